@@ -1,0 +1,1 @@
+"""NumPy-style tensors that run as GLSL shaders."""

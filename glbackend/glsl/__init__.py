@@ -1,0 +1,1 @@
+"""Kernel descriptions to shader text and passes. Needs no GL context."""

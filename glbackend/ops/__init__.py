@@ -1,0 +1,6 @@
+"""One record an elementwise op, in modules by family. Importing this fills `OPS`."""
+
+from glbackend.ops import arithmetic
+from glbackend.ops.record import OPS, Op
+
+__all__ = ["OPS", "Op", "arithmetic"]

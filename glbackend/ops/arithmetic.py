@@ -1,0 +1,33 @@
+"""Addition, multiplication, sign changes and selection."""
+
+import numpy as np
+
+from glbackend.dtypes import ALL, COMPLEXES, NUMBERS, DType
+from glbackend.ops.record import NanRule, Op, define
+
+
+def real_dtype(dtype: DType) -> DType:
+    """The dtype of a complex number's parts; any other dtype as it is."""
+    return np.finfo(dtype).dtype if dtype in COMPLEXES else dtype
+
+
+ADD = define(Op("add", "x1 + x2", np.add, ALL, arity=2, nan=NanRule.ARITHMETIC))
+SUBTRACT = define(Op("subtract", "x1 - x2", np.subtract, NUMBERS, arity=2, nan=NanRule.ARITHMETIC))
+MULTIPLY = define(Op("multiply", "x1 · x2", np.multiply, ALL, arity=2, nan=NanRule.ARITHMETIC))
+SQUARE = define(Op("square", "x · x", np.square, NUMBERS, nan=NanRule.ARITHMETIC))
+POSITIVE = define(Op("positive", "x", np.positive, NUMBERS, nan=NanRule.ARITHMETIC))
+NEGATIVE = define(Op("negative", "-x", np.negative, NUMBERS, nan=NanRule.ARITHMETIC))
+ABS = define(
+    Op("abs", "the magnitude of x", np.abs, ALL, nan=NanRule.ARITHMETIC, result=real_dtype)
+)
+WHERE = define(
+    Op(
+        "where",
+        "x1 where the condition holds, else x2",
+        np.where,
+        ALL,
+        3,
+        nan=NanRule.OWN,
+        conditions=1,
+    )
+)

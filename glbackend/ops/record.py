@@ -1,0 +1,71 @@
+"""The record that describes one elementwise op, and the table of all of them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+from glbackend.dtypes import Array, DType
+
+
+class NanRule(Enum):
+    """What a NaN input gives. The shader's guard is generated from this."""
+
+    PROPAGATE = "returns it"
+    ARITHMETIC = "gives NaN"  # the driver's own + - * do that, so there is no guard
+    FALSE = "gives False"
+    TRUE = "gives True"
+    OWN = "as defined"  # the snippet deals with NaN itself, or never sees a float
+
+
+@dataclass(frozen=True)
+class Param:
+    """A scalar argument. It reaches the shader as a uniform, after the op's inputs."""
+
+    name: str
+    default: Any = None  # None: the caller must give it
+    dtype: DType | None = None  # None: float32, or float64 beside float64 inputs
+    encode: Callable[[Any], Any] | None = None  # checks the caller's value and makes it a number
+
+
+@dataclass(frozen=True)
+class Snippet:
+    """A user's own GLSL statements, which assign `y` from `x0`, `x1`... and the parameters."""
+
+    scalar: str
+    packed: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Op:
+    """One elementwise op. Its GLSL is the function `op_<name>` in `shaders/ops/`."""
+
+    name: str
+    doc: str
+    # Takes the inputs (arrays or NumPy scalars that broadcast together), then the parameters, then
+    # `dtype=` if `takes_dtype`. It never writes to an input; its result is cast to the op's dtype.
+    cpu: Callable[..., Array]
+    # The dtypes it computes in. Integers reach an op that only has floats as float32.
+    dtypes: frozenset[DType]
+    arity: int = 1
+    params: tuple[Param, ...] = ()
+    nan: NanRule = NanRule.PROPAGATE
+    ulp: float = 0  # the bound on a float32 result's error; 0 means correctly rounded
+    absolute: float = 0  # an error this small passes too, where the result cancels
+    cost: int = 1  # about how many shader instructions an element takes
+    result: Callable[[DType], DType] | None = None  # None: the dtype it computes in
+    takes_dtype: frozenset[DType] = frozenset()  # the result dtypes a caller may choose from
+    conditions: int = 0  # leading inputs that are bool, and take no part in promotion
+    snippet: Snippet | None = None  # only for users' ops
+
+    def __repr__(self) -> str:
+        return f"<op {self.name}>"
+
+
+OPS: dict[str, Op] = {}
+
+
+def define(op: Op) -> Op:
+    """Enter `op` in the table that `Backend.run`, the tests and the docs read."""
+    OPS[op.name] = op
+    return op

@@ -1,0 +1,22 @@
+// Comparison and selection for four lanes. scalar.glsl has the same names for one.
+
+#define lt(a, b) lessThan(a, b)
+#define le(a, b) lessThanEqual(a, b)
+#define gt(a, b) greaterThan(a, b)
+#define ge(a, b) greaterThanEqual(a, b)
+#define eq(a, b) equal(a, b)
+#define ne(a, b) notEqual(a, b)
+#define invert(a) not(a)
+#define any_lane(a) any(a)
+#define all_lanes(a) all(a)
+#define LANE_OFFSETS ivec4(0, 1, 2, 3)
+
+bvec4 both(bvec4 a, bvec4 b) { return bvec4(a.x && b.x, a.y && b.y, a.z && b.z, a.w && b.w); }
+bvec4 either(bvec4 a, bvec4 b) { return bvec4(a.x || b.x, a.y || b.y, a.z || b.z, a.w || b.w); }
+
+// GLSL 3.30 has a selecting mix() for floats only.
+#define EACH_LANE(c, a, b) c.x ? a.x : b.x, c.y ? a.y : b.y, c.z ? a.z : b.z, c.w ? a.w : b.w
+vec4 select(bvec4 c, vec4 a, vec4 b) { return mix(b, a, c); }
+ivec4 select(bvec4 c, ivec4 a, ivec4 b) { return ivec4(EACH_LANE(c, a, b)); }
+uvec4 select(bvec4 c, uvec4 a, uvec4 b) { return uvec4(EACH_LANE(c, a, b)); }
+bvec4 select(bvec4 c, bvec4 a, bvec4 b) { return bvec4(EACH_LANE(c, a, b)); }

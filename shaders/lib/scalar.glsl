@@ -1,0 +1,20 @@
+// Comparison and selection for one lane. packed.glsl has the same names for four.
+
+#define lt(a, b) ((a) < (b))
+#define le(a, b) ((a) <= (b))
+#define gt(a, b) ((a) > (b))
+#define ge(a, b) ((a) >= (b))
+#define eq(a, b) ((a) == (b))
+#define ne(a, b) ((a) != (b))
+#define invert(a) (!(a))
+#define any_lane(a) (a)
+#define all_lanes(a) (a)
+#define LANE_OFFSETS 0
+
+bool both(bool a, bool b) { return a && b; }
+bool either(bool a, bool b) { return a || b; }
+
+float select(bool c, float a, float b) { return mix(b, a, c); }
+int select(bool c, int a, int b) { return c ? a : b; }
+uint select(bool c, uint a, uint b) { return c ? a : b; }
+bool select(bool c, bool a, bool b) { return c ? a : b; }
