@@ -1,0 +1,56 @@
+"""Comparisons, and the ops that pick one of their inputs by comparing them."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from glbackend.dtypes import ALL, BOOL, BOOLS, REALS, Array, DType
+from glbackend.ops.record import NanRule, Op, define
+
+ORDERED = REALS | BOOLS
+
+
+def always_bool(dtype: DType) -> DType:
+    """The result dtype of a predicate."""
+    return BOOL
+
+
+def _comparison(
+    name: str,
+    sign: str,
+    cpu: Callable[..., Array],
+    dtypes: frozenset[DType] = ORDERED,
+    nan: NanRule = NanRule.FALSE,
+) -> Op:
+    return define(
+        Op(name, f"x1 {sign} x2", cpu, dtypes, arity=2, nan=nan, cost=6, result=always_bool)
+    )
+
+
+def _choice(name: str, doc: str, cpu: Callable[..., Array], nan: NanRule) -> Op:
+    return define(Op(name, doc, cpu, ORDERED, arity=2, nan=nan, cost=14))
+
+
+def _skipping_nan(choose: Callable[..., Array]) -> Callable[..., Array]:
+    def kernel(x1: Array, x2: Array) -> Array:
+        chosen = choose(x1, x2)
+        # C's fmin and fmax, which NumPy calls for some elements, do not skip a signalling NaN.
+        if chosen.dtype.kind == "f" and np.isnan(chosen).any():
+            return np.where(np.isnan(x1), x2, np.where(np.isnan(x2), x1, chosen))
+        return chosen
+
+    return kernel
+
+
+EQUAL = _comparison("equal", "=", np.equal, ALL)
+NOT_EQUAL = _comparison("not_equal", "≠", np.not_equal, ALL, NanRule.TRUE)
+LESS = _comparison("less", "<", np.less)
+LESS_EQUAL = _comparison("less_equal", "≤", np.less_equal)
+GREATER = _comparison("greater", ">", np.greater)
+GREATER_EQUAL = _comparison("greater_equal", "≥", np.greater_equal)
+
+MINIMUM = _choice("minimum", "the lesser of x1 and x2", np.minimum, NanRule.PROPAGATE)
+MAXIMUM = _choice("maximum", "the greater of x1 and x2", np.maximum, NanRule.PROPAGATE)
+FMIN = _choice("fmin", "the minimum, skipping a NaN", _skipping_nan(np.fmin), NanRule.OWN)
+FMAX = _choice("fmax", "the maximum, skipping a NaN", _skipping_nan(np.fmax), NanRule.OWN)
+CLIP = define(Op("clip", "minimum(maximum(x, min), max)", np.clip, ORDERED, arity=3, cost=24))

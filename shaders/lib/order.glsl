@@ -1,0 +1,24 @@
+// Picking the lesser or greater value. The driver's min() and max() may flush a subnormal and
+// return either zero, so floats are ranked by their bits, with -0 below +0. NaN is the caller's.
+
+// An integer that sorts as x does.
+I float_rank(T x) { return magnitude_bits(x) ^ (floatBitsToInt(x) >> 31); }
+
+T lesser_of(T a, T b) { return select(lt(float_rank(b), float_rank(a)), b, a); }
+I lesser_of(I a, I b) { return min(a, b); }
+U lesser_of(U a, U b) { return min(a, b); }
+B lesser_of(B a, B b) { return both(a, b); }
+
+T greater_of(T a, T b) { return select(gt(float_rank(b), float_rank(a)), b, a); }
+I greater_of(I a, I b) { return max(a, b); }
+U greater_of(U a, U b) { return max(a, b); }
+B greater_of(B a, B b) { return either(a, b); }
+
+// `chosen`, unless one of a and b is NaN: then the other.
+T skipping_nan(T a, T b, T chosen) { return select(is_nan(a), b, select(is_nan(b), a, chosen)); }
+
+// NumPy's truth value, which holds for NaN and for subnormals.
+B is_truthy(T x) { return ne(magnitude_bits(x), I(0)); }
+B is_truthy(I x) { return B(x); }
+B is_truthy(U x) { return B(x); }
+B is_truthy(B x) { return x; }
