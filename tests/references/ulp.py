@@ -1,0 +1,28 @@
+"""The measure of error that the tests and benchmarks/accuracy.py share."""
+
+import numpy as np
+
+
+def ulp_error(got, want):
+    """How far each of `got` lies from the float64 `want`, in steps of got's dtype at `want`.
+
+    - NaN is right only against NaN, and against a true infinity only that infinity is right.
+    - Overflow counts as the step after the largest number.
+    - A float32 zero stands for any subnormal, since drivers flush them. A subnormal that is
+      returned is measured like any other number.
+    - The sign of zero is not measured.
+    """
+    got = np.asarray(got)
+    info = np.finfo(got.dtype)
+    tiny = float(info.smallest_normal)
+    overflow = 2.0**info.maxexp
+    with np.errstate(all="ignore"):
+        wide, want = got.astype(np.float64), np.asarray(want, np.float64)
+        bounded = np.clip(want, -overflow, overflow)
+        distance = np.abs(np.clip(wide, -overflow, overflow) - bounded)
+        if got.dtype == np.float32:
+            distance = np.where(wide == 0, np.maximum(distance - tiny, 0), distance)
+        _, exponent = np.frexp(np.clip(np.abs(bounded), tiny, float(info.max)))
+        error = np.ldexp(distance, info.nmant + 1 - exponent)
+    same = (wide == want) | (np.isnan(wide) & np.isnan(want))
+    return np.where(same, 0.0, np.where(np.isnan(wide) | ~np.isfinite(want), np.inf, error))
