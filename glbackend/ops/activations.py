@@ -1,0 +1,131 @@
+"""Activation functions."""
+
+import math
+from collections.abc import Callable
+from numbers import Real
+
+import numpy as np
+
+from glbackend.dtypes import FLOATS, REALS, Array
+from glbackend.ops.record import Op, Param, define
+
+_FLOAT32 = np.finfo(np.float32)
+_SMALLEST, _LARGEST = float(_FLOAT32.smallest_normal), float(_FLOAT32.max)
+
+
+def _number(name: str, default: float, needs: str, holds: Callable[[float], bool]) -> Param:
+    """A real parameter for which `holds` must be true, as `needs` says in words."""
+
+    def encode(value: object) -> float:
+        if not isinstance(value, Real):
+            raise TypeError(f"{name} must be a real number, not {type(value).__name__}")
+        if not holds(float(value)):
+            raise ValueError(f"{name} must be {needs}, not {value}")
+        return float(value)
+
+    return Param(name, default, encode=encode)
+
+
+def _factor(name: str, default: float) -> Param:
+    return _number(name, default, "finite in float32", lambda value: abs(value) <= _LARGEST)
+
+
+_BETA = _number(
+    "beta", 1.0, "finite and nonzero in float32", lambda value: _SMALLEST <= abs(value) <= _LARGEST
+)
+_CAP = _number("cap", 6.0, "zero or more", lambda value: value >= 0)
+_THRESHOLD = _number("threshold", 1.0, "a number", lambda value: not math.isnan(value))
+
+
+# NumPy's float32 exp and expm1 leave too little of the bounds, so these kernels work in float64.
+def _sigmoid(x: Array) -> Array:
+    return 1 / (1 + np.exp(-x, dtype=np.float64))
+
+
+def _softplus(x: Array, beta: Array) -> Array:
+    product = np.multiply(x, beta, dtype=np.float64)
+    excess = np.log1p(np.exp(-np.abs(product))) / beta
+    return np.where(product > 0, x + excess, excess)
+
+
+def _elu(x: Array, alpha: Array) -> Array:
+    return np.where(x > 0, x, alpha * np.expm1(x, dtype=np.float64))
+
+
+def _hardswish(x: Array) -> Array:
+    three = np.float32(3)  # float16 is worked in float32, as on a shader
+    return np.maximum(x, -three) * (np.clip(x + three, 0, 6) / 6)
+
+
+def _relu(x: Array) -> Array:
+    # Whether maximum(-0, 0) has a sign depends on the processor.
+    return np.abs(np.maximum(x, 0))
+
+
+def _leaky_relu(x: Array, slope: Array) -> Array:
+    return np.where(x > 0, x, slope * x)
+
+
+def _clipped_relu(x: Array, cap: Array) -> Array:
+    return np.where(x < 0, 0, np.where(x > cap, cap, x))
+
+
+def _threshold_relu(x: Array, threshold: Array) -> Array:
+    return np.where(x <= threshold, 0, x)
+
+
+SIGMOID = define(Op("sigmoid", "1 / (1 + e^-x)", _sigmoid, FLOATS, ulp=4, cost=42))
+SOFTPLUS = define(
+    Op(
+        "softplus",
+        "ln(1 + e^(beta · x)) / beta, with no overflow",
+        _softplus,
+        FLOATS,
+        params=(_BETA,),
+        ulp=4,
+        cost=100,
+    )
+)
+ELU = define(
+    Op(
+        "elu",
+        "x if x > 0, else alpha · expm1(x)",
+        _elu,
+        FLOATS,
+        params=(_factor("alpha", 1.0),),
+        ulp=4,
+        cost=33,
+    )
+)
+HARDSWISH = define(Op("hardswish", "x · clip(x + 3, 0, 6) / 6", _hardswish, FLOATS, ulp=4, cost=12))
+RELU = define(Op("relu", "max(x, 0)", _relu, REALS, cost=4))
+LEAKY_RELU = define(
+    Op(
+        "leaky_relu",
+        "x if x > 0, else slope · x",
+        _leaky_relu,
+        FLOATS,
+        params=(_factor("slope", 0.01),),
+        cost=6,
+    )
+)
+CLIPPED_RELU = define(
+    Op(
+        "clipped_relu",
+        "0 if x < 0, cap if x > cap, else x",
+        _clipped_relu,
+        FLOATS,
+        params=(_CAP,),
+        cost=7,
+    )
+)
+THRESHOLD_RELU = define(
+    Op(
+        "threshold_relu",
+        "x if x > threshold, else 0",
+        _threshold_relu,
+        FLOATS,
+        params=(_THRESHOLD,),
+        cost=5,
+    )
+)

@@ -1,0 +1,66 @@
+"""Exponentials, logarithms and powers."""
+
+import numpy as np
+
+from glbackend.dtypes import FLOATS, INEXACT, INTEGERS, NUMBERS, Array
+from glbackend.ops.record import NanRule, Op, define
+
+
+def _integer_power(base: Array, exponent: Array) -> Array:
+    negative = exponent < 0
+    if not negative.any():
+        return np.power(base, exponent)
+    # A negative power is a fraction, which truncates to zero unless the base is 1 or -1.
+    power = np.power(base, np.where(negative, exponent & 1, exponent))
+    return np.where(negative & (np.abs(base) != 1), 0, power)
+
+
+def _float_power(base: Array, exponent: Array) -> Array:
+    doubled = 2 * exponent
+    if (doubled > np.floor(doubled)).all() or (exponent == 2).all():
+        return np.power(base, exponent)
+    # Whole powers and roots must be exact where they can be, which float32 routines do not promise.
+    power = np.power(base, exponent, dtype=np.float64)
+    roots = exponent == 0.5
+    if roots.any():
+        # NumPy may take a square root instead, which differs at -0 and at -inf.
+        return np.where(roots & ((base == 0) | np.isinf(base)), np.abs(base), power)
+    return power
+
+
+def _power(base: Array, exponent: Array) -> Array:
+    if base.dtype in INTEGERS:
+        return _integer_power(base, exponent)
+    return _float_power(base, exponent) if base.dtype in FLOATS else np.power(base, exponent)
+
+
+EXP = define(Op("exp", "e^x", np.exp, INEXACT, ulp=4, cost=30))
+EXPM1 = define(Op("expm1", "e^x - 1, accurate near 0", np.expm1, INEXACT, ulp=4, cost=40))
+LOG = define(Op("log", "the natural logarithm", np.log, INEXACT, ulp=4, cost=35))
+LOG1P = define(Op("log1p", "ln(1 + x), accurate near 0", np.log1p, INEXACT, ulp=4, cost=45))
+LOG2 = define(Op("log2", "the base-2 logarithm", np.log2, INEXACT, ulp=4, cost=35))
+LOG10 = define(Op("log10", "the base-10 logarithm", np.log10, INEXACT, ulp=4, cost=38))
+LOGADDEXP = define(
+    Op(
+        "logaddexp",
+        "ln(e^x1 + e^x2), with no overflow",
+        np.logaddexp,
+        FLOATS,
+        arity=2,
+        ulp=4,
+        absolute=2.0**-22,
+        cost=90,
+    )
+)
+POW = define(
+    Op(
+        "pow",
+        "x1 to the power x2; integers wrap, and truncate under a negative power",
+        _power,
+        NUMBERS,
+        arity=2,
+        nan=NanRule.OWN,
+        ulp=8,
+        cost=120,
+    )
+)
