@@ -10,6 +10,8 @@
 #define any_lane(a) any(a)
 #define all_lanes(a) all(a)
 #define LANE_OFFSETS ivec4(0, 1, 2, 3)
+#define first_lane(a) (a).x
+#define shift_lanes(a, last) ivec4((a).yzw, last)
 
 bvec4 both(bvec4 a, bvec4 b) { return bvec4(a.x && b.x, a.y && b.y, a.z && b.z, a.w && b.w); }
 bvec4 either(bvec4 a, bvec4 b) { return bvec4(a.x || b.x, a.y || b.y, a.z || b.z, a.w || b.w); }

@@ -10,6 +10,8 @@
 #define any_lane(a) (a)
 #define all_lanes(a) (a)
 #define LANE_OFFSETS 0
+#define first_lane(a) (a)
+#define shift_lanes(a, last) (last)
 
 bool both(bool a, bool b) { return a && b; }
 bool either(bool a, bool b) { return a || b; }
