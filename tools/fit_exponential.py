@@ -1,7 +1,7 @@
 """Prints the polynomials of shaders/lib/exponential.glsl and logarithm.glsl."""
 
 import numpy as np
-from minimax import Floats, fit, literal, report
+from minimax import Floats, fit, high_part, report, report_split
 
 LN2 = np.log(2)
 # A little more than the reduced ranges, since the reductions round.
@@ -14,17 +14,9 @@ def atanh_ratio(square: Floats) -> Floats:
     return np.arctanh(np.sqrt(square)) / np.sqrt(square)
 
 
-def leading_bits(value: float, bits: int) -> float:
-    """`value`, rounded to so few bits that its product with another short number is exact."""
-    fraction, exponent = np.frexp(value)
-    return float(np.ldexp(np.round(fraction * 2**bits), exponent - bits))
-
-
 def main() -> None:
-    for name, value in [("LN2", LN2), ("LOG10_2", np.log10(2)), ("TWO_LOG2_E", 2 / LN2)]:
-        high = leading_bits(value, 12)
-        print(f"const float {name}_HIGH = {high};")
-        print(f"const float {name}_LOW = {literal(value - high)};")
+    report_split("LN2", LN2)
+    report_split("LOG10_2", np.log10(2))
 
     reach = HALF_STEP * LN2
     expm1 = fit(lambda r: np.expm1(r) - r, -reach, reach, range(2, 7), lambda r: 1 / np.expm1(r))
@@ -34,12 +26,19 @@ def main() -> None:
     report("exp2_reduced", exp2, "r")
 
     top = LARGEST_RATIO**2
-    log = fit(lambda z: 2 * (atanh_ratio(z) - 1), 0, top, range(1, 4), lambda z: 0 * z + 0.5)
+    log = fit(
+        lambda z: 2 * (atanh_ratio(z) - 1), 0, top, range(1, 4), lambda z: np.full_like(z, 0.5)
+    )
     report("log1p_reduced", log, "z")
 
-    high = leading_bits(2 / LN2, 12)
+    high = high_part(2 / LN2)  # the constant term makes up the rest
+    print(f"const float TWO_LOG2_E_HIGH = {high};")
     log2 = fit(
-        lambda z: 2 / LN2 * atanh_ratio(z) - high, 0, top, range(4), lambda z: 0 * z + LN2 / 2
+        lambda z: 2 / LN2 * atanh_ratio(z) - high,
+        0,
+        top,
+        range(4),
+        lambda z: np.full_like(z, LN2 / 2),
     )
     report("log2_extended", log2, "z")
 

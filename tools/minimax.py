@@ -80,6 +80,18 @@ def report(title: str, result: Fit, variable: str) -> None:
         print(horner(result.denominator, variable, "q"))
 
 
+def high_part(value: float) -> float:
+    """`value` rounded to twelve bits, so that its product with another such number is exact."""
+    fraction, exponent = np.frexp(value)
+    return float(np.ldexp(np.round(fraction * 2**12), exponent - 12))
+
+
+def report_split(name: str, value: float) -> None:
+    """Print a constant as its first twelve bits and the rest."""
+    print(f"const float {name}_HIGH = {high_part(value)};")
+    print(f"const float {name}_LOW = {literal(value - high_part(value))};")
+
+
 def _errors(
     terms: Floats, above: NDArray[np.bool_], wanted: Floats, weights: Floats, coefficients: Floats
 ) -> tuple[Floats, Floats]:

@@ -6,9 +6,13 @@ from glbackend.ops import (
     bitwise,
     casts,
     comparison,
+    complex_parts,
     division,
     exponential,
+    fixed_point,
+    gaussian,
     hyperbolic,
+    quantization,
     roots,
 )
 from glbackend.ops.record import OPS, Op
@@ -21,8 +25,12 @@ __all__ = [
     "bitwise",
     "casts",
     "comparison",
+    "complex_parts",
     "division",
     "exponential",
+    "fixed_point",
+    "gaussian",
     "hyperbolic",
+    "quantization",
     "roots",
 ]

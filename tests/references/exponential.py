@@ -53,7 +53,7 @@ REFERENCES = {
     "atanh": np.arctanh,
     "erf": special.erf,
     "erfc": special.erfc,
-    "erfinv": special.erfinv,
+    "erfinv": lambda x: np.copysign(special.erfinv(x), x),  # SciPy's is +0 at -0
     "erfcinv": lambda x: special.erfcinv(x) + 0.0,  # SciPy's is -0 at 1
     "sigmoid": special.expit,
     "softplus": softplus,

@@ -15,7 +15,7 @@ def ulp_error(got, want):
     got = np.asarray(got)
     info = np.finfo(got.dtype)
     tiny = float(info.smallest_normal)
-    overflow = 2.0**info.maxexp
+    overflow = float(info.max) if got.dtype == np.float64 else 2.0**info.maxexp
     with np.errstate(all="ignore"):
         wide, want = got.astype(np.float64), np.asarray(want, np.float64)
         bounded = np.clip(want, -overflow, overflow)

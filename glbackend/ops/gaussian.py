@@ -1,0 +1,132 @@
+"""The error functions, their inverses, and GELU in its two forms.
+
+NumPy has none of them. For a >= 0 the kernels write erfc(a) as e^(-a²) / (1 + a · slope(a)). The
+slope only rises from 2/√π to √π, so one polynomial holds it, and nothing built on it cancels.
+They work in float64, with a shorter polynomial for narrower input.
+"""
+
+import math
+from functools import cache
+
+import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
+
+from glbackend.dtypes import FLOAT64, FLOATS, Array
+from glbackend.ops.record import Op, define
+
+_ERF_SLOPE_AT_ZERO = 2 / math.sqrt(math.pi)
+_VANISHED = 28.0  # e^(-a²) is zero in float64 from here on
+_FITTED_UP_TO = 26.5  # erfc is still a normal float64 here
+_PIVOT = 3.0  # the polynomial's variable is (a - pivot) / (a + pivot)
+
+
+def _bell(a: Array, rate: float, precise: bool) -> Array:
+    """e^(-rate · a²). The square of a float32 is exact in float64; a float64 has to be split."""
+    if not precise:
+        return np.exp(-rate * a * a)
+    high = a.astype(np.float32).astype(np.float64)
+    return np.exp(-rate * high * high) * np.exp(-rate * (a - high) * (a + high))
+
+
+def _true_slope(a: float) -> float:
+    if a < 1:
+        return math.expm1(-a * a - math.log1p(-math.erf(a))) / a
+    return (float(_bell(np.array(a), 1, precise=True)) / math.erfc(a) - 1) / a
+
+
+@cache
+def _slope_coefficients(precise: bool) -> Array:
+    """The slope, fitted to the standard library's scalar erf and erfc. Highest power first."""
+    # Far more points than coefficients, so that the samples' rounding errors average out.
+    angles = np.linspace(0, np.pi, 1002)[1:-1]
+    top = (_FITTED_UP_TO - _PIVOT) / (_FITTED_UP_TO + _PIVOT)
+    t = (top - 1) / 2 + (top + 1) / 2 * np.cos(angles)
+    slopes = np.array([_true_slope(a) for a in _PIVOT * (1 + t) / (1 - t)])
+    degree = 26 if precise else 10
+    fitted = Chebyshev.fit(t, slopes, degree).convert(kind=Polynomial)
+    # A second fit, to what the first missed, removes the solver's own rounding.
+    fitted += Chebyshev.fit(t, slopes - fitted(t), degree).convert(kind=Polynomial)
+    return fitted.coef[::-1]
+
+
+def _rise(a: Array, precise: bool) -> Array:
+    """a · slope(a)."""
+    t = (a - _PIVOT) / (a + _PIVOT)
+    highest, *middle, constant = _slope_coefficients(precise)
+    total = highest * t
+    for coefficient in middle:
+        total += coefficient
+        total *= t
+    return a * (total + constant)
+
+
+def _bounded_magnitude(x: Array, limit: float) -> Array:
+    return np.minimum(np.abs(x), limit, dtype=np.float64)
+
+
+def _erf(x: Array) -> Array:
+    a = _bounded_magnitude(x, _VANISHED)
+    rise = _rise(a, x.dtype == FLOAT64)
+    return np.copysign((rise - np.expm1(-a * a)) / (1 + rise), x)
+
+
+def _erfc(x: Array) -> Array:
+    precise = x.dtype == FLOAT64
+    a = _bounded_magnitude(x, _VANISHED)
+    tail = _bell(a, 1, precise) / (1 + _rise(a, precise))
+    return np.where(x < 0, 2 - tail, tail)
+
+
+def _solve_erfc(w: Array, precise: bool) -> Array:
+    """The a at which -ln erfc(a) is w, by Halley's method."""
+    # -ln erfc(a) is close to a² + 2a/√π, at both ends.
+    half = _ERF_SLOPE_AT_ZERO / 2
+    a = w / (half + np.sqrt(half * half + w))
+    for _ in range(3 if precise else 2):
+        rise = _rise(a, precise)
+        miss = a * a + np.log1p(rise) - w
+        derivative = _ERF_SLOPE_AT_ZERO * (1 + rise)
+        a = a - miss / (derivative - miss * (derivative / 2 - a))
+    return np.where(w == np.inf, np.inf, a)
+
+
+def _erfinv(x: Array) -> Array:
+    w = -np.log1p(-np.abs(x), dtype=np.float64)
+    return np.copysign(_solve_erfc(w, x.dtype == FLOAT64), x)
+
+
+def _erfcinv(x: Array) -> Array:
+    w = -np.log(np.minimum(x, 2 - x), dtype=np.float64)
+    return np.copysign(_solve_erfc(w, x.dtype == FLOAT64), 1 - x)
+
+
+def _gelu(x: Array) -> Array:
+    precise = x.dtype == FLOAT64
+    a = _bounded_magnitude(x, math.sqrt(2) * _VANISHED)
+    dip = a * _bell(a, 0.5, precise) / (2 + 2 * _rise(math.sqrt(0.5) * a, precise))
+    return np.copysign(np.maximum(x, 0) - dip, x)
+
+
+def _gelu_tanh(x: Array) -> Array:
+    # (1 + tanh(u)) / 2 is 1 / (1 + e^-2u), which does not cancel. The floor keeps -inf from NaN.
+    wide = np.maximum(x, -_VANISHED, dtype=np.float64)
+    return wide / (1 + np.exp(-math.sqrt(8 / math.pi) * wide * (1 + 0.044715 * wide * wide)))
+
+
+ERF = define(Op("erf", "the error function", _erf, FLOATS, ulp=4, cost=46))
+ERFC = define(Op("erfc", "1 - erf(x), accurate in the tail", _erfc, FLOATS, ulp=8, cost=65))
+ERFINV = define(Op("erfinv", "the inverse of erf", _erfinv, FLOATS, ulp=4, cost=90))
+ERFCINV = define(Op("erfcinv", "the inverse of erfc", _erfcinv, FLOATS, ulp=8, cost=95))
+GELU = define(
+    Op("gelu", "x · Φ(x), with Φ the normal distribution function", _gelu, FLOATS, ulp=8, cost=70)
+)
+GELU_TANH = define(
+    Op(
+        "gelu_tanh",
+        "x · (1 + tanh(√(2/π) · (x + 0.044715 x³))) / 2",
+        _gelu_tanh,
+        FLOATS,
+        ulp=8,
+        cost=70,
+    )
+)
