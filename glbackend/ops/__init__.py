@@ -10,10 +10,13 @@ from glbackend.ops import (
     division,
     exponential,
     fixed_point,
+    floating,
     gaussian,
     hyperbolic,
     quantization,
     roots,
+    rounding,
+    trigonometric,
 )
 from glbackend.ops.record import OPS, Op
 
@@ -29,8 +32,11 @@ __all__ = [
     "division",
     "exponential",
     "fixed_point",
+    "floating",
     "gaussian",
     "hyperbolic",
     "quantization",
     "roots",
+    "rounding",
+    "trigonometric",
 ]

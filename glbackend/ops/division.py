@@ -2,8 +2,35 @@
 
 import numpy as np
 
-from glbackend.dtypes import INEXACT
+from glbackend.dtypes import FLOAT64, INEXACT, INTEGERS, REALS, Array
 from glbackend.ops.record import Op, define
+
+
+def _floor_divide(x1: Array, x2: Array) -> Array:
+    if x1.dtype in INTEGERS:
+        return np.floor_divide(x1, x2)
+    if x1.dtype == FLOAT64:
+        # At infinities the standard wants the quotient, where NumPy gives NaN or -1.
+        return np.where(np.isinf(x1) | np.isinf(x2), x1 / x2, np.floor_divide(x1, x2))
+    # NumPy's own is slower, and can be off by one from 2^22 up.
+    quotient = np.divide(x1, x2, dtype=FLOAT64)
+    return np.where(np.abs(quotient) > 2**24, quotient, np.floor(quotient))
+
 
 DIVIDE = define(Op("divide", "x1 / x2", np.divide, INEXACT, arity=2, ulp=1, cost=32))
 RECIPROCAL = define(Op("reciprocal", "1 / x", np.reciprocal, INEXACT, ulp=1, cost=22))
+FLOOR_DIVIDE = define(
+    Op(
+        "floor_divide",
+        "the floor of the exact x1 / x2; in float32, past 2^24, the rounded quotient",
+        _floor_divide,
+        REALS,
+        arity=2,
+        ulp=1,
+        cost=55,
+    )
+)
+REMAINDER = define(
+    Op("remainder", "x1 modulo x2, with the sign of x2", np.remainder, REALS, arity=2, cost=70)
+)
+FMOD = define(Op("fmod", "x1 modulo x2, with the sign of x1", np.fmod, REALS, arity=2, cost=60))

@@ -1,8 +1,35 @@
-"""Square and cube roots."""
+"""Square and cube roots, and the hypotenuse."""
 
 import numpy as np
 
-from glbackend.dtypes import INEXACT
-from glbackend.ops.record import Op, define
+from glbackend.dtypes import FLOAT32, FLOATS, INEXACT, Array
+from glbackend.ops.record import NanRule, Op, define
+
+
+def _rsqrt(x: Array) -> Array:
+    return 1 / np.sqrt(x, dtype=np.promote_types(x.dtype, FLOAT32))
+
+
+def _hypot(x1: Array, x2: Array) -> Array:
+    diagonal = np.hypot(x1, x2)
+    # C's hypot lets a signalling NaN win over an infinity.
+    if np.isnan(diagonal).any():
+        return np.where(np.isinf(x1) | np.isinf(x2), np.inf, diagonal)
+    return diagonal
+
 
 SQRT = define(Op("sqrt", "√x", np.sqrt, INEXACT, ulp=1, cost=26))
+RSQRT = define(Op("rsqrt", "1 / √x", _rsqrt, FLOATS, ulp=4, cost=24))
+CBRT = define(Op("cbrt", "the real cube root of x", np.cbrt, FLOATS, ulp=4, cost=38))
+HYPOT = define(
+    Op(
+        "hypot",
+        "√(x1² + x2²), with no overflow on the way",
+        _hypot,
+        FLOATS,
+        arity=2,
+        nan=NanRule.OWN,
+        ulp=4,
+        cost=42,
+    )
+)

@@ -1,0 +1,41 @@
+"""A number's sign, its class and its neighbours."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from glbackend.dtypes import ALL, COMPLEXES, FLOATS, NUMBERS, Array, DType
+from glbackend.ops.comparison import ORDERED, always_bool
+from glbackend.ops.record import NanRule, Op, define
+
+
+def _predicate(
+    name: str, doc: str, cpu: Callable[[Array], Array], dtypes: frozenset[DType] = ALL
+) -> Op:
+    return define(Op(name, doc, cpu, dtypes, nan=NanRule.OWN, cost=2, result=always_bool))
+
+
+def _sign(x: Array) -> Array:
+    if x.dtype in COMPLEXES:
+        # NumPy lets an infinite part win over a NaN one.
+        return np.where(np.isnan(x), complex(np.nan, np.nan), np.sign(x))
+    return np.sign(x)
+
+
+def _nextafter(x1: Array, x2: Array) -> Array:
+    # Between two float16 zeros NumPy returns the first.
+    return np.where(x1 == x2, x2, np.nextafter(x1, x2))
+
+
+ISNAN = _predicate("isnan", "whether x is NaN", np.isnan)
+ISINF = _predicate("isinf", "whether x is infinite", np.isinf)
+ISFINITE = _predicate("isfinite", "whether x is neither infinite nor NaN", np.isfinite)
+SIGNBIT = _predicate("signbit", "whether x has a minus sign, as -0 does", np.signbit, ORDERED)
+
+SIGN = define(Op("sign", "-1, 0 or 1; x / |x| for a complex x", _sign, NUMBERS, cost=7))
+COPYSIGN = define(
+    Op("copysign", "x1 with the sign of x2", np.copysign, FLOATS, arity=2, nan=NanRule.OWN, cost=3)
+)
+NEXTAFTER = define(
+    Op("nextafter", "the float next to x1, towards x2", _nextafter, FLOATS, arity=2, cost=20)
+)

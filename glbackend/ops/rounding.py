@@ -1,0 +1,32 @@
+"""Rounding to whole numbers."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from glbackend.dtypes import INTEGERS, NUMBERS, REALS, Array, DType
+from glbackend.ops.record import Op, define
+
+
+def _rounding(
+    name: str, doc: str, cpu: Callable[[Array], Array], dtypes: frozenset[DType] = REALS
+) -> Op:
+    def kernel(x: Array) -> Array:
+        return x.copy() if x.dtype in INTEGERS else cpu(x)
+
+    return define(Op(name, doc, kernel, dtypes, cost=7))
+
+
+def _round_half_away(x: Array) -> Array:
+    # Adding a full half would round the float below 1/2 up to 1.
+    almost_half = np.nextafter(x.dtype.type(0.5), x.dtype.type(0))
+    return np.trunc(x + np.copysign(almost_half, x))
+
+
+CEIL = _rounding("ceil", "the least whole number not below x", np.ceil)
+FLOOR = _rounding("floor", "the greatest whole number not above x", np.floor)
+TRUNC = _rounding("trunc", "x without its fraction", np.trunc)
+ROUND = _rounding("round", "the nearest whole number, ties to even", np.rint, NUMBERS)
+ROUND_HALF_AWAY = _rounding(
+    "round_half_away", "the nearest whole number, ties away from zero", _round_half_away
+)
