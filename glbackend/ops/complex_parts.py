@@ -1,0 +1,13 @@
+"""The parts of complex numbers. A real number is its own real part and conjugate."""
+
+import numpy as np
+
+from glbackend.dtypes import NUMBERS
+from glbackend.ops.arithmetic import real_dtype
+from glbackend.ops.record import NanRule, Op, define
+
+REAL = define(Op("real", "the real part", np.real, NUMBERS, nan=NanRule.OWN, result=real_dtype))
+IMAG = define(
+    Op("imag", "the imaginary part", np.imag, NUMBERS, nan=NanRule.OWN, result=real_dtype)
+)
+CONJ = define(Op("conj", "the complex conjugate", np.conj, NUMBERS, nan=NanRule.OWN))

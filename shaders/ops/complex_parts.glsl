@@ -1,0 +1,5 @@
+// Complex numbers stay on the host, so these only ever see real ones.
+
+V op_real(V x) { return x; }
+V op_imag(V x) { return V(0); }
+V op_conj(V x) { return x; }
