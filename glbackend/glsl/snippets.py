@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 from glbackend.dtypes import FLOAT16, DType
+from glbackend.glsl import user_code
 from glbackend.glsl.library import LANE_TYPES, definitions, substitute
 from glbackend.ops.record import NanRule, Op
 
@@ -27,7 +28,8 @@ def narrowed(value: str, dtype: DType) -> str:
 
 def snippet_name(op: Op, operands: tuple[DType, ...], result: DType) -> str:
     """The name of the GLSL function that `snippet` defines."""
-    name = f"{op.name}_{operands[op.conditions].name}"
+    stem = user_code.unique_name(op) if op.snippet else op.name
+    name = f"{stem}_{operands[op.conditions].name}"
     return f"{name}_to_{result.name}" if op.takes_dtype else name
 
 
@@ -37,15 +39,10 @@ def snippet(op: Op, operands: tuple[DType, ...], result: DType, lanes: int) -> s
     name = snippet_name(op, operands, result)
     dtype = operands[op.conditions]
     result_type = value_type(result, lanes)
-    generic = _generic_name(op, dtype, result, lanes)
-    words = {
-        **LANE_TYPES[lanes],
-        generic: f"raw_{name}",
-        "V": value_type(dtype, lanes),
-        "BITS": str(8 * dtype.itemsize),
-        "R": result_type,
-        "RESULT_BITS": str(8 * result.itemsize),
-    }
+    if op.snippet:
+        raw = user_code.function(f"raw_{name}", op, op.snippet, lanes)
+    else:
+        raw = _built_in_function(f"raw_{name}", op, dtype, result, lanes)
     arguments = [f"x{position}" for position in range(len(operands))]
     signature = ", ".join(
         f"{value_type(operand, lanes)} {argument}"
@@ -54,7 +51,7 @@ def snippet(op: Op, operands: tuple[DType, ...], result: DType, lanes: int) -> s
     floats = arguments[op.conditions : op.arity] if dtype.kind == "f" else []
     return "\n".join(
         [
-            substitute(definitions(lanes)[generic], words),
+            raw,
             f"{result_type} {name}({signature}) {{",
             f"    {result_type} y = raw_{name}({', '.join(arguments)});",
             *_nan_guard(op.nan, floats),
@@ -62,6 +59,19 @@ def snippet(op: Op, operands: tuple[DType, ...], result: DType, lanes: int) -> s
             "}",
         ]
     )
+
+
+def _built_in_function(name: str, op: Op, dtype: DType, result: DType, lanes: int) -> str:
+    generic = _generic_name(op, dtype, result, lanes)
+    words = {
+        **LANE_TYPES[lanes],
+        generic: name,
+        "V": value_type(dtype, lanes),
+        "BITS": str(8 * dtype.itemsize),
+        "R": value_type(result, lanes),
+        "RESULT_BITS": str(8 * result.itemsize),
+    }
+    return substitute(definitions(lanes)[generic], words)
 
 
 def _generic_name(op: Op, dtype: DType, result: DType, lanes: int) -> str:

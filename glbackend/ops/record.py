@@ -34,6 +34,7 @@ class Snippet:
 
     scalar: str
     packed: str | None = None
+    shader_only: bool = False  # it has no NumPy kernel, and its op's `cpu` only raises
 
 
 @dataclass(frozen=True, eq=False)
