@@ -1,1 +1,5 @@
-"""Kernel descriptions to shader text and passes. Needs no GL context."""
+"""Kernel descriptions to passes and shader text. Importing a module registers its operations."""
+
+from glbackend.glsl.lowering import Lowered, lower
+
+__all__ = ["Lowered", "lower"]

@@ -14,6 +14,12 @@ LANE_TYPES = {
     4: {"T": "vec4", "I": "ivec4", "U": "uvec4", "B": "bvec4", "LANES": "4"},
 }
 
+_TEXTURE_KINDS = {
+    "float": {"V": "T", "SAMPLER": "sampler2D"},
+    "int": {"V": "I", "SAMPLER": "isampler2D"},
+    "uint": {"V": "U", "SAMPLER": "usampler2D"},
+}
+
 _WORD = re.compile(r"\b[A-Za-z_]\w*")
 _COMMENT = re.compile(r"[ \t]*//.*")
 # A definition starts in column 0. One that spans lines ends at a "}" or ");" in column 0.
@@ -47,6 +53,10 @@ def definitions(lanes: int) -> dict[str, str]:
             for match in _DEFINITION.finditer(_COMMENT.sub("", path.read_text(encoding="utf-8"))):
                 name = match[match.lastgroup or 0]
                 found[name] = f"{found[name]}\n{match[0]}" if name in found else match[0]
+    for name in [name for name in found if name.endswith("_KIND")]:
+        generic = found.pop(name)
+        for kind, words in _TEXTURE_KINDS.items():
+            found[name.replace("KIND", kind)] = substitute(generic.replace("KIND", kind), words)
     return found
 
 

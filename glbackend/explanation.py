@@ -1,0 +1,37 @@
+"""Describes, without running it, how pending work would run."""
+
+from collections.abc import Iterable, Iterator
+
+from glbackend import glsl
+from glbackend.engine import Engine
+from glbackend.glsl.passes import Program
+from glbackend.glsl.shells import Shell, shader
+from glbackend.graph.nodes import Node
+from glbackend.graph.plan import plan
+
+
+def explanation(engine: Engine, nodes: Iterable[Node]) -> str:
+    with engine.lock:
+        return "\n".join(_lines(engine, nodes)) or "Nothing to run."
+
+
+def _lines(engine: Engine, nodes: Iterable[Node]) -> Iterator[str]:
+    programs: dict[Program, int] = {}
+    for number, step in enumerate(plan(nodes, engine.settings.fuse), 1):
+        kernel = step.kernel
+        heading = f"kernel {number}: {kernel.label} -> {kernel.dtype} {kernel.shape}"
+        if engine.device is None or not engine.runs_as_shader(step):
+            yield f"{heading}, on NumPy"
+            continue
+        yield f"{heading}, on {engine.device.context.renderer}"
+        for launch in glsl.lower(kernel, engine.device.target).passes:
+            grid = launch.outputs[0]
+            yield (
+                f"  pass: shader {programs.setdefault(launch.program, len(programs) + 1)}, "
+                f"{len(launch.inputs)} texture(s) in, {len(launch.outputs)} out, "
+                f"{grid.width} x {grid.rows} texels of {grid.lanes}"
+            )
+    compute = engine.device is not None and engine.device.target.compute
+    for program, number in programs.items():
+        yield f"\nshader {number}:"
+        yield shader(program.body(), Shell.COMPUTE if compute else Shell.FRAGMENT)

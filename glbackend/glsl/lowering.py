@@ -1,0 +1,79 @@
+"""Turns a kernel into the passes that compute it."""
+
+from dataclasses import dataclass
+from functools import singledispatch
+from typing import NamedTuple
+
+from glbackend.glsl import library
+from glbackend.glsl.expression import Entry, expression_function, expression_snippets
+from glbackend.glsl.passes import Body, Pass, Program
+from glbackend.glsl.sources import Source
+from glbackend.glsl.storage import Slot, Target
+from glbackend.kernels.expression import Expression
+from glbackend.kernels.kernel import Elementwise, Kernel, Operation
+
+
+class Lowered(NamedTuple):
+    """A kernel's passes. Slots that are neither its inputs nor its output are temporary."""
+
+    passes: list[Pass]
+    inputs: list[Slot]
+    output: Slot
+
+
+@dataclass(frozen=True)
+class ElementwiseProgram(Program):
+    expression: Expression
+    lanes: int
+
+    def body(self) -> Body:
+        operand = expression_function("x", self.expression, self.lanes, Entry.TEXEL)
+        text = f"{operand}\n{library.read('kernels/elementwise.glsl')}"
+        snippets = expression_snippets(self.expression, self.lanes)
+        return Body(text, (self.expression.dtype,), self.lanes, snippets)
+
+
+class Schedule:
+    """The passes of one kernel, as they are added."""
+
+    __slots__ = ("passes", "target")
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.passes: list[Pass] = []
+
+    def store(self, source: Source) -> Slot:
+        """Add the pass that writes `source` to a texture, in flat order."""
+        operand, lanes = source.operand, self.target.lanes
+        output = self.target.slot(operand.dtype, operand.size)
+        program = ElementwiseProgram(operand.expression, lanes)
+        launch = Pass(program, {}, (output,), {}, source.work * lanes)
+        source.bind("x", launch.inputs, launch.uniforms)
+        self.passes.append(launch)
+        return output
+
+
+def lower(kernel: Kernel, target: Target) -> Lowered:
+    """The passes that compute `kernel` on `target`. This builds no shader text."""
+    inputs: list[Slot] = []
+    sources = []
+    for operand in kernel.operands:
+        slots = tuple(map(target.slot, operand.expression.inputs, operand.input_sizes))
+        inputs += slots
+        sources.append(Source(operand, slots))
+    schedule = Schedule(target)
+    output = lower_operation(kernel.operation, kernel, schedule, *sources)
+    return Lowered(schedule.passes, inputs, output)
+
+
+@singledispatch
+def lower_operation(
+    operation: Operation, kernel: Kernel, schedule: Schedule, *sources: Source
+) -> Slot:
+    """Add an operation's passes, and return the slot in which they leave its flat result."""
+    raise TypeError(f"{operation.name} has no shader")
+
+
+@lower_operation.register
+def _store(operation: Elementwise, kernel: Kernel, schedule: Schedule, source: Source) -> Slot:
+    return schedule.store(source)

@@ -1,0 +1,57 @@
+"""A pass is one program run over one grid of texels. It is plain data, for any GL to execute."""
+
+import struct
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from glbackend.dtypes import DType
+from glbackend.glsl.storage import Slot
+
+# Shader instructions in one launch: under a second on a slow GPU, whose watchdog allows two.
+MAX_LAUNCH_WORK = 1 << 36
+
+
+class Body(NamedTuple):
+    """A kernel's GLSL, apart from its shell.
+
+    `text` defines `void kernel(ivec2 position)`, which calls `store0(position, value)`, `store1`...
+    for its outputs. The shell adds those, and whatever it uses from `shaders/lib/`.
+    """
+
+    text: str
+    outputs: tuple[DType, ...]
+    lanes: int
+    snippets: tuple[str, ...] = ()  # of the ops that it calls
+
+
+@dataclass(frozen=True)
+class Program(ABC):
+    """The structure that decides a shader's text, and so the program cache's key."""
+
+    @abstractmethod
+    def body(self) -> Body:
+        """Called only when the cache misses."""
+
+
+def ints(*values: int) -> bytes:
+    """The value of an int, ivec or ivec array uniform. Floats travel as their bits."""
+    return struct.pack(f"{len(values)}I", *[value & 0xFFFFFFFF for value in values])
+
+
+class Pass(NamedTuple):
+    """Runs `program` at each texel of its outputs, which all have one grid."""
+
+    program: Program
+    inputs: dict[str, Slot]  # by sampler name
+    outputs: tuple[Slot, ...]
+    uniforms: dict[str, bytes]
+    work: int  # about how many instructions a texel takes
+
+    def windows(self) -> Iterator[tuple[int, int, int, int]]:
+        """Each launch's `u_window`: bands of rows, short enough for a driver's watchdog."""
+        grid = self.outputs[0]
+        band = max(1, MAX_LAUNCH_WORK // (self.work * grid.width))
+        for row in range(0, grid.rows, band):
+            yield grid.shift, grid.width, row, min(row + band, grid.rows)

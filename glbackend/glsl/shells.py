@@ -1,0 +1,56 @@
+"""Wraps a kernel's body as a fragment shader (desktop or WebGL 2) or as a compute shader."""
+
+from enum import Enum
+
+from glbackend.dtypes import DType
+from glbackend.glsl import library
+from glbackend.glsl.passes import Body
+from glbackend.glsl.snippets import value_type
+from glbackend.glsl.storage import FORMATS
+
+COMPUTE_GROUP = (32, 4)  # as in kernels/compute_main.glsl
+
+_HIGH_PRECISION = "".join(
+    f"\nprecision highp {name};"
+    for name in ("float", "int", "sampler2D", "isampler2D", "usampler2D")
+)
+
+
+class Shell(Enum):
+    """A kind of shader, with the lines that start it."""
+
+    FRAGMENT = "#version 330 core"
+    WEBGL = "#version 300 es" + _HIGH_PRECISION
+    COMPUTE = "#version 430 core"
+
+
+def vertex_shader(shell: Shell) -> str:
+    """The vertex shader that goes with every fragment shader."""
+    return f"{shell.value}\n{library.read('kernels/cover.vert')}"
+
+
+def shader(body: Body, shell: Shell) -> str:
+    """The whole text of a shader."""
+    outputs = [_output(at, dtype, body.lanes, shell) for at, dtype in enumerate(body.outputs)]
+    main = library.read(f"kernels/{'compute' if shell == Shell.COMPUTE else 'fragment'}_main.glsl")
+    snippets = "\n".join(dict.fromkeys(body.snippets))
+    kernel = "\n".join([*outputs, body.text, main])
+    linked = library.link(f"{snippets}\n{kernel}", body.lanes)
+    typed = library.substitute(kernel, library.LANE_TYPES[body.lanes])
+    return "\n\n".join(part for part in (shell.value, linked, snippets, typed) if part)
+
+
+def _output(at: int, dtype: DType, lanes: int, shell: Shell) -> str:
+    stored = FORMATS[dtype]
+    texel = f"{stored.prefix}vec4({stored.encode.format('value')})"
+    if shell == Shell.COMPUTE:
+        channels = "rgba" if lanes == 4 else "r"
+        suffix = {"float": "f", "int": "i", "uint": "ui"}[stored.kind]
+        layout = f"binding = {at}, {channels}{8 * stored.stored.itemsize}{suffix}"
+        declaration = f"layout({layout}) writeonly uniform {stored.prefix}image2D output{at};"
+        statement = f"imageStore(output{at}, position, {texel});"
+    else:
+        declaration = f"layout(location = {at}) out {stored.prefix}vec4 output{at};"
+        statement = f"output{at} = {texel};"
+    signature = f"void store{at}(ivec2 position, {value_type(dtype, lanes)} value)"
+    return f"{declaration}\n{signature} {{ {statement} }}"

@@ -1,0 +1,76 @@
+"""How elements lie in textures: the format of each dtype, and the grid for each size."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from glbackend import dtypes
+from glbackend.dtypes import DType
+from glbackend.errors import OutOfMemoryError
+
+MAX_ELEMENTS = 1 << 30  # indices are 32-bit, with room for the arithmetic on them
+_PREFERRED_WIDTH = 1024
+
+
+class Format(NamedTuple):
+    """A dtype's texture format, and the GLSL between its texels and its values."""
+
+    stored: DType
+    kind: str  # float, int or uint
+    prefix: str  # of its sampler, image and vector types
+    decode: str = "{}"
+    encode: str = "{}"
+
+
+FORMATS: dict[DType, Format] = {
+    dtypes.FLOAT32: Format(dtypes.FLOAT32, "float", ""),
+    dtypes.FLOAT16: Format(dtypes.UINT16, "uint", "u", "from_half_bits({})", "to_half_bits({})"),
+    dtypes.BOOL: Format(dtypes.UINT8, "uint", "u", "B({})", "U({})"),
+    **{dtype: Format(dtype, "int", "i") for dtype in dtypes.SIGNED - dtypes.HOST_DTYPES},
+    **{dtype: Format(dtype, "uint", "u") for dtype in dtypes.UNSIGNED - dtypes.HOST_DTYPES},
+}
+
+
+class Slot:
+    """A texture that a pass reads or writes, before there is one. Its identity is its name."""
+
+    __slots__ = ("dtype", "lanes", "rows", "width")
+
+    def __init__(self, dtype: DType, lanes: int, width: int, rows: int) -> None:
+        self.dtype = dtype
+        self.lanes = lanes
+        self.width = width  # a power of two, if it is to be read in flat order
+        self.rows = rows
+
+    @property
+    def shift(self) -> int:
+        return (self.width - 1).bit_length()
+
+
+class Target(NamedTuple):
+    """What the passes must fit."""
+
+    lanes: int  # elements a texel: 4, or 1 when not packed
+    max_side: int
+    compute: bool = False
+    software: bool = False
+
+    def slot(self, dtype: DType, size: int) -> Slot:
+        """The texture for `size` elements in flat order."""
+        return Slot(dtype, self.lanes, *_grid(size, self.lanes, self.max_side))
+
+
+@lru_cache(maxsize=1024)
+def _grid(size: int, lanes: int, max_side: int) -> tuple[int, int]:
+    texels = -(-size // lanes)
+    widest = 1 << (max_side.bit_length() - 1)
+    capacity = min(widest * max_side * lanes, MAX_ELEMENTS)
+    if size > capacity:
+        raise OutOfMemoryError(
+            f"{size:,} elements do not fit in one texture, which holds {capacity:,} "
+            f"at {max_side:,} texels a side"
+        )
+    # Near square while small, since drivers shade blocks of texels and share out tiles of them.
+    width = min(1 << ((texels - 1).bit_length() + 1) // 2, _PREFERRED_WIDTH, widest)
+    while width * max_side < texels:
+        width *= 2
+    return width, -(-texels // width)

@@ -1,0 +1,99 @@
+"""Which GL context is current on this thread.
+
+moderngl cannot say, does not notice when switching fails, and on EGL leaves no context current
+afterwards, so we ask the window system's own library.
+"""
+
+import ctypes
+import sys
+from contextlib import suppress
+from functools import cache
+from typing import Any, NamedTuple, TypeAlias
+
+Handles: TypeAlias = tuple[int | None, ...]  # the arguments that make a context current; it is last
+
+
+class WindowSystem:
+    """EGL, GLX, WGL or CGL."""
+
+    def __init__(
+        self, library: ctypes.CDLL, getters: list[tuple[Any, ...]], setter: str, success: int = 1
+    ) -> None:
+        self._getters = []
+        for name, *arguments in getters:
+            function = library[name]
+            function.restype = ctypes.c_void_p
+            self._getters.append((function, arguments))
+        self.current_context = self._getters[-1][0]
+        self._setter = library[setter]
+        self._setter.argtypes = [ctypes.c_void_p] * len(getters)
+        self._success = success
+
+    def handles(self) -> Handles:
+        return tuple([function(*arguments) for function, arguments in self._getters])
+
+    def make_current(self, handles: Handles) -> bool:
+        return self._setter(*handles) == self._success
+
+
+class Binding(NamedTuple):
+    """A context, with the surfaces that it was current on."""
+
+    system: WindowSystem
+    handles: Handles
+
+    def bind(self) -> bool:
+        return self.system.make_current(self.handles)
+
+    def unbind(self) -> None:
+        # EGL and GLX want the display even to let go.
+        display = self.handles[:1] if len(self.handles) == 4 else ()
+        self.system.make_current(display + (None,) * (len(self.handles) - len(display)))
+
+
+def current() -> Binding | None:
+    """The context that is current on this thread."""
+    for system in _systems():
+        if system.current_context():
+            return Binding(system, system.handles())
+    return None
+
+
+def switch(old: Binding | None, new: Binding | None) -> bool:
+    """Go from the current context `old` to `new`, and say whether that worked."""
+    if old is not None and (new is None or new.system is not old.system):
+        old.unbind()
+    return new is None or new.bind()
+
+
+_EGL_DRAW, _EGL_READ = 0x3059, 0x305A
+_EGL_GETTERS: list[tuple[Any, ...]] = [
+    ("eglGetCurrentDisplay",),
+    ("eglGetCurrentSurface", _EGL_DRAW),
+    ("eglGetCurrentSurface", _EGL_READ),
+    ("eglGetCurrentContext",),
+]
+_GLX_GETTERS: list[tuple[Any, ...]] = [
+    ("glXGetCurrentDisplay",),
+    ("glXGetCurrentDrawable",),
+    ("glXGetCurrentReadDrawable",),
+    ("glXGetCurrentContext",),
+]
+
+
+@cache
+def _systems() -> list[WindowSystem]:
+    if sys.platform == "win32":
+        getters: list[tuple[Any, ...]] = [("wglGetCurrentDC",), ("wglGetCurrentContext",)]
+        return [WindowSystem(ctypes.WinDLL("opengl32"), getters, "wglMakeCurrent")]
+    if sys.platform == "darwin":
+        library = ctypes.CDLL("/System/Library/Frameworks/OpenGL.framework/OpenGL")
+        return [WindowSystem(library, [("CGLGetCurrentContext",)], "CGLSetCurrentContext", 0)]
+    systems = []
+    for name, functions, setter in (
+        ("libEGL.so.1", _EGL_GETTERS, "eglMakeCurrent"),
+        ("libGLX.so.0", _GLX_GETTERS, "glXMakeContextCurrent"),
+    ):
+        with suppress(OSError):  # without the library there can be no context of its kind
+            systems.append(WindowSystem(ctypes.CDLL(name), functions, setter))
+    return systems

@@ -1,0 +1,1 @@
+"""The lazy graph, and how it is cut into kernels. Needs no GL context."""

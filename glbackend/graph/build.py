@@ -1,0 +1,149 @@
+"""Makes nodes, checking shapes, dtypes and arguments while the caller is still there to blame."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache, reduce
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from glbackend import dtypes
+from glbackend.dtypes import BOOL, FLOAT32, FLOAT64, DType, Scalar
+from glbackend.graph.nodes import Apply, Constant, Gather, Node, Reshape, View, owner
+from glbackend.layout import Layout, Shape, broadcast_shapes, contiguous
+from glbackend.ops.arithmetic import SQUARE
+from glbackend.ops.casts import ASTYPE
+from glbackend.ops.record import NanRule, Op, Param
+
+_NO_PARAMS: Mapping[str, Any] = {}
+
+
+def constant(value: Scalar | np.generic, dtype: DType, shape: Shape = ()) -> Constant:
+    """`value` in every element. An integer that `dtype` cannot hold is an OverflowError."""
+    return Constant(dtype.type(value), shape)
+
+
+def reshape(node: Node, shape: Shape) -> Node:
+    """`node`'s elements in `shape`, which has as many."""
+    source = owner(node)
+    if shape == source.shape:
+        return source
+    if isinstance(source, Constant):
+        return Constant(source.value, shape)
+    return Reshape(shape, source.dtype, (source,))
+
+
+def view(node: Node, layout: Layout) -> Node:
+    """The view `layout` of `node`'s flat elements."""
+    if isinstance(node, Constant):
+        return Constant(node.value, layout.shape)
+    if layout.is_whole(node.size):
+        return reshape(node, layout.shape)
+    return View(owner(node), layout)
+
+
+def broadcast(node: Node, shape: Shape) -> Node:
+    return node if node.shape == shape else view(node, contiguous(node.shape).broadcast_to(shape))
+
+
+def cast(node: Node, dtype: DType) -> Node:
+    return node if node.dtype == dtype else elementwise(ASTYPE, [node], {"dtype": dtype})
+
+
+def gather(source: Node, index: Node) -> Node:
+    """`source`'s flat elements at `index`, which the caller knows to be in range."""
+    return Gather(owner(source), index)
+
+
+def elementwise(
+    op: Op, inputs: Sequence[Node | Scalar], params: Mapping[str, Any] = _NO_PARAMS
+) -> Node:
+    """`op` on nodes and Python scalars, promoted and broadcast."""
+    dtype, result = _signature(
+        op, *[value.dtype if isinstance(value, Node) else type(value) for value in inputs]
+    )
+    shape = broadcast_shapes(*[value.shape for value in inputs if isinstance(value, Node)])
+    if op.name == "pow" and not isinstance(inputs[1], Node):
+        if dtype.kind in "iu" and inputs[1].real < 0:
+            raise ValueError("an integer to a negative power is no integer; use a float dtype")
+        if inputs[1] == 2:  # the same bits, for a fiftieth of the work
+            op, inputs = SQUARE, inputs[:1]
+    operands: list[Node] = []
+    for position, value in enumerate(inputs):
+        wanted = BOOL if position < op.conditions else dtype
+        if isinstance(value, Node):
+            if value.dtype != wanted:
+                value = cast(value, wanted)
+            operands.append(value if value.shape == shape else broadcast(value, shape))
+            continue
+        try:
+            operands.append(Constant(wanted.type(value)))
+        except OverflowError:
+            if op.nan not in (NanRule.FALSE, NanRule.TRUE) or op.arity != 2:
+                raise
+            # A number beyond the dtype's range compares alike with every element.
+            sides = [0 if isinstance(side, Node) else int(np.sign(side)) for side in inputs]
+            return constant(bool(op.cpu(*sides)), BOOL, shape)
+    if op.params or op.takes_dtype or params:
+        _check_param_names(op, params)
+        operands += [_parameter(op, param, params, dtype) for param in op.params]
+        if op.takes_dtype:
+            result = _chosen_result(op, dtype, params)
+    return Apply(op, shape, result, tuple(operands))
+
+
+def common_dtype(kinds: Sequence[DType | type]) -> DType:
+    """The dtype in which tensors (given by dtype) and Python scalars (given by type) meet."""
+    scalars = [kind for kind in kinds if isinstance(kind, type)]
+    tensors = [kind for kind in kinds if not isinstance(kind, type)]
+    # Floats first, so that the order of the operands cannot change the answer.
+    tensors.sort(key=lambda dtype: dtype not in dtypes.INEXACT)
+    return reduce(dtypes.promote_with_scalar, scalars, reduce(dtypes.promote, tensors or [BOOL]))
+
+
+# Typed, because a dtype equals the Python type that NumPy would make it from.
+@lru_cache(maxsize=4096, typed=True)
+def _signature(op: Op, *kinds: DType | type) -> tuple[DType, DType]:
+    """The dtype that `op` computes in, and the dtype of its result."""
+    if len(kinds) != op.arity:
+        raise TypeError(f"{op.name} takes {op.arity} input(s), not {len(kinds)}")
+    dtype = common_dtype(kinds[op.conditions :])
+    if dtype.kind in "biu" and op.dtypes <= dtypes.INEXACT and FLOAT32 in op.dtypes:
+        dtype = FLOAT32
+    if dtype not in op.dtypes:
+        raise TypeError(f"{op.name} takes {_listed(op.dtypes)}, not {dtype}")
+    return dtype, op.result(dtype) if op.result else dtype
+
+
+def _listed(choices: frozenset[DType]) -> str:
+    return ", ".join(d.name for d in sorted(choices, key=lambda d: (d.kind, d.itemsize)))
+
+
+def _check_param_names(op: Op, params: Mapping[str, Any]) -> None:
+    known = [param.name for param in op.params] + (["dtype"] if op.takes_dtype else [])
+    for name in params:
+        if name not in known:
+            raise TypeError(f"{op.name} has no parameter {name!r}; it has {known or 'none'}")
+
+
+def _parameter(op: Op, param: Param, params: Mapping[str, Any], dtype: DType) -> Constant:
+    value = params.get(param.name, param.default)
+    if value is None:
+        raise TypeError(f"{op.name} needs the parameter {param.name!r}")
+    if param.encode:
+        value = param.encode(value)
+    if not isinstance(value, Real | np.bool_):
+        raise TypeError(f"{op.name}: {param.name} must be a number, not {type(value).__name__}")
+    stored = FLOAT64 if dtype == FLOAT64 else FLOAT32
+    return Constant((stored if param.dtype is None else param.dtype).type(value))
+
+
+def _chosen_result(op: Op, dtype: DType, params: Mapping[str, Any]) -> DType:
+    if params.get("dtype") is None:
+        raise TypeError(f"{op.name} needs the parameter 'dtype'")
+    result = dtypes.as_dtype(params["dtype"])
+    if result not in op.takes_dtype:
+        raise TypeError(f"{op.name} gives {_listed(op.takes_dtype)}, not {result}")
+    if dtype.kind == "c" and result.kind not in "cb":
+        raise TypeError(f"{dtype} to {result} would drop the imaginary part; use real or abs")
+    return result

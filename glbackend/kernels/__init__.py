@@ -1,0 +1,1 @@
+"""Kernel descriptions: the seam between the lazy graph and whatever executes it."""

@@ -1,0 +1,183 @@
+"""Shapes, and strided views of a flat row-major sequence of elements."""
+
+import operator
+import sys
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from math import prod
+from typing import NamedTuple, SupportsIndex, TypeAlias
+
+Shape: TypeAlias = tuple[int, ...]
+ShapeLike: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
+
+MAX_RANK = 64  # NumPy's own limit
+_MAX_ELEMENTS = sys.maxsize // 16  # so that the bytes of any dtype can be counted
+
+
+class Layout(NamedTuple):
+    """Element `c` of the view is element `offset + dot(c, strides)` of what it views."""
+
+    shape: Shape
+    strides: tuple[int, ...]
+    offset: int = 0
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+    @property
+    def repeats(self) -> int:
+        """How many times broadcasting shows each element."""
+        return prod(size for size, stride in self.axes() if stride == 0)
+
+    @property
+    def last(self) -> int:
+        """The highest index that the view reads."""
+        return self.offset + sum((size - 1) * stride for size, stride in self.axes() if stride > 0)
+
+    def axes(self) -> list[tuple[int, int]]:
+        """Each axis's size and stride, outermost first."""
+        return list(zip(self.shape, self.strides, strict=True))
+
+    def is_whole(self, source_size: int) -> bool:
+        """Whether this shows all `source_size` elements, in their own order."""
+        return self.size == source_size and merged(self)[1:] in (((1,), 0), ((), 0))
+
+    def permuted(self, order: Sequence[int]) -> "Layout":
+        return _from_axes([(self.shape[axis], self.strides[axis]) for axis in order], self.offset)
+
+    def broadcast_to(self, shape: Shape) -> "Layout":
+        added = len(shape) - len(self.shape)
+        if added < 0 or any(
+            old not in (1, new) for old, new in zip(self.shape, shape[added:], strict=True)
+        ):
+            raise ValueError(f"cannot broadcast shape {self.shape} to {shape}")
+        kept = tuple(0 if size == 1 else stride for size, stride in self.axes())
+        return Layout(shape, (0,) * added + kept, self.offset)
+
+    def reshaped(self, shape: Shape) -> "Layout | None":
+        """The same elements in another shape, or None if strides cannot express that."""
+        if self.size == 0:
+            return contiguous(shape)
+        remaining = merged(self).axes()
+        strides = []
+        for size in reversed(shape):
+            if size == 1:
+                strides.append(0)
+                continue
+            available, stride = remaining.pop()
+            if available % size:
+                return None
+            strides.append(stride)
+            if available > size:
+                remaining.append((available // size, stride * size))
+        return Layout(shape, tuple(reversed(strides)), self.offset)
+
+
+def _from_axes(axes: Sequence[tuple[int, int]], offset: int) -> Layout:
+    return Layout(tuple(size for size, _ in axes), tuple(stride for _, stride in axes), offset)
+
+
+@lru_cache(maxsize=1024)
+def contiguous(shape: Shape) -> Layout:
+    """The row-major layout of `shape`."""
+    return Layout(shape, tuple(prod(shape[axis + 1 :]) for axis in range(len(shape))))
+
+
+@lru_cache(maxsize=1024)
+def merged(layout: Layout) -> Layout:
+    """The layout of lowest rank that lists the same elements in the same order."""
+    axes: list[tuple[int, int]] = []
+    for size, stride in layout.axes():
+        if axes and axes[-1][1] == size * stride:
+            axes[-1] = (axes[-1][0] * size, stride)
+        elif size != 1:
+            axes.append((size, stride))
+    return _from_axes(axes, layout.offset)
+
+
+@lru_cache(maxsize=1024)
+def compose(outer: Layout, inner: Layout) -> Layout | None:
+    """One merged layout for the view `outer` of the view `inner`, if there is one.
+
+    There is when each step along an outer axis moves along one inner axis and never off its end.
+    """
+    inner = merged(inner)
+    blocks = contiguous(inner.shape).strides
+    start = [outer.offset // block % size for block, size in zip(blocks, inner.shape, strict=True)]
+    lowest, highest = start.copy(), start.copy()
+    axes: list[tuple[int, int]] = []  # innermost first
+    remaining = merged(outer).axes()
+    while remaining:
+        size, stride = remaining.pop()
+        if stride == 0:
+            axes.append((size, 0))
+            continue
+        axis = next(axis for axis, block in enumerate(blocks) if block <= abs(stride))
+        step, misfit = divmod(stride, blocks[axis])
+        if misfit:
+            return None
+        if abs(step) * (size - 1) >= inner.shape[axis]:  # spans several inner axes: split it
+            within, misfit = divmod(inner.shape[axis], abs(step))
+            if misfit or size % within:
+                return None
+            remaining.append((size // within, stride * within))
+            size = within
+        (highest if step > 0 else lowest)[axis] += step * (size - 1)
+        if lowest[axis] < 0 or highest[axis] >= inner.shape[axis]:
+            return None
+        axes.append((size, step * inner.strides[axis]))
+    offset = inner.offset + sum(map(operator.mul, start, inner.strides))
+    return merged(_from_axes(axes[::-1], offset))
+
+
+def as_ints(values: ShapeLike) -> tuple[int, ...]:
+    """One integer, or several, as a tuple."""
+    if isinstance(values, Iterable) and getattr(values, "ndim", 1):
+        return tuple(operator.index(value) for value in values)
+    return (operator.index(values),)  # type: ignore[arg-type]
+
+
+def as_shape(shape: ShapeLike) -> Shape:
+    """`shape` as a tuple of sizes, refused if no array could have it."""
+    sizes = as_ints(shape)
+    if any(size < 0 for size in sizes):
+        raise ValueError(f"shape {sizes} has a negative size")
+    if len(sizes) > MAX_RANK:
+        raise ValueError(f"a tensor has at most {MAX_RANK} axes, not {len(sizes)}")
+    if prod(size or 1 for size in sizes) > _MAX_ELEMENTS:
+        raise ValueError(f"shape {sizes} has more elements than memory can address")
+    return sizes
+
+
+class AxisError(ValueError, IndexError):
+    """An axis out of range. As in NumPy, it is both kinds of error."""
+
+
+def as_axis(axis: SupportsIndex, rank: int) -> int:
+    """`axis` counted from the front."""
+    position = operator.index(axis)
+    if not -rank <= position < rank:
+        raise AxisError(f"axis {position} is out of range for a tensor of {rank} axes")
+    return position % rank
+
+
+def as_axes(axes: ShapeLike, rank: int) -> tuple[int, ...]:
+    """One axis, or several distinct ones, counted from the front."""
+    positions = tuple(as_axis(axis, rank) for axis in as_ints(axes))
+    if len(set(positions)) < len(positions):
+        raise ValueError(f"axes {as_ints(axes)} name an axis twice")
+    return positions
+
+
+@lru_cache(maxsize=1024)
+def broadcast_shapes(*shapes: Shape) -> Shape:
+    """The shape that all of `shapes` broadcast to."""
+    rank = max(map(len, shapes), default=0)
+    result = []
+    for sizes in zip(*((1,) * (rank - len(shape)) + shape for shape in shapes), strict=True):
+        stretched = set(sizes) - {1}
+        if len(stretched) > 1:
+            raise ValueError(f"shapes {' and '.join(map(str, shapes))} do not broadcast together")
+        result.append(stretched.pop() if stretched else 1)
+    return as_shape(result)

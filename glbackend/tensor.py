@@ -1,0 +1,253 @@
+"""The tensor: a handle on a lazy value, and Python's operators on it."""
+
+import sys
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from glbackend.dtypes import PYTHON_DEFAULTS, Array, DType, Scalar, as_dtype
+from glbackend.graph import build
+from glbackend.graph.nodes import Constant, Node
+from glbackend.layout import Layout, Shape, contiguous
+from glbackend.ops import arithmetic, bitwise, comparison, division, exponential
+from glbackend.ops.record import Op
+
+if TYPE_CHECKING:
+    from glbackend.backend import Backend
+
+TensorLike: TypeAlias = "Tensor | Scalar | np.generic | Array"
+_Binary: TypeAlias = Callable[["Tensor", TensorLike], "Tensor"]
+
+# NumPy's functions return these for Python numbers, so they promote as Python numbers do.
+_WEAK_SCALARS = (np.float64, np.int64, np.complex128)
+
+
+class Storage:
+    """The current value of the elements that a tensor and its views share."""
+
+    __slots__ = ("node",)
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
+
+
+def _operator(op: Op, reflected: bool = False) -> _Binary:
+    def method(self: "Tensor", other: TensorLike) -> "Tensor":
+        if not isinstance(other, _OPERAND_TYPES):
+            return NotImplemented
+        return apply(op, other, self) if reflected else apply(op, self, other)
+
+    return method
+
+
+def _operators(op: Op) -> tuple[_Binary, _Binary, _Binary]:
+    """The methods for `x op y`, `y op x` and `x op= y`."""
+
+    def in_place(self: "Tensor", other: TensorLike) -> "Tensor":
+        with self._backend._engine.lock:
+            result = apply(op, self, other)
+            if result.shape != self.shape:
+                raise ValueError(f"{op.name} in place would turn {self.shape} into {result.shape}")
+            if not np.can_cast(result.dtype, self.dtype, "same_kind"):
+                raise TypeError(f"{op.name} in place would turn {self.dtype} into {result.dtype}")
+            self._overwrite(build.cast(result._node, self.dtype))
+        return self
+
+    return _operator(op), _operator(op, reflected=True), in_place
+
+
+class Tensor:
+    """An array on a `Backend`. Make one with `asarray`; work on it runs when a value is needed."""
+
+    __slots__ = ("__weakref__", "_backend", "_layout", "_storage", "_viewed")
+    __array_priority__ = 100  # so that `ndarray + tensor` is ours to compute
+
+    def __init__(self, backend: "Backend", storage: Storage, layout: Layout | None = None) -> None:
+        self._backend = backend
+        self._storage = storage
+        self._layout = layout  # None: all of the storage, in its own shape
+        self._viewed: tuple[int, Node] | None = None  # the view's node, and of which value
+
+    @property
+    def _node(self) -> Node:
+        """The tensor's value as of now."""
+        stored = self._storage.node
+        if self._layout is None:
+            return stored
+        viewed = self._viewed
+        if viewed is None or viewed[0] != stored.serial:
+            node = self._backend._engine.admit(build.view(stored, self._layout))
+            viewed = self._viewed = (stored.serial, node)
+        return viewed[1]
+
+    @property
+    def _strided(self) -> Layout:
+        """Where the tensor's elements lie in its storage."""
+        return self._layout or contiguous(self._storage.node.shape)
+
+    def _view(self, layout: Layout) -> "Tensor":
+        """A tensor that shares this one's storage; `layout` derives from `_strided`."""
+        return Tensor(self._backend, self._storage, layout)
+
+    def _overwrite(self, value: Node) -> None:
+        """Give this tensor, and all that share its elements, `value` of its shape and dtype."""
+        stored = self._storage.node
+        if not self._strided.is_whole(stored.size):
+            raise ValueError("this view is read-only")
+        self._storage.node = self._backend._engine.admit(build.reshape(value, stored.shape))
+
+    @property
+    def shape(self) -> Shape:
+        return (self._layout or self._storage.node).shape
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return (self._layout or self._storage.node).size
+
+    @property
+    def dtype(self) -> DType:
+        return self._storage.node.dtype
+
+    @property
+    def device(self) -> "Backend":
+        """The backend that holds the tensor."""
+        return self._backend
+
+    @property
+    def T(self) -> "Tensor":
+        """A view with the axes reversed."""
+        return self._view(self._strided.permuted(range(self.ndim)[::-1]))
+
+    def numpy(self) -> Array:
+        """The value, in a new NumPy array."""
+        return self._backend._engine.read(self._node)
+
+    def tolist(self) -> Any:
+        """The value, as nested lists of Python numbers."""
+        return self.numpy().tolist()
+
+    def item(self) -> Any:
+        """The only element, as a Python number."""
+        if self.size != 1:
+            raise ValueError(f"a tensor of shape {self.shape} is not one number")
+        return self.numpy().item()
+
+    def to_device(self, device: "Backend", /, *, stream: None = None) -> "Tensor":
+        """The tensor on another backend, copied through host memory."""
+        if stream is not None:
+            raise ValueError("backends have no streams")
+        return namespace().asarray(self, device=device)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        if copy is False:
+            raise ValueError("a tensor cannot become a NumPy array without a copy")
+        return np.asarray(self.numpy(), dtype)
+
+    def __bool__(self) -> bool:
+        return bool(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __complex__(self) -> complex:
+        return complex(self.item())
+
+    def __index__(self) -> int:
+        if self.dtype.kind not in "iu" or self.ndim:
+            raise TypeError(f"a {self.dtype} tensor of shape {self.shape} is not an index")
+        return int(self)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("a 0-d tensor has no length")
+        return self.shape[0]
+
+    def __repr__(self) -> str:
+        return f"Tensor(shape={self.shape}, dtype={self.dtype})"
+
+    def __neg__(self) -> "Tensor":
+        return apply(arithmetic.NEGATIVE, self)
+
+    def __pos__(self) -> "Tensor":
+        return apply(arithmetic.POSITIVE, self)
+
+    def __abs__(self) -> "Tensor":
+        return apply(arithmetic.ABS, self)
+
+    def __invert__(self) -> "Tensor":
+        return apply(bitwise.BITWISE_INVERT, self)
+
+    __add__, __radd__, __iadd__ = _operators(arithmetic.ADD)
+    __sub__, __rsub__, __isub__ = _operators(arithmetic.SUBTRACT)
+    __mul__, __rmul__, __imul__ = _operators(arithmetic.MULTIPLY)
+    __truediv__, __rtruediv__, __itruediv__ = _operators(division.DIVIDE)
+    __pow__, __rpow__, __ipow__ = _operators(exponential.POW)
+    __and__, __rand__, __iand__ = _operators(bitwise.BITWISE_AND)
+    __or__, __ror__, __ior__ = _operators(bitwise.BITWISE_OR)
+    __xor__, __rxor__, __ixor__ = _operators(bitwise.BITWISE_XOR)
+    __lshift__, __rlshift__, __ilshift__ = _operators(bitwise.BITWISE_LEFT_SHIFT)
+    __rshift__, __rrshift__, __irshift__ = _operators(bitwise.BITWISE_RIGHT_SHIFT)
+    __lt__ = _operator(comparison.LESS)
+    __le__ = _operator(comparison.LESS_EQUAL)
+    __gt__ = _operator(comparison.GREATER)
+    __ge__ = _operator(comparison.GREATER_EQUAL)
+    __eq__ = _operator(comparison.EQUAL)  # type: ignore[assignment]
+    __ne__ = _operator(comparison.NOT_EQUAL)  # type: ignore[assignment]
+
+
+_OPERAND_TYPES = (Tensor, float, int, complex, np.generic, np.ndarray, list, tuple)
+
+
+def namespace() -> Any:
+    """The `glbackend` module, through which a tensor's methods reach the functions above it."""
+    return sys.modules["glbackend"]
+
+
+def record(backend: "Backend", node: Node) -> Tensor:
+    """A new tensor whose value is `node`."""
+    return Tensor(backend, Storage(backend._engine.admit(node)))
+
+
+def backend_of(values: Iterable[object]) -> "Backend":
+    """The one backend that the tensors among `values` are on; the default if there are none."""
+    backend = None
+    for value in values:
+        if isinstance(value, Tensor) and value._backend is not backend:
+            if backend is not None:
+                raise ValueError("the tensors are on different backends; move one with to_device")
+            backend = value._backend
+    return backend or namespace().default_backend()
+
+
+def as_tensor(value: Any) -> Tensor:
+    """`value` itself if it is a tensor, or else a tensor of it on the default backend."""
+    return value if isinstance(value, Tensor) else namespace().asarray(value)
+
+
+def as_operand(value: Any, backend: "Backend") -> Node | Scalar:
+    """A node for `value`, unless it is a scalar whose dtype the other operands decide."""
+    if isinstance(value, Tensor):
+        return value._node
+    if type(value) in PYTHON_DEFAULTS:
+        return value
+    if isinstance(value, _WEAK_SCALARS):
+        return value.item()
+    if isinstance(value, np.number | np.bool_):
+        return Constant(as_dtype(value.dtype).type(value))
+    return backend.asarray(value)._node
+
+
+def apply(op: Op, /, *inputs: Any, **params: Any) -> Tensor:
+    """Record an elementwise op on tensors, arrays and scalars."""
+    backend = backend_of(inputs)
+    operands = [as_operand(value, backend) for value in inputs]
+    return record(backend, build.elementwise(op, operands, params))

@@ -1,0 +1,3 @@
+void main() {
+    kernel(ivec2(gl_FragCoord.xy));
+}

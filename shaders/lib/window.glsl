@@ -1,0 +1,5 @@
+// What a launch writes: (log2 of the output's width, that width, first row, end row).
+uniform ivec4 u_window;
+
+// The flat number of the output texel at `position`.
+int texel_at(ivec2 position) { return (position.y << u_window.x) + position.x; }

@@ -1,0 +1,72 @@
+"""Backends for the tests. With no GL driver the shader tests skip; under CI they fail."""
+
+import os
+
+import pytest
+
+import glbackend as gl
+
+LAUNCH = os.environ.get("GLBACKEND_TEST_LAUNCH", "auto")
+NO_CONTEXT = []
+
+
+def open_gl(**options):
+    """A backend on which only shaders can answer, unless `options` say otherwise."""
+    try:
+        return gl.Backend(**{"mode": "gl", "strict": True, "launch": LAUNCH, **options})
+    except gl.ContextError as error:
+        if os.environ.get("CI"):
+            raise
+        NO_CONTEXT[:] = [str(error)]
+        pytest.skip("no OpenGL context")
+
+
+@pytest.fixture(scope="session")
+def shared_backends():
+    """One backend of each kind for the whole run, so that its programs are compiled once."""
+    backends = {}
+
+    def get(kind):
+        if kind not in backends:
+            on_cpu = kind == "cpu"
+            backends[kind] = gl.Backend("cpu") if on_cpu else open_gl(packed=kind == "packed")
+        return backends[kind]
+
+    yield get
+    for backend in backends.values():
+        backend.close()
+
+
+@pytest.fixture(params=["packed", "scalar"])
+def gl_backend(request, shared_backends):
+    """A strict shader backend, which is also the default one during the test."""
+    with shared_backends(request.param) as backend:
+        yield backend
+
+
+@pytest.fixture(params=["packed", "scalar", "cpu"])
+def any_backend(request, shared_backends):
+    """The shader backends, then the NumPy one."""
+    with shared_backends(request.param) as backend:
+        yield backend
+
+
+@pytest.fixture
+def new_backend(shared_backends):
+    """Opens fresh backends (strict, mode "gl" by default), and closes them after the test."""
+    shared_backends("packed")  # skips if there is no driver
+    opened = []
+
+    def make(**options):
+        opened.append(open_gl(**options))
+        return opened[-1]
+
+    yield make
+    for backend in opened:
+        backend.close()
+
+
+def pytest_terminal_summary(terminalreporter):
+    for reason in NO_CONTEXT:
+        terminalreporter.section("THE SHADER TESTS DID NOT RUN", red=True, bold=True)
+        terminalreporter.line(reason)
