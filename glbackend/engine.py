@@ -3,16 +3,16 @@
 import os
 import threading
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from inspect import currentframe
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from glbackend import cpu, glsl
-from glbackend.dtypes import HOST_DTYPES, Array
+from glbackend.dtypes import HOST_DTYPES, Array, as_dtype
 from glbackend.errors import ContextError, FallbackError, FallbackWarning
 from glbackend.graph.nodes import Apply, Buffer, Call, Constant, Data, Node, owner, reachable
 from glbackend.graph.plan import Step, plan
@@ -106,6 +106,20 @@ class Engine:
                 return buffer.host.reshape(node.shape).copy()
             return self._gpu().download(buffer.texture, node.dtype, node.size).reshape(node.shape)
 
+    def run_on_host(
+        self, name: str, function: Callable[..., Any], nodes: Sequence[Node]
+    ) -> Node | tuple[Node, ...]:
+        """Call `function` now, on read-only arrays of `nodes`. It gives an array or a tuple."""
+        self.report_fallback(name, f"{name} has no shader")
+        with self.lock, self._current():
+            self.evaluate(nodes)
+            arrays = [self._read_only(node) for node in nodes]
+        with np.errstate(all="ignore"):
+            result = function(*arrays)
+        with self.lock:
+            self._cpu_kernels += 1
+        return tuple(map(_host_data, result)) if isinstance(result, tuple) else _host_data(result)
+
     def runs_as_shader(self, step: Step) -> bool:
         if self.device is None or step.output.host_dtype is not None:
             return False
@@ -166,6 +180,12 @@ class Engine:
             buffer.host = self._gpu().download(buffer.texture, node.dtype, node.size)
         return buffer.host
 
+    def _read_only(self, node: Node) -> Array:
+        flat = self._host(node) if node.size else np.empty(0, node.dtype)
+        array = flat.reshape(node.shape)
+        array.flags.writeable = False
+        return array
+
     def _gpu(self) -> "Device":
         assert self.device is not None
         return self.device
@@ -208,6 +228,11 @@ def _open_device(settings: Settings) -> "Device":
     from glbackend.gpu.device import Device  # here, since mode "cpu" never imports moderngl
 
     return Device(settings)
+
+
+def _host_data(result: Array | np.generic) -> Data:
+    array = np.asarray(result, as_dtype(result.dtype), order="C")
+    return Data(array.shape, array.dtype, Buffer(host=array.reshape(-1)))
 
 
 def _buffer(node: Node) -> Buffer:

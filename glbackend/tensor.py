@@ -217,6 +217,19 @@ def record(backend: "Backend", node: Node) -> Tensor:
     return Tensor(backend, Storage(backend._engine.admit(node)))
 
 
+def on_host(name: str, function: Callable[..., Any], *tensors: Tensor) -> Any:
+    """The tensor, or tuple of tensors, that NumPy's `function` gives now for `tensors`' values.
+
+    For work that has no shader. `function` gets read-only arrays, and returns an array or a tuple
+    of them, in the dtypes that the tensors are to have.
+    """
+    backend = backend_of(tensors)
+    result = backend._engine.run_on_host(name, function, [tensor._node for tensor in tensors])
+    if isinstance(result, tuple):
+        return tuple(record(backend, node) for node in result)
+    return record(backend, result)
+
+
 def backend_of(values: Iterable[object]) -> "Backend":
     """The one backend that the tensors among `values` are on; the default if there are none."""
     backend = None
