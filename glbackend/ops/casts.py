@@ -4,8 +4,6 @@ import numpy as np
 
 from glbackend.dtypes import (
     ALL,
-    BOOL,
-    COMPLEXES,
     FLOAT16,
     FLOAT32,
     FLOATS,
@@ -18,14 +16,6 @@ from glbackend.dtypes import (
     DType,
 )
 from glbackend.ops.record import NanRule, Op, define
-
-
-def check_cast(source: DType, target: DType) -> None:
-    """Refuse a cast that would drop imaginary parts."""
-    if source in COMPLEXES and target not in COMPLEXES and target != BOOL:
-        raise TypeError(
-            f"cannot cast {source} to {target}: choose a part first, with real, imag or abs"
-        )
 
 
 def _truncate(x: Array, signed: DType) -> Array:
@@ -47,7 +37,6 @@ def _float_to_integer(x: Array, dtype: DType) -> Array:
 
 
 def _astype(x: Array, dtype: DType) -> Array:
-    check_cast(x.dtype, dtype)
     if x.dtype in FLOATS and dtype in INTEGERS:
         return _float_to_integer(x, dtype)
     return x.astype(dtype)

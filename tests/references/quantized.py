@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-
 from references.exact import elementwise, wrapped
 
 # Each picks from the two integers either side of a tie.

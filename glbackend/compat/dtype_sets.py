@@ -1,0 +1,44 @@
+"""Holds a kernel to the dtypes that its engine has it for."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from glbackend.dtypes import DType
+from glbackend.graph import build
+from glbackend.graph.nodes import Node
+from glbackend.tensor import Tensor, as_operand, backend_of
+
+Kernels: TypeAlias = dict[str, Callable[..., Any]]
+
+
+def common_dtype(*inputs: Any) -> DType:
+    """The dtype in which an op's inputs meet."""
+    operands = [as_operand(value, backend_of(inputs)) for value in inputs]
+    return build.common_dtype([x.dtype if isinstance(x, Node) else type(x) for x in operands])
+
+
+def only_for(dtypes: frozenset[DType], kernels: Kernels) -> Kernels:
+    """`kernels`, each raising `TypeError` for a tensor of any other dtype."""
+    return {name: _checked(name, function, dtypes) for name, function in kernels.items()}
+
+
+def _checked(
+    name: str, function: Callable[..., Any], dtypes: frozenset[DType]
+) -> Callable[..., Any]:
+    @wraps(function)
+    def kernel(*inputs: Any, **params: Any) -> Any:
+        # As tensors, so that arrays are checked too, and no operator is left to NumPy.
+        inputs = tuple(
+            backend_of(inputs).asarray(x) if isinstance(x, np.ndarray | list | tuple) else x
+            for x in inputs
+        )
+        for argument in (*inputs, *params.values()):
+            if isinstance(argument, Tensor) and argument.dtype not in dtypes:
+                allowed = ", ".join(sorted(dtype.name for dtype in dtypes))
+                raise TypeError(f"{name} takes {allowed}, not {argument.dtype}")
+        return function(*inputs, **params)
+
+    return kernel

@@ -1,0 +1,31 @@
+"""The kernels of tract's linear algebra layer."""
+
+from glbackend.api import activations, elementwise, quantized, special
+from glbackend.compat.dtype_sets import Kernels, only_for
+from glbackend.dtypes import FLOAT16, FLOAT32, INT32
+from glbackend.ops.fixed_point import shift_count
+
+_FOR_FLOATS: Kernels = {
+    "Mul": elementwise.multiply,
+    "Add": elementwise.add,
+    "Sub": elementwise.subtract,
+    "SubF": lambda a, b: elementwise.subtract(b, a),
+    "Min": special.fmin,
+    "Max": special.fmax,
+    "erf": special.erf,
+    "sigmoid": activations.sigmoid,
+    "tanh": elementwise.tanh,
+    "leaky_relu": activations.leaky_relu,
+}
+
+_FOR_INT32: Kernels = {
+    "q_shl": lambda x, shift: elementwise.bitwise_left_shift(x, shift_count(shift)),
+    "q_shr": quantized.q_shr,
+    "q_scale": quantized.q_scale,
+}
+
+KERNELS: Kernels = {
+    **only_for(frozenset({FLOAT32, FLOAT16}), _FOR_FLOATS),
+    **only_for(frozenset({INT32}), _FOR_INT32),
+    "lut": quantized.lut,
+}
