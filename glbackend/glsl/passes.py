@@ -11,6 +11,7 @@ from glbackend.glsl.storage import Slot
 
 # Shader instructions in one launch: under a second on a slow GPU, whose watchdog allows two.
 MAX_LAUNCH_WORK = 1 << 36
+_MAX_GROUPS = 65535  # in one dispatch
 
 
 class Body(NamedTuple):
@@ -18,12 +19,17 @@ class Body(NamedTuple):
 
     `text` defines `void kernel(ivec2 position)`, which calls `store0(position, value)`, `store1`...
     for its outputs. The shell adds those, and whatever it uses from `shaders/lib/`.
+
+    A body with `threads` is for workgroups of that size, which only `Target.workgroups` allows.
+    It defines `void kernel(int group, int thread)`, may use `shared` and `barrier()`, and stores
+    wherever it likes inside its outputs.
     """
 
     text: str
     outputs: tuple[DType, ...]
     lanes: int
     snippets: tuple[str, ...] = ()  # of the ops that it calls
+    threads: int = 0
 
 
 @dataclass(frozen=True)
@@ -41,17 +47,23 @@ def ints(*values: int) -> bytes:
 
 
 class Pass(NamedTuple):
-    """Runs `program` at each texel of its outputs, which all have one grid."""
+    """Runs `program` at each texel of its outputs, which all have one grid, or in `groups`."""
 
     program: Program
     inputs: dict[str, Slot]  # by sampler name
     outputs: tuple[Slot, ...]
     uniforms: dict[str, bytes]
-    work: int  # about how many instructions a texel takes
+    work: int  # about how many instructions a texel takes, or a whole workgroup
+    groups: int = 0  # how many workgroups run, if the program's body has `threads`
 
     def windows(self) -> Iterator[tuple[int, int, int, int]]:
-        """Each launch's `u_window`: bands of rows, short enough for a driver's watchdog."""
+        """Each launch's `u_window`: bands of rows or groups, short enough for a watchdog."""
         grid = self.outputs[0]
+        if self.groups:
+            band = min(max(1, MAX_LAUNCH_WORK // self.work), _MAX_GROUPS)
+            for group in range(0, self.groups, band):
+                yield grid.shift, grid.width, group, min(group + band, self.groups)
+            return
         band = max(1, MAX_LAUNCH_WORK // (self.work * grid.width))
         for row in range(0, grid.rows, band):
             yield grid.shift, grid.width, row, min(row + band, grid.rows)

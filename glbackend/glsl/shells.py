@@ -30,14 +30,20 @@ def vertex_shader(shell: Shell) -> str:
 
 
 def shader(body: Body, shell: Shell) -> str:
-    """The whole text of a shader."""
+    """The whole text of a shader. A body for workgroups is always a compute shader."""
+    shell = Shell.COMPUTE if body.threads else shell
     outputs = [_output(at, dtype, body.lanes, shell) for at, dtype in enumerate(body.outputs)]
-    main = library.read(f"kernels/{'compute' if shell == Shell.COMPUTE else 'fragment'}_main.glsl")
     snippets = "\n".join(dict.fromkeys(body.snippets))
-    kernel = "\n".join([*outputs, body.text, main])
+    kernel = "\n".join([*outputs, body.text, _main(body, shell)])
     linked = library.link(f"{snippets}\n{kernel}", body.lanes)
     typed = library.substitute(kernel, library.LANE_TYPES[body.lanes])
     return "\n\n".join(part for part in (shell.value, linked, snippets, typed) if part)
+
+
+def _main(body: Body, shell: Shell) -> str:
+    if body.threads:
+        return library.read("kernels/workgroup_main.glsl").replace("THREADS", str(body.threads))
+    return library.read(f"kernels/{'compute' if shell == Shell.COMPUTE else 'fragment'}_main.glsl")
 
 
 def _output(at: int, dtype: DType, lanes: int, shell: Shell) -> str:

@@ -51,8 +51,10 @@ class Target(NamedTuple):
 
     lanes: int  # elements a texel: 4, or 1 when not packed
     max_side: int
-    compute: bool = False
+    compute: bool = False  # every pass is dispatched
     software: bool = False
+    workgroups: bool = False  # a pass may ask for workgroups, even where the others are drawn
+    draw_buffers: int = 4  # outputs of one pass; WebGL 2 promises no more
 
     def slot(self, dtype: DType, size: int) -> Slot:
         """The texture for `size` elements in flat order."""

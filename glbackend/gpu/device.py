@@ -37,6 +37,8 @@ class Device:
             max_side=min(max_side, settings.max_texture_size or max_side),
             compute=settings.launch == "compute",
             software=self.context.software,
+            workgroups=settings.launch != "fragment" and version >= 430,
+            draw_buffers=min(info["GL_MAX_DRAW_BUFFERS"], info["GL_MAX_COLOR_ATTACHMENTS"]),
         )
         self.pool = TexturePool(self.context, self.target.max_side, settings.memory_limit)
         self.programs = ProgramCache(self.context)
@@ -102,7 +104,7 @@ class Device:
             self.context.close()
 
     def _launch(self, launch: Pass, leases: dict[Slot, Lease]) -> None:
-        compiled = self.programs.get(launch.program, self.target.compute)
+        compiled = self.programs.get(launch.program, self.target.compute or launch.groups > 0)
         for name, slot in launch.inputs.items():
             leases[slot].texture.gl.use(compiled.unit(name))
         compiled.set_uniforms(launch.uniforms)
@@ -112,8 +114,13 @@ class Device:
             if first_row:
                 self.context.gl.finish()  # a watchdog times all that is submitted together
             compiled.set_uniforms({"u_window": ints(*window)})
-            if self.target.compute:
-                self._dispatch(compiled, outputs, width, end_row - first_row)
+            if launch.groups:
+                self._dispatch(compiled, outputs, end_row - first_row, 1)
+            elif self.target.compute:
+                across, down = COMPUTE_GROUP
+                self._dispatch(
+                    compiled, outputs, -(-width // across), -(-(end_row - first_row) // down)
+                )
             else:
                 self._draw(compiled, outputs, (0, first_row, width, end_row - first_row))
             self.launches += 1
@@ -132,8 +139,8 @@ class Device:
             outputs[0].framebuffer.use()  # moderngl goes back to the last one used
             framebuffer.release()
 
-    def _dispatch(self, compiled: Compiled, outputs: list[Texture], width: int, rows: int) -> None:
+    def _dispatch(self, compiled: Compiled, outputs: list[Texture], across: int, down: int) -> None:
         for unit, texture in enumerate(outputs):
             texture.gl.bind_to_image(unit, read=False)
-        compiled.gl.run(-(-width // COMPUTE_GROUP[0]), -(-rows // COMPUTE_GROUP[1]))
+        compiled.gl.run(across, down)
         self.context.gl.memory_barrier()

@@ -1,4 +1,5 @@
 // What a launch writes: (log2 of the output's width, that width, first row, end row).
+// A launch of workgroups has its first and end group in place of the rows.
 uniform ivec4 u_window;
 
 // The flat number of the output texel at `position`.
