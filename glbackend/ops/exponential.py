@@ -6,6 +6,11 @@ from glbackend.dtypes import FLOATS, INEXACT, INTEGERS, NUMBERS, Array
 from glbackend.ops.record import NanRule, Op, define
 
 
+def _log10(x: Array) -> Array:
+    # NumPy's float32 routine gives 2.0000002 for 100.
+    return np.log10(x, dtype=np.float64) if x.dtype in FLOATS else np.log10(x)
+
+
 def _integer_power(base: Array, exponent: Array) -> Array:
     negative = exponent < 0
     if not negative.any():
@@ -19,11 +24,11 @@ def _float_power(base: Array, exponent: Array) -> Array:
     doubled = 2 * exponent
     if (doubled > np.floor(doubled)).all() or (exponent == 2).all():
         return np.power(base, exponent)
-    # Whole powers and roots must be exact where they can be, which float32 routines do not promise.
-    power = np.power(base, exponent, dtype=np.float64)
     roots = exponent == 0.5
+    # Whole powers and roots must be exact where they can be, which float32 pow does not promise.
+    power = np.sqrt(base) if roots.all() else np.power(base, exponent, dtype=np.float64)
     if roots.any():
-        # NumPy may take a square root instead, which differs at -0 and at -inf.
+        # A square root, which NumPy's power may take too, differs at -0 and at -inf.
         return np.where(roots & ((base == 0) | np.isinf(base)), np.abs(base), power)
     return power
 
@@ -39,7 +44,7 @@ EXPM1 = define(Op("expm1", "e^x - 1, accurate near 0", np.expm1, INEXACT, ulp=4,
 LOG = define(Op("log", "the natural logarithm", np.log, INEXACT, ulp=4, cost=35))
 LOG1P = define(Op("log1p", "ln(1 + x), accurate near 0", np.log1p, INEXACT, ulp=4, cost=45))
 LOG2 = define(Op("log2", "the base-2 logarithm", np.log2, INEXACT, ulp=4, cost=35))
-LOG10 = define(Op("log10", "the base-10 logarithm", np.log10, INEXACT, ulp=4, cost=38))
+LOG10 = define(Op("log10", "the base-10 logarithm", _log10, INEXACT, ulp=4, cost=38))
 LOGADDEXP = define(
     Op(
         "logaddexp",

@@ -66,3 +66,11 @@ REFERENCES = {
     "clipped_relu": lambda x, cap=6.0: np.select([x < 0, x > cap], [0, cap], x),
     "threshold_relu": lambda x, threshold=1.0: np.where((x > threshold) | np.isnan(x), x, 0),
 }
+
+PARAMETERS = {
+    "softplus": [{"beta": beta} for beta in (1.0, 0.3, -1.7, 1e-30, 1e20)],
+    "elu": [{"alpha": alpha} for alpha in (1.0, 1.6732632, -0.5)],
+    "leaky_relu": [{"slope": slope} for slope in (0.01, 0.0, -2.5)],
+    "clipped_relu": [{"cap": cap} for cap in (6.0, 0.0, 0.1, np.inf)],
+    "threshold_relu": [{"threshold": threshold} for threshold in (1.0, -0.5, 0.0)],
+}
