@@ -65,7 +65,7 @@ T log2_extended(T x, out T low) {
     p = p * z + 0.96179885;
     p = p * z - 0.00035210772;
     T lead = opaque(TWO_LOG2_E_HIGH * s_high);
-    T rest = opaque(TWO_LOG2_E_HIGH * s_low + s * p);
+    T rest = TWO_LOG2_E_HIGH * s_low + s * p;
     T high = high_half(T(e) + lead + rest);
     low = opaque(opaque(T(e) - high) + lead) + rest;
     return high;

@@ -5,7 +5,7 @@ T magnitude_power(T x, T y) {
     T log_low;
     T log_high = log2_extended(magnitude(x), log_low);
     T y_high = high_half(y);
-    T high = opaque(y_high * log_high);
+    T high = y_high * log_high;
     T low = opaque(opaque(y - y_high) * log_high + y * log_low);
     T steps = roundEven(high + low);
     T power = scale_or_overflow(exp2_reduced(opaque(high - steps) + low), I(steps));
@@ -18,10 +18,10 @@ T magnitude_power(T x, T y) {
 
 // x^n by squaring, for n from 0 to 15.
 T small_power(T x, I n) {
-    T square = opaque(x * x), fourth = opaque(square * square), eighth = opaque(fourth * fourth);
+    T square = x * x, fourth = square * square, eighth = fourth * fourth;
     T power = select(ne(n & 1, I(0)), x, T(1.0));
-    power = opaque(power * select(ne(n & 2, I(0)), square, T(1.0)));
-    power = opaque(power * select(ne(n & 4, I(0)), fourth, T(1.0)));
+    power *= select(ne(n & 2, I(0)), square, T(1.0));
+    power *= select(ne(n & 4, I(0)), fourth, T(1.0));
     return power * select(ne(n & 8, I(0)), eighth, T(1.0));
 }
 
@@ -39,9 +39,9 @@ T op_pow_float(T x, T y) {
 
     I negative = floatBitsToInt(x) & select(odd, I(SIGN_BIT), I(0));
     power = intBitsToFloat(floatBitsToInt(power) | negative);
-    power = select(both(invert(whole), is_positive_normal(negated(x))), NAN, power);
-    power = select(is_nan(x), x, power);
-    power = select(both(is_nan(y), ne(floatBitsToInt(x), floatBitsToInt(T(1.0)))), y, power);
+    B unreal = both(invert(whole), both(sign_bit(x), is_positive_normal(magnitude(x))));
+    B unknown = both(is_nan(y), ne(floatBitsToInt(x), floatBitsToInt(T(1.0))));
+    power = select(either(is_nan(x), either(unreal, unknown)), NAN, power);
 
     // Products are exact where the result is a float. Past the fourth power that takes a short x,
     // and only a short x keeps their error small. 3^15 is the last power of an odd number to fit.
