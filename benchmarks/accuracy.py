@@ -1,0 +1,171 @@
+"""Sweeps float32 bit patterns through each float op, and prints its worst error in ULP and where.
+
+Exits with status 1 if an op is past its bound. docs/accuracy.md describes the method.
+"""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+import glbackend as gl
+from glbackend.dtypes import FLOAT32, Array
+from glbackend.ops import Op
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
+
+from op_cases import BUILT_IN, merged
+from references.ulp import ulp_error
+from samples import special_values
+
+CHUNK = 2**18
+
+_SAME_NAME = "exp log log2 sqrt sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"
+DRIVER_FUNCTIONS = {
+    **{name: f"{name}(x0)" for name in _SAME_NAME.split()},
+    "rsqrt": "inversesqrt(x0)",
+    "reciprocal": "1.0 / x0",
+    "divide": "x0 / x1",
+    "remainder": "mod(x0, x1)",
+    "pow": "pow(x0, x1)",
+    "atan2": "atan(x0, x1)",
+}
+
+
+@dataclass
+class Worst:
+    """The largest error seen so far, and the inputs that gave it."""
+
+    error: float = 0
+    inputs: tuple[np.float32, ...] = ()
+
+    def update(self, errors: Array, inputs: list[Array]) -> None:
+        position = errors.argmax()
+        if errors[position] > self.error:
+            self.error = float(errors[position])
+            self.inputs = tuple(column[position] for column in inputs)
+
+    def __str__(self) -> str:
+        error = f"{self.error:.2f}" if self.error < 1000 else f"{self.error:.1e}"
+        return f"{error:>8}  {', '.join(map(str, self.inputs)):<31}"
+
+
+def float_ops() -> dict[str, Op]:
+    """The ops from float32 inputs to a float32 result."""
+    return {
+        op.name: op
+        for op in BUILT_IN
+        if FLOAT32 in op.dtypes
+        and not (op.conditions or op.takes_dtype)
+        and (op.result is None or op.result(FLOAT32) == FLOAT32)
+    }
+
+
+def random_patterns(count: int, rng: np.random.Generator) -> Array:
+    return rng.integers(0, 2**32, count, np.uint32).view(np.float32)
+
+
+def partners(op: Op, first: Array, rng: np.random.Generator) -> Array:
+    """Further arguments for `first`: random patterns alone would nearly always dwarf it."""
+    count = first.size
+    choices = [
+        random_patterns(count, rng),
+        first * rng.choice([-1, 1], count) * np.exp2(rng.normal(0, 4, count)),
+        rng.integers(-40, 41, count) / 2,
+    ]
+    if op.name == "pow":  # exponents that spread the result over the whole range
+        choices += [rng.uniform(-128, 130, count) / np.log2(np.abs(first))] * 3
+    return np.choose(rng.integers(0, len(choices), count), choices).astype(np.float32)
+
+
+def input_chunks(op: Op, bits: int) -> Iterator[list[Array]]:
+    """The special values, then one pattern from each of 2^bits equal runs of patterns."""
+    rng = np.random.default_rng(0)
+    specials = special_values(FLOAT32, edges=op.arity < 3)
+    yield [grid.ravel() for grid in np.meshgrid(*[specials] * op.arity)]
+    stride = 2 ** (32 - bits)
+    for start in range(0, 2**bits, CHUNK):
+        runs = np.arange(start, min(start + CHUNK, 2**bits), dtype=np.uint32)
+        first = (runs * stride + rng.integers(0, stride, runs.size, np.uint32)).view(np.float32)
+        if op.arity > 1:
+            # Pairs are too many to sweep, so a third of them go where such ops are hardest.
+            first[::3] = rng.normal(1, np.exp2(rng.uniform(-12, 4, first[::3].size)))
+        yield [first, *(partners(op, first, rng) for _ in range(op.arity - 1))]
+
+
+def without_subnormals(x: Array) -> Array:
+    """x with zero for each subnormal, which the bounds leave out, and with only quiet NaNs."""
+    return x * (np.abs(x) >= np.finfo(np.float32).smallest_normal)
+
+
+def measure(backend: gl.Backend, op: Op, bits: int, compare: bool) -> tuple[Worst, Worst | None]:
+    """The worst error of `op`, and if asked that of the driver's function, where there is one."""
+    reference = merged("REFERENCES").get(op.name) or getattr(np, op.name)
+    reference_dtype = np.float32 if op.name in merged("IN_OWN_DTYPE", set) else np.float64
+    params = {param.name: float(np.float32(param.default)) for param in op.params}
+    driver = None
+    if compare and op.name in DRIVER_FUNCTIONS:
+        statement = f"y = {DRIVER_FUNCTIONS[op.name]};"
+        driver = gl.register_elementwise(
+            f"driver_{op.name}", statement, arity=op.arity, packed=statement, cpu=op.cpu
+        )
+
+    ours, theirs = Worst(), Worst()
+    for chunk in input_chunks(op, bits):
+        inputs = [without_subnormals(column) for column in chunk]
+        want = reference(*(column.astype(reference_dtype) for column in inputs), **params)
+        tensors = [backend.asarray(column) for column in inputs]
+        got = backend.run(op.name, *tensors).numpy()
+        errors = ulp_error(got, want)
+        if op.absolute:
+            errors[(np.abs(got - want) <= op.absolute) & (errors > op.ulp)] = op.ulp
+        ours.update(errors, inputs)
+        if driver:
+            # Special cases are left out for the driver, since GLSL leaves most of them undefined.
+            ordinary = np.logical_and.reduce([np.isfinite(x) & (x != 0) for x in [want, *inputs]])
+            errors = ulp_error(driver(*tensors).numpy(), want)
+            theirs.update(np.where(ordinary & np.isfinite(errors), errors, 0), inputs)
+    return ours, theirs if driver else None
+
+
+def main() -> int:
+    ops = float_ops()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("ops", nargs="*", metavar="OP", help="the ops to sweep (default: all)")
+    parser.add_argument(
+        "--bits",
+        type=int,
+        default=24,
+        choices=range(8, 33),
+        metavar="N",
+        help="sweep 2^N patterns an op: 24 by default, 32 for every one",
+    )
+    parser.add_argument("--mode", choices=["gl", "cpu"], default="gl", help="which kernels to run")
+    args = parser.parse_args()
+    if unknown := [name for name in args.ops if name not in ops]:
+        parser.error(f"no float op is named {', '.join(unknown)}; choose from {', '.join(ops)}")
+    try:
+        backend = gl.Backend(args.mode, strict=args.mode == "gl")
+    except gl.ContextError as error:
+        parser.exit(2, f"{error}\n")
+
+    print(f"{backend.renderer or 'NumPy kernels'}, 2^{args.bits} patterns an op, errors in ULP")
+    print(f"{'op':<16}{'bound':>6}{'worst':>8}  {'at':<31}{'driver':>8}  at")
+    failed = []
+    for name in args.ops or ops:
+        with np.errstate(all="ignore"):
+            ours, theirs = measure(backend, ops[name], args.bits, compare=args.mode == "gl")
+        bound = ops[name].ulp or 0.5  # correct rounding is up to half a step off
+        print(f"{name:<16}{bound:>6}{ours}{theirs or ''}".rstrip(), flush=True)
+        if ours.error > bound:
+            failed.append(name)
+    if failed:
+        print(f"past the bound: {', '.join(failed)}", file=sys.stderr)
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
