@@ -1,10 +1,13 @@
 """Backends for the tests. With no GL driver the shader tests skip; under CI they fail."""
 
 import os
+import re
+from pathlib import Path
 
 import pytest
 
 import glbackend as gl
+from glbackend.glsl import library
 
 LAUNCH = os.environ.get("GLBACKEND_TEST_LAUNCH", "auto")
 NO_CONTEXT = []
@@ -29,7 +32,7 @@ def shared_backends():
     def get(kind):
         if kind not in backends:
             on_cpu = kind == "cpu"
-            backends[kind] = gl.Backend("cpu") if on_cpu else open_gl(packed=kind == "packed")
+            backends[kind] = gl.Backend("cpu") if on_cpu else open_gl(packed=kind != "scalar")
         return backends[kind]
 
     yield get
@@ -49,6 +52,15 @@ def any_backend(request, shared_backends):
     """The shader backends, then the NumPy one."""
     with shared_backends(request.param) as backend:
         yield backend
+
+
+@pytest.fixture
+def sloppy_backend(shared_backends, monkeypatch):
+    """A shader backend whose division and roots are those of sloppy.glsl. Use no other with it."""
+    text = Path(__file__).with_name("sloppy.glsl").read_text(encoding="utf-8")
+    for function in re.finditer(r"^T (\w+)\(.*?^}", text, re.MULTILINE | re.DOTALL):
+        monkeypatch.setitem(library.definitions(4), function[1], function[0])
+    return shared_backends("sloppy")
 
 
 @pytest.fixture

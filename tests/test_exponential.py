@@ -3,23 +3,13 @@
 import mpmath
 import numpy as np
 import pytest
+from by_name import assert_identical, run
 from references.exponential import REFERENCES
 from references.ulp import ulp_error
 
 from glbackend.ops import OPS
 
 INF, NAN = np.inf, np.nan
-
-
-def run(backend, name, *inputs, dtype=np.float32, **params):
-    tensors = [backend.asarray(np.asarray(values, dtype)) for values in inputs]
-    return backend.run(name, *tensors, **params).numpy()
-
-
-def assert_identical(got, want):
-    want = np.asarray(want, got.dtype)
-    np.testing.assert_array_equal(got, want)
-    np.testing.assert_array_equal(np.signbit(got[want == 0]), np.signbit(want[want == 0]))
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-// Angles, reduced to within π/4 of a multiple of π/2. tools/fit_trigonometric.py prints the numbers.
+// An angle's distance from the nearest multiple of π/2. The numbers: tools/fit_trigonometric.py.
 
 const float HALF_PI = 1.5707964;
 const float HALF_PI_LOW = -4.371139e-08;
@@ -49,8 +49,10 @@ float reduce_huge_angle(int bits, out int quarters) {
     quarters = (mended + 0x20000000) >> 30;
     int steps = (mended << 2) >> 6;
     // π/2 is nearly 25/16, and that part of the product is exact in an integer.
+    float leading = float(25 * steps);
     float rest = float(steps) * HALF_PI_PAST_25_16 + float(fine) * (HALF_PI / 268435456.0);
-    return (float(25 * steps) + rest) * (1.0 / 1073741824.0);
+    rest += float(25 * steps - int(leading));
+    return (leading + rest) * (1.0 / 1073741824.0);
 }
 
 // |x| less its nearest number of quarter turns, of which the low two bits are right.

@@ -57,7 +57,7 @@ T op_remainder_float(T a, T b) {
     I steps = significand_modulo(a, b);
     B opposed = signs_differ(a, b);
     steps = select(both(opposed, ne(steps, I(0))), significand_of(b) - steps, steps);
-    T undivided = select(both(opposed, ne(magnitude_bits(a), I(0))), a + b, a);
+    T undivided = select(opposed, select(counts_as_zero(a), T(0.0), a + b), a);
     return with_sign_of(remainder_size(a, b, steps, undivided), b);
 }
 

@@ -1,7 +1,6 @@
 """References for quotients, remainders, roots and rounding."""
 
 import numpy as np
-
 from references.exact import wrapped
 
 
