@@ -126,6 +126,8 @@ from glbackend.errors import (
 )
 from glbackend.tensor import Tensor
 
+__version__ = "0.1.0"
+
 __all__ = [
     "Backend",
     "ContextError",

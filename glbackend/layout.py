@@ -133,7 +133,7 @@ def compose(outer: Layout, inner: Layout) -> Layout | None:
 
 def as_ints(values: ShapeLike) -> tuple[int, ...]:
     """One integer, or several, as a tuple."""
-    if isinstance(values, Iterable) and getattr(values, "ndim", 1):
+    if isinstance(values, Iterable) and getattr(values, "ndim", None) != 0:
         return tuple(operator.index(value) for value in values)
     return (operator.index(values),)  # type: ignore[arg-type]
 

@@ -42,7 +42,7 @@ class Source(NamedTuple):
         if self.operand.layouts:
             uniforms[f"{name}_axes"] = b"".join(map(layout_rows, self.operand.layouts))
         if scalars := self.operand.scalars:
-            words = b"".join([value if value.itemsize == 4 else _word(value) for value in scalars])
+            words = b"".join([_word(value) for value in scalars])
             uniforms[f"{name}_scalars"] = words + bytes(-len(words) % 16)
 
 
@@ -77,5 +77,7 @@ def layout_rows(layout: Layout) -> bytes:
 
 
 def _word(value: Any) -> Any:
-    """A narrow scalar in the 32 bits that a shader holds it in."""
+    """A scalar in the 32 bits that a shader holds it in."""
+    if value.itemsize == 4:
+        return value
     return value.astype(np.float32 if value.dtype.kind == "f" else np.int32)

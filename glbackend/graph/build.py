@@ -59,9 +59,8 @@ def elementwise(
     op: Op, inputs: Sequence[Node | Scalar], params: Mapping[str, Any] = _NO_PARAMS
 ) -> Node:
     """`op` on nodes and Python scalars, promoted and broadcast."""
-    dtype, result = _signature(
-        op, *[value.dtype if isinstance(value, Node) else type(value) for value in inputs]
-    )
+    kinds: list[Any] = [value.dtype if isinstance(value, Node) else type(value) for value in inputs]
+    dtype, result = _signature(op, *kinds)
     shape = broadcast_shapes(*[value.shape for value in inputs if isinstance(value, Node)])
     if op.name == "pow" and not isinstance(inputs[1], Node):
         if dtype.kind in "iu" and inputs[1].real < 0:

@@ -61,9 +61,9 @@ class Node:
             costly = costly or source.costly
             if source.dtype in HOST_DTYPES:
                 self.host_dtype = source.dtype
-        self.pending_ops = pending_ops
-        self.pinned_bytes = pinned_bytes
-        self.costly = costly  # fusing it would bring in a costly op
+        self.pending_ops: int = pending_ops
+        self.pinned_bytes: int = pinned_bytes
+        self.costly: bool = costly  # fusing it would bring in a costly op
 
     @property
     def nbytes(self) -> int:

@@ -1,0 +1,27 @@
+# Each target first makes .venv, and installs what it needs there.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: example test lint benchmark
+
+example: .venv/.examples
+	$(BIN)/python examples/grade_photo.py $(ARGS)
+
+test: .venv/.test
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: .venv/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmark: .venv/.benchmark
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ARGS)
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+# One stamp for each extra in setup.cfg.
+.venv/.%: setup.cfg | $(BIN)/pip
+	$(BIN)/pip install --editable ".[$*]"
+	touch $@
