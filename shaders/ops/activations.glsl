@@ -36,7 +36,7 @@ T op_leaky_relu(T x, T slope) { return select(gt(x, T(0.0)), x, slope * x); }
 // By bits, since a compiler turns a choice between floats into min(), which may lose a zero's sign.
 T op_clipped_relu(T x, T cap) {
     T capped = intBitsToFloat(min(floatBitsToInt(x), magnitude_bits(cap)));
-    return select(lt(x, T(0.0)), T(0.0), capped);
+    return select(lt(float_rank(x), float_rank(negated(T(0.0)))), T(0.0), capped);
 }
 
 T op_threshold_relu(T x, T threshold) { return select(gt(x, threshold), x, T(0.0)); }
