@@ -31,6 +31,11 @@ class Layout(NamedTuple):
         return prod(size for size, stride in self.axes() if stride == 0)
 
     @property
+    def first(self) -> int:
+        """The lowest index that the view reads."""
+        return self.offset + sum((size - 1) * stride for size, stride in self.axes() if stride < 0)
+
+    @property
     def last(self) -> int:
         """The highest index that the view reads."""
         return self.offset + sum((size - 1) * stride for size, stride in self.axes() if stride > 0)
@@ -45,6 +50,11 @@ class Layout(NamedTuple):
 
     def permuted(self, order: Sequence[int]) -> "Layout":
         return _from_axes([(self.shape[axis], self.strides[axis]) for axis in order], self.offset)
+
+    def flipped(self, axes: Sequence[int]) -> "Layout":
+        strides = tuple(-step if axis in axes else step for axis, step in enumerate(self.strides))
+        to_end = sum((self.shape[axis] - 1) * self.strides[axis] for axis in axes)
+        return Layout(self.shape, strides, self.offset + to_end)
 
     def broadcast_to(self, shape: Shape) -> "Layout":
         added = len(shape) - len(self.shape)

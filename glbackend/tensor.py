@@ -1,7 +1,7 @@
 """The tensor: a handle on a lazy value, and Python's operators on it."""
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -13,6 +13,7 @@ from glbackend.graph.nodes import Constant, Node
 from glbackend.layout import Layout, Shape, contiguous
 from glbackend.ops import arithmetic, bitwise, comparison, division, exponential
 from glbackend.ops.record import Op
+from glbackend.storage import Storage
 
 if TYPE_CHECKING:
     from glbackend.backend import Backend
@@ -22,15 +23,6 @@ _Binary: TypeAlias = Callable[["Tensor", TensorLike], "Tensor"]
 
 # NumPy's functions return these for Python numbers, so they promote as Python numbers do.
 _WEAK_SCALARS = (np.float64, np.int64, np.complex128)
-
-
-class Storage:
-    """The current value of the elements that a tensor and its views share."""
-
-    __slots__ = ("node",)
-
-    def __init__(self, node: Node) -> None:
-        self.node = node
 
 
 def _operator(op: Op, reflected: bool = False) -> _Binary:
@@ -61,46 +53,57 @@ def _operators(op: Op) -> tuple[_Binary, _Binary, _Binary]:
 class Tensor:
     """An array on a `Backend`. Make one with `asarray`; work on it runs when a value is needed."""
 
-    __slots__ = ("__weakref__", "_backend", "_layout", "_storage", "_viewed")
+    __slots__ = ("__weakref__", "_backend", "_layout", "_storage", "_viewed", "_writable")
     __array_priority__ = 100  # so that `ndarray + tensor` is ours to compute
 
-    def __init__(self, backend: "Backend", storage: Storage, layout: Layout | None = None) -> None:
+    def __init__(
+        self,
+        backend: "Backend",
+        storage: Storage,
+        layout: Layout | None = None,
+        writable: bool = True,
+    ) -> None:
         self._backend = backend
         self._storage = storage
         self._layout = layout  # None: all of the storage, in its own shape
-        self._viewed: tuple[int, Node] | None = None  # the view's node, and of which value
+        self._writable = writable
+        self._viewed: tuple[int, Node] | None = None  # the view's node, and of which version
 
     @property
     def _node(self) -> Node:
         """The tensor's value as of now."""
-        stored = self._storage.node
+        storage, engine = self._storage, self._backend._engine
         if self._layout is None:
-            return stored
-        viewed = self._viewed
-        if viewed is None or viewed[0] != stored.serial:
-            node = self._backend._engine.admit(build.view(stored, self._layout))
-            viewed = self._viewed = (stored.serial, node)
+            return storage.whole(engine)
+        viewed, version = self._viewed, storage.version
+        if viewed is None or viewed[0] != version:
+            viewed = self._viewed = (version, storage.view(engine, self._layout))
         return viewed[1]
 
     @property
     def _strided(self) -> Layout:
         """Where the tensor's elements lie in its storage."""
-        return self._layout or contiguous(self._storage.node.shape)
+        return self._layout or contiguous(self._storage.base.shape)
 
-    def _view(self, layout: Layout) -> "Tensor":
-        """A tensor that shares this one's storage; `layout` derives from `_strided`."""
-        return Tensor(self._backend, self._storage, layout)
+    def _view(self, layout: Layout, writable: bool = True) -> "Tensor":
+        """A tensor that shares this one's storage; `layout` derives from `_strided`.
+
+        It must not be `writable` if it can show an element twice.
+        """
+        return Tensor(self._backend, self._storage, layout, writable and self._writable)
+
+    def _check_writable(self) -> None:
+        if not self._writable:
+            raise ValueError("a broadcast view is read-only; copy it with asarray(x, copy=True)")
 
     def _overwrite(self, value: Node) -> None:
         """Give this tensor, and all that share its elements, `value` of its shape and dtype."""
-        stored = self._storage.node
-        if not self._strided.is_whole(stored.size):
-            raise ValueError("this view is read-only")
-        self._storage.node = self._backend._engine.admit(build.reshape(value, stored.shape))
+        self._check_writable()
+        self._storage.write(self._backend._engine, self._strided, value)
 
     @property
     def shape(self) -> Shape:
-        return (self._layout or self._storage.node).shape
+        return (self._layout or self._storage.base).shape
 
     @property
     def ndim(self) -> int:
@@ -108,11 +111,11 @@ class Tensor:
 
     @property
     def size(self) -> int:
-        return (self._layout or self._storage.node).size
+        return (self._layout or self._storage.base).size
 
     @property
     def dtype(self) -> DType:
-        return self._storage.node.dtype
+        return self._storage.base.dtype
 
     @property
     def device(self) -> "Backend":
@@ -123,6 +126,11 @@ class Tensor:
     def T(self) -> "Tensor":
         """A view with the axes reversed."""
         return self._view(self._strided.permuted(range(self.ndim)[::-1]))
+
+    @property
+    def mT(self) -> "Tensor":
+        """A view with the last two axes swapped."""
+        return namespace().matrix_transpose(self)
 
     def numpy(self) -> Array:
         """The value, in a new NumPy array."""
@@ -171,6 +179,18 @@ class Tensor:
             raise TypeError("a 0-d tensor has no length")
         return self.shape[0]
 
+    def __iter__(self) -> Iterator["Tensor"]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __contains__(self, value: TensorLike) -> bool:
+        return bool(namespace().any(self == value))
+
+    def __getitem__(self, key: Any) -> "Tensor":
+        return namespace().api.indexing.get_item(self, key)
+
+    def __setitem__(self, key: Any, value: TensorLike) -> None:
+        namespace().api.indexing.set_item(self, key, value)
+
     def __repr__(self) -> str:
         return f"Tensor(shape={self.shape}, dtype={self.dtype})"
 
@@ -186,10 +206,18 @@ class Tensor:
     def __invert__(self) -> "Tensor":
         return apply(bitwise.BITWISE_INVERT, self)
 
+    def __divmod__(self, other: TensorLike) -> tuple["Tensor", "Tensor"]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: TensorLike) -> tuple["Tensor", "Tensor"]:
+        return apply(division.FLOOR_DIVIDE, other, self), apply(division.REMAINDER, other, self)
+
     __add__, __radd__, __iadd__ = _operators(arithmetic.ADD)
     __sub__, __rsub__, __isub__ = _operators(arithmetic.SUBTRACT)
     __mul__, __rmul__, __imul__ = _operators(arithmetic.MULTIPLY)
     __truediv__, __rtruediv__, __itruediv__ = _operators(division.DIVIDE)
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _operators(division.FLOOR_DIVIDE)
+    __mod__, __rmod__, __imod__ = _operators(division.REMAINDER)
     __pow__, __rpow__, __ipow__ = _operators(exponential.POW)
     __and__, __rand__, __iand__ = _operators(bitwise.BITWISE_AND)
     __or__, __ror__, __ior__ = _operators(bitwise.BITWISE_OR)

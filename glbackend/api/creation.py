@@ -1,12 +1,20 @@
 """Creation functions."""
 
-from typing import Any
+import operator
+from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from glbackend.backend import Backend, as_backend
-from glbackend.dtypes import as_dtype
-from glbackend.tensor import Tensor
+from glbackend.dtypes import FLOAT32, HOST_DTYPES, Scalar, as_dtype
+from glbackend.graph import build, movement
+from glbackend.graph.nodes import Iota
+from glbackend.layout import Layout, ShapeLike, as_shape
+from glbackend.ops.arithmetic import ADD, WHERE
+from glbackend.ops.comparison import GREATER_EQUAL, LESS_EQUAL
+from glbackend.ops.record import Op
+from glbackend.tensor import Tensor, as_tensor, backend_of, record
 
 
 def asarray(
@@ -29,3 +37,130 @@ def asarray(
     if copy is False:
         raise ValueError("copy=False needs a tensor that has this dtype and backend already")
     return backend.asarray(obj, dtype)
+
+
+def full(
+    shape: ShapeLike,
+    fill_value: Scalar,
+    *,
+    dtype: DTypeLike | None = None,
+    device: Backend | None = None,
+) -> Tensor:
+    """A tensor of `shape` that holds `fill_value`, by default in the dtype that `asarray` gives."""
+    backend = as_backend(device, fill_value)
+    value = backend.asarray(fill_value, dtype)._node
+    return record(backend, build.broadcast(value, as_shape(shape)))
+
+
+def full_like(
+    x: Tensor,
+    /,
+    fill_value: Scalar,
+    *,
+    dtype: DTypeLike | None = None,
+    device: Backend | None = None,
+) -> Tensor:
+    """A tensor of `fill_value`, with `x`'s shape and by default its dtype and backend."""
+    x = as_tensor(x)
+    dtype = x.dtype if dtype is None else dtype
+    return full(x.shape, fill_value, dtype=dtype, device=as_backend(device, x))
+
+
+def zeros(
+    shape: ShapeLike, *, dtype: DTypeLike | None = None, device: Backend | None = None
+) -> Tensor:
+    """A tensor of zeros, by default float32."""
+    return full(shape, 0, dtype=FLOAT32 if dtype is None else dtype, device=device)
+
+
+def zeros_like(
+    x: Tensor, /, *, dtype: DTypeLike | None = None, device: Backend | None = None
+) -> Tensor:
+    """Zeros, with `x`'s shape and by default its dtype and backend."""
+    return full_like(x, 0, dtype=dtype, device=device)
+
+
+def ones(
+    shape: ShapeLike, *, dtype: DTypeLike | None = None, device: Backend | None = None
+) -> Tensor:
+    """A tensor of ones, by default float32."""
+    return full(shape, 1, dtype=FLOAT32 if dtype is None else dtype, device=device)
+
+
+def ones_like(
+    x: Tensor, /, *, dtype: DTypeLike | None = None, device: Backend | None = None
+) -> Tensor:
+    """Ones, with `x`'s shape and by default its dtype and backend."""
+    return full_like(x, 1, dtype=dtype, device=device)
+
+
+def empty(
+    shape: ShapeLike, *, dtype: DTypeLike | None = None, device: Backend | None = None
+) -> Tensor:
+    """A tensor to be written to, by default float32. It costs what `zeros` does."""
+    return zeros(shape, dtype=dtype, device=device)
+
+
+def empty_like(
+    x: Tensor, /, *, dtype: DTypeLike | None = None, device: Backend | None = None
+) -> Tensor:
+    """A tensor to be written to, with `x`'s shape and by default its dtype and backend."""
+    return full_like(x, 0, dtype=dtype, device=device)
+
+
+def eye(
+    n_rows: int,
+    n_cols: int | None = None,
+    /,
+    *,
+    k: int = 0,
+    dtype: DTypeLike | None = None,
+    device: Backend | None = None,
+) -> Tensor:
+    """A matrix of zeros, with ones on the diagonal that is `k` above the main one."""
+    rows, columns = as_shape((n_rows, n_rows if n_cols is None else n_cols))
+    backend, k = as_backend(device), operator.index(k)
+    wanted = FLOAT32 if dtype is None else as_dtype(dtype)
+    if wanted in HOST_DTYPES:
+        return backend.asarray(np.eye(rows, columns, k, wanted))
+    row, column = max(-k, 0), max(k, 0)
+    length = max(min(rows - row, columns - column), 0)
+    diagonal = Layout((length,), (columns + 1,), row * columns + column)
+    blank = build.constant(0, wanted, (rows, columns))
+    return record(backend, movement.assign(blank, diagonal, build.constant(1, wanted, (length,))))
+
+
+def meshgrid(*arrays: Tensor, indexing: Literal["xy", "ij"] = "xy") -> tuple[Tensor, ...]:
+    """A grid for each vector, which varies along an axis of its own. "xy" swaps the first two."""
+    if indexing not in ("xy", "ij"):
+        raise ValueError(f'indexing must be "xy" or "ij", not {indexing!r}')
+    backend = backend_of(arrays)
+    vectors = [backend.asarray(array)._node for array in arrays]
+    axes = list(range(len(vectors)))
+    if indexing == "xy":
+        axes[:2] = axes[:2][::-1]
+    shape = as_shape([vectors[axis].size for axis in axes])
+    return tuple(
+        record(backend, build.view(vector, Layout(shape, tuple(int(at == axis) for axis in axes))))
+        for at, vector in enumerate(vectors)
+    )
+
+
+def tril(x: Tensor, /, *, k: int = 0) -> Tensor:
+    """`x`'s matrices, with zeros above the diagonal that is `k` above the main one."""
+    return _triangle(as_tensor(x), LESS_EQUAL, k)
+
+
+def triu(x: Tensor, /, *, k: int = 0) -> Tensor:
+    """`x`'s matrices, with zeros below the diagonal that is `k` above the main one."""
+    return _triangle(as_tensor(x), GREATER_EQUAL, k)
+
+
+def _triangle(x: Tensor, keeps: Op, k: int) -> Tensor:
+    if x.ndim < 2:
+        raise ValueError(f"a triangle needs at least two axes, not the shape {x.shape}")
+    rows, columns = x.shape[-2:]
+    shift = min(max(operator.index(k), -rows), columns) if x.size else 0
+    diagonal = build.elementwise(ADD, [Iota((rows, 1)), shift])
+    kept = build.elementwise(keeps, [Iota((columns,)), diagonal])
+    return record(x.device, build.elementwise(WHERE, [kept, x._node, build.constant(0, x.dtype)]))

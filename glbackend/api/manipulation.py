@@ -1,10 +1,18 @@
 """Manipulation functions."""
 
+from collections.abc import Sequence
 from math import prod
 
-from glbackend.graph import build
-from glbackend.layout import Shape, ShapeLike, as_axes, as_ints, as_shape
-from glbackend.tensor import Tensor, as_tensor, record
+import numpy as np
+
+from glbackend import layout as layouts
+from glbackend.api.indexing import take
+from glbackend.dtypes import Array
+from glbackend.graph import build, movement
+from glbackend.graph.movement import with_axis
+from glbackend.graph.nodes import Node
+from glbackend.layout import Shape, ShapeLike, as_axes, as_axis, as_ints, as_shape, contiguous
+from glbackend.tensor import Tensor, as_tensor, backend_of, on_host, record
 
 
 def reshape(x: Tensor, /, shape: ShapeLike, *, copy: bool | None = None) -> Tensor:
@@ -31,7 +39,177 @@ def permute_dims(x: Tensor, /, axes: ShapeLike) -> Tensor:
 def broadcast_to(x: Tensor, /, shape: ShapeLike) -> Tensor:
     """A read-only view of `x`, repeated to fill `shape`."""
     x = as_tensor(x)
-    return x._view(x._strided.broadcast_to(as_shape(shape)))
+    return x._view(x._strided.broadcast_to(as_shape(shape)), writable=False)
+
+
+def broadcast_arrays(*arrays: Tensor) -> tuple[Tensor, ...]:
+    """Read-only views of `arrays`, each repeated to fill the shape that they broadcast to."""
+    tensors = _tensors(arrays)
+    shape = layouts.broadcast_shapes(*(x.shape for x in tensors))
+    return tuple(broadcast_to(x, shape) for x in tensors)
+
+
+def broadcast_shapes(*shapes: ShapeLike) -> Shape:
+    """The shape that all of `shapes` broadcast to."""
+    return layouts.broadcast_shapes(*map(as_shape, shapes))
+
+
+def expand_dims(x: Tensor, /, axis: ShapeLike = 0) -> Tensor:
+    """A view of `x` with new axes of size 1, which are the result's `axis`."""
+    x, named = as_tensor(x), as_ints(axis)
+    sizes = list(x.shape)
+    for position in sorted(as_axes(named, x.ndim + len(named))):
+        sizes.insert(position, 1)
+    return reshape(x, sizes)
+
+
+def squeeze(x: Tensor, /, axis: ShapeLike | None = None) -> Tensor:
+    """A view of `x` without `axis`, one or several of size 1; by default without all such."""
+    x = as_tensor(x)
+    singles = [position for position, size in enumerate(x.shape) if size == 1]
+    dropped = singles if axis is None else as_axes(axis, x.ndim)
+    if not set(dropped) <= set(singles):
+        raise ValueError(f"cannot squeeze axis {axis} of shape {x.shape}: its size is not 1")
+    return reshape(x, [size for position, size in enumerate(x.shape) if position not in dropped])
+
+
+def flip(x: Tensor, /, *, axis: ShapeLike | None = None) -> Tensor:
+    """A view of `x` that runs backwards along `axis`, one or several; by default along all."""
+    x = as_tensor(x)
+    return x._view(x._strided.flipped(range(x.ndim) if axis is None else as_axes(axis, x.ndim)))
+
+
+def moveaxis(x: Tensor, source: ShapeLike, destination: ShapeLike, /) -> Tensor:
+    """A view of `x` with the axes `source` at `destination`, and the others in their order."""
+    x = as_tensor(x)
+    moved, places = as_axes(source, x.ndim), as_axes(destination, x.ndim)
+    if len(moved) != len(places):
+        raise ValueError(f"axes {moved} need as many destinations, not {places}")
+    order = [axis for axis in range(x.ndim) if axis not in moved]
+    for place, axis in sorted(zip(places, moved, strict=True)):
+        order.insert(place, axis)
+    return permute_dims(x, order)
+
+
+def matrix_transpose(x: Tensor, /) -> Tensor:
+    """A view of `x` with its last two axes swapped."""
+    x = as_tensor(x)
+    if x.ndim < 2:
+        raise ValueError(f"a matrix needs at least two axes, not the shape {x.shape}")
+    return moveaxis(x, -1, -2)
+
+
+def unstack(x: Tensor, /, *, axis: int = 0) -> tuple[Tensor, ...]:
+    """`x`'s slices along `axis`, as indexing gives them."""
+    return tuple(moveaxis(x, axis, 0))
+
+
+def concat(arrays: Sequence[Tensor], /, *, axis: int | None = 0) -> Tensor:
+    """`arrays` joined along `axis`, in their common dtype. With None they are flattened first."""
+    tensors = _tensors(arrays)
+    if not tensors:
+        raise ValueError("there are no tensors to join")
+    if axis is None:
+        tensors, axis = [reshape(x, x.size) for x in tensors], 0
+    first, engine = tensors[0].shape, tensors[0].device._engine
+    axis = as_axis(axis, len(first))
+    for x in tensors:
+        if x.ndim != len(first) or with_axis(x.shape, axis) != with_axis(first, axis):
+            raise ValueError(f"shapes {first} and {x.shape} cannot be joined along axis {axis}")
+    dtype = build.common_dtype([x.dtype for x in tensors])
+    parts = [
+        x._node if x.dtype == dtype else engine.admit(build.cast(x._node, dtype)) for x in tensors
+    ]
+    return record(tensors[0].device, movement.concat(parts, axis))
+
+
+def stack(arrays: Sequence[Tensor], /, *, axis: int = 0) -> Tensor:
+    """`arrays`, all of one shape, joined along a new `axis`, in their common dtype."""
+    tensors = _tensors(arrays)
+    for x in tensors:
+        if x.shape != tensors[0].shape:
+            raise ValueError(f"cannot stack the different shapes {tensors[0].shape} and {x.shape}")
+    return concat([expand_dims(x, axis) for x in tensors], axis=axis)
+
+
+def roll(x: Tensor, /, shift: ShapeLike, *, axis: ShapeLike | None = None) -> Tensor:
+    """`x` moved on by `shift` along each `axis`, wrapping round; by default in flat order."""
+    x = as_tensor(x)
+    node = x._node if axis is not None else build.reshape(x._node, (x.size,))
+    shifts, axes = as_ints(shift), as_ints(0 if axis is None else axis)
+    if len(shifts) != len(axes) and 1 not in (len(shifts), len(axes)):
+        raise ValueError(f"shifts {shifts} do not pair up with axes {axes}")
+    totals = [0] * len(node.shape)
+    for steps, along in np.broadcast(np.array(shifts, object), np.array(axes, object)):
+        totals[as_axis(along, len(totals))] += steps
+    for along, steps in enumerate(totals):
+        if x.size and steps % node.shape[along]:
+            node = x.device._engine.admit(_rolled(node, along, steps))
+    return record(x.device, build.reshape(node, x.shape))
+
+
+def tile(x: Tensor, repetitions: ShapeLike, /) -> Tensor:
+    """`x` laid end to end `repetitions` times along its last axes."""
+    x, counts = as_tensor(x), as_ints(repetitions)
+    if any(count < 0 for count in counts):
+        raise ValueError(f"repetitions {counts} has a negative count")
+    rank = max(x.ndim, len(counts))
+    sizes, counts = ((1,) * (rank - len(given)) + given for given in (x.shape, counts))
+    shape = as_shape([count * size for count, size in zip(counts, sizes, strict=True)])
+    single = tuple(side for size in sizes for side in (1, size))
+    tiled = tuple(side for pair in zip(counts, sizes, strict=True) for side in pair)
+    node = build.view(x._node, contiguous(single).broadcast_to(tiled))
+    return record(x.device, build.reshape(node, shape))
+
+
+def repeat(x: Tensor, repeats: int | Tensor, /, *, axis: int | None = None) -> Tensor:
+    """Each of `x`'s slices along `axis`, or by default each element, `repeats` times over.
+
+    `repeats` is one count, or one for each slice. If it is a tensor of several, the result's shape
+    depends on its values, which are read on the host: that is a fallback.
+    """
+    x = as_tensor(x)
+    if axis is None:
+        x, axis = reshape(x, x.size), 0
+    axis = as_axis(axis, x.ndim)
+    length = x.shape[axis]
+    counts = repeats if isinstance(repeats, Tensor) else np.asarray(repeats)
+    if counts.size and counts.dtype.kind not in "iu":
+        raise TypeError(f"repeats must be integers, not {counts.dtype}")
+    if counts.shape not in ((), (1,), (length,)):
+        raise ValueError(f"repeats of shape {counts.shape} do not fit an axis of size {length}")
+    if counts.size != 1:
+        if isinstance(counts, Tensor):
+            return take(x, on_host("repeat by a tensor", _repeated_indices, counts), axis=axis)
+        return take(x, _repeated_indices(counts), axis=axis)  # type: ignore[arg-type]
+    count = int(counts.item())
+    if count < 0:
+        raise ValueError(f"repeats must not be negative, but is {count}")
+    shape = as_shape(with_axis(x.shape, axis, length * count))
+    single = contiguous(with_axis(x.shape, axis, length, 1))
+    node = build.view(x._node, single.broadcast_to(with_axis(x.shape, axis, length, count)))
+    return record(x.device, build.reshape(node, shape))
+
+
+def _tensors(arrays: Sequence[Tensor]) -> list[Tensor]:
+    """`arrays` as tensors, on the backend of those that are tensors already."""
+    given = list(arrays)
+    backend = backend_of(given)
+    return [x if isinstance(x, Tensor) else backend.asarray(x) for x in given]
+
+
+def _rolled(node: Node, axis: int, shift: int) -> Node:
+    whole, split = contiguous(node.shape), -shift % node.shape[axis]
+    head = whole._replace(shape=with_axis(node.shape, axis, split))
+    tail = whole._replace(
+        shape=with_axis(node.shape, axis, node.shape[axis] - split),
+        offset=split * whole.strides[axis],
+    )
+    return movement.concat([build.view(node, tail), build.view(node, head)], axis)
+
+
+def _repeated_indices(counts: Array) -> Array:
+    return np.repeat(np.arange(counts.size), counts.astype(np.intp))
 
 
 def _resolved(sizes: tuple[int, ...], count: int) -> Shape:

@@ -1,0 +1,142 @@
+"""The creation functions that space numbers evenly."""
+
+import cmath
+import math
+import operator
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from glbackend.backend import Backend, as_backend
+from glbackend.dtypes import (
+    COMPLEX64,
+    COMPLEXES,
+    FLOAT16,
+    FLOAT32,
+    HOST_DTYPES,
+    INT32,
+    INTEGERS,
+    NUMBERS,
+    DType,
+    as_dtype,
+)
+from glbackend.graph import build
+from glbackend.graph.nodes import Call, Iota, Node
+from glbackend.kernels.ramp import Ramp
+from glbackend.layout import as_shape
+from glbackend.ops.arithmetic import ADD, MULTIPLY
+from glbackend.tensor import Tensor, record
+
+_MAX_COUNT = 2**31  # elements are numbered in int32
+
+
+def arange(
+    start: int | float,
+    /,
+    stop: int | float | None = None,
+    step: int | float = 1,
+    *,
+    dtype: DTypeLike | None = None,
+    device: Backend | None = None,
+) -> Tensor:
+    """The numbers from `start`, `step` apart, that come before `stop`; `arange(n)` starts at 0.
+
+    Integers are exact, and an OverflowError if the dtype, by default int32, cannot hold them.
+    Floats, by default float32, are NumPy's float64 ones rounded, to within one ULP.
+    """
+    backend = as_backend(device, start if stop is None else stop)
+    bounds = [_number(value) for value in ((0, start) if stop is None else (start, stop))]
+    first, end, stride = *bounds, _number(step)
+    exact = all(isinstance(value, int) for value in (first, end, stride))
+    wanted = _numeric(dtype, INT32 if exact else FLOAT32)
+    if not stride or not all(map(math.isfinite, (first, end, stride))):
+        raise ValueError(f"arange cannot count from {first} to {end} in steps of {stride}")
+    if exact:
+        count = max(-((first - end) // stride), 0)
+    else:
+        count = max(
+            math.ceil((end - first) / stride), int(end > first if stride > 0 else end < first)
+        )
+    (count,) = as_shape(count)
+    if wanted in INTEGERS:
+        if first % 1 or stride % 1:
+            raise ValueError(f"{wanted} cannot count from {first} in steps of {stride}")
+        return _integer_range(backend, int(first), int(stride), count, wanted)
+    if count > 1:
+        stride = (first + stride) - first  # the step that NumPy takes
+    if wanted in HOST_DTYPES or count > _MAX_COUNT:
+        return backend.asarray(np.arange(count) * float(stride) + float(first), wanted)
+    return _ramp(backend, Ramp(float(first), float(stride)), count, wanted)
+
+
+def linspace(
+    start: int | float | complex,
+    stop: int | float | complex,
+    /,
+    num: int,
+    *,
+    dtype: DTypeLike | None = None,
+    device: Backend | None = None,
+    endpoint: bool = True,
+) -> Tensor:
+    """`num` evenly spaced numbers from `start` to `stop`, or without `endpoint` to one step short.
+
+    The ends are exact, and the rest are NumPy's float64 ones rounded, to within one ULP.
+    """
+    backend, (count,) = as_backend(device, start), as_shape(operator.index(num))
+    first, end = _number(start), _number(stop)
+    is_complex = isinstance(first, complex) or isinstance(end, complex)
+    wanted = _numeric(dtype, COMPLEX64 if is_complex else FLOAT32)
+    if is_complex and wanted not in COMPLEXES:
+        raise TypeError(f"{wanted} would drop the imaginary parts of {first} and {end}")
+    first, end = first * 1.0, end * 1.0
+    if wanted in (FLOAT16, FLOAT32) and cmath.isfinite(end - first) and count <= _MAX_COUNT:
+        step = (end - first) / max(count - 1 if endpoint else count, 1)
+        return _ramp(backend, Ramp(first, step, end if endpoint else None), count, wanted)
+    values = np.linspace(first, end, count, endpoint)
+    if wanted in INTEGERS and count:
+        values = np.floor(values)
+        _check_holds(wanted, int(values[0]), int(values[-1]))
+    return backend.asarray(values, wanted)
+
+
+def _number(value: Any) -> Any:
+    number = value.item() if hasattr(value, "item") else value
+    if not isinstance(number, int | float | complex):
+        raise TypeError(f"a range is made of numbers, not of {type(value).__name__}")
+    return number
+
+
+def _numeric(dtype: DTypeLike | None, default: DType) -> DType:
+    wanted = default if dtype is None else as_dtype(dtype)
+    if wanted not in NUMBERS:
+        raise TypeError(f"a range is made of numbers, not of {wanted}")
+    return wanted
+
+
+def _check_holds(dtype: DType, first: int, last: int) -> None:
+    limits = np.iinfo(dtype)
+    if min(first, last) < limits.min or max(first, last) > limits.max:
+        raise OverflowError(f"{dtype} cannot hold {first} to {last}; pass a dtype= that does")
+
+
+def _integer_range(backend: Backend, first: int, step: int, count: int, dtype: DType) -> Tensor:
+    if count:
+        _check_holds(dtype, first, first + step * (count - 1))
+    # Every result fits, so arithmetic that wraps on the way still ends at the right one.
+    wide_first, wide_step = np.array([first % 2**64, step % 2**64], np.uint64)
+    if dtype in HOST_DTYPES or count > _MAX_COUNT:
+        return backend.asarray(np.arange(count, dtype=np.uint64) * wide_step + wide_first, dtype)
+    node: Node = Iota((count,))
+    if step != 1:
+        node = build.elementwise(MULTIPLY, [node, int(wide_step.astype(INT32))])
+    if first:
+        node = build.elementwise(ADD, [node, int(wide_first.astype(INT32))])
+    return record(backend, build.cast(node, dtype))
+
+
+def _ramp(backend: Backend, ramp: Ramp, count: int, dtype: DType) -> Tensor:
+    if count == 1:
+        return record(backend, build.constant(ramp.start, dtype, (1,)))
+    return record(backend, Call(ramp, (count,), dtype, (Iota((count,)),)))

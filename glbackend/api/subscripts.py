@@ -1,0 +1,127 @@
+"""Reads what stands between a tensor's brackets, by NumPy's rules."""
+
+import operator
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from glbackend.dtypes import BOOL, Array
+from glbackend.layout import MAX_RANK, Layout, Shape
+from glbackend.tensor import Tensor
+
+
+class ArrayIndex(NamedTuple):
+    """An array of integers for one axis, or a mask for as many axes as it has."""
+
+    array: Tensor | Array
+    axes: range  # of the view
+    source_axis: int  # the first one, as the caller counts
+
+    @property
+    def is_mask(self) -> bool:
+        return self.array.dtype == BOOL
+
+
+class Subscript(NamedTuple):
+    """A view, from the integers and slices, and the arrays that choose from it."""
+
+    layout: Layout
+    arrays: list[ArrayIndex]
+    axis: int  # of the result, at which the arrays' axes go
+    is_element: bool  # integers alone name one element, which NumPy gives as a copy
+
+    def grouped(self) -> tuple[Layout, Shape]:
+        """The view with the arrays' axes together at `axis`, and its shape with those as one."""
+        chosen = [axis for index in self.arrays for axis in index.axes]
+        others = [axis for axis in range(len(self.layout.shape)) if axis not in chosen]
+        sizes = [self.layout.shape[axis] for axis in others]
+        sizes.insert(self.axis, prod(self.layout.shape[axis] for axis in chosen))
+        others[self.axis : self.axis] = chosen
+        return self.layout.permuted(others), tuple(sizes)
+
+
+def parse(key: Any, layout: Layout) -> Subscript:
+    """The subscript `key`, on a tensor that has `layout`."""
+    items = [_item(item) for item in (key if isinstance(key, tuple) else (key,))]
+    rank, named = len(layout.shape), sum(map(_axes_named, items))
+    ellipses = sum([item is ... for item in items])
+    if ellipses > 1:
+        raise IndexError("an index can have only one ellipsis (...)")
+    if named > rank:
+        raise IndexError(f"too many indices: {named} for a tensor of {rank} axes")
+    shape: list[int] = []
+    strides: list[int] = []
+    arrays: list[ArrayIndex] = []
+    choosers: list[tuple[int, int]] = []  # each integer's and array's place in the key and view
+    offset, axis = layout.offset, 0
+    for place, item in enumerate(items if ellipses else [*items, ...]):
+        count = rank - named if item is ... else _axes_named(item)
+        sizes, steps = layout.shape[axis : axis + count], layout.strides[axis : axis + count]
+        if isinstance(item, int):
+            check_range(item, item, sizes[0], axis)
+            choosers.append((place, len(shape)))
+            offset += item % sizes[0] * steps[0]
+            sizes = steps = ()
+        elif isinstance(item, slice):
+            kept = range(sizes[0])[item]
+            offset += kept.start * steps[0]
+            sizes, steps = (len(kept),), (kept.step * steps[0],)
+        elif item is None:
+            sizes, steps = (1,), (0,)
+        elif item is not ...:
+            if item.dtype == BOOL and item.shape != sizes:
+                raise IndexError(
+                    f"a mask of shape {item.shape} does not match the sizes {sizes} at axis {axis}"
+                )
+            if not count:  # a lone True or False masks a new axis
+                sizes, steps = (1,), (0,)
+            choosers.append((place, len(shape)))
+            arrays.append(ArrayIndex(item, range(len(shape), len(shape) + len(sizes)), axis))
+        shape += sizes
+        strides += steps
+        axis += count
+    if len(shape) > MAX_RANK:
+        raise IndexError(f"a tensor has at most {MAX_RANK} axes, not {len(shape)}")
+    adjacent = bool(choosers) and choosers[-1][0] - choosers[0][0] == len(choosers) - 1
+    view = Layout(tuple(shape), tuple(strides), offset)
+    return Subscript(view, arrays, choosers[0][1] if adjacent else 0, not shape and not ellipses)
+
+
+def check_range(lowest: int, highest: int, size: int, axis: int) -> None:
+    """Refuse indices, from `lowest` to `highest`, that an axis of `size` does not have."""
+    if lowest < -size or highest >= size:
+        index = highest if highest >= size else lowest
+        raise IndexError(f"index {index} is out of range for axis {axis}, of size {size}")
+
+
+def index_array(value: Any) -> Tensor | Array:
+    """`value` as a tensor or array of integers or bools."""
+    array = value if isinstance(value, Tensor) else np.asarray(value)
+    if not array.size and not hasattr(value, "dtype"):  # NumPy makes floats of an empty list
+        return np.empty(array.shape, np.intp)
+    if array.dtype.kind not in "biu":
+        found = f"{array.dtype} values" if array.ndim else f"a {type(value).__name__}"
+        raise IndexError(
+            "an index is an integer, a slice, None, ... or an array of integers or bools, "
+            f"not {found}"
+        )
+    return array
+
+
+def _item(item: Any) -> Any:
+    if type(item) is int or item is None or item is ... or isinstance(item, slice):
+        return item
+    if isinstance(item, Tensor):
+        is_integer = not item.ndim and item.dtype.kind in "iu"
+    else:
+        is_integer = hasattr(item, "__index__") and not isinstance(
+            item, bool | np.bool_ | np.ndarray
+        )
+    return operator.index(item) if is_integer else index_array(item)
+
+
+def _axes_named(item: Any) -> int:
+    if item is None or item is ...:
+        return 0
+    return 1 if isinstance(item, int | slice) or item.dtype != BOOL else item.ndim

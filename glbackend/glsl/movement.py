@@ -1,0 +1,192 @@
+"""The passes that join, index and assign."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from math import prod
+from typing import NamedTuple
+
+from glbackend.dtypes import INT32, DType
+from glbackend.glsl import library
+from glbackend.glsl.expression import Entry, expression_function, expression_snippets
+from glbackend.glsl.lowering import Schedule, lower_operation
+from glbackend.glsl.passes import Body, Pass, Program, ints
+from glbackend.glsl.snippets import value_type
+from glbackend.glsl.sources import Source, divisor
+from glbackend.glsl.storage import Slot
+from glbackend.kernels.expression import INDEX, OWN_INDEX, Expression, Instruction, Operand
+from glbackend.kernels.kernel import Kernel
+from glbackend.kernels.movement import Assign, Concat, Scatter, Take, TakeAlong
+from glbackend.layout import Layout, Shape
+
+# Every texel reads every part of its pass, so many parts are joined as a tree.
+_PARTS_A_PASS = 4
+# An operand past one of these is stored first, so that any four fit in one shader.
+_MAX_TEXTURES = 4
+_MAX_AXES = 32
+_MAX_WORK = 400
+_OWN_WORK = 100
+
+_OWN_INDICES = Expression((), (), (Instruction(INDEX, INT32, (OWN_INDEX,)),))
+
+
+class _Function(NamedTuple):
+    """An operand as a skeleton calls it."""
+
+    name: str
+    expression: Expression
+    entry: Entry
+    aligned: bool = False  # it is given lanes' indices, but they are always those of one texel
+
+    def text(self, lanes: int) -> str:
+        if not self.aligned:
+            return expression_function(self.name, self.expression, lanes, self.entry)
+        function = expression_function(self.name, self.expression, lanes, Entry.TEXEL)
+        return f"{function}\n#define {self.name}(index) {self.name}(first_lane(index) >> 2)"
+
+
+@dataclass(frozen=True)
+class MovementProgram(Program):
+    skeleton: str
+    words: tuple[tuple[str, str], ...]  # to fill into the skeleton
+    functions: tuple[_Function, ...]
+    dtype: DType
+    lanes: int
+
+    def body(self) -> Body:
+        words = {"V": value_type(self.dtype, self.lanes), **dict(self.words)}
+        skeleton = library.substitute(library.read(f"kernels/{self.skeleton}.glsl"), words)
+        text = "\n".join([*(function.text(self.lanes) for function in self.functions), skeleton])
+        snippets = tuple(
+            snippet
+            for function in self.functions
+            for snippet in expression_snippets(function.expression, self.lanes)
+        )
+        return Body(text, (self.dtype,), self.lanes, snippets)
+
+
+class _Move:
+    """One pass of a skeleton, as its operands are added."""
+
+    def __init__(self, schedule: Schedule, uniforms: Mapping[str, bytes]) -> None:
+        self._schedule = schedule
+        self._uniforms = dict(uniforms)
+        self._inputs: dict[str, Slot] = {}
+        self._functions: list[_Function] = []
+        self._work = _OWN_WORK
+
+    def read_in_order(self, name: str, source: Source) -> None:
+        """Add an operand that has an element for each of the result's."""
+        self._add(_Function(name, source.operand.expression, Entry.TEXEL), source)
+
+    def read_by_index(self, name: str, source: Source, edges: Iterable[int]) -> None:
+        """Add an operand read in runs, whose starts and lengths are sums of `edges`."""
+        packed = self._schedule.target.lanes == 4
+        aligned = packed and bool(source.slots) and all(edge % 4 == 0 for edge in edges)
+        self._add(_Function(name, source.operand.expression, Entry.LANES, aligned), source)
+
+    def finish(self, skeleton: str, dtype: DType, size: int, **words: str) -> Slot:
+        target = self._schedule.target
+        functions, lanes = tuple(self._functions), target.lanes
+        program = MovementProgram(skeleton, tuple(words.items()), functions, dtype, lanes)
+        output = target.slot(dtype, size)
+        launch = Pass(program, self._inputs, (output,), self._uniforms, self._work * lanes)
+        self._schedule.passes.append(launch)
+        return output
+
+    def _add(self, function: _Function, source: Source) -> None:
+        self._functions.append(function)
+        self._work += source.work
+        source.bind(function.name, self._inputs, self._uniforms)
+
+
+@lower_operation.register
+def _concat(operation: Concat, kernel: Kernel, schedule: Schedule, *parts: Source) -> Slot:
+    rows = prod(kernel.shape[: operation.axis])
+    level = [_light(schedule, part) for part in parts]
+    while len(level) > _PARTS_A_PASS:
+        if len({part.operand.expression for part in level}) > 1:
+            # Or each mixture of unlike parts would be a program of its own.
+            level = [_stored(schedule, part) for part in level]
+        groups = [level[at : at + _PARTS_A_PASS] for at in range(0, len(level), _PARTS_A_PASS)]
+        level = [_joined(schedule, group, rows) for group in groups]
+    return _joined(schedule, level, rows).slots[0]
+
+
+def _joined(schedule: Schedule, parts: Sequence[Source], rows: int) -> Source:
+    if len(parts) == 1:
+        return parts[0]
+    lengths = [part.operand.size // rows for part in parts]
+    *starts, total = accumulate(lengths, initial=0)
+    unused = [0] * (_PARTS_A_PASS - len(parts))
+    uniforms = {
+        "u_row": ints(*divisor(total), 0),
+        "u_starts": ints(*starts, *unused),
+        "u_lengths": ints(*lengths, *unused),
+    }
+    move = _Move(schedule, uniforms)
+    for at, part in enumerate(parts):
+        move.read_by_index(f"x{at}", part, lengths)
+    each_part = " ".join(f"PART(x{at}, {at})" for at in range(len(parts)))
+    output = move.finish("concat", parts[0].operand.dtype, rows * total, EACH_PART=each_part)
+    return Source.of(output, (rows, total))
+
+
+@lower_operation.register
+def _take(operation: Take, kernel: Kernel, schedule: Schedule, x: Source, index: Source) -> Slot:
+    shared = not isinstance(operation, TakeAlong)
+    move = _lookup(schedule, kernel, x, operation.axis, index, shared)
+    return move.finish("take", kernel.dtype, kernel.size)
+
+
+@lower_operation.register
+def _scatter(
+    operation: Scatter, kernel: Kernel, schedule: Schedule, base: Source, x: Source, inverse: Source
+) -> Slot:
+    move = _lookup(schedule, kernel, x, operation.axis, inverse, shared=True)
+    move.read_in_order("base", _light(schedule, base))
+    return move.finish("scatter", kernel.dtype, kernel.size)
+
+
+def _lookup(
+    schedule: Schedule, kernel: Kernel, x: Source, axis: int, index: Source, shared: bool
+) -> _Move:
+    """A pass that reads `x` at `index` along `axis`; a `shared` index serves whole slices."""
+    before, length, after = _around(x.operand.shape, axis)
+    shape = (before, kernel.size // (before * after), after)
+    origins = Source(Operand(_OWN_INDICES, x.operand.shape, (), (), ()), ())
+    index = _light(schedule, index)
+    move = _Move(schedule, {"u_step": ints(after)})
+    move.read_in_order("origin", origins.viewed(Layout(shape, (length * after, 0, 1))))
+    move.read_in_order("chosen", index.viewed(Layout(shape, (0, 1, 0))) if shared else index)
+    move.read_by_index("x", _light(schedule, x), [after if shared else 1])
+    return move
+
+
+@lower_operation.register
+def _assign(operation: Assign, kernel: Kernel, schedule: Schedule, base: Source, x: Source) -> Slot:
+    axes, offset = operation.layout.axes(), operation.layout.offset
+    run = axes.pop()[0] if axes and axes[-1][1] == 1 else 1
+    axes = axes or [(1, 2 * run)]  # so that one run shares the program of many
+    rows = [word for size, stride in axes for word in (*divisor(stride), size)]
+    move = _Move(schedule, {"u_run": ints(offset, run), "u_axes": ints(*rows)})
+    move.read_in_order("base", _light(schedule, base))
+    move.read_by_index("x", _light(schedule, x), [offset, run, *(stride for _, stride in axes)])
+    return move.finish("assign", kernel.dtype, kernel.size, RANK=str(len(axes)))
+
+
+def _around(shape: Shape, axis: int) -> tuple[int, int, int]:
+    return prod(shape[:axis]), shape[axis], prod(shape[axis + 1 :])
+
+
+def _light(schedule: Schedule, source: Source) -> Source:
+    axes = sum(stage.rank + 1 for stage in source.operand.expression.stages)
+    fits = len(source.slots) <= _MAX_TEXTURES and axes <= _MAX_AXES and source.work <= _MAX_WORK
+    return source if fits else _stored(schedule, source)
+
+
+def _stored(schedule: Schedule, source: Source) -> Source:
+    operand = source.operand
+    if operand.as_view() is not None and not operand.layouts:
+        return source
+    return Source.of(schedule.store(source), operand.shape)

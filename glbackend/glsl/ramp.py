@@ -1,0 +1,59 @@
+"""The pass that makes evenly spaced floats."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from glbackend.dtypes import FLOAT32, DType
+from glbackend.glsl import library
+from glbackend.glsl.lowering import Schedule, lower_operation
+from glbackend.glsl.passes import Body, Pass, Program, ints
+from glbackend.glsl.snippets import narrowed
+from glbackend.glsl.sources import Source
+from glbackend.glsl.storage import MAX_ELEMENTS, Slot
+from glbackend.kernels.kernel import Kernel
+from glbackend.kernels.ramp import Ramp
+
+_WORK = 150
+_MAX_EXPONENT = 252  # of two normal float32s together; past it the result is 0 or inf anyway
+
+
+@dataclass(frozen=True)
+class RampProgram(Program):
+    dtype: DType
+    lanes: int
+
+    def body(self) -> Body:
+        words = {"ROUNDED": narrowed("value", self.dtype)}
+        text = library.substitute(library.read("kernels/ramp.glsl"), words)
+        return Body(text, (self.dtype,), self.lanes)
+
+
+@lower_operation.register
+def _ramp(operation: Ramp, kernel: Kernel, schedule: Schedule, index: Source) -> Slot:
+    start, step, target = operation.start, operation.step, schedule.target
+    pivot = round(min(max(-start / step, 0), MAX_ELEMENTS)) if step else 0
+    nearest_zero = pivot * step + start
+    exponent = math.frexp(max(abs(nearest_zero), abs(step)))[1]
+    line = [part for value in (nearest_zero, step) for part in _parts(math.ldexp(value, -exponent))]
+    exponent = min(max(exponent, -_MAX_EXPONENT), _MAX_EXPONENT)
+    scales = [2.0 ** (exponent // 2), 2.0 ** (exponent - exponent // 2)]
+    last = 0.0 if operation.last is None else operation.last
+    with np.errstate(over="ignore", under="ignore"):
+        exact = np.array([nearest_zero, last, start]).astype(kernel.dtype)
+    uniforms = {
+        "u_line": np.array(line, FLOAT32).tobytes(),
+        "u_scale": np.array(scales, FLOAT32).tobytes(),
+        "u_exact_at": ints(pivot, -1 if operation.last is None else kernel.size - 1, 0),
+        "u_exact": exact.astype(FLOAT32).tobytes(),
+    }
+    output = target.slot(kernel.dtype, kernel.size)
+    program = RampProgram(kernel.dtype, target.lanes)
+    schedule.passes.append(Pass(program, {}, (output,), uniforms, _WORK * target.lanes))
+    return output
+
+
+def _parts(value: float) -> tuple[float, float]:
+    high = float(np.float32(value))
+    return high, value - high

@@ -1,0 +1,69 @@
+"""Makes the nodes that join, index and assign. Their arguments have been checked."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from glbackend.dtypes import INT32, Array
+from glbackend.graph import build
+from glbackend.graph.nodes import Buffer, Call, Data, Node
+from glbackend.kernels.movement import Assign, Concat, Scatter, Take, TakeAlong
+from glbackend.layout import Layout, Shape, as_shape, contiguous, merged
+
+
+def with_axis(shape: Shape, axis: int, *sizes: int) -> Shape:
+    """`shape` with `sizes` in place of one axis."""
+    return (*shape[:axis], *sizes, *shape[axis + 1 :])
+
+
+def concat(parts: Sequence[Node], axis: int) -> Node:
+    """`parts`, of one dtype, joined along `axis`."""
+    shape = as_shape(with_axis(parts[0].shape, axis, sum(part.shape[axis] for part in parts)))
+    filled = tuple(part for part in parts if part.size)
+    return filled[0] if len(filled) == 1 else Call(Concat(axis), shape, parts[0].dtype, filled)
+
+
+def take(source: Node, index: Node, axis: int) -> Node:
+    """`source`'s slices along `axis`, at `index`, whose axes take that one's place."""
+    shape = as_shape(with_axis(source.shape, axis, *index.shape))
+    return Call(Take(axis), shape, source.dtype, (source, index))
+
+
+def take_along(source: Node, index: Node, axis: int) -> Node:
+    """`source`'s elements at `index` along `axis`. The two agree in their other axes."""
+    return Call(TakeAlong(axis), index.shape, source.dtype, (source, index))
+
+
+def assign(base: Node, layout: Layout, value: Node) -> Node:
+    """`base` with `value` in place of its view `layout`, which shows no element twice."""
+    if not value.size:
+        return base
+    destination, order = _ascending(layout)
+    value = build.view(value, order)
+    if value.size == base.size:
+        return build.reshape(value, base.shape)
+    return Call(Assign(destination), base.shape, base.dtype, (base, value))
+
+
+def scatter(base: Node, positions: Array, values: Node, axis: int, for_shaders: bool) -> Node:
+    """`base` with `values` in place of its slices at `positions` along `axis`. The last wins."""
+    inputs = [base, values]
+    if for_shaders:
+        inverse = np.full(base.shape[axis], -1, INT32)
+        inverse[positions] = np.arange(positions.size, dtype=INT32)
+        inputs.append(Data(inverse.shape, INT32, Buffer(host=inverse)))
+    return Call(Scatter(axis, positions), base.shape, base.dtype, tuple(inputs))
+
+
+def _ascending(layout: Layout) -> tuple[Layout, Layout]:
+    """A view's elements in order of address, and the view of a value that is in that order too."""
+    backwards, order, reordered = _reordering(layout.shape, layout.strides)
+    return merged(layout.flipped(backwards).permuted(order)), reordered
+
+
+@lru_cache(maxsize=256)
+def _reordering(shape: Shape, strides: tuple[int, ...]) -> tuple[list[int], list[int], Layout]:
+    backwards = [axis for axis, stride in enumerate(strides) if stride < 0]
+    order = sorted(range(len(shape)), key=lambda axis: -abs(strides[axis]))
+    return backwards, order, contiguous(shape).flipped(backwards).permuted(order)
