@@ -49,7 +49,7 @@ float reduce_huge_angle(int bits, out int quarters) {
     quarters = (mended + 0x20000000) >> 30;
     int steps = (mended << 2) >> 6;
     // π/2 is nearly 25/16, and that part of the product is exact in an integer.
-    float leading = float(25 * steps);
+    float leading = first_lane(opaque(T(25 * steps)));
     float rest = float(steps) * HALF_PI_PAST_25_16 + float(fine) * (HALF_PI / 268435456.0);
     rest += float(25 * steps - int(leading));
     return (leading + rest) * (1.0 / 1073741824.0);
