@@ -1,6 +1,6 @@
 """NumPy-style tensors that run as GLSL shaders, with a NumPy kernel behind every op."""
 
-from glbackend import compat
+from glbackend import compat, nn
 from glbackend.api.activations import (
     clipped_relu,
     elu,
@@ -100,6 +100,7 @@ from glbackend.api.elementwise import (
 )
 from glbackend.api.evaluation import explain, realize
 from glbackend.api.indexing import take, take_along_axis
+from glbackend.api.linear_algebra import matmul, tensordot, vecdot
 from glbackend.api.manipulation import (
     broadcast_arrays,
     broadcast_shapes,
@@ -120,7 +121,7 @@ from glbackend.api.manipulation import (
 )
 from glbackend.api.quantized import convert, dequantize, lut, q_scale, q_shr, quantize, rmulh
 from glbackend.api.ranges import arange, linspace
-from glbackend.api.searching import where
+from glbackend.api.searching import argmax, argmin, count_nonzero, where
 from glbackend.api.special import (
     cbrt,
     count_leading_zeros,
@@ -135,6 +136,18 @@ from glbackend.api.special import (
     round_half_away,
     rsqrt,
 )
+from glbackend.api.statistical import (
+    cumulative_prod,
+    cumulative_sum,
+    max,
+    mean,
+    min,
+    prod,
+    std,
+    sum,
+    var,
+)
+from glbackend.api.utility import all, any, diff
 from glbackend.backend import Backend, default_backend
 from glbackend.dtypes import BOOL as bool
 from glbackend.dtypes import COMPLEX64 as complex64
@@ -173,7 +186,11 @@ __all__ = [
     "acos",
     "acosh",
     "add",
+    "all",
+    "any",
     "arange",
+    "argmax",
+    "argmin",
     "asarray",
     "asin",
     "asinh",
@@ -205,8 +222,12 @@ __all__ = [
     "cos",
     "cosh",
     "count_leading_zeros",
+    "count_nonzero",
+    "cumulative_prod",
+    "cumulative_sum",
     "default_backend",
     "dequantize",
+    "diff",
     "divide",
     "elu",
     "empty",
@@ -259,14 +280,19 @@ __all__ = [
     "logical_or",
     "logical_xor",
     "lut",
+    "matmul",
     "matrix_transpose",
+    "max",
     "maximum",
+    "mean",
     "meshgrid",
+    "min",
     "minimum",
     "moveaxis",
     "multiply",
     "negative",
     "nextafter",
+    "nn",
     "not_equal",
     "ones",
     "ones_like",
@@ -274,6 +300,7 @@ __all__ = [
     "popcount",
     "positive",
     "pow",
+    "prod",
     "q_scale",
     "q_shr",
     "quantize",
@@ -300,11 +327,14 @@ __all__ = [
     "square",
     "squeeze",
     "stack",
+    "std",
     "subtract",
+    "sum",
     "take",
     "take_along_axis",
     "tan",
     "tanh",
+    "tensordot",
     "threshold_relu",
     "tile",
     "tril",
@@ -315,6 +345,8 @@ __all__ = [
     "uint32",
     "uint64",
     "unstack",
+    "var",
+    "vecdot",
     "where",
     "zeros",
     "zeros_like",

@@ -39,12 +39,7 @@ def _operators(op: Op) -> tuple[_Binary, _Binary, _Binary]:
 
     def in_place(self: "Tensor", other: TensorLike) -> "Tensor":
         with self._backend._engine.lock:
-            result = apply(op, self, other)
-            if result.shape != self.shape:
-                raise ValueError(f"{op.name} in place would turn {self.shape} into {result.shape}")
-            if not np.can_cast(result.dtype, self.dtype, "same_kind"):
-                raise TypeError(f"{op.name} in place would turn {self.dtype} into {result.dtype}")
-            self._overwrite(build.cast(result._node, self.dtype))
+            self._take_result(op.name, apply(op, self, other))
         return self
 
     return _operator(op), _operator(op, reflected=True), in_place
@@ -100,6 +95,14 @@ class Tensor:
         """Give this tensor, and all that share its elements, `value` of its shape and dtype."""
         self._check_writable()
         self._storage.write(self._backend._engine, self._strided, value)
+
+    def _take_result(self, name: str, result: "Tensor") -> None:
+        """Finish an in-place operator."""
+        if result.shape != self.shape:
+            raise ValueError(f"{name} in place would turn {self.shape} into {result.shape}")
+        if not np.can_cast(result.dtype, self.dtype, "same_kind"):
+            raise TypeError(f"{name} in place would turn {self.dtype} into {result.dtype}")
+        self._overwrite(build.cast(result._node, self.dtype))
 
     @property
     def shape(self) -> Shape:
@@ -205,6 +208,21 @@ class Tensor:
 
     def __invert__(self) -> "Tensor":
         return apply(bitwise.BITWISE_INVERT, self)
+
+    def __matmul__(self, other: TensorLike) -> "Tensor":
+        if not isinstance(other, _OPERAND_TYPES):
+            return NotImplemented
+        return namespace().matmul(self, other)
+
+    def __rmatmul__(self, other: TensorLike) -> "Tensor":
+        if not isinstance(other, _OPERAND_TYPES):
+            return NotImplemented
+        return namespace().matmul(other, self)
+
+    def __imatmul__(self, other: TensorLike) -> "Tensor":
+        with self._backend._engine.lock:
+            self._take_result("matmul", self @ other)
+        return self
 
     def __divmod__(self, other: TensorLike) -> tuple["Tensor", "Tensor"]:
         return self // other, self % other

@@ -1,9 +1,17 @@
 """The kernels of tract's linear algebra layer."""
 
 from glbackend.api import activations, elementwise, quantized, special
+from glbackend.api.linear_algebra import factors, matmul, wide_matmul
 from glbackend.compat.dtype_sets import Kernels, only_for
-from glbackend.dtypes import FLOAT16, FLOAT32, INT32
+from glbackend.dtypes import FLOAT16, FLOAT32, INT8, INT32
 from glbackend.ops.fixed_point import shift_count
+from glbackend.tensor import Tensor
+
+
+def _mmm(a: Tensor, b: Tensor) -> Tensor:
+    a, b = factors("mmm", a, b)
+    return wide_matmul(a, b) if a.dtype == INT8 else matmul(a, b)
+
 
 _FOR_FLOATS: Kernels = {
     "Mul": elementwise.multiply,
@@ -27,5 +35,6 @@ _FOR_INT32: Kernels = {
 KERNELS: Kernels = {
     **only_for(frozenset({FLOAT32, FLOAT16}), _FOR_FLOATS),
     **only_for(frozenset({INT32}), _FOR_INT32),
+    **only_for(frozenset({FLOAT32, FLOAT16, INT8, INT32}), {"mmm": _mmm}),
     "lut": quantized.lut,
 }

@@ -56,16 +56,25 @@ class Target(NamedTuple):
     workgroups: bool = False  # a pass may ask for workgroups, even where the others are drawn
     draw_buffers: int = 4  # outputs of one pass; WebGL 2 promises no more
 
+    @property
+    def capacity(self) -> int:
+        """The most elements that one texture holds."""
+        return _capacity(self.lanes, self.max_side)
+
     def slot(self, dtype: DType, size: int) -> Slot:
         """The texture for `size` elements in flat order."""
         return Slot(dtype, self.lanes, *_grid(size, self.lanes, self.max_side))
+
+
+def _capacity(lanes: int, max_side: int) -> int:
+    return min((max_side * lanes) << (max_side.bit_length() - 1), MAX_ELEMENTS)
 
 
 @lru_cache(maxsize=1024)
 def _grid(size: int, lanes: int, max_side: int) -> tuple[int, int]:
     texels = -(-size // lanes)
     widest = 1 << (max_side.bit_length() - 1)
-    capacity = min(widest * max_side * lanes, MAX_ELEMENTS)
+    capacity = _capacity(lanes, max_side)
     if size > capacity:
         raise OutOfMemoryError(
             f"{size:,} elements do not fit in one texture, which holds {capacity:,} "

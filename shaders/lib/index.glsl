@@ -31,3 +31,10 @@ Walk walk_neighbours(Walk walk, ivec4 axis) {
     ivec4 quotient = first - ((axis.x - 1 - along) >> 31) - ((2 * axis.x - 1 - along) >> 31);
     return Walk(quotient, walk.index + quotient * axis.w);
 }
+
+// Divides n >= 0 by an axis's size, which may be 1, and returns the remainder.
+int take_remainder(inout int n, ivec4 axis) {
+    int dividend = n;
+    n = axis.x == 1 ? n : first_lane(axis_quotient(I(n), axis));
+    return dividend - n * axis.x;
+}

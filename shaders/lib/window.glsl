@@ -4,3 +4,6 @@ uniform ivec4 u_window;
 
 // The flat number of the output texel at `position`.
 int texel_at(ivec2 position) { return (position.y << u_window.x) + position.x; }
+
+// The position of the output texel with that flat number.
+ivec2 position_of(int texel) { return ivec2(texel & (u_window.y - 1), texel >> u_window.x); }

@@ -1,0 +1,119 @@
+"""Linear algebra functions."""
+
+import operator
+from collections.abc import Iterable, Sequence
+from math import prod
+from typing import Any
+
+from glbackend.api.elementwise import conj
+from glbackend.api.manipulation import permute_dims, reshape
+from glbackend.dtypes import BOOL, DType
+from glbackend.graph import build
+from glbackend.graph.nodes import Call, Node
+from glbackend.kernels.kernel import Operation
+from glbackend.kernels.products import Matmul, accumulator
+from glbackend.layout import Shape, as_axes, as_axis, broadcast_shapes
+from glbackend.tensor import Tensor, backend_of, record
+
+
+def matmul(x1: Tensor, x2: Tensor, /) -> Tensor:
+    """The matrix product. Leading axes broadcast; a vector is a row in `x1`, a column in `x2`.
+
+    float16 is summed in float32 and rounded once. Integers are exact, and wrap.
+    """
+    x1, x2 = factors("matmul", x1, x2)
+    return in_dtype(wide_matmul(x1, x2), x1.dtype)
+
+
+def tensordot(
+    x1: Tensor, x2: Tensor, /, *, axes: int | tuple[Sequence[int], Sequence[int]] = 2
+) -> Tensor:
+    """Sums of products over the last `axes` axes of `x1` and the first of `x2`, or over pairs."""
+    x1, x2 = factors("tensordot", x1, x2)
+    summed1, summed2 = _paired_axes(axes, x1.ndim, x2.ndim)
+    if _sizes(x1, summed1) != _sizes(x2, summed2):
+        raise ValueError(
+            f"tensordot: axes {summed1} of shape {x1.shape} and axes {summed2} of shape "
+            f"{x2.shape} differ in size"
+        )
+    kept1 = tuple(axis for axis in range(x1.ndim) if axis not in summed1)
+    kept2 = tuple(axis for axis in range(x2.ndim) if axis not in summed2)
+    result = matmul(_as_matrix(x1, kept1, summed1), _as_matrix(x2, summed2, kept2))
+    return reshape(result, _sizes(x1, kept1) + _sizes(x2, kept2))
+
+
+def vecdot(x1: Tensor, x2: Tensor, /, *, axis: int = -1) -> Tensor:
+    """The dot products along `axis`, with `x1` conjugated. The other axes broadcast."""
+    x1, x2 = factors("vecdot", x1, x2)
+    x1, x2 = _with_axis_last(x1, axis), _with_axis_last(x2, axis)
+    length = x1.shape[-1]
+    if length != x2.shape[-1]:
+        raise ValueError(f"vecdot: the vectors have {length} and {x2.shape[-1]} elements")
+    rows = reshape(conj(x1) if x1.dtype.kind == "c" else x1, (*x1.shape[:-1], 1, length))
+    result = matmul(rows, reshape(x2, (*x2.shape, 1)))
+    return reshape(result, result.shape[:-2])
+
+
+def factors(name: str, *values: Any) -> list[Tensor]:
+    """`values` as tensors of one numeric dtype, on one backend."""
+    backend = backend_of(values)
+    tensors = [x if isinstance(x, Tensor) else backend.asarray(x) for x in values]
+    dtype = build.common_dtype([x.dtype for x in tensors])
+    if dtype == BOOL:
+        raise TypeError(f"{name} takes numbers, not bool; use astype")
+    return [in_dtype(x, dtype) for x in tensors]
+
+
+def in_dtype(x: Tensor, dtype: DType) -> Tensor:
+    return x if x.dtype == dtype else record(x.device, build.cast(x._node, dtype))
+
+
+def wide_matmul(x1: Tensor, x2: Tensor) -> Tensor:
+    """The matrix product of two `factors`, in the dtype in which it is summed."""
+    if not (x1.ndim and x2.ndim):
+        raise ValueError("matmul takes vectors and matrices, not scalars; use * for those")
+    left = x1._node if x1.ndim > 1 else build.reshape(x1._node, (1, x1.size))
+    right = x2._node if x2.ndim > 1 else build.reshape(x2._node, (x2.size, 1))
+    if left.shape[-1] != right.shape[-2]:
+        raise ValueError(
+            f"matmul: shapes {x1.shape} and {x2.shape} do not fit, "
+            f"since {left.shape[-1]} columns meet {right.shape[-2]} rows"
+        )
+    batch = broadcast_shapes(left.shape[:-2], right.shape[:-2])
+    node = sum_of_products(Matmul(), (*batch, left.shape[-2], right.shape[-1]), left, right)
+    shape = batch + x1.shape[-2:-1] + (x2.shape[-1:] if x2.ndim > 1 else ())
+    return record(x1.device, build.reshape(record(x1.device, node)._node, shape))
+
+
+def sum_of_products(operation: Operation, shape: Shape, left: Node, right: Node) -> Node:
+    """The node for `operation`. A sum of no products is zero."""
+    dtype = accumulator(left.dtype)
+    if left.size == 0 or right.size == 0:
+        return build.constant(0, dtype, shape)
+    return Call(operation, shape, dtype, (left, right))
+
+
+def _paired_axes(axes: Any, rank1: int, rank2: int) -> tuple[Shape, Shape]:
+    if isinstance(axes, Iterable) and getattr(axes, "ndim", 1):
+        pair = tuple(axes)
+        if len(pair) != 2:
+            raise ValueError(f"tensordot: axes must be a count or two lists of axes, not {axes}")
+        return as_axes(pair[0], rank1), as_axes(pair[1], rank2)
+    count = operator.index(axes)
+    if not 0 <= count <= min(rank1, rank2):
+        raise ValueError(f"tensordot cannot sum over {count} axes of {rank1} and of {rank2}")
+    return tuple(range(rank1 - count, rank1)), tuple(range(count))
+
+
+def _sizes(x: Tensor, axes: Shape) -> Shape:
+    return tuple(x.shape[axis] for axis in axes)
+
+
+def _as_matrix(x: Tensor, rows: Shape, columns: Shape) -> Tensor:
+    shape = prod(_sizes(x, rows)), prod(_sizes(x, columns))
+    return reshape(permute_dims(x, rows + columns), shape)
+
+
+def _with_axis_last(x: Tensor, axis: int) -> Tensor:
+    last = as_axis(axis, x.ndim)
+    return permute_dims(x, [*(other for other in range(x.ndim) if other != last), last])

@@ -1,0 +1,36 @@
+"""Matmul as a contraction."""
+
+from glbackend.glsl.lowering import Schedule, lower_operation
+from glbackend.glsl.products.direct import multiply_directly
+from glbackend.glsl.products.factors import Factor, Indexing, Sizes, joined, round_up, unviewed
+from glbackend.glsl.products.tiles import choose_tiling, copy_size, multiply_tiles
+from glbackend.glsl.sources import Source
+from glbackend.glsl.storage import Slot
+from glbackend.kernels.kernel import Kernel
+from glbackend.kernels.products import Matmul
+from glbackend.layout import Layout, Shape, merged
+
+
+@lower_operation.register
+def _matmul(operation: Matmul, kernel: Kernel, schedule: Schedule, x1: Source, x2: Source) -> Slot:
+    left, right = _factor(x1, kernel.shape[:-2]), _factor(x2, kernel.shape[:-2])
+    batch, terms, columns = right.indexing
+    if not any(merged(batch).strides):  # one right matrix for all, so the left ones are its rows
+        stack, rows, inner = left.indexing
+        batch = Layout((), (), batch.offset)
+        rows = joined(stack._replace(offset=0), rows)
+        left = Factor(left.source, Indexing(Layout((), (), stack.offset), rows, inner))
+    right = Factor(right.source, Indexing(batch, columns, terms))
+
+    lanes = schedule.target.lanes
+    sizes = Sizes.of(left.indexing, right.indexing)
+    copies = [copy_size(left, lanes), copy_size(right, lanes)]
+    tiling = choose_tiling(schedule.target, sizes, round_up(sizes.inner, lanes), copies)
+    if tiling is None:
+        return multiply_directly(schedule, left, right)
+    return multiply_tiles(schedule, tiling, left, right)
+
+
+def _factor(operand: Source, batch: Shape) -> Factor:
+    source, layout = unviewed(operand)
+    return Factor(source, Indexing.cut(layout.broadcast_to(batch + layout.shape[-2:])))

@@ -1,0 +1,29 @@
+"""Sums of products. Both operands have one dtype, and the result has its `accumulator`."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from glbackend.dtypes import FLOAT32, HOST_DTYPES, INT32, UINT32, DType
+from glbackend.kernels.kernel import Operation
+
+Pair: TypeAlias = tuple[int, int]  # along the height, then along the width
+
+
+def accumulator(dtype: DType) -> DType:
+    """The dtype in which products of `dtype` are summed: never fewer than 32 bits."""
+    return dtype if dtype in HOST_DTYPES else {"f": FLOAT32, "i": INT32, "u": UINT32}[dtype.kind]
+
+
+@dataclass(frozen=True)
+class Matmul(Operation):
+    """(..., rows, inner) by (..., inner, columns). The leading axes broadcast."""
+
+
+@dataclass(frozen=True)
+class Conv2d(Operation):
+    """Images (batch, channels, height, width) by filters (outputs, channels / groups, ...)."""
+
+    stride: Pair
+    padding: Pair  # before the image; what comes after it follows from the result's shape
+    dilation: Pair
+    groups: int
