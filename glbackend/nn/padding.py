@@ -1,0 +1,86 @@
+"""Padding."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from glbackend.api.creation import asarray, full
+from glbackend.api.manipulation import broadcast_to, concat, flip
+from glbackend.dtypes import Scalar
+from glbackend.graph.movement import with_axis
+from glbackend.layout import as_ints
+from glbackend.tensor import Tensor, as_tensor
+
+_MODES = ("constant", "reflect", "replicate", "circular")
+
+
+def pad(
+    input: Tensor,
+    pad: Sequence[int],
+    mode: Literal["constant", "reflect", "replicate", "circular"] = "constant",
+    value: Scalar | None = None,
+) -> Tensor:
+    """`input` with margins: `pad` is (before, after) for the last axis, then the one before...
+
+    The margins hold `value`, by default 0 ("constant"), the mirror image without the edge
+    ("reflect"), the edge ("replicate") or the far end ("circular"). A negative width crops.
+    """
+    x, widths = as_tensor(input), as_ints(pad)
+    if mode not in _MODES:
+        raise ValueError(f"mode must be one of {_MODES}, not {mode!r}")
+    if len(widths) % 2 or len(widths) > 2 * x.ndim:
+        raise ValueError(f"pad {widths} must be pairs, at most one for each axis of {x.shape}")
+    if value and mode != "constant":
+        raise ValueError(f'only mode="constant" takes a value, not mode={mode!r}')
+    pairs = list(zip(widths[::2], widths[1::2], strict=True))
+    margins = [(0, 0)] * (x.ndim - len(pairs)) + pairs[::-1]
+    if mode == "constant":
+        return _with_constant(_cropped(x, margins), margins, 0 if value is None else value)
+    # As in PyTorch, a circle closes on what cropping leaves, but a mirror shows all there was.
+    if mode == "circular":
+        x = _cropped(x, margins)
+    for axis, (before, after) in enumerate(margins):
+        if before > 0 or after > 0:
+            x = _extended(x, axis, max(before, 0), max(after, 0), mode)
+    return asarray(x if mode == "circular" else _cropped(x, margins), copy=True)
+
+
+def _cropped(x: Tensor, margins: list[tuple[int, int]]) -> Tensor:
+    kept = []
+    for size, (before, after) in zip(x.shape, margins, strict=True):
+        start, stop = max(-before, 0), size + min(after, 0)
+        if stop < start:
+            raise ValueError(f"pad {(before, after)} crops more than an axis of size {size} has")
+        kept.append(slice(start, stop))
+    return x[tuple(kept)]
+
+
+def _with_constant(x: Tensor, margins: list[tuple[int, int]], value: Scalar) -> Tensor:
+    shape, inside = [], []
+    for size, (before, after) in zip(x.shape, margins, strict=True):
+        start = max(before, 0)
+        inside.append(slice(start, start + size))
+        shape.append(start + size + max(after, 0))
+    result = full(shape, value, dtype=x.dtype, device=x.device)
+    result[tuple(inside)] = x
+    return result
+
+
+def _extended(x: Tensor, axis: int, before: int, after: int, mode: str) -> Tensor:
+    size, widest = x.shape[axis], max(before, after)
+    if not size or widest > {"reflect": size - 1, "circular": size}.get(mode, widest):
+        raise ValueError(f"an axis of size {size} is too short for a {mode} margin of {widest}")
+
+    def part(start: int, length: int) -> Tensor:
+        return x[(*[slice(None)] * axis, slice(start, start + length))]
+
+    if mode == "reflect":
+        head, tail = (
+            flip(part(1, before), axis=axis),
+            flip(part(size - 1 - after, after), axis=axis),
+        )
+    elif mode == "circular":
+        head, tail = part(size - before, before), part(0, after)
+    else:
+        head = broadcast_to(part(0, 1), with_axis(x.shape, axis, before))
+        tail = broadcast_to(part(size - 1, 1), with_axis(x.shape, axis, after))
+    return concat([head, x, tail], axis=axis)
