@@ -2,18 +2,22 @@
 
 import os
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from difflib import get_close_matches
 from typing import Any, Literal, NamedTuple, Self
 
 from numpy.typing import DTypeLike
 
+from glbackend import forks
 from glbackend.dtypes import as_dtype
-from glbackend.engine import Engine, Stats
+from glbackend.engine import Engine
 from glbackend.graph import build
 from glbackend.graph.nodes import Constant
 from glbackend.host_input import host_array
 from glbackend.ops import OPS
+from glbackend.profiling import Profile, Stats
 from glbackend.settings import Settings
 from glbackend.tensor import Tensor, apply, backend_of, namespace, record
 
@@ -71,7 +75,7 @@ class Backend:
         if isinstance(obj, Tensor) and obj.device is self:
             return record(self, obj._node if wanted is None else build.cast(obj._node, wanted))
         array = host_array(obj, wanted)
-        return record(self, self._engine.store(array) if array.ndim else Constant(array[()]))
+        return record(self, self._engine.store(array) if array.ndim else Constant(array.flat[0]))
 
     def run(self, name: str, /, *inputs: Any, **params: Any) -> Tensor:
         """The elementwise op called `name`, built in or registered, on `inputs`."""
@@ -87,6 +91,26 @@ class Backend:
             if name in namespace().__all__ and (name not in OPS or OPS[name].snippet is None):
                 return getattr(namespace(), name)(*inputs, **params)
             return apply(OPS[name], *inputs, **params)
+
+    def from_texture(self, texture: Any) -> Tensor:
+        """A (height, width, components) tensor of a moderngl texture, copied inside the driver.
+
+        It holds the values of `texture.read()`: the first row is the bottom one, and normalised
+        8-bit gives uint8. Later drawing to the texture never changes it.
+        """
+        return record(self, self._engine.from_texture(texture))
+
+    @contextmanager
+    def profile(self) -> Iterator[Profile]:
+        """Time each kernel that runs inside the block. Print the result for a table."""
+        profile = Profile()
+        with self._engine.lock:
+            self._engine.profiles.append(profile)
+        try:
+            yield profile
+        finally:
+            with self._engine.lock:
+                self._engine.profiles.remove(profile)
 
     def stats(self) -> Stats:
         """Counters of the work done so far, and gauges of what the backend holds."""
@@ -116,6 +140,14 @@ class _Entered(NamedTuple):
 _entered: ContextVar[_Entered | None] = ContextVar("glbackend_entered", default=None)
 _default: Backend | None = None
 _default_lock = threading.Lock()
+
+
+def _renew_lock() -> None:
+    global _default_lock
+    _default_lock = threading.Lock()
+
+
+forks.in_every_child(_renew_lock)
 
 
 def default_backend() -> Backend:

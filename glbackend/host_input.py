@@ -1,5 +1,6 @@
 """Turns what users pass to `asarray` into a NumPy array of a supported dtype."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,12 @@ _DEFAULT_BY_KIND = {"f": FLOAT32, "i": INT32, "u": INT32, "O": INT32, "c": COMPL
 
 def host_array(obj: Any, dtype: DType | None) -> Array:
     """`obj` as an array, which may share its memory. Only Python's own numbers are narrowed."""
-    if np.ma.isMaskedArray(obj):
-        raise TypeError("a tensor has no mask; choose what fills it with obj.filled(value)")
-    array = np.asarray(obj)
-    if not _holds_python_numbers(obj) or array.dtype.kind in "US":
+    plain = _holds_python_numbers(obj)
+    if not plain:
+        _refuse_masks(obj)
+    array = _as_array(obj)
+    if not plain:
+        _refuse_non_numbers(array, obj)
         found = as_dtype(array.dtype)
         return _converted(array, found if dtype is None else dtype)
     wanted = _DEFAULT_BY_KIND.get(array.dtype.kind, array.dtype) if dtype is None else dtype
@@ -26,7 +29,57 @@ def host_array(obj: Any, dtype: DType | None) -> Array:
         raise OverflowError(f"{error}; pass a dtype= that holds it") from None
 
 
+def _as_array(obj: Any) -> Array:
+    if type(obj) is np.ndarray:
+        return obj
+    if type(obj) is bytes:  # a buffer, which NumPy would take for a string
+        return np.frombuffer(obj, np.uint8)
+    if isinstance(obj, _loaded_class("torch", "Tensor")):
+        return obj.numpy(force=True)  # even if it records gradients
+    try:
+        return np.asarray(obj)
+    except ValueError as error:
+        if "inhomogeneous" not in str(error):
+            raise
+        raise ValueError(f"the input is ragged: its rows differ in length ({error})") from None
+
+
+def _refuse_masks(obj: Any) -> None:
+    """NumPy would drop a mask, and show the numbers under it."""
+    if isinstance(obj, list | tuple):
+        for item in obj:
+            _refuse_masks(item)
+    elif isinstance(obj, _loaded_class("numpy.ma", "MaskedArray")):
+        raise TypeError("the input is masked, and a tensor has no mask; use obj.filled(value)")
+    elif _has_pandas_gaps(obj):
+        raise TypeError("the input has missing values, and a tensor has no mask; use obj.fillna")
+
+
+def _has_pandas_gaps(obj: Any) -> bool:
+    """Whether `obj` is a column in one of pandas's own dtypes, with a value missing."""
+    own_dtype = _loaded_class("pandas.api.extensions", "ExtensionDtype")
+    return isinstance(getattr(obj, "dtype", None), own_dtype) and bool(obj.isna().any())
+
+
+def _refuse_non_numbers(array: Array, obj: Any) -> None:
+    if array.dtype.kind in "UST":
+        raise TypeError(f"the input holds strings (dtype {array.dtype}); convert them to numbers")
+    if array.dtype.kind == "O":
+        kinds = sorted({type(item).__name__ for item in array.flat[:100]})
+        raise TypeError(
+            f"this {type(obj).__name__} has dtype object, holding {', '.join(kinds) or 'nothing'}; "
+            "convert it to an array of numbers"
+        )
+
+
+def _loaded_class(module: str, name: str) -> Any:
+    """A class for `isinstance`, without importing its module: if that is not loaded, none."""
+    return getattr(sys.modules.get(module), name, ())
+
+
 def _converted(array: Array, dtype: DType) -> Array:
+    if array.dtype.kind == "b":
+        array = np.asarray(array.view(np.uint8) != 0)  # Pillow's True is the byte 255
     if array.dtype.kind == "c" and dtype.kind not in "cb":
         raise TypeError(f"{array.dtype} to {dtype} would drop the imaginary part; use real or abs")
     return array.astype(dtype, copy=False)

@@ -155,6 +155,14 @@ class Tensor:
             raise ValueError("backends have no streams")
         return namespace().asarray(self, device=device)
 
+    def to_texture(self, out: Any = None) -> Any:
+        """The value in a moderngl texture, copied inside the driver: in `out`, or in a new one.
+
+        The shape is (height, width) or (height, width, 1 to 4), and the backend must be on your
+        context. A new texture is yours to release; for uint8 it is normalised 8-bit.
+        """
+        return self._backend._engine.to_texture(self._node, out)
+
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         if copy is False:
             raise ValueError("a tensor cannot become a NumPy array without a copy")

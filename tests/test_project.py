@@ -10,10 +10,10 @@ from tests.processes import NO_DRIVER, ROOT, linux_only, run_python
 # A module may import its own layer and those on earlier rows, but no other on its own row.
 LAYERS = [
     ["dtypes", "errors", "layout", "settings"],
-    ["host_input", "ops"],
+    ["fallbacks", "forks", "host_input", "ops"],
     ["kernels"],
     ["glsl", "cpu", "graph"],
-    ["gpu", "placement", "profiling"],
+    ["budgets", "gpu", "placement", "profiling"],
     ["engine"],
     ["explanation", "tensor"],
     ["backend"],

@@ -1,137 +1,132 @@
-"""Opens a headless GL context, and makes it current only while we use it."""
+"""A GL context, which is current only while we use it."""
 
-import os
-import sys
 from typing import Any
 
 import moderngl
 
 from glbackend.errors import ContextError, OutOfMemoryError
 from glbackend.gpu import window_systems
+from glbackend.gpu.caller_state import CallerState
 from glbackend.gpu.window_systems import Binding
 
+CLOSED = "the backend is closed, and its textures went with it"
+LOST = "the GL context was lost, and its textures went with it"
+RELEASED = "the context given to the backend has been released, and its textures went with it"
+
 _SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swiftshader", "software", "basic render", "gdi ")
-_MAX_DEVICES = 32
-_INSTALL_ADVICE = (
-    "Install an OpenGL 3.3 driver: on Debian or Ubuntu, "
-    "`apt-get install libegl1 libegl-mesa0 libgl1-mesa-dri`, which needs no GPU"
-    if sys.platform == "linux"
-    else "Install the OpenGL 3.3 driver for this machine's graphics card"
+_NOT_CURRENT = (
+    "the GL context cannot be made current: it is lost, released, or current in another thread"
 )
+_ERROR_FLAGS = 8  # a driver may hold one of each kind of error
 
 
 class Context:
-    """A moderngl context and its facts. GL calls go inside `with context:`, under the engine's lock.
+    """A moderngl context. GL calls go between `claim` and `hand_back`, under the engine's lock.
 
-    GL objects act on whichever context is current, so each block makes ours current, and then
-    hands the thread back as it found it.
+    GL objects act on whichever context is current, so `claim` makes ours current, and `hand_back`
+    leaves the thread as it was found. Both can be repeated, which is how an interrupt is mended.
     """
 
-    def __init__(self, gl: Any, owned: bool) -> None:
-        """`gl` must be current."""
+    def __init__(self, gl: Any, theirs: Any = None) -> None:
+        """`gl` must be current. `theirs` is the caller's handle on it, if it is the caller's."""
+        binding = window_systems.current()
+        if binding is None:
+            raise ContextError(_NOT_CURRENT)
         self.gl = gl
-        self.owned = owned
+        self.theirs = theirs
+        self.gone: str | None = None  # why it can never be used again
         self.renderer: str = gl.info["GL_RENDERER"]
         self.software = any(name in self.renderer.lower() for name in _SOFTWARE_RENDERERS)
-        self.closed = False
-        self._binding = window_systems.current()
+        self._binding = binding
         self._previous: Binding | None = None
-        self._depth = 0
+        self._borrowed = False  # the thread is ours to hand back
+        self._ready = False
+        self._caller_state = None if theirs is None else CallerState(gl)
+        self._screen = gl.detect_framebuffer(0).mglo
 
-    def __enter__(self) -> None:
-        if self.closed:
-            raise ContextError("the backend is closed, and its textures went with it")
-        if self._depth == 0:
-            self._previous = window_systems.current()
-            if self._previous != self._binding and not window_systems.switch(
-                self._previous, self._binding
-            ):
-                window_systems.switch(None, self._previous)
-                raise ContextError(
-                    "the GL context cannot be made current: it is lost, released, "
-                    "or current in another thread"
-                )
-        self._depth += 1
+    def is_current(self) -> bool:
+        return self._binding.is_current()
 
-    def __exit__(self, *exception: object) -> None:
-        self._depth -= 1
-        if self._depth == 0 and self._previous != self._binding:
+    def is_usable(self) -> bool:
+        if self.gone is None and isinstance(
+            getattr(self.theirs, "mglo", 0), moderngl.InvalidObject
+        ):
+            self.gone = RELEASED
+        return self.gone is None
+
+    def claim(self) -> None:
+        """Make the context current, and clear of errors and of state that are not ours."""
+        if self._ready and self._binding.is_current():
+            return
+        if not self.is_usable():
+            raise ContextError(self.gone)
+        current = window_systems.current()
+        if not self._borrowed:
+            self._previous = current
+            self._borrowed = True
+        if not self._binding.is_same(current) and not window_systems.switch(current, self._binding):
+            self.hand_back()
+            raise ContextError(_NOT_CURRENT)
+        self._take_errors()
+        if self._caller_state is not None:
+            self._caller_state.save()
+        self._ready = True
+
+    def hand_back(self) -> None:
+        if not self._borrowed:
+            return
+        self._ready = False
+        if self._caller_state is not None and self.is_current():
+            self._caller_state.restore()
+        if not self._binding.is_same(self._previous):
             window_systems.switch(self._binding, self._previous)
+        self._borrowed = False
 
     def check(self, doing: str) -> None:
         """Raise if any GL call has failed since the last check: moderngl does not."""
-        error = self.gl.error
-        if error == "GL_OUT_OF_MEMORY":
+        errors = self._take_errors()
+        if "GL_OUT_OF_MEMORY" in errors:
             raise OutOfMemoryError(f"the driver ran out of memory {doing}")
-        if error != "GL_NO_ERROR":
-            raise ContextError(f"the driver reported {error} {doing}")
+        if errors:
+            raise ContextError(f"the driver reported {errors[0]} {doing}")
 
-    def close(self) -> None:
-        if self.owned:
-            with self:
-                self.gl.release()
-        self.closed = True
+    def lose(self) -> ContextError:
+        """Note that the driver has dropped the context, and give the error to raise."""
+        self.gone, self._ready = LOST, False
+        return ContextError(LOST)
 
+    def disown(self, reason: str) -> None:
+        """Never call the driver again, even to free something."""
+        self.gone, self._ready, self._borrowed = reason, False, False
 
-def adopt(gl: Any) -> Context:
-    """The caller's own moderngl context."""
-    if not isinstance(gl, moderngl.Context):
-        raise TypeError(f"context must be a moderngl.Context, not {type(gl).__name__}")
-    if gl.version_code < 330:
-        raise ContextError(f"the context has OpenGL {gl.version_code / 100}; 3.3 is needed")
-    previous = window_systems.current()
-    try:
-        with gl:
-            return Context(gl, owned=False)
-    finally:
-        window_systems.switch(window_systems.current(), previous)
+    def forget_framebuffer(self) -> None:
+        """Some moderngl calls end by binding the last framebuffer used, which may be deleted."""
+        self.gl.mglo.fbo = self._screen
 
-
-def open_headless(device_index: int | None) -> Context:
-    """A context of our own: on the device asked for, or else the first that is hardware."""
-    if (
-        sys.platform != "linux"
-        or device_index is not None
-        or "GLCONTEXT_DEVICE_INDEX" in os.environ
-    ):
-        indices = [device_index or 0]
-    else:
-        indices = list(range(_MAX_DEVICES))
-    best: Context | None = None
-    failures = []
-    for index in indices:
+    def framebuffer(self, textures: list[Any]) -> Any:
+        self.forget_framebuffer()
         try:
-            found = _create(index)
-        except Exception as error:  # glcontext raises nothing more specific
-            failures.append(str(error))
-            if "requested device index" in str(error):
-                break
-            continue
-        if best is not None and found.software:
-            found.close()
-            continue
-        if best is not None:
-            best.close()
-        best = found
-        if not best.software:
-            break
-    if best is None:
-        raise ContextError(f"no OpenGL context ({failures[0]}). {_INSTALL_ADVICE}.")
-    return best
+            return self.gl.framebuffer(textures)
+        except moderngl.Error as error:
+            self.check("making a framebuffer")
+            raise ContextError(f"the driver cannot draw to a texture: {error}") from None
 
+    def release_helpers(self) -> None:
+        if self._caller_state is not None:
+            self._caller_state.release()
 
-def _create(device_index: int) -> Context:
-    settings: dict[str, Any] = {}
-    if sys.platform == "linux":
-        # EGL needs no display, and libEGL alone can load every GL function.
-        library = "libEGL.so.1"
-        settings = {"backend": "egl", "libgl": library, "libegl": library}
-        settings["device_index"] = device_index
-    # Creating a context makes it current, and moderngl's default; neither is ours to change.
-    previous, default = window_systems.current(), moderngl._store.default_context
-    window_systems.switch(previous, None)
-    try:
-        return Context(moderngl.create_context(330, standalone=True, **settings), owned=True)
-    finally:
-        moderngl._store.default_context = default
-        window_systems.switch(window_systems.current(), previous)
+    def destroy(self) -> None:
+        """Delete the context if it is ours, with all that is in it."""
+        self.hand_back()
+        self.gone = CLOSED
+        if self.theirs is None:
+            self.gl.extensions.clear()  # moderngl never frees this set
+            self.gl.release()
+
+    def _take_errors(self) -> list[str]:
+        errors: list[str] = []
+        while (error := self.gl.error) != "GL_NO_ERROR" and len(errors) < _ERROR_FLAGS:
+            if error == "GL_CONTEXT_LOST":
+                raise self.lose()
+            errors.append(error)
+        return errors

@@ -1,110 +1,241 @@
 """Moves elements between arrays and textures, and launches passes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, TypeVar
 
 import moderngl
 import numpy as np
 
+from glbackend import forks
 from glbackend.dtypes import Array, DType
-from glbackend.errors import ContextError
+from glbackend.errors import ContextError, OutOfMemoryError
 from glbackend.glsl import Lowered
 from glbackend.glsl.passes import Pass, ints
 from glbackend.glsl.shells import COMPUTE_GROUP
 from glbackend.glsl.storage import Slot, Target
-from glbackend.gpu.context import Context, adopt, open_headless
+from glbackend.gpu.context import CLOSED, LOST, Context
+from glbackend.gpu.opening import adopt, open_headless
 from glbackend.gpu.programs import Compiled, ProgramCache
+from glbackend.gpu.self_check import self_check
 from glbackend.gpu.textures import Lease, Texture, TexturePool
 from glbackend.settings import Settings
 
+_Result = TypeVar("_Result")
+
+_UNREAD = 0xA5  # marks the end of a download's array until the driver overwrites it
+
+# Devices on callers' contexts, dropped at a moment when their context was not current.
+_abandoned: list["Device"] = []
+
 
 class Device:
-    """A context with its textures and programs. Its methods make the context current."""
+    """A context with its textures and programs. Its methods claim the context as they need it."""
 
     def __init__(self, settings: Settings) -> None:
-        given = settings.context
-        self.context: Context = (
-            open_headless(settings.device_index) if given is None else adopt(given)
-        )
-        info, version = self.context.gl.info, self.context.gl.version_code
-        if settings.launch == "compute" and version < 430:
-            self.context.close()
-            raise ContextError(
-                f'launch="compute" needs OpenGL 4.3; {self.context.renderer} has {version / 100}'
-            )
-        max_side = min(info["GL_MAX_TEXTURE_SIZE"], *info["GL_MAX_VIEWPORT_DIMS"])
-        self.target = Target(
-            lanes=4 if settings.packed else 1,
-            max_side=min(max_side, settings.max_texture_size or max_side),
-            compute=settings.launch == "compute",
-            software=self.context.software,
-            workgroups=settings.launch != "fragment" and version >= 430,
-            draw_buffers=min(info["GL_MAX_DRAW_BUFFERS"], info["GL_MAX_COLOR_ATTACHMENTS"]),
-        )
-        self.pool = TexturePool(self.context, self.target.max_side, settings.memory_limit)
-        self.programs = ProgramCache(self.context)
-        self.launches = self.uploads = self.downloads = 0
+        self._settings = settings
+        self._busy = False  # the driver has work that nobody has waited for
+        self.context = self._open_context()
+        try:
+            self._start()
+        except BaseException:
+            self.close()
+            raise
 
-    def upload(self, flat: Array) -> Lease:
-        """A texture that holds the contiguous array `flat`."""
-        slot = self.target.slot(flat.dtype, flat.size)
-        row = slot.width * slot.lanes
-        full_rows, rest = divmod(flat.size, row)
-        with self.context:
-            lease = self.pool.lease(slot)
-            if full_rows:
-                lease.texture.gl.write(flat[: full_rows * row], (0, 0, slot.width, full_rows))
-            if rest:
-                last_row = np.zeros(row, flat.dtype)
-                last_row[:rest] = flat[-rest:]
-                lease.texture.gl.write(last_row, (0, full_rows, slot.width, 1))
-            self.context.check("in an upload")
+    def upload(self, array: Array) -> Lease:
+        """A texture that holds `array`'s elements."""
+        slot = self.target.slot(array.dtype, array.size)
+        lease = self.attempt(self._upload, array, slot)
         self.uploads += 1
         return lease
 
     def download(self, lease: Lease, dtype: DType, size: int) -> Array:
         """The first `size` elements of a texture, in a new array."""
-        slot = self.target.slot(dtype, size)
-        flat = np.empty(slot.rows * slot.width * slot.lanes, dtype)
-        with self.context:
-            lease.texture.framebuffer.read_into(
-                flat,
-                (0, 0, slot.width, slot.rows),
-                slot.lanes,
-                dtype=lease.texture.size_class.format,
-            )
-            self.context.check("in a download")
+        if lease.texture.gone:
+            raise ContextError(lease.texture.gone)
+        flat = self.attempt(self._download, lease.texture, self.target.slot(dtype, size))
         self.downloads += 1
         return flat[:size]
 
     def run(self, lowered: Lowered, inputs: Sequence[Lease]) -> Lease:
         """Launch a kernel's passes, and return the texture of its result."""
-        leases: dict[Slot, Lease] = dict(zip(lowered.inputs, inputs, strict=True))
-        last_reader = {slot: launch for launch in lowered.passes for slot in launch.inputs.values()}
-        with self.context:
-            for launch in lowered.passes:
-                for slot in launch.outputs:
-                    leases[slot] = self.pool.lease(slot)
-                self._launch(launch, leases)
-                for slot in launch.inputs.values():
-                    if last_reader[slot] is launch and slot is not lowered.output:
-                        leases.pop(slot, None)
-            self.context.check("in a launch")
-        return leases[lowered.output]
+        return self.attempt(self._run, lowered, inputs)
+
+    def compile(self, lowered: Lowered) -> bool:
+        """Have a kernel's programs ready, and say whether any was new."""
+        before = self.programs.compiles
+        for launch in lowered.passes:
+            self.attempt(self._compiled, launch)
+        return self.programs.compiles > before
 
     def wait(self) -> None:
-        with self.context:
-            self.context.gl.finish()
-            self.context.check("while finishing its work")
+        if self._busy and self.context.gone is None:
+            self.attempt(self._finish)
+        self._busy = False
+
+    def attempt(self, work: Callable[..., _Result], *arguments: Any) -> _Result:
+        """Do GL `work`, and if memory runs out, free what can be freed and do it again."""
+        try:
+            if self.context.gone == LOST and self.context.theirs is None:
+                self._reopen()
+            self.context.claim()
+            self._busy = True
+            try:
+                return work(*arguments)
+            except OutOfMemoryError:
+                self.programs.forget_uniforms()
+            self.pool.make_room()  # only now, since the traceback held the first try's textures
+            self._finish()  # a driver frees a texture only after its last reader has run
+            return work(*arguments)
+        except BaseException:
+            self.programs.forget_uniforms()
+            if self.context.gone is not None:
+                self._forget_objects(self.context.gone)
+            raise
+
+    def tidy(self) -> None:
+        """Bring the pool up to date."""
+        if not self.context.is_usable():
+            self._forget_objects(str(self.context.gone))
+        self.pool.collect()
+        if self.pool.is_overfull():
+            with suppress(ContextError):  # the caller's context is busy; the next launch trims
+                self.context.claim()
+                self.pool.trim()
+
+    def recover(self) -> None:
+        """Mend whatever an exception or an interrupt cut short."""
+        try:
+            self.context.hand_back()
+        finally:
+            self.pool.recount()
 
     def close(self) -> None:
-        if not self.context.closed:
-            with self.context:
-                self.programs.close()
-                self.pool.close()
-            self.context.close()
+        if self.context.gone in (CLOSED, forks.FORKED):
+            return
+        try:
+            self.context.claim()
+        except ContextError:
+            self.context.hand_back()
+            if self.context.gone is None:
+                raise
+        else:
+            self._release_objects()
+        self.context.destroy()
+        self._forget_objects(CLOSED)
+
+    def abandon(self) -> None:
+        """Close, for the garbage collector, which runs at any moment and on any thread."""
+        if self.context.theirs is None:
+            with suppress(ContextError):
+                self.close()
+        elif self.context.is_usable():
+            # Claiming it could take it from under its owner, or hide another backend's error.
+            if self.context.is_current():
+                self._release_objects()
+            else:
+                _abandoned.append(self)
+
+    def _open_context(self) -> Context:
+        given = self._settings.context
+        context = open_headless(self._settings.device_index) if given is None else adopt(given)
+        self.pool = TexturePool(context, 1, None)
+        self.programs = ProgramCache(context)
+        return context
+
+    def _start(self, counts: tuple[int, int, int, int] = (0, 0, 0, 0)) -> None:
+        """Check the new context, free of the user's limits, and then count from `counts`."""
+        target = _target(self.context, self._settings)
+        self.launches = self.uploads = self.downloads = 0
+        self.target = target._replace(lanes=4, max_side=1)
+        try:
+            self_check(self)
+            self.pool.release(CLOSED)
+            self.programs.release()
+            for _ in range(len(_abandoned)):
+                _abandoned.pop(0).abandon()
+        finally:
+            self.target = target
+            self.pool = TexturePool(self.context, target.max_side, self._settings.memory_limit)
+            self.launches, self.uploads, self.downloads, self.programs.compiles = counts
+            self.context.hand_back()
+
+    def _reopen(self) -> None:
+        """Carry on in a new context, without the data that only the lost one held."""
+        counts = (self.launches, self.uploads, self.downloads, self.programs.compiles)
+        lost = self.context
+        self._forget_objects(LOST)
+        lost.hand_back()
+        self.context = self._open_context()
+        lost.destroy()
+        try:
+            self._start(counts)
+        except BaseException:
+            self.context.lose()  # unchecked, so the next use tries again
+            raise
+
+    def _release_objects(self) -> None:
+        self.programs.release()
+        self.pool.release(CLOSED)
+        self.context.release_helpers()
+
+    def _forget_objects(self, reason: str) -> None:
+        self.pool.forget(reason)
+        self.programs = ProgramCache(self.context, self.programs.compiles)
+
+    def _finish(self) -> None:
+        self.context.gl.finish()
+        self.context.check("while finishing its work")
+
+    def _upload(self, array: Array, slot: Slot) -> Lease:
+        lease = self.pool.lease(slot)  # first, so that nothing is copied if there is no room
+        flat = np.ascontiguousarray(array).reshape(-1)
+        row = slot.width * slot.lanes
+        full_rows, rest = divmod(flat.size, row)
+        if full_rows:
+            lease.texture.gl.write(flat[: full_rows * row], (0, 0, slot.width, full_rows))
+        if rest:
+            last_row = np.zeros(row, flat.dtype)
+            last_row[:rest] = flat[-rest:]
+            lease.texture.gl.write(last_row, (0, full_rows, slot.width, 1))
+        self.context.check("in an upload")
+        return lease
+
+    def _download(self, texture: Texture, slot: Slot) -> Array:
+        flat = np.empty(slot.rows * slot.width * slot.lanes, slot.dtype)
+        raw = flat.data.cast("B")
+        raw[-1] = _UNREAD
+        self.read_texels(texture, flat, (0, 0, slot.width, slot.rows))
+        # A lost context may write nothing and report nothing. The mark may also be data.
+        if raw[-1] == _UNREAD:
+            last_texel = bytearray(slot.lanes * flat.itemsize)
+            self.read_texels(texture, last_texel, (slot.width - 1, slot.rows - 1, 1, 1))
+            if last_texel[-1] != _UNREAD:
+                raise self.context.lose()
+        return flat
+
+    def read_texels(self, texture: Texture, into: Any, box: tuple[int, int, int, int]) -> None:
+        """Copy part of a texture to host memory or to a GL buffer."""
+        size_class = texture.size_class
+        self.context.forget_framebuffer()
+        texture.framebuffer.read_into(into, box, size_class.lanes, dtype=size_class.format)
+        self.context.check("in a download")
+
+    def _run(self, lowered: Lowered, inputs: Sequence[Lease]) -> Lease:
+        leases: dict[Slot, Lease] = dict(zip(lowered.inputs, inputs, strict=True))
+        last_reader = {slot: launch for launch in lowered.passes for slot in launch.inputs.values()}
+        for launch in lowered.passes:
+            for slot in launch.outputs:
+                leases[slot] = self.pool.lease(slot)
+            self._launch(launch, leases)
+            self.context.check("in a launch")
+            for slot in launch.inputs.values():
+                if last_reader[slot] is launch and slot is not lowered.output:
+                    leases.pop(slot, None)
+        return leases[lowered.output]
 
     def _launch(self, launch: Pass, leases: dict[Slot, Lease]) -> None:
-        compiled = self.programs.get(launch.program, self.target.compute or launch.groups > 0)
+        compiled = self._compiled(launch)
         for name, slot in launch.inputs.items():
             leases[slot].texture.gl.use(compiled.unit(name))
         compiled.set_uniforms(launch.uniforms)
@@ -125,22 +256,43 @@ class Device:
                 self._draw(compiled, outputs, (0, first_row, width, end_row - first_row))
             self.launches += 1
 
+    def _compiled(self, launch: Pass) -> Compiled:
+        return self.programs.get(launch.program, self.target.compute or launch.groups > 0)
+
     def _draw(self, compiled: Compiled, outputs: list[Texture], viewport: tuple[int, ...]) -> None:
         several = len(outputs) > 1
         framebuffer = (
-            self.context.gl.framebuffer([texture.gl for texture in outputs])
+            self.context.framebuffer([texture.gl for texture in outputs])
             if several
             else outputs[0].framebuffer
         )
-        framebuffer.viewport = viewport
-        framebuffer.use()
-        compiled.vertex_array.render(moderngl.TRIANGLES, 3)
-        if several:
-            outputs[0].framebuffer.use()  # moderngl goes back to the last one used
-            framebuffer.release()
+        try:
+            framebuffer.viewport = viewport
+            framebuffer.use()
+            compiled.vertex_array.render(moderngl.TRIANGLES, 3)
+        finally:
+            if several:
+                framebuffer.release()
 
     def _dispatch(self, compiled: Compiled, outputs: list[Texture], across: int, down: int) -> None:
         for unit, texture in enumerate(outputs):
             texture.gl.bind_to_image(unit, read=False)
         compiled.gl.run(across, down)
         self.context.gl.memory_barrier()
+
+
+def _target(context: Context, settings: Settings) -> Target:
+    info, version = context.gl.info, context.gl.version_code
+    if settings.launch == "compute" and version < 430:
+        raise ContextError(
+            f'launch="compute" needs OpenGL 4.3; {context.renderer} has {version / 100}'
+        )
+    max_side = min(info["GL_MAX_TEXTURE_SIZE"], *info["GL_MAX_VIEWPORT_DIMS"])
+    return Target(
+        lanes=4 if settings.packed else 1,
+        max_side=min(max_side, settings.max_texture_size or max_side),
+        compute=settings.launch == "compute",
+        software=context.software,
+        workgroups=settings.launch != "fragment" and version >= 430,
+        draw_buffers=min(info["GL_MAX_DRAW_BUFFERS"], info["GL_MAX_COLOR_ATTACHMENTS"]),
+    )

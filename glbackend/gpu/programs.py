@@ -9,6 +9,7 @@ import moderngl
 from glbackend.errors import ShaderError
 from glbackend.glsl.passes import Program
 from glbackend.glsl.shells import Shell, shader, vertex_shader
+from glbackend.glsl.user_code import blamed_lines
 from glbackend.gpu.context import Context
 
 MAX_PROGRAMS = 256
@@ -49,10 +50,10 @@ class Compiled:
 
 
 class ProgramCache:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, compiles: int = 0) -> None:
         self._context = context
         self._compiled: OrderedDict[tuple[Program, bool], Compiled] = OrderedDict()
-        self.compiles = 0
+        self.compiles = compiles
 
     def __len__(self) -> int:
         return len(self._compiled)
@@ -63,13 +64,25 @@ class ProgramCache:
         if compiled is not None:
             self._compiled.move_to_end(key)
             return compiled
-        compiled = self._compiled[key] = self._compile(program, compute)
+        compiled = self._compile(program, compute)
+        try:
+            self._context.check("compiling a shader")
+        except BaseException:
+            compiled.release()
+            raise
+        self._compiled[key] = compiled
         self.compiles += 1
         if len(self._compiled) > MAX_PROGRAMS:
             self._compiled.popitem(last=False)[1].release()
         return compiled
 
-    def close(self) -> None:
+    def forget_uniforms(self) -> None:
+        """After a GL error, any write to a uniform may be the call that failed."""
+        for compiled in self._compiled.values():
+            compiled.values.clear()
+            compiled.samplers.clear()
+
+    def release(self) -> None:
         while self._compiled:
             self._compiled.popitem()[1].release()
 
@@ -81,6 +94,8 @@ class ProgramCache:
                 return Compiled(gl.compute_shader(source), None)
             linked = gl.program(vertex_shader(Shell.FRAGMENT), source)
         except moderngl.Error as error:
+            self._context.check("compiling a shader")  # then the shader is not to blame
             numbered = (f"{at:4} | {line}" for at, line in enumerate(source.splitlines(), 1))
-            raise ShaderError("\n".join([str(error).strip(), "", *numbered])) from None
+            log = str(error).strip()
+            raise ShaderError("\n".join([*blamed_lines(source, log), log, "", *numbered])) from None
         return Compiled(linked, gl.vertex_array(linked, []))

@@ -1,7 +1,10 @@
 """The texture pool. A texture returns to it when the last reference to its lease goes."""
 
 import gc
+import weakref
 from collections import deque
+from functools import lru_cache
+from math import inf
 from typing import Any, NamedTuple
 
 import moderngl
@@ -37,12 +40,14 @@ class SizeClass(NamedTuple):
 class Texture:
     """A GL texture, and the framebuffer that draws to it and reads from it."""
 
-    __slots__ = ("framebuffer", "gl", "size_class")
+    __slots__ = ("framebuffer", "gl", "gone", "nbytes", "size_class")
 
     def __init__(self, gl: Any, framebuffer: Any, size_class: SizeClass) -> None:
         self.gl = gl
         self.framebuffer = framebuffer
         self.size_class = size_class
+        self.nbytes = size_class.nbytes
+        self.gone: str | None = None  # why its data can no longer be read
 
     def release(self) -> None:
         self.framebuffer.release()
@@ -52,28 +57,27 @@ class Texture:
 class Lease:
     """The use of a texture, for as long as this object lives."""
 
-    __slots__ = ("_returned", "texture")
+    __slots__ = ("__weakref__", "texture")
 
-    def __init__(self, texture: Texture, returned: deque[Texture]) -> None:
-        self._returned = returned
+    def __init__(self, texture: Texture) -> None:
         self.texture = texture
-
-    def __del__(self) -> None:
-        # This can run on any thread, under any context, so it only queues.
-        self._returned.append(self.texture)
 
 
 class TexturePool:
-    """All of a backend's textures, in use or idle."""
+    """All of a backend's textures, in use or idle.
+
+    `_all` and `_leased` are the truth, from which `recount` makes the rest after an interrupt.
+    """
 
     def __init__(self, context: Context, max_side: int, memory_limit: int | None) -> None:
         self._context = context
         self._max_side = max_side
         self._memory_limit = memory_limit
-        self._all: set[Texture] = set()
+        self._all: dict[Texture, None] = {}
+        self._leased: dict[weakref.ref[Lease], Texture] = {}
+        self._ended: deque[weakref.ref[Lease]] = deque()
         self._idle: dict[Texture, None] = {}  # oldest first
         self._idle_by_class: dict[SizeClass, list[Texture]] = {}
-        self._returned: deque[Texture] = deque()
         self._bytes = 0
         self.bytes_pooled = 0
 
@@ -83,38 +87,69 @@ class TexturePool:
 
     def lease(self, slot: Slot) -> Lease:
         """A texture that covers `slot`'s grid. It holds whatever was last written to it."""
-        self.collect()
-        step = 1 << max(0, slot.rows.bit_length() - _SIZE_CLASS_BITS)
-        height = min(-(-slot.rows // step) * step, self._max_side)
-        size_class = SizeClass(FORMATS[slot.dtype].stored, slot.lanes, slot.width, height)
-        if size_class in self._idle_by_class:
-            return Lease(self._take(self._idle_by_class[size_class][-1]), self._returned)
-        try:
-            texture = self._allocate(size_class)
-        except OutOfMemoryError:
-            gc.collect()  # tensors in reference cycles hold leases
+        if self._ended:
             self.collect()
-            self._shrink_to(0)
+            self.trim()
+        size_class = _size_class(slot.dtype, slot.lanes, slot.width, slot.rows, self._max_side)
+        if siblings := self._idle_by_class.get(size_class):
+            texture = self._take(siblings[-1])
+        else:
             texture = self._allocate(size_class)
-        return Lease(texture, self._returned)
+        lease = Lease(texture)
+        # A lease can end on any thread, under any context, so that only queues. The callback is
+        # not Python code, in which a KeyboardInterrupt would be swallowed.
+        self._leased[weakref.ref(lease, self._ended.append)] = texture
+        return lease
 
     def collect(self) -> None:
-        """Take back the textures whose leases have ended."""
-        if not self._returned:
-            return
-        while self._returned:
-            texture = self._returned.popleft()
-            self._idle[texture] = None
-            self._idle_by_class.setdefault(texture.size_class, []).append(texture)
-            self.bytes_pooled += texture.size_class.nbytes
-        self._shrink_to(MAX_POOLED_BYTES)
+        """Take back the textures whose leases have ended. This needs no context."""
+        while self._ended:
+            if texture := self._leased.pop(self._ended.popleft(), None):
+                self._shelve(texture)
 
-    def close(self) -> None:
-        for texture in self._all:
+    def is_overfull(self) -> bool:
+        return self.bytes_pooled > MAX_POOLED_BYTES or len(self._idle) > MAX_POOLED_TEXTURES
+
+    def trim(self, pooled_bytes: float = inf) -> None:
+        """Free idle textures, down to the pool's own caps and to `pooled_bytes`."""
+        while self.bytes_pooled > pooled_bytes or self.is_overfull():
+            texture = self._take(next(iter(self._idle)))
+            del self._all[texture]
+            self._bytes -= texture.nbytes
             texture.release()
-        for held in (self._all, self._idle, self._idle_by_class):
-            held.clear()
-        self._bytes = self.bytes_pooled = 0
+
+    def make_room(self) -> None:
+        """Free every texture that nothing can reach."""
+        gc.collect()  # tensors in reference cycles hold leases
+        self.collect()
+        self.trim(0)
+
+    def recount(self) -> None:
+        self._leased = {lease: texture for lease, texture in self._leased.items() if lease()}
+        self._idle, self._idle_by_class, self.bytes_pooled = {}, {}, 0
+        self._bytes = sum(texture.nbytes for texture in self._all)
+        in_use = set(self._leased.values())
+        for texture in self._all:
+            if texture not in in_use:
+                self._shelve(texture)
+
+    def release(self, reason: str) -> None:
+        textures = self._all
+        self.forget(reason)  # first, so that an interrupt leaves no deleted texture in use
+        for texture in textures:
+            texture.release()
+
+    def forget(self, reason: str) -> None:
+        """Note that the textures are gone, for those who still hold one."""
+        for texture in self._all:
+            texture.gone = reason
+        self._all, self._leased = {}, {}
+        self.recount()
+
+    def _shelve(self, texture: Texture) -> None:
+        self._idle[texture] = None
+        self._idle_by_class.setdefault(texture.size_class, []).append(texture)
+        self.bytes_pooled += texture.nbytes
 
     def _take(self, texture: Texture) -> Texture:
         siblings = self._idle_by_class[texture.size_class]
@@ -122,15 +157,8 @@ class TexturePool:
         if not siblings:
             del self._idle_by_class[texture.size_class]
         del self._idle[texture]
-        self.bytes_pooled -= texture.size_class.nbytes
+        self.bytes_pooled -= texture.nbytes
         return texture
-
-    def _shrink_to(self, pooled_bytes: int) -> None:
-        while self.bytes_pooled > pooled_bytes or len(self._idle) > MAX_POOLED_TEXTURES:
-            texture = self._take(next(iter(self._idle)))
-            self._all.remove(texture)
-            self._bytes -= texture.size_class.nbytes
-            texture.release()
 
     def _allocate(self, size_class: SizeClass) -> Texture:
         wanted = f"a texture of {size_class.nbytes:,} bytes, with {self.bytes_live:,} in use"
@@ -140,17 +168,22 @@ class TexturePool:
                 raise OutOfMemoryError(
                     f"memory_limit={self._memory_limit:,} has no room for {wanted}"
                 )
-            self._shrink_to(spare)
-        gl = self._context.gl
+            self.trim(spare)
         size = (size_class.width, size_class.height)
-        made = gl.texture(size, size_class.lanes, dtype=size_class.format)
+        made = self._context.gl.texture(size, size_class.lanes, dtype=size_class.format)
         try:
             self._context.check(f"making {wanted}")
             made.filter = (moderngl.NEAREST, moderngl.NEAREST)
-            texture = Texture(made, gl.framebuffer([made]), size_class)
+            texture = Texture(made, self._context.framebuffer([made]), size_class)
         except BaseException:
             made.release()
             raise
-        self._all.add(texture)
-        self._bytes += size_class.nbytes
+        self._all[texture] = None
+        self._bytes += texture.nbytes
         return texture
+
+
+@lru_cache(maxsize=1024)
+def _size_class(dtype: DType, lanes: int, width: int, rows: int, max_side: int) -> SizeClass:
+    step = 1 << max(0, rows.bit_length() - _SIZE_CLASS_BITS)
+    return SizeClass(FORMATS[dtype].stored, lanes, width, min(-(-rows // step) * step, max_side))

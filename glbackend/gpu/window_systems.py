@@ -42,6 +42,13 @@ class Binding(NamedTuple):
     system: WindowSystem
     handles: Handles
 
+    def is_current(self) -> bool:
+        return self.system.current_context() == self.handles[-1]
+
+    def is_same(self, other: "Binding | None") -> bool:
+        """Whether `other` is this context, on whatever surfaces."""
+        return other is not None and other.handles[-1] == self.handles[-1]
+
     def bind(self) -> bool:
         return self.system.make_current(self.handles)
 
@@ -60,7 +67,7 @@ def current() -> Binding | None:
 
 
 def switch(old: Binding | None, new: Binding | None) -> bool:
-    """Go from the current context `old` to `new`, and say whether that worked."""
+    """Go from the context `old` to `new`, and say whether that worked."""
     if old is not None and (new is None or new.system is not old.system):
         old.unbind()
     return new is None or new.bind()

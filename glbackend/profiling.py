@@ -1,0 +1,59 @@
+"""What a backend tells of its own work: `stats()` and `profile()`."""
+
+from dataclasses import dataclass
+from textwrap import shorten
+
+_LABEL_WIDTH = 60
+
+
+@dataclass(frozen=True)
+class Stats:
+    """What a backend has done (the first five) and what it holds now (the last three)."""
+
+    launches: int = 0
+    cpu_kernels: int = 0
+    compiles: int = 0
+    uploads: int = 0
+    downloads: int = 0
+    programs: int = 0
+    bytes_live: int = 0
+    bytes_pooled: int = 0
+
+
+@dataclass
+class _Totals:
+    calls: int = 0
+    seconds: float = 0
+    nbytes: int = 0
+
+    def add(self, seconds: float, nbytes: int) -> None:
+        self.calls += 1
+        self.seconds += seconds
+        self.nbytes += nbytes
+
+
+class Profile:
+    """The work that ran inside `with backend.profile()`. Print it for a table, slowest first."""
+
+    def __init__(self) -> None:
+        self._rows: dict[tuple[str, str], _Totals] = {}
+        self._total = _Totals()
+
+    def _add(self, label: str, where: str, seconds: float, nbytes: int) -> None:
+        self._rows.setdefault((label, where), _Totals()).add(seconds, nbytes)
+        self._total.add(seconds, nbytes)
+
+    def __repr__(self) -> str:
+        if not self._rows:
+            return "Nothing ran. Work waits until its value is read, or for gl.realize."
+        slowest_first = sorted(self._rows.items(), key=lambda row: -row[1].seconds)
+        table = [("kernel", "where", "calls", "ms", "bytes")]
+        for (label, where), totals in [*slowest_first, (("total", ""), self._total)]:
+            figures = (f"{totals.calls:,}", f"{totals.seconds * 1e3:,.3f}", f"{totals.nbytes:,}")
+            table.append((shorten(label, _LABEL_WIDTH, placeholder=" ...)"), where, *figures))
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        line = "{:<{}}  {:<{}}  {:>{}}  {:>{}}  {:>{}}"
+        return "\n".join(
+            line.format(*(part for cell in zip(row, widths, strict=True) for part in cell))
+            for row in table
+        )
