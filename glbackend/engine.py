@@ -9,19 +9,12 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
-<<<<<<< glbackend/engine.py
-from glbackend import cpu, glsl
-from glbackend.dtypes import HOST_DTYPES, Array, DType, as_dtype
-from glbackend.errors import ContextError, FallbackError, FallbackWarning
-from glbackend.graph.nodes import Apply, Buffer, Call, Constant, Data, Node, owner, reachable
-=======
 from glbackend import budgets, cpu, forks, glsl
-from glbackend.dtypes import HOST_DTYPES, Array, as_dtype
+from glbackend.dtypes import HOST_DTYPES, Array, DType, as_dtype
 from glbackend.errors import ContextError, OutOfMemoryError, ShaderError
 from glbackend.fallbacks import Fallbacks
 from glbackend.glsl.storage import MAX_ELEMENTS
 from glbackend.graph.nodes import Apply, Buffer, Call, Constant, Data, Node, owner
->>>>>>> /tmp/rw/glbackend/engine.py
 from glbackend.graph.plan import Step, plan
 from glbackend.placement import prefers_shader
 from glbackend.profiling import Profile, Stats
@@ -174,16 +167,13 @@ class Engine:
         if self.device is not None:
             self._fallbacks.report(name, reason)
 
-<<<<<<< glbackend/engine.py
     def report_dtype(self, name: str, dtype: DType) -> None:
         """Report the fallback of `name`, if `dtype` is one that stays on the host."""
         if dtype in HOST_DTYPES:
             advice = f"; {_NARROWER[dtype.kind]} to run on shaders" if dtype.kind != "c" else ""
             self.report_fallback(name, f"no texture holds {dtype}{advice}")
 
-=======
     @_exclusive
->>>>>>> /tmp/rw/glbackend/engine.py
     def stats(self) -> Stats:
         device = self.device
         if device is None:
