@@ -1,0 +1,107 @@
+"""Reductions as trees: each pass totals parts of each line, until one part is left."""
+
+from dataclasses import dataclass
+
+from glbackend.glsl import library
+from glbackend.glsl.expression import Entry
+from glbackend.glsl.folds import Accumulator, Totals, first_totals, span_uniforms
+from glbackend.glsl.lowering import Schedule, lower_operation
+from glbackend.glsl.passes import Body, Pass, Program, ints
+from glbackend.glsl.sources import Source
+from glbackend.glsl.storage import Slot, Target
+from glbackend.kernels.expression import Expression
+from glbackend.kernels.kernel import Kernel
+from glbackend.kernels.reduce import Fold, Locate, Reduce, Span, folded, neighbouring_runs
+
+# llvmpipe ends a shader's loops after 65,535 iterations. An operand's own are fewer than its work.
+_LOOP_BUDGET = 60_000
+_MAX_READS = 512  # of the operand, by one invocation
+_MIN_READS = 32
+_BUSY_INVOCATIONS = 1 << 15  # enough to keep every core at work
+
+
+@dataclass(frozen=True)
+class ReduceProgram(Program):
+    accumulator: Accumulator
+    operand: tuple[Expression, Expression]
+    lanes: int
+    walk: str  # rows or columns
+    entry: Entry
+
+    def body(self) -> Body:
+        place = "(first_lane(index) / LANES)" if self.entry == Entry.TEXEL else "index"
+        walk = library.read(f"kernels/reduce_{self.walk}.glsl").replace("PLACE(index)", place)
+        skeleton = f"{walk}\n{library.read('kernels/reduce.glsl')}"
+        return self.accumulator.body({"x": self.operand}, self.lanes, self.entry, skeleton)
+
+
+@lower_operation.register
+def _reduce(operation: Reduce, kernel: Kernel, schedule: Schedule, source: Source) -> Slot:
+    shape, spans = source.operand.shape, []
+    for first, last in neighbouring_runs(shape, operation.axes):
+        spans.append(Span.along(shape, first, last))
+        shape = folded(shape, first, last)
+    return _tree(operation, kernel, schedule, source, spans)[0]
+
+
+@lower_operation.register
+def _locate(operation: Locate, kernel: Kernel, schedule: Schedule, source: Source) -> Slot:
+    span = Span.along(source.operand.shape, operation.axis, operation.axis)
+    return _tree(operation, kernel, schedule, source, [span])[1]
+
+
+def _tree(
+    operation: Fold, kernel: Kernel, schedule: Schedule, source: Source, spans: list[Span]
+) -> tuple[Slot, ...]:
+    accumulator = Accumulator.of(operation, kernel.dtype)
+    totals = first_totals(schedule, operation, source, spans[0])
+    while spans:
+        span, *spans = spans
+        chunk = _chunk(span, totals, schedule.target)
+        partials = span._replace(length=-(-span.length // chunk))
+        if partials.length > 1:
+            spans.insert(0, partials)
+        slots = total_parts(schedule, operation, accumulator, totals, span, chunk, final=not spans)
+        totals = Totals.stored(slots, partials.size)
+    return slots
+
+
+def total_parts(
+    schedule: Schedule,
+    operation: Fold,
+    accumulator: Accumulator,
+    totals: Totals,
+    span: Span,
+    chunk: int,
+    final: bool = False,
+) -> tuple[Slot, ...]:
+    """Add the pass that totals each `chunk` elements along the span."""
+    target = schedule.target
+    size = span.outer * -(-span.length // chunk) * span.inner
+    walk = "rows" if _along_rows(span, target) else "columns"
+    entry = Entry.TEXEL if walk == "rows" or span.inner % target.lanes == 0 else Entry.LANES
+    program = ReduceProgram(accumulator, totals.expressions, target.lanes, walk, entry)
+    outputs = tuple(target.slot(dtype, size) for dtype in accumulator.outputs)
+    uniforms = span_uniforms(operation, accumulator.dtype, span, chunk)
+    uniforms |= {"u_last": ints(size - 1), "u_final": ints(final)}
+    launch = Pass(program, {}, outputs, uniforms, (chunk + 8) * totals.work * target.lanes)
+    totals.bind("x", launch.inputs, uniforms)
+    schedule.passes.append(launch)
+    return outputs
+
+
+def _along_rows(span: Span, target: Target) -> bool:
+    return span.inner == 1 and target.lanes == 4
+
+
+def _chunk(span: Span, totals: Totals, target: Target) -> int:
+    """How many elements of a line one pass totals. An invocation reads about as many texels."""
+    reads = _MAX_READS
+    if span.size > _MAX_READS * _MAX_READS or not target.software:
+        reads = max(_MIN_READS, min(span.size // target.lanes // _BUSY_INVOCATIONS, reads))
+    reads = max(4, min(reads, _LOOP_BUDGET // totals.work - 8))
+    if span.length <= reads:
+        return span.length
+    # Parts of equal length, in whole texels.
+    parts = -(-span.length // reads)
+    return -(-span.length // (4 * parts)) * 4

@@ -1,0 +1,74 @@
+"""Running totals: the totals of short parts are scanned first, and carried into each part."""
+
+from dataclasses import dataclass
+
+from glbackend.glsl import library
+from glbackend.glsl.expression import Entry
+from glbackend.glsl.folds import Accumulator, Totals, divisor_uniform, span_uniforms
+from glbackend.glsl.lowering import Schedule, lower_operation
+from glbackend.glsl.passes import Body, Pass, Program, ints
+from glbackend.glsl.reduce import total_parts
+from glbackend.glsl.sources import Source
+from glbackend.glsl.storage import Slot
+from glbackend.kernels.expression import Expression, stored_operand
+from glbackend.kernels.kernel import Kernel
+from glbackend.kernels.reduce import Scan, Span
+
+# Each element reads all of its part, so parts are short, unless a launch would cost more.
+_CHUNK = 4
+_SMALL_CHUNK = 32
+_SMALL = 1 << 12
+
+
+@dataclass(frozen=True)
+class ScanProgram(Program):
+    accumulator: Accumulator
+    operand: tuple[Expression, Expression]
+    carry: tuple[Expression, Expression]
+    lanes: int
+
+    def body(self) -> Body:
+        operands = {"x": self.operand, "carry": self.carry}
+        skeleton = library.read("kernels/scan.glsl")
+        return self.accumulator.body(operands, self.lanes, Entry.LANES, skeleton)
+
+
+@lower_operation.register
+def _scan(operation: Scan, kernel: Kernel, schedule: Schedule, source: Source) -> Slot:
+    operand = source.operand
+    if operand != stored_operand(operand.dtype, operand.shape):  # it is read several times
+        source = Source.of(schedule.store(source), operand.shape)
+    span = Span.along(operand.shape, operation.axis, operation.axis)
+    accumulator = Accumulator.of(operation, kernel.dtype)
+    return _running(schedule, operation, accumulator, Totals(source), span, final=True)[0]
+
+
+def _running(
+    schedule: Schedule,
+    operation: Scan,
+    accumulator: Accumulator,
+    totals: Totals,
+    span: Span,
+    final: bool = False,
+) -> tuple[Slot, ...]:
+    target = schedule.target
+    chunk = min(span.length, _SMALL_CHUNK if span.size <= _SMALL else _CHUNK)
+    carry = totals  # any will do for a single part, which carries nothing
+    if span.length > chunk:
+        parts = span._replace(length=-(-span.length // chunk))
+        slots = total_parts(schedule, operation, accumulator, totals, span, chunk)
+        slots = _running(schedule, operation, accumulator, Totals.stored(slots, parts.size), parts)
+        carry = Totals.stored(slots, parts.size)
+    program = ScanProgram(accumulator, totals.expressions, carry.expressions, target.lanes)
+    outputs = tuple(target.slot(dtype, span.size) for dtype in accumulator.outputs)
+    uniforms = span_uniforms(operation, accumulator.dtype, span, chunk)
+    uniforms |= {
+        "u_last": ints(span.size - 1),
+        "u_final": ints(final),
+        "u_by_chunk": divisor_uniform(chunk),
+    }
+    launch = Pass(program, {}, outputs, uniforms, (chunk + 1) * totals.work * target.lanes)
+    totals.bind("x", launch.inputs, uniforms)
+    carry.bind("carry", launch.inputs, uniforms)
+    schedule.passes.append(launch)
+    return outputs

@@ -1,0 +1,78 @@
+"""Reductions and running totals."""
+
+from dataclasses import dataclass
+from math import prod
+from typing import NamedTuple
+
+from glbackend.kernels.kernel import Operation
+from glbackend.layout import Shape
+from glbackend.ops.record import Op
+
+
+@dataclass(frozen=True)
+class Fold(Operation):
+    """Combines elements with `op`: add, multiply, minimum or maximum.
+
+    It accumulates in the kernel's dtype, which may be wider than its operand's.
+    """
+
+    function: str  # the public function that asked for it
+    op: Op
+
+    @property
+    def name(self) -> str:
+        return self.function
+
+
+@dataclass(frozen=True)
+class Reduce(Fold):
+    """One total for all the elements along `axes`, which are in order."""
+
+    axes: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Locate(Fold):
+    """The first position along `axis` of the minimum or maximum; of a NaN, if there is one."""
+
+    axis: int
+
+
+@dataclass(frozen=True)
+class Scan(Fold):
+    """The total so far, at each position along `axis`."""
+
+    axis: int
+
+
+class Span(NamedTuple):
+    """An array seen as three axes, of which the middle one is folded."""
+
+    outer: int
+    length: int
+    inner: int
+
+    @staticmethod
+    def along(shape: Shape, first: int, last: int) -> "Span":
+        """The span that folds the neighbouring axes from `first` to `last`."""
+        return Span(prod(shape[:first]), prod(shape[first : last + 1]), prod(shape[last + 1 :]))
+
+    @property
+    def size(self) -> int:
+        return prod(self)
+
+
+def neighbouring_runs(shape: Shape, axes: tuple[int, ...]) -> list[tuple[int, int]]:
+    """The first and last axis of each run in `axes`. The longest comes first, and leaves least."""
+    runs: list[tuple[int, int]] = []
+    for axis in axes:
+        if runs and prod(shape[runs[-1][1] + 1 : axis]) == 1:
+            runs[-1] = (runs[-1][0], axis)
+        else:
+            runs.append((axis, axis))
+    return sorted(runs, key=lambda run: -Span.along(shape, *run).length)
+
+
+def folded(shape: Shape, first: int, last: int) -> Shape:
+    """`shape` with its axes from `first` to `last` at length 1."""
+    return (*shape[:first], *(1,) * (last + 1 - first), *shape[last + 1 :])
