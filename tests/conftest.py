@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 import glbackend as gl
+from tests.renderer import close_context, open_context
+from glbackend.ops import OPS
 from glbackend.glsl import library
 
 LAUNCH = os.environ.get("GLBACKEND_TEST_LAUNCH", "auto")
@@ -76,6 +78,24 @@ def new_backend(shared_backends):
     yield make
     for backend in opened:
         backend.close()
+
+
+@pytest.fixture
+def register():
+    """`gl.register_elementwise`, with its names forgotten after the test."""
+    before = set(OPS)
+    yield gl.register_elementwise
+    for name in set(OPS) - before:
+        del OPS[name]
+
+
+@pytest.fixture
+def ctx(shared_backends):
+    """A caller's own moderngl context, which is current."""
+    shared_backends("packed")  # skips if there is no driver
+    context = open_context()
+    yield context
+    close_context(context)
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -41,6 +41,12 @@ class Kernel(NamedTuple):
         return prod(self.shape)
 
     @property
+    def shader_only(self) -> bool:
+        """Whether it holds a user's op that has no NumPy kernel."""
+        ops = (op for operand in self.operands for op in operand.expression.ops)
+        return any(op.snippet and op.snippet.shader_only for op in ops)
+
+    @property
     def label(self) -> str:
         """The operation and the ops fused into it."""
         ops = [op.name for operand in self.operands for op in operand.expression.ops]

@@ -47,7 +47,8 @@ def _convert(x, dtype, offset=0):
 
 
 def _quantize(x, scale, zero_point, dtype):
-    return _convert((x / scale).astype(np.float32), dtype, zero_point)
+    quotient = (x.astype(np.float64) / scale).astype(np.promote_types(x.dtype, np.float32))
+    return _convert(quotient, dtype, zero_point)
 
 
 def _dequantize(q, scale, zero_point):
@@ -62,6 +63,8 @@ REFERENCES = {
     "quantize": _quantize,
     "dequantize": _dequantize,
 }
+
+IN_OWN_DTYPE = {"quantize"}
 
 _SCALES = [0.5, 0.75, 0.1, 1.0, 1.5, 2.0**-31, 3 * 2.0**-32, 1e-9, 1e-30, 2.0**23 + 1, 1e15, 1e30]
 _AFFINE = [(0.5, 3), (0.1, 0), (1 / 255, 127), (7.0, 100), (1e-30, 1), (1e30, 5)]

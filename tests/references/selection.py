@@ -41,6 +41,14 @@ def _astype(x, dtype):
     return wrapped(int, dtype)(x) if dtype.kind in "iu" else x.astype(dtype)
 
 
+def _nextafter(x, towards):
+    patterns = np.abs(x).view(f"i{x.itemsize}")
+    is_outwards = (x == 0) | ((towards > x) == (x > 0))
+    size = np.where(is_outwards, patterns + 1, patterns - 1).view(x.dtype)
+    stepped = np.where(x == towards, towards, np.copysign(size, np.where(x == 0, towards, x)))
+    return np.where(np.isnan(x) | np.isnan(towards), np.nan, stepped)
+
+
 REFERENCES = {
     "minimum": _propagating(min),
     "maximum": _propagating(max),
@@ -52,7 +60,11 @@ REFERENCES = {
     "count_leading_zeros": _on_bits(lambda width, x: width - (x % 2**width).bit_length()),
     "popcount": _on_bits(lambda width, x: (x % 2**width).bit_count()),
     "astype": _astype,
+    "nextafter": _nextafter,
 }
 
 # The standard leaves open which of -0 and +0 these pick.
 EITHER_ZERO = {"minimum", "maximum", "fmin", "fmax", "clip"}
+
+# These references get floats in the op's own dtype, since their answer depends on it.
+IN_OWN_DTYPE = {"nextafter"}

@@ -1,0 +1,100 @@
+"""Inputs for any op: special values in every lane, edges, random bits and whole small dtypes."""
+
+import itertools
+
+import numpy as np
+
+_SPECIAL_FLOATS = [0.0, 1.0, 0.5, 1.5, 2.0, 2.5, 3.0, 0.1, 0.49999997, 100.0, np.inf, np.nan]
+_EDGE_FLOATS = [6.0, 7.0, 20.0, 44.0, 88.5, 89.0, 104.0, 127.5, 255.5, 1e-15, 1e10, 1e30]
+_EDGE_POWERS = [7, 8, 15, 16, 23, 24, 31, 32, 55, 63, 64]
+
+
+def is_slow(backend):
+    """Whether the renderer interprets its shaders, and so should get small inputs."""
+    return "softpipe" in (backend.renderer or "")
+
+
+def special_values(dtype, edges=False):
+    """The values that ops get wrong. `edges` adds those too many to cross with each other."""
+    if dtype.kind == "b":
+        return np.array([False, True])
+    if dtype.kind in "iu":
+        return _special_integers(dtype)
+    info = np.finfo(dtype)
+    sizes = np.array([*_SPECIAL_FLOATS, info.max, info.tiny, info.tiny / 256], dtype)
+    if edges:
+        with np.errstate(over="ignore"):
+            near = np.array([1.0, *_EDGE_FLOATS, *(2.0**power for power in _EDGE_POWERS)], dtype)
+        sizes = np.concatenate([sizes, near, np.nextafter(near, 0), np.nextafter(near, np.inf)])
+    return np.concatenate([sizes, -sizes])
+
+
+def _special_integers(dtype):
+    info = np.iinfo(dtype)
+    sizes = [0, 1, 2, 3, 7, 768, 2**24 + 1, info.bits - 1, info.bits, info.bits + 1]
+    limits = [info.min, info.min + 1, info.max - 1, info.max, info.max // 2 + 1]
+    values = {*sizes, *(-size for size in sizes), *limits}
+    return np.array(sorted(value for value in values if info.min <= value <= info.max), dtype)
+
+
+def random_values(dtype, count, rng):
+    """A shuffled mix of random bit patterns and everyday sizes."""
+    if dtype.kind == "b":
+        return rng.random(count) < 0.5
+    patterns = rng.integers(0, 256, count * dtype.itemsize, np.uint8).view(dtype)
+    if dtype.kind == "f":
+        everyday = (rng.normal(size=count) * rng.choice([0.5, 3, 30], count)).astype(dtype)
+    else:
+        everyday = patterns >> rng.integers(0, 8 * dtype.itemsize, count).astype(dtype)
+    return np.where(rng.random(count) < 0.4, patterns, everyday)
+
+
+def inputs_for(dtypes, small):
+    """One array for each of `dtypes`, all of one length. `small` suits a slow renderer."""
+    rng = np.random.default_rng(0)
+    specials = _crossed([special_values(dtype, edges=len(dtypes) == 1) for dtype in dtypes])
+    kept = rng.permutation(len(specials[0]))[: 200 if small else 3000]
+    parts = [[_in_every_lane(column[kept]) for column in specials]]
+    if not small and _is_exhaustible(dtypes):
+        parts.append(_crossed([_every_value(dtype) for dtype in dtypes]))
+    # Random values fill it up to a power of two.
+    so_far = sum(len(part[0]) for part in parts)
+    total = 1 << (so_far + (100 if small else 2048)).bit_length()
+    parts.append([random_values(dtype, total - so_far, rng) for dtype in dtypes])
+    return [np.concatenate(columns) for columns in zip(*parts, strict=True)]
+
+
+def with_subnormals_flushed(inputs):
+    """`inputs` as a driver may see them: once for each choice of which lose their subnormals."""
+    choices = [(x, _flushed(x)) if x.dtype == np.float32 else (x,) for x in inputs]
+    return itertools.islice(itertools.product(*choices), 1, None)
+
+
+def same_bits(first, second):
+    """Where two arrays hold the same bits, any NaN being equal to any other."""
+    assert (first.dtype, first.shape) == (second.dtype, second.shape)
+    unsigned = f"u{first.itemsize}"
+    return (first.view(unsigned) == second.view(unsigned)) | ((first != first) & (second != second))
+
+
+def _is_exhaustible(dtypes):
+    return dtypes == [np.float16] or (len(dtypes) <= 2 and dtypes[0].itemsize == 1)
+
+
+def _flushed(x):
+    return np.where(np.abs(x) < np.finfo(x.dtype).tiny, np.copysign(0, x), x)
+
+
+def _crossed(columns):
+    return [grid.ravel() for grid in np.meshgrid(*columns, indexing="ij")]
+
+
+def _in_every_lane(values):
+    """Four copies, each starting one lane further along a texel."""
+    return np.tile(np.resize(values, len(values) // 4 * 4 + 5), 4)
+
+
+def _every_value(dtype):
+    if dtype.kind == "b":
+        return special_values(dtype)
+    return np.arange(256**dtype.itemsize, dtype=f"u{dtype.itemsize}").view(dtype)
