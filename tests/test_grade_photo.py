@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageCms
 
-from examples.photos import load_photo
+from photos import load_photo
 from tests.processes import NO_DRIVER, linux_only, run_python
 
 SCRIPT = "examples/grade_photo.py"
