@@ -17,6 +17,7 @@ from glbackend.api.creation import (
     empty,
     empty_like,
     eye,
+    from_dlpack,
     full,
     full_like,
     meshgrid,
@@ -28,7 +29,7 @@ from glbackend.api.creation import (
     zeros_like,
 )
 from glbackend.api.custom import register_elementwise
-from glbackend.api.data_types import astype
+from glbackend.api.data_types import astype, can_cast, finfo, iinfo, isdtype, result_type
 from glbackend.api.elementwise import (
     abs,
     acos,
@@ -100,6 +101,7 @@ from glbackend.api.elementwise import (
 )
 from glbackend.api.evaluation import explain, realize
 from glbackend.api.indexing import take, take_along_axis
+from glbackend.api.inspection import __array_namespace_info__, e, inf, nan, newaxis, pi
 from glbackend.api.linear_algebra import matmul, tensordot, vecdot
 from glbackend.api.manipulation import (
     broadcast_arrays,
@@ -171,8 +173,10 @@ from glbackend.errors import (
     ShaderError,
 )
 from glbackend.tensor import Tensor
+from glbackend.webgl import export_webgl
 
 __version__ = "0.1.0"
+__array_api_version__ = "2025.12"
 
 __all__ = [
     "Backend",
@@ -182,6 +186,7 @@ __all__ = [
     "OutOfMemoryError",
     "ShaderError",
     "Tensor",
+    "__array_namespace_info__",
     "abs",
     "acos",
     "acosh",
@@ -208,6 +213,7 @@ __all__ = [
     "broadcast_arrays",
     "broadcast_shapes",
     "broadcast_to",
+    "can_cast",
     "cbrt",
     "ceil",
     "clip",
@@ -229,6 +235,7 @@ __all__ = [
     "dequantize",
     "diff",
     "divide",
+    "e",
     "elu",
     "empty",
     "empty_like",
@@ -241,7 +248,9 @@ __all__ = [
     "expand_dims",
     "explain",
     "expm1",
+    "export_webgl",
     "eye",
+    "finfo",
     "flip",
     "float16",
     "float32",
@@ -251,6 +260,7 @@ __all__ = [
     "fmax",
     "fmin",
     "fmod",
+    "from_dlpack",
     "full",
     "full_like",
     "gelu",
@@ -258,11 +268,14 @@ __all__ = [
     "greater_equal",
     "hardswish",
     "hypot",
+    "iinfo",
     "imag",
+    "inf",
     "int8",
     "int16",
     "int32",
     "int64",
+    "isdtype",
     "isfinite",
     "isinf",
     "isnan",
@@ -290,13 +303,16 @@ __all__ = [
     "minimum",
     "moveaxis",
     "multiply",
+    "nan",
     "negative",
+    "newaxis",
     "nextafter",
     "nn",
     "not_equal",
     "ones",
     "ones_like",
     "permute_dims",
+    "pi",
     "popcount",
     "positive",
     "pow",
@@ -312,6 +328,7 @@ __all__ = [
     "remainder",
     "repeat",
     "reshape",
+    "result_type",
     "rmulh",
     "roll",
     "round",

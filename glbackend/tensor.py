@@ -13,6 +13,7 @@ from glbackend.graph.nodes import Constant, Node
 from glbackend.layout import Layout, Shape, contiguous
 from glbackend.ops import arithmetic, bitwise, comparison, division, exponential
 from glbackend.ops.record import Op
+from glbackend.recording import recording
 from glbackend.storage import Storage
 
 if TYPE_CHECKING:
@@ -21,8 +22,11 @@ if TYPE_CHECKING:
 TensorLike: TypeAlias = "Tensor | Scalar | np.generic | Array"
 _Binary: TypeAlias = Callable[["Tensor", TensorLike], "Tensor"]
 
+API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
+DLPACK_HOST = (1, 0)  # DLPack's device type and number for host memory
+
 # NumPy's functions return these for Python numbers, so they promote as Python numbers do.
-_WEAK_SCALARS = (np.float64, np.int64, np.complex128)
+WEAK_SCALARS = (np.float64, np.int64, np.complex128)
 
 
 def _operator(op: Op, reflected: bool = False) -> _Binary:
@@ -90,6 +94,11 @@ class Tensor:
     def _check_writable(self) -> None:
         if not self._writable:
             raise ValueError("a broadcast view is read-only; copy it with asarray(x, copy=True)")
+        if recording.get() not in (None, self._storage.made_under):
+            raise ValueError(
+                "cannot export a write to a captured tensor: a module keeps no state between runs. "
+                "Copy it with asarray(x, copy=True), or make it an input"
+            )
 
     def _overwrite(self, value: Node) -> None:
         """Give this tensor, and all that share its elements, `value` of its shape and dtype."""
@@ -167,6 +176,30 @@ class Tensor:
         if copy is False:
             raise ValueError("a tensor cannot become a NumPy array without a copy")
         return np.asarray(self.numpy(), dtype)
+
+    def __array_namespace__(self, /, *, api_version: str | None = None) -> Any:
+        """The `glbackend` module, which serves every revision of the standard up to its own."""
+        if api_version is not None and api_version not in API_VERSIONS:
+            raise ValueError(f"Array API version {api_version!r} is not one of {API_VERSIONS}")
+        return namespace()
+
+    def __dlpack__(
+        self,
+        /,
+        *,
+        stream: None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        """A DLPack capsule of a copy in host memory, which is the consumer's to keep."""
+        if copy is False:
+            raise BufferError("a tensor cannot be exported without a copy")
+        return self.numpy().__dlpack__(stream=stream, max_version=max_version, dl_device=dl_device)
+
+    def __dlpack_device__(self, /) -> tuple[int, int]:
+        """The host, since that is where `__dlpack__` puts the elements."""
+        return DLPACK_HOST
 
     def __bool__(self) -> bool:
         return bool(self.item())
@@ -290,6 +323,8 @@ def backend_of(values: Iterable[object]) -> "Backend":
     for value in values:
         if isinstance(value, Tensor) and value._backend is not backend:
             if backend is not None:
+                if recorder := recording.get():
+                    return recorder
                 raise ValueError("the tensors are on different backends; move one with to_device")
             backend = value._backend
     return backend or namespace().default_backend()
@@ -306,7 +341,7 @@ def as_operand(value: Any, backend: "Backend") -> Node | Scalar:
         return value._node
     if type(value) in PYTHON_DEFAULTS:
         return value
-    if isinstance(value, _WEAK_SCALARS):
+    if isinstance(value, WEAK_SCALARS):
         return value.item()
     if isinstance(value, np.number | np.bool_):
         return Constant(as_dtype(value.dtype).type(value))

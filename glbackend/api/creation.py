@@ -14,7 +14,7 @@ from glbackend.layout import Layout, ShapeLike, as_shape
 from glbackend.ops.arithmetic import ADD, WHERE
 from glbackend.ops.comparison import GREATER_EQUAL, LESS_EQUAL
 from glbackend.ops.record import Op
-from glbackend.tensor import Tensor, as_tensor, backend_of, record
+from glbackend.tensor import DLPACK_HOST, Tensor, as_tensor, backend_of, record
 
 
 def asarray(
@@ -37,6 +37,14 @@ def asarray(
     if copy is False:
         raise ValueError("copy=False needs a tensor that has this dtype and backend already")
     return backend.asarray(obj, dtype)
+
+
+def from_dlpack(x: Any, /, *, device: Backend | None = None, copy: bool | None = None) -> Tensor:
+    """A tensor of any array that exports DLPack, copied through host memory. It keeps its dtype."""
+    if not isinstance(x, Tensor):
+        is_on_host = tuple(x.__dlpack_device__()) == DLPACK_HOST
+        x = np.from_dlpack(x, device=None if is_on_host else "cpu")
+    return asarray(x, device=device, copy=copy)
 
 
 def full(

@@ -1,0 +1,66 @@
+"""What the namespace says of itself, and its constants."""
+
+from math import e, inf, nan, pi
+from typing import Any
+
+from glbackend.api.data_types import isdtype
+from glbackend.backend import Backend, as_backend, default_backend
+from glbackend.dtypes import ALL, COMPLEX64, FLOAT16, FLOAT32, INT32, DType
+from glbackend.layout import MAX_RANK
+
+__all__ = ["__array_namespace_info__", "e", "inf", "nan", "newaxis", "pi"]
+
+newaxis = None
+
+_STANDARD_DTYPES = sorted(ALL - {FLOAT16}, key=lambda dtype: (dtype.kind, dtype.itemsize))
+
+
+class Info:
+    """The Array API's inspection functions. A device is a `Backend`."""
+
+    def capabilities(self) -> dict[str, Any]:
+        """The optional features. A strict default backend refuses shapes that depend on data."""
+        engine = default_backend()._engine
+        allows_host = engine.device is None or not engine.settings.strict
+        return {
+            "boolean indexing": allows_host,
+            "data-dependent shapes": allows_host,
+            "max dimensions": MAX_RANK,
+        }
+
+    def default_device(self) -> Backend:
+        """The backend that new tensors go to."""
+        return default_backend()
+
+    def devices(self) -> tuple[Backend, ...]:
+        """The default backend. Others exist once you make them, and are not listed."""
+        return (default_backend(),)
+
+    def default_dtypes(self, *, device: Backend | None = None) -> dict[str, DType]:
+        """The dtypes of Python numbers and of indices, which are the same on every backend."""
+        _check_device(device)
+        return {
+            "real floating": FLOAT32,
+            "complex floating": COMPLEX64,
+            "integral": INT32,
+            "indexing": INT32,
+        }
+
+    def dtypes(
+        self, *, device: Backend | None = None, kind: str | tuple[str, ...] | None = None
+    ) -> dict[str, DType]:
+        """The standard's dtypes of `kind`, by name. float16 works too, but is not one of them."""
+        _check_device(device)
+        return {
+            dtype.name: dtype for dtype in _STANDARD_DTYPES if kind is None or isdtype(dtype, kind)
+        }
+
+
+def __array_namespace_info__() -> Info:
+    """An object that tells the namespace's capabilities, devices and dtypes."""
+    return Info()
+
+
+def _check_device(device: Backend | None) -> None:
+    if device is not None:  # asking about the default must not open a context
+        as_backend(device)
