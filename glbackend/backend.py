@@ -18,6 +18,7 @@ from glbackend.graph.nodes import Constant
 from glbackend.host_input import host_array
 from glbackend.ops import OPS
 from glbackend.profiling import Profile, Stats
+from glbackend.recording import recording
 from glbackend.settings import Settings
 from glbackend.tensor import Tensor, apply, backend_of, namespace, record
 
@@ -61,18 +62,22 @@ class Backend:
             max_texture_size,
             memory_limit,
         )
-        self._engine = Engine(settings)
+        self._own_engine = Engine(settings)
+
+    @property
+    def _engine(self) -> Engine:
+        return (recording.get() or self)._own_engine
 
     @property
     def renderer(self) -> str | None:
         """The driver's renderer string; None with no context."""
-        device = self._engine.device
+        device = self._own_engine.device
         return None if device is None else device.context.renderer
 
     def asarray(self, obj: Any, dtype: DTypeLike | None = None) -> Tensor:
         """A tensor of `obj` on this backend. Later changes to `obj` never change it."""
         wanted = None if dtype is None else as_dtype(dtype)
-        if isinstance(obj, Tensor) and obj.device is self:
+        if isinstance(obj, Tensor) and (obj.device is self or self._engine.awaits_input(obj._node)):
             return record(self, obj._node if wanted is None else build.cast(obj._node, wanted))
         array = host_array(obj, wanted)
         return record(self, self._engine.store(array) if array.ndim else Constant(array.flat[0]))
@@ -84,7 +89,7 @@ class Backend:
             nearest = get_close_matches(str(name).lower(), names, n=1, cutoff=0)[0]
             raise ValueError(f"no elementwise op is called {name!r}; the nearest is {nearest!r}")
         with self:
-            if backend_of(inputs) is not self:
+            if backend_of(inputs)._engine is not self._engine:
                 raise ValueError("the inputs are on another backend; move them with to_device")
             if name == "astype" and "dtype" in params:  # which the function takes by position
                 inputs = (*inputs, params.pop("dtype"))
@@ -114,11 +119,11 @@ class Backend:
 
     def stats(self) -> Stats:
         """Counters of the work done so far, and gauges of what the backend holds."""
-        return self._engine.stats()
+        return self._own_engine.stats()
 
     def close(self) -> None:
         """Free the GL objects. Using a tensor whose data went with them raises ContextError."""
-        self._engine.close()
+        self._own_engine.close()
 
     def __enter__(self) -> Self:
         _entered.set(_Entered(self, _entered.get()))
@@ -129,7 +134,7 @@ class Backend:
         _entered.set(None if entered is None else entered.outer)
 
     def __repr__(self) -> str:
-        return f"Backend({self._engine.settings.mode!r}, renderer={self.renderer!r})"
+        return f"Backend({self._own_engine.settings.mode!r}, renderer={self.renderer!r})"
 
 
 class _Entered(NamedTuple):

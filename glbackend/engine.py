@@ -154,6 +154,19 @@ class Engine:
         lease = self._texture(node)
         return self._on_device("to_texture", node.nbytes, interop.copy_out, device, lease, image)
 
+    @property
+    def has_shaders(self) -> bool:
+        """Whether the nodes that it takes in may come to run as shaders."""
+        return self.device is not None
+
+    def awaits_input(self, node: Node) -> bool:
+        """Whether `node` depends on the inputs of a function that is being recorded."""
+        return False
+
+    def defers_index_check(self, indices: Node, size: int, axis: int) -> bool:
+        """Whether it undertakes to check `indices` against an axis later, when they have values."""
+        return False
+
     def runs_as_shader(self, step: Step) -> bool:
         if self.device is None or step.output.host_dtype is not None:
             return False
@@ -317,6 +330,17 @@ class Engine:
         if dtype is not None and isinstance(node, Apply | Call):  # a view computes nothing
             name = node.op.name if isinstance(node, Apply) else node.operation.name
             self.report_dtype(name, dtype)
+
+
+def host_elements(node: Node) -> Array:
+    """A computed node's flat elements, whichever engine holds them. Do not write to them."""
+    buffer = _buffer(node)
+    if buffer.host is not None:
+        return buffer.host
+    for engine in list(_engines):
+        if engine.device is not None and engine.device.pool.holds(buffer.texture):
+            return engine.read(node).reshape(-1)
+    raise ContextError(buffer.texture.texture.gone)
 
 
 def _open_device(settings: Settings) -> "Device":

@@ -9,6 +9,7 @@ from glbackend.engine import Engine
 from glbackend.graph import build, movement
 from glbackend.graph.nodes import Node
 from glbackend.layout import Layout, merged
+from glbackend.recording import recording
 
 # Values never change, so a write copies all the elements. Small writes wait, to share that copy.
 _SMALL_FRACTION = 32
@@ -27,11 +28,12 @@ class _Write(NamedTuple):
 class Storage:
     """A value that can be replaced, whole or in part."""
 
-    __slots__ = ("_waiting", "base", "version")
+    __slots__ = ("_waiting", "base", "made_under", "version")
 
     def __init__(self, node: Node) -> None:
         self.base = node  # the value, but for the writes that wait
         self.version = 0
+        self.made_under = recording.get()
         self._waiting: tuple[_Write, ...] = ()
 
     def whole(self, engine: Engine) -> Node:
@@ -72,7 +74,7 @@ class Storage:
         self._waiting = ()
 
     def _can_wait(self, engine: Engine, value: Node) -> bool:
-        falls_back = value.dtype in HOST_DTYPES and engine.device is not None  # said at once
+        falls_back = value.dtype in HOST_DTYPES and engine.has_shaders  # said at once
         return value.size * _SMALL_FRACTION <= self.base.size and not falls_back
 
     def _wait(self, engine: Engine, write: _Write) -> None:
@@ -93,7 +95,7 @@ class Storage:
         parts = [build.reshape(write.value, (write.value.size,)) for write in writes]
         values = engine.admit(movement.concat(parts, 0))
         flat = build.reshape(node, (node.size,))
-        written = movement.scatter(flat, positions, values, 0, engine.device is not None)
+        written = movement.scatter(flat, positions, values, 0, engine.has_shaders)
         return build.reshape(engine.admit(written), node.shape)
 
 

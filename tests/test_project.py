@@ -9,7 +9,7 @@ from tests.processes import NO_DRIVER, ROOT, linux_only, run_python
 
 # A module may import its own layer and those on earlier rows, but no other on its own row.
 LAYERS = [
-    ["dtypes", "errors", "layout", "settings"],
+    ["dtypes", "errors", "layout", "recording", "settings"],
     ["fallbacks", "forks", "host_input", "ops"],
     ["kernels"],
     ["glsl", "cpu", "graph"],

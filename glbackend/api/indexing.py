@@ -109,7 +109,7 @@ def _scatter(x: Tensor, subscript: Subscript, value: Node) -> None:
         view, engine = x._view(layout), x.device._engine
         base = build.reshape(view._node, shape)
         value = build.reshape(value, movement.with_axis(shape, axis, positions.size))
-        for_shaders = engine.device is not None
+        for_shaders = engine.has_shaders
         written = movement.scatter(base, positions.flatten(), value, axis, for_shaders)
         view._overwrite(build.reshape(engine.admit(written), view.shape))
 
@@ -156,13 +156,17 @@ def _index_node(x: Tensor, indices: Tensor | Array, size: int, axis: int) -> Nod
     """`indices` into an axis of `size`, checked, and counted from its start."""
     backend = backend_of([x, indices])
     held = indices._node if isinstance(indices, Tensor) else None
+    if held is not None and backend._engine.defers_index_check(held, size, axis):
+        return _wrapped(build.cast(held, INT32), size)
     values = np.asarray(indices) if held is None else backend._engine.read(held)
     has_negatives = _check(values, size, axis)
     if held is None or held.dtype in HOST_DTYPES or _index_dtype(size) != INT32:
         return _stored_index(backend, _from_zero(values, size, has_negatives), size)
     index = build.cast(held, INT32)
-    if not has_negatives:
-        return index
+    return _wrapped(index, size) if has_negatives else index
+
+
+def _wrapped(index: Node, size: int) -> Node:
     negative, wrapped = build.elementwise(LESS, [index, 0]), build.elementwise(ADD, [index, size])
     return build.elementwise(WHERE, [negative, wrapped, index])
 
@@ -187,5 +191,5 @@ def _index_dtype(size: int) -> DType:
 
 def _stored_index(backend: Backend, positions: Array, size: int) -> Node:
     engine = backend._engine
-    dtype = INT64 if engine.device is None else _index_dtype(size)  # NumPy is quickest with int64
+    dtype = _index_dtype(size) if engine.has_shaders else INT64  # NumPy is quickest with int64
     return engine.store(positions.astype(dtype, copy=False))

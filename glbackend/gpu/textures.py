@@ -101,6 +101,9 @@ class TexturePool:
         self._leased[weakref.ref(lease, self._ended.append)] = texture
         return lease
 
+    def holds(self, lease: Lease) -> bool:
+        return lease.texture in self._all
+
     def collect(self) -> None:
         """Take back the textures whose leases have ended. This needs no context."""
         while self._ended:
