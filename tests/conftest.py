@@ -4,15 +4,18 @@ import os
 import re
 from pathlib import Path
 
+import chromium
 import pytest
 
 import glbackend as gl
+from glbackend.engine import Engine
 from tests.renderer import close_context, open_context
 from glbackend.ops import OPS
 from glbackend.glsl import library
 
 LAUNCH = os.environ.get("GLBACKEND_TEST_LAUNCH", "auto")
 NO_CONTEXT = []
+NO_BROWSER = []
 
 
 def open_gl(**options):
@@ -98,7 +101,27 @@ def ctx(shared_backends):
     close_context(context)
 
 
+@pytest.fixture(scope="session")
+def page():
+    """A page in headless Chromium."""
+    if chromium.CHROMIUM is None:
+        if os.environ.get("CI"):
+            pytest.fail(chromium.NOT_FOUND)
+        NO_BROWSER.append(chromium.NOT_FOUND)
+        pytest.skip("no Chromium")
+    with chromium.open_page() as opened:
+        yield opened
+
+
+@pytest.fixture
+def auto_prefers_shaders(monkeypatch):
+    monkeypatch.setattr(Engine, "runs_as_shader", lambda engine, step: engine.device is not None)
+
+
 def pytest_terminal_summary(terminalreporter):
+    for reason in NO_BROWSER:
+        terminalreporter.section("THE BROWSER TESTS DID NOT RUN", red=True, bold=True)
+        terminalreporter.line(reason)
     for reason in NO_CONTEXT:
         terminalreporter.section("THE SHADER TESTS DID NOT RUN", red=True, bold=True)
         terminalreporter.line(reason)

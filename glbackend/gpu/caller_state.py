@@ -114,8 +114,9 @@ class CallerState:
         self._query = ctypes.c_uint()
 
     def save(self) -> None:
+        self.restore()  # in case the last one never ran
         # One by one, since reading changes the active unit, and may be interrupted.
-        for setting in self._settings[len(self._saved) :]:
+        for setting in self._settings:
             self._saved.append((setting, setting.read()))
         self._refuse_open_blocks()
         for setting, value in self._saved:
@@ -140,20 +141,23 @@ class CallerState:
         if not self._query:
             query = ctypes.c_uint()
             raw.GenQueries(1, ctypes.byref(query))
-            raw.BeginQuery(_SAMPLES_PASSED, query)
-            if self._gl.error != "GL_NO_ERROR":
+            counting = partial(raw.BeginQuery, _SAMPLES_PASSED, query)
+            if self._is_under_way(counting, partial(raw.EndQuery, _SAMPLES_PASSED)):
                 raise ContextError("a backend cannot be made during an occlusion query")
-            raw.EndQuery(_SAMPLES_PASSED)
             self._query = query
-        # GL has no getter for conditional rendering, but it cannot be begun twice.
-        try:
-            raw.BeginConditionalRender(self._query, _QUERY_NO_WAIT)
-        finally:
-            theirs = self._gl.error != "GL_NO_ERROR"
-            if not theirs:
-                raw.EndConditionalRender()
-        if theirs:
+        conditional = partial(raw.BeginConditionalRender, self._query, _QUERY_NO_WAIT)
+        if self._is_under_way(conditional, raw.EndConditionalRender):
             raise ContextError("tensors cannot be computed during conditional rendering")
+
+    def _is_under_way(self, begin: Callable[[], None], end: Callable[[], None]) -> bool:
+        """GL has no getter for conditional rendering, but no block can be begun twice."""
+        try:
+            begin()
+        finally:
+            under_way = self._gl.mglo.error != "GL_NO_ERROR"  # no Python call, so no interrupt
+            if not under_way:
+                end()
+        return under_way
 
     def _bindings(self) -> Iterator[Setting]:
         raw, mglo = self._raw, self._gl.mglo

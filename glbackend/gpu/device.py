@@ -269,6 +269,7 @@ class Device:
         try:
             framebuffer.viewport = viewport
             framebuffer.use()
+            self.context.check("before a draw")  # which could then land on another tensor
             compiled.vertex_array.render(moderngl.TRIANGLES, 3)
         finally:
             if several:
@@ -277,6 +278,7 @@ class Device:
     def _dispatch(self, compiled: Compiled, outputs: list[Texture], across: int, down: int) -> None:
         for unit, texture in enumerate(outputs):
             texture.gl.bind_to_image(unit, read=False)
+        self.context.check("before a dispatch")
         compiled.gl.run(across, down)
         self.context.gl.memory_barrier()
 
