@@ -10,7 +10,7 @@ from glbackend.api.manipulation import broadcast_to, permute_dims, reshape
 from glbackend.api.searching import where
 from glbackend.compat.dtype_sets import Kernels, common_dtype
 from glbackend.dtypes import FLOAT32, FLOATS
-from glbackend.tensor import Tensor
+from glbackend.tensor import Tensor, backend_of
 
 
 def _as_float(compare: Callable[[Tensor, Tensor], Tensor]) -> Callable[[Tensor, Tensor], Tensor]:
@@ -22,6 +22,7 @@ def _as_float(compare: Callable[[Tensor, Tensor], Tensor]) -> Callable[[Tensor, 
 
 
 def _axiswise_bias(x: Tensor, b: Tensor, axis: int) -> Tensor:
+    x, b = (backend_of([x, b]).asarray(operand) for operand in (x, b))
     axis = normalize_axis_index(axis, x.ndim)
     if b.shape != (x.shape[axis],):
         raise ValueError(

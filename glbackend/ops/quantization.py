@@ -92,7 +92,7 @@ QUANTIZE = define(
 DEQUANTIZE = define(
     Op(
         "dequantize",
-        "(q - zero_point) · scale, as float32",
+        "float32(q - zero_point) · scale",
         _dequantize,
         frozenset({INT8, UINT8, INT16, UINT16, INT32}),
         params=_SCALE_AND_ZERO_POINT,

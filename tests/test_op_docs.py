@@ -1,0 +1,29 @@
+"""The pages about ops say what the code does."""
+
+import re
+
+import pytest
+
+import glbackend as gl
+from tools import write_op_reference
+
+DOCS = write_op_reference.PAGE.parent
+
+
+def test_the_op_reference_is_not_stale():
+    written = write_op_reference.PAGE.read_text(encoding="utf-8")
+    assert written == write_op_reference.page(), "run python -m tools.write_op_reference"
+
+
+@pytest.mark.parametrize("engine", ["megengine", "tfjs", "tract", "webdnn", "xnnpack"])
+def test_the_compat_page_has_every_name(engine):
+    sections = (DOCS / "compat.md").read_text(encoding="utf-8").split("\n## ")
+    (section,) = [text for text in sections if text.startswith(f'`"{engine}"`')]
+    assert set(gl.compat.names(engine)) <= set(re.findall(r"\w+", section))
+
+
+@pytest.mark.parametrize("page", ["custom-kernels.md", "compat.md"])
+def test_the_first_example_gives_what_it_says(any_backend, register, capsys, page):
+    code = re.findall(r"(?s)```python\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"))[0]
+    exec(code, {})
+    assert capsys.readouterr().out.splitlines() == re.findall(r"print\(.*  # (.*)", code)

@@ -1,0 +1,103 @@
+"""Writes docs/ops.md from the op records. Run it as `python -m tools.write_op_reference`."""
+
+import inspect
+from pathlib import Path
+
+import glbackend as gl
+from glbackend import dtypes
+from glbackend.dtypes import DType
+from glbackend.ops import OPS, Op
+
+PAGE = Path(__file__).resolve().parent.parent / "docs" / "ops.md"
+
+INTRODUCTION = """\
+# Elementwise ops
+
+<!-- Written by `python -m tools.write_op_reference`. Edit the records in glbackend/ops/. -->
+
+Each op is a function of `glbackend`, and `backend.run(name, ...)` finds it by name. Inputs
+broadcast and promote, and may be Python scalars. Special cases are those of the Array API standard,
+and otherwise NumPy's: integers wrap, and `x // 0` and `x % 0` are 0.
+
+- **Dtypes** are those that the op computes in. An op with only floats takes integers as float32.
+  64-bit and complex dtypes run on NumPy. float16 is computed in float32 and rounded after each op.
+- **Bound** is the largest float32 error against float64, over all normal inputs and results, for
+  shaders and NumPy kernels alike. "exact" means correctly rounded. Integer results are always
+  exact. Arithmetic and comparisons may treat float32 subnormals as zero. The measured errors are in
+  [accuracy.md](accuracy.md).
+- **NaN** is what a NaN input gives. Where an op of one float32 "returns it", a shader keeps its
+  very bits.
+"""
+
+NOTES = """\
+`gl.lut(x, table)` is `table[x]`, for uint8 `x` and a table of 256 entries. It fuses like the rest.
+
+## Changing dtype
+
+| from float to integer | 2.5 | -2.9 | 300, to uint8 | NaN or 1e10, to int32 |
+| --- | --- | --- | --- | --- |
+| `astype` truncates and wraps, as x86-64 does | 2 | -2 | 44 | -2³¹ |
+| `convert` rounds and saturates | 2 | -3 | 255 | 0 or 2³¹ - 1 |
+
+`convert` saturates between integer dtypes too, and to any other dtype it is `astype`.
+
+## Ties
+
+`q_shr` and `q_scale` round to nearest. `ties` decides exact halves only.
+
+| exact value | `"zero"` | `"away"` | `"minus_inf"` | `"plus_inf"` | `"even"` | `"odd"` |
+| --- | --- | --- | --- | --- | --- | --- |
+| 1.5 | 1 | 2 | 1 | 2 | 2 | 1 |
+| -62.5 | -62 | -63 | -63 | -62 | -62 | -63 |
+"""
+
+GROUPS = {
+    "all": dtypes.ALL,
+    "bool": dtypes.BOOLS,
+    "integer": dtypes.INTEGERS,
+    "float": dtypes.FLOATS,
+    "complex": dtypes.COMPLEXES,
+}
+
+
+def dtype_names(choices: frozenset[DType]) -> str:
+    names = []
+    for name, group in GROUPS.items():
+        if group <= choices:
+            names.append(name)
+            choices -= group
+    rest = sorted(choices, key=lambda dtype: (dtype.kind, dtype.itemsize))
+    return ", ".join([*names, *map(str, rest)])
+
+
+def call(op: Op) -> str:
+    """How the op is called: by its public function, or else by name."""
+    if op.name not in gl.__all__:
+        return f'backend.run("{op.name}", x)'
+    arguments = [
+        name if parameter.default is parameter.empty else f"{name}={parameter.default!r}"
+        for name, parameter in inspect.signature(getattr(gl, op.name)).parameters.items()
+    ]
+    return f"{op.name}({', '.join(arguments)})"
+
+
+def row(op: Op) -> str:
+    takes = dtype_names(op.dtypes)
+    if op.takes_dtype:
+        takes += f" → {dtype_names(op.takes_dtype)}"
+    bound = f"{op.ulp:g} ULP" if op.ulp else "exact"
+    if op.absolute:
+        bound += f", or {op.absolute:.2g} absolute"
+    nan = op.nan.value if op.dtypes & dtypes.FLOATS else ""
+    cells = [f"`{call(op)}`", op.doc.replace("|", r"\|"), takes, bound, nan]
+    return f"| {' | '.join(cells)} |"
+
+
+def page() -> str:
+    rows = [row(op) for _, op in sorted(OPS.items()) if op.snippet is None]
+    table = ["| op | result | dtypes | bound | NaN |", "| --- | --- | --- | --- | --- |", *rows]
+    return "\n".join([INTRODUCTION, *table, "", NOTES])
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
