@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from test_reductions import EPSILON, full_range, normal, same
 
 import glbackend as gl
+from tests.test_reductions import EPSILON, full_range, normal, same
 
 
 @pytest.mark.parametrize("shape", [(1,), (33,), (5000,), (70, 3), (3, 70), (5, 300, 4), (2, 40000)])

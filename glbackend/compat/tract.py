@@ -1,6 +1,6 @@
 """The kernels of tract's linear algebra layer."""
 
-from glbackend.api import activations, elementwise, quantized, special
+from glbackend.api import activations, elementwise, quantized, special, statistical
 from glbackend.api.linear_algebra import factors, matmul, wide_matmul
 from glbackend.compat.dtype_sets import Kernels, only_for
 from glbackend.dtypes import FLOAT16, FLOAT32, INT8, INT32
@@ -11,6 +11,11 @@ from glbackend.tensor import Tensor
 def _mmm(a: Tensor, b: Tensor) -> Tensor:
     a, b = factors("mmm", a, b)
     return wide_matmul(a, b) if a.dtype == INT8 else matmul(a, b)
+
+
+def _softmax_l2(x: Tensor, max: Tensor | float) -> tuple[Tensor, Tensor]:
+    powers = elementwise.exp(elementwise.subtract(x, max))
+    return powers, statistical.sum(powers)
 
 
 _FOR_FLOATS: Kernels = {
@@ -24,6 +29,9 @@ _FOR_FLOATS: Kernels = {
     "sigmoid": activations.sigmoid,
     "tanh": elementwise.tanh,
     "leaky_relu": activations.leaky_relu,
+    "reduce_max": statistical.max,
+    "reduce_sum": statistical.sum,
+    "softmax_l2": _softmax_l2,
 }
 
 _FOR_INT32: Kernels = {

@@ -7,7 +7,8 @@ from glbackend.api.linear_algebra import factors, in_dtype, sum_of_products
 from glbackend.api.manipulation import reshape
 from glbackend.graph import build
 from glbackend.kernels.products import Conv2d, Pair
-from glbackend.layout import Shape, as_ints, as_shape
+from glbackend.layout import Shape, as_shape
+from glbackend.nn.arguments import pair
 from glbackend.tensor import Tensor, record
 
 
@@ -30,7 +31,8 @@ def conv2d(
     _check_shapes(x.shape, weight.shape, groups)
     if biases and biases[0].shape != weight.shape[:1]:
         raise ValueError(f"conv2d: bias must have shape {weight.shape[:1]}, not {biases[0].shape}")
-    strides, dilations = _pair("stride", stride, 1), _pair("dilation", dilation, 1)
+    strides = pair("conv2d", "stride", stride, 1)
+    dilations = pair("conv2d", "dilation", dilation, 1)
     reach = [(size - 1) * step + 1 for size, step in zip(weight.shape[2:], dilations, strict=True)]
     margins = _margins(padding, reach, strides)
     padded = [size + margin for size, margin in zip(x.shape[-2:], margins, strict=True)]
@@ -70,7 +72,7 @@ def _check_shapes(images: Shape, filters: Shape, groups: int) -> None:
 def _margins(padding: int | Sequence[int] | str, reach: list[int], strides: Pair) -> Pair:
     """The zeros along each axis, both ends together. An odd one goes at the end."""
     if not isinstance(padding, str):
-        above, beside = _pair("padding", padding, 0)
+        above, beside = pair("conv2d", "padding", padding, 0)
         return 2 * above, 2 * beside
     if padding == "valid":
         return 0, 0
@@ -79,10 +81,3 @@ def _margins(padding: int | Sequence[int] | str, reach: list[int], strides: Pair
     if strides != (1, 1):
         raise ValueError(f'conv2d: padding="same" needs a stride of 1, not {strides}')
     return reach[0] - 1, reach[1] - 1
-
-
-def _pair(name: str, value: int | Sequence[int], minimum: int) -> Pair:
-    numbers = as_ints(value)
-    if len(numbers) not in (1, 2) or min(numbers) < minimum:
-        raise ValueError(f"conv2d: {name} must be one or two integers from {minimum}, not {value}")
-    return numbers[0], numbers[-1]

@@ -1,0 +1,101 @@
+"""Ranks sentences by how near their meaning is to a query's, with MiniLM running as shaders."""
+
+import argparse
+import sys
+from pathlib import Path
+
+import numpy as np
+from tokenizers import Tokenizer
+from tqdm import tqdm
+
+import glbackend as gl
+import minilm
+from pretrained import expecting, load_weights, model_file, open_backend, summary
+
+QUERY = "How do I make my program run faster?"
+SENTENCES = [
+    "The cat slept on the warm windowsill all afternoon.",
+    "Profile the code first, then optimise its slowest loop.",
+    "She ran the marathon in under four hours.",
+    "A graphics card can speed up heavy computation.",
+    "Simmer the sauce for twenty minutes.",
+]
+BATCH = 8
+
+
+def load_tokenizer(path: Path) -> Tokenizer:
+    try:
+        tokenizer = Tokenizer.from_file(str(path))
+    except Exception as error:  # the library raises nothing more specific
+        sys.exit(f"cannot read {path} as a tokenizer: {error}")
+    tokenizer.enable_truncation(minilm.MAX_TOKENS)
+    tokenizer.enable_padding()
+    return tokenizer
+
+
+def read_lines(path: str) -> list[str]:
+    try:
+        data = Path(path).read_bytes()
+        is_utf16 = data.startswith((b"\xff\xfe", b"\xfe\xff"))
+        return data.decode("utf-16" if is_utf16 else "utf-8-sig").splitlines()
+    except OSError as error:
+        sys.exit(f"cannot read {path}: {error.strerror}")
+    except UnicodeError:
+        sys.exit(f"cannot read {path}: it is not UTF-8 text")
+
+
+def embed(
+    backend: gl.Backend, weights: minilm.Weights, tokenizer: Tokenizer, texts: list[str]
+) -> gl.Tensor:
+    """A unit vector for each text."""
+    batches = []
+    for start in tqdm(range(0, len(texts), BATCH), "embedding", leave=False, disable=None):
+        encodings = tokenizer.encode_batch(texts[start : start + BATCH])
+        for number, encoding in enumerate(encodings, start):
+            if encoding.overflowing:
+                cut = f"only the first {minilm.MAX_TOKENS} tokens count of: {texts[number][:40]}..."
+                tqdm.write(cut, sys.stderr)
+        tokens = backend.asarray([encoding.ids for encoding in encodings])
+        mask = backend.asarray([encoding.attention_mask for encoding in encodings], gl.bool)
+        batches.append(minilm.embeddings(weights, tokens, mask))
+        gl.realize(batches[-1])
+    return gl.concat(batches)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("query", nargs="?", default=QUERY, metavar="QUERY")
+    parser.add_argument("sentences", nargs="*", metavar="SENTENCE", help="default: five samples")
+    parser.add_argument("--file", metavar="FILE", help="more sentences, one a line")
+    parser.add_argument(
+        "--model",
+        metavar="FOLDER",
+        help=f"holds model.safetensors and tokenizer.json; default: download {minilm.REPOSITORY}",
+    )
+    arguments = parser.parse_args()
+    sentences = arguments.sentences + (read_lines(arguments.file) if arguments.file else [])
+    if not arguments.sentences and not arguments.file:
+        sentences = SENTENCES
+    sentences = [sentence.strip() for sentence in sentences if sentence.strip()]
+    if not arguments.query.strip() or not sentences:
+        sys.exit("nothing to rank: the query is blank, or all the sentences are")
+    texts = [arguments.query, *sentences]
+    if any("\ud800" <= character <= "\udfff" for text in texts for character in text):
+        sys.exit("an argument is not valid text in this terminal's encoding")
+
+    backend = open_backend()
+    tokenizer = load_tokenizer(model_file(minilm.REPOSITORY, "tokenizer.json", arguments.model))
+    path = model_file(minilm.REPOSITORY, "model.safetensors", arguments.model)
+    weights = load_weights(path, backend)
+    with expecting(minilm.REPOSITORY, path):
+        vectors = embed(backend, weights, tokenizer, texts)
+    similarities = (vectors[1:] @ vectors[0]).numpy()
+
+    print(arguments.query)
+    for number in np.argsort(-similarities, kind="stable"):
+        print(f"{similarities[number]:7.3f}  {sentences[number]}")
+    print(summary(backend))
+
+
+if __name__ == "__main__":
+    main()

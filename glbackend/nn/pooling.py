@@ -1,0 +1,138 @@
+"""Pooling, with PyTorch's arguments: a reduction down each window's rows, then one across."""
+
+import operator
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from glbackend.dtypes import REALS, DType, Scalar
+from glbackend.graph import build, reductions
+from glbackend.layout import Layout, contiguous
+from glbackend.nn.arguments import pair
+from glbackend.nn.padding import pad
+from glbackend.ops.arithmetic import ADD
+from glbackend.ops.comparison import MAXIMUM
+from glbackend.ops.record import Op
+from glbackend.tensor import Tensor, as_tensor, record
+
+
+def max_pool2d(
+    x: Tensor,
+    kernel_size: int | Sequence[int],
+    stride: int | Sequence[int] | None = None,
+    padding: int | Sequence[int] = 0,
+    dilation: int | Sequence[int] = 1,
+    ceil_mode: bool = False,
+) -> Tensor:
+    """The maximum of each window of NCHW or CHW `x`; NaN if it holds one. Padding never wins.
+
+    `stride` is `kernel_size` by default. `ceil_mode` keeps a last window that hangs over the edge.
+    """
+    x = as_tensor(x)
+    slides = _slides("max_pool2d", x, kernel_size, stride, padding, dilation, ceil_mode)
+    lowest = -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min
+    return _pooled("max_pool2d", MAXIMUM, x, slides, lowest, x.dtype)
+
+
+def avg_pool2d(
+    x: Tensor,
+    kernel_size: int | Sequence[int],
+    stride: int | Sequence[int] | None = None,
+    padding: int | Sequence[int] = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Tensor:
+    """The mean of each window of NCHW or CHW `x`. Integers give float32.
+
+    The zeros of `padding` count, unless `count_include_pad` is False; what `ceil_mode` lets hang
+    beyond them never does. `divisor_override` replaces the count.
+    """
+    x = as_tensor(x)
+    slides = _slides("avg_pool2d", x, kernel_size, stride, padding, 1, ceil_mode)
+    if divisor_override is not None and operator.index(divisor_override) == 0:
+        raise ValueError("avg_pool2d: divisor_override must not be 0")
+    totals = _pooled("avg_pool2d", ADD, x, slides, 0, reductions.working_dtype(x.dtype))
+    counts = np.outer(*[slide.counts(count_include_pad) for slide in slides])
+    if divisor_override is not None or counts.min() == counts.max():
+        means = totals / int(divisor_override or counts[0, 0])
+    else:
+        means = totals / x.device.asarray(counts, totals.dtype)
+    return x.device.asarray(means, reductions.float_dtype(x.dtype))
+
+
+class _Slide(NamedTuple):
+    """How the window moves along one axis."""
+
+    size: int
+    kernel: int
+    stride: int
+    padding: int
+    dilation: int
+    ceil_mode: bool
+
+    @property
+    def reach(self) -> int:
+        return (self.kernel - 1) * self.dilation + 1
+
+    @property
+    def windows(self) -> int:
+        room = self.size + 2 * self.padding - self.reach
+        if not self.ceil_mode:
+            return room // self.stride + 1
+        # No window starts in the padding at the end.
+        return min(-(-room // self.stride), (self.size + self.padding - 1) // self.stride) + 1
+
+    @property
+    def margins(self) -> tuple[int, int]:
+        end = (self.windows - 1) * self.stride + self.reach
+        return self.padding, max(0, end - self.padding - self.size)
+
+    def counts(self, with_padding: bool) -> np.ndarray:
+        """How many elements each window covers."""
+        margin = self.padding if with_padding else 0
+        starts = np.arange(self.windows) * self.stride - self.padding
+        return np.minimum(starts + self.kernel, self.size + margin) - np.maximum(starts, -margin)
+
+
+def _slides(
+    name: str,
+    x: Tensor,
+    kernel_size: int | Sequence[int],
+    stride: int | Sequence[int] | None,
+    padding: int | Sequence[int],
+    dilation: int | Sequence[int],
+    ceil_mode: bool,
+) -> list[_Slide]:
+    if x.dtype not in REALS:
+        raise TypeError(f"{name} takes real numbers, not {x.dtype}")
+    if x.ndim not in (3, 4) or 0 in x.shape[-2:]:
+        raise ValueError(f"{name} takes images ([batch,] channels, height, width), not {x.shape}")
+    x.device._engine.report_dtype(name, x.dtype)
+    kernels = pair(name, "kernel_size", kernel_size, 1)
+    strides = kernels if stride is None else pair(name, "stride", stride, 1)
+    paddings, dilations = pair(name, "padding", padding, 0), pair(name, "dilation", dilation, 1)
+    axes = zip(x.shape[-2:], kernels, strides, paddings, dilations, strict=True)
+    slides = [_Slide(*axis, ceil_mode) for axis in axes]
+    if any(2 * slide.padding > slide.kernel for slide in slides):
+        raise ValueError(f"{name}: padding {paddings} is more than half of kernel_size {kernels}")
+    if any(slide.windows < 1 for slide in slides):
+        reach = tuple(slide.reach for slide in slides)
+        raise ValueError(f"{name}: a window that spans {reach} does not fit in {x.shape[-2:]}")
+    return slides
+
+
+def _pooled(
+    name: str, op: Op, x: Tensor, slides: list[_Slide], neutral: Scalar, dtype: DType
+) -> Tensor:
+    margins = (*slides[1].margins, *slides[0].margins)
+    node = (pad(x, margins, value=neutral) if any(margins) else x)._node
+    for axis, slide in zip((-2, -1), slides, strict=True):
+        shape, strides = list(node.shape), list(contiguous(node.shape).strides)
+        step = strides[axis]
+        shape[axis], strides[axis] = slide.windows, step * slide.stride
+        windows = Layout((slide.kernel, *shape), (step * slide.dilation, *strides))
+        total = reductions.reduce(name, op, build.view(node, windows), (0,), dtype)
+        node = build.reshape(total, tuple(shape))
+    return record(x.device, node)
