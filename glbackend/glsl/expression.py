@@ -50,6 +50,11 @@ def expression_function(name: str, expression: Expression, lanes: int, entry: En
     )
 
 
+def expression_inputs(name: str, expression: Expression) -> tuple[tuple[str, DType], ...]:
+    """The samplers that `expression_function` declares."""
+    return tuple((f"{name}_in{at}", dtype) for at, dtype in enumerate(expression.inputs))
+
+
 def sampler_declaration(name: str, dtype: DType) -> str:
     """Declares a texture and its grid, as `shaders/lib/texture.glsl` reads them."""
     return f"uniform {FORMATS[dtype].prefix}sampler2D {name};\nuniform ivec2 {name}_grid;"
@@ -60,9 +65,7 @@ def _dtypes_of(expression: Expression, values: tuple[int, ...]) -> tuple[DType, 
 
 
 def _declarations(name: str, expression: Expression) -> list[str]:
-    lines = [
-        sampler_declaration(f"{name}_in{at}", dtype) for at, dtype in enumerate(expression.inputs)
-    ]
+    lines = [sampler_declaration(*sampler) for sampler in expression_inputs(name, expression)]
     if axes := sum(max(stage.rank, 1) for stage in expression.stages):
         lines.append(f"uniform ivec4 {name}_axes[{axes}];")
     if scalars := sum(action == SCALAR for action, _, _ in expression.instructions):

@@ -4,14 +4,31 @@ import struct
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import Enum
 from typing import NamedTuple
 
 from glbackend.dtypes import DType
-from glbackend.glsl.storage import Slot
+from glbackend.glsl.storage import Slot, Target
 
 # Shader instructions in one launch: under a second on a slow GPU, whose watchdog allows two.
 MAX_LAUNCH_WORK = 1 << 36
 _MAX_GROUPS = 65535  # in one dispatch
+_IMAGE_UNITS = 8  # that GL 4.3 promises
+
+
+class Reads(Enum):
+    """How a shader gets at its inputs' texels. All ways give the same bits."""
+
+    FETCH = "fetch"
+    SAMPLED = "sampled"  # on llvmpipe, in about 0.6 of a fetch's time
+    IMAGES = "images"  # in about 0.3 of it; needs GL 4.3, and `Body.inputs`
+
+    @staticmethod
+    def fastest(target: Target, inputs: int, outputs: int = 1) -> "Reads":
+        if not target.software:
+            return Reads.FETCH
+        has_units = target.workgroups and inputs + outputs <= _IMAGE_UNITS
+        return Reads.IMAGES if has_units else Reads.SAMPLED
 
 
 class Body(NamedTuple):
@@ -30,6 +47,14 @@ class Body(NamedTuple):
     lanes: int
     snippets: tuple[str, ...] = ()  # of the ops that it calls
     threads: int = 0
+    reads: Reads = Reads.FETCH
+    inputs: tuple[tuple[str, DType], ...] = ()  # its samplers, if they may become images
+
+    @property
+    def image_units(self) -> dict[str, int]:
+        """Where each input is bound, if they are images: after the outputs."""
+        inputs = self.inputs if self.reads == Reads.IMAGES else ()
+        return {name: unit for unit, (name, _) in enumerate(inputs, len(self.outputs))}
 
 
 @dataclass(frozen=True)

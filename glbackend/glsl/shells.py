@@ -4,7 +4,7 @@ from enum import Enum
 
 from glbackend.dtypes import DType
 from glbackend.glsl import library
-from glbackend.glsl.passes import Body
+from glbackend.glsl.passes import Body, Reads
 from glbackend.glsl.snippets import value_type
 from glbackend.glsl.storage import FORMATS
 
@@ -34,10 +34,33 @@ def shader(body: Body, shell: Shell) -> str:
     shell = Shell.COMPUTE if body.threads else shell
     outputs = [_output(at, dtype, body.lanes, shell) for at, dtype in enumerate(body.outputs)]
     snippets = "\n".join(dict.fromkeys(body.snippets))
-    kernel = "\n".join([*outputs, body.text, _main(body, shell)])
+    kernel = "\n".join([*outputs, _with_image_layouts(body), _main(body, shell)])
     linked = library.link(f"{snippets}\n{kernel}", body.lanes)
     typed = library.substitute(kernel, library.LANE_TYPES[body.lanes])
-    return "\n\n".join(part for part in (shell.value, linked, snippets, typed) if part)
+    return "\n\n".join(part for part in (_header(body, shell), linked, snippets, typed) if part)
+
+
+def _header(body: Body, shell: Shell) -> str:
+    if body.reads == Reads.FETCH:
+        return shell.value
+    version = Shell.COMPUTE.value if body.reads == Reads.IMAGES else shell.value
+    return f"{version}\n{library.read(f'kernels/read_{body.reads.value}.glsl')}"
+
+
+def _with_image_layouts(body: Body) -> str:
+    text, dtypes = body.text, dict(body.inputs)
+    for name, unit in body.image_units.items():
+        declaration = f"uniform {FORMATS[dtypes[name]].prefix}sampler2D {name};"
+        layout = _image_layout(unit, dtypes[name], body.lanes)
+        text = text.replace(declaration, f"{layout} {declaration}")
+    return text
+
+
+def _image_layout(unit: int, dtype: DType, lanes: int) -> str:
+    stored = FORMATS[dtype]
+    channels = "rgba" if lanes == 4 else "r"
+    suffix = {"float": "f", "int": "i", "uint": "ui"}[stored.kind]
+    return f"layout(binding = {unit}, {channels}{8 * stored.stored.itemsize}{suffix})"
 
 
 def _main(body: Body, shell: Shell) -> str:
@@ -50,10 +73,8 @@ def _output(at: int, dtype: DType, lanes: int, shell: Shell) -> str:
     stored = FORMATS[dtype]
     texel = f"{stored.prefix}vec4({stored.encode.format('value')})"
     if shell == Shell.COMPUTE:
-        channels = "rgba" if lanes == 4 else "r"
-        suffix = {"float": "f", "int": "i", "uint": "ui"}[stored.kind]
-        layout = f"binding = {at}, {channels}{8 * stored.stored.itemsize}{suffix}"
-        declaration = f"layout({layout}) writeonly uniform {stored.prefix}image2D output{at};"
+        layout = _image_layout(at, dtype, lanes)
+        declaration = f"{layout} writeonly uniform {stored.prefix}image2D output{at};"
         statement = f"imageStore(output{at}, position, {texel});"
     else:
         declaration = f"layout(location = {at}) out {stored.prefix}vec4 output{at};"

@@ -237,7 +237,10 @@ class Device:
     def _launch(self, launch: Pass, leases: dict[Slot, Lease]) -> None:
         compiled = self._compiled(launch)
         for name, slot in launch.inputs.items():
-            leases[slot].texture.gl.use(compiled.unit(name))
+            if compiled.image_units:
+                leases[slot].texture.gl.bind_to_image(compiled.image_units[name], write=False)
+            else:
+                leases[slot].texture.gl.use(compiled.unit(name))
         compiled.set_uniforms(launch.uniforms)
         outputs = [leases[slot].texture for slot in launch.outputs]
         for window in launch.windows():

@@ -18,10 +18,11 @@ MAX_PROGRAMS = 256
 class Compiled:
     """A linked shader, and the uniforms that the compiler kept."""
 
-    __slots__ = ("gl", "samplers", "uniforms", "values", "vertex_array")
+    __slots__ = ("gl", "image_units", "samplers", "uniforms", "values", "vertex_array")
 
-    def __init__(self, gl: Any, vertex_array: Any) -> None:
+    def __init__(self, gl: Any, vertex_array: Any, image_units: dict[str, int]) -> None:
         self.gl = gl
+        self.image_units = image_units  # of its inputs, if it reads them as images
         self.vertex_array = vertex_array  # None for a compute shader
         self.uniforms = {name: gl[name] for name in gl if isinstance(gl[name], moderngl.Uniform)}
         self.samplers: dict[str, int] = {}  # texture units, given out at first use
@@ -88,14 +89,15 @@ class ProgramCache:
 
     def _compile(self, program: Program, compute: bool) -> Compiled:
         gl = self._context.gl
-        source = shader(program.body(), Shell.COMPUTE if compute else Shell.FRAGMENT)
+        body = program.body()
+        source = shader(body, Shell.COMPUTE if compute else Shell.FRAGMENT)
         try:
             if compute:
-                return Compiled(gl.compute_shader(source), None)
+                return Compiled(gl.compute_shader(source), None, body.image_units)
             linked = gl.program(vertex_shader(Shell.FRAGMENT), source)
         except moderngl.Error as error:
             self._context.check("compiling a shader")  # then the shader is not to blame
             numbered = (f"{at:4} | {line}" for at, line in enumerate(source.splitlines(), 1))
             log = str(error).strip()
             raise ShaderError("\n".join([*blamed_lines(source, log), log, "", *numbered])) from None
-        return Compiled(linked, gl.vertex_array(linked, []))
+        return Compiled(linked, gl.vertex_array(linked, []), body.image_units)

@@ -1,10 +1,11 @@
 """Sums of products. Both operands have one dtype, and the result has its `accumulator`."""
 
 from dataclasses import dataclass
+from math import prod
 from typing import TypeAlias
 
 from glbackend.dtypes import FLOAT32, HOST_DTYPES, INT32, UINT32, DType
-from glbackend.kernels.kernel import Operation
+from glbackend.kernels.kernel import Kernel, Operation
 
 Pair: TypeAlias = tuple[int, int]  # along the height, then along the width
 
@@ -18,6 +19,9 @@ def accumulator(dtype: DType) -> DType:
 class Matmul(Operation):
     """(..., rows, inner) by (..., inner, columns). The leading axes broadcast."""
 
+    def multiply_adds(self, kernel: Kernel) -> int:
+        return kernel.size * kernel.operands[0].shape[-1]
+
 
 @dataclass(frozen=True)
 class Conv2d(Operation):
@@ -27,3 +31,6 @@ class Conv2d(Operation):
     padding: Pair  # before the image; what comes after it follows from the result's shape
     dilation: Pair
     groups: int
+
+    def multiply_adds(self, kernel: Kernel) -> int:
+        return kernel.size * prod(kernel.operands[1].shape[1:])

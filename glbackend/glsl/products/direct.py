@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from glbackend.dtypes import DType
 from glbackend.glsl import library
-from glbackend.glsl.expression import Entry, expression_function
+from glbackend.glsl.expression import Entry, expression_function, expression_inputs
 from glbackend.glsl.lowering import Schedule
-from glbackend.glsl.passes import Body, Pass, Program, ints
+from glbackend.glsl.passes import Body, Pass, Program, Reads, ints
 from glbackend.glsl.products.factors import (
     Factor,
     Indexing,
@@ -50,6 +49,7 @@ class DirectProgram(Program):
     lanes_share_sum: bool
     bounded: bool
     lanes: int
+    reads: Reads
 
     def body(self) -> Body:
         dtype = accumulator(self.left.dtype)
@@ -64,7 +64,8 @@ class DirectProgram(Program):
             map_functions(self.maps, self.lanes),
             library.read("kernels/product_direct.glsl"),
         ]
-        return Body("\n".join(parts), (dtype,), self.lanes)
+        inputs = expression_inputs("left", self.left) + expression_inputs("right", self.right)
+        return Body("\n".join(parts), (dtype,), self.lanes, reads=self.reads, inputs=inputs)
 
 
 def multiply_directly(
@@ -99,6 +100,7 @@ def multiply_directly(
         shared,
         bounds is not None,
         lanes,
+        Reads.fastest(target, inputs=2),
     )
     output = target.slot(accumulator(left.source.operand.dtype), parts * texels * lanes)
     launch = Pass(program, {}, (output,), uniforms, length * lanes * 3 * sources[0].work)

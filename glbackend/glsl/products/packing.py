@@ -3,9 +3,14 @@
 from dataclasses import dataclass
 
 from glbackend.glsl import library
-from glbackend.glsl.expression import Entry, expression_function, expression_snippets
+from glbackend.glsl.expression import (
+    Entry,
+    expression_function,
+    expression_inputs,
+    expression_snippets,
+)
 from glbackend.glsl.lowering import Schedule
-from glbackend.glsl.passes import Body, Pass, Program, ints
+from glbackend.glsl.passes import Body, Pass, Program, Reads, ints
 from glbackend.glsl.products.factors import (
     Factor,
     Indexing,
@@ -29,6 +34,7 @@ class PackProgram(Program):
     expression: Expression
     maps: MapRanks
     lanes: int
+    reads: Reads
 
     def body(self) -> Body:
         dtype = accumulator(self.expression.dtype)
@@ -39,7 +45,10 @@ class PackProgram(Program):
             library.read("kernels/product_pack.glsl"),
         ]
         snippets = expression_snippets(self.expression, self.lanes)
-        return Body("\n".join(parts), (dtype,), self.lanes, snippets)
+        inputs = expression_inputs("x", self.expression)
+        return Body(
+            "\n".join(parts), (dtype,), self.lanes, snippets, reads=self.reads, inputs=inputs
+        )
 
 
 def pack_boxes(
@@ -59,7 +68,10 @@ def pack_boxes(
         "u_strides": ints(*box.strides),
     }
     program = PackProgram(
-        source.operand.expression, bind_maps({"corner": corners}, uniforms), lanes
+        source.operand.expression,
+        bind_maps({"corner": corners}, uniforms),
+        lanes,
+        Reads.fastest(schedule.target, len(source.slots)),
     )
     launch = Pass(program, {}, (output,), uniforms, (source.work + 40) * lanes)
     source.bind("x", launch.inputs, uniforms)

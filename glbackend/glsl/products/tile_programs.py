@@ -7,10 +7,11 @@ from typing import NamedTuple
 from glbackend.dtypes import DType
 from glbackend.glsl import library
 from glbackend.glsl.expression import Entry, expression_function
-from glbackend.glsl.passes import Body, Program
+from glbackend.glsl.passes import Body, Program, Reads
 from glbackend.glsl.products.factors import MapRanks, defines, map_functions
 from glbackend.glsl.snippets import value_type
 from glbackend.kernels.expression import stored_operand
+from glbackend.kernels.products import accumulator
 
 _GROUP_SIDE = 8
 
@@ -57,16 +58,19 @@ class Tiling(NamedTuple):
 @dataclass(frozen=True)
 class TileProgram(Program):
     tiling: Tiling
-    dtype: DType
+    dtypes: tuple[DType, DType]
     maps: MapRanks
     left_by_term: bool  # its texels hold neighbouring terms, and not neighbouring lines
     right_by_term: bool
+    reads: Reads
 
     def body(self) -> Body:
         tiling, lanes = self.tiling, self.tiling.lanes
+        dtype = accumulator(self.dtypes[0])
+        inputs = (("left_in0", self.dtypes[0]), ("right_in0", self.dtypes[1]))
         parts = [
             defines(
-                V=value_type(self.dtype, lanes),
+                V=value_type(dtype, lanes),
                 ROW_BLOCKS=tiling.row_blocks,
                 COLUMN_BLOCKS=tiling.column_blocks,
                 SIDE=tiling.side,
@@ -76,25 +80,27 @@ class TileProgram(Program):
             ),
             _for_each("EACH_ROW", [str(at) for at in range(tiling.row_blocks)]),
             _for_each("EACH_COLUMN", [str(at) for at in range(tiling.column_blocks)]),
-            *(_texel_reader(name, self.dtype, lanes) for name in ("left", "right")),
+            _texel_reader("left", self.dtypes[0], lanes),
+            _texel_reader("right", self.dtypes[1], lanes),
             map_functions(self.maps, lanes),
             *(library.read(f"kernels/product_{name}.glsl") for name in tiling.scheme.value),
         ]
         if tiling.threads:
-            return Body("\n".join(parts), (self.dtype,), lanes, threads=tiling.threads)
+            return Body("\n".join(parts), (dtype,), lanes, (), tiling.threads, self.reads, inputs)
         texels = [
             f"SUM({row // lanes}, {column}).{'xyzw'[row % lanes]}"
             for row in range(tiling.rows)
             for column in range(tiling.column_blocks)
         ]
         targets = _for_each("EACH_TARGET", [f"store{at}, {sum_}" for at, sum_ in enumerate(texels)])
-        return Body("\n".join([targets, *parts]), (self.dtype,) * tiling.texels, lanes)
+        return Body("\n".join([targets, *parts]), (dtype,) * tiling.texels, lanes, reads=self.reads)
 
 
 @dataclass(frozen=True)
 class AssembleProgram(Program):
     tiling: Tiling
     dtype: DType
+    reads: Reads
 
     def body(self) -> Body:
         tiling, lanes = self.tiling, self.tiling.lanes
@@ -108,7 +114,7 @@ class AssembleProgram(Program):
             *(_texel_reader(f"target{at}", self.dtype, lanes) for at in range(tiling.texels)),
             library.read("kernels/product_assemble.glsl"),
         ]
-        return Body("\n".join(parts), (self.dtype,), lanes)
+        return Body("\n".join(parts), (self.dtype,), lanes, reads=self.reads)
 
 
 def _for_each(name: str, arguments: list[str]) -> str:

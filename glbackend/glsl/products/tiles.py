@@ -4,7 +4,7 @@ from math import prod
 
 from glbackend.dtypes import FLOAT16
 from glbackend.glsl.lowering import Schedule
-from glbackend.glsl.passes import Pass, ints
+from glbackend.glsl.passes import Pass, Reads, ints
 from glbackend.glsl.products.direct import add_parts
 from glbackend.glsl.products.factors import (
     MAX_STEPS,
@@ -89,7 +89,9 @@ def multiply_tiles(schedule: Schedule, tiling: Tiling, left: Factor, right: Fact
         maps |= {f"{name}_batch": batch, f"{name}_line": lines, f"{name}_step": inner}
     dtype = accumulator(left.source.operand.dtype)
     orientations = (bool(_by_term(factor, lanes)) for factor in (left, right))
-    program = TileProgram(tiling, dtype, bind_maps(maps, uniforms), *orientations)
+    dtypes = left.source.operand.dtype, right.source.operand.dtype
+    reads = Reads.fastest(target, inputs=2)
+    program = TileProgram(tiling, dtypes, bind_maps(maps, uniforms), *orientations, reads)
     work = 2 * steps * _step_cost(tiling)
     result = target.slot(dtype, parts * prod(shape))
     if tiling.threads:
@@ -103,7 +105,7 @@ def multiply_tiles(schedule: Schedule, tiling: Tiling, left: Factor, right: Fact
             "u_result": ints(*divided_by(row_texels), *divided_by(sizes.rows)),
             "u_tiles": ints(across, down),
         }
-        launch = Pass(AssembleProgram(tiling, dtype), {}, (result,), placing, _COPY)
+        launch = Pass(AssembleProgram(tiling, dtype, reads), {}, (result,), placing, _COPY)
         for at, slot in enumerate(targets):
             Source.of(slot, ()).bind(f"target{at}", launch.inputs, placing)
         schedule.passes.append(launch)
