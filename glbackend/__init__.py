@@ -1,6 +1,6 @@
 """NumPy-style tensors that run as GLSL shaders, with a NumPy kernel behind every op."""
 
-from glbackend import compat, nn
+from glbackend import compat, fft, linalg, nn
 from glbackend.api.activations import (
     clipped_relu,
     elu,
@@ -123,7 +123,9 @@ from glbackend.api.manipulation import (
 )
 from glbackend.api.quantized import convert, dequantize, lut, q_scale, q_shr, quantize, rmulh
 from glbackend.api.ranges import arange, linspace
-from glbackend.api.searching import argmax, argmin, count_nonzero, where
+from glbackend.api.searching import argmax, argmin, count_nonzero, nonzero, searchsorted, where
+from glbackend.api.sets import isin, unique_all, unique_counts, unique_inverse, unique_values
+from glbackend.api.sorting import argsort, sort
 from glbackend.api.special import (
     cbrt,
     count_leading_zeros,
@@ -196,6 +198,7 @@ __all__ = [
     "arange",
     "argmax",
     "argmin",
+    "argsort",
     "asarray",
     "asin",
     "asinh",
@@ -250,6 +253,7 @@ __all__ = [
     "expm1",
     "export_webgl",
     "eye",
+    "fft",
     "finfo",
     "flip",
     "float16",
@@ -277,11 +281,13 @@ __all__ = [
     "int64",
     "isdtype",
     "isfinite",
+    "isin",
     "isinf",
     "isnan",
     "leaky_relu",
     "less",
     "less_equal",
+    "linalg",
     "linspace",
     "log",
     "log1p",
@@ -308,6 +314,7 @@ __all__ = [
     "newaxis",
     "nextafter",
     "nn",
+    "nonzero",
     "not_equal",
     "ones",
     "ones_like",
@@ -334,12 +341,14 @@ __all__ = [
     "round",
     "round_half_away",
     "rsqrt",
+    "searchsorted",
     "sigmoid",
     "sign",
     "signbit",
     "sin",
     "sinh",
     "softplus",
+    "sort",
     "sqrt",
     "square",
     "squeeze",
@@ -361,6 +370,10 @@ __all__ = [
     "uint16",
     "uint32",
     "uint64",
+    "unique_all",
+    "unique_counts",
+    "unique_inverse",
+    "unique_values",
     "unstack",
     "var",
     "vecdot",

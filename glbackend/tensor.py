@@ -93,7 +93,7 @@ class Tensor:
 
     def _check_writable(self) -> None:
         if not self._writable:
-            raise ValueError("a broadcast view is read-only; copy it with asarray(x, copy=True)")
+            raise ValueError("a broadcast or diagonal is read-only; use asarray(x, copy=True)")
         if recording.get() not in (None, self._storage.made_under):
             raise ValueError(
                 "cannot export a write to a captured tensor: a module keeps no state between runs. "

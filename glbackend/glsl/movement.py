@@ -107,7 +107,7 @@ def _concat(operation: Concat, kernel: Kernel, schedule: Schedule, *parts: Sourc
     while len(level) > _PARTS_A_PASS:
         if len({part.operand.expression for part in level}) > 1:
             # Or each mixture of unlike parts would be a program of its own.
-            level = [_stored(schedule, part) for part in level]
+            level = [stored(schedule, part) for part in level]
         groups = [level[at : at + _PARTS_A_PASS] for at in range(0, len(level), _PARTS_A_PASS)]
         level = [_joined(schedule, group, rows) for group in groups]
     return _joined(schedule, level, rows).slots[0]
@@ -182,10 +182,10 @@ def _around(shape: Shape, axis: int) -> tuple[int, int, int]:
 def _light(schedule: Schedule, source: Source) -> Source:
     axes = sum(stage.rank + 1 for stage in source.operand.expression.stages)
     fits = len(source.slots) <= _MAX_TEXTURES and axes <= _MAX_AXES and source.work <= _MAX_WORK
-    return source if fits else _stored(schedule, source)
+    return source if fits else stored(schedule, source)
 
 
-def _stored(schedule: Schedule, source: Source) -> Source:
+def stored(schedule: Schedule, source: Source) -> Source:
     operand = source.operand
     if operand.as_view() is not None and not operand.layouts:
         return source

@@ -1,0 +1,63 @@
+"""Set functions. They run on NumPy. As with `equal`, every NaN is distinct and -0 is 0."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from glbackend.api.searching import as_indices, comparable
+from glbackend.dtypes import Array, Scalar
+from glbackend.tensor import Tensor, as_tensor, on_host
+
+
+class UniqueAll(NamedTuple):
+    values: Tensor
+    indices: Tensor
+    inverse_indices: Tensor
+    counts: Tensor
+
+
+class UniqueCounts(NamedTuple):
+    values: Tensor
+    counts: Tensor
+
+
+class UniqueInverse(NamedTuple):
+    values: Tensor
+    inverse_indices: Tensor
+
+
+def isin(x1: Tensor | Scalar, x2: Tensor | Scalar, /, *, invert: bool = False) -> Tensor:
+    """Whether each element of `x1` equals some element of `x2`, or none. Runs on NumPy."""
+    return on_host("isin", lambda a, b: np.isin(a, b, invert=invert), *comparable(x1, x2))
+
+
+def unique_all(x: Tensor, /) -> UniqueAll:
+    """The sorted distinct values, their first flat indices, the indices that rebuild `x` from
+    them, and their counts. Runs on NumPy.
+    """
+    return UniqueAll(*_unique("unique_all", x, "index", "inverse", "counts"))
+
+
+def unique_counts(x: Tensor, /) -> UniqueCounts:
+    """The sorted distinct values, and how often each occurs. Runs on NumPy."""
+    return UniqueCounts(*_unique("unique_counts", x, "counts"))
+
+
+def unique_inverse(x: Tensor, /) -> UniqueInverse:
+    """The sorted distinct values, and the indices that rebuild `x` from them. Runs on NumPy."""
+    return UniqueInverse(*_unique("unique_inverse", x, "inverse"))
+
+
+def unique_values(x: Tensor, /) -> Tensor:
+    """The sorted distinct values; every NaN is distinct. Runs on NumPy."""
+    return on_host("unique_values", lambda array: np.unique(array, equal_nan=False), as_tensor(x))
+
+
+def _unique(name: str, x: Tensor, *wanted: str) -> tuple[Tensor, ...]:
+    options: dict[str, Any] = {f"return_{part}": True for part in wanted}
+
+    def distinct(array: Array) -> tuple[Array, ...]:
+        values, *indices = np.unique(array, equal_nan=False, **options)
+        return values, *map(as_indices, indices)
+
+    return on_host(name, distinct, as_tensor(x))

@@ -1,0 +1,55 @@
+"""The frequencies of a transform's elements, and their order."""
+
+import operator
+from collections.abc import Sequence
+
+from numpy.typing import DTypeLike
+
+from glbackend.api.data_types import astype
+from glbackend.api.manipulation import roll
+from glbackend.api.ranges import arange
+from glbackend.api.searching import where
+from glbackend.backend import Backend
+from glbackend.dtypes import FLOAT32, INEXACT, as_dtype
+from glbackend.graph.reductions import working_dtype
+from glbackend.layout import as_axes
+from glbackend.tensor import Tensor, as_tensor
+
+
+def fftfreq(
+    n: int, /, *, d: float = 1.0, dtype: DTypeLike | None = None, device: Backend | None = None
+) -> Tensor:
+    """The frequency of each element of the `fft` of `n` samples, `d` apart."""
+    index = arange(operator.index(n), device=device)
+    return _frequencies(where(index < (n + 1) // 2, index, index - int(n)), n, d, dtype)
+
+
+def rfftfreq(
+    n: int, /, *, d: float = 1.0, dtype: DTypeLike | None = None, device: Backend | None = None
+) -> Tensor:
+    """The frequency of each element of the `rfft` of `n` samples, `d` apart."""
+    return _frequencies(arange(operator.index(n) // 2 + 1, device=device), n, d, dtype)
+
+
+def fftshift(x: Tensor, /, *, axes: int | Sequence[int] | None = None) -> Tensor:
+    """`x` with the zero frequency moved to the middle of `axes`, by default of all."""
+    return _shifted(as_tensor(x), axes, 1)
+
+
+def ifftshift(x: Tensor, /, *, axes: int | Sequence[int] | None = None) -> Tensor:
+    """The inverse of `fftshift`, from which it differs for odd lengths."""
+    return _shifted(as_tensor(x), axes, -1)
+
+
+def _frequencies(cycles: Tensor, n: int, d: float, dtype: DTypeLike | None) -> Tensor:
+    wanted = FLOAT32 if dtype is None else as_dtype(dtype)
+    if wanted not in INEXACT:
+        raise TypeError(f"frequencies are floats, not {wanted}")
+    if n < 1 or d == 0:
+        raise ValueError(f"{n} samples, {d} apart, have no frequencies")
+    return astype(astype(cycles, working_dtype(wanted)) / (int(n) * float(d)), wanted)
+
+
+def _shifted(x: Tensor, axes: int | Sequence[int] | None, direction: int) -> Tensor:
+    chosen = range(x.ndim) if axes is None else as_axes(axes, x.ndim)
+    return roll(x, [direction * (x.shape[axis] // 2) for axis in chosen], axis=chosen)

@@ -1,0 +1,127 @@
+"""The transforms. They run on NumPy, and give complex64 unless the input is in double precision."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from glbackend.dtypes import COMPLEX64, FLOAT32, Array, promote
+from glbackend.layout import as_axis, as_ints
+from glbackend.tensor import Tensor, as_tensor, on_host
+
+Norm: TypeAlias = Literal["backward", "ortho", "forward"]
+
+_TAKE_REALS = ("rfft", "rfftn", "ihfft")
+
+
+def fft(x: Tensor, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
+    """The discrete Fourier transform along `axis`, cut or zero-padded to `n`. Runs on NumPy.
+
+    `norm` says which direction is divided by the length; "ortho" divides both by its root.
+    """
+    return _along_axis("fft", x, n, axis, norm)
+
+
+def ifft(x: Tensor, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
+    """The inverse of `fft`. Runs on NumPy."""
+    return _along_axis("ifft", x, n, axis, norm)
+
+
+def rfft(x: Tensor, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
+    """The `n // 2 + 1` non-negative frequencies of the `fft` of real `x`. Runs on NumPy."""
+    return _along_axis("rfft", x, n, axis, norm)
+
+
+def irfft(x: Tensor, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
+    """The inverse of `rfft`: `n` real values, by default an even number. Runs on NumPy."""
+    return _along_axis("irfft", x, n, axis, norm)
+
+
+def hfft(x: Tensor, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
+    """The `n` real frequencies of a Hermitian signal, given its first half. Runs on NumPy."""
+    return _along_axis("hfft", x, n, axis, norm)
+
+
+def ihfft(x: Tensor, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
+    """The inverse of `hfft`, for real `x`. Runs on NumPy."""
+    return _along_axis("ihfft", x, n, axis, norm)
+
+
+def fftn(
+    x: Tensor,
+    /,
+    *,
+    s: Sequence[int] | None = None,
+    axes: Sequence[int] | None = None,
+    norm: Norm = "backward",
+) -> Tensor:
+    """`fft` along each of `axes`, by default all, with the lengths `s`. Runs on NumPy."""
+    return _along_axes("fftn", x, s, axes, norm)
+
+
+def ifftn(
+    x: Tensor,
+    /,
+    *,
+    s: Sequence[int] | None = None,
+    axes: Sequence[int] | None = None,
+    norm: Norm = "backward",
+) -> Tensor:
+    """The inverse of `fftn`. Runs on NumPy."""
+    return _along_axes("ifftn", x, s, axes, norm)
+
+
+def rfftn(
+    x: Tensor,
+    /,
+    *,
+    s: Sequence[int] | None = None,
+    axes: Sequence[int] | None = None,
+    norm: Norm = "backward",
+) -> Tensor:
+    """`rfft` along the last of `axes`, then `fft` along the others. Runs on NumPy."""
+    return _along_axes("rfftn", x, s, axes, norm)
+
+
+def irfftn(
+    x: Tensor,
+    /,
+    *,
+    s: Sequence[int] | None = None,
+    axes: Sequence[int] | None = None,
+    norm: Norm = "backward",
+) -> Tensor:
+    """The inverse of `rfftn`, where `s` gives the result's lengths. Runs on NumPy."""
+    return _along_axes("irfftn", x, s, axes, norm)
+
+
+def _along_axis(name: str, x: Tensor, n: int | None, axis: int, norm: Norm) -> Tensor:
+    x = as_tensor(x)
+    return _transform(name, x, n=n, axis=as_axis(axis, x.ndim), norm=norm)
+
+
+def _along_axes(
+    name: str, x: Tensor, s: Sequence[int] | None, axes: Sequence[int] | None, norm: Norm
+) -> Tensor:
+    x = as_tensor(x)
+    lengths = None if s is None else as_ints(s)
+    if axes is None:
+        axes = range(-(x.ndim if lengths is None else len(lengths)), 0)
+    chosen = [as_axis(axis, x.ndim) for axis in as_ints(axes)]
+    if lengths is not None and len(lengths) != len(chosen):
+        raise ValueError(f"{name}: the lengths {lengths} do not pair up with the axes {chosen}")
+    if chosen:
+        return _transform(name, x, s=lengths, axes=chosen, norm=norm)
+    if name in ("rfftn", "irfftn"):
+        raise ValueError(f"{name} needs at least one axis")
+    return x.device.asarray(x, promote(x.dtype, COMPLEX64))
+
+
+def _transform(name: str, x: Tensor, **options: Any) -> Tensor:
+    if name in _TAKE_REALS and x.dtype.kind == "c":
+        raise TypeError(f"{name} takes real numbers, not {x.dtype}; use real, or fft")
+
+    def transformed(array: Array) -> Array:
+        return getattr(np.fft, name)(np.asarray(array, promote(array.dtype, FLOAT32)), **options)
+
+    return on_host(name, transformed, x)

@@ -1,0 +1,16 @@
+"""The operation that finds where values belong in a sorted table."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from glbackend.kernels.kernel import Operation
+
+
+@dataclass(frozen=True)
+class SearchSorted(Operation):
+    """For each of the second operand's values, how many of the first's sort before it.
+
+    Both have one dtype, and NaN sorts last. Equal elements count if `side` is "right".
+    """
+
+    side: Literal["left", "right"]

@@ -1,0 +1,34 @@
+"""The parts of matrices."""
+
+import operator
+
+from numpy.linalg import LinAlgError
+from numpy.typing import DTypeLike
+
+from glbackend.api.statistical import sum
+from glbackend.layout import Layout
+from glbackend.tensor import Tensor, as_tensor
+
+
+def diagonal(x: Tensor, /, *, offset: int = 0) -> Tensor:
+    """A read-only view of each matrix's diagonal that is `offset` above the main one."""
+    x, offset = as_matrices("diagonal", x), operator.index(offset)
+    (*batch, rows, columns), (*batch_strides, down, across), start = x._strided
+    row, column = max(-offset, 0), max(offset, 0)
+    length = max(min(rows - row, columns - column), 0)
+    if length:
+        start += row * down + column * across
+    layout = Layout((*batch, length), (*batch_strides, down + across), start)
+    return x._view(layout, writable=False)
+
+
+def trace(x: Tensor, /, *, offset: int = 0, dtype: DTypeLike | None = None) -> Tensor:
+    """The sum of each matrix's `diagonal`, in the dtype that `sum` gives."""
+    return sum(diagonal(as_matrices("trace", x), offset=offset), axis=-1, dtype=dtype)
+
+
+def as_matrices(name: str, x: Tensor) -> Tensor:
+    x = as_tensor(x)
+    if x.ndim < 2:
+        raise LinAlgError(f"{name} takes matrices, of at least two axes, not the shape {x.shape}")
+    return x

@@ -1,0 +1,107 @@
+"""Norms. No step overflows or underflows unless the result does."""
+
+from math import inf, isnan
+from numbers import Real
+from typing import Literal
+
+import numpy as np
+
+from glbackend.api import elementwise, statistical
+from glbackend.api.axes import Axes, chosen_axes
+from glbackend.api.linear_algebra import in_dtype
+from glbackend.api.manipulation import expand_dims, squeeze
+from glbackend.api.searching import count_nonzero, where
+from glbackend.dtypes import Array
+from glbackend.graph.reductions import float_dtype, working_dtype
+from glbackend.linalg.factorizations import in_double, singular_values
+from glbackend.linalg.matrices import as_matrices
+from glbackend.ops.arithmetic import real_dtype
+from glbackend.tensor import Tensor, as_tensor
+
+_MATRIX_AXES = (-2, -1)
+_MATRIX_ORDERS = ("fro", "nuc", 1, -1, 2, -2, inf, -inf)
+
+
+def vector_norm(
+    x: Tensor, /, *, axis: Axes = None, keepdims: bool = False, ord: int | float = 2
+) -> Tensor:
+    """The `ord`-th root of the sum of |x| to the power `ord`, along `axis` or over all elements.
+
+    inf gives the greatest magnitude, -inf the least, and 0 the number that are not zero.
+    """
+    if not isinstance(ord, Real) or isnan(ord):
+        raise ValueError(f"the order of a vector norm is a number, not {ord!r}")
+    x = as_tensor(x)
+    axes = chosen_axes(axis, x.ndim)
+    x.device._engine.report_dtype("vector_norm", x.dtype)
+    return _finished(_norm(x, axes, float(ord)), x, axes, keepdims)
+
+
+def matrix_norm(
+    x: Tensor, /, *, keepdims: bool = False, ord: int | float | Literal["fro", "nuc"] | None = "fro"
+) -> Tensor:
+    """A norm of each matrix; by default Frobenius's, the 2-norm of its elements.
+
+    1 is the greatest sum of magnitudes in a column, inf in a row, and -1 and -inf are the least.
+    2, -2 and "nuc" are the greatest, the least and the sum of the singular values, on NumPy.
+    """
+    x, order = as_matrices("matrix_norm", x), "fro" if ord is None else ord
+    if order not in _MATRIX_ORDERS:
+        raise ValueError(f"the order of a matrix norm is one of {_MATRIX_ORDERS}, not {ord!r}")
+    if order in ("nuc", 2, -2):
+        norm = in_double(f"matrix_norm of order {order}", lambda a: _spectral(a, order), x)
+        return expand_dims(norm, _MATRIX_AXES) if keepdims else norm
+    x.device._engine.report_dtype("matrix_norm", x.dtype)
+    if isinstance(order, str):
+        norm = _norm(x, _MATRIX_AXES, 2)
+    else:
+        summed, compared = (-2, -1) if abs(order) == 1 else (-1, -2)
+        norm = _norm(_norm(x, (summed,), 1), (compared,), order * inf)
+    return _finished(norm, x, _MATRIX_AXES, keepdims)
+
+
+def _spectral(matrices: Array, order: float | str) -> Array:
+    values = singular_values(matrices)
+    if order == "nuc":
+        return values.sum(-1)
+    return values.max(-1, initial=0) if order == 2 else values.min(-1)
+
+
+def _finished(norm: Tensor, x: Tensor, axes: tuple[int, ...], keepdims: bool) -> Tensor:
+    norm = in_dtype(norm, real_dtype(float_dtype(x.dtype)))
+    return norm if keepdims else squeeze(norm, axes)
+
+
+def _norm(x: Tensor, axes: tuple[int, ...], order: float) -> Tensor:
+    """The norm in at least 32 bits, with `axes` kept at length 1."""
+
+    def total(terms: Tensor) -> Tensor:
+        return statistical.sum(terms, axis=axes, keepdims=True)
+
+    if order == 0:
+        return count_nonzero(x, axis=axes, keepdims=True)
+    if order == 1 or (x.size == 0 and order > 0):
+        return total(_magnitudes(x))
+    if abs(order) <= 1 or (x.size == 0 and order != -inf):
+        return total(_magnitudes(x) ** order) ** (1 / order)
+    extreme = statistical.max if order > 0 else statistical.min
+    dominant = extreme(_magnitudes(x), axis=axes, keepdims=True)
+    if abs(order) == inf:
+        return dominant
+    if order == 2:
+        scale = _exact_scale(dominant)
+        return elementwise.sqrt(total(elementwise.square(_magnitudes(x) * scale))) / scale
+    unit = where((dominant > 0) & (dominant < inf), dominant, 1)
+    return total((_magnitudes(x) / unit) ** order) ** (1 / order) * unit
+
+
+def _magnitudes(x: Tensor) -> Tensor:
+    """Made anew for each reader, so that they fuse into it and are never stored."""
+    return elementwise.abs(in_dtype(x, working_dtype(x.dtype)))
+
+
+def _exact_scale(largest: Tensor) -> Tensor:
+    """A power of two that brings `largest` to where 2^31 squares can be summed; usually 1."""
+    limit = 2.0 ** (np.finfo(largest.dtype).maxexp * 5 // 16)
+    one = largest.device.asarray(1, largest.dtype)
+    return where(largest > limit, limit**-2, where(largest < 1 / limit, limit**2, one))
