@@ -115,7 +115,7 @@ def page():
 
 @pytest.fixture
 def auto_prefers_shaders(monkeypatch):
-    monkeypatch.setattr(Engine, "runs_as_shader", lambda engine, step: engine.device is not None)
+    monkeypatch.setattr(Engine, "runs_as_shader", lambda engine, *_: engine.device is not None)
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -42,6 +42,7 @@ function isolated(gl, work) {
       set("ACTIVE_TEXTURE", (to) => gl.activeTexture(to), gl.TEXTURE0 + unit);
       set("TEXTURE_BINDING_2D", (to) => gl.bindTexture(gl.TEXTURE_2D, to));
       set("SAMPLER_BINDING", (to) => gl.bindSampler(unit, to));
+      undo.unshift(() => gl.activeTexture(gl.TEXTURE0 + unit));
     }
     const result = work();
     const error = gl.getError();

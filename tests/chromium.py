@@ -1,0 +1,126 @@
+"""Calls JavaScript in headless Chromium, on a page served over loopback."""
+
+import io
+import json
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from queue import Queue
+
+import numpy as np
+
+CHROMIUM = shutil.which(os.environ.get("CHROMIUM", "chromium"))
+NOT_FOUND = "no Chromium: install Debian's chromium, or name the program in CHROMIUM"
+TIMEOUT = 300
+
+_FLAGS = """
+    --headless --use-angle=swiftshader --enable-unsafe-swiftshader --disable-gpu-watchdog
+    --no-first-run --disable-background-networking --disable-component-update --disable-sync
+    --disable-quic --no-proxy-server
+"""
+_ONLY_LOOPBACK = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+_RUN = """async (text, ...inputs) => {
+    const model = await (await importText(text)).load(sharedContext);
+    try { return model.run(...inputs); } finally { model.dispose(); }
+}"""
+
+
+class PageError(Exception):
+    """What the JavaScript threw."""
+
+
+class Page:
+    """Sends calls to page.js. Arguments and results are JSON, with flat arrays anywhere in it."""
+
+    def __init__(self):
+        self.calls, self.replies = Queue(), Queue()
+
+    def call(self, function, *arguments):
+        self.calls.put(_encode([function, *arguments]))
+        reply = _decode(self.replies.get(timeout=TIMEOUT))
+        if "error" in reply:
+            raise PageError(reply["error"])
+        return reply.get("result")
+
+    def run(self, module, *inputs):
+        """The outputs of an exported module, as arrays."""
+        return [out["data"].reshape(out["shape"]) for out in self.call(_RUN, module, *inputs)]
+
+
+@contextmanager
+def started(*arguments):
+    """A Chromium process with an empty profile, which reaches no other machine."""
+    as_root = ["--no-sandbox"] if os.geteuid() == 0 else []
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
+        flags = [*_FLAGS.split(), _ONLY_LOOPBACK, *as_root, f"--user-data-dir={profile}"]
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        process = subprocess.Popen([CHROMIUM, *flags, *arguments], start_new_session=True, **quiet)
+        try:
+            yield process
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
+
+
+@contextmanager
+def open_page():
+    page = Page()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            script = Path(__file__).with_name("page.js").read_bytes()
+            self.send(
+                b'<!doctype html><meta charset="utf-8"><script type="module">%s</script>' % script
+            )
+
+        def do_POST(self):
+            page.replies.put(self.rfile.read(int(self.headers["Content-Length"])))
+            self.send(page.calls.get())
+
+        def send(self, body):
+            self.send_response(200)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *message):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            with started(f"http://127.0.0.1:{server.server_port}/"):
+                page.replies.get(timeout=TIMEOUT)
+                yield page
+        finally:
+            server.shutdown()
+
+
+def _encode(message):
+    arrays = []
+
+    def mention(array):
+        arrays.append(array.tobytes())
+        name = "uint8" if array.dtype == bool else array.dtype.name
+        return {"typedArray": f"{name.capitalize()}Array", "bytes": array.nbytes}
+
+    return b"".join([json.dumps(message, default=mention).encode(), b"\n", *arrays])
+
+
+def _decode(message):
+    stream = io.BytesIO(message)
+
+    def revive(value):
+        if "typedArray" not in value:
+            return value
+        dtype = value["typedArray"].lower().removesuffix("array").removesuffix("clamped")
+        return np.frombuffer(stream.read(value["bytes"]), dtype)
+
+    return json.loads(stream.readline(), object_hook=revive)
