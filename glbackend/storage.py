@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from glbackend.dtypes import HOST_DTYPES, Array
+from glbackend.dtypes import Array
 from glbackend.engine import Engine
 from glbackend.graph import build, movement
 from glbackend.graph.nodes import Node
@@ -61,9 +61,10 @@ class Storage:
         if not value.size:
             return
         with engine.lock:
+            self.version += 1  # now as well, or an interrupt could leave views with old values
             if value.size == self.base.size:
                 self._replace(engine.admit(movement.assign(self.base, layout, value)))
-            elif self._can_wait(engine, value):
+            elif value.size * _SMALL_FRACTION <= self.base.size:
                 self._wait(engine, _Write(merged(layout), layout.first, layout.last, value))
             else:
                 self._replace(engine.admit(movement.assign(self.whole(engine), layout, value)))
@@ -73,11 +74,8 @@ class Storage:
         self.base = node
         self._waiting = ()
 
-    def _can_wait(self, engine: Engine, value: Node) -> bool:
-        falls_back = value.dtype in HOST_DTYPES and engine.has_shaders  # said at once
-        return value.size * _SMALL_FRACTION <= self.base.size and not falls_back
-
     def _wait(self, engine: Engine, write: _Write) -> None:
+        engine.report_dtype("assign", write.value.dtype)
         if len(self._waiting) == _MAX_WAITING:
             self.whole(engine)
         budget = min(_MAX_WAITING_BYTES, (engine.settings.memory_limit or np.inf) / 4)

@@ -15,6 +15,7 @@ LAYERS = [
     ["glsl", "cpu", "graph"],
     ["budgets", "gpu", "placement", "profiling"],
     ["engine"],
+    ["storage"],
     ["explanation", "tensor"],
     ["backend"],
     ["api"],

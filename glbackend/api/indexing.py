@@ -109,8 +109,7 @@ def _scatter(x: Tensor, subscript: Subscript, value: Node) -> None:
         view, engine = x._view(layout), x.device._engine
         base = build.reshape(view._node, shape)
         value = build.reshape(value, movement.with_axis(shape, axis, positions.size))
-        for_shaders = engine.has_shaders
-        written = movement.scatter(base, positions.flatten(), value, axis, for_shaders)
+        written = movement.scatter(base, positions.flatten(), value, axis, engine.has_shaders)
         view._overwrite(build.reshape(engine.admit(written), view.shape))
 
 

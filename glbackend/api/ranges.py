@@ -46,19 +46,14 @@ def arange(
     Floats, by default float32, are NumPy's float64 ones rounded, to within one ULP.
     """
     backend = as_backend(device, start if stop is None else stop)
-    bounds = [_number(value) for value in ((0, start) if stop is None else (start, stop))]
-    first, end, stride = *bounds, _number(step)
+    first, end, stride = map(_number, (0, start, step) if stop is None else (start, stop, step))
     exact = all(isinstance(value, int) for value in (first, end, stride))
     wanted = _numeric(dtype, INT32 if exact else FLOAT32)
     if not stride or not all(map(math.isfinite, (first, end, stride))):
         raise ValueError(f"arange cannot count from {first} to {end} in steps of {stride}")
-    if exact:
-        count = max(-((first - end) // stride), 0)
-    else:
-        count = max(
-            math.ceil((end - first) / stride), int(end > first if stride > 0 else end < first)
-        )
-    (count,) = as_shape(count)
+    steps = -((first - end) // stride) if exact else math.ceil((end - first) / stride)
+    has_first = end > first if stride > 0 else end < first  # even if the quotient underflows
+    (count,) = as_shape(max(steps, int(has_first)))
     if wanted in INTEGERS:
         if first % 1 or stride % 1:
             raise ValueError(f"{wanted} cannot count from {first} in steps of {stride}")

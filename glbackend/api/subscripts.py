@@ -71,9 +71,7 @@ def parse(key: Any, layout: Layout) -> Subscript:
             sizes, steps = (1,), (0,)
         elif item is not ...:
             if item.dtype == BOOL and item.shape != sizes:
-                raise IndexError(
-                    f"a mask of shape {item.shape} does not match the sizes {sizes} at axis {axis}"
-                )
+                item = _empty_mask(item.shape, sizes, axis)
             if not count:  # a lone True or False masks a new axis
                 sizes, steps = (1,), (0,)
             choosers.append((place, len(shape)))
@@ -119,6 +117,13 @@ def _item(item: Any) -> Any:
             item, bool | np.bool_ | np.ndarray
         )
     return operator.index(item) if is_integer else index_array(item)
+
+
+def _empty_mask(shape: Shape, sizes: Shape, axis: int) -> Array:
+    """A mask may differ from the `sizes` that it covers only by being empty along some axes."""
+    if any(given not in (0, size) for given, size in zip(shape, sizes, strict=True)):
+        raise IndexError(f"a mask of shape {shape} does not match the sizes {sizes} at axis {axis}")
+    return np.zeros(sizes, BOOL)
 
 
 def _axes_named(item: Any) -> int:
