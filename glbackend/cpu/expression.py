@@ -42,6 +42,8 @@ def evaluate(operand: Operand, inputs: Sequence[Array]) -> Array:
                 value = inputs[arguments[0]].take(values[arguments[1]])
             elif action.takes_dtype:
                 value = action.cpu(*[values[source] for source in arguments], dtype=dtype)
+            elif action.complex_cpu and dtype.kind == "c":
+                value = action.complex_cpu(*[values[source] for source in arguments])
             elif at == work[-1] and isinstance(action.cpu, np.ufunc):
                 action.cpu(*[values[source] for source in arguments], out=result[block])
                 break

@@ -6,6 +6,19 @@ from glbackend.dtypes import FLOATS, INEXACT, INTEGERS, NUMBERS, Array
 from glbackend.ops.record import NanRule, Op, define
 
 
+def _complex_expm1(x: Array) -> Array:
+    result = np.expm1(x)
+    # NumPy's formula gives NaN where exp has a limit, and keeps the sign of a real -0.
+    return np.where(np.isfinite(result) & (x != 0), result, np.exp(x) - 1)
+
+
+def _complex_log1p(x: Array) -> Array:
+    result = np.asarray(np.log1p(x))  # which adds the 1 first, and so loses a small real part
+    near_zero = 0.5 * np.log1p(x.real * (2 + x.real) + x.imag * x.imag)
+    np.copyto(result.real, near_zero, where=np.abs(x) < 0.5)
+    return result
+
+
 def _log10(x: Array) -> Array:
     # NumPy's float32 routine gives 2.0000002 for 100.
     return np.log10(x, dtype=np.float64) if x.dtype in FLOATS else np.log10(x)
@@ -40,9 +53,29 @@ def _power(base: Array, exponent: Array) -> Array:
 
 
 EXP = define(Op("exp", "e^x", np.exp, INEXACT, ulp=4, cost=30))
-EXPM1 = define(Op("expm1", "e^x - 1, accurate near 0", np.expm1, INEXACT, ulp=4, cost=40))
+EXPM1 = define(
+    Op(
+        "expm1",
+        "e^x - 1, accurate near 0",
+        np.expm1,
+        INEXACT,
+        ulp=4,
+        cost=40,
+        complex_cpu=_complex_expm1,
+    )
+)
 LOG = define(Op("log", "the natural logarithm", np.log, INEXACT, ulp=4, cost=35))
-LOG1P = define(Op("log1p", "ln(1 + x), accurate near 0", np.log1p, INEXACT, ulp=4, cost=45))
+LOG1P = define(
+    Op(
+        "log1p",
+        "ln(1 + x), accurate near 0",
+        np.log1p,
+        INEXACT,
+        ulp=4,
+        cost=45,
+        complex_cpu=_complex_log1p,
+    )
+)
 LOG2 = define(Op("log2", "the base-2 logarithm", np.log2, INEXACT, ulp=4, cost=35))
 LOG10 = define(Op("log10", "the base-10 logarithm", _log10, INEXACT, ulp=4, cost=38))
 LOGADDEXP = define(

@@ -58,6 +58,7 @@ class Op:
     takes_dtype: frozenset[DType] = frozenset()  # the result dtypes a caller may choose from
     conditions: int = 0  # leading inputs that are bool, and take no part in promotion
     snippet: Snippet | None = None  # only for users' ops
+    complex_cpu: Callable[..., Array] | None = None  # in place of `cpu`, where that is wrong
 
     def __repr__(self) -> str:
         return f"<op {self.name}>"
