@@ -1,6 +1,7 @@
 """Reductions as trees: each pass totals parts of each line, until one part is left."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from glbackend.glsl import library
 from glbackend.glsl.expression import Entry
@@ -17,7 +18,9 @@ from glbackend.kernels.reduce import Fold, Locate, Reduce, Span, folded, neighbo
 _LOOP_BUDGET = 60_000
 _MAX_READS = 512  # of the operand, by one invocation
 _MIN_READS = 32
-_BUSY_INVOCATIONS = 1 << 15  # enough to keep every core at work
+_BUSY_INVOCATIONS = 1 << 14  # enough to keep every core at work
+_THREADS = 128  # of a workgroup
+_NEIGHBOURS = 16  # threads that read one row together, when columns are totalled
 
 
 @dataclass(frozen=True)
@@ -27,12 +30,22 @@ class ReduceProgram(Program):
     lanes: int
     walk: str  # rows or columns
     entry: Entry
+    shared: bool
 
     def body(self) -> Body:
         place = "(first_lane(index) / LANES)" if self.entry == Entry.TEXEL else "index"
         walk = library.read(f"kernels/reduce_{self.walk}.glsl").replace("PLACE(index)", place)
-        skeleton = f"{walk}\n{library.read('kernels/reduce.glsl')}"
-        return self.accumulator.body({"x": self.operand}, self.lanes, self.entry, skeleton)
+        kernel = library.read(f"kernels/reduce{'_shared' if self.shared else ''}.glsl")
+        skeleton = library.substitute(f"{walk}\n{kernel}", {"THREADS": str(_THREADS)})
+        body = self.accumulator.body({"x": self.operand}, self.lanes, self.entry, skeleton)
+        return body._replace(threads=_THREADS if self.shared else 0)
+
+
+class Cut(NamedTuple):
+    """How a pass divides each line."""
+
+    chunk: int  # elements in a part
+    sharers: int = 1  # threads of a workgroup that total one part together
 
 
 @lower_operation.register
@@ -57,11 +70,11 @@ def _tree(
     totals = first_totals(schedule, operation, source, spans[0])
     while spans:
         span, *spans = spans
-        chunk = _chunk(span, totals, schedule.target)
-        partials = span._replace(length=-(-span.length // chunk))
+        cut = _cut(span, totals, schedule.target)
+        partials = span._replace(length=-(-span.length // cut.chunk))
         if partials.length > 1:
             spans.insert(0, partials)
-        slots = total_parts(schedule, operation, accumulator, totals, span, chunk, final=not spans)
+        slots = total_parts(schedule, operation, accumulator, totals, span, cut, final=not spans)
         totals = Totals.stored(slots, partials.size)
     return slots
 
@@ -72,19 +85,25 @@ def total_parts(
     accumulator: Accumulator,
     totals: Totals,
     span: Span,
-    chunk: int,
+    cut: Cut,
     final: bool = False,
 ) -> tuple[Slot, ...]:
-    """Add the pass that totals each `chunk` elements along the span."""
-    target = schedule.target
+    """Add the pass that totals each part of the span."""
+    target, (chunk, sharers) = schedule.target, cut
     size = span.outer * -(-span.length // chunk) * span.inner
     walk = "rows" if _along_rows(span, target) else "columns"
     entry = Entry.TEXEL if walk == "rows" or span.inner % target.lanes == 0 else Entry.LANES
-    program = ReduceProgram(accumulator, totals.expressions, target.lanes, walk, entry)
+    program = ReduceProgram(accumulator, totals.expressions, target.lanes, walk, entry, sharers > 1)
     outputs = tuple(target.slot(dtype, size) for dtype in accumulator.outputs)
     uniforms = span_uniforms(operation, accumulator.dtype, span, chunk)
     uniforms |= {"u_last": ints(size - 1), "u_final": ints(final)}
-    launch = Pass(program, {}, outputs, uniforms, (chunk + 8) * totals.work * target.lanes)
+    work, groups = (chunk + 8 * sharers) * totals.work * target.lanes, 0
+    if sharers > 1:
+        texels = _THREADS // sharers  # a workgroup
+        work, groups = work * texels, -(-size // (texels * target.lanes))
+        spacing = 1 if span.inner == 1 else texels
+        uniforms |= {"u_sharers": ints(sharers), "u_spacing": ints(spacing)}
+    launch = Pass(program, {}, outputs, uniforms, work, groups)
     totals.bind("x", launch.inputs, uniforms)
     schedule.passes.append(launch)
     return outputs
@@ -94,14 +113,17 @@ def _along_rows(span: Span, target: Target) -> bool:
     return span.inner == 1 and target.lanes == 4
 
 
-def _chunk(span: Span, totals: Totals, target: Target) -> int:
-    """How many elements of a line one pass totals. An invocation reads about as many texels."""
-    reads = _MAX_READS
+def _cut(span: Span, totals: Totals, target: Target) -> Cut:
+    reads = _MAX_READS  # about how many texels an invocation reads
     if span.size > _MAX_READS * _MAX_READS or not target.software:
         reads = max(_MIN_READS, min(span.size // target.lanes // _BUSY_INVOCATIONS, reads))
-    reads = max(4, min(reads, _LOOP_BUDGET // totals.work - 8))
-    if span.length <= reads:
-        return span.length
-    # Parts of equal length, in whole texels.
-    parts = -(-span.length // reads)
-    return -(-span.length // (4 * parts)) * 4
+    sharers = 1
+    if target.compute:
+        reads = _MIN_READS
+        most = _THREADS if span.inner < _NEIGHBOURS else _THREADS // _NEIGHBOURS
+        sharers = min(1 << ((span.length - 1) // reads).bit_length(), most)
+    longest = sharers * max(4, min(reads, _LOOP_BUDGET // totals.work - 8))
+    if span.length <= longest:
+        return Cut(span.length, sharers)
+    parts = -(-span.length // longest)
+    return Cut(-(-span.length // (4 * parts)) * 4, sharers)  # of equal length, in whole texels

@@ -7,7 +7,7 @@ from glbackend.glsl.expression import Entry
 from glbackend.glsl.folds import Accumulator, Totals, divisor_uniform, span_uniforms
 from glbackend.glsl.lowering import Schedule, lower_operation
 from glbackend.glsl.passes import Body, Pass, Program, ints
-from glbackend.glsl.reduce import total_parts
+from glbackend.glsl.reduce import Cut, total_parts
 from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import Slot
 from glbackend.kernels.expression import Expression, stored_operand
@@ -56,7 +56,7 @@ def _running(
     carry = totals  # any will do for a single part, which carries nothing
     if span.length > chunk:
         parts = span._replace(length=-(-span.length // chunk))
-        slots = total_parts(schedule, operation, accumulator, totals, span, chunk)
+        slots = total_parts(schedule, operation, accumulator, totals, span, Cut(chunk))
         slots = _running(schedule, operation, accumulator, Totals.stored(slots, parts.size), parts)
         carry = Totals.stored(slots, parts.size)
     program = ScanProgram(accumulator, totals.expressions, carry.expressions, target.lanes)
