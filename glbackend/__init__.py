@@ -1,6 +1,8 @@
 """NumPy-style tensors that run as GLSL shaders, with a NumPy kernel behind every op."""
 
 from glbackend import compat, fft, linalg, nn
+from glbackend import numpy_calls as _numpy_calls  # noqa: F401 (a tensor's methods use it)
+from glbackend import pickling as _pickling  # noqa: F401 (likewise)
 from glbackend.api.activations import (
     clipped_relu,
     elu,

@@ -11,6 +11,7 @@ from glbackend.dtypes import PYTHON_DEFAULTS, Array, DType, Scalar, as_dtype
 from glbackend.graph import build
 from glbackend.graph.nodes import Constant, Node
 from glbackend.layout import Layout, Shape, contiguous
+from glbackend.methods import ArrayMethods
 from glbackend.ops import arithmetic, bitwise, comparison, division, exponential
 from glbackend.ops.record import Op
 from glbackend.recording import recording
@@ -49,11 +50,11 @@ def _operators(op: Op) -> tuple[_Binary, _Binary, _Binary]:
     return _operator(op), _operator(op, reflected=True), in_place
 
 
-class Tensor:
+class Tensor(ArrayMethods):
     """An array on a `Backend`. Make one with `asarray`; work on it runs when a value is needed."""
 
     __slots__ = ("__weakref__", "_backend", "_layout", "_storage", "_viewed", "_writable")
-    __array_priority__ = 100  # so that `ndarray + tensor` is ours to compute
+    __array_priority__ = 100  # so that a masked array or a matrix leaves `+` to us
 
     def __init__(
         self,
@@ -93,7 +94,7 @@ class Tensor:
 
     def _check_writable(self) -> None:
         if not self._writable:
-            raise ValueError("a broadcast or diagonal is read-only; use asarray(x, copy=True)")
+            raise ValueError("this view is read-only, as a broadcast is; write to x.copy()")
         if recording.get() not in (None, self._storage.made_under):
             raise ValueError(
                 "cannot export a write to a captured tensor: a module keeps no state between runs. "
@@ -234,9 +235,6 @@ class Tensor:
 
     def __setitem__(self, key: Any, value: TensorLike) -> None:
         namespace().api.indexing.set_item(self, key, value)
-
-    def __repr__(self) -> str:
-        return f"Tensor(shape={self.shape}, dtype={self.dtype})"
 
     def __neg__(self) -> "Tensor":
         return apply(arithmetic.NEGATIVE, self)

@@ -10,8 +10,8 @@ from tests.processes import NO_DRIVER, ROOT, linux_only, run_python
 # A module may import its own layer and those on earlier rows, but no other on its own row.
 LAYERS = [
     ["dtypes", "errors", "layout", "recording", "settings"],
-    ["fallbacks", "forks", "host_input", "ops"],
-    ["kernels"],
+    ["fallbacks", "forks", "host_input", "ops", "printing"],
+    ["kernels", "methods"],
     ["glsl", "cpu", "graph"],
     ["budgets", "gpu", "placement", "profiling"],
     ["engine"],
@@ -19,7 +19,7 @@ LAYERS = [
     ["explanation", "tensor"],
     ["backend"],
     ["api"],
-    ["nn", "linalg", "fft", "webgl"],
+    ["nn", "linalg", "fft", "numpy_calls", "pickling", "webgl"],
     ["compat"],
     ["__init__"],
     ["__main__"],

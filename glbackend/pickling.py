@@ -1,0 +1,33 @@
+"""The pickle format. Stored pickles name `glbackend.pickling.load_tensor`: it must never move."""
+
+from pickle import UnpicklingError
+from typing import Any
+
+import numpy as np
+
+from glbackend.backend import default_backend
+from glbackend.dtypes import as_dtype
+from glbackend.tensor import Tensor
+
+FORMAT_VERSION = 1
+
+
+def saved_fields(x: Tensor) -> tuple[int, str, tuple[int, ...], bytes]:
+    """The arguments of `load_tensor`. The elements are row-major and little-endian."""
+    data = x.numpy().astype(x.dtype.newbyteorder("<"), copy=False).tobytes()
+    return FORMAT_VERSION, x.dtype.name, x.shape, data
+
+
+def load_tensor(version: int, *fields: Any) -> Tensor:
+    """The pickled tensor, on the default backend."""
+    if version != FORMAT_VERSION:
+        raise UnpicklingError(
+            f"this tensor was pickled in format {version!r}, and this glbackend reads formats up "
+            f"to {FORMAT_VERSION}; upgrade glbackend"
+        )
+    try:
+        dtype, shape, data = fields
+        array = np.frombuffer(data, as_dtype(dtype).newbyteorder("<")).reshape(shape)
+    except (TypeError, ValueError) as error:
+        raise UnpicklingError(f"this tensor's pickle is damaged: {error}") from None
+    return default_backend().asarray(array)
