@@ -2,7 +2,7 @@
 
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from functools import wraps
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -16,7 +16,7 @@ from glbackend.fallbacks import Fallbacks
 from glbackend.glsl.storage import MAX_ELEMENTS
 from glbackend.graph.nodes import Apply, Buffer, Call, Constant, Data, Node, owner
 from glbackend.graph.plan import Step, plan
-from glbackend.placement import prefers_shader
+from glbackend.placement import estimate
 from glbackend.profiling import Profile, Stats
 from glbackend.settings import Settings
 
@@ -167,13 +167,14 @@ class Engine:
         """Whether it undertakes to check `indices` against an axis later, when they have values."""
         return False
 
-    def runs_as_shader(self, step: Step) -> bool:
+    def runs_as_shader(self, step: Step, will_be_textures: Container[Node] = ()) -> bool:
         if self.device is None or step.output.host_dtype is not None:
             return False
         if self.settings.mode == "gl" or step.kernel.shader_only:
             return True
-        # A context that is gone is tried, so that the user hears of it.
-        return self.device.context.gone is not None or prefers_shader(step, self.device.target)
+        if self.device.context.gone is not None:  # tried, so that the user hears of it
+            return True
+        return estimate(step, self.device.target, will_be_textures).prefers_shader
 
     def report_fallback(self, name: str, reason: str) -> None:
         """Say that `name` can only run on NumPy, unless everything does."""

@@ -8,6 +8,7 @@ from glbackend.glsl.passes import Program
 from glbackend.glsl.shells import Shell, shader
 from glbackend.graph.nodes import Node
 from glbackend.graph.plan import plan
+from glbackend.placement import estimate
 
 
 def explanation(engine: Engine, nodes: Iterable[Node]) -> str:
@@ -17,13 +18,18 @@ def explanation(engine: Engine, nodes: Iterable[Node]) -> str:
 
 def _lines(engine: Engine, nodes: Iterable[Node]) -> Iterator[str]:
     programs: dict[Program, int] = {}
+    textures: set[Node] = set()
     for number, step in enumerate(plan(nodes, engine.settings.fuse), 1):
         kernel = step.kernel
         heading = f"kernel {number}: {kernel.label} -> {kernel.dtype} {kernel.shape}"
-        if engine.device is None or not engine.runs_as_shader(step):
-            yield f"{heading}, on NumPy"
+        why = ""
+        if engine.device and engine.settings.mode == "auto" and step.output.host_dtype is None:
+            why = f"; {estimate(step, engine.device.target, textures)}"
+        if engine.device is None or not engine.runs_as_shader(step, textures):
+            yield f"{heading}, on NumPy{why}"
             continue
-        yield f"{heading}, on {engine.device.context.renderer}"
+        yield f"{heading}, on {engine.device.context.renderer}{why}"
+        textures.update([*step.inputs, step.output])
         for launch in glsl.lower(kernel, engine.device.target).passes:
             grid = launch.outputs[0]
             yield (

@@ -15,6 +15,7 @@ from glbackend.glsl.passes import Pass, ints
 from glbackend.glsl.shells import COMPUTE_GROUP
 from glbackend.glsl.storage import Slot, Target
 from glbackend.gpu.context import CLOSED, LOST, Context
+from glbackend.gpu.launch_choice import compute_is_faster
 from glbackend.gpu.opening import adopt, open_headless
 from glbackend.gpu.programs import Compiled, ProgramCache
 from glbackend.gpu.self_check import self_check
@@ -150,6 +151,10 @@ class Device:
         self.target = target._replace(lanes=4, max_side=1)
         try:
             self_check(self)
+            if self._settings.launch == "auto" and target.workgroups and not target.software:
+                self.pool.release(CLOSED)
+                self.pool = TexturePool(self.context, target.max_side, None)
+                target = target._replace(compute=compute_is_faster(self, target))
             self.pool.release(CLOSED)
             self.programs.release()
             for _ in range(len(_abandoned)):

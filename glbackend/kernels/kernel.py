@@ -22,6 +22,10 @@ class Operation:
         """What messages, `explain` and `profile` call it."""
         return type(self).__name__.lower()
 
+    def multiply_adds(self, kernel: "Kernel") -> int:
+        """Its arithmetic, where that outgrows reading its operands. Placement weighs it."""
+        return 0
+
 
 @dataclass(frozen=True)
 class Elementwise(Operation):

@@ -1,0 +1,107 @@
+"""Each peer under glbackend's names, with its own best kernels, so that a workload is written once."""
+
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+import glbackend as gl
+
+_SHARED = [
+    "exp",
+    "log",
+    "tanh",
+    "sin",
+    "cos",
+    "sqrt",
+    "where",
+    "clip",
+    "sum",
+    "mean",
+    "reshape",
+    "float32",
+    "uint8",
+]
+
+
+def _namespace(library: Any, **functions: Any) -> SimpleNamespace:
+    shared = {name: getattr(library, name) for name in _SHARED}
+    return SimpleNamespace(Tensor=Any, **shared | functions)
+
+
+def for_glbackend(backend: gl.Backend) -> SimpleNamespace:
+    own = {"asarray": backend.asarray, "copy": partial(gl.asarray, copy=True)}
+    return SimpleNamespace(**{name: getattr(gl, name) for name in [*gl.__all__, "nn"]} | own)
+
+
+def for_numpy_like(xp: Any, erf: Any) -> SimpleNamespace:
+    """NumPy or CuPy, with the network layers as their users write them."""
+
+    def softmax(x):
+        exponentials = xp.exp(x - x.max(-1, keepdims=True))
+        return exponentials / exponentials.sum(-1, keepdims=True)
+
+    def layer_norm(x, _, weight=None, bias=None, eps=1e-5):
+        y = (x - x.mean(-1, keepdims=True)) / xp.sqrt(x.var(-1, keepdims=True) + eps)
+        return y if weight is None else y * weight + bias
+
+    def taps(x, side, stride, padding, fill):
+        padded = xp.pad(x[0], ((0, 0), (padding,) * 2, (padding,) * 2), constant_values=fill)
+        rows, columns = (size - side + 1 for size in padded.shape[1:])
+        corners = np.ndindex(side, side)
+        return [padded[:, i : i + rows : stride, j : j + columns : stride] for i, j in corners]
+
+    def conv2d(x, weight, stride=1, padding=0):
+        unfolded = xp.stack(taps(x, weight.shape[-1], stride, padding, 0), 1)
+        product = weight.reshape(len(weight), -1) @ unfolded.reshape(weight[0].size, -1)
+        return product.reshape(1, -1, *unfolded.shape[2:])
+
+    def max_pool2d(x, side, stride, padding):
+        return xp.stack(taps(x, side, stride, padding, -np.inf)).max(0)[None]
+
+    return _namespace(
+        xp,
+        asarray=xp.asarray,
+        astype=lambda x, dtype: x.astype(dtype),
+        copy=lambda x: x.copy(),
+        take=xp.take,
+        permute_dims=xp.transpose,
+        relu=lambda x: xp.maximum(x, 0),
+        rsqrt=lambda x: 1 / xp.sqrt(x),
+        gelu=lambda x: 0.5 * x * (1 + erf(x * 0.5**0.5)),
+        nn=SimpleNamespace(
+            softmax=softmax, layer_norm=layer_norm, conv2d=conv2d, max_pool2d=max_pool2d
+        ),
+    )
+
+
+def for_jax(jax: Any) -> SimpleNamespace:
+    xp = for_numpy_like(jax.numpy, jax.scipy.special.erf)
+    xp.compile = jax.jit
+    xp.nn.conv2d = lambda x, weight, stride=1, padding=0: jax.lax.conv(
+        x, weight, (stride, stride), [(padding, padding)] * 2
+    )
+    return xp
+
+
+def for_torch(torch: Any, device: str) -> SimpleNamespace:
+    functional = torch.nn.functional
+    return _namespace(
+        torch,
+        asarray=partial(torch.as_tensor, device=device),
+        astype=torch.Tensor.to,
+        copy=torch.Tensor.contiguous,
+        reshape=torch.Tensor.reshape,
+        take=lambda x, indices, axis: torch.index_select(x, axis, indices),
+        permute_dims=torch.permute,
+        relu=torch.relu,
+        rsqrt=torch.rsqrt,
+        gelu=functional.gelu,
+        nn=SimpleNamespace(
+            softmax=partial(torch.softmax, dim=-1),
+            layer_norm=lambda x, size, *rest, **eps: functional.layer_norm(x, [size], *rest, **eps),
+            conv2d=functional.conv2d,
+            max_pool2d=functional.max_pool2d,
+        ),
+    )

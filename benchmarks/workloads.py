@@ -1,0 +1,169 @@
+"""What is measured. Each workload is written once, over a namespace `xp` from `namespaces`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from math import isqrt
+from typing import Any
+
+import numpy as np
+
+from grade_photo import grade
+from photos import load_photo
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    inputs: Callable[[int], list[np.ndarray]]  # from the number of elements
+    function: Callable[..., Any]  # of xp and the inputs
+    numexpr: tuple[str, ...] = ()  # "name = expression" steps over x, y, z; the last is the result
+    glsl: str | None = None  # for `bare.BareElementwise`
+    largest: int = 1 << 26
+    tolerance: float = 1e-4  # of the largest result
+    only_size: int | None = None  # for inputs whose size is fixed
+    weights: Callable[[], dict[str, np.ndarray]] | None = None  # a network's, passed after xp
+
+    def sizes(self, wanted: list[int]) -> list[int]:
+        return [self.only_size] if self.only_size else [n for n in wanted if n <= self.largest]
+
+    def bound_to(self, xp: Any) -> Callable[..., Any]:
+        """The function of the inputs alone, compiled if `xp` compiles."""
+        function = getattr(xp, "compile", lambda eager: eager)(partial(self.function, xp))
+        if self.weights is None:
+            return function
+        return partial(function, {name: xp.asarray(w) for name, w in self.weights().items()})
+
+
+def normal(*shape: int, seed: int = 0) -> np.ndarray:
+    return np.random.default_rng(seed).standard_normal(shape, np.float32)
+
+
+def vectors(count: int) -> Callable[[int], list[np.ndarray]]:
+    return lambda size: [normal(size, seed=seed) for seed in range(count)]
+
+
+def matrices(count: int) -> Callable[[int], list[np.ndarray]]:
+    return lambda size: [normal(isqrt(size), isqrt(size), seed=seed) for seed in range(count)]
+
+
+def gelu(xp, x):
+    return 0.5 * x * (1 + xp.tanh(0.7978845 * (x + 0.044715 * x * x * x)))
+
+
+def trigonometric(xp, x, y, z):
+    inner = xp.sin(x - y) ** 2 + xp.cos(x) * xp.cos(y) * xp.sin(z) ** 2 + 2
+    return xp.sqrt(inner) * xp.exp(-z * z)
+
+
+def photograph(size: int) -> list[np.ndarray]:
+    """The example's photograph, tiled to about `size` samples."""
+    side = isqrt(size // 3)
+    photo = load_photo()
+    return [np.tile(photo, (side // 400 + 1, side // 600 + 1, 1))[:side, :side].copy()]
+
+
+def options(size: int) -> list[np.ndarray]:
+    """Spot prices, strike prices and years to expiry."""
+    rng = np.random.default_rng(0)
+    return [rng.uniform(*span, size).astype(np.float32) for span in [(5, 30), (1, 100), (0.25, 10)]]
+
+
+# Abramowitz and Stegun's 26.2.17, since neither NumPy nor numexpr nor GLSL has erf.
+_TAIL = (
+    "(0.31938153 + k * (-0.356563782 + k * (1.781477937 + k * (-1.821255978 + k * 1.330274429))))"
+)
+
+
+def normal_cdf(xp, d):
+    k = 1 / (1 + 0.2316419 * abs(d))
+    p = 0.31938153 + k * (-0.356563782 + k * (1.781477937 + k * (-1.821255978 + k * 1.330274429)))
+    tail = 0.39894228 * xp.exp(-0.5 * d * d) * k * p
+    return xp.where(d > 0, 1 - tail, tail)
+
+
+def black_scholes(xp, spot, strike, years):
+    """Call prices at an interest rate of 2% and a volatility of 30%."""
+    spread = 0.3 * xp.sqrt(years)
+    d = (xp.log(spot / strike) + 0.065 * years) / spread
+    return spot * normal_cdf(xp, d) - strike * xp.exp(-0.02 * years) * normal_cdf(xp, d - spread)
+
+
+def _cdf_steps(name: str, d: str) -> tuple[str, ...]:
+    return (
+        f"k = 1.0 / (1.0 + 0.2316419 * abs({d}))",
+        f"{name} = 0.39894228 * exp(-0.5 * {d} * {d}) * k * {_TAIL}",
+    )
+
+
+_BLACK_SCHOLES_STEPS = (
+    "s = 0.3 * sqrt(z)",
+    "d = (log(x / y) + 0.065 * z) / s",
+    *_cdf_steps("p", "d"),
+    *_cdf_steps("q", "(d - s)"),
+)
+_GELU = "0.5 * x * (1.0 + tanh(0.7978845 * (x + 0.044715 * x * x * x)))"
+
+
+def stencil(xp, x):
+    return 0.2 * (x[1:-1, 1:-1] + x[:-2, 1:-1] + x[2:, 1:-1] + x[1:-1, :-2] + x[1:-1, 2:])
+
+
+def feature_maps(size: int) -> list[np.ndarray]:
+    side = isqrt(size // 64)
+    return [normal(1, 64, side, side), normal(64, 64, 3, 3, seed=1)]
+
+
+CHAINS = [
+    Workload("gelu", vectors(1), gelu, (f"r = {_GELU}",), f"result = {_GELU};"),
+    Workload(
+        "trigonometric",
+        vectors(3),
+        trigonometric,
+        ("r = sqrt(sin(x - y)**2 + cos(x) * cos(y) * sin(z)**2 + 2) * exp(-z * z)",),
+        "vec4 a = sin(x - y), b = sin(z);"
+        "result = sqrt(a * a + cos(x) * cos(y) * b * b + 2.0) * exp(-z * z);",
+    ),
+    Workload(
+        "photo",
+        photograph,
+        lambda xp, pixels: grade(xp, pixels, 0.75),
+        (
+            "e = x * (1 / 255.0)",
+            "l = where(e <= 0.04045, e * (1 / 12.92), ((e + 0.055) * (1 / 1.055))**2.4) * 0.75 * balance",
+            "l = l * (2.51 * l + 0.03) / (l * (2.43 * l + 0.59) + 0.14) * (1 - 0.6 * (down + across)**2)",
+            "l = where(l < 0, 0, where(l > 1, 1, l))",
+            "r = where(l <= 0.0031308, l * 12.92, 1.055 * l**(1 / 2.4) - 0.055) * 255 + 0.5",
+        ),
+        tolerance=1.01 / 200,
+    ),
+    Workload(
+        "black-scholes",
+        options,
+        black_scholes,
+        (
+            *_BLACK_SCHOLES_STEPS,
+            "r = x * where(d > 0, 1 - p, p) - y * exp(-0.02 * z) * where(d > s, 1 - q, q)",
+        ),
+        f"vec4 s, d, k, p, q; {'; '.join(_BLACK_SCHOLES_STEPS)};"
+        "result = x * mix(p, 1.0 - p, greaterThan(d, vec4(0.0)))"
+        " - y * exp(-0.02 * z) * mix(q, 1.0 - q, greaterThan(d, s));",
+    ),
+]
+
+WORKLOADS = [
+    Workload("add", vectors(2), lambda xp, x, y: x + y, ("r = x + y",), "result = x + y;"),
+    Workload("exp", vectors(1), lambda xp, x: xp.exp(x), ("r = exp(x)",), "result = exp(x);"),
+    *CHAINS,
+    Workload("stencil", matrices(1), stencil),
+    Workload("sum", matrices(1), lambda xp, x: xp.sum(x), tolerance=1e-3),
+    Workload("sum-rows", matrices(1), lambda xp, x: xp.sum(x, axis=1)),
+    Workload("sum-columns", matrices(1), lambda xp, x: xp.sum(x, axis=0)),
+    Workload("softmax", matrices(1), lambda xp, x: xp.nn.softmax(x)),
+    Workload("layer-norm", matrices(1), lambda xp, x: xp.nn.layer_norm(x, x.shape[-1])),
+    Workload("transpose", matrices(1), lambda xp, x: xp.copy(x.T)),
+    Workload("matmul", matrices(2), lambda xp, x, y: x @ y, largest=1 << 20),
+    Workload(
+        "convolution", feature_maps, lambda xp, x, w: xp.nn.conv2d(x, w, padding=1), largest=1 << 20
+    ),
+]
