@@ -1,9 +1,11 @@
 """Fusion never changes a result: random expression graphs give the same bits however they run."""
 
+from itertools import count, islice
+
 import numpy as np
 import pytest
 from op_cases import cases
-from samples import is_slow, random_values, same_bits, special_values
+from samples import random_values, same_bits, special_values
 
 import glbackend as gl
 from glbackend.tensor import apply
@@ -55,16 +57,16 @@ def random_graph(backend, seed):
     return gl.where(compared, values[-1], gl.astype(pick(values), values[-1].dtype)), names
 
 
-@pytest.fixture(scope="module")
-def unfused_cpu():
-    return gl.Backend("cpu", fuse=False)
+def telling_seeds(backend, first):
+    """The seeds from `first` whose graphs do not collapse to a few values."""
+    return (seed for seed in count(first) if len(np.unique(random_graph(backend, seed)[0])) > 20)
 
 
-@pytest.mark.parametrize("seeds", [range(start, start + 6) for start in (0, 6, 12)], ids=str)
-def test_shaders_agree_fused_or_not_and_packed_or_not(shared_backends, new_backend, seeds):
+@pytest.mark.parametrize(("first", "packed"), [(0, True), (100, False)])
+def test_shaders_agree_fused_or_not_and_packed_or_not(shared_backends, new_backend, first, packed):
     fused = [shared_backends("packed"), shared_backends("scalar")]
-    unfused = new_backend(fuse=False, packed=seeds.start != 6)
-    for seed in seeds[:2] if is_slow(unfused) else seeds:
+    unfused = new_backend(fuse=False, packed=packed)
+    for seed in islice(telling_seeds(shared_backends("cpu"), first), 7):
         launches = unfused.stats().launches
         graph, names = random_graph(unfused, seed)
         want = graph.numpy()
@@ -73,8 +75,9 @@ def test_shaders_agree_fused_or_not_and_packed_or_not(shared_backends, new_backe
             assert same_bits(random_graph(backend, seed)[0].numpy(), want).all(), (seed, names)
 
 
-def test_numpy_kernels_agree_fused_or_not(shared_backends, unfused_cpu):
+def test_numpy_kernels_agree_fused_or_not(shared_backends):
+    unfused = gl.Backend("cpu", fuse=False)
     for seed in range(100):
-        graph, names = random_graph(unfused_cpu, seed)
+        graph, names = random_graph(unfused, seed)
         fused = random_graph(shared_backends("cpu"), seed)[0]
         assert same_bits(fused.numpy(), graph.numpy()).all(), (seed, names)
