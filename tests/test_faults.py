@@ -64,7 +64,7 @@ def driver(monkeypatch):
 
 
 def run(backend, k, tensors):
-    """An upload, two kernels, a wait and a download. `k` makes stale textures and uniforms wrong."""
+    """An upload, two kernels, a wait and a download. `k` makes anything stale wrong."""
     x = backend.asarray(DATA + k)
     tensors.append((x, DATA + k))
     y = x * k
