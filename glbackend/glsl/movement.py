@@ -42,7 +42,8 @@ class _Function(NamedTuple):
         if not self.aligned:
             return expression_function(self.name, self.expression, lanes, self.entry)
         function = expression_function(self.name, self.expression, lanes, Entry.TEXEL)
-        return f"{function}\n#define {self.name}(index) {self.name}(first_lane(index) >> 2)"
+        signature = f"{value_type(self.expression.dtype, lanes)} {self.name}(ivec4 index)"
+        return f"{function}\n{signature} {{ return {self.name}(index.x >> 2); }}"
 
 
 @dataclass(frozen=True)

@@ -22,11 +22,13 @@ void kernel(ivec2 position) {
     I index = texel_at(position) * LANES + LANE_OFFSETS;
     I steps = index - u_exact_at.x;
     // Each part of the count is exactly a float.
-    T coarse = T(abs(steps) & ~0xfff) * T(sign(steps)), fine = T(abs(steps) & 0xfff) * T(sign(steps));
+    I few = (abs(steps) & 0xfff) * sign(steps);
+    T coarse = T(steps - few), fine = T(few);
     T coarse_error, fine_error;
     T far = exact_product(coarse, from_bits(u_line.z), coarse_error);
     T near = exact_product(fine, from_bits(u_line.z), fine_error);
-    T lost = opaque(coarse_error + fine_error + T(steps) * from_bits(u_line.w) + from_bits(u_line.y));
+    T low_parts = T(steps) * from_bits(u_line.w) + from_bits(u_line.y);
+    T lost = opaque(coarse_error + fine_error + low_parts);
     T total = tracked_sum(far, near, lost);
     total = tracked_sum(total, from_bits(u_line.x), lost);
     T value = opaque(opaque(total + lost) * from_bits(u_scale.x)) * from_bits(u_scale.y);
