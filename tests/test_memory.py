@@ -83,8 +83,8 @@ with pytest.raises(gl.OutOfMemoryError, match="driver ran out.*33,554,432 bytes"
         gl.realize(held[-1])
 assert [y[-1].item() for y in held[:-1]] == [data[-1] + k for k in range(len(held) - 1)]
 del held[:-1]
+assert held[0].numpy()[-1] == data[-1] + k  # a download needs room too
 gl.realize(backend.asarray(np.broadcast_to(np.uint8(1), 48 << 20)))  # in what the pool gives up
-assert held[0][-1].item() == data[-1] + k
 """
     finished = run_python("-c", script)
     assert finished.returncode == 0, finished.stderr

@@ -9,7 +9,7 @@ import numpy as np
 
 from glbackend import forks
 from glbackend.dtypes import Array, DType
-from glbackend.errors import ContextError, OutOfMemoryError
+from glbackend.errors import ContextError
 from glbackend.glsl import Lowered
 from glbackend.glsl.passes import Pass, ints
 from glbackend.glsl.shells import COMPUTE_GROUP
@@ -83,7 +83,7 @@ class Device:
             self._busy = True
             try:
                 return work(*arguments)
-            except OutOfMemoryError:
+            except MemoryError:  # NumPy's too, since textures may be in host memory
                 self.programs.forget_uniforms()
             self.pool.make_room()  # only now, since the traceback held the first try's textures
             self._finish()  # a driver frees a texture only after its last reader has run
