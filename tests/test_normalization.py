@@ -71,6 +71,11 @@ def test_layer_norm_of_equal_elements_is_zero(any_backend):
     same(gl.nn.layer_norm(gl.asarray([[12345.678] * 7]), 7), np.zeros((1, 7), np.float32))
 
 
+def test_layer_norm_never_turns_an_overflow_into_zeros(any_backend):
+    x = gl.asarray([[-1e30, 1e30], [INF, 0], [LOWEST, LOWEST]])
+    same(gl.nn.layer_norm(x, 2), np.float32([[NAN, NAN], [NAN, NAN], [0, 0]]))
+
+
 def test_layer_norm_refuses_other_shapes(any_backend):
     x = gl.zeros((2, 3))
     with pytest.raises(ValueError, match="normalized_shape"):

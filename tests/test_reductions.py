@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import glbackend as gl
+from glbackend.glsl.shells import Shell
+from tests.test_glslang import fragment_shaders, validate
 
 TEXTURE_DTYPES = ["bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "float16"]
 HOST_DTYPES = ["int64", "uint64", "float64"]
@@ -198,7 +200,7 @@ def test_bad_arguments(any_backend):
     with pytest.raises(TypeError, match="correction"):
         gl.var(x, correction="1")
     with pytest.raises(OverflowError, match="int32"):
-        gl.count_nonzero(gl.ones(2**31))
+        gl.count_nonzero(gl.ones(2**31, device=gl.Backend("cpu")))
     with pytest.raises(TypeError, match="ordered"):
         gl.max(gl.Backend("cpu").asarray([1j, 2j]))
 
@@ -260,3 +262,40 @@ def test_loops_in_the_operand_never_reach_the_drivers_limit(gl_backend):
     for _ in range(12):
         chain = gl.fmod(huge, chain * 0 + 3 * 2.0**-100)
     assert gl.sum(chain).item() == 512 * 2.0**-99
+
+
+def test_more_elements_than_a_shader_indexes_are_refused(gl_backend):
+    with pytest.raises(gl.OutOfMemoryError):
+        gl.sum(gl.ones(2**32 + 8)).item()
+
+
+@pytest.mark.parametrize("shape", [(5, 9001), (300, 20), (2, 5000, 3)])
+def test_workgroups_share_the_parts(shape):
+    try:
+        backend = gl.Backend("gl", strict=True, launch="compute")
+    except gl.ContextError:
+        pytest.skip("no compute shaders")
+    array = full_range("int32", shape)
+    x, axis = backend.asarray(array), int(np.argmax(shape))
+    total = gl.sum(x, axis=axis)
+    assert "barrier()" in gl.explain(total)
+    same(total, array.sum(axis, dtype=np.int32))
+    same(gl.argmin(x, axis=axis), array.argmin(axis).astype(np.int32))
+    backend.close()
+
+
+@pytest.mark.parametrize("lanes", [4, 1])
+def test_the_shaders_are_valid_for_webgl(lanes, tmp_path):
+    functions = [gl.sum, gl.prod, gl.max, gl.argmin, gl.any, gl.cumulative_sum, gl.cumulative_prod]
+    texts = {
+        text
+        for dtype in ("float32", "uint8")
+        for axis in (0, 1)
+        for function in functions
+        for text in fragment_shaders(
+            function(gl.Backend("cpu").asarray(np.ones((5, 4), dtype)), axis=axis),
+            lanes,
+            Shell.WEBGL,
+        )
+    }
+    assert not validate(tmp_path, {f"{at}.frag": text for at, text in enumerate(texts)})

@@ -27,7 +27,9 @@ def evaluate(operand: Operand, inputs: Sequence[Array]) -> Array:
     instructions = operand.expression.instructions
     work = [at for at, (action, _, _) in enumerate(instructions) if action not in _LEAVES]
     if not work:
-        return np.broadcast_to(_leaves(operand, inputs, operand.shape)[0], operand.shape)
+        leaf = np.asarray(_leaves(operand, inputs, operand.shape)[0])
+        # A broadcast is read-only, and np.argmax copies such an array.
+        return leaf if leaf.shape == operand.shape else np.broadcast_to(leaf, operand.shape)
     shape = _common_shape(operand)
     leaves = _leaves(operand, inputs, shape)
     releases = _releases(operand, work)

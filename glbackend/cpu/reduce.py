@@ -1,6 +1,7 @@
 """Reductions and running totals on NumPy."""
 
 from functools import reduce
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from glbackend.ops.arithmetic import ADD, MULTIPLY
 from glbackend.ops.comparison import MAXIMUM
 
 _SHORT_AXIS = 8  # NumPy's loop along so few elements is slower than one call a slice
+_SHORT_ROW = 256
 _BRANCHES = 32  # of the tree that sums an outer axis
 _DOUBLED = {FLOAT32: FLOAT64, COMPLEX64: COMPLEX128}
 
@@ -44,8 +46,11 @@ def _along(ufunc: Any, array: Array, axis: int, dtype: DType) -> Array:
     if ufunc is not np.add or dtype not in INEXACT or is_pairwise or length <= _BRANCHES:
         return ufunc.reduce(array, axis, dtype)
     whole, rest = np.split(array, [length - length % _BRANCHES], axis)
-    blocks = whole.reshape(*array.shape[:axis], -1, _BRANCHES, *array.shape[axis + 1 :])
-    partials = np.add.reduce(blocks, axis + 1, dtype)
+    before, after = array.shape[:axis], array.shape[axis + 1 :]
+    if prod(after) < _SHORT_ROW:  # add long runs of rows to each other
+        partials = np.add.reduce(whole.reshape(*before, _BRANCHES, -1, *after), axis, dtype)
+    else:
+        partials = np.add.reduce(whole.reshape(*before, -1, _BRANCHES, *after), axis + 1, dtype)
     return _along(ufunc, partials, axis, dtype) + np.add.reduce(rest, axis, dtype)
 
 
@@ -72,6 +77,6 @@ def _scan(operation: Scan, kernel: Kernel, array: Array) -> Array:
             if carry is not None:
                 ufunc(carry, block[:, 0], out=block[:, 0])
             if block.shape[1] > 1:
-                ufunc.accumulate(block, 1, out=block)
+                block = ufunc.accumulate(block, 1)
             result[part], carry = block, block[:, -1]
     return result

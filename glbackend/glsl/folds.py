@@ -7,13 +7,19 @@ from typing import NamedTuple
 import numpy as np
 
 from glbackend.dtypes import INT32, DType
+from glbackend.errors import OutOfMemoryError
 from glbackend.glsl import library
-from glbackend.glsl.expression import Entry, expression_function, expression_snippets
+from glbackend.glsl.expression import (
+    Entry,
+    expression_function,
+    expression_inputs,
+    expression_snippets,
+)
 from glbackend.glsl.lowering import Schedule
-from glbackend.glsl.passes import Body, ints
+from glbackend.glsl.passes import Body, Reads, ints
 from glbackend.glsl.snippets import snippet, snippet_name, value_type
 from glbackend.glsl.sources import Source, divisor
-from glbackend.glsl.storage import Slot
+from glbackend.glsl.storage import MAX_ELEMENTS, Slot, Target
 from glbackend.kernels.expression import INDEX, OWN_INDEX, SCALAR, Expression, Instruction, Operand
 from glbackend.kernels.reduce import Fold, Locate, Span
 from glbackend.layout import Layout
@@ -75,11 +81,16 @@ class Accumulator(NamedTuple):
     def outputs(self) -> tuple[DType, ...]:
         return (self.dtype, INT32) if self.kind in ("position", "product") else (self.dtype,)
 
+    def reads(self, target: Target, *operands: Totals) -> Reads:
+        inputs = sum(len(source.slots) for totals in operands for source in totals)
+        return Reads.fastest(target, inputs, len(self.outputs))
+
     def body(
         self,
         operands: Mapping[str, tuple[Expression, Expression]],
         lanes: int,
         entry: Entry,
+        reads: Reads,
         skeleton: str,
     ) -> Body:
         """`skeleton`, after all that it calls."""
@@ -94,6 +105,7 @@ class Accumulator(NamedTuple):
             "V": value,
             "EXTRA": "T" if self.kind == "sum" else "I",
             "WIDENED": "ranked" if self.kind == "position" else value,
+            "PLACE": "texel_of" if entry == Entry.TEXEL else "I",
             "IDENTITY": _IDENTITY.get(self.dtype.kind, f"{value}(u_identity)"),
         }
         if self.op is not None:
@@ -102,11 +114,20 @@ class Accumulator(NamedTuple):
         shared = [library.read(f"kernels/{name}.glsl") for name in ("fold", f"fold_{self.kind}")]
         text = [expression_function(name, x, lanes, entry) for name, x in functions.items()]
         text.append(library.substitute("\n".join([*shared, skeleton]), words))
-        return Body("\n".join(text), self.outputs, lanes, tuple(snippets))
+        inputs = tuple(
+            sampler for item in functions.items() for sampler in expression_inputs(*item)
+        )
+        return Body(
+            "\n".join(text), self.outputs, lanes, tuple(snippets), reads=reads, inputs=inputs
+        )
 
 
 def first_totals(schedule: Schedule, operation: Fold, source: Source, span: Span) -> Totals:
     """What the first pass reads."""
+    if span.size > MAX_ELEMENTS:  # possible, since a fused operand needs no texture
+        raise OutOfMemoryError(
+            f"{operation.name} of {span.size:,} elements: a shader indexes {MAX_ELEMENTS:,}"
+        )
     # Nothing bounds a loop in a user's kernel, and inside ours it could pass the driver's limit.
     snippets = [op.snippet for op in source.operand.expression.ops if op.snippet]
     if any(_LOOP.search(f"{code.scalar} {code.packed}") for code in snippets):

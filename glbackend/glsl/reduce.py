@@ -7,7 +7,7 @@ from glbackend.glsl import library
 from glbackend.glsl.expression import Entry
 from glbackend.glsl.folds import Accumulator, Totals, first_totals, span_uniforms
 from glbackend.glsl.lowering import Schedule, lower_operation
-from glbackend.glsl.passes import Body, Pass, Program, ints
+from glbackend.glsl.passes import Body, Pass, Program, Reads, ints
 from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import Slot, Target
 from glbackend.kernels.expression import Expression
@@ -16,8 +16,8 @@ from glbackend.kernels.reduce import Fold, Locate, Reduce, Span, folded, neighbo
 
 # llvmpipe ends a shader's loops after 65,535 iterations. An operand's own are fewer than its work.
 _LOOP_BUDGET = 60_000
-_MAX_READS = 512  # of the operand, by one invocation
-_MIN_READS = 32
+_MAX_STEPS = 512  # of the operand, by one invocation
+_MIN_STEPS = 32
 _BUSY_INVOCATIONS = 1 << 14  # enough to keep every core at work
 _THREADS = 128  # of a workgroup
 _NEIGHBOURS = 16  # threads that read one row together, when columns are totalled
@@ -30,14 +30,15 @@ class ReduceProgram(Program):
     lanes: int
     walk: str  # rows or columns
     entry: Entry
+    reads: Reads
     shared: bool
 
     def body(self) -> Body:
-        place = "(first_lane(index) / LANES)" if self.entry == Entry.TEXEL else "index"
-        walk = library.read(f"kernels/reduce_{self.walk}.glsl").replace("PLACE(index)", place)
+        walk = library.read(f"kernels/reduce_{self.walk}.glsl")
         kernel = library.read(f"kernels/reduce{'_shared' if self.shared else ''}.glsl")
         skeleton = library.substitute(f"{walk}\n{kernel}", {"THREADS": str(_THREADS)})
-        body = self.accumulator.body({"x": self.operand}, self.lanes, self.entry, skeleton)
+        operands = {"x": self.operand}
+        body = self.accumulator.body(operands, self.lanes, self.entry, self.reads, skeleton)
         return body._replace(threads=_THREADS if self.shared else 0)
 
 
@@ -93,7 +94,10 @@ def total_parts(
     size = span.outer * -(-span.length // chunk) * span.inner
     walk = "rows" if _along_rows(span, target) else "columns"
     entry = Entry.TEXEL if walk == "rows" or span.inner % target.lanes == 0 else Entry.LANES
-    program = ReduceProgram(accumulator, totals.expressions, target.lanes, walk, entry, sharers > 1)
+    reads = accumulator.reads(target, totals)
+    program = ReduceProgram(
+        accumulator, totals.expressions, target.lanes, walk, entry, reads, sharers > 1
+    )
     outputs = tuple(target.slot(dtype, size) for dtype in accumulator.outputs)
     uniforms = span_uniforms(operation, accumulator.dtype, span, chunk)
     uniforms |= {"u_last": ints(size - 1), "u_final": ints(final)}
@@ -114,15 +118,15 @@ def _along_rows(span: Span, target: Target) -> bool:
 
 
 def _cut(span: Span, totals: Totals, target: Target) -> Cut:
-    reads = _MAX_READS  # about how many texels an invocation reads
-    if span.size > _MAX_READS * _MAX_READS or not target.software:
-        reads = max(_MIN_READS, min(span.size // target.lanes // _BUSY_INVOCATIONS, reads))
+    steps = _MAX_STEPS  # about how many texels an invocation reads
+    if span.size > _MAX_STEPS * _MAX_STEPS or not target.software:
+        steps = max(_MIN_STEPS, min(span.size // target.lanes // _BUSY_INVOCATIONS, steps))
     sharers = 1
     if target.compute:
-        reads = _MIN_READS
+        steps = _MIN_STEPS
         most = _THREADS if span.inner < _NEIGHBOURS else _THREADS // _NEIGHBOURS
-        sharers = min(1 << ((span.length - 1) // reads).bit_length(), most)
-    longest = sharers * max(4, min(reads, _LOOP_BUDGET // totals.work - 8))
+        sharers = min(1 << ((span.length - 1) // steps).bit_length(), most)
+    longest = sharers * max(4, min(steps, _LOOP_BUDGET // totals.work - 8))
     if span.length <= longest:
         return Cut(span.length, sharers)
     parts = -(-span.length // longest)

@@ -6,7 +6,7 @@ from glbackend.glsl import library
 from glbackend.glsl.expression import Entry
 from glbackend.glsl.folds import Accumulator, Totals, divisor_uniform, span_uniforms
 from glbackend.glsl.lowering import Schedule, lower_operation
-from glbackend.glsl.passes import Body, Pass, Program, ints
+from glbackend.glsl.passes import Body, Pass, Program, Reads, ints
 from glbackend.glsl.reduce import Cut, total_parts
 from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import Slot
@@ -26,11 +26,13 @@ class ScanProgram(Program):
     operand: tuple[Expression, Expression]
     carry: tuple[Expression, Expression]
     lanes: int
+    entry: Entry
+    reads: Reads
 
     def body(self) -> Body:
         operands = {"x": self.operand, "carry": self.carry}
         skeleton = library.read("kernels/scan.glsl")
-        return self.accumulator.body(operands, self.lanes, Entry.LANES, skeleton)
+        return self.accumulator.body(operands, self.lanes, self.entry, self.reads, skeleton)
 
 
 @lower_operation.register
@@ -59,7 +61,11 @@ def _running(
         slots = total_parts(schedule, operation, accumulator, totals, span, Cut(chunk))
         slots = _running(schedule, operation, accumulator, Totals.stored(slots, parts.size), parts)
         carry = Totals.stored(slots, parts.size)
-    program = ScanProgram(accumulator, totals.expressions, carry.expressions, target.lanes)
+    entry = Entry.LANES if span.inner % target.lanes else Entry.TEXEL
+    reads = accumulator.reads(target, totals, carry)
+    program = ScanProgram(
+        accumulator, totals.expressions, carry.expressions, target.lanes, entry, reads
+    )
     outputs = tuple(target.slot(dtype, span.size) for dtype in accumulator.outputs)
     uniforms = span_uniforms(operation, accumulator.dtype, span, chunk)
     uniforms |= {

@@ -81,17 +81,13 @@ class Deviations:
     """
 
     def __init__(self, name: str, node: Node, axes: tuple[int, ...]) -> None:
-        self._name, self._node, self._axes = name, node, axes
-        if node.dtype in INEXACT:
-            first = Layout(kept_shape(node.shape, axes), contiguous(node.shape).strides)
-            self._origin = build.view(node, first)
-        else:
-            self._origin = reduce(name, MINIMUM, node, axes, node.dtype)
-        self._mean = mean(name, self._shifted(), axes)
+        self._name, self._axes = name, axes
+        self._shifted = _shifted(name, node, axes)
+        self._mean = mean(name, self._shifted, axes)
 
     def node(self) -> Node:
-        """New nodes at each call, so that they fuse into each reader and are never stored."""
-        return build.elementwise(SUBTRACT, [self._shifted(), self._mean])
+        """A new node at each call, so that it fuses into its reader and is never stored."""
+        return build.elementwise(SUBTRACT, [self._shifted, self._mean])
 
     def variance(self, correction: float = 0) -> Node:
         distance = self.node()
@@ -102,10 +98,15 @@ class Deviations:
         freedom = count_along(squares.shape, self._axes) - correction
         return build.elementwise(DIVIDE, [total, freedom if freedom > 0 else nan])
 
-    def _shifted(self) -> Node:
-        dtype = self._node.dtype
-        working = working_dtype(dtype)
-        # Above the minimum, the difference of any two integers fits the unsigned type.
-        exact = working if dtype in INEXACT else np.dtype(f"u{dtype.itemsize}")
-        sides = [build.cast(side, exact) for side in (self._node, self._origin)]
-        return build.cast(build.elementwise(SUBTRACT, sides), working)
+
+def _shifted(name: str, node: Node, axes: tuple[int, ...]) -> Node:
+    """`node` less one element of each line, in the working dtype."""
+    working = working_dtype(node.dtype)
+    if node.dtype in INEXACT:
+        first = Layout(kept_shape(node.shape, axes), contiguous(node.shape).strides)
+        origin, exact = build.view(node, first), working
+    else:  # above the minimum, the difference of any two integers fits the unsigned type
+        origin = reduce(name, MINIMUM, node, axes, node.dtype)
+        exact = np.dtype(f"u{node.dtype.itemsize}")
+    sides = [build.cast(side, exact) for side in (node, origin)]
+    return build.cast(build.elementwise(SUBTRACT, sides), working)

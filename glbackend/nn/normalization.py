@@ -1,7 +1,7 @@
 """Softmax and its relatives, and layer normalization."""
 
 from collections.abc import Sequence
-from math import inf
+from math import inf, nan
 
 from glbackend.api import statistical
 from glbackend.api.axes import Axes, chosen_axes, without_axes
@@ -63,7 +63,9 @@ def layer_norm(
     if x.size:
         axes = tuple(range(x.ndim - len(shape), x.ndim))
         deviations = reductions.Deviations("layer_norm", x._node, axes)
-        scale = rsqrt(record(backend, deviations.variance()) + eps)
+        variance = record(backend, deviations.variance())
+        # If the squares overflow, a scale of 0 would pass for an answer.
+        scale = where(isfinite(variance), rsqrt(variance + eps), nan)
         result = record(backend, deviations.node()) * scale
     for name, value, apply in (("weight", weight, Tensor.__mul__), ("bias", bias, Tensor.__add__)):
         if value is not None:

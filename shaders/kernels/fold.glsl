@@ -23,5 +23,8 @@ State pick(B condition, State a, State b) {
 
 I divided(I n, ivec4 by) { return by.x == 1 ? n : axis_quotient(n, by); }
 
-// The results that a texel holds. Spare lanes repeat the last, so they read nothing out of range.
-I results_in(int texel) { return min(texel * LANES + LANE_OFFSETS, I(u_last)); }
+// The results that a texel holds. A spare texel repeats the last, so that no index overflows.
+I results_in(int texel) { return min(texel, u_last / LANES) * LANES + LANE_OFFSETS; }
+
+// PLACE makes an operand's argument from the lanes' indices. It is this, if they fill one texel.
+int texel_of(I index) { return int(uint(first_lane(index)) / uint(LANES)); }

@@ -1,9 +1,8 @@
-// Each lane totals a part of its own, whose elements lie `inner` apart. PLACE turns the lanes'
-// indices into the operand's argument: a texel, when they always fill one.
+// Each lane totals a part of its own, whose elements lie `inner` apart.
 
 // One in every `threads` elements of each of the parts whose totals go to `texel`.
 State share_of(int texel, int thread, int threads) {
-    I result = min(texel, u_last / LANES) * LANES + LANE_OFFSETS;
+    I result = results_in(texel);
     I part = divided(result, u_inner);
     I line = divided(part, u_parts);
     I along = (part - line * u_parts.x) * u_chunk;

@@ -3,7 +3,7 @@
 
 // One in every `threads` texels of each of the four parts whose totals go to `texel`.
 State share_of(int texel, int thread, int threads) {
-    ivec4 part = results_in(texel);
+    ivec4 part = min(results_in(texel), ivec4(u_last));
     ivec4 row = divided(part, u_parts);
     ivec4 along = (part - row * u_parts.x) * u_chunk;
     ivec4 first = row * u_length.x + along;
