@@ -61,6 +61,7 @@ def test_every_shader_is_valid(lanes, shell, tmp_path, register):
     by_four = register("by_four", "y = x0;", packed="y = x0 * k;", params=("k",))
     tensors = every_op() | {
         "lut": gl.lut(levels, np.ones(256, np.float32)),
+        "search": gl.searchsorted(levels, levels),
         "custom": by_four(by_lane(x + levels, k=1), k=2),
     }
     texts = {

@@ -138,6 +138,11 @@ class TestOnNumPy:
             with pytest.raises(linalg.LinAlgError):
                 getattr(linalg, name)([[bad, 0], [0, 1]])
 
+    def test_a_determinant_with_nan_is_nan(self):
+        x = gl.asarray([[[0, 1], [nan, 1]], [[0, 1], [1, 1]]])
+        assert_allclose(linalg.det(x).numpy(), [nan, -1])
+        assert_allclose(gl.stack(linalg.slogdet(x)).numpy(), [[nan, -1], [nan, 0]])
+
     def test_norms_of_wide_dtypes_do_not_overflow(self):
         assert_allclose(linalg.vector_norm(np.array([3e300, 4e300j])).numpy(), 5e300, rtol=1e-15)
         assert_allclose(linalg.vector_norm(np.array([3e-300, 4e-300])).numpy(), 5e-300, rtol=1e-15)
@@ -153,6 +158,7 @@ class TestOnNumPy:
             (lambda: linalg.cholesky(-gl.eye(2)), linalg.LinAlgError, "positive definite"),
             (lambda: linalg.det(gl.ones(2)), linalg.LinAlgError, "det takes matrices"),
             (lambda: linalg.matrix_power(X, 1), linalg.LinAlgError, "square"),
+            (lambda: linalg.solve(gl.eye(2), gl.ones(3)), ValueError, "do not match the rows"),
             (lambda: linalg.qr(X, mode="r"), ValueError, "reduced"),
             (lambda: linalg.cross(X, X), ValueError, "not of 5"),
             (lambda: linalg.outer(X, X), ValueError, "two vectors"),

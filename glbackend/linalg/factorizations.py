@@ -48,12 +48,16 @@ def cholesky(x: Tensor, /, *, upper: bool = False) -> Tensor:
 
 def det(x: Tensor, /) -> Tensor:
     """The determinant of each matrix. Runs on NumPy."""
-    return in_double("det", np.linalg.det, x)
+    return in_double("det", lambda a: _keeping_nan(np.linalg.det(a), a), x)
 
 
 def slogdet(x: Tensor, /) -> SignedLog:
     """The sign of each determinant, and the logarithm of its magnitude. Runs on NumPy."""
-    return SignedLog(*in_double("slogdet", np.linalg.slogdet, x))
+
+    def signed_log(matrices: Array) -> tuple[Array, ...]:
+        return tuple(_keeping_nan(part, matrices) for part in np.linalg.slogdet(matrices))
+
+    return SignedLog(*in_double("slogdet", signed_log, x))
 
 
 def eig(x: Tensor, /) -> Eigen:
@@ -86,6 +90,9 @@ def inv(x: Tensor, /) -> Tensor:
 
 def solve(x1: Tensor, x2: Tensor, /) -> Tensor:
     """The `x` with `x1 @ x == x2`, where `x2` is one vector or else matrices. Runs on NumPy."""
+    x1, x2 = factors("solve", x1, x2)
+    if x1.shape[-1:] != x2.shape[-2:][:1]:
+        raise ValueError(f"solve: the columns of {x1.shape} do not match the rows of {x2.shape}")
     return in_double("solve", np.linalg.solve, x1, x2)
 
 
@@ -164,6 +171,11 @@ def _with_tolerance(
     if rtol is None:  # integers are exact, so only the arithmetic's own error counts
         rtol = max(x.shape[-2:]) * float(np.finfo(x.dtype if x.dtype in INEXACT else FLOAT64).eps)
     return in_double(name, lambda matrices: function(matrices, np.asarray(rtol, FLOAT64)), x)
+
+
+def _keeping_nan(determinants: Array, matrices: Array) -> Array:
+    """LAPACK stops at a zero pivot, and gives 0 without having met the NaN."""
+    return np.where(np.isnan(matrices).any((-2, -1)), np.nan, determinants)
 
 
 def _finite(matrices: Array) -> Array:
