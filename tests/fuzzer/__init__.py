@@ -1,0 +1,1 @@
+"""A differential fuzzer: random programs on shaders, beside NumPy. See docs/testing.md."""

@@ -1,0 +1,64 @@
+"""Runs many programs over a spread of backends, and reports each failure in its shortest form."""
+
+import random
+from collections import Counter
+
+import glbackend as gl
+from tests.fuzzer.programs import Writer
+from tests.fuzzer.running import Disagreement, compare, failure, shrink
+
+# Backend options, and the most elements that a program on it starts from.
+CONFIGURATIONS = [
+    ({}, 600),
+    ({}, 600),
+    ({"packed": False}, 300),
+    ({"fuse": False}, 600),
+    ({"max_texture_size": 23}, 200),
+    ({"max_texture_size": 40, "packed": False}, 150),
+    ({"launch": "compute"}, 600),
+]
+
+
+class Campaign:
+    def __init__(self):
+        self.counts = Counter()
+        self._backends = {}
+
+    def run(self, structure, variants):
+        """Run the variants of one structure, up to the first that fails, and return its report."""
+        options, max_elements = random.Random(-1 - structure).choice(CONFIGURATIONS)
+        backend = self._backend(options)
+        self.counts["structures"] += 1
+        for variant in range(variants):
+            writer = Writer(structure, variant, backend, max_elements)
+            try:
+                writer.write()
+                compare(writer.program, backend, writer.scope)
+            except gl.OutOfMemoryError:
+                if "max_texture_size" not in options:
+                    raise
+                self.counts["too large for the texture limit"] += 1
+            except Disagreement as error:
+                self.counts["failed"] += 1
+                program = shrink(writer.program, lambda shorter: failure(shorter, backend))
+                heading = f"structure {structure}, variant {variant}, {options}:"
+                return "\n".join([heading, *program, str(failure(program, backend) or error)])
+            else:
+                self.counts["passed"] += 1
+        return None
+
+    def close(self):
+        for backend in self._backends.values():
+            self.counts["shaders"] += backend.stats().compiles
+            backend.close()
+
+    def _backend(self, options):
+        key = str(options)
+        if key not in self._backends:
+            try:
+                self._backends[key] = gl.Backend("gl", strict=True, **options)
+            except gl.ContextError:
+                if "launch" not in options:
+                    raise
+                return self._backend({})  # GL 3.3 has no compute shaders
+        return self._backends[key]

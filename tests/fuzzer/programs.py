@@ -1,0 +1,185 @@
+"""Writes random programs, running each statement on NumPy to learn what the next may do."""
+
+import random
+
+import numpy as np
+
+from glbackend.dtypes import TEXTURE_DTYPES
+from tests.fuzzer.running import CASES, LAYOUTS, numpy_scope, run_on_numpy
+
+DTYPES = [*sorted(dtype.name for dtype in TEXTURE_DTYPES), *["float32"] * 4]
+SIZES = [2, 3, 4, 5, 7, 8, 9, 12, 17, 33, 70]
+SIGN_READERS = ("copysign", "signbit")
+
+
+class Writer:
+    """`structure` seeds what decides the shaders, and `variant` the sizes and values in them."""
+
+    def __init__(self, structure, variant, backend, max_elements):
+        self.form = random.Random(structure)
+        self.sizes = random.Random(f"{structure}/{variant}")
+        self.max_elements = max_elements
+        self.scope = numpy_scope(backend)
+        self.program = []
+        self.names = []
+
+    def write(self):
+        self.new(
+            self.form.choice(DTYPES), self.shape(self.form.choice([0, 1, 2, 2, 2, 3, 3, 4, 6]))
+        )
+        steps = [self.op] * 5 + [self.view] * 3 + [self.move, self.reduce, self.store] * 2
+        for _ in range(self.form.randint(2, 6)):
+            name = self.form.choice([self.names[-1]] * 4 + self.names)
+            self.form.choice([*steps, self.product])(name, self.scope[name])
+            if self.form.random() < 0.05:
+                self.run(f"realize({name})")
+
+    def run(self, statement):
+        self.program.append(statement)
+        run_on_numpy(statement, self.scope)
+
+    def define(self, expression):
+        name = f"v{len(self.names)}"
+        self.run(f"{name} = {expression}")
+        self.names.append(name)
+        value = self.scope[name]
+        if "data(" not in expression:  # what the shrinker may put in its place
+            self.program[-1] += f"  # fresh(data('{value.dtype}', {value.shape}, 0, 'C'))"
+        return name
+
+    def shape(self, rank):
+        shape, room = [], self.max_elements
+        for axis in range(rank):
+            fitting = [size for size in SIZES if size << (rank - 1 - axis) <= room] or [1]
+            shape.append(self.form.choices([None, 1, 0], [50, 6, 1])[0])
+            if shape[-1] is None:
+                shape[-1] = self.sizes.choice(fitting)
+            room //= max(shape[-1], 1)
+        self.form.shuffle(shape)
+        return tuple(shape)
+
+    def data(self, dtype, shape):
+        seed, layout = self.sizes.randrange(10**6), self.sizes.choice(list(LAYOUTS))
+        return f"fresh(data('{dtype}', {shape}, {seed}, '{layout}'))"
+
+    def new(self, dtype, shape):
+        return self.define(self.data(dtype, shape))
+
+    def beside(self, name, x, dtype):
+        """An expression of `dtype` that broadcasts to the shape of the variable `name`."""
+        kind = self.form.choice(["scalar", "same", "flipped", "transposed", "broadcast", "data"])
+        if kind == "scalar":
+            return f"np.{np.dtype(dtype).name}({self.sizes.choice([0, 1, 2, 3, 100])})"
+        if kind in ("same", "flipped") and dtype == x.dtype:
+            return name if kind == "same" or not x.ndim else f"xp.flip({name})"
+        if kind == "transposed":
+            return f"{self.data(dtype, x.shape[::-1])}.T"
+        kept = x.shape[self.form.randint(0, x.ndim) :] if kind == "broadcast" else x.shape
+        return self.data(dtype, tuple(self.form.choice([size, size, 1]) for size in kept))
+
+    def indices(self, size, shape):
+        chosen = np.random.default_rng(self.sizes.randrange(10**6)).integers(-size, size, shape)
+        return f"xp.asarray({chosen.tolist()}, dtype=xp.int32)"
+
+    def key(self, x):
+        parts = []
+        for size in x.shape:
+            kind = self.form.choice([":", ":", "::-1", "slice", "slice", "index"])
+            start, step = self.sizes.randint(0, size // 3), self.form.choice([1, 1, 2, -1, -3])
+            bounds = (
+                f"{start}:{size - self.sizes.randint(0, size // 3)}" if step > 0 else f":{start}"
+            )
+            index = str(self.sizes.randrange(-size, size)) if size else ":"
+            parts += ["None"] * (self.form.random() < 0.05)
+            parts.append({"slice": f"{bounds}:{step}", "index": index}.get(kind, kind))
+        return ", ".join([*parts, "..."])
+
+    def op(self, name, x):
+        fitting = [case for case in CASES.values() if case.dtype == x.dtype]
+        chosen = self.form.choice(sorted({case.op.name for case in fitting}))
+        case = self.form.choice([case for case in fitting if case.op.name == chosen])
+        inputs = [self.beside(name, x, dtype) for dtype in case.input_dtypes]
+        inputs[self.form.randrange(case.op.conditions, case.op.arity)] = name
+        if chosen in SIGN_READERS and x.dtype.kind == "f":
+            inputs = [f"no_nan({value})" for value in inputs]
+        keywords = [
+            f"{key}=np.{value!r}" if isinstance(value, np.dtype) else f"{key}={value!r}"
+            for key, value in self.sizes.choice(case.keywords).items()
+        ]
+        self.define(f"op('{case}', {', '.join(inputs + keywords)})")
+
+    def view(self, name, x):
+        order = tuple(self.form.sample(range(x.ndim), x.ndim))
+        choices = [f"{name}[{self.key(x)}]"] * 3 + [f"xp.permute_dims({name}, {order})"] * 2
+        choices += [f"xp.reshape({name}, {tuple(x.shape[axis] for axis in order)})"]
+        choices += [f"xp.reshape({name}, ({x.size},))", f"xp.broadcast_to({name}, {(2, *x.shape)})"]
+        self.define(self.form.choice(choices))
+
+    def move(self, name, x):
+        if not x.ndim or not x.size:
+            self.define(f"fresh(xp.stack([{name}, {name}]))")
+            return
+        axis = self.form.randrange(x.ndim)
+        size, other = x.shape[axis], self.data(x.dtype, x.shape)
+        along = (*x.shape[:axis], 2, *x.shape[axis + 1 :])
+        choices = [
+            f"xp.concat([{name}, {other}, xp.flip({name})], axis={axis})",
+            f"xp.stack([{name}, {other}], axis={axis})",
+            f"xp.roll({name}, {self.sizes.randint(-9, 9)}, axis={axis})",
+            f"xp.repeat({name}, 2, axis={axis})",
+            f"xp.tile({name}, (2,))",
+            f"xp.take({name}, {self.indices(size, 3)}, axis={axis})",
+            f"xp.take_along_axis({name}, {self.indices(size, along)}, axis={axis})",
+            f"{name}[{':, ' * axis}{self.indices(size, (2, 2))}]",
+            *[f"xp.tril({name}, k={self.sizes.randint(-2, 2)})"] * (x.ndim > 1),
+        ]
+        self.define(f"fresh({self.form.choice(choices)})")
+
+    def reduce(self, name, x):
+        axes = tuple(self.form.sample(range(x.ndim), self.form.randint(min(1, x.ndim), x.ndim)))
+        over = f"axis={axes}, keepdims={self.form.random() < 0.5}"
+        total = {"f": "float32", "u": "uint32"}.get(x.dtype.kind, "int32")
+        whole, with_nan = f"small({name})", f"small({name}, keep_nan=True)"
+        choices = [f"xp.sum({with_nan}, {over}, dtype=xp.{total}) + 0"] * 2
+        choices += [
+            f"xp.{function}({whole}, {over})" for function in ("any", "all", "count_nonzero")
+        ]
+        if x.dtype.kind in "iu":
+            choices += [f"xp.prod({name} | 1, {over}, dtype=xp.{total})"]
+        if x.ndim:
+            choices += [f"xp.cumulative_sum({with_nan}, axis={axes[0]}, dtype=xp.{total}) + 0"]
+        if x.ndim and x.size:
+            choices += [f"xp.{function}({with_nan}, {over})" for function in ("min", "max")]
+            choices += [f"xp.arg{end}({with_nan}, axis={axes[0]})" for end in ("min", "max")]
+        self.define(f"fresh({self.form.choice(choices)})")
+
+    def product(self, name, x):
+        if not x.ndim or x.dtype.kind == "b" or (x.dtype == np.float16 and x.shape[-1] > 500):
+            return
+        columns = self.sizes.choice(SIZES[:6])
+        if x.ndim >= 3 and x.size and x.dtype == np.float32 and self.form.random() < 0.5:
+            images = f"xp.reshape(small({name}), (-1, *{x.shape[-3:]}))"
+            taps = [self.sizes.randint(1, min(3, size)) for size in x.shape[-2:]]
+            filters = f"small({self.data(x.dtype, (columns, x.shape[-3], *taps))})"
+            self.define(f"fresh(conv2d({images}, {filters}, {self.sizes.randint(1, 2)}) + 0)")
+            return
+        right = self.form.choice([(x.shape[-1],), (columns, x.shape[-1]), (x.shape[-1], columns)])
+        turn = "" if right[0] == x.shape[-1] else ".T"
+        self.define(f"fresh(small({name}, True) @ small({self.data(x.dtype, right)}){turn} + 0)")
+
+    def store(self, name, x):
+        if not x.flags.writeable:
+            return
+        kind = self.form.choice(["basic", "basic", "overlap", "update", "mask", "array"])
+        place = f"{name}[{self.key(x)}]"
+        if kind == "mask":
+            self.run(f"{name}[{self.data('bool', x.shape)}] = 1")
+        elif kind == "array" and x.ndim and len(x):
+            value = self.data(x.dtype, (3, *x.shape[1:]))
+            self.run(f"{name}[{self.indices(len(x), 3)}] = {value}")
+        elif kind == "update" and x.dtype.kind in "iu":
+            self.run(f"{place} += xp.flip({place})")
+        elif kind == "overlap":
+            self.run(f"{place} = xp.flip({place})")
+        else:
+            self.run(f"{place} = {self.beside(place, eval(place, self.scope), x.dtype)}")

@@ -1,0 +1,21 @@
+"""A quick seeded slice of the fuzzer, and proof that it can find and shrink a fault."""
+
+from glbackend.glsl import sources
+from tests.fuzzer.campaign import Campaign
+
+
+def test_shaders_agree_with_numpy(new_backend):
+    campaign = Campaign()
+    reports = [campaign.run(structure, variants=3) for structure in range(40)]
+    campaign.close()
+    assert not any(reports), "\n\n".join(filter(None, reports))
+    assert campaign.counts["passed"] > 100
+
+
+def test_a_planted_fault_is_found_and_shrunk(new_backend, monkeypatch):
+    rows = sources.layout_rows
+    monkeypatch.setattr(sources, "layout_rows", lambda layout: rows(layout._replace(offset=0)))
+    campaign = Campaign()
+    report = next(filter(None, (campaign.run(structure, variants=1) for structure in range(40))))
+    campaign.close()
+    assert 1 <= sum(line.startswith("v") and " = " in line for line in report.splitlines()) <= 3
