@@ -16,7 +16,7 @@ def gelu(xp, x):
 
 
 def test_a_chain_is_lazy_then_one_launch_into_one_texture(new_backend):
-    backend = new_backend()
+    backend = new_backend(memory_limit=2 * 4 * 4096)
     array = np.linspace(-1, 4, 4096, dtype=np.float32)
     x = backend.asarray(array)
     y = gelu(gl, x)

@@ -73,6 +73,9 @@ class TexturePool:
         self._context = context
         self._max_side = max_side
         self._memory_limit = memory_limit
+        # llvmpipe quietly compiles a program again for each mix of heights that are and are not
+        # powers of two. A spare row stops that, but would make round sizes overflow a round limit.
+        self._uneven_heights = context.software and memory_limit is None
         self._all: dict[Texture, None] = {}
         self._leased: dict[weakref.ref[Lease], Texture] = {}
         self._ended: deque[weakref.ref[Lease]] = deque()
@@ -90,7 +93,9 @@ class TexturePool:
         if self._ended:
             self.collect()
             self.trim()
-        size_class = _size_class(slot.dtype, slot.lanes, slot.width, slot.rows, self._max_side)
+        size_class = _size_class(
+            slot.dtype, slot.lanes, slot.width, slot.rows, self._max_side, self._uneven_heights
+        )
         if siblings := self._idle_by_class.get(size_class):
             texture = self._take(siblings[-1])
         else:
@@ -187,6 +192,11 @@ class TexturePool:
 
 
 @lru_cache(maxsize=1024)
-def _size_class(dtype: DType, lanes: int, width: int, rows: int, max_side: int) -> SizeClass:
+def _size_class(
+    dtype: DType, lanes: int, width: int, rows: int, max_side: int, uneven: bool
+) -> SizeClass:
     step = 1 << max(0, rows.bit_length() - _SIZE_CLASS_BITS)
-    return SizeClass(FORMATS[dtype].stored, lanes, width, min(-(-rows // step) * step, max_side))
+    height = -(-rows // step) * step
+    if uneven and height.bit_count() == 1:
+        height = max(height + 1, 3)
+    return SizeClass(FORMATS[dtype].stored, lanes, width, min(height, max_side))
