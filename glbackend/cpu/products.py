@@ -1,6 +1,7 @@
 """Matmul and convolution on NumPy, through its BLAS wherever that is exact enough."""
 
 from itertools import product
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -11,6 +12,7 @@ from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.products import Conv2d, Matmul
 
 _BLOCK_ELEMENTS = 1 << 19  # of windows, unfolded at one time
+_LONGEST_SUM = 1 << 18  # parts of longer ones are added up in float64
 _BLAS_SIDE = 16  # a thinner product gains less from BLAS than converting its operands costs
 
 
@@ -58,8 +60,7 @@ def _windows(
     if np.any(margins):
         region = np.pad(region, [(0, 0), (0, 0), *margins])
     steps = [slice(None, None, step) for step in (*operation.dilation, *operation.stride)]
-    windows: Array = sliding_window_view(region, spans, axis=(2, 3))[(..., *steps)]  # type: ignore[call-overload]
-    return windows
+    return sliding_window_view(region, (1, 1, *spans))[:, :, steps[0], steps[1], 0, 0, *steps[2:]]
 
 
 def _multiply(left: Array, right: Array, dtype: DType) -> Array:
@@ -67,8 +68,23 @@ def _multiply(left: Array, right: Array, dtype: DType) -> Array:
     if dtype.kind in "iu" and _fits_blas(left, right):
         exact: Array = np.matmul(left, right, dtype=FLOAT64)
         return exact.astype(np.int64).astype(dtype)
-    result: Array = np.matmul(left.astype(dtype, copy=False), right.astype(dtype, copy=False))
+    terms = left.shape[-1]
+    if terms > _LONGEST_SUM and dtype.kind in "fc":
+        total: Any = np.float64(0)
+        for first in range(0, terms, _LONGEST_SUM):
+            part = slice(first, first + _LONGEST_SUM)
+            total = total + _multiply(left[..., part], right[..., part, :], dtype)
+        return np.asarray(total, dtype)
+    result: Array = np.matmul(_for_blas(left, dtype), _for_blas(right, dtype))
     return result
+
+
+def _for_blas(matrices: Array, dtype: DType) -> Array:
+    """On repeated or reversed elements NumPy uses a plain loop, which is slow and less accurate."""
+    axes = zip(matrices.shape[-2:], matrices.strides[-2:], strict=True)
+    if any(size > 1 and stride <= 0 for size, stride in axes):
+        return np.ascontiguousarray(matrices, dtype)
+    return matrices.astype(dtype, copy=False)
 
 
 def _fits_blas(left: Array, right: Array) -> bool:

@@ -3,7 +3,7 @@
 // one row. An invocation sums ROW_BLOCKS by COLUMN_BLOCKS of them.
 // EACH_ROW and EACH_COLUMN stand in for loops, since only constant indices stay in registers.
 
-uniform ivec4 u_tiles[3];  // divisors: tiles across, tiles down, matrices
+uniform ivec4 u_tiles[4];  // divisors: tiles down a strip, tiles across, strips, matrices
 uniform ivec4 u_sizes;  // rows, texels in a row, matrices, parts
 uniform ivec2 u_inner;  // the terms in a part, and in the whole sum
 
@@ -37,23 +37,24 @@ Block transposed(Block b) { return b; }
 #define LINES_OF(by_term, indices) IN_TEXELS(by_term ? (indices) : I(first_lane(indices)))
 #define TERMS_OF(by_term, indices) IN_TEXELS(by_term ? I(first_lane(indices)) : (indices))
 
-I left_lines(int matrix, int block) {
-    return LINES_OF(LEFT_BY_TERM, first_lane(left_batch(matrix)) + left_line(block * LANES));
+// Where a block of lines starts, in texels.
+I left_texels(int matrix, int block) {
+    return LINES_OF(LEFT_BY_TERM, first_lane(left_batch(matrix)) + left_lines(block * LANES));
 }
 
-I right_lines(int matrix, int block) {
-    return LINES_OF(RIGHT_BY_TERM, first_lane(right_batch(matrix)) + right_line(block * LANES));
+I right_texels(int matrix, int block) {
+    return LINES_OF(RIGHT_BY_TERM, first_lane(right_batch(matrix)) + right_lines(block * LANES));
 }
 
 Block left_block(I lines, int term) {
-    I at = lines + TERMS_OF(LEFT_BY_TERM, left_step(term));
+    I at = lines + TERMS_OF(LEFT_BY_TERM, left_inner(term));
     Block block = FETCH_BLOCK(left, at);
     if (LEFT_BY_TERM) block = transposed(block);
     return block;
 }
 
 Block right_block(I lines, int term) {
-    I at = lines + TERMS_OF(RIGHT_BY_TERM, right_step(term));
+    I at = lines + TERMS_OF(RIGHT_BY_TERM, right_inner(term));
     Block block = FETCH_BLOCK(right, at);
     if (RIGHT_BY_TERM) block = transposed(block);
     return block;
@@ -64,9 +65,10 @@ struct Tile { int column; int row; int matrix; int part; int begin; int end; };
 
 Tile tile_at(int number) {
     Tile tile;
-    tile.column = take_remainder(number, u_tiles[0]);
-    tile.row = take_remainder(number, u_tiles[1]);
-    tile.matrix = take_remainder(number, u_tiles[2]);
+    tile.row = take_remainder(number, u_tiles[0]);
+    tile.column = take_remainder(number, u_tiles[1]);
+    tile.row += take_remainder(number, u_tiles[2]) * u_tiles[0].x;
+    tile.matrix = take_remainder(number, u_tiles[3]);
     tile.part = min(number, u_sizes.w);
     tile.begin = tile.part * u_inner.x;
     tile.end = min(tile.begin + u_inner.x, u_inner.y);

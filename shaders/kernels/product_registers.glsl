@@ -3,8 +3,8 @@
 void sum_tile(Tile tile) {
     I rows[ROW_BLOCKS];
     I columns[COLUMN_BLOCKS];
-#define FIND_ROWS(at) rows[at] = left_lines(tile.matrix, tile.row * ROW_BLOCKS + at);
-#define FIND_COLUMNS(at) columns[at] = right_lines(tile.matrix, tile.column * COLUMN_BLOCKS + at);
+#define FIND_ROWS(at) rows[at] = left_texels(tile.matrix, tile.row * ROW_BLOCKS + at);
+#define FIND_COLUMNS(at) columns[at] = right_texels(tile.matrix, tile.column * COLUMN_BLOCKS + at);
     EACH_ROW(FIND_ROWS)
     EACH_COLUMN(FIND_COLUMNS)
     clear_sums();

@@ -42,8 +42,8 @@ void kernel(int group, int thread) {
     ivec2 corner = ivec2(tile.row, tile.column) * TILE_BLOCKS;
     ivec2 place = ivec2(thread / SIDE, thread % SIDE);
     int line = thread % TILE_BLOCKS, depth = thread / TILE_BLOCKS;
-    I rows = left_lines(tile.matrix, corner.x + line);
-    I columns = right_lines(tile.matrix, corner.y + line);
+    I rows = left_texels(tile.matrix, corner.x + line);
+    I columns = right_texels(tile.matrix, corner.y + line);
     int term = tile.begin + depth * LANES;
     Block a = left_block(rows, term), b = right_block(columns, term);
     clear_sums();

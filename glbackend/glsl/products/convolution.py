@@ -9,8 +9,8 @@ from math import prod
 from glbackend.glsl.lowering import Schedule, lower_operation
 from glbackend.glsl.products.direct import Bounds, multiply_directly
 from glbackend.glsl.products.factors import Factor, Indexing, Sizes, round_up, unviewed
-from glbackend.glsl.products.packing import pack_boxes
-from glbackend.glsl.products.tiles import choose_tiling, copy_size, multiply_tiles
+from glbackend.glsl.products.packing import copy_size, pack_boxes
+from glbackend.glsl.products.tiles import choose_tiling, multiply_tiles
 from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import Slot
 from glbackend.kernels.kernel import Kernel
@@ -39,7 +39,7 @@ def _conv2d(
     room = (*reach, round_up(window[2], lanes))
     padded, padded_window = contiguous(images.shape[:2] + room), (*window[:2], room[2])
     sizes = Sizes.of(filters.indexing, windows)
-    copies = [copy_size(filters, lanes), padded.size]
+    copies = [copy_size(schedule.target, filters, sizes.columns), padded.size]
     tiling = choose_tiling(schedule.target, sizes, prod(padded_window), copies)
     if tiling is None:
         overhangs = any(operation.padding) or any(map(operator.gt, reach, images.shape[2:4]))

@@ -8,6 +8,7 @@ from glbackend.glsl.expression import Entry, expression_function, expression_inp
 from glbackend.glsl.lowering import Schedule
 from glbackend.glsl.passes import Body, Pass, Program, Reads, ints
 from glbackend.glsl.products.factors import (
+    MAX_STEPS,
     Factor,
     Indexing,
     MapRanks,
@@ -15,7 +16,7 @@ from glbackend.glsl.products.factors import (
     bind_maps,
     ceil_div,
     defines,
-    divided_by,
+    divisors,
     joined,
     map_functions,
     repeated,
@@ -80,7 +81,7 @@ def multiply_directly(
     parts, length = split_steps(target, steps, _ACCURATE_STEPS, texels, texels * lanes)
 
     uniforms = {
-        "u_split": ints(*divided_by(parts if shared else texels)),
+        "u_split": divisors(parts if shared else texels),
         "u_inner": ints(length * lanes if shared else length, sizes.inner),
     }
     batch, lines, inner = left.indexing
@@ -128,11 +129,11 @@ def add_parts(schedule: Schedule, slot: Slot, layout: Layout) -> Slot:
 
 def _lanes_share_sum(left: Indexing, right: Indexing, sizes: Sizes, capacity: int) -> bool:
     """Whether a texel's lanes should be neighbouring terms of one sum, not neighbouring sums."""
-    if sizes.inner < _LONG_SUM or sizes.outputs * sizes.inner > capacity * _ACCURATE_STEPS // 4:
+    fewest_stored = 4 * sizes.outputs * ceil_div(sizes.inner, 4 * MAX_STEPS)
+    if sizes.inner < _LONG_SUM or fewest_stored > capacity:
         return False
     larger = left if sizes.rows >= sizes.columns else right
-    fits = 4 * sizes.outputs <= capacity
-    return fits and (sizes.outputs < 4 or merged(larger.inner).strides[-1] == 1)
+    return sizes.outputs < 4 or merged(larger.inner).strides[-1] == 1
 
 
 def _without_ops(schedule: Schedule, source: Source) -> Source:

@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 from glbackend.dtypes import INT32
 from glbackend.glsl.expression import Entry, expression_function
+from glbackend.glsl.passes import ints
 from glbackend.glsl.sources import Source, divisor, layout_rows
 from glbackend.glsl.storage import Target
 from glbackend.kernels.expression import INDEX, OWN_INDEX, Expression, Instruction, Stage
@@ -19,7 +20,7 @@ MapRanks: TypeAlias = tuple[tuple[str, int], ...]
 # A step of a kernel's loop costs llvmpipe up to nine of the 65,535 iterations that it allows.
 MAX_STEPS = 4096
 _MIN_STEPS = 32  # of a part that is only there to give idle processors work
-_BUSY_SOFTWARE, _BUSY_HARDWARE = 32, 1 << 15  # invocations
+_BUSY_SOFTWARE, _BUSY_HARDWARE = 32, 1 << 14  # invocations
 
 
 class Indexing(NamedTuple):
@@ -91,9 +92,9 @@ def repeated(count: int) -> Layout:
     return Layout((count,), (0,))
 
 
-def divided_by(size: int) -> tuple[int, ...]:
-    """The uniform with which `take_remainder` divides by `size`."""
-    return (*divisor(size), 0) if size > 1 else (1, 0, 0, 0)
+def divisors(*sizes: int) -> bytes:
+    """The uniform with which `take_remainder` divides by each of `sizes`."""
+    return b"".join([ints(*divisor(size), 0) if size > 1 else ints(1, 0, 0, 0) for size in sizes])
 
 
 def split_steps(

@@ -3,7 +3,8 @@
 from glbackend.glsl.lowering import Schedule, lower_operation
 from glbackend.glsl.products.direct import multiply_directly
 from glbackend.glsl.products.factors import Factor, Indexing, Sizes, joined, round_up, unviewed
-from glbackend.glsl.products.tiles import choose_tiling, copy_size, multiply_tiles
+from glbackend.glsl.products.packing import copy_size
+from glbackend.glsl.products.tiles import choose_tiling, multiply_tiles
 from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import Slot
 from glbackend.kernels.kernel import Kernel
@@ -22,10 +23,10 @@ def _matmul(operation: Matmul, kernel: Kernel, schedule: Schedule, x1: Source, x
         left = Factor(left.source, Indexing(Layout((), (), stack.offset), rows, inner))
     right = Factor(right.source, Indexing(batch, columns, terms))
 
-    lanes = schedule.target.lanes
+    target = schedule.target
     sizes = Sizes.of(left.indexing, right.indexing)
-    copies = [copy_size(left, lanes), copy_size(right, lanes)]
-    tiling = choose_tiling(schedule.target, sizes, round_up(sizes.inner, lanes), copies)
+    copies = [copy_size(target, left, sizes.columns), copy_size(target, right, sizes.rows)]
+    tiling = choose_tiling(target, sizes, round_up(sizes.inner, target.lanes), copies)
     if tiling is None:
         return multiply_directly(schedule, left, right)
     return multiply_tiles(schedule, tiling, left, right)

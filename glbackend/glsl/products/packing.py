@@ -1,7 +1,9 @@
-"""Copies a factor into whole texels along its inner axis, with zeros around it."""
+"""Tiles read whole texels. A factor that does not lie that way is copied, with zeros around it."""
 
 from dataclasses import dataclass
+from math import prod
 
+from glbackend.dtypes import FLOAT16
 from glbackend.glsl import library
 from glbackend.glsl.expression import (
     Entry,
@@ -17,16 +19,20 @@ from glbackend.glsl.products.factors import (
     MapRanks,
     bind_maps,
     defines,
-    divided_by,
+    divisors,
     joined,
     map_functions,
     round_up,
 )
 from glbackend.glsl.snippets import value_type
 from glbackend.glsl.sources import Source
-from glbackend.kernels.expression import Expression
+from glbackend.glsl.storage import Target
+from glbackend.kernels.expression import Expression, stored_operand
 from glbackend.kernels.products import Pair, accumulator
-from glbackend.layout import Layout, Shape, contiguous
+from glbackend.layout import Layout, Shape, contiguous, merged
+
+_CACHE_ELEMENTS = 1 << 18
+_MANY_USES = 256
 
 
 @dataclass(frozen=True)
@@ -62,7 +68,7 @@ def pack_boxes(
     shape = (corners.size, *room)
     output = schedule.target.slot(accumulator(source.operand.dtype), contiguous(shape).size)
     uniforms = {
-        "u_room": ints(*divided_by(room[0]), *divided_by(room[1]), *divided_by(room[2] // lanes)),
+        "u_room": divisors(*room[:2], room[2] // lanes),
         "u_margin": ints(*margin),
         "u_box": ints(*box.shape),
         "u_strides": ints(*box.strides),
@@ -79,18 +85,57 @@ def pack_boxes(
     return Source.of(output, shape)
 
 
+def copy_size(target: Target, factor: Factor, uses: int) -> int:
+    """How many elements `packed` would store; 0 if tiles read `factor`, `uses` times, in place."""
+    batch, lines, inner = factor.indexing
+    size = prod(_distinct_shape(joined(batch, lines))) * prod(_room(inner, target.lanes))
+    by_term = holds_terms(factor, target.lanes)
+    # Each term of a long column is a miss in a processor's cache, which one copy saves.
+    outgrows_cache = target.software and size >= _CACHE_ELEMENTS and uses >= _MANY_USES
+    return size if by_term is None or (outgrows_cache and not by_term) else 0
+
+
+def holds_terms(factor: Factor, lanes: int) -> bool | None:
+    """Whether a factor's texels hold neighbouring terms or neighbouring lines; None if neither."""
+    dtype = factor.source.operand.dtype
+    # Decoding float16 costs more than the products, so it is done once, in packing.
+    if dtype == FLOAT16 or factor.source.operand.expression != stored_operand(dtype, ()).expression:
+        return None
+    if lanes == 1:
+        return True
+    batch, lines, inner = factor.indexing
+    if inner.shape[-1] % lanes:
+        return None
+    if _runs_in_texels(merged(inner), merged(joined(batch, lines)), lanes):
+        return True
+    return False if _runs_in_texels(merged(lines), merged(joined(batch, inner)), lanes) else None
+
+
 def packed(schedule: Schedule, factor: Factor) -> Factor:
     """`factor`, with each line contiguous and its last inner axis filled up to whole texels."""
     batch, lines, inner = factor.indexing
     outer = joined(batch, lines)
-    distinct = outer._replace(shape=distinct_shape(outer))
+    distinct = outer._replace(shape=_distinct_shape(outer))
     box = inner.broadcast_to((1, 1, *inner.shape)[-3:])
-    room = (*box.shape[:2], round_up(box.shape[2], schedule.target.lanes))
+    room = _room(box, schedule.target.lanes)
     source = pack_boxes(schedule, factor.source, distinct, box, room, (0, 0))
     layout = contiguous(distinct.shape + room).broadcast_to(outer.shape + room)
     return Factor(source, Indexing.cut(layout, len(lines.shape), len(room)))
 
 
-def distinct_shape(layout: Layout) -> Shape:
+def _distinct_shape(layout: Layout) -> Shape:
     """`layout`'s shape, less the repeats of broadcasting."""
     return tuple(size if stride else 1 for size, stride in layout.axes())
+
+
+def _room(inner: Layout, lanes: int) -> Shape:
+    return (*inner.shape[:-1], round_up(inner.shape[-1], lanes))
+
+
+def _runs_in_texels(along: Layout, others: Layout, lanes: int) -> bool:
+    """Whether `along` goes through whole texels, from every place in `others`."""
+    if along.strides[-1:] != (1,):
+        return False
+    run = along.shape[-1:] if len(along.shape) > 1 else ()  # the last one may end anywhere
+    steps = (others.offset, *others.strides, *along.strides[:-1], *run)
+    return all(step % lanes == 0 for step in steps)

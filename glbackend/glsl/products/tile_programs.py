@@ -8,7 +8,7 @@ from glbackend.dtypes import DType
 from glbackend.glsl import library
 from glbackend.glsl.expression import Entry, expression_function
 from glbackend.glsl.passes import Body, Program, Reads
-from glbackend.glsl.products.factors import MapRanks, defines, map_functions
+from glbackend.glsl.products.factors import MapRanks, ceil_div, defines, map_functions
 from glbackend.glsl.snippets import value_type
 from glbackend.kernels.expression import stored_operand
 from glbackend.kernels.products import accumulator
@@ -53,6 +53,10 @@ class Tiling(NamedTuple):
     def texels(self) -> int:
         """Of an invocation's sums."""
         return self.row_blocks * self.lanes * self.column_blocks
+
+    def cover(self, rows: int, columns: int) -> tuple[int, int]:
+        """How many tiles a matrix takes, down and across."""
+        return ceil_div(rows, self.rows), ceil_div(columns, self.columns)
 
 
 @dataclass(frozen=True)
