@@ -5,25 +5,30 @@ from glbackend.graph.nodes import Call, Node, reachable
 MAX_PENDING_OPS = 512
 MAX_PINNED_BYTES = 256 << 20
 _PINNED_PER_RESULT = 16  # or this many times the result, so that large arrays still fuse
+_SHARE_OF_LIMIT = 64  # a reduction may keep 1 / this of `memory_limit` waiting
 
 
 def is_due(node: Node, memory_limit: int | None) -> bool:
-    """Whether so much waits behind the new `node` that it should be computed now."""
-    # A Call is stored anyway, so forcing one early costs no fusion.
-    slack = 2 if type(node) is Call else 1
-    if not _past_budget(node, slack, memory_limit):
-        return False
+    """Whether exact figures confirm that `node`, which `is_past` a budget, should be computed."""
     _recount(node)
-    return _past_budget(node, 2 * slack, memory_limit)
+    return is_past(node, memory_limit, 2)
 
 
-def _past_budget(node: Node, divisor: int, memory_limit: int | None) -> bool:
+def is_past(node: Node, memory_limit: int | None, divisor: int = 1) -> bool:
+    """Whether `node`'s figures, which may be upper bounds, are past 1 / `divisor` of a budget."""
+    if type(node) is Call:  # it is stored anyway, so forcing it early costs no fusion
+        divisor *= 2
     if node.pending_ops * divisor > MAX_PENDING_OPS:
         return True
     pinned = node.pinned_bytes * divisor
     if memory_limit is not None and pinned > memory_limit // 2:
         return True
     return pinned > MAX_PINNED_BYTES and pinned > _PINNED_PER_RESULT * node.nbytes
+
+
+def pins_too_much(reduction: Node, memory_limit: int | None) -> bool:
+    """Whether a reduction should run now: callers collect many, and each holds all its input."""
+    return memory_limit is not None and reduction.pinned_bytes * _SHARE_OF_LIMIT > memory_limit
 
 
 def _recount(node: Node) -> None:

@@ -93,7 +93,8 @@ class Engine:
             self._check_size(node)
         if node.host_dtype is not None:
             self._report_host_dtype(node)
-        if budgets.is_due(node, self.settings.memory_limit):
+        limit = self.settings.memory_limit
+        if budgets.is_past(node, limit) and budgets.is_due(node, limit):
             self.evaluate([node])
         return node
 

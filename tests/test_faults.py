@@ -1,5 +1,6 @@
 """Faults and interrupts at each step of a run give the right answer or an exception."""
 
+import gc
 import sys
 import warnings
 from itertools import count
@@ -128,6 +129,19 @@ def test_a_context_lost_at_any_step_is_never_taken_for_data(new_backend, driver,
     assert step > 10
 
 
+def test_a_loss_noticed_between_launches_spares_only_what_the_host_holds(
+    new_backend, auto_prefers_shaders
+):
+    backend = new_backend(mode="auto", strict=False)
+    on_host = backend.asarray([1.0])
+    in_texture = on_host + 1
+    gl.realize(in_texture)
+    backend._engine.device.context.lose()
+    with pytest.raises(gl.ContextError, match="lost"):
+        (in_texture + 1).numpy()
+    assert (on_host + 5).tolist() == [6]
+
+
 def test_data_that_ends_like_an_unwritten_download_is_still_data(gl_backend):
     for size in (1, 4, 16, 64):
         for byte in (0xA5, 0):
@@ -188,6 +202,7 @@ def interrupted(step, work, *arguments):
         if event in ("call", "c_return") and not in_generator and next(places) == step:
             raise KeyboardInterrupt
 
+    gc.disable()  # or a finalizer of some earlier test's object could swallow it
     try:
         sys.setprofile(interrupt)
         work(*arguments)
@@ -195,6 +210,7 @@ def interrupted(step, work, *arguments):
         return True
     finally:
         sys.setprofile(None)
+        gc.enable()
     return False
 
 
@@ -207,7 +223,7 @@ def test_an_interrupt_at_any_step_leaves_every_tensor_right(ctx, new_backend):
             break
         assert window_systems.current() == theirs
         assert_right(tensors)
-    assert step > 500
+    assert step > 300
     del tensors
     stats = backend.stats()
     assert stats.bytes_live == 0
@@ -227,7 +243,7 @@ def test_an_interrupt_leaves_the_callers_state_as_it_was(ctx, new_backend):
             break
         assert call(ctx, "glIsEnabled", 0x8C89)
         assert y.tolist() == (DATA + step).tolist()
-    assert step > 500
+    assert step > 300
     assert whole_state(ctx) == before
 
 

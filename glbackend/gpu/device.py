@@ -52,8 +52,6 @@ class Device:
 
     def download(self, lease: Lease, dtype: DType, size: int) -> Array:
         """The first `size` elements of a texture, in a new array."""
-        if lease.texture.gone:
-            raise ContextError(lease.texture.gone)
         flat = self.attempt(self._download, lease.texture, self.target.slot(dtype, size))
         self.downloads += 1
         return flat[:size]
@@ -172,8 +170,8 @@ class Device:
         self._forget_objects(LOST)
         lost.hand_back()
         self.context = self._open_context()
-        lost.destroy()
         try:
+            lost.destroy()
             self._start(counts)
         except BaseException:
             self.context.lose()  # unchecked, so the next use tries again
@@ -221,6 +219,8 @@ class Device:
 
     def read_texels(self, texture: Texture, into: Any, box: tuple[int, int, int, int]) -> None:
         """Copy part of a texture to host memory or to a GL buffer."""
+        if texture.gone:
+            raise ContextError(texture.gone)
         size_class = texture.size_class
         self.context.forget_framebuffer()
         texture.framebuffer.read_into(into, box, size_class.lanes, dtype=size_class.format)
@@ -242,10 +242,13 @@ class Device:
     def _launch(self, launch: Pass, leases: dict[Slot, Lease]) -> None:
         compiled = self._compiled(launch)
         for name, slot in launch.inputs.items():
+            texture = leases[slot].texture
+            if texture.gone:  # its name may now be another's
+                raise ContextError(texture.gone)
             if compiled.image_units:
-                leases[slot].texture.gl.bind_to_image(compiled.image_units[name], write=False)
+                texture.gl.bind_to_image(compiled.image_units[name], write=False)
             else:
-                leases[slot].texture.gl.use(compiled.unit(name))
+                texture.gl.use(compiled.unit(name))
         compiled.set_uniforms(launch.uniforms)
         outputs = [leases[slot].texture for slot in launch.outputs]
         for window in launch.windows():
