@@ -55,6 +55,7 @@ class Target(NamedTuple):
     software: bool = False
     workgroups: bool = False  # a pass may ask for workgroups, even where the others are drawn
     draw_buffers: int = 4  # outputs of one pass; WebGL 2 promises no more
+    exported: bool = False  # to a browser, whose renderer may be software or not
 
     @property
     def capacity(self) -> int:

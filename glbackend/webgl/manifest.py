@@ -64,7 +64,7 @@ class _Wiring:
     """The passes of all the kernels, joined so that each value has one slot."""
 
     def __init__(self, steps: list[Step], ends: list[Node], max_side: int) -> None:
-        self._target = Target(lanes=4, max_side=max_side)
+        self._target = Target(lanes=4, max_side=max_side, exported=True)
         self.slots: dict[Node, Slot] = {}
         self.passes: list[Pass] = []
         for step in steps:

@@ -91,7 +91,8 @@ def copy_size(target: Target, factor: Factor, uses: int) -> int:
     size = prod(_distinct_shape(joined(batch, lines))) * prod(_room(inner, target.lanes))
     by_term = holds_terms(factor, target.lanes)
     # Each term of a long column is a miss in a processor's cache, which one copy saves.
-    outgrows_cache = target.software and size >= _CACHE_ELEMENTS and uses >= _MANY_USES
+    on_processor = target.software or target.exported
+    outgrows_cache = on_processor and size >= _CACHE_ELEMENTS and uses >= _MANY_USES
     return size if by_term is None or (outgrows_cache and not by_term) else 0
 
 
