@@ -264,9 +264,10 @@ def test_loops_in_the_operand_never_reach_the_drivers_limit(gl_backend):
     assert gl.sum(chain).item() == 512 * 2.0**-99
 
 
-def test_more_elements_than_a_shader_indexes_are_refused(gl_backend):
-    with pytest.raises(gl.OutOfMemoryError):
-        gl.sum(gl.ones(2**32 + 8)).item()
+def test_more_elements_than_a_shader_indexes_are_refused():
+    total = gl.sum(gl.ones(2**32 + 8, device=gl.Backend("cpu")))
+    with pytest.raises(gl.OutOfMemoryError, match="a shader indexes"):
+        next(fragment_shaders(total, 4, Shell.FRAGMENT))
 
 
 @pytest.mark.parametrize("shape", [(5, 9001), (300, 20), (2, 5000, 3)])

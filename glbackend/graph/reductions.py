@@ -80,14 +80,22 @@ class Deviations:
     offset never reaches the mean, whose rounding would swamp a small spread.
     """
 
-    def __init__(self, name: str, node: Node, axes: tuple[int, ...]) -> None:
-        self._name, self._axes = name, axes
-        self._shifted = _shifted(name, node, axes)
-        self._mean = mean(name, self._shifted, axes)
+    def __init__(self, name: str, node: Node, axes: tuple[int, ...], store: bool = False) -> None:
+        """`store` keeps the first difference, which pays if `node` is read besides `variance`."""
+        self._name, self._node, self._axes = name, node, axes
+        if node.dtype in INEXACT:
+            first = Layout(kept_shape(node.shape, axes), contiguous(node.shape).strides)
+            self._origin = build.view(node, first)
+        else:
+            self._origin = reduce(name, MINIMUM, node, axes, node.dtype)
+        self._stored: Node | None = None
+        if store:
+            self._stored = self._shifted()
+        self._mean = mean(name, self._shifted(), axes)
 
     def node(self) -> Node:
         """A new node at each call, so that it fuses into its reader and is never stored."""
-        return build.elementwise(SUBTRACT, [self._shifted, self._mean])
+        return build.elementwise(SUBTRACT, [self._shifted(), self._mean])
 
     def variance(self, correction: float = 0) -> Node:
         distance = self.node()
@@ -98,15 +106,12 @@ class Deviations:
         freedom = count_along(squares.shape, self._axes) - correction
         return build.elementwise(DIVIDE, [total, freedom if freedom > 0 else nan])
 
-
-def _shifted(name: str, node: Node, axes: tuple[int, ...]) -> Node:
-    """`node` less one element of each line, in the working dtype."""
-    working = working_dtype(node.dtype)
-    if node.dtype in INEXACT:
-        first = Layout(kept_shape(node.shape, axes), contiguous(node.shape).strides)
-        origin, exact = build.view(node, first), working
-    else:  # above the minimum, the difference of any two integers fits the unsigned type
-        origin = reduce(name, MINIMUM, node, axes, node.dtype)
-        exact = np.dtype(f"u{node.dtype.itemsize}")
-    sides = [build.cast(side, exact) for side in (node, origin)]
-    return build.cast(build.elementwise(SUBTRACT, sides), working)
+    def _shifted(self) -> Node:
+        if self._stored is not None:
+            return self._stored
+        dtype = self._node.dtype
+        working = working_dtype(dtype)
+        # Above the minimum, the difference of any two integers fits the unsigned type.
+        exact = working if dtype in INEXACT else np.dtype(f"u{dtype.itemsize}")
+        sides = [build.cast(side, exact) for side in (self._node, self._origin)]
+        return build.cast(build.elementwise(SUBTRACT, sides), working)

@@ -62,7 +62,7 @@ def layer_norm(
     result = x
     if x.size:
         axes = tuple(range(x.ndim - len(shape), x.ndim))
-        deviations = reductions.Deviations("layer_norm", x._node, axes)
+        deviations = reductions.Deviations("layer_norm", x._node, axes, store=True)
         variance = record(backend, deviations.variance())
         # If the squares overflow, a scale of 0 would pass for an answer.
         scale = where(isfinite(variance), rsqrt(variance + eps), nan)
