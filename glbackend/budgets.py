@@ -22,7 +22,7 @@ def is_past(node: Node, memory_limit: int | None, divisor: int = 1) -> bool:
         return True
     pinned = node.pinned_bytes * divisor
     if memory_limit is not None and pinned > memory_limit // 2:
-        return True
+        return node.pinned_bytes > 2 * node.nbytes  # or else storing it could free next to nothing
     return pinned > MAX_PINNED_BYTES and pinned > _PINNED_PER_RESULT * node.nbytes
 
 
