@@ -5,7 +5,7 @@ alone on the backend, holds it to its reference, and carries on with the shader'
 lazy, fused program must then give the same bits.
 """
 
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from op_cases import cases
@@ -29,10 +29,16 @@ class Disagreement(Exception):
     """The backend gave another answer than NumPy, or failed where NumPy did not."""
 
 
+@cache
+def _pool(name):
+    dtype = np.dtype(name)
+    specials = np.tile(special_values(dtype), 50)
+    return np.concatenate([specials, random_values(dtype, 4000, np.random.default_rng(0))])
+
+
 def data(dtype, shape, seed, layout):
     """Special and random values, as they might lie in a user's memory."""
-    dtype, rng = np.dtype(dtype), np.random.default_rng(seed)
-    pool = np.concatenate([special_values(dtype), random_values(dtype, 80, rng)])
+    pool, rng = _pool(dtype), np.random.default_rng(seed)
     return LAYOUTS[layout](pool[rng.integers(len(pool), size=shape), ...])
 
 
