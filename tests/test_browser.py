@@ -44,7 +44,7 @@ def test_every_bit_goes_in_and_comes_out(page, dtype):
 
     wanted = [*inputs, *(x[::-1] for x in inputs), inputs[-1]]
     for got, want in zip(exported(page, function, *inputs), wanted, strict=True):
-        assert got.dtype == (np.uint8 if dtype == bool else dtype)
+        assert got.dtype == (np.uint8 if dtype == gl.bool else dtype)
         assert got.tobytes() == want.tobytes()
 
 

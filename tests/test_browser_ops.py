@@ -15,7 +15,7 @@ def test_op_in_the_browser(case, page):
 
     results = page.run(gl.export_webgl(each_way, *inputs), *inputs)
     for got, (keywords, want) in zip(results, answers, strict=True):
-        if case.result_dtype == bool:
+        if case.result_dtype == gl.bool:
             assert got.max() <= 1
             got = got.view(bool)
         assert_right(case, inputs, keywords, got, want)

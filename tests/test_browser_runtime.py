@@ -95,7 +95,7 @@ def test_a_callers_state_neither_matters_nor_changes(script):
         const program = gl.createProgram();
         for (const type of [gl.VERTEX_SHADER, gl.FRAGMENT_SHADER]) {
             const shader = gl.createShader(type);
-            gl.shaderSource(shader, "#version 300 es\\nout lowp vec4 v; void main() { v = vec4(0); }");
+            gl.shaderSource(shader, "#version 300 es\\nout lowp vec4 v; void main() { v.x = 0.; }");
             gl.compileShader(shader);
             gl.attachShader(program, shader);
         }
@@ -105,7 +105,9 @@ def test_a_callers_state_neither_matters_nor_changes(script):
         gl.bindBufferBase(gl.TRANSFORM_FEEDBACK_BUFFER, 0, gl.createBuffer());
         gl.beginTransformFeedback(gl.POINTS);
         for (const name of ["BLEND", "CULL_FACE", "DEPTH_TEST", "STENCIL_TEST", "SCISSOR_TEST",
-            "RASTERIZER_DISCARD", "SAMPLE_COVERAGE", "SAMPLE_ALPHA_TO_COVERAGE"]) gl.enable(gl[name]);
+            "RASTERIZER_DISCARD", "SAMPLE_COVERAGE", "SAMPLE_ALPHA_TO_COVERAGE"]) {
+            gl.enable(gl[name]);
+        }
         gl.blendFunc(gl.ZERO, gl.ONE);
         gl.cullFace(gl.FRONT_AND_BACK);
         gl.depthFunc(gl.NEVER);

@@ -164,3 +164,12 @@ def test_bad_arguments_get_one_line(gl_driver, tmp_path):
     needed("safetensors.numpy").save_file({"other": np.zeros(1, np.float32)}, weights)
     labels.write_text("cat\ndog\n")
     assert_one_line(run_python(*local), "conv1.weight")
+
+
+def test_resnet_gives_the_same_top_five_in_a_browser(page, new_backend, pretrained, published):
+    backend, image = new_backend(), resnet.prepare(load_photo(default="chelsea.png"))
+    weights = pretrained.load_weights(published(resnet.REPOSITORY), backend)
+    expected = resnet.logits(weights, backend.asarray(image)).numpy()
+    (scores,) = page.run(gl.export_webgl(lambda x: resnet.logits(weights, x), image), image)
+    assert np.argsort(-scores[0])[:5].tolist() == np.argsort(-expected[0])[:5].tolist()
+    assert_agrees(scores, expected)

@@ -1,0 +1,142 @@
+"""Exported modules beside TF.js's WebGL backend, in one headless Chromium. Prints Markdown.
+
+Needs `npm ci`. docs/webgl.md describes the method.
+"""
+
+import argparse
+import os
+import statistics
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import glbackend as gl
+
+sys.path[:0] = [str(Path(__file__).resolve().parents[1] / folder) for folder in ("", "tests")]
+
+import chromium
+from op_cases import merged
+from references.ulp import ulp_error
+
+from benchmarks.report import table
+from benchmarks.workloads import gelu
+
+ROOT = Path(__file__).resolve().parents[1]
+TFJS = ROOT / "node_modules/@tensorflow/tfjs/dist/tf.min.js"
+TOLERANCE = 1e-4  # of the largest result
+FUNCTIONS = """exp expm1 log log1p sqrt rsqrt sin cos tan asin acos atan
+    sinh cosh tanh asinh acosh atanh erf sigmoid"""
+
+_START = """async (library) => {
+    (0, eval)(library);
+    tf.enableProdMode();
+    tf.env().setFlags({ SOFTWARE_WEBGL_ENABLED: true, WEBGL_CPU_FORWARD: false });
+    if (!(await tf.setBackend("webgl"))) throw new Error("TF.js has no WebGL backend here");
+    const names = sharedContext.getExtension("WEBGL_debug_renderer_info");
+    return [tf.version_core, sharedContext.getParameter(names.UNMASKED_RENDERER_WEBGL)];
+}"""
+
+# Each runner goes from typed arrays to a typed array. Its first call compiles, and is not timed.
+_COMPARE = """async (text, peer, shape, inputs, rounds) => {
+    const model = await (await importText(text)).load(sharedContext), compute = (0, eval)(peer);
+    const runners = [
+        () => model.run(...inputs)[0].data,
+        () => {
+            const result = tf.tidy(() => compute(...inputs.map((x) => tf.tensor(x, shape))));
+            try { return result.dataSync(); } finally { result.dispose(); }
+        },
+    ];
+    const results = runners.map((run) => run()), times = runners.map(() => []);
+    for (let round = 0; round < rounds; round++) {
+        for (const [at, run] of runners.entries()) {
+            await new Promise((settled) => setTimeout(settled, 100));
+            const start = performance.now();
+            results[at] = run();
+            times[at].push(performance.now() - start);
+        }
+    }
+    model.dispose();
+    return [results, times];
+}"""
+
+
+class Race(NamedTuple):
+    name: str
+    function: Callable[..., Any]  # of a namespace and the inputs
+    peer: str  # the same in TF.js
+    shape: tuple[int, ...]
+    arity: int
+    target: float
+
+
+RACES = [
+    Race(
+        "tanh GELU, 2^24 elements",
+        gelu,
+        "(x) => x.mul(0.5).mul(x.add(x.mul(0.044715).mul(x).mul(x)).mul(0.7978845).tanh().add(1))",
+        (1 << 24,),
+        arity=1,
+        target=3,
+    ),
+    Race("matmul, 1024³", lambda xp, a, b: a @ b, "(a, b) => a.matMul(b)", (1024, 1024), 2, 1.5),
+]
+
+
+def compare(
+    page: chromium.Page, ours: Callable[..., Any], peer: str, inputs: list[Any], rounds: int
+) -> Any:
+    """The two results, and the two lists of milliseconds."""
+    module = gl.export_webgl(ours, *inputs)
+    return page.call(_COMPARE, module, peer, inputs[0].shape, inputs, rounds)
+
+
+def speed_row(page: chromium.Page, race: Race, rounds: int) -> list[str]:
+    rng = np.random.default_rng(0)
+    inputs = [rng.standard_normal(race.shape, np.float32) for _ in range(race.arity)]
+    results, times = compare(page, partial(race.function, gl), race.peer, inputs, rounds)
+    want = race.function(np, *(x.astype(np.float64) for x in inputs)).ravel()
+    for library, got in zip(["glbackend", "TF.js"], results, strict=True):
+        error = np.abs(got - want).max() / np.abs(want).max()
+        if not error <= TOLERANCE:
+            sys.exit(f"{race.name}: {library} is off by {error:.1e} of the largest result")
+    ours, theirs = map(statistics.median, times)
+    verdict = f"{race.target}, {'met' if theirs / ours >= race.target else 'missed'}"
+    return [race.name, f"{ours:.0f}", f"{theirs:.0f}", f"{theirs / ours:.2f}", verdict]
+
+
+def accuracy_row(page: chromium.Page, name: str) -> list[str]:
+    rng = np.random.default_rng(0)
+    count = 1 << 18
+    x = (np.exp2(rng.uniform(-10, 6, count)) * rng.choice([-1, 1], count)).astype(np.float32)
+    with np.errstate(all="ignore"):
+        want = (merged("REFERENCES").get(name) or getattr(np, name))(x.astype(np.float64))
+    x, want = x[np.isfinite(want)], want[np.isfinite(want)]
+    results, _ = compare(page, getattr(gl, name), f"(x) => tf.{name}(x)", [x], rounds=0)
+    steps = [ulp_error(got, want).max() for got in results]
+    errors = [(np.abs(got - want) / np.maximum(1, np.abs(want))).max() for got in results]
+    return [name, *(f"{step:,.1f}" for step in steps), *(f"{error:.0e}" for error in errors)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=7, choices=range(1, 100), metavar="N")
+    rounds = parser.parse_args().rounds
+    if chromium.CHROMIUM is None:
+        sys.exit(chromium.NOT_FOUND)
+    if not TFJS.is_file():
+        sys.exit(f"no TF.js: run `npm ci` in {ROOT}")
+    with chromium.open_page() as page:
+        version, renderer = page.call(_START, TFJS.read_text(encoding="utf-8"))
+        print(f"{renderer}, {os.cpu_count()} cores, TF.js {version}; medians of {rounds}.\n")
+        header = ["work", "glbackend, ms", "TF.js, ms", "times as fast", "target"]
+        print(table(header, [speed_row(page, race, rounds) for race in RACES]), flush=True)
+        header = ["function", "glbackend, ULP", "TF.js, ULP", "glbackend, error", "TF.js, error"]
+        print(f"\n{table(header, [accuracy_row(page, name) for name in FUNCTIONS.split()])}")
+
+
+if __name__ == "__main__":
+    main()
