@@ -13,6 +13,10 @@ from tests.renderer import close_context, open_context
 from glbackend.ops import OPS
 from glbackend.glsl import library
 
+pytest_plugins = ["tests.product_backends"]
+
+os.environ["SCIPY_ARRAY_API"] = "1"  # SciPy reads it once, when it is imported
+
 LAUNCH = os.environ.get("GLBACKEND_TEST_LAUNCH", "auto")
 NO_CONTEXT = []
 NO_BROWSER = []
