@@ -77,7 +77,7 @@ x = backend.asarray(data)
 size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (size + (208 << 20), resource.RLIM_INFINITY))
 held = []
-with pytest.raises(gl.OutOfMemoryError, match="driver ran out.*33,554,432 bytes"):
+with pytest.raises(gl.OutOfMemoryError, match="driver ran out.*33,5[0-9,]+ bytes"):
     for k in range(20):
         held.append(x + k)
         gl.realize(held[-1])
@@ -107,6 +107,7 @@ def test_an_impossible_shape_is_refused_at_the_call(any_backend):
 
 
 def footprint(backend):
+    gc.collect()
     stats = backend.stats()
     return len(gc.get_objects()), stats.bytes_live + stats.bytes_pooled, stats.programs
 

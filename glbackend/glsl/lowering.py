@@ -5,8 +5,13 @@ from functools import singledispatch
 from typing import NamedTuple
 
 from glbackend.glsl import library
-from glbackend.glsl.expression import Entry, expression_function, expression_snippets
-from glbackend.glsl.passes import Body, Pass, Program
+from glbackend.glsl.expression import (
+    Entry,
+    expression_function,
+    expression_inputs,
+    expression_snippets,
+)
+from glbackend.glsl.passes import Body, Pass, Program, Reads
 from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import Slot, Target
 from glbackend.kernels.expression import Expression
@@ -25,12 +30,14 @@ class Lowered(NamedTuple):
 class ElementwiseProgram(Program):
     expression: Expression
     lanes: int
+    reads: Reads = Reads.FETCH
 
     def body(self) -> Body:
         operand = expression_function("x", self.expression, self.lanes, Entry.TEXEL)
         text = f"{operand}\n{library.read('kernels/elementwise.glsl')}"
         snippets = expression_snippets(self.expression, self.lanes)
-        return Body(text, (self.expression.dtype,), self.lanes, snippets)
+        inputs = expression_inputs("x", self.expression)
+        return Body(text, (self.expression.dtype,), self.lanes, snippets, 0, self.reads, inputs)
 
 
 class Schedule:
@@ -46,7 +53,12 @@ class Schedule:
         """Add the pass that writes `source` to a texture, in flat order."""
         operand, lanes = source.operand, self.target.lanes
         output = self.target.slot(operand.dtype, operand.size)
-        program = ElementwiseProgram(operand.expression, lanes)
+        # Sampling gains nothing here, nor do images for one plain read.
+        several_reads = len(source.slots) > 1 or operand.layouts
+        images = several_reads and Reads.fastest(self.target, len(source.slots)) == Reads.IMAGES
+        program = ElementwiseProgram(
+            operand.expression, lanes, Reads.IMAGES if images else Reads.FETCH
+        )
         launch = Pass(program, {}, (output,), {}, source.work * lanes)
         source.bind("x", launch.inputs, launch.uniforms)
         self.passes.append(launch)

@@ -43,8 +43,7 @@ def shader(body: Body, shell: Shell) -> str:
 def _header(body: Body, shell: Shell) -> str:
     if body.reads == Reads.FETCH:
         return shell.value
-    version = Shell.COMPUTE.value if body.reads == Reads.IMAGES else shell.value
-    return f"{version}\n{library.read(f'kernels/read_{body.reads.value}.glsl')}"
+    return f"{shell.value}\n{library.read(f'kernels/read_{body.reads.value}.glsl')}"
 
 
 def _with_image_layouts(body: Body) -> str:
