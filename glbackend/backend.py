@@ -158,7 +158,8 @@ forks.in_every_child(_renew_lock)
 def default_backend() -> Backend:
     """The backend of the innermost `with backend:`, or else the process's own.
 
-    That one is made on first use, from GLBACKEND_MODE and GLBACKEND_STRICT=1.
+    That one is made on first use, from GLBACKEND_MODE, GLBACKEND_STRICT=1 and
+    GLBACKEND_MEMORY_LIMIT (in bytes).
     """
     global _default
     if entered := _entered.get():
@@ -168,8 +169,16 @@ def default_backend() -> Backend:
             mode: Any = os.environ.get("GLBACKEND_MODE", "").strip().lower() or "auto"
             if mode not in ("auto", "gl", "cpu"):
                 raise ValueError(f"GLBACKEND_MODE must be auto, gl or cpu, not {mode!r}")
-            _default = Backend(mode, strict=os.environ.get("GLBACKEND_STRICT") == "1")
+            strict = os.environ.get("GLBACKEND_STRICT") == "1"
+            _default = Backend(mode, strict=strict, memory_limit=_default_memory_limit())
         return _default
+
+
+def _default_memory_limit() -> int | None:
+    text = os.environ.get("GLBACKEND_MEMORY_LIMIT", "").strip()
+    if text and not (text.isdecimal() and int(text)):
+        raise ValueError(f"GLBACKEND_MEMORY_LIMIT must be a positive number of bytes, not {text!r}")
+    return int(text) if text else None
 
 
 def as_backend(device: Backend | None, like: object = None) -> Backend:

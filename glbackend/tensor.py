@@ -54,7 +54,7 @@ class Tensor(ArrayMethods):
     """An array on a `Backend`. Make one with `asarray`; work on it runs when a value is needed."""
 
     __slots__ = ("__weakref__", "_backend", "_layout", "_storage", "_viewed", "_writable")
-    __array_priority__ = 100  # so that a masked array or a matrix leaves `+` to us
+    __array_priority__ = 100  # for libraries that rank arrays by it, as Dask does
 
     def __init__(
         self,

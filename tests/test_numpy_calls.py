@@ -5,7 +5,6 @@ from collections import deque
 
 import numpy as np
 import pytest
-import scipy.special
 
 import glbackend as gl
 
@@ -73,7 +72,7 @@ np.shares_memory(v, v[::2].ravel()); np.shares_memory(m, m[::-1].reshape(3, 2, 2
 BY_NUMPY = """
 np.median(m, axis=0); np.histogram(m, 3); np.percentile(m, 30); np.einsum("ij,j", m, v)
 np.where(m > 0); np.block([[m], [v]]); np.isclose(m, 1); np.linalg.norm(m, 1)
-np.heaviside(m, 0.5); scipy.special.gamma(v); np.subtract.reduce(m); np.add.reduceat(v, [0, 2])
+np.heaviside(m, 0.5); np.frompyfunc(abs, 1, 1)(v); np.subtract.reduce(m); np.add.reduceat(v, [0, 2])
 np.reciprocal(i + 1); np.dot(m > 0, v > 1); np.round(i * 7, -1); np.mean(i, dtype=np.int32)
 np.sum(m, where=m > 0); m.max(initial=20); np.add.reduce(v, initial=3); np.take(v, [9], mode="wrap")
 np.std(m, mean=np.float32(1)); np.add(m, 1, casting="unsafe", dtype=np.int32)
@@ -106,7 +105,7 @@ def cases(text):
 def evaluate(line, convert):
     """The line's value, and the variables afterwards."""
     names = {name: convert(array) for name, array in ARRAYS.items()} | {"host": M * 2}
-    return eval(line, {"np": np, "scipy": scipy, "deque": deque, "M": M}, names), names
+    return eval(line, {"np": np, "deque": deque, "M": M}, names), names
 
 
 def parts(value):

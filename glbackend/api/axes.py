@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import TypeAlias
 
+from glbackend import budgets
 from glbackend.graph import build
 from glbackend.graph.nodes import Node
 from glbackend.layout import Layout, Shape, as_axes, contiguous
@@ -34,6 +35,8 @@ def reduced(name: str, x: Tensor, axis: Axes, keepdims: bool, reduction: Reducti
         node = reduction(x._view(x._strided.permuted(order))._node, tuple(map(order.index, axes)))
         back = contiguous(node.shape).permuted([order.index(axis) for axis in range(x.ndim)])
         node = build.view(engine.admit(node), back)
+    if node.size and budgets.pins_too_much(node, engine.settings.memory_limit):
+        engine.evaluate([engine.admit(node)])
     if not keepdims:
         node = build.reshape(engine.admit(node), without_axes(node.shape, axes))
     return record(x.device, node)
