@@ -23,6 +23,9 @@ def constant(value: Scalar | np.generic, dtype: DType, shape: Shape = ()) -> Con
     return Constant(dtype.type(value), shape)
 
 
+_scalar = lru_cache(maxsize=256, typed=True)(constant)
+
+
 def reshape(node: Node, shape: Shape) -> Node:
     """`node`'s elements in `shape`, which has as many."""
     source = owner(node)
@@ -59,9 +62,16 @@ def elementwise(
     op: Op, inputs: Sequence[Node | Scalar], params: Mapping[str, Any] = _NO_PARAMS
 ) -> Node:
     """`op` on nodes and Python scalars, promoted and broadcast."""
-    kinds: list[Any] = [value.dtype if isinstance(value, Node) else type(value) for value in inputs]
+    kinds: list[Any] = []
+    shape: Shape = ()
+    for value in inputs:
+        if not isinstance(value, Node):
+            kinds.append(type(value))
+            continue
+        kinds.append(value.dtype)
+        if value.shape != shape:
+            shape = broadcast_shapes(shape, value.shape) if shape else value.shape
     dtype, result = _signature(op, *kinds)
-    shape = broadcast_shapes(*[value.shape for value in inputs if isinstance(value, Node)])
     if op.name == "pow" and not isinstance(inputs[1], Node):
         if dtype.kind in "iu" and inputs[1].real < 0:
             raise ValueError("an integer to a negative power is no integer; use a float dtype")
@@ -71,12 +81,13 @@ def elementwise(
     for position, value in enumerate(inputs):
         wanted = BOOL if position < op.conditions else dtype
         if isinstance(value, Node):
-            if value.dtype != wanted:
+            if value.dtype is not wanted:
                 value = cast(value, wanted)
             operands.append(value if value.shape == shape else broadcast(value, shape))
             continue
         try:
-            operands.append(Constant(wanted.type(value)))
+            # 0.0 equals -0.0, so a cache cannot tell them apart.
+            operands.append(_scalar(value, wanted) if value else constant(value, wanted))
         except OverflowError:
             if op.nan not in (NanRule.FALSE, NanRule.TRUE) or op.arity != 2:
                 raise

@@ -31,6 +31,8 @@ MAX_STAGES = 3  # views in a row that strides cannot merge
 Path: TypeAlias = tuple[Layout, ...]
 Use: TypeAlias = tuple[Node, Path]
 
+_VIEWS = (View, Reshape)
+
 
 def through_views(node: Node, path: Path) -> Use:
     """The node under `node`'s pending views, and the path that reaches it."""
@@ -72,7 +74,10 @@ class Group:
 
     def absorb(self, node: Node, path: Path) -> list[Use]:
         """Make `node` part of this operand, and return what it reads."""
-        uses = [through_views(source, path) for source in node.inputs]
+        uses = [
+            through_views(source, path) if type(source) in _VIEWS else (source, path)
+            for source in node.inputs
+        ]
         if type(node) is Apply:
             self.cost += node.op.cost
         else:

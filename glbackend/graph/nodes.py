@@ -127,7 +127,7 @@ class Apply(Node):
     __slots__ = ("op",)
 
     def __init__(self, op: Op, shape: Shape, dtype: DType, inputs: tuple[Node, ...]) -> None:
-        super().__init__(shape, dtype, inputs)
+        Node.__init__(self, shape, dtype, inputs)  # super() costs a tenth of recording an op
         self.op = op
         if op.cost >= _COSTLY_INSTRUCTIONS:
             self.costly = True

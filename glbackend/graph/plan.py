@@ -9,18 +9,17 @@ Walking back from the results, an elementwise node joins the operand that reads 
 """
 
 from collections.abc import Iterable
+from heapq import heappop, heappush
 from math import prod
-from operator import attrgetter
 from typing import NamedTuple
 
 from glbackend.graph.fusion import Group, Path, Use, through_views
-from glbackend.graph.nodes import Apply, Call, Constant, Gather, Iota, Node, owner, reachable
+from glbackend.graph.nodes import Apply, Call, Constant, Gather, Iota, Node, owner
 from glbackend.kernels.kernel import Elementwise, Kernel, Operation
 
 _FREE_REPEATS = 4  # recomputing for each colour channel is cheaper than a launch and a fetch
 _LONG_CHAIN = 8
 _ELEMENTWISE = Elementwise()
-_serial = attrgetter("serial")
 
 
 class Step(NamedTuple):
@@ -35,19 +34,28 @@ class Step(NamedTuple):
 def plan(results: Iterable[Node], fuse: bool = True) -> list[Step]:
     """The steps that compute `results`, in order. The graph is left as it is."""
     roots = [node for node in map(owner, results) if node.buffer is None and node.size]
-    planner = _Planner(roots, fuse)
-    for node in sorted(reachable(roots), key=_serial, reverse=True):
-        if node in planner.readers and node.buffer is None:
-            planner.place(node)
+    planner = _Planner(fuse)
+    for root in roots:
+        planner.want(root, None)
+    while planner.waiting:
+        planner.place(heappop(planner.waiting)[1])
     return [_step(*cut) for cut in reversed(planner.cuts)]
 
 
 class _Planner:
-    def __init__(self, roots: list[Node], fuse: bool) -> None:
+    def __init__(self, fuse: bool) -> None:
         self.fuse = fuse
         # Each wanted node's only reader; None if it must be stored.
-        self.readers: dict[Node, tuple[Group, Path] | None] = dict.fromkeys(roots)
+        self.readers: dict[Node, tuple[Group, Path] | None] = {}
+        self.waiting: list[tuple[int, Node]] = []  # a heap, with the newest on top
         self.cuts: list[tuple[Node, Operation, list[Group]]] = []
+
+    def want(self, node: Node, reader: tuple[Group, Path] | None) -> None:
+        if node not in self.readers:
+            self.readers[node] = reader
+            heappush(self.waiting, (-node.serial, node))
+        elif self.readers[node] != reader:
+            self.readers[node] = None
 
     def place(self, node: Node) -> None:
         """Fuse `node` or give it a kernel. All its readers have been placed."""
@@ -65,22 +73,19 @@ class _Planner:
 
     def _read(self, reader: Node, source: Node) -> Group:
         group = Group(source.shape, through_views(source, ()), reader.host_dtype is not None)
-        self._want(group.result, group)
+        self._read_all([group.result], group)
         return group
 
     def _absorb(self, node: Node, group: Group, path: Path) -> None:
         uses = group.absorb(node, path)
-        if type(node) is Gather:
-            self.readers[uses[0][0]] = None
-        for use in uses:
-            self._want(use, group)
+        if type(node) is Gather and uses[0][0].buffer is None:
+            self.want(uses[0][0], None)
+        self._read_all(uses, group)
 
-    def _want(self, use: Use, group: Group) -> None:
-        node, path = use
-        if node.buffer is None and type(node) is not Constant and type(node) is not Iota:
-            reader = (group, path)
-            if self.readers.setdefault(node, reader) != reader:
-                self.readers[node] = None
+    def _read_all(self, uses: list[Use], group: Group) -> None:
+        for node, path in uses:
+            if node.buffer is None and type(node) is not Constant and type(node) is not Iota:
+                self.want(node, (group, path))
 
 
 def _fuses(node: Node, group: Group, path: Path) -> bool:
