@@ -4,7 +4,7 @@ BIN := .venv/bin
 
 .PHONY: example test lint benchmark
 
-example: .venv/.examples
+example: .venv/.photo
 	$(BIN)/python examples/grade_photo.py $(ARGS)
 
 test: .venv/.test
