@@ -11,7 +11,7 @@ import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from queue import Queue
+from queue import Empty, Queue
 
 import numpy as np
 
@@ -40,13 +40,23 @@ class Page:
 
     def __init__(self):
         self.calls, self.replies = Queue(), Queue()
+        self.is_stuck = False
 
     def call(self, function, *arguments):
+        if self.is_stuck:  # a late reply would be taken for this call's
+            raise TimeoutError("Chromium has stopped answering")
         self.calls.put(_encode([function, *arguments]))
-        reply = _decode(self.replies.get(timeout=TIMEOUT))
+        reply = _decode(self.next_reply())
         if "error" in reply:
             raise PageError(reply["error"])
         return reply.get("result")
+
+    def next_reply(self):
+        try:
+            return self.replies.get(timeout=TIMEOUT)
+        except Empty:
+            self.is_stuck = True
+            raise TimeoutError(f"Chromium gave no answer in {TIMEOUT} seconds") from None
 
     def run(self, module, *inputs):
         """The outputs of an exported module, as arrays."""
@@ -97,7 +107,7 @@ def open_page():
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
             with started(f"http://127.0.0.1:{server.server_port}/"):
-                page.replies.get(timeout=TIMEOUT)
+                page.next_reply()
                 yield page
         finally:
             server.shutdown()

@@ -123,6 +123,7 @@ def test_reading_an_inputs_values_is_refused(function):
 @pytest.mark.parametrize(
     ("function", "example", "cause"),
     [
+        (gl.sort, X, "sort.*no shader"),
         (lambda x: x[x > 0], X, "indexing by a tensor mask"),
         (lambda x: gl.astype(gl.astype(x, gl.float64), gl.float32), X, "astype.*float64"),
         (lambda x: x * X.astype(np.float64), X, "float64"),
@@ -133,6 +134,11 @@ def test_reading_an_inputs_values_is_refused(function):
 def test_work_that_only_numpy_can_do_is_refused(function, example, cause):
     with pytest.raises(gl.FallbackError, match=cause):
         gl.export_webgl(function, example)
+
+
+def test_a_lookup_in_an_empty_axis_is_refused():
+    with pytest.raises(IndexError, match="axis 0, of size 0"):
+        gl.export_webgl(lambda x, at: x[:0][at], X, [0])
 
 
 @pytest.mark.parametrize("result", [None, X, {"y": 1}, [[]]])

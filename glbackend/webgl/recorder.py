@@ -56,6 +56,8 @@ class Recorder(Engine):
     def defers_index_check(self, indices: Node, size: int, axis: int) -> bool:
         if not self.awaits_input(indices):
             return False
+        if size == 0:
+            raise IndexError(f"every index is out of range for axis {axis}, of size 0")
         self.checks.append(IndexCheck(indices, size, axis))
         return True
 
@@ -73,8 +75,9 @@ class Recorder(Engine):
         if self.awaits_input(node):
             raise ValueError(
                 "cannot export a function that needs its inputs' values in Python, as in a branch "
-                "(if, while), float(), numpy() or a subscript of several tensors: they are not "
-                "known until the module runs. Choose with where, and index with take"
+                "(if, while), float(), numpy(), a subscript other than one index array, or a write "
+                "through one: they are not known until the module runs. Choose with where, and "
+                "index with take or take_along_axis"
             )
         return self.numpy.read(_private_copies([node])[0])
 
