@@ -35,7 +35,8 @@ def expected(case, inputs, keywords):
         }
     with np.errstate(all="ignore"):
         if op.name not in IN_OWN_DTYPE:
-            inputs = [x.astype(FLOAT64) if x.dtype.kind == "f" else x for x in inputs]
+            # Times one, to quiet signalling NaNs: C's pow(1, x) and hypot(inf, x) pass those on.
+            inputs = [x.astype(FLOAT64) * 1 if x.dtype.kind == "f" else x for x in inputs]
         if op.name in REFERENCES:
             return REFERENCES[op.name](*inputs, **keywords)
         inputs = [x.astype(INT64) if x.dtype.kind in "iu" and x.itemsize < 8 else x for x in inputs]
