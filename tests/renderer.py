@@ -11,6 +11,7 @@ FRAGMENT = """#version 330
 uniform sampler2D source;
 out vec4 colour;
 void main() { colour = texelFetch(source, ivec2(0), 0); }"""
+CLOCK_AND_FREE_MEMORY = {0x8E28, *range(0x87FB, 0x87FE), *range(0x9047, 0x904C)}
 
 
 def open_context():
@@ -45,7 +46,7 @@ def cause_error(ctx):
 def whole_state(ctx):
     """Every value that the driver will give for any name in GL's own ranges, and moderngl's."""
     names = [*range(0x0B00, 0x0E00), *range(0x3000, 0x3008), *range(0x8000, 0x9200)]
-    state = {name: get(ctx, name) for name in names if name != 0x8E28}  # the clock
+    state = {name: get(ctx, name) for name in names if name not in CLOCK_AND_FREE_MEMORY}
     for unit in range(ctx.max_texture_units):
         call(ctx, "glActiveTexture", 0x84C0 + unit)
         state["unit", unit] = get(ctx, 0x8069), get(ctx, 0x8919)
