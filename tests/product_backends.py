@@ -6,9 +6,10 @@ import pytest
 import glbackend as gl
 from tests.samples import is_slow
 
-# "auto" differs from both launches on a software renderer. WebGL 2 promises four render targets.
+# On a software renderer "auto" differs from both launches. A GPU gets other reads and more parts.
 KINDS = ["auto", "fragment", "compute", "auto-scalar", "fragment-scalar", "compute-scalar"]
-KINDS += ["fragment-four_targets", "cpu"]
+KINDS += ["auto-gpu", "fragment-webgl", "cpu"]
+TARGET_CHANGES = {"gpu": {"software": False}, "webgl": {"software": False, "draw_buffers": 4}}
 
 
 @pytest.fixture(scope="session")
@@ -30,8 +31,9 @@ def product_backend(request, product_backends, shared_backends):
         else:
             skip_unless_driver_has(launch, shared_backends("packed"))
             made = gl.Backend("gl", strict=True, launch=launch, packed=option != "scalar")
-        if option == "four_targets":
-            made._engine.device.target = made._engine.device.target._replace(draw_buffers=4)
+        if option in TARGET_CHANGES:
+            device = made._engine.device
+            device.target = device.target._replace(**TARGET_CHANGES[option])
         product_backends[kind] = made
     with product_backends[kind] as chosen:
         yield chosen

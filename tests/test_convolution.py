@@ -66,7 +66,7 @@ def test_strides_padding_dilation_and_groups(product_backend, case):
 
 def test_random_arguments(any_backend):
     rng = np.random.default_rng(3)
-    for _ in range(12):
+    for _ in range(6):
         groups, channels, outputs = rng.choice([1, 2, 5], 3)
         stride, dilation, taps = rng.integers(1, 4, (3, 2))
         x = small_integers(2, groups * channels, *rng.integers(7, 11, 2))

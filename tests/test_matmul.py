@@ -241,7 +241,7 @@ def test_new_sizes_compile_nothing(product_backend):
     assert product_backend.stats().compiles == before
 
 
-def test_only_the_fragment_launch_never_dispatches(new_backend, shared_backends):
+def test_each_launch_has_its_own_kind_of_shader(new_backend, shared_backends):
     skip_unless_driver_has("compute", shared_backends("packed"))
 
     def text(launch):

@@ -94,7 +94,7 @@ def sum_of_products(operation: Operation, shape: Shape, left: Node, right: Node)
 
 
 def _paired_axes(axes: Any, rank1: int, rank2: int) -> tuple[Shape, Shape]:
-    if isinstance(axes, Iterable) and getattr(axes, "ndim", 1):
+    if isinstance(axes, Iterable) and getattr(axes, "ndim", None) != 0:
         pair = tuple(axes)
         if len(pair) != 2:
             raise ValueError(f"tensordot: axes must be a count or two lists of axes, not {axes}")

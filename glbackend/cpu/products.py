@@ -60,7 +60,8 @@ def _windows(
     if np.any(margins):
         region = np.pad(region, [(0, 0), (0, 0), *margins])
     steps = [slice(None, None, step) for step in (*operation.dilation, *operation.stride)]
-    return sliding_window_view(region, (1, 1, *spans))[:, :, steps[0], steps[1], 0, 0, *steps[2:]]
+    every: Array = sliding_window_view(region, (1, 1, *spans))[..., 0, 0, :, :]
+    return every[:, :, steps[0], steps[1], steps[2], steps[3]]
 
 
 def _multiply(left: Array, right: Array, dtype: DType) -> Array:

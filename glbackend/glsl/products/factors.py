@@ -20,7 +20,7 @@ MapRanks: TypeAlias = tuple[tuple[str, int], ...]
 # A step of a kernel's loop costs llvmpipe up to nine of the 65,535 iterations that it allows.
 MAX_STEPS = 4096
 _MIN_STEPS = 32  # of a part that is only there to give idle processors work
-_BUSY_SOFTWARE, _BUSY_HARDWARE = 32, 1 << 14  # invocations
+_BUSY_SOFTWARE, _BUSY_HARDWARE = 32, 1 << 13  # invocations
 
 
 class Indexing(NamedTuple):

@@ -50,7 +50,7 @@ def choose_tiling(target: Target, sizes: Sizes, terms: int, copies: list[int]) -
     direct = ceil_div(sizes.outputs * sizes.inner, lanes) * 2 * _GATHER
     # A network's product keeps its programs on a short input, where compiling is the real cost.
     sides = sizes.rows, sizes.columns, sizes.inner
-    leeway = _NEGLIGIBLE if min(sides) >= 3 and max(sides) >= 32 else 0
+    leeway = _NEGLIGIBLE * tiling.side if min(sides) >= 3 and max(sides) >= 32 else 0
     return tiling if tiled < max(direct, leeway) else None
 
 
