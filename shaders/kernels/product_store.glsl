@@ -9,7 +9,7 @@ void store_block(Tile tile, ivec2 block, Block sum) {
 }
 
 void store_row(Tile tile, int row, ivec2 first, int spacing) {
-#define STORE_BLOCK(column) store_block(tile, first + spacing * ivec2(row, column), SUM(row, column));
+#define STORE_BLOCK(at) store_block(tile, first + spacing * ivec2(row, at), SUM(row, at));
     EACH_COLUMN(STORE_BLOCK)
 }
 
