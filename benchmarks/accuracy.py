@@ -15,11 +15,11 @@ import glbackend as gl
 from glbackend.dtypes import FLOAT32, Array
 from glbackend.ops import Op
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from op_cases import BUILT_IN, merged
-from references.ulp import ulp_error
-from samples import special_values
+from tests.op_cases import BUILT_IN, merged
+from tests.references.ulp import ulp_error
+from tests.samples import special_values
 
 CHUNK = 2**18
 

@@ -20,7 +20,7 @@ def open_context() -> moderngl.Context:
 
 
 class BareElementwise:
-    """Runs `statements`, which set `result` from the vec4s `x`, `y`, `z`, on flat float32 arrays."""
+    """Runs `statements`, which set `result` from the vec4s `x`, `y`, `z`, on float32 arrays."""
 
     def __init__(
         self, context: moderngl.Context, statements: str, arrays: list[np.ndarray]

@@ -17,14 +17,12 @@ import numpy as np
 import glbackend as gl
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-
-import chromium
-from op_cases import merged
-from references.ulp import ulp_error
 
 from benchmarks.report import table
 from benchmarks.workloads import gelu
+from tests import chromium
+from tests.op_cases import merged
+from tests.references.ulp import ulp_error
 
 ROOT = Path(__file__).resolve().parents[1]
 TFJS = ROOT / "node_modules/@tensorflow/tfjs/dist/tf.min.js"

@@ -1,4 +1,4 @@
-"""Who is measured: glbackend in each configuration, bare shaders, and the peers that are installed."""
+"""Who is measured: glbackend in each configuration, bare shaders, and the installed peers."""
 
 import re
 from collections.abc import Callable

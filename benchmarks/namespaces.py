@@ -1,4 +1,4 @@
-"""Each peer under glbackend's names, with its own best kernels, so that a workload is written once."""
+"""Each peer under glbackend's names, with its own kernels, so that a workload is written once."""
 
 from functools import partial
 from types import SimpleNamespace

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from photos import load_photo, save_photo
 
 import glbackend as gl
+from photos import load_photo, save_photo
 
 WHITE_BALANCE = np.float32([1.06, 1.0, 0.9])  # a little warmer
 EXPOSURE = -0.4  # stops; the filmic curve brightens the midtones by more than this

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from op_cases import merged
+
+from tests.op_cases import merged
 
 REFERENCES = merged("REFERENCES")
 

@@ -4,14 +4,14 @@ import os
 import re
 from pathlib import Path
 
-import chromium
 import pytest
 
 import glbackend as gl
 from glbackend.engine import Engine
-from tests.renderer import close_context, open_context
-from glbackend.ops import OPS
 from glbackend.glsl import library
+from glbackend.ops import OPS
+from tests import chromium
+from tests.renderer import close_context, open_context
 
 pytest_plugins = ["tests.product_backends"]
 

@@ -14,7 +14,7 @@ from glbackend.tensor import apply
 BUILT_IN = [op for _, op in sorted(OPS.items()) if op.snippet is None]
 
 _MODULES = [
-    importlib.import_module(f"references.{path.stem}")
+    importlib.import_module(f"tests.references.{path.stem}")
     for path in sorted(Path(__file__).with_name("references").glob("[a-z]*.py"))
 ]
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from chromium import PageError
-from samples import random_values
 
 import glbackend as gl
 from glbackend.dtypes import TEXTURE_DTYPES
 from glbackend.glsl import passes
+from tests.chromium import PageError
+from tests.samples import random_values
 
 DTYPES = sorted(TEXTURE_DTYPES, key=str)
 

@@ -1,12 +1,12 @@
 """The page that examples/export_to_browser.py writes."""
 
-import chromium
 import numpy as np
 import pytest
 from PIL import Image
 
 from grade_photo import grade
 from photos import load_photo
+from tests import chromium
 from tests.processes import run_python
 
 SCRIPT = "examples/export_to_browser.py"

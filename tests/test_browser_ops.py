@@ -1,9 +1,9 @@
 """Every op on ANGLE and SwiftShader, which share nothing with Mesa, to the same bounds."""
 
 import pytest
-from test_ops import TEXTURE_CASES, assert_right, problems
 
 import glbackend as gl
+from tests.test_ops import TEXTURE_CASES, assert_right, problems
 
 
 @pytest.mark.parametrize("case", TEXTURE_CASES, ids=str)

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from chromium import PageError
 
 import glbackend as gl
+from tests.chromium import PageError
 
 X = (np.arange(36 * 36).reshape(36, 36) % 7 - 3).astype(np.float32)
 BYTES = (np.arange(36 * 36) % 251).astype(np.uint8)

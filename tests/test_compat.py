@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from compat_definitions import DEFINITIONS, NOT_ELEMENTWISE
 from numpy.testing import assert_allclose, assert_array_equal
-from samples import random_values
 
 import glbackend as gl
 from glbackend.dtypes import TEXTURE_DTYPES
+from tests.compat_definitions import DEFINITIONS, NOT_ELEMENTWISE
+from tests.samples import random_values
 
 NAMES = [(engine, name) for engine, kernels in DEFINITIONS.items() for name in kernels]
 

@@ -5,10 +5,11 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from by_name import assert_identical, random_normals, run
-from references.algebraic import REFERENCES
-from references.ulp import ulp_error
-from samples import random_values, special_values
+
+from tests.by_name import assert_identical, random_normals, run
+from tests.references.algebraic import REFERENCES
+from tests.references.ulp import ulp_error
+from tests.samples import random_values, special_values
 
 INF, NAN = np.inf, np.nan
 LARGEST = float(np.finfo(np.float32).max)

@@ -3,11 +3,11 @@
 import mpmath
 import numpy as np
 import pytest
-from by_name import assert_identical, run
-from references.exponential import REFERENCES
-from references.ulp import ulp_error
 
 from glbackend.ops import OPS
+from tests.by_name import assert_identical, run
+from tests.references.exponential import REFERENCES
+from tests.references.ulp import ulp_error
 
 INF, NAN = np.inf, np.nan
 

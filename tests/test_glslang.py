@@ -8,13 +8,13 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from op_cases import cases
 
 import glbackend as gl
 from glbackend import glsl
 from glbackend.glsl.shells import Shell, shader
 from glbackend.glsl.storage import Target
 from glbackend.graph.plan import plan
+from tests.op_cases import cases
 
 CPU = gl.Backend("cpu")
 

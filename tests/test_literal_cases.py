@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from numpy import inf, nan
-from samples import same_bits
 
 import glbackend as gl
+from tests.samples import same_bits
 
 
 def assert_same(tensor, want, dtype):

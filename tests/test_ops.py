@@ -4,13 +4,13 @@ import functools
 
 import numpy as np
 import pytest
-from op_cases import BUILT_IN, cases, merged
-from references.ulp import ulp_error
-from samples import inputs_for, is_slow, random_values, same_bits, with_subnormals_flushed
 
 import glbackend as gl
 from glbackend.dtypes import ALL, COMPLEXES, FLOAT16, FLOAT32, FLOAT64, INT64
 from glbackend.ops.record import NanRule
+from tests.op_cases import BUILT_IN, cases, merged
+from tests.references.ulp import ulp_error
+from tests.samples import inputs_for, is_slow, random_values, same_bits, with_subnormals_flushed
 
 REFERENCES = merged("REFERENCES")
 EITHER_ZERO = merged("EITHER_ZERO", set)

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from references.quantized import REFERENCES
 
 import glbackend as gl
+from tests.references.quantized import REFERENCES
 
 TIES = ["zero", "away", "minus_inf", "plus_inf", "even", "odd"]
 

@@ -4,11 +4,11 @@ from itertools import count, islice
 
 import numpy as np
 import pytest
-from op_cases import cases
-from samples import random_values, same_bits, special_values
 
 import glbackend as gl
 from glbackend.tensor import apply
+from tests.op_cases import cases
+from tests.samples import random_values, same_bits, special_values
 
 SHAPES = [(3, 1), (1, 47), (3, 47)]
 OPS_A_GRAPH = 8

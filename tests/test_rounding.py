@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from by_name import assert_identical, run
+
+from tests.by_name import assert_identical, run
 
 INF, NAN = np.inf, np.nan
 ODD = 2.0**23 + 1  # adding a half to it ties

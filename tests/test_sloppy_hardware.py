@@ -7,16 +7,16 @@ import re
 
 import numpy as np
 import pytest
-from by_name import random_normals, run
-from op_cases import BUILT_IN, merged
-from references.ulp import ulp_error
-from samples import special_values
 
 from glbackend.dtypes import FLOAT32, FLOATS
 from glbackend.glsl import library
 from glbackend.glsl.snippets import snippet
 from glbackend.ops import Op
 from glbackend.tensor import apply
+from tests.by_name import random_normals, run
+from tests.op_cases import BUILT_IN, merged
+from tests.references.ulp import ulp_error
+from tests.samples import special_values
 
 REFERENCES = merged("REFERENCES")
 

@@ -3,8 +3,9 @@
 import mpmath
 import numpy as np
 import pytest
-from by_name import assert_identical, random_normals, run
-from references.ulp import ulp_error
+
+from tests.by_name import assert_identical, random_normals, run
+from tests.references.ulp import ulp_error
 
 INF, NAN, PI = np.inf, np.nan, np.pi
 FORWARD = ["sin", "cos", "tan"]

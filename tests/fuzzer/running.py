@@ -8,12 +8,12 @@ lazy, fused program must then give the same bits.
 from functools import cache, partial
 
 import numpy as np
-from op_cases import cases
-from samples import random_values, same_bits, special_values
-from test_ops import assert_right, expected
 
 import glbackend as gl
 from glbackend.tensor import apply
+from tests.op_cases import cases
+from tests.samples import random_values, same_bits, special_values
+from tests.test_ops import assert_right, expected
 
 CASES = {str(case): case for case in cases()}
 LAYOUTS = {

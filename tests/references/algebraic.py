@@ -1,7 +1,8 @@
 """References for quotients, remainders, roots and rounding."""
 
 import numpy as np
-from references.exact import wrapped
+
+from tests.references.exact import wrapped
 
 
 def _by_kind(on_floats, on_integers):

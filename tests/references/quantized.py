@@ -3,7 +3,8 @@
 import math
 
 import numpy as np
-from references.exact import elementwise, wrapped
+
+from tests.references.exact import elementwise, wrapped
 
 # Each picks from the two integers either side of a tie.
 TIES = {

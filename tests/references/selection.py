@@ -3,7 +3,8 @@
 import math
 
 import numpy as np
-from references.exact import elementwise, wrapped
+
+from tests.references.exact import elementwise, wrapped
 
 
 def _is_nan(value):
