@@ -174,3 +174,28 @@ def test_a_faulty_numpy_kernel_is_an_error_and_harms_nothing(shared_backends, re
     with pytest.raises(error):
         register("faulty", "y = x0;", cpu=cpu)(x).numpy()
     assert_array_equal(x.numpy(), VALUES)
+
+
+@pytest.fixture
+def count_up(register):
+    return register("count_up", "y = 0.0; while (y < x0) { y += 1.0; }")
+
+
+def test_loops_of_separate_calls_never_share_the_drivers_limit(gl_backend, count_up):
+    x = gl.asarray([15000.0] * 70)
+    chain = count_up(count_up(count_up(count_up(count_up(x + 1)))))
+    assert chain.tolist() == [15001] * 70
+    assert gl.concat([count_up(x) for _ in range(4)]).tolist() == [15000] * 280
+
+
+def test_a_loop_that_the_driver_cuts_short_gives_nan(gl_backend, count_up):
+    for count in (20000, 70000):
+        result = count_up(gl.asarray([float(count)] * 70)).numpy()
+        assert ((result == count) | np.isnan(result)).all(), result
+
+
+def test_a_loop_in_a_comment_does_not_stop_fusion(gl_backend, register):
+    double = register("double_it", "y = 2.0 * x0;  // for each element")
+    x, before = gl.asarray([1.0]), gl_backend.stats().launches
+    assert (double(x) + 1).tolist() == [3]
+    assert gl_backend.stats().launches == before + 1

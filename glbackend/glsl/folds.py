@@ -1,6 +1,5 @@
 """The kinds of total that reductions and scans keep, and the GLSL that they share."""
 
-import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -15,7 +14,6 @@ from glbackend.glsl.expression import (
     expression_inputs,
     expression_snippets,
 )
-from glbackend.glsl.lowering import Schedule
 from glbackend.glsl.passes import Body, Reads, ints
 from glbackend.glsl.snippets import snippet, snippet_name, value_type
 from glbackend.glsl.sources import Source, divisor
@@ -33,7 +31,6 @@ _INDEX = Expression((), (), (Instruction(INDEX, INT32, (OWN_INDEX,)),))
 _SCALAR = Expression((), (), (Instruction(SCALAR, INT32, (0,)),))
 _ZEROS = Source(Operand(_SCALAR, (), (), (), (np.int32(0),)), ())
 _IDENTITY = {"f": "T(intBitsToFloat(u_identity))", "b": "B(u_identity != 0)"}
-_LOOP = re.compile(r"\b(for|while)\b")
 
 
 class Totals(NamedTuple):
@@ -122,16 +119,12 @@ class Accumulator(NamedTuple):
         )
 
 
-def first_totals(schedule: Schedule, operation: Fold, source: Source, span: Span) -> Totals:
+def first_totals(operation: Fold, source: Source, span: Span) -> Totals:
     """What the first pass reads."""
     if span.size > MAX_ELEMENTS:  # possible, since a fused operand needs no texture
         raise OutOfMemoryError(
             f"{operation.name} of {span.size:,} elements: a shader indexes {MAX_ELEMENTS:,}"
         )
-    # Nothing bounds a loop in a user's kernel, and inside ours it could pass the driver's limit.
-    snippets = [op.snippet for op in source.operand.expression.ops if op.snippet]
-    if any(_LOOP.search(f"{code.scalar} {code.packed}") for code in snippets):
-        source = Source.of(schedule.store(source), source.operand.shape)
     if not isinstance(operation, Locate):
         return Totals(source)
     positions = Source(Operand(_INDEX, (span.length,), (), (), ()), ())

@@ -68,7 +68,7 @@ def _tree(
     operation: Fold, kernel: Kernel, schedule: Schedule, source: Source, spans: list[Span]
 ) -> tuple[Slot, ...]:
     accumulator = Accumulator.of(operation, kernel.dtype)
-    totals = first_totals(schedule, operation, source, spans[0])
+    totals = first_totals(operation, source, spans[0])
     while spans:
         span, *spans = spans
         cut = _cut(span, totals, schedule.target)

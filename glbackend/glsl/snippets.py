@@ -55,6 +55,7 @@ def snippet(op: Op, operands: tuple[DType, ...], result: DType, lanes: int) -> s
             f"{result_type} {name}({signature}) {{",
             f"    {result_type} y = raw_{name}({', '.join(arguments)});",
             *_nan_guard(op.nan, floats),
+            *(["    y = nan_if_loops_were_cut(y);"] if op.loops_freely else []),
             f"    return {narrowed('y', result)};",
             "}",
         ]

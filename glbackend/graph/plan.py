@@ -4,6 +4,7 @@ Walking back from the results, an elementwise node joins the operand that reads 
 - it is wanted anywhere else, or through two different views;
 - the operand has reached one of its budgets;
 - one of the two has a host dtype and the other has not;
+- it has a user's loop, which could use up the iterations that llvmpipe allows a whole shader;
 - it is costly, and a broadcast would compute it many times over;
 - it ends a long chain that an earlier kernel has already computed and thrown away.
 """
@@ -90,7 +91,7 @@ class _Planner:
 
 def _fuses(node: Node, group: Group, path: Path) -> bool:
     return (
-        (type(node) is Apply or type(node) is Gather)
+        ((type(node) is Apply and not node.op.loops_freely) or type(node) is Gather)
         and group.has_room_for(node)
         and group.on_host == (node.host_dtype is not None)
         and not (path and node.costly and prod(view.repeats for view in path) > _FREE_REPEATS)

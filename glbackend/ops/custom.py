@@ -19,6 +19,7 @@ MAX_ARITY = 8
 _NAME = re.compile(r"[A-Za-z](_?[A-Za-z0-9])*")
 _TAKEN_IN_SNIPPETS = re.compile(r"y|x\d+|gl_.*|float|u?int|bool|[biu]?vec\d|mat\d|true|false|const")
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+_LOOP = re.compile(r"\b(for|while)\b")
 # What would reach past the snippet, into the ops fused with it or the texture that they write.
 _REFUSED = {
     re.compile(r"#"): "a snippet cannot hold preprocessor directives",
@@ -52,11 +53,11 @@ def custom_op(
         raise ValueError(f"arity must be from 1 to {MAX_ARITY}, not {arity}")
     if cpu is not None and not callable(cpu):
         raise TypeError(f"cpu must be a function, not {type(cpu).__name__}")
-    snippet = Snippet(
-        _checked_glsl(scalar, f"{name!r} snippet"),
-        None if packed is None else _checked_glsl(packed, f"{name!r} packed snippet"),
-        shader_only=cpu is None,
-    )
+    scalar = _checked_glsl(scalar, f"{name!r} snippet")
+    if packed is not None:
+        packed = _checked_glsl(packed, f"{name!r} packed snippet")
+    loops = any(map(_LOOP.search, code_lines(scalar) + code_lines(packed or "")))
+    snippet = Snippet(scalar, packed, shader_only=cpu is None, loops=loops)
     return Op(
         name,
         "a user's kernel",

@@ -35,6 +35,7 @@ class Snippet:
     scalar: str
     packed: str | None = None
     shader_only: bool = False  # it has no NumPy kernel, and its op's `cpu` only raises
+    loops: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +60,11 @@ class Op:
     conditions: int = 0  # leading inputs that are bool, and take no part in promotion
     snippet: Snippet | None = None  # only for users' ops
     complex_cpu: Callable[..., Array] | None = None  # in place of `cpu`, where that is wrong
+
+    @property
+    def loops_freely(self) -> bool:
+        """Whether it has a loop of the user's own, which nothing bounds."""
+        return self.snippet is not None and self.snippet.loops
 
     def __repr__(self) -> str:
         return f"<op {self.name}>"
