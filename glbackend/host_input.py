@@ -7,7 +7,7 @@ import numpy as np
 
 from glbackend.dtypes import COMPLEX64, FLOAT32, INT32, PYTHON_DEFAULTS, Array, DType, as_dtype
 
-_DEFAULT_BY_KIND = {"f": FLOAT32, "i": INT32, "u": INT32, "O": INT32, "c": COMPLEX64}
+_DEFAULT_BY_KIND = {"f": FLOAT32, "i": INT32, "u": INT32, "c": COMPLEX64}
 
 
 def host_array(obj: Any, dtype: DType | None) -> Array:
@@ -20,13 +20,23 @@ def host_array(obj: Any, dtype: DType | None) -> Array:
         _refuse_non_numbers(array, obj)
         found = as_dtype(array.dtype)
         return _converted(array, found if dtype is None else dtype)
-    wanted = _DEFAULT_BY_KIND.get(array.dtype.kind, array.dtype) if dtype is None else dtype
+    wanted = _default_dtype(obj, array) if dtype is None else dtype
     if wanted.kind not in "iu" and array.dtype.kind != "O":
         return _converted(array, wanted)
     try:
         return np.asarray(obj, wanted)  # from the Python values, so that none wraps or rounds
     except OverflowError as error:
         raise OverflowError(f"{error}; pass a dtype= that holds it") from None
+
+
+def _default_dtype(numbers: Any, array: Array) -> DType:
+    """The dtype for Python's `numbers`, of which NumPy has made `array`."""
+    kind = array.dtype.kind
+    # Integers that no dtype of NumPy's holds become objects, or floats.
+    if kind == "O" or (kind == "f" and (array >= 2.0**63).any()):
+        others = [x for x in np.asarray(numbers, object).flat if not isinstance(x, int)]
+        kind = np.asarray(others).dtype.kind if others else "i"
+    return _DEFAULT_BY_KIND.get(kind, array.dtype)
 
 
 def _as_array(obj: Any) -> Array:

@@ -139,3 +139,17 @@ def test_meshgrid(any_backend, sizes, indexing):
     grids = gl.meshgrid(*map(gl.asarray, vectors), indexing=indexing)
     for found, expected in zip(grids, np.meshgrid(*vectors, indexing=indexing), strict=True):
         assert_same(found, expected)
+
+
+@pytest.mark.parametrize(
+    "create",
+    [
+        lambda: gl.arange(2.0**50),
+        lambda: gl.arange(2**50, dtype=gl.int64),
+        lambda: gl.linspace(0, 1, 2**50),
+        lambda: gl.eye(2**25, dtype=gl.float64),
+    ],
+)
+def test_an_impossible_size_is_refused_before_numpy_allocates(any_backend, create):
+    with pytest.raises(gl.OutOfMemoryError, match="elements"):
+        create()

@@ -69,3 +69,35 @@ def test_dtypes_that_cannot_meet_are_refused():
         operand("bool") - operand("bool")
     with pytest.raises(TypeError):
         operand("int8") + None
+
+
+def test_only_an_integer_tensor_compares_with_a_number_beyond_its_range():
+    with pytest.raises(OverflowError):
+        gl.less(1, 2**40)
+    with pytest.raises(OverflowError):
+        gl.less(gl.asarray([np.nan, np.inf]), 10**400)
+
+
+def test_huge_python_integers_are_floats_only_beside_a_float():
+    assert gl.asarray([2**70, 1.5]).tolist() == [2.0**70, 1.5]
+    assert gl.asarray([[2**70], [1j]]).dtype == gl.complex64
+    with pytest.raises(OverflowError, match="dtype="):
+        gl.asarray([-1, 2**63])
+
+
+def test_a_complex_scalar_keeps_the_sign_of_its_zero():
+    roots = [gl.sqrt(complex(-4, zero)).item() for zero in (0.0, -0.0)]
+    assert roots == [2j, -2j]
+
+
+def test_numpy_scalars_out_of_range_act_as_python_numbers():
+    x = gl.asarray([1, 200], dtype=gl.uint8)
+    assert gl.clip(x, np.int64(-5), np.int64(300)).tolist() == [1, 200]
+    y = gl.asarray([1, 2], dtype=gl.int16)
+    for value in (np.int64(2**40), np.int32(70000), np.float32(np.inf)):
+        with pytest.raises(OverflowError):
+            y[0] = value
+    with pytest.raises(ValueError, match="NaN"):
+        y[0] = np.float64("nan")
+    y[1] = np.float32(-7.5)
+    assert y.tolist() == [1, -7]

@@ -129,12 +129,12 @@ def eye(
     rows, columns = as_shape((n_rows, n_rows if n_cols is None else n_cols))
     backend, k = as_backend(device), operator.index(k)
     wanted = FLOAT32 if dtype is None else as_dtype(dtype)
+    blank = backend._engine.admit(build.constant(0, wanted, (rows, columns)))
     if wanted in HOST_DTYPES:
         return backend.asarray(np.eye(rows, columns, k, wanted))
     row, column = max(-k, 0), max(k, 0)
     length = max(min(rows - row, columns - column), 0)
     diagonal = Layout((length,), (columns + 1,), row * columns + column)
-    blank = build.constant(0, wanted, (rows, columns))
     return record(backend, movement.assign(blank, diagonal, build.constant(1, wanted, (length,))))
 
 

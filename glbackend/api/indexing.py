@@ -66,6 +66,8 @@ def set_item(x: Tensor, key: Any, value: Any) -> None:
     x._check_writable()
     backend = backend_of([x, value])
     subscript = parse(key, x._strided)
+    if x.dtype.kind == "i" and isinstance(value, np.integer | np.floating):
+        value = value.item()  # so that, as in NumPy, one that does not fit is refused
     with backend._engine.lock:
         if isinstance(value, Tensor) and _is_view(value, x, subscript):
             return  # the end of `x[key] += ...`, which has written already

@@ -58,6 +58,7 @@ def arange(
         if first % 1 or stride % 1:
             raise ValueError(f"{wanted} cannot count from {first} in steps of {stride}")
         return _integer_range(backend, int(first), int(stride), count, wanted)
+    _check_size(backend, count, wanted)
     if count > 1:
         stride = (first + stride) - first  # the step that NumPy takes
     if wanted in HOST_DTYPES or count > _MAX_COUNT:
@@ -85,6 +86,7 @@ def linspace(
     wanted = _numeric(dtype, COMPLEX64 if is_complex else FLOAT32)
     if is_complex and wanted not in COMPLEXES:
         raise TypeError(f"{wanted} would drop the imaginary parts of {first} and {end}")
+    _check_size(backend, count, wanted)
     first, end = first * 1.0, end * 1.0
     if wanted in (FLOAT16, FLOAT32) and cmath.isfinite(end - first) and count <= _MAX_COUNT:
         step = (end - first) / max(count - 1 if endpoint else count, 1)
@@ -110,6 +112,11 @@ def _numeric(dtype: DTypeLike | None, default: DType) -> DType:
     return wanted
 
 
+def _check_size(backend: Backend, count: int, dtype: DType) -> None:
+    """Refuse a length that the backend cannot hold, before NumPy is asked for the memory."""
+    backend._engine.admit(build.constant(0, dtype, (count,)))
+
+
 def _check_holds(dtype: DType, first: int, last: int) -> None:
     limits = np.iinfo(dtype)
     if min(first, last) < limits.min or max(first, last) > limits.max:
@@ -119,6 +126,7 @@ def _check_holds(dtype: DType, first: int, last: int) -> None:
 def _integer_range(backend: Backend, first: int, step: int, count: int, dtype: DType) -> Tensor:
     if count:
         _check_holds(dtype, first, first + step * (count - 1))
+    _check_size(backend, count, dtype)
     # Every result fits, so arithmetic that wraps on the way still ends at the right one.
     wide_first, wide_step = np.array([first % 2**64, step % 2**64], np.uint64)
     if dtype in HOST_DTYPES or count > _MAX_COUNT:

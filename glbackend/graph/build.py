@@ -87,9 +87,11 @@ def elementwise(
             continue
         try:
             # 0.0 equals -0.0, so a cache cannot tell them apart.
-            operands.append(_scalar(value, wanted) if value else constant(value, wanted))
+            make = _scalar if value and type(value) is not complex else constant
+            operands.append(make(value, wanted))
         except OverflowError:
-            if op.nan not in (NanRule.FALSE, NanRule.TRUE) or op.arity != 2:
+            compares = op.nan in (NanRule.FALSE, NanRule.TRUE) and op.arity == 2
+            if not (compares and dtype.kind in "iu" and isinstance(inputs[1 - position], Node)):
                 raise
             # A number beyond the dtype's range compares alike with every element.
             sides = [0 if isinstance(side, Node) else int(np.sign(side)) for side in inputs]
