@@ -87,3 +87,10 @@ def test_a_computed_node_lets_go_of_its_inputs():
     y = ones(4) + 1
     gl.realize(y)
     assert y._node.inputs == ()
+
+
+def test_constant_tables_count_against_the_texture_units():
+    x = gl.asarray([1, 2], dtype=gl.uint8)
+    total = sum(gl.lut(x, gl.full(256, value)) for value in range(40))
+    assert max(len(step.inputs) for step in plan([total._node])) <= fusion.MAX_INPUTS
+    assert total.tolist() == [780, 780]

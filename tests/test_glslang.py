@@ -59,7 +59,10 @@ def test_every_shader_is_valid(lanes, shell, tmp_path, register):
     x, levels = CPU.asarray(np.ones((3, 1), np.float16)), CPU.asarray(np.ones(5, np.uint8))
     by_lane = register("by_lane", "y = x0 * k; // é", params=("k",))
     by_four = register("by_four", "y = x0;", packed="y = x0 * k;", params=("k",))
+    line = CPU.asarray(np.ones(16, np.uint8))
+    looping = register("looping", "y = 0.0; while (y < x0) { y += k; }", params=("k",))
     tensors = every_op() | {
+        "loops": looping(sum(line[start : start + 2] for start in range(12)), k=1),
         "lut": gl.lut(levels, np.ones(256, np.float32)),
         "search": gl.searchsorted(levels, levels),
         "custom": by_four(by_lane(x + levels, k=1), k=2),

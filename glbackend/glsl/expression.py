@@ -1,11 +1,21 @@
 """Writes a fused expression as one GLSL function."""
 
+from collections.abc import Iterator
 from enum import Enum
+from itertools import chain, repeat
 
 from glbackend.dtypes import DType
 from glbackend.glsl.snippets import snippet, snippet_name, value_type
 from glbackend.glsl.storage import FORMATS
-from glbackend.kernels.expression import GATHER, INDEX, LOAD, OWN_INDEX, SCALAR, Expression
+from glbackend.kernels.expression import (
+    GATHER,
+    INDEX,
+    LOAD,
+    MAX_LOOPS,
+    OWN_INDEX,
+    SCALAR,
+    Expression,
+)
 from glbackend.ops.record import Op
 
 _SCALAR_FROM_BITS = {"f": "T(intBitsToFloat({}))", "i": "I({})", "u": "U({})", "b": "B({} != 0)"}
@@ -28,8 +38,14 @@ def expression_snippets(expression: Expression, lanes: int) -> tuple[str, ...]:
     )
 
 
-def expression_function(name: str, expression: Expression, lanes: int, entry: Entry) -> str:
-    """The function `name`, which takes `entry`'s argument, and the uniforms that it reads."""
+def expression_function(
+    name: str, expression: Expression, lanes: int, entry: Entry, max_loops: int = MAX_LOOPS
+) -> str:
+    """The function `name`, which takes `entry`'s argument, and the uniforms that it reads.
+
+    Its strided reads are loops, which save fetches, as far as its ops leave any of `max_loops`.
+    """
+    gathers = chain(repeat("gather", max_loops - expression.loops), repeat("gather_each"))
     statements = {
         Entry.TEXEL: ["I index = texel * LANES + LANE_OFFSETS;"],
         Entry.RUN: ["I index = first + LANE_OFFSETS;"],
@@ -37,7 +53,7 @@ def expression_function(name: str, expression: Expression, lanes: int, entry: En
     }[entry]
     statements += _stage_statements(name, expression, lanes == 4 and entry != Entry.LANES)
     for at, (_, dtype, _) in enumerate(expression.instructions):
-        value = _value(name, expression, at, lanes, entry)
+        value = _value(name, expression, at, lanes, entry, gathers)
         statements.append(f"{value_type(dtype, lanes)} v{at} = {value};")
     statements.append(f"return v{len(expression.instructions) - 1};")
     return "\n".join(
@@ -91,7 +107,9 @@ def _stage_statements(name: str, expression: Expression, neighbours: bool) -> li
     return statements
 
 
-def _value(name: str, expression: Expression, at: int, lanes: int, entry: Entry) -> str:
+def _value(
+    name: str, expression: Expression, at: int, lanes: int, entry: Entry, gathers: Iterator[str]
+) -> str:
     action, dtype, arguments = expression.instructions[at]
     if isinstance(action, Op):
         function = snippet_name(action, _dtypes_of(expression, arguments), dtype)
@@ -102,12 +120,14 @@ def _value(name: str, expression: Expression, at: int, lanes: int, entry: Entry)
         row, lane = divmod(arguments[0], 4)
         return _SCALAR_FROM_BITS[dtype.kind].format(f"{name}_scalars[{row}].{'xyzw'[lane]}")
     source, place = arguments
-    reader, index = "gather", f"v{place}" if action == GATHER else _index(place)
+    index = f"v{place}" if action == GATHER else _index(place)
     if lanes == 1:
         reader = "fetch"
     elif action == LOAD and place == OWN_INDEX and entry == Entry.TEXEL:
         reader, index = "fetch", "texel"
     elif action == LOAD and place != OWN_INDEX and expression.stages[place].rank == 0:
         reader, index = "splat", f"{index}.x"
+    else:
+        reader = next(gathers)
     texture, stored = f"{name}_in{source}", FORMATS[dtype]
     return stored.decode.format(f"{reader}_{stored.kind}({texture}, {texture}_grid, {index})")

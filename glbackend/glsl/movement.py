@@ -14,7 +14,14 @@ from glbackend.glsl.passes import Body, Pass, Program, ints
 from glbackend.glsl.snippets import value_type
 from glbackend.glsl.sources import Source, divisor
 from glbackend.glsl.storage import Slot
-from glbackend.kernels.expression import INDEX, OWN_INDEX, Expression, Instruction, Operand
+from glbackend.kernels.expression import (
+    INDEX,
+    MAX_LOOPS,
+    OWN_INDEX,
+    Expression,
+    Instruction,
+    Operand,
+)
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.movement import Assign, Concat, Scatter, Take, TakeAlong
 from glbackend.layout import Layout, Shape
@@ -25,6 +32,7 @@ _PARTS_A_PASS = 4
 _MAX_TEXTURES = 4
 _MAX_AXES = 32
 _MAX_WORK = 400
+_MAX_LOOPS = MAX_LOOPS // _PARTS_A_PASS
 _OWN_WORK = 100
 
 _OWN_INDICES = Expression((), (), (Instruction(INDEX, INT32, (OWN_INDEX,)),))
@@ -38,10 +46,10 @@ class _Function(NamedTuple):
     entry: Entry
     aligned: bool = False  # it is given lanes' indices, but they are always those of one texel
 
-    def text(self, lanes: int) -> str:
+    def text(self, lanes: int, max_loops: int) -> str:
         if not self.aligned:
-            return expression_function(self.name, self.expression, lanes, self.entry)
-        function = expression_function(self.name, self.expression, lanes, Entry.TEXEL)
+            return expression_function(self.name, self.expression, lanes, self.entry, max_loops)
+        function = expression_function(self.name, self.expression, lanes, Entry.TEXEL, max_loops)
         signature = f"{value_type(self.expression.dtype, lanes)} {self.name}(ivec4 index)"
         return f"{function}\n{signature} {{ return {self.name}(index.x >> 2); }}"
 
@@ -57,7 +65,9 @@ class MovementProgram(Program):
     def body(self) -> Body:
         words = {"V": value_type(self.dtype, self.lanes), **dict(self.words)}
         skeleton = library.substitute(library.read(f"kernels/{self.skeleton}.glsl"), words)
-        text = "\n".join([*(function.text(self.lanes) for function in self.functions), skeleton])
+        share = MAX_LOOPS // len(self.functions)
+        functions = [function.text(self.lanes, share) for function in self.functions]
+        text = "\n".join([*functions, skeleton])
         snippets = tuple(
             snippet
             for function in self.functions
@@ -181,9 +191,10 @@ def _around(shape: Shape, axis: int) -> tuple[int, int, int]:
 
 
 def _light(schedule: Schedule, source: Source) -> Source:
-    axes = sum(stage.rank + 1 for stage in source.operand.expression.stages)
+    expression = source.operand.expression
+    axes = sum(stage.rank + 1 for stage in expression.stages)
     fits = len(source.slots) <= _MAX_TEXTURES and axes <= _MAX_AXES and source.work <= _MAX_WORK
-    return source if fits else stored(schedule, source)
+    return source if fits and expression.loops <= _MAX_LOOPS else stored(schedule, source)
 
 
 def stored(schedule: Schedule, source: Source) -> Source:

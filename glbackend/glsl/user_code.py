@@ -27,18 +27,21 @@ def function(name: str, op: Op, snippet: Snippet, lanes: int) -> str:
         return _wrapped(name, op, snippet.scalar, 1)
     arguments = [f"x{position}" for position in range(op.arity + len(op.params))]
     uniforms = [f"{argument}.x" for argument in arguments[op.arity :]]
-    if snippet.packed is None:
-        inner = _wrapped(f"{name}_body", op, snippet.scalar, 1)
-        swizzles = [".x", ".y", ".z", ".w"]
-    else:
+
+    def call(lane: str) -> str:
+        return f"{name}_body({', '.join([*(x + lane for x in arguments[: op.arity]), *uniforms])})"
+
+    if snippet.packed is not None:
         inner = _wrapped(f"{name}_body", op, snippet.packed, 4)
-        swizzles = [""]
-    calls = ", ".join(
-        f"{name}_body({', '.join([*(x + swizzle for x in arguments[: op.arity]), *uniforms])})"
-        for swizzle in swizzles
-    )
+        body = f"return {call('')};"
+    else:
+        inner = _wrapped(f"{name}_body", op, snippet.scalar, 1)
+        body = f"return vec4({', '.join(call(f'.{lane}') for lane in 'xyzw')});"
+        if snippet.loops:  # with u_zero, or the compiler would make four copies of each loop
+            each_lane = f"for (int lane = u_zero; lane < 4; lane++) y[lane] = {call('[lane]')};"
+            body = f"vec4 y = vec4(0.0); {each_lane} return y;"
     signature = ", ".join(f"vec4 {argument}" for argument in arguments)
-    return f"{inner}\nvec4 {name}({signature}) {{ return vec4({calls}); }}"
+    return f"{inner}\nvec4 {name}({signature}) {{ {body} }}"
 
 
 def blamed_lines(source: str, log: str) -> list[str]:

@@ -9,6 +9,7 @@ from glbackend.kernels.expression import (
     GATHER,
     INDEX,
     LOAD,
+    MAX_LOOPS,
     OWN_INDEX,
     SCALAR,
     Expression,
@@ -50,10 +51,14 @@ def through_views(node: Node, path: Path) -> Use:
     return node, path
 
 
+def _has_loop(node: Node) -> bool:
+    return type(node) is Apply and node.dtype.kind in node.op.loop_kinds
+
+
 class Group:
     """The nodes of one operand, taken in from its result backwards."""
 
-    __slots__ = ("axes", "cost", "frontier", "members", "on_host", "result", "shape")
+    __slots__ = ("axes", "cost", "frontier", "loops", "members", "on_host", "result", "shape")
 
     def __init__(self, shape: Shape, result: Use, on_host: bool) -> None:
         self.shape = shape
@@ -62,12 +67,14 @@ class Group:
         self.members: list[tuple[Node, list[Use]]] = []
         self.frontier: set[Node] = set()  # what would be its inputs if it stopped here
         self.cost = 0
+        self.loops = 0
         self.axes: dict[Path, int] = {}
 
     def has_room_for(self, node: Node) -> bool:
         return (
             len(self.members) < MAX_OPS
             and self.cost < MAX_COST
+            and (self.loops < MAX_LOOPS or not _has_loop(node))
             and len(self.frontier) + len(node.inputs) - 1 <= MAX_INPUTS
             and (not self.axes or sum(self.axes.values()) < MAX_AXES)
         )
@@ -80,8 +87,10 @@ class Group:
         ]
         if type(node) is Apply:
             self.cost += node.op.cost
+            self.loops += _has_loop(node)
         else:
             uses[0] = (node.inputs[0], ())  # a gather's source is read whole, by index
+            self.frontier.add(node.inputs[0])  # from a texture, even if it is a constant
         self.members.append((node, uses))
         self.frontier.discard(node)
         for source, route in uses:

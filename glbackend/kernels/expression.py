@@ -16,6 +16,9 @@ SCALAR: Final = "scalar"  # arguments: (its position among the scalars,)
 
 OWN_INDEX: Final = -1  # in place of a stage: the flat index of the element being computed
 
+# Past about so many loops in one shader, each further one doubles llvmpipe's time to compile it.
+MAX_LOOPS: Final = 8
+
 Action: TypeAlias = Op | Literal["load", "gather", "index", "scalar"]
 
 
@@ -48,6 +51,14 @@ class Expression(NamedTuple):
     @property
     def ops(self) -> list[Op]:
         return [action for action, _, _ in self.instructions if isinstance(action, Op)]
+
+    @property
+    def loops(self) -> int:
+        """How many of its ops have a loop in their GLSL."""
+        return sum(
+            isinstance(action, Op) and dtype.kind in action.loop_kinds
+            for action, dtype, _ in self.instructions
+        )
 
 
 def stage_for(parent: int, layout: Layout) -> Stage:

@@ -67,6 +67,7 @@ def custom_op(
         tuple(Param(param) for param in params),
         NanRule.OWN,
         cost=len(re.findall(r"\w+", "\n".join(code_lines(snippet.scalar)))),
+        loop_kinds="f" if loops else "",
         snippet=snippet,
     )
 

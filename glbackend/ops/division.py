@@ -31,6 +31,24 @@ FLOOR_DIVIDE = define(
     )
 )
 REMAINDER = define(
-    Op("remainder", "x1 modulo x2, with the sign of x2", np.remainder, REALS, arity=2, cost=70)
+    Op(
+        "remainder",
+        "x1 modulo x2, with the sign of x2",
+        np.remainder,
+        REALS,
+        arity=2,
+        cost=70,
+        loop_kinds="f",
+    )
 )
-FMOD = define(Op("fmod", "x1 modulo x2, with the sign of x1", np.fmod, REALS, arity=2, cost=60))
+FMOD = define(
+    Op(
+        "fmod",
+        "x1 modulo x2, with the sign of x1",
+        np.fmod,
+        REALS,
+        arity=2,
+        cost=60,
+        loop_kinds="f",
+    )
+)

@@ -100,5 +100,6 @@ POW = define(
         nan=NanRule.OWN,
         ulp=8,
         cost=120,
+        loop_kinds="iu",
     )
 )

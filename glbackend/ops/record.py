@@ -55,6 +55,7 @@ class Op:
     ulp: float = 0  # the bound on a float32 result's error; 0 means correctly rounded
     absolute: float = 0  # an error this small passes too, where the result cancels
     cost: int = 1  # about how many shader instructions an element takes
+    loop_kinds: str = ""  # the kinds of dtype, of "fiu", for which its GLSL has a loop
     result: Callable[[DType], DType] | None = None  # None: the dtype it computes in
     takes_dtype: frozenset[DType] = frozenset()  # the result dtypes a caller may choose from
     conditions: int = 0  # leading inputs that are bool, and take no part in promotion

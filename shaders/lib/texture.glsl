@@ -38,3 +38,9 @@ V gather_KIND(SAMPLER source, ivec2 grid, ivec4 index) {
     } while (texel >= 0);
     return result;
 }
+
+// The same in four fetches, for a shader that has no room for another loop.
+V gather_each_KIND(SAMPLER source, ivec2 grid, ivec4 index) {
+    return V(splat_KIND(source, grid, index.x).x, splat_KIND(source, grid, index.y).x,
+             splat_KIND(source, grid, index.z).x, splat_KIND(source, grid, index.w).x);
+}
