@@ -8,7 +8,7 @@ example: .venv/.photo
 	$(BIN)/python examples/grade_photo.py $(ARGS)
 
 test: .venv/.test
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 $(ARGS)
 
 lint: .venv/.lint
 	$(BIN)/ruff check .
