@@ -23,7 +23,9 @@ def is_past(node: Node, memory_limit: int | None, divisor: int = 1) -> bool:
     pinned = node.pinned_bytes * divisor
     if memory_limit is not None and pinned > memory_limit // 2:
         return node.pinned_bytes > 2 * node.nbytes  # or else storing it could free next to nothing
-    return pinned > MAX_PINNED_BYTES and pinned > _PINNED_PER_RESULT * node.nbytes
+    # A narrow result counts as 32 bits wide, or each comparison would cut a chain in two.
+    result_bytes = max(node.nbytes, 4 * node.size)
+    return pinned > MAX_PINNED_BYTES and pinned > _PINNED_PER_RESULT * result_bytes
 
 
 def pins_too_much(reduction: Node, memory_limit: int | None) -> bool:
