@@ -1,5 +1,6 @@
 """Reductions as trees: each pass totals parts of each line, until one part is left."""
 
+import os
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,7 +19,8 @@ from glbackend.kernels.reduce import Fold, Locate, Reduce, Span, folded, neighbo
 _LOOP_BUDGET = 60_000
 _MAX_STEPS = 512  # of the operand, by one invocation
 _MIN_STEPS = 32
-_BUSY_INVOCATIONS = 1 << 14  # enough to keep every core at work
+_BUSY_ON_HARDWARE = 1 << 14  # invocations, to keep every core at work
+_BUSY_ON_SOFTWARE = 64 * 64 * (os.cpu_count() or 1)  # llvmpipe gives each core a tile at a time
 _THREADS = 128  # of a workgroup
 _NEIGHBOURS = 16  # threads that read one row together, when columns are totalled
 
@@ -120,7 +122,8 @@ def _along_rows(span: Span, target: Target) -> bool:
 def _cut(span: Span, totals: Totals, target: Target) -> Cut:
     steps = _MAX_STEPS  # about how many texels an invocation reads
     if span.size > _MAX_STEPS * _MAX_STEPS or not target.software:
-        steps = max(_MIN_STEPS, min(span.size // target.lanes // _BUSY_INVOCATIONS, steps))
+        busy = _BUSY_ON_SOFTWARE if target.software else _BUSY_ON_HARDWARE
+        steps = max(_MIN_STEPS, min(span.size // target.lanes // busy, steps))
     sharers = 1
     if target.compute:
         steps = _MIN_STEPS
