@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import glbackend as gl
+from glbackend import budgets
 from glbackend.graph import fusion
 from glbackend.graph.plan import plan
 
@@ -94,3 +95,12 @@ def test_constant_tables_count_against_the_texture_units():
     total = sum(gl.lut(x, gl.full(256, value)) for value in range(40))
     assert max(len(step.inputs) for step in plan([total._node])) <= fusion.MAX_INPUTS
     assert total.tolist() == [780, 780]
+
+
+def test_a_comparison_does_not_cut_a_chain_over_large_inputs(monkeypatch):
+    x, y, z = (ones(1000) for _ in range(3))
+    monkeypatch.setattr(budgets, "MAX_PINNED_BYTES", 4 * x.nbytes)
+    d = (x / y + z) * z + x
+    result = gl.where(d > 0, d, x)
+    assert result.device.stats().cpu_kernels == 0
+    assert len(plan([result._node])) == 1
