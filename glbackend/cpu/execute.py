@@ -1,26 +1,41 @@
 """Runs a kernel on NumPy."""
 
 from collections.abc import Sequence
-from functools import singledispatch
+from functools import partial, singledispatch
 from itertools import islice
+from math import prod
 
 import numpy as np
 
-from glbackend.cpu.expression import evaluate
+from glbackend.cpu.expression import BLOCK_ELEMENTS, evaluate, map_blocks
 from glbackend.dtypes import Array
 from glbackend.kernels.kernel import Elementwise, Kernel, Operation
+from glbackend.kernels.reduce import Reduce
 
 
 def run(kernel: Kernel, inputs: Sequence[Array]) -> Array:
     """The kernel's result, flat, from its flat inputs."""
-    remaining = iter(inputs)
     with np.errstate(all="ignore"):  # a shader cannot warn, so its twin does not
-        operands = [
-            evaluate(operand, list(islice(remaining, len(operand.input_sizes))))
-            for operand in kernel.operands
-        ]
-        result = compute(kernel.operation, kernel, *operands)
+        if _has_short_lines(kernel):
+            result = np.empty(kernel.shape, kernel.dtype)
+            fold = partial(compute, kernel.operation, kernel)
+            map_blocks(fold, kernel.operands[0], inputs, result)
+        else:
+            remaining = iter(inputs)
+            operands = [
+                evaluate(operand, list(islice(remaining, len(operand.input_sizes))))
+                for operand in kernel.operands
+            ]
+            result = compute(kernel.operation, kernel, *operands)
         return np.ascontiguousarray(result, kernel.dtype).reshape(kernel.size)
+
+
+def _has_short_lines(kernel: Kernel) -> bool:
+    """Whether it reduces a large chain whose blocks hold whole lines, and need not be stored."""
+    if type(kernel.operation) is not Reduce or not kernel.operands[0].expression.ops:
+        return False
+    operand = kernel.operands[0]
+    return prod(operand.shape[kernel.operation.axes[0] :]) <= BLOCK_ELEMENTS < operand.size
 
 
 @singledispatch

@@ -1,18 +1,22 @@
 """Evaluates a fused operand on NumPy, in blocks that stay in the processor's cache."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from math import prod
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from glbackend.cpu.tape import play, tape_for
 from glbackend.dtypes import Array
-from glbackend.kernels.expression import GATHER, INDEX, LOAD, OWN_INDEX, SCALAR, Operand
+from glbackend.kernels.expression import INDEX, LOAD, OWN_INDEX, SCALAR, Operand
 from glbackend.layout import Layout, Shape, contiguous
-from glbackend.ops.record import Op
 
-BLOCK_ELEMENTS = 1 << 15
+BLOCK_ELEMENTS = 1 << 16
+_HEAVY_BLOCK_ELEMENTS = 1 << 14
+_LONG_ROW = 512
+
+Block: TypeAlias = tuple[slice, ...]
 
 
 def strided(flat: Array, layout: Layout) -> Array:
@@ -24,42 +28,45 @@ def strided(flat: Array, layout: Layout) -> Array:
 
 def evaluate(operand: Operand, inputs: Sequence[Array]) -> Array:
     """The operand's value, which may be a view of an input."""
-    instructions = operand.expression.instructions
-    work = [at for at, (action, _, _) in enumerate(instructions) if action not in _LEAVES]
-    if not work:
+    tape = tape_for(operand.expression)
+    if not tape:
         leaf = np.asarray(_leaves(operand, inputs, operand.shape)[0])
         # A broadcast is read-only, and np.argmax copies such an array.
         return leaf if leaf.shape == operand.shape else np.broadcast_to(leaf, operand.shape)
     shape = _common_shape(operand)
     leaves = _leaves(operand, inputs, shape)
-    releases = _releases(operand, work)
     result = np.empty(shape, operand.dtype)
-    # A lone ufunc has no temporaries to keep in cache.
-    whole = len(work) == 1 and isinstance(getattr(instructions[-1].action, "cpu", None), np.ufunc)
-    for block in [()] if whole or operand.size <= BLOCK_ELEMENTS else _blocks(shape):
-        values = {at: _part(leaf, block) for at, leaf in leaves.items()}
-        for at in work:
-            action, dtype, arguments = instructions[at]
-            if not isinstance(action, Op):
-                value = inputs[arguments[0]].take(values[arguments[1]])
-            elif action.takes_dtype:
-                value = action.cpu(*[values[source] for source in arguments], dtype=dtype)
-            elif action.complex_cpu and dtype.kind == "c":
-                value = action.complex_cpu(*[values[source] for source in arguments])
-            elif at == work[-1] and isinstance(action.cpu, np.ufunc):
-                action.cpu(*[values[source] for source in arguments], out=result[block])
-                break
-            else:
-                value = action.cpu(*[values[source] for source in arguments])
-            values[at] = np.asarray(value, dtype)
-            for source in releases[at]:
-                del values[source]
-        else:
-            result[block] = values[work[-1]]
+    limit = BLOCK_ELEMENTS if all(call.is_light for call in tape) else _HEAVY_BLOCK_ELEMENTS
+    if operand.size <= limit:
+        play(tape, leaves, inputs, result)
+        return result.reshape(operand.shape)
+    with np.errstate():
+        _spare_long_rows(shape)
+        # A lone ufunc has no temporaries to keep in cache.
+        for block in [()] if len(tape) == 1 and tape[0].is_ufunc else _blocks(shape, limit):
+            play(tape, _parts(leaves, block), inputs, result[block])
     return result.reshape(operand.shape)
 
 
-_LEAVES = (LOAD, INDEX, SCALAR)
+def map_blocks(
+    function: Callable[[Array], Array], operand: Operand, inputs: Sequence[Array], out: Array
+) -> None:
+    """Put `function` of each block of a computed operand in the same block of `out`."""
+    tape, shape = tape_for(operand.expression), operand.shape
+    leaves = _leaves(operand, inputs, shape)
+    whole, scratch = np.broadcast_to(0, shape), np.empty(BLOCK_ELEMENTS, operand.dtype)
+    with np.errstate():
+        _spare_long_rows(shape)
+        for block in _blocks(shape, BLOCK_ELEMENTS):
+            value = scratch[: whole[block].size].reshape(whole[block].shape)
+            play(tape, _parts(leaves, block), inputs, value)
+            out[block] = function(value)
+
+
+def _spare_long_rows(shape: Shape) -> None:
+    """Keep NumPy from copying long rows into its buffer, until the present `errstate` ends."""
+    if _LONG_ROW <= shape[-1] < np.getbufsize():
+        np.setbufsize(_LONG_ROW)
 
 
 def _leaves(operand: Operand, inputs: Sequence[Array], shape: Shape) -> dict[int, Any]:
@@ -91,6 +98,8 @@ def _staged(operand: Operand, flat: Array, stage: int, shape: Shape) -> Array:
 
 def _common_shape(operand: Operand) -> Shape:
     """A shape of few axes in which every view of the operand is strided, if there is one."""
+    if not operand.layouts:
+        return (operand.size,)
     blocks = {1, operand.size}
     for stage, layout in zip(operand.expression.stages, operand.layouts, strict=True):
         if stage.parent == OWN_INDEX:
@@ -101,30 +110,19 @@ def _common_shape(operand: Operand) -> Shape:
     return tuple(outer // inner for outer, inner in nested) or (1,)
 
 
-def _releases(operand: Operand, work: list[int]) -> dict[int, list[int]]:
-    """For each instruction, the values that it is the last to read."""
-    last_reader = {}
-    for at in work:
-        action, _, arguments = operand.expression.instructions[at]
-        for source in arguments[1:] if action == GATHER else arguments:
-            last_reader[source] = at
-    releases: dict[int, list[int]] = {at: [] for at in work}
-    for source, at in last_reader.items():
-        releases[at].append(source)
-    return releases
-
-
-def _blocks(shape: Shape) -> Iterator[tuple[slice, ...]]:
-    """Slices of the leading axes that cut `shape` into blocks of at most BLOCK_ELEMENTS."""
-    axis = next(axis for axis in range(len(shape)) if prod(shape[axis + 1 :]) <= BLOCK_ELEMENTS)
-    rows = BLOCK_ELEMENTS // prod(shape[axis + 1 :])
+def _blocks(shape: Shape, limit: int) -> Iterator[Block]:
+    """Slices of the leading axes that cut `shape` into blocks of at most `limit` elements."""
+    axis = next(axis for axis in range(len(shape)) if prod(shape[axis + 1 :]) <= limit)
+    rows = limit // prod(shape[axis + 1 :])
     for leading in np.ndindex(shape[:axis]):
         for row in range(0, shape[axis], rows):
             yield (*(slice(at, at + 1) for at in leading), slice(row, row + rows))
 
 
-def _part(leaf: Any, block: tuple[slice, ...]) -> Any:
-    if not block or not leaf.ndim:
-        return leaf
-    cuts = zip(block, leaf.shape, strict=False)
-    return leaf[tuple([cut if size > 1 else slice(None) for cut, size in cuts])]
+def _parts(leaves: dict[int, Any], block: Block) -> dict[int, Any]:
+    parts = leaves.copy()
+    for at, leaf in leaves.items():
+        if block and leaf.ndim:
+            cuts = zip(block, leaf.shape, strict=False)
+            parts[at] = leaf[tuple([cut if size > 1 else slice(None) for cut, size in cuts])]
+    return parts

@@ -15,6 +15,7 @@ from glbackend.ops.arithmetic import ADD, MULTIPLY
 from glbackend.ops.comparison import MAXIMUM
 
 _SHORT_AXIS = 8  # NumPy's loop along so few elements is slower than one call a slice
+_MANY = 4096  # elements, from which that shows
 _SHORT_ROW = 256
 _BRANCHES = 32  # of the tree that sums an outer axis
 _DOUBLED = {FLOAT32: FLOAT64, COMPLEX64: COMPLEX128}
@@ -37,7 +38,7 @@ def _reduce(operation: Reduce, kernel: Kernel, array: Array) -> Array:
 
 def _along(ufunc: Any, array: Array, axis: int, dtype: DType) -> Array:
     length = array.shape[axis]
-    if 1 < length <= _SHORT_AXIS and array.size > BLOCK_ELEMENTS:
+    if 1 < length <= _SHORT_AXIS and array.size > _MANY:
         first, second, *others = np.moveaxis(array, axis, 0)
         total = ufunc(first, second, dtype=dtype)
         return reduce(lambda total, other: ufunc(total, other, out=total), others, total)
@@ -45,13 +46,19 @@ def _along(ufunc: Any, array: Array, axis: int, dtype: DType) -> Array:
     is_pairwise = abs(array.strides[axis]) == array.itemsize or length == array.size
     if ufunc is not np.add or dtype not in INEXACT or is_pairwise or length <= _BRANCHES:
         return ufunc.reduce(array, axis, dtype)
-    whole, rest = np.split(array, [length - length % _BRANCHES], axis)
+    count = min(array.size // (_BRANCHES * BLOCK_ELEMENTS), _BRANCHES, length // _BRANCHES)
+    if count > 1:
+        slabs = np.array_split(array, count, axis)  # so that the partial sums stay in cache
+        return reduce(np.add, (_along(ufunc, slab, axis, dtype) for slab in slabs))
+    cut, leading = length - length % _BRANCHES, (slice(None),) * axis
+    whole, rest = array[(*leading, slice(cut))], array[(*leading, slice(cut, None))]
     before, after = array.shape[:axis], array.shape[axis + 1 :]
     if prod(after) < _SHORT_ROW:  # add long runs of rows to each other
         partials = np.add.reduce(whole.reshape(*before, _BRANCHES, -1, *after), axis, dtype)
     else:
         partials = np.add.reduce(whole.reshape(*before, -1, _BRANCHES, *after), axis + 1, dtype)
-    return _along(ufunc, partials, axis, dtype) + np.add.reduce(rest, axis, dtype)
+    total = _along(ufunc, partials, axis, dtype)
+    return total + np.add.reduce(rest, axis, dtype) if rest.size else total
 
 
 @compute.register
