@@ -4,8 +4,8 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from benchmarks.comparison import Row
-from benchmarks.report import LARGE, power
+from benchmarks.comparison import LARGE, Row
+from benchmarks.report import power
 
 _SERIES = {
     "gl": ('glbackend, mode "gl"', "o", "#0072b2"),

@@ -10,6 +10,9 @@ from benchmarks.workloads import Workload
 
 # The other configurations of glbackend transfer just as "gl" does.
 _ROUND_TRIPS = ("gl", "auto", "cpu", "jax.jit", "torch-cuda", "cupy")
+# Every engine holds the inputs at once, so these sit out the sizes past LARGE.
+_VARIANTS = ("scalar", "unfused", "fragment", "compute")
+LARGE = 1 << 24
 
 
 class Row(NamedTuple):
@@ -21,6 +24,8 @@ class Row(NamedTuple):
 
 
 def compare(workload: Workload, size: int, engines: dict[str, Engine], rounds: int) -> Row:
+    if size > LARGE:
+        engines = {name: engine for name, engine in engines.items() if name not in _VARIANTS}
     arrays = workload.inputs(size)
     trials = {
         name: trial for name, engine in engines.items() if (trial := engine(workload, arrays))

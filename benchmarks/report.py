@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Iterator
 from statistics import geometric_mean
 
-from benchmarks.comparison import Row
+from benchmarks.comparison import LARGE, Row
 from benchmarks.workloads import CHAINS
 
-LARGE = 1 << 24
 _OVERHEAD_LIMITS = {
     "a broadcast row": ("against a contiguous operand", 1.5),
     "a broadcast column": ("against a contiguous operand", 1.5),
