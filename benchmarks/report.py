@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from statistics import geometric_mean
 
+from numpy import format_float_positional
+
 from benchmarks.comparison import LARGE, Row
 from benchmarks.workloads import CHAINS
 
@@ -24,6 +26,11 @@ def power(size: int) -> str:
     return f"2^{size.bit_length() - 1}" if size.bit_count() == 1 and size >= 1024 else f"{size:,}"
 
 
+def rounded(figure: float, digits: int) -> str:
+    """To that many significant digits, with no exponent."""
+    return format_float_positional(figure, digits, fractional=False, trim="-")
+
+
 def table(header: list[str], lines: Iterable[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in [header, ["---"] * len(header), *lines])
 
@@ -35,8 +42,8 @@ def speed_table(rows: list[Row], transfers: bool) -> str:
     lines = []
     for row, taken in zip(rows, times, strict=True):
         unit = row.resident["numpy"]
-        speeds = [f"{unit / taken[name]:.2f}" if name in taken else "" for name in engines]
-        lines.append([row.workload, power(row.size), f"{1000 * unit:.3g}", *speeds])
+        speeds = [rounded(unit / taken[name], 2) if name in taken else "" for name in engines]
+        lines.append([row.workload, power(row.size), rounded(1000 * unit, 3), *speeds])
     return table(["workload", "elements", "NumPy, ms", *engines], lines)
 
 
