@@ -285,6 +285,19 @@ def test_workgroups_share_the_parts(shape):
     backend.close()
 
 
+@pytest.mark.parametrize("axis", [0, 1])
+def test_workgroups_compile_nothing_for_a_longer_line(axis):
+    try:
+        backend = gl.Backend("gl", strict=True, launch="compute")
+    except gl.ContextError:
+        pytest.skip("no compute shaders")
+    for side in (8, 200):
+        array = full_range("int32", (side, side))
+        same(gl.max(backend.asarray(array), axis=axis), array.max(axis))
+        assert backend.stats().compiles == 1
+    backend.close()
+
+
 @pytest.mark.parametrize("lanes", [4, 1])
 def test_the_shaders_are_valid_for_webgl(lanes, tmp_path):
     functions = [gl.sum, gl.prod, gl.max, gl.argmin, gl.any, gl.cumulative_sum, gl.cumulative_prod]

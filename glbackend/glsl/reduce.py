@@ -98,13 +98,13 @@ def total_parts(
     entry = Entry.TEXEL if walk == "rows" or span.inner % target.lanes == 0 else Entry.LANES
     reads = accumulator.reads(target, totals)
     program = ReduceProgram(
-        accumulator, totals.expressions, target.lanes, walk, entry, reads, sharers > 1
+        accumulator, totals.expressions, target.lanes, walk, entry, reads, target.compute
     )
     outputs = tuple(target.slot(dtype, size) for dtype in accumulator.outputs)
     uniforms = span_uniforms(operation, accumulator.dtype, span, chunk)
     uniforms |= {"u_last": ints(size - 1), "u_final": ints(final)}
     work, groups = (chunk + 8 * sharers) * totals.work * target.lanes, 0
-    if sharers > 1:
+    if target.compute:  # even with one thread a part, so that a longer line compiles nothing
         texels = _THREADS // sharers  # a workgroup
         work, groups = work * texels, -(-size // (texels * target.lanes))
         spacing = 1 if span.inner == 1 else texels
