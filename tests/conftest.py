@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -18,8 +19,6 @@ pytest_plugins = ["tests.product_backends"]
 os.environ["SCIPY_ARRAY_API"] = "1"  # SciPy reads it once, when it is imported
 
 LAUNCH = os.environ.get("GLBACKEND_TEST_LAUNCH", "auto")
-NO_CONTEXT = []
-NO_BROWSER = []
 
 
 def open_gl(**options):
@@ -29,8 +28,7 @@ def open_gl(**options):
     except gl.ContextError as error:
         if os.environ.get("CI"):
             raise
-        NO_CONTEXT[:] = [str(error)]
-        pytest.skip("no OpenGL context")
+        pytest.skip(f"THE SHADER TESTS DID NOT RUN: {error}")
 
 
 @pytest.fixture(scope="session")
@@ -111,8 +109,7 @@ def page():
     if chromium.CHROMIUM is None:
         if os.environ.get("CI"):
             pytest.fail(chromium.NOT_FOUND)
-        NO_BROWSER.append(chromium.NOT_FOUND)
-        pytest.skip("no Chromium")
+        pytest.skip(f"THE BROWSER TESTS DID NOT RUN: {chromium.NOT_FOUND}")
     with chromium.open_page() as opened:
         yield opened
 
@@ -123,9 +120,10 @@ def auto_prefers_shaders(monkeypatch):
 
 
 def pytest_terminal_summary(terminalreporter):
-    for reason in NO_BROWSER:
-        terminalreporter.section("THE BROWSER TESTS DID NOT RUN", red=True, bold=True)
-        terminalreporter.line(reason)
-    for reason in NO_CONTEXT:
-        terminalreporter.section("THE SHADER TESTS DID NOT RUN", red=True, bold=True)
-        terminalreporter.line(reason)
+    """One line for each reason to skip: `-rs` prints one for each test, and buries them."""
+    skipped = terminalreporter.stats.get("skipped", [])
+    reasons = Counter(report.longrepr[2].removeprefix("Skipped: ") for report in skipped)
+    if reasons:
+        terminalreporter.section("skipped", red=True, bold=True)
+    for reason, count in reasons.most_common():
+        terminalreporter.line(f"{count:5}  {reason}", red=True)

@@ -3,7 +3,6 @@
 import importlib
 import os
 import re
-import warnings
 
 import numpy as np
 import pytest
@@ -20,8 +19,7 @@ MAX_PROGRAMS = 40
 def unavailable(reason):
     if os.environ.get("CI"):
         pytest.fail(reason)
-    warnings.warn(f"THE MODEL TESTS DID NOT RUN: {reason}", stacklevel=2)
-    pytest.skip(reason)
+    pytest.skip(f"THE MODEL TESTS DID NOT RUN: {reason}")
 
 
 def needed(module):

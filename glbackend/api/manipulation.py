@@ -194,6 +194,8 @@ def repeat(x: Tensor, repeats: int | Tensor, /, *, axis: int | None = None) -> T
 def _tensors(arrays: Sequence[Tensor]) -> list[Tensor]:
     """`arrays` as tensors, on the backend of those that are tensors already."""
     given = list(arrays)
+    if not given:
+        return []  # without opening the default backend
     backend = backend_of(given)
     return [x if isinstance(x, Tensor) else backend.asarray(x) for x in given]
 
