@@ -18,7 +18,8 @@ B greater_of(B a, B b) { return either(a, b); }
 T skipping_nan(T a, T b, T chosen) { return select(is_nan(a), b, select(is_nan(b), a, chosen)); }
 
 // NumPy's truth value, which holds for NaN and for subnormals.
-B is_truthy(T x) { return ne(magnitude_bits(x), I(0)); }
+// LLVM 23 turns a test against a literal 0 into a float comparison, which flushes them.
+B is_truthy(T x) { return ne(magnitude_bits(x), I(u_zero)); }
 B is_truthy(I x) { return B(x); }
 B is_truthy(U x) { return B(x); }
 B is_truthy(B x) { return x; }
