@@ -25,6 +25,7 @@ CALLS = {
     "negative": lambda xp, a, b: xp.negative(a),
     "copysign": lambda xp, a, b: xp.copysign(a, b),
     "nextafter": lambda xp, a, b: xp.nextafter(a, b),
+    "first power": lambda xp, a, b: xp.pow(a, xp.maximum(b, 1.0)),
     "maximum": lambda xp, a, b: xp.maximum(xp.abs(a), xp.abs(b)),
 }
 

@@ -22,7 +22,9 @@ T small_power(T x, I n) {
     T power = select(ne(n & 1, I(0)), x, T(1.0));
     power *= select(ne(n & 2, I(0)), square, T(1.0));
     power *= select(ne(n & 4, I(0)), fourth, T(1.0));
-    return power * select(ne(n & 8, I(0)), eighth, T(1.0));
+    power *= select(ne(n & 8, I(0)), eighth, T(1.0));
+    // A product with 1 flushes a subnormal x only in the shaders whose compiler keeps it.
+    return select(eq(n, I(1)), x, power);
 }
 
 // What depends on y alone is worked out once a texel when y is a scalar.
