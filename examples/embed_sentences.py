@@ -35,9 +35,7 @@ def load_tokenizer(path: Path) -> Tokenizer:
 
 def read_lines(path: str) -> list[str]:
     try:
-        data = Path(path).read_bytes()
-        is_utf16 = data.startswith((b"\xff\xfe", b"\xfe\xff"))
-        return data.decode("utf-16" if is_utf16 else "utf-8-sig").splitlines()
+        return Path(path).read_text(encoding="utf-8-sig").splitlines()
     except OSError as error:
         sys.exit(f"cannot read {path}: {error.strerror}")
     except UnicodeError:
@@ -66,7 +64,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("query", nargs="?", default=QUERY, metavar="QUERY")
     parser.add_argument("sentences", nargs="*", metavar="SENTENCE", help="default: five samples")
-    parser.add_argument("--file", metavar="FILE", help="more sentences, one a line")
+    parser.add_argument("--file", metavar="FILE", help="more sentences, one a line, in UTF-8")
     parser.add_argument(
         "--model",
         metavar="FOLDER",
@@ -91,6 +89,7 @@ def main() -> None:
         vectors = embed(backend, weights, tokenizer, texts)
     similarities = (vectors[1:] @ vectors[0]).numpy()
 
+    sys.stdout.reconfigure(errors="backslashreplace")
     print(arguments.query)
     for number in np.argsort(-similarities, kind="stable"):
         print(f"{similarities[number]:7.3f}  {sentences[number]}")

@@ -124,12 +124,13 @@ def test_the_default_photograph_is_a_cat(gl_driver, published):
 def test_sentences_from_a_file_are_ranked_with_a_local_model(gl_driver, published, tmp_path):
     published(minilm.REPOSITORY, "tokenizer.json")
     folder = published(minilm.REPOSITORY).parent
-    sentences = ["Stocks fell on Monday.", "", "A puppy chases a ball.", *["Rain is due."] * 7]
+    sentences = ["Stocks fell on Monday.", "", "Zoë's puppy chases a ball.", *["Rain is due."] * 7]
     (tmp_path / "lines.txt").write_text("\r\n".join(sentences), encoding="utf-8-sig")
     arguments = ["a dog at play", "--file", tmp_path / "lines.txt", "--model", folder]
-    lines = run_python(EMBED, *arguments, HF_HUB_OFFLINE="1").stdout.splitlines()
+    ranked = run_python(EMBED, *arguments, HF_HUB_OFFLINE="1", PYTHONIOENCODING="ascii")
+    lines = ranked.stdout.splitlines()
     assert len(lines) == 11
-    assert lines[1].endswith("  A puppy chases a ball.")
+    assert lines[1].endswith(r"  Zo\xeb's puppy chases a ball.")
     assert int(re.search(r"(\d+) programs, 0 CPU kernels", lines[-1])[1]) <= MAX_PROGRAMS
 
 
@@ -155,6 +156,8 @@ def test_bad_arguments_get_one_line(gl_driver, tmp_path):
     local = [CLASSIFY, "--model", tmp_path, "--labels", labels]
     assert_one_line(run_python(EMBED, " "), "blank")
     assert_one_line(run_python(EMBED, "--file", labels), "labels.txt")
+    labels.write_text("cat", encoding="utf-16")
+    assert_one_line(run_python(EMBED, "--file", labels), "not UTF-8")
     assert_one_line(run_python(EMBED, "--model", tmp_path), "tokenizer.json")
     assert_one_line(run_python(CLASSIFY, HF_HUB_OFFLINE="1", HF_HUB_CACHE=tmp_path), "download")
     weights.write_text("not weights")
