@@ -7,6 +7,7 @@ import pytest
 
 import glbackend as gl
 from glbackend.glsl.shells import Shell
+from tests.product_backends import skip_unless_driver_has
 from tests.test_glslang import fragment_shaders, validate
 
 TEXTURE_DTYPES = ["bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "float16"]
@@ -270,32 +271,28 @@ def test_more_elements_than_a_shader_indexes_are_refused():
         next(fragment_shaders(total, 4, Shell.FRAGMENT))
 
 
+@pytest.fixture(params=["packed", "scalar"])
+def compute_backend(request, new_backend, shared_backends):
+    skip_unless_driver_has("compute", shared_backends("packed"))
+    return new_backend(launch="compute", packed=request.param == "packed")
+
+
 @pytest.mark.parametrize("shape", [(5, 9001), (300, 20), (2, 5000, 3)])
-def test_workgroups_share_the_parts(shape):
-    try:
-        backend = gl.Backend("gl", strict=True, launch="compute")
-    except gl.ContextError:
-        pytest.skip("no compute shaders")
+def test_workgroups_share_the_parts(shape, compute_backend):
     array = full_range("int32", shape)
-    x, axis = backend.asarray(array), int(np.argmax(shape))
+    x, axis = compute_backend.asarray(array), int(np.argmax(shape))
     total = gl.sum(x, axis=axis)
     assert "barrier()" in gl.explain(total)
     same(total, array.sum(axis, dtype=np.int32))
     same(gl.argmin(x, axis=axis), array.argmin(axis).astype(np.int32))
-    backend.close()
 
 
 @pytest.mark.parametrize("axis", [0, 1])
-def test_workgroups_compile_nothing_for_a_longer_line(axis):
-    try:
-        backend = gl.Backend("gl", strict=True, launch="compute")
-    except gl.ContextError:
-        pytest.skip("no compute shaders")
+def test_workgroups_compile_nothing_for_a_longer_line(axis, compute_backend):
     for side in (8, 200):
         array = full_range("int32", (side, side))
-        same(gl.max(backend.asarray(array), axis=axis), array.max(axis))
-        assert backend.stats().compiles == 1
-    backend.close()
+        same(gl.max(compute_backend.asarray(array), axis=axis), array.max(axis))
+        assert compute_backend.stats().compiles == 1
 
 
 @pytest.mark.parametrize("lanes", [4, 1])
