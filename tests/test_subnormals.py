@@ -5,6 +5,7 @@ import pytest
 
 import glbackend as gl
 from tests.arrays import assert_same
+from tests.references.selection import REFERENCES
 
 TINY = np.finfo(np.float32).tiny
 SIZES = np.array([0, 2.0**-149, TINY / 256, TINY - 2.0**-149, TINY, 1], np.float32)
@@ -37,7 +38,15 @@ OPERANDS = {
 }
 
 
+def expected(name):
+    """From the bits, or in float64, where none of these values is subnormal."""
+    if name == "nextafter":
+        return REFERENCES[name](*VALUES)
+    wide = CALLS[name](np, *VALUES.astype(np.float64))
+    return wide.astype(np.float32) if wide.dtype == np.float64 else wide
+
+
 @pytest.mark.parametrize("operand", OPERANDS)
 @pytest.mark.parametrize("name", CALLS)
 def test_subnormals_are_not_zero(name, operand, gl_backend):
-    assert_same(CALLS[name](gl, *map(OPERANDS[operand], VALUES)), CALLS[name](np, *VALUES))
+    assert_same(CALLS[name](gl, *map(OPERANDS[operand], VALUES)), expected(name))
