@@ -12,14 +12,14 @@ from pathlib import Path
 import numpy as np
 
 import glbackend as gl
-from glbackend.dtypes import FLOAT32, Array
+from glbackend.core.dtypes import FLOAT32, Array
 from glbackend.ops import Op
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from tests.op_cases import BUILT_IN, merged
 from tests.references.ulp import ulp_error
-from tests.samples import special_values
+from tests.support.op_cases import BUILT_IN, merged
+from tests.support.samples import special_values
 
 CHUNK = 2**18
 

@@ -20,9 +20,9 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from benchmarks.report import table
 from benchmarks.workloads import gelu
-from tests import chromium
-from tests.op_cases import merged
 from tests.references.ulp import ulp_error
+from tests.support import chromium
+from tests.support.op_cases import merged
 
 ROOT = Path(__file__).resolve().parents[1]
 TFJS = ROOT / "node_modules/@tensorflow/tfjs/dist/tf.min.js"

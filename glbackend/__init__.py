@@ -154,29 +154,29 @@ from glbackend.api.statistical import (
     var,
 )
 from glbackend.api.utility import all, any, diff
-from glbackend.backend import Backend, default_backend
-from glbackend.dtypes import BOOL as bool
-from glbackend.dtypes import COMPLEX64 as complex64
-from glbackend.dtypes import COMPLEX128 as complex128
-from glbackend.dtypes import FLOAT16 as float16
-from glbackend.dtypes import FLOAT32 as float32
-from glbackend.dtypes import FLOAT64 as float64
-from glbackend.dtypes import INT8 as int8
-from glbackend.dtypes import INT16 as int16
-from glbackend.dtypes import INT32 as int32
-from glbackend.dtypes import INT64 as int64
-from glbackend.dtypes import UINT8 as uint8
-from glbackend.dtypes import UINT16 as uint16
-from glbackend.dtypes import UINT32 as uint32
-from glbackend.dtypes import UINT64 as uint64
-from glbackend.errors import (
+from glbackend.array.backend import Backend, default_backend
+from glbackend.array.tensor import Tensor
+from glbackend.core.dtypes import BOOL as bool
+from glbackend.core.dtypes import COMPLEX64 as complex64
+from glbackend.core.dtypes import COMPLEX128 as complex128
+from glbackend.core.dtypes import FLOAT16 as float16
+from glbackend.core.dtypes import FLOAT32 as float32
+from glbackend.core.dtypes import FLOAT64 as float64
+from glbackend.core.dtypes import INT8 as int8
+from glbackend.core.dtypes import INT16 as int16
+from glbackend.core.dtypes import INT32 as int32
+from glbackend.core.dtypes import INT64 as int64
+from glbackend.core.dtypes import UINT8 as uint8
+from glbackend.core.dtypes import UINT16 as uint16
+from glbackend.core.dtypes import UINT32 as uint32
+from glbackend.core.dtypes import UINT64 as uint64
+from glbackend.core.errors import (
     ContextError,
     FallbackError,
     FallbackWarning,
     OutOfMemoryError,
     ShaderError,
 )
-from glbackend.tensor import Tensor
 from glbackend.webgl import export_webgl
 
 __version__ = "0.1.0"

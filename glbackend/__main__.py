@@ -8,7 +8,7 @@ from importlib.metadata import version
 import numpy as np
 
 import glbackend as gl
-from glbackend.dtypes import TEXTURE_DTYPES
+from glbackend.core.dtypes import TEXTURE_DTYPES
 
 _LIMITS = {
     "texture side": "GL_MAX_TEXTURE_SIZE",

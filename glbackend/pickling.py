@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from glbackend.backend import default_backend
-from glbackend.dtypes import as_dtype
-from glbackend.tensor import Tensor
+from glbackend.array.backend import default_backend
+from glbackend.array.tensor import Tensor
+from glbackend.core.dtypes import as_dtype
 
 FORMAT_VERSION = 1
 

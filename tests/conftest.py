@@ -8,13 +8,13 @@ from pathlib import Path
 import pytest
 
 import glbackend as gl
-from glbackend.engine import Engine
 from glbackend.glsl import library
 from glbackend.ops import OPS
-from tests import chromium
-from tests.renderer import close_context, open_context
+from glbackend.runtime.engine import Engine
+from tests.support import chromium
+from tests.support.renderer import close_context, open_context
 
-pytest_plugins = ["tests.product_backends"]
+pytest_plugins = ["tests.support.product_backends"]
 
 os.environ["SCIPY_ARRAY_API"] = "1"  # SciPy reads it once, when it is imported
 
@@ -64,7 +64,7 @@ def any_backend(request, shared_backends):
 @pytest.fixture
 def sloppy_backend(shared_backends, monkeypatch):
     """A shader backend whose division and roots are those of sloppy.glsl. Use no other with it."""
-    text = Path(__file__).with_name("sloppy.glsl").read_text(encoding="utf-8")
+    text = (Path(__file__).parent / "support" / "sloppy.glsl").read_text(encoding="utf-8")
     for function in re.finditer(r"^T (\w+)\(.*?^}", text, re.MULTILINE | re.DOTALL):
         monkeypatch.setitem(library.definitions(4), function[1], function[0])
     return shared_backends("sloppy")

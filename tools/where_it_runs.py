@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import glbackend as gl
-from tests.standard_calls import CHAPTERS, Call
+from tests.support.standard_calls import CHAPTERS, Call
 
 PAGE = Path(__file__).parent.parent / "docs" / "where-it-runs.md"
 SHADER, NO_KERNEL, NUMPY = PLACES = ("Shader", "No kernel", "NumPy")

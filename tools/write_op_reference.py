@@ -4,8 +4,8 @@ import inspect
 from pathlib import Path
 
 import glbackend as gl
-from glbackend import dtypes
-from glbackend.dtypes import DType
+from glbackend.core import dtypes
+from glbackend.core.dtypes import DType
 from glbackend.ops import OPS, Op
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "ops.md"

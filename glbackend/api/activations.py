@@ -1,7 +1,7 @@
 """The activation functions of neural networks."""
 
+from glbackend.array.tensor import Tensor, apply
 from glbackend.ops import activations, gaussian
-from glbackend.tensor import Tensor, apply
 
 
 def clipped_relu(x: Tensor, /, cap: float = 6.0) -> Tensor:

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import TypeAlias
 
-from glbackend import budgets
+from glbackend.array.tensor import Tensor, as_tensor, record
+from glbackend.core.layout import Layout, Shape, as_axes, contiguous
 from glbackend.graph import build
 from glbackend.graph.nodes import Node
-from glbackend.layout import Layout, Shape, as_axes, contiguous
-from glbackend.tensor import Tensor, as_tensor, record
+from glbackend.runtime import budgets
 
 Axes: TypeAlias = int | tuple[int, ...] | None
 Reduction: TypeAlias = Callable[[Node, tuple[int, ...]], Node]

@@ -6,15 +6,15 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import DTypeLike
 
-from glbackend.backend import Backend, as_backend
-from glbackend.dtypes import FLOAT32, HOST_DTYPES, Scalar, as_dtype
+from glbackend.array.backend import Backend, as_backend
+from glbackend.array.tensor import DLPACK_HOST, Tensor, as_tensor, backend_of, record
+from glbackend.core.dtypes import FLOAT32, HOST_DTYPES, Scalar, as_dtype
+from glbackend.core.layout import Layout, ShapeLike, as_shape
 from glbackend.graph import build, movement
 from glbackend.graph.nodes import Iota
-from glbackend.layout import Layout, ShapeLike, as_shape
 from glbackend.ops.arithmetic import ADD, WHERE
 from glbackend.ops.comparison import GREATER_EQUAL, LESS_EQUAL
 from glbackend.ops.record import Op
-from glbackend.tensor import DLPACK_HOST, Tensor, as_tensor, backend_of, record
 
 
 def asarray(

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from glbackend.array.tensor import Tensor, apply
 from glbackend.ops.custom import custom_op
 from glbackend.ops.record import OPS, define
-from glbackend.tensor import Tensor, apply
 
 
 def register_elementwise(

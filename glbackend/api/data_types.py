@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from glbackend import dtypes
-from glbackend.backend import Backend, as_backend
-from glbackend.dtypes import PYTHON_DEFAULTS, DType, Scalar, as_dtype
+from glbackend.array.backend import Backend, as_backend
+from glbackend.array.tensor import WEAK_SCALARS, Tensor, as_tensor, record
+from glbackend.core import dtypes
+from glbackend.core.dtypes import PYTHON_DEFAULTS, DType, Scalar, as_dtype
 from glbackend.graph import build
-from glbackend.tensor import WEAK_SCALARS, Tensor, as_tensor, record
 
 _KINDS = {
     "bool": dtypes.BOOLS,

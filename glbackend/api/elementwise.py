@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from glbackend.dtypes import INTEGERS, Scalar
+from glbackend.array.tensor import Tensor, apply
+from glbackend.core.dtypes import INTEGERS, Scalar
 from glbackend.ops import (
     arithmetic,
     bitwise,
@@ -16,7 +17,6 @@ from glbackend.ops import (
     rounding,
     trigonometric,
 )
-from glbackend.tensor import Tensor, apply
 
 
 def abs(x: Tensor, /) -> Tensor:

@@ -1,9 +1,9 @@
 """Asking for pending work to run, or for what it is."""
 
-from glbackend.backend import Backend
-from glbackend.explanation import explanation
+from glbackend.array.backend import Backend
+from glbackend.array.tensor import Tensor
 from glbackend.graph.nodes import Node
-from glbackend.tensor import Tensor
+from glbackend.runtime.explanation import explanation
 
 
 def realize(*tensors: Tensor) -> None:

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from glbackend.api.subscripts import ArrayIndex, Subscript, check_range, index_array, parse
-from glbackend.backend import Backend
-from glbackend.dtypes import BOOL, HOST_DTYPES, INT32, INT64, Array, DType
+from glbackend.array.backend import Backend
+from glbackend.array.tensor import Tensor, as_tensor, backend_of, on_host, record
+from glbackend.core.dtypes import BOOL, HOST_DTYPES, INT32, INT64, Array, DType
+from glbackend.core.layout import Shape, as_axis, broadcast_shapes
 from glbackend.graph import build, movement
 from glbackend.graph.nodes import Node
-from glbackend.layout import Shape, as_axis, broadcast_shapes
 from glbackend.ops.arithmetic import ADD, WHERE
 from glbackend.ops.comparison import LESS
-from glbackend.tensor import Tensor, as_tensor, backend_of, on_host, record
 
 
 def take(x: Tensor, indices: Tensor, /, *, axis: int | None = None) -> Tensor:

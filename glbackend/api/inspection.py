@@ -4,9 +4,9 @@ from math import e, inf, nan, pi
 from typing import Any
 
 from glbackend.api.data_types import isdtype
-from glbackend.backend import Backend, as_backend, default_backend
-from glbackend.dtypes import ALL, COMPLEX64, FLOAT16, FLOAT32, INT32, DType
-from glbackend.layout import MAX_RANK
+from glbackend.array.backend import Backend, as_backend, default_backend
+from glbackend.core.dtypes import ALL, COMPLEX64, FLOAT16, FLOAT32, INT32, DType
+from glbackend.core.layout import MAX_RANK
 
 __all__ = ["__array_namespace_info__", "e", "inf", "nan", "newaxis", "pi"]
 

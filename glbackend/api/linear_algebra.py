@@ -7,13 +7,13 @@ from typing import Any
 
 from glbackend.api.elementwise import conj
 from glbackend.api.manipulation import permute_dims, reshape
-from glbackend.dtypes import BOOL, DType
+from glbackend.array.tensor import Tensor, backend_of, record
+from glbackend.core.dtypes import BOOL, DType
+from glbackend.core.layout import Shape, as_axes, as_axis, broadcast_shapes
 from glbackend.graph import build
 from glbackend.graph.nodes import Call, Node
 from glbackend.kernels.kernel import Operation
 from glbackend.kernels.products import Matmul, accumulator
-from glbackend.layout import Shape, as_axes, as_axis, broadcast_shapes
-from glbackend.tensor import Tensor, backend_of, record
 
 
 def matmul(x1: Tensor, x2: Tensor, /) -> Tensor:

@@ -5,14 +5,14 @@ from math import prod
 
 import numpy as np
 
-from glbackend import layout as layouts
 from glbackend.api.indexing import take
-from glbackend.dtypes import Array
+from glbackend.array.tensor import Tensor, as_tensor, backend_of, on_host, record
+from glbackend.core import layout as layouts
+from glbackend.core.dtypes import Array
+from glbackend.core.layout import Shape, ShapeLike, as_axes, as_axis, as_ints, as_shape, contiguous
 from glbackend.graph import build, movement
 from glbackend.graph.movement import with_axis
 from glbackend.graph.nodes import Node
-from glbackend.layout import Shape, ShapeLike, as_axes, as_axis, as_ints, as_shape, contiguous
-from glbackend.tensor import Tensor, as_tensor, backend_of, on_host, record
 
 
 def reshape(x: Tensor, /, shape: ShapeLike, *, copy: bool | None = None) -> Tensor:

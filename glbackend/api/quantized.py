@@ -6,10 +6,10 @@ from numpy.typing import DTypeLike
 
 from glbackend.api.creation import asarray
 from glbackend.api.data_types import astype
-from glbackend.dtypes import BOOL, INT32, INTEGERS, UINT8, as_dtype
+from glbackend.array.tensor import Tensor, apply, as_tensor, backend_of, record
+from glbackend.core.dtypes import BOOL, INT32, INTEGERS, UINT8, as_dtype
 from glbackend.graph import build
 from glbackend.ops import fixed_point, quantization
-from glbackend.tensor import Tensor, apply, as_tensor, backend_of, record
 
 
 def convert(x: Tensor, /, dtype: DTypeLike) -> Tensor:

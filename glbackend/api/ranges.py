@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from glbackend.backend import Backend, as_backend
-from glbackend.dtypes import (
+from glbackend.array.backend import Backend, as_backend
+from glbackend.array.tensor import Tensor, record
+from glbackend.core.dtypes import (
     COMPLEX64,
     COMPLEXES,
     FLOAT16,
@@ -21,12 +22,11 @@ from glbackend.dtypes import (
     DType,
     as_dtype,
 )
+from glbackend.core.layout import as_shape
 from glbackend.graph import build
 from glbackend.graph.nodes import Call, Iota, Node
 from glbackend.kernels.ramp import Ramp
-from glbackend.layout import as_shape
 from glbackend.ops.arithmetic import ADD, MULTIPLY
-from glbackend.tensor import Tensor, record
 
 _MAX_COUNT = 2**31  # elements are numbered in int32
 

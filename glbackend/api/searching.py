@@ -6,16 +6,16 @@ import numpy as np
 
 from glbackend.api.axes import Axes, reduced, without_axes
 from glbackend.api.indexing import take
-from glbackend.dtypes import BOOL, INT32, Array, Scalar
+from glbackend.array.tensor import Tensor, apply, as_operand, as_tensor, backend_of, on_host, record
+from glbackend.core.dtypes import BOOL, INT32, Array, Scalar
+from glbackend.core.layout import as_axis
 from glbackend.graph import build, reductions
 from glbackend.graph.nodes import Call, Node
 from glbackend.kernels.reduce import Locate
 from glbackend.kernels.search import SearchSorted
-from glbackend.layout import as_axis
 from glbackend.ops import arithmetic
 from glbackend.ops.comparison import MAXIMUM, MINIMUM
 from glbackend.ops.record import Op
-from glbackend.tensor import Tensor, apply, as_operand, as_tensor, backend_of, on_host, record
 
 
 def where(condition: Tensor, x1: Tensor | Scalar, x2: Tensor | Scalar, /) -> Tensor:

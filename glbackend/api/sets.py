@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from glbackend.api.searching import as_indices, comparable
-from glbackend.dtypes import Array, Scalar
-from glbackend.tensor import Tensor, as_tensor, on_host
+from glbackend.array.tensor import Tensor, as_tensor, on_host
+from glbackend.core.dtypes import Array, Scalar
 
 
 class UniqueAll(NamedTuple):

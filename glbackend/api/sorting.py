@@ -3,9 +3,9 @@
 import numpy as np
 
 from glbackend.api.searching import as_indices
-from glbackend.dtypes import Array
-from glbackend.layout import as_axis
-from glbackend.tensor import Tensor, as_tensor, on_host
+from glbackend.array.tensor import Tensor, as_tensor, on_host
+from glbackend.core.dtypes import Array
+from glbackend.core.layout import as_axis
 
 
 def sort(x: Tensor, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Tensor:

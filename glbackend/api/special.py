@@ -1,8 +1,8 @@
 """Elementwise mathematical and bit functions beyond the standard."""
 
-from glbackend.dtypes import Scalar
+from glbackend.array.tensor import Tensor, apply
+from glbackend.core.dtypes import Scalar
 from glbackend.ops import bitwise, comparison, division, gaussian, roots, rounding
-from glbackend.tensor import Tensor, apply
 
 
 def cbrt(x: Tensor, /) -> Tensor:

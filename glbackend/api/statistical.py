@@ -6,16 +6,16 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from glbackend.api.axes import Axes, reduced
-from glbackend.dtypes import FLOAT16, FLOAT32, INEXACT, DType, as_dtype
+from glbackend.array.tensor import Tensor, as_tensor, namespace, record
+from glbackend.core.dtypes import FLOAT16, FLOAT32, INEXACT, DType, as_dtype
+from glbackend.core.layout import as_axis
 from glbackend.graph import build, reductions
 from glbackend.graph.nodes import Call, Node
 from glbackend.kernels.reduce import Scan
-from glbackend.layout import as_axis
 from glbackend.ops.arithmetic import ADD, MULTIPLY, real_dtype
 from glbackend.ops.comparison import MAXIMUM, MINIMUM
 from glbackend.ops.record import Op
 from glbackend.ops.roots import SQRT
-from glbackend.tensor import Tensor, as_tensor, namespace, record
 
 
 def sum(

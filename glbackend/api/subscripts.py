@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from glbackend.dtypes import BOOL, Array
-from glbackend.layout import MAX_RANK, Layout, Shape
-from glbackend.tensor import Tensor
+from glbackend.array.tensor import Tensor
+from glbackend.core.dtypes import BOOL, Array
+from glbackend.core.layout import MAX_RANK, Layout, Shape
 
 
 class ArrayIndex(NamedTuple):

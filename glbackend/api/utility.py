@@ -3,13 +3,13 @@
 import operator
 
 from glbackend.api.axes import Axes, reduced
-from glbackend.dtypes import BOOL, PYTHON_DEFAULTS, promote_with_scalar
+from glbackend.array.tensor import Tensor, as_tensor, backend_of, namespace
+from glbackend.core.dtypes import BOOL, PYTHON_DEFAULTS, promote_with_scalar
+from glbackend.core.layout import as_axis
 from glbackend.graph import build, reductions
 from glbackend.graph.nodes import Node
-from glbackend.layout import as_axis
 from glbackend.ops.arithmetic import ADD, MULTIPLY
 from glbackend.ops.record import Op
-from glbackend.tensor import Tensor, as_tensor, backend_of, namespace
 
 
 def all(x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:

@@ -6,10 +6,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from glbackend.dtypes import DType
+from glbackend.array.tensor import Tensor, as_operand, backend_of
+from glbackend.core.dtypes import DType
 from glbackend.graph import build
 from glbackend.graph.nodes import Node
-from glbackend.tensor import Tensor, as_operand, backend_of
 
 Kernels: TypeAlias = dict[str, Callable[..., Any]]
 

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from glbackend.api import activations, elementwise, quantized, special
 from glbackend.api.data_types import astype
 from glbackend.api.searching import where
+from glbackend.array.tensor import Tensor
 from glbackend.compat.dtype_sets import Kernels, common_dtype, only_for
-from glbackend.dtypes import BOOLS, FLOAT16, FLOAT32, FLOATS, INT8, INT16, INT32, UINT8
-from glbackend.tensor import Tensor
+from glbackend.core.dtypes import BOOLS, FLOAT16, FLOAT32, FLOATS, INT8, INT16, INT32, UINT8
 
 _Binary = Callable[[Tensor, Tensor], Tensor]
 

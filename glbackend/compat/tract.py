@@ -2,10 +2,10 @@
 
 from glbackend.api import activations, elementwise, quantized, special, statistical
 from glbackend.api.linear_algebra import factors, matmul, wide_matmul
+from glbackend.array.tensor import Tensor
 from glbackend.compat.dtype_sets import Kernels, only_for
-from glbackend.dtypes import FLOAT16, FLOAT32, INT8, INT32
+from glbackend.core.dtypes import FLOAT16, FLOAT32, INT8, INT32
 from glbackend.ops.fixed_point import shift_count
-from glbackend.tensor import Tensor
 
 
 def _mmm(a: Tensor, b: Tensor) -> Tensor:

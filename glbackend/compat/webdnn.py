@@ -8,9 +8,9 @@ from glbackend.api import activations, elementwise, special
 from glbackend.api.data_types import astype
 from glbackend.api.manipulation import broadcast_to, permute_dims, reshape
 from glbackend.api.searching import where
+from glbackend.array.tensor import Tensor, backend_of
 from glbackend.compat.dtype_sets import Kernels, common_dtype
-from glbackend.dtypes import FLOAT32, FLOATS
-from glbackend.tensor import Tensor, backend_of
+from glbackend.core.dtypes import FLOAT32, FLOATS
 
 
 def _as_float(compare: Callable[[Tensor, Tensor], Tensor]) -> Callable[[Tensor, Tensor], Tensor]:

@@ -7,8 +7,8 @@ from math import prod
 
 import numpy as np
 
+from glbackend.core.dtypes import Array
 from glbackend.cpu.expression import BLOCK_ELEMENTS, evaluate, map_blocks
-from glbackend.dtypes import Array
 from glbackend.kernels.kernel import Elementwise, Kernel, Operation
 from glbackend.kernels.reduce import Reduce
 

@@ -7,10 +7,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from glbackend.core.dtypes import Array
+from glbackend.core.layout import Layout, Shape, contiguous
 from glbackend.cpu.tape import play, tape_for
-from glbackend.dtypes import Array
 from glbackend.kernels.expression import INDEX, LOAD, OWN_INDEX, SCALAR, Operand
-from glbackend.layout import Layout, Shape, contiguous
 
 BLOCK_ELEMENTS = 1 << 16
 _HEAVY_BLOCK_ELEMENTS = 1 << 14

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from glbackend.core.dtypes import Array
 from glbackend.cpu.execute import compute
 from glbackend.cpu.expression import strided
-from glbackend.dtypes import Array
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.movement import Assign, Concat, Scatter, Take, TakeAlong
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from glbackend.core.dtypes import FLOAT64, Array, DType
 from glbackend.cpu.execute import compute
-from glbackend.dtypes import FLOAT64, Array, DType
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.products import Conv2d, Matmul
 

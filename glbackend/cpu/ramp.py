@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from glbackend.core.dtypes import Array
 from glbackend.cpu.execute import compute
 from glbackend.cpu.expression import BLOCK_ELEMENTS
-from glbackend.dtypes import Array
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.ramp import Ramp
 

@@ -6,9 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from glbackend.core.dtypes import (
+    BOOL,
+    COMPLEX64,
+    COMPLEX128,
+    FLOAT32,
+    FLOAT64,
+    INEXACT,
+    Array,
+    DType,
+)
 from glbackend.cpu.execute import compute
 from glbackend.cpu.expression import BLOCK_ELEMENTS
-from glbackend.dtypes import BOOL, COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, INEXACT, Array, DType
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.reduce import Locate, Reduce, Scan, Span, folded, neighbouring_runs
 from glbackend.ops.arithmetic import ADD, MULTIPLY

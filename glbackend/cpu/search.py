@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from glbackend.core.dtypes import Array
 from glbackend.cpu.execute import compute
-from glbackend.dtypes import Array
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.search import SearchSorted
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from glbackend.dtypes import Array, DType
+from glbackend.core.dtypes import Array, DType
 from glbackend.kernels.expression import GATHER, Expression, Instruction
 from glbackend.ops.record import Op
 

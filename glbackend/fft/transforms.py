@@ -5,9 +5,9 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from glbackend.dtypes import COMPLEX64, FLOAT32, Array, promote
-from glbackend.layout import as_axis, as_ints
-from glbackend.tensor import Tensor, as_tensor, on_host
+from glbackend.array.tensor import Tensor, as_tensor, on_host
+from glbackend.core.dtypes import COMPLEX64, FLOAT32, Array, promote
+from glbackend.core.layout import as_axis, as_ints
 
 Norm: TypeAlias = Literal["backward", "ortho", "forward"]
 

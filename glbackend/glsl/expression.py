@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from enum import Enum
 from itertools import chain, repeat
 
-from glbackend.dtypes import DType
+from glbackend.core.dtypes import DType
 from glbackend.glsl.snippets import snippet, snippet_name, value_type
 from glbackend.glsl.storage import FORMATS
 from glbackend.kernels.expression import (

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from glbackend.dtypes import INT32, DType
-from glbackend.errors import OutOfMemoryError
+from glbackend.core.dtypes import INT32, DType
+from glbackend.core.errors import OutOfMemoryError
+from glbackend.core.layout import Layout
 from glbackend.glsl import library
 from glbackend.glsl.expression import (
     Entry,
@@ -20,7 +21,6 @@ from glbackend.glsl.sources import Source, divisor
 from glbackend.glsl.storage import MAX_ELEMENTS, Slot, Target
 from glbackend.kernels.expression import INDEX, OWN_INDEX, SCALAR, Expression, Instruction, Operand
 from glbackend.kernels.reduce import Fold, Locate, Span
-from glbackend.layout import Layout
 from glbackend.ops.arithmetic import ADD, MULTIPLY
 from glbackend.ops.comparison import MINIMUM
 from glbackend.ops.record import Op

@@ -6,7 +6,8 @@ from itertools import accumulate
 from math import prod
 from typing import NamedTuple
 
-from glbackend.dtypes import INT32, DType
+from glbackend.core.dtypes import INT32, DType
+from glbackend.core.layout import Layout, Shape
 from glbackend.glsl import library
 from glbackend.glsl.expression import Entry, expression_function, expression_snippets
 from glbackend.glsl.lowering import Schedule, lower_operation
@@ -24,7 +25,6 @@ from glbackend.kernels.expression import (
 )
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.movement import Assign, Concat, Scatter, Take, TakeAlong
-from glbackend.layout import Layout, Shape
 
 # Every texel reads every part of its pass, so many parts are joined as a tree.
 _PARTS_A_PASS = 4

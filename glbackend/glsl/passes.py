@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
 
-from glbackend.dtypes import DType
+from glbackend.core.dtypes import DType
 from glbackend.glsl.storage import Slot, Target
 
 # Shader instructions in one launch: under a second on a slow GPU, whose watchdog allows two.

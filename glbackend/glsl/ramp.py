@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glbackend.dtypes import FLOAT32, DType
+from glbackend.core.dtypes import FLOAT32, DType
 from glbackend.glsl import library
 from glbackend.glsl.lowering import Schedule, lower_operation
 from glbackend.glsl.passes import Body, Pass, Program, ints

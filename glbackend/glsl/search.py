@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from glbackend.dtypes import INT32
+from glbackend.core.dtypes import INT32
 from glbackend.glsl import library
 from glbackend.glsl.expression import Entry, expression_function, expression_snippets
 from glbackend.glsl.lowering import Schedule, lower_operation

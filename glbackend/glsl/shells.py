@@ -2,7 +2,7 @@
 
 from enum import Enum
 
-from glbackend.dtypes import DType
+from glbackend.core.dtypes import DType
 from glbackend.glsl import library
 from glbackend.glsl.passes import Body, Reads
 from glbackend.glsl.snippets import value_type

@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from glbackend.dtypes import FLOAT16, DType
+from glbackend.core.dtypes import FLOAT16, DType
 from glbackend.glsl import user_code
 from glbackend.glsl.library import LANE_TYPES, definitions, substitute
 from glbackend.ops.record import NanRule, Op

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from glbackend.errors import OutOfMemoryError
+from glbackend.core.errors import OutOfMemoryError
+from glbackend.core.layout import Layout, Shape
 from glbackend.glsl.passes import ints
 from glbackend.glsl.storage import MAX_ELEMENTS, Slot
 from glbackend.kernels.expression import Operand, stored_operand
-from glbackend.layout import Layout, Shape
 from glbackend.ops.record import Op
 
 _READ_COST = 40  # a fetch, in shader instructions

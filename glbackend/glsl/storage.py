@@ -3,9 +3,9 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from glbackend import dtypes
-from glbackend.dtypes import DType
-from glbackend.errors import OutOfMemoryError
+from glbackend.core import dtypes
+from glbackend.core.dtypes import DType
+from glbackend.core.errors import OutOfMemoryError
 
 MAX_ELEMENTS = 1 << 30  # indices are 32-bit, with room for the arithmetic on them
 _PREFERRED_WIDTH = 1024

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
-from glbackend.errors import ContextError
+from glbackend.core.errors import ContextError
 
 Value: TypeAlias = tuple[Any, ...]
 

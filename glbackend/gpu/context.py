@@ -4,7 +4,7 @@ from typing import Any
 
 import moderngl
 
-from glbackend.errors import ContextError, OutOfMemoryError
+from glbackend.core.errors import ContextError, OutOfMemoryError
 from glbackend.gpu import window_systems
 from glbackend.gpu.caller_state import CallerState
 from glbackend.gpu.window_systems import Binding

@@ -7,9 +7,10 @@ from typing import Any, TypeVar
 import moderngl
 import numpy as np
 
-from glbackend import forks
-from glbackend.dtypes import Array, DType
-from glbackend.errors import ContextError
+from glbackend.core import forks
+from glbackend.core.dtypes import Array, DType
+from glbackend.core.errors import ContextError
+from glbackend.core.settings import Settings
 from glbackend.glsl import Lowered
 from glbackend.glsl.passes import Pass, ints
 from glbackend.glsl.shells import COMPUTE_GROUP
@@ -20,7 +21,6 @@ from glbackend.gpu.opening import adopt, open_headless
 from glbackend.gpu.programs import Compiled, ProgramCache
 from glbackend.gpu.self_check import self_check
 from glbackend.gpu.textures import Lease, Texture, TexturePool
-from glbackend.settings import Settings
 
 _Result = TypeVar("_Result")
 

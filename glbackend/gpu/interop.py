@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 import moderngl
 
-from glbackend import dtypes
-from glbackend.dtypes import DType
+from glbackend.core import dtypes
+from glbackend.core.dtypes import DType
+from glbackend.core.layout import Shape
 from glbackend.glsl.storage import Slot
 from glbackend.gpu.device import Device
 from glbackend.gpu.textures import Lease
-from glbackend.layout import Shape
 
 # By moderngl's names. A new texture takes the first format of its dtype.
 _DTYPES = {

@@ -7,8 +7,8 @@ from time import perf_counter
 from typing import TYPE_CHECKING
 
 from glbackend import glsl
-from glbackend.dtypes import FLOAT32, INT32
-from glbackend.errors import OutOfMemoryError, ShaderError
+from glbackend.core.dtypes import FLOAT32, INT32
+from glbackend.core.errors import OutOfMemoryError, ShaderError
 from glbackend.glsl.storage import Target
 from glbackend.kernels.expression import INDEX, OWN_INDEX, Expression, Instruction, Operand
 from glbackend.kernels.kernel import Elementwise, Kernel

@@ -7,7 +7,7 @@ from typing import Any
 
 import moderngl
 
-from glbackend.errors import ContextError
+from glbackend.core.errors import ContextError
 from glbackend.gpu import window_systems
 from glbackend.gpu.context import Context
 

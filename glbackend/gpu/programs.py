@@ -6,7 +6,7 @@ from typing import Any
 
 import moderngl
 
-from glbackend.errors import ShaderError
+from glbackend.core.errors import ShaderError
 from glbackend.glsl.passes import Program
 from glbackend.glsl.shells import Shell, shader, vertex_shader
 from glbackend.glsl.user_code import blamed_lines

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from glbackend.dtypes import FLOAT32
-from glbackend.errors import ContextError, OutOfMemoryError, ShaderError
+from glbackend.core.dtypes import FLOAT32
+from glbackend.core.errors import ContextError, OutOfMemoryError, ShaderError
 from glbackend.glsl import Lowered, library
 from glbackend.glsl.passes import Body, Pass, Program
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import moderngl
 
-from glbackend.dtypes import DType
-from glbackend.errors import OutOfMemoryError
+from glbackend.core.dtypes import DType
+from glbackend.core.errors import OutOfMemoryError
 from glbackend.glsl.storage import FORMATS, Slot
 from glbackend.gpu.context import Context
 

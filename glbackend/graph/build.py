@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from glbackend import dtypes
-from glbackend.dtypes import BOOL, FLOAT32, FLOAT64, DType, Scalar
+from glbackend.core import dtypes
+from glbackend.core.dtypes import BOOL, FLOAT32, FLOAT64, DType, Scalar
+from glbackend.core.layout import Layout, Shape, broadcast_shapes, contiguous
 from glbackend.graph.nodes import Apply, Constant, Gather, Node, Reshape, View, owner
-from glbackend.layout import Layout, Shape, broadcast_shapes, contiguous
 from glbackend.ops.arithmetic import SQUARE
 from glbackend.ops.casts import ASTYPE
 from glbackend.ops.record import NanRule, Op, Param

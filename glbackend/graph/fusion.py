@@ -4,6 +4,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from glbackend.core.layout import Layout, Shape, compose, merged
 from glbackend.graph.nodes import Apply, Constant, Iota, Node, Reshape, View
 from glbackend.kernels.expression import (
     GATHER,
@@ -18,7 +19,6 @@ from glbackend.kernels.expression import (
     Stage,
     stage_for,
 )
-from glbackend.layout import Layout, Shape, compose, merged
 
 # Budgets that fit the least that GL 3.3 and WebGL 2 promise (16 texture units, 224 uniform
 # vectors), with room for a kernel's own, so that a plan is the same on every driver.

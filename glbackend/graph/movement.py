@@ -5,11 +5,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from glbackend.dtypes import INT32, Array
+from glbackend.core.dtypes import INT32, Array
+from glbackend.core.layout import Layout, Shape, as_shape, contiguous, merged
 from glbackend.graph import build
 from glbackend.graph.nodes import Buffer, Call, Data, Node
 from glbackend.kernels.movement import Assign, Concat, Scatter, Take, TakeAlong
-from glbackend.layout import Layout, Shape, as_shape, contiguous, merged
 
 
 def with_axis(shape: Shape, axis: int, *sizes: int) -> Shape:

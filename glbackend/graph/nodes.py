@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from glbackend.dtypes import HOST_DTYPES, INT32, Array, DType
+from glbackend.core.dtypes import HOST_DTYPES, INT32, Array, DType
+from glbackend.core.layout import Layout, Shape
 from glbackend.kernels.kernel import Operation
-from glbackend.layout import Layout, Shape
 from glbackend.ops.record import Op
 
 _COSTLY_INSTRUCTIONS = 16

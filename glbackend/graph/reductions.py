@@ -4,11 +4,20 @@ from math import nan, prod
 
 import numpy as np
 
-from glbackend.dtypes import FLOAT16, FLOAT32, FLOAT64, HOST_DTYPES, INEXACT, INT32, UINT32, DType
+from glbackend.core.dtypes import (
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    HOST_DTYPES,
+    INEXACT,
+    INT32,
+    UINT32,
+    DType,
+)
+from glbackend.core.layout import Layout, Shape, contiguous
 from glbackend.graph import build
 from glbackend.graph.nodes import Call, Node
 from glbackend.kernels.reduce import Reduce
-from glbackend.layout import Layout, Shape, contiguous
 from glbackend.ops.arithmetic import ABS, ADD, MULTIPLY, SQUARE, SUBTRACT
 from glbackend.ops.comparison import MAXIMUM, MINIMUM
 from glbackend.ops.division import DIVIDE

@@ -5,8 +5,8 @@ from typing import Final, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from glbackend.dtypes import DType
-from glbackend.layout import Layout, Shape, compose, contiguous, merged
+from glbackend.core.dtypes import DType
+from glbackend.core.layout import Layout, Shape, compose, contiguous, merged
 from glbackend.ops.record import Op
 
 LOAD: Final = "load"  # arguments: (input, stage)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from math import prod
 from typing import NamedTuple
 
-from glbackend.dtypes import DType
+from glbackend.core.dtypes import DType
+from glbackend.core.layout import Shape
 from glbackend.kernels.expression import Operand
-from glbackend.layout import Shape
 
 
 @dataclass(frozen=True)

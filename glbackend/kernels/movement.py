@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from glbackend.dtypes import Array
+from glbackend.core.dtypes import Array
+from glbackend.core.layout import Layout
 from glbackend.kernels.kernel import Operation
-from glbackend.layout import Layout
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from math import prod
 from typing import TypeAlias
 
-from glbackend.dtypes import FLOAT32, HOST_DTYPES, INT32, UINT32, DType
+from glbackend.core.dtypes import FLOAT32, HOST_DTYPES, INT32, UINT32, DType
 from glbackend.kernels.kernel import Kernel, Operation
 
 Pair: TypeAlias = tuple[int, int]  # along the height, then along the width

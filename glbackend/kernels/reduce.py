@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from math import prod
 from typing import NamedTuple
 
+from glbackend.core.layout import Shape
 from glbackend.kernels.kernel import Operation
-from glbackend.layout import Shape
 from glbackend.ops.record import Op
 
 

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from glbackend.api.linear_algebra import factors
-from glbackend.dtypes import COMPLEX64, FLOAT64, INEXACT, INT32, Array, DType, promote
+from glbackend.array.tensor import Tensor, backend_of, on_host
+from glbackend.core.dtypes import COMPLEX64, FLOAT64, INEXACT, INT32, Array, DType, promote
 from glbackend.graph.reductions import float_dtype
 from glbackend.linalg.matrices import as_matrices
 from glbackend.ops.arithmetic import real_dtype
-from glbackend.tensor import Tensor, backend_of, on_host
 
 
 class Eigen(NamedTuple):

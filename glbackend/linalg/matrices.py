@@ -6,8 +6,8 @@ from numpy.linalg import LinAlgError
 from numpy.typing import DTypeLike
 
 from glbackend.api.statistical import sum
-from glbackend.layout import Layout
-from glbackend.tensor import Tensor, as_tensor
+from glbackend.array.tensor import Tensor, as_tensor
+from glbackend.core.layout import Layout
 
 
 def diagonal(x: Tensor, /, *, offset: int = 0) -> Tensor:

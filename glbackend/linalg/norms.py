@@ -11,12 +11,12 @@ from glbackend.api.axes import Axes, chosen_axes
 from glbackend.api.linear_algebra import in_dtype
 from glbackend.api.manipulation import expand_dims, squeeze
 from glbackend.api.searching import count_nonzero, where
-from glbackend.dtypes import Array
+from glbackend.array.tensor import Tensor, as_tensor
+from glbackend.core.dtypes import Array
 from glbackend.graph.reductions import float_dtype, working_dtype
 from glbackend.linalg.factorizations import in_double, singular_values
 from glbackend.linalg.matrices import as_matrices
 from glbackend.ops.arithmetic import real_dtype
-from glbackend.tensor import Tensor, as_tensor
 
 _MATRIX_AXES = (-2, -1)
 _MATRIX_ORDERS = ("fro", "nuc", 1, -1, 2, -2, inf, -inf)

@@ -8,10 +8,10 @@ from numpy.linalg import LinAlgError
 from glbackend.api.creation import asarray, eye
 from glbackend.api.linear_algebra import factors, in_dtype
 from glbackend.api.manipulation import broadcast_to, moveaxis, stack, unstack
+from glbackend.array.tensor import Tensor
 from glbackend.kernels.products import accumulator
 from glbackend.linalg.factorizations import in_double
 from glbackend.linalg.matrices import as_matrices
-from glbackend.tensor import Tensor
 
 
 def outer(x1: Tensor, x2: Tensor, /) -> Tensor:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from glbackend.layout import as_ints
+from glbackend.core.layout import as_ints
 
 
 def pair(layer: str, name: str, value: int | Sequence[int], minimum: int) -> tuple[int, int]:

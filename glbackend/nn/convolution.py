@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from glbackend.api.linear_algebra import factors, in_dtype, sum_of_products
 from glbackend.api.manipulation import reshape
+from glbackend.array.tensor import Tensor, record
+from glbackend.core.layout import Shape, as_shape
 from glbackend.graph import build
 from glbackend.kernels.products import Conv2d, Pair
-from glbackend.layout import Shape, as_shape
 from glbackend.nn.arguments import pair
-from glbackend.tensor import Tensor, record
 
 
 def conv2d(

@@ -9,10 +9,10 @@ from glbackend.api.elementwise import exp, isfinite, log
 from glbackend.api.manipulation import reshape
 from glbackend.api.searching import where
 from glbackend.api.special import rsqrt
-from glbackend.dtypes import DType
+from glbackend.array.tensor import Tensor, as_tensor, backend_of, record
+from glbackend.core.dtypes import DType
+from glbackend.core.layout import as_ints
 from glbackend.graph import build, reductions
-from glbackend.layout import as_ints
-from glbackend.tensor import Tensor, as_tensor, backend_of, record
 
 
 def softmax(x: Tensor, axis: Axes = -1) -> Tensor:

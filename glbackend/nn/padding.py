@@ -5,10 +5,10 @@ from typing import Literal
 
 from glbackend.api.creation import asarray, full
 from glbackend.api.manipulation import broadcast_to, concat, flip
-from glbackend.dtypes import Scalar
+from glbackend.array.tensor import Tensor, as_tensor
+from glbackend.core.dtypes import Scalar
+from glbackend.core.layout import as_ints
 from glbackend.graph.movement import with_axis
-from glbackend.layout import as_ints
-from glbackend.tensor import Tensor, as_tensor
 
 _MODES = ("constant", "reflect", "replicate", "circular")
 

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from glbackend.dtypes import REALS, DType, Scalar
+from glbackend.array.tensor import Tensor, as_tensor, record
+from glbackend.core.dtypes import REALS, DType, Scalar
+from glbackend.core.layout import Layout, contiguous
 from glbackend.graph import build, reductions
-from glbackend.layout import Layout, contiguous
 from glbackend.nn.arguments import pair
 from glbackend.nn.padding import pad
 from glbackend.ops.arithmetic import ADD
 from glbackend.ops.comparison import MAXIMUM
 from glbackend.ops.record import Op
-from glbackend.tensor import Tensor, as_tensor, record
 
 
 def max_pool2d(

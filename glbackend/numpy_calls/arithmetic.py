@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from glbackend.api import creation, elementwise, linear_algebra, searching, statistical
-from glbackend.dtypes import BOOL, FLOATS, PYTHON_DEFAULTS
+from glbackend.array.tensor import Tensor, as_tensor
+from glbackend.core.dtypes import BOOL, FLOATS, PYTHON_DEFAULTS
 from glbackend.graph.reductions import float_dtype, working_dtype
 from glbackend.numpy_calls.functions import implements
-from glbackend.tensor import Tensor, as_tensor
 
 implements(np.tensordot)(lambda a, b, axes=2: linear_algebra.tensordot(a, b, axes=axes))
 implements(np.outer)(lambda a, b: np.multiply.outer(as_tensor(a).ravel(), as_tensor(b).ravel()))

@@ -7,10 +7,10 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from glbackend.backend import Backend
+from glbackend.array.backend import Backend
+from glbackend.array.tensor import Tensor
 from glbackend.numpy_calls.host import computed_by_numpy, read_by_numpy
 from glbackend.numpy_calls.writes import copy_to
-from glbackend.tensor import Tensor
 
 Function: TypeAlias = Callable[..., Any]
 _Ours = TypeVar("_Ours", bound=Function)

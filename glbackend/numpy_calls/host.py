@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from glbackend.dtypes import Array
-from glbackend.tensor import Tensor, on_host
+from glbackend.array.tensor import Tensor, on_host
+from glbackend.core.dtypes import Array
 
 _CONTAINERS = (list, tuple, deque)
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from glbackend.api import creation, data_types, indexing, manipulation
-from glbackend.layout import as_axis, merged
+from glbackend.array.tensor import Tensor, as_tensor, backend_of
+from glbackend.core.layout import as_axis, merged
 from glbackend.numpy_calls.functions import Function, implements
-from glbackend.tensor import Tensor, as_tensor, backend_of
 
 implements(np.shape)(lambda a: a.shape)
 implements(np.ndim)(lambda a: a.ndim)

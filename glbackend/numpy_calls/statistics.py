@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from glbackend.api import elementwise, searching, statistical, utility
-from glbackend.dtypes import INEXACT
+from glbackend.array.tensor import Tensor, as_tensor
+from glbackend.core.dtypes import INEXACT
 from glbackend.numpy_calls.functions import Function, implements
-from glbackend.tensor import Tensor, as_tensor
 
 
 def _reduction(function: Function, a: Any, axis: Any = None, *, keepdims: bool = False) -> Tensor:

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from glbackend.api import elementwise, linear_algebra, special, statistical, utility
-from glbackend.dtypes import BOOL, HOST_DTYPES, PYTHON_DEFAULTS
+from glbackend.array.tensor import Tensor, as_tensor, backend_of
+from glbackend.core.dtypes import BOOL, HOST_DTYPES, PYTHON_DEFAULTS
+from glbackend.core.layout import broadcast_shapes
 from glbackend.graph.reductions import float_dtype
-from glbackend.layout import broadcast_shapes
 from glbackend.numpy_calls.functions import Function, deliver
 from glbackend.numpy_calls.host import computed_by_numpy
 from glbackend.numpy_calls.writes import copy_to
-from glbackend.tensor import Tensor, as_tensor, backend_of
 
 
 def _as_float(x: Tensor) -> Tensor:

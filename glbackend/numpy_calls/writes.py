@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from glbackend.api import searching
-from glbackend.dtypes import BOOL
-from glbackend.tensor import Tensor
+from glbackend.array.tensor import Tensor
+from glbackend.core.dtypes import BOOL
 
 
 def copy_to(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:

@@ -6,7 +6,7 @@ from numbers import Real
 
 import numpy as np
 
-from glbackend.dtypes import FLOATS, REALS, Array
+from glbackend.core.dtypes import FLOATS, REALS, Array
 from glbackend.ops.record import Op, Param, define
 
 _FLOAT32 = np.finfo(np.float32)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from glbackend.dtypes import ALL, COMPLEXES, NUMBERS, DType
+from glbackend.core.dtypes import ALL, COMPLEXES, NUMBERS, DType
 from glbackend.ops.record import NanRule, Op, define
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from glbackend.dtypes import ALL, BOOLS, INTEGERS, Array, DType
+from glbackend.core.dtypes import ALL, BOOLS, INTEGERS, Array, DType
 from glbackend.ops.comparison import always_bool
 from glbackend.ops.record import NanRule, Op, define
 

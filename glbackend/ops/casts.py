@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from glbackend.dtypes import (
+from glbackend.core.dtypes import (
     ALL,
     FLOAT16,
     FLOAT32,

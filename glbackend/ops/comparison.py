@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from glbackend.dtypes import ALL, BOOL, BOOLS, REALS, Array, DType
+from glbackend.core.dtypes import ALL, BOOL, BOOLS, REALS, Array, DType
 from glbackend.ops.record import NanRule, Op, define
 
 ORDERED = REALS | BOOLS

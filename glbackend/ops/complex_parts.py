@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from glbackend.dtypes import NUMBERS
+from glbackend.core.dtypes import NUMBERS
 from glbackend.ops.arithmetic import real_dtype
 from glbackend.ops.record import NanRule, Op, define
 

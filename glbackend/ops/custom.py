@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from glbackend.dtypes import FLOAT16, FLOAT32, FLOATS, Array
-from glbackend.errors import FallbackError, ShaderError
+from glbackend.core.dtypes import FLOAT16, FLOAT32, FLOATS, Array
+from glbackend.core.errors import FallbackError, ShaderError
 from glbackend.ops.record import NanRule, Op, Param, Snippet
 
 # Every input may need a texture unit, of which OpenGL 3.3 promises 16.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from glbackend.dtypes import FLOAT64, INEXACT, INTEGERS, REALS, Array
+from glbackend.core.dtypes import FLOAT64, INEXACT, INTEGERS, REALS, Array
 from glbackend.ops.record import Op, define
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from glbackend.dtypes import FLOATS, INEXACT, INTEGERS, NUMBERS, Array
+from glbackend.core.dtypes import FLOATS, INEXACT, INTEGERS, NUMBERS, Array
 from glbackend.ops.record import NanRule, Op, define
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from glbackend.dtypes import FLOAT32, INT8, INT16, INT32, INT64, UINT8, Array
+from glbackend.core.dtypes import FLOAT32, INT8, INT16, INT32, INT64, UINT8, Array
 from glbackend.ops.record import NanRule, Op, Param, define
 
 # Bit (2·negative + odd) says whether a tie takes a magnitude up from its whole part.

@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from glbackend.dtypes import FLOAT64, FLOATS, Array
+from glbackend.core.dtypes import FLOAT64, FLOATS, Array
 from glbackend.ops.record import Op, define
 
 _ERF_SLOPE_AT_ZERO = 2 / math.sqrt(math.pi)

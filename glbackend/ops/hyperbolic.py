@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from glbackend.dtypes import INEXACT, Array
+from glbackend.core.dtypes import INEXACT, Array
 from glbackend.ops.record import Op, define
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from glbackend.dtypes import (
+from glbackend.core.dtypes import (
     FLOAT32,
     FLOATS,
     INT8,

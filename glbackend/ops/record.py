@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
-from glbackend.dtypes import Array, DType
+from glbackend.core.dtypes import Array, DType
 
 
 class NanRule(Enum):

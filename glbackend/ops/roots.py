@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from glbackend.dtypes import FLOAT32, FLOATS, INEXACT, Array
+from glbackend.core.dtypes import FLOAT32, FLOATS, INEXACT, Array
 from glbackend.ops.record import NanRule, Op, define
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from glbackend.dtypes import INTEGERS, NUMBERS, REALS, Array, DType
+from glbackend.core.dtypes import INTEGERS, NUMBERS, REALS, Array, DType
 from glbackend.ops.record import Op, define
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from glbackend.dtypes import FLOATS, INEXACT
+from glbackend.core.dtypes import FLOATS, INEXACT
 from glbackend.ops.record import Op, define
 
 SIN = define(Op("sin", "the sine of x", np.sin, INEXACT, ulp=4, cost=60, loop_kinds="f"))

@@ -2,8 +2,8 @@
 
 from operator import attrgetter
 
-from glbackend.engine import Engine
 from glbackend.graph.nodes import Apply, Call, Node, Reshape, View, reachable
+from glbackend.runtime.engine import Engine
 from glbackend.webgl.recorder import Input
 
 

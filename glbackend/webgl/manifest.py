@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from glbackend import glsl
-from glbackend.dtypes import BOOL, DType
-from glbackend.engine import host_elements
-from glbackend.errors import OutOfMemoryError
+from glbackend.core.dtypes import BOOL, DType
+from glbackend.core.errors import OutOfMemoryError
 from glbackend.glsl.passes import Pass, Program
 from glbackend.glsl.shells import Shell, shader, vertex_shader
 from glbackend.glsl.storage import FORMATS, Slot, Target
 from glbackend.graph.nodes import Node, owner
 from glbackend.graph.plan import Step, plan
+from glbackend.runtime.engine import host_elements
 from glbackend.webgl.constants import fold_constants
 from glbackend.webgl.recorder import Input, Trace
 from glbackend.webgl.textures import Textures

@@ -5,14 +5,14 @@ from copy import copy
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from glbackend.backend import Backend
-from glbackend.dtypes import HOST_DTYPES, Array, DType
-from glbackend.engine import Engine, host_elements
-from glbackend.errors import FallbackError
+from glbackend.array.backend import Backend
+from glbackend.array.host_input import host_array
+from glbackend.array.tensor import Tensor, record
+from glbackend.core.dtypes import HOST_DTYPES, Array, DType
+from glbackend.core.errors import FallbackError
+from glbackend.core.recording import recording
 from glbackend.graph.nodes import Apply, Buffer, Call, Data, Node, reachable
-from glbackend.host_input import host_array
-from glbackend.recording import recording
-from glbackend.tensor import Tensor, record
+from glbackend.runtime.engine import Engine, host_elements
 
 
 class Input(Data):

@@ -4,7 +4,7 @@ import random
 
 import numpy as np
 
-from glbackend.dtypes import TEXTURE_DTYPES
+from glbackend.core.dtypes import TEXTURE_DTYPES
 from tests.fuzzer.running import CASES, LAYOUTS, numpy_scope, run_on_numpy
 
 DTYPES = [*sorted(dtype.name for dtype in TEXTURE_DTYPES), *["float32"] * 4]

@@ -10,10 +10,10 @@ from functools import cache, partial
 import numpy as np
 
 import glbackend as gl
-from glbackend.tensor import apply
-from tests.op_cases import cases
-from tests.samples import random_values, same_bits, special_values
-from tests.test_ops import assert_right, expected
+from glbackend.array.tensor import apply
+from tests.ops.test_ops import assert_right, expected
+from tests.support.op_cases import cases
+from tests.support.samples import random_values, same_bits, special_values
 
 CASES = {str(case): case for case in cases()}
 LAYOUTS = {

@@ -6,6 +6,7 @@ The windows are strides that overlap, so they are never stored.
 import operator
 from math import prod
 
+from glbackend.core.layout import Layout, Shape, contiguous
 from glbackend.glsl.lowering import Schedule, lower_operation
 from glbackend.glsl.products.direct import Bounds, multiply_directly
 from glbackend.glsl.products.factors import Factor, Indexing, Sizes, round_up, unviewed
@@ -15,7 +16,6 @@ from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import Slot
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.products import Conv2d
-from glbackend.layout import Layout, Shape, contiguous
 
 
 @lower_operation.register

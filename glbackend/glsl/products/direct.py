@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from glbackend.core.layout import Layout, merged
 from glbackend.glsl import library
 from glbackend.glsl.expression import Entry, expression_function, expression_inputs
 from glbackend.glsl.lowering import Schedule
@@ -27,7 +28,6 @@ from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import Slot
 from glbackend.kernels.expression import SCALAR, Expression, Instruction, Operand
 from glbackend.kernels.products import accumulator
-from glbackend.layout import Layout, merged
 
 _ACCURATE_STEPS = 256
 _LONG_SUM = 32  # from here on, lanes that share one sum repay the pass that adds them up

@@ -6,13 +6,13 @@ Each of b, i, j and k may stand for several strided axes. i and j count a factor
 from collections.abc import Mapping
 from typing import NamedTuple, TypeAlias
 
-from glbackend.dtypes import INT32
+from glbackend.core.dtypes import INT32
+from glbackend.core.layout import Layout, contiguous, merged
 from glbackend.glsl.expression import Entry, expression_function
 from glbackend.glsl.passes import ints
 from glbackend.glsl.sources import Source, divisor, layout_rows
 from glbackend.glsl.storage import Target
 from glbackend.kernels.expression import INDEX, OWN_INDEX, Expression, Instruction, Stage
-from glbackend.layout import Layout, contiguous, merged
 
 # Index maps: GLSL functions from neighbouring indices to their places in a layout.
 MapRanks: TypeAlias = tuple[tuple[str, int], ...]

@@ -1,5 +1,6 @@
 """Matmul as a contraction."""
 
+from glbackend.core.layout import Layout, Shape, merged
 from glbackend.glsl.lowering import Schedule, lower_operation
 from glbackend.glsl.products.direct import multiply_directly
 from glbackend.glsl.products.factors import Factor, Indexing, Sizes, joined, round_up, unviewed
@@ -9,7 +10,6 @@ from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import Slot
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.products import Matmul
-from glbackend.layout import Layout, Shape, merged
 
 
 @lower_operation.register

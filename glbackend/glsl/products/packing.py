@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from math import prod
 
-from glbackend.dtypes import FLOAT16
+from glbackend.core.dtypes import FLOAT16
+from glbackend.core.layout import Layout, Shape, contiguous, merged
 from glbackend.glsl import library
 from glbackend.glsl.expression import (
     Entry,
@@ -29,7 +30,6 @@ from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import Target
 from glbackend.kernels.expression import Expression, stored_operand
 from glbackend.kernels.products import Pair, accumulator
-from glbackend.layout import Layout, Shape, contiguous, merged
 
 _CACHE_ELEMENTS = 1 << 18
 _MANY_USES = 256

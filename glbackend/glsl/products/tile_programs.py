@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
 
-from glbackend.dtypes import DType
+from glbackend.core.dtypes import DType
 from glbackend.glsl import library
 from glbackend.glsl.expression import Entry, expression_function
 from glbackend.glsl.passes import Body, Program, Reads

@@ -2,7 +2,8 @@
 
 from math import gcd, prod
 
-from glbackend.dtypes import DType
+from glbackend.core.dtypes import DType
+from glbackend.core.layout import Layout
 from glbackend.glsl.lowering import Schedule
 from glbackend.glsl.passes import Pass, Reads, ints
 from glbackend.glsl.products.direct import add_parts
@@ -21,7 +22,6 @@ from glbackend.glsl.products.tile_programs import AssembleProgram, Scheme, TileP
 from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import Slot, Target
 from glbackend.kernels.products import accumulator
-from glbackend.layout import Layout
 
 _ACCURATE_STEPS = 1024
 _STRIP = 8  # rows of tiles that run together, and so share the right factor in the cache

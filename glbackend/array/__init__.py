@@ -1,0 +1,1 @@
+"""The tensor, its storage and methods, and the backend that holds it."""

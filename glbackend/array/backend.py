@@ -1,0 +1,190 @@
+"""The backend that users hold, and the default one."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from difflib import get_close_matches
+from typing import Any, Literal, NamedTuple, Self
+
+from numpy.typing import DTypeLike
+
+from glbackend.array.host_input import host_array
+from glbackend.array.tensor import Tensor, apply, backend_of, namespace, record
+from glbackend.core import forks
+from glbackend.core.dtypes import as_dtype
+from glbackend.core.recording import recording
+from glbackend.core.settings import Settings
+from glbackend.graph import build
+from glbackend.graph.nodes import Constant
+from glbackend.ops import OPS
+from glbackend.runtime.engine import Engine
+from glbackend.runtime.profiling import Profile, Stats
+
+
+class Backend:
+    """Where tensors live and their kernels run.
+
+    mode: "gl" runs every kernel that has a shader as one; "cpu" runs NumPy kernels only; "auto"
+        runs each where it is faster, and is "cpu", with a warning, if there is no GL context.
+    packed: four elements a texel and the vec4 snippets, or one and the scalar snippets.
+    fuse: False gives each op a launch of its own.
+    strict: raise FallbackError, rather than warn, for a kernel that can only run on NumPy.
+    launch: "fragment" shaders, "compute" shaders (OpenGL 4.3), or "auto".
+    context: the caller's moderngl.Context, to share textures with a renderer.
+    device_index: which EGL device to open; by default the first that is hardware.
+    max_texture_size: lowers the driver's limit on a texture's side.
+    memory_limit: bytes of textures, live and pooled together.
+    """
+
+    def __init__(
+        self,
+        mode: Literal["auto", "gl", "cpu"] = "auto",
+        *,
+        packed: bool = True,
+        fuse: bool = True,
+        strict: bool = False,
+        launch: Literal["auto", "fragment", "compute"] = "auto",
+        context: Any = None,
+        device_index: int | None = None,
+        max_texture_size: int | None = None,
+        memory_limit: int | None = None,
+    ) -> None:
+        settings = Settings(
+            mode,
+            packed,
+            fuse,
+            strict,
+            launch,
+            context,
+            device_index,
+            max_texture_size,
+            memory_limit,
+        )
+        self._own_engine = Engine(settings)
+
+    @property
+    def _engine(self) -> Engine:
+        return (recording.get() or self)._own_engine
+
+    @property
+    def renderer(self) -> str | None:
+        """The driver's renderer string; None with no context."""
+        device = self._own_engine.device
+        return None if device is None else device.context.renderer
+
+    def asarray(self, obj: Any, dtype: DTypeLike | None = None) -> Tensor:
+        """A tensor of `obj` on this backend. Later changes to `obj` never change it."""
+        wanted = None if dtype is None else as_dtype(dtype)
+        if isinstance(obj, Tensor) and (obj.device is self or self._engine.awaits_input(obj._node)):
+            return record(self, obj._node if wanted is None else build.cast(obj._node, wanted))
+        array = host_array(obj, wanted)
+        return record(self, self._engine.store(array) if array.ndim else Constant(array.flat[0]))
+
+    def run(self, name: str, /, *inputs: Any, **params: Any) -> Tensor:
+        """The elementwise op called `name`, built in or registered, on `inputs`."""
+        names = [*OPS, "lut"]
+        if name not in names:
+            nearest = get_close_matches(str(name).lower(), names, n=1, cutoff=0)[0]
+            raise ValueError(f"no elementwise op is called {name!r}; the nearest is {nearest!r}")
+        with self:
+            if backend_of(inputs)._engine is not self._engine:
+                raise ValueError("the inputs are on another backend; move them with to_device")
+            if name == "astype" and "dtype" in params:  # which the function takes by position
+                inputs = (*inputs, params.pop("dtype"))
+            if name in namespace().__all__ and (name not in OPS or OPS[name].snippet is None):
+                return getattr(namespace(), name)(*inputs, **params)
+            return apply(OPS[name], *inputs, **params)
+
+    def from_texture(self, texture: Any) -> Tensor:
+        """A (height, width, components) tensor of a moderngl texture, copied inside the driver.
+
+        It holds the values of `texture.read()`: the first row is the bottom one, and normalised
+        8-bit gives uint8. Later drawing to the texture never changes it.
+        """
+        return record(self, self._engine.from_texture(texture))
+
+    @contextmanager
+    def profile(self) -> Iterator[Profile]:
+        """Time each kernel that runs inside the block. Print the result for a table."""
+        profile = Profile()
+        with self._engine.lock:
+            self._engine.profiles.append(profile)
+        try:
+            yield profile
+        finally:
+            with self._engine.lock:
+                self._engine.profiles.remove(profile)
+
+    def stats(self) -> Stats:
+        """Counters of the work done so far, and gauges of what the backend holds."""
+        return self._own_engine.stats()
+
+    def close(self) -> None:
+        """Free the GL objects. Using a tensor whose data went with them raises ContextError."""
+        self._own_engine.close()
+
+    def __enter__(self) -> Self:
+        _entered.set(_Entered(self, _entered.get()))
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        entered = _entered.get()
+        _entered.set(None if entered is None else entered.outer)
+
+    def __repr__(self) -> str:
+        return f"Backend({self._own_engine.settings.mode!r}, renderer={self.renderer!r})"
+
+
+class _Entered(NamedTuple):
+    backend: Backend
+    outer: "_Entered | None"
+
+
+_entered: ContextVar[_Entered | None] = ContextVar("glbackend_entered", default=None)
+_default: Backend | None = None
+_default_lock = threading.Lock()
+
+
+def _renew_lock() -> None:
+    global _default_lock
+    _default_lock = threading.Lock()
+
+
+forks.in_every_child(_renew_lock)
+
+
+def default_backend() -> Backend:
+    """The backend of the innermost `with backend:`, or else the process's own.
+
+    That one is made on first use, from GLBACKEND_MODE, GLBACKEND_STRICT=1 and
+    GLBACKEND_MEMORY_LIMIT (in bytes).
+    """
+    global _default
+    if entered := _entered.get():
+        return entered.backend
+    with _default_lock:
+        if _default is None:
+            mode: Any = os.environ.get("GLBACKEND_MODE", "").strip().lower() or "auto"
+            if mode not in ("auto", "gl", "cpu"):
+                raise ValueError(f"GLBACKEND_MODE must be auto, gl or cpu, not {mode!r}")
+            strict = os.environ.get("GLBACKEND_STRICT") == "1"
+            _default = Backend(mode, strict=strict, memory_limit=_default_memory_limit())
+        return _default
+
+
+def _default_memory_limit() -> int | None:
+    text = os.environ.get("GLBACKEND_MEMORY_LIMIT", "").strip()
+    if text and not (text.isdecimal() and int(text)):
+        raise ValueError(f"GLBACKEND_MEMORY_LIMIT must be a positive number of bytes, not {text!r}")
+    return int(text) if text else None
+
+
+def as_backend(device: Backend | None, like: object = None) -> Backend:
+    """The backend that a `device=` argument means: by default `like`'s, or the default one."""
+    if device is None:
+        return backend_of([like])
+    if not isinstance(device, Backend):
+        raise ValueError(f"device must be a Backend, not {device!r}")
+    return device

@@ -1,0 +1,102 @@
+"""Turns what users pass to `asarray` into a NumPy array of a supported dtype."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from glbackend.core.dtypes import COMPLEX64, FLOAT32, INT32, PYTHON_DEFAULTS, Array, DType, as_dtype
+
+_DEFAULT_BY_KIND = {"f": FLOAT32, "i": INT32, "u": INT32, "c": COMPLEX64}
+
+
+def host_array(obj: Any, dtype: DType | None) -> Array:
+    """`obj` as an array, which may share its memory. Only Python's own numbers are narrowed."""
+    plain = _holds_python_numbers(obj)
+    if not plain:
+        _refuse_masks(obj)
+    array = _as_array(obj)
+    if not plain:
+        _refuse_non_numbers(array, obj)
+        found = as_dtype(array.dtype)
+        return _converted(array, found if dtype is None else dtype)
+    wanted = _default_dtype(obj, array) if dtype is None else dtype
+    if wanted.kind not in "iu" and array.dtype.kind != "O":
+        return _converted(array, wanted)
+    try:
+        return np.asarray(obj, wanted)  # from the Python values, so that none wraps or rounds
+    except OverflowError as error:
+        raise OverflowError(f"{error}; pass a dtype= that holds it") from None
+
+
+def _default_dtype(numbers: Any, array: Array) -> DType:
+    """The dtype for Python's `numbers`, of which NumPy has made `array`."""
+    kind = array.dtype.kind
+    # Integers that no dtype of NumPy's holds become objects, or floats.
+    if kind == "O" or (kind == "f" and (array >= 2.0**63).any()):
+        others = [x for x in np.asarray(numbers, object).flat if not isinstance(x, int)]
+        kind = np.asarray(others).dtype.kind if others else "i"
+    return _DEFAULT_BY_KIND.get(kind, array.dtype)
+
+
+def _as_array(obj: Any) -> Array:
+    if type(obj) is np.ndarray:
+        return obj
+    if type(obj) is bytes:  # a buffer, which NumPy would take for a string
+        return np.frombuffer(obj, np.uint8)
+    if isinstance(obj, _loaded_class("torch", "Tensor")):
+        return obj.numpy(force=True)  # even if it records gradients
+    try:
+        return np.asarray(obj)
+    except ValueError as error:
+        if "inhomogeneous" not in str(error):
+            raise
+        raise ValueError(f"the input is ragged: its rows differ in length ({error})") from None
+
+
+def _refuse_masks(obj: Any) -> None:
+    """NumPy would drop a mask, and show the numbers under it."""
+    if isinstance(obj, list | tuple):
+        for item in obj:
+            _refuse_masks(item)
+    elif isinstance(obj, _loaded_class("numpy.ma", "MaskedArray")):
+        raise TypeError("the input is masked, and a tensor has no mask; use obj.filled(value)")
+    elif _has_pandas_gaps(obj):
+        raise TypeError("the input has missing values, and a tensor has no mask; use obj.fillna")
+
+
+def _has_pandas_gaps(obj: Any) -> bool:
+    """Whether `obj` is a column in one of pandas's own dtypes, with a value missing."""
+    own_dtype = _loaded_class("pandas.api.extensions", "ExtensionDtype")
+    return isinstance(getattr(obj, "dtype", None), own_dtype) and bool(obj.isna().any())
+
+
+def _refuse_non_numbers(array: Array, obj: Any) -> None:
+    if array.dtype.kind in "UST":
+        raise TypeError(f"the input holds strings (dtype {array.dtype}); convert them to numbers")
+    if array.dtype.kind == "O":
+        kinds = sorted({type(item).__name__ for item in array.flat[:100]})
+        raise TypeError(
+            f"this {type(obj).__name__} has dtype object, holding {', '.join(kinds) or 'nothing'}; "
+            "convert it to an array of numbers"
+        )
+
+
+def _loaded_class(module: str, name: str) -> Any:
+    """A class for `isinstance`, without importing its module: if that is not loaded, none."""
+    return getattr(sys.modules.get(module), name, ())
+
+
+def _converted(array: Array, dtype: DType) -> Array:
+    if array.dtype.kind == "b":
+        array = np.asarray(array.view(np.uint8) != 0)  # Pillow's True is the byte 255
+    if array.dtype.kind == "c" and dtype.kind not in "cb":
+        raise TypeError(f"{array.dtype} to {dtype} would drop the imaginary part; use real or abs")
+    return array.astype(dtype, copy=False)
+
+
+def _holds_python_numbers(obj: Any) -> bool:
+    """Whether `obj` is Python numbers, nested or not, with nothing that has a dtype of its own."""
+    if not isinstance(obj, list | tuple | range):
+        return isinstance(obj, tuple(PYTHON_DEFAULTS)) and not isinstance(obj, np.generic)
+    return set(map(type, obj)) <= PYTHON_DEFAULTS.keys() or all(map(_holds_python_numbers, obj))

@@ -1,0 +1,63 @@
+"""A tensor's values as text. Only those that are shown are downloaded."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from glbackend.core.dtypes import Array
+from glbackend.core.layout import Layout
+
+if TYPE_CHECKING:
+    from glbackend.array.tensor import Tensor
+
+_PREFIX = "Tensor("
+_MAX_SUMMARY = 10_000  # elements; with many short axes, the edges are most of the tensor
+
+
+def as_repr(x: "Tensor") -> str:
+    values = _values(x, separator=", ", prefix=_PREFIX)
+    if values is None:
+        return f"{_PREFIX}shape={x.shape}, dtype={x.dtype})"
+    shape = f"shape={x.shape}, " if _is_summarised(x) or not x.size else ""
+    return f"{_PREFIX}{values}, {shape}dtype={x.dtype})"
+
+
+def as_str(x: "Tensor") -> str:
+    return _values(x, separator=" ", prefix="") or as_repr(x)
+
+
+def _is_summarised(x: "Tensor") -> bool:
+    return x.ndim > 0 and x.size > np.get_printoptions()["threshold"]
+
+
+def _values(x: "Tensor", separator: str, prefix: str) -> str | None:
+    """None if there are too many, or they cannot be had."""
+    summarised = _is_summarised(x)
+    try:
+        shown = _edges(x) if summarised else x.numpy()
+    except Exception:  # a debugger or a traceback must be able to show any tensor
+        return None
+    if shown is None:
+        return None
+    if not (x.ndim or prefix):
+        return str(shown)
+    threshold = 0 if summarised else None
+    return np.array2string(shown, separator=separator, prefix=prefix, threshold=threshold)
+
+
+def _edges(x: "Tensor") -> Array | None:
+    """A small array whose summary is that of `x`: both ends of each long axis, and a filler."""
+    edge = max(np.get_printoptions()["edgeitems"], 1)
+    axes: list[tuple[int, int]] = []
+    for size, stride in x._strided.axes():
+        is_long = size > 2 * edge
+        axes += [(2, (size - edge) * stride), (edge, stride)] if is_long else [(size, stride)]
+    sizes, strides = zip(*axes, strict=True)
+    ends = x._view(Layout(sizes, strides, x._strided.offset))
+    if ends.size > _MAX_SUMMARY:
+        return None
+    shown = ends.numpy().reshape([min(size, 2 * edge) for size in x.shape])
+    for axis, size in enumerate(x.shape):
+        if size > 2 * edge:
+            shown = np.insert(shown, edge, 0, axis)
+    return shown

@@ -1,0 +1,1 @@
+"""Dtypes, layouts, errors and settings, which every other package uses."""

@@ -1,0 +1,42 @@
+"""What a forked child inherits: locks with no owner, and a driver without its threads."""
+
+import os
+import sys
+from collections.abc import Callable
+
+from glbackend.core.errors import ContextError
+
+FORKED = (
+    "this process was forked after OpenGL was used, and a driver does not survive that; "
+    'start workers with multiprocessing.get_context("spawn")'
+)
+
+_driver_started = False
+_driver_inherited = False
+
+
+def in_every_child(action: Callable[[], None]) -> None:
+    if sys.platform != "win32":
+        os.register_at_fork(after_in_child=action)
+
+
+def start_driver() -> None:
+    """Call before opening a context. In a child, even a new context would hang."""
+    global _driver_started
+    if _driver_inherited:
+        raise ContextError(FORKED)
+    _driver_started = True
+
+
+def _inherit_driver() -> None:
+    global _driver_inherited
+    # The program's own contexts count too. glcontext loads a backend only to open one.
+    store = getattr(sys.modules.get("moderngl"), "_store", None)
+    _driver_inherited = (
+        _driver_started
+        or getattr(store, "default_context", None) is not None
+        or any(f"glcontext.{name}" in sys.modules for name in ("egl", "x11", "darwin"))
+    )
+
+
+in_every_child(_inherit_driver)

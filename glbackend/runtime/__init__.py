@@ -1,0 +1,1 @@
+"""Runs plans: placement, executables, transfers, profiling and fallbacks."""

@@ -1,0 +1,65 @@
+"""Float ops keep their bounds where the driver's division and square root are steps off.
+
+test_division.py checks exact quotients and remainders on the same backend.
+"""
+
+import re
+
+import numpy as np
+import pytest
+
+from glbackend.array.tensor import apply
+from glbackend.core.dtypes import FLOAT32, FLOATS
+from glbackend.glsl import library
+from glbackend.glsl.snippets import snippet
+from glbackend.ops import Op
+from tests.references.ulp import ulp_error
+from tests.support.by_name import random_normals, run
+from tests.support.op_cases import BUILT_IN, merged
+from tests.support.samples import special_values
+
+REFERENCES = merged("REFERENCES")
+
+
+def leans_on_the_driver(op):
+    if FLOAT32 not in op.dtypes or op.result or op.takes_dtype or op.conditions:
+        return False
+    text = snippet(op, (FLOAT32,) * (op.arity + len(op.params)), FLOAT32, 4)
+    return "rough_" in library.link(text, 4)
+
+
+def float_inputs(arity):
+    rng = np.random.default_rng(0)
+    specials = special_values(FLOAT32, edges=arity == 1)
+    specials = specials[~(np.abs(specials) < np.finfo(FLOAT32).tiny) | (specials == 0)]
+    return [
+        np.concatenate([grid.ravel(), random_normals(rng, 4000), random_normals(rng, 12000, -5, 5)])
+        for grid in np.meshgrid(*[specials] * arity)
+    ]
+
+
+@pytest.mark.parametrize("op", [*filter(leans_on_the_driver, BUILT_IN)], ids=lambda op: op.name)
+def test_ops_stay_in_bounds(sloppy_backend, op):
+    inputs = float_inputs(op.arity)
+    got = run(sloppy_backend, op.name, *inputs)
+    with np.errstate(all="ignore"):
+        want = REFERENCES[op.name](*(x.astype(np.float64) for x in inputs))
+        errors = np.where(np.abs(got - want) <= op.absolute, 0, ulp_error(got, want))
+    worst = errors.argmax()
+    assert errors[worst] <= max(op.ulp, 0.5), [x[worst] for x in inputs]
+
+
+@pytest.mark.parametrize("call", ["rough_divide(x, x)", "rough_sqrt(x)", "rough_rsqrt(x)"])
+def test_the_simulation_is_really_off(sloppy_backend, monkeypatch, call):
+    monkeypatch.setitem(library.definitions(4), "op_probe", f"T op_probe(T x) {{ return {call}; }}")
+    op = Op("probe", call, np.positive, FLOATS)
+    got = apply(op, sloppy_backend.asarray(4.0 ** np.arange(-60, 60), np.float32)).numpy()
+    # Every true result is a power of two, so the low bits are the steps that it is off by.
+    assert set((got.view(np.int32) << 24 >> 24).tolist()) == {-2, -1, 0, 1, 2}
+
+
+def test_only_rough_glsl_reaches_the_drivers_division_and_roots():
+    for name, text in library.definitions(4).items():
+        if not name.startswith("rough_"):
+            # Division by a literal is left to the compiler.
+            assert not re.search(r"/(?! \d)|\b(sqrt|inversesqrt|mod)\(", text), name

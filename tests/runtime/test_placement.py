@@ -1,0 +1,69 @@
+"""What mode "auto" and launch="auto" choose."""
+
+import numpy as np
+import pytest
+
+import glbackend as gl
+from glbackend.glsl.storage import Target
+from glbackend.gpu import context, launch_choice
+from glbackend.graph.plan import plan
+from glbackend.runtime.placement import estimate
+
+SOFTWARE = Target(4, 16384, software=True)
+HARDWARE = Target(4, 16384)
+
+
+@pytest.mark.parametrize(
+    ("work", "side", "on_software", "on_hardware"),
+    [
+        (lambda x: gl.erf(x * 2), 32, False, False),
+        (lambda x: x + 1, 2048, False, False),
+        (lambda x: x @ x, 1024, False, None),
+        (lambda x: gl.erf(gl.gelu(x)), 2048, True, True),
+        (lambda x: gl.tanh(x) * gl.sin(x) + x * x, 2048, None, True),
+    ],
+)
+def test_the_rule(work, side, on_software, on_hardware):
+    (step,) = plan([work(gl.Backend("cpu").asarray(np.ones((side, side), np.float32)))._node])
+    # None: the answer depends on the number of cores.
+    assert on_software in (None, estimate(step, SOFTWARE).prefers_shader)
+    assert on_hardware in (None, estimate(step, HARDWARE).prefers_shader)
+
+
+def test_data_in_a_texture_tips_the_choice():
+    (step,) = plan([(gl.Backend("cpu").asarray(np.ones(1 << 22, np.float32)) + 1)._node])
+    assert not estimate(step, HARDWARE).prefers_shader
+    assert estimate(step, HARDWARE, will_be_textures=step.inputs).prefers_shader
+
+
+def test_auto_does_what_explain_says(new_backend):
+    backend = new_backend(mode="auto")
+    small = gl.erfc(backend.asarray(np.zeros(10, np.float32)))
+    assert "on NumPy; estimated" in gl.explain(small)
+    assert small.tolist() == [1] * 10
+    assert (backend.stats().launches, backend.stats().uploads) == (0, 0)
+    large = gl.erfc(gl.gelu(backend.asarray(np.zeros(1 << 18, np.float32))))
+    assert f"on {backend.renderer}; estimated" in gl.explain(large)
+    assert np.all(large.numpy() == 1)
+    assert (backend.stats().launches, backend.stats().cpu_kernels) == (1, 1)
+
+
+@pytest.mark.parametrize(("compute_seconds", "version"), [(0.1, "430"), (0.95, "330")])
+def test_on_hardware_a_measurement_chooses_the_launch(
+    new_backend, monkeypatch, compute_seconds, version
+):
+    if not new_backend(launch="auto")._engine.device.target.workgroups:
+        pytest.skip("needs OpenGL 4.3")
+    measure = launch_choice._best_seconds
+
+    def rigged(device, target):
+        assert measure(device, target) > 0
+        return compute_seconds if target.compute else 1.0
+
+    monkeypatch.setattr(context, "_SOFTWARE_RENDERERS", ())
+    monkeypatch.setattr(launch_choice, "_best_seconds", rigged)
+    backend = new_backend(launch="auto", memory_limit=1000)
+    assert backend.stats() == type(backend.stats())()
+    y = backend.asarray([1.0]) + 1
+    assert f"#version {version}" in gl.explain(y)
+    assert y.tolist() == [2]

@@ -1,0 +1,62 @@
+"""A backend for each way in which a product can run, and what the products' tests share."""
+
+import numpy as np
+import pytest
+
+import glbackend as gl
+from tests.support.samples import is_slow
+
+# On a software renderer "auto" differs from both launches. A GPU gets other reads and more parts.
+KINDS = ["auto", "fragment", "compute", "auto-scalar", "fragment-scalar", "compute-scalar"]
+KINDS += ["auto-gpu", "fragment-webgl", "cpu"]
+TARGET_CHANGES = {"gpu": {"software": False}, "webgl": {"software": False, "draw_buffers": 4}}
+
+
+@pytest.fixture(scope="session")
+def product_backends():
+    backends = {}
+    yield backends
+    for backend in backends.values():
+        backend.close()
+
+
+@pytest.fixture(params=KINDS)
+def product_backend(request, product_backends, shared_backends):
+    """Strict, shared by the whole run, and the default during the test."""
+    kind = request.param
+    launch, _, option = kind.partition("-")
+    if kind not in product_backends:
+        if kind == "cpu":
+            made = gl.Backend("cpu")
+        else:
+            skip_unless_driver_has(launch, shared_backends("packed"))
+            made = gl.Backend("gl", strict=True, launch=launch, packed=option != "scalar")
+        if option in TARGET_CHANGES:
+            device = made._engine.device
+            device.target = device.target._replace(**TARGET_CHANGES[option])
+        product_backends[kind] = made
+    with product_backends[kind] as chosen:
+        yield chosen
+
+
+def skip_unless_driver_has(launch, backend):
+    if launch != "fragment" and backend._engine.device.context.gl.version_code < 430:
+        pytest.skip("before OpenGL 4.3 there are only fragment shaders")
+
+
+def skip_if_slow(backend):
+    if is_slow(backend):
+        pytest.skip("too large for an interpreter")
+
+
+def small_integers(*shape, dtype=np.float32):
+    """Their products' sums are exact in any order, so a misplaced one always shows."""
+    return np.random.default_rng(shape).integers(-7, 8, shape).astype(dtype)
+
+
+def runs_in_tiles(tensor):
+    return "ROW_BLOCKS" in gl.explain(tensor)
+
+
+def assert_equals(tensor, expected, dtype=np.float32):
+    np.testing.assert_array_equal(tensor.numpy(), np.asarray(expected).astype(dtype), strict=True)
