@@ -1,20 +1,42 @@
 """Runs a kernel on NumPy."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial, singledispatch
 from itertools import islice
 from math import prod
+from typing import TypeAlias
 
 import numpy as np
 
 from glbackend.core.dtypes import Array
 from glbackend.cpu.expression import BLOCK_ELEMENTS, evaluate, map_blocks
+from glbackend.cpu.host import run_host
+from glbackend.kernels.expression import Variable
+from glbackend.kernels.host import Host
 from glbackend.kernels.kernel import Elementwise, Kernel, Operation
 from glbackend.kernels.reduce import Reduce
 
+Runner: TypeAlias = Callable[[list[Array], Sequence[np.generic]], list[Array]]
 
-def run(kernel: Kernel, inputs: Sequence[Array]) -> Array:
-    """The kernel's result, flat, from its flat inputs."""
+
+def prepare(kernel: Kernel) -> Runner:
+    """The function from a kernel's flat inputs and its variables to its flat outputs.
+
+    It is kept for every later run, on any thread. It may overwrite an input that `is_unshared`.
+    """
+    return partial(_run, kernel)
+
+
+def _run(kernel: Kernel, inputs: list[Array], variables: Sequence[np.generic]) -> list[Array]:
+    bound = [
+        operand._replace(
+            scalars=tuple(
+                variables[x.number] if isinstance(x, Variable) else x for x in operand.scalars
+            )
+        )
+        for operand in kernel.operands
+    ]
+    kernel = kernel._replace(operands=tuple(bound))
     with np.errstate(all="ignore"):  # a shader cannot warn, so its twin does not
         if _has_short_lines(kernel):
             result = np.empty(kernel.shape, kernel.dtype)
@@ -26,8 +48,10 @@ def run(kernel: Kernel, inputs: Sequence[Array]) -> Array:
                 evaluate(operand, list(islice(remaining, len(operand.input_sizes))))
                 for operand in kernel.operands
             ]
+            if isinstance(kernel.operation, Host):
+                return run_host(kernel.operation, operands)
             result = compute(kernel.operation, kernel, *operands)
-        return np.ascontiguousarray(result, kernel.dtype).reshape(kernel.size)
+        return [np.ascontiguousarray(result, kernel.dtype).reshape(kernel.size)]
 
 
 def _has_short_lines(kernel: Kernel) -> bool:

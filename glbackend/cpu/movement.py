@@ -34,9 +34,11 @@ def _assign(operation: Assign, kernel: Kernel, base: Array, value: Array) -> Arr
 
 
 @compute.register
-def _scatter(operation: Scatter, kernel: Kernel, base: Array, values: Array, *_: Array) -> Array:
+def _scatter(
+    operation: Scatter, kernel: Kernel, base: Array, values: Array, positions: Array, *_: Array
+) -> Array:
     result = base.copy()
-    result[_along(operation.axis, operation.positions)] = values
+    result[_along(operation.axis, positions)] = values
     return result
 
 

@@ -15,7 +15,7 @@ from glbackend.glsl.expression import (
     expression_inputs,
     expression_snippets,
 )
-from glbackend.glsl.passes import Body, Reads, ints
+from glbackend.glsl.passes import Body, Reads, Uniforms, ints
 from glbackend.glsl.snippets import snippet, snippet_name, value_type
 from glbackend.glsl.sources import Source, divisor
 from glbackend.glsl.storage import MAX_ELEMENTS, Slot, Target
@@ -54,7 +54,7 @@ class Totals(NamedTuple):
             self.values.work + (self.extras.work if self.extras is not _ZEROS else 0) + MERGE_COST
         )
 
-    def bind(self, name: str, inputs: dict[str, Slot], uniforms: dict[str, bytes]) -> None:
+    def bind(self, name: str, inputs: dict[str, Slot], uniforms: Uniforms) -> None:
         self.values.bind(name, inputs, uniforms)
         self.extras.bind(f"{name}_extra", inputs, uniforms)
 
@@ -131,7 +131,7 @@ def first_totals(operation: Fold, source: Source, span: Span) -> Totals:
     return Totals(source, positions.viewed(Layout(tuple(span), (0, 1, 0))))
 
 
-def span_uniforms(operation: Fold, dtype: DType, span: Span, chunk: int) -> dict[str, bytes]:
+def span_uniforms(operation: Fold, dtype: DType, span: Span, chunk: int) -> Uniforms:
     """What `fold.glsl` and the accumulators read, but for `u_last` and `u_final`."""
     return {
         "u_length": divisor_uniform(span.length),

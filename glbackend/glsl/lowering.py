@@ -19,11 +19,11 @@ from glbackend.kernels.kernel import Elementwise, Kernel, Operation
 
 
 class Lowered(NamedTuple):
-    """A kernel's passes. Slots that are neither its inputs nor its output are temporary."""
+    """A kernel's passes. Slots that are neither its inputs nor its outputs are temporary."""
 
     passes: list[Pass]
     inputs: list[Slot]
-    output: Slot
+    outputs: list[Slot]
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def lower(kernel: Kernel, target: Target) -> Lowered:
         sources.append(Source(operand, slots))
     schedule = Schedule(target)
     output = lower_operation(kernel.operation, kernel, schedule, *sources)
-    return Lowered(schedule.passes, inputs, output)
+    return Lowered(schedule.passes, inputs, [output])
 
 
 @singledispatch

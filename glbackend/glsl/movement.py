@@ -1,6 +1,6 @@
 """The passes that join, index and assign."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from math import prod
@@ -11,7 +11,7 @@ from glbackend.core.layout import Layout, Shape
 from glbackend.glsl import library
 from glbackend.glsl.expression import Entry, expression_function, expression_snippets
 from glbackend.glsl.lowering import Schedule, lower_operation
-from glbackend.glsl.passes import Body, Pass, Program, ints
+from glbackend.glsl.passes import Body, Pass, Program, Uniforms, ints
 from glbackend.glsl.snippets import value_type
 from glbackend.glsl.sources import Source, divisor
 from glbackend.glsl.storage import Slot
@@ -79,7 +79,7 @@ class MovementProgram(Program):
 class _Move:
     """One pass of a skeleton, as its operands are added."""
 
-    def __init__(self, schedule: Schedule, uniforms: Mapping[str, bytes]) -> None:
+    def __init__(self, schedule: Schedule, uniforms: Uniforms) -> None:
         self._schedule = schedule
         self._uniforms = dict(uniforms)
         self._inputs: dict[str, Slot] = {}
@@ -130,7 +130,7 @@ def _joined(schedule: Schedule, parts: Sequence[Source], rows: int) -> Source:
     lengths = [part.operand.size // rows for part in parts]
     *starts, total = accumulate(lengths, initial=0)
     unused = [0] * (_PARTS_A_PASS - len(parts))
-    uniforms = {
+    uniforms: Uniforms = {
         "u_row": ints(*divisor(total), 0),
         "u_starts": ints(*starts, *unused),
         "u_lengths": ints(*lengths, *unused),
@@ -152,7 +152,13 @@ def _take(operation: Take, kernel: Kernel, schedule: Schedule, x: Source, index:
 
 @lower_operation.register
 def _scatter(
-    operation: Scatter, kernel: Kernel, schedule: Schedule, base: Source, x: Source, inverse: Source
+    operation: Scatter,
+    kernel: Kernel,
+    schedule: Schedule,
+    base: Source,
+    x: Source,
+    positions: Source,
+    inverse: Source,
 ) -> Slot:
     move = _lookup(schedule, kernel, x, operation.axis, inverse, shared=True)
     move.read_in_order("base", _light(schedule, base))

@@ -2,13 +2,16 @@
 
 import struct
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
 
 from glbackend.core.dtypes import DType
 from glbackend.glsl.storage import Slot, Target
+from glbackend.kernels.expression import Variable
 
 # Shader instructions in one launch: under a second on a slow GPU, whose watchdog allows two.
 MAX_LAUNCH_WORK = 1 << 36
@@ -71,13 +74,35 @@ def ints(*values: int) -> bytes:
     return struct.pack(f"{len(values)}I", *[value & 0xFFFFFFFF for value in values])
 
 
+class Scalars(NamedTuple):
+    """The value of a uniform that holds scalars, some of which are known only at each run."""
+
+    values: tuple[np.generic | Variable, ...]
+
+    def encode(self, variables: Sequence[np.generic]) -> bytes:
+        """One 32-bit word a scalar, padded to whole ivec4s."""
+        words = b"".join(
+            [_word(variables[x.number] if isinstance(x, Variable) else x) for x in self.values]
+        )
+        return words + bytes(-len(words) % 16)
+
+
+def _word(value: Any) -> Any:
+    if value.itemsize == 4:
+        return value
+    return value.astype(np.float32 if value.dtype.kind == "f" else np.int32)
+
+
+Uniforms: TypeAlias = dict[str, bytes | Scalars]
+
+
 class Pass(NamedTuple):
     """Runs `program` at each texel of its outputs, which all have one grid, or in `groups`."""
 
     program: Program
     inputs: dict[str, Slot]  # by sampler name
     outputs: tuple[Slot, ...]
-    uniforms: dict[str, bytes]
+    uniforms: Uniforms
     work: int  # about how many instructions a texel takes, or a whole workgroup
     groups: int = 0  # how many workgroups run, if the program's body has `threads`
 

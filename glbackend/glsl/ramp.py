@@ -8,7 +8,7 @@ import numpy as np
 from glbackend.core.dtypes import FLOAT32, DType
 from glbackend.glsl import library
 from glbackend.glsl.lowering import Schedule, lower_operation
-from glbackend.glsl.passes import Body, Pass, Program, ints
+from glbackend.glsl.passes import Body, Pass, Program, Uniforms, ints
 from glbackend.glsl.snippets import narrowed
 from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import MAX_ELEMENTS, Slot
@@ -42,7 +42,7 @@ def _ramp(operation: Ramp, kernel: Kernel, schedule: Schedule, index: Source) ->
     last = 0.0 if operation.last is None else operation.last
     with np.errstate(over="ignore", under="ignore"):
         exact = np.array([nearest_zero, last, start]).astype(kernel.dtype)
-    uniforms = {
+    uniforms: Uniforms = {
         "u_line": np.array(line, FLOAT32).tobytes(),
         "u_scale": np.array(scales, FLOAT32).tobytes(),
         "u_exact_at": ints(pivot, -1 if operation.last is None else kernel.size - 1, 0),

@@ -7,7 +7,7 @@ from glbackend.glsl import library
 from glbackend.glsl.expression import Entry, expression_function, expression_snippets
 from glbackend.glsl.lowering import Schedule, lower_operation
 from glbackend.glsl.movement import stored
-from glbackend.glsl.passes import Body, Pass, Program, ints
+from glbackend.glsl.passes import Body, Pass, Program, Uniforms, ints
 from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import Slot
 from glbackend.kernels.expression import Expression
@@ -40,7 +40,7 @@ def _search(
     table = stored(schedule, table)  # since every step reads it
     length, lanes = table.operand.size, schedule.target.lanes
     steps = length.bit_length()
-    uniforms = {
+    uniforms: Uniforms = {
         "u_length": ints(length),
         "u_first_step": ints(1 << (steps - 1)),
         "u_counts_equal": ints(operation.side == "right"),

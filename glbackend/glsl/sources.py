@@ -1,13 +1,11 @@
 """An operand tied to its textures, and the uniforms that carry its sizes and scalars."""
 
 from functools import lru_cache
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import NamedTuple
 
 from glbackend.core.errors import OutOfMemoryError
 from glbackend.core.layout import Layout, Shape
-from glbackend.glsl.passes import ints
+from glbackend.glsl.passes import Scalars, Uniforms, ints
 from glbackend.glsl.storage import MAX_ELEMENTS, Slot
 from glbackend.kernels.expression import Operand, stored_operand
 from glbackend.ops.record import Op
@@ -35,20 +33,17 @@ class Source(NamedTuple):
     def viewed(self, layout: Layout) -> "Source":
         return Source(self.operand.viewed(layout), self.slots)
 
-    def bind(self, name: str, inputs: dict[str, Slot], uniforms: dict[str, bytes]) -> None:
+    def bind(self, name: str, inputs: dict[str, Slot], uniforms: Uniforms) -> None:
         """Add what the function `name` reads to a pass's inputs and uniforms."""
         for at, slot in enumerate(self.slots):
             bind_texture(f"{name}_in{at}", slot, inputs, uniforms)
         if self.operand.layouts:
             uniforms[f"{name}_axes"] = b"".join(map(layout_rows, self.operand.layouts))
         if scalars := self.operand.scalars:
-            words = b"".join([_word(value) for value in scalars])
-            uniforms[f"{name}_scalars"] = words + bytes(-len(words) % 16)
+            uniforms[f"{name}_scalars"] = Scalars(scalars)
 
 
-def bind_texture(
-    name: str, slot: Slot, inputs: dict[str, Slot], uniforms: dict[str, bytes]
-) -> None:
+def bind_texture(name: str, slot: Slot, inputs: dict[str, Slot], uniforms: Uniforms) -> None:
     """Bind what `sampler_declaration` declares."""
     inputs[name] = slot
     uniforms[f"{name}_grid"] = ints(slot.shift, slot.width * slot.rows - 1)
@@ -74,10 +69,3 @@ def layout_rows(layout: Layout) -> bytes:
         size = layout.shape[axis]
         rows += [*divisor(size), layout.strides[axis - 1] - size * layout.strides[axis]]
     return ints(*rows)
-
-
-def _word(value: Any) -> Any:
-    """A scalar in the 32 bits that a shader holds it in."""
-    if value.itemsize == 4:
-        return value
-    return value.astype(np.float32 if value.dtype.kind == "f" else np.int32)

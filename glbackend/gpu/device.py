@@ -56,8 +56,8 @@ class Device:
         self.downloads += 1
         return flat[:size]
 
-    def run(self, lowered: Lowered, inputs: Sequence[Lease]) -> Lease:
-        """Launch a kernel's passes, and return the texture of its result."""
+    def run(self, lowered: Lowered, inputs: Sequence[Lease]) -> list[Lease]:
+        """Launch a kernel's passes, and return the textures of its results."""
         return self.attempt(self._run, lowered, inputs)
 
     def compile(self, lowered: Lowered) -> bool:
@@ -226,7 +226,7 @@ class Device:
         texture.framebuffer.read_into(into, box, size_class.lanes, dtype=size_class.format)
         self.context.check("in a download")
 
-    def _run(self, lowered: Lowered, inputs: Sequence[Lease]) -> Lease:
+    def _run(self, lowered: Lowered, inputs: Sequence[Lease]) -> list[Lease]:
         leases: dict[Slot, Lease] = dict(zip(lowered.inputs, inputs, strict=True))
         last_reader = {slot: launch for launch in lowered.passes for slot in launch.inputs.values()}
         for launch in lowered.passes:
@@ -235,9 +235,9 @@ class Device:
             self._launch(launch, leases)
             self.context.check("in a launch")
             for slot in launch.inputs.values():
-                if last_reader[slot] is launch and slot is not lowered.output:
+                if last_reader[slot] is launch and slot not in lowered.outputs:
                     leases.pop(slot, None)
-        return leases[lowered.output]
+        return [leases[slot] for slot in lowered.outputs]
 
     def _launch(self, launch: Pass, leases: dict[Slot, Lease]) -> None:
         compiled = self._compiled(launch)
@@ -249,7 +249,9 @@ class Device:
                 texture.gl.bind_to_image(compiled.image_units[name], write=False)
             else:
                 texture.gl.use(compiled.unit(name))
-        compiled.set_uniforms(launch.uniforms)
+        compiled.set_uniforms(
+            {k: v if isinstance(v, bytes) else v.encode(()) for k, v in launch.uniforms.items()}
+        )
         outputs = [leases[slot].texture for slot in launch.outputs]
         for window in launch.windows():
             _, width, first_row, end_row = window

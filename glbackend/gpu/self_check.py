@@ -36,7 +36,7 @@ def self_check(device: "Device") -> None:
     launch = Pass(SelfCheckProgram(), {"given": given}, (found,), {}, work=1)
     failed = f"{device.context.renderer} failed the self-check"
     try:
-        result = device.run(Lowered([launch], [given], found), [device.upload(_GIVEN)])
+        (result,) = device.run(Lowered([launch], [given], [found]), [device.upload(_GIVEN)])
         values = device.download(result, FLOAT32, 4)
     except (ShaderError, OutOfMemoryError) as error:
         raise ContextError(f"{failed}: {error}") from error

@@ -17,6 +17,7 @@ from glbackend.kernels.expression import (
     Instruction,
     Operand,
     Stage,
+    Variable,
     stage_for,
 )
 
@@ -125,7 +126,7 @@ class _Writer:
         self.inputs: dict[Node, int] = {}
         self.paths: dict[Path, int] = {}
         self.stages: list[Stage] = []
-        self.scalars: list[np.generic] = []
+        self.scalars: list[np.generic | Variable] = []
         self.instructions: list[Instruction] = []
         self.computed: dict[Node, int] = {}
         self.read: dict[Use, int] = {}

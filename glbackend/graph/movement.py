@@ -48,12 +48,12 @@ def assign(base: Node, layout: Layout, value: Node) -> Node:
 
 def scatter(base: Node, positions: Array, values: Node, axis: int, for_shaders: bool) -> Node:
     """`base` with `values` in place of its slices at `positions` along `axis`. The last wins."""
-    inputs = [base, values]
+    inputs = [base, values, Data((positions.size,), INT32, Buffer(host=positions.astype(INT32)))]
     if for_shaders:
         inverse = np.full(base.shape[axis], -1, INT32)
         inverse[positions] = np.arange(positions.size, dtype=INT32)
         inputs.append(Data(inverse.shape, INT32, Buffer(host=inverse)))
-    return Call(Scatter(axis, positions), base.shape, base.dtype, tuple(inputs))
+    return Call(Scatter(axis), base.shape, base.dtype, tuple(inputs))
 
 
 def _ascending(layout: Layout) -> tuple[Layout, Layout]:

@@ -1,6 +1,6 @@
 """Lazy values. A node's value never changes: a write to a tensor makes a new node."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from itertools import count
 from math import prod
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 
 from glbackend.core.dtypes import HOST_DTYPES, INT32, Array, DType
 from glbackend.core.layout import Layout, Shape
+from glbackend.kernels.expression import Variable
 from glbackend.kernels.kernel import Operation
 from glbackend.ops.record import Op
 
@@ -32,6 +33,7 @@ class Node:
     __slots__ = (
         "buffer",
         "costly",
+        "detail",
         "dtype",
         "host_dtype",
         "inputs",
@@ -49,6 +51,7 @@ class Node:
         self.dtype = dtype
         self.inputs = inputs
         self.buffer: Buffer | None = None
+        self.detail: Hashable = None  # what defines it besides its type, shape, dtype and inputs
         self.serial = _next_serial()  # inputs are older, so this orders any graph
         self.was_fused = False  # computed inside another node's kernel, and not kept
         # The dtype that keeps this node's kernel off the GPU.
@@ -91,7 +94,7 @@ class Constant(Node):
 
     __slots__ = ("value",)
 
-    def __init__(self, value: np.generic, shape: Shape = ()) -> None:
+    def __init__(self, value: np.generic | Variable, shape: Shape = ()) -> None:
         super().__init__(shape, value.dtype)
         self.value = value
 
@@ -118,7 +121,7 @@ class View(Node):
 
     def __init__(self, source: Node, layout: Layout) -> None:
         super().__init__(layout.shape, source.dtype, (source,))
-        self.layout = layout
+        self.layout = self.detail = layout
 
 
 class Apply(Node):
@@ -128,7 +131,7 @@ class Apply(Node):
 
     def __init__(self, op: Op, shape: Shape, dtype: DType, inputs: tuple[Node, ...]) -> None:
         Node.__init__(self, shape, dtype, inputs)  # super() costs a tenth of recording an op
-        self.op = op
+        self.op = self.detail = op
         if op.cost >= _COSTLY_INSTRUCTIONS:
             self.costly = True
 
@@ -152,8 +155,18 @@ class Call(Node):
         self, operation: Operation, shape: Shape, dtype: DType, inputs: tuple[Node, ...]
     ) -> None:
         super().__init__(shape, dtype, inputs)
-        self.operation = operation
+        self.operation = self.detail = operation
         self.costly = False
+
+
+class Output(Node):
+    """One result of a call that gives several. That call has no value of its own."""
+
+    __slots__ = ("position",)
+
+    def __init__(self, call: Call, position: int, shape: Shape, dtype: DType) -> None:
+        super().__init__(shape, dtype, (call,))
+        self.position = self.detail = position
 
 
 def owner(node: Node) -> Node:

@@ -15,7 +15,8 @@ from math import prod
 from typing import NamedTuple
 
 from glbackend.graph.fusion import Group, Path, Use, through_views
-from glbackend.graph.nodes import Apply, Call, Constant, Gather, Iota, Node, owner
+from glbackend.graph.nodes import Apply, Call, Constant, Gather, Iota, Node, Output, owner
+from glbackend.kernels.host import Host
 from glbackend.kernels.kernel import Elementwise, Kernel, Operation
 
 _FREE_REPEATS = 4  # recomputing for each colour channel is cheaper than a launch and a fetch
@@ -24,28 +25,35 @@ _ELEMENTWISE = Elementwise()
 
 
 class Step(NamedTuple):
-    """A kernel, the nodes that it reads, the node that it gives, and those that it passes over."""
+    """A kernel, the nodes that it reads, the nodes that it gives, and those that it passes over."""
 
     kernel: Kernel
     inputs: list[Node]
-    output: Node
+    outputs: list[Node]  # one for each of `kernel.outputs`
     fused: list[Node]
+    on_host: bool  # it has no shader
 
 
-def plan(results: Iterable[Node], fuse: bool = True) -> list[Step]:
-    """The steps that compute `results`, in order. The graph is left as it is."""
+def plan(results: Iterable[Node], fuse: bool = True, for_shaders: bool = True) -> list[Step]:
+    """The steps that compute `results`, in order. The graph is left as it is.
+
+    NumPy runs the steps that are `on_host`, and all steps of a plan that is not `for_shaders`,
+    whose kernels a shader can run too. No value of a constant may change the plan.
+    """
     roots = [node for node in map(owner, results) if node.buffer is None and node.size]
-    planner = _Planner(fuse)
+    planner = _Planner(fuse, for_shaders)
     for root in roots:
         planner.want(root, None)
     while planner.waiting:
         planner.place(heappop(planner.waiting)[1])
-    return [_step(*cut) for cut in reversed(planner.cuts)]
+    return [_step(*cut, planner.outputs) for cut in reversed(planner.cuts)]
 
 
 class _Planner:
-    def __init__(self, fuse: bool) -> None:
+    def __init__(self, fuse: bool, for_shaders: bool) -> None:
         self.fuse = fuse
+        self.for_shaders = for_shaders
+        self.outputs: dict[Node, dict[int, Node]] = {}  # those wanted of each call with several
         # Each wanted node's only reader; None if it must be stored.
         self.readers: dict[Node, tuple[Group, Path] | None] = {}
         self.waiting: list[tuple[int, Node]] = []  # a heap, with the newest on top
@@ -63,6 +71,9 @@ class _Planner:
         reader = self.readers[node]
         if reader is not None and self.fuse and _fuses(node, *reader):
             self._absorb(node, *reader)
+        elif type(node) is Output:
+            self.outputs.setdefault(node.inputs[0], {})[node.position] = node
+            self.want(node.inputs[0], None)
         elif type(node) is Call:
             self.cuts.append((node, node.operation, [self._read(node, x) for x in node.inputs]))
         elif type(node) is Apply or type(node) is Gather:
@@ -73,7 +84,7 @@ class _Planner:
             self.cuts.append((node, _ELEMENTWISE, [self._read(node, node)]))
 
     def _read(self, reader: Node, source: Node) -> Group:
-        group = Group(source.shape, through_views(source, ()), reader.host_dtype is not None)
+        group = Group(source.shape, through_views(source, ()), _is_on_host(reader))
         self._read_all([group.result], group)
         return group
 
@@ -99,12 +110,21 @@ def _fuses(node: Node, group: Group, path: Path) -> bool:
     )
 
 
-def _step(output: Node, operation: Operation, groups: list[Group]) -> Step:
+def _is_on_host(node: Node) -> bool:
+    return node.host_dtype is not None or (type(node) is Call and type(node.operation) is Host)
+
+
+def _step(
+    node: Node, operation: Operation, groups: list[Group], wanted: dict[Node, dict[int, Node]]
+) -> Step:
     operands, inputs, fused = [], [], []
     for group in groups:
         operand, sources = group.operand()
         operands.append(operand)
         inputs += sources
-        fused += [node for node, _ in group.members]
-    kernel = Kernel(operation, tuple(operands), output.shape, output.dtype)
-    return Step(kernel, inputs, output, fused)
+        fused += [member for member, _ in group.members]
+    kernel = Kernel(operation, tuple(operands), node.shape, node.dtype)
+    outputs = [node]
+    if node in wanted:
+        outputs = [wanted[node].get(at) or Node(*spec) for at, spec in enumerate(kernel.outputs)]
+    return Step(kernel, inputs, outputs, fused, _is_on_host(node))

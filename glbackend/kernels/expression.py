@@ -66,6 +66,13 @@ def stage_for(parent: int, layout: Layout) -> Stage:
     return Stage(parent, len(layout.shape) if any(layout.strides) else 0)
 
 
+class Variable(NamedTuple):
+    """A scalar whose value is given each time that a kernel runs, as `variables[number]`."""
+
+    number: int
+    dtype: DType
+
+
 class Operand(NamedTuple):
     """An expression with all it needs to give an array of `shape`, but the inputs' data."""
 
@@ -73,7 +80,7 @@ class Operand(NamedTuple):
     shape: Shape
     input_sizes: tuple[int, ...]
     layouts: tuple[Layout, ...]  # one a stage, merged
-    scalars: tuple[np.generic, ...]
+    scalars: tuple[np.generic | Variable, ...]
 
     @property
     def dtype(self) -> DType:

@@ -9,9 +9,18 @@ from glbackend.core.layout import Shape
 from glbackend.kernels.expression import Operand
 
 
+class ArraySpec(NamedTuple):
+    shape: Shape
+    dtype: DType
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+
 @dataclass(frozen=True)
 class Operation:
-    """What a kernel does with its operands.
+    """What a kernel does with its operands. Plans are cached by it, so it holds no data.
 
     Each subclass registers its NumPy twin with `cpu.execute.compute`, and its passes with
     `glsl.lowering.lower_operation`.
@@ -21,6 +30,10 @@ class Operation:
     def name(self) -> str:
         """What messages, `explain` and `profile` call it."""
         return type(self).__name__.lower()
+
+    def outputs(self, kernel: "Kernel") -> tuple[ArraySpec, ...]:
+        """The arrays that it gives."""
+        return (ArraySpec(kernel.shape, kernel.dtype),)
 
     def multiply_adds(self, kernel: "Kernel") -> int:
         """Its arithmetic, where that outgrows reading its operands. Placement weighs it."""
@@ -33,7 +46,7 @@ class Elementwise(Operation):
 
 
 class Kernel(NamedTuple):
-    """One unit of work, which gives one array. Its inputs are its operands' inputs, in order."""
+    """One unit of work. Its inputs are its operands' inputs, in order."""
 
     operation: Operation
     operands: tuple[Operand, ...]
@@ -43,6 +56,10 @@ class Kernel(NamedTuple):
     @property
     def size(self) -> int:
         return prod(self.shape)
+
+    @property
+    def outputs(self) -> tuple[ArraySpec, ...]:
+        return self.operation.outputs(self)
 
     @property
     def shader_only(self) -> bool:

@@ -1,8 +1,7 @@
 """The operations that move elements and compute nothing."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from glbackend.core.dtypes import Array
 from glbackend.core.layout import Layout
 from glbackend.kernels.kernel import Operation
 
@@ -42,11 +41,10 @@ class Assign(Operation):
 
 @dataclass(frozen=True)
 class Scatter(Operation):
-    """The first operand, with the second's slices in place of those at `positions` along `axis`.
+    """The first operand, with the second's slices in place of those at the third's positions.
 
-    A shader cannot choose where it writes, so it needs the inverse as a third operand: for each
-    position along the axis, the last slice that goes there, or -1.
+    A shader cannot choose where it writes, so it needs the inverse as a fourth operand: for each
+    position along `axis`, the last slice that goes there, or -1.
     """
 
     axis: int
-    positions: Array = field(compare=False, repr=False)

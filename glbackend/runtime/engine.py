@@ -171,7 +171,7 @@ class Engine:
         return False
 
     def runs_as_shader(self, step: Step, will_be_textures: Container[Node] = ()) -> bool:
-        if self.device is None or step.output.host_dtype is not None:
+        if self.device is None or step.outputs[0].host_dtype is not None:
             return False
         if self.settings.mode == "gl" or step.kernel.shader_only:
             return True
@@ -220,35 +220,35 @@ class Engine:
 
     def _run(self, step: Step, all_shaders: bool) -> None:
         buffer = None
-        if self.runs_as_shader(step) or (all_shaders and step.output.host_dtype is None):
+        if self.runs_as_shader(step) or (all_shaders and step.outputs[0].host_dtype is None):
             try:
                 buffer = self._run_shader(step)
             except (ContextError, OutOfMemoryError, ShaderError) as error:
                 if self.settings.mode == "gl" or step.kernel.shader_only:
                     raise
                 self._retreat(step, error)
-        step.output.settle(buffer or self._run_numpy(step))
+        step.outputs[0].settle(buffer or self._run_numpy(step))
         for node in step.fused:
-            node.was_fused = node is not step.output
+            node.was_fused = node is not step.outputs[0]
 
     def _run_shader(self, step: Step) -> Buffer:
         device = self._gpu()
         lowered = glsl.lower(step.kernel, device.target)
         inputs = [self._texture(node) for node in step.inputs]
         if not self.profiles:
-            return Buffer(texture=device.run(lowered, inputs))
+            return Buffer(texture=device.run(lowered, inputs)[0])
         start = perf_counter()
         if device.compile(lowered):
             self._log("compile", "gl", start, 0)
         texture = self._on_device(step.kernel.label, _traffic(step), device.run, lowered, inputs)
-        return Buffer(texture=texture)
+        return Buffer(texture=texture[0])
 
     def _run_numpy(self, step: Step) -> Buffer:
-        if step.output.host_dtype is not None:
-            self._report_host_dtype(step.output)
+        if step.outputs[0].host_dtype is not None:
+            self._report_host_dtype(step.outputs[0])
         inputs = [self._host(node) for node in step.inputs]
         start = perf_counter()
-        result = cpu.run(step.kernel, inputs)
+        (result,) = cpu.prepare(step.kernel)(inputs, ())
         self._cpu_kernels += 1
         if self.profiles:
             self._log(step.kernel.label, "cpu", start, _traffic(step))
@@ -367,7 +367,7 @@ def _buffer(node: Node) -> Buffer:
 
 def _traffic(step: Step) -> int:
     """The bytes that a step reads and writes, each counted once."""
-    return sum(node.nbytes for node in {*step.inputs, step.output})
+    return sum(node.nbytes for node in {*step.inputs, step.outputs[0]})
 
 
 def _after_fork() -> None:

@@ -23,13 +23,13 @@ def _lines(engine: Engine, nodes: Iterable[Node]) -> Iterator[str]:
         kernel = step.kernel
         heading = f"kernel {number}: {kernel.label} -> {kernel.dtype} {kernel.shape}"
         why = ""
-        if engine.device and engine.settings.mode == "auto" and step.output.host_dtype is None:
+        if engine.device and engine.settings.mode == "auto" and step.outputs[0].host_dtype is None:
             why = f"; {estimate(step, engine.device.target, textures)}"
         if engine.device is None or not engine.runs_as_shader(step, textures):
             yield f"{heading}, on NumPy{why}"
             continue
         yield f"{heading}, on {engine.device.context.renderer}{why}"
-        textures.update([*step.inputs, step.output])
+        textures.update([*step.inputs, step.outputs[0]])
         for launch in glsl.lower(kernel, engine.device.target).passes:
             grid = launch.outputs[0]
             yield (

@@ -69,6 +69,6 @@ def estimate(step: Step, target: Target, will_be_textures: Container[Node] = ())
         elif buffer is None or buffer.host is None:
             downloaded += node.nbytes
     return Estimate(
-        _LAUNCH + shader + (uploaded + step.output.nbytes) * rates.transferred_byte,
+        _LAUNCH + shader + (uploaded + step.outputs[0].nbytes) * rates.transferred_byte,
         numpy + downloaded * rates.transferred_byte,
     )

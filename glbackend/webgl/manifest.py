@@ -80,12 +80,13 @@ class _Wiring:
         return self.slots[node]
 
     def _add(self, step: Step) -> None:
-        passes, inputs, output = glsl.lower(step.kernel, self._target)
+        passes, inputs, outputs = glsl.lower(step.kernel, self._target)
         joined = dict(zip(inputs, map(self.slot, step.inputs), strict=True))
         for launch in passes:
             samplers = {name: joined.get(slot, slot) for name, slot in launch.inputs.items()}
             self.passes.append(launch._replace(inputs=samplers))
-        self.slots[step.output] = joined.get(output, output)
+        for node, output in zip(step.outputs, outputs, strict=True):
+            self.slots[node] = joined.get(output, output)
 
 
 def _wire(steps: list[Step], ends: list[Node]) -> _Wiring:
@@ -131,7 +132,8 @@ class _Writer:
     def draw(self, launch: Pass) -> dict[str, Any]:
         uniforms = [(name, [unit]) for unit, name in enumerate(launch.inputs)]
         for name, value in launch.uniforms.items():
-            uniforms.append((name, np.frombuffer(value, np.int32).tolist()))
+            words = value if isinstance(value, bytes) else value.encode(())
+            uniforms.append((name, np.frombuffer(words, np.int32).tolist()))
         return {
             "program": self.programs.setdefault(launch.program, len(self.programs)),
             "framebuffer": self._framebuffer(launch.outputs),

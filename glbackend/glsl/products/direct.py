@@ -7,7 +7,7 @@ from glbackend.core.layout import Layout, merged
 from glbackend.glsl import library
 from glbackend.glsl.expression import Entry, expression_function, expression_inputs
 from glbackend.glsl.lowering import Schedule
-from glbackend.glsl.passes import Body, Pass, Program, Reads, ints
+from glbackend.glsl.passes import Body, Pass, Program, Reads, Uniforms, ints
 from glbackend.glsl.products.factors import (
     MAX_STEPS,
     Factor,
@@ -80,7 +80,7 @@ def multiply_directly(
     steps = ceil_div(sizes.inner, lanes) if shared else sizes.inner
     parts, length = split_steps(target, steps, _ACCURATE_STEPS, texels, texels * lanes)
 
-    uniforms = {
+    uniforms: Uniforms = {
         "u_split": divisors(parts if shared else texels),
         "u_inner": ints(length * lanes if shared else length, sizes.inner),
     }

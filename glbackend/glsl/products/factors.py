@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 from glbackend.core.dtypes import INT32
 from glbackend.core.layout import Layout, contiguous, merged
 from glbackend.glsl.expression import Entry, expression_function
-from glbackend.glsl.passes import ints
+from glbackend.glsl.passes import Uniforms, ints
 from glbackend.glsl.sources import Source, divisor, layout_rows
 from glbackend.glsl.storage import Target
 from glbackend.kernels.expression import INDEX, OWN_INDEX, Expression, Instruction, Stage
@@ -112,7 +112,7 @@ def split_steps(
     return ceil_div(steps, length), length
 
 
-def bind_maps(maps: Mapping[str, Layout], uniforms: dict[str, bytes]) -> MapRanks:
+def bind_maps(maps: Mapping[str, Layout], uniforms: Uniforms) -> MapRanks:
     """Add the uniforms of index maps, and return their structure."""
     ranks = []
     for name, layout in maps.items():

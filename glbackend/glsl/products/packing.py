@@ -13,7 +13,7 @@ from glbackend.glsl.expression import (
     expression_snippets,
 )
 from glbackend.glsl.lowering import Schedule
-from glbackend.glsl.passes import Body, Pass, Program, Reads, ints
+from glbackend.glsl.passes import Body, Pass, Program, Reads, Uniforms, ints
 from glbackend.glsl.products.factors import (
     Factor,
     Indexing,
@@ -67,7 +67,7 @@ def pack_boxes(
     lanes = schedule.target.lanes
     shape = (corners.size, *room)
     output = schedule.target.slot(accumulator(source.operand.dtype), contiguous(shape).size)
-    uniforms = {
+    uniforms: Uniforms = {
         "u_room": divisors(*room[:2], room[2] // lanes),
         "u_margin": ints(*margin),
         "u_box": ints(*box.shape),

@@ -5,7 +5,7 @@ from math import gcd, prod
 from glbackend.core.dtypes import DType
 from glbackend.core.layout import Layout
 from glbackend.glsl.lowering import Schedule
-from glbackend.glsl.passes import Pass, Reads, ints
+from glbackend.glsl.passes import Pass, Reads, Uniforms, ints
 from glbackend.glsl.products.direct import add_parts
 from glbackend.glsl.products.factors import (
     MAX_STEPS,
@@ -69,7 +69,7 @@ def multiply_tiles(schedule: Schedule, tiling: Tiling, left: Factor, right: Fact
 
     strip = gcd(down, _STRIP) if tiling.threads else 1
     inputs: dict[str, Slot] = {}
-    uniforms = {
+    uniforms: Uniforms = {
         "u_tiles": divisors(strip, across, down // strip, batch),
         "u_sizes": ints(rows, row_texels, batch, parts),
         "u_inner": ints(steps * lanes, terms),
@@ -95,7 +95,7 @@ def multiply_tiles(schedule: Schedule, tiling: Tiling, left: Factor, right: Fact
     else:
         targets = [_grid(target, result.dtype, parts * invocations) for _ in range(tiling.texels)]
         schedule.passes.append(Pass(program, inputs, tuple(targets), uniforms, work))
-        placing = {"u_result": divisors(row_texels, rows), "u_tiles": ints(across, down)}
+        placing: Uniforms = {"u_result": divisors(row_texels, rows), "u_tiles": ints(across, down)}
         assemble = AssembleProgram(tiling, result.dtype, program.reads)
         launch = Pass(assemble, {}, (result,), placing, _COPY)
         for at, slot in enumerate(targets):
