@@ -12,6 +12,8 @@ from glbackend.core.errors import ContextError
 
 Value: TypeAlias = tuple[Any, ...]
 
+_UNREADABLE = "the driver reported {} while we read the state of your context"
+
 _TEXTURE_UNITS = 16  # the most that a pass uses
 _IMAGE_UNITS = 8
 
@@ -60,7 +62,7 @@ _SAMPLES_PASSED, _QUERY_NO_WAIT, _TRANSFORM_FEEDBACK_ACTIVE = 0x8914, 0x8E14, 0x
 
 
 class Setting(NamedTuple):
-    """One piece of state. With nothing `needed`, our own calls overwrite it."""
+    """One piece of state. `needed` is the value that we draw with, or None if our calls set it."""
 
     read: Callable[[], Value]
     write: Callable[..., object]
@@ -118,6 +120,9 @@ class CallerState:
         # One by one, since reading changes the active unit, and may be interrupted.
         for setting in self._settings:
             self._saved.append((setting, setting.read()))
+        if (error := self._gl.mglo.error) != "GL_NO_ERROR":
+            del self._saved[1:]  # only the active unit has changed, and the rest may be wrong
+            raise ContextError(_UNREADABLE.format(error))
         self._refuse_open_blocks()
         for setting, value in self._saved:
             if setting.needed is not None and value != setting.needed:
@@ -150,14 +155,16 @@ class CallerState:
             raise ContextError("tensors cannot be computed during conditional rendering")
 
     def _is_under_way(self, begin: Callable[[], None], end: Callable[[], None]) -> bool:
-        """GL has no getter for conditional rendering, but no block can be begun twice."""
+        """GL has no getter for conditional rendering, but beginning it twice is an error."""
         try:
             begin()
         finally:
-            under_way = self._gl.mglo.error != "GL_NO_ERROR"  # no Python call, so no interrupt
-            if not under_way:
+            error = self._gl.mglo.error  # this runs no Python, so it cannot be interrupted
+            if error == "GL_NO_ERROR":
                 end()
-        return under_way
+        if error not in ("GL_NO_ERROR", "GL_INVALID_OPERATION"):
+            raise ContextError(_UNREADABLE.format(error))
+        return bool(error == "GL_INVALID_OPERATION")
 
     def _bindings(self) -> Iterator[Setting]:
         raw, mglo = self._raw, self._gl.mglo
@@ -251,7 +258,7 @@ class CallerState:
         return tuple([self._raw.indexed_ints(name, unit)[0] for name in _IMAGE_BINDING])
 
     def _use_program(self, program: int) -> None:
-        # One that was deleted while in use went when ours took its place.
+        # A program deleted while in use is freed as soon as ours replaces it.
         self._raw.UseProgram(program if self._raw.IsProgram(program) else 0)
 
     def _polygon_mode(self, front: int, back: int | None = None) -> None:

@@ -1,12 +1,14 @@
 """A GL context, which is current only while we use it."""
 
+import ctypes
+from collections.abc import Callable
 from typing import Any
 
 import moderngl
 
 from glbackend.core.errors import ContextError, OutOfMemoryError
 from glbackend.gpu import window_systems
-from glbackend.gpu.caller_state import CallerState
+from glbackend.gpu.caller_state import CallerState, Functions
 from glbackend.gpu.window_systems import Binding
 
 CLOSED = "the backend is closed, and its textures went with it"
@@ -18,13 +20,14 @@ _NOT_CURRENT = (
     "the GL context cannot be made current: it is lost, released, or current in another thread"
 )
 _ERROR_FLAGS = 8  # a driver may hold one of each kind of error
+_RESET_NOTIFICATION_STRATEGY, _LOSE_CONTEXT_ON_RESET = 0x8256, 0x8252
 
 
 class Context:
     """A moderngl context. GL calls go between `claim` and `hand_back`, under the engine's lock.
 
     GL objects act on whichever context is current, so `claim` makes ours current, and `hand_back`
-    leaves the thread as it was found. Both can be repeated, which is how an interrupt is mended.
+    leaves the thread as it was found. Either can be repeated after an interrupt cut it short.
     """
 
     def __init__(self, gl: Any, theirs: Any = None) -> None:
@@ -39,9 +42,10 @@ class Context:
         self.software = any(name in self.renderer.lower() for name in _SOFTWARE_RENDERERS)
         self._binding = binding
         self._previous: Binding | None = None
-        self._borrowed = False  # the thread is ours to hand back
+        self._borrowed = False  # `hand_back` has yet to restore `_previous`
         self._ready = False
         self._caller_state = None if theirs is None else CallerState(gl)
+        self._reset_status = _reset_status_query(gl)
         self._screen = gl.detect_framebuffer(0).mglo
 
     def is_current(self) -> bool:
@@ -55,7 +59,7 @@ class Context:
         return self.gone is None
 
     def claim(self) -> None:
-        """Make the context current, and clear of errors and of state that are not ours."""
+        """Make the context current, and clear the errors and state that others left."""
         if self._ready and self._binding.is_current():
             return
         if not self.is_usable():
@@ -84,11 +88,21 @@ class Context:
 
     def check(self, doing: str) -> None:
         """Raise if any GL call has failed since the last check: moderngl does not."""
+        if not self._binding.is_current():  # then those calls did nothing, and set no error
+            raise ContextError(f"other code unbound the GL context {doing}")
         errors = self._take_errors()
         if "GL_OUT_OF_MEMORY" in errors:
             raise OutOfMemoryError(f"the driver ran out of memory {doing}")
         if errors:
             raise ContextError(f"the driver reported {errors[0]} {doing}")
+
+    def check_for_reset(self) -> None:
+        """Raise if the GPU has been reset. Call it before trusting that work was done.
+
+        Mesa reports a reset as an error only after this query has seen it.
+        """
+        if self._reset_status is not None and self._reset_status():
+            raise self.lose()
 
     def lose(self) -> ContextError:
         """Note that the driver has dropped the context, and give the error to raise."""
@@ -121,7 +135,9 @@ class Context:
         self.gone = CLOSED
         if self.theirs is None:
             self.gl.extensions.clear()  # moderngl never frees this set
-            self.gl.release()
+            # On Windows and macOS, releasing a context unbinds whichever one is current.
+            with window_systems.keeping_current():
+                self.gl.release()
 
     def _take_errors(self) -> list[str]:
         errors: list[str] = []
@@ -130,3 +146,16 @@ class Context:
                 raise self.lose()
             errors.append(error)
         return errors
+
+
+def _reset_status_query(gl: Any) -> Callable[[], int] | None:
+    """glGetGraphicsResetStatus, if the context was made to report resets."""
+    if gl.version_code >= 450 or "GL_KHR_robustness" in gl.extensions:
+        name = "glGetGraphicsResetStatus"
+    elif "GL_ARB_robustness" in gl.extensions:
+        name = "glGetGraphicsResetStatusARB"
+    else:
+        return None
+    if Functions(gl).ints(_RESET_NOTIFICATION_STRATEGY) != (_LOSE_CONTEXT_ON_RESET,):
+        return None
+    return ctypes.PYFUNCTYPE(ctypes.c_uint)(gl.mglo._context.load_opengl_function(name))

@@ -15,6 +15,7 @@ from glbackend.glsl import Lowered
 from glbackend.glsl.passes import Pass, ints
 from glbackend.glsl.shells import COMPUTE_GROUP
 from glbackend.glsl.storage import Slot, Target
+from glbackend.gpu.callbacks import uninterrupted
 from glbackend.gpu.context import CLOSED, LOST, Context
 from glbackend.gpu.launch_choice import compute_is_faster
 from glbackend.gpu.opening import adopt, open_headless
@@ -126,8 +127,9 @@ class Device:
     def abandon(self) -> None:
         """Close, for the garbage collector, which runs at any moment and on any thread."""
         if self.context.theirs is None:
+            # A finalizer swallows an interrupt, which could leave the wrong context current.
             with suppress(ContextError):
-                self.close()
+                uninterrupted(self.close)
         elif self.context.is_usable():
             # Claiming it could take it from under its owner, or hide another backend's error.
             if self.context.is_current():
@@ -188,6 +190,7 @@ class Device:
 
     def _finish(self) -> None:
         self.context.gl.finish()
+        self.context.check_for_reset()
         self.context.check("while finishing its work")
 
     def _upload(self, array: Array, slot: Slot) -> Lease:
@@ -224,6 +227,7 @@ class Device:
         size_class = texture.size_class
         self.context.forget_framebuffer()
         texture.framebuffer.read_into(into, box, size_class.lanes, dtype=size_class.format)
+        self.context.check_for_reset()
         self.context.check("in a download")
 
     def _run(self, lowered: Lowered, inputs: Sequence[Lease]) -> list[Lease]:

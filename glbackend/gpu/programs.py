@@ -10,6 +10,7 @@ from glbackend.core.errors import ShaderError
 from glbackend.glsl.passes import Program
 from glbackend.glsl.shells import Shell, shader, vertex_shader
 from glbackend.glsl.user_code import blamed_lines
+from glbackend.gpu.callbacks import uninterrupted
 from glbackend.gpu.context import Context
 
 MAX_PROGRAMS = 256
@@ -65,7 +66,7 @@ class ProgramCache:
         if compiled is not None:
             self._compiled.move_to_end(key)
             return compiled
-        compiled = self._compile(program, compute)
+        compiled = uninterrupted(self._compile, program, compute)
         try:
             self._context.check("compiling a shader")
         except BaseException:

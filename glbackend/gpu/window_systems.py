@@ -6,7 +6,8 @@ afterwards, so we ask the window system's own library.
 
 import ctypes
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, NamedTuple, TypeAlias
 
@@ -53,7 +54,7 @@ class Binding(NamedTuple):
         return self.system.make_current(self.handles)
 
     def unbind(self) -> None:
-        # EGL and GLX want the display even to let go.
+        # EGL and GLX want the display even to unbind.
         display = self.handles[:1] if len(self.handles) == 4 else ()
         self.system.make_current(display + (None,) * (len(self.handles) - len(display)))
 
@@ -71,6 +72,18 @@ def switch(old: Binding | None, new: Binding | None) -> bool:
     if old is not None and (new is None or new.system is not old.system):
         old.unbind()
     return new is None or new.bind()
+
+
+@contextmanager
+def keeping_current() -> Iterator[Binding | None]:
+    """Gives the current context, and makes it current again at the end."""
+    previous = current()
+    try:
+        yield previous
+    finally:
+        now = current()
+        if now != previous:
+            switch(now, previous)
 
 
 _EGL_DRAW, _EGL_READ = 0x3059, 0x305A

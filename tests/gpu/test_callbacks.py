@@ -1,0 +1,71 @@
+"""Nothing raises inside the Python helpers that moderngl calls from C."""
+
+import signal
+
+import pytest
+
+from glbackend.gpu.callbacks import uninterrupted
+from tests.support.processes import run_python
+
+SIGNAL_IN_A_HELPER = """
+import signal, sys, _moderngl, glbackend as gl
+
+number = getattr(signal, sys.argv[1])
+signal.signal(number, signal.default_int_handler)
+make_uniform, backend = _moderngl.make_uniform, gl.Backend("gl")
+y = backend.asarray([1.0]) + 1
+_moderngl.make_uniform = lambda *given: (signal.raise_signal(number), make_uniform(*given))[1]
+for work in (y.numpy, lambda: gl.Backend("gl")):
+    try:
+        work()
+    except KeyboardInterrupt:
+        print("interrupted")
+_moderngl.make_uniform = make_uniform
+print(y.tolist(), signal.getsignal(number) is signal.default_int_handler)
+"""
+
+AT_THE_RECURSION_LIMIT = """
+import sys, glbackend as gl
+from glbackend.gpu.callbacks import uninterrupted
+from tests.support.renderer import FRAGMENT, VERTEX, open_context
+
+ctx, outcomes = open_context(), set()
+source = (VERTEX.encode(), FRAGMENT.encode())
+for limit in range(4, 60):
+    sys.setrecursionlimit(limit)
+    try:
+        uninterrupted(ctx.program, *source)
+        outcomes.add("built")
+    except RecursionError:
+        outcomes.add("refused")
+print(sorted(outcomes))
+"""
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_a_signal_while_a_program_is_built_raises_afterwards(gl_backend, name):
+    done = run_python("-c", SIGNAL_IN_A_HELPER, name)
+    assert (done.returncode, done.stdout) == (0, "interrupted\ninterrupted\n[2.0] True\n")
+
+
+def test_a_full_stack_raises_before_the_program_is_built(gl_backend):
+    done = run_python("-c", AT_THE_RECURSION_LIMIT)
+    assert (done.returncode, done.stdout) == (0, "['built', 'refused']\n")
+
+
+def test_every_held_signal_is_delivered_even_if_the_work_and_a_handler_raise():
+    events = []
+
+    def work():
+        signal.raise_signal(signal.SIGINT)
+        signal.raise_signal(signal.SIGTERM)
+        events.append("worked")
+        raise ValueError
+
+    before = signal.signal(signal.SIGTERM, lambda *_: events.append("handled"))
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            uninterrupted(work)
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    assert events == ["worked", "handled"]
