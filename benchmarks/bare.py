@@ -44,12 +44,14 @@ class BareElementwise:
             self.inputs[unit].filter = (moderngl.NEAREST, moderngl.NEAREST)
         self.triangle = context.vertex_array(program, [])
 
-    def run(self) -> None:
-        """Draw and wait."""
+    def draw(self) -> None:
         for unit, texture in enumerate(self.inputs):
             texture.use(unit)
         self.framebuffer.use()
         self.triangle.render(vertices=3)
+
+    def run(self) -> None:
+        self.draw()
         self.context.finish()
 
     def result(self) -> np.ndarray:

@@ -20,18 +20,29 @@ _SHARED = [
     "sum",
     "mean",
     "reshape",
+    "roll",
     "float32",
     "uint8",
 ]
 
+# `compile` takes a function of arrays, and `compile_with` also a network's weights.
+_EAGER = {"compile": lambda function: function, "compile_with": partial}
+
 
 def _namespace(library: Any, **functions: Any) -> SimpleNamespace:
     shared = {name: getattr(library, name) for name in _SHARED}
-    return SimpleNamespace(Tensor=Any, **shared | functions)
+    return SimpleNamespace(Tensor=Any, **_EAGER | shared | functions)
 
 
-def for_glbackend(backend: gl.Backend) -> SimpleNamespace:
-    own = {"asarray": backend.asarray, "copy": partial(gl.asarray, copy=True)}
+def for_glbackend(backend: gl.Backend, jit: bool = False) -> SimpleNamespace:
+    own = _EAGER | {
+        "asarray": backend.asarray,
+        "copy": partial(gl.asarray, copy=True),
+        "roll": np.roll,  # as in a program that was written for NumPy
+    }
+    if jit:
+        own["compile"] = gl.jit
+        own["compile_with"] = lambda function, weights: gl.jit(partial(function, weights))
     return SimpleNamespace(**{name: getattr(gl, name) for name in [*gl.__all__, "nn"]} | own)
 
 
@@ -52,7 +63,14 @@ def for_numpy_like(xp: Any, erf: Any) -> SimpleNamespace:
         corners = np.ndindex(side, side)
         return [padded[:, i : i + rows : stride, j : j + columns : stride] for i, j in corners]
 
-    def conv2d(x, weight, stride=1, padding=0):
+    def conv2d(x, weight, stride=1, padding=0, groups=1):
+        if groups > 1:  # depthwise
+            first, *rest = taps(x, weight.shape[-1], stride, padding, 0)
+            factors = weight.reshape(groups, -1, 1, 1).swapaxes(0, 1)
+            total = first * factors[0]
+            for tap, factor in zip(rest, factors[1:], strict=True):
+                total += tap * factor
+            return total[None]
         unfolded = xp.stack(taps(x, weight.shape[-1], stride, padding, 0), 1)
         product = weight.reshape(len(weight), -1) @ unfolded.reshape(weight[0].size, -1)
         return product.reshape(1, -1, *unfolded.shape[2:])
@@ -79,8 +97,10 @@ def for_numpy_like(xp: Any, erf: Any) -> SimpleNamespace:
 def for_jax(jax: Any) -> SimpleNamespace:
     xp = for_numpy_like(jax.numpy, jax.scipy.special.erf)
     xp.compile = jax.jit
-    xp.nn.conv2d = lambda x, weight, stride=1, padding=0: jax.lax.conv(
-        x, weight, (stride, stride), [(padding, padding)] * 2
+    # JAX would build captured weights into the program, so its users pass them in.
+    xp.compile_with = lambda function, weights: partial(jax.jit(function), weights)
+    xp.nn.conv2d = lambda x, weight, stride=1, padding=0, groups=1: jax.lax.conv_general_dilated(
+        x, weight, (stride, stride), [(padding, padding)] * 2, feature_group_count=groups
     )
     return xp
 

@@ -1,26 +1,75 @@
-"""The examples' two networks as workloads, with their published weights."""
+"""The examples' two networks as workloads, with random weights so that nothing is downloaded."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
+from math import prod
 from types import ModuleType
 from typing import Any
 
 import numpy as np
-from safetensors.numpy import load_file
 
 import minilm
 import resnet
 from benchmarks.workloads import Workload
 from photos import load_photo
-from pretrained import model_file
 
 TOKENS = 64
 
 
+def _random(shapes: dict[str, tuple[int, ...]]) -> dict[str, np.ndarray]:
+    """Weights that keep each layer's values near 1, as trained ones do."""
+    rng, weights = np.random.default_rng(0), {}
+    for name, shape in shapes.items():
+        if len(shape) > 1:
+            weights[name] = rng.standard_normal(shape, np.float32) * prod(shape[1:]) ** -0.5
+        else:
+            middle = 1 if name.endswith(("weight", "running_var")) else 0
+            weights[name] = rng.uniform(middle - 0.2, middle + 0.2, shape).astype(np.float32)
+    return weights
+
+
 @cache
-def _weights(repository: str) -> dict[str, np.ndarray]:
-    arrays = load_file(model_file(repository, "model.safetensors"))
-    return {name: array for name, array in arrays.items() if array.dtype.kind == "f"}
+def _resnet_weights() -> dict[str, np.ndarray]:
+    shapes = {"fc.weight": (1000, 512), "fc.bias": (1000,)}
+
+    def convolution(filters: str, norm: str, outputs: int, inputs: int, side: int) -> None:
+        shapes[f"{filters}.weight"] = (outputs, inputs, side, side)
+        for part in ("weight", "bias", "running_mean", "running_var"):
+            shapes[f"{norm}.{part}"] = (outputs,)
+
+    convolution("conv1", "bn1", 64, 3, 7)
+    inputs = 64
+    for layer, width in enumerate((64, 128, 256, 512), 1):
+        for name in (f"layer{layer}.0", f"layer{layer}.1"):
+            convolution(f"{name}.conv1", f"{name}.bn1", width, inputs, 3)
+            convolution(f"{name}.conv2", f"{name}.bn2", width, width, 3)
+            if inputs != width:
+                convolution(f"{name}.downsample.0", f"{name}.downsample.1", width, inputs, 1)
+            inputs = width
+    return _random(shapes)
+
+
+@cache
+def _minilm_weights() -> dict[str, np.ndarray]:
+    width = 384
+    layers = {"embeddings.LayerNorm": (width,)}
+    for layer in range(minilm.LAYERS):
+        for part, shape in {
+            "attention.self.query": (width, width),
+            "attention.self.key": (width, width),
+            "attention.self.value": (width, width),
+            "attention.output.dense": (width, width),
+            "attention.output.LayerNorm": (width,),
+            "intermediate.dense": (4 * width, width),
+            "output.dense": (width, 4 * width),
+            "output.LayerNorm": (width,),
+        }.items():
+            layers[f"encoder.layer.{layer}.{part}"] = shape
+    tables = {"word": 30522, "position": 512, "token_type": 2}
+    shapes = {f"embeddings.{name}_embeddings.weight": (n, width) for name, n in tables.items()}
+    for name, shape in layers.items():
+        shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[:1]}
+    return _random(shapes)
 
 
 def _on_any_library(module: ModuleType, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -47,13 +96,13 @@ NETWORKS = [
         lambda _: [resnet.prepare(load_photo())],
         _on_any_library(resnet, resnet.logits),
         only_size=3 * resnet.SIDE**2,
-        weights=partial(_weights, resnet.REPOSITORY),
+        weights=_resnet_weights,
     ),
     Workload(
         "minilm",
         _sentence,
         _on_any_library(minilm, minilm.embeddings),
         only_size=TOKENS,
-        weights=partial(_weights, minilm.REPOSITORY),
+        weights=_minilm_weights,
     ),
 ]

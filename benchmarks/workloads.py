@@ -23,16 +23,23 @@ class Workload:
     tolerance: float = 1e-4  # of the largest result
     only_size: int | None = None  # for inputs whose size is fixed
     weights: Callable[[], dict[str, np.ndarray]] | None = None  # a network's, passed after xp
+    writes: bool = False  # whether it assigns to its inputs
 
     def sizes(self, wanted: list[int]) -> list[int]:
         return [self.only_size] if self.only_size else [n for n in wanted if n <= self.largest]
 
     def bound_to(self, xp: Any) -> Callable[..., Any]:
         """The function of the inputs alone, compiled if `xp` compiles."""
-        function = getattr(xp, "compile", lambda eager: eager)(partial(self.function, xp))
+        function = partial(self.function, xp)
         if self.weights is None:
-            return function
-        return partial(function, {name: xp.asarray(w) for name, w in self.weights().items()})
+            return xp.compile(function)
+        return xp.compile_with(
+            function, {name: xp.asarray(w) for name, w in self.weights().items()}
+        )
+
+
+def as_tuple(results: Any) -> tuple[Any, ...]:
+    return results if isinstance(results, tuple) else (results,)
 
 
 def normal(*shape: int, seed: int = 0) -> np.ndarray:
@@ -109,6 +116,55 @@ def stencil(xp, x):
     return 0.2 * (x[1:-1, 1:-1] + x[:-2, 1:-1] + x[2:, 1:-1] + x[1:-1, :-2] + x[1:-1, 2:])
 
 
+def gray_scott(xp, u, v):
+    """One step of a reaction-diffusion system on a torus."""
+
+    def laplacian(a):
+        return xp.roll(a, 1, 0) + xp.roll(a, -1, 0) + xp.roll(a, 1, 1) + xp.roll(a, -1, 1) - 4 * a
+
+    reaction = u * v * v
+    return (
+        u + 0.16 * laplacian(u) - reaction + 0.035 * (1 - u),
+        v + 0.08 * laplacian(v) + reaction - 0.1 * v,
+    )
+
+
+def concentrations(size: int) -> list[np.ndarray]:
+    return list(np.random.default_rng(0).random((2, isqrt(size), isqrt(size)), np.float32))
+
+
+def heat(xp, u):
+    """One step of the heat equation in place, with two fixed edges and two insulated ones."""
+    u[1:-1, 1:-1] += 0.2 * (
+        u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:] - 4 * u[1:-1, 1:-1]
+    )
+    u[0] = 1.0
+    u[-1] = 0.0
+    u[:, 0] = u[:, 1]
+    u[:, -1] = u[:, -2]
+    return u
+
+
+def rows_of_384(size: int) -> list[np.ndarray]:
+    """A transformer's activations, with a layer norm's weight and bias."""
+    return [normal(size // 384, 384), normal(384, seed=1), normal(384, seed=2)]
+
+
+def depthwise_maps(size: int) -> list[np.ndarray]:
+    return [feature_maps(size)[0], normal(64, 1, 3, 3, seed=1)]
+
+
+def int8_weights(size: int) -> list[np.ndarray]:
+    """A vector, a square int8 matrix, and a scale for each of its columns."""
+    side = isqrt(size)
+    matrix = np.random.default_rng(0).integers(-127, 128, (side, side), np.int8)
+    return [normal(side), matrix, normal(side, seed=1) / 127]
+
+
+def int8_product(xp, vector, matrix, scales):
+    return vector @ xp.astype(matrix, xp.float32) * scales
+
+
 def feature_maps(size: int) -> list[np.ndarray]:
     side = isqrt(size // 64)
     return [normal(1, 64, side, side), normal(64, 64, 3, 3, seed=1)]
@@ -158,14 +214,23 @@ WORKLOADS = [
     Workload("exp", vectors(1), lambda xp, x: xp.exp(x), ("r = exp(x)",), "result = exp(x);"),
     *CHAINS,
     Workload("stencil", matrices(1), stencil),
+    Workload("gray-scott", concentrations, gray_scott, only_size=256**2),
+    Workload("heat", matrices(1), heat, writes=True),
     Workload("sum", matrices(1), lambda xp, x: xp.sum(x), tolerance=1e-3),
     Workload("sum-rows", matrices(1), lambda xp, x: xp.sum(x, axis=1)),
     Workload("sum-columns", matrices(1), lambda xp, x: xp.sum(x, axis=0)),
     Workload("softmax", matrices(1), lambda xp, x: xp.nn.softmax(x)),
-    Workload("layer-norm", matrices(1), lambda xp, x: xp.nn.layer_norm(x, x.shape[-1])),
+    Workload("layer-norm", rows_of_384, lambda xp, x, w, b: xp.nn.layer_norm(x, 384, w, b)),
     Workload("transpose", matrices(1), lambda xp, x: xp.copy(x.T)),
     Workload("matmul", matrices(2), lambda xp, x, y: x @ y, largest=1 << 20),
     Workload(
         "convolution", feature_maps, lambda xp, x, w: xp.nn.conv2d(x, w, padding=1), largest=1 << 20
     ),
+    Workload(
+        "depthwise",
+        depthwise_maps,
+        lambda xp, x, w: xp.nn.conv2d(x, w, padding=1, groups=64),
+        largest=1 << 20,
+    ),
+    Workload("int8-matvec", int8_weights, int8_product),
 ]

@@ -1,0 +1,90 @@
+"""What a stand-in driver's compiler makes of each shader, from Mesa's GL debug messages."""
+
+import ctypes
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from ctypes import CFUNCTYPE, c_bool, c_char_p, c_int, c_uint, c_void_p
+from typing import Any, NamedTuple
+from unittest.mock import patch
+
+import moderngl
+
+_DEBUG_OUTPUT, _DEBUG_OUTPUT_SYNCHRONOUS, _DONT_CARE = 0x92E0, 0x8242, 0x1100
+_Listener = CFUNCTYPE(None, c_uint, c_uint, c_uint, c_uint, c_int, c_char_p, c_void_p)
+
+# AMD's driver drops the messages if it has a thread of its own, and sends its code only if asked.
+_SETTINGS = {"GALLIUM_THREAD": "0", "radeonsi_debug_disassembly": "true"}
+_AMD = re.compile(
+    r"Stats: SGPRS: \d+ VGPRS: (?P<registers>\d+) .* Scratch: (?P<scratch>\d+) .*"
+    r"Spilled SGPRs: (?P<scalars>\d+) Spilled VGPRs: (?P<vectors>\d+) .*\((?P<stage>\w+)"
+)
+_NOUVEAU = re.compile(r"type: [45], local: (\d+), .*gpr: (\d+), inst: (\d+)")  # 0 is a vertex's
+
+
+class Code(NamedTuple):
+    """One shader's machine code."""
+
+    stage: str  # "fragment" or "compute"
+    instructions: int  # on AMD, the vector ones. A loop's body counts once.
+    registers: int  # on AMD, the vector ones
+    spills: int  # registers that did not fit; only AMD's driver tells
+    scratch: int  # bytes of memory used in place of registers
+    source: str
+
+
+_messages: list[str] = []
+_listener = _Listener(lambda *arguments: _messages.append(arguments[5].decode(errors="replace")))
+
+
+def _listen(context: moderngl.Context) -> None:
+    find = ctypes.CDLL("libEGL.so.1").eglGetProcAddress
+    find.restype = c_void_p
+    context.enable_direct(_DEBUG_OUTPUT)
+    context.enable_direct(_DEBUG_OUTPUT_SYNCHRONOUS)
+    CFUNCTYPE(None, _Listener, c_void_p)(find(b"glDebugMessageCallback"))(_listener, None)
+    control = CFUNCTYPE(None, c_uint, c_uint, c_uint, c_int, c_void_p, c_bool)
+    control(find(b"glDebugMessageControl"))(_DONT_CARE, _DONT_CARE, _DONT_CARE, 0, None, True)
+
+
+def read_code(messages: list[str], stage: str, source: str) -> Code | None:
+    """None if the driver said nothing, as when it already has the same code from another source."""
+    instructions = 0
+    for message in messages:
+        if found := _NOUVEAU.search(message):
+            scratch, registers, instructions = map(int, found.groups())
+            return Code(stage, instructions, registers, 0, scratch, source)
+        if found := _AMD.search(message):
+            if found["stage"] in ("PS", "CS"):
+                spills = int(found["scalars"]) + int(found["vectors"])
+                registers, scratch = int(found["registers"]), int(found["scratch"])
+                return Code(stage, instructions, registers, spills, scratch, source)
+            instructions = 0
+        instructions += message.lstrip().startswith("v_")
+    return None
+
+
+@contextmanager
+def compiled_code() -> Iterator[list[Code]]:
+    """The code of each new shader that moderngl compiles, on a backend opened inside the block."""
+    codes: list[Code] = []
+
+    def watched(method: Callable[..., Any], stage: str) -> Callable[..., Any]:
+        def compile_and_record(context: moderngl.Context, *sources: str) -> Any:
+            _listen(context)
+            _messages.clear()
+            program = method(context, *sources)
+            if code := read_code(_messages, stage, sources[-1]):
+                codes.append(code)
+            return program
+
+        return compile_and_record
+
+    owner = moderngl.Context
+    with (
+        patch.dict(os.environ, _SETTINGS),
+        patch.object(owner, "program", watched(owner.program, "fragment")),
+        patch.object(owner, "compute_shader", watched(owner.compute_shader, "compute")),
+    ):
+        yield codes
