@@ -43,11 +43,13 @@ class ElementwiseProgram(Program):
 class Schedule:
     """The passes of one kernel, as they are added."""
 
-    __slots__ = ("passes", "target")
+    __slots__ = ("epilogue", "passes", "target")
 
     def __init__(self, target: Target) -> None:
         self.target = target
         self.passes: list[Pass] = []
+        # A lowering that applies this in its last pass sets it to None. If not, it gets a pass.
+        self.epilogue: Source | None = None
 
     def store(self, source: Source) -> Slot:
         """Add the pass that writes `source` to a texture, in flat order."""
@@ -69,12 +71,17 @@ def lower(kernel: Kernel, target: Target) -> Lowered:
     """The passes that compute `kernel` on `target`. This builds no shader text."""
     inputs: list[Slot] = []
     sources = []
-    for operand in kernel.operands:
+    for operand in kernel.all_operands:
         slots = tuple(map(target.slot, operand.expression.inputs, operand.input_sizes))
         inputs += slots
         sources.append(Source(operand, slots))
     schedule = Schedule(target)
+    if kernel.epilogue is not None:
+        schedule.epilogue = sources.pop()
     output = lower_operation(kernel.operation, kernel, schedule, *sources)
+    if schedule.epilogue is not None:
+        operand, slots = schedule.epilogue
+        output = schedule.store(Source(operand.after(kernel.dtype), (*slots, output)))
     return Lowered(schedule.passes, inputs, [output])
 
 

@@ -5,13 +5,14 @@ from typing import TypeAlias
 import numpy as np
 
 from glbackend.core.layout import Layout, Shape, compose, merged
-from glbackend.graph.nodes import Apply, Constant, Iota, Node, Reshape, View
+from glbackend.graph.nodes import Apply, Call, Constant, Iota, Node, Reshape, View
 from glbackend.kernels.expression import (
     GATHER,
     INDEX,
     LOAD,
     MAX_LOOPS,
     OWN_INDEX,
+    RESULT,
     SCALAR,
     Expression,
     Instruction,
@@ -34,6 +35,7 @@ Path: TypeAlias = tuple[Layout, ...]
 Use: TypeAlias = tuple[Node, Path]
 
 _VIEWS = (View, Reshape)
+_LONG_CHAIN = 8
 
 
 def through_views(node: Node, path: Path) -> Use:
@@ -52,14 +54,29 @@ def through_views(node: Node, path: Path) -> Use:
     return node, path
 
 
-def _has_loop(node: Node) -> bool:
+def is_recomputed(node: Node) -> bool:
+    """Whether an earlier kernel computed `node` without storing it, and it is worth storing now."""
+    return node.was_fused and (type(node) is Call or node.pending_ops >= _LONG_CHAIN)
+
+
+def has_loop(node: Node) -> bool:
     return type(node) is Apply and node.dtype.kind in node.op.loop_kinds
 
 
 class Group:
     """The nodes of one operand, taken in from its result backwards."""
 
-    __slots__ = ("axes", "cost", "frontier", "loops", "members", "on_host", "result", "shape")
+    __slots__ = (
+        "axes",
+        "call",
+        "cost",
+        "frontier",
+        "loops",
+        "members",
+        "on_host",
+        "result",
+        "shape",
+    )
 
     def __init__(self, shape: Shape, result: Use, on_host: bool) -> None:
         self.shape = shape
@@ -67,6 +84,7 @@ class Group:
         self.on_host = on_host
         self.members: list[tuple[Node, list[Use]]] = []
         self.frontier: set[Node] = set()  # what would be its inputs if it stopped here
+        self.call: Node | None = None  # the call whose epilogue this is
         self.cost = 0
         self.loops = 0
         self.axes: dict[Path, int] = {}
@@ -75,7 +93,7 @@ class Group:
         return (
             len(self.members) < MAX_OPS
             and self.cost < MAX_COST
-            and (self.loops < MAX_LOOPS or not _has_loop(node))
+            and (self.loops < MAX_LOOPS or not has_loop(node))
             and len(self.frontier) + len(node.inputs) - 1 <= MAX_INPUTS
             and (not self.axes or sum(self.axes.values()) < MAX_AXES)
         )
@@ -88,7 +106,7 @@ class Group:
         ]
         if type(node) is Apply:
             self.cost += node.op.cost
-            self.loops += _has_loop(node)
+            self.loops += has_loop(node)
         else:
             uses[0] = (node.inputs[0], ())  # a gather's source is read whole, by index
             self.frontier.add(node.inputs[0])  # from a texture, even if it is a constant
@@ -104,7 +122,10 @@ class Group:
     def operand(self) -> tuple[Operand, list[Node]]:
         """The finished operand, and the nodes that are its inputs."""
         writer = _Writer()
-        for node, uses in reversed(self.members):
+        if self.call is not None:
+            writer.computed[self.call] = 0
+            writer.instructions.append(Instruction(RESULT, self.call.dtype, (0,)))
+        for node, uses in sorted(self.members, key=lambda member: member[0].serial):
             writer.compute(node, uses)
         if not self.members:
             writer.value(self.result)

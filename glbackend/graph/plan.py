@@ -14,13 +14,13 @@ from heapq import heappop, heappush
 from math import prod
 from typing import NamedTuple
 
-from glbackend.graph.fusion import Group, Path, Use, through_views
+from glbackend.graph import epilogues
+from glbackend.graph.fusion import Group, Path, Use, has_loop, is_recomputed, through_views
 from glbackend.graph.nodes import Apply, Call, Constant, Gather, Iota, Node, Output, owner
 from glbackend.kernels.host import Host
 from glbackend.kernels.kernel import Elementwise, Kernel, Operation
 
 _FREE_REPEATS = 4  # recomputing for each colour channel is cheaper than a launch and a fetch
-_LONG_CHAIN = 8
 _ELEMENTWISE = Elementwise()
 
 
@@ -42,6 +42,8 @@ def plan(results: Iterable[Node], fuse: bool = True, for_shaders: bool = True) -
     """
     roots = [node for node in map(owner, results) if node.buffer is None and node.size]
     planner = _Planner(fuse, for_shaders)
+    if fuse and for_shaders:
+        planner.epilogues = epilogues.find_epilogues(roots)
     for root in roots:
         planner.want(root, None)
     while planner.waiting:
@@ -57,6 +59,7 @@ class _Planner:
         # Each wanted node's only reader; None if it must be stored.
         self.readers: dict[Node, tuple[Group, Path] | None] = {}
         self.waiting: list[tuple[int, Node]] = []  # a heap, with the newest on top
+        self.epilogues: dict[Node, list[Node]] = {}
         self.cuts: list[tuple[Node, Operation, list[Group]]] = []
 
     def want(self, node: Node, reader: tuple[Group, Path] | None) -> None:
@@ -69,7 +72,9 @@ class _Planner:
     def place(self, node: Node) -> None:
         """Fuse `node` or give it a kernel. All its readers have been placed."""
         reader = self.readers[node]
-        if reader is not None and self.fuse and _fuses(node, *reader):
+        if node in self.epilogues:
+            self._start_epilogue(*self.epilogues[node])
+        elif reader is not None and self.fuse and _fuses(node, *reader):
             self._absorb(node, *reader)
         elif type(node) is Output:
             self.outputs.setdefault(node.inputs[0], {})[node.position] = node
@@ -82,6 +87,16 @@ class _Planner:
             self._absorb(node, group, ())
         else:
             self.cuts.append((node, _ELEMENTWISE, [self._read(node, node)]))
+
+    def _start_epilogue(self, call: Node, *ops: Node) -> None:
+        assert type(call) is Call
+        group = Group(ops[-1].shape, (ops[-1], ()), False)
+        group.call = call
+        uses = [use for op in reversed(ops) for use in group.absorb(op, ())]
+        self._read_all([use for use in uses if use[0] is not call and use[0] not in ops], group)
+        self.cuts.append(
+            (call, call.operation, [*[self._read(call, x) for x in call.inputs], group])
+        )
 
     def _read(self, reader: Node, source: Node) -> Group:
         group = Group(source.shape, through_views(source, ()), _is_on_host(reader))
@@ -104,9 +119,19 @@ def _fuses(node: Node, group: Group, path: Path) -> bool:
     return (
         ((type(node) is Apply and not node.op.loops_freely) or type(node) is Gather)
         and group.has_room_for(node)
+        and (group.call is None or _fits_epilogue(node, group))
         and group.on_host == (node.host_dtype is not None)
         and not (path and node.costly and prod(view.repeats for view in path) > _FREE_REPEATS)
-        and not (node.was_fused and node.pending_ops >= _LONG_CHAIN)
+        and not is_recomputed(node)
+    )
+
+
+def _fits_epilogue(node: Node, group: Group) -> bool:
+    return (
+        len(group.members) < epilogues.MAX_OPS
+        and group.cost < epilogues.MAX_COST
+        and len(group.frontier) + len(node.inputs) - 2 <= epilogues.MAX_INPUTS
+        and not has_loop(node)
     )
 
 
@@ -125,6 +150,10 @@ def _step(
         fused += [member for member, _ in group.members]
     kernel = Kernel(operation, tuple(operands), node.shape, node.dtype)
     outputs = [node]
+    if groups and groups[-1].call is not None:
+        kernel = kernel._replace(operands=kernel.operands[:-1], epilogue=operands[-1])
+        outputs = [groups[-1].result[0]]
+        fused.append(node)
     if node in wanted:
         outputs = [wanted[node].get(at) or Node(*spec) for at, spec in enumerate(kernel.outputs)]
     return Step(kernel, inputs, outputs, fused, _is_on_host(node))

@@ -13,13 +13,14 @@ LOAD: Final = "load"  # arguments: (input, stage)
 GATHER: Final = "gather"  # arguments: (input, the instruction that gives the index)
 INDEX: Final = "index"  # arguments: (stage,)
 SCALAR: Final = "scalar"  # arguments: (its position among the scalars,)
+RESULT: Final = "result"  # arguments: (which result of its own kernel,)
 
 OWN_INDEX: Final = -1  # in place of a stage: the flat index of the element being computed
 
 # Past about so many loops in one shader, each further one doubles llvmpipe's time to compile it.
 MAX_LOOPS: Final = 8
 
-Action: TypeAlias = Op | Literal["load", "gather", "index", "scalar"]
+Action: TypeAlias = Op | Literal["load", "gather", "index", "scalar", "result"]
 
 
 class Instruction(NamedTuple):
@@ -101,6 +102,16 @@ class Operand(NamedTuple):
         if self.expression.stages[stage].parent != OWN_INDEX:
             return None
         return self.layouts[stage].reshaped(self.shape)
+
+    def after(self, dtype: DType) -> "Operand":
+        """This epilogue, reading its operation's stored result as one more input, the last."""
+        inputs = (*self.expression.inputs, dtype)
+        load = Instruction(LOAD, dtype, (len(inputs) - 1, OWN_INDEX))
+        instructions = tuple(
+            load if x.action == RESULT else x for x in self.expression.instructions
+        )
+        expression = self.expression._replace(inputs=inputs, instructions=instructions)
+        return self._replace(expression=expression, input_sizes=(*self.input_sizes, self.size))
 
     def viewed(self, layout: Layout) -> "Operand":
         """The view `layout` of this operand's result."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from math import prod
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from glbackend.core.dtypes import DType
 from glbackend.core.layout import Shape
@@ -26,6 +26,8 @@ class Operation:
     `glsl.lowering.lower_operation`.
     """
 
+    takes_epilogue: ClassVar[bool] = False  # its shader can go on to elementwise work
+
     @property
     def name(self) -> str:
         """What messages, `explain` and `profile` call it."""
@@ -46,29 +48,41 @@ class Elementwise(Operation):
 
 
 class Kernel(NamedTuple):
-    """One unit of work. Its inputs are its operands' inputs, in order."""
+    """One unit of work. Its inputs are those of its operands, in order, then of its epilogue.
+
+    `shape` and `dtype` are those of the operation's result. The epilogue, which only plans for
+    shaders have, reads that result as `RESULT`, and the kernel stores what it gives instead.
+    """
 
     operation: Operation
     operands: tuple[Operand, ...]
     shape: Shape
     dtype: DType
+    epilogue: Operand | None = None
 
     @property
     def size(self) -> int:
         return prod(self.shape)
 
     @property
+    def all_operands(self) -> tuple[Operand, ...]:
+        """Its operands, then its epilogue."""
+        return self.operands if self.epilogue is None else (*self.operands, self.epilogue)
+
+    @property
     def outputs(self) -> tuple[ArraySpec, ...]:
+        if self.epilogue is not None:
+            return (ArraySpec(self.epilogue.shape, self.epilogue.dtype),)
         return self.operation.outputs(self)
 
     @property
     def shader_only(self) -> bool:
         """Whether it holds a user's op that has no NumPy kernel."""
-        ops = (op for operand in self.operands for op in operand.expression.ops)
+        ops = (op for operand in self.all_operands for op in operand.expression.ops)
         return any(op.snippet and op.snippet.shader_only for op in ops)
 
     @property
     def label(self) -> str:
         """The operation and the ops fused into it."""
-        ops = [op.name for operand in self.operands for op in operand.expression.ops]
+        ops = [op.name for operand in self.all_operands for op in operand.expression.ops]
         return f"{self.operation.name}({', '.join(ops)})"

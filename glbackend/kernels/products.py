@@ -19,6 +19,8 @@ def accumulator(dtype: DType) -> DType:
 class Matmul(Operation):
     """(..., rows, inner) by (..., inner, columns). The leading axes broadcast."""
 
+    takes_epilogue = True
+
     def multiply_adds(self, kernel: Kernel) -> int:
         return kernel.size * kernel.operands[0].shape[-1]
 
@@ -26,6 +28,8 @@ class Matmul(Operation):
 @dataclass(frozen=True)
 class Conv2d(Operation):
     """Images (batch, channels, height, width) by filters (outputs, channels / groups, ...)."""
+
+    takes_epilogue = True
 
     stride: Pair
     padding: Pair  # before the image; what comes after it follows from the result's shape

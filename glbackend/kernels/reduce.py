@@ -28,6 +28,8 @@ class Fold(Operation):
 class Reduce(Fold):
     """One total for all the elements along `axes`, which are in order."""
 
+    takes_epilogue = True
+
     axes: tuple[int, ...]
 
 

@@ -213,7 +213,7 @@ class Engine:
             self.device.close()
 
     def _compute(self, nodes: Iterable[Node], all_shaders: bool = False) -> None:
-        steps = plan(nodes, self.settings.fuse)
+        steps = plan(nodes, self.settings.fuse, self.settings.mode == "gl")
         steps.reverse()
         while steps:
             self._run(steps.pop(), all_shaders)  # and forget it, so that its inputs can be freed

@@ -19,7 +19,9 @@ def explanation(engine: Engine, nodes: Iterable[Node]) -> str:
 def _lines(engine: Engine, nodes: Iterable[Node]) -> Iterator[str]:
     programs: dict[Program, int] = {}
     textures: set[Node] = set()
-    for number, step in enumerate(plan(nodes, engine.settings.fuse), 1):
+    for number, step in enumerate(
+        plan(nodes, engine.settings.fuse, engine.settings.mode == "gl"), 1
+    ):
         kernel = step.kernel
         heading = f"kernel {number}: {kernel.label} -> {kernel.dtype} {kernel.shape}"
         why = ""

@@ -1,0 +1,71 @@
+"""Finds the elementwise work that can run in the launch of the product or reduction before it."""
+
+from collections import defaultdict
+from heapq import heappop, heappush
+
+from glbackend.graph.fusion import has_loop, is_recomputed
+from glbackend.graph.nodes import Apply, Call, Constant, Node, Reshape, reachable
+
+# A tiled product compiles its epilogue once for each texel of a tile, so it has to be short.
+MAX_OPS = 24
+MAX_COST = 400
+MAX_INPUTS = 6
+
+
+def find_epilogues(roots: list[Node]) -> dict[Node, list[Node]]:
+    """Each call that gets an epilogue, followed by the epilogue's ops, keyed by the last op."""
+    nodes = reachable(roots)
+    calls = [node for node in nodes if _takes_epilogue(node)]
+    if not calls:
+        return {}
+    readers: defaultdict[Node, set[Node]] = defaultdict(set)
+    for node in nodes:
+        for source in node.inputs:
+            readers[source].add(node)
+    results = set(roots)
+    taken: set[Node] = set()
+    epilogues = {}
+    # Where two products are added, the later one adds them.
+    for call in sorted(calls, key=lambda node: -node.serial):
+        chain = _chain_after(call, readers, results, taken)
+        if len(chain) > 1:
+            epilogues[chain[-1]] = chain
+            taken.update(chain)
+    return epilogues
+
+
+def _takes_epilogue(node: Node) -> bool:
+    return (
+        type(node) is Call
+        and node.buffer is None
+        and node.operation.takes_epilogue
+        and node.host_dtype is None
+    )
+
+
+def _chain_after(
+    call: Node, readers: dict[Node, set[Node]], results: set[Node], taken: set[Node]
+) -> list[Node]:
+    """`call` and the longest run of ops after it of which only the last is read from outside."""
+    chain, length, cost = [call], 1, 0
+    seen, inputs = {call}, set[Node]()
+    waiting: list[tuple[int, Node]] = []  # the chain's readers, as a heap with the oldest on top
+    node = call
+    while node not in results and not is_recomputed(node):
+        for reader in readers[node] - seen:
+            seen.add(reader)
+            heappush(waiting, (reader.serial, reader))
+        node = heappop(waiting)[1]
+        if type(node) is Reshape:
+            continue
+        if type(node) is not Apply or node in taken or node.host_dtype is not None:
+            break
+        cost += node.op.cost
+        inputs.update(x for x in node.inputs if x not in seen and type(x) is not Constant)
+        too_long = len(chain) > MAX_OPS or cost > MAX_COST or len(inputs) > MAX_INPUTS
+        if too_long or has_loop(node) or node.op.loops_freely:
+            break
+        chain.append(node)
+        if not waiting:
+            length = len(chain)
+    return chain[:length]
