@@ -7,19 +7,16 @@ import argparse
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 import glbackend as gl
 from glbackend.core.dtypes import FLOAT32, Array
 from glbackend.ops import Op
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-
-from tests.references.ulp import ulp_error
-from tests.support.op_cases import BUILT_IN, merged
-from tests.support.samples import special_values
+from glbackend.qualification.op_cases import BUILT_IN
+from glbackend.qualification.references import IN_OWN_DTYPE, REFERENCES
+from glbackend.qualification.samples import special_values
+from glbackend.qualification.ulp import ulp_error
 
 CHUNK = 2**18
 
@@ -103,8 +100,8 @@ def without_subnormals(x: Array) -> Array:
 
 def measure(backend: gl.Backend, op: Op, bits: int, compare: bool) -> tuple[Worst, Worst | None]:
     """The worst error of `op`, and if asked that of the driver's function, where there is one."""
-    reference = merged("REFERENCES").get(op.name) or getattr(np, op.name)
-    reference_dtype = np.float32 if op.name in merged("IN_OWN_DTYPE", set) else np.float64
+    reference = REFERENCES[op.name]
+    reference_dtype = np.float32 if op.name in IN_OWN_DTYPE else np.float64
     params = {param.name: float(np.float32(param.default)) for param in op.params}
     driver = None
     if compare and op.name in DRIVER_FUNCTIONS:

@@ -20,9 +20,9 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from benchmarks.report import table
 from benchmarks.workloads import gelu
-from tests.references.ulp import ulp_error
+from glbackend.qualification.references import REFERENCES
+from glbackend.qualification.ulp import ulp_error
 from tests.support import chromium
-from tests.support.op_cases import merged
 
 ROOT = Path(__file__).resolve().parents[1]
 TFJS = ROOT / "node_modules/@tensorflow/tfjs/dist/tf.min.js"
@@ -112,7 +112,7 @@ def accuracy_row(page: chromium.Page, name: str) -> list[str]:
     count = 1 << 18
     x = (np.exp2(rng.uniform(-10, 6, count)) * rng.choice([-1, 1], count)).astype(np.float32)
     with np.errstate(all="ignore"):
-        want = (merged("REFERENCES").get(name) or getattr(np, name))(x.astype(np.float64))
+        want = REFERENCES[name](x.astype(np.float64))
     x, want = x[np.isfinite(want)], want[np.isfinite(want)]
     results, _ = compare(page, getattr(gl, name), f"(x) => tf.{name}(x)", [x], rounds=0)
     steps = [ulp_error(got, want).max() for got in results]

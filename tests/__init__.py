@@ -1,1 +1,1 @@
-"""The test suite. A package, so that the benchmarks can share its references."""
+"""The test suite."""

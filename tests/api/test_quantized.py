@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import glbackend as gl
-from tests.references.quantized import REFERENCES
+from glbackend.qualification.references.quantized import REFERENCES
 
 TIES = ["zero", "away", "minus_inf", "plus_inf", "even", "odd"]
 

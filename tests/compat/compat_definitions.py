@@ -5,9 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tests.support.op_cases import merged
-
-REFERENCES = merged("REFERENCES")
+from glbackend.qualification.references import REFERENCES
 
 F = ("float32", "float16")
 I = ("int8", "int16", "int32", "uint8")  # noqa: E741
@@ -24,7 +22,7 @@ class Definition(NamedTuple):
 
 def _op(name, dtypes=F, arity=1, **params):
     """The kernel that is one of our ops under another name."""
-    return Definition(REFERENCES.get(name) or getattr(np, name), dtypes, arity, params)
+    return Definition(REFERENCES[name], dtypes, arity, params)
 
 
 def _wide(function, dtypes=F, **params):

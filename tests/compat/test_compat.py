@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import glbackend as gl
 from glbackend.core.dtypes import TEXTURE_DTYPES
+from glbackend.qualification.samples import random_values
 from tests.compat.compat_definitions import DEFINITIONS, NOT_ELEMENTWISE
-from tests.support.samples import random_values
 
 NAMES = [(engine, name) for engine, kernels in DEFINITIONS.items() for name in kernels]
 

@@ -11,9 +11,9 @@ import numpy as np
 
 import glbackend as gl
 from glbackend.array.tensor import apply
+from glbackend.qualification.op_cases import cases
+from glbackend.qualification.samples import random_values, same_bits, special_values
 from tests.ops.test_ops import assert_right, expected
-from tests.support.op_cases import cases
-from tests.support.samples import random_values, same_bits, special_values
 
 CASES = {str(case): case for case in cases()}
 LAYOUTS = {

@@ -14,7 +14,7 @@ from glbackend import glsl
 from glbackend.glsl.shells import Shell, shader
 from glbackend.glsl.storage import Target
 from glbackend.graph.plan import plan
-from tests.support.op_cases import cases
+from glbackend.qualification.op_cases import cases
 
 CPU = gl.Backend("cpu")
 

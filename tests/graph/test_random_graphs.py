@@ -7,8 +7,8 @@ import pytest
 
 import glbackend as gl
 from glbackend.array.tensor import apply
-from tests.support.op_cases import cases
-from tests.support.samples import random_values, same_bits, special_values
+from glbackend.qualification.op_cases import cases
+from glbackend.qualification.samples import random_values, same_bits, special_values
 
 SHAPES = [(3, 1), (1, 47), (3, 47)]
 OPS_A_GRAPH = 8

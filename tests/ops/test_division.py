@@ -6,10 +6,10 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from tests.references.algebraic import REFERENCES
-from tests.references.ulp import ulp_error
+from glbackend.qualification.references.algebraic import REFERENCES
+from glbackend.qualification.samples import random_values, special_values
+from glbackend.qualification.ulp import ulp_error
 from tests.support.by_name import assert_identical, random_normals, run
-from tests.support.samples import random_values, special_values
 
 INF, NAN = np.inf, np.nan
 LARGEST = float(np.finfo(np.float32).max)

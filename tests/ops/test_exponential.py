@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from glbackend.ops import OPS
-from tests.references.exponential import REFERENCES
-from tests.references.ulp import ulp_error
+from glbackend.qualification.references.exponential import REFERENCES
+from glbackend.qualification.ulp import ulp_error
 from tests.support.by_name import assert_identical, run
 
 INF, NAN = np.inf, np.nan

@@ -5,7 +5,7 @@ import pytest
 from numpy import inf, nan
 
 import glbackend as gl
-from tests.support.samples import same_bits
+from glbackend.qualification.samples import same_bits
 
 
 def assert_same(tensor, want, dtype):

@@ -1,26 +1,23 @@
 """One tester that knows no op: it holds each record to its reference, bound and NaN rule."""
 
+import dataclasses
 import functools
 
 import numpy as np
 import pytest
 
 import glbackend as gl
-from glbackend.core.dtypes import ALL, COMPLEXES, FLOAT16, FLOAT32, FLOAT64, INT64
+from glbackend.core.dtypes import ALL, COMPLEXES, FLOAT32
 from glbackend.ops.record import NanRule
-from tests.references.ulp import ulp_error
-from tests.support.op_cases import BUILT_IN, cases, merged
-from tests.support.samples import (
+from glbackend.qualification.op_cases import BUILT_IN, cases
+from glbackend.qualification.op_checks import expected, wrong_answers
+from glbackend.qualification.references import REFERENCES
+from glbackend.qualification.samples import (
     inputs_for,
     is_slow,
     random_values,
     same_bits,
-    with_subnormals_flushed,
 )
-
-REFERENCES = merged("REFERENCES")
-EITHER_ZERO = merged("EITHER_ZERO", set)
-IN_OWN_DTYPE = merged("IN_OWN_DTYPE", set)
 
 SHORT_LENGTHS = [0, 1, 3, 4, 5]
 # Each fills whole texture rows, packed or not. llvmpipe compiles a shader anew for a texture whose
@@ -31,45 +28,6 @@ TEXTURE_CASES = cases()
 HOST_CASES = [case for case in cases(ALL - COMPLEXES) if case not in set(TEXTURE_CASES)]
 
 
-def expected(case, inputs, keywords):
-    """The reference's answer, or else that of the NumPy kernel on 64-bit numbers."""
-    op = case.op
-    if case.dtype != FLOAT64:
-        keywords = {
-            name: float(np.float32(value)) if isinstance(value, float) else value
-            for name, value in keywords.items()
-        }
-    with np.errstate(all="ignore"):
-        if op.name not in IN_OWN_DTYPE:
-            # Times one, to quiet signalling NaNs: C's pow(1, x) and hypot(inf, x) pass those on.
-            inputs = [x.astype(FLOAT64) * 1 if x.dtype.kind == "f" else x for x in inputs]
-        if op.name in REFERENCES:
-            return REFERENCES[op.name](*inputs, **keywords)
-        inputs = [x.astype(INT64) if x.dtype.kind in "iu" and x.itemsize < 8 else x for x in inputs]
-        return op.cpu(*inputs, *(keywords[param.name] for param in op.params))
-
-
-def agrees(op, got, want):
-    """Where `got` is as near to `want` as the op promises."""
-    with np.errstate(all="ignore"):
-        rounded = want.astype(got.dtype)
-        if got.dtype.kind != "f":
-            return got == rounded
-        near = (got == rounded) | (np.isnan(got) & np.isnan(want))
-        if got.dtype == FLOAT32:
-            near |= (got == 0) & (np.abs(want) < np.finfo(FLOAT32).tiny)
-        if got.dtype == FLOAT16:  # which is worked out in float32
-            near |= got == want.astype(FLOAT32).astype(FLOAT16)
-        if op.ulp and got.dtype == FLOAT64:
-            near |= np.isclose(got, want, rtol=1e-12, atol=max(1e-300, op.absolute * 2**-26))
-        elif op.ulp:
-            near |= ulp_error(got, want) <= (1 if got.dtype == FLOAT16 else op.ulp)
-            near |= np.abs(got - want) <= op.absolute
-    if op.name in EITHER_ZERO:
-        return near
-    return near & ((got != 0) | (np.signbit(got) == np.signbit(want)))
-
-
 @functools.lru_cache(maxsize=1)  # a case's tests run one after another
 def problems(case, small):
     """The inputs, and each set of keywords with its expected result."""
@@ -78,17 +36,8 @@ def problems(case, small):
 
 
 def assert_right(case, inputs, keywords, got, want):
-    assert got.dtype == case.result_dtype
-    wrong = np.flatnonzero(~agrees(case.op, got, want))
-    if not len(wrong):
-        return
-    suspects = [x[wrong] for x in inputs]
-    excused = np.zeros(len(wrong), bool)
-    for flushed in with_subnormals_flushed(suspects):
-        excused |= agrees(case.op, got[wrong], expected(case, flushed, keywords))
-    wrong = wrong[~excused]
-    examples = [f"{[x[at] for x in inputs]} gave {got[at]!r}, not {want[at]!r}" for at in wrong[:5]]
-    assert len(wrong) == 0, "\n".join([f"with {keywords}:", *examples])
+    wrong = wrong_answers(case, inputs, keywords, got, want)
+    assert not wrong, "\n".join(wrong)
 
 
 def check_on(backend, case):
@@ -146,5 +95,15 @@ def test_run_and_the_public_function_apply_the_op_of_that_name(op, shared_backen
     assert op.name in gl.__all__ or op.name.rpartition("_")[0] in gl.__all__
 
 
-def test_every_reference_belongs_to_an_op():
-    assert set(REFERENCES) <= {op.name for op in BUILT_IN}
+def test_every_op_has_a_reference_and_every_reference_an_op():
+    assert set(REFERENCES) == {op.name for op in BUILT_IN}
+
+
+@pytest.mark.parametrize("op", BUILT_IN, ids=lambda op: op.name)
+def test_one_wrong_value_is_noticed_without_asking_the_numpy_kernel(op, shared_backends):
+    case = next(case for case in TEXTURE_CASES if case.op is op and case.dtype.itemsize > 1)
+    broken = case._replace(op=dataclasses.replace(op, cpu=None))
+    inputs, keywords = inputs_for(case.input_dtypes, small=True), case.keywords[0]
+    got = case.record(shared_backends("cpu"), inputs, keywords).numpy()
+    got[-1] = got[-1] == 0 if got.dtype == bool else 1 if got[-1] == 7 else 7
+    assert len(wrong_answers(case, inputs, keywords, got, expected(broken, inputs, keywords))) == 1

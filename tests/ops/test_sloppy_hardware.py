@@ -13,12 +13,11 @@ from glbackend.core.dtypes import FLOAT32, FLOATS
 from glbackend.glsl import library
 from glbackend.glsl.snippets import snippet
 from glbackend.ops import Op
-from tests.references.ulp import ulp_error
+from glbackend.qualification.op_cases import BUILT_IN
+from glbackend.qualification.references import REFERENCES
+from glbackend.qualification.samples import special_values
+from glbackend.qualification.ulp import ulp_error
 from tests.support.by_name import random_normals, run
-from tests.support.op_cases import BUILT_IN, merged
-from tests.support.samples import special_values
-
-REFERENCES = merged("REFERENCES")
 
 
 def leans_on_the_driver(op):

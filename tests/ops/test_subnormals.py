@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import glbackend as gl
-from tests.references.selection import REFERENCES
+from glbackend.qualification.references.selection import REFERENCES
 from tests.support.arrays import assert_same
 
 TINY = np.finfo(np.float32).tiny

@@ -4,7 +4,7 @@ import mpmath
 import numpy as np
 import pytest
 
-from tests.references.ulp import ulp_error
+from glbackend.qualification.ulp import ulp_error
 from tests.support.by_name import assert_identical, random_normals, run
 
 INF, NAN, PI = np.inf, np.nan, np.pi

@@ -20,6 +20,7 @@ LAYERS = [
     ["nn", "linalg", "fft", "numpy_calls", "pickling", "webgl"],
     ["compat"],
     ["__init__"],
+    ["qualification"],
     ["__main__"],
 ]
 ROW = {layer: row for row, layers in enumerate(LAYERS) for layer in layers}

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import glbackend as gl
-from tests.support.samples import is_slow
+from glbackend.qualification.samples import is_slow
 
 # On a software renderer "auto" differs from both launches. A GPU gets other reads and more parts.
 KINDS = ["auto", "fragment", "compute", "auto-scalar", "fragment-scalar", "compute-scalar"]

@@ -6,8 +6,8 @@ import pytest
 import glbackend as gl
 from glbackend.core.dtypes import TEXTURE_DTYPES
 from glbackend.glsl import passes
+from glbackend.qualification.samples import random_values
 from tests.support.chromium import PageError
-from tests.support.samples import random_values
 
 DTYPES = sorted(TEXTURE_DTYPES, key=str)
 

@@ -1,20 +1,24 @@
 """Inputs for any op: special values in every lane, edges, random bits and whole small dtypes."""
 
 import itertools
+from collections.abc import Iterator
 
 import numpy as np
+
+from glbackend.array.backend import Backend
+from glbackend.core.dtypes import Array, DType
 
 _SPECIAL_FLOATS = [0.0, 1.0, 0.5, 1.5, 2.0, 2.5, 3.0, 0.1, 0.49999997, 100.0, np.inf, np.nan]
 _EDGE_FLOATS = [6.0, 7.0, 20.0, 44.0, 88.5, 89.0, 104.0, 127.5, 255.5, 1e-15, 1e10, 1e30]
 _EDGE_POWERS = [7, 8, 15, 16, 23, 24, 31, 32, 55, 63, 64]
 
 
-def is_slow(backend):
+def is_slow(backend: Backend) -> bool:
     """Whether the renderer interprets its shaders, and so should get small inputs."""
     return "softpipe" in (backend.renderer or "")
 
 
-def special_values(dtype, edges=False):
+def special_values(dtype: DType, edges: bool = False) -> Array:
     """The values that ops get wrong. `edges` adds those too many to cross with each other."""
     if dtype.kind == "b":
         return np.array([False, True])
@@ -29,7 +33,7 @@ def special_values(dtype, edges=False):
     return np.concatenate([sizes, -sizes])
 
 
-def _special_integers(dtype):
+def _special_integers(dtype: DType) -> Array:
     info = np.iinfo(dtype)
     sizes = [0, 1, 2, 3, 7, 768, 2**24 + 1, info.bits - 1, info.bits, info.bits + 1]
     limits = [info.min, info.min + 1, info.max - 1, info.max, info.max // 2 + 1]
@@ -37,7 +41,7 @@ def _special_integers(dtype):
     return np.array(sorted(value for value in values if info.min <= value <= info.max), dtype)
 
 
-def random_values(dtype, count, rng):
+def random_values(dtype: DType, count: int, rng: np.random.Generator) -> Array:
     """A shuffled mix of random bit patterns and everyday sizes."""
     if dtype.kind == "b":
         return rng.random(count) < 0.5
@@ -49,7 +53,7 @@ def random_values(dtype, count, rng):
     return np.where(rng.random(count) < 0.4, patterns, everyday)
 
 
-def inputs_for(dtypes, small):
+def inputs_for(dtypes: list[DType], small: bool) -> list[Array]:
     """One array for each of `dtypes`, all of one length. `small` suits a slow renderer."""
     rng = np.random.default_rng(0)
     specials = _crossed([special_values(dtype, edges=len(dtypes) == 1) for dtype in dtypes])
@@ -64,37 +68,38 @@ def inputs_for(dtypes, small):
     return [np.concatenate(columns) for columns in zip(*parts, strict=True)]
 
 
-def with_subnormals_flushed(inputs):
+def with_subnormals_flushed(inputs: list[Array]) -> Iterator[tuple[Array, ...]]:
     """`inputs` as a driver may see them: once for each choice of which lose their subnormals."""
     choices = [(x, _flushed(x)) if x.dtype == np.float32 else (x,) for x in inputs]
     return itertools.islice(itertools.product(*choices), 1, None)
 
 
-def same_bits(first, second):
+def same_bits(first: Array, second: Array) -> Array:
     """Where two arrays hold the same bits, any NaN being equal to any other."""
-    assert (first.dtype, first.shape) == (second.dtype, second.shape)
+    if (first.dtype, first.shape) != (second.dtype, second.shape):
+        raise ValueError(f"{first.dtype}{first.shape} is not {second.dtype}{second.shape}")
     unsigned = f"u{first.itemsize}"
     return (first.view(unsigned) == second.view(unsigned)) | ((first != first) & (second != second))
 
 
-def _is_exhaustible(dtypes):
+def _is_exhaustible(dtypes: list[DType]) -> bool:
     return dtypes == [np.float16] or (len(dtypes) <= 2 and dtypes[0].itemsize == 1)
 
 
-def _flushed(x):
+def _flushed(x: Array) -> Array:
     return np.where(np.abs(x) < np.finfo(x.dtype).tiny, np.copysign(0, x), x)
 
 
-def _crossed(columns):
+def _crossed(columns: list[Array]) -> list[Array]:
     return [grid.ravel() for grid in np.meshgrid(*columns, indexing="ij")]
 
 
-def _in_every_lane(values):
+def _in_every_lane(values: Array) -> Array:
     """Four copies, each starting one lane further along a texel."""
     return np.tile(np.resize(values, len(values) // 4 * 4 + 5), 4)
 
 
-def _every_value(dtype):
+def _every_value(dtype: DType) -> Array:
     if dtype.kind == "b":
         return special_values(dtype)
     return np.arange(256**dtype.itemsize, dtype=f"u{dtype.itemsize}").view(dtype)

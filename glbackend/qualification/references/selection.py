@@ -4,45 +4,51 @@ import math
 
 import numpy as np
 
-from tests.references.exact import elementwise, wrapped
+from glbackend.core.dtypes import Array, DType
+from glbackend.qualification.references.exact import (
+    OfNumbers,
+    Reference,
+    elementwise,
+    wrapped,
+)
 
 
-def _is_nan(value):
+def _is_nan(value: float) -> bool:
     return value != value
 
 
-def _propagating(choose):
+def _propagating(choose: OfNumbers) -> Reference:
     return elementwise(lambda *values: math.nan if any(map(_is_nan, values)) else choose(*values))
 
 
-def _skipping(choose):
+def _skipping(choose: OfNumbers) -> Reference:
     return elementwise(lambda a, b: b if _is_nan(a) else a if _is_nan(b) else choose(a, b))
 
 
-def _on_bits(function):
+def _on_bits(function: OfNumbers) -> Reference:
     """A reference from `function(width, *values)`, wrapped to the inputs' dtype."""
 
-    def reference(*inputs):
+    def reference(*inputs: Array) -> Array:
         width = 8 * inputs[0].itemsize
         return wrapped(lambda *values: function(width, *values), inputs[0].dtype)(*inputs)
 
     return reference
 
 
-def _x86_truncation(value, dtype):
+def _x86_truncation(value: float, dtype: DType) -> int:
     if dtype == np.uint64 and value >= 2**63:
         return int(value) if value < 2**64 else 0
     limit = 2**63 if dtype.itemsize == 8 or dtype == np.uint32 else 2**31
     return int(value) if abs(value) < limit else -limit
 
 
-def _astype(x, dtype):
+def _astype(x: Array, dtype: DType) -> Array:
     if dtype.kind in "iu" and x.dtype.kind == "f":
         return wrapped(lambda value: _x86_truncation(value, dtype), dtype)(x)
     return wrapped(int, dtype)(x) if dtype.kind in "iu" else x.astype(dtype)
 
 
-def _nextafter(x, towards):
+def _nextafter(x: Array, towards: Array) -> Array:
     patterns = np.abs(x).view(f"i{x.itemsize}")
     is_outwards = (x == 0) | ((towards > x) == (x > 0))
     size = np.where(is_outwards, patterns + 1, patterns - 1).view(x.dtype)
@@ -50,7 +56,7 @@ def _nextafter(x, towards):
     return np.where(np.isnan(x) | np.isnan(towards), np.nan, stepped)
 
 
-REFERENCES = {
+REFERENCES: dict[str, Reference] = {
     "minimum": _propagating(min),
     "maximum": _propagating(max),
     "fmin": _skipping(min),
@@ -63,9 +69,3 @@ REFERENCES = {
     "astype": _astype,
     "nextafter": _nextafter,
 }
-
-# The standard leaves open which of -0 and +0 these pick.
-EITHER_ZERO = {"minimum", "maximum", "fmin", "fmax", "clip"}
-
-# These references get floats in the op's own dtype, since their answer depends on it.
-IN_OWN_DTYPE = {"nextafter"}

@@ -2,7 +2,11 @@
 
 import numpy as np
 
-REFERENCES = {
+from glbackend.qualification.references.exact import (
+    Reference,
+)
+
+REFERENCES: dict[str, Reference] = {
     "sin": np.sin,
     "cos": np.cos,
     "tan": np.tan,

@@ -1,42 +1,49 @@
 """float64 references for exponentials, logarithms, hyperbolics, error functions and activations."""
 
+from typing import Any
+
 import numpy as np
-from scipy import special
+
+from glbackend.core.dtypes import Array
+from glbackend.qualification.references import special
+from glbackend.qualification.references.exact import (
+    Reference,
+)
 
 
-def integer_power(base, exponent):
+def integer_power(base: Array, exponent: Array) -> Array:
     """The exact power, truncated and wrapped to the dtype."""
     modulus = 2 ** (8 * base.dtype.itemsize)
 
-    def one(x, n):
+    def one(x: int, n: int) -> int:
         return pow(x, abs(n), modulus) if n >= 0 or abs(x) == 1 else 0
 
     exact = np.frompyfunc(one, 2, 1)(base.astype(object), exponent.astype(object))
     return np.asarray(exact).astype(np.uint64).astype(base.dtype)
 
 
-def power(base, exponent):
+def power(base: Array, exponent: Array) -> Array:
     if base.dtype.kind in "iu":
         return integer_power(base, exponent)
     # float_power is C's pow, without the shortcuts that power takes for a scalar exponent.
     return np.float_power(base, exponent)
 
 
-def softplus(x, beta=1.0):
+def softplus(x: Array, beta: float = 1.0) -> Array:
     return np.where(beta * x > 50, x, np.log1p(np.exp(beta * x)) / beta)
 
 
-def gated(x, gate):
+def gated(x: Array, gate: Array) -> Array:
     """x times a gate that closes faster than x grows, so that -inf gives -0."""
     return np.where(x == -np.inf, -0.0, x * gate)
 
 
-def gelu_tanh(x):
+def gelu_tanh(x: Array) -> Array:
     # (1 + tanh(u)) / 2 is the logistic function of 2u, which does not cancel.
-    return gated(x, special.expit(2 * np.sqrt(2 / np.pi) * (x + 0.044715 * x**3)))
+    return gated(x, special.logistic(2 * np.sqrt(2 / np.pi) * (x + 0.044715 * x**3)))
 
 
-REFERENCES = {
+REFERENCES: dict[str, Reference] = {
     "exp": np.exp,
     "expm1": np.expm1,
     "log": np.log,
@@ -53,12 +60,12 @@ REFERENCES = {
     "atanh": np.arctanh,
     "erf": special.erf,
     "erfc": special.erfc,
-    "erfinv": lambda x: np.copysign(special.erfinv(x), x),  # SciPy's is +0 at -0
-    "erfcinv": lambda x: special.erfcinv(x) + 0.0,  # SciPy's is -0 at 1
-    "sigmoid": special.expit,
+    "erfinv": special.erfinv,
+    "erfcinv": special.erfcinv,
+    "sigmoid": special.logistic,
     "softplus": softplus,
     "elu": lambda x, alpha=1.0: np.where(x > 0, x, alpha * np.expm1(x)),
-    "gelu": lambda x: gated(x, special.ndtr(x)),
+    "gelu": lambda x: gated(x, special.normal_cdf(x)),
     "gelu_tanh": gelu_tanh,
     "hardswish": lambda x: gated(x, np.clip(x + 3, 0, 6) / 6),
     "relu": lambda x: np.where(x <= 0, 0, x),
@@ -67,7 +74,7 @@ REFERENCES = {
     "threshold_relu": lambda x, threshold=1.0: np.where((x > threshold) | np.isnan(x), x, 0),
 }
 
-PARAMETERS = {
+PARAMETERS: dict[str, list[dict[str, Any]]] = {
     "softplus": [{"beta": beta} for beta in (1.0, 0.3, -1.7, 1e-30, 1e20)],
     "elu": [{"alpha": alpha} for alpha in (1.0, 1.6732632, -0.5)],
     "leaky_relu": [{"slope": slope} for slope in (0.01, 0.0, -2.5)],

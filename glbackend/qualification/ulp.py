@@ -1,9 +1,12 @@
-"""The measure of error that the tests and benchmarks/accuracy.py share."""
+"""The measure of a float result's error."""
 
 import numpy as np
+from numpy.typing import ArrayLike
+
+from glbackend.core.dtypes import Array
 
 
-def ulp_error(got, want):
+def ulp_error(got: ArrayLike, want: ArrayLike) -> Array:
     """How far each of `got` lies from the float64 `want`, in steps of got's dtype at `want`.
 
     - NaN is right only against NaN, and against a true infinity only that infinity is right.

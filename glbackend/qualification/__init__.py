@@ -1,0 +1,1 @@
+"""Checks a driver against independent references, for `python -m glbackend` and the tests."""

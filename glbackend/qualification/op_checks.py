@@ -1,0 +1,69 @@
+"""Holds an elementwise op's results to its reference, within the bound on its record."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from glbackend.core.dtypes import FLOAT16, FLOAT32, FLOAT64, Array
+from glbackend.ops import Op
+from glbackend.qualification.op_cases import Case
+from glbackend.qualification.references import EITHER_ZERO, IN_OWN_DTYPE, REFERENCES
+from glbackend.qualification.samples import with_subnormals_flushed
+from glbackend.qualification.ulp import ulp_error
+
+_EXAMPLES = 5
+
+
+def expected(case: Case, inputs: Sequence[Array], keywords: dict[str, Any]) -> Array:
+    """The reference's answer."""
+    if case.dtype != FLOAT64:
+        keywords = {
+            name: float(np.float32(value)) if isinstance(value, float) else value
+            for name, value in keywords.items()
+        }
+    with np.errstate(all="ignore"):
+        if case.op.name not in IN_OWN_DTYPE:
+            # Times one, to quiet signalling NaNs: C's pow(1, x) and hypot(inf, x) pass those on.
+            inputs = [x.astype(FLOAT64) * 1 if x.dtype.kind == "f" else x for x in inputs]
+        return REFERENCES[case.op.name](*inputs, **keywords)
+
+
+def agrees(op: Op, got: Array, want: Array) -> Array:
+    """Where `got` is as near to `want` as the op promises."""
+    with np.errstate(all="ignore"):
+        rounded = want.astype(got.dtype)
+        if got.dtype.kind != "f":
+            return got == rounded
+        near = (got == rounded) | (np.isnan(got) & np.isnan(want))
+        if got.dtype == FLOAT32:
+            near |= (got == 0) & (np.abs(want) < np.finfo(FLOAT32).tiny)
+        if got.dtype == FLOAT16:  # which is worked out in float32
+            near |= got == want.astype(FLOAT32).astype(FLOAT16)
+        if op.ulp and got.dtype == FLOAT64:
+            near |= np.isclose(got, want, rtol=1e-12, atol=max(1e-300, op.absolute * 2**-26))
+        elif op.ulp:
+            near |= ulp_error(got, want) <= (1 if got.dtype == FLOAT16 else op.ulp)
+            near |= np.abs(got - want) <= op.absolute
+    if op.name in EITHER_ZERO:
+        return near
+    return near & ((got != 0) | (np.signbit(got) == np.signbit(want)))
+
+
+def wrong_answers(
+    case: Case, inputs: Sequence[Array], keywords: dict[str, Any], got: Array, want: Array
+) -> list[str]:
+    """The first few results that break the op's promise, in words."""
+    if (got.dtype, got.shape) != (case.result_dtype, want.shape):
+        return [f"gave {got.dtype}{got.shape}, not {case.result_dtype}{want.shape}"]
+    wrong = np.flatnonzero(~agrees(case.op, got, want))
+    if len(wrong):
+        excused = np.zeros(len(wrong), bool)
+        for flushed in with_subnormals_flushed([x[wrong] for x in inputs]):
+            excused |= agrees(case.op, got[wrong], expected(case, flushed, keywords))
+        wrong = wrong[~excused]
+    named = [f"{name}={value}" for name, value in keywords.items()]
+    calls = {at: ", ".join([*(str(x[at]) for x in inputs), *named]) for at in wrong[:_EXAMPLES]}
+    return [
+        f"{case.op.name}({call}) gave {got[at]!s}, not {want[at]!s}" for at, call in calls.items()
+    ]

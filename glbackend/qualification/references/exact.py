@@ -1,0 +1,39 @@
+"""Builds references from functions of Python numbers, whose integers never overflow."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from glbackend.core.dtypes import Array
+
+Reference = Callable[..., Array]
+OfNumbers = Callable[..., Any]
+
+
+def elementwise(function: OfNumbers, dtype: DTypeLike | None = None) -> Reference:
+    """`function` applied to 1-d arrays, giving `dtype` or else that of the last one."""
+
+    def reference(*inputs: Array) -> Array:
+        values = map(function, *(array.tolist() for array in inputs))
+        return np.array(list(values), inputs[-1].dtype if dtype is None else dtype)
+
+    return reference
+
+
+def wrapped(function: OfNumbers, dtype: DTypeLike) -> Reference:
+    """`function` applied to arrays, keeping the low bits that the integer `dtype` holds."""
+    low_bits = elementwise(lambda *values: function(*values) % 2**64, np.uint64)
+    return lambda *inputs: low_bits(*inputs).astype(dtype)
+
+
+def by_kind(otherwise: Reference, on_integers: OfNumbers) -> Reference:
+    """`on_integers` for integer arrays, wrapped to their dtype, and `otherwise` for the rest."""
+
+    def reference(*inputs: Array) -> Array:
+        if inputs[0].dtype.kind in "iu":
+            return wrapped(on_integers, inputs[0].dtype)(*inputs)
+        return otherwise(*inputs)
+
+    return reference
