@@ -139,7 +139,8 @@ class _Writer:
             "framebuffer": self._framebuffer(launch.outputs),
             "textures": [self._textures[slot] for slot in launch.inputs.values()],
             "uniforms": uniforms,
-            "windows": list(launch.windows()),
+            "grid": [launch.outputs[0].shift, launch.outputs[0].width, launch.outputs[0].rows],
+            "work": launch.work,
         }
 
     def _framebuffer(self, slots: Iterable[Slot]) -> int:

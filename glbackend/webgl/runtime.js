@@ -4,8 +4,22 @@
 const SWITCHES = ["BLEND", "CULL_FACE", "DITHER", "RASTERIZER_DISCARD", "SCISSOR_TEST"];
 const PACKING = { ALIGNMENT: 1, ROW_LENGTH: 0, SKIP_PIXELS: 0, SKIP_ROWS: 0 };
 
+// The watchdog's limits. Batches are in shader instructions; an old phone does 2 ** 33 a second.
+const FIRST_BATCH = 2 ** 30;
+const MIN_BATCH = 2 ** 28;
+const MAX_BATCH = 2 ** 36;
+const MAX_GROWTH = 8;
+const BATCH_MILLISECONDS = 50;
+const BATCHES_A_WAIT = 8;
+
 function checkContext(gl, intact = true) {
   if (gl.isContextLost() || !intact) throw new Error("the WebGL context was lost; load again");
+}
+
+function checkErrors(gl) {
+  const error = gl.getError();
+  if (error === gl.OUT_OF_MEMORY) throw new Error("WebGL is out of memory");
+  if (error) throw new Error(`WebGL failed with error 0x${error.toString(16)}`);
 }
 
 // Does `work` in a known state, then puts back the caller's.
@@ -19,7 +33,7 @@ function isolated(gl, work) {
   };
   const store = (name, value) => set(name, (to) => gl.pixelStorei(gl[name], to), value);
   const bind = (name, method) => set(`${name}_BINDING`, (to) => gl[method](gl[name], to));
-  while (gl.getError()); // the caller's own
+  while (gl.getError()); // clear the caller's errors
   try {
     if (get("TRANSFORM_FEEDBACK_ACTIVE") && !get("TRANSFORM_FEEDBACK_PAUSED")) {
       gl.pauseTransformFeedback();
@@ -45,12 +59,10 @@ function isolated(gl, work) {
       undo.unshift(() => gl.activeTexture(gl.TEXTURE0 + unit));
     }
     const result = work();
-    const error = gl.getError();
-    if (error === gl.OUT_OF_MEMORY) throw new Error("WebGL is out of memory");
-    if (error) throw new Error(`WebGL failed with error 0x${error.toString(16)}`);
+    checkErrors(gl);
     return result;
   } finally {
-    checkContext(gl); // which would be the cause of any other error
+    checkContext(gl); // a lost context explains any other error, so it comes first
     for (const step of undo) step();
   }
 }
@@ -80,44 +92,121 @@ function link(gl, create, source) {
   return { program, setters };
 }
 
+function makeTexture(gl, create, [format, width, rows]) {
+  const texture = create("Texture");
+  gl.bindTexture(gl.TEXTURE_2D, texture);
+  gl.texStorage2D(gl.TEXTURE_2D, 1, gl[format], width, rows);
+  gl.texParameteri(gl.TEXTURE_2D, gl.TEXTURE_MIN_FILTER, gl.NEAREST);
+  gl.texParameteri(gl.TEXTURE_2D, gl.TEXTURE_MAG_FILTER, gl.NEAREST);
+  return { texture, format };
+}
+
+// The framebuffers that together draw to `targets`, which are a shader's outputs from `first` on.
+// That is one, unless the GPU cannot hold so many targets: older iPhones take two RGBA32F. Then
+// the shader is drawn once for each framebuffer, and its other outputs are dropped.
+function makeFramebuffers(gl, create, targets, first = 0) {
+  const framebuffer = create("Framebuffer");
+  gl.bindFramebuffer(gl.FRAMEBUFFER, framebuffer);
+  const points = targets.map(({ texture }, at) => {
+    const point = gl.COLOR_ATTACHMENT0 + first + at;
+    gl.framebufferTexture2D(gl.FRAMEBUFFER, point, gl.TEXTURE_2D, texture, 0);
+    return point;
+  });
+  gl.drawBuffers([...Array(first).fill(gl.NONE), ...points]);
+  gl.readBuffer(points[0]);
+  const status = gl.checkFramebufferStatus(gl.FRAMEBUFFER);
+  if (status === gl.FRAMEBUFFER_COMPLETE) return [{ framebuffer, format: targets[0].format }];
+  checkErrors(gl); // a texture may have failed for lack of memory
+  if (targets.length === 1) {
+    throw new Error(`WebGL cannot draw to a texture: status 0x${status.toString(16)}`);
+  }
+  const half = Math.ceil(targets.length / 2);
+  return [
+    ...makeFramebuffers(gl, create, targets.slice(0, half), first),
+    ...makeFramebuffers(gl, create, targets.slice(half), first + half),
+  ];
+}
+
+// Waits for the draws to the bound framebuffer, by reading a texel: finish() may return at once.
+function waitForDraws(gl, format) {
+  const read = (layout, type, texel) => gl.readPixels(0, 0, 1, 1, layout, type, texel);
+  if (format.endsWith("F")) read(gl.RGBA, gl.FLOAT, new Float32Array(4));
+  else if (format.endsWith("UI")) read(gl.RGBA_INTEGER, gl.UNSIGNED_INT, new Uint32Array(4));
+  else read(gl.RGBA_INTEGER, gl.INT, new Int32Array(4));
+}
+
+// The system resets a GPU that spends too long on one batch of commands, and the browser one that
+// keeps it waiting too long. So work is counted across passes, in shader instructions, and sent in
+// batches, with a wait after every few. A batch starts small enough for an old phone, and then
+// follows the speed that each wait shows.
+class Watchdog {
+  constructor(gl) {
+    this.gl = gl;
+    this.batch = FIRST_BATCH;
+    this.unsent = this.unfinished = 0;
+    this.resume();
+  }
+
+  // Call when a run begins, so that the pause before it is not taken for the GPU's time.
+  resume() {
+    this.started = performance.now();
+  }
+
+  // Call when the GPU has finished everything.
+  finished() {
+    const speed = this.unfinished / (performance.now() - this.started + 1);
+    const fitting = Math.min(speed * BATCH_MILLISECONDS, MAX_GROWTH * this.batch, MAX_BATCH);
+    if (this.unfinished >= this.batch) this.batch = Math.max(fitting, MIN_BATCH);
+    this.unsent = this.unfinished = 0;
+    this.resume();
+  }
+
+  beforeDraw(work) {
+    if (this.unsent && this.unsent + work > this.batch) {
+      this.gl.flush();
+      this.unsent = 0;
+    }
+    this.unsent += work;
+    this.unfinished += work;
+  }
+
+  afterDraw(format) {
+    if (this.unfinished < BATCHES_A_WAIT * this.batch) return;
+    waitForDraws(this.gl, format);
+    this.finished();
+  }
+}
+
 // Makes every GL object that a run needs, and returns the function that runs.
 function prepare(gl, create) {
   const programs = PLAN.fragmentShaders.map((source) => link(gl, create, source));
-  const textures = PLAN.textures.map(([format, width, rows]) => {
-    const texture = create("Texture");
-    gl.bindTexture(gl.TEXTURE_2D, texture);
-    gl.texStorage2D(gl.TEXTURE_2D, 1, gl[format], width, rows);
-    gl.texParameteri(gl.TEXTURE_2D, gl.TEXTURE_MIN_FILTER, gl.NEAREST);
-    gl.texParameteri(gl.TEXTURE_2D, gl.TEXTURE_MAG_FILTER, gl.NEAREST);
-    return texture;
+  const textures = PLAN.textures.map((kind) => makeTexture(gl, create, kind));
+  const framebuffers = PLAN.framebuffers.map((numbers) => {
+    const targets = numbers.map((number) => textures[number]);
+    return makeFramebuffers(gl, create, targets);
   });
-  const framebuffers = PLAN.framebuffers.map((targets) => {
-    const framebuffer = create("Framebuffer");
-    gl.bindFramebuffer(gl.FRAMEBUFFER, framebuffer);
-    const points = targets.map((target, at) => {
-      const point = gl.COLOR_ATTACHMENT0 + at;
-      gl.framebufferTexture2D(gl.FRAMEBUFFER, point, gl.TEXTURE_2D, textures[target], 0);
-      return point;
-    });
-    gl.drawBuffers(points);
-    return framebuffer;
-  });
+  const watchdog = new Watchdog(gl);
 
   function draw(pass) {
     const { program, setters } = programs[pass.program];
     gl.useProgram(program);
-    gl.bindFramebuffer(gl.FRAMEBUFFER, framebuffers[pass.framebuffer]);
-    pass.textures.forEach((texture, unit) => {
+    pass.textures.forEach((number, unit) => {
       gl.activeTexture(gl.TEXTURE0 + unit);
-      gl.bindTexture(gl.TEXTURE_2D, textures[texture]);
+      gl.bindTexture(gl.TEXTURE_2D, textures[number].texture);
     });
     for (const [name, values] of pass.uniforms) setters.get(name)?.(values);
-    for (const band of pass.windows) {
-      const [, width, first, end] = band;
-      if (first) gl.flush(); // a watchdog times all that is submitted together
-      setters.get("u_window")?.(band);
-      gl.viewport(0, first, width, end - first);
-      gl.drawArrays(gl.TRIANGLES, 0, 3);
+    const [shift, width, rows] = pass.grid;
+    const rowWork = pass.work * width;
+    for (const { framebuffer, format } of framebuffers[pass.framebuffer]) {
+      gl.bindFramebuffer(gl.FRAMEBUFFER, framebuffer);
+      for (let first = 0, end; first < rows; first = end) {
+        end = Math.min(first + Math.max(1, Math.floor(watchdog.batch / rowWork)), rows);
+        setters.get("u_window")?.([shift, width, first, end]);
+        gl.viewport(0, first, width, end - first);
+        watchdog.beforeDraw((end - first) * rowWork);
+        gl.drawArrays(gl.TRIANGLES, 0, 3);
+        watchdog.afterDraw(format);
+      }
     }
   }
 
@@ -135,15 +224,16 @@ function prepare(gl, create) {
   function upload({ size, texels }, { buffer, byteOffset }) {
     if (!size) return;
     const data = new globalThis[texels.array](buffer, byteOffset, size);
-    gl.bindTexture(gl.TEXTURE_2D, textures[texels.texture]);
+    gl.bindTexture(gl.TEXTURE_2D, textures[texels.texture].texture);
     transfer(texels, data, (...box) => gl.texSubImage2D(gl.TEXTURE_2D, 0, ...box));
   }
 
   function download({ size, texels, array }) {
     if (!size) return new globalThis[array](0);
     const data = new globalThis[texels.array](size);
-    gl.bindFramebuffer(gl.FRAMEBUFFER, framebuffers[texels.framebuffer]);
+    gl.bindFramebuffer(gl.FRAMEBUFFER, framebuffers[texels.framebuffer][0].framebuffer);
     data.set(...transfer(texels, data, (...box) => gl.readPixels(...box)));
+    watchdog.finished();
     if (array === "Float16Array") return new Float16Array(new Uint16Array(data).buffer);
     return array === texels.array ? data : new globalThis[array](data);
   }
@@ -155,9 +245,10 @@ function prepare(gl, create) {
     upload(constant, bytes);
   }
   PLAN.atLoad.forEach(draw);
-  for (const spent of PLAN.onlyForLoad) gl.deleteTexture(textures[spent]);
+  for (const spent of PLAN.onlyForLoad) gl.deleteTexture(textures[spent].texture);
 
   return (inputs) => {
+    watchdog.resume();
     PLAN.inputs.forEach((input, at) => upload(input, inputs[at]));
     PLAN.eachRun.forEach(draw);
     for (const { indices, size, axis } of PLAN.checks) {

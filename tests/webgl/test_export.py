@@ -24,7 +24,7 @@ def embedded_sizes(plan):
 
 def test_the_module_is_the_runtime_and_a_plan():
     runtime = (ROOT / "glbackend/webgl/runtime.js").read_bytes()
-    assert len(runtime) < 10_000
+    assert len(runtime) < 25_000
     assert gl.export_webgl(gl.exp, X).encode().startswith(runtime + b"\nconst PLAN = {")
 
 
