@@ -22,7 +22,7 @@ class Definition(NamedTuple):
 
 def _op(name, dtypes=F, arity=1, **params):
     """The kernel that is one of our ops under another name."""
-    return Definition(REFERENCES[name], dtypes, arity, params)
+    return Definition(REFERENCES.get(name) or getattr(np, name), dtypes, arity, params)
 
 
 def _wide(function, dtypes=F, **params):

@@ -1,5 +1,7 @@
 """What mode "auto" and launch="auto" choose."""
 
+import runpy
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,7 @@ import glbackend as gl
 from glbackend.glsl.storage import Target
 from glbackend.gpu import context, launch_choice
 from glbackend.graph.plan import plan
+from glbackend.runtime import placement
 from glbackend.runtime.placement import estimate
 
 SOFTWARE = Target(4, 16384, software=True)
@@ -18,16 +21,17 @@ HARDWARE = Target(4, 16384)
     [
         (lambda x: gl.erf(x * 2), 32, False, False),
         (lambda x: x + 1, 2048, False, False),
-        (lambda x: x @ x, 1024, False, None),
+        (lambda x: x @ x, 1024, False, True),
         (lambda x: gl.erf(gl.gelu(x)), 2048, True, True),
-        (lambda x: gl.tanh(x) * gl.sin(x) + x * x, 2048, None, True),
+        (lambda x: gl.tanh(x) * gl.sin(x) + x * x, 2048, False, True),
     ],
 )
-def test_the_rule(work, side, on_software, on_hardware):
+def test_the_rule(work, side, on_software, on_hardware, monkeypatch):
+    monkeypatch.setattr("os.cpu_count", lambda: 2)
+    estimate = runpy.run_path(placement.__file__)["estimate"]  # its rates are fixed at import
     (step,) = plan([work(gl.Backend("cpu").asarray(np.ones((side, side), np.float32)))._node])
-    # None: the answer depends on the number of cores.
-    assert on_software in (None, estimate(step, SOFTWARE).prefers_shader)
-    assert on_hardware in (None, estimate(step, HARDWARE).prefers_shader)
+    assert estimate(step, SOFTWARE).prefers_shader == on_software
+    assert estimate(step, HARDWARE).prefers_shader == on_hardware
 
 
 def test_data_in_a_texture_tips_the_choice():
