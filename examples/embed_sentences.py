@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -23,14 +24,36 @@ SENTENCES = [
 BATCH = 8
 
 
-def load_tokenizer(path: Path) -> Tokenizer:
+Tokenize = Callable[[str], list[int]]
+
+
+def load_tokenizer(path: Path) -> Tokenize:
+    """A function from a text to all of its tokens, with no padding."""
     try:
         tokenizer = Tokenizer.from_file(str(path))
     except Exception as error:  # the library raises nothing more specific
         sys.exit(f"cannot read {path} as a tokenizer: {error}")
-    tokenizer.enable_truncation(minilm.MAX_TOKENS)
-    tokenizer.enable_padding()
-    return tokenizer
+    if hasattr(tokenizer, "compile"):  # tokenizers 1.0 and later
+        tokenizer.truncation = tokenizer.padding = None
+        tokenizer = tokenizer.compile()
+    else:
+        tokenizer.no_truncation()
+        tokenizer.no_padding()
+    return lambda text: tokenizer.encode(text).ids
+
+
+def padded_tokens(tokenize: Tokenize, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """The texts' tokens as the rows of a matrix, and a mask that is False over the padding."""
+    rows = [tokenize(text) for text in texts]
+    tokens = np.zeros((len(rows), min(max(map(len, rows)), minilm.MAX_TOKENS)), np.int32)
+    mask = np.zeros(tokens.shape, bool)
+    for number, row in enumerate(rows):
+        if len(row) > minilm.MAX_TOKENS:
+            cut = f"only the first {minilm.MAX_TOKENS} tokens count of: {texts[number][:40]}..."
+            tqdm.write(cut, sys.stderr)
+            del row[minilm.MAX_TOKENS - 1 : -1]  # the last token marks the end
+        tokens[number, : len(row)], mask[number, : len(row)] = row, True
+    return tokens, mask
 
 
 def read_lines(path: str) -> list[str]:
@@ -43,18 +66,12 @@ def read_lines(path: str) -> list[str]:
 
 
 def embed(
-    backend: gl.Backend, weights: minilm.Weights, tokenizer: Tokenizer, texts: list[str]
+    backend: gl.Backend, weights: minilm.Weights, tokenize: Tokenize, texts: list[str]
 ) -> gl.Tensor:
     """A unit vector for each text."""
     batches = []
     for start in tqdm(range(0, len(texts), BATCH), "embedding", leave=False, disable=None):
-        encodings = tokenizer.encode_batch(texts[start : start + BATCH])
-        for number, encoding in enumerate(encodings, start):
-            if encoding.overflowing:
-                cut = f"only the first {minilm.MAX_TOKENS} tokens count of: {texts[number][:40]}..."
-                tqdm.write(cut, sys.stderr)
-        tokens = backend.asarray([encoding.ids for encoding in encodings])
-        mask = backend.asarray([encoding.attention_mask for encoding in encodings], gl.bool)
+        tokens, mask = map(backend.asarray, padded_tokens(tokenize, texts[start : start + BATCH]))
         batches.append(minilm.embeddings(weights, tokens, mask))
         gl.realize(batches[-1])
     return gl.concat(batches)
@@ -82,11 +99,11 @@ def main() -> None:
         sys.exit("an argument is not valid text in this terminal's encoding")
 
     backend = open_backend()
-    tokenizer = load_tokenizer(model_file(minilm.REPOSITORY, "tokenizer.json", arguments.model))
+    tokenize = load_tokenizer(model_file(minilm.REPOSITORY, "tokenizer.json", arguments.model))
     path = model_file(minilm.REPOSITORY, "model.safetensors", arguments.model)
     weights = load_weights(path, backend)
     with expecting(minilm.REPOSITORY, path):
-        vectors = embed(backend, weights, tokenizer, texts)
+        vectors = embed(backend, weights, tokenize, texts)
     similarities = (vectors[1:] @ vectors[0]).numpy()
 
     sys.stdout.reconfigure(errors="backslashreplace")

@@ -121,6 +121,16 @@ def test_the_default_photograph_is_a_cat(gl_driver, published):
     assert lines[-1].endswith(" 0 CPU kernels")
 
 
+def test_sentences_are_padded_and_long_ones_cut(published, capsys):
+    example = needed("embed_sentences")
+    tokenize = example.load_tokenizer(published(minilm.REPOSITORY, "tokenizer.json"))
+    tokens, mask = example.padded_tokens(tokenize, ["Hello world", "word " * 300])
+    start, end, hello, world, word = 101, 102, 7592, 2088, 2773  # in BERT's vocabulary
+    assert tokens.tolist() == [[start, hello, world, end] + [0] * 252, [start, *[word] * 254, end]]
+    assert mask.tolist() == (tokens != 0).tolist()
+    assert capsys.readouterr().err.count("only the first 256 tokens") == 1
+
+
 def test_sentences_from_a_file_are_ranked_with_a_local_model(gl_driver, published, tmp_path):
     published(minilm.REPOSITORY, "tokenizer.json")
     folder = published(minilm.REPOSITORY).parent
