@@ -15,18 +15,28 @@ from glbackend.ops.record import NanRule, Op, Param, Snippet
 # Every input may need a texture unit, of which OpenGL 3.3 promises 16.
 MAX_ARITY = 8
 
-# GLSL reserves doubled underscores, which a leading or trailing one could come to form.
+# GLSL reserves doubled underscores, and we join names with underscores.
 _NAME = re.compile(r"[A-Za-z](_?[A-Za-z0-9])*")
 _TAKEN_IN_SNIPPETS = re.compile(r"y|x\d+|gl_.*|float|u?int|bool|[biu]?vec\d|mat\d|true|false|const")
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _LOOP = re.compile(r"\b(for|while)\b")
-# What would reach past the snippet, into the ops fused with it or the texture that they write.
+# Only these end a line of GLSL. Python's other line breaks are blanks, and do not end a comment.
+_LINE_END = re.compile(r"\r\n?|\n")
+_OTHER_BREAKS = re.compile("[\v\f\x1c-\x1e\x85\u2028\u2029]")
+# GLSL's functions whose result is not a function of their arguments alone.
+_IMPURE_CALL = re.compile(
+    r"\b(dFd[xy]|fwidth|interpolateAt|texture|texel|shadow[12]D|image[A-Z]|atomic|noise[1-4]|clock"
+    r"|barrier|(group)?[mM]emoryBarrier|subgroup|ballot|(any|all|read|readFirst)Invocation)\w*\s*\("
+)
+# Code that would affect the ops fused with the snippet, or depend on which elements are near.
 _REFUSED = {
     re.compile(r"#"): "a snippet cannot hold preprocessor directives",
     re.compile(r"\bdiscard\b"): "a snippet cannot discard: every element needs a value",
     re.compile(r"\bgl_\w"): "a snippet cannot read gl_ variables, which depend on the layout",
     re.compile(r"/\*"): "this comment is never closed",
-    re.compile(r"[^ -~\t]|\\"): "GLSL allows only printable ASCII, and no backslash, in code",
+    _IMPURE_CALL: "a snippet sees one element: it cannot take derivatives, read textures, or call "
+    "any other function that depends on more than its arguments",
+    re.compile(r"[^ -~\t\n]|\\"): "GLSL allows only printable ASCII, and no backslash, in code",
 }
 
 
@@ -94,32 +104,50 @@ def _check_params(params: Sequence[str]) -> None:
 
 
 def _checked_glsl(text: str, title: str) -> str:
-    """`text` with plain line ends, once it is known to stay inside the function that holds it."""
+    """`text` with plain line ends, checked not to affect the code around it."""
     if not isinstance(text, str):
         raise TypeError(f"the {title} must be a string of GLSL, not {type(text).__name__}")
-    lines = text.removeprefix("\ufeff").splitlines()
+    lines = _LINE_END.split(_OTHER_BREAKS.sub(" ", text.removeprefix("\ufeff")))
     text = "\n".join(lines)
-    if not "".join(code_lines(text)).strip():
+    code = "\n".join(code_lines(text)).rstrip()
+    if not code:
         raise ValueError(f"the {title} is empty; it must assign y")
-
-    def refusal(number: int, reason: str) -> ShaderError:
-        return ShaderError(f"{title}, line {number}: {reason}\n    {lines[number - 1].strip()}")
-
-    open_braces = []
-    for number, code in enumerate(code_lines(text), 1):
-        for pattern, reason in _REFUSED.items():
-            if pattern.search(code):
-                raise refusal(number, reason)
-        for brace in re.findall("[{}]", code):
-            if brace == "{":
-                open_braces.append(number)
-            elif open_braces:
-                open_braces.pop()
-            else:
-                raise refusal(number, "this } closes nothing")
-    if open_braces:
-        raise refusal(open_braces[-1], "this { is never closed")
+    if fault := _first_fault(code):
+        position, reason = fault
+        above = code.count("\n", 0, position)
+        raise ShaderError(f"{title}, line {above + 1}: {reason}\n    {lines[above].strip()}")
     return text
+
+
+def _first_fault(code: str) -> tuple[int, str] | None:
+    """Where `code`, which has no comments, has to be refused, and why."""
+    for pattern, reason in _REFUSED.items():
+        if found := pattern.search(code):
+            return found.start(), reason
+    open_braces = []
+    for brace in re.finditer("[{}]", code):
+        if brace[0] == "{":
+            open_braces.append(brace.start())
+        elif open_braces:
+            open_braces.pop()
+        else:
+            return brace.start(), "this } closes nothing"
+    if open_braces:
+        return open_braces[-1], "this { is never closed"
+    # The statement that returns y would become the body.
+    if header := re.search(r"\b(for|while|if|switch|else|do)\s*$", _without_last_parentheses(code)):
+        return header.start(), f"this {header[1]} is unfinished: it needs a body or a semicolon"
+    return None
+
+
+def _without_last_parentheses(code: str) -> str:
+    """`code` up to the parenthesis that its last character closes, if it closes one."""
+    depth = 0
+    for position in reversed(range(len(code) if code.endswith(")") else 0)):
+        depth += (code[position] == ")") - (code[position] == "(")
+        if depth == 0:
+            return code[:position]
+    return code
 
 
 def _missing_kernel(name: str) -> Callable[..., Array]:

@@ -110,6 +110,57 @@ def test_a_snippet_cannot_reach_outside_itself(register, line):
         register("leaky", "y = x0;", packed=f"y = x0;\n{line}")
 
 
+OTHER_BREAKS = [c for c in map(chr, range(0x3000)) if c not in "\r\n" and c.splitlines() != [c]]
+
+
+def test_only_glsls_line_ends_end_a_comment(gl_backend, register):
+    assert "\u2028" in OTHER_BREAKS
+    lines = [f"y +={mark}1.0; // old:{mark}y = 0.0;" for mark in OTHER_BREAKS]
+    snippet = "y = x0; // one\ry += 1.0; // two\r\n" + "\n".join(lines)
+    result = register("commented", snippet)(gl.asarray(VALUES))
+    assert_array_equal(result.numpy(), VALUES + 1 + len(OTHER_BREAKS))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        *(f"{name}{kind}(x0)" for name in ("dFdx", "dFdy", "fwidth") for kind in ("", "Fine")),
+        "dFdx /* of */\n(x0)",
+        "noise1(x0)",
+        "texelFetch(input0, ivec2(0), 0).x",
+        "float(anyInvocation(x0 > 0.0))",
+        "subgroupAdd(x0)",
+        "x0; barrier()",
+    ],
+)
+def test_a_snippet_cannot_see_other_elements(register, call):
+    with pytest.raises(gl.ShaderError, match="line 2: a snippet sees one element"):
+        register("nosy", f"y = x0;\ny = {call};")
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "for (int i = 0; i < int(abs(x0)); i++)",
+        "for (int i = 0;\ni < 0; i++) // later\n",
+        "while (x0 > 1.0)",
+        "if ((x0) > 1.0) /* ; */",
+        "if (x0 > 1.0) { y = 1.0; } else",
+        "if (x0 > 1.0) y = 1.0; else if (x0 < 0.0)",
+        "do",
+    ],
+)
+def test_a_last_statement_with_no_body_is_refused(register, ending):
+    with pytest.raises(gl.ShaderError, match=r"line 2: this \w+ is unfinished"):
+        register("unfinished", f"y = x0;\n{ending}")
+
+
+def test_harmless_lookalikes_are_accepted(gl_backend, register):
+    snippet = "float barrier = 2.0, texture = 1.0; for (y = x0; y < barrier; y = 2.0 + texture);"
+    result = register("lookalike", f"{snippet} // dFdx(x0), else")(gl.asarray([1.0, 5.0]))
+    assert result.tolist() == [3, 5]
+
+
 @pytest.mark.parametrize(
     ("changes", "error", "message"),
     [
