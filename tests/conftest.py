@@ -1,7 +1,6 @@
 """Backends for the tests. With no GL driver the shader tests skip; under CI they fail."""
 
 import os
-import re
 from collections import Counter
 from pathlib import Path
 
@@ -65,8 +64,10 @@ def any_backend(request, shared_backends):
 def sloppy_backend(shared_backends, monkeypatch):
     """A shader backend whose division and roots are those of sloppy.glsl. Use no other with it."""
     text = (Path(__file__).parent / "support" / "sloppy.glsl").read_text(encoding="utf-8")
-    for function in re.finditer(r"^T (\w+)\(.*?^}", text, re.MULTILINE | re.DOTALL):
-        monkeypatch.setitem(library.definitions(4), function[1], function[0])
+    read = library.read
+    monkeypatch.setattr(
+        library, "read", lambda path: text if path == "lib/rough.glsl" else read(path)
+    )
     return shared_backends("sloppy")
 
 

@@ -8,17 +8,12 @@ import numpy as np
 from glbackend.core.dtypes import INT32, DType
 from glbackend.core.errors import OutOfMemoryError
 from glbackend.core.layout import Layout
-from glbackend.glsl import library
-from glbackend.glsl.expression import (
-    Entry,
-    expression_function,
-    expression_inputs,
-    expression_snippets,
-)
-from glbackend.glsl.passes import Body, Reads, Uniforms, ints
-from glbackend.glsl.snippets import snippet, snippet_name, value_type
+from glbackend.glsl.builder import ShaderBuilder, value_type
+from glbackend.glsl.expression import Entry, add_expression
+from glbackend.glsl.passes import Uniforms, ints
+from glbackend.glsl.snippets import add_op
 from glbackend.glsl.sources import Source, divisor
-from glbackend.glsl.storage import MAX_ELEMENTS, Slot, Target
+from glbackend.glsl.storage import MAX_ELEMENTS, Slot, Style, Target
 from glbackend.kernels.expression import INDEX, OWN_INDEX, SCALAR, Expression, Instruction, Operand
 from glbackend.kernels.reduce import Fold, Locate, Span
 from glbackend.ops.arithmetic import ADD, MULTIPLY
@@ -78,45 +73,54 @@ class Accumulator(NamedTuple):
     def outputs(self) -> tuple[DType, ...]:
         return (self.dtype, INT32) if self.kind in ("position", "product") else (self.dtype,)
 
-    def reads(self, target: Target, *operands: Totals) -> Reads:
+    def style(self, target: Target, *operands: Totals) -> Style:
         inputs = sum(len(source.slots) for totals in operands for source in totals)
-        return Reads.fastest(target, inputs, len(self.outputs))
+        return target.style(inputs, len(self.outputs))
 
     def body(
         self,
         operands: Mapping[str, tuple[Expression, Expression]],
-        lanes: int,
         entry: Entry,
-        reads: Reads,
-        skeleton: str,
-    ) -> Body:
-        """`skeleton`, after all that it calls."""
-        functions = {
-            f"{name}{suffix}": expression
-            for name, pair in operands.items()
-            for suffix, expression in zip(("", "_extra"), pair, strict=True)
-        }
-        snippets = [text for x in functions.values() for text in expression_snippets(x, lanes)]
-        value = value_type(self.dtype, lanes)
-        words = {
-            "V": value,
-            "EXTRA": "T" if self.kind == "sum" else "I",
-            "WIDENED": "ranked" if self.kind == "position" else value,
-            "PLACE": "texel_of" if entry == Entry.TEXEL else "I",
-            "IDENTITY": _IDENTITY.get(self.dtype.kind, f"{value}(u_identity)"),
-        }
+        style: Style,
+        threads: int = 0,
+    ) -> ShaderBuilder:
+        """A shader with all that a fold's skeleton calls."""
+        shader = ShaderBuilder(style, self.outputs, threads)
+        for name, (values, extras) in operands.items():
+            add_expression(shader, name, values, entry)
+            add_expression(shader, f"{name}_extra", extras, entry)
+        value = value_type(self.dtype)
+        shader.constants(
+            V=value,
+            EXTRA="T" if self.kind == "sum" else "I",
+            WIDENED="ranked" if self.kind == "position" else value,
+            PLACE="texel_of" if entry == Entry.TEXEL else "I",
+        )
         if self.op is not None:
-            snippets.append(snippet(self.op, (self.dtype,) * 2, self.dtype, lanes))
-            words["COMBINE"] = snippet_name(self.op, (self.dtype,) * 2, self.dtype)
-        shared = [library.read(f"kernels/{name}.glsl") for name in ("fold", f"fold_{self.kind}")]
-        text = [expression_function(name, x, lanes, entry) for name, x in functions.items()]
-        text.append(library.substitute("\n".join([*shared, skeleton]), words))
-        inputs = tuple(
-            sampler for item in functions.items() for sampler in expression_inputs(*item)
-        )
-        return Body(
-            "\n".join(text), self.outputs, lanes, tuple(snippets), reads=reads, inputs=inputs
-        )
+            shader.constants(
+                COMBINE=add_op(shader, self.op, (self.dtype,) * 2, self.dtype),
+                IDENTITY=_IDENTITY.get(self.dtype.kind, f"{value}(u_identity)"),
+            )
+        shader.include("kernels/fold.glsl")
+        shader.include(f"kernels/fold_{self.kind}.glsl")
+        return shader
+
+    def uniforms(self, operation: Fold, span: Span, chunk: int, size: int, final: bool) -> Uniforms:
+        """What `fold.glsl` and this kind's file declare, for a pass with `size` results."""
+        uniforms: Uniforms = {
+            "u_length": divisor_uniform(span.length),
+            "u_inner": divisor_uniform(span.inner),
+            "u_parts": divisor_uniform(-(-span.length // chunk)),
+            "u_chunk": ints(chunk),
+            "u_last": ints(size - 1),
+        }
+        if self.kind == "plain":
+            uniforms["u_identity"] = ints(_identity_bits(operation.op, self.dtype))
+        elif self.kind == "position":
+            uniforms["u_flip"] = ints(-(operation.op is MINIMUM))
+        elif self.kind == "product":
+            uniforms["u_final"] = ints(final)
+        return uniforms
 
 
 def first_totals(operation: Fold, source: Source, span: Span) -> Totals:
@@ -129,18 +133,6 @@ def first_totals(operation: Fold, source: Source, span: Span) -> Totals:
         return Totals(source)
     positions = Source(Operand(_INDEX, (span.length,), (), (), ()), ())
     return Totals(source, positions.viewed(Layout(tuple(span), (0, 1, 0))))
-
-
-def span_uniforms(operation: Fold, dtype: DType, span: Span, chunk: int) -> Uniforms:
-    """What `fold.glsl` and the accumulators read, but for `u_last` and `u_final`."""
-    return {
-        "u_length": divisor_uniform(span.length),
-        "u_inner": divisor_uniform(span.inner),
-        "u_parts": divisor_uniform(-(-span.length // chunk)),
-        "u_chunk": ints(chunk),
-        "u_identity": ints(_identity_bits(operation.op, dtype)),
-        "u_flip": ints(-(operation.op is MINIMUM)),
-    }
 
 
 def divisor_uniform(size: int) -> bytes:

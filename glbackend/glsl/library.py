@@ -1,35 +1,39 @@
-"""Reads `shaders/`, and links into a shader only the definitions that it uses."""
+"""Reads the files under `shaders/`, and splits them into their top-level definitions."""
 
+import operator
 import re
 from collections.abc import Iterator, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
+from typing import NamedTuple, TypeAlias
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 # Installed, the shaders are inside the package; in a checkout they are beside it.
 _ROOT = _PACKAGE / "shaders" if (_PACKAGE / "shaders").is_dir() else _PACKAGE.parent / "shaders"
 
-LANE_TYPES = {
-    1: {"T": "float", "I": "int", "U": "uint", "B": "bool", "LANES": "1"},
-    4: {"T": "vec4", "I": "ivec4", "U": "uvec4", "B": "bvec4", "LANES": "4"},
-}
-
-_TEXTURE_KINDS = {
-    "float": {"V": "T", "SAMPLER": "sampler2D"},
-    "int": {"V": "I", "SAMPLER": "isampler2D"},
-    "uint": {"V": "U", "SAMPLER": "usampler2D"},
-}
+Constants: TypeAlias = Mapping[str, int | str]
 
 _WORD = re.compile(r"\b[A-Za-z_]\w*")
 _COMMENT = re.compile(r"[ \t]*//.*")
-# A definition starts in column 0. One that spans lines ends at a "}" or ");" in column 0.
-_DEFINITION = re.compile(
-    r"^\#define[ ](?P<macro>\w+).*"
-    r"|^(?:const|uniform)[ ]\w+[ ](?P<value>\w+)[^;]*;"
-    r"|^struct[ ](?P<struct>\w+)[^}]*\};"
-    r"|^\w+[ ](?P<function>\w+)\((?:.*\}$|(?s:.*?)^\})",
-    re.MULTILINE | re.VERBOSE,
-)
+_NAME_END = re.compile(r"[({\[=;]")
+_COMPARISONS = {"==": operator.eq, "!=": operator.ne, "<": operator.lt, ">": operator.gt}
+
+
+class Definition(NamedTuple):
+    """A function, variable, struct or macro. Overloads are separate definitions of one name."""
+
+    name: str
+    text: str
+    words: frozenset[str]  # all that it mentions
+
+    @staticmethod
+    def of(name: str, text: str) -> "Definition":
+        return Definition(name, text, frozenset(_WORD.findall(_COMMENT.sub("", text))))
+
+
+class File(NamedTuple):
+    includes: tuple[str, ...]
+    definitions: tuple[Definition, ...]
 
 
 @cache
@@ -38,38 +42,78 @@ def read(path: str) -> str:
     return (_ROOT / path).read_text(encoding="utf-8")
 
 
-def substitute(text: str, words: Mapping[str, str]) -> str:
-    """`text` with each whole word that is a key of `words` replaced."""
-    return _WORD.sub(lambda match: words.get(match[0], match[0]), text)
+def load(path: str, constants: Constants) -> File:
+    """A file without its comments, and with its `#if` lines decided by `constants`."""
+    text = read(path)
+    return _parse("\n".join(_chosen_lines(text, constants)) if "#if" in text else text)
 
 
 @cache
-def definitions(lanes: int) -> dict[str, str]:
-    """Each name defined in `lib/` and `ops/`, with its text, overloads together."""
-    other_width = "scalar.glsl" if lanes == 4 else "packed.glsl"
-    found: dict[str, str] = {}
-    for path in sorted([*_ROOT.glob("lib/*.glsl"), *_ROOT.glob("ops/*.glsl")]):
-        if path.name != other_width:
-            for match in _DEFINITION.finditer(_COMMENT.sub("", path.read_text(encoding="utf-8"))):
-                name = match[match.lastgroup or 0]
-                found[name] = f"{found[name]}\n{match[0]}" if name in found else match[0]
-    for name in [name for name in found if name.endswith("_KIND")]:
-        generic = found.pop(name)
-        for kind, words in _TEXTURE_KINDS.items():
-            found[name.replace("KIND", kind)] = substitute(generic.replace("KIND", kind), words)
-    return found
+def op_files() -> dict[str, str]:
+    """The file that defines each name under `shaders/ops/`."""
+    return {item.name: path for path in _paths("ops") for item in _parse(read(path)).definitions}
 
 
-def link(text: str, lanes: int) -> str:
-    """The definitions that `text` needs, each after those that it needs itself."""
-    available = definitions(lanes)
-    seen: set[str] = set()
+@cache
+def names() -> frozenset[str]:
+    """Every name that `shaders/lib/` and `shaders/ops/` define."""
+    files = [_parse(read(path)) for path in _paths("lib")]
+    return frozenset(op_files()) | {item.name for file in files for item in file.definitions}
 
-    def needed_by(user: str) -> Iterator[str]:
-        for name in _WORD.findall(user):
-            if name in available and name not in seen:
-                seen.add(name)
-                yield from needed_by(available[name])
-                yield available[name]
 
-    return substitute("\n".join(needed_by(_COMMENT.sub("", text))), LANE_TYPES[lanes])
+def _paths(folder: str) -> list[str]:
+    return sorted(f"{folder}/{path.name}" for path in (_ROOT / folder).glob("*.glsl"))
+
+
+def _chosen_lines(text: str, constants: Constants) -> Iterator[str]:
+    """Decided here and not by the driver, so that what only a dead branch uses is left out."""
+    branches: list[list[bool]] = []  # for each open #if, whether each branch so far was chosen
+    for line in _COMMENT.sub("", text).split("\n"):
+        directive, _, condition = line.partition(" ")
+        if directive == "#if":
+            branches.append([])
+        if directive in ("#if", "#elif", "#else"):
+            is_open = all(outer[-1] for outer in branches[:-1]) and not any(branches[-1])
+            branches[-1].append(is_open and (not condition or _holds(condition, constants)))
+        elif directive == "#endif":
+            branches.pop()
+        elif all(branch[-1] for branch in branches):
+            yield line
+
+
+def _holds(condition: str, constants: Constants) -> bool:
+    """The value of `NAME`, `!NAME`, or `NAME` compared with an integer."""
+    name, *comparison = condition.split()
+    if name.lstrip("!") not in constants:
+        raise KeyError(f"`#if {condition}` tests a constant that the shader does not declare")
+    value = int(constants[name.lstrip("!")])
+    if comparison:
+        return bool(_COMPARISONS[comparison[0]](value, int(comparison[1])))
+    return bool(value) != name.startswith("!")
+
+
+@lru_cache(maxsize=512)
+def _parse(text: str) -> File:
+    includes, definitions = [], []
+    for item in _top_level_items(_COMMENT.sub("", text)):
+        if item.startswith("#include"):
+            includes.append(item.split('"')[1])
+        elif item.startswith("#define"):
+            definitions.append(Definition.of(_WORD.findall(item)[1], item))
+        elif not item.startswith("#"):
+            declared = _WORD.findall(_NAME_END.split(item, maxsplit=1)[0])[-1]
+            definitions.append(Definition.of(declared, item))
+    return File(tuple(includes), tuple(definitions))
+
+
+def _top_level_items(text: str) -> Iterator[str]:
+    """A directive ends with its line, and anything else at a `;` or `}` outside all braces."""
+    lines: list[str] = []
+    depth = 0
+    for line in filter(str.strip, text.split("\n")):
+        lines.append(line)
+        depth += line.count("{") - line.count("}")
+        is_directive = lines[0].startswith("#")
+        if not line.endswith("\\") if is_directive else depth == 0 and line.endswith((";", "}")):
+            yield "\n".join(lines)
+            lines, depth = [], 0

@@ -1,19 +1,16 @@
 """Turns a kernel into the passes that compute it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import singledispatch
 from typing import NamedTuple
 
-from glbackend.glsl import library
-from glbackend.glsl.expression import (
-    Entry,
-    expression_function,
-    expression_inputs,
-    expression_snippets,
-)
-from glbackend.glsl.passes import Body, Pass, Program, Reads
+from glbackend.core.driver_profile import Reads
+from glbackend.glsl.builder import ShaderBuilder
+from glbackend.glsl.expression import Entry, add_expression
+from glbackend.glsl.passes import Pass, Program, Uniforms
 from glbackend.glsl.sources import Source
-from glbackend.glsl.storage import Slot, Target
+from glbackend.glsl.storage import Slot, Style, Target
 from glbackend.kernels.expression import Expression
 from glbackend.kernels.kernel import Elementwise, Kernel, Operation
 
@@ -29,15 +26,13 @@ class Lowered(NamedTuple):
 @dataclass(frozen=True)
 class ElementwiseProgram(Program):
     expression: Expression
-    lanes: int
-    reads: Reads = Reads.FETCH
+    style: Style
 
-    def body(self) -> Body:
-        operand = expression_function("x", self.expression, self.lanes, Entry.TEXEL)
-        text = f"{operand}\n{library.read('kernels/elementwise.glsl')}"
-        snippets = expression_snippets(self.expression, self.lanes)
-        inputs = expression_inputs("x", self.expression)
-        return Body(text, (self.expression.dtype,), self.lanes, snippets, 0, self.reads, inputs)
+    def body(self) -> ShaderBuilder:
+        shader = ShaderBuilder(self.style, [self.expression.dtype])
+        add_expression(shader, "x", self.expression, Entry.TEXEL)
+        shader.include("kernels/elementwise.glsl")
+        return shader
 
 
 class Schedule:
@@ -51,24 +46,37 @@ class Schedule:
         # A lowering that applies this in its last pass sets it to None. If not, it gets a pass.
         self.epilogue: Source | None = None
 
+    def add(
+        self,
+        program: Program,
+        inputs: dict[str, Slot],
+        outputs: Sequence[Slot],
+        uniforms: Uniforms,
+        work: int,
+        groups: int = 0,
+    ) -> None:
+        """Add a pass, which must bind exactly what `program` declares."""
+        profile = self.target.profile
+        self.passes.append(Pass.bound(profile, program, inputs, outputs, uniforms, work, groups))
+
     def store(self, source: Source) -> Slot:
         """Add the pass that writes `source` to a texture, in flat order."""
-        operand, lanes = source.operand, self.target.lanes
-        output = self.target.slot(operand.dtype, operand.size)
+        operand, target = source.operand, self.target
+        output = target.slot(operand.dtype, operand.size)
         # Sampling gains nothing here, nor do images for one plain read.
-        several_reads = len(source.slots) > 1 or operand.layouts
-        images = several_reads and Reads.fastest(self.target, len(source.slots)) == Reads.IMAGES
-        program = ElementwiseProgram(
-            operand.expression, lanes, Reads.IMAGES if images else Reads.FETCH
-        )
-        launch = Pass(program, {}, (output,), {}, source.work * lanes)
-        source.bind("x", launch.inputs, launch.uniforms)
-        self.passes.append(launch)
+        style = target.style(len(source.slots))
+        if style.reads != Reads.IMAGES or not (len(source.slots) > 1 or operand.layouts):
+            style = target.plain_style
+        inputs: dict[str, Slot] = {}
+        uniforms: Uniforms = {}
+        source.bind("x", inputs, uniforms)
+        program = ElementwiseProgram(operand.expression, style)
+        self.add(program, inputs, [output], uniforms, source.work * target.lanes)
         return output
 
 
 def lower(kernel: Kernel, target: Target) -> Lowered:
-    """The passes that compute `kernel` on `target`. This builds no shader text."""
+    """The passes that compute `kernel` on `target`."""
     inputs: list[Slot] = []
     sources = []
     for operand in kernel.all_operands:

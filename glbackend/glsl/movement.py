@@ -8,16 +8,14 @@ from typing import NamedTuple
 
 from glbackend.core.dtypes import INT32, DType
 from glbackend.core.layout import Layout, Shape
-from glbackend.glsl import library
-from glbackend.glsl.expression import Entry, expression_function, expression_snippets
+from glbackend.glsl.builder import ShaderBuilder, value_type
+from glbackend.glsl.expression import Entry, add_expression
 from glbackend.glsl.lowering import Schedule, lower_operation
-from glbackend.glsl.passes import Body, Pass, Program, Uniforms, ints
-from glbackend.glsl.snippets import value_type
+from glbackend.glsl.passes import Program, Uniforms, ints
 from glbackend.glsl.sources import Source, divisor
-from glbackend.glsl.storage import Slot
+from glbackend.glsl.storage import Slot, Style
 from glbackend.kernels.expression import (
     INDEX,
-    MAX_LOOPS,
     OWN_INDEX,
     Expression,
     Instruction,
@@ -32,7 +30,6 @@ _PARTS_A_PASS = 4
 _MAX_TEXTURES = 4
 _MAX_AXES = 32
 _MAX_WORK = 400
-_MAX_LOOPS = MAX_LOOPS // _PARTS_A_PASS
 _OWN_WORK = 100
 
 _OWN_INDICES = Expression((), (), (Instruction(INDEX, INT32, (OWN_INDEX,)),))
@@ -46,34 +43,31 @@ class _Function(NamedTuple):
     entry: Entry
     aligned: bool = False  # it is given lanes' indices, but they are always those of one texel
 
-    def text(self, lanes: int, max_loops: int) -> str:
-        if not self.aligned:
-            return expression_function(self.name, self.expression, lanes, self.entry, max_loops)
-        function = expression_function(self.name, self.expression, lanes, Entry.TEXEL, max_loops)
-        signature = f"{value_type(self.expression.dtype, lanes)} {self.name}(ivec4 index)"
-        return f"{function}\n{signature} {{ return {self.name}(index.x >> 2); }}"
+    def add_to(self, shader: ShaderBuilder, sharers: int) -> None:
+        entry = Entry.TEXEL if self.aligned else self.entry
+        add_expression(shader, self.name, self.expression, entry, sharers)
+        if self.aligned:
+            signature = f"{value_type(self.expression.dtype)} {self.name}(ivec4 index)"
+            shader.define(self.name, f"{signature} {{ return {self.name}(index.x >> 2); }}")
 
 
 @dataclass(frozen=True)
 class MovementProgram(Program):
     skeleton: str
-    words: tuple[tuple[str, str], ...]  # to fill into the skeleton
     functions: tuple[_Function, ...]
     dtype: DType
-    lanes: int
+    style: Style
+    rank: int  # rows of the table `u_axes`, if the skeleton has one
 
-    def body(self) -> Body:
-        words = {"V": value_type(self.dtype, self.lanes), **dict(self.words)}
-        skeleton = library.substitute(library.read(f"kernels/{self.skeleton}.glsl"), words)
-        share = MAX_LOOPS // len(self.functions)
-        functions = [function.text(self.lanes, share) for function in self.functions]
-        text = "\n".join([*functions, skeleton])
-        snippets = tuple(
-            snippet
-            for function in self.functions
-            for snippet in expression_snippets(function.expression, self.lanes)
-        )
-        return Body(text, (self.dtype,), self.lanes, snippets)
+    def body(self) -> ShaderBuilder:
+        shader = ShaderBuilder(self.style, [self.dtype])
+        shader.constants(V=value_type(self.dtype), OPERANDS=len(self.functions), RANK=self.rank)
+        if self.rank:
+            shader.table("u_axes", self.rank)
+        for function in self.functions:
+            function.add_to(shader, len(self.functions))
+        shader.include(f"kernels/{self.skeleton}.glsl")
+        return shader
 
 
 class _Move:
@@ -96,13 +90,12 @@ class _Move:
         aligned = packed and bool(source.slots) and all(edge % 4 == 0 for edge in edges)
         self._add(_Function(name, source.operand.expression, Entry.LANES, aligned), source)
 
-    def finish(self, skeleton: str, dtype: DType, size: int, **words: str) -> Slot:
+    def finish(self, skeleton: str, dtype: DType, size: int, rank: int = 0) -> Slot:
         target = self._schedule.target
-        functions, lanes = tuple(self._functions), target.lanes
-        program = MovementProgram(skeleton, tuple(words.items()), functions, dtype, lanes)
+        program = MovementProgram(skeleton, tuple(self._functions), dtype, target.plain_style, rank)
         output = target.slot(dtype, size)
-        launch = Pass(program, self._inputs, (output,), self._uniforms, self._work * lanes)
-        self._schedule.passes.append(launch)
+        work = self._work * target.lanes
+        self._schedule.add(program, self._inputs, [output], self._uniforms, work)
         return output
 
     def _add(self, function: _Function, source: Source) -> None:
@@ -138,8 +131,7 @@ def _joined(schedule: Schedule, parts: Sequence[Source], rows: int) -> Source:
     move = _Move(schedule, uniforms)
     for at, part in enumerate(parts):
         move.read_by_index(f"x{at}", part, lengths)
-    each_part = " ".join(f"PART(x{at}, {at})" for at in range(len(parts)))
-    output = move.finish("concat", parts[0].operand.dtype, rows * total, EACH_PART=each_part)
+    output = move.finish("concat", parts[0].operand.dtype, rows * total)
     return Source.of(output, (rows, total))
 
 
@@ -189,7 +181,7 @@ def _assign(operation: Assign, kernel: Kernel, schedule: Schedule, base: Source,
     move = _Move(schedule, {"u_run": ints(offset, run), "u_axes": ints(*rows)})
     move.read_in_order("base", _light(schedule, base))
     move.read_by_index("x", _light(schedule, x), [offset, run, *(stride for _, stride in axes)])
-    return move.finish("assign", kernel.dtype, kernel.size, RANK=str(len(axes)))
+    return move.finish("assign", kernel.dtype, kernel.size, rank=len(axes))
 
 
 def _around(shape: Shape, axis: int) -> tuple[int, int, int]:
@@ -200,7 +192,9 @@ def _light(schedule: Schedule, source: Source) -> Source:
     expression = source.operand.expression
     axes = sum(stage.rank + 1 for stage in expression.stages)
     fits = len(source.slots) <= _MAX_TEXTURES and axes <= _MAX_AXES and source.work <= _MAX_WORK
-    return source if fits and expression.loops <= _MAX_LOOPS else stored(schedule, source)
+    if (max_loops := schedule.target.profile.max_loops) is not None:
+        fits = fits and expression.loops <= max_loops // _PARTS_A_PASS
+    return source if fits else stored(schedule, source)
 
 
 def stored(schedule: Schedule, source: Source) -> Source:

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glbackend.core.dtypes import FLOAT32, DType
-from glbackend.glsl import library
+from glbackend.core.dtypes import FLOAT16, FLOAT32, DType
+from glbackend.glsl.builder import ShaderBuilder
 from glbackend.glsl.lowering import Schedule, lower_operation
-from glbackend.glsl.passes import Body, Pass, Program, Uniforms, ints
-from glbackend.glsl.snippets import narrowed
+from glbackend.glsl.passes import Program, Uniforms, ints
 from glbackend.glsl.sources import Source
-from glbackend.glsl.storage import MAX_ELEMENTS, Slot
+from glbackend.glsl.storage import MAX_ELEMENTS, Slot, Style
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.ramp import Ramp
 
@@ -22,12 +21,13 @@ _MAX_EXPONENT = 252  # of two normal float32s together; past it the result is 0 
 @dataclass(frozen=True)
 class RampProgram(Program):
     dtype: DType
-    lanes: int
+    style: Style
 
-    def body(self) -> Body:
-        words = {"ROUNDED": narrowed("value", self.dtype)}
-        text = library.substitute(library.read("kernels/ramp.glsl"), words)
-        return Body(text, (self.dtype,), self.lanes)
+    def body(self) -> ShaderBuilder:
+        shader = ShaderBuilder(self.style, [self.dtype])
+        shader.constants(HALF=self.dtype == FLOAT16)
+        shader.include("kernels/ramp.glsl")
+        return shader
 
 
 @lower_operation.register
@@ -49,8 +49,8 @@ def _ramp(operation: Ramp, kernel: Kernel, schedule: Schedule, index: Source) ->
         "u_exact": exact.astype(FLOAT32).tobytes(),
     }
     output = target.slot(kernel.dtype, kernel.size)
-    program = RampProgram(kernel.dtype, target.lanes)
-    schedule.passes.append(Pass(program, {}, (output,), uniforms, _WORK * target.lanes))
+    program = RampProgram(kernel.dtype, target.plain_style)
+    schedule.add(program, {}, [output], uniforms, _WORK * target.lanes)
     return output
 
 

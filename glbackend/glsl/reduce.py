@@ -1,26 +1,21 @@
 """Reductions as trees: each pass totals parts of each line, until one part is left."""
 
-import os
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from glbackend.glsl import library
+from glbackend.glsl.builder import ShaderBuilder
 from glbackend.glsl.expression import Entry
-from glbackend.glsl.folds import Accumulator, Totals, first_totals, span_uniforms
+from glbackend.glsl.folds import Accumulator, Totals, first_totals
 from glbackend.glsl.lowering import Schedule, lower_operation
-from glbackend.glsl.passes import Body, Pass, Program, Reads, ints
+from glbackend.glsl.passes import Program, ints
 from glbackend.glsl.sources import Source
-from glbackend.glsl.storage import Slot, Target
+from glbackend.glsl.storage import Slot, Style, Target
 from glbackend.kernels.expression import Expression
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.reduce import Fold, Locate, Reduce, Span, folded, neighbouring_runs
 
-# llvmpipe ends a shader's loops after 65,535 iterations. An operand's own are fewer than its work.
-_LOOP_BUDGET = 60_000
 _MAX_STEPS = 512  # of the operand, by one invocation
 _MIN_STEPS = 32
-_BUSY_ON_HARDWARE = 1 << 14  # invocations, to keep every core at work
-_BUSY_ON_SOFTWARE = 64 * 64 * (os.cpu_count() or 1)  # llvmpipe gives each core a tile at a time
 _THREADS = 128  # of a workgroup
 _NEIGHBOURS = 16  # threads that read one row together, when columns are totalled
 
@@ -29,19 +24,17 @@ _NEIGHBOURS = 16  # threads that read one row together, when columns are totalle
 class ReduceProgram(Program):
     accumulator: Accumulator
     operand: tuple[Expression, Expression]
-    lanes: int
     walk: str  # rows or columns
     entry: Entry
-    reads: Reads
+    style: Style
     shared: bool
 
-    def body(self) -> Body:
-        walk = library.read(f"kernels/reduce_{self.walk}.glsl")
-        kernel = library.read(f"kernels/reduce{'_shared' if self.shared else ''}.glsl")
-        skeleton = library.substitute(f"{walk}\n{kernel}", {"THREADS": str(_THREADS)})
-        operands = {"x": self.operand}
-        body = self.accumulator.body(operands, self.lanes, self.entry, self.reads, skeleton)
-        return body._replace(threads=_THREADS if self.shared else 0)
+    def body(self) -> ShaderBuilder:
+        threads = _THREADS if self.shared else 0
+        shader = self.accumulator.body({"x": self.operand}, self.entry, self.style, threads)
+        shader.include(f"kernels/reduce_{self.walk}.glsl")
+        shader.include("kernels/reduce_shared.glsl" if self.shared else "kernels/reduce.glsl")
+        return shader
 
 
 class Cut(NamedTuple):
@@ -96,22 +89,19 @@ def total_parts(
     size = span.outer * -(-span.length // chunk) * span.inner
     walk = "rows" if _along_rows(span, target) else "columns"
     entry = Entry.TEXEL if walk == "rows" or span.inner % target.lanes == 0 else Entry.LANES
-    reads = accumulator.reads(target, totals)
-    program = ReduceProgram(
-        accumulator, totals.expressions, target.lanes, walk, entry, reads, target.compute
-    )
+    style = accumulator.style(target, totals)
+    program = ReduceProgram(accumulator, totals.expressions, walk, entry, style, target.compute)
     outputs = tuple(target.slot(dtype, size) for dtype in accumulator.outputs)
-    uniforms = span_uniforms(operation, accumulator.dtype, span, chunk)
-    uniforms |= {"u_last": ints(size - 1), "u_final": ints(final)}
+    uniforms = accumulator.uniforms(operation, span, chunk, size, final)
     work, groups = (chunk + 8 * sharers) * totals.work * target.lanes, 0
     if target.compute:  # even with one thread a part, so that a longer line compiles nothing
         texels = _THREADS // sharers  # a workgroup
         work, groups = work * texels, -(-size // (texels * target.lanes))
         spacing = 1 if span.inner == 1 else texels
         uniforms |= {"u_sharers": ints(sharers), "u_spacing": ints(spacing)}
-    launch = Pass(program, {}, outputs, uniforms, work, groups)
-    totals.bind("x", launch.inputs, uniforms)
-    schedule.passes.append(launch)
+    inputs: dict[str, Slot] = {}
+    totals.bind("x", inputs, uniforms)
+    schedule.add(program, inputs, outputs, uniforms, work, groups)
     return outputs
 
 
@@ -121,15 +111,18 @@ def _along_rows(span: Span, target: Target) -> bool:
 
 def _cut(span: Span, totals: Totals, target: Target) -> Cut:
     steps = _MAX_STEPS  # about how many texels an invocation reads
-    if span.size > _MAX_STEPS * _MAX_STEPS or not target.software:
-        busy = _BUSY_ON_SOFTWARE if target.software else _BUSY_ON_HARDWARE
+    profile = target.profile
+    if span.size > profile.serial_elements:
+        busy = profile.busy_invocations
         steps = max(_MIN_STEPS, min(span.size // target.lanes // busy, steps))
     sharers = 1
     if target.compute:
         steps = _MIN_STEPS
         most = _THREADS if span.inner < _NEIGHBOURS else _THREADS // _NEIGHBOURS
         sharers = min(1 << ((span.length - 1) // steps).bit_length(), most)
-    longest = sharers * max(4, min(steps, _LOOP_BUDGET // totals.work - 8))
+    if profile.loop_cap is not None:  # an operand's own loops run fewer times than its work
+        steps = min(steps, profile.loop_cap * 11 // 12 // totals.work - 8)
+    longest = sharers * max(4, steps)
     if span.length <= longest:
         return Cut(span.length, sharers)
     parts = -(-span.length // longest)

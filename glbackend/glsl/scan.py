@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from glbackend.glsl import library
+from glbackend.glsl.builder import ShaderBuilder
 from glbackend.glsl.expression import Entry
-from glbackend.glsl.folds import Accumulator, Totals, divisor_uniform, span_uniforms
+from glbackend.glsl.folds import Accumulator, Totals, divisor_uniform
 from glbackend.glsl.lowering import Schedule, lower_operation
-from glbackend.glsl.passes import Body, Pass, Program, Reads, ints
+from glbackend.glsl.passes import Program
 from glbackend.glsl.reduce import Cut, total_parts
 from glbackend.glsl.sources import Source
-from glbackend.glsl.storage import Slot
+from glbackend.glsl.storage import Slot, Style
 from glbackend.kernels.expression import Expression, stored_operand
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.reduce import Scan, Span
@@ -25,14 +25,14 @@ class ScanProgram(Program):
     accumulator: Accumulator
     operand: tuple[Expression, Expression]
     carry: tuple[Expression, Expression]
-    lanes: int
     entry: Entry
-    reads: Reads
+    style: Style
 
-    def body(self) -> Body:
+    def body(self) -> ShaderBuilder:
         operands = {"x": self.operand, "carry": self.carry}
-        skeleton = library.read("kernels/scan.glsl")
-        return self.accumulator.body(operands, self.lanes, self.entry, self.reads, skeleton)
+        shader = self.accumulator.body(operands, self.entry, self.style)
+        shader.include("kernels/scan.glsl")
+        return shader
 
 
 @lower_operation.register
@@ -62,19 +62,13 @@ def _running(
         slots = _running(schedule, operation, accumulator, Totals.stored(slots, parts.size), parts)
         carry = Totals.stored(slots, parts.size)
     entry = Entry.LANES if span.inner % target.lanes else Entry.TEXEL
-    reads = accumulator.reads(target, totals, carry)
-    program = ScanProgram(
-        accumulator, totals.expressions, carry.expressions, target.lanes, entry, reads
-    )
+    style = accumulator.style(target, totals, carry)
+    program = ScanProgram(accumulator, totals.expressions, carry.expressions, entry, style)
     outputs = tuple(target.slot(dtype, span.size) for dtype in accumulator.outputs)
-    uniforms = span_uniforms(operation, accumulator.dtype, span, chunk)
-    uniforms |= {
-        "u_last": ints(span.size - 1),
-        "u_final": ints(final),
-        "u_by_chunk": divisor_uniform(chunk),
-    }
-    launch = Pass(program, {}, outputs, uniforms, (chunk + 1) * totals.work * target.lanes)
-    totals.bind("x", launch.inputs, uniforms)
-    carry.bind("carry", launch.inputs, uniforms)
-    schedule.passes.append(launch)
+    uniforms = accumulator.uniforms(operation, span, chunk, span.size, final)
+    uniforms["u_by_chunk"] = divisor_uniform(chunk)
+    inputs: dict[str, Slot] = {}
+    totals.bind("x", inputs, uniforms)
+    carry.bind("carry", inputs, uniforms)
+    schedule.add(program, inputs, outputs, uniforms, (chunk + 1) * totals.work * target.lanes)
     return outputs

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 from glbackend.core.dtypes import INT32
-from glbackend.glsl import library
-from glbackend.glsl.expression import Entry, expression_function, expression_snippets
+from glbackend.glsl.builder import ShaderBuilder
+from glbackend.glsl.expression import Entry, add_expression
 from glbackend.glsl.lowering import Schedule, lower_operation
 from glbackend.glsl.movement import stored
-from glbackend.glsl.passes import Body, Pass, Program, Uniforms, ints
+from glbackend.glsl.passes import Program, Uniforms, ints
 from glbackend.glsl.sources import Source
-from glbackend.glsl.storage import Slot
+from glbackend.glsl.storage import Slot, Style
 from glbackend.kernels.expression import Expression
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.search import SearchSorted
@@ -21,16 +21,14 @@ _STEP_WORK = 20
 class SearchProgram(Program):
     table: Expression
     sought: Expression
-    lanes: int
+    style: Style
 
-    def body(self) -> Body:
-        parts = [
-            expression_function("table", self.table, self.lanes, Entry.LANES),
-            expression_function("sought", self.sought, self.lanes, Entry.TEXEL),
-            library.read("kernels/search.glsl"),
-        ]
-        snippets = expression_snippets(self.sought, self.lanes)
-        return Body("\n".join(parts), (INT32,), self.lanes, snippets)
+    def body(self) -> ShaderBuilder:
+        shader = ShaderBuilder(self.style, [INT32])
+        add_expression(shader, "table", self.table, Entry.LANES)
+        add_expression(shader, "sought", self.sought, Entry.TEXEL)
+        shader.include("kernels/search.glsl")
+        return shader
 
 
 @lower_operation.register
@@ -45,11 +43,12 @@ def _search(
         "u_first_step": ints(1 << (steps - 1)),
         "u_counts_equal": ints(operation.side == "right"),
     }
-    program = SearchProgram(table.operand.expression, sought.operand.expression, lanes)
+    style = schedule.target.plain_style
+    program = SearchProgram(table.operand.expression, sought.operand.expression, style)
     output = schedule.target.slot(INT32, kernel.size)
     work = sought.work + steps * (table.work + _STEP_WORK)
-    launch = Pass(program, {}, (output,), uniforms, work * lanes)
-    table.bind("table", launch.inputs, launch.uniforms)
-    sought.bind("sought", launch.inputs, launch.uniforms)
-    schedule.passes.append(launch)
+    inputs: dict[str, Slot] = {}
+    table.bind("table", inputs, uniforms)
+    sought.bind("sought", inputs, uniforms)
+    schedule.add(program, inputs, [output], uniforms, work * lanes)
     return output

@@ -4,8 +4,8 @@ from enum import Enum
 
 from glbackend.core.dtypes import DType
 from glbackend.glsl import library
-from glbackend.glsl.passes import Body, Reads
-from glbackend.glsl.snippets import value_type
+from glbackend.glsl.builder import ShaderBuilder, image_layout, value_type
+from glbackend.glsl.library import Definition
 from glbackend.glsl.storage import FORMATS
 
 COMPUTE_GROUP = (32, 4)  # as in kernels/compute_main.glsl
@@ -14,6 +14,11 @@ _HIGH_PRECISION = "".join(
     f"\nprecision highp {name};"
     for name in ("float", "int", "sampler2D", "isampler2D", "usampler2D")
 )
+# For images in a GLSL 3.30 shader. GL 4.3 has both.
+_IMAGE_EXTENSIONS = [
+    f"#extension GL_ARB_{name} : enable"
+    for name in ("shader_image_load_store", "shading_language_420pack")
+]
 
 
 class Shell(Enum):
@@ -29,54 +34,27 @@ def vertex_shader(shell: Shell) -> str:
     return f"{shell.value}\n{library.read('kernels/cover.vert')}"
 
 
-def shader(body: Body, shell: Shell) -> str:
+def shader(body: ShaderBuilder, shell: Shell) -> str:
     """The whole text of a shader. A body for workgroups is always a compute shader."""
     shell = Shell.COMPUTE if body.threads else shell
-    outputs = [_output(at, dtype, body.lanes, shell) for at, dtype in enumerate(body.outputs)]
-    snippets = "\n".join(dict.fromkeys(body.snippets))
-    kernel = "\n".join([*outputs, _with_image_layouts(body), _main(body, shell)])
-    linked = library.link(f"{snippets}\n{kernel}", body.lanes)
-    typed = library.substitute(kernel, library.LANE_TYPES[body.lanes])
-    return "\n\n".join(part for part in (_header(body, shell), linked, snippets, typed) if part)
+    main = "workgroup" if body.threads else "compute" if shell == Shell.COMPUTE else "fragment"
+    body.include("lib/half.glsl")
+    stores = [_store(at, dtype, body.lanes, shell) for at, dtype in enumerate(body.outputs)]
+    extensions = _IMAGE_EXTENSIONS if body.image_units and shell == Shell.FRAGMENT else []
+    linked = body.link(stores, library.read(f"kernels/{main}_main.glsl"))
+    return "\n".join([shell.value, *extensions, linked])
 
 
-def _header(body: Body, shell: Shell) -> str:
-    if body.reads == Reads.FETCH:
-        return shell.value
-    return f"{shell.value}\n{library.read(f'kernels/read_{body.reads.value}.glsl')}"
-
-
-def _with_image_layouts(body: Body) -> str:
-    text, dtypes = body.text, dict(body.inputs)
-    for name, unit in body.image_units.items():
-        declaration = f"uniform {FORMATS[dtypes[name]].prefix}sampler2D {name};"
-        layout = _image_layout(unit, dtypes[name], body.lanes)
-        text = text.replace(declaration, f"{layout} {declaration}")
-    return text
-
-
-def _image_layout(unit: int, dtype: DType, lanes: int) -> str:
-    stored = FORMATS[dtype]
-    channels = "rgba" if lanes == 4 else "r"
-    suffix = {"float": "f", "int": "i", "uint": "ui"}[stored.kind]
-    return f"layout(binding = {unit}, {channels}{8 * stored.stored.itemsize}{suffix})"
-
-
-def _main(body: Body, shell: Shell) -> str:
-    if body.threads:
-        return library.read("kernels/workgroup_main.glsl").replace("THREADS", str(body.threads))
-    return library.read(f"kernels/{'compute' if shell == Shell.COMPUTE else 'fragment'}_main.glsl")
-
-
-def _output(at: int, dtype: DType, lanes: int, shell: Shell) -> str:
+def _store(at: int, dtype: DType, lanes: int, shell: Shell) -> Definition:
+    """An output, and the function that writes it."""
     stored = FORMATS[dtype]
     texel = f"{stored.prefix}vec4({stored.encode.format('value')})"
     if shell == Shell.COMPUTE:
-        layout = _image_layout(at, dtype, lanes)
+        layout = image_layout(at, dtype, lanes)
         declaration = f"{layout} writeonly uniform {stored.prefix}image2D output{at};"
         statement = f"imageStore(output{at}, position, {texel});"
     else:
         declaration = f"layout(location = {at}) out {stored.prefix}vec4 output{at};"
         statement = f"output{at} = {texel};"
-    signature = f"void store{at}(ivec2 position, {value_type(dtype, lanes)} value)"
-    return f"{declaration}\n{signature} {{ {statement} }}"
+    signature = f"void store{at}(ivec2 position, {value_type(dtype)} value)"
+    return Definition.of(f"store{at}", f"{declaration}\n{signature} {{ {statement} }}")

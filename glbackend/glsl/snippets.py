@@ -1,23 +1,15 @@
-"""Turns an op's record and GLSL into its scalar or packed snippet, NaN guard included."""
-
-from functools import lru_cache
+"""Turns an op's record and GLSL into a function for given dtypes, NaN guard included."""
 
 from glbackend.core.dtypes import FLOAT16, DType
-from glbackend.glsl import user_code
-from glbackend.glsl.library import LANE_TYPES, definitions, substitute
+from glbackend.glsl import library, user_code
+from glbackend.glsl.builder import ShaderBuilder, value_type
 from glbackend.ops.record import NanRule, Op
 
 _KIND_NAMES = {"f": "float", "i": "int", "u": "uint", "b": "bool"}
-_KIND_TYPES = {"f": "T", "i": "I", "u": "U", "b": "B"}
-
-
-def value_type(dtype: DType, lanes: int) -> str:
-    """The GLSL type that holds `lanes` elements of `dtype`. Narrow dtypes are held in 32 bits."""
-    return LANE_TYPES[lanes][_KIND_TYPES[dtype.kind]]
 
 
 def narrowed(value: str, dtype: DType) -> str:
-    """GLSL for the 32-bit `value`, rounded or wrapped to `dtype`."""
+    """GLSL for the 32-bit `value`, rounded or wrapped to `dtype`. It needs `lib/half.glsl`."""
     if dtype.kind == "f":
         # Without `opaque` the compiler would rewrite arithmetic across the ops of a fused chain.
         return f"opaque(round_to_half({value}))" if dtype == FLOAT16 else f"opaque({value})"
@@ -26,61 +18,61 @@ def narrowed(value: str, dtype: DType) -> str:
     return f"wrap({value}, {8 * dtype.itemsize})"
 
 
-def snippet_name(op: Op, operands: tuple[DType, ...], result: DType) -> str:
-    """The name of the GLSL function that `snippet` defines."""
-    stem = user_code.unique_name(op) if op.snippet else op.name
-    name = f"{stem}_{operands[op.conditions].name}"
-    return f"{name}_to_{result.name}" if op.takes_dtype else name
-
-
-@lru_cache(maxsize=2048)
-def snippet(op: Op, operands: tuple[DType, ...], result: DType, lanes: int) -> str:
-    """The GLSL function for `op` on inputs and parameters of the dtypes `operands`."""
-    name = snippet_name(op, operands, result)
+def add_op(shader: ShaderBuilder, op: Op, operands: tuple[DType, ...], result: DType) -> str:
+    """Add the function for `op` on inputs and parameters of the dtypes `operands`, and name it."""
     dtype = operands[op.conditions]
-    result_type = value_type(result, lanes)
+    name = f"{user_code.unique_name(op) if op.snippet else op.name}_{dtype.name}"
+    name += f"_to_{result.name}" if op.takes_dtype else ""
+    raw = f"raw_{name}"
     if op.snippet:
-        raw = user_code.function(f"raw_{name}", op, op.snippet, lanes)
+        shader.define(raw, user_code.function(raw, op, op.snippet, shader.lanes), in_library=True)
     else:
-        raw = _built_in_function(f"raw_{name}", op, dtype, result, lanes)
+        raw = _add_built_in(shader, raw, op, dtype, result)
+    shader.include("lib/half.glsl")
+    if op.loops_freely:
+        shader.include("lib/loops.glsl")
     arguments = [f"x{position}" for position in range(len(operands))]
     signature = ", ".join(
-        f"{value_type(operand, lanes)} {argument}"
+        f"{value_type(operand)} {argument}"
         for operand, argument in zip(operands, arguments, strict=True)
     )
     floats = arguments[op.conditions : op.arity] if dtype.kind == "f" else []
-    return "\n".join(
-        [
-            raw,
-            f"{result_type} {name}({signature}) {{",
-            f"    {result_type} y = raw_{name}({', '.join(arguments)});",
-            *_nan_guard(op.nan, floats),
-            *(["    y = nan_if_loops_were_cut(y);"] if op.loops_freely else []),
-            f"    return {narrowed('y', result)};",
-            "}",
-        ]
-    )
+    lines = [
+        f"{value_type(result)} {name}({signature}) {{",
+        f"    {value_type(result)} y = {raw}({', '.join(arguments)});",
+        *_nan_guard(op.nan, floats),
+        *(["    y = nan_if_loops_were_cut(y);"] if op.loops_freely else []),
+        f"    return {narrowed('y', result)};",
+        "}",
+    ]
+    shader.define(name, "\n".join(lines), in_library=True)
+    return name
 
 
-def _built_in_function(name: str, op: Op, dtype: DType, result: DType, lanes: int) -> str:
-    generic = _generic_name(op, dtype, result, lanes)
-    words = {
-        **LANE_TYPES[lanes],
-        generic: name,
-        "V": value_type(dtype, lanes),
-        "BITS": str(8 * dtype.itemsize),
-        "R": value_type(result, lanes),
-        "RESULT_BITS": str(8 * result.itemsize),
+def _add_built_in(shader: ShaderBuilder, name: str, op: Op, dtype: DType, result: DType) -> str:
+    """Add the op's GLSL, and return its name: `name` if it had to be specialised for the dtypes."""
+    function = _function_name(op, dtype, result)
+    path = library.op_files()[function]
+    constants: dict[str, int | str] = {
+        "V": value_type(dtype),
+        "BITS": 8 * dtype.itemsize,
+        "R": value_type(result),
+        "RESULT_BITS": 8 * result.itemsize,
     }
-    return substitute(definitions(lanes)[generic], words)
+    definitions = library.load(path, {"LANES": shader.lanes}).definitions
+    if all(item.words.isdisjoint(constants) for item in definitions if item.name == function):
+        shader.include(path)
+        return function
+    shader.instantiate(path, function, name, **constants)
+    return name
 
 
-def _generic_name(op: Op, dtype: DType, result: DType, lanes: int) -> str:
+def _function_name(op: Op, dtype: DType, result: DType) -> str:
     """The most specific function in `shaders/ops/` that serves these dtypes."""
     sources = _suffixes(dtype, "_")
     targets = _suffixes(result, "_to_") if op.takes_dtype else [""]
     names = (f"op_{op.name}{source}{target}" for source in sources for target in targets)
-    return next(name for name in names if name in definitions(lanes))
+    return next(name for name in names if name in library.op_files())
 
 
 def _suffixes(dtype: DType, joint: str) -> list[str]:

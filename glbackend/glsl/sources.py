@@ -14,7 +14,7 @@ _READ_COST = 40  # a fetch, in shader instructions
 
 
 class Source(NamedTuple):
-    """What a pass reads through `expression_function`."""
+    """What a pass reads through the function of `add_expression`."""
 
     operand: Operand
     slots: tuple[Slot, ...]
@@ -44,7 +44,7 @@ class Source(NamedTuple):
 
 
 def bind_texture(name: str, slot: Slot, inputs: dict[str, Slot], uniforms: Uniforms) -> None:
-    """Bind what `sampler_declaration` declares."""
+    """Bind what `ShaderBuilder.input` declares."""
     inputs[name] = slot
     uniforms[f"{name}_grid"] = ints(slot.shift, slot.width * slot.rows - 1)
 

@@ -4,11 +4,13 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from glbackend.core import dtypes
+from glbackend.core.driver_profile import GPU, DriverProfile, Reads
 from glbackend.core.dtypes import DType
 from glbackend.core.errors import OutOfMemoryError
 
 MAX_ELEMENTS = 1 << 30  # indices are 32-bit, with room for the arithmetic on them
 _PREFERRED_WIDTH = 1024
+_ANY_LOOPS = 1 << 16
 
 
 class Format(NamedTuple):
@@ -46,16 +48,37 @@ class Slot:
         return (self.width - 1).bit_length()
 
 
+class Style(NamedTuple):
+    """What a target decides about a shader's text. It is part of every program's key."""
+
+    lanes: int
+    reads: Reads = Reads.FETCH
+    fetch_loops: int = 0  # strided reads are loops while the shader has fewer loops than this
+
+
 class Target(NamedTuple):
-    """What the passes must fit."""
+    """What the passes must fit: a driver, and the user's settings."""
 
     lanes: int  # elements a texel: 4, or 1 when not packed
     max_side: int
+    profile: DriverProfile = GPU
     compute: bool = False  # every pass is dispatched
-    software: bool = False
     workgroups: bool = False  # a pass may ask for workgroups, even where the others are drawn
-    draw_buffers: int = 4  # outputs of one pass; WebGL 2 promises no more
-    exported: bool = False  # to a browser, whose renderer may be software or not
+
+    @property
+    def plain_style(self) -> Style:
+        """The style of a shader that reads each texel about once."""
+        profile = self.profile
+        loops = (profile.max_loops or _ANY_LOOPS) if profile.fetch_loops else 0
+        return Style(self.lanes, Reads.FETCH, loops)
+
+    def style(self, inputs: int, outputs: int = 1) -> Style:
+        """The style that reads fastest, in a shader with so many textures."""
+        reads = self.profile.fastest_read
+        has_units = self.workgroups and inputs + outputs <= self.profile.image_units
+        if reads == Reads.IMAGES and not has_units:
+            reads = Reads.SAMPLED
+        return self.plain_style._replace(reads=reads)
 
     @property
     def capacity(self) -> int:

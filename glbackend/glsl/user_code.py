@@ -3,7 +3,7 @@
 import re
 from hashlib import sha256
 
-from glbackend.glsl.library import LANE_TYPES, definitions
+from glbackend.glsl import library
 from glbackend.ops.custom import code_lines
 from glbackend.ops.record import Op, Snippet
 
@@ -53,7 +53,7 @@ def blamed_lines(source: str, log: str) -> list[str]:
 
 
 def _wrapped(name: str, op: Op, text: str, lanes: int) -> str:
-    value = LANE_TYPES[lanes]["T"]
+    value = "vec4" if lanes == 4 else "float"
     params = [param.name for param in op.params]
     signature = [f"{value} x{position}" for position in range(op.arity)]
     signature += [f"float {_PREFIX}{param}" for param in params]
@@ -82,7 +82,7 @@ def _renamed(code: str, params: list[str]) -> str:
 
     def rename(match: re.Match[str]) -> str:
         dot, word = match["dot"] or "", match["word"]
-        is_taken = word in definitions(1) or word in definitions(4) or word.startswith(_PREFIX)
+        is_taken = word in library.names() or word.startswith(_PREFIX)
         return f"{dot}{_PREFIX}{word}" if is_taken or (word in params and not dot) else match[0]
 
     return _IDENTIFIER.sub(rename, code)

@@ -8,6 +8,7 @@ import moderngl
 import numpy as np
 
 from glbackend.core import forks
+from glbackend.core.driver_profile import GPU, LLVMPIPE
 from glbackend.core.dtypes import Array, DType
 from glbackend.core.errors import ContextError
 from glbackend.core.settings import Settings
@@ -151,7 +152,11 @@ class Device:
         self.target = target._replace(lanes=4, max_side=1)
         try:
             self_check(self)
-            if self._settings.launch == "auto" and target.workgroups and not target.software:
+            if (
+                self._settings.launch == "auto"
+                and target.workgroups
+                and target.profile.launch_trial
+            ):
                 self.pool.release(CLOSED)
                 self.pool = TexturePool(self.context, target.max_side, None)
                 target = target._replace(compute=compute_is_faster(self, target))
@@ -307,11 +312,16 @@ def _target(context: Context, settings: Settings) -> Target:
             f'launch="compute" needs OpenGL 4.3; {context.renderer} has {version / 100}'
         )
     max_side = min(info["GL_MAX_TEXTURE_SIZE"], *info["GL_MAX_VIEWPORT_DIMS"])
+    profile = (LLVMPIPE if context.software else GPU)._replace(
+        compute=version >= 430,
+        doubles=version >= 400 or "GL_ARB_gpu_shader_fp64" in context.gl.extensions,
+        max_side=max_side,
+        draw_buffers=min(info["GL_MAX_DRAW_BUFFERS"], info["GL_MAX_COLOR_ATTACHMENTS"]),
+    )
     return Target(
         lanes=4 if settings.packed else 1,
         max_side=min(max_side, settings.max_texture_size or max_side),
         compute=settings.launch == "compute",
-        software=context.software,
-        workgroups=settings.launch != "fragment" and version >= 430,
-        draw_buffers=min(info["GL_MAX_DRAW_BUFFERS"], info["GL_MAX_COLOR_ATTACHMENTS"]),
+        profile=profile,
+        workgroups=settings.launch != "fragment" and profile.compute,
     )

@@ -7,8 +7,10 @@ import numpy as np
 
 from glbackend.core.dtypes import FLOAT32
 from glbackend.core.errors import ContextError, OutOfMemoryError, ShaderError
-from glbackend.glsl import Lowered, library
-from glbackend.glsl.passes import Body, Pass, Program
+from glbackend.glsl import Lowered
+from glbackend.glsl.builder import ShaderBuilder
+from glbackend.glsl.passes import Pass, Program, ints
+from glbackend.glsl.storage import Style
 
 if TYPE_CHECKING:
     from glbackend.gpu.device import Device
@@ -26,14 +28,24 @@ _FAULTS = (
 
 @dataclass(frozen=True)
 class SelfCheckProgram(Program):
-    def body(self) -> Body:
-        return Body(library.read("kernels/self_check.glsl"), (FLOAT32,), lanes=4)
+    def body(self) -> ShaderBuilder:
+        shader = ShaderBuilder(Style(lanes=4), [FLOAT32])
+        shader.input("given", FLOAT32)
+        shader.include("kernels/self_check.glsl")
+        return shader
 
 
 def self_check(device: "Device") -> None:
     """Raise ContextError if the driver cannot be trusted with floats."""
     given, found = device.target.slot(FLOAT32, 4), device.target.slot(FLOAT32, 4)
-    launch = Pass(SelfCheckProgram(), {"given": given}, (found,), {}, work=1)
+    launch = Pass.bound(
+        device.target.profile,
+        SelfCheckProgram(),
+        {"given": given},
+        [found],
+        {"given_grid": ints(0, 0)},
+        work=1,
+    )
     failed = f"{device.context.renderer} failed the self-check"
     try:
         (result,) = device.run(Lowered([launch], [given], [found]), [device.upload(_GIVEN)])

@@ -10,7 +10,6 @@ from glbackend.kernels.expression import (
     GATHER,
     INDEX,
     LOAD,
-    MAX_LOOPS,
     OWN_INDEX,
     RESULT,
     SCALAR,
@@ -23,7 +22,7 @@ from glbackend.kernels.expression import (
 )
 
 # Budgets that fit the least that GL 3.3 and WebGL 2 promise (16 texture units, 224 uniform
-# vectors), with room for a kernel's own, so that a plan is the same on every driver.
+# vectors), with room for a kernel's own.
 MAX_INPUTS = 14
 MAX_OPS = 96
 MAX_AXES = 64
@@ -89,11 +88,11 @@ class Group:
         self.loops = 0
         self.axes: dict[Path, int] = {}
 
-    def has_room_for(self, node: Node) -> bool:
+    def has_room_for(self, node: Node, max_loops: int | None) -> bool:
         return (
             len(self.members) < MAX_OPS
             and self.cost < MAX_COST
-            and (self.loops < MAX_LOOPS or not has_loop(node))
+            and (max_loops is None or self.loops < max_loops or not has_loop(node))
             and len(self.frontier) + len(node.inputs) - 1 <= MAX_INPUTS
             and (not self.axes or sum(self.axes.values()) < MAX_AXES)
         )

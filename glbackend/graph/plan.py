@@ -4,7 +4,7 @@ Walking back from the results, an elementwise node joins the operand that reads 
 - it is wanted anywhere else, or through two different views;
 - the operand has reached one of its budgets;
 - one of the two has a host dtype and the other has not;
-- it has a user's loop, which could use up the iterations that llvmpipe allows a whole shader;
+- it has a user's loop, which could use up the iterations that the driver allows a whole shader;
 - it is costly, and a broadcast would compute it many times over;
 - it ends a long chain that an earlier kernel has already computed and thrown away.
 """
@@ -14,6 +14,7 @@ from heapq import heappop, heappush
 from math import prod
 from typing import NamedTuple
 
+from glbackend.core.driver_profile import WEBGL, DriverProfile
 from glbackend.graph import epilogues
 from glbackend.graph.fusion import Group, Path, Use, has_loop, is_recomputed, through_views
 from glbackend.graph.nodes import Apply, Call, Constant, Gather, Iota, Node, Output, owner
@@ -34,14 +35,20 @@ class Step(NamedTuple):
     on_host: bool  # it has no shader
 
 
-def plan(results: Iterable[Node], fuse: bool = True, for_shaders: bool = True) -> list[Step]:
+def plan(
+    results: Iterable[Node],
+    fuse: bool = True,
+    for_shaders: bool = True,
+    profile: DriverProfile = WEBGL,
+) -> list[Step]:
     """The steps that compute `results`, in order. The graph is left as it is.
 
     NumPy runs the steps that are `on_host`, and all steps of a plan that is not `for_shaders`,
     whose kernels a shader can run too. No value of a constant may change the plan.
+    The default `profile` gives a plan that suits any driver.
     """
     roots = [node for node in map(owner, results) if node.buffer is None and node.size]
-    planner = _Planner(fuse, for_shaders)
+    planner = _Planner(fuse, for_shaders, profile)
     if fuse and for_shaders:
         planner.epilogues = epilogues.find_epilogues(roots)
     for root in roots:
@@ -52,7 +59,8 @@ def plan(results: Iterable[Node], fuse: bool = True, for_shaders: bool = True) -
 
 
 class _Planner:
-    def __init__(self, fuse: bool, for_shaders: bool) -> None:
+    def __init__(self, fuse: bool, for_shaders: bool, profile: DriverProfile) -> None:
+        self.profile = profile
         self.fuse = fuse
         self.for_shaders = for_shaders
         self.outputs: dict[Node, dict[int, Node]] = {}  # those wanted of each call with several
@@ -74,7 +82,7 @@ class _Planner:
         reader = self.readers[node]
         if node in self.epilogues:
             self._start_epilogue(*self.epilogues[node])
-        elif reader is not None and self.fuse and _fuses(node, *reader):
+        elif reader is not None and self.fuse and _fuses(node, *reader, self.profile):
             self._absorb(node, *reader)
         elif type(node) is Output:
             self.outputs.setdefault(node.inputs[0], {})[node.position] = node
@@ -115,10 +123,13 @@ class _Planner:
                 self.want(node, (group, path))
 
 
-def _fuses(node: Node, group: Group, path: Path) -> bool:
+def _fuses(node: Node, group: Group, path: Path, profile: DriverProfile) -> bool:
     return (
-        ((type(node) is Apply and not node.op.loops_freely) or type(node) is Gather)
-        and group.has_room_for(node)
+        (
+            (type(node) is Apply and not (node.op.loops_freely and profile.loop_cap))
+            or type(node) is Gather
+        )
+        and group.has_room_for(node, profile.max_loops)
         and (group.call is None or _fits_epilogue(node, group))
         and group.on_host == (node.host_dtype is not None)
         and not (path and node.costly and prod(view.repeats for view in path) > _FREE_REPEATS)

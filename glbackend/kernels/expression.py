@@ -17,9 +17,6 @@ RESULT: Final = "result"  # arguments: (which result of its own kernel,)
 
 OWN_INDEX: Final = -1  # in place of a stage: the flat index of the element being computed
 
-# Past about so many loops in one shader, each further one doubles llvmpipe's time to compile it.
-MAX_LOOPS: Final = 8
-
 Action: TypeAlias = Op | Literal["load", "gather", "index", "scalar", "result"]
 
 

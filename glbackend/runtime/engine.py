@@ -11,6 +11,7 @@ import numpy as np
 
 from glbackend import cpu, glsl
 from glbackend.core import forks
+from glbackend.core.driver_profile import WEBGL, DriverProfile
 from glbackend.core.dtypes import HOST_DTYPES, Array, DType, as_dtype
 from glbackend.core.errors import ContextError, OutOfMemoryError, ShaderError
 from glbackend.core.settings import Settings
@@ -212,8 +213,12 @@ class Engine:
         if self.device is not None:
             self.device.close()
 
+    @property
+    def driver_profile(self) -> DriverProfile:
+        return WEBGL if self.device is None else self.device.target.profile
+
     def _compute(self, nodes: Iterable[Node], all_shaders: bool = False) -> None:
-        steps = plan(nodes, self.settings.fuse, self.settings.mode == "gl")
+        steps = plan(nodes, self.settings.fuse, self.settings.mode == "gl", self.driver_profile)
         steps.reverse()
         while steps:
             self._run(steps.pop(), all_shaders)  # and forget it, so that its inputs can be freed

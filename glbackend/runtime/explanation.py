@@ -20,7 +20,7 @@ def _lines(engine: Engine, nodes: Iterable[Node]) -> Iterator[str]:
     programs: dict[Program, int] = {}
     textures: set[Node] = set()
     for number, step in enumerate(
-        plan(nodes, engine.settings.fuse, engine.settings.mode == "gl"), 1
+        plan(nodes, engine.settings.fuse, engine.settings.mode == "gl", engine.driver_profile), 1
     ):
         kernel = step.kernel
         heading = f"kernel {number}: {kernel.label} -> {kernel.dtype} {kernel.shape}"

@@ -3,34 +3,23 @@
 docs/performance.md states the rule. Times here are nanoseconds.
 """
 
-import os
 from collections.abc import Container
 from typing import NamedTuple
 
 import numpy as np
 
+from glbackend.core.driver_profile import Rates, usable_cores
 from glbackend.glsl.storage import Target
 from glbackend.graph.nodes import Node
 from glbackend.graph.plan import Step
 
-_CORES = os.cpu_count() or 1
+_CORES = usable_cores()
 _LAUNCH = 300_000.0  # with its wait, and a share of the compile
 
 
-class _Rates(NamedTuple):
-    """The time that each unit of work takes."""
-
-    element: float  # read or written
-    instruction: float  # of an op's `cost`
-    multiply_add: float
-    transferred_byte: float
-
-
-_NUMPY = _Rates(0.4, 0.03, 0.03 / _CORES, 0.0)
+_NUMPY = Rates(0.4, 0.03, 0.03 / _CORES, 0.0)
 _NUMPY_OP = 0.3  # each op is one more pass over the cache
 _NUMPY_COMPOSED = 7  # times slower, for an op that is several ufuncs
-_SOFTWARE = _Rates(3.0 / _CORES, 0.1 / _CORES, 0.3 / _CORES, 0.5)
-_HARDWARE = _Rates(0.05, 0.002, 0.004, 0.15)  # a modest card: 80 GB/s, 0.5 TFLOP/s, a 7 GB/s bus
 
 
 class Estimate(NamedTuple):
@@ -47,7 +36,7 @@ class Estimate(NamedTuple):
 
 def estimate(step: Step, target: Target, will_be_textures: Container[Node] = ()) -> Estimate:
     """The time of a step either way. `will_be_textures` places inputs that are still pending."""
-    kernel, rates = step.kernel, _SOFTWARE if target.software else _HARDWARE
+    kernel, rates = step.kernel, target.profile.rates
     elements, instructions, numpy = kernel.size, 0, 0.0
     for operand in kernel.operands:
         size = operand.size
@@ -59,7 +48,10 @@ def estimate(step: Step, target: Target, will_be_textures: Container[Node] = ())
     products = kernel.operation.multiply_adds(kernel)
     numpy += elements * _NUMPY.element + products * _NUMPY.multiply_add
     shader = elements * rates.element + instructions * rates.instruction
-    shader = shader * (4 / target.lanes if target.software else 1) + products * rates.multiply_add
+    shader = (
+        shader * (rates.unpacked_slowdown if target.lanes == 1 else 1)
+        + products * rates.multiply_add
+    )
 
     uploaded, downloaded = 0, 0
     for node in step.inputs:

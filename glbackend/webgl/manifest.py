@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from glbackend import glsl
+from glbackend.core.driver_profile import WEBGL
 from glbackend.core.dtypes import BOOL, DType
 from glbackend.core.errors import OutOfMemoryError
 from glbackend.glsl.passes import Pass, Program
@@ -64,7 +65,7 @@ class _Wiring:
     """The passes of all the kernels, joined so that each value has one slot."""
 
     def __init__(self, steps: list[Step], ends: list[Node], max_side: int) -> None:
-        self._target = Target(lanes=4, max_side=max_side, exported=True)
+        self._target = Target(lanes=4, max_side=max_side, profile=WEBGL)
         self.slots: dict[Node, Slot] = {}
         self.passes: list[Pass] = []
         for step in steps:

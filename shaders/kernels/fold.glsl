@@ -4,6 +4,8 @@
 //   State merge(State a, State b)
 //   void write(ivec2 position, State s)  in the form that `element` reads in the next pass
 
+#include "lib/index.glsl"
+
 struct State { V value; EXTRA extra; };
 
 #define LOAD(at) element(WIDENED(x(at)), x_extra(at))

@@ -3,9 +3,26 @@
 // one row. An invocation sums ROW_BLOCKS by COLUMN_BLOCKS of them.
 // EACH_ROW and EACH_COLUMN stand in for loops, since only constant indices stay in registers.
 
-uniform ivec4 u_tiles[4];  // divisors: tiles down a strip, tiles across, strips, matrices
+#include "lib/index.glsl"
+
+// The table u_tiles holds divisors: tiles down a strip, tiles across, strips, matrices
 uniform ivec4 u_sizes;  // rows, texels in a row, matrices, parts
 uniform ivec2 u_inner;  // the terms in a part, and in the whole sum
+
+#if ROW_BLOCKS == 1
+#define EACH_ROW(F) F(0)
+#elif ROW_BLOCKS == 2
+#define EACH_ROW(F) F(0) F(1)
+#elif ROW_BLOCKS == 4
+#define EACH_ROW(F) F(0) F(1) F(2) F(3)
+#endif
+#if COLUMN_BLOCKS == 1
+#define EACH_COLUMN(F) F(0)
+#elif COLUMN_BLOCKS == 2
+#define EACH_COLUMN(F) F(0) F(1)
+#elif COLUMN_BLOCKS == 4
+#define EACH_COLUMN(F) F(0) F(1) F(2) F(3)
+#endif
 
 #if LANES == 4
 struct Block { V x; V y; V z; V w; };
@@ -65,10 +82,10 @@ struct Tile { int column; int row; int matrix; int part; int begin; int end; };
 
 Tile tile_at(int number) {
     Tile tile;
-    tile.row = take_remainder(number, u_tiles[0]);
-    tile.column = take_remainder(number, u_tiles[1]);
-    tile.row += take_remainder(number, u_tiles[2]) * u_tiles[0].x;
-    tile.matrix = take_remainder(number, u_tiles[3]);
+    tile.row = take_remainder(number, u_tiles(0));
+    tile.column = take_remainder(number, u_tiles(1));
+    tile.row += take_remainder(number, u_tiles(2)) * u_tiles(0).x;
+    tile.matrix = take_remainder(number, u_tiles(3));
     tile.part = min(number, u_sizes.w);
     tile.begin = tile.part * u_inner.x;
     tile.end = min(tile.begin + u_inner.x, u_inner.y);

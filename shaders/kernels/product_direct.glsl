@@ -1,9 +1,13 @@
 // One part of a sum of products, each read where it lies.
 // The lanes are neighbouring sums, or with LANES_SHARE_SUM neighbouring terms of one sum.
 
+#include "lib/index.glsl"
+
 uniform ivec4 u_split;  // divides the texel's number into an output and a part
 uniform ivec2 u_inner;  // the terms in a part, and in the whole sum
-uniform ivec2 u_image;  // height and width, if BOUNDED
+#if BOUNDED
+uniform ivec2 u_image;  // height and width
+#endif
 
 #if LANES_SHARE_SUM
 #define BY_OUTPUT(indices) I(first_lane(indices))

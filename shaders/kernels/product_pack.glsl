@@ -1,15 +1,17 @@
 // Copies boxes of `x`, each into a room of zeros whose last axis is whole texels.
 
-uniform ivec4 u_room[3];  // divisors: the first two sizes, and the last one in texels
+#include "lib/index.glsl"
+
+// The table u_room holds divisors: the first two sizes, and the last one in texels
 uniform ivec2 u_margin;
 uniform ivec3 u_box;
 uniform ivec3 u_strides;
 
 void kernel(ivec2 position) {
     int box = texel_at(position);
-    I depth = take_remainder(box, u_room[2]) * LANES + LANE_OFFSETS;
-    int column = take_remainder(box, u_room[1]) - u_margin.y;
-    int row = take_remainder(box, u_room[0]) - u_margin.x;
+    I depth = take_remainder(box, u_room(2)) * LANES + LANE_OFFSETS;
+    int column = take_remainder(box, u_room(1)) - u_margin.y;
+    int row = take_remainder(box, u_room(0)) - u_margin.x;
     bool in_plane = uint(row) < uint(u_box.x) && uint(column) < uint(u_box.y);
     B inside = both(B(in_plane), lt(depth, I(u_box.z)));
     int first = first_lane(corner(box)) + row * u_strides.x + column * u_strides.y;

@@ -2,6 +2,9 @@
 // element nearest zero, so that the sum never cancels. It is made in pairs of floats, scaled to
 // about 1 so that no part leaves the normal range.
 
+#include "lib/exact.glsl"
+#include "lib/half.glsl"
+
 uniform ivec4 u_line;  // the pivot's value and the step, each as a high and a low part
 uniform ivec2 u_scale;  // two powers of two that undo the scaling
 uniform ivec3 u_exact_at;  // the pivot, the last element and the first
@@ -32,7 +35,10 @@ void kernel(ivec2 position) {
     T total = tracked_sum(far, near, lost);
     total = tracked_sum(total, from_bits(u_line.x), lost);
     T value = opaque(opaque(total + lost) * from_bits(u_scale.x)) * from_bits(u_scale.y);
-    value = ROUNDED;
+#if HALF
+    value = round_to_half(value);
+#endif
+    value = opaque(value);
     for (int at = 0; at < 3; at++) {
         value = select(eq(index, I(u_exact_at[at])), from_bits(u_exact[at]), value);
     }

@@ -1,5 +1,7 @@
 // An angle's distance from the nearest multiple of π/2. The numbers: tools/fit_trigonometric.py.
 
+#include "lib/quotient.glsl"
+
 const float HALF_PI = 1.5707964;
 const float HALF_PI_LOW = -4.371139e-08;
 const float HALF_PI_1 = 1.5708008;

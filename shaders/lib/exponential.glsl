@@ -1,6 +1,8 @@
 // e^x as 2^n * (1 + p): n is the whole number nearest x / ln 2, and p a polynomial in what is
 // left. tools/fit_exponential.py prints the coefficients and the split constants.
 
+#include "lib/quotient.glsl"
+
 const float LN2 = 0.6931472;
 const float LOG2_E = 1.442695;
 // Twelve bits of ln 2, so that its product with n is exact, and the rest.

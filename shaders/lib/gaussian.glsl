@@ -1,5 +1,11 @@
 // The error function and its relatives. tools/fit_gaussian.py prints the coefficients.
 
+#include "lib/exact.glsl"
+#include "lib/exponential.glsl"
+#include "lib/logarithm.glsl"
+#include "lib/quotient.glsl"
+#include "lib/rough.glsl"
+
 // erf(a) for a >= 0, as 1 - e^-g with a polynomial g. One formula serves small and large a.
 T positive_erf(T unbounded) {
     T a = at_most(unbounded, 4.1);

@@ -1,6 +1,11 @@
 // Logarithms. x is 2^e * (1 + f) with 1 + f between sqrt(1/2) and sqrt(2), and ln(1 + f) is
 // 2 atanh(s) for s = f / (2 + f). tools/fit_exponential.py prints the coefficients.
 
+#include "lib/exact.glsl"
+#include "lib/exponential.glsl"
+#include "lib/quotient.glsl"
+#include "lib/rough.glsl"
+
 const int SQRT_HALF_BITS = 0x3f3504f3;
 const float TWO_LOG2_E_HIGH = 2.8857421875;
 

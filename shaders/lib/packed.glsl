@@ -1,4 +1,10 @@
-// Comparison and selection for four lanes. scalar.glsl has the same names for one.
+// Types, comparison and selection for four lanes. scalar.glsl has the same names for one.
+
+#define T vec4
+#define I ivec4
+#define U uvec4
+#define B bvec4
+#define LANES 4
 
 #define lt(a, b) lessThan(a, b)
 #define le(a, b) lessThanEqual(a, b)

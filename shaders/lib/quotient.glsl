@@ -2,6 +2,8 @@
 // significands and corrects it by the residual. That is small, so wrapping integer arithmetic
 // finds it exactly. A correctly rounded answer stays as it is; any other ends within 0.501 ULP.
 
+#include "lib/rough.glsl"
+
 const int FRACTION_MASK = 0x007fffff;
 const int MIN_NORMAL_BITS = 0x00800000;
 

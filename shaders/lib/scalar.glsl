@@ -1,4 +1,10 @@
-// Comparison and selection for one lane. packed.glsl has the same names for four.
+// Types, comparison and selection for one lane. packed.glsl has the same names for four.
+
+#define T float
+#define I int
+#define U uint
+#define B bool
+#define LANES 1
 
 #define lt(a, b) ((a) < (b))
 #define le(a, b) ((a) <= (b))

@@ -1,5 +1,12 @@
 // Activation functions.
 
+#include "lib/exact.glsl"
+#include "lib/exponential.glsl"
+#include "lib/order.glsl"
+#include "lib/quotient.glsl"
+#include "lib/rough.glsl"
+#include "ops/exponential.glsl"
+
 // 1 / (1 + e) or e / (1 + e), with e = e^-|x|, which cannot overflow.
 T op_sigmoid(T x) {
     T e = accurate_exp(negated(magnitude(x)));

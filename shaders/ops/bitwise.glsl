@@ -1,5 +1,7 @@
 // Ops on the bits of integers, and on truth values.
 
+#include "lib/order.glsl"
+
 V op_bitwise_and(V a, V b) { return a & b; }
 B op_bitwise_and_bool(B a, B b) { return both(a, b); }
 

@@ -1,5 +1,7 @@
 // Changes of dtype. Out of range, float to integer gives what x86-64 gives.
 
+#include "lib/order.glsl"
+
 const int TWO_TO_31_BITS = 0x4f000000;
 
 R op_astype(V x) { return R(x); }

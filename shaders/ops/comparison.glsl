@@ -1,5 +1,7 @@
 // Comparisons, and the ops that pick one of their inputs by comparing them.
 
+#include "lib/order.glsl"
+
 B op_equal(V a, V b) { return eq(a, b); }
 B op_not_equal(V a, V b) { return ne(a, b); }
 

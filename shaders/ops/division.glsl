@@ -1,5 +1,9 @@
 // Quotients and remainders.
 
+#include "lib/quotient.glsl"
+#include "lib/rough.glsl"
+#include "ops/fixed_point.glsl"
+
 T op_divide(T a, T b) { return accurate_divide(a, b); }
 T op_reciprocal(T x) { return accurate_divide(T(1.0), x); }
 

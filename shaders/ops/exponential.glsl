@@ -1,5 +1,11 @@
 // Exponentials and logarithms.
 
+#include "lib/exact.glsl"
+#include "lib/exponential.glsl"
+#include "lib/logarithm.glsl"
+#include "lib/order.glsl"
+#include "lib/quotient.glsl"
+
 const float LOG10_E = 0.4342945;
 const float LOG10_2_HIGH = 0.301025390625;
 const float LOG10_2_LOW = 4.605039e-06;

@@ -1,5 +1,9 @@
 // A number's sign, its class and its neighbours, all read from its bits, subnormals included.
 
+#include "lib/half.glsl"
+#include "lib/order.glsl"
+#include "ops/division.glsl"
+
 T op_sign_float(T x) { return select(is_truthy(x), with_sign_of(T(1.0), x), T(0.0)); }
 I op_sign_int(I x) { return clamp(x, -1, 1); }
 U op_sign_uint(U x) { return min(x, 1u); }

@@ -1,5 +1,10 @@
 // The error functions, and GELU in its two forms.
 
+#include "lib/exact.glsl"
+#include "lib/exponential.glsl"
+#include "lib/gaussian.glsl"
+#include "lib/rough.glsl"
+
 // gelu_tanh is x / (1 + e^-u), with u = GELU_LINEAR * x + GELU_CUBIC * x^3.
 const float GELU_LINEAR_HIGH = 1.595703125;
 const float GELU_LINEAR_LOW = 6.59966e-05;

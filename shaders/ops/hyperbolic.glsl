@@ -1,5 +1,10 @@
 // Hyperbolic functions and their inverses.
 
+#include "lib/exponential.glsl"
+#include "lib/logarithm.glsl"
+#include "lib/quotient.glsl"
+#include "lib/rough.glsl"
+
 // (e^a + parity * e^-a) / 2 for a >= 0, from the series at r and -r. Nothing cancels or divides.
 T exponential_pair(T a, float parity) {
     I n;

@@ -1,5 +1,10 @@
 // x to the power y.
 
+#include "lib/exact.glsl"
+#include "lib/exponential.glsl"
+#include "lib/logarithm.glsl"
+#include "lib/quotient.glsl"
+
 // |x|^y as 2^(y log2 |x|), for a finite y. Exact when |x| is a power of two and y is whole.
 T magnitude_power(T x, T y) {
     T log_low;

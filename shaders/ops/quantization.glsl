@@ -1,5 +1,9 @@
 // Saturating conversions, and moves between floats and quantized integers.
 
+#include "lib/quotient.glsl"
+#include "ops/casts.glsl"
+#include "ops/rounding.glsl"
+
 int largest_signed(int bits) { return 0x7fffffff >> (32 - bits); }
 uint largest_unsigned(int bits) { return 0xffffffffu >> (32 - bits); }
 

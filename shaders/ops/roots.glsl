@@ -1,5 +1,8 @@
 // Square and cube roots, and the hypotenuse.
 
+#include "lib/quotient.glsl"
+#include "lib/rough.glsl"
+
 T op_sqrt(T x) { return accurate_sqrt(x); }
 
 T op_rsqrt(T x) {

@@ -1,5 +1,8 @@
 // The circular functions and their inverses. tools/fit_trigonometric.py prints the polynomials.
 
+#include "lib/angle.glsl"
+#include "lib/quotient.glsl"
+
 // sin(r + quarters * π/2), for |r| to π/4. Sine and cosine share one evaluation.
 T shifted_sine(T r, I quarters) {
     B cosine = sign_bit(intBitsToFloat(quarters << 31));

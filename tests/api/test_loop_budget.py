@@ -7,9 +7,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import glbackend as gl
+from glbackend.core.driver_profile import LLVMPIPE
 from glbackend.glsl.shells import Shell
 from glbackend.graph.plan import plan
-from glbackend.kernels.expression import MAX_LOOPS
 from tests.glsl.test_glslang import every_op, fragment_shaders
 
 IMAGE = np.random.default_rng(0).integers(0, 100, (9, 11))
@@ -20,7 +20,7 @@ def shaders(tensor):
 
 
 def looping_calls(text):
-    return len(re.findall(r"v\d+ = .*\b(gather_(float|u?int)|(sin|fmod)_float32)\(", text))
+    return len(re.findall(r"v\d+ = .*\b(gather|(sin|fmod)_float32)\(", text))
 
 
 def box_blur(image):
@@ -50,7 +50,7 @@ def test_each_record_says_whether_its_glsl_loops():
 )
 def test_no_shader_passes_the_budget(function):
     result = function(gl.Backend("cpu").asarray(IMAGE, gl.float32))
-    assert 0 < max(map(looping_calls, shaders(result))) <= MAX_LOOPS
+    assert 0 < max(map(looping_calls, shaders(result))) <= LLVMPIPE.max_loops
 
 
 def test_a_stencil_of_25_taps_is_one_launch(gl_backend):

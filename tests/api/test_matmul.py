@@ -7,7 +7,7 @@ import pytest
 
 import glbackend as gl
 from glbackend import glsl
-from glbackend.glsl import passes
+from glbackend.core.driver_profile import GPU, LLVMPIPE, WEBGL
 from glbackend.glsl.shells import Shell, shader
 from glbackend.glsl.storage import Target
 from glbackend.graph.plan import plan
@@ -210,7 +210,9 @@ def test_a_tall_matrix_in_a_lowered_texture_limit(new_backend):
 
 
 def test_a_product_in_several_launches(product_backend, monkeypatch):
-    monkeypatch.setattr(passes, "MAX_LAUNCH_WORK", 1)
+    if device := product_backend._engine.device:
+        profile = device.target.profile._replace(work_between_waits=1)
+        monkeypatch.setattr(device, "target", device.target._replace(profile=profile))
     check(small_integers(70, 32), small_integers(32, 66))
 
 
@@ -223,7 +225,7 @@ def test_no_launch_of_a_huge_product_outlasts_a_watchdog(options):
         for launch in glsl.lower(step.kernel, target).passes:
             for _, width, first, end in launch.windows():
                 work = (end - first) * (1 if launch.groups else width) * launch.work
-                assert work <= passes.MAX_LAUNCH_WORK
+                assert work <= GPU.work_between_waits
                 total += work
         assert total >= np.prod(left) * np.prod(right[1:])
 
@@ -305,8 +307,8 @@ def test_bad_input_is_refused_at_the_call(call, error, message):
 @pytest.mark.parametrize("lanes", [4, 1])
 def test_every_shader_of_a_product_is_valid(lanes, tmp_path):
     launches = [
-        (Shell.FRAGMENT, {"draw_buffers": 8, "software": True}),
-        (Shell.WEBGL, {}),
+        (Shell.FRAGMENT, {"profile": LLVMPIPE}),
+        (Shell.WEBGL, {"profile": WEBGL}),
         (Shell.COMPUTE, {"workgroups": True, "compute": True}),
     ]
     tensors = []

@@ -11,6 +11,7 @@ import pytest
 
 import glbackend as gl
 from glbackend import glsl
+from glbackend.core.driver_profile import WEBGL
 from glbackend.glsl.shells import Shell, shader
 from glbackend.glsl.storage import Target
 from glbackend.graph.plan import plan
@@ -19,10 +20,10 @@ from glbackend.qualification.op_cases import cases
 CPU = gl.Backend("cpu")
 
 
-def fragment_shaders(tensor, lanes, shell):
+def fragment_shaders(tensor, lanes, shell, profile=WEBGL):
     """The text of each pass that would compute `tensor`. No driver is needed."""
-    for step in plan([tensor._node], fuse=True):
-        for launch in glsl.lower(step.kernel, Target(lanes, max_side=4096)).passes:
+    for step in plan([tensor._node], profile=profile):
+        for launch in glsl.lower(step.kernel, Target(lanes, 4096, profile)).passes:
             yield shader(launch.program.body(), shell)
 
 
@@ -86,7 +87,7 @@ def test_a_shader_holds_only_the_functions_that_it_uses(lanes):
     for name, tensor in every_op().items():
         code = re.sub("//.*", "", shader_of(tensor, lanes))
         defined = re.findall(r"(?m)^(?:\w+(?= \w+\()|#define|const \w+) (\w+)", code)
-        mentions = Counter(re.findall(r"\w+", code))
+        mentions = Counter(re.findall(r"\w+", re.sub("#undef.*", "", code)))
         unused = {word for word, times in Counter(defined).items() if mentions[word] == times}
         assert unused == {"main"}, name
 

@@ -11,20 +11,24 @@ import pytest
 from glbackend.array.tensor import apply
 from glbackend.core.dtypes import FLOAT32, FLOATS
 from glbackend.glsl import library
-from glbackend.glsl.snippets import snippet
+from glbackend.glsl.builder import ShaderBuilder
+from glbackend.glsl.snippets import add_op
+from glbackend.glsl.storage import Style
 from glbackend.ops import Op
 from glbackend.qualification.op_cases import BUILT_IN
 from glbackend.qualification.references import REFERENCES
 from glbackend.qualification.samples import special_values
 from glbackend.qualification.ulp import ulp_error
 from tests.support.by_name import random_normals, run
+from tests.support.processes import ROOT
 
 
 def leans_on_the_driver(op):
     if FLOAT32 not in op.dtypes or op.result or op.takes_dtype or op.conditions:
         return False
-    text = snippet(op, (FLOAT32,) * (op.arity + len(op.params)), FLOAT32, 4)
-    return "rough_" in library.link(text, 4)
+    shader = ShaderBuilder(Style(lanes=4), [])
+    function = add_op(shader, op, (FLOAT32,) * (op.arity + len(op.params)), FLOAT32)
+    return "rough_" in shader.link([], main=function)
 
 
 def float_inputs(arity):
@@ -50,7 +54,9 @@ def test_ops_stay_in_bounds(sloppy_backend, op):
 
 @pytest.mark.parametrize("call", ["rough_divide(x, x)", "rough_sqrt(x)", "rough_rsqrt(x)"])
 def test_the_simulation_is_really_off(sloppy_backend, monkeypatch, call):
-    monkeypatch.setitem(library.definitions(4), "op_probe", f"T op_probe(T x) {{ return {call}; }}")
+    read, text = library.read, f'#include "lib/rough.glsl"\nT op_probe(T x) {{ return {call}; }}'
+    monkeypatch.setattr(library, "read", lambda path: text if path == "ops/probe" else read(path))
+    monkeypatch.setitem(library.op_files(), "op_probe", "ops/probe")
     op = Op("probe", call, np.positive, FLOATS)
     got = apply(op, sloppy_backend.asarray(4.0 ** np.arange(-60, 60), np.float32)).numpy()
     # Every true result is a power of two, so the low bits are the steps that it is off by.
@@ -58,7 +64,10 @@ def test_the_simulation_is_really_off(sloppy_backend, monkeypatch, call):
 
 
 def test_only_rough_glsl_reaches_the_drivers_division_and_roots():
-    for name, text in library.definitions(4).items():
-        if not name.startswith("rough_"):
+    paths = [*(ROOT / "shaders").glob("lib/*.glsl"), *(ROOT / "shaders").glob("ops/*.glsl")]
+    for path in paths:
+        if path.name not in ("rough.glsl", "reads.glsl"):  # the second divides by a texture's size
+            code = re.sub("//.*|#include.*", "", path.read_text(encoding="utf-8"))
             # Division by a literal is left to the compiler.
-            assert not re.search(r"/(?! \d)|\b(sqrt|inversesqrt|mod)\(", text), name
+            assert not re.search(r"/(?! \d)|\b(sqrt|inversesqrt|mod)\(", code), path.name
+    assert paths

@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 
 import glbackend as gl
+from glbackend.core.driver_profile import LLVMPIPE
 from glbackend.glsl.storage import Target
 from glbackend.gpu import context, launch_choice
 from glbackend.graph.plan import plan
 from glbackend.runtime import placement
 from glbackend.runtime.placement import estimate
 
-SOFTWARE = Target(4, 16384, software=True)
+SOFTWARE = Target(4, 16384, LLVMPIPE)
 HARDWARE = Target(4, 16384)
 
 

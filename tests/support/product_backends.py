@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 
 import glbackend as gl
+from glbackend.core.driver_profile import GPU, WEBGL
 from glbackend.qualification.samples import is_slow
 
 # On a software renderer "auto" differs from both launches. A GPU gets other reads and more parts.
 KINDS = ["auto", "fragment", "compute", "auto-scalar", "fragment-scalar", "compute-scalar"]
 KINDS += ["auto-gpu", "fragment-webgl", "cpu"]
-TARGET_CHANGES = {"gpu": {"software": False}, "webgl": {"software": False, "draw_buffers": 4}}
+PROFILES = {"gpu": GPU, "webgl": WEBGL}
 
 
 @pytest.fixture(scope="session")
@@ -31,9 +32,9 @@ def product_backend(request, product_backends, shared_backends):
         else:
             skip_unless_driver_has(launch, shared_backends("packed"))
             made = gl.Backend("gl", strict=True, launch=launch, packed=option != "scalar")
-        if option in TARGET_CHANGES:
+        if option in PROFILES:
             device = made._engine.device
-            device.target = device.target._replace(**TARGET_CHANGES[option])
+            device.target = device.target._replace(profile=PROFILES[option])
         product_backends[kind] = made
     with product_backends[kind] as chosen:
         yield chosen

@@ -4,28 +4,26 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from glbackend.core.layout import Layout, merged
-from glbackend.glsl import library
-from glbackend.glsl.expression import Entry, expression_function, expression_inputs
+from glbackend.glsl.builder import ShaderBuilder, value_type
+from glbackend.glsl.expression import Entry, add_expression
 from glbackend.glsl.lowering import Schedule
-from glbackend.glsl.passes import Body, Pass, Program, Reads, Uniforms, ints
+from glbackend.glsl.passes import Program, Uniforms, ints
 from glbackend.glsl.products.factors import (
     MAX_STEPS,
     Factor,
     Indexing,
     MapRanks,
     Sizes,
+    add_maps,
     bind_maps,
     ceil_div,
-    defines,
     divisors,
     joined,
-    map_functions,
     repeated,
     split_steps,
 )
-from glbackend.glsl.snippets import value_type
 from glbackend.glsl.sources import Source
-from glbackend.glsl.storage import Slot
+from glbackend.glsl.storage import Slot, Style
 from glbackend.kernels.expression import SCALAR, Expression, Instruction, Operand
 from glbackend.kernels.products import accumulator
 
@@ -49,24 +47,19 @@ class DirectProgram(Program):
     maps: MapRanks
     lanes_share_sum: bool
     bounded: bool
-    lanes: int
-    reads: Reads
+    style: Style
 
-    def body(self) -> Body:
+    def body(self) -> ShaderBuilder:
         dtype = accumulator(self.left.dtype)
-        parts = [
-            defines(
-                V=value_type(dtype, self.lanes),
-                LANES_SHARE_SUM=self.lanes_share_sum,
-                BOUNDED=self.bounded,
-            ),
-            expression_function("left", self.left, self.lanes, Entry.LANES),
-            expression_function("right", self.right, self.lanes, Entry.LANES),
-            map_functions(self.maps, self.lanes),
-            library.read("kernels/product_direct.glsl"),
-        ]
-        inputs = expression_inputs("left", self.left) + expression_inputs("right", self.right)
-        return Body("\n".join(parts), (dtype,), self.lanes, reads=self.reads, inputs=inputs)
+        shader = ShaderBuilder(self.style, [dtype])
+        shader.constants(
+            V=value_type(dtype), LANES_SHARE_SUM=self.lanes_share_sum, BOUNDED=self.bounded
+        )
+        add_expression(shader, "left", self.left, Entry.LANES)
+        add_expression(shader, "right", self.right, Entry.LANES)
+        add_maps(shader, self.maps)
+        shader.include("kernels/product_direct.glsl")
+        return shader
 
 
 def multiply_directly(
@@ -100,14 +93,13 @@ def multiply_directly(
         bind_maps(maps, uniforms),
         shared,
         bounds is not None,
-        lanes,
-        Reads.fastest(target, inputs=2),
+        target.style(inputs=2),
     )
     output = target.slot(accumulator(left.source.operand.dtype), parts * texels * lanes)
-    launch = Pass(program, {}, (output,), uniforms, length * lanes * 3 * sources[0].work)
+    inputs: dict[str, Slot] = {}
     for name, source in zip(("left", "right"), sources, strict=True):
-        source.bind(name, launch.inputs, uniforms)
-    schedule.passes.append(launch)
+        source.bind(name, inputs, uniforms)
+    schedule.add(program, inputs, [output], uniforms, length * lanes * 3 * sources[0].work)
     if shared:
         return add_parts(schedule, output, Layout((texels, parts * lanes), (parts * lanes, 1)))
     if parts > 1:

@@ -8,7 +8,8 @@ from typing import NamedTuple, TypeAlias
 
 from glbackend.core.dtypes import INT32
 from glbackend.core.layout import Layout, contiguous, merged
-from glbackend.glsl.expression import Entry, expression_function
+from glbackend.glsl.builder import ShaderBuilder
+from glbackend.glsl.expression import Entry, add_expression
 from glbackend.glsl.passes import Uniforms, ints
 from glbackend.glsl.sources import Source, divisor, layout_rows
 from glbackend.glsl.storage import Target
@@ -20,7 +21,6 @@ MapRanks: TypeAlias = tuple[tuple[str, int], ...]
 # A step of a kernel's loop costs llvmpipe up to nine of the 65,535 iterations that it allows.
 MAX_STEPS = 4096
 _MIN_STEPS = 32  # of a part that is only there to give idle processors work
-_BUSY_SOFTWARE, _BUSY_HARDWARE = 32, 1 << 13  # invocations
 
 
 class Indexing(NamedTuple):
@@ -105,7 +105,7 @@ def split_steps(
     Parts of `accurate` steps keep the rounding error small. Each takes `invocations` and stores
     `outputs` elements, so they are longer where a texture has no room for that many.
     """
-    busy = _BUSY_SOFTWARE if target.software else _BUSY_HARDWARE
+    busy = target.profile.busy_tiles
     wanted = max(ceil_div(steps, accurate), min(busy // invocations, steps // _MIN_STEPS))
     parts = max(min(wanted, target.capacity // outputs), ceil_div(steps, MAX_STEPS))
     length = ceil_div(steps, parts)
@@ -121,20 +121,8 @@ def bind_maps(maps: Mapping[str, Layout], uniforms: Uniforms) -> MapRanks:
     return tuple(ranks)
 
 
-def map_functions(ranks: MapRanks, lanes: int) -> str:
-    """For each index map, `I name(int first)`."""
+def add_maps(shader: ShaderBuilder, ranks: MapRanks) -> None:
+    """For each index map, add `I name(int first)`."""
     index = (Instruction(INDEX, INT32, (0,)),)
-    return "\n".join(
-        expression_function(
-            name, Expression((), (Stage(OWN_INDEX, rank),), index), lanes, Entry.RUN
-        )
-        for name, rank in ranks
-    )
-
-
-def defines(**values: object) -> str:
-    """The macros that choose a variant of a skeleton."""
-    return "\n".join(
-        f"#define {name} {int(value) if isinstance(value, bool) else value}"
-        for name, value in values.items()
-    )
+    for name, rank in ranks:
+        add_expression(shader, name, Expression((), (Stage(OWN_INDEX, rank),), index), Entry.RUN)

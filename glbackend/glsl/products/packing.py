@@ -5,33 +5,25 @@ from math import prod
 
 from glbackend.core.dtypes import FLOAT16
 from glbackend.core.layout import Layout, Shape, contiguous, merged
-from glbackend.glsl import library
-from glbackend.glsl.expression import (
-    Entry,
-    expression_function,
-    expression_inputs,
-    expression_snippets,
-)
+from glbackend.glsl.builder import ShaderBuilder, value_type
+from glbackend.glsl.expression import Entry, add_expression
 from glbackend.glsl.lowering import Schedule
-from glbackend.glsl.passes import Body, Pass, Program, Reads, Uniforms, ints
+from glbackend.glsl.passes import Program, Uniforms, ints
 from glbackend.glsl.products.factors import (
     Factor,
     Indexing,
     MapRanks,
+    add_maps,
     bind_maps,
-    defines,
     divisors,
     joined,
-    map_functions,
     round_up,
 )
-from glbackend.glsl.snippets import value_type
 from glbackend.glsl.sources import Source
-from glbackend.glsl.storage import Target
+from glbackend.glsl.storage import Slot, Style, Target
 from glbackend.kernels.expression import Expression, stored_operand
 from glbackend.kernels.products import Pair, accumulator
 
-_CACHE_ELEMENTS = 1 << 18
 _MANY_USES = 256
 
 
@@ -39,22 +31,17 @@ _MANY_USES = 256
 class PackProgram(Program):
     expression: Expression
     maps: MapRanks
-    lanes: int
-    reads: Reads
+    style: Style
 
-    def body(self) -> Body:
+    def body(self) -> ShaderBuilder:
         dtype = accumulator(self.expression.dtype)
-        parts = [
-            defines(V=value_type(dtype, self.lanes)),
-            expression_function("x", self.expression, self.lanes, Entry.LANES),
-            map_functions(self.maps, self.lanes),
-            library.read("kernels/product_pack.glsl"),
-        ]
-        snippets = expression_snippets(self.expression, self.lanes)
-        inputs = expression_inputs("x", self.expression)
-        return Body(
-            "\n".join(parts), (dtype,), self.lanes, snippets, reads=self.reads, inputs=inputs
-        )
+        shader = ShaderBuilder(self.style, [dtype])
+        shader.constants(V=value_type(dtype))
+        shader.table("u_room", 3)
+        add_expression(shader, "x", self.expression, Entry.LANES)
+        add_maps(shader, self.maps)
+        shader.include("kernels/product_pack.glsl")
+        return shader
 
 
 def pack_boxes(
@@ -76,12 +63,11 @@ def pack_boxes(
     program = PackProgram(
         source.operand.expression,
         bind_maps({"corner": corners}, uniforms),
-        lanes,
-        Reads.fastest(schedule.target, len(source.slots)),
+        schedule.target.style(len(source.slots)),
     )
-    launch = Pass(program, {}, (output,), uniforms, (source.work + 40) * lanes)
-    source.bind("x", launch.inputs, uniforms)
-    schedule.passes.append(launch)
+    inputs: dict[str, Slot] = {}
+    source.bind("x", inputs, uniforms)
+    schedule.add(program, inputs, [output], uniforms, (source.work + 40) * lanes)
     return Source.of(output, shape)
 
 
@@ -91,8 +77,8 @@ def copy_size(target: Target, factor: Factor, uses: int) -> int:
     size = prod(_distinct_shape(joined(batch, lines))) * prod(_room(inner, target.lanes))
     by_term = holds_terms(factor, target.lanes)
     # Each term of a long column is a miss in a processor's cache, which one copy saves.
-    on_processor = target.software or target.exported
-    outgrows_cache = on_processor and size >= _CACHE_ELEMENTS and uses >= _MANY_USES
+    cached = target.profile.cache_elements
+    outgrows_cache = cached is not None and size >= cached and uses >= _MANY_USES
     return size if by_term is None or (outgrows_cache and not by_term) else 0
 
 

@@ -5,11 +5,11 @@ from enum import Enum
 from typing import NamedTuple
 
 from glbackend.core.dtypes import DType
-from glbackend.glsl import library
-from glbackend.glsl.expression import Entry, expression_function
-from glbackend.glsl.passes import Body, Program, Reads
-from glbackend.glsl.products.factors import MapRanks, ceil_div, defines, map_functions
-from glbackend.glsl.snippets import value_type
+from glbackend.glsl.builder import ShaderBuilder, value_type
+from glbackend.glsl.expression import Entry, add_expression
+from glbackend.glsl.passes import Program
+from glbackend.glsl.products.factors import MapRanks, add_maps, ceil_div
+from glbackend.glsl.storage import Style
 from glbackend.kernels.expression import stored_operand
 from glbackend.kernels.products import accumulator
 
@@ -66,64 +66,49 @@ class TileProgram(Program):
     maps: MapRanks
     left_by_term: bool  # its texels hold neighbouring terms, and not neighbouring lines
     right_by_term: bool
-    reads: Reads
+    style: Style
 
-    def body(self) -> Body:
-        tiling, lanes = self.tiling, self.tiling.lanes
-        dtype = accumulator(self.dtypes[0])
-        inputs = (("left_in0", self.dtypes[0]), ("right_in0", self.dtypes[1]))
-        parts = [
-            defines(
-                V=value_type(dtype, lanes),
-                ROW_BLOCKS=tiling.row_blocks,
-                COLUMN_BLOCKS=tiling.column_blocks,
-                SIDE=tiling.side,
-                THREADS=tiling.threads,
-                LEFT_BY_TERM=str(self.left_by_term).lower(),
-                RIGHT_BY_TERM=str(self.right_by_term).lower(),
-            ),
-            _for_each("EACH_ROW", [str(at) for at in range(tiling.row_blocks)]),
-            _for_each("EACH_COLUMN", [str(at) for at in range(tiling.column_blocks)]),
-            _texel_reader("left", self.dtypes[0], lanes),
-            _texel_reader("right", self.dtypes[1], lanes),
-            map_functions(self.maps, lanes),
-            *(library.read(f"kernels/product_{name}.glsl") for name in tiling.scheme.value),
-        ]
-        if tiling.threads:
-            return Body("\n".join(parts), (dtype,), lanes, (), tiling.threads, self.reads, inputs)
-        texels = [
-            f"SUM({row // lanes}, {column}).{'xyzw'[row % lanes]}"
-            for row in range(tiling.rows)
-            for column in range(tiling.column_blocks)
-        ]
-        targets = _for_each("EACH_TARGET", [f"store{at}, {sum_}" for at, sum_ in enumerate(texels)])
-        return Body("\n".join([targets, *parts]), (dtype,) * tiling.texels, lanes, reads=self.reads)
+    def body(self) -> ShaderBuilder:
+        tiling, dtype = self.tiling, accumulator(self.dtypes[0])
+        outputs = [dtype] * (1 if tiling.threads else tiling.texels)
+        shader = ShaderBuilder(self.style, outputs, tiling.threads)
+        shader.constants(
+            V=value_type(dtype),
+            ROW_BLOCKS=tiling.row_blocks,
+            COLUMN_BLOCKS=tiling.column_blocks,
+            SIDE=tiling.side,
+            LEFT_BY_TERM=str(self.left_by_term).lower(),
+            RIGHT_BY_TERM=str(self.right_by_term).lower(),
+        )
+        shader.table("u_tiles", 4)
+        _add_texel_reader(shader, "left", self.dtypes[0])
+        _add_texel_reader(shader, "right", self.dtypes[1])
+        add_maps(shader, self.maps)
+        for name in tiling.scheme.value:
+            shader.include(f"kernels/product_{name}.glsl")
+        return shader
 
 
 @dataclass(frozen=True)
 class AssembleProgram(Program):
     tiling: Tiling
     dtype: DType
-    reads: Reads
+    style: Style
 
-    def body(self) -> Body:
-        tiling, lanes = self.tiling, self.tiling.lanes
-        parts = [
-            defines(
-                V=value_type(self.dtype, lanes),
-                TILE_ROWS=f"{tiling.rows}u",
-                TILE_TEXELS=f"{tiling.column_blocks}u",
-            ),
-            _for_each("EACH_TARGET", [f"{at}, target{at}" for at in range(tiling.texels)]),
-            *(_texel_reader(f"target{at}", self.dtype, lanes) for at in range(tiling.texels)),
-            library.read("kernels/product_assemble.glsl"),
-        ]
-        return Body("\n".join(parts), (self.dtype,), lanes, reads=self.reads)
-
-
-def _for_each(name: str, arguments: list[str]) -> str:
-    return f"#define {name}(F) {' '.join(f'F({each})' for each in arguments)}"
+    def body(self) -> ShaderBuilder:
+        tiling, shader = self.tiling, ShaderBuilder(self.style, [self.dtype])
+        shader.constants(
+            V=value_type(self.dtype),
+            TILE_ROWS=f"{tiling.rows}u",
+            TILE_TEXELS=f"{tiling.column_blocks}u",
+            TARGETS=tiling.texels,
+        )
+        shader.table("u_result", 2)
+        for at in range(tiling.texels):
+            _add_texel_reader(shader, f"target{at}", self.dtype)
+        shader.include("kernels/product_assemble.glsl")
+        return shader
 
 
-def _texel_reader(name: str, dtype: DType, lanes: int) -> str:
-    return expression_function(name, stored_operand(dtype, ()).expression, lanes, Entry.TEXEL)
+def _add_texel_reader(shader: ShaderBuilder, name: str, dtype: DType) -> None:
+    add_expression(shader, name, stored_operand(dtype, ()).expression, Entry.TEXEL)

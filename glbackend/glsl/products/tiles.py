@@ -5,7 +5,7 @@ from math import gcd, prod
 from glbackend.core.dtypes import DType
 from glbackend.core.layout import Layout
 from glbackend.glsl.lowering import Schedule
-from glbackend.glsl.passes import Pass, Reads, Uniforms, ints
+from glbackend.glsl.passes import Uniforms, ints
 from glbackend.glsl.products.direct import add_parts
 from glbackend.glsl.products.factors import (
     MAX_STEPS,
@@ -84,23 +84,22 @@ def multiply_tiles(schedule: Schedule, tiling: Tiling, left: Factor, right: Fact
         bind_maps(maps, uniforms),
         bool(holds_terms(left, lanes)),
         bool(holds_terms(right, lanes)),
-        Reads.fastest(target, inputs=2),
+        target.style(inputs=2),
     )
     work = 2 * steps * _step_cost(tiling) + tiling.texels * _STORE
     result = target.slot(accumulator(left.source.operand.dtype), parts * part_size)
     if tiling.threads:
         groups = ceil_div(parts * invocations, tiling.threads)
-        launch = Pass(program, inputs, (result,), uniforms, work * tiling.threads, groups)
-        schedule.passes.append(launch)
+        schedule.add(program, inputs, [result], uniforms, work * tiling.threads, groups)
     else:
         targets = [_grid(target, result.dtype, parts * invocations) for _ in range(tiling.texels)]
-        schedule.passes.append(Pass(program, inputs, tuple(targets), uniforms, work))
+        schedule.add(program, inputs, targets, uniforms, work)
         placing: Uniforms = {"u_result": divisors(row_texels, rows), "u_tiles": ints(across, down)}
-        assemble = AssembleProgram(tiling, result.dtype, program.reads)
-        launch = Pass(assemble, {}, (result,), placing, _COPY)
+        assemble = AssembleProgram(tiling, result.dtype, program.style)
+        inputs = {}
         for at, slot in enumerate(targets):
-            Source.of(slot, ()).bind(f"target{at}", launch.inputs, placing)
-        schedule.passes.append(launch)
+            Source.of(slot, ()).bind(f"target{at}", inputs, placing)
+        schedule.add(assemble, inputs, [result], placing, _COPY)
     if parts == 1 and columns % lanes == 0:
         return result
     sums = Layout((batch * rows, columns, parts), (row_texels * lanes, 1, part_size))
@@ -114,11 +113,13 @@ def _tiling(target: Target) -> Tiling:
     """
     lanes = target.lanes
     if target.workgroups:
-        scheme = Scheme.THREADS if target.software and not target.compute else Scheme.SHARED
+        scheme = Scheme.SHARED if target.profile.shared_memory or target.compute else Scheme.THREADS
         blocks = 2 if lanes == 4 else 4
         return Tiling(scheme, blocks, blocks, lanes)
     blocks = 1 if lanes == 4 else 2  # for four targets
-    return Tiling(Scheme.TARGETS, blocks * (2 if target.draw_buffers >= 8 else 1), blocks, lanes)
+    return Tiling(
+        Scheme.TARGETS, blocks * (2 if target.profile.draw_buffers >= 8 else 1), blocks, lanes
+    )
 
 
 def _step_cost(tiling: Tiling) -> int:
@@ -130,7 +131,7 @@ def _step_cost(tiling: Tiling) -> int:
 def _grid(target: Target, dtype: DType, texels: int) -> Slot:
     """A render target. llvmpipe gives each thread 64 by 64 texels, so a small square gets one."""
     square = target.slot(dtype, texels * target.lanes)
-    if not target.software:
+    if target.profile.core_tile is None:
         return square
     wide = min(max(texels // 4, 1), _WIDE_GRID, target.max_side)
     width = max(square.width, 1 << (wide.bit_length() - 1))

@@ -1,0 +1,100 @@
+"""What a GL driver can do, and what work costs on it.
+
+Planning, lowering and placement read these fields, and never ask which driver it is.
+"""
+
+import os
+from enum import Enum
+from typing import NamedTuple
+
+
+def usable_cores() -> int:
+    """The processor cores that this process may run on."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+class Reads(Enum):
+    """How a shader reads its inputs' texels. All ways give the same bits."""
+
+    FETCH = "fetch"  # texelFetch
+    SAMPLED = "sampled"  # textureLod at the texel's centre
+    IMAGES = "images"  # imageLoad, which needs GL 4.3 and an image unit for each texture
+
+
+class Rates(NamedTuple):
+    """The nanoseconds that each unit of work takes."""
+
+    element: float  # read or written
+    instruction: float  # of an op's `cost`
+    multiply_add: float
+    transferred_byte: float
+    unpacked_slowdown: float = 1.0  # of elements and instructions, at one element a texel
+
+
+class DriverProfile(NamedTuple):
+    """One driver. The defaults are a GPU's costs, with the least that OpenGL 3.3 promises."""
+
+    name: str
+
+    # What it can do.
+    compute: bool = False  # compute shaders and images
+    doubles: bool = False
+    max_side: int = 1024  # of a texture
+    draw_buffers: int = 8  # outputs of one draw
+    texture_units: int = 16
+    image_units: int = 8
+    loop_cap: int | None = None  # iterations of all a shader's loops, after which they end silently
+    work_between_waits: int = 1 << 36  # shader instructions that are sure to beat a watchdog
+
+    # What suits it.
+    fastest_read: Reads = Reads.FETCH
+    max_loops: int | None = None  # in one shader, where more make it very slow to compile
+    fetch_loops: bool = False  # a loop that skips repeated texels beats four plain fetches
+    shared_memory: bool = True  # is faster to read than a texture
+    launch_trial: bool = True  # only a timing tells whether draws or dispatches are faster
+    busy_invocations: int = 1 << 14  # light ones, as in a reduction, that keep every core at work
+    busy_tiles: int = 1 << 13  # the same for heavy ones, as in a product
+    serial_elements: int = 0  # up to this many, one more launch costs more than idle cores do
+    core_tile: int | None = None  # the side of the square of texels that goes to one core
+    cache_elements: int | None = None  # past this, walking down a column misses a CPU's cache
+    rates: Rates = Rates(0.05, 0.002, 0.004, 0.15)  # 80 GB/s, 0.5 TFLOP/s, a 7 GB/s bus
+
+
+GPU = DriverProfile("gpu")
+
+_CORES = usable_cores()
+_LLVMPIPE_LOOP_CAP = 65_535
+_LLVMPIPE_MAX_LOOPS = 8  # past this, each further loop doubles the time to compile
+
+# Other software renderers get this one too.
+LLVMPIPE = DriverProfile(
+    "llvmpipe",
+    loop_cap=_LLVMPIPE_LOOP_CAP,
+    fastest_read=Reads.IMAGES,
+    max_loops=_LLVMPIPE_MAX_LOOPS,
+    fetch_loops=True,
+    shared_memory=False,
+    launch_trial=False,
+    busy_invocations=64 * 64 * _CORES,
+    busy_tiles=32,
+    serial_elements=1 << 18,
+    core_tile=64,
+    cache_elements=1 << 18,
+    rates=Rates(3.0 / _CORES, 0.1 / _CORES, 0.3 / _CORES, 0.5, unpacked_slowdown=4.0),
+)
+
+# An exported module must be right in any browser, on a phone or on llvmpipe.
+WEBGL = DriverProfile(
+    "webgl",
+    max_side=2048,
+    draw_buffers=4,
+    image_units=0,
+    loop_cap=_LLVMPIPE_LOOP_CAP,
+    work_between_waits=1 << 33,
+    max_loops=_LLVMPIPE_MAX_LOOPS,
+    fetch_loops=True,
+    launch_trial=False,
+    cache_elements=1 << 18,
+)

@@ -1,0 +1,214 @@
+"""The shader builder. All GLSL is put together here, from declarations and files.
+
+A file under `shaders/` names what it needs with `#include`, and varies by constants, which become
+`#define` lines. Definitions that `main` does not reach are left out of the text.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from glbackend.core.driver_profile import Reads
+from glbackend.core.dtypes import DType
+from glbackend.glsl import library
+from glbackend.glsl.interface import Interface, Uniform
+from glbackend.glsl.library import Constants, Definition
+from glbackend.glsl.storage import FORMATS, Style
+
+_VECTOR_TYPES = {"f": "T", "i": "I", "u": "U", "b": "B"}
+_UNIFORM_WORDS = {"int": 1, "ivec2": 2, "ivec3": 3, "ivec4": 4}
+
+
+def value_type(dtype: DType) -> str:
+    """The GLSL type that holds a texel's elements. Narrow dtypes are held in 32 bits."""
+    return _VECTOR_TYPES[dtype.kind]
+
+
+def image_layout(unit: int, dtype: DType, lanes: int) -> str:
+    """The qualifier that binds an image of `dtype` to `unit`."""
+    stored = FORMATS[dtype]
+    channels = "rgba" if lanes == 4 else "r"
+    suffix = {"float": "f", "int": "i", "uint": "ui"}[stored.kind]
+    return f"layout(binding = {unit}, {channels}{8 * stored.stored.itemsize}{suffix})"
+
+
+class _Piece(NamedTuple):
+    """A definition, and the constants that hold for it alone."""
+
+    definition: Definition
+    scope: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def name(self) -> str:
+        return dict(self.scope).get(self.definition.name, self.definition.name)
+
+    @property
+    def words(self) -> Iterable[str]:
+        if not self.scope:
+            return self.definition.words
+        scope = dict(self.scope)
+        return [part for word in self.definition.words for part in scope.get(word, word).split()]
+
+
+class ShaderBuilder:
+    """A kernel's GLSL, which `shells.shader` makes a fragment or a compute shader.
+
+    The kernel defines `void kernel(ivec2 position)`, which calls `store0(position, value)`,
+    `store1`... for its `outputs`. With `threads` it runs in workgroups of that size: it defines
+    `void kernel(int group, int thread)`, may use shared memory, and stores wherever it likes.
+
+    `lib/bits.glsl`, `lib/window.glsl` and the lane types T, I, U and B are always included.
+    """
+
+    def __init__(self, style: Style, outputs: Sequence[DType], threads: int = 0) -> None:
+        self.style = style
+        self.lanes = style.lanes
+        self.outputs = tuple(outputs)
+        self.threads = threads
+        self._inputs: dict[str, DType] = {}
+        self._uniforms: dict[str, Uniform] = {}
+        self._constants: dict[str, int | str] = {}
+        self._included: set[tuple[str, tuple[tuple[str, str], ...]]] = set()
+        # The library comes first in the text, so that no name of a kernel's reaches a user's op.
+        self._library: dict[_Piece, None] = {}
+        self._kernel: dict[_Piece, None] = {}
+        for name in ("packed" if style.lanes == 4 else "scalar", "bits", "window"):
+            self.include(f"lib/{name}.glsl")
+        if threads:
+            self.constants(THREADS=threads)
+
+    def input(self, name: str, dtype: DType) -> None:
+        """Declare a texture and `name_grid`, which are the arguments of `lib/reads.glsl`."""
+        _refuse_repeat(name, self._inputs)
+        self._inputs[name] = dtype
+        self.uniform(f"{name}_grid", words=2)
+        stored, reads = FORMATS[dtype], self.style.reads
+        source, layout = f"{stored.prefix}sampler2D", ""
+        if reads == Reads.IMAGES:
+            source = f"readonly {stored.prefix}image2D"
+            layout = f"{image_layout(self.image_units[name], dtype, self.lanes)} "
+        self.include(
+            "lib/reads.glsl",
+            V=value_type(stored.stored),
+            SOURCE=source,
+            IMAGES=reads == Reads.IMAGES,
+            SAMPLED=reads == Reads.SAMPLED,
+        )
+        self.include("lib/half.glsl")
+        self.define(name, f"{layout}uniform {source} {name};")
+
+    def uniform(self, name: str, words: int = 4) -> None:
+        """Declare an int or ivec, as a `uniform` line in a kernel's file does."""
+        self._declare(name, Uniform(words))
+
+    def table(self, name: str, rows: int) -> None:
+        """Declare `rows` ivec4s, read as `name(row)`."""
+        self._declare(name, Uniform(4 * rows, is_table=True))
+
+    def scalars(self, name: str, count: int) -> None:
+        """Declare a table that is bound to `Scalars`, whose values may change with each run."""
+        self._declare(name, Uniform(-(-count // 4) * 4, is_table=True, varies=True))
+
+    def constants(self, **values: int | str) -> None:
+        """Declare macros for the kernel's code and for its `#if` lines."""
+        for name, value in values.items():
+            _refuse_repeat(name, self._constants)
+            self._constants[name] = value
+            self.define(name, f"#define {name} {_literal(value)}")
+
+    def include(self, path: str, **constants: int | str) -> None:
+        """Add a file and those that it includes. `constants` hold in that file alone.
+
+        A file is added once for each set of `constants`, so it can serve as a template.
+        """
+        scope = _scope(constants)
+        if (path, scope) in self._included:
+            return
+        self._included.add((path, scope))
+        file = library.load(path, {"LANES": self.lanes, **self._constants, **constants})
+        for needed in file.includes:
+            self.include(needed)
+        for item in file.definitions:
+            if not path.startswith("kernels/"):
+                self._library[_Piece(item, scope)] = None
+            elif item.text.startswith("uniform "):
+                self._file_uniform(item)
+            else:
+                self._kernel[_Piece(item, scope)] = None
+
+    def instantiate(self, path: str, generic: str, name: str, **constants: int | str) -> None:
+        """Add the library's function `generic` under another name, with `constants` in it."""
+        self.include(path)
+        scope = _scope({generic: name, **constants})
+        for item in library.load(path, {"LANES": self.lanes}).definitions:
+            if item.name == generic:
+                self._library[_Piece(item, scope)] = None
+
+    def define(self, name: str, text: str, in_library: bool = False) -> None:
+        """Add generated GLSL that defines `name`. Adding the same again does nothing."""
+        (self._library if in_library else self._kernel)[_Piece(Definition.of(name, text))] = None
+
+    @property
+    def image_units(self) -> dict[str, int]:
+        """Where each input is bound, if they are images: after the outputs."""
+        inputs = self._inputs if self.style.reads == Reads.IMAGES else {}
+        return {name: unit for unit, name in enumerate(inputs, len(self.outputs))}
+
+    @property
+    def interface(self) -> Interface:
+        return Interface(self._inputs, self.outputs, self._uniforms)
+
+    def link(self, stores: Sequence[Definition], main: str) -> str:
+        """The text that `main` needs, given the shell's `stores`."""
+        declarations = [*self.interface.declarations(), *stores]
+        pieces = [*self._library, *map(_Piece, declarations), *self._kernel]
+        pieces.append(_Piece(Definition.of("main", main)))
+        used = _reached(pieces, ["main", *(store.name for store in stores)])
+        return "\n".join(_lines([piece for piece in pieces if piece.name in used]))
+
+    def _declare(self, name: str, uniform: Uniform) -> None:
+        _refuse_repeat(name, self._uniforms)
+        self._uniforms[name] = uniform
+
+    def _file_uniform(self, item: Definition) -> None:
+        kind = item.text.split()[1]
+        if kind not in _UNIFORM_WORDS or "[" in item.text:
+            raise ValueError(f"`{item.text}`: declare it with the builder's `input` or `table`")
+        self.uniform(item.name, _UNIFORM_WORDS[kind])
+
+
+def _refuse_repeat(name: str, declared: Iterable[str]) -> None:
+    if name in declared:
+        raise ValueError(f"the shader declares {name} twice")
+
+
+def _literal(value: int | str) -> str:
+    return value if isinstance(value, str) else str(int(value))
+
+
+def _scope(constants: Constants) -> tuple[tuple[str, str], ...]:
+    return tuple((name, _literal(value)) for name, value in constants.items())
+
+
+def _reached(pieces: list[_Piece], roots: list[str]) -> set[str]:
+    """The names that `roots` use, directly or not."""
+    by_name = defaultdict(list)
+    for piece in pieces:
+        by_name[piece.name].append(piece)
+    reached: set[str] = set()
+    while roots:
+        name = roots.pop()
+        if name in by_name and name not in reached:
+            reached.add(name)
+            roots += [word for piece in by_name[name] for word in piece.words]
+    return reached
+
+
+def _lines(pieces: list[_Piece]) -> Iterator[str]:
+    for scope, group in groupby(pieces, key=lambda piece: piece.scope):
+        definitions = [piece.definition for piece in group]
+        needed = [pair for pair in scope if any(pair[0] in item.words for item in definitions)]
+        yield from (f"#define {name} {value}" for name, value in needed)
+        yield from (item.text for item in definitions)
+        yield from (f"#undef {name}" for name, _ in needed)

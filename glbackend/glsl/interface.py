@@ -1,0 +1,124 @@
+"""What a shader declares, and the check that a pass binds exactly that.
+
+Setting a uniform costs a GL call, so a shader's named uniforms are macros over two arrays:
+`u_words`, which lowering fills, and `u_scalars`, whose values may change with each run.
+"""
+
+import struct
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from glbackend.core.dtypes import DType
+from glbackend.glsl.library import Definition
+from glbackend.glsl.storage import Slot
+from glbackend.kernels.expression import Variable
+
+_WORDS, _SCALARS = "u_words", "u_scalars"
+
+
+def ints(*values: int) -> bytes:
+    """The value of an int, ivec or table uniform. Floats travel as their bits."""
+    return struct.pack(f"{len(values)}I", *[value & 0xFFFFFFFF for value in values])
+
+
+class Scalars(NamedTuple):
+    """The value of a uniform that holds scalars, some of which are known only at each run."""
+
+    values: tuple[np.generic | Variable, ...]
+
+    def encode(self, variables: Sequence[np.generic]) -> bytes:
+        """One 32-bit word a scalar, padded to whole ivec4s."""
+        words = b"".join(
+            [_word(variables[x.number] if isinstance(x, Variable) else x) for x in self.values]
+        )
+        return words + bytes(-len(words) % 16)
+
+
+def _word(value: Any) -> Any:
+    if value.itemsize == 4:
+        return value
+    return value.astype(np.float32 if value.dtype.kind == "f" else np.int32)
+
+
+Uniforms: TypeAlias = dict[str, bytes | Scalars]
+
+
+class Uniform(NamedTuple):
+    words: int  # of 32 bits
+    is_table: bool = False
+    varies: bool = False  # it is bound to `Scalars`
+
+
+class Interface:
+    """A shader's inputs, outputs and uniforms, with each uniform's place in its array."""
+
+    def __init__(
+        self,
+        inputs: Mapping[str, DType],
+        outputs: tuple[DType, ...],
+        uniforms: Mapping[str, Uniform],
+    ) -> None:
+        self._inputs = dict(inputs)
+        self._outputs = outputs
+        self._uniforms = dict(uniforms)
+        self._starts: dict[str, int] = {}
+        ends = {_WORDS: 0, _SCALARS: 0}
+        for name, uniform in sorted(uniforms.items(), key=lambda item: -item[1].words):
+            array = _array(uniform)
+            if ends[array] % 4 + uniform.words > 4:  # it would straddle two ivec4s
+                ends[array] += -ends[array] % 4
+            self._starts[name] = ends[array]
+            ends[array] += uniform.words
+        self._rows = {array: -(-end // 4) for array, end in ends.items() if end}
+
+    def declarations(self) -> Iterator[Definition]:
+        """The GLSL of the uniforms."""
+        for array, rows in self._rows.items():
+            yield Definition.of(array, f"uniform ivec4 {array}[{rows}];")
+        for name, uniform in self._uniforms.items():
+            row, first = divmod(self._starts[name], 4)
+            if uniform.is_table:
+                macro = f"{name}(row) {_array(uniform)}[{row} + (row)]"
+            else:
+                lanes = f".{'xyzw'[first : first + uniform.words]}" if uniform.words < 4 else ""
+                macro = f"{name} {_WORDS}[{row}]{lanes}"
+            yield Definition.of(name, f"#define {macro}")
+
+    def bind(
+        self, inputs: Mapping[str, Slot], outputs: Sequence[Slot], uniforms: Uniforms
+    ) -> Uniforms:
+        """The values of the arrays. A binding that differs from the declarations is refused."""
+        _match("input", inputs, self._inputs)
+        _match("uniform", uniforms, self._uniforms)
+        for name, slot in inputs.items():
+            if slot.dtype != self._inputs[name]:
+                raise TypeError(f"the input {name} is {self._inputs[name]}, not {slot.dtype}")
+        if (given := tuple(slot.dtype for slot in outputs)) != self._outputs:
+            raise TypeError(f"the shader's outputs are {self._outputs}, not {given}")
+        words = bytearray(16 * self._rows.get(_WORDS, 0))
+        scalars: list[np.generic | Variable] = [np.int32(0)] * (4 * self._rows.get(_SCALARS, 0))
+        for name, value in uniforms.items():
+            declared, start = self._uniforms[name], self._starts[name]
+            if isinstance(value, bytes):
+                fits = not declared.varies and len(value) == 4 * declared.words
+                words[4 * start : 4 * start + len(value)] = value
+            else:
+                fits = declared.varies and 0 <= declared.words - len(value.values) < 4
+                scalars[start : start + len(value.values)] = value.values
+            if not fits:
+                raise TypeError(f"the uniform {name} is {declared}, and cannot hold {value!r}")
+        arrays: Uniforms = {_WORDS: bytes(words), _SCALARS: Scalars(tuple(scalars))}
+        return {array: arrays[array] for array in self._rows}
+
+
+def _array(uniform: Uniform) -> str:
+    return _SCALARS if uniform.varies else _WORDS
+
+
+def _match(kind: str, bound: Mapping[str, object], declared: Mapping[str, object]) -> None:
+    if unknown := sorted(bound.keys() - declared.keys()):
+        raise TypeError(f"the shader declares no {kind} {', '.join(unknown)}")
+    if missing := sorted(declared.keys() - bound.keys()):
+        raise TypeError(f"the shader's {kind} {', '.join(missing)} is not bound")

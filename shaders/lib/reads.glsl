@@ -1,0 +1,49 @@
+// Reading a tensor's texture. This is included once for each kind of texture: SOURCE is its
+// sampler or image type, and V the type of its texels.
+
+#include "lib/texture.glsl"
+
+V fetch(SOURCE source, ivec2 grid, int texel) {
+    ivec2 position = texel_position(grid, texel);
+#if IMAGES
+    return V(imageLoad(source, position));
+#elif SAMPLED
+    vec2 centre = (vec2(position) + 0.5) * (1.0 / vec2(textureSize(source, 0)));
+    return V(textureLod(source, centre, 0.0));
+#else
+    return V(texelFetch(source, position, 0));
+#endif
+}
+
+// The lanes of `texel` that the low two bits of `index` name.
+V shuffle(V texel, ivec4 index) {
+    bvec4 odd = notEqual(index & 1, ivec4(0));
+    V low = select(odd, texel.yyyy, texel.xxxx), high = select(odd, texel.wwww, texel.zzzz);
+    return select(notEqual(index & 2, ivec4(0)), high, low);
+}
+
+// One element of a packed texture, in every lane.
+V splat(SOURCE source, ivec2 grid, int index) {
+    return shuffle(fetch(source, grid, index >> 2), ivec4(index));
+}
+
+// Any four elements of a packed texture. Each texel is fetched once, so aligned and broadcast
+// reads cost one fetch without a program of their own.
+V gather(SOURCE source, ivec2 grid, ivec4 index) {
+    ivec4 texels = ivec4(uvec4(index) >> 2);
+    int texel = max(max(texels.x, texels.y), max(texels.z, texels.w));
+    V result = V(0);
+    do {
+        V lanes = shuffle(fetch(source, grid, texel), index);
+        result = select(equal(texels, ivec4(texel)), lanes, result);
+        ivec4 waiting = texels | ~((texels - texel) >> 31);
+        texel = max(max(waiting.x, waiting.y), max(waiting.z, waiting.w));
+    } while (texel >= 0);
+    return result;
+}
+
+// The same in four fetches, for a shader that has no room for another loop.
+V gather_each(SOURCE source, ivec2 grid, ivec4 index) {
+    return V(splat(source, grid, index.x).x, splat(source, grid, index.y).x,
+             splat(source, grid, index.z).x, splat(source, grid, index.w).x);
+}
