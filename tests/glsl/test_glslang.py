@@ -86,6 +86,8 @@ def test_the_validator_refuses_what_only_desktop_glsl_allows(tmp_path):
 def test_a_shader_holds_only_the_functions_that_it_uses(lanes):
     for name, tensor in every_op().items():
         code = re.sub("//.*", "", shader_of(tensor, lanes))
+        # An op's template is defined under the name that the macro before it gives.
+        code = re.sub(r"(?s)#define (op_\w+) (\w+)(.*?)\b\1\(", r"\3\2(", code)
         defined = re.findall(r"(?m)^(?:\w+(?= \w+\()|#define|const \w+) (\w+)", code)
         mentions = Counter(re.findall(r"\w+", re.sub("#undef.*", "", code)))
         unused = {word for word, times in Counter(defined).items() if mentions[word] == times}
