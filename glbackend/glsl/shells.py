@@ -37,7 +37,7 @@ def vertex_shader(shell: Shell) -> str:
 def shader(body: ShaderBuilder, shell: Shell) -> str:
     """The whole text of a shader. A body for workgroups is always a compute shader."""
     shell = Shell.COMPUTE if body.threads else shell
-    main = "workgroup" if body.threads else "compute" if shell == Shell.COMPUTE else "fragment"
+    main = "workgroup" if body.threads else shell.name.lower()
     body.include("lib/half.glsl")
     stores = [_store(at, dtype, body.lanes, shell) for at, dtype in enumerate(body.outputs)]
     extensions = _IMAGE_EXTENSIONS if body.image_units and shell == Shell.FRAGMENT else []

@@ -149,7 +149,8 @@ class Device:
         """Check the new context, free of the user's limits, and then count from `counts`."""
         target = _target(self.context, self._settings)
         self.launches = self.uploads = self.downloads = 0
-        self.target = target._replace(lanes=4, max_side=1)
+        self.target = target._replace(lanes=4, max_side=target.profile.max_side)
+        self.pool = TexturePool(self.context, target.profile.max_side, None)
         try:
             self_check(self)
             if (

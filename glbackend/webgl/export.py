@@ -7,6 +7,7 @@ from typing import Any
 
 from glbackend.webgl.manifest import manifest
 from glbackend.webgl.recorder import trace
+from glbackend.webgl.self_check import self_check_plan
 
 
 def export_webgl(fn: Callable[..., Any], /, *example_inputs: Any) -> str:
@@ -21,7 +22,8 @@ def export_webgl(fn: Callable[..., Any], /, *example_inputs: Any) -> str:
     Work on the inputs that only NumPy can do is a FallbackError, and reading their values, as a
     branch does, a ValueError.
     """
-    plan = json.dumps(manifest(trace(fn, example_inputs)), separators=(",", ":"))
+    described = {"selfCheck": self_check_plan(), **manifest(trace(fn, example_inputs))}
+    plan = json.dumps(described, separators=(",", ":"))
     runtime = Path(__file__).with_name("runtime.js").read_text(encoding="utf-8")
     # With no "<", the comments in a user's kernel cannot end a <script> that holds the module.
     return "".join([runtime, "\nconst PLAN = ", plan.replace("<", "\\u003c"), ";\n"])

@@ -52,7 +52,8 @@ function isolated(gl, work) {
     set("VIEWPORT", (to) => gl.viewport(...to), [0, 0, 1, 1]);
     set("CURRENT_PROGRAM", (to) => gl.useProgram(to));
     set("VERTEX_ARRAY_BINDING", (to) => gl.bindVertexArray(to));
-    for (let unit = 0; unit < PLAN.units; unit++) {
+    const units = Math.max(PLAN.units, PLAN.selfCheck.inputs.length);
+    for (let unit = 0; unit < units; unit++) {
       set("ACTIVE_TEXTURE", (to) => gl.activeTexture(to), gl.TEXTURE0 + unit);
       set("TEXTURE_BINDING_2D", (to) => gl.bindTexture(gl.TEXTURE_2D, to));
       set("SAMPLER_BINDING", (to) => gl.bindSampler(unit, to));
@@ -125,6 +126,42 @@ function makeFramebuffers(gl, create, targets, first = 0) {
     ...makeFramebuffers(gl, create, targets.slice(0, half), first),
     ...makeFramebuffers(gl, create, targets.slice(half), first + half),
   ];
+}
+
+// Draws one texel for each assumption of the math library, and throws if any is wrong.
+function selfCheck(gl, create) {
+  const { shader, size, uniforms, inputs, expected, rows } = PLAN.selfCheck;
+  const asFloats = (bits) => {
+    const padded = new Int32Array(4 * size[0] * size[1]);
+    padded.set(bits);
+    return new Float32Array(padded.buffer);
+  };
+  gl.activeTexture(gl.TEXTURE0);
+  makeFramebuffers(gl, create, [makeTexture(gl, create, ["RGBA32F", ...size])]);
+  inputs.forEach((bits, unit) => {
+    gl.activeTexture(gl.TEXTURE0 + unit);
+    makeTexture(gl, create, ["RGBA32F", ...size]);
+    gl.texSubImage2D(gl.TEXTURE_2D, 0, 0, 0, ...size, gl.RGBA, gl.FLOAT, asFloats(bits));
+  });
+  const { program, setters } = link(gl, create, shader);
+  gl.useProgram(program);
+  for (const [name, values] of uniforms) setters.get(name)?.(values);
+  gl.viewport(0, 0, ...size);
+  gl.drawArrays(gl.TRIANGLES, 0, 3);
+  const found = asFloats([]);
+  gl.readPixels(0, 0, ...size, gl.RGBA, gl.FLOAT, found);
+  checkErrors(gl);
+
+  const wanted = asFloats(expected);
+  const foundBits = new Int32Array(found.buffer);
+  const isRight = (at, steps) =>
+    Number.isNaN(wanted[at])
+      ? Number.isNaN(found[at])
+      : Math.abs(foundBits[at] - expected[at]) <= steps;
+  const faults = rows
+    .filter(([, steps], row) => ![0, 1, 2, 3].every((lane) => isRight(4 * row + lane, steps)))
+    .map(([fault]) => fault);
+  if (faults.length) throw new Error(`this GPU failed the self-check: ${faults.join("; ")}`);
 }
 
 // Waits for the draws to the bound framebuffer, by reading a texel: finish() may return at once.
@@ -314,6 +351,7 @@ export async function load(context) {
     }
     execute = isolated(gl, () => {
       gl.bindVertexArray((witness = create("VertexArray")));
+      selfCheck(gl, create);
       return prepare(gl, create);
     });
   } catch (error) {

@@ -1,8 +1,10 @@
-// From (NaN, inf, a wide number, 1), a sound driver makes (NaN, NaN, that number, inf).
+// Each texel tests one row of the table in glsl/self_check.py, from which `probe` is made.
+
+#include "lib/exponential.glsl"
+#include "lib/quotient.glsl"
 
 void kernel(ivec2 position) {
-    vec4 x = fetch(given, given_grid, 0);
-    bvec4 nan = is_nan(x);
-    float infinity = nan.x && !nan.y ? x.y * x.w : 0.0;
-    store0(position, vec4(x.x + x.w, (opaque(x) - distinct(x)).y, x.z * x.w, infinity));
+    int row = texel_at(position);
+    T a = fetch(given_a, given_a_grid, row), b = fetch(given_b, given_b_grid, row);
+    store0(position, probe(row, a, b));
 }

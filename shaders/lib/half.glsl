@@ -1,18 +1,22 @@
 // float16. Textures hold its bits as uint16, since drivers' own conversions round in either
 // direction and rewrite NaNs. In a shader it is the float32 of the same value.
 
+const int HALF_SMALLEST_BITS = 0x33800000;
 const int HALF_MIN_NORMAL_BITS = 0x38800000;
 const int HALF_OVERFLOW_BITS = 0x47800000;
 const int HALF_REBIAS = 0x38000000;
 
-// The nearest float16, ties to even.
-T round_to_half(T x) {
+// The nearest float16, ties to even. It works on the bits, so the rounding mode plays no part.
+T round_to_half(T value) {
+    T x = opaque(value);
     I bits = magnitude_bits(x);
-    I normal = (bits + 0xfff + ((bits >> 13) & 1)) & ~0x1fff;
-    normal = select(ge(normal, I(HALF_OVERFLOW_BITS)), I(INF_BITS), normal);
-    // Beside 0.5 a float32's step is 2^-24, the step of float16's subnormals.
-    I subnormal = floatBitsToInt(opaque(opaque(magnitude(x)) + 0.5) - 0.5);
-    I rounded = select(lt(bits, I(HALF_MIN_NORMAL_BITS)), subnormal, normal);
+    // A normal float16 has 13 bits fewer, and a subnormal one more for each halving.
+    I raised = max(bits, I(HALF_SMALLEST_BITS));
+    I dropped = max(126 - (raised >> 23), 13);
+    I mask = (I(1) << dropped) - 1;
+    I rounded = (raised + (mask >> 1) + ((raised >> dropped) & 1)) & ~mask;
+    rounded = select(ge(rounded, I(HALF_OVERFLOW_BITS)), I(INF_BITS), rounded);
+    rounded = select(le(bits, I(HALF_SMALLEST_BITS - (1 << 23))), I(0), rounded);
     return select(is_nan(x), x, with_sign_of(intBitsToFloat(rounded), x));
 }
 

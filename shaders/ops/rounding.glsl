@@ -4,15 +4,19 @@ T op_floor_float(T x) { return with_sign_of(floor(x), x); }
 T op_ceil_float(T x) { return with_sign_of(ceil(x), x); }
 T op_trunc_float(T x) { return with_sign_of(floor(magnitude(x)), x); }
 
-// From 2^23 up every float32 is whole, so the sum rounds. The driver's round() may tie either way.
-T op_round_float(T x) {
-    T a = magnitude(x);
-    T rounded = opaque(opaque(a) + 8388608.0) - 8388608.0;
-    return with_sign_of(select(lt(a, T(8388608.0)), rounded, a), x);
+// x rounded, given the `whole` part of |x|. `tie_bias` is 1 where a tie goes away from zero.
+// Every step is exact: the driver's round() may tie either way, and its rounding mode is open.
+T nearest_whole(T x, T whole, I tie_bias) {
+    B up = gt(floatBitsToInt(opaque(magnitude(x) - whole)) + tie_bias, floatBitsToInt(T(0.5)));
+    return with_sign_of(whole + T(up), x);
 }
 
-// Adding a full half would round the float below 1/2 up to 1.
-T op_round_half_away_float(T x) { return with_sign_of(floor(magnitude(x) + 0.49999997), x); }
+T op_round_float(T x) {
+    T whole = floor(magnitude(x));
+    return nearest_whole(x, whole, I(whole) & 1);
+}
+
+T op_round_half_away_float(T x) { return nearest_whole(x, floor(magnitude(x)), I(1)); }
 
 V op_floor(V x) { return x; }
 V op_ceil(V x) { return x; }

@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 
 import glbackend as gl
-from glbackend.glsl import library
 from glbackend.gpu import programs, window_systems
 from tests.support.renderer import call, whole_state
 
@@ -245,26 +244,3 @@ def test_an_interrupt_leaves_the_callers_state_as_it_was(ctx, new_backend):
         assert y.tolist() == (DATA + step).tolist()
     assert step > 300
     assert whole_state(ctx) == before
-
-
-@pytest.mark.parametrize(
-    ("sound", "broken", "words"),
-    [
-        ("x.x + x.w", "max(x.x, x.w) * 0.0", "loses a NaN"),
-        ("(opaque(x) - distinct(x)).y", "0.0", "inf - inf"),
-        ("x.z * x.w", "clamp(x.z, -65504.0, 65504.0)", "32 bits"),
-        ("is_nan(x)", "bvec4(false)", "tell it from NaN"),
-        ("void kernel", "nonsense", "Compiler failed"),
-    ],
-)
-def test_the_self_check_catches_a_broken_driver(new_backend, monkeypatch, sound, broken, words):
-    read = library.read
-    monkeypatch.setattr(library, "read", lambda path: read(path).replace(sound, broken))
-    with pytest.raises(gl.ContextError, match=f"self-check.*{words}"):
-        gl.Backend("gl")
-    with pytest.warns(gl.FallbackWarning, match="self-check"):
-        assert (gl.Backend("auto").asarray([1.0]) + 1).tolist() == [2]
-
-
-def test_the_self_check_is_not_counted_and_needs_no_room(new_backend):
-    assert new_backend(memory_limit=1, max_texture_size=1).stats() == gl.Backend("cpu").stats()

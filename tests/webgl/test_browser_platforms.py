@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import glbackend as gl
+from tests.support.broken_drivers import BROKEN
 from tests.support.chromium import PageError
 
 X = (np.arange(64 * 64).reshape(64, 64) % 7 - 3).astype(np.float32)
@@ -68,6 +69,35 @@ def test_a_gpu_that_holds_few_float_targets(page, product, most):
 def test_a_gpu_that_cannot_draw_to_floats_is_refused_at_load(page, product):
     with pytest.raises(PageError, match="cannot draw to a texture: status 0x8cdd"):
         page.call(FEW_TARGETS, product, X, 0)
+
+
+# Rewrites each shader on its way to the compiler.
+REWRITTEN = """async (text, x, ...replacements) => {
+    const gl = newContext(), source = gl.shaderSource.bind(gl);
+    const rewrite = (code, [pattern, by]) => code.replace(new RegExp(pattern, "g"), by);
+    gl.shaderSource = (shader, code) => source(shader, replacements.reduce(rewrite, code));
+    try { return (await (await importText(text)).load(gl)).run(x)[0].data; }
+    finally { gl.getExtension("WEBGL_lose_context").loseContext(); }
+}"""
+
+
+@pytest.mark.parametrize(("pattern", "by", "words"), BROKEN[::3])
+def test_load_runs_the_self_check(page, product, pattern, by, words):
+    with pytest.raises(PageError, match=f"failed the self-check: .*{re.escape(words)}"):
+        page.call(REWRITTEN, product, X, [pattern, by])
+
+
+def test_safari_where_mix_is_arithmetic(page):
+    x = np.float32([0, 1, 4, np.inf])
+    module = gl.export_webgl(lambda x: gl.sqrt(x) + gl.maximum(gl.log(x), 2), x)
+    arithmetic = ["#version 300 es", "$&\n#define mix(a, b, c) ((a) + ((b) - (a)) * T(c))"]
+    assert page.call(REWRITTEN, module, x, arithmetic).tolist() == [2, 3, 4, np.inf]
+
+
+def test_every_shader_calls_isnan_so_that_angle_turns_fast_math_off(product):
+    plan = plan_of(product)
+    for text in [plan["selfCheck"]["shader"], *plan["fragmentShaders"]]:
+        assert "isnan(" in text.partition("void main()")[2]
 
 
 def test_a_long_pass_is_drawn_in_bands(page, product):

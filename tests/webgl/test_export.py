@@ -34,7 +34,8 @@ def test_the_shaders_are_the_backends_own(new_backend):
 
     (exported,) = plan_of(function, X)["fragmentShaders"]
     explained = gl.explain(function(new_backend(launch="fragment").asarray(X)))
-    assert explained.endswith(exported.replace(Shell.WEBGL.value, Shell.FRAGMENT.value))
+    body = exported.removeprefix(Shell.WEBGL.value).partition("void main()")[0]
+    assert Shell.FRAGMENT.value + body in explained
 
 
 def test_exporting_opens_no_context():
