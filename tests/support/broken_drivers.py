@@ -21,7 +21,7 @@ BROKEN = [
     (r"is_nan\(opaque\(a \+ b\)\)", "B(false)", "assumes that results are finite"),
     (r"opaque\(a \+ b\) - b", "a", "reorders sums"),
     (r"opaque\(a \* a\) - b", "(a - 1.0) * (a + 1.0) + (1.0 - b)", "fuses a product"),
-    (r"return vec4\(EACH_LANE\(c, a, b\)\)", "return a * T(c) + b * T(not(c))", "not selected"),
+    (r"return vec4\(EACH_LANE\(c, a, b\)\)", "return mix(b, a, T(c) + 1e-9)", "not selected"),
     (r"T\(eq\(a, b\)\)", "T(eq(floatBitsToInt(a), floatBitsToInt(b)))", "compares floats"),
     (r"return floor\(a\)", "return T(I(a))", "floor()"),
     (r"return ceil\(a\)", "return trunc(a)", "ceil()"),
