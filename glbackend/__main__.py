@@ -1,14 +1,19 @@
-"""`python -m glbackend`: the driver, its limits and a self-test, for a bug report."""
+"""Prints the driver, its limits and a self-test, for a bug report. Fails on a wrong value."""
 
+import argparse
+import json
 import platform
 import sys
 from collections.abc import Iterator
 from importlib.metadata import version
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 import glbackend as gl
 from glbackend.core.dtypes import TEXTURE_DTYPES
+from glbackend.qualification.full import qualify, report
 
 _LIMITS = {
     "texture side": "GL_MAX_TEXTURE_SIZE",
@@ -38,27 +43,78 @@ def _checks() -> Iterator[tuple[str, bool]]:
     yield "integers", (gl.asarray([16777217, 2**31 - 1]) + 2).tolist() == [16777219, 1 - 2**31]
 
 
-def main() -> int:
-    packages = ", ".join(f"{name} {version(name)}" for name in ("numpy", "moderngl", "glcontext"))
-    print(f"glbackend {gl.__version__} on Python {platform.python_version()}, {packages}")
-    print(f"system: {platform.platform()}")
+def _arguments(argv: list[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m glbackend", description=__doc__)
+    parser.add_argument(
+        "--full",
+        action="store_true",
+        help="check every op and every kind of kernel, and measure speed: a few minutes",
+    )
+    parser.add_argument(
+        "--only",
+        nargs="+",
+        default=[],
+        metavar="TEXT",
+        help='with --full, only the checks whose names contain this: "exp-", "matmul", "speed"',
+    )
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the report as JSON")
+    arguments = parser.parse_args(argv)
+    if arguments.only and not arguments.full:
+        parser.error("--only needs --full")
+    try:
+        if arguments.json:
+            arguments.json.write_text("")  # so that a bad path fails now, not minutes later
+    except OSError as error:
+        parser.error(f"cannot write {arguments.json}: {error.strerror}")
+    return arguments
+
+
+def _open() -> tuple[gl.Backend, dict[str, str]]:
+    """A backend, on shaders if there is a driver, and what to say about the driver."""
     try:
         backend = gl.Backend("gl", strict=True)
     except gl.ContextError as error:
-        print(f"renderer: none, so every kernel runs on NumPy\ncause: {error}")
-        backend = gl.Backend("cpu")
-    if device := backend._engine.device:
-        info = device.context.gl.info
-        print(f"renderer: {backend.renderer} ({info['GL_VENDOR']})")
-        print(f"software: {'yes' if device.context.software else 'no'}")
-        print(f"GL version: {info['GL_VERSION']}")
-        print(f"limits: {', '.join(f'{name} {info[key]}' for name, key in _LIMITS.items())}")
+        facts = {"renderer": "none, so every kernel runs on NumPy", "cause": str(error)}
+        return gl.Backend("cpu"), facts
+    device = backend._engine.device
+    assert device is not None
+    info = device.context.gl.info
+    return backend, {
+        "renderer": f"{backend.renderer} ({info['GL_VENDOR']})",
+        "software": "yes" if device.context.software else "no",
+        "GL version": info["GL_VERSION"],
+        "limits": ", ".join(f"{name} {info[key]}" for name, key in _LIMITS.items()),
+    }
+
+
+def main(argv: list[str] | None = None) -> int:
+    arguments = _arguments(argv)
+    packages = ", ".join(f"{name} {version(name)}" for name in ("numpy", "moderngl", "glcontext"))
+    versions = f"glbackend {gl.__version__} on Python {platform.python_version()}, {packages}"
+    backend, driver = _open()
+    has_driver = backend.renderer is not None
+    facts = {"system": platform.platform(), **driver}
+    print(versions, *(f"{name}: {fact}" for name, fact in facts.items()), sep="\n")
     with backend:
         results = dict(_checks())
+    backend.close()
     failed = [name for name, passed in results.items() if not passed]
     outcome = f"FAILED: {', '.join(failed)}" if failed else f"passed all {len(results)} checks"
-    print(f"self-test on {'shaders' if device else 'NumPy'}: {outcome}")
-    return 1 if failed else 0
+    print(f"self-test on {'shaders' if has_driver else 'NumPy'}: {outcome}", flush=True)
+
+    record: dict[str, Any] = {"versions": versions, **facts, "self-test": results}
+    is_right = not failed
+    if arguments.full and has_driver:
+        findings = qualify(arguments.only)
+        print(*report(findings), sep="\n")
+        record["full"] = findings.as_json()
+        is_right = is_right and bool(findings.passed) and not findings.failed
+    elif arguments.full:
+        print("full check: FAILED, since there is no working driver to check")
+        is_right = False
+    if arguments.json:
+        arguments.json.write_text(json.dumps(record | {"passed": is_right}, indent=1))
+    return 0 if is_right else 1
 
 
 if __name__ == "__main__":

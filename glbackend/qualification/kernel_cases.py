@@ -1,0 +1,249 @@
+"""Public calls that between them reach every kind of kernel. A new kernel gets a case here.
+
+Most sizes are odd, so that they end inside a texel, a row and a tile.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import glbackend as gl
+from glbackend.qualification.kernel_checks import Input, KernelCase
+
+KERNEL_CASES: list[KernelCase] = []
+
+
+def _near(name: str, function: Callable[..., Any], *inputs: Input, tolerance: float = 4e-6) -> None:
+    KERNEL_CASES.append(KernelCase(name, function, inputs, tolerance))
+
+
+def _exact(name: str, function: Callable[..., Any], *inputs: Input) -> None:
+    _near(name, function, *inputs, tolerance=0)
+
+
+def _floats(*shape: int) -> Input:
+    return Input(shape)
+
+
+def _integers(low: int, high: int, *shape: int, dtype: str = "int32") -> Input:
+    return Input(shape, dtype, low, high)
+
+
+_MATRIX, _ROW, _ALIGNED = _floats(131, 259), _floats(259), _floats(128, 256)
+_LONG = _floats(1_000_003)
+_IMAGES = _floats(2, 16, 29, 31)
+
+
+# Elementwise work, and the views that it reads.
+
+
+def _gelu(xp: Any, x: Any) -> Any:
+    return 0.5 * x * (1 + xp.tanh(0.7978845 * (x + 0.044715 * x * x * x)))
+
+
+def _stencil(xp: Any, x: Any) -> Any:
+    return x[1:-1, 1:-1] + x[:-2, 1:-1] + x[2:, 1:-1] + x[1:-1, :-2] + x[1:-1, 2:]
+
+
+def _next_multiple(x: Any, k: float) -> Any:
+    return np.ceil(x / k) * k
+
+
+def _count_up(xp: Any, x: Any) -> Any:
+    if xp is not gl:
+        return _next_multiple(x, 3)
+    snippet = "y = 0.0; while (y < x0) { y += k; }"
+    return gl.register_elementwise("qualify_loop", snippet, params=("k",), cpu=_next_multiple)(
+        x, k=3
+    )
+
+
+def _mixed(xp: Any, pixels: Any, halves: Any, mask: Any) -> Any:
+    return xp.where(mask, pixels / 255, xp.astype(halves, xp.float32)), pixels > 9
+
+
+_near("fused chain", _gelu, _MATRIX)
+_exact("2^24 + 3 elements", lambda xp, x: -x[::-1], _integers(-(2**30), 2**30, 2**24 + 3))
+_near("broadcast", lambda xp, x, row: x * row + x[:, :1], _MATRIX, _ROW)
+_near("aligned broadcast", lambda xp, x: x * x[0] + x[:, :1], _ALIGNED)
+_near("stencil", _stencil, _MATRIX)
+_exact("transpose", lambda xp, x: -xp.permute_dims(x, (3, 1, 0, 2)), _IMAGES)
+_exact("view of a view", lambda xp, x: -xp.reshape(x[::-2, 1::3].T, -1)[5::7], _MATRIX)
+_near("several results", lambda xp, x, y: (x + y, x * y, x > y, xp.exp(x)), _MATRIX, _MATRIX)
+_near(
+    "mixed dtypes",
+    _mixed,
+    _integers(0, 256, 99, 3, dtype="uint8"),
+    Input((99, 3), "float16"),
+    _integers(0, 2, 99, 1, dtype="bool"),
+)
+_exact("a user's loop", _count_up, _integers(0, 900, 1001, dtype="float32"))
+_exact("arange", lambda xp: xp.arange(7, 300_001, 3))
+_near("linspace", lambda xp: xp.linspace(-3, 5, 1001, dtype=xp.float32))
+_exact("triangles", lambda xp, x: (xp.tril(x, k=2), xp.eye(9, dtype=xp.float32)), _MATRIX)
+
+
+# Moving elements.
+
+
+def _laplacian(xp: Any, x: Any) -> Any:
+    return sum(xp.roll(x, shift, axis=axis) for shift in (1, -1) for axis in (0, 1)) - 4 * x
+
+
+def _heat(xp: Any, u: Any) -> Any:
+    u[1:-1, 1:-1] += 0.2 * (_stencil(xp, u) - 5 * u[1:-1, 1:-1])
+    u[0], u[:, -1] = 1.0, u[:, -2]
+    return u
+
+
+def _written(xp: Any, x: Any, values: Any) -> Any:
+    x[3::2, ::-3] = values
+    return x
+
+
+def _scattered(xp: Any, x: Any, values: Any) -> Any:
+    x[xp.asarray(np.arange(len(values), dtype=np.int32) * 7 % len(x))] = values
+    return x
+
+
+def _masked(xp: Any, x: Any) -> Any:
+    x[x < 0] = 2.0
+    return x
+
+
+def _padded(mode: str) -> Callable[..., Any]:
+    return lambda xp, x: xp.nn.pad(x, (2, 3, 1, 0), mode)
+
+
+_near("rolls", _laplacian, _MATRIX)
+_near("slice writes", _heat, _MATRIX)
+_exact("strided write", _written, _MATRIX, _floats(87))
+_exact("scatter", _scattered, _MATRIX, _floats(50, 259))
+_exact("masked write", _masked, _MATRIX)
+_exact("concat", lambda xp, x, y: xp.concat([x, y[:, :5], -x], axis=1), _MATRIX, _MATRIX)
+_exact("stack of many", lambda xp, x: xp.stack([x[3 * n % 131] for n in range(40)]), _MATRIX)
+_exact("tile and repeat", lambda xp, x: xp.repeat(xp.tile(x, (2, 1)), 3, axis=1), _MATRIX)
+for _mode in ("constant", "reflect", "replicate", "circular"):
+    _exact(f"{_mode} pad", _padded(_mode), _IMAGES)
+_exact("take", lambda xp, x, at: xp.take(x, at, axis=0), _MATRIX, _integers(-131, 131, 77))
+_exact(
+    "take along an axis",
+    lambda xp, x, at: xp.take_along_axis(x, at, axis=1),
+    _MATRIX,
+    _integers(0, 259, 131, 9),
+)
+_exact(
+    "lookup table",
+    lambda xp, x, table: xp.lut(x, table),
+    _integers(0, 256, 1001, dtype="uint8"),
+    _floats(256),
+)
+_exact(
+    "searchsorted",
+    lambda xp, x: xp.searchsorted(xp.arange(0, 9000, 7), x),
+    _integers(-5, 9100, 1001),
+)
+
+
+# Reductions and scans.
+
+
+def _along_each(name: str, **options: Any) -> Callable[..., Any]:
+    return lambda xp, x: tuple(getattr(xp, name)(x, axis=axis, **options) for axis in (0, 1, None))
+
+
+def _with_nan(xp: Any, x: Any) -> Any:
+    x[7, 9], x[8, 3] = np.nan, np.inf
+    return xp.max(x, axis=1), xp.sum(x, axis=0), xp.argmin(x, axis=1)
+
+
+_near("sums", _along_each("sum"), _MATRIX)
+_near("aligned sums", _along_each("sum"), _floats(1024, 1024))
+_near("long sum", lambda xp, x: xp.sum(x * x), _LONG)
+_near("short rows", lambda xp, x: xp.mean(x, axis=1), _floats(10_001, 3))
+_near("several axes", lambda xp, x: xp.mean(x, axis=(0, 2, 3)), _IMAGES)
+_exact("integer sums", _along_each("sum"), _integers(-100, 100, 131, 259, dtype="int8"))
+_near("float16 sum", lambda xp, x: xp.sum(x, axis=1), Input((31, 999), "float16"), tolerance=1e-3)
+_near("running product", lambda xp, x: xp.prod(1 + x / 64, axis=1), _MATRIX, tolerance=2e-5)
+_near("variances", _along_each("var"), _MATRIX)
+_exact("maxima", _along_each("max"), _MATRIX)
+_exact("positions of minima", _along_each("argmin"), _integers(0, 99, 131, 259, dtype="float32"))
+_exact("long argmax", lambda xp, x: xp.argmax(x), _LONG)
+_exact("any and all", lambda xp, x: (xp.any(x > 2.7, axis=1), xp.all(x < 2.4, axis=0)), _MATRIX)
+_near("reductions of NaN", _with_nan, _MATRIX)
+_near("scans", lambda xp, x: tuple(xp.cumulative_sum(x, axis=axis) for axis in (0, 1)), _MATRIX)
+_exact("long scan", lambda xp, x: xp.cumulative_sum(x), _integers(-9, 10, 300_007))
+_near("scan of products", lambda xp, x: xp.cumulative_prod(1 + x / 64), _ROW, tolerance=2e-5)
+_near("softmax", lambda xp, x: (xp.nn.softmax(x), xp.nn.softmax(x, 0)), _MATRIX)
+_near("long softmax", lambda xp, x: xp.nn.softmax(x), _floats(3, 50_257))
+_near("log softmax", lambda xp, x: (xp.nn.log_softmax(x), xp.nn.logsumexp(x, 1)), _MATRIX)
+_near(
+    "layer norm",
+    lambda xp, x, weight, bias: xp.nn.layer_norm(x, 384, weight, bias),
+    _floats(65, 384),
+    _floats(384),
+    _floats(384),
+)
+
+
+# Products, convolution and pooling.
+
+
+def _matmul(xp: Any, x: Any, y: Any) -> Any:
+    return x @ y
+
+
+def _dense(xp: Any, x: Any, weight: Any, bias: Any, residual: Any) -> Any:
+    return xp.maximum(x @ weight.T + bias, 0) + residual
+
+
+def _recurrence(xp: Any, h: Any, weight: Any) -> Any:
+    """Each product reuses the texture that an earlier launch read, so a missing barrier shows."""
+    weight = weight / 64
+    for _ in range(12):
+        h = h + xp.tanh(h @ weight)
+    return h
+
+
+def _narrow(xp: Any, x: Any, weight: Any, scales: Any) -> Any:
+    return x @ (xp.astype(weight, xp.float32) * scales)
+
+
+def _nibbles(xp: Any, x: Any, packed: Any, scales: Any) -> Any:
+    levels = xp.reshape(xp.stack([packed & 15, packed >> 4], axis=-1), (*scales.shape[:2], -1))
+    return x @ xp.reshape((xp.astype(levels, xp.float32) - 8) * scales, (len(packed), -1)).T
+
+
+def _conv(**options: int) -> Callable[..., Any]:
+    return lambda xp, *inputs: xp.nn.conv2d(*inputs, **options)
+
+
+_near("small matmul", _matmul, _floats(3, 5), _floats(5, 7))
+_near("matmul", _matmul, _MATRIX, _floats(259, 197))
+_near("large matmul", _matmul, _floats(1024, 768), _floats(768, 1024))
+_near("deep matmul", _matmul, _floats(17, 70_001), _floats(70_001, 19))
+_near("batched matmul", lambda xp, x, y: x @ y.mT, _floats(12, 64, 32), _floats(12, 64, 32))
+_near("matrix and vector", lambda xp, x, row: (x @ row, x[:, 0] @ x), _MATRIX, _ROW)
+_near("dense layer", _dense, _floats(64, 384), _floats(256, 384), _floats(256), _floats(64, 256))
+_near("chained products", _recurrence, _ALIGNED, _floats(256, 256), tolerance=2e-5)
+_exact("integer matmul", _matmul, _integers(-99, 99, 67, 131), _integers(-99, 99, 131, 71))
+_near("float16 matmul", _matmul, *[Input((96, 96), "float16")] * 2, tolerance=1e-3)
+_near("int8 weights", _narrow, _floats(512), _integers(-127, 128, 512, 259, dtype="int8"), _ROW)
+_near(
+    "4-bit weights",
+    _nibbles,
+    _floats(2, 256),
+    _integers(0, 256, 96, 128, dtype="uint8"),
+    _floats(96, 8, 1),
+)
+_near("convolution", _conv(padding=1), _IMAGES, _floats(24, 16, 3, 3), _floats(24))
+_near(
+    "strided convolution", _conv(stride=2, padding=3), _floats(1, 3, 64, 64), _floats(32, 3, 7, 7)
+)
+_near("1x1 convolution", _conv(), _IMAGES, _floats(40, 16, 1, 1))
+_near("grouped convolution", _conv(dilation=2, groups=2), _IMAGES, _floats(12, 8, 3, 3))
+_near("depthwise convolution", _conv(padding=1, groups=16), _IMAGES, _floats(16, 1, 3, 3))
+_near("strided depthwise", _conv(stride=2, groups=8), _floats(1, 8, 32, 32), _floats(8, 1, 5, 5))
+_exact("max pooling", lambda xp, x: xp.nn.max_pool2d(x, 3, 2, 1), _IMAGES)
+_near("average pooling", lambda xp, x: xp.nn.avg_pool2d(x, 2, 2), _IMAGES)

@@ -1,0 +1,69 @@
+"""Runs a function of arrays on a backend and on NumPy in float64, and compares the results."""
+
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import glbackend as gl
+from glbackend.core.dtypes import Array
+from glbackend.qualification.references import layers
+
+_NUMPY = SimpleNamespace(**vars(np) | {"nn": layers, "lut": lambda x, table: table[x]})
+
+
+class Input(NamedTuple):
+    """A random array: normal floats, or integers from `low` up to `high`."""
+
+    shape: tuple[int, ...]
+    dtype: str = "float32"
+    low: int = 0
+    high: int = 0
+
+    def draw(self, rng: np.random.Generator) -> Array:
+        if self.high:
+            return rng.integers(self.low, self.high, self.shape).astype(self.dtype)
+        return rng.standard_normal(self.shape, np.float32).astype(self.dtype)
+
+
+class KernelCase(NamedTuple):
+    name: str
+    function: Callable[..., Any]  # of a namespace and the inputs; it gives an array or a tuple
+    inputs: tuple[Input, ...]
+    tolerance: float  # as a share of the largest result; 0 asks for the very same values
+
+    def arrays(self) -> list[Array]:
+        rng = np.random.default_rng(0)
+        return [each.draw(rng) for each in self.inputs]
+
+    def run(self, backend: gl.Backend) -> list[Array]:
+        with backend:
+            results = _as_tuple(self.function(gl, *map(backend.asarray, self.arrays())))
+            gl.realize(*results)
+            return [result.numpy() for result in results]
+
+    def expected(self) -> list[Array]:
+        wide = [x.astype(np.float64) if x.dtype.kind == "f" else x for x in self.arrays()]
+        return [np.asarray(result) for result in _as_tuple(self.function(_NUMPY, *wide))]
+
+
+def _as_tuple(results: Any) -> tuple[Any, ...]:
+    return results if isinstance(results, tuple) else (results,)
+
+
+def wrong_results(case: KernelCase, backend: gl.Backend) -> list[str]:
+    """Each result that differs from NumPy's, in words."""
+    faults = []
+    for got, want in zip(case.run(backend), case.expected(), strict=True):
+        if got.shape != want.shape:
+            faults.append(f"gave the shape {got.shape}, not {want.shape}")
+            continue
+        allowed = case.tolerance * np.abs(want[np.isfinite(want)]).max(initial=0)
+        wrong = np.argwhere(~np.isclose(got, want, rtol=0, atol=allowed, equal_nan=True))
+        if len(wrong):
+            at = tuple(wrong[0].tolist())
+            faults.append(
+                f"{len(wrong):,} of {got.size:,} wrong: at {at}, {got[at]!s} and not {want[at]!s}"
+            )
+    return faults
