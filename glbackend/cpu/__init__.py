@@ -1,6 +1,16 @@
 """Kernel descriptions to NumPy results. Importing a module registers its operations."""
 
-from glbackend.cpu import movement, products, ramp, reduce, search
+from glbackend.cpu import convolution, movement, products, ramp, reduce, scan, search
 from glbackend.cpu.execute import Runner, prepare
 
-__all__ = ["Runner", "movement", "prepare", "products", "ramp", "reduce", "search"]
+__all__ = [
+    "Runner",
+    "convolution",
+    "movement",
+    "prepare",
+    "products",
+    "ramp",
+    "reduce",
+    "scan",
+    "search",
+]

@@ -1,22 +1,27 @@
-"""Runs a kernel on NumPy."""
+"""Turns a kernel into a function that runs it on NumPy."""
 
-from collections.abc import Callable, Sequence
-from functools import partial, singledispatch
-from itertools import islice
-from math import prod
+from collections.abc import Callable
+from functools import singledispatch
+from itertools import accumulate
 from typing import TypeAlias
 
 import numpy as np
 
 from glbackend.core.dtypes import Array
-from glbackend.cpu.expression import BLOCK_ELEMENTS, evaluate, map_blocks
+from glbackend.core.layout import merged
+from glbackend.cpu.chain import Variables
+from glbackend.cpu.expression import Evaluator, Writer, evaluator
 from glbackend.cpu.host import run_host
-from glbackend.kernels.expression import Variable
+from glbackend.cpu.memory import empty, flat_result, is_unshared
 from glbackend.kernels.host import Host
 from glbackend.kernels.kernel import Elementwise, Kernel, Operation
-from glbackend.kernels.reduce import Reduce
 
-Runner: TypeAlias = Callable[[list[Array], Sequence[np.generic]], list[Array]]
+Runner: TypeAlias = Callable[[list[Array], Variables], list[Array]]
+
+_IN_PLACE_ELEMENTS = 1 << 12  # for fewer, a new array is quicker than asking
+
+# A shader cannot warn, so its twin does not. As a decorator, one errstate serves every thread.
+_quietly = np.errstate(all="ignore")
 
 
 def prepare(kernel: Kernel) -> Runner:
@@ -24,42 +29,7 @@ def prepare(kernel: Kernel) -> Runner:
 
     It is kept for every later run, on any thread. It may overwrite an input that `is_unshared`.
     """
-    return partial(_run, kernel)
-
-
-def _run(kernel: Kernel, inputs: list[Array], variables: Sequence[np.generic]) -> list[Array]:
-    bound = [
-        operand._replace(
-            scalars=tuple(
-                variables[x.number] if isinstance(x, Variable) else x for x in operand.scalars
-            )
-        )
-        for operand in kernel.operands
-    ]
-    kernel = kernel._replace(operands=tuple(bound))
-    with np.errstate(all="ignore"):  # a shader cannot warn, so its twin does not
-        if _has_short_lines(kernel):
-            result = np.empty(kernel.shape, kernel.dtype)
-            fold = partial(compute, kernel.operation, kernel)
-            map_blocks(fold, kernel.operands[0], inputs, result)
-        else:
-            remaining = iter(inputs)
-            operands = [
-                evaluate(operand, list(islice(remaining, len(operand.input_sizes))))
-                for operand in kernel.operands
-            ]
-            if isinstance(kernel.operation, Host):
-                return run_host(kernel.operation, operands)
-            result = compute(kernel.operation, kernel, *operands)
-        return [np.ascontiguousarray(result, kernel.dtype).reshape(kernel.size)]
-
-
-def _has_short_lines(kernel: Kernel) -> bool:
-    """Whether it reduces a large chain whose blocks hold whole lines, and need not be stored."""
-    if type(kernel.operation) is not Reduce or not kernel.operands[0].expression.ops:
-        return False
-    operand = kernel.operands[0]
-    return prod(operand.shape[kernel.operation.axes[0] :]) <= BLOCK_ELEMENTS < operand.size
+    return _quietly(prepare_operation(kernel.operation, kernel))
 
 
 @singledispatch
@@ -68,6 +38,68 @@ def compute(operation: Operation, kernel: Kernel, *operands: Array) -> Array:
     raise TypeError(f"{operation.name} has no NumPy kernel")
 
 
+@singledispatch
+def prepare_operation(operation: Operation, kernel: Kernel) -> Runner:
+    """A kernel's runner. By default it computes each operand whole, and calls `compute`.
+
+    An operation registers its own to work in blocks or in place.
+    """
+    return on_whole_operands(kernel)
+
+
+def on_whole_operands(kernel: Kernel) -> Runner:
+    operation, dtype, operands = kernel.operation, kernel.dtype, evaluators(kernel)
+    twin = compute.dispatch(type(operation))
+
+    def run(inputs: list[Array], variables: Variables) -> list[Array]:
+        result = twin(operation, kernel, *[operand(inputs, variables) for operand in operands])
+        return [flat_result(np.asarray(result), dtype)]
+
+    return run
+
+
+def first_inputs(kernel: Kernel) -> list[int]:
+    """Where each operand's inputs start among the kernel's."""
+    return [0, *accumulate(len(operand.input_sizes) for operand in kernel.operands[:-1])]
+
+
+def evaluators(kernel: Kernel) -> list[Evaluator]:
+    return list(map(evaluator, kernel.operands, first_inputs(kernel)))
+
+
 @compute.register
 def _store(operation: Elementwise, kernel: Kernel, operand: Array) -> Array:
     return operand
+
+
+@prepare_operation.register
+def _prepare_store(operation: Elementwise, kernel: Kernel) -> Runner:
+    (operand,) = kernel.operands
+    view = operand.as_view()
+    if view is not None and merged(view).strides in ((1,), ()):
+        return on_whole_operands(kernel)  # a run of the input, which may be shared as it is
+    writer, shape, dtype = Writer(operand, 0), (kernel.size,), kernel.dtype
+    overwritable = writer.chain.tape.overwritable if kernel.size >= _IN_PLACE_ELEMENTS else ()
+
+    def run(inputs: list[Array], variables: Variables) -> list[Array]:
+        for at in overwritable:
+            if is_unshared(inputs, at):
+                result = inputs[at]
+                break
+        else:
+            result = empty(shape, dtype)
+        writer.write(inputs, variables, result)
+        return [result]
+
+    return run
+
+
+@prepare_operation.register
+def _prepare_host(operation: Host, kernel: Kernel) -> Runner:
+    operands = evaluators(kernel)
+
+    def run(inputs: list[Array], variables: Variables) -> list[Array]:
+        results = run_host(operation, [operand(inputs, variables) for operand in operands])
+        return [flat_result(result, result.dtype) for result in results]
+
+    return run

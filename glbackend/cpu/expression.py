@@ -1,128 +1,112 @@
-"""Evaluates a fused operand on NumPy, in blocks that stay in the processor's cache."""
+"""Computes a fused operand into memory, in blocks that stay in the processor's cache."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise
-from math import prod
-from typing import Any, TypeAlias
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
-from glbackend.core.dtypes import Array
-from glbackend.core.layout import Layout, Shape, contiguous
-from glbackend.cpu.tape import play, tape_for
-from glbackend.kernels.expression import INDEX, LOAD, OWN_INDEX, SCALAR, Operand
+from glbackend.core.dtypes import Array, DType
+from glbackend.core.layout import Layout, Shape, contiguous, merged
+from glbackend.cpu.blocks import BLOCK_ELEMENTS, Grid, split_shape
+from glbackend.cpu.chain import Chain, Cursor, Registers, Variables
+from glbackend.cpu.memory import empty
+from glbackend.cpu.reads import strided
+from glbackend.cpu.threads import share
+from glbackend.kernels.expression import SCALAR, Operand, Variable
 
-BLOCK_ELEMENTS = 1 << 16
-_HEAVY_BLOCK_ELEMENTS = 1 << 14
-_LONG_ROW = 512
+__all__ = ["Evaluator", "Writer", "evaluator", "strided"]
 
-Block: TypeAlias = tuple[slice, ...]
+Evaluator: TypeAlias = Callable[[Sequence[Array], Variables], Array]
 
-
-def strided(flat: Array, layout: Layout) -> Array:
-    """The view `layout` of a flat array. NumPy checks that it stays in bounds."""
-    step = flat.itemsize
-    strides = [stride * step for stride in layout.strides]
-    return np.ndarray(layout.shape, flat.dtype, flat, layout.offset * step, strides)
-
-
-def evaluate(operand: Operand, inputs: Sequence[Array]) -> Array:
-    """The operand's value, which may be a view of an input."""
-    tape = tape_for(operand.expression)
-    if not tape:
-        leaf = np.asarray(_leaves(operand, inputs, operand.shape)[0])
-        # A broadcast is read-only, and np.argmax copies such an array.
-        return leaf if leaf.shape == operand.shape else np.broadcast_to(leaf, operand.shape)
-    shape = _common_shape(operand)
-    leaves = _leaves(operand, inputs, shape)
-    result = np.empty(shape, operand.dtype)
-    limit = BLOCK_ELEMENTS if all(call.is_light for call in tape) else _HEAVY_BLOCK_ELEMENTS
-    if operand.size <= limit:
-        play(tape, leaves, inputs, result)
-        return result.reshape(operand.shape)
-    with np.errstate():
-        _spare_long_rows(shape)
-        # A lone ufunc has no temporaries to keep in cache.
-        for block in [()] if len(tape) == 1 and tape[0].is_ufunc else _blocks(shape, limit):
-            play(tape, _parts(leaves, block), inputs, result[block])
-    return result.reshape(operand.shape)
+_ONE_BLOCK_SLACK = 2  # cutting so little more than a block costs more than the cache saves
+_STREAMED_ELEMENTS = 1 << 19  # a block of a lone ufunc, which has no temporaries to keep in cache
+_TILE_SIDE = 128
+_COPY_LIMIT = 4  # times the result's size
 
 
-def map_blocks(
-    function: Callable[[Array], Array], operand: Operand, inputs: Sequence[Array], out: Array
+class Writer:
+    """Computes an operand into the view `layout` of a flat array; by default into all of it."""
+
+    def __init__(self, operand: Operand, first_input: int, layout: Layout | None = None) -> None:
+        size = operand.size
+        layout = contiguous((size,)) if layout is None else merged(layout)
+        shape = split_shape(operand, layout.shape)
+        is_dense = layout.strides == (1,)
+        self.chain = chain = Chain(
+            operand, first_input, shape, max(_COPY_LIMIT * size, BLOCK_ELEMENTS), is_dense
+        )
+        target = contiguous(shape) if is_dense else layout.reshaped(shape)
+        assert target is not None
+        self._shape, self._dtype = shape, operand.dtype
+        self._offset = layout.offset * self._dtype.itemsize
+        self._strides = tuple([stride * self._dtype.itemsize for stride in target.strides])
+        self._grid = None if size <= chain.block_elements else _grid(chain, size)
+
+    def write(self, inputs: Sequence[Array], variables: Variables, flat: Array) -> None:
+        out: Array = np.ndarray(self._shape, self._dtype, flat, self._offset, self._strides)
+        chain, grid = self.chain, self._grid
+        if grid is None:
+            chain.fill(inputs, variables, out)
+            return
+        work = partial(_write_blocks, chain, grid, inputs, chain.bind(inputs, variables), out)
+        share(work, grid.boxes_along(range(out.ndim)), chain.threads())
+
+
+def _grid(chain: Chain, size: int) -> Grid | None:
+    """The blocks in which to store a chain, or None if it is best done at once."""
+    axes = range(len(chain.shape))
+    if chain.memory_order()[-1] != axes[-1] and size > _ONE_BLOCK_SLACK * BLOCK_ELEMENTS:
+        # A transposition uses whole cache lines on both sides only in tiles.
+        inner = chain.memory_order()[-1]
+        order = [*(axis for axis in axes[:-1] if axis != inner), inner, axes[-1]]
+        side = max(_TILE_SIDE, chain.block_elements // chain.shape[inner])
+        return Grid.of(chain.shape, chain.block_elements, order, {axes[-1]: side})
+    limit = chain.block_elements
+    if chain.tape.is_streamed and not chain.lookups:
+        limit = _STREAMED_ELEMENTS
+    return Grid.of(chain.shape, limit, axes) if size > _ONE_BLOCK_SLACK * limit else None
+
+
+def _write_blocks(
+    chain: Chain,
+    grid: Grid,
+    inputs: Sequence[Array],
+    bound: Registers,
+    out: Array,
+    numbers: Iterator[int],
 ) -> None:
-    """Put `function` of each block of a computed operand in the same block of `out`."""
-    tape, shape = tape_for(operand.expression), operand.shape
-    leaves = _leaves(operand, inputs, shape)
-    whole, scratch = np.broadcast_to(0, shape), np.empty(BLOCK_ELEMENTS, operand.dtype)
-    with np.errstate():
-        _spare_long_rows(shape)
-        for block in _blocks(shape, BLOCK_ELEMENTS):
-            value = scratch[: whole[block].size].reshape(whole[block].shape)
-            play(tape, _parts(leaves, block), inputs, value)
-            out[block] = function(value)
+    axes = range(out.ndim)
+    cursor = Cursor(chain, inputs, bound, grid.sides, axes)
+    for number in numbers:
+        block = grid.block(number, axes)
+        cursor.fill(block, out[block])
 
 
-def _spare_long_rows(shape: Shape) -> None:
-    """Keep NumPy from copying long rows into its buffer, until the present `errstate` ends."""
-    if _LONG_ROW <= shape[-1] < np.getbufsize():
-        np.setbufsize(_LONG_ROW)
+def evaluator(operand: Operand, first_input: int) -> Evaluator:
+    """The function that gives an operand's whole value, which may be a view of an input."""
+    shape, dtype = operand.shape, operand.dtype
+    if not operand.size:
+        return lambda inputs, variables: np.empty(shape, dtype)
+    if (layout := operand.as_view()) is not None:
+        offset = layout.offset * dtype.itemsize
+        strides = tuple([stride * dtype.itemsize for stride in layout.strides])
+        return lambda inputs, _: np.ndarray(shape, dtype, inputs[first_input], offset, strides)
+    if operand.expression.instructions[-1].action == SCALAR:
+        return partial(_repeated, operand.scalars[0], shape)
+    return partial(_stored, Writer(operand, first_input), shape, dtype)
 
 
-def _leaves(operand: Operand, inputs: Sequence[Array], shape: Shape) -> dict[int, Any]:
-    """What the expression reads, each broadcastable to `shape`, by instruction."""
-    leaves: dict[int, Any] = {}
-    for at, (action, dtype, arguments) in enumerate(operand.expression.instructions):
-        if action == SCALAR:
-            leaves[at] = operand.scalars[arguments[0]]
-        elif action == LOAD:
-            leaves[at] = _staged(operand, inputs[arguments[0]], arguments[1], shape)
-        elif action == INDEX:
-            stage = arguments[0]
-            count = operand.size if stage == OWN_INDEX else operand.layouts[stage].last + 1
-            leaves[at] = _staged(operand, np.arange(count, dtype=dtype), stage, shape)
-    return leaves
+def _repeated(
+    scalar: np.generic | Variable, shape: Shape, inputs: Sequence[Array], variables: Variables
+) -> Array:
+    value = variables[scalar.number] if isinstance(scalar, Variable) else scalar
+    return np.ndarray(shape, value.dtype, np.array(value), 0, (0,) * len(shape))
 
 
-def _staged(operand: Operand, flat: Array, stage: int, shape: Shape) -> Array:
-    """`flat` through a stage and its parents, with broadcast axes left at length 1."""
-    if stage == OWN_INDEX:
-        return flat.reshape(shape)
-    array = flat
-    while stage != OWN_INDEX:
-        array = strided(np.ascontiguousarray(array).reshape(-1), operand.layouts[stage])
-        stage = operand.expression.stages[stage].parent
-    array = array.reshape(shape)
-    return array[(*(slice(None if stride else 1) for stride in array.strides), ...)]
-
-
-def _common_shape(operand: Operand) -> Shape:
-    """A shape of few axes in which every view of the operand is strided, if there is one."""
-    if not operand.layouts:
-        return (operand.size,)
-    blocks = {1, operand.size}
-    for stage, layout in zip(operand.expression.stages, operand.layouts, strict=True):
-        if stage.parent == OWN_INDEX:
-            blocks.update(contiguous(layout.shape).strides)
-    nested = list(pairwise(sorted(blocks, reverse=True)))
-    if any(outer % inner for outer, inner in nested):
-        return operand.shape
-    return tuple(outer // inner for outer, inner in nested) or (1,)
-
-
-def _blocks(shape: Shape, limit: int) -> Iterator[Block]:
-    """Slices of the leading axes that cut `shape` into blocks of at most `limit` elements."""
-    axis = next(axis for axis in range(len(shape)) if prod(shape[axis + 1 :]) <= limit)
-    rows = limit // prod(shape[axis + 1 :])
-    for leading in np.ndindex(shape[:axis]):
-        for row in range(0, shape[axis], rows):
-            yield (*(slice(at, at + 1) for at in leading), slice(row, row + rows))
-
-
-def _parts(leaves: dict[int, Any], block: Block) -> dict[int, Any]:
-    parts = leaves.copy()
-    for at, leaf in leaves.items():
-        if block and leaf.ndim:
-            cuts = zip(block, leaf.shape, strict=False)
-            parts[at] = leaf[tuple([cut if size > 1 else slice(None) for cut, size in cuts])]
-    return parts
+def _stored(
+    writer: Writer, shape: Shape, dtype: DType, inputs: Sequence[Array], variables: Variables
+) -> Array:
+    result = empty(shape, dtype)
+    writer.write(inputs, variables, result)
+    return result

@@ -1,24 +1,70 @@
 """Joining, indexing and assignment on NumPy."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from glbackend.core.dtypes import Array
-from glbackend.cpu.execute import compute
-from glbackend.cpu.expression import strided
+from glbackend.core.layout import Layout, contiguous
+from glbackend.cpu.chain import Variables
+from glbackend.cpu.execute import Runner, compute, first_inputs, prepare_operation
+from glbackend.cpu.expression import Writer, evaluator, strided
+from glbackend.cpu.memory import copied, empty, is_unshared
+from glbackend.kernels.expression import Operand
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.movement import Assign, Concat, Scatter, Take, TakeAlong
+
+_LARGE = 1 << 16  # elements, from which a copy gains from tiles and threads
 
 
 @compute.register
 def _concat(operation: Concat, kernel: Kernel, *parts: Array) -> Array:
-    return np.concatenate(parts, operation.axis, out=np.empty(kernel.shape, kernel.dtype))
+    return np.concatenate(parts, operation.axis, out=empty(kernel.shape, kernel.dtype))
+
+
+@prepare_operation.register
+def _prepare_concat(operation: Concat, kernel: Kernel) -> Runner:
+    """Each part is computed straight into its place."""
+    shape, dtype = (kernel.size,), kernel.dtype
+    strides, offset, writers = contiguous(kernel.shape).strides, 0, []
+    for operand, first in zip(kernel.operands, first_inputs(kernel), strict=True):
+        writers.append(_writer(operand, first, Layout(operand.shape, strides, offset)))
+        offset += operand.shape[operation.axis] * strides[operation.axis]
+
+    def run(inputs: list[Array], variables: Variables) -> list[Array]:
+        result = empty(shape, dtype)
+        for write in writers:
+            write(inputs, variables, result)
+        return [result]
+
+    return run
+
+
+def _writer(
+    operand: Operand, first_input: int, layout: Layout
+) -> Callable[[list[Array], Variables, Array], None]:
+    """The function that puts an operand in the view `layout` of a flat array."""
+    shaped = operand._replace(shape=layout.shape)
+    if operand.size > _LARGE or operand.expression.ops or shaped.as_view() is None:
+        return Writer(operand, first_input, layout).write
+    value, shape, dtype = evaluator(shaped, first_input), layout.shape, operand.dtype
+    offset = layout.offset * dtype.itemsize
+    strides = tuple([stride * dtype.itemsize for stride in layout.strides])
+
+    def copy(inputs: list[Array], variables: Variables, flat: Array) -> None:
+        np.ndarray(shape, dtype, flat, offset, strides)[...] = value(inputs, variables)
+
+    return copy
 
 
 @compute.register
 def _take(operation: Take, kernel: Kernel, source: Array, index: Array) -> Array:
-    if source.flags.c_contiguous:  # or else `take` would first copy all of it
-        return source.take(index, operation.axis)
-    return source[_along(operation.axis, index)]
+    if not source.flags.c_contiguous:  # `take` would first copy all of it
+        return source[_along(operation.axis, index)]
+    # With `out`, only an unchecked `take` writes directly. A short index is cheap to check here.
+    if kernel.size > _LARGE and index.min() >= 0 and index.max() < source.shape[operation.axis]:
+        return source.take(index, operation.axis, empty(kernel.shape, kernel.dtype), "clip")
+    return source.take(index, operation.axis)
 
 
 @compute.register
@@ -28,18 +74,78 @@ def _take_along(operation: TakeAlong, kernel: Kernel, source: Array, index: Arra
 
 @compute.register
 def _assign(operation: Assign, kernel: Kernel, base: Array, value: Array) -> Array:
-    result = base.copy().reshape(-1)
+    result = copied(base, kernel.dtype)
     strided(result, operation.layout)[...] = value.reshape(operation.layout.shape)
     return result
+
+
+@prepare_operation.register
+def _prepare_assign(operation: Assign, kernel: Kernel) -> Runner:
+    (base, value), layout = kernel.operands, operation.layout
+    first, writable = len(base.input_sizes), _Writable(base)
+    write = _writer(value, first, layout)
+    whole_value: list[Writer] = []  # prepared when it is first needed
+
+    def run(inputs: list[Array], variables: Variables) -> list[Array]:
+        result, is_read = writable.array(inputs, variables)
+        if not is_read:
+            write(inputs, variables, result)
+            return [result]
+        # A block's writes could change what a later block reads.
+        if not whole_value:
+            whole_value.append(Writer(value, first))
+        stored = empty(layout.shape, kernel.dtype)
+        whole_value[0].write(inputs, variables, stored)
+        strided(result, layout)[...] = stored
+        return [result]
+
+    return run
 
 
 @compute.register
 def _scatter(
     operation: Scatter, kernel: Kernel, base: Array, values: Array, positions: Array, *_: Array
 ) -> Array:
-    result = base.copy()
+    result = copied(base, kernel.dtype)
     result[_along(operation.axis, positions)] = values
     return result
+
+
+@prepare_operation.register
+def _prepare_scatter(operation: Scatter, kernel: Kernel) -> Runner:
+    writable = _Writable(kernel.operands[0])
+    values, positions = map(evaluator, kernel.operands[1:3], first_inputs(kernel)[1:3])
+
+    def run(inputs: list[Array], variables: Variables) -> list[Array]:
+        result, is_read = writable.array(inputs, variables)
+        where, new = positions(inputs, variables), values(inputs, variables)
+        if is_read:
+            where, new = where.copy(), copied(new, new.dtype)
+        result.reshape(kernel.shape)[_along(operation.axis, where)] = new
+        return [result]
+
+    return run
+
+
+class _Writable:
+    """A kernel's first operand, as a flat array that the kernel may change and return."""
+
+    def __init__(self, operand: Operand) -> None:
+        view = operand.as_view()
+        is_stored = view is not None and view.is_whole(operand.input_sizes[0])
+        self._writer = None if is_stored else Writer(operand, 0)
+        self._shape, self._dtype = (operand.size,), operand.dtype
+
+    def array(self, inputs: list[Array], variables: Variables) -> tuple[Array, bool]:
+        """The array, and whether another operand reads it."""
+        if self._writer is not None:
+            result = empty(self._shape, self._dtype)
+            self._writer.write(inputs, variables, result)
+            return result, False
+        repeats = list(map(id, inputs)).count(id(inputs[0])) - 1
+        if is_unshared(inputs, 0, repeats):
+            return inputs[0], repeats > 0
+        return copied(inputs[0], self._dtype), False
 
 
 def _along(axis: int, index: Array) -> tuple[slice | Array, ...]:

@@ -1,91 +1,198 @@
-"""Matmul and convolution on NumPy, through its BLAS wherever that is exact enough."""
+"""Matmul on NumPy, through its BLAS wherever that is exact enough."""
 
-from itertools import product
+from collections.abc import Sequence
+from math import prod
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from glbackend.core.dtypes import FLOAT64, Array, DType
-from glbackend.cpu.execute import compute
+from glbackend.cpu.blocks import BLOCK_ELEMENTS, Block, Grid, split_axes, split_shape
+from glbackend.cpu.chain import Chain, Variables
+from glbackend.cpu.execute import Runner, compute, first_inputs, prepare_operation
+from glbackend.cpu.expression import evaluator
+from glbackend.cpu.folding import Folding
+from glbackend.cpu.memory import copied, empty
+from glbackend.kernels.expression import Instruction, Operand
 from glbackend.kernels.kernel import Kernel
-from glbackend.kernels.products import Conv2d, Matmul
+from glbackend.kernels.products import Matmul
+from glbackend.ops.casts import ASTYPE
 
-_BLOCK_ELEMENTS = 1 << 19  # of windows, unfolded at one time
 _LONGEST_SUM = 1 << 18  # parts of longer ones are added up in float64
 _BLAS_SIDE = 16  # a thinner product gains less from BLAS than converting its operands costs
+_CACHED_ELEMENTS = 2 * BLOCK_ELEMENTS  # a block that is read once, straight after it is made
+_PANEL_ELEMENTS = 1 << 20  # a block that meets many vectors, for which BLAS wants long sides
+_PANEL_SIDE = 256
+_FEW_VECTORS = 8
+_PRODUCT_NANOSECONDS = 0.1  # an element of a matrix, times a vector
 
 
 @compute.register
 def _matmul(operation: Matmul, kernel: Kernel, left: Array, right: Array) -> Array:
-    return _multiply(left, right, kernel.dtype)
+    return multiply(left, right, empty(kernel.shape, kernel.dtype))
 
 
-@compute.register
-def _conv2d(operation: Conv2d, kernel: Kernel, images: Array, filters: Array) -> Array:
-    batch, outputs, height, width = kernel.shape
-    groups = operation.groups
-    matrices = filters.astype(kernel.dtype, copy=False).reshape(groups, outputs // groups, -1)
-    window = groups * matrices.shape[-1]
-    columns = min(width, max(1, _BLOCK_ELEMENTS // window))
-    rows = min(height, max(1, _BLOCK_ELEMENTS // (window * columns)))
-    count = max(1, _BLOCK_ELEMENTS // (window * columns * rows))
-    result = np.empty(kernel.shape, kernel.dtype)
-    for first, top, left in product(
-        range(0, batch, count), range(0, height, rows), range(0, width, columns)
-    ):
-        block = result[first : first + count, :, top : top + rows, left : left + columns]
-        windows = _windows(operation, images[first : first + count], filters, block, (top, left))
-        unfolded = windows.reshape(len(block), groups, matrices.shape[-1], -1)
-        block[...] = _multiply(matrices, unfolded, kernel.dtype).reshape(block.shape)
-    return result
+@prepare_operation.register
+def _prepare_matmul(operation: Matmul, kernel: Kernel) -> Runner:
+    operands, shape = _as_one_product(kernel)
+    dtype, firsts = kernel.dtype, first_inputs(kernel)
+    unstored = [at for at in (0, 1) if needs_blocks(operands[at], dtype)]
+    if unstored:
+        at = max(unstored, key=lambda at: operands[at].size)
+        other = evaluator(widened(operands[1 - at], dtype), firsts[1 - at])
+        vectors = prod(shape) * operands[0].shape[-1] // operands[at].size
+        factor = BlockedFactor(operands[at], firsts[at], dtype, at == 0, vectors)
+
+        def in_blocks(inputs: list[Array], variables: Variables) -> list[Array]:
+            result = empty(shape, dtype)
+            factor.multiply(inputs, variables, other(inputs, variables), result)
+            return [result.ravel()]
+
+        return in_blocks
+
+    left, right = (evaluator(widened(operands[at], dtype), firsts[at]) for at in (0, 1))
+    is_plain = dtype.kind in "fc" and operands[0].shape[-1] <= _LONGEST_SUM
+    product: Any = np.matmul if is_plain and all(map(_suits_blas, operands)) else multiply
+
+    def run(inputs: list[Array], variables: Variables) -> list[Array]:
+        result = empty(shape, dtype)
+        product(left(inputs, variables), right(inputs, variables), result)
+        return [result.ravel()]
+
+    return run
 
 
-def _windows(
-    operation: Conv2d, images: Array, filters: Array, block: Array, corner: tuple[int, int]
-) -> Array:
-    """What a block of the result reads: (images, channels, filter's rows and columns, block's)."""
-    spans, cuts, margins = [], [], []
-    for axis, (stride, dilation) in enumerate(
-        zip(operation.stride, operation.dilation, strict=True)
-    ):
-        spans.append((block.shape[2 + axis] - 1) * stride + 1)
-        length = spans[-1] + (filters.shape[2 + axis] - 1) * dilation
-        start = corner[axis] * stride - operation.padding[axis]
-        first, end = np.clip([start, start + length], 0, images.shape[2 + axis])
-        before = min(max(-start, 0), length)
-        cuts.append(slice(first, end))
-        margins.append((before, length - before - (end - first)))
-    region = images[:, :, cuts[0], cuts[1]]
-    if np.any(margins):
-        region = np.pad(region, [(0, 0), (0, 0), *margins])
-    steps = [slice(None, None, step) for step in (*operation.dilation, *operation.stride)]
-    every: Array = sliding_window_view(region, (1, 1, *spans))[..., 0, 0, :, :]
-    return every[:, :, steps[0], steps[1], steps[2], steps[3]]
+def _as_one_product(kernel: Kernel) -> tuple[Sequence[Operand], tuple[int, ...]]:
+    """The operands and the result's shape, with a batch that shares `right` as more rows."""
+    left, right = kernel.operands
+    inner, columns = right.shape[-2:]
+    rows = left._replace(shape=(left.size // inner, inner))
+    if right.size != inner * columns or (left.as_view() and not rows.as_view()):
+        return kernel.operands, kernel.shape
+    return (rows, right._replace(shape=(inner, columns))), (rows.shape[0], columns)
 
 
-def _multiply(left: Array, right: Array, dtype: DType) -> Array:
-    """The matrix product, summed in `dtype`."""
+def needs_blocks(operand: Operand, dtype: DType) -> bool:
+    """Whether a factor is large, and BLAS cannot read it where it is."""
+    return operand.size > _CACHED_ELEMENTS and (operand.dtype != dtype or not operand.as_view())
+
+
+def widened(operand: Operand, dtype: DType) -> Operand:
+    """A float16 factor in `dtype`. Integers stay narrow until `multiply` has chosen its dtype."""
+    if operand.dtype == dtype or dtype.kind != "f":
+        return operand
+    instructions = operand.expression.instructions
+    cast = Instruction(ASTYPE, dtype, (len(instructions) - 1,))
+    expression = operand.expression._replace(instructions=(*instructions, cast))
+    return operand._replace(expression=expression)
+
+
+class BlockedFactor:
+    """A factor that is computed a block at a time, and multiplied while the block is in cache.
+
+    Narrow weights are so never widened whole. Each element meets `vectors` of the other factor's.
+    """
+
+    def __init__(
+        self, operand: Operand, first_input: int, dtype: DType, is_left: bool, vectors: int
+    ) -> None:
+        shape = split_shape(operand, operand.shape)
+        self._chain = chain = Chain(widened(operand, dtype), first_input, shape, _CACHED_ELEMENTS)
+        self._dtype, self._is_left, self._batch_shape = dtype, is_left, operand.shape[:-2]
+        *leading, rows, columns = split_axes(operand.shape, shape)
+        batch = [axis for group in leading for axis in group]
+        kept, inner = (rows, columns) if is_left else (columns, rows)
+        self._groups = batch, kept, inner
+        fastest = next(axis for axis in reversed(chain.memory_order()) if axis not in batch)
+        order = batch + (kept + inner if fastest in inner else inner + kept)
+        longest = dict.fromkeys(chain.short_axes, 1)
+        limit = _CACHED_ELEMENTS
+        if vectors > _FEW_VECTORS:
+            limit = min(_PANEL_ELEMENTS, max(operand.size // 4, _CACHED_ELEMENTS))
+            room = max(_PANEL_SIDE, limit // prod(shape[axis] for axis in inner))
+            for axis in reversed(kept):  # whole sums where they fit, which leaves none to merge
+                room //= min(longest.setdefault(axis, room), shape[axis])
+        self._folding: Folding[Array] = Folding(
+            chain, Grid.of(shape, limit, order, longest), inner, order
+        )
+        # BLAS starts threads of its own for anything more than a block times one vector.
+        self._has_threads = vectors == 1
+
+    def multiply(
+        self, inputs: Sequence[Array], variables: Variables, other: Array, out: Array
+    ) -> None:
+        """Fill `out` with the product of this factor and `other`."""
+        batch, kept, inner = self._groups
+        is_left, dtype = self._is_left, self._dtype
+        other = np.broadcast_to(other, (*out.shape[:-2], *other.shape[-2:]))
+        factors, results = self._split(other, inner), self._split(out, kept)
+        spread, count = results.shape[: -1 - len(batch + kept)], results.shape[-1]
+
+        def fold(value: Array, block: Block) -> Array:
+            sizes = [prod([value.shape[axis] for axis in group]) for group in self._groups]
+            matrices = value.transpose(batch + kept + inner).reshape(sizes)
+            part = _cut(factors, block, batch + inner)
+            part = part.reshape(*spread, sizes[0], sizes[2], count)
+            if is_left:
+                return multiply(matrices, part, empty((*spread, *sizes[:2], count), dtype))
+            total = empty((*spread, sizes[0], count, sizes[1]), dtype)
+            return multiply(part.mT, matrices.mT, total).mT
+
+        def finish(total: Array, block: Block) -> None:
+            target = _cut(results, block, batch + kept)
+            target[...] = total.reshape(target.shape)
+
+        threads = self._chain.threads(_PRODUCT_NANOSECONDS) if self._has_threads else 1
+        self._folding.run(inputs, variables, threads, fold, np.ndarray.__iadd__, finish)
+
+    def _split(self, matrices: Array, shared: list[int]) -> Array:
+        """A view with these axes: those that this factor is broadcast along, its batch axes, the
+        `shared` ones, and the side of `matrices` that it does not have."""
+        rank = matrices.ndim - 2
+        own = (1,) * (rank - len(self._batch_shape)) + self._batch_shape
+        sides = (rank, rank + 1) if self._is_left else (rank + 1, rank)
+        moved = matrices.transpose(*sorted(range(rank), key=lambda axis: own[axis] > 1), *sides)
+        sizes = [self._chain.shape[axis] for axis in self._groups[0] + shared]
+        return moved.reshape(*moved.shape[: own.count(1)], *sizes, moved.shape[-1])
+
+
+def _cut(split: Array, block: Block, axes: list[int]) -> Array:
+    index: Any = (..., *[block[axis] for axis in axes], slice(None))
+    return split[index]
+
+
+def multiply(left: Array, right: Array, out: Array) -> Array:
+    """`out`, filled with the matrix product, which is summed in its dtype."""
+    dtype, terms = out.dtype, left.shape[-1]
     if dtype.kind in "iu" and _fits_blas(left, right):
-        exact: Array = np.matmul(left, right, dtype=FLOAT64)
-        return exact.astype(np.int64).astype(dtype)
-    terms = left.shape[-1]
-    if terms > _LONGEST_SUM and dtype.kind in "fc":
+        out[...] = np.matmul(left, right, dtype=FLOAT64).astype(np.int64)
+    elif terms > _LONGEST_SUM and dtype.kind in "fc":
         total: Any = np.float64(0)
         for first in range(0, terms, _LONGEST_SUM):
             part = slice(first, first + _LONGEST_SUM)
-            total = total + _multiply(left[..., part], right[..., part, :], dtype)
-        return np.asarray(total, dtype)
-    result: Array = np.matmul(_for_blas(left, dtype), _for_blas(right, dtype))
-    return result
+            total = total + multiply(left[..., part], right[..., part, :], out)
+        out[...] = total
+    else:
+        np.matmul(_for_blas(left, dtype), _for_blas(right, dtype), out)
+    return out
 
 
 def _for_blas(matrices: Array, dtype: DType) -> Array:
-    """On repeated or reversed elements NumPy uses a plain loop, which is slow and less accurate."""
-    axes = zip(matrices.shape[-2:], matrices.strides[-2:], strict=True)
-    if any(size > 1 and stride <= 0 for size, stride in axes):
-        return np.ascontiguousarray(matrices, dtype)
+    if not _runs_forwards(matrices.shape, matrices.strides):
+        return copied(matrices, dtype)
     return matrices.astype(dtype, copy=False)
+
+
+def _suits_blas(operand: Operand) -> bool:
+    view = operand.as_view()
+    if view is None:
+        return bool(operand.input_sizes)  # or else it may be one scalar, repeated
+    return _runs_forwards(view.shape, view.strides)
+
+
+def _runs_forwards(shape: Sequence[int], strides: Sequence[int]) -> bool:
+    """On repeated or reversed elements NumPy uses a plain loop, which is slow and less accurate."""
+    return (strides[-1] > 0 or shape[-1] == 1) and (strides[-2] > 0 or shape[-2] == 1)
 
 
 def _fits_blas(left: Array, right: Array) -> bool:

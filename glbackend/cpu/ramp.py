@@ -3,8 +3,8 @@
 import numpy as np
 
 from glbackend.core.dtypes import Array
+from glbackend.cpu.blocks import BLOCK_ELEMENTS
 from glbackend.cpu.execute import compute
-from glbackend.cpu.expression import BLOCK_ELEMENTS
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.ramp import Ramp
 

@@ -1,8 +1,10 @@
-"""Reductions and running totals on NumPy."""
+"""Reductions on NumPy."""
 
-from functools import reduce
+from collections.abc import Sequence
+from functools import lru_cache, reduce
+from itertools import groupby
 from math import prod
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -16,33 +18,171 @@ from glbackend.core.dtypes import (
     Array,
     DType,
 )
-from glbackend.cpu.execute import compute
-from glbackend.cpu.expression import BLOCK_ELEMENTS
+from glbackend.core.layout import Shape, contiguous
+from glbackend.cpu.blocks import BLOCK_ELEMENTS, Block, Grid, split_axes, split_shape
+from glbackend.cpu.chain import Chain, Variables
+from glbackend.cpu.execute import Runner, compute, on_whole_operands, prepare_operation
+from glbackend.cpu.folding import Folding
+from glbackend.cpu.memory import empty
+from glbackend.kernels.expression import Operand
 from glbackend.kernels.kernel import Kernel
-from glbackend.kernels.reduce import Locate, Reduce, Scan, Span, folded, neighbouring_runs
+from glbackend.kernels.reduce import Locate, Reduce, folded, neighbouring_runs
 from glbackend.ops.arithmetic import ADD, MULTIPLY
 from glbackend.ops.comparison import MAXIMUM
+
+DOUBLED = {FLOAT32: FLOAT64, COMPLEX64: COMPLEX128}
 
 _SHORT_AXIS = 8  # NumPy's loop along so few elements is slower than one call a slice
 _MANY = 4096  # elements, from which that shows
 _SHORT_ROW = 256
 _BRANCHES = 32  # of the tree that sums an outer axis
-_DOUBLED = {FLOAT32: FLOAT64, COMPLEX64: COMPLEX128}
+_VIEW_BLOCK_ELEMENTS = 1 << 19  # a view's blocks are read where they are, and only once
+_COPY_LIMIT = 1 << 18
+_FOLD_NANOSECONDS = 0.05  # an element
+
+_Best: TypeAlias = tuple[Array, Array]  # the extreme values, and their positions
 
 
 @compute.register
 def _reduce(operation: Reduce, kernel: Kernel, array: Array) -> Array:
-    if operation.op is ADD and array.dtype == BOOL and kernel.size == 1:
-        return np.asarray(np.count_nonzero(array)).astype(kernel.dtype)
-    dtype = kernel.dtype
-    if operation.op is MULTIPLY:
-        dtype = _DOUBLED.get(dtype, dtype)  # or a partial product could overflow
-    shape = array.shape
-    for first, last in neighbouring_runs(shape, operation.axes):
-        lines = array.reshape(*shape[:first], -1, *shape[last + 1 :])
-        shape = folded(shape, first, last)
-        array = np.reshape(_along(operation.op.cpu, lines, first, dtype), shape)
+    return _total(operation, array, operation.axes, _accumulator(operation, kernel.dtype))
+
+
+@prepare_operation.register
+def _prepare_reduce(operation: Reduce, kernel: Kernel) -> Runner:
+    (operand,) = kernel.operands
+    if _is_small(operand):
+        return on_whole_operands(kernel)
+    lines = _Lines(operand, operation.axes)
+    folding: Folding[Array] = Folding(lines.chain, lines.grid, lines.folded, lines.order)
+    ufunc: Any = operation.op.cpu
+    dtype = _accumulator(operation, kernel.dtype)
+    # With its axes in the order of memory, a block's neighbouring axes merge with no copy.
+    order, back = lines.order, np.argsort(lines.order).tolist()
+    axes = tuple(sorted(back[axis] for axis in lines.folded))
+
+    def fold(value: Array, block: Block) -> Array:
+        return _total(operation, value.transpose(order), axes, dtype).transpose(back)
+
+    def merge(earlier: Array, later: Array) -> Array:
+        return ufunc(earlier, later, out=earlier)
+
+    def run(inputs: list[Array], variables: Variables) -> list[Array]:
+        result = empty(lines.result_shape, kernel.dtype)
+
+        def finish(total: Array, block: Block) -> None:
+            result[block] = total
+
+        folding.run(inputs, variables, lines.chain.threads(_FOLD_NANOSECONDS), fold, merge, finish)
+        return [result.ravel()]
+
+    return run
+
+
+@compute.register
+def _locate(operation: Locate, kernel: Kernel, array: Array) -> Array:
+    return array.argmax(operation.axis) if operation.op is MAXIMUM else array.argmin(operation.axis)
+
+
+@prepare_operation.register
+def _prepare_locate(operation: Locate, kernel: Kernel) -> Runner:
+    (operand,) = kernel.operands
+    if _is_small(operand):
+        return on_whole_operands(kernel)
+    lines = _Lines(operand, (operation.axis,), in_order=True)
+    folding: Folding[_Best] = Folding(lines.chain, lines.grid, lines.folded, lines.order)
+    shape = lines.chain.shape
+    first, end = (lines.folded[0], lines.folded[-1] + 1) if lines.folded else (0, 0)
+    steps = contiguous(shape[first:end]).strides
+    beats = np.greater if operation.op is MAXIMUM else np.less
+
+    def fold(value: Array, block: Block) -> _Best:
+        spans = value.reshape(prod(value.shape[:first]), -1, prod(value.shape[end:]))
+        found = spans.argmax(1) if operation.op is MAXIMUM else spans.argmin(1)
+        start = sum(cut.start * step for cut, step in zip(block[first:end], steps, strict=True))
+        return spans[
+            np.arange(len(spans))[:, None], found, np.arange(found.shape[1])
+        ], found + start
+
+    def merge(earlier: _Best, later: _Best) -> _Best:
+        is_first_nan = (later[0] != later[0]) & (earlier[0] == earlier[0])
+        wins = beats(later[0], earlier[0]) | is_first_nan
+        return np.where(wins, later[0], earlier[0]), np.where(wins, later[1], earlier[1])
+
+    def run(inputs: list[Array], variables: Variables) -> list[Array]:
+        result = empty(lines.result_shape, kernel.dtype)
+
+        def finish(best: _Best, block: Block) -> None:
+            result[block] = best[1].reshape(result[block].shape)
+
+        folding.run(inputs, variables, lines.chain.threads(_FOLD_NANOSECONDS), fold, merge, finish)
+        return [result.ravel()]
+
+    return run
+
+
+def _is_small(operand: Operand) -> bool:
+    return operand.size <= (2 if operand.expression.ops else 4) * BLOCK_ELEMENTS
+
+
+class _Lines:
+    """An operand's chain and its blocks, for a reduction along `axes`.
+
+    With `in_order`, each block holds consecutive elements of its lines.
+    """
+
+    def __init__(self, operand: Operand, axes: Sequence[int], in_order: bool = False) -> None:
+        sizes = [(axis in axes, size) for axis, size in enumerate(operand.shape) if size > 1]
+        runs = [(key, prod(size for _, size in run)) for key, run in groupby(sizes, lambda x: x[0])]
+        coarse = tuple(size for _, size in runs)
+        shape = split_shape(operand, coarse)
+        groups = zip(runs, split_axes(coarse, shape), strict=True)
+        self.folded = [axis for (is_folded, _), group in groups if is_folded for axis in group]
+        self.result_shape = tuple(1 if at in self.folded else size for at, size in enumerate(shape))
+        self.chain = chain = Chain(operand, 0, shape, _COPY_LIMIT)
+        self.order = order = chain.memory_order()
+        limit = chain.block_elements
+        if in_order:
+            ascending = iter(self.folded)
+            self.order = order = [next(ascending) if at in self.folded else at for at in order]
+        elif chain.is_view and chain.varying[0] == chain.every_axis:
+            limit = _VIEW_BLOCK_ELEMENTS
+        # Long rows of results are cut, so that a block folds many rows and leaves little to merge.
+        room = limit // min(_BRANCHES, prod(shape[axis] for axis in self.folded))
+        longest = {}
+        for axis in reversed(order):
+            if axis not in self.folded and any(
+                x in self.folded for x in order[: order.index(axis)]
+            ):
+                longest[axis] = room
+                room //= min(room, shape[axis])
+        self.grid = Grid.of(shape, limit, order, longest)
+
+
+def _accumulator(operation: Reduce, dtype: DType) -> DType:
+    """Float products are made in float64, or a partial product could overflow."""
+    return DOUBLED.get(dtype, dtype) if operation.op is MULTIPLY else dtype
+
+
+def _total(operation: Reduce, array: Array, axes: tuple[int, ...], dtype: DType) -> Array:
+    """`array` reduced into new memory, with `axes` at length 1."""
+    steps = _steps(array.shape, axes)
+    if operation.op is ADD and array.dtype == BOOL and prod(steps[-1][2]) == 1:
+        return np.full(steps[-1][2], np.count_nonzero(array)).astype(dtype)
+    for lines, axis, shape in steps:
+        array = _along(operation.op.cpu, array.reshape(lines), axis, dtype).reshape(shape)
     return array
+
+
+@lru_cache(maxsize=1024)
+def _steps(shape: Shape, axes: tuple[int, ...]) -> list[tuple[Shape, int, Shape]]:
+    """For each run of `axes`: a shape in which it is one axis, that axis, and the shape left."""
+    steps = []
+    for first, last in neighbouring_runs(shape, axes):
+        lines = (*shape[:first], prod(shape[first : last + 1]), *shape[last + 1 :])
+        shape = folded(shape, first, last)
+        steps.append((lines, first, shape))
+    return steps
 
 
 def _along(ufunc: Any, array: Array, axis: int, dtype: DType) -> Array:
@@ -53,12 +193,8 @@ def _along(ufunc: Any, array: Array, axis: int, dtype: DType) -> Array:
         return reduce(lambda total, other: ufunc(total, other, out=total), others, total)
     # NumPy sums pairwise along the axis that is contiguous, and one by one along any other.
     is_pairwise = abs(array.strides[axis]) == array.itemsize or length == array.size
-    if ufunc is not np.add or dtype not in INEXACT or is_pairwise or length <= _BRANCHES:
+    if ufunc is not np.add or is_pairwise or length <= _BRANCHES or dtype not in INEXACT:
         return ufunc.reduce(array, axis, dtype)
-    count = min(array.size // (_BRANCHES * BLOCK_ELEMENTS), _BRANCHES, length // _BRANCHES)
-    if count > 1:
-        slabs = np.array_split(array, count, axis)  # so that the partial sums stay in cache
-        return reduce(np.add, (_along(ufunc, slab, axis, dtype) for slab in slabs))
     cut, leading = length - length % _BRANCHES, (slice(None),) * axis
     whole, rest = array[(*leading, slice(cut))], array[(*leading, slice(cut, None))]
     before, after = array.shape[:axis], array.shape[axis + 1 :]
@@ -68,31 +204,3 @@ def _along(ufunc: Any, array: Array, axis: int, dtype: DType) -> Array:
         partials = np.add.reduce(whole.reshape(*before, -1, _BRANCHES, *after), axis + 1, dtype)
     total = _along(ufunc, partials, axis, dtype)
     return total + np.add.reduce(rest, axis, dtype) if rest.size else total
-
-
-@compute.register
-def _locate(operation: Locate, kernel: Kernel, array: Array) -> Array:
-    return (np.argmax if operation.op is MAXIMUM else np.argmin)(array, operation.axis)
-
-
-@compute.register
-def _scan(operation: Scan, kernel: Kernel, array: Array) -> Array:
-    ufunc: Any = operation.op.cpu
-    if kernel.dtype not in _DOUBLED:
-        return ufunc.accumulate(array, operation.axis, kernel.dtype)
-    # In float32 a running sum of ones stops at 2^24. Blocks keep the doubles in the cache.
-    span = Span.along(array.shape, operation.axis, operation.axis)
-    lines, result = array.reshape(span), np.empty(span, kernel.dtype)
-    steps = max(1, BLOCK_ELEMENTS // span.inner)
-    rows = max(1, steps // span.length)
-    for row in range(0, span.outer, rows):
-        carry = None
-        for step in range(0, span.length, steps):
-            part = np.s_[row : row + rows, step : step + steps]
-            block = lines[part].astype(_DOUBLED[kernel.dtype])
-            if carry is not None:
-                ufunc(carry, block[:, 0], out=block[:, 0])
-            if block.shape[1] > 1:
-                block = ufunc.accumulate(block, 1)
-            result[part], carry = block, block[:, -1]
-    return result

@@ -1,79 +1,181 @@
-"""An expression as a list of NumPy calls, worked out once for each structure."""
+"""An expression as a list of NumPy calls on registers, worked out once for each structure.
 
-from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
-from typing import Any, NamedTuple
+A register is a place in a list of arrays: one for each instruction, and a last one for the result.
+"""
+
+import threading
+from collections.abc import Callable
+from functools import lru_cache, partial, reduce
+from operator import itemgetter, or_
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from glbackend.core import forks
 from glbackend.core.dtypes import Array, DType
-from glbackend.kernels.expression import GATHER, Expression, Instruction
+from glbackend.kernels.expression import GATHER, LOAD, OWN_INDEX, Expression, Instruction
 from glbackend.ops.record import Op
 
+OUT = -1  # the result's register
+
+# A function whose last argument is the array to fill, and what picks its arguments.
+Call: TypeAlias = tuple[Callable[..., Any], Callable[[list[Any]], tuple[Any, ...]]]
+
 _HEAVY = 32  # an op's cost
+_PASS_NANOSECONDS = 0.12  # an element, for a ufunc as simple as `add`
+_INSTRUCTION_NANOSECONDS = 0.012  # of an op's cost
+_COMPOSED_SLOWDOWN = 5
+_GATHER_NANOSECONDS = 1.0
 
 
-class Call(NamedTuple):
-    """One instruction. Values are named by the instructions that give them."""
-
-    at: int
-    function: Callable[..., Any]
-    is_ufunc: bool
-    dtype: DType
-    arguments: tuple[int, ...]
-    source: int | None = None  # the input that a gather reads
-    is_light: bool = True  # or else it makes temporaries of its own, mostly in float64
-    last_reads: tuple[int, ...] = ()
-    spare: tuple[int, ...] = ()  # those that a ufunc may overwrite, if they have its shape
+class Tape(NamedTuple):
+    calls: tuple[Call, ...]
+    scratch: tuple[tuple[int, DType, int], ...]  # each one's register, dtype and varying axes
+    tables: tuple[tuple[int, int], ...]  # each gather's register for its input, and that input
+    for_ufuncs: frozenset[int]  # the instructions that only ufuncs read
+    overwritable: tuple[int, ...]  # inputs that the result may replace, if they are unshared
+    nanoseconds: float  # for an element, roughly
+    is_streamed: bool  # it is one call, which makes no temporaries
+    is_heavy: bool  # an op makes many temporaries of its own
+    has_user_code: bool
 
 
-@lru_cache(maxsize=256)
-def tape_for(expression: Expression) -> tuple[Call, ...]:
-    """The calls for all that `expression` computes rather than reads."""
-    calls = {
-        at: _call(at, instruction)
-        for at, instruction in enumerate(expression.instructions)
-        if isinstance(instruction.action, Op) or instruction.action == GATHER
-    }
-    last_reader = {value: at for at, call in calls.items() for value in call.arguments}
-    # Any other kernel may return its argument, so only ufuncs' results are known to be unshared.
-    private = {at for at, call in calls.items() if call.is_ufunc}
-    private -= {value for call in calls.values() if not call.is_ufunc for value in call.arguments}
-    tape = []
-    for at, call in calls.items():
-        ending = tuple(value for value in set(call.arguments) if last_reader[value] == at)
-        spare = tuple(v for v in ending if v in private and calls[v].dtype == call.dtype)
-        tape.append(call._replace(last_reads=ending, spare=spare))
-    return tuple(tape)
+@lru_cache(maxsize=1024)
+def tape_for(expression: Expression, reads: tuple[int, ...], every_axis: int, early: bool) -> Tape:
+    """The calls that compute `expression`.
 
+    `reads` has, for each instruction, a bit for each axis along which what it reads varies. A value
+    is computed at length 1 along the others. With `early`, the result's array serves as scratch.
+    """
+    instructions = expression.instructions
+    sources = {at: _sources(each) for at, each in enumerate(instructions) if _computes(each)}
+    last_reader = {value: at for at, values in sources.items() for value in values}
+    varying = list(reads)
+    places = list(range(len(instructions)))  # each value's register
+    scratch: dict[int, tuple[DType, int]] = {}
+    free: dict[tuple[DType, int], list[int]] = {}
+    for at, values in sources.items():
+        varying[at] = reduce(or_, [varying[value] for value in values])
+        for value in dict.fromkeys(reversed(values)):
+            if value in sources and last_reader[value] == at:
+                free.setdefault(scratch[places[value]], []).append(places[value])
+        kind = instructions[at].dtype, varying[at]
+        places[at] = free[kind].pop() if free.get(kind) else at
+        scratch[places[at]] = kind
 
-def play(tape: Sequence[Call], values: dict[int, Any], inputs: Sequence[Array], out: Array) -> None:
-    """Fill `out`, starting from `values`, which holds what the expression reads and is used up."""
-    last, shape = tape[-1].at, out.shape
-    for at, function, is_ufunc, dtype, names, source, _, last_reads, spare in tape:
-        arguments = [values[name] for name in names]
-        if source is not None:
-            arguments.insert(0, inputs[source])
-        if is_ufunc and at == last:
-            function(*arguments, out=out)
-            return
-        for name in spare:
-            if values[name].shape == shape:
-                values[at] = function(*arguments, out=values[name])
-                break
+    last = len(instructions) - 1
+    if last in sources and varying[last] == every_axis:
+        held = places[last]
+        places = [OUT if early and place == held else place for place in places[:-1]] + [OUT]
+    calls: list[Call] = []
+    tables: list[tuple[int, int]] = []
+    for at, values in sources.items():
+        action, dtype, arguments = instructions[at]
+        registers = [places[value] for value in (*values, at)]
+        if isinstance(action, Op):
+            calls.append((_filler(action, dtype), itemgetter(*registers)))
         else:
-            values[at] = np.asarray(function(*arguments), dtype)
-        for name in last_reads:
-            del values[name]
-    out[...] = values[last]
+            tables.append((len(instructions) + len(tables), arguments[0]))
+            calls.append((_gather, itemgetter(tables[-1][0], *registers)))
+    if places[last] != OUT:
+        calls.append((_copy, itemgetter(places[last], OUT)))
+
+    ops = expression.ops
+    composed = [at for at in sources if not _is_ufunc(instructions[at])]
+    first_write = places.index(OUT) if OUT in places else len(places)
+    return Tape(
+        tuple(calls),
+        tuple((place, *kind) for place, kind in scratch.items() if place in places),
+        tuple(tables),
+        frozenset(last_reader).difference(*[sources[at] for at in composed]),
+        _overwritable(expression, last_reader, first_write) if sources else (),
+        _PASS_NANOSECONDS * (len(calls) + len(expression.inputs))
+        + _GATHER_NANOSECONDS * len(tables)
+        + sum(map(_nanoseconds, ops)),
+        len(calls) == 1 and not composed,
+        any(op.cost >= _HEAVY and not isinstance(op.cpu, np.ufunc) for op in ops),
+        any(op.snippet for op in ops),
+    )
 
 
-def _call(at: int, instruction: Instruction) -> Call:
-    op, dtype, arguments = instruction
-    if not isinstance(op, Op):
-        return Call(at, np.take, False, dtype, arguments[1:], arguments[0])
-    function = op.complex_cpu if op.complex_cpu and dtype.kind == "c" else op.cpu
+def play(tape: Tape, registers: list[Any]) -> None:
+    for function, pick in tape.calls:
+        function(*pick(registers))
+
+
+def _computes(instruction: Instruction) -> bool:
+    return isinstance(instruction.action, Op) or instruction.action == GATHER
+
+
+def _sources(instruction: Instruction) -> tuple[int, ...]:
+    return instruction.arguments[1:] if instruction.action == GATHER else instruction.arguments
+
+
+def _is_ufunc(instruction: Instruction) -> bool:
+    action, dtype, _ = instruction
+    return isinstance(action, Op) and isinstance(_function(action, dtype), np.ufunc)
+
+
+def _nanoseconds(op: Op) -> float:
+    slowdown = 1 if isinstance(op.cpu, np.ufunc) else _COMPOSED_SLOWDOWN
+    return op.cost * slowdown * _INSTRUCTION_NANOSECONDS
+
+
+def _overwritable(
+    expression: Expression, last_reader: dict[int, int], first_write: int
+) -> tuple[int, ...]:
+    """The inputs that are read element for element, and not after the result is first written."""
+    candidates = {at for at, dtype in enumerate(expression.inputs) if dtype == expression.dtype}
+    for at, (action, _, arguments) in enumerate(expression.instructions):
+        is_read_late = last_reader.get(at, 0) > first_write
+        if action == GATHER or (action == LOAD and (arguments[1] != OWN_INDEX or is_read_late)):
+            candidates.discard(arguments[0])
+    return tuple(sorted(candidates))
+
+
+def _function(op: Op, dtype: DType) -> Callable[..., Any]:
     if op.takes_dtype:
-        function = partial(op.cpu, dtype=dtype)
-    is_ufunc = isinstance(function, np.ufunc)
-    return Call(at, function, is_ufunc, dtype, arguments, is_light=is_ufunc or op.cost < _HEAVY)
+        return partial(op.cpu, dtype=dtype)
+    return op.complex_cpu if op.complex_cpu and dtype.kind == "c" else op.cpu
+
+
+def _filler(op: Op, dtype: DType) -> Callable[..., Any]:
+    """The op as a function that fills its last argument, which may be one of the others too."""
+    function = _function(op, dtype)
+    if op.snippet:
+        return partial(_fill_in_turn, function)
+    if op.takes_out or function in (np.minimum, np.maximum):  # these two want `out` by name
+        return partial(_fill_by_name, function)
+    return function if isinstance(function, np.ufunc) else partial(_fill, function)
+
+
+def _fill(function: Callable[..., Any], *arguments: Any) -> None:
+    arguments[-1][...] = function(*arguments[:-1])
+
+
+def _fill_by_name(function: Callable[..., Any], *arguments: Any) -> None:
+    function(*arguments[:-1], out=arguments[-1])
+
+
+def _fill_in_turn(function: Callable[..., Any], *arguments: Any) -> None:
+    with _user_code_lock:  # a user's function need not be thread-safe
+        _fill(function, *arguments)
+
+
+def _gather(table: Array, index: Array, out: Array) -> None:
+    out[...] = table.take(index)
+
+
+def _copy(value: Array, out: Array) -> None:
+    out[...] = value
+
+
+_user_code_lock = threading.RLock()
+
+
+def _renew_lock() -> None:
+    global _user_code_lock
+    _user_code_lock = threading.RLock()  # whoever held the old one is not in this process
+
+
+forks.in_every_child(_renew_lock)

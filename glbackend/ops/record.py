@@ -61,6 +61,7 @@ class Op:
     conditions: int = 0  # leading inputs that are bool, and take no part in promotion
     snippet: Snippet | None = None  # only for users' ops
     complex_cpu: Callable[..., Array] | None = None  # in place of `cpu`, where that is wrong
+    takes_out: bool = False  # `cpu` can fill an array `out=`, which may be one of its inputs
 
     @property
     def loops_freely(self) -> bool:

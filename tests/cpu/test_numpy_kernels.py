@@ -1,33 +1,16 @@
 """The NumPy twins over arrays of several blocks, where they reuse and skip temporaries."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 
 import glbackend as gl
-from glbackend.cpu.expression import BLOCK_ELEMENTS
+from glbackend.cpu.blocks import BLOCK_ELEMENTS
+from tests.cpu.support import whole_numbers, with_peak_bytes
 
 SHAPES = [(7, 5), (BLOCK_ELEMENTS // 2 + 1, 5), (131, 1031), (3, BLOCK_ELEMENTS + 1)]
 
 
-@pytest.fixture(autouse=True)
-def on_numpy():
-    with gl.Backend("cpu"):
-        yield
-
-
-def with_peak_bytes(tensor):
-    tracemalloc.start()
-    try:
-        return tensor.numpy(), tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-
-
-def whole_numbers(shape):
-    """So that every sum and product below is exact."""
-    return np.random.default_rng(0).integers(-4, 5, shape).astype(np.float32)
+pytestmark = pytest.mark.usefixtures("on_numpy")
 
 
 @pytest.mark.parametrize("shape", SHAPES)

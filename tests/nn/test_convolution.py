@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import glbackend as gl
-from glbackend.cpu import products
+from glbackend.cpu import convolution
 from tests.support.product_backends import (
     assert_equals,
     runs_in_tiles,
@@ -153,7 +153,8 @@ def test_no_texture_holds_the_unfolded_input(new_backend):
 
 @pytest.mark.parametrize("block", [1, 300, 2000])
 def test_numpy_works_in_blocks(block, monkeypatch):
-    monkeypatch.setattr(products, "_BLOCK_ELEMENTS", block)
+    monkeypatch.setattr(convolution, "_UNFOLDED_ELEMENTS", block)
+    monkeypatch.setattr(convolution, "_DEPTHWISE_ELEMENTS", block)
     with gl.Backend("cpu"):
         for images, filters, options in TILED + DIRECT:
             check(small_integers(*images), small_integers(*filters), **options)

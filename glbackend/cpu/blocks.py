@@ -1,0 +1,99 @@
+"""The shape in which an operand is computed, and the blocks that it is cut into.
+
+Blocks depend on shapes alone, so no result depends on the number of threads.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from itertools import pairwise
+from math import prod
+from typing import NamedTuple, TypeAlias
+
+from glbackend.core.layout import Shape, contiguous
+from glbackend.kernels.expression import INDEX, LOAD, OWN_INDEX, Operand
+
+BLOCK_ELEMENTS = 1 << 16  # a few arrays of this size fit a core's cache
+
+Block: TypeAlias = tuple[slice, ...]  # one slice an axis
+
+
+def split_shape(operand: Operand, shape: Shape) -> Shape:
+    """`shape`, with its axes split so that as many as can be of the operand's views are strided.
+
+    Axes of length 1 are dropped, unless that is all there is.
+    """
+    stages = operand.expression.stages
+    outermost = {}
+    for action, _, arguments in operand.expression.instructions if stages else ():
+        if action in (LOAD, INDEX) and (stage := arguments[-1]) != OWN_INDEX:
+            while stages[stage].parent != OWN_INDEX:
+                stage = stages[stage].parent
+            outermost[stage] = operand.layouts[stage].shape
+    return _split(shape, *outermost.values())
+
+
+@lru_cache(maxsize=1024)
+def _split(shape: Shape, *views: Shape) -> Shape:
+    steps = sorted({1, prod(shape), *contiguous(shape).strides})
+    for view in views:
+        finer = sorted({*steps, *contiguous(view).strides})
+        if not any(outer % inner for inner, outer in pairwise(finer)):
+            steps = finer
+    return tuple(outer // inner for inner, outer in pairwise(steps))[::-1] or (1,)
+
+
+def split_axes(shape: Shape, split: Shape) -> list[list[int]]:
+    """For each axis of `shape`, the axes of `split` that it became."""
+    groups, axis = [], 0
+    for size in shape:
+        first = axis
+        while prod(split[first:axis]) < size:
+            axis += 1
+        groups.append(list(range(first, axis)))
+    return groups
+
+
+class Grid(NamedTuple):
+    """A shape cut into boxes. The last box along an axis may be shorter than `sides`."""
+
+    shape: Shape
+    sides: Shape
+
+    @staticmethod
+    def of(
+        shape: Shape, limit: int, order: Sequence[int], longest: Mapping[int, int] | None = None
+    ) -> "Grid":
+        """Boxes of at most `limit` elements, which are longest along the last axes of `order`.
+
+        `longest` bounds their sides along some axes, which leaves room for the others.
+        """
+        sides = list(shape)
+        for axis in reversed(order):
+            most = min(limit, longest.get(axis, limit)) if longest else limit
+            if shape[axis] > most:
+                sides[axis] = _ceiling(shape[axis], _ceiling(shape[axis], most))
+                if sides[axis] > 64:  # whole cache lines
+                    sides[axis] = min(most, _ceiling(sides[axis], 64) * 64)
+            limit //= sides[axis]
+        return Grid(shape, tuple(sides))
+
+    def boxes_along(self, axes: Iterable[int]) -> int:
+        return prod(_ceiling(self.shape[axis], self.sides[axis]) for axis in axes)
+
+    def block(self, number: int, order: Sequence[int]) -> Block:
+        """The box with this number, when the last axis of `order` is counted fastest."""
+        cuts = [slice(0)] * len(order)
+        for axis in reversed(order):
+            size, side = self.shape[axis], self.sides[axis]
+            number, position = divmod(number, -(-size // side))
+            start = position * side
+            cuts[axis] = slice(start, min(start + side, size))
+        return tuple(cuts)
+
+
+def block_shape(block: Block) -> Shape:
+    return tuple([cut.stop - cut.start for cut in block])
+
+
+def _ceiling(dividend: int, divisor: int) -> int:
+    return -(-dividend // divisor)

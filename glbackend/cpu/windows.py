@@ -1,0 +1,50 @@
+"""The part of a padded image that a block of sliding windows reads."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from glbackend.core.dtypes import Array, DType
+from glbackend.cpu.memory import empty
+
+
+class Slide(NamedTuple):
+    """How a window moves along one axis of an image."""
+
+    size: int  # of the image
+    taps: int
+    stride: int
+    padding: int  # before the image
+    dilation: int
+
+    def reach(self, windows: slice) -> tuple[int, slice, slice]:
+        """The length that `windows` read, the image's part of it, and where in it that part is."""
+        start = windows.start * self.stride - self.padding
+        last_start = (windows.stop - windows.start - 1) * self.stride
+        length = last_start + (self.taps - 1) * self.dilation + 1
+        first, end = (min(max(edge, 0), self.size) for edge in (start, start + length))
+        before = min(max(-start, 0), length)
+        return length, slice(first, end), slice(before, before + end - first)
+
+
+def padded_region(
+    images: Array, slides: Sequence[Slide], rows: slice, columns: slice, dtype: DType, fill: float
+) -> Array:
+    """A contiguous copy of what the windows at `rows` and `columns` read, with `fill` outside."""
+    height, from_rows, to_rows = slides[0].reach(rows)
+    width, from_columns, to_columns = slides[1].reach(columns)
+    inside = images[..., from_rows, from_columns]
+    region = empty((*images.shape[:-2], height, width), dtype)
+    if region.shape != inside.shape:
+        region.fill(fill)
+    region[..., to_rows, to_columns] = inside
+    return region
+
+
+def windows_of(region: Array, slides: Sequence[Slide], rows: int, columns: int) -> Array:
+    """A view of a padded region: its leading axes, the taps' rows and columns, and the windows'."""
+    (down, across), (*leading, row, column) = slides, region.strides
+    shape = (*region.shape[:-2], down.taps, across.taps, rows, columns)
+    strides = row * down.dilation, column * across.dilation, row * down.stride
+    return np.ndarray(shape, region.dtype, region, 0, (*leading, *strides, column * across.stride))
