@@ -18,7 +18,7 @@ from glbackend.glsl.shells import COMPUTE_GROUP
 from glbackend.glsl.storage import Slot, Target
 from glbackend.gpu.callbacks import uninterrupted
 from glbackend.gpu.context import CLOSED, LOST, Context
-from glbackend.gpu.launch_choice import compute_is_faster
+from glbackend.gpu.measuring import compute_is_faster
 from glbackend.gpu.opening import adopt, open_headless
 from glbackend.gpu.programs import Compiled, ProgramCache
 from glbackend.gpu.self_check import self_check
@@ -35,9 +35,14 @@ _abandoned: list["Device"] = []
 class Device:
     """A context with its textures and programs. Its methods claim the context as they need it."""
 
+    target: Target
+    pool: TexturePool
+    programs: ProgramCache
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._busy = False  # the driver has work that nobody has waited for
+        self.launches = self.uploads = self.downloads = 0
         self.context = self._open_context()
         try:
             self._start()
@@ -105,11 +110,35 @@ class Device:
                 self.pool.trim()
 
     def recover(self) -> None:
-        """Mend whatever an exception or an interrupt cut short."""
+        """Restore the thread's context and the pool's counts after an exception or an interrupt."""
         try:
             self.context.hand_back()
         finally:
             self.pool.recount()
+
+    def unmetered(self, work: Callable[["Device"], _Result], lanes: int | None = None) -> _Result:
+        """Do `work` of our own, outside the user's counts and limits, and free what it made."""
+        self.attempt(self._finish)  # and reopen a lost context, before its pool is set aside
+        return uninterrupted(self._unmetered, work, lanes or self.target.lanes)
+
+    def _unmetered(self, work: Callable[["Device"], _Result], lanes: int) -> _Result:
+        counts = (self.launches, self.uploads, self.downloads)
+        users = (self.target, self.pool, self.programs)
+        max_side = self.target.profile.max_side
+        self.target = self.target._replace(lanes=lanes, max_side=max_side)
+        self.pool = TexturePool(self.context, max_side, None)
+        self.programs = ProgramCache(self.context)
+        try:
+            return work(self)
+        finally:
+            pool, programs = self.pool, self.programs
+            self.launches, self.uploads, self.downloads = counts
+            self.target, self.pool, self.programs = users
+            if self.context.gone is not None:
+                self._forget_objects(self.context.gone)
+            elif self.context.is_current():
+                programs.release()
+                pool.release(CLOSED)
 
     def close(self) -> None:
         if self.context.gone in (CLOSED, forks.FORKED):
@@ -145,42 +174,31 @@ class Device:
         self.programs = ProgramCache(context)
         return context
 
-    def _start(self, counts: tuple[int, int, int, int] = (0, 0, 0, 0)) -> None:
-        """Check the new context, free of the user's limits, and then count from `counts`."""
-        target = _target(self.context, self._settings)
-        self.launches = self.uploads = self.downloads = 0
-        self.target = target._replace(lanes=4, max_side=target.profile.max_side)
-        self.pool = TexturePool(self.context, target.profile.max_side, None)
+    def _start(self) -> None:
+        """Check a new context, and choose its kind of launch."""
+        target = self.target = _target(self.context, self._settings)
+        self.pool = TexturePool(self.context, target.max_side, self._settings.memory_limit)
         try:
-            self_check(self)
-            if (
-                self._settings.launch == "auto"
-                and target.workgroups
-                and target.profile.launch_trial
-            ):
-                self.pool.release(CLOSED)
-                self.pool = TexturePool(self.context, target.max_side, None)
-                target = target._replace(compute=compute_is_faster(self, target))
-            self.pool.release(CLOSED)
-            self.programs.release()
+            self.unmetered(self_check, lanes=4)
+            has_choice = self._settings.launch == "auto" and target.workgroups
+            if has_choice and target.profile.launch_trial and self.unmetered(compute_is_faster):
+                self.target = target._replace(compute=True)
+                self.unmetered(self_check, lanes=4)
             for _ in range(len(_abandoned)):
                 _abandoned.pop(0).abandon()
         finally:
-            self.target = target
-            self.pool = TexturePool(self.context, target.max_side, self._settings.memory_limit)
-            self.launches, self.uploads, self.downloads, self.programs.compiles = counts
             self.context.hand_back()
 
     def _reopen(self) -> None:
         """Carry on in a new context, without the data that only the lost one held."""
-        counts = (self.launches, self.uploads, self.downloads, self.programs.compiles)
-        lost = self.context
+        lost, compiles = self.context, self.programs.compiles
         self._forget_objects(LOST)
         lost.hand_back()
         self.context = self._open_context()
+        self.programs.compiles = compiles
         try:
             lost.destroy()
-            self._start(counts)
+            self._start()
         except BaseException:
             self.context.lose()  # unchecked, so the next use tries again
             raise

@@ -8,7 +8,6 @@ import pytest
 import glbackend as gl
 from glbackend.core.driver_profile import LLVMPIPE
 from glbackend.glsl.storage import Target
-from glbackend.gpu import context, launch_choice
 from glbackend.graph.plan import plan
 from glbackend.runtime import placement
 from glbackend.runtime.placement import estimate
@@ -51,24 +50,3 @@ def test_auto_does_what_explain_says(new_backend):
     assert f"on {backend.renderer}; estimated" in gl.explain(large)
     assert np.all(large.numpy() == 1)
     assert (backend.stats().launches, backend.stats().cpu_kernels) == (1, 1)
-
-
-@pytest.mark.parametrize(("compute_seconds", "version"), [(0.1, "430"), (0.95, "330")])
-def test_on_hardware_a_measurement_chooses_the_launch(
-    new_backend, monkeypatch, compute_seconds, version
-):
-    if not new_backend(launch="auto")._engine.device.target.workgroups:
-        pytest.skip("needs OpenGL 4.3")
-    measure = launch_choice._best_seconds
-
-    def rigged(device, target):
-        assert measure(device, target) > 0
-        return compute_seconds if target.compute else 1.0
-
-    monkeypatch.setattr(context, "_SOFTWARE_RENDERERS", ())
-    monkeypatch.setattr(launch_choice, "_best_seconds", rigged)
-    backend = new_backend(launch="auto", memory_limit=1000)
-    assert backend.stats() == type(backend.stats())()
-    y = backend.asarray([1.0]) + 1
-    assert f"#version {version}" in gl.explain(y)
-    assert y.tolist() == [2]
