@@ -69,6 +69,8 @@ class Layout(NamedTuple):
         """The same elements in another shape, or None if strides cannot express that."""
         if self.size == 0:
             return contiguous(shape)
+        if shape == self.shape and 1 not in shape:
+            return self
         remaining = merged(self).axes()
         strides = []
         for size in reversed(shape):

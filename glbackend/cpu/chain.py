@@ -22,7 +22,6 @@ Registers: TypeAlias = list[Any]
 
 _HEAVY_BLOCK_ELEMENTS = 1 << 15
 _LONG_ROW = 256
-_SHORT_AXIS = 8
 _NUMPY_BUFFER = 8192  # elements
 _LOOKUP_NANOSECONDS = 1.0  # an element, for each layout on the way
 _ALL = (slice(None),)
@@ -82,14 +81,9 @@ class Chain:
         return threads_for(prod(self.shape) * each)
 
     @property
-    def short_axes(self) -> list[int]:
-        """The last axis, if it is so short, and broadcast, that each position is best done apart.
-
-        Colour channels and the numbers packed in a byte are such. NumPy is slow on short rows.
-        """
-        last = len(self.shape) - 1
-        is_broadcast = any(0 < axes <= 1 << last for axes in self.varying)
-        return [last] if last and self.shape[last] <= _SHORT_AXIS and is_broadcast else []
+    def broadcasts(self) -> bool:
+        """Whether it reads an array that is repeated along some axes."""
+        return any(axes and axes != self.every_axis for axes in self.varying)
 
     def memory_order(self) -> list[int]:
         """The axes, from the longest stride to the shortest, of the largest view that it reads."""

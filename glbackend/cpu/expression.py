@@ -9,7 +9,7 @@ import numpy as np
 from glbackend.core.dtypes import Array, DType
 from glbackend.core.layout import Layout, Shape, contiguous, merged
 from glbackend.cpu.blocks import BLOCK_ELEMENTS, Grid, split_shape
-from glbackend.cpu.chain import Chain, Cursor, Registers, Variables
+from glbackend.cpu.chain import Chain, Cursor, Variables
 from glbackend.cpu.memory import empty
 from glbackend.cpu.reads import strided
 from glbackend.cpu.threads import share
@@ -22,6 +22,7 @@ Evaluator: TypeAlias = Callable[[Sequence[Array], Variables], Array]
 _ONE_BLOCK_SLACK = 2  # cutting so little more than a block costs more than the cache saves
 _STREAMED_ELEMENTS = 1 << 19  # a block of a lone ufunc, which has no temporaries to keep in cache
 _TILE_SIDE = 128
+_MOST_CHANNELS = 4
 _COPY_LIMIT = 4  # times the result's size
 
 
@@ -33,54 +34,53 @@ class Writer:
         layout = contiguous((size,)) if layout is None else merged(layout)
         shape = split_shape(operand, layout.shape)
         is_dense = layout.strides == (1,)
-        self.chain = chain = Chain(
-            operand, first_input, shape, max(_COPY_LIMIT * size, BLOCK_ELEMENTS), is_dense
-        )
+        has_channels = size > BLOCK_ELEMENTS and shape[-1] <= _MOST_CHANNELS
+        copy_limit = max(_COPY_LIMIT * size, BLOCK_ELEMENTS)
+        chain = Chain(operand, first_input, shape, copy_limit, is_dense and not has_channels)
         target = contiguous(shape) if is_dense else layout.reshaped(shape)
         assert target is not None
-        self._shape, self._dtype = shape, operand.dtype
-        self._offset = layout.offset * self._dtype.itemsize
-        self._strides = tuple([stride * self._dtype.itemsize for stride in target.strides])
-        self._grid = None if size <= chain.block_elements else _grid(chain, size)
+        self.chain, step = chain, chain.dtype.itemsize
+        self._offset = layout.offset * step
+        self._strides = tuple([stride * step for stride in target.strides])
+        # NumPy is slow to broadcast along short rows, so each channel is then a block of its own.
+        # One task has all the channels, or threads would write to the same cache lines.
+        self._blocks_a_task = shape[-1] if has_channels and chain.broadcasts else 1
+        self._grid: Grid | None = None
+        if self._blocks_a_task > 1:
+            limit = chain.block_elements // 2
+            self._grid = Grid.of(shape, limit, range(len(shape)), {len(shape) - 1: 1})
+        elif size > chain.block_elements:
+            self._grid = _grid(chain, size)
 
     def write(self, inputs: Sequence[Array], variables: Variables, flat: Array) -> None:
-        out: Array = np.ndarray(self._shape, self._dtype, flat, self._offset, self._strides)
-        chain, grid = self.chain, self._grid
+        chain, grid, count = self.chain, self._grid, self._blocks_a_task
+        out: Array = np.ndarray(chain.shape, chain.dtype, flat, self._offset, self._strides)
         if grid is None:
             chain.fill(inputs, variables, out)
             return
-        work = partial(_write_blocks, chain, grid, inputs, chain.bind(inputs, variables), out)
-        share(work, grid.boxes_along(range(out.ndim)), chain.threads())
+        axes, bound = range(out.ndim), chain.bind(inputs, variables)
+
+        def work(tasks: Iterator[int]) -> None:
+            cursor = Cursor(chain, inputs, bound, grid.sides, axes)
+            for task in tasks:
+                for number in range(task * count, (task + 1) * count):
+                    block = grid.block(number, axes)
+                    cursor.fill(block, out[block])
+
+        share(work, grid.boxes_along(axes) // count, chain.threads())
 
 
 def _grid(chain: Chain, size: int) -> Grid | None:
     """The blocks in which to store a chain, or None if it is best done at once."""
-    axes = range(len(chain.shape))
-    if chain.memory_order()[-1] != axes[-1] and size > _ONE_BLOCK_SLACK * BLOCK_ELEMENTS:
+    axes, inner, limit = range(len(chain.shape)), chain.memory_order()[-1], chain.block_elements
+    if inner != axes[-1] and size > _ONE_BLOCK_SLACK * limit:
         # A transposition uses whole cache lines on both sides only in tiles.
-        inner = chain.memory_order()[-1]
         order = [*(axis for axis in axes[:-1] if axis != inner), inner, axes[-1]]
-        side = max(_TILE_SIDE, chain.block_elements // chain.shape[inner])
-        return Grid.of(chain.shape, chain.block_elements, order, {axes[-1]: side})
-    limit = chain.block_elements
+        side = max(_TILE_SIDE, limit // chain.shape[inner])
+        return Grid.of(chain.shape, limit, order, {axes[-1]: side})
     if chain.tape.is_streamed and not chain.lookups:
         limit = _STREAMED_ELEMENTS
     return Grid.of(chain.shape, limit, axes) if size > _ONE_BLOCK_SLACK * limit else None
-
-
-def _write_blocks(
-    chain: Chain,
-    grid: Grid,
-    inputs: Sequence[Array],
-    bound: Registers,
-    out: Array,
-    numbers: Iterator[int],
-) -> None:
-    axes = range(out.ndim)
-    cursor = Cursor(chain, inputs, bound, grid.sides, axes)
-    for number in numbers:
-        block = grid.block(number, axes)
-        cursor.fill(block, out[block])
 
 
 def evaluator(operand: Operand, first_input: int) -> Evaluator:

@@ -80,6 +80,10 @@ class _Pool:
 
 _pool = _Pool()
 
+# Until glibc has seen a large piece freed, which the pool puts off, it gives small ones back to the
+# system at once. Then an op's own temporaries would take their page faults again in every block.
+np.empty(4 << 20, np.uint8)
+
 
 def empty(shape: Shape, dtype: DType) -> Array:
     """An uninitialized array. Its memory is reused once nothing refers to it or to a view of it."""

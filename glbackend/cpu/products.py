@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from glbackend.core.dtypes import FLOAT64, Array, DType
+from glbackend.core.layout import Shape
 from glbackend.cpu.blocks import BLOCK_ELEMENTS, Block, Grid, split_axes, split_shape
 from glbackend.cpu.chain import Chain, Variables
 from glbackend.cpu.execute import Runner, compute, first_inputs, prepare_operation
@@ -24,6 +25,8 @@ _CACHED_ELEMENTS = 2 * BLOCK_ELEMENTS  # a block that is read once, straight aft
 _PANEL_ELEMENTS = 1 << 20  # a block that meets many vectors, for which BLAS wants long sides
 _PANEL_SIDE = 256
 _FEW_VECTORS = 8
+_FEW_ROWS = 64
+_MOST_PACKED = 8
 _PRODUCT_NANOSECONDS = 0.1  # an element of a matrix, times a vector
 
 
@@ -53,6 +56,8 @@ def _prepare_matmul(operation: Matmul, kernel: Kernel) -> Runner:
     left, right = (evaluator(widened(operands[at], dtype), firsts[at]) for at in (0, 1))
     is_plain = dtype.kind in "fc" and operands[0].shape[-1] <= _LONGEST_SUM
     product: Any = np.matmul if is_plain and all(map(_suits_blas, operands)) else multiply
+    if product is np.matmul and _is_quicker_transposed(operands[1], shape):
+        product = _multiply_transposed
 
     def run(inputs: list[Array], variables: Variables) -> list[Array]:
         result = empty(shape, dtype)
@@ -62,7 +67,7 @@ def _prepare_matmul(operation: Matmul, kernel: Kernel) -> Runner:
     return run
 
 
-def _as_one_product(kernel: Kernel) -> tuple[Sequence[Operand], tuple[int, ...]]:
+def _as_one_product(kernel: Kernel) -> tuple[Sequence[Operand], Shape]:
     """The operands and the result's shape, with a batch that shares `right` as more rows."""
     left, right = kernel.operands
     inner, columns = right.shape[-2:]
@@ -70,6 +75,20 @@ def _as_one_product(kernel: Kernel) -> tuple[Sequence[Operand], tuple[int, ...]]
     if right.size != inner * columns or (left.as_view() and not rows.as_view()):
         return kernel.operands, kernel.shape
     return (rows, right._replace(shape=(inner, columns))), (rows.shape[0], columns)
+
+
+def _is_quicker_transposed(right: Operand, shape: Shape) -> bool:
+    """Whether this is a few rows times a large transposed matrix, as in a linear layer.
+
+    BLAS spends much of such a product on rearranging the matrix, and does that quicker on the left.
+    """
+    view = right.as_view()
+    is_transposed = view is not None and len(shape) == 2 and view.strides[0] == 1
+    return is_transposed and 1 < shape[0] <= _FEW_ROWS and min(right.shape) >= 4 * _FEW_ROWS
+
+
+def _multiply_transposed(left: Array, right: Array, out: Array) -> None:
+    out[...] = np.matmul(right.T, left.T, empty(out.shape[::-1], out.dtype)).T
 
 
 def needs_blocks(operand: Operand, dtype: DType) -> bool:
@@ -105,7 +124,8 @@ class BlockedFactor:
         self._groups = batch, kept, inner
         fastest = next(axis for axis in reversed(chain.memory_order()) if axis not in batch)
         order = batch + (kept + inner if fastest in inner else inner + kept)
-        longest = dict.fromkeys(chain.short_axes, 1)
+        # NumPy is slow on short rows, so the numbers packed in one integer go in separate blocks.
+        longest = {order[-1]: 1} if chain.broadcasts and shape[order[-1]] <= _MOST_PACKED else {}
         limit = _CACHED_ELEMENTS
         if vectors > _FEW_VECTORS:
             limit = min(_PANEL_ELEMENTS, max(operand.size // 4, _CACHED_ELEMENTS))
@@ -133,7 +153,7 @@ class BlockedFactor:
             matrices = value.transpose(batch + kept + inner).reshape(sizes)
             part = _cut(factors, block, batch + inner)
             part = part.reshape(*spread, sizes[0], sizes[2], count)
-            if is_left:
+            if is_left or count <= _FEW_ROWS:
                 return multiply(matrices, part, empty((*spread, *sizes[:2], count), dtype))
             total = empty((*spread, sizes[0], count, sizes[1]), dtype)
             return multiply(part.mT, matrices.mT, total).mT

@@ -9,6 +9,7 @@ import numpy as np
 from glbackend.core.dtypes import FLOATS, REALS, Array
 from glbackend.ops.record import Op, Param, define
 
+_MANY = 4096  # elements
 _FLOAT32 = np.finfo(np.float32)
 _SMALLEST, _LARGEST = float(_FLOAT32.smallest_normal), float(_FLOAT32.max)
 
@@ -57,9 +58,12 @@ def _hardswish(x: Array) -> Array:
     return np.maximum(x, -three) * (np.clip(x + three, 0, 6) / 6)
 
 
-def _relu(x: Array) -> Array:
-    # Whether maximum(-0, 0) has a sign depends on the processor.
-    return np.abs(np.maximum(x, 0))
+def _relu(x: Array, out: Array | None = None) -> Array:
+    if x.dtype.kind != "f":
+        return np.maximum(x, 0, out=out)
+    # NumPy vectorizes `clip` by a scalar, and not `maximum`. Either may leave -0 its sign.
+    floored = x.clip(0, np.inf, out=out) if x.size > _MANY else np.maximum(x, 0, out=out)
+    return np.abs(floored, out=out)
 
 
 def _leaky_relu(x: Array, slope: Array) -> Array:
@@ -98,7 +102,7 @@ ELU = define(
     )
 )
 HARDSWISH = define(Op("hardswish", "x · clip(x + 3, 0, 6) / 6", _hardswish, FLOATS, ulp=4, cost=12))
-RELU = define(Op("relu", "max(x, 0)", _relu, REALS, cost=4))
+RELU = define(Op("relu", "max(x, 0)", _relu, REALS, cost=4, takes_out=True))
 LEAKY_RELU = define(
     Op(
         "leaky_relu",

@@ -2,13 +2,29 @@
 
 import numpy as np
 
-from glbackend.core.dtypes import ALL, COMPLEXES, NUMBERS, DType
+from glbackend.core.dtypes import ALL, COMPLEXES, NUMBERS, Array, DType
 from glbackend.ops.record import NanRule, Op, define
+
+_MANY = 4096  # elements
 
 
 def real_dtype(dtype: DType) -> DType:
     """The dtype of a complex number's parts; any other dtype as it is."""
     return np.finfo(dtype).dtype if dtype in COMPLEXES else dtype
+
+
+def _where(condition: Array, x1: Array, x2: Array, out: Array | None = None) -> Array:
+    if out is None:
+        return np.where(condition, x1, x2)
+    if condition.size < _MANY or condition.shape != out.shape or out.itemsize > 8:
+        out[...] = np.where(condition, x1, x2)
+        return out
+    # NumPy branches on each element, which is slow unless it guesses right. Masks never branch.
+    bits = f"i{out.itemsize}"
+    mask = np.negative(condition, dtype=np.int8).astype(bits, copy=False)
+    mask &= x1.view(bits) ^ x2.view(bits)
+    np.bitwise_xor(mask, x2.view(bits), out=out.view(bits))
+    return out
 
 
 ADD = define(Op("add", "x1 + x2", np.add, ALL, arity=2, nan=NanRule.ARITHMETIC))
@@ -24,10 +40,11 @@ WHERE = define(
     Op(
         "where",
         "x1 where the condition holds, else x2",
-        np.where,
+        _where,
         ALL,
         3,
         nan=NanRule.OWN,
         conditions=1,
+        takes_out=True,
     )
 )

@@ -6,16 +6,19 @@ from glbackend.core.dtypes import (
     ALL,
     FLOAT16,
     FLOAT32,
-    FLOATS,
     INT32,
     INT64,
-    INTEGERS,
     UINT32,
     UINT64,
     Array,
     DType,
 )
 from glbackend.ops.record import NanRule, Op, define
+
+_MANY = 1 << 14  # elements
+_REBIAS = np.float32(2.0**112)  # from float16's exponents to float32's
+_LEAST_SUBNORMAL = np.int32(1).view(FLOAT32)
+_HALF_OVERFLOW = 65536
 
 
 def _truncate(x: Array, signed: DType) -> Array:
@@ -36,10 +39,26 @@ def _float_to_integer(x: Array, dtype: DType) -> Array:
     return _truncate(x, INT64 if dtype in (UINT32, INT64) else INT32).astype(dtype, copy=False)
 
 
-def _astype(x: Array, dtype: DType) -> Array:
-    if x.dtype in FLOATS and dtype in INTEGERS:
-        return _float_to_integer(x, dtype)
-    return x.astype(dtype)
+def _widen_halves(x: Array, out: Array) -> bool:
+    """Try to fill float32 `out` with float16 `x` by moving bits, which beats NumPy's own cast."""
+    if _LEAST_SUBNORMAL * _REBIAS == 0:  # a library has made this thread flush subnormals
+        return False
+    bits = out.view(INT32)
+    bits[...] = x.view(np.int16)
+    bits <<= 13
+    bits &= ~0x70000000  # copies of the sign
+    out *= _REBIAS
+    return bool(out.min() > -_HALF_OVERFLOW and out.max() < _HALF_OVERFLOW)  # no inf or NaN
+
+
+def _astype(x: Array, dtype: DType, out: Array | None = None) -> Array:
+    if x.dtype.kind == "f" and dtype.kind in "iu":
+        x = _float_to_integer(x, dtype)
+    if out is None:
+        return x.astype(dtype)
+    if not (x.size >= _MANY and (x.dtype, dtype) == (FLOAT16, FLOAT32) and _widen_halves(x, out)):
+        out[...] = x
+    return out
 
 
 ASTYPE = define(
@@ -51,5 +70,6 @@ ASTYPE = define(
         nan=NanRule.OWN,
         cost=3,
         takes_dtype=ALL,
+        takes_out=True,
     )
 )

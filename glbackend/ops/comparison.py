@@ -53,4 +53,6 @@ MINIMUM = _choice("minimum", "the lesser of x1 and x2", np.minimum, NanRule.PROP
 MAXIMUM = _choice("maximum", "the greater of x1 and x2", np.maximum, NanRule.PROPAGATE)
 FMIN = _choice("fmin", "the minimum, skipping a NaN", _skipping_nan(np.fmin), NanRule.OWN)
 FMAX = _choice("fmax", "the maximum, skipping a NaN", _skipping_nan(np.fmax), NanRule.OWN)
-CLIP = define(Op("clip", "minimum(maximum(x, min), max)", np.clip, ORDERED, arity=3, cost=24))
+CLIP = define(
+    Op("clip", "minimum(maximum(x, min), max)", np.clip, ORDERED, arity=3, cost=24, takes_out=True)
+)

@@ -2,7 +2,8 @@
 
 NumPy has none of them. For a >= 0 the kernels write erfc(a) as e^(-a²) / (1 + a · slope(a)). The
 slope only rises from 2/√π to √π, so one polynomial holds it, and nothing built on it cancels.
-They work in float64, with a shorter polynomial for narrower input.
+Most work in float64, with a shorter polynomial for narrower input. A narrow GELU, which
+networks spend much time in, has its polynomial in float32.
 """
 
 import math
@@ -11,13 +12,16 @@ from functools import cache
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from glbackend.core.dtypes import FLOAT64, FLOATS, Array
+from glbackend.core.dtypes import FLOAT32, FLOAT64, FLOATS, Array
 from glbackend.ops.record import Op, define
 
 _ERF_SLOPE_AT_ZERO = 2 / math.sqrt(math.pi)
 _VANISHED = 28.0  # e^(-a²) is zero in float64 from here on
 _FITTED_UP_TO = 26.5  # erfc is still a normal float64 here
 _PIVOT = 3.0  # the polynomial's variable is (a - pivot) / (a + pivot)
+_GELU_VANISHED = 15.0  # gelu(-a) is zero in float32 from here on
+_GELU_PIVOT = 4.0
+_GELU_DEGREE = 8
 
 
 def _bell(a: Array, rate: float, precise: bool) -> Array:
@@ -101,10 +105,49 @@ def _erfcinv(x: Array) -> Array:
 
 
 def _gelu(x: Array) -> Array:
-    precise = x.dtype == FLOAT64
+    if x.dtype != FLOAT64:
+        return _narrow_gelu(np.array(x, FLOAT32, copy=None, ndmin=1)).reshape(x.shape)
     a = _bounded_magnitude(x, math.sqrt(2) * _VANISHED)
-    dip = a * _bell(a, 0.5, precise) / (2 + 2 * _rise(math.sqrt(0.5) * a, precise))
+    dip = a * _bell(a, 0.5, True) / (2 + 2 * _rise(math.sqrt(0.5) * a, True))
     return np.copysign(np.maximum(x, 0) - dip, x)
+
+
+@cache
+def _gelu_coefficients() -> list[Array]:
+    """√2 · slope(a / √2) in (a - pivot) / (a + pivot), as float32s. Highest power first."""
+    top = (_GELU_VANISHED - _GELU_PIVOT) / (_GELU_VANISHED + _GELU_PIVOT)
+    t = (top - 1) / 2 + (top + 1) / 2 * np.cos(np.linspace(0, np.pi, 202)[1:-1])
+    root = math.sqrt(2)
+    slopes = [root * _true_slope(a / root) for a in _GELU_PIVOT * (1 + t) / (1 - t)]
+    fitted = Chebyshev.fit(t, slopes, _GELU_DEGREE).convert(kind=Polynomial)
+    return [np.array(coefficient, FLOAT32) for coefficient in fitted.coef[::-1]]
+
+
+def _narrow_gelu(x: Array) -> Array:
+    """GELU of float32s, in place where it can be, and with only the bell in float64."""
+    a = np.abs(x)
+    a.clip(0, _GELU_VANISHED, out=a)
+    t, total = a - _GELU_PIVOT, a + _GELU_PIVOT
+    t /= total
+    highest, *middle, constant = _gelu_coefficients()
+    np.multiply(t, highest, total)
+    for coefficient in middle:
+        total += coefficient
+        total *= t
+    total += constant
+    total *= a
+    total += 2
+    bell = a.astype(FLOAT64)
+    bell *= bell
+    bell *= -0.5
+    a /= total
+    t[...] = np.exp(bell, bell)
+    a *= t  # how far the result dips below max(x, 0)
+    result = x.clip(0, np.inf, out=total)
+    result -= a
+    bits = result.view(np.uint32)
+    bits |= np.bitwise_and(x.view(np.uint32), 1 << 31, t.view(np.uint32))  # `copysign`, vectorized
+    return result
 
 
 def _gelu_tanh(x: Array) -> Array:

@@ -69,3 +69,31 @@ def test_long_columns_are_summed_as_a_tree_in_little_memory(shape):
     sums, peak = with_peak_bytes(gl.sum(x, axis=-2))
     np.testing.assert_allclose(sums, shape[-2] * float(np.float32(0.1)), rtol=1e-6)
     assert peak < x.nbytes / 50
+
+
+@pytest.mark.parametrize("finite", [True, False])
+def test_every_half_widens_exactly(finite):
+    halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
+    halves = halves[np.isfinite(halves)] if finite else halves
+    widened = gl.astype(gl.asarray(halves), gl.float32).numpy()
+    np.testing.assert_array_equal(widened.view(np.int32), halves.astype(np.float32).view(np.int32))
+
+
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "float16", "float32", "int64", "complex128"])
+def test_where_picks_the_same_bits_from_long_arrays(dtype):
+    array = -whole_numbers((3, 5000))
+    if np.dtype(dtype).kind in "fc":
+        array[:, :2] = np.nan, -np.inf
+    a, mask = array.astype(np.int8 if dtype == "uint8" else dtype).astype(dtype), array[::-1] > 0
+    x, condition = gl.asarray(a), gl.asarray(mask)
+    for pick in (lambda x: (x, x[:, :1]), lambda x: (x[0], x), lambda x: (x[1, 2], x)):
+        expected = np.where(mask, *pick(a))
+        assert gl.where(condition, *pick(x)).numpy().tobytes() == expected.tobytes()
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_relu_of_a_long_array_has_no_negative_zero(dtype):
+    x = np.tile(np.array([-0.0, 0.0, -np.inf, np.inf, np.nan, -2, 3], dtype), 1000)
+    result = gl.relu(gl.asarray(x)).numpy()
+    np.testing.assert_array_equal(result, np.tile([0, 0, 0, np.inf, np.nan, 0, 3], 1000))
+    assert not np.signbit(result).any()
