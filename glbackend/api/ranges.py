@@ -63,7 +63,7 @@ def arange(
         stride = (first + stride) - first  # the step that NumPy takes
     if wanted in HOST_DTYPES or count > _MAX_COUNT:
         return backend.asarray(np.arange(count) * float(stride) + float(first), wanted)
-    return _ramp(backend, Ramp(float(first), float(stride)), count, wanted)
+    return _ramp(backend, Ramp(float(first), float(stride), count), wanted)
 
 
 def linspace(
@@ -90,7 +90,7 @@ def linspace(
     first, end = first * 1.0, end * 1.0
     if wanted in (FLOAT16, FLOAT32) and cmath.isfinite(end - first) and count <= _MAX_COUNT:
         step = (end - first) / max(count - 1 if endpoint else count, 1)
-        return _ramp(backend, Ramp(first, step, end if endpoint else None), count, wanted)
+        return _ramp(backend, Ramp(first, step, count, end if endpoint else None), wanted)
     values = np.linspace(first, end, count, endpoint)
     if wanted in INTEGERS and count:
         values = np.floor(values)
@@ -139,7 +139,8 @@ def _integer_range(backend: Backend, first: int, step: int, count: int, dtype: D
     return record(backend, build.cast(node, dtype))
 
 
-def _ramp(backend: Backend, ramp: Ramp, count: int, dtype: DType) -> Tensor:
+def _ramp(backend: Backend, ramp: Ramp, dtype: DType) -> Tensor:
+    count = ramp.count
     if count == 1:
         return record(backend, build.constant(ramp.start, dtype, (1,)))
     return record(backend, Call(ramp, (count,), dtype, (Iota((count,)),)))

@@ -7,10 +7,12 @@ import numpy as np
 
 from glbackend.core.dtypes import FLOAT16, FLOAT32, DType
 from glbackend.glsl.builder import ShaderBuilder
+from glbackend.glsl.expression import Entry, add_expression
 from glbackend.glsl.lowering import Schedule, lower_operation
 from glbackend.glsl.passes import Program, Uniforms, ints
 from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import MAX_ELEMENTS, Slot, Style
+from glbackend.kernels.expression import Expression
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.ramp import Ramp
 
@@ -20,12 +22,14 @@ _MAX_EXPONENT = 252  # of two normal float32s together; past it the result is 0 
 
 @dataclass(frozen=True)
 class RampProgram(Program):
+    index: Expression
     dtype: DType
     style: Style
 
     def body(self) -> ShaderBuilder:
         shader = ShaderBuilder(self.style, [self.dtype])
         shader.constants(HALF=self.dtype == FLOAT16)
+        add_expression(shader, "place", self.index, Entry.TEXEL)
         shader.include("kernels/ramp.glsl")
         return shader
 
@@ -45,12 +49,14 @@ def _ramp(operation: Ramp, kernel: Kernel, schedule: Schedule, index: Source) ->
     uniforms: Uniforms = {
         "u_line": np.array(line, FLOAT32).tobytes(),
         "u_scale": np.array(scales, FLOAT32).tobytes(),
-        "u_exact_at": ints(pivot, -1 if operation.last is None else kernel.size - 1, 0),
+        "u_exact_at": ints(pivot, -1 if operation.last is None else operation.count - 1, 0),
         "u_exact": exact.astype(FLOAT32).tobytes(),
     }
     output = target.slot(kernel.dtype, kernel.size)
-    program = RampProgram(kernel.dtype, target.plain_style)
-    schedule.add(program, {}, [output], uniforms, _WORK * target.lanes)
+    program = RampProgram(index.operand.expression, kernel.dtype, target.plain_style)
+    inputs: dict[str, Slot] = {}
+    index.bind("place", inputs, uniforms)
+    schedule.add(program, inputs, [output], uniforms, (_WORK + index.work) * target.lanes)
     return output
 
 

@@ -10,12 +10,14 @@ import numpy as np
 from glbackend.core import dtypes
 from glbackend.core.dtypes import BOOL, FLOAT32, FLOAT64, DType, Scalar
 from glbackend.core.layout import Layout, Shape, broadcast_shapes, contiguous
-from glbackend.graph.nodes import Apply, Constant, Gather, Node, Reshape, View, owner
+from glbackend.graph.nodes import Apply, Call, Constant, Gather, Iota, Node, Reshape, View, owner
+from glbackend.kernels.ramp import Ramp
 from glbackend.ops.arithmetic import SQUARE
 from glbackend.ops.casts import ASTYPE
 from glbackend.ops.record import NanRule, Op, Param
 
 _NO_PARAMS: Mapping[str, Any] = {}
+_LONG_RAMP = 1 << 16  # elements
 
 
 def constant(value: Scalar | np.generic, dtype: DType, shape: Shape = ()) -> Constant:
@@ -42,7 +44,17 @@ def view(node: Node, layout: Layout) -> Node:
         return Constant(node.value, layout.shape)
     if layout.is_whole(node.size):
         return reshape(node, layout.shape)
-    return View(owner(node), layout)
+    source = owner(node)
+    if type(source) is Call and type(source.operation) is Ramp and _is_long_ramp(source, layout):
+        index = view(Iota(source.shape), layout)
+        return Call(source.operation, layout.shape, source.dtype, (index,))
+    return View(source, layout)
+
+
+def _is_long_ramp(ramp: Call, layout: Layout) -> bool:
+    """Whether it is a whole ramp, still pending, of which only the part `layout` should be made."""
+    is_whole = [type(index) for index in ramp.inputs] == [Iota]
+    return is_whole and ramp.size > _LONG_RAMP and 0 < layout.size < ramp.size
 
 
 def broadcast(node: Node, shape: Shape) -> Node:

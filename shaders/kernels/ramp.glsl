@@ -22,7 +22,7 @@ T tracked_sum(T a, T b, inout T lost) {
 }
 
 void kernel(ivec2 position) {
-    I index = texel_at(position) * LANES + LANE_OFFSETS;
+    I index = place(texel_at(position));
     I steps = index - u_exact_at.x;
     // Each part of the count is exactly a float.
     I few = (abs(steps) & 0xfff) * sign(steps);

@@ -153,3 +153,12 @@ def test_meshgrid(any_backend, sizes, indexing):
 def test_an_impossible_size_is_refused_before_numpy_allocates(any_backend, create):
     with pytest.raises(gl.OutOfMemoryError, match="elements"):
         create()
+
+
+@pytest.mark.parametrize(
+    "view", [lambda x: x[-1], lambda x: x[::-3], lambda x: x.reshape(500, -1).T[1:]]
+)
+def test_a_view_of_a_long_ramp_has_the_whole_ramps_bits(view, any_backend):
+    whole = gl.linspace(-0.1, 0.7, 200_000).numpy()
+    np.testing.assert_allclose(whole, np.linspace(-0.1, 0.7, 200_000), rtol=2e-7, atol=1e-16)
+    np.testing.assert_array_equal(view(gl.linspace(-0.1, 0.7, 200_000)).numpy(), view(whole))

@@ -83,10 +83,12 @@ def test_a_reduction_of_a_view_of_a_broadcast_does_not_build_it():
         (lambda: gl.arange(2**29)[-1], 2**29 - 1),
         (lambda: gl.arange(5, 2**30, 3)[:: -(2**28)], range(5, 2**30, 3)[:: -(2**28)]),
         (lambda: gl.reshape(gl.reshape(gl.arange(2**28), (2**14, -1)).T, -1)[1:3], [2**14, 2**15]),
+        (lambda: gl.arange(2.0**29)[-1], np.float32(2**29 - 1)),
+        (lambda: gl.linspace(0, 1, 2**29 + 1)[:: -(2**28)], [1, 0.5, 0]),
         (lambda: gl.arange(2**24).max(), 2**24 - 1),
     ],
 )
-def test_a_view_of_an_index_does_not_build_it(view, expected):
+def test_a_view_of_an_index_or_a_ramp_does_not_build_it(view, expected):
     result, peak = with_peak_bytes(view())
     np.testing.assert_array_equal(result, expected)
     assert peak < 8 << 20
