@@ -52,6 +52,8 @@ class DriverProfile(NamedTuple):
     fastest_read: Reads = Reads.FETCH
     max_loops: int | None = None  # in one shader, where more make it very slow to compile
     fetch_loops: bool = False  # a loop that skips repeated texels beats four plain fetches
+    kernel_outputs: int = 4  # that the planner gives one kernel
+    kernel_reads: int = 32  # in one fused operand, counting a texture once for each view of it
     shared_memory: bool = True  # is faster to read than a texture
     launch_trial: bool = True  # only a timing tells whether draws or dispatches are faster
     busy_invocations: int = 1 << 14  # light ones, as in a reduction, that keep every core at work
@@ -94,7 +96,7 @@ WEBGL = DriverProfile(
     loop_cap=_LLVMPIPE_LOOP_CAP,
     work_between_waits=1 << 33,
     max_loops=_LLVMPIPE_MAX_LOOPS,
-    fetch_loops=True,
+    kernel_outputs=2,  # older iPhones hold two float targets
     launch_trial=False,
     cache_elements=1 << 18,
 )

@@ -143,6 +143,23 @@ def compose(outer: Layout, inner: Layout) -> Layout | None:
     return merged(_from_axes(axes[::-1], offset))
 
 
+def may_overlap(a: Layout, b: Layout) -> bool:
+    """False only if two views of the same elements have none in common."""
+    if a.last < b.first or b.last < a.first:
+        return False
+    # Slices that interleave, like a matrix's columns, are apart in their remainders by a stride.
+    for period in {abs(stride) for stride in a.strides + b.strides} - {0, 1}:
+        gap = (b.first - a.first) % period
+        if _reach(a, period) < gap < period - _reach(b, period):
+            return False
+    return True
+
+
+def _reach(layout: Layout, period: int) -> int:
+    """How far past its first element a view goes, along the axes that `period` does not divide."""
+    return sum((size - 1) * abs(stride) for size, stride in layout.axes() if stride % period)
+
+
 def as_ints(values: ShapeLike) -> tuple[int, ...]:
     """One integer, or several, as a tuple."""
     if isinstance(values, Iterable) and getattr(values, "ndim", None) != 0:

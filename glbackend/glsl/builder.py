@@ -48,7 +48,8 @@ class _Piece(NamedTuple):
         if not self.scope:
             return self.definition.words
         scope = dict(self.scope)
-        return [part for word in self.definition.words for part in scope.get(word, word).split()]
+        expanded = " ".join(scope.get(word, word) for word in self.definition.words)
+        return Definition.of(self.name, expanded).words
 
 
 class ShaderBuilder:

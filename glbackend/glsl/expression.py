@@ -1,25 +1,24 @@
 """Writes a fused expression as one GLSL function."""
 
-from collections.abc import Iterator
 from enum import Enum
-from itertools import chain, repeat
 
-from glbackend.core.dtypes import DType
+from glbackend.glsl.addressing import first_rows, index_name, keeps_neighbours, stage_statements
 from glbackend.glsl.builder import ShaderBuilder, value_type
 from glbackend.glsl.snippets import add_op
 from glbackend.glsl.storage import FORMATS
 from glbackend.kernels.expression import (
     GATHER,
     INDEX,
-    LOAD,
     OWN_INDEX,
     RESULT,
     SCALAR,
+    SELECT,
     Expression,
+    Instruction,
 )
 from glbackend.ops.record import Op
 
-_SCALAR_FROM_BITS = {"f": "T(intBitsToFloat({}))", "i": "I({})", "u": "U({})", "b": "B({} != 0)"}
+SCALAR_FROM_BITS = {"f": "T(intBitsToFloat({}))", "i": "I({})", "u": "U({})", "b": "B({} != 0)"}
 
 
 class Entry(Enum):
@@ -30,98 +29,108 @@ class Entry(Enum):
     LANES = "I index"  # any elements
 
 
+_OWN_INDICES = {
+    Entry.TEXEL: ["I index = texel * LANES + LANE_OFFSETS;"],
+    Entry.RUN: ["I index = first + LANE_OFFSETS;"],
+    Entry.LANES: [],
+}
+
+
 def add_expression(
-    shader: ShaderBuilder, name: str, expression: Expression, entry: Entry, sharers: int = 1
+    shader: ShaderBuilder,
+    name: str,
+    expression: Expression,
+    entry: Entry,
+    sharers: int = 1,
+    fetch_loops: bool = True,
 ) -> None:
     """Add the function `name`, which takes `entry`'s argument, and declare what it reads.
 
-    An epilogue takes its operation's results as further arguments.
-    `sharers` expressions divide the shader's fetch loops between them.
+    Its further parameters are the kernel's `earlier_results` that it reads, and then an `out` for
+    each result but the first. `sharers` expressions divide the shader's fetch loops between them.
     """
-    lanes, loops = shader.lanes, shader.style.fetch_loops // sharers - expression.loops
-    gathers = chain(repeat("gather", loops), repeat("gather_each"))
     _declare(shader, name, expression)
-    statements = {
-        Entry.TEXEL: ["I index = texel * LANES + LANE_OFFSETS;"],
-        Entry.RUN: ["I index = first + LANE_OFFSETS;"],
-        Entry.LANES: [],
-    }[entry]
-    statements += _stage_statements(name, expression, lanes == 4 and entry != Entry.LANES)
-    for at, (_, dtype, _) in enumerate(expression.instructions):
-        value = _value(shader, name, expression, at, entry, gathers)
-        statements.append(f"{value_type(dtype)} v{at} = {value};")
-    statements.append(f"return v{len(expression.instructions) - 1};")
-    results = [
-        f"{value_type(x.dtype)} result{x.arguments[0]}"
-        for x in expression.instructions
-        if x.action == RESULT
-    ]
-    parameters = ", ".join([entry.value, *sorted(set(results))])
-    heading = f"{value_type(expression.dtype)} {name}({parameters}) {{"
-    shader.define(name, "\n    ".join([heading, *statements]) + "\n}")
-
-
-def _dtypes_of(expression: Expression, values: tuple[int, ...]) -> tuple[DType, ...]:
-    return tuple(expression.instructions[at].dtype for at in values)
+    loops = shader.style.fetch_loops // sharers - expression.loops if fetch_loops else 0
+    function = _Function(shader, name, expression, entry, loops)
+    neighbours = shader.lanes == 4 and entry != Entry.LANES
+    statements = _OWN_INDICES[entry].copy()
+    statements += stage_statements(f"{name}_axes", expression.stages, neighbours)
+    for at, instruction in enumerate(expression.instructions):
+        statements.append(f"{value_type(instruction.dtype)} v{at} = {function.value(instruction)};")
+    parameters = [entry.value]
+    parameters += [f"{value_type(x)} result{at}" for at, x in expression.earlier_results.items()]
+    first, *others = [at % len(expression.instructions) for at in expression.results]
+    for number, at in enumerate(others, 1):
+        parameters.append(f"out {value_type(expression.dtypes[number])} y{number}")
+        statements.append(f"y{number} = v{at};")
+    heading = f"{value_type(expression.dtype)} {name}({', '.join(parameters)}) {{"
+    shader.define(name, "\n    ".join([heading, *statements, f"return v{first};"]) + "\n}")
 
 
 def _declare(shader: ShaderBuilder, name: str, expression: Expression) -> None:
     """Declare what `Source.bind` binds."""
     for at, dtype in enumerate(expression.inputs):
         shader.input(f"{name}_in{at}", dtype)
-    if axes := sum(max(stage.rank, 1) for stage in expression.stages):
-        shader.include("lib/index.glsl")
-        shader.table(f"{name}_axes", axes)
+    if expression.stages:
+        shader.include("lib/regions.glsl")
+        shader.table(f"{name}_axes", first_rows(expression.stages)[-1])
     if scalars := sum(action == SCALAR for action, _, _ in expression.instructions):
         shader.scalars(f"{name}_scalars", scalars)
 
 
-def _index(stage: int) -> str:
-    return "index" if stage == OWN_INDEX else f"index{stage}"
+class _Function:
+    """Writes the value of each instruction."""
 
+    def __init__(
+        self, shader: ShaderBuilder, name: str, expression: Expression, entry: Entry, loops: int
+    ) -> None:
+        self._shader = shader
+        self._name = name
+        self._expression = expression
+        self._entry = entry
+        self._loops_left = loops
 
-def _stage_statements(name: str, expression: Expression, neighbours: bool) -> list[str]:
-    statements = []
-    row = 0
-    for at, (parent, rank) in enumerate(expression.stages):
-        step = "walk_neighbours" if neighbours and parent == OWN_INDEX else "walk_axis"
-        walk = f"walk_from({_index(parent)}, {name}_axes({row}))"
-        for axis in range(1, rank):
-            walk = f"{step}({walk}, {name}_axes({row + axis}))"
-        index = f"{walk}.index" if rank else f"I({name}_axes({row}).x)"
-        statements.append(f"I {_index(at)} = {index};")
-        row += max(rank, 1)
-    return statements
+    def value(self, instruction: Instruction) -> str:
+        action, dtype, arguments = instruction
+        if isinstance(action, Op):
+            dtypes = tuple(self._expression.instructions[at].dtype for at in arguments)
+            function = add_op(self._shader, action, dtypes, dtype)
+            return f"{function}({', '.join(f'v{source}' for source in arguments)})"
+        if action == RESULT:
+            return f"result{arguments[0]}"
+        if action == INDEX:
+            return index_name(arguments[0])
+        if action == SELECT:
+            return "select(inside{}, v{}, v{})".format(*arguments)
+        if action == SCALAR:
+            row, lane = divmod(arguments[0], 4)
+            bits = f"{self._name}_scalars({row}).{'xyzw'[lane]}"
+            return SCALAR_FROM_BITS[dtype.kind].format(bits)
+        source, place = arguments
+        reader, where = self._gather(f"v{place}") if action == GATHER else self._load(place)
+        texture = f"{self._name}_in{source}"
+        return FORMATS[dtype].decode.format(f"{reader}({texture}, {texture}_grid, {where})")
 
+    def _load(self, stage: int) -> tuple[str, str]:
+        """The function of `lib/reads.glsl` that reads at `stage`, and its last arguments."""
+        stages, index = self._expression.stages, index_name(stage)
+        if self._shader.lanes == 1:
+            return "fetch", index
+        if stage == OWN_INDEX and self._entry == Entry.TEXEL:
+            return "fetch", "texel"
+        if stage != OWN_INDEX and (stages[stage].kind, stages[stage].rank) == ("view", 0):
+            return "splat", f"{index}.x"
+        branches = not self._shader.style.fetch_loops  # a driver without them skips a dead branch
+        if self._entry != Entry.LANES and keeps_neighbours(stages, stage) and self._loops_left <= 0:
+            return "neighbours_or_texel" if branches else "neighbours", f"{index}.x"
+        if not branches:
+            return self._gather(index)
+        if self._entry == Entry.TEXEL:
+            return "gather_spread", f"{index}, {self._name}_axes({first_rows(stages)[stage]}).w"
+        return "gather_spread", f"{index}, spread_of({index})"
 
-def _value(
-    shader: ShaderBuilder,
-    name: str,
-    expression: Expression,
-    at: int,
-    entry: Entry,
-    gathers: Iterator[str],
-) -> str:
-    action, dtype, arguments = expression.instructions[at]
-    if isinstance(action, Op):
-        function = add_op(shader, action, _dtypes_of(expression, arguments), dtype)
-        return f"{function}({', '.join(f'v{source}' for source in arguments)})"
-    if action == RESULT:
-        return f"result{arguments[0]}"
-    if action == INDEX:
-        return _index(arguments[0])
-    if action not in (LOAD, GATHER):
-        row, lane = divmod(arguments[0], 4)
-        return _SCALAR_FROM_BITS[dtype.kind].format(f"{name}_scalars({row}).{'xyzw'[lane]}")
-    source, place = arguments
-    index = f"v{place}" if action == GATHER else _index(place)
-    if shader.lanes == 1:
-        reader = "fetch"
-    elif action == LOAD and place == OWN_INDEX and entry == Entry.TEXEL:
-        reader, index = "fetch", "texel"
-    elif action == LOAD and place != OWN_INDEX and expression.stages[place].rank == 0:
-        reader, index = "splat", f"{index}.x"
-    else:
-        reader = next(gathers)
-    texture, stored = f"{name}_in{source}", FORMATS[dtype]
-    return stored.decode.format(f"{reader}({texture}, {texture}_grid, {index})")
+    def _gather(self, index: str) -> tuple[str, str]:
+        if self._shader.lanes == 1:
+            return "fetch", index
+        self._loops_left -= 1
+        return "gather" if self._loops_left >= 0 else "gather_each", index

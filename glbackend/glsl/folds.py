@@ -1,6 +1,5 @@
 """The kinds of total that reductions and scans keep, and the GLSL that they share."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +7,12 @@ import numpy as np
 from glbackend.core.dtypes import INT32, DType
 from glbackend.core.errors import OutOfMemoryError
 from glbackend.core.layout import Layout
+from glbackend.glsl.addressing import divisor_uniform
 from glbackend.glsl.builder import ShaderBuilder, value_type
-from glbackend.glsl.expression import Entry, add_expression
+from glbackend.glsl.expression import SCALAR_FROM_BITS, Entry, add_expression
 from glbackend.glsl.passes import Uniforms, ints
 from glbackend.glsl.snippets import add_op
-from glbackend.glsl.sources import Source, divisor
+from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import MAX_ELEMENTS, Slot, Style, Target
 from glbackend.kernels.expression import INDEX, OWN_INDEX, SCALAR, Expression, Instruction, Operand
 from glbackend.kernels.reduce import Fold, Locate, Span
@@ -25,7 +25,8 @@ MERGE_COST = 30  # shader instructions
 _INDEX = Expression((), (), (Instruction(INDEX, INT32, (OWN_INDEX,)),))
 _SCALAR = Expression((), (), (Instruction(SCALAR, INT32, (0,)),))
 _ZEROS = Source(Operand(_SCALAR, (), (), (), (np.int32(0),)), ())
-_IDENTITY = {"f": "T(intBitsToFloat(u_identity))", "b": "B(u_identity != 0)"}
+# What the files of one fold define. A shader with several gives each its own names.
+_FOLD_NAMES = ("State", "pick", "neutral", "element", "merge", "finished")
 
 
 class Totals(NamedTuple):
@@ -77,50 +78,57 @@ class Accumulator(NamedTuple):
         inputs = sum(len(source.slots) for totals in operands for source in totals)
         return target.style(inputs, len(self.outputs))
 
-    def body(
-        self,
-        operands: Mapping[str, tuple[Expression, Expression]],
-        entry: Entry,
-        style: Style,
-        threads: int = 0,
-    ) -> ShaderBuilder:
-        """A shader with all that a fold's skeleton calls."""
-        shader = ShaderBuilder(style, self.outputs, threads)
-        for name, (values, extras) in operands.items():
-            add_expression(shader, name, values, entry)
-            add_expression(shader, f"{name}_extra", extras, entry)
-        value = value_type(self.dtype)
-        shader.constants(
-            V=value,
-            EXTRA="T" if self.kind == "sum" else "I",
-            WIDENED="ranked" if self.kind == "position" else value,
-            PLACE="texel_of" if entry == Entry.TEXEL else "I",
-        )
-        if self.op is not None:
-            shader.constants(
-                COMBINE=add_op(shader, self.op, (self.dtype,) * 2, self.dtype),
-                IDENTITY=_IDENTITY.get(self.dtype.kind, f"{value}(u_identity)"),
-            )
-        shader.include("kernels/fold.glsl")
-        shader.include(f"kernels/fold_{self.kind}.glsl")
-        return shader
+    @property
+    def widened(self) -> str:
+        """The GLSL function from an operand's value to the argument of `element`."""
+        return "ranked" if self.kind == "position" else value_type(self.dtype)
 
-    def uniforms(self, operation: Fold, span: Span, chunk: int, size: int, final: bool) -> Uniforms:
-        """What `fold.glsl` and this kind's file declare, for a pass with `size` results."""
-        uniforms: Uniforms = {
-            "u_length": divisor_uniform(span.length),
-            "u_inner": divisor_uniform(span.inner),
-            "u_parts": divisor_uniform(-(-span.length // chunk)),
-            "u_chunk": ints(chunk),
-            "u_last": ints(size - 1),
-        }
-        if self.kind == "plain":
-            uniforms["u_identity"] = ints(_identity_bits(operation.op, self.dtype))
-        elif self.kind == "position":
-            uniforms["u_flip"] = ints(-(operation.op is MINIMUM))
-        elif self.kind == "product":
-            uniforms["u_final"] = ints(final)
-        return uniforms
+    def add_to(self, shader: ShaderBuilder, suffix: str = "") -> dict[str, str]:
+        """Add its files, with `suffix` on the names that they define, and return those names."""
+        names = {name: name + suffix for name in _FOLD_NAMES if suffix}
+        constants = {"V": value_type(self.dtype), "EXTRA": "T" if self.kind == "sum" else "I"}
+        if self.op is not None:
+            bits = f"(int({_identity_bits(self.op, self.dtype) & 0xFFFFFFFF}u) | u_zero)"
+            constants["IDENTITY"] = SCALAR_FROM_BITS[self.dtype.kind].format(bits)
+            constants["COMBINE"] = add_op(shader, self.op, (self.dtype,) * 2, self.dtype)
+        shader.include("kernels/fold.glsl")
+        shader.include("kernels/fold_state.glsl", **names, **constants)
+        shader.include(f"kernels/fold_{self.kind}.glsl", **names, **constants)
+        return names
+
+    def uniforms(self, operation: Fold, final: bool) -> Uniforms:
+        """What this kind's file declares."""
+        if self.kind == "position":
+            return {"u_flip": ints(-(operation.op is MINIMUM))}
+        return {"u_final": ints(final)} if self.kind == "product" else {}
+
+
+def add_totals(
+    shader: ShaderBuilder,
+    name: str,
+    expressions: tuple[Expression, Expression],
+    entry: Entry,
+    sharers: int = 1,
+) -> None:
+    """Add the functions `name` and `name_extra`, which read what `Totals.bind` binds."""
+    add_expression(shader, name, expressions[0], entry, sharers)
+    add_expression(shader, f"{name}_extra", expressions[1], entry, sharers)
+
+
+def place_function(entry: Entry) -> str:
+    """The GLSL function from the lanes' indices to an operand's argument."""
+    return "texel_of" if entry == Entry.TEXEL else "I"
+
+
+def span_uniforms(span: Span, chunk: int, size: int) -> Uniforms:
+    """What `fold.glsl` declares, for a pass with `size` results."""
+    return {
+        "u_length": divisor_uniform(span.length),
+        "u_inner": divisor_uniform(span.inner),
+        "u_parts": divisor_uniform(-(-span.length // chunk)),
+        "u_chunk": ints(chunk),
+        "u_last": ints(size - 1),
+    }
 
 
 def first_totals(operation: Fold, source: Source, span: Span) -> Totals:
@@ -133,10 +141,6 @@ def first_totals(operation: Fold, source: Source, span: Span) -> Totals:
         return Totals(source)
     positions = Source(Operand(_INDEX, (span.length,), (), (), ()), ())
     return Totals(source, positions.viewed(Layout(tuple(span), (0, 1, 0))))
-
-
-def divisor_uniform(size: int) -> bytes:
-    return ints(*divisor(size), 0) if size > 1 else ints(1, 0, 0, 0)
 
 
 def _identity_bits(op: Op, dtype: DType) -> int:

@@ -6,7 +6,7 @@ from functools import singledispatch
 from typing import NamedTuple
 
 from glbackend.core.driver_profile import Reads
-from glbackend.glsl.builder import ShaderBuilder
+from glbackend.glsl.builder import ShaderBuilder, value_type
 from glbackend.glsl.expression import Entry, add_expression
 from glbackend.glsl.passes import Pass, Program, Uniforms
 from glbackend.glsl.sources import Source
@@ -29,9 +29,14 @@ class ElementwiseProgram(Program):
     style: Style
 
     def body(self) -> ShaderBuilder:
-        shader = ShaderBuilder(self.style, [self.expression.dtype])
+        dtypes = self.expression.dtypes
+        shader = ShaderBuilder(self.style, dtypes)
         add_expression(shader, "x", self.expression, Entry.TEXEL)
-        shader.include("kernels/elementwise.glsl")
+        names = [f"y{at}" for at in range(len(dtypes))]
+        lines = [f"{value_type(dtype)} {name};" for name, dtype in zip(names, dtypes, strict=True)]
+        lines.append(f"y0 = x({', '.join(['texel_at(position)', *names[1:]])});")
+        lines += [f"store{at}(position, {name});" for at, name in enumerate(names)]
+        shader.define("kernel", "\n    ".join(["void kernel(ivec2 position) {", *lines]) + "\n}")
         return shader
 
 
@@ -61,18 +66,22 @@ class Schedule:
 
     def store(self, source: Source) -> Slot:
         """Add the pass that writes `source` to a texture, in flat order."""
+        return self.store_all(source)[0]
+
+    def store_all(self, source: Source) -> list[Slot]:
+        """The same for a source with any number of results."""
         operand, target = source.operand, self.target
-        output = target.slot(operand.dtype, operand.size)
+        outputs = [target.slot(dtype, operand.size) for dtype in operand.expression.dtypes]
         # Sampling gains nothing here, nor do images for one plain read.
-        style = target.style(len(source.slots))
-        if style.reads != Reads.IMAGES or not (len(source.slots) > 1 or operand.layouts):
+        style = target.style(len(source.slots), len(outputs))
+        if style.reads != Reads.IMAGES or not (len(source.slots) > 1 or operand.maps):
             style = target.plain_style
         inputs: dict[str, Slot] = {}
         uniforms: Uniforms = {}
         source.bind("x", inputs, uniforms)
         program = ElementwiseProgram(operand.expression, style)
-        self.add(program, inputs, [output], uniforms, source.work * target.lanes)
-        return output
+        self.add(program, inputs, outputs, uniforms, source.work * target.lanes)
+        return outputs
 
 
 def lower(kernel: Kernel, target: Target) -> Lowered:
@@ -86,21 +95,24 @@ def lower(kernel: Kernel, target: Target) -> Lowered:
     schedule = Schedule(target)
     if kernel.epilogue is not None:
         schedule.epilogue = sources.pop()
-    output = lower_operation(kernel.operation, kernel, schedule, *sources)
+    lowered = lower_operation(kernel.operation, kernel, schedule, *sources)
+    outputs = [lowered] if isinstance(lowered, Slot) else lowered
     if schedule.epilogue is not None:
         operand, slots = schedule.epilogue
-        output = schedule.store(Source(operand.after(kernel.dtype), (*slots, output)))
-    return Lowered(schedule.passes, inputs, [output])
+        outputs = schedule.store_all(Source(operand.after(kernel.dtype), (*slots, *outputs)))
+    return Lowered(schedule.passes, inputs, outputs)
 
 
 @singledispatch
 def lower_operation(
     operation: Operation, kernel: Kernel, schedule: Schedule, *sources: Source
-) -> Slot:
-    """Add an operation's passes, and return the slot in which they leave its flat result."""
+) -> Slot | list[Slot]:
+    """Add an operation's passes, and return the slot or slots of its flat results."""
     raise TypeError(f"{operation.name} has no shader")
 
 
 @lower_operation.register
-def _store(operation: Elementwise, kernel: Kernel, schedule: Schedule, source: Source) -> Slot:
-    return schedule.store(source)
+def _store(
+    operation: Elementwise, kernel: Kernel, schedule: Schedule, source: Source
+) -> list[Slot]:
+    return schedule.store_all(source)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
 from math import prod
 from typing import NamedTuple
 
@@ -12,20 +11,29 @@ from glbackend.glsl.builder import ShaderBuilder, value_type
 from glbackend.glsl.expression import Entry, add_expression
 from glbackend.glsl.lowering import Schedule, lower_operation
 from glbackend.glsl.passes import Program, Uniforms, ints
-from glbackend.glsl.sources import Source, divisor
+from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import Slot, Style
 from glbackend.kernels.expression import (
     INDEX,
     OWN_INDEX,
+    SELECT,
     Expression,
     Instruction,
     Operand,
 )
+from glbackend.kernels.index_maps import Path, Within
 from glbackend.kernels.kernel import Kernel
-from glbackend.kernels.movement import Assign, Concat, Scatter, Take, TakeAlong
+from glbackend.kernels.movement import (
+    MAX_PARTS,
+    Assign,
+    Concat,
+    Scatter,
+    Take,
+    TakeAlong,
+    concat_regions,
+)
+from glbackend.kernels.writer import OperandWriter
 
-# Every texel reads every part of its pass, so many parts are joined as a tree.
-_PARTS_A_PASS = 4
 # An operand past one of these is stored first, so that any four fit in one shader.
 _MAX_TEXTURES = 4
 _MAX_AXES = 32
@@ -57,13 +65,10 @@ class MovementProgram(Program):
     functions: tuple[_Function, ...]
     dtype: DType
     style: Style
-    rank: int  # rows of the table `u_axes`, if the skeleton has one
 
     def body(self) -> ShaderBuilder:
         shader = ShaderBuilder(self.style, [self.dtype])
-        shader.constants(V=value_type(self.dtype), OPERANDS=len(self.functions), RANK=self.rank)
-        if self.rank:
-            shader.table("u_axes", self.rank)
+        shader.constants(V=value_type(self.dtype))
         for function in self.functions:
             function.add_to(shader, len(self.functions))
         shader.include(f"kernels/{self.skeleton}.glsl")
@@ -90,9 +95,9 @@ class _Move:
         aligned = packed and bool(source.slots) and all(edge % 4 == 0 for edge in edges)
         self._add(_Function(name, source.operand.expression, Entry.LANES, aligned), source)
 
-    def finish(self, skeleton: str, dtype: DType, size: int, rank: int = 0) -> Slot:
+    def finish(self, skeleton: str, dtype: DType, size: int) -> Slot:
         target = self._schedule.target
-        program = MovementProgram(skeleton, tuple(self._functions), dtype, target.plain_style, rank)
+        program = MovementProgram(skeleton, tuple(self._functions), dtype, target.plain_style)
         output = target.slot(dtype, size)
         work = self._work * target.lanes
         self._schedule.add(program, self._inputs, [output], self._uniforms, work)
@@ -108,11 +113,11 @@ class _Move:
 def _concat(operation: Concat, kernel: Kernel, schedule: Schedule, *parts: Source) -> Slot:
     rows = prod(kernel.shape[: operation.axis])
     level = [_light(schedule, part) for part in parts]
-    while len(level) > _PARTS_A_PASS:
+    while len(level) > MAX_PARTS:
         if len({part.operand.expression for part in level}) > 1:
             # Or each mixture of unlike parts would be a program of its own.
             level = [stored(schedule, part) for part in level]
-        groups = [level[at : at + _PARTS_A_PASS] for at in range(0, len(level), _PARTS_A_PASS)]
+        groups = [level[at : at + MAX_PARTS] for at in range(0, len(level), MAX_PARTS)]
         level = [_joined(schedule, group, rows) for group in groups]
     return _joined(schedule, level, rows).slots[0]
 
@@ -120,19 +125,21 @@ def _concat(operation: Concat, kernel: Kernel, schedule: Schedule, *parts: Sourc
 def _joined(schedule: Schedule, parts: Sequence[Source], rows: int) -> Source:
     if len(parts) == 1:
         return parts[0]
-    lengths = [part.operand.size // rows for part in parts]
-    *starts, total = accumulate(lengths, initial=0)
-    unused = [0] * (_PARTS_A_PASS - len(parts))
-    uniforms: Uniforms = {
-        "u_row": ints(*divisor(total), 0),
-        "u_starts": ints(*starts, *unused),
-        "u_lengths": ints(*lengths, *unused),
-    }
-    move = _Move(schedule, uniforms)
-    for at, part in enumerate(parts):
-        move.read_by_index(f"x{at}", part, lengths)
-    output = move.finish("concat", parts[0].operand.dtype, rows * total)
-    return Source.of(output, (rows, total))
+    regions = concat_regions([part.operand.size for part in parts], rows)
+    return _overlaid(schedule, parts[0], (regions[0],), parts[1:], regions[1:])
+
+
+def _overlaid(
+    schedule: Schedule, base: Source, path: Path, parts: Sequence[Source], regions: list[Within]
+) -> Source:
+    """Store `base`, read through `path`, with each of `parts` in place of its region."""
+    writer, shape = OperandWriter(), (regions[0].size,)
+    value, slots = writer.include(base.operand, path), base.slots
+    for part, region in zip(parts, regions, strict=True):
+        inside = writer.include(part.operand, (region,))
+        value = writer.emit(SELECT, base.operand.dtype, writer.stage((region,)), inside, value)
+        slots += part.slots
+    return Source.of(schedule.store(Source(writer.operand(shape), slots)), shape)
 
 
 @lower_operation.register
@@ -174,14 +181,8 @@ def _lookup(
 
 @lower_operation.register
 def _assign(operation: Assign, kernel: Kernel, schedule: Schedule, base: Source, x: Source) -> Slot:
-    axes, offset = operation.layout.axes(), operation.layout.offset
-    run = axes.pop()[0] if axes and axes[-1][1] == 1 else 1
-    axes = axes or [(1, 2 * run)]  # so that one run shares the program of many
-    rows = [word for size, stride in axes for word in (*divisor(stride), size)]
-    move = _Move(schedule, {"u_run": ints(offset, run), "u_axes": ints(*rows)})
-    move.read_in_order("base", _light(schedule, base))
-    move.read_by_index("x", _light(schedule, x), [offset, run, *(stride for _, stride in axes)])
-    return move.finish("assign", kernel.dtype, kernel.size, rank=len(axes))
+    region = Within(operation.layout, kernel.size)
+    return _overlaid(schedule, _light(schedule, base), (), [_light(schedule, x)], [region]).slots[0]
 
 
 def _around(shape: Shape, axis: int) -> tuple[int, int, int]:
@@ -190,15 +191,15 @@ def _around(shape: Shape, axis: int) -> tuple[int, int, int]:
 
 def _light(schedule: Schedule, source: Source) -> Source:
     expression = source.operand.expression
-    axes = sum(stage.rank + 1 for stage in expression.stages)
+    axes = sum(stage.rows + 1 for stage in expression.stages)
     fits = len(source.slots) <= _MAX_TEXTURES and axes <= _MAX_AXES and source.work <= _MAX_WORK
     if (max_loops := schedule.target.profile.max_loops) is not None:
-        fits = fits and expression.loops <= max_loops // _PARTS_A_PASS
+        fits = fits and expression.loops <= max_loops // MAX_PARTS
     return source if fits else stored(schedule, source)
 
 
 def stored(schedule: Schedule, source: Source) -> Source:
     operand = source.operand
-    if operand.as_view() is not None and not operand.layouts:
+    if operand.as_view() is not None and not operand.maps:
         return source
     return Source.of(schedule.store(source), operand.shape)

@@ -1,40 +1,47 @@
 """Reductions as trees: each pass totals parts of each line, until one part is left."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
-from glbackend.glsl.builder import ShaderBuilder
 from glbackend.glsl.expression import Entry
-from glbackend.glsl.folds import Accumulator, Totals, first_totals
+from glbackend.glsl.folds import Accumulator, Totals, first_totals, span_uniforms
 from glbackend.glsl.lowering import Schedule, lower_operation
-from glbackend.glsl.passes import Program, ints
+from glbackend.glsl.passes import ints
+from glbackend.glsl.reduce_program import THREADS, FoldStructure, ReduceProgram
 from glbackend.glsl.sources import Source
-from glbackend.glsl.storage import Slot, Style, Target
-from glbackend.kernels.expression import Expression
+from glbackend.glsl.storage import Slot, Target
 from glbackend.kernels.kernel import Kernel
-from glbackend.kernels.reduce import Fold, Locate, Reduce, Span, folded, neighbouring_runs
+from glbackend.kernels.reduce import (
+    Fold,
+    Locate,
+    Reduce,
+    Span,
+    Statistics,
+    folded,
+    neighbouring_runs,
+)
 
 _MAX_STEPS = 512  # of the operand, by one invocation
 _MIN_STEPS = 32
-_THREADS = 128  # of a workgroup
 _NEIGHBOURS = 16  # threads that read one row together, when columns are totalled
+_FETCH_LOOP_TURNS = 5  # the most that llvmpipe counts for one
 
 
-@dataclass(frozen=True)
-class ReduceProgram(Program):
+class Folding(NamedTuple):
+    """One fold of a pass."""
+
+    operation: Fold
     accumulator: Accumulator
-    operand: tuple[Expression, Expression]
-    walk: str  # rows or columns
-    entry: Entry
-    style: Style
-    shared: bool
+    totals: Totals
+    epilogue: Source | None = None
 
-    def body(self) -> ShaderBuilder:
-        threads = _THREADS if self.shared else 0
-        shader = self.accumulator.body({"x": self.operand}, self.entry, self.style, threads)
-        shader.include(f"kernels/reduce_{self.walk}.glsl")
-        shader.include("kernels/reduce_shared.glsl" if self.shared else "kernels/reduce.glsl")
-        return shader
+    @property
+    def structure(self) -> FoldStructure:
+        epilogue = None if self.epilogue is None else self.epilogue.operand.expression
+        return FoldStructure(self.accumulator, self.totals.expressions, epilogue)
+
+    @property
+    def textures(self) -> int:
+        return sum(len(source.slots) for source in (*self.totals, self.epilogue) if source)
 
 
 class Cut(NamedTuple):
@@ -59,6 +66,23 @@ def _locate(operation: Locate, kernel: Kernel, schedule: Schedule, source: Sourc
     return _tree(operation, kernel, schedule, source, [span])[1]
 
 
+@lower_operation.register
+def _statistics(
+    operation: Statistics, kernel: Kernel, schedule: Schedule, *sources: Source
+) -> list[Slot]:
+    span, target = operation.span, schedule.target
+    foldings = [
+        Folding(fold, Accumulator.of(fold, dtype), first_totals(fold, source, span), epilogue)
+        for fold, dtype, source, epilogue in zip(
+            operation.folds, operation.dtypes, sources[::2], sources[1::2], strict=True
+        )
+    ]
+    # Workgroups spread few lines over the cores, where a draw of few texels cannot.
+    steps = _MIN_STEPS if target.profile.shared_memory else _MAX_STEPS
+    cut = Cut(span.length, _sharers(span, steps) if target.workgroups else 1)
+    return list(total_parts(schedule, foldings, span, cut, final=True, shared=target.workgroups))
+
+
 def _tree(
     operation: Fold, kernel: Kernel, schedule: Schedule, source: Source, spans: list[Span]
 ) -> tuple[Slot, ...]:
@@ -70,43 +94,67 @@ def _tree(
         partials = span._replace(length=-(-span.length // cut.chunk))
         if partials.length > 1:
             spans.insert(0, partials)
-        slots = total_parts(schedule, operation, accumulator, totals, span, cut, final=not spans)
+        folding = Folding(operation, accumulator, totals, schedule.epilogue)
+        if spans or folding.textures > schedule.target.profile.texture_units:
+            folding = folding._replace(epilogue=None)
+        else:
+            schedule.epilogue = None
+        slots = total_parts(schedule, [folding], span, cut, final=not spans)
         totals = Totals.stored(slots, partials.size)
     return slots
 
 
 def total_parts(
     schedule: Schedule,
-    operation: Fold,
-    accumulator: Accumulator,
-    totals: Totals,
+    foldings: list[Folding],
     span: Span,
     cut: Cut,
     final: bool = False,
+    shared: bool = False,
 ) -> tuple[Slot, ...]:
-    """Add the pass that totals each part of the span."""
+    """Add the pass that totals each part of the span. With `shared` it runs in workgroups."""
     target, (chunk, sharers) = schedule.target, cut
     size = span.outer * -(-span.length // chunk) * span.inner
-    walk = "rows" if _along_rows(span, target) else "columns"
-    entry = Entry.TEXEL if walk == "rows" or span.inner % target.lanes == 0 else Entry.LANES
-    style = accumulator.style(target, totals)
-    program = ReduceProgram(accumulator, totals.expressions, walk, entry, style, target.compute)
-    outputs = tuple(target.slot(dtype, size) for dtype in accumulator.outputs)
-    uniforms = accumulator.uniforms(operation, span, chunk, size, final)
-    work, groups = (chunk + 8 * sharers) * totals.work * target.lanes, 0
-    if target.compute:  # even with one thread a part, so that a longer line compiles nothing
-        texels = _THREADS // sharers  # a workgroup
+    # With compute shaders even for one thread a part, so that a longer line compiles nothing.
+    program = _program(target, foldings, span, cut, shared or target.compute)
+    outputs = tuple(target.slot(dtype, size) for fold in program.folds for dtype in fold.outputs)
+    inputs: dict[str, Slot] = {}
+    uniforms = span_uniforms(span, chunk, size)
+    work, groups = 0, 0
+    for at, (operation, accumulator, totals, epilogue) in enumerate(foldings):
+        uniforms |= accumulator.uniforms(operation, final)
+        totals.bind(f"x{at}", inputs, uniforms)
+        work += (chunk + 8 * sharers) * totals.work * target.lanes
+        if epilogue is not None:
+            epilogue.bind(f"after{at}", inputs, uniforms)
+            work += sharers * epilogue.work * target.lanes
+    if program.shared:
+        texels = THREADS // sharers  # a workgroup
         work, groups = work * texels, -(-size // (texels * target.lanes))
         spacing = 1 if span.inner == 1 else texels
         uniforms |= {"u_sharers": ints(sharers), "u_spacing": ints(spacing)}
-    inputs: dict[str, Slot] = {}
-    totals.bind("x", inputs, uniforms)
     schedule.add(program, inputs, outputs, uniforms, work, groups)
     return outputs
 
 
-def _along_rows(span: Span, target: Target) -> bool:
-    return span.inner == 1 and target.lanes == 4
+def _program(
+    target: Target, foldings: list[Folding], span: Span, cut: Cut, shared: bool
+) -> ReduceProgram:
+    walk = "rows" if span.inner == 1 and target.lanes == 4 else "columns"
+    entry = Entry.TEXEL if walk == "rows" or span.inner % target.lanes == 0 else Entry.LANES
+    folds = tuple(folding.structure for folding in foldings)
+    textures = sum(folding.textures for folding in foldings)
+    style = target.style(textures, sum(len(fold.outputs) for fold in folds))
+    turns = (cut.chunk // cut.sharers + 16) * (len(folds) + _FETCH_LOOP_TURNS * style.fetch_loops)
+    if turns > (target.profile.loop_cap or turns):
+        style = style._replace(fetch_loops=0)
+    return ReduceProgram(folds, walk, entry, style, shared)
+
+
+def _sharers(span: Span, steps: int) -> int:
+    """How many threads of a workgroup share a line, so that each takes about `steps`."""
+    most = THREADS if span.inner < _NEIGHBOURS else THREADS // _NEIGHBOURS
+    return min(1 << ((span.length - 1) // steps).bit_length(), most)
 
 
 def _cut(span: Span, totals: Totals, target: Target) -> Cut:
@@ -118,8 +166,7 @@ def _cut(span: Span, totals: Totals, target: Target) -> Cut:
     sharers = 1
     if target.compute:
         steps = _MIN_STEPS
-        most = _THREADS if span.inner < _NEIGHBOURS else _THREADS // _NEIGHBOURS
-        sharers = min(1 << ((span.length - 1) // steps).bit_length(), most)
+        sharers = _sharers(span, steps)
     if profile.loop_cap is not None:  # an operand's own loops run fewer times than its work
         steps = min(steps, profile.loop_cap * 11 // 12 // totals.work - 8)
     longest = sharers * max(4, steps)

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
-from glbackend.glsl.builder import ShaderBuilder
+from glbackend.glsl.addressing import divisor_uniform
+from glbackend.glsl.builder import ShaderBuilder, value_type
 from glbackend.glsl.expression import Entry
-from glbackend.glsl.folds import Accumulator, Totals, divisor_uniform
+from glbackend.glsl.folds import Accumulator, Totals, add_totals, place_function, span_uniforms
 from glbackend.glsl.lowering import Schedule, lower_operation
 from glbackend.glsl.passes import Program
-from glbackend.glsl.reduce import Cut, total_parts
+from glbackend.glsl.reduce import Cut, Folding, total_parts
 from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import Slot, Style
 from glbackend.kernels.expression import Expression, stored_operand
@@ -29,9 +30,17 @@ class ScanProgram(Program):
     style: Style
 
     def body(self) -> ShaderBuilder:
-        operands = {"x": self.operand, "carry": self.carry}
-        shader = self.accumulator.body(operands, self.entry, self.style)
-        shader.include("kernels/scan.glsl")
+        accumulator = self.accumulator
+        shader = ShaderBuilder(self.style, accumulator.outputs)
+        add_totals(shader, "x", self.operand, self.entry)
+        add_totals(shader, "carry", self.carry, self.entry)
+        accumulator.add_to(shader)
+        shader.include(
+            "kernels/scan.glsl",
+            V=value_type(accumulator.dtype),
+            PLACE=place_function(self.entry),
+            STORES_EXTRA=len(accumulator.outputs) > 1,
+        )
         return shader
 
 
@@ -58,14 +67,14 @@ def _running(
     carry = totals  # any will do for a single part, which carries nothing
     if span.length > chunk:
         parts = span._replace(length=-(-span.length // chunk))
-        slots = total_parts(schedule, operation, accumulator, totals, span, Cut(chunk))
+        slots = total_parts(schedule, [Folding(operation, accumulator, totals)], span, Cut(chunk))
         slots = _running(schedule, operation, accumulator, Totals.stored(slots, parts.size), parts)
         carry = Totals.stored(slots, parts.size)
     entry = Entry.LANES if span.inner % target.lanes else Entry.TEXEL
     style = accumulator.style(target, totals, carry)
     program = ScanProgram(accumulator, totals.expressions, carry.expressions, entry, style)
     outputs = tuple(target.slot(dtype, span.size) for dtype in accumulator.outputs)
-    uniforms = accumulator.uniforms(operation, span, chunk, span.size, final)
+    uniforms = span_uniforms(span, chunk, span.size) | accumulator.uniforms(operation, final)
     uniforms["u_by_chunk"] = divisor_uniform(chunk)
     inputs: dict[str, Slot] = {}
     totals.bind("x", inputs, uniforms)

@@ -332,7 +332,7 @@ def _target(context: Context, settings: Settings) -> Target:
         )
     max_side = min(info["GL_MAX_TEXTURE_SIZE"], *info["GL_MAX_VIEWPORT_DIMS"])
     profile = (LLVMPIPE if context.software else GPU)._replace(
-        compute=version >= 430,
+        compute=version >= 430 and settings.launch != "fragment",
         doubles=version >= 400 or "GL_ARB_gpu_shader_fp64" in context.gl.extensions,
         max_side=max_side,
         draw_buffers=min(info["GL_MAX_DRAW_BUFFERS"], info["GL_MAX_COLOR_ATTACHMENTS"]),
@@ -342,5 +342,5 @@ def _target(context: Context, settings: Settings) -> Target:
         max_side=min(max_side, settings.max_texture_size or max_side),
         compute=settings.launch == "compute",
         profile=profile,
-        workgroups=settings.launch != "fragment" and profile.compute,
+        workgroups=profile.compute,
     )

@@ -3,13 +3,11 @@
 from collections import defaultdict
 from heapq import heappop, heappush
 
-from glbackend.graph.fusion import has_loop, is_recomputed
+from glbackend.graph.fusion import Budget, has_loop, is_recomputed
 from glbackend.graph.nodes import Apply, Call, Constant, Node, Reshape, reachable
 
 # A tiled product compiles its epilogue once for each texel of a tile, so it has to be short.
-MAX_OPS = 24
-MAX_COST = 400
-MAX_INPUTS = 6
+BUDGET = Budget(inputs=7, ops=24, cost=400, loops=0, rows=24, reads=8)
 
 
 def find_epilogues(roots: list[Node]) -> dict[Node, list[Node]]:
@@ -62,7 +60,7 @@ def _chain_after(
             break
         cost += node.op.cost
         inputs.update(x for x in node.inputs if x not in seen and type(x) is not Constant)
-        too_long = len(chain) > MAX_OPS or cost > MAX_COST or len(inputs) > MAX_INPUTS
+        too_long = len(chain) > BUDGET.ops or cost > BUDGET.cost or len(inputs) >= BUDGET.inputs
         if too_long or has_loop(node) or node.op.loops_freely:
             break
         chain.append(node)

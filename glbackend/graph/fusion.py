@@ -1,56 +1,30 @@
 """One fused operand: the nodes gathered into it, and the expression that they become."""
 
-from typing import TypeAlias
+from typing import NamedTuple
 
-import numpy as np
+from glbackend.core.layout import Shape
+from glbackend.graph.moves import Use, is_move, parts_of, through_views
+from glbackend.graph.nodes import Apply, Call, Constant, Gather, Iota, Node
+from glbackend.kernels.expression import GATHER, INDEX, LOAD, RESULT, SELECT, Operand
+from glbackend.kernels.index_maps import Path, extended, stage_for
+from glbackend.kernels.writer import OperandWriter
 
-from glbackend.core.layout import Layout, Shape, compose, merged
-from glbackend.graph.nodes import Apply, Call, Constant, Iota, Node, Reshape, View
-from glbackend.kernels.expression import (
-    GATHER,
-    INDEX,
-    LOAD,
-    OWN_INDEX,
-    RESULT,
-    SCALAR,
-    Expression,
-    Instruction,
-    Operand,
-    Stage,
-    Variable,
-    stage_for,
-)
-
-# Budgets that fit the least that GL 3.3 and WebGL 2 promise (16 texture units, 224 uniform
-# vectors), with room for a kernel's own.
-MAX_INPUTS = 14
-MAX_OPS = 96
-MAX_AXES = 64
-MAX_COST = 3000  # shader instructions; compile time grows faster than they do
-MAX_STAGES = 3  # views in a row that strides cannot merge
-
-# Views from the operand's own index down to a node, outermost first.
-Path: TypeAlias = tuple[Layout, ...]
-Use: TypeAlias = tuple[Node, Path]
-
-_VIEWS = (View, Reshape)
 _LONG_CHAIN = 8
 
 
-def through_views(node: Node, path: Path) -> Use:
-    """The node under `node`'s pending views, and the path that reaches it."""
-    while node.buffer is None:
-        if type(node) is View:
-            folded = compose(path[-1], node.layout) if path else None
-            if folded is None and len(path) == MAX_STAGES:
-                break
-            path = (*path[:-1], folded) if folded else (*path, merged(node.layout))
-            if path[-1].is_whole(node.inputs[0].size):  # the views cancel
-                path = path[:-1]
-        elif type(node) is not Reshape:
-            break
-        node = node.inputs[0]
-    return node, path
+class Budget(NamedTuple):
+    """What one operand may hold.
+
+    The defaults fit the least that GL 3.3 and WebGL 2 promise (16 texture units, 224 uniform
+    vectors), with room for a kernel's own.
+    """
+
+    inputs: int = 14
+    ops: int = 96
+    cost: int = 3000  # shader instructions; compile time grows faster than they do
+    loops: int = 0
+    rows: int = 64  # uniform vectors, for its index maps
+    reads: int = 64
 
 
 def is_recomputed(node: Node) -> bool:
@@ -62,130 +36,162 @@ def has_loop(node: Node) -> bool:
     return type(node) is Apply and node.dtype.kind in node.op.loop_kinds
 
 
+class Member(NamedTuple):
+    """A node that an operand computes, for one path to it."""
+
+    node: Node
+    path: Path
+    uses: list[Use]
+    regions: list[Path]  # of a move: the paths that tell where each part but the first lies
+
+
 class Group:
-    """The nodes of one operand, taken in from its result backwards."""
+    """The nodes of one operand, taken in from its results backwards."""
 
-    __slots__ = (
-        "axes",
-        "call",
-        "cost",
-        "frontier",
-        "loops",
-        "members",
-        "on_host",
-        "result",
-        "shape",
-    )
-
-    def __init__(self, shape: Shape, result: Use, on_host: bool) -> None:
+    def __init__(self, shape: Shape, budget: Budget, launch: int, on_host: bool = False) -> None:
         self.shape = shape
-        self.result = result
+        self.budget = budget
+        self.launch = launch  # its kernel's place, counted from the last to run
         self.on_host = on_host
-        self.members: list[tuple[Node, list[Use]]] = []
-        self.frontier: set[Node] = set()  # what would be its inputs if it stopped here
-        self.call: Node | None = None  # the call whose epilogue this is
+        self.results: list[Use] = []
+        self.members: list[Member] = []
+        self.given: dict[Node, int] = {}  # what its kernel computes first, by RESULT's number
+        self.frontier: dict[Node, set[Path]] = {}  # what it would read if it stopped here
         self.cost = 0
+        self.repeated_cost = 0  # of the ops that other kernels compute too
         self.loops = 0
-        self.axes: dict[Path, int] = {}
+        self.discards = False  # it computes the parts of a move outside their regions too
+        self._rows: dict[Path, int] = {}
 
-    def has_room_for(self, node: Node, max_loops: int | None) -> bool:
+    @property
+    def rows(self) -> int:
+        return sum(self._rows.values())
+
+    @property
+    def tables(self) -> set[Node]:
+        """What it reads at computed indices."""
+        return {node.inputs[0] for node, *_ in self.members if type(node) is Gather}
+
+    def has_room_for(self, node: Node, paths: int = 1) -> bool:
+        budget, more = self.budget, len(node.inputs) - 1
         return (
-            len(self.members) < MAX_OPS
-            and self.cost < MAX_COST
-            and (max_loops is None or self.loops < max_loops or not has_loop(node))
-            and len(self.frontier) + len(node.inputs) - 1 <= MAX_INPUTS
-            and (not self.axes or sum(self.axes.values()) < MAX_AXES)
+            len(self.members) + paths <= budget.ops
+            and self.cost < budget.cost
+            and (self.loops < budget.loops or not has_loop(node))
+            and len(self.frontier) + more <= budget.inputs
+            and (more <= 0 or self._reads() + self._more_reads(node) * paths <= budget.reads)
+            and self.rows + _most_rows(node) * (paths - 1) < budget.rows
         )
+
+    def is_half_empty(self) -> bool:
+        budget = self.budget
+        return (
+            2 * len(self.members) <= budget.ops
+            and 2 * self.cost <= budget.cost
+            and 2 * self.loops <= budget.loops
+            and 2 * len(self.frontier) <= budget.inputs
+            and 2 * self.rows <= budget.rows
+            and self._reads() < budget.reads
+        )
+
+    def read(self, use: Use) -> None:
+        node, path = use
+        if type(node) is not Constant:
+            self.frontier.setdefault(node, set()).add(path)
+            self._count_rows(path)
 
     def absorb(self, node: Node, path: Path) -> list[Use]:
         """Make `node` part of this operand, and return what it reads."""
-        uses = [
-            through_views(source, path) if type(source) in _VIEWS else (source, path)
-            for source in node.inputs
-        ]
+        regions: list[Path] = []
+        if is_move(node):
+            parts = parts_of(node)
+            uses = [through_views(part.source, _joined(path, part.path)) for part in parts]
+            regions = [(*path, part.region) for part in parts if part.region]
+            self.discards |= bool(regions)
+        else:
+            uses = [through_views(source, path) for source in node.inputs]
         if type(node) is Apply:
             self.cost += node.op.cost
             self.loops += has_loop(node)
-        else:
-            uses[0] = (node.inputs[0], ())  # a gather's source is read whole, by index
-            self.frontier.add(node.inputs[0])  # from a texture, even if it is a constant
-        self.members.append((node, uses))
-        self.frontier.discard(node)
-        for source, route in uses:
-            if type(source) is not Constant:
-                self.frontier.add(source)
-                if route:
-                    self.axes[route] = sum(len(layout.shape) for layout in route)
+        elif type(node) is Gather:
+            uses[0] = (node.inputs[0], ())  # its source is read whole, by index
+            self.frontier.setdefault(node.inputs[0], {()})  # from a texture, even if it is constant
+        self.members.append(Member(node, path, uses, regions))
+        self.frontier.pop(node, None)
+        for use in uses:
+            self.read(use)
+        for region in regions:
+            self._count_rows(region)
         return uses
 
-    def operand(self) -> tuple[Operand, list[Node]]:
+    def operand(self, share_positions: bool) -> tuple[Operand, list[Node]]:
         """The finished operand, and the nodes that are its inputs."""
-        writer = _Writer()
-        if self.call is not None:
-            writer.computed[self.call] = 0
-            writer.instructions.append(Instruction(RESULT, self.call.dtype, (0,)))
-        for node, uses in sorted(self.members, key=lambda member: member[0].serial):
-            writer.compute(node, uses)
-        if not self.members:
-            writer.value(self.result)
-        inputs = list(writer.inputs)
-        expression = Expression(
-            tuple([node.dtype for node in inputs]), tuple(writer.stages), tuple(writer.instructions)
-        )
-        sizes = tuple([node.size for node in inputs])
-        layouts = tuple([path[-1] for path in writer.paths])
-        return Operand(expression, self.shape, sizes, layouts, tuple(writer.scalars)), inputs
+        values = _Values(OperandWriter(share_positions), self.given)
+        for member in sorted(self.members, key=lambda member: member.node.serial):
+            values.compute(member)
+        results = [values.of(use) for use in self.results]
+        return values.writer.operand(self.shape, results), list(values.inputs)
+
+    def _reads(self) -> int:
+        return sum(map(len, self.frontier.values()))
+
+    def _more_reads(self, node: Node) -> int:
+        return sum(type(source) is not Constant for source in node.inputs) - 1
+
+    def _count_rows(self, path: Path) -> None:
+        while path and path not in self._rows:
+            self._rows[path] = stage_for(0, path[-1]).rows
+            path = path[:-1]
 
 
-class _Writer:
-    """Numbers a group's inputs, stages, scalars and instructions in order of first use."""
+def _joined(path: Path, more: Path) -> Path:
+    for index_map in more:
+        path = extended(path, index_map)
+    return path
 
-    __slots__ = ("computed", "inputs", "instructions", "paths", "read", "scalars", "stages")
 
-    def __init__(self) -> None:
+def _most_rows(node: Node) -> int:
+    """About how many uniform vectors a move takes, for each path to it."""
+    return 3 * len(node.inputs) if type(node) is Call else 0
+
+
+class _Values:
+    """Writes the instruction for each use, once."""
+
+    def __init__(self, writer: OperandWriter, given: dict[Node, int]) -> None:
+        self.writer = writer
         self.inputs: dict[Node, int] = {}
-        self.paths: dict[Path, int] = {}
-        self.stages: list[Stage] = []
-        self.scalars: list[np.generic | Variable] = []
-        self.instructions: list[Instruction] = []
-        self.computed: dict[Node, int] = {}
-        self.read: dict[Use, int] = {}
+        self._given = given
+        self._written: dict[Use, int] = {}
 
-    def compute(self, node: Node, uses: list[Use]) -> None:
+    def compute(self, member: Member) -> None:
+        node, path, uses, regions = member
+        emit = self.writer.emit
         if type(node) is Apply:
-            instruction = Instruction(node.op, node.dtype, tuple(map(self.value, uses)))
+            value = emit(node.op, node.dtype, *map(self.of, uses))
+        elif type(node) is Gather:
+            value = emit(GATHER, node.dtype, self._input(uses[0][0]), self.of(uses[1]))
         else:
-            arguments = (self._input(uses[0][0]), self.value(uses[1]))
-            instruction = Instruction(GATHER, node.dtype, arguments)
-        self.computed[node] = len(self.instructions)
-        self.instructions.append(instruction)
+            value = self.of(uses[0])
+            for use, region in zip(uses[1:], regions, strict=True):
+                value = emit(SELECT, node.dtype, self.writer.stage(region), self.of(use), value)
+        self._written[node, path] = value
 
-    def value(self, use: Use) -> int:
+    def of(self, use: Use) -> int:
         node, path = use
-        if node in self.computed:
-            return self.computed[node]
         if type(node) is Constant:
-            # Equal scalars are not shared, or the structure would depend on their values.
-            instruction = Instruction(SCALAR, node.dtype, (len(self.scalars),))
-            self.scalars.append(node.value)
-        elif use in self.read:
-            return self.read[use]
-        else:
-            self.read[use] = len(self.instructions)
-            if type(node) is Iota:
-                instruction = Instruction(INDEX, node.dtype, (self._stage(path),))
+            return self.writer.scalar(node.value)
+        if use not in self._written:
+            emit, stage = self.writer.emit, self.writer.stage
+            if node in self._given:
+                self._written[use] = emit(RESULT, node.dtype, self._given[node])
+            elif type(node) is Iota:
+                self._written[use] = emit(INDEX, node.dtype, stage(path))
             else:
-                instruction = Instruction(LOAD, node.dtype, (self._input(node), self._stage(path)))
-        self.instructions.append(instruction)
-        return len(self.instructions) - 1
+                self._written[use] = emit(LOAD, node.dtype, self._input(node), stage(path))
+        return self._written[use]
 
     def _input(self, node: Node) -> int:
-        return self.inputs.setdefault(node, len(self.inputs))
-
-    def _stage(self, path: Path) -> int:
-        if not path:
-            return OWN_INDEX
-        if path not in self.paths:
-            self.stages.append(stage_for(self._stage(path[:-1]), path[-1]))
-            self.paths[path] = len(self.stages) - 1
-        return self.paths[path]
+        if node not in self.inputs:
+            self.inputs[node] = self.writer.input(node.dtype, node.size)
+        return self.inputs[node]

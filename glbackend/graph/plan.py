@@ -4,9 +4,17 @@ Walking back from the results, an elementwise node joins the operand that reads 
 - it is wanted anywhere else, or through two different views;
 - the operand has reached one of its budgets;
 - one of the two has a host dtype and the other has not;
-- it has a user's loop, which could use up the iterations that the driver allows a whole shader;
+- it has a user's loop, which could use up the iterations that llvmpipe allows a whole shader;
 - it is costly, and a broadcast would compute it many times over;
 - it ends a long chain that an earlier kernel has already computed and thrown away.
+
+A launch costs more than a NumPy call, so a plan for shaders also fuses
+- moves (rolls, pads, short concats, writes to slices), which `moves` reads as index maps;
+- a move of stored data under each of several paths, as when a stencil reads a padded array;
+- cheap work on one array in each of its readers, if one of them is a reduction;
+- elementwise results of one shape, as the outputs of one kernel;
+- the work after a product or a reduction, which `epilogues` finds;
+- reductions of the same short lines, which `launches` puts together.
 """
 
 from collections.abc import Iterable
@@ -15,24 +23,28 @@ from math import prod
 from typing import NamedTuple
 
 from glbackend.core.driver_profile import WEBGL, DriverProfile
+from glbackend.core.layout import Layout
 from glbackend.graph import epilogues
-from glbackend.graph.fusion import Group, Path, Use, has_loop, is_recomputed, through_views
+from glbackend.graph.fusion import Budget, Group, is_recomputed
+from glbackend.graph.launches import Launch, statistics_step, with_statistics
+from glbackend.graph.launches import Step as Step
+from glbackend.graph.moves import Use, is_move, parts_of, through_views
 from glbackend.graph.nodes import Apply, Call, Constant, Gather, Iota, Node, Output, owner
 from glbackend.kernels.host import Host
-from glbackend.kernels.kernel import Elementwise, Kernel, Operation
+from glbackend.kernels.index_maps import Path
+from glbackend.kernels.reduce import Reduce
 
 _FREE_REPEATS = 4  # recomputing for each colour channel is cheaper than a launch and a fetch
-_ELEMENTWISE = Elementwise()
+_MAX_PATH = 10
+_MAX_REPEATED_MOVES = 27  # moves times paths; more index arithmetic costs as much as a launch
+_MAX_REPEATED_COST = 100  # instructions that an operand computes although another does too
+_MAX_REPEATS = 4  # readers that each compute a cheap node
+_SEARCHED_LAUNCHES = 8  # for one that can take another output
 
 
-class Step(NamedTuple):
-    """A kernel, the nodes that it reads, the nodes that it gives, and those that it passes over."""
-
-    kernel: Kernel
-    inputs: list[Node]
-    outputs: list[Node]  # one for each of `kernel.outputs`
-    fused: list[Node]
-    on_host: bool  # it has no shader
+class _Reader(NamedTuple):
+    group: Group
+    path: Path | None  # None: it needs a texture
 
 
 def plan(
@@ -40,131 +52,234 @@ def plan(
     fuse: bool = True,
     for_shaders: bool = True,
     profile: DriverProfile = WEBGL,
+    alone: Iterable[Node] = (),
 ) -> list[Step]:
     """The steps that compute `results`, in order. The graph is left as it is.
 
     NumPy runs the steps that are `on_host`, and all steps of a plan that is not `for_shaders`,
     whose kernels a shader can run too. No value of a constant may change the plan.
-    The default `profile` gives a plan that suits any driver.
+    The default `profile` gives a plan that suits any driver. Results that are `alone` share their
+    launch with no others.
     """
     roots = [node for node in map(owner, results) if node.buffer is None and node.size]
-    planner = _Planner(fuse, for_shaders, profile)
-    if fuse and for_shaders:
-        planner.epilogues = epilogues.find_epilogues(roots)
-    for root in roots:
-        planner.want(root, None)
-    while planner.waiting:
-        planner.place(heappop(planner.waiting)[1])
-    return [_step(*cut, planner.outputs) for cut in reversed(planner.cuts)]
+    launches = _Planner(roots, fuse, for_shaders, profile, set(map(owner, alone))).walk()
+    together = fuse and for_shaders
+    batches = with_statistics(launches, profile) if together else [[x] for x in launches]
+    return [
+        statistics_step(batch)
+        if len(batch) > 1
+        else batch[0].step(for_shaders, _is_on_host(batch[0].call or batch[0].outputs[0]))
+        for batch in batches
+    ]
 
 
 class _Planner:
-    def __init__(self, fuse: bool, for_shaders: bool, profile: DriverProfile) -> None:
-        self.profile = profile
+    def __init__(
+        self,
+        roots: list[Node],
+        fuse: bool,
+        for_shaders: bool,
+        profile: DriverProfile,
+        alone: set[Node],
+    ) -> None:
+        self.alone = alone
+        self.roots = set(roots)
         self.fuse = fuse
-        self.for_shaders = for_shaders
+        self.for_shaders = fuse and for_shaders
+        self.profile = profile
+        self.budget = Budget(loops=profile.max_loops or Budget().ops)
+        if for_shaders:
+            self.budget = self.budget._replace(reads=profile.kernel_reads)
+        self.epilogues = epilogues.find_epilogues(roots) if self.for_shaders else {}
         self.outputs: dict[Node, dict[int, Node]] = {}  # those wanted of each call with several
-        # Each wanted node's only reader; None if it must be stored.
-        self.readers: dict[Node, tuple[Group, Path] | None] = {}
+        self.readers: dict[Node, dict[_Reader, None]] = {}  # an ordered set for each node
         self.waiting: list[tuple[int, Node]] = []  # a heap, with the newest on top
-        self.epilogues: dict[Node, list[Node]] = {}
-        self.cuts: list[tuple[Node, Operation, list[Group]]] = []
+        self.launches: list[Launch] = []  # from the last to run
 
-    def want(self, node: Node, reader: tuple[Group, Path] | None) -> None:
+    def walk(self) -> list[Launch]:
+        for root in self.roots:
+            self._want(root)
+        while self.waiting:
+            self._place(heappop(self.waiting)[1])
+        return self.launches[::-1]
+
+    def _want(self, node: Node, reader: _Reader | None = None) -> None:
         if node not in self.readers:
-            self.readers[node] = reader
+            self.readers[node] = {}
             heappush(self.waiting, (-node.serial, node))
-        elif self.readers[node] != reader:
-            self.readers[node] = None
+        if reader is not None:
+            self.readers[node][reader] = None
 
-    def place(self, node: Node) -> None:
-        """Fuse `node` or give it a kernel. All its readers have been placed."""
-        reader = self.readers[node]
+    def _place(self, node: Node) -> None:
+        """Fuse `node` or have a kernel store it. All its readers have been placed."""
         if node in self.epilogues:
-            self._start_epilogue(*self.epilogues[node])
-        elif reader is not None and self.fuse and _fuses(node, *reader, self.profile):
-            self._absorb(node, *reader)
+            self._launch_call(*self.epilogues[node])
+        elif fused_in := self._fusing_readers(node):
+            for group, path in fused_in:
+                if len(fused_in) > 1 and type(node) is Apply:
+                    group.repeated_cost += node.op.cost
+                self._absorb(node, group, path)
         elif type(node) is Output:
             self.outputs.setdefault(node.inputs[0], {})[node.position] = node
-            self.want(node.inputs[0], None)
-        elif type(node) is Call:
-            self.cuts.append((node, node.operation, [self._read(node, x) for x in node.inputs]))
-        elif type(node) is Apply or type(node) is Gather:
-            group = Group(node.shape, (node, ()), node.host_dtype is not None)
-            self.cuts.append((node, _ELEMENTWISE, [group]))
+            self._want(node.inputs[0])
+        elif type(node) is Call and not self._is_fusible(node):
+            self._launch_call(node)
+        else:
+            self._store(node)
+
+    def _launch_call(self, call: Node, *epilogue: Node) -> None:
+        assert type(call) is Call
+        number = len(self.launches)
+        launch = Launch(call, [], [(call, *epilogue)[-1]], wanted=self.outputs.get(call, {}))
+        self.launches.append(launch)
+        for source in call.inputs:
+            launch.operands.append(Group(source.shape, self.budget, number, _is_on_host(call)))
+            self._give(launch.operands[-1], source)
+        if epilogue:
+            group = launch.epilogue = Group(epilogue[-1].shape, epilogues.BUDGET, number)
+            group.results.append((epilogue[-1], ()))
+            group.given[call] = 0
+            uses = [use for node in reversed(epilogue) for use in group.absorb(node, ())]
+            self._want_all([use for use in uses if use[0] not in (call, *epilogue)], group)
+
+    def _store(self, node: Node) -> None:
+        """Make `node` an output of an elementwise kernel."""
+        launch = self._launch_to_share(node)
+        if launch is None:
+            group = Group(node.shape, self.budget, len(self.launches), _is_on_host(node))
+            self.launches.append(launch := Launch(None, [group], []))
+        launch.outputs.append(node)
+        (group,) = launch.operands
+        if type(node) in (Apply, Gather, Call):
+            group.results.append((node, ()))
             self._absorb(node, group, ())
         else:
-            self.cuts.append((node, _ELEMENTWISE, [self._read(node, node)]))
+            self._give(group, node)
 
-    def _start_epilogue(self, call: Node, *ops: Node) -> None:
-        assert type(call) is Call
-        group = Group(ops[-1].shape, (ops[-1], ()), False)
-        group.call = call
-        uses = [use for op in reversed(ops) for use in group.absorb(op, ())]
-        self._read_all([use for use in uses if use[0] is not call and use[0] not in ops], group)
-        self.cuts.append(
-            (call, call.operation, [*[self._read(call, x) for x in call.inputs], group])
+    def _launch_to_share(self, node: Node) -> Launch | None:
+        """An elementwise kernel that can give `node` too, in time for all of its readers."""
+        if not self.for_shaders or _is_on_host(node) or self._runs_alone(node):
+            return None
+        readers = self.readers[node]
+        first = max(
+            [len(self.launches) - _SEARCHED_LAUNCHES, 0, *[x.group.launch for x in readers]]
         )
+        for launch in self.launches[first:]:
+            if launch.call is not None or len(launch.outputs) >= self.profile.kernel_outputs:
+                continue
+            (group,) = launch.operands
+            paths = [reader.path for reader in readers if reader.group is group]
+            if (
+                group.shape == node.shape
+                and not (group.on_host or self._runs_alone(launch.outputs[0]))
+                and paths in ([], [()])
+                and group.is_half_empty()
+            ):
+                return launch
+        return None
 
-    def _read(self, reader: Node, source: Node) -> Group:
-        group = Group(source.shape, through_views(source, ()), _is_on_host(reader))
-        self._read_all([group.result], group)
-        return group
+    def _give(self, group: Group, node: Node) -> None:
+        """Make `node`, which `group` does not compute itself, a result of `group`."""
+        use = through_views(node, ())
+        group.results.append(use)
+        group.read(use)
+        self._want_all([use], group)
 
     def _absorb(self, node: Node, group: Group, path: Path) -> None:
         uses = group.absorb(node, path)
-        if type(node) is Gather and uses[0][0].buffer is None:
-            self.want(uses[0][0], None)
-        self._read_all(uses, group)
+        stored = []
+        if type(node) is Gather:
+            stored.append(uses[0][0])
+        elif type(node) is Call:  # a move computes each part for all of its elements
+            for part, (source, _) in zip(parts_of(node), uses, strict=True):
+                if source.costly and part.source.size * _FREE_REPEATS < node.size:
+                    stored.append(source)
+        for source in stored:
+            if source.buffer is None:
+                self._want(source, _Reader(group, None))
+        self._want_all(uses, group)
 
-    def _read_all(self, uses: list[Use], group: Group) -> None:
+    def _want_all(self, uses: list[Use], group: Group) -> None:
         for node, path in uses:
             if node.buffer is None and type(node) is not Constant and type(node) is not Iota:
-                self.want(node, (group, path))
+                self._want(node, _Reader(group, path))
 
+    def _is_fusible(self, node: Node) -> bool:
+        if type(node) is Call:
+            return self.for_shaders and is_move(node) and node.host_dtype is None
+        return type(node) in (Apply, Gather) and not self._runs_alone(node)
 
-def _fuses(node: Node, group: Group, path: Path, profile: DriverProfile) -> bool:
-    return (
-        (
-            (type(node) is Apply and not (node.op.loops_freely and profile.loop_cap))
-            or type(node) is Gather
+    def _runs_alone(self, node: Node) -> bool:
+        return node in self.alone or (_loops_freely(node) and self.profile.loop_cap is not None)
+
+    def _fusing_readers(self, node: Node) -> list[tuple[Group, Path]]:
+        """All of `node`'s readers, if each is to compute it; none if it is to be stored."""
+        if not self.fuse or node in self.roots or not self._is_fusible(node) or is_recomputed(node):
+            return []
+        readers = [(group, path) for group, path in self.readers[node] if path is not None]
+        if len(readers) < len(self.readers[node]):
+            return []
+        if len(readers) > 1 and not (self.for_shaders and self._is_worth_repeating(node, readers)):
+            return []
+        groups = [group for group, _ in readers]
+        fits = all(_fits(node, group, path, groups.count(group)) for group, path in readers)
+        return readers if fits else []
+
+    def _is_worth_repeating(self, node: Node, readers: list[tuple[Group, Path]]) -> bool:
+        if type(node) is Call:
+            return self._moves_of_stored(node, _MAX_REPEATED_MOVES // len(readers)) > 0
+        if type(node) is not Apply or len(readers) > _MAX_REPEATS:
+            return False
+        # Each reader fetches the one full-size input in place of this node, and nothing is written.
+        uses = {through_views(source, ()) for source in node.inputs if type(source) is not Constant}
+        calls = [self.launches[group.launch].call for group, _ in readers]
+        return (
+            sum(_repeats(path) == 1 for _, path in uses) == 1
+            and any(call is not None and type(call.operation) is Reduce for call in calls)
+            and all(not path for _, path in readers)
+            and all(
+                group.repeated_cost + node.op.cost <= _MAX_REPEATED_COST for group, _ in readers
+            )
         )
-        and group.has_room_for(node, profile.max_loops)
-        and (group.call is None or _fits_epilogue(node, group))
-        and group.on_host == (node.host_dtype is not None)
-        and not (path and node.costly and prod(view.repeats for view in path) > _FREE_REPEATS)
-        and not is_recomputed(node)
-    )
+
+    def _moves_of_stored(self, node: Node, most: int) -> int:
+        """How many moves make `node` out of stored values: 0 if more than `most`, or other work."""
+        moves, sources = 0, [node]
+        while sources:
+            source = sources.pop()
+            if source is not node and self._is_stored_anyway(source):
+                continue
+            moves += 1
+            if moves > most or not is_move(source):
+                return 0
+            sources += [through_views(part.source, ())[0] for part in parts_of(source)]
+        return moves
+
+    def _is_stored_anyway(self, node: Node) -> bool:
+        if node.buffer is not None or not node.inputs or node in self.epilogues:
+            return True
+        return node in self.roots or (
+            not is_move(node) and (node in self.readers or not self._is_fusible(node))
+        )
 
 
-def _fits_epilogue(node: Node, group: Group) -> bool:
+def _fits(node: Node, group: Group, path: Path, paths: int) -> bool:
     return (
-        len(group.members) < epilogues.MAX_OPS
-        and group.cost < epilogues.MAX_COST
-        and len(group.frontier) + len(node.inputs) - 2 <= epilogues.MAX_INPUTS
-        and not has_loop(node)
+        group.has_room_for(node, paths)
+        and group.on_host == (node.host_dtype is not None)
+        and not (node.costly and _repeats(path) > _FREE_REPEATS)
+        and not (_loops_freely(node) and group.discards)  # it might never end on other values
+        and (type(node) is not Call or len(path) < _MAX_PATH)
     )
+
+
+def _repeats(path: Path) -> int:
+    return prod(index_map.repeats for index_map in path if isinstance(index_map, Layout))
+
+
+def _loops_freely(node: Node) -> bool:
+    return type(node) is Apply and node.op.loops_freely
 
 
 def _is_on_host(node: Node) -> bool:
     return node.host_dtype is not None or (type(node) is Call and type(node.operation) is Host)
-
-
-def _step(
-    node: Node, operation: Operation, groups: list[Group], wanted: dict[Node, dict[int, Node]]
-) -> Step:
-    operands, inputs, fused = [], [], []
-    for group in groups:
-        operand, sources = group.operand()
-        operands.append(operand)
-        inputs += sources
-        fused += [member for member, _ in group.members]
-    kernel = Kernel(operation, tuple(operands), node.shape, node.dtype)
-    outputs = [node]
-    if groups and groups[-1].call is not None:
-        kernel = kernel._replace(operands=kernel.operands[:-1], epilogue=operands[-1])
-        outputs = [groups[-1].result[0]]
-        fused.append(node)
-    if node in wanted:
-        outputs = [wanted[node].get(at) or Node(*spec) for at, spec in enumerate(kernel.outputs)]
-    return Step(kernel, inputs, outputs, fused, _is_on_host(node))

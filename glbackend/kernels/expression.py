@@ -6,18 +6,20 @@ from typing import Final, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from glbackend.core.dtypes import DType
-from glbackend.core.layout import Layout, Shape, compose, contiguous, merged
+from glbackend.core.layout import Layout, Shape, contiguous
+from glbackend.kernels.index_maps import IndexMap, Stage
 from glbackend.ops.record import Op
 
 LOAD: Final = "load"  # arguments: (input, stage)
 GATHER: Final = "gather"  # arguments: (input, the instruction that gives the index)
 INDEX: Final = "index"  # arguments: (stage,)
 SCALAR: Final = "scalar"  # arguments: (its position among the scalars,)
+SELECT: Final = "select"  # arguments: (a stage of kind "within", the value inside, the other)
 RESULT: Final = "result"  # arguments: (which result of its own kernel,)
 
 OWN_INDEX: Final = -1  # in place of a stage: the flat index of the element being computed
 
-Action: TypeAlias = Op | Literal["load", "gather", "index", "scalar", "result"]
+Action: TypeAlias = Op | Literal["load", "gather", "index", "scalar", "select", "result"]
 
 
 class Instruction(NamedTuple):
@@ -28,23 +30,28 @@ class Instruction(NamedTuple):
     arguments: tuple[int, ...]
 
 
-class Stage(NamedTuple):
-    """An index, made by taking the `parent` stage's index through a layout."""
-
-    parent: int
-    rank: int  # 0: one element, wherever it is read from
-
-
 class Expression(NamedTuple):
     """The structure alone, with no size or value, so that it can key the program cache."""
 
     inputs: tuple[DType, ...]
     stages: tuple[Stage, ...]
-    instructions: tuple[Instruction, ...]  # the last one is the result
+    instructions: tuple[Instruction, ...]
+    results: tuple[int, ...] = (-1,)  # among them; only an elementwise shader has several
 
     @property
     def dtype(self) -> DType:
-        return self.instructions[-1].dtype
+        return self.instructions[self.results[0]].dtype
+
+    @property
+    def dtypes(self) -> tuple[DType, ...]:
+        return tuple(self.instructions[at].dtype for at in self.results)
+
+    @property
+    def earlier_results(self) -> dict[int, DType]:
+        """The results of its own kernel that it reads, in order of their numbers."""
+        return dict(
+            sorted((x.arguments[0], x.dtype) for x in self.instructions if x.action == RESULT)
+        )
 
     @property
     def ops(self) -> list[Op]:
@@ -57,11 +64,6 @@ class Expression(NamedTuple):
             isinstance(action, Op) and dtype.kind in action.loop_kinds
             for action, dtype, _ in self.instructions
         )
-
-
-def stage_for(parent: int, layout: Layout) -> Stage:
-    """The stage that walks a merged `layout`."""
-    return Stage(parent, len(layout.shape) if any(layout.strides) else 0)
 
 
 class Variable(NamedTuple):
@@ -77,7 +79,7 @@ class Operand(NamedTuple):
     expression: Expression
     shape: Shape
     input_sizes: tuple[int, ...]
-    layouts: tuple[Layout, ...]  # one a stage, merged
+    maps: tuple[IndexMap, ...]  # one a stage; layouts are merged
     scalars: tuple[np.generic | Variable, ...]
 
     @property
@@ -88,6 +90,13 @@ class Operand(NamedTuple):
     def size(self) -> int:
         return prod(self.shape)
 
+    @property
+    def layouts(self) -> tuple[Layout, ...]:
+        """The maps of an operand that was planned for NumPy, which are all views."""
+        layouts = tuple(x for x in self.maps if isinstance(x, Layout))
+        assert len(layouts) == len(self.maps)
+        return layouts
+
     def as_view(self) -> Layout | None:
         """The strides, in this shape, if this only views its one input."""
         (action, _, arguments), *others = self.expression.instructions
@@ -96,9 +105,10 @@ class Operand(NamedTuple):
         stage = arguments[1]
         if stage == OWN_INDEX:
             return contiguous(self.shape)
-        if self.expression.stages[stage].parent != OWN_INDEX:
+        layout = self.maps[stage]
+        if self.expression.stages[stage].parent != OWN_INDEX or not isinstance(layout, Layout):
             return None
-        return self.layouts[stage].reshaped(self.shape)
+        return layout.reshaped(self.shape)
 
     def after(self, dtype: DType) -> "Operand":
         """This epilogue, reading its operation's stored result as one more input, the last."""
@@ -109,26 +119,6 @@ class Operand(NamedTuple):
         )
         expression = self.expression._replace(inputs=inputs, instructions=instructions)
         return self._replace(expression=expression, input_sizes=(*self.input_sizes, self.size))
-
-    def viewed(self, layout: Layout) -> "Operand":
-        """The view `layout` of this operand's result."""
-        if layout.is_whole(self.size):
-            return self._replace(shape=layout.shape)
-        # The view becomes stage 0, and is folded into each stage that starts from it, if it can be.
-        layouts = [merged(layout)]
-        stages = [stage_for(OWN_INDEX, layouts[0])]
-        for stage, inner in zip(self.expression.stages, self.layouts, strict=True):
-            folded = compose(layout, inner) if stage.parent == OWN_INDEX else None
-            layouts.append(folded or inner)
-            stages.append(stage_for(OWN_INDEX if folded else stage.parent + 1, layouts[-1]))
-        instructions = tuple(
-            Instruction(action, dtype, (*arguments[:-1], arguments[-1] + 1))
-            if action in (LOAD, INDEX)
-            else Instruction(action, dtype, arguments)
-            for action, dtype, arguments in self.expression.instructions
-        )
-        expression = Expression(self.expression.inputs, tuple(stages), instructions)
-        return Operand(expression, layout.shape, self.input_sizes, tuple(layouts), self.scalars)
 
 
 def stored_operand(dtype: DType, shape: Shape) -> Operand:

@@ -44,7 +44,10 @@ class Operation:
 
 @dataclass(frozen=True)
 class Elementwise(Operation):
-    """Stores its one operand."""
+    """Stores each result of its one operand."""
+
+    def outputs(self, kernel: "Kernel") -> tuple[ArraySpec, ...]:
+        return tuple(ArraySpec(kernel.shape, x) for x in kernel.operands[0].expression.dtypes)
 
 
 class Kernel(NamedTuple):

@@ -1,9 +1,14 @@
 """The operations that move elements and compute nothing."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
-from glbackend.core.layout import Layout
+from glbackend.core.layout import Layout, merged
+from glbackend.kernels.index_maps import IndexMap, Offset, Within
 from glbackend.kernels.kernel import Operation
+
+MAX_PARTS = 4  # that one shader joins, since it reads every part for every element
 
 
 @dataclass(frozen=True)
@@ -48,3 +53,23 @@ class Scatter(Operation):
     """
 
     axis: int
+
+
+def concat_regions(sizes: Sequence[int], rows: int) -> list[Within]:
+    """Where parts of `sizes` lie, when each of `rows` is a row of every part, side by side."""
+    lengths = [size // rows for size in sizes]
+    *starts, total = accumulate(lengths, initial=0)
+    return [
+        Within(merged(Layout((rows, length), (total, 1), start)), rows * total)
+        for start, length in zip(starts, lengths, strict=True)
+    ]
+
+
+def into_part(part: Within, parts: Sequence[Within]) -> IndexMap:
+    """The map from a concat's index to that of one of its `parts`."""
+    if not part.outer_axes:
+        return Offset(-part.region.offset)
+    if any(other.run != part.run for other in parts):
+        return part
+    # Equal parts share one map, and so share whatever they are both computed from.
+    return merged(Layout((part.region.size // part.run, len(parts), part.run), (part.run, 0, 1)))

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from math import prod
 from typing import NamedTuple
 
+from glbackend.core.dtypes import DType
 from glbackend.core.layout import Shape
-from glbackend.kernels.kernel import Operation
+from glbackend.kernels.kernel import ArraySpec, Kernel, Operation
 from glbackend.ops.record import Op
 
 
@@ -62,6 +63,26 @@ class Span(NamedTuple):
     @property
     def size(self) -> int:
         return prod(self)
+
+
+@dataclass(frozen=True)
+class Statistics(Operation):
+    """Several reductions of the same lines, one after the other. Only plans for shaders have it.
+
+    Each has two operands: its elements, then its epilogue, which gives one output. In both,
+    `RESULT` number `k + 1` is the line's output `k`. In an epilogue, number 0 is its own total.
+    """
+
+    folds: tuple[Reduce, ...]
+    dtypes: tuple[DType, ...]  # in which each accumulates
+    span: Span
+
+    @property
+    def name(self) -> str:
+        return "+".join(fold.name for fold in self.folds)
+
+    def outputs(self, kernel: Kernel) -> tuple[ArraySpec, ...]:
+        return tuple(ArraySpec(x.shape, x.dtype) for x in kernel.operands[1::2])
 
 
 def neighbouring_runs(shape: Shape, axes: tuple[int, ...]) -> list[tuple[int, int]]:

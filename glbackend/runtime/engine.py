@@ -224,29 +224,30 @@ class Engine:
             self._run(steps.pop(), all_shaders)  # and forget it, so that its inputs can be freed
 
     def _run(self, step: Step, all_shaders: bool) -> None:
-        buffer = None
+        buffers = None
         if self.runs_as_shader(step) or (all_shaders and step.outputs[0].host_dtype is None):
             try:
-                buffer = self._run_shader(step)
+                buffers = self._run_shader(step)
             except (ContextError, OutOfMemoryError, ShaderError) as error:
                 if self.settings.mode == "gl" or step.kernel.shader_only:
                     raise
                 self._retreat(step, error)
-        step.outputs[0].settle(buffer or self._run_numpy(step))
+        for node, buffer in zip(step.outputs, buffers or [self._run_numpy(step)], strict=True):
+            node.settle(buffer)
         for node in step.fused:
-            node.was_fused = node is not step.outputs[0]
+            node.was_fused = node not in step.outputs
 
-    def _run_shader(self, step: Step) -> Buffer:
+    def _run_shader(self, step: Step) -> list[Buffer]:
         device = self._gpu()
         lowered = glsl.lower(step.kernel, device.target)
         inputs = [self._texture(node) for node in step.inputs]
         if not self.profiles:
-            return Buffer(texture=device.run(lowered, inputs)[0])
+            return [Buffer(texture=x) for x in device.run(lowered, inputs)]
         start = perf_counter()
         if device.compile(lowered):
             self._log("compile", "gl", start, 0)
         texture = self._on_device(step.kernel.label, _traffic(step), device.run, lowered, inputs)
-        return Buffer(texture=texture[0])
+        return [Buffer(texture=x) for x in texture]
 
     def _run_numpy(self, step: Step) -> Buffer:
         if step.outputs[0].host_dtype is not None:

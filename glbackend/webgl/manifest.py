@@ -27,7 +27,8 @@ _TEXTURE_SIDES = (2048, 4096, 8192, 16384)
 def manifest(trace: Trace) -> dict[str, Any]:
     """The value of runtime.js's PLAN."""
     results = [*trace.outputs, *(check.indices for check in trace.checks)]
-    steps = plan([*results, *fold_constants(results, trace.numpy)])
+    constant = fold_constants(results, trace.numpy)
+    steps = plan([*results, *constant], alone=constant)
     wiring = _wire(steps, [*trace.inputs, *results])
     inputs = [wiring.slot(node) for node in trace.inputs if node.size]
     constants = [node for node in wiring.slots if node.buffer and type(node) is not Input]

@@ -21,7 +21,4 @@ State merge(State a, State b) {
     return pick(either(gt(b.value, a.value), earlier_tie), b, a);
 }
 
-void write(ivec2 position, State total) {
-    store0(position, total.value ^ u_flip);
-    store1(position, total.extra);
-}
+I finished(State total) { return total.value ^ u_flip; }

@@ -15,10 +15,9 @@ State element(T value, I extra) {
 
 State merge(State a, State b) { return element(opaque(a.value * b.value), a.extra + b.extra); }
 
-void write(ivec2 position, State total) {
+T finished(State total) {
     I exponent = u_final != 0 ? clamp(total.extra, -252, 252) : I(0);
     I first_step = exponent >> 1;
     T halfway = opaque(total.value * power_of_two(first_step));
-    store0(position, halfway * power_of_two(exponent - first_step));
-    store1(position, total.extra);
+    return halfway * power_of_two(exponent - first_step);
 }

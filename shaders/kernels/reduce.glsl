@@ -1,5 +1,5 @@
 // One invocation totals whole parts.
 
 void kernel(ivec2 position) {
-    write(position, share_of(texel_at(position), 0, 1));
+    run_folds(texel_at(position), position, 0, true);
 }

@@ -11,7 +11,7 @@ State share_of(int texel, int thread, int threads) {
     State total = neutral();
     for (int at = thread; at < u_chunk; at += threads) {
         I index = first + at * u_inner.x;
-        total = merge(total, pick(lt(I(at), count), LOAD(PLACE(index)), neutral()));
+        total = merge(total, pick(lt(I(at), count), load(PLACE(index)), neutral()));
     }
     return total;
 }

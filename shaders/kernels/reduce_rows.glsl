@@ -15,10 +15,10 @@ State share_of(int texel, int thread, int threads) {
         for (int at = (first.x >> 2) + thread; at * 4 < end.x; at += threads) {
             ivec4 index = at * 4 + LANE_OFFSETS;
             bvec4 inside = both(ge(index, first.xxxx), lt(index, end.xxxx));
-            total = merge(total, pick(inside, LOAD(at), neutral()));
+            total = merge(total, pick(inside, load(at, lane), neutral()));
         }
-        total = merge(total, SWIZZLED(total, yxwz));
-        total = merge(total, SWIZZLED(total, zwxy));
+        total = merge(total, State(total.value.yxwz, total.extra.yxwz));
+        total = merge(total, State(total.value.zwxy, total.extra.zwxy));
         totals = pick(eq(LANE_OFFSETS, ivec4(lane)), total, totals);
         first = first.yzwx;
         end = end.yzwx;

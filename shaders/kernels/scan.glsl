@@ -15,7 +15,11 @@ void kernel(ivec2 position) {
     State total = pick(gt(part, I(0)), carried, neutral());
     for (int at = 0; at < u_chunk; at++) {
         I earlier = index - max(within - at, 0) * u_inner.x;
-        total = merge(total, pick(le(I(at), within), LOAD(PLACE(earlier)), neutral()));
+        State next = element(V(x(PLACE(earlier))), x_extra(PLACE(earlier)));
+        total = merge(total, pick(le(I(at), within), next, neutral()));
     }
-    write(position, total);
+    store0(position, finished(total));
+#if STORES_EXTRA
+    store1(position, total.extra);
+#endif
 }

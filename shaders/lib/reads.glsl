@@ -3,8 +3,7 @@
 
 #include "lib/texture.glsl"
 
-V fetch(SOURCE source, ivec2 grid, int texel) {
-    ivec2 position = texel_position(grid, texel);
+V fetch_at(SOURCE source, ivec2 position) {
 #if IMAGES
     return V(imageLoad(source, position));
 #elif SAMPLED
@@ -15,6 +14,8 @@ V fetch(SOURCE source, ivec2 grid, int texel) {
 #endif
 }
 
+V fetch(SOURCE source, ivec2 grid, int texel) { return fetch_at(source, texel_position(grid, texel)); }
+
 // The lanes of `texel` that the low two bits of `index` name.
 V shuffle(V texel, ivec4 index) {
     bvec4 odd = notEqual(index & 1, ivec4(0));
@@ -24,7 +25,7 @@ V shuffle(V texel, ivec4 index) {
 
 // One element of a packed texture, in every lane.
 V splat(SOURCE source, ivec2 grid, int index) {
-    return shuffle(fetch(source, grid, index >> 2), ivec4(index));
+    return shuffle(fetch_at(source, element_position(grid, index)), ivec4(index));
 }
 
 // Any four elements of a packed texture. Each texel is fetched once, so aligned and broadcast
@@ -46,4 +47,40 @@ V gather(SOURCE source, ivec2 grid, ivec4 index) {
 V gather_each(SOURCE source, ivec2 grid, ivec4 index) {
     return V(splat(source, grid, index.x).x, splat(source, grid, index.y).x,
              splat(source, grid, index.z).x, splat(source, grid, index.w).x);
+}
+
+// The same for a GPU, which takes one fetch if `spread` allows it, and skips the rest.
+V gather_spread(SOURCE source, ivec2 grid, ivec4 index, int spread) {
+    V result = fetch_at(source, element_position(grid, index.x));
+    if (spread != ONE_TEXEL) {
+        result = shuffle(result, index.xxxx);
+        if (spread != ONE_ELEMENT) {
+            result.y = splat(source, grid, index.y).x;
+            result.z = splat(source, grid, index.z).x;
+            result.w = splat(source, grid, index.w).x;
+        }
+    }
+    return result;
+}
+
+// Four lanes of two texels in a row, from the lane that the low two bits of `first` name.
+V slide(V low, V high, int first) {
+    bvec4 by_two = bvec4((first & 2) != 0);
+    V near = select(by_two, V(low.zw, high.xy), low);
+    V far = select(by_two, high.zzzz, high.xxxx);
+    return select(bvec4((first & 1) != 0), V(near.yzw, far.x), near);
+}
+
+// Four elements in a row, in two fetches.
+V neighbours(SOURCE source, ivec2 grid, int first) {
+    return slide(fetch(source, grid, first >> 2), fetch(source, grid, (first >> 2) + 1), first);
+}
+
+// The same for a GPU, which skips the second fetch if they fill one texel.
+V neighbours_or_texel(SOURCE source, ivec2 grid, int first) {
+    V result = fetch(source, grid, first >> 2);
+    if ((first & 3) != 0) {
+        result = slide(result, fetch(source, grid, (first >> 2) + 1), first);
+    }
+    return result;
 }

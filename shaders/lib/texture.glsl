@@ -6,3 +6,19 @@ ivec2 texel_position(ivec2 grid, int texel) {
     int safe = int(min(uint(texel), uint(grid.y)));
     return ivec2(safe & ((1 << grid.x) - 1), safe >> grid.x);
 }
+
+// The same for the texel that holds an element of a packed texture.
+ivec2 element_position(ivec2 grid, int index) {
+    uint safe = min(uint(index), uint(grid.y) * 4u + 3u);
+    return ivec2((safe >> 2) & uint((1 << grid.x) - 1), safe >> (grid.x + 2));
+}
+
+// Where four indices lead.
+const int ANYWHERE = 0;
+const int ONE_TEXEL = 1;  // its lanes in order
+const int ONE_ELEMENT = 2;
+
+int spread_of(ivec4 index) {
+    if (index == (index.x & ~3) + ivec4(0, 1, 2, 3)) return ONE_TEXEL;
+    return index == index.xxxx ? ONE_ELEMENT : ANYWHERE;
+}

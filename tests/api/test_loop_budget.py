@@ -16,7 +16,7 @@ IMAGE = np.random.default_rng(0).integers(0, 100, (9, 11))
 
 
 def shaders(tensor):
-    return list(fragment_shaders(tensor, 4, Shell.FRAGMENT))
+    return list(fragment_shaders(tensor, 4, Shell.FRAGMENT, LLVMPIPE))
 
 
 def looping_calls(text):

@@ -5,7 +5,7 @@ import pytest
 
 from glbackend.core.layout import Layout, as_shape, broadcast_shapes, compose, contiguous, merged
 from glbackend.cpu.expression import strided
-from glbackend.glsl.sources import divisor
+from glbackend.glsl.addressing import divisor
 
 
 def random_shape(rng, size):

@@ -6,11 +6,14 @@ from collections import Counter
 import glbackend as gl
 from tests.fuzzer.programs import Writer
 from tests.fuzzer.running import Disagreement, compare, failure, shrink
+from tests.support.product_backends import use_profile
 
 # Backend options, and the most elements that a program on it starts from.
 CONFIGURATIONS = [
     ({}, 600),
-    ({}, 600),
+    ({"profile": "gpu"}, 600),
+    ({"profile": "webgl", "launch": "fragment"}, 600),
+    ({"launch": "fragment"}, 600),
     ({"packed": False}, 300),
     ({"fuse": False}, 600),
     ({"max_texture_size": 23}, 200),
@@ -56,9 +59,12 @@ class Campaign:
         key = str(options)
         if key not in self._backends:
             try:
-                self._backends[key] = gl.Backend("gl", strict=True, **options)
+                settings = {name: value for name, value in options.items() if name != "profile"}
+                self._backends[key] = gl.Backend("gl", strict=True, **settings)
             except gl.ContextError:
-                if "launch" not in options:
+                if options.get("launch") != "compute":
                     raise
                 return self._backend({})  # GL 3.3 has no compute shaders
+            if "profile" in options:
+                use_profile(self._backends[key], options["profile"])
         return self._backends[key]

@@ -9,6 +9,7 @@ from tests.fuzzer.running import CASES, LAYOUTS, numpy_scope, run_on_numpy
 
 DTYPES = [*sorted(dtype.name for dtype in TEXTURE_DTYPES), *["float32"] * 4]
 SIZES = [2, 3, 4, 5, 7, 8, 9, 12, 17, 33, 70]
+SHIFTS = [":-2", "1:-1", "2:"]
 SIGN_READERS = ("copysign", "signbit")
 
 
@@ -28,6 +29,7 @@ class Writer:
             self.form.choice(DTYPES), self.shape(self.form.choice([0, 1, 2, 2, 2, 3, 3, 4, 6]))
         )
         steps = [self.op] * 5 + [self.view] * 3 + [self.move, self.reduce, self.store] * 2
+        steps += [self.pad, self.join, self.stencil, self.boundaries, self.statistics, self.twins]
         for _ in range(self.form.randint(2, 6)):
             name = self.form.choice([self.names[-1]] * 4 + self.names)
             self.form.choice([*steps, self.product])(name, self.scope[name])
@@ -152,6 +154,84 @@ class Writer:
             choices += [f"xp.{function}({with_nan}, {over})" for function in ("min", "max")]
             choices += [f"xp.arg{end}({with_nan}, axis={axes[0]})" for end in ("min", "max")]
         self.define(f"fresh({self.form.choice(choices)})")
+
+    def along(self, x):
+        """An axis of `x`, its size, and what comes before a subscript of that axis."""
+        axis = self.form.randrange(x.ndim)
+        return axis, x.shape[axis], ":, " * axis
+
+    def pad(self, name, x):
+        if not x.ndim or not x.size or x.size > self.max_elements:
+            return
+        mode = self.form.choice(["constant", "reflect", "edge", "wrap"])
+        padded = x.shape[-self.form.randint(1, min(2, x.ndim)) :]
+        widths = [[self.sizes.randint(0, min(size - 1, 4)) for _ in "ab"] for size in padded]
+        self.define(f"fresh(pad({name}, {[[0, 0]] * (x.ndim - len(padded)) + widths}, '{mode}'))")
+
+    def join(self, name, x):
+        """A concat of slices of one array, which may or may not be a single index map."""
+        if not x.ndim or not x.size:
+            return
+        axis, size, before = self.along(x)
+        parts = []
+        for _ in range(self.form.choice([2, 2, 3, 3, 4, 6])):
+            start, step = self.sizes.randrange(size), self.form.choice([1, 1, 1, -1, 2])
+            source = self.form.choice([name] * 5 + [f"xp.flip({name})"])
+            parts.append(f"{source}[{before}{start}::{step}]")
+        self.define(f"fresh(xp.concat([{', '.join(parts)}], axis={axis}))")
+
+    def stencil(self, name, x):
+        """Shifted reads of one array, written back or kept."""
+        if not x.ndim or min(x.shape) < 3 or x.dtype.kind == "b":
+            return
+        if self.form.random() < 0.3:
+            shifts = [(self.sizes.randint(-4, 4), self.along(x)[0]) for _ in range(3)]
+            taps = [f"xp.roll(small({name}), {shift}, axis={axis})" for shift, axis in shifts]
+            self.define(f"fresh({' + '.join(taps)})")
+            return
+        axes = range(x.ndim)[-self.form.randint(1, 2) :]
+        keys = [", ".join(["...", *self.sizes.choices(SHIFTS, k=len(axes))]) for _ in range(4)]
+        taps = [f"small({name}[{key}])" for key in keys[1:]]
+        if x.flags.writeable and self.form.random() < 0.6:
+            self.run(f"{name}[{keys[0]}] = {' + '.join(taps)}")
+        else:
+            self.define(f"fresh({' + '.join(taps)})")
+
+    def boundaries(self, name, x):
+        """Several writes in a row, of constants and of the array's own slices."""
+        if not x.ndim or not x.size or not x.flags.writeable:
+            return
+        for _ in range(self.form.randint(1, 6)):
+            _, size, before = self.along(x)
+            target, source = (f"{name}[{before}{self.sizes.randrange(size)}, ...]" for _ in "ab")
+            self.run(f"{target} = {self.form.choice([source, source, '1'])}")
+
+    def statistics(self, name, x):
+        """Reductions of the same lines, of which the later read the earlier."""
+        if not x.ndim or not x.size or x.dtype.name not in ("float32", "int32", "uint32"):
+            return
+        first = self.form.randrange(x.ndim)
+        axes = tuple(range(first, self.form.randint(first + 1, x.ndim)))
+        over, total = f"axis={axes}, keepdims=True", f"dtype=xp.{x.dtype}"
+        value = self.define(f"fresh(small({name}, keep_nan=True))")
+        lines = [f"xp.max({value}, {over})", f"xp.min({value}, {over}) * 2"]
+        lines = self.define(f"fresh({self.form.choice(lines)})")
+        for _ in range(self.form.randint(1, 2)):
+            value = self.define(
+                f"fresh(small({value} - {lines}, keep_nan=True))"
+                if self.form.random() < 0.3
+                else f"fresh({value} - {lines})"
+            )
+            summed = f"xp.sum(small({value}, keep_nan=True), {over}, {total})"
+            after = self.form.choice(["0", lines, f"xp.flip({lines})"])
+            lines = self.define(f"fresh(small({summed} + {after}, keep_nan=True))")
+        self.define(f"fresh({value} + {lines})")
+
+    def twins(self, name, x):
+        """Several results of one shape, computed together."""
+        for _ in range(self.form.randint(2, 3)):
+            self.op(name, x)
+        self.run(f"realize({', '.join(self.form.sample(self.names[-3:], 2))}, {self.names[-1]})")
 
     def product(self, name, x):
         if not x.ndim or x.dtype.kind == "b" or (x.dtype == np.float16 and x.shape[-1] > 500):

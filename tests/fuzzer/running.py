@@ -68,6 +68,11 @@ def _checked_op(backend, name, *inputs, **keywords):
     return got.reshape(spread[0].shape)
 
 
+def _pad(x, widths, mode):
+    modes = {"edge": "replicate", "wrap": "circular"}
+    return gl.nn.pad(x, [width for pair in widths[::-1] for width in pair], modes.get(mode, mode))
+
+
 def _scope(xp, **functions):
     helpers = {"small": partial(_small, xp), "no_nan": partial(_no_nan, xp)}
     return {"xp": xp, "np": np, "inf": np.inf, "nan": np.nan, "data": data, **helpers, **functions}
@@ -85,7 +90,7 @@ def numpy_scope(backend):
         return np.einsum("nchwij,ocij->nohw", windows[:, :, ::stride, ::stride], weight)
 
     op = partial(_checked_op, backend)
-    return _scope(np, fresh=fresh, op=op, conv2d=conv2d, realize=lambda x: None)
+    return _scope(np, fresh=fresh, op=op, conv2d=conv2d, pad=np.pad, realize=lambda *_: None)
 
 
 def run_on_numpy(statement, scope):
@@ -100,6 +105,7 @@ def compare(program, backend, reference):
         fresh=partial(gl.asarray, copy=True),
         op=lambda name, *inputs, **keywords: apply(CASES[name].op, *inputs, **keywords),
         conv2d=lambda x, weight, stride: gl.nn.conv2d(x, weight, stride=stride),
+        pad=_pad,
         realize=gl.realize,
     )
     try:

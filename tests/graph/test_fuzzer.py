@@ -1,5 +1,6 @@
 """A quick seeded slice of the fuzzer, and proof that it can find and shrink a fault."""
 
+from glbackend.core.layout import Layout
 from glbackend.glsl import sources
 from tests.fuzzer.campaign import Campaign
 
@@ -13,8 +14,12 @@ def test_shaders_agree_with_numpy(new_backend):
 
 
 def test_a_planted_fault_is_found_and_shrunk(new_backend, monkeypatch):
-    rows = sources.layout_rows
-    monkeypatch.setattr(sources, "layout_rows", lambda layout: rows(layout._replace(offset=0)))
+    table = sources.stage_table
+
+    def without_offsets(stages, maps):
+        return table(stages, tuple(x._replace(offset=0) if type(x) is Layout else x for x in maps))
+
+    monkeypatch.setattr(sources, "stage_table", without_offsets)
     campaign = Campaign()
     report = next(filter(None, (campaign.run(structure, variants=1) for structure in range(40))))
     campaign.close()

@@ -22,7 +22,8 @@ def test_the_table_says_what_ran_where_and_on_how_many_bytes(new_backend):
     with backend.profile() as outer:
         x = backend.asarray(np.ones(1000, "f4"))
         with backend.profile() as inner:
-            gl.realize(x * 2 + x, x * 3 + x)
+            gl.realize(x * 2 + x)
+            gl.realize(x * 3 + x)
         with pytest.warns(gl.FallbackWarning):
             on_host("sort", np.sort, x)
     (x - 1).numpy()

@@ -33,11 +33,17 @@ def product_backend(request, product_backends, shared_backends):
             skip_unless_driver_has(launch, shared_backends("packed"))
             made = gl.Backend("gl", strict=True, launch=launch, packed=option != "scalar")
         if option in PROFILES:
-            device = made._engine.device
-            device.target = device.target._replace(profile=PROFILES[option])
+            use_profile(made, option)
         product_backends[kind] = made
     with product_backends[kind] as chosen:
         yield chosen
+
+
+def use_profile(backend, name):
+    """Have `backend` plan and write its shaders as it would for another kind of driver."""
+    device = backend._engine.device
+    profile = PROFILES[name]._replace(compute=device.target.workgroups)
+    device.target = device.target._replace(profile=profile)
 
 
 def skip_unless_driver_has(launch, backend):

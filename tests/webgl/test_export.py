@@ -9,6 +9,7 @@ import pytest
 import glbackend as gl
 from glbackend.glsl.shells import Shell
 from tests.support.processes import NO_DRIVER, ROOT, run_python
+from tests.support.product_backends import use_profile
 
 X = np.arange(12, dtype=np.float32).reshape(3, 4)
 
@@ -33,7 +34,9 @@ def test_the_shaders_are_the_backends_own(new_backend):
         return gl.exp(x.T)[::2] + gl.tanh(x[0, :3])
 
     (exported,) = plan_of(function, X)["fragmentShaders"]
-    explained = gl.explain(function(new_backend(launch="fragment").asarray(X)))
+    backend = new_backend(launch="fragment")
+    use_profile(backend, "webgl")
+    explained = gl.explain(function(backend.asarray(X)))
     body = exported.removeprefix(Shell.WEBGL.value).partition("void main()")[0]
     assert Shell.FRAGMENT.value + body in explained
 

@@ -8,12 +8,14 @@ from typing import NamedTuple, TypeAlias
 
 from glbackend.core.dtypes import INT32
 from glbackend.core.layout import Layout, contiguous, merged
+from glbackend.glsl.addressing import divisor, layout_rows
 from glbackend.glsl.builder import ShaderBuilder
 from glbackend.glsl.expression import Entry, add_expression
 from glbackend.glsl.passes import Uniforms, ints
-from glbackend.glsl.sources import Source, divisor, layout_rows
+from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import Target
-from glbackend.kernels.expression import INDEX, OWN_INDEX, Expression, Instruction, Stage
+from glbackend.kernels.expression import INDEX, OWN_INDEX, Expression, Instruction
+from glbackend.kernels.index_maps import Stage
 
 # Index maps: GLSL functions from neighbouring indices to their places in a layout.
 MapRanks: TypeAlias = tuple[tuple[str, int], ...]

@@ -1,0 +1,159 @@
+"""A kernel while it is planned, and the step that it becomes."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from glbackend.core.driver_profile import DriverProfile
+from glbackend.core.layout import Layout, merged
+from glbackend.graph.fusion import Budget, Group
+from glbackend.graph.nodes import Call, Node
+from glbackend.kernels.expression import Operand
+from glbackend.kernels.index_maps import Path
+from glbackend.kernels.kernel import Elementwise, Kernel
+from glbackend.kernels.reduce import Reduce, Span, Statistics, neighbouring_runs
+from glbackend.ops.arithmetic import MULTIPLY
+
+# One invocation or workgroup folds a whole line of a Statistics kernel. Without workgroups, a long
+# line pays only when there are lines enough for every core.
+_SHORT_LINE = 512
+_LONG_LINE = 8192
+_MAX_STATISTICS_TEXTURES = 8
+_MAX_STATISTICS_ROWS = 48
+_MAX_STATISTICS_COST = 600
+
+
+class Step(NamedTuple):
+    """A kernel, the nodes that it reads, the nodes that it gives, and those that it passes over."""
+
+    kernel: Kernel
+    inputs: list[Node]
+    outputs: list[Node]  # one for each of `kernel.outputs`
+    fused: list[Node]
+    on_host: bool  # it has no shader
+
+
+@dataclass
+class Launch:
+    """A call with its operands and epilogue, or else one elementwise group."""
+
+    call: Call | None
+    operands: list[Group]
+    outputs: list[Node]
+    epilogue: Group | None = None
+    wanted: dict[int, Node] = field(default_factory=dict)  # of a call with several outputs
+
+    @property
+    def groups(self) -> list[Group]:
+        return self.operands if self.epilogue is None else [*self.operands, self.epilogue]
+
+    @property
+    def span(self) -> Span | None:
+        """The lines that it folds, if it is a reduction that can be part of a Statistics."""
+        if self.call is None or type(self.call.operation) is not Reduce or self.operands[0].on_host:
+            return None
+        if self.call.operation.op is MULTIPLY:  # its exponents need a second output
+            return None
+        shape = self.operands[0].shape
+        first, *others = neighbouring_runs(shape, self.call.operation.axes)
+        return None if others else Span.along(shape, *first)
+
+    def step(self, for_shaders: bool, on_host: bool) -> Step:
+        operands, inputs, fused = _written(self.groups, for_shaders and not on_host)
+        if self.call is None:
+            kernel = Kernel(Elementwise(), operands, self.outputs[0].shape, self.outputs[0].dtype)
+            return Step(kernel, inputs, self.outputs, fused, on_host)
+        kernel = Kernel(self.call.operation, operands, self.call.shape, self.call.dtype)
+        outputs = self.outputs
+        if self.epilogue is not None:
+            kernel = kernel._replace(operands=operands[:-1], epilogue=operands[-1])
+            fused.append(self.call)
+        elif self.wanted:
+            outputs = [self.wanted.get(at) or Node(*spec) for at, spec in enumerate(kernel.outputs)]
+        return Step(kernel, inputs, outputs, fused, on_host)
+
+
+def with_statistics(launches: list[Launch], profile: DriverProfile) -> list[list[Launch]]:
+    """`launches` in the order that they run, with reductions of the same lines in one list.
+
+    A reduction is put off until the next one of its lines, if nothing needs it before then.
+    """
+    batches = [[launch] for launch in launches]
+    for at, batch in enumerate(batches):
+        span = batch[0].span
+        if span is None or not _folds_in_one_pass(span, profile):
+            continue
+        outputs = [launch.outputs[0] for launch in batch]
+        for later in batches[at + 1 :]:
+            if later[0].span == span and _fit_together([*batch, *later], span, profile):
+                later[:0] = batch
+                batch.clear()
+                break
+            if any(x in group.frontier for group in _groups(later) for x in outputs):
+                break
+    return [batch for batch in batches if batch]
+
+
+def statistics_step(batch: list[Launch]) -> Step:
+    """The one step for reductions that `with_statistics` has put together."""
+    outputs = [launch.outputs[0] for launch in batch]
+    calls = [launch.call for launch in batch if launch.call is not None]
+    groups = []
+    for launch, call in zip(batch, calls, strict=True):
+        groups += [launch.operands[0], launch.epilogue or _as_it_is(call)]
+    for group in groups:
+        for number, output in enumerate(outputs, 1):
+            group.given.setdefault(output, number)
+    operands, inputs, fused = _written(groups, share_positions=True)
+    folds = tuple(call.operation for call in calls if isinstance(call.operation, Reduce))
+    span = batch[0].span
+    assert span is not None
+    operation = Statistics(folds, tuple(call.dtype for call in calls), span)
+    kernel = Kernel(operation, operands, outputs[0].shape, outputs[0].dtype)
+    return Step(kernel, inputs, outputs, fused + [x for x in calls if x not in outputs], False)
+
+
+def _folds_in_one_pass(span: Span, profile: DriverProfile) -> bool:
+    spreads = profile.compute or 2 * span.outer * span.inner >= profile.busy_invocations
+    return span.length <= (_LONG_LINE if spreads else _SHORT_LINE)
+
+
+def _fit_together(batch: list[Launch], span: Span, profile: DriverProfile) -> bool:
+    """Whether one shader holds them, and each element needs only the totals of its own line."""
+    groups, outputs = _groups(batch), {launch.outputs[0] for launch in batch}
+    own_line: Path = (merged(Layout(tuple(span), (span.inner, 0, 1))),)
+    return (
+        len(batch) <= profile.kernel_outputs
+        and sum(len(group.frontier.keys() - outputs) for group in groups)
+        <= _MAX_STATISTICS_TEXTURES + len(batch)
+        and sum(group.rows for group in groups) <= _MAX_STATISTICS_ROWS
+        and sum(group.cost for group in groups) <= _MAX_STATISTICS_COST
+        and not any(group.loops or outputs & group.tables for group in groups)
+        and all(
+            group.frontier[output] == {() if group is launch.epilogue else own_line}
+            for launch in batch
+            for group in launch.groups
+            for output in outputs & group.frontier.keys()
+        )
+    )
+
+
+def _groups(batch: list[Launch]) -> list[Group]:
+    return [group for launch in batch for group in launch.groups]
+
+
+def _as_it_is(call: Node) -> Group:
+    """The epilogue that does nothing."""
+    group = Group(call.shape, Budget(), 0)
+    group.results.append((call, ()))
+    group.given[call] = 0
+    return group
+
+
+def _written(
+    groups: list[Group], share_positions: bool
+) -> tuple[tuple[Operand, ...], list[Node], list[Node]]:
+    """The groups' operands, inputs and members."""
+    written = [group.operand(share_positions) for group in groups]
+    inputs = [node for _, nodes in written for node in nodes]
+    members = [member.node for group in groups for member in group.members]
+    return tuple(operand for operand, _ in written), inputs, list(dict.fromkeys(members))

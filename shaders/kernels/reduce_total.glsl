@@ -1,0 +1,29 @@
+// The totals that go to `texel`.
+
+#if THREADS
+shared State shares[THREADS];
+
+// u_sharers threads, a power of two, each total a share of a part, and merge in shared memory.
+// Their numbers are u_spacing apart, so that neighbouring threads read neighbouring texels.
+State total_of(int texel, int thread) {
+    int sharer = (thread / u_spacing) % u_sharers;
+    State total = share_of(texel, sharer, u_sharers);
+    for (int upper = u_sharers / 2; upper > 0; upper /= 2) {
+        shares[thread] = total;
+        barrier();
+        if (sharer < upper) {
+            total = merge(total, shares[thread + upper * u_spacing]);
+        }
+        barrier();
+    }
+#if !IS_LAST
+    // Every sharer needs the total for the next fold.
+    shares[thread] = total;
+    barrier();
+    total = shares[thread - sharer * u_spacing];
+#endif
+    return total;
+}
+#else
+State total_of(int texel, int thread) { return share_of(texel, 0, 1); }
+#endif
