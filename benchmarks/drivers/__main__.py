@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.drivers.install import DRIVERS, environment
 
 _ROOT = Path(__file__).resolve().parents[2]
-_PARTS = {"host": "host_time", "kernels": "kernels"}
+_PARTS = {"host": "host_time", "kernels": "kernels", "compile": "every_shader"}
 
 
 def run(driver: str, command: list[str], checkout: Path) -> int:
@@ -24,7 +24,13 @@ def run(driver: str, command: list[str], checkout: Path) -> int:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.drivers", description=__doc__)
     parser.add_argument("--drivers", nargs="+", choices=list(DRIVERS), default=["renoir"])
-    parser.add_argument("--parts", nargs="+", choices=list(_PARTS), default=["host", "kernels"])
+    parser.add_argument(
+        "--parts",
+        nargs="+",
+        choices=list(_PARTS),
+        default=["host", "kernels"],
+        help="compile, which checks every kind of shader, takes a minute or two a driver",
+    )
     parser.add_argument(
         "--checkout", type=Path, default=_ROOT, help="measure another checkout's glbackend"
     )

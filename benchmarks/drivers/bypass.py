@@ -8,6 +8,7 @@ import importlib
 import pkgutil
 import runpy
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,14 +19,26 @@ import glbackend
 
 # What to call in place of each of glbackend's functions that has this name.
 _REPLACEMENTS = {
-    "self_check": lambda *_: None,
     "compute_is_faster": lambda *_: False,
 }
+
+
+def _ignoring_values(self_check: Callable[..., Any]) -> Callable[..., None]:
+    def compile_only(*arguments: Any) -> None:
+        try:
+            self_check(*arguments)
+        except glbackend.ContextError as error:
+            if isinstance(error.__cause__, glbackend.ShaderError):
+                raise
+
+    return compile_only
 
 
 def bypass() -> None:
     for found in pkgutil.walk_packages(glbackend.__path__, "glbackend."):
         module = importlib.import_module(found.name)
+        if callable(getattr(module, "self_check", None)):
+            module.self_check = _ignoring_values(module.self_check)
         for name, replacement in _REPLACEMENTS.items():
             if callable(getattr(module, name, None)):
                 setattr(module, name, replacement)

@@ -23,6 +23,7 @@ def main() -> None:
         with compiled_code() as codes:
             backend = gl.Backend("gl", strict=True, launch=launch)
             inputs = [backend.asarray(normal(*shape)) for shape in [(1024, 1024)] * 2 + [(1024,)]]
+            codes.clear()  # of the self-check
             gl.realize(function(*inputs))
         renderer = backend.renderer
         backend.close()
