@@ -22,13 +22,13 @@ def split_shape(operand: Operand, shape: Shape) -> Shape:
 
     Axes of length 1 are dropped, unless that is all there is.
     """
-    stages = operand.expression.stages
+    stages, layouts = operand.expression.stages, operand.layouts
     outermost = {}
     for action, _, arguments in operand.expression.instructions if stages else ():
         if action in (LOAD, INDEX) and (stage := arguments[-1]) != OWN_INDEX:
             while stages[stage].parent != OWN_INDEX:
                 stage = stages[stage].parent
-            outermost[stage] = operand.layouts[stage].shape
+            outermost[stage] = layouts[stage].shape
     return _split(shape, *outermost.values())
 
 

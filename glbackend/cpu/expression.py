@@ -11,7 +11,7 @@ from glbackend.core.layout import Layout, Shape, contiguous, merged
 from glbackend.cpu.blocks import BLOCK_ELEMENTS, Grid, split_shape
 from glbackend.cpu.chain import Chain, Cursor, Variables
 from glbackend.cpu.memory import empty
-from glbackend.cpu.reads import strided
+from glbackend.cpu.reads import in_bytes, strided
 from glbackend.cpu.threads import share
 from glbackend.kernels.expression import SCALAR, Operand, Variable
 
@@ -39,9 +39,8 @@ class Writer:
         chain = Chain(operand, first_input, shape, copy_limit, is_dense and not has_channels)
         target = contiguous(shape) if is_dense else layout.reshaped(shape)
         assert target is not None
-        self.chain, step = chain, chain.dtype.itemsize
-        self._offset = layout.offset * step
-        self._strides = tuple([stride * step for stride in target.strides])
+        self.chain = chain
+        self._offset, self._strides = in_bytes(target._replace(offset=layout.offset), chain.dtype)
         # NumPy is slow to broadcast along short rows, so each channel is then a block of its own.
         # One task has all the channels, or threads would write to the same cache lines.
         self._blocks_a_task = shape[-1] if has_channels and chain.broadcasts else 1
@@ -89,8 +88,7 @@ def evaluator(operand: Operand, first_input: int) -> Evaluator:
     if not operand.size:
         return lambda inputs, variables: np.empty(shape, dtype)
     if (layout := operand.as_view()) is not None:
-        offset = layout.offset * dtype.itemsize
-        strides = tuple([stride * dtype.itemsize for stride in layout.strides])
+        offset, strides = in_bytes(layout, dtype)
         return lambda inputs, _: np.ndarray(shape, dtype, inputs[first_input], offset, strides)
     if operand.expression.instructions[-1].action == SCALAR:
         return partial(_repeated, operand.scalars[0], shape)

@@ -18,6 +18,7 @@ from glbackend.core.layout import Shape
 
 POOL_BYTES = 256 << 20
 _SMALLEST = 64 << 10  # malloc reuses smaller pieces by itself
+_CACHE_LINE = 64
 _LARGEST = POOL_BYTES // 2
 
 
@@ -27,6 +28,8 @@ class _Chunk(np.ndarray[Any, Any]):
     NumPy does not follow a chain of bases into another class. So every view of the lent array has
     that array as its base and keeps it alive, and when it dies the chunk is free.
     """
+
+    start: int  # of its first whole cache line
 
 
 class _Loan(weakref.ref[Array]):
@@ -57,10 +60,11 @@ class _Pool:
             while ended and chunk is None:
                 chunk = ended.pop().chunk
             if chunk is None:
-                self.shrink_to(POOL_BYTES - capacity)
-                chunk = _Chunk(capacity, np.uint8)
-                self.nbytes += capacity
-            array: Array = np.ndarray(shape, dtype, chunk)
+                self.shrink_to(POOL_BYTES - capacity - _CACHE_LINE)
+                chunk = _Chunk(capacity + _CACHE_LINE, np.uint8)
+                chunk.start = -chunk.ctypes.data % _CACHE_LINE
+                self.nbytes += chunk.size
+            array: Array = np.ndarray(shape, dtype, chunk, chunk.start)
             loan = _Loan(array, ended.append)
             loan.chunk = chunk
             self.loans[id(chunk)] = loan

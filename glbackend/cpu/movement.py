@@ -10,6 +10,7 @@ from glbackend.cpu.chain import Variables
 from glbackend.cpu.execute import Runner, compute, first_inputs, prepare_operation
 from glbackend.cpu.expression import Writer, evaluator, strided
 from glbackend.cpu.memory import copied, empty, is_unshared
+from glbackend.cpu.reads import in_bytes
 from glbackend.kernels.expression import Operand
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.movement import Assign, Concat, Scatter, Take, TakeAlong
@@ -44,15 +45,15 @@ def _writer(
     operand: Operand, first_input: int, layout: Layout
 ) -> Callable[[list[Array], Variables, Array], None]:
     """The function that puts an operand in the view `layout` of a flat array."""
-    shaped = operand._replace(shape=layout.shape)
-    if operand.size > _LARGE or operand.expression.ops or shaped.as_view() is None:
+    view = operand._replace(shape=layout.shape).as_view()
+    if view is None or operand.size > _LARGE:
         return Writer(operand, first_input, layout).write
-    value, shape, dtype = evaluator(shaped, first_input), layout.shape, operand.dtype
-    offset = layout.offset * dtype.itemsize
-    strides = tuple([stride * dtype.itemsize for stride in layout.strides])
+    shape, dtype = layout.shape, operand.dtype
+    source, target = in_bytes(view, dtype), in_bytes(layout, dtype)
 
     def copy(inputs: list[Array], variables: Variables, flat: Array) -> None:
-        np.ndarray(shape, dtype, flat, offset, strides)[...] = value(inputs, variables)
+        value: Array = np.ndarray(shape, dtype, inputs[first_input], *source)
+        np.ndarray(shape, dtype, flat, *target)[...] = value
 
     return copy
 

@@ -18,9 +18,13 @@ _COPY_RATE = 8  # about how many elements are copied in the time that locating o
 
 def strided(flat: Array, layout: Layout) -> Array:
     """The view `layout` of a flat array. NumPy checks that it stays in bounds."""
-    step = flat.itemsize
-    strides = [stride * step for stride in layout.strides]
-    return np.ndarray(layout.shape, flat.dtype, flat, layout.offset * step, strides)
+    return np.ndarray(layout.shape, flat.dtype, flat, *in_bytes(layout, flat.dtype))
+
+
+def in_bytes(layout: Layout, dtype: DType) -> tuple[int, tuple[int, ...]]:
+    """A layout's offset and strides, as `np.ndarray` takes them."""
+    step = dtype.itemsize
+    return layout.offset * step, tuple([stride * step for stride in layout.strides])
 
 
 class View(NamedTuple):
@@ -77,9 +81,9 @@ def plan_read(
     action, dtype, arguments = instruction
     source = first_input + arguments[0] if action == LOAD else None
     layouts: list[Layout] = []  # the outermost first
-    stage = arguments[-1]
+    stage, every_layout = arguments[-1], operand.layouts
     while stage != OWN_INDEX:
-        layouts.insert(0, operand.layouts[stage])
+        layouts.insert(0, every_layout[stage])
         stage = operand.expression.stages[stage].parent
     first = _reshaped(layouts[0], shape) if layouts else contiguous(shape)
     if first is not None and source is not None and len(layouts) < 2:
