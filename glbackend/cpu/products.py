@@ -122,8 +122,8 @@ class BlockedFactor:
         batch = [axis for group in leading for axis in group]
         kept, inner = (rows, columns) if is_left else (columns, rows)
         self._groups = batch, kept, inner
-        fastest = next(axis for axis in reversed(chain.memory_order()) if axis not in batch)
-        order = batch + (kept + inner if fastest in inner else inner + kept)
+        fastest = [axis for axis in chain.memory_order() if axis not in batch][-1:]
+        order = batch + (kept + inner if set(fastest) <= set(inner) else inner + kept)
         # NumPy is slow on short rows, so the numbers packed in one integer go in separate blocks.
         longest = {order[-1]: 1} if chain.broadcasts and shape[order[-1]] <= _MOST_PACKED else {}
         limit = _CACHED_ELEMENTS

@@ -148,7 +148,7 @@ class _Lines:
         elif chain.is_view and chain.varying[0] == chain.every_axis:
             limit = _VIEW_BLOCK_ELEMENTS
         # Long rows of results are cut, so that a block folds many rows and leaves little to merge.
-        room = limit // min(_BRANCHES, prod(shape[axis] for axis in self.folded))
+        room = limit // min(limit, _BRANCHES, prod(shape[axis] for axis in self.folded))
         longest = {}
         for axis in reversed(order):
             if axis not in self.folded and any(
