@@ -1,71 +1,100 @@
-"""Measures glbackend beside its peers: prints tables, writes JSON and draws the chart."""
+"""Measures glbackend beside its peers: prints tables and writes JSON."""
 
 import argparse
-import json
-import os
+import platform
+import re
 import sys
 from importlib.metadata import distributions
 from pathlib import Path
 
 import glbackend as gl
-from benchmarks.chart import draw_chart
 from benchmarks.comparison import compare
 from benchmarks.engines import ENGINES, open_engines
 from benchmarks.networks import NETWORKS
 from benchmarks.overheads import measure_overheads
-from benchmarks.report import power, speed_table, target_table
+from benchmarks.report import Run, details
+from benchmarks.tables import power
+from benchmarks.timing import keep_memory_warm
 from benchmarks.workloads import WORKLOADS
+from glbackend.core.driver_profile import usable_cores
+from glbackend.qualification.progress import with_progress
 
-_PACKAGES = {"numpy", "numexpr", "torch", "jax", "moderngl"}
+_PACKAGES = re.compile(r"numpy|numexpr|torch|jax|moderngl|cupy.*")
+_DEFAULT_ENGINES = {
+    "software": "gl gl-jit auto auto-jit cpu cpu-jit bare numexpr torch jax.jit",
+    "hardware": "gl gl-jit auto fragment-jit compute-jit bare jax.jit torch-cuda cupy",
+}
+_DEFAULT_SIZES = {"software": [16, 20, 24], "hardware": [20, 24]}
 
 
-def main() -> None:
-    workloads = {workload.name: workload for workload in WORKLOADS + NETWORKS}
-    names = [*workloads, "overheads"]
+def _arguments(workloads: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("--workloads", nargs="+", choices=names, default=names)
-    parser.add_argument("--engines", nargs="+", choices=list(ENGINES), default=list(ENGINES))
+    choices = [*workloads, "overheads"]
+    parser.add_argument("--workloads", nargs="+", choices=choices, default=workloads)
+    parser.add_argument("--engines", nargs="+", choices=list(ENGINES))
     parser.add_argument(
         "--sizes",
         nargs="+",
         type=int,
         choices=range(10, 27, 2),
-        default=[10, 16, 20, 24, 26],
         help="numbers of elements, as powers of two",
     )
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, choices=range(1, 100), default=5, metavar="N")
     parser.add_argument("--json", type=Path, default=Path("out/benchmark.json"))
-    parser.add_argument("--chart", type=Path, default=Path("docs/benchmark.png"))
-    arguments = parser.parse_args()
+    parser.add_argument("--chart", type=Path, help="also draw the speeds in this PNG file")
+    return parser.parse_args()
 
+
+def _empty_run(is_warm: bool) -> Run:
     try:
         backend = gl.Backend("gl")
     except gl.ContextError as error:
         sys.exit(str(error))
-    kind = "a software renderer" if backend._engine.device.context.software else "hardware"
-    title = f"{backend.renderer}, {kind}, beside {os.cpu_count()} CPU cores"
-    engines = open_engines(list(dict.fromkeys(["numpy", *arguments.engines])))
-
-    rows = []
-    for workload in (workloads[name] for name in arguments.workloads if name in workloads):
-        for size in workload.sizes([1 << bits for bits in arguments.sizes]):
-            print(f"measuring {workload.name} at {power(size)}", file=sys.stderr)
-            rows.append(compare(workload, size, engines, arguments.rounds))
-    overheads = measure_overheads(arguments.rounds) if "overheads" in arguments.workloads else {}
-
-    versions = {d.name: d.version for d in distributions() if d.name in _PACKAGES}
-    print(
-        f"{title}\n{', '.join(f'{name} {version}' for name, version in sorted(versions.items()))}"
+    context = backend._engine.device.context
+    cpu_info = Path("/proc/cpuinfo")
+    model = cpu_info.exists() and re.search(r"model name\s*: (.*)", cpu_info.read_text())
+    processor = f"{usable_cores()} cores of {model[1] if model else platform.machine()}"
+    joint = ", a software renderer, on" if context.software else ", beside"
+    found = sorted(
+        {f"{d.name} {d.version}" for d in distributions() if _PACKAGES.fullmatch(d.name)}
     )
-    print(f"\nSpeed as a multiple of NumPy's, data resident:\n\n{speed_table(rows, False)}")
-    print(f"\nThe same from NumPy arrays to a NumPy array:\n\n{speed_table(rows, True)}")
-    print(f"\n{target_table(rows, overheads)}")
-    run = {"renderer": title, "versions": versions, "overheads": overheads}
-    arguments.json.parent.mkdir(parents=True, exist_ok=True)
-    arguments.json.write_text(json.dumps({**run, "rows": [r._asdict() for r in rows]}, indent=1))
-    if rows:
-        draw_chart(rows, title, arguments.chart)
+    versions = [f"OpenGL {context.gl.info['GL_VERSION']}", *found]
+    versions += [] if is_warm else ["with no control of fresh pages"]
+    kind = "software" if context.software else "hardware"
+    return Run(kind, f"{backend.renderer}{joint} {processor}", ", ".join(versions), [], {})
+
+
+def main() -> int:
+    workloads = {workload.name: workload for workload in WORKLOADS + NETWORKS}
+    arguments = _arguments(list(workloads))
+    run = _empty_run(keep_memory_warm())
+    names = arguments.engines or _DEFAULT_ENGINES[run.kind].split()
+    engines = open_engines(list(dict.fromkeys(["numpy", *names])))
+    is_hardware = run.kind == "hardware"
+
+    jobs = []
+    for workload in (workloads[name] for name in arguments.workloads if name in workloads):
+        bits = arguments.sizes or _DEFAULT_SIZES[run.kind]
+        if is_hardware and not arguments.sizes and workload.name in ("copy", "gelu"):
+            bits = [*bits, 26]  # a GPU's bandwidth shows only where the call's own cost is small
+        jobs += [(workload, n) for n in workload.sizes([1 << b for b in bits], is_hardware)]
+    for workload, size in with_progress(jobs, lambda job: f"{job[0].name}, {power(job[1])}"):
+        run.rows.append(compare(workload, size, engines, arguments.rounds))
+        run.save(arguments.json)  # so that a run that is cut short is not lost
+    if "overheads" in arguments.workloads:
+        run.overheads.update(measure_overheads(arguments.rounds))
+        run.save(arguments.json)
+
+    print(details(run))
+    if arguments.chart and run.rows:
+        from benchmarks.chart import draw_chart  # which needs Matplotlib
+
+        draw_chart(run.rows, run.machine, arguments.chart)
+    for row in run.rows:
+        for engine, cause in row.failures.items():
+            print(f"FAILED {engine} on {row.workload}, {power(row.size)}: {cause}", file=sys.stderr)
+    return 1 if any(row.failures for row in run.rows) else 0
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -18,7 +18,7 @@ import glbackend as gl
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from benchmarks.report import table
+from benchmarks.tables import table
 from benchmarks.workloads import gelu
 from glbackend.qualification.references import REFERENCES
 from glbackend.qualification.ulp import ulp_error
@@ -69,7 +69,6 @@ class Race(NamedTuple):
     peer: str  # the same in TF.js
     shape: tuple[int, ...]
     arity: int
-    target: float
 
 
 RACES = [
@@ -79,9 +78,8 @@ RACES = [
         "(x) => x.mul(0.5).mul(x.add(x.mul(0.044715).mul(x).mul(x)).mul(0.7978845).tanh().add(1))",
         (1 << 24,),
         arity=1,
-        target=3,
     ),
-    Race("matmul, 1024³", lambda xp, a, b: a @ b, "(a, b) => a.matMul(b)", (1024, 1024), 2, 1.5),
+    Race("matmul, 1024³", lambda xp, a, b: a @ b, "(a, b) => a.matMul(b)", (1024, 1024), 2),
 ]
 
 
@@ -103,8 +101,7 @@ def speed_row(page: chromium.Page, race: Race, rounds: int) -> list[str]:
         if not error <= TOLERANCE:
             sys.exit(f"{race.name}: {library} is off by {error:.1e} of the largest result")
     ours, theirs = map(statistics.median, times)
-    verdict = f"{race.target}, {'met' if theirs / ours >= race.target else 'missed'}"
-    return [race.name, f"{ours:.0f}", f"{theirs:.0f}", f"{theirs / ours:.2f}", verdict]
+    return [race.name, f"{ours:.0f}", f"{theirs:.0f}", f"{theirs / ours:.2f}"]
 
 
 def accuracy_row(page: chromium.Page, name: str) -> list[str]:
@@ -131,7 +128,7 @@ def main() -> None:
     with chromium.open_page() as page:
         version, renderer = page.call(_START, TFJS.read_text(encoding="utf-8"))
         print(f"{renderer}, {os.cpu_count()} cores, TF.js {version}; medians of {rounds}.\n")
-        header = ["work", "glbackend, ms", "TF.js, ms", "times as fast", "target"]
+        header = ["work", "glbackend, ms", "TF.js, ms", "times as fast"]
         print(table(header, [speed_row(page, race, rounds) for race in RACES]), flush=True)
         header = ["function", "glbackend, ULP", "TF.js, ULP", "glbackend, error", "TF.js, error"]
         print(f"\n{table(header, [accuracy_row(page, name) for name in FUNCTIONS.split()])}")

@@ -4,12 +4,13 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from benchmarks.comparison import LARGE, Row
-from benchmarks.report import power
+from benchmarks.comparison import Row
+from benchmarks.report import LARGE
+from benchmarks.tables import power
 
 _SERIES = {
-    "gl": ('glbackend, mode "gl"', "o", "#0072b2"),
-    "auto": ('glbackend, mode "auto"', "D", "#56b4e9"),
+    "gl-jit": ('gl.jit, mode "gl"', "o", "#0072b2"),
+    "auto": ('eager, mode "auto"', "D", "#56b4e9"),
     "numexpr": ("numexpr", "v", "#999999"),
     "torch": ("PyTorch, eager", "s", "#e69f00"),
     "jax.jit": ("jax.jit", "^", "#009e73"),
@@ -45,6 +46,7 @@ def draw_chart(rows: list[Row], title: str, path: Path) -> None:
     axes.grid(axis="y", color="#dddddd")
     axes.set_axisbelow(True)
     axes.set_xlabel("speed as a multiple of NumPy's, data resident; NumPy wins in the grey part")
-    axes.set_title(title, fontsize=10)
+    axes.set_title(title, fontsize=9, wrap=True)
     figure.legend(loc="outside lower center", ncols=3, frameon=False, reverse=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=110)

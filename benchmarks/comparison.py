@@ -1,18 +1,17 @@
 """Runs one workload at one size on every engine, checked and side by side."""
 
+import gc
 from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.engines import Engine
-from benchmarks.timing import interleaved, peak_host_bytes
+from benchmarks.engines import Engine, Trial
+from benchmarks.timing import interleaved
 from benchmarks.workloads import Workload
 
-# The other configurations of glbackend transfer just as "gl" does.
-_ROUND_TRIPS = ("gl", "auto", "cpu", "jax.jit", "torch-cuda", "cupy")
-# Every engine holds the inputs at once, so these sit out the sizes past LARGE.
-_VARIANTS = ("scalar", "unfused", "fragment", "compute")
-LARGE = 1 << 24
+# The other configurations of glbackend transfer just as these do.
+_ROUND_TRIPS = ("gl", "auto", "torch-cuda", "cupy")
+_TRANSFERRED = ("add", "gelu", "photo", "sum", "matmul")  # the workloads that are timed so too
 
 
 class Row(NamedTuple):
@@ -20,31 +19,42 @@ class Row(NamedTuple):
     size: int
     resident: dict[str, float]  # seconds by engine
     round_trip: dict[str, float]
-    peak_bytes: dict[str, int]
+    failures: dict[str, str]
+
+
+def check(workload: Workload, results: list[np.ndarray], expected: list[np.ndarray]) -> None:
+    for got, want in zip(results, expected, strict=True):
+        if got.shape != want.shape:
+            raise ValueError(f"its result has the shape {got.shape}, not {want.shape}")
+        error = np.abs(np.subtract(got, want, dtype=np.float32)).max()
+        if not error <= workload.tolerance * np.abs(want).max():
+            raise ValueError(f"its result is off by {error:g}")
+
+
+def warmed(trial: Trial, workload: Workload, expected: list[np.ndarray]) -> Trial:
+    """`trial`, compiled and with its data in place, once it is known to be right."""
+    trial.run()
+    check(workload, trial.results(), expected)
+    trial.run()
+    return trial
 
 
 def compare(workload: Workload, size: int, engines: dict[str, Engine], rounds: int) -> Row:
-    if size > LARGE:
-        engines = {name: engine for name, engine in engines.items() if name not in _VARIANTS}
+    gc.collect()  # the last row's inputs
     arrays = workload.inputs(size)
-    trials = {
-        name: trial for name, engine in engines.items() if (trial := engine(workload, arrays))
-    }
-    expected = trials["numpy"].result().astype(np.float32)
-    allowed = workload.tolerance * np.abs(expected).max()
-    runners = {}
-    for name, trial in trials.items():
-        trial.run()
-        error = np.abs(trial.result() - expected).max()
-        if not error <= allowed:
-            raise SystemExit(f"{name} is off by {error:g} on {workload.name} at {size} elements")
-        runners[name, False] = trial.run
-        if trial.round_trip and name in _ROUND_TRIPS:
-            runners[name, True] = trial.round_trip
+    expected = engines["numpy"](workload, arrays).results()
+    runners, failures = {}, {}
+    for name, engine in engines.items():
+        try:
+            if trial := engine(workload, arrays):
+                runners[name, False] = warmed(trial, workload, expected).run
+                if name in _ROUND_TRIPS and workload.name in _TRANSFERRED:
+                    runners[name, True] = trial.round_trip
+        except Exception as error:  # one engine's fault should not cost the others' figures
+            failures[name] = f"{type(error).__name__}: {' '.join(str(error).split()):.200}"
     seconds = interleaved(runners, rounds)
     resident, round_trip = (
         {name: taken for (name, moved), taken in seconds.items() if moved == transfers}
         for transfers in (False, True)
     )
-    peaks = {name: peak_host_bytes(trials[name].run) for name in ("numpy", "cpu") if name in trials}
-    return Row(workload.name, size, resident, round_trip, peaks)
+    return Row(workload.name, size, resident, round_trip, failures)

@@ -1,5 +1,6 @@
 """Who is measured: glbackend in each configuration, bare shaders, and the installed peers."""
 
+import os
 import re
 from collections.abc import Callable
 from functools import partial
@@ -12,7 +13,7 @@ from scipy import special
 import glbackend as gl
 from benchmarks import bare, namespaces
 from benchmarks.bare_matmul import BareMatmul
-from benchmarks.workloads import Workload
+from benchmarks.workloads import Workload, as_tuple
 from grade_photo import WHITE_BALANCE
 
 
@@ -20,40 +21,50 @@ class Trial(NamedTuple):
     """One engine, set up for one workload."""
 
     run: Callable[[], object]  # from resident inputs to a resident result, waited for
-    result: Callable[[], np.ndarray]
-    round_trip: Callable[[], object] | None = None  # from NumPy arrays to one, if that differs
+    results: Callable[[], list[np.ndarray]]
+    round_trip: Callable[[], object] | None = None  # from NumPy arrays to NumPy arrays
+    backend: gl.Backend | None = None
 
 
 Engine = Callable[[Workload, list[np.ndarray]], Trial | None]
 
 
 def _library(
-    xp: Any, fetch: Callable[[Any], np.ndarray], wait: Callable[[Any], object] | None = None
+    xp: Any,
+    fetch: Callable[[Any], np.ndarray],
+    wait: Callable[..., object] = lambda *results: None,
+    backend: gl.Backend | None = None,
 ) -> Engine:
-    """An engine that calls the workload's function. With `wait`, its memory is not the host's."""
+    """An engine that calls the workload's function."""
 
     def engine(workload: Workload, arrays: list[np.ndarray]) -> Trial | None:
+        if workload.writes and getattr(xp, "is_immutable", False):
+            return None
         function = workload.bound_to(xp)
-        inputs = [xp.asarray(array) for array in arrays]
+
+        def upload():
+            return [xp.asarray(array.copy() if workload.writes else array) for array in arrays]
+
+        def call(inputs):
+            return as_tuple(function(*inputs))
 
         def round_trip():
-            return fetch(function(*map(xp.asarray, arrays)))
+            return [fetch(result) for result in call(upload())]
 
-        if wait is None:
-            return Trial(lambda: function(*inputs), round_trip)
-        return Trial(lambda: wait(function(*inputs)), lambda: fetch(function(*inputs)), round_trip)
+        inputs = upload()
+        return Trial(lambda: wait(*call(inputs)), round_trip, round_trip, backend)
 
     return engine
 
 
-def _glbackend(mode: str = "gl", **options: Any) -> Engine | None:
+def _glbackend(mode: str = "gl", jit: bool = False, **options: Any) -> Engine | None:
     try:
         backend = gl.Backend(mode, strict=True, **options)
     except gl.ContextError:
         if options.get("launch") == "compute":  # GL 3.3
             return None
         raise
-    return _library(namespaces.for_glbackend(backend), gl.Tensor.numpy, gl.realize)
+    return _library(namespaces.for_glbackend(backend, jit), gl.Tensor.numpy, gl.realize, backend)
 
 
 def _bare() -> Engine:
@@ -69,7 +80,7 @@ def _bare() -> Engine:
             shader = bare.BareElementwise(context, workload.glsl, arrays)
         else:
             return None
-        return Trial(shader.run, shader.result)
+        return Trial(shader.run, lambda: [shader.result()])
 
     return engine
 
@@ -99,7 +110,7 @@ def _numexpr() -> Engine:
                 values[name] = numexpr.evaluate(expression, values)
             return values["r"].astype(arrays[0].dtype, copy=False)
 
-        return Trial(run, run)
+        return Trial(run, lambda: [run()])
 
     return engine
 
@@ -111,16 +122,18 @@ def _torch(device: str) -> Engine | None:
         return None
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
     xp = namespaces.for_torch(torch, device)
-    wait = (lambda _: torch.cuda.synchronize()) if device == "cuda" else None
-    return _library(xp, lambda x: x.cpu().numpy(), wait)
+    if device == "cuda":
+        return _library(xp, lambda x: x.cpu().numpy(), lambda *_: torch.cuda.synchronize())
+    return _library(xp, torch.Tensor.numpy)
 
 
 def _jax() -> Engine:
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # or it takes most of a GPU
     import jax
 
     jax.config.update("jax_default_matmul_precision", "highest")
     xp = namespaces.for_jax(jax)
-    return _library(xp, np.asarray, jax.block_until_ready)
+    return _library(xp, np.asarray, lambda *results: jax.block_until_ready(results))
 
 
 def _cupy() -> Engine:
@@ -128,19 +141,27 @@ def _cupy() -> Engine:
     from cupyx.scipy.special import erf
 
     xp = namespaces.for_numpy_like(cupy, erf)
-    return _library(xp, cupy.asnumpy, lambda _: cupy.cuda.Device().synchronize())
+    return _library(xp, cupy.asnumpy, lambda *_: cupy.cuda.Device().synchronize())
 
+
+_CONFIGURATIONS = {
+    "gl": {},
+    "auto": {"mode": "auto"},
+    "cpu": {"mode": "cpu"},
+    "fragment": {"launch": "fragment"},
+    "compute": {"launch": "compute"},
+    "scalar": {"packed": False},
+    "unfused": {"fuse": False},
+}
 
 # Each engine's maker, and the package that it needs.
 ENGINES: dict[str, tuple[Callable[[], Engine | None], str]] = {
     "numpy": (lambda: _library(namespaces.for_numpy_like(np, special.erf), np.asarray), "numpy"),
-    "gl": (_glbackend, "moderngl"),
-    "scalar": (partial(_glbackend, packed=False), "moderngl"),
-    "unfused": (partial(_glbackend, fuse=False), "moderngl"),
-    "fragment": (partial(_glbackend, launch="fragment"), "moderngl"),
-    "compute": (partial(_glbackend, launch="compute"), "moderngl"),
-    "auto": (partial(_glbackend, "auto"), "moderngl"),
-    "cpu": (partial(_glbackend, "cpu"), "numpy"),
+    **{
+        name + suffix: (partial(_glbackend, jit=bool(suffix), **options), "moderngl")
+        for name, options in _CONFIGURATIONS.items()
+        for suffix in ("", "-jit")
+    },
     "bare": (_bare, "moderngl"),
     "numexpr": (_numexpr, "numexpr"),
     "torch": (partial(_torch, "cpu"), "torch"),
@@ -152,5 +173,6 @@ ENGINES: dict[str, tuple[Callable[[], Engine | None], str]] = {
 
 def open_engines(names: list[str]) -> dict[str, Engine]:
     """Those of `names` that can run here."""
+    names = [name for name in names if hasattr(gl, "jit") or not name.endswith("-jit")]
     opened = {name: ENGINES[name][0]() for name in names if find_spec(ENGINES[name][1])}
     return {name: engine for name, engine in opened.items() if engine is not None}

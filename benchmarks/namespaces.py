@@ -96,7 +96,7 @@ def for_numpy_like(xp: Any, erf: Any) -> SimpleNamespace:
 
 def for_jax(jax: Any) -> SimpleNamespace:
     xp = for_numpy_like(jax.numpy, jax.scipy.special.erf)
-    xp.compile = jax.jit
+    xp.compile, xp.is_immutable = jax.jit, True
     # JAX would build captured weights into the program, so its users pass them in.
     xp.compile_with = lambda function, weights: partial(jax.jit(function), weights)
     xp.nn.conv2d = lambda x, weight, stride=1, padding=0, groups=1: jax.lax.conv_general_dilated(

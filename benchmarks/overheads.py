@@ -37,10 +37,10 @@ def _views(rounds: int) -> dict[str, float]:
     x, y = (backend.asarray(normal(side, side, seed=seed)) for seed in range(2))
     row, wide = backend.asarray(normal(side)), backend.asarray(normal(side + 4, side + 4))
     views = {
-        "a broadcast row": row,
-        "a broadcast column": row[:, None],
-        "an aligned slice": wide[4:, 4:],
-        "an unaligned slice": wide[1:-3, 1:-3],
+        "a broadcast row, against a contiguous operand": row,
+        "a broadcast column, likewise": row[:, None],
+        "an aligned slice, likewise": wide[4:, 4:],
+        "an unaligned slice, likewise": wide[1:-3, 1:-3],
     }
     runners = {name: lambda view=view: gl.realize(x + view) for name, view in views.items()}
     return _against(lambda: gl.realize(x + y), runners, rounds)
@@ -57,7 +57,7 @@ def _small_chain(rounds: int) -> dict[str, float]:
             y = y * 1.01 + 0.5
         gl.realize(y)
 
-    return _against(draw.run, {"ten small ops": ten_ops}, 5 * rounds)
+    return _against(draw.run, {"ten small ops, in bare draws and waits": ten_ops}, 5 * rounds)
 
 
 def _scaling(rounds: int) -> Iterator[tuple[str, float]]:
@@ -77,4 +77,8 @@ def _start_up(rounds: int) -> dict[str, float]:
     def script(*arguments: str) -> Runner:
         return lambda: subprocess.run([sys.executable, *arguments], check=True)
 
-    return _against(script(bare.__file__), {"start-up": script("-c", _FIRST_RESULT)}, rounds)
+    return _against(
+        script(bare.__file__),
+        {"start-up, against a bare script": script("-c", _FIRST_RESULT)},
+        rounds,
+    )

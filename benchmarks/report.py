@@ -1,105 +1,107 @@
-"""Markdown tables of a run, and how it stands against the project's targets."""
+"""A run of the benchmark as Markdown, in the form that the README and the docs hold."""
 
-from collections.abc import Iterable, Iterator
-from statistics import geometric_mean
+import json
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import NamedTuple
 
-from numpy import format_float_positional
+from benchmarks.comparison import Row
+from benchmarks.tables import power, rounded, table
 
-from benchmarks.comparison import LARGE, Row
-from benchmarks.workloads import CHAINS
+LARGE = 1 << 24
 
-_OVERHEAD_LIMITS = {
-    "a broadcast row": ("against a contiguous operand", 1.5),
-    "a broadcast column": ("against a contiguous operand", 1.5),
-    "an aligned slice": ("against a contiguous operand", 1.5),
-    "an unaligned slice": ("against a contiguous operand", 1.5),
-    "ten small ops": ("in bare draws with their wait", 3),
-    "time at ten times the size": ("from 2^22", 12),
-    "memory at ten times the size": ("from 2^22", 10),
-    "start-up": ("against a bare moderngl script", 2),
+# The README's few rows, which include losses, and its columns.
+_HEADLINE_ROWS = [
+    ("gelu", 1 << 20),
+    ("gelu", LARGE),
+    ("black-scholes", LARGE),
+    ("sum", LARGE),
+    ("gray-scott", None),
+    ("resnet-18", None),
+]
+_HEADLINE_ENGINES = {
+    "software": ["gl", "gl-jit", "cpu", "cpu-jit", "auto-jit"],
+    "hardware": ["gl", "gl-jit", "torch-cuda", "cupy"],
 }
-
-Target = tuple[str, float, str, float]  # what, its figure, "≥" or "≤", the limit
-
-
-def power(size: int) -> str:
-    return f"2^{size.bit_length() - 1}" if size.bit_count() == 1 and size >= 1024 else f"{size:,}"
-
-
-def rounded(figure: float, digits: int) -> str:
-    """To that many significant digits, with no exponent."""
-    return format_float_positional(figure, digits, fractional=False, trim="-")
+# Each rate's workload, unit, and amount of work from the number of elements.
+_RATES: list[tuple[str, str, Callable[[int], float]]] = [
+    ("copy", "GB/s", lambda size: 8e-9 * size),
+    ("gelu", "GB/s", lambda size: 8e-9 * size),
+    ("matmul", "GFLOP/s", lambda size: 2e-9 * size**1.5),
+]
 
 
-def table(header: list[str], lines: Iterable[list[str]]) -> str:
-    return "\n".join(f"| {' | '.join(line)} |" for line in [header, ["---"] * len(header), *lines])
+class Run(NamedTuple):
+    kind: str  # "software" or "hardware"
+    machine: str
+    versions: str
+    rows: list[Row]
+    overheads: dict[str, float]
+
+    def save(self, path: Path) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        rows = [row._asdict() for row in self.rows]
+        path.write_text(json.dumps(self._asdict() | {"rows": rows}, indent=1))
+
+    @staticmethod
+    def load(path: Path) -> "Run":
+        saved = json.loads(path.read_text())
+        return Run(**saved | {"rows": [Row(**row) for row in saved["rows"]]})
 
 
-def speed_table(rows: list[Row], transfers: bool) -> str:
-    """NumPy's time, and each other engine's speed as a multiple of NumPy's."""
-    times = [row.round_trip if transfers else row.resident for row in rows]
-    engines = list(dict.fromkeys(name for taken in times for name in taken if name != "numpy"))
+def headline(run: Run) -> str:
+    rows = [
+        row
+        for name, size in _HEADLINE_ROWS
+        for row in run.rows
+        if row.workload == name and size in (row.size, None)
+    ]
+    engines = [name for name in _HEADLINE_ENGINES[run.kind] if name in _engines(rows)]
+    return f"{run.machine}:\n\n{_speeds(rows, engines, lambda row: row.resident)}"
+
+
+def details(run: Run) -> str:
+    parts = [f"{run.machine}; {run.versions}."]
+    engines = _engines(run.rows)
+    if run.rows:
+        parts += ["Speed as a multiple of NumPy's, with the data already in place:"]
+        parts += [_speeds(run.rows, engines, lambda row: row.resident)]
+    if rates := _rates(run.rows, engines):
+        parts += ["As rates. Bytes are those read and written:"]
+        parts += [table(["workload", "elements", "unit", "numpy", *engines], rates)]
+    if moved := [row for row in run.rows if row.round_trip and row.size >= 1 << 20]:
+        engines = [name for name in engines if any(name in row.round_trip for row in moved)]
+        parts += ["Speed as a multiple of NumPy's, from NumPy arrays to a NumPy array:"]
+        parts += [_speeds(moved, engines, lambda row: row.round_trip)]
+    if run.overheads:
+        parts += [
+            table(["overhead", "ratio"], ([k, rounded(v, 3)] for k, v in run.overheads.items()))
+        ]
+    return "\n\n".join(parts)
+
+
+def _engines(rows: Iterable[Row]) -> list[str]:
+    names = (name for row in rows for name in [*row.resident, *row.failures])
+    return [name for name in dict.fromkeys(names) if name != "numpy"]
+
+
+def _speeds(rows: list[Row], engines: list[str], times: Callable[[Row], dict[str, float]]) -> str:
     lines = []
-    for row, taken in zip(rows, times, strict=True):
+    for row in rows:
         unit = row.resident["numpy"]
-        speeds = [rounded(unit / taken[name], 2) if name in taken else "" for name in engines]
+        cells = {name: rounded(unit / taken, 2) for name, taken in times(row).items()}
+        cells |= dict.fromkeys(row.failures, "failed")
+        speeds = [cells.get(name, "") for name in engines]
         lines.append([row.workload, power(row.size), rounded(1000 * unit, 3), *speeds])
     return table(["workload", "elements", "NumPy, ms", *engines], lines)
 
 
-def target_table(rows: list[Row], overheads: dict[str, float]) -> str:
-    """Each target that this run has the figures for."""
-    targets = [*_speed_targets(rows), *_worst_cases(rows)]
-    for name, ratio in overheads.items():
-        unit, limit = _OVERHEAD_LIMITS[name]
-        targets.append((f"{name}, {unit}", ratio, "≤", limit))
+def _rates(rows: list[Row], engines: list[str]) -> list[list[str]]:
     lines = []
-    for what, figure, sign, limit in targets:
-        met = round(figure, 2) >= limit if sign == "≥" else round(figure, 2) <= limit
-        lines.append([what, f"{figure:.2f}", f"{sign} {limit:g}", "met" if met else "**missed**"])
-    return table(["what", "measured", "target", ""], lines)
-
-
-def _speed_targets(rows: list[Row]) -> Iterator[Target]:
-    times = {(row.workload, row.size): row.resident for row in rows}
-    chains = [chain.name for chain in CHAINS]
-    for what, workloads, size, slower, faster, sign, limit in [
-        ("GELU, speed against NumPy", ["gelu"], LARGE, "numpy", "gl", "≥", 1.5),
-        ("GELU, packed against scalar", ["gelu"], LARGE, "scalar", "gl", "≥", 1.8),
-        ("trigonometric chain, against NumPy", ["trigonometric"], LARGE, "numpy", "gl", "≥", 1.3),
-        ("four chains, against NumPy", chains, LARGE, "numpy", "gl", "≥", 2),
-        ("four chains, against numexpr", chains, LARGE, "numexpr", "gl", "≥", 1),
-        ("four chains, against eager PyTorch", chains, LARGE, "torch", "gl", "≥", 1),
-        ("four chains, against jax.jit", chains, LARGE, "jax.jit", "gl", "≥", 1),
-        ("four chains, against eager PyTorch CUDA", chains, LARGE, "torch-cuda", "gl", "≥", 2),
-        ("add, time against the bare shader", ["add"], LARGE, "gl", "bare", "≤", 1.2),
-        ("exp, time against the bare shader", ["exp"], LARGE, "gl", "bare", "≤", 1.2),
-        ("full sum, time against NumPy", ["sum"], LARGE, "gl", "numpy", "≤", 3.5),
-        ("1024³ matmul, against the plain shader", ["matmul"], 1 << 20, "bare", "gl", "≥", 3),
-        ("1024³ matmul, against cuBLAS", ["matmul"], 1 << 20, "torch-cuda", "gl", "≥", 0.3),
-    ]:
-        found = [times.get((workload, size), {}) for workload in workloads]
-        if all(slower in taken and faster in taken for taken in found):
-            yield what, geometric_mean(t[slower] / t[faster] for t in found), sign, limit
-
-
-def _worst_cases(rows: list[Row]) -> Iterator[Target]:
-    def worst(what: str, ratios: dict[str, float], sign: str, limit: float) -> Iterator[Target]:
-        if ratios:
-            where = (min if sign == "≥" else max)(ratios, key=ratios.__getitem__)
-            yield f"{what}, at worst ({where})", ratios[where], sign, limit
-
-    large = {f"{row.workload}, {power(row.size)}": row for row in rows if row.size >= 1 << 20}
-    for mode, limit in [("auto", 0.7), ("cpu", 0.8)]:
-        measured = {name: row for name, row in large.items() if mode in row.resident}
-        speeds = {
-            name: row.resident["numpy"] / row.resident[mode] for name, row in measured.items()
-        }
-        yield from worst(f'mode "{mode}", speed against NumPy', speeds, "≥", limit)
-    # Python's own objects count too, so results of a few bytes are taken as a megabyte.
-    peaks = {
-        name: max(row.peak_bytes["cpu"], 1 << 20) / max(row.peak_bytes["numpy"], 1 << 20)
-        for name, row in large.items()
-        if "cpu" in row.peak_bytes
-    }
-    yield from worst('mode "cpu", peak memory against NumPy', peaks, "≤", 1)
+    for workload, unit, work in _RATES:
+        if sizes := [row for row in rows if row.workload == workload]:
+            row = max(sizes, key=lambda row: row.size)
+            cells = {name: rounded(work(row.size) / t, 3) for name, t in row.resident.items()}
+            rates = [cells.get(name, "") for name in ["numpy", *engines]]
+            lines.append([workload, power(row.size), unit, *rates])
+    return lines

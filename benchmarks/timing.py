@@ -1,6 +1,8 @@
 """Times several runners side by side."""
 
+import ctypes
 import os
+import platform
 import statistics
 import time
 import tracemalloc
@@ -12,22 +14,48 @@ Runner = Callable[[], object]
 
 SHORTEST_SAMPLE = 0.02  # seconds; quicker work is repeated
 SETTLE = 0.03  # seconds for the last runner's threads to stop spinning
+ENOUGH = 1.0  # seconds of samples, after which a runner sits out the remaining rounds
 # Processor time compares well on a busy machine, but hides how well work spreads over the cores.
 clock = time.process_time if os.environ.get("BENCHMARK_CLOCK") == "cpu" else time.perf_counter
 
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+
+
+def keep_memory_warm() -> bool:
+    """Make malloc reuse freed pages, and say whether that could be done.
+
+    By default each large array gets fresh pages, whose faults can cost more than the arithmetic.
+    That would count against whichever engine makes the most temporaries.
+    """
+    if platform.libc_ver()[0] != "glibc":
+        return False
+    mallopt = ctypes.CDLL(None).mallopt
+    return bool(mallopt(_M_MMAP_MAX, 0) and mallopt(_M_TRIM_THRESHOLD, -1))
+
+
+def sample(runner: Runner) -> float:
+    """The seconds of one call."""
+    time.sleep(SETTLE)
+    start, calls = clock(), 0
+    while (elapsed := clock() - start) < SHORTEST_SAMPLE or not calls:
+        runner()
+        calls += 1
+    return elapsed / calls
+
+
+def take_turns(samplers: Mapping[Key, Callable[[], float]], rounds: int) -> dict[Key, float]:
+    """Each sampler's median. They take turns, so that a drifting machine affects all alike."""
+    samples: dict[Key, list[float]] = {key: [] for key in samplers}
+    for done in range(rounds):
+        for key, sampler in samplers.items():
+            if done < 3 or sum(samples[key]) < ENOUGH:
+                samples[key].append(sampler())
+    return {key: statistics.median(seconds) for key, seconds in samples.items()}
+
 
 def interleaved(runners: Mapping[Key, Runner], rounds: int) -> dict[Key, float]:
-    """Each warm runner's median seconds. They take turns, so that drift falls on all alike."""
-    samples: dict[Key, list[float]] = {key: [] for key in runners}
-    for _ in range(rounds):
-        for key, runner in runners.items():
-            time.sleep(SETTLE)
-            start, calls = clock(), 0
-            while (elapsed := clock() - start) < SHORTEST_SAMPLE:
-                runner()
-                calls += 1
-            samples[key].append(elapsed / calls)
-    return {key: statistics.median(seconds) for key, seconds in samples.items()}
+    """Each warm runner's median seconds."""
+    return take_turns({key: lambda run=run: sample(run) for key, run in runners.items()}, rounds)
 
 
 def peak_host_bytes(runner: Runner) -> int:

@@ -19,14 +19,15 @@ class Workload:
     function: Callable[..., Any]  # of xp and the inputs
     numexpr: tuple[str, ...] = ()  # "name = expression" steps over x, y, z; the last is the result
     glsl: str | None = None  # for `bare.BareElementwise`
-    largest: int = 1 << 26
+    is_heavy: bool = False  # too slow for a software renderer past 2^20 elements
     tolerance: float = 1e-4  # of the largest result
     only_size: int | None = None  # for inputs whose size is fixed
     weights: Callable[[], dict[str, np.ndarray]] | None = None  # a network's, passed after xp
     writes: bool = False  # whether it assigns to its inputs
 
-    def sizes(self, wanted: list[int]) -> list[int]:
-        return [self.only_size] if self.only_size else [n for n in wanted if n <= self.largest]
+    def sizes(self, wanted: list[int], on_hardware: bool) -> list[int]:
+        largest = 1 << (26 if not self.is_heavy else 24 if on_hardware else 20)
+        return [self.only_size] if self.only_size else [n for n in wanted if n <= largest]
 
     def bound_to(self, xp: Any) -> Callable[..., Any]:
         """The function of the inputs alone, compiled if `xp` compiles."""
@@ -210,6 +211,8 @@ CHAINS = [
 ]
 
 WORKLOADS = [
+    # It negates, since a lazy library need not move any data to copy it.
+    Workload("copy", vectors(1), lambda xp, x: -x, ("r = -x",), "result = -x;"),
     Workload("add", vectors(2), lambda xp, x, y: x + y, ("r = x + y",), "result = x + y;"),
     Workload("exp", vectors(1), lambda xp, x: xp.exp(x), ("r = exp(x)",), "result = exp(x);"),
     *CHAINS,
@@ -222,15 +225,15 @@ WORKLOADS = [
     Workload("softmax", matrices(1), lambda xp, x: xp.nn.softmax(x)),
     Workload("layer-norm", rows_of_384, lambda xp, x, w, b: xp.nn.layer_norm(x, 384, w, b)),
     Workload("transpose", matrices(1), lambda xp, x: xp.copy(x.T)),
-    Workload("matmul", matrices(2), lambda xp, x, y: x @ y, largest=1 << 20),
+    Workload("matmul", matrices(2), lambda xp, x, y: x @ y, is_heavy=True),
     Workload(
-        "convolution", feature_maps, lambda xp, x, w: xp.nn.conv2d(x, w, padding=1), largest=1 << 20
+        "convolution", feature_maps, lambda xp, x, w: xp.nn.conv2d(x, w, padding=1), is_heavy=True
     ),
     Workload(
         "depthwise",
         depthwise_maps,
         lambda xp, x, w: xp.nn.conv2d(x, w, padding=1, groups=64),
-        largest=1 << 20,
+        is_heavy=True,
     ),
     Workload("int8-matvec", int8_weights, int8_product),
 ]

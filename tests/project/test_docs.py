@@ -46,6 +46,17 @@ def test_the_python_runs_from_top_to_bottom(page, tmp_path, shared_backends):
     assert result.returncode == 0, result.stderr
 
 
+def test_the_readmes_first_example_prints_what_its_comments_say(shared_backends):
+    shared_backends("packed")  # skips if there is no driver
+    blocks = FENCE.findall((ROOT / "README.md").read_text(encoding="utf-8"))
+    code = next(code for _, language, code in blocks if language == "python")
+    promised = re.findall(r"^print\(.*\)  # (.*)", code, re.MULTILINE)
+    result = run_python("-c", f"{code}\nassert backend.stats().cpu_kernels == 0")
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.splitlines() == promised
+    assert promised[-1].startswith("1 launch")
+
+
 @each(PAGES)
 def test_relative_links_resolve(page):
     broken = []

@@ -1,0 +1,54 @@
+"""The benchmark checks what it times, and its figures reach the pages."""
+
+import shutil
+
+import pytest
+
+from benchmarks import comparison, publish
+from benchmarks.comparison import Row, compare
+from benchmarks.engines import Trial, open_engines
+from benchmarks.networks import NETWORKS
+from benchmarks.report import Run, details
+from benchmarks.workloads import WORKLOADS
+from tests.support.processes import ROOT
+
+
+@pytest.fixture
+def engines(monkeypatch):
+    monkeypatch.setattr(comparison, "interleaved", lambda runners, _: dict.fromkeys(runners, 1.0))
+    return open_engines(["numpy", "cpu", "cpu-jit"])
+
+
+@pytest.mark.parametrize("workload", WORKLOADS + NETWORKS, ids=lambda workload: workload.name)
+def test_glbackend_and_numpy_do_the_same_work(workload, engines):
+    row = compare(workload, workload.only_size or 1 << 12, engines, rounds=1)
+    assert row.failures == {}
+    assert set(row.resident) == set(engines)
+
+
+def test_an_engine_with_a_wrong_result_gets_no_figure(engines):
+    add = next(workload for workload in WORKLOADS if workload.name == "add")
+    engines["lazy"] = lambda _, arrays: Trial(lambda: None, lambda: arrays[:1])
+    row = compare(add, 1 << 10, engines, rounds=1)
+    assert "lazy" not in row.resident and "off by" in row.failures["lazy"]
+    assert "| failed |" in details(Run("software", "", "", [row], {}))
+
+
+@pytest.mark.parametrize("kind", ["software", "hardware"])
+def test_a_saved_run_replaces_its_own_figures(kind, tmp_path, monkeypatch):
+    (tmp_path / "docs").mkdir()
+    pages = [tmp_path / "README.md", tmp_path / "docs/performance.md"]
+    for page in pages:
+        shutil.copy(ROOT / page.relative_to(tmp_path), page)
+    monkeypatch.setattr(publish, "_ROOT", tmp_path)
+    monkeypatch.setattr("sys.argv", ["publish", str(tmp_path / "run.json")])
+    for machine in ("first machine", "second machine"):
+        row = Row("gelu", 1 << 24, {"numpy": 0.1, "gl": 0.4, "gl-jit": 0.02}, {}, {})
+        Run(kind, machine, "", [row], {}).save(tmp_path / "run.json")
+        publish.main()
+    for text in (page.read_text(encoding="utf-8") for page in pages):
+        assert "second machine" in text and "first machine" not in text
+        assert "| gelu | 2^24 | 100 | 0.25 | 5 |" in text
+        assert text.count("<!-- end -->") == 2
+    assert "| gelu | 2^24 | GB/s | 1.34 | 0.336 | 6.71 |" in pages[1].read_text(encoding="utf-8")
+    assert (tmp_path / f"docs/benchmark-{kind}.png").exists()
