@@ -35,7 +35,9 @@ def _prepare_conv2d(operation: Conv2d, kernel: Kernel) -> Runner:
     (pixels, weights), (_, first), dtype = kernel.operands, first_inputs(kernel), kernel.dtype
     convolution = _Convolution(operation, kernel, pixels.shape, weights.shape)
     images = evaluator(pixels, 0)
-    if needs_blocks(weights, dtype) and convolution.has_whole_filters:
+    if convolution.has_whole_filters and needs_blocks(
+        weights, dtype, operation.multiply_adds(kernel)
+    ):
         matrices = weights._replace(shape=convolution.matrices)
         factor = BlockedFactor(matrices, first, dtype, True, kernel.size // weights.shape[0])
 

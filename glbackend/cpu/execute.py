@@ -1,6 +1,7 @@
 """Turns a kernel into a function that runs it on NumPy."""
 
 from collections.abc import Callable
+from contextvars import copy_context
 from functools import singledispatch
 from itertools import accumulate
 from typing import TypeAlias
@@ -29,7 +30,9 @@ def prepare(kernel: Kernel) -> Runner:
 
     It is kept for every later run, on any thread. It may overwrite an input that `is_unshared`.
     """
-    return _quietly(prepare_operation(kernel.operation, kernel))
+    run = _quietly(prepare_operation(kernel.operation, kernel))
+    # In a copy of the context, so that an interrupt cannot leave the caller with our errstate.
+    return lambda inputs, variables: copy_context().run(run, inputs, variables)
 
 
 @singledispatch

@@ -22,6 +22,8 @@ Evaluator: TypeAlias = Callable[[Sequence[Array], Variables], Array]
 _ONE_BLOCK_SLACK = 2  # cutting so little more than a block costs more than the cache saves
 _STREAMED_ELEMENTS = 1 << 19  # a block of a lone ufunc, which has no temporaries to keep in cache
 _TILE_SIDE = 128
+# Rows so far apart compete for one set of a cache, which holds only so many of them.
+_CACHE_WAY_BYTES, _CACHE_WAYS = 4096, 16
 _MOST_CHANNELS = 4
 _COPY_LIMIT = 4  # times the result's size
 
@@ -76,6 +78,9 @@ def _grid(chain: Chain, size: int) -> Grid | None:
         # A transposition uses whole cache lines on both sides only in tiles.
         order = [*(axis for axis in axes[:-1] if axis != inner), inner, axes[-1]]
         side = max(_TILE_SIDE, limit // chain.shape[inner])
+        strides = [view.byte_strides[-1] for _, view in chain.views if view.shape]
+        if any(stride and stride % _CACHE_WAY_BYTES == 0 for stride in strides):
+            side = _CACHE_WAYS
         return Grid.of(chain.shape, limit, order, {axes[-1]: side})
     if chain.tape.is_streamed and not chain.lookups:
         limit = _STREAMED_ELEMENTS

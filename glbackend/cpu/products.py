@@ -39,11 +39,12 @@ def _matmul(operation: Matmul, kernel: Kernel, left: Array, right: Array) -> Arr
 def _prepare_matmul(operation: Matmul, kernel: Kernel) -> Runner:
     operands, shape = _as_one_product(kernel)
     dtype, firsts = kernel.dtype, first_inputs(kernel)
-    unstored = [at for at in (0, 1) if needs_blocks(operands[at], dtype)]
+    work = operation.multiply_adds(kernel)
+    unstored = [at for at in (0, 1) if needs_blocks(operands[at], dtype, work)]
     if unstored:
         at = max(unstored, key=lambda at: operands[at].size)
         other = evaluator(widened(operands[1 - at], dtype), firsts[1 - at])
-        vectors = prod(shape) * operands[0].shape[-1] // operands[at].size
+        vectors = work // operands[at].size
         factor = BlockedFactor(operands[at], firsts[at], dtype, at == 0, vectors)
 
         def in_blocks(inputs: list[Array], variables: Variables) -> list[Array]:
@@ -91,9 +92,13 @@ def _multiply_transposed(left: Array, right: Array, out: Array) -> None:
     out[...] = np.matmul(right.T, left.T, empty(out.shape[::-1], out.dtype)).T
 
 
-def needs_blocks(operand: Operand, dtype: DType) -> bool:
-    """Whether a factor is large, and BLAS cannot read it where it is."""
-    return operand.size > _CACHED_ELEMENTS and (operand.dtype != dtype or not operand.as_view())
+def needs_blocks(operand: Operand, dtype: DType, multiply_adds: int) -> bool:
+    """Whether a factor is large, BLAS cannot read it where it is, and storing it is wasteful."""
+    if operand.size <= _CACHED_ELEMENTS or (operand.dtype == dtype and operand.as_view()):
+        return False
+    inputs = zip(operand.input_sizes, operand.expression.inputs, strict=True)
+    is_narrow = all(size * x.itemsize < operand.size * dtype.itemsize for size, x in inputs)
+    return is_narrow or multiply_adds <= _FEW_VECTORS * operand.size
 
 
 def widened(operand: Operand, dtype: DType) -> Operand:

@@ -145,7 +145,9 @@ class _Lines:
         if in_order:
             ascending = iter(self.folded)
             self.order = order = [next(ascending) if at in self.folded else at for at in order]
-        elif chain.is_view and chain.varying[0] == chain.every_axis:
+        # `argmax` copies a block unless its lines are contiguous.
+        is_copied = in_order and order[-1] not in self.folded
+        if chain.is_view and chain.varying[0] == chain.every_axis and not is_copied:
             limit = _VIEW_BLOCK_ELEMENTS
         # Long rows of results are cut, so that a block folds many rows and leaves little to merge.
         room = limit // min(limit, _BRANCHES, prod(shape[axis] for axis in self.folded))

@@ -1,5 +1,6 @@
 """Spreads a kernel's tasks over the cores. NumPy releases the GIL inside its loops."""
 
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -89,25 +90,25 @@ class _Helpers:
     """Daemon threads, started when they are needed and common to all callers."""
 
     def __init__(self) -> None:
-        self._lock = threading.RLock()
         self._offers: SimpleQueue[_Share] = SimpleQueue()
-        self._threads: list[threading.Thread] = []
+        # Each enters itself, so that an interrupt in a caller cannot spoil the count.
+        self._serving: set[int] = set()
 
     def offer(self, shares: list[_Share]) -> None:
-        with self._lock:
-            self._threads = [thread for thread in self._threads if thread.is_alive()]
-            with suppress(RuntimeError):  # the system has no more threads, or Python is exiting
-                while len(self._threads) < len(shares) and threading.main_thread().is_alive():
-                    thread = threading.Thread(target=self._serve, name="glbackend", daemon=True)
-                    thread.start()
-                    self._threads.append(thread)
-            for each in shares[: len(self._threads)]:
+        if sys.is_finalizing():  # starting a thread would hang
+            return
+        with suppress(RuntimeError):  # the system has no more threads
+            for number, each in enumerate(shares):
+                if number >= len(self._serving):
+                    threading.Thread(target=self._serve, name="glbackend", daemon=True).start()
                 self._offers.put(each)
 
     def _serve(self) -> None:
+        self._serving.add(threading.get_ident())
         with suppress(Empty):
             while True:
                 self._offers.get(timeout=_IDLE_SECONDS).run()
+        self._serving.remove(threading.get_ident())
 
 
 _helpers = _Helpers()
