@@ -1,7 +1,7 @@
 """NumPy-style tensors that run as GLSL shaders, with a NumPy kernel behind every op."""
 
 from glbackend import compat, fft, linalg, nn
-from glbackend import numpy_calls as _numpy_calls  # noqa: F401 (a tensor's methods use it)
+from glbackend import numpy_calls as _numpy_calls  # noqa: F401 (it registers a tensor's protocols)
 from glbackend import pickling as _pickling  # noqa: F401 (likewise)
 from glbackend.api.activations import (
     clipped_relu,
@@ -14,6 +14,7 @@ from glbackend.api.activations import (
     softplus,
     threshold_relu,
 )
+from glbackend.api.compilation import jit
 from glbackend.api.creation import (
     asarray,
     empty,
@@ -286,6 +287,7 @@ __all__ = [
     "isin",
     "isinf",
     "isnan",
+    "jit",
     "leaky_relu",
     "less",
     "less_equal",

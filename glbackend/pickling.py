@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from glbackend.array import protocols
 from glbackend.array.backend import default_backend
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import as_dtype
@@ -12,10 +13,11 @@ from glbackend.core.dtypes import as_dtype
 FORMAT_VERSION = 1
 
 
-def saved_fields(x: Tensor) -> tuple[int, str, tuple[int, ...], bytes]:
-    """The arguments of `load_tensor`. The elements are row-major and little-endian."""
+@protocols.pickled.register
+def _pickled(x: Tensor) -> tuple[Any, ...]:
+    """`load_tensor` and its arguments. The elements are row-major and little-endian."""
     data = x.numpy().astype(x.dtype.newbyteorder("<"), copy=False).tobytes()
-    return FORMAT_VERSION, x.dtype.name, x.shape, data
+    return load_tensor, (FORMAT_VERSION, x.dtype.name, x.shape, data)
 
 
 def load_tensor(version: int, *fields: Any) -> Tensor:

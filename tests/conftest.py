@@ -9,6 +9,7 @@ import pytest
 import glbackend as gl
 from glbackend.glsl import library
 from glbackend.ops import OPS
+from glbackend.runtime import at_once
 from glbackend.runtime.engine import Engine
 from tests.support import chromium
 from tests.support.renderer import close_context, open_context
@@ -116,8 +117,14 @@ def page():
 
 
 @pytest.fixture
-def auto_prefers_shaders(monkeypatch):
-    monkeypatch.setattr(Engine, "runs_as_shader", lambda engine, *_: engine.device is not None)
+def everything_waits(monkeypatch):
+    """Small work on slices stays pending too, so that a NumPy backend's graph can be planned."""
+    monkeypatch.setattr(at_once, "MAX_ELEMENTS", 0)
+
+
+@pytest.fixture
+def auto_prefers_shaders(monkeypatch, everything_waits):
+    monkeypatch.setattr(Engine, "place", lambda engine, *_, **__: (engine.device is not None, None))
 
 
 def pytest_terminal_summary(terminalreporter):

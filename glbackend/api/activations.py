@@ -1,6 +1,7 @@
 """The activation functions of neural networks."""
 
-from glbackend.array.tensor import Tensor, apply
+from glbackend.array.arguments import apply
+from glbackend.array.tensor import Tensor
 from glbackend.ops import activations, gaussian
 
 

@@ -1,15 +1,15 @@
 """Creation functions."""
 
-import operator
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from glbackend.array.backend import Backend, as_backend
-from glbackend.array.tensor import DLPACK_HOST, Tensor, as_tensor, backend_of, record
+from glbackend.array.arguments import as_backend, as_tensor, backend_of
+from glbackend.array.backend import Backend
+from glbackend.array.tensor import DLPACK_HOST, Tensor, record
 from glbackend.core.dtypes import FLOAT32, HOST_DTYPES, Scalar, as_dtype
-from glbackend.core.layout import Layout, ShapeLike, as_shape
+from glbackend.core.layout import Layout, ShapeLike, as_int, as_shape
 from glbackend.graph import build, movement
 from glbackend.graph.nodes import Iota
 from glbackend.ops.arithmetic import ADD, WHERE
@@ -127,7 +127,7 @@ def eye(
 ) -> Tensor:
     """A matrix of zeros, with ones on the diagonal that is `k` above the main one."""
     rows, columns = as_shape((n_rows, n_rows if n_cols is None else n_cols))
-    backend, k = as_backend(device), operator.index(k)
+    backend, k = as_backend(device), as_int(k)
     wanted = FLOAT32 if dtype is None else as_dtype(dtype)
     blank = backend._engine.admit(build.constant(0, wanted, (rows, columns)))
     if wanted in HOST_DTYPES:
@@ -168,7 +168,7 @@ def _triangle(x: Tensor, keeps: Op, k: int) -> Tensor:
     if x.ndim < 2:
         raise ValueError(f"a triangle needs at least two axes, not the shape {x.shape}")
     rows, columns = x.shape[-2:]
-    shift = min(max(operator.index(k), -rows), columns) if x.size else 0
+    shift = min(max(as_int(k), -rows), columns) if x.size else 0
     diagonal = build.elementwise(ADD, [Iota((rows, 1)), shift])
     kept = build.elementwise(keeps, [Iota((columns,)), diagonal])
     return record(x.device, build.elementwise(WHERE, [kept, x._node, build.constant(0, x.dtype)]))

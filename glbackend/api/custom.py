@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from glbackend.array.tensor import Tensor, apply
+from glbackend.array.arguments import apply
+from glbackend.array.tensor import Tensor
 from glbackend.ops.custom import custom_op
 from glbackend.ops.record import OPS, define
 

@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from glbackend.array.backend import Backend, as_backend
-from glbackend.array.tensor import WEAK_SCALARS, Tensor, as_tensor, record
+from glbackend.array.arguments import as_backend, as_tensor
+from glbackend.array.backend import Backend
+from glbackend.array.tensor import Tensor
 from glbackend.core import dtypes
-from glbackend.core.dtypes import PYTHON_DEFAULTS, DType, Scalar, as_dtype
+from glbackend.core.dtypes import PYTHON_DEFAULTS, WEAK_SCALARS, DType, Scalar, as_dtype
+from glbackend.core.errors import UnsupportedError
 from glbackend.graph import build
+from glbackend.graph.scalars import TracedScalar
 
 _KINDS = {
     "bool": dtypes.BOOLS,
@@ -53,15 +56,8 @@ def astype(
     Float to integer truncates, and out of range gives what x86-64 gives; `convert` rounds and
     saturates instead. Complex to real is a TypeError.
     """
-    if dtype is None:
-        raise TypeError("astype needs a dtype, not None")
-    x, target = as_tensor(x), as_dtype(dtype)
-    backend = as_backend(device, x)
-    if backend is not x.device:
-        x = x.to_device(backend)
-    if not copy and x.dtype == target:
-        return x
-    return record(backend, build.cast(x._node, target))
+    x = as_tensor(x)
+    return x.to_device(as_backend(device, x)).astype(dtype, copy=copy)
 
 
 def can_cast(from_: DTypeLike | Tensor, to: DTypeLike, /) -> bool:
@@ -120,12 +116,14 @@ def result_type(*arrays_and_dtypes: Tensor | Scalar | DTypeLike) -> DType:
 
 def _dtype_of(value: Tensor | DTypeLike) -> DType:
     if value is None:  # which NumPy would take for float64
-        raise TypeError("None is not a dtype")
+        raise UnsupportedError("None is not a dtype")
     return as_dtype(value.dtype if isinstance(value, Tensor | np.ndarray | np.generic) else value)
 
 
 def _kind_of(value: Any) -> DType | type:
     """A Python number's type, which adapts to the dtypes that it meets, or else a dtype."""
+    if isinstance(value, TracedScalar):
+        value = value.example
     if isinstance(value, WEAK_SCALARS):
         value = value.item()
     return type(value) if type(value) in PYTHON_DEFAULTS else _dtype_of(value)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from glbackend.array.tensor import Tensor, apply
+from glbackend.array.arguments import apply
+from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import INTEGERS, Scalar
 from glbackend.ops import (
     arithmetic,

@@ -2,26 +2,30 @@
 
 from glbackend.array.backend import Backend
 from glbackend.array.tensor import Tensor
-from glbackend.graph.nodes import Node
 from glbackend.runtime.explanation import explanation
 
 
 def realize(*tensors: Tensor) -> None:
     """Compute the tensors and wait for them, with no download."""
-    for backend, nodes in _by_backend(tensors).items():
+    for backend, group in _by_backend(tensors).items():
+        versions, nodes = [x._storage.version for x in group], [x._node for x in group]
         backend._engine.evaluate(nodes, wait=True)
+        for tensor, version, node in zip(group, versions, nodes, strict=True):
+            tensor._keep(version, node)
 
 
 def explain(*tensors: Tensor) -> str:
     """The passes and the GLSL that computing the tensors would run. It runs nothing."""
     work = _by_backend(tensors).items()
-    return "\n\n".join(explanation(backend._engine, nodes) for backend, nodes in work)
+    return "\n\n".join(
+        explanation(backend._engine, [x._node for x in group]) for backend, group in work
+    )
 
 
-def _by_backend(tensors: tuple[Tensor, ...]) -> dict[Backend, list[Node]]:
-    nodes: dict[Backend, list[Node]] = {}
+def _by_backend(tensors: tuple[Tensor, ...]) -> dict[Backend, list[Tensor]]:
+    groups: dict[Backend, list[Tensor]] = {}
     for tensor in tensors:
         if not isinstance(tensor, Tensor):
             raise TypeError(f"expected a tensor, not {type(tensor).__name__}")
-        nodes.setdefault(tensor.device, []).append(tensor._node)
-    return nodes
+        groups.setdefault(tensor.device, []).append(tensor)
+    return groups

@@ -4,7 +4,8 @@ from math import e, inf, nan, pi
 from typing import Any
 
 from glbackend.api.data_types import isdtype
-from glbackend.array.backend import Backend, as_backend, default_backend
+from glbackend.array.arguments import as_backend
+from glbackend.array.backend import Backend, default_backend
 from glbackend.core.dtypes import ALL, COMPLEX64, FLOAT16, FLOAT32, INT32, DType
 from glbackend.core.layout import MAX_RANK
 

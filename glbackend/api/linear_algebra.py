@@ -1,19 +1,15 @@
 """Linear algebra functions."""
 
-import operator
 from collections.abc import Iterable, Sequence
 from math import prod
 from typing import Any
 
 from glbackend.api.elementwise import conj
 from glbackend.api.manipulation import permute_dims, reshape
-from glbackend.array.tensor import Tensor, backend_of, record
-from glbackend.core.dtypes import BOOL, DType
-from glbackend.core.layout import Shape, as_axes, as_axis, broadcast_shapes
-from glbackend.graph import build
-from glbackend.graph.nodes import Call, Node
-from glbackend.kernels.kernel import Operation
-from glbackend.kernels.products import Matmul, accumulator
+from glbackend.array import products
+from glbackend.array.arguments import as_tensor
+from glbackend.array.tensor import Tensor
+from glbackend.core.layout import Shape, as_axes, as_axis, as_int
 
 
 def matmul(x1: Tensor, x2: Tensor, /) -> Tensor:
@@ -21,8 +17,7 @@ def matmul(x1: Tensor, x2: Tensor, /) -> Tensor:
 
     float16 is summed in float32 and rounded once. Integers are exact, and wrap.
     """
-    x1, x2 = factors("matmul", x1, x2)
-    return in_dtype(wide_matmul(x1, x2), x1.dtype)
+    return products.matmul(_first_tensor(x1, x2), x1, x2)
 
 
 def tensordot(
@@ -56,41 +51,12 @@ def vecdot(x1: Tensor, x2: Tensor, /, *, axis: int = -1) -> Tensor:
 
 def factors(name: str, *values: Any) -> list[Tensor]:
     """`values` as tensors of one numeric dtype, on one backend."""
-    backend = backend_of(values)
-    tensors = [x if isinstance(x, Tensor) else backend.asarray(x) for x in values]
-    dtype = build.common_dtype([x.dtype for x in tensors])
-    if dtype == BOOL:
-        raise TypeError(f"{name} takes numbers, not bool; use astype")
-    return [in_dtype(x, dtype) for x in tensors]
+    return products.common_factors(name, _first_tensor(*values), *values)
 
 
-def in_dtype(x: Tensor, dtype: DType) -> Tensor:
-    return x if x.dtype == dtype else record(x.device, build.cast(x._node, dtype))
-
-
-def wide_matmul(x1: Tensor, x2: Tensor) -> Tensor:
-    """The matrix product of two `factors`, in the dtype in which it is summed."""
-    if not (x1.ndim and x2.ndim):
-        raise ValueError("matmul takes vectors and matrices, not scalars; use * for those")
-    left = x1._node if x1.ndim > 1 else build.reshape(x1._node, (1, x1.size))
-    right = x2._node if x2.ndim > 1 else build.reshape(x2._node, (x2.size, 1))
-    if left.shape[-1] != right.shape[-2]:
-        raise ValueError(
-            f"matmul: shapes {x1.shape} and {x2.shape} do not fit, "
-            f"since {left.shape[-1]} columns meet {right.shape[-2]} rows"
-        )
-    batch = broadcast_shapes(left.shape[:-2], right.shape[:-2])
-    node = sum_of_products(Matmul(), (*batch, left.shape[-2], right.shape[-1]), left, right)
-    shape = batch + x1.shape[-2:-1] + (x2.shape[-1:] if x2.ndim > 1 else ())
-    return record(x1.device, build.reshape(record(x1.device, node)._node, shape))
-
-
-def sum_of_products(operation: Operation, shape: Shape, left: Node, right: Node) -> Node:
-    """The node for `operation`. A sum of no products is zero."""
-    dtype = accumulator(left.dtype)
-    if left.size == 0 or right.size == 0:
-        return build.constant(0, dtype, shape)
-    return Call(operation, shape, dtype, (left, right))
+def _first_tensor(*values: Any) -> Tensor:
+    """A tensor on the backend of `values`."""
+    return as_tensor(next((x for x in values if isinstance(x, Tensor)), 0))
 
 
 def _paired_axes(axes: Any, rank1: int, rank2: int) -> tuple[Shape, Shape]:
@@ -99,7 +65,7 @@ def _paired_axes(axes: Any, rank1: int, rank2: int) -> tuple[Shape, Shape]:
         if len(pair) != 2:
             raise ValueError(f"tensordot: axes must be a count or two lists of axes, not {axes}")
         return as_axes(pair[0], rank1), as_axes(pair[1], rank2)
-    count = operator.index(axes)
+    count = as_int(axes)
     if not 0 <= count <= min(rank1, rank2):
         raise ValueError(f"tensordot cannot sum over {count} axes of {rank1} and of {rank2}")
     return tuple(range(rank1 - count, rank1)), tuple(range(count))

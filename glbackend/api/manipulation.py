@@ -1,14 +1,17 @@
 """Manipulation functions."""
 
 from collections.abc import Sequence
-from math import prod
 
 import numpy as np
 
 from glbackend.api.indexing import take
-from glbackend.array.tensor import Tensor, as_tensor, backend_of, on_host, record
+from glbackend.array import shapes
+from glbackend.array.arguments import as_tensor, backend_of
+from glbackend.array.host_calls import on_host
+from glbackend.array.tensor import Tensor, record
 from glbackend.core import layout as layouts
 from glbackend.core.dtypes import Array
+from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import Shape, ShapeLike, as_axes, as_axis, as_ints, as_shape, contiguous
 from glbackend.graph import build, movement
 from glbackend.graph.movement import with_axis
@@ -17,23 +20,12 @@ from glbackend.graph.nodes import Node
 
 def reshape(x: Tensor, /, shape: ShapeLike, *, copy: bool | None = None) -> Tensor:
     """`x`'s elements in `shape`, where one size may be -1. It is a view if strides allow."""
-    x = as_tensor(x)
-    sizes = _resolved(as_ints(shape), x.size)
-    layout = None if copy else x._strided.reshaped(sizes)
-    if layout is not None:
-        return x._view(layout)
-    if copy is False:
-        raise ValueError(f"this view of shape {x.shape} cannot become {sizes} without a copy")
-    return record(x.device, build.reshape(x._node, sizes))
+    return shapes.reshape(as_tensor(x), shape, copy)
 
 
 def permute_dims(x: Tensor, /, axes: ShapeLike) -> Tensor:
     """A view of `x` whose axis `i` is `x`'s axis `axes[i]`."""
-    x = as_tensor(x)
-    order = as_axes(axes, x.ndim)
-    if len(order) != x.ndim:
-        raise ValueError(f"axes {as_ints(axes)} do not name each of {x.ndim} axes")
-    return x._view(x._strided.permuted(order))
+    return shapes.permute(as_tensor(x), axes)
 
 
 def broadcast_to(x: Tensor, /, shape: ShapeLike) -> Tensor:
@@ -93,10 +85,7 @@ def moveaxis(x: Tensor, source: ShapeLike, destination: ShapeLike, /) -> Tensor:
 
 def matrix_transpose(x: Tensor, /) -> Tensor:
     """A view of `x` with its last two axes swapped."""
-    x = as_tensor(x)
-    if x.ndim < 2:
-        raise ValueError(f"a matrix needs at least two axes, not the shape {x.shape}")
-    return moveaxis(x, -1, -2)
+    return shapes.matrix_transpose(as_tensor(x))
 
 
 def unstack(x: Tensor, /, *, axis: int = 0) -> tuple[Tensor, ...]:
@@ -175,12 +164,13 @@ def repeat(x: Tensor, repeats: int | Tensor, /, *, axis: int | None = None) -> T
     length = x.shape[axis]
     counts = repeats if isinstance(repeats, Tensor) else np.asarray(repeats)
     if counts.size and counts.dtype.kind not in "iu":
-        raise TypeError(f"repeats must be integers, not {counts.dtype}")
+        raise UnsupportedError(f"repeats must be integers, not {counts.dtype}")
     if counts.shape not in ((), (1,), (length,)):
         raise ValueError(f"repeats of shape {counts.shape} do not fit an axis of size {length}")
     if counts.size != 1:
         if isinstance(counts, Tensor):
-            return take(x, on_host("repeat by a tensor", _repeated_indices, counts), axis=axis)
+            (chosen,) = on_host("repeat by a tensor", _repeated_indices, counts, shape_varies=True)
+            return take(x, chosen, axis=axis)
         return take(x, _repeated_indices(counts), axis=axis)  # type: ignore[arg-type]
     count = int(counts.item())
     if count < 0:
@@ -212,12 +202,3 @@ def _rolled(node: Node, axis: int, shift: int) -> Node:
 
 def _repeated_indices(counts: Array) -> Array:
     return np.repeat(np.arange(counts.size), counts.astype(np.intp))
-
-
-def _resolved(sizes: tuple[int, ...], count: int) -> Shape:
-    known = prod(size for size in sizes if size != -1)
-    if sizes.count(-1) == 1 and known > 0 and count % known == 0:
-        return as_shape(count // known if size == -1 else size for size in sizes)
-    if -1 in sizes or known != count:
-        raise ValueError(f"{count} elements cannot take the shape {sizes}")
-    return as_shape(sizes)

@@ -6,8 +6,10 @@ from numpy.typing import DTypeLike
 
 from glbackend.api.creation import asarray
 from glbackend.api.data_types import astype
-from glbackend.array.tensor import Tensor, apply, as_tensor, backend_of, record
+from glbackend.array.arguments import apply, as_tensor, backend_of
+from glbackend.array.tensor import Tensor, record
 from glbackend.core.dtypes import BOOL, INT32, INTEGERS, UINT8, as_dtype
+from glbackend.core.errors import UnsupportedError
 from glbackend.graph import build
 from glbackend.ops import fixed_point, quantization
 
@@ -33,7 +35,7 @@ def lut(x: Tensor, /, table: Any) -> Tensor:
     backend = backend_of([x, table])
     x, entries = asarray(x, device=backend), asarray(table, device=backend)
     if x.dtype != UINT8:
-        raise TypeError(f"lut takes uint8, not {x.dtype}")
+        raise UnsupportedError(f"lut takes uint8, not {x.dtype}")
     if entries.shape != (256,):
         raise ValueError(f"lut needs a table of shape (256,), not {entries.shape}")
     return record(backend, build.gather(entries._node, build.cast(x._node, INT32)))

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from glbackend.array.backend import Backend, as_backend
+from glbackend.array.arguments import as_backend
+from glbackend.array.backend import Backend
 from glbackend.array.tensor import Tensor, record
 from glbackend.core.dtypes import (
     COMPLEX64,
@@ -22,6 +23,7 @@ from glbackend.core.dtypes import (
     DType,
     as_dtype,
 )
+from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import as_shape
 from glbackend.graph import build
 from glbackend.graph.nodes import Call, Iota, Node
@@ -85,7 +87,7 @@ def linspace(
     is_complex = isinstance(first, complex) or isinstance(end, complex)
     wanted = _numeric(dtype, COMPLEX64 if is_complex else FLOAT32)
     if is_complex and wanted not in COMPLEXES:
-        raise TypeError(f"{wanted} would drop the imaginary parts of {first} and {end}")
+        raise UnsupportedError(f"{wanted} would drop the imaginary parts of {first} and {end}")
     _check_size(backend, count, wanted)
     first, end = first * 1.0, end * 1.0
     if wanted in (FLOAT16, FLOAT32) and cmath.isfinite(end - first) and count <= _MAX_COUNT:
@@ -101,14 +103,14 @@ def linspace(
 def _number(value: Any) -> Any:
     number = value.item() if hasattr(value, "item") else value
     if not isinstance(number, int | float | complex):
-        raise TypeError(f"a range is made of numbers, not of {type(value).__name__}")
+        raise UnsupportedError(f"a range is made of numbers, not of {type(value).__name__}")
     return number
 
 
 def _numeric(dtype: DTypeLike | None, default: DType) -> DType:
     wanted = default if dtype is None else as_dtype(dtype)
     if wanted not in NUMBERS:
-        raise TypeError(f"a range is made of numbers, not of {wanted}")
+        raise UnsupportedError(f"a range is made of numbers, not of {wanted}")
     return wanted
 
 

@@ -4,18 +4,18 @@ from typing import Any, Literal
 
 import numpy as np
 
-from glbackend.api.axes import Axes, reduced, without_axes
 from glbackend.api.indexing import take
-from glbackend.array.tensor import Tensor, apply, as_operand, as_tensor, backend_of, on_host, record
+from glbackend.array.arguments import apply, as_tensor, backend_of
+from glbackend.array.host_calls import on_host
+from glbackend.array.operands import as_operand
+from glbackend.array.reductions import Axes, position, reduced
+from glbackend.array.tensor import Tensor, record
 from glbackend.core.dtypes import BOOL, INT32, Array, Scalar
-from glbackend.core.layout import as_axis
 from glbackend.graph import build, reductions
 from glbackend.graph.nodes import Call, Node
-from glbackend.kernels.reduce import Locate
 from glbackend.kernels.search import SearchSorted
 from glbackend.ops import arithmetic
 from glbackend.ops.comparison import MAXIMUM, MINIMUM
-from glbackend.ops.record import Op
 
 
 def where(condition: Tensor, x1: Tensor | Scalar, x2: Tensor | Scalar, /) -> Tensor:
@@ -25,12 +25,12 @@ def where(condition: Tensor, x1: Tensor | Scalar, x2: Tensor | Scalar, /) -> Ten
 
 def argmax(x: Tensor, /, *, axis: int | None = None, keepdims: bool = False) -> Tensor:
     """The int32 index of the first maximum, or first NaN, along `axis` or in the flattened `x`."""
-    return _position("argmax", MAXIMUM, x, axis, keepdims)
+    return position("argmax", MAXIMUM, as_tensor(x), axis, keepdims)
 
 
 def argmin(x: Tensor, /, *, axis: int | None = None, keepdims: bool = False) -> Tensor:
     """The int32 index of the first minimum, or first NaN, along `axis` or in the flattened `x`."""
-    return _position("argmin", MINIMUM, x, axis, keepdims)
+    return position("argmin", MINIMUM, as_tensor(x), axis, keepdims)
 
 
 def count_nonzero(x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
@@ -41,7 +41,7 @@ def count_nonzero(x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) ->
         truth = build.cast(node, BOOL)
         return reductions.reduce("count_nonzero", arithmetic.ADD, truth, axes, INT32)
 
-    return reduced("count_nonzero", x, axis, keepdims, reduction)
+    return reduced("count_nonzero", as_tensor(x), axis, keepdims, reduction)
 
 
 def nonzero(x: Tensor, /) -> tuple[Tensor, ...]:
@@ -49,7 +49,7 @@ def nonzero(x: Tensor, /) -> tuple[Tensor, ...]:
     x = as_tensor(x)
     if not x.ndim:
         raise ValueError("nonzero needs at least one axis; reshape a 0-d tensor to (1,)")
-    return on_host("nonzero", lambda array: tuple(map(as_indices, np.nonzero(array))), x)
+    return tuple(on_host("nonzero", _nonzero, x, shape_varies=True))
 
 
 def searchsorted(
@@ -78,6 +78,7 @@ def searchsorted(
     if not table.size:
         return record(table.device, build.constant(0, INT32, values.shape))
     search = Call(SearchSorted(side), values.shape, INT32, (table._node, values._node))
+    search.bounds = (0, table.size)
     return record(table.device, search)
 
 
@@ -85,11 +86,17 @@ def comparable(*values: Any) -> list[Tensor]:
     """Tensors, arrays and scalars as tensors of the one dtype in which `equal` compares them."""
     backend = backend_of(values)
     operands = [as_operand(value, backend) for value in values]
-    dtype = build.common_dtype([x.dtype if isinstance(x, Node) else type(x) for x in operands])
+    dtype = build.common_dtype(
+        [x.dtype if isinstance(x, Node) else build.number_type(x) for x in operands]
+    )
     return [
         record(backend, build.cast(x, dtype) if isinstance(x, Node) else build.constant(x, dtype))
         for x in operands
     ]
+
+
+def _nonzero(array: Array) -> tuple[Array, ...]:
+    return tuple(map(as_indices, np.nonzero(array)))
 
 
 def as_indices(positions: Array) -> Array:
@@ -97,16 +104,3 @@ def as_indices(positions: Array) -> Array:
     if positions.max(initial=0) > np.iinfo(INT32).max:
         raise OverflowError(f"indices are int32, which cannot hold {positions.max():,}")
     return positions.astype(INT32)
-
-
-def _position(name: str, op: Op, x: Tensor, axis: int | None, keepdims: bool) -> Tensor:
-    x = as_tensor(x)
-    if axis is None:
-        axes, along, lines = tuple(range(x.ndim)), 0, build.reshape(x._node, (x.size,))
-    else:
-        along, lines = as_axis(axis, x.ndim), x._node
-        axes = (along,)
-    reductions.check_reducible(name, op, x._node, axes)
-    reductions.check_countable(name, x._node, axes)
-    shape = reductions.kept_shape(x.shape, axes) if keepdims else without_axes(x.shape, axes)
-    return record(x.device, Call(Locate(name, op, along), shape, INT32, (lines,)))

@@ -1,12 +1,16 @@
 """Set functions. They run on NumPy. As with `equal`, every NaN is distinct and -0 is 0."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from glbackend.api.searching import as_indices, comparable
-from glbackend.array.tensor import Tensor, as_tensor, on_host
-from glbackend.core.dtypes import Array, Scalar
+from glbackend.array.arguments import as_tensor
+from glbackend.array.host_calls import lazily_on_host, on_host
+from glbackend.array.tensor import Tensor
+from glbackend.core.dtypes import BOOL, Array, Scalar
+from glbackend.kernels.kernel import ArraySpec
 
 
 class UniqueAll(NamedTuple):
@@ -28,7 +32,10 @@ class UniqueInverse(NamedTuple):
 
 def isin(x1: Tensor | Scalar, x2: Tensor | Scalar, /, *, invert: bool = False) -> Tensor:
     """Whether each element of `x1` equals some element of `x2`, or none. Runs on NumPy."""
-    return on_host("isin", lambda a, b: np.isin(a, b, invert=invert), *comparable(x1, x2))
+    tensors = comparable(x1, x2)
+    return lazily_on_host(
+        "isin", _isin, tensors, (bool(invert),), ArraySpec(tensors[0].shape, BOOL)
+    )
 
 
 def unique_all(x: Tensor, /) -> UniqueAll:
@@ -50,14 +57,19 @@ def unique_inverse(x: Tensor, /) -> UniqueInverse:
 
 def unique_values(x: Tensor, /) -> Tensor:
     """The sorted distinct values; every NaN is distinct. Runs on NumPy."""
-    return on_host("unique_values", lambda array: np.unique(array, equal_nan=False), as_tensor(x))
+    distinct = partial(np.unique, equal_nan=False)
+    return on_host("unique_values", distinct, as_tensor(x), shape_varies=True)[0]
 
 
-def _unique(name: str, x: Tensor, *wanted: str) -> tuple[Tensor, ...]:
+def _isin(elements: Array, tests: Array, invert: bool) -> Array:
+    return np.isin(elements, tests, invert=invert)
+
+
+def _unique(name: str, x: Tensor, *wanted: str) -> list[Tensor]:
     options: dict[str, Any] = {f"return_{part}": True for part in wanted}
 
     def distinct(array: Array) -> tuple[Array, ...]:
         values, *indices = np.unique(array, equal_nan=False, **options)
         return values, *map(as_indices, indices)
 
-    return on_host(name, distinct, as_tensor(x))
+    return on_host(name, distinct, as_tensor(x), shape_varies=True)

@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from glbackend.api.searching import as_indices
-from glbackend.array.tensor import Tensor, as_tensor, on_host
-from glbackend.core.dtypes import Array
+from glbackend.array.arguments import as_tensor
+from glbackend.array.host_calls import lazily_on_host
+from glbackend.array.tensor import Tensor
+from glbackend.core.dtypes import INT32, Array
 from glbackend.core.layout import as_axis
+from glbackend.kernels.kernel import ArraySpec
 
 
 def sort(x: Tensor, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Tensor:
@@ -14,14 +16,8 @@ def sort(x: Tensor, /, *, axis: int = -1, descending: bool = False, stable: bool
     If `stable`, zeros of either sign keep their order, in a descending sort too.
     """
     x = as_tensor(x)
-    along = as_axis(axis, x.ndim)
-
-    def ordered(array: Array) -> Array:
-        if descending:
-            return np.flip(_ascending(np.flip(array, along), along, stable), along)
-        return _ascending(array, along, stable)
-
-    return on_host("sort", ordered, x)
+    options = (as_axis(axis, x.ndim), bool(descending), bool(stable))
+    return lazily_on_host("sort", _sorted, [x], options, ArraySpec(x.shape, x.dtype))
 
 
 def argsort(
@@ -33,14 +29,25 @@ def argsort(
     """
     x = as_tensor(x)
     along = as_axis(axis, x.ndim)
+    if x.shape[along] > 2**31:
+        raise OverflowError(f"indices are int32, which cannot hold {x.shape[along] - 1:,}")
+    options = (along, bool(descending), bool(stable))
+    order = lazily_on_host("argsort", _order, [x], options, ArraySpec(x.shape, INT32))
+    order._node.bounds = (0, max(x.shape[along] - 1, 0))
+    return order
 
-    def order(array: Array) -> Array:
-        if descending:
-            from_end = np.argsort(np.flip(array, along), along, stable=stable)
-            return as_indices(array.shape[along] - 1 - np.flip(from_end, along))
-        return as_indices(np.argsort(array, along, stable=stable))
 
-    return on_host("argsort", order, x)
+def _sorted(array: Array, axis: int, descending: bool, stable: bool) -> Array:
+    if descending:
+        return np.flip(_ascending(np.flip(array, axis), axis, stable), axis)
+    return _ascending(array, axis, stable)
+
+
+def _order(array: Array, axis: int, descending: bool, stable: bool) -> Array:
+    if descending:
+        from_end = np.argsort(np.flip(array, axis), axis, stable=stable)
+        return (array.shape[axis] - 1 - np.flip(from_end, axis)).astype(INT32)
+    return np.argsort(array, axis, stable=stable).astype(INT32)
 
 
 def _ascending(array: Array, axis: int, stable: bool) -> Array:

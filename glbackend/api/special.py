@@ -1,6 +1,7 @@
 """Elementwise mathematical and bit functions beyond the standard."""
 
-from glbackend.array.tensor import Tensor, apply
+from glbackend.array.arguments import apply
+from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import Scalar
 from glbackend.ops import bitwise, comparison, division, gaussian, roots, rounding
 

@@ -1,25 +1,26 @@
 """Utility functions."""
 
-import operator
+from typing import Any
 
-from glbackend.api.axes import Axes, reduced
-from glbackend.array.tensor import Tensor, as_tensor, backend_of, namespace
-from glbackend.core.dtypes import BOOL, PYTHON_DEFAULTS, promote_with_scalar
-from glbackend.core.layout import as_axis
+from glbackend.api.manipulation import broadcast_to, concat
+from glbackend.array.arguments import as_tensor, backend_of
+from glbackend.array.operands import is_number
+from glbackend.array.reductions import Axes, logical
+from glbackend.array.tensor import Tensor
+from glbackend.core.dtypes import BOOL, promote_with_scalar
+from glbackend.core.layout import as_axis, as_int
 from glbackend.graph import build, reductions
-from glbackend.graph.nodes import Node
 from glbackend.ops.arithmetic import ADD, MULTIPLY
-from glbackend.ops.record import Op
 
 
 def all(x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
     """Whether every element along `axis`, or of all, is non-zero. True if there are none."""
-    return _logical("all", MULTIPLY, x, axis, keepdims)
+    return logical("all", MULTIPLY, as_tensor(x), axis, keepdims)
 
 
 def any(x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
     """Whether some element along `axis`, or of all, is non-zero. False if there are none."""
-    return _logical("any", ADD, x, axis, keepdims)
+    return logical("any", ADD, as_tensor(x), axis, keepdims)
 
 
 def diff(
@@ -37,11 +38,11 @@ def diff(
     """
     x = as_tensor(x)
     along = as_axis(axis, x.ndim)
-    if operator.index(n) < 0:
+    if as_int(n) < 0:
         raise ValueError(f"diff: n must not be negative, and is {n}")
     if prepend is not None or append is not None:
         parts = [_edge(part, x, along) for part in (prepend, x, append) if part is not None]
-        x = namespace().concat(parts, axis=along)
+        x = concat(parts, axis=along)
     if n == 0:
         return x.device.asarray(x)
     before = (slice(None),) * along
@@ -51,16 +52,9 @@ def diff(
     return x
 
 
-def _logical(name: str, op: Op, x: Tensor, axis: Axes, keepdims: bool) -> Tensor:
-    def reduction(node: Node, axes: tuple[int, ...]) -> Node:
-        return reductions.reduce(name, op, build.cast(node, BOOL), axes, BOOL)
-
-    return reduced(name, x, axis, keepdims, reduction)
-
-
-def _edge(part: Tensor, x: Tensor, axis: int) -> Tensor:
-    dtype = promote_with_scalar(x.dtype, type(part)) if type(part) in PYTHON_DEFAULTS else None
+def _edge(part: Any, x: Tensor, axis: int) -> Tensor:
+    dtype = promote_with_scalar(x.dtype, build.number_type(part)) if is_number(part) else None
     tensor = backend_of([x, part]).asarray(part, dtype)
     if tensor.ndim:
         return tensor
-    return namespace().broadcast_to(tensor, reductions.kept_shape(x.shape, (axis,)))
+    return broadcast_to(tensor, reductions.kept_shape(x.shape, (axis,)))

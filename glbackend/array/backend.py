@@ -2,28 +2,32 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from difflib import get_close_matches
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, Self
 
 from numpy.typing import DTypeLike
 
-from glbackend.array.host_input import host_array
-from glbackend.array.tensor import Tensor, apply, backend_of, namespace, record
+from glbackend.array import operands
+from glbackend.array.base import BackendBase
+from glbackend.array.scopes import Scopes
+from glbackend.array.storage import Storage
+from glbackend.array.tensor import Tensor, record
 from glbackend.core import forks
 from glbackend.core.dtypes import as_dtype
-from glbackend.core.recording import recording
 from glbackend.core.settings import Settings
-from glbackend.graph import build
-from glbackend.graph.nodes import Constant
 from glbackend.ops import OPS
 from glbackend.runtime.engine import Engine
 from glbackend.runtime.profiling import Profile, Stats
 
+scopes: Scopes["Backend"] = Scopes()
 
-class Backend:
+# The public function of each built-in op that has one, for `Backend.run`. `api` fills this.
+OP_FUNCTIONS: dict[str, Callable[..., Tensor]] = {}
+
+
+class Backend(BackendBase):
     """Where tensors live and their kernels run.
 
     mode: "gl" runs every kernel that has a shader as one; "cpu" runs NumPy kernels only; "auto"
@@ -62,40 +66,35 @@ class Backend:
             max_texture_size,
             memory_limit,
         )
-        self._own_engine = Engine(settings)
-
-    @property
-    def _engine(self) -> Engine:
-        return (recording.get() or self)._own_engine
+        self._engine = Engine(settings)
 
     @property
     def renderer(self) -> str | None:
         """The driver's renderer string; None with no context."""
-        device = self._own_engine.device
+        device = self._engine.device
         return None if device is None else device.context.renderer
 
     def asarray(self, obj: Any, dtype: DTypeLike | None = None) -> Tensor:
         """A tensor of `obj` on this backend. Later changes to `obj` never change it."""
         wanted = None if dtype is None else as_dtype(dtype)
-        if isinstance(obj, Tensor) and (obj.device is self or self._engine.awaits_input(obj._node)):
-            return record(self, obj._node if wanted is None else build.cast(obj._node, wanted))
-        array = host_array(obj, wanted)
-        return record(self, self._engine.store(array) if array.ndim else Constant(array.flat[0]))
+        return record(self, operands.as_node(self, obj, wanted))
 
     def run(self, name: str, /, *inputs: Any, **params: Any) -> Tensor:
         """The elementwise op called `name`, built in or registered, on `inputs`."""
-        names = [*OPS, "lut"]
-        if name not in names:
-            nearest = get_close_matches(str(name).lower(), names, n=1, cutoff=0)[0]
+        if name not in OPS and name not in OP_FUNCTIONS:
+            nearest = get_close_matches(str(name).lower(), [*OPS, *OP_FUNCTIONS], n=1, cutoff=0)[0]
             raise ValueError(f"no elementwise op is called {name!r}; the nearest is {nearest!r}")
-        with self:
-            if backend_of(inputs)._engine is not self._engine:
-                raise ValueError("the inputs are on another backend; move them with to_device")
-            if name == "astype" and "dtype" in params:  # which the function takes by position
-                inputs = (*inputs, params.pop("dtype"))
-            if name in namespace().__all__ and (name not in OPS or OPS[name].snippet is None):
-                return getattr(namespace(), name)(*inputs, **params)
-            return apply(OPS[name], *inputs, **params)
+        try:
+            operands.check_backend(self, inputs)
+        except ValueError:
+            raise ValueError(
+                "the inputs are on another backend; move them with to_device"
+            ) from None
+        if name not in OP_FUNCTIONS:
+            return Tensor(self, Storage(operands.elementwise(self, OPS[name], inputs, params)))
+        if name == "astype" and "dtype" in params:  # which the function takes by position
+            inputs = (*inputs, params.pop("dtype"))
+        return scopes.run_inside(self, lambda: OP_FUNCTIONS[name](*inputs, **params))
 
     def from_texture(self, texture: Any) -> Tensor:
         """A (height, width, components) tensor of a moderngl texture, copied inside the driver.
@@ -110,39 +109,31 @@ class Backend:
         """Time each kernel that runs inside the block. Print the result for a table."""
         profile = Profile()
         with self._engine.lock:
-            self._engine.profiles.append(profile)
+            self._engine.worker.profiles.append(profile)
         try:
             yield profile
         finally:
             with self._engine.lock:
-                self._engine.profiles.remove(profile)
+                self._engine.worker.profiles.remove(profile)
 
     def stats(self) -> Stats:
         """Counters of the work done so far, and gauges of what the backend holds."""
-        return self._own_engine.stats()
+        return self._engine.stats()
 
     def close(self) -> None:
         """Free the GL objects. Using a tensor whose data went with them raises ContextError."""
-        self._own_engine.close()
+        self._engine.close()
 
     def __enter__(self) -> Self:
-        _entered.set(_Entered(self, _entered.get()))
+        scopes.enter(self)
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        entered = _entered.get()
-        _entered.set(None if entered is None else entered.outer)
+    __exit__ = scopes
 
     def __repr__(self) -> str:
-        return f"Backend({self._own_engine.settings.mode!r}, renderer={self.renderer!r})"
+        return f"Backend({self._engine.settings.mode!r}, renderer={self.renderer!r})"
 
 
-class _Entered(NamedTuple):
-    backend: Backend
-    outer: "_Entered | None"
-
-
-_entered: ContextVar[_Entered | None] = ContextVar("glbackend_entered", default=None)
 _default: Backend | None = None
 _default_lock = threading.Lock()
 
@@ -162,8 +153,8 @@ def default_backend() -> Backend:
     GLBACKEND_MEMORY_LIMIT (in bytes).
     """
     global _default
-    if entered := _entered.get():
-        return entered.backend
+    if (backend := scopes.innermost() or _default) is not None:
+        return backend
     with _default_lock:
         if _default is None:
             mode: Any = os.environ.get("GLBACKEND_MODE", "").strip().lower() or "auto"
@@ -179,12 +170,3 @@ def _default_memory_limit() -> int | None:
     if text and not (text.isdecimal() and int(text)):
         raise ValueError(f"GLBACKEND_MEMORY_LIMIT must be a positive number of bytes, not {text!r}")
     return int(text) if text else None
-
-
-def as_backend(device: Backend | None, like: object = None) -> Backend:
-    """The backend that a `device=` argument means: by default `like`'s, or the default one."""
-    if device is None:
-        return backend_of([like])
-    if not isinstance(device, Backend):
-        raise ValueError(f"device must be a Backend, not {device!r}")
-    return device

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from glbackend.core.dtypes import COMPLEX64, FLOAT32, INT32, PYTHON_DEFAULTS, Array, DType, as_dtype
+from glbackend.core.errors import UnsupportedError
 
 _DEFAULT_BY_KIND = {"f": FLOAT32, "i": INT32, "u": INT32, "c": COMPLEX64}
 
@@ -60,9 +61,13 @@ def _refuse_masks(obj: Any) -> None:
         for item in obj:
             _refuse_masks(item)
     elif isinstance(obj, _loaded_class("numpy.ma", "MaskedArray")):
-        raise TypeError("the input is masked, and a tensor has no mask; use obj.filled(value)")
+        raise UnsupportedError(
+            "the input is masked, and a tensor has no mask; use obj.filled(value)"
+        )
     elif _has_pandas_gaps(obj):
-        raise TypeError("the input has missing values, and a tensor has no mask; use obj.fillna")
+        raise UnsupportedError(
+            "the input has missing values, and a tensor has no mask; use obj.fillna"
+        )
 
 
 def _has_pandas_gaps(obj: Any) -> bool:
@@ -73,10 +78,12 @@ def _has_pandas_gaps(obj: Any) -> bool:
 
 def _refuse_non_numbers(array: Array, obj: Any) -> None:
     if array.dtype.kind in "UST":
-        raise TypeError(f"the input holds strings (dtype {array.dtype}); convert them to numbers")
+        raise UnsupportedError(
+            f"the input holds strings (dtype {array.dtype}); convert them to numbers"
+        )
     if array.dtype.kind == "O":
         kinds = sorted({type(item).__name__ for item in array.flat[:100]})
-        raise TypeError(
+        raise UnsupportedError(
             f"this {type(obj).__name__} has dtype object, holding {', '.join(kinds) or 'nothing'}; "
             "convert it to an array of numbers"
         )
@@ -91,7 +98,9 @@ def _converted(array: Array, dtype: DType) -> Array:
     if array.dtype.kind == "b":
         array = np.asarray(array.view(np.uint8) != 0)  # Pillow's True is the byte 255
     if array.dtype.kind == "c" and dtype.kind not in "cb":
-        raise TypeError(f"{array.dtype} to {dtype} would drop the imaginary part; use real or abs")
+        raise UnsupportedError(
+            f"{array.dtype} to {dtype} would drop the imaginary part; use real or abs"
+        )
     return array.astype(dtype, copy=False)
 
 

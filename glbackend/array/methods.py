@@ -2,22 +2,28 @@
 
 import hashlib
 from collections.abc import Callable, Collection
-from typing import TYPE_CHECKING, Any
+from inspect import Parameter, signature
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from glbackend.array import printing
+from glbackend.array import printing, protocols, reductions, shapes, shortcuts
+from glbackend.array.base import TensorBase
+from glbackend.array.reductions import Axes
 from glbackend.core.dtypes import as_dtype
+from glbackend.core.errors import UnsupportedError
+from glbackend.graph import build
+from glbackend.ops.arithmetic import ADD, MULTIPLY
+from glbackend.ops.comparison import MAXIMUM, MINIMUM
 
-if TYPE_CHECKING:
-    from glbackend.array.tensor import Tensor
+_Method = Callable[..., Any]
 
 
-def _method(function: Callable[..., Any]) -> Callable[..., "Tensor"]:
-    """A method with the arguments of NumPy's `function`, which hands the call back to us."""
+def _numpys(function: Callable[..., Any]) -> _Method:
+    """The method that is NumPy's `function`, which hands the call back to `numpy_calls`."""
 
-    def method(self: "Tensor", /, *arguments: Any, **options: Any) -> "Tensor":
+    def method(self: TensorBase, /, *arguments: Any, **options: Any) -> Any:
         if options.get("dtype") is not None:
             options["dtype"] = as_dtype(options["dtype"])
         return function(self, *arguments, **options)
@@ -27,123 +33,210 @@ def _method(function: Callable[..., Any]) -> Callable[..., "Tensor"]:
     return method
 
 
-class ArrayMethods:
-    """A part of `Tensor`, which is what `self` always is."""
+def _or_numpys(function: Callable[..., Any]) -> Callable[[_Method], _Method]:
+    """The decorated method serves its own parameters, and NumPy's `function` any others."""
 
+    def decorate(ours: _Method) -> _Method:
+        parameters = list(signature(ours).parameters.values())[1:]
+        names = {parameter.name for parameter in parameters}
+        positional = sum(parameter.kind != Parameter.KEYWORD_ONLY for parameter in parameters)
+        general = _numpys(function)
+
+        def method(self: TensorBase, /, *arguments: Any, **options: Any) -> Any:
+            if len(arguments) <= positional and options.keys() <= names:
+                try:
+                    return ours(self, *arguments, **options)
+                except UnsupportedError:
+                    pass
+            return general(self, *arguments, **options)
+
+        method.__name__, method.__doc__ = general.__name__, general.__doc__
+        return method
+
+    return decorate
+
+
+class ArrayMethods(TensorBase):
     __slots__ = ()
 
-    all = _method(np.all)
-    any = _method(np.any)
-    argmax = _method(np.argmax)
-    argmin = _method(np.argmin)
-    conj = _method(np.conj)
-    cumprod = _method(np.cumprod)
-    cumsum = _method(np.cumsum)
-    dot = _method(np.dot)
-    max = _method(np.max)
-    mean = _method(np.mean)
-    min = _method(np.min)
-    prod = _method(np.prod)
-    ravel = _method(np.ravel)
-    round = _method(np.round)
-    squeeze = _method(np.squeeze)
-    std = _method(np.std)
-    sum = _method(np.sum)
-    swapaxes = _method(np.swapaxes)
-    var = _method(np.var)
+    conj = _numpys(np.conj)
+    cumprod = _numpys(np.cumprod)
+    cumsum = _numpys(np.cumsum)
+    dot = _numpys(np.dot)
+    ravel = _numpys(np.ravel)
+    round = _numpys(np.round)
+    squeeze = _numpys(np.squeeze)
+
+    @_or_numpys(np.all)
+    def all(self, axis: Axes = None, *, keepdims: bool = False) -> Self:
+        return reductions.logical("all", MULTIPLY, self, axis, keepdims)
+
+    @_or_numpys(np.any)
+    def any(self, axis: Axes = None, *, keepdims: bool = False) -> Self:
+        return reductions.logical("any", ADD, self, axis, keepdims)
+
+    @_or_numpys(np.argmax)
+    def argmax(self, axis: int | None = None, *, keepdims: bool = False) -> Self:
+        return reductions.position("argmax", MAXIMUM, self, axis, keepdims)
+
+    @_or_numpys(np.argmin)
+    def argmin(self, axis: int | None = None, *, keepdims: bool = False) -> Self:
+        return reductions.position("argmin", MINIMUM, self, axis, keepdims)
+
+    @_or_numpys(np.max)
+    def max(self, axis: Axes = None, *, keepdims: bool = False) -> Self:
+        return reductions.extreme("max", MAXIMUM, self, axis, keepdims)
+
+    @_or_numpys(np.min)
+    def min(self, axis: Axes = None, *, keepdims: bool = False) -> Self:
+        return reductions.extreme("min", MINIMUM, self, axis, keepdims)
+
+    @_or_numpys(np.mean)
+    def mean(self, axis: Axes = None, *, keepdims: bool = False) -> Self:
+        return reductions.average(self, axis, keepdims)
+
+    @_or_numpys(np.prod)
+    def prod(
+        self, axis: Axes = None, *, dtype: DTypeLike | None = None, keepdims: bool = False
+    ) -> Self:
+        return reductions.total("prod", MULTIPLY, self, axis, dtype, keepdims)
+
+    @_or_numpys(np.sum)
+    def sum(
+        self, axis: Axes = None, *, dtype: DTypeLike | None = None, keepdims: bool = False
+    ) -> Self:
+        return reductions.total("sum", ADD, self, axis, dtype, keepdims)
+
+    @_or_numpys(np.std)
+    def std(self, axis: Axes = None, *, ddof: float = 0, keepdims: bool = False) -> Self:
+        return reductions.spread("std", self, axis, ddof, keepdims)
+
+    @_or_numpys(np.var)
+    def var(self, axis: Axes = None, *, ddof: float = 0, keepdims: bool = False) -> Self:
+        return reductions.spread("var", self, axis, ddof, keepdims)
+
+    @_or_numpys(np.swapaxes)
+    def swapaxes(self, axis1: int, axis2: int) -> Self:
+        return shapes.swap_axes(self, axis1, axis2)
 
     @property
-    def itemsize(self: Any) -> int:
+    def itemsize(self) -> int:
         """The bytes of one element."""
         return self.dtype.itemsize
 
     @property
-    def nbytes(self: Any) -> int:
+    def nbytes(self) -> int:
         """The bytes of all elements, as a NumPy array would hold them."""
         return self.size * self.itemsize
 
     @property
-    def real(self: Any) -> "Tensor":
+    def real(self: Any) -> Any:
         """The real part: the tensor itself, or a read-only value if it is complex."""
         return np.real(self)
 
     @property
-    def imag(self: Any) -> "Tensor":
+    def imag(self: Any) -> Any:
         """The imaginary part, read-only."""
         return np.imag(self)
 
-    def astype(
-        self: Any, dtype: DTypeLike, *, casting: Any = "unsafe", copy: bool = True
-    ) -> "Tensor":
-        """The tensor in another dtype, if NumPy's rule `casting` allows it."""
-        if not np.can_cast(self.dtype, as_dtype(dtype), casting):
-            raise TypeError(f"cannot cast {self.dtype} to {as_dtype(dtype)} by rule {casting!r}")
-        return self.__array_namespace__().astype(self, dtype, copy=copy)
+    @property
+    def T(self) -> Self:
+        """A view with the axes reversed."""
+        return self._view(self._strided.permuted(range(self.ndim)[::-1]))
 
-    def clip(
-        self: Any, min: Any = None, max: Any = None, out: Any = None, **options: Any
-    ) -> "Tensor":
+    @property
+    def mT(self) -> Self:
+        """A view with the last two axes swapped."""
+        return shapes.matrix_transpose(self)
+
+    def tolist(self) -> Any:
+        """The value, as nested lists of Python numbers."""
+        return self.numpy().tolist()
+
+    def item(self) -> Any:
+        """The only element, as a Python number."""
+        if self.size != 1:
+            raise ValueError(f"a tensor of shape {self.shape} is not one number")
+        value = shortcuts.known_value(self)
+        return (self.numpy() if value is None else value).item()
+
+    def astype(self, dtype: DTypeLike, *, casting: Any = "unsafe", copy: bool = True) -> Self:
+        """The tensor in another dtype, if NumPy's rule `casting` allows it."""
+        if dtype is None:
+            raise UnsupportedError("astype needs a dtype, not None")
+        wanted = as_dtype(dtype)
+        if casting != "unsafe" and not np.can_cast(self.dtype, wanted, casting):
+            raise UnsupportedError(f"cannot cast {self.dtype} to {wanted} by rule {casting!r}")
+        if not copy and wanted == self.dtype:
+            return self
+        return self._new(build.cast(self._node, wanted))
+
+    def clip(self: Any, min: Any = None, max: Any = None, out: Any = None, **options: Any) -> Any:
         """The tensor held between `min` and `max`. `None` is no bound."""
         return np.clip(self, min, max, out, **options)
 
-    def copy(self: Any, order: Any = "C") -> "Tensor":
+    def copy(self, order: Any = "C") -> Self:
         """A tensor that no write to this one reaches. Nothing is copied until one is written."""
-        return np.copy(self, order)  # type: ignore[return-value]
+        shapes.check_order(order)
+        return self._new(self._node)
 
-    def flatten(self: Any, order: Any = "C") -> "Tensor":
+    def flatten(self, order: Any = "C") -> Self:
         """A copy with one axis."""
         return self.ravel(order).copy()
 
-    def reshape(self: Any, shape: Any, /, *sizes: int, **options: Any) -> "Tensor":
+    def reshape(self: Any, shape: Any, /, *sizes: int, **options: Any) -> Any:
         """The elements in a shape, given as one tuple or size by size. A view if strides allow."""
-        return np.reshape(self, (shape, *sizes) if sizes else shape, **options)  # type: ignore[return-value]
+        shape = (shape, *sizes) if sizes else shape
+        if options or shape is None:
+            return np.reshape(self, shape, **options)
+        return shapes.reshape(self, shape)
 
-    def transpose(self: Any, axes: Any = None, /, *others: int) -> "Tensor":
+    def transpose(self, axes: Any = None, /, *others: int) -> Self:
         """A view with the axes in an order, given as one tuple or one by one; or else reversed."""
-        return np.transpose(self, (axes, *others) if others else axes)  # type: ignore[return-value]
+        return self.T if axes is None else shapes.permute(self, (axes, *others) if others else axes)
 
-    def __array_ufunc__(
-        self: Any, ufunc: np.ufunc, method: str, /, *inputs: Any, **options: Any
-    ) -> Any:
-        return self.__array_namespace__().numpy_calls.call_ufunc(ufunc, method, inputs, options)
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *inputs: Any, **options: Any) -> Any:
+        return protocols.call_ufunc.dispatch(type(self))(self, ufunc, method, inputs, options)
 
     def __array_function__(
-        self: Any,
+        self,
         function: Callable[..., Any],
         types: Collection[type],
         arguments: tuple[Any, ...],
         options: dict[str, Any],
     ) -> Any:
-        call = self.__array_namespace__().numpy_calls.call_function
-        return call(self.device, function, types, arguments, options)
+        return protocols.call_function.dispatch(type(self))(
+            self, function, types, arguments, options
+        )
 
-    def __repr__(self: Any) -> str:
+    def __repr__(self) -> str:
         return printing.as_repr(self)
 
-    def __str__(self: Any) -> str:
+    def __str__(self) -> str:
         return printing.as_str(self)
 
-    def __format__(self: Any, spec: str) -> str:
+    def __format__(self, spec: str) -> str:
         if not spec:
             return str(self)
         if self.ndim:
-            raise TypeError(f"the format {spec!r} needs a 0-d tensor, not the shape {self.shape}")
+            raise UnsupportedError(
+                f"the format {spec!r} needs a 0-d tensor, not the shape {self.shape}"
+            )
         return format(self.item(), spec)
 
-    def __copy__(self) -> "Tensor":
+    def __copy__(self) -> Self:
         return self.copy()
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Tensor":
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self.copy()
 
-    def __reduce__(self: Any) -> tuple[Any, ...]:
-        pickling = self.__array_namespace__().pickling
-        return pickling.load_tensor, pickling.saved_fields(self)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return protocols.pickled(self)
 
     def __sizeof__(self) -> int:
         """With the elements, wherever they are: Dask weighs its chunks by this."""
         return object.__sizeof__(self) + self.nbytes
 
-    def __dask_tokenize__(self: Any) -> tuple[Any, ...]:
+    def __dask_tokenize__(self) -> tuple[Any, ...]:
         digest = hashlib.sha256(self.numpy().tobytes()).hexdigest()
-        return "glbackend.Tensor", repr(self.device), self.dtype.name, self.shape, digest
+        return "glbackend.Tensor", repr(self._backend), self.dtype.name, self.shape, digest

@@ -1,20 +1,16 @@
 """A tensor's values as text. Only those that are shown are downloaded."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from glbackend.array.base import TensorBase
 from glbackend.core.dtypes import Array
 from glbackend.core.layout import Layout
-
-if TYPE_CHECKING:
-    from glbackend.array.tensor import Tensor
 
 _PREFIX = "Tensor("
 _MAX_SUMMARY = 10_000  # elements; with many short axes, the edges are most of the tensor
 
 
-def as_repr(x: "Tensor") -> str:
+def as_repr(x: TensorBase) -> str:
     values = _values(x, separator=", ", prefix=_PREFIX)
     if values is None:
         return f"{_PREFIX}shape={x.shape}, dtype={x.dtype})"
@@ -22,15 +18,15 @@ def as_repr(x: "Tensor") -> str:
     return f"{_PREFIX}{values}, {shape}dtype={x.dtype})"
 
 
-def as_str(x: "Tensor") -> str:
+def as_str(x: TensorBase) -> str:
     return _values(x, separator=" ", prefix="") or as_repr(x)
 
 
-def _is_summarised(x: "Tensor") -> bool:
+def _is_summarised(x: TensorBase) -> bool:
     return x.ndim > 0 and x.size > np.get_printoptions()["threshold"]
 
 
-def _values(x: "Tensor", separator: str, prefix: str) -> str | None:
+def _values(x: TensorBase, separator: str, prefix: str) -> str | None:
     """None if there are too many, or they cannot be had."""
     summarised = _is_summarised(x)
     try:
@@ -45,7 +41,7 @@ def _values(x: "Tensor", separator: str, prefix: str) -> str | None:
     return np.array2string(shown, separator=separator, prefix=prefix, threshold=threshold)
 
 
-def _edges(x: "Tensor") -> Array | None:
+def _edges(x: TensorBase) -> Array | None:
     """A small array whose summary is that of `x`: both ends of each long axis, and a filler."""
     edge = max(np.get_printoptions()["edgeitems"], 1)
     axes: list[tuple[int, int]] = []

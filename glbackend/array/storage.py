@@ -1,21 +1,27 @@
 """The elements that a tensor and its views share, and writes to them."""
 
-from typing import NamedTuple
+from sys import getrefcount
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from glbackend.core.dtypes import Array
+from glbackend.core.dtypes import HOST_DTYPES, Array
 from glbackend.core.layout import Layout, merged
-from glbackend.core.recording import recording
+from glbackend.cpu.expression import strided
+from glbackend.cpu.memory import is_unshared
 from glbackend.graph import build, movement
-from glbackend.graph.nodes import Node
+from glbackend.graph.nodes import Buffer, Constant, Data, Node, View, owner
+from glbackend.graph.tracing import active
+from glbackend.runtime import at_once
 from glbackend.runtime.engine import Engine
 
-# Values never change, so a write copies all the elements. Small writes wait, to share that copy.
+# A write to a texture copies all its elements. Small writes wait, to share that copy.
 _SMALL_FRACTION = 32
 _MAX_WAITING = 128
 _MAX_WAITING_BYTES = 16 << 20
 _FEW = 4  # so many are cheaper one by one than through a table of their positions
+_FEW_TRACED = 12  # a replay repays a longer shader
+_IN_PLACE_FRACTION = 4  # a larger write stays lazy, so that it can fuse or move to a GPU
 
 
 class _Write(NamedTuple):
@@ -28,39 +34,46 @@ class _Write(NamedTuple):
 class Storage:
     """A value that can be replaced, whole or in part."""
 
-    __slots__ = ("_waiting", "base", "made_under", "version")
+    __slots__ = ("base", "born_in", "version", "waiting")
 
     def __init__(self, node: Node) -> None:
         self.base = node  # the value, but for the writes that wait
         self.version = 0
-        self.made_under = recording.get()
-        self._waiting: tuple[_Write, ...] = ()
+        self.waiting: tuple[_Write, ...] = ()
+        trace = active.get()
+        self.born_in = None if trace is None else trace.identity
 
     def whole(self, engine: Engine) -> Node:
         """The value as of now."""
-        if self._waiting:
+        if self.waiting:
             with engine.lock:
                 self._replace(self._with_waiting(engine))
         return self.base
 
     def view(self, engine: Engine, layout: Layout) -> Node:
         """The view `layout` of the value as of now."""
-        if self._waiting and layout.size:
+        if self.waiting and layout.size:
             with engine.lock:
                 first, last = layout.first, layout.last
-                for write in reversed(self._waiting):
+                for write in reversed(self.waiting):
                     if write.first <= last and first <= write.last:
                         if write.layout == merged(layout):
                             return build.reshape(write.value, layout.shape)
                         self.whole(engine)
                         break
-        return engine.admit(build.view(self.base, layout))
+        base = self.base
+        node = engine.admit(build.view(base, layout))
+        if type(node) is View and node.size < base.size and node.size <= at_once.MAX_ELEMENTS:
+            node.is_piece = True
+        return node
 
     def write(self, engine: Engine, layout: Layout, value: Node) -> None:
         """Put `value`, of its shape and dtype, in the view `layout`."""
         if not value.size:
             return
         with engine.lock:
+            if self._wrote_on_host(engine, layout, value):
+                return
             self.version += 1  # now as well, or an interrupt could leave views with old values
             if value.size == self.base.size:
                 self._replace(engine.admit(movement.assign(self.base, layout, value)))
@@ -70,22 +83,81 @@ class Storage:
                 self._replace(engine.admit(movement.assign(self.whole(engine), layout, value)))
             self.version += 1
 
+    def is_written_on_host(self, engine: Engine, size: int) -> bool:
+        """Whether a write of `size` elements goes straight into a host array."""
+        base = self.base
+        if size == base.size or self.waiting or base.checks or base.origin or active.get():
+            return False
+        if base.host_dtype is not None and base.dtype in HOST_DTYPES:
+            return True
+        is_small = size * _IN_PLACE_FRACTION <= base.size or size <= at_once.MAX_ELEMENTS
+        if not (is_small and engine.prefers_host):
+            return False
+        buffer = owner(base).buffer
+        if buffer is None:
+            return type(base) is Constant or engine.device is None
+        return buffer.texture is None
+
+    def write_on_host(self, engine: Engine, layout: Layout, value: Any, key: Any = ...) -> None:
+        """Put an array or a scalar in `key` of the view `layout`, under the engine's lock."""
+        self.version += 1
+        if not self._is_unshared():
+            (array,) = engine.host_arrays([self.base])
+            self.base = Data(array.shape, array.dtype, Buffer(array.flatten()))
+        base: Any = self.base
+        base.bounds = None
+        if layout.shape:
+            strided(base.buffer.host, layout)[key] = value
+        else:
+            base.buffer.host[layout.offset] = value
+        self.version += 1
+
+    def _wrote_on_host(self, engine: Engine, layout: Layout, value: Node) -> bool:
+        if value.checks or value.origin or not self.is_written_on_host(engine, value.size):
+            return False
+        engine.fallbacks.report_dtype("assign", value.dtype)
+        if type(value) is Constant:
+            self.write_on_host(engine, layout, value.value)
+            return True
+        if owner(value).buffer is None or self.base.buffer is None:
+            # Computed first, the value lets go of the old elements, which can then be overwritten.
+            engine.admit(value)
+            engine.evaluate([value] if type(self.base) is Constant else [value, self.base])
+        buffer = owner(value).buffer
+        if buffer is None or (buffer.host is None and value.dtype not in HOST_DTYPES):
+            return False
+        self.write_on_host(engine, layout, engine.worker.host(buffer, value).reshape(value.shape))
+        return True
+
+    def _is_unshared(self) -> bool:
+        """Whether no pending work and no other tensor can see the host array."""
+        if self.base.buffer is None or type(self.base) is Constant:
+            return False
+        if self._references() != _OWN_REFERENCES or self.base.buffer.host is None:
+            return False
+        return is_unshared([self.base.buffer.host], 0, other_owners=1)
+
+    def _references(self) -> tuple[int, int]:
+        return getrefcount(self.base), getrefcount(self.base.buffer)
+
     def _replace(self, node: Node) -> None:
         self.base = node
-        self._waiting = ()
+        self.waiting = ()
 
     def _wait(self, engine: Engine, write: _Write) -> None:
-        engine.report_dtype("assign", write.value.dtype)
-        if len(self._waiting) == _MAX_WAITING:
+        engine.fallbacks.report_dtype("assign", write.value.dtype)
+        if len(self.waiting) == _MAX_WAITING:
             self.whole(engine)
         budget = min(_MAX_WAITING_BYTES, (engine.settings.memory_limit or np.inf) / 4)
-        if write.value.pinned_bytes * (len(self._waiting) + 1) > budget:
+        if write.value.pinned_bytes * (len(self.waiting) + 1) > budget:
             engine.evaluate([write.value])  # so that it lets go of what it was made from
-        self._waiting += (write,)
+        self.waiting += (write,)
+        if len(self.waiting) == _MAX_WAITING and engine.prefers_host:
+            engine.evaluate([self.whole(engine)])  # if that is on the host, later writes can be too
 
     def _with_waiting(self, engine: Engine) -> Node:
-        node, writes = self.base, self._waiting
-        if len(writes) <= _FEW:
+        node, writes = self.base, self.waiting
+        if len(writes) <= (_FEW if active.get() is None else _FEW_TRACED):
             for layout, _, _, value in writes:
                 node = engine.admit(movement.assign(node, layout, value))
             return node
@@ -95,6 +167,10 @@ class Storage:
         flat = build.reshape(node, (node.size,))
         written = movement.scatter(flat, positions, values, 0, engine.has_shaders)
         return build.reshape(engine.admit(written), node.shape)
+
+
+# Measured, since the counts include the interpreter's own references, which vary by version.
+_OWN_REFERENCES = Storage(Data((), np.dtype(bool), Buffer()))._references()
 
 
 def _positions(layout: Layout) -> Array:

@@ -6,7 +6,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from glbackend.array.tensor import Tensor, as_operand, backend_of
+from glbackend.array.arguments import backend_of
+from glbackend.array.operands import as_operand
+from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import DType
 from glbackend.graph import build
 from glbackend.graph.nodes import Node

@@ -1,7 +1,8 @@
 """The kernels of tract's linear algebra layer."""
 
 from glbackend.api import activations, elementwise, quantized, special, statistical
-from glbackend.api.linear_algebra import factors, matmul, wide_matmul
+from glbackend.api.linear_algebra import factors, matmul
+from glbackend.array.products import wide_matmul
 from glbackend.array.tensor import Tensor
 from glbackend.compat.dtype_sets import Kernels, only_for
 from glbackend.core.dtypes import FLOAT16, FLOAT32, INT8, INT32

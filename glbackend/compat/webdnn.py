@@ -8,7 +8,8 @@ from glbackend.api import activations, elementwise, special
 from glbackend.api.data_types import astype
 from glbackend.api.manipulation import broadcast_to, permute_dims, reshape
 from glbackend.api.searching import where
-from glbackend.array.tensor import Tensor, backend_of
+from glbackend.array.arguments import backend_of
+from glbackend.array.tensor import Tensor
 from glbackend.compat.dtype_sets import Kernels, common_dtype
 from glbackend.core.dtypes import FLOAT32, FLOATS
 

@@ -6,6 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from glbackend.core.errors import UnsupportedError
+
 DType: TypeAlias = np.dtype[Any]
 Array: TypeAlias = NDArray[Any]
 Scalar: TypeAlias = bool | int | float | complex
@@ -41,6 +43,9 @@ TEXTURE_DTYPES = ALL - HOST_DTYPES
 
 PYTHON_DEFAULTS: dict[type, DType] = {bool: BOOL, int: INT32, float: FLOAT32, complex: COMPLEX64}
 
+# NumPy's functions return these for Python numbers, so they promote as Python numbers do.
+WEAK_SCALARS = (np.float64, np.int64, np.complex128)
+
 _KIND_ORDER = {"b": 0, "u": 1, "i": 1, "f": 2, "c": 3}
 
 
@@ -54,7 +59,9 @@ def as_dtype(dtype: DTypeLike) -> DType:
         native = np.dtype(f"{named.kind}{named.itemsize}")
         if native in ALL:
             return native
-    raise TypeError(f"dtype {named} is not supported: tensors hold bools and numbers to 64 bits")
+    raise UnsupportedError(
+        f"dtype {named} is not supported: tensors hold bools and numbers to 64 bits"
+    )
 
 
 @cache
@@ -64,7 +71,7 @@ def promote(first: DType, second: DType) -> DType:
         return first if first in INEXACT else second
     promoted = np.promote_types(first, second)
     if first in INTEGERS and promoted not in INTEGERS:
-        raise TypeError(f"no integer dtype holds both {first} and {second}; use astype")
+        raise UnsupportedError(f"no integer dtype holds both {first} and {second}; use astype")
     return promoted
 
 

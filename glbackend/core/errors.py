@@ -1,5 +1,9 @@
 """The exceptions and the warning that the library raises."""
 
+from contextvars import Context
+
+import numpy as np
+
 
 class ContextError(RuntimeError):
     """There is no usable OpenGL context, or the data went with it."""
@@ -19,3 +23,15 @@ class OutOfMemoryError(MemoryError):
 
 class FallbackWarning(UserWarning):
     """Work ran on NumPy because it could not run as a shader."""
+
+
+class UnsupportedError(TypeError):
+    """We refuse this argument on purpose. Inside one of NumPy's own functions, NumPy answers."""
+
+
+_quiet = Context()
+_quiet.run(np.seterr, all="ignore")
+
+# `quietly().run(function, ...)` is `np.errstate(all="ignore")` at a tenth of the cost. A shader
+# cannot warn of an overflow, so NumPy's side does not either.
+quietly = _quiet.copy

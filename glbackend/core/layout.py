@@ -5,7 +5,11 @@ import sys
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from math import prod
-from typing import NamedTuple, SupportsIndex, TypeAlias
+from typing import Any, NamedTuple, SupportsIndex, TypeAlias
+
+import numpy as np
+
+from glbackend.core.errors import UnsupportedError
 
 Shape: TypeAlias = tuple[int, ...]
 ShapeLike: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
@@ -160,11 +164,22 @@ def _reach(layout: Layout, period: int) -> int:
     return sum((size - 1) * abs(stride) for size, stride in layout.axes() if stride % period)
 
 
+def as_int(value: Any) -> int:
+    """`operator.index`. Some of NumPy's functions also take a float or None, so they may answer."""
+    if value is None or isinstance(value, float | np.floating | np.bool_):
+        raise UnsupportedError(
+            f"{type(value).__name__!r} object cannot be interpreted as an integer"
+        )
+    return operator.index(value)
+
+
 def as_ints(values: ShapeLike) -> tuple[int, ...]:
     """One integer, or several, as a tuple."""
-    if isinstance(values, Iterable) and getattr(values, "ndim", None) != 0:
-        return tuple(operator.index(value) for value in values)
-    return (operator.index(values),)  # type: ignore[arg-type]
+    if type(values) is tuple or (
+        isinstance(values, Iterable) and getattr(values, "ndim", None) != 0
+    ):
+        return tuple([value if type(value) is int else as_int(value) for value in values])
+    return (as_int(values),)
 
 
 def as_shape(shape: ShapeLike) -> Shape:
@@ -185,7 +200,7 @@ class AxisError(ValueError, IndexError):
 
 def as_axis(axis: SupportsIndex, rank: int) -> int:
     """`axis` counted from the front."""
-    position = operator.index(axis)
+    position = axis if type(axis) is int else as_int(axis)
     if not -rank <= position < rank:
         raise AxisError(f"axis {position} is out of range for a tensor of {rank} axes")
     return position % rank

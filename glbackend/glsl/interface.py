@@ -28,6 +28,10 @@ class Scalars(NamedTuple):
 
     values: tuple[np.generic | Variable, ...]
 
+    @property
+    def has_variables(self) -> bool:
+        return any(isinstance(value, Variable) for value in self.values)
+
     def encode(self, variables: Sequence[np.generic]) -> bytes:
         """One 32-bit word a scalar, padded to whole ivec4s."""
         words = b"".join(
@@ -72,6 +76,10 @@ class Interface:
             self._starts[name] = ends[array]
             ends[array] += uniform.words
         self._rows = {array: -(-end // 4) for array, end in ends.items() if end}
+
+    @property
+    def input_names(self) -> list[str]:
+        return list(self._inputs)
 
     def declarations(self) -> Iterator[Definition]:
         """The GLSL of the uniforms."""

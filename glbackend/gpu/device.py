@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
-import moderngl
 import numpy as np
 
 from glbackend.core import forks
@@ -13,14 +12,14 @@ from glbackend.core.dtypes import Array, DType
 from glbackend.core.errors import ContextError
 from glbackend.core.settings import Settings
 from glbackend.glsl import Lowered
-from glbackend.glsl.passes import Pass, ints
-from glbackend.glsl.shells import COMPUTE_GROUP
+from glbackend.glsl.batches import Batch
 from glbackend.glsl.storage import Slot, Target
 from glbackend.gpu.callbacks import uninterrupted
 from glbackend.gpu.context import CLOSED, LOST, Context
+from glbackend.gpu.launches import BoundBatch
 from glbackend.gpu.measuring import compute_is_faster
 from glbackend.gpu.opening import adopt, open_headless
-from glbackend.gpu.programs import Compiled, ProgramCache
+from glbackend.gpu.programs import ProgramCache
 from glbackend.gpu.self_check import self_check
 from glbackend.gpu.textures import Lease, Texture, TexturePool
 
@@ -63,15 +62,20 @@ class Device:
         self.downloads += 1
         return flat[:size]
 
-    def run(self, lowered: Lowered, inputs: Sequence[Lease]) -> list[Lease]:
-        """Launch a kernel's passes, and return the textures of its results."""
-        return self.attempt(self._run, lowered, inputs)
+    def launch(
+        self, batch: Batch, inputs: Sequence[Lease], variables: Sequence[np.generic] = ()
+    ) -> list[Lease]:
+        """Launch a batch's passes, and return the textures of its outputs."""
+        return self.attempt(self._launch, batch, inputs, variables)
 
-    def compile(self, lowered: Lowered) -> bool:
-        """Have a kernel's programs ready, and say whether any was new."""
+    def run(self, lowered: Lowered, inputs: Sequence[Lease]) -> list[Lease]:
+        """`launch`, for one kernel that will not run again."""
+        return self.launch(Batch(*lowered), inputs)
+
+    def compile(self, batch: Batch) -> bool:
+        """Have a batch's programs ready, and say whether any was new."""
         before = self.programs.compiles
-        for launch in lowered.passes:
-            self.attempt(self._compiled, launch)
+        self.attempt(self._bound, batch)
         return self.programs.compiles > before
 
     def wait(self) -> None:
@@ -218,7 +222,7 @@ class Device:
         self.context.check("while finishing its work")
 
     def _upload(self, array: Array, slot: Slot) -> Lease:
-        lease = self.pool.lease(slot)  # first, so that nothing is copied if there is no room
+        lease = self.pool.new_lease(slot)  # first, so that nothing is copied if there is no room
         flat = np.ascontiguousarray(array).reshape(-1)
         row = slot.width * slot.lanes
         full_rows, rest = divmod(flat.size, row)
@@ -250,78 +254,23 @@ class Device:
             raise ContextError(texture.gone)
         size_class = texture.size_class
         self.context.forget_framebuffer()
-        texture.framebuffer.read_into(into, box, size_class.lanes, dtype=size_class.format)
+        texture.target.gl.read_into(into, box, size_class.lanes, dtype=size_class.format)
         self.context.check_for_reset()
         self.context.check("in a download")
 
-    def _run(self, lowered: Lowered, inputs: Sequence[Lease]) -> list[Lease]:
-        leases: dict[Slot, Lease] = dict(zip(lowered.inputs, inputs, strict=True))
-        last_reader = {slot: launch for launch in lowered.passes for slot in launch.inputs.values()}
-        for launch in lowered.passes:
-            for slot in launch.outputs:
-                leases[slot] = self.pool.lease(slot)
-            self._launch(launch, leases)
-            self.context.check("in a launch")
-            for slot in launch.inputs.values():
-                if last_reader[slot] is launch and slot not in lowered.outputs:
-                    leases.pop(slot, None)
-        return [leases[slot] for slot in lowered.outputs]
+    def _bound(self, batch: Batch) -> BoundBatch:
+        if batch.bound is None or batch.bound.generation is not self.programs.generation:
+            batch.bound = BoundBatch(batch, self.programs, self.pool, self.target.compute)
+        return batch.bound
 
-    def _launch(self, launch: Pass, leases: dict[Slot, Lease]) -> None:
-        compiled = self._compiled(launch)
-        for name, slot in launch.inputs.items():
-            texture = leases[slot].texture
-            if texture.gone:  # its name may now be another's
-                raise ContextError(texture.gone)
-            if compiled.image_units:
-                texture.gl.bind_to_image(compiled.image_units[name], write=False)
-            else:
-                texture.gl.use(compiled.unit(name))
-        compiled.set_uniforms(
-            {k: v if isinstance(v, bytes) else v.encode(()) for k, v in launch.uniforms.items()}
-        )
-        outputs = [leases[slot].texture for slot in launch.outputs]
-        for window in launch.windows():
-            _, width, first_row, end_row = window
-            if first_row:
-                self.context.gl.finish()  # a watchdog times all that is submitted together
-            compiled.set_uniforms({"u_window": ints(*window)})
-            if launch.groups:
-                self._dispatch(compiled, outputs, end_row - first_row, 1)
-            elif self.target.compute:
-                across, down = COMPUTE_GROUP
-                self._dispatch(
-                    compiled, outputs, -(-width // across), -(-(end_row - first_row) // down)
-                )
-            else:
-                self._draw(compiled, outputs, (0, first_row, width, end_row - first_row))
-            self.launches += 1
-
-    def _compiled(self, launch: Pass) -> Compiled:
-        return self.programs.get(launch.program, self.target.compute or launch.groups > 0)
-
-    def _draw(self, compiled: Compiled, outputs: list[Texture], viewport: tuple[int, ...]) -> None:
-        several = len(outputs) > 1
-        framebuffer = (
-            self.context.framebuffer([texture.gl for texture in outputs])
-            if several
-            else outputs[0].framebuffer
-        )
-        try:
-            framebuffer.viewport = viewport
-            framebuffer.use()
-            self.context.check("before a draw")  # which could then land on another tensor
-            compiled.vertex_array.render(moderngl.TRIANGLES, 3)
-        finally:
-            if several:
-                framebuffer.release()
-
-    def _dispatch(self, compiled: Compiled, outputs: list[Texture], across: int, down: int) -> None:
-        for unit, texture in enumerate(outputs):
-            texture.gl.bind_to_image(unit, read=False)
-        self.context.check("before a dispatch")
-        compiled.gl.run(across, down)
-        self.context.gl.memory_barrier()
+    def _launch(
+        self, batch: Batch, inputs: Sequence[Lease], variables: Sequence[np.generic]
+    ) -> list[Lease]:
+        bound = self._bound(batch)
+        self.pool.prepare(bound.nbytes, len(batch.textures))
+        outputs = bound.run(self.context, self.pool, inputs, variables)
+        self.launches += bound.launch_count
+        return outputs
 
 
 def _target(context: Context, settings: Settings) -> Target:

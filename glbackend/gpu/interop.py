@@ -91,7 +91,7 @@ def copy_out(device: Device, lease: Lease, image: Image) -> Any:
 
 
 def _copy_in(device: Device, texture: Any, slot: Slot) -> Lease:
-    lease = device.pool.lease(slot)
+    lease = device.pool.new_lease(slot)
     with _pixel_buffer(device, slot) as buffer:
         texture.read_into(buffer)
         lease.texture.gl.write(buffer, (0, 0, slot.width, slot.rows))

@@ -1,13 +1,14 @@
 """The program cache: compiled shaders by structure, the least recently used going first."""
 
-from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Sequence
+from itertools import count
 from typing import Any
 
 import moderngl
 
 from glbackend.core.errors import ShaderError
-from glbackend.glsl.passes import Program
+from glbackend.glsl.builder import ShaderBuilder
+from glbackend.glsl.passes import Program, ints
 from glbackend.glsl.shells import Shell, shader, vertex_shader
 from glbackend.glsl.user_code import blamed_lines
 from glbackend.gpu.callbacks import uninterrupted
@@ -16,34 +17,52 @@ from glbackend.gpu.context import Context
 MAX_PROGRAMS = 256
 
 
+class Uniform:
+    """A program's uniform, and the value that it is known to hold."""
+
+    __slots__ = ("_gl", "_nbytes", "value")
+
+    def __init__(self, gl: Any) -> None:
+        self._gl = gl
+        self._nbytes = gl.array_length * gl.element_size  # a compiler may drop an array's end
+        self.value: bytes | None = None
+
+    def set(self, value: bytes) -> None:
+        if value != self.value:
+            self.value = None  # an interrupt must not leave the old value on record
+            self._gl.write(value[: self._nbytes])
+            self.value = value
+
+
 class Compiled:
     """A linked shader, and the uniforms that the compiler kept."""
 
-    __slots__ = ("gl", "image_units", "samplers", "uniforms", "values", "vertex_array")
+    __slots__ = (
+        "gl",
+        "image_units",
+        "last_used",
+        "sampler_units",
+        "sampler_values",
+        "uniforms",
+        "vertex_array",
+    )
 
-    def __init__(self, gl: Any, vertex_array: Any, image_units: dict[str, int]) -> None:
+    def __init__(self, gl: Any, vertex_array: Any, body: ShaderBuilder) -> None:
         self.gl = gl
-        self.image_units = image_units  # of its inputs, if it reads them as images
+        self.last_used = 0  # by `ProgramCache.clock`
         self.vertex_array = vertex_array  # None for a compute shader
-        self.uniforms = {name: gl[name] for name in gl if isinstance(gl[name], moderngl.Uniform)}
-        self.samplers: dict[str, int] = {}  # texture units, given out at first use
-        self.values: dict[str, bytes] = {}
-
-    def unit(self, sampler: str) -> int:
-        if sampler not in self.samplers:
-            if sampler in self.uniforms:
-                self.uniforms[sampler].value = len(self.samplers)
-            self.samplers[sampler] = len(self.samplers)
-        return self.samplers[sampler]
-
-    def set_uniforms(self, values: Mapping[str, bytes]) -> None:
-        for name, value in values.items():
-            if self.values.get(name) != value and name in self.uniforms:
-                uniform = self.uniforms[name]
-                self.values.pop(name, None)  # an interrupt must not leave the old value on record
-                # A compiler may drop the unused end of an array.
-                uniform.write(value[: uniform.array_length * uniform.element_size])
-                self.values[name] = value
+        self.uniforms = {
+            name: Uniform(gl[name]) for name in gl if isinstance(gl[name], moderngl.Uniform)
+        }
+        # Its inputs are all images or all samplers.
+        self.image_units = body.image_units
+        samplers = [] if self.image_units else body.interface.input_names
+        self.sampler_units = {name: unit for unit, name in enumerate(samplers)}
+        self.sampler_values = [
+            (self.uniforms[name], ints(unit))
+            for name, unit in self.sampler_units.items()
+            if name in self.uniforms
+        ]
 
     def release(self) -> None:
         if self.vertex_array is not None:
@@ -54,19 +73,41 @@ class Compiled:
 class ProgramCache:
     def __init__(self, context: Context, compiles: int = 0) -> None:
         self._context = context
-        self._compiled: OrderedDict[tuple[Program, bool], Compiled] = OrderedDict()
+        self._compiled: dict[tuple[Program, bool], Compiled] = {}
+        self.clock = count(1).__next__
         self.compiles = compiles
+        self.generation = object()  # a new one each time that a program is released
 
     def __len__(self) -> int:
         return len(self._compiled)
 
-    def get(self, program: Program, compute: bool) -> Compiled:
-        key = (program, compute)
+    def get_all(self, keys: Sequence[tuple[Program, bool]]) -> list[Compiled]:
+        """Each program, as a compute shader or not. None of them is evicted for another."""
+        found = [self._get(key) for key in keys]
+        for compiled in found:
+            compiled.last_used = self.clock()
+        while len(self._compiled) > max(MAX_PROGRAMS, len(set(found))):
+            self.generation = object()
+            oldest, _ = min(self._compiled.items(), key=lambda item: item[1].last_used)
+            self._compiled.pop(oldest).release()
+        return found
+
+    def forget_uniforms(self) -> None:
+        """After a GL error, any write to a uniform may be the call that failed."""
+        for compiled in self._compiled.values():
+            for uniform in compiled.uniforms.values():
+                uniform.value = None
+
+    def release(self) -> None:
+        self.generation = object()
+        while self._compiled:
+            self._compiled.popitem()[1].release()
+
+    def _get(self, key: tuple[Program, bool]) -> Compiled:
         compiled = self._compiled.get(key)
         if compiled is not None:
-            self._compiled.move_to_end(key)
             return compiled
-        compiled = uninterrupted(self._compile, program, compute)
+        compiled = uninterrupted(self._compile, *key)
         try:
             self._context.check("compiling a shader")
         except BaseException:
@@ -74,19 +115,7 @@ class ProgramCache:
             raise
         self._compiled[key] = compiled
         self.compiles += 1
-        if len(self._compiled) > MAX_PROGRAMS:
-            self._compiled.popitem(last=False)[1].release()
         return compiled
-
-    def forget_uniforms(self) -> None:
-        """After a GL error, any write to a uniform may be the call that failed."""
-        for compiled in self._compiled.values():
-            compiled.values.clear()
-            compiled.samplers.clear()
-
-    def release(self) -> None:
-        while self._compiled:
-            self._compiled.popitem()[1].release()
 
     def _compile(self, program: Program, compute: bool) -> Compiled:
         gl = self._context.gl
@@ -94,11 +123,11 @@ class ProgramCache:
         source = shader(body, Shell.COMPUTE if compute else Shell.FRAGMENT)
         try:
             if compute:
-                return Compiled(gl.compute_shader(source), None, body.image_units)
+                return Compiled(gl.compute_shader(source), None, body)
             linked = gl.program(vertex_shader(Shell.FRAGMENT), source)
         except moderngl.Error as error:
             self._context.check("compiling a shader")  # then the shader is not to blame
             numbered = (f"{at:4} | {line}" for at, line in enumerate(source.splitlines(), 1))
             log = str(error).strip()
             raise ShaderError("\n".join([*blamed_lines(source, log), log, "", *numbered])) from None
-        return Compiled(linked, gl.vertex_array(linked, []), body.image_units)
+        return Compiled(linked, gl.vertex_array(linked, []), body)

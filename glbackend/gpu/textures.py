@@ -2,7 +2,7 @@
 
 import gc
 import weakref
-from collections import deque
+from collections import OrderedDict, deque
 from functools import lru_cache
 from math import inf
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ from glbackend.gpu.context import Context
 
 MAX_POOLED_BYTES = 512 << 20
 MAX_POOLED_TEXTURES = 128
+_MAX_SHARED_TARGETS = 512
 _SIZE_CLASS_BITS = 4  # heights are rounded up to this many significant bits: at most 1/8 is spare
 
 
@@ -37,21 +38,33 @@ class SizeClass(NamedTuple):
         return f"{self.stored.kind}{self.stored.itemsize}"
 
 
+class RenderTarget:
+    """A GL framebuffer, and the viewport that it was last given."""
+
+    __slots__ = ("gl", "viewport")
+
+    def __init__(self, gl: Any) -> None:
+        self.gl = gl
+        self.viewport: tuple[int, ...] = ()
+
+    def set_viewport(self, box: tuple[int, ...]) -> None:
+        self.viewport = ()  # an interrupt must not leave the old one on record
+        self.gl.viewport = box
+        self.viewport = box
+
+
 class Texture:
     """A GL texture, and the framebuffer that draws to it and reads from it."""
 
-    __slots__ = ("framebuffer", "gl", "gone", "nbytes", "size_class")
+    __slots__ = ("gl", "gone", "nbytes", "shared_targets", "size_class", "target")
 
     def __init__(self, gl: Any, framebuffer: Any, size_class: SizeClass) -> None:
         self.gl = gl
-        self.framebuffer = framebuffer
+        self.target = RenderTarget(framebuffer)
         self.size_class = size_class
         self.nbytes = size_class.nbytes
+        self.shared_targets: set[tuple[Texture, ...]] = set()  # framebuffers that it is one part of
         self.gone: str | None = None  # why its data can no longer be read
-
-    def release(self) -> None:
-        self.framebuffer.release()
-        self.gl.release()
 
 
 class Lease:
@@ -79,8 +92,9 @@ class TexturePool:
         self._all: dict[Texture, None] = {}
         self._leased: dict[weakref.ref[Lease], Texture] = {}
         self._ended: deque[weakref.ref[Lease]] = deque()
-        self._idle: dict[Texture, None] = {}  # oldest first
-        self._idle_by_class: dict[SizeClass, list[Texture]] = {}
+        self._idle: OrderedDict[Texture, None] = OrderedDict()  # oldest first
+        self._idle_by_class: dict[SizeClass, dict[Texture, None]] = {}
+        self._shared_targets: OrderedDict[tuple[Texture, ...], RenderTarget] = OrderedDict()
         self._bytes = 0
         self.bytes_pooled = 0
 
@@ -88,23 +102,57 @@ class TexturePool:
     def bytes_live(self) -> int:
         return self._bytes - self.bytes_pooled
 
-    def lease(self, slot: Slot) -> Lease:
-        """A texture that covers `slot`'s grid. It holds whatever was last written to it."""
-        if self._ended:
-            self.collect()
-            self.trim()
-        size_class = _size_class(
+    def size_class(self, slot: Slot) -> SizeClass:
+        return _size_class(
             slot.dtype, slot.lanes, slot.width, slot.rows, self._max_side, self._uneven_heights
         )
+
+    def take(self, size_class: SizeClass, preferred: Texture | None = None) -> Texture:
+        """A texture with whatever was last written to it. `lease` it, or `give_back`."""
+        if preferred is not None and preferred in self._idle:
+            return self._unshelve(preferred)
         if siblings := self._idle_by_class.get(size_class):
-            texture = self._take(siblings[-1])
-        else:
-            texture = self._allocate(size_class)
+            texture = siblings.popitem()[0]  # `reversed` would walk over every deleted entry
+            siblings[texture] = None
+            return self._unshelve(texture)
+        return self._allocate(size_class)
+
+    def give_back(self, texture: Texture) -> None:
+        self._idle[texture] = None
+        self._idle_by_class.setdefault(texture.size_class, {})[texture] = None
+        self.bytes_pooled += texture.nbytes
+
+    def lease(self, texture: Texture) -> Lease:
+        """Keep a taken texture in use for as long as the lease lives."""
         lease = Lease(texture)
         # A lease can end on any thread, under any context, so that only queues. The callback is
         # not Python code, in which a KeyboardInterrupt would be swallowed.
         self._leased[weakref.ref(lease, self._ended.append)] = texture
         return lease
+
+    def new_lease(self, slot: Slot) -> Lease:
+        """The lease of a texture that covers `slot`'s grid."""
+        self.prepare()
+        return self.lease(self.take(self.size_class(slot)))
+
+    def prepare(self, nbytes: int = 0, count: int = 0) -> None:
+        """Bring the pool within its caps, before work that will take so many bytes and textures."""
+        if self._ended:
+            self.collect()
+            while self.is_overfull(nbytes, count):
+                self._free(next(iter(self._idle)))
+
+    def target_for(self, textures: tuple[Texture, ...]) -> RenderTarget:
+        """The framebuffer that draws to all of `textures`."""
+        target = self._shared_targets.get(textures)
+        if target is None:
+            if len(self._shared_targets) >= _MAX_SHARED_TARGETS:
+                self._free_target(next(iter(self._shared_targets)))
+            for texture in textures:
+                texture.shared_targets.add(textures)
+            target = RenderTarget(self._context.framebuffer([x.gl for x in textures]))
+            self._shared_targets[textures] = target
+        return target
 
     def holds(self, lease: Lease) -> bool:
         return lease.texture in self._all
@@ -113,60 +161,71 @@ class TexturePool:
         """Take back the textures whose leases have ended. This needs no context."""
         while self._ended:
             if texture := self._leased.pop(self._ended.popleft(), None):
-                self._shelve(texture)
+                self.give_back(texture)
 
-    def is_overfull(self) -> bool:
-        return self.bytes_pooled > MAX_POOLED_BYTES or len(self._idle) > MAX_POOLED_TEXTURES
+    def is_overfull(self, nbytes: int = 0, count: int = 0) -> bool:
+        """Whether the idle textures are past the caps, with so much more allowed."""
+        too_large = self.bytes_pooled > MAX_POOLED_BYTES + nbytes
+        return too_large or len(self._idle) > MAX_POOLED_TEXTURES + count
 
     def trim(self, pooled_bytes: float = inf) -> None:
         """Free idle textures, down to the pool's own caps and to `pooled_bytes`."""
         while self.bytes_pooled > pooled_bytes or self.is_overfull():
-            texture = self._take(next(iter(self._idle)))
-            del self._all[texture]
-            self._bytes -= texture.nbytes
-            texture.release()
+            self._free(next(iter(self._idle)))
 
     def make_room(self) -> None:
         """Free every texture that nothing can reach."""
         gc.collect()  # tensors in reference cycles hold leases
-        self.collect()
+        self.recount()  # a failed batch never gave its textures back
         self.trim(0)
 
     def recount(self) -> None:
         self._leased = {lease: texture for lease, texture in self._leased.items() if lease()}
-        self._idle, self._idle_by_class, self.bytes_pooled = {}, {}, 0
+        self._idle, self._idle_by_class, self.bytes_pooled = OrderedDict(), {}, 0
         self._bytes = sum(texture.nbytes for texture in self._all)
         in_use = set(self._leased.values())
         for texture in self._all:
             if texture not in in_use:
-                self._shelve(texture)
+                self.give_back(texture)
 
     def release(self, reason: str) -> None:
-        textures = self._all
+        textures, targets = self._all, self._shared_targets
         self.forget(reason)  # first, so that an interrupt leaves no deleted texture in use
+        for target in targets.values():
+            target.gl.release()
         for texture in textures:
-            texture.release()
+            texture.target.gl.release()
+            texture.gl.release()
 
     def forget(self, reason: str) -> None:
         """Note that the textures are gone, for those who still hold one."""
         for texture in self._all:
             texture.gone = reason
-        self._all, self._leased = {}, {}
+        self._all, self._leased, self._shared_targets = {}, {}, OrderedDict()
         self.recount()
 
-    def _shelve(self, texture: Texture) -> None:
-        self._idle[texture] = None
-        self._idle_by_class.setdefault(texture.size_class, []).append(texture)
-        self.bytes_pooled += texture.nbytes
-
-    def _take(self, texture: Texture) -> Texture:
+    def _unshelve(self, texture: Texture) -> Texture:
         siblings = self._idle_by_class[texture.size_class]
-        siblings.remove(texture)
+        del siblings[texture], self._idle[texture]
         if not siblings:
             del self._idle_by_class[texture.size_class]
-        del self._idle[texture]
         self.bytes_pooled -= texture.nbytes
         return texture
+
+    def _free(self, texture: Texture) -> None:
+        for textures in list(texture.shared_targets):
+            self._free_target(textures)
+        del self._all[self._unshelve(texture)]
+        self._bytes -= texture.nbytes
+        texture.target.gl.release()
+        texture.gl.release()
+
+    def _free_target(self, textures: tuple[Texture, ...]) -> None:
+        target = self._shared_targets.pop(textures, None)
+        for texture in textures:
+            texture.shared_targets.discard(textures)
+        if target is not None:
+            target.gl.release()
 
     def _allocate(self, size_class: SizeClass) -> Texture:
         wanted = f"a texture of {size_class.nbytes:,} bytes, with {self.bytes_live:,} in use"

@@ -1,16 +1,19 @@
-"""Makes nodes, checking shapes, dtypes and arguments while the caller is still there to blame."""
+"""Makes nodes. A bad shape, dtype or argument raises here, at the call that passed it."""
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from glbackend.core import dtypes
 from glbackend.core.dtypes import BOOL, FLOAT32, FLOAT64, DType, Scalar
+from glbackend.core.errors import UnsupportedError, quietly
 from glbackend.core.layout import Layout, Shape, broadcast_shapes, contiguous
+from glbackend.graph import bounds
 from glbackend.graph.nodes import Apply, Call, Constant, Gather, Iota, Node, Reshape, View, owner
+from glbackend.graph.scalars import TracedScalar
 from glbackend.kernels.ramp import Ramp
 from glbackend.ops.arithmetic import SQUARE
 from glbackend.ops.casts import ASTYPE
@@ -20,12 +23,30 @@ _NO_PARAMS: Mapping[str, Any] = {}
 _LONG_RAMP = 1 << 16  # elements
 
 
-def constant(value: Scalar | np.generic, dtype: DType, shape: Shape = ()) -> Constant:
-    """`value` in every element. An integer that `dtype` cannot hold is an OverflowError."""
-    return Constant(dtype.type(value), shape)
+Number: TypeAlias = Scalar | TracedScalar  # its dtype is decided by the tensors that it meets
 
 
-_scalar = lru_cache(maxsize=256, typed=True)(constant)
+def converted(value: Any, dtype: DType) -> np.generic:
+    """`value` in `dtype`. An integer that it cannot hold is an OverflowError; a float is inf."""
+    return quietly().run(dtype.type, value)
+
+
+def constant(value: Number | np.generic, dtype: DType, shape: Shape = ()) -> Node:
+    """`value`, `converted`, in every element."""
+    if isinstance(value, TracedScalar):
+        return broadcast(value.node(dtype, partial(converted, dtype=dtype)), shape)
+    return Constant(converted(value, dtype), shape)
+
+
+def number_type(value: Number) -> type:
+    """Which of Python's types of number `value` promotes as."""
+    if not isinstance(value, TracedScalar):
+        return type(value)
+    example = value.example
+    return type(example.item() if isinstance(example, np.generic) else example)
+
+
+_shared_constant = lru_cache(maxsize=256, typed=True)(constant)
 
 
 def reshape(node: Node, shape: Shape) -> Node:
@@ -71,20 +92,20 @@ def gather(source: Node, index: Node) -> Node:
 
 
 def elementwise(
-    op: Op, inputs: Sequence[Node | Scalar], params: Mapping[str, Any] = _NO_PARAMS
+    op: Op, inputs: Sequence[Node | Number], params: Mapping[str, Any] = _NO_PARAMS
 ) -> Node:
     """`op` on nodes and Python scalars, promoted and broadcast."""
     kinds: list[Any] = []
     shape: Shape = ()
     for value in inputs:
         if not isinstance(value, Node):
-            kinds.append(type(value))
+            kinds.append(number_type(value))
             continue
         kinds.append(value.dtype)
         if value.shape != shape:
             shape = broadcast_shapes(shape, value.shape) if shape else value.shape
-    dtype, result = _signature(op, *kinds)
-    if op.name == "pow" and not isinstance(inputs[1], Node):
+    dtype, result = signature(op, *kinds)
+    if op.name == "pow" and not isinstance(inputs[1], Node | TracedScalar):
         if dtype.kind in "iu" and inputs[1].real < 0:
             raise ValueError("an integer to a negative power is no integer; use a float dtype")
         if inputs[1] == 2:  # the same bits, for a fiftieth of the work
@@ -99,21 +120,24 @@ def elementwise(
             continue
         try:
             # 0.0 equals -0.0, so a cache cannot tell them apart.
-            make = _scalar if value and type(value) is not complex else constant
-            operands.append(make(value, wanted))
+            is_shared = type(value) in (int, float) and value
+            operands.append((_shared_constant if is_shared else constant)(value, wanted))
         except OverflowError:
             compares = op.nan in (NanRule.FALSE, NanRule.TRUE) and op.arity == 2
             if not (compares and dtype.kind in "iu" and isinstance(inputs[1 - position], Node)):
                 raise
             # A number beyond the dtype's range compares alike with every element.
-            sides = [0 if isinstance(side, Node) else int(np.sign(side)) for side in inputs]
+            sides = [int(np.sign(side)) if isinstance(side, int) else 0 for side in inputs]
             return constant(bool(op.cpu(*sides)), BOOL, shape)
     if op.params or op.takes_dtype or params:
         _check_param_names(op, params)
         operands += [_parameter(op, param, params, dtype) for param in op.params]
         if op.takes_dtype:
             result = _chosen_result(op, dtype, params)
-    return Apply(op, shape, result, tuple(operands))
+    node = Apply(op, shape, result, tuple(operands))
+    if result.kind in "iu":
+        node.bounds = bounds.infer(node)
+    return node
 
 
 def common_dtype(kinds: Sequence[DType | type]) -> DType:
@@ -127,15 +151,15 @@ def common_dtype(kinds: Sequence[DType | type]) -> DType:
 
 # Typed, because a dtype equals the Python type that NumPy would make it from.
 @lru_cache(maxsize=4096, typed=True)
-def _signature(op: Op, *kinds: DType | type) -> tuple[DType, DType]:
+def signature(op: Op, *kinds: DType | type) -> tuple[DType, DType]:
     """The dtype that `op` computes in, and the dtype of its result."""
     if len(kinds) != op.arity:
-        raise TypeError(f"{op.name} takes {op.arity} input(s), not {len(kinds)}")
+        raise UnsupportedError(f"{op.name} takes {op.arity} input(s), not {len(kinds)}")
     dtype = common_dtype(kinds[op.conditions :])
     if dtype.kind in "biu" and op.dtypes <= dtypes.INEXACT and FLOAT32 in op.dtypes:
         dtype = FLOAT32
     if dtype not in op.dtypes:
-        raise TypeError(f"{op.name} takes {_listed(op.dtypes)}, not {dtype}")
+        raise UnsupportedError(f"{op.name} takes {_listed(op.dtypes)}, not {dtype}")
     return dtype, op.result(dtype) if op.result else dtype
 
 
@@ -147,27 +171,38 @@ def _check_param_names(op: Op, params: Mapping[str, Any]) -> None:
     known = [param.name for param in op.params] + (["dtype"] if op.takes_dtype else [])
     for name in params:
         if name not in known:
-            raise TypeError(f"{op.name} has no parameter {name!r}; it has {known or 'none'}")
+            raise UnsupportedError(f"{op.name} has no parameter {name!r}; it has {known or 'none'}")
 
 
-def _parameter(op: Op, param: Param, params: Mapping[str, Any], dtype: DType) -> Constant:
+def _parameter(op: Op, param: Param, params: Mapping[str, Any], dtype: DType) -> Node:
     value = params.get(param.name, param.default)
     if value is None:
-        raise TypeError(f"{op.name} needs the parameter {param.name!r}")
+        raise UnsupportedError(f"{op.name} needs the parameter {param.name!r}")
+    stored = (FLOAT64 if dtype == FLOAT64 else FLOAT32) if param.dtype is None else param.dtype
+    encode = partial(_encoded, op, param, stored)
+    return (
+        value.node(stored, encode) if isinstance(value, TracedScalar) else Constant(encode(value))
+    )
+
+
+def _encoded(op: Op, param: Param, dtype: DType, value: Any) -> np.generic:
     if param.encode:
         value = param.encode(value)
     if not isinstance(value, Real | np.bool_):
-        raise TypeError(f"{op.name}: {param.name} must be a number, not {type(value).__name__}")
-    stored = FLOAT64 if dtype == FLOAT64 else FLOAT32
-    return Constant((stored if param.dtype is None else param.dtype).type(value))
+        raise UnsupportedError(
+            f"{op.name}: {param.name} must be a number, not {type(value).__name__}"
+        )
+    return converted(value, dtype)
 
 
 def _chosen_result(op: Op, dtype: DType, params: Mapping[str, Any]) -> DType:
     if params.get("dtype") is None:
-        raise TypeError(f"{op.name} needs the parameter 'dtype'")
+        raise UnsupportedError(f"{op.name} needs the parameter 'dtype'")
     result = dtypes.as_dtype(params["dtype"])
     if result not in op.takes_dtype:
-        raise TypeError(f"{op.name} gives {_listed(op.takes_dtype)}, not {result}")
+        raise UnsupportedError(f"{op.name} gives {_listed(op.takes_dtype)}, not {result}")
     if dtype.kind == "c" and result.kind not in "cb":
-        raise TypeError(f"{dtype} to {result} would drop the imaginary part; use real or abs")
+        raise UnsupportedError(
+            f"{dtype} to {result} would drop the imaginary part; use real or abs"
+        )
     return result

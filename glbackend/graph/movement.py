@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from glbackend.core.dtypes import INT32, Array
+from glbackend.core.dtypes import INT32, INT64, Array
 from glbackend.core.layout import Layout, Shape, as_shape, contiguous, merged
 from glbackend.graph import build
 from glbackend.graph.nodes import Buffer, Call, Data, Node
@@ -48,12 +48,19 @@ def assign(base: Node, layout: Layout, value: Node) -> Node:
 
 def scatter(base: Node, positions: Array, values: Node, axis: int, for_shaders: bool) -> Node:
     """`base` with `values` in place of its slices at `positions` along `axis`. The last wins."""
-    inputs = [base, values, Data((positions.size,), INT32, Buffer(host=positions.astype(INT32)))]
+    stored = positions.astype(INT32 if base.shape[axis] < 2**31 else INT64)
+    inputs = [base, values, Data(stored.shape, stored.dtype, Buffer(host=stored))]
     if for_shaders:
-        inverse = np.full(base.shape[axis], -1, INT32)
-        inverse[positions] = np.arange(positions.size, dtype=INT32)
+        inverse = inverse_positions(positions, base.shape[axis])
         inputs.append(Data(inverse.shape, INT32, Buffer(host=inverse)))
     return Call(Scatter(axis), base.shape, base.dtype, tuple(inputs))
+
+
+def inverse_positions(positions: Array, size: int) -> Array:
+    """For each place along an axis of `size`, the last of `positions` that names it, or -1."""
+    inverse = np.full(size, -1, INT32)
+    inverse[positions] = np.arange(positions.size, dtype=INT32)
+    return inverse
 
 
 def _ascending(layout: Layout) -> tuple[Layout, Layout]:

@@ -1,17 +1,23 @@
-"""Lazy values. A node's value never changes: a write to a tensor makes a new node."""
+"""Lazy values. A write to a tensor makes a new node, unless nothing else can see the old one."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
+from copy import copy
 from itertools import count
 from math import prod
-from typing import Any
+from operator import attrgetter
+from typing import Any, Protocol
 
 import numpy as np
 
 from glbackend.core.dtypes import HOST_DTYPES, INT32, Array, DType
-from glbackend.core.layout import Layout, Shape
+from glbackend.core.layout import Layout, Shape, contiguous
 from glbackend.kernels.expression import Variable
 from glbackend.kernels.kernel import Operation
 from glbackend.ops.record import Op
+
+# The bits of `Node.origin`: what a node that was made during tracing depends on.
+FROM_CAPTURED = 1
+FROM_ARGUMENT = 2
 
 _COSTLY_INSTRUCTIONS = 16
 _next_serial = count().__next__
@@ -20,53 +26,75 @@ _next_serial = count().__next__
 class Buffer:
     """A computed value's elements, flat: on the host, in a texture, or both."""
 
-    __slots__ = ("host", "texture")
+    __slots__ = ("credit", "host", "texture")
 
     def __init__(self, host: Array | None = None, texture: Any = None) -> None:
         self.host = host
         self.texture = texture
+        self.credit = 0.0  # the share of its transfer that placement counts as already repaid
+
+
+class Rule(Protocol):
+    """What a check tests. It is hashable, and checks of equal rules can be merged."""
+
+    def error(self, found: int) -> Exception: ...
+
+
+class Check:
+    """A test that needs values. It passes if `value`, one unsigned integer, is zero."""
+
+    __slots__ = ("passed", "rule", "value")
+
+    def __init__(self, rule: Rule, value: "Node") -> None:
+        self.rule = rule
+        self.value = value
+        self.passed = False
 
 
 class Node:
     """A value. It is pending until it has a buffer, and then lets go of its inputs."""
 
-    __slots__ = (
-        "buffer",
-        "costly",
-        "detail",
-        "dtype",
-        "host_dtype",
-        "inputs",
-        "pending_ops",
-        "pinned_bytes",
-        "serial",
-        "shape",
-        "size",
-        "was_fused",
-    )
+    # Class-level defaults, so that making a node sets only the fields that differ from them.
+    inputs: tuple["Node", ...] = ()
+    buffer: Buffer | None = None
+    detail: Hashable = None  # what defines it besides its type, shape, dtype and inputs
+    host_dtype: DType | None = None  # the dtype that keeps its kernel off the GPU
+    origin = 0
+    checks: frozenset[Check] = frozenset()  # must pass before anything reads it
+    bounds: tuple[int, int] | None = None  # no element of an integer node lies outside them
+    is_piece = False  # a small part of a host array, or made from one: see runtime/at_once.py
+    was_fused = False  # computed inside another node's kernel, and not kept
+    costly = False  # fusing it would bring in a costly op
+    # Upper bounds on the work and the data behind it: shared inputs count twice.
+    pending_ops = 0
+    pinned_bytes = 0
 
     def __init__(self, shape: Shape, dtype: DType, inputs: tuple["Node", ...] = ()) -> None:
         self.shape = shape
         self.size = prod(shape)
         self.dtype = dtype
-        self.inputs = inputs
-        self.buffer: Buffer | None = None
-        self.detail: Hashable = None  # what defines it besides its type, shape, dtype and inputs
         self.serial = _next_serial()  # inputs are older, so this orders any graph
-        self.was_fused = False  # computed inside another node's kernel, and not kept
-        # The dtype that keeps this node's kernel off the GPU.
-        self.host_dtype = dtype if dtype in HOST_DTYPES else None
-        # Upper bounds on the work and the data behind this node: shared inputs count twice.
-        pending_ops, pinned_bytes, costly = 1 if inputs else 0, 0, False
+        if dtype in HOST_DTYPES:
+            self.host_dtype = dtype
+        if not inputs:
+            return
+        self.inputs = inputs
+        pending_ops, pinned_bytes = 1, 0
         for source in inputs:
             pending_ops += source.pending_ops
             pinned_bytes += source.pinned_bytes
-            costly = costly or source.costly
-            if source.dtype in HOST_DTYPES:
+            if source.costly:
+                self.costly = True
+            if source.host_dtype is not None and source.dtype in HOST_DTYPES:
                 self.host_dtype = source.dtype
-        self.pending_ops: int = pending_ops
-        self.pinned_bytes: int = pinned_bytes
-        self.costly: bool = costly  # fusing it would bring in a costly op
+            if source.origin:
+                self.origin |= source.origin
+            if source.is_piece:
+                self.is_piece = True
+            if source.checks and source.checks is not self.checks:
+                self.checks = self.checks | source.checks if self.checks else source.checks
+        self.pending_ops = pending_ops
+        self.pinned_bytes = pinned_bytes
 
     @property
     def nbytes(self) -> int:
@@ -76,61 +104,57 @@ class Node:
         """Keep the computed value."""
         self.buffer = buffer  # first, so that an interrupt cannot leave it with neither
         self.inputs = ()
-        self.pending_ops, self.pinned_bytes, self.costly = 0, self.nbytes, False
+        self.pending_ops = self.origin = 0
+        self.pinned_bytes = self.size * self.dtype.itemsize
+        self.costly = False
 
 
 class Data(Node):
-    """Elements that came from outside."""
-
-    __slots__ = ()
+    """Elements that are already computed."""
 
     def __init__(self, shape: Shape, dtype: DType, buffer: Buffer) -> None:
-        super().__init__(shape, dtype)
-        self.settle(buffer)
+        Node.__init__(self, shape, dtype)
+        self.buffer = buffer
+        self.pinned_bytes = self.size * dtype.itemsize
 
 
 class Constant(Node):
     """One value in every element. It reaches a shader as a uniform."""
 
-    __slots__ = ("value",)
-
     def __init__(self, value: np.generic | Variable, shape: Shape = ()) -> None:
-        super().__init__(shape, value.dtype)
+        Node.__init__(self, shape, value.dtype)
         self.value = value
+        if type(value) is Variable:
+            self.origin = FROM_ARGUMENT
 
 
 class Iota(Node):
     """Each element's own flat index."""
 
-    __slots__ = ()
-
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape, INT32)
+        self.bounds = (0, max(self.size - 1, 0))
 
 
 class Reshape(Node):
     """Its input's elements in another shape. It never has a buffer of its own."""
 
-    __slots__ = ()
-
 
 class View(Node):
     """A strided view of its input's flat elements."""
 
-    __slots__ = ("layout",)
-
     def __init__(self, source: Node, layout: Layout) -> None:
-        super().__init__(layout.shape, source.dtype, (source,))
+        Node.__init__(self, layout.shape, source.dtype, (source,))
         self.layout = self.detail = layout
+        if source.bounds:
+            self.bounds = source.bounds
 
 
 class Apply(Node):
     """An elementwise op. Its inputs have its shape, or are constants."""
 
-    __slots__ = ("op",)
-
     def __init__(self, op: Op, shape: Shape, dtype: DType, inputs: tuple[Node, ...]) -> None:
-        Node.__init__(self, shape, dtype, inputs)  # super() costs a tenth of recording an op
+        Node.__init__(self, shape, dtype, inputs)  # super() is slow, and this is the hot path
         self.op = self.detail = op
         if op.cost >= _COSTLY_INSTRUCTIONS:
             self.costly = True
@@ -139,30 +163,25 @@ class Apply(Node):
 class Gather(Node):
     """Its first input's flat elements, at the indices in its second, which are all in range."""
 
-    __slots__ = ()
-
     def __init__(self, source: Node, index: Node) -> None:
         super().__init__(index.shape, source.dtype, (source, index))
         self.costly = True
+        self.bounds = source.bounds
 
 
 class Call(Node):
-    """An operation in which elements meet. Its operands fuse into it; it fuses into nothing."""
-
-    __slots__ = ("operation",)
+    """An operation in which elements meet. Its operands fuse into it."""
 
     def __init__(
         self, operation: Operation, shape: Shape, dtype: DType, inputs: tuple[Node, ...]
     ) -> None:
-        super().__init__(shape, dtype, inputs)
+        Node.__init__(self, shape, dtype, inputs)
         self.operation = self.detail = operation
         self.costly = False
 
 
 class Output(Node):
     """One result of a call that gives several. That call has no value of its own."""
-
-    __slots__ = ("position",)
 
     def __init__(self, call: Call, position: int, shape: Shape, dtype: DType) -> None:
         super().__init__(shape, dtype, (call,))
@@ -172,6 +191,20 @@ class Output(Node):
 def owner(node: Node) -> Node:
     """The node whose buffer holds, or will hold, `node`'s elements."""
     return node.inputs[0] if type(node) is Reshape else node
+
+
+def with_checks(node: Node, checks: Collection[Check]) -> Node:
+    """A node with `node`'s value, which carries `checks` too. Others may hold `node` itself."""
+    if not checks:
+        return node
+    carrier = View(owner(node), contiguous(node.shape))
+    carrier.checks = node.checks.union(checks)
+    return carrier
+
+
+def placeholder(like: Node) -> Node:
+    """A node that plans as a computed one, and stands for data that each run is given."""
+    return Data(like.shape, like.dtype, Buffer())
 
 
 def reachable(roots: Iterable[Node]) -> set[Node]:
@@ -184,3 +217,33 @@ def reachable(roots: Iterable[Node]) -> set[Node]:
                 found.add(source)
                 stack.append(source)
     return found
+
+
+def in_order(nodes: Iterable[Node]) -> list[Node]:
+    """`nodes`, each after its inputs."""
+    return sorted(nodes, key=attrgetter("serial"))
+
+
+def copy_graph(
+    roots: Iterable[Node], replacement: Callable[[Node], Node | None]
+) -> dict[Node, Node]:
+    """A twin for each node behind `roots`: its `replacement`, or else a copy with no origin."""
+    twins: dict[Node, Node] = {}
+    copied: set[Node] = set()
+    stack = list(roots)
+    while stack:
+        node = stack.pop()
+        if node in twins or node in copied:
+            continue
+        if (twin := replacement(node)) is not None:
+            twins[node] = twin
+        else:
+            copied.add(node)
+            stack += node.inputs
+    for node in in_order(copied):
+        twin = twins[node] = copy(node)
+        twin.inputs = tuple([twins[source] for source in node.inputs])
+        if node.inputs and isinstance(node, View | Reshape | Gather):
+            twin.inputs = (owner(twin.inputs[0]), *twin.inputs[1:])
+        twin.serial, twin.origin, twin.checks = _next_serial(), 0, Node.checks
+    return twins

@@ -14,6 +14,7 @@ from glbackend.core.dtypes import (
     UINT32,
     DType,
 )
+from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import Layout, Shape, contiguous
 from glbackend.graph import build
 from glbackend.graph.nodes import Call, Node
@@ -54,7 +55,7 @@ def working_dtype(dtype: DType) -> DType:
 
 def check_reducible(name: str, op: Op, node: Node, axes: tuple[int, ...]) -> None:
     if node.dtype not in op.dtypes:
-        raise TypeError(f"{name} needs ordered numbers, not {node.dtype}")
+        raise UnsupportedError(f"{name} needs ordered numbers, not {node.dtype}")
     if op in (MINIMUM, MAXIMUM) and count_along(node.shape, axes) == 0:
         raise ValueError(f"{name} of no elements: shape {node.shape} is empty along axes {axes}")
 

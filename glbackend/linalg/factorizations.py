@@ -10,7 +10,9 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from glbackend.api.linear_algebra import factors
-from glbackend.array.tensor import Tensor, backend_of, on_host
+from glbackend.array.arguments import backend_of
+from glbackend.array.host_calls import on_host
+from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import COMPLEX64, FLOAT64, INEXACT, INT32, Array, DType, promote
 from glbackend.graph.reductions import float_dtype
 from glbackend.linalg.matrices import as_matrices
@@ -153,7 +155,8 @@ def in_double(name: str, function: Callable[..., Any], *inputs: Tensor) -> Any:
             return tuple(_rounded(part, precision) for part in result)
         return _rounded(result, precision)
 
-    return on_host(name, widened, *tensors)
+    results = on_host(name, widened, *tensors)
+    return results[0] if len(results) == 1 else tuple(results)
 
 
 def _rounded(result: Array, precision: DType) -> Array:

@@ -6,7 +6,8 @@ from numpy.linalg import LinAlgError
 from numpy.typing import DTypeLike
 
 from glbackend.api.statistical import sum
-from glbackend.array.tensor import Tensor, as_tensor
+from glbackend.array.arguments import as_tensor
+from glbackend.array.tensor import Tensor
 from glbackend.core.layout import Layout
 
 

@@ -7,11 +7,12 @@ from typing import Literal
 import numpy as np
 
 from glbackend.api import elementwise, statistical
-from glbackend.api.axes import Axes, chosen_axes
-from glbackend.api.linear_algebra import in_dtype
 from glbackend.api.manipulation import expand_dims, squeeze
 from glbackend.api.searching import count_nonzero, where
-from glbackend.array.tensor import Tensor, as_tensor
+from glbackend.array.arguments import as_tensor
+from glbackend.array.products import in_dtype
+from glbackend.array.reductions import Axes, chosen_axes
+from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import Array
 from glbackend.graph.reductions import float_dtype, working_dtype
 from glbackend.linalg.factorizations import in_double, singular_values
@@ -33,7 +34,7 @@ def vector_norm(
         raise ValueError(f"the order of a vector norm is a number, not {ord!r}")
     x = as_tensor(x)
     axes = chosen_axes(axis, x.ndim)
-    x.device._engine.report_dtype("vector_norm", x.dtype)
+    x.device._engine.fallbacks.report_dtype("vector_norm", x.dtype)
     return _finished(_norm(x, axes, float(ord)), x, axes, keepdims)
 
 
@@ -51,7 +52,7 @@ def matrix_norm(
     if order in ("nuc", 2, -2):
         norm = in_double(f"matrix_norm of order {order}", lambda a: _spectral(a, order), x)
         return expand_dims(norm, _MATRIX_AXES) if keepdims else norm
-    x.device._engine.report_dtype("matrix_norm", x.dtype)
+    x.device._engine.fallbacks.report_dtype("matrix_norm", x.dtype)
     if isinstance(order, str):
         norm = _norm(x, _MATRIX_AXES, 2)
     else:

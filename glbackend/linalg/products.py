@@ -6,8 +6,9 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from glbackend.api.creation import asarray, eye
-from glbackend.api.linear_algebra import factors, in_dtype
+from glbackend.api.linear_algebra import factors
 from glbackend.api.manipulation import broadcast_to, moveaxis, stack, unstack
+from glbackend.array.products import in_dtype
 from glbackend.array.tensor import Tensor
 from glbackend.kernels.products import accumulator
 from glbackend.linalg.factorizations import in_double

@@ -3,8 +3,9 @@
 import operator
 from collections.abc import Sequence
 
-from glbackend.api.linear_algebra import factors, in_dtype, sum_of_products
+from glbackend.api.linear_algebra import factors
 from glbackend.api.manipulation import reshape
+from glbackend.array.products import in_dtype, sum_of_products
 from glbackend.array.tensor import Tensor, record
 from glbackend.core.layout import Shape, as_shape
 from glbackend.graph import build

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from math import inf, nan
 
 from glbackend.api import statistical
-from glbackend.api.axes import Axes, chosen_axes, without_axes
 from glbackend.api.elementwise import exp, isfinite, log
 from glbackend.api.manipulation import reshape
 from glbackend.api.searching import where
 from glbackend.api.special import rsqrt
-from glbackend.array.tensor import Tensor, as_tensor, backend_of, record
+from glbackend.array.arguments import as_tensor, backend_of
+from glbackend.array.reductions import Axes, chosen_axes, without_axes
+from glbackend.array.tensor import Tensor, record
 from glbackend.core.dtypes import DType
 from glbackend.core.layout import as_ints
 from glbackend.graph import build, reductions
@@ -82,7 +83,7 @@ def _widened(name: str, x: Tensor) -> tuple[Tensor, DType]:
     x = as_tensor(x)
     if x.dtype.kind == "c":
         raise TypeError(f"{name} takes real numbers, not {x.dtype}")
-    x.device._engine.report_dtype(name, x.dtype)
+    x.device._engine.fallbacks.report_dtype(name, x.dtype)
     return x.device.asarray(x, reductions.working_dtype(x.dtype)), reductions.float_dtype(x.dtype)
 
 

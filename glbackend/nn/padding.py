@@ -5,7 +5,8 @@ from typing import Literal
 
 from glbackend.api.creation import asarray, full
 from glbackend.api.manipulation import broadcast_to, concat, flip
-from glbackend.array.tensor import Tensor, as_tensor
+from glbackend.array.arguments import as_tensor
+from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import Scalar
 from glbackend.core.layout import as_ints
 from glbackend.graph.movement import with_axis

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from glbackend.array.tensor import Tensor, as_tensor, record
+from glbackend.array.arguments import as_tensor
+from glbackend.array.tensor import Tensor, record
 from glbackend.core.dtypes import REALS, DType, Scalar
 from glbackend.core.layout import Layout, contiguous
 from glbackend.graph import build, reductions
@@ -109,7 +110,7 @@ def _slides(
         raise TypeError(f"{name} takes real numbers, not {x.dtype}")
     if x.ndim not in (3, 4) or 0 in x.shape[-2:]:
         raise ValueError(f"{name} takes images ([batch,] channels, height, width), not {x.shape}")
-    x.device._engine.report_dtype(name, x.dtype)
+    x.device._engine.fallbacks.report_dtype(name, x.dtype)
     kernels = pair(name, "kernel_size", kernel_size, 1)
     strides = kernels if stride is None else pair(name, "stride", stride, 1)
     paddings, dilations = pair(name, "padding", padding, 0), pair(name, "dilation", dilation, 1)

@@ -1,7 +1,5 @@
-"""Answers NumPy's own functions when they are given tensors."""
+"""Answers NumPy's own functions when they are given tensors. Importing this registers them."""
 
-from glbackend.numpy_calls import arithmetic, shapes, statistics  # noqa: F401 (they fill the table)
-from glbackend.numpy_calls.functions import call_function
-from glbackend.numpy_calls.ufuncs import call_ufunc
+from glbackend.numpy_calls import arithmetic, shapes, statistics, ufuncs
 
-__all__ = ["call_function", "call_ufunc"]
+__all__ = ["arithmetic", "shapes", "statistics", "ufuncs"]

@@ -1,14 +1,18 @@
 """NumPy's elementwise functions that are not ufuncs, and its products."""
 
-import operator
 from typing import Any
 
 import numpy as np
 
 from glbackend.api import creation, elementwise, linear_algebra, searching, statistical
-from glbackend.array.tensor import Tensor, as_tensor
-from glbackend.core.dtypes import BOOL, FLOATS, PYTHON_DEFAULTS
+from glbackend.array.arguments import as_tensor
+from glbackend.array.operands import is_number
+from glbackend.array.tensor import Tensor
+from glbackend.core.dtypes import BOOL, FLOATS
+from glbackend.core.errors import UnsupportedError
+from glbackend.core.layout import as_int
 from glbackend.graph.reductions import float_dtype, working_dtype
+from glbackend.graph.scalars import TracedScalar
 from glbackend.numpy_calls.functions import implements
 
 implements(np.tensordot)(lambda a, b, axes=2: linear_algebra.tensordot(a, b, axes=axes))
@@ -25,17 +29,17 @@ def clip(a: Any, *bounds: Any, **named: Any) -> Tensor:
     if not bounds and named.keys() <= {"min", "max"}:
         bounds, named = (named.get("min"), named.get("max")), {}
     if len(bounds) != 2 or named:
-        raise TypeError("it takes two bounds and no more")
+        raise UnsupportedError("it takes two bounds and no more")
     return elementwise.clip(as_tensor(a), *bounds)
 
 
 @implements(np.round, np.around)
 def round(a: Any, decimals: int = 0) -> Tensor:
     x = as_tensor(a)
-    if not operator.index(decimals):
+    if not as_int(decimals):
         return elementwise.round(x)
     if x.dtype not in FLOATS:
-        raise TypeError("only real floats are rounded to decimals")
+        raise UnsupportedError("only real floats are rounded to decimals")
     scale = 10.0 ** abs(decimals)
     if decimals > 0:
         return elementwise.round(x * scale) / scale
@@ -44,9 +48,11 @@ def round(a: Any, decimals: int = 0) -> Tensor:
 
 @implements(np.nan_to_num)
 def nan_to_num(x: Tensor, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Tensor:
-    are_plain = all(isinstance(value, int | float | None) for value in (nan, posinf, neginf))
+    are_plain = all(
+        isinstance(value, int | float | TracedScalar | None) for value in (nan, posinf, neginf)
+    )
     if x.dtype not in FLOATS or not are_plain:
-        raise TypeError("only real floats are replaced, and by Python's numbers")
+        raise UnsupportedError("only real floats are replaced, and by Python's numbers")
     largest = float(np.finfo(x.dtype).max)
     result = searching.where(elementwise.isnan(x), nan, x)
     result = searching.where(x == np.inf, largest if posinf is None else posinf, result)
@@ -70,8 +76,8 @@ def _read_only(part: Tensor) -> Tensor:
 
 @implements(np.dot)
 def dot(a: Any, b: Any) -> Tensor:
-    a, b = (x if type(x) in PYTHON_DEFAULTS else as_tensor(x) for x in (a, b))
-    if not (np.ndim(a) and np.ndim(b)):
+    a, b = (x if is_number(x) else as_tensor(x) for x in (a, b))
+    if not (getattr(a, "ndim", 0) and getattr(b, "ndim", 0)):
         return elementwise.multiply(a, b)
     if b.ndim <= 2:
         return linear_algebra.matmul(a, b)

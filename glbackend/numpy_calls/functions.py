@@ -2,13 +2,15 @@
 
 import inspect
 from collections.abc import Callable, Collection
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from glbackend.array.backend import Backend
+from glbackend.array import protocols
+from glbackend.array.backend import Backend, scopes
 from glbackend.array.tensor import Tensor
+from glbackend.core.errors import UnsupportedError
 from glbackend.numpy_calls.host import computed_by_numpy, read_by_numpy
 from glbackend.numpy_calls.writes import copy_to
 
@@ -29,7 +31,8 @@ def implements(*functions: Function) -> Callable[[_Ours], _Ours]:
     """Enter our version of NumPy's `functions`.
 
     It has NumPy's names, order and defaults for the parameters that it honours, and never `out`;
-    those after one that it lacks are keyword-only. If it raises TypeError, NumPy answers instead.
+    those after one that it lacks are keyword-only. NumPy answers a call that does not fit
+    those parameters, or for which it raises UnsupportedError.
     """
 
     def enter(ours: _Ours) -> _Ours:
@@ -39,8 +42,9 @@ def implements(*functions: Function) -> Callable[[_Ours], _Ours]:
     return enter
 
 
-def call_function(
-    backend: Backend,
+@protocols.call_function.register
+def _call_function(
+    tensor: Tensor,
     function: Function,
     types: Collection[type],
     arguments: tuple[Any, ...],
@@ -50,16 +54,23 @@ def call_function(
         return NotImplemented  # an array that wraps others, as Dask's does, goes first
     if function in _READERS:
         return read_by_numpy(function, arguments, options)
+    backend = tensor._backend
     if not hasattr(function, "_implementation"):  # a creation function, here because of `like=`
         return _created(backend, function, arguments, options)
+    if function in _OURS:
+        try:
+            return scopes.run_inside(backend, _call_ours, function, arguments, options)
+        except UnsupportedError:
+            pass
     name = f"{function.__module__.replace('numpy', 'np')}.{function.__name__}"
-    if function not in _OURS:
-        return computed_by_numpy(name, function, arguments, options)
-    try:
-        with backend:
-            return _call_ours(function, arguments, options)
-    except TypeError:
-        return computed_by_numpy(f"{name} with these arguments", function, arguments, options)
+    name += " with these arguments" if function in _OURS else ""
+    return computed_by_numpy(name, function, arguments, options)
+
+
+def check_fits(function: Function, count: int, names: tuple[str, ...]) -> None:
+    """Refuse a call, with so many arguments and such keywords, that `function` does not take."""
+    if not _fits(function, count, names):
+        raise UnsupportedError("it has arguments that are not honoured")
 
 
 def deliver(result: Tensor, out: Any) -> Any:
@@ -67,7 +78,9 @@ def deliver(result: Tensor, out: Any) -> Any:
     if out is None:
         return result
     if not isinstance(out, Tensor | np.ndarray) or out.dtype != result.dtype:
-        raise TypeError(f"out is not a {result.dtype} array")  # NumPy may compute in its dtype
+        raise UnsupportedError(
+            f"out is not a {result.dtype} array"
+        )  # NumPy may compute in its dtype
     if out.shape != result.shape:
         raise ValueError(f"out has the shape {out.shape}, and the result {result.shape}")
     copy_to(out, result)
@@ -75,17 +88,54 @@ def deliver(result: Tensor, out: Any) -> Any:
 
 
 def _call_ours(function: Function, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
-    signature = _signature(function)
-    call = signature.bind(*arguments, **options)
-    given = call.arguments
-    out = given.pop("out", None)
-    for name, value in list(given.items()):
-        default = signature.parameters[name].default
-        if value is default or (isinstance(value, str) and value == default):
-            del given[name]
-        elif name == "dtype":
-            given[name] = np.dtype(value)  # to NumPy, `float` means 64 bits
-    return deliver(_OURS[function](*call.args, **call.kwargs), out)
+    parameters = _parameters(function, len(arguments), tuple(options))
+    positional: list[Any] = []
+    keywords, out = {}, None
+    for at, (value, (name, default)) in enumerate(
+        zip((*arguments, *options.values()), parameters, strict=True)
+    ):
+        if name == "out":
+            out = value
+        elif value is not default and not (isinstance(value, str) and value == default):
+            value = np.dtype(value) if name == "dtype" else value  # to NumPy, `float` is 64 bits
+            if at == len(positional) < len(arguments):
+                positional.append(value)
+            else:
+                keywords[name] = value
+    for name in _positional_names(function)[len(positional) :]:  # ours may have other names
+        if name not in keywords:
+            break
+        positional.append(keywords.pop(name))
+    ours = _OURS[function]
+    check_fits(ours, len(positional), tuple(keywords))
+    return deliver(ours(*positional, **keywords), out)
+
+
+@lru_cache(maxsize=1024)
+def _parameters(function: Function, count: int, names: tuple[str, ...]) -> list[tuple[str, Any]]:
+    """The name and the default of NumPy's parameter for each argument, then for each keyword."""
+    signature, empty = _signature(function), inspect.Parameter.empty
+    try:
+        signature.bind(*range(count), **dict.fromkeys(names))
+    except TypeError as error:
+        raise UnsupportedError(str(error)) from None
+    given = [*[*_positional_names(function), *[""] * count][:count], *names]
+    return [(name, getattr(signature.parameters.get(name), "default", empty)) for name in given]
+
+
+@cache
+def _positional_names(function: Function) -> list[str]:
+    parameters = _signature(function).parameters.values()
+    return [x.name for x in parameters if x.kind < inspect.Parameter.VAR_POSITIONAL]
+
+
+@lru_cache(maxsize=1024)
+def _fits(function: Function, count: int, names: tuple[str, ...]) -> bool:
+    try:
+        inspect.signature(function).bind(*range(count), **dict.fromkeys(names))
+    except TypeError:
+        return False
+    return True
 
 
 @cache

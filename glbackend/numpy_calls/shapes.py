@@ -1,6 +1,5 @@
 """NumPy's functions that ask about, make, view and join arrays, with its names and defaults."""
 
-import operator
 from collections.abc import Sequence
 from functools import partial
 from itertools import accumulate, pairwise
@@ -9,8 +8,11 @@ from typing import Any
 import numpy as np
 
 from glbackend.api import creation, data_types, indexing, manipulation
-from glbackend.array.tensor import Tensor, as_tensor, backend_of
-from glbackend.core.layout import as_axis, merged
+from glbackend.array.arguments import as_tensor, backend_of
+from glbackend.array.shapes import check_order, swap_axes
+from glbackend.array.tensor import Tensor
+from glbackend.core.errors import UnsupportedError
+from glbackend.core.layout import as_axis, as_int, merged
 from glbackend.numpy_calls.functions import Function, implements
 
 implements(np.shape)(lambda a: a.shape)
@@ -25,6 +27,7 @@ implements(np.expand_dims)(manipulation.expand_dims)
 implements(np.matrix_transpose)(manipulation.matrix_transpose)
 implements(np.moveaxis)(manipulation.moveaxis)
 implements(np.squeeze)(manipulation.squeeze)
+implements(np.swapaxes)(swap_axes)
 implements(np.unstack)(manipulation.unstack)
 implements(np.astype)(
     lambda x, dtype, *, copy=True: data_types.astype(x, dtype or np.float64, copy=copy)
@@ -69,15 +72,9 @@ implements(np.may_share_memory)(partial(_overlaps, np.may_share_memory))
 implements(np.shares_memory)(partial(_overlaps, np.shares_memory))
 
 
-def _check_order(order: Any) -> None:
-    """A new tensor has no memory order to see, so each one is honoured."""
-    np.empty(0).copy(order)
-
-
 @implements(np.copy)
 def copy(a: Tensor, order: Any = "K", subok: bool = False) -> Tensor:
-    _check_order(order)
-    return a.device.asarray(a)
+    return a.copy(order)
 
 
 @implements(np.full_like)
@@ -89,13 +86,20 @@ def full_like(
     subok: bool = True,
     shape: Any = None,
 ) -> Tensor:
-    _check_order(order)
+    check_order(order)
     shape, dtype = a.shape if shape is None else shape, a.dtype if dtype is None else dtype
     return creation.full(shape, fill_value, dtype=dtype, device=a.device)
 
 
-def _filled_like(value: int, a: Tensor, *arguments: Any, **options: Any) -> Tensor:
-    return full_like(a, value, *arguments, **options)
+def _filled_like(
+    value: int,
+    a: Tensor,
+    dtype: Any = None,
+    order: Any = "K",
+    subok: bool = True,
+    shape: Any = None,
+) -> Tensor:
+    return full_like(a, value, dtype, order, subok, shape)
 
 
 @implements(np.empty_like)
@@ -129,14 +133,6 @@ def ravel(a: Tensor, order: Any = "C") -> Tensor:
 @implements(np.transpose)
 def transpose(a: Tensor, axes: Any = None) -> Tensor:
     return a.T if axes is None else manipulation.permute_dims(a, axes)
-
-
-@implements(np.swapaxes)
-def swapaxes(a: Tensor, axis1: int, axis2: int) -> Tensor:
-    order = list(range(a.ndim))
-    first, second = as_axis(axis1, a.ndim), as_axis(axis2, a.ndim)
-    order[first], order[second] = second, first
-    return manipulation.permute_dims(a, order)
 
 
 @implements(np.take_along_axis)
@@ -206,12 +202,12 @@ def column_stack(tup: Sequence[Any]) -> Tensor:
 @implements(np.array_split)
 def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Tensor]:
     if not isinstance(ary, Tensor):
-        raise TypeError("the parts of an array are views of it")
+        raise UnsupportedError("the parts of an array are views of it")
     along = as_axis(axis, ary.ndim)
     if np.ndim(indices_or_sections):
         bounds = [0, *np.asarray(indices_or_sections).tolist(), None]
     else:
-        count = operator.index(indices_or_sections)
+        count = as_int(indices_or_sections)
         if count < 1:
             raise ValueError(f"cannot split into {count} parts")
         size, longer = divmod(ary.shape[along], count)

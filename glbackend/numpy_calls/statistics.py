@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from glbackend.api import elementwise, searching, statistical, utility
-from glbackend.array.tensor import Tensor, as_tensor
+from glbackend.array.arguments import as_tensor
+from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import INEXACT
+from glbackend.core.errors import UnsupportedError
 from glbackend.numpy_calls.functions import Function, implements
 
 
@@ -39,13 +41,13 @@ def _spread(
         raise ValueError("ddof and correction mean the same; give only one")
     x = _in_float_dtype(a, dtype)
     if dtype is not None and dtype.kind == "c":
-        raise TypeError("our spread of complex numbers is real")
+        raise UnsupportedError("our spread of complex numbers is real")
     return function(x, axis=axis, correction=correction or ddof, keepdims=keepdims)
 
 
 def _in_float_dtype(a: Any, dtype: Any) -> Tensor:
     if dtype is not None and dtype not in INEXACT:
-        raise TypeError(f"dtype {dtype} is no float")
+        raise UnsupportedError(f"dtype {dtype} is no float")
     return as_tensor(a) if dtype is None else as_tensor(a).astype(dtype, copy=False)
 
 

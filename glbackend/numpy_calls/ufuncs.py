@@ -1,31 +1,38 @@
 """`__array_ufunc__`: NumPy's ufuncs and their methods, as our ops."""
 
 from collections.abc import Callable
-from functools import partial
+from contextlib import nullcontext
+from functools import lru_cache, partial
 from math import pi
 from typing import Any
 
 import numpy as np
 
 from glbackend.api import elementwise, linear_algebra, special, statistical, utility
-from glbackend.array.tensor import Tensor, as_tensor, backend_of
-from glbackend.core.dtypes import BOOL, HOST_DTYPES, PYTHON_DEFAULTS
+from glbackend.array import protocols
+from glbackend.array.arguments import as_tensor
+from glbackend.array.backend import scopes
+from glbackend.array.operands import is_number
+from glbackend.array.tensor import Tensor
+from glbackend.core.dtypes import BOOL, HOST_DTYPES
+from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import broadcast_shapes
 from glbackend.graph.reductions import float_dtype
-from glbackend.numpy_calls.functions import Function, deliver
+from glbackend.graph.scalars import TracedScalar
+from glbackend.numpy_calls.functions import Function, check_fits, deliver
 from glbackend.numpy_calls.host import computed_by_numpy
 from glbackend.numpy_calls.writes import copy_to
 
 
 def _as_float(x: Tensor) -> Tensor:
     if x.dtype.kind == "c":
-        raise TypeError("it takes real numbers")
+        raise UnsupportedError("it takes real numbers")
     return x.astype(float_dtype(x.dtype), copy=False)
 
 
 def _reciprocal(x: Tensor) -> Tensor:
     if x.dtype.kind not in "fc":
-        raise TypeError("NumPy's reciprocal of an integer is an integer")
+        raise UnsupportedError("NumPy's reciprocal of an integer is an integer")
     return elementwise.reciprocal(x)
 
 
@@ -77,37 +84,49 @@ _ACCUMULATIONS: dict[np.ufunc, Function] = {
 _COMPARISONS = {np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal}
 
 
-def call_ufunc(
-    ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: dict[str, Any]
+@protocols.call_ufunc.register
+def _call_ufunc(
+    tensor: Tensor, ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: dict[str, Any]
 ) -> Any:
     operands = (*inputs, *options.get("out", ()), options.get("where"))
     if any(map(_overrides_ufuncs, operands)):
         return NotImplemented  # an array that wraps others, as Dask's does, goes first
+    ours, backend = _ours(ufunc, method), tensor._backend
+    if ours is not None:
+        try:
+            if not options:
+                return scopes.run_inside(backend, ours, *inputs)
+            with backend._engine.lock:  # `out` may be an input, and no write may come between
+                return scopes.run_inside(backend, _with_options, ufunc, ours, inputs, options)
+        except UnsupportedError:
+            pass
     name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
-    if getattr(np, ufunc.__name__, None) is ufunc:
-        name = f"np.{name}"
-    ours = _ours(ufunc, method)
-    if ours is None:
+    name = f"np.{name}" if getattr(np, ufunc.__name__, None) is ufunc else name
+    name += "" if ours is None else " with these arguments"
+    with backend._engine.lock if method == "at" else nullcontext():
         return computed_by_numpy(name, getattr(ufunc, method), inputs, options)
+
+
+def _with_options(
+    ufunc: np.ufunc, ours: Function, inputs: tuple[Any, ...], options: dict[str, Any]
+) -> Any:
     given = {key: value for key, value in options.items() if value is not None or key == "axis"}
     if "out" in given:
         given["out"] = given["out"][0] if ufunc.nout == 1 else given["out"]
     if "dtype" in given:
         given["dtype"] = np.dtype(given["dtype"])  # to NumPy, `float` means 64 bits
-    try:
-        with backend_of(operands):
-            return ours(*inputs, **given)
-    except TypeError:
-        name = f"{name} with these arguments"
-        return computed_by_numpy(name, getattr(ufunc, method), inputs, options)
+    check_fits(ours, len(inputs), tuple(given))
+    return ours(*inputs, **given)
 
 
 def _overrides_ufuncs(value: Any) -> bool:
-    return hasattr(value, "__array_ufunc__") and not isinstance(value, Tensor | np.ndarray)
+    is_ours = isinstance(value, Tensor | np.ndarray | TracedScalar)
+    return not is_ours and hasattr(value, "__array_ufunc__")
 
 
+@lru_cache(maxsize=1024)
 def _ours(ufunc: np.ufunc, method: str) -> Callable[..., Any] | None:
-    """Our version, which raises TypeError for arguments that it does not honour."""
+    """Our version, which raises UnsupportedError for arguments that it does not honour."""
     if method == "__call__" and ufunc is np.divmod:
         return lambda x1, x2: (_elementwise(np.floor_divide, x1, x2), elementwise.remainder(x1, x2))
     if method == "__call__" and ufunc in _PRODUCTS:
@@ -129,15 +148,15 @@ def _elementwise(
         inputs = tuple(_in_dtype(x, dtype) for x in inputs)
     result = _CALLS[ufunc](*inputs)
     if dtype is not None and result.dtype != dtype:
-        raise TypeError(f"the result is {result.dtype}, not {dtype}")
+        raise UnsupportedError(f"the result is {result.dtype}, not {dtype}")
     if out is None:
         if where is not True:
-            raise TypeError("where needs out")
+            raise UnsupportedError("where needs out")
         return result
     # A wide `out` may hold more than our result has, as with the quotient of two integers.
     is_wider = getattr(out, "dtype", None) in HOST_DTYPES and out.dtype != result.dtype
     if is_wider or not isinstance(out, Tensor | np.ndarray):
-        raise TypeError(f"out is not a {result.dtype} array")
+        raise UnsupportedError(f"out is not a {result.dtype} array")
     if broadcast_shapes(result.shape, out.shape) != out.shape:
         raise ValueError(f"out has the shape {out.shape}, and the result {result.shape}")
     copy_to(out, result, where=where)
@@ -145,21 +164,24 @@ def _elementwise(
 
 
 def _in_dtype(x: Any, dtype: Any) -> Any:
-    if type(x) in PYTHON_DEFAULTS:
+    if is_number(x):
         return x
     return as_tensor(x).astype(dtype, casting="same_kind", copy=False)
 
 
 def _outer(ufunc: np.ufunc, x1: Any, x2: Any, **options: Any) -> Any:
+    check_fits(_elementwise, 3, tuple(options))
     x1, x2 = as_tensor(x1), as_tensor(x2)
     return _elementwise(ufunc, x1.reshape(x1.shape + (1,) * x2.ndim), x2, **options)
 
 
 def _product(function: Function, x1: Any, x2: Any, out: Any = None, **options: Any) -> Any:
+    check_fits(function, 2, tuple(options))
     return deliver(function(x1, x2, **options), out)
 
 
 def _along_axis(function: Function, x: Any, axis: Any = 0, out: Any = None, **options: Any) -> Any:
     if not np.ndim(x):
-        raise TypeError("NumPy has rules of its own for the axes of a scalar")
+        raise UnsupportedError("NumPy has rules of its own for the axes of a scalar")
+    check_fits(function, 1, ("axis", *options))
     return deliver(function(x, axis=axis, **options), out)

@@ -7,6 +7,8 @@ import numpy as np
 from glbackend.api import searching
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import BOOL
+from glbackend.core.errors import UnsupportedError
+from glbackend.graph.scalars import TracedScalar
 
 
 def copy_to(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
@@ -15,13 +17,14 @@ def copy_to(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -
         src, where = (x.numpy() if isinstance(x, Tensor) else x for x in (src, where))
         np.copyto(dst, src, casting, where)
         return
+    if isinstance(src, TracedScalar):
+        src = dst.device.asarray(src, dst.dtype if dst.dtype.kind in "fc" else None)
     if not isinstance(src, Tensor):
         converted = np.empty(np.shape(src), dst.dtype)
         np.copyto(converted, src, casting)
         src = dst.device.asarray(converted)
     value = src.astype(dst.dtype, casting=casting)
-    if where is not True:
-        if getattr(where, "dtype", BOOL) != BOOL:
-            raise TypeError(f"where must hold bools, not {where.dtype}")
-        value = searching.where(where, value, dst)
-    dst[...] = value
+    if where is not True and getattr(where, "dtype", BOOL) != BOOL:
+        raise UnsupportedError(f"where must hold bools, not {where.dtype}")
+    with dst.device._engine.lock:  # or another thread's write could fall between ours and its read
+        dst[...] = value if where is True else searching.where(where, value, dst)

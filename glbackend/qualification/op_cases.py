@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from glbackend.array.arguments import apply
 from glbackend.array.backend import Backend
-from glbackend.array.tensor import Tensor, apply
+from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import BOOL, TEXTURE_DTYPES, Array, DType
 from glbackend.ops import OPS, Op
 from glbackend.qualification.references import PARAMETERS

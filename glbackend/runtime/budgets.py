@@ -1,22 +1,34 @@
-"""How much may wait. Callers never ask for an evaluation, so pending work is forced past this."""
+"""Limits on pending work and on the memory that it keeps alive. Past them, it is computed."""
 
-from glbackend.graph.nodes import Call, Node, reachable
+import weakref
+
+from glbackend.graph.nodes import Call, Node, owner, reachable
 
 MAX_PENDING_OPS = 512
 MAX_PINNED_BYTES = 256 << 20
 _PINNED_PER_RESULT = 16  # or this many times the result, so that large arrays still fuse
-_SHARE_OF_LIMIT = 64  # a reduction may keep 1 / this of `memory_limit` waiting
+
+_SHRINKING = 8  # times smaller than its source
+_SMALL_SOURCE = 1024  # elements
+_FUSED_SOURCES = 8  # however large, so many may wait: a normalization has several
+_SHARE_OF_LIMIT = 8  # summaries may keep 1 / this of `memory_limit` alive
+_RECOUNT_EVERY = 1024
 
 
 def is_due(node: Node, memory_limit: int | None) -> bool:
-    """Whether exact figures confirm that `node`, which `is_past` a budget, should be computed."""
-    _recount(node)
-    return is_past(node, memory_limit, 2)
+    """Whether `node` should be computed now."""
+    if not _is_past(node, memory_limit, 1):
+        return False
+    # The running totals count shared inputs twice, so recount before forcing evaluation.
+    behind = reachable([node])
+    node.pending_ops = sum([1 for source in behind if source.inputs])
+    node.pinned_bytes = sum([source.pinned_bytes for source in behind if source.buffer is not None])
+    return _is_past(node, memory_limit, 2)
 
 
-def is_past(node: Node, memory_limit: int | None, divisor: int = 1) -> bool:
-    """Whether `node`'s figures, which may be upper bounds, are past 1 / `divisor` of a budget."""
-    if type(node) is Call:  # it is stored anyway, so forcing it early costs no fusion
+def _is_past(node: Node, memory_limit: int | None, divisor: int) -> bool:
+    """Whether `node`'s totals are past 1 / `divisor` of a budget."""
+    if type(node) is Call:  # it is stored anyway, so forcing it early costs little fusion
         divisor *= 2
     if node.pending_ops * divisor > MAX_PENDING_OPS:
         return True
@@ -24,17 +36,58 @@ def is_past(node: Node, memory_limit: int | None, divisor: int = 1) -> bool:
     if memory_limit is not None and pinned > memory_limit // 2:
         return node.pinned_bytes > 2 * node.nbytes  # or else storing it could free next to nothing
     # A narrow result counts as 32 bits wide, or each comparison would cut a chain in two.
-    result_bytes = max(node.nbytes, 4 * node.size)
-    return pinned > MAX_PINNED_BYTES and pinned > _PINNED_PER_RESULT * result_bytes
+    return pinned > MAX_PINNED_BYTES and pinned > _PINNED_PER_RESULT * _wide_bytes(node)
 
 
-def pins_too_much(reduction: Node, memory_limit: int | None) -> bool:
-    """Whether a reduction should run now: callers collect many, and each holds all its input."""
-    return memory_limit is not None and reduction.pinned_bytes * _SHARE_OF_LIMIT > memory_limit
+def _wide_bytes(node: Node) -> int:
+    return node.size * max(node.dtype.itemsize, 4)
 
 
-def _recount(node: Node) -> None:
-    """Replace a node's upper bounds with exact figures."""
-    behind = reachable([node])
-    node.pending_ops = sum(1 for source in behind if source.inputs)
-    node.pinned_bytes = sum(source.nbytes for source in behind if source.buffer is not None)
+class Summaries:
+    """Pending results that are much smaller than their sources, such as `x.max()` and `x[0]`.
+
+    A program may collect one from each step of a simulation. Each is within its own budget, and
+    together they would keep every step's state alive.
+    """
+
+    def __init__(self, memory_limit: int | None) -> None:
+        self._budget = min(MAX_PINNED_BYTES, (memory_limit or 1 << 62) // _SHARE_OF_LIMIT)
+        self._free_sources = 0 if memory_limit else _FUSED_SOURCES
+        self._waiting: list[
+            tuple[weakref.ref[Node], int, int]
+        ] = []  # its source's serial and bytes
+        self._sources: dict[int, int] = {}
+        self._bytes = 0
+        self._recount_at = _RECOUNT_EVERY
+
+    @staticmethod
+    def shrinks(node: Node, source: Node) -> bool:
+        return source.size >= _SMALL_SOURCE and source.size >= _SHRINKING * node.size
+
+    def add(self, node: Node, source: Node) -> list[Node]:
+        """Note that `node` waits on `source`, and return the nodes that are now due."""
+        source = owner(source)
+        self._note(weakref.ref(owner(node)), source.serial, _wide_bytes(source))
+        if not self._is_past(1) and len(self._waiting) < self._recount_at:
+            return []
+        alive = [(x, entry) for entry in self._waiting if (x := entry[0]()) and x.buffer is None]
+        self._clear()
+        for _, entry in alive:
+            self._note(*entry)
+        self._recount_at = 2 * len(alive) + _RECOUNT_EVERY
+        if not self._is_past(2):
+            return []
+        self._clear()
+        return [summary for summary, _ in alive]
+
+    def _is_past(self, divisor: int) -> bool:
+        return self._bytes * divisor > self._budget and len(self._sources) > self._free_sources
+
+    def _note(self, summary: weakref.ref[Node], serial: int, nbytes: int) -> None:
+        self._waiting.append((summary, serial, nbytes))
+        if serial not in self._sources:
+            self._sources[serial] = nbytes
+            self._bytes += nbytes
+
+    def _clear(self) -> None:
+        self._waiting, self._sources, self._bytes = [], {}, 0

@@ -1,52 +1,49 @@
-"""Evaluates nodes: chooses where each kernel runs, and moves data there."""
+"""Takes in nodes, and evaluates them: plans, places, runs and checks."""
 
 import threading
 import weakref
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
-from time import perf_counter
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
-from glbackend import cpu, glsl
 from glbackend.core import forks
-from glbackend.core.driver_profile import WEBGL, DriverProfile
-from glbackend.core.dtypes import HOST_DTYPES, Array, DType, as_dtype
+from glbackend.core.dtypes import HOST_DTYPES, Array, DType
 from glbackend.core.errors import ContextError, OutOfMemoryError, ShaderError
 from glbackend.core.settings import Settings
-from glbackend.glsl.storage import MAX_ELEMENTS
-from glbackend.graph.nodes import Apply, Buffer, Call, Constant, Data, Node, owner
-from glbackend.graph.plan import Step, plan
-from glbackend.runtime import budgets
+from glbackend.glsl.storage import MAX_ELEMENTS, Target
+from glbackend.graph import checks, tracing
+from glbackend.graph.nodes import Apply, Buffer, Call, Constant, Data, Node, View, owner
+from glbackend.kernels.host import Host
+from glbackend.runtime import at_once, budgets, placement
 from glbackend.runtime.fallbacks import Fallbacks
-from glbackend.runtime.placement import estimate
-from glbackend.runtime.profiling import Profile, Stats
+from glbackend.runtime.plans import Plan, PlanCache
+from glbackend.runtime.profiling import Stats
+from glbackend.runtime.worker import Worker
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # mode "cpu" never imports moderngl
     from glbackend.gpu.device import Device
-    from glbackend.gpu.textures import Lease
 
 MAX_HOST_ELEMENTS = 1 << 38  # a terabyte of float32
-
-_NARROWER = {"f": "pass dtype=gl.float32", "i": "pass dtype=gl.int32", "u": "pass dtype=gl.uint32"}
+_MAX_CHECKS = 16  # that a node carries before those of one rule are merged
 
 _Result = TypeVar("_Result")
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
-def _exclusive(method: _Method) -> _Method:
-    """Runs `method` under the lock, and then hands the thread's GL state back as it was."""
+def exclusive(function: _Method) -> _Method:
+    """Runs `function` under its engine's lock, and then restores the thread's GL state."""
 
-    @wraps(method)
+    @wraps(function)
     def take_turn(engine: "Engine", *arguments: Any, **options: Any) -> Any:
         device = engine.device
         with engine.lock:
             if device is None:
-                return method(engine, *arguments, **options)
+                return function(engine, *arguments, **options)
             # No `finally`, and no context manager: an interrupt can land inside either.
             try:
-                result = method(engine, *arguments, **options)
+                result = function(engine, *arguments, **options)
                 device.context.hand_back()
             except BaseException:
                 device.recover()
@@ -63,22 +60,25 @@ class Engine:
         self.settings = settings
         self.lock = threading.RLock()
         self.device: Device | None = None
-        self.profiles: list[Profile] = []  # those that are recording
-        self._cpu_kernels = 0
-        self._fallbacks = Fallbacks(settings.strict)
+        self.fallbacks = Fallbacks(settings.strict)
+        self.plans = PlanCache(settings.fuse)
+        self.prefers_host = settings.mode != "gl"  # for small work, whatever its dtype
+        self._summaries = budgets.Summaries(settings.memory_limit)
         self._max_elements = MAX_ELEMENTS if settings.mode == "gl" else MAX_HOST_ELEMENTS
         _engines.add(self)
-        if settings.mode == "cpu":
-            return
-        try:
-            self.device = _open_device(settings)
-        except ContextError as error:
-            if settings.mode == "gl":
-                raise
-            self._fallbacks.report_failure("every kernel", error)
-        else:
-            # Not at exit, when other handlers and daemon threads may still read tensors.
-            weakref.finalize(self, self.device.abandon).atexit = False
+        if settings.mode != "cpu":
+            self._open_device()
+        self.fallbacks.is_silent = self.device is None
+        self.worker = Worker(self.device)
+
+    @property
+    def target(self) -> Target | None:
+        return None if self.device is None else self.device.target
+
+    @property
+    def has_shaders(self) -> bool:
+        """Whether the nodes that it takes in may come to run as shaders."""
+        return self.device is not None or tracing.is_portable()
 
     def store(self, array: Array) -> Node:
         """A node with a snapshot of `array`, whose dtype is a supported one."""
@@ -86,7 +86,7 @@ class Engine:
             self._check_size(Node(array.shape, array.dtype))
         if self.settings.mode == "gl" and array.size and array.dtype not in HOST_DTYPES:
             return self._store_in_texture(array)
-        return Data(array.shape, array.dtype, Buffer(host=array.flatten()))
+        return Data(array.shape, array.dtype, Buffer(array.flatten()))
 
     def admit(self, node: Node) -> Node:
         """Take in a new node: report a fallback at the call that causes it, and keep budgets."""
@@ -94,46 +94,73 @@ class Engine:
             return Constant(node.dtype.type(0), node.shape)
         if node.size > self._max_elements:
             self._check_size(node)
+        if not node.inputs:
+            return node
         if node.host_dtype is not None:
-            self._report_host_dtype(node)
-        limit = self.settings.memory_limit
-        if budgets.is_past(node, limit) and budgets.is_due(node, limit):
+            self._report_dtype(node, node.host_dtype)
+        if node.origin and tracing.is_deferred(node):
+            return node
+        if node.checks:
+            self.bound_checks(node)
+        elif node.is_piece and self._ran_at_once(owner(node)):
+            return node
+        if budgets.is_due(node, self.settings.memory_limit):
             self.evaluate([node])
+        elif type(node) is View or type(node) is Call:
+            for source in node.inputs:
+                self.watch(node, source)
         return node
 
-    @_exclusive
-    def evaluate(self, nodes: Iterable[Node], wait: bool = False) -> None:
-        """Compute `nodes`; with `wait`, until the driver has finished too."""
-        self._compute(nodes)
-        if wait and self.device is not None:
-            self.device.wait()
+    def watch(self, node: Node, source: Node) -> None:
+        """Count `source` against the memory that small pending results may keep alive."""
+        if budgets.Summaries.shrinks(node, source) and not node.origin:
+            with self.lock:
+                if due := self._summaries.add(node, source):
+                    self.evaluate(due)
 
-    @_exclusive
+    def bound_checks(self, node: Node) -> None:
+        """Keep the checks that `node` carries few, however long it goes unread."""
+        if len(node.checks) > _MAX_CHECKS:
+            rules = {check.rule for check in node.checks}
+            if len(node.checks) > 2 * len(rules):
+                node.checks = checks.merged(node.checks)
+                self.evaluate([check.value for check in node.checks])
+
+    @exclusive
+    def evaluate(self, nodes: Iterable[Node], wait: bool = False) -> None:
+        """Compute `nodes`; with `wait`, until the driver has finished and their checks pass."""
+        nodes = [
+            tracing.readable(node) if node.origin else node
+            for node in nodes
+            if not tracing.is_deferred(node)
+        ]
+        self.compute(nodes)
+        if wait:
+            if self.device is not None:
+                self.device.wait()
+            self._verify(nodes)
+
+    @exclusive
     def read(self, node: Node) -> Array:
         """`node`'s value, in a new array."""
         if node.size == 0:
             return np.empty(node.shape, node.dtype)
-        self._compute([node])
-        host = _buffer(node).host
-        return (self._download(node) if host is None else host.copy()).reshape(node.shape)
+        node = self._checked_value(node)
+        buffer = buffer_of(node)
+        flat = self.worker.download(buffer, node) if buffer.host is None else buffer.host.copy()
+        return flat.reshape(node.shape)
 
-    def run_on_host(
-        self, name: str, function: Callable[..., Any], nodes: Sequence[Node]
-    ) -> Node | tuple[Node, ...]:
-        """Call `function` now, on read-only arrays of `nodes`. It gives an array or a tuple."""
-        self.report_fallback(name, f"{name} has no shader")
-        arrays = self._read_only(nodes)
-        start = perf_counter()
-        with np.errstate(all="ignore"):
-            result = function(*arrays)
-        several = isinstance(result, tuple)
-        results = tuple(map(_host_data, result if several else [result]))
-        with self.lock:
-            self._cpu_kernels += 1
-            self._log(name, "cpu", start, sum(node.nbytes for node in (*nodes, *results)))
-        return results if several else results[0]
+    @exclusive
+    def host_arrays(self, nodes: Sequence[Node]) -> list[Array]:
+        """The nodes' values on the host, where they stay. Do not write to them."""
+        self.compute([node for node in nodes if not node.origin], will_read=True)
+        arrays = []
+        for node in map(self._checked_value, nodes):
+            flat = self.worker.host(buffer_of(node), node) if node.size else np.empty(0, node.dtype)
+            arrays.append(flat.reshape(node.shape))
+        return arrays
 
-    @_exclusive
+    @exclusive
     def from_texture(self, texture: Any) -> Node:
         """A node with a snapshot of the caller's moderngl texture."""
         from glbackend.gpu import interop
@@ -141,65 +168,34 @@ class Engine:
         device = self._lent_device("from_texture")
         shape, dtype = interop.describe(device, texture)
         node = Node(shape, dtype)
-        copy = interop.copy_in
-        lease = self._on_device(
-            "from_texture", node.nbytes, copy, device, texture, dtype, node.size
+        lease = self.worker.on_device(
+            "from_texture", node.nbytes, interop.copy_in, device, texture, dtype, node.size
         )
         return Data(shape, dtype, Buffer(texture=lease))
 
-    @_exclusive
+    @exclusive
     def to_texture(self, node: Node, out: Any) -> Any:
         """`node`'s value in the caller's moderngl texture `out`, or in a new one."""
         from glbackend.gpu import interop
 
         device = self._lent_device("to_texture")
         image = interop.image_for(device, node.shape, node.dtype, out)
-        self._compute([node], all_shaders=True)
-        lease = self._texture(node)
-        return self._on_device("to_texture", node.nbytes, interop.copy_out, device, lease, image)
+        self.compute([node], insist_on_shaders=True)
+        self._verify([node])
+        lease = self.worker.texture(buffer_of(node), node)
+        return self.worker.on_device(
+            "to_texture", node.nbytes, interop.copy_out, device, lease, image
+        )
 
-    @property
-    def has_shaders(self) -> bool:
-        """Whether the nodes that it takes in may come to run as shaders."""
-        return self.device is not None
-
-    def awaits_input(self, node: Node) -> bool:
-        """Whether `node` depends on the inputs of a function that is being recorded."""
-        return False
-
-    def defers_index_check(self, indices: Node, size: int, axis: int) -> bool:
-        """Whether it undertakes to check `indices` against an axis later, when they have values."""
-        return False
-
-    def runs_as_shader(self, step: Step, will_be_textures: Container[Node] = ()) -> bool:
-        if self.device is None or step.outputs[0].host_dtype is not None:
-            return False
-        if self.settings.mode == "gl" or step.kernel.shader_only:
-            return True
-        if self.device.context.gone is not None:  # tried, so that the user hears of it
-            return True
-        return estimate(step, self.device.target, will_be_textures).prefers_shader
-
-    def report_fallback(self, name: str, reason: str) -> None:
-        """Say that `name` can only run on NumPy, unless everything does."""
-        if self.device is not None:
-            self._fallbacks.report(name, reason)
-
-    def report_dtype(self, name: str, dtype: DType) -> None:
-        """Report the fallback of `name`, if `dtype` is one that stays on the host."""
-        if dtype in HOST_DTYPES:
-            advice = f"; {_NARROWER[dtype.kind]} to run on shaders" if dtype.kind != "c" else ""
-            self.report_fallback(name, f"no texture holds {dtype}{advice}")
-
-    @_exclusive
+    @exclusive
     def stats(self) -> Stats:
         device = self.device
         if device is None:
-            return Stats(cpu_kernels=self._cpu_kernels)
+            return Stats(cpu_kernels=self.worker.cpu_kernels)
         device.tidy()
         return Stats(
             launches=device.launches,
-            cpu_kernels=self._cpu_kernels,
+            cpu_kernels=self.worker.cpu_kernels,
             compiles=device.programs.compiles,
             uploads=device.uploads,
             downloads=device.downloads,
@@ -208,121 +204,146 @@ class Engine:
             bytes_pooled=device.pool.bytes_pooled,
         )
 
-    @_exclusive
+    @exclusive
     def close(self) -> None:
         if self.device is not None:
             self.device.close()
 
-    @property
-    def driver_profile(self) -> DriverProfile:
-        return WEBGL if self.device is None else self.device.target.profile
+    def compute(
+        self, nodes: Sequence[Node], will_read: bool = False, insist_on_shaders: bool = False
+    ) -> None:
+        """Compute `nodes` and their checks' values, inside a call that is `exclusive`."""
+        results = pending_results(nodes)
+        if not results:
+            return
+        try:
+            self._run(results, will_read, True if insist_on_shaders else None)
+        except _ShadersFailedError as failure:
+            self._run(pending_results(results), will_read, False, failure.with_traceback(None))
 
-    def _compute(self, nodes: Iterable[Node], all_shaders: bool = False) -> None:
-        steps = plan(nodes, self.settings.fuse, self.settings.mode == "gl", self.driver_profile)
-        steps.reverse()
-        while steps:
-            self._run(steps.pop(), all_shaders)  # and forget it, so that its inputs can be freed
+    def place(
+        self, plan: Plan, inputs: Sequence[Buffer], will_read: bool
+    ) -> tuple[bool, placement.Estimate | None]:
+        """Whether a plan runs with shaders, and the estimate that says so if there was a choice."""
+        if self.device is None:
+            return False, None
+        # A lost or closed context is tried, so that the user hears of it.
+        if self.settings.mode == "gl" or self.device.context.gone is not None:
+            return True, None
+        estimate = placement.estimate(plan, inputs, will_read)
+        return estimate.prefers_shader, estimate
 
-    def _run(self, step: Step, all_shaders: bool) -> None:
-        buffers = None
-        if self.runs_as_shader(step) or (all_shaders and step.outputs[0].host_dtype is None):
-            try:
-                buffers = self._run_shader(step)
-            except (ContextError, OutOfMemoryError, ShaderError) as error:
-                if self.settings.mode == "gl" or step.kernel.shader_only:
-                    raise
-                self._retreat(step, error)
-        for node, buffer in zip(step.outputs, buffers or [self._run_numpy(step)], strict=True):
-            node.settle(buffer)
-        for node in step.fused:
-            node.was_fused = node not in step.outputs
+    def can_retreat(self, plan: Plan) -> bool:
+        """Whether a plan whose shaders failed may run on NumPy instead."""
+        needs_shaders = any(step.kernel.shader_only for step, _ in plan.steps(True))
+        return self.settings.mode != "gl" and not needs_shaders
 
-    def _run_shader(self, step: Step) -> list[Buffer]:
-        device = self._gpu()
-        lowered = glsl.lower(step.kernel, device.target)
-        inputs = [self._texture(node) for node in step.inputs]
-        if not self.profiles:
-            return [Buffer(texture=x) for x in device.run(lowered, inputs)]
-        start = perf_counter()
-        if device.compile(lowered):
-            self._log("compile", "gl", start, 0)
-        texture = self._on_device(step.kernel.label, _traffic(step), device.run, lowered, inputs)
-        return [Buffer(texture=x) for x in texture]
-
-    def _run_numpy(self, step: Step) -> Buffer:
-        if step.outputs[0].host_dtype is not None:
-            self._report_host_dtype(step.outputs[0])
-        inputs = [self._host(node) for node in step.inputs]
-        start = perf_counter()
-        (result,) = cpu.prepare(step.kernel)(inputs, ())
-        self._cpu_kernels += 1
-        if self.profiles:
-            self._log(step.kernel.label, "cpu", start, _traffic(step))
-        return Buffer(host=result)
-
-    def _retreat(self, step: Step, error: Exception) -> None:
-        """Move the inputs of a step whose shader failed to the host, if they can be read."""
-        for node in step.inputs:
-            self._host(node)
-        self._fallbacks.report_failure(step.kernel.label, error)
-        for node in step.inputs:
-            _buffer(node).texture = None
-
-    @_exclusive
-    def _store_in_texture(self, array: Array) -> Node:
-        return Data(array.shape, array.dtype, Buffer(texture=self._upload(array)))
-
-    @_exclusive
-    def _read_only(self, nodes: Sequence[Node]) -> list[Array]:
-        self._compute(nodes)
-        flats = [self._host(node) if node.size else np.empty(0, node.dtype) for node in nodes]
-        arrays = [flat.reshape(node.shape) for flat, node in zip(flats, nodes, strict=True)]
-        for array in arrays:
-            array.flags.writeable = False
-        return arrays
-
-    def _texture(self, node: Node) -> "Lease":
-        buffer = _buffer(node)
-        if buffer.texture is None or buffer.texture.texture.gone:
-            buffer.texture = self._upload(self._host(node))
-        return buffer.texture
-
-    def _host(self, node: Node) -> Array:
-        buffer = _buffer(node)
-        if buffer.host is None:
-            buffer.host = self._download(node)
-        return buffer.host
-
-    def _upload(self, array: Array) -> "Lease":
-        return self._on_device("upload", array.nbytes, self._gpu().upload, array)
-
-    def _download(self, node: Node) -> Array:
-        arguments = (_buffer(node).texture, node.dtype, node.size)
-        return self._on_device("download", node.nbytes, self._gpu().download, *arguments)
-
-    def _on_device(
-        self, label: str, nbytes: int, work: Callable[..., _Result], *arguments: Any
-    ) -> _Result:
-        """Do `work`. A profile times it, from an idle driver to an idle driver."""
-        if not self.profiles:
-            return work(*arguments)
-        self._gpu().wait()
-        start = perf_counter()
-        result = work(*arguments)
-        self._gpu().wait()
-        self._log(label, "gl", start, nbytes)
-        return result
-
-    def _log(self, label: str, where: str, start: float, nbytes: int) -> None:
-        seconds = perf_counter() - start
-        for profile in self.profiles:
-            profile._add(label, where, seconds, nbytes)
-
-    def _gpu(self) -> "Device":
+    def retreat(self, label: str, error: Exception, inputs: Iterable[Node]) -> None:
+        """Move the inputs of work whose shaders failed to the host, if they can be read."""
         assert self.device is not None
-        return self.device
+        self.device.pool.recount()
+        buffers = {buffer_of(node): node for node in inputs}
+        for buffer, node in buffers.items():
+            self.worker.host(buffer, node)
+        self.fallbacks.report_failure(label, error)
+        for buffer in buffers:
+            buffer.texture = None
+
+    def _run(
+        self,
+        results: list[Node],
+        will_read: bool,
+        with_shaders: bool | None,
+        failure: "_ShadersFailedError | None" = None,
+    ) -> None:
+        plan, (_, nodes, inputs, variables) = self.plans.find(results, self.target)
+        if failure is not None:
+            self.retreat(failure.label, failure.error, inputs)
+        values: list[Any] = [node.buffer for node in inputs]
+        credit = 0.0
+        if with_shaders is None:
+            with_shaders, estimate = self.place(plan, values, will_read)
+            if estimate is not None and estimate.repaid and not with_shaders:
+                credit = placement.credit_inputs(values, estimate.repaid)
+        try:
+            executable, positions = plan.executable(with_shaders), plan.positions(with_shaders)
+            for at in positions.fused:
+                nodes[at].was_fused = True
+            waiting = [[x if x is None else nodes[x] for x in each] for each in positions.outputs]
+            waiting.reverse()
+            del nodes, inputs  # so that each value is freed after its last reader
+            specs = executable.specs
+            values += [None] * (len(specs) - len(values))
+            for task in executable.tasks:
+                if task.host_dtype is not None:
+                    self.fallbacks.report_dtype(task.label, task.host_dtype)
+                _settle(waiting.pop(), self.worker.run(task, values, specs, variables), credit)
+        except (ContextError, OutOfMemoryError, ShaderError) as error:
+            if not with_shaders or not self.can_retreat(plan):
+                raise
+            raise _ShadersFailedError(plan.steps(True)[-1][0].kernel.label, error) from None
+
+    def _checked_value(self, node: Node) -> Node:
+        if node.origin:
+            node = tracing.readable(node)
+        self.compute([node], will_read=True)
+        if node.checks:
+            self._verify([node])
+        return node
+
+    def _verify(self, nodes: Sequence[Node]) -> None:
+        """Raise the error of the earliest check that fails, among those that `nodes` carry."""
+        waiting = {check for node in nodes for check in node.checks if not check.passed}
+        for check in sorted(waiting, key=lambda check: check.value.serial):
+            if found := int(self.worker.host(buffer_of(check.value), check.value)[0]):
+                raise check.rule.error(found)
+            check.passed = True
+        for node in nodes:
+            if node.checks:
+                node.checks = Node.checks
+
+    def _report_dtype(self, node: Node, dtype: DType) -> None:
+        if isinstance(node, Apply):
+            self.fallbacks.report_dtype(node.op.name, dtype)
+        elif isinstance(node, Call) and type(node.operation) is not Host:
+            self.fallbacks.report_dtype(node.operation.name, dtype)
+
+    def _ran_at_once(self, node: Node) -> bool:
+        if node.buffer is not None:
+            return True
+        may_run = not self.worker.profiles and (self.prefers_host or node.host_dtype is not None)
+        with self.lock:
+            flat = at_once.compute_small(node) if may_run else None
+            if flat is None:
+                node.is_piece = False  # so that the work made from it is not tried too
+                return False
+            node.settle(Buffer(flat))
+            self.worker.cpu_kernels += type(node) is not View
+        return True
+
+    @exclusive
+    def _store_in_texture(self, array: Array) -> Node:
+        return Data(array.shape, array.dtype, Buffer(texture=self.worker.upload(array)))
+
+    def _open_device(self) -> None:
+        try:
+            forks.start_driver()
+            from glbackend.gpu.device import Device
+
+            self.device = Device(self.settings)
+        except ContextError as error:
+            if self.settings.mode == "gl":
+                raise
+            self.fallbacks.report_failure("every kernel", error)
+        else:
+            # Not at exit, when other handlers and daemon threads may still read tensors.
+            weakref.finalize(self, self.device.abandon).atexit = False
 
     def _lent_device(self, name: str) -> "Device":
+        if tracing.active.get() is not None:
+            raise ValueError(
+                f"{name} cannot be traced, since it would run only once; call it outside"
+            )
         if self.device is None or self.settings.context is None:
             raise ValueError(f"{name} needs a backend on your context: gl.Backend(context=ctx)")
         return self.device
@@ -335,45 +356,42 @@ class Engine:
                 f'in mode "{self.settings.mode}" a tensor has at most {limit:,}'
             )
 
-    def _report_host_dtype(self, node: Node) -> None:
-        dtype = node.host_dtype
-        if dtype is not None and isinstance(node, Apply | Call):  # a view computes nothing
-            name = node.op.name if isinstance(node, Apply) else node.operation.name
-            self.report_dtype(name, dtype)
+
+class _ShadersFailedError(Exception):
+    def __init__(self, label: str, error: Exception) -> None:
+        self.label = label
+        self.error = error.with_traceback(None)  # whose frames hold textures
+
+
+def _settle(nodes: list[Node | None], buffers: list[Buffer], credit: float) -> None:
+    for node, buffer in zip(nodes, buffers, strict=True):
+        buffer.credit = credit
+        if node is not None:
+            node.settle(buffer)
+
+
+def pending_results(nodes: Sequence[Node]) -> list[Node]:
+    """The distinct nodes to compute, for `nodes` and the checks that they carry."""
+    wanted = [*nodes, *[x.value for node in nodes for x in node.checks if not x.passed]]
+    return [node for node in dict.fromkeys(map(owner, wanted)) if node.buffer is None and node.size]
+
+
+def buffer_of(node: Node) -> Buffer:
+    """The buffer of a computed node."""
+    buffer = owner(node).buffer
+    assert buffer is not None
+    return buffer
 
 
 def host_elements(node: Node) -> Array:
     """A computed node's flat elements, whichever engine holds them. Do not write to them."""
-    buffer = _buffer(node)
+    buffer = buffer_of(node)
     if buffer.host is not None:
         return buffer.host
     for engine in list(_engines):
         if engine.device is not None and engine.device.pool.holds(buffer.texture):
             return engine.read(node).reshape(-1)
     raise ContextError(buffer.texture.texture.gone)
-
-
-def _open_device(settings: Settings) -> "Device":
-    forks.start_driver()
-    from glbackend.gpu.device import Device  # here, since mode "cpu" never imports moderngl
-
-    return Device(settings)
-
-
-def _host_data(result: Array | np.generic) -> Data:
-    array = np.asarray(result, as_dtype(result.dtype), order="C")
-    return Data(array.shape, array.dtype, Buffer(host=array.reshape(-1)))
-
-
-def _buffer(node: Node) -> Buffer:
-    buffer = owner(node).buffer
-    assert buffer is not None
-    return buffer
-
-
-def _traffic(step: Step) -> int:
-    """The bytes that a step reads and writes, each counted once."""
-    return sum(node.nbytes for node in {*step.inputs, step.outputs[0]})
 
 
 def _after_fork() -> None:

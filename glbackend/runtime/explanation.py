@@ -1,38 +1,34 @@
 """Describes, without running it, how pending work would run."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 from glbackend import glsl
 from glbackend.glsl.passes import Program
 from glbackend.glsl.shells import Shell, shader
-from glbackend.graph.nodes import Node
-from glbackend.graph.plan import plan
-from glbackend.runtime.engine import Engine
-from glbackend.runtime.placement import estimate
+from glbackend.graph.nodes import Buffer, Node
+from glbackend.runtime.engine import Engine, exclusive, pending_results
 
 
-def explanation(engine: Engine, nodes: Iterable[Node]) -> str:
-    with engine.lock:
-        return "\n".join(_lines(engine, nodes)) or "Nothing to run."
+@exclusive
+def explanation(engine: Engine, nodes: Sequence[Node]) -> str:
+    results = pending_results(nodes)
+    return "\n".join(_lines(engine, results)) if results else "Nothing to run."
 
 
-def _lines(engine: Engine, nodes: Iterable[Node]) -> Iterator[str]:
+def _lines(engine: Engine, results: list[Node]) -> Iterator[str]:
+    plan, pending = engine.plans.find(results, engine.target)
+    inputs = [node.buffer or Buffer() for node in pending.inputs]
+    with_shaders, estimate = engine.place(plan, inputs, will_read=False)
     programs: dict[Program, int] = {}
-    textures: set[Node] = set()
-    for number, step in enumerate(
-        plan(nodes, engine.settings.fuse, engine.settings.mode == "gl", engine.driver_profile), 1
-    ):
-        kernel = step.kernel
-        heading = f"kernel {number}: {kernel.label} -> {kernel.dtype} {kernel.shape}"
-        why = ""
-        if engine.device and engine.settings.mode == "auto" and step.outputs[0].host_dtype is None:
-            why = f"; {estimate(step, engine.device.target, textures)}"
-        if engine.device is None or not engine.runs_as_shader(step, textures):
+    for number, (step, on_shader) in enumerate(plan.steps(with_shaders), 1):
+        outputs = ", ".join(f"{dtype} {shape}" for shape, dtype in step.kernel.outputs)
+        heading = f"kernel {number}: {step.kernel.label} -> {outputs}"
+        why = "" if estimate is None or step.on_host else f"; {estimate}"
+        if engine.device is None or not on_shader:
             yield f"{heading}, on NumPy{why}"
             continue
         yield f"{heading}, on {engine.device.context.renderer}{why}"
-        textures.update([*step.inputs, step.outputs[0]])
-        for launch in glsl.lower(kernel, engine.device.target).passes:
+        for launch in glsl.lower(step.kernel, engine.device.target).passes:
             grid = launch.outputs[0]
             yield (
                 f"  pass: shader {programs.setdefault(launch.program, len(programs) + 1)}, "

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from glbackend.webgl.manifest import manifest
-from glbackend.webgl.recorder import trace
 from glbackend.webgl.self_check import self_check_plan
+from glbackend.webgl.tracing import trace
 
 
 def export_webgl(fn: Callable[..., Any], /, *example_inputs: Any) -> str:

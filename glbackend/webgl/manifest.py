@@ -1,123 +1,88 @@
 """Describes a trace's passes, shaders and textures as the plain data that runtime.js runs."""
 
 from base64 import b64encode
-from collections.abc import Iterable
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from glbackend import glsl
 from glbackend.core.driver_profile import WEBGL
 from glbackend.core.dtypes import BOOL, DType
 from glbackend.core.errors import OutOfMemoryError
-from glbackend.glsl.passes import Pass, Program
+from glbackend.glsl.batches import Batch, Launch
+from glbackend.glsl.passes import Program
 from glbackend.glsl.shells import Shell, shader, vertex_shader
 from glbackend.glsl.storage import FORMATS, Slot, Target
-from glbackend.graph.nodes import Node, owner
-from glbackend.graph.plan import Step, plan
+from glbackend.graph.checks import IndexInRange
+from glbackend.graph.nodes import Check, Node, in_order, owner, reachable
 from glbackend.runtime.engine import host_elements
-from glbackend.webgl.constants import fold_constants
-from glbackend.webgl.recorder import Input, Trace
-from glbackend.webgl.textures import Textures
+from glbackend.runtime.executable import Executable, Task
+from glbackend.runtime.plans import Plan
+from glbackend.webgl.tracing import Exported
 
 # WebGL 2 promises the first; a module asks for more only if a tensor needs it.
 _TEXTURE_SIDES = (2048, 4096, 8192, 16384)
+_FORMAT_SUFFIXES = {"float": "F", "int": "I", "uint": "UI"}
 
 
-def manifest(trace: Trace) -> dict[str, Any]:
+def manifest(exported: Exported) -> dict[str, Any]:
     """The value of runtime.js's PLAN."""
-    results = [*trace.outputs, *(check.indices for check in trace.checks)]
-    constant = fold_constants(results, trace.numpy)
-    steps = plan([*results, *constant], alone=constant)
-    wiring = _wire(steps, [*trace.inputs, *results])
-    inputs = [wiring.slot(node) for node in trace.inputs if node.size]
-    constants = [node for node in wiring.slots if node.buffer and type(node) is not Input]
-    at_load, each_run, varying = _split(wiring.passes, inputs)
+    for side in _TEXTURE_SIDES[:-1]:
+        try:
+            return _manifest(exported, Target(4, side, WEBGL))
+        except OutOfMemoryError:
+            continue
+    return _manifest(exported, Target(4, _TEXTURE_SIDES[-1], WEBGL))
 
-    downloaded = {wiring.slot(node) for node in results if node.size}
-    read_by_run = {slot for launch in each_run for slot in launch.inputs.values()}
-    textures = Textures(kept=downloaded | (read_by_run - varying))
-    textures.assign(map(wiring.slot, constants), at_load)
-    textures.assign(inputs, each_run)
-    in_use = {textures.numbers[slot] for slot in downloaded | read_by_run | varying}
 
-    writer = _Writer(wiring, textures.numbers)
+def _manifest(exported: Exported, target: Target) -> dict[str, Any]:
+    graph = exported.graph
+    results = [node for node in (*graph.wanted, *exported.at_load) if node.size]
+    stored = [x for x in in_order(reachable(results)) if x.buffer and x not in graph.arguments]
+    plan = Plan([*graph.arguments, *stored], results, True, target, stored, exported.at_load)
+    executable = plan.executable(with_shaders=True, merge=True)
+    writer = _Writer(executable, target)
+    at_load, each_run = (
+        list(writer.draws(tasks)) for tasks in (executable.setup, executable.tasks)
+    )
+    inputs = [writer.upload(node) for node in graph.arguments]
+    outputs = [writer.download(node) for node in graph.results]
+    checks = [writer.check(check) for check in graph.checks]
+    constants = [
+        writer.upload(node) | {"base64": _encoded(node)}
+        for node in stored
+        if executable.numbers[node] in writer.numbers
+    ]
+    transfers = (*inputs, *outputs, *(check["value"] for check in checks))
+    in_use = {x["texels"]["texture"] for x in transfers if "texels" in x}
+    framebuffers = list(writer.framebuffers)
+    for draw in each_run:
+        in_use.update(draw["textures"], framebuffers[draw["framebuffer"]])
     return {
-        "inputs": [writer.upload(node) for node in trace.inputs],
-        "outputs": [writer.download(node) for node in trace.outputs],
-        "checks": [
-            {"indices": writer.download(indices), "size": size, "axis": axis}
-            for indices, size, axis in trace.checks
-        ],
-        "atLoad": [writer.draw(launch) for launch in at_load],
-        "eachRun": [writer.draw(launch) for launch in each_run],
-        "side": max((max(kind.width, kind.rows) for kind in textures.kinds), default=0),
-        "units": max([1, *(len(launch.inputs) for launch in wiring.passes)]),
-        "textures": textures.kinds,
-        "onlyForLoad": sorted(set(range(len(textures.kinds))) - in_use),
-        "framebuffers": list(writer.framebuffers),
+        "inputs": inputs,
+        "outputs": outputs,
+        "checks": checks,
+        "atLoad": at_load,
+        "eachRun": each_run,
+        "side": max((max(slot.width, slot.rows) for slot in writer.textures), default=0),
+        "units": max([1, *(len(draw["textures"]) for draw in (*at_load, *each_run))]),
+        "textures": [(_format(slot), slot.width, slot.rows) for slot in writer.textures],
+        "onlyForLoad": sorted(set(range(len(writer.textures))) - in_use),
+        "framebuffers": framebuffers,
         "vertexShader": vertex_shader(Shell.WEBGL),
         "fragmentShaders": [shader(program.body(), Shell.WEBGL) for program in writer.programs],
-        "constants": [writer.upload(node) | {"base64": _encoded(node)} for node in constants],
+        "constants": constants,
     }
 
 
-class _Wiring:
-    """The passes of all the kernels, joined so that each value has one slot."""
-
-    def __init__(self, steps: list[Step], ends: list[Node], max_side: int) -> None:
-        self._target = Target(lanes=4, max_side=max_side, profile=WEBGL)
-        self.slots: dict[Node, Slot] = {}
-        self.passes: list[Pass] = []
-        for step in steps:
-            self._add(step)
-        for node in ends:
-            if node.size:
-                self.slot(node)
-
-    def slot(self, node: Node) -> Slot:
-        node = owner(node)
-        if node not in self.slots:
-            self.slots[node] = self._target.slot(node.dtype, node.size)
-        return self.slots[node]
-
-    def _add(self, step: Step) -> None:
-        passes, inputs, outputs = glsl.lower(step.kernel, self._target)
-        joined = dict(zip(inputs, map(self.slot, step.inputs), strict=True))
-        for launch in passes:
-            samplers = {name: joined.get(slot, slot) for name, slot in launch.inputs.items()}
-            self.passes.append(launch._replace(inputs=samplers))
-        for node, output in zip(step.outputs, outputs, strict=True):
-            self.slots[node] = joined.get(output, output)
-
-
-def _wire(steps: list[Step], ends: list[Node]) -> _Wiring:
-    for side in _TEXTURE_SIDES[:-1]:
-        try:
-            return _Wiring(steps, ends, side)
-        except OutOfMemoryError:
-            continue
-    return _Wiring(steps, ends, _TEXTURE_SIDES[-1])
-
-
-def _split(passes: list[Pass], inputs: list[Slot]) -> tuple[list[Pass], list[Pass], set[Slot]]:
-    """The passes that no input reaches, those that one does, and the slots that a run writes."""
-    at_load, each_run, varying = [], [], set(inputs)
-    for launch in passes:
-        if varying.isdisjoint(launch.inputs.values()):
-            at_load.append(launch)
-        else:
-            each_run.append(launch)
-            varying.update(launch.outputs)
-    return at_load, each_run, varying
-
-
 class _Writer:
-    """Describes transfers and draws, and numbers the programs and framebuffers that they use."""
+    """Describes transfers and draws, and numbers the GL objects that they use."""
 
-    def __init__(self, wiring: _Wiring, textures: dict[Slot, int]) -> None:
-        self._wiring = wiring
-        self._textures = textures
+    def __init__(self, executable: Executable, target: Target) -> None:
+        self._executable = executable
+        self._target = target
+        self.textures: list[Slot] = []
+        self.numbers: dict[int, int] = {}  # the texture of each of the executable's values
         self.programs: dict[Program, int] = {}
         self.framebuffers: dict[tuple[int, ...], int] = {}
 
@@ -128,39 +93,72 @@ class _Writer:
         # WebGL 2 promises to read a texture only in 32-bit channels.
         described = self._transfer(node, np.dtype(f"{FORMATS[node.dtype].stored.kind}4"))
         if node.size:
-            described["texels"]["framebuffer"] = self._framebuffer([self._wiring.slot(node)])
+            described["texels"]["framebuffer"] = self._framebuffer(described["texels"]["texture"])
         return described
 
-    def draw(self, launch: Pass) -> dict[str, Any]:
-        uniforms = [(name, [unit]) for unit, name in enumerate(launch.inputs)]
-        for name, value in launch.uniforms.items():
+    def check(self, check: Check) -> dict[str, Any]:
+        rule, value = check.rule, self.download(check.value)
+        if not isinstance(rule, IndexInRange):
+            return {"value": value, "message": str(rule.error(1))}
+        return {"value": value, "index": [_array(rule.dtype), rule.size, rule.axis]}
+
+    def draws(self, tasks: list[Task]) -> Iterator[dict[str, Any]]:
+        for task in tasks:
+            batch = task.work
+            assert isinstance(batch, Batch)
+            textures = [self._texture(value) for value in task.inputs]
+            textures += map(self._new_texture, batch.textures[len(textures) :])
+            self.numbers.update(
+                zip(task.outputs, (textures[at] for at in batch.outputs), strict=True)
+            )
+            for launch in batch.launches:
+                yield self._draw(launch, textures)
+
+    def _draw(self, launch: Launch, textures: list[int]) -> dict[str, Any]:
+        work, grid = launch.work, launch.work.outputs[0]
+        uniforms = [(name, [unit]) for unit, name in enumerate(work.inputs)]
+        for name, value in work.uniforms.items():
             words = value if isinstance(value, bytes) else value.encode(())
             uniforms.append((name, np.frombuffer(words, np.int32).tolist()))
         return {
-            "program": self.programs.setdefault(launch.program, len(self.programs)),
-            "framebuffer": self._framebuffer(launch.outputs),
-            "textures": [self._textures[slot] for slot in launch.inputs.values()],
+            "program": self.programs.setdefault(work.program, len(self.programs)),
+            "framebuffer": self._framebuffer(*(textures[at] for at in launch.writes)),
+            "textures": [textures[at] for at in launch.reads],
             "uniforms": uniforms,
-            "grid": [launch.outputs[0].shift, launch.outputs[0].width, launch.outputs[0].rows],
-            "work": launch.work,
+            "grid": [grid.shift, grid.width, grid.rows],
+            "work": work.work,
         }
 
-    def _framebuffer(self, slots: Iterable[Slot]) -> int:
-        targets = tuple(self._textures[slot] for slot in slots)
+    def _framebuffer(self, *targets: int) -> int:
         return self.framebuffers.setdefault(targets, len(self.framebuffers))
+
+    def _new_texture(self, slot: Slot) -> int:
+        self.textures.append(slot)
+        return len(self.textures) - 1
+
+    def _texture(self, value: int) -> int:
+        if value not in self.numbers:
+            spec = self._executable.specs[value]
+            self.numbers[value] = self._new_texture(self._target.slot(spec.dtype, spec.size))
+        return self.numbers[value]
 
     def _transfer(self, node: Node, channel: DType) -> dict[str, Any]:
         described = {"array": _array(node.dtype), "shape": node.shape, "size": node.size}
         if node.size:
-            slot = self._wiring.slot(node)
+            texture = self._texture(self._executable.numbers[owner(node)])
             described["texels"] = {
-                "texture": self._textures[slot],
-                "width": slot.width,
+                "texture": texture,
+                "width": self.textures[texture].width,
                 "array": _array(channel),
                 "format": "RGBA" if channel.kind == "f" else "RGBA_INTEGER",
                 "type": _gl_type(channel),
             }
         return described
+
+
+def _format(slot: Slot) -> str:
+    held = FORMATS[slot.dtype]
+    return f"{'RGBA'[: slot.lanes]}{8 * held.stored.itemsize}{_FORMAT_SUFFIXES[held.kind]}"
 
 
 def _array(dtype: DType) -> str:

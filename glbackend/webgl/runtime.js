@@ -288,10 +288,13 @@ function prepare(gl, create) {
     watchdog.resume();
     PLAN.inputs.forEach((input, at) => upload(input, inputs[at]));
     PLAN.eachRun.forEach(draw);
-    for (const { indices, size, axis } of PLAN.checks) {
-      const index = download(indices).find((at) => at < -size || at >= size);
-      if (index === undefined) continue;
-      throw new RangeError(`index ${index} is out of range for axis ${axis}, of size ${size}`);
+    for (const { value, index, message } of PLAN.checks) {
+      const [found] = download(value);
+      if (!found) continue;
+      if (!index) throw new Error(message);
+      const [array, size, axis] = index;
+      const [bad] = globalThis[array].of(found); // in the index's own type, which may be signed
+      throw new RangeError(`index ${bad} is out of range for axis ${axis}, of size ${size}`);
     }
     return PLAN.outputs.map((output) => ({ data: download(output), shape: [...output.shape] }));
   };

@@ -42,3 +42,5 @@ T op_nextafter_float16(T x, T target) {
     T start = departure(x, target, change);
     return from_half_bits(to_half_bits(start) + U(change));
 }
+
+B op_is_cut_loop_mark(T x) { return eq(floatBitsToInt(x), I(0x7fe9c3a5)); }

@@ -1,5 +1,7 @@
 """`register_elementwise`: a user's snippet behaves as a built-in op, and its faults are named."""
 
+import contextlib
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -239,10 +241,23 @@ def test_loops_of_separate_calls_never_share_the_drivers_limit(gl_backend, count
     assert gl.concat([count_up(x) for _ in range(4)]).tolist() == [15000] * 280
 
 
-def test_a_loop_that_the_driver_cuts_short_gives_nan(gl_backend, count_up):
-    for count in (20000, 70000):
-        result = count_up(gl.asarray([float(count)] * 70)).numpy()
-        assert ((result == count) | np.isnan(result)).all(), result
+@pytest.mark.parametrize("dtype", [gl.float32, gl.float16])
+@pytest.mark.parametrize("wrap", [lambda function: function, gl.jit])
+def test_a_loop_that_the_driver_cuts_short_raises(gl_backend, register, dtype, wrap):
+    thousands = register(
+        "thousands", "y = 0.0; for (int i = 0; i < int(x0) * 1000; i++) y = fract(y) + x0;"
+    )
+    escaped = wrap(lambda x: (thousands(x) >= x).sum())
+    assert int(escaped(gl.full(70, 1, dtype=dtype))) == 70
+    assert gl.isnan(thousands(gl.asarray([1.0], dtype)) * gl.nan).all()
+    total = escaped(gl.full(70, 70, dtype=dtype)) + 1
+    if "llvmpipe (LLVM 15" not in gl_backend.renderer:  # other drivers may run it to the end
+        with contextlib.suppress(gl.ShaderError):
+            assert int(total) == 71
+        return
+    for read in (total.item, lambda: gl.realize(total)):
+        with pytest.raises(gl.ShaderError, match="cut short a loop in thousands"):
+            read()
 
 
 def test_a_loop_in_a_comment_does_not_stop_fusion(gl_backend, register):

@@ -48,7 +48,7 @@ def test_each_record_says_whether_its_glsl_loops():
         lambda x: gl.concat([gl.sin(gl.sin(gl.sin(x + k))) for k in range(4)]),
     ],
 )
-def test_no_shader_passes_the_budget(function):
+def test_no_shader_passes_the_budget(function, everything_waits):
     result = function(gl.Backend("cpu").asarray(IMAGE, gl.float32))
     assert 0 < max(map(looping_calls, shaders(result))) <= LLVMPIPE.max_loops
 

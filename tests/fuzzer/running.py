@@ -10,7 +10,7 @@ from functools import cache, partial
 import numpy as np
 
 import glbackend as gl
-from glbackend.array.tensor import apply
+from glbackend.array.arguments import apply
 from glbackend.qualification.op_cases import cases
 from glbackend.qualification.samples import random_values, same_bits, special_values
 from tests.ops.test_ops import assert_right, expected

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import glbackend as gl
-from glbackend.array.tensor import apply
+from glbackend.array.arguments import apply
 from glbackend.qualification.op_cases import cases
 from glbackend.qualification.samples import random_values, same_bits, special_values
 

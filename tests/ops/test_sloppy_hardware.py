@@ -8,7 +8,7 @@ import re
 import numpy as np
 import pytest
 
-from glbackend.array.tensor import apply
+from glbackend.array.arguments import apply
 from glbackend.core.dtypes import FLOAT32, FLOATS
 from glbackend.glsl import library
 from glbackend.glsl.builder import ShaderBuilder

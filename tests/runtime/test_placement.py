@@ -1,16 +1,14 @@
 """What mode "auto" and launch="auto" choose."""
 
-import runpy
-
 import numpy as np
 import pytest
 
 import glbackend as gl
 from glbackend.core.driver_profile import LLVMPIPE
 from glbackend.glsl.storage import Target
-from glbackend.graph.plan import plan
-from glbackend.runtime import placement
+from glbackend.graph.nodes import Buffer
 from glbackend.runtime.placement import estimate
+from glbackend.runtime.plans import PlanCache
 
 SOFTWARE = Target(4, 16384, LLVMPIPE)
 HARDWARE = Target(4, 16384)
@@ -26,18 +24,21 @@ HARDWARE = Target(4, 16384)
         (lambda x: gl.tanh(x) * gl.sin(x) + x * x, 2048, False, True),
     ],
 )
-def test_the_rule(work, side, on_software, on_hardware, monkeypatch):
-    monkeypatch.setattr("os.cpu_count", lambda: 2)
-    estimate = runpy.run_path(placement.__file__)["estimate"]  # its rates are fixed at import
-    (step,) = plan([work(gl.Backend("cpu").asarray(np.ones((side, side), np.float32)))._node])
-    assert estimate(step, SOFTWARE).prefers_shader == on_software
-    assert estimate(step, HARDWARE).prefers_shader == on_hardware
+def test_the_rule(work, side, on_software, on_hardware):
+    result = work(gl.Backend("cpu").asarray(np.ones((side, side), np.float32)))
+    assert prefers_shaders(result, SOFTWARE, Buffer(np.empty(0))) == on_software
+    assert prefers_shaders(result, HARDWARE, Buffer(np.empty(0))) == on_hardware
+
+
+def prefers_shaders(tensor, target, held):
+    plan, pending = PlanCache(fuse=True).find([tensor._node], target)
+    return estimate(plan, [held] * len(pending.inputs), will_read=True).prefers_shader
 
 
 def test_data_in_a_texture_tips_the_choice():
-    (step,) = plan([(gl.Backend("cpu").asarray(np.ones(1 << 22, np.float32)) + 1)._node])
-    assert not estimate(step, HARDWARE).prefers_shader
-    assert estimate(step, HARDWARE, will_be_textures=step.inputs).prefers_shader
+    result = gl.Backend("cpu").asarray(np.ones(1 << 22, np.float32)) + 1
+    assert not prefers_shaders(result, HARDWARE, Buffer(np.empty(0)))
+    assert prefers_shaders(result, HARDWARE, Buffer(texture=object()))
 
 
 def test_auto_does_what_explain_says(new_backend):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import glbackend as gl
-from glbackend.array.tensor import on_host
+from glbackend.array.host_calls import on_host
 
 
 def rows(profile):
@@ -55,7 +55,7 @@ def test_host_work_is_counted_and_warned_of_once_or_refused(new_backend):
     x = backend.asarray([[3, 1], [3, 3]]).T * 2
     with pytest.warns(gl.FallbackWarning, match="unique runs on NumPy") as caught:
         values, counts = on_host("unique", count_values, x)
-        assert on_host("unique", np.unique, x[:0]).shape == (0,)
+        assert on_host("unique", np.unique, x[:0])[0].shape == (0,)
     assert ((values + 1).tolist(), counts.tolist(), len(caught)) == ([3, 7], [1, 3], 1)
     assert backend.stats().cpu_kernels == 2
     with pytest.raises(gl.FallbackError, match="unique"):

@@ -101,7 +101,7 @@ def test_a_long_chain_takes_turns_with_a_few_textures():
         return x
 
     plan = plan_of(function, X[:, :3])
-    assert (len(plan["eachRun"]), len(plan["textures"])) == (700, 2)
+    assert (len(plan["eachRun"]), len(plan["textures"])) == (700, 3)
     assert len(plan["fragmentShaders"]) == 1
 
 
@@ -116,7 +116,7 @@ def test_a_module_asks_for_more_than_webgl_promises_only_if_it_must(size, side):
         lambda x: x if gl.sum(x) > 0 else -x,
         lambda x: x * float(x[0, 0]),
         lambda x: gl.asarray(x.numpy()),
-        lambda x: x[gl.argmax(x[:, 0])],
+        lambda x: x[: gl.argmax(x[:, 0])],
     ],
 )
 def test_reading_an_inputs_values_is_refused(function):

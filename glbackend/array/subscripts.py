@@ -6,17 +6,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from glbackend.array.tensor import Tensor
+from glbackend.array.base import TensorBase
 from glbackend.core.dtypes import BOOL, Array
 from glbackend.core.layout import MAX_RANK, Layout, Shape
+from glbackend.graph import tracing
+from glbackend.graph.checks import index_error
 
 
 class ArrayIndex(NamedTuple):
     """An array of integers for one axis, or a mask for as many axes as it has."""
 
-    array: Tensor | Array
+    array: TensorBase | Array
     axes: range  # of the view
     source_axis: int  # the first one, as the caller counts
+
+    @property
+    def is_integer(self) -> bool:
+        """Whether it is a traced 0-d tensor, which outside a trace would be read as an integer."""
+        return isinstance(self.array, TensorBase) and not self.array.ndim and not self.is_mask
 
     @property
     def is_mask(self) -> bool:
@@ -39,6 +46,28 @@ class Subscript(NamedTuple):
         sizes.insert(self.axis, prod(self.layout.shape[axis] for axis in chosen))
         others[self.axis : self.axis] = chosen
         return self.layout.permuted(others), tuple(sizes)
+
+
+def basic_layout(key: Any, layout: Layout) -> Layout | None:
+    """The view of a valid key of integers and slices alone; `parse` reads any other key."""
+    shape, strides, offset = layout
+    items = key if type(key) is tuple else (key,)
+    count = len(items)
+    if count > len(shape) or not count:
+        return None
+    sizes: tuple[int, ...] = ()
+    steps: tuple[int, ...] = ()
+    for item, size, stride in zip(items, shape, strides):  # noqa: B905 (there may be fewer items)
+        if type(item) is int and -size <= item < size:
+            offset += item % size * stride
+        elif type(item) is slice:
+            kept = range(size)[item]
+            offset += kept.start * stride
+            sizes += (len(kept),)
+            steps += (kept.step * stride if len(kept) > 1 else stride,)
+        else:
+            return None
+    return Layout(sizes + shape[count:], steps + strides[count:], offset)
 
 
 def parse(key: Any, layout: Layout) -> Subscript:
@@ -66,7 +95,7 @@ def parse(key: Any, layout: Layout) -> Subscript:
         elif isinstance(item, slice):
             kept = range(sizes[0])[item]
             offset += kept.start * steps[0]
-            sizes, steps = (len(kept),), (kept.step * steps[0],)
+            sizes, steps = (len(kept),), (kept.step * steps[0] if len(kept) > 1 else steps[0],)
         elif item is None:
             sizes, steps = (1,), (0,)
         elif item is not ...:
@@ -89,13 +118,12 @@ def parse(key: Any, layout: Layout) -> Subscript:
 def check_range(lowest: int, highest: int, size: int, axis: int) -> None:
     """Refuse indices, from `lowest` to `highest`, that an axis of `size` does not have."""
     if lowest < -size or highest >= size:
-        index = highest if highest >= size else lowest
-        raise IndexError(f"index {index} is out of range for axis {axis}, of size {size}")
+        raise index_error(highest if highest >= size else lowest, size, axis)
 
 
-def index_array(value: Any) -> Tensor | Array:
+def index_array(value: Any) -> TensorBase | Array:
     """`value` as a tensor or array of integers or bools."""
-    array = value if isinstance(value, Tensor) else np.asarray(value)
+    array = value if isinstance(value, TensorBase) else np.asarray(value)
     if not array.size and not hasattr(value, "dtype"):  # NumPy makes floats of an empty list
         return np.empty(array.shape, np.intp)
     if array.dtype.kind not in "biu":
@@ -110,8 +138,10 @@ def index_array(value: Any) -> Tensor | Array:
 def _item(item: Any) -> Any:
     if type(item) is int or item is None or item is ... or isinstance(item, slice):
         return item
-    if isinstance(item, Tensor):
+    if isinstance(item, TensorBase):
         is_integer = not item.ndim and item.dtype.kind in "iu"
+        if is_integer and tracing.is_traced(item._node):
+            return item
     else:
         is_integer = hasattr(item, "__index__") and not isinstance(
             item, bool | np.bool_ | np.ndarray

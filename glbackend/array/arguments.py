@@ -1,0 +1,42 @@
+"""What the public functions share: finding the backend of their arguments, and recording an op."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from glbackend.array import operands
+from glbackend.array.backend import Backend, default_backend
+from glbackend.array.storage import Storage
+from glbackend.array.tensor import Tensor
+from glbackend.ops.record import Op
+
+
+def backend_of(values: Iterable[object]) -> Backend:
+    """The one backend that the tensors among `values` are on; the default if there are none."""
+    backend = None
+    for value in values:
+        if isinstance(value, Tensor) and value._backend is not backend:
+            if backend is None:
+                backend = value._backend
+            else:
+                operands.check_backend(backend, [value])
+    return backend or default_backend()
+
+
+def as_backend(device: Backend | None, like: object = None) -> Backend:
+    """The backend that a `device=` argument means: by default `like`'s, or the default one."""
+    if device is None:
+        return backend_of([like])
+    if not isinstance(device, Backend):
+        raise ValueError(f"device must be a Backend, not {device!r}")
+    return device
+
+
+def as_tensor(value: Any) -> Tensor:
+    """`value` itself if it is a tensor, or else a tensor of it on the default backend."""
+    return value if isinstance(value, Tensor) else default_backend().asarray(value)
+
+
+def apply(op: Op, /, *inputs: Any, **params: Any) -> Tensor:
+    """Record an elementwise op on tensors, arrays and scalars."""
+    backend = backend_of(inputs)
+    return Tensor(backend, Storage(operands.elementwise(backend, op, inputs, params)))

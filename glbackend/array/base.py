@@ -1,0 +1,106 @@
+"""A tensor without its methods: a view of a storage. The methods are built on this."""
+
+from typing import Self
+
+from glbackend.array.shadows import TensorTrace
+from glbackend.array.storage import Storage
+from glbackend.core.dtypes import Array, DType
+from glbackend.core.layout import Layout, Shape, contiguous
+from glbackend.graph.nodes import Node, View
+from glbackend.graph.tracing import active
+from glbackend.runtime.engine import Engine
+
+
+class BackendBase:
+    """What the code below `Backend` needs of one."""
+
+    _engine: Engine
+
+
+class TensorBase:
+    __slots__ = ("__weakref__", "_backend", "_layout", "_storage", "_viewed", "_writable")
+
+    def __init__(
+        self,
+        backend: BackendBase,
+        storage: Storage,
+        layout: Layout | None = None,
+        writable: bool = True,
+    ) -> None:
+        self._backend = backend
+        self._storage = storage
+        self._layout = layout  # None: all of the storage, in its own shape
+        self._writable = writable
+        self._viewed: tuple[int, Node] | None = None  # the computed view, and of which version
+
+    @property
+    def shape(self) -> Shape:
+        return (self._layout or self._storage.base).shape
+
+    @property
+    def ndim(self) -> int:
+        return len((self._layout or self._storage.base).shape)
+
+    @property
+    def size(self) -> int:
+        return (self._layout or self._storage.base).size
+
+    @property
+    def dtype(self) -> DType:
+        return self._storage.base.dtype
+
+    def numpy(self) -> Array:
+        """The value, in a new NumPy array."""
+        version, node = self._storage.version, self._node
+        array = self._backend._engine.read(node)
+        self._keep(version, node)
+        return array
+
+    @property
+    def _elements(self) -> Storage:
+        """The storage to read and write: the tensor's own, or its shadow in a trace."""
+        trace = active.get()
+        if isinstance(trace, TensorTrace):
+            return trace.shadow(self._storage, self._backend, self._backend._engine)
+        return self._storage
+
+    @property
+    def _node(self) -> Node:
+        """The tensor's value as of now."""
+        storage = self._storage if active.get() is None else self._elements
+        if self._layout is None:
+            return storage.whole(self._backend._engine)
+        viewed = self._viewed
+        if viewed is not None and viewed[0] == storage.version and storage is self._storage:
+            return viewed[1]
+        return storage.view(self._backend._engine, self._layout)
+
+    def _keep(self, version: int, node: Node) -> None:
+        """Remember a view's computed value. A pending one would keep the old elements alive."""
+        if type(node) is View and node.buffer is not None and self._layout is not None:
+            self._viewed = (version, node)
+
+    @property
+    def _strided(self) -> Layout:
+        """Where the tensor's elements lie in its storage."""
+        return self._layout or contiguous(self._storage.base.shape)
+
+    def _new(self, node: Node) -> Self:
+        """A new tensor on this one's backend, whose value is `node`."""
+        return type(self)(self._backend, Storage(self._backend._engine.admit(node)))
+
+    def _view(self, layout: Layout, writable: bool = True) -> Self:
+        """A tensor that shares this one's storage; `layout` derives from `_strided`.
+
+        It must not be `writable` if it can show an element twice.
+        """
+        return type(self)(self._backend, self._storage, layout, writable and self._writable)
+
+    def _check_writable(self) -> None:
+        if not self._writable:
+            raise ValueError("this view is read-only, as a broadcast is; write to x.copy()")
+
+    def _overwrite(self, value: Node) -> None:
+        """Give this tensor, and all that share its elements, `value` of its shape and dtype."""
+        self._check_writable()
+        self._elements.write(self._backend._engine, self._strided, value)

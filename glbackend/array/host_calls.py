@@ -1,0 +1,76 @@
+"""Work that only NumPy has. Each call becomes a `Host` node, or runs now if it must."""
+
+from collections.abc import Callable, Sequence
+from time import perf_counter
+from typing import Any
+
+from glbackend.array.operands import AnyTensor, check_backend
+from glbackend.core.errors import FallbackError
+from glbackend.cpu.host import call_function
+from glbackend.graph import tracing
+from glbackend.graph.nodes import FROM_ARGUMENT, Buffer, Call, Data, Node, Output
+from glbackend.kernels.host import Host
+from glbackend.kernels.kernel import ArraySpec
+from glbackend.runtime.engine import Engine
+
+
+def lazily_on_host(
+    name: str,
+    function: Callable[..., Any],
+    tensors: Sequence[AnyTensor],
+    options: tuple[Any, ...],
+    result: ArraySpec,
+) -> AnyTensor:
+    """The pending tensor of `function(*arrays, *options)`, which cannot fail on any values.
+
+    Plans are cached by `function` and `options`, so these are no closure and no data.
+    """
+    nodes = _operands(name, tensors)
+    return tensors[0]._new(host_nodes(Host(name, function, options, (result,)), nodes)[0])
+
+
+def on_host(
+    name: str, function: Callable[..., Any], *tensors: AnyTensor, shape_varies: bool = False
+) -> list[AnyTensor]:
+    """The tensors that `function` gives for read-only arrays of `tensors`. It runs at this call.
+
+    So its errors are raised here, and its results' shapes need no rule. In a trace they are those
+    of the traced call, unless the caller knows that they depend on values.
+    """
+    nodes, engine = _operands(name, tensors), tensors[0]._backend._engine
+    trace = tracing.active.get()
+    if trace is None or trace.portable or shape_varies or not any(x.origin for x in nodes):
+        return [tensors[0]._new(node) for node in _run_now(engine, name, function, nodes)]
+    examples = _run_now(engine, name, function, [trace.example(node) for node in nodes])
+    specs = tuple(ArraySpec(example.shape, example.dtype) for example in examples)
+    results = host_nodes(Host(name, function, (), specs), nodes)
+    trace.know_examples(results, examples)
+    return [tensors[0]._new(node) for node in results]
+
+
+def host_nodes(operation: Host, operands: Sequence[Node]) -> list[Node]:
+    """A node for each of the operation's results."""
+    if len(operation.results) == 1:
+        return [Call(operation, *operation.results[0], tuple(operands))]
+    call = Call(operation, (), operands[0].dtype, tuple(operands))
+    return [Output(call, at, *spec) for at, spec in enumerate(operation.results)]
+
+
+def _operands(name: str, tensors: Sequence[AnyTensor]) -> list[Node]:
+    backend = tensors[0]._backend
+    check_backend(backend, tensors)
+    nodes = [tensor._node for tensor in tensors]
+    if tracing.is_portable() and any(node.origin & FROM_ARGUMENT for node in nodes):
+        raise FallbackError(f"cannot export {name}, which needs NumPy: it has no shader")
+    backend._engine.fallbacks.report(name, f"{name} has no shader")
+    return nodes
+
+
+def _run_now(
+    engine: Engine, name: str, function: Callable[..., Any], nodes: Sequence[Node]
+) -> list[Node]:
+    arrays, start = engine.host_arrays(nodes), perf_counter()
+    results = call_function(function, arrays, ())
+    with engine.lock:
+        engine.worker.count_cpu_kernel(name, start, sum(x.nbytes for x in (*arrays, *results)))
+    return [Data(array.shape, array.dtype, Buffer(array.reshape(-1))) for array in results]

@@ -1,0 +1,227 @@
+"""What a tensor's brackets do."""
+
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from glbackend.array import shortcuts
+from glbackend.array.base import TensorBase
+from glbackend.array.host_calls import host_nodes, on_host
+from glbackend.array.indices import index_dtype, index_node, positions_of, stored_index
+from glbackend.array.operands import AnyTensor, as_node, check_backend
+from glbackend.array.storage import Storage
+from glbackend.array.subscripts import ArrayIndex, Subscript, basic_layout, parse
+from glbackend.core.dtypes import INT32, Array
+from glbackend.core.layout import Layout, Shape, broadcast_shapes
+from glbackend.graph import build, movement, tracing
+from glbackend.graph.nodes import Call, Iota, Node
+from glbackend.kernels.host import Host
+from glbackend.kernels.kernel import ArraySpec
+from glbackend.kernels.movement import Scatter
+from glbackend.ops.arithmetic import ADD, MULTIPLY, WHERE
+from glbackend.ops.comparison import EQUAL
+from glbackend.runtime.engine import Engine
+
+
+def get_item(x: AnyTensor, key: Any) -> AnyTensor:
+    """`x[key]`."""
+    layout = basic_layout(key, x._strided)
+    if layout is not None:
+        if layout.shape:
+            return x._view(layout)
+        node = shortcuts.element(x, layout.offset)
+        return x._new(x._view(layout)._node) if node is None else type(x)(x._backend, Storage(node))
+    subscript = parse(key, x._strided)
+    if not subscript.arrays:
+        view = x._view(subscript.layout)
+        return x._new(view._node) if subscript.is_element else view
+    index = _flat_index(x, subscript)
+    result = _taken(x, subscript, index)
+    if result.shape and all(array.is_integer for array in subscript.arrays):
+        return type(x)(x._backend, _TracedRow(x, subscript, index, result), None, x._writable)
+    return x._new(result)
+
+
+def set_item(x: TensorBase, key: Any, value: Any) -> None:
+    """`x[key] = value`."""
+    x._check_writable()
+    layout = basic_layout(key, x._strided)
+    subscript = None
+    if layout is None:
+        subscript = parse(key, x._strided)
+        layout = None if subscript.arrays else subscript.layout
+    if isinstance(value, TensorBase) and value._storage is x._storage and value._strided == layout:
+        return  # the end of `x[key] += ...`, which has written already
+    if layout is not None and shortcuts.wrote(x, layout, value):
+        return
+    check_backend(x._backend, [value])
+    if x.dtype.kind == "i" and isinstance(value, np.integer | np.floating):
+        value = value.item()  # so that, as in NumPy, one that does not fit is refused
+    engine = x._backend._engine
+    with engine.lock:
+        node = engine.admit(as_node(x._backend, value, x.dtype))
+        if layout is not None:
+            x._view(layout)._overwrite(_fitted(node, layout.shape))
+        elif subscript is not None and _is_selection(subscript, node):
+            _write_where(x, subscript, node)
+        elif subscript is not None:
+            _scatter(x, subscript, node)
+
+
+class _TracedRow(Storage):
+    """`x[i]` for a traced integer. As with a Python integer, it shares its elements with `x`."""
+
+    __slots__ = ("_index", "_subscript", "_x")
+
+    def __init__(self, x: TensorBase, subscript: Subscript, index: Node, value: Node) -> None:
+        super().__init__(value)
+        self._x, self._subscript, self._index = x, subscript, index
+
+    def whole(self, engine: Engine) -> Node:
+        return engine.admit(_taken(self._x, self._subscript, self._index))
+
+    def view(self, engine: Engine, layout: Layout) -> Node:
+        return engine.admit(build.view(self.whole(engine), layout))
+
+    def write(self, engine: Engine, layout: Layout, value: Node) -> None:
+        row = movement.assign(self.whole(engine), layout, value)
+        _scatter_at(self._x, self._subscript, self._index, row)
+
+
+def _taken(x: TensorBase, subscript: Subscript, index: Node) -> Node:
+    layout, shape = subscript.grouped()
+    return movement.take(build.reshape(x._view(layout)._node, shape), index, subscript.axis)
+
+
+def _is_selection(subscript: Subscript, value: Node) -> bool:
+    """Whether one mask chooses, and the value is the same wherever it holds."""
+    mask, *others = subscript.arrays
+    from_end = len(subscript.layout.shape) - len(mask.axes) + 1 - subscript.axis
+    varies = len(value.shape) >= from_end and value.shape[-from_end] != 1
+    return mask.is_mask and not others and not varies
+
+
+def _write_where(x: TensorBase, subscript: Subscript, value: Node) -> None:
+    index, view, engine = subscript.arrays[0], x._view(subscript.layout), x._backend._engine
+    check_backend(x._backend, [index.array])
+    mask = engine.admit(as_node(x._backend, index.array))
+    before, after = view.shape[: index.axes.start], view.shape[index.axes.stop :]
+    value = _fitted(value, movement.with_axis(subscript.grouped()[1], subscript.axis, 1))
+    value = build.reshape(value, before + (1,) * len(index.axes) + after)
+    mask = build.reshape(mask, mask.shape + (1,) * len(after))
+    view._overwrite(engine.admit(build.elementwise(WHERE, [mask, value, view._node])))
+
+
+def _scatter(x: TensorBase, subscript: Subscript, value: Node) -> None:
+    if any(_is_traced_integers(index) for index in subscript.arrays):
+        _scatter_at(x, subscript, _flat_index(x, subscript), value)
+        return
+    layout, shape = subscript.grouped()
+    positions, axis = _flat_positions(x, subscript), subscript.axis
+    value = _fitted(value, movement.with_axis(shape, axis, *positions.shape))
+    if not value.size:
+        return
+    view, engine = x._view(layout), x._backend._engine
+    value = build.reshape(value, movement.with_axis(shape, axis, positions.size))
+    if view.shape == shape and x._elements.is_written_on_host(engine, value.size):
+        chosen = (*[slice(None)] * axis, positions.reshape(-1))
+        x._elements.write_on_host(engine, layout, engine.read(value), chosen)
+        return
+    base = build.reshape(view._node, shape)
+    written = movement.scatter(base, positions.flatten(), value, axis, engine.has_shaders)
+    view._overwrite(build.reshape(engine.admit(written), view.shape))
+
+
+def _scatter_at(x: TensorBase, subscript: Subscript, index: Node, value: Node) -> None:
+    """`_scatter`, at traced positions."""
+    (layout, shape), axis = subscript.grouped(), subscript.axis
+    value = _fitted(value, movement.with_axis(shape, axis, *index.shape))
+    if not value.size:
+        return
+    view, count = x._view(layout), index.size
+    base, index = build.reshape(view._node, shape), build.reshape(index, (count,))
+    value = build.reshape(value, movement.with_axis(shape, axis, count))
+    if count == 1:
+        along = Iota((shape[axis], *(1,) * (len(shape) - axis - 1)))
+        written = build.elementwise(WHERE, [build.elementwise(EQUAL, [along, index]), value, base])
+    elif (trace := tracing.active.get()) is not None and trace.portable:
+        raise ValueError(trace.needs_value)
+    else:
+        inverting = Host(
+            "scatter",
+            movement.inverse_positions,
+            (shape[axis],),
+            (ArraySpec((shape[axis],), INT32),),
+        )
+        inverse = host_nodes(inverting, [index])[0]
+        written = Call(Scatter(axis), shape, base.dtype, (base, value, index, inverse))
+    view._overwrite(build.reshape(x._backend._engine.admit(written), view.shape))
+
+
+def _fitted(value: Node, shape: Shape) -> Node:
+    """`value` broadcast to `shape`. As in NumPy, it may have more axes, of size 1, in front."""
+    extra = len(value.shape) - len(shape)
+    if extra > 0 and prod(value.shape[:extra]) == 1:
+        value = build.reshape(value, value.shape[extra:])
+    return build.broadcast(value, shape)
+
+
+def _is_traced_integers(index: ArrayIndex) -> bool:
+    return (
+        not index.is_mask
+        and isinstance(index.array, TensorBase)
+        and tracing.is_traced(index.array._node)
+    )
+
+
+def _flat_index(x: TensorBase, subscript: Subscript) -> Node:
+    """What the arrays choose, as a node of indices into their axes taken as one."""
+    engine, shape = x._backend._engine, subscript.layout.shape
+    total = subscript.grouped()[1][subscript.axis]
+    check_backend(x._backend, [index.array for index in subscript.arrays])
+    has_tensors = any(isinstance(a.array, TensorBase) and not a.is_mask for a in subscript.arrays)
+    if not has_tensors:
+        return stored_index(engine, _flat_positions(x, subscript), total)
+    sizes = [prod(shape[axis] for axis in index.axes) for index in subscript.arrays]
+    each = [
+        stored_index(engine, _positions(x, index, shape), size)
+        if index.is_mask
+        else index_node(engine, index.array, size, index.source_axis)
+        for index, size in zip(subscript.arrays, sizes, strict=True)
+    ]
+    _check_broadcast([node.shape for node in each])
+    flat = each[0]
+    for node, size in zip(each[1:], sizes[1:], strict=True):
+        wide = flat if index_dtype(total) == INT32 else build.cast(flat, index_dtype(total))
+        flat = build.elementwise(ADD, [build.elementwise(MULTIPLY, [wide, size]), node])
+    return flat
+
+
+def _flat_positions(x: TensorBase, subscript: Subscript) -> Array:
+    """`_flat_index`, on the host."""
+    each = [_positions(x, index, subscript.layout.shape) for index in subscript.arrays]
+    _check_broadcast([positions.shape for positions in each])
+    flat = each[0]
+    for index, positions in zip(subscript.arrays[1:], each[1:], strict=True):
+        flat = flat * prod(subscript.layout.shape[axis] for axis in index.axes) + positions
+    return np.asarray(flat)
+
+
+def _check_broadcast(shapes: list[Shape]) -> None:
+    try:
+        broadcast_shapes(*shapes)
+    except ValueError as error:
+        raise IndexError(f"index arrays of {error}") from None
+
+
+def _positions(x: TensorBase, index: ArrayIndex, shape: Shape) -> Array:
+    array = index.array
+    check_backend(x._backend, [array])
+    if index.is_mask and isinstance(array, TensorBase):
+        name = "indexing by a tensor mask"
+        return on_host(name, np.flatnonzero, array, shape_varies=True)[0].numpy()
+    if index.is_mask:
+        return np.flatnonzero(np.asarray(array))
+    values = array.numpy() if isinstance(array, TensorBase) else array
+    return positions_of(values, shape[index.axes.start], index.source_axis)

@@ -1,0 +1,91 @@
+"""Turns an array or tensor of indices into a node that is known to lie in its axis."""
+
+import numpy as np
+
+from glbackend.array.base import TensorBase
+from glbackend.array.host_calls import host_nodes
+from glbackend.array.subscripts import check_range
+from glbackend.core.dtypes import HOST_DTYPES, INT32, INT64, Array, DType
+from glbackend.graph import build, checks, movement, reductions, tracing
+from glbackend.graph.bounds import Bounds, bounds_of
+from glbackend.graph.nodes import Node, owner
+from glbackend.graph.tracing import is_traced
+from glbackend.kernels.host import Host
+from glbackend.kernels.kernel import ArraySpec
+from glbackend.ops.arithmetic import ADD, WHERE
+from glbackend.ops.comparison import CLIP, LESS, MAXIMUM, MINIMUM
+from glbackend.runtime.engine import Engine
+
+_FEW = 16  # indices, which cost less to download than to reduce
+
+
+def index_node(engine: Engine, indices: TensorBase | Array, size: int, axis: int) -> Node:
+    """`indices` into an axis of `size`, checked, and counted from its start."""
+    if not isinstance(indices, TensorBase):
+        return stored_index(engine, positions_of(indices, size, axis), size)
+    node, dtype = indices._node, index_dtype(size)
+    if node.dtype in HOST_DTYPES or dtype != INT32 or not node.size:
+        if not is_traced(node):
+            return index_node(engine, engine.host_arrays([node])[0], size, axis)
+        result = ArraySpec(node.shape, dtype)
+        return host_nodes(Host("index", _positions_in, (size, axis, dtype), (result,)), [node])[0]
+    lowest, highest = bounds_of(node)
+    if lowest < -size or highest >= size:
+        if is_traced(node):
+            node = _checked_later(node, size, axis)
+        else:
+            lowest, highest = _measured(engine, node)
+            check_range(lowest, highest, size, axis)
+    index = build.cast(node, INT32)
+    if lowest >= 0:
+        return index
+    negative, wrapped = build.elementwise(LESS, [index, 0]), build.elementwise(ADD, [index, size])
+    return build.elementwise(WHERE, [negative, wrapped, index])
+
+
+def positions_of(indices: Array, size: int, axis: int) -> Array:
+    """`indices`, checked, and counted from the start of the axis."""
+    wide = indices.astype(np.intp, copy=False)
+    if not indices.size:
+        return wide
+    lowest = int(indices.min())
+    check_range(lowest, int(indices.max()), size, axis)
+    return np.where(wide < 0, wide + size, wide) if lowest < 0 else wide
+
+
+def index_dtype(size: int) -> DType:
+    return INT32 if size < 2**31 else INT64
+
+
+def stored_index(engine: Engine, positions: Array, size: int) -> Node:
+    is_for_shaders = engine.has_shaders or tracing.active.get() is not None
+    dtype = index_dtype(size) if is_for_shaders else INT64  # NumPy is quickest with int64
+    return engine.store(positions.astype(dtype, copy=False))
+
+
+def _positions_in(indices: Array, size: int, axis: int, dtype: DType) -> Array:
+    return positions_of(indices, size, axis).astype(dtype)
+
+
+def _checked_later(node: Node, size: int, axis: int) -> Node:
+    if size == 0:
+        raise IndexError(f"every index is out of range for axis {axis}, of size 0")
+    limits = np.iinfo(node.dtype)
+    safe = build.elementwise(CLIP, [node, max(-size, limits.min), min(size - 1, limits.max)])
+    return checks.checked_index(node, safe, size, axis)
+
+
+def _measured(engine: Engine, node: Node) -> Bounds:
+    """The least and the greatest index, found where the indices are."""
+    buffer = owner(node).buffer
+    is_on_host = engine.device is None or (buffer is not None and buffer.host is not None)
+    if is_on_host or node.size <= _FEW or node.origin:
+        (values,) = engine.host_arrays([node])
+    else:
+        flat = build.reshape(node, (node.size,))
+        ends = [reductions.reduce("index", op, flat, (0,), flat.dtype) for op in (MINIMUM, MAXIMUM)]
+        both = movement.concat(ends, 0)
+        engine.evaluate([node, both])  # the indices too, or their reader would compute them again
+        values = engine.read(both)
+    owner(node).bounds = bounds = int(values.min()), int(values.max())
+    return bounds

@@ -1,0 +1,137 @@
+"""The reductions that are both functions and methods, and their `axis` and `keepdims`."""
+
+from collections.abc import Callable
+from numbers import Real
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from glbackend.array.operands import AnyTensor
+from glbackend.core.dtypes import BOOL, FLOAT16, FLOAT32, INEXACT, INT32, DType, as_dtype
+from glbackend.core.errors import UnsupportedError
+from glbackend.core.layout import Layout, Shape, as_axes, as_axis, contiguous
+from glbackend.graph import build, reductions
+from glbackend.graph.nodes import Call, Node
+from glbackend.kernels.reduce import Locate
+from glbackend.ops.arithmetic import real_dtype
+from glbackend.ops.record import Op
+from glbackend.ops.roots import SQRT
+
+Axes: TypeAlias = int | tuple[int, ...] | None
+Reduction: TypeAlias = Callable[[Node, tuple[int, ...]], Node]
+
+
+def chosen_axes(axis: Axes, rank: int) -> tuple[int, ...]:
+    """The axes that `axis` names, counted from the front; None names all."""
+    return tuple(range(rank)) if axis is None else as_axes(axis, rank)
+
+
+def without_axes(shape: Shape, axes: tuple[int, ...]) -> Shape:
+    return tuple([size for axis, size in enumerate(shape) if axis not in axes])
+
+
+def reduced(name: str, x: AnyTensor, axis: Axes, keepdims: bool, reduction: Reduction) -> AnyTensor:
+    """`reduction` of `x`. It keeps the axes at length 1, and may take elements in any order."""
+    axes = chosen_axes(axis, x.ndim)
+    engine = x._backend._engine
+    engine.fallbacks.report_dtype(name, x.dtype)
+    order = [] if x._layout is None else _stored_order(x._layout)
+    if order == sorted(order):
+        source = x._node
+        node = engine.admit(reduction(source, axes))
+    else:  # a transposed view is read as it is stored, and the result is turned back
+        source = x._view(x._strided.permuted(order))._node
+        node = engine.admit(reduction(source, tuple(map(order.index, axes))))
+        back = contiguous(node.shape).permuted([order.index(axis) for axis in range(x.ndim)])
+        node = build.view(node, back)
+    engine.watch(node, source)
+    return x._new(node if keepdims else build.reshape(node, without_axes(node.shape, axes)))
+
+
+def total(
+    name: str, op: Op, x: AnyTensor, axis: Axes, dtype: DTypeLike | None, keepdims: bool
+) -> AnyTensor:
+    """A sum or a product."""
+
+    def reduction(node: Node, axes: tuple[int, ...]) -> Node:
+        elements, working, result = accumulated(node, dtype)
+        return build.cast(reductions.reduce(name, op, elements, axes, working), result)
+
+    return reduced(name, x, axis, keepdims, reduction)
+
+
+def extreme(name: str, op: Op, x: AnyTensor, axis: Axes, keepdims: bool) -> AnyTensor:
+    """A minimum or a maximum."""
+
+    def reduction(node: Node, axes: tuple[int, ...]) -> Node:
+        return reductions.reduce(name, op, node, axes, node.dtype)
+
+    return reduced(name, x, axis, keepdims, reduction)
+
+
+def logical(name: str, op: Op, x: AnyTensor, axis: Axes, keepdims: bool) -> AnyTensor:
+    """`all` or `any`."""
+
+    def reduction(node: Node, axes: tuple[int, ...]) -> Node:
+        return reductions.reduce(name, op, build.cast(node, BOOL), axes, BOOL)
+
+    return reduced(name, x, axis, keepdims, reduction)
+
+
+def average(x: AnyTensor, axis: Axes, keepdims: bool) -> AnyTensor:
+    def reduction(node: Node, axes: tuple[int, ...]) -> Node:
+        return build.cast(reductions.mean("mean", node, axes), reductions.float_dtype(node.dtype))
+
+    return reduced("mean", x, axis, keepdims, reduction)
+
+
+def spread(name: str, x: AnyTensor, axis: Axes, correction: float, keepdims: bool) -> AnyTensor:
+    """`var` or `std`."""
+    if not isinstance(correction, Real):
+        raise UnsupportedError(
+            f"{name}: correction must be a number, not {type(correction).__name__}"
+        )
+
+    def reduction(node: Node, axes: tuple[int, ...]) -> Node:
+        result = real_dtype(reductions.float_dtype(node.dtype))
+        if node.size == 0:
+            return build.constant(np.nan, result, reductions.kept_shape(node.shape, axes))
+        value = reductions.Deviations(name, node, axes).variance(float(correction))
+        return build.cast(build.elementwise(SQRT, [value]) if name == "std" else value, result)
+
+    return reduced(name, x, axis, keepdims, reduction)
+
+
+def position(name: str, op: Op, x: AnyTensor, axis: int | None, keepdims: bool) -> AnyTensor:
+    """`argmin` or `argmax`."""
+    source = x._node
+    if axis is None:
+        axes, along, lines = tuple(range(x.ndim)), 0, build.reshape(source, (x.size,))
+    else:
+        along, lines = as_axis(axis, x.ndim), source
+        axes = (along,)
+    reductions.check_reducible(name, op, source, axes)
+    reductions.check_countable(name, source, axes)
+    shape = reductions.kept_shape(x.shape, axes) if keepdims else without_axes(x.shape, axes)
+    node = Call(Locate(name, op, along), shape, INT32, (lines,))
+    node.bounds = (0, lines.shape[along] - 1)
+    return x._new(node)
+
+
+def accumulated(node: Node, dtype: DTypeLike | None) -> tuple[Node, DType, DType]:
+    """The elements to total, the dtype to total them in, and the dtype of the result."""
+    result = reductions.total_dtype(node.dtype) if dtype is None else as_dtype(dtype)
+    working = FLOAT32 if result == FLOAT16 else result
+    if result == node.dtype:
+        return node, working, result
+    # The kernel widens its operand itself, which spares NumPy a copy.
+    widens = (node.dtype in INEXACT) == (result in INEXACT) and np.can_cast(node.dtype, result)
+    return node if widens else build.cast(node, result), working, result
+
+
+def _stored_order(layout: Layout) -> list[int]:
+    """The axes by falling stride. Broadcast axes and those of length 1 keep their places."""
+    moving = [axis for axis, (size, stride) in enumerate(layout.axes()) if size > 1 and stride]
+    by_stride = iter(sorted(moving, key=lambda axis: -abs(layout.strides[axis])))
+    return [next(by_stride) if axis in moving else axis for axis in range(len(layout.shape))]

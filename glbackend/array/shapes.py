@@ -1,0 +1,57 @@
+"""The changes of shape that are both functions and methods."""
+
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from glbackend.array.operands import AnyTensor
+from glbackend.array.shadows import TensorTrace
+from glbackend.core.layout import Shape, ShapeLike, as_axes, as_axis, as_ints, as_shape
+from glbackend.graph import build, tracing
+
+
+def reshape(x: AnyTensor, shape: ShapeLike, copy: bool | None = None) -> AnyTensor:
+    sizes = _resolved(as_ints(shape), x.size)
+    if isinstance(trace := tracing.active.get(), TensorTrace):
+        trace.reshaped.add(x._storage)  # whether this is a view depends on the argument's strides
+    layout = None if copy else x._strided.reshaped(sizes)
+    if layout is not None:
+        return x._view(layout)
+    if copy is False:
+        raise ValueError(f"this view of shape {x.shape} cannot become {sizes} without a copy")
+    return x._new(build.reshape(x._node, sizes))
+
+
+def permute(x: AnyTensor, axes: ShapeLike) -> AnyTensor:
+    order = as_axes(axes, x.ndim)
+    if len(order) != x.ndim:
+        raise ValueError(f"axes {as_ints(axes)} do not name each of {x.ndim} axes")
+    return x._view(x._strided.permuted(order))
+
+
+def swap_axes(x: AnyTensor, axis1: int, axis2: int) -> AnyTensor:
+    order = list(range(x.ndim))
+    first, second = as_axis(axis1, x.ndim), as_axis(axis2, x.ndim)
+    order[first], order[second] = second, first
+    return x._view(x._strided.permuted(order))
+
+
+def matrix_transpose(x: AnyTensor) -> AnyTensor:
+    if x.ndim < 2:
+        raise ValueError(f"a matrix needs at least two axes, not the shape {x.shape}")
+    return swap_axes(x, -1, -2)
+
+
+def check_order(order: Any) -> None:
+    """A new tensor has no memory order to see, so any valid one is honoured."""
+    np.empty(0).copy(order)
+
+
+def _resolved(sizes: tuple[int, ...], count: int) -> Shape:
+    known = prod([size for size in sizes if size != -1])
+    if sizes.count(-1) == 1 and known > 0 and count % known == 0:
+        return as_shape([count // known if size == -1 else size for size in sizes])
+    if -1 in sizes or known != count:
+        raise ValueError(f"{count} elements cannot take the shape {sizes}")
+    return as_shape(sizes)

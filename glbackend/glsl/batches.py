@@ -1,0 +1,68 @@
+"""Passes that run one after another, with their slots shared out among few textures."""
+
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from glbackend.glsl.passes import Pass
+from glbackend.glsl.storage import FORMATS, Slot
+
+_Value = TypeVar("_Value", bound=Hashable)
+
+
+def last_uses(
+    uses: Sequence[Iterable[_Value]], kept: Collection[_Value]
+) -> list[tuple[_Value, ...]]:
+    """For each of a series of users, the values that no later one needs."""
+    last = {value: at for at, values in enumerate(uses) for value in values if value not in kept}
+    ending: list[list[_Value]] = [[] for _ in uses]
+    for value, at in last.items():
+        ending[at].append(value)
+    return [tuple(values) for values in ending]
+
+
+class Launch(NamedTuple):
+    """A pass, with its textures as positions in `Batch.textures`."""
+
+    work: Pass
+    reads: tuple[int, ...]  # in the order of the pass's inputs
+    writes: tuple[int, ...]
+    first_used: tuple[int, ...]
+    last_used: tuple[int, ...]
+
+
+class Batch:
+    """The first textures hold `inputs`, and are never written. The others are the batch's own."""
+
+    def __init__(
+        self, passes: Sequence[Pass], inputs: Sequence[Slot], outputs: Sequence[Slot]
+    ) -> None:
+        self.input_count = len(inputs)
+        self.textures = list(inputs)  # for each, a slot with its format and grid
+        self.bound: Any = None  # the device's record of the GL calls
+        positions = {slot: at for at, slot in enumerate(inputs)}
+        uses = [(*work.inputs.values(), *work.outputs) for work in passes]
+        idle: defaultdict[Hashable, list[int]] = defaultdict(list)
+        added: list[tuple[int, ...]] = []
+        for work, ending in zip(passes, last_uses(uses, {*inputs, *outputs}), strict=True):
+            known = len(self.textures)
+            for slot in work.outputs:
+                if not idle[_kind(slot)]:
+                    idle[_kind(slot)].append(len(self.textures))
+                    self.textures.append(slot)
+                positions[slot] = idle[_kind(slot)].pop()
+            added.append(tuple(range(known, len(self.textures))))
+            for slot in ending:
+                idle[_kind(slot)].append(positions[slot])
+        self.outputs = tuple(positions[slot] for slot in outputs)
+        used = [[positions[slot] for slot in slots] for slots in uses]
+        spent = last_uses(used, {*range(len(inputs)), *self.outputs})
+        self.launches = [
+            Launch(work, tuple(at[: len(work.inputs)]), tuple(at[len(work.inputs) :]), new, old)
+            for work, at, new, old in zip(passes, used, added, spent, strict=True)
+        ]
+
+
+def _kind(slot: Slot) -> Hashable:
+    """Slots of one kind can share a texture. WebGL wants a pass's targets all of one size."""
+    return FORMATS[slot.dtype].stored, slot.lanes, slot.width, slot.rows

@@ -1,0 +1,85 @@
+"""Checks that need values. Each is computed with a result, and passes on to all made from it."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from glbackend.core.dtypes import UINT8, DType
+from glbackend.core.errors import ShaderError
+from glbackend.graph import build, reductions, tracing
+from glbackend.graph.nodes import Check, Node, Rule, owner, with_checks
+from glbackend.ops.arithmetic import WHERE
+from glbackend.ops.comparison import EQUAL, MAXIMUM
+from glbackend.ops.internal import IS_CUT_LOOP_MARK
+
+
+class IndexInRange(NamedTuple):
+    """The check's value is the bits of an index that the axis does not have."""
+
+    size: int
+    axis: int
+    dtype: DType
+
+    def error(self, found: int) -> Exception:
+        index = np.array(found, f"u{self.dtype.itemsize}").view(self.dtype)
+        return index_error(int(index), self.size, self.axis)
+
+
+class LoopsFinished(NamedTuple):
+    op: str
+
+    def error(self, found: int) -> Exception:
+        return ShaderError(
+            f"the driver cut short a loop in {self.op}: it limits the iterations of one shader. "
+            "Use fewer iterations, or spread them over several calls"
+        )
+
+
+def index_error(index: int, size: int, axis: int) -> IndexError:
+    return IndexError(f"index {index} is out of range for axis {axis}, of size {size}")
+
+
+def checked_index(index: Node, safe: Node, size: int, axis: int) -> Node:
+    """`safe`, which is `index` held in range, with a check that the two are equal."""
+    fits = build.elementwise(EQUAL, [index, safe])
+    bits = build.cast(index, np.dtype(f"u{index.dtype.itemsize}"))
+    rule = IndexInRange(size, axis, index.dtype)
+    return _with_check(safe, rule, build.elementwise(WHERE, [fits, 0, bits]))
+
+
+def checked_loops(result: Node, op: str) -> Node:
+    """The float32 `result` of a user's op, with a check that no element bears the cut mark."""
+    marks = build.elementwise(IS_CUT_LOOP_MARK, [result])
+    return _with_check(result, LoopsFinished(op), build.cast(marks, UINT8))
+
+
+def merged(checks: Iterable[Check]) -> frozenset[Check]:
+    """One check for each rule, which fails if any of that rule's does."""
+    by_rule: defaultdict[Rule, list[Check]] = defaultdict(list)
+    for check in checks:
+        if not check.passed:
+            by_rule[check.rule].append(check)
+    return frozenset(
+        Check(rule, reduce(_greater, [build.reshape(check.value, ()) for check in group]))
+        if len(group) > 1
+        else group[0]
+        for rule, group in by_rule.items()
+    )
+
+
+def _greater(first: Node, second: Node) -> Node:
+    return build.elementwise(MAXIMUM, [first, second])
+
+
+def _with_check(node: Node, rule: Rule, faults: Node) -> Node:
+    flat = build.reshape(faults, (faults.size,))
+    value = owner(reductions.reduce("check", MAXIMUM, flat, (0,), flat.dtype))
+    value.checks = Node.checks  # or each check would keep all the earlier ones alive
+    check = Check(rule, value)
+    tracing.note_check(check)
+    carrier = with_checks(node, [check])
+    carrier.origin |= value.origin
+    return carrier

@@ -1,0 +1,62 @@
+"""Finds the work in a traced function that no argument reaches, and that is worth keeping."""
+
+from collections.abc import Collection, Sequence
+
+from glbackend.graph.nodes import (
+    Apply,
+    Call,
+    Constant,
+    Node,
+    Output,
+    Reshape,
+    View,
+    in_order,
+    reachable,
+)
+from glbackend.kernels.expression import Variable
+from glbackend.kernels.movement import Concat
+
+
+def varying_nodes(results: Sequence[Node], arguments: Collection[Node]) -> set[Node]:
+    """The nodes behind `results` that depend on `arguments` or on a variable."""
+    varying = set(arguments)
+    for node in in_order(reachable(results)):
+        is_variable = type(node) is Constant and isinstance(node.value, Variable)
+        if is_variable or not varying.isdisjoint(node.inputs):
+            varying.add(node)
+    return varying
+
+
+def hoisted_nodes(results: Sequence[Node], varying: set[Node]) -> tuple[list[Node], list[Node]]:
+    """The fixed nodes to compute once: the compact ones, and those too costly to fuse into a run.
+
+    A compact node may replace what it is made from. Cheap work that widens its data, such as
+    dequantizing weights, is in neither list: it fuses into its reader, and the data stays narrow.
+    """
+    read_by_run = {*results, *(source for node in varying for source in node.inputs)}
+    wanted = set(read_by_run)
+    compact, costly = [], []
+    for node in reversed(in_order(reachable(results))):
+        if node in varying or node not in wanted or not node.inputs:
+            continue
+        if _is_compact(node):
+            compact.append(node)
+            continue
+        wanted.update(node.inputs)
+        if node in read_by_run and isinstance(node, View | Reshape):
+            read_by_run.update(node.inputs)
+        elif node in read_by_run and node.costly:
+            costly.append(node)
+    return compact, costly
+
+
+def _is_compact(node: Node) -> bool:
+    if isinstance(node, View | Reshape) and node.size >= node.inputs[0].size:
+        return False
+    behind = reachable([node])
+    if any(type(x) is Apply and x.op.snippet and x.op.snippet.shader_only for x in behind):
+        return False  # an export computes compact nodes on NumPy
+    is_stored = type(node) is Output or (type(node) is Call and type(node.operation) is not Concat)
+    if is_stored or node.host_dtype is not None:
+        return True
+    return node.nbytes <= sum(source.nbytes for source in behind if source.buffer is not None)

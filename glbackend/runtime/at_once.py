@@ -1,0 +1,81 @@
+"""Small work on the host that runs at its call, with no plan.
+
+A loop over an array's rows or elements gains nothing from waiting: its shapes keep changing, and
+each pending read would make the next write copy the whole array. So such pieces, and small work
+made from them, run at once. Work on whole tensors waits, however small, so that it fuses.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from glbackend.core.dtypes import Array, DType
+from glbackend.core.errors import quietly
+from glbackend.cpu.execute import compute
+from glbackend.cpu.expression import strided
+from glbackend.graph.nodes import Apply, Call, Constant, Node, Reshape, View, owner
+from glbackend.kernels.host import Host
+from glbackend.kernels.kernel import Kernel
+from glbackend.ops.record import Op
+
+MAX_ELEMENTS = 1 << 15  # in any operand or result; so many stay in the processor's cache
+_MAX_OPS = 12
+
+
+def apply_op(op: Op, dtype: DType, operands: list[Any]) -> Any:
+    """A built-in op's result of `dtype`: an array, or a scalar. It may warn of an overflow."""
+    if op.takes_dtype:
+        result = op.cpu(*operands, dtype=dtype)
+    else:
+        result = (op.complex_cpu if op.complex_cpu and dtype.kind == "c" else op.cpu)(*operands)
+    return result if result.dtype is dtype else np.asarray(result, dtype)
+
+
+def compute_small(node: Node) -> Array | None:
+    """`node`'s flat elements, if all the work behind it is small and its data is on the host."""
+    if node.pending_ops > _MAX_OPS or not _is_small(node):
+        return None
+    value = quietly().run(_value, node)
+    # A copy, where it is a view: that would keep its base alive, and would see later writes.
+    return np.array(
+        value, node.dtype, order="C", copy=True if value.base is not None else None
+    ).reshape(-1)
+
+
+def _is_small(node: Node) -> bool:
+    if node.size > MAX_ELEMENTS:
+        return False
+    if type(node) is View and node.inputs:
+        buffer = node.inputs[0].buffer
+        if buffer is not None:  # a view reads only its own elements
+            return buffer.host is not None
+    elif type(node) is Constant:
+        return True
+    elif node.buffer is not None:
+        return node.buffer.host is not None
+    elif type(node) is Apply:
+        if node.op.snippet:
+            return False
+    elif type(node) is Call:
+        if type(node.operation) is Host:
+            return False
+    elif type(node) is not Reshape:
+        return False
+    return all(map(_is_small, node.inputs))
+
+
+def _value(node: Any) -> Any:
+    if type(node) is Constant:
+        return np.full(node.shape, node.value) if node.shape else node.value
+    if node.buffer is not None:
+        return node.buffer.host.reshape(node.shape)
+    if type(node) is Reshape:
+        return _value(owner(node)).reshape(node.shape)
+    if type(node) is View:
+        return strided(np.ascontiguousarray(_value(node.inputs[0])).reshape(-1), node.layout)
+    operands = [_value(source) for source in node.inputs]
+    if type(node) is Apply:
+        return apply_op(node.op, node.dtype, operands)
+    kernel = Kernel(node.operation, (), node.shape, node.dtype)
+    result = compute(node.operation, kernel, *map(np.asarray, operands))
+    return np.asarray(result, node.dtype).reshape(node.shape)

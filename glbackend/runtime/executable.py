@@ -1,0 +1,167 @@
+"""A plan made ready to run: NumPy runners and batches of passes, over numbered values."""
+
+from collections.abc import Collection, Sequence
+from itertools import groupby
+from typing import NamedTuple, TypeAlias
+
+from glbackend import cpu, glsl
+from glbackend.core.dtypes import DType
+from glbackend.glsl.batches import Batch, last_uses
+from glbackend.glsl.passes import Pass, Scalars
+from glbackend.glsl.storage import Slot, Target
+from glbackend.graph.nodes import Node, owner
+from glbackend.graph.plan import Step
+from glbackend.kernels.expression import Variable
+from glbackend.kernels.host import Host
+from glbackend.kernels.kernel import ArraySpec, Elementwise
+
+
+class Task(NamedTuple):
+    """A NumPy kernel or a batch of passes, with the values that it reads and gives."""
+
+    work: cpu.Runner | Batch
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+    last_used: tuple[int, ...]  # the values that no later task needs
+    label: str
+    nbytes: int  # that its kernel reads and writes
+    host_dtype: DType | None  # the dtype that keeps it off the GPU
+
+
+class _Piece(NamedTuple):
+    """A NumPy kernel, or one pass of a shader kernel."""
+
+    step: Step
+    work: Pass | None
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+
+    @property
+    def has_variables(self) -> bool:
+        if self.work is not None:
+            values = self.work.uniforms.values()
+            return any(isinstance(value, Scalars) and value.has_variables for value in values)
+        scalars = (x for operand in self.step.kernel.all_operands for x in operand.scalars)
+        return any(isinstance(scalar, Variable) for scalar in scalars)
+
+
+Placed: TypeAlias = tuple[Step, bool]  # a step, and whether it runs as shaders
+
+
+class Executable:
+    """Values start with `inputs`, in order. `setup` runs once, and `tasks` at every run."""
+
+    def __init__(
+        self,
+        steps: Sequence[Placed],
+        inputs: Sequence[Node],
+        results: Sequence[Node],
+        target: Target | None,
+        fixed: Collection[Node] | None = None,
+        merge: bool = False,
+    ) -> None:
+        """Work that reads only the `fixed` inputs goes to `setup`, if they are given.
+
+        With `merge`, neighbouring kernels share a batch, and keep their results to themselves.
+        """
+        self.specs: list[ArraySpec] = []
+        self.numbers: dict[Node, int] = {}
+        self.slots: dict[int, Slot] = {}
+        for node in inputs:
+            self.numbers[node] = self._new_value(node.shape, node.dtype)
+        pieces = [
+            piece
+            for step, on_shader in steps
+            for piece in (self._passes(step, target) if on_shader else [self._numpy_kernel(step)])
+        ]
+        self.results = tuple(self.numbers[owner(node)] for node in results)
+        once: list[_Piece] = []
+        if fixed is not None:
+            once, pieces = _split(pieces, {self.numbers[node] for node in fixed})
+        wanted = {*self.results, *(value for piece in pieces for value in piece.inputs)}
+        self.setup = self._tasks(once, wanted, merge)
+        self.tasks = self._tasks(pieces, set(self.results), merge)
+
+    def _new_value(self, shape: tuple[int, ...], dtype: DType) -> int:
+        self.specs.append(ArraySpec(shape, dtype))
+        return len(self.specs) - 1
+
+    def _numpy_kernel(self, step: Step) -> _Piece:
+        for node in step.outputs:
+            self.numbers[node] = self._new_value(node.shape, node.dtype)
+        inputs, outputs = (tuple(self.numbers[x] for x in xs) for xs in (step.inputs, step.outputs))
+        return _Piece(step, None, inputs, outputs)
+
+    def _passes(self, step: Step, target: Target | None) -> list[_Piece]:
+        assert target is not None
+        lowered = glsl.lower(step.kernel, target)
+        values = {
+            slot: self.numbers[x] for slot, x in zip(lowered.inputs, step.inputs, strict=True)
+        }
+        for node, slot in zip(step.outputs, lowered.outputs, strict=True):
+            if slot not in values:
+                values[slot] = self._new_value(node.shape, node.dtype)
+            self.numbers[node] = values[slot]
+        for slot in (
+            slot for work in lowered.passes for slot in work.outputs if slot not in values
+        ):
+            values[slot] = self._new_value((slot.rows * slot.width * slot.lanes,), slot.dtype)
+        for slot, value in values.items():
+            self.slots.setdefault(value, slot)
+        pieces = []
+        for work in lowered.passes:
+            reads = {name: values[slot] for name, slot in work.inputs.items()}
+            joined = work._replace(inputs={name: self.slots[at] for name, at in reads.items()})
+            writes = tuple(values[slot] for slot in work.outputs)
+            pieces.append(_Piece(step, joined, tuple(reads.values()), writes))
+        return pieces
+
+    def _tasks(self, pieces: list[_Piece], kept: set[int], merge: bool) -> list[Task]:
+        groups = [
+            list(group)
+            for _, group in groupby(pieces, lambda x: None if merge and x.work else id(x.step))
+        ]
+        uses = [[value for x in group for value in (*x.inputs, *x.outputs)] for group in groups]
+        return [
+            self._task(group, set(ending))
+            for group, ending in zip(groups, last_uses(uses, kept), strict=True)
+        ]
+
+    def _task(self, group: list[_Piece], ending: set[int]) -> Task:
+        step, _, inputs, outputs = group[0]
+        nbytes = sum(node.nbytes for node in {*step.inputs, *step.outputs})
+        if group[0].work is None:
+            runner, host_dtype = cpu.prepare(step.kernel), _host_dtype(step)
+            return Task(
+                runner, inputs, outputs, tuple(ending), step.kernel.label, nbytes, host_dtype
+            )
+        written = dict.fromkeys(value for piece in group for value in piece.outputs)
+        read = dict.fromkeys(value for piece in group for value in piece.inputs)
+        inputs = tuple(value for value in read if value not in written)
+        outputs = tuple(value for value in written if value not in ending)
+        batch = Batch(
+            [piece.work for piece in group if piece.work is not None],
+            [self.slots[value] for value in inputs],
+            [self.slots[value] for value in outputs],
+        )
+        last_used = tuple(ending.intersection(inputs))
+        return Task(batch, inputs, outputs, last_used, step.kernel.label, nbytes, None)
+
+
+def _host_dtype(step: Step) -> DType | None:
+    """The dtype to report as a fallback. A view computes nothing, and `Host` reports itself."""
+    operation = step.kernel.operation
+    is_view = type(operation) is Elementwise and not step.kernel.operands[0].expression.ops
+    return None if is_view or type(operation) is Host else step.outputs[0].host_dtype
+
+
+def _split(pieces: list[_Piece], fixed: set[int]) -> tuple[list[_Piece], list[_Piece]]:
+    """The pieces that give the same at every run, and the others."""
+    once, each_run = [], []
+    for piece in pieces:
+        if fixed.issuperset(piece.inputs) and not piece.has_variables:
+            once.append(piece)
+            fixed.update(piece.outputs)
+        else:
+            each_run.append(piece)
+    return once, each_run
