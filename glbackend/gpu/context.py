@@ -8,6 +8,7 @@ import moderngl
 
 from glbackend.core.errors import ContextError, OutOfMemoryError
 from glbackend.gpu import window_systems
+from glbackend.gpu.barriers import Barriers
 from glbackend.gpu.caller_state import CallerState, Functions
 from glbackend.gpu.window_systems import Binding
 
@@ -37,6 +38,7 @@ class Context:
             raise ContextError(_NOT_CURRENT)
         self.gl = gl
         self.theirs = theirs
+        self.barriers = Barriers(gl)
         self.gone: str | None = None  # why it can never be used again
         self.renderer: str = gl.info["GL_RENDERER"]
         self.software = any(name in self.renderer.lower() for name in _SOFTWARE_RENDERERS)

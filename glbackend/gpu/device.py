@@ -14,6 +14,7 @@ from glbackend.core.settings import Settings
 from glbackend.glsl import Lowered
 from glbackend.glsl.batches import Batch
 from glbackend.glsl.storage import Slot, Target
+from glbackend.gpu.barriers import FRAMEBUFFER, UPDATE
 from glbackend.gpu.callbacks import uninterrupted
 from glbackend.gpu.context import CLOSED, LOST, Context
 from glbackend.gpu.launches import BoundBatch
@@ -22,6 +23,7 @@ from glbackend.gpu.opening import adopt, open_headless
 from glbackend.gpu.programs import ProgramCache
 from glbackend.gpu.self_check import self_check
 from glbackend.gpu.textures import Lease, Texture, TexturePool
+from glbackend.gpu.watchdog import Watchdog
 
 _Result = TypeVar("_Result")
 
@@ -182,6 +184,7 @@ class Device:
         """Check a new context, and choose its kind of launch."""
         target = self.target = _target(self.context, self._settings)
         self.pool = TexturePool(self.context, target.max_side, self._settings.memory_limit)
+        self._watchdog = Watchdog(target.profile.work_between_waits, self.context.gl)
         try:
             self.unmetered(self_check, lanes=4)
             has_choice = self._settings.launch == "auto" and target.workgroups
@@ -217,7 +220,7 @@ class Device:
         self.programs = ProgramCache(self.context, self.programs.compiles)
 
     def _finish(self) -> None:
-        self.context.gl.finish()
+        self._watchdog.finish()
         self.context.check_for_reset()
         self.context.check("while finishing its work")
 
@@ -226,6 +229,7 @@ class Device:
         flat = np.ascontiguousarray(array).reshape(-1)
         row = slot.width * slot.lanes
         full_rows, rest = divmod(flat.size, row)
+        self.context.barriers.before_transfer(lease.texture, UPDATE)
         if full_rows:
             lease.texture.gl.write(flat[: full_rows * row], (0, 0, slot.width, full_rows))
         if rest:
@@ -254,6 +258,7 @@ class Device:
             raise ContextError(texture.gone)
         size_class = texture.size_class
         self.context.forget_framebuffer()
+        self.context.barriers.before_transfer(texture, FRAMEBUFFER)
         texture.target.gl.read_into(into, box, size_class.lanes, dtype=size_class.format)
         self.context.check_for_reset()
         self.context.check("in a download")
@@ -268,7 +273,7 @@ class Device:
     ) -> list[Lease]:
         bound = self._bound(batch)
         self.pool.prepare(bound.nbytes, len(batch.textures))
-        outputs = bound.run(self.context, self.pool, inputs, variables)
+        outputs = bound.run(self.context, self.pool, self._watchdog, inputs, variables)
         self.launches += bound.launch_count
         return outputs
 

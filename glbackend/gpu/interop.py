@@ -14,6 +14,7 @@ from glbackend.core import dtypes
 from glbackend.core.dtypes import DType
 from glbackend.core.layout import Shape
 from glbackend.glsl.storage import Slot
+from glbackend.gpu.barriers import UPDATE
 from glbackend.gpu.device import Device
 from glbackend.gpu.textures import Lease
 
@@ -94,6 +95,7 @@ def _copy_in(device: Device, texture: Any, slot: Slot) -> Lease:
     lease = device.pool.new_lease(slot)
     with _pixel_buffer(device, slot) as buffer:
         texture.read_into(buffer)
+        device.context.barriers.before_transfer(lease.texture, UPDATE)
         lease.texture.gl.write(buffer, (0, 0, slot.width, slot.rows))
         device.context.check("copying from a texture")
     return lease

@@ -10,11 +10,13 @@ from glbackend.core.errors import ContextError
 from glbackend.glsl.batches import Batch, Launch
 from glbackend.glsl.passes import Scalars, ints
 from glbackend.glsl.shells import COMPUTE_GROUP
+from glbackend.gpu.barriers import FETCH, FRAMEBUFFER, IMAGE, Accesses
 from glbackend.gpu.context import Context
 from glbackend.gpu.programs import Compiled, ProgramCache, Uniform
 from glbackend.gpu.textures import Lease, SizeClass, Texture, TexturePool
+from glbackend.gpu.watchdog import Watchdog
 
-_FRAMEBUFFER = -1  # among the image units, as a place where an output is bound
+_DRAW_TARGET = -1  # among the image units, as a place where an output is bound
 
 
 class Window(NamedTuple):
@@ -22,6 +24,7 @@ class Window(NamedTuple):
 
     uniforms: tuple[tuple[Uniform, bytes], ...]
     box: tuple[int, ...]  # the viewport, or the workgroups across and down
+    work: int  # in shader instructions
 
 
 class BoundLaunch(NamedTuple):
@@ -59,6 +62,10 @@ class BoundBatch:
             for launch, program in zip(batch.launches, compiled, strict=True)
         ]
         self.launch_count = sum(len(launch.windows) for launch in self.launches)
+        self._passes = list(
+            zip(self.launches, map(_accesses, batch.launches, compiled), strict=True)
+        )
+        self._work = sum(window.work for launch in self.launches for window in launch.windows)
         self.nbytes = sum(size.nbytes for x in self.launches for _, size in x.first_used)
         # Taking the same textures again lets framebuffers with several targets be reused.
         self._last_textures: list[Any] = [None] * len(batch.textures)
@@ -67,6 +74,7 @@ class BoundBatch:
         self,
         context: Context,
         pool: TexturePool,
+        watchdog: Watchdog,
         inputs: Sequence[Lease],
         variables: Sequence[np.generic],
     ) -> list[Lease]:
@@ -77,7 +85,11 @@ class BoundBatch:
             if lease.texture.gone:  # its name may now be another's
                 raise ContextError(lease.texture.gone)
             textures[at] = lease.texture
-        for launch in self.launches:
+        is_long = self._work > watchdog.budget
+        if not is_long:
+            watchdog.before_launch(self._work)
+        before_pass = context.barriers.before_pass
+        for launch, accesses in self._passes:
             compiled, first_used, samplers, images, scalars, writes, is_guarded, windows, spent = (
                 launch
             )
@@ -90,10 +102,10 @@ class BoundBatch:
                 textures[at].gl.bind_to_image(unit, True, False)
             for uniform, values in scalars:
                 uniform.set(values.encode(variables))
-            for window in windows:
-                uniforms, box = window
-                if window is not windows[0]:
-                    context.gl.finish()  # a watchdog times all that is submitted together
+            before_pass(textures, accesses)
+            for uniforms, box, work in windows:
+                if is_long:
+                    watchdog.before_launch(work)
                 for uniform, value in uniforms:
                     if uniform.value != value:
                         uniform.set(value)
@@ -103,7 +115,6 @@ class BoundBatch:
                     if is_guarded:
                         context.check("before a dispatch")
                     compiled.gl.run(*box)
-                    context.gl.memory_barrier()
                     continue
                 if len(writes) == 1:
                     target = textures[writes[0]].target
@@ -122,13 +133,19 @@ class BoundBatch:
         return [leases[at] if at in leases else inputs[at] for at in self.outputs]
 
 
+def _accesses(launch: Launch, compiled: Compiled) -> Accesses:
+    read_bit = IMAGE if compiled.image_units else FETCH
+    write_bit = IMAGE if compiled.vertex_array is None else FRAMEBUFFER
+    return Accesses(launch.reads, read_bit, launch.writes, write_bit)
+
+
 def _bind(
     launch: Launch, compiled: Compiled, size_classes: list[SizeClass], safe: set[int]
 ) -> BoundLaunch:
     work, is_compute = launch.work, compiled.vertex_array is None
     units = compiled.image_units or compiled.sampler_units
     reads = tuple((at, units[name]) for name, at in zip(work.inputs, launch.reads, strict=True))
-    places = set(range(len(launch.writes))) if is_compute else {_FRAMEBUFFER}
+    places = set(range(len(launch.writes))) if is_compute else {_DRAW_TARGET}
     is_guarded = not places <= safe
     safe -= set(compiled.image_units.values())
     safe |= places
@@ -151,7 +168,10 @@ def _bind(
         elif is_compute:
             box = (-(-width // COMPUTE_GROUP[0]), -(-(end - first) // COMPUTE_GROUP[1]))
         placed = compiled.uniforms.get("u_window")
-        windows.append(Window((*fixed, *([(placed, ints(*window))] if placed else [])), box))
+        uniforms = (*fixed, *([(placed, ints(*window))] if placed else []))
+        windows.append(
+            Window(uniforms, box, (end - first) * (1 if work.groups else width) * work.work)
+        )
     return BoundLaunch(
         compiled,
         tuple(zip(launch.first_used, size_classes, strict=True)),

@@ -12,6 +12,7 @@ import moderngl
 from glbackend.core.dtypes import DType
 from glbackend.core.errors import OutOfMemoryError
 from glbackend.glsl.storage import FORMATS, Slot
+from glbackend.gpu.barriers import History
 from glbackend.gpu.context import Context
 
 MAX_POOLED_BYTES = 512 << 20
@@ -53,12 +54,13 @@ class RenderTarget:
         self.viewport = box
 
 
-class Texture:
+class Texture(History):
     """A GL texture, and the framebuffer that draws to it and reads from it."""
 
     __slots__ = ("gl", "gone", "nbytes", "shared_targets", "size_class", "target")
 
     def __init__(self, gl: Any, framebuffer: Any, size_class: SizeClass) -> None:
+        super().__init__()
         self.gl = gl
         self.target = RenderTarget(framebuffer)
         self.size_class = size_class

@@ -1,0 +1,76 @@
+"""Memory barriers, issued only where one access to a texture could overtake another.
+
+GL orders every access except a dispatch's image stores. So a barrier is needed:
+- after a store, before any other use of that texture, with the bit for that kind of use;
+- before a store, if earlier work may still be using that texture.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+# The bit for each way to use a texture.
+FETCH = 0x8  # read through a sampler
+IMAGE = 0x20  # read or written as an image; it also holds back stores until earlier work is done
+UPDATE = 0x100  # written by an upload
+FRAMEBUFFER = 0x400  # drawn to, or read by a download
+
+
+class Accesses(NamedTuple):
+    """Which of some textures a pass reads and writes, and in what way."""
+
+    reads: tuple[int, ...]
+    read_bit: int
+    writes: tuple[int, ...]
+    write_bit: int
+
+
+class History:
+    """When a texture was last used and last stored to, counted in barriers."""
+
+    __slots__ = ("stored", "used")
+
+    def __init__(self) -> None:
+        self.stored = self.used = 0
+
+
+class Barriers:
+    """One context's barriers. Call a method just before the GL call that it describes."""
+
+    def __init__(self, gl: Any) -> None:
+        self._gl = gl
+        self._now = 1
+        self._last = dict.fromkeys((FETCH, IMAGE, UPDATE, FRAMEBUFFER), 0)  # when each was issued
+
+    def before_transfer(self, texture: History, bit: int) -> None:
+        if texture.stored > self._last[bit]:
+            self._issue(bit)
+        texture.used = self._now
+
+    def before_pass(self, textures: Sequence[History], accesses: Accesses) -> None:
+        """A pass's windows write separate texels, so they need no barrier between them."""
+        reads, read_bit, writes, write_bit = accesses
+        bits, read_since, write_since = 0, self._last[read_bit], self._last[write_bit]
+        stores = write_bit == IMAGE
+        for at in reads:
+            if textures[at].stored > read_since:
+                bits |= read_bit
+        for at in writes:
+            if (textures[at].used if stores else textures[at].stored) > write_since:
+                bits |= write_bit
+        if bits:
+            self._issue(bits)
+        now = self._now
+        for at in reads:
+            textures[at].used = now
+        for at in writes:
+            textures[at].used = now
+            if stores:
+                textures[at].stored = now
+
+    def _issue(self, bits: int) -> None:
+        self._gl.memory_barrier(bits)
+        covered = self._now
+        self._now += 1  # first, so that an interrupt can only cause a barrier too many
+        for bit in self._last:
+            if bits & bit:
+                self._last[bit] = covered

@@ -1,0 +1,46 @@
+"""Keeps the work that a driver holds at once short enough for the system's watchdog.
+
+Windows resets a GPU that spends about two seconds on one submission, and a driver may submit all
+that it has been given together. So work is counted across passes and calls, in shader instructions.
+"""
+
+from time import perf_counter
+from typing import Any
+
+_SHORT_SECONDS = 0.1  # a budget that is spent sooner is doubled
+_LONG_SECONDS = 0.5  # one that we wait longer for is halved
+_MAX_SCALE = 64  # work is only estimated, so quick kernels must not excuse slow ones without limit
+
+
+class Watchdog:
+    """The budget starts at the profile's, which suits a slow GPU, then follows the real speed."""
+
+    def __init__(self, budget: int, gl: Any) -> None:
+        self._gl = gl
+        self._least, self._most = budget // _MAX_SCALE, budget * _MAX_SCALE
+        self.budget = budget
+        self._queued = 0
+        self._started = 0.0
+
+    def before_launch(self, work: int) -> None:
+        """Wait for the driver, if it would otherwise hold more than a budget."""
+        if self._queued and self._queued + work > self.budget:
+            self._wait()
+        if not self._queued:
+            self._started = perf_counter()
+        self._queued += work
+
+    def finish(self) -> None:
+        """Wait until the driver has done all its work."""
+        self._gl.finish()
+        self._queued = 0
+
+    def _wait(self) -> None:
+        share = self._queued / self.budget
+        start = perf_counter()
+        self.finish()
+        end = perf_counter()
+        if end - start > _LONG_SECONDS:
+            self.budget = max(self.budget // 2, self._least)
+        elif end - self._started < _SHORT_SECONDS * share:
+            self.budget = min(self.budget * 2, self._most)
