@@ -20,7 +20,7 @@ from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.products import Conv2d
 
 _UNFOLDED_ELEMENTS = 1 << 19  # at one time
-_DEPTHWISE_ELEMENTS = 4 * BLOCK_ELEMENTS  # so few products an element pay only in cache
+_DEPTHWISE_ELEMENTS = 8 * BLOCK_ELEMENTS  # so few products an element pay only in cache
 _TAP_NANOSECONDS = 0.15
 _AXES = range(4)  # of a block: images, groups, rows and columns
 

@@ -1,7 +1,7 @@
 """Turns a kernel into a function that runs it on NumPy."""
 
 from collections.abc import Callable
-from contextvars import copy_context
+from contextvars import Context, copy_context
 from functools import singledispatch
 from itertools import accumulate
 from typing import TypeAlias
@@ -9,6 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from glbackend.core.dtypes import Array
+from glbackend.core.errors import quietly
 from glbackend.core.layout import merged
 from glbackend.cpu.chain import Variables
 from glbackend.cpu.expression import Evaluator, Writer, evaluator
@@ -21,18 +22,23 @@ Runner: TypeAlias = Callable[[list[Array], Variables], list[Array]]
 
 _IN_PLACE_ELEMENTS = 1 << 12  # for fewer, a new array is quicker than asking
 
-# A shader cannot warn, so its twin does not. As a decorator, one errstate serves every thread.
-_quietly = np.errstate(all="ignore")
-
 
 def prepare(kernel: Kernel) -> Runner:
     """The function from a kernel's flat inputs and its variables to its flat outputs.
 
     It is kept for every later run, on any thread. It may overwrite an input that `is_unshared`.
     """
-    run = _quietly(prepare_operation(kernel.operation, kernel))
-    # In a copy of the context, so that an interrupt cannot leave the caller with our errstate.
-    return lambda inputs, variables: copy_context().run(run, inputs, variables)
+    run = prepare_operation(kernel.operation, kernel)
+    has_user_code = any(op.snippet for x in kernel.operands for op in x.expression.ops)
+    context = _callers_context if has_user_code else quietly
+    return lambda inputs, variables: context().run(run, inputs, variables)
+
+
+def _callers_context() -> Context:
+    """`quietly()`, but with the caller's other context variables, which a user's code may read."""
+    context = copy_context()
+    context.run(np.seterr, all="ignore")
+    return context
 
 
 @singledispatch

@@ -8,7 +8,9 @@ import pytest
 import glbackend as gl
 from glbackend import cpu
 from glbackend.core.dtypes import FLOAT32
+from glbackend.core.layout import Layout
 from glbackend.cpu import memory
+from glbackend.graph import movement
 from glbackend.graph.plan import plan
 from tests.cpu.support import whole_numbers
 
@@ -29,11 +31,11 @@ def address(array):
     return array.__array_interface__["data"][0]
 
 
-def prepared(tensor):
-    """The runner of a tensor's one kernel, and new copies of its inputs, shared as they were."""
-    (step,) = plan([tensor._node], for_shaders=False)
-    copies = {node: node.buffer.host.copy() for node in step.inputs}
-    return cpu.prepare(step.kernel), [copies[node] for node in step.inputs]
+def prepared(node):
+    """The runner of a node's one kernel, and new copies of its inputs, shared as they were."""
+    (step,) = plan([node], for_shaders=False)
+    copies = {source: source.buffer.host.copy() for source in step.inputs}
+    return cpu.prepare(step.kernel), [copies[source] for source in step.inputs]
 
 
 @pytest.mark.parametrize(
@@ -94,7 +96,7 @@ def test_a_small_result_does_not_keep_its_input(small):
 )
 def test_a_second_run_allocates_nothing_large(work, monkeypatch):
     monkeypatch.setattr(cpu.threads, "usable_cores", lambda: 1)  # a helper may miss the first run
-    run, inputs = prepared(work(gl.asarray(whole_numbers((500, 600)))))
+    run, inputs = prepared(work(gl.asarray(whole_numbers((500, 600))))._node)
     held = list(inputs)
     first = run(inputs, ())[0].copy()
     tracemalloc.reset_peak()
@@ -104,36 +106,34 @@ def test_a_second_run_allocates_nothing_large(work, monkeypatch):
     np.testing.assert_array_equal(first, second)
 
 
+# Writes as nodes, since a tensor would do small ones at once.
 def shifted(x):
-    x[1:] = x[:-1] * 2 + 1
-    return x
+    return movement.assign(x._node, Layout((x.size - 1,), (1,), 1), (x[:-1] * 2)._node)
 
 
 def filled(x):
-    x[3:9] = 7
-    return x
+    return movement.assign(x._node, Layout((6,), (1,), 3), gl.full(6, 7.0)._node)
 
 
 def scattered(x):
-    x[np.array([4, 2])] = x[2:4]
-    return x
+    return movement.scatter(x._node, np.array([3, 2]), x[2:4]._node, 0, for_shaders=False)
 
 
-@pytest.mark.parametrize("size", [5000, SIZE])
+@pytest.mark.parametrize("size", [40_000, SIZE])
 @pytest.mark.parametrize(
-    "work, in_place",
+    "work, reference, in_place",
     [
-        (lambda x: (x * 2 + 1) * 3, True),
-        (lambda x: (x * 2 + 1) * x, False),
-        (lambda x: x + x[::-1], False),
-        (shifted, True),
-        (filled, True),
-        (scattered, True),
+        (lambda x: ((x * 2 + 1) * 3)._node, lambda a: 6 * a + 3, True),
+        (lambda x: ((x * 2 + 1) * x)._node, lambda a: 2 * a**2 + a, False),
+        (lambda x: (x + x[::-1])._node, lambda a: a + a[::-1], False),
+        (shifted, lambda a: np.r_[a[0], 2 * a[:-1]], True),
+        (filled, lambda a: np.r_[a[:3], [7] * 6, a[9:]], True),
+        (scattered, lambda a: np.r_[a[:2], a[3], a[2], a[4:]], True),
     ],
 )
-def test_only_an_unshared_input_is_overwritten(work, in_place, size):
+def test_only_an_unshared_input_is_overwritten(work, reference, in_place, size):
     array = whole_numbers(size)
-    expected = work(array.copy())
+    expected = reference(array)
     run, inputs = prepared(work(gl.asarray(array)))
     view = inputs[0][:]
     np.testing.assert_array_equal(run(inputs, ())[0], expected)
