@@ -1,0 +1,152 @@
+"""Grows a Gray-Scott pattern with a jitted step, and writes it as an animation."""
+
+import argparse
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+from tqdm import tqdm
+
+import glbackend as gl
+
+# The rates at which the first chemical is fed in, and the second is removed.
+PATTERNS = {
+    "coral": (0.0545, 0.062),
+    "maze": (0.029, 0.057),
+    "cells": (0.0367, 0.0649),
+    "holes": (0.039, 0.058),
+    "chaos": (0.026, 0.051),
+}
+# From open water to the brightest ridge.
+COLOURS = [
+    (3, 8, 28),
+    (9, 38, 76),
+    (16, 104, 126),
+    (226, 104, 88),
+    (255, 184, 122),
+    (255, 248, 226),
+]
+FORMATS = (".gif", ".webp", ".png")
+PICTURE_SIDE = 512  # a smaller grid is enlarged to this
+FRAME_MILLISECONDS, LAST_FRAME_MILLISECONDS = 60, 1500
+TIMED_STEPS = 200
+
+
+def step(u: Any, v: Any, feed: float, kill: float) -> tuple[Any, Any]:
+    """Both chemicals, a moment later, on a torus. The same lines serve tensors and NumPy arrays."""
+    reaction = u * v * v
+    return (
+        u + 0.16 * laplacian(u) - reaction + feed * (1 - u),
+        v + 0.08 * laplacian(v) + reaction - (feed + kill) * v,
+    )
+
+
+def laplacian(a: Any) -> Any:
+    return np.roll(a, 1, 0) + np.roll(a, -1, 0) + np.roll(a, 1, 1) + np.roll(a, -1, 1) - 4 * a
+
+
+jitted_step = gl.jit(step)
+
+
+@gl.jit
+def shade(v: gl.Tensor) -> gl.Tensor:
+    """Each cell's place in the palette: `v` as a relief, lit from the top left."""
+    slope = gl.roll(v, (-1, -1), axis=(0, 1)) - gl.roll(v, (1, 1), axis=(0, 1))
+    return gl.convert(24 + 510 * v + 1100 * v * slope + 110 * slope, gl.uint8)
+
+
+def seeded(size: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """The first chemical everywhere, with a few uneven drops of the second."""
+    rng = np.random.default_rng(seed)
+    drops = np.zeros((size, size), bool)
+    for row, column in rng.integers(size, size=(max(1, size**2 // 6000), 2)):
+        drops[np.ix_(np.arange(row, row + 9) % size, np.arange(column, column + 9) % size)] = True
+    v = drops * rng.uniform(0.1, 0.5, drops.shape).astype(np.float32)
+    return 1 - 2 * v, v
+
+
+def picture(levels: np.ndarray) -> Image.Image:
+    side = max(PICTURE_SIDE, len(levels))
+    image = Image.fromarray(levels).resize((side, side), Image.Resampling.BICUBIC)
+    stops = np.linspace(0, 255, len(COLOURS))
+    channels = [np.interp(np.arange(256), stops, channel) for channel in np.transpose(COLOURS)]
+    image.putpalette(np.stack(channels, axis=1).round().astype(np.uint8).tobytes())
+    return image
+
+
+def save_animation(frames: list[Image.Image], path: Path) -> None:
+    durations = [FRAME_MILLISECONDS] * (len(frames) - 1) + [LAST_FRAME_MILLISECONDS]
+    try:
+        frames[0].save(path, save_all=True, append_images=frames[1:], duration=durations, loop=0)
+    except (OSError, ValueError, KeyError) as error:
+        sys.exit(f"cannot write {path}: {getattr(error, 'strerror', None) or error}")
+
+
+def timed(
+    advance: Callable[..., tuple[Any, Any]], u: Any, v: Any, rates: tuple[float, float], steps: int
+) -> tuple[float, np.ndarray]:
+    """Steps a second, and the second chemical after `steps` of them."""
+    start = time.perf_counter()
+    for _ in range(steps):
+        u, v = advance(u, v, *rates)
+    result = np.asarray(v)  # which waits for the last step
+    return steps / (time.perf_counter() - start), result
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
+    )
+    add = parser.add_argument
+    add("-o", "--output", type=Path, default="reaction_diffusion.gif", help=", ".join(FORMATS))
+    add("--pattern", choices=PATTERNS, default="coral", help="what grows")
+    add("--size", type=int, default=256, help="cells along each side")
+    add("--steps", type=int, default=8000, help="in all")
+    add("--frames", type=int, default=60, help="at most one a step")
+    add("--seed", type=int, default=0, help="places the first drops")
+    add("--mode", choices=("auto", "gl", "cpu"), default="auto", help="where the steps run")
+    arguments = parser.parse_args()
+    for name, least in {"size": 16, "steps": 1, "frames": 1, "seed": 0}.items():
+        if getattr(arguments, name) < least:
+            parser.error(f"--{name} must be at least {least}")
+    if arguments.output.suffix.lower() not in FORMATS:
+        parser.error(f"the output's name must end in one of {', '.join(FORMATS)}")
+    if not arguments.output.parent.is_dir():
+        parser.error(f"there is no folder {arguments.output.parent}")
+    return arguments
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    try:
+        backend = gl.Backend(arguments.mode)
+    except gl.ContextError as error:
+        sys.exit(str(error))
+    rates, steps = PATTERNS[arguments.pattern], arguments.steps
+    count = min(arguments.frames, steps)
+    shown = {steps * frame // count for frame in range(1, count + 1)}
+
+    u, v = map(backend.asarray, seeded(arguments.size, arguments.seed))
+    frames = []
+    for number in tqdm(range(1, steps + 1), "growing", unit="step", leave=False, disable=None):
+        u, v = jitted_step(u, v, *rates)
+        if number in shown:
+            frames.append(picture(shade(v).numpy()))
+    save_animation(frames, arguments.output)
+    print(f"wrote {arguments.output} ({count} frames of {steps} steps)")
+
+    # Both go on from the last frame, with no drawing between the steps.
+    ours, result = timed(jitted_step, u, v, rates, min(steps, TIMED_STEPS))
+    theirs, expected = timed(step, u.numpy(), v.numpy(), rates, min(steps, TIMED_STEPS))
+    print(f"renderer: {backend.renderer if backend.stats().launches else 'none, NumPy kernels'}")
+    print(f"largest difference from NumPy: {np.abs(result - expected).max():.2g}")
+    print(f"glbackend: {ours:,.0f} steps a second")
+    print(f"NumPy: {theirs:,.0f} steps a second")
+
+
+if __name__ == "__main__":
+    main()
