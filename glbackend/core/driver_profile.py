@@ -41,6 +41,7 @@ class DriverProfile(NamedTuple):
     # What it can do.
     compute: bool = False  # compute shaders and images
     doubles: bool = False
+    wide_multiply: bool = False  # umulExtended, which gives the top word of a product
     max_side: int = 1024  # of a texture
     draw_buffers: int = 8  # outputs of one draw
     texture_units: int = 16

@@ -1,7 +1,7 @@
 """An operand's index maps: the GLSL that applies them, and the uniforms that hold their sizes."""
 
 from collections.abc import Callable, Iterator
-from enum import IntEnum
+from enum import Enum, auto
 from functools import lru_cache
 
 from glbackend.core.errors import OutOfMemoryError
@@ -12,12 +12,12 @@ from glbackend.kernels.expression import OWN_INDEX
 from glbackend.kernels.index_maps import IndexMap, Offset, Piecewise, Redirect, Stage, Within
 
 
-class Spread(IntEnum):
-    """Where a stage takes the lanes of every texel. `lib/reads.glsl` has the same names."""
+class Lanes(Enum):
+    """What is known about the four lanes of an index."""
 
-    ANYWHERE = 0
-    ONE_TEXEL = 1
-    ONE_ELEMENT = 2
+    TEXEL = auto()  # they are those of one texel
+    RUN = auto()  # they are neighbours
+    ANY = auto()
 
 
 def index_name(stage: int) -> str:
@@ -39,39 +39,57 @@ def keeps_neighbours(stages: tuple[Stage, ...], stage: int) -> bool:
     return stage == OWN_INDEX
 
 
-def stage_statements(table: str, stages: tuple[Stage, ...], neighbours: bool) -> Iterator[str]:
-    """Define `index0`, `index1`... from `index`, whose four lanes may be known as `neighbours`."""
+def repeats_elements(stages: tuple[Stage, ...], stage: int) -> bool:
+    """Whether `stage` takes neighbouring indices mostly to one and the same."""
+    while stage != OWN_INDEX and stages[stage].kind != "broadcast":
+        stage = stages[stage].parent
+    return stage != OWN_INDEX
+
+
+def stage_statements(table: str, stages: tuple[Stage, ...], lanes: Lanes) -> Iterator[str]:
+    """Define `index0`, `index1`... from `index`."""
     for at, (stage, first) in enumerate(zip(stages, first_rows(stages), strict=False)):
         rows = [f"{table}({first + row})" for row in range(stage.rows)]
-        together = neighbours and keeps_neighbours(stages, stage.parent)
-        yield from _STATEMENTS[stage.kind](at, stage, rows, together)
+        known = lanes
+        if stage.parent != OWN_INDEX and lanes != Lanes.ANY:
+            known = Lanes.RUN if keeps_neighbours(stages, stage.parent) else Lanes.ANY
+        yield from _STATEMENTS[stage.kind](at, stage, rows, known)
 
 
-def _offset(at: int, stage: Stage, rows: list[str], neighbours: bool) -> Iterator[str]:
+def _offset(at: int, stage: Stage, rows: list[str], lanes: Lanes) -> Iterator[str]:
     yield f"I index{at} = {index_name(stage.parent)} + {rows[0]}.x;"
 
 
-def _view(at: int, stage: Stage, rows: list[str], neighbours: bool) -> Iterator[str]:
+def _view(at: int, stage: Stage, rows: list[str], lanes: Lanes) -> Iterator[str]:
     if not stage.rank:
         yield f"I index{at} = I({rows[0]}.x);"
         return
-    if not neighbours:
-        walk = f"walk_from({index_name(stage.parent)}, {rows[0]})"
-    elif stage.parent == OWN_INDEX:
-        walk = f"walk_together(index.x, {rows[0]})"
-    else:
-        walk = f"walk_together_from_any({index_name(stage.parent)}.x, {rows[0]})"
+    parent = index_name(stage.parent)
+    stride = {"broadcast": "0", "rows": "1"}.get(stage.kind, f"{rows[0]}.y")
+    start = f"ivec2({rows[0]}.x, {stride})"
+    if lanes == Lanes.TEXEL:
+        walk = f"texel_walk_from({parent}.x, {start})"
+        for row in rows[1:]:
+            walk = f"texel_walk_axis({walk}, {row})"
+        yield f"I index{at} = texel_walk_end({walk}, {start});"
+        return
+    walk = f"walk_from({_from_zero(parent, stage) if lanes == Lanes.RUN else parent}, {start})"
     for row in rows[1:]:
-        walk = f"walk_axis({walk}, {row})"
-    yield f"I index{at} = index_of({walk});"
+        walk = f"walk_{'neighbours' if lanes == Lanes.RUN else 'axis'}({walk}, {row})"
+    yield f"I index{at} = {walk}.index;"
 
 
-def _region(at: int, stage: Stage, rows: list[str], neighbours: bool) -> Iterator[str]:
+def _from_zero(index: str, stage: Stage) -> str:
+    """An offset may take the first lanes below 0, and the others are divided through the first."""
+    return index if stage.parent == OWN_INDEX else f"max({index}, 0)"
+
+
+def _region(at: int, stage: Stage, rows: list[str], lanes: Lanes) -> Iterator[str]:
     parent, start = index_name(stage.parent), rows[0]
     place = f"place_from({parent}, {start})"
     for row in rows[1:]:
-        place = f"place_{'neighbours' if neighbours else 'axis'}({place}, {row})"
-        neighbours = False
+        place = f"place_{'neighbours' if lanes != Lanes.ANY else 'axis'}({place}, {row})"
+        lanes = Lanes.ANY
     yield f"Place place{at} = {place};"
     yield f"B inside{at} = is_inside(place{at}, {start});"
     if stage.kind == "within":
@@ -80,12 +98,12 @@ def _region(at: int, stage: Stage, rows: list[str], neighbours: bool) -> Iterato
         yield f"I index{at} = {parent} + select(inside{at}, I({start}.z), I(0));"
 
 
-def _piecewise(at: int, stage: Stage, rows: list[str], neighbours: bool) -> Iterator[str]:
+def _piecewise(at: int, stage: Stage, rows: list[str], lanes: Lanes) -> Iterator[str]:
     parent, (starts, deltas, outer, *more) = index_name(stage.parent), rows
     if not stage.rank:
         yield f"I line{at} = I(0);"
-    elif neighbours:
-        yield f"I line{at} = neighbours_quotient(max({parent}, 0), {outer});"
+    elif lanes != Lanes.ANY:
+        yield f"I line{at} = neighbours_quotient({_from_zero(parent, stage)}, {outer});"
     else:
         yield f"I line{at} = axis_quotient({parent}, {outer});"
     yield f"I index{at} = rotated({parent}, line{at}, {starts}, {deltas}, {outer});"
@@ -93,9 +111,11 @@ def _piecewise(at: int, stage: Stage, rows: list[str], neighbours: bool) -> Iter
         yield f"index{at} += reflection({parent}, line{at}, {starts}, {outer}, {', '.join(more)});"
 
 
-_STATEMENTS: dict[str, Callable[[int, Stage, list[str], bool], Iterator[str]]] = {
+_STATEMENTS: dict[str, Callable[[int, Stage, list[str], Lanes], Iterator[str]]] = {
     "offset": _offset,
     "view": _view,
+    "rows": _view,
+    "broadcast": _view,
     "within": _region,
     "redirect": _region,
     "rotate": _piecewise,
@@ -104,23 +124,27 @@ _STATEMENTS: dict[str, Callable[[int, Stage, list[str], bool], Iterator[str]]] =
 
 
 def stage_table(stages: tuple[Stage, ...], maps: tuple[IndexMap, ...]) -> bytes:
-    """The rows of all stages. The last word of each stage's first row is its `Spread`."""
+    """The rows of all stages.
+
+    The last word of a stage's first row says whether one fetch serves each texel's four lanes:
+    for a stage that `repeats_elements` they are one element, and for any other one texel.
+    """
     # Of the stages whose lanes are always neighbours: which lane of a texel the first one is.
     phases: dict[int, int | None] = {OWN_INDEX: 0}
-    spreads = {OWN_INDEX: Spread.ONE_TEXEL}
+    one_element: set[int] = set()
     table = []
     for at, (stage, index_map) in enumerate(zip(stages, maps, strict=True)):
         phase = phases[stage.parent]
-        phases[at] = None if phase is None else _phase_after(index_map, stage, phase)
-        spreads[at] = Spread.ONE_TEXEL if phases[at] == 0 else Spread.ANYWHERE
-        if spreads[stage.parent] == Spread.ONE_ELEMENT or (phase == 0 and _repeats(index_map)):
-            spreads[at] = Spread.ONE_ELEMENT
+        phases[at] = None if phase is None else _phase_after(index_map, phase)
+        if stage.parent in one_element or (phase == 0 and _fills_texels(index_map)):
+            one_element.add(at)
+        one_fetch = at in one_element if repeats_elements(stages, at) else phases[at] == 0
         rows = _rows(index_map)[: 16 * stage.rows]
-        table += [rows[:12], ints(spreads[at]), rows[16:]]
+        table += [rows[:12], ints(one_fetch), rows[16:]]
     return b"".join(table)
 
 
-def _phase_after(index_map: IndexMap, stage: Stage, phase: int) -> int | None:
+def _phase_after(index_map: IndexMap, phase: int) -> int | None:
     match index_map:
         case Offset(delta) | Layout(strides=(1,), offset=delta):
             return (phase + delta) % 4
@@ -141,7 +165,7 @@ def _edges(within: Within) -> list[int]:
     return [within.run, *(stride for _, stride in within.outer_axes)]
 
 
-def _repeats(index_map: IndexMap) -> bool:
+def _fills_texels(index_map: IndexMap) -> bool:
     """Whether it shows one element in all four lanes of each texel."""
     return (
         isinstance(index_map, Layout)

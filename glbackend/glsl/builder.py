@@ -127,7 +127,8 @@ class ShaderBuilder:
         if (path, scope) in self._included:
             return
         self._included.add((path, scope))
-        file = library.load(path, {"LANES": self.lanes, **self._constants, **constants})
+        style = {"LANES": self.lanes, "WIDE_MULTIPLY": self.style.wide_multiply}
+        file = library.load(path, {**style, **self._constants, **constants})
         for needed in file.includes:
             self.include(needed)
         for item in file.definitions:

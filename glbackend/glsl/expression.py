@@ -2,13 +2,21 @@
 
 from enum import Enum
 
-from glbackend.glsl.addressing import first_rows, index_name, keeps_neighbours, stage_statements
+from glbackend.glsl.addressing import (
+    Lanes,
+    first_rows,
+    index_name,
+    keeps_neighbours,
+    repeats_elements,
+    stage_statements,
+)
 from glbackend.glsl.builder import ShaderBuilder, value_type
 from glbackend.glsl.snippets import add_op
 from glbackend.glsl.storage import FORMATS
 from glbackend.kernels.expression import (
     GATHER,
     INDEX,
+    LOAD,
     OWN_INDEX,
     RESULT,
     SCALAR,
@@ -16,6 +24,7 @@ from glbackend.kernels.expression import (
     Expression,
     Instruction,
 )
+from glbackend.kernels.index_maps import Stage
 from glbackend.ops.record import Op
 
 SCALAR_FROM_BITS = {"f": "T(intBitsToFloat({}))", "i": "I({})", "u": "U({})", "b": "B({} != 0)"}
@@ -24,12 +33,15 @@ SCALAR_FROM_BITS = {"f": "T(intBitsToFloat({}))", "i": "I({})", "u": "U({})", "b
 class Entry(Enum):
     """How a kernel names the elements that it wants from an operand; the first is the cheapest."""
 
+    POSITION = "ivec2 position"  # the output's texel; inputs read in order have the output's width
     TEXEL = "int texel"  # LANES neighbours, from element texel * LANES
     RUN = "int first"  # LANES neighbours, from any element
     LANES = "I index"  # any elements
 
 
+_LANES = {Entry.RUN: Lanes.RUN, Entry.LANES: Lanes.ANY}
 _OWN_INDICES = {
+    Entry.POSITION: ["I index = texel_at(position) * LANES + LANE_OFFSETS;"],
     Entry.TEXEL: ["I index = texel * LANES + LANE_OFFSETS;"],
     Entry.RUN: ["I index = first + LANE_OFFSETS;"],
     Entry.LANES: [],
@@ -52,9 +64,9 @@ def add_expression(
     _declare(shader, name, expression)
     loops = shader.style.fetch_loops // sharers - expression.loops if fetch_loops else 0
     function = _Function(shader, name, expression, entry, loops)
-    neighbours = shader.lanes == 4 and entry != Entry.LANES
+    lanes = _LANES.get(entry, Lanes.TEXEL) if shader.lanes == 4 else Lanes.ANY
     statements = _OWN_INDICES[entry].copy()
-    statements += stage_statements(f"{name}_axes", expression.stages, neighbours)
+    statements += stage_statements(f"{name}_axes", expression.stages, lanes)
     for at, instruction in enumerate(expression.instructions):
         statements.append(f"{value_type(instruction.dtype)} v{at} = {function.value(instruction)};")
     parameters = [entry.value]
@@ -107,9 +119,11 @@ class _Function:
             bits = f"{self._name}_scalars({row}).{'xyzw'[lane]}"
             return SCALAR_FROM_BITS[dtype.kind].format(bits)
         source, place = arguments
+        texture, decode = f"{self._name}_in{source}", FORMATS[dtype].decode
+        if action == LOAD and place == OWN_INDEX and self._entry == Entry.POSITION:
+            return decode.format(f"fetch_at({texture}, position)")
         reader, where = self._gather(f"v{place}") if action == GATHER else self._load(place)
-        texture = f"{self._name}_in{source}"
-        return FORMATS[dtype].decode.format(f"{reader}({texture}, {texture}_grid, {where})")
+        return decode.format(f"{reader}({texture}, {texture}_grid, {where})")
 
     def _load(self, stage: int) -> tuple[str, str]:
         """The function of `lib/reads.glsl` that reads at `stage`, and its last arguments."""
@@ -123,14 +137,22 @@ class _Function:
         branches = not self._shader.style.fetch_loops  # a driver without them skips a dead branch
         if self._entry != Entry.LANES and keeps_neighbours(stages, stage) and self._loops_left <= 0:
             return "neighbours_or_texel" if branches else "neighbours", f"{index}.x"
-        if not branches:
+        if not branches or (stage != OWN_INDEX and _scatters(stages, stage)):
             return self._gather(index)
-        if self._entry == Entry.TEXEL:
-            return "gather_spread", f"{index}, {self._name}_axes({first_rows(stages)[stage]}).w"
-        return "gather_spread", f"{index}, spread_of({index})"
+        reader, test = "gather_or_texel", "is_one_texel"
+        if repeats_elements(stages, stage):
+            reader, test = "gather_or_splat", "is_one_element"
+        if self._entry in (Entry.POSITION, Entry.TEXEL):  # the host knows the answer
+            return reader, f"{index}, {self._name}_axes({first_rows(stages)[stage]}).w != 0"
+        return reader, f"{index}, {test}({index})"
 
     def _gather(self, index: str) -> tuple[str, str]:
         if self._shader.lanes == 1:
             return "fetch", index
         self._loops_left -= 1
         return "gather" if self._loops_left >= 0 else "gather_each", index
+
+
+def _scatters(stages: tuple[Stage, ...], stage: int) -> bool:
+    """Whether it takes neighbours far apart, as a transpose does."""
+    return stages[stage].kind == "view" and not repeats_elements(stages, stage)

@@ -11,7 +11,7 @@ from glbackend.glsl.expression import Entry, add_expression
 from glbackend.glsl.passes import Pass, Program, Uniforms
 from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import Slot, Style, Target
-from glbackend.kernels.expression import Expression
+from glbackend.kernels.expression import LOAD, OWN_INDEX, Expression
 from glbackend.kernels.kernel import Elementwise, Kernel, Operation
 
 
@@ -27,14 +27,16 @@ class Lowered(NamedTuple):
 class ElementwiseProgram(Program):
     expression: Expression
     style: Style
+    entry: Entry
 
     def body(self) -> ShaderBuilder:
         dtypes = self.expression.dtypes
         shader = ShaderBuilder(self.style, dtypes)
-        add_expression(shader, "x", self.expression, Entry.TEXEL)
+        add_expression(shader, "x", self.expression, self.entry)
         names = [f"y{at}" for at in range(len(dtypes))]
         lines = [f"{value_type(dtype)} {name};" for name, dtype in zip(names, dtypes, strict=True)]
-        lines.append(f"y0 = x({', '.join(['texel_at(position)', *names[1:]])});")
+        place = "position" if self.entry == Entry.POSITION else "texel_at(position)"
+        lines.append(f"y0 = x({', '.join([place, *names[1:]])});")
         lines += [f"store{at}(position, {name});" for at, name in enumerate(names)]
         shader.define("kernel", "\n    ".join(["void kernel(ivec2 position) {", *lines]) + "\n}")
         return shader
@@ -79,9 +81,18 @@ class Schedule:
         inputs: dict[str, Slot] = {}
         uniforms: Uniforms = {}
         source.bind("x", inputs, uniforms)
-        program = ElementwiseProgram(operand.expression, style)
+        program = ElementwiseProgram(operand.expression, style, _entry(source, outputs[0]))
         self.add(program, inputs, outputs, uniforms, source.work * target.lanes)
         return outputs
+
+
+def _entry(source: Source, output: Slot) -> Entry:
+    """An input that is read in order nearly always has the output's grid, and needs no address."""
+    instructions = source.operand.expression.instructions
+    loads = [x.arguments for x in instructions if x.action == LOAD]
+    in_order = [source.slots[number] for number, stage in loads if stage == OWN_INDEX]
+    alike = all(slot.width == output.width and slot.rows >= output.rows for slot in in_order)
+    return Entry.POSITION if alike else Entry.TEXEL
 
 
 def lower(kernel: Kernel, target: Target) -> Lowered:

@@ -42,6 +42,8 @@ def shader(body: ShaderBuilder, shell: Shell) -> str:
     stores = [_store(at, dtype, body.lanes, shell) for at, dtype in enumerate(body.outputs)]
     extensions = _IMAGE_EXTENSIONS if body.image_units and shell == Shell.FRAGMENT else []
     linked = body.link(stores, library.read(f"kernels/{main}_main.glsl"))
+    if shell == Shell.FRAGMENT and "umulExtended" in linked:
+        extensions = [*extensions, "#extension GL_ARB_gpu_shader5 : enable"]
     return "\n".join([shell.value, *extensions, linked])
 
 

@@ -29,7 +29,7 @@ class Source(NamedTuple):
     def work(self) -> int:
         """About how many instructions one call of its function takes, in each lane."""
         _, stages, instructions, _ = self.operand.expression
-        moves = sum([stage.kind not in ("view", "offset") for stage in stages])
+        moves = sum([stage.kind in ("within", "redirect", "rotate", "reflect") for stage in stages])
         costs = [op.cost if isinstance(op, Op) else _READ_COST for op, _, _ in instructions]
         return sum(costs) + moves * _MOVE_COST
 

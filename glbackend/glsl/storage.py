@@ -54,6 +54,7 @@ class Style(NamedTuple):
     lanes: int
     reads: Reads = Reads.FETCH
     fetch_loops: int = 0  # strided reads are loops while the shader has fewer loops than this
+    wide_multiply: bool = False
 
 
 class Target(NamedTuple):
@@ -70,7 +71,7 @@ class Target(NamedTuple):
         """The style of a shader that reads each texel about once."""
         profile = self.profile
         loops = (profile.max_loops or _ANY_LOOPS) if profile.fetch_loops else 0
-        return Style(self.lanes, Reads.FETCH, loops)
+        return Style(self.lanes, Reads.FETCH, loops, profile.wide_multiply)
 
     def style(self, inputs: int, outputs: int = 1) -> Style:
         """The style that reads fastest, in a shader with so many textures."""

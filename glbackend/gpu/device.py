@@ -287,6 +287,7 @@ def _target(context: Context, settings: Settings) -> Target:
     max_side = min(info["GL_MAX_TEXTURE_SIZE"], *info["GL_MAX_VIEWPORT_DIMS"])
     profile = (LLVMPIPE if context.software else GPU)._replace(
         compute=version >= 430 and settings.launch != "fragment",
+        wide_multiply=version >= 400 and "GL_ARB_gpu_shader5" in context.gl.extensions,
         doubles=version >= 400 or "GL_ARB_gpu_shader_fp64" in context.gl.extensions,
         max_side=max_side,
         draw_buffers=min(info["GL_MAX_DRAW_BUFFERS"], info["GL_MAX_COLOR_ATTACHMENTS"]),

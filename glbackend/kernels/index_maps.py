@@ -67,7 +67,12 @@ class Piecewise:
 
 IndexMap: TypeAlias = Layout | Offset | Within | Redirect | Piecewise
 Path: TypeAlias = tuple[IndexMap, ...]  # applied from first to last
-Kind: TypeAlias = Literal["view", "offset", "within", "redirect", "rotate", "reflect"]
+Kind: TypeAlias = Literal[
+    "view", "rows", "broadcast", "offset", "within", "redirect", "rotate", "reflect"
+]
+
+# Two kinds of view have cheaper reads than the others.
+_BY_LAST_STRIDE: dict[int, Kind] = {0: "broadcast", 1: "rows"}
 
 
 class Stage(NamedTuple):
@@ -91,7 +96,9 @@ def stage_for(parent: int, index_map: IndexMap) -> Stage:
         case Offset() | Layout(strides=(1,)):
             return Stage(parent, 1, "offset")
         case Layout(shape, strides):
-            return Stage(parent, len(shape) if any(strides) else 0)
+            if not any(strides):
+                return Stage(parent, 0)
+            return Stage(parent, len(shape), _BY_LAST_STRIDE.get(strides[-1], "view"))
         case Within():
             return Stage(parent, len(index_map.outer_axes), "within")
         case Redirect(within):

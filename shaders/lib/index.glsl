@@ -7,10 +7,15 @@
 
 // n / size for 0 <= n < 2^31 and size >= 2, as the top of a 64-bit product: integer division is slow.
 I axis_quotient(I n, ivec4 axis) {
+#if WIDE_MULTIPLY
+    U top, bottom;
+    umulExtended(U(n), U(axis.y), top, bottom);
+#else
     U high = U(n) >> 16, low = U(n) & 0xffffu;
     uint by_high = uint(axis.y) >> 16, by_low = uint(axis.y) & 0xffffu;
     U middle = high * by_low + ((low * by_low) >> 16);
     U top = high * by_high + (middle >> 16) + (((middle & 0xffffu) + low * by_high) >> 16);
+#endif
     return I(top >> axis.z);
 }
 
@@ -29,40 +34,36 @@ ivec4 neighbours_quotient(ivec4 n, ivec4 axis) {
 
 struct Walk { I quotient; I index; };
 
-Walk walk_from(I flat_index, ivec4 start) { return Walk(flat_index, start.x + flat_index * start.y); }
+Walk walk_from(I flat_index, ivec2 start) { return Walk(flat_index, start.x + flat_index * start.y); }
 
 Walk walk_axis(Walk walk, ivec4 axis) {
     I quotient = axis_quotient(walk.quotient, axis);
     return Walk(quotient, walk.index + quotient * axis.w);
 }
 
-I index_of(Walk walk) { return walk.index; }
-
 #if LANES == 4
-// The walk of four neighbours: that of the first, and how far the others are from it.
-struct Walkers { int quotient; int index; ivec3 quotients_ahead; ivec3 indices_ahead; };
-
-Walkers walk_together(int first, ivec4 start) {
-    return Walkers(first, start.x + first * start.y, ivec3(1, 2, 3), ivec3(1, 2, 3) * start.y);
+Walk walk_neighbours(Walk walk, ivec4 axis) {
+    ivec4 quotient = neighbours_quotient(walk.quotient, axis);
+    return Walk(quotient, walk.index + quotient * axis.w);
 }
 
-// The first lanes may come before element 0, and then read that element.
-Walkers walk_together_from_any(int first, ivec4 start) {
-    ivec3 ahead = max(ivec3(1, 2, 3) + min(first, 0), 0);
-    return Walkers(max(first, 0), start.x + max(first, 0) * start.y, ahead, ahead * start.y);
+// The walk of one texel's lanes, which pass the end of an axis at most once. The lanes' own
+// strides are added at the end.
+struct TexelWalk { int quotient; ivec3 quotients_ahead; ivec4 index; };
+
+TexelWalk texel_walk_from(int first, ivec2 start) {
+    return TexelWalk(first, ivec3(1, 2, 3), ivec4(start.x + first * start.y));
 }
 
-Walkers walk_axis(Walkers walk, ivec4 axis) {
+TexelWalk texel_walk_axis(TexelWalk walk, ivec4 axis) {
     int quotient = axis_quotient(ivec4(walk.quotient), axis).x;
     int along = walk.quotient - quotient * axis.x;
-    bvec3 once = greaterThanEqual(ivec3(along), axis.x - walk.quotients_ahead);
-    bool twice = along >= 2 * axis.x - walk.quotients_ahead.z;
-    ivec3 jumps = ivec3(once.x ? axis.w : 0, once.y ? axis.w : 0, twice ? 2 * axis.w : once.z ? axis.w : 0);
-    ivec3 ahead = ivec3(once) + ivec3(0, 0, twice);
-    return Walkers(quotient, walk.index + quotient * axis.w, ahead, walk.indices_ahead + jumps);
+    bvec3 passed = greaterThanEqual(ivec3(along), axis.x - walk.quotients_ahead);
+    ivec4 index = walk.index + quotient * axis.w;
+    return TexelWalk(quotient, ivec3(passed), select(bvec4(false, passed), index + axis.w, index));
 }
 
-ivec4 index_of(Walkers walk) { return ivec4(walk.index, walk.index + walk.indices_ahead); }
+ivec4 texel_walk_end(TexelWalk walk, ivec2 start) { return walk.index + LANE_OFFSETS * start.y; }
 #endif
 
 // Divides n >= 0 by an axis's size, which may be 1, and returns the remainder.

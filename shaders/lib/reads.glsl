@@ -49,16 +49,23 @@ V gather_each(SOURCE source, ivec2 grid, ivec4 index) {
              splat(source, grid, index.z).x, splat(source, grid, index.w).x);
 }
 
-// The same for a GPU, which takes one fetch if `spread` allows it, and skips the rest.
-V gather_spread(SOURCE source, ivec2 grid, ivec4 index, int spread) {
+// The same for a GPU, which skips three of the fetches if `index` is one texel, in order.
+V gather_or_texel(SOURCE source, ivec2 grid, ivec4 index, bool one_texel) {
     V result = fetch_at(source, element_position(grid, index.x));
-    if (spread != ONE_TEXEL) {
-        result = shuffle(result, index.xxxx);
-        if (spread != ONE_ELEMENT) {
-            result.y = splat(source, grid, index.y).x;
-            result.z = splat(source, grid, index.z).x;
-            result.w = splat(source, grid, index.w).x;
-        }
+    if (!one_texel) {
+        result = V(shuffle(result, index.xxxx).x, splat(source, grid, index.y).x,
+                   splat(source, grid, index.z).x, splat(source, grid, index.w).x);
+    }
+    return result;
+}
+
+// Likewise, if all four indices are the same.
+V gather_or_splat(SOURCE source, ivec2 grid, ivec4 index, bool one_element) {
+    V result = splat(source, grid, index.x);
+    if (!one_element) {
+        result.y = splat(source, grid, index.y).x;
+        result.z = splat(source, grid, index.z).x;
+        result.w = splat(source, grid, index.w).x;
     }
     return result;
 }

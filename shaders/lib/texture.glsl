@@ -13,12 +13,5 @@ ivec2 element_position(ivec2 grid, int index) {
     return ivec2((safe >> 2) & uint((1 << grid.x) - 1), safe >> (grid.x + 2));
 }
 
-// Where four indices lead.
-const int ANYWHERE = 0;
-const int ONE_TEXEL = 1;  // its lanes in order
-const int ONE_ELEMENT = 2;
-
-int spread_of(ivec4 index) {
-    if (index == (index.x & ~3) + ivec4(0, 1, 2, 3)) return ONE_TEXEL;
-    return index == index.xxxx ? ONE_ELEMENT : ANYWHERE;
-}
+bool is_one_texel(ivec4 index) { return index == (index.x & ~3) + ivec4(0, 1, 2, 3); }
+bool is_one_element(ivec4 index) { return index == index.xxxx; }
