@@ -54,7 +54,7 @@ class DriverProfile(NamedTuple):
     max_loops: int | None = None  # in one shader, where more make it very slow to compile
     fetch_loops: bool = False  # a loop that skips repeated texels beats four plain fetches
     kernel_outputs: int = 4  # that the planner gives one kernel
-    kernel_reads: int = 32  # in one fused operand, counting a texture once for each view of it
+    piece_reads: int = 32  # in each kernel of a chain that has too many strided reads for one
     shared_memory: bool = True  # is faster to read than a texture
     launch_trial: bool = True  # only a timing tells whether draws or dispatches are faster
     busy_invocations: int = 1 << 14  # light ones, as in a reduction, that keep every core at work
@@ -78,6 +78,7 @@ LLVMPIPE = DriverProfile(
     fastest_read=Reads.IMAGES,
     max_loops=_LLVMPIPE_MAX_LOOPS,
     fetch_loops=True,
+    piece_reads=14,  # like pieces share a program, and short ones compile much faster
     shared_memory=False,
     launch_trial=False,
     busy_invocations=64 * 64 * _CORES,

@@ -24,7 +24,7 @@ class Budget(NamedTuple):
     cost: int = 3000  # shader instructions; compile time grows faster than they do
     loops: int = 0
     rows: int = 64  # uniform vectors, for its index maps
-    reads: int = 64
+    reads: int = 64  # counting an input once for each path to it
 
 
 def is_recomputed(node: Node) -> bool:
@@ -64,6 +64,10 @@ class Group:
         self._rows: dict[Path, int] = {}
 
     @property
+    def reads(self) -> int:
+        return sum(map(len, self.frontier.values()))
+
+    @property
     def rows(self) -> int:
         return sum(self._rows.values())
 
@@ -79,7 +83,7 @@ class Group:
             and self.cost < budget.cost
             and (self.loops < budget.loops or not has_loop(node))
             and len(self.frontier) + more <= budget.inputs
-            and (more <= 0 or self._reads() + self._more_reads(node) * paths <= budget.reads)
+            and (more <= 0 or self.reads + self._more_reads(node) * paths <= budget.reads)
             and self.rows + _most_rows(node) * (paths - 1) < budget.rows
         )
 
@@ -91,7 +95,7 @@ class Group:
             and 2 * self.loops <= budget.loops
             and 2 * len(self.frontier) <= budget.inputs
             and 2 * self.rows <= budget.rows
-            and self._reads() < budget.reads
+            and self.reads < budget.reads
         )
 
     def read(self, use: Use) -> None:
@@ -131,9 +135,6 @@ class Group:
             values.compute(member)
         results = [values.of(use) for use in self.results]
         return values.writer.operand(self.shape, results), list(values.inputs)
-
-    def _reads(self) -> int:
-        return sum(map(len, self.frontier.values()))
 
     def _more_reads(self, node: Node) -> int:
         return sum(type(source) is not Constant for source in node.inputs) - 1

@@ -35,7 +35,8 @@ from glbackend.kernels.index_maps import Path
 from glbackend.kernels.reduce import Reduce
 
 _FREE_REPEATS = 4  # recomputing for each colour channel is cheaper than a launch and a fetch
-_MAX_PATH = 10
+_MAX_READS = 32  # of one operand in a shader
+_MAX_PATH = 10  # index maps
 _MAX_REPEATED_MOVES = 27  # moves times paths; more index arithmetic costs as much as a launch
 _MAX_REPEATED_COST = 100  # instructions that an operand computes although another does too
 _MAX_REPEATS = 4  # readers that each compute a cheap node
@@ -62,7 +63,12 @@ def plan(
     launch with no others.
     """
     roots = [node for node in map(owner, results) if node.buffer is None and node.size]
-    launches = _Planner(roots, fuse, for_shaders, profile, set(map(owner, alone))).walk()
+    apart = set(map(owner, alone))
+    reads = _MAX_READS if for_shaders else Budget().reads
+    launches = _Planner(roots, fuse, for_shaders, profile, apart, reads).walk()
+    is_full = any(group.reads >= reads for launch in launches for group in launch.groups)
+    if is_full and for_shaders and profile.piece_reads < reads:
+        launches = _Planner(roots, fuse, for_shaders, profile, apart, profile.piece_reads).walk()
     together = fuse and for_shaders
     batches = with_statistics(launches, profile) if together else [[x] for x in launches]
     return [
@@ -81,15 +87,14 @@ class _Planner:
         for_shaders: bool,
         profile: DriverProfile,
         alone: set[Node],
+        reads: int,
     ) -> None:
         self.alone = alone
         self.roots = set(roots)
         self.fuse = fuse
         self.for_shaders = fuse and for_shaders
         self.profile = profile
-        self.budget = Budget(loops=profile.max_loops or Budget().ops)
-        if for_shaders:
-            self.budget = self.budget._replace(reads=profile.kernel_reads)
+        self.budget = Budget(loops=profile.max_loops or Budget().ops, reads=reads)
         self.epilogues = epilogues.find_epilogues(roots) if self.for_shaders else {}
         self.outputs: dict[Node, dict[int, Node]] = {}  # those wanted of each call with several
         self.readers: dict[Node, dict[_Reader, None]] = {}  # an ordered set for each node
