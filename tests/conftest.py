@@ -9,7 +9,8 @@ import pytest
 import glbackend as gl
 from glbackend.glsl import library
 from glbackend.ops import OPS
-from glbackend.runtime import at_once
+from glbackend.runtime import at_once, host_rates, placement
+from glbackend.runtime.costs import Speeds
 from glbackend.runtime.engine import Engine
 from tests.support import chromium
 from tests.support.renderer import close_context, open_context
@@ -120,6 +121,18 @@ def page():
 def everything_waits(monkeypatch):
     """Small work on slices stays pending too, so that a NumPy backend's graph can be planned."""
     monkeypatch.setattr(at_once, "MAX_ELEMENTS", 0)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def assumed_speeds():
+    """Mode "auto" keeps to its profile's rates, so that no test depends on a timing."""
+
+    def assumed(device):
+        return Speeds(device.target.profile.rates, host_rates.ASSUMED)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(placement, "measured_speeds", assumed)
+        yield
 
 
 @pytest.fixture

@@ -149,7 +149,10 @@ class Storage:
         if len(self.waiting) == _MAX_WAITING:
             self.whole(engine)
         budget = min(_MAX_WAITING_BYTES, (engine.settings.memory_limit or np.inf) / 4)
-        if write.value.pinned_bytes * (len(self.waiting) + 1) > budget:
+        is_own_part = type(write.value) is View and any(
+            owner(source) is owner(self.base) for source in write.value.inputs
+        )
+        if not is_own_part and write.value.pinned_bytes * (len(self.waiting) + 1) > budget:
             engine.evaluate([write.value])  # so that it lets go of what it was made from
         self.waiting += (write,)
         if len(self.waiting) == _MAX_WAITING and engine.prefers_host:

@@ -26,11 +26,13 @@ class Reads(Enum):
 class Rates(NamedTuple):
     """The nanoseconds that each unit of work takes."""
 
+    launch: float
+    wait: float  # for the device, as before a download
     element: float  # read or written
     instruction: float  # of an op's `cost`
     multiply_add: float
-    transferred_byte: float
-    unpacked_slowdown: float = 1.0  # of elements and instructions, at one element a texel
+    uploaded_byte: float
+    downloaded_byte: float
 
 
 class DriverProfile(NamedTuple):
@@ -62,7 +64,8 @@ class DriverProfile(NamedTuple):
     serial_elements: int = 0  # up to this many, one more launch costs more than idle cores do
     core_tile: int | None = None  # the side of the square of texels that goes to one core
     cache_elements: int | None = None  # past this, walking down a column misses a CPU's cache
-    rates: Rates = Rates(0.05, 0.002, 0.004, 0.15)  # 80 GB/s, 0.5 TFLOP/s, a 7 GB/s bus
+    # Assumed until they are measured: 80 GB/s, 0.5 TFLOP/s and a 7 GB/s bus.
+    rates: Rates = Rates(30_000, 100_000, 0.05, 0.002, 0.004, 0.15, 0.15)
 
 
 GPU = DriverProfile("gpu")
@@ -86,7 +89,7 @@ LLVMPIPE = DriverProfile(
     serial_elements=1 << 18,
     core_tile=64,
     cache_elements=1 << 18,
-    rates=Rates(3.0 / _CORES, 0.1 / _CORES, 0.3 / _CORES, 0.5, unpacked_slowdown=4.0),
+    rates=Rates(60_000, 50_000, 0.9 / _CORES, 0.025 / _CORES, 0.2 / _CORES, 0.1, 0.1),
 )
 
 # An exported module must be right in any browser, on a phone or on llvmpipe.

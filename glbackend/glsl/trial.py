@@ -25,10 +25,13 @@ class TrialProgram(Program):
         return shader
 
 
-def lower_trial(target: Target, size: int, rounds: int) -> Lowered:
-    """The pass that adds two float32 arrays of `size`, then takes `rounds` exponentials."""
-    first, second, output = (target.slot(FLOAT32, size) for _ in range(3))
-    grid = ints(first.shift, (size - 1) // target.lanes)
+def lower_trial(target: Target, size: int, rounds: int, input_size: int) -> Lowered:
+    """The pass that adds two float32 arrays, then takes `rounds` exponentials, `size` times.
+
+    Past the end of the inputs it reads their last texel again.
+    """
+    first, second, output = (target.slot(FLOAT32, n) for n in (input_size, input_size, size))
+    grid = ints(first.shift, (input_size - 1) // target.lanes)
     uniforms: Uniforms = {"first_grid": grid, "second_grid": grid, "u_rounds": ints(rounds)}
     launch = Pass.bound(
         target.profile,

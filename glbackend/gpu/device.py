@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from glbackend.core import forks
-from glbackend.core.driver_profile import GPU, LLVMPIPE
+from glbackend.core.driver_profile import GPU, LLVMPIPE, Rates
 from glbackend.core.dtypes import Array, DType
 from glbackend.core.errors import ContextError
 from glbackend.core.settings import Settings
@@ -18,7 +18,7 @@ from glbackend.gpu.barriers import FRAMEBUFFER, UPDATE
 from glbackend.gpu.callbacks import uninterrupted
 from glbackend.gpu.context import CLOSED, LOST, Context
 from glbackend.gpu.launches import BoundBatch
-from glbackend.gpu.measuring import compute_is_faster
+from glbackend.gpu.measuring import compute_is_faster, measure_rates
 from glbackend.gpu.opening import adopt, open_headless
 from glbackend.gpu.programs import ProgramCache
 from glbackend.gpu.self_check import self_check
@@ -121,6 +121,9 @@ class Device:
             self.context.hand_back()
         finally:
             self.pool.recount()
+
+    def measure_rates(self) -> Rates:
+        return self.unmetered(measure_rates)
 
     def unmetered(self, work: Callable[["Device"], _Result], lanes: int | None = None) -> _Result:
         """Do `work` of our own, outside the user's counts and limits, and free what it made."""

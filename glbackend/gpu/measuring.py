@@ -1,70 +1,116 @@
-"""Times the trial kernel, to choose between draws and dispatches.
+"""Times the trial kernel, to learn a device's rates and to choose between draws and dispatches.
 
-Call it inside `Device.unmetered`, so that it is neither counted nor held to the user's limits.
+Call these through `Device.unmetered`. Times are nanoseconds.
 """
 
 from collections.abc import Callable
-from time import perf_counter
+from time import perf_counter_ns
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from glbackend.core.driver_profile import Rates
 from glbackend.core.dtypes import FLOAT32
 from glbackend.core.errors import OutOfMemoryError, ShaderError
-from glbackend.glsl.trial import lower_trial
+from glbackend.glsl.batches import Batch
+from glbackend.glsl.trial import ELEMENTS_MOVED, INSTRUCTIONS_A_ROUND, lower_trial
 
 if TYPE_CHECKING:
     from glbackend.gpu.device import Device
 
-_SIZES = (1 << 14, 1 << 18, 1 << 20, 1 << 22)  # each is tried if the one before was quick
-_QUICK = 0.001  # seconds
+_TINY = 16  # elements, which take no time beside their launch
+_SIZES = [1 << bits for bits in (12, 16, 18, 20, 22)]  # each is tried if the one before was quick
+_TRANSFERRED = 1 << 20
+_QUICK = 1_200_000
 _SAMPLES = 3
-_LAUNCHES_A_SAMPLE = 4  # so that the wait is a small part of it
+_LAUNCHES_A_SAMPLE = 8  # if one is quick, so that the wait is a small part of the sample
+_ROUNDS = (9, 65, 513)  # each is tried if arithmetic took too little of the time with the last
+_LEAST_SHARE = 0.02  # of a time, that is left when its overheads are subtracted
 
 _TYPICAL_ROUNDS = 4  # as much arithmetic as a fused activation
 _COMPUTE_MARGIN = 1.2  # fragment shaders are the baseline, so compute has to win clearly
 
 
+def _least_time(device: "Device", work: Callable[[], object]) -> float:
+    times = []
+    for _ in range(_SAMPLES):
+        device.wait()
+        start = perf_counter_ns()
+        work()
+        device.wait()
+        times.append(perf_counter_ns() - start)
+    return max(min(times), 1)
+
+
 class _Trial:
-    """The trial kernel's inputs, on a device."""
+    """The trial kernel's inputs. The device fills them itself, which is quicker than uploading."""
 
     def __init__(self, device: "Device", size: int) -> None:
         self.size = size
         self._device = device
-        self._array = np.full(size, 0.5, FLOAT32)
-        self._inputs = [device.upload(self._array) for _ in range(2)]
+        seed = device.upload(np.full(_TINY, 0.5, FLOAT32))
+        fill = Batch(*lower_trial(device.target, size, 1, _TINY))
+        self._inputs = [device.launch(fill, [seed, seed])[0] for _ in range(2)]
 
-    def seconds(self, rounds: int) -> float:
-        """The time of one launch among several."""
-        lowered = lower_trial(self._device.target, self.size, rounds)
+    def launch_time(self, rounds: int) -> float:
+        device = self._device
+        batch = Batch(*lower_trial(device.target, self.size, rounds, self.size))
 
         def launch(times: int) -> None:
             for _ in range(times):
-                self._device.run(lowered, self._inputs)
+                device.launch(batch, self._inputs)
 
-        launch(1)  # which may compile, and touches the output's memory
-        times = 1 if self._fastest(lambda: launch(1), 1) > _QUICK else _LAUNCHES_A_SAMPLE
-        return self._fastest(lambda: launch(times), _SAMPLES) / times
+        alone = _least_time(device, lambda: launch(1))
+        if alone * _LAUNCHES_A_SAMPLE > 2 * _QUICK:
+            return alone
+        return _least_time(device, lambda: launch(_LAUNCHES_A_SAMPLE)) / _LAUNCHES_A_SAMPLE
 
-    def _fastest(self, work: Callable[[], object], samples: int) -> float:
-        times = []
-        for _ in range(samples):
-            self._device.wait()
-            start = perf_counter()
-            work()
-            self._device.wait()
-            times.append(perf_counter() - start)
-        return min(times)
+
+def _transfer_times(device: "Device", size: int) -> tuple[float, float]:
+    """The times to upload and to download `size` floats."""
+    array = np.full(size, 0.5, FLOAT32)
+    upload = _least_time(device, lambda: device.upload(array))
+    lease = device.upload(array)
+    return upload, _least_time(device, lambda: device.download(lease, FLOAT32, size))
 
 
 def _large_trial(device: "Device", rounds: int) -> tuple[_Trial, float]:
-    """A trial that is large enough to keep this device busy, and its seconds."""
+    """A trial that is large enough to keep this device busy, and its launch's time."""
     for size in _SIZES:
         trial = _Trial(device, size)
-        seconds = trial.seconds(rounds)
-        if seconds > _QUICK:
+        time = trial.launch_time(rounds)
+        if time > _QUICK:
             break
-    return trial, seconds
+    return trial, time
+
+
+def measure_rates(device: "Device") -> Rates:
+    """This device's rates. Only a product's is inferred, from its profile, to save a compile."""
+    launch = _Trial(device, _TINY).launch_time(1)
+    _, wait = _transfer_times(device, _TINY)
+    trial, light = _large_trial(device, 1)
+    for rounds in _ROUNDS:
+        heavy = trial.launch_time(rounds)
+        if heavy > 1.5 * light:
+            break
+    a_round = _less(heavy, light) / (rounds - 1)
+    instruction = a_round / (trial.size * INSTRUCTIONS_A_ROUND)
+    moved = min(trial.size, _TRANSFERRED)
+    upload, download = _transfer_times(device, moved)
+    assumed, nbytes = device.target.profile.rates, moved * FLOAT32.itemsize
+    return Rates(
+        launch=launch,
+        wait=wait,
+        element=_less(light, launch + a_round) / (trial.size * ELEMENTS_MOVED),
+        instruction=instruction,
+        multiply_add=instruction * assumed.multiply_add / assumed.instruction,
+        uploaded_byte=upload / nbytes,
+        downloaded_byte=_less(download, wait) / nbytes,
+    )
+
+
+def _less(time: float, overhead: float) -> float:
+    return max(time - overhead, time * _LEAST_SHARE)
 
 
 def compute_is_faster(device: "Device") -> bool:
@@ -74,7 +120,7 @@ def compute_is_faster(device: "Device") -> bool:
         device.target = target._replace(compute=False)
         trial, drawn = _large_trial(device, _TYPICAL_ROUNDS)
         device.target = target._replace(compute=True)
-        return trial.seconds(_TYPICAL_ROUNDS) * _COMPUTE_MARGIN < drawn
+        return trial.launch_time(_TYPICAL_ROUNDS) * _COMPUTE_MARGIN < drawn
     except (OutOfMemoryError, ShaderError):
         return False
     finally:

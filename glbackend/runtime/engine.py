@@ -70,6 +70,7 @@ class Engine:
             self._open_device()
         self.fallbacks.is_silent = self.device is None
         self.worker = Worker(self.device)
+        self.placer = None if self.device is None else placement.Placer(self.device)
 
     @property
     def target(self) -> Target | None:
@@ -147,6 +148,8 @@ class Engine:
             return np.empty(node.shape, node.dtype)
         node = self._checked_value(node)
         buffer = buffer_of(node)
+        if buffer.credit and buffer.host is not None and self.placer is not None:
+            self.placer.note_read(buffer)
         flat = self.worker.download(buffer, node) if buffer.host is None else buffer.host.copy()
         return flat.reshape(node.shape)
 
@@ -225,13 +228,19 @@ class Engine:
         self, plan: Plan, inputs: Sequence[Buffer], will_read: bool
     ) -> tuple[bool, placement.Estimate | None]:
         """Whether a plan runs with shaders, and the estimate that says so if there was a choice."""
-        if self.device is None:
+        if self.device is None or self.placer is None:
             return False, None
         # A lost or closed context is tried, so that the user hears of it.
         if self.settings.mode == "gl" or self.device.context.gone is not None:
             return True, None
-        estimate = placement.estimate(plan, inputs, will_read)
+        estimate = self.placer.estimate(plan, inputs, will_read)
         return estimate.prefers_shader, estimate
+
+    def note_run(self, estimate: placement.Estimate | None, inputs: Sequence[Buffer]) -> float:
+        """Tell placement that a plan runs where `place` said. Return its results' credit."""
+        if estimate is None or self.placer is None:
+            return 0.0
+        return self.placer.note_run(estimate, inputs)
 
     def can_retreat(self, plan: Plan) -> bool:
         """Whether a plan whose shaders failed may run on NumPy instead."""
@@ -263,8 +272,7 @@ class Engine:
         credit = 0.0
         if with_shaders is None:
             with_shaders, estimate = self.place(plan, values, will_read)
-            if estimate is not None and estimate.repaid and not with_shaders:
-                credit = placement.credit_inputs(values, estimate.repaid)
+            credit = self.note_run(estimate, values)
         try:
             executable, positions = plan.executable(with_shaders), plan.positions(with_shaders)
             for at in positions.fused:

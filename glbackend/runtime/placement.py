@@ -1,35 +1,38 @@
 """Where mode "auto" runs a plan: wherever it is expected to finish first, transfers included.
 
-An upload that one run does not repay may be repaid by several. So each run on NumPy credits its
-inputs with the time that shaders would have saved, and they move once the credit covers the move.
-docs/performance.md states the rule. Times here are nanoseconds.
+A transfer that one run does not repay may be repaid by several. So each run on the slower side
+credits its inputs with the time that it lost, its results inherit that credit, and data moves once
+the credit covers the move. docs/performance.md states the rule. Times are nanoseconds.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
-
-from glbackend.core.driver_profile import Rates, usable_cores
-from glbackend.glsl.storage import Target
+from glbackend.core.driver_profile import Rates
+from glbackend.core.errors import ContextError, ShaderError
 from glbackend.graph.nodes import Buffer
-from glbackend.kernels.kernel import Kernel
+from glbackend.runtime import host_rates
+from glbackend.runtime.costs import Cost, Speeds, plan_cost
 from glbackend.runtime.plans import Plan
 
-_LAUNCH = 30_000.0
-_WAIT = 200_000.0  # for the device, once a download
+if TYPE_CHECKING:
+    from glbackend.gpu.device import Device
 
-_NUMPY = Rates(0.4, 0.03, 0.03 / usable_cores(), 0.0)
-_NUMPY_OP = 0.3  # each op is one more pass over the cache
-_NUMPY_COMPOSED = 7  # times slower, for an op that is several ufuncs
+_WORTH_MEASURING = 20e6  # of work on NumPy, so that a small program never pays for the trials
+_LARGE_SHARE = 1 / 8  # of the largest input
+
+_measured: dict[Hashable, Rates] = {}  # by renderer and settings
 
 
 class Estimate(NamedTuple):
-    """The time of a plan either way."""
+    """A plan's time either way, with the share of each transfer that is not yet repaid."""
 
     shader: float
     numpy: float
-    repaid: float = 0.0  # if it runs on NumPy, the share of the transfers that shaders would save
+    work: float  # on the side that it prefers
+    repaid: float = 0.0  # the share of the other side's transfers that its speed would have repaid
+    moving: Sequence[tuple[int, float]] = ()  # those transfers, as in `Cost`
 
     @property
     def prefers_shader(self) -> bool:
@@ -39,70 +42,95 @@ class Estimate(NamedTuple):
         return f"estimated {self.shader / 1e6:.3g} ms as shaders, {self.numpy / 1e6:.3g} on NumPy"
 
 
-def estimate(plan: Plan, inputs: Sequence[Buffer], will_read: bool) -> Estimate:
-    """`will_read` says that the results are to be downloaded straight away."""
-    assert plan.target is not None
-    per_byte = plan.target.profile.rates.transferred_byte
-    uploads = unpaid = downloads = 0.0
-    credit = 1.0
-    for node, buffer in zip(plan.inputs, inputs, strict=True):
-        if plan.fixed is not None and node in plan.fixed:
-            continue  # it moves once, for all the replays
-        if buffer.texture is None:
-            uploads += node.nbytes * per_byte
-            unpaid += node.nbytes * per_byte * (1 - buffer.credit)
-            credit = min(credit, buffer.credit)
-        elif buffer.host is None:
-            downloads += _WAIT + node.nbytes * per_byte
-    numpy = _work(plan, False) + downloads
-    results = _WAIT + sum(node.nbytes for node in plan.results) * per_byte
-    if numpy < _LAUNCH:  # so that small work is planned only once
-        return Estimate(_LAUNCH + uploads + results, numpy)
-    shader = _work(plan, True) + (results if will_read else 0)
-    later = 0 if will_read or downloads else results
-    saved = max(numpy - shader, 0) / (uploads + later or 1)
-    return Estimate(shader + unpaid + later * (1 - credit), numpy, saved)
+class Placer:
+    """One engine's estimates. They rest on assumed speeds until a choice first matters."""
+
+    def __init__(self, device: "Device") -> None:
+        self._device = device
+        self._speeds = Speeds(device.target.profile.rates, host_rates.ASSUMED)
+        self._has_measured = False
+        self._work_done = 0.0
+
+    def estimate(self, plan: Plan, inputs: Sequence[Buffer], will_read: bool) -> Estimate:
+        """`will_read` says that the results are wanted on the host straight away."""
+        found = estimate(plan, inputs, will_read, self._speeds)
+        if self._has_measured or not (
+            found.prefers_shader or self._work_done + found.work > _WORTH_MEASURING
+        ):
+            return found
+        self._has_measured = True
+        with suppress(ContextError, MemoryError, ShaderError):  # a launch will report it
+            self._speeds = measured_speeds(self._device)
+        return estimate(plan, inputs, will_read, self._speeds)
+
+    def note_run(self, found: Estimate, inputs: Sequence[Buffer]) -> float:
+        """Credit the inputs of a plan that runs as `found` prefers. Return its results' credit."""
+        if not found.moving:
+            return 0.0
+        self._work_done += found.work
+        for at, _ in found.moving:
+            buffer = inputs[at]
+            buffer.credit = min(max(buffer.credit + found.repaid, 0.0), 1.0)
+        return _results_credit(found.moving, inputs)
+
+    def note_read(self, buffer: Buffer) -> None:
+        """Take back from a buffer on the host the download that this read would have needed."""
+        rates = self._speeds.device
+        share = rates.downloaded_byte / (rates.uploaded_byte + rates.downloaded_byte)
+        buffer.credit = max(buffer.credit - share, 0.0)
 
 
-def credit_inputs(inputs: Sequence[Buffer], repaid: float) -> float:
-    """Note a run on NumPy that shaders would have beaten. Return the credit for its results."""
-    for buffer in inputs:
-        buffer.credit = min(buffer.credit + repaid, 1.0)
-    return min((buffer.credit for buffer in inputs), default=0.0)
+def measured_speeds(device: "Device") -> Speeds:
+    key = (device.context.renderer, device.target)
+    if key not in _measured:
+        _measured[key] = device.measure_rates()
+    return Speeds(_measured[key], host_rates.MEASURED)
 
 
-def _work(plan: Plan, with_shaders: bool) -> float:
-    """The time of a plan's kernels."""
-    if with_shaders not in plan.costs:
-        assert plan.target is not None
-        per_byte, total = plan.target.profile.rates.transferred_byte, 0.0
-        for step, on_shader in plan.steps(with_shaders):
-            total += (
-                _shader_time(step.kernel, plan.target) if on_shader else _numpy_time(step.kernel)
-            )
-            if with_shaders and not on_shader:  # it comes between shaders
-                total += _WAIT + per_byte * sum(x.nbytes for x in (*step.inputs, *step.outputs))
-        plan.costs[with_shaders] = total
-    return plan.costs[with_shaders]
+def estimate(plan: Plan, inputs: Sequence[Buffer], will_read: bool, speeds: Speeds) -> Estimate:
+    numpy = _cost(plan, False, speeds)
+    for_numpy = _transfers(numpy, inputs)
+    if numpy.work < speeds.device.launch and not for_numpy:  # so it is never planned for shaders
+        return Estimate(speeds.device.launch, numpy.work, numpy.work)
+    shader = _cost(plan, True, speeds)
+    for_shader = _transfers(shader, inputs)
+    numpy_work = numpy.work + (numpy.reading if will_read else 0)
+    shader_work = shader.work + (shader.reading if will_read else 0)
+
+    upload = sum([time for _, time in for_shader])
+    unpaid_upload = _unpaid(for_shader, inputs)
+    if upload and not (will_read or for_numpy):  # what leaves the host must come back one day
+        unpaid_upload += shader.reading * (1 - _results_credit(for_shader, inputs))
+        upload += shader.reading
+    shader_total = shader_work + unpaid_upload
+    numpy_total = numpy_work + _unpaid(for_numpy, inputs)
+
+    if shader_total < numpy_total:
+        download = sum([time for _, time in for_numpy])
+        repaid = (shader_work - numpy_work) / download if download else 0.0
+        return Estimate(shader_total, numpy_total, shader_work, repaid, for_numpy)
+    repaid = (numpy_work - shader_work) / upload if upload else 0.0
+    return Estimate(shader_total, numpy_total, numpy_work, repaid, for_shader)
 
 
-def _elements(kernel: Kernel) -> int:
-    read = sum(operand.size * len(operand.input_sizes) for operand in kernel.all_operands)
-    return read + sum(output.size for output in kernel.outputs)
+def _cost(plan: Plan, with_shaders: bool, speeds: Speeds) -> Cost:
+    known = plan.costs.get(with_shaders)
+    if known is None or known[0] is not speeds:
+        known = plan.costs[with_shaders] = speeds, plan_cost(plan, with_shaders, speeds)
+    return known[1]
 
 
-def _numpy_time(kernel: Kernel) -> float:
-    time = _elements(kernel) * _NUMPY.element
-    for operand in kernel.all_operands:
-        for op in operand.expression.ops:
-            slowdown = 1 if isinstance(op.cpu, np.ufunc) else _NUMPY_COMPOSED
-            time += operand.size * (_NUMPY_OP + op.cost * slowdown * _NUMPY.instruction)
-    return time + kernel.operation.multiply_adds(kernel) * _NUMPY.multiply_add
+def _transfers(cost: Cost, inputs: Sequence[Buffer]) -> list[tuple[int, float]]:
+    """The inputs that are not yet where this way of running reads them."""
+    uploads = [move for move in cost.uploads if inputs[move[0]].texture is None]
+    return uploads + [move for move in cost.downloads if inputs[move[0]].host is None]
 
 
-def _shader_time(kernel: Kernel, target: Target) -> float:
-    rates = target.profile.rates
-    instructions = sum(x.size * op.cost for x in kernel.all_operands for op in x.expression.ops)
-    time = _elements(kernel) * rates.element + instructions * rates.instruction
-    time *= rates.unpacked_slowdown if target.lanes == 1 else 1
-    return _LAUNCH + time + kernel.operation.multiply_adds(kernel) * rates.multiply_add
+def _results_credit(transfers: Sequence[tuple[int, float]], inputs: Sequence[Buffer]) -> float:
+    """The least among the large inputs. A small one may be new at every run, and matters little."""
+    large = _LARGE_SHARE * max([time for _, time in transfers])
+    return min([inputs[at].credit for at, time in transfers if time >= large])
+
+
+def _unpaid(transfers: list[tuple[int, float]], inputs: Sequence[Buffer]) -> float:
+    return sum([time * (1 - inputs[at].credit) for at, time in transfers])

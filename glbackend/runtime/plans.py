@@ -36,7 +36,7 @@ class Plan:
         self.results = results
         self.target = target
         self.fixed = fixed
-        self.costs: dict[bool, Any] = {}  # placement's estimates, by `with_shaders`
+        self.costs: dict[bool, Any] = {}  # placement's cache, by `with_shaders`
         self._fuse = fuse
         self._alone = alone
         self._steps: dict[bool, list[Placed]] = {}

@@ -19,7 +19,6 @@ from glbackend.graph.nodes import (
     reachable,
 )
 from glbackend.graph.tracing import Graph
-from glbackend.runtime import placement
 from glbackend.runtime.engine import Engine, buffer_of, exclusive
 from glbackend.runtime.executable import Executable, Task
 from glbackend.runtime.plans import Plan
@@ -163,8 +162,7 @@ class _Compiled:
                 "a jitted function", error.with_traceback(None), given + self._fixed_values
             )
             results = self._execute(False, buffers, variables)
-        if estimate is not None and estimate.repaid and not with_shaders:
-            credit = placement.credit_inputs(buffers, estimate.repaid)
+        if credit := engine.note_run(estimate, buffers):
             for buffer in results:
                 buffer.credit = credit
         remaining = iter(results)

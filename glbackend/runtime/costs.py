@@ -1,0 +1,136 @@
+"""Estimates how long a plan takes, with shaders or with NumPy. Times are nanoseconds."""
+
+from collections.abc import Iterator, Sequence
+from math import prod
+from typing import NamedTuple
+
+from glbackend.core.driver_profile import Rates, usable_cores
+from glbackend.core.layout import Layout
+from glbackend.cpu.threads import threads_for
+from glbackend.graph.nodes import Node, owner
+from glbackend.kernels.expression import GATHER, LOAD, OWN_INDEX, SCALAR, Expression
+from glbackend.kernels.kernel import Kernel
+from glbackend.kernels.reduce import Scan
+from glbackend.ops.record import Op
+from glbackend.runtime.host_rates import HostRates, OpUse
+from glbackend.runtime.plans import Plan
+
+_NUMPY_KERNEL = 5_000.0
+_NUMPY_CALL = 700.0
+_NUMPY_BYTE = 0.06  # through main memory, on one core
+_MEMORY_BYTE = 0.05  # on however many
+_NUMPY_GATHER = 1.0  # an element
+_NUMPY_SCAN = 2.0
+_NUMPY_CACHE_MISS = 3.0  # an element, of a view whose neighbours lie far apart
+_NUMPY_INNER_LOOP = 12.0  # to start one, which a view does for each of its rows
+_CACHE_LINE = 16  # elements
+_THREAD_GAIN = 0.5  # of a core's speed, for each thread after the first
+
+_ADDRESSING = 30  # shader instructions an element, to read through a view
+
+
+class Speeds(NamedTuple):
+    device: Rates
+    host: HostRates
+
+
+class Cost(NamedTuple):
+    """One way to run a plan. An input is given by its position, with the time to move it."""
+
+    work: float
+    uploads: list[tuple[int, float]]  # the inputs that it reads as textures
+    downloads: list[tuple[int, float]]  # those that it reads on the host
+    reading: float  # to download the results that it leaves in textures
+
+
+def plan_cost(plan: Plan, with_shaders: bool, speeds: Speeds) -> Cost:
+    """Steps that have no shader are left out, since they take as long either way."""
+    rates, work = speeds.device, 0.0
+    made_by_shader: dict[Node, bool] = {}
+    read_by_shader: dict[Node, None] = {}
+    read_by_numpy: dict[Node, None] = {}
+    for step, on_shader in plan.steps(with_shaders):
+        if on_shader:
+            work += _shader_time(step.kernel, rates)
+        elif not step.on_host:
+            work += _numpy_time(step.kernel, speeds.host)
+        (read_by_shader if on_shader else read_by_numpy).update(dict.fromkeys(step.inputs))
+        made_by_shader.update(dict.fromkeys(step.outputs, on_shader))
+    for node, on_shader in made_by_shader.items():
+        if on_shader and node in read_by_numpy:
+            work += _download_time([node], rates)
+        elif not on_shader and node in read_by_shader:
+            work += _upload_time(node, rates)
+    # What is fixed from replay to replay moves only once.
+    moving = [(at, x) for at, x in enumerate(plan.inputs) if x not in (plan.fixed or ())]
+    return Cost(
+        work,
+        [(at, _upload_time(x, rates)) for at, x in moving if x in read_by_shader],
+        [(at, _download_time([x], rates)) for at, x in moving if x in read_by_numpy],
+        _download_time([x for x in map(owner, plan.results) if made_by_shader.get(x)], rates),
+    )
+
+
+def _upload_time(node: Node, rates: Rates) -> float:
+    return rates.launch + node.nbytes * rates.uploaded_byte
+
+
+def _download_time(nodes: Sequence[Node], rates: Rates) -> float:
+    return sum(rates.wait + node.nbytes * rates.downloaded_byte for node in nodes)
+
+
+def _shader_time(kernel: Kernel, rates: Rates) -> float:
+    elements, instructions = sum(output.size for output in kernel.outputs), 0
+    for operand in kernel.all_operands:
+        for action, _, arguments in operand.expression.instructions:
+            if isinstance(action, Op):
+                instructions += operand.size * action.cost
+            elif action in (LOAD, GATHER):
+                elements += operand.size
+                if action == GATHER or arguments[1] != OWN_INDEX:
+                    instructions += operand.size * _ADDRESSING
+    return (
+        rates.launch
+        + elements * rates.element
+        + instructions * rates.instruction
+        + kernel.operation.multiply_adds(kernel) * rates.multiply_add
+    )
+
+
+def _numpy_time(kernel: Kernel, host: HostRates) -> float:
+    calls, nbytes = 0, sum(output.size * output.dtype.itemsize for output in kernel.outputs)
+    time = kernel.size * _NUMPY_SCAN if isinstance(kernel.operation, Scan) else 0.0
+    for operand in kernel.operands:
+        expression, size = operand.expression, operand.size
+        for dtype, stored in zip(expression.inputs, operand.input_sizes, strict=True):
+            nbytes += min(stored, size) * dtype.itemsize
+        uses = list(_op_uses(expression))
+        gathers = sum(action == GATHER for action, _, _ in expression.instructions)
+        calls += len(uses) + gathers
+        time += size * (sum(map(host.op, uses)) + gathers * _NUMPY_GATHER)
+        time += sum(map(_view_time, operand.layouts))
+    time += nbytes * _NUMPY_BYTE
+    time = max(time / _speedup(threads_for(time)), nbytes * _MEMORY_BYTE)
+    if products := kernel.operation.multiply_adds(kernel):
+        time += products * host.multiply_add() / _speedup(usable_cores())
+    return _NUMPY_KERNEL + calls * _NUMPY_CALL + time
+
+
+def _speedup(threads: int) -> float:
+    return 1 + _THREAD_GAIN * (threads - 1)
+
+
+def _view_time(layout: Layout) -> float:
+    if not any(layout.strides):
+        return 0.0
+    is_scattered = abs(layout.strides[-1]) >= _CACHE_LINE
+    an_element = _NUMPY_CACHE_MISS if is_scattered else _NUMPY_INNER_LOOP / layout.shape[-1]
+    return prod(layout.shape) * an_element
+
+
+def _op_uses(expression: Expression) -> Iterator[OpUse]:
+    instructions = expression.instructions
+    for action, dtype, arguments in instructions:
+        if isinstance(action, Op):
+            given = [instructions[at] for at in arguments]
+            yield OpUse(action, dtype, tuple((x.dtype, x.action == SCALAR) for x in given))
