@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from glbackend.core.dtypes import HOST_DTYPES, Array
-from glbackend.core.layout import Layout, merged
+from glbackend.core.layout import Layout, may_overlap, merged
 from glbackend.cpu.expression import strided
 from glbackend.cpu.memory import is_unshared
 from glbackend.graph import build, movement
@@ -54,11 +54,13 @@ class Storage:
         """The view `layout` of the value as of now."""
         if self.waiting and layout.size:
             with engine.lock:
-                first, last = layout.first, layout.last
+                first, last, wanted = layout.first, layout.last, merged(layout)
                 for write in reversed(self.waiting):
-                    if write.first <= last and first <= write.last:
-                        if write.layout == merged(layout):
-                            return build.reshape(write.value, layout.shape)
+                    if write.first > last or first > write.last:
+                        continue
+                    if write.layout == wanted:
+                        return build.reshape(write.value, layout.shape)
+                    if may_overlap(write.layout, wanted):
                         self.whole(engine)
                         break
         base = self.base

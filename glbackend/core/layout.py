@@ -149,6 +149,12 @@ def compose(outer: Layout, inner: Layout) -> Layout | None:
 
 def may_overlap(a: Layout, b: Layout) -> bool:
     """False only if two views of the same elements have none in common."""
+    return _may_overlap(a[:2], b[:2], b.offset - a.offset)
+
+
+@lru_cache(maxsize=1024)  # by distance, which recurs in a loop over an array's slices
+def _may_overlap(first: tuple[Shape, Shape], second: tuple[Shape, Shape], distance: int) -> bool:
+    a, b = Layout(*first), Layout(*second, distance)
     if a.last < b.first or b.last < a.first:
         return False
     # Slices that interleave, like a matrix's columns, are apart in their remainders by a stride.

@@ -13,5 +13,5 @@ State merge(State a, State b) {
 // Beside an infinity the correction is NaN, and means nothing. Fast math assumes that a sum is
 // finite, and would drop the test if it could see where the correction came from.
 T finished(State total) {
-    return total.value + select(is_finite(total.extra), total.extra, T(0.0));
+    return total.value + select(is_finite(opaque(total.extra)), total.extra, T(0.0));
 }

@@ -2,10 +2,11 @@
 
 import random
 from collections import Counter
+from functools import partial
 
 import glbackend as gl
 from tests.fuzzer.programs import Writer
-from tests.fuzzer.running import Disagreement, compare, failure, shrink
+from tests.fuzzer.running import Disagreement, compare, compare_jitted, failure, shrink
 from tests.support.product_backends import use_profile
 
 # Backend options, and the most elements that a program on it starts from.
@@ -23,29 +24,37 @@ CONFIGURATIONS = [
 
 
 class Campaign:
-    def __init__(self):
+    def __init__(self, jit=False, mode="gl"):
+        self.jit = jit
+        self.mode = mode
         self.counts = Counter()
         self._backends = {}
 
     def run(self, structure, variants):
         """Run the variants of one structure, up to the first that fails, and return its report."""
         options, max_elements = random.Random(-1 - structure).choice(CONFIGURATIONS)
+        if self.mode == "cpu":
+            options = {"fuse": options.get("fuse", True)}
         backend = self._backend(options)
+        fails = partial(failure, backend=backend, check=compare_jitted if self.jit else compare)
         self.counts["structures"] += 1
         for variant in range(variants):
             writer = Writer(structure, variant, backend, max_elements)
             try:
                 writer.write()
-                compare(writer.program, backend, writer.scope)
+                if self.jit:
+                    compare_jitted(writer.program, backend)
+                else:
+                    compare(writer.program, backend, writer.scope)
             except gl.OutOfMemoryError:
                 if "max_texture_size" not in options:
                     raise
                 self.counts["too large for the texture limit"] += 1
             except Disagreement as error:
                 self.counts["failed"] += 1
-                program = shrink(writer.program, lambda shorter: failure(shorter, backend))
+                program = shrink(writer.program, fails)
                 heading = f"structure {structure}, variant {variant}, {options}:"
-                return "\n".join([heading, *program, str(failure(program, backend) or error)])
+                return "\n".join([heading, *program, str(fails(program) or error)])
             else:
                 self.counts["passed"] += 1
         return None
@@ -60,7 +69,7 @@ class Campaign:
         if key not in self._backends:
             try:
                 settings = {name: value for name, value in options.items() if name != "profile"}
-                self._backends[key] = gl.Backend("gl", strict=True, **settings)
+                self._backends[key] = gl.Backend(self.mode, strict=True, **settings)
             except gl.ContextError:
                 if options.get("launch") != "compute":
                     raise

@@ -5,6 +5,7 @@ alone on the backend, holds it to its reference, and carries on with the shader'
 lazy, fused program must then give the same bits.
 """
 
+from contextlib import contextmanager
 from functools import cache, partial
 
 import numpy as np
@@ -23,6 +24,7 @@ LAYOUTS = {
     "swapped": lambda array: array.astype(array.dtype.newbyteorder()),
     "spaced": lambda array: np.repeat(array[..., None], 2, -1)[..., 0],
 }
+_RETURNED = 3  # variables, by a jitted program
 
 
 class Disagreement(Exception):
@@ -98,38 +100,99 @@ def run_on_numpy(statement, scope):
         exec(statement, scope)
 
 
-def compare(program, backend, reference):
-    """Run `program` lazily on `backend`, and hold each variable to the NumPy scope `reference`."""
-    scope = _scope(
+def _lazy_scope(**functions):
+    return _scope(
         gl,
-        fresh=partial(gl.asarray, copy=True),
         op=lambda name, *inputs, **keywords: apply(CASES[name].op, *inputs, **keywords),
         conv2d=lambda x, weight, stride: gl.nn.conv2d(x, weight, stride=stride),
         pad=_pad,
-        realize=gl.realize,
+        **functions,
     )
+
+
+def _variables(scope):
+    return {name: value for name, value in scope.items() if name[0] == "v"}
+
+
+@contextmanager
+def _running_on(backend):
     try:
         with backend:
-            exec("\n".join(program), scope)
-            # The last first, so that the others are fused into it before they are stored.
-            found = {name: x.numpy() for name, x in reversed(scope.items()) if name[0] == "v"}
-    except gl.OutOfMemoryError:
+            yield
+    except (gl.OutOfMemoryError, Disagreement):
         raise
     except Exception as error:
         raise Disagreement(f"{type(error).__name__}: {error}") from error
-    for name, got in found.items():
-        want = np.array(reference[name])
+
+
+def _hold_to(reference, tensors):
+    # The last first, so that the others are fused into it before they are stored.
+    for name, tensor in reversed(tensors.items()):
+        got, want = tensor.numpy(), np.array(reference[name])
         alike = (got.dtype, got.shape) == (want.dtype, want.shape)
         if not (alike and same_bits(got, want).all()):
             raise Disagreement(f"{name} is\n{got!r}\nand not\n{want!r}")
 
 
-def failure(program, backend):
-    """How `program` fails on `backend`; None if it passes, or is no valid program."""
-    reference = numpy_scope(backend)
+def _reference(program, backend, reseed=0):
+    """The NumPy scope after `program`, and the arrays that it started from."""
+    scope, arrays = numpy_scope(backend), []
+
+    def reseeded(dtype, shape, seed, layout):
+        arrays.append(data(dtype, shape, seed + reseed, layout))
+        return arrays[-1]
+
+    scope["data"] = reseeded
+    run_on_numpy("\n".join(program), scope)
+    return scope, arrays
+
+
+def compare(program, backend, reference=None):
+    """Run `program` lazily on `backend`, and hold each variable to the NumPy scope `reference`."""
+    reference = reference or _reference(program, backend)[0]
+    scope = _lazy_scope(fresh=partial(gl.asarray, copy=True), realize=gl.realize)
+    with _running_on(backend):
+        exec("\n".join(program), scope)
+        _hold_to(reference, _variables(scope))
+
+
+def compare_jitted(program, backend):
+    """Jit `program` as a function of its data, and call it twice, the second time with new values.
+
+    It returns only its last variables, so that the others can fuse away. The arguments, to which
+    it may write, and the first call's results are read after the second call.
+    """
+    traces = []
+
+    @gl.jit
+    def function(*arguments):
+        waiting = iter(arguments)
+
+        def fresh(x):
+            return x if any(x is given for given in arguments) else gl.asarray(x, copy=True)
+
+        scope = _lazy_scope(fresh=fresh, realize=lambda *_: None)
+        scope["data"] = lambda *_: next(waiting)
+        exec("\n".join(program), scope)
+        found = _variables(scope).items()
+        traces.append({name: at for name, x in found for at, y in enumerate(arguments) if x is y})
+        return dict(list(found)[-_RETURNED:])
+
+    calls = [_reference(program, backend, reseed) for reseed in (0, 1)]
+    with _running_on(backend):
+        given = [[gl.asarray(array) for array in arrays] for _, arrays in calls]
+        results = [function(*arguments) for arguments in given]
+        for (scope, _), arguments, returned in zip(calls, given, results, strict=True):
+            _hold_to(scope, returned)
+            _hold_to(scope, {name: arguments[at] for name, at in traces[0].items()})
+    if len(traces) > 1:
+        raise Disagreement("new values traced the function again")
+
+
+def failure(program, backend, check=compare):
+    """How `program` fails `check` on `backend`; None if it passes, or is no valid program."""
     try:
-        run_on_numpy("\n".join(program), reference)
-        compare(program, backend, reference)
+        check(program, backend)
     except Disagreement as error:
         return error
     except (NameError, gl.OutOfMemoryError):
