@@ -15,6 +15,9 @@ def usable_cores() -> int:
     return os.cpu_count() or 1
 
 
+IMAGE_UNITS = 8  # that OpenGL 4.3 promises
+
+
 class Reads(Enum):
     """How a shader reads its inputs' texels. All ways give the same bits."""
 
@@ -41,13 +44,13 @@ class DriverProfile(NamedTuple):
     name: str
 
     # What it can do.
-    compute: bool = False  # compute shaders and images
+    compute: bool = False  # compute shaders
     doubles: bool = False
     wide_multiply: bool = False  # umulExtended, which gives the top word of a product
     max_side: int = 1024  # of a texture
     draw_buffers: int = 8  # outputs of one draw
     texture_units: int = 16
-    image_units: int = 8
+    image_units: int = 0
     loop_cap: int | None = None  # iterations of all a shader's loops, after which they end silently
     work_between_waits: int = 1 << 36  # shader instructions that are sure to beat a watchdog
 
@@ -97,7 +100,6 @@ WEBGL = DriverProfile(
     "webgl",
     max_side=2048,
     draw_buffers=4,
-    image_units=0,
     loop_cap=_LLVMPIPE_LOOP_CAP,
     work_between_waits=1 << 33,
     max_loops=_LLVMPIPE_MAX_LOOPS,

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from glbackend.core.driver_profile import Reads
+from glbackend.core.driver_profile import IMAGE_UNITS, Reads
 from glbackend.core.dtypes import DType
 from glbackend.glsl import library
 from glbackend.glsl.interface import Interface, Uniform
@@ -17,6 +17,12 @@ from glbackend.glsl.library import Constants, Definition
 from glbackend.glsl.storage import FORMATS, Style
 
 _VECTOR_TYPES = {"f": "T", "i": "I", "u": "U", "b": "B"}
+_SPELLED_TYPES = {
+    "f": ("float", "vec4"),
+    "i": ("int", "ivec4"),
+    "u": ("uint", "uvec4"),
+    "b": ("bool", "bvec4"),
+}
 _UNIFORM_WORDS = {"int": 1, "ivec2": 2, "ivec3": 3, "ivec4": 4}
 
 
@@ -89,6 +95,7 @@ class ShaderBuilder:
         if reads == Reads.IMAGES:
             source = f"readonly {stored.prefix}image2D"
             layout = f"{image_layout(self.image_units[name], dtype, self.lanes)} "
+        self.include("lib/lanes.glsl", V=value_type(stored.stored))
         self.include(
             "lib/reads.glsl",
             V=value_type(stored.stored),
@@ -151,11 +158,18 @@ class ShaderBuilder:
         """Add generated GLSL that defines `name`. Adding the same again does nothing."""
         (self._library if in_library else self._kernel)[_Piece(Definition.of(name, text))] = None
 
+    def spelled(self, dtype: DType) -> str:
+        """`value_type` in GLSL's own words, for the functions that users read in `explain`."""
+        return _SPELLED_TYPES[dtype.kind][self.lanes == 4]
+
     @property
     def image_units(self) -> dict[str, int]:
-        """Where each input is bound, if they are images: after the outputs."""
+        """Where each input is bound, if they are images: from the last unit down.
+
+        A dispatch binds its outputs from the first unit up.
+        """
         inputs = self._inputs if self.style.reads == Reads.IMAGES else {}
-        return {name: unit for unit, name in enumerate(inputs, len(self.outputs))}
+        return {name: IMAGE_UNITS - 1 - number for number, name in enumerate(inputs)}
 
     @property
     def interface(self) -> Interface:

@@ -22,6 +22,7 @@ from glbackend.kernels.reduce import (
 
 _MAX_STEPS = 512  # of the operand, by one invocation
 _MIN_STEPS = 32
+_SHORT_LINE = 64  # cutting it in two saves less than the second pass costs
 _NEIGHBOURS = 16  # threads that read one row together, when columns are totalled
 _FETCH_LOOP_TURNS = 5  # the most that llvmpipe counts for one
 
@@ -160,7 +161,7 @@ def _sharers(span: Span, steps: int) -> int:
 def _cut(span: Span, totals: Totals, target: Target) -> Cut:
     steps = _MAX_STEPS  # about how many texels an invocation reads
     profile = target.profile
-    if span.size > profile.serial_elements:
+    if span.size > profile.serial_elements and span.length > _SHORT_LINE:
         busy = profile.busy_invocations
         steps = max(_MIN_STEPS, min(span.size // target.lanes // busy, steps))
     sharers = 1

@@ -33,13 +33,13 @@ def add_op(shader: ShaderBuilder, op: Op, operands: tuple[DType, ...], result: D
         shader.include("lib/loops.glsl")
     arguments = [f"x{position}" for position in range(len(operands))]
     signature = ", ".join(
-        f"{value_type(operand)} {argument}"
+        f"{shader.spelled(operand)} {argument}"
         for operand, argument in zip(operands, arguments, strict=True)
     )
     floats = arguments[op.conditions : op.arity] if dtype.kind == "f" else []
     lines = [
-        f"{value_type(result)} {name}({signature}) {{",
-        f"    {value_type(result)} y = {raw}({', '.join(arguments)});",
+        f"{shader.spelled(result)} {name}({signature}) {{",
+        f"    {shader.spelled(result)} y = {raw}({', '.join(arguments)});",
         *_nan_guard(op.nan, floats),
         *(["    y = nan_if_loops_were_cut(y);"] if op.loops_freely else []),
         f"    return {narrowed('y', result)};",

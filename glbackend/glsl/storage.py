@@ -76,7 +76,7 @@ class Target(NamedTuple):
     def style(self, inputs: int, outputs: int = 1) -> Style:
         """The style that reads fastest, in a shader with so many textures."""
         reads = self.profile.fastest_read
-        has_units = self.workgroups and inputs + outputs <= self.profile.image_units
+        has_units = inputs + outputs <= self.profile.image_units
         if reads == Reads.IMAGES and not has_units:
             reads = Reads.SAMPLED
         return self.plain_style._replace(reads=reads)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from glbackend.core import forks
-from glbackend.core.driver_profile import GPU, LLVMPIPE, Rates
+from glbackend.core.driver_profile import GPU, IMAGE_UNITS, LLVMPIPE, Rates
 from glbackend.core.dtypes import Array, DType
 from glbackend.core.errors import ContextError
 from glbackend.core.settings import Settings
@@ -293,6 +293,7 @@ def _target(context: Context, settings: Settings) -> Target:
         wide_multiply=version >= 400 and "GL_ARB_gpu_shader5" in context.gl.extensions,
         doubles=version >= 400 or "GL_ARB_gpu_shader_fp64" in context.gl.extensions,
         max_side=max_side,
+        image_units=IMAGE_UNITS if version >= 430 else 0,
         draw_buffers=min(info["GL_MAX_DRAW_BUFFERS"], info["GL_MAX_COLOR_ATTACHMENTS"]),
     )
     return Target(

@@ -1,4 +1,4 @@
-"""Pooling, with PyTorch's arguments: a reduction down each window's rows, then one across."""
+"""Pooling, with PyTorch's arguments."""
 
 import operator
 from collections.abc import Sequence
@@ -11,11 +11,16 @@ from glbackend.array.tensor import Tensor, record
 from glbackend.core.dtypes import REALS, DType, Scalar
 from glbackend.core.layout import Layout, contiguous
 from glbackend.graph import build, reductions
+from glbackend.graph.nodes import Call, Node
+from glbackend.kernels.pooling import MAX_WINDOW, Pool2d
 from glbackend.nn.arguments import pair
 from glbackend.nn.padding import pad
 from glbackend.ops.arithmetic import ADD
 from glbackend.ops.comparison import MAXIMUM
 from glbackend.ops.record import Op
+
+_SMALL_WINDOW = 64  # elements; a larger one that overlaps its neighbours is folded axis by axis
+_FEW_OVERLAPS = 4
 
 
 def max_pool2d(
@@ -127,6 +132,31 @@ def _slides(
 def _pooled(
     name: str, op: Op, x: Tensor, slides: list[_Slide], neutral: Scalar, dtype: DType
 ) -> Tensor:
+    down, across = slides
+    shape = (*x.shape[:-2], down.windows, across.windows)
+    taps, step = down.kernel * across.kernel, down.stride * across.stride
+    node: Node
+    if x.size == 0:
+        node = build.constant(0, dtype, shape)
+    elif taps <= max(_SMALL_WINDOW, min(_FEW_OVERLAPS * step, MAX_WINDOW)):
+        operation = Pool2d(
+            name,
+            op,
+            (down.kernel, across.kernel),
+            (down.stride, across.stride),
+            (down.padding, across.padding),
+            (down.dilation, across.dilation),
+        )
+        node = Call(operation, shape, dtype, (build.cast(x._node, dtype),))
+    else:
+        node = _by_axes(name, op, x, slides, neutral, dtype)
+    return record(x.device, node)
+
+
+def _by_axes(
+    name: str, op: Op, x: Tensor, slides: list[_Slide], neutral: Scalar, dtype: DType
+) -> Node:
+    """A reduction down each window's rows, then one across."""
     margins = (*slides[1].margins, *slides[0].margins)
     node = (pad(x, margins, value=neutral) if any(margins) else x)._node
     for axis, slide in zip((-2, -1), slides, strict=True):
@@ -136,4 +166,4 @@ def _pooled(
         windows = Layout((slide.kernel, *shape), (step * slide.dilation, *strides))
         total = reductions.reduce(name, op, build.view(node, windows), (0,), dtype)
         node = build.reshape(total, tuple(shape))
-    return record(x.device, node)
+    return node

@@ -247,3 +247,4 @@ _near("depthwise convolution", _conv(padding=1, groups=16), _IMAGES, _floats(16,
 _near("strided depthwise", _conv(stride=2, groups=8), _floats(1, 8, 32, 32), _floats(8, 1, 5, 5))
 _exact("max pooling", lambda xp, x: xp.nn.max_pool2d(x, 3, 2, 1), _IMAGES)
 _near("average pooling", lambda xp, x: xp.nn.avg_pool2d(x, 2, 2), _IMAGES)
+_exact("pooling at stride 3", lambda xp, x: xp.nn.max_pool2d(x, 3, 3, 1), _IMAGES)

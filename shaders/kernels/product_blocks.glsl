@@ -1,35 +1,28 @@
 // What the tiled products share. A block is LANES texels, so a square of elements.
-// In a factor's block a texel is one term and its lanes are lines; in a block of sums a texel is
+// In a factor's block a texel is one term and its lanes are lines. In a block of sums a texel is
 // one row. An invocation sums ROW_BLOCKS by COLUMN_BLOCKS of them.
-// EACH_ROW and EACH_COLUMN stand in for loops, since only constant indices stay in registers.
+// Each loop over an array runs for the array's whole length, which makes compilers unroll it and
+// keep the array in registers.
 
 #include "lib/index.glsl"
 
-// The table u_tiles holds divisors: tiles down a strip, tiles across, strips, matrices
+// Divisors, which take a tile's number apart.
+uniform ivec4 u_strip;  // tiles down a strip
+uniform ivec4 u_across;  // tiles across the result
+uniform ivec4 u_strips;
+uniform ivec4 u_matrices;
+
 uniform ivec4 u_sizes;  // rows, texels in a row, matrices, parts
 uniform ivec2 u_inner;  // the terms in a part, and in the whole sum
 
-#if ROW_BLOCKS == 1
-#define EACH_ROW(F) F(0)
-#elif ROW_BLOCKS == 2
-#define EACH_ROW(F) F(0) F(1)
-#elif ROW_BLOCKS == 4
-#define EACH_ROW(F) F(0) F(1) F(2) F(3)
-#endif
-#if COLUMN_BLOCKS == 1
-#define EACH_COLUMN(F) F(0)
-#elif COLUMN_BLOCKS == 2
-#define EACH_COLUMN(F) F(0) F(1)
-#elif COLUMN_BLOCKS == 4
-#define EACH_COLUMN(F) F(0) F(1) F(2) F(3)
-#endif
-
 #if LANES == 4
 struct Block { V x; V y; V z; V w; };
-#define ZERO_BLOCK Block(V(0), V(0), V(0), V(0))
-#define FETCH_BLOCK(factor, at) Block(factor(at.x), factor(at.y), factor(at.z), factor(at.w))
+
 #define IN_TEXELS(index) ((index) >> 2)
-#define EACH_TEXEL(F) F(0, x) F(1, y) F(2, z) F(3, w)
+
+Block zero_block() { return Block(V(0), V(0), V(0), V(0)); }
+
+V texel_of(Block b, int at) { return at == 0 ? b.x : at == 1 ? b.y : at == 2 ? b.z : b.w; }
 
 Block transposed(Block b) {
     return Block(
@@ -37,82 +30,66 @@ Block transposed(Block b) {
         V(b.x.z, b.y.z, b.z.z, b.w.z), V(b.x.w, b.y.w, b.z.w, b.w.w));
 }
 
-#define ADD_ROW(at, row) sum.row += a.x.row * b.x + a.y.row * b.y + a.z.row * b.z + a.w.row * b.w;
+// `b`, with zeros after its first `terms` terms.
+Block cut_off(Block b, int terms) {
+    return Block(
+        terms > 0 ? b.x : V(0), terms > 1 ? b.y : V(0),
+        terms > 2 ? b.z : V(0), terms > 3 ? b.w : V(0));
+}
+
+// Four products are added to each other first, so that the large sum is rounded less often.
+Block with_products(Block sum, Block a, Block b) {
+    sum.x += a.x.x * b.x + a.y.x * b.y + a.z.x * b.z + a.w.x * b.w;
+    sum.y += a.x.y * b.x + a.y.y * b.y + a.z.y * b.z + a.w.y * b.w;
+    sum.z += a.x.z * b.x + a.y.z * b.y + a.z.z * b.z + a.w.z * b.w;
+    sum.w += a.x.w * b.x + a.y.w * b.y + a.z.w * b.z + a.w.w * b.w;
+    return sum;
+}
+
+// The same for a single term.
+Block with_product(Block sum, V a, V b) {
+    return Block(sum.x + a.x * b, sum.y + a.y * b, sum.z + a.z * b, sum.w + a.w * b);
+}
+
+Block added(Block a, Block b) { return Block(a.x + b.x, a.y + b.y, a.z + b.z, a.w + b.w); }
 #else
 struct Block { V x; };
-#define ZERO_BLOCK Block(V(0))
-#define FETCH_BLOCK(factor, at) Block(factor(at))
+
 #define IN_TEXELS(index) (index)
-#define EACH_TEXEL(F) F(0, x)
 
+Block zero_block() { return Block(V(0)); }
+V texel_of(Block b, int at) { return b.x; }
 Block transposed(Block b) { return b; }
-
-#define ADD_ROW(at, row) sum.x += a.x * b.x;
+Block cut_off(Block b, int terms) { return Block(terms > 0 ? b.x : V(0)); }
+Block with_products(Block sum, Block a, Block b) { return Block(sum.x + a.x * b.x); }
+Block with_product(Block sum, V a, V b) { return Block(sum.x + a * b); }
+Block added(Block a, Block b) { return Block(a.x + b.x); }
 #endif
-
-// A factor's texels hold neighbouring terms or neighbouring lines; its block has four of the other.
-#define LINES_OF(by_term, indices) IN_TEXELS(by_term ? (indices) : I(first_lane(indices)))
-#define TERMS_OF(by_term, indices) IN_TEXELS(by_term ? I(first_lane(indices)) : (indices))
-
-// Where a block of lines starts, in texels.
-I left_texels(int matrix, int block) {
-    return LINES_OF(LEFT_BY_TERM, first_lane(left_batch(matrix)) + left_lines(block * LANES));
-}
-
-I right_texels(int matrix, int block) {
-    return LINES_OF(RIGHT_BY_TERM, first_lane(right_batch(matrix)) + right_lines(block * LANES));
-}
-
-Block left_block(I lines, int term) {
-    I at = lines + TERMS_OF(LEFT_BY_TERM, left_inner(term));
-    Block block = FETCH_BLOCK(left, at);
-    if (LEFT_BY_TERM) block = transposed(block);
-    return block;
-}
-
-Block right_block(I lines, int term) {
-    I at = lines + TERMS_OF(RIGHT_BY_TERM, right_inner(term));
-    Block block = FETCH_BLOCK(right, at);
-    if (RIGHT_BY_TERM) block = transposed(block);
-    return block;
-}
 
 // Which tile of which part of which matrix, and the terms that it sums: none if it is a spare one.
 struct Tile { int column; int row; int matrix; int part; int begin; int end; };
 
 Tile tile_at(int number) {
     Tile tile;
-    tile.row = take_remainder(number, u_tiles(0));
-    tile.column = take_remainder(number, u_tiles(1));
-    tile.row += take_remainder(number, u_tiles(2)) * u_tiles(0).x;
-    tile.matrix = take_remainder(number, u_tiles(3));
+    tile.row = take_remainder(number, u_strip);
+    tile.column = take_remainder(number, u_across);
+    tile.row += take_remainder(number, u_strips) * u_strip.x;
+    tile.matrix = take_remainder(number, u_matrices);
     tile.part = min(number, u_sizes.w);
     tile.begin = tile.part * u_inner.x;
     tile.end = min(tile.begin + u_inner.x, u_inner.y);
     return tile;
 }
 
-Block sums[ROW_BLOCKS * COLUMN_BLOCKS];
-Block right_blocks[COLUMN_BLOCKS];
-#define SUM(row, column) sums[(row) * COLUMN_BLOCKS + (column)]
-
-void clear_row(int row) {
-#define CLEAR(column) SUM(row, column) = ZERO_BLOCK;
-    EACH_COLUMN(CLEAR)
-}
+const int BLOCKS = ROW_BLOCKS * COLUMN_BLOCKS;
+Block sums[BLOCKS];
 
 void clear_sums() {
-#define CLEAR_ROW(row) clear_row(row);
-    EACH_ROW(CLEAR_ROW)
+    for (int at = 0; at < BLOCKS; at++) sums[at] = zero_block();
 }
 
-Block with_product(Block sum, Block a, Block b) {
-    EACH_TEXEL(ADD_ROW)
-    return sum;
-}
-
-// Adds the products of `a` with `right_blocks`.
-void add_products(int row, Block a) {
-#define ADD(column) SUM(row, column) = with_product(SUM(row, column), a, right_blocks[column]);
-    EACH_COLUMN(ADD)
+// The invocation's texels of sums, counted along its rows.
+V sum_at(int at) {
+    int row = at / COLUMN_BLOCKS;
+    return texel_of(sums[row / LANES * COLUMN_BLOCKS + at % COLUMN_BLOCKS], row % LANES);
 }

@@ -46,5 +46,5 @@ void kernel(ivec2 position) {
         sum += a * b;
 #endif
     }
-    store0(position, sum);
+    store0(position, epilogue(texel_at(position), sum));
 }

@@ -1,61 +1,66 @@
-// A tile a workgroup of SIDE by SIDE threads, for GPUs.
+// A tile a workgroup, for GPUs.
 //
 // In each round every thread fetches one block of each factor into shared memory, from which all
-// of them multiply. The next round's fetches are issued first, to overlap the arithmetic.
+// of them multiply. A round's products have sums of their own, which keeps rounding errors small
+// at one fused multiply-add a product.
 
-const int TILE_BLOCKS = SIDE * ROW_BLOCKS;  // each way
-const int DEPTH = SIDE * SIDE / TILE_BLOCKS;  // blocks along the sum, in a round
+#include "kernels/product_store.glsl"
 
-// Neighbouring threads read neighbouring texels, so that they use different banks.
-shared V left_shared[DEPTH * LANES][TILE_BLOCKS];
-shared V right_shared[DEPTH * LANES][TILE_BLOCKS];
+const int TILE_BLOCKS = THREADS_ACROSS;  // each way
+const int DEPTH = THREADS / TILE_BLOCKS;  // blocks along the sum, in a round
+// The spare texel puts threads that write different depths in different banks.
+const int DEPTH_STRIDE = LANES * TILE_BLOCKS + 1;
 
-#define PUT(at, texel) \
-    left_shared[depth * LANES + at][line] = term < tile.end ? a.texel : V(0); \
-    right_shared[depth * LANES + at][line] = term < tile.end ? b.texel : V(0);
-#define GET_LEFT(at, texel) block.texel = left_shared[depth * LANES + at][line];
-#define GET_RIGHT(at, texel) block.texel = right_shared[depth * LANES + at][line];
+shared V left_shared[DEPTH * DEPTH_STRIDE];
+shared V right_shared[DEPTH * DEPTH_STRIDE];
 
-Block shared_left(int depth, int line) {
-    Block block;
-    EACH_TEXEL(GET_LEFT)
-    return block;
+// The (line, depth) of the block that a thread fetches. Neighbouring threads fetch neighbouring texels.
+ivec2 fetched_by(int thread, bool by_term) {
+    uint number = uint(thread), depth = uint(DEPTH), blocks = uint(TILE_BLOCKS);
+    return by_term ? ivec2(number / depth, number % depth) : ivec2(number % blocks, number / blocks);
 }
 
-Block shared_right(int depth, int line) {
-    Block block;
-    EACH_TEXEL(GET_RIGHT)
-    return block;
+int shared_index(int line, int depth, int term) {
+    return depth * DEPTH_STRIDE + term * TILE_BLOCKS + line;
 }
 
 void multiply_shared(ivec2 place) {
-    for (int depth = 0; depth < DEPTH; depth++) {
-#define READ(at) right_blocks[at] = shared_right(depth, place.y + at * SIDE);
-#define MULTIPLY(at) add_products(at, shared_left(depth, place.x + at * SIDE));
-        EACH_COLUMN(READ)
-        EACH_ROW(MULTIPLY)
+    Block round_sums[ROW_BLOCKS];
+    for (int at = 0; at < ROW_BLOCKS; at++) round_sums[at] = zero_block();
+    // With u_zero this stays a loop. Unrolled, its reads are moved up and take every register.
+    for (int depth = u_zero; depth < DEPTH; depth++) {
+        for (int term = 0; term < LANES; term++) {
+            V b = right_shared[shared_index(place.y, depth, term)];
+            for (int at = 0; at < ROW_BLOCKS; at++) {
+                V a = left_shared[shared_index(place.x + at * THREADS_DOWN, depth, term)];
+                round_sums[at] = with_product(round_sums[at], a, b);
+            }
+        }
     }
+    for (int at = 0; at < ROW_BLOCKS; at++) sums[at] = added(sums[at], round_sums[at]);
 }
 
 void kernel(int group, int thread) {
     Tile tile = tile_at(group);
     ivec2 corner = ivec2(tile.row, tile.column) * TILE_BLOCKS;
-    ivec2 place = ivec2(thread / SIDE, thread % SIDE);
-    int line = thread % TILE_BLOCKS, depth = thread / TILE_BLOCKS;
-    I rows = left_texels(tile.matrix, corner.x + line);
-    I columns = right_texels(tile.matrix, corner.y + line);
-    int term = tile.begin + depth * LANES;
-    Block a = left_block(rows, term), b = right_block(columns, term);
+    ivec2 place = ivec2(uint(thread) / uint(THREADS_ACROSS), uint(thread) % uint(THREADS_ACROSS));
+    ivec2 left = fetched_by(thread, bool(LEFT_BY_TERM));
+    ivec2 right = fetched_by(thread, bool(RIGHT_BY_TERM));
+    LeftLines rows = left_lines(tile.matrix, (corner.x + left.x) * LANES);
+    RightLines columns = right_lines(tile.matrix, (corner.y + right.x) * LANES);
     clear_sums();
     for (int first = tile.begin; first < tile.end; first += DEPTH * LANES) {
-        EACH_TEXEL(PUT)
+        int left_term = first + left.y * LANES, right_term = first + right.y * LANES;
+        Block a = cut_off(left_block(left_run(rows, left_term), 0), tile.end - left_term);
+        Block b = cut_off(right_block(right_run(columns, right_term), 0), tile.end - right_term);
+        barrier();  // only now, so that the fetches overlap the other threads' last round
+        for (int term = 0; term < LANES; term++) {
+            left_shared[shared_index(left.x, left.y, term)] = texel_of(a, term);
+            right_shared[shared_index(right.x, right.y, term)] = texel_of(b, term);
+        }
         memoryBarrierShared();
         barrier();
-        term += DEPTH * LANES;
-        a = left_block(rows, term);
-        b = right_block(columns, term);
         multiply_shared(place);
-        barrier();
     }
-    store_sums(tile, corner + place, SIDE);
+    store_sums(tile, corner + place, THREADS_DOWN);
 }

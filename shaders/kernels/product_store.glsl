@@ -1,20 +1,23 @@
 // Writes an invocation's sums to their places in the result, whose rows are whole texels.
 
-void store_block(Tile tile, ivec2 block, Block sum) {
-    int row = block.x * LANES;
-    int first = ((tile.part * u_sizes.z + tile.matrix) * u_sizes.x + row) * u_sizes.y + block.y;
-    int rows = tile.part < u_sizes.w && block.y < u_sizes.y ? u_sizes.x - row : 0;
-#define STORE(at, texel) if (at < rows) store0(position_of(first + at * u_sizes.y), sum.texel);
-    EACH_TEXEL(STORE)
-}
+const int OWN_TEXELS = OWN_ROWS * COLUMN_BLOCKS;
 
-void store_row(Tile tile, int row, ivec2 first, int spacing) {
-#define STORE_BLOCK(at) store_block(tile, first + spacing * ivec2(row, at), SUM(row, at));
-    EACH_COLUMN(STORE_BLOCK)
-}
-
-// The sums start at the block `first`, as (row, column), and are `spacing` blocks apart.
+// The sums start at the block `first`, as (row, column). Their rows of blocks are `spacing` apart.
 void store_sums(Tile tile, ivec2 first, int spacing) {
-#define STORE_ROW(row) store_row(tile, row, first, spacing);
-    EACH_ROW(STORE_ROW)
+    V waiting[OWN_TEXELS];
+    for (int at = 0; at < OWN_TEXELS; at++) waiting[at] = sum_at(at);
+    int matrix = tile.part * u_sizes.z + tile.matrix;
+    // With u_zero this stays a loop, so the epilogue is compiled for one row only. Registers cannot
+    // be indexed, so the rows move up instead.
+    for (int own = u_zero; own < OWN_ROWS; own++) {
+        int row = (first.x + int(uint(own) / uint(LANES)) * spacing) * LANES + (own & (LANES - 1));
+        V row_sums[COLUMN_BLOCKS];
+        for (int at = 0; at < COLUMN_BLOCKS; at++) row_sums[at] = waiting[at];
+        for (int at = 0; at < OWN_TEXELS - COLUMN_BLOCKS; at++) waiting[at] = waiting[at + COLUMN_BLOCKS];
+        int columns = tile.part < u_sizes.w && row < u_sizes.x ? u_sizes.y - first.y : 0;
+        int texel = (matrix * u_sizes.x + row) * u_sizes.y + first.y;
+        for (int at = 0; at < COLUMN_BLOCKS; at++) {
+            if (at < columns) store0(position_of(texel + at), epilogue(texel + at, row_sums[at]));
+        }
+    }
 }

@@ -1,28 +1,31 @@
 // A tile a fragment, with a render target for each of its texels.
 
-void kernel(ivec2 position) {
-    sum_tile(tile_at(texel_at(position)));
-#if LANES == 4
-    store0(position, sums[0].x);
-    store1(position, sums[0].y);
-    store2(position, sums[0].z);
-    store3(position, sums[0].w);
-#if ROW_BLOCKS > 1
-    store4(position, sums[1].x);
-    store5(position, sums[1].y);
-    store6(position, sums[1].z);
-    store7(position, sums[1].w);
-#endif
+#include "kernels/product_grid.glsl"
+#include "kernels/product_registers.glsl"
+
+#if !ALIGNED
+// A tile is one texel, and product_rows.glsl sums each that a texel of the result overlaps.
+V sums_of(int row, int texel) {
+    sum_tile(tile_at(row * u_sizes.y + texel));
+    return sum_at(0);
+}
 #else
-    store0(position, sums[0].x);
-    store1(position, sums[1].x);
-    store2(position, sums[2].x);
-    store3(position, sums[3].x);
-#if ROW_BLOCKS > 2
-    store4(position, sums[4].x);
-    store5(position, sums[5].x);
-    store6(position, sums[6].x);
-    store7(position, sums[7].x);
+void kernel(ivec2 position) {
+    int tile = tile_number(position);
+    sum_tile(tile_at(tile));
+    store0(position, epilogue(tile, sum_at(0)));
+#if TARGETS > 1
+    store1(position, sum_at(1));
 #endif
+#if TARGETS > 2
+    store2(position, sum_at(2));
+    store3(position, sum_at(3));
+#endif
+#if TARGETS > 4
+    store4(position, sum_at(4));
+    store5(position, sum_at(5));
+    store6(position, sum_at(6));
+    store7(position, sum_at(7));
 #endif
 }
+#endif

@@ -1,4 +1,7 @@
-// A tile a thread, with no shared memory, which a software renderer reads no faster than a texture.
+// A tile a thread, for a driver whose shared memory is no faster than its textures.
+
+#include "kernels/product_registers.glsl"
+#include "kernels/product_store.glsl"
 
 void kernel(int group, int thread) {
     Tile tile = tile_at(group * THREADS + thread);

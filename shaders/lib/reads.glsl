@@ -1,5 +1,5 @@
 // Reading a tensor's texture. This is included once for each kind of texture: SOURCE is its
-// sampler or image type, and V the type of its texels.
+// sampler or image type, and V the type of its texels. It needs lanes.glsl for the same V.
 
 #include "lib/texture.glsl"
 
@@ -16,16 +16,20 @@ V fetch_at(SOURCE source, ivec2 position) {
 
 V fetch(SOURCE source, ivec2 grid, int texel) { return fetch_at(source, texel_position(grid, texel)); }
 
-// The lanes of `texel` that the low two bits of `index` name.
-V shuffle(V texel, ivec4 index) {
-    bvec4 odd = notEqual(index & 1, ivec4(0));
-    V low = select(odd, texel.yyyy, texel.xxxx), high = select(odd, texel.wwww, texel.zzzz);
-    return select(notEqual(index & 2, ivec4(0)), high, low);
-}
-
 // One element of a packed texture, in every lane.
 V splat(SOURCE source, ivec2 grid, int index) {
     return shuffle(fetch_at(source, element_position(grid, index)), ivec4(index));
+}
+
+// Four elements that lie in one texel.
+V gather_one(SOURCE source, ivec2 grid, ivec4 index) {
+    return shuffle(fetch(source, grid, index.x >> 2), index);
+}
+
+// Four elements that each lie in the texel of the first or of the last.
+V gather_two(SOURCE source, ivec2 grid, ivec4 index) {
+    V last = shuffle(fetch(source, grid, index.w >> 2), index);
+    return select(equal(index >> 2, ivec4(index.x >> 2)), gather_one(source, grid, index), last);
 }
 
 // Any four elements of a packed texture. Each texel is fetched once, so aligned and broadcast
@@ -68,14 +72,6 @@ V gather_or_splat(SOURCE source, ivec2 grid, ivec4 index, bool one_element) {
         result.w = splat(source, grid, index.w).x;
     }
     return result;
-}
-
-// Four lanes of two texels in a row, from the lane that the low two bits of `first` name.
-V slide(V low, V high, int first) {
-    bvec4 by_two = bvec4((first & 2) != 0);
-    V near = select(by_two, V(low.zw, high.xy), low);
-    V far = select(by_two, high.zzzz, high.xxxx);
-    return select(bvec4((first & 1) != 0), V(near.yzw, far.x), near);
 }
 
 // Four elements in a row, in two fetches.

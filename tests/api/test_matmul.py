@@ -14,6 +14,7 @@ from glbackend.graph.plan import plan
 from tests.glsl.test_glslang import CPU, validate
 from tests.support.product_backends import (
     assert_equals,
+    prefer_large_tiles,
     runs_in_tiles,
     skip_if_slow,
     skip_unless_driver_has,
@@ -30,7 +31,10 @@ def check(a, b, dtype=np.float32):
     assert_equals(gl.asarray(a) @ gl.asarray(b), exact(a, b), dtype)
 
 
-def test_sizes_below_at_and_above_each_tile_edge(product_backend):
+@pytest.mark.parametrize("large_tiles", [False, True])
+def test_sizes_below_at_and_above_each_tile_edge(product_backend, monkeypatch, large_tiles):
+    if large_tiles:
+        prefer_large_tiles(monkeypatch)
     sides = [3, 4, 5, 7, 8, 9, 63, 64, 65]
     for rows, columns in zip(sides * 2, sides[::-1] + sides[4:] + sides[:4], strict=True):
         for inner in (32, 33, 47):
@@ -147,7 +151,8 @@ def test_integers_are_exact_and_wrap(any_backend, dtype):
     check_integers(dtype)
 
 
-def test_integers_in_every_tiling(product_backend):
+def test_integers_in_every_tiling(product_backend, monkeypatch):
+    prefer_large_tiles(monkeypatch)
     check_integers("int32")
 
 
@@ -167,7 +172,7 @@ def test_host_dtypes_keep_their_precision():
     assert gl.vecdot(CPU.asarray([1j, 2]), CPU.asarray([1j, 1j])).item() == 1 + 2j
 
 
-def test_mmm_of_int8_then_q_scale_is_exact_in_one_more_launch(gl_backend):
+def test_mmm_of_int8_then_q_scale_is_exact_in_no_more_launches(gl_backend):
     rng = np.random.default_rng(2)
     a, b = (rng.integers(-128, 128, (size, 64), np.int8) for size in (9, 12))
     a[0], b[0] = -128, -128
@@ -181,7 +186,7 @@ def test_mmm_of_int8_then_q_scale_is_exact_in_one_more_launch(gl_backend):
     middle = gl_backend.stats().launches
     expected = [[round(int(x) * Fraction(float(scale))) for x in row] for row in sums + bias]
     assert_equals(gl.q_scale(mmm(left, right) + bias, scale), expected, np.int32)
-    assert gl_backend.stats().launches - middle == middle - start + 1
+    assert gl_backend.stats().launches - middle == middle - start
 
 
 def test_empty_shapes(any_backend):
@@ -210,6 +215,7 @@ def test_a_tall_matrix_in_a_lowered_texture_limit(new_backend):
 
 
 def test_a_product_in_several_launches(product_backend, monkeypatch):
+    prefer_large_tiles(monkeypatch)
     if device := product_backend._engine.device:
         profile = device.target.profile._replace(work_between_waits=1)
         monkeypatch.setattr(device, "target", device.target._replace(profile=profile))
@@ -305,7 +311,10 @@ def test_bad_input_is_refused_at_the_call(call, error, message):
 
 
 @pytest.mark.parametrize("lanes", [4, 1])
-def test_every_shader_of_a_product_is_valid(lanes, tmp_path):
+@pytest.mark.parametrize("large_tiles", [False, True])
+def test_every_shader_of_a_product_is_valid(lanes, tmp_path, monkeypatch, large_tiles):
+    if large_tiles:
+        prefer_large_tiles(monkeypatch)
     launches = [
         (Shell.FRAGMENT, {"profile": LLVMPIPE}),
         (Shell.WEBGL, {"profile": WEBGL}),
@@ -318,6 +327,11 @@ def test_every_shader_of_a_product_is_valid(lanes, tmp_path):
         tensors += [x @ x, x.T @ x.T, (x + x) @ x[:, 1:], x[0] @ x[0], x[:2, :2] @ x[:2, :2]]
         tensors += [gl.nn.conv2d(images, images, padding=2)]
         tensors += [gl.nn.conv2d(images[0, :4], images[:, :1, :3, :3], padding=1, groups=4)]
+        tensors += [
+            gl.nn.conv2d(images[0, :4], images[:, :1, :2, :5], stride=2, padding=1, groups=4)
+        ]
+        tensors += [gl.nn.max_pool2d(images, 3, 1), gl.nn.avg_pool2d(images, 3)]
+        tensors += [x[1:] @ (gl.astype(x, gl.float32) * x[0])[:, 1:] > 0]
     texts = {
         shader(launch.program.body(), shell): "comp" if shell == Shell.COMPUTE else "frag"
         for shell, options in launches

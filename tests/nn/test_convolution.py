@@ -9,6 +9,7 @@ import glbackend as gl
 from glbackend.cpu import convolution
 from tests.support.product_backends import (
     assert_equals,
+    prefer_large_tiles,
     runs_in_tiles,
     skip_if_slow,
     small_integers,
@@ -61,12 +62,30 @@ DIRECT = [
 
 
 @pytest.mark.parametrize("case", TILED + DIRECT, ids=str)
-def test_strides_padding_dilation_and_groups(product_backend, case):
+def test_strides_padding_dilation_and_groups(any_backend, case):
+    images, filters, options = case
+    check(small_integers(*images), small_integers(*filters), **options)
+
+
+@pytest.mark.parametrize("case", TILED, ids=str)
+def test_the_same_in_large_tiles(product_backend, monkeypatch, case):
+    prefer_large_tiles(monkeypatch)
     images, filters, options = case
     x, weight = small_integers(*images), small_integers(*filters)
-    if product_backend.renderer:
-        assert runs_in_tiles(gl.nn.conv2d(x, weight, **options)) == (case in TILED)
+    assert product_backend.renderer is None or runs_in_tiles(gl.nn.conv2d(x, weight, **options))
     check(x, weight, **options)
+
+
+@pytest.mark.parametrize("taps", [(3, 3), (2, 5), (4, 1)])
+@pytest.mark.parametrize("stride", [1, 2, 3])
+def test_a_depthwise_layer_is_one_launch(gl_backend, taps, stride):
+    weight, bias = small_integers(6, 1, *taps), small_integers(6)
+    options = {"stride": stride, "padding": (1, 2), "groups": 3}
+    for width in (5, 6, 7, 8):  # so that rows start in every lane
+        x, before = small_integers(2, 3, 6, width), gl_backend.stats().launches
+        result = gl.relu(gl.nn.conv2d(x, weight, bias, **options))
+        assert_equals(result, np.maximum(reference(x, weight, **options) + bias[:, None, None], 0))
+        assert gl_backend.stats().launches == before + 1
 
 
 def test_random_arguments(any_backend):

@@ -65,6 +65,28 @@ def test_avg_pool(any_backend, kernel, stride, padding, ceil_mode, count_include
     np.testing.assert_allclose(result, expected.astype(np.float32), 4 * EPSILON, strict=True)
 
 
+@pytest.mark.parametrize("pool", [gl.nn.max_pool2d, gl.nn.avg_pool2d])
+def test_pooling_and_the_work_around_it_are_one_launch(gl_backend, pool):
+    x, before = gl.asarray(np.full((2, 3, 9, 10), -2, np.float32)), gl_backend.stats().launches
+    same(pool(abs(x), 3, 2) * 3 + 1, np.full((2, 3, 4, 4), 7, np.float32))
+    assert gl_backend.stats().launches == before + 1
+
+
+@pytest.mark.parametrize("stride", [1, 9])
+def test_large_windows(any_backend, stride):
+    array = normal(2, 20, 19) + 5
+    settings = ((9, 9), (stride, stride), (2, 2))
+    greatest = pooled(array, lambda inside, _: inside.max((-2, -1)), *settings, (1, 1), False)
+    means = pooled(array, lambda inside, _: inside.sum((-2, -1)) / 81, *settings, (1, 1), False)
+    same(gl.nn.max_pool2d(gl.asarray(array), *settings), greatest.astype(np.float32))
+    np.testing.assert_allclose(gl.nn.avg_pool2d(array, *settings).numpy(), means, 2 * EPSILON)
+
+
+def test_a_sum_keeps_small_terms_and_infinities(any_backend):
+    x = gl.asarray([[[1e8, 4, np.inf, 1, 1, 1], [-1e8, 0, 1, 1, 1, np.nan]]])
+    same(gl.nn.avg_pool2d(x, 2), np.float32([[[1, np.inf, np.nan]]]))
+
+
 def test_defaults_and_other_dtypes_with_no_batch_axis(any_backend):
     x = gl.asarray([[[-100, -120, -1], [-110, -128, -2]]], gl.int8)
     same(gl.nn.max_pool2d(x, 2, padding=1), np.int8([[[-100, -1], [-110, -2]]]))

@@ -1,10 +1,13 @@
 """A backend for each way in which a product can run, and what the products' tests share."""
 
+import math
+
 import numpy as np
 import pytest
 
 import glbackend as gl
 from glbackend.core.driver_profile import GPU, WEBGL
+from glbackend.glsl.products import contraction, convolution, packing, tiles
 from glbackend.qualification.samples import is_slow
 
 # On a software renderer "auto" differs from both launches. A GPU gets other reads and more parts.
@@ -45,6 +48,16 @@ def use_profile(backend, name):
     wide_multiply = name == "gpu" and device.target.profile.wide_multiply
     profile = PROFILES[name]._replace(compute=device.target.workgroups, wide_multiply=wide_multiply)
     device.target = device.target._replace(profile=profile)
+
+
+def prefer_large_tiles(monkeypatch):
+    """Have small products run as large ones do: in the largest tiles, packed where that pays."""
+    for module in (contraction, convolution):
+        monkeypatch.setattr(module, "direct_cost", lambda *_: math.inf)
+    for module in (packing, tiles):
+        monkeypatch.setattr(module, "LAUNCH_COST", 0)
+    tilings = contraction._tilings
+    monkeypatch.setattr(contraction, "_tilings", lambda target: tilings(target)[1:])
 
 
 def skip_unless_driver_has(launch, backend):

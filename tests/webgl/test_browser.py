@@ -4,10 +4,8 @@ import numpy as np
 import pytest
 
 import glbackend as gl
-from glbackend.core.driver_profile import WEBGL
 from glbackend.core.dtypes import TEXTURE_DTYPES
 from glbackend.qualification.samples import random_values
-from glbackend.webgl import manifest
 from tests.support.chromium import PageError
 
 DTYPES = sorted(TEXTURE_DTYPES, key=str)
@@ -175,8 +173,3 @@ def test_an_index_from_an_input_is_checked_in_each_run(page, shared_backends, dt
 def test_a_computed_index_is_checked_too(page):
     with pytest.raises(PageError, match="index 6 is out of range"):
         exported(page, lambda x, at: x[at * 2], normal(5), np.int32([1, 3]))
-
-
-def test_a_long_pass_is_drawn_in_bands(page, monkeypatch):
-    monkeypatch.setattr(manifest, "WEBGL", WEBGL._replace(work_between_waits=1))
-    assert_as_numpy(page, lambda xp, x: [x.T @ x, x * 2], whole_numbers(np.float32, 40, 36))

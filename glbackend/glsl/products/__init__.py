@@ -1,7 +1,7 @@
 """Matmul and convolution, which are one contraction over different strides.
 
-`tiles` multiplies blocks of aligned texels, and is the faster unless the product is thin.
-`direct` reads any strides as they are.
+`contraction` chooses between two kernels by their cost. `tiles` keeps a block of sums in
+registers, and `direct` computes each element on its own.
 """
 
 from glbackend.glsl.products import convolution, matmul

@@ -8,49 +8,63 @@ from math import prod
 
 from glbackend.core.layout import Layout, Shape, contiguous
 from glbackend.glsl.lowering import Schedule, lower_operation
-from glbackend.glsl.products.direct import Bounds, multiply_directly
+from glbackend.glsl.products.contraction import cheapest_tiles, contract, copy_reader, packed_reader
+from glbackend.glsl.products.direct import Bounds, direct_cost, multiply_directly
 from glbackend.glsl.products.factors import Factor, Indexing, Sizes, round_up, unviewed
-from glbackend.glsl.products.packing import copy_size, pack_boxes
-from glbackend.glsl.products.tiles import choose_tiling, multiply_tiles
+from glbackend.glsl.products.packing import copy_cost, pack_boxes, packed_size
+from glbackend.glsl.products.tiles import multiply_tiles
 from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import Slot
+from glbackend.glsl.windows import convolve_depthwise
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.products import Conv2d
+
+_FEW_FILTERS = 8  # over one channel; more of them share their reads better in tiles
+_DEPTHWISE_TAPS = 256  # longer sums are cut into parts, for accuracy
 
 
 @lower_operation.register
 def _conv2d(
     operation: Conv2d, kernel: Kernel, schedule: Schedule, x: Source, weight: Source
 ) -> Slot:
+    outputs, channels, *taps = weight.operand.shape
+    is_depthwise = channels == 1 and outputs <= _FEW_FILTERS * operation.groups
+    if is_depthwise and prod(taps) <= _DEPTHWISE_TAPS:
+        return convolve_depthwise(schedule, operation, kernel, x, weight)
     filters = _filters(operation, kernel, weight)
     window = filters.indexing.inner.shape
     source, layout = unviewed(x)
     images = _grouped(layout, 1, operation.groups).permuted((0, 1, 3, 4, 2))
     windows = _windows(operation, kernel, images, window)
-
-    # Tiles read a copy that has its zeros around it, and neighbouring channels in each texel.
-    lanes = schedule.target.lanes
     reach = [
         (outputs - 1) * stride + (taps - 1) * dilation + 1
         for outputs, stride, taps, dilation in zip(
             kernel.shape[2:], operation.stride, window[:2], operation.dilation, strict=True
         )
     ]
+    overhangs = any(operation.padding) or any(map(operator.gt, reach, images.shape[2:4]))
+    if window[:2] == (1, 1) and not overhangs:  # a matmul over the channels
+        return contract(schedule, filters, Factor(source, windows))
+
+    # Tiles read a copy that has its zeros around it, and neighbouring channels in each texel.
+    target, lanes = schedule.target, schedule.target.lanes
     room = (*reach, round_up(window[2], lanes))
     padded, padded_window = contiguous(images.shape[:2] + room), (*window[:2], room[2])
-    sizes = Sizes.of(filters.indexing, windows)
-    copies = [copy_size(schedule.target, filters, sizes.columns), padded.size]
-    tiling = choose_tiling(schedule.target, sizes, prod(padded_window), copies)
-    if tiling is None:
-        overhangs = any(operation.padding) or any(map(operator.gt, reach, images.shape[2:4]))
+    sizes = Sizes.of(filters.indexing, windows)._replace(inner=prod(padded_window))
+    has_spare_lanes = padded_window != window  # then the filters need the same zeros
+    choice = None
+    if max(padded.size, packed_size(filters, lanes)) <= target.capacity:
+        choice = cheapest_tiles(target, sizes, None if has_spare_lanes else filters, None)
+    copies = copy_cost(source, padded.size, lanes) + copy_cost(weight, 0, lanes) * has_spare_lanes
+    if not choice or direct_cost(target, filters, Factor(source, windows)) < choice.cost + copies:
         bounds = _bounds(operation, kernel, images, window) if overhangs else None
         return multiply_directly(schedule, filters, Factor(source, windows), bounds)
     corners, _, box = Indexing.cut(images, line_axes=0, inner_axes=3)
     copy = pack_boxes(schedule, source, corners, box, room, operation.padding)
     inside = Conv2d(operation.stride, (0, 0), operation.dilation, operation.groups)
-    return multiply_tiles(
-        schedule, tiling, filters, Factor(copy, _windows(inside, kernel, padded, padded_window))
-    )
+    columns = copy_reader(Factor(copy, _windows(inside, kernel, padded, padded_window)), lanes)
+    rows = choice.left or packed_reader(schedule, filters)
+    return multiply_tiles(schedule, choice.division, rows, columns)
 
 
 def _grouped(layout: Layout, axis: int, groups: int) -> Layout:

@@ -4,12 +4,17 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from glbackend.core.layout import Layout, merged
+from glbackend.glsl.addressing import divisor_uniform
 from glbackend.glsl.builder import ShaderBuilder, value_type
+from glbackend.glsl.epilogue import no_epilogue, take_epilogue
 from glbackend.glsl.expression import Entry, add_expression
 from glbackend.glsl.lowering import Schedule
 from glbackend.glsl.passes import Program, Uniforms, ints
 from glbackend.glsl.products.factors import (
+    FETCH_COST,
+    LAUNCH_COST,
     MAX_STEPS,
+    STORE_COST,
     Factor,
     Indexing,
     MapRanks,
@@ -17,17 +22,19 @@ from glbackend.glsl.products.factors import (
     add_maps,
     bind_maps,
     ceil_div,
-    divisors,
+    idle_cost,
+    is_narrow,
     joined,
     repeated,
     split_steps,
 )
 from glbackend.glsl.sources import Source
-from glbackend.glsl.storage import Slot, Style
+from glbackend.glsl.storage import Slot, Style, Target
 from glbackend.kernels.expression import SCALAR, Expression, Instruction, Operand
 from glbackend.kernels.products import accumulator
 
 _ACCURATE_STEPS = 256
+_MAX_TEXTURES = 4
 _LONG_SUM = 32  # from here on, lanes that share one sum repay the pass that adds them up
 
 
@@ -47,19 +54,59 @@ class DirectProgram(Program):
     maps: MapRanks
     lanes_share_sum: bool
     bounded: bool
+    epilogue: Expression
     style: Style
 
     def body(self) -> ShaderBuilder:
         dtype = accumulator(self.left.dtype)
-        shader = ShaderBuilder(self.style, [dtype])
+        shader = ShaderBuilder(self.style, [self.epilogue.dtype])
         shader.constants(
             V=value_type(dtype), LANES_SHARE_SUM=self.lanes_share_sum, BOUNDED=self.bounded
         )
-        add_expression(shader, "left", self.left, Entry.LANES)
-        add_expression(shader, "right", self.right, Entry.LANES)
+        add_expression(shader, "left", self.left, Entry.LANES, sharers=3)
+        add_expression(shader, "right", self.right, Entry.LANES, sharers=3)
+        add_expression(shader, "epilogue", self.epilogue, Entry.TEXEL, sharers=3)
         add_maps(shader, self.maps)
         shader.include("kernels/product_direct.glsl")
         return shader
+
+
+class _Cut(NamedTuple):
+    """How the sums are shared out among texels."""
+
+    lanes_share_sum: bool
+    texels: int  # of one part
+    parts: int
+    length: int  # of a part, in steps
+
+    @staticmethod
+    def of(target: Target, left: Indexing, right: Indexing) -> "_Cut":
+        lanes, sizes = target.lanes, Sizes.of(left, right)
+        shared = lanes > 1 and _lanes_share_sum(left, right, sizes, target.capacity)
+        texels = sizes.outputs if shared else ceil_div(sizes.outputs, lanes)
+        steps = ceil_div(sizes.inner, lanes) if shared else sizes.inner
+        for_idle = target.profile.busy_tiles // texels
+        parts, length = split_steps(target, steps, _ACCURATE_STEPS, for_idle, texels * lanes)
+        return _Cut(shared, texels, parts, length)
+
+    @property
+    def is_one_pass(self) -> bool:
+        return self.parts == 1 and not self.lanes_share_sum
+
+
+def direct_cost(target: Target, left: Factor, right: Factor) -> int:
+    """In multiply-adds."""
+    cut = _Cut.of(target, left.indexing, right.indexing)
+    each_step, others = 0, 0 if cut.is_one_pass else LAUNCH_COST
+    for source in (left.source, right.source):
+        if _is_stored_first(source):
+            others += LAUNCH_COST + source.operand.size * (source.work + STORE_COST // target.lanes)
+            each_step += target.lanes * FETCH_COST
+        else:
+            each_step += target.lanes * max(source.work, FETCH_COST)
+    invocations = cut.texels * cut.parts
+    others += idle_cost(target, invocations, cut.length)
+    return invocations * (cut.length * each_step + STORE_COST) + others
 
 
 def multiply_directly(
@@ -68,13 +115,10 @@ def multiply_directly(
     """Add the passes of a contraction, and return the slot of its flat result."""
     target, lanes = schedule.target, schedule.target.lanes
     sizes = Sizes.of(left.indexing, right.indexing)
-    shared = lanes > 1 and _lanes_share_sum(left.indexing, right.indexing, sizes, target.capacity)
-    texels = sizes.outputs if shared else ceil_div(sizes.outputs, lanes)
-    steps = ceil_div(sizes.inner, lanes) if shared else sizes.inner
-    parts, length = split_steps(target, steps, _ACCURATE_STEPS, texels, texels * lanes)
+    shared, texels, parts, length = cut = _Cut.of(target, left.indexing, right.indexing)
 
     uniforms: Uniforms = {
-        "u_split": divisors(parts if shared else texels),
+        "u_split": divisor_uniform(parts if shared else texels),
         "u_inner": ints(length * lanes if shared else length, sizes.inner),
     }
     batch, lines, inner = left.indexing
@@ -86,20 +130,30 @@ def multiply_directly(
     for name, (batch, lines, inner) in by_column.items():
         maps |= {f"{name}_start": joined(batch, repeated(sizes.rows), lines), f"{name}_step": inner}
 
-    sources = [_without_ops(schedule, factor.source) for factor in (left, right)]
+    sources = [
+        Source.of(schedule.store(x), x.operand.shape) if _is_stored_first(x) else x
+        for x in (left.source, right.source)
+    ]
+    inputs: dict[str, Slot] = {}
+    for name, source in zip(("left", "right"), sources, strict=True):
+        source.bind(name, inputs, uniforms)
+    dtype = accumulator(left.source.operand.dtype)
+    epilogue = (
+        take_epilogue(schedule, dtype, len(inputs)) if cut.is_one_pass else no_epilogue(dtype)
+    )
+    epilogue.bind("epilogue", inputs, uniforms)
     program = DirectProgram(
         sources[0].operand.expression,
         sources[1].operand.expression,
         bind_maps(maps, uniforms),
         shared,
         bounds is not None,
-        target.style(inputs=2),
+        epilogue.operand.expression,
+        target.style(len(inputs)),
     )
-    output = target.slot(accumulator(left.source.operand.dtype), parts * texels * lanes)
-    inputs: dict[str, Slot] = {}
-    for name, source in zip(("left", "right"), sources, strict=True):
-        source.bind(name, inputs, uniforms)
-    schedule.add(program, inputs, [output], uniforms, length * lanes * 3 * sources[0].work)
+    output = target.slot(epilogue.operand.dtype, parts * texels * lanes)
+    work = length * (sources[0].work + sources[1].work + FETCH_COST) + epilogue.work
+    schedule.add(program, inputs, [output], uniforms, work * lanes)
     if shared:
         return add_parts(schedule, output, Layout((texels, parts * lanes), (parts * lanes, 1)))
     if parts > 1:
@@ -128,9 +182,8 @@ def _lanes_share_sum(left: Indexing, right: Indexing, sizes: Sizes, capacity: in
     return sizes.outputs < 4 or merged(larger.inner).strides[-1] == 1
 
 
-def _without_ops(schedule: Schedule, source: Source) -> Source:
-    """Ops are computed once and stored: the loop would repeat them, and any loops of theirs."""
-    instructions = source.operand.expression.instructions
-    if len(instructions) == 1:
-        return source
-    return Source.of(schedule.store(source), source.operand.shape)
+def _is_stored_first(source: Source) -> bool:
+    """Whether its ops get a pass of their own, so that the loop does not repeat them."""
+    if is_narrow(source) and len(source.slots) <= _MAX_TEXTURES:
+        return False
+    return len(source.operand.expression.instructions) > 1

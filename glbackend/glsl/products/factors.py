@@ -6,23 +6,27 @@ Each of b, i, j and k may stand for several strided axes. i and j count a factor
 from collections.abc import Mapping
 from typing import NamedTuple, TypeAlias
 
-from glbackend.core.dtypes import INT32
 from glbackend.core.layout import Layout, contiguous, merged
-from glbackend.glsl.addressing import divisor, layout_rows
+from glbackend.glsl.addressing import layout_rows
 from glbackend.glsl.builder import ShaderBuilder
-from glbackend.glsl.expression import Entry, add_expression
-from glbackend.glsl.passes import Uniforms, ints
+from glbackend.glsl.passes import Uniforms
 from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import Target
-from glbackend.kernels.expression import INDEX, OWN_INDEX, Expression, Instruction
-from glbackend.kernels.index_maps import Stage
 
 # Index maps: GLSL functions from neighbouring indices to their places in a layout.
 MapRanks: TypeAlias = tuple[tuple[str, int], ...]
 
-# A step of a kernel's loop costs llvmpipe up to nine of the 65,535 iterations that it allows.
+# Of one invocation. A step takes up to nine loop iterations, and the lowest loop cap is 65,535.
 MAX_STEPS = 4096
 _MIN_STEPS = 32  # of a part that is only there to give idle processors work
+
+# Costs, in multiply-adds. Only their ratios matter, and those are alike on GPUs and on llvmpipe.
+FETCH_COST = 32
+STORE_COST = 256  # with the start of an invocation
+_STEP_LATENCY = 24  # of an idle processor, so a launch is worth about 128 steps on a GPU
+LAUNCH_COST = 3 << 23  # with a share of the time to compile one more program
+
+_MAX_DECODING = 200  # instructions an element
 
 
 class Indexing(NamedTuple):
@@ -80,6 +84,19 @@ def unviewed(source: Source) -> tuple[Source, Layout]:
     return Source.of(source.slots[0], source.operand.input_sizes), view
 
 
+def is_narrow(source: Source) -> bool:
+    """Whether `source` is a light chain of ops that widens its largest input, as weights are.
+
+    Such a factor is never stored, since the copy would be several times as large.
+    """
+    operand = source.operand
+    inputs = zip(operand.input_sizes, operand.expression.inputs, strict=True)
+    _, stored = max(inputs, key=lambda pair: pair[0], default=(0, operand.dtype))
+    arithmetic = sum(op.cost for op in operand.expression.ops)
+    is_light = arithmetic <= _MAX_DECODING and not operand.expression.loops
+    return stored.itemsize < operand.dtype.itemsize and is_light
+
+
 def joined(*layouts: Layout) -> Layout:
     """One layout with the axes of all of `layouts`."""
     return Layout(
@@ -94,21 +111,20 @@ def repeated(count: int) -> Layout:
     return Layout((count,), (0,))
 
 
-def divisors(*sizes: int) -> bytes:
-    """The uniform with which `take_remainder` divides by each of `sizes`."""
-    return b"".join([ints(*divisor(size), 0) if size > 1 else ints(1, 0, 0, 0) for size in sizes])
+def idle_cost(target: Target, invocations: int, steps: int) -> int:
+    """What processors with no work waste, while `invocations` wait for `steps` fetches in turn."""
+    return max(target.profile.busy_tiles - invocations, 0) * steps * _STEP_LATENCY
 
 
 def split_steps(
-    target: Target, steps: int, accurate: int, invocations: int, outputs: int
+    target: Target, steps: int, accurate: int, for_idle: int, outputs: int
 ) -> tuple[int, int]:
     """Into how many parts to cut a sum, and the steps in each.
 
-    Parts of `accurate` steps keep the rounding error small. Each takes `invocations` and stores
-    `outputs` elements, so they are longer where a texture has no room for that many.
+    Parts of `accurate` steps keep the rounding error small, and `for_idle` parts would give every
+    processor work. Each stores `outputs` elements, so there are fewer if a texture has no room.
     """
-    busy = target.profile.busy_tiles
-    wanted = max(ceil_div(steps, accurate), min(busy // invocations, steps // _MIN_STEPS))
+    wanted = max(ceil_div(steps, accurate), min(for_idle, steps // _MIN_STEPS))
     parts = max(min(wanted, target.capacity // outputs), ceil_div(steps, MAX_STEPS))
     length = ceil_div(steps, parts)
     return ceil_div(steps, length), length
@@ -125,6 +141,11 @@ def bind_maps(maps: Mapping[str, Layout], uniforms: Uniforms) -> MapRanks:
 
 def add_maps(shader: ShaderBuilder, ranks: MapRanks) -> None:
     """For each index map, add `I name(int first)`."""
-    index = (Instruction(INDEX, INT32, (0,)),)
+    shader.include("lib/index.glsl")
     for name, rank in ranks:
-        add_expression(shader, name, Expression((), (Stage(OWN_INDEX, rank),), index), Entry.RUN)
+        shader.table(f"{name}_axes", rank)
+        step = "walk_neighbours" if shader.lanes > 1 else "walk_axis"
+        walk = f"walk_from(first + LANE_OFFSETS, {name}_axes(0).xy)"
+        for axis in range(1, rank):
+            walk = f"{step}({walk}, {name}_axes({axis}))"
+        shader.define(name, f"I {name}(int first) {{ return {walk}.index; }}")

@@ -2,10 +2,8 @@
 
 from glbackend.core.layout import Layout, Shape, merged
 from glbackend.glsl.lowering import Schedule, lower_operation
-from glbackend.glsl.products.direct import multiply_directly
-from glbackend.glsl.products.factors import Factor, Indexing, Sizes, joined, round_up, unviewed
-from glbackend.glsl.products.packing import copy_size
-from glbackend.glsl.products.tiles import choose_tiling, multiply_tiles
+from glbackend.glsl.products.contraction import contract
+from glbackend.glsl.products.factors import Factor, Indexing, joined, unviewed
 from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import Slot
 from glbackend.kernels.kernel import Kernel
@@ -22,14 +20,7 @@ def _matmul(operation: Matmul, kernel: Kernel, schedule: Schedule, x1: Source, x
         rows = joined(stack._replace(offset=0), rows)
         left = Factor(left.source, Indexing(Layout((), (), stack.offset), rows, inner))
     right = Factor(right.source, Indexing(batch, columns, terms))
-
-    target = schedule.target
-    sizes = Sizes.of(left.indexing, right.indexing)
-    copies = [copy_size(target, left, sizes.columns), copy_size(target, right, sizes.rows)]
-    tiling = choose_tiling(target, sizes, round_up(sizes.inner, target.lanes), copies)
-    if tiling is None:
-        return multiply_directly(schedule, left, right)
-    return multiply_tiles(schedule, tiling, left, right)
+    return contract(schedule, left, right)
 
 
 def _factor(operand: Source, batch: Shape) -> Factor:

@@ -1,30 +1,29 @@
-"""Tiles read whole texels. A factor that does not lie that way is copied, with zeros around it."""
+"""Copies a factor into whole texels of neighbouring terms, which tiles read fastest."""
 
 from dataclasses import dataclass
 from math import prod
 
-from glbackend.core.dtypes import FLOAT16
-from glbackend.core.layout import Layout, Shape, contiguous, merged
+from glbackend.core.layout import Layout, Shape, contiguous
+from glbackend.glsl.addressing import divisor_uniform
 from glbackend.glsl.builder import ShaderBuilder, value_type
 from glbackend.glsl.expression import Entry, add_expression
 from glbackend.glsl.lowering import Schedule
 from glbackend.glsl.passes import Program, Uniforms, ints
 from glbackend.glsl.products.factors import (
+    LAUNCH_COST,
+    STORE_COST,
     Factor,
     Indexing,
     MapRanks,
     add_maps,
     bind_maps,
-    divisors,
     joined,
     round_up,
 )
 from glbackend.glsl.sources import Source
-from glbackend.glsl.storage import Slot, Style, Target
-from glbackend.kernels.expression import Expression, stored_operand
+from glbackend.glsl.storage import Slot, Style
+from glbackend.kernels.expression import Expression
 from glbackend.kernels.products import Pair, accumulator
-
-_MANY_USES = 256
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ def pack_boxes(
     shape = (corners.size, *room)
     output = schedule.target.slot(accumulator(source.operand.dtype), contiguous(shape).size)
     uniforms: Uniforms = {
-        "u_room": divisors(*room[:2], room[2] // lanes),
+        "u_room": b"".join(map(divisor_uniform, (*room[:2], room[2] // lanes))),
         "u_margin": ints(*margin),
         "u_box": ints(*box.shape),
         "u_strides": ints(*box.strides),
@@ -71,31 +70,15 @@ def pack_boxes(
     return Source.of(output, shape)
 
 
-def copy_size(target: Target, factor: Factor, uses: int) -> int:
-    """How many elements `packed` would store; 0 if tiles read `factor`, `uses` times, in place."""
+def packed_size(factor: Factor, lanes: int) -> int:
+    """How many elements `packed` would store."""
     batch, lines, inner = factor.indexing
-    size = prod(_distinct_shape(joined(batch, lines))) * prod(_room(inner, target.lanes))
-    by_term = holds_terms(factor, target.lanes)
-    # Each term of a long column is a miss in a processor's cache, which one copy saves.
-    cached = target.profile.cache_elements
-    outgrows_cache = cached is not None and size >= cached and uses >= _MANY_USES
-    return size if by_term is None or (outgrows_cache and not by_term) else 0
+    return prod(_distinct_shape(joined(batch, lines))) * prod(_room(inner, lanes))
 
 
-def holds_terms(factor: Factor, lanes: int) -> bool | None:
-    """Whether a factor's texels hold neighbouring terms or neighbouring lines; None if neither."""
-    dtype = factor.source.operand.dtype
-    # Decoding float16 costs more than the products, so it is done once, in packing.
-    if dtype == FLOAT16 or factor.source.operand.expression != stored_operand(dtype, ()).expression:
-        return None
-    if lanes == 1:
-        return True
-    batch, lines, inner = factor.indexing
-    if inner.shape[-1] % lanes:
-        return None
-    if _runs_in_texels(merged(inner), merged(joined(batch, lines)), lanes):
-        return True
-    return False if _runs_in_texels(merged(lines), merged(joined(batch, inner)), lanes) else None
+def copy_cost(source: Source, size: int, lanes: int) -> int:
+    """Of the pass that packs `size` elements, in multiply-adds."""
+    return LAUNCH_COST + size * source.work + size // lanes * STORE_COST
 
 
 def packed(schedule: Schedule, factor: Factor) -> Factor:
@@ -117,12 +100,3 @@ def _distinct_shape(layout: Layout) -> Shape:
 
 def _room(inner: Layout, lanes: int) -> Shape:
     return (*inner.shape[:-1], round_up(inner.shape[-1], lanes))
-
-
-def _runs_in_texels(along: Layout, others: Layout, lanes: int) -> bool:
-    """Whether `along` goes through whole texels, from every place in `others`."""
-    if along.strides[-1:] != (1,):
-        return False
-    run = along.shape[-1:] if len(along.shape) > 1 else ()  # the last one may end anywhere
-    steps = (others.offset, *others.strides, *along.strides[:-1], *run)
-    return all(step % lanes == 0 for step in steps)

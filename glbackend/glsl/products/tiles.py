@@ -1,138 +1,223 @@
 """A contraction in tiles, in which each texel that is fetched serves many sums."""
 
+from collections.abc import Sequence
 from math import gcd, prod
+from typing import NamedTuple
 
 from glbackend.core.dtypes import DType
 from glbackend.core.layout import Layout
+from glbackend.glsl.addressing import divisor_uniform
+from glbackend.glsl.epilogue import no_epilogue, take_epilogue
 from glbackend.glsl.lowering import Schedule
 from glbackend.glsl.passes import Uniforms, ints
 from glbackend.glsl.products.direct import add_parts
 from glbackend.glsl.products.factors import (
-    MAX_STEPS,
-    Factor,
+    FETCH_COST,
+    LAUNCH_COST,
+    STORE_COST,
     Sizes,
-    bind_maps,
     ceil_div,
-    divisors,
     round_up,
     split_steps,
 )
-from glbackend.glsl.products.packing import copy_size, holds_terms, packed
-from glbackend.glsl.products.tile_programs import AssembleProgram, Scheme, TileProgram, Tiling
-from glbackend.glsl.sources import Source
+from glbackend.glsl.products.readers import Reader
+from glbackend.glsl.products.tile_programs import FinishProgram, TileProgram
+from glbackend.glsl.products.tilings import Scheme, Tiling, one_texel
+from glbackend.glsl.sources import bind_texture
 from glbackend.glsl.storage import Slot, Target
 from glbackend.kernels.products import accumulator
 
 _ACCURATE_STEPS = 1024
+_ACCURATE_VECTOR_STEPS = 256  # a vector's parts cost little to store, so they are shorter
+_MOST_PARTS = 256  # that one invocation adds up
 _STRIP = 8  # rows of tiles that run together, and so share the right factor in the cache
-_WIDE_GRID = 512
-
-# Costs, in multiply-adds, as llvmpipe has them.
-_FETCH = 32
-_GATHER = 64  # of one texel's lanes, from anywhere
-_STORE = 256
-_COPY = 384  # of a texel, by a pass of its own
-_NEGLIGIBLE = 1 << 24
+_FEWEST_SQUARES, _MOST_SQUARES = 4, 32
 
 
-def choose_tiling(target: Target, sizes: Sizes, terms: int, copies: list[int]) -> Tiling | None:
-    """The target's tiling, or None if the direct kernel is cheaper or tiles have no room.
+class Division(NamedTuple):
+    """A contraction, cut into tiles and each of its sums into parts."""
 
-    Tiles sum `terms` products, padding included, after packing `copies` elements.
-    """
-    lanes, tiling = target.lanes, _tiling(target)
-    padded = sizes.batch * sizes.rows * round_up(sizes.columns, lanes)
-    if max(padded * ceil_div(terms, MAX_STEPS * lanes), *copies) > target.capacity:
-        return None
-    invocations = sizes.batch * prod(tiling.cover(sizes.rows, sizes.columns)) * tiling.side**2
-    each = terms // lanes * _step_cost(tiling) + tiling.texels * _STORE
-    tiled = invocations * each + _COPY * sum(copies) // lanes
-    direct = ceil_div(sizes.outputs * sizes.inner, lanes) * 2 * _GATHER
-    # A network's product keeps its programs on a short input, where compiling is the real cost.
-    sides = sizes.rows, sizes.columns, sizes.inner
-    leeway = _NEGLIGIBLE * tiling.side if min(sides) >= 3 and max(sides) >= 32 else 0
-    return tiling if tiled < max(direct, leeway) else None
+    tiling: Tiling
+    sizes: Sizes
+    parts: int
+    steps: int  # in a part
+    repeats: int = 1  # tiles that a fragment sums, if it makes a texel of an unaligned result
+
+    @staticmethod
+    def of(target: Target, tiling: Tiling, sizes: Sizes, busy: int) -> "Division | None":
+        """With parts enough for `busy` invocations. None if no texture has room for the sums."""
+        steps = ceil_div(sizes.inner, tiling.lanes)
+        whole = Division(tiling, sizes, 1, steps)
+        accurate = _ACCURATE_VECTOR_STEPS if sizes.rows == 1 else _ACCURATE_STEPS
+        wanted = busy // whole.invocations
+        division = Division(
+            tiling, sizes, *split_steps(target, steps, accurate, wanted, whole.part_size)
+        )
+        return division if division.parts * whole.part_size <= target.capacity else None
+
+    @property
+    def tiles(self) -> int:
+        """Of one part."""
+        return self.sizes.batch * prod(self.tiling.cover(self.sizes.rows, self.sizes.columns))
+
+    @property
+    def invocations(self) -> int:
+        return self.parts * self.tiles * self.tiling.invocations
+
+    @property
+    def part_size(self) -> int:
+        """The elements of one part of the result, with its rows filled up to whole texels."""
+        batch, rows, columns, _ = self.sizes
+        return batch * rows * round_up(columns, self.tiling.lanes)
+
+    @property
+    def is_aligned(self) -> bool:
+        """Whether each row of the result starts a texel."""
+        batch, rows, columns, _ = self.sizes
+        return columns % self.tiling.lanes == 0 or batch * rows == 1
+
+    @property
+    def is_one_pass(self) -> bool:
+        in_place = self.is_aligned or self.repeats > 1
+        return self.parts == 1 and in_place and self.tiling.targets == 1
+
+    def variants(self) -> list["Division"]:
+        """Itself, and the way to save the second pass of an unaligned result, if there is one."""
+        if self.is_aligned or self.parts > 1 or self.tiling != one_texel(self.tiling.lanes):
+            return [self]
+        return [self, self._replace(repeats=4 if self.sizes.columns == 1 else 3)]
+
+    def reading_cost(self, block_cost: int, is_left: bool) -> int:
+        """What one invocation spends on a factor, in multiply-adds."""
+        tiling = self.tiling
+        lines = tiling.rows if is_left else tiling.columns
+        return self.repeats * self.steps * lines * block_cost // (tiling.lanes * tiling.invocations)
+
+    @property
+    def summing_cost(self) -> int:
+        """What one invocation spends on all else."""
+        texels = self.tiling.own_rows * self.tiling.own_texels
+        return self.repeats * texels * (self.steps * self.tiling.lanes**2 + STORE_COST)
+
+    @property
+    def finishing_cost(self) -> int:
+        """Of the pass after the tiles', if there is one."""
+        if self.is_one_pass:
+            return 0
+        each = self.parts * self.tiling.targets * FETCH_COST + STORE_COST
+        return LAUNCH_COST + self.part_size // self.tiling.lanes * each
 
 
-def multiply_tiles(schedule: Schedule, tiling: Tiling, left: Factor, right: Factor) -> Slot:
+class _Dealing(NamedTuple):
+    """Render targets that give each core an equal share, as `kernels/product_grid.glsl` says."""
+
+    square_bits: int
+    block_bits: int
+
+    @staticmethod
+    def of(target: Target, tiles: int) -> "_Dealing | None":
+        """None if the driver gains nothing by it, or if no texture has that shape."""
+        side = target.profile.core_tile
+        if side is None:
+            return None
+        cores = target.profile.busy_invocations // side**2
+        squares = min(max(2 * cores, _FEWEST_SQUARES), _MOST_SQUARES)
+        dealing = _Dealing((squares - 1).bit_length(), (side // 4 - 1).bit_length())
+        return dealing if max(dealing.shape(tiles)) <= target.max_side else None
+
+    def shape(self, tiles: int) -> tuple[int, int]:
+        width = 4 << (self.square_bits + self.block_bits)
+        return width, round_up(ceil_div(tiles, width), 4)
+
+    def slot(self, dtype: DType, lanes: int, tiles: int) -> Slot:
+        return Slot(dtype, lanes, *self.shape(tiles))
+
+
+def multiply_tiles(schedule: Schedule, division: Division, left: Reader, right: Reader) -> Slot:
     """Add the passes of a contraction, and return the slot of its flat result."""
-    target, lanes = schedule.target, tiling.lanes
-    batch, rows, columns, _ = Sizes.of(left.indexing, right.indexing)
-    left = packed(schedule, left) if copy_size(target, left, columns) else left
-    right = packed(schedule, right) if copy_size(target, right, rows) else right
-    terms = left.indexing.inner.size
-    down, across = tiling.cover(rows, columns)
-    row_texels = ceil_div(columns, lanes)
-    part_size = batch * rows * row_texels * lanes
-    invocations = batch * down * across * tiling.side**2
-    parts, steps = split_steps(target, terms // lanes, _ACCURATE_STEPS, invocations, part_size)
-
+    target, (tiling, sizes, parts, steps, repeats) = schedule.target, division
+    lanes, dtype = tiling.lanes, accumulator(left.combine.operand.dtype)
+    textures = left.textures + right.textures
+    is_last = division.is_one_pass
+    epilogue = take_epilogue(schedule, dtype, textures) if is_last else no_epilogue(dtype)
+    down, across = tiling.cover(sizes.rows, sizes.columns)
     strip = gcd(down, _STRIP) if tiling.threads else 1
     inputs: dict[str, Slot] = {}
     uniforms: Uniforms = {
-        "u_tiles": divisors(strip, across, down // strip, batch),
-        "u_sizes": ints(rows, row_texels, batch, parts),
-        "u_inner": ints(steps * lanes, terms),
+        "u_strip": divisor_uniform(strip),
+        "u_across": divisor_uniform(across),
+        "u_strips": divisor_uniform(down // strip),
+        "u_matrices": divisor_uniform(sizes.batch),
+        "u_sizes": ints(sizes.rows, ceil_div(sizes.columns, lanes), sizes.batch, parts),
+        "u_inner": ints(steps * lanes, sizes.inner),
     }
-    maps: dict[str, Layout] = {}
-    for name, (source, indexing) in (("left", left), ("right", right)):
-        source.bind(name, inputs, uniforms)
-        maps |= {f"{name}_{axes}": layout for axes, layout in indexing._asdict().items()}
+    if tiling.scheme != Scheme.SHARED:
+        run_length = gcd(left.run_length, right.run_length) or round_up(sizes.inner, lanes)
+        uniforms["u_run"] = divisor_uniform(run_length)
+    if repeats > 1:
+        uniforms["u_columns"] = divisor_uniform(sizes.columns)
+    dealing = None if tiling.threads or is_last else _Dealing.of(target, division.invocations)
+    if dealing is not None:
+        uniforms["u_dealing"] = ints(*dealing)
+    epilogue.bind("epilogue", inputs, uniforms)
     program = TileProgram(
         tiling,
-        (left.source.operand.dtype, right.source.operand.dtype),
-        bind_maps(maps, uniforms),
-        bool(holds_terms(left, lanes)),
-        bool(holds_terms(right, lanes)),
-        target.style(inputs=2),
+        dtype,
+        left.bind("left", inputs, uniforms),
+        right.bind("right", inputs, uniforms),
+        repeats == 1,
+        sizes.inner % lanes != 0,
+        dealing is not None,
+        epilogue.operand.expression,
+        target.style(len(inputs)),
     )
-    work = 2 * steps * _step_cost(tiling) + tiling.texels * _STORE
-    result = target.slot(accumulator(left.source.operand.dtype), parts * part_size)
-    if tiling.threads:
-        groups = ceil_div(parts * invocations, tiling.threads)
-        schedule.add(program, inputs, [result], uniforms, work * tiling.threads, groups)
+    work = division.summing_cost + epilogue.work * lanes * tiling.own_rows * tiling.own_texels
+    work += division.reading_cost(left.block_cost, is_left=True)
+    work += division.reading_cost(right.block_cost, is_left=False)
+    if is_last:
+        outputs = [target.slot(epilogue.operand.dtype, sizes.outputs)]
+    elif tiling.threads:
+        outputs = [target.slot(dtype, parts * division.part_size)]
     else:
-        targets = [_grid(target, result.dtype, parts * invocations) for _ in range(tiling.texels)]
-        schedule.add(program, inputs, targets, uniforms, work)
-        placing: Uniforms = {"u_result": divisors(row_texels, rows), "u_tiles": ints(across, down)}
-        assemble = AssembleProgram(tiling, result.dtype, program.style)
-        inputs = {}
-        for at, slot in enumerate(targets):
-            Source.of(slot, ()).bind(f"target{at}", inputs, placing)
-        schedule.add(assemble, inputs, [result], placing, _COPY)
-    if parts == 1 and columns % lanes == 0:
-        return result
-    sums = Layout((batch * rows, columns, parts), (row_texels * lanes, 1, part_size))
-    return add_parts(schedule, result, sums)
+        tiles = division.invocations
+        outputs = [
+            dealing.slot(dtype, lanes, tiles) if dealing else target.slot(dtype, tiles * lanes)
+            for _ in range(tiling.targets)
+        ]
+    groups = ceil_div(division.invocations, tiling.threads) if tiling.threads else 0
+    schedule.add(program, inputs, outputs, uniforms, 2 * work * (tiling.threads or 1), groups)
+    return outputs[0] if is_last else _finish(schedule, division, outputs, dealing)
 
 
-def _tiling(target: Target) -> Tiling:
-    """Eight by eight sums an invocation, or as many as its render targets hold.
-
-    On llvmpipe, tiles four times as large save a fifth of the time and compile five times as long.
-    """
-    lanes = target.lanes
-    if target.workgroups:
-        scheme = Scheme.SHARED if target.profile.shared_memory or target.compute else Scheme.THREADS
-        blocks = 2 if lanes == 4 else 4
-        return Tiling(scheme, blocks, blocks, lanes)
-    blocks = 1 if lanes == 4 else 2  # for four targets
-    return Tiling(
-        Scheme.TARGETS, blocks * (2 if target.profile.draw_buffers >= 8 else 1), blocks, lanes
+def _finish(
+    schedule: Schedule, division: Division, sums: Sequence[Slot], dealing: _Dealing | None
+) -> Slot:
+    """Add the pass that makes the flat result from the tiles' `sums`."""
+    target, (tiling, sizes, parts, *_), dtype = schedule.target, division, sums[0].dtype
+    is_last = parts <= _MOST_PARTS  # or else it only puts the parts in order
+    epilogue = take_epilogue(schedule, dtype, len(sums)) if is_last else no_epilogue(dtype)
+    rows, texels = (1, 1) if tiling.threads else (tiling.own_rows, tiling.own_texels)
+    down, across = ceil_div(sizes.rows, rows), ceil_div(sizes.columns, texels * tiling.lanes)
+    added = parts if is_last else 1
+    inputs: dict[str, Slot] = {}
+    uniforms: Uniforms = {
+        "u_columns": divisor_uniform(sizes.columns),
+        "u_rows": divisor_uniform(sizes.rows),
+        "u_tiles": ints(across, down, sizes.batch * down * across, added),
+    }
+    if dealing is not None:
+        uniforms["u_dealing"] = ints(*dealing)
+    for at, slot in enumerate(sums):
+        bind_texture(f"target{at}", slot, inputs, uniforms)
+    epilogue.bind("epilogue", inputs, uniforms)
+    aligned = sizes.columns % tiling.lanes == 0
+    expression = epilogue.operand.expression
+    program = FinishProgram(
+        rows, texels, dtype, aligned, dealing is not None, expression, target.style(len(inputs))
     )
-
-
-def _step_cost(tiling: Tiling) -> int:
-    """Of one block's worth of terms, in one invocation."""
-    fetches = (tiling.row_blocks + tiling.column_blocks) * tiling.lanes
-    return fetches * _FETCH + tiling.texels * tiling.lanes**2
-
-
-def _grid(target: Target, dtype: DType, texels: int) -> Slot:
-    """A render target. llvmpipe gives each thread 64 by 64 texels, so a small square gets one."""
-    square = target.slot(dtype, texels * target.lanes)
-    if target.profile.core_tile is None:
-        return square
-    wide = min(max(texels // 4, 1), _WIDE_GRID, target.max_side)
-    width = max(square.width, 1 << (wide.bit_length() - 1))
-    return Slot(dtype, target.lanes, width, ceil_div(texels, width))
+    output = target.slot(expression.dtype, sizes.outputs * (parts // added))
+    work = tiling.lanes * (added * len(sums) * FETCH_COST + epilogue.work) + STORE_COST
+    schedule.add(program, inputs, [output], uniforms, work)
+    if is_last:
+        return output
+    return add_parts(schedule, output, Layout((sizes.outputs, parts), (1, sizes.outputs)))

@@ -1,0 +1,25 @@
+"""Runs a kernel's epilogue in its last pass, as the GLSL function `epilogue(texel, value)`."""
+
+from glbackend.core.dtypes import DType
+from glbackend.glsl.lowering import Schedule
+from glbackend.glsl.sources import Source
+from glbackend.kernels.expression import RESULT, Expression, Instruction, Operand
+
+
+def no_epilogue(dtype: DType) -> Source:
+    """The epilogue that returns its argument."""
+    expression = Expression((), (), (Instruction(RESULT, dtype, (0,)),))
+    return Source(Operand(expression, (), (), (), ()), ())
+
+
+def take_epilogue(schedule: Schedule, dtype: DType, other_inputs: int) -> Source:
+    """The epilogue for a last pass whose own result is `dtype`.
+
+    If the pass has too few texture units left, it stays in the schedule and gets its own pass.
+    """
+    epilogue = schedule.epilogue
+    spare_units = schedule.target.profile.texture_units - other_inputs
+    if epilogue is None or len(epilogue.slots) > spare_units:
+        return no_epilogue(dtype)
+    schedule.epilogue = None
+    return epilogue

@@ -1,0 +1,115 @@
+"""Chooses how a contraction runs: the kernel, its tiles, and which factors are copied first."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from glbackend.glsl.lowering import Schedule
+from glbackend.glsl.products.direct import direct_cost, multiply_directly
+from glbackend.glsl.products.factors import (
+    FETCH_COST,
+    LAUNCH_COST,
+    Factor,
+    Sizes,
+    idle_cost,
+    is_narrow,
+)
+from glbackend.glsl.products.packing import copy_cost, packed, packed_size
+from glbackend.glsl.products.readers import Reader
+from glbackend.glsl.products.tiles import Division, multiply_tiles
+from glbackend.glsl.products.tilings import Tiling, largest_tiling, one_texel
+from glbackend.glsl.storage import Slot, Target
+
+_LARGE_PROGRAM = LAUNCH_COST // 16  # large tiles are slower to compile
+_CACHE_MISSES = 2  # times the cost of a block, for walking down the columns of a large matrix
+
+
+class Choice(NamedTuple):
+    """A way to run in tiles. A factor with no reader is packed first."""
+
+    cost: int  # in multiply-adds
+    division: Division
+    left: Reader | None
+    right: Reader | None
+
+
+def contract(schedule: Schedule, left: Factor, right: Factor) -> Slot:
+    """Add the passes of a contraction, and return the slot of its flat result."""
+    if right.indexing.lines.size == 1:  # a column lies as a row does, and a row fills texels
+        left, right = right, left
+    target, sizes = schedule.target, Sizes.of(left.indexing, right.indexing)
+    choice = cheapest_tiles(target, sizes, left, right)
+    # A network's product keeps its programs on a short input, where compiling is the real cost.
+    is_layer = min(sizes[1:]) >= 3 and max(sizes[1:]) >= 32
+    if choice is None or direct_cost(target, left, right) + LAUNCH_COST * is_layer < choice.cost:
+        return multiply_directly(schedule, left, right)
+    readers = [
+        reader or packed_reader(schedule, factor)
+        for reader, factor in ((choice.left, left), (choice.right, right))
+    ]
+    return multiply_tiles(schedule, choice.division, *readers)
+
+
+def packed_reader(schedule: Schedule, factor: Factor) -> Reader:
+    """Add the pass that packs `factor`, and return what reads the copy."""
+    return copy_reader(packed(schedule, factor), schedule.target.lanes)
+
+
+def copy_reader(copy: Factor, lanes: int) -> Reader:
+    reader = Reader.of(copy, lanes, one_line=True)
+    assert reader is not None  # a copy has one input and no ops
+    return reader
+
+
+def cheapest_tiles(
+    target: Target, sizes: Sizes, left: Factor | None, right: Factor | None
+) -> Choice | None:
+    """None if no tiles have room. A factor given as None is one that the caller packs."""
+    return min(_choices(target, sizes, left, right), key=lambda choice: choice.cost, default=None)
+
+
+def _choices(
+    target: Target, sizes: Sizes, left: Factor | None, right: Factor | None
+) -> Iterator[Choice]:
+    busy = target.profile.busy_tiles
+    divisions = [
+        Division.of(target, tiling, sizes, invocations)
+        for tiling in _tilings(target)
+        for invocations in (1, busy)
+    ]
+    for division in dict.fromkeys(each for x in divisions if x for each in x.variants()):
+        first, second = [
+            min(_ways(target, division, factor, is_left), key=_cost, default=None)
+            for factor, is_left in ((left, True), (right, False))
+        ]
+        if first and second:
+            cost = division.invocations * division.summing_cost + division.finishing_cost
+            cost += idle_cost(target, division.invocations, division.steps * division.repeats)
+            cost += _LARGE_PROGRAM * (division.tiling.own_rows > 1)
+            yield Choice(cost + first[0] + second[0], division, first[1], second[1])
+
+
+def _tilings(target: Target) -> list[Tiling]:
+    return [one_texel(target.lanes), largest_tiling(target)]
+
+
+def _cost(way: tuple[int, Reader | None]) -> int:
+    return way[0]
+
+
+def _ways(
+    target: Target, division: Division, factor: Factor | None, is_left: bool
+) -> Iterator[tuple[int, Reader | None]]:
+    """The cost of reading a factor in place, with its reader, and of reading a packed copy."""
+    lanes, cached = target.lanes, target.profile.cache_elements
+    from_copy = division.invocations * division.reading_cost(lanes * FETCH_COST, is_left)
+    if factor is None:
+        yield from_copy, None
+        return
+    size = packed_size(factor, lanes)
+    reader = Reader.of(factor, lanes, one_line=is_left and division.tiling.own_rows < lanes)
+    if reader is not None:
+        cost = division.invocations * division.reading_cost(reader.block_cost, is_left)
+        misses_cache = cached is not None and size >= cached and not reader.by_term
+        yield cost * (_CACHE_MISSES if misses_cache else 1), reader
+    if size <= target.capacity and not (reader is not None and is_narrow(factor.source)):
+        yield from_copy + copy_cost(factor.source, size, lanes), None

@@ -1,0 +1,272 @@
+"""How a tiled product reads a factor in place: the fetches that a block takes, and their GLSL.
+
+A block is LANES lines by LANES terms. The loop over the terms is cut into *runs*, inside which
+every index grows by a fixed stride at each step, so that only the start of a run divides.
+"""
+
+from enum import Enum
+from functools import lru_cache
+from math import gcd
+from typing import NamedTuple
+
+from glbackend.core.dtypes import INT32, DType
+from glbackend.core.layout import Layout, merged
+from glbackend.glsl.builder import ShaderBuilder, value_type
+from glbackend.glsl.expression import Entry, add_expression
+from glbackend.glsl.passes import Uniforms, ints
+from glbackend.glsl.products.decomposition import Read, decompose
+from glbackend.glsl.products.factors import (
+    FETCH_COST,
+    Factor,
+    MapRanks,
+    add_maps,
+    bind_maps,
+    joined,
+)
+from glbackend.glsl.sources import Source, bind_texture
+from glbackend.glsl.storage import FORMATS, Slot
+from glbackend.kernels.expression import Expression
+
+MAX_READS = 4  # so that two factors and an epilogue fit 16 texture units
+_HALF_DECODING = 40
+_DIVISION = 60
+
+
+class Fetch(Enum):
+    """Where the four elements of a read lie, with the function of `lib/reads.glsl` for it."""
+
+    TEXEL = "fetch"  # they are a texel
+    SPLAT = "splat"  # they are one element
+    IN_ONE = "gather_one"  # in one texel
+    IN_TWO = "gather_two"  # in the texels of the first and the last
+    ANYWHERE = "gather_each"
+
+    @property
+    def cost(self) -> int:
+        fetches, selects = _FETCHES_AND_SELECTS[self]
+        return fetches * FETCH_COST + selects
+
+
+_FETCHES_AND_SELECTS = {
+    Fetch.TEXEL: (1, 0),
+    Fetch.SPLAT: (1, 4),
+    Fetch.IN_ONE: (1, 16),
+    Fetch.IN_TWO: (2, 36),
+    Fetch.ANYWHERE: (4, 16),
+}
+
+
+class ReadCode(NamedTuple):
+    """The structure of one read."""
+
+    dtype: DType | None  # None: the value is the index
+    fetch: Fetch
+    is_held: bool  # it does not change along a run, so it is read at the run's start
+    is_repeated: bool  # a block's texels are all the same
+
+
+class ReaderCode(NamedTuple):
+    """The structure of a factor's GLSL functions: `_lines`, `_run` and `_block`."""
+
+    reads: tuple[ReadCode, ...]
+    maps: MapRanks
+    combine: Expression
+    is_opaque: bool  # `combine` is the whole operand, and the one read is its index
+    by_term: bool  # a texel's lanes are neighbouring terms, and not neighbouring lines
+
+    def add_to(self, shader: ShaderBuilder, name: str) -> None:
+        add_maps(shader, self.maps)
+        # A block would compile each fetch loop four times.
+        add_expression(shader, f"{name}_value", self.combine, Entry.LANES, fetch_loops=False)
+        shader.uniform(f"{name}_strides")
+        for number, read in enumerate(self.reads):
+            if read.dtype is not None:
+                shader.input(f"{name}{number}", read.dtype)
+        self._add_lines(shader, name)
+        self._add_run(shader, name)
+        self._add_block(shader, name)
+
+    def _add_lines(self, shader: ShaderBuilder, name: str) -> None:
+        """Where each read's LANES lines start."""
+        kind, numbers = f"{name.title()}Lines", range(len(self.reads))
+        shader.define(kind, f"struct {kind} {{ {' '.join(f'I at{n};' for n in numbers)} }};")
+        starts = ", ".join(
+            f"first_lane({name}{n}_batch(matrix)) + {name}{n}_lines(line)" for n in numbers
+        )
+        heading = f"{kind} {name}_lines(int matrix, int line)"
+        _define(shader, f"{name}_lines", heading, [f"return {kind}({starts});"])
+
+    def _add_run(self, shader: ShaderBuilder, name: str) -> None:
+        """A run's first indices, and the values that it holds."""
+        kind = f"{name.title()}Run"
+        fields, statements = [], [f"{kind} run;"]
+        for n, read in enumerate(self.reads):
+            lines, terms = f"lines.at{n}", f"{name}{n}_inner(term)"
+            texels, lanes = (lines, terms) if self.by_term else (terms, lines)
+            if read.fetch == Fetch.TEXEL:
+                fields.append(f"I texels{n};")
+                statements.append(f"run.texels{n} = IN_TEXELS({texels} + first_lane({lanes}));")
+            else:
+                fields.append(f"I texels{n}; I lanes{n};")
+                statements.append(f"run.texels{n} = {texels}; run.lanes{n} = {lanes};")
+            for lane in _lanes(shader, read) if read.is_held else ():
+                fields.append(f"{value_type(read.dtype or INT32)} held{n}{lane};")
+                statements.append(f"run.held{n}{lane} = {_fetched(shader, name, n, read, lane)};")
+        shader.define(kind, f"struct {kind} {{ {' '.join(fields)} }};")
+        heading = f"{kind} {name}_run({name.title()}Lines lines, int term)"
+        _define(shader, f"{name}_run", heading, [*statements, "return run;"])
+
+    def _add_block(self, shader: ShaderBuilder, name: str) -> None:
+        """The block that lies `steps` into a run."""
+        statements = [
+            f"run.texels{n} += steps * {name}_strides[{n}];"
+            for n, read in enumerate(self.reads)
+            if not read.is_held
+        ]
+        statements.append("Block block;")
+        for lane in "xyzw"[: shader.lanes]:
+            arguments = [] if self.is_opaque else ["I(0)"]
+            for n, read in enumerate(self.reads):
+                own = "x" if read.is_repeated else lane
+                held = f"run.held{n}{own}"
+                arguments.append(held if read.is_held else _fetched(shader, name, n, read, own))
+            statements.append(f"block.{lane} = V({name}_value({', '.join(arguments)}));")
+        statements.append("return transposed(block);" if self.by_term else "return block;")
+        heading = f"Block {name}_block({name.title()}Run run, int steps)"
+        _define(shader, f"{name}_block", heading, statements)
+
+
+def _lanes(shader: ShaderBuilder, read: ReadCode) -> str:
+    return "xyzw"[: 1 if read.is_repeated else shader.lanes]
+
+
+def _define(shader: ShaderBuilder, name: str, heading: str, statements: list[str]) -> None:
+    shader.define(name, "\n    ".join([f"{heading} {{", *statements]) + "\n}")
+
+
+def _fetched(shader: ShaderBuilder, name: str, number: int, read: ReadCode, lane: str) -> str:
+    """GLSL for one of a block's texels."""
+    index = f"run.texels{number}" + (f".{lane}" if shader.lanes > 1 else "")
+    if read.fetch != Fetch.TEXEL:
+        index += f" + run.lanes{number}" + (".x" if read.fetch == Fetch.SPLAT else "")
+    if read.dtype is None:
+        return index
+    texture = f"{name}{number}"
+    return FORMATS[read.dtype].decode.format(
+        f"{read.fetch.value}({texture}, {texture}_grid, {index})"
+    )
+
+
+class Reader(NamedTuple):
+    """A factor that tiles read where it lies."""
+
+    reads: tuple[Read, ...]
+    combine: Source
+    is_opaque: bool
+    by_term: bool
+    lanes: int
+
+    @staticmethod
+    def of(factor: Factor, lanes: int, one_line: bool = False) -> "Reader | None":
+        """The cheapest way to read `factor`, in blocks or only `one_line` at a time."""
+        source = factor.source
+        if source.operand.expression.loops or len(source.slots) > MAX_READS:
+            return None
+        parts = decompose(factor)
+        if parts is None or not 0 < len(parts.reads) <= MAX_READS:
+            return Reader((Read(None, factor.indexing),), source, True, True, lanes)
+        ways = [True] if one_line else [True, False]
+        readers = [Reader(*parts, False, by_term, lanes) for by_term in ways]
+        return min(readers, key=lambda reader: reader.block_cost)
+
+    @property
+    def textures(self) -> int:
+        return len(self.combine.slots) + sum(read.slot is not None for read in self.reads)
+
+    @property
+    def run_length(self) -> int:
+        """The terms in a run; 0 if it never ends."""
+        return gcd(*[_run(read.indexing.inner, self.lanes)[0] for read in self.reads])
+
+    @property
+    def block_cost(self) -> int:
+        """Of one block, in multiply-adds, with its share of what the start of a run takes."""
+        arithmetic = sum(op.cost for op in self.combine.operand.expression.ops)
+        each_step = self.lanes**2 * (self.combine.work if self.is_opaque else arithmetic)
+        each_run = 0
+        for read in self.reads:
+            code = self._read_code(read)
+            cost = 0 if read.slot is None else code.fetch.cost
+            cost += _HALF_DECODING * (code.dtype is not None and code.dtype.name == "float16")
+            cost *= 1 if code.is_repeated else self.lanes
+            each_step += 0 if code.is_held else cost
+            each_run += cost * code.is_held + _DIVISION * len(merged(read.indexing.inner).shape[1:])
+        return each_step + (each_run * self.lanes // self.run_length if self.run_length else 0)
+
+    def bind(self, name: str, inputs: dict[str, Slot], uniforms: Uniforms) -> ReaderCode:
+        """Add its textures and uniforms to a pass's, and return its structure."""
+        self.combine.bind(f"{name}_value", inputs, uniforms)
+        codes = tuple(map(self._read_code, self.reads))
+        maps: dict[str, Layout] = {}
+        strides = [0] * MAX_READS
+        for number, (slot, indexing) in enumerate(self.reads):
+            if slot is not None:
+                bind_texture(f"{name}{number}", slot, inputs, uniforms)
+            maps |= {f"{name}{number}_{axes}": x for axes, x in indexing._asdict().items()}
+            in_texels = codes[number].fetch == Fetch.TEXEL
+            strides[number] = _run(indexing.inner, self.lanes)[1] // (
+                self.lanes if in_texels else 1
+            )
+        uniforms[f"{name}_strides"] = ints(*strides)
+        expression = self.combine.operand.expression
+        return ReaderCode(
+            codes, bind_maps(maps, uniforms), expression, self.is_opaque, self.by_term
+        )
+
+    def _read_code(self, read: Read) -> ReadCode:
+        batch, lines, inner = read.indexing
+        along, across = (inner, lines) if self.by_term else (lines, inner)
+        if read.slot is None:
+            fetch = Fetch.ANYWHERE
+        else:
+            fetch = _fetch(along, joined(batch, across)) if self.lanes > 1 else Fetch.TEXEL
+        return ReadCode(
+            None if read.slot is None else read.slot.dtype,
+            fetch,
+            is_held=_run(inner, self.lanes)[1] == 0,
+            is_repeated=_fetch(across, batch) == Fetch.SPLAT,
+        )
+
+
+@lru_cache(maxsize=1024)
+def _fetch(along: Layout, others: Layout) -> Fetch:
+    """How to get each four neighbours of `along`, which may start at any place in `others`."""
+    *outer, (size, stride) = merged(along).axes() or [(1, 0)]
+    is_doubled = (size, stride) == (2, 0) and bool(outer)  # as two values packed in a byte are
+    if is_doubled:
+        size, stride = outer.pop()
+    if outer and size % (2 if is_doubled else 4):  # the outermost axis may end anywhere
+        return Fetch.ANYWHERE
+    alignment = gcd(others.offset, *merged(others).strides, *[step for _, step in outer])
+    if stride == 0:
+        return Fetch.SPLAT
+    if stride == 1 and alignment % (2 if is_doubled else 4) == 0:
+        return Fetch.IN_ONE if is_doubled else Fetch.TEXEL
+    is_near = abs(stride) == 1 or (stride == 2 and alignment % 4 == 0)
+    return Fetch.IN_TWO if is_near else Fetch.ANYWHERE
+
+
+@lru_cache(maxsize=1024)
+def _run(terms: Layout, lanes: int) -> tuple[int, int]:
+    """For how many terms an index keeps its stride (0: for all), and that stride for one step."""
+    axes, rest = merged(terms).axes(), lanes  # `rest` is the part of a step still to be placed
+    while axes:
+        size, stride = axes.pop()
+        if not axes:
+            return 0, stride * rest
+        if size > rest and size % rest == 0:
+            return size // rest * lanes, stride * rest
+        if rest % size:
+            return lanes, 0
+        rest //= size
+    return 0, 0

@@ -1,0 +1,76 @@
+"""The shapes of tiles, and who sums them."""
+
+from enum import Enum
+from typing import NamedTuple
+
+from glbackend.glsl.products.factors import ceil_div
+from glbackend.glsl.storage import Target
+
+_GROUP_SHAPE = (8, 16)  # threads down and across a shared tile
+_LONE_THREADS = 8  # of a workgroup whose threads share nothing
+
+
+class Scheme(Enum):
+    """Who sums a tile. The value names its file, `shaders/kernels/product_*.glsl`."""
+
+    TARGETS = "targets"  # a fragment, into a render target for each texel
+    THREADS = "threads"  # one thread of a workgroup
+    SHARED = "shared"  # a whole workgroup, through shared memory
+
+
+class Tiling(NamedTuple):
+    """An invocation holds `own_rows` rows of `own_texels` texels of sums."""
+
+    scheme: Scheme
+    own_rows: int
+    own_texels: int
+    lanes: int
+
+    @property
+    def group_shape(self) -> tuple[int, int]:
+        """Invocations down and across a tile."""
+        return _GROUP_SHAPE if self.scheme == Scheme.SHARED else (1, 1)
+
+    @property
+    def invocations(self) -> int:
+        """Of one tile."""
+        return self.group_shape[0] * self.group_shape[1]
+
+    @property
+    def threads(self) -> int:
+        """Of a workgroup; 0 if it runs once for each texel of its outputs."""
+        if self.scheme == Scheme.SHARED:
+            return self.invocations
+        return _LONE_THREADS if self.scheme == Scheme.THREADS else 0
+
+    @property
+    def targets(self) -> int:
+        return self.own_rows * self.own_texels if self.scheme == Scheme.TARGETS else 1
+
+    @property
+    def rows(self) -> int:
+        return self.group_shape[0] * self.own_rows
+
+    @property
+    def columns(self) -> int:
+        return self.group_shape[1] * self.own_texels * self.lanes
+
+    def cover(self, rows: int, columns: int) -> tuple[int, int]:
+        """How many tiles a matrix takes, down and across."""
+        return ceil_div(rows, self.rows), ceil_div(columns, self.columns)
+
+
+def one_texel(lanes: int) -> Tiling:
+    """The smallest tile. Its render target is already in the result's order."""
+    return Tiling(Scheme.TARGETS, 1, 1, lanes)
+
+
+def largest_tiling(target: Target) -> Tiling:
+    """As many sums an invocation as its registers, or its render targets, hold well."""
+    lanes, profile = target.lanes, target.profile
+    if target.workgroups and (profile.shared_memory or target.compute):
+        return Tiling(Scheme.SHARED, 2 * lanes, 1, lanes)
+    if target.workgroups:
+        return Tiling(Scheme.THREADS, *((8, 2) if lanes == 4 else (4, 4)), lanes)
+    targets, texels = min(1 << (profile.draw_buffers.bit_length() - 1), 8), 1 if lanes == 4 else 2
+    return Tiling(Scheme.TARGETS, targets // texels, texels, lanes)

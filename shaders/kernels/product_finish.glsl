@@ -1,0 +1,41 @@
+// Reads a product's tiles, whose texels each lie in one of TARGETS textures, and adds their parts.
+
+#include "kernels/product_grid.glsl"
+#include "lib/index.glsl"
+
+uniform ivec4 u_rows;  // a divisor
+uniform ivec4 u_tiles;  // tiles across, tiles down, tiles in a part, parts
+
+// The targets have one shape.
+V from_target(int target, int texel) {
+    V value = V(0);
+    if (target == 0) value = fetch(target0, target0_grid, texel);
+#if TARGETS > 1
+    if (target == 1) value = fetch(target1, target0_grid, texel);
+#endif
+#if TARGETS > 2
+    if (target == 2) value = fetch(target2, target0_grid, texel);
+    if (target == 3) value = fetch(target3, target0_grid, texel);
+#endif
+#if TARGETS > 4
+    if (target == 4) value = fetch(target4, target0_grid, texel);
+    if (target == 5) value = fetch(target5, target0_grid, texel);
+    if (target == 6) value = fetch(target6, target0_grid, texel);
+    if (target == 7) value = fetch(target7, target0_grid, texel);
+#endif
+    return value;
+}
+
+V sums_of(int matrix_row, int row_texel) {
+    int matrix = matrix_row;
+    uint row = uint(take_remainder(matrix, u_rows)), texel = uint(row_texel);
+    uint rows = uint(TILE_ROWS), texels = uint(TILE_TEXELS);
+    int tile = (matrix * u_tiles.y + int(row / rows)) * u_tiles.x + int(texel / texels);
+    int target = int(row % rows * texels + texel % texels);
+    V total = V(0);
+    int part = 0;
+    do {
+        total += from_target(target, tile_texel(tile + part * u_tiles.z));
+    } while (++part < u_tiles.w);
+    return total;
+}

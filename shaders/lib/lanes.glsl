@@ -1,0 +1,16 @@
+// Moving the lanes of packed values. This is included once for each type V.
+
+// The lanes of `texel` that the low two bits of `index` name.
+V shuffle(V texel, ivec4 index) {
+    bvec4 odd = notEqual(index & 1, ivec4(0));
+    V low = select(odd, texel.yyyy, texel.xxxx), high = select(odd, texel.wwww, texel.zzzz);
+    return select(notEqual(index & 2, ivec4(0)), high, low);
+}
+
+// Four lanes of two texels in a row, from the lane that the low two bits of `first` name.
+V slide(V low, V high, int first) {
+    bvec4 by_two = bvec4((first & 2) != 0);
+    V near = select(by_two, V(low.zw, high.xy), low);
+    V far = select(by_two, high.zzzz, high.xxxx);
+    return select(bvec4((first & 1) != 0), V(near.yzw, far.x), near);
+}

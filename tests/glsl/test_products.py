@@ -1,0 +1,167 @@
+"""Each way to run a product: its values, its launches, and the textures that it needs."""
+
+import numpy as np
+import pytest
+
+import glbackend as gl
+from glbackend import glsl
+from glbackend.core.driver_profile import GPU, LLVMPIPE, WEBGL
+from glbackend.glsl.storage import Target
+from glbackend.graph.plan import plan
+from tests.glsl.test_glslang import CPU
+from tests.support.product_backends import (
+    assert_equals,
+    prefer_large_tiles,
+    skip_if_slow,
+    small_integers,
+)
+
+TARGETS = {
+    "llvmpipe": Target(4, 16384, LLVMPIPE),
+    "llvmpipe-workgroups": Target(4, 16384, LLVMPIPE, workgroups=True),
+    "gpu": Target(4, 16384, GPU),
+    "gpu-compute": Target(4, 16384, GPU, compute=True, workgroups=True),
+    "webgl": Target(4, 16384, WEBGL),
+}
+
+
+def passes_of(tensor, target):
+    steps = plan([tensor._node], profile=target.profile)
+    return [launch for step in steps for launch in glsl.lower(step.kernel, target).passes]
+
+
+def unfilled(*shape, dtype=np.float32):
+    return CPU.asarray(np.zeros(shape, dtype))
+
+
+def layer(xp, x, weight, bias, residual):
+    return xp.astype(xp.maximum((x @ weight.T + bias) * 2, 0) - residual, xp.int16)
+
+
+def layer_inputs(make, rows, inner, columns):
+    return make(rows, inner), make(columns, inner), make(columns), make(rows, columns)
+
+
+@pytest.mark.parametrize("large_tiles", [False, True])
+def test_an_epilogue_gives_its_values_in_no_more_launches(
+    product_backend, monkeypatch, large_tiles
+):
+    if large_tiles:
+        prefer_large_tiles(monkeypatch)
+    for sizes in [(9, 32, 12), (9, 32, 13), (3, 2, 3), (2, 4200, 4)]:
+        arrays = layer_inputs(small_integers, *sizes)
+        x, weight, *others = map(gl.asarray, arrays)
+        start = product_backend.stats().launches
+        gl.realize(x @ weight.T)
+        middle = product_backend.stats().launches
+        assert_equals(layer(gl, x, weight, *others), layer(np, *arrays), np.int16)
+        assert product_backend.stats().launches - middle == middle - start
+
+
+def test_an_epilogue_rounds_as_separate_ops_do(gl_backend):
+    rng = np.random.default_rng(0)
+    x, weight, bias = (gl.asarray(rng.standard_normal((8, 8), np.float32)) for _ in range(3))
+    fused = gl.gelu((x @ weight) * 1.1 + bias).numpy()
+    product = x @ weight
+    gl.realize(product)
+    assert_equals(gl.gelu(product * 1.1 + bias), fused)
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_the_launches_of_a_layer(name):
+    target = TARGETS[name]
+
+    def launches(*sizes):
+        return len(passes_of(layer(gl, *layer_inputs(unfilled, *sizes)), target))
+
+    assert launches(16, 32, 16) == launches(15, 33, 17) == launches(1, 64, 1001) == 1
+    assert launches(1024, 1024, 1024) == (1 if target.workgroups else 2)
+    assert launches(64, 9000, 64) == 2  # the second adds up the parts
+
+
+def nibbles(xp, packed, axis):
+    return xp.astype(xp.stack([packed & 15, packed >> 4], axis=axis), xp.float32)
+
+
+# Each makes a float32 matrix (terms, columns) from `get(dtype, *shape)`.
+WEIGHTS = {
+    "float16": lambda xp, get, k, n: xp.astype(get("float16", n, k), xp.float32).T,
+    "by tensor": lambda xp, get, k, n: (xp.astype(get("uint8", k, n), xp.float32) - 3) * 0.5,
+    "by channel": lambda xp, get, k, n: (get("int8", n, k) * get("float32", n, 1)).T,
+    "by column, with zero points": lambda xp, get, k, n: (
+        (xp.astype(get("uint8", k, n), xp.float32) - get("uint8", n)) * get("float16", n)
+    ),
+    "by block": lambda xp, get, k, n: (
+        xp.reshape(get("int8", n, k // 8, 8) * get("float32", n, k // 8, 1), (n, k)).T
+    ),
+    "by block of rows": lambda xp, get, k, n: xp.reshape(
+        get("int8", k // 6, 6, n) * get("float32", k // 6, 1, n), (k, n)
+    ),
+    "4 bits, interleaved": lambda xp, get, k, n: (
+        xp.reshape(
+            (nibbles(xp, get("uint8", n, k // 8, 4), -1) - 8) * get("float16", n, k // 8, 1, 1),
+            (n, k),
+        ).T
+    ),
+    "4 bits, in half blocks": lambda xp, get, k, n: (
+        xp.reshape(
+            nibbles(xp, get("uint8", n, k // 8, 4), -2) * get("float32", n, k // 8, 1, 1), (n, k)
+        ).T
+    ),
+    "4 bits, down the columns": lambda xp, get, k, n: (
+        xp.reshape(nibbles(xp, get("uint8", k // 2, n), 1), (k, n)) * get("float32", n)
+    ),
+    "rolled": lambda xp, get, k, n: xp.astype(xp.roll(get("int8", k, n), 1, axis=1), xp.float32),
+}
+
+
+def levels(dtype, *shape):
+    if dtype == "uint8":
+        return np.random.default_rng(shape).integers(0, 256, shape, np.uint8)
+    return small_integers(*shape, dtype=dtype)
+
+
+def check_weights(name, rows, terms, columns):
+    x = small_integers(rows, terms)
+    weight = WEIGHTS[name](gl, lambda *spec: gl.asarray(levels(*spec)), terms, columns)
+    expected = x.astype(np.float64) @ WEIGHTS[name](np, levels, terms, columns)
+    assert_equals(gl.asarray(x) @ weight, expected)
+
+
+@pytest.mark.parametrize("name", WEIGHTS)
+def test_narrow_weights(any_backend, name):
+    check_weights(name, 1, 24, 12)
+    check_weights(name, 5, 48, 7)
+
+
+@pytest.mark.parametrize("name", ["by block of rows", "4 bits, interleaved"])
+def test_narrow_weights_in_large_tiles(product_backend, monkeypatch, name):
+    prefer_large_tiles(monkeypatch)
+    check_weights(name, 9, 72, 12)
+
+
+@pytest.mark.parametrize("name", WEIGHTS)
+@pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
+def test_narrow_weights_are_never_widened_into_a_texture(name, target):
+    terms, columns = 1536, 2051
+    for rows in (1, 128):
+        weight = WEIGHTS[name](gl, lambda dtype, *x: unfilled(*x, dtype=dtype), terms, columns)
+        for launch in passes_of(unfilled(rows, terms) @ weight, target):
+            assert sum(4 * slot.width * slot.rows for slot in launch.outputs) < weight.size // 2
+
+
+def test_a_large_int8_matrix_fits_a_small_memory_limit(new_backend):
+    with new_backend(memory_limit=128 << 20) as backend:
+        skip_if_slow(backend)
+        rows = small_integers(7, 768, dtype=np.int8)
+        matrix, x = np.resize(rows, (50_257, 768)), small_integers(768)
+        result = gl.asarray(x) @ (gl.asarray(matrix).T * 0.5)
+        assert_equals(result, np.resize(rows @ x * 0.5, len(matrix)))
+
+
+def test_heads_that_are_joined_again_are_read_in_place(gl_backend):
+    heads, weight = small_integers(3, 8, 12), small_integers(36, 8)
+    joined = gl.reshape(gl.permute_dims(gl.asarray(heads), (1, 0, 2)), (8, 36))
+    before = gl_backend.stats().launches
+    assert_equals(joined @ weight, heads.transpose(1, 0, 2).reshape(8, 36) @ weight)
+    assert gl_backend.stats().launches == before + 1
