@@ -256,7 +256,7 @@ class Engine:
             self.worker.host(buffer, node)
         self.fallbacks.report_failure(label, error)
         for buffer in buffers:
-            buffer.texture = None
+            buffer.texture, buffer.credit = None, 0.0  # or the very next run would fail again
 
     def _run(
         self,

@@ -43,12 +43,12 @@ print(sorted(outcomes))
 
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
-def test_a_signal_while_a_program_is_built_raises_afterwards(gl_backend, name):
+def test_a_signal_while_a_program_is_built_raises_afterwards(new_backend, name):
     done = run_python("-c", SIGNAL_IN_A_HELPER, name)
     assert (done.returncode, done.stdout) == (0, "interrupted\ninterrupted\n[2.0] True\n")
 
 
-def test_a_full_stack_raises_before_the_program_is_built(gl_backend):
+def test_a_full_stack_raises_before_the_program_is_built(new_backend):
     done = run_python("-c", AT_THE_RECURSION_LIMIT)
     assert (done.returncode, done.stdout) == (0, "['built', 'refused']\n")
 

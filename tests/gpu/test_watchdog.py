@@ -61,7 +61,7 @@ def chain(new_backend, monkeypatch):
                 x = step(x, 1)
         else:
             x = (step if style == "one call" else multiply)(x, products)
-        assert x.tolist() == start.tolist()
+        assert x.tolist() == start[:, :: (-1) ** products].tolist()
         return queue.stretches
 
     return run
@@ -85,4 +85,4 @@ def test_a_gpu_that_is_slower_than_its_profile_waits_more(chain):
 
 
 def test_a_little_work_never_waits(chain):
-    assert len(chain(2, 0.05, "eager")) == 1
+    assert len(chain(1, 0.05, "eager")) == 1

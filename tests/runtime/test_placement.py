@@ -153,6 +153,16 @@ def test_data_in_a_texture_comes_back_only_where_numpy_is_faster(auto_on, name, 
     assert backend.stats().downloads == (last == "n")
 
 
+def test_a_loop_that_does_not_fit_tries_again_only_now_and_then(auto_on):
+    backend = auto_on("laptop", strict=False, memory_limit=40 << 20)
+    step, state, expected = drift(backend)
+    with pytest.warns(gl.FallbackWarning, match="memory_limit"):
+        state, found = places(backend, step, state, 30)
+    assert found == "n" * 30
+    assert 0 < backend.stats().uploads <= 8
+    assert np.all(state.numpy() == expected(30))
+
+
 def test_a_jitted_function_does_not_count_the_upload_of_its_weights(auto_on):
     backend = auto_on("discrete")
     step, state, _ = power_iteration(backend)
