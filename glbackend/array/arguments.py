@@ -5,7 +5,6 @@ from typing import Any
 
 from glbackend.array import operands
 from glbackend.array.backend import Backend, default_backend
-from glbackend.array.storage import Storage
 from glbackend.array.tensor import Tensor
 from glbackend.ops.record import Op
 
@@ -39,4 +38,4 @@ def as_tensor(value: Any) -> Tensor:
 def apply(op: Op, /, *inputs: Any, **params: Any) -> Tensor:
     """Record an elementwise op on tensors, arrays and scalars."""
     backend = backend_of(inputs)
-    return Tensor(backend, Storage(operands.elementwise(backend, op, inputs, params)))
+    return Tensor(backend, operands.elementwise(backend, op, inputs, params))

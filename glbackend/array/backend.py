@@ -12,7 +12,6 @@ from numpy.typing import DTypeLike
 from glbackend.array import operands
 from glbackend.array.base import BackendBase
 from glbackend.array.scopes import Scopes
-from glbackend.array.storage import Storage
 from glbackend.array.tensor import Tensor, record
 from glbackend.core import forks
 from glbackend.core.dtypes import as_dtype
@@ -91,7 +90,7 @@ class Backend(BackendBase):
                 "the inputs are on another backend; move them with to_device"
             ) from None
         if name not in OP_FUNCTIONS:
-            return Tensor(self, Storage(operands.elementwise(self, OPS[name], inputs, params)))
+            return Tensor(self, operands.elementwise(self, OPS[name], inputs, params))
         if name == "astype" and "dtype" in params:  # which the function takes by position
             inputs = (*inputs, params.pop("dtype"))
         return scopes.run_inside(self, lambda: OP_FUNCTIONS[name](*inputs, **params))
@@ -134,7 +133,6 @@ class Backend(BackendBase):
         return f"Backend({self._engine.settings.mode!r}, renderer={self.renderer!r})"
 
 
-_default: Backend | None = None
 _default_lock = threading.Lock()
 
 
@@ -152,17 +150,16 @@ def default_backend() -> Backend:
     That one is made on first use, from GLBACKEND_MODE, GLBACKEND_STRICT=1 and
     GLBACKEND_MEMORY_LIMIT (in bytes).
     """
-    global _default
-    if (backend := scopes.innermost() or _default) is not None:
+    if (backend := scopes.innermost()) is not None:
         return backend
     with _default_lock:
-        if _default is None:
+        if scopes.outermost is None:
             mode: Any = os.environ.get("GLBACKEND_MODE", "").strip().lower() or "auto"
             if mode not in ("auto", "gl", "cpu"):
                 raise ValueError(f"GLBACKEND_MODE must be auto, gl or cpu, not {mode!r}")
             strict = os.environ.get("GLBACKEND_STRICT") == "1"
-            _default = Backend(mode, strict=strict, memory_limit=_default_memory_limit())
-        return _default
+            scopes.outermost = Backend(mode, strict=strict, memory_limit=_default_memory_limit())
+        return scopes.outermost
 
 
 def _default_memory_limit() -> int | None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from glbackend.core.dtypes import COMPLEX64, FLOAT32, INT32, PYTHON_DEFAULTS, Array, DType, as_dtype
-from glbackend.core.errors import UnsupportedError
+from glbackend.core.errors import UnsupportedError, quietly
 
 _DEFAULT_BY_KIND = {"f": FLOAT32, "i": INT32, "u": INT32, "c": COMPLEX64}
 
@@ -101,7 +101,13 @@ def _converted(array: Array, dtype: DType) -> Array:
         raise UnsupportedError(
             f"{array.dtype} to {dtype} would drop the imaginary part; use real or abs"
         )
-    return array.astype(dtype, copy=False)
+    return array if array.dtype is dtype else _cast(array, dtype)
+
+
+def _cast(array: Array, dtype: DType) -> Array:
+    if dtype.kind in "fc":  # too large a number is infinite, with no warning, as in any op
+        return quietly().run(array.astype, dtype)
+    return array.astype(dtype)
 
 
 def _holds_python_numbers(obj: Any) -> bool:

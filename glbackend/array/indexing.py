@@ -29,9 +29,11 @@ def get_item(x: AnyTensor, key: Any) -> AnyTensor:
     layout = basic_layout(key, x._strided)
     if layout is not None:
         if layout.shape:
-            return x._view(layout)
-        node = shortcuts.element(x, layout.offset)
-        return x._new(x._view(layout)._node) if node is None else type(x)(x._backend, Storage(node))
+            return type(x)(x._backend, x._storage, layout, x._writable)
+        piece = shortcuts.element(x, layout.offset)
+        return x._new(x._view(layout)._node) if piece is None else type(x)(x._backend, piece)
+    if isinstance(key, TensorBase) and (piece := shortcuts.gathered(x, key)) is not None:
+        return type(x)(x._backend, piece)
     subscript = parse(key, x._strided)
     if not subscript.arrays:
         view = x._view(subscript.layout)
@@ -45,7 +47,8 @@ def get_item(x: AnyTensor, key: Any) -> AnyTensor:
 
 def set_item(x: TensorBase, key: Any, value: Any) -> None:
     """`x[key] = value`."""
-    x._check_writable()
+    if not x._writable:
+        x._check_writable()
     layout = basic_layout(key, x._strided)
     subscript = None
     if layout is None:
@@ -126,7 +129,7 @@ def _scatter(x: TensorBase, subscript: Subscript, value: Node) -> None:
     value = build.reshape(value, movement.with_axis(shape, axis, positions.size))
     if view.shape == shape and x._elements.is_written_on_host(engine, value.size):
         chosen = (*[slice(None)] * axis, positions.reshape(-1))
-        x._elements.write_on_host(engine, layout, engine.read(value), chosen)
+        x._elements.write_on_host(engine, layout, engine.read(engine.admit(value)), chosen)
         return
     base = build.reshape(view._node, shape)
     written = movement.scatter(base, positions.flatten(), value, axis, engine.has_shaders)

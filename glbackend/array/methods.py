@@ -155,10 +155,11 @@ class ArrayMethods(TensorBase):
 
     def item(self) -> Any:
         """The only element, as a Python number."""
+        if isinstance(value := shortcuts.known_value(self), np.generic):
+            return value.item()
         if self.size != 1:
             raise ValueError(f"a tensor of shape {self.shape} is not one number")
-        value = shortcuts.known_value(self)
-        return (self.numpy() if value is None else value).item()
+        return self.numpy().item()
 
     def astype(self, dtype: DTypeLike, *, casting: Any = "unsafe", copy: bool = True) -> Self:
         """The tensor in another dtype, if NumPy's rule `casting` allows it."""

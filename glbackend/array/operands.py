@@ -9,6 +9,7 @@ import numpy as np
 from glbackend.array import shortcuts
 from glbackend.array.base import BackendBase, TensorBase
 from glbackend.array.host_input import host_array
+from glbackend.array.storage import Storage
 from glbackend.core.dtypes import FLOAT32, PYTHON_DEFAULTS, WEAK_SCALARS, DType, as_dtype
 from glbackend.graph import build, checks, tracing
 from glbackend.graph.nodes import Apply, Constant, Node
@@ -62,18 +63,18 @@ def is_number(value: Any) -> bool:
 
 def elementwise(
     backend: BackendBase, op: Op, inputs: Sequence[Any], params: Mapping[str, Any]
-) -> Node:
-    """The admitted node of an op on tensors, arrays and numbers."""
+) -> Storage:
+    """The result of an op on tensors, arrays and numbers."""
     engine = backend._engine
-    if not params and (node := shortcuts.elementwise(backend, op, inputs)) is not None:
-        return node
+    if not params and (piece := shortcuts.elementwise(backend, op, inputs)) is not None:
+        return piece
     check_backend(backend, inputs)
     node = build.elementwise(op, [as_operand(value, backend) for value in inputs], params)
     if op.snippet is not None and op.snippet.loops and node.size and node.host_dtype is None:
         target = engine.target
         if tracing.is_portable() or (target is not None and target.profile.loop_cap is not None):
             node = _with_loop_check(op, node)
-    return engine.admit(node)
+    return Storage(engine.admit(node))
 
 
 def _with_loop_check(op: Op, node: Node) -> Node:

@@ -5,7 +5,6 @@ from typing import Any
 from glbackend.array import shortcuts
 from glbackend.array.base import TensorBase
 from glbackend.array.operands import AnyTensor, as_node, check_backend
-from glbackend.array.storage import Storage
 from glbackend.core.dtypes import BOOL, DType
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import Shape, broadcast_shapes
@@ -18,8 +17,8 @@ from glbackend.kernels.products import Matmul, accumulator
 def matmul(like: AnyTensor, x1: Any, x2: Any) -> AnyTensor:
     """The product of two tensors or arrays, on the backend of `like`, which is one of them."""
     are_tensors = isinstance(x1, TensorBase) and isinstance(x2, TensorBase)
-    if are_tensors and (node := shortcuts.product(x1, x2)) is not None:
-        return type(like)(like._backend, Storage(node))
+    if are_tensors and (piece := shortcuts.product(x1, x2)) is not None:
+        return type(like)(like._backend, piece)
     x1, x2 = common_factors("matmul", like, x1, x2)
     return in_dtype(wide_matmul(x1, x2), x1.dtype)
 

@@ -29,6 +29,7 @@ class Scopes(Generic[_Owner]):
     """Set as the owners' `__exit__`, it gives each `with` statement an exit of its own."""
 
     def __init__(self) -> None:
+        self.outermost: _Owner | None = None  # the owner outside all blocks
         self._blocks: ContextVar[tuple[_Block[_Owner], ...]] = ContextVar("blocks", default=())
         self._next: ContextVar[_Block[_Owner] | None] = ContextVar("next_block", default=None)
 
@@ -36,7 +37,7 @@ class Scopes(Generic[_Owner]):
         for block in reversed(self._blocks.get()):
             if block.is_open:
                 return block.owner
-        return None
+        return self.outermost
 
     def enter(self, owner: _Owner) -> None:
         block = self._next.get()  # `with` looks up `__exit__` just before it calls `__enter__`

@@ -1,18 +1,21 @@
-"""The commonest small work on the host, with no node for its operands: see runtime/at_once.py.
+"""The commonest small work on the host, done with no node at all: see runtime/at_once.py.
 
 Each function gives None for anything unusual, an error included, and the general path then runs.
 """
 
-from collections.abc import Sequence
-from typing import Any
+import operator
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+from math import prod
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from glbackend.array.base import BackendBase, TensorBase
+from glbackend.array.storage import Storage
 from glbackend.core.dtypes import HOST_DTYPES, WEAK_SCALARS, DType
 from glbackend.core.errors import quietly
 from glbackend.core.layout import Layout, broadcast_shapes
-from glbackend.cpu.expression import strided
 from glbackend.graph import build
 from glbackend.graph.nodes import Buffer, Constant, Data, Node, Reshape
 from glbackend.graph.tracing import active
@@ -22,95 +25,178 @@ from glbackend.ops.record import Op
 from glbackend.runtime import at_once
 from glbackend.runtime.engine import Engine
 
-_NUMBERS = (float, int, bool)
+_NUMBERS = frozenset({float, int, bool})
+_HALF_MAX = 65504
+# On NumPy's scalars these are ten times as quick as their ufuncs.
+_OPERATORS: dict[Any, Callable[..., Any]] = {
+    np.add: operator.add,
+    np.subtract: operator.sub,
+    np.multiply: operator.mul,
+    np.divide: operator.truediv,
+    np.bitwise_and: operator.and_,
+    np.bitwise_or: operator.or_,
+    np.bitwise_xor: operator.xor,
+    np.left_shift: operator.lshift,
+    np.right_shift: operator.rshift,
+    np.less: operator.lt,
+    np.greater: operator.gt,
+}
 
 
-def elementwise(backend: BackendBase, op: Op, inputs: Sequence[Any]) -> Node | None:
-    """The computed node of a built-in op."""
+class Piece(Storage):
+    """A storage that holds a NumPy array or scalar, and makes its node only if one is needed."""
+
+    __slots__ = ("array",)
+
+    def __init__(self, array: Any) -> None:
+        self.array = array  # None once it has been written in part
+        self.version = 0
+        self.waiting = ()
+        self.born_in = None
+
+    def __getattr__(self, name: str) -> Node:
+        if name != "base":
+            raise AttributeError(name)
+        array = self.array
+        node = (
+            Data(array.shape, array.dtype, Buffer(array.ravel()))
+            if array.shape
+            else Constant(array)
+        )
+        node.is_piece = True
+        self.base = node
+        return node
+
+    def become(self, other: "Piece") -> None:
+        """Take another's value, of the same shape and dtype."""
+        self.version += 1
+        self.array = other.array
+        try:  # noqa: SIM105 (`suppress` would double the cost of `+=`)
+            del self.base
+        except AttributeError:
+            pass
+
+    def before_write(self) -> None:
+        self.base, self.array = self.base, None
+
+
+class _Rule(NamedTuple):
+    """How an op runs on operands of some dtypes and Python types."""
+
+    function: Callable[..., Any]
+    host_dtype: DType | None
+
+
+def elementwise(backend: BackendBase, op: Op, inputs: Sequence[Any]) -> Piece | None:
+    """The result of a built-in op."""
     operands: list[Any] = []
     kinds: list[Any] = []
-    is_due = False
+    shape, is_due = (), False
     for value in inputs:
         kind = type(value)
         if kind in _NUMBERS:
-            kinds.append(kind)
-        elif isinstance(value, TensorBase) and value._backend is backend:
-            is_due = is_due or _is_due(value)
-            kinds.append(value._storage.base.dtype)
-            if (value := small_value(value)) is None:
+            pass
+        elif isinstance(value, TensorBase):
+            storage, layout = value._storage, value._layout
+            if value._backend is not backend:
                 return None
-        elif isinstance(value, WEAK_SCALARS):
-            value = value.item()
-            kinds.append(type(value))
+            if type(storage) is Piece and layout is None and storage.array is not None:
+                value, is_due = storage.array, True
+            else:
+                is_due = is_due or _is_due(value)
+                if (value := small_value(value)) is None:
+                    return None
+            kind, own = value.dtype, value.shape
+            if own and own != shape:
+                if shape and prod(own := broadcast_shapes(shape, own)) > at_once.MAX_ELEMENTS:
+                    return None
+                shape = own
+        elif kind in WEAK_SCALARS:
+            kind = type(value := value.item())
         else:
             return None
         operands.append(value)
-    if not is_due or op.snippet or op.params or op.takes_dtype or op.conditions:
+        kinds.append(kind)
+    if not is_due:
         return None
-    dtype, result = build.signature(op, *kinds)
-    if op is POW and isinstance(kinds[1], type):
-        if operands[1] == 2:
+    if op is POW and type(operands[1]) in _NUMBERS:
+        if operands[1] == 2 and kinds[0].kind in "fc":
             op, operands, kinds = SQUARE, operands[:1], kinds[:1]
-        elif dtype.kind != "f":
+        elif kinds[0].kind != "f":
             return None
-    engine = backend._engine
-    if not _may_run(engine, op.name, dtype):
+    rule = _rule(op, *kinds)
+    if rule is None or not _may_run(backend._engine, op.name, rule.host_dtype):
         return None
     try:
-        value = quietly().run(_apply, op, dtype, result, operands, kinds)
-    except (OverflowError, ValueError):
+        return Piece(quietly().run(rule.function, *operands))
+    except OverflowError:
         return None
-    return None if value is None else _computed(engine, value)
 
 
-def product(x1: TensorBase, x2: TensorBase) -> Node | None:
-    """The computed node of a product of vectors and matrices in double precision."""
-    dtype = x1._storage.base.dtype
-    if dtype.char not in "dD" or x2._storage.base.dtype is not dtype:
+def product(x1: TensorBase, x2: TensorBase) -> Piece | None:
+    """The product of vectors and matrices in double precision, if it is small."""
+    if not (_is_due(x1) or _is_due(x2)) or x2._backend is not x1._backend:
         return None
-    if not (_is_due(x1) or _is_due(x2)):
+    left, right = host_value(x1), host_value(x2)
+    if left is None or right is None or left.dtype.char not in "dD" or right.dtype != left.dtype:
         return None
-    left, right, engine = small_value(x1), small_value(x2), x1._backend._engine
-    if left is None or right is None or not (0 < left.ndim <= 2 and 0 < right.ndim <= 2):
+    if not (0 < left.ndim <= 2 and 0 < right.ndim <= 2 and left.shape[-1] == len(right)):
         return None
-    if left.shape[-1] != right.shape[0] or x2._backend is not x1._backend:
+    if not left.size * right.size <= at_once.MAX_ELEMENTS * len(right) ** 2:
         return None
-    if left.size * right.size > at_once.MAX_ELEMENTS * len(right) ** 2:  # the result is large
+    if not _may_run(x1._backend._engine, "matmul", left.dtype):
         return None
-    if not _may_run(engine, "matmul", dtype):
-        return None
-    return _computed(engine, quietly().run(np.matmul, left, right))
+    return Piece(quietly().run(np.matmul, left, right))
 
 
-def element(x: TensorBase, position: int) -> Node | None:
-    """A constant with the element at `position` in `x`'s storage."""
+def element(x: TensorBase, position: int) -> Piece | None:
+    """The element at `position` in `x`'s storage."""
     storage = x._storage
     base = storage.base
-    if base.buffer is None or base.buffer.host is None or storage.waiting or base.checks:
+    buffer = base.buffer
+    if buffer is None or buffer.host is None or storage.waiting or base.checks or active.get():
         return None
-    if active.get() or not (x._backend._engine.prefers_host or base.dtype in HOST_DTYPES):
+    is_for_host = x._backend._engine.prefers_host or base.dtype in HOST_DTYPES
+    return Piece(buffer.host[position]) if is_for_host else None
+
+
+def gathered(x: TensorBase, index: TensorBase) -> Piece | None:
+    """`x[index]`, for a vector and a piece of an integer tensor."""
+    if not _is_due(index) or index._backend is not x._backend:
         return None
-    node = Constant(base.buffer.host[position])
-    node.is_piece = True
-    return node
+    source, positions = host_value(x), small_value(index)
+    if source is None or positions is None or source.ndim != 1 or not positions.ndim:
+        return None
+    if positions.dtype.kind not in "iu" or positions.dtype == np.uint64:
+        return None
+    host_dtype = source.dtype if source.dtype in HOST_DTYPES else None
+    try:
+        return (
+            Piece(source[positions]) if _may_run(x._backend._engine, "take", host_dtype) else None
+        )
+    except IndexError:
+        return None
 
 
 def wrote(x: TensorBase, layout: Layout, value: Any) -> bool:
-    """Try to write a number or a small tensor to the view `layout` of `x`'s storage."""
+    """Try to write a number, a `Piece` or a small tensor to the view `layout` of `x`'s storage."""
     storage, engine = x._storage, x._backend._engine
-    dtype, size = storage.base.dtype, layout.size
-    if isinstance(value, TensorBase):
-        if value._storage.base.dtype is not dtype or value._backend is not x._backend:
+    dtype = storage.base.dtype
+    if type(value) in _NUMBERS:
+        if dtype.kind not in "fc" or abs(value) > _HALF_MAX:  # it might not fit
             return False
-        shares = value._storage is storage
-        if (value := small_value(value)) is None or value.shape not in ((), layout.shape):
-            return False
-        if shares:
-            value = value.copy()  # a view would count as another reader of the old elements
-    elif type(value) in _NUMBERS and dtype.kind in "fc" and abs(value) < 6e4:  # it cannot overflow
-        value = dtype.type(value)
     else:
-        return False
+        if type(value) is Piece:
+            value = value.array
+        elif isinstance(value, TensorBase) and value._backend is x._backend:
+            shares, value = value._storage is storage, small_value(value)
+            if shares and value is not None:
+                value = value.copy()  # a view would count as another reader of the old elements
+        else:
+            return False
+        if value is None or value.dtype != dtype or value.shape not in ((), layout.shape):
+            return False
+    size = prod(layout.shape)
     with engine.lock:
         if not size or not storage.is_written_on_host(engine, size):
             return False
@@ -119,72 +205,90 @@ def wrote(x: TensorBase, layout: Layout, value: Any) -> bool:
     return True
 
 
+def took_result(x: TensorBase, result: Piece) -> bool:
+    """Try to finish an in-place operator on `x`."""
+    storage, new = x._storage, result.array
+    if not x._writable:
+        return False
+    if x._layout is not None:
+        return new.shape == x._layout.shape and wrote(x, x._layout, result)
+    if type(storage) is not Piece or storage.array is None:
+        return False
+    if new.dtype != storage.array.dtype or new.shape != storage.array.shape:
+        return False
+    storage.become(result)
+    return True
+
+
 def known_value(x: TensorBase) -> Any:
-    """`x` as a NumPy scalar, if it was read or computed as one."""
-    base = x._storage.base
-    is_known = type(base) is Constant and base.is_piece and x._layout is None
-    return small_value(x) if is_known and not active.get() else None
+    """`x` as a NumPy array or scalar, if it is a whole piece."""
+    storage = x._storage
+    return (
+        storage.array if type(storage) is Piece and x._layout is None and not active.get() else None
+    )
 
 
 def small_value(x: TensorBase) -> Any:
-    """`x` as a NumPy scalar or a view of its host array, if it is small and computed."""
+    """`host_value`, if it is small."""
+    value = host_value(x)
+    return value if value is not None and value.size <= at_once.MAX_ELEMENTS else None
+
+
+def host_value(x: TensorBase) -> Any:
+    """`x` as a NumPy scalar or a view of its host array, if it is computed and has elements."""
     storage, layout = x._storage, x._layout
+    if type(storage) is Piece and layout is None and storage.array is not None:
+        return storage.array
     base = storage.base
     if base.checks or base.origin or storage.waiting:
         return None
-    if type(base) is Constant and not base.shape and layout is None:
-        return base.value
     buffer = base.inputs[0].buffer if type(base) is Reshape else base.buffer
-    if buffer is None or buffer.host is None:
-        return None
+    if buffer is None or (flat := buffer.host) is None:
+        return base.value if type(base) is Constant and not base.shape and layout is None else None
     if layout is None:
-        return buffer.host.reshape(base.shape) if base.size <= at_once.MAX_ELEMENTS else None
-    return strided(buffer.host, layout) if 0 < layout.size <= at_once.MAX_ELEMENTS else None
+        return flat.reshape(base.shape)
+    shape, strides, offset = layout
+    if 0 in shape:
+        return None
+    step = flat.itemsize
+    return np.ndarray(shape, flat.dtype, flat, offset * step, [stride * step for stride in strides])
 
 
 def _is_due(x: TensorBase) -> bool:
-    base = x._storage.base
-    if base.is_piece:
+    storage = x._storage
+    if type(storage) is Piece or storage.base.is_piece:
         return True
-    return x._layout is not None and x._layout.size < base.size
+    return x._layout is not None and prod(x._layout.shape) < storage.base.size
 
 
-def _may_run(engine: Engine, name: str, dtype: DType) -> bool:
-    if engine.worker.profiles or active.get():
+def _may_run(engine: Engine, name: str, host_dtype: DType | None) -> bool:
+    worker = engine.worker
+    if worker.profiles or active.get() or (host_dtype is None and not engine.prefers_host):
         return False
-    if dtype in HOST_DTYPES:
-        engine.fallbacks.report_dtype(name, dtype)
-        return True
-    return engine.prefers_host
+    if host_dtype is not None:
+        engine.fallbacks.report_dtype(name, host_dtype)
+    worker.cpu_kernels += 1
+    return True
 
 
-def _apply(op: Op, dtype: DType, result: DType, operands: list[Any], kinds: list[Any]) -> Any:
-    shape = ()
-    for at, kind in enumerate(kinds):
-        if isinstance(kind, type):
-            operands[at] = dtype.type(operands[at])
-            continue
-        if kind is not dtype:
-            if kind in HOST_DTYPES and dtype not in HOST_DTYPES:
-                return None  # a fallback, which the general path reports
-            operands[at] = operands[at].astype(dtype)
-        own = operands[at].shape
-        if own and own != shape:
-            if shape and np.prod(broadcast_shapes(shape, own)) > at_once.MAX_ELEMENTS:
-                return None
-            shape = broadcast_shapes(shape, own) if shape else own
-    value = at_once.apply_op(op, result, operands)
-    if not shape:
-        return value[()]
-    if type(op.cpu) is np.ufunc:
-        return value
-    return np.array(np.broadcast_to(value, shape))  # other functions may return their operand
+# Typed, because a dtype equals the Python type that NumPy would make it from.
+@lru_cache(maxsize=1024, typed=True)
+def _rule(op: Op, *kinds: DType | type) -> _Rule | None:
+    if op.snippet or op.params or op.takes_dtype or op.conditions:
+        return None
+    dtype, result = build.signature(op, *kinds)
+    held = [kind for kind in kinds if not isinstance(kind, type)]
+    host_dtype = next((kind for kind in (dtype, *held) if kind in HOST_DTYPES), None)
+    # A Python number then meets the others as it does in NumPy.
+    is_plain = all(kind == dtype for kind in held) and dtype.kind != "c"
+    if is_plain and isinstance(op.cpu, np.ufunc):
+        types = [kind if isinstance(kind, type) and kind is not bool else dtype for kind in kinds]
+        if op.cpu.resolve_dtypes((*types, None)) == (*[dtype] * len(kinds), result):
+            return _Rule(_OPERATORS.get(op.cpu, op.cpu), host_dtype)
+    return _Rule(partial(_cast_and_apply, op, dtype, result), host_dtype)
 
 
-def _computed(engine: Engine, value: Any) -> Node:
-    engine.worker.cpu_kernels += 1
-    node: Node = (
-        Data(value.shape, value.dtype, Buffer(value.ravel())) if value.shape else Constant(value)
-    )
-    node.is_piece = True
-    return node
+def _cast_and_apply(op: Op, dtype: DType, result: DType, *operands: Any) -> Any:
+    cast = [x.astype(dtype) if hasattr(x, "dtype") else dtype.type(x) for x in operands]
+    value, shape = at_once.apply_op(op, result, cast), np.broadcast(*cast).shape
+    return (value if value.shape == shape else np.broadcast_to(value, shape).copy())[()]

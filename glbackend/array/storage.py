@@ -8,7 +8,7 @@ import numpy as np
 from glbackend.core.dtypes import HOST_DTYPES, Array
 from glbackend.core.layout import Layout, may_overlap, merged
 from glbackend.cpu.expression import strided
-from glbackend.cpu.memory import is_unshared
+from glbackend.cpu.memory import copied, is_unshared
 from glbackend.graph import build, movement
 from glbackend.graph.nodes import Buffer, Constant, Data, Node, View, owner
 from glbackend.graph.tracing import active
@@ -74,6 +74,7 @@ class Storage:
         if not value.size:
             return
         with engine.lock:
+            self.before_write()
             if self._wrote_on_host(engine, layout, value):
                 return
             self.version += 1  # now as well, or an interrupt could leave views with old values
@@ -84,6 +85,9 @@ class Storage:
             else:
                 self._replace(engine.admit(movement.assign(self.whole(engine), layout, value)))
             self.version += 1
+
+    def before_write(self) -> None:
+        """For a subclass that holds the value in a second form."""
 
     def is_written_on_host(self, engine: Engine, size: int) -> bool:
         """Whether a write of `size` elements goes straight into a host array."""
@@ -102,10 +106,13 @@ class Storage:
 
     def write_on_host(self, engine: Engine, layout: Layout, value: Any, key: Any = ...) -> None:
         """Put an array or a scalar in `key` of the view `layout`, under the engine's lock."""
+        self.before_write()
         self.version += 1
         if not self._is_unshared():
             (array,) = engine.host_arrays([self.base])
-            self.base = Data(array.shape, array.dtype, Buffer(array.flatten()))
+            self.base = Data(
+                array.shape, array.dtype, Buffer(copied(array, array.dtype).reshape(-1))
+            )
         base: Any = self.base
         base.bounds = None
         if layout.shape:

@@ -49,25 +49,32 @@ class Subscript(NamedTuple):
 
 
 def basic_layout(key: Any, layout: Layout) -> Layout | None:
-    """The view of a valid key of integers and slices alone; `parse` reads any other key."""
+    """The view of a valid key of integers, slices and None; `parse` reads any other key."""
     shape, strides, offset = layout
     items = key if type(key) is tuple else (key,)
-    count = len(items)
-    if count > len(shape) or not count:
-        return None
     sizes: tuple[int, ...] = ()
     steps: tuple[int, ...] = ()
-    for item, size, stride in zip(items, shape, strides):  # noqa: B905 (there may be fewer items)
-        if type(item) is int and -size <= item < size:
+    axis, rank = 0, len(shape)
+    for item in items:
+        if item is None and len(items) + rank <= MAX_RANK:
+            sizes, steps = (*sizes, 1), (*steps, 0)
+            continue
+        if axis == rank:
+            return None
+        size, stride = shape[axis], strides[axis]
+        axis += 1
+        if type(item) is slice:
+            start, stop, step = item.indices(size)
+            length = len(range(start, stop, step)) if step != 1 or stop < start else stop - start
+            offset += start * stride
+            sizes += (length,)
+            steps += (step * stride if length > 1 else stride,)
+        elif type(item) is int and -size <= item < size:
             offset += item % size * stride
-        elif type(item) is slice:
-            kept = range(size)[item]
-            offset += kept.start * stride
-            sizes += (len(kept),)
-            steps += (kept.step * stride if len(kept) > 1 else stride,)
         else:
             return None
-    return Layout(sizes + shape[count:], steps + strides[count:], offset)
+    # Through `tuple`, since a NamedTuple's own constructor would be a third of the time.
+    return tuple.__new__(Layout, (sizes + shape[axis:], steps + strides[axis:], offset))
 
 
 def parse(key: Any, layout: Layout) -> Subscript:

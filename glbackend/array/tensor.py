@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
-from glbackend.array import indexing, operands, products
+from glbackend.array import indexing, operands, products, shortcuts
 from glbackend.array.base import BackendBase
 from glbackend.array.methods import ArrayMethods
 from glbackend.array.storage import Storage
@@ -38,7 +38,8 @@ def _operator(op: Op, reflected: bool = False) -> _Binary:
     def method(self: "Tensor", other: TensorLike) -> "Tensor":
         if not isinstance(other, _OPERAND_TYPES):
             return NotImplemented
-        return self._apply(op, (other, self) if reflected else (self, other))
+        inputs, backend = (other, self) if reflected else (self, other), self._backend
+        return Tensor(backend, operands.elementwise(backend, op, inputs, _NO_PARAMS))
 
     return method
 
@@ -49,7 +50,9 @@ def _operators(op: Op) -> tuple[_Binary, _Binary, _Binary]:
     def in_place(self: "Tensor", other: TensorLike) -> "Tensor":
         backend = self._backend
         with backend._engine.lock:
-            self._take_result(op.name, operands.elementwise(backend, op, (self, other), _NO_PARAMS))
+            result = operands.elementwise(backend, op, (self, other), _NO_PARAMS)
+            if not (type(result) is shortcuts.Piece and shortcuts.took_result(self, result)):
+                self._take_result(op.name, result.base)
         return self
 
     return _operator(op), _operator(op, reflected=True), in_place
@@ -64,7 +67,7 @@ class Tensor(ArrayMethods):
 
     def _apply(self, op: Op, inputs: tuple[Any, ...]) -> "Tensor":
         backend = self._backend
-        return Tensor(backend, Storage(operands.elementwise(backend, op, inputs, _NO_PARAMS)))
+        return Tensor(backend, operands.elementwise(backend, op, inputs, _NO_PARAMS))
 
     def _take_result(self, name: str, result: Node) -> None:
         """Finish an in-place operator."""
@@ -140,6 +143,8 @@ class Tensor(ArrayMethods):
         return complex(self.item())
 
     def __index__(self) -> int:
+        if isinstance(value := shortcuts.known_value(self), np.integer):
+            return int(value)
         if self.dtype.kind not in "iu" or self.ndim:
             raise TypeError(f"a {self.dtype} tensor of shape {self.shape} is not an index")
         return int(self)
@@ -155,11 +160,8 @@ class Tensor(ArrayMethods):
     def __contains__(self, value: TensorLike) -> bool:
         return isinstance(value, _OPERAND_TYPES) and bool((self == value).any())
 
-    def __getitem__(self, key: Any) -> "Tensor":
-        return indexing.get_item(self, key)
-
-    def __setitem__(self, key: Any, value: TensorLike) -> None:
-        indexing.set_item(self, key, value)
+    __getitem__ = indexing.get_item
+    __setitem__ = indexing.set_item
 
     def __matmul__(self, other: TensorLike) -> "Tensor":
         if not isinstance(other, _OPERAND_TYPES):

@@ -60,6 +60,7 @@ class Layout(NamedTuple):
         to_end = sum((self.shape[axis] - 1) * self.strides[axis] for axis in axes)
         return Layout(self.shape, strides, self.offset + to_end)
 
+    @lru_cache(maxsize=1024)  # noqa: B019 (a layout is a plain value)
     def broadcast_to(self, shape: Shape) -> "Layout":
         added = len(shape) - len(self.shape)
         if added < 0 or any(
@@ -69,6 +70,7 @@ class Layout(NamedTuple):
         kept = tuple(0 if size == 1 else stride for size, stride in self.axes())
         return Layout(shape, (0,) * added + kept, self.offset)
 
+    @lru_cache(maxsize=1024)  # noqa: B019
     def reshaped(self, shape: Shape) -> "Layout | None":
         """The same elements in another shape, or None if strides cannot express that."""
         if self.size == 0:

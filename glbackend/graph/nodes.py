@@ -21,6 +21,7 @@ FROM_ARGUMENT = 2
 
 _COSTLY_INSTRUCTIONS = 16
 _next_serial = count().__next__
+_recorded = (0, 0)  # all the ops recorded so far, and the bytes of the stored inputs that they read
 
 
 class Buffer:
@@ -65,9 +66,10 @@ class Node:
     is_piece = False  # a small part of a host array, or made from one: see runtime/at_once.py
     was_fused = False  # computed inside another node's kernel, and not kept
     costly = False  # fusing it would bring in a costly op
-    # Upper bounds on the work and the data behind it: shared inputs count twice.
+    # Upper bounds on the work and the data behind it: shared inputs may count twice.
     pending_ops = 0
     pinned_bytes = 0
+    since = (0, 0)  # `_recorded`, before the oldest pending node behind it was made
 
     def __init__(self, shape: Shape, dtype: DType, inputs: tuple["Node", ...] = ()) -> None:
         self.shape = shape
@@ -79,10 +81,17 @@ class Node:
         if not inputs:
             return
         self.inputs = inputs
+        global _recorded
+        all_ops, all_bytes = since = _recorded
         pending_ops, pinned_bytes = 1, 0
         for source in inputs:
-            pending_ops += source.pending_ops
             pinned_bytes += source.pinned_bytes
+            if not source.pending_ops:
+                all_bytes += source.pinned_bytes
+            else:
+                pending_ops += source.pending_ops
+                if source.since < since:
+                    since = source.since
             if source.costly:
                 self.costly = True
             if source.host_dtype is not None and source.dtype in HOST_DTYPES:
@@ -93,8 +102,11 @@ class Node:
                 self.is_piece = True
             if source.checks and source.checks is not self.checks:
                 self.checks = self.checks | source.checks if self.checks else source.checks
-        self.pending_ops = pending_ops
-        self.pinned_bytes = pinned_bytes
+        _recorded = (all_ops + 1, all_bytes)
+        # The sums double wherever branches meet. All that was recorded meanwhile is another bound.
+        self.since, ops_since, bytes_since = since, all_ops + 1 - since[0], all_bytes - since[1]
+        self.pending_ops = pending_ops if pending_ops < ops_since else ops_since
+        self.pinned_bytes = pinned_bytes if pinned_bytes < bytes_since else bytes_since
 
     @property
     def nbytes(self) -> int:

@@ -88,6 +88,8 @@ def deliver(result: Tensor, out: Any) -> Any:
 
 
 def _call_ours(function: Function, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    if not options and _takes_as_given(function, len(arguments)):
+        return _OURS[function](*arguments)
     parameters = _parameters(function, len(arguments), tuple(options))
     positional: list[Any] = []
     keywords, out = {}, None
@@ -109,6 +111,16 @@ def _call_ours(function: Function, arguments: tuple[Any, ...], options: dict[str
     ours = _OURS[function]
     check_fits(ours, len(positional), tuple(keywords))
     return deliver(ours(*positional, **keywords), out)
+
+
+@lru_cache(maxsize=1024)
+def _takes_as_given(function: Function, count: int) -> bool:
+    """Whether so many arguments are all required ones, which ours takes in the same places."""
+    parameters = _parameters(function, count, ())
+    are_plain = all(
+        name != "dtype" and default is inspect.Parameter.empty for name, default in parameters
+    )
+    return are_plain and _fits(_OURS[function], count, ())
 
 
 @lru_cache(maxsize=1024)

@@ -18,7 +18,7 @@ from glbackend.kernels.host import Host
 from glbackend.kernels.kernel import Kernel
 from glbackend.ops.record import Op
 
-MAX_ELEMENTS = 1 << 15  # in any operand or result; so many stay in the processor's cache
+MAX_ELEMENTS = 1 << 16  # in any operand or result; so many stay in the processor's cache
 _MAX_OPS = 12
 
 
@@ -36,10 +36,9 @@ def compute_small(node: Node) -> Array | None:
     if node.pending_ops > _MAX_OPS or not _is_small(node):
         return None
     value = quietly().run(_value, node)
-    # A copy, where it is a view: that would keep its base alive, and would see later writes.
-    return np.array(
-        value, node.dtype, order="C", copy=True if value.base is not None else None
-    ).reshape(-1)
+    # A view of its input would keep that alive, and make the next write to it a copy.
+    is_own = value.base is None and type(node) is not View and value.flags.c_contiguous
+    return (np.asarray(value) if is_own else np.array(value, order="C")).reshape(-1)
 
 
 def _is_small(node: Node) -> bool:

@@ -12,6 +12,7 @@ from glbackend.core import forks
 from glbackend.core.dtypes import HOST_DTYPES, Array, DType
 from glbackend.core.errors import ContextError, OutOfMemoryError, ShaderError
 from glbackend.core.settings import Settings
+from glbackend.cpu.memory import copied
 from glbackend.glsl.storage import MAX_ELEMENTS, Target
 from glbackend.graph import checks, tracing
 from glbackend.graph.nodes import Apply, Buffer, Call, Constant, Data, Node, View, owner
@@ -87,7 +88,7 @@ class Engine:
             self._check_size(Node(array.shape, array.dtype))
         if self.settings.mode == "gl" and array.size and array.dtype not in HOST_DTYPES:
             return self._store_in_texture(array)
-        return Data(array.shape, array.dtype, Buffer(array.flatten()))
+        return Data(array.shape, array.dtype, Buffer(copied(array, array.dtype).reshape(-1)))
 
     def admit(self, node: Node) -> Node:
         """Take in a new node: report a fallback at the call that causes it, and keep budgets."""
@@ -114,7 +115,11 @@ class Engine:
 
     def watch(self, node: Node, source: Node) -> None:
         """Count `source` against the memory that small pending results may keep alive."""
-        if budgets.Summaries.shrinks(node, source) and not node.origin:
+        if (
+            budgets.Summaries.shrinks(node, source)
+            and owner(node).buffer is None
+            and not node.origin
+        ):
             with self.lock:
                 if due := self._summaries.add(node, source):
                     self.evaluate(due)

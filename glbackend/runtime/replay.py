@@ -95,6 +95,7 @@ class _Compiled:
 
     def __init__(self, engine: Engine, graph: Graph, captured: list[Node]) -> None:
         self._engine = engine
+        self._context: object = None
         self._wanted = [node.size > 0 for node in graph.wanted]
         # Weights that are still to be widened join the graph, so that they stay narrow.
         self._inlined = {at: node for at, node in enumerate(captured) if _widens(node)}
@@ -146,6 +147,10 @@ class _Compiled:
         self, arguments: Sequence[Node], captured: list[Node], variables: Sequence[np.generic]
     ) -> list[Buffer | None]:
         engine = self._engine
+        context = None if engine.device is None else engine.device.context
+        if context is not None and (context.gone or context is not self._context):
+            self.forget_values()  # their textures went with the old context
+            self._context = context
         if captured != self._captured:
             self._refresh(captured)
         given = [arguments[at] for at in self._arguments]
