@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.engines import Engine, Trial
-from benchmarks.timing import interleaved
+from benchmarks.timing import interleaved, touch_spare_memory
 from benchmarks.workloads import Workload
 
 # The other configurations of glbackend transfer just as these do.
@@ -52,6 +52,7 @@ def compare(workload: Workload, size: int, engines: dict[str, Engine], rounds: i
                     runners[name, True] = trial.round_trip
         except Exception as error:  # one engine's fault should not cost the others' figures
             failures[name] = f"{type(error).__name__}: {' '.join(str(error).split()):.200}"
+    touch_spare_memory(min(16 * sum(result.nbytes for result in expected), 2 << 30))
     seconds = interleaved(runners, rounds)
     resident, round_trip = (
         {name: taken for (name, moved), taken in seconds.items() if moved == transfers}

@@ -173,6 +173,5 @@ ENGINES: dict[str, tuple[Callable[[], Engine | None], str]] = {
 
 def open_engines(names: list[str]) -> dict[str, Engine]:
     """Those of `names` that can run here."""
-    names = [name for name in names if hasattr(gl, "jit") or not name.endswith("-jit")]
     opened = {name: ENGINES[name][0]() for name in names if find_spec(ENGINES[name][1])}
     return {name: engine for name, engine in opened.items() if engine is not None}

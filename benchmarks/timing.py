@@ -9,6 +9,8 @@ import tracemalloc
 from collections.abc import Callable, Hashable, Mapping
 from typing import TypeVar
 
+import numpy as np
+
 Key = TypeVar("Key", bound=Hashable)
 Runner = Callable[[], object]
 
@@ -18,7 +20,7 @@ ENOUGH = 1.0  # seconds of samples, after which a runner sits out the remaining 
 # Processor time compares well on a busy machine, but hides how well work spreads over the cores.
 clock = time.process_time if os.environ.get("BENCHMARK_CLOCK") == "cpu" else time.perf_counter
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 
 
 def keep_memory_warm() -> bool:
@@ -30,7 +32,13 @@ def keep_memory_warm() -> bool:
     if platform.libc_ver()[0] != "glibc":
         return False
     mallopt = ctypes.CDLL(None).mallopt
-    return bool(mallopt(_M_MMAP_MAX, 0) and mallopt(_M_TRIM_THRESHOLD, -1))
+    # One arena, since another thread's arena maps each large block afresh.
+    return all([mallopt(_M_MMAP_MAX, 0), mallopt(_M_TRIM_THRESHOLD, -1), mallopt(_M_ARENA_MAX, 1)])
+
+
+def touch_spare_memory(nbytes: int) -> None:
+    """Leave malloc that much warm memory. JAX's aligned blocks take a dozen calls to be reused."""
+    np.ones(nbytes, np.uint8)
 
 
 def sample(runner: Runner) -> float:

@@ -44,7 +44,7 @@ def _run_op(case: Case, backend: gl.Backend) -> None:
 
 
 def _run_network(network: Workload, backend: gl.Backend) -> None:
-    function = network.bound_to(for_glbackend(backend, jit=hasattr(gl, "jit")))
+    function = network.bound_to(for_glbackend(backend, jit=True))
     gl.realize(function(*map(backend.asarray, network.inputs(network.only_size))))
 
 

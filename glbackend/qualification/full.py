@@ -133,7 +133,7 @@ def report(findings: Findings) -> Iterator[str]:
         yield f"  copy: {speed.copy_gb_per_s:,.1f} GB/s read and written, {speed.elements:,} floats"
         yield f"  fused GELU chain: {speed.chain_gb_per_s:,.1f} GB/s, {share:.0%} of the copy's"
         yield f"  matmul: {speed.matmul_gflop_per_s:,.1f} GFLOP/s at side {speed.matmul_side}"
-        yield f"  a launch: {speed.launch_us:.0f} us in a chain of small ones"
+        yield f"  one launch of many: {speed.launch_us:.1f} us, {speed.jitted_launch_us:.1f} jitted"
         yield f"  a launch alone, with its wait: {speed.launch_and_wait_us:.0f} us"
     for name, faults in list(findings.failed.items())[:_LISTED_FAILURES]:
         yield f"FAILED {name}: {faults[0]}"

@@ -4,6 +4,7 @@ Most sizes are odd, so that they end inside a texel, a row and a tile.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -248,3 +249,41 @@ _near("strided depthwise", _conv(stride=2, groups=8), _floats(1, 8, 32, 32), _fl
 _exact("max pooling", lambda xp, x: xp.nn.max_pool2d(x, 3, 2, 1), _IMAGES)
 _near("average pooling", lambda xp, x: xp.nn.avg_pool2d(x, 2, 2), _IMAGES)
 _exact("pooling at stride 3", lambda xp, x: xp.nn.max_pool2d(x, 3, 3, 1), _IMAGES)
+
+
+# Replays, and the checks that run on the device.
+
+
+def _simulation(xp: Any, u: Any, source: Any) -> Any:
+    def step(u: Any, rate: float) -> Any:
+        u += rate * _laplacian(xp, u) + source
+        return xp.max(u, axis=0)
+
+    replayed = xp.jit(step)
+    return *(replayed(u, rate) for rate in (0.1, 0.2, 0.15)), u
+
+
+def _network(xp: Any, images: Any, filters: Any, weight: Any) -> Any:
+    def scores(x: Any) -> Any:
+        x = xp.maximum(xp.nn.conv2d(x, filters / 12, padding=1), 0)
+        return xp.nn.softmax(xp.mean(xp.nn.max_pool2d(x, 2, 2), axis=(2, 3)) @ weight)
+
+    replayed = xp.jit(scores)
+    return replayed(images), replayed(-images)
+
+
+def _bad_index(xp: Any, x: Any, indices: Any) -> Any:
+    """Whether each replay raises IndexError, as only the second should."""
+    replayed, raised = xp.jit(partial(xp.take, axis=0)), []
+    for shift in (0, len(x), 0):
+        try:
+            np.asarray(replayed(x, indices + shift))
+            raised.append(False)
+        except IndexError:
+            raised.append(True)
+    return xp.asarray(raised)
+
+
+_near("jitted simulation", _simulation, _MATRIX, _ROW)
+_near("jitted network", _network, _IMAGES, _floats(24, 16, 3, 3), _floats(24, 10), tolerance=2e-5)
+_exact("jitted index check", _bad_index, _MATRIX, _integers(0, 131, 77))

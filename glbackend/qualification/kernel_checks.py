@@ -10,7 +10,9 @@ import glbackend as gl
 from glbackend.core.dtypes import Array
 from glbackend.qualification.references import layers
 
-_NUMPY = SimpleNamespace(**vars(np) | {"nn": layers, "lut": lambda x, table: table[x]})
+_NUMPY = SimpleNamespace(
+    **vars(np), nn=layers, lut=lambda x, table: table[x], jit=lambda function: function
+)
 
 
 class Input(NamedTuple):

@@ -24,6 +24,7 @@ class Speed(NamedTuple):
     matmul_gflop_per_s: float
     matmul_side: int
     launch_us: float  # one of many, with one wait for them all
+    jitted_launch_us: float
     launch_and_wait_us: float
 
 
@@ -93,5 +94,6 @@ def measure_speed(backend: gl.Backend, unfused: gl.Backend) -> Speed:
         2e-9 * len(x) ** 3 / _seconds(product, x),
         len(x),
         1e6 * _seconds(_negations, tiny) / launches,
+        1e6 * _seconds(gl.jit(_negations), tiny) / launches,
         1e6 * _seconds(gl.negative, tiny),
     )
