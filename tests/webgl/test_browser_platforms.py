@@ -9,6 +9,7 @@ import pytest
 import glbackend as gl
 from tests.support.broken_drivers import BROKEN
 from tests.support.chromium import PageError
+from tests.support.product_backends import prefer_large_tiles
 
 X = (np.arange(64 * 64).reshape(64, 64) % 7 - 3).astype(np.float32)
 
@@ -56,7 +57,9 @@ def plan_of(module):
 
 @pytest.fixture(scope="module")
 def product():
-    module = gl.export_webgl(lambda x: x @ x, X)
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        prefer_large_tiles(monkeypatch)
+        module = gl.export_webgl(lambda x: x @ x, X)
     assert max(map(len, plan_of(module)["framebuffers"])) == 4
     return module
 

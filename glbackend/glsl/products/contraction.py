@@ -19,7 +19,7 @@ from glbackend.glsl.products.tiles import Division, multiply_tiles
 from glbackend.glsl.products.tilings import Tiling, largest_tiling, one_texel
 from glbackend.glsl.storage import Slot, Target
 
-_LARGE_PROGRAM = LAUNCH_COST // 16  # large tiles are slower to compile
+_LARGE_PROGRAM = LAUNCH_COST // 4  # large tiles are slower to compile; this is for one lane
 _CACHE_MISSES = 2  # times the cost of a block, for walking down the columns of a large matrix
 
 
@@ -84,7 +84,7 @@ def _choices(
         if first and second:
             cost = division.invocations * division.summing_cost + division.finishing_cost
             cost += idle_cost(target, division.invocations, division.steps * division.repeats)
-            cost += _LARGE_PROGRAM * (division.tiling.own_rows > 1)
+            cost += _LARGE_PROGRAM // target.lanes * (division.tiling.own_rows > 1)
             yield Choice(cost + first[0] + second[0], division, first[1], second[1])
 
 
