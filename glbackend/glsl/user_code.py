@@ -59,7 +59,8 @@ def _wrapped(name: str, op: Op, text: str, lanes: int) -> str:
     signature += [f"float {_PREFIX}{param}" for param in params]
     title = f"{op.name!r} {'packed snippet' if lanes == 4 else 'snippet'}"
     # A comment must be ASCII too, and a backslash at its end would swallow the next line.
-    quoted = [re.sub(r"[^ -~]|\\", "?", line.strip().expandtabs(1)) for line in text.split("\n")]
+    # moderngl acts on an #include even there.
+    quoted = [re.sub(r"[^ -~]|[\\#]", "?", line.strip().expandtabs(1)) for line in text.split("\n")]
     statements = [
         (_renamed(code, params).rstrip(), f"// {title}, line {number}: {quoted[number - 1]}")
         for number, code in enumerate(code_lines(text), 1)

@@ -69,3 +69,8 @@ def test_every_held_signal_is_delivered_even_if_the_work_and_a_handler_raise():
     finally:
         signal.signal(signal.SIGTERM, before)
     assert events == ["worked", "handled"]
+
+
+def test_moderngl_is_never_asked_to_resolve_an_include_in_a_users_comment(gl_backend, register):
+    double = register("double", 'y = 2.0 * x0;  // once had #include "twice.glsl"')
+    assert double(gl_backend.asarray([1.0])).tolist() == [2]
