@@ -127,9 +127,8 @@ def _scatter(x: TensorBase, subscript: Subscript, value: Node) -> None:
         return
     view, engine = x._view(layout), x._backend._engine
     value = build.reshape(value, movement.with_axis(shape, axis, positions.size))
-    if view.shape == shape and x._elements.is_written_on_host(engine, value.size):
-        chosen = (*[slice(None)] * axis, positions.reshape(-1))
-        x._elements.write_on_host(engine, layout, engine.read(engine.admit(value)), chosen)
+    chosen = (*[slice(None)] * axis, positions.reshape(-1))
+    if view.shape == shape and x._elements.wrote_on_host(engine, layout, value, chosen):
         return
     base = build.reshape(view._node, shape)
     written = movement.scatter(base, positions.flatten(), value, axis, engine.has_shaders)

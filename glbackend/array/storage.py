@@ -75,7 +75,7 @@ class Storage:
             return
         with engine.lock:
             self.before_write()
-            if self._wrote_on_host(engine, layout, value):
+            if self.wrote_on_host(engine, layout, value):
                 return
             self.version += 1  # now as well, or an interrupt could leave views with old values
             if value.size == self.base.size:
@@ -121,12 +121,13 @@ class Storage:
             base.buffer.host[layout.offset] = value
         self.version += 1
 
-    def _wrote_on_host(self, engine: Engine, layout: Layout, value: Node) -> bool:
+    def wrote_on_host(self, engine: Engine, layout: Layout, value: Node, key: Any = ...) -> bool:
+        """`write_on_host` of a node's value, if both it and the storage are there."""
         if value.checks or value.origin or not self.is_written_on_host(engine, value.size):
             return False
         engine.fallbacks.report_dtype("assign", value.dtype)
         if type(value) is Constant:
-            self.write_on_host(engine, layout, value.value)
+            self.write_on_host(engine, layout, value.value, key)
             return True
         if owner(value).buffer is None or self.base.buffer is None:
             # Computed first, the value lets go of the old elements, which can then be overwritten.
@@ -135,7 +136,9 @@ class Storage:
         buffer = owner(value).buffer
         if buffer is None or (buffer.host is None and value.dtype not in HOST_DTYPES):
             return False
-        self.write_on_host(engine, layout, engine.worker.host(buffer, value).reshape(value.shape))
+        self.write_on_host(
+            engine, layout, engine.worker.host(buffer, value).reshape(value.shape), key
+        )
         return True
 
     def _is_unshared(self) -> bool:

@@ -128,7 +128,11 @@ def test_a_replay_outlives_its_programs_and_its_context(
         assert_allclose(jitted(backend.asarray(X)), expected, 1e-6)
         gl.realize(gl.sin(backend.asarray(X)))
     backend._engine.device.context.lose()
+    with pytest.warns(gl.FallbackWarning, match="lost"):
+        assert_allclose(jitted(backend.asarray(X)), expected, 1e-6)
+    before = backend.stats().cpu_kernels
     assert_allclose(jitted(backend.asarray(X)), expected, 1e-6)
+    assert backend.stats().cpu_kernels == before
 
 
 def test_a_replay_falls_back_in_mode_auto(new_backend, auto_prefers_shaders):
