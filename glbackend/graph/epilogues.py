@@ -7,7 +7,7 @@ from glbackend.graph.fusion import Budget, has_loop, is_recomputed
 from glbackend.graph.nodes import Apply, Call, Constant, Node, Reshape, reachable
 
 # A tiled product compiles its epilogue once for each texel of a tile, so it has to be short.
-BUDGET = Budget(inputs=7, ops=24, cost=400, loops=0, rows=24, reads=8)
+BUDGET = Budget(inputs=7, ops=24, cost=400, loops=0, rows=24, reads=8, shares_positions=True)
 
 
 def find_epilogues(roots: list[Node]) -> dict[Node, list[Node]]:

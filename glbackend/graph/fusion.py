@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from glbackend.core.layout import Shape
+from glbackend.core.layout import Layout, Shape
 from glbackend.graph.moves import Use, is_move, parts_of, through_views
 from glbackend.graph.nodes import Apply, Call, Constant, Gather, Iota, Node
 from glbackend.kernels.expression import GATHER, INDEX, LOAD, RESULT, SELECT, Operand
@@ -25,6 +25,7 @@ class Budget(NamedTuple):
     loops: int = 0
     rows: int = 64  # uniform vectors, for its index maps
     reads: int = 64  # counting an input once for each path to it
+    shares_positions: bool = False  # views that differ only in offset take one more row each
 
 
 def is_recomputed(node: Node) -> bool:
@@ -62,6 +63,7 @@ class Group:
         self.loops = 0
         self.discards = False  # it computes the parts of a move outside their regions too
         self._rows: dict[Path, int] = {}
+        self._positions: set[Path] = set()
 
     @property
     def reads(self) -> int:
@@ -128,9 +130,11 @@ class Group:
             self._count_rows(region)
         return uses
 
-    def operand(self, share_positions: bool) -> tuple[Operand, list[Node]]:
+    def operand(self) -> tuple[Operand, list[Node]]:
         """The finished operand, and the nodes that are its inputs."""
-        values = _Values(OperandWriter(share_positions), self.given)
+        values = _Values(
+            OperandWriter(self.budget.shares_positions and not self.on_host), self.given
+        )
         for member in sorted(self.members, key=lambda member: member.node.serial):
             values.compute(member)
         results = [values.of(use) for use in self.results]
@@ -142,6 +146,11 @@ class Group:
     def _count_rows(self, path: Path) -> None:
         while path and path not in self._rows:
             self._rows[path] = stage_for(0, path[-1]).rows
+            if self.budget.shares_positions and isinstance(path[-1], Layout):
+                position = (*path[:-1], path[-1]._replace(offset=0))
+                if position in self._positions:
+                    self._rows[path] = 1
+                self._positions.add(position)
             path = path[:-1]
 
 

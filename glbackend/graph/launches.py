@@ -57,8 +57,8 @@ class Launch:
         first, *others = neighbouring_runs(shape, self.call.operation.axes)
         return None if others else Span.along(shape, *first)
 
-    def step(self, for_shaders: bool, on_host: bool) -> Step:
-        operands, inputs, fused = _written(self.groups, for_shaders and not on_host)
+    def step(self, on_host: bool) -> Step:
+        operands, inputs, fused = _written(self.groups)
         if self.call is None:
             kernel = Kernel(Elementwise(), operands, self.outputs[0].shape, self.outputs[0].dtype)
             return Step(kernel, inputs, self.outputs, fused, on_host)
@@ -103,7 +103,7 @@ def statistics_step(batch: list[Launch]) -> Step:
     for group in groups:
         for number, output in enumerate(outputs, 1):
             group.given.setdefault(output, number)
-    operands, inputs, fused = _written(groups, share_positions=True)
+    operands, inputs, fused = _written(groups)
     folds = tuple(call.operation for call in calls if isinstance(call.operation, Reduce))
     span = batch[0].span
     assert span is not None
@@ -149,11 +149,9 @@ def _as_it_is(call: Node) -> Group:
     return group
 
 
-def _written(
-    groups: list[Group], share_positions: bool
-) -> tuple[tuple[Operand, ...], list[Node], list[Node]]:
+def _written(groups: list[Group]) -> tuple[tuple[Operand, ...], list[Node], list[Node]]:
     """The groups' operands, inputs and members."""
-    written = [group.operand(share_positions) for group in groups]
+    written = [group.operand() for group in groups]
     inputs = [node for _, nodes in written for node in nodes]
     members = [member.node for group in groups for member in group.members]
     return tuple(operand for operand, _ in written), inputs, list(dict.fromkeys(members))

@@ -37,7 +37,9 @@ from glbackend.kernels.reduce import Reduce
 _FREE_REPEATS = 4  # recomputing for each colour channel is cheaper than a launch and a fetch
 _MAX_READS = 32  # of one operand in a shader
 _MAX_PATH = 10  # index maps
-_MAX_REPEATED_MOVES = 27  # moves times paths; more index arithmetic costs as much as a launch
+# Moves times paths. More index arithmetic costs as much as a launch, sooner on a large array.
+_MAX_REPEATED_MOVES, _MAX_REPEATED_LARGE_MOVES = 27, 18
+_LARGE = 1 << 21
 _MAX_REPEATED_COST = 100  # instructions that an operand computes although another does too
 _MAX_REPEATS = 4  # readers that each compute a cheap node
 _SEARCHED_LAUNCHES = 8  # for one that can take another output
@@ -74,7 +76,7 @@ def plan(
     return [
         statistics_step(batch)
         if len(batch) > 1
-        else batch[0].step(for_shaders, _is_on_host(batch[0].call or batch[0].outputs[0]))
+        else batch[0].step(_is_on_host(batch[0].call or batch[0].outputs[0]))
         for batch in batches
     ]
 
@@ -94,7 +96,9 @@ class _Planner:
         self.fuse = fuse
         self.for_shaders = fuse and for_shaders
         self.profile = profile
-        self.budget = Budget(loops=profile.max_loops or Budget().ops, reads=reads)
+        self.budget = Budget(
+            loops=profile.max_loops or Budget().ops, reads=reads, shares_positions=for_shaders
+        )
         self.epilogues = epilogues.find_epilogues(roots) if self.for_shaders else {}
         self.outputs: dict[Node, dict[int, Node]] = {}  # those wanted of each call with several
         self.readers: dict[Node, dict[_Reader, None]] = {}  # an ordered set for each node
@@ -232,7 +236,8 @@ class _Planner:
 
     def _is_worth_repeating(self, node: Node, readers: list[tuple[Group, Path]]) -> bool:
         if type(node) is Call:
-            return self._moves_of_stored(node, _MAX_REPEATED_MOVES // len(readers)) > 0
+            most = _MAX_REPEATED_MOVES if node.size < _LARGE else _MAX_REPEATED_LARGE_MOVES
+            return self._moves_of_stored(node, most // len(readers)) > 0
         if type(node) is not Apply or len(readers) > _MAX_REPEATS:
             return False
         # Each reader fetches the one full-size input in place of this node, and nothing is written.

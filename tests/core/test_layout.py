@@ -3,7 +3,15 @@
 import numpy as np
 import pytest
 
-from glbackend.core.layout import Layout, as_shape, broadcast_shapes, compose, contiguous, merged
+from glbackend.core.layout import (
+    Layout,
+    as_shape,
+    broadcast_shapes,
+    compose,
+    contiguous,
+    may_overlap,
+    merged,
+)
 from glbackend.cpu.expression import strided
 from glbackend.glsl.addressing import divisor
 
@@ -71,3 +79,26 @@ def test_impossible_shapes_are_refused():
             as_shape(shape)
     with pytest.raises(ValueError, match=r"\(2, 3\) and \(4,\)"):
         broadcast_shapes((2, 3), (4,))
+
+
+def test_views_that_are_said_not_to_overlap_share_no_element():
+    rng, apart = np.random.default_rng(0), 0
+    whole = np.arange(4 * 5 * 6).reshape(4, 5, 6)
+
+    def random_view():
+        steps = rng.choice([1, 1, 2, -1, 3], 3)
+        key = [
+            slice(rng.integers(size), None, step)
+            for size, step in zip(whole.shape, steps, strict=True)
+        ]
+        axis = rng.integers(3)
+        key[axis] = slice(key[axis].start, key[axis].start + 1)
+        view = whole[tuple(key)]
+        strides = tuple(stride // whole.itemsize for stride in view.strides)
+        return set(view.flat), merged(Layout(view.shape, strides, int(view.flat[0])))
+
+    for _ in range(3000):
+        (first, a), (second, b) = random_view(), random_view()
+        assert may_overlap(a, b) or first.isdisjoint(second)
+        apart += not may_overlap(a, b) and a.first <= b.last and b.first <= a.last
+    assert apart > 100  # interleaved views, which their ends alone do not tell apart

@@ -21,6 +21,7 @@ class Writer:
         self.sizes = random.Random(f"{structure}/{variant}")
         self.max_elements = max_elements
         self.scope = numpy_scope(backend)
+        self.on_numpy = backend.mode == "cpu"
         self.program = []
         self.names = []
 
@@ -98,6 +99,8 @@ class Writer:
 
     def op(self, name, x):
         fitting = [case for case in CASES.values() if case.dtype == x.dtype]
+        if self.on_numpy and x.dtype.kind == "f":  # whose last bit can depend on the strides
+            fitting = [case for case in fitting if not case.op.ulp]
         chosen = self.form.choice(sorted({case.op.name for case in fitting}))
         case = self.form.choice([case for case in fitting if case.op.name == chosen])
         inputs = [self.beside(name, x, dtype) for dtype in case.input_dtypes]

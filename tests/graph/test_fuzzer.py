@@ -1,5 +1,7 @@
 """A quick seeded slice of the fuzzer, and proof that it can find and shrink a fault."""
 
+import pytest
+
 from glbackend.core.layout import Layout
 from glbackend.glsl import sources
 from tests.fuzzer.campaign import Campaign
@@ -11,6 +13,15 @@ def test_shaders_agree_with_numpy(new_backend):
     campaign.close()
     assert not any(reports), "\n\n".join(filter(None, reports))
     assert campaign.counts["passed"] > 100
+
+
+@pytest.mark.parametrize(("mode", "structures"), [("gl", 15), ("cpu", 80)])
+def test_jitted_programs_agree_with_numpy_on_two_calls(new_backend, mode, structures):
+    campaign = Campaign(jit=True, mode=mode)
+    reports = [campaign.run(structure, variants=2) for structure in range(structures)]
+    campaign.close()
+    assert not any(reports), "\n\n".join(filter(None, reports))
+    assert campaign.counts["passed"] > 1.5 * structures
 
 
 def test_a_planted_fault_is_found_and_shrunk(new_backend, monkeypatch):
