@@ -109,7 +109,8 @@ class _Function:
             function = add_op(self._shader, action, dtypes, dtype)
             return f"{function}({', '.join(f'v{source}' for source in arguments)})"
         if action == RESULT:
-            return f"result{arguments[0]}"
+            # Hidden as an op's result is, or the compiler could rewrite arithmetic across the two.
+            return ("opaque(result{})" if dtype.kind == "f" else "result{}").format(arguments[0])
         if action == INDEX:
             return index_name(arguments[0])
         if action == SELECT:
@@ -134,7 +135,7 @@ class _Function:
             return "fetch", "texel"
         if stage != OWN_INDEX and (stages[stage].kind, stages[stage].rank) == ("view", 0):
             return "splat", f"{index}.x"
-        branches = not self._shader.style.fetch_loops  # a driver without them skips a dead branch
+        branches = not self._shader.style.fetch_loops  # llvmpipe would run both sides of one
         if self._entry != Entry.LANES and keeps_neighbours(stages, stage) and self._loops_left <= 0:
             return "neighbours_or_texel" if branches else "neighbours", f"{index}.x"
         if not branches or (stage != OWN_INDEX and _scatters(stages, stage)):

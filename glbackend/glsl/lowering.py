@@ -74,7 +74,7 @@ class Schedule:
         """The same for a source with any number of results."""
         operand, target = source.operand, self.target
         outputs = [target.slot(dtype, operand.size) for dtype in operand.expression.dtypes]
-        # Sampling gains nothing here, nor do images for one plain read.
+        # Here only images beat plain fetches, and only with several or strided reads.
         style = target.style(len(source.slots), len(outputs))
         if style.reads != Reads.IMAGES or not (len(source.slots) > 1 or operand.maps):
             style = target.plain_style

@@ -90,7 +90,7 @@ class _Move:
         self._add(_Function(name, source.operand.expression, Entry.TEXEL), source)
 
     def read_by_index(self, name: str, source: Source, edges: Iterable[int]) -> None:
-        """Add an operand read in runs, whose starts and lengths are sums of `edges`."""
+        """Add an operand read at computed indices, in runs that are multiples of `edges`."""
         packed = self._schedule.target.lanes == 4
         aligned = packed and bool(source.slots) and all(edge % 4 == 0 for edge in edges)
         self._add(_Function(name, source.operand.expression, Entry.LANES, aligned), source)
@@ -115,7 +115,7 @@ def _concat(operation: Concat, kernel: Kernel, schedule: Schedule, *parts: Sourc
     level = [_light(schedule, part) for part in parts]
     while len(level) > MAX_PARTS:
         if len({part.operand.expression for part in level}) > 1:
-            # Or each mixture of unlike parts would be a program of its own.
+            # Store them first, or each mixture of different expressions would compile a program.
             level = [stored(schedule, part) for part in level]
         groups = [level[at : at + MAX_PARTS] for at in range(0, len(level), MAX_PARTS)]
         level = [_joined(schedule, group, rows) for group in groups]
@@ -190,6 +190,7 @@ def _around(shape: Shape, axis: int) -> tuple[int, int, int]:
 
 
 def _light(schedule: Schedule, source: Source) -> Source:
+    """`source`, stored first if it is too large to share a shader with three others."""
     expression = source.operand.expression
     axes = sum(stage.rows + 1 for stage in expression.stages)
     fits = len(source.slots) <= _MAX_TEXTURES and axes <= _MAX_AXES and source.work <= _MAX_WORK

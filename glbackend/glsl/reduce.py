@@ -146,6 +146,7 @@ def _program(
     folds = tuple(folding.structure for folding in foldings)
     textures = sum(folding.textures for folding in foldings)
     style = target.style(textures, sum(len(fold.outputs) for fold in folds))
+    # Fetch loops count towards the cap too, so a long line does without them.
     turns = (cut.chunk // cut.sharers + 16) * (len(folds) + _FETCH_LOOP_TURNS * style.fetch_loops)
     if turns > (target.profile.loop_cap or turns):
         style = style._replace(fetch_loops=0)
@@ -168,7 +169,7 @@ def _cut(span: Span, totals: Totals, target: Target) -> Cut:
     if target.compute:
         steps = _MIN_STEPS
         sharers = _sharers(span, steps)
-    if profile.loop_cap is not None:  # an operand's own loops run fewer times than its work
+    if profile.loop_cap is not None:  # an operand's instruction count bounds its loops' turns
         steps = min(steps, profile.loop_cap * 11 // 12 // totals.work - 8)
     longest = sharers * max(4, steps)
     if span.length <= longest:

@@ -64,7 +64,7 @@ def inverse_positions(positions: Array, size: int) -> Array:
 
 
 def _ascending(layout: Layout) -> tuple[Layout, Layout]:
-    """A view's elements in order of address, and the view of a value that is in that order too."""
+    """`layout` sorted by address, and the view that puts a written value in the same order."""
     backwards, order, reordered = _reordering(layout.shape, layout.strides)
     return merged(layout.flipped(backwards).permuted(order)), reordered
 

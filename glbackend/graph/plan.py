@@ -278,7 +278,7 @@ def _fits(node: Node, group: Group, path: Path, paths: int) -> bool:
         group.has_room_for(node, paths)
         and group.on_host == (node.host_dtype is not None)
         and not (node.costly and _repeats(path) > _FREE_REPEATS)
-        and not (_loops_freely(node) and group.discards)  # it might never end on other values
+        and not (_loops_freely(node) and group.discards)  # a loop might not end on discarded values
         and (type(node) is not Call or len(path) < _MAX_PATH)
     )
 

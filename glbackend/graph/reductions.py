@@ -91,7 +91,7 @@ class Deviations:
     """
 
     def __init__(self, name: str, node: Node, axes: tuple[int, ...], store: bool = False) -> None:
-        """`store` keeps the first difference, which pays if `node` is read besides `variance`."""
+        """With `store`, all readers share one node for the shifted elements, which NumPy stores."""
         self._name, self._node, self._axes = name, node, axes
         if node.dtype in INEXACT:
             first = Layout(kept_shape(node.shape, axes), contiguous(node.shape).strides)

@@ -86,7 +86,7 @@ class Statistics(Operation):
 
 
 def neighbouring_runs(shape: Shape, axes: tuple[int, ...]) -> list[tuple[int, int]]:
-    """The first and last axis of each run in `axes`. The longest comes first, and leaves least."""
+    """The first and last axis of each run of neighbours in `axes`, longest run first."""
     runs: list[tuple[int, int]] = []
     for axis in axes:
         if runs and prod(shape[runs[-1][1] + 1 : axis]) == 1:

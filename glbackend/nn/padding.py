@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from typing import Literal
 
 from glbackend.api.creation import asarray, full
-from glbackend.api.manipulation import broadcast_to, concat, flip
 from glbackend.array.arguments import as_tensor
-from glbackend.array.tensor import Tensor
+from glbackend.array.tensor import Tensor, record
 from glbackend.core.dtypes import Scalar
-from glbackend.core.layout import as_ints
+from glbackend.core.layout import Layout, as_ints, contiguous
+from glbackend.graph import build, movement
 from glbackend.graph.movement import with_axis
+from glbackend.graph.nodes import Node
 
 _MODES = ("constant", "reflect", "replicate", "circular")
 
@@ -36,7 +37,7 @@ def pad(
     margins = [(0, 0)] * (x.ndim - len(pairs)) + pairs[::-1]
     if mode == "constant":
         return _with_constant(_cropped(x, margins), margins, 0 if value is None else value)
-    # As in PyTorch, a circle closes on what cropping leaves, but a mirror shows all there was.
+    # As in PyTorch, "circular" crops before it pads, and the other modes crop afterwards.
     if mode == "circular":
         x = _cropped(x, margins)
     for axis, (before, after) in enumerate(margins):
@@ -71,17 +72,18 @@ def _extended(x: Tensor, axis: int, before: int, after: int, mode: str) -> Tenso
     if not size or widest > {"reflect": size - 1, "circular": size}.get(mode, widest):
         raise ValueError(f"an axis of size {size} is too short for a {mode} margin of {widest}")
 
-    def part(start: int, length: int) -> Tensor:
-        return x[(*[slice(None)] * axis, slice(start, start + length))]
+    # Each part is a view of one node, which lets the planner read the concat as one index map.
+    node, whole = x._node, contiguous(x.shape)
+
+    def part(first: int, length: int, step: int) -> Node:
+        stride = whole.strides[axis]
+        strides = with_axis(whole.strides, axis, step * stride)
+        return build.view(node, Layout(with_axis(x.shape, axis, length), strides, first * stride))
 
     if mode == "reflect":
-        head, tail = (
-            flip(part(1, before), axis=axis),
-            flip(part(size - 1 - after, after), axis=axis),
-        )
+        head, tail = part(before, before, -1), part(size - 2, after, -1)
     elif mode == "circular":
-        head, tail = part(size - before, before), part(0, after)
+        head, tail = part(size - before, before, 1), part(0, after, 1)
     else:
-        head = broadcast_to(part(0, 1), with_axis(x.shape, axis, before))
-        tail = broadcast_to(part(size - 1, 1), with_axis(x.shape, axis, after))
-    return concat([head, x, tail], axis=axis)
+        head, tail = part(0, before, 0), part(size - 1, after, 0)
+    return record(x.device, movement.concat([head, node, tail], axis))

@@ -2,7 +2,7 @@
 //
 // With q[k] the flat index divided by the sizes of the k innermost axes, the view's index is
 // offset + flat * innermost stride + the sum of q[k] * jump[k].
-// A layout arrives as `start` = (offset, innermost stride), then one `axis` for each but the
+// A layout arrives as (offset, innermost stride), which is `start`, then one `axis` for each but the
 // outermost, from the inside: (size, multiplier, shift, jump).
 
 // n / size for 0 <= n < 2^31 and size >= 2, as the top of a 64-bit product: integer division is slow.

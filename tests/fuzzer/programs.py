@@ -21,7 +21,7 @@ class Writer:
         self.sizes = random.Random(f"{structure}/{variant}")
         self.max_elements = max_elements
         self.scope = numpy_scope(backend)
-        self.on_numpy = backend.mode == "cpu"
+        self.on_numpy = backend._engine.settings.mode == "cpu"
         self.program = []
         self.names = []
 

@@ -16,12 +16,21 @@ def every_move(dtype, columns):
     assigned, scattered = +gl.astype(heavy, "int32"), fresh()
     assigned[1:] = heavy[:2]
     scattered[[2, 0]] = heavy[:2]
-    return [gl.concat([fresh(), heavy, heavy * heavy], axis=1), fresh()[[1]], assigned, scattered]
+    padded, edged = gl.nn.pad(fresh(), (1, 2, 1, 1), "reflect"), fresh()
+    edged[:, 0] = edged[:, 1]
+    fused = [gl.roll(padded, 1, axis=1)[1:] == padded[:-1], edged, gl.nn.softmax(fresh())]
+    return [
+        *fused,
+        gl.concat([fresh(), heavy, heavy * heavy], axis=1),
+        fresh()[[1]],
+        assigned,
+        scattered,
+    ]
 
 
 @pytest.mark.parametrize("shell", [Shell.FRAGMENT, Shell.WEBGL], ids=["330", "es300"])
 @pytest.mark.parametrize("lanes", [4, 1])
-def test_every_shader_is_valid(lanes, shell, tmp_path, monkeypatch):
+def test_every_shader_is_valid(lanes, shell, tmp_path, monkeypatch, everything_waits):
     monkeypatch.setattr(type(CPU._engine), "has_shaders", True)
     tensors = [gl.linspace(0, 1, 5, dtype=dtype, device=CPU) for dtype in ("float16", "float32")]
     for dtype, columns in (("float16", 4), ("float32", 3), ("uint8", 4), ("bool", 3)):
