@@ -137,7 +137,8 @@ class _Convolution:
         *planes, _, height, width = region.shape
         step = region.itemsize
         length = height * width - (across.taps - 1) * across.dilation
-        strides = (*region.strides[:2], across.dilation * step, step)
+        plane = height * width * step
+        strides = (planes[1] * plane, plane, across.dilation * step, step)
         shifted: Array = np.ndarray((*planes, across.taps, length), self._dtype, region, 0, strides)
         filtered = empty((down.taps, *planes, height * width), self._dtype)
         filtered[..., length:] = 0  # uninitialized memory could hold subnormals, which are slow

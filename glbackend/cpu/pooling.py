@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -14,10 +15,10 @@ from glbackend.cpu.windows import Slide, padded_region
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.pooling import Pool2d
 from glbackend.ops.arithmetic import ADD
-from glbackend.ops.record import Op
 
 _AXES = range(3)  # of a block: planes, rows and columns
-_ELEMENT_NANOSECONDS = 1.5
+_SHORT_STRIDE = 2
+_ELEMENT_NANOSECONDS = 1.0
 
 
 @compute.register
@@ -32,22 +33,45 @@ def _pool2d(operation: Pool2d, kernel: Kernel, images: Array) -> Array:
         dtype = kernel.dtype
         outside = -np.inf if dtype.kind == "f" else np.iinfo(dtype).min
     grid = Grid.of(result.shape, max(1, BLOCK_ELEMENTS // prod(operation.stride)), _AXES)
+    is_dense = across.stride <= _SHORT_STRIDE and across.taps > across.stride
+    column_step = across.stride if is_dense else 1
 
     def work(numbers: Iterator[int]) -> None:
         for number in numbers:
             block = chosen, rows, columns = grid.block(number, _AXES)
             region = padded_region(planes[chosen], [down, across], rows, columns, dtype, outside)
-            folded_down = _folded(operation.op, region.swapaxes(1, 2), down).swapaxes(1, 2)
-            result[block] = _folded(operation.op, folded_down, across)
+            out = result[block]
+            total = _folded(operation.op.cpu, region, 1, down, as_one_line=down.stride == 1)
+            total = _folded(operation.op.cpu, total, 2, across, as_one_line=is_dense)
+            out[...] = total[:, : out.shape[1], ::column_step][..., : out.shape[2]]
 
     share(work, grid.boxes_along(_AXES), threads_for(images.size * _ELEMENT_NANOSECONDS))
     return result
 
 
-def _folded(op: Op, lines: Array, slide: Slide) -> Array:
-    """`op` over each window along the last axis."""
-    starts = lines.shape[-1] - (slide.taps - 1) * slide.dilation
-    total = lines[..., : starts : slide.stride]
-    for tap in range(1, slide.taps):
-        total = op.cpu(total, lines[..., tap * slide.dilation :][..., : starts : slide.stride])
-    return total
+def _folded(ufunc: Any, region: Array, axis: int, slide: Slide, as_one_line: bool) -> Array:
+    """`ufunc` over each window along an axis of a contiguous region.
+
+    `as_one_line` folds a window at every element, even where it runs off the axis, and keeps the
+    region's shape. That wastes some work, but NumPy vectorizes only long contiguous runs.
+    """
+    if as_one_line:
+        lines, step = region.reshape(-1), slide.dilation * prod(region.shape[axis + 1 :])
+        count = lines.size - (slide.taps - 1) * step
+        taps = [lines[tap * step :][:count] for tap in range(slide.taps)]
+        result = empty(region.shape, region.dtype)
+        total = result.reshape(-1)[:count]
+        result.reshape(-1)[count:] = 0  # uninitialized memory could hold subnormals, which are slow
+    else:
+        count, before = (
+            region.shape[axis] - (slide.taps - 1) * slide.dilation,
+            (slice(None),) * axis,
+        )
+        starts = range(0, slide.taps * slide.dilation, slide.dilation)
+        taps = [region[(*before, slice(start, start + count, slide.stride))] for start in starts]
+        result = total = empty(taps[0].shape, region.dtype)
+    if len(taps) == 1:
+        total[...] = taps[0]
+    for at in range(1, len(taps)):
+        ufunc(total if at > 1 else taps[0], taps[at], out=total)
+    return result

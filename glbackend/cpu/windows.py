@@ -31,10 +31,12 @@ class Slide(NamedTuple):
 def padded_region(
     images: Array, slides: Sequence[Slide], rows: slice, columns: slice, dtype: DType, fill: float
 ) -> Array:
-    """A contiguous copy of what the windows at `rows` and `columns` read, with `fill` outside."""
+    """What the windows at `rows` and `columns` read, contiguous, with `fill` outside the image."""
     height, from_rows, to_rows = slides[0].reach(rows)
     width, from_columns, to_columns = slides[1].reach(columns)
     inside = images[..., from_rows, from_columns]
+    if inside.shape[-2:] == (height, width) and inside.dtype == dtype and inside.flags.c_contiguous:
+        return inside
     region = empty((*images.shape[:-2], height, width), dtype)
     if region.shape != inside.shape:
         region.fill(fill)

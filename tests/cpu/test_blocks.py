@@ -106,3 +106,30 @@ def test_a_partial_product_may_leave_float32s_range():
     factors = np.ones(1 << 19, np.float32)
     factors[:3], factors[-3:] = 2.0**100, 2.0**-100
     assert gl.prod(-gl.asarray(factors)).item() == 1
+
+
+@pytest.mark.parametrize("shape", [(3, 9, 11), (40, 56, 56), (1, 300, 401)])
+@pytest.mark.parametrize(
+    "taps, stride, padding, dilation",
+    [
+        ((3, 3), (2, 2), 1, 1),
+        ((2, 2), (2, 2), 0, 1),
+        ((3, 2), (1, 1), 1, 2),
+        ((1, 3), (1, 3), 0, 1),
+    ],
+)
+def test_pooling(shape, taps, stride, padding, dilation):
+    array = np.random.default_rng(0).standard_normal(shape, np.float32)
+    array[0, 4, -1] = np.nan  # it must not reach the windows at the start of the next row
+
+    def windows(outside, dilation):
+        margins = [(0, 0), (padding,) * 2, (padding,) * 2]
+        padded = np.pad(array.astype(np.float64), margins, constant_values=outside)
+        reach = [(size - 1) * dilation + 1 for size in taps]
+        every = np.lib.stride_tricks.sliding_window_view(padded, reach, (1, 2))
+        return every[:, :: stride[0], :: stride[1], ::dilation, ::dilation]
+
+    largest = gl.nn.max_pool2d(gl.asarray(array), taps, stride, padding, dilation)
+    np.testing.assert_array_equal(largest.numpy(), windows(-np.inf, dilation).max((3, 4)))
+    means = gl.nn.avg_pool2d(gl.asarray(array), taps, stride, padding)
+    np.testing.assert_allclose(means.numpy(), windows(0, 1).mean((3, 4)), rtol=2e-7)
