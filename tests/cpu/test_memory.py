@@ -81,6 +81,7 @@ def test_idle_memory_is_bounded(monkeypatch):
 def test_a_small_result_does_not_keep_its_input(small):
     results = [small(gl.asarray(np.ones(SIZE, np.float32))) for _ in range(10)]
     gl.realize(*results)
+    memory.clear_pool()
     assert tracemalloc.get_traced_memory()[0] < 4 * SIZE
 
 
