@@ -22,9 +22,9 @@ INTRODUCTION = """\
 Every function of the [Array API standard](array-api.md), for the dtypes that textures hold.
 
 - **Shader**: mode `"gl"` runs it as a shader, and mode `"auto"` does where that is faster. An index
-  tensor is read back once, to check its range.
+  tensor of unknown range has its least and greatest value read back.
 - **No kernel**: it gives a view, a tensor that it was handed, or a fact about shapes and dtypes.
-- **NumPy**: it runs at the call, on a download of its inputs. It counts in `stats().cpu_kernels`
+- **NumPy**: it runs on a download of its inputs. It counts in `stats().cpu_kernels`
   and warns once with `FallbackWarning`; under `strict` it raises `FallbackError`.
 
 Any computation on float64, int64, uint64 or complex tensors runs on NumPy in the same way.
