@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
+from glbackend.graph.narrow_weights import decoding_nodes
 from glbackend.graph.nodes import (
     Apply,
     Call,
@@ -35,17 +36,18 @@ def hoisted_nodes(results: Sequence[Node], varying: set[Node]) -> tuple[list[Nod
     """
     read_by_run = {*results, *(source for node in varying for source in node.inputs)}
     wanted = set(read_by_run)
+    decoding = {node for call in varying for node in decoding_nodes(call)}
     compact, costly = [], []
     for node in reversed(in_order(reachable(results))):
         if node in varying or node not in wanted or not node.inputs:
             continue
-        if _is_compact(node):
+        if node not in decoding and _is_compact(node):
             compact.append(node)
             continue
         wanted.update(node.inputs)
         if node in read_by_run and isinstance(node, View | Reshape):
             read_by_run.update(node.inputs)
-        elif node in read_by_run and node.costly:
+        elif node in read_by_run and node.costly and node not in decoding:
             costly.append(node)
     return compact, costly
 

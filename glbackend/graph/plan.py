@@ -8,6 +8,8 @@ Walking back from the results, an elementwise node joins the operand that reads 
 - it is costly, and a broadcast would compute it many times over;
 - it ends a long chain that an earlier kernel has already computed and thrown away.
 
+Work that widens a product's narrow weights is repeated in each reader, and never stored.
+
 A launch costs more than a NumPy call, so a plan for shaders also fuses
 - moves (rolls, pads, short concats, writes to slices), which `moves` reads as index maps;
 - a move of stored data under each of several paths, as when a stencil reads a padded array;
@@ -29,6 +31,7 @@ from glbackend.graph.fusion import Budget, Group, is_recomputed
 from glbackend.graph.launches import Launch, statistics_step, with_statistics
 from glbackend.graph.launches import Step as Step
 from glbackend.graph.moves import Use, is_move, parts_of, through_views
+from glbackend.graph.narrow_weights import decoding_nodes
 from glbackend.graph.nodes import Apply, Call, Constant, Gather, Iota, Node, Output, owner
 from glbackend.kernels.host import Host
 from glbackend.kernels.index_maps import Path
@@ -102,6 +105,7 @@ class _Planner:
         self.epilogues = epilogues.find_epilogues(roots) if self.for_shaders else {}
         self.outputs: dict[Node, dict[int, Node]] = {}  # those wanted of each call with several
         self.readers: dict[Node, dict[_Reader, None]] = {}  # an ordered set for each node
+        self.decoding: set[Node] = set()  # of the products placed so far
         self.waiting: list[tuple[int, Node]] = []  # a heap, with the newest on top
         self.launches: list[Launch] = []  # from the last to run
 
@@ -141,6 +145,7 @@ class _Planner:
         number = len(self.launches)
         launch = Launch(call, [], [(call, *epilogue)[-1]], wanted=self.outputs.get(call, {}))
         self.launches.append(launch)
+        self.decoding |= decoding_nodes(call)
         for source in call.inputs:
             launch.operands.append(Group(source.shape, self.budget, number, _is_on_host(call)))
             self._give(launch.operands[-1], source)
@@ -223,14 +228,19 @@ class _Planner:
 
     def _fusing_readers(self, node: Node) -> list[tuple[Group, Path]]:
         """All of `node`'s readers, if each is to compute it; none if it is to be stored."""
-        if not self.fuse or node in self.roots or not self._is_fusible(node) or is_recomputed(node):
+        if not self.fuse or node in self.roots or not self._is_fusible(node):
             return []
         readers = [(group, path) for group, path in self.readers[node] if path is not None]
         if len(readers) < len(self.readers[node]):
             return []
-        if len(readers) > 1 and not (self.for_shaders and self._is_worth_repeating(node, readers)):
-            return []
         groups = [group for group, _ in readers]
+        if node not in self.decoding or len(set(groups)) < len(groups):
+            if is_recomputed(node):
+                return []
+            if len(readers) > 1 and not (
+                self.for_shaders and self._is_worth_repeating(node, readers)
+            ):
+                return []
         fits = all(_fits(node, group, path, groups.count(group)) for group, path in readers)
         return readers if fits else []
 

@@ -9,6 +9,9 @@ from glbackend.kernels.kernel import Kernel, Operation
 
 Pair: TypeAlias = tuple[int, int]  # along the height, then along the width
 
+# Narrow weights are widened inside the product, if that takes no more instructions an element.
+MAX_DECODING_COST = 200
+
 
 def accumulator(dtype: DType) -> DType:
     """The dtype in which products of `dtype` are summed: never fewer than 32 bits."""

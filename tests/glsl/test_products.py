@@ -159,6 +159,27 @@ def test_a_large_int8_matrix_fits_a_small_memory_limit(new_backend):
         assert_equals(result, np.resize(rows @ x * 0.5, len(matrix)))
 
 
+@pytest.mark.parametrize("jitted", [False, True])
+@pytest.mark.parametrize("held", [False, True])
+def test_weights_stay_narrow_when_they_are_used_again(new_backend, jitted, held):
+    packed, x = levels("uint8", 512, 256), small_integers(512)
+
+    def widened(xp, data):
+        return xp.reshape(nibbles(xp, data, -1) - 8, (512, 512)) / 4
+
+    with new_backend(memory_limit=2 * packed.nbytes):
+        data = gl.asarray(packed)
+        kept = widened(gl, data)
+
+        def twice(v):
+            weight = kept if held else widened(gl, data)
+            return v @ weight + weight @ v
+
+        function, expected = gl.jit(twice) if jitted else twice, widened(np, packed)
+        for _ in range(3):
+            assert_equals(function(gl.asarray(x)), x @ expected + expected @ x)
+
+
 def test_heads_that_are_joined_again_are_read_in_place(gl_backend):
     heads, weight = small_integers(3, 8, 12), small_integers(36, 8)
     joined = gl.reshape(gl.permute_dims(gl.asarray(heads), (1, 0, 2)), (8, 36))

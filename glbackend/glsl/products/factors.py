@@ -12,6 +12,7 @@ from glbackend.glsl.builder import ShaderBuilder
 from glbackend.glsl.passes import Uniforms
 from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import Target
+from glbackend.kernels.products import MAX_DECODING_COST
 
 # Index maps: GLSL functions from neighbouring indices to their places in a layout.
 MapRanks: TypeAlias = tuple[tuple[str, int], ...]
@@ -25,8 +26,6 @@ FETCH_COST = 32
 STORE_COST = 256  # with the start of an invocation
 _STEP_LATENCY = 24  # of an idle processor, so a launch is worth about 128 steps on a GPU
 LAUNCH_COST = 3 << 23  # with a share of the time to compile one more program
-
-_MAX_DECODING = 200  # instructions an element
 
 
 class Indexing(NamedTuple):
@@ -93,7 +92,7 @@ def is_narrow(source: Source) -> bool:
     inputs = zip(operand.input_sizes, operand.expression.inputs, strict=True)
     _, stored = max(inputs, key=lambda pair: pair[0], default=(0, operand.dtype))
     arithmetic = sum(op.cost for op in operand.expression.ops)
-    is_light = arithmetic <= _MAX_DECODING and not operand.expression.loops
+    is_light = arithmetic <= MAX_DECODING_COST and not operand.expression.loops
     return stored.itemsize < operand.dtype.itemsize and is_light
 
 
