@@ -11,7 +11,7 @@ from glbackend.glsl import library
 from glbackend.ops import OPS
 from glbackend.runtime import at_once, host_rates, placement
 from glbackend.runtime.costs import Speeds
-from glbackend.runtime.engine import Engine
+from glbackend.runtime.evaluator import Evaluator
 from tests.support import chromium
 from tests.support.renderer import close_context, open_context
 
@@ -137,7 +137,7 @@ def assumed_speeds():
 
 @pytest.fixture
 def auto_prefers_shaders(monkeypatch, everything_waits):
-    monkeypatch.setattr(Engine, "place", lambda engine, *_, **__: (engine.device is not None, None))
+    monkeypatch.setattr(Evaluator, "place", lambda self, *_, **__: (self.device is not None, None))
 
 
 def pytest_terminal_summary(terminalreporter):

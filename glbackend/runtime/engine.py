@@ -1,4 +1,4 @@
-"""Takes in nodes, and evaluates them: plans, places, runs and checks."""
+"""The entry points of the runtime: it takes in nodes, and gives their values to any thread."""
 
 import threading
 import weakref
@@ -10,18 +10,17 @@ import numpy as np
 
 from glbackend.core import forks
 from glbackend.core.dtypes import HOST_DTYPES, Array, DType
-from glbackend.core.errors import ContextError, OutOfMemoryError, ShaderError
+from glbackend.core.errors import ContextError, OutOfMemoryError
 from glbackend.core.settings import Settings
 from glbackend.cpu.memory import copied
-from glbackend.glsl.storage import MAX_ELEMENTS, Target
+from glbackend.glsl.storage import MAX_ELEMENTS
 from glbackend.graph import checks, tracing
 from glbackend.graph.nodes import Apply, Buffer, Call, Constant, Data, Node, View, owner
 from glbackend.kernels.host import Host
-from glbackend.runtime import at_once, budgets, placement
+from glbackend.runtime import at_once, budgets
+from glbackend.runtime.evaluator import Evaluator, buffer_of
 from glbackend.runtime.fallbacks import Fallbacks
-from glbackend.runtime.plans import Plan, PlanCache
 from glbackend.runtime.profiling import Stats
-from glbackend.runtime.worker import Worker
 
 if TYPE_CHECKING:  # mode "cpu" never imports moderngl
     from glbackend.gpu.device import Device
@@ -29,7 +28,6 @@ if TYPE_CHECKING:  # mode "cpu" never imports moderngl
 MAX_HOST_ELEMENTS = 1 << 38  # a terabyte of float32
 _MAX_CHECKS = 16  # that a node carries before those of one rule are merged
 
-_Result = TypeVar("_Result")
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
@@ -62,7 +60,6 @@ class Engine:
         self.lock = threading.RLock()
         self.device: Device | None = None
         self.fallbacks = Fallbacks(settings.strict)
-        self.plans = PlanCache(settings.fuse)
         self.prefers_host = settings.mode != "gl"  # for small work, whatever its dtype
         self._summaries = budgets.Summaries(settings.memory_limit)
         self._max_elements = MAX_ELEMENTS if settings.mode == "gl" else MAX_HOST_ELEMENTS
@@ -70,12 +67,8 @@ class Engine:
         if settings.mode != "cpu":
             self._open_device()
         self.fallbacks.is_silent = self.device is None
-        self.worker = Worker(self.device)
-        self.placer = None if self.device is None else placement.Placer(self.device)
-
-    @property
-    def target(self) -> Target | None:
-        return None if self.device is None else self.device.target
+        self.evaluator = Evaluator(settings, self.device, self.fallbacks)
+        self.worker = self.evaluator.worker
 
     @property
     def has_shaders(self) -> bool:
@@ -140,11 +133,11 @@ class Engine:
             for node in nodes
             if not tracing.is_deferred(node)
         ]
-        self.compute(nodes)
+        self.evaluator.compute(nodes)
         if wait:
             if self.device is not None:
                 self.device.wait()
-            self._verify(nodes)
+            self.evaluator.verify(nodes)
 
     @exclusive
     def read(self, node: Node) -> Array:
@@ -153,15 +146,15 @@ class Engine:
             return np.empty(node.shape, node.dtype)
         node = self._checked_value(node)
         buffer = buffer_of(node)
-        if buffer.credit and buffer.host is not None and self.placer is not None:
-            self.placer.note_read(buffer)
+        if buffer.credit and buffer.host is not None and self.evaluator.placer is not None:
+            self.evaluator.placer.note_read(buffer)
         flat = self.worker.download(buffer, node) if buffer.host is None else buffer.host.copy()
         return flat.reshape(node.shape)
 
     @exclusive
     def host_arrays(self, nodes: Sequence[Node]) -> list[Array]:
         """The nodes' values on the host, where they stay. Do not write to them."""
-        self.compute([node for node in nodes if not node.origin], will_read=True)
+        self.evaluator.compute([node for node in nodes if not node.origin], will_read=True)
         arrays = []
         for node in map(self._checked_value, nodes):
             flat = self.worker.host(buffer_of(node), node) if node.size else np.empty(0, node.dtype)
@@ -188,8 +181,8 @@ class Engine:
 
         device = self._lent_device("to_texture")
         image = interop.image_for(device, node.shape, node.dtype, out)
-        self.compute([node], insist_on_shaders=True)
-        self._verify([node])
+        self.evaluator.compute([node], insist_on_shaders=True)
+        self.evaluator.verify([node])
         lease = self.worker.texture(buffer_of(node), node)
         return self.worker.on_device(
             "to_texture", node.nbytes, interop.copy_out, device, lease, image
@@ -217,103 +210,13 @@ class Engine:
         if self.device is not None:
             self.device.close()
 
-    def compute(
-        self, nodes: Sequence[Node], will_read: bool = False, insist_on_shaders: bool = False
-    ) -> None:
-        """Compute `nodes` and their checks' values, inside a call that is `exclusive`."""
-        results = pending_results(nodes)
-        if not results:
-            return
-        try:
-            self._run(results, will_read, True if insist_on_shaders else None)
-        except _ShadersFailedError as failure:
-            self._run(pending_results(results), will_read, False, failure.with_traceback(None))
-
-    def place(
-        self, plan: Plan, inputs: Sequence[Buffer], will_read: bool
-    ) -> tuple[bool, placement.Estimate | None]:
-        """Whether a plan runs with shaders, and the estimate that says so if there was a choice."""
-        if self.device is None or self.placer is None:
-            return False, None
-        # A lost or closed context is tried, so that the user hears of it.
-        if self.settings.mode == "gl" or self.device.context.gone is not None:
-            return True, None
-        estimate = self.placer.estimate(plan, inputs, will_read)
-        return estimate.prefers_shader, estimate
-
-    def note_run(self, estimate: placement.Estimate | None, inputs: Sequence[Buffer]) -> float:
-        """Tell placement that a plan runs where `place` said. Return its results' credit."""
-        if estimate is None or self.placer is None:
-            return 0.0
-        return self.placer.note_run(estimate, inputs)
-
-    def can_retreat(self, plan: Plan) -> bool:
-        """Whether a plan whose shaders failed may run on NumPy instead."""
-        needs_shaders = any(step.kernel.shader_only for step, _ in plan.steps(True))
-        return self.settings.mode != "gl" and not needs_shaders
-
-    def retreat(self, label: str, error: Exception, inputs: Iterable[Node]) -> None:
-        """Move the inputs of work whose shaders failed to the host, if they can be read."""
-        assert self.device is not None
-        self.device.pool.recount()
-        buffers = {buffer_of(node): node for node in inputs}
-        for buffer, node in buffers.items():
-            self.worker.host(buffer, node)
-        self.fallbacks.report_failure(label, error)
-        for buffer in buffers:
-            buffer.texture, buffer.credit = None, 0.0  # or the very next run would fail again
-
-    def _run(
-        self,
-        results: list[Node],
-        will_read: bool,
-        with_shaders: bool | None,
-        failure: "_ShadersFailedError | None" = None,
-    ) -> None:
-        plan, (_, nodes, inputs, variables) = self.plans.find(results, self.target)
-        if failure is not None:
-            self.retreat(failure.label, failure.error, inputs)
-        values: list[Any] = [node.buffer for node in inputs]
-        credit = 0.0
-        if with_shaders is None:
-            with_shaders, estimate = self.place(plan, values, will_read)
-            credit = self.note_run(estimate, values)
-        try:
-            executable, positions = plan.executable(with_shaders), plan.positions(with_shaders)
-            for at in positions.fused:
-                nodes[at].was_fused = True
-            waiting = [[x if x is None else nodes[x] for x in each] for each in positions.outputs]
-            waiting.reverse()
-            del nodes, inputs  # so that each value is freed after its last reader
-            specs = executable.specs
-            values += [None] * (len(specs) - len(values))
-            for task in executable.tasks:
-                if task.host_dtype is not None:
-                    self.fallbacks.report_dtype(task.label, task.host_dtype)
-                _settle(waiting.pop(), self.worker.run(task, values, specs, variables), credit)
-        except (ContextError, OutOfMemoryError, ShaderError) as error:
-            if not with_shaders or not self.can_retreat(plan):
-                raise
-            raise _ShadersFailedError(plan.steps(True)[-1][0].kernel.label, error) from None
-
     def _checked_value(self, node: Node) -> Node:
         if node.origin:
             node = tracing.readable(node)
-        self.compute([node], will_read=True)
+        self.evaluator.compute([node], will_read=True)
         if node.checks:
-            self._verify([node])
+            self.evaluator.verify([node])
         return node
-
-    def _verify(self, nodes: Sequence[Node]) -> None:
-        """Raise the error of the earliest check that fails, among those that `nodes` carry."""
-        waiting = {check for node in nodes for check in node.checks if not check.passed}
-        for check in sorted(waiting, key=lambda check: check.value.serial):
-            if found := int(self.worker.host(buffer_of(check.value), check.value)[0]):
-                raise check.rule.error(found)
-            check.passed = True
-        for node in nodes:
-            if node.checks:
-                node.checks = Node.checks
 
     def _report_dtype(self, node: Node, dtype: DType) -> None:
         if isinstance(node, Apply):
@@ -368,32 +271,6 @@ class Engine:
                 f"shape {node.shape} has {node.size:,} elements ({node.nbytes:,} bytes); "
                 f'in mode "{self.settings.mode}" a tensor has at most {limit:,}'
             )
-
-
-class _ShadersFailedError(Exception):
-    def __init__(self, label: str, error: Exception) -> None:
-        self.label = label
-        self.error = error.with_traceback(None)  # whose frames hold textures
-
-
-def _settle(nodes: list[Node | None], buffers: list[Buffer], credit: float) -> None:
-    for node, buffer in zip(nodes, buffers, strict=True):
-        buffer.credit = credit
-        if node is not None:
-            node.settle(buffer)
-
-
-def pending_results(nodes: Sequence[Node]) -> list[Node]:
-    """The distinct nodes to compute, for `nodes` and the checks that they carry."""
-    wanted = [*nodes, *[x.value for node in nodes for x in node.checks if not x.passed]]
-    return [node for node in dict.fromkeys(map(owner, wanted)) if node.buffer is None and node.size]
-
-
-def buffer_of(node: Node) -> Buffer:
-    """The buffer of a computed node."""
-    buffer = owner(node).buffer
-    assert buffer is not None
-    return buffer
 
 
 def host_elements(node: Node) -> Array:

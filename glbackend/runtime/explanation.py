@@ -6,7 +6,8 @@ from glbackend import glsl
 from glbackend.glsl.passes import Program
 from glbackend.glsl.shells import Shell, shader
 from glbackend.graph.nodes import Buffer, Node
-from glbackend.runtime.engine import Engine, exclusive, pending_results
+from glbackend.runtime.engine import Engine, exclusive
+from glbackend.runtime.evaluator import pending_results
 
 
 @exclusive
@@ -16,9 +17,9 @@ def explanation(engine: Engine, nodes: Sequence[Node]) -> str:
 
 
 def _lines(engine: Engine, results: list[Node]) -> Iterator[str]:
-    plan, pending = engine.plans.find(results, engine.target)
+    plan, pending = engine.evaluator.plans.find(results, engine.evaluator.target)
     inputs = [node.buffer or Buffer() for node in pending.inputs]
-    with_shaders, estimate = engine.place(plan, inputs, will_read=False)
+    with_shaders, estimate = engine.evaluator.place(plan, inputs, will_read=False)
     programs: dict[Program, int] = {}
     for number, (step, on_shader) in enumerate(plan.steps(with_shaders), 1):
         outputs = ", ".join(f"{dtype} {shape}" for shape, dtype in step.kernel.outputs)

@@ -19,7 +19,8 @@ from glbackend.graph.nodes import (
     reachable,
 )
 from glbackend.graph.tracing import Graph
-from glbackend.runtime.engine import Engine, buffer_of, exclusive
+from glbackend.runtime.engine import Engine, exclusive
+from glbackend.runtime.evaluator import Evaluator, buffer_of
 from glbackend.runtime.executable import Executable, Task
 from glbackend.runtime.plans import Plan
 
@@ -56,7 +57,7 @@ def _run(
 ) -> list[Node]:
     graph, compiled = replay._graph, replay._compiled
     if compiled is None or not compiled.serves(captured):
-        compiled = replay._compiled = _Compiled(engine, graph, captured)
+        compiled = replay._compiled = _Compiled(engine.evaluator, graph, captured)
     try:
         buffers = compiled.run(arguments, captured, variables)
     except BaseException:
@@ -93,8 +94,8 @@ def _has_passed(check: Check) -> bool:
 class _Compiled:
     """The plan of the work that varies, and the values of the work that does not."""
 
-    def __init__(self, engine: Engine, graph: Graph, captured: list[Node]) -> None:
-        self._engine = engine
+    def __init__(self, evaluator: Evaluator, graph: Graph, captured: list[Node]) -> None:
+        self._evaluator = evaluator
         self._context: object = None
         self._wanted = [node.size > 0 for node in graph.wanted]
         # Weights that are still to be widened join the graph, so that they stay narrow.
@@ -128,8 +129,8 @@ class _Compiled:
         self._plan = Plan(
             [*(leaves[graph.arguments[at]] for at in self._arguments), *fixed],
             [planned[node] for node in results],
-            engine.settings.fuse,
-            engine.target,
+            evaluator.settings.fuse,
+            evaluator.target,
             set(fixed),
         )
         self.forget_values()
@@ -146,28 +147,28 @@ class _Compiled:
     def run(
         self, arguments: Sequence[Node], captured: list[Node], variables: Sequence[np.generic]
     ) -> list[Buffer | None]:
-        engine = self._engine
-        context = None if engine.device is None else engine.device.context
+        evaluator = self._evaluator
+        context = None if evaluator.device is None else evaluator.device.context
         if context is not None and (context.gone or context is not self._context):
             self.forget_values()  # their textures went with the old context
             self._context = context
         if captured != self._captured:
             self._refresh(captured)
         given = [arguments[at] for at in self._arguments]
-        engine.compute(given)
+        evaluator.compute(given)
         buffers = [buffer_of(node) for node in given]
-        with_shaders, estimate = engine.place(self._plan, buffers + self._fixed_buffers, False)
+        with_shaders, estimate = evaluator.place(self._plan, buffers + self._fixed_buffers, False)
         try:
             results = self._execute(with_shaders, buffers, variables)
         except (ContextError, OutOfMemoryError, ShaderError) as error:
-            if not with_shaders or not engine.can_retreat(self._plan):
+            if not with_shaders or not evaluator.can_retreat(self._plan):
                 raise
             self._prepared.clear()
-            engine.retreat(
+            evaluator.retreat(
                 "a jitted function", error.with_traceback(None), given + self._fixed_values
             )
             results = self._execute(False, buffers, variables)
-        if credit := engine.note_run(estimate, buffers):
+        if credit := evaluator.note_run(estimate, buffers):
             for buffer in results:
                 buffer.credit = credit
         remaining = iter(results)
@@ -189,7 +190,7 @@ class _Compiled:
         twins = copy_graph([self._fixed[number] for number in stale], present)
         for number in stale:
             self._fixed_values[number] = twins[self._fixed[number]]
-        self._engine.compute(self._fixed_values)
+        self._evaluator.compute(self._fixed_values)
         self._fixed_buffers = [buffer_of(node) for node in self._fixed_values]
         self._prepared.clear()
         self._captured = captured
@@ -198,7 +199,7 @@ class _Compiled:
         self, with_shaders: bool, arguments: list[Buffer], variables: Sequence[np.generic]
     ) -> list[Buffer]:
         # A profile times each kernel, so their passes cannot share a batch.
-        executable = self._plan.executable(with_shaders, merge=not self._engine.worker.profiles)
+        executable = self._plan.executable(with_shaders, merge=not self._evaluator.worker.profiles)
         if executable not in self._prepared:
             values: list[Any] = [None] * len(executable.specs)
             values[len(arguments) : len(self._plan.inputs)] = self._fixed_buffers
@@ -216,7 +217,7 @@ class _Compiled:
         values: list[Any],
         variables: Sequence[np.generic],
     ) -> None:
-        run, specs = self._engine.worker.run, executable.specs
+        run, specs = self._evaluator.worker.run, executable.specs
         for task in tasks:
             run(task, values, specs, variables)
 

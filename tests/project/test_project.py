@@ -2,6 +2,7 @@
 
 import ast
 import configparser
+import graphlib
 import shutil
 import zipfile
 
@@ -47,6 +48,16 @@ def test_imports_point_one_way_and_only_gpu_imports_moderngl():
             if upwards or (package == "moderngl" and layer != "gpu"):
                 wrong.append(f"{path.relative_to(ROOT)} imports {module}")
     assert wrong == []
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    paths = [path for path in (ROOT / "glbackend").rglob("*.py") if path.stem != "__init__"]
+    modules = {".".join(path.relative_to(ROOT).with_suffix("").parts): path for path in paths}
+    imports = {}
+    for module, path in modules.items():
+        names = set(runtime_imports(ast.parse(path.read_text(encoding="utf-8"))))
+        imports[module] = modules.keys() & (names | {name.rpartition(".")[0] for name in names})
+    assert set(graphlib.TopologicalSorter(imports).static_order()) == set(modules)
 
 
 def test_setup_lists_every_package():
