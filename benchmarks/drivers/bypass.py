@@ -17,10 +17,18 @@ import numpy as np
 
 import glbackend
 
-# What to call in place of each of glbackend's functions that has this name.
-_REPLACEMENTS = {
-    "compute_is_faster": lambda *_: False,
-}
+
+def _answering(answer: Callable[[Any], Any]) -> Callable[..., Any]:
+    """Makes a timing of a device give `answer(device)`. It still runs, so its shaders compile."""
+
+    def wrap(timing: Callable[..., Any]) -> Callable[..., Any]:
+        def run_and_answer(device: Any, *arguments: Any) -> Any:
+            timing(device, *arguments)
+            return answer(device)
+
+        return run_and_answer
+
+    return wrap
 
 
 def _ignoring_values(self_check: Callable[..., Any]) -> Callable[..., None]:
@@ -34,14 +42,20 @@ def _ignoring_values(self_check: Callable[..., Any]) -> Callable[..., None]:
     return compile_only
 
 
+# What to wrap each of glbackend's functions of this name in.
+_WRAPPERS = {
+    "self_check": _ignoring_values,
+    "compute_is_faster": _answering(lambda device: False),
+    "measure_rates": _answering(lambda device: device.target.profile.rates),
+}
+
+
 def bypass() -> None:
-    for found in pkgutil.walk_packages(glbackend.__path__, "glbackend."):
-        module = importlib.import_module(found.name)
-        if callable(getattr(module, "self_check", None)):
-            module.self_check = _ignoring_values(module.self_check)
-        for name, replacement in _REPLACEMENTS.items():
-            if callable(getattr(module, name, None)):
-                setattr(module, name, replacement)
+    names = [found.name for found in pkgutil.walk_packages(glbackend.__path__, "glbackend.")]
+    for module in list(map(importlib.import_module, names)):
+        for name, wrap in _WRAPPERS.items():
+            if callable(function := getattr(module, name, None)):
+                setattr(module, name, wrap(function))
 
     read_into = moderngl.Framebuffer.read_into
 

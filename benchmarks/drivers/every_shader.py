@@ -26,6 +26,7 @@ _FOR_OTHER_DRIVERS = {"webgl_main.glsl", "product_threads.glsl"}  # a browser's,
 _BACKENDS = {
     "fragment": {"launch": "fragment"},
     "compute": {"launch": "compute"},
+    "auto": {},  # which starts with a trial of both
     "scalar fragment": {"launch": "fragment", "packed": False},
     "scalar compute": {"launch": "compute", "packed": False},
 }
@@ -60,7 +61,7 @@ def _compile_all(kind: str, faults: list[str]) -> list[tuple[str, Code]]:
     with compiled_code() as codes:
         backend = gl.Backend("gl", strict=True, **_BACKENDS[kind])
         is_amd = "radeonsi" in backend.renderer
-        named += [("self-check", code) for code in codes]
+        named += [("opening", code) for code in codes]
         for name, call in with_progress(list(_calls()), lambda item: f"{kind}: {item[0]}"):
             codes.clear()
             before = backend.stats().compiles
