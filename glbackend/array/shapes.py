@@ -1,5 +1,6 @@
 """The changes of shape that are both functions and methods."""
 
+from functools import lru_cache
 from math import prod
 from typing import Any
 
@@ -48,6 +49,7 @@ def check_order(order: Any) -> None:
     np.empty(0).copy(order)
 
 
+@lru_cache(maxsize=1024)
 def _resolved(sizes: tuple[int, ...], count: int) -> Shape:
     known = prod([size for size in sizes if size != -1])
     if sizes.count(-1) == 1 and known > 0 and count % known == 0:

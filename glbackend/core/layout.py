@@ -48,12 +48,16 @@ class Layout(NamedTuple):
         """Each axis's size and stride, outermost first."""
         return list(zip(self.shape, self.strides, strict=True))
 
+    @lru_cache(maxsize=1024)  # noqa: B019
     def is_whole(self, source_size: int) -> bool:
         """Whether this shows all `source_size` elements, in their own order."""
         return self.size == source_size and merged(self)[1:] in (((1,), 0), ((), 0))
 
     def permuted(self, order: Sequence[int]) -> "Layout":
-        return _from_axes([(self.shape[axis], self.strides[axis]) for axis in order], self.offset)
+        shape, strides, offset = self
+        return Layout(
+            tuple([shape[at] for at in order]), tuple([strides[at] for at in order]), offset
+        )
 
     def flipped(self, axes: Sequence[int]) -> "Layout":
         strides = tuple(-step if axis in axes else step for axis, step in enumerate(self.strides))

@@ -66,7 +66,7 @@ class Node:
     is_piece = False  # a small part of a host array, or made from one: see runtime/at_once.py
     was_fused = False  # computed inside another node's kernel, and not kept
     costly = False  # fusing it would bring in a costly op
-    # Upper bounds on the work and the data behind it: shared inputs may count twice.
+    # Running totals of the work and the data behind it, in which shared inputs may count twice.
     pending_ops = 0
     pinned_bytes = 0
     since = (0, 0)  # `_recorded`, before the oldest pending node behind it was made
@@ -229,6 +229,18 @@ def reachable(roots: Iterable[Node]) -> set[Node]:
                 found.add(source)
                 stack.append(source)
     return found
+
+
+def recount(node: Node) -> None:
+    """Replace a node's running totals with exact ones."""
+    behind = reachable([node])
+    pending = [source for source in behind if source.inputs]
+    node.pending_ops = len(pending)
+    node.pinned_bytes = sum([source.pinned_bytes for source in behind if not source.inputs])
+    # As if just now recorded, or one old node that stays pending would spoil every later total.
+    since = (_recorded[0] - node.pending_ops, _recorded[1] - node.pinned_bytes)
+    for source in pending:
+        source.since = since
 
 
 def in_order(nodes: Iterable[Node]) -> list[Node]:

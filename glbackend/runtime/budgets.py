@@ -2,7 +2,7 @@
 
 import weakref
 
-from glbackend.graph.nodes import Call, Node, owner, reachable
+from glbackend.graph.nodes import Call, Node, owner, recount
 
 MAX_PENDING_OPS = 512
 MAX_PINNED_BYTES = 256 << 20
@@ -20,9 +20,7 @@ def is_due(node: Node, memory_limit: int | None) -> bool:
     if not _is_past(node, memory_limit, 1):
         return False
     # The running totals count shared inputs twice, so recount before forcing evaluation.
-    behind = reachable([node])
-    node.pending_ops = sum([1 for source in behind if source.inputs])
-    node.pinned_bytes = sum([source.pinned_bytes for source in behind if source.buffer is not None])
+    recount(node)
     return _is_past(node, memory_limit, 2)
 
 

@@ -103,7 +103,8 @@ class Engine:
             self.evaluate([node])
         elif type(node) is View or type(node) is Call:
             for source in node.inputs:
-                self.watch(node, source)
+                if source.size > node.size:
+                    self.watch(node, source)
         return node
 
     def watch(self, node: Node, source: Node) -> None:
