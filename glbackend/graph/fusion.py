@@ -62,16 +62,13 @@ class Group:
         self.repeated_cost = 0  # of the ops that other kernels compute too
         self.loops = 0
         self.discards = False  # it computes the parts of a move outside their regions too
-        self._rows: dict[Path, int] = {}
+        self.rows = 0
+        self._paths: set[Path] = set()
         self._positions: set[Path] = set()
 
     @property
     def reads(self) -> int:
         return sum(map(len, self.frontier.values()))
-
-    @property
-    def rows(self) -> int:
-        return sum(self._rows.values())
 
     @property
     def tables(self) -> set[Node]:
@@ -144,14 +141,15 @@ class Group:
         return sum(type(source) is not Constant for source in node.inputs) - 1
 
     def _count_rows(self, path: Path) -> None:
-        while path and path not in self._rows:
-            self._rows[path] = stage_for(0, path[-1]).rows
-            if self.budget.shares_positions and isinstance(path[-1], Layout):
-                position = (*path[:-1], path[-1]._replace(offset=0))
-                if position in self._positions:
-                    self._rows[path] = 1
+        while path and path not in self._paths:
+            self._paths.add(path)
+            path, last = path[:-1], path[-1]
+            rows = stage_for(0, last).rows
+            if rows > 1 and self.budget.shares_positions and isinstance(last, Layout):
+                position = (*path, last._replace(offset=0))
+                rows = 1 if position in self._positions else rows
                 self._positions.add(position)
-            path = path[:-1]
+            self.rows += rows
 
 
 def _joined(path: Path, more: Path) -> Path:

@@ -166,13 +166,14 @@ def compare_jitted(program, backend):
 
     @gl.jit
     def function(*arguments):
-        waiting = iter(arguments)
+        unused = list(arguments)
 
         def fresh(x):
-            return x if any(x is given for given in arguments) else gl.asarray(x, copy=True)
+            """An argument stays itself the first time, so that writes reach the caller."""
+            return unused.pop(0) if unused and x is unused[0] else gl.asarray(x, copy=True)
 
         scope = _lazy_scope(fresh=fresh, realize=lambda *_: None)
-        scope["data"] = lambda *_: next(waiting)
+        scope["data"] = lambda *_: unused[0]
         exec("\n".join(program), scope)
         found = _variables(scope).items()
         traces.append({name: at for name, x in found for at, y in enumerate(arguments) if x is y})

@@ -130,6 +130,13 @@ def test_a_stencil_of_a_padded_array(backend, mode):
     check(backend, 1, lambda xp, x: pad(xp, (x * x).T[1:], mode) + 1, small_integers(6, 7))
 
 
+def test_a_stencil_of_27_points(backend):
+    def box(xp, x):
+        return sum(x[i : i + 3, j : j + 4, k : k + 5] for i, j, k in np.ndindex(3, 3, 3))
+
+    check(backend, 1, box, small_integers(5, 6, 7, dtype=np.int32))
+
+
 def test_tile_repeat_concat_and_stack(backend):
     def mixed(xp, x, y):
         joined = xp.concat([x + 1, y[:, :2], -x[:, ::-1][:, :4]], axis=1)
