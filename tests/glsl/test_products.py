@@ -138,6 +138,8 @@ def test_narrow_weights(any_backend, name):
 def test_narrow_weights_in_large_tiles(product_backend, monkeypatch, name):
     prefer_large_tiles(monkeypatch)
     check_weights(name, 9, 72, 12)
+    if name.startswith("by"):
+        check_weights(name, 1, 72, 44)
 
 
 @pytest.mark.parametrize("name", WEIGHTS)

@@ -60,7 +60,7 @@ def prefer_large_tiles(monkeypatch):
     find = PlanCache.find  # a shared backend's plans must be neither used nor added to
     monkeypatch.setattr(PlanCache, "find", lambda cache, *x: find(PlanCache(cache._fuse), *x))
     tilings = contraction._tilings
-    monkeypatch.setattr(contraction, "_tilings", lambda target: tilings(target)[1:])
+    monkeypatch.setattr(contraction, "_tilings", lambda *x: tilings(*x)[-1:])
 
 
 def skip_unless_driver_has(launch, backend):

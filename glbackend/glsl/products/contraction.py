@@ -16,11 +16,11 @@ from glbackend.glsl.products.factors import (
 from glbackend.glsl.products.packing import copy_cost, packed, packed_size
 from glbackend.glsl.products.readers import Reader
 from glbackend.glsl.products.tiles import Division, multiply_tiles
-from glbackend.glsl.products.tilings import Tiling, largest_tiling, one_texel
+from glbackend.glsl.products.tilings import Tiling, largest_tiling, one_row, one_texel
 from glbackend.glsl.storage import Slot, Target
 
 _LARGE_PROGRAM = LAUNCH_COST // 4  # large tiles are slower to compile; this is for one lane
-_CACHE_MISSES = 2  # times the cost of a block, for walking down the columns of a large matrix
+_CACHE_MISSES = 192  # of each step down the columns of a large matrix
 
 
 class Choice(NamedTuple):
@@ -73,7 +73,7 @@ def _choices(
     busy = target.profile.busy_tiles
     divisions = [
         Division.of(target, tiling, sizes, invocations)
-        for tiling in _tilings(target)
+        for tiling in _tilings(target, sizes, right)
         for invocations in (1, busy)
     ]
     for division in dict.fromkeys(each for x in divisions if x for each in x.variants()):
@@ -84,12 +84,15 @@ def _choices(
         if first and second:
             cost = division.invocations * division.summing_cost + division.finishing_cost
             cost += idle_cost(target, division.invocations, division.steps * division.repeats)
-            cost += _LARGE_PROGRAM // target.lanes * (division.tiling.own_rows > 1)
+            cost += _LARGE_PROGRAM // target.lanes * (division.tiling != one_texel(target.lanes))
             yield Choice(cost + first[0] + second[0], division, first[1], second[1])
 
 
-def _tilings(target: Target) -> list[Tiling]:
-    return [one_texel(target.lanes), largest_tiling(target)]
+def _tilings(target: Target, sizes: Sizes, right: Factor | None) -> list[Tiling]:
+    tilings = [one_texel(target.lanes), largest_tiling(target)]
+    if sizes.rows == 1 and target.profile.cache_elements is not None and not target.compute:
+        tilings.append(one_row(target, narrow=right is not None and is_narrow(right.source)))
+    return tilings
 
 
 def _cost(way: tuple[int, Reader | None]) -> int:
@@ -110,6 +113,6 @@ def _ways(
     if reader is not None:
         cost = division.invocations * division.reading_cost(reader.block_cost, is_left)
         misses_cache = cached is not None and size >= cached and not reader.by_term
-        yield cost * (_CACHE_MISSES if misses_cache else 1), reader
+        yield cost + division.invocations * division.steps * _CACHE_MISSES * misses_cache, reader
     if size <= target.capacity and not (reader is not None and is_narrow(factor.source)):
         yield from_copy + copy_cost(factor.source, size, lanes), None

@@ -38,6 +38,7 @@ class Fetch(Enum):
     TEXEL = "fetch"  # they are a texel
     SPLAT = "splat"  # they are one element
     IN_ONE = "gather_one"  # in one texel
+    IN_A_ROW = "neighbours"  # from any element on
     IN_TWO = "gather_two"  # in the texels of the first and the last
     ANYWHERE = "gather_each"
 
@@ -47,10 +48,12 @@ class Fetch(Enum):
         return fetches * FETCH_COST + selects
 
 
+_BY_FIRST_INDEX = (Fetch.SPLAT, Fetch.IN_A_ROW)
 _FETCHES_AND_SELECTS = {
     Fetch.TEXEL: (1, 0),
     Fetch.SPLAT: (1, 4),
     Fetch.IN_ONE: (1, 16),
+    Fetch.IN_A_ROW: (2, 12),
     Fetch.IN_TWO: (2, 36),
     Fetch.ANYWHERE: (4, 16),
 }
@@ -148,7 +151,7 @@ def _fetched(shader: ShaderBuilder, name: str, number: int, read: ReadCode, lane
     """GLSL for one of a block's texels."""
     index = f"run.texels{number}" + (f".{lane}" if shader.lanes > 1 else "")
     if read.fetch != Fetch.TEXEL:
-        index += f" + run.lanes{number}" + (".x" if read.fetch == Fetch.SPLAT else "")
+        index += f" + run.lanes{number}" + (".x" if read.fetch in _BY_FIRST_INDEX else "")
     if read.dtype is None:
         return index
     texture = f"{name}{number}"
@@ -252,6 +255,8 @@ def _fetch(along: Layout, others: Layout) -> Fetch:
         return Fetch.SPLAT
     if stride == 1 and alignment % (2 if is_doubled else 4) == 0:
         return Fetch.IN_ONE if is_doubled else Fetch.TEXEL
+    if stride == 1 and not is_doubled:
+        return Fetch.IN_A_ROW
     is_near = abs(stride) == 1 or (stride == 2 and alignment % 4 == 0)
     return Fetch.IN_TWO if is_near else Fetch.ANYWHERE
 

@@ -65,6 +65,15 @@ def one_texel(lanes: int) -> Tiling:
     return Tiling(Scheme.TARGETS, 1, 1, lanes)
 
 
+def one_row(target: Target, narrow: bool) -> Tiling:
+    """For a vector times a matrix: neighbouring texels, which use whole lines of a CPU's cache."""
+    return Tiling(Scheme.TARGETS, 1, min(_most_targets(target), 8 if narrow else 4), target.lanes)
+
+
+def _most_targets(target: Target) -> int:
+    return min(1 << (target.profile.draw_buffers.bit_length() - 1), 8)
+
+
 def largest_tiling(target: Target) -> Tiling:
     """As many sums an invocation as its registers, or its render targets, hold well."""
     lanes, profile = target.lanes, target.profile
@@ -72,5 +81,5 @@ def largest_tiling(target: Target) -> Tiling:
         return Tiling(Scheme.SHARED, 2 * lanes, 1, lanes)
     if target.workgroups:
         return Tiling(Scheme.THREADS, *((8, 2) if lanes == 4 else (4, 4)), lanes)
-    targets, texels = min(1 << (profile.draw_buffers.bit_length() - 1), 8), 1 if lanes == 4 else 2
-    return Tiling(Scheme.TARGETS, targets // texels, texels, lanes)
+    texels = 1 if lanes == 4 else 2
+    return Tiling(Scheme.TARGETS, _most_targets(target) // texels, texels, lanes)
