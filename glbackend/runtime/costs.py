@@ -27,6 +27,7 @@ _CACHE_LINE = 16  # elements
 _THREAD_GAIN = 0.5  # of a core's speed, for each thread after the first
 
 _ADDRESSING = 30  # shader instructions an element, to read through a view
+_SHADER_MARGIN = 1.25  # the estimates are rough, and a close call is not worth a compile
 
 
 class Speeds(NamedTuple):
@@ -89,7 +90,7 @@ def _shader_time(kernel: Kernel, rates: Rates) -> float:
                 elements += operand.size
                 if action == GATHER or arguments[1] != OWN_INDEX:
                     instructions += operand.size * _ADDRESSING
-    return (
+    return _SHADER_MARGIN * (
         rates.launch
         + elements * rates.element
         + instructions * rates.instruction
@@ -109,7 +110,7 @@ def _numpy_time(kernel: Kernel, host: HostRates) -> float:
         calls += len(uses) + gathers
         time += size * (sum(map(host.op, uses)) + gathers * _NUMPY_GATHER)
         time += sum(map(_view_time, operand.layouts))
-    time += nbytes * _NUMPY_BYTE
+    time = max(time, nbytes * _NUMPY_BYTE)  # an op's own time includes its reads and writes
     time = max(time / _speedup(threads_for(time)), nbytes * _MEMORY_BYTE)
     if products := kernel.operation.multiply_adds(kernel):
         time += products * host.multiply_add() / _speedup(usable_cores())

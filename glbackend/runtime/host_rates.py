@@ -24,7 +24,7 @@ _MULTIPLY_ADD = 0.025
 _SAMPLE_ELEMENTS = 1 << 15
 _MATRICES = 8
 _MATRIX_SIDE = 64  # too small for BLAS's threads, whose time depends on what else is running
-_SAMPLES = 3
+_SAMPLES = 9  # the first few are slow, while caches fill
 
 
 class OpUse(NamedTuple):
