@@ -60,6 +60,7 @@ class DriverProfile(NamedTuple):
     fetch_loops: bool = False  # a loop that skips repeated texels beats four plain fetches
     kernel_outputs: int = 4  # that the planner gives one kernel
     piece_reads: int = 32  # in each kernel of a chain that has too many strided reads for one
+    coalesces: bool = True  # neighbouring invocations should read neighbouring texels
     shared_memory: bool = True  # is faster to read than a texture
     launch_trial: bool = True  # only a timing tells whether draws or dispatches are faster
     busy_invocations: int = 1 << 14  # light ones, as in a reduction, that keep every core at work
@@ -85,6 +86,7 @@ LLVMPIPE = DriverProfile(
     max_loops=_LLVMPIPE_MAX_LOOPS,
     fetch_loops=True,
     piece_reads=14,  # like pieces share a program, and short ones compile much faster
+    coalesces=False,
     shared_memory=False,
     launch_trial=False,
     busy_invocations=64 * 64 * _CORES,

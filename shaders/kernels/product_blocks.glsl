@@ -11,6 +11,9 @@ uniform ivec4 u_strip;  // tiles down a strip
 uniform ivec4 u_across;  // tiles across the result
 uniform ivec4 u_strips;
 uniform ivec4 u_matrices;
+#if INTERLEAVED
+uniform ivec4 u_parts;
+#endif
 
 uniform ivec4 u_sizes;  // rows, texels in a row, matrices, parts
 uniform ivec2 u_inner;  // the terms in a part, and in the whole sum
@@ -71,13 +74,21 @@ struct Tile { int column; int row; int matrix; int part; int begin; int end; };
 
 Tile tile_at(int number) {
     Tile tile;
+#if INTERLEAVED
+    tile.part = take_remainder(number, u_parts);
+#endif
     tile.row = take_remainder(number, u_strip);
     tile.column = take_remainder(number, u_across);
     tile.row += take_remainder(number, u_strips) * u_strip.x;
     tile.matrix = take_remainder(number, u_matrices);
+#if INTERLEAVED
+    tile.begin = tile.part * LANES;
+    tile.end = number == 0 ? u_inner.y : 0;
+#else
     tile.part = min(number, u_sizes.w);
     tile.begin = tile.part * u_inner.x;
     tile.end = min(tile.begin + u_inner.x, u_inner.y);
+#endif
     return tile;
 }
 

@@ -4,7 +4,8 @@
 #include "lib/index.glsl"
 
 uniform ivec4 u_rows;  // a divisor
-uniform ivec4 u_tiles;  // tiles across, tiles down, tiles in a part, parts
+uniform ivec3 u_tiles;  // tiles across, tiles down, parts
+uniform ivec2 u_strides;  // from a tile to the next, and from a part to the next
 
 // The targets have one shape.
 V from_target(int target, int texel) {
@@ -35,7 +36,7 @@ V sums_of(int matrix_row, int row_texel) {
     V total = V(0);
     int part = 0;
     do {
-        total += from_target(target, tile_texel(tile + part * u_tiles.z));
-    } while (++part < u_tiles.w);
+        total += from_target(target, tile_texel(tile * u_strides.x + part * u_strides.y));
+    } while (++part < u_tiles.z);
     return total;
 }

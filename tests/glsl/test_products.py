@@ -13,7 +13,9 @@ from tests.support.product_backends import (
     assert_equals,
     prefer_large_tiles,
     skip_if_slow,
+    skip_unless_driver_has,
     small_integers,
+    use_profile,
 )
 
 TARGETS = {
@@ -180,6 +182,19 @@ def test_weights_stay_narrow_when_they_are_used_again(new_backend, jitted, held)
         function, expected = gl.jit(twice) if jitted else twice, widened(np, packed)
         for _ in range(3):
             assert_equals(function(gl.asarray(x)), x @ expected + expected @ x)
+
+
+@pytest.mark.parametrize("launch", ["fragment", "compute"])
+def test_a_gpu_sums_a_large_matrix_by_a_vector_in_turns(new_backend, shared_backends, launch):
+    skip_unless_driver_has(launch, shared_backends("packed"))
+    with new_backend(launch=launch) as backend:
+        skip_if_slow(backend)
+        use_profile(backend, "gpu")
+        matrices, vectors = small_integers(2, 515, 1027), small_integers(2, 1027, 1)
+        result = gl.asarray(matrices) @ vectors
+        assert "u_parts" in gl.explain(result)
+        assert_equals(result, matrices @ vectors)
+        check_weights("4 bits, interleaved", 1, 1040, 1030)
 
 
 def test_heads_that_are_joined_again_are_read_in_place(gl_backend):

@@ -20,6 +20,7 @@ from glbackend.glsl.products.tilings import Tiling, largest_tiling, one_row, one
 from glbackend.glsl.storage import Slot, Target
 
 _LARGE_PROGRAM = LAUNCH_COST // 4  # large tiles are slower to compile; this is for one lane
+_LARGE_MATRIX = 1 << 20  # elements; under a vector, more than a GPU's caches hide
 _CACHE_MISSES = 192  # of each step down the columns of a large matrix
 
 
@@ -46,7 +47,16 @@ def contract(schedule: Schedule, left: Factor, right: Factor) -> Slot:
         reader or packed_reader(schedule, factor)
         for reader, factor in ((choice.left, left), (choice.right, right))
     ]
-    return multiply_tiles(schedule, choice.division, *readers)
+    division = choice.division
+    is_large = sizes.outputs * sizes.inner >= _LARGE_MATRIX
+    if (
+        target.profile.coalesces
+        and sizes.rows == 1
+        and is_large
+        and all(x.by_term for x in readers)
+    ):
+        division = division.in_turns(target)
+    return multiply_tiles(schedule, division, *readers)
 
 
 def packed_reader(schedule: Schedule, factor: Factor) -> Reader:

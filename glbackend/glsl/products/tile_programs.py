@@ -20,6 +20,7 @@ class TileProgram(Program):
     left: ReaderCode
     right: ReaderCode
     aligned: bool  # False: each fragment sums all the tiles that its texel of the result overlaps
+    interleaved: bool  # as in kernels/product_interleaved.glsl
     ragged: bool  # the last step has fewer than LANES terms
     dealt: bool  # as in kernels/product_grid.glsl
     epilogue: Expression
@@ -35,6 +36,7 @@ class TileProgram(Program):
             COLUMN_BLOCKS=tiling.own_texels,
             TARGETS=tiling.targets,
             ALIGNED=self.aligned,
+            INTERLEAVED=self.interleaved,
             RAGGED=self.ragged,
             DEALT=self.dealt,
         )

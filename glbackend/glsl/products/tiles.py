@@ -30,6 +30,7 @@ from glbackend.kernels.products import accumulator
 _ACCURATE_STEPS = 1024
 _ACCURATE_VECTOR_STEPS = 256  # a vector's parts cost little to store, so they are shorter
 _MOST_PARTS = 256  # that one invocation adds up
+_NEIGHBOURS = 16  # texels that a GPU reads together
 _STRIP = 8  # rows of tiles that run together, and so share the right factor in the cache
 _FEWEST_SQUARES, _MOST_SQUARES = 4, 32
 
@@ -42,6 +43,7 @@ class Division(NamedTuple):
     parts: int
     steps: int  # in a part
     repeats: int = 1  # tiles that a fragment sums, if it makes a texel of an unaligned result
+    interleaved: bool = False  # the parts take steps in turn, and not one stretch each
 
     @staticmethod
     def of(target: Target, tiling: Tiling, sizes: Sizes, busy: int) -> "Division | None":
@@ -86,6 +88,15 @@ class Division(NamedTuple):
         if self.is_aligned or self.parts > 1 or self.tiling != one_texel(self.tiling.lanes):
             return [self]
         return [self, self._replace(repeats=4 if self.sizes.columns == 1 else 3)]
+
+    def in_turns(self, target: Target) -> "Division":
+        """With interleaved parts, if there is room for them."""
+        steps = ceil_div(self.sizes.inner, self.tiling.lanes)
+        parts = round_up(self.parts, _NEIGHBOURS)
+        if parts > min(steps, _MOST_PARTS) or parts * self.part_size > target.capacity:
+            return self
+        tiling = one_texel(self.tiling.lanes)
+        return Division(tiling, self.sizes, parts, ceil_div(steps, parts), interleaved=True)
 
     def reading_cost(self, block_cost: int, is_left: bool) -> int:
         """What one invocation spends on a factor, in multiply-adds."""
@@ -135,7 +146,7 @@ class _Dealing(NamedTuple):
 
 def multiply_tiles(schedule: Schedule, division: Division, left: Reader, right: Reader) -> Slot:
     """Add the passes of a contraction, and return the slot of its flat result."""
-    target, (tiling, sizes, parts, steps, repeats) = schedule.target, division
+    target, (tiling, sizes, parts, steps, repeats, interleaved) = schedule.target, division
     lanes, dtype = tiling.lanes, accumulator(left.combine.operand.dtype)
     textures = left.textures + right.textures
     is_last = division.is_one_pass
@@ -151,7 +162,9 @@ def multiply_tiles(schedule: Schedule, division: Division, left: Reader, right: 
         "u_sizes": ints(sizes.rows, ceil_div(sizes.columns, lanes), sizes.batch, parts),
         "u_inner": ints(steps * lanes, sizes.inner),
     }
-    if tiling.scheme != Scheme.SHARED:
+    if interleaved:
+        uniforms["u_parts"] = divisor_uniform(parts)
+    elif tiling.scheme != Scheme.SHARED:
         run_length = gcd(left.run_length, right.run_length) or round_up(sizes.inner, lanes)
         uniforms["u_run"] = divisor_uniform(run_length)
     if repeats > 1:
@@ -166,6 +179,7 @@ def multiply_tiles(schedule: Schedule, division: Division, left: Reader, right: 
         left.bind("left", inputs, uniforms),
         right.bind("right", inputs, uniforms),
         repeats == 1,
+        interleaved,
         sizes.inner % lanes != 0,
         dealing is not None,
         epilogue.operand.expression,
@@ -203,7 +217,10 @@ def _finish(
     uniforms: Uniforms = {
         "u_columns": divisor_uniform(sizes.columns),
         "u_rows": divisor_uniform(sizes.rows),
-        "u_tiles": ints(across, down, sizes.batch * down * across, added),
+        "u_tiles": ints(across, down, added),
+        "u_strides": ints(parts, 1)
+        if division.interleaved
+        else ints(1, sizes.batch * down * across),
     }
     if dealing is not None:
         uniforms["u_dealing"] = ints(*dealing)
