@@ -21,6 +21,7 @@ Evaluator: TypeAlias = Callable[[Sequence[Array], Variables], Array]
 
 _ONE_BLOCK_SLACK = 2  # cutting so little more than a block costs more than the cache saves
 _STREAMED_ELEMENTS = 1 << 19  # a block of a lone ufunc, which has no temporaries to keep in cache
+_MANY_BLOCKS = 64
 _TILE_SIDE = 128
 # Rows so far apart compete for one set of a cache, which holds only so many of them.
 _CACHE_WAY_BYTES, _CACHE_WAYS = 4096, 16
@@ -84,6 +85,8 @@ def _grid(chain: Chain, size: int) -> Grid | None:
         return Grid.of(chain.shape, limit, order, {axes[-1]: side})
     if chain.tape.is_streamed and not chain.lookups:
         limit = _STREAMED_ELEMENTS
+    elif size >= _MANY_BLOCKS * limit and not chain.tape.is_heavy:
+        limit *= 2  # threads will share it, and longer calls meet less often at the GIL
     return Grid.of(chain.shape, limit, axes) if size > _ONE_BLOCK_SLACK * limit else None
 
 
