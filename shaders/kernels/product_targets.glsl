@@ -10,7 +10,8 @@
 #if !ALIGNED
 // A tile is one texel, and product_rows.glsl sums each that a texel of the result overlaps.
 V sums_of(int row, int texel) {
-    sum_tile(tile_at(row * u_sizes.y + texel));
+    int matrix = row, row_in_matrix = take_remainder(matrix, u_strips);  // a strip is one row
+    sum_tile(Tile(texel, row_in_matrix, matrix, 0, 0, u_inner.y));
     return sum_at(0);
 }
 #else

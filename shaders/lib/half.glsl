@@ -22,9 +22,11 @@ T round_to_half(T value) {
 
 T from_half_bits(U stored) {
     I bits = I(stored & 0x7fffu);
-    I widened = (bits << 13) + select(ge(bits, I(0x7c00)), I(2 * HALF_REBIAS), I(HALF_REBIAS));
-    I subnormal = floatBitsToInt(T(bits) * (1.0 / 16777216.0));
-    return intBitsToFloat(select(lt(bits, I(0x400)), subnormal, widened) | I((stored >> 15) << 31));
+    I as_normal = (bits << 13) + HALF_REBIAS;
+    // Without the leading 1 that a subnormal lacks. Only for a subnormal is this the lesser.
+    I as_subnormal = floatBitsToInt(2.0 * intBitsToFloat(as_normal) - 1.0 / 16384.0);
+    I is_special = (bits + 0x400) >> 15;  // 1 for infinity and NaN
+    return intBitsToFloat((min(as_normal, as_subnormal) + is_special * HALF_REBIAS) | I((stored >> 15) << 31));
 }
 
 // x must already be a float16 value, or NaN.

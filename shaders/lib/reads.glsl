@@ -21,16 +21,27 @@ V splat(SOURCE source, ivec2 grid, int index) {
     return shuffle(fetch_at(source, element_position(grid, index)), ivec4(index));
 }
 
-// Four elements that lie in one texel.
-V gather_one(SOURCE source, ivec2 grid, ivec4 index) {
-    return shuffle(fetch(source, grid, index.x >> 2), index);
+// Four elements in a row, for a product's loop. That makes dozens of fetches together, and if the
+// slides' conditions did not wait for the texels, they would fill a GPU's scalar registers.
+V in_a_row(SOURCE source, ivec2 grid, int first) {
+    V low = fetch(source, grid, first >> 2), high = fetch(source, grid, (first >> 2) + 1);
+    return slide(low, high, first | (int(high.x) & u_zero));
 }
 
-// Four elements that each lie in the texel of the first or of the last.
-V gather_two(SOURCE source, ivec2 grid, ivec4 index) {
-    V last = shuffle(fetch(source, grid, index.w >> 2), index);
-    return select(equal(index >> 2, ivec4(index.x >> 2)), gather_one(source, grid, index), last);
+V backwards(SOURCE source, ivec2 grid, int first) { return in_a_row(source, grid, first - 3).wzyx; }
+
+// Every second element, from the start of a texel.
+V every_other(SOURCE source, ivec2 grid, int first) {
+    return V(fetch(source, grid, first >> 2).xz, fetch(source, grid, (first >> 2) + 1).xz);
 }
+
+// Two elements twice each, from an even index.
+V doubled(SOURCE source, ivec2 grid, int first) {
+    V texel = fetch(source, grid, first >> 2);
+    return (first & 2) != 0 ? texel.zzww : texel.xxyy;
+}
+
+V doubled_anywhere(SOURCE source, ivec2 grid, int first) { return in_a_row(source, grid, first).xxyy; }
 
 // Any four elements of a packed texture. Each texel is fetched once, so aligned and broadcast
 // reads cost one fetch without a program of their own.

@@ -120,7 +120,8 @@ def _ways(
         return
     size = packed_size(factor, lanes)
     reader = Reader.of(factor, lanes, one_line=is_left and division.tiling.own_rows < lanes)
-    if reader is not None:
+    # Repeats are one more loop, and with all that a complex reader holds, registers would spill.
+    if reader is not None and (division.repeats == 1 or reader.is_plain):
         cost = division.invocations * division.reading_cost(reader.block_cost, is_left)
         misses_cache = cached is not None and size >= cached and not reader.by_term
         yield cost + division.invocations * division.steps * _CACHE_MISSES * misses_cache, reader

@@ -28,7 +28,7 @@ from glbackend.glsl.storage import FORMATS, Slot
 from glbackend.kernels.expression import Expression
 
 MAX_READS = 4  # so that two factors and an epilogue fit 16 texture units
-_HALF_DECODING = 40
+_HALF_DECODING = 32
 _DIVISION = 60
 
 
@@ -37,10 +37,12 @@ class Fetch(Enum):
 
     TEXEL = "fetch"  # they are a texel
     SPLAT = "splat"  # they are one element
-    IN_ONE = "gather_one"  # in one texel
-    IN_A_ROW = "neighbours"  # from any element on
-    IN_TWO = "gather_two"  # in the texels of the first and the last
-    ANYWHERE = "gather_each"
+    IN_A_ROW = "in_a_row"
+    BACKWARDS = "backwards"
+    EVERY_OTHER = "every_other"
+    DOUBLED = "doubled"  # as two values packed in a byte are
+    DOUBLED_ANYWHERE = "doubled_anywhere"
+    ANYWHERE = "gather_each"  # the only one that needs all four indices
 
     @property
     def cost(self) -> int:
@@ -48,13 +50,14 @@ class Fetch(Enum):
         return fetches * FETCH_COST + selects
 
 
-_BY_FIRST_INDEX = (Fetch.SPLAT, Fetch.IN_A_ROW)
 _FETCHES_AND_SELECTS = {
     Fetch.TEXEL: (1, 0),
     Fetch.SPLAT: (1, 4),
-    Fetch.IN_ONE: (1, 16),
     Fetch.IN_A_ROW: (2, 12),
-    Fetch.IN_TWO: (2, 36),
+    Fetch.BACKWARDS: (2, 12),
+    Fetch.EVERY_OTHER: (2, 0),
+    Fetch.DOUBLED: (1, 4),
+    Fetch.DOUBLED_ANYWHERE: (2, 8),
     Fetch.ANYWHERE: (4, 16),
 }
 
@@ -151,7 +154,7 @@ def _fetched(shader: ShaderBuilder, name: str, number: int, read: ReadCode, lane
     """GLSL for one of a block's texels."""
     index = f"run.texels{number}" + (f".{lane}" if shader.lanes > 1 else "")
     if read.fetch != Fetch.TEXEL:
-        index += f" + run.lanes{number}" + (".x" if read.fetch in _BY_FIRST_INDEX else "")
+        index += f" + run.lanes{number}" + ("" if read.fetch == Fetch.ANYWHERE else ".x")
     if read.dtype is None:
         return index
     texture = f"{name}{number}"
@@ -185,6 +188,11 @@ class Reader(NamedTuple):
     @property
     def textures(self) -> int:
         return len(self.combine.slots) + sum(read.slot is not None for read in self.reads)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is one strided read, whose lanes follow a pattern."""
+        return len(self.reads) == 1 and self._read_code(self.reads[0]).fetch != Fetch.ANYWHERE
 
     @property
     def run_length(self) -> int:
@@ -245,7 +253,7 @@ class Reader(NamedTuple):
 def _fetch(along: Layout, others: Layout) -> Fetch:
     """How to get each four neighbours of `along`, which may start at any place in `others`."""
     *outer, (size, stride) = merged(along).axes() or [(1, 0)]
-    is_doubled = (size, stride) == (2, 0) and bool(outer)  # as two values packed in a byte are
+    is_doubled = (size, stride) == (2, 0) and bool(outer)
     if is_doubled:
         size, stride = outer.pop()
     if outer and size % (2 if is_doubled else 4):  # the outermost axis may end anywhere
@@ -253,12 +261,13 @@ def _fetch(along: Layout, others: Layout) -> Fetch:
     alignment = gcd(others.offset, *merged(others).strides, *[step for _, step in outer])
     if stride == 0:
         return Fetch.SPLAT
-    if stride == 1 and alignment % (2 if is_doubled else 4) == 0:
-        return Fetch.IN_ONE if is_doubled else Fetch.TEXEL
-    if stride == 1 and not is_doubled:
-        return Fetch.IN_A_ROW
-    is_near = abs(stride) == 1 or (stride == 2 and alignment % 4 == 0)
-    return Fetch.IN_TWO if is_near else Fetch.ANYWHERE
+    if stride == 1 and is_doubled:
+        return Fetch.DOUBLED_ANYWHERE if alignment % 2 else Fetch.DOUBLED
+    if is_doubled:
+        return Fetch.ANYWHERE
+    if alignment % 4:
+        return {1: Fetch.IN_A_ROW, -1: Fetch.BACKWARDS}.get(stride, Fetch.ANYWHERE)
+    return {1: Fetch.TEXEL, 2: Fetch.EVERY_OTHER, -1: Fetch.BACKWARDS}.get(stride, Fetch.ANYWHERE)
 
 
 @lru_cache(maxsize=1024)

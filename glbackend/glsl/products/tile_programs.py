@@ -21,6 +21,7 @@ class TileProgram(Program):
     right: ReaderCode
     aligned: bool  # False: each fragment sums all the tiles that its texel of the result overlaps
     interleaved: bool  # as in kernels/product_interleaved.glsl
+    has_runs: bool  # an index changes its stride along the sum
     ragged: bool  # the last step has fewer than LANES terms
     dealt: bool  # as in kernels/product_grid.glsl
     epilogue: Expression
@@ -37,6 +38,7 @@ class TileProgram(Program):
             TARGETS=tiling.targets,
             ALIGNED=self.aligned,
             INTERLEAVED=self.interleaved,
+            RUNS=self.has_runs,
             RAGGED=self.ragged,
             DEALT=self.dealt,
         )

@@ -162,11 +162,12 @@ def multiply_tiles(schedule: Schedule, division: Division, left: Reader, right: 
         "u_sizes": ints(sizes.rows, ceil_div(sizes.columns, lanes), sizes.batch, parts),
         "u_inner": ints(steps * lanes, sizes.inner),
     }
+    run_length = gcd(left.run_length, right.run_length)
+    has_runs = run_length > 0 and not interleaved and tiling.scheme != Scheme.SHARED
+    if has_runs:
+        uniforms["u_run"] = divisor_uniform(run_length)
     if interleaved:
         uniforms["u_parts"] = divisor_uniform(parts)
-    elif tiling.scheme != Scheme.SHARED:
-        run_length = gcd(left.run_length, right.run_length) or round_up(sizes.inner, lanes)
-        uniforms["u_run"] = divisor_uniform(run_length)
     if repeats > 1:
         uniforms["u_columns"] = divisor_uniform(sizes.columns)
     dealing = None if tiling.threads or is_last else _Dealing.of(target, division.invocations)
@@ -180,6 +181,7 @@ def multiply_tiles(schedule: Schedule, division: Division, left: Reader, right: 
         right.bind("right", inputs, uniforms),
         repeats == 1,
         interleaved,
+        has_runs,
         sizes.inner % lanes != 0,
         dealing is not None,
         epilogue.operand.expression,
