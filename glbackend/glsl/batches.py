@@ -37,7 +37,6 @@ class Batch:
     def __init__(
         self, passes: Sequence[Pass], inputs: Sequence[Slot], outputs: Sequence[Slot]
     ) -> None:
-        self.input_count = len(inputs)
         self.textures = list(inputs)  # for each, a slot with its format and grid
         self.bound: Any = None  # the device's record of the GL calls
         positions = {slot: at for at, slot in enumerate(inputs)}

@@ -268,7 +268,7 @@ class Device:
 
     def _bound(self, batch: Batch) -> BoundBatch:
         if batch.bound is None or batch.bound.generation is not self.programs.generation:
-            batch.bound = BoundBatch(batch, self.programs, self.pool, self.target.compute)
+            batch.bound = BoundBatch(batch, self.programs, self.pool, self.target)
         return batch.bound
 
     def _launch(

@@ -10,6 +10,7 @@ from glbackend.core.errors import ContextError
 from glbackend.glsl.batches import Batch, Launch
 from glbackend.glsl.passes import Scalars, ints
 from glbackend.glsl.shells import COMPUTE_GROUP
+from glbackend.glsl.storage import Target
 from glbackend.gpu.barriers import FETCH, FRAMEBUFFER, IMAGE, Accesses
 from glbackend.gpu.context import Context
 from glbackend.gpu.programs import Compiled, ProgramCache, Uniform
@@ -45,12 +46,13 @@ class BoundBatch:
     """A batch on one device. It holds while none of the device's programs is released."""
 
     def __init__(
-        self, batch: Batch, programs: ProgramCache, pool: TexturePool, compute: bool
+        self, batch: Batch, programs: ProgramCache, pool: TexturePool, target: Target
     ) -> None:
-        keys = [(x.work.program, compute or x.work.groups > 0) for x in batch.launches]
+        keys = [(x.work.program, target.compute or x.work.groups > 0) for x in batch.launches]
         compiled = programs.get_all(keys)
         self.generation, self._clock = programs.generation, programs.clock
-        self.input_count, self.outputs = batch.input_count, batch.outputs
+        self.outputs = batch.outputs
+        self._needs_barriers = target.workgroups  # GL itself orders all but image stores
         safe: set[int] = set()  # the places where one of the batch's own textures is bound
         self.launches = [
             _bind(
@@ -88,7 +90,7 @@ class BoundBatch:
         is_long = self._work > watchdog.budget
         if not is_long:
             watchdog.before_launch(self._work)
-        before_pass = context.barriers.before_pass
+        before_pass = context.barriers.before_pass if self._needs_barriers else None
         for launch, accesses in self._passes:
             compiled, first_used, samplers, images, scalars, writes, is_guarded, windows, spent = (
                 launch
@@ -102,7 +104,8 @@ class BoundBatch:
                 textures[at].gl.bind_to_image(unit, True, False)
             for uniform, values in scalars:
                 uniform.set(values.encode(variables))
-            before_pass(textures, accesses)
+            if before_pass is not None:
+                before_pass(textures, accesses)
             for uniforms, box, work in windows:
                 if is_long:
                     watchdog.before_launch(work)
