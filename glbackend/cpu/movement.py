@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from glbackend.core.dtypes import Array
-from glbackend.core.layout import Layout, contiguous
+from glbackend.core.layout import Layout, contiguous, merged
 from glbackend.cpu.chain import Variables
 from glbackend.cpu.execute import Runner, compute, first_inputs, prepare_operation
 from glbackend.cpu.expression import Writer, evaluator, strided
@@ -29,8 +29,14 @@ def _prepare_concat(operation: Concat, kernel: Kernel) -> Runner:
     shape, dtype = (kernel.size,), kernel.dtype
     strides, offset, writers = contiguous(kernel.shape).strides, 0, []
     for operand, first in zip(kernel.operands, first_inputs(kernel), strict=True):
-        writers.append(_writer(operand, first, Layout(operand.shape, strides, offset)))
+        place = Layout(operand.shape, strides, offset)
         offset += operand.shape[operation.axis] * strides[operation.axis]
+        view = operand.as_view()
+        if view is not None and 4 * view.size > 3 * kernel.size and _lie_alike(view, place):
+            # Most of a roll. One long copy, gaps and all, beats a copy for each row.
+            writers.insert(0, _span_copier(first, view, place))
+        else:
+            writers.append(_writer(operand, first, place))
 
     def run(inputs: list[Array], variables: Variables) -> list[Array]:
         result = empty(shape, dtype)
@@ -39,6 +45,22 @@ def _prepare_concat(operation: Concat, kernel: Kernel) -> Runner:
         return [result]
 
     return run
+
+
+def _lie_alike(a: Layout, b: Layout) -> bool:
+    """Whether both are the same rows, with the same gaps between them."""
+    return len(merged(a).shape) > 1 and merged(a)[:2] == merged(b)[:2]
+
+
+def _span_copier(
+    at: int, source: Layout, target: Layout
+) -> Callable[[list[Array], Variables, Array], None]:
+    read, written = (slice(layout.first, layout.last + 1) for layout in (source, target))
+
+    def copy(inputs: list[Array], variables: Variables, flat: Array) -> None:
+        flat[written] = inputs[at][read]
+
+    return copy
 
 
 def _writer(

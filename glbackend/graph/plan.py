@@ -8,7 +8,8 @@ Walking back from the results, an elementwise node joins the operand that reads 
 - it is costly, and a broadcast would compute it many times over;
 - it ends a long chain that an earlier kernel has already computed and thrown away.
 
-Work that widens a product's narrow weights is repeated in each reader, and never stored.
+Two kinds of work are repeated in each reader, and not stored: widening a product's narrow weights,
+and a large array that is made from far less data, as a table of all distances is.
 
 A launch costs more than a NumPy call, so a plan for shaders also fuses
 - moves (rolls, pads, short concats, writes to slices), which `moves` reads as index maps;
@@ -45,6 +46,7 @@ _MAX_REPEATED_MOVES, _MAX_REPEATED_LARGE_MOVES = 27, 18
 _LARGE = 1 << 21
 _MAX_REPEATED_COST = 100  # instructions that an operand computes although another does too
 _MAX_REPEATS = 4  # readers that each compute a cheap node
+_TOO_LARGE_TO_STORE, _EXPANSION = 1 << 25, 64  # elements, and times the bytes that it is made from
 _SEARCHED_LAUNCHES = 8  # for one that can take another output
 
 
@@ -237,9 +239,8 @@ class _Planner:
         if node not in self.decoding or len(set(groups)) < len(groups):
             if is_recomputed(node):
                 return []
-            if len(readers) > 1 and not (
-                self.for_shaders and self._is_worth_repeating(node, readers)
-            ):
+            may_repeat = len(readers) == 1 or (_expands(node) and len(readers) <= _MAX_REPEATS)
+            if not (may_repeat or (self.for_shaders and self._is_worth_repeating(node, readers))):
                 return []
         fits = all(_fits(node, group, path, groups.count(group)) for group, path in readers)
         return readers if fits else []
@@ -291,6 +292,11 @@ def _fits(node: Node, group: Group, path: Path, paths: int) -> bool:
         and not (_loops_freely(node) and group.discards)  # a loop might not end on discarded values
         and (type(node) is not Call or len(path) < _MAX_PATH)
     )
+
+
+def _expands(node: Node) -> bool:
+    is_large = type(node) is Apply and node.size >= _TOO_LARGE_TO_STORE
+    return is_large and node.pinned_bytes * _EXPANSION < node.nbytes
 
 
 def _repeats(path: Path) -> int:

@@ -50,7 +50,7 @@ class Worker:
             for at in task.last_used:  # first, so that the kernel may overwrite a dead input
                 values[at] = None
             start = perf_counter()
-            buffers = [Buffer(array) for array in work(arrays, variables)]
+            buffers = list(map(Buffer, work(arrays, variables)))
             self.count_cpu_kernel(task.label, start, task.nbytes)
         for at, buffer in zip(task.outputs, buffers, strict=True):
             values[at] = buffer

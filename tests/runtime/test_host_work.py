@@ -14,7 +14,7 @@ from numpy.testing import assert_array_equal
 
 import glbackend as gl
 from glbackend.cpu.memory import clear_pool
-from glbackend.graph import reductions
+from glbackend.graph import plan, reductions
 from glbackend.runtime import budgets, plans
 from tests.gpu.test_faults import interrupted
 
@@ -136,6 +136,17 @@ def test_collected_summaries_do_not_keep_every_state_alive(
         most = max(most, backend.stats().bytes_live)
     assert most < 12 * MIB
     assert [float(y) for y in kept] == [summary(np.full(x.shape, k)) for k in range(1, 41)]
+
+
+@pytest.mark.parametrize("reduction", [gl.var, gl.nn.logsumexp, lambda d: (d - d.mean()).max()])
+def test_a_table_of_distances_that_several_kernels_read_is_never_stored(monkeypatch, reduction):
+    monkeypatch.setattr(plan, "_TOO_LARGE_TO_STORE", 1 << 20)
+    points = np.arange(2000, dtype="f4") % 7
+    a, found = gl.Backend("cpu").asarray(points), []
+    assert peak_bytes(lambda: found.append(float(reduction(abs(a[:, None] - a))))) < 4 * MIB
+    table = np.abs(np.float64(points[:, None]) - points)
+    expected = {gl.var: table.var(), gl.nn.logsumexp: np.log(np.exp(table).sum())}
+    assert found[0] == pytest.approx(expected.get(reduction, 6 - table.mean()), 1e-6)
 
 
 @pytest.mark.parametrize("call", [np.array_equal, np.allclose, lambda a, b: np.median(a)])
