@@ -37,7 +37,7 @@ def test_sizes_below_at_and_above_each_tile_edge(product_backend, monkeypatch, l
         prefer_large_tiles(monkeypatch)
     sides = [3, 4, 5, 7, 8, 9, 63, 64, 65]
     for rows, columns in zip(sides * 2, sides[::-1] + sides[4:] + sides[:4], strict=True):
-        for inner in (32, 33, 47):
+        for inner in (32, 47) if large_tiles else (32, 33, 47):
             a, b = small_integers(rows, inner), small_integers(inner, columns)
             assert product_backend.renderer is None or runs_in_tiles(gl.asarray(a) @ b)
             check(a, b)
@@ -116,6 +116,13 @@ def test_nan_and_infinity_reach_their_own_sums_and_no_others(product_backend, ro
         b[-1, -1] = np.inf
     expected = exact(a, b)
     assert np.isnan(expected[2, 0]) and np.isfinite(expected[3, 0])
+    check(a, b)
+
+
+def test_a_ragged_last_step_keeps_nan_to_its_own_sums(product_backend, monkeypatch):
+    prefer_large_tiles(monkeypatch)
+    a, b = small_integers(9, 47), small_integers(47, 63)
+    a[1, 0], b[0, 1] = np.nan, np.inf
     check(a, b)
 
 

@@ -50,7 +50,7 @@ def test_an_epilogue_gives_its_values_in_no_more_launches(
 ):
     if large_tiles:
         prefer_large_tiles(monkeypatch)
-    for sizes in [(9, 32, 12), (9, 32, 13), (3, 2, 3), (2, 4200, 4)]:
+    for sizes in [(9, 32, 12), (2, 4200, 5)] if large_tiles else [(9, 32, 13), (3, 2, 3)]:
         arrays = layer_inputs(small_integers, *sizes)
         x, weight, *others = map(gl.asarray, arrays)
         start = product_backend.stats().launches

@@ -1,4 +1,4 @@
-"""The two sides of a contraction: result[b, i, j] = sum over k of left[b, i, k] * right[b, j, k].
+"""The factors of a contraction: result[b, i, j] = sum over k of left[b, i, k] * right[b, j, k].
 
 Each of b, i, j and k may stand for several strided axes. i and j count a factor's *lines*.
 """
@@ -17,9 +17,10 @@ from glbackend.kernels.products import MAX_DECODING_COST
 # Index maps: GLSL functions from neighbouring indices to their places in a layout.
 MapRanks: TypeAlias = tuple[tuple[str, int], ...]
 
-# Of one invocation. A step takes up to nine loop iterations, and the lowest loop cap is 65,535.
+# Of one invocation, which bounds its rounding error and its time. At nine loop iterations a step,
+# it is also inside every driver's loop cap.
 MAX_STEPS = 4096
-_MIN_STEPS = 32  # of a part that is only there to give idle processors work
+_MIN_STEPS = 32  # of a part whose only purpose is to give idle processors work
 
 # Costs, in multiply-adds. Only their ratios matter, and those are alike on GPUs and on llvmpipe.
 FETCH_COST = 32
