@@ -4,6 +4,7 @@ import inspect
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable
+from dataclasses import fields, is_dataclass
 from functools import partial, wraps
 from typing import Any, ParamSpec, TypeVar, overload
 
@@ -12,6 +13,7 @@ import numpy as np
 from glbackend.array import nesting
 from glbackend.array.arguments import backend_of
 from glbackend.array.backend import Backend
+from glbackend.array.base import ArrayStandIn
 from glbackend.array.recording import Arguments, Recording
 from glbackend.array.tensor import Tensor
 from glbackend.graph import tracing
@@ -165,15 +167,27 @@ def _static_key(value: Any) -> tuple[type, Any]:
             f"a jitted function cannot take a {type(value).__name__} here: its arguments are "
             "tensors, arrays and floats, nested in tuples, lists and dicts, or else hashable"
         ) from None
-    return type(value), repr(value) if isinstance(value, float | complex) else _bits(value)
+    return type(value), _exact_parts(value)
 
 
-def _bits(value: Any) -> Any:
-    return value.tobytes() if isinstance(value, np.generic) else value
+def _exact_parts(value: Any) -> Any:
+    if isinstance(value, float | complex):
+        return repr(value)
+    if isinstance(value, np.generic):
+        return value.tobytes()
+    if isinstance(value, tuple):
+        return tuple(map(_static_key, value))
+    if isinstance(value, frozenset):
+        return frozenset(map(_static_key, value))
+    if is_dataclass(value) and not isinstance(value, type):
+        members = [getattr(value, field.name) for field in fields(value)]
+        return value, *[_static_key(x) for x in members if isinstance(x, Hashable)]
+    return value
 
 
 def _is_array(value: Any) -> bool:
-    return hasattr(type(value), "__array__") and not isinstance(value, np.generic | TracedScalar)
+    is_other = isinstance(value, np.generic | TracedScalar | ArrayStandIn)
+    return hasattr(type(value), "__array__") and not is_other
 
 
 def _uploaded(backend: Backend, array: Any) -> Tensor:
@@ -217,10 +231,15 @@ def _inlined(
     """Inside another trace, a jitted function is just part of it."""
     leaves: list[Any] = []
     structure = nesting.flatten((arguments, options), leaves)
-    if any(_is_array(leaf) and not isinstance(leaf, Tensor) for leaf in leaves):
-        backend = backend_of(leaves)
+    is_upload = [
+        (_is_array(x) and not isinstance(x, Tensor))
+        or (isinstance(x, ArrayStandIn) and not x.is_scalar)
+        for x in leaves
+    ]
+    if any(is_upload):
+        backend = backend_of([x.tensor if isinstance(x, ArrayStandIn) else x for x in leaves])
         uploaded = (
-            backend.asarray(x) if _is_array(x) and not isinstance(x, Tensor) else x for x in leaves
+            backend.asarray(x) if wanted else x for x, wanted in zip(leaves, is_upload, strict=True)
         )
         arguments, options = nesting.rebuild(structure, uploaded)
     return function(*arguments, **options)

@@ -3,9 +3,8 @@
 from typing import Any
 
 from glbackend.array.arguments import as_tensor
-from glbackend.array.base import TensorBase
+from glbackend.array.base import TensorBase, check_backend
 from glbackend.array.indices import index_node
-from glbackend.array.operands import check_backend
 from glbackend.array.subscripts import index_array
 from glbackend.array.tensor import Tensor, record
 from glbackend.core.dtypes import BOOL, Array

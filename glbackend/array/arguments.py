@@ -5,6 +5,7 @@ from typing import Any
 
 from glbackend.array import operands
 from glbackend.array.backend import Backend, default_backend
+from glbackend.array.base import check_backend
 from glbackend.array.tensor import Tensor
 from glbackend.ops.record import Op
 
@@ -17,7 +18,7 @@ def backend_of(values: Iterable[object]) -> Backend:
             if backend is None:
                 backend = value._backend
             else:
-                operands.check_backend(backend, [value])
+                check_backend(backend, [value])
     return backend or default_backend()
 
 

@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 from numpy.typing import DTypeLike
 
 from glbackend.array import operands
-from glbackend.array.base import BackendBase
+from glbackend.array.base import BackendBase, check_backend
 from glbackend.array.scopes import Scopes
 from glbackend.array.tensor import Tensor, record
 from glbackend.core import forks
@@ -84,7 +84,7 @@ class Backend(BackendBase):
             nearest = get_close_matches(str(name).lower(), [*OPS, *OP_FUNCTIONS], n=1, cutoff=0)[0]
             raise ValueError(f"no elementwise op is called {name!r}; the nearest is {nearest!r}")
         try:
-            operands.check_backend(self, inputs)
+            check_backend(self, inputs)
         except ValueError:
             raise ValueError(
                 "the inputs are on another backend; move them with to_device"

@@ -1,13 +1,14 @@
 """A tensor without its methods: a view of a storage. The methods are built on this."""
 
-from typing import Self
+from collections.abc import Iterable
+from typing import Self, TypeVar
 
 from glbackend.array.shadows import TensorTrace
 from glbackend.array.storage import Storage
 from glbackend.core.dtypes import Array, DType
 from glbackend.core.layout import Layout, Shape, contiguous
 from glbackend.graph.nodes import Node, View
-from glbackend.graph.tracing import active
+from glbackend.graph.tracing import active, is_portable
 from glbackend.runtime.engine import Engine
 
 
@@ -104,3 +105,22 @@ class TensorBase:
         """Give this tensor, and all that share its elements, `value` of its shape and dtype."""
         self._check_writable()
         self._elements.write(self._backend._engine, self._strided, value)
+
+
+class ArrayStandIn:
+    """Stands for a NumPy array or scalar in a jitted function. `tensor` has its value."""
+
+    def __init__(self, tensor: TensorBase, is_scalar: bool) -> None:
+        self.tensor = tensor
+        self.is_scalar = is_scalar
+
+
+AnyTensor = TypeVar("AnyTensor", bound=TensorBase)
+
+
+def check_backend(backend: BackendBase, values: Iterable[object]) -> None:
+    """Refuse tensors among `values` that are on another backend."""
+    for value in values:
+        is_foreign = isinstance(value, TensorBase) and value._backend is not backend
+        if is_foreign and not is_portable():
+            raise ValueError("the tensors are on different backends; move one with to_device")

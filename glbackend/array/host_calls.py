@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from time import perf_counter
 from typing import Any
 
-from glbackend.array.operands import AnyTensor, check_backend
+from glbackend.array.base import AnyTensor, check_backend
 from glbackend.core.errors import FallbackError
 from glbackend.cpu.host import call_function
 from glbackend.graph import tracing
@@ -30,14 +30,18 @@ def lazily_on_host(
 
 
 def on_host(
-    name: str, function: Callable[..., Any], *tensors: AnyTensor, shape_varies: bool = False
+    name: str,
+    function: Callable[..., Any],
+    *tensors: AnyTensor,
+    shape_varies: bool = False,
+    is_fallback: bool = True,
 ) -> list[AnyTensor]:
     """The tensors that `function` gives for read-only arrays of `tensors`. It runs at this call.
 
     So its errors are raised here, and its results' shapes need no rule. In a trace they are those
     of the traced call, unless the caller knows that they depend on values.
     """
-    nodes, engine = _operands(name, tensors), tensors[0]._backend._engine
+    nodes, engine = _operands(name, tensors, is_fallback), tensors[0]._backend._engine
     trace = tracing.active.get()
     if trace is None or trace.portable or shape_varies or not any(x.origin for x in nodes):
         return [tensors[0]._new(node) for node in _run_now(engine, name, function, nodes)]
@@ -56,13 +60,14 @@ def host_nodes(operation: Host, operands: Sequence[Node]) -> list[Node]:
     return [Output(call, at, *spec) for at, spec in enumerate(operation.results)]
 
 
-def _operands(name: str, tensors: Sequence[AnyTensor]) -> list[Node]:
+def _operands(name: str, tensors: Sequence[AnyTensor], is_fallback: bool = True) -> list[Node]:
     backend = tensors[0]._backend
     check_backend(backend, tensors)
     nodes = [tensor._node for tensor in tensors]
     if tracing.is_portable() and any(node.origin & FROM_ARGUMENT for node in nodes):
         raise FallbackError(f"cannot export {name}, which needs NumPy: it has no shader")
-    backend._engine.fallbacks.report(name, f"{name} has no shader")
+    if is_fallback:
+        backend._engine.fallbacks.report(name, f"{name} has no shader")
     return nodes
 
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from glbackend.array import shortcuts
-from glbackend.array.base import TensorBase
+from glbackend.array.base import AnyTensor, TensorBase, check_backend
 from glbackend.array.host_calls import host_nodes, on_host
 from glbackend.array.indices import index_dtype, index_node, positions_of, stored_index
-from glbackend.array.operands import AnyTensor, as_node, check_backend
+from glbackend.array.operands import as_node
 from glbackend.array.storage import Storage
 from glbackend.array.subscripts import ArrayIndex, Subscript, basic_layout, parse
 from glbackend.core.dtypes import INT32, Array

@@ -1,7 +1,7 @@
 """Takes apart values that are nested in tuples, lists and dicts, and puts them together again."""
 
 from collections import OrderedDict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
 
 _DICTS = (dict, OrderedDict)
@@ -15,7 +15,7 @@ def flatten(value: Any, leaves: list[Any], mutables: list[Any] | None = None) ->
     if kind is not list and kind not in _DICTS:
         leaves.append(value)
         return None
-    keys, items = (None, value) if kind is list else (tuple(value), value.values())
+    keys, items = (None, value) if kind is list else (_typed(value), value.values())
     structure = kind, keys, tuple([flatten(item, leaves, mutables) for item in items])
     if mutables is not None:
         mutables.append(value)
@@ -29,5 +29,10 @@ def rebuild(structure: Any, leaves: Iterator[Any]) -> Any:
     kind, keys, parts = structure
     items = [rebuild(part, leaves) for part in parts]
     if keys is not None:
-        return kind(zip(keys, items, strict=True))
+        return kind(zip([key for key, _ in keys], items, strict=True))
     return kind(items) if kind in (tuple, list) else kind._make(items)
+
+
+def _typed(keys: Iterable[Hashable]) -> tuple[tuple[Hashable, type], ...]:
+    """With their types, since 1 equals 1.0."""
+    return tuple([(key, type(key)) for key in keys])

@@ -1,34 +1,44 @@
 """Turns the tensors, arrays and numbers that a call is given into nodes."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from glbackend.array import shortcuts
-from glbackend.array.base import BackendBase, TensorBase
+from glbackend.array.base import ArrayStandIn, BackendBase, TensorBase, check_backend
+from glbackend.array.host_calls import host_nodes
 from glbackend.array.host_input import host_array
 from glbackend.array.storage import Storage
 from glbackend.core.dtypes import FLOAT32, PYTHON_DEFAULTS, WEAK_SCALARS, DType, as_dtype
 from glbackend.graph import build, checks, tracing
 from glbackend.graph.nodes import Apply, Constant, Node
-from glbackend.graph.scalars import TracedScalar
+from glbackend.graph.scalars import LateNumber, TracedScalar
+from glbackend.kernels.host import Host
+from glbackend.kernels.kernel import ArraySpec
 from glbackend.ops.record import Op
 
-AnyTensor = TypeVar("AnyTensor", bound=TensorBase)
 
+class _WeakScalar(LateNumber):
+    """A traced `np.float64` or `np.int64` from one of NumPy's functions."""
 
-def check_backend(backend: BackendBase, values: Iterable[object]) -> None:
-    """Refuse tensors among `values` that are on another backend."""
-    for value in values:
-        is_foreign = isinstance(value, TensorBase) and value._backend is not backend
-        if is_foreign and not tracing.is_portable():
-            raise ValueError("the tensors are on different backends; move one with to_device")
+    def __init__(self, value: Node) -> None:
+        self._value = value
+
+    @property
+    def example(self) -> Any:
+        return self._value.dtype.type(0)
+
+    def node(self, dtype: DType, convert: Callable[[Any], np.generic]) -> Node:
+        operation = Host("a scalar", lambda x: convert(x.item()), (), (ArraySpec((), dtype),))
+        return host_nodes(operation, [self._value])[0]
 
 
 def as_node(backend: BackendBase, value: Any, dtype: DType | None = None) -> Node:
     """The node that `backend.asarray` gives for `value`."""
+    if isinstance(value, ArrayStandIn):
+        value = value.tensor
     if isinstance(value, TensorBase) and (value._backend is backend or tracing.is_portable()):
         return value._node if dtype is None else build.cast(value._node, dtype)
     if isinstance(value, TracedScalar):
@@ -44,6 +54,12 @@ def as_operand(value: Any, backend: BackendBase) -> Node | build.Number:
         return value._node
     if type(value) in PYTHON_DEFAULTS:
         return value
+    if (
+        isinstance(value, ArrayStandIn)
+        and value.is_scalar
+        and value.tensor.dtype.type in WEAK_SCALARS
+    ):
+        return _WeakScalar(value.tensor._node)
     if isinstance(value, WEAK_SCALARS):
         return value.item()
     if isinstance(value, np.number | np.bool_):

@@ -3,8 +3,8 @@
 from typing import Any
 
 from glbackend.array import shortcuts
-from glbackend.array.base import TensorBase
-from glbackend.array.operands import AnyTensor, as_node, check_backend
+from glbackend.array.base import AnyTensor, TensorBase, check_backend
+from glbackend.array.operands import as_node
 from glbackend.core.dtypes import BOOL, DType
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import Shape, broadcast_shapes

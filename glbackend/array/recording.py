@@ -3,14 +3,13 @@
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from glbackend.array import nesting
 from glbackend.array.backend import Backend
+from glbackend.array.results import Replayed, Results
 from glbackend.array.shadows import TensorTrace
 from glbackend.array.storage import Storage
 from glbackend.array.tensor import Tensor, record
-from glbackend.core.layout import Layout, contiguous
+from glbackend.core.layout import contiguous, may_overlap
 from glbackend.graph.nodes import Node
 from glbackend.graph.scalars import TracedScalar
 from glbackend.graph.tracing import NEEDS_VALUE
@@ -26,17 +25,6 @@ class Arguments(NamedTuple):
     tensors: list[Tensor]
     floats: list[float]
     float_places: list[int]  # among the leaves
-
-
-class _Outputs(NamedTuple):
-    """What one call has to make its Python results from."""
-
-    tensors: list[Tensor]  # the arguments
-    storages: list[Storage]  # of the new values
-    numbers: list[Any]  # of the formulas
-
-
-_Maker = Callable[[_Outputs], Any]
 
 
 class Recording:
@@ -92,7 +80,7 @@ class Recording:
                 for storage, node in zip(self._state, values, strict=False):
                     storage.write(engine, contiguous(node.shape), node)
                 storages = [Storage(node) for node in values]
-        outputs = _Outputs(tensors, storages, numbers)
+        outputs = Replayed(tensors, storages, numbers)
         result, contents = nesting.rebuild(
             self._structure, (make(outputs) for make in self._makers)
         )
@@ -120,8 +108,9 @@ class Recording:
         self._structure = nesting.flatten(
             (result, [mutables[at] for at in self._changed]), returned
         )
-        new_values: list[Node] = []
-        self._makers = self._result_makers(trace, returned, stand_ins, new_values)
+        results = Results(trace, returned, leaves, stand_ins, self._exact)
+        self._makers = results.makers
+        self._stride_bound |= results.viewed
 
         self._inputs = list(starts)
         self._written = [at for at in starts if stand_ins[at]._elements.version]
@@ -138,7 +127,7 @@ class Recording:
         if any(real in self._state for real, _ in self._peeked):
             raise ValueError(NEEDS_VALUE)
         self._formulas = trace.formulas
-        self._choose_backend([x._backend for x in returned if isinstance(x, Tensor)], trace)
+        self._choose_backend(results.backends, trace)
         if self._backend is None:
             return
         engine = self._backend._engine
@@ -148,7 +137,7 @@ class Recording:
             [
                 *(stand_ins[at]._elements.whole(engine) for at in self._written),
                 *(shadows[real].storage.whole(engine) for real in self._state),
-                *new_values,
+                *results.new_values,
             ],
         )
         self._replay = Replay(engine, graph)
@@ -173,47 +162,7 @@ class Recording:
             for storage, at in firsts.items()
         }
 
-    def _result_makers(
-        self,
-        trace: TensorTrace,
-        returned: list[Any],
-        stand_ins: list[Tensor],
-        new_values: list[Node],
-    ) -> list[_Maker]:
-        """How to make each returned leaf. The values that must be computed go to `new_values`."""
-        argument_at = {x._storage: at for at, x in enumerate(stand_ins)}
-        tensors = [x for x in returned if isinstance(x, Tensor)]
-        numbered: dict[Storage, int] = {}
-        shared: set[Storage] = set()  # by several results, which stay views of it
-
-        def maker(leaf: Any) -> _Maker:
-            if isinstance(leaf, TracedScalar):
-                formula = leaf.formula
-                return lambda outputs: outputs.numbers[formula]
-            if not isinstance(leaf, Tensor):
-                return _constant_maker(leaf)
-            storage, layout = leaf._storage, leaf._layout
-            if storage in argument_at:
-                same = [at for at, x in enumerate(stand_ins) if x is leaf]
-                if same:
-                    return lambda outputs: outputs.tensors[same[0]]
-                self._stride_bound.add(argument_at[storage])
-                return _view_maker(argument_at[storage], leaf._strided, leaf._writable, self._exact)
-            if storage.born_in is not trace.identity:
-                return lambda outputs: leaf  # a captured tensor, or a view of one
-            if storage not in numbered:
-                numbered[storage] = len(new_values)
-                if all(x is leaf or x._storage is not storage for x in tensors):
-                    new_values.append(leaf._node)  # only its own elements are computed
-                else:
-                    new_values.append(storage.whole(leaf._backend._engine))
-                    shared.add(storage)
-            kept = layout if storage in shared else None
-            return _new_maker(leaf._backend, numbered[storage], kept, leaf._writable)
-
-        return [maker(leaf) for leaf in returned]
-
-    def _choose_backend(self, others: list[Backend], trace: TensorTrace) -> None:
+    def _choose_backend(self, others: set[Backend], trace: TensorTrace) -> None:
         backends: set[Any] = {*others, *(shadow.backend for shadow in trace.shadows.values())}
         backends |= {self._backend} - {None}
         if len(backends) > 1:
@@ -221,36 +170,6 @@ class Recording:
                 "a jitted function's tensors are on different backends; move one with to_device"
             )
         self._backend = next(iter(backends), None)
-
-
-def _constant_maker(value: Any) -> _Maker:
-    if isinstance(value, np.ndarray):
-        kept = value.copy()
-        return lambda outputs: kept.copy()
-    if any(isinstance(x, Tensor) for x in getattr(value, "__dict__", {}).values()):
-        raise TypeError(
-            "a jitted function returns tensors in tuples, lists and dicts, "
-            f"not in a {type(value).__name__}"
-        )
-    return lambda outputs: value
-
-
-def _new_maker(backend: Backend, number: int, layout: Layout | None, writable: bool) -> _Maker:
-    return lambda outputs: Tensor(backend, outputs.storages[number], layout, writable)
-
-
-def _view_maker(at: int, layout: Layout, writable: bool, exact: bool) -> _Maker:
-    def make(outputs: _Outputs) -> Tensor:
-        tensor = outputs.tensors[at]
-        start = 0 if exact else tensor._strided.offset
-        return Tensor(
-            tensor._backend,
-            tensor._storage,
-            layout._replace(offset=layout.offset + start),
-            writable,
-        )
-
-    return make
 
 
 def _contents(container: Any) -> tuple[list[Any], list[Any]]:
@@ -277,7 +196,5 @@ def _is_contiguous(x: Tensor) -> bool:
 
 
 def _overlap(a: Tensor, b: Tensor) -> bool:
-    if a._storage is not b._storage or not (a.size and b.size):
-        return False
-    first, second = a._strided, b._strided
-    return first.first <= second.last and second.first <= first.last
+    shares = a._storage is b._storage and a.size > 0 and b.size > 0
+    return shares and may_overlap(a._strided, b._strided)

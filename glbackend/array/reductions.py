@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
-from glbackend.array.operands import AnyTensor
+from glbackend.array.base import AnyTensor
 from glbackend.core.dtypes import BOOL, FLOAT16, FLOAT32, INEXACT, INT32, DType, as_dtype
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import Layout, Shape, as_axes, as_axis, contiguous

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from glbackend.array.operands import AnyTensor
+from glbackend.array.base import AnyTensor
 from glbackend.array.shadows import TensorTrace
 from glbackend.core.layout import Shape, ShapeLike, as_axes, as_axis, as_ints, as_shape
 from glbackend.graph import build, tracing

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from glbackend.array.base import TensorBase
+from glbackend.array.base import ArrayStandIn, TensorBase
 from glbackend.core.dtypes import BOOL, Array
 from glbackend.core.layout import MAX_RANK, Layout, Shape
 from glbackend.graph import tracing
@@ -130,6 +130,7 @@ def check_range(lowest: int, highest: int, size: int, axis: int) -> None:
 
 def index_array(value: Any) -> TensorBase | Array:
     """`value` as a tensor or array of integers or bools."""
+    value = value.tensor if isinstance(value, ArrayStandIn) else value
     array = value if isinstance(value, TensorBase) else np.asarray(value)
     if not array.size and not hasattr(value, "dtype"):  # NumPy makes floats of an empty list
         return np.empty(array.shape, np.intp)
@@ -145,6 +146,7 @@ def index_array(value: Any) -> TensorBase | Array:
 def _item(item: Any) -> Any:
     if type(item) is int or item is None or item is ... or isinstance(item, slice):
         return item
+    item = item.tensor if isinstance(item, ArrayStandIn) else item
     if isinstance(item, TensorBase):
         is_integer = not item.ndim and item.dtype.kind in "iu"
         if is_integer and tracing.is_traced(item._node):

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from glbackend.array import indexing, operands, products, shortcuts
-from glbackend.array.base import BackendBase
+from glbackend.array.base import ArrayStandIn, BackendBase
 from glbackend.array.methods import ArrayMethods
 from glbackend.array.storage import Storage
 from glbackend.core.dtypes import Array, Scalar
+from glbackend.core.errors import UnsupportedError
 from glbackend.graph import build
 from glbackend.graph.nodes import Node
 from glbackend.graph.scalars import TracedScalar
@@ -146,7 +147,7 @@ class Tensor(ArrayMethods):
         if isinstance(value := shortcuts.known_value(self), np.integer):
             return int(value)
         if self.dtype.kind not in "iu" or self.ndim:
-            raise TypeError(f"a {self.dtype} tensor of shape {self.shape} is not an index")
+            raise UnsupportedError(f"a {self.dtype} tensor of shape {self.shape} is not an index")
         return int(self)
 
     def __len__(self) -> int:
@@ -209,7 +210,18 @@ class Tensor(ArrayMethods):
     __ne__ = _operator(comparison.NOT_EQUAL)  # type: ignore[assignment]
 
 
-_OPERAND_TYPES = (Tensor, float, int, complex, np.generic, np.ndarray, list, tuple, TracedScalar)
+_OPERAND_TYPES = (
+    Tensor,
+    float,
+    int,
+    complex,
+    np.generic,
+    np.ndarray,
+    list,
+    tuple,
+    TracedScalar,
+    ArrayStandIn,
+)
 
 
 def record(backend: "Backend", node: Node) -> Tensor:

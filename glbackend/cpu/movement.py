@@ -27,7 +27,8 @@ def _concat(operation: Concat, kernel: Kernel, *parts: Array) -> Array:
 def _prepare_concat(operation: Concat, kernel: Kernel) -> Runner:
     """Each part is computed straight into its place."""
     shape, dtype = (kernel.size,), kernel.dtype
-    strides, offset, writers = contiguous(kernel.shape).strides, 0, []
+    strides, offset = contiguous(kernel.shape).strides, 0
+    writers: list[Callable[[list[Array], Variables, Array], None]] = []
     for operand, first in zip(kernel.operands, first_inputs(kernel), strict=True):
         place = Layout(operand.shape, strides, offset)
         offset += operand.shape[operation.axis] * strides[operation.axis]

@@ -13,7 +13,7 @@ from glbackend.core.errors import UnsupportedError, quietly
 from glbackend.core.layout import Layout, Shape, broadcast_shapes, contiguous
 from glbackend.graph import bounds
 from glbackend.graph.nodes import Apply, Call, Constant, Gather, Iota, Node, Reshape, View, owner
-from glbackend.graph.scalars import TracedScalar
+from glbackend.graph.scalars import LateNumber
 from glbackend.kernels.ramp import Ramp
 from glbackend.ops.arithmetic import SQUARE
 from glbackend.ops.casts import ASTYPE
@@ -23,7 +23,7 @@ _NO_PARAMS: Mapping[str, Any] = {}
 _LONG_RAMP = 1 << 16  # elements
 
 
-Number: TypeAlias = Scalar | TracedScalar  # its dtype is decided by the tensors that it meets
+Number: TypeAlias = Scalar | LateNumber  # its dtype is decided by the tensors that it meets
 
 
 def converted(value: Any, dtype: DType) -> np.generic:
@@ -33,14 +33,14 @@ def converted(value: Any, dtype: DType) -> np.generic:
 
 def constant(value: Number | np.generic, dtype: DType, shape: Shape = ()) -> Node:
     """`value`, `converted`, in every element."""
-    if isinstance(value, TracedScalar):
+    if isinstance(value, LateNumber):
         return broadcast(value.node(dtype, partial(converted, dtype=dtype)), shape)
     return Constant(converted(value, dtype), shape)
 
 
 def number_type(value: Number) -> type:
     """Which of Python's types of number `value` promotes as."""
-    if not isinstance(value, TracedScalar):
+    if not isinstance(value, LateNumber):
         return type(value)
     example = value.example
     return type(example.item() if isinstance(example, np.generic) else example)
@@ -105,7 +105,7 @@ def elementwise(
         if value.shape != shape:
             shape = broadcast_shapes(shape, value.shape) if shape else value.shape
     dtype, result = signature(op, *kinds)
-    if op.name == "pow" and not isinstance(inputs[1], Node | TracedScalar):
+    if op.name == "pow" and not isinstance(inputs[1], Node | LateNumber):
         if dtype.kind in "iu" and inputs[1].real < 0:
             raise ValueError("an integer to a negative power is no integer; use a float dtype")
         if inputs[1] == 2:  # the same bits, for a fiftieth of the work
@@ -121,7 +121,8 @@ def elementwise(
         try:
             # 0.0 equals -0.0, so a cache cannot tell them apart.
             is_shared = type(value) in (int, float) and value
-            operands.append((_shared_constant if is_shared else constant)(value, wanted))
+            number = (_shared_constant if is_shared else constant)(value, wanted)
+            operands.append(number if type(number) is Constant else broadcast(number, shape))
         except OverflowError:
             compares = op.nan in (NanRule.FALSE, NanRule.TRUE) and op.arity == 2
             if not (compares and dtype.kind in "iu" and isinstance(inputs[1 - position], Node)):
@@ -180,9 +181,7 @@ def _parameter(op: Op, param: Param, params: Mapping[str, Any], dtype: DType) ->
         raise UnsupportedError(f"{op.name} needs the parameter {param.name!r}")
     stored = (FLOAT64 if dtype == FLOAT64 else FLOAT32) if param.dtype is None else param.dtype
     encode = partial(_encoded, op, param, stored)
-    return (
-        value.node(stored, encode) if isinstance(value, TracedScalar) else Constant(encode(value))
-    )
+    return value.node(stored, encode) if isinstance(value, LateNumber) else Constant(encode(value))
 
 
 def _encoded(op: Op, param: Param, dtype: DType, value: Any) -> np.generic:

@@ -1,6 +1,7 @@
 """The stand-in for a Python float while a jitted function is traced."""
 
 import operator
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -32,7 +33,22 @@ def _unary(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda self: self.derived(function, self)
 
 
-class TracedScalar:
+class LateNumber(ABC):
+    """Promotes as a Python number does, but has its value only when a replay runs."""
+
+    __slots__ = ()
+
+    @property
+    @abstractmethod
+    def example(self) -> Any:
+        """A value of the type that every one will have."""
+
+    @abstractmethod
+    def node(self, dtype: DType, convert: Callable[[Any], np.generic]) -> Node:
+        """A 0-d node of `dtype`, whose value `convert` makes from this number's."""
+
+
+class TracedScalar(LateNumber):
     """A float argument, or a number made from one. Arithmetic on it is done again at each call.
 
     It is no subclass of `float`, since C code would then read the traced value in silence.
@@ -49,6 +65,13 @@ class TracedScalar:
         """Its value in the call that is being traced, which has the type of every later one."""
         return self._trace.formulas.examples[self._own_formula()]
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """So that `isinstance(dt, float)` is what it is in the plain function."""
+        return (
+            float if isinstance(self._trace.formulas.examples[self.formula], float) else type(self)
+        )
+
     def derived(self, function: Callable[..., Any], *operands: Any) -> "TracedScalar":
         """`function` of numbers and traced scalars."""
         formulas = self._trace.formulas
@@ -59,7 +82,6 @@ class TracedScalar:
         return TracedScalar(self._trace, formulas.add_step(function, numbers))
 
     def node(self, dtype: DType, convert: Callable[[Any], np.generic]) -> Node:
-        """A constant of `dtype`, whose value `convert` makes from this one's."""
         return self._trace.variable(self._own_formula(), dtype, convert)
 
     def _own_formula(self) -> int:

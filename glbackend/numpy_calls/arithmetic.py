@@ -12,7 +12,6 @@ from glbackend.core.dtypes import BOOL, FLOATS
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import as_int
 from glbackend.graph.reductions import float_dtype, working_dtype
-from glbackend.graph.scalars import TracedScalar
 from glbackend.numpy_calls.functions import implements
 
 implements(np.tensordot)(lambda a, b, axes=2: linear_algebra.tensordot(a, b, axes=axes))
@@ -48,9 +47,7 @@ def round(a: Any, decimals: int = 0) -> Tensor:
 
 @implements(np.nan_to_num)
 def nan_to_num(x: Tensor, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Tensor:
-    are_plain = all(
-        isinstance(value, int | float | TracedScalar | None) for value in (nan, posinf, neginf)
-    )
+    are_plain = all(isinstance(value, int | float | None) for value in (nan, posinf, neginf))
     if x.dtype not in FLOATS or not are_plain:
         raise UnsupportedError("only real floats are replaced, and by Python's numbers")
     largest = float(np.finfo(x.dtype).max)

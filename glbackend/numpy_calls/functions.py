@@ -12,6 +12,7 @@ from glbackend.array.backend import Backend, scopes
 from glbackend.array.tensor import Tensor
 from glbackend.core.errors import UnsupportedError
 from glbackend.numpy_calls.host import computed_by_numpy, read_by_numpy
+from glbackend.numpy_calls.traced import TracedArray
 from glbackend.numpy_calls.writes import copy_to
 
 Function: TypeAlias = Callable[..., Any]
@@ -50,7 +51,7 @@ def _call_function(
     arguments: tuple[Any, ...],
     options: dict[str, Any],
 ) -> Any:
-    if not all(issubclass(kind, Tensor | np.ndarray) for kind in types):
+    if not all(issubclass(kind, Tensor | np.ndarray | TracedArray) for kind in types):
         return NotImplemented  # an array that wraps others, as Dask's does, goes first
     if function in _READERS:
         return read_by_numpy(function, arguments, options)

@@ -13,6 +13,7 @@ from glbackend.array.shapes import check_order, swap_axes
 from glbackend.array.tensor import Tensor
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import as_axis, as_int, merged
+from glbackend.graph.scalars import TracedScalar
 from glbackend.numpy_calls.functions import Function, implements
 
 implements(np.shape)(lambda a: a.shape)
@@ -49,6 +50,8 @@ implements(np.triu)(lambda m, k=0: creation.triu(_matrices(m), k=k))
 
 def _stand_in(value: Any) -> Any:
     """For a tensor, an array of its shape and dtype that takes no memory."""
+    if isinstance(value, TracedScalar):
+        return value.example
     if isinstance(value, Tensor):
         return np.broadcast_to(value.dtype.type(0), value.shape)
     return value

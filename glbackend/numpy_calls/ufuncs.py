@@ -21,6 +21,7 @@ from glbackend.graph.reductions import float_dtype
 from glbackend.graph.scalars import TracedScalar
 from glbackend.numpy_calls.functions import Function, check_fits, deliver
 from glbackend.numpy_calls.host import computed_by_numpy
+from glbackend.numpy_calls.traced import TracedArray
 from glbackend.numpy_calls.writes import copy_to
 
 
@@ -120,7 +121,7 @@ def _with_options(
 
 
 def _overrides_ufuncs(value: Any) -> bool:
-    is_ours = isinstance(value, Tensor | np.ndarray | TracedScalar)
+    is_ours = isinstance(value, Tensor | np.ndarray | TracedScalar | TracedArray)
     return not is_ours and hasattr(value, "__array_ufunc__")
 
 

@@ -3,6 +3,7 @@
 import math
 import threading
 from collections import namedtuple
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -249,6 +250,9 @@ def test_a_captured_value_that_python_read_is_traced_again_when_it_changes(any_b
         lambda x, k: x if k > 0 else -x,
         lambda x, k: x * math.sqrt(k),
         lambda x, k: x * int(k),
+        lambda x, k: gl.var(x, correction=k),
+        lambda x, k: gl.linspace(0, k, 3),
+        lambda x, k: float(np.median(x)),
     ],
 )
 def test_needing_a_value_names_the_remedy(function):
@@ -296,6 +300,65 @@ def test_steps_that_only_numpy_has_are_replayed(new_backend, mode):
         assert_allclose(percentile, np.percentile(data, q), 1e-6)
         assert_allclose(spectrum, np.fft.rfft(np.float64(data)).real, 1e-6)
     assert len(traces) == 1
+
+
+def padded_in_place(x):
+    padded = np.pad(x, 1)
+    padded[0] = 7
+    padded += 1
+    padded.sort()
+    return padded[::-1].astype("f8").T
+
+
+@pytest.mark.filterwarnings("ignore::glbackend.FallbackWarning")
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, k: np.pad(x, 1).sum(),
+        lambda x, k: np.pad(x, 1) * np.int64(4) / 3,
+        lambda x, k: np.cumsum(np.sort(x)) * k,
+        lambda x, k: np.sort(x) + x,
+        lambda x, k: gl.exp(-np.sort(x)).sum(),
+        lambda x, k: x.astype(gl.float16) * 0 + np.median(x) % 8,
+        lambda x, k: x[np.argsort(x)] - x[np.nanargmax(x)],
+        lambda x, k: np.isclose(x * 0 + gl.asarray(0.1), k, rtol=0, atol=0),
+        lambda x, k: np.percentile(x.astype(gl.float32), k),
+        lambda x, k: np.roll(x, gl.round(x.mean() * 0 + 1)),
+        lambda x, k: padded_in_place(x),
+    ],
+)
+def test_numpys_own_results_keep_numpys_rules(function):
+    with gl.Backend("cpu"):
+        jitted = gl.jit(function)
+        for values, k in [([2**30 + 1, 2**30, 5], 0.5), ([3, 2**30 + 3, 2**30], 0.1)]:
+            plain = np.asarray(function(gl.asarray(values), k))
+            assert_array_equal(np.asarray(jitted(gl.asarray(values), k)), plain, strict=True)
+
+
+def test_a_write_that_a_traced_view_would_miss_is_refused():
+    def function(x):
+        padded = np.pad(x, 1)
+        inner = padded[1:-1]
+        padded[1] = 0
+        return inner
+
+    with pytest.raises(ValueError, match="has views"):
+        gl.jit(function)(gl.Backend("cpu").asarray(A))
+
+
+def test_types_inside_arguments_and_results():
+    @dataclass(frozen=True, slots=True)
+    class Holder:
+        value: object
+
+    x = gl.Backend("cpu").asarray([2**30])
+    scaled = gl.jit(lambda x, holder: x * holder.value)
+    assert [scaled(x, Holder(k)).item() for k in (4, 4.0)] == [0, 2.0**32]
+    keyed = gl.jit(lambda x, keys: x * next(iter(keys)))
+    assert [keyed(x, {k: None}).item() for k in (4, 4.0)] == [0, 2.0**32]
+    assert gl.jit(lambda k: isinstance(k * 2, float) and np.isscalar(k))(1.5)
+    with pytest.raises(TypeError, match="not a Holder"):
+        gl.jit(lambda: Holder([x * 2]))()
 
 
 def test_strict_refuses_a_step_that_only_numpy_has(gl_backend):
