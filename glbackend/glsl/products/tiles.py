@@ -28,7 +28,7 @@ from glbackend.glsl.storage import Slot, Target
 from glbackend.kernels.products import accumulator
 
 _ACCURATE_STEPS = 1024
-_ACCURATE_VECTOR_STEPS = 256  # a vector's parts cost little to store, so they are shorter
+_ACCURATE_VECTOR_STEPS = 128  # a vector's parts cost little to store, so they are shorter
 _MOST_PARTS = 256  # that one invocation adds up
 _NEIGHBOURS = 16  # texels that a GPU reads together
 _STRIP = 8  # rows of tiles that run together, and so share the right factor in the cache
