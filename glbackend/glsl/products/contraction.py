@@ -101,7 +101,8 @@ def _choices(
 def _tilings(target: Target, sizes: Sizes, right: Factor | None) -> list[Tiling]:
     tilings = [one_texel(target.lanes), largest_tiling(target)]
     if sizes.rows == 1 and target.profile.cache_elements is not None and not target.compute:
-        tilings.append(one_row(target, narrow=right is not None and is_narrow(right.source)))
+        reader = Reader.of(right, target.lanes) if right and is_narrow(right.source) else None
+        tilings.append(one_row(target, narrow_rows=reader is not None and not reader.by_term))
     return tilings
 
 

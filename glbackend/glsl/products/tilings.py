@@ -65,9 +65,11 @@ def one_texel(lanes: int) -> Tiling:
     return Tiling(Scheme.TARGETS, 1, 1, lanes)
 
 
-def one_row(target: Target, narrow: bool) -> Tiling:
+def one_row(target: Target, narrow_rows: bool) -> Tiling:
     """For a vector times a matrix: neighbouring texels, which use whole lines of a CPU's cache."""
-    return Tiling(Scheme.TARGETS, 1, min(_most_targets(target), 8 if narrow else 4), target.lanes)
+    return Tiling(
+        Scheme.TARGETS, 1, min(_most_targets(target), 8 if narrow_rows else 4), target.lanes
+    )
 
 
 def _most_targets(target: Target) -> int:
