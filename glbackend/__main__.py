@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 import glbackend as gl
-from glbackend.core.dtypes import TEXTURE_DTYPES
+from glbackend.core.dtypes import NARROW
 from glbackend.qualification.full import qualify, report
 
 _LIMITS = {
@@ -25,7 +25,7 @@ _LIMITS = {
 
 def _checks() -> Iterator[tuple[str, bool]]:
     """Each check's name, and whether the default backend passes it."""
-    for dtype in sorted(TEXTURE_DTYPES, key=str):
+    for dtype in sorted(NARROW, key=str):
         patterns = np.random.default_rng(0).integers(2 if dtype.kind == "b" else 256, size=420)
         table = patterns.astype(np.uint8).view(dtype).reshape(-1, 5)
         yield f"{dtype} transpose", gl.asarray(table).T.numpy().tobytes() == table.T.tobytes()

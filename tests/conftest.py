@@ -55,6 +55,13 @@ def gl_backend(request, shared_backends):
         yield backend
 
 
+@pytest.fixture
+def packed_backend(shared_backends):
+    """The packed one alone."""
+    with shared_backends("packed") as backend:
+        yield backend
+
+
 @pytest.fixture(params=["packed", "scalar", "cpu"])
 def any_backend(request, shared_backends):
     """The shader backends, then the NumPy one."""

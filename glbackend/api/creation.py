@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 from glbackend.array.arguments import as_backend, as_tensor, backend_of
 from glbackend.array.backend import Backend
 from glbackend.array.tensor import DLPACK_HOST, Tensor, record
-from glbackend.core.dtypes import FLOAT32, HOST_DTYPES, Scalar, as_dtype
+from glbackend.core.dtypes import FLOAT32, Scalar, as_dtype
 from glbackend.core.layout import Layout, ShapeLike, as_int, as_shape
 from glbackend.graph import build, movement
 from glbackend.graph.nodes import Iota
@@ -130,7 +130,7 @@ def eye(
     backend, k = as_backend(device), as_int(k)
     wanted = FLOAT32 if dtype is None else as_dtype(dtype)
     blank = backend._engine.admit(build.constant(0, wanted, (rows, columns)))
-    if wanted in HOST_DTYPES:
+    if wanted in backend._engine.host_dtypes:
         return backend.asarray(np.eye(rows, columns, k, wanted))
     row, column = max(-k, 0), max(k, 0)
     length = max(min(rows - row, columns - column), 0)

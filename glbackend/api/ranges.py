@@ -14,21 +14,21 @@ from glbackend.array.tensor import Tensor, record
 from glbackend.core.dtypes import (
     COMPLEX64,
     COMPLEXES,
-    FLOAT16,
     FLOAT32,
-    HOST_DTYPES,
     INT32,
     INTEGERS,
     NUMBERS,
+    WIDE,
     DType,
     as_dtype,
 )
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import as_shape
 from glbackend.graph import build
-from glbackend.graph.nodes import Call, Iota, Node
+from glbackend.graph.nodes import Call, Iota
 from glbackend.kernels.ramp import Ramp
-from glbackend.ops.arithmetic import ADD, MULTIPLY
+from glbackend.ops.arithmetic import ADD, MULTIPLY, WHERE
+from glbackend.ops.comparison import EQUAL
 
 _MAX_COUNT = 2**31  # elements are numbered in int32
 
@@ -63,7 +63,7 @@ def arange(
     _check_size(backend, count, wanted)
     if count > 1:
         stride = (first + stride) - first  # the step that NumPy takes
-    if wanted in HOST_DTYPES or count > _MAX_COUNT:
+    if not _has_ramp(backend, wanted, count):
         return backend.asarray(np.arange(count) * float(stride) + float(first), wanted)
     return _ramp(backend, Ramp(float(first), float(stride), count), wanted)
 
@@ -90,8 +90,8 @@ def linspace(
         raise UnsupportedError(f"{wanted} would drop the imaginary parts of {first} and {end}")
     _check_size(backend, count, wanted)
     first, end = first * 1.0, end * 1.0
-    if wanted in (FLOAT16, FLOAT32) and cmath.isfinite(end - first) and count <= _MAX_COUNT:
-        step = (end - first) / max(count - 1 if endpoint else count, 1)
+    step = (end - first) / max(count - 1 if endpoint else count, 1)
+    if _has_ramp(backend, wanted, count) and cmath.isfinite(step):
         return _ramp(backend, Ramp(first, step, count, end if endpoint else None), wanted)
     values = np.linspace(first, end, count, endpoint)
     if wanted in INTEGERS and count:
@@ -131,18 +131,31 @@ def _integer_range(backend: Backend, first: int, step: int, count: int, dtype: D
     _check_size(backend, count, dtype)
     # Every result fits, so arithmetic that wraps on the way still ends at the right one.
     wide_first, wide_step = np.array([first % 2**64, step % 2**64], np.uint64)
-    if dtype in HOST_DTYPES or count > _MAX_COUNT:
+    if count > _MAX_COUNT:
         return backend.asarray(np.arange(count, dtype=np.uint64) * wide_step + wide_first, dtype)
-    node: Node = Iota((count,))
+    working = dtype if dtype in WIDE else INT32
+    node = build.cast(Iota((count,)), working)
     if step != 1:
-        node = build.elementwise(MULTIPLY, [node, int(wide_step.astype(INT32))])
+        node = build.elementwise(MULTIPLY, [node, int(wide_step.astype(working))])
     if first:
-        node = build.elementwise(ADD, [node, int(wide_first.astype(INT32))])
+        node = build.elementwise(ADD, [node, int(wide_first.astype(working))])
     return record(backend, build.cast(node, dtype))
+
+
+def _has_ramp(backend: Backend, dtype: DType, count: int) -> bool:
+    return dtype.kind == "f" and dtype not in backend._engine.host_dtypes and count <= _MAX_COUNT
 
 
 def _ramp(backend: Backend, ramp: Ramp, dtype: DType) -> Tensor:
     count = ramp.count
     if count == 1:
         return record(backend, build.constant(ramp.start, dtype, (1,)))
-    return record(backend, Call(ramp, (count,), dtype, (Iota((count,)),)))
+    index = Iota((count,))
+    if dtype not in WIDE:
+        return record(backend, Call(ramp, (count,), dtype, (index,)))
+    steps = build.elementwise(MULTIPLY, [build.cast(index, dtype), ramp.step])
+    node = build.elementwise(ADD, [steps, ramp.start])
+    if ramp.last is not None:
+        is_last = build.elementwise(EQUAL, [index, count - 1])
+        node = build.elementwise(WHERE, [is_last, ramp.last, node])
+    return record(backend, node)

@@ -5,7 +5,7 @@ import numpy as np
 from glbackend.array.base import TensorBase
 from glbackend.array.host_calls import host_nodes
 from glbackend.array.subscripts import check_range
-from glbackend.core.dtypes import HOST_DTYPES, INT32, INT64, Array, DType
+from glbackend.core.dtypes import INT32, INT64, Array, DType
 from glbackend.graph import build, checks, movement, reductions, tracing
 from glbackend.graph.bounds import Bounds, bounds_of
 from glbackend.graph.nodes import Node, owner
@@ -24,7 +24,7 @@ def index_node(engine: Engine, indices: TensorBase | Array, size: int, axis: int
     if not isinstance(indices, TensorBase):
         return stored_index(engine, positions_of(indices, size, axis), size)
     node, dtype = indices._node, index_dtype(size)
-    if node.dtype in HOST_DTYPES or dtype != INT32 or not node.size:
+    if dtype != INT32 or not node.size:
         if not is_traced(node):
             return index_node(engine, engine.host_arrays([node])[0], size, axis)
         result = ArraySpec(node.shape, dtype)

@@ -86,7 +86,7 @@ def elementwise(
         return piece
     check_backend(backend, inputs)
     node = build.elementwise(op, [as_operand(value, backend) for value in inputs], params)
-    if op.snippet is not None and op.snippet.loops and node.size and node.host_dtype is None:
+    if op.snippet is not None and op.snippet.loops and node.size and node.wide_dtype is None:
         target = engine.evaluator.target
         if tracing.is_portable() or (target is not None and target.profile.loop_cap is not None):
             node = _with_loop_check(op, node)

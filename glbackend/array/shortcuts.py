@@ -13,7 +13,7 @@ import numpy as np
 
 from glbackend.array.base import BackendBase, TensorBase
 from glbackend.array.storage import Storage
-from glbackend.core.dtypes import HOST_DTYPES, WEAK_SCALARS, DType
+from glbackend.core.dtypes import DOUBLES, WEAK_SCALARS, DType
 from glbackend.core.errors import quietly
 from glbackend.core.layout import Layout, broadcast_shapes
 from glbackend.graph import build
@@ -84,7 +84,7 @@ class _Rule(NamedTuple):
     """How an op runs on operands of some dtypes and Python types."""
 
     function: Callable[..., Any]
-    host_dtype: DType | None
+    widest: DType
 
 
 def elementwise(backend: BackendBase, op: Op, inputs: Sequence[Any]) -> Piece | None:
@@ -125,7 +125,7 @@ def elementwise(backend: BackendBase, op: Op, inputs: Sequence[Any]) -> Piece | 
         elif kinds[0].kind != "f":
             return None
     rule = _rule(op, *kinds)
-    if rule is None or not _may_run(backend._engine, op.name, rule.host_dtype):
+    if rule is None or not _may_run(backend._engine, op.name, rule.widest):
         return None
     try:
         return Piece(quietly().run(rule.function, *operands))
@@ -156,7 +156,8 @@ def element(x: TensorBase, position: int) -> Piece | None:
     buffer = base.buffer
     if buffer is None or buffer.host is None or storage.waiting or base.checks or active.get():
         return None
-    is_for_host = x._backend._engine.prefers_host or base.dtype in HOST_DTYPES
+    engine = x._backend._engine
+    is_for_host = engine.prefers_host or base.dtype in engine.host_dtypes
     return Piece(buffer.host[position]) if is_for_host else None
 
 
@@ -169,10 +170,9 @@ def gathered(x: TensorBase, index: TensorBase) -> Piece | None:
         return None
     if positions.dtype.kind not in "iu" or positions.dtype == np.uint64:
         return None
-    host_dtype = source.dtype if source.dtype in HOST_DTYPES else None
     try:
         return (
-            Piece(source[positions]) if _may_run(x._backend._engine, "take", host_dtype) else None
+            Piece(source[positions]) if _may_run(x._backend._engine, "take", source.dtype) else None
         )
     except IndexError:
         return None
@@ -261,12 +261,14 @@ def _is_due(x: TensorBase) -> bool:
     return x._layout is not None and prod(x._layout.shape) < storage.base.size
 
 
-def _may_run(engine: Engine, name: str, host_dtype: DType | None) -> bool:
+def _may_run(engine: Engine, name: str, widest: DType) -> bool:
     worker = engine.worker
-    if worker.profiles or active.get() or (host_dtype is None and not engine.prefers_host):
+    if worker.profiles or active.get():
         return False
-    if host_dtype is not None:
-        engine.fallbacks.report_dtype(name, host_dtype)
+    if widest in engine.host_dtypes:
+        engine.fallbacks.report_dtype(name, widest)
+    elif not engine.prefers_host:
+        return False
     worker.cpu_kernels += 1
     return True
 
@@ -278,14 +280,14 @@ def _rule(op: Op, *kinds: DType | type) -> _Rule | None:
         return None
     dtype, result = build.signature(op, *kinds)
     held = [kind for kind in kinds if not isinstance(kind, type)]
-    host_dtype = next((kind for kind in (dtype, *held) if kind in HOST_DTYPES), None)
+    widest = next((kind for kind in (dtype, *held) if kind in DOUBLES), dtype)
     # A Python number then meets the others as it does in NumPy.
     is_plain = all(kind == dtype for kind in held) and dtype.kind != "c"
     if is_plain and isinstance(op.cpu, np.ufunc):
         types = [kind if isinstance(kind, type) and kind is not bool else dtype for kind in kinds]
         if op.cpu.resolve_dtypes((*types, None)) == (*[dtype] * len(kinds), result):
-            return _Rule(_OPERATORS.get(op.cpu, op.cpu), host_dtype)
-    return _Rule(partial(_cast_and_apply, op, dtype, result), host_dtype)
+            return _Rule(_OPERATORS.get(op.cpu, op.cpu), widest)
+    return _Rule(partial(_cast_and_apply, op, dtype, result), widest)
 
 
 def _cast_and_apply(op: Op, dtype: DType, result: DType, *operands: Any) -> Any:

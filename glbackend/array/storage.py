@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from glbackend.core.dtypes import HOST_DTYPES, Array
+from glbackend.core.dtypes import Array
 from glbackend.core.layout import Layout, may_overlap, merged
 from glbackend.cpu.expression import strided
 from glbackend.cpu.memory import copied, is_unshared
@@ -94,7 +94,7 @@ class Storage:
         base = self.base
         if size == base.size or self.waiting or base.checks or base.origin or active.get():
             return False
-        if base.host_dtype is not None and base.dtype in HOST_DTYPES:
+        if base.dtype in engine.host_dtypes:
             return True
         is_small = size * _IN_PLACE_FRACTION <= base.size or size <= at_once.MAX_ELEMENTS
         if not (is_small and engine.prefers_host):
@@ -134,7 +134,7 @@ class Storage:
             engine.admit(value)
             engine.evaluate([value] if type(self.base) is Constant else [value, self.base])
         buffer = owner(value).buffer
-        if buffer is None or (buffer.host is None and value.dtype not in HOST_DTYPES):
+        if buffer is None or (buffer.host is None and value.dtype not in engine.host_dtypes):
             return False
         self.write_on_host(
             engine, layout, engine.worker.host(buffer, value).reshape(value.shape), key

@@ -38,8 +38,11 @@ REALS = INTEGERS | FLOATS
 NUMBERS = REALS | COMPLEXES
 ALL = NUMBERS | BOOLS
 
-HOST_DTYPES = frozenset({INT64, UINT64, FLOAT64}) | COMPLEXES
-TEXTURE_DTYPES = ALL - HOST_DTYPES
+# A wide element is several 32-bit words, each in a texture of its own: a plane.
+WIDE = frozenset({INT64, UINT64, FLOAT64}) | COMPLEXES
+NARROW = ALL - WIDE
+DOUBLES = frozenset({FLOAT64, COMPLEX128})  # on shaders only where the driver has doubles
+PLANES = {dtype: max(dtype.itemsize // 4, 1) for dtype in ALL}
 
 PYTHON_DEFAULTS: dict[type, DType] = {bool: BOOL, int: INT32, float: FLOAT32, complex: COMPLEX64}
 

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Sequence
+from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 from glbackend.glsl.passes import Pass
 from glbackend.glsl.storage import FORMATS, Slot
 
 _Value = TypeVar("_Value", bound=Hashable)
+_Texture = TypeVar("_Texture")
 
 
 def last_uses(
@@ -32,11 +34,18 @@ class Launch(NamedTuple):
 
 
 class Batch:
-    """The first textures hold `inputs`, and are never written. The others are the batch's own."""
+    """The first textures hold `inputs`, and are never written. The others are the batch's own.
+
+    A wide slot has a texture for each of its planes, one after the other.
+    """
 
     def __init__(
         self, passes: Sequence[Pass], inputs: Sequence[Slot], outputs: Sequence[Slot]
     ) -> None:
+        self.output_planes = tuple(len(slot.planes) for slot in outputs)
+        self.has_wide_ends = any(len(slot.planes) > 1 for slot in (*inputs, *outputs))
+        passes = [work.in_planes() for work in passes]
+        inputs, outputs = ([x for slot in ends for x in slot.planes] for ends in (inputs, outputs))
         self.textures = list(inputs)  # for each, a slot with its format and grid
         self.bound: Any = None  # the device's record of the GL calls
         positions = {slot: at for at, slot in enumerate(inputs)}
@@ -60,6 +69,11 @@ class Batch:
             Launch(work, tuple(at[: len(work.inputs)]), tuple(at[len(work.inputs) :]), new, old)
             for work, at, new, old in zip(passes, used, added, spent, strict=True)
         ]
+
+    def by_output(self, textures: Iterable[_Texture]) -> list[list[_Texture]]:
+        """What stands for each of the textures `outputs`, in a list for each output."""
+        remaining = iter(textures)
+        return [list(islice(remaining, planes)) for planes in self.output_planes]
 
 
 def _kind(slot: Slot) -> Hashable:

@@ -9,12 +9,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from glbackend.core import dtypes
 from glbackend.core.driver_profile import IMAGE_UNITS, Reads
 from glbackend.core.dtypes import DType
 from glbackend.glsl import library
 from glbackend.glsl.interface import Interface, Uniform
 from glbackend.glsl.library import Constants, Definition
-from glbackend.glsl.storage import FORMATS, Style
+from glbackend.glsl.storage import FORMATS, Style, plane_names
 
 _VECTOR_TYPES = {"f": "T", "i": "I", "u": "U", "b": "B"}
 _SPELLED_TYPES = {
@@ -23,12 +24,26 @@ _SPELLED_TYPES = {
     "u": ("uint", "uvec4"),
     "b": ("bool", "bvec4"),
 }
+_WIDE_TYPES = {  # with the files that define them
+    dtypes.INT64: ("I64", "lib/long.glsl"),
+    dtypes.UINT64: ("U64", "lib/long.glsl"),
+    dtypes.FLOAT64: ("D", "lib/double.glsl"),
+    dtypes.COMPLEX64: ("C64", "lib/complex.glsl"),
+    dtypes.COMPLEX128: ("C128", "lib/double_complex.glsl"),
+}
 _UNIFORM_WORDS = {"int": 1, "ivec2": 2, "ivec3": 3, "ivec4": 4}
 
 
 def value_type(dtype: DType) -> str:
     """The GLSL type that holds a texel's elements. Narrow dtypes are held in 32 bits."""
-    return _VECTOR_TYPES[dtype.kind]
+    return _WIDE_TYPES[dtype][0] if dtype in _WIDE_TYPES else _VECTOR_TYPES[dtype.kind]
+
+
+def part_type(dtype: DType) -> str:
+    """The GLSL type of a complex number's parts, or of a long's words; of others, their own."""
+    if dtype.kind == "c":
+        return "D" if dtype in dtypes.DOUBLES else "T"
+    return "U" if dtype.kind in "iu" and dtype in dtypes.WIDE else value_type(dtype)
 
 
 def image_layout(unit: int, dtype: DType, lanes: int) -> str:
@@ -73,6 +88,7 @@ class ShaderBuilder:
         self.lanes = style.lanes
         self.outputs = tuple(outputs)
         self.threads = threads
+        self.has_doubles = False
         self._inputs: dict[str, DType] = {}
         self._uniforms: dict[str, Uniform] = {}
         self._constants: dict[str, int | str] = {}
@@ -84,17 +100,25 @@ class ShaderBuilder:
             self.include(f"lib/{name}.glsl")
         if threads:
             self.constants(THREADS=threads)
+        for dtype in outputs:
+            self.require(dtype)
+
+    def require(self, dtype: DType) -> None:
+        """Add the type that holds values of `dtype`, unless it is always there."""
+        if dtype in _WIDE_TYPES:
+            self.include(_WIDE_TYPES[dtype][1])
+            self.has_doubles |= dtype in dtypes.DOUBLES
 
     def input(self, name: str, dtype: DType) -> None:
-        """Declare a texture and `name_grid`, which are the arguments of `lib/reads.glsl`."""
+        """Declare a slot's textures and `name_grid`, which `storage.read_call` reads."""
         _refuse_repeat(name, self._inputs)
         self._inputs[name] = dtype
+        self.require(dtype)
         self.uniform(f"{name}_grid", words=2)
         stored, reads = FORMATS[dtype], self.style.reads
-        source, layout = f"{stored.prefix}sampler2D", ""
+        source = f"{stored.prefix}sampler2D"
         if reads == Reads.IMAGES:
             source = f"readonly {stored.prefix}image2D"
-            layout = f"{image_layout(self.image_units[name], dtype, self.lanes)} "
         self.include("lib/lanes.glsl", V=value_type(stored.stored))
         self.include(
             "lib/reads.glsl",
@@ -104,7 +128,10 @@ class ShaderBuilder:
             SAMPLED=reads == Reads.SAMPLED,
         )
         self.include("lib/half.glsl")
-        self.define(name, f"{layout}uniform {source} {name};")
+        units = self.image_units
+        for plane in plane_names(name, dtype):
+            layout = f"{image_layout(units[plane], dtype, self.lanes)} " if units else ""
+            self.define(plane, f"{layout}uniform {source} {plane};")
 
     def uniform(self, name: str, words: int = 4) -> None:
         """Declare an int or ivec, as a `uniform` line in a kernel's file does."""
@@ -115,7 +142,7 @@ class ShaderBuilder:
         self._declare(name, Uniform(4 * rows, is_table=True))
 
     def scalars(self, name: str, count: int) -> None:
-        """Declare a table that is bound to `Scalars`, whose values may change with each run."""
+        """Declare `count` words that are bound to `Scalars`, which may change with each run."""
         self._declare(name, Uniform(-(-count // 4) * 4, is_table=True, varies=True))
 
     def constants(self, **values: int | str) -> None:
@@ -134,8 +161,7 @@ class ShaderBuilder:
         if (path, scope) in self._included:
             return
         self._included.add((path, scope))
-        style = {"LANES": self.lanes, "WIDE_MULTIPLY": self.style.wide_multiply}
-        file = library.load(path, {**style, **self._constants, **constants})
+        file = self.load(path, {**self._constants, **constants})
         for needed in file.includes:
             self.include(needed)
         for item in file.definitions:
@@ -146,11 +172,18 @@ class ShaderBuilder:
             else:
                 self._kernel[_Piece(item, scope)] = None
 
+    def load(self, path: str, constants: Constants) -> library.File:
+        """A file as it is in this style. DOUBLES is set only where `constants` say so."""
+        style = {"LANES": self.lanes, "WIDE_MULTIPLY": self.style.wide_multiply, "DOUBLES": False}
+        return library.load(path, {**style, **constants})
+
     def instantiate(self, path: str, generic: str, name: str, **constants: int | str) -> None:
         """Add the library's function `generic` under another name, with `constants` in it."""
-        self.include(path)
+        file = self.load(path, constants)
+        for needed in (*file.includes, path):
+            self.include(needed)
         scope = _scope({generic: name, **constants})
-        for item in library.load(path, {"LANES": self.lanes}).definitions:
+        for item in file.definitions:
             if item.name == generic:
                 self._library[_Piece(item, scope)] = None
 
@@ -160,6 +193,8 @@ class ShaderBuilder:
 
     def spelled(self, dtype: DType) -> str:
         """`value_type` in GLSL's own words, for the functions that users read in `explain`."""
+        if dtype in _WIDE_TYPES:
+            return value_type(dtype)
         return _SPELLED_TYPES[dtype.kind][self.lanes == 4]
 
     @property
@@ -169,11 +204,12 @@ class ShaderBuilder:
         A dispatch binds its outputs from the first unit up.
         """
         inputs = self._inputs if self.style.reads == Reads.IMAGES else {}
-        return {name: IMAGE_UNITS - 1 - number for number, name in enumerate(inputs)}
+        planes = [plane for name, dtype in inputs.items() for plane in plane_names(name, dtype)]
+        return {name: IMAGE_UNITS - 1 - number for number, name in enumerate(planes)}
 
     @property
     def interface(self) -> Interface:
-        return Interface(self._inputs, self.outputs, self._uniforms)
+        return Interface(self._inputs, self.outputs, self._uniforms, self.has_doubles)
 
     def link(self, stores: Sequence[Definition], main: str) -> str:
         """The text that `main` needs, given the shell's `stores`."""

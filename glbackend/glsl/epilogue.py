@@ -19,7 +19,7 @@ def take_epilogue(schedule: Schedule, dtype: DType, other_inputs: int) -> Source
     """
     epilogue = schedule.epilogue
     spare_units = schedule.target.profile.texture_units - other_inputs
-    if epilogue is None or len(epilogue.slots) > spare_units:
+    if epilogue is None or epilogue.textures > spare_units:
         return no_epilogue(dtype)
     schedule.epilogue = None
     return epilogue

@@ -1,7 +1,10 @@
 """Writes a fused expression as one GLSL function."""
 
+from collections.abc import Iterable
 from enum import Enum
+from itertools import accumulate
 
+from glbackend.core.dtypes import PLANES, WIDE, DType
 from glbackend.glsl.addressing import (
     Lanes,
     first_rows,
@@ -12,7 +15,7 @@ from glbackend.glsl.addressing import (
 )
 from glbackend.glsl.builder import ShaderBuilder, value_type
 from glbackend.glsl.snippets import add_op
-from glbackend.glsl.storage import FORMATS
+from glbackend.glsl.storage import FORMATS, read_call
 from glbackend.kernels.expression import (
     GATHER,
     INDEX,
@@ -27,7 +30,15 @@ from glbackend.kernels.expression import (
 from glbackend.kernels.index_maps import Stage
 from glbackend.ops.record import Op
 
-SCALAR_FROM_BITS = {"f": "T(intBitsToFloat({}))", "i": "I({})", "u": "U({})", "b": "B({} != 0)"}
+_FROM_BITS = {"f": "T(intBitsToFloat({}))", "i": "I({})", "u": "U({})", "b": "B({} != 0)"}
+
+
+def scalar_from_words(dtype: DType, words: Iterable[str]) -> str:
+    """GLSL for one scalar in every lane, from the ints that hold its bits."""
+    if dtype not in WIDE:
+        return _FROM_BITS[dtype.kind].format(*words)
+    stored = FORMATS[dtype]
+    return stored.decode.format(*map(_FROM_BITS[stored.stored.kind].format, words))
 
 
 class Entry(Enum):
@@ -86,8 +97,16 @@ def _declare(shader: ShaderBuilder, name: str, expression: Expression) -> None:
     if expression.stages:
         shader.include("lib/regions.glsl")
         shader.table(f"{name}_axes", first_rows(expression.stages)[-1])
-    if scalars := sum(action == SCALAR for action, _, _ in expression.instructions):
-        shader.scalars(f"{name}_scalars", scalars)
+    for instruction in expression.instructions:
+        shader.require(instruction.dtype)
+    if words := _first_words(expression)[-1]:
+        shader.scalars(f"{name}_scalars", words)
+
+
+def _first_words(expression: Expression) -> list[int]:
+    """Where each scalar starts among the words of them all, and then how many those are."""
+    scalars = sorted((x.arguments, x.dtype) for x in expression.instructions if x.action == SCALAR)
+    return list(accumulate((PLANES[dtype] for _, dtype in scalars), initial=0))
 
 
 class _Function:
@@ -101,6 +120,7 @@ class _Function:
         self._expression = expression
         self._entry = entry
         self._loops_left = loops
+        self._first_words = _first_words(expression)
 
     def value(self, instruction: Instruction) -> str:
         action, dtype, arguments = instruction
@@ -110,23 +130,26 @@ class _Function:
             return f"{function}({', '.join(f'v{source}' for source in arguments)})"
         if action == RESULT:
             # Hidden as an op's result is, or the compiler could rewrite arithmetic across the two.
-            return ("opaque(result{})" if dtype.kind == "f" else "result{}").format(arguments[0])
+            return ("opaque(result{})" if dtype.kind in "fc" else "result{}").format(arguments[0])
         if action == INDEX:
             return index_name(arguments[0])
         if action == SELECT:
             return "select(inside{}, v{}, v{})".format(*arguments)
         if action == SCALAR:
-            row, lane = divmod(arguments[0], 4)
-            bits = f"{self._name}_scalars({row}).{'xyzw'[lane]}"
-            return SCALAR_FROM_BITS[dtype.kind].format(bits)
+            words = range(*self._first_words[arguments[0] : arguments[0] + 2])
+            return scalar_from_words(
+                dtype, [f"{self._name}_scalars({at // 4}).{'xyzw'[at % 4]}" for at in words]
+            )
         source, place = arguments
-        texture, decode = f"{self._name}_in{source}", FORMATS[dtype].decode
+        texture, planes = f"{self._name}_in{source}", PLANES[dtype]
         if action == LOAD and place == OWN_INDEX and self._entry == Entry.POSITION:
-            return decode.format(f"fetch_at({texture}, position)")
-        reader, where = self._gather(f"v{place}") if action == GATHER else self._load(place)
-        return decode.format(f"{reader}({texture}, {texture}_grid, {where})")
+            return read_call("fetch_at", texture, dtype, "position")
+        reader, where = (
+            self._gather(f"v{place}", planes) if action == GATHER else self._load(place, planes)
+        )
+        return read_call(reader, texture, dtype, f"{texture}_grid", where)
 
-    def _load(self, stage: int) -> tuple[str, str]:
+    def _load(self, stage: int, planes: int) -> tuple[str, str]:
         """The function of `lib/reads.glsl` that reads at `stage`, and its last arguments."""
         stages, index = self._expression.stages, index_name(stage)
         if self._shader.lanes == 1:
@@ -136,10 +159,11 @@ class _Function:
         if stage != OWN_INDEX and (stages[stage].kind, stages[stage].rank) == ("view", 0):
             return "splat", f"{index}.x"
         branches = not self._shader.style.fetch_loops  # llvmpipe would run both sides of one
-        if self._entry != Entry.LANES and keeps_neighbours(stages, stage) and self._loops_left <= 0:
+        has_loop = self._loops_left > 0 and planes == 1
+        if self._entry != Entry.LANES and keeps_neighbours(stages, stage) and not has_loop:
             return "neighbours_or_texel" if branches else "neighbours", f"{index}.x"
         if not branches or (stage != OWN_INDEX and _scatters(stages, stage)):
-            return self._gather(index)
+            return self._gather(index, planes)
         reader, test = "gather_or_texel", "is_one_texel"
         if repeats_elements(stages, stage):
             reader, test = "gather_or_splat", "is_one_element"
@@ -147,10 +171,10 @@ class _Function:
             return reader, f"{index}, {self._name}_axes({first_rows(stages)[stage]}).w != 0"
         return reader, f"{index}, {test}({index})"
 
-    def _gather(self, index: str) -> tuple[str, str]:
+    def _gather(self, index: str, planes: int) -> tuple[str, str]:
         if self._shader.lanes == 1:
             return "fetch", index
-        self._loops_left -= 1
+        self._loops_left -= planes
         return "gather" if self._loops_left >= 0 else "gather_each", index
 
 

@@ -4,19 +4,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from glbackend.core.dtypes import INT32, DType
+from glbackend.core.dtypes import FLOAT64, INT32, INT64, PLANES, WIDE, DType
 from glbackend.core.errors import OutOfMemoryError
 from glbackend.core.layout import Layout
 from glbackend.glsl.addressing import divisor_uniform
-from glbackend.glsl.builder import ShaderBuilder, value_type
-from glbackend.glsl.expression import SCALAR_FROM_BITS, Entry, add_expression
-from glbackend.glsl.passes import Uniforms, ints
+from glbackend.glsl.builder import ShaderBuilder, part_type, value_type
+from glbackend.glsl.expression import Entry, add_expression, scalar_from_words
+from glbackend.glsl.passes import Scalars, Uniforms, ints
 from glbackend.glsl.snippets import add_op
 from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import MAX_ELEMENTS, Slot, Style, Target
 from glbackend.kernels.expression import INDEX, OWN_INDEX, SCALAR, Expression, Instruction, Operand
 from glbackend.kernels.reduce import Fold, Locate, Span
 from glbackend.ops.arithmetic import ADD, MULTIPLY
+from glbackend.ops.casts import ASTYPE
 from glbackend.ops.comparison import MINIMUM
 from glbackend.ops.record import Op
 
@@ -26,7 +27,8 @@ _INDEX = Expression((), (), (Instruction(INDEX, INT32, (OWN_INDEX,)),))
 _SCALAR = Expression((), (), (Instruction(SCALAR, INT32, (0,)),))
 _ZEROS = Source(Operand(_SCALAR, (), (), (), (np.int32(0),)), ())
 # What the files of one fold define. A shader with several gives each its own names.
-_FOLD_NAMES = ("State", "pick", "neutral", "element", "merge", "finished")
+_FOLD_NAMES = ("State", "pick", "neutral", "element", "merge", "finished", "sum_of", "corrected")
+_WITH_EXTRA = ("position", "long_position", "product", "double_product")
 
 
 class Totals(NamedTuple):
@@ -63,33 +65,52 @@ class Accumulator(NamedTuple):
     op: Op | None = None  # what the plain kind merges with
 
     @staticmethod
-    def of(operation: Fold, dtype: DType) -> "Accumulator":
+    def of(operation: Fold, dtype: DType, elements: DType) -> "Accumulator":
+        """For totals of `dtype`."""
         if isinstance(operation, Locate):
-            return Accumulator("position", INT32)
-        if dtype.kind == "f" and operation.op in (ADD, MULTIPLY):
-            return Accumulator("sum" if operation.op is ADD else "product", dtype)
+            is_wide = elements in WIDE
+            return (
+                Accumulator("long_position", INT64) if is_wide else Accumulator("position", INT32)
+            )
+        if dtype.kind in "fc" and operation.op is ADD:
+            return Accumulator("sum", dtype)
+        if dtype.kind == "f" and operation.op is MULTIPLY:
+            return Accumulator("double_product" if dtype == FLOAT64 else "product", dtype)
         return Accumulator("plain", dtype, operation.op)
 
     @property
     def outputs(self) -> tuple[DType, ...]:
-        return (self.dtype, INT32) if self.kind in ("position", "product") else (self.dtype,)
+        return (self.dtype, INT32) if self.kind in _WITH_EXTRA else (self.dtype,)
 
     def style(self, target: Target, *operands: Totals) -> Style:
-        inputs = sum(len(source.slots) for totals in operands for source in totals)
-        return target.style(inputs, len(self.outputs))
+        inputs = sum(source.textures for totals in operands for source in totals)
+        return target.style(inputs, sum(PLANES[dtype] for dtype in self.outputs))
 
-    @property
-    def widened(self) -> str:
-        """The GLSL function from an operand's value to the argument of `element`."""
-        return "ranked" if self.kind == "position" else value_type(self.dtype)
+    def widening(self, shader: ShaderBuilder, dtype: DType) -> str:
+        """The GLSL function from an operand's value, of `dtype`, to the argument of `element`."""
+        if self.kind.endswith("position"):
+            return "ranked"
+        if self.dtype not in WIDE:
+            return value_type(self.dtype)
+        return "" if dtype == self.dtype else add_op(shader, ASTYPE, (dtype,), self.dtype)
 
     def add_to(self, shader: ShaderBuilder, suffix: str = "") -> dict[str, str]:
         """Add its files, with `suffix` on the names that they define, and return those names."""
         names = {name: name + suffix for name in _FOLD_NAMES if suffix}
-        constants = {"V": value_type(self.dtype), "EXTRA": "T" if self.kind == "sum" else "I"}
+        extra = self.dtype if self.kind == "sum" else INT32
+        constants: dict[str, int | str] = {
+            "V": value_type(self.dtype),
+            "P": part_type(self.dtype),
+            "EXTRA": value_type(extra),
+            "COMPLEX": self.dtype.kind == "c",
+            "DOUBLES": shader.has_doubles,
+        }
+        for dtype in (self.dtype, extra):
+            _add_swaps(shader, dtype)
         if self.op is not None:
-            bits = f"(int({_identity_bits(self.op, self.dtype) & 0xFFFFFFFF}u) | u_zero)"
-            constants["IDENTITY"] = SCALAR_FROM_BITS[self.dtype.kind].format(bits)
+            words = np.frombuffer(Scalars((_identity(self.op, self.dtype),)).encode(()), np.uint32)
+            hidden = [f"(int({word}u) | u_zero)" for word in words]
+            constants["IDENTITY"] = scalar_from_words(self.dtype, hidden)
             constants["COMBINE"] = add_op(shader, self.op, (self.dtype,) * 2, self.dtype)
         shader.include("kernels/fold.glsl")
         shader.include("kernels/fold_state.glsl", **names, **constants)
@@ -98,9 +119,24 @@ class Accumulator(NamedTuple):
 
     def uniforms(self, operation: Fold, final: bool) -> Uniforms:
         """What this kind's file declares."""
-        if self.kind == "position":
+        if self.kind.endswith("position"):
             return {"u_flip": ints(-(operation.op is MINIMUM))}
-        return {"u_final": ints(final)} if self.kind == "product" else {}
+        return {"u_final": ints(final)} if self.kind.endswith("product") else {}
+
+
+def spread_lane(shader: ShaderBuilder, dtype: DType, value: str, lane: str) -> str:
+    """GLSL for one lane of a packed `value`, in every lane."""
+    _add_swaps(shader, dtype)
+    return f"spread_lane({value}, {lane})"
+
+
+def _add_swaps(shader: ShaderBuilder, dtype: DType) -> None:
+    shader.require(dtype)
+    value, part = value_type(dtype), part_type(dtype)
+    first, second = ("re", "im") if dtype.kind == "c" else ("lo", "hi")
+    shader.include(
+        "lib/swaps.glsl", V=value, PAIR=value != part, PART=part, FIRST=first, SECOND=second
+    )
 
 
 def add_totals(
@@ -143,11 +179,14 @@ def first_totals(operation: Fold, source: Source, span: Span) -> Totals:
     return Totals(source, positions.viewed(Layout(tuple(span), (0, 1, 0))))
 
 
-def _identity_bits(op: Op, dtype: DType) -> int:
+def _identity(op: Op, dtype: DType) -> np.generic:
+    value: float
     if op in (ADD, MULTIPLY):
-        return int(op is MULTIPLY)
-    if dtype.kind == "f":
-        return int(np.float32(np.inf if op is MINIMUM else -np.inf).view(np.int32))
-    if dtype.kind == "b":
-        return int(op is MINIMUM)
-    return np.iinfo(dtype).max if op is MINIMUM else np.iinfo(dtype).min
+        value = op is MULTIPLY
+    elif dtype.kind == "f":
+        value = np.inf if op is MINIMUM else -np.inf
+    elif dtype.kind == "b":
+        value = op is MINIMUM
+    else:
+        value = np.iinfo(dtype).max if op is MINIMUM else np.iinfo(dtype).min
+    return dtype.type(value)

@@ -5,14 +5,14 @@ Setting a uniform costs a GL call, so a shader's named uniforms are macros over 
 """
 
 import struct
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from glbackend.core.dtypes import DType
+from glbackend.core.dtypes import PLANES, DType
 from glbackend.glsl.library import Definition
-from glbackend.glsl.storage import Slot
+from glbackend.glsl.storage import Slot, plane_names
 from glbackend.kernels.expression import Variable
 
 _WORDS, _SCALARS = "u_words", "u_scalars"
@@ -26,14 +26,18 @@ def ints(*values: int) -> bytes:
 class Scalars(NamedTuple):
     """The value of a uniform that holds scalars, some of which are known only at each run."""
 
-    values: tuple[np.generic | Variable, ...]
+    values: tuple[np.generic | Variable | None, ...]  # None for a wide one's further words
+
+    @staticmethod
+    def of(values: Iterable[np.generic | Variable]) -> "Scalars":
+        return Scalars(tuple(y for x in values for y in (x, *[None] * (PLANES[x.dtype] - 1))))
 
     @property
     def has_variables(self) -> bool:
         return any(isinstance(value, Variable) for value in self.values)
 
     def encode(self, variables: Sequence[np.generic]) -> bytes:
-        """One 32-bit word a scalar, padded to whole ivec4s."""
+        """The scalars' 32-bit words, padded to whole ivec4s."""
         words = b"".join(
             [_word(variables[x.number] if isinstance(x, Variable) else x) for x in self.values]
         )
@@ -41,7 +45,9 @@ class Scalars(NamedTuple):
 
 
 def _word(value: Any) -> Any:
-    if value.itemsize == 4:
+    if value is None:
+        return b""
+    if value.itemsize >= 4:
         return value
     return value.astype(np.float32 if value.dtype.kind == "f" else np.int32)
 
@@ -63,7 +69,9 @@ class Interface:
         inputs: Mapping[str, DType],
         outputs: tuple[DType, ...],
         uniforms: Mapping[str, Uniform],
+        has_doubles: bool,
     ) -> None:
+        self.has_doubles = has_doubles
         self._inputs = dict(inputs)
         self._outputs = outputs
         self._uniforms = dict(uniforms)
@@ -79,7 +87,7 @@ class Interface:
 
     @property
     def input_names(self) -> list[str]:
-        return list(self._inputs)
+        return [x for name, dtype in self._inputs.items() for x in plane_names(name, dtype)]
 
     def declarations(self) -> Iterator[Definition]:
         """The GLSL of the uniforms."""
@@ -106,7 +114,7 @@ class Interface:
         if (given := tuple(slot.dtype for slot in outputs)) != self._outputs:
             raise TypeError(f"the shader's outputs are {self._outputs}, not {given}")
         words = bytearray(16 * self._rows.get(_WORDS, 0))
-        scalars: list[np.generic | Variable] = [np.int32(0)] * (4 * self._rows.get(_SCALARS, 0))
+        scalars: list[Any] = [np.int32(0)] * (4 * self._rows.get(_SCALARS, 0))
         for name, value in uniforms.items():
             declared, start = self._uniforms[name], self._starts[name]
             if isinstance(value, bytes):

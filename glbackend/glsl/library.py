@@ -4,12 +4,9 @@ import operator
 import re
 from collections.abc import Iterator, Mapping
 from functools import cache, lru_cache
-from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-_PACKAGE = Path(__file__).resolve().parent.parent
-# Installed, the shaders are inside the package; in a checkout they are beside it.
-_ROOT = _PACKAGE / "shaders" if (_PACKAGE / "shaders").is_dir() else _PACKAGE.parent / "shaders"
+from glbackend.core.shader_files import paths, read
 
 Constants: TypeAlias = Mapping[str, int | str]
 
@@ -36,12 +33,6 @@ class File(NamedTuple):
     definitions: tuple[Definition, ...]
 
 
-@cache
-def read(path: str) -> str:
-    """The text of a file under `shaders/`."""
-    return (_ROOT / path).read_text(encoding="utf-8")
-
-
 def load(path: str, constants: Constants) -> File:
     """A file without its comments, and with its `#if` lines decided by `constants`."""
     text = read(path)
@@ -49,20 +40,10 @@ def load(path: str, constants: Constants) -> File:
 
 
 @cache
-def op_files() -> dict[str, str]:
-    """The file that defines each name under `shaders/ops/`."""
-    return {item.name: path for path in _paths("ops") for item in _parse(read(path)).definitions}
-
-
-@cache
 def names() -> frozenset[str]:
     """Every name that `shaders/lib/` and `shaders/ops/` define."""
-    files = [_parse(read(path)) for path in _paths("lib")]
-    return frozenset(op_files()) | {item.name for file in files for item in file.definitions}
-
-
-def _paths(folder: str) -> list[str]:
-    return sorted(f"{folder}/{path.name}" for path in (_ROOT / folder).glob("*.glsl"))
+    files = [_parse(read(path)) for path in (*paths("lib"), *paths("ops"))]
+    return frozenset(item.name for file in files for item in file.definitions)
 
 
 def _chosen_lines(text: str, constants: Constants) -> Iterator[str]:

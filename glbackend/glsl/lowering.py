@@ -10,7 +10,7 @@ from glbackend.glsl.builder import ShaderBuilder, value_type
 from glbackend.glsl.expression import Entry, add_expression
 from glbackend.glsl.passes import Pass, Program, Uniforms
 from glbackend.glsl.sources import Source
-from glbackend.glsl.storage import Slot, Style, Target
+from glbackend.glsl.storage import Slot, Style, Target, count_textures
 from glbackend.kernels.expression import LOAD, OWN_INDEX, Expression
 from glbackend.kernels.kernel import Elementwise, Kernel, Operation
 
@@ -75,8 +75,8 @@ class Schedule:
         operand, target = source.operand, self.target
         outputs = [target.slot(dtype, operand.size) for dtype in operand.expression.dtypes]
         # Here only images beat plain fetches, and only with several or strided reads.
-        style = target.style(len(source.slots), len(outputs))
-        if style.reads != Reads.IMAGES or not (len(source.slots) > 1 or operand.maps):
+        style = target.style(source.textures, count_textures(outputs))
+        if style.reads != Reads.IMAGES or not (source.textures > 1 or operand.maps):
             style = target.plain_style
         inputs: dict[str, Slot] = {}
         uniforms: Uniforms = {}

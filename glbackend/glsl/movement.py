@@ -193,7 +193,7 @@ def _light(schedule: Schedule, source: Source) -> Source:
     """`source`, stored first if it is too large to share a shader with three others."""
     expression = source.operand.expression
     axes = sum(stage.rows + 1 for stage in expression.stages)
-    fits = len(source.slots) <= _MAX_TEXTURES and axes <= _MAX_AXES and source.work <= _MAX_WORK
+    fits = source.textures <= _MAX_TEXTURES and axes <= _MAX_AXES and source.work <= _MAX_WORK
     if (max_loops := schedule.target.profile.max_loops) is not None:
         fits = fits and expression.loops <= max_loops // MAX_PARTS
     return source if fits else stored(schedule, source)

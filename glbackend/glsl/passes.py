@@ -9,7 +9,7 @@ from typing import NamedTuple
 from glbackend.core.driver_profile import DriverProfile
 from glbackend.glsl.builder import ShaderBuilder
 from glbackend.glsl.interface import Interface, Scalars, Uniforms, ints
-from glbackend.glsl.storage import Slot
+from glbackend.glsl.storage import Slot, plane_names
 
 __all__ = ["Pass", "Program", "Scalars", "Uniforms", "ints"]
 
@@ -52,9 +52,21 @@ class Pass(NamedTuple):
         groups: int = 0,
     ) -> "Pass":
         """The pass, if it binds exactly what `program` declares."""
-        arrays = _interface(program).bind(inputs, outputs, uniforms)
+        interface = _interface(program)
+        arrays = interface.bind(inputs, outputs, uniforms)
+        work *= profile.double_slowdown if interface.has_doubles else 1
         limit = profile.work_between_waits
         return Pass(program, inputs, tuple(outputs), arrays, work, groups, limit)
+
+    def in_planes(self) -> "Pass":
+        """With a slot for each texture."""
+        inputs = {
+            name: plane
+            for whole, slot in self.inputs.items()
+            for name, plane in zip(plane_names(whole, slot.dtype), slot.planes, strict=True)
+        }
+        outputs = tuple(plane for slot in self.outputs for plane in slot.planes)
+        return self._replace(inputs=inputs, outputs=outputs)
 
     def windows(self) -> Iterator[tuple[int, int, int, int]]:
         """Each launch's `u_window`: bands of rows or groups, short enough for a watchdog."""

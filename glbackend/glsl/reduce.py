@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from glbackend.core.dtypes import PLANES
 from glbackend.glsl.expression import Entry
 from glbackend.glsl.folds import Accumulator, Totals, first_totals, span_uniforms
 from glbackend.glsl.lowering import Schedule, lower_operation
@@ -42,7 +43,7 @@ class Folding(NamedTuple):
 
     @property
     def textures(self) -> int:
-        return sum(len(source.slots) for source in (*self.totals, self.epilogue) if source)
+        return sum(source.textures for source in (*self.totals, self.epilogue) if source)
 
 
 class Cut(NamedTuple):
@@ -73,8 +74,10 @@ def _statistics(
 ) -> list[Slot]:
     span, target = operation.span, schedule.target
     foldings = [
-        Folding(fold, Accumulator.of(fold, dtype), first_totals(fold, source, span), epilogue)
-        for fold, dtype, source, epilogue in zip(
+        Folding(
+            fold, Accumulator.of(fold, dtype, x.operand.dtype), first_totals(fold, x, span), after
+        )
+        for fold, dtype, x, after in zip(
             operation.folds, operation.dtypes, sources[::2], sources[1::2], strict=True
         )
     ]
@@ -87,7 +90,7 @@ def _statistics(
 def _tree(
     operation: Fold, kernel: Kernel, schedule: Schedule, source: Source, spans: list[Span]
 ) -> tuple[Slot, ...]:
-    accumulator = Accumulator.of(operation, kernel.dtype)
+    accumulator = Accumulator.of(operation, kernel.dtype, source.operand.dtype)
     totals = first_totals(operation, source, spans[0])
     while spans:
         span, *spans = spans
@@ -145,7 +148,7 @@ def _program(
     entry = Entry.TEXEL if walk == "rows" or span.inner % target.lanes == 0 else Entry.LANES
     folds = tuple(folding.structure for folding in foldings)
     textures = sum(folding.textures for folding in foldings)
-    style = target.style(textures, sum(len(fold.outputs) for fold in folds))
+    style = target.style(textures, sum(PLANES[x] for fold in folds for x in fold.outputs))
     # Fetch loops count towards the cap too, so a long line does without them.
     turns = (cut.chunk // cut.sharers + 16) * (len(folds) + _FETCH_LOOP_TURNS * style.fetch_loops)
     if turns > (target.profile.loop_cap or turns):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from glbackend.core.dtypes import DType
 from glbackend.glsl.builder import ShaderBuilder, value_type
 from glbackend.glsl.expression import Entry, add_expression
-from glbackend.glsl.folds import Accumulator, add_totals, place_function
+from glbackend.glsl.folds import Accumulator, add_totals, place_function, spread_lane
 from glbackend.glsl.passes import Program
 from glbackend.glsl.storage import Style
 from glbackend.kernels.expression import Expression
@@ -57,13 +57,13 @@ class ReduceProgram(Program):
         names = fold.accumulator.add_to(shader, f"_{at}")
         names |= {name: f"{name}_{at}" for name in ("load", "share_of", "shares", "total_of")}
         shader.define(f"output_of{at}", f"{value_type(fold.outputs[0])} output_of{at};")
-        shader.define(names["load"], self._load_function(at, fold))
+        shader.define(names["load"], self._load_function(shader, at, fold))
         shader.include(
             f"kernels/reduce_{self.walk}.glsl", PLACE=place_function(self.entry), **names
         )
         shader.include("kernels/reduce_total.glsl", IS_LAST=at == len(self.folds) - 1, **names)
 
-    def _load_function(self, at: int, fold: FoldStructure) -> str:
+    def _load_function(self, shader: ShaderBuilder, at: int, fold: FoldStructure) -> str:
         """The total of one element. Along rows, `lane` names the line of all four lanes."""
         place = self.entry.value.split()[1]
         parameters, arguments = [self.entry.value], [place]
@@ -72,9 +72,10 @@ class ReduceProgram(Program):
         for number, dtype in fold.operand[0].earlier_results.items():
             lanes = f"output_of{number - 1}"
             arguments.append(
-                f"{value_type(dtype)}({lanes}[lane])" if self.walk == "rows" else lanes
+                spread_lane(shader, dtype, lanes, "lane") if self.walk == "rows" else lanes
             )
-        value = f"{fold.accumulator.widened}(x{at}({', '.join(arguments)}))"
+        widened = fold.accumulator.widening(shader, fold.operand[0].dtype)
+        value = f"{widened}(x{at}({', '.join(arguments)}))"
         heading = f"State_{at} load_{at}({', '.join(parameters)})"
         return f"{heading} {{\n    return element_{at}({value}, x{at}_extra({place}));\n}}"
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from glbackend.glsl.addressing import divisor_uniform
-from glbackend.glsl.builder import ShaderBuilder, value_type
+from glbackend.glsl.builder import ShaderBuilder
 from glbackend.glsl.expression import Entry
 from glbackend.glsl.folds import Accumulator, Totals, add_totals, place_function, span_uniforms
 from glbackend.glsl.lowering import Schedule, lower_operation
@@ -37,7 +37,8 @@ class ScanProgram(Program):
         accumulator.add_to(shader)
         shader.include(
             "kernels/scan.glsl",
-            V=value_type(accumulator.dtype),
+            WIDENED=accumulator.widening(shader, self.operand[0].dtype),
+            CARRY_WIDENED=accumulator.widening(shader, self.carry[0].dtype),
             PLACE=place_function(self.entry),
             STORES_EXTRA=len(accumulator.outputs) > 1,
         )
@@ -50,7 +51,7 @@ def _scan(operation: Scan, kernel: Kernel, schedule: Schedule, source: Source) -
     if operand != stored_operand(operand.dtype, operand.shape):  # it is read several times
         source = Source.of(schedule.store(source), operand.shape)
     span = Span.along(operand.shape, operation.axis, operation.axis)
-    accumulator = Accumulator.of(operation, kernel.dtype)
+    accumulator = Accumulator.of(operation, kernel.dtype, operand.dtype)
     return _running(schedule, operation, accumulator, Totals(source), span, final=True)[0]
 
 

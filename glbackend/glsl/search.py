@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from glbackend.core.dtypes import INT32
+from glbackend.core.dtypes import INT32, WIDE
 from glbackend.glsl.builder import ShaderBuilder
 from glbackend.glsl.expression import Entry, add_expression
 from glbackend.glsl.lowering import Schedule, lower_operation
@@ -27,7 +27,7 @@ class SearchProgram(Program):
         shader = ShaderBuilder(self.style, [INT32])
         add_expression(shader, "table", self.table, Entry.LANES)
         add_expression(shader, "sought", self.sought, Entry.TEXEL)
-        shader.include("kernels/search.glsl")
+        shader.include("kernels/search.glsl", KEY="I64" if self.table.dtype in WIDE else "I")
         return shader
 
 

@@ -11,15 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from glbackend.core.dtypes import FLOAT32, Array
-from glbackend.glsl.builder import ShaderBuilder
+from glbackend.core.dtypes import FLOAT32, Array, DType
+from glbackend.glsl.builder import ShaderBuilder, value_type
 from glbackend.glsl.lowering import Lowered
-from glbackend.glsl.passes import Pass, Program, ints
-from glbackend.glsl.storage import Style, Target
+from glbackend.glsl.passes import Pass, Program, Uniforms, ints
+from glbackend.glsl.storage import Style, Target, read_call
 
 
 class Assumption(NamedTuple):
-    """`expression`, of the four-lane floats a and b, is within `steps` floats of `expected`."""
+    """`expression`, of the four-lane values a and b, is within `steps` floats of `expected`."""
 
     fault: str  # what to say of a driver that fails it
     expression: str
@@ -105,45 +105,55 @@ ASSUMPTIONS = (
 # fmt: on
 
 
-def column(name: str) -> Array:
-    """The field "a", "b" or "expected" of every assumption, flat, as float32."""
-    return np.array([getattr(row, name) for row in ASSUMPTIONS], FLOAT32).reshape(-1)
+@dataclass(frozen=True, eq=False)
+class Checks(Program):
+    """Assumptions about one dtype, as the program that tests one in each texel."""
 
+    dtype: DType
+    rows: Sequence[Assumption]
+    files: tuple[str, ...]  # that define what the rows call
 
-@dataclass(frozen=True)
-class SelfCheckProgram(Program):
+    def __eq__(self, other: object) -> bool:
+        return self is other
+
+    def __hash__(self) -> int:
+        return id(self)
+
+    def column(self, name: str) -> Array:
+        """The field "a", "b" or "expected" of every assumption, flat."""
+        return np.array([getattr(row, name) for row in self.rows], self.dtype).reshape(-1)
+
     def body(self) -> ShaderBuilder:
-        shader = ShaderBuilder(Style(lanes=4), [FLOAT32])
-        shader.input("given_a", FLOAT32)
-        shader.input("given_b", FLOAT32)
-        cases = [
-            f"    if (row == {row}) return {assumption.expression};"
-            for row, assumption in enumerate(ASSUMPTIONS)
-        ]
-        shader.define("probe", "\n".join(["T probe(int row, T a, T b) {", *cases, "return a; }"]))
+        shader = ShaderBuilder(Style(lanes=4), [self.dtype])
+        shader.constants(V=value_type(self.dtype))
+        for path in self.files:
+            shader.include(path)
+        for name in ("given_a", "given_b"):
+            shader.input(name, self.dtype)
+            value = read_call("fetch", name, self.dtype, f"{name}_grid", "row")
+            shader.define(f"read_{name}", f"V read_{name}(int row) {{ return {value}; }}")
+        cases = [f"    if (row == {at}) return {x.expression};" for at, x in enumerate(self.rows)]
+        shader.define("probe", "\n".join(["V probe(int row, V a, V b) {", *cases, "return a; }"]))
         shader.include("kernels/self_check.glsl")
         return shader
 
+    def lowered(self, target: Target) -> Lowered:
+        """The pass from the columns a and b to one texel a row. `target` must be packed."""
+        a, b, found = (target.slot(self.dtype, 4 * len(self.rows)) for _ in range(3))
+        grid = ints(a.shift, len(self.rows) - 1)
+        uniforms: Uniforms = {"given_a_grid": grid, "given_b_grid": grid}
+        launch = Pass.bound(
+            target.profile, self, {"given_a": a, "given_b": b}, [found], uniforms, 1
+        )
+        return Lowered([launch], [a, b], [found])
 
-def lower_self_check(target: Target) -> Lowered:
-    """The pass from the columns a and b to one texel an assumption. `target` must be packed."""
-    a, b, found = (target.slot(FLOAT32, 4 * len(ASSUMPTIONS)) for _ in range(3))
-    grid = ints(a.shift, len(ASSUMPTIONS) - 1)
-    launch = Pass.bound(
-        target.profile,
-        SelfCheckProgram(),
-        {"given_a": a, "given_b": b},
-        [found],
-        {"given_a_grid": grid, "given_b_grid": grid},
-        work=1,
-    )
-    return Lowered([launch], [a, b], [found])
+    def faults(self, found: Array) -> list[str]:
+        """What is wrong with a driver whose pass gave `found`. runtime.js judges alike."""
+        expected, bits = self.column("expected"), f"u{self.dtype.itemsize}"
+        nearer, farther = np.sort([found.view(bits), expected.view(bits)], axis=0)
+        is_close = farther - nearer <= np.repeat([row.steps for row in self.rows], 4)
+        right = np.where(np.isnan(expected), np.isnan(found), is_close).reshape(-1, 4)
+        return [row.fault for row, lanes in zip(self.rows, right, strict=True) if not lanes.all()]
 
 
-def faults(found: Array) -> list[str]:
-    """What is wrong with a driver whose pass gave `found`. runtime.js judges in the same way."""
-    expected = column("expected")
-    distance = np.abs(found.view(np.int32).astype(np.int64) - expected.view(np.int32))
-    steps = np.repeat([row.steps for row in ASSUMPTIONS], 4)
-    right = np.where(np.isnan(expected), np.isnan(found), distance <= steps).reshape(-1, 4)
-    return [row.fault for row, lanes in zip(ASSUMPTIONS, right, strict=True) if not lanes.all()]
+FLOATS = Checks(FLOAT32, ASSUMPTIONS, ("lib/exponential.glsl", "lib/quotient.glsl"))

@@ -1,9 +1,10 @@
 """Wraps a kernel's body as a fragment shader (desktop or WebGL 2) or as a compute shader."""
 
 from enum import Enum
+from itertools import accumulate
 
-from glbackend.core.dtypes import DType
-from glbackend.glsl import library
+from glbackend.core import shader_files
+from glbackend.core.dtypes import PLANES, DType
 from glbackend.glsl.builder import ShaderBuilder, image_layout, value_type
 from glbackend.glsl.library import Definition
 from glbackend.glsl.storage import FORMATS
@@ -31,7 +32,7 @@ class Shell(Enum):
 
 def vertex_shader(shell: Shell) -> str:
     """The vertex shader that goes with every fragment shader."""
-    return f"{shell.value}\n{library.read('kernels/cover.vert')}"
+    return f"{shell.value}\n{shader_files.read('kernels/cover.vert')}"
 
 
 def shader(body: ShaderBuilder, shell: Shell) -> str:
@@ -39,24 +40,34 @@ def shader(body: ShaderBuilder, shell: Shell) -> str:
     shell = Shell.COMPUTE if body.threads else shell
     main = "workgroup" if body.threads else shell.name.lower()
     body.include("lib/half.glsl")
-    stores = [_store(at, dtype, body.lanes, shell) for at, dtype in enumerate(body.outputs)]
+    *firsts, planes = accumulate((PLANES[dtype] for dtype in body.outputs), initial=0)
+    if min(body.image_units.values(), default=planes) < (planes if shell == Shell.COMPUTE else 0):
+        raise ValueError("the shader's style reads images, and it has too many textures for that")
+    stores = [
+        _store(at, first, dtype, body.lanes, shell)
+        for at, (dtype, first) in enumerate(zip(body.outputs, firsts, strict=True))
+    ]
     extensions = _IMAGE_EXTENSIONS if body.image_units and shell == Shell.FRAGMENT else []
-    linked = body.link(stores, library.read(f"kernels/{main}_main.glsl"))
+    linked = body.link(stores, shader_files.read(f"kernels/{main}_main.glsl"))
     if shell == Shell.FRAGMENT and "umulExtended" in linked:
         extensions = [*extensions, "#extension GL_ARB_gpu_shader5 : enable"]
+    if shell == Shell.FRAGMENT and body.has_doubles:
+        extensions = [*extensions, "#extension GL_ARB_gpu_shader_fp64 : enable"]
     return "\n".join([shell.value, *extensions, linked])
 
 
-def _store(at: int, dtype: DType, lanes: int, shell: Shell) -> Definition:
-    """An output, and the function that writes it."""
-    stored = FORMATS[dtype]
-    texel = f"{stored.prefix}vec4({stored.encode.format('value')})"
-    if shell == Shell.COMPUTE:
-        layout = image_layout(at, dtype, lanes)
-        declaration = f"{layout} writeonly uniform {stored.prefix}image2D output{at};"
-        statement = f"imageStore(output{at}, position, {texel});"
-    else:
-        declaration = f"layout(location = {at}) out {stored.prefix}vec4 output{at};"
-        statement = f"output{at} = {texel};"
-    signature = f"void store{at}(ivec2 position, {value_type(dtype)} value)"
-    return Definition.of(f"store{at}", f"{declaration}\n{signature} {{ {statement} }}")
+def _store(number: int, first: int, dtype: DType, lanes: int, shell: Shell) -> Definition:
+    """An output, whose planes are bound from `first` on, and the function that writes it."""
+    stored, declarations, statements = FORMATS[dtype], [], []
+    for at, encode in enumerate(stored.encode, first):
+        texel = f"{stored.prefix}vec4({encode.format('value')})"
+        if shell == Shell.COMPUTE:
+            layout = image_layout(at, dtype, lanes)
+            declarations.append(f"{layout} writeonly uniform {stored.prefix}image2D output{at};")
+            statements.append(f"imageStore(output{at}, position, {texel});")
+        else:
+            declarations.append(f"layout(location = {at}) out {stored.prefix}vec4 output{at};")
+            statements.append(f"output{at} = {texel};")
+    signature = f"void store{number}(ivec2 position, {value_type(dtype)} value)"
+    function = f"{signature} {{ {' '.join(statements)} }}"
+    return Definition.of(f"store{number}", "\n".join([*declarations, function]))

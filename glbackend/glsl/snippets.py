@@ -1,19 +1,18 @@
 """Turns an op's record and GLSL into a function for given dtypes, NaN guard included."""
 
-from glbackend.core.dtypes import FLOAT16, DType
-from glbackend.glsl import library, user_code
-from glbackend.glsl.builder import ShaderBuilder, value_type
+from glbackend.core.dtypes import DOUBLES, FLOAT16, DType
+from glbackend.glsl import user_code
+from glbackend.glsl.builder import ShaderBuilder, part_type, value_type
 from glbackend.ops.record import NanRule, Op
-
-_KIND_NAMES = {"f": "float", "i": "int", "u": "uint", "b": "bool"}
+from glbackend.ops.shader_functions import shader_function
 
 
 def narrowed(value: str, dtype: DType) -> str:
-    """GLSL for the 32-bit `value`, rounded or wrapped to `dtype`. It needs `lib/half.glsl`."""
-    if dtype.kind == "f":
+    """GLSL for `value`, rounded or wrapped to `dtype`. It needs `lib/half.glsl`."""
+    if dtype.kind in "fc":
         # Without `opaque` the compiler would rewrite arithmetic across the ops of a fused chain.
         return f"opaque(round_to_half({value}))" if dtype == FLOAT16 else f"opaque({value})"
-    if dtype.kind == "b" or dtype.itemsize == 4:
+    if dtype.kind == "b" or dtype.itemsize >= 4:
         return value
     return f"wrap({value}, {8 * dtype.itemsize})"
 
@@ -24,6 +23,8 @@ def add_op(shader: ShaderBuilder, op: Op, operands: tuple[DType, ...], result: D
     name = f"{user_code.unique_name(op) if op.snippet else op.name}_{dtype.name}"
     name += f"_to_{result.name}" if op.takes_dtype else ""
     raw = f"raw_{name}"
+    for each in (*operands, result):
+        shader.require(each)
     if op.snippet:
         shader.define(raw, user_code.function(raw, op, op.snippet, shader.lanes), in_library=True)
     else:
@@ -51,33 +52,26 @@ def add_op(shader: ShaderBuilder, op: Op, operands: tuple[DType, ...], result: D
 
 def _add_built_in(shader: ShaderBuilder, name: str, op: Op, dtype: DType, result: DType) -> str:
     """Add the op's GLSL, and return its name: `name` if it had to be specialised for the dtypes."""
-    function = _function_name(op, dtype, result)
-    path = library.op_files()[function]
+    found = shader_function(op.name, dtype, result if op.takes_dtype else None)
+    if found is None:
+        raise TypeError(f"{op.name} has no shader for {dtype}")
+    function, path = found
     constants: dict[str, int | str] = {
         "V": value_type(dtype),
+        "P": part_type(dtype),
         "BITS": 8 * dtype.itemsize,
+        "DOUBLES": dtype in DOUBLES or result in DOUBLES,
         "R": value_type(result),
+        "RESULT_P": part_type(result),
         "RESULT_BITS": 8 * result.itemsize,
+        "RESULT_SIGNED": result.kind == "i",
     }
-    definitions = library.load(path, {"LANES": shader.lanes}).definitions
+    definitions = shader.load(path, constants).definitions
     if all(item.words.isdisjoint(constants) for item in definitions if item.name == function):
         shader.include(path)
         return function
     shader.instantiate(path, function, name, **constants)
     return name
-
-
-def _function_name(op: Op, dtype: DType, result: DType) -> str:
-    """The most specific function in `shaders/ops/` that serves these dtypes."""
-    sources = _suffixes(dtype, "_")
-    targets = _suffixes(result, "_to_") if op.takes_dtype else [""]
-    names = (f"op_{op.name}{source}{target}" for source in sources for target in targets)
-    return next(name for name in names if name in library.op_files())
-
-
-def _suffixes(dtype: DType, joint: str) -> list[str]:
-    family = ["integer"] if dtype.kind in "iu" else []
-    return [*(joint + name for name in [dtype.name, _KIND_NAMES[dtype.kind], *family]), ""]
 
 
 def _nan_guard(rule: NanRule, inputs: list[str]) -> list[str]:

@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
+from glbackend.core.dtypes import PLANES
 from glbackend.core.layout import Layout, Shape
 from glbackend.glsl.addressing import stage_table
 from glbackend.glsl.passes import Scalars, Uniforms, ints
-from glbackend.glsl.storage import Slot
+from glbackend.glsl.storage import Slot, count_textures
 from glbackend.kernels.expression import Operand, stored_operand
 from glbackend.kernels.writer import viewed
-from glbackend.ops.record import Op
 
 _READ_COST = 40  # a fetch, in shader instructions
 _MOVE_COST = 20
@@ -28,10 +28,14 @@ class Source(NamedTuple):
     @property
     def work(self) -> int:
         """About how many instructions one call of its function takes, in each lane."""
-        _, stages, instructions, _ = self.operand.expression
+        _, stages, instructions, _ = expression = self.operand.expression
         moves = sum([stage.kind in ("within", "redirect", "rotate", "reflect") for stage in stages])
-        costs = [op.cost if isinstance(op, Op) else _READ_COST for op, _, _ in instructions]
-        return sum(costs) + moves * _MOVE_COST
+        reads = sum([PLANES[dtype] for action, dtype, _ in instructions if type(action) is str])
+        return expression.cost + reads * _READ_COST + moves * _MOVE_COST
+
+    @property
+    def textures(self) -> int:
+        return count_textures(self.slots)
 
     def viewed(self, layout: Layout) -> "Source":
         return Source(viewed(self.operand, layout), self.slots)
@@ -45,7 +49,7 @@ class Source(NamedTuple):
                 self.operand.expression.stages, self.operand.maps
             )
         if scalars := self.operand.scalars:
-            uniforms[f"{name}_scalars"] = Scalars(scalars)
+            uniforms[f"{name}_scalars"] = Scalars.of(scalars)
 
 
 def bind_texture(name: str, slot: Slot, inputs: dict[str, Slot], uniforms: Uniforms) -> None:

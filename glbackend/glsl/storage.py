@@ -1,11 +1,12 @@
 """How elements lie in textures: the format of each dtype, and the grid for each size."""
 
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
 from glbackend.core import dtypes
 from glbackend.core.driver_profile import GPU, DriverProfile, Reads
-from glbackend.core.dtypes import DType
+from glbackend.core.dtypes import PLANES, DType
 from glbackend.core.errors import OutOfMemoryError
 
 MAX_ELEMENTS = 1 << 30  # indices are 32-bit, with room for the arithmetic on them
@@ -19,33 +20,73 @@ class Format(NamedTuple):
     stored: DType
     kind: str  # float, int or uint
     prefix: str  # of its sampler, image and vector types
-    decode: str = "{}"
-    encode: str = "{}"
+    decode: str = "{}"  # takes a texel of each plane
+    encode: tuple[str, ...] = ("{}",)  # gives each plane's
 
+
+def _words(decode: str, *encode: str) -> Format:
+    return Format(dtypes.UINT32, "uint", "u", decode, encode)
+
+
+_DOUBLE = "double_from_words({}, {})"
 
 FORMATS: dict[DType, Format] = {
     dtypes.FLOAT32: Format(dtypes.FLOAT32, "float", ""),
-    dtypes.FLOAT16: Format(dtypes.UINT16, "uint", "u", "from_half_bits({})", "to_half_bits({})"),
-    dtypes.BOOL: Format(dtypes.UINT8, "uint", "u", "B({})", "U({})"),
-    **{dtype: Format(dtype, "int", "i") for dtype in dtypes.SIGNED - dtypes.HOST_DTYPES},
-    **{dtype: Format(dtype, "uint", "u") for dtype in dtypes.UNSIGNED - dtypes.HOST_DTYPES},
+    dtypes.FLOAT16: Format(dtypes.UINT16, "uint", "u", "from_half_bits({})", ("to_half_bits({})",)),
+    dtypes.BOOL: Format(dtypes.UINT8, "uint", "u", "B({})", ("U({})",)),
+    **{dtype: Format(dtype, "int", "i") for dtype in dtypes.SIGNED - dtypes.WIDE},
+    **{dtype: Format(dtype, "uint", "u") for dtype in dtypes.UNSIGNED - dtypes.WIDE},
+    dtypes.INT64: _words("I64({}, {})", "{}.lo", "{}.hi"),
+    dtypes.UINT64: _words("U64({}, {})", "{}.lo", "{}.hi"),
+    dtypes.FLOAT64: _words(_DOUBLE, "words_of({}).lo", "words_of({}).hi"),
+    dtypes.COMPLEX64: Format(dtypes.FLOAT32, "float", "", "C64({}, {})", ("{}.re", "{}.im")),
+    dtypes.COMPLEX128: _words(
+        f"C128({_DOUBLE}, {_DOUBLE})",
+        *[f"words_of({{}}.{part}).{word}" for part in ("re", "im") for word in ("lo", "hi")],
+    ),
 }
 
 
-class Slot:
-    """A texture that a pass reads or writes, before there is one. Its identity is its name."""
+def plane_names(name: str, dtype: DType) -> list[str]:
+    """What a shader calls each texture of its input `name`."""
+    return [f"{name}_plane{at}" for at in range(PLANES[dtype])] if dtype in dtypes.WIDE else [name]
 
-    __slots__ = ("dtype", "lanes", "rows", "width")
+
+def read_call(reader: str, name: str, dtype: DType, *arguments: str) -> str:
+    """GLSL for a value of the input `name`, read by a function of `lib/reads.glsl`."""
+    calls = [f"{reader}({', '.join([plane, *arguments])})" for plane in plane_names(name, dtype)]
+    return FORMATS[dtype].decode.format(*calls)
+
+
+class Slot:
+    """A texture that a pass reads or writes, before there is one. Its identity is its name.
+
+    A slot of a wide dtype stands for the textures of its `planes`.
+    """
+
+    __slots__ = ("_planes", "dtype", "lanes", "rows", "width")
 
     def __init__(self, dtype: DType, lanes: int, width: int, rows: int) -> None:
         self.dtype = dtype
         self.lanes = lanes
         self.width = width  # a power of two, if it is to be read in flat order
         self.rows = rows
+        self._planes: tuple[Slot, ...] = ()
+        if dtype in dtypes.WIDE:
+            stored = FORMATS[dtype].stored
+            self._planes = tuple(Slot(stored, lanes, width, rows) for _ in range(PLANES[dtype]))
+
+    @property
+    def planes(self) -> tuple["Slot", ...]:
+        return self._planes or (self,)
 
     @property
     def shift(self) -> int:
         return (self.width - 1).bit_length()
+
+
+def count_textures(slots: Iterable[Slot]) -> int:
+    return sum(PLANES[slot.dtype] for slot in slots)
 
 
 class Style(NamedTuple):
@@ -74,12 +115,16 @@ class Target(NamedTuple):
         return Style(self.lanes, Reads.FETCH, loops, profile.wide_multiply)
 
     def style(self, inputs: int, outputs: int = 1) -> Style:
-        """The style that reads fastest, in a shader with so many textures."""
+        """The style that reads fastest, in a shader with so many textures, counting planes."""
         reads = self.profile.fastest_read
         has_units = inputs + outputs <= self.profile.image_units
         if reads == Reads.IMAGES and not has_units:
             reads = Reads.SAMPLED
         return self.plain_style._replace(reads=reads)
+
+    def style_for(self, inputs: Mapping[str, Slot], outputs: Iterable[Slot]) -> Style:
+        """`style`, for a pass with these slots."""
+        return self.style(count_textures(inputs.values()), count_textures(outputs))
 
     @property
     def capacity(self) -> int:

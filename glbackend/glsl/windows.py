@@ -13,7 +13,7 @@ from glbackend.glsl.lowering import Schedule, lower_operation
 from glbackend.glsl.passes import Program, Uniforms, ints
 from glbackend.glsl.snippets import add_op
 from glbackend.glsl.sources import Source
-from glbackend.glsl.storage import MAX_ELEMENTS, Slot, Style
+from glbackend.glsl.storage import MAX_ELEMENTS, Slot, Style, count_textures
 from glbackend.kernels.expression import Expression
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.pooling import Pool2d
@@ -41,6 +41,7 @@ class WindowProgram(Program):
 
     def body(self) -> ShaderBuilder:
         shader = ShaderBuilder(self.style, [self.epilogue.dtype])
+        shader.require(self.dtype)
         shader.constants(
             V=value_type(self.dtype),
             STRIDE=self.strip_stride,
@@ -66,7 +67,7 @@ class WindowProgram(Program):
 
 def _lowest(dtype: DType) -> str:
     signed = f"I(SIGN_BIT >> {32 - 8 * dtype.itemsize})"
-    return {"f": "negated(INF)", "i": signed, "u": "U(0)"}[dtype.kind]
+    return {"f": "V(negated(INF))", "i": signed, "u": "U(0)"}[dtype.kind]
 
 
 @lower_operation.register
@@ -110,10 +111,11 @@ def _slide(
         weights.bind("weights", inputs, uniforms)
         uniforms["u_filters"] = divisor_uniform(kernel.shape[1])
         uniforms["u_filters_a_channel"] = divisor_uniform(kernel.shape[1] // x.operand.shape[1])
-    epilogue = take_epilogue(schedule, kernel.dtype, len(inputs))
+    epilogue = take_epilogue(schedule, kernel.dtype, count_textures(inputs.values()))
     epilogue.bind("epilogue", inputs, uniforms)
     stride, dilation = operation.stride[1], operation.dilation[1]
     in_strips = target.lanes == 4 and stride in _STRIP_STRIDES and dilation == 1 and width > 2
+    output = target.slot(epilogue.operand.dtype, kernel.size)
     program = WindowProgram(
         fold,
         kernel.dtype,
@@ -122,9 +124,8 @@ def _slide(
         epilogue.operand.expression,
         stride if in_strips else 0,
         in_strips and window == (3, 3),
-        target.style(len(inputs)),
+        target.style_for(inputs, [output]),
     )
-    output = target.slot(epilogue.operand.dtype, kernel.size)
     each_tap = x.work + (0 if weights is None else weights.work) + _TAP_WORK
     work = (prod(window) * each_tap + epilogue.work) * target.lanes
     schedule.add(program, inputs, [output], uniforms, work)
@@ -132,7 +133,7 @@ def _slide(
 
 
 def _light(schedule: Schedule, source: Source) -> Source:
-    is_light = source.work <= _MAX_WORK and len(source.slots) <= _MAX_TEXTURES
+    is_light = source.work <= _MAX_WORK and source.textures <= _MAX_TEXTURES
     if is_light and not source.operand.expression.loops:
         return source
     return Source.of(schedule.store(source), source.operand.shape)

@@ -8,7 +8,7 @@ import numpy as np
 
 from glbackend.core import forks
 from glbackend.core.driver_profile import GPU, IMAGE_UNITS, LLVMPIPE, Rates
-from glbackend.core.dtypes import Array, DType
+from glbackend.core.dtypes import WIDE, Array, DType
 from glbackend.core.errors import ContextError
 from glbackend.core.settings import Settings
 from glbackend.glsl import Lowered
@@ -21,7 +21,7 @@ from glbackend.gpu.launches import BoundBatch
 from glbackend.gpu.measuring import compute_is_faster, measure_rates
 from glbackend.gpu.opening import adopt, open_headless
 from glbackend.gpu.programs import ProgramCache
-from glbackend.gpu.self_check import self_check
+from glbackend.gpu.self_check import doubles_pass, self_check
 from glbackend.gpu.textures import Lease, Texture, TexturePool
 from glbackend.gpu.watchdog import Watchdog
 
@@ -52,15 +52,21 @@ class Device:
             raise
 
     def upload(self, array: Array) -> Lease:
-        """A texture that holds `array`'s elements."""
+        """The texture, or the planes, that hold `array`'s elements."""
         slot = self.target.slot(array.dtype, array.size)
-        lease = self.attempt(self._upload, array, slot)
+        lease = self.attempt(
+            self._upload_planes if array.dtype in WIDE else self._upload, array, slot
+        )
         self.uploads += 1
         return lease
 
     def download(self, lease: Lease, dtype: DType, size: int) -> Array:
         """The first `size` elements of a texture, in a new array."""
-        flat = self.attempt(self._download, lease.texture, self.target.slot(dtype, size))
+        slot = self.target.slot(dtype, size)
+        if dtype in WIDE:
+            flat = self.attempt(self._download_planes, lease, slot, size)
+        else:
+            flat = self.attempt(self._download, lease.texture, slot)
         self.downloads += 1
         return flat[:size]
 
@@ -194,6 +200,8 @@ class Device:
             if has_choice and target.profile.launch_trial and self.unmetered(compute_is_faster):
                 self.target = target._replace(compute=True)
                 self.unmetered(self_check, lanes=4)
+            if target.profile.doubles and not self.unmetered(doubles_pass, lanes=4):
+                self.target = self.target._replace(profile=target.profile._replace(doubles=False))
             for _ in range(len(_abandoned)):
                 _abandoned.pop(0).abandon()
         finally:
@@ -242,6 +250,20 @@ class Device:
         self.context.check("in an upload")
         return lease
 
+    def _upload_planes(self, array: Array, slot: Slot) -> Lease:
+        planes = slot.planes
+        words = np.ascontiguousarray(array).reshape(-1).view(planes[0].dtype)
+        return Lease.joined(
+            [self._upload(words[at :: len(planes)], plane) for at, plane in enumerate(planes)]
+        )
+
+    def _download_planes(self, lease: Lease, slot: Slot, size: int) -> Array:
+        flat, planes = np.empty(size, slot.dtype), slot.planes
+        words = flat.view(planes[0].dtype)
+        for at, (held, plane) in enumerate(zip(lease.planes, planes, strict=True)):
+            words[at :: len(planes)] = self._download(held.texture, plane)[:size]
+        return flat
+
     def _download(self, texture: Texture, slot: Slot) -> Array:
         flat = np.empty(slot.rows * slot.width * slot.lanes, slot.dtype)
         raw = flat.data.cast("B")
@@ -276,9 +298,11 @@ class Device:
     ) -> list[Lease]:
         bound = self._bound(batch)
         self.pool.prepare(bound.nbytes, len(batch.textures))
+        if batch.has_wide_ends:
+            inputs = [plane for lease in inputs for plane in lease.planes]
         outputs = bound.run(self.context, self.pool, self._watchdog, inputs, variables)
         self.launches += bound.launch_count
-        return outputs
+        return list(map(Lease.joined, batch.by_output(outputs))) if batch.has_wide_ends else outputs
 
 
 def _target(context: Context, settings: Settings) -> Target:
@@ -291,7 +315,7 @@ def _target(context: Context, settings: Settings) -> Target:
     profile = (LLVMPIPE if context.software else GPU)._replace(
         compute=version >= 430 and settings.launch != "fragment",
         wide_multiply=version >= 400 and "GL_ARB_gpu_shader5" in context.gl.extensions,
-        doubles=version >= 400 or "GL_ARB_gpu_shader_fp64" in context.gl.extensions,
+        doubles="GL_ARB_gpu_shader_fp64" in context.gl.extensions,
         max_side=max_side,
         image_units=IMAGE_UNITS if version >= 430 else 0,
         draw_buffers=min(info["GL_MAX_DRAW_BUFFERS"], info["GL_MAX_COLOR_ATTACHMENTS"]),

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from glbackend.core.dtypes import FLOAT32
 from glbackend.core.errors import ContextError, OutOfMemoryError, ShaderError
-from glbackend.glsl.self_check import column, faults, lower_self_check
+from glbackend.glsl.double_check import DOUBLES
+from glbackend.glsl.self_check import FLOATS, Checks
 
 if TYPE_CHECKING:
     from glbackend.gpu.device import Device
@@ -13,11 +13,23 @@ if TYPE_CHECKING:
 def self_check(device: "Device") -> None:
     """Raise ContextError if the driver breaks an assumption of the math library."""
     failed = f"{device.context.renderer} failed the self-check"
-    given = [column("a"), column("b")]
     try:
-        (result,) = device.run(lower_self_check(device.target), [*map(device.upload, given)])
-        found = device.download(result, FLOAT32, given[0].size)
+        wrong = _faults(device, FLOATS)
     except (ShaderError, OutOfMemoryError) as error:
         raise ContextError(f"{failed}: {error}") from error
-    if wrong := faults(found):
+    if wrong:
         raise ContextError(f"{failed}: {'; '.join(wrong)}")
+
+
+def doubles_pass(device: "Device") -> bool:
+    """Whether the driver's doubles can be trusted. If not, NumPy does their work."""
+    try:
+        return not _faults(device, DOUBLES)
+    except ShaderError:
+        return False
+
+
+def _faults(device: "Device", checks: Checks) -> list[str]:
+    given = [checks.column("a"), checks.column("b")]
+    (result,) = device.run(checks.lowered(device.target), [*map(device.upload, given)])
+    return checks.faults(device.download(result, checks.dtype, given[0].size))

@@ -3,6 +3,7 @@
 import gc
 import weakref
 from collections import OrderedDict, deque
+from collections.abc import Sequence
 from functools import lru_cache
 from math import inf
 from typing import Any, NamedTuple
@@ -72,10 +73,20 @@ class Texture(History):
 class Lease:
     """The use of a texture, for as long as this object lives."""
 
-    __slots__ = ("__weakref__", "texture")
+    __slots__ = ("__weakref__", "further", "texture")
 
     def __init__(self, texture: Texture) -> None:
         self.texture = texture
+        self.further: tuple[Lease, ...] = ()  # a wide value's planes after the first
+
+    @staticmethod
+    def joined(planes: Sequence["Lease"]) -> "Lease":
+        planes[0].further = tuple(planes[1:])
+        return planes[0]
+
+    @property
+    def planes(self) -> tuple["Lease", ...]:
+        return (self, *self.further)
 
 
 class TexturePool:

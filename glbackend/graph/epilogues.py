@@ -3,17 +3,19 @@
 from collections import defaultdict
 from heapq import heappop, heappush
 
-from glbackend.graph.fusion import Budget, has_loop, is_recomputed
-from glbackend.graph.nodes import Apply, Call, Constant, Node, Reshape, reachable
+from glbackend.graph.fusion import Budget, count_planes, has_loop, is_recomputed
+from glbackend.graph.nodes import Apply, Call, Constant, Node, Reshape, host_dtype, reachable
 
 # A tiled product compiles its epilogue once for each texel of a tile, so it has to be short.
 BUDGET = Budget(inputs=7, ops=24, cost=400, loops=0, rows=24, reads=8, shares_positions=True)
 
 
-def find_epilogues(roots: list[Node]) -> dict[Node, list[Node]]:
+def find_epilogues(roots: list[Node], doubles: bool) -> dict[Node, list[Node]]:
     """Each call that gets an epilogue, followed by the epilogue's ops, keyed by the last op."""
     nodes = reachable(roots)
-    calls = [node for node in nodes if _takes_epilogue(node)]
+    # A node on NumPy is in no chain, just as one that another chain has taken.
+    taken = {node for node in nodes if host_dtype(node, doubles) is not None}
+    calls = [node for node in nodes if _takes_epilogue(node) and node not in taken]
     if not calls:
         return {}
     readers: defaultdict[Node, set[Node]] = defaultdict(set)
@@ -21,7 +23,6 @@ def find_epilogues(roots: list[Node]) -> dict[Node, list[Node]]:
         for source in node.inputs:
             readers[source].add(node)
     results = set(roots)
-    taken: set[Node] = set()
     epilogues = {}
     # Where two products are added, the later one adds them.
     for call in sorted(calls, key=lambda node: -node.serial):
@@ -33,12 +34,7 @@ def find_epilogues(roots: list[Node]) -> dict[Node, list[Node]]:
 
 
 def _takes_epilogue(node: Node) -> bool:
-    return (
-        type(node) is Call
-        and node.buffer is None
-        and node.operation.takes_epilogue
-        and node.host_dtype is None
-    )
+    return type(node) is Call and node.buffer is None and node.operation.takes_epilogue
 
 
 def _chain_after(
@@ -56,12 +52,17 @@ def _chain_after(
         node = heappop(waiting)[1]
         if type(node) is Reshape:
             continue
-        if type(node) is not Apply or node in taken or node.host_dtype is not None:
+        if type(node) is not Apply or node in taken:
             break
-        cost += node.op.cost
+        cost += node.cost
         inputs.update(x for x in node.inputs if x not in seen and type(x) is not Constant)
-        too_long = len(chain) > BUDGET.ops or cost > BUDGET.cost or len(inputs) >= BUDGET.inputs
-        if too_long or has_loop(node) or node.op.loops_freely:
+        too_long = len(chain) > BUDGET.ops or cost > BUDGET.cost
+        if (
+            too_long
+            or count_planes(inputs) >= BUDGET.inputs
+            or has_loop(node)
+            or node.op.loops_freely
+        ):
             break
         chain.append(node)
         if not waiting:

@@ -1,7 +1,9 @@
 """One fused operand: the nodes gathered into it, and the expression that they become."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
+from glbackend.core.dtypes import PLANES
 from glbackend.core.layout import Layout, Shape
 from glbackend.graph.moves import Use, is_move, parts_of, through_views
 from glbackend.graph.nodes import Apply, Call, Constant, Gather, Iota, Node
@@ -31,6 +33,11 @@ class Budget(NamedTuple):
 def is_recomputed(node: Node) -> bool:
     """Whether an earlier kernel computed `node` without storing it, and it is worth storing now."""
     return node.was_fused and (type(node) is Call or node.pending_ops >= _LONG_CHAIN)
+
+
+def count_planes(nodes: Iterable[Node]) -> int:
+    """The textures that would hold them."""
+    return sum([PLANES[node.dtype] for node in nodes])
 
 
 def has_loop(node: Node) -> bool:
@@ -77,11 +84,12 @@ class Group:
 
     def has_room_for(self, node: Node, paths: int = 1) -> bool:
         budget, more = self.budget, len(node.inputs) - 1
+        more_textures = count_planes(node.inputs) - PLANES[node.dtype]
         return (
             len(self.members) + paths <= budget.ops
             and self.cost < budget.cost
             and (self.loops < budget.loops or not has_loop(node))
-            and len(self.frontier) + more <= budget.inputs
+            and count_planes(self.frontier) + more_textures <= budget.inputs
             and (more <= 0 or self.reads + self._more_reads(node) * paths <= budget.reads)
             and self.rows + _most_rows(node) * (paths - 1) < budget.rows
         )
@@ -92,7 +100,7 @@ class Group:
             2 * len(self.members) <= budget.ops
             and 2 * self.cost <= budget.cost
             and 2 * self.loops <= budget.loops
-            and 2 * len(self.frontier) <= budget.inputs
+            and 2 * count_planes(self.frontier) <= budget.inputs
             and 2 * self.rows <= budget.rows
             and self.reads < budget.reads
         )
@@ -114,7 +122,7 @@ class Group:
         else:
             uses = [through_views(source, path) for source in node.inputs]
         if type(node) is Apply:
-            self.cost += node.op.cost
+            self.cost += node.cost
             self.loops += has_loop(node)
         elif type(node) is Gather:
             uses[0] = (node.inputs[0], ())  # its source is read whole, by index

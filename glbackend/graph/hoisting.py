@@ -11,6 +11,7 @@ from glbackend.graph.nodes import (
     Output,
     Reshape,
     View,
+    host_dtype,
     in_order,
     reachable,
 )
@@ -59,6 +60,6 @@ def _is_compact(node: Node) -> bool:
     if any(type(x) is Apply and x.op.snippet and x.op.snippet.shader_only for x in behind):
         return False  # an export computes compact nodes on NumPy
     is_stored = type(node) is Output or (type(node) is Call and type(node.operation) is not Concat)
-    if is_stored or node.host_dtype is not None:
+    if is_stored or host_dtype(node, doubles=False) is not None:
         return True
     return node.nbytes <= sum(source.nbytes for source in behind if source.buffer is not None)

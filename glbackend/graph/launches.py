@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from glbackend.core.driver_profile import DriverProfile
 from glbackend.core.layout import Layout, merged
-from glbackend.graph.fusion import Budget, Group
+from glbackend.graph.fusion import Budget, Group, count_planes
 from glbackend.graph.nodes import Call, Node
 from glbackend.kernels.expression import Operand
 from glbackend.kernels.index_maps import Path
@@ -122,8 +122,9 @@ def _fit_together(batch: list[Launch], span: Span, profile: DriverProfile) -> bo
     groups, outputs = _groups(batch), {launch.outputs[0] for launch in batch}
     own_line: Path = (merged(Layout(tuple(span), (span.inner, 0, 1))),)
     return (
-        len(batch) <= profile.kernel_outputs
-        and sum(len(group.frontier.keys() - outputs) for group in groups)
+        count_planes(outputs) <= profile.kernel_outputs
+        and count_planes(launch.call for launch in batch if launch.call) <= profile.kernel_outputs
+        and sum(count_planes(group.frontier.keys() - outputs) for group in groups)
         <= _MAX_STATISTICS_TEXTURES + len(batch)
         and sum(group.rows for group in groups) <= _MAX_STATISTICS_ROWS
         and sum(group.cost for group in groups) <= _MAX_STATISTICS_COST

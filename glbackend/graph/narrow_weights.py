@@ -32,5 +32,5 @@ def _decoding(factor: Node) -> set[Node]:
             return set()
         if len(found) > _MAX_NODES or has_loop(node):
             return set()
-    cost = sum(node.op.cost for node in found if type(node) is Apply)
+    cost = sum(node.cost for node in found if type(node) is Apply)
     return found if is_widened and cost <= MAX_DECODING_COST else set()

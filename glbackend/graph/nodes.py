@@ -9,11 +9,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from glbackend.core.dtypes import HOST_DTYPES, INT32, Array, DType
+from glbackend.core.dtypes import DOUBLES, INT32, WIDE, Array, DType
 from glbackend.core.layout import Layout, Shape, contiguous
 from glbackend.kernels.expression import Variable
 from glbackend.kernels.kernel import Operation
 from glbackend.ops.record import Op
+from glbackend.ops.shader_functions import has_shader
 
 # The bits of `Node.origin`: what a node that was made during tracing depends on.
 FROM_CAPTURED = 1
@@ -59,7 +60,7 @@ class Node:
     inputs: tuple["Node", ...] = ()
     buffer: Buffer | None = None
     detail: Hashable = None  # what defines it besides its type, shape, dtype and inputs
-    host_dtype: DType | None = None  # the dtype that keeps its kernel off the GPU
+    wide_dtype: DType | None = None  # its own or an input's, and one of doubles if there is one
     origin = 0
     checks: frozenset[Check] = frozenset()  # must pass before anything reads it
     bounds: tuple[int, int] | None = None  # no element of an integer node lies outside them
@@ -76,8 +77,8 @@ class Node:
         self.size = prod(shape)
         self.dtype = dtype
         self.serial = _next_serial()  # inputs are older, so this orders any graph
-        if dtype in HOST_DTYPES:
-            self.host_dtype = dtype
+        if dtype in WIDE:
+            self.wide_dtype = dtype
         if not inputs:
             return
         self.inputs = inputs
@@ -94,8 +95,8 @@ class Node:
                     since = source.since
             if source.costly:
                 self.costly = True
-            if source.host_dtype is not None and source.dtype in HOST_DTYPES:
-                self.host_dtype = source.dtype
+            if source.wide_dtype is not None and source.dtype in WIDE:
+                self.wide_dtype = self.wide_dtype if self.wide_dtype in DOUBLES else source.dtype
             if source.origin:
                 self.origin |= source.origin
             if source.is_piece:
@@ -171,6 +172,11 @@ class Apply(Node):
         if op.cost >= _COSTLY_INSTRUCTIONS:
             self.costly = True
 
+    @property
+    def cost(self) -> int:
+        """About how many shader instructions an element takes."""
+        return self.op.cost_in(self.inputs[self.op.conditions].dtype)
+
 
 class Gather(Node):
     """Its first input's flat elements, at the indices in its second, which are all in range."""
@@ -203,6 +209,18 @@ class Output(Node):
 def owner(node: Node) -> Node:
     """The node whose buffer holds, or will hold, `node`'s elements."""
     return node.inputs[0] if type(node) is Reshape else node
+
+
+def host_dtype(node: Node, doubles: bool) -> DType | None:
+    """The dtype that keeps a pending node off shaders, on a driver with or without `doubles`."""
+    dtype = node.wide_dtype
+    if dtype is None or (dtype in DOUBLES and not doubles):
+        return dtype
+    if type(node) is Apply and node.inputs:
+        is_served = has_shader(node.op, node.inputs[node.op.conditions].dtype, node.dtype)
+    else:
+        is_served = type(node) is not Call or node.operation.has_shader(dtype)
+    return None if is_served else dtype
 
 
 def with_checks(node: Node, checks: Collection[Check]) -> Node:

@@ -3,7 +3,7 @@
 Walking back from the results, an elementwise node joins the operand that reads it, unless
 - it is wanted anywhere else, or through two different views;
 - the operand has reached one of its budgets;
-- one of the two has a host dtype and the other has not;
+- only one of the two has a shader;
 - it has a user's loop, which could use up the iterations that llvmpipe allows a whole shader;
 - it is costly, and a broadcast would compute it many times over;
 - it ends a long chain that an earlier kernel has already computed and thrown away.
@@ -28,12 +28,22 @@ from typing import NamedTuple
 from glbackend.core.driver_profile import WEBGL, DriverProfile
 from glbackend.core.layout import Layout
 from glbackend.graph import epilogues
-from glbackend.graph.fusion import Budget, Group, is_recomputed
+from glbackend.graph.fusion import Budget, Group, count_planes, is_recomputed
 from glbackend.graph.launches import Launch, statistics_step, with_statistics
 from glbackend.graph.launches import Step as Step
 from glbackend.graph.moves import Use, is_move, parts_of, through_views
 from glbackend.graph.narrow_weights import decoding_nodes
-from glbackend.graph.nodes import Apply, Call, Constant, Gather, Iota, Node, Output, owner
+from glbackend.graph.nodes import (
+    Apply,
+    Call,
+    Constant,
+    Gather,
+    Iota,
+    Node,
+    Output,
+    host_dtype,
+    owner,
+)
 from glbackend.kernels.host import Host
 from glbackend.kernels.index_maps import Path
 from glbackend.kernels.reduce import Reduce
@@ -81,7 +91,7 @@ def plan(
     return [
         statistics_step(batch)
         if len(batch) > 1
-        else batch[0].step(_is_on_host(batch[0].call or batch[0].outputs[0]))
+        else batch[0].step(_is_on_host(batch[0].call or batch[0].outputs[0], profile))
         for batch in batches
     ]
 
@@ -104,7 +114,9 @@ class _Planner:
         self.budget = Budget(
             loops=profile.max_loops or Budget().ops, reads=reads, shares_positions=for_shaders
         )
-        self.epilogues = epilogues.find_epilogues(roots) if self.for_shaders else {}
+        self.epilogues = (
+            epilogues.find_epilogues(roots, profile.doubles) if self.for_shaders else {}
+        )
         self.outputs: dict[Node, dict[int, Node]] = {}  # those wanted of each call with several
         self.readers: dict[Node, dict[_Reader, None]] = {}  # an ordered set for each node
         self.decoding: set[Node] = set()  # of the products placed so far
@@ -132,7 +144,7 @@ class _Planner:
         elif fused_in := self._fusing_readers(node):
             for group, path in fused_in:
                 if len(fused_in) > 1 and type(node) is Apply:
-                    group.repeated_cost += node.op.cost
+                    group.repeated_cost += node.cost
                 self._absorb(node, group, path)
         elif type(node) is Output:
             self.outputs.setdefault(node.inputs[0], {})[node.position] = node
@@ -149,7 +161,9 @@ class _Planner:
         self.launches.append(launch)
         self.decoding |= decoding_nodes(call)
         for source in call.inputs:
-            launch.operands.append(Group(source.shape, self.budget, number, _is_on_host(call)))
+            launch.operands.append(
+                Group(source.shape, self.budget, number, _is_on_host(call, self.profile))
+            )
             self._give(launch.operands[-1], source)
         if epilogue:
             group = launch.epilogue = Group(epilogue[-1].shape, epilogues.BUDGET, number)
@@ -162,7 +176,9 @@ class _Planner:
         """Make `node` an output of an elementwise kernel."""
         launch = self._launch_to_share(node)
         if launch is None:
-            group = Group(node.shape, self.budget, len(self.launches), _is_on_host(node))
+            group = Group(
+                node.shape, self.budget, len(self.launches), _is_on_host(node, self.profile)
+            )
             self.launches.append(launch := Launch(None, [group], []))
         launch.outputs.append(node)
         (group,) = launch.operands
@@ -174,14 +190,15 @@ class _Planner:
 
     def _launch_to_share(self, node: Node) -> Launch | None:
         """An elementwise kernel that can give `node` too, in time for all of its readers."""
-        if not self.for_shaders or _is_on_host(node) or self._runs_alone(node):
+        if not self.for_shaders or _is_on_host(node, self.profile) or self._runs_alone(node):
             return None
         readers = self.readers[node]
         first = max(
             [len(self.launches) - _SEARCHED_LAUNCHES, 0, *[x.group.launch for x in readers]]
         )
         for launch in self.launches[first:]:
-            if launch.call is not None or len(launch.outputs) >= self.profile.kernel_outputs:
+            outputs = count_planes([*launch.outputs, node])
+            if launch.call is not None or outputs > self.profile.kernel_outputs:
                 continue
             (group,) = launch.operands
             paths = [reader.path for reader in readers if reader.group is group]
@@ -222,7 +239,7 @@ class _Planner:
 
     def _is_fusible(self, node: Node) -> bool:
         if type(node) is Call:
-            return self.for_shaders and is_move(node) and node.host_dtype is None
+            return self.for_shaders and is_move(node) and not _is_on_host(node, self.profile)
         return type(node) in (Apply, Gather) and not self._runs_alone(node)
 
     def _runs_alone(self, node: Node) -> bool:
@@ -242,7 +259,11 @@ class _Planner:
             may_repeat = len(readers) == 1 or (_expands(node) and len(readers) <= _MAX_REPEATS)
             if not (may_repeat or (self.for_shaders and self._is_worth_repeating(node, readers))):
                 return []
-        fits = all(_fits(node, group, path, groups.count(group)) for group, path in readers)
+        on_host = _is_on_host(node, self.profile)
+        fits = all(
+            group.on_host == on_host and _fits(node, group, path, groups.count(group))
+            for group, path in readers
+        )
         return readers if fits else []
 
     def _is_worth_repeating(self, node: Node, readers: list[tuple[Group, Path]]) -> bool:
@@ -258,9 +279,7 @@ class _Planner:
             sum(_repeats(path) == 1 for _, path in uses) == 1
             and any(call is not None and type(call.operation) is Reduce for call in calls)
             and all(not path for _, path in readers)
-            and all(
-                group.repeated_cost + node.op.cost <= _MAX_REPEATED_COST for group, _ in readers
-            )
+            and all(group.repeated_cost + node.cost <= _MAX_REPEATED_COST for group, _ in readers)
         )
 
     def _moves_of_stored(self, node: Node, most: int) -> int:
@@ -287,7 +306,6 @@ class _Planner:
 def _fits(node: Node, group: Group, path: Path, paths: int) -> bool:
     return (
         group.has_room_for(node, paths)
-        and group.on_host == (node.host_dtype is not None)
         and not (node.costly and _repeats(path) > _FREE_REPEATS)
         and not (_loops_freely(node) and group.discards)  # a loop might not end on discarded values
         and (type(node) is not Call or len(path) < _MAX_PATH)
@@ -307,5 +325,6 @@ def _loops_freely(node: Node) -> bool:
     return type(node) is Apply and node.op.loops_freely
 
 
-def _is_on_host(node: Node) -> bool:
-    return node.host_dtype is not None or (type(node) is Call and type(node.operation) is Host)
+def _is_on_host(node: Node, profile: DriverProfile) -> bool:
+    is_host_call = type(node) is Call and type(node.operation) is Host
+    return is_host_call or host_dtype(node, profile.doubles) is not None

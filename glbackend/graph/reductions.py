@@ -8,10 +8,10 @@ from glbackend.core.dtypes import (
     FLOAT16,
     FLOAT32,
     FLOAT64,
-    HOST_DTYPES,
     INEXACT,
     INT32,
     UINT32,
+    WIDE,
     DType,
 )
 from glbackend.core.errors import UnsupportedError
@@ -50,7 +50,7 @@ def working_dtype(dtype: DType) -> DType:
     """The dtype in which floats made from `dtype` are accumulated."""
     if dtype in INEXACT:
         return FLOAT32 if dtype == FLOAT16 else dtype
-    return FLOAT64 if dtype in HOST_DTYPES else FLOAT32
+    return FLOAT64 if dtype in WIDE else FLOAT32
 
 
 def check_reducible(name: str, op: Op, node: Node, axes: tuple[int, ...]) -> None:

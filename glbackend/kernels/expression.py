@@ -58,6 +58,20 @@ class Expression(NamedTuple):
         return [action for action, _, _ in self.instructions if isinstance(action, Op)]
 
     @property
+    def op_costs(self) -> list[tuple[DType, int]]:
+        """For each op, the dtype that it computes in, and its shader instructions."""
+        instructions = self.instructions
+        return [
+            (dtype := instructions[arguments[op.conditions]].dtype, op.cost_in(dtype))
+            for op, _, arguments in instructions
+            if isinstance(op, Op)
+        ]
+
+    @property
+    def cost(self) -> int:
+        return sum([cost for _, cost in self.op_costs])
+
+    @property
     def loops(self) -> int:
         """How many of its ops have a loop in their GLSL."""
         return sum(

@@ -37,6 +37,10 @@ class Operation:
         """The arrays that it gives."""
         return (ArraySpec(kernel.shape, kernel.dtype),)
 
+    def has_shader(self, dtype: DType) -> bool:
+        """Whether it has a shader for operands of the wide `dtype`."""
+        return True
+
     def multiply_adds(self, kernel: "Kernel") -> int:
         """Its arithmetic, where that outgrows reading its operands. Placement weighs it."""
         return 0

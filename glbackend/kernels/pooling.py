@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from math import prod
 from typing import ClassVar
 
+from glbackend.core.dtypes import DType
 from glbackend.kernels.kernel import Kernel, Operation
 from glbackend.kernels.products import Pair
 from glbackend.ops.record import Op
@@ -30,6 +31,9 @@ class Pool2d(Operation):
     @property
     def name(self) -> str:
         return self.function
+
+    def has_shader(self, dtype: DType) -> bool:
+        return dtype.kind == "f"
 
     def multiply_adds(self, kernel: Kernel) -> int:
         return kernel.size * prod(self.window)

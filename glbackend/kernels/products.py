@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from math import prod
 from typing import TypeAlias
 
-from glbackend.core.dtypes import FLOAT32, HOST_DTYPES, INT32, UINT32, DType
+from glbackend.core.dtypes import FLOAT32, INT32, UINT32, WIDE, DType
 from glbackend.kernels.kernel import Kernel, Operation
 
 Pair: TypeAlias = tuple[int, int]  # along the height, then along the width
@@ -15,7 +15,7 @@ MAX_DECODING_COST = 200
 
 def accumulator(dtype: DType) -> DType:
     """The dtype in which products of `dtype` are summed: never fewer than 32 bits."""
-    return dtype if dtype in HOST_DTYPES else {"f": FLOAT32, "i": INT32, "u": UINT32}[dtype.kind]
+    return dtype if dtype in WIDE else {"f": FLOAT32, "i": INT32, "u": UINT32}[dtype.kind]
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from glbackend.core.dtypes import DType
 from glbackend.kernels.kernel import Operation
 
 
@@ -14,3 +15,6 @@ class SearchSorted(Operation):
     """
 
     side: Literal["left", "right"]
+
+    def has_shader(self, dtype: DType) -> bool:
+        return dtype.kind != "c"

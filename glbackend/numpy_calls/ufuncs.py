@@ -14,7 +14,7 @@ from glbackend.array.arguments import as_tensor
 from glbackend.array.backend import scopes
 from glbackend.array.operands import is_number
 from glbackend.array.tensor import Tensor
-from glbackend.core.dtypes import BOOL, HOST_DTYPES
+from glbackend.core.dtypes import BOOL, WIDE
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import broadcast_shapes
 from glbackend.graph.reductions import float_dtype
@@ -155,7 +155,7 @@ def _elementwise(
             raise UnsupportedError("where needs out")
         return result
     # A wide `out` may hold more than our result has, as with the quotient of two integers.
-    is_wider = getattr(out, "dtype", None) in HOST_DTYPES and out.dtype != result.dtype
+    is_wider = getattr(out, "dtype", None) in WIDE and out.dtype != result.dtype
     if is_wider or not isinstance(out, Tensor | np.ndarray):
         raise UnsupportedError(f"out is not a {result.dtype} array")
     if broadcast_shapes(result.shape, out.shape) != out.shape:

@@ -1,8 +1,8 @@
-"""Ops that the library's own checks use. They are not in `OPS`, so users cannot name them."""
+"""Ops that only the library itself uses. They are not in `OPS`, so users cannot name them."""
 
 import numpy as np
 
-from glbackend.core.dtypes import FLOAT32, Array
+from glbackend.core.dtypes import FLOAT32, FLOAT64, Array, DType
 from glbackend.ops.comparison import always_bool
 from glbackend.ops.record import NanRule, Op
 
@@ -20,4 +20,25 @@ IS_CUT_LOOP_MARK = Op(
     frozenset({FLOAT32}),
     nan=NanRule.OWN,
     result=always_bool,
+)
+
+
+def _from_parts(real: Array, imag: Array) -> Array:
+    z = np.empty(np.broadcast(real, imag).shape, _complex_dtype(real.dtype))
+    z.real, z.imag = real, imag
+    return z
+
+
+def _complex_dtype(part: DType) -> DType:
+    return np.dtype(f"c{2 * part.itemsize}")
+
+
+FROM_PARTS = Op(
+    "from_parts",
+    "the complex number x1 + i·x2",
+    _from_parts,
+    frozenset({FLOAT32, FLOAT64}),
+    arity=2,
+    nan=NanRule.OWN,
+    result=_complex_dtype,
 )

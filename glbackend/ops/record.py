@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
-from glbackend.core.dtypes import Array, DType
+from glbackend.core.dtypes import PLANES, Array, DType
 
 
 class NanRule(Enum):
@@ -62,6 +62,10 @@ class Op:
     snippet: Snippet | None = None  # only for users' ops
     complex_cpu: Callable[..., Array] | None = None  # in place of `cpu`, where that is wrong
     takes_out: bool = False  # `cpu` can fill an array `out=`, which may be one of its inputs
+
+    def cost_in(self, dtype: DType) -> int:
+        """`cost`, for inputs of `dtype`. A wide one has several words, or longer polynomials."""
+        return self.cost * PLANES[dtype] * (2 if dtype.kind == "c" else 1)
 
     @property
     def loops_freely(self) -> bool:

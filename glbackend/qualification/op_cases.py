@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from glbackend.array.arguments import apply
 from glbackend.array.backend import Backend
 from glbackend.array.tensor import Tensor
-from glbackend.core.dtypes import BOOL, TEXTURE_DTYPES, Array, DType
+from glbackend.core.dtypes import BOOL, NARROW, Array, DType
 from glbackend.ops import OPS, Op
 from glbackend.qualification.references import PARAMETERS
 
@@ -48,7 +48,7 @@ class Case(NamedTuple):
         return apply(self.op, *map(backend.asarray, inputs), **keywords)
 
 
-def cases(dtypes: frozenset[DType] = TEXTURE_DTYPES) -> list[Case]:
+def cases(dtypes: frozenset[DType] = NARROW) -> list[Case]:
     """Each op with each of `dtypes` that it takes, and each that it can give."""
     return [
         Case(op, dtype, chosen)

@@ -5,6 +5,16 @@ from math import prod
 from typing import NamedTuple
 
 from glbackend.core.driver_profile import Rates, usable_cores
+from glbackend.core.dtypes import (
+    COMPLEX64,
+    COMPLEX128,
+    DOUBLES,
+    FLOAT64,
+    INT64,
+    PLANES,
+    UINT64,
+    DType,
+)
 from glbackend.core.layout import Layout
 from glbackend.cpu.threads import threads_for
 from glbackend.graph.nodes import Node, owner
@@ -19,6 +29,7 @@ _NUMPY_KERNEL = 5_000.0
 _NUMPY_CALL = 700.0
 _NUMPY_BYTE = 0.06  # through main memory, on one core
 _MEMORY_BYTE = 0.05  # on however many
+_PLANE_BYTE = 0.15  # to take wide elements apart into planes, or to join them
 _NUMPY_GATHER = 1.0  # an element
 _NUMPY_SCAN = 2.0
 _NUMPY_CACHE_MISS = 3.0  # an element, of a view whose neighbours lie far apart
@@ -27,6 +38,9 @@ _CACHE_LINE = 16  # elements
 _THREAD_GAIN = 0.5  # of a core's speed, for each thread after the first
 
 _ADDRESSING = 30  # shader instructions an element, to read through a view
+# A multiply-add of a wide dtype, in real ones. NumPy has no BLAS for integers.
+_PRODUCT_PARTS = {INT64: 64, UINT64: 64, COMPLEX64: 4, COMPLEX128: 4}
+_NUMPY_PRODUCTS = {INT64: 32, UINT64: 32, FLOAT64: 2, COMPLEX64: 4, COMPLEX128: 8}
 _SHADER_MARGIN = 1.25  # the estimates are rough, and a close call is not worth a compile
 
 
@@ -47,12 +61,13 @@ class Cost(NamedTuple):
 def plan_cost(plan: Plan, with_shaders: bool, speeds: Speeds) -> Cost:
     """Steps that have no shader are left out, since they take as long either way."""
     rates, work = speeds.device, 0.0
+    slowdown = 1 if plan.target is None else plan.target.profile.double_slowdown
     made_by_shader: dict[Node, bool] = {}
     read_by_shader: dict[Node, None] = {}
     read_by_numpy: dict[Node, None] = {}
     for step, on_shader in plan.steps(with_shaders):
         if on_shader:
-            work += _shader_time(step.kernel, rates)
+            work += _shader_time(step.kernel, rates, slowdown)
         elif not step.on_host:
             work += _numpy_time(step.kernel, speeds.host)
         (read_by_shader if on_shader else read_by_numpy).update(dict.fromkeys(step.inputs))
@@ -73,28 +88,36 @@ def plan_cost(plan: Plan, with_shaders: bool, speeds: Speeds) -> Cost:
 
 
 def _upload_time(node: Node, rates: Rates) -> float:
-    return rates.launch + node.nbytes * rates.uploaded_byte
+    return rates.launch + node.nbytes * (rates.uploaded_byte + _regrouping(node))
 
 
 def _download_time(nodes: Sequence[Node], rates: Rates) -> float:
-    return sum(rates.wait + node.nbytes * rates.downloaded_byte for node in nodes)
+    return sum(rates.wait + x.nbytes * (rates.downloaded_byte + _regrouping(x)) for x in nodes)
 
 
-def _shader_time(kernel: Kernel, rates: Rates) -> float:
-    elements, instructions = sum(output.size for output in kernel.outputs), 0
+def _regrouping(node: Node) -> float:
+    return _PLANE_BYTE if PLANES[node.dtype] > 1 else 0.0
+
+
+def _shader_time(kernel: Kernel, rates: Rates, double_slowdown: int) -> float:
+    def slowdown(dtype: DType) -> int:
+        return double_slowdown if dtype in DOUBLES else 1
+
+    elements, instructions = sum(x.size * PLANES[x.dtype] for x in kernel.outputs), 0
     for operand in kernel.all_operands:
-        for action, _, arguments in operand.expression.instructions:
-            if isinstance(action, Op):
-                instructions += operand.size * action.cost
-            elif action in (LOAD, GATHER):
-                elements += operand.size
+        expression = operand.expression
+        instructions += operand.size * sum(cost * slowdown(x) for x, cost in expression.op_costs)
+        for action, dtype, arguments in expression.instructions:
+            if action in (LOAD, GATHER):
+                elements += operand.size * PLANES[dtype]
                 if action == GATHER or arguments[1] != OWN_INDEX:
                     instructions += operand.size * _ADDRESSING
+    products = kernel.operation.multiply_adds(kernel) * slowdown(kernel.dtype)
     return _SHADER_MARGIN * (
         rates.launch
         + elements * rates.element
         + instructions * rates.instruction
-        + kernel.operation.multiply_adds(kernel) * rates.multiply_add
+        + products * _PRODUCT_PARTS.get(kernel.dtype, 1) * rates.multiply_add
     )
 
 
@@ -113,7 +136,12 @@ def _numpy_time(kernel: Kernel, host: HostRates) -> float:
     time = max(time, nbytes * _NUMPY_BYTE)  # an op's own time includes its reads and writes
     time = max(time / _speedup(threads_for(time)), nbytes * _MEMORY_BYTE)
     if products := kernel.operation.multiply_adds(kernel):
-        time += products * host.multiply_add() / _speedup(usable_cores())
+        time += (
+            products
+            * _NUMPY_PRODUCTS.get(kernel.dtype, 1)
+            * host.multiply_add()
+            / _speedup(usable_cores())
+        )
     return _NUMPY_KERNEL + calls * _NUMPY_CALL + time
 
 

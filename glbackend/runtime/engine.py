@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import numpy as np
 
 from glbackend.core import forks
-from glbackend.core.dtypes import HOST_DTYPES, Array, DType
+from glbackend.core.dtypes import DOUBLES, Array
 from glbackend.core.errors import ContextError, OutOfMemoryError
 from glbackend.core.settings import Settings
 from glbackend.cpu.memory import copied
 from glbackend.glsl.storage import MAX_ELEMENTS
 from glbackend.graph import checks, tracing
-from glbackend.graph.nodes import Apply, Buffer, Call, Constant, Data, Node, View, owner
+from glbackend.graph.nodes import Apply, Buffer, Call, Constant, Data, Node, View, host_dtype, owner
 from glbackend.kernels.host import Host
 from glbackend.runtime import at_once, budgets
 from glbackend.runtime.evaluator import Evaluator, buffer_of
-from glbackend.runtime.fallbacks import Fallbacks
+from glbackend.runtime.fallbacks import Fallbacks, is_upload
 from glbackend.runtime.profiling import Stats
 
 if TYPE_CHECKING:  # mode "cpu" never imports moderngl
@@ -66,6 +66,8 @@ class Engine:
         _engines.add(self)
         if settings.mode != "cpu":
             self._open_device()
+        self.doubles = self.device is not None and self.device.target.profile.doubles
+        self.host_dtypes = self.fallbacks.host_dtypes = frozenset() if self.doubles else DOUBLES
         self.fallbacks.is_silent = self.device is None
         self.evaluator = Evaluator(settings, self.device, self.fallbacks)
         self.worker = self.evaluator.worker
@@ -79,7 +81,7 @@ class Engine:
         """A node with a snapshot of `array`, whose dtype is a supported one."""
         if array.size > self._max_elements:
             self._check_size(Node(array.shape, array.dtype))
-        if self.settings.mode == "gl" and array.size and array.dtype not in HOST_DTYPES:
+        if self.settings.mode == "gl" and array.size and array.dtype not in self.host_dtypes:
             return self._store_in_texture(array)
         return Data(array.shape, array.dtype, Buffer(copied(array, array.dtype).reshape(-1)))
 
@@ -91,8 +93,8 @@ class Engine:
             self._check_size(node)
         if not node.inputs:
             return node
-        if node.host_dtype is not None:
-            self._report_dtype(node, node.host_dtype)
+        if node.wide_dtype is not None and self.device is not None:
+            self._report_dtype(node)
         if node.origin and tracing.is_deferred(node):
             return node
         if node.checks:
@@ -219,16 +221,20 @@ class Engine:
             self.evaluator.verify([node])
         return node
 
-    def _report_dtype(self, node: Node, dtype: DType) -> None:
-        if isinstance(node, Apply):
-            self.fallbacks.report_dtype(node.op.name, dtype)
+    def _report_dtype(self, node: Node) -> None:
+        dtype = host_dtype(node, self.doubles)
+        if dtype is None:
+            return
+        if isinstance(node, Apply) and not is_upload([node.op], node.dtype):
+            self.fallbacks.report_no_shader(node.op.name, dtype)
         elif isinstance(node, Call) and type(node.operation) is not Host:
-            self.fallbacks.report_dtype(node.operation.name, dtype)
+            self.fallbacks.report_no_shader(node.operation.name, dtype)
 
     def _ran_at_once(self, node: Node) -> bool:
         if node.buffer is not None:
             return True
-        may_run = not self.worker.profiles and (self.prefers_host or node.host_dtype is not None)
+        is_for_host = self.prefers_host or node.wide_dtype in self.host_dtypes
+        may_run = is_for_host and not self.worker.profiles
         with self.lock:
             flat = at_once.compute_small(node) if may_run else None
             if flat is None:
@@ -266,7 +272,7 @@ class Engine:
         return self.device
 
     def _check_size(self, node: Node) -> None:
-        limit = self._max_elements if node.host_dtype is None else MAX_HOST_ELEMENTS
+        limit = self._max_elements if node.wide_dtype not in self.host_dtypes else MAX_HOST_ELEMENTS
         if node.size > limit:
             raise OutOfMemoryError(
                 f"shape {node.shape} has {node.size:,} elements ({node.nbytes:,} bytes); "

@@ -113,8 +113,8 @@ class Evaluator:
             specs = executable.specs
             values += [None] * (len(specs) - len(values))
             for task in executable.tasks:
-                if task.host_dtype is not None:
-                    self.fallbacks.report_dtype(task.label, task.host_dtype)
+                if task.fallback is not None:
+                    self.fallbacks.report_no_shader(*task.fallback)
                 _settle(waiting.pop(), self.worker.run(task, values, specs, variables), credit)
         except (ContextError, OutOfMemoryError, ShaderError) as error:
             if not with_shaders or not self.can_retreat(plan):

@@ -9,11 +9,12 @@ from glbackend.core.dtypes import DType
 from glbackend.glsl.batches import Batch, last_uses
 from glbackend.glsl.passes import Pass, Scalars
 from glbackend.glsl.storage import Slot, Target
-from glbackend.graph.nodes import Node, owner
+from glbackend.graph.nodes import Node, host_dtype, owner
 from glbackend.graph.plan import Step
 from glbackend.kernels.expression import Variable
 from glbackend.kernels.host import Host
 from glbackend.kernels.kernel import ArraySpec, Elementwise
+from glbackend.runtime.fallbacks import is_upload
 
 
 class Task(NamedTuple):
@@ -25,7 +26,7 @@ class Task(NamedTuple):
     last_used: tuple[int, ...]  # the values that no later task needs
     label: str
     nbytes: int  # that its kernel reads and writes
-    host_dtype: DType | None  # the dtype that keeps it off the GPU
+    fallback: tuple[str, DType] | None  # the op and the dtype that keep it off the GPU
 
 
 class _Piece(NamedTuple):
@@ -64,6 +65,7 @@ class Executable:
 
         With `merge`, neighbouring kernels share a batch, and keep their results to themselves.
         """
+        self._doubles = target is not None and target.profile.doubles
         self.specs: list[ArraySpec] = []
         self.numbers: dict[Node, int] = {}
         self.slots: dict[int, Slot] = {}
@@ -131,10 +133,8 @@ class Executable:
         step, _, inputs, outputs = group[0]
         nbytes = sum(node.nbytes for node in {*step.inputs, *step.outputs})
         if group[0].work is None:
-            runner, host_dtype = cpu.prepare(step.kernel), _host_dtype(step)
-            return Task(
-                runner, inputs, outputs, tuple(ending), step.kernel.label, nbytes, host_dtype
-            )
+            runner, fallback = cpu.prepare(step.kernel), _fallback(step, self._doubles)
+            return Task(runner, inputs, outputs, tuple(ending), step.kernel.label, nbytes, fallback)
         written = dict.fromkeys(value for piece in group for value in piece.outputs)
         read = dict.fromkeys(value for piece in group for value in piece.inputs)
         inputs = tuple(value for value in read if value not in written)
@@ -148,11 +148,19 @@ class Executable:
         return Task(batch, inputs, outputs, last_used, step.kernel.label, nbytes, None)
 
 
-def _host_dtype(step: Step) -> DType | None:
-    """The dtype to report as a fallback. A view computes nothing, and `Host` reports itself."""
-    operation = step.kernel.operation
-    is_view = type(operation) is Elementwise and not step.kernel.operands[0].expression.ops
-    return None if is_view or type(operation) is Host else step.outputs[0].host_dtype
+def _fallback(step: Step, doubles: bool) -> tuple[str, DType] | None:
+    """What to report. A view computes nothing, and `Host` reports itself."""
+    operation, result = step.kernel.operation, step.outputs[0]
+    if type(operation) is Host or not step.on_host:
+        return None
+    name = operation.name
+    if type(operation) is Elementwise:
+        ops = step.kernel.operands[0].expression.ops
+        if not ops or is_upload(ops, result.dtype):
+            return None
+        name = ops[-1].name
+    dtypes = (host_dtype(node, doubles) for node in (result, *step.fused))
+    return next(((name, dtype) for dtype in dtypes if dtype is not None), None)
 
 
 def _split(pieces: list[_Piece], fixed: set[int]) -> tuple[list[_Piece], list[_Piece]]:

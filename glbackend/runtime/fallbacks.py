@@ -2,13 +2,21 @@
 
 import os
 import warnings
+from collections.abc import Sequence
 from inspect import currentframe
 
-from glbackend.core.dtypes import HOST_DTYPES, DType
+from glbackend.core.dtypes import DOUBLES, DType
 from glbackend.core.errors import FallbackError, FallbackWarning
 from glbackend.graph import tracing
+from glbackend.ops.casts import ASTYPE
+from glbackend.ops.record import Op
 
-_NARROWER = {"f": "pass dtype=gl.float32", "i": "pass dtype=gl.int32", "u": "pass dtype=gl.uint32"}
+_NARROWER = {"f": "gl.float32", "c": "gl.complex64"}
+
+
+def is_upload(ops: Sequence[Op], result: DType) -> bool:
+    """Whether work on NumPy only converts doubles to a dtype that shaders have: no fallback."""
+    return result not in DOUBLES and all(op is ASTYPE for op in ops)
 
 
 class Fallbacks:
@@ -16,6 +24,7 @@ class Fallbacks:
 
     def __init__(self, strict: bool) -> None:
         self.is_silent = False  # where everything runs on NumPy
+        self.host_dtypes = DOUBLES  # those that no shader of this driver has
         self._strict = strict
         self._warned: set[object] = set()
 
@@ -32,9 +41,15 @@ class Fallbacks:
 
     def report_dtype(self, name: str, dtype: DType) -> None:
         """Report the fallback of `name`, if `dtype` is one that stays on the host."""
-        if dtype in HOST_DTYPES and not self.is_silent and dtype not in self._warned:
-            advice = f"; {_NARROWER[dtype.kind]} to run on shaders" if dtype.kind != "c" else ""
-            self.report(name, f"no texture holds {dtype}{advice}", dtype)
+        if dtype in self.host_dtypes and not self.is_silent and dtype not in self._warned:
+            advice = f"use {_NARROWER[dtype.kind]} to run on shaders"
+            self.report(name, f"{dtype} needs doubles, which this driver lacks; {advice}", dtype)
+
+    def report_no_shader(self, name: str, dtype: DType) -> None:
+        if dtype in self.host_dtypes:
+            self.report_dtype(name, dtype)
+        else:
+            self.report(name, f"{name} has no shader for {dtype}")
 
     def report_failure(self, name: str, error: Exception) -> None:
         self.report(name, str(error).removesuffix("."), type(error))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from glbackend.core.driver_profile import WEBGL
-from glbackend.core.dtypes import BOOL, DType
+from glbackend.core.dtypes import BOOL, COMPLEX64, INT64, UINT64, DType
 from glbackend.core.errors import OutOfMemoryError
 from glbackend.glsl.batches import Batch, Launch
 from glbackend.glsl.passes import Program
@@ -22,6 +22,12 @@ from glbackend.webgl.tracing import Exported
 
 # WebGL 2 promises the first; a module asks for more only if a tensor needs it.
 _TEXTURE_SIDES = (2048, 4096, 8192, 16384)
+_ARRAYS = {
+    BOOL: "Uint8Array",
+    INT64: "BigInt64Array",
+    UINT64: "BigUint64Array",
+    COMPLEX64: "Float32Array",
+}
 _FORMAT_SUFFIXES = {"float": "F", "int": "I", "uint": "UI"}
 
 
@@ -54,7 +60,7 @@ def _manifest(exported: Exported, target: Target) -> dict[str, Any]:
         if executable.numbers[node] in writer.numbers
     ]
     transfers = (*inputs, *outputs, *(check["value"] for check in checks))
-    in_use = {x["texels"]["texture"] for x in transfers if "texels" in x}
+    in_use = {at for x in transfers if "texels" in x for at in x["texels"]["textures"]}
     framebuffers = list(writer.framebuffers)
     for draw in each_run:
         in_use.update(draw["textures"], framebuffers[draw["framebuffer"]])
@@ -82,7 +88,7 @@ class _Writer:
         self._executable = executable
         self._target = target
         self.textures: list[Slot] = []
-        self.numbers: dict[int, int] = {}  # the texture of each of the executable's values
+        self.numbers: dict[int, list[int]] = {}  # the textures of each of the executable's values
         self.programs: dict[Program, int] = {}
         self.framebuffers: dict[tuple[int, ...], int] = {}
 
@@ -93,7 +99,8 @@ class _Writer:
         # WebGL 2 promises to read a texture only in 32-bit channels.
         described = self._transfer(node, np.dtype(f"{FORMATS[node.dtype].stored.kind}4"))
         if node.size:
-            described["texels"]["framebuffer"] = self._framebuffer(described["texels"]["texture"])
+            texels = described["texels"]
+            texels["framebuffers"] = list(map(self._framebuffer, texels["textures"]))
         return described
 
     def check(self, check: Check) -> dict[str, Any]:
@@ -106,11 +113,10 @@ class _Writer:
         for task in tasks:
             batch = task.work
             assert isinstance(batch, Batch)
-            textures = [self._texture(value) for value in task.inputs]
+            textures = [at for value in task.inputs for at in self._planes(value)]
             textures += map(self._new_texture, batch.textures[len(textures) :])
-            self.numbers.update(
-                zip(task.outputs, (textures[at] for at in batch.outputs), strict=True)
-            )
+            outputs = batch.by_output(textures[at] for at in batch.outputs)
+            self.numbers.update(zip(task.outputs, outputs, strict=True))
             for launch in batch.launches:
                 yield self._draw(launch, textures)
 
@@ -136,19 +142,22 @@ class _Writer:
         self.textures.append(slot)
         return len(self.textures) - 1
 
-    def _texture(self, value: int) -> int:
+    def _planes(self, value: int) -> list[int]:
         if value not in self.numbers:
             spec = self._executable.specs[value]
-            self.numbers[value] = self._new_texture(self._target.slot(spec.dtype, spec.size))
+            slot = self._target.slot(spec.dtype, spec.size)
+            self.numbers[value] = list(map(self._new_texture, slot.planes))
         return self.numbers[value]
 
     def _transfer(self, node: Node, channel: DType) -> dict[str, Any]:
-        described = {"array": _array(node.dtype), "shape": node.shape, "size": node.size}
+        described: dict[str, Any] = {"array": _array(node.dtype), "shape": node.shape}
+        described["size"] = node.size * (2 if node.dtype.kind == "c" else 1)
         if node.size:
-            texture = self._texture(self._executable.numbers[owner(node)])
+            textures = self._planes(self._executable.numbers[owner(node)])
             described["texels"] = {
-                "texture": texture,
-                "width": self.textures[texture].width,
+                "textures": textures,
+                "size": node.size,
+                "width": self.textures[textures[0]].width,
                 "array": _array(channel),
                 "format": "RGBA" if channel.kind == "f" else "RGBA_INTEGER",
                 "type": _gl_type(channel),
@@ -162,8 +171,8 @@ def _format(slot: Slot) -> str:
 
 
 def _array(dtype: DType) -> str:
-    """The JavaScript array that holds `dtype`."""
-    return "Uint8Array" if dtype == BOOL else f"{dtype.name.capitalize()}Array"
+    """The JavaScript array that holds `dtype`. A complex number is two of its elements."""
+    return _ARRAYS.get(dtype, f"{dtype.name.capitalize()}Array")
 
 
 def _gl_type(dtype: DType) -> str:

@@ -214,6 +214,21 @@ class Watchdog {
   }
 }
 
+function everyOther(words, first) {
+  const plane = new words.constructor(words.length / 2);
+  for (let at = 0; at < plane.length; at++) plane[at] = words[2 * at + first];
+  return plane;
+}
+
+function interleaved(first, second) {
+  const words = new first.constructor(2 * first.length);
+  for (let at = 0; at < first.length; at++) {
+    words[2 * at] = first[at];
+    words[2 * at + 1] = second[at];
+  }
+  return words;
+}
+
 // Makes every GL object that a run needs, and returns the function that runs.
 function prepare(gl, create) {
   const programs = PLAN.fragmentShaders.map((source) => link(gl, create, source));
@@ -258,19 +273,28 @@ function prepare(gl, create) {
     return [padded.subarray(0, rest.length), 4 * width * rows];
   }
 
+  // A 64-bit or complex element is two words, which lie in two textures.
   function upload({ size, texels }, { buffer, byteOffset }) {
     if (!size) return;
-    const data = new globalThis[texels.array](buffer, byteOffset, size);
-    gl.bindTexture(gl.TEXTURE_2D, textures[texels.texture].texture);
-    transfer(texels, data, (...box) => gl.texSubImage2D(gl.TEXTURE_2D, 0, ...box));
+    const planes = texels.textures.length;
+    const words = new globalThis[texels.array](buffer, byteOffset, texels.size * planes);
+    texels.textures.forEach((number, plane) => {
+      const data = planes > 1 ? everyOther(words, plane) : words;
+      gl.bindTexture(gl.TEXTURE_2D, textures[number].texture);
+      transfer(texels, data, (...box) => gl.texSubImage2D(gl.TEXTURE_2D, 0, ...box));
+    });
   }
 
   function download({ size, texels, array }) {
     if (!size) return new globalThis[array](0);
-    const data = new globalThis[texels.array](size);
-    gl.bindFramebuffer(gl.FRAMEBUFFER, framebuffers[texels.framebuffer][0].framebuffer);
-    data.set(...transfer(texels, data, (...box) => gl.readPixels(...box)));
+    const [data, second] = texels.framebuffers.map((number) => {
+      const plane = new globalThis[texels.array](texels.size);
+      gl.bindFramebuffer(gl.FRAMEBUFFER, framebuffers[number][0].framebuffer);
+      plane.set(...transfer(texels, plane, (...box) => gl.readPixels(...box)));
+      return plane;
+    });
     watchdog.finished();
+    if (second) return new globalThis[array](interleaved(data, second).buffer);
     if (array === "Float16Array") return new Float16Array(new Uint16Array(data).buffer);
     return array === texels.array ? data : new globalThis[array](data);
   }

@@ -7,10 +7,20 @@ from glbackend.array.backend import Backend, scopes
 from glbackend.array.host_input import host_array
 from glbackend.array.shadows import TensorTrace
 from glbackend.array.tensor import Tensor, record
-from glbackend.core.dtypes import HOST_DTYPES, DType
+from glbackend.core.dtypes import DOUBLES, DType
 from glbackend.core.errors import FallbackError
 from glbackend.graph import hoisting
-from glbackend.graph.nodes import Apply, Buffer, Call, Constant, Data, Node, copy_graph, in_order
+from glbackend.graph.nodes import (
+    Apply,
+    Buffer,
+    Call,
+    Constant,
+    Data,
+    Node,
+    copy_graph,
+    host_dtype,
+    in_order,
+)
 from glbackend.graph.tracing import Graph, refuse_escaped
 from glbackend.runtime.engine import host_elements
 
@@ -47,10 +57,10 @@ def trace(function: Callable[..., Any], examples: Sequence[Any]) -> Exported:
     graph = graph.mapped(twins)
     varying = hoisting.varying_nodes(graph.wanted, graph.arguments)
     for node in in_order(varying):
-        if node.host_dtype is not None:
-            raise _numpy_only(_name(node), node.host_dtype)
+        if (dtype := host_dtype(node, doubles=False)) is not None:
+            raise _numpy_only(_name(node), dtype)
     for position, node in enumerate(graph.results):
-        if node.dtype in HOST_DTYPES:
+        if node.dtype in DOUBLES:
             raise _numpy_only(f"output {position}", node.dtype)
     compact, costly = hoisting.hoisted_nodes(graph.wanted, varying)
     backend._engine.evaluate(compact)
@@ -72,7 +82,7 @@ def _graph(
 
 def _input_like(example: Any, position: int) -> Node:
     like = example if isinstance(example, Tensor) else host_array(example, None)
-    if like.dtype in HOST_DTYPES:
+    if like.dtype in DOUBLES:
         raise _numpy_only(f"input {position}", like.dtype)
     return Node(like.shape, like.dtype)
 
@@ -106,7 +116,7 @@ def _name(node: Node) -> str:
 
 
 def _numpy_only(name: str, dtype: DType) -> FallbackError:
-    return FallbackError(
-        f"cannot export {name}, which needs NumPy: no texture holds {dtype}; use a real dtype of "
-        "at most 32 bits"
-    )
+    reason = f"no shader for {dtype}"
+    if dtype in DOUBLES:
+        reason = f"no {dtype}; use {'float32' if dtype.kind == 'f' else 'complex64'}"
+    return FallbackError(f"cannot export {name}, which needs NumPy: WebGL has {reason}")

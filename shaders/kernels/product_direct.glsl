@@ -19,6 +19,17 @@ const int TERMS_A_STEP = LANES;
 const int TERMS_A_STEP = 1;
 #endif
 
+#if LONG
+#define ZERO V(U(0), U(0))
+
+V plus(V a, V b) { U64 y = long_add(as_unsigned(a), as_unsigned(b)); return V(y.lo, y.hi); }
+V times(V a, V b) { U64 y = long_multiply(as_unsigned(a), as_unsigned(b)); return V(y.lo, y.hi); }
+#else
+#define ZERO V(0)
+#define plus(a, b) ((a) + (b))
+#define times(a, b) ((a) * (b))
+#endif
+
 void kernel(ivec2 position) {
     int major = texel_at(position);
     int minor = take_remainder(major, u_split);
@@ -32,18 +43,18 @@ void kernel(ivec2 position) {
     I top = BY_OUTPUT(y_start(first)), edge = BY_OUTPUT(x_start(first));
 #endif
     int begin = part * u_inner.x, end = min(begin + u_inner.x, u_inner.y);
-    V sum = V(0);
+    V sum = ZERO;
     for (int term = begin; term < end; term += TERMS_A_STEP) {
         V a = left(left_first + BY_TERM(left_step(term)));
         V b = right(right_first + BY_TERM(right_step(term)));
 #if BOUNDED
         U y = U(top + BY_TERM(y_step(term))), x = U(edge + BY_TERM(x_step(term)));
-        b = select(both(lt(y, U(u_image.x)), lt(x, U(u_image.y))), b, V(0));
+        b = select(both(lt(y, U(u_image.x)), lt(x, U(u_image.y))), b, ZERO);
 #endif
 #if LANES_SHARE_SUM
-        sum += select(lt(term + LANE_OFFSETS, I(end)), a * b, V(0));
+        sum = plus(sum, select(lt(term + LANE_OFFSETS, I(end)), times(a, b), ZERO));
 #else
-        sum += a * b;
+        sum = plus(sum, times(a, b));
 #endif
     }
     store0(position, epilogue(texel_at(position), sum));

@@ -10,19 +10,19 @@ uniform ivec2 u_strides;  // from a tile to the next, and from a part to the nex
 // The targets have one shape.
 V from_target(int target, int texel) {
     V value = V(0);
-    if (target == 0) value = fetch(target0, target0_grid, texel);
+    if (target == 0) value = read0(texel);
 #if TARGETS > 1
-    if (target == 1) value = fetch(target1, target0_grid, texel);
+    if (target == 1) value = read1(texel);
 #endif
 #if TARGETS > 2
-    if (target == 2) value = fetch(target2, target0_grid, texel);
-    if (target == 3) value = fetch(target3, target0_grid, texel);
+    if (target == 2) value = read2(texel);
+    if (target == 3) value = read3(texel);
 #endif
 #if TARGETS > 4
-    if (target == 4) value = fetch(target4, target0_grid, texel);
-    if (target == 5) value = fetch(target5, target0_grid, texel);
-    if (target == 6) value = fetch(target6, target0_grid, texel);
-    if (target == 7) value = fetch(target7, target0_grid, texel);
+    if (target == 4) value = read4(texel);
+    if (target == 5) value = read5(texel);
+    if (target == 6) value = read6(texel);
+    if (target == 7) value = read7(texel);
 #endif
     return value;
 }

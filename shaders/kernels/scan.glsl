@@ -11,11 +11,11 @@ void kernel(ivec2 position) {
     I part = divided(along, u_by_chunk);
     I within = along - part * u_chunk;
     I before = index + (line * u_parts.x + max(part - 1, 0) - row) * u_inner.x;
-    State carried = element(V(carry(PLACE(before))), carry_extra(PLACE(before)));
+    State carried = element(CARRY_WIDENED(carry(PLACE(before))), carry_extra(PLACE(before)));
     State total = pick(gt(part, I(0)), carried, neutral());
     for (int at = 0; at < u_chunk; at++) {
         I earlier = index - max(within - at, 0) * u_inner.x;
-        State next = element(V(x(PLACE(earlier))), x_extra(PLACE(earlier)));
+        State next = element(WIDENED(x(PLACE(earlier))), x_extra(PLACE(earlier)));
         total = merge(total, pick(le(I(at), within), next, neutral()));
     }
     store0(position, finished(total));

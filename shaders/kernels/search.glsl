@@ -13,13 +13,15 @@ I sort_key(I x) { return x; }
 I sort_key(U x) { return I(x) ^ SIGN_BIT; }
 I sort_key(B x) { return I(x); }
 
+B is_less(I a, I b) { return lt(a, b); }
+
 void kernel(ivec2 position) {
-    I key = sort_key(sought(texel_at(position)));
+    KEY key = sort_key(sought(texel_at(position)));
     I count = I(0);
     for (int stride = u_first_step; stride > 0; stride >>= 1) {
         I longer = count + min(I(stride), u_length - count);
-        I last = sort_key(table(longer - 1));
-        B before = u_counts_equal != 0 ? le(last, key) : lt(last, key);
+        KEY last = sort_key(table(longer - 1));
+        B before = u_counts_equal != 0 ? invert(is_less(key, last)) : is_less(last, key);
         count = select(before, longer, count);
     }
     store0(position, count);

@@ -23,3 +23,10 @@ B is_truthy(T x) { return ne(magnitude_bits(x), I(u_zero)); }
 B is_truthy(I x) { return B(x); }
 B is_truthy(U x) { return B(x); }
 B is_truthy(B x) { return x; }
+
+// How many bits x needs. Either half converts to float exactly, and the exponent tells its length.
+I bit_length(U x) {
+    B is_wide = gt(x, U(0xffff));
+    I bits = max((floatBitsToInt(T(I(select(is_wide, x >> 16, x)))) >> 23) - 126, I(0));
+    return bits + select(is_wide, I(16), I(0));
+}

@@ -22,22 +22,16 @@ V op_bitwise_left_shift(V x, V count) {
 I op_bitwise_right_shift_int(I x, I count) { return x >> min(U(count), U(31)); }
 U op_bitwise_right_shift_uint(U x, U count) { return select(lt(count, U(32)), x >> (count & 31u), U(0)); }
 
-V op_count_leading_zeros(V x) {
-    U pattern = wrap(U(x), BITS);
-    // Either part converts to float exactly, and then the exponent tells its length.
-    B is_wide = gt(pattern, U(0xffff));
-    I part = I(select(is_wide, pattern >> 16, pattern));
-    I part_length = max((floatBitsToInt(T(part)) >> 23) - 126, I(0));
-    return V(BITS - part_length - select(is_wide, I(16), I(0)));
-}
+V op_count_leading_zeros(V x) { return V(BITS - bit_length(wrap(U(x), BITS))); }
 
-V op_popcount(V x) {
-    U pattern = wrap(U(x), BITS);
+U set_bits(U pattern) {
     U by_two = pattern - ((pattern >> 1) & 0x55555555u);
     U by_four = (by_two & 0x33333333u) + ((by_two >> 2) & 0x33333333u);
     U by_byte = (by_four + (by_four >> 4)) & 0x0f0f0f0fu;
-    return V((by_byte * 0x01010101u) >> 24);
+    return (by_byte * 0x01010101u) >> 24;
 }
+
+V op_popcount(V x) { return V(set_bits(wrap(U(x), BITS))); }
 
 B op_logical_and(V a, V b) { return both(is_truthy(a), is_truthy(b)); }
 B op_logical_or(V a, V b) { return either(is_truthy(a), is_truthy(b)); }

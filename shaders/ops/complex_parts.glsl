@@ -1,4 +1,4 @@
-// Complex numbers stay on the host, so these only ever see real ones.
+// A real number's parts.
 
 V op_real(V x) { return x; }
 V op_imag(V x) { return V(0); }

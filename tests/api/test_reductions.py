@@ -10,8 +10,8 @@ from glbackend.glsl.shells import Shell
 from tests.glsl.test_glslang import fragment_shaders, validate
 from tests.support.product_backends import skip_unless_driver_has
 
-TEXTURE_DTYPES = ["bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "float16"]
-HOST_DTYPES = ["int64", "uint64", "float64"]
+NARROW = ["bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "float16"]
+WIDE = ["int64", "uint64", "float64"]
 EPSILON = np.finfo(np.float32).eps
 
 
@@ -45,7 +45,7 @@ def test_every_set_of_axes(any_backend, shape):
             same(gl.max(x, axis=axes[::-1], keepdims=True), array.max(axes, keepdims=True))
 
 
-@pytest.mark.parametrize("dtype", TEXTURE_DTYPES)
+@pytest.mark.parametrize("dtype", NARROW)
 def test_every_texture_dtype(any_backend, dtype):
     array = full_range(dtype, (3, 70))
     x = gl.asarray(array)
@@ -58,7 +58,7 @@ def test_every_texture_dtype(any_backend, dtype):
     same(gl.sum(x, axis=1), exact.astype(total))
 
 
-@pytest.mark.parametrize("dtype", [*HOST_DTYPES, "complex64"])
+@pytest.mark.parametrize("dtype", [*WIDE, "complex64"])
 def test_host_dtypes_keep_their_precision(dtype):
     array = (np.arange(12).reshape(3, 4) + 2**21).astype(dtype) * (1j if "c" in dtype else 1)
     x = gl.Backend("cpu").asarray(array)

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import glbackend as gl
-from glbackend.core.dtypes import TEXTURE_DTYPES
+from glbackend.core.dtypes import NARROW
 from glbackend.qualification.samples import random_values
 from tests.compat.compat_definitions import DEFINITIONS, NOT_ELEMENTWISE
 
@@ -50,7 +50,7 @@ def test_one_launch_on_a_shader(gl_backend, engine, name):
 def test_other_dtypes_are_refused(shared_backends, engine):
     backend = shared_backends("cpu")
     for name, definition in DEFINITIONS[engine].items():
-        for dtype in {dtype.name for dtype in TEXTURE_DTYPES} - set(definition.dtypes):
+        for dtype in {dtype.name for dtype in NARROW} - set(definition.dtypes):
             inputs = [backend.asarray([1], dtype)] * definition.arity
             with pytest.raises(TypeError, match=f"{name} takes .*, not {dtype}"):
                 gl.compat.kernel(engine, name)(*inputs, **definition.params or {})

@@ -4,10 +4,10 @@ import random
 
 import numpy as np
 
-from glbackend.core.dtypes import TEXTURE_DTYPES
+from glbackend.core.dtypes import NARROW
 from tests.fuzzer.running import CASES, LAYOUTS, numpy_scope, run_on_numpy
 
-DTYPES = [*sorted(dtype.name for dtype in TEXTURE_DTYPES), *["float32"] * 4]
+DTYPES = [*sorted(dtype.name for dtype in NARROW), *["float32"] * 4]
 SIZES = [2, 3, 4, 5, 7, 8, 9, 12, 17, 33, 70]
 SHIFTS = [":-2", "1:-1", "2:"]
 SIGN_READERS = ("copysign", "signbit")

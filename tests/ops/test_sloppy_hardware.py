@@ -14,7 +14,7 @@ from glbackend.glsl import library
 from glbackend.glsl.builder import ShaderBuilder
 from glbackend.glsl.snippets import add_op
 from glbackend.glsl.storage import Style
-from glbackend.ops import Op
+from glbackend.ops import Op, shader_functions
 from glbackend.qualification.op_cases import BUILT_IN
 from glbackend.qualification.references import REFERENCES
 from glbackend.qualification.samples import special_values
@@ -56,7 +56,7 @@ def test_ops_stay_in_bounds(sloppy_backend, op):
 def test_the_simulation_is_really_off(sloppy_backend, monkeypatch, call):
     read, text = library.read, f'#include "lib/rough.glsl"\nT op_probe(T x) {{ return {call}; }}'
     monkeypatch.setattr(library, "read", lambda path: text if path == "ops/probe" else read(path))
-    monkeypatch.setitem(library.op_files(), "op_probe", "ops/probe")
+    monkeypatch.setitem(shader_functions._files(), "op_probe", "ops/probe")
     op = Op("probe", call, np.positive, FLOATS)
     got = apply(op, sloppy_backend.asarray(4.0 ** np.arange(-60, 60), np.float32)).numpy()
     # Every true result is a power of two, so the low bits are the steps that it is off by.

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import glbackend as gl
-from glbackend.core.dtypes import TEXTURE_DTYPES
+from glbackend.core.dtypes import NARROW
 from glbackend.qualification.samples import random_values
 from tests.support.chromium import PageError
 
-DTYPES = sorted(TEXTURE_DTYPES, key=str)
+DTYPES = sorted(NARROW, key=str)
 
 
 def normal(*shape):

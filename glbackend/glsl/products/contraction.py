@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from glbackend.core.dtypes import DType
 from glbackend.glsl.lowering import Schedule
 from glbackend.glsl.products.direct import direct_cost, multiply_directly
 from glbackend.glsl.products.factors import (
@@ -11,6 +12,7 @@ from glbackend.glsl.products.factors import (
     Factor,
     Sizes,
     idle_cost,
+    is_long,
     is_narrow,
 )
 from glbackend.glsl.products.packing import copy_cost, packed, packed_size
@@ -38,7 +40,7 @@ def contract(schedule: Schedule, left: Factor, right: Factor) -> Slot:
     if right.indexing.lines.size == 1:  # a column lies as a row does, and a row fills texels
         left, right = right, left
     target, sizes = schedule.target, Sizes.of(left.indexing, right.indexing)
-    choice = cheapest_tiles(target, sizes, left, right)
+    choice = cheapest_tiles(target, left.source.operand.dtype, sizes, left, right)
     # A network's product keeps its programs on a short input, where compiling is the real cost.
     is_layer = min(sizes[1:]) >= 3 and max(sizes[1:]) >= 32
     if choice is None or direct_cost(target, left, right) + LAUNCH_COST * is_layer < choice.cost:
@@ -71,19 +73,20 @@ def copy_reader(copy: Factor, lanes: int) -> Reader:
 
 
 def cheapest_tiles(
-    target: Target, sizes: Sizes, left: Factor | None, right: Factor | None
+    target: Target, dtype: DType, sizes: Sizes, left: Factor | None, right: Factor | None
 ) -> Choice | None:
-    """None if no tiles have room. A factor given as None is one that the caller packs."""
-    return min(_choices(target, sizes, left, right), key=lambda choice: choice.cost, default=None)
+    """None if no tiles fit. A factor given as None is one that the caller packs."""
+    choices = [] if is_long(dtype) else _choices(target, dtype, sizes, left, right)
+    return min(choices, key=lambda choice: choice.cost, default=None)
 
 
 def _choices(
-    target: Target, sizes: Sizes, left: Factor | None, right: Factor | None
+    target: Target, dtype: DType, sizes: Sizes, left: Factor | None, right: Factor | None
 ) -> Iterator[Choice]:
     busy = target.profile.busy_tiles
     divisions = [
         Division.of(target, tiling, sizes, invocations)
-        for tiling in _tilings(target, sizes, right)
+        for tiling in _tilings(target, dtype, sizes, right)
         for invocations in (1, busy)
     ]
     for division in dict.fromkeys(each for x in divisions if x for each in x.variants()):
@@ -98,11 +101,13 @@ def _choices(
             yield Choice(cost + first[0] + second[0], division, first[1], second[1])
 
 
-def _tilings(target: Target, sizes: Sizes, right: Factor | None) -> list[Tiling]:
-    tilings = [one_texel(target.lanes), largest_tiling(target)]
+def _tilings(target: Target, dtype: DType, sizes: Sizes, right: Factor | None) -> list[Tiling]:
+    tilings = [one_texel(target.lanes), largest_tiling(target, dtype)]
     if sizes.rows == 1 and target.profile.cache_elements is not None and not target.compute:
         reader = Reader.of(right, target.lanes) if right and is_narrow(right.source) else None
-        tilings.append(one_row(target, narrow_rows=reader is not None and not reader.by_term))
+        tilings.append(
+            one_row(target, dtype, narrow_rows=reader is not None and not reader.by_term)
+        )
     return tilings
 
 

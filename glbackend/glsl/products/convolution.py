@@ -8,9 +8,10 @@ from math import prod
 
 from glbackend.core.layout import Layout, Shape, contiguous
 from glbackend.glsl.lowering import Schedule, lower_operation
+from glbackend.glsl.products.complex_parts import multiply_by_parts
 from glbackend.glsl.products.contraction import cheapest_tiles, contract, copy_reader, packed_reader
 from glbackend.glsl.products.direct import Bounds, direct_cost, multiply_directly
-from glbackend.glsl.products.factors import Factor, Indexing, Sizes, round_up, unviewed
+from glbackend.glsl.products.factors import Factor, Indexing, Sizes, is_long, round_up, unviewed
 from glbackend.glsl.products.packing import copy_cost, pack_boxes, packed_size
 from glbackend.glsl.products.tiles import multiply_tiles
 from glbackend.glsl.sources import Source
@@ -27,9 +28,11 @@ _DEPTHWISE_TAPS = 256  # longer sums are cut into parts, for accuracy
 def _conv2d(
     operation: Conv2d, kernel: Kernel, schedule: Schedule, x: Source, weight: Source
 ) -> Slot:
+    if kernel.dtype.kind == "c":
+        return multiply_by_parts(schedule, kernel, x, weight)
     outputs, channels, *taps = weight.operand.shape
     is_depthwise = channels == 1 and outputs <= _FEW_FILTERS * operation.groups
-    if is_depthwise and prod(taps) <= _DEPTHWISE_TAPS:
+    if is_depthwise and prod(taps) <= _DEPTHWISE_TAPS and not is_long(kernel.dtype):
         return convolve_depthwise(schedule, operation, kernel, x, weight)
     filters = _filters(operation, kernel, weight)
     window = filters.indexing.inner.shape
@@ -54,7 +57,9 @@ def _conv2d(
     has_spare_lanes = padded_window != window  # then the filters need the same zeros
     choice = None
     if max(padded.size, packed_size(filters, lanes)) <= target.capacity:
-        choice = cheapest_tiles(target, sizes, None if has_spare_lanes else filters, None)
+        choice = cheapest_tiles(
+            target, kernel.dtype, sizes, None if has_spare_lanes else filters, None
+        )
     copies = copy_cost(source, padded.size, lanes) + copy_cost(weight, 0, lanes) * has_spare_lanes
     if not choice or direct_cost(target, filters, Factor(source, windows)) < choice.cost + copies:
         bounds = _bounds(operation, kernel, images, window) if overhangs else None

@@ -23,13 +23,14 @@ from glbackend.glsl.products.factors import (
     bind_maps,
     ceil_div,
     idle_cost,
+    is_long,
     is_narrow,
     joined,
     repeated,
     split_steps,
 )
 from glbackend.glsl.sources import Source
-from glbackend.glsl.storage import Slot, Style, Target
+from glbackend.glsl.storage import Slot, Style, Target, count_textures
 from glbackend.kernels.expression import SCALAR, Expression, Instruction, Operand
 from glbackend.kernels.products import accumulator
 
@@ -61,7 +62,10 @@ class DirectProgram(Program):
         dtype = accumulator(self.left.dtype)
         shader = ShaderBuilder(self.style, [self.epilogue.dtype])
         shader.constants(
-            V=value_type(dtype), LANES_SHARE_SUM=self.lanes_share_sum, BOUNDED=self.bounded
+            V=value_type(dtype),
+            LONG=is_long(dtype),
+            LANES_SHARE_SUM=self.lanes_share_sum,
+            BOUNDED=self.bounded,
         )
         add_expression(shader, "left", self.left, Entry.LANES, sharers=3)
         add_expression(shader, "right", self.right, Entry.LANES, sharers=3)
@@ -138,10 +142,10 @@ def multiply_directly(
     for name, source in zip(("left", "right"), sources, strict=True):
         source.bind(name, inputs, uniforms)
     dtype = accumulator(left.source.operand.dtype)
-    epilogue = (
-        take_epilogue(schedule, dtype, len(inputs)) if cut.is_one_pass else no_epilogue(dtype)
-    )
+    textures = count_textures(inputs.values())
+    epilogue = take_epilogue(schedule, dtype, textures) if cut.is_one_pass else no_epilogue(dtype)
     epilogue.bind("epilogue", inputs, uniforms)
+    output = target.slot(epilogue.operand.dtype, parts * texels * lanes)
     program = DirectProgram(
         sources[0].operand.expression,
         sources[1].operand.expression,
@@ -149,9 +153,8 @@ def multiply_directly(
         shared,
         bounds is not None,
         epilogue.operand.expression,
-        target.style(len(inputs)),
+        target.style_for(inputs, [output]),
     )
-    output = target.slot(epilogue.operand.dtype, parts * texels * lanes)
     work = length * (sources[0].work + sources[1].work + FETCH_COST) + epilogue.work
     schedule.add(program, inputs, [output], uniforms, work * lanes)
     if shared:
@@ -184,6 +187,6 @@ def _lanes_share_sum(left: Indexing, right: Indexing, sizes: Sizes, capacity: in
 
 def _is_stored_first(source: Source) -> bool:
     """Whether its ops get a pass of their own, so that the loop does not repeat them."""
-    if is_narrow(source) and len(source.slots) <= _MAX_TEXTURES:
+    if is_narrow(source) and source.textures <= _MAX_TEXTURES:
         return False
     return len(source.operand.expression.instructions) > 1

@@ -6,6 +6,7 @@ Each of b, i, j and k may stand for several strided axes. i and j count a factor
 from collections.abc import Mapping
 from typing import NamedTuple, TypeAlias
 
+from glbackend.core.dtypes import DType
 from glbackend.core.layout import Layout, contiguous, merged
 from glbackend.glsl.addressing import layout_rows
 from glbackend.glsl.builder import ShaderBuilder
@@ -84,6 +85,11 @@ def unviewed(source: Source) -> tuple[Source, Layout]:
     return Source.of(source.slots[0], source.operand.input_sizes), view
 
 
+def is_long(dtype: DType) -> bool:
+    """Whether it is a 64-bit integer. Those have no operators in GLSL, and so no tiles."""
+    return dtype.kind in "iu" and dtype.itemsize == 8
+
+
 def is_narrow(source: Source) -> bool:
     """Whether `source` is a light chain of ops that widens its largest input, as weights are.
 
@@ -92,7 +98,7 @@ def is_narrow(source: Source) -> bool:
     operand = source.operand
     inputs = zip(operand.input_sizes, operand.expression.inputs, strict=True)
     _, stored = max(inputs, key=lambda pair: pair[0], default=(0, operand.dtype))
-    arithmetic = sum(op.cost for op in operand.expression.ops)
+    arithmetic = operand.expression.cost
     is_light = arithmetic <= MAX_DECODING_COST and not operand.expression.loops
     return stored.itemsize < operand.dtype.itemsize and is_light
 

@@ -62,7 +62,7 @@ def pack_boxes(
     program = PackProgram(
         source.operand.expression,
         bind_maps({"corner": corners}, uniforms),
-        schedule.target.style(len(source.slots)),
+        schedule.target.style(source.textures, len(output.planes)),
     )
     inputs: dict[str, Slot] = {}
     source.bind("x", inputs, uniforms)

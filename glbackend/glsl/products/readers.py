@@ -24,7 +24,7 @@ from glbackend.glsl.products.factors import (
     joined,
 )
 from glbackend.glsl.sources import Source, bind_texture
-from glbackend.glsl.storage import FORMATS, Slot
+from glbackend.glsl.storage import Slot, count_textures, read_call
 from glbackend.kernels.expression import Expression
 
 MAX_READS = 4  # so that two factors and an epilogue fit 16 texture units
@@ -158,9 +158,7 @@ def _fetched(shader: ShaderBuilder, name: str, number: int, read: ReadCode, lane
     if read.dtype is None:
         return index
     texture = f"{name}{number}"
-    return FORMATS[read.dtype].decode.format(
-        f"{read.fetch.value}({texture}, {texture}_grid, {index})"
-    )
+    return read_call(read.fetch.value, texture, read.dtype, f"{texture}_grid", index)
 
 
 class Reader(NamedTuple):
@@ -176,7 +174,7 @@ class Reader(NamedTuple):
     def of(factor: Factor, lanes: int, one_line: bool = False) -> "Reader | None":
         """The cheapest way to read `factor`, in blocks or only `one_line` at a time."""
         source = factor.source
-        if source.operand.expression.loops or len(source.slots) > MAX_READS:
+        if source.operand.expression.loops or source.textures > MAX_READS:
             return None
         parts = decompose(factor)
         if parts is None or not 0 < len(parts.reads) <= MAX_READS:
@@ -187,7 +185,7 @@ class Reader(NamedTuple):
 
     @property
     def textures(self) -> int:
-        return len(self.combine.slots) + sum(read.slot is not None for read in self.reads)
+        return self.combine.textures + count_textures(x.slot for x in self.reads if x.slot)
 
     @property
     def is_plain(self) -> bool:
@@ -202,7 +200,7 @@ class Reader(NamedTuple):
     @property
     def block_cost(self) -> int:
         """Of one block, in multiply-adds, with its share of what the start of a run takes."""
-        arithmetic = sum(op.cost for op in self.combine.operand.expression.ops)
+        arithmetic = self.combine.operand.expression.cost
         each_step = self.lanes**2 * (self.combine.work if self.is_opaque else arithmetic)
         each_run = 0
         for read in self.reads:

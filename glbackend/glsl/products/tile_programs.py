@@ -9,7 +9,7 @@ from glbackend.glsl.passes import Program
 from glbackend.glsl.products.factors import ceil_div
 from glbackend.glsl.products.readers import ReaderCode
 from glbackend.glsl.products.tilings import Scheme, Tiling
-from glbackend.glsl.storage import Style
+from glbackend.glsl.storage import Style, read_call
 from glbackend.kernels.expression import Expression
 
 
@@ -30,6 +30,7 @@ class TileProgram(Program):
     def body(self) -> ShaderBuilder:
         tiling = self.tiling
         shader = ShaderBuilder(self.style, [self.epilogue.dtype] * tiling.targets, tiling.threads)
+        shader.require(self.dtype)
         shader.constants(
             V=value_type(self.dtype),
             OWN_ROWS=tiling.own_rows,
@@ -83,6 +84,8 @@ class FinishProgram(Program):
         )
         for at in range(self.rows * self.texels):
             shader.input(f"target{at}", self.dtype)
+            value = read_call("fetch", f"target{at}", self.dtype, "target0_grid", "texel")
+            shader.define(f"read{at}", f"V read{at}(int texel) {{ return {value}; }}")
         add_expression(shader, "epilogue", self.epilogue, Entry.TEXEL, fetch_loops=False)
         shader.include("kernels/product_finish.glsl")
         _add_rows(shader, self.dtype)

@@ -24,7 +24,7 @@ from glbackend.glsl.products.readers import Reader
 from glbackend.glsl.products.tile_programs import FinishProgram, TileProgram
 from glbackend.glsl.products.tilings import Scheme, Tiling, one_texel
 from glbackend.glsl.sources import bind_texture
-from glbackend.glsl.storage import Slot, Target
+from glbackend.glsl.storage import Slot, Target, count_textures
 from glbackend.kernels.products import accumulator
 
 _ACCURATE_STEPS = 1024
@@ -174,6 +174,16 @@ def multiply_tiles(schedule: Schedule, division: Division, left: Reader, right: 
     if dealing is not None:
         uniforms["u_dealing"] = ints(*dealing)
     epilogue.bind("epilogue", inputs, uniforms)
+    if is_last:
+        outputs = [target.slot(epilogue.operand.dtype, sizes.outputs)]
+    elif tiling.threads:
+        outputs = [target.slot(dtype, parts * division.part_size)]
+    else:
+        tiles = division.invocations
+        outputs = [
+            dealing.slot(dtype, lanes, tiles) if dealing else target.slot(dtype, tiles * lanes)
+            for _ in range(tiling.targets)
+        ]
     program = TileProgram(
         tiling,
         dtype,
@@ -185,21 +195,11 @@ def multiply_tiles(schedule: Schedule, division: Division, left: Reader, right: 
         sizes.inner % lanes != 0,
         dealing is not None,
         epilogue.operand.expression,
-        target.style(len(inputs)),
+        target.style_for(inputs, outputs if target.compute else outputs[:1]),
     )
     work = division.summing_cost + epilogue.work * lanes * tiling.own_rows * tiling.own_texels
     work += division.reading_cost(left.block_cost, is_left=True)
     work += division.reading_cost(right.block_cost, is_left=False)
-    if is_last:
-        outputs = [target.slot(epilogue.operand.dtype, sizes.outputs)]
-    elif tiling.threads:
-        outputs = [target.slot(dtype, parts * division.part_size)]
-    else:
-        tiles = division.invocations
-        outputs = [
-            dealing.slot(dtype, lanes, tiles) if dealing else target.slot(dtype, tiles * lanes)
-            for _ in range(tiling.targets)
-        ]
     groups = ceil_div(division.invocations, tiling.threads) if tiling.threads else 0
     schedule.add(program, inputs, outputs, uniforms, 2 * work * (tiling.threads or 1), groups)
     return outputs[0] if is_last else _finish(schedule, division, outputs, dealing)
@@ -210,8 +210,9 @@ def _finish(
 ) -> Slot:
     """Add the pass that makes the flat result from the tiles' `sums`."""
     target, (tiling, sizes, parts, *_), dtype = schedule.target, division, sums[0].dtype
+    textures = count_textures(sums)
     is_last = parts <= _MOST_PARTS  # or else it only puts the parts in order
-    epilogue = take_epilogue(schedule, dtype, len(sums)) if is_last else no_epilogue(dtype)
+    epilogue = take_epilogue(schedule, dtype, textures) if is_last else no_epilogue(dtype)
     rows, texels = (1, 1) if tiling.threads else (tiling.own_rows, tiling.own_texels)
     down, across = ceil_div(sizes.rows, rows), ceil_div(sizes.columns, texels * tiling.lanes)
     added = parts if is_last else 1
@@ -231,11 +232,10 @@ def _finish(
     epilogue.bind("epilogue", inputs, uniforms)
     aligned = sizes.columns % tiling.lanes == 0
     expression = epilogue.operand.expression
-    program = FinishProgram(
-        rows, texels, dtype, aligned, dealing is not None, expression, target.style(len(inputs))
-    )
     output = target.slot(expression.dtype, sizes.outputs * (parts // added))
-    work = tiling.lanes * (added * len(sums) * FETCH_COST + epilogue.work) + STORE_COST
+    style = target.style_for(inputs, [output])
+    program = FinishProgram(rows, texels, dtype, aligned, dealing is not None, expression, style)
+    work = tiling.lanes * (added * textures * FETCH_COST + epilogue.work) + STORE_COST
     schedule.add(program, inputs, [output], uniforms, work)
     if is_last:
         return output

@@ -3,6 +3,7 @@
 from enum import Enum
 from typing import NamedTuple
 
+from glbackend.core.dtypes import PLANES, WIDE, DType
 from glbackend.glsl.products.factors import ceil_div
 from glbackend.glsl.storage import Target
 
@@ -65,23 +66,23 @@ def one_texel(lanes: int) -> Tiling:
     return Tiling(Scheme.TARGETS, 1, 1, lanes)
 
 
-def one_row(target: Target, narrow_rows: bool) -> Tiling:
+def one_row(target: Target, dtype: DType, narrow_rows: bool) -> Tiling:
     """For a vector times a matrix: neighbouring texels, which use whole lines of a CPU's cache."""
-    return Tiling(
-        Scheme.TARGETS, 1, min(_most_targets(target), 8 if narrow_rows else 4), target.lanes
-    )
+    texels = min(_most_targets(target, dtype), 8 if narrow_rows else 4)
+    return Tiling(Scheme.TARGETS, 1, texels, target.lanes)
 
 
-def _most_targets(target: Target) -> int:
-    return min(1 << (target.profile.draw_buffers.bit_length() - 1), 8)
+def _most_targets(target: Target, dtype: DType) -> int:
+    return min(1 << (target.profile.draw_buffers.bit_length() - 1), 8) // PLANES[dtype]
 
 
-def largest_tiling(target: Target) -> Tiling:
+def largest_tiling(target: Target, dtype: DType) -> Tiling:
     """As many sums an invocation as its registers, or its render targets, hold well."""
     lanes, profile = target.lanes, target.profile
     if target.workgroups and (profile.shared_memory or target.compute):
-        return Tiling(Scheme.SHARED, 2 * lanes, 1, lanes)
-    if target.workgroups:
+        if dtype not in WIDE:  # a tile of doubles outgrows the 32 KiB that OpenGL promises
+            return Tiling(Scheme.SHARED, 2 * lanes, 1, lanes)
+    elif target.workgroups:
         return Tiling(Scheme.THREADS, *((8, 2) if lanes == 4 else (4, 4)), lanes)
     texels = 1 if lanes == 4 else 2
-    return Tiling(Scheme.TARGETS, _most_targets(target) // texels, texels, lanes)
+    return Tiling(Scheme.TARGETS, _most_targets(target, dtype) // texels, texels, lanes)

@@ -1,0 +1,18 @@
+"""Where the GLSL files are."""
+
+from functools import cache
+from pathlib import Path
+
+_PACKAGE = Path(__file__).resolve().parent.parent
+# Installed, the shaders are inside the package; in a checkout they are beside it.
+_ROOT = _PACKAGE / "shaders" if (_PACKAGE / "shaders").is_dir() else _PACKAGE.parent / "shaders"
+
+
+@cache
+def read(path: str) -> str:
+    """The text of a file under `shaders/`."""
+    return (_ROOT / path).read_text(encoding="utf-8")
+
+
+def paths(folder: str) -> list[str]:
+    return sorted(f"{folder}/{path.name}" for path in (_ROOT / folder).glob("*.glsl"))

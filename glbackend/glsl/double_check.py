@@ -1,0 +1,39 @@
+"""What the math library assumes of a driver's doubles. If one fails, NumPy does their work."""
+
+from math import inf, nan
+
+from glbackend.core.dtypes import FLOAT64
+from glbackend.glsl.self_check import Assumption, Checks
+
+_STEP = 2.0**-52  # between the doubles just above 1
+_LARGEST = (2 - _STEP) * 2.0**1023
+_SMALLEST = 2.0**-1022
+_UNUSED = (0, 0, 0, 0)
+
+# fmt: off
+_ASSUMPTIONS = (
+    Assumption("its doubles do not hold 64 bits", "opaque(a)",
+        (-_LARGEST, _SMALLEST, 1 + _STEP, -0.0), _UNUSED, (-_LARGEST, _SMALLEST, 1 + _STEP, -0.0)),
+    Assumption("it does not round sums to nearest", "a + b",
+        (1, 1 + _STEP, 1, -1), (_STEP / 2, _STEP / 2, 0.75 * _STEP, -0.75 * _STEP),
+        (1, 1 + 2 * _STEP, 1 + _STEP, -1 - _STEP)),
+    Assumption("it does not round products to nearest", "a * b",
+        (1.5, 1.5, 1.75, -1.75), (1 + _STEP, 1 + 3 * _STEP, 1 + _STEP, 1 + _STEP),
+        (1.5 + 2 * _STEP, 1.5 + 4 * _STEP, 1.75 + 2 * _STEP, -1.75 - 2 * _STEP)),
+    Assumption("its sums lose NaN or infinity", "a + b",
+        (nan, inf, -inf, _LARGEST), (1, -inf, 1, _LARGEST), (nan, nan, -inf, inf)),
+    Assumption("its products lose NaN, infinity or the sign of zero", "a * b",
+        (nan, inf, _LARGEST, -1), (0, 0, -2, 0), (nan, nan, -inf, -0.0)),
+    Assumption("it does not make NaN of inf - inf", "opaque(a) - distinct(a)",
+        (inf, -inf, nan, 1), _UNUSED, (nan, nan, nan, 0)),
+    Assumption("it reorders sums that must stay as written", "opaque(a + b) - b",
+        (1, 3, 0.5, 5), (2**60, 2**60, 2**52, 1), (0, 0, 0, 5)),
+    Assumption("it fuses a product that must be rounded", "opaque(a * a) - b",
+        (1 + 2**-27, 2**27 + 1, 3, 2), (1 + 2**-26, 2**54, 1, 1), (0, 2**28, 8, 3)),
+    Assumption("it lets a value that was not selected into the result",
+        "select(is_finite(a), a, b)",
+        (nan, inf, 3, -0.0), (1, 2, nan, inf), (1, 2, 3, -0.0)),
+)
+# fmt: on
+
+DOUBLES = Checks(FLOAT64, _ASSUMPTIONS, ("lib/double.glsl",))
