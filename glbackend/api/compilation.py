@@ -119,7 +119,7 @@ class _Recordings:
                         arrays[id(leaf)] = (leaf, _uploaded(backend, leaf))
                     leaf = leaves[at] = arrays[id(leaf)][1]
                 given.tensors.append(leaf)
-                signature.append((Tensor, leaf.shape, leaf.dtype, leaf._writable))
+                signature.append((Tensor, leaf.shape, leaf.dtype, leaf._writable, leaf._is_scalar))
             else:
                 signature.append(_static_key(leaf))
         return given, tuple(signature), backend, list(arrays.values())
@@ -181,8 +181,12 @@ def _exact_parts(value: Any) -> Any:
         return frozenset(map(_static_key, value))
     if is_dataclass(value) and not isinstance(value, type):
         members = [getattr(value, field.name) for field in fields(value)]
-        return value, *[_static_key(x) for x in members if isinstance(x, Hashable)]
+        return value, *[_static_key(x) for x in members if _is_hashable(x)]
     return value
+
+
+def _is_hashable(value: Any) -> bool:
+    return isinstance(value, Hashable) and not isinstance(value, Tensor)
 
 
 def _is_array(value: Any) -> bool:

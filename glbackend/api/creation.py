@@ -32,7 +32,7 @@ def asarray(
     """
     backend = as_backend(device, obj)
     fits = isinstance(obj, Tensor) and obj.device is backend
-    if fits and not copy and (dtype is None or as_dtype(dtype) == obj.dtype):
+    if fits and not copy and (dtype is None or as_dtype(dtype, obj.dtype) == obj.dtype):
         return obj
     if copy is False:
         raise ValueError("copy=False needs a tensor that has this dtype and backend already")
@@ -57,7 +57,7 @@ def full(
     """A tensor of `shape` that holds `fill_value`, by default in the dtype that `asarray` gives."""
     backend = as_backend(device, fill_value)
     value = backend.asarray(fill_value, dtype)._node
-    return record(backend, build.broadcast(value, as_shape(shape)))
+    return record(backend, build.broadcast(value, as_shape(shape)))._as_array()
 
 
 def full_like(
@@ -70,7 +70,7 @@ def full_like(
 ) -> Tensor:
     """A tensor of `fill_value`, with `x`'s shape and by default its dtype and backend."""
     x = as_tensor(x)
-    dtype = x.dtype if dtype is None else dtype
+    dtype = x.dtype if dtype is None else as_dtype(dtype, x.dtype)
     return full(x.shape, fill_value, dtype=dtype, device=as_backend(device, x))
 
 

@@ -8,11 +8,12 @@ from numpy.typing import DTypeLike
 
 from glbackend.array.arguments import as_backend, as_tensor
 from glbackend.array.backend import Backend
+from glbackend.array.operands import is_wide_scalar
 from glbackend.array.tensor import Tensor
 from glbackend.core import dtypes
 from glbackend.core.dtypes import PYTHON_DEFAULTS, WEAK_SCALARS, DType, Scalar, as_dtype
 from glbackend.core.errors import UnsupportedError
-from glbackend.graph import build
+from glbackend.graph import build, widening
 from glbackend.graph.scalars import TracedScalar
 
 _KINDS = {
@@ -111,7 +112,9 @@ def result_type(*arrays_and_dtypes: Tensor | Scalar | DTypeLike) -> DType:
     """The dtype in which tensors, dtypes and Python numbers meet in an operation."""
     if not arrays_and_dtypes:
         raise ValueError("result_type needs at least one tensor or dtype")
-    return build.common_dtype([_kind_of(value) for value in arrays_and_dtypes])
+    dtype = build.common_dtype([_kind_of(value) for value in arrays_and_dtypes])
+    is_widened = dtype.kind in "iu" and any(map(is_wide_scalar, arrays_and_dtypes))
+    return widening.integer_result(dtype) if is_widened else dtype
 
 
 def _dtype_of(value: Tensor | DTypeLike) -> DType:

@@ -107,8 +107,8 @@ def clip(
     if isinstance(x, Tensor) and x.dtype in INTEGERS:
         # As in NumPy, a bound beyond the dtype's range is one that never binds.
         limits = np.iinfo(x.dtype)
-        min = None if isinstance(min, int | np.int64) and min < limits.min else min
-        max = None if isinstance(max, int | np.int64) and max > limits.max else max
+        min = None if isinstance(min, int) and min < limits.min else min
+        max = None if isinstance(max, int) and max > limits.max else max
     if min is None:
         return positive(x) if max is None else minimum(x, max)
     return maximum(x, min) if max is None else apply(comparison.CLIP, x, min, max)

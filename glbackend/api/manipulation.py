@@ -6,7 +6,7 @@ import numpy as np
 
 from glbackend.api.indexing import take
 from glbackend.array import shapes
-from glbackend.array.arguments import as_tensor, backend_of
+from glbackend.array.arguments import as_tensor, as_tensors
 from glbackend.array.host_calls import on_host
 from glbackend.array.tensor import Tensor, record
 from glbackend.core import layout as layouts
@@ -184,10 +184,7 @@ def repeat(x: Tensor, repeats: int | Tensor, /, *, axis: int | None = None) -> T
 def _tensors(arrays: Sequence[Tensor]) -> list[Tensor]:
     """`arrays` as tensors, on the backend of those that are tensors already."""
     given = list(arrays)
-    if not given:
-        return []  # without opening the default backend
-    backend = backend_of(given)
-    return [x if isinstance(x, Tensor) else backend.asarray(x) for x in given]
+    return as_tensors(given) if given else []  # none must not open the default backend
 
 
 def _rolled(node: Node, axis: int, shift: int) -> Node:

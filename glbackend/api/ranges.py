@@ -12,17 +12,16 @@ from glbackend.array.arguments import as_backend
 from glbackend.array.backend import Backend
 from glbackend.array.tensor import Tensor, record
 from glbackend.core.dtypes import (
-    COMPLEX64,
     COMPLEXES,
-    FLOAT32,
     INT32,
     INTEGERS,
+    LONG_DTYPES,
     NUMBERS,
     WIDE,
     DType,
     as_dtype,
 )
-from glbackend.core.errors import UnsupportedError
+from glbackend.core.errors import UnsupportedError, quietly
 from glbackend.core.layout import as_shape
 from glbackend.graph import build
 from glbackend.graph.nodes import Call, Iota
@@ -48,12 +47,18 @@ def arange(
     Floats, by default float32, are NumPy's float64 ones rounded, to within one ULP.
     """
     backend = as_backend(device, start if stop is None else stop)
-    first, end, stride = map(_number, (0, start, step) if stop is None else (start, stop, step))
+    given = (0, start, step) if stop is None else (start, stop, step)
+    first, end, stride = map(_number, given)
     exact = all(isinstance(value, int) for value in (first, end, stride))
-    wanted = _numeric(dtype, INT32 if exact else FLOAT32)
+    wanted = _numeric(dtype, int if exact else float, start, stop, step)
     if not stride or not all(map(math.isfinite, (first, end, stride))):
         raise ValueError(f"arange cannot count from {first} to {end} in steps of {stride}")
-    steps = -((first - end) // stride) if exact else math.ceil((end - first) / stride)
+    if exact:
+        steps = -((first - end) // stride)
+    else:  # as in NumPy, narrow floats give the length in their own arithmetic
+        low, high, by = map(_with_dtype, given)
+        quotient = quietly().run(lambda: (high - low) / by)
+        steps = math.ceil(quotient if math.isfinite(quotient) else (end - first) / stride)
     has_first = end > first if stride > 0 else end < first  # even if the quotient underflows
     (count,) = as_shape(max(steps, int(has_first)))
     if wanted in INTEGERS:
@@ -85,7 +90,7 @@ def linspace(
     backend, (count,) = as_backend(device, start), as_shape(operator.index(num))
     first, end = _number(start), _number(stop)
     is_complex = isinstance(first, complex) or isinstance(end, complex)
-    wanted = _numeric(dtype, COMPLEX64 if is_complex else FLOAT32)
+    wanted = _numeric(dtype, complex if is_complex else float, start, stop)
     if is_complex and wanted not in COMPLEXES:
         raise UnsupportedError(f"{wanted} would drop the imaginary parts of {first} and {end}")
     _check_size(backend, count, wanted)
@@ -107,8 +112,17 @@ def _number(value: Any) -> Any:
     return number
 
 
-def _numeric(dtype: DTypeLike | None, default: DType) -> DType:
-    wanted = default if dtype is None else as_dtype(dtype)
+def _with_dtype(value: Any) -> Any:
+    """`value` as NumPy's scalar if it is a float with a dtype, or else as Python's number."""
+    dtype = getattr(value, "dtype", None)
+    is_float = isinstance(dtype, np.dtype) and dtype.kind == "f"
+    return np.dtype(dtype).type(_number(value)) if is_float else _number(value)
+
+
+def _numeric(dtype: DTypeLike | None, default: type, *ends: object) -> DType:
+    """The dtype of a range. By default it has 64 bits if a tensor among its `ends` has."""
+    long = [x.dtype for x in ends if isinstance(x, Tensor) and x.dtype in LONG_DTYPES]
+    wanted = as_dtype(default if dtype is None else dtype, long[0] if long else None)
     if wanted not in NUMBERS:
         raise UnsupportedError(f"a range is made of numbers, not of {wanted}")
     return wanted

@@ -7,11 +7,11 @@ import numpy as np
 from glbackend.api.indexing import take
 from glbackend.array.arguments import apply, as_tensor, backend_of
 from glbackend.array.host_calls import on_host
-from glbackend.array.operands import as_operand
+from glbackend.array.operands import marked_operands
 from glbackend.array.reductions import Axes, position, reduced
 from glbackend.array.tensor import Tensor, record
 from glbackend.core.dtypes import BOOL, INT32, Array, Scalar
-from glbackend.graph import build, reductions
+from glbackend.graph import build, reductions, widening
 from glbackend.graph.nodes import Call, Node
 from glbackend.kernels.search import SearchSorted
 from glbackend.ops import arithmetic
@@ -83,16 +83,10 @@ def searchsorted(
 
 
 def comparable(*values: Any) -> list[Tensor]:
-    """Tensors, arrays and scalars as tensors of the one dtype in which `equal` compares them."""
+    """Tensors, arrays and scalars as tensors of one dtype, in which they compare as they are."""
     backend = backend_of(values)
-    operands = [as_operand(value, backend) for value in values]
-    dtype = build.common_dtype(
-        [x.dtype if isinstance(x, Node) else build.number_type(x) for x in operands]
-    )
-    return [
-        record(backend, build.cast(x, dtype) if isinstance(x, Node) else build.constant(x, dtype))
-        for x in operands
-    ]
+    nodes = widening.comparable(marked_operands(backend, values), backend._engine.runs_doubles)
+    return [record(backend, node) for node in nodes]
 
 
 def _nonzero(array: Array) -> tuple[Array, ...]:

@@ -6,7 +6,7 @@ from typing import Any
 from glbackend.array import operands
 from glbackend.array.backend import Backend, default_backend
 from glbackend.array.base import check_backend
-from glbackend.array.tensor import Tensor
+from glbackend.array.tensor import Tensor, record
 from glbackend.ops.record import Op
 
 
@@ -34,6 +34,16 @@ def as_backend(device: Backend | None, like: object = None) -> Backend:
 def as_tensor(value: Any) -> Tensor:
     """`value` itself if it is a tensor, or else a tensor of it on the default backend."""
     return value if isinstance(value, Tensor) else default_backend().asarray(value)
+
+
+def as_tensors(values: Iterable[Any]) -> list[Tensor]:
+    """`values` as tensors of one backend. Lists keep the precision of the arrays beside them."""
+    given = list(values)
+    backend = backend_of(given)
+    return [
+        x if isinstance(x, Tensor) else record(backend, operands.as_node(backend, x, beside=given))
+        for x in given
+    ]
 
 
 def apply(op: Op, /, *inputs: Any, **params: Any) -> Tensor:

@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike
 
 from glbackend.array import operands
 from glbackend.array.base import BackendBase, check_backend
+from glbackend.array.host_input import dtype_of
 from glbackend.array.scopes import Scopes
 from glbackend.array.tensor import Tensor, record
 from glbackend.core import forks
@@ -75,8 +76,8 @@ class Backend(BackendBase):
 
     def asarray(self, obj: Any, dtype: DTypeLike | None = None) -> Tensor:
         """A tensor of `obj` on this backend. Later changes to `obj` never change it."""
-        wanted = None if dtype is None else as_dtype(dtype)
-        return record(self, operands.as_node(self, obj, wanted))
+        wanted = None if dtype is None else as_dtype(dtype, dtype_of(obj, dtype))
+        return record(self, operands.as_node(self, obj, wanted))._as_array(obj)
 
     def run(self, name: str, /, *inputs: Any, **params: Any) -> Tensor:
         """The elementwise op called `name`, built in or registered, on `inputs`."""

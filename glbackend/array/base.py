@@ -30,7 +30,7 @@ class TensorBase:
     ) -> None:
         self._backend = backend
         self._storage = storage
-        self._layout = layout  # None: all of the storage, in its own shape
+        self._layout = layout  # None: all of the storage, in its own shape; see `_is_scalar` too
         self._writable = writable
         self._viewed: tuple[int, Node] | None = None  # the computed view, and of which version
 
@@ -56,6 +56,17 @@ class TensorBase:
         array = self._backend._engine.read(node)
         self._keep(version, node)
         return array
+
+    @property
+    def _is_scalar(self) -> bool:
+        """Whether it acts as one of NumPy's scalars. A 0-d tensor with a layout is an array."""
+        return self._layout is None and not self._storage.shape
+
+    def _as_array(self, like: object = None) -> Self:
+        """The tensor as an array, even with no axes; but as it is if `like` is a scalar tensor."""
+        if not self._is_scalar or (isinstance(like, TensorBase) and like._is_scalar):
+            return self
+        return self._view(contiguous(()))
 
     @property
     def _elements(self) -> Storage:

@@ -5,29 +5,87 @@ from typing import Any
 
 import numpy as np
 
-from glbackend.core.dtypes import COMPLEX64, FLOAT32, INT32, PYTHON_DEFAULTS, Array, DType, as_dtype
+from glbackend.core.dtypes import (
+    COMPLEX64,
+    FLOAT32,
+    FLOAT64,
+    INT32,
+    INT64,
+    LONG_DTYPES,
+    PYTHON_DEFAULTS,
+    UINT32,
+    Array,
+    DType,
+    as_dtype,
+    promote,
+)
 from glbackend.core.errors import UnsupportedError, quietly
+from glbackend.graph.scalars import LateNumber
 
 _DEFAULT_BY_KIND = {"f": FLOAT32, "i": INT32, "u": INT32, "c": COMPLEX64}
 
 
-def host_array(obj: Any, dtype: DType | None) -> Array:
-    """`obj` as an array, which may share its memory. Only Python's own numbers are narrowed."""
+def host_array(obj: Any, dtype: DType | None, beside: DType | None = None) -> Array:
+    """`obj` as an array, which may share its memory.
+
+    Only Python's own numbers are narrowed, and no further than a result with a tensor of dtype
+    `beside` would be.
+    """
     plain = _holds_python_numbers(obj)
     if not plain:
         _refuse_masks(obj)
-    array = _as_array(obj)
+    array = _as_array(_in_known_dtype(obj, dtype))
     if not plain:
+        array = _in_known_dtype(array, dtype)
         _refuse_non_numbers(array, obj)
         found = as_dtype(array.dtype)
         return _converted(array, found if dtype is None else dtype)
     wanted = _default_dtype(obj, array) if dtype is None else dtype
+    if beside is not None:
+        wanted = _dtype_beside(wanted, beside, array)
     if wanted.kind not in "iu" and array.dtype.kind != "O":
         return _converted(array, wanted)
     try:
         return np.asarray(obj, wanted)  # from the Python values, so that none wraps or rounds
     except OverflowError as error:
         raise OverflowError(f"{error}; pass a dtype= that holds it") from None
+
+
+def dtype_of(obj: Any, wanted: object) -> DType | None:
+    """The dtype of `obj`'s own, if that decides what the dtype `wanted` means."""
+    if not (isinstance(wanted, type) and wanted in PYTHON_DEFAULTS):
+        return None
+    own = getattr(obj, "dtype", None)
+    if isinstance(own, np.dtype) or _holds_python_numbers(obj) or isinstance(obj, LateNumber):
+        return own
+    return _as_array(_in_known_dtype(obj, FLOAT32)).dtype
+
+
+def _dtype_beside(default: DType, other: DType, numbers: Array) -> DType:
+    """The dtype for Python's `numbers`, by `default` 32 bits wide, beside a tensor of `other`."""
+    if default == INT32 and other.kind in "iu":
+        return other if other in LONG_DTYPES else INT64 if other == UINT32 else default
+    if other in LONG_DTYPES and default.kind != "b":
+        return promote(default, FLOAT64)
+    if default == INT32 and other.kind in "fc" and (abs(numbers * 1.0) >= 2**31).any():
+        return FLOAT64
+    return default
+
+
+def _in_known_dtype(obj: Any, wanted: DType | None) -> Any:
+    """`obj`; but one of bfloat16 or a smaller float is widened, if the caller names a dtype."""
+    own: Any = getattr(obj, "dtype", None)
+    if isinstance(obj, _loaded_class("torch", "Tensor")):
+        if not (own.is_floating_point and own.itemsize < 4 and str(own) != "torch.float16"):
+            return obj
+    elif not (isinstance(own, np.dtype) and own.type.__module__ == "ml_dtypes"):
+        return obj
+    if wanted is None:
+        raise UnsupportedError(
+            f"tensors have no dtype {str(own).removeprefix('torch.')}; pass dtype=gl.float32 to "
+            "asarray, which holds every value of it"
+        )
+    return np.asarray(obj).astype(FLOAT32) if isinstance(own, np.dtype) else obj.float()
 
 
 def _default_dtype(numbers: Any, array: Array) -> DType:

@@ -6,21 +6,23 @@ from typing import Any
 import numpy as np
 
 from glbackend.array import shortcuts
-from glbackend.array.base import AnyTensor, TensorBase, check_backend
+from glbackend.array.base import AnyTensor, ArrayStandIn, TensorBase, check_backend
 from glbackend.array.host_calls import host_nodes, on_host
 from glbackend.array.indices import index_dtype, index_node, positions_of, stored_index
 from glbackend.array.operands import as_node
 from glbackend.array.storage import Storage
 from glbackend.array.subscripts import ArrayIndex, Subscript, basic_layout, parse
-from glbackend.core.dtypes import INT32, Array
+from glbackend.core.dtypes import INT32, Array, DType
 from glbackend.core.layout import Layout, Shape, broadcast_shapes
-from glbackend.graph import build, movement, tracing
+from glbackend.graph import bounds, build, checks, movement, tracing
 from glbackend.graph.nodes import Call, Iota, Node
+from glbackend.graph.reductions import working_dtype
 from glbackend.kernels.host import Host
 from glbackend.kernels.kernel import ArraySpec
 from glbackend.kernels.movement import Scatter
 from glbackend.ops.arithmetic import ADD, MULTIPLY, WHERE
-from glbackend.ops.comparison import EQUAL
+from glbackend.ops.comparison import EQUAL, LESS
+from glbackend.ops.rounding import TRUNC
 from glbackend.runtime.engine import Engine
 
 
@@ -63,7 +65,10 @@ def set_item(x: TensorBase, key: Any, value: Any) -> None:
         value = value.item()  # so that, as in NumPy, one that does not fit is refused
     engine = x._backend._engine
     with engine.lock:
-        node = engine.admit(as_node(x._backend, value, x.dtype))
+        if x.dtype.kind == "i" and (scalar := _scalar_in(value)) is not None:
+            node = engine.admit(_held(scalar, x.dtype))
+        else:
+            node = engine.admit(as_node(x._backend, value, x.dtype))
         if layout is not None:
             x._view(layout)._overwrite(_fitted(node, layout.shape))
         elif subscript is not None and _is_selection(subscript, node):
@@ -90,6 +95,32 @@ class _TracedRow(Storage):
     def write(self, engine: Engine, layout: Layout, value: Node) -> None:
         row = movement.assign(self.whole(engine), layout, value)
         _scatter_at(self._x, self._subscript, self._index, row)
+
+
+def _scalar_in(value: Any) -> TensorBase | None:
+    """The tensor of `value`, if that acts as one of NumPy's real scalars."""
+    if isinstance(value, ArrayStandIn) and value.is_scalar:
+        value = value.tensor
+    elif not (isinstance(value, TensorBase) and value._is_scalar):
+        return None
+    return value if value.dtype.kind in "iuf" else None
+
+
+def _held(scalar: TensorBase, dtype: DType) -> Node:
+    """`scalar` in the signed `dtype`. As in NumPy, one that does not fit is refused."""
+    node, limits = scalar._node, bounds.limits(dtype)
+    if node.dtype.kind != "f" and bounds.lie_within(node, limits):
+        return build.cast(node, dtype)
+    if not tracing.is_traced(node):  # now, so that the tensor keeps its value
+        return as_node(scalar._backend, scalar.numpy().item(), dtype)
+    message = f"the assigned {node.dtype} is out of bounds for {dtype}"
+    if node.dtype.kind != "f":
+        return checks.narrowed(node, dtype, message)
+    whole = build.elementwise(TRUNC, [build.cast(node, working_dtype(node.dtype))])
+    is_low = build.elementwise(LESS, [whole, float(limits[0])])
+    is_below_top = build.elementwise(LESS, [whole, -float(limits[0])])  # which NaN is not
+    faults = build.elementwise(EQUAL, [is_low, is_below_top])
+    return checks.checked(build.cast(node, dtype), checks.Fits(message), faults)
 
 
 def _taken(x: TensorBase, subscript: Subscript, index: Node) -> Node:

@@ -11,9 +11,9 @@ from numpy.typing import DTypeLike
 from glbackend.array import printing, protocols, reductions, shapes, shortcuts
 from glbackend.array.base import TensorBase
 from glbackend.array.reductions import Axes
-from glbackend.core.dtypes import as_dtype
+from glbackend.core.dtypes import UINT32, as_dtype
 from glbackend.core.errors import UnsupportedError
-from glbackend.graph import build
+from glbackend.graph import build, checks
 from glbackend.ops.arithmetic import ADD, MULTIPLY
 from glbackend.ops.comparison import MAXIMUM, MINIMUM
 
@@ -25,7 +25,7 @@ def _numpys(function: Callable[..., Any]) -> _Method:
 
     def method(self: TensorBase, /, *arguments: Any, **options: Any) -> Any:
         if options.get("dtype") is not None:
-            options["dtype"] = as_dtype(options["dtype"])
+            options["dtype"] = as_dtype(options["dtype"], self.dtype)
         return function(self, *arguments, **options)
 
     method.__name__ = function.__name__
@@ -165,12 +165,15 @@ class ArrayMethods(TensorBase):
         """The tensor in another dtype, if NumPy's rule `casting` allows it."""
         if dtype is None:
             raise UnsupportedError("astype needs a dtype, not None")
-        wanted = as_dtype(dtype)
+        wanted = as_dtype(dtype, self.dtype)
         if casting != "unsafe" and not np.can_cast(self.dtype, wanted, casting):
             raise UnsupportedError(f"cannot cast {self.dtype} to {wanted} by rule {casting!r}")
         if not copy and wanted == self.dtype:
             return self
-        return self._new(build.cast(self._node, wanted))
+        if dtype is int and self.dtype == UINT32:
+            message = "astype(int) gives int32, which cannot hold this uint32; pass gl.int64"
+            return self._new(checks.narrowed(self._node, wanted, message))._as_array(self)
+        return self._new(build.cast(self._node, wanted))._as_array(self)
 
     def clip(self: Any, min: Any = None, max: Any = None, out: Any = None, **options: Any) -> Any:
         """The tensor held between `min` and `max`. `None` is no bound."""
@@ -179,7 +182,7 @@ class ArrayMethods(TensorBase):
     def copy(self, order: Any = "C") -> Self:
         """A tensor that no write to this one reaches. Nothing is copied until one is written."""
         shapes.check_order(order)
-        return self._new(self._node)
+        return self._new(self._node)._as_array(self)
 
     def flatten(self, order: Any = "C") -> Self:
         """A copy with one axis."""

@@ -11,8 +11,17 @@ from glbackend.array.base import ArrayStandIn, BackendBase, TensorBase, check_ba
 from glbackend.array.host_calls import host_nodes
 from glbackend.array.host_input import host_array
 from glbackend.array.storage import Storage
-from glbackend.core.dtypes import FLOAT32, PYTHON_DEFAULTS, WEAK_SCALARS, DType, as_dtype
-from glbackend.graph import build, checks, tracing
+from glbackend.core.dtypes import (
+    ALL,
+    FLOAT32,
+    INEXACT,
+    LONG_DTYPES,
+    PYTHON_DEFAULTS,
+    WEAK_SCALARS,
+    DType,
+    as_dtype,
+)
+from glbackend.graph import build, checks, tracing, widening
 from glbackend.graph.nodes import Apply, Constant, Node
 from glbackend.graph.scalars import LateNumber, TracedScalar
 from glbackend.kernels.host import Host
@@ -35,30 +44,31 @@ class _WeakScalar(LateNumber):
         return host_nodes(operation, [self._value])[0]
 
 
-def as_node(backend: BackendBase, value: Any, dtype: DType | None = None) -> Node:
-    """The node that `backend.asarray` gives for `value`."""
+def as_node(
+    backend: BackendBase, value: Any, dtype: DType | None = None, beside: Sequence[Any] = ()
+) -> Node:
+    """The node that `backend.asarray` gives for `value`.
+
+    Python's numbers keep the precision that a result with the arrays among `beside` can hold.
+    """
     if isinstance(value, ArrayStandIn):
         value = value.tensor
     if isinstance(value, TensorBase) and (value._backend is backend or tracing.is_portable()):
         return value._node if dtype is None else build.cast(value._node, dtype)
     if isinstance(value, TracedScalar):
-        dtype = host_array(value.example, dtype).dtype
+        dtype = host_array(value.example, dtype, _widest(beside)).dtype
         return value.node(dtype, partial(_host_scalar, dtype))
-    array = host_array(value, dtype)
+    array = host_array(value, dtype, _widest(beside))
     return backend._engine.store(array) if array.ndim else Constant(array.flat[0])
 
 
-def as_operand(value: Any, backend: BackendBase) -> Node | build.Number:
+def as_operand(value: Any, backend: BackendBase, beside: Sequence[Any] = ()) -> Node | build.Number:
     """A node for `value`, unless it is a number whose dtype the other operands decide."""
     if isinstance(value, TensorBase):
         return value._node
     if type(value) in PYTHON_DEFAULTS:
         return value
-    if (
-        isinstance(value, ArrayStandIn)
-        and value.is_scalar
-        and value.tensor.dtype.type in WEAK_SCALARS
-    ):
+    if isinstance(value, ArrayStandIn) and is_wide_scalar(value):
         return _WeakScalar(value.tensor._node)
     if isinstance(value, WEAK_SCALARS):
         return value.item()
@@ -66,7 +76,18 @@ def as_operand(value: Any, backend: BackendBase) -> Node | build.Number:
         return Constant(as_dtype(value.dtype).type(value))
     if is_number(value):
         return value
-    return backend._engine.admit(as_node(backend, value))
+    return backend._engine.admit(as_node(backend, value, beside=beside))
+
+
+def marked_operands(
+    backend: BackendBase, values: Sequence[Any]
+) -> list[widening.Operand | widening.Wide]:
+    """`as_operand` of values that meet, with a mark on each that was a 64-bit scalar."""
+    operands = [as_operand(value, backend, values) for value in values]
+    return [
+        widening.Wide(x) if not isinstance(x, Node) and is_wide_scalar(value) else x
+        for x, value in zip(operands, values, strict=True)
+    ]
 
 
 def is_number(value: Any) -> bool:
@@ -77,6 +98,24 @@ def is_number(value: Any) -> bool:
     return type(value) in PYTHON_DEFAULTS
 
 
+def is_wide_scalar(value: Any) -> bool:
+    """Whether `value` is an `np.int64`, `np.float64` or `np.complex128`, or stands for one."""
+    if isinstance(value, ArrayStandIn):
+        return value.is_scalar and value.tensor.dtype.type in WEAK_SCALARS
+    return isinstance(value.example if isinstance(value, TracedScalar) else value, WEAK_SCALARS)
+
+
+def as_wide_scalar(value: Any) -> Any:
+    """A Python number as NumPy's scalar of 64 bits, for the functions that take it so."""
+    if not is_number(value):
+        return value
+    return (
+        value.derived(_numpy_scalar, value)
+        if isinstance(value, TracedScalar)
+        else _numpy_scalar(value)
+    )
+
+
 def elementwise(
     backend: BackendBase, op: Op, inputs: Sequence[Any], params: Mapping[str, Any]
 ) -> Storage:
@@ -85,7 +124,13 @@ def elementwise(
     if not params and (piece := shortcuts.elementwise(backend, op, inputs)) is not None:
         return piece
     check_backend(backend, inputs)
-    node = build.elementwise(op, [as_operand(value, backend) for value in inputs], params)
+    if _are_plain_floats(inputs):
+        operands = [x._node if isinstance(x, TensorBase) else x for x in inputs]
+        node = build.elementwise(op, operands, params)
+    else:
+        node = widening.elementwise(
+            op, marked_operands(backend, inputs), params, engine.runs_doubles
+        )
     if op.snippet is not None and op.snippet.loops and node.size and node.wide_dtype is None:
         target = engine.evaluator.target
         if tracing.is_portable() or (target is not None and target.profile.loop_cap is not None):
@@ -93,10 +138,32 @@ def elementwise(
     return Storage(engine.admit(node))
 
 
+def _are_plain_floats(inputs: Sequence[Any]) -> bool:
+    """Whether there are only float tensors and Python's numbers, the case that must be quick."""
+    for value in inputs:
+        if isinstance(value, TensorBase):
+            if value._storage.base.dtype.kind != "f":
+                return False
+        elif type(value) not in PYTHON_DEFAULTS:
+            return False
+    return True
+
+
+def _widest(values: Sequence[Any]) -> DType | None:
+    """The dtype of the array among `values` that has the most bits in a number, a float first."""
+    found = [x.dtype for x in values if hasattr(x, "dtype") and not is_wide_scalar(x)]
+    known = [as_dtype(dtype) for dtype in found if isinstance(dtype, np.dtype) and dtype in ALL]
+    return max(known, key=lambda x: (x in LONG_DTYPES, x in INEXACT, x.itemsize), default=None)
+
+
 def _with_loop_check(op: Op, node: Node) -> Node:
     """`node`, computed in float32, which has room for the mark of a loop that was cut short."""
     wide = Apply(op, node.shape, FLOAT32, tuple(build.cast(x, FLOAT32) for x in node.inputs))
     return build.cast(checks.checked_loops(wide, op.name), node.dtype)
+
+
+def _numpy_scalar(number: Any) -> Any:
+    return np.asarray(number)[()]
 
 
 def _host_scalar(dtype: DType, value: Any) -> np.generic:

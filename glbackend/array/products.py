@@ -5,7 +5,7 @@ from typing import Any
 from glbackend.array import shortcuts
 from glbackend.array.base import AnyTensor, TensorBase, check_backend
 from glbackend.array.operands import as_node
-from glbackend.core.dtypes import BOOL, DType
+from glbackend.core.dtypes import BOOL, FLOAT16, FLOAT32, DType
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import Shape, broadcast_shapes
 from glbackend.graph import build
@@ -19,21 +19,26 @@ def matmul(like: AnyTensor, x1: Any, x2: Any) -> AnyTensor:
     are_tensors = isinstance(x1, TensorBase) and isinstance(x2, TensorBase)
     if are_tensors and (piece := shortcuts.product(x1, x2)) is not None:
         return type(like)(like._backend, piece)
-    x1, x2 = common_factors("matmul", like, x1, x2)
-    return in_dtype(wide_matmul(x1, x2), x1.dtype)
+    (x1, x2), dtype = common_factors("matmul", like, x1, x2)
+    return in_dtype(wide_matmul(x1, x2), dtype)
 
 
-def common_factors(name: str, like: AnyTensor, *values: Any) -> list[AnyTensor]:
-    """`values` as tensors of one numeric dtype, on the backend of `like`."""
+def common_factors(name: str, like: AnyTensor, *values: Any) -> tuple[list[AnyTensor], DType]:
+    """`values` as tensors of one numeric dtype on `like`'s backend, and their product's dtype.
+
+    The two differ for integers beside float16, which cannot hold them.
+    """
     check_backend(like._backend, values)
     tensors: list[Any] = [
-        x if isinstance(x, TensorBase) else like._new(as_node(like._backend, x)) for x in values
+        x if isinstance(x, TensorBase) else like._new(as_node(like._backend, x, beside=values))
+        for x in values
     ]
     dtypes = {x.dtype for x in tensors}
-    dtype = dtypes.pop() if len(dtypes) == 1 else build.common_dtype([x.dtype for x in tensors])
+    dtype = tensors[0].dtype if len(dtypes) == 1 else build.common_dtype([*dtypes])
     if dtype == BOOL:
         raise UnsupportedError(f"{name} takes numbers, not bool; use astype")
-    return [in_dtype(x, dtype) for x in tensors]
+    is_widened = dtype == FLOAT16 and any(x.kind in "iu" and x.itemsize > 1 for x in dtypes)
+    return [in_dtype(x, FLOAT32 if is_widened else dtype) for x in tensors], dtype
 
 
 def in_dtype(x: AnyTensor, dtype: DType) -> AnyTensor:

@@ -151,7 +151,9 @@ class Recording:
                 at: trace.argument(trace.outside(getattr, x, "_node"))
                 for at, x in enumerate(tensors)
             }
-            stand_ins = [record(x._backend, starts[at]) for at, x in enumerate(tensors)]
+            stand_ins = [
+                record(x._backend, starts[at])._as_array(x) for at, x in enumerate(tensors)
+            ]
             for stand_in, tensor in zip(stand_ins, tensors, strict=True):
                 stand_in._writable = tensor._writable
             return stand_ins, starts

@@ -121,7 +121,7 @@ def position(name: str, op: Op, x: AnyTensor, axis: int | None, keepdims: bool) 
 
 def accumulated(node: Node, dtype: DTypeLike | None) -> tuple[Node, DType, DType]:
     """The elements to total, the dtype to total them in, and the dtype of the result."""
-    result = reductions.total_dtype(node.dtype) if dtype is None else as_dtype(dtype)
+    result = reductions.total_dtype(node.dtype) if dtype is None else as_dtype(dtype, node.dtype)
     working = FLOAT32 if result == FLOAT16 else result
     if result == node.dtype:
         return node, working, result

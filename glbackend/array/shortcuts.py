@@ -13,10 +13,10 @@ import numpy as np
 
 from glbackend.array.base import BackendBase, TensorBase
 from glbackend.array.storage import Storage
-from glbackend.core.dtypes import DOUBLES, WEAK_SCALARS, DType
+from glbackend.core.dtypes import DOUBLES, FLOAT32, LONG_DTYPES, WEAK_SCALARS, DType
 from glbackend.core.errors import quietly
-from glbackend.core.layout import Layout, broadcast_shapes
-from glbackend.graph import build
+from glbackend.core.layout import Layout, Shape, broadcast_shapes
+from glbackend.graph import build, widening
 from glbackend.graph.nodes import Buffer, Constant, Data, Node, Reshape
 from glbackend.graph.tracing import active
 from glbackend.ops.arithmetic import SQUARE
@@ -67,6 +67,10 @@ class Piece(Storage):
         self.base = node
         return node
 
+    @property
+    def shape(self) -> Shape:
+        return self.base.shape if self.array is None else self.array.shape
+
     def become(self, other: "Piece") -> None:
         """Take another's value, of the same shape and dtype."""
         self.version += 1
@@ -84,6 +88,7 @@ class _Rule(NamedTuple):
     """How an op runs on operands of some dtypes and Python types."""
 
     function: Callable[..., Any]
+    dtype: DType  # that it computes in
     widest: DType
 
 
@@ -91,6 +96,7 @@ def elementwise(backend: BackendBase, op: Op, inputs: Sequence[Any]) -> Piece | 
     """The result of a built-in op."""
     operands: list[Any] = []
     kinds: list[Any] = []
+    wide: list[Any] = []
     shape, is_due = (), False
     for value in inputs:
         kind = type(value)
@@ -113,6 +119,7 @@ def elementwise(backend: BackendBase, op: Op, inputs: Sequence[Any]) -> Piece | 
                 shape = own
         elif kind in WEAK_SCALARS:
             kind = type(value := value.item())
+            wide.append(value)
         else:
             return None
         operands.append(value)
@@ -125,7 +132,9 @@ def elementwise(backend: BackendBase, op: Op, inputs: Sequence[Any]) -> Piece | 
         elif kinds[0].kind != "f":
             return None
     rule = _rule(op, *kinds)
-    if rule is None or not _may_run(backend._engine, op.name, rule.widest):
+    if rule is None or (wide and not all(_is_as_good(x, rule.dtype) for x in wide)):
+        return None
+    if not _may_run(backend._engine, op.name, rule.widest):
         return None
     try:
         return Piece(quietly().run(rule.function, *operands))
@@ -244,7 +253,7 @@ def host_value(x: TensorBase) -> Any:
         return None
     buffer = base.inputs[0].buffer if type(base) is Reshape else base.buffer
     if buffer is None or (flat := buffer.host) is None:
-        return base.value if type(base) is Constant and not base.shape and layout is None else None
+        return base.value if type(base) is Constant and not base.shape and not x.ndim else None
     if layout is None:
         return flat.reshape(base.shape)
     shape, strides, offset = layout
@@ -259,6 +268,11 @@ def _is_due(x: TensorBase) -> bool:
     if type(storage) is Piece or storage.base.is_piece:
         return True
     return x._layout is not None and prod(x._layout.shape) < storage.base.size
+
+
+def _is_as_good(number: Any, dtype: DType) -> bool:
+    """Whether working in `dtype` does for a 64-bit scalar's `number`."""
+    return dtype in LONG_DTYPES or (dtype == FLOAT32 and widening.is_exact(number, dtype))
 
 
 def _may_run(engine: Engine, name: str, widest: DType) -> bool:
@@ -276,7 +290,7 @@ def _may_run(engine: Engine, name: str, widest: DType) -> bool:
 # Typed, because a dtype equals the Python type that NumPy would make it from.
 @lru_cache(maxsize=1024, typed=True)
 def _rule(op: Op, *kinds: DType | type) -> _Rule | None:
-    if op.snippet or op.params or op.takes_dtype or op.conditions:
+    if op.snippet or op.params or op.takes_dtype or op.conditions or widening.is_needed(op, kinds):
         return None
     dtype, result = build.signature(op, *kinds)
     held = [kind for kind in kinds if not isinstance(kind, type)]
@@ -286,8 +300,8 @@ def _rule(op: Op, *kinds: DType | type) -> _Rule | None:
     if is_plain and isinstance(op.cpu, np.ufunc):
         types = [kind if isinstance(kind, type) and kind is not bool else dtype for kind in kinds]
         if op.cpu.resolve_dtypes((*types, None)) == (*[dtype] * len(kinds), result):
-            return _Rule(_OPERATORS.get(op.cpu, op.cpu), widest)
-    return _Rule(partial(_cast_and_apply, op, dtype, result), widest)
+            return _Rule(_OPERATORS.get(op.cpu, op.cpu), dtype, widest)
+    return _Rule(partial(_cast_and_apply, op, dtype, result), dtype, widest)
 
 
 def _cast_and_apply(op: Op, dtype: DType, result: DType, *operands: Any) -> Any:

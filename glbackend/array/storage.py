@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from glbackend.core.dtypes import Array
-from glbackend.core.layout import Layout, may_overlap, merged
+from glbackend.core.layout import Layout, Shape, may_overlap, merged
 from glbackend.cpu.expression import strided
 from glbackend.cpu.memory import copied, is_unshared
 from glbackend.graph import build, movement
@@ -42,6 +42,10 @@ class Storage:
         self.waiting: tuple[_Write, ...] = ()
         trace = active.get()
         self.born_in = None if trace is None else trace.identity
+
+    @property
+    def shape(self) -> Shape:
+        return self.base.shape
 
     def whole(self, engine: Engine) -> Node:
         """The value as of now."""

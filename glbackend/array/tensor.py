@@ -1,5 +1,6 @@
 """The tensor: Python's operators and the array protocols, on a lazy value."""
 
+import math
 from collections.abc import Callable, Iterator
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -11,9 +12,9 @@ from glbackend.array import indexing, operands, products, shortcuts
 from glbackend.array.base import ArrayStandIn, BackendBase
 from glbackend.array.methods import ArrayMethods
 from glbackend.array.storage import Storage
-from glbackend.core.dtypes import Array, Scalar
+from glbackend.core.dtypes import INT32, Array, Scalar
 from glbackend.core.errors import UnsupportedError
-from glbackend.graph import build
+from glbackend.graph import build, checks
 from glbackend.graph.nodes import Node
 from glbackend.graph.scalars import TracedScalar
 from glbackend.ops import arithmetic, bitwise, comparison, division, exponential
@@ -37,7 +38,7 @@ def _unary(op: Op) -> Callable[["Tensor"], "Tensor"]:
 
 def _operator(op: Op, reflected: bool = False) -> _Binary:
     def method(self: "Tensor", other: TensorLike) -> "Tensor":
-        if not isinstance(other, _OPERAND_TYPES):
+        if type(other) not in _PLAIN_OPERANDS and _declines(self, op, other):
             return NotImplemented
         inputs, backend = (other, self) if reflected else (self, other), self._backend
         return Tensor(backend, operands.elementwise(backend, op, inputs, _NO_PARAMS))
@@ -45,18 +46,40 @@ def _operator(op: Op, reflected: bool = False) -> _Binary:
     return method
 
 
+def _declines(x: "Tensor", op: Op, other: object) -> bool:
+    """Whether an operator is the other operand's to answer."""
+    if isinstance(other, list | tuple):  # which an integer scalar repeats
+        return op is arithmetic.MULTIPLY and x._is_scalar and x.dtype.kind in "iu"
+    if isinstance(other, np.ndarray):
+        if isinstance(other, np.matrix) and op in (arithmetic.MULTIPLY, exponential.POW):
+            raise UnsupportedError(
+                "for an np.matrix, * and ** are matrix products; use @, or np.asarray(matrix)"
+            )
+        return type(other).__array_ufunc__ is not np.ndarray.__array_ufunc__  # as one with units
+    return not isinstance(other, _OPERAND_TYPES)
+
+
 def _operators(op: Op) -> tuple[_Binary, _Binary, _Binary]:
     """The methods for `x op y`, `y op x` and `x op= y`."""
 
+    plain = _operator(op)
+
     def in_place(self: "Tensor", other: TensorLike) -> "Tensor":
+        if self._is_scalar:
+            return plain(self, other)
+        if isinstance(other, np.ndarray) and _declines(self, op, other):
+            return NotImplemented
         backend = self._backend
         with backend._engine.lock:
             result = operands.elementwise(backend, op, (self, other), _NO_PARAMS)
+            if type(other) is np.int64 and self.dtype.kind == "u" and result.base.dtype == INT32:
+                message = f"{op.name} in place with an np.int64 does not fit {self.dtype}"
+                result = Storage(checks.narrowed(result.base, self.dtype, message))
             if not (type(result) is shortcuts.Piece and shortcuts.took_result(self, result)):
                 self._take_result(op.name, result.base)
         return self
 
-    return _operator(op), _operator(op, reflected=True), in_place
+    return plain, _operator(op, reflected=True), in_place
 
 
 class Tensor(ArrayMethods):
@@ -150,6 +173,30 @@ class Tensor(ArrayMethods):
             raise UnsupportedError(f"a {self.dtype} tensor of shape {self.shape} is not an index")
         return int(self)
 
+    def __bytes__(self) -> bytes:
+        return bytes(self.numpy())  # or Python would take each element for a byte
+
+    def __hash__(self) -> int:
+        if not self._is_scalar:
+            raise TypeError(f"unhashable type: {type(self).__name__!r}")
+        return hash(self.item())
+
+    def __round__(self, ndigits: int | None = None) -> Any:
+        if self.ndim:
+            raise TypeError(f"round() takes a 0-d tensor, not the shape {self.shape}; use gl.round")
+        if ndigits is None:
+            return round(self.item())
+        return self.copy() if self.dtype.kind in "iu" and ndigits >= 0 else self.round(ndigits)
+
+    def __floor__(self) -> int:
+        return math.floor(self.item())
+
+    def __ceil__(self) -> int:
+        return math.ceil(self.item())
+
+    def __trunc__(self) -> int:
+        return int(self)
+
     def __len__(self) -> int:
         if not self.shape:
             raise TypeError("a 0-d tensor has no length")
@@ -222,6 +269,9 @@ _OPERAND_TYPES = (
     TracedScalar,
     ArrayStandIn,
 )
+
+
+_PLAIN_OPERANDS = frozenset({Tensor, float, int})
 
 
 def record(backend: "Backend", node: Node) -> Tensor:

@@ -10,8 +10,8 @@ from glbackend.ops.fixed_point import shift_count
 
 
 def _mmm(a: Tensor, b: Tensor) -> Tensor:
-    a, b = factors("mmm", a, b)
-    return wide_matmul(a, b) if a.dtype == INT8 else matmul(a, b)
+    tensors, dtype = factors("mmm", a, b)
+    return wide_matmul(*tensors) if dtype == INT8 else matmul(a, b)
 
 
 def _softmax_l2(x: Tensor, max: Tensor | float) -> tuple[Tensor, Tensor]:

@@ -44,18 +44,26 @@ NARROW = ALL - WIDE
 DOUBLES = frozenset({FLOAT64, COMPLEX128})  # on shaders only where the driver has doubles
 PLANES = {dtype: max(dtype.itemsize // 4, 1) for dtype in ALL}
 
+# Real numbers, or parts of complex ones, of 64 bits. Only a named dtype narrows them.
+LONG_DTYPES = frozenset({INT64, UINT64, FLOAT64, COMPLEX128})
+
 PYTHON_DEFAULTS: dict[type, DType] = {bool: BOOL, int: INT32, float: FLOAT32, complex: COMPLEX64}
 
-# NumPy's functions return these for Python numbers, so they promote as Python numbers do.
+# NumPy's functions return these for Python numbers, so they never make a result 64 bits wide.
 WEAK_SCALARS = (np.float64, np.int64, np.complex128)
 
 _KIND_ORDER = {"b": 0, "u": 1, "i": 1, "f": 2, "c": 3}
 
 
-def as_dtype(dtype: DTypeLike) -> DType:
-    """The supported, native-order dtype that `dtype` names. `float` and `int` mean 32 bits."""
+def as_dtype(dtype: DTypeLike, source: object = None) -> DType:
+    """The supported, native-order dtype that `dtype` names.
+
+    `float` and `int` mean 32 bits, unless the data to convert, of dtype `source`, has 64.
+    """
     if isinstance(dtype, type) and dtype in PYTHON_DEFAULTS:
-        return PYTHON_DEFAULTS[dtype]
+        if not (isinstance(source, np.dtype) and source.newbyteorder("=") in LONG_DTYPES):
+            return PYTHON_DEFAULTS[dtype]
+        return as_dtype(np.dtype(dtype))
     named = np.dtype(dtype)
     if named.kind in _KIND_ORDER:
         # By kind and size, so that big-endian data and C's aliases map to one object.
@@ -69,13 +77,19 @@ def as_dtype(dtype: DTypeLike) -> DType:
 
 @cache
 def promote(first: DType, second: DType) -> DType:
-    """The dtype in which two tensors meet. An integer takes on a float's type."""
+    """The dtype in which two tensors meet. An integer of up to 32 bits takes on a float's type."""
     if (first in INEXACT) != (second in INEXACT):
-        return first if first in INEXACT else second
+        inexact, exact = (first, second) if first in INEXACT else (second, first)
+        return np.promote_types(inexact, FLOAT64) if exact in LONG_DTYPES else inexact
     promoted = np.promote_types(first, second)
     if first in INTEGERS and promoted not in INTEGERS:
         raise UnsupportedError(f"no integer dtype holds both {first} and {second}; use astype")
     return promoted
+
+
+def float_dtype(dtype: DType) -> DType:
+    """The dtype of a float function's result."""
+    return dtype if dtype in INEXACT else promote(dtype, FLOAT32)
 
 
 def promote_with_scalar(dtype: DType, scalar_type: type) -> DType:

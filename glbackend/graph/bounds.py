@@ -13,7 +13,7 @@ Bounds: TypeAlias = tuple[int, int]  # the least and the greatest value
 
 
 @cache
-def _limits(dtype: DType) -> Bounds:
+def limits(dtype: DType) -> Bounds:
     return (0, 1) if dtype.kind == "b" else (int(np.iinfo(dtype).min), int(np.iinfo(dtype).max))
 
 
@@ -21,7 +21,13 @@ def bounds_of(node: Node) -> Bounds:
     """Bounds on the elements of an integer or bool node: at worst, those of its dtype."""
     if type(node) is Constant and isinstance(node.value, np.integer | np.bool_):
         return int(node.value), int(node.value)
-    return owner(node).bounds or _limits(node.dtype)
+    return owner(node).bounds or limits(node.dtype)
+
+
+def lie_within(node: Node, outer: Bounds) -> bool:
+    """Whether every element of an integer node is known to lie within `outer`."""
+    low, high = bounds_of(node)
+    return outer[0] <= low and high <= outer[1]
 
 
 def union(*each: Bounds) -> Bounds:
@@ -34,7 +40,7 @@ def infer(node: Apply) -> Bounds | None:
     # A float says nothing, even a clipped one: it may be NaN.
     if rule is None or any(source.dtype.kind in "fc" for source in node.inputs):
         return None
-    found, (least, greatest) = rule(*map(bounds_of, node.inputs)), _limits(node.dtype)
+    found, (least, greatest) = rule(*map(bounds_of, node.inputs)), limits(node.dtype)
     may_wrap = found is None or found[0] < least or found[1] > greatest
     return None if may_wrap else found
 
@@ -77,6 +83,7 @@ _RULES: dict[str, Callable[..., Bounds | None]] = {
     "negative": lambda a: (-a[1], -a[0]),
     "positive": lambda a: a,
     "remainder": lambda a, b: (min(b[0] + 1, 0), max(b[1] - 1, 0)),
+    "square": lambda a: (0, max(a[0] ** 2, a[1] ** 2)),
     "subtract": lambda a, b: (a[0] - b[1], a[1] - b[0]),
     "where": lambda condition, a, b: union(a, b),
 }

@@ -147,7 +147,10 @@ def common_dtype(kinds: Sequence[DType | type]) -> DType:
     tensors = [kind for kind in kinds if not isinstance(kind, type)]
     # Floats first, so that the order of the operands cannot change the answer.
     tensors.sort(key=lambda dtype: dtype not in dtypes.INEXACT)
-    return reduce(dtypes.promote_with_scalar, scalars, reduce(dtypes.promote, tensors or [BOOL]))
+    dtype = reduce(dtypes.promote, tensors or [BOOL])
+    if dtype == dtypes.INT64 and dtype not in tensors and {float, complex} & {*scalars}:
+        dtype = dtypes.INT32  # uint32 beside a signed integer is still no 64-bit data
+    return reduce(dtypes.promote_with_scalar, scalars, dtype)
 
 
 # Typed, because a dtype equals the Python type that NumPy would make it from.
@@ -159,6 +162,8 @@ def signature(op: Op, *kinds: DType | type) -> tuple[DType, DType]:
     dtype = common_dtype(kinds[op.conditions :])
     if dtype.kind in "biu" and op.dtypes <= dtypes.INEXACT and FLOAT32 in op.dtypes:
         dtype = FLOAT32
+        if any(not isinstance(kind, type) and kind in dtypes.LONG_DTYPES for kind in kinds):
+            dtype = FLOAT64
     if dtype not in op.dtypes:
         raise UnsupportedError(f"{op.name} takes {_listed(op.dtypes)}, not {dtype}")
     return dtype, op.result(dtype) if op.result else dtype
@@ -197,7 +202,7 @@ def _encoded(op: Op, param: Param, dtype: DType, value: Any) -> np.generic:
 def _chosen_result(op: Op, dtype: DType, params: Mapping[str, Any]) -> DType:
     if params.get("dtype") is None:
         raise UnsupportedError(f"{op.name} needs the parameter 'dtype'")
-    result = dtypes.as_dtype(params["dtype"])
+    result = dtypes.as_dtype(params["dtype"], dtype)
     if result not in op.takes_dtype:
         raise UnsupportedError(f"{op.name} gives {_listed(op.takes_dtype)}, not {result}")
     if dtype.kind == "c" and result.kind not in "cb":

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from glbackend.core.dtypes import UINT8, DType
+from glbackend.core.dtypes import FLOAT32, UINT8, DType
 from glbackend.core.errors import ShaderError
-from glbackend.graph import build, reductions, tracing
+from glbackend.graph import bounds, build, reductions, tracing
 from glbackend.graph.nodes import Check, Node, Rule, owner, with_checks
-from glbackend.ops.arithmetic import WHERE
-from glbackend.ops.comparison import EQUAL, MAXIMUM
+from glbackend.ops.arithmetic import ABS, SUBTRACT, WHERE
+from glbackend.ops.comparison import CLIP, EQUAL, GREATER, MAXIMUM, NOT_EQUAL
 from glbackend.ops.internal import IS_CUT_LOOP_MARK
 
 
@@ -38,6 +38,15 @@ class LoopsFinished(NamedTuple):
         )
 
 
+class Fits(NamedTuple):
+    """An integer has to fit a dtype."""
+
+    message: str
+
+    def error(self, found: int) -> Exception:
+        return OverflowError(self.message)
+
+
 def index_error(index: int, size: int, axis: int) -> IndexError:
     return IndexError(f"index {index} is out of range for axis {axis}, of size {size}")
 
@@ -52,8 +61,35 @@ def checked_index(index: Node, safe: Node, size: int, axis: int) -> Node:
 
 def checked_loops(result: Node, op: str) -> Node:
     """The float32 `result` of a user's op, with a check that no element bears the cut mark."""
-    marks = build.elementwise(IS_CUT_LOOP_MARK, [result])
-    return _with_check(result, LoopsFinished(op), build.cast(marks, UINT8))
+    return checked(result, LoopsFinished(op), build.elementwise(IS_CUT_LOOP_MARK, [result]))
+
+
+def narrowed(integers: Node, dtype: DType, message: str) -> Node:
+    """`integers` in a narrower `dtype`. One that does not fit is an OverflowError, `message`."""
+    result, (least, greatest) = build.cast(integers, dtype), bounds.limits(dtype)
+    low, high = bounds.bounds_of(integers)
+    if not integers.size or (least <= low and high <= greatest):
+        return result
+    if high < least or low > greatest:
+        raise OverflowError(message)
+    held = build.elementwise(CLIP, [integers, max(least, low), min(greatest, high)])
+    return checked(result, Fits(message), build.elementwise(NOT_EQUAL, [held, integers]))
+
+
+def not_wrapped(integers: Node, estimate: Node, message: str) -> Node:
+    """`integers`, with a check that they have not wrapped, by a rough float32 `estimate` of them.
+
+    Wrapping moves a value by the dtype's whole range or more. An estimate of NaN passes.
+    """
+    gap = build.elementwise(SUBTRACT, [estimate, build.cast(integers, FLOAT32)])
+    half_range = 2.0 ** (8 * integers.dtype.itemsize - 1)
+    faults = build.elementwise(GREATER, [build.elementwise(ABS, [gap]), half_range])
+    return checked(integers, Fits(message), faults)
+
+
+def checked(result: Node, rule: Rule, faults: Node) -> Node:
+    """`result`, with a check that none of the bools `faults` is true."""
+    return _with_check(result, rule, build.cast(faults, UINT8))
 
 
 def merged(checks: Iterable[Check]) -> frozenset[Check]:

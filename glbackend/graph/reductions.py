@@ -7,13 +7,12 @@ import numpy as np
 from glbackend.core.dtypes import (
     FLOAT16,
     FLOAT32,
-    FLOAT64,
     INEXACT,
     INT32,
     UINT32,
-    WIDE,
     DType,
 )
+from glbackend.core.dtypes import float_dtype as float_dtype
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import Layout, Shape, contiguous
 from glbackend.graph import build
@@ -41,16 +40,9 @@ def total_dtype(dtype: DType) -> DType:
     return UINT32 if dtype.kind == "u" else INT32
 
 
-def float_dtype(dtype: DType) -> DType:
-    """The dtype of a float function's result."""
-    return dtype if dtype in INEXACT else FLOAT32
-
-
 def working_dtype(dtype: DType) -> DType:
     """The dtype in which floats made from `dtype` are accumulated."""
-    if dtype in INEXACT:
-        return FLOAT32 if dtype == FLOAT16 else dtype
-    return FLOAT64 if dtype in WIDE else FLOAT32
+    return FLOAT32 if dtype == FLOAT16 else float_dtype(dtype)
 
 
 def check_reducible(name: str, op: Op, node: Node, axes: tuple[int, ...]) -> None:

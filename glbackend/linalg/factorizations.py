@@ -10,10 +10,20 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from glbackend.api.linear_algebra import factors
-from glbackend.array.arguments import backend_of
+from glbackend.array.arguments import as_tensors, backend_of
 from glbackend.array.host_calls import on_host
 from glbackend.array.tensor import Tensor
-from glbackend.core.dtypes import COMPLEX64, FLOAT64, INEXACT, INT32, Array, DType, promote
+from glbackend.core.dtypes import (
+    COMPLEX64,
+    FLOAT32,
+    FLOAT64,
+    INEXACT,
+    INT32,
+    LONG_DTYPES,
+    Array,
+    DType,
+    promote,
+)
 from glbackend.graph.reductions import float_dtype
 from glbackend.linalg.matrices import as_matrices
 from glbackend.ops.arithmetic import real_dtype
@@ -92,7 +102,7 @@ def inv(x: Tensor, /) -> Tensor:
 
 def solve(x1: Tensor, x2: Tensor, /) -> Tensor:
     """The `x` with `x1 @ x == x2`, where `x2` is one vector or else matrices. Runs on NumPy."""
-    x1, x2 = factors("solve", x1, x2)
+    x1, x2 = as_tensors([x1, x2])
     if x1.shape[-1:] != x2.shape[-2:][:1]:
         raise ValueError(f"solve: the columns of {x1.shape} do not match the rows of {x2.shape}")
     return in_double("solve", np.linalg.solve, x1, x2)
@@ -146,8 +156,10 @@ def singular_values(matrices: Array) -> Array:
 
 def in_double(name: str, function: Callable[..., Any], *inputs: Tensor) -> Any:
     """NumPy's `function` of matrices in double precision, with the results rounded back."""
-    tensors = factors(name, *inputs)
-    precision = real_dtype(float_dtype(as_matrices(name, tensors[0]).dtype))
+    tensors, (_, dtype) = as_tensors(inputs), factors(name, *inputs)
+    as_matrices(name, tensors[0])
+    is_long = any(x.dtype in LONG_DTYPES for x in tensors)
+    precision = real_dtype(float_dtype(dtype)) if is_long or dtype in INEXACT else FLOAT32
 
     def widened(*arrays: Array) -> Array | tuple[Array, ...]:
         result = function(*(np.asarray(array, promote(array.dtype, FLOAT64)) for array in arrays))

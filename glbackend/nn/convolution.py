@@ -27,7 +27,7 @@ def conv2d(
     `stride`, `padding` and `dilation` are one number, or one each for the height and the width.
     `padding` adds zeros; "valid" adds none, and "same" as many as keep the size.
     """
-    x, weight, *biases = factors("conv2d", x, weight, *([] if bias is None else [bias]))
+    (x, weight, *biases), dtype = factors("conv2d", x, weight, *([] if bias is None else [bias]))
     groups = operator.index(groups)
     _check_shapes(x.shape, weight.shape, groups)
     if biases and biases[0].shape != weight.shape[:1]:
@@ -48,7 +48,7 @@ def conv2d(
     result = record(x.device, sum_of_products(operation, shape, images, weight._node))
     if biases:  # before the sum is narrowed, so that float16 is rounded once
         result = result + reshape(biases[0], (weight.shape[0], 1, 1))
-    return in_dtype(result if x.ndim == 4 else reshape(result, shape[1:]), x.dtype)
+    return in_dtype(result if x.ndim == 4 else reshape(result, shape[1:]), dtype)
 
 
 def _check_shapes(images: Shape, filters: Shape, groups: int) -> None:

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from glbackend.api import creation, elementwise, linear_algebra, searching, statistical
-from glbackend.array.arguments import as_tensor
-from glbackend.array.operands import is_number
+from glbackend.array.arguments import as_tensor, as_tensors
+from glbackend.array.operands import as_wide_scalar, is_number, is_wide_scalar
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import BOOL, FLOATS
 from glbackend.core.errors import UnsupportedError
@@ -15,7 +15,7 @@ from glbackend.graph.reductions import float_dtype, working_dtype
 from glbackend.numpy_calls.functions import implements
 
 implements(np.tensordot)(lambda a, b, axes=2: linear_algebra.tensordot(a, b, axes=axes))
-implements(np.outer)(lambda a, b: np.multiply.outer(as_tensor(a).ravel(), as_tensor(b).ravel()))
+implements(np.outer)(lambda a, b: np.multiply.outer(*[x.ravel() for x in as_tensors([a, b])]))
 
 
 @implements(np.where)
@@ -29,7 +29,7 @@ def clip(a: Any, *bounds: Any, **named: Any) -> Tensor:
         bounds, named = (named.get("min"), named.get("max")), {}
     if len(bounds) != 2 or named:
         raise UnsupportedError("it takes two bounds and no more")
-    return elementwise.clip(as_tensor(a), *bounds)
+    return elementwise.clip(a, *bounds)
 
 
 @implements(np.round, np.around)
@@ -73,8 +73,10 @@ def _read_only(part: Tensor) -> Tensor:
 
 @implements(np.dot)
 def dot(a: Any, b: Any) -> Tensor:
-    a, b = (x if is_number(x) else as_tensor(x) for x in (a, b))
-    if not (getattr(a, "ndim", 0) and getattr(b, "ndim", 0)):
+    if any(is_number(x) or is_wide_scalar(x) for x in (a, b)):
+        return elementwise.multiply(as_wide_scalar(a), as_wide_scalar(b))
+    a, b = as_tensors([a, b])
+    if not (a.ndim and b.ndim):
         return elementwise.multiply(a, b)
     if b.ndim <= 2:
         return linear_algebra.matmul(a, b)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from glbackend.api import creation, data_types, indexing, manipulation
-from glbackend.array.arguments import as_tensor, backend_of
+from glbackend.array.arguments import as_tensor, as_tensors
 from glbackend.array.shapes import check_order, swap_axes
 from glbackend.array.tensor import Tensor
 from glbackend.core.errors import UnsupportedError
@@ -165,9 +165,7 @@ implements(np.atleast_3d)(partial(_at_least, 3))
 
 
 def _parts(arrays: Sequence[Any], dtype: Any) -> list[Tensor]:
-    given = list(arrays)
-    backend = backend_of(given)
-    parts = [x if isinstance(x, Tensor) else backend.asarray(x) for x in given]
+    parts = as_tensors(arrays)
     return parts if dtype is None else [x.astype(dtype, casting="same_kind") for x in parts]
 
 
@@ -183,18 +181,18 @@ def stack(arrays: Sequence[Any], axis: int = 0, *, dtype: Any = None) -> Tensor:
 
 @implements(np.vstack)
 def vstack(tup: Sequence[Any], *, dtype: Any = None) -> Tensor:
-    return concatenate([_with_rank(2, a) for a in tup], dtype=dtype)
+    return concatenate([_with_rank(2, a) for a in as_tensors(tup)], dtype=dtype)
 
 
 @implements(np.hstack)
 def hstack(tup: Sequence[Any], *, dtype: Any = None) -> Tensor:
-    parts = [_with_rank(1, a) for a in tup]
+    parts = [_with_rank(1, a) for a in as_tensors(tup)]
     return concatenate(parts, 0 if parts[0].ndim == 1 else 1, dtype=dtype)
 
 
 @implements(np.dstack)
 def dstack(tup: Sequence[Any]) -> Tensor:
-    return concatenate([_with_rank(3, a) for a in tup], 2)
+    return concatenate([_with_rank(3, a) for a in as_tensors(tup)], 2)
 
 
 @implements(np.column_stack)

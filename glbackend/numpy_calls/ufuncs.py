@@ -10,7 +10,7 @@ import numpy as np
 
 from glbackend.api import elementwise, linear_algebra, special, statistical, utility
 from glbackend.array import protocols
-from glbackend.array.arguments import as_tensor
+from glbackend.array.arguments import as_tensor, as_tensors
 from glbackend.array.backend import scopes
 from glbackend.array.operands import is_number
 from glbackend.array.tensor import Tensor
@@ -121,7 +121,9 @@ def _with_options(
 
 
 def _overrides_ufuncs(value: Any) -> bool:
-    is_ours = isinstance(value, Tensor | np.ndarray | TracedScalar | TracedArray)
+    if isinstance(value, np.ndarray):  # a subclass may have rules of its own, as for units
+        return type(value).__array_ufunc__ is not np.ndarray.__array_ufunc__
+    is_ours = isinstance(value, Tensor | TracedScalar | TracedArray)
     return not is_ours and hasattr(value, "__array_ufunc__")
 
 
@@ -167,12 +169,14 @@ def _elementwise(
 def _in_dtype(x: Any, dtype: Any) -> Any:
     if is_number(x):
         return x
-    return as_tensor(x).astype(dtype, casting="same_kind", copy=False)
+    return as_tensor(np.asarray(x) if isinstance(x, list | tuple) else x).astype(
+        dtype, casting="same_kind", copy=False
+    )
 
 
 def _outer(ufunc: np.ufunc, x1: Any, x2: Any, **options: Any) -> Any:
     check_fits(_elementwise, 3, tuple(options))
-    x1, x2 = as_tensor(x1), as_tensor(x2)
+    x1, x2 = as_tensors([x1, x2])
     return _elementwise(ufunc, x1.reshape(x1.shape + (1,) * x2.ndim), x2, **options)
 
 

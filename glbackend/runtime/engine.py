@@ -77,6 +77,11 @@ class Engine:
         """Whether the nodes that it takes in may come to run as shaders."""
         return self.device is not None or tracing.is_portable()
 
+    @property
+    def runs_doubles(self) -> bool:
+        """Whether float64 work runs where other work does, and so is no fallback."""
+        return not tracing.is_portable() and (self.doubles or self.device is None)
+
     def store(self, array: Array) -> Node:
         """A node with a snapshot of `array`, whose dtype is a supported one."""
         if array.size > self._max_elements:

@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 import glbackend as gl
+from tests.support.arrays import assert_same
 
 CLEAN = np.arange(-10, 25, dtype="f4").reshape(5, 7)
 
@@ -134,3 +135,15 @@ def test_a_tensor_shares_no_memory_with_its_source_or_its_results(new_backend, m
         for result in (x.numpy(), np.asarray(x), pending.numpy()):
             result[...] = 0
         assert (x.tolist(), pending.tolist()) == (original.tolist(), (2 * original).tolist())
+
+
+@pytest.mark.parametrize("library", ["ml_dtypes", "torch"])
+def test_bfloat16_loads_when_a_dtype_is_named(any_backend, library):
+    module, values = pytest.importorskip(library), [1.5, -(2.0**100), 2.0**-100]
+    make = module.tensor if library == "torch" else np.array
+    array = make(values, dtype=module.bfloat16)
+    for dtype in (gl.float32, float):
+        assert_same(gl.asarray(array, dtype=dtype), np.float32(values))
+    for call in (gl.asarray, gl.exp):
+        with pytest.raises(TypeError, match=r"bfloat16; pass dtype=gl\.float32"):
+            call(array)

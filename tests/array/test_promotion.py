@@ -22,7 +22,7 @@ def operand(kind):
         ("int8", "uint8", "int16"),
         ("int32", "uint32", "int64"),
         ("int32", "float16", "float16"),
-        ("int64", "float32", "float32"),
+        ("int64", "float32", "float64"),
         ("bool", "uint8", "uint8"),
         ("float16", "float32", "float32"),
         ("float64", "complex64", "complex128"),
@@ -101,3 +101,54 @@ def test_numpy_scalars_out_of_range_act_as_python_numbers():
         y[0] = np.float64("nan")
     y[1] = np.float32(-7.5)
     assert y.tolist() == [1, -7]
+
+
+def test_64_bit_data_stays_64_bits_wide():
+    t = gl.asarray(1_700_000_000 + np.array([1, 3, 8]))
+    assert (t - t.mean()).tolist() == [-3, -1, 4]
+    assert (t.astype(float) - t[0]).tolist() == [0, 2, 7]
+    assert (gl.asarray(t.numpy() + 0.5, dtype=int) - t).tolist() == [0, 0, 0]
+    assert (gl.linspace(t[0], t[2], 8) - t[0]).tolist() == list(range(8))
+    assert gl.zeros_like(t, dtype=float).dtype == gl.float64
+    assert t.astype(gl.float32).dtype == gl.float32
+    assert (operand("uint32") / operand("int32")).dtype == gl.float32
+
+
+def test_a_list_keeps_the_precision_of_the_result():
+    doubles = gl.asarray([0.1, 0.2], gl.float64)
+    assert (doubles == [0.1, 0.2]).tolist() == [True, True]
+    assert (doubles @ (0.1, 0.0)).item() == 0.1 * 0.1
+    assert (operand("uint64") + [2**63]).tolist() == [2**63 + 1]  # noqa: RUF005
+
+
+def test_a_64_bit_scalar_is_not_squeezed_into_a_narrow_dtype():
+    x = gl.asarray([200], gl.uint8)
+    assert (x * np.int64(2)).tolist() == [400] and np.dot(x, 3).tolist() == [600]
+    assert gl.result_type(x, np.int64(2)) == gl.int32
+    assert np.diff(x, prepend=255).tolist() == [-55]
+    x += np.int64(5)
+    assert x.tolist() == [205]
+    with pytest.raises(OverflowError, match="uint8"):
+        x *= np.int64(2)
+        x.numpy()
+    with pytest.raises(OverflowError, match=r"gl\.int64"):
+        (gl.asarray([2**30]) * np.int64(2)).numpy()
+    with pytest.raises(OverflowError, match=r"gl\.int64"):
+        gl.asarray([2**31], gl.uint32).astype(int).numpy()
+
+
+def test_integers_are_not_squeezed_into_float16():
+    halves, counts = gl.asarray([2.0**-10], gl.float16), gl.asarray([2**20])
+    for product in (halves * counts, halves @ counts, gl.vecdot(counts, halves)):
+        assert (product.dtype, product.item()) == (gl.float16, 1024)
+
+
+def test_an_array_with_operators_of_its_own_is_not_taken_for_a_plain_one():
+    class Metres(np.ndarray):
+        def __array_ufunc__(self, *arguments, **options):
+            return "metres"
+
+    x, length = gl.ones((1, 1)), np.ones(1).view(Metres)
+    assert x * length == length * x == np.multiply(x, length) == "metres"
+    with pytest.raises(TypeError, match="matrix"):
+        x * np.ones((1, 1)).view(np.matrix)
