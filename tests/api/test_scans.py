@@ -67,7 +67,7 @@ def test_diff(any_backend, n):
 
 def test_diff_with_edges(any_backend):
     x = gl.asarray([[1, 4], [9, 16]], gl.uint8)
-    same(gl.diff(x, axis=0, prepend=0, append=x[:1]), np.uint8([[1, 4], [8, 12], [248, 244]]))
+    same(gl.diff(x, axis=0, prepend=0, append=x[:1]), np.int32([[1, 4], [8, 12], [-8, -12]]))
     same(gl.diff(gl.asarray([True, True, False])), np.array([False, True]))
     with pytest.raises(ValueError, match="negative"):
         gl.diff(x, n=-1)
