@@ -1,6 +1,6 @@
 """NumPy-style tensors that run as GLSL shaders, with a NumPy kernel behind every op."""
 
-from glbackend import compat, fft, linalg, nn
+from glbackend import compat, fft, linalg, nn, random
 from glbackend import numpy_calls as _numpy_calls  # noqa: F401 (it registers a tensor's protocols)
 from glbackend import pickling as _pickling  # noqa: F401 (likewise)
 from glbackend.api.activations import (
@@ -331,6 +331,7 @@ __all__ = [
     "q_scale",
     "q_shr",
     "quantize",
+    "random",
     "real",
     "realize",
     "reciprocal",

@@ -125,6 +125,8 @@ class _Function:
     def value(self, instruction: Instruction) -> str:
         action, dtype, arguments = instruction
         if isinstance(action, Op):
+            if action.of_texel is not None and self._is_texel_index(arguments[0]):
+                action = action.of_texel
             dtypes = tuple(self._expression.instructions[at].dtype for at in arguments)
             function = add_op(self._shader, action, dtypes, dtype)
             return f"{function}({', '.join(f'v{source}' for source in arguments)})"
@@ -148,6 +150,11 @@ class _Function:
             self._gather(f"v{place}", planes) if action == GATHER else self._load(place, planes)
         )
         return read_call(reader, texture, dtype, f"{texture}_grid", where)
+
+    def _is_texel_index(self, at: int) -> bool:
+        action, _, arguments = self._expression.instructions[at]
+        by_texel = self._shader.lanes == 4 and self._entry in (Entry.POSITION, Entry.TEXEL)
+        return by_texel and (action, arguments) == (INDEX, (OWN_INDEX,))
 
     def _load(self, stage: int, planes: int) -> tuple[str, str]:
         """The function of `lib/reads.glsl` that reads at `stage`, and its last arguments."""

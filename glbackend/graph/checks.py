@@ -92,6 +92,11 @@ def checked(result: Node, rule: Rule, faults: Node) -> Node:
     return _with_check(result, rule, build.cast(faults, UINT8))
 
 
+def checked_parameter(value: Node, rule: Rule, faults: Node) -> Node:
+    """`value`, with a check that no element of the bool `faults` is true."""
+    return _with_check(value, rule, build.cast(faults, UINT8))
+
+
 def merged(checks: Iterable[Check]) -> frozenset[Check]:
     """One check for each rule, which fails if any of that rule's does."""
     by_rule: defaultdict[Rule, list[Check]] = defaultdict(list)

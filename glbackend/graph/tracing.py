@@ -6,6 +6,7 @@ that it captures, have an `origin`, and stay pending for as long as the trace la
 
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar, copy_context
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -61,6 +62,12 @@ class Formulas:
         self._steps.append((number, function, operands))
         return number
 
+    def add_effect(self, function: Callable[[], Any], example: Any) -> int:
+        """A step that changes something outside, so it is done at each call, and not now."""
+        number = self.add_literal(example)
+        self._steps.append((number, function, ()))
+        return number
+
     def evaluate(self, arguments: Sequence[float]) -> list[Any]:
         """Every value, by number, for one call's float arguments."""
         values = self.examples.copy()
@@ -75,6 +82,25 @@ class Formulas:
                 )
             values[number] = value
         return values
+
+
+@dataclass
+class TracedDraws:
+    """Consecutive draws of a traced function, from a random stream that outlives the call."""
+
+    key: int
+    first: int  # the number of the first, in the call that is being traced
+    repeats: bool = False  # the function has seeded the stream, so every call has these numbers
+    # Each draw's number, as a low and a high word.
+    numbers: list[tuple[np.generic | Variable, ...]] = field(default_factory=list)
+
+
+class Counter(NamedTuple):
+    """A word that in call n is the low 32 bits of `(first + n * step) >> shift`."""
+
+    first: int
+    step: int
+    shift: int
 
 
 class Graph(NamedTuple):
@@ -109,6 +135,7 @@ class Trace:
         self.checks: list[Check] = []
         self.captured: dict[Node, Node] = {}  # the value, outside, of each node that stands for one
         self.peeked: set[Node] = set()  # the captured nodes whose values Python has seen
+        self.draws: dict[object, list[TracedDraws]] = {}  # by stream; each seeding adds one
         self._examples: dict[Node, Node] = {}  # twins that can be computed
 
     def run(self, function: Callable[..., _Result], *arguments: Any) -> _Result:
@@ -144,9 +171,20 @@ class Trace:
         self.captured[node] = value
         return node
 
-    def variable(self, formula: int, dtype: DType, convert: Callable[[Any], np.generic]) -> Node:
+    def variable(
+        self, formula: int, dtype: DType, convert: Callable[[Any], np.generic]
+    ) -> Constant:
         """A constant that holds a formula's value, converted to `dtype`."""
         return Constant(Variable(self.formulas.add_step(convert, [formula]), dtype))
+
+    def counters(self) -> dict[np.generic | Variable, Counter]:
+        """The variables that hold draws' numbers, if nothing else draws from their streams."""
+        counters: dict[np.generic | Variable, Counter] = {}
+        for draws in (draws for stream in self.draws.values() for draws in stream):
+            step = 0 if draws.repeats else len(draws.numbers)
+            for number, (low, high) in enumerate(draws.numbers, draws.first):
+                counters |= {low: Counter(number, step, 0), high: Counter(number, step, 32)}
+        return counters
 
     def example(self, node: Node) -> Node:
         """A node with `node`'s value in the call that is being traced."""

@@ -62,6 +62,8 @@ class Op:
     snippet: Snippet | None = None  # only for users' ops
     complex_cpu: Callable[..., Array] | None = None  # in place of `cpu`, where that is wrong
     takes_out: bool = False  # `cpu` can fill an array `out=`, which may be one of its inputs
+    # For an op of an element's index: the faster op for lanes whose indices are one texel's.
+    of_texel: "Op | None" = None
 
     def cost_in(self, dtype: DType) -> int:
         """`cost`, for inputs of `dtype`. A wide one has several words, or longer polynomials."""

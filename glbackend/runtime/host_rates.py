@@ -78,6 +78,8 @@ def _time_on_samples(use: OpUse, size: int) -> float:
         else:
             instructions.append(Instruction(LOAD, dtype, (len(arrays), OWN_INDEX)))
             arrays.append(_sample(dtype, at)[:size])
+    if use.op.of_texel is not None:  # it takes each element's index
+        arrays[0] = np.arange(size, dtype=arrays[0].dtype)
     instructions.append(Instruction(use.op, use.dtype, tuple(range(len(instructions)))))
     expression = Expression(tuple(x.dtype for x in arrays), (), tuple(instructions))
     operand = Operand(expression, (size,), (size,) * len(arrays), (), tuple(scalars))

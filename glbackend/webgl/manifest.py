@@ -10,11 +10,12 @@ from glbackend.core.driver_profile import WEBGL
 from glbackend.core.dtypes import BOOL, COMPLEX64, INT64, UINT64, DType
 from glbackend.core.errors import OutOfMemoryError
 from glbackend.glsl.batches import Batch, Launch
-from glbackend.glsl.passes import Program
+from glbackend.glsl.passes import Program, Scalars
 from glbackend.glsl.shells import Shell, shader, vertex_shader
 from glbackend.glsl.storage import FORMATS, Slot, Target
 from glbackend.graph.checks import IndexInRange
 from glbackend.graph.nodes import Check, Node, in_order, owner, reachable
+from glbackend.kernels.expression import Variable
 from glbackend.runtime.engine import host_elements
 from glbackend.runtime.executable import Executable, Task
 from glbackend.runtime.plans import Plan
@@ -47,7 +48,7 @@ def _manifest(exported: Exported, target: Target) -> dict[str, Any]:
     stored = [x for x in in_order(reachable(results)) if x.buffer and x not in graph.arguments]
     plan = Plan([*graph.arguments, *stored], results, True, target, stored, exported.at_load)
     executable = plan.executable(with_shaders=True, merge=True)
-    writer = _Writer(executable, target)
+    writer = _Writer(exported, executable, target)
     at_load, each_run = (
         list(writer.draws(tasks)) for tasks in (executable.setup, executable.tasks)
     )
@@ -84,7 +85,8 @@ def _manifest(exported: Exported, target: Target) -> dict[str, Any]:
 class _Writer:
     """Describes transfers and draws, and numbers the GL objects that they use."""
 
-    def __init__(self, executable: Executable, target: Target) -> None:
+    def __init__(self, exported: Exported, executable: Executable, target: Target) -> None:
+        self._exported = exported
         self._executable = executable
         self._target = target
         self.textures: list[Slot] = []
@@ -123,17 +125,28 @@ class _Writer:
     def _draw(self, launch: Launch, textures: list[int]) -> dict[str, Any]:
         work, grid = launch.work, launch.work.outputs[0]
         uniforms = [(name, [unit]) for unit, name in enumerate(work.inputs)]
+        counters: list[tuple[int, int, str, int, int]] = []
         for name, value in work.uniforms.items():
-            words = value if isinstance(value, bytes) else value.encode(())
+            words = value if isinstance(value, bytes) else value.encode(self._exported.variables)
+            if not isinstance(value, bytes):
+                counters += ((len(uniforms), *each) for each in self._counters(value))
             uniforms.append((name, np.frombuffer(words, np.int32).tolist()))
         return {
             "program": self.programs.setdefault(work.program, len(self.programs)),
             "framebuffer": self._framebuffer(*(textures[at] for at in launch.writes)),
             "textures": [textures[at] for at in launch.reads],
             "uniforms": uniforms,
+            **({"counters": counters} if counters else {}),
             "grid": [grid.shift, grid.width, grid.rows],
             "work": work.work,
         }
+
+    def _counters(self, scalars: Scalars) -> Iterator[tuple[int, str, int, int]]:
+        """The words that number random draws. JavaScript reads a 64-bit integer from a string."""
+        for at, scalar in enumerate(scalars.values):
+            if isinstance(scalar, Variable) and scalar in self._exported.counters:
+                first, step, shift = self._exported.counters[scalar]
+                yield at, str(first), step, shift
 
     def _framebuffer(self, *targets: int) -> int:
         return self.framebuffers.setdefault(targets, len(self.framebuffers))

@@ -238,6 +238,7 @@ function prepare(gl, create) {
     return makeFramebuffers(gl, create, targets);
   });
   const watchdog = new Watchdog(gl);
+  let runs = 0n;
 
   function draw(pass) {
     const { program, setters } = programs[pass.program];
@@ -246,6 +247,11 @@ function prepare(gl, create) {
       gl.activeTexture(gl.TEXTURE0 + unit);
       gl.bindTexture(gl.TEXTURE_2D, textures[number].texture);
     });
+    // A random generator goes on from run to run.
+    for (const [uniform, word, first, step, shift] of pass.counters ?? []) {
+      const number = (BigInt(first) + runs * BigInt(step)) >> BigInt(shift);
+      pass.uniforms[uniform][1][word] = Number(BigInt.asIntN(32, number));
+    }
     for (const [name, values] of pass.uniforms) setters.get(name)?.(values);
     const [shift, width, rows] = pass.grid;
     const rowWork = pass.work * width;
@@ -312,6 +318,7 @@ function prepare(gl, create) {
     watchdog.resume();
     PLAN.inputs.forEach((input, at) => upload(input, inputs[at]));
     PLAN.eachRun.forEach(draw);
+    runs++;
     for (const { value, index, message } of PLAN.checks) {
       const [found] = download(value);
       if (!found) continue;

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from glbackend.array.backend import Backend, scopes
 from glbackend.array.host_input import host_array
 from glbackend.array.shadows import TensorTrace
@@ -21,7 +23,8 @@ from glbackend.graph.nodes import (
     host_dtype,
     in_order,
 )
-from glbackend.graph.tracing import Graph, refuse_escaped
+from glbackend.graph.tracing import Counter, Graph, refuse_escaped
+from glbackend.kernels.expression import Variable
 from glbackend.runtime.engine import host_elements
 
 
@@ -30,6 +33,8 @@ class Exported(NamedTuple):
 
     graph: Graph
     at_load: list[Node]  # too costly to fuse into each run, and larger than what they are made from
+    variables: list[Any]  # in the first run
+    counters: dict[np.generic | Variable, Counter]  # the variables that change from run to run
 
 
 class _ExportTrace(TensorTrace):
@@ -64,7 +69,7 @@ def trace(function: Callable[..., Any], examples: Sequence[Any]) -> Exported:
             raise _numpy_only(f"output {position}", node.dtype)
     compact, costly = hoisting.hoisted_nodes(graph.wanted, varying)
     backend._engine.evaluate(compact)
-    return Exported(graph, costly)
+    return Exported(graph, costly, tracer.formulas.examples, tracer.counters())
 
 
 def _graph(

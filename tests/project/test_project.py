@@ -18,7 +18,7 @@ LAYERS = [
     ["runtime"],
     ["array"],
     ["api"],
-    ["nn", "linalg", "fft", "numpy_calls", "pickling", "webgl"],
+    ["nn", "linalg", "fft", "random", "numpy_calls", "pickling", "webgl"],
     ["compat"],
     ["__init__"],
     ["qualification"],

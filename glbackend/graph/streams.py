@@ -1,0 +1,100 @@
+"""A random generator's state: a key, and the number of its next draw.
+
+The state stays on the host, and reaches shaders as uniforms. A replay takes the next numbers, as it
+takes its float arguments.
+"""
+
+import os
+import threading
+from functools import partial
+from operator import itemgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from glbackend.core import forks
+from glbackend.core.dtypes import UINT32
+from glbackend.graph import tracing
+from glbackend.graph.nodes import Constant, Node
+from glbackend.graph.tracing import Trace, TracedDraws
+
+_WORD = 0xFFFFFFFF
+_NUMBERS = 1 << 64
+
+
+class Position(NamedTuple):
+    key: int  # each has 64 bits
+    draw: int
+
+
+class Stream:
+    """Hands out each draw's number once, to any thread."""
+
+    def __init__(self, key: int | None, draw: int = 0) -> None:
+        """With no key, it takes one from the operating system."""
+        self._position = Position(_or_fresh(key), draw)
+        trace = tracing.active.get()
+        # A traced function that seeds its own stream draws the same at every call.
+        self._born_in = None if trace is None or key is None else trace.identity
+
+    @property
+    def position(self) -> Position:
+        if self._capturing_trace() is not None:
+            raise ValueError(
+                "a jitted function cannot copy a generator or read its state, which differs from "
+                "call to call. Draw from the generator itself, or do this outside"
+            )
+        return self._position
+
+    def restart(self, key: int | None, draw: int = 0) -> None:
+        """Go to another position, as the constructor does."""
+        if (trace := self._capturing_trace()) is None:
+            self._move(key, draw)
+            return
+        trace.formulas.add_effect(partial(self._move, key, draw), None)
+        draws = TracedDraws(_or_fresh(key), draw, repeats=key is not None)
+        trace.draws.setdefault(self, []).append(draws)
+
+    def next_draw(self) -> tuple[Node, ...]:
+        """The key's two words and the draw's two, the low ones first, as uint32 constants."""
+        if (trace := self._capturing_trace()) is None:
+            return tuple(map(Constant, self._advance()))
+        draws = trace.draws.setdefault(self, [TracedDraws(*self._position)])[-1]
+        example = _words(draws.key, draws.first + len(draws.numbers))
+        formula = trace.formulas.add_effect(self._advance, example)
+        words = tuple(trace.variable(formula, UINT32, itemgetter(at)) for at in range(4))
+        draws.numbers.append((words[2].value, words[3].value))
+        return words
+
+    def _capturing_trace(self) -> Trace | None:
+        trace = tracing.active.get()
+        return None if trace is None or trace.identity is self._born_in else trace
+
+    def _advance(self) -> tuple[np.uint32, ...]:
+        with _lock:
+            key, draw = self._position
+            self._position = Position(key, (draw + 1) % _NUMBERS)
+        return _words(key, draw)
+
+    def _move(self, key: int | None, draw: int) -> None:
+        with _lock:
+            self._position = Position(_or_fresh(key), draw)
+
+
+def _or_fresh(key: int | None) -> int:
+    return int.from_bytes(os.urandom(8), "little") if key is None else key
+
+
+def _words(key: int, draw: int) -> tuple[np.uint32, ...]:
+    return tuple([np.uint32(x & _WORD) for x in (key, key >> 32, draw, draw >> 32)])
+
+
+_lock = threading.RLock()
+
+
+def _renew_lock() -> None:
+    global _lock
+    _lock = threading.RLock()  # whoever held the old one is not in this process
+
+
+forks.in_every_child(_renew_lock)

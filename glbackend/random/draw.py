@@ -1,0 +1,107 @@
+"""One draw from a stream: random words for each element, and the numbers that they make."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from glbackend.api.data_types import astype
+from glbackend.api.elementwise import log, minimum
+from glbackend.array.backend import Backend
+from glbackend.array.tensor import Tensor, record
+from glbackend.core.dtypes import FLOAT32, FLOAT64, UINT32, DType
+from glbackend.core.layout import Shape, ShapeLike, as_shape, broadcast_shapes
+from glbackend.graph import build
+from glbackend.graph.nodes import Apply, Constant, Iota, Node
+from glbackend.graph.streams import Stream
+from glbackend.ops.random import RANDOM_NORMAL, RANDOM_UP_TO, RANDOM_WORD
+from glbackend.ops.record import Op
+from glbackend.random.parameters import Parameter, shape_of
+
+_MAX_ELEMENTS = 1 << 31  # they are numbered in int32
+
+
+class Draw:
+    """The random numbers of one call. Each method uses parts that no earlier one has used.
+
+    It takes its number from the stream on first use, so a refused call leaves the stream alone.
+    """
+
+    def __init__(
+        self,
+        stream: Stream,
+        backend: Backend,
+        size: ShapeLike | None,
+        parameters: Sequence[Parameter] = (),
+    ) -> None:
+        self.backend = backend
+        self.shape = _shape(size, parameters)
+        self._stream = stream
+        self._parts = 0
+
+    def resized(self, shape: Shape) -> "Draw":
+        """This draw, which now gives arrays of `shape`."""
+        self.shape = _shape(shape, ())
+        return self
+
+    def operand(self, value: Parameter, dtype: DType) -> Any:
+        """A parameter, for arithmetic in `dtype`."""
+        is_array = isinstance(value, Tensor | np.ndarray)
+        return self.backend.asarray(value, dtype) if is_array else value
+
+    def words(self) -> Tensor:
+        """Uniform uint32s."""
+        return record(self.backend, self._generated(RANDOM_WORD, UINT32))
+
+    def uniform(self, dtype: DType) -> Tensor:
+        """Multiples of 2^-24 in float32, or of 2^-53 in float64, from 0 to below 1. It is exact."""
+        if dtype == FLOAT32:
+            return astype(self.words() >> 8, dtype) * 2.0**-24
+        high, low = astype(self.words(), dtype), astype(self.words() >> 11, dtype)
+        return high * 2.0**-32 + low * 2.0**-53
+
+    def open_uniform(self, dtype: DType) -> Tensor:
+        """Uniform floats that are neither 0 nor 1, and are finer near 0, for logarithms."""
+        high = astype(self.words(), dtype)
+        rest = (astype(self.words(), dtype) + 0.5) * 2.0**-32 if dtype == FLOAT64 else 0.5
+        return minimum((high + rest) * 2.0**-32, 1 - float(np.finfo(dtype).epsneg))
+
+    def exponential(self, dtype: DType) -> Tensor:
+        """Positive numbers with a mean of 1."""
+        return -log(self.open_uniform(dtype))
+
+    def normal(self, dtype: DType) -> Tensor:
+        node = self._generated(RANDOM_NORMAL[dtype], dtype, parts=dtype.itemsize // 4)
+        return record(self.backend, node)
+
+    def up_to(self, most: Node, words: int) -> Node:
+        """Integers from 0 to `most`, a uint32 or uint64, from so many random words each."""
+        digits = [self._generated(RANDOM_WORD, UINT32) for _ in range(words)]
+        digits += [Constant(np.uint32(0))] * (most.dtype.itemsize // 4 + 1 - words)
+        return Apply(
+            RANDOM_UP_TO, self.shape, most.dtype, (build.broadcast(most, self.shape), *digits)
+        )
+
+    @cached_property
+    def position(self) -> tuple[Node, ...]:
+        """The words of the stream's key and of this draw's number."""
+        return self._stream.next_draw()
+
+    def _generated(self, op: Op, dtype: DType, parts: int = 1) -> Node:
+        part = Constant(np.uint32(self._parts))
+        self._parts += parts
+        return Apply(op, self.shape, dtype, (Iota(self.shape), *self.position, part))
+
+
+def _shape(size: ShapeLike | None, parameters: Sequence[Parameter]) -> Shape:
+    needed: Shape = ()
+    for each in filter(None, map(shape_of, parameters)):
+        needed = broadcast_shapes(needed, each)
+    shape = needed if size is None else as_shape(size)
+    if needed and broadcast_shapes(needed, shape) != shape:
+        raise ValueError(f"parameters of shape {needed} do not broadcast to the size {shape}")
+    if prod(shape) > _MAX_ELEMENTS:
+        raise ValueError(f"one draw has at most {_MAX_ELEMENTS:,} elements; make {shape} in parts")
+    return shape

@@ -1,0 +1,292 @@
+"""The generator that users hold."""
+
+import operator
+from collections.abc import MutableSequence, Sequence
+from typing import Any, ClassVar, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from glbackend.api.data_types import astype
+from glbackend.api.indexing import take
+from glbackend.api.searching import where
+from glbackend.array.arguments import as_backend, backend_of
+from glbackend.array.backend import Backend
+from glbackend.array.base import check_backend
+from glbackend.array.tensor import Tensor, record
+from glbackend.core.dtypes import FLOAT32, FLOAT64, INT32, INT64, UINT64, DType, as_dtype
+from glbackend.core.errors import UnsupportedError
+from glbackend.core.layout import ShapeLike, as_axis, as_shape
+from glbackend.graph.streams import Stream
+from glbackend.random import selection
+from glbackend.random.draw import Draw
+from glbackend.random.integers import as_bound, integers
+from glbackend.random.parameters import (
+    Parameter,
+    Requirement,
+    as_parameter,
+    has_64_bits,
+    not_negative,
+    required,
+)
+
+Seed: TypeAlias = int | np.integer[Any] | Sequence[int] | ArrayLike | np.random.SeedSequence | None
+Values: TypeAlias = Tensor | ArrayLike
+Size: TypeAlias = ShapeLike | None
+
+
+def default_rng(seed: "Seed | Generator" = None, *, device: Backend | None = None) -> "Generator":
+    """A generator. One seed gives the same `random` and `integers` on every backend and driver.
+
+    `seed` is a non-negative integer, a sequence of them, or None for a fresh one. A generator is
+    returned as it is. With no `device`, each draw is on its parameters' backend or the default one.
+    """
+    if isinstance(seed, Generator):
+        return seed if device is None else Generator._of(seed._stream, device)
+    return Generator(seed, device=device)
+
+
+def key_of(seed: Seed) -> int | None:
+    """The 64-bit key for a seed."""
+    if seed is None:
+        return None
+    if isinstance(seed, np.random.Generator | np.random.BitGenerator | np.random.RandomState):
+        raise TypeError("NumPy's generators have other streams; seed this one with an integer")
+    entropy: Any = seed.tolist() if isinstance(seed, Tensor | np.ndarray | np.integer) else seed
+    if isinstance(entropy, int) and 0 <= entropy < 1 << 64:
+        return int(entropy)
+    try:
+        is_mixed = isinstance(entropy, np.random.SeedSequence)
+        sequence = entropy if is_mixed else np.random.SeedSequence(entropy)
+    except (TypeError, ValueError) as error:
+        message = f"a seed is a non-negative integer or a sequence of them, not {seed!r}"
+        raise type(error)(message) from None
+    return int(sequence.generate_state(1, UINT64)[0])
+
+
+class Generator:
+    """A stream of random draws, with NumPy's methods. Make one with `default_rng`.
+
+    Each call takes one draw, whatever its size. With no `size`, the result has the shape of the
+    parameters, which broadcast. Floats are float32, unless an array parameter has 64 bits.
+    """
+
+    _FLOAT: ClassVar[DType] = FLOAT32
+    _INTEGER: ClassVar[DType] = INT32
+
+    def __init__(self, seed: Seed = None, *, device: Backend | None = None) -> None:
+        self._stream = Stream(key_of(seed))
+        self._device = None if device is None else as_backend(device)
+
+    def random(
+        self, size: Size = None, dtype: DTypeLike | None = None, out: Tensor | None = None
+    ) -> Tensor:
+        """Uniform floats from 0 to below 1, with 24 random bits in float32 and 53 in float64."""
+        draw, wanted = self._filling(size, dtype, out)
+        return self._result(draw.uniform(wanted), out)
+
+    def uniform(
+        self,
+        low: Values = 0.0,
+        high: Values = 1.0,
+        size: Size = None,
+        *,
+        dtype: DTypeLike | None = None,
+    ) -> Tensor:
+        """Uniform floats from `low` to below `high`."""
+        return self._uniform(low, high, size, dtype, may_descend=False)
+
+    def standard_normal(
+        self, size: Size = None, dtype: DTypeLike | None = None, out: Tensor | None = None
+    ) -> Tensor:
+        """Normal floats with a mean of 0 and a standard deviation of 1."""
+        draw, wanted = self._filling(size, dtype, out)
+        return self._result(draw.normal(wanted), out)
+
+    def normal(
+        self,
+        loc: Values = 0.0,
+        scale: Values = 1.0,
+        size: Size = None,
+        *,
+        dtype: DTypeLike | None = None,
+    ) -> Tensor:
+        """Normal floats with the mean `loc` and the standard deviation `scale`."""
+        draw, wanted, (loc, scale) = self._floats(size, dtype, loc, scale)
+        spread = draw.operand(not_negative("scale", scale), wanted)
+        return self._result(draw.normal(wanted) * spread + draw.operand(loc, wanted))
+
+    def exponential(
+        self, scale: Values = 1.0, size: Size = None, *, dtype: DTypeLike | None = None
+    ) -> Tensor:
+        """Exponential floats with the mean `scale`."""
+        draw, wanted, (scale,) = self._floats(size, dtype, scale)
+        mean = draw.operand(not_negative("scale", scale), wanted)
+        return self._result(draw.exponential(wanted) * mean)
+
+    def integers(
+        self,
+        low: Values,
+        high: Values | None = None,
+        size: Size = None,
+        dtype: DTypeLike | None = None,
+        endpoint: bool = False,
+    ) -> Tensor:
+        """Uniform integers from `low` to below `high`, or with no `high` from 0 to below `low`.
+
+        With `endpoint`, the upper end is included. The values do not depend on `dtype`.
+        """
+        ends = (0, low) if high is None else (low, high)
+        bounds = [as_bound(end) for end in ends]
+        default = INT64 if has_64_bits(ends) else self._INTEGER
+        wanted = default if dtype is None or dtype is int else as_dtype(dtype)
+        draw = self._draw(size, *bounds)
+        return self._result(integers(draw, bounds[0], bounds[1], wanted, bool(endpoint)))
+
+    def choice(
+        self,
+        a: Values,
+        size: Size = None,
+        replace: bool = True,
+        p: Values | None = None,
+        axis: int = 0,
+        shuffle: bool = True,
+    ) -> Tensor:
+        """Slices of `a` along `axis`, with the probabilities `p`. An integer means `arange(a)`.
+
+        The samples are in random order even if `shuffle`, which only permits another, is False.
+        """
+        weights = None if p is None else as_parameter(p)
+        draw = self._draw_beside(() if size is None else size, a, weights)
+        population, count = self._population(draw, a, axis)
+        indices = selection.chosen_indices(draw, count, bool(replace), weights)
+        return self._taken(population, indices, axis)
+
+    def permutation(self, x: Values, axis: int = 0) -> Tensor:
+        """`x` with its slices along `axis` in a random order. An integer means `arange(x)`."""
+        draw = self._draw_beside((), x)
+        population, count = self._population(draw, x, axis)
+        return self._taken(population, selection.permutations(draw.resized((count,))), axis)
+
+    def shuffle(self, x: Any, axis: int = 0) -> None:
+        """Put the slices of a tensor, a NumPy array or a list in a random order, in place."""
+        if isinstance(x, Tensor) and x.ndim:
+            x._check_writable()
+            with x.device._engine.lock:
+                x[...] = self.permutation(x, axis)
+        elif isinstance(x, np.ndarray) and x.ndim:
+            x[...] = x.take(self.permutation(x.shape[as_axis(axis, x.ndim)]).numpy(), axis)
+        elif isinstance(x, MutableSequence):
+            if axis != 0:
+                raise ValueError(f"a {type(x).__name__} is shuffled along axis 0, not {axis}")
+            items = list(x)
+            for at, source in enumerate(self.permutation(len(items)).tolist()):
+                x[at] = items[source]
+        else:
+            raise TypeError("shuffle takes a tensor or an array with at least one axis, or a list")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """As a tensor does, it loads with no backend of its own."""
+        return type(self), (0,), tuple(self._stream.position)
+
+    def __setstate__(self, position: tuple[int, int]) -> None:
+        self._stream.restart(*position)
+
+    def __copy__(self) -> Self:
+        return self._of(Stream(*self._stream.position), self._device)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self.__copy__()
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(Philox4x32-10)"
+
+    @classmethod
+    def _of(cls, stream: Stream, device: Backend | None) -> Self:
+        generator = cls(0, device=device)
+        generator._stream = stream
+        return generator
+
+    def _result(self, values: Tensor, out: Tensor | None = None) -> Any:
+        if out is None:
+            return values
+        out[...] = values
+        return out
+
+    def _asarray(self, backend: Backend, values: Values) -> Tensor:
+        return backend.asarray(values)
+
+    def _draw(self, size: Size, *parameters: Parameter) -> Draw:
+        return Draw(self._stream, self._backend(parameters), size, parameters)
+
+    def _draw_beside(self, size: Size, *arrays: Any) -> Draw:
+        """A draw on the backend of `arrays`, whose shapes have no bearing on its own."""
+        return Draw(self._stream, self._backend(arrays), size)
+
+    def _backend(self, values: Sequence[Any]) -> Backend:
+        if self._device is None:
+            return backend_of(values)
+        check_backend(self._device, values)
+        return self._device
+
+    def _floats(
+        self, size: Size, dtype: DTypeLike | None, *given: Values
+    ) -> tuple[Draw, DType, list[Parameter]]:
+        """A draw, its float dtype, and its parameters."""
+        wanted = FLOAT64 if has_64_bits(given) else self._FLOAT
+        if dtype is not None and dtype is not float:
+            wanted = as_dtype(dtype)
+        if wanted not in (FLOAT32, FLOAT64):
+            raise UnsupportedError(f"random floats are float32 or float64, not {wanted}")
+        parameters = list(map(as_parameter, given))
+        return self._draw(size, *parameters), wanted, parameters
+
+    def _filling(
+        self, size: Size, dtype: DTypeLike | None, out: Tensor | None
+    ) -> tuple[Draw, DType]:
+        if out is None:
+            return self._floats(size, dtype)[:2]
+        if size is not None and as_shape(size) != out.shape:
+            raise ValueError(f"out has the shape {out.shape}, and size is {as_shape(size)}")
+        draw, wanted, _ = self._floats(out.shape, out.dtype if dtype is None else dtype, out)
+        if wanted != out.dtype:
+            raise TypeError(f"out is {out.dtype}, and dtype is {wanted}")
+        return draw, wanted
+
+    def _uniform(
+        self, low: Values, high: Values, size: Size, dtype: DTypeLike | None, may_descend: bool
+    ) -> Any:
+        draw, wanted, ends = self._floats(size, dtype, low, high)
+        if not any(isinstance(end, Tensor) for end in ends):
+            first, last = (x.astype(FLOAT64) if isinstance(x, np.ndarray) else x for x in ends)
+        else:
+            first, last = (draw.operand(end, wanted) for end in ends)
+        limit = float(np.finfo(wanted).max)
+        finite = Requirement(f"high - low must be a finite {wanted}", OverflowError)
+        width = required(last - first, lambda x: (abs(x) > limit) | (x != x), finite)
+        if not may_descend:
+            width = not_negative("high - low", width)
+        first, last, width = (draw.operand(x, wanted) for x in (first, last, width))
+        values = draw.uniform(wanted) * width + first
+        # Rounding can reach the upper end, or pass it.
+        is_past = abs(values - first) >= abs(width) if may_descend else values >= last
+        return self._result(where(is_past, first, values))
+
+    def _population(self, draw: Draw, a: Any, axis: int) -> tuple[Tensor | None, int]:
+        """The tensor to take from, or None for a range, and its length."""
+        if not isinstance(a, int | np.integer):
+            a = self._asarray(draw.backend, a)
+            if a.ndim:
+                return a, a.shape[as_axis(axis, a.ndim)]
+            if a.dtype.kind not in "iu":
+                raise ValueError("the population is an integer, or has at least one axis")
+        as_axis(axis, 1)
+        if (count := operator.index(a)) < 0:
+            raise ValueError(f"a population cannot have {count} elements")
+        return None, count
+
+    def _taken(self, population: Tensor | None, indices: Tensor, axis: int) -> Any:
+        if population is not None:
+            return self._result(take(population, indices, axis=axis))
+        wide = np.promote_types(indices.dtype, self._INTEGER)
+        return self._result(record(indices.device, astype(indices, wide)._node))

@@ -1,0 +1,90 @@
+"""A distribution's parameters, and the values that each may have.
+
+A parameter stays on the host for as long as it can, so that a bad one raises at its call. A tensor
+is checked on its device, and raises when the result is read.
+"""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from glbackend.array.base import ArrayStandIn
+from glbackend.array.host_input import host_array
+from glbackend.array.operands import is_number
+from glbackend.array.tensor import Tensor, record
+from glbackend.core.errors import UnsupportedError, quietly
+from glbackend.core.layout import Shape
+from glbackend.graph import checks
+from glbackend.graph.scalars import TracedScalar
+
+# A Python number, a traced one, a NumPy array, nested lists, or a tensor.
+Parameter: TypeAlias = Any
+
+
+class Requirement(NamedTuple):
+    """It is also the rule of a check on the device, so it holds no test."""
+
+    message: str
+    kind: type[Exception] = ValueError
+
+    def error(self, found: int) -> Exception:
+        return self.kind(self.message)
+
+
+def as_parameter(value: Parameter) -> Parameter:
+    """`value` as a number, a NumPy array, or a plain tensor."""
+    if isinstance(value, ArrayStandIn):
+        value = value.tensor
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, Tensor):
+        value = record(value.device, value._node)
+    elif isinstance(value, list | tuple | range):
+        value = host_array(np.asarray(value), None)
+    elif not is_number(value):
+        value = host_array(value, None)
+    if isinstance(value, complex) or (hasattr(value, "dtype") and value.dtype.kind == "c"):
+        raise UnsupportedError("the parameters of a distribution are real numbers, not complex")
+    return value
+
+
+def shape_of(value: Parameter) -> Shape:
+    return value.shape if isinstance(value, Tensor | np.ndarray) else ()
+
+
+def has_64_bits(values: Iterable[Parameter]) -> bool:
+    """Whether an array among `values` does, so that a result must not be narrower."""
+    return any(isinstance(x, Tensor | np.ndarray) and x.dtype.itemsize == 8 for x in values)
+
+
+def required(value: Parameter, is_bad: Callable[[Any], Any], requirement: Requirement) -> Any:
+    """`value`, of which no element may be bad. `is_bad` uses only Python's operators."""
+    if isinstance(value, TracedScalar):
+        return value.derived(partial(required, is_bad=is_bad, requirement=requirement), value)
+    return unless(value, quietly().run(is_bad, value), requirement)
+
+
+def unless(value: Parameter, faults: Any, requirement: Requirement) -> Any:
+    """`value`, if no element of `faults` is true. If `faults` is a tensor, so is `value`."""
+    if not isinstance(faults, Tensor):
+        if faults is not False and np.any(faults):
+            raise requirement.error(1)
+        return value
+    if not faults.size:
+        return value
+    return record(value.device, checks.checked_parameter(value._node, requirement, faults._node))
+
+
+def not_negative(name: str, value: Parameter) -> Any:
+    return required(value, lambda x: x < 0, Requirement(f"{name} must not be negative"))
+
+
+def positive(name: str, value: Parameter) -> Any:
+    return required(value, lambda x: x <= 0, Requirement(f"{name} must be positive"))
+
+
+def probability(name: str, value: Parameter) -> Any:
+    requirement = Requirement(f"{name} must be from 0 to 1")
+    return required(value, lambda x: (x < 0) | (x > 1) | (x != x), requirement)
