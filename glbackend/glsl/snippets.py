@@ -6,6 +6,8 @@ from glbackend.glsl.builder import ShaderBuilder, part_type, value_type
 from glbackend.ops.record import NanRule, Op
 from glbackend.ops.shader_functions import shader_function
 
+_COMPLEX_OPS = "ops/complex.glsl"
+
 
 def narrowed(value: str, dtype: DType) -> str:
     """GLSL for `value`, rounded or wrapped to `dtype`. It needs `lib/half.glsl`."""
@@ -66,6 +68,9 @@ def _add_built_in(shader: ShaderBuilder, name: str, op: Op, dtype: DType, result
         "RESULT_BITS": 8 * result.itemsize,
         "RESULT_SIGNED": result.kind == "i",
     }
+    if path == _COMPLEX_OPS:  # its functions call each other, so the whole file is the template
+        shader.include(path, V=value_type(dtype), P=part_type(dtype), DOUBLES=dtype in DOUBLES)
+        return function
     definitions = shader.load(path, constants).definitions
     if all(item.words.isdisjoint(constants) for item in definitions if item.name == function):
         shader.include(path)

@@ -52,7 +52,7 @@ def _power(base: Array, exponent: Array) -> Array:
     return _float_power(base, exponent) if base.dtype in FLOATS else np.power(base, exponent)
 
 
-EXP = define(Op("exp", "e^x", np.exp, INEXACT, ulp=4, cost=30))
+EXP = define(Op("exp", "e^x", np.exp, INEXACT, ulp=4, cost=30, loop_kinds="c"))
 EXPM1 = define(
     Op(
         "expm1",
@@ -100,6 +100,6 @@ POW = define(
         nan=NanRule.OWN,
         ulp=8,
         cost=120,
-        loop_kinds="iu",
+        loop_kinds="iuc",
     )
 )

@@ -13,8 +13,8 @@ def _complex_tanh(x: Array) -> Array:
     return result
 
 
-SINH = define(Op("sinh", "the hyperbolic sine", np.sinh, INEXACT, ulp=4, cost=55))
-COSH = define(Op("cosh", "the hyperbolic cosine", np.cosh, INEXACT, ulp=4, cost=55))
+SINH = define(Op("sinh", "the hyperbolic sine", np.sinh, INEXACT, ulp=4, cost=55, loop_kinds="c"))
+COSH = define(Op("cosh", "the hyperbolic cosine", np.cosh, INEXACT, ulp=4, cost=55, loop_kinds="c"))
 TANH = define(
     Op(
         "tanh",
@@ -23,6 +23,7 @@ TANH = define(
         INEXACT,
         ulp=4,
         cost=35,
+        loop_kinds="c",
         complex_cpu=_complex_tanh,
     )
 )
