@@ -119,7 +119,9 @@ class _Recordings:
                         arrays[id(leaf)] = (leaf, _uploaded(backend, leaf))
                     leaf = leaves[at] = arrays[id(leaf)][1]
                 given.tensors.append(leaf)
-                signature.append((Tensor, leaf.shape, leaf.dtype, leaf._writable, leaf._is_scalar))
+                signature.append(
+                    (type(leaf), leaf.shape, leaf.dtype, leaf._writable, leaf._is_scalar)
+                )
             else:
                 signature.append(_static_key(leaf))
         return given, tuple(signature), backend, list(arrays.values())

@@ -33,7 +33,7 @@ def asarray(
     backend = as_backend(device, obj)
     fits = isinstance(obj, Tensor) and obj.device is backend
     if fits and not copy and (dtype is None or as_dtype(dtype, obj.dtype) == obj.dtype):
-        return obj
+        return as_tensor(obj)
     if copy is False:
         raise ValueError("copy=False needs a tensor that has this dtype and backend already")
     return backend.asarray(obj, dtype)

@@ -32,8 +32,8 @@ def as_backend(device: Backend | None, like: object = None) -> Backend:
 
 
 def as_tensor(value: Any) -> Tensor:
-    """`value` itself if it is a tensor, or else a tensor of it on the default backend."""
-    return value if isinstance(value, Tensor) else default_backend().asarray(value)
+    """`value` as a plain tensor. If it is no tensor yet, it goes to the default backend."""
+    return value._as(Tensor) if isinstance(value, Tensor) else default_backend().asarray(value)
 
 
 def as_tensors(values: Iterable[Any]) -> list[Tensor]:

@@ -108,6 +108,12 @@ class TensorBase:
         """
         return type(self)(self._backend, self._storage, layout, writable and self._writable)
 
+    def _as(self, kind: type["AnyTensor"]) -> "AnyTensor":
+        """This tensor as an instance of exactly `kind`, whose dtype rules it then follows."""
+        if type(self) is kind:
+            return self
+        return kind(self._backend, self._storage, self._layout, self._writable)
+
     def _check_writable(self) -> None:
         if not self._writable:
             raise ValueError("this view is read-only, as a broadcast is; write to x.copy()")

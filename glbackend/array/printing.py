@@ -18,6 +18,17 @@ def as_repr(x: TensorBase) -> str:
     return f"{_PREFIX}{values}, {shape}dtype={x.dtype})"
 
 
+def as_numpy_repr(x: TensorBase) -> str:
+    """As NumPy shows an array: with its dtype only if the values do not imply it."""
+    values = _values(x, separator=", ", prefix="array(")
+    extras = [f"shape={x.shape}"] * (
+        values is None or _is_summarised(x) or (x.ndim > 1 and not x.size)
+    )
+    if values is None or not x.size or x.dtype not in (float, int, complex, bool):
+        extras.append(f"dtype={x.dtype}")
+    return f"array({', '.join(filter(None, [values, *extras]))})"
+
+
 def as_str(x: TensorBase) -> str:
     return _values(x, separator=" ", prefix="") or as_repr(x)
 

@@ -1,7 +1,7 @@
 """The protocols through which NumPy and pickle call a tensor.
 
 Their answers are built on the public functions, which lie above this package. So each is a generic
-function, and `numpy_calls` and `pickling` register its version for a class of tensor.
+function, and `numpy`, `numpy_calls` and `pickling` register its version for a class of tensor.
 Callers use `.dispatch`, so that no frame of functools hides the user's line from a warning.
 """
 

@@ -8,7 +8,7 @@ from glbackend.array.backend import Backend
 from glbackend.array.results import Replayed, Results
 from glbackend.array.shadows import TensorTrace
 from glbackend.array.storage import Storage
-from glbackend.array.tensor import Tensor, record
+from glbackend.array.tensor import Tensor
 from glbackend.core.layout import contiguous, may_overlap
 from glbackend.graph.nodes import Node
 from glbackend.graph.scalars import TracedScalar
@@ -151,9 +151,7 @@ class Recording:
                 at: trace.argument(trace.outside(getattr, x, "_node"))
                 for at, x in enumerate(tensors)
             }
-            stand_ins = [
-                record(x._backend, starts[at])._as_array(x) for at, x in enumerate(tensors)
-            ]
+            stand_ins = [x._new(starts[at])._as_array(x) for at, x in enumerate(tensors)]
             for stand_in, tensor in zip(stand_ins, tensors, strict=True):
                 stand_in._writable = tensor._writable
             return stand_ins, starts

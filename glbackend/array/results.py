@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from glbackend.array.backend import Backend
 from glbackend.array.base import ArrayStandIn
 from glbackend.array.storage import Storage
 from glbackend.array.tensor import Tensor
@@ -59,7 +58,7 @@ class Results:
                 return lambda call: call.tensors[same[0]]
             if storage in arguments:
                 self.viewed.add(arguments[storage])
-                return _view_maker(arguments[storage], leaf._strided, leaf._writable, exact)
+                return _view_maker(arguments[storage], leaf, exact)
             if storage.born_in is not trace.identity:
                 return lambda call: leaf  # a captured tensor, or a view of one
             # Of a storage that only one result shows, and only in part, the rest is not computed.
@@ -72,7 +71,7 @@ class Results:
                     leaf._node if is_part else storage.whole(leaf._backend._engine)
                 )
             layout = None if is_part else leaf._layout
-            return _new_maker(leaf._backend, numbers[storage], layout, leaf._writable)
+            return _new_maker(leaf, numbers[storage], layout)
 
         self.makers = [maker(leaf) for leaf in returned]
 
@@ -96,14 +95,17 @@ def _python_maker(value: Any, argument_leaves: list[Any]) -> _Maker:
     return lambda call: value
 
 
-def _new_maker(backend: Backend, number: int, layout: Layout | None, writable: bool) -> _Maker:
-    return lambda call: Tensor(backend, call.storages[number], layout, writable)
+def _new_maker(traced: Tensor, number: int, layout: Layout | None) -> _Maker:
+    kind, backend, writable = type(traced), traced._backend, traced._writable
+    return lambda call: kind(backend, call.storages[number], layout, writable)
 
 
-def _view_maker(at: int, layout: Layout, writable: bool, exact: bool) -> _Maker:
+def _view_maker(at: int, traced: Tensor, exact: bool) -> _Maker:
+    kind, layout, writable = type(traced), traced._strided, traced._writable
+
     def make(call: Replayed) -> Tensor:
         tensor = call.tensors[at]
         moved = layout._replace(offset=layout.offset + (0 if exact else tensor._strided.offset))
-        return Tensor(tensor._backend, tensor._storage, moved, writable)
+        return kind(tensor._backend, tensor._storage, moved, writable)
 
     return make

@@ -38,7 +38,7 @@ def _unary(op: Op) -> Callable[["Tensor"], "Tensor"]:
 
 def _operator(op: Op, reflected: bool = False) -> _Binary:
     def method(self: "Tensor", other: TensorLike) -> "Tensor":
-        if type(other) not in _PLAIN_OPERANDS and _declines(self, op, other):
+        if type(other) not in _PLAIN_OPERANDS and declines(self, op, other):
             return NotImplemented
         inputs, backend = (other, self) if reflected else (self, other), self._backend
         return Tensor(backend, operands.elementwise(backend, op, inputs, _NO_PARAMS))
@@ -46,7 +46,7 @@ def _operator(op: Op, reflected: bool = False) -> _Binary:
     return method
 
 
-def _declines(x: "Tensor", op: Op, other: object) -> bool:
+def declines(x: "Tensor", op: Op, other: object) -> bool:
     """Whether an operator is the other operand's to answer."""
     if isinstance(other, list | tuple):  # which an integer scalar repeats
         return op is arithmetic.MULTIPLY and x._is_scalar and x.dtype.kind in "iu"
@@ -67,7 +67,7 @@ def _operators(op: Op) -> tuple[_Binary, _Binary, _Binary]:
     def in_place(self: "Tensor", other: TensorLike) -> "Tensor":
         if self._is_scalar:
             return plain(self, other)
-        if isinstance(other, np.ndarray) and _declines(self, op, other):
+        if isinstance(other, np.ndarray) and declines(self, op, other):
             return NotImplemented
         backend = self._backend
         with backend._engine.lock:

@@ -15,7 +15,7 @@ from glbackend.core.dtypes import Array, DType, as_dtype
 from glbackend.core.layout import Shape
 from glbackend.graph import tracing
 from glbackend.graph.scalars import TracedScalar
-from glbackend.numpy_calls.calls import leaves, split
+from glbackend.numpy._calls import Fallback, leaves, split
 
 # One traced call cannot show what other values would do, so these are known by name.
 _WRITE_TO_FIRST = {
@@ -116,7 +116,7 @@ def is_traced(values: Sequence[Any]) -> bool:
 
 
 def traced_call(
-    fallback: str | None,
+    fallback: Fallback | None,
     function: Callable[..., Any],
     arguments: Sequence[Any],
     options: dict[str, Any],
@@ -146,9 +146,10 @@ def traced_call(
 
     is_tracing = True
     varies = name in _SHAPE_VARIES or (function is np.where and len(arguments) == 1)
-    values = on_host(
-        fallback or name, run, *tensors, shape_varies=varies, is_fallback=bool(fallback)
-    )
+    if fallback is not None:
+        fallback.report(tensors[0].device)
+    label = name if fallback is None else fallback.name
+    values = on_host(label, run, *tensors, shape_varies=varies, is_fallback=False)
     is_tracing = False
     structure, results, arrays = traced.pop()
     for at, value in zip(written, values, strict=False):

@@ -1,4 +1,4 @@
-"""Puts a result where `out=` or `np.copyto` asks for it."""
+"""Puts a result where `out=` or `copyto` asks for it."""
 
 from typing import Any
 
@@ -10,6 +10,19 @@ from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import BOOL
 from glbackend.core.errors import UnsupportedError
 from glbackend.graph.scalars import TracedScalar
+
+
+def deliver(result: Tensor, out: Any) -> Tensor:
+    """`result`, in `out` if there is one."""
+    if out is None:
+        return result
+    if not isinstance(out, Tensor | np.ndarray) or out.dtype != result.dtype:
+        # NumPy may compute in the dtype of `out`.
+        raise UnsupportedError(f"out is not a {result.dtype} array")
+    if out.shape != result.shape:
+        raise ValueError(f"out has the shape {out.shape}, and the result {result.shape}")
+    copy_to(out, result)
+    return out  # type: ignore[return-value]
 
 
 def copy_to(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:

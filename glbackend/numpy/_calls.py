@@ -2,9 +2,21 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
+
+from glbackend.array.backend import Backend
 
 _CONTAINERS = (list, tuple, deque)
+
+
+class Fallback(NamedTuple):
+    """What the user is told when NumPy answers a call."""
+
+    name: str
+    reason: str
+
+    def report(self, backend: Backend) -> None:
+        backend._engine.fallbacks.report(self.name, self.reason, kind=self.name)
 
 
 class _Place:

@@ -8,8 +8,8 @@ import numpy as np
 from glbackend.array.host_calls import on_host
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import Array
-from glbackend.numpy_calls.calls import split
-from glbackend.numpy_calls.traced import is_traced, traced_call
+from glbackend.numpy._calls import Fallback, split
+from glbackend.numpy._traced import is_traced, traced_call
 
 
 def read_by_numpy(
@@ -21,11 +21,14 @@ def read_by_numpy(
 
 
 def computed_by_numpy(
-    name: str, function: Callable[..., Any], arguments: Sequence[Any], options: dict[str, Any]
+    fallback: Fallback,
+    function: Callable[..., Any],
+    arguments: Sequence[Any],
+    options: dict[str, Any],
 ) -> Any:
-    """NumPy's result, as a fallback called `name`. What it writes to a copy reaches the tensor."""
+    """NumPy's result, as a fallback. What it writes to a copy reaches the tensor."""
     if is_traced([*arguments, *options.values()]):
-        return traced_call(name, function, arguments, options)
+        return traced_call(fallback, function, arguments, options)
     call, tensors = split(function, arguments, options, Tensor)
     versions, results = [x._storage.version for x in tensors], []
 
@@ -38,7 +41,8 @@ def computed_by_numpy(
             _write_back(*written)
         return ()
 
-    on_host(name, run, *tensors)
+    fallback.report(tensors[0].device)
+    on_host(fallback.name, run, *tensors, is_fallback=False)
     return results[0]
 
 

@@ -1,0 +1,116 @@
+"""NumPy's names, signatures and dtypes, on shaders: `import glbackend.numpy as np`.
+
+NumPy answers for any of its names that is not listed here, and its results become these arrays.
+"""
+
+# The lists are packed by hand, a group for each module.
+# ruff: noqa: I001, RUF022
+# fmt: off
+import numpy as _numpy
+from numpy import (
+    bool, bool_, byte, cdouble, complex64, complex128, complexfloating, csingle, double, dtype,
+    finfo, float16, float32, float64, floating, generic, half, iinfo, inexact, int8, int16, int32,
+    int64, int_, intc, integer, intp, longlong, number, short, signedinteger, single, ubyte, uint,
+    uint8, uint16, uint32, uint64, uintc, uintp, ulonglong, unsignedinteger, ushort,
+    False_, True_, e, euler_gamma, index_exp, inf, nan, newaxis, pi, s_,
+    broadcast_shapes, errstate, isdtype, issubdtype, ndindex, promote_types,
+)
+
+from glbackend.numpy import fft, linalg, random
+from glbackend.numpy._arithmetic import (
+    around, clip, imag, nan_to_num, real, round, where,
+)
+from glbackend.numpy._creation import (
+    array, asanyarray, asarray, astype, copy, copyto, empty, empty_like, full, full_like, ones,
+    ones_like, zeros, zeros_like,
+)
+from glbackend.numpy._inquiry import (
+    can_cast, common_type, iscomplexobj, isrealobj, may_share_memory, ndim, result_type, shape,
+    shares_memory, size,
+)
+from glbackend.numpy._joining import (
+    append, array_split, block, column_stack, concat, concatenate, dsplit, dstack, hsplit, hstack,
+    repeat, resize, roll, row_stack, split, stack, tile, unstack, vsplit, vstack,
+)
+from glbackend.numpy._ndarray import ndarray
+from glbackend.numpy._other_names import other_names as _other_names
+from glbackend.numpy._products import (
+    dot, matmul, outer, tensordot, vecdot,
+)
+from glbackend.numpy._reductions import (
+    all, amax, amin, any, argmax, argmin, count_nonzero, cumprod, cumsum, cumulative_prod,
+    cumulative_sum, max, mean, min, nanmax, nanmean, nanmin, nansum, prod, ptp, std, sum, var,
+)
+from glbackend.numpy._selection import (
+    diff, take, take_along_axis, tril, triu,
+)
+from glbackend.numpy._shapes import (
+    atleast_1d, atleast_2d, atleast_3d, broadcast_arrays, broadcast_to, expand_dims, flip, fliplr,
+    flipud, matrix_transpose, moveaxis, permute_dims, ravel, reshape, rollaxis, rot90, squeeze,
+    swapaxes, transpose,
+)
+from glbackend.numpy._ufunc import ufunc
+from glbackend.numpy._ufuncs import (
+    abs, absolute, acos, acosh, add, arccos, arccosh, arcsin, arcsinh, arctan, arctan2, arctanh,
+    asin, asinh, atan, atan2, atanh, bitwise_and, bitwise_invert, bitwise_left_shift, bitwise_not,
+    bitwise_or, bitwise_right_shift, bitwise_xor, cbrt, ceil, conj, conjugate, copysign, cos, cosh,
+    deg2rad, degrees, divide, divmod, equal, exp, exp2, expm1, fabs, float_power, floor,
+    floor_divide, fmax, fmin, fmod, greater, greater_equal, hypot, invert, isfinite, isinf, isnan,
+    left_shift, less, less_equal, log, log10, log1p, log2, logaddexp, logical_and, logical_not,
+    logical_or, logical_xor, maximum, minimum, mod, multiply, negative, nextafter, not_equal,
+    positive, pow, power, rad2deg, radians, reciprocal, remainder, right_shift, rint, sign, signbit,
+    sin, sinh, sqrt, square, subtract, tan, tanh, true_divide, trunc,
+)
+
+__all__ = [
+    "fft", "linalg", "ndarray", "random", "ufunc",
+    # NumPy's own: dtypes, constants, and what needs no array
+    "bool", "bool_", "byte", "cdouble", "complex64", "complex128", "complexfloating", "csingle",
+    "double", "dtype", "finfo", "float16", "float32", "float64", "floating", "generic", "half",
+    "iinfo", "inexact", "int8", "int16", "int32", "int64", "int_", "intc", "integer", "intp",
+    "longlong", "number", "short", "signedinteger", "single", "ubyte", "uint", "uint8", "uint16",
+    "uint32", "uint64", "uintc", "uintp", "ulonglong", "unsignedinteger", "ushort",
+    "False_", "True_", "e", "euler_gamma", "index_exp", "inf", "nan", "newaxis", "pi", "s_",
+    "broadcast_shapes", "errstate", "isdtype", "issubdtype", "ndindex", "promote_types",
+    # arithmetic
+    "around", "clip", "imag", "nan_to_num", "real", "round", "where",
+    # creation
+    "array", "asanyarray", "asarray", "astype", "copy", "copyto", "empty", "empty_like", "full",
+    "full_like", "ones", "ones_like", "zeros", "zeros_like",
+    # inquiry
+    "can_cast", "common_type", "iscomplexobj", "isrealobj", "may_share_memory", "ndim",
+    "result_type", "shape", "shares_memory", "size",
+    # joining
+    "append", "array_split", "block", "column_stack", "concat", "concatenate", "dsplit", "dstack",
+    "hsplit", "hstack", "repeat", "resize", "roll", "row_stack", "split", "stack", "tile",
+    "unstack", "vsplit", "vstack",
+    # products
+    "dot", "matmul", "outer", "tensordot", "vecdot",
+    # reductions
+    "all", "amax", "amin", "any", "argmax", "argmin", "count_nonzero", "cumprod", "cumsum",
+    "cumulative_prod", "cumulative_sum", "max", "mean", "min", "nanmax", "nanmean", "nanmin",
+    "nansum", "prod", "ptp", "std", "sum", "var",
+    # selection
+    "diff", "take", "take_along_axis", "tril", "triu",
+    # shapes
+    "atleast_1d", "atleast_2d", "atleast_3d", "broadcast_arrays", "broadcast_to", "expand_dims",
+    "flip", "fliplr", "flipud", "matrix_transpose", "moveaxis", "permute_dims", "ravel", "reshape",
+    "rollaxis", "rot90", "squeeze", "swapaxes", "transpose",
+    # ufuncs
+    "abs", "absolute", "acos", "acosh", "add", "arccos", "arccosh", "arcsin", "arcsinh", "arctan",
+    "arctan2", "arctanh", "asin", "asinh", "atan", "atan2", "atanh", "bitwise_and",
+    "bitwise_invert", "bitwise_left_shift", "bitwise_not", "bitwise_or", "bitwise_right_shift",
+    "bitwise_xor", "cbrt", "ceil", "conj", "conjugate", "copysign", "cos", "cosh", "deg2rad",
+    "degrees", "divide", "divmod", "equal", "exp", "exp2", "expm1", "fabs", "float_power", "floor",
+    "floor_divide", "fmax", "fmin", "fmod", "greater", "greater_equal", "hypot", "invert",
+    "isfinite", "isinf", "isnan", "left_shift", "less", "less_equal", "log", "log10", "log1p",
+    "log2", "logaddexp", "logical_and", "logical_not", "logical_or", "logical_xor", "maximum",
+    "minimum", "mod", "multiply", "negative", "nextafter", "not_equal", "positive", "pow", "power",
+    "rad2deg", "radians", "reciprocal", "remainder", "right_shift", "rint", "sign", "signbit",
+    "sin", "sinh", "sqrt", "square", "subtract", "tan", "tanh", "true_divide", "trunc",
+]
+# fmt: on
+
+__version__ = _numpy.__version__
+__array_api_version__ = _numpy.__array_api_version__
+__getattr__ = _other_names(_numpy)

@@ -1,0 +1,93 @@
+"""Questions about arrays that need none of their values."""
+
+from typing import Any
+
+import numpy as np
+
+from glbackend.array.tensor import Tensor
+from glbackend.core.dtypes import DType
+from glbackend.core.layout import Shape
+from glbackend.graph.scalars import TracedScalar
+from glbackend.numpy._arguments import ArrayLike
+from glbackend.numpy._functions import Function, implements
+
+
+def _stand_in(value: Any) -> Any:
+    """`value`, with an array that takes no memory in place of each tensor."""
+    if isinstance(value, TracedScalar):
+        return value.example
+    if isinstance(value, Tensor):
+        return np.broadcast_to(value.dtype.type(0), value.shape)
+    return [_stand_in(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+@implements(np.shape)
+def shape(a: ArrayLike) -> Shape:
+    """The size of each axis."""
+    return a.shape if isinstance(a, Tensor) else np.shape(_stand_in(a))
+
+
+@implements(np.ndim)
+def ndim(a: ArrayLike) -> int:
+    """The number of axes."""
+    return a.ndim if isinstance(a, Tensor) else np.ndim(_stand_in(a))
+
+
+@implements(np.size)
+def size(a: ArrayLike, axis: int | None = None) -> int:
+    """The number of elements, in all or along `axis`."""
+    return np.size(_stand_in(a), axis)
+
+
+@implements(np.iscomplexobj)
+def iscomplexobj(x: ArrayLike) -> bool:
+    """Whether the dtype is complex."""
+    return np.iscomplexobj(_stand_in(x))
+
+
+@implements(np.isrealobj)
+def isrealobj(x: ArrayLike) -> bool:
+    """Whether the dtype is not complex."""
+    return np.isrealobj(_stand_in(x))
+
+
+@implements(np.can_cast)
+def can_cast(from_: Any, to: Any, casting: Any = "safe") -> bool:
+    """Whether the rule `casting` allows the cast."""
+    return np.can_cast(from_.dtype if isinstance(from_, Tensor) else from_, to, casting)
+
+
+@implements(np.result_type)
+def result_type(*arrays_and_dtypes: Any) -> DType:
+    """The dtype in which arrays, dtypes and Python numbers meet."""
+    return np.result_type(*map(_stand_in, arrays_and_dtypes))
+
+
+@implements(np.common_type)
+def common_type(*arrays: ArrayLike) -> type:
+    """The float or complex scalar type that holds all of `arrays`."""
+    return np.common_type(*map(_stand_in, arrays))
+
+
+@implements(np.may_share_memory)
+def may_share_memory(a: Any, b: Any, /, max_work: Any = 0) -> bool:
+    """Whether the stretches of storage that two arrays span overlap."""
+    return _overlaps(np.may_share_memory, a, b, max_work)
+
+
+@implements(np.shares_memory)
+def shares_memory(a: Any, b: Any, /, max_work: Any = -1) -> bool:
+    """Whether two arrays have an element in common."""
+    return _overlaps(np.shares_memory, a, b, max_work)
+
+
+def _overlaps(function: Function, a: Any, b: Any, max_work: Any) -> bool:
+    """NumPy's answer for arrays that lie in one block as the tensors lie in their storage."""
+    if not (isinstance(a, Tensor) or isinstance(b, Tensor)):
+        return function(a, b, max_work)
+    if not (isinstance(a, Tensor) and isinstance(b, Tensor) and a._storage is b._storage):
+        return False
+    block = np.empty(a._storage.base.size, np.uint8)  # never touched, so never really allocated
+    layouts = a._strided, b._strided
+    arrays = [np.ndarray(x.shape, np.uint8, block, x.offset, x.strides) for x in layouts if x.size]
+    return len(arrays) == 2 and function(*arrays, max_work)

@@ -1,0 +1,200 @@
+"""Joins, splits and repeats arrays."""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from glbackend.api import manipulation
+from glbackend.array.tensor import Tensor
+from glbackend.core.layout import ShapeLike, as_axis, as_int, as_shape
+from glbackend.numpy._arguments import ArrayLike, DTypeLike, as_array, as_arrays
+from glbackend.numpy._functions import implements
+from glbackend.numpy._ndarray import ndarray
+from glbackend.numpy._rules import common_dtype, follows_numpy, leave_to_numpy
+from glbackend.numpy._shapes import with_rank
+from glbackend.numpy._writes import deliver
+
+_Arrays: TypeAlias = Sequence[ArrayLike] | Tensor
+
+
+def _parts(arrays: _Arrays, dtype: DTypeLike, casting: Any) -> list[ndarray]:
+    parts = as_arrays(arrays)
+    if dtype is None and not (parts and follows_numpy()):
+        return parts
+    wanted = common_dtype(*parts) if dtype is None else dtype
+    return [x.astype(wanted, casting=casting, copy=False) for x in parts]
+
+
+@implements(np.concatenate)
+def concatenate(
+    arrays: _Arrays,
+    /,
+    axis: int | None = 0,
+    out: Any = None,
+    *,
+    dtype: DTypeLike = None,
+    casting: Any = "same_kind",
+) -> Tensor:
+    """`arrays` joined along `axis`. With None they are flattened first."""
+    return deliver(manipulation.concat(_parts(arrays, dtype, casting), axis=axis), out)
+
+
+concat = concatenate
+
+
+@implements(np.stack)
+def stack(
+    arrays: _Arrays,
+    axis: int = 0,
+    out: Any = None,
+    *,
+    dtype: DTypeLike = None,
+    casting: Any = "same_kind",
+) -> Tensor:
+    """`arrays`, all of one shape, joined along a new `axis`."""
+    return deliver(manipulation.stack(_parts(arrays, dtype, casting), axis=axis), out)
+
+
+@implements(np.vstack)
+def vstack(tup: _Arrays, *, dtype: DTypeLike = None, casting: Any = "same_kind") -> Tensor:
+    """The arrays, one below the other."""
+    return concatenate([with_rank(2, a) for a in as_arrays(tup)], dtype=dtype, casting=casting)
+
+
+row_stack = vstack
+
+
+@implements(np.hstack)
+def hstack(tup: _Arrays, *, dtype: DTypeLike = None, casting: Any = "same_kind") -> Tensor:
+    """The arrays, side by side."""
+    parts = [with_rank(1, a) for a in as_arrays(tup)]
+    axis = 0 if parts and parts[0].ndim == 1 else 1
+    return concatenate(parts, axis, dtype=dtype, casting=casting)
+
+
+@implements(np.dstack)
+def dstack(tup: _Arrays) -> Tensor:
+    """The arrays, joined along the third axis."""
+    return concatenate([with_rank(3, a) for a in as_arrays(tup)], 2)
+
+
+@implements(np.column_stack)
+def column_stack(tup: _Arrays) -> Tensor:
+    """The arrays side by side, with each vector as a column."""
+    return concatenate([x if x.ndim > 1 else x.reshape(x.size, 1) for x in as_arrays(tup)], 1)
+
+
+@implements(np.block)
+def block(arrays: Any) -> Tensor:
+    """An array from nested lists of blocks. The innermost lists join along the last axis."""
+    depth, rank = _block_extent(arrays)
+    return _joined_blocks(arrays, depth, max(depth, rank)).copy()
+
+
+def _block_extent(blocks: Any) -> tuple[int, int]:
+    """How deep the lists are nested, and the most axes that a block has."""
+    if isinstance(blocks, tuple):
+        raise TypeError("blocks are arranged in lists, not in tuples")
+    if not isinstance(blocks, list):
+        return 0, np.ndim(blocks)
+    extents = [_block_extent(item) for item in blocks]
+    if len({depth for depth, _ in extents}) != 1:
+        raise ValueError("the lists of blocks must all be nested alike, and none may be empty")
+    return extents[0][0] + 1, max(rank for _, rank in extents)
+
+
+def _joined_blocks(blocks: Any, depth: int, rank: int) -> ndarray:
+    if depth:
+        return concatenate([_joined_blocks(item, depth - 1, rank) for item in blocks], -depth)
+    x = as_array(blocks)
+    return x.reshape((1,) * (rank - x.ndim) + x.shape)
+
+
+@implements(np.append)
+def append(arr: ArrayLike, values: ArrayLike, axis: int | None = None) -> Tensor:
+    """`arr` with `values` after it along `axis`; by default both are flattened."""
+    return concatenate([arr, values], axis)
+
+
+@implements(np.unstack)
+def unstack(x: ArrayLike, /, *, axis: int = 0) -> tuple[Tensor, ...]:
+    """The slices along `axis`."""
+    return manipulation.unstack(as_array(x), axis=axis)
+
+
+@implements(np.array_split)
+def array_split(ary: ArrayLike, indices_or_sections: Any, axis: int = 0) -> list[Tensor]:
+    """Views of the parts between indices, or of so many parts of nearly one size."""
+    leave_to_numpy(array=not (isinstance(ary, Tensor) or follows_numpy()))
+    x = as_array(ary)
+    along = as_axis(axis, x.ndim)
+    if np.ndim(indices_or_sections):
+        bounds = [0, *np.asarray(indices_or_sections).tolist(), None]
+    else:
+        count = int(indices_or_sections)
+        if count < 1:
+            raise ValueError(f"cannot split into {count} parts")
+        size, longer = divmod(x.shape[along], count)
+        bounds = [0, *accumulate(size + (part < longer) for part in range(count))]
+    return [x[(slice(None),) * along + (slice(*ends),)] for ends in pairwise(bounds)]
+
+
+@implements(np.split)
+def split(ary: ArrayLike, indices_or_sections: Any, axis: int = 0) -> list[Tensor]:
+    """Views of the parts between indices, or of so many equal parts."""
+    parts: list[Tensor] = [*array_split(ary, indices_or_sections, axis)]
+    if not np.ndim(indices_or_sections) and parts[0].shape != parts[-1].shape:
+        raise ValueError(f"{np.shape(ary)[axis]} slices do not split into {len(parts)} equal parts")
+    return parts
+
+
+@implements(np.hsplit)
+def hsplit(ary: ArrayLike, indices_or_sections: Any) -> list[ndarray]:
+    """`split` into groups of columns."""
+    x = as_array(ary)
+    return split(x, indices_or_sections, int(x.ndim > 1))
+
+
+@implements(np.vsplit)
+def vsplit(ary: ArrayLike, indices_or_sections: Any) -> list[ndarray]:
+    """`split` into groups of rows."""
+    x = as_array(ary)
+    if x.ndim < 2:
+        raise ValueError(f"vsplit needs at least two axes, not the shape {x.shape}")
+    return split(x, indices_or_sections, 0)
+
+
+@implements(np.dsplit)
+def dsplit(ary: ArrayLike, indices_or_sections: Any) -> list[ndarray]:
+    """`split` along the third axis."""
+    return split(ary, indices_or_sections, 2)
+
+
+@implements(np.repeat)
+def repeat(a: ArrayLike, repeats: Any, axis: int | None = None) -> Tensor:
+    """Each slice along `axis`, or by default each element, `repeats` times over."""
+    return manipulation.repeat(as_array(a), repeats, axis=axis)
+
+
+@implements(np.tile)
+def tile(A: ArrayLike, reps: ShapeLike) -> Tensor:
+    """`A` laid end to end `reps` times along its last axes."""
+    return manipulation.tile(as_array(A), reps)
+
+
+@implements(np.roll)
+def roll(a: ArrayLike, shift: ShapeLike, axis: ShapeLike | None = None) -> Tensor:
+    """`a` moved on by `shift` along each `axis`, wrapping round; by default in flat order."""
+    return manipulation.roll(as_array(a), shift, axis=axis)
+
+
+@implements(np.resize)
+def resize(a: ArrayLike, new_shape: ShapeLike) -> Tensor:
+    """The elements in `new_shape`, repeated or cut short to fill it."""
+    x, result = as_array(a), as_shape(new_shape)
+    if not x.size:
+        return ndarray(result, x.dtype)
+    count = as_int(np.prod(result, dtype=int))
+    return tile(x.reshape(-1), -(-count // x.size))[:count].reshape(result).copy()

@@ -1,0 +1,35 @@
+"""Gives a module of this namespace each of NumPy's names that it does not define."""
+
+from collections.abc import Callable
+from functools import cache, wraps
+from inspect import isroutine
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from glbackend.numpy._fallback import answered_by_numpy
+from glbackend.numpy._ufunc import ufunc
+
+
+def other_names(module: ModuleType) -> Callable[[str], Any]:
+    """A module's `__getattr__`. The functions of NumPy's `module` become fallbacks."""
+
+    @cache
+    def lookup(name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(f"module 'glbackend.{module.__name__}' has no attribute {name!r}")
+        original = getattr(module, name)
+        if isinstance(original, np.ufunc):
+            return ufunc(original)
+        if not (isroutine(original) or hasattr(original, "_implementation")):
+            return original
+
+        @wraps(original, updated=())
+        def fallback(*arguments: Any, **options: Any) -> Any:
+            return answered_by_numpy(original, arguments, options)
+
+        fallback.__module__ = f"glbackend.{module.__name__}"
+        return fallback
+
+    return lookup

@@ -1,0 +1,158 @@
+"""Views of an array in another shape or order."""
+
+from typing import Any
+
+import numpy as np
+
+from glbackend.api import manipulation
+from glbackend.array.shapes import swap_axes
+from glbackend.array.tensor import Tensor
+from glbackend.core.layout import ShapeLike, as_axes, as_axis, as_int, as_ints
+from glbackend.numpy._arguments import ArrayLike, as_array
+from glbackend.numpy._creation import is_contiguous
+from glbackend.numpy._functions import implements
+from glbackend.numpy._ndarray import ndarray
+
+
+@implements(np.reshape)
+def reshape(
+    a: ArrayLike, /, shape: ShapeLike, order: Any = "C", *, copy: bool | None = None
+) -> Tensor:
+    """The elements in `shape`, where one size may be -1. It is a view if strides allow."""
+    x = as_array(a)
+    if order == "F":
+        return manipulation.reshape(x.T, as_ints(shape)[::-1], copy=copy).T
+    if order not in ("C", None):
+        raise ValueError(f'a tensor has no memory order, so order is "C" or "F", not {order!r}')
+    return manipulation.reshape(x, shape, copy=copy)
+
+
+@implements(np.ravel)
+def ravel(a: ArrayLike, order: Any = "C") -> Tensor:
+    """The elements along one axis: a view if they are contiguous."""
+    x = as_array(a)
+    if order == "F":
+        return ravel(x.T)
+    return reshape(x, x.size, order, copy=None if is_contiguous(x) else True)
+
+
+@implements(np.transpose)
+def transpose(a: ArrayLike, axes: ShapeLike | None = None) -> Tensor:
+    """A view with the axes in the order `axes`, by default reversed."""
+    x = as_array(a)
+    return x.T if axes is None else manipulation.permute_dims(x, axes)
+
+
+permute_dims = transpose
+
+
+@implements(np.matrix_transpose)
+def matrix_transpose(x: ArrayLike, /) -> Tensor:
+    """A view with the last two axes swapped."""
+    return as_array(x).mT
+
+
+@implements(np.swapaxes)
+def swapaxes(a: ArrayLike, axis1: int, axis2: int) -> Tensor:
+    """A view with two axes swapped."""
+    return swap_axes(as_array(a), axis1, axis2)
+
+
+@implements(np.moveaxis)
+def moveaxis(a: ArrayLike, source: ShapeLike, destination: ShapeLike) -> Tensor:
+    """A view with the axes `source` at `destination`, and the others in their order."""
+    return manipulation.moveaxis(as_array(a), source, destination)
+
+
+@implements(np.rollaxis)
+def rollaxis(a: ArrayLike, axis: int, start: int = 0) -> Tensor:
+    """A view with `axis` before the one that is now at `start`."""
+    x = as_array(a)
+    axis = as_axis(axis, x.ndim)
+    start = start if start == x.ndim else as_axis(start, x.ndim)
+    return moveaxis(x, axis, start - (axis < start))
+
+
+@implements(np.expand_dims)
+def expand_dims(a: ArrayLike, axis: ShapeLike) -> Tensor:
+    """A view with new axes of size 1, which are the result's `axis`."""
+    return manipulation.expand_dims(as_array(a), axis)
+
+
+@implements(np.squeeze)
+def squeeze(a: ArrayLike, axis: ShapeLike | None = None) -> Tensor:
+    """A view without `axis`, one or several of size 1; by default without all such."""
+    return manipulation.squeeze(as_array(a), axis)
+
+
+@implements(np.broadcast_to)
+def broadcast_to(array: ArrayLike, shape: ShapeLike, subok: bool = False) -> Tensor:
+    """A read-only view, repeated to fill `shape`."""
+    return manipulation.broadcast_to(as_array(array), shape)
+
+
+@implements(np.broadcast_arrays)
+def broadcast_arrays(*args: ArrayLike, subok: bool = False) -> tuple[Tensor, ...]:
+    """Read-only views, each repeated to fill the shape that all broadcast to."""
+    return manipulation.broadcast_arrays(*map(as_array, args))
+
+
+@implements(np.flip)
+def flip(m: ArrayLike, axis: ShapeLike | None = None) -> Tensor:
+    """A view that runs backwards along `axis`, by default along all."""
+    return manipulation.flip(as_array(m), axis=axis)
+
+
+@implements(np.fliplr)
+def fliplr(m: ArrayLike) -> Tensor:
+    """A view with the columns reversed."""
+    return flip(m, 1)
+
+
+@implements(np.flipud)
+def flipud(m: ArrayLike) -> Tensor:
+    """A view with the rows reversed."""
+    return flip(m, 0)
+
+
+@implements(np.rot90)
+def rot90(m: ArrayLike, k: int = 1, axes: ShapeLike = (0, 1)) -> Tensor:
+    """A view that is turned `k` times, from the first of `axes` towards the second."""
+    x, turns = as_array(m), as_int(k) % 4
+    plane = as_axes(axes, x.ndim)
+    if len(plane) != 2:
+        raise ValueError(f"rot90 turns in the plane of two axes, not {axes}")
+    flipped = flip(x, [(), plane[1:], plane, plane[:1]][turns])
+    return swap_axes(flipped, *plane) if turns % 2 else flipped
+
+
+def with_rank(rank: int, a: ArrayLike) -> ndarray:
+    """`a` with at least `rank` axes, added where NumPy's `atleast_` functions add them."""
+    x = as_array(a)
+    if x.ndim >= rank:
+        return x
+    shape = (1,) * (min(rank, 2) - x.ndim) + x.shape
+    return x.reshape((*shape, 1) if rank == 3 else shape)
+
+
+def _at_least(rank: int, arrays: tuple[ArrayLike, ...]) -> Any:
+    results = tuple(with_rank(rank, a) for a in arrays)
+    return results[0] if len(results) == 1 else results
+
+
+@implements(np.atleast_1d)
+def atleast_1d(*arys: ArrayLike) -> Any:
+    """Each array with at least one axis."""
+    return _at_least(1, arys)
+
+
+@implements(np.atleast_2d)
+def atleast_2d(*arys: ArrayLike) -> Any:
+    """Each array with at least two axes."""
+    return _at_least(2, arys)
+
+
+@implements(np.atleast_3d)
+def atleast_3d(*arys: ArrayLike) -> Any:
+    """Each array with at least three axes."""
+    return _at_least(3, arys)

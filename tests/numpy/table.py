@@ -1,0 +1,87 @@
+"""The table in rows/: lines of Python that must do the same under either import of `np`.
+
+Rows are separated by "; " or a line's end, and use the variables in `ARRAYS`. `x` and `y` are
+float32 on shaders, and each dtype in turn on NumPy kernels. `A` is a NumPy array in both runs.
+A row that starts with "cpu: " runs on NumPy kernels only, which compile nothing.
+"""
+
+import re
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+import glbackend.numpy as gnp
+
+M = np.float32([[0.5, -1.25, 2.0, 3.5], [4.0, 0.0, -6.5, 7.25], [-8.0, 9.5, 1.0, 0.75]])
+ARRAYS = {
+    "m": M,
+    "v": np.float32([1.5, -2.0, 0.25, 4.0]),
+    "cube": np.arange(24, dtype=np.float32).reshape(2, 4, 3),
+    "square": np.float32([[4, 1, -2], [1, 5, 0.5], [-2, 0.5, 6]]),
+    "gaps": np.float32([[1, np.nan, 3, np.inf], [np.nan] * 4, [-2, 5, np.nan, 0]]),
+    "d": M.astype(np.float64) / 3,
+    "z": (M + 1j * M[::-1]).astype(np.complex64),
+    "i": np.int32([2, 0, 3, 1]),
+    "k": np.int64([[7, -3, 2**40, 5], [0, 5, -(2**33), 12], [1, 1, 9, -4]]),
+    "u": np.uint8([200, 3, 0, 77]),
+    "b": M > 0.6,
+}
+ANY_DTYPE = {
+    "x": np.array([[3, 1, 4, 1], [5, 0, 2, 6], [5, 3, 5, 8]]),
+    "y": np.array([2, 7, 1, 3]),
+}
+ROWS = {
+    path.stem: [
+        row
+        for line in path.read_text(encoding="utf-8").splitlines()
+        if line and not line.startswith("#")
+        for row in line.split("; ")
+    ]
+    for path in sorted(Path(__file__).with_name("rows").glob("*.txt"))
+}
+
+
+def names_in(row):
+    """The names that `row` takes from `np`, such as "sum" and "linalg.norm"."""
+    return set(re.findall(r"\bnp\.((?:(?:linalg|fft|random|lib\.stride_tricks)\.)?\w+)", row))
+
+
+def evaluate(row, module, dtype="f4"):
+    """The row's value, and the arrays that it used, as they are afterwards."""
+    arrays = ARRAYS | {name: array.astype(dtype) for name, array in ANY_DTYPE.items()}
+    words = sorted(set(re.findall(r"(?<![.\w\"])\w+(?![\"\w]|=[^=])", row)) & arrays.keys())
+    variables = {name: module.array(arrays[name]) for name in words}
+    with warnings.catch_warnings():
+        for category in (RuntimeWarning, DeprecationWarning):
+            warnings.simplefilter("ignore", category)
+        return eval(row.removeprefix("cpu: "), {"np": module, "A": M * 2, **variables}), list(
+            variables.values()
+        )
+
+
+def arrays_in(value):
+    if isinstance(value, list | tuple):
+        return [array for item in value for array in arrays_in(item)]
+    return [value] if isinstance(value, gnp.ndarray) else []
+
+
+def assert_same(found, expected):
+    """`found` has our arrays where `expected` has NumPy's, with their dtypes and values."""
+    if isinstance(expected, list | tuple):
+        assert isinstance(found, list if isinstance(expected, list) else tuple)
+        assert getattr(found, "_fields", None) == getattr(expected, "_fields", None)
+        for ours, theirs in zip(found, expected, strict=True):
+            assert_same(ours, theirs)
+    elif isinstance(found, gnp.ndarray) or isinstance(expected, np.ndarray | np.generic):
+        assert type(found) is gnp.ndarray
+        found, expected = found.numpy(), np.asarray(expected)
+        if expected.dtype.kind not in "fc":
+            np.testing.assert_array_equal(found, expected, strict=True)
+            return
+        # In proportion to the largest element, since sums may cancel.
+        tolerance = float(np.finfo(expected.dtype).eps) * (4 if expected.itemsize == 2 else 32)
+        scale = float(np.abs(expected[np.isfinite(expected)]).max(initial=0))
+        np.testing.assert_allclose(found, expected, tolerance, tolerance * scale, strict=True)
+    else:
+        assert (type(found), found) == (type(expected), expected)

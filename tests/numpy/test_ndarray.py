@@ -1,0 +1,107 @@
+"""The array of glbackend.numpy beside plain tensors, NumPy, `jit` and pickle."""
+
+import copy
+import pickle
+import warnings
+
+import numpy as np
+import pytest
+
+import glbackend as gl
+import glbackend.numpy as gnp
+from tests.numpy.table import M, assert_same
+from tests.support.processes import run_python
+
+
+@pytest.fixture(autouse=True)
+def on_numpy_kernels(shared_backends):
+    with shared_backends("cpu"):
+        yield
+
+
+def test_a_tensor_and_an_array_share_their_elements():
+    tensor = gl.asarray([1, 2, 3])
+    array = gnp.asarray(tensor[1:])
+    back = gl.asarray(array)
+    assert (type(array), type(back)) == (gnp.ndarray, gl.Tensor)
+    array += 10
+    back[0] = 7
+    assert tensor.tolist() == [1, 7, 13]
+    assert gnp.asarray(array) is array
+
+
+def test_numpys_rules_hold_beside_a_plain_tensor():
+    tensor, array = gl.asarray([1, 2]), gnp.ones(2, "f4")
+    for result in (tensor + array, array + tensor, np.add(tensor, array), tensor @ array):
+        assert (type(result), result.dtype) == (gnp.ndarray, np.float64)
+    assert (type(gl.exp(array)), gl.mean(gnp.asarray(tensor)).dtype) == (gl.Tensor, np.float32)
+
+
+def test_jit_keeps_each_kind_of_tensor_apart():
+    halve = gl.jit(lambda x, k: (x / 2, x[1:], gnp.sum(x) * k))
+    tensor = gl.asarray([1, 2, 3])
+    for _ in range(2):
+        assert [x.dtype for x in halve(tensor, 0.5)[:2]] == [np.float32, np.int32]
+        expected = np.float64([0.5, 1, 1.5]), np.int32([2, 3]), np.float64(1.5)
+        assert_same(halve(gnp.asarray(tensor), 0.25), expected)
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+def test_a_copy_is_an_array(duplicate):
+    assert_same(duplicate(gnp.asarray(M)), M)
+
+
+def test_functions_pickle_by_their_public_names():
+    for function in (gnp.add, gnp.sum, gnp.linalg.norm, gnp.busday_count):
+        assert pickle.loads(pickle.dumps(function)) is function
+
+
+def test_numpys_own_functions_return_these_arrays(new_backend):
+    backend = new_backend()  # which is not the default one
+    x = gnp.asarray(M, device=backend)
+    for call in (lambda a: np.rot90(a) * 2, lambda a: np.zeros(2, "f4", like=a), np.exp):
+        assert_same(call(x), call(M))
+        assert call(x).device is backend
+
+
+def test_numpy_answers_for_any_other_name(new_backend):
+    with new_backend(strict=False):
+        x = gnp.asarray(M)
+        with pytest.warns(gl.FallbackWarning, match="np.polyfit has no shader") as caught:
+            assert_same(gnp.polyfit(x[0], x[1], 1), np.polyfit(M[0], M[1], 1))
+            assert_same(np.polyfit(x[0], x[1], 1), np.polyfit(M[0], M[1], 1))
+        assert [warning.filename for warning in caught] == [__file__]
+        with warnings.catch_warnings(action="ignore"):
+            assert_same(gnp.linalg.eigh([[2, 1], [1, 2]]), np.linalg.eigh([[2, 1], [1, 2]]))
+            assert_same(gl.jit(gnp.linalg.pinv)(x), np.linalg.pinv(M))
+        assert type(gnp.array(["a", "b"])) is np.ndarray
+    with new_backend(), pytest.raises(gl.FallbackError, match=r"np\.roots"):
+        gnp.roots([1, 2, 1])
+    with pytest.raises(AttributeError):
+        gnp.no_such_name  # noqa: B018
+
+
+def test_saving_and_loading_are_no_fallbacks(new_backend, tmp_path):
+    with new_backend():
+        gnp.save(tmp_path / "m.npy", gnp.asarray(M))
+        assert_same(gnp.load(tmp_path / "m.npy"), M)
+
+
+def test_a_plain_tensors_fallback_names_what_to_call(new_backend):
+    with pytest.raises(gl.FallbackError, match=r"call glbackend\.numpy\.rot90 to stay on shaders"):
+        np.rot90(new_backend().asarray(M))
+
+
+@pytest.mark.parametrize(
+    "array", [M, M.astype(float), np.arange(3), np.zeros((0, 2)), np.arange(2000), np.array(True)]
+)
+def test_it_prints_as_numpy_does(array):
+    assert (repr(gnp.asarray(array)).split(), str(gnp.asarray(array))) == (
+        repr(array).split(),
+        str(array),
+    )
+
+
+def test_importing_glbackend_alone_does_not_load_it():
+    code = "import sys, glbackend; assert 'glbackend.numpy' not in sys.modules"
+    assert run_python("-c", code).returncode == 0

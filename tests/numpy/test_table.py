@@ -1,0 +1,76 @@
+"""Each function of glbackend.numpy gives NumPy's values and dtypes, and stays on the backend."""
+
+import inspect
+import re
+from operator import attrgetter
+
+import numpy as np
+import pytest
+
+import glbackend as gl
+import glbackend.numpy as gnp
+from glbackend.numpy._functions import FUNCTIONS
+from tests.numpy.table import ROWS, arrays_in, assert_same, evaluate, names_in
+
+DTYPES = ["b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"]
+EACH_ROW = [
+    pytest.param(row, id=f"{family}: {row}") for family, rows in ROWS.items() for row in rows
+]
+SHADER_ROWS = [case for case in EACH_ROW if not case.values[0].startswith("cpu: ")]
+
+
+@pytest.mark.parametrize("row", SHADER_ROWS)
+def test_on_strict_shaders(row, shared_backends):
+    """One kind of backend is enough, since the kernels have their own tests."""
+    with shared_backends("packed") as backend:
+        before = backend.stats().cpu_kernels
+        found = evaluate(row, gnp)
+        gl.realize(*arrays_in(found))
+        assert_same(found, evaluate(row, np))
+        assert backend.stats().cpu_kernels == before
+
+
+@pytest.mark.parametrize("row", EACH_ROW)
+def test_on_numpy_kernels_in_every_dtype(row, shared_backends):
+    for dtype in DTYPES if re.search(r"\b[xy]\b", row) else ["f4"]:
+        with shared_backends("cpu"):
+            try:
+                expected = evaluate(row, np, dtype)
+            except (TypeError, ValueError, IndexError, OverflowError):
+                assert dtype != "f4", "NumPy refuses this row"
+                continue
+            try:
+                assert_same(evaluate(row, gnp, dtype), expected)
+            except Exception as error:
+                error.add_note(f"with x and y in {dtype}")
+                raise
+
+
+def exported_functions():
+    """The names of the functions and ufuncs that are ours, and not NumPy's own."""
+    modules = {"": gnp, "linalg.": gnp.linalg, "fft.": gnp.fft}
+    return {
+        prefix + name
+        for prefix, module in modules.items()
+        for name in getattr(module, "__all__", ())
+        if isinstance(value := getattr(module, name), gnp.ufunc) or value in FUNCTIONS.values()
+    }
+
+
+def test_each_function_is_exported_and_has_a_row():
+    ours = [attrgetter(name)(gnp) for name in exported_functions()]
+    hidden = [x for x in FUNCTIONS.values() if x not in ours and x.__module__ == gnp.__name__]
+    assert hidden == []
+    names = {name for case in SHADER_ROWS for name in names_in(case.values[0])}
+    tested = [attrgetter(name)(gnp) for name in names]
+    assert {x.__name__ for x in ours if not any(x is other for other in tested)} == set()
+
+
+def test_parameters_have_numpys_names_and_order():
+    wrong = []
+    for original, ours in FUNCTIONS.items():
+        theirs = dict(inspect.signature(original).parameters)
+        given = inspect.signature(ours).parameters
+        if [*given] != [*theirs]:
+            wrong.append(f"{ours.__name__}{(*given,)} should take {(*theirs,)}")
+    assert not wrong, "\n".join(wrong)
