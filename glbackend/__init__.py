@@ -128,7 +128,7 @@ from glbackend.api.quantized import convert, dequantize, lut, q_scale, q_shr, qu
 from glbackend.api.ranges import arange, linspace
 from glbackend.api.searching import argmax, argmin, count_nonzero, nonzero, searchsorted, where
 from glbackend.api.sets import isin, unique_all, unique_counts, unique_inverse, unique_values
-from glbackend.api.sorting import argsort, sort
+from glbackend.api.sorting import argsort, sort, top_k
 from glbackend.api.special import (
     cbrt,
     count_leading_zeros,
@@ -368,6 +368,7 @@ __all__ = [
     "tensordot",
     "threshold_relu",
     "tile",
+    "top_k",
     "tril",
     "triu",
     "trunc",

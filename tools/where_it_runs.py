@@ -22,7 +22,8 @@ INTRODUCTION = """\
 Every function of the [Array API standard](array-api.md), for the dtypes that textures hold.
 
 - **Shader**: mode `"gl"` runs it as a shader, and mode `"auto"` does where that is faster. An index
-  tensor of unknown range has its least and greatest value read back.
+  tensor of unknown range has its least and greatest value read back. Where the result's shape
+  depends on values, one count is read back.
 - **No kernel**: it gives a view, a tensor that it was handed, or a fact about shapes and dtypes.
 - **NumPy**: it runs on a download of its inputs. It counts in `stats().cpu_kernels`
   and warns once with `FallbackWarning`; under `strict` it raises `FallbackError`.

@@ -7,10 +7,9 @@ import numpy as np
 from glbackend.api.indexing import take
 from glbackend.array import shapes
 from glbackend.array.arguments import as_tensor, as_tensors
-from glbackend.array.host_calls import on_host
+from glbackend.array.masks import repeated_indices
 from glbackend.array.tensor import Tensor, record
 from glbackend.core import layout as layouts
-from glbackend.core.dtypes import Array
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import Shape, ShapeLike, as_axes, as_axis, as_ints, as_shape, contiguous
 from glbackend.graph import build, movement
@@ -155,7 +154,7 @@ def repeat(x: Tensor, repeats: int | Tensor, /, *, axis: int | None = None) -> T
     """Each of `x`'s slices along `axis`, or by default each element, `repeats` times over.
 
     `repeats` is one count, or one for each slice. If it is a tensor of several, the result's shape
-    depends on its values, which are read on the host: that is a fallback.
+    depends on its values, and their total is downloaded.
     """
     x = as_tensor(x)
     if axis is None:
@@ -169,9 +168,9 @@ def repeat(x: Tensor, repeats: int | Tensor, /, *, axis: int | None = None) -> T
         raise ValueError(f"repeats of shape {counts.shape} do not fit an axis of size {length}")
     if counts.size != 1:
         if isinstance(counts, Tensor):
-            (chosen,) = on_host("repeat by a tensor", _repeated_indices, counts, shape_varies=True)
-            return take(x, chosen, axis=axis)
-        return take(x, _repeated_indices(counts), axis=axis)  # type: ignore[arg-type]
+            return take(x, record(counts.device, repeated_indices(counts)), axis=axis)
+        chosen = np.repeat(np.arange(length), counts.astype(np.intp))
+        return take(x, chosen, axis=axis)  # type: ignore[arg-type]
     count = int(counts.item())
     if count < 0:
         raise ValueError(f"repeats must not be negative, but is {count}")
@@ -195,7 +194,3 @@ def _rolled(node: Node, axis: int, shift: int) -> Node:
         offset=split * whole.strides[axis],
     )
     return movement.concat([build.view(node, tail), build.view(node, head)], axis)
-
-
-def _repeated_indices(counts: Array) -> Array:
-    return np.repeat(np.arange(counts.size), counts.astype(np.intp))

@@ -6,16 +6,17 @@ import numpy as np
 
 from glbackend.api.indexing import take
 from glbackend.array.arguments import apply, as_tensor, backend_of
-from glbackend.array.host_calls import on_host
+from glbackend.array.masks import mask_positions
 from glbackend.array.operands import marked_operands
 from glbackend.array.reductions import Axes, position, reduced
 from glbackend.array.tensor import Tensor, record
-from glbackend.core.dtypes import BOOL, INT32, Array, Scalar
+from glbackend.core.dtypes import BOOL, INT32, Scalar
 from glbackend.graph import build, reductions, widening
 from glbackend.graph.nodes import Call, Node
 from glbackend.kernels.search import SearchSorted
 from glbackend.ops import arithmetic
 from glbackend.ops.comparison import MAXIMUM, MINIMUM
+from glbackend.ops.division import FLOOR_DIVIDE, REMAINDER
 
 
 def where(condition: Tensor, x1: Tensor | Scalar, x2: Tensor | Scalar, /) -> Tensor:
@@ -45,11 +46,17 @@ def count_nonzero(x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) ->
 
 
 def nonzero(x: Tensor, /) -> tuple[Tensor, ...]:
-    """For each axis, the int32 indices of the elements that are not zero. Runs on NumPy."""
+    """For each axis, the int32 indices of the elements that are not zero."""
     x = as_tensor(x)
     if not x.ndim:
         raise ValueError("nonzero needs at least one axis; reshape a 0-d tensor to (1,)")
-    return tuple(on_host("nonzero", _nonzero, x, shape_varies=True))
+    if max(x.shape) > 2**31:
+        raise OverflowError(f"indices are int32, which cannot hold {max(x.shape) - 1:,}")
+    rest, indices = mask_positions(x), []
+    for size in reversed(x.shape[1:]):
+        indices.append(build.elementwise(REMAINDER, [rest, max(size, 1)]))
+        rest = build.elementwise(FLOOR_DIVIDE, [rest, max(size, 1)])
+    return tuple(record(x.device, build.cast(node, INT32)) for node in (rest, *reversed(indices)))
 
 
 def searchsorted(
@@ -87,14 +94,3 @@ def comparable(*values: Any) -> list[Tensor]:
     backend = backend_of(values)
     nodes = widening.comparable(marked_operands(backend, values), backend._engine.runs_doubles)
     return [record(backend, node) for node in nodes]
-
-
-def _nonzero(array: Array) -> tuple[Array, ...]:
-    return tuple(map(as_indices, np.nonzero(array)))
-
-
-def as_indices(positions: Array) -> Array:
-    """NumPy's indices or counts in int32, which must hold them."""
-    if positions.max(initial=0) > np.iinfo(INT32).max:
-        raise OverflowError(f"indices are int32, which cannot hold {positions.max():,}")
-    return positions.astype(INT32)

@@ -1,16 +1,20 @@
-"""Set functions. They run on NumPy. As with `equal`, every NaN is distinct and -0 is 0."""
+"""Set functions. As with `equal`, every NaN is distinct and -0 is 0."""
 
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-
-from glbackend.api.searching import as_indices, comparable
+from glbackend.api.indexing import take
+from glbackend.api.manipulation import concat, reshape
+from glbackend.api.searching import comparable
+from glbackend.api.sorting import sort, sort_with_indices
 from glbackend.array.arguments import as_tensor
-from glbackend.array.host_calls import lazily_on_host, on_host
-from glbackend.array.tensor import Tensor
-from glbackend.core.dtypes import BOOL, Array, Scalar
-from glbackend.kernels.kernel import ArraySpec
+from glbackend.array.masks import mask_positions
+from glbackend.array.tensor import Tensor, record
+from glbackend.core.dtypes import BOOL, INT32, Scalar
+from glbackend.graph import build, movement, reductions
+from glbackend.graph.nodes import Call
+from glbackend.kernels.reduce import Scan
+from glbackend.kernels.search import IsIn
+from glbackend.ops.arithmetic import ADD, SUBTRACT
 
 
 class UniqueAll(NamedTuple):
@@ -31,45 +35,86 @@ class UniqueInverse(NamedTuple):
 
 
 def isin(x1: Tensor | Scalar, x2: Tensor | Scalar, /, *, invert: bool = False) -> Tensor:
-    """Whether each element of `x1` equals some element of `x2`, or none. Runs on NumPy."""
-    tensors = comparable(x1, x2)
-    return lazily_on_host(
-        "isin", _isin, tensors, (bool(invert),), ArraySpec(tensors[0].shape, BOOL)
-    )
+    """Whether each element of `x1` equals some element of `x2`, or with `invert` none."""
+    values, tests = comparable(x1, x2)
+    if not tests.size:
+        found = record(values.device, build.constant(False, BOOL, values.shape))
+    else:
+        found = record(values.device, Call(IsIn(), values.shape, BOOL, (tests._node, values._node)))
+    return ~found if invert else found
 
 
 def unique_all(x: Tensor, /) -> UniqueAll:
     """The sorted distinct values, their first flat indices, the indices that rebuild `x` from
-    them, and their counts. Runs on NumPy.
+    them, and their counts.
     """
-    return UniqueAll(*_unique("unique_all", x, "index", "inverse", "counts"))
+    x = as_tensor(x)
+    groups = Groups.of(x, with_order=True)
+    return UniqueAll(groups.values, groups.indices, reshape(groups.inverse, x.shape), groups.counts)
 
 
 def unique_counts(x: Tensor, /) -> UniqueCounts:
-    """The sorted distinct values, and how often each occurs. Runs on NumPy."""
-    return UniqueCounts(*_unique("unique_counts", x, "counts"))
+    """The sorted distinct values, and how often each occurs."""
+    groups = Groups.of(as_tensor(x))
+    return UniqueCounts(groups.values, groups.counts)
 
 
 def unique_inverse(x: Tensor, /) -> UniqueInverse:
-    """The sorted distinct values, and the indices that rebuild `x` from them. Runs on NumPy."""
-    return UniqueInverse(*_unique("unique_inverse", x, "inverse"))
+    """The sorted distinct values, and the indices that rebuild `x` from them."""
+    x = as_tensor(x)
+    groups = Groups.of(x, with_order=True)
+    return UniqueInverse(groups.values, reshape(groups.inverse, x.shape))
 
 
 def unique_values(x: Tensor, /) -> Tensor:
-    """The sorted distinct values; every NaN is distinct. Runs on NumPy."""
-    distinct = partial(np.unique, equal_nan=False)
-    return on_host("unique_values", distinct, as_tensor(x), shape_varies=True)[0]
+    """The sorted distinct values; every NaN is distinct."""
+    return Groups.of(as_tensor(x)).values
 
 
-def _isin(elements: Array, tests: Array, invert: bool) -> Array:
-    return np.isin(elements, tests, invert=invert)
+class Groups:
+    """The groups of equal slices in a tensor that is sorted along its first axis."""
 
+    def __init__(self, in_order: Tensor, order: Tensor | None, differs: Tensor) -> None:
+        """`order` is what sorted it, and `differs` compares each slice with the next."""
+        reductions.check_countable("unique", in_order._node, (0,))
+        self._in_order, self._order, self._backend = in_order, order, in_order.device
+        first = record(self._backend, build.constant(True, BOOL, (min(len(in_order), 1),)))
+        self._is_first = concat([first, differs])
+        self._starts = record(self._backend, mask_positions(self._is_first))
 
-def _unique(name: str, x: Tensor, *wanted: str) -> list[Tensor]:
-    options: dict[str, Any] = {f"return_{part}": True for part in wanted}
+    @staticmethod
+    def of(x: Tensor, with_order: bool = False, equal_nan: bool = False) -> "Groups":
+        """The groups of `x`'s elements. `indices` and `inverse` need them `with_order`."""
+        flat = reshape(x, x.size)
+        in_order, order = sort_with_indices(flat) if with_order else (sort(flat), None)
+        earlier = in_order[:-1]
+        differs = in_order[1:] != earlier
+        if equal_nan and x.dtype.kind in "fc":
+            differs &= earlier == earlier  # only NaN comes after a NaN
+        return Groups(in_order, order, differs)
 
-    def distinct(array: Array) -> tuple[Array, ...]:
-        values, *indices = np.unique(array, equal_nan=False, **options)
-        return values, *map(as_indices, indices)
+    @property
+    def values(self) -> Tensor:
+        return take(self._in_order, self._starts, axis=0)
 
-    return on_host(name, distinct, as_tensor(x), shape_varies=True)
+    @property
+    def indices(self) -> Tensor:
+        """Where each group's first member was before the sort."""
+        assert self._order is not None
+        return take(self._order, self._starts)
+
+    @property
+    def counts(self) -> Tensor:
+        end = build.constant(len(self._in_order), INT32, (min(self._starts.size, 1),))
+        return concat([self._starts[1:], record(self._backend, end)]) - self._starts
+
+    @property
+    def inverse(self) -> Tensor:
+        """The group of each slice, in the order before the sort."""
+        assert self._order is not None
+        shape = self._order.shape
+        running = Call(Scan("unique", ADD, 0), shape, INT32, (self._is_first._node,))
+        numbers = build.elementwise(SUBTRACT, [running, 1])
+        inverse = movement.scatter(build.constant(0, INT32, shape), self._order._node, numbers, 0)
+        inverse.bounds = (0, max(self._starts.size - 1, 0))
+        return record(self._backend, inverse)

@@ -1,57 +1,62 @@
-"""Sorting functions. They run on NumPy."""
+"""Sorting functions."""
 
-import numpy as np
+import operator
+from typing import NamedTuple
 
 from glbackend.array.arguments import as_tensor
-from glbackend.array.host_calls import lazily_on_host
-from glbackend.array.tensor import Tensor
-from glbackend.core.dtypes import INT32, Array
+from glbackend.array.tensor import Tensor, record
+from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import as_axis
-from glbackend.kernels.kernel import ArraySpec
+from glbackend.graph import ordering
+from glbackend.kernels.ordering import Sort
+
+
+class TopK(NamedTuple):
+    values: Tensor
+    indices: Tensor
 
 
 def sort(x: Tensor, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Tensor:
-    """`x` in order along `axis`, with NaN as the greatest value. Runs on NumPy.
+    """`x` in order along `axis`, with NaN as the greatest value.
 
-    If `stable`, zeros of either sign keep their order, in a descending sort too.
+    It is always stable: zeros of either sign keep their order, in a descending sort too.
     """
-    x = as_tensor(x)
-    options = (as_axis(axis, x.ndim), bool(descending), bool(stable))
-    return lazily_on_host("sort", _sorted, [x], options, ArraySpec(x.shape, x.dtype))
+    return _sorted(as_tensor(x), axis, descending, values=True, indices=False)[0]
 
 
 def argsort(
     x: Tensor, /, *, axis: int = -1, descending: bool = False, stable: bool = True
 ) -> Tensor:
-    """The int32 indices that sort `x` along `axis`, with NaN as the greatest. Runs on NumPy.
+    """The int32 indices that sort `x` along `axis`, with NaN as the greatest value.
 
-    If `stable`, equal elements keep their order, in a descending sort too.
+    It is always stable: equal elements keep their order, in a descending sort too.
     """
-    x = as_tensor(x)
-    along = as_axis(axis, x.ndim)
-    if x.shape[along] > 2**31:
-        raise OverflowError(f"indices are int32, which cannot hold {x.shape[along] - 1:,}")
-    options = (along, bool(descending), bool(stable))
-    order = lazily_on_host("argsort", _order, [x], options, ArraySpec(x.shape, INT32))
-    order._node.bounds = (0, max(x.shape[along] - 1, 0))
-    return order
+    return _sorted(as_tensor(x), axis, descending, values=False, indices=True)[0]
 
 
-def _sorted(array: Array, axis: int, descending: bool, stable: bool) -> Array:
-    if descending:
-        return np.flip(_ascending(np.flip(array, axis), axis, stable), axis)
-    return _ascending(array, axis, stable)
+def top_k(x: Tensor, k: int, *, axis: int = -1, largest: bool = True) -> TopK:
+    """The `k` largest or smallest elements along `axis`, in order, and their int32 indices.
+
+    Among equal values the lower index comes first. NaN is the greatest value.
+    """
+    x, count = as_tensor(x), operator.index(k)
+    length = x.shape[as_axis(axis, x.ndim)]
+    if x.dtype.kind == "c":
+        raise UnsupportedError(f"top_k needs ordered numbers, not {x.dtype}")
+    if not 0 <= count <= length:
+        raise ValueError(f"k must be from 0 to {length}, the size of axis {axis}, not {count}")
+    return TopK(*_sorted(x, axis, largest, values=True, indices=True, count=count))
 
 
-def _order(array: Array, axis: int, descending: bool, stable: bool) -> Array:
-    if descending:
-        from_end = np.argsort(np.flip(array, axis), axis, stable=stable)
-        return (array.shape[axis] - 1 - np.flip(from_end, axis)).astype(INT32)
-    return np.argsort(array, axis, stable=stable).astype(INT32)
+def sort_with_indices(x: Tensor) -> list[Tensor]:
+    """`sort(x)` and `argsort(x)`, for the work of one."""
+    return _sorted(x, -1, False, values=True, indices=True)
 
 
-def _ascending(array: Array, axis: int, stable: bool) -> Array:
-    # A stable sort is many times slower, and shows only where equal elements differ in their bits.
-    kind = array.dtype.kind
-    shows = kind == "c" or (kind == "f" and bool(np.signbit(array[array == 0]).any()))
-    return np.sort(array, axis, stable=stable and shows)
+def _sorted(
+    x: Tensor, axis: int, descending: bool, values: bool, indices: bool, count: int | None = None
+) -> list[Tensor]:
+    axis = as_axis(axis, x.ndim)
+    count = x.shape[axis] if count is None else count
+    operation = Sort(axis, count, bool(descending), values, indices)
+    return [record(x.device, node) for node in ordering.sort(x._node, operation)]

@@ -19,7 +19,16 @@ class BackendBase:
 
 
 class TensorBase:
-    __slots__ = ("__weakref__", "_backend", "_layout", "_storage", "_viewed", "_writable")
+    __slots__ = (
+        "__weakref__",
+        "_backend",
+        "_counted",
+        "_layout",
+        "_storage",
+        "_viewed",
+        "_writable",
+    )
+    _counted: tuple[Storage, int, int]  # set when used as a mask: its storage, version and count
 
     def __init__(
         self,

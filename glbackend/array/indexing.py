@@ -7,21 +7,20 @@ import numpy as np
 
 from glbackend.array import shortcuts
 from glbackend.array.base import AnyTensor, ArrayStandIn, TensorBase, check_backend
-from glbackend.array.host_calls import host_nodes, on_host
-from glbackend.array.indices import index_dtype, index_node, positions_of, stored_index
+from glbackend.array.indices import index_node, positions_of, stored_index
+from glbackend.array.masks import flat_mask, host_value, mask_positions
 from glbackend.array.operands import as_node
 from glbackend.array.storage import Storage
 from glbackend.array.subscripts import ArrayIndex, Subscript, basic_layout, parse
-from glbackend.core.dtypes import INT32, Array, DType
+from glbackend.core.dtypes import BOOL, INT32, Array, DType
 from glbackend.core.layout import Layout, Shape, broadcast_shapes
 from glbackend.graph import bounds, build, checks, movement, tracing
-from glbackend.graph.nodes import Call, Iota, Node
+from glbackend.graph.nodes import Iota, Node
+from glbackend.graph.ordering import index_dtype
 from glbackend.graph.reductions import working_dtype
-from glbackend.kernels.host import Host
-from glbackend.kernels.kernel import ArraySpec
-from glbackend.kernels.movement import Scatter
 from glbackend.ops.arithmetic import ADD, MULTIPLY, WHERE
 from glbackend.ops.comparison import EQUAL, LESS
+from glbackend.ops.record import Op
 from glbackend.ops.rounding import TRUNC
 from glbackend.runtime.engine import Engine
 
@@ -147,48 +146,65 @@ def _write_where(x: TensorBase, subscript: Subscript, value: Node) -> None:
     view._overwrite(engine.admit(build.elementwise(WHERE, [mask, value, view._node])))
 
 
+def combine_at(x: TensorBase, subscript: Subscript, op: Op, value: Node) -> None:
+    """`x[key] = op(x[key], value)`, once for each time that the key's arrays name an element."""
+    x._check_writable()
+    with x._backend._engine.lock:
+        _scatter_at(x, subscript, _flat_index(x, subscript), value, op)
+
+
 def _scatter(x: TensorBase, subscript: Subscript, value: Node) -> None:
-    if any(_is_traced_integers(index) for index in subscript.arrays):
-        _scatter_at(x, subscript, _flat_index(x, subscript), value)
+    (layout, shape), axis, engine = subscript.grouped(), subscript.axis, x._backend._engine
+    tensors = [index.array for index in subscript.arrays if isinstance(index.array, TensorBase)]
+    check_backend(x._backend, tensors)
+    # Where the elements and the indices are both on the host, only what changes is written.
+    is_on_host = x._elements.is_written_on_host(engine, value.size) and all(
+        host_value(engine, tensor._node) is not None for tensor in tensors
+    )
+    if tensors and not is_on_host:
+        if len(subscript.arrays) == 1 and subscript.arrays[0].is_mask:
+            mask, count = flat_mask(tensors[0])
+            _scatter_at(x, subscript, mask, value, chosen=(count,))
+        else:
+            _scatter_at(x, subscript, _flat_index(x, subscript), value)
         return
-    layout, shape = subscript.grouped()
-    positions, axis = _flat_positions(x, subscript), subscript.axis
+    positions = _flat_positions(subscript)
     value = _fitted(value, movement.with_axis(shape, axis, *positions.shape))
     if not value.size:
         return
-    view, engine = x._view(layout), x._backend._engine
+    view = x._view(layout)
     value = build.reshape(value, movement.with_axis(shape, axis, positions.size))
     chosen = (*[slice(None)] * axis, positions.reshape(-1))
     if view.shape == shape and x._elements.wrote_on_host(engine, layout, value, chosen):
         return
-    base = build.reshape(view._node, shape)
-    written = movement.scatter(base, positions.flatten(), value, axis, engine.has_shaders)
+    written = movement.scatter_known(
+        build.reshape(view._node, shape), positions.flatten(), value, axis
+    )
     view._overwrite(build.reshape(engine.admit(written), view.shape))
 
 
-def _scatter_at(x: TensorBase, subscript: Subscript, index: Node, value: Node) -> None:
-    """`_scatter`, at traced positions."""
-    (layout, shape), axis = subscript.grouped(), subscript.axis
-    value = _fitted(value, movement.with_axis(shape, axis, *index.shape))
+def _scatter_at(
+    x: TensorBase,
+    subscript: Subscript,
+    index: Node,
+    value: Node,
+    op: Op | None = None,
+    chosen: Shape | None = None,
+) -> None:
+    """Write at a node of positions, or at a mask, for which `chosen` holds its count."""
+    (layout, shape), axis, chosen = subscript.grouped(), subscript.axis, chosen or index.shape
+    value = _fitted(value, movement.with_axis(shape, axis, *chosen))
     if not value.size:
         return
-    view, count = x._view(layout), index.size
-    base, index = build.reshape(view._node, shape), build.reshape(index, (count,))
-    value = build.reshape(value, movement.with_axis(shape, axis, count))
-    if count == 1:
+    view = x._view(layout)
+    base, index = build.reshape(view._node, shape), build.reshape(index, (index.size,))
+    value = build.reshape(value, movement.with_axis(shape, axis, prod(chosen)))
+    if index.size == 1 and index.dtype != BOOL:
         along = Iota((shape[axis], *(1,) * (len(shape) - axis - 1)))
+        value = value if op is None else build.elementwise(op, [base, value])
         written = build.elementwise(WHERE, [build.elementwise(EQUAL, [along, index]), value, base])
-    elif (trace := tracing.active.get()) is not None and trace.portable:
-        raise ValueError(trace.needs_value)
     else:
-        inverting = Host(
-            "scatter",
-            movement.inverse_positions,
-            (shape[axis],),
-            (ArraySpec((shape[axis],), INT32),),
-        )
-        inverse = host_nodes(inverting, [index])[0]
-        written = Call(Scatter(axis), shape, base.dtype, (base, value, index, inverse))
+        written = movement.scatter(base, index, value, axis, op)
     view._overwrite(build.reshape(x._backend._engine.admit(written), view.shape))
 
 
@@ -200,27 +216,16 @@ def _fitted(value: Node, shape: Shape) -> Node:
     return build.broadcast(value, shape)
 
 
-def _is_traced_integers(index: ArrayIndex) -> bool:
-    return (
-        not index.is_mask
-        and isinstance(index.array, TensorBase)
-        and tracing.is_traced(index.array._node)
-    )
-
-
 def _flat_index(x: TensorBase, subscript: Subscript) -> Node:
     """What the arrays choose, as a node of indices into their axes taken as one."""
     engine, shape = x._backend._engine, subscript.layout.shape
     total = subscript.grouped()[1][subscript.axis]
     check_backend(x._backend, [index.array for index in subscript.arrays])
-    has_tensors = any(isinstance(a.array, TensorBase) and not a.is_mask for a in subscript.arrays)
-    if not has_tensors:
-        return stored_index(engine, _flat_positions(x, subscript), total)
+    if not any(isinstance(index.array, TensorBase) for index in subscript.arrays):
+        return stored_index(engine, _flat_positions(subscript), total)
     sizes = [prod(shape[axis] for axis in index.axes) for index in subscript.arrays]
     each = [
-        stored_index(engine, _positions(x, index, shape), size)
-        if index.is_mask
-        else index_node(engine, index.array, size, index.source_axis)
+        _index_node(engine, index, size)
         for index, size in zip(subscript.arrays, sizes, strict=True)
     ]
     _check_broadcast([node.shape for node in each])
@@ -231,9 +236,17 @@ def _flat_index(x: TensorBase, subscript: Subscript) -> Node:
     return flat
 
 
-def _flat_positions(x: TensorBase, subscript: Subscript) -> Array:
+def _index_node(engine: Engine, index: ArrayIndex, size: int) -> Node:
+    if not index.is_mask:
+        return index_node(engine, index.array, size, index.source_axis)
+    if isinstance(index.array, TensorBase):
+        return mask_positions(index.array)
+    return stored_index(engine, np.flatnonzero(index.array), size)
+
+
+def _flat_positions(subscript: Subscript) -> Array:
     """`_flat_index`, on the host."""
-    each = [_positions(x, index, subscript.layout.shape) for index in subscript.arrays]
+    each = [_positions(index, subscript.layout.shape) for index in subscript.arrays]
     _check_broadcast([positions.shape for positions in each])
     flat = each[0]
     for index, positions in zip(subscript.arrays[1:], each[1:], strict=True):
@@ -248,13 +261,8 @@ def _check_broadcast(shapes: list[Shape]) -> None:
         raise IndexError(f"index arrays of {error}") from None
 
 
-def _positions(x: TensorBase, index: ArrayIndex, shape: Shape) -> Array:
-    array = index.array
-    check_backend(x._backend, [array])
-    if index.is_mask and isinstance(array, TensorBase):
-        name = "indexing by a tensor mask"
-        return on_host(name, np.flatnonzero, array, shape_varies=True)[0].numpy()
+def _positions(index: ArrayIndex, shape: Shape) -> Array:
+    values = index.array.numpy() if isinstance(index.array, TensorBase) else index.array
     if index.is_mask:
-        return np.flatnonzero(np.asarray(array))
-    values = array.numpy() if isinstance(array, TensorBase) else array
+        return np.flatnonzero(values)
     return positions_of(values, shape[index.axes.start], index.source_axis)

@@ -9,6 +9,7 @@ from glbackend.core.dtypes import INT32, INT64, Array, DType
 from glbackend.graph import build, checks, movement, reductions, tracing
 from glbackend.graph.bounds import Bounds, bounds_of
 from glbackend.graph.nodes import Node, owner
+from glbackend.graph.ordering import index_dtype
 from glbackend.graph.tracing import is_traced
 from glbackend.kernels.host import Host
 from glbackend.kernels.kernel import ArraySpec
@@ -51,10 +52,6 @@ def positions_of(indices: Array, size: int, axis: int) -> Array:
     lowest = int(indices.min())
     check_range(lowest, int(indices.max()), size, axis)
     return np.where(wide < 0, wide + size, wide) if lowest < 0 else wide
-
-
-def index_dtype(size: int) -> DType:
-    return INT32 if size < 2**31 else INT64
 
 
 def stored_index(engine: Engine, positions: Array, size: int) -> Node:

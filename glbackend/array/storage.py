@@ -184,7 +184,7 @@ class Storage:
         parts = [build.reshape(write.value, (write.value.size,)) for write in writes]
         values = engine.admit(movement.concat(parts, 0))
         flat = build.reshape(node, (node.size,))
-        written = movement.scatter(flat, positions, values, 0, engine.has_shaders)
+        written = movement.scatter_known(flat, positions, values, 0)
         return build.reshape(engine.admit(written), node.shape)
 
 

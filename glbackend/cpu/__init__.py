@@ -1,17 +1,30 @@
 """Kernel descriptions to NumPy results. Importing a module registers its operations."""
 
-from glbackend.cpu import convolution, movement, pooling, products, ramp, reduce, scan, search
+from glbackend.cpu import (
+    convolution,
+    movement,
+    ordering,
+    pooling,
+    products,
+    ramp,
+    reduce,
+    scan,
+    scatter,
+    search,
+)
 from glbackend.cpu.execute import Runner, prepare
 
 __all__ = [
     "Runner",
     "convolution",
     "movement",
+    "ordering",
     "pooling",
     "prepare",
     "products",
     "ramp",
     "reduce",
     "scan",
+    "scatter",
     "search",
 ]

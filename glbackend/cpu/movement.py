@@ -8,12 +8,12 @@ from glbackend.core.dtypes import Array
 from glbackend.core.layout import Layout, contiguous, merged
 from glbackend.cpu.chain import Variables
 from glbackend.cpu.execute import Runner, compute, first_inputs, prepare_operation
-from glbackend.cpu.expression import Writer, evaluator, strided
+from glbackend.cpu.expression import Writer, strided
 from glbackend.cpu.memory import copied, empty, is_unshared
 from glbackend.cpu.reads import in_bytes
 from glbackend.kernels.expression import Operand
 from glbackend.kernels.kernel import Kernel
-from glbackend.kernels.movement import Assign, Concat, Scatter, Take, TakeAlong
+from glbackend.kernels.movement import Assign, Concat, Take, TakeAlong
 
 _LARGE = 1 << 16  # elements, from which a copy gains from tiles and threads
 
@@ -84,7 +84,7 @@ def _writer(
 @compute.register
 def _take(operation: Take, kernel: Kernel, source: Array, index: Array) -> Array:
     if not source.flags.c_contiguous:  # `take` would first copy all of it
-        return source[_along(operation.axis, index)]
+        return source[along(operation.axis, index)]
     # With `out`, only an unchecked `take` writes directly. A short index is cheap to check here.
     if kernel.size > _LARGE and index.min() >= 0 and index.max() < source.shape[operation.axis]:
         return source.take(index, operation.axis, empty(kernel.shape, kernel.dtype), "clip")
@@ -106,7 +106,7 @@ def _assign(operation: Assign, kernel: Kernel, base: Array, value: Array) -> Arr
 @prepare_operation.register
 def _prepare_assign(operation: Assign, kernel: Kernel) -> Runner:
     (base, value), layout = kernel.operands, operation.layout
-    first, writable = len(base.input_sizes), _Writable(base)
+    first, writable = len(base.input_sizes), Writable(base)
     write = _writer(value, first, layout)
     whole_value: list[Writer] = []  # prepared when it is first needed
 
@@ -126,32 +126,7 @@ def _prepare_assign(operation: Assign, kernel: Kernel) -> Runner:
     return run
 
 
-@compute.register
-def _scatter(
-    operation: Scatter, kernel: Kernel, base: Array, values: Array, positions: Array, *_: Array
-) -> Array:
-    result = copied(base, kernel.dtype)
-    result[_along(operation.axis, positions)] = values
-    return result
-
-
-@prepare_operation.register
-def _prepare_scatter(operation: Scatter, kernel: Kernel) -> Runner:
-    writable = _Writable(kernel.operands[0])
-    values, positions = map(evaluator, kernel.operands[1:3], first_inputs(kernel)[1:3])
-
-    def run(inputs: list[Array], variables: Variables) -> list[Array]:
-        result, is_read = writable.array(inputs, variables)
-        where, new = positions(inputs, variables), values(inputs, variables)
-        if is_read:
-            where, new = where.copy(), copied(new, new.dtype)
-        result.reshape(kernel.shape)[_along(operation.axis, where)] = new
-        return [result]
-
-    return run
-
-
-class _Writable:
+class Writable:
     """A kernel's first operand, as a flat array that the kernel may change and return."""
 
     def __init__(self, operand: Operand) -> None:
@@ -172,5 +147,5 @@ class _Writable:
         return copied(inputs[0], self._dtype), False
 
 
-def _along(axis: int, index: Array) -> tuple[slice | Array, ...]:
+def along(axis: int, index: Array) -> tuple[slice | Array, ...]:
     return (*[slice(None)] * axis, index)

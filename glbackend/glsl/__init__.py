@@ -1,16 +1,32 @@
 """Kernel descriptions to passes and shader text. Importing a module registers its operations."""
 
-from glbackend.glsl import movement, products, ramp, reduce, scan, search, windows
+from glbackend.glsl import (
+    compaction,
+    counting,
+    movement,
+    products,
+    ramp,
+    reduce,
+    scan,
+    scatter,
+    search,
+    sort,
+    windows,
+)
 from glbackend.glsl.lowering import Lowered, lower
 
 __all__ = [
     "Lowered",
+    "compaction",
+    "counting",
     "lower",
     "movement",
     "products",
     "ramp",
     "reduce",
     "scan",
+    "scatter",
     "search",
+    "sort",
     "windows",
 ]

@@ -1,54 +1,58 @@
-"""The pass that searches a sorted table."""
+"""The passes that search a sorted table."""
 
-from dataclasses import dataclass
-
-from glbackend.core.dtypes import INT32, WIDE
-from glbackend.glsl.builder import ShaderBuilder
-from glbackend.glsl.expression import Entry, add_expression
+from glbackend.core.dtypes import BOOL, INT32
+from glbackend.glsl.expression import Entry
 from glbackend.glsl.lowering import Schedule, lower_operation
-from glbackend.glsl.movement import stored
-from glbackend.glsl.passes import Program, Uniforms, ints
+from glbackend.glsl.skeletons import Skeleton, stored
+from glbackend.glsl.sort import key_constants, sorted_vector
 from glbackend.glsl.sources import Source
-from glbackend.glsl.storage import Slot, Style
-from glbackend.kernels.expression import Expression
+from glbackend.glsl.storage import Slot
 from glbackend.kernels.kernel import Kernel
-from glbackend.kernels.search import SearchSorted
-
-_STEP_WORK = 20
+from glbackend.kernels.search import IsIn, SearchSorted
 
 
-@dataclass(frozen=True)
-class SearchProgram(Program):
-    table: Expression
-    sought: Expression
-    style: Style
+def searching(
+    schedule: Schedule, name: str, table: Source, longest: int = 0, **constants: int
+) -> Skeleton:
+    """A pass of the file `name`, which searches `table`, or stretches of it up to `longest`."""
+    table = stored(schedule, table)  # since every step reads it
+    dtype, steps = table.operand.dtype, (longest or table.operand.size).bit_length()
+    skeleton = Skeleton(
+        schedule, dtype, "sort_keys", "search", name, **key_constants(dtype), **constants
+    )
+    skeleton.integers(u_length=table.operand.size, u_first_step=1 << (steps - 1))
+    skeleton.read("table", table, Entry.LANES, 2 * steps)
+    return skeleton
 
-    def body(self) -> ShaderBuilder:
-        shader = ShaderBuilder(self.style, [INT32])
-        add_expression(shader, "table", self.table, Entry.LANES)
-        add_expression(shader, "sought", self.sought, Entry.TEXEL)
-        shader.include("kernels/search.glsl", KEY="I64" if self.table.dtype in WIDE else "I")
-        return shader
+
+def places(schedule: Schedule, table: Source, sought: Source, counts_equal: bool) -> Slot:
+    """For each of `sought`, how many of `table` sort before it."""
+    skeleton = searching(schedule, "search_sorted", table)
+    skeleton.integers(u_counts_equal=counts_equal)
+    skeleton.read("sought", sought)
+    return skeleton.finish(sought.operand.size, [INT32])[0]
+
+
+def last_matches(schedule: Schedule, table: Source, sought: Source, answers: Source) -> Source:
+    """For each of `sought`, the one of `answers` beside its last equal in `table`, or else -1."""
+    skeleton = searching(schedule, "search_last", table, HAS_ANSWERS=True)
+    skeleton.read("sought", sought)
+    skeleton.read("answer", answers, Entry.LANES)
+    return Source.of(skeleton.finish(sought.operand.size, [INT32])[0], sought.operand.shape)
 
 
 @lower_operation.register
 def _search(
     operation: SearchSorted, kernel: Kernel, schedule: Schedule, table: Source, sought: Source
 ) -> Slot:
-    table = stored(schedule, table)  # since every step reads it
-    length, lanes = table.operand.size, schedule.target.lanes
-    steps = length.bit_length()
-    uniforms: Uniforms = {
-        "u_length": ints(length),
-        "u_first_step": ints(1 << (steps - 1)),
-        "u_counts_equal": ints(operation.side == "right"),
-    }
-    style = schedule.target.plain_style
-    program = SearchProgram(table.operand.expression, sought.operand.expression, style)
-    output = schedule.target.slot(INT32, kernel.size)
-    work = sought.work + steps * (table.work + _STEP_WORK)
-    inputs: dict[str, Slot] = {}
-    table.bind("table", inputs, uniforms)
-    sought.bind("sought", inputs, uniforms)
-    schedule.add(program, inputs, [output], uniforms, work * lanes)
-    return output
+    return places(schedule, table, sought, operation.side == "right")
+
+
+@lower_operation.register
+def _is_in(
+    operation: IsIn, kernel: Kernel, schedule: Schedule, tests: Source, sought: Source
+) -> Slot:
+    (table,) = sorted_vector(schedule, tests)
+    skeleton = searching(schedule, "search_last", table, HAS_ANSWERS=False)
+    skeleton.read("sought", sought)
+    return skeleton.finish(kernel.size, [BOOL])[0]

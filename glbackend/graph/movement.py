@@ -5,11 +5,14 @@ from functools import lru_cache
 
 import numpy as np
 
-from glbackend.core.dtypes import INT32, INT64, Array
+from glbackend.core.dtypes import FLOAT16, FLOAT32, Array
 from glbackend.core.layout import Layout, Shape, as_shape, contiguous, merged
 from glbackend.graph import build
-from glbackend.graph.nodes import Buffer, Call, Data, Node
+from glbackend.graph.nodes import Buffer, Call, Constant, Data, Node
+from glbackend.graph.ordering import bin_count, index_dtype
 from glbackend.kernels.movement import Assign, Concat, Scatter, Take, TakeAlong
+from glbackend.ops.arithmetic import ADD, MULTIPLY
+from glbackend.ops.record import Op
 
 
 def with_axis(shape: Shape, axis: int, *sizes: int) -> Shape:
@@ -46,21 +49,27 @@ def assign(base: Node, layout: Layout, value: Node) -> Node:
     return Call(Assign(destination), base.shape, base.dtype, (base, value))
 
 
-def scatter(base: Node, positions: Array, values: Node, axis: int, for_shaders: bool) -> Node:
-    """`base` with `values` in place of its slices at `positions` along `axis`. The last wins."""
-    stored = positions.astype(INT32 if base.shape[axis] < 2**31 else INT64)
-    inputs = [base, values, Data(stored.shape, stored.dtype, Buffer(host=stored))]
-    if for_shaders:
-        inverse = inverse_positions(positions, base.shape[axis])
-        inputs.append(Data(inverse.shape, INT32, Buffer(host=inverse)))
-    return Call(Scatter(axis), base.shape, base.dtype, tuple(inputs))
+def scatter(base: Node, positions: Node, values: Node, axis: int, op: Op | None = None) -> Node:
+    """`base` with `values` written at `positions` along `axis`, as `Scatter` says."""
+    if not values.size:
+        return base
+    if op is not None and base.dtype == FLOAT16:  # rounded once, as a sum is
+        wide = scatter(build.cast(base, FLOAT32), positions, build.cast(values, FLOAT32), axis, op)
+        return build.cast(wide, FLOAT16)
+    only_counts = op is ADD and base.size == base.shape[axis] and base.dtype.kind in "iu"
+    if only_counts and type(values) is Constant:
+        counts = build.cast(bin_count(positions, base.size), base.dtype)
+        added = build.elementwise(MULTIPLY, [counts, Constant(values.value)])
+        return build.elementwise(ADD, [base, build.reshape(added, base.shape)])
+    return Call(Scatter(axis, op), base.shape, base.dtype, (base, values, positions))
 
 
-def inverse_positions(positions: Array, size: int) -> Array:
-    """For each place along an axis of `size`, the last of `positions` that names it, or -1."""
-    inverse = np.full(size, -1, INT32)
-    inverse[positions] = np.arange(positions.size, dtype=INT32)
-    return inverse
+def scatter_known(base: Node, positions: Array, values: Node, axis: int) -> Node:
+    """The same for a vector of positions on the host, where the last write wins."""
+    stored = positions.astype(index_dtype(base.shape[axis]))
+    operation = Scatter(axis, ascending=bool(np.all(stored[:-1] <= stored[1:])))
+    index = Data(stored.shape, stored.dtype, Buffer(host=stored))
+    return Call(operation, base.shape, base.dtype, (base, values, index))
 
 
 def _ascending(layout: Layout) -> tuple[Layout, Layout]:

@@ -1,12 +1,15 @@
-"""The operations that move elements and compute nothing."""
+"""The operations that move elements."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
+from glbackend.core.dtypes import DType
 from glbackend.core.layout import Layout, merged
 from glbackend.kernels.index_maps import IndexMap, Offset, Within
 from glbackend.kernels.kernel import Operation
+from glbackend.ops.record import Op
+from glbackend.ops.shader_functions import has_shader
 
 MAX_PARTS = 4  # that one shader joins, since it reads every part for every element
 
@@ -46,13 +49,18 @@ class Assign(Operation):
 
 @dataclass(frozen=True)
 class Scatter(Operation):
-    """The first operand, with the second's slices in place of those at the third's positions.
+    """The first operand, with the second's slices written at the third's positions along `axis`.
 
-    A shader cannot choose where it writes, so it needs the inverse as a fourth operand: for each
-    position along `axis`, the last slice that goes there, or -1.
+    The third is a vector of positions in range, or a mask with as many set as there are slices.
+    `op` combines all that go to one position with what was there. With none, the last one wins.
     """
 
     axis: int
+    op: Op | None = None  # the order of its operands must not matter, nor their grouping
+    ascending: bool = False  # the positions are known to be in order
+
+    def has_shader(self, dtype: DType) -> bool:
+        return self.op is None or has_shader(self.op, dtype, dtype)
 
 
 def concat_regions(sizes: Sequence[int], rows: int) -> list[Within]:

@@ -18,3 +18,11 @@ class SearchSorted(Operation):
 
     def has_shader(self, dtype: DType) -> bool:
         return dtype.kind != "c"
+
+
+@dataclass(frozen=True)
+class IsIn(Operation):
+    """Whether each of the second operand's values equals one of the first's, in any order."""
+
+    def has_shader(self, dtype: DType) -> bool:
+        return dtype.kind != "c"

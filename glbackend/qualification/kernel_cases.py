@@ -147,6 +147,29 @@ _exact(
 )
 
 
+# Sorting, masks and writes that combine.
+
+
+def _top_k(xp: Any, x: Any) -> Any:
+    if xp is gl:
+        return tuple(gl.top_k(x, 9))
+    order = np.argsort(-x, stable=True)[:, :9]
+    return np.take_along_axis(x, order, -1), order
+
+
+def _masked_update(xp: Any, x: Any) -> Any:
+    x[x > 0.5] *= 2
+    return x, *xp.nonzero(x < -1)
+
+
+_exact("sorts", lambda xp, x: (xp.sort(x, axis=0), xp.sort(x[:, :7], axis=1)), _MATRIX)
+_exact("long argsort", lambda xp, x: xp.argsort(x, stable=True), _integers(0, 999, 100_003))
+_exact("top k", _top_k, _integers(0, 99, 131, 259, dtype="float32"))
+_exact("masked update", _masked_update, _MATRIX)
+_exact("unique", lambda xp, x: tuple(xp.unique_all(x)), _integers(-99, 99, 1001))
+_exact("isin", lambda xp, x: xp.isin(x, x[:50]), _integers(0, 999, 1001))
+
+
 # Reductions and scans.
 
 

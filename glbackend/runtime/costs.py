@@ -23,6 +23,7 @@ from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.reduce import Scan
 from glbackend.ops.record import Op
 from glbackend.runtime.host_rates import HostRates, OpUse
+from glbackend.runtime.ordering_costs import extra_work
 from glbackend.runtime.plans import Plan
 
 _NUMPY_KERNEL = 5_000.0
@@ -66,10 +67,14 @@ def plan_cost(plan: Plan, with_shaders: bool, speeds: Speeds) -> Cost:
     read_by_shader: dict[Node, None] = {}
     read_by_numpy: dict[Node, None] = {}
     for step, on_shader in plan.steps(with_shaders):
+        extra = extra_work(step.kernel, plan.target)
         if on_shader:
             work += _shader_time(step.kernel, rates, slowdown)
+            work += _SHADER_MARGIN * (
+                extra.launches * rates.launch + extra.elements * rates.element
+            )
         elif not step.on_host:
-            work += _numpy_time(step.kernel, speeds.host)
+            work += _numpy_time(step.kernel, speeds.host) + extra.numpy
         (read_by_shader if on_shader else read_by_numpy).update(dict.fromkeys(step.inputs))
         made_by_shader.update(dict.fromkeys(step.outputs, on_shader))
     for node, on_shader in made_by_shader.items():

@@ -41,7 +41,7 @@ class _ExportTrace(TensorTrace):
     portable = True
     needs_value = (
         "cannot export a function that needs its inputs' values in Python, as in a branch "
-        "(if, while), float(), numpy() or a write through an index array: they are not known until "
+        "(if, while), float(), numpy() or a shape that depends on them: they are not known until "
         "the module runs. Choose with where, and index with take or take_along_axis"
     )
 

@@ -362,8 +362,8 @@ def test_types_inside_arguments_and_results():
 
 
 def test_strict_refuses_a_step_that_only_numpy_has(gl_backend):
-    with pytest.raises(gl.FallbackError, match="sort"):
-        gl.jit(gl.sort)(gl.asarray(A))
+    with pytest.raises(gl.FallbackError, match="det"):
+        gl.jit(gl.linalg.det)(gl.eye(3))
 
 
 def test_nested_jit_methods_and_export(any_backend):

@@ -6,14 +6,7 @@ import numpy as np
 import pytest
 
 import glbackend as gl
-from glbackend.api.searching import as_indices
 from tests.support.arrays import assert_same, random_bits
-
-
-@pytest.fixture
-def host(shared_backends):
-    with shared_backends("cpu") as backend:
-        yield backend
 
 
 def places(table, values, side):
@@ -66,7 +59,7 @@ def test_searchsorted_refuses_bad_arguments(any_backend):
         gl.searchsorted(gl.zeros(2), 1, sorter=gl.asarray([0, 2]))
 
 
-def test_sorts_are_stable_in_both_directions(host):
+def test_sorts_are_stable_in_both_directions(any_backend):
     x = gl.asarray([[0.0], [nan], [-0.0], [2.0], [-inf], [2.0]])
     for descending, order in [(False, [4, 0, 2, 3, 5, 1]), (True, [1, 3, 5, 0, 2, 4])]:
         assert_same(gl.argsort(x, axis=0, descending=descending)[:, 0], np.int32(order))
@@ -75,13 +68,13 @@ def test_sorts_are_stable_in_both_directions(host):
     assert_same(gl.sort(zeros), zeros)
 
 
-def test_descending_sorts_do_not_negate(host):
+def test_descending_sorts_do_not_negate(any_backend):
     assert gl.sort(np.int8([-128, 127, 0]), descending=True).tolist() == [127, 0, -128]
     assert gl.argsort(np.uint8([0, 255, 1]), descending=True).tolist() == [1, 2, 0]
     assert_same(gl.argsort(gl.zeros((2, 0)), descending=True), np.zeros((2, 0), np.int32))
 
 
-def test_every_nan_is_distinct_and_the_zeros_are_one(host):
+def test_every_nan_is_distinct_and_the_zeros_are_one(any_backend):
     x = gl.asarray([[nan, 0.0, 5.0], [-0.0, nan, 5.0]])
     values, indices, inverse, counts = gl.unique_all(x)
     np.testing.assert_array_equal(values.numpy(), [0, 5, nan, nan])
@@ -92,20 +85,22 @@ def test_every_nan_is_distinct_and_the_zeros_are_one(host):
     assert_same(gl.unique_counts(gl.zeros((0, 2))).counts, np.zeros(0, np.int32))
 
 
-def test_isin_compares_as_equal_does(host):
+def test_isin_compares_as_equal_does(any_backend):
     x = gl.asarray([0.1, nan, -0.0])
     assert gl.isin(x, 0.1).tolist() == [True, False, False]
     assert gl.isin(x, [nan, 0.0], invert=True).tolist() == [True, True, False]
     assert gl.isin(3, gl.arange(5)).tolist() is True
 
 
-def test_nonzero_counts_nan_and_needs_an_axis(host):
+def test_nonzero_counts_nan_and_needs_an_axis(any_backend):
     rows, columns = gl.nonzero(gl.asarray([[0.0, nan], [1e-45, -0.0]]))
     assert (rows.tolist(), columns.tolist()) == ([0, 1], [1, 0])
     with pytest.raises(ValueError, match="at least one axis"):
         gl.nonzero(gl.asarray(1))
 
 
-def test_an_index_past_int32_is_an_error():
-    with pytest.raises(OverflowError, match="2,147,483,648"):
-        as_indices(np.array([2**31]))
+def test_an_index_past_int32_is_an_error(shared_backends):
+    x = gl.zeros(2**31 + 1, dtype=gl.bool, device=shared_backends("cpu"))
+    for function in (gl.nonzero, gl.argsort):
+        with pytest.raises(OverflowError, match="2,147,483,648"):
+            function(x)

@@ -155,17 +155,6 @@ def test_an_index_on_another_backend_is_refused(any_backend):
             x[index] = 1
 
 
-def test_a_tensor_mask_is_a_counted_fallback(new_backend):
-    x = new_backend().asarray(counting(6))
-    with pytest.raises(gl.FallbackError, match="mask"):
-        x[x > 2]
-    lenient = new_backend(strict=False)
-    x = lenient.asarray(counting(6))
-    with pytest.warns(gl.FallbackWarning, match="mask"):
-        assert x[x > 2].tolist() == [3, 4, 5]
-    assert lenient.stats().cpu_kernels == 1
-
-
 def test_take(any_backend):
     array = counting(3, 4, 8)
     x = gl.asarray(array)

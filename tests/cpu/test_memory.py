@@ -117,7 +117,7 @@ def filled(x):
 
 
 def scattered(x):
-    return movement.scatter(x._node, np.array([3, 2]), x[2:4]._node, 0, for_shaders=False)
+    return movement.scatter_known(x._node, np.array([3, 2]), x[2:4]._node, 0)
 
 
 @pytest.mark.parametrize("size", [40_000, SIZE])

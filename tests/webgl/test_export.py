@@ -117,6 +117,7 @@ def test_a_module_asks_for_more_than_webgl_promises_only_if_it_must(size, side):
         lambda x: x * float(x[0, 0]),
         lambda x: gl.asarray(x.numpy()),
         lambda x: x[: gl.argmax(x[:, 0])],
+        lambda x: x[x > 0],
     ],
 )
 def test_reading_an_inputs_values_is_refused(function):
@@ -127,8 +128,7 @@ def test_reading_an_inputs_values_is_refused(function):
 @pytest.mark.parametrize(
     ("function", "example", "cause"),
     [
-        (gl.sort, X, "sort.*no shader"),
-        (lambda x: x[x > 0], X, "indexing by a tensor mask"),
+        (lambda x: gl.linalg.det(x @ x.T), X, "det.*no shader"),
         (lambda x: gl.astype(gl.astype(x, gl.float64), gl.float32), X, "astype.*float64"),
         (lambda x: x * X.astype(np.float64), X, "float64"),
         (lambda x: gl.zeros(3, dtype=gl.int64), X, "output 0.*int64"),

@@ -1,0 +1,115 @@
+"""A pass that is some files of `shaders/kernels/`, and the operands that they call by name."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from glbackend.core.dtypes import INT32, DType
+from glbackend.core.layout import Shape
+from glbackend.glsl.builder import ShaderBuilder, value_type
+from glbackend.glsl.expression import Entry, add_expression
+from glbackend.glsl.lowering import Schedule
+from glbackend.glsl.passes import Program, Uniforms, ints
+from glbackend.glsl.sources import Source
+from glbackend.glsl.storage import Slot, Style
+from glbackend.kernels.expression import INDEX, OWN_INDEX, Expression, Instruction, Operand
+
+_OWN_WORK = 100
+_OWN_INDICES = Expression((), (), (Instruction(INDEX, INT32, (OWN_INDEX,)),))
+
+
+def own_indices(shape: Shape) -> Source:
+    """The source whose elements are their own flat indices."""
+    return Source(Operand(_OWN_INDICES, shape, (), (), ()), ())
+
+
+def stored(schedule: Schedule, source: Source) -> Source:
+    """`source`, stored first unless it reads one texture as it is."""
+    operand = source.operand
+    if operand.as_view() is not None and not operand.maps:
+        return source
+    return Source.of(schedule.store(source), operand.shape)
+
+
+class _Function(NamedTuple):
+    """An operand as a skeleton calls it."""
+
+    name: str
+    expression: Expression
+    entry: Entry
+    aligned: bool = False  # it is given lanes' indices, but they are always those of one texel
+
+    def add_to(self, shader: ShaderBuilder, sharers: int) -> None:
+        entry = Entry.TEXEL if self.aligned else self.entry
+        add_expression(shader, self.name, self.expression, entry, sharers)
+        if self.aligned:
+            signature = f"{value_type(self.expression.dtype)} {self.name}(ivec4 index)"
+            shader.define(self.name, f"{signature} {{ return {self.name}(index.x >> 2); }}")
+
+
+@dataclass(frozen=True)
+class SkeletonProgram(Program):
+    files: tuple[str, ...]
+    functions: tuple[_Function, ...]
+    dtype: DType  # V in the files
+    outputs: tuple[DType, ...]
+    constants: tuple[tuple[str, int], ...]
+    style: Style
+    threads: int
+
+    def body(self) -> ShaderBuilder:
+        shader = ShaderBuilder(self.style, self.outputs, self.threads)
+        shader.constants(V=value_type(self.dtype), **dict(self.constants))
+        shader.include("lib/lanes.glsl", V="I")
+        for function in self.functions:
+            function.add_to(shader, len(self.functions))
+        for name in self.files:
+            shader.include(f"kernels/{name}.glsl")
+        return shader
+
+
+class Skeleton:
+    """One pass, as its operands are added."""
+
+    def __init__(self, schedule: Schedule, dtype: DType, *files: str, **constants: int) -> None:
+        self.uniforms: Uniforms = {}
+        self._schedule = schedule
+        self._dtype = dtype
+        self._files = files
+        self._constants = tuple(constants.items())
+        self._inputs: dict[str, Slot] = {}
+        self._functions: list[_Function] = []
+        self._work = _OWN_WORK
+
+    def integers(self, **values: int) -> None:
+        """Set `uniform int` lines."""
+        self.uniforms |= {name: ints(value) for name, value in values.items()}
+
+    def read(self, name: str, source: Source, entry: Entry = Entry.TEXEL, times: int = 1) -> None:
+        """Add an operand, which an invocation reads about so many `times`."""
+        self._add(_Function(name, source.operand.expression, entry), source, times)
+
+    def read_by_index(self, name: str, source: Source, edges: Iterable[int]) -> None:
+        """Add an operand read at computed indices, in runs that are multiples of `edges`."""
+        packed = self._schedule.target.lanes == 4
+        aligned = packed and bool(source.slots) and all(edge % 4 == 0 for edge in edges)
+        self._add(_Function(name, source.operand.expression, Entry.LANES, aligned), source, 1)
+
+    def finish(
+        self, size: int, dtypes: Sequence[DType] = (), threads: int = 0, groups: int = 0
+    ) -> list[Slot]:
+        """Add the pass, and give its outputs: by default one, of its own dtype."""
+        target, dtypes = self._schedule.target, tuple(dtypes) or (self._dtype,)
+        functions, style = tuple(self._functions), target.plain_style
+        program = SkeletonProgram(
+            self._files, functions, self._dtype, dtypes, self._constants, style, threads
+        )
+        outputs = [target.slot(dtype, size) for dtype in dtypes]
+        work = self._work * target.lanes
+        self._schedule.add(program, self._inputs, outputs, self.uniforms, work, groups)
+        return outputs
+
+    def _add(self, function: _Function, source: Source, times: int) -> None:
+        self._functions.append(function)
+        self._work += source.work * times
+        source.bind(function.name, self._inputs, self.uniforms)

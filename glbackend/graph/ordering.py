@@ -1,0 +1,52 @@
+"""Makes the nodes that sort and count. Their arguments have been checked."""
+
+from glbackend.core.dtypes import INT32, INT64, DType
+from glbackend.core.layout import Shape
+from glbackend.graph import build
+from glbackend.graph.nodes import Call, Node, Output, owner
+from glbackend.kernels.ordering import BinCount, Compact, Sort
+
+
+def index_dtype(size: int) -> DType:
+    return INT32 if size < 2**31 else INT64
+
+
+def sort(node: Node, operation: Sort) -> list[Node]:
+    """A node for each of the operation's results."""
+    axis, length = operation.axis, node.shape[operation.axis]
+    shape: Shape = (*node.shape[:axis], operation.count, *node.shape[axis + 1 :])
+    dtypes = [node.dtype] * operation.values + [INT32] * operation.indices
+    if operation.indices and length > 2**31:
+        raise OverflowError(f"indices are int32, which cannot hold {length - 1:,}")
+    if 0 in shape:
+        return [build.constant(0, dtype, shape) for dtype in dtypes]
+    if len(dtypes) == 1:
+        results: list[Node] = [Call(operation, shape, dtypes[0], (node,))]
+    else:
+        call = Call(operation, (), node.dtype, (node,))
+        results = [Output(call, at, shape, dtype) for at, dtype in enumerate(dtypes)]
+    if operation.values:
+        results[0].bounds = owner(node).bounds
+    if operation.indices:
+        results[-1].bounds = (0, length - 1)
+    return results
+
+
+def bin_count(index: Node, bins: int) -> Node:
+    """How many of `index`, which are all in range, name each of the `bins`."""
+    dtype = index_dtype(index.size)
+    if not index.size:
+        return build.constant(0, dtype, (bins,))
+    counts = Call(BinCount(), (bins,), dtype, (build.reshape(index, (index.size,)),))
+    counts.bounds = (0, index.size)
+    return counts
+
+
+def compact(counts: Node, total: int) -> Node:
+    """The flat indices of a mask, or each index as often as `counts` says. They come to `total`."""
+    dtype = index_dtype(counts.size)
+    if not total:
+        return build.constant(0, dtype, (0,))
+    indices = Call(Compact(), (total,), dtype, (build.reshape(counts, (counts.size,)),))
+    indices.bounds = (0, counts.size - 1)
+    return indices

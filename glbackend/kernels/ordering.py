@@ -1,0 +1,46 @@
+"""The operations that sort, count, and list where a mask holds."""
+
+from dataclasses import dataclass
+
+from glbackend.core.dtypes import INT32, DType
+from glbackend.kernels.kernel import ArraySpec, Kernel, Operation
+
+
+@dataclass(frozen=True)
+class Sort(Operation):
+    """The first `count` of each line along `axis`, once sorted: the values, their indices, or both.
+
+    Equal elements keep their order, the two zeros are equal, and NaN is the greatest value.
+    """
+
+    axis: int
+    count: int
+    descending: bool
+    values: bool
+    indices: bool
+
+    @property
+    def name(self) -> str:
+        return "top_k" if self.values and self.indices else "sort" if self.values else "argsort"
+
+    def has_shader(self, dtype: DType) -> bool:
+        return dtype.kind != "c"
+
+    def outputs(self, kernel: Kernel) -> tuple[ArraySpec, ...]:
+        (operand,) = kernel.operands
+        shape = (*operand.shape[: self.axis], self.count, *operand.shape[self.axis + 1 :])
+        dtypes = [operand.dtype] * self.values + [INT32] * self.indices
+        return tuple(ArraySpec(shape, dtype) for dtype in dtypes)
+
+
+@dataclass(frozen=True)
+class BinCount(Operation):
+    """How often each of the result's indices is among its operand's, which are all in range."""
+
+
+@dataclass(frozen=True)
+class Compact(Operation):
+    """Each index of a vector, as many times as that element says: it is a mask, or counts.
+
+    The result's length is their total, which the caller has found.
+    """
