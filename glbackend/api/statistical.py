@@ -4,10 +4,18 @@ from numpy.typing import DTypeLike
 
 from glbackend.api.manipulation import concat
 from glbackend.array.arguments import as_tensor
-from glbackend.array.reductions import Axes, accumulated, average, extreme, spread, total
+from glbackend.array.reductions import (
+    Axes,
+    accumulated,
+    average,
+    extreme,
+    is_checked,
+    spread,
+    total,
+)
 from glbackend.array.tensor import Tensor, record
 from glbackend.core.layout import as_axis
-from glbackend.graph import build, reductions
+from glbackend.graph import build, integer_totals, reductions
 from glbackend.graph.nodes import Call
 from glbackend.kernels.reduce import Scan
 from glbackend.ops.arithmetic import ADD, MULTIPLY
@@ -18,14 +26,17 @@ from glbackend.ops.record import Op
 def sum(
     x: Tensor, /, *, axis: Axes = None, dtype: DTypeLike | None = None, keepdims: bool = False
 ) -> Tensor:
-    """The sum along `axis`, or of all elements. Narrow integers are summed in 32 bits."""
+    """The sum along `axis`, or of all elements. Bools and narrow integers give 32 bits.
+
+    An integer total that does not fit is an OverflowError, or with a `dtype` wraps.
+    """
     return total("sum", ADD, as_tensor(x), axis, dtype, keepdims)
 
 
 def prod(
     x: Tensor, /, *, axis: Axes = None, dtype: DTypeLike | None = None, keepdims: bool = False
 ) -> Tensor:
-    """The product along `axis`, or of all elements. Narrow integers are multiplied in 32 bits."""
+    """The product along `axis`, or of all elements. Its dtype and overflow are as for `sum`."""
     return total("prod", MULTIPLY, as_tensor(x), axis, dtype, keepdims)
 
 
@@ -40,7 +51,7 @@ def max(x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
 
 
 def mean(x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
-    """The mean along `axis`, or of all elements. Integers give float32, and cannot overflow."""
+    """The mean along `axis`, or of all elements. Integers are added exactly, and then divided."""
     return average(as_tensor(x), axis, keepdims)
 
 
@@ -91,8 +102,11 @@ def _running(
     shape = x.shape or (1,)
     along = as_axis(0 if axis is None else axis, len(shape))
     elements, working, result = accumulated(build.reshape(x._node, shape), dtype)
-    scan = x.device._engine.admit(Call(Scan(name, op, along), shape, working, (elements,)))
-    totals = record(x.device, build.cast(scan, result))
+    if is_checked(dtype, result):
+        scan = integer_totals.running(Scan(name, op, along), elements, result)
+    else:
+        scan = Call(Scan(name, op, along), shape, working, (elements,))
+    totals = record(x.device, build.cast(x.device._engine.admit(scan), result))
     if not include_initial:
         return totals
     initial = build.constant(int(op is MULTIPLY), result, reductions.kept_shape(shape, (along,)))

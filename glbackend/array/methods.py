@@ -18,12 +18,15 @@ from glbackend.ops.arithmetic import ADD, MULTIPLY
 from glbackend.ops.comparison import MAXIMUM, MINIMUM
 
 _Method = Callable[..., Any]
+_RUNNING = (np.cumsum, np.cumprod)
 
 
 def _numpys(function: Callable[..., Any]) -> _Method:
     """The method that is NumPy's `function`, which hands the call back to `numpy_calls`."""
 
-    def method(self: TensorBase, /, *arguments: Any, **options: Any) -> Any:
+    def method(self: Any, /, *arguments: Any, **options: Any) -> Any:
+        if options.get("dtype") is int and function in _RUNNING and self.dtype.kind != "c":
+            self = self.astype(options.pop("dtype"))  # so that a total that does not fit raises
         if options.get("dtype") is not None:
             options["dtype"] = as_dtype(options["dtype"], self.dtype)
         return function(self, *arguments, **options)
@@ -171,8 +174,8 @@ class ArrayMethods(TensorBase):
         if not copy and wanted == self.dtype:
             return self
         if dtype is int and self.dtype == UINT32:
-            message = "astype(int) gives int32, which cannot hold this uint32; pass gl.int64"
-            return self._new(checks.narrowed(self._node, wanted, message))._as_array(self)
+            node = checks.narrowed(self._node, wanted, reductions.INT_IS_32_BITS)
+            return self._new(node)._as_array(self)
         return self._new(build.cast(self._node, wanted))._as_array(self)
 
     def clip(self: Any, min: Any = None, max: Any = None, out: Any = None, **options: Any) -> Any:

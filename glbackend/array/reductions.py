@@ -8,18 +8,19 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from glbackend.array.base import AnyTensor
-from glbackend.core.dtypes import BOOL, FLOAT16, FLOAT32, INEXACT, INT32, DType, as_dtype
+from glbackend.core.dtypes import BOOL, FLOAT16, FLOAT32, INEXACT, INT32, UINT32, DType, as_dtype
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import Layout, Shape, as_axes, as_axis, contiguous
-from glbackend.graph import build, reductions
+from glbackend.graph import build, checks, integer_totals, reductions
 from glbackend.graph.nodes import Call, Node
 from glbackend.kernels.reduce import Locate
 from glbackend.ops.arithmetic import real_dtype
 from glbackend.ops.record import Op
-from glbackend.ops.roots import SQRT
 
 Axes: TypeAlias = int | tuple[int, ...] | None
 Reduction: TypeAlias = Callable[[Node, tuple[int, ...]], Node]
+
+INT_IS_32_BITS = "the dtype int is int32, which cannot hold this uint32; pass dtype=gl.int64"
 
 
 def chosen_axes(axis: Axes, rank: int) -> tuple[int, ...]:
@@ -56,6 +57,8 @@ def total(
 
     def reduction(node: Node, axes: tuple[int, ...]) -> Node:
         elements, working, result = accumulated(node, dtype)
+        if is_checked(dtype, result):
+            return integer_totals.total(name, op, elements, axes, result)
         return build.cast(reductions.reduce(name, op, elements, axes, working), result)
 
     return reduced(name, x, axis, keepdims, reduction)
@@ -81,6 +84,8 @@ def logical(name: str, op: Op, x: AnyTensor, axis: Axes, keepdims: bool) -> AnyT
 
 def average(x: AnyTensor, axis: Axes, keepdims: bool) -> AnyTensor:
     def reduction(node: Node, axes: tuple[int, ...]) -> Node:
+        if node.dtype not in INEXACT:
+            return integer_totals.mean("mean", node, axes)
         return build.cast(reductions.mean("mean", node, axes), reductions.float_dtype(node.dtype))
 
     return reduced("mean", x, axis, keepdims, reduction)
@@ -97,10 +102,22 @@ def spread(name: str, x: AnyTensor, axis: Axes, correction: float, keepdims: boo
         result = real_dtype(reductions.float_dtype(node.dtype))
         if node.size == 0:
             return build.constant(np.nan, result, reductions.kept_shape(node.shape, axes))
-        value = reductions.Deviations(name, node, axes).variance(float(correction))
-        return build.cast(build.elementwise(SQRT, [value]) if name == "std" else value, result)
+        squares = reductions.Deviations(name, node, axes).squares()
+        freedom = reductions.count_along(node.shape, axes) - float(correction)
+        finish = squares.root if name == "std" else squares.over
+        return build.cast(finish(freedom if freedom > 0 else np.nan), result)
 
     return reduced(name, x, axis, keepdims, reduction)
+
+
+def euclidean(x: AnyTensor, axis: Axes, keepdims: bool) -> AnyTensor:
+    """The root of the sum of squared magnitudes. As in NumPy, that sum may overflow."""
+
+    def reduction(node: Node, axes: tuple[int, ...]) -> Node:
+        root = reductions.SumOfSquares("norm", node, axes).root()
+        return build.cast(root, real_dtype(reductions.float_dtype(node.dtype)))
+
+    return reduced("norm", x, axis, keepdims, reduction)
 
 
 def position(name: str, op: Op, x: AnyTensor, axis: int | None, keepdims: bool) -> AnyTensor:
@@ -125,9 +142,16 @@ def accumulated(node: Node, dtype: DTypeLike | None) -> tuple[Node, DType, DType
     working = FLOAT32 if result == FLOAT16 else result
     if result == node.dtype:
         return node, working, result
+    if node.dtype == UINT32 and dtype is int:
+        return checks.narrowed(node, result, INT_IS_32_BITS), working, result
     # The kernel widens its operand itself, which spares NumPy a copy.
     widens = (node.dtype in INEXACT) == (result in INEXACT) and np.can_cast(node.dtype, result)
     return node if widens else build.cast(node, result), working, result
+
+
+def is_checked(dtype: DTypeLike | None, result: DType) -> bool:
+    """Whether a total must not wrap. To NumPy, `dtype=int` asks for 64 bits, and not for 32."""
+    return result.kind in "iu" and (dtype is None or (dtype is int and result == INT32))
 
 
 def _stored_order(layout: Layout) -> list[int]:

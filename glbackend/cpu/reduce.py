@@ -1,6 +1,7 @@
 """Reductions on NumPy."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache, reduce
 from itertools import groupby
 from math import prod
@@ -29,6 +30,7 @@ from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.reduce import Locate, Reduce, folded, neighbouring_runs
 from glbackend.ops.arithmetic import ADD, MULTIPLY
 from glbackend.ops.comparison import MAXIMUM
+from glbackend.ops.squares import ADD_SQUARES, SCALINGS
 
 DOUBLED = {FLOAT32: FLOAT64, COMPLEX64: COMPLEX128}
 
@@ -168,12 +170,23 @@ def _accumulator(operation: Reduce, dtype: DType) -> DType:
 
 def _total(operation: Reduce, array: Array, axes: tuple[int, ...], dtype: DType) -> Array:
     """`array` reduced into new memory, with `axes` at length 1."""
+    if operation.op is ADD_SQUARES:
+        return _total_of_squares(replace(operation, op=ADD), array, axes, dtype)
     steps = _steps(array.shape, axes)
     if operation.op is ADD and array.dtype == BOOL and prod(steps[-1][2]) == 1:
         return np.full(steps[-1][2], np.count_nonzero(array)).astype(dtype)
     for lines, axis, shape in steps:
         array = _along(operation.op.cpu, array.reshape(lines), axis, dtype).reshape(shape)
     return array
+
+
+def _total_of_squares(adding: Reduce, array: Array, axes: tuple[int, ...], dtype: DType) -> Array:
+    small, scale = SCALINGS[dtype]
+    total = _total(adding, np.square(array), axes, dtype)
+    is_small = total < small**2
+    if is_small.any():
+        return np.where(is_small, -_total(adding, np.square(array * scale), axes, dtype), total)
+    return total
 
 
 @lru_cache(maxsize=1024)

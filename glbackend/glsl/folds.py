@@ -20,6 +20,7 @@ from glbackend.ops.arithmetic import ADD, MULTIPLY
 from glbackend.ops.casts import ASTYPE
 from glbackend.ops.comparison import MINIMUM
 from glbackend.ops.record import Op
+from glbackend.ops.squares import ADD_SQUARES, SCALINGS
 
 MERGE_COST = 30  # shader instructions
 
@@ -28,6 +29,7 @@ _SCALAR = Expression((), (), (Instruction(SCALAR, INT32, (0,)),))
 _ZEROS = Source(Operand(_SCALAR, (), (), (), (np.int32(0),)), ())
 # What the files of one fold define. A shader with several gives each its own names.
 _FOLD_NAMES = ("State", "pick", "neutral", "element", "merge", "finished", "sum_of", "corrected")
+_SQUARES_NAMES = ("merge_alike", "matched", "coded_square")
 _WITH_EXTRA = ("position", "long_position", "product", "double_product")
 
 
@@ -63,6 +65,7 @@ class Accumulator(NamedTuple):
     kind: str
     dtype: DType
     op: Op | None = None  # what the plain kind merges with
+    reads_totals: bool = False  # of squares, from the pass before, which are not squared again
 
     @staticmethod
     def of(operation: Fold, dtype: DType, elements: DType) -> "Accumulator":
@@ -72,6 +75,8 @@ class Accumulator(NamedTuple):
             return (
                 Accumulator("long_position", INT64) if is_wide else Accumulator("position", INT32)
             )
+        if operation.op is ADD_SQUARES:
+            return Accumulator("squares", dtype)
         if dtype.kind in "fc" and operation.op is ADD:
             return Accumulator("sum", dtype)
         if dtype.kind == "f" and operation.op is MULTIPLY:
@@ -86,10 +91,12 @@ class Accumulator(NamedTuple):
         inputs = sum(source.textures for totals in operands for source in totals)
         return target.style(inputs, sum(PLANES[dtype] for dtype in self.outputs))
 
-    def widening(self, shader: ShaderBuilder, dtype: DType) -> str:
+    def widening(self, shader: ShaderBuilder, dtype: DType, suffix: str = "") -> str:
         """The GLSL function from an operand's value, of `dtype`, to the argument of `element`."""
         if self.kind.endswith("position"):
             return "ranked"
+        if self.kind == "squares" and not self.reads_totals:
+            return f"coded_square{suffix}"
         if self.dtype not in WIDE:
             return value_type(self.dtype)
         return "" if dtype == self.dtype else add_op(shader, ASTYPE, (dtype,), self.dtype)
@@ -97,7 +104,7 @@ class Accumulator(NamedTuple):
     def add_to(self, shader: ShaderBuilder, suffix: str = "") -> dict[str, str]:
         """Add its files, with `suffix` on the names that they define, and return those names."""
         names = {name: name + suffix for name in _FOLD_NAMES if suffix}
-        extra = self.dtype if self.kind == "sum" else INT32
+        extra = self.dtype if self.kind in ("sum", "squares") else INT32
         constants: dict[str, int | str] = {
             "V": value_type(self.dtype),
             "P": part_type(self.dtype),
@@ -114,6 +121,11 @@ class Accumulator(NamedTuple):
             constants["COMBINE"] = add_op(shader, self.op, (self.dtype,) * 2, self.dtype)
         shader.include("kernels/fold.glsl")
         shader.include("kernels/fold_state.glsl", **names, **constants)
+        if self.kind == "squares":
+            names |= {name: name + suffix for name in _SQUARES_NAMES}
+            alike = names | {"merge": names["merge_alike"]}
+            shader.include("kernels/fold_sum.glsl", **alike, **constants)
+            constants |= _scaling_constants(self.dtype)
         shader.include(f"kernels/fold_{self.kind}.glsl", **names, **constants)
         return names
 
@@ -137,6 +149,12 @@ def _add_swaps(shader: ShaderBuilder, dtype: DType) -> None:
     shader.include(
         "lib/swaps.glsl", V=value, PAIR=value != part, PART=part, FIRST=first, SECOND=second
     )
+
+
+def _scaling_constants(dtype: DType) -> dict[str, str]:
+    scaling, suffix = SCALINGS[dtype], "LF" if dtype == FLOAT64 else ""
+    values = {"SMALL": scaling.small, "SCALE": scaling.scale, "UNSCALE": scaling.unscale}
+    return {name: f"{value!r}{suffix}" for name, value in values.items()}
 
 
 def add_totals(

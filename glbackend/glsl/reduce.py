@@ -105,6 +105,7 @@ def _tree(
             schedule.epilogue = None
         slots = total_parts(schedule, [folding], span, cut, final=not spans)
         totals = Totals.stored(slots, partials.size)
+        accumulator = accumulator._replace(reads_totals=accumulator.kind == "squares")
     return slots
 
 

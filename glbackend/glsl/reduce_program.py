@@ -74,7 +74,7 @@ class ReduceProgram(Program):
             arguments.append(
                 spread_lane(shader, dtype, lanes, "lane") if self.walk == "rows" else lanes
             )
-        widened = fold.accumulator.widening(shader, fold.operand[0].dtype)
+        widened = fold.accumulator.widening(shader, fold.operand[0].dtype, f"_{at}")
         value = f"{widened}(x{at}({', '.join(arguments)}))"
         heading = f"State_{at} load_{at}({', '.join(parameters)})"
         return f"{heading} {{\n    return element_{at}({value}, x{at}_extra({place}));\n}}"

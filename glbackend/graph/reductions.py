@@ -1,6 +1,6 @@
 """Makes the nodes of reductions, and of the statistics that are composed from them."""
 
-from math import nan, prod
+from math import prod
 
 import numpy as np
 
@@ -15,13 +15,15 @@ from glbackend.core.dtypes import (
 from glbackend.core.dtypes import float_dtype as float_dtype
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import Layout, Shape, contiguous
-from glbackend.graph import build
+from glbackend.graph import build, movement
 from glbackend.graph.nodes import Call, Node
 from glbackend.kernels.reduce import Reduce
-from glbackend.ops.arithmetic import ABS, ADD, MULTIPLY, SQUARE, SUBTRACT
-from glbackend.ops.comparison import MAXIMUM, MINIMUM
+from glbackend.ops.arithmetic import ABS, ADD, MULTIPLY, SUBTRACT, WHERE
+from glbackend.ops.comparison import LESS, MAXIMUM, MINIMUM
 from glbackend.ops.division import DIVIDE
 from glbackend.ops.record import Op
+from glbackend.ops.roots import SQRT
+from glbackend.ops.squares import ADD_SQUARES, SCALINGS
 
 
 def kept_shape(shape: Shape, axes: tuple[int, ...]) -> Shape:
@@ -70,9 +72,47 @@ def reduce(name: str, op: Op, node: Node, axes: tuple[int, ...], dtype: DType) -
 
 
 def mean(name: str, node: Node, axes: tuple[int, ...]) -> Node:
-    """The mean, in the working dtype. No elements give NaN."""
+    """The mean of floats, in the working dtype. No elements give NaN."""
     total = reduce(name, ADD, node, axes, working_dtype(node.dtype))
     return build.elementwise(DIVIDE, [total, count_along(node.shape, axes)])
+
+
+class SumOfSquares:
+    """The sum of squared magnitudes along `axes`, as `scaled` times the square of `unit`.
+
+    Neither underflows, so a root of it is right wherever it is a normal number.
+    """
+
+    def __init__(self, name: str, node: Node, axes: tuple[int, ...]) -> None:
+        elements = build.cast(node, working_dtype(node.dtype))
+        if elements.dtype.kind == "c":
+            elements = build.elementwise(ABS, [elements])
+        dtype = elements.dtype
+        if count_along(node.shape, axes) == 1:  # which `reduce` would leave as it is
+            zeros = build.constant(0, dtype, node.shape)
+            pairs = [build.reshape(x, (node.size, 1)) for x in (elements, zeros)]
+            total = reduce(name, ADD_SQUARES, movement.concat(pairs, 1), (1,), dtype)
+            total = build.reshape(total, node.shape)
+        else:
+            total = reduce(name, ADD_SQUARES, elements, axes, dtype)
+        units = [build.constant(x, dtype) for x in (1 / SCALINGS[dtype].scale, 1)]
+        self.unit = build.elementwise(WHERE, [build.elementwise(LESS, [total, 0]), *units])
+        self.scaled = build.elementwise(ABS, [total])
+
+    def over(self, divisor: Node | float) -> Node:
+        """The sum, divided."""
+        quotient = build.elementwise(DIVIDE, [self.scaled, divisor])
+        return self._times_unit(self._times_unit(quotient))
+
+    def root(self, divisor: Node | float | None = None) -> Node:
+        """The square root of the sum, or of `over(divisor)`."""
+        square = (
+            self.scaled if divisor is None else build.elementwise(DIVIDE, [self.scaled, divisor])
+        )
+        return self._times_unit(build.elementwise(SQRT, [square]))
+
+    def _times_unit(self, node: Node) -> Node:
+        return build.elementwise(MULTIPLY, [node, self.unit])
 
 
 class Deviations:
@@ -99,14 +139,8 @@ class Deviations:
         """A new node at each call, so that it fuses into its reader and is never stored."""
         return build.elementwise(SUBTRACT, [self._shifted(), self._mean])
 
-    def variance(self, correction: float = 0) -> Node:
-        distance = self.node()
-        if distance.dtype.kind == "c":
-            distance = build.elementwise(ABS, [distance])
-        squares = build.elementwise(SQUARE, [distance])
-        total = reduce(self._name, ADD, squares, self._axes, squares.dtype)
-        freedom = count_along(squares.shape, self._axes) - correction
-        return build.elementwise(DIVIDE, [total, freedom if freedom > 0 else nan])
+    def squares(self) -> SumOfSquares:
+        return SumOfSquares(self._name, self.node(), self._axes)
 
     def _shifted(self) -> Node:
         if self._stored is not None:

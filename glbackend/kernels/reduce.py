@@ -12,7 +12,7 @@ from glbackend.ops.record import Op
 
 @dataclass(frozen=True)
 class Fold(Operation):
-    """Combines elements with `op`: add, multiply, minimum or maximum.
+    """Combines elements with `op`: add, multiply, minimum, maximum or, to reduce, add_squares.
 
     It accumulates in the kernel's dtype, which may be wider than its operand's.
     """

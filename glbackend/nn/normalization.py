@@ -4,16 +4,18 @@ from collections.abc import Sequence
 from math import inf, nan
 
 from glbackend.api import statistical
-from glbackend.api.elementwise import exp, isfinite, log
+from glbackend.api.elementwise import exp, isfinite, log, square
 from glbackend.api.manipulation import reshape
 from glbackend.api.searching import where
 from glbackend.api.special import rsqrt
 from glbackend.array.arguments import as_tensor, backend_of
+from glbackend.array.backend import Backend
 from glbackend.array.reductions import Axes, chosen_axes, without_axes
 from glbackend.array.tensor import Tensor, record
 from glbackend.core.dtypes import DType
 from glbackend.core.layout import as_ints
 from glbackend.graph import build, reductions
+from glbackend.ops.squares import SCALINGS
 
 
 def softmax(x: Tensor, axis: Axes = -1) -> Tensor:
@@ -64,9 +66,7 @@ def layer_norm(
     if x.size:
         axes = tuple(range(x.ndim - len(shape), x.ndim))
         deviations = reductions.Deviations("layer_norm", x._node, axes, store=True)
-        variance = record(backend, deviations.variance())
-        # If the squares overflow, a scale of 0 would pass for an answer.
-        scale = where(isfinite(variance), rsqrt(variance + eps), nan)
+        scale = _scale(backend, deviations, axes, eps)
         result = record(backend, deviations.node()) * scale
     for name, value, apply in (("weight", weight, Tensor.__mul__), ("bias", bias, Tensor.__add__)):
         if value is not None:
@@ -76,6 +76,23 @@ def layer_norm(
             dtype = build.common_dtype([dtype, value.dtype])
             result = apply(result, value)
     return x.device.asarray(result, dtype)
+
+
+def _scale(
+    backend: Backend, deviations: reductions.Deviations, axes: tuple[int, ...], eps: float
+) -> Tensor:
+    """1 / √(variance + eps)."""
+    distances = record(backend, deviations.node())
+    if eps >= SCALINGS[distances.dtype].small ** 2:  # beside which no subnormal square counts
+        variance = statistical.mean(square(distances), axis=axes, keepdims=True)
+        scale = rsqrt(variance + eps)
+    else:
+        squares = deviations.squares()
+        unit, count = record(backend, squares.unit), reductions.count_along(distances.shape, axes)
+        variance = record(backend, squares.scaled) / count
+        scale = rsqrt(variance + eps / unit / unit) / unit
+    # If the squares overflow, a scale of 0 would pass for an answer.
+    return where(isfinite(variance), scale, nan)
 
 
 def _widened(name: str, x: Tensor) -> tuple[Tensor, DType]:

@@ -191,6 +191,7 @@ _exact("integer sums", _along_each("sum"), _integers(-100, 100, 131, 259, dtype=
 _near("float16 sum", lambda xp, x: xp.sum(x, axis=1), Input((31, 999), "float16"), tolerance=1e-3)
 _near("running product", lambda xp, x: xp.prod(1 + x / 64, axis=1), _MATRIX, tolerance=2e-5)
 _near("variances", _along_each("var"), _MATRIX)
+_near("tiny deviations", lambda xp, x: xp.std(x * 2.0**-70, axis=1) * 2.0**70, _MATRIX)
 _exact("maxima", _along_each("max"), _MATRIX)
 _exact("positions of minima", _along_each("argmin"), _integers(0, 99, 131, 259, dtype="float32"))
 _exact("long argmax", lambda xp, x: xp.argmax(x), _LONG)

@@ -102,7 +102,7 @@ class Engine:
             self._report_dtype(node)
         if node.origin and tracing.is_deferred(node):
             return node
-        if node.checks:
+        if node.checks and not (node.is_piece and self._checked_at_once(node)):
             self.bound_checks(node)
         elif node.is_piece and self._ran_at_once(owner(node)):
             return node
@@ -234,6 +234,15 @@ class Engine:
             self.fallbacks.report_no_shader(node.op.name, dtype)
         elif isinstance(node, Call) and type(node.operation) is not Host:
             self.fallbacks.report_no_shader(node.operation.name, dtype)
+
+    def _checked_at_once(self, node: Node) -> bool:
+        """Verify the checks of small work on the host now, so that it too can run at its call."""
+        values = [check.value for check in node.checks]
+        if not all(x.buffer is None and x.is_piece and self._ran_at_once(x) for x in values):
+            return False
+        with self.lock:
+            self.evaluator.verify([node])
+        return True
 
     def _ran_at_once(self, node: Node) -> bool:
         if node.buffer is not None:

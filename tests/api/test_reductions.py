@@ -41,7 +41,7 @@ def test_every_set_of_axes(any_backend, shape):
     x = gl.asarray(array)
     for count in range(len(shape) + 1):
         for axes in combinations(range(len(shape)), count):
-            same(gl.sum(x, axis=axes), np.asarray(array.sum(axes, dtype=np.int32)))
+            same(gl.sum(x, axis=axes, dtype=gl.int32), np.asarray(array.sum(axes, dtype=np.int32)))
             same(gl.max(x, axis=axes[::-1], keepdims=True), array.max(axes, keepdims=True))
 
 
@@ -55,7 +55,7 @@ def test_every_texture_dtype(any_backend, dtype):
     same(gl.argmax(x, axis=1), array.argmax(1).astype(np.int32))
     total = {"f": dtype, "u": "uint32"}.get(array.dtype.kind, "int32")
     exact = array.sum(1, dtype=np.float64 if dtype == "float16" else np.int64)
-    same(gl.sum(x, axis=1), exact.astype(total))
+    same(gl.sum(x, axis=1, dtype=total), exact.astype(total))
 
 
 @pytest.mark.parametrize("dtype", [*WIDE, "complex64"])
@@ -228,13 +228,16 @@ def test_a_result_is_no_view_of_its_input(any_backend):
 def test_a_tall_matrix_in_small_textures(new_backend, packed):
     array = full_range("int32", (71194, 32))
     x = new_backend(packed=packed, max_texture_size=2048).asarray(array)
-    same(gl.sum(x, axis=0), array.sum(0, dtype=np.int32))
+    same(gl.sum(x, axis=0, dtype=gl.int32), array.sum(0, dtype=np.int32))
     same(gl.max(x.T, axis=0), array.max(1))
 
 
 def test_rank_8(any_backend):
     array = full_range("int32", (2, 3, 2, 2, 3, 2, 2, 3))
-    same(gl.sum(gl.asarray(array), axis=(0, 2, 5, 7)), array.sum((0, 2, 5, 7), dtype=np.int32))
+    same(
+        gl.sum(gl.asarray(array), axis=(0, 2, 5, 7), dtype=gl.int32),
+        array.sum((0, 2, 5, 7), dtype=np.int32),
+    )
 
 
 def test_the_chain_fuses_into_the_first_pass(gl_backend):
@@ -281,7 +284,7 @@ def compute_backend(request, new_backend, shared_backends):
 def test_workgroups_share_the_parts(shape, compute_backend):
     array = full_range("int32", shape)
     x, axis = compute_backend.asarray(array), int(np.argmax(shape))
-    total = gl.sum(x, axis=axis)
+    total = gl.sum(x, axis=axis, dtype=gl.int32)
     assert "barrier()" in gl.explain(total)
     same(total, array.sum(axis, dtype=np.int32))
     same(gl.argmin(x, axis=axis), array.argmin(axis).astype(np.int32))

@@ -11,7 +11,10 @@ from tests.api.test_reductions import EPSILON, full_range, normal, same
 def test_running_sums_along_each_axis(any_backend, shape):
     array = full_range("int32", shape)
     for axis in range(len(shape)):
-        same(gl.cumulative_sum(gl.asarray(array), axis=axis), array.cumsum(axis, dtype=np.int32))
+        same(
+            gl.cumulative_sum(gl.asarray(array), axis=axis, dtype=gl.int32),
+            array.cumsum(axis, dtype=np.int32),
+        )
 
 
 @pytest.mark.parametrize(("shape", "axis"), [((200_000,), 0), ((20_000, 3), 0), ((2, 40_000), 0)])
