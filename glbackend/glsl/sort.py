@@ -20,7 +20,10 @@ from glbackend.kernels.ordering import Sort
 from glbackend.kernels.reduce import Span
 
 _FIRST_RUN_TEXELS = 4
-_MAX_REREAD_WORK = 100  # of an operand that each texel of a first run computes again
+# Each texel of a first run computes the operand again, so one that takes more work is stored first.
+_MAX_REREAD_WORK = 100
+# A pass of its own to narrow the searches pays in a large sort, once its runs are long.
+_SPLIT_SPACING, _SPLIT_RUN_TEXELS, _SPLIT_TEXELS = 16, 1 << 7, 1 << 17
 
 
 class _Runs(NamedTuple):
@@ -78,42 +81,96 @@ def sorted_lines(
     schedule: Schedule, sort: Sort, source: Source, length: int, longest_run: int = MAX_ELEMENTS
 ) -> list[Slot]:
     """`source`'s lines of `length`, each starting at a texel. Merging stops at `longest_run`."""
-    lanes, dtype = schedule.target.lanes, source.operand.dtype
-    lines, kept = source.operand.size // length, max(_power_of_two(sort.count), lanes)
+    sorter = _Sorter(
+        schedule, sort, source.operand.dtype, source.operand.size // length, longest_run
+    )
+    slots = sorter.start(source, length)
+    while not sorter.is_done:
+        slots = sorter.merge(slots)
+    return slots
 
-    def sort_pass(name: str, given: int, whole: _Runs, **constants: int) -> tuple[Skeleton, _Runs]:
-        runs, is_last = whole.cut(kept, sort.count), whole.run >= min(whole.length, longest_run)
-        stores = {"STORES_VALUES": sort.values or not is_last, "STORES_INDICES": sort.indices}
-        files = ("sort_keys", "sort_runs", name)
-        skeleton = Skeleton(schedule, dtype, *files, **key_constants(dtype), **stores, **constants)
-        skeleton.uniforms["u_line_texels"] = divisor_uniform(runs.texels(lanes))
-        skeleton.integers(
-            u_run_shift=(runs.run // lanes).bit_length() - 1,
-            u_last_texel=lines * runs.texels(lanes) - 1,
-            u_length=given,
-            u_flip=-sort.descending,
-        )
-        return skeleton, runs
 
-    texels = min(_power_of_two(-(-length // lanes)), _FIRST_RUN_TEXELS)
-    if min(kept // lanes, texels) > 1 and (source.operand.maps or source.work > _MAX_REREAD_WORK):
-        source = stored(schedule, source)
-    aligned, whole = lines == 1 or length % lanes == 0, _Runs(length, texels * lanes)
-    skeleton, runs = sort_pass("sort_start", length, whole, TEXELS=texels, ALIGNED=aligned)
-    skeleton.read("x", source, Entry.TEXEL if aligned else Entry.RUN, 2 * texels)
-    while True:
-        size = lines * runs.texels(lanes) * lanes
-        if whole.run >= min(whole.length, longest_run):
-            return skeleton.finish(size, [dtype] * sort.values + [INT32] * sort.indices)
-        slots = skeleton.finish(size, [dtype] + [INT32] * sort.indices)
-        values, *indices = (Source.of(slot, (size,)) for slot in slots)
-        given, whole = runs, _Runs(runs.length, 2 * runs.run)
-        skeleton, runs = sort_pass("sort_merge", given.length, whole)
-        skeleton.integers(
-            u_input_line_texels=given.texels(lanes), u_input_run_texels=given.run // lanes
+class _Sorter:
+    """Adds the passes of one sort, and knows the runs that the latest one writes."""
+
+    def __init__(
+        self, schedule: Schedule, sort: Sort, dtype: DType, lines: int, longest_run: int
+    ) -> None:
+        self._schedule, self._sort, self._dtype = schedule, sort, dtype
+        self._lines, self._longest_run, self._lanes = lines, longest_run, schedule.target.lanes
+        self._runs = _Runs(0, 0)
+        self.is_done = False
+
+    def start(self, source: Source, length: int) -> list[Slot]:
+        lanes = self._lanes
+        texels = min(_power_of_two(-(-length // lanes)), _FIRST_RUN_TEXELS)
+        self._advance(_Runs(length, texels * lanes))
+        if self._runs.run > lanes and (source.operand.maps or source.work > _MAX_REREAD_WORK):
+            source = stored(self._schedule, source)
+        aligned = self._lines == 1 or length % lanes == 0
+        skeleton = self._pass("sort_start", length, TEXELS=texels, ALIGNED=aligned)
+        skeleton.read("x", source, Entry.TEXEL if aligned else Entry.RUN, 2 * texels)
+        return self._finish(skeleton)
+
+    def merge(self, slots: list[Slot]) -> list[Slot]:
+        given, shape = self._runs, (self._texels * self._lanes,)
+        self._advance(_Runs(given.length, 2 * given.run))
+        splits = given.run // self._lanes >= _SPLIT_RUN_TEXELS and self._texels >= _SPLIT_TEXELS
+
+        def merging(finds: bool) -> Skeleton:
+            reads = splits and not finds
+            constants = {"FINDS_SPLITS": finds, "READS_SPLITS": reads, "SPACING": _SPLIT_SPACING}
+            skeleton = self._pass("sort_merge", given.length, **constants)
+            skeleton.integers(
+                u_input_line_texels=given.texels(self._lanes),
+                u_input_run_texels=given.run // self._lanes,
+            )
+            fetches = 2 * (_SPLIT_SPACING if reads else given.run).bit_length()
+            skeleton.read("x", Source.of(slots[0], shape), times=fetches // self._lanes + 4)
+            has_indices = self._sort.indices and not finds
+            skeleton.read(
+                "x_index", Source.of(slots[1], shape) if has_indices else own_indices(shape)
+            )
+            return skeleton
+
+        skeleton = merging(finds=False)
+        if splits:
+            size = -(-self._texels // _SPLIT_SPACING) * self._lanes  # a texel for each
+            (found,) = merging(finds=True).finish(size, [INT32])
+            skeleton.read("splits", Source.of(found, (size,)))
+        return self._finish(skeleton)
+
+    @property
+    def _texels(self) -> int:
+        return self._lines * self._runs.texels(self._lanes)
+
+    @property
+    def _stores_values(self) -> bool:
+        return self._sort.values or not self.is_done
+
+    def _advance(self, whole: _Runs) -> None:
+        count = self._sort.count
+        self._runs = whole.cut(max(_power_of_two(count), self._lanes), count)
+        self.is_done = whole.run >= min(whole.length, self._longest_run)
+
+    def _pass(self, name: str, input_length: int, **constants: int) -> Skeleton:
+        constants |= key_constants(self._dtype)
+        constants |= {"STORES_VALUES": self._stores_values, "STORES_INDICES": self._sort.indices}
+        skeleton = Skeleton(
+            self._schedule, self._dtype, "sort_keys", "sort_runs", name, **constants
         )
-        skeleton.read("x", values, times=2 * given.run.bit_length() // lanes + 4)
-        skeleton.read("x_index", indices[0] if indices else own_indices((size,)))
+        skeleton.uniforms["u_line_texels"] = divisor_uniform(self._runs.texels(self._lanes))
+        skeleton.integers(
+            u_run_shift=(self._runs.run // self._lanes).bit_length() - 1,
+            u_last_texel=self._texels - 1,
+            u_length=input_length,
+            u_flip=-self._sort.descending,
+        )
+        return skeleton
+
+    def _finish(self, skeleton: Skeleton) -> list[Slot]:
+        dtypes = [self._dtype] * self._stores_values + [INT32] * self._sort.indices
+        return skeleton.finish(self._texels * self._lanes, dtypes)
 
 
 def _power_of_two(size: int) -> int:

@@ -1,6 +1,9 @@
 // Merges each pair of runs, `a` and `b`. A shader cannot choose where it writes, so each invocation
 // searches for how many of the elements before its texel come from `a` (the merge path), and merges
 // the next few. Ties go to `a`, which keeps the sort stable.
+//
+// Long runs take two passes. With FINDS_SPLITS it only searches, for every SPACING-th texel. With
+// READS_SPLITS it starts from those answers, and so has at most SPACING texels to search.
 
 uniform int u_input_line_texels;
 uniform int u_input_run_texels;
@@ -39,7 +42,8 @@ bool last_is_after_first(Key a, Key b) { return is_before(b, a); }
 #endif
 
 void kernel(ivec2 position) {
-    Destination to = destination_of(texel_at(position));
+    int texel = texel_at(position);
+    Destination to = destination_of(FINDS_SPLITS == 1 ? min(texel, u_last_texel / SPACING) * SPACING : texel);
     int start = 2 * to.run * u_input_run_texels, run = u_input_run_texels * LANES;
     int a_length = min(u_length - start * LANES, run), b_length = min(u_length - start * LANES - a_length, run);
     int a_start = to.line * u_input_line_texels + start, b_start = a_start + u_input_run_texels;
@@ -47,6 +51,13 @@ void kernel(ivec2 position) {
     // `low` ends as the number of whole texels of `a` that go before this one.
     int low = max(to.texel - int(uint(b_length + LANES - 1) / uint(LANES)), 0);
     int high = min(to.texel, int(uint(a_length) / uint(LANES)));
+#if READS_SPLITS
+    int past_split = texel & (SPACING - 1), split = first_lane(splits(texel / SPACING));
+    if (past_split <= to.texel && texel <= u_last_texel) {
+        low = max(low, split);
+        high = min(high, split + past_split);
+    }
+#endif
     while (low < high) {
         int middle = (low + high + 1) >> 1;
         Key a = ranked(items_at(a_start + middle - 1)), b = ranked(items_at(b_start + to.texel - middle));
@@ -54,6 +65,9 @@ void kernel(ivec2 position) {
         low = too_many ? low : middle;
         high = too_many ? middle - 1 : high;
     }
+#if FINDS_SPLITS
+    store0(position, I(low));
+#else
     int b_texel = to.texel - low;
     int a_left = a_length - low * LANES, b_left = b_length - b_texel * LANES;
     Items a = items_at(a_start + low), b = items_at(b_start + b_texel);
@@ -68,5 +82,6 @@ void kernel(ivec2 position) {
     store_items(position, merged(a, a_left - more, b, b_left + more));
 #else
     store_items(position, choose(leads(ranked(a), a_left > 0, ranked(b), b_left > 0), a, b));
+#endif
 #endif
 }

@@ -61,11 +61,9 @@ def test_repeat(any_backend):
     x = gl.asarray(array)
     for repeats, axis in ((3, None), (0, 0), ([2], 0), (counts, -1)):
         assert_same(gl.repeat(x, repeats, axis=axis), np.repeat(array, repeats, axis))
-    if any_backend.renderer:
-        with pytest.raises(gl.FallbackError, match="repeat"):
-            gl.repeat(x, gl.asarray(counts), axis=1)
-    else:
-        assert_same(gl.repeat(x, gl.asarray(counts, gl.uint64), axis=1), array.repeat(counts, 1))
+    assert_same(gl.repeat(x, gl.asarray(counts, gl.uint64), axis=1), array.repeat(counts, 1))
+    with pytest.raises(ValueError, match="negative"):
+        gl.repeat(x, gl.asarray([2, -1, 3]), axis=1)
 
 
 @pytest.mark.parametrize("axis", [0, 1, -1, None])
