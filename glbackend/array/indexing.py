@@ -119,7 +119,7 @@ def _held(scalar: TensorBase, dtype: DType) -> Node:
     is_low = build.elementwise(LESS, [whole, float(limits[0])])
     is_below_top = build.elementwise(LESS, [whole, -float(limits[0])])  # which NaN is not
     faults = build.elementwise(EQUAL, [is_low, is_below_top])
-    return checks.checked(build.cast(node, dtype), checks.Fits(message), faults)
+    return checks.checked(build.cast(node, dtype), checks.fitting(message), faults)
 
 
 def _taken(x: TensorBase, subscript: Subscript, index: Node) -> Node:

@@ -8,6 +8,7 @@ from math import prod
 from typing import Any, NamedTuple, SupportsIndex, TypeAlias
 
 import numpy as np
+from numpy.exceptions import AxisError
 
 from glbackend.core.errors import UnsupportedError
 
@@ -204,10 +205,6 @@ def as_shape(shape: ShapeLike) -> Shape:
     if prod(size or 1 for size in sizes) > _MAX_ELEMENTS:
         raise ValueError(f"shape {sizes} has more elements than memory can address")
     return sizes
-
-
-class AxisError(ValueError, IndexError):
-    """An axis out of range. As in NumPy, it is both kinds of error."""
 
 
 def as_axis(axis: SupportsIndex, rank: int) -> int:

@@ -38,13 +38,19 @@ class LoopsFinished(NamedTuple):
         )
 
 
-class Fits(NamedTuple):
-    """An integer has to fit a dtype."""
+class Requirement(NamedTuple):
+    """A rule whose error does not depend on the value that broke it."""
 
     message: str
+    kind: type[Exception] = ValueError
 
     def error(self, found: int) -> Exception:
-        return OverflowError(self.message)
+        return self.kind(self.message)
+
+
+def fitting(message: str) -> Requirement:
+    """The rule that a number has to fit a dtype."""
+    return Requirement(message, OverflowError)
 
 
 def index_error(index: int, size: int, axis: int) -> IndexError:
@@ -73,7 +79,7 @@ def narrowed(integers: Node, dtype: DType, message: str) -> Node:
     if high < least or low > greatest:
         raise OverflowError(message)
     held = build.elementwise(CLIP, [integers, max(least, low), min(greatest, high)])
-    return checked(result, Fits(message), build.elementwise(NOT_EQUAL, [held, integers]))
+    return checked(result, fitting(message), build.elementwise(NOT_EQUAL, [held, integers]))
 
 
 def not_wrapped(integers: Node, estimate: Node, message: str) -> Node:
@@ -84,17 +90,12 @@ def not_wrapped(integers: Node, estimate: Node, message: str) -> Node:
     gap = build.elementwise(SUBTRACT, [estimate, build.cast(integers, FLOAT32)])
     half_range = 2.0 ** (8 * integers.dtype.itemsize - 1)
     faults = build.elementwise(GREATER, [build.elementwise(ABS, [gap]), half_range])
-    return checked(integers, Fits(message), faults)
+    return checked(integers, fitting(message), faults)
 
 
 def checked(result: Node, rule: Rule, faults: Node) -> Node:
     """`result`, with a check that none of the bools `faults` is true."""
     return _with_check(result, rule, build.cast(faults, UINT8))
-
-
-def checked_parameter(value: Node, rule: Rule, faults: Node) -> Node:
-    """`value`, with a check that no element of the bool `faults` is true."""
-    return _with_check(value, rule, build.cast(faults, UINT8))
 
 
 def merged(checks: Iterable[Check]) -> frozenset[Check]:

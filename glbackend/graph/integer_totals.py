@@ -33,7 +33,7 @@ def total(name: str, op: Op, node: Node, axes: tuple[int, ...], dtype: DType) ->
     if not _holds(long, reach):
         upper = _upper_part(name, node, axes, wrapped)
         faults = build.elementwise(NOT_EQUAL, [upper, _shifted(wrapped)])
-        wrapped = checks.checked(wrapped, checks.Fits(message), faults)
+        wrapped = checks.checked(wrapped, checks.fitting(message), faults)
     return checks.narrowed(wrapped, dtype, message)
 
 
@@ -55,7 +55,7 @@ def running(scan: Scan, node: Node, dtype: DType) -> Node:
         addends = (terms, build.elementwise(SUBTRACT, [totals, terms]))
         flips = [build.elementwise(BITWISE_XOR, [addend, totals]) for addend in addends]
         faults = build.elementwise(LESS, [build.elementwise(BITWISE_AND, flips), 0])
-    return checks.checked(totals, checks.Fits(message), faults)
+    return checks.checked(totals, checks.fitting(message), faults)
 
 
 def mean(name: str, node: Node, axes: tuple[int, ...]) -> Node:

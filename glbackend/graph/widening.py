@@ -135,7 +135,7 @@ def _exact_singles(name: str, node: Operand) -> Operand:
     if not (isinstance(node, Node) and _has_more_digits(node)):
         return node
     rounded, lost = _split(node)
-    rule = checks.Fits(
+    rule = checks.fitting(
         f"{name} needs every digit, and float32 lacks some of an {node.dtype} beyond 2^24; "
         "use integers, or astype(gl.float64)"
     )

@@ -16,6 +16,7 @@ from numpy import (
     broadcast_shapes, errstate, isdtype, issubdtype, ndindex, promote_types,
 )
 
+from glbackend.numpy import _ufunc_methods as _ufunc_methods
 from glbackend.numpy import fft, linalg, random
 from glbackend.numpy._arithmetic import (
     around, clip, imag, nan_to_num, real, round, where,
@@ -23,6 +24,9 @@ from glbackend.numpy._arithmetic import (
 from glbackend.numpy._creation import (
     array, asanyarray, asarray, astype, copy, copyto, empty, empty_like, full, full_like, ones,
     ones_like, zeros, zeros_like,
+)
+from glbackend.numpy._einsum import (
+    einsum, einsum_path,
 )
 from glbackend.numpy._inquiry import (
     can_cast, common_type, iscomplexobj, isrealobj, may_share_memory, ndim, result_type, shape,
@@ -32,14 +36,18 @@ from glbackend.numpy._joining import (
     append, array_split, block, column_stack, concat, concatenate, dsplit, dstack, hsplit, hstack,
     repeat, resize, roll, row_stack, split, stack, tile, unstack, vsplit, vstack,
 )
+from glbackend.numpy._nan_functions import (
+    nanargmax, nanargmin, nancumprod, nancumsum, nanmax, nanmean, nanmin, nanprod, nanstd, nansum,
+    nanvar,
+)
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._other_names import other_names as _other_names
 from glbackend.numpy._products import (
-    dot, matmul, outer, tensordot, vecdot,
+    cross, dot, inner, kron, matmul, matvec, outer, tensordot, trace, vdot, vecdot, vecmat,
 )
 from glbackend.numpy._reductions import (
     all, amax, amin, any, argmax, argmin, count_nonzero, cumprod, cumsum, cumulative_prod,
-    cumulative_sum, max, mean, min, nanmax, nanmean, nanmin, nansum, prod, ptp, std, sum, var,
+    cumulative_sum, max, min, prod, ptp, sum,
 )
 from glbackend.numpy._selection import (
     diff, take, take_along_axis, tril, triu,
@@ -48,6 +56,9 @@ from glbackend.numpy._shapes import (
     atleast_1d, atleast_2d, atleast_3d, broadcast_arrays, broadcast_to, expand_dims, flip, fliplr,
     flipud, matrix_transpose, moveaxis, permute_dims, ravel, reshape, rollaxis, rot90, squeeze,
     swapaxes, transpose,
+)
+from glbackend.numpy._statistics import (
+    average, corrcoef, cov, mean, std, var,
 )
 from glbackend.numpy._ufunc import ufunc
 from glbackend.numpy._ufuncs import (
@@ -77,6 +88,8 @@ __all__ = [
     # creation
     "array", "asanyarray", "asarray", "astype", "copy", "copyto", "empty", "empty_like", "full",
     "full_like", "ones", "ones_like", "zeros", "zeros_like",
+    # einsum
+    "einsum", "einsum_path",
     # inquiry
     "can_cast", "common_type", "iscomplexobj", "isrealobj", "may_share_memory", "ndim",
     "result_type", "shape", "shares_memory", "size",
@@ -84,18 +97,23 @@ __all__ = [
     "append", "array_split", "block", "column_stack", "concat", "concatenate", "dsplit", "dstack",
     "hsplit", "hstack", "repeat", "resize", "roll", "row_stack", "split", "stack", "tile",
     "unstack", "vsplit", "vstack",
+    # nan functions
+    "nanargmax", "nanargmin", "nancumprod", "nancumsum", "nanmax", "nanmean", "nanmin", "nanprod",
+    "nanstd", "nansum", "nanvar",
     # products
-    "dot", "matmul", "outer", "tensordot", "vecdot",
+    "cross", "dot", "inner", "kron", "matmul", "matvec", "outer", "tensordot", "trace", "vdot",
+    "vecdot", "vecmat",
     # reductions
     "all", "amax", "amin", "any", "argmax", "argmin", "count_nonzero", "cumprod", "cumsum",
-    "cumulative_prod", "cumulative_sum", "max", "mean", "min", "nanmax", "nanmean", "nanmin",
-    "nansum", "prod", "ptp", "std", "sum", "var",
+    "cumulative_prod", "cumulative_sum", "max", "min", "prod", "ptp", "sum",
     # selection
     "diff", "take", "take_along_axis", "tril", "triu",
     # shapes
     "atleast_1d", "atleast_2d", "atleast_3d", "broadcast_arrays", "broadcast_to", "expand_dims",
     "flip", "fliplr", "flipud", "matrix_transpose", "moveaxis", "permute_dims", "ravel", "reshape",
     "rollaxis", "rot90", "squeeze", "swapaxes", "transpose",
+    # statistics
+    "average", "corrcoef", "cov", "mean", "std", "var",
     # ufuncs
     "abs", "absolute", "acos", "acosh", "add", "arccos", "arccosh", "arcsin", "arcsinh", "arctan",
     "arctan2", "arctanh", "asin", "asinh", "atan", "atan2", "atanh", "bitwise_and",

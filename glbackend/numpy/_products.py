@@ -1,21 +1,66 @@
 """Sums of products."""
 
+import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from glbackend.api import linear_algebra
+from glbackend.api import linear_algebra, manipulation
 from glbackend.array.operands import as_wide_scalar, is_number, is_wide_scalar
 from glbackend.array.tensor import Tensor
-from glbackend.numpy._arguments import ArrayLike, as_arrays, promoted
-from glbackend.numpy._functions import implements
+from glbackend.core.dtypes import BOOL, FLOAT32
+from glbackend.linalg import matrices, products
+from glbackend.numpy import _reductions
+from glbackend.numpy._arguments import ArrayLike, DTypeLike, as_array, as_arrays, promoted
+from glbackend.numpy._functions import Function, implements
+from glbackend.numpy._lines import (
+    as_scalar,
+    filled,
+)
 from glbackend.numpy._ndarray import ndarray
+from glbackend.numpy._rules import follows_numpy
 from glbackend.numpy._ufunc import ufunc
 from glbackend.numpy._ufuncs import multiply
 from glbackend.numpy._writes import deliver
 
-matmul: ufunc[ndarray] = ufunc(np.matmul, linear_algebra.matmul)
-vecdot: ufunc[ndarray] = ufunc(np.vecdot, linear_algebra.vecdot)
+
+def _also_for_bools(product: Function) -> Function:
+    """The sum of products of bools is whether any is true, which a float sum never loses."""
+
+    def compute(x1: Any, x2: Any, **options: Any) -> Tensor:
+        if not (follows_numpy() and x1.dtype == BOOL):
+            return product(x1, x2, **options)
+        counts = product(x1.astype(FLOAT32), x2.astype(FLOAT32), **options)
+        return counts.astype(BOOL)
+
+    return compute
+
+
+def _with_cores(name: str, matrix: ArrayLike, vector: ArrayLike) -> tuple[ndarray, ndarray]:
+    matrix, vector = as_array(matrix), as_array(vector)
+    if matrix.ndim < 2 or not vector.ndim:
+        raise ValueError(
+            f"{name} takes matrices and vectors, not {matrix.shape} and {vector.shape}"
+        )
+    return matrix, vector
+
+
+def _matvec(x1: ArrayLike, x2: ArrayLike) -> ndarray:
+    matrix, vector = _with_cores("matvec", x1, x2)
+    return matmul(matrix, vector[..., None])[..., 0]
+
+
+def _vecmat(x1: ArrayLike, x2: ArrayLike) -> ndarray:
+    matrix, vector = _with_cores("vecmat", x2, x1)
+    return matmul(vector.conj()[..., None, :], matrix)[..., 0, :]
+
+
+matmul: ufunc[ndarray] = ufunc(np.matmul, _also_for_bools(linear_algebra.matmul))
+vecdot: ufunc[ndarray] = ufunc(np.vecdot, _also_for_bools(linear_algebra.vecdot))
+# NumPy has these two from 2.2 on.
+matvec: Callable[..., ndarray] = ufunc(np.matvec, _matvec) if hasattr(np, "matvec") else _matvec
+vecmat: Callable[..., ndarray] = ufunc(np.vecmat, _vecmat) if hasattr(np, "vecmat") else _vecmat
 
 
 @implements(np.dot)
@@ -34,11 +79,81 @@ def dot(a: ArrayLike, b: ArrayLike, out: Any = None) -> Tensor:
 @implements(np.tensordot)
 def tensordot(a: ArrayLike, b: ArrayLike, axes: Any = 2) -> Tensor:
     """Sums of products over the last `axes` axes of `a` and the first of `b`, or over pairs."""
-    x1, x2 = promoted(*as_arrays([a, b]))
-    return linear_algebra.tensordot(x1, x2, axes=axes)
+    factors = as_arrays([a, b])
+    x1, x2 = promoted(*factors) if follows_numpy() else factors
+    return _also_for_bools(linear_algebra.tensordot)(x1, x2, axes=axes)
 
 
 @implements(np.outer)
 def outer(a: ArrayLike, b: ArrayLike, out: Any = None) -> Tensor:
     """The product of each element of `a` with each of `b`, as a matrix."""
     return deliver(multiply.outer(*[x.ravel() for x in as_arrays([a, b])]), out)
+
+
+@implements(np.inner)
+def inner(a: ArrayLike, b: ArrayLike, /) -> Tensor:
+    """The sums of products over the last axes of `a` and `b`."""
+    x1, x2 = as_array(a), as_array(b)
+    return as_scalar(tensordot(x1, x2, ([-1], [-1]))) if x1.ndim and x2.ndim else multiply(x1, x2)
+
+
+@implements(np.vdot)
+def vdot(a: ArrayLike, b: ArrayLike, /) -> Tensor:
+    """The dot product of the flattened arrays, with `a` conjugated."""
+    return vecdot(as_array(a).reshape(-1), as_array(b).reshape(-1))
+
+
+@implements(np.kron)
+def kron(a: ArrayLike, b: ArrayLike) -> Tensor:
+    """The Kronecker product: a block for each element of `a`, which is `b` times it."""
+    x1, x2 = as_array(a), as_array(b)
+    rank = max(x1.ndim, x2.ndim)
+    outer_sizes, inner_sizes = ((1,) * (rank - x.ndim) + x.shape for x in (x1, x2))
+    blocks = x1.reshape([n for size in outer_sizes for n in (size, 1)])
+    blocks = blocks * x2.reshape([n for size in inner_sizes for n in (1, size)])
+    return as_scalar(blocks.reshape([m * n for m, n in zip(outer_sizes, inner_sizes, strict=True)]))
+
+
+@implements(np.cross)
+def cross(
+    a: ArrayLike,
+    b: ArrayLike,
+    axisa: int = -1,
+    axisb: int = -1,
+    axisc: int = -1,
+    axis: int | None = None,
+) -> Tensor:
+    """The cross products of vectors of 3 elements. A vector of 2 has a zero for its third."""
+    if axis is not None:
+        axisa = axisb = axisc = axis
+    pairs = zip(promoted(*as_arrays([a, b])), (axisa, axisb), strict=True)
+    x1, x2 = (as_array(manipulation.moveaxis(x, along, -1)) for x, along in pairs)
+    lengths = {x1.shape[-1], x2.shape[-1]}
+    if not lengths <= {2, 3}:
+        raise ValueError(f"cross takes vectors of 2 or 3 elements, not of {sorted(lengths)}")
+    if 2 in lengths:
+        warnings.warn("NumPy deprecates vectors of 2 elements in cross", DeprecationWarning, 4)
+    if lengths == {2}:
+        return x1[..., 0] * x2[..., 1] - x1[..., 1] * x2[..., 0]
+    return manipulation.moveaxis(products.cross(_in_space(x1), _in_space(x2)), -1, axisc)
+
+
+def _in_space(vectors: ndarray) -> Tensor:
+    if vectors.shape[-1] == 3:
+        return vectors
+    zeros = filled(as_array(0, vectors.dtype), (*vectors.shape[:-1], 1))
+    return manipulation.concat([vectors, zeros], axis=-1)
+
+
+@implements(np.trace)
+def trace(
+    a: ArrayLike,
+    offset: int = 0,
+    axis1: int = 0,
+    axis2: int = 1,
+    dtype: DTypeLike = None,
+    out: Any = None,
+) -> Tensor:
+    """The sum along the diagonal of two axes that is `offset` above the main one."""
+    last = manipulation.moveaxis(as_array(a), (axis1, axis2), (-2, -1))
+    return _reductions.sum(matrices.diagonal(last, offset=offset), -1, dtype, out)

@@ -1,25 +1,223 @@
-"""`numpy.linalg`. NumPy answers for the names that are not defined here."""
+"""`numpy.linalg`. Products and norms run on shaders, and factorizations on NumPy."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.linalg import LinAlgError
 
-from glbackend.array.reductions import euclidean
+from glbackend import linalg as standard
+from glbackend.api import manipulation
+from glbackend.array.reductions import Axes, chosen_axes, euclidean
 from glbackend.array.tensor import Tensor
-from glbackend.numpy._arguments import ArrayLike, as_array
+from glbackend.core.dtypes import BOOL
+from glbackend.core.layout import as_int
+from glbackend.numpy import _products
+from glbackend.numpy._arguments import ArrayLike, DTypeLike, as_array, as_arrays, promoted
+from glbackend.numpy._factorizations import (
+    cholesky,
+    cond,
+    det,
+    eig,
+    eigh,
+    eigvals,
+    eigvalsh,
+    inv,
+    lstsq,
+    matrix_rank,
+    pinv,
+    qr,
+    slogdet,
+    solve,
+    svd,
+    svdvals,
+    tensorinv,
+    tensorsolve,
+)
 from glbackend.numpy._functions import implements
+from glbackend.numpy._lines import (
+    as_scalar,
+    reduced_shape,
+)
+from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._other_names import other_names
 from glbackend.numpy._rules import float_dtype, leave_to_numpy
+from glbackend.numpy._writes import deliver
 
-__all__ = ["norm"]
+__all__ = [
+    "LinAlgError",
+    "cholesky",
+    "cond",
+    "cross",
+    "det",
+    "diagonal",
+    "eig",
+    "eigh",
+    "eigvals",
+    "eigvalsh",
+    "inv",
+    "lstsq",
+    "matmul",
+    "matrix_norm",
+    "matrix_power",
+    "matrix_rank",
+    "matrix_transpose",
+    "multi_dot",
+    "norm",
+    "outer",
+    "pinv",
+    "qr",
+    "slogdet",
+    "solve",
+    "svd",
+    "svdvals",
+    "tensordot",
+    "tensorinv",
+    "tensorsolve",
+    "trace",
+    "vecdot",
+    "vector_norm",
+]
 __getattr__ = other_names(np.linalg)
+
+
+def _as_floats(x: ArrayLike) -> ndarray:
+    given = as_array(x)
+    return as_array(given, float_dtype(given.dtype))
 
 
 @implements(np.linalg.norm)
 def norm(x: ArrayLike, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Tensor:
-    """The norm of vectors or matrices: by default Euclid's or Frobenius's."""
-    leave_to_numpy(ord=ord is not None)
-    if np.size(axis) > 2:
-        raise ValueError(f"a norm is over one axis or two, not {axis}")
-    given = as_array(x)
-    return euclidean(as_array(given, float_dtype(given.dtype)), axis, keepdims)
+    """The norm of vectors or matrices: by default Euclid's or Frobenius's.
+
+    The norms of a matrix that need its singular values run on NumPy.
+    """
+    given = _as_floats(x)
+    if ord is None and axis is None:
+        return euclidean(given, None, keepdims)
+    axes = chosen_axes(axis, given.ndim)
+    if len(axes) not in (1, 2):
+        raise ValueError(f"a norm is over one axis or two, not {axes}")
+    if ord is None or ord in ((2,) if len(axes) == 1 else ("fro", "f")):
+        return euclidean(given, axes, keepdims)
+    if len(axes) == 1:
+        result = standard.vector_norm(given, axis=axes, ord=ord)
+    else:
+        leave_to_numpy(ord=ord in (2, -2, "nuc"))
+        result = standard.matrix_norm(manipulation.moveaxis(given, axes, (-2, -1)), ord=ord)
+    return as_scalar(result.reshape(reduced_shape(given, axes, keepdims)))
+
+
+@implements(np.linalg.vector_norm)
+def vector_norm(
+    x: ArrayLike, /, *, axis: Axes = None, keepdims: bool = False, ord: float = 2
+) -> Tensor:
+    """The norm of the elements along `axis`, or of all, taken as one vector."""
+    if ord == 2:
+        return euclidean(_as_floats(x), axis, keepdims)
+    return as_scalar(standard.vector_norm(_as_floats(x), axis=axis, keepdims=keepdims, ord=ord))
+
+
+@implements(np.linalg.matrix_norm)
+def matrix_norm(x: ArrayLike, /, *, keepdims: bool = False, ord: Any = "fro") -> Tensor:
+    """The norm of each matrix in the last two axes."""
+    return norm(x, ord, (-2, -1), keepdims)
+
+
+@implements(np.linalg.matrix_power)
+def matrix_power(a: ArrayLike, n: int) -> Tensor:
+    """Each square matrix to the power `n`. A negative one needs an inverse, and runs on NumPy."""
+    x = as_array(a)
+    leave_to_numpy(power=as_int(n) < 0, dtype=x.dtype == BOOL)
+    return standard.matrix_power(x, n)
+
+
+@implements(np.linalg.multi_dot)
+def multi_dot(arrays: Sequence[ArrayLike], *, out: Any = None) -> Tensor:
+    """The product of matrices, in the order that takes the least work. An end may be a vector."""
+    factors = as_arrays(arrays)
+    if len(factors) < 2:
+        raise ValueError(f"multi_dot needs at least two arrays, not {len(factors)}")
+    if len(factors) == 2:
+        return _products.dot(factors[0], factors[1], out)
+    first, *middle, last = factors
+    if {first.ndim, last.ndim} - {1, 2} or any(x.ndim != 2 for x in middle):
+        raise LinAlgError(f"multi_dot takes matrices, not the shapes {[x.shape for x in factors]}")
+    sizes = [len(first) if first.ndim == 2 else 1, *map(len, factors[1:])]
+    splits = _cheapest_splits([*sizes, last.shape[1] if last.ndim == 2 else 1])
+
+    def product(start: int, end: int) -> ndarray:
+        if end - start == 1:
+            return factors[start]
+        return _products.matmul(
+            product(start, splits[start, end]), product(splits[start, end], end)
+        )
+
+    return deliver(product(0, len(factors)), out)
+
+
+def _cheapest_splits(sizes: list[int]) -> dict[tuple[int, int], int]:
+    """Where to cut each run of matrices, given the rows of each and the columns of the last."""
+    count = len(sizes) - 1
+    costs, splits = {(at, at + 1): 0 for at in range(count)}, {}
+    for length in range(2, count + 1):
+        for start, end in enumerate(range(length, count + 1)):
+            costs[start, end], splits[start, end] = min(
+                (costs[start, at] + costs[at, end] + sizes[start] * sizes[at] * sizes[end], at)
+                for at in range(start + 1, end)
+            )
+    return splits
+
+
+@implements(np.linalg.matmul)
+def matmul(x1: ArrayLike, x2: ArrayLike, /) -> Tensor:
+    """The matrix product."""
+    return _products.matmul(x1, x2)
+
+
+@implements(np.linalg.vecdot)
+def vecdot(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Tensor:
+    """The dot products along `axis`, with `x1` conjugated."""
+    return _products.vecdot(x1, x2, axis=axis)
+
+
+@implements(np.linalg.tensordot)
+def tensordot(x1: ArrayLike, x2: ArrayLike, /, *, axes: Any = 2) -> Tensor:
+    """Sums of products over the last `axes` axes of `x1` and the first of `x2`, or over pairs."""
+    return _products.tensordot(x1, x2, axes)
+
+
+@implements(np.linalg.outer)
+def outer(x1: ArrayLike, x2: ArrayLike, /) -> Tensor:
+    """The product of each element of one vector with each of another."""
+    first, second = as_arrays([x1, x2])
+    if first.ndim != 1 or second.ndim != 1:
+        raise ValueError(
+            f"outer takes two vectors, not the shapes {first.shape} and {second.shape}"
+        )
+    return _products.outer(first, second)
+
+
+@implements(np.linalg.cross)
+def cross(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Tensor:
+    """The cross products of the vectors of 3 elements along `axis`."""
+    first, second = promoted(*as_arrays([x1, x2]))
+    return standard.cross(first, second, axis=axis)
+
+
+@implements(np.linalg.diagonal)
+def diagonal(x: ArrayLike, /, *, offset: int = 0) -> Tensor:
+    """A read-only view of each matrix's diagonal that is `offset` above the main one."""
+    return standard.diagonal(as_array(x), offset=offset)
+
+
+@implements(np.linalg.trace)
+def trace(x: ArrayLike, /, *, offset: int = 0, dtype: DTypeLike = None) -> Tensor:
+    """The sum of each matrix's `diagonal`."""
+    return _products.trace(x, offset, -2, -1, dtype)
+
+
+@implements(np.linalg.matrix_transpose)
+def matrix_transpose(x: ArrayLike, /) -> Tensor:
+    """A view with the last two axes swapped."""
+    return as_array(x).mT

@@ -6,7 +6,7 @@ is checked on its device, and raises when the result is read.
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -17,20 +17,11 @@ from glbackend.array.tensor import Tensor, record
 from glbackend.core.errors import UnsupportedError, quietly
 from glbackend.core.layout import Shape
 from glbackend.graph import checks
+from glbackend.graph.checks import Requirement as Requirement
 from glbackend.graph.scalars import TracedScalar
 
 # A Python number, a traced one, a NumPy array, nested lists, or a tensor.
 Parameter: TypeAlias = Any
-
-
-class Requirement(NamedTuple):
-    """It is also the rule of a check on the device, so it holds no test."""
-
-    message: str
-    kind: type[Exception] = ValueError
-
-    def error(self, found: int) -> Exception:
-        return self.kind(self.message)
 
 
 def as_parameter(value: Parameter) -> Parameter:
@@ -74,7 +65,7 @@ def unless(value: Parameter, faults: Any, requirement: Requirement) -> Any:
         return value
     if not faults.size:
         return value
-    return record(value.device, checks.checked_parameter(value._node, requirement, faults._node))
+    return record(value.device, checks.checked(value._node, requirement, faults._node))
 
 
 def not_negative(name: str, value: Parameter) -> Any:

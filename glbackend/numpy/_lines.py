@@ -1,0 +1,71 @@
+"""What reductions share: their `axis`, `where` and `initial`, and refusals that need values."""
+
+from typing import Any
+
+import numpy as np
+
+from glbackend.api import manipulation, searching, utility
+from glbackend.array.reductions import Axes, chosen_axes, without_axes
+from glbackend.array.tensor import Tensor
+from glbackend.core.dtypes import BOOL, DType
+from glbackend.core.layout import Shape
+from glbackend.graph import checks, tracing
+from glbackend.graph.reductions import kept_shape
+from glbackend.numpy._arguments import as_array
+from glbackend.numpy._ndarray import ndarray
+from glbackend.numpy._rules import follows_numpy
+
+
+def numpy_axis(x: Tensor, axis: Any) -> Any:
+    """`axis`. NumPy lets 0 and -1 name the one element of an array with no axes."""
+    return (
+        None if not x.ndim and follows_numpy() and type(axis) is int and axis in (0, -1) else axis
+    )
+
+
+def mask_of(where: Any, x: Tensor) -> Tensor | None:
+    """`where` as bools in `x`'s shape; None if it is plain True."""
+    if where is True:
+        return None
+    mask = as_array(where, None if hasattr(where, "dtype") and np.ndim(where) else BOOL)
+    if mask.dtype != BOOL:
+        raise TypeError(f"where must hold bools, not {mask.dtype}")
+    return manipulation.broadcast_to(mask, x.shape)
+
+
+def masked(x: ndarray, where: Any, filler: Any) -> ndarray:
+    """`x`, with `filler` in the places that `where` leaves out."""
+    mask = mask_of(where, x)
+    return x if mask is None else as_array(searching.where(mask, x, as_array(filler, x.dtype)))
+
+
+def as_initial(initial: Any, dtype: DType) -> ndarray:
+    """The value with which a reduction in `dtype` starts."""
+    start = as_array(initial, dtype)
+    if start.ndim:
+        raise ValueError(f"initial must be one number, not an array of shape {start.shape}")
+    return start
+
+
+def reduced_shape(x: Tensor, axis: Axes, keepdims: bool) -> Shape:
+    return (kept_shape if keepdims else without_axes)(x.shape, chosen_axes(axis, x.ndim))
+
+
+def filled(value: Tensor, shape: Shape) -> ndarray:
+    """A new array, or with no axes a scalar, of `value` broadcast."""
+    return as_scalar(manipulation.broadcast_to(value, shape))
+
+
+def as_scalar(x: Tensor) -> ndarray:
+    """A new array with `x`'s value, which is a scalar if it has no axes."""
+    return as_array(x._new(x._node))
+
+
+def unless(faults: Tensor, x: Tensor, message: str, kind: type[Exception] = ValueError) -> ndarray:
+    """`x`, if none of the bools `faults` is true. As in NumPy that raises now, but not in `jit`."""
+    rule = checks.Requirement(message, kind)
+    if faults.size and tracing.is_traced(faults._node):
+        return as_array(x._new(checks.checked(x._node, rule, faults._node)))
+    if utility.any(faults):
+        raise rule.error(1)
+    return as_array(x)

@@ -1,0 +1,205 @@
+"""Reductions and statistics that skip NaN."""
+
+from math import inf, nan
+from typing import Any
+
+import numpy as np
+
+from glbackend.api import elementwise, searching
+from glbackend.array.reductions import Axes
+from glbackend.array.tensor import Tensor
+from glbackend.core.dtypes import INEXACT
+from glbackend.numpy import _reductions
+from glbackend.numpy._arguments import ArrayLike, DTypeLike, as_array
+from glbackend.numpy._functions import Function, implements
+from glbackend.numpy._lines import as_initial, mask_of, unless
+from glbackend.numpy._ndarray import ndarray
+from glbackend.numpy._rules import leave_to_numpy
+from glbackend.numpy._statistics import in_float_dtype, mean_where, spread_arguments, spread_where
+from glbackend.numpy._writes import deliver
+
+
+def _nans_replaced(a: ArrayLike, value: float) -> Tensor:
+    x = as_array(a)
+    return searching.where(elementwise.isnan(x), value, x) if x.dtype in INEXACT else x
+
+
+def _counted(x: Tensor, where: Any) -> Tensor | None:
+    """Which elements count; None if all do."""
+    mask = mask_of(where, x)
+    if x.dtype not in INEXACT:
+        return mask
+    return ~elementwise.isnan(x) if mask is None else ~elementwise.isnan(x) & mask
+
+
+@implements(np.nansum)
+def nansum(
+    a: ArrayLike,
+    axis: Axes = None,
+    dtype: DTypeLike = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Tensor:
+    """The sum along `axis` of the elements that are not NaN."""
+    return _reductions.sum(_nans_replaced(a, 0), axis, dtype, out, keepdims, initial, where)
+
+
+@implements(np.nanprod)
+def nanprod(
+    a: ArrayLike,
+    axis: Axes = None,
+    dtype: DTypeLike = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Tensor:
+    """The product along `axis` of the elements that are not NaN."""
+    return _reductions.prod(_nans_replaced(a, 1), axis, dtype, out, keepdims, initial, where)
+
+
+@implements(np.nancumsum)
+def nancumsum(
+    a: ArrayLike, axis: int | None = None, dtype: DTypeLike = None, out: Any = None
+) -> Tensor:
+    """The running sum, in which NaN counts as 0."""
+    return _reductions.cumsum(_nans_replaced(a, 0), axis, dtype, out)
+
+
+@implements(np.nancumprod)
+def nancumprod(
+    a: ArrayLike, axis: int | None = None, dtype: DTypeLike = None, out: Any = None
+) -> Tensor:
+    """The running product, in which NaN counts as 1."""
+    return _reductions.cumprod(_nans_replaced(a, 1), axis, dtype, out)
+
+
+@implements(np.nanmean)
+def nanmean(
+    a: ArrayLike,
+    axis: Axes = None,
+    dtype: DTypeLike = None,
+    out: Any = None,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
+) -> Tensor:
+    """The mean along `axis` of the elements that are not NaN."""
+    x = in_float_dtype(a, dtype)
+    return deliver(mean_where(x, _counted(x, where), axis, keepdims), out)
+
+
+@implements(np.nanvar)
+def nanvar(
+    a: ArrayLike,
+    axis: Axes = None,
+    dtype: DTypeLike = None,
+    out: Any = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
+    mean: Any = None,
+    correction: float | None = None,
+) -> Tensor:
+    """The variance along `axis` of the elements that are not NaN."""
+    x, lost = spread_arguments(a, dtype, ddof, correction)
+    return deliver(_spread("var", x, _counted(x, where), axis, lost, keepdims, mean), out)
+
+
+@implements(np.nanstd)
+def nanstd(
+    a: ArrayLike,
+    axis: Axes = None,
+    dtype: DTypeLike = None,
+    out: Any = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
+    mean: Any = None,
+    correction: float | None = None,
+) -> Tensor:
+    """The standard deviation along `axis` of the elements that are not NaN."""
+    x, lost = spread_arguments(a, dtype, ddof, correction)
+    return deliver(_spread("std", x, _counted(x, where), axis, lost, keepdims, mean), out)
+
+
+def _spread(
+    name: str, x: ndarray, mask: Any, axis: Axes, lost: float, keepdims: bool, centre: Any
+) -> Tensor:
+    """With no degree of freedom left these give NaN, where `var` may give an infinity."""
+    spread = spread_where(name, x, mask, axis, lost, keepdims, centre)
+    if not lost:
+        return spread
+    count = searching.count_nonzero(mask, axis=axis, keepdims=keepdims)
+    return searching.where(count > lost, spread, nan)
+
+
+@implements(np.nanmax)
+def nanmax(
+    a: ArrayLike,
+    axis: Axes = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Tensor:
+    """The greatest element along `axis` that is not NaN."""
+    return deliver(_extreme(_reductions.max, -inf, a, axis, keepdims, initial, where), out)
+
+
+@implements(np.nanmin)
+def nanmin(
+    a: ArrayLike,
+    axis: Axes = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Tensor:
+    """The least element along `axis` that is not NaN."""
+    return deliver(_extreme(_reductions.min, inf, a, axis, keepdims, initial, where), out)
+
+
+def _extreme(
+    function: Function, loser: float, a: Any, axis: Axes, keepdims: bool, initial: Any, where: Any
+) -> Tensor:
+    x = as_array(a)
+    leave_to_numpy(dtype=x.dtype.kind == "c")
+    if x.dtype not in INEXACT:
+        return function(x, axis, None, keepdims, initial, where)
+    start = None if initial is None else as_initial(initial, x.dtype)
+    finite_start = None if start is None else _nans_replaced(start, loser)
+    extreme = function(_nans_replaced(x, loser), axis, None, keepdims, finite_start, where)
+    only_nans = _reductions.all(elementwise.isnan(x), axis, None, keepdims, where=where)
+    if start is not None:
+        only_nans = only_nans & elementwise.isnan(start)
+    return searching.where(only_nans, nan, extreme)
+
+
+@implements(np.nanargmax)
+def nanargmax(
+    a: ArrayLike, axis: int | None = None, out: Any = None, *, keepdims: bool = False
+) -> Tensor:
+    """The index of the first maximum along `axis` that is not NaN. Only NaN is a ValueError."""
+    return deliver(_position(_reductions.argmax, -inf, as_array(a), axis, keepdims), out)
+
+
+@implements(np.nanargmin)
+def nanargmin(
+    a: ArrayLike, axis: int | None = None, out: Any = None, *, keepdims: bool = False
+) -> Tensor:
+    """The index of the first minimum along `axis` that is not NaN. Only NaN is a ValueError."""
+    return deliver(_position(_reductions.argmin, inf, as_array(a), axis, keepdims), out)
+
+
+def _position(
+    function: Function, loser: float, x: ndarray, axis: int | None, keepdims: bool
+) -> Tensor:
+    found = function(_nans_replaced(x, loser), axis, keepdims=keepdims)
+    if x.dtype not in INEXACT:
+        return found
+    return unless(_reductions.all(elementwise.isnan(x), axis), found, "All-NaN slice encountered")
