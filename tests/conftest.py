@@ -96,6 +96,12 @@ def new_backend(shared_backends):
 
 
 @pytest.fixture
+def no_doubles(monkeypatch):
+    """Backends that the test opens find that the driver has no doubles."""
+    monkeypatch.setattr("glbackend.gpu.device.doubles_pass", lambda device: False)
+
+
+@pytest.fixture
 def register():
     """`gl.register_elementwise`, with its names forgotten after the test."""
     before = set(OPS)

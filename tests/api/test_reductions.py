@@ -69,9 +69,9 @@ def test_host_dtypes_keep_their_precision(dtype):
 
 
 @pytest.mark.parametrize("name", ["sum", "mean", "std", "all", "argmax", "cumulative_sum"])
-def test_a_host_dtype_is_refused_by_name_at_the_call(gl_backend, name):
+def test_without_doubles_float64_is_refused_by_name_at_the_call(new_backend, no_doubles, name):
     with pytest.raises(gl.FallbackError, match=f"^{name} .*float64"):
-        getattr(gl, name)(gl.asarray(np.ones(3)))
+        getattr(gl, name)(new_backend().asarray(np.ones(3)))
 
 
 def test_the_dtype_argument_casts_before_it_totals(any_backend):

@@ -180,13 +180,13 @@ def test_a_loop_of_writes_is_a_few_kernels():
     assert backend.stats().cpu_kernels < 100
 
 
-def test_small_writes_to_a_host_dtype_warn_at_once(new_backend):
-    x = gl.zeros(500, dtype=gl.int64, device=new_backend(strict=False))
-    with pytest.warns(gl.FallbackWarning, match="int64"):
-        x[0] = 2**60
+def test_without_doubles_small_writes_to_float64_warn_at_once(new_backend, no_doubles):
+    x = gl.zeros(500, dtype=gl.float64, device=new_backend(strict=False))
+    with pytest.warns(gl.FallbackWarning, match="float64"):
+        x[0] = 2**50
     for at in range(1, 500):
-        x[at] = 2**60 + at
-    assert_same(x, 2**60 + np.arange(500))
+        x[at] = 2**50 + at
+    assert_same(x, 2.0**50 + np.arange(500))
 
 
 def test_waiting_writes_do_not_hoard_textures(new_backend):

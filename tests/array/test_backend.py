@@ -85,12 +85,12 @@ def test_run_finds_ops_by_name(gl_backend):
         gl.Backend("cpu").run("exp", x)
 
 
-def test_strict_refuses_numpy_and_otherwise_each_reason_warns_once(new_backend):
-    with pytest.raises(gl.FallbackError, match=r"exp.*float64.*dtype="):
+def test_strict_refuses_numpy_and_otherwise_each_reason_warns_once(new_backend, no_doubles):
+    with pytest.raises(gl.FallbackError, match=r"exp.*float64.*gl.float32"):
         gl.exp(new_backend().asarray(np.zeros(2)))
     backend = new_backend(strict=False)
     x = backend.asarray(np.zeros(2))
-    with pytest.warns(gl.FallbackWarning, match="dtype=") as caught:
+    with pytest.warns(gl.FallbackWarning, match="gl.float32") as caught:
         assert (gl.astype(gl.exp(x) + x, gl.float32) * 2).tolist() == [2, 2]
     assert [warning.filename for warning in caught] == [__file__]
     assert (backend.stats().cpu_kernels, backend.stats().launches) == (1, 1)

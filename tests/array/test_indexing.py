@@ -5,7 +5,7 @@ import pytest
 from numpy import s_
 
 import glbackend as gl
-from glbackend.core.dtypes import ALL, WIDE
+from glbackend.core.dtypes import ALL
 from tests.support.arrays import assert_same, counting, random_bits
 
 ROWS = np.array([[2, -1], [0, 2]])
@@ -71,10 +71,6 @@ def test_slicing_runs_nothing_and_fuses(gl_backend):
 
 @pytest.mark.parametrize("dtype", sorted(ALL, key=str), ids=str)
 def test_moving_keeps_every_bit(any_backend, dtype):
-    if dtype in WIDE and any_backend.renderer:
-        with pytest.raises(gl.FallbackError, match=dtype.name):
-            gl.zeros(100, dtype=dtype)[1] = 1
-        return
     array = random_bits(dtype, 37, 31)
     x, order = gl.asarray(array), np.arange(36, 0, -2)
     assert_same(x[order], array[order])

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 import glbackend as gl
-from glbackend.core.dtypes import NARROW, WIDE
+from glbackend.core.dtypes import ALL, DOUBLES
 
 
 def counting(*shape):
     return np.arange(np.prod(shape, dtype=int), dtype=np.int32).reshape(shape)
 
 
-@pytest.mark.parametrize("dtype", sorted(NARROW, key=str), ids=str)
+@pytest.mark.parametrize("dtype", sorted(ALL, key=str), ids=str)
 def test_a_view_keeps_every_bit(any_backend, dtype):
     # Random bytes hold subnormals and signalling NaNs.
     top = 2 if dtype.kind == "b" else 256
@@ -88,8 +88,8 @@ def test_a_small_texture_limit(new_backend, packed):
         backend.asarray(counting(array.size + 1)).numpy()
 
 
-@pytest.mark.parametrize("dtype", sorted(WIDE, key=str), ids=str)
-def test_host_dtypes_are_never_narrowed(new_backend, dtype):
+@pytest.mark.parametrize("dtype", sorted(DOUBLES, key=str), ids=str)
+def test_without_doubles_nothing_is_narrowed(new_backend, no_doubles, dtype):
     array = np.array([[2**24 + 1, 3]]).astype(dtype)
     backend = new_backend(strict=False)
     x = backend.asarray(array)

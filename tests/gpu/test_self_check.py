@@ -39,14 +39,14 @@ def test_a_gpu_with_approximate_division_and_roots_passes(sloppy_backend, new_ba
 
 
 def test_a_gpu_that_rewrites_nans_passes():
-    found = self_check.column("expected")
+    found = self_check.FLOATS.column("expected")
     found.view(np.uint32)[np.isnan(found)] = 0xFFFFFFFF
-    assert self_check.faults(found) == []
+    assert self_check.FLOATS.faults(found) == []
 
 
 def test_no_value_is_subnormal_since_gpus_flush_those():
     for name in ("a", "b", "expected"):
-        size = np.abs(self_check.column(name))
+        size = np.abs(self_check.FLOATS.column(name))
         assert not ((size > 0) & (size < np.finfo(np.float32).tiny)).any()
 
 
@@ -72,3 +72,27 @@ def test_a_sum_keeps_an_infinity_under_fast_math(new_backend, monkeypatch, packe
     x = new_backend(packed=packed).asarray([1.0, np.inf, 2.0, 3.0, 4.0])
     assert gl.sum(x).tolist() == np.inf
     assert gl.cumulative_sum(x).tolist() == [1, *[np.inf] * 4]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "by"),
+    [
+        (r"double_from_words\(U lo, U hi\) \{", r"\g<0> lo &= 0xffff0000u;"),
+        ("packDouble2x32", "unheard_of"),
+    ],
+)
+def test_doubles_that_fail_leave_float64_to_numpy(new_backend, monkeypatch, pattern, by):
+    """Some drivers emulate doubles in fewer bits, and some do not compile them."""
+    rewrite_shaders(monkeypatch, pattern, by)
+    backend = new_backend(strict=False)
+    with pytest.warns(gl.FallbackWarning, match="float64 needs doubles"):
+        assert (backend.asarray(np.array([0.1])) + 0.2).tolist() == [0.1 + 0.2]
+    assert (backend.asarray(np.array([2**60])) + 1).tolist() == [2**60 + 1]
+    assert (backend.stats().cpu_kernels, backend.stats().launches) == (1, 1)
+
+
+def test_without_doubles_a_strict_backend_still_narrows_float64(new_backend, no_doubles):
+    x = new_backend().asarray(np.array([[0.1, 2.5], [1e300, -3.0]]))
+    assert (x.T.astype(gl.float32) * 2).tolist() == [[np.float32(0.2), np.inf], [5, -6]]
+    assert gl.asarray(x[0], dtype=gl.int64).tolist() == [0, 2]
+    assert gl.jit(lambda y: y.astype(gl.float32) + 1)(x[:, 1]).tolist() == [3.5, -2]

@@ -37,11 +37,11 @@ class Queue:
 @pytest.fixture
 def chain(new_backend, monkeypatch):
     """Runs products one after another, with a budget that fits only a few. Gives the stretches."""
-    budget = 16 * PRODUCT
-    for name in ("GPU", "LLVMPIPE"):
-        monkeypatch.setattr(device, name, getattr(device, name)._replace(work_between_waits=budget))
 
-    def run(products, seconds_a_launch, style):
+    def run(products, seconds_a_launch, style, budget=16 * PRODUCT):
+        for name in ("GPU", "LLVMPIPE"):
+            profile = getattr(device, name)._replace(work_between_waits=budget)
+            monkeypatch.setattr(device, name, profile)
         backend = new_backend()
         swap = backend.asarray(np.eye(SIDE, dtype="f4")[::-1])
         start = np.arange(SIDE * SIDE, dtype="f4").reshape(SIDE, SIDE)
@@ -80,7 +80,7 @@ def test_a_fast_gpu_waits_less_and_less(chain):
 
 
 def test_a_gpu_that_is_slower_than_its_profile_waits_more(chain):
-    stretches = chain(48, 1.0, "many calls")
+    stretches = chain(96, 1.0, "many calls", budget=128 * PRODUCT)
     assert stretches[-2] <= stretches[0] / 2
 
 

@@ -60,7 +60,12 @@ class Page:
 
     def run(self, module, *inputs):
         """The outputs of an exported module, as arrays."""
-        return [out["data"].reshape(out["shape"]) for out in self.call(_RUN, module, *inputs)]
+        return [_shaped(**out) for out in self.call(_RUN, module, *inputs)]
+
+
+def _shaped(data, shape):
+    is_complex = data.size == 2 * np.prod(shape) > 0
+    return (data.view(np.complex64) if is_complex else data).reshape(shape)
 
 
 @contextmanager
@@ -113,13 +118,16 @@ def open_page():
             server.shutdown()
 
 
+_ARRAY_NAMES = {"bool": "Uint8", "int64": "BigInt64", "uint64": "BigUint64", "complex64": "Float32"}
+
+
 def _encode(message):
     arrays = []
 
     def mention(array):
         arrays.append(array.tobytes())
-        name = "uint8" if array.dtype == bool else array.dtype.name
-        return {"typedArray": f"{name.capitalize()}Array", "bytes": array.nbytes}
+        name = _ARRAY_NAMES.get(array.dtype.name, array.dtype.name.capitalize())
+        return {"typedArray": f"{name}Array", "bytes": array.nbytes}
 
     return b"".join([json.dumps(message, default=mention).encode(), b"\n", *arrays])
 
@@ -131,6 +139,7 @@ def _decode(message):
         if "typedArray" not in value:
             return value
         dtype = value["typedArray"].lower().removesuffix("array").removesuffix("clamped")
+        dtype = dtype.removeprefix("big")
         return np.frombuffer(stream.read(value["bytes"]), dtype)
 
     return json.loads(stream.readline(), object_hook=revive)

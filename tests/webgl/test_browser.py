@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import glbackend as gl
-from glbackend.core.dtypes import NARROW
+from glbackend.core.dtypes import BOOLS, DOUBLES, REALS
 from glbackend.qualification.samples import random_values
 from tests.support.chromium import PageError
 
-DTYPES = sorted(NARROW, key=str)
+DTYPES = sorted(REALS - DOUBLES | BOOLS, key=str)
 
 
 def normal(*shape):
@@ -45,6 +45,29 @@ def test_every_bit_goes_in_and_comes_out(page, dtype):
     for got, want in zip(exported(page, function, *inputs), wanted, strict=True):
         assert got.dtype == (np.uint8 if dtype == gl.bool else dtype)
         assert got.tobytes() == want.tobytes()
+
+
+def test_int64_is_exact(page):
+    def function(xp, x, index):
+        totals = [xp.sum(x, axis=1), xp.cumulative_sum(x[0]), xp.argmax(x, axis=1), x @ x.T]
+        return [x * x // (x % 1001 + 2**33) >> 3, xp.take(x, index, axis=1), *totals]
+
+    x, index = np.random.default_rng(0).integers(-(2**50), 2**50, (3, 41)), np.array([40, -41, 7])
+    results = exported(page, lambda *tensors: function(gl, *tensors), x, index)
+    assert [y.tolist() for y in results] == [y.tolist() for y in function(np, x, index)]
+    module = gl.export_webgl(lambda *tensors: function(gl, *tensors), x, index)
+    with pytest.raises(PageError, match="index -4294967295 is out of range"):
+        page.run(module, x, np.array([0, 1 - 2**32, 0]))
+
+
+def test_complex64_goes_in_and_out_as_pairs_of_floats(page):
+    def function(xp, z):
+        return [xp.exp(z) * z[::-1], xp.sum(z, axis=0), z @ xp.conj(z).T]
+
+    z = normal(5, 14).view(np.complex64)
+    results = exported(page, lambda x: function(gl, x), z)
+    for got, want in zip(results, function(np, z.astype(np.complex128)), strict=True):
+        np.testing.assert_allclose(got, want, 1e-5, 1e-5)
 
 
 def test_views_and_constants_as_outputs(page):
