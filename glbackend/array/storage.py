@@ -12,7 +12,7 @@ from glbackend.cpu.memory import copied, is_unshared
 from glbackend.graph import build, movement
 from glbackend.graph.nodes import Buffer, Constant, Data, Node, View, owner
 from glbackend.graph.tracing import active
-from glbackend.runtime import at_once
+from glbackend.runtime import at_once, budgets
 from glbackend.runtime.engine import Engine
 
 # A write to a texture copies all its elements. Small writes wait, to share that copy.
@@ -34,7 +34,7 @@ class _Write(NamedTuple):
 class Storage:
     """A value that can be replaced, whole or in part."""
 
-    __slots__ = ("base", "born_in", "version", "waiting")
+    __slots__ = ("_kept", "base", "born_in", "version", "waiting")
 
     def __init__(self, node: Node) -> None:
         self.base = node  # the value, but for the writes that wait
@@ -165,10 +165,9 @@ class Storage:
         if len(self.waiting) == _MAX_WAITING:
             self.whole(engine)
         budget = min(_MAX_WAITING_BYTES, (engine.settings.memory_limit or np.inf) / 4)
-        is_own_part = type(write.value) is View and any(
-            owner(source) is owner(self.base) for source in write.value.inputs
-        )
-        if not is_own_part and write.value.pinned_bytes * (len(self.waiting) + 1) > budget:
+        if not self.waiting:
+            self._kept = budgets.Kept(owner(self.base))
+        if not self._kept.takes(write.value, budget):
             engine.evaluate([write.value])  # so that it lets go of what it was made from
         self.waiting += (write,)
         if len(self.waiting) == _MAX_WAITING and engine.prefers_host:

@@ -41,6 +41,30 @@ def _wide_bytes(node: Node) -> int:
     return node.size * max(node.dtype.itemsize, 4)
 
 
+class Kept:
+    """The stored data that a storage's waiting writes keep alive, besides the storage's own."""
+
+    def __init__(self, own: Node) -> None:
+        self._counted = {own.serial}
+        self._bytes = 0
+
+    def takes(self, value: Node, budget: float) -> bool:
+        """Count what is behind `value`, unless that would pass `budget`."""
+        found: dict[int, Node] = {}
+        stack = [value]
+        while stack:
+            node = stack.pop()
+            if node.serial not in self._counted and node.serial not in found:
+                found[node.serial] = node
+                stack += node.inputs
+        more = sum([node.pinned_bytes for node in found.values() if not node.inputs])
+        if self._bytes + more > budget:
+            return False
+        self._bytes += more
+        self._counted.update(found)
+        return True
+
+
 class Summaries:
     """Pending results that are much smaller than their sources, such as `x.max()` and `x[0]`.
 
