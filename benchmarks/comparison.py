@@ -26,7 +26,9 @@ def check(workload: Workload, results: list[np.ndarray], expected: list[np.ndarr
     for got, want in zip(results, expected, strict=True):
         if got.shape != want.shape:
             raise ValueError(f"its result has the shape {got.shape}, not {want.shape}")
-        error = np.abs(np.subtract(got, want, dtype=np.float32)).max()
+        if workload.is_random:
+            got, want = (np.quantile(x[: 1 << 20], np.arange(1, 10) / 10) for x in (got, want))
+        error = np.abs(np.subtract(got, want, dtype=np.result_type(want, np.float32))).max()
         if not error <= workload.tolerance * np.abs(want).max():
             raise ValueError(f"its result is off by {error:g}")
 

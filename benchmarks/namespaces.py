@@ -1,6 +1,6 @@
 """Each peer under glbackend's names, with its own kernels, so that a workload is written once."""
 
-from functools import partial
+from functools import cache, partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -21,6 +21,7 @@ _SHARED = [
     "mean",
     "reshape",
     "roll",
+    "fft",
     "float32",
     "uint8",
 ]
@@ -40,6 +41,8 @@ def for_glbackend(backend: gl.Backend, jit: bool = False) -> SimpleNamespace:
         "copy": partial(gl.asarray, copy=True),
         "roll": np.roll,  # as in a program that was written for NumPy
     }
+    if hasattr(gl, "random"):  # an earlier release has none
+        own["standard_normal"] = gl.random.default_rng(0, device=backend).standard_normal
     if jit:
         own["compile"] = gl.jit
         own["compile_with"] = lambda function, weights: gl.jit(partial(function, weights))
@@ -78,8 +81,10 @@ def for_numpy_like(xp: Any, erf: Any) -> SimpleNamespace:
     def max_pool2d(x, side, stride, padding):
         return xp.stack(taps(x, side, stride, padding, -np.inf)).max(0)[None]
 
+    generator = cache(lambda: xp.random.default_rng(0))  # JAX has none
     return _namespace(
         xp,
+        standard_normal=lambda size: generator().standard_normal(size, xp.float32),
         asarray=xp.asarray,
         astype=lambda x, dtype: x.astype(dtype),
         copy=lambda x: x.copy(),
@@ -99,6 +104,7 @@ def for_jax(jax: Any) -> SimpleNamespace:
     xp.compile, xp.is_immutable = jax.jit, True
     # JAX would build captured weights into the program, so its users pass them in.
     xp.compile_with = lambda function, weights: partial(jax.jit(function), weights)
+    xp.standard_normal = lambda size: jax.random.normal(jax.random.key(0), (size,))
     xp.nn.conv2d = lambda x, weight, stride=1, padding=0, groups=1: jax.lax.conv_general_dilated(
         x, weight, (stride, stride), [(padding, padding)] * 2, feature_group_count=groups
     )
@@ -110,6 +116,7 @@ def for_torch(torch: Any, device: str) -> SimpleNamespace:
     return _namespace(
         torch,
         asarray=partial(torch.as_tensor, device=device),
+        standard_normal=partial(torch.randn, device=device),
         astype=torch.Tensor.to,
         copy=torch.Tensor.contiguous,
         reshape=torch.Tensor.reshape,

@@ -24,6 +24,7 @@ class Workload:
     only_size: int | None = None  # for inputs whose size is fixed
     weights: Callable[[], dict[str, np.ndarray]] | None = None  # a network's, passed after xp
     writes: bool = False  # whether it assigns to its inputs
+    is_random: bool = False  # each engine has its own stream, so only quantiles can agree
 
     def sizes(self, wanted: list[int], on_hardware: bool) -> list[int]:
         largest = 1 << (26 if not self.is_heavy else 24 if on_hardware else 20)
@@ -166,6 +167,12 @@ def int8_product(xp, vector, matrix, scales):
     return vector @ xp.astype(matrix, xp.float32) * scales
 
 
+def signals(size: int) -> list[np.ndarray]:
+    """Complex rows, for `ifft`: NumPy does `fft` in double precision, which would be unfair."""
+    real, imaginary = matrices(2)(size)
+    return [real + 1j * imaginary]
+
+
 def feature_maps(size: int) -> list[np.ndarray]:
     side = isqrt(size // 64)
     return [normal(1, 64, side, side), normal(64, 64, 3, 3, seed=1)]
@@ -236,4 +243,12 @@ WORKLOADS = [
         is_heavy=True,
     ),
     Workload("int8-matvec", int8_weights, int8_product),
+    Workload(
+        "normal",
+        lambda size: [np.empty((size, 0), np.float32)],  # only its length is used
+        lambda xp, x: xp.standard_normal(len(x)),
+        tolerance=0.1,
+        is_random=True,
+    ),
+    Workload("fft", signals, lambda xp, z: xp.fft.ifft(z)),
 ]

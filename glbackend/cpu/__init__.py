@@ -2,6 +2,7 @@
 
 from glbackend.cpu import (
     convolution,
+    fourier,
     movement,
     ordering,
     pooling,
@@ -17,6 +18,7 @@ from glbackend.cpu.execute import Runner, prepare
 __all__ = [
     "Runner",
     "convolution",
+    "fourier",
     "movement",
     "ordering",
     "pooling",

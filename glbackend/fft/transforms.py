@@ -1,27 +1,22 @@
-"""The transforms. They run on NumPy, and give complex64 unless the input is in double precision."""
+"""The transforms. They give complex64 unless the input is in double precision."""
 
 import operator
 from collections.abc import Sequence
-from typing import Literal, TypeAlias
-
-import numpy as np
+from typing import cast
 
 from glbackend.array.arguments import as_tensor
-from glbackend.array.host_calls import lazily_on_host
-from glbackend.array.tensor import Tensor
-from glbackend.core.dtypes import COMPLEX64, FLOAT32, Array, promote
-from glbackend.core.layout import Shape, as_axis, as_ints, as_shape
-from glbackend.kernels.kernel import ArraySpec
+from glbackend.array.tensor import Tensor, record
+from glbackend.core.dtypes import COMPLEX64, DType, promote
+from glbackend.core.layout import Shape, as_axis, as_ints, as_shape, contiguous
+from glbackend.graph import build
+from glbackend.graph.movement import concat, with_axis
+from glbackend.graph.nodes import Call, Node
+from glbackend.kernels.fourier import GIVE_REALS, TAKE_REALS, Fourier, Norm, Transform
 from glbackend.ops.arithmetic import real_dtype
-
-Norm: TypeAlias = Literal["backward", "ortho", "forward"]
-
-_TAKE_REALS = ("rfft", "rfftn", "ihfft")
-_GIVE_REALS = ("irfft", "irfftn", "hfft")
 
 
 def fft(x: Tensor, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
-    """The discrete Fourier transform along `axis`, cut or zero-padded to `n`. Runs on NumPy.
+    """The discrete Fourier transform along `axis`, cut or zero-padded to `n`.
 
     `norm` says which direction is divided by the length; "ortho" divides both by its root.
     """
@@ -29,27 +24,27 @@ def fft(x: Tensor, /, *, n: int | None = None, axis: int = -1, norm: Norm = "bac
 
 
 def ifft(x: Tensor, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
-    """The inverse of `fft`. Runs on NumPy."""
+    """The inverse of `fft`."""
     return _along_axis("ifft", x, n, axis, norm)
 
 
 def rfft(x: Tensor, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
-    """The `n // 2 + 1` non-negative frequencies of the `fft` of real `x`. Runs on NumPy."""
+    """The `n // 2 + 1` non-negative frequencies of the `fft` of real `x`."""
     return _along_axis("rfft", x, n, axis, norm)
 
 
 def irfft(x: Tensor, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
-    """The inverse of `rfft`: `n` real values, by default an even number. Runs on NumPy."""
+    """The inverse of `rfft`: `n` real values, by default an even number."""
     return _along_axis("irfft", x, n, axis, norm)
 
 
 def hfft(x: Tensor, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
-    """The `n` real frequencies of a Hermitian signal, given its first half. Runs on NumPy."""
+    """The `n` real frequencies of a Hermitian signal, given its first half."""
     return _along_axis("hfft", x, n, axis, norm)
 
 
 def ihfft(x: Tensor, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
-    """The inverse of `hfft`, for real `x`. Runs on NumPy."""
+    """The inverse of `hfft`, for real `x`."""
     return _along_axis("ihfft", x, n, axis, norm)
 
 
@@ -61,7 +56,7 @@ def fftn(
     axes: Sequence[int] | None = None,
     norm: Norm = "backward",
 ) -> Tensor:
-    """`fft` along each of `axes`, by default all, with the lengths `s`. Runs on NumPy."""
+    """`fft` along each of `axes`, by default all, with the lengths `s`."""
     return _along_axes("fftn", x, s, axes, norm)
 
 
@@ -73,7 +68,7 @@ def ifftn(
     axes: Sequence[int] | None = None,
     norm: Norm = "backward",
 ) -> Tensor:
-    """The inverse of `fftn`. Runs on NumPy."""
+    """The inverse of `fftn`."""
     return _along_axes("ifftn", x, s, axes, norm)
 
 
@@ -85,7 +80,7 @@ def rfftn(
     axes: Sequence[int] | None = None,
     norm: Norm = "backward",
 ) -> Tensor:
-    """`rfft` along the last of `axes`, then `fft` along the others. Runs on NumPy."""
+    """`rfft` along the last of `axes`, then `fft` along the others."""
     return _along_axes("rfftn", x, s, axes, norm)
 
 
@@ -97,7 +92,7 @@ def irfftn(
     axes: Sequence[int] | None = None,
     norm: Norm = "backward",
 ) -> Tensor:
-    """The inverse of `rfftn`, where `s` gives the result's lengths. Runs on NumPy."""
+    """The inverse of `rfftn`, where `s` gives the result's lengths."""
     return _along_axes("irfftn", x, s, axes, norm)
 
 
@@ -129,29 +124,46 @@ def _along_axes(
 
 
 def _transform(name: str, x: Tensor, lengths: Shape | None, axes: Shape, norm: Norm) -> Tensor:
-    if name in _TAKE_REALS and x.dtype.kind == "c":
+    """`name` along the last of `axes`, and `fft` or `ifft` along the others."""
+    function = cast(Transform, name.removesuffix("n"))
+    if function in TAKE_REALS and x.dtype.kind == "c":
         raise TypeError(f"{name} takes real numbers, not {x.dtype}; use real, or fft")
     if norm not in (None, "backward", "ortho", "forward"):
         raise ValueError(f'{name}: norm is "backward", "ortho" or "forward", not {norm!r}')
     if lengths is None:
         lengths = tuple(x.shape[axis] for axis in axes)
-        if name in _GIVE_REALS:
+        if function in GIVE_REALS:
             lengths = (*lengths[:-1], 2 * (lengths[-1] - 1))
     if min(lengths) < 1:
         raise ValueError(f"{name} needs at least one point along each axis, not {lengths}")
+    others: Transform = "ifft" if function.startswith("i") else "fft"
+    steps = [
+        Fourier(function if at == len(axes) - 1 else others, axis, length, norm or "backward")
+        for at, (axis, length) in enumerate(zip(axes, lengths, strict=True))
+    ]
+    dtype, admit = promote(x.dtype, COMPLEX64), x.device._engine.admit
+    node = admit(build.cast(x._node, dtype if x.dtype.kind == "c" else real_dtype(dtype)))
     # NumPy works through the axes in these orders, which shows if one is named twice.
-    sizes = list(zip(axes, lengths, strict=True))
-    if name in _TAKE_REALS:
-        sizes[-1] = (axes[-1], lengths[-1] // 2 + 1)
-    last_sizes = dict(sizes if name in _GIVE_REALS else reversed(sizes))
-    shape = as_shape([last_sizes.get(axis, size) for axis, size in enumerate(x.shape)])
-    dtype = promote(x.dtype, COMPLEX64)
-    result = ArraySpec(shape, real_dtype(dtype) if name in _GIVE_REALS else dtype)
-    return lazily_on_host(name, _transformed, [x], (name, lengths, axes, norm), result)
+    for step in steps if function in GIVE_REALS else reversed(steps):
+        node = admit(_transformed(node, step, dtype))
+    return record(x.device, node)
 
 
-def _transformed(array: Array, name: str, lengths: Shape, axes: Shape, norm: Norm) -> Array:
-    wide, function = np.asarray(array, promote(array.dtype, FLOAT32)), getattr(np.fft, name)
-    if name.endswith("n"):
-        return function(wide, lengths, axes, norm)
-    return function(wide, lengths[0], axes[0], norm)
+def _transformed(node: Node, step: Fourier, dtype: DType) -> Node:
+    whole, half = step.length, step.length // 2 + 1
+    if step.function in GIVE_REALS:
+        node, dtype = _resized(build.cast(node, dtype), step.axis, half), real_dtype(dtype)
+    else:
+        node = _resized(node, step.axis, whole)
+    length = half if step.function in TAKE_REALS else whole
+    return Call(step, as_shape(with_axis(node.shape, step.axis, length)), dtype, (node,))
+
+
+def _resized(node: Node, axis: int, length: int) -> Node:
+    """`node`, cut or padded with zeros along `axis`."""
+    shape, missing = as_shape(with_axis(node.shape, axis, length)), length - node.shape[axis]
+    if not node.size:
+        return build.constant(0, node.dtype, shape)
+    if missing <= 0:
+        return build.view(node, contiguous(node.shape)._replace(shape=shape))
+    return concat([node, build.constant(0, node.dtype, with_axis(shape, axis, missing))], axis)

@@ -3,6 +3,7 @@
 from glbackend.glsl import (
     compaction,
     counting,
+    fourier,
     movement,
     products,
     ramp,
@@ -19,6 +20,7 @@ __all__ = [
     "Lowered",
     "compaction",
     "counting",
+    "fourier",
     "lower",
     "movement",
     "products",

@@ -19,9 +19,11 @@ from glbackend.core.layout import Layout
 from glbackend.cpu.threads import threads_for
 from glbackend.graph.nodes import Node, owner
 from glbackend.kernels.expression import GATHER, LOAD, OWN_INDEX, SCALAR, Expression
+from glbackend.kernels.fourier import Fourier
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.reduce import Scan
 from glbackend.ops.record import Op
+from glbackend.runtime.fourier_costs import fourier_work
 from glbackend.runtime.host_rates import HostRates, OpUse
 from glbackend.runtime.ordering_costs import extra_work
 from glbackend.runtime.plans import Plan
@@ -67,7 +69,10 @@ def plan_cost(plan: Plan, with_shaders: bool, speeds: Speeds) -> Cost:
     read_by_shader: dict[Node, None] = {}
     read_by_numpy: dict[Node, None] = {}
     for step, on_shader in plan.steps(with_shaders):
-        extra = extra_work(step.kernel, plan.target)
+        if isinstance(operation := step.kernel.operation, Fourier):
+            extra = fourier_work(operation, step.kernel, plan.target)
+        else:
+            extra = extra_work(step.kernel, plan.target)
         if on_shader:
             work += _shader_time(step.kernel, rates, slowdown)
             work += _SHADER_MARGIN * (

@@ -35,3 +35,14 @@ def test_a_module_goes_on_with_a_captured_generator(page):
             reference.integer(7, draw + 2, i, 0, 1000) for i in range(101)
         ]
         assert fixed.tolist() == reference.uniforms(9, 0, 101, 24)
+
+
+def test_fourier_transforms(page):
+    def spectra(x):
+        spectrum = gl.fft.rfftn(x)
+        return spectrum.real, spectrum.imag, gl.fft.irfft(gl.fft.rfft(x[:, :131]), n=131)
+
+    x = np.random.default_rng(0).normal(size=(12, 256)).astype(np.float32)
+    real, imaginary, back = page.run(gl.export_webgl(spectra, x), x)
+    np.testing.assert_allclose(real + 1j * imaginary, np.fft.rfftn(np.float64(x)), atol=1e-4)
+    np.testing.assert_allclose(back, x[:, :131], atol=5e-6)

@@ -1,0 +1,5 @@
+"""Fourier transforms as passes. `lowering.py` registers them."""
+
+from glbackend.glsl.fourier import lowering
+
+__all__ = ["lowering"]

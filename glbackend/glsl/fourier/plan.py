@@ -1,0 +1,152 @@
+"""Chooses how to transform a length: its radices, each pass's form, and when to use a convolution.
+
+The passes are Stockham's. After those whose radices multiply to `done`, a line holds `done`
+frequencies, each followed by the `length / done` subsequences that it belongs to. So a pass reads
+and writes runs of neighbouring elements, and no pass is needed to reorder them.
+
+A cost is the time for each element of the signal, in units of reading one.
+"""
+
+from enum import Enum, auto
+from functools import lru_cache
+from math import inf, log2
+from typing import NamedTuple
+
+_UNROLLED = (2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 15, 16)
+_MAX_PRIME = 127  # past this, summing term by term loses accuracy
+_PRIMES = [n for n in range(2, _MAX_PRIME + 1) if all(n % factor for factor in range(2, n))]
+_RADICES = sorted({*_UNROLLED, *_PRIMES})
+_MAX_DOUBLE_BUTTERFLY = 8  # a larger one does not fit in a GPU's registers
+_CONVOLUTION_FACTORS = (1, 3, 5, 7, 9, 15)  # times a power of two
+_LARGE = 1 << 14  # elements, from which the launches no longer decide the time
+
+_PASS, _SMALL_PASS = 8, 40  # to launch, and to write
+_LINE_PASS = 6  # the reads of a pass that rearranges lines
+
+
+class Lanes(Enum):
+    """Where the terms of a texel's four results lie."""
+
+    RUNS = auto()  # in whole texels, a run apart
+    ROWS = auto()  # each lane's are neighbours, which fill whole texels
+    ANY = auto()
+
+
+class Form(Enum):
+    """What one invocation does."""
+
+    BUTTERFLY = auto()  # all results of its terms, which only a compute shader can store
+    UNROLLED = auto()  # one texel, with a program for each radix
+    LOOP = auto()  # one texel, term by term, with one program for all radices
+
+
+class Radix(NamedTuple):
+    size: int
+    lanes: Lanes
+    form: Form
+
+
+class Conditions(NamedTuple):
+    """All but the length that decides a plan."""
+
+    lanes: int
+    inner: int  # the stride of the axis, or 4 for any multiple of that, or 3 or 6 for the like
+    is_large: bool
+    max_butterfly: int
+
+    @staticmethod
+    def of(lanes: int, workgroups: bool, doubles: bool, inner: int, size: int) -> "Conditions":
+        largest = _MAX_DOUBLE_BUTTERFLY if doubles else max(_UNROLLED)
+        like = 1 if inner == 1 else (4, 3, 6, 3)[inner % 4]
+        return Conditions(lanes, like, size >= _LARGE, largest * (workgroups and size >= _LARGE))
+
+    @property
+    def pass_cost(self) -> int:
+        return _PASS if self.is_large else _SMALL_PASS
+
+
+class Route(NamedTuple):
+    """How to transform complex lines."""
+
+    cost: float
+    radices: tuple[Radix, ...]
+    padded: int = 0  # the length of Bluestein's convolution, if the radices are that one's
+
+    @property
+    def launches(self) -> int:
+        return 3 * len(self.radices) + 4 if self.padded else len(self.radices)
+
+
+class RealRoute(NamedTuple):
+    """How to transform real lines."""
+
+    cost: float
+    route: Route
+    is_halved: bool  # pairs of reals are transformed as complex numbers
+
+
+@lru_cache(maxsize=256)
+def complex_route(length: int, conditions: Conditions) -> Route:
+    direct = _direct(length, conditions)
+    if direct.radices and max(radix.size for radix in direct.radices) <= max(_UNROLLED):
+        return direct
+    lengths = (
+        odd << (-(-(2 * length - 1) // odd) - 1).bit_length() for odd in _CONVOLUTION_FACTORS
+    )
+    routes = [direct, *(_convolution(length, padded, conditions) for padded in lengths)]
+    return min(routes, key=lambda route: route.cost)
+
+
+def real_route(length: int, conditions: Conditions) -> RealRoute:
+    rearranging = conditions.pass_cost + _LINE_PASS
+    whole = complex_route(length, conditions)
+    if length % 2 == 0 and length > 2:
+        half = complex_route(length // 2, conditions)
+        if half.cost / 2 + rearranging < whole.cost + rearranging / 2:
+            return RealRoute(half.cost / 2 + rearranging, half, True)
+    return RealRoute(whole.cost + rearranging / 2, whole, False)
+
+
+def _convolution(length: int, padded: int, conditions: Conditions) -> Route:
+    each = _direct(padded, conditions)
+    cost = 3 * (each.cost + conditions.pass_cost + _LINE_PASS) * padded / length
+    return Route(cost, each.radices, padded)
+
+
+def _direct(length: int, conditions: Conditions) -> Route:
+    """The cheapest radices, in order. The cost is infinite if a prime factor is too large."""
+    known = {1: Route(0, ())}
+
+    def finishing(left: int) -> Route:
+        if left not in known:
+            known[left] = Route(inf, ())
+            for size in (size for size in _RADICES if left % size == 0):
+                radix, rest = (
+                    _radix(size, length // left, left // size, conditions),
+                    finishing(left // size),
+                )
+                cost = conditions.pass_cost + _cost(radix) + rest.cost
+                if cost < known[left].cost:
+                    known[left] = Route(cost, (radix, *rest.radices))
+        return known[left]
+
+    return finishing(length)
+
+
+def _radix(size: int, done: int, left: int, conditions: Conditions) -> Radix:
+    run = left * conditions.inner
+    if run % conditions.lanes == 0:
+        lanes = Lanes.RUNS
+    else:
+        lanes = Lanes.ROWS if run == 1 and size % 4 == 0 else Lanes.ANY
+    if lanes == Lanes.ANY or size not in _UNROLLED:
+        return Radix(size, lanes, Form.LOOP)
+    stores_texels = lanes == Lanes.RUNS or done % 4 == 0
+    is_whole = stores_texels and size <= conditions.max_butterfly
+    return Radix(size, lanes, Form.BUTTERFLY if is_whole else Form.UNROLLED)
+
+
+def _cost(radix: Radix) -> float:
+    if radix.form == Form.BUTTERFLY:
+        return 1 + log2(radix.size) / 2
+    return radix.size * (4 if radix.lanes == Lanes.ANY else 1.5 if radix.form == Form.LOOP else 1)
