@@ -11,7 +11,10 @@ from glbackend.core.dtypes import Array
 from glbackend.qualification.references import layers
 
 _NUMPY = SimpleNamespace(
-    **vars(np), nn=layers, lut=lambda x, table: table[x], jit=lambda function: function
+    **vars(np) | {"fft": np.fft},  # NumPy imports it on first use
+    nn=layers,
+    lut=lambda x, table: table[x],
+    jit=lambda function: function,
 )
 
 
