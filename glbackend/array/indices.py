@@ -35,7 +35,7 @@ def index_node(engine: Engine, indices: TensorBase | Array, size: int, axis: int
         if is_traced(node):
             node = _checked_later(node, size, axis)
         else:
-            lowest, highest = _measured(engine, node)
+            lowest, highest = measured_bounds(engine, node)
             check_range(lowest, highest, size, axis)
     index = build.cast(node, INT32)
     if lowest >= 0:
@@ -72,7 +72,7 @@ def _checked_later(node: Node, size: int, axis: int) -> Node:
     return checks.checked_index(node, safe, size, axis)
 
 
-def _measured(engine: Engine, node: Node) -> Bounds:
+def measured_bounds(engine: Engine, node: Node) -> Bounds:
     """The least and the greatest index, found where the indices are."""
     buffer = owner(node).buffer
     is_on_host = engine.device is None or (buffer is not None and buffer.host is not None)

@@ -11,8 +11,10 @@ from glbackend.graph import build
 from glbackend.graph.nodes import Buffer, Call, Constant, Data, Node
 from glbackend.graph.ordering import bin_count, index_dtype
 from glbackend.kernels.movement import Assign, Concat, Scatter, Take, TakeAlong
-from glbackend.ops.arithmetic import ADD, MULTIPLY
+from glbackend.ops.arithmetic import ADD, MULTIPLY, WHERE
 from glbackend.ops.record import Op
+
+_FEW_BINS = 16  # for each position
 
 
 def with_axis(shape: Shape, axis: int, *sizes: int) -> Shape:
@@ -56,11 +58,13 @@ def scatter(base: Node, positions: Node, values: Node, axis: int, op: Op | None 
     if op is not None and base.dtype == FLOAT16:  # rounded once, as a sum is
         wide = scatter(build.cast(base, FLOAT32), positions, build.cast(values, FLOAT32), axis, op)
         return build.cast(wide, FLOAT16)
-    only_counts = op is ADD and base.size == base.shape[axis] and base.dtype.kind in "iu"
-    if only_counts and type(values) is Constant:
-        counts = build.cast(bin_count(positions, base.size), base.dtype)
-        added = build.elementwise(MULTIPLY, [counts, Constant(values.value)])
-        return build.elementwise(ADD, [base, build.reshape(added, base.shape)])
+    is_vector = base.size == base.shape[axis] and base.size <= _FEW_BINS * positions.size
+    if op is ADD and type(values) is Constant and is_vector:  # counting is far cheaper
+        counts = build.reshape(bin_count(positions, base.size), base.shape)
+        added = build.elementwise(
+            MULTIPLY, [build.cast(counts, base.dtype), Constant(values.value)]
+        )
+        return build.elementwise(WHERE, [counts, build.elementwise(ADD, [base, added]), base])
     return Call(Scatter(axis, op), base.shape, base.dtype, (base, values, positions))
 
 

@@ -16,7 +16,7 @@ from numpy import (
     broadcast_shapes, errstate, isdtype, issubdtype, ndindex, promote_types,
 )
 
-from glbackend.numpy import _ufunc_methods as _ufunc_methods
+from glbackend.numpy import _ufunc_at as _ufunc_at, _ufunc_methods as _ufunc_methods
 from glbackend.numpy import fft, linalg, random
 from glbackend.numpy._arithmetic import (
     around, clip, imag, nan_to_num, real, round, where,
@@ -28,6 +28,9 @@ from glbackend.numpy._creation import (
 from glbackend.numpy._einsum import (
     einsum, einsum_path,
 )
+from glbackend.numpy._histograms import (
+    bincount, histogram, histogram2d, histogram_bin_edges, histogramdd,
+)
 from glbackend.numpy._inquiry import (
     can_cast, common_type, iscomplexobj, isrealobj, may_share_memory, ndim, result_type, shape,
     shares_memory, size,
@@ -35,6 +38,9 @@ from glbackend.numpy._inquiry import (
 from glbackend.numpy._joining import (
     append, array_split, block, column_stack, concat, concatenate, dsplit, dstack, hsplit, hstack,
     repeat, resize, roll, row_stack, split, stack, tile, unstack, vsplit, vstack,
+)
+from glbackend.numpy._masks import (
+    argwhere, compress, extract, flatnonzero, nonzero, place, trim_zeros,
 )
 from glbackend.numpy._nan_functions import (
     nanargmax, nanargmin, nancumprod, nancumsum, nanmax, nanmean, nanmin, nanprod, nanstd, nansum,
@@ -45,6 +51,9 @@ from glbackend.numpy._other_names import other_names as _other_names
 from glbackend.numpy._products import (
     cross, dot, inner, kron, matmul, matvec, outer, tensordot, trace, vdot, vecdot, vecmat,
 )
+from glbackend.numpy._quantiles import (
+    median, nanmedian, nanpercentile, nanquantile, percentile, quantile,
+)
 from glbackend.numpy._reductions import (
     all, amax, amin, any, argmax, argmin, count_nonzero, cumprod, cumsum, cumulative_prod,
     cumulative_sum, max, min, prod, ptp, sum,
@@ -52,10 +61,17 @@ from glbackend.numpy._reductions import (
 from glbackend.numpy._selection import (
     diff, take, take_along_axis, tril, triu,
 )
+from glbackend.numpy._sets import (
+    intersect1d, isin, setdiff1d, setxor1d, union1d, unique, unique_all, unique_counts,
+    unique_inverse, unique_values,
+)
 from glbackend.numpy._shapes import (
     atleast_1d, atleast_2d, atleast_3d, broadcast_arrays, broadcast_to, expand_dims, flip, fliplr,
     flipud, matrix_transpose, moveaxis, permute_dims, ravel, reshape, rollaxis, rot90, squeeze,
     swapaxes, transpose,
+)
+from glbackend.numpy._sorting import (
+    argpartition, argsort, lexsort, partition, sort, sort_complex,
 )
 from glbackend.numpy._statistics import (
     average, corrcoef, cov, mean, std, var,
@@ -90,6 +106,8 @@ __all__ = [
     "full_like", "ones", "ones_like", "zeros", "zeros_like",
     # einsum
     "einsum", "einsum_path",
+    # histograms
+    "bincount", "histogram", "histogram2d", "histogram_bin_edges", "histogramdd",
     # inquiry
     "can_cast", "common_type", "iscomplexobj", "isrealobj", "may_share_memory", "ndim",
     "result_type", "shape", "shares_memory", "size",
@@ -97,21 +115,30 @@ __all__ = [
     "append", "array_split", "block", "column_stack", "concat", "concatenate", "dsplit", "dstack",
     "hsplit", "hstack", "repeat", "resize", "roll", "row_stack", "split", "stack", "tile",
     "unstack", "vsplit", "vstack",
+    # masks
+    "argwhere", "compress", "extract", "flatnonzero", "nonzero", "place", "trim_zeros",
     # nan functions
     "nanargmax", "nanargmin", "nancumprod", "nancumsum", "nanmax", "nanmean", "nanmin", "nanprod",
     "nanstd", "nansum", "nanvar",
     # products
     "cross", "dot", "inner", "kron", "matmul", "matvec", "outer", "tensordot", "trace", "vdot",
     "vecdot", "vecmat",
+    # quantiles
+    "median", "nanmedian", "nanpercentile", "nanquantile", "percentile", "quantile",
     # reductions
     "all", "amax", "amin", "any", "argmax", "argmin", "count_nonzero", "cumprod", "cumsum",
     "cumulative_prod", "cumulative_sum", "max", "min", "prod", "ptp", "sum",
     # selection
     "diff", "take", "take_along_axis", "tril", "triu",
+    # sets
+    "intersect1d", "isin", "setdiff1d", "setxor1d", "union1d", "unique", "unique_all",
+    "unique_counts", "unique_inverse", "unique_values",
     # shapes
     "atleast_1d", "atleast_2d", "atleast_3d", "broadcast_arrays", "broadcast_to", "expand_dims",
     "flip", "fliplr", "flipud", "matrix_transpose", "moveaxis", "permute_dims", "ravel", "reshape",
     "rollaxis", "rot90", "squeeze", "swapaxes", "transpose",
+    # sorting
+    "argpartition", "argsort", "lexsort", "partition", "sort", "sort_complex",
     # statistics
     "average", "corrcoef", "cov", "mean", "std", "var",
     # ufuncs

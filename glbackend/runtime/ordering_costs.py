@@ -12,15 +12,16 @@ from glbackend.kernels.ordering import BinCount, Compact, Sort
 from glbackend.kernels.search import IsIn, SearchSorted
 
 # In plain reads and writes of an element, as `Rates.element` prices them.
-_MERGE, _MERGE_STEP = 6.0, 1.0  # for each element of a merge pass, and each step of its search
+_MERGE, _MERGE_STEP = 6.0, 1.5  # for each element of a merge pass, and each step of its search
 _SEARCH_STEP = 4.0
 _SEGMENTS = 24.0  # for each value that is combined
 _ATOMIC = 4.0
 
 _FIRST_RUN = 16
+_MAX_STEPS = 6  # where a pass of splits narrows the search
 
 # Nanoseconds on NumPy.
-_SORT_STEP = 0.25  # an element, for each doubling of the line
+_SORT_STEP = 0.6  # an element, for each doubling of the line; from 0.2 to 2, by processor
 _ORDER = 6.0  # an element, to make keys that hold its index
 _LINE = 40.0
 _SELECTION = 4.0  # an element, to find the few that `top_k` sorts
@@ -77,7 +78,7 @@ def _sort(size: int, length: int, count: int, words: int = 1, indices: bool = Fa
     merges = max(ceil(log2(length / _FIRST_RUN)), 0)
     # Past `count`, each pass has half the elements of the last, so they add up to one more.
     whole = min(merges, max(ceil(log2(count / _FIRST_RUN)), 0) + 1)
-    each = _MERGE * (words + indices) + _MERGE_STEP * words * (2 + whole / 2)
+    each = _MERGE * (words + indices) + _MERGE_STEP * words * min(2 + whole / 2, _MAX_STEPS)
     numpy = log2(length) * _SORT_STEP * max(words, 1 + indices) + indices * _ORDER
     if 8 * count <= length:
         numpy = _SELECTION

@@ -1,0 +1,111 @@
+"""Sorting and partitioning. Every sort is stable, and a partition is a whole sort."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from glbackend.api import indexing, sorting
+from glbackend.array.tensor import Tensor
+from glbackend.core.dtypes import COMPLEX64, COMPLEX128, INT64
+from glbackend.core.layout import as_axis
+from glbackend.numpy._arguments import ArrayLike, as_array
+from glbackend.numpy._functions import implements
+from glbackend.numpy._ndarray import ndarray
+
+
+@implements(np.sort)
+def sort(
+    a: ArrayLike,
+    axis: int | None = -1,
+    kind: str | None = None,
+    order: Any = None,
+    *,
+    stable: bool | None = None,
+) -> Tensor:
+    """`a` in order along `axis`, or with None flattened, with NaN last."""
+    _check_options(kind, order, stable)
+    x, axis = _lines(as_array(a), axis)
+    return sorting.sort(x, axis=axis)
+
+
+@implements(np.argsort)
+def argsort(
+    a: ArrayLike,
+    axis: int | None = -1,
+    kind: str | None = None,
+    order: Any = None,
+    *,
+    stable: bool | None = None,
+) -> Tensor:
+    """The indices that sort `a` along `axis`. Equal elements keep their order."""
+    _check_options(kind, order, stable)
+    x = as_array(a)
+    x, axis = _lines(x if x.ndim else x.reshape(1), axis)
+    return sorting.argsort(x, axis=axis).astype(INT64)
+
+
+@implements(np.sort_complex)
+def sort_complex(a: ArrayLike) -> Tensor:
+    """`a` in order along its last axis, as complex numbers."""
+    x = sorting.sort(as_array(a))
+    is_short = x.dtype.kind in "iu" and x.dtype.itemsize <= 2
+    return x if x.dtype.kind == "c" else x.astype(COMPLEX64 if is_short else COMPLEX128)
+
+
+@implements(np.lexsort)
+def lexsort(keys: Any, axis: int = -1) -> Tensor:
+    """The indices that sort by the last of `keys`, with ties settled by the one before it..."""
+    arrays = [as_array(key) for key in keys]
+    if not arrays:
+        raise TypeError("lexsort needs at least one key")
+    if any(key.shape != arrays[0].shape for key in arrays):
+        raise ValueError(f"the keys must have one shape, not {[key.shape for key in arrays]}")
+    if not arrays[0].ndim:
+        return as_array(0)
+    return lexical_order(arrays, axis).astype(INT64)
+
+
+@implements(np.partition)
+def partition(
+    a: ArrayLike, kth: Any, axis: int | None = -1, kind: str = "introselect", order: Any = None
+) -> Tensor:
+    """`a` with each `kth` element in its sorted place, and no greater one before it."""
+    x, axis = _lines(as_array(a), axis)
+    _check_partition(x.shape[axis], kth, kind, order)
+    return sorting.sort(x, axis=axis)
+
+
+@implements(np.argpartition)
+def argpartition(
+    a: ArrayLike, kth: Any, axis: int | None = -1, kind: str = "introselect", order: Any = None
+) -> Tensor:
+    """The indices that `partition` `a`."""
+    x = as_array(a)
+    x, axis = _lines(x if x.ndim else x.reshape(1), axis)
+    _check_partition(x.shape[axis], kth, kind, order)
+    return sorting.argsort(x, axis=axis).astype(INT64)
+
+
+def lexical_order(keys: Sequence[Tensor], axis: int) -> Tensor:
+    """`lexsort` in int32: a stable sort by each key, from the least significant."""
+    order = sorting.argsort(keys[0], axis=axis)
+    for key in keys[1:]:
+        within = sorting.argsort(indexing.take_along_axis(key, order, axis=axis), axis=axis)
+        order = indexing.take_along_axis(order, within, axis=axis)
+    return order
+
+
+def _lines(x: ndarray, axis: int | None) -> tuple[ndarray, int]:
+    return (x.reshape(-1), 0) if axis is None else (x, as_axis(axis, x.ndim))
+
+
+def _check_options(kind: Any, order: Any, stable: bool | None) -> None:
+    np.empty(0).sort(kind=kind, order=order, stable=stable)  # NumPy's own rules and messages
+
+
+def _check_partition(length: int, kth: Any, kind: Any, order: Any) -> None:
+    places = np.asarray(kth)
+    np.empty(1).partition(np.zeros_like(places), kind=kind, order=order)
+    if length and (outside := places[(places < -length) | (places >= length)]).size:
+        raise ValueError(f"kth {outside[0]} is out of bounds for an axis of size {length}")
