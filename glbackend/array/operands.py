@@ -26,6 +26,7 @@ from glbackend.graph.nodes import Apply, Constant, Node
 from glbackend.graph.scalars import LateNumber, TracedScalar
 from glbackend.kernels.host import Host
 from glbackend.kernels.kernel import ArraySpec
+from glbackend.ops.casts import ASTYPE
 from glbackend.ops.record import Op
 
 
@@ -124,13 +125,15 @@ def elementwise(
     if not params and (piece := shortcuts.elementwise(backend, op, inputs)) is not None:
         return piece
     check_backend(backend, inputs)
-    if _are_plain_floats(inputs):
+    if _need_no_widening(op, inputs):
         operands = [x._node if isinstance(x, TensorBase) else x for x in inputs]
         node = build.elementwise(op, operands, params)
     else:
         node = widening.elementwise(
             op, marked_operands(backend, inputs), params, engine.runs_doubles
         )
+        if type(node) is Apply and node.op is ASTYPE and op is not ASTYPE:
+            engine.admit(node.inputs[0])  # the wider work, which may be a fallback
     if op.snippet is not None and op.snippet.loops and node.size and node.wide_dtype is None:
         target = engine.evaluator.target
         if tracing.is_portable() or (target is not None and target.profile.loop_cap is not None):
@@ -138,15 +141,17 @@ def elementwise(
     return Storage(engine.admit(node))
 
 
-def _are_plain_floats(inputs: Sequence[Any]) -> bool:
-    """Whether there are only float tensors and Python's numbers, the case that must be quick."""
+def _need_no_widening(op: Op, inputs: Sequence[Any]) -> bool:
+    """Whether they are tensors and Python's numbers that meet as they are. It must be quick."""
+    kinds: list[Any] = []
     for value in inputs:
         if isinstance(value, TensorBase):
-            if value._storage.base.dtype.kind != "f":
-                return False
-        elif type(value) not in PYTHON_DEFAULTS:
+            kinds.append(value._storage.base.dtype)
+        elif type(value) in PYTHON_DEFAULTS:
+            kinds.append(type(value))
+        else:
             return False
-    return True
+    return not widening.is_needed(op, *kinds)
 
 
 def _widest(values: Sequence[Any]) -> DType | None:

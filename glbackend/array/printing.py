@@ -42,6 +42,10 @@ def _values(x: TensorBase, separator: str, prefix: str) -> str | None:
     summarised = _is_summarised(x)
     try:
         shown = _edges(x) if summarised else x.numpy()
+    except (ArithmeticError, IndexError) as failed_check:
+        if not prefix:  # `str` is a read like any other
+            raise
+        return f"<{type(failed_check).__name__}: {failed_check}>"
     except Exception:  # a debugger or a traceback must be able to show any tensor
         return None
     if shown is None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from glbackend.array.base import BackendBase, TensorBase
 from glbackend.array.storage import Storage
-from glbackend.core.dtypes import DOUBLES, FLOAT32, LONG_DTYPES, WEAK_SCALARS, DType
+from glbackend.core.dtypes import DOUBLES, WEAK_SCALARS, DType
 from glbackend.core.errors import quietly
 from glbackend.core.layout import Layout, Shape, broadcast_shapes
 from glbackend.graph import build, widening
@@ -132,7 +132,7 @@ def elementwise(backend: BackendBase, op: Op, inputs: Sequence[Any]) -> Piece | 
         elif kinds[0].kind != "f":
             return None
     rule = _rule(op, *kinds)
-    if rule is None or (wide and not all(_is_as_good(x, rule.dtype) for x in wide)):
+    if rule is None or (wide and not all(widening.can_convert(op, x, rule.dtype) for x in wide)):
         return None
     if not _may_run(backend._engine, op.name, rule.widest):
         return None
@@ -270,11 +270,6 @@ def _is_due(x: TensorBase) -> bool:
     return x._layout is not None and prod(x._layout.shape) < storage.base.size
 
 
-def _is_as_good(number: Any, dtype: DType) -> bool:
-    """Whether working in `dtype` does for a 64-bit scalar's `number`."""
-    return dtype in LONG_DTYPES or (dtype == FLOAT32 and widening.is_exact(number, dtype))
-
-
 def _may_run(engine: Engine, name: str, widest: DType) -> bool:
     worker = engine.worker
     if worker.profiles or active.get():
@@ -290,7 +285,7 @@ def _may_run(engine: Engine, name: str, widest: DType) -> bool:
 # Typed, because a dtype equals the Python type that NumPy would make it from.
 @lru_cache(maxsize=1024, typed=True)
 def _rule(op: Op, *kinds: DType | type) -> _Rule | None:
-    if op.snippet or op.params or op.takes_dtype or op.conditions or widening.is_needed(op, kinds):
+    if op.snippet or op.params or op.takes_dtype or op.conditions or widening.is_needed(op, *kinds):
         return None
     dtype, result = build.signature(op, *kinds)
     held = [kind for kind in kinds if not isinstance(kind, type)]

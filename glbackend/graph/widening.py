@@ -6,7 +6,7 @@ float result is still made by float32 arithmetic, which every driver has and run
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -18,6 +18,7 @@ from glbackend.core.dtypes import (
     FLOAT64,
     INT32,
     INT64,
+    LONG_DTYPES,
     UINT64,
     DType,
     promote,
@@ -118,7 +119,9 @@ def integer_result(dtype: DType) -> DType:
     return dtype if dtype.itemsize >= 4 else INT32
 
 
-def is_needed(op: Op, kinds: Sequence[DType | type]) -> bool:
+# Typed, because a dtype equals the Python type that NumPy would make it from.
+@lru_cache(maxsize=4096, typed=True)
+def is_needed(op: Op, *kinds: DType | type) -> bool:
     """Whether `elementwise` may differ from `build.elementwise`, if no operand is `Wide`."""
     dtype, _ = build.signature(op, *kinds)
     if dtype == COMPLEX64:
@@ -147,6 +150,13 @@ def is_exact(number: build.Number, dtype: DType) -> bool:
     if isinstance(number, LateNumber):
         return False
     return bool(build.converted(number, dtype).item() == number or number != number)
+
+
+def can_convert(op: Op, number: Any, dtype: DType) -> bool:
+    """Whether a 64-bit scalar's `number` can simply be converted to `dtype`, for `op`."""
+    if dtype != FLOAT32:
+        return dtype in LONG_DTYPES
+    return (op in (MULTIPLY, DIVIDE) and _TINY <= abs(number) <= _HUGE) or is_exact(number, dtype)
 
 
 def _widens_half(kinds: Sequence[DType | type]) -> bool:

@@ -83,14 +83,16 @@ def _scale(
 ) -> Tensor:
     """1 / √(variance + eps)."""
     distances = record(backend, deviations.node())
-    if eps >= SCALINGS[distances.dtype].small ** 2:  # beside which no subnormal square counts
+    scaling = SCALINGS[distances.dtype]
+    if eps >= scaling.small**2:  # beside which no subnormal square counts
         variance = statistical.mean(square(distances), axis=axes, keepdims=True)
         scale = rsqrt(variance + eps)
     else:
         squares = deviations.squares()
         unit, count = record(backend, squares.unit), reductions.count_along(distances.shape, axes)
         variance = record(backend, squares.scaled) / count
-        scale = rsqrt(variance + eps / unit / unit) / unit
+        scaled_eps = backend.asarray(eps / scaling.unscale, unit.dtype)
+        scale = rsqrt(variance + where(unit < 1, scaled_eps, eps)) / unit
     # If the squares overflow, a scale of 0 would pass for an answer.
     return where(isfinite(variance), scale, nan)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from glbackend.array.arguments import as_tensor
 from glbackend.array.tensor import Tensor, record
-from glbackend.core.dtypes import REALS, DType, Scalar
+from glbackend.core.dtypes import INT32, REALS, DType, Scalar
 from glbackend.core.layout import Layout, contiguous
 from glbackend.graph import build, reductions
 from glbackend.graph.nodes import Call, Node
@@ -50,7 +50,7 @@ def avg_pool2d(
     count_include_pad: bool = True,
     divisor_override: int | None = None,
 ) -> Tensor:
-    """The mean of each window of NCHW or CHW `x`. Integers give float32.
+    """The mean of each window of NCHW or CHW `x`. Integers of up to 32 bits give float32.
 
     The zeros of `padding` count, unless `count_include_pad` is False; what `ceil_mode` lets hang
     beyond them never does. `divisor_override` replaces the count.
@@ -59,7 +59,16 @@ def avg_pool2d(
     slides = _slides("avg_pool2d", x, kernel_size, stride, padding, 1, ceil_mode)
     if divisor_override is not None and operator.index(divisor_override) == 0:
         raise ValueError("avg_pool2d: divisor_override must not be 0")
-    totals = _pooled("avg_pool2d", ADD, x, slides, 0, reductions.working_dtype(x.dtype))
+
+    def total(part: Tensor) -> Tensor:
+        return _pooled("avg_pool2d", ADD, part, slides, 0, reductions.working_dtype(x.dtype))
+
+    if x.dtype.kind in "iu" and x.dtype.itemsize == 4:  # float32 has too few digits for these
+        upper = x >> 16
+        upper = upper + (upper < 0)  # towards zero, so that the parts of a small one do not cancel
+        totals = total(upper) * 2**16 + total((x - (upper << 16)).astype(INT32))
+    else:
+        totals = total(x)
     counts = np.outer(*[slide.counts(count_include_pad) for slide in slides])
     if divisor_override is not None or counts.min() == counts.max():
         means = totals / int(divisor_override or counts[0, 0])

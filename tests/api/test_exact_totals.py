@@ -22,6 +22,9 @@ def test_the_sum_of_an_image(any_backend):
     for total in (image.sum(), np.sum(image) / 2, gl.jit(gl.sum)(image), image.sum(dtype=int)):
         with pytest.raises(OverflowError, match=r"dtype=gl\.int64"):
             total.item()
+    with pytest.raises(OverflowError):
+        str(image.sum())
+    assert "OverflowError: the sum does not fit uint32" in repr(image.sum())
     assert image.sum(dtype=gl.int64).item() == 5_400_000_000
     assert image.sum(dtype=gl.uint32).item() == 5_400_000_000 % 2**32
     assert image.mean().item() == 60000
@@ -118,3 +121,10 @@ def test_spreads_at_every_scale(backend, dtype, least, length):
 def test_layer_norm_of_tiny_numbers_with_no_eps(backend):
     found = gl.nn.layer_norm(gl.asarray([1e-30, 3e-30]), 2, eps=0)
     np.testing.assert_allclose(found, [-1, 1], 3e-7)
+    found = gl.nn.layer_norm(gl.asarray([1e-20, 3e-20]), 2, eps=3e-40)
+    np.testing.assert_allclose(found, [-0.5, 0.5], 3e-7)
+
+
+def test_pooling_divides_the_exact_total_of_integers(backend):
+    image = gl.asarray([[[2**31 - 1, 2 - 2**31, -1, -2], [3, 0, -3, -4]]])
+    assert gl.nn.avg_pool2d(image, 2).tolist() == [[[1, -2.5]]]
