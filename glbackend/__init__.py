@@ -31,7 +31,7 @@ from glbackend.api.creation import (
     zeros,
     zeros_like,
 )
-from glbackend.api.custom import register_elementwise
+from glbackend.api.custom import register_elementwise, register_kernel
 from glbackend.api.data_types import astype, can_cast, finfo, iinfo, isdtype, result_type
 from glbackend.api.elementwise import (
     abs,
@@ -336,6 +336,7 @@ __all__ = [
     "realize",
     "reciprocal",
     "register_elementwise",
+    "register_kernel",
     "relu",
     "remainder",
     "repeat",

@@ -1,11 +1,23 @@
-"""Users' own elementwise kernels."""
+"""Users' own kernels."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from glbackend.array.arguments import apply
-from glbackend.array.tensor import Tensor
-from glbackend.ops.custom import custom_op
+import numpy as np
+from numpy.typing import DTypeLike
+
+from glbackend.array import operands
+from glbackend.array.arguments import apply, backend_of
+from glbackend.array.backend import Backend
+from glbackend.array.base import check_backend
+from glbackend.array.tensor import Tensor, record
+from glbackend.core.dtypes import FLOAT32
+from glbackend.core.errors import UnsupportedError
+from glbackend.core.layout import ShapeLike, as_shape
+from glbackend.graph import build, checks
+from glbackend.graph.nodes import Call, Node, Output
+from glbackend.kernels.user_kernel import UserKernel
+from glbackend.ops.custom import KernelCode, Params, check_twin, custom_op, kernel_code
 from glbackend.ops.record import OPS, define
 
 
@@ -14,7 +26,7 @@ def register_elementwise(
     snippet: str,
     *,
     arity: int = 1,
-    params: Sequence[str] = (),
+    params: Params = (),
     packed: str | None = None,
     cpu: Callable[..., Any] | None = None,
 ) -> Callable[..., Tensor]:
@@ -23,7 +35,8 @@ def register_elementwise(
     name: what `Backend.run` finds it by. Registering it again replaces the earlier one there.
     snippet: statements that assign the float `y` from the floats `x0`, `x1`... and the parameters.
     arity: the number of inputs.
-    params: the names of float uniforms, which the function takes by keyword.
+    params: the names of float uniforms, or a dict from each name to `float` or `int`. The function
+        takes them by keyword.
     packed: the same statements over `vec4` inputs and `y`. Without it, `snippet` runs on each lane.
     cpu: its NumPy twin, which takes the inputs, then the parameters.
     """
@@ -38,3 +51,87 @@ def register_elementwise(
     function.__name__ = function.__qualname__ = name
     function.__doc__ = snippet
     return function
+
+
+def register_kernel(
+    name: str,
+    body: str,
+    *,
+    inputs: Sequence[str] = (),
+    outputs: Mapping[str, DTypeLike],
+    params: Params = (),
+    header: str = "",
+    cpu: Callable[..., Any] | None = None,
+) -> Callable[..., Any]:
+    """Make a kernel that reads its inputs anywhere, and return its function.
+
+    The function takes the inputs, then the parameters by keyword, and `shape=` for its results,
+    which is the first input's by default. It gives a tensor, or a tuple for several outputs.
+
+    body: GLSL statements that assign the outputs at the coordinates `i0`, `i1`...
+    inputs: their names. Each is a function of its own coordinates, which are clamped to its edges.
+        The sizes of `image` are `image_shape0`, `image_shape1`...
+    outputs: each one's name and dtype, of at most 32 bits.
+    params: each uniform's name and type: `float`, `int`, or a tuple of two to four of either.
+    header: functions, structs and constants for the body.
+    cpu: its NumPy twin, which takes whole arrays, the parameters, and `shape` if it names that.
+    """
+    code = kernel_code(name, body, header, inputs, outputs, params)
+    check_twin(cpu)
+
+    def function(*given: Any, shape: ShapeLike | None = None, **values: Any) -> Any:
+        backend = backend_of(given)
+        nodes = _input_nodes(code, backend, given)
+        if shape is None and not nodes:
+            raise TypeError(f"{name} has no inputs, so it needs shape=")
+        sizes = nodes[0].shape if shape is None else as_shape(shape)
+        if 0 not in sizes and any(node.size == 0 for node in nodes):
+            raise ValueError(f"{name} cannot read an empty input for a result of shape {sizes}")
+        operation = UserKernel(code, cpu, code.loops and operands.may_cut_loops(backend))
+        call = Call(operation, sizes, code.outputs[0][1], (*nodes, *_numbers(code, values)))
+        results = tuple(record(backend, node) for node in _results(operation, call))
+        return results if len(results) > 1 else results[0]
+
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = body
+    return function
+
+
+def _input_nodes(code: KernelCode, backend: Backend, given: Sequence[Any]) -> list[Node]:
+    if len(given) != len(code.inputs):
+        raise TypeError(f"{code.name} takes the inputs {code.inputs}, and was given {len(given)}")
+    check_backend(backend, given)
+    nodes = [backend._engine.admit(operands.as_node(backend, value)) for value in given]
+    for name, node in zip(code.inputs, nodes, strict=True):
+        if node.dtype.itemsize > 4:
+            raise UnsupportedError(
+                f"{code.name} takes dtypes of at most 32 bits, and {name} is {node.dtype}; "
+                "use astype"
+            )
+    return nodes
+
+
+def _numbers(code: KernelCode, values: Mapping[str, Any]) -> Iterator[Node]:
+    """A node for each number of each parameter."""
+    known = [param.name for param, _ in code.parameters]
+    if unknown := [name for name in values if name not in known]:
+        raise TypeError(f"{code.name} has no parameter {unknown[0]!r}; it has {known or 'none'}")
+    for param, length in code.parameters:
+        value = values.get(param.name)
+        numbers = [value]
+        if length and value is not None:
+            numbers = list(value) if isinstance(value, tuple | list | np.ndarray) else []
+            if len(numbers) != length:
+                raise TypeError(f"{code.name}: {param.name} must be a tuple of {length} numbers")
+        yield from (build.parameter(code.name, param, number, FLOAT32) for number in numbers)
+
+
+def _results(operation: UserKernel, call: Call) -> list[Node]:
+    dtypes = [dtype for _, dtype in operation.code.outputs]
+    if len(dtypes) == 1 and not operation.checks_loops:
+        return [call]
+    results: list[Node] = [Output(call, at, call.shape, dtype) for at, dtype in enumerate(dtypes)]
+    if operation.checks_loops and call.size:
+        were_cut = Output(call, len(dtypes), call.shape, np.dtype(np.uint8))
+        return checks.checked_outputs(results, were_cut, operation.name)
+    return results

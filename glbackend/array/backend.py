@@ -15,8 +15,10 @@ from glbackend.array.host_input import dtype_of
 from glbackend.array.scopes import Scopes
 from glbackend.array.tensor import Tensor, record
 from glbackend.core import forks
-from glbackend.core.dtypes import as_dtype
+from glbackend.core.dtypes import BOOL, UINT8, as_dtype
+from glbackend.core.layout import ShapeLike, as_ints
 from glbackend.core.settings import Settings
+from glbackend.graph import build
 from glbackend.ops import OPS
 from glbackend.runtime.engine import Engine
 from glbackend.runtime.profiling import Profile, Stats
@@ -103,6 +105,15 @@ class Backend(BackendBase):
         8-bit gives uint8. Later drawing to the texture never changes it.
         """
         return record(self, self._engine.from_texture(texture))
+
+    def from_buffer(self, buffer: Any, dtype: DTypeLike, shape: ShapeLike | None = None) -> Tensor:
+        """A tensor of all of a moderngl buffer's bytes, copied inside the driver.
+
+        It is flat unless `shape` is given. Later writes to the buffer never change it.
+        """
+        wanted, sizes = as_dtype(dtype), None if shape is None else as_ints(shape)
+        node = self._engine.from_buffer(buffer, UINT8 if wanted == BOOL else wanted, sizes)
+        return record(self, build.cast(node, wanted))  # a stored bool must be 0 or 1
 
     @contextmanager
     def profile(self) -> Iterator[Profile]:

@@ -134,11 +134,15 @@ def elementwise(
         )
         if type(node) is Apply and node.op is ASTYPE and op is not ASTYPE:
             engine.admit(node.inputs[0])  # the wider work, which may be a fallback
-    if op.snippet is not None and op.snippet.loops and node.size and node.wide_dtype is None:
-        target = engine.evaluator.target
-        if tracing.is_portable() or (target is not None and target.profile.loop_cap is not None):
-            node = _with_loop_check(op, node)
+    if op.loops_freely and node.size and node.wide_dtype is None and may_cut_loops(backend):
+        node = _with_loop_check(op, node)
     return Storage(engine.admit(node))
+
+
+def may_cut_loops(backend: BackendBase) -> bool:
+    """Whether work that is recorded now may run on a driver that ends long loops silently."""
+    target = backend._engine.evaluator.target
+    return tracing.is_portable() or (target is not None and target.profile.loop_cap is not None)
 
 
 def _need_no_widening(op: Op, inputs: Sequence[Any]) -> bool:
@@ -163,7 +167,8 @@ def _widest(values: Sequence[Any]) -> DType | None:
 
 def _with_loop_check(op: Op, node: Node) -> Node:
     """`node`, computed in float32, which has room for the mark of a loop that was cut short."""
-    wide = Apply(op, node.shape, FLOAT32, tuple(build.cast(x, FLOAT32) for x in node.inputs))
+    inputs = [build.cast(x, FLOAT32) for x in node.inputs[: op.arity]]
+    wide = Apply(op, node.shape, FLOAT32, (*inputs, *node.inputs[op.arity :]))
     return build.cast(checks.checked_loops(wide, op.name), node.dtype)
 
 

@@ -125,6 +125,14 @@ class Tensor(ArrayMethods):
         """
         return self._backend._engine.to_texture(self._node, out)
 
+    def to_buffer(self, out: Any = None) -> Any:
+        """The elements in a moderngl buffer, copied inside the driver: in `out`, or in a new one.
+
+        It holds the bytes of `x.numpy().tobytes()`, and `out` must have exactly that size. The
+        backend must be on your context. A new buffer is yours to release.
+        """
+        return self._backend._engine.to_buffer(self._node, out)
+
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         if copy is False:
             raise ValueError("a tensor cannot become a NumPy array without a copy")

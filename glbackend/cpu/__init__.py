@@ -12,6 +12,7 @@ from glbackend.cpu import (
     scan,
     scatter,
     search,
+    user_kernel,
 )
 from glbackend.cpu.execute import Runner, prepare
 
@@ -29,4 +30,5 @@ __all__ = [
     "scan",
     "scatter",
     "search",
+    "user_kernel",
 ]

@@ -30,7 +30,7 @@ def prepare(kernel: Kernel) -> Runner:
     """
     run = prepare_operation(kernel.operation, kernel)
     has_user_code = any(op.snippet for x in kernel.operands for op in x.expression.ops)
-    context = _callers_context if has_user_code else quietly
+    context = _callers_context if has_user_code or kernel.operation.calls_user_code else quietly
     return lambda inputs, variables: context().run(run, inputs, variables)
 
 

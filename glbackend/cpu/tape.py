@@ -158,8 +158,13 @@ def _fill_by_name(function: Callable[..., Any], *arguments: Any) -> None:
 
 
 def _fill_in_turn(function: Callable[..., Any], *arguments: Any) -> None:
-    with _user_code_lock:  # a user's function need not be thread-safe
-        _fill(function, *arguments)
+    call_in_turn(_fill, function, *arguments)
+
+
+def call_in_turn(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a user's function, which need not be thread-safe."""
+    with _user_code_lock:
+        return function(*arguments)
 
 
 def _gather(table: Array, index: Array, out: Array) -> None:

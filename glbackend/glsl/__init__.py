@@ -12,6 +12,7 @@ from glbackend.glsl import (
     scatter,
     search,
     sort,
+    user_kernel,
     windows,
 )
 from glbackend.glsl.lowering import Lowered, lower
@@ -30,5 +31,6 @@ __all__ = [
     "scatter",
     "search",
     "sort",
+    "user_kernel",
     "windows",
 ]

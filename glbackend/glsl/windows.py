@@ -104,10 +104,10 @@ def _slide(
         "u_steps": ints(*operation.stride, *operation.dilation),
         "u_padding": ints(*operation.padding),
     }
-    x = _light(schedule, x)
+    x = cheap_to_reread(schedule, x)
     x.bind("x", inputs, uniforms)
     if weights is not None:
-        weights = _light(schedule, weights)
+        weights = cheap_to_reread(schedule, weights)
         weights.bind("weights", inputs, uniforms)
         uniforms["u_filters"] = divisor_uniform(kernel.shape[1])
         uniforms["u_filters_a_channel"] = divisor_uniform(kernel.shape[1] // x.operand.shape[1])
@@ -132,7 +132,8 @@ def _slide(
     return output
 
 
-def _light(schedule: Schedule, source: Source) -> Source:
+def cheap_to_reread(schedule: Schedule, source: Source) -> Source:
+    """`source`, stored first unless its work is worth repeating at each of several reads."""
     is_light = source.work <= _MAX_WORK and source.textures <= _MAX_TEXTURES
     if is_light and not source.operand.expression.loops:
         return source

@@ -13,6 +13,7 @@ FETCH = 0x8  # read through a sampler
 IMAGE = 0x20  # read or written as an image; it also holds back stores until earlier work is done
 UPDATE = 0x100  # written by an upload
 FRAMEBUFFER = 0x400  # drawn to, or read by a download
+BUFFER_UPDATE = 0x200  # for a caller's buffer: copied from or to
 
 
 class Accesses(NamedTuple):

@@ -52,6 +52,7 @@ _TEXTURE_BINDING_2D, _SAMPLER_BINDING = 0x8069, 0x8919
 # Each target, and the name that asks what is bound to it.
 _DRAW_FRAMEBUFFER, _READ_FRAMEBUFFER = (0x8CA9, 0x8CA6), (0x8CA8, 0x8CAA)
 _PACK_BUFFER, _UNPACK_BUFFER, _ARRAY_BUFFER = (0x88EB, 0x88ED), (0x88EC, 0x88EF), (0x8892, 0x8894)
+_COPY_BUFFERS = (0x8F36, 0x8F37)  # each of these targets is its own name
 # Texture, level, layered, layer, access and format: the arguments of glBindImageTexture.
 _IMAGE_BINDING = (0x8F3A, 0x8F3B, 0x8F3C, 0x8F3D, 0x8F3E, 0x906E)
 _CONTEXT_FLAGS, _NO_ERROR_BIT = 0x821E, 8
@@ -183,6 +184,8 @@ class CallerState:
             yield self._plain(name, partial(raw.BindFramebuffer, target))
         yield Setting(lambda: (mglo.fbo,), partial(setattr, mglo, "fbo"))  # moderngl's own record
         yield self._plain(_ARRAY_BUFFER[1], partial(raw.BindBuffer, _ARRAY_BUFFER[0]))
+        for target in _COPY_BUFFERS:
+            yield self._plain(target, partial(raw.BindBuffer, target))
 
     def _rasterizer(self) -> Iterator[Setting]:
         raw = self._raw

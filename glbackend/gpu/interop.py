@@ -1,20 +1,21 @@
-"""Copies between the caller's textures and ours, inside the driver.
+"""Copies between the caller's textures or buffers and our textures, inside the driver.
 
 An image's bytes and a tensor's are both in flat row-major order, so a copy through a pixel buffer
 serves every format, even those that cannot be drawn to.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from math import prod
 from typing import Any, NamedTuple
 
 import moderngl
 
 from glbackend.core import dtypes
 from glbackend.core.dtypes import DType
-from glbackend.core.layout import Shape
+from glbackend.core.layout import Shape, as_shape
 from glbackend.glsl.storage import Slot
-from glbackend.gpu.barriers import UPDATE
+from glbackend.gpu.barriers import BUFFER_UPDATE, UPDATE
 from glbackend.gpu.device import Device
 from glbackend.gpu.textures import Lease
 
@@ -45,12 +46,7 @@ class Image(NamedTuple):
 
 def describe(device: Device, texture: Any) -> tuple[Shape, DType]:
     """The shape and dtype of a texture's tensor."""
-    if not isinstance(texture, moderngl.Texture):
-        raise TypeError(f"expected a moderngl.Texture, not {type(texture).__name__}")
-    if isinstance(texture.mglo, moderngl.InvalidObject):
-        raise ValueError("the texture has been released")
-    if texture.ctx.mglo is not device.context.theirs.mglo:
-        raise ValueError("the texture belongs to another context than the backend's")
+    _check_object(device, texture, moderngl.Texture)
     if texture.samples:
         raise ValueError("the texture is multisampled; resolve it with ctx.copy_framebuffer")
     if texture.dtype not in _DTYPES:
@@ -91,13 +87,81 @@ def copy_out(device: Device, lease: Lease, image: Image) -> Any:
     return device.attempt(_copy_out, device, lease, image)
 
 
+def buffer_size(device: Device, buffer: Any) -> int:
+    """The bytes in a buffer of the caller's."""
+    _check_object(device, buffer, moderngl.Buffer)
+    return int(buffer.size)
+
+
+def shape_in_buffer(nbytes: int, dtype: DType, shape: Shape | None) -> Shape:
+    """The shape of the tensor that fills so many bytes. One of the sizes in `shape` may be -1."""
+    _check_narrow(dtype)
+    sizes = (-1,) if shape is None else shape
+    known = prod(size for size in sizes if size != -1) * dtype.itemsize
+    if sizes.count(-1) == 1 and known > 0:
+        sizes = tuple(nbytes // known if size == -1 else size for size in sizes)
+    if min(sizes, default=0) < 0 or prod(sizes) * dtype.itemsize != nbytes:
+        wanted = "a whole number of elements" if shape is None else f"the shape {shape}"
+        raise ValueError(f"the buffer's {nbytes:,} bytes are not {wanted} of {dtype}")
+    return as_shape(sizes)
+
+
+def check_fits_buffer(device: Device, shape: Shape, dtype: DType, out: Any) -> None:
+    """Check that a tensor fills `out`, or some new buffer."""
+    _check_narrow(dtype)
+    nbytes = prod(shape) * dtype.itemsize
+    if not nbytes:
+        raise ValueError(f"a buffer cannot be empty, as the shape {shape} is")
+    if out is not None and buffer_size(device, out) != nbytes:
+        raise ValueError(f"out has {out.size:,} bytes, and {shape} of {dtype} needs {nbytes:,}")
+
+
+def copy_from_buffer(device: Device, buffer: Any, dtype: DType, size: int) -> Lease:
+    """One of our textures, with the `size` elements that fill the caller's buffer."""
+    return device.attempt(_copy_from_buffer, device, buffer, device.target.slot(dtype, size))
+
+
+def copy_to_buffer(device: Device, lease: Lease, dtype: DType, size: int, out: Any) -> Any:
+    """The caller's buffer `out`, or a new one if that is None, with the elements of our texture."""
+    slot = device.target.slot(dtype, size)
+    return device.attempt(_copy_to_buffer, device, lease, slot, size * dtype.itemsize, out)
+
+
+def _check_narrow(dtype: DType) -> None:
+    if dtype.itemsize > 4:
+        raise TypeError(f"buffers take dtypes of at most 32 bits, not {dtype}; use astype")
+
+
+def _check_object(device: Device, given: Any, kind: Any) -> None:
+    name = kind.__name__
+    if not isinstance(given, kind):
+        raise TypeError(f"expected a moderngl.{name}, not {type(given).__name__}")
+    if isinstance(given.mglo, moderngl.InvalidObject):
+        raise ValueError(f"the {name.lower()} has been released")
+    if given.ctx.mglo is not device.context.theirs.mglo:
+        raise ValueError(f"the {name.lower()} belongs to another context than the backend's")
+
+
 def _copy_in(device: Device, texture: Any, slot: Slot) -> Lease:
+    return _filled(device, slot, texture.read_into, "copying from a texture")
+
+
+def _copy_from_buffer(device: Device, source: Any, slot: Slot) -> Lease:
+    def fill(buffer: Any) -> None:
+        _wait_for_shader_writes(device)
+        device.context.gl.copy_buffer(buffer, source, source.size)
+
+    return _filled(device, slot, fill, "copying from a buffer")
+
+
+def _filled(device: Device, slot: Slot, fill: Callable[[Any], None], doing: str) -> Lease:
+    """One of our textures, with what `fill` puts in a pixel buffer."""
     lease = device.pool.new_lease(slot)
     with _pixel_buffer(device, slot) as buffer:
-        texture.read_into(buffer)
+        fill(buffer)
         device.context.barriers.before_transfer(lease.texture, UPDATE)
         lease.texture.gl.write(buffer, (0, 0, slot.width, slot.rows))
-        device.context.check("copying from a texture")
+        device.context.check(doing)
     return lease
 
 
@@ -120,6 +184,30 @@ def _copy_out(device: Device, lease: Lease, image: Image) -> Any:
                 texture.release()
             raise
     return texture
+
+
+def _copy_to_buffer(device: Device, lease: Lease, slot: Slot, nbytes: int, out: Any) -> Any:
+    # Through a buffer of our own, since the texture's last row has spare elements.
+    with _pixel_buffer(device, slot) as texels:
+        device.read_texels(lease.texture, texels, (0, 0, slot.width, slot.rows))
+        buffer = device.context.theirs.buffer(reserve=nbytes, dynamic=True) if out is None else out
+        try:
+            device.context.check(f"making a buffer of {nbytes:,} bytes")
+            _wait_for_shader_writes(device)
+            device.context.gl.copy_buffer(buffer, texels, nbytes)
+            device.context.check("copying to a buffer")
+        except BaseException:
+            if out is None:
+                buffer.release()
+            raise
+    return buffer
+
+
+def _wait_for_shader_writes(device: Device) -> None:
+    """The caller's shaders may have stored to a buffer, and GL does not order a copy after that."""
+    gl = device.context.gl
+    if gl.version_code >= 420 or "GL_ARB_shader_image_load_store" in gl.extensions:
+        gl.memory_barrier(BUFFER_UPDATE)
 
 
 @contextmanager

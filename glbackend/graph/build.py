@@ -132,7 +132,7 @@ def elementwise(
             return constant(bool(op.cpu(*sides)), BOOL, shape)
     if op.params or op.takes_dtype or params:
         _check_param_names(op, params)
-        operands += [_parameter(op, param, params, dtype) for param in op.params]
+        operands += [parameter(op.name, x, params.get(x.name, x.default), dtype) for x in op.params]
         if op.takes_dtype:
             result = _chosen_result(op, dtype, params)
     node = Apply(op, shape, result, tuple(operands))
@@ -180,21 +180,21 @@ def _check_param_names(op: Op, params: Mapping[str, Any]) -> None:
             raise UnsupportedError(f"{op.name} has no parameter {name!r}; it has {known or 'none'}")
 
 
-def _parameter(op: Op, param: Param, params: Mapping[str, Any], dtype: DType) -> Node:
-    value = params.get(param.name, param.default)
+def parameter(function: str, param: Param, value: Any, dtype: DType) -> Node:
+    """The node for a parameter of `function`, which computes in `dtype`."""
     if value is None:
-        raise UnsupportedError(f"{op.name} needs the parameter {param.name!r}")
+        raise UnsupportedError(f"{function} needs the parameter {param.name!r}")
     stored = (FLOAT64 if dtype == FLOAT64 else FLOAT32) if param.dtype is None else param.dtype
-    encode = partial(_encoded, op, param, stored)
+    encode = partial(_encoded, function, param, stored)
     return value.node(stored, encode) if isinstance(value, LateNumber) else Constant(encode(value))
 
 
-def _encoded(op: Op, param: Param, dtype: DType, value: Any) -> np.generic:
+def _encoded(function: str, param: Param, dtype: DType, value: Any) -> np.generic:
     if param.encode:
         value = param.encode(value)
     if not isinstance(value, Real | np.bool_):
         raise UnsupportedError(
-            f"{op.name}: {param.name} must be a number, not {type(value).__name__}"
+            f"{function}: {param.name} must be a number, not {type(value).__name__}"
         )
     return converted(value, dtype)
 

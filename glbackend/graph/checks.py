@@ -98,6 +98,14 @@ def checked(result: Node, rule: Rule, faults: Node) -> Node:
     return _with_check(result, rule, build.cast(faults, UINT8))
 
 
+def checked_outputs(outputs: list[Node], were_cut: Node, kernel: str) -> list[Node]:
+    """The outputs of a user's kernel, with a check that `were_cut` is zero everywhere."""
+    check = _new_check(LoopsFinished(kernel), were_cut)
+    for output in outputs:  # they are new, so they need no carrier, which would be a copy
+        output.checks = output.checks | {check}
+    return outputs
+
+
 def merged(checks: Iterable[Check]) -> frozenset[Check]:
     """One check for each rule, which fails if any of that rule's does."""
     by_rule: defaultdict[Rule, list[Check]] = defaultdict(list)
@@ -116,12 +124,17 @@ def _greater(first: Node, second: Node) -> Node:
     return build.elementwise(MAXIMUM, [first, second])
 
 
-def _with_check(node: Node, rule: Rule, faults: Node) -> Node:
+def _new_check(rule: Rule, faults: Node) -> Check:
     flat = build.reshape(faults, (faults.size,))
     value = owner(reductions.reduce("check", MAXIMUM, flat, (0,), flat.dtype))
     value.checks = Node.checks  # or each check would keep all the earlier ones alive
     check = Check(rule, value)
     tracing.note_check(check)
+    return check
+
+
+def _with_check(node: Node, rule: Rule, faults: Node) -> Node:
+    check = _new_check(rule, faults)
     carrier = with_checks(node, [check])
-    carrier.origin |= value.origin
+    carrier.origin |= check.value.origin
     return carrier

@@ -1,5 +1,6 @@
 """Lazy values. A write to a tensor makes a new node, unless nothing else can see the old one."""
 
+import weakref
 from collections.abc import Callable, Collection, Hashable, Iterable
 from copy import copy
 from itertools import count
@@ -190,6 +191,8 @@ class Gather(Node):
 class Call(Node):
     """An operation in which elements meet. Its operands fuse into it."""
 
+    outputs: tuple["weakref.ref[Output]", ...] = ()  # if it gives several results
+
     def __init__(
         self, operation: Operation, shape: Shape, dtype: DType, inputs: tuple[Node, ...]
     ) -> None:
@@ -204,6 +207,14 @@ class Output(Node):
     def __init__(self, call: Call, position: int, shape: Shape, dtype: DType) -> None:
         super().__init__(shape, dtype, (call,))
         self.position = self.detail = position
+        call.outputs += (weakref.ref(self),)
+
+    def siblings(self) -> list[Node]:
+        """Those of its call's results that are still held, and still pending."""
+        (call,) = self.inputs
+        assert type(call) is Call
+        outputs = (reference() for reference in call.outputs)
+        return [x for x in outputs if x is not None and x.size and x.inputs == self.inputs]
 
 
 def owner(node: Node) -> Node:

@@ -18,6 +18,15 @@ class ArraySpec(NamedTuple):
         return prod(self.shape)
 
 
+class Effort(NamedTuple):
+    """A kernel's work beyond reading each operand once, for placement."""
+
+    reads: float = 0  # of elements, in its shaders
+    instructions: float = 0
+    numpy_nanoseconds: float = 0
+    double_instructions: float = 0  # further ones, in float64
+
+
 @dataclass(frozen=True)
 class Operation:
     """What a kernel does with its operands. Plans are cached by it, so it holds no data.
@@ -27,11 +36,17 @@ class Operation:
     """
 
     takes_epilogue: ClassVar[bool] = False  # its shader can go on to elementwise work
+    calls_user_code: ClassVar[bool] = False
 
     @property
     def name(self) -> str:
         """What messages, `explain` and `profile` call it."""
         return type(self).__name__.lower()
+
+    @property
+    def shader_only(self) -> bool:
+        """Whether it is a user's, and has no NumPy twin."""
+        return False
 
     def outputs(self, kernel: "Kernel") -> tuple[ArraySpec, ...]:
         """The arrays that it gives."""
@@ -45,10 +60,18 @@ class Operation:
         """Its arithmetic, where that outgrows reading its operands. Placement weighs it."""
         return 0
 
+    def effort(self, kernel: "Kernel") -> Effort:
+        return Effort()
+
 
 @dataclass(frozen=True)
 class Elementwise(Operation):
     """Stores each result of its one operand."""
+
+    @property
+    def shader_only(self) -> bool:
+        """Whether it is a user's, and has no NumPy twin."""
+        return False
 
     def outputs(self, kernel: "Kernel") -> tuple[ArraySpec, ...]:
         return tuple(ArraySpec(kernel.shape, x) for x in kernel.operands[0].expression.dtypes)
@@ -84,9 +107,9 @@ class Kernel(NamedTuple):
 
     @property
     def shader_only(self) -> bool:
-        """Whether it holds a user's op that has no NumPy kernel."""
+        """Whether it holds a user's code that has no NumPy kernel."""
         ops = (op for operand in self.all_operands for op in operand.expression.ops)
-        return any(op.snippet and op.snippet.shader_only for op in ops)
+        return self.operation.shader_only or any(x.snippet and x.snippet.shader_only for x in ops)
 
     @property
     def label(self) -> str:

@@ -1,49 +1,48 @@
-"""Makes an op's record from a user's own GLSL, checking what can be checked without a driver."""
+"""Makes the records of a user's own GLSL: an elementwise op, or a kernel that reads anywhere."""
 
 import inspect
-import keyword
-import re
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from glbackend.core.dtypes import FLOAT16, FLOAT32, FLOATS, Array
-from glbackend.core.errors import FallbackError, ShaderError
+from glbackend.core.dtypes import FLOAT16, FLOAT32, FLOATS, INT32, Array, DType, as_dtype
+from glbackend.core.errors import FallbackError, UnsupportedError
+from glbackend.ops import user_source
 from glbackend.ops.record import NanRule, Op, Param, Snippet
 
 # Every input may need a texture unit, of which OpenGL 3.3 promises 16.
 MAX_ARITY = 8
+MAX_OUTPUTS = 8
+MAX_NUMBERS = 64  # in all of a kernel's parameters; each takes a uniform vector
 
-# GLSL reserves doubled underscores, and we join names with underscores.
-_NAME = re.compile(r"[A-Za-z](_?[A-Za-z0-9])*")
-_TAKEN_IN_SNIPPETS = re.compile(r"y|x\d+|gl_.*|float|u?int|bool|[biu]?vec\d|mat\d|true|false|const")
-_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
-_LOOP = re.compile(r"\b(for|while)\b")
-# Only these end a line of GLSL. Python's other line breaks are blanks, and do not end a comment.
-_LINE_END = re.compile(r"\r\n?|\n")
-_OTHER_BREAKS = re.compile("[\v\f\x1c-\x1e\x85\u2028\u2029]")
-# GLSL's functions whose result is not a function of their arguments alone.
-_IMPURE_CALL = re.compile(
-    r"\b(dFd[xy]|fwidth|interpolateAt|texture|texel|shadow[12]D|image[A-Z]|atomic|noise[1-4]|clock"
-    r"|barrier|(group)?[mM]emoryBarrier|subgroup|ballot|(any|all|read|readFirst)Invocation)\w*\s*\("
-)
-# Code that would affect the ops fused with the snippet, or depend on which elements are near.
-_REFUSED = {
-    re.compile(r"#"): "a snippet cannot hold preprocessor directives",
-    re.compile(r"\bdiscard\b"): "a snippet cannot discard: every element needs a value",
-    re.compile(r"\bgl_\w"): "a snippet cannot read gl_ variables, which depend on the layout",
-    re.compile(r"/\*"): "this comment is never closed",
-    _IMPURE_CALL: "a snippet sees one element: it cannot take derivatives, read textures, or call "
-    "any other function that depends on more than its arguments",
-    re.compile(r"[^ -~\t\n]|\\"): "GLSL allows only printable ASCII, and no backslash, in code",
-}
+Params: TypeAlias = Sequence[str] | Mapping[str, type | tuple[type, ...]]
+
+_TAKEN_IN_SNIPPETS = r"y|x\d+"
+_TAKEN_IN_KERNELS = r"i\d+|\w+_shape\d+|accurate_\w+"
 
 
-def code_lines(text: str) -> list[str]:
-    """Each line of a snippet, without its comments."""
-    blanked = _COMMENT.sub(lambda comment: " " + "\n" * comment[0].count("\n"), text)
-    return blanked.split("\n")
+class Parameter(NamedTuple):
+    """A uniform of the user's: a number, or a vector of `length` numbers."""
+
+    param: Param
+    length: int = 0
+
+
+@dataclass(frozen=True)
+class KernelCode:
+    """A user's kernel that reads anywhere. Records that compare equal share their programs."""
+
+    name: str
+    body: str
+    header: str
+    inputs: tuple[str, ...]
+    outputs: tuple[tuple[str, DType], ...]
+    parameters: tuple[Parameter, ...]
+    loops: bool = field(compare=False)
+    cost: int = field(compare=False)  # about how many instructions, with each loop run once
 
 
 def custom_op(
@@ -51,111 +50,169 @@ def custom_op(
     scalar: str,
     packed: str | None,
     arity: int,
-    params: Sequence[str],
+    params: Params,
     cpu: Callable[..., Any] | None,
 ) -> Op:
     """The record for a user's op. It computes in float32, as a shader does, for float16 too."""
-    _check_name(name, "a kernel's name")
-    _check_params(params)
+    user_source.check_name(name, "a kernel")
+    parameters = _parameters(params, _TAKEN_IN_SNIPPETS)
+    if vectors := [param.name for param, length in parameters if length]:
+        raise TypeError(f"{vectors[0]!r} must be float or int: only register_kernel takes vectors")
     if not isinstance(arity, int):
         raise TypeError(f"arity must be an integer, not {type(arity).__name__}")
     if not 1 <= arity <= MAX_ARITY:
         raise ValueError(f"arity must be from 1 to {MAX_ARITY}, not {arity}")
-    if cpu is not None and not callable(cpu):
-        raise TypeError(f"cpu must be a function, not {type(cpu).__name__}")
-    scalar = _checked_glsl(scalar, f"{name!r} snippet")
+    check_twin(cpu)
+    scalar = user_source.checked_statements(scalar, f"{name!r} snippet")
     if packed is not None:
-        packed = _checked_glsl(packed, f"{name!r} packed snippet")
-    loops = any(map(_LOOP.search, code_lines(scalar) + code_lines(packed or "")))
-    snippet = Snippet(scalar, packed, shader_only=cpu is None, loops=loops)
+        packed = user_source.checked_statements(packed, f"{name!r} packed snippet")
+    loops = user_source.has_loop(scalar, packed or "")
+    names = tuple(param.name for param, _ in parameters)
     return Op(
         name,
         "a user's kernel",
-        _missing_kernel(name) if cpu is None else _numpy_kernel(name, cpu, arity, tuple(params)),
+        _missing_kernel(name) if cpu is None else _numpy_kernel(name, cpu, arity, names),
         FLOATS,
         arity,
-        tuple(Param(param) for param in params),
+        tuple(param for param, _ in parameters),
         NanRule.OWN,
-        cost=len(re.findall(r"\w+", "\n".join(code_lines(snippet.scalar)))),
+        cost=len(user_source.words_of(scalar)),
         loop_kinds="f" if loops else "",
-        snippet=snippet,
+        snippet=Snippet(scalar, packed, shader_only=cpu is None, loops=loops),
     )
 
 
-def _check_name(name: str, role: str) -> None:
-    if not isinstance(name, str):
-        raise TypeError(f"{role} must be a string, not {type(name).__name__}")
-    if not _NAME.fullmatch(name):
+def kernel_code(
+    name: str,
+    body: str,
+    header: str,
+    inputs: Sequence[str],
+    outputs: Mapping[str, DTypeLike],
+    params: Params,
+) -> KernelCode:
+    """The record for a user's kernel that reads anywhere."""
+    user_source.check_name(name, "a kernel")
+    if isinstance(inputs, str) or not isinstance(inputs, Sequence):
+        raise TypeError(f'inputs must be a tuple of names, such as ("image",), not {inputs!r}')
+    if not isinstance(outputs, Mapping):
+        raise TypeError(f'outputs must be a dict such as {{"y": gl.float32}}, not {outputs!r}')
+    if len(inputs) > MAX_ARITY or not 1 <= len(outputs) <= MAX_OUTPUTS:
         raise ValueError(
-            f"{role} must be ASCII letters and digits, starting with a letter, with single "
-            f"underscores between them: not {name!r}"
+            f"a kernel has up to {MAX_ARITY} inputs and 1 to {MAX_OUTPUTS} outputs, "
+            f"not {len(inputs)} and {len(outputs)}"
         )
+    for role, group in ("an input", inputs), ("an output", outputs):
+        for each in group:
+            user_source.check_variable(each, role, _TAKEN_IN_KERNELS)
+    parameters = _parameters(params, f"shape|{_TAKEN_IN_KERNELS}")
+    if sum(length or 1 for _, length in parameters) > MAX_NUMBERS:
+        raise ValueError(f"the parameters hold more than {MAX_NUMBERS} numbers; pass a tensor")
+    names = [*inputs, *outputs, *(param.name for param, _ in parameters)]
+    if repeated := [each for each in names if names.count(each) > 1]:
+        raise ValueError(f"{repeated[0]!r} is named twice among the inputs, outputs and params")
+    header = user_source.checked_header(header, f"{name!r} header", names)
+    own_names = {*names, *user_source.header_names(header)}
+    body = user_source.checked_statements(body, f"{name!r} body", own_names)
+    words = user_source.words_of(f"{header}\n{body}")
+    if unassigned := [each for each in outputs if each not in words]:
+        raise ValueError(f"the body of {name} never assigns the output {unassigned[0]!r}")
+    return KernelCode(
+        name,
+        body,
+        header,
+        tuple(inputs),
+        tuple((each, _output_dtype(each, dtype)) for each, dtype in outputs.items()),
+        parameters,
+        user_source.has_loop(header, body),
+        len(words),
+    )
 
 
-def _check_params(params: Sequence[str]) -> None:
-    if isinstance(params, str) or not isinstance(params, Sequence):
-        raise TypeError(f'params must be a tuple of names, such as ("k",), not {params!r}')
-    for param in params:
-        _check_name(param, "a parameter's name")
-        if keyword.iskeyword(param) or _TAKEN_IN_SNIPPETS.fullmatch(param):
-            raise ValueError(f"{param!r} cannot name a parameter: it already has a meaning")
-        if params.count(param) > 1:
-            raise ValueError(f"the parameter {param!r} is named twice")
+def check_twin(cpu: object) -> None:
+    if cpu is not None and not callable(cpu):
+        raise TypeError(f"cpu must be a function, not {type(cpu).__name__}")
 
 
-def _checked_glsl(text: str, title: str) -> str:
-    """`text` with plain line ends, checked not to affect the code around it."""
-    if not isinstance(text, str):
-        raise TypeError(f"the {title} must be a string of GLSL, not {type(text).__name__}")
-    lines = _LINE_END.split(_OTHER_BREAKS.sub(" ", text.removeprefix("\ufeff")))
-    text = "\n".join(lines)
-    code = "\n".join(code_lines(text)).rstrip()
-    if not code:
-        raise ValueError(f"the {title} is empty; it must assign y")
-    if fault := _first_fault(code):
-        position, reason = fault
-        above = code.count("\n", 0, position)
-        raise ShaderError(f"{title}, line {above + 1}: {reason}\n    {lines[above].strip()}")
-    return text
+def twin_caller(
+    function: Callable[..., Any], arity: int, params: Sequence[str], **more: Any
+) -> Callable[[Sequence[Array], Sequence[Any]], Any]:
+    """Calls `function` on inputs and parameters, and with the keywords `more`.
+
+    Parameters go by name if it knows their names, so that their order cannot matter.
+    """
+    try:
+        inspect.signature(function).bind(*range(arity), **dict.fromkeys(params), **more)
+    except (TypeError, ValueError):
+        return lambda inputs, values: function(*inputs, *values, **more)
+    return lambda inputs, values: function(
+        *inputs, **dict(zip(params, values, strict=True)), **more
+    )
 
 
-def _first_fault(code: str) -> tuple[int, str] | None:
-    """Where `code`, which has no comments, has to be refused, and why."""
-    for pattern, reason in _REFUSED.items():
-        if found := pattern.search(code):
-            return found.start(), reason
-    open_braces = []
-    for brace in re.finditer("[{}]", code):
-        if brace[0] == "{":
-            open_braces.append(brace.start())
-        elif open_braces:
-            open_braces.pop()
-        else:
-            return brace.start(), "this } closes nothing"
-    if open_braces:
-        return open_braces[-1], "this { is never closed"
-    # The statement that returns y would become the body.
-    if header := re.search(r"\b(for|while|if|switch|else|do)\s*$", _without_last_parentheses(code)):
-        return header.start(), f"this {header[1]} is unfinished: it needs a body or a semicolon"
-    return None
+def missing_twin(name: str, needs: str, registrar: str) -> FallbackError:
+    return FallbackError(
+        f"{name} has no NumPy kernel, and cannot run as a shader here: that needs {needs}. "
+        f"Pass cpu= to {registrar}"
+    )
 
 
-def _without_last_parentheses(code: str) -> str:
-    """`code` up to the parenthesis that its last character closes, if it closes one."""
-    depth = 0
-    for position in reversed(range(len(code) if code.endswith(")") else 0)):
-        depth += (code[position] == ")") - (code[position] == "(")
-        if depth == 0:
-            return code[:position]
-    return code
+def _output_dtype(name: str, dtype: DTypeLike) -> DType:
+    chosen = as_dtype(dtype) if dtype is not None else None
+    if chosen is None or chosen.itemsize > 4:
+        raise UnsupportedError(f"the output {name!r} must be at most 32 bits wide, not {chosen}")
+    return chosen
+
+
+def _parameters(params: Params, taken: str) -> tuple[Parameter, ...]:
+    if isinstance(params, str) or not isinstance(params, Sequence | Mapping):
+        raise TypeError(
+            f'params must be a tuple of names, such as ("k",), or a dict of their types, such as '
+            f'{{"k": int}}, not {params!r}'
+        )
+    for name in params:
+        user_source.check_variable(name, "a parameter", taken)
+        if list(params).count(name) > 1:
+            raise ValueError(f"the parameter {name!r} is named twice")
+    types = params if isinstance(params, Mapping) else dict.fromkeys(params, float)
+    return tuple(_parameter(name, declared) for name, declared in types.items())
+
+
+def _parameter(name: str, declared: object) -> Parameter:
+    for length in (0, 2, 3, 4):
+        if _declares(declared, float, length):
+            return Parameter(Param(name), length)
+        if _declares(declared, int, length):
+            return Parameter(Param(name, dtype=INT32, encode=_Integer(name)), length)
+    raise TypeError(
+        f"the parameter {name!r} must be float, int, or a tuple of two to four of one of them, "
+        f"not {declared!r}"
+    )
+
+
+def _declares(declared: object, kind: type, length: int) -> bool:
+    if not length:
+        return declared is kind
+    return isinstance(declared, tuple) and [x is kind for x in declared] == [True] * length
+
+
+@dataclass(frozen=True)
+class _Integer:
+    """Checks the value of an int parameter. Unlike a closure, it equals another of its name."""
+
+    name: str
+
+    def __call__(self, value: Any) -> int:
+        if not isinstance(value, int | np.integer | np.bool_):
+            raise TypeError(f"{self.name} must be an integer, not {type(value).__name__}")
+        if not -(2**31) <= int(value) < 2**31:
+            raise OverflowError(f"{self.name}={value} does not fit a 32-bit int")
+        return int(value)
 
 
 def _missing_kernel(name: str) -> Callable[..., Array]:
     def kernel(*arguments: Array) -> Array:
-        raise FallbackError(
-            f"{name} has no NumPy kernel, and cannot run as a shader here: that needs an OpenGL "
-            "context, and float32 or float16 inputs. Pass cpu= to register_elementwise"
-        )
+        needs = "an OpenGL context, and float32 or float16 inputs"
+        raise missing_twin(name, needs, "register_elementwise")
 
     return kernel
 
@@ -163,18 +220,14 @@ def _missing_kernel(name: str) -> Callable[..., Array]:
 def _numpy_kernel(
     name: str, function: Callable[..., Any], arity: int, params: tuple[str, ...]
 ) -> Callable[..., Array]:
-    by_keyword = _takes_keywords(function, arity, params)
+    call = twin_caller(function, arity, params)
 
     def kernel(*arguments: Array) -> Array:
         dtype = FLOAT32 if arguments[0].dtype == FLOAT16 else arguments[0].dtype
         shape = np.broadcast(*arguments).shape or (1,)
         # These views are read-only, so the function cannot change a tensor that it is given.
         inputs = [np.broadcast_to(np.asarray(x, dtype), shape) for x in arguments[:arity]]
-        values = arguments[arity:]
-        if by_keyword:
-            result = np.asarray(function(*inputs, **dict(zip(params, values, strict=True))))
-        else:
-            result = np.asarray(function(*inputs, *values))
+        result = np.asarray(call(inputs, arguments[arity:]))
         if result.dtype.kind not in "biuf" or result.shape not in (shape, ()):
             raise TypeError(
                 f"the cpu function of {name} must return one real number an element: for shape "
@@ -183,12 +236,3 @@ def _numpy_kernel(
         return result
 
     return kernel
-
-
-def _takes_keywords(function: Callable[..., Any], arity: int, params: tuple[str, ...]) -> bool:
-    """Whether `function` knows the parameters by name, so that their order cannot matter."""
-    try:
-        inspect.signature(function).bind(*range(arity), **dict.fromkeys(params))
-    except (TypeError, ValueError):
-        return False
-    return True

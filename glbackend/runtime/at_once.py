@@ -56,7 +56,7 @@ def _is_small(node: Node) -> bool:
         if node.op.snippet:
             return False
     elif type(node) is Call:
-        if type(node.operation) is Host:
+        if type(node.operation) is Host or node.operation.calls_user_code:
             return False
     elif type(node) is not Reshape:
         return False

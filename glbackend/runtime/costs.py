@@ -122,11 +122,13 @@ def _shader_time(kernel: Kernel, rates: Rates, double_slowdown: int) -> float:
                 elements += operand.size * PLANES[dtype]
                 if action == GATHER or arguments[1] != OWN_INDEX:
                     instructions += operand.size * _ADDRESSING
+    effort = kernel.operation.effort(kernel)
     products = kernel.operation.multiply_adds(kernel) * slowdown(kernel.dtype)
     return _SHADER_MARGIN * (
         rates.launch
-        + elements * rates.element
-        + instructions * rates.instruction
+        + (elements + effort.reads) * rates.element
+        + (instructions + effort.instructions) * rates.instruction
+        + effort.double_instructions * double_slowdown * rates.instruction
         + products * _PRODUCT_PARTS.get(kernel.dtype, 1) * rates.multiply_add
     )
 
@@ -152,6 +154,7 @@ def _numpy_time(kernel: Kernel, host: HostRates) -> float:
             * host.multiply_add()
             / _speedup(usable_cores())
         )
+    time += kernel.operation.effort(kernel).numpy_nanoseconds
     return _NUMPY_KERNEL + calls * _NUMPY_CALL + time
 
 

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import numpy as np
 
 from glbackend.core import forks
-from glbackend.core.dtypes import DOUBLES, Array
+from glbackend.core.dtypes import DOUBLES, Array, DType
 from glbackend.core.errors import ContextError, OutOfMemoryError
+from glbackend.core.layout import Shape
 from glbackend.core.settings import Settings
 from glbackend.cpu.memory import copied
 from glbackend.glsl.storage import MAX_ELEMENTS
@@ -24,6 +25,7 @@ from glbackend.runtime.profiling import Stats
 
 if TYPE_CHECKING:  # mode "cpu" never imports moderngl
     from glbackend.gpu.device import Device
+    from glbackend.gpu.textures import Lease
 
 MAX_HOST_ELEMENTS = 1 << 38  # a terabyte of float32
 _MAX_CHECKS = 16  # that a node carries before those of one rule are merged
@@ -189,12 +191,33 @@ class Engine:
 
         device = self._lent_device("to_texture")
         image = interop.image_for(device, node.shape, node.dtype, out)
-        self.evaluator.compute([node], insist_on_shaders=True)
-        self.evaluator.verify([node])
-        lease = self.worker.texture(buffer_of(node), node)
+        lease = self._checked_texture(node)
         return self.worker.on_device(
             "to_texture", node.nbytes, interop.copy_out, device, lease, image
         )
+
+    @exclusive
+    def from_buffer(self, buffer: Any, dtype: DType, shape: Shape | None) -> Node:
+        """A node with a snapshot of the caller's moderngl buffer, which it must fill exactly."""
+        from glbackend.gpu import interop
+
+        device = self._lent_device("from_buffer")
+        nbytes = interop.buffer_size(device, buffer)
+        node = Node(interop.shape_in_buffer(nbytes, dtype, shape), dtype)
+        lease = self.worker.on_device(
+            "from_buffer", nbytes, interop.copy_from_buffer, device, buffer, dtype, node.size
+        )
+        return Data(node.shape, dtype, Buffer(texture=lease))
+
+    @exclusive
+    def to_buffer(self, node: Node, out: Any) -> Any:
+        """`node`'s value in the caller's moderngl buffer `out`, or in a new one."""
+        from glbackend.gpu import interop
+
+        device = self._lent_device("to_buffer")
+        interop.check_fits_buffer(device, node.shape, node.dtype, out)
+        arguments = (device, self._checked_texture(node), node.dtype, node.size, out)
+        return self.worker.on_device("to_buffer", node.nbytes, interop.copy_to_buffer, *arguments)
 
     @exclusive
     def stats(self) -> Stats:
@@ -225,6 +248,11 @@ class Engine:
         if node.checks:
             self.evaluator.verify([node])
         return node
+
+    def _checked_texture(self, node: Node) -> "Lease":
+        self.evaluator.compute([node], insist_on_shaders=True)
+        self.evaluator.verify([node])
+        return self.worker.texture(buffer_of(node), node)
 
     def _report_dtype(self, node: Node) -> None:
         dtype = host_dtype(node, self.doubles)

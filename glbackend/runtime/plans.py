@@ -9,7 +9,7 @@ import numpy as np
 from glbackend.core.driver_profile import WEBGL
 from glbackend.glsl.storage import Target
 from glbackend.graph.fusion import is_recomputed
-from glbackend.graph.nodes import Constant, Node, copy_graph, placeholder
+from glbackend.graph.nodes import Constant, Node, Output, copy_graph, in_order, placeholder
 from glbackend.graph.plan import plan
 from glbackend.kernels.expression import Variable
 from glbackend.runtime.executable import Executable, Placed
@@ -120,6 +120,11 @@ class PlanCache:
     def find(self, results: list[Node], target: Target | None) -> tuple[EagerPlan, Pending]:
         """The plan for `results`, which are distinct and pending."""
         pending = _pending(results)
+        # A kernel gives all of its results at once, so it need not run again for the others.
+        siblings = [y for x in pending.nodes if type(x) is Output for y in x.siblings()]
+        if others := siblings and set(siblings).difference(pending.nodes):
+            results = results + in_order(others)
+            pending = _pending(results)
         found = self._plans.pop(pending.structure, None)
         if found is None or found.target is not target:
             found = EagerPlan(pending, len(results), self._fuse, target)

@@ -265,3 +265,13 @@ def test_a_loop_in_a_comment_does_not_stop_fusion(gl_backend, register):
     x, before = gl.asarray([1.0]), gl_backend.stats().launches
     assert (double(x) + 1).tolist() == [3]
     assert gl_backend.stats().launches == before + 1
+
+
+@pytest.mark.parametrize(
+    "snippet", ["y = float(n % 1000) + k;", "for (y = k; y < 789.0;) y += float(n % 1000);"]
+)
+def test_an_int_parameter_keeps_its_low_bits(any_backend, register, snippet):
+    low = register("low", snippet, params={"n": int, "k": float}, cpu=lambda x, n, k: n % 1000 + k)
+    assert low(gl.asarray(VALUES[:2]), n=123456789, k=0.5).tolist() == [789.5] * 2
+    with pytest.raises(TypeError, match="n must be an integer"):
+        low(gl.asarray(VALUES), n=1.5, k=0)
