@@ -223,6 +223,13 @@ WORKLOADS = [
     Workload("add", vectors(2), lambda xp, x, y: x + y, ("r = x + y",), "result = x + y;"),
     Workload("exp", vectors(1), lambda xp, x: xp.exp(x), ("r = exp(x)",), "result = exp(x);"),
     *CHAINS,
+    Workload(
+        "gelu-float64",
+        lambda size: [normal(size).astype(np.float64)],
+        gelu,
+        (f"r = {_GELU}",),
+        tolerance=1e-13,
+    ),
     Workload("stencil", matrices(1), stencil),
     Workload("gray-scott", concentrations, gray_scott, only_size=256**2),
     Workload("heat", matrices(1), heat, writes=True),

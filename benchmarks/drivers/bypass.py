@@ -45,6 +45,7 @@ def _ignoring_values(self_check: Callable[..., Any]) -> Callable[..., None]:
 # What to wrap each of glbackend's functions of this name in.
 _WRAPPERS = {
     "self_check": _ignoring_values,
+    "doubles_pass": _answering(lambda device: True),
     "compute_is_faster": _answering(lambda device: False),
     "measure_rates": _answering(lambda device: device.target.profile.rates),
 }

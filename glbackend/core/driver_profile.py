@@ -68,6 +68,7 @@ class DriverProfile(NamedTuple):
     serial_elements: int = 0  # up to this many, one more launch costs more than idle cores do
     core_tile: int | None = None  # the side of the square of texels that goes to one core
     cache_elements: int | None = None  # past this, walking down a column misses a CPU's cache
+    slow_double_words: bool = False  # taking a double apart into its words costs shuffles
     double_slowdown: int = 32  # of an instruction on doubles, as on most cards for desktops
     # Assumed until they are measured: 80 GB/s, 0.5 TFLOP/s and a 7 GB/s bus.
     rates: Rates = Rates(30_000, 100_000, 0.05, 0.002, 0.004, 0.15, 0.15)
@@ -95,6 +96,7 @@ LLVMPIPE = DriverProfile(
     serial_elements=1 << 18,
     core_tile=64,
     cache_elements=1 << 18,
+    slow_double_words=True,
     double_slowdown=2,
     rates=Rates(60_000, 50_000, 0.9 / _CORES, 0.025 / _CORES, 0.2 / _CORES, 0.1, 0.1),
 )

@@ -1,6 +1,6 @@
 """What the math library assumes of a driver's doubles. If one fails, NumPy does their work."""
 
-from math import inf, nan
+from math import inf, log, nan
 
 from glbackend.core.dtypes import FLOAT64
 from glbackend.glsl.self_check import Assumption, Checks
@@ -33,7 +33,29 @@ _ASSUMPTIONS = (
     Assumption("it lets a value that was not selected into the result",
         "select(is_finite(a), a, b)",
         (nan, inf, 3, -0.0), (1, 2, nan, inf), (1, 2, 3, -0.0)),
+    Assumption("its double constants do not hold 64 bits", "a * D_LN2",
+        (1, -2, 2.0**900, 2.0**-900), _UNUSED,
+        (log(2), -2 * log(2), 2.0**900 * log(2), 2.0**-900 * log(2))),
+    Assumption("it takes doubles apart wrongly", "with_high_word(a, high_word(b))",
+        (1 + _STEP, 1 + 2**-21, 0, _LARGEST), (-2, 2.0**900, -inf, 1),
+        (-2 - 2 * _STEP, (1 + 2**-21) * 2.0**900, -inf, 1 + 2**-20 - _STEP)),
+    Assumption("it compares doubles wrongly", "D(I(lt(a, b)) + 2 * I(eq(a, b)) + 4 * I(ge(a, b)))",
+        (-0.0, _LARGEST, nan, 1), (0, inf, 1, 1 + _STEP), (6, 1, 0, 1)),
+    Assumption("its min(), max() or abs() is wrong", "clamp(abs(a), min(b, 1.0lf), max(b, 2.0lf))",
+        (-1 - _STEP, -inf, 0, inf), (1, 2.0**900, _SMALLEST, 0), (1 + _STEP, 2.0**900, _SMALLEST, 2)),
+    Assumption("it converts wrongly between floats and doubles", "D(opaque(T(a)))",
+        (1 + 2**-23, -(2.0**127), 2.0**-126, -inf), _UNUSED,
+        (1 + 2**-23, -(2.0**127), 2.0**-126, -inf)),
+    Assumption("it converts wrongly between doubles and integers", "D(I(a)) + D(words_of(b).lo)",
+        (-1.75, 2**31 - 0.5, -(2**31) + 1, 0), (0, 0, 0, _LARGEST),
+        (-1, 2**31 - 1, -(2**31) + 1, 2**32 - 1)),
+    Assumption("its dot() is not exact", "D(dot(a.xyz, b.xyz))",
+        (2**24 - 1, 2**24 - 3, 31, 0), (2**24 - 1, 2**24 - 5, 7, 0),
+        [(2**24 - 1) ** 2 + (2**24 - 3) * (2**24 - 5) + 217] * 4),
+    Assumption("it miscompiles our exact products", "product_excess(a, high_half(a), a, b)",
+        (1 + _STEP, 1 + 2**-30, 3, 2**40 + 1), (1 + 2 * _STEP, 1 + 2**-29, 9, 2.0**80 + 2**41),
+        (_STEP**2, 2.0**-60, 0, 1)),
 )
 # fmt: on
 
-DOUBLES = Checks(FLOAT64, _ASSUMPTIONS, ("lib/double.glsl",))
+DOUBLES = Checks(FLOAT64, _ASSUMPTIONS, ("lib/double_exponential.glsl",))

@@ -5,7 +5,7 @@ subnormals, rewrite NaN payloads, divide approximately and fuse a * b + c, and a
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf, nan
 from typing import NamedTuple
 
@@ -112,6 +112,7 @@ class Checks(Program):
     dtype: DType
     rows: Sequence[Assumption]
     files: tuple[str, ...]  # that define what the rows call
+    slow_double_words: bool = False  # as in the target's profile
 
     def __eq__(self, other: object) -> bool:
         return self is other
@@ -124,7 +125,7 @@ class Checks(Program):
         return np.array([getattr(row, name) for row in self.rows], self.dtype).reshape(-1)
 
     def body(self) -> ShaderBuilder:
-        shader = ShaderBuilder(Style(lanes=4), [self.dtype])
+        shader = ShaderBuilder(Style(lanes=4, slow_double_words=self.slow_double_words), [self.dtype])
         shader.constants(V=value_type(self.dtype))
         for path in self.files:
             shader.include(path)
@@ -142,8 +143,9 @@ class Checks(Program):
         a, b, found = (target.slot(self.dtype, 4 * len(self.rows)) for _ in range(3))
         grid = ints(a.shift, len(self.rows) - 1)
         uniforms: Uniforms = {"given_a_grid": grid, "given_b_grid": grid}
+        program = replace(self, slow_double_words=target.profile.slow_double_words)
         launch = Pass.bound(
-            target.profile, self, {"given_a": a, "given_b": b}, [found], uniforms, 1
+            target.profile, program, {"given_a": a, "given_b": b}, [found], uniforms, 1
         )
         return Lowered([launch], [a, b], [found])
 

@@ -96,6 +96,7 @@ class Style(NamedTuple):
     reads: Reads = Reads.FETCH
     fetch_loops: int = 0  # strided reads are loops while the shader has fewer loops than this
     wide_multiply: bool = False
+    slow_double_words: bool = False
 
 
 class Target(NamedTuple):
@@ -112,7 +113,7 @@ class Target(NamedTuple):
         """The style of a shader that reads each texel about once."""
         profile = self.profile
         loops = (profile.max_loops or _ANY_LOOPS) if profile.fetch_loops else 0
-        return Style(self.lanes, Reads.FETCH, loops, profile.wide_multiply)
+        return Style(self.lanes, Reads.FETCH, loops, profile.wide_multiply, profile.slow_double_words)
 
     def style(self, inputs: int, outputs: int = 1) -> Style:
         """The style that reads fastest, in a shader with so many textures, counting planes."""

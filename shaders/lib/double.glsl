@@ -30,6 +30,12 @@ U64 words_of(D x) {
 }
 #endif
 
+#if SLOW_DOUBLE_WORDS
+// A choice hides x from llvmpipe in a quarter of the instructions. A GPU's compiler could merge
+// two such choices, and then fuse the product and the sum on either side of them.
+D opaque(D x) { return u_zero == 0 ? x : D(u_zero); }
+D distinct(D x) { return u_zero <= 0 ? x : D(u_zero); }
+#else
 D opaque(D x) {
     U64 words = words_of(x);
     return double_from_words(words.lo | uint(u_zero), words.hi);
@@ -39,6 +45,7 @@ D distinct(D x) {
     U64 words = words_of(x);
     return double_from_words(words.lo ^ uint(u_zero), words.hi);
 }
+#endif
 
 const uint DOUBLE_INF_BITS = 0x7ff00000u;  // in the high word
 

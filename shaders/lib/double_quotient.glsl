@@ -50,6 +50,13 @@ B is_indeterminate(D a, D b) {
     return either(are_zeros(a, b), invert(either(is_finite(a), is_finite(b))));
 }
 
+// |a / b| for anything but NaN, from `close_divide`. It needs fewer registers than the next one.
+D close_ratio(D a, D b) {
+    I up, down;
+    D quotient = close_divide(significand_of(a, up), significand_of(b, down));
+    return scaled(quotient, up - down);
+}
+
 // a / b for anything but NaN.
 D accurate_divide(D a, D b) {
     I exponent;

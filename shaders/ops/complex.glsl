@@ -15,6 +15,17 @@ D to_base_two(D x) { return x * D_LOG2_E; }
 D to_base_ten(D x) { return x * D_LOG10_E; }
 D argument(V z) { return opaque(select(is_nan(z), D_NAN, op_atan2_float64(z.im, z.re))); }
 
+D real_quotient(D a, D b) {
+    B unknown = either(is_indeterminate(a, b), either(is_nan(a), is_nan(b)));
+    return opaque(select(unknown, D_NAN, times_sign_of(times_sign_of(close_ratio(a, b), a), b)));
+}
+
+// The square root of anything but a negative or subnormal x.
+D real_root(D x) {
+    I n = (exponent_field(x) - 1023) >> 1;
+    return select(both(is_truthy(x), is_finite(x)), add_to_exponent(quick_sqrt(add_to_exponent(x, -2 * n)), n), x);
+}
+
 // 1 if x is near overflow, -1 if it is near underflow, and else 0.
 I extremity(D x) { return I(invert(is_below(x, 1020))) - I(is_below(x, -900)); }
 
@@ -38,6 +49,9 @@ T times_ln2(T x) { return x * LN2; }
 T to_base_two(T x) { return x * LOG2_E; }
 T to_base_ten(T x) { return x * LOG10_E; }
 T argument(V z) { return opaque(select(is_nan(z), NAN, op_atan2(z.im, z.re))); }
+
+T real_quotient(T a, T b) { return opaque(select(either(is_nan(a), is_nan(b)), NAN, accurate_divide(a, b))); }
+T real_root(T x) { return select(is_nan(x), x, accurate_sqrt(x)); }
 
 // The limits are 2^124 and 2^-80.
 I extremity(T x) { return I(ge(magnitude_bits(x), I(0x7d800000))) - I(lt(magnitude_bits(x), I(0x17800000))); }
@@ -83,7 +97,6 @@ I safe_exponent(V z) {
 
 V times_power_of_two(V z, I n) { return V(times_power_of_two(z.re, n), times_power_of_two(z.im, n)); }
 V times_real(V z, P factor) { return opaque(V(z.re * factor, z.im * factor)); }
-P real_quotient(P a, P b) { return opaque(select(either(is_nan(a), is_nan(b)), P(NAN), accurate_divide(a, b))); }
 
 // Smith's method: both are first divided by b's larger part, so no square can leave the range.
 V op_divide_complex(V numerator, V denominator) {
@@ -117,8 +130,7 @@ V op_sqrt_complex(V z) {
     I n = safe_exponent(z);
     V w = times_power_of_two(z, n);
     P mean = opaque(0.5 * (abs(w.re) + hypotenuse(w.re, w.im)));
-    P larger = opaque(accurate_sqrt(mean) * P(power_of_two(-n >> 1)));
-    larger = select(is_nan(mean), P(NAN), larger);
+    P larger = opaque(real_root(mean) * P(power_of_two(-n >> 1)));
     P smaller = select(counts_as_zero(z), P(0.0), real_quotient(magnitude(z.im), opaque(2.0 * larger)));
     V root = select(sign_bit(z.re), V(smaller, larger), V(larger, smaller));
     return select(is_inf(z.im), V(P(INF), z.im), V(root.re, with_sign_of(root.im, z.im)));

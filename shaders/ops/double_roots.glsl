@@ -36,7 +36,7 @@ D op_hypot_float64(D a, D b) {
     I most = max(a_exponent, b_exponent);
     x = add_to_exponent(x, max(a_exponent - most, -60));
     y = add_to_exponent(y, max(b_exponent - most, -60));
-    D diagonal = scaled(accurate_sqrt(opaque(x * x) + opaque(y * y)), most);
+    D diagonal = scaled(quick_sqrt(opaque(opaque(x * x) + opaque(y * y))), most);
     diagonal = select(either(is_nan(a), is_nan(b)), D_NAN, diagonal);
     return select(either(is_inf(a), is_inf(b)), D_INF, diagonal);
 }

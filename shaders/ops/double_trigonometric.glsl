@@ -76,9 +76,7 @@ D op_atan_float64(D x) {
 D op_atan2_float64(D y, D x) {
     B steep = is_shorter(x, y);
     D least = select(steep, x, y);
-    I exponent;
-    D excess;
-    D t = significand_quotient(least, select(steep, y, x), exponent, excess);
-    D angle = folded_arctangent(select(is_truthy(least), scaled(t, exponent), D(0.0)), steep);
+    D t = select(is_truthy(least), close_ratio(least, select(steep, y, x)), D(0.0));
+    D angle = folded_arctangent(t, steep);
     return with_sign_of(select(sign_bit(x), angle_short_of(2.0lf, angle), angle), y);
 }
