@@ -1,5 +1,6 @@
 """Sweeps float32 bit patterns through each float op, and prints its worst error in ULP and where.
 
+With --dtype it measures float64 or complex ops against mpmath instead.
 Exits with status 1 if an op is past its bound. docs/accuracy.md describes the method.
 """
 
@@ -7,18 +8,23 @@ import argparse
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
+sys.path.append(str(Path(__file__).resolve().parents[1]))  # for `benchmarks`, when run as a script
+
 import glbackend as gl
+from benchmarks import precise
 from glbackend.core.dtypes import FLOAT32, Array
 from glbackend.ops import Op
-from glbackend.qualification.op_cases import BUILT_IN
+from glbackend.qualification.op_cases import BUILT_IN, Case, wide_cases
 from glbackend.qualification.references import IN_OWN_DTYPE, REFERENCES
 from glbackend.qualification.samples import special_values
 from glbackend.qualification.ulp import ulp_error
 
 CHUNK = 2**18
+PRECISE_CHUNK = 2**14
 
 _SAME_NAME = "exp log log2 sqrt sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"
 DRIVER_FUNCTIONS = {
@@ -37,7 +43,7 @@ class Worst:
     """The largest error seen so far, and the inputs that gave it."""
 
     error: float = 0
-    inputs: tuple[np.float32, ...] = ()
+    inputs: tuple[np.generic, ...] = ()
 
     def update(self, errors: Array, inputs: list[Array]) -> None:
         position = errors.argmax()
@@ -59,6 +65,11 @@ def float_ops() -> dict[str, Op]:
         and not (op.conditions or op.takes_dtype)
         and (op.result is None or op.result(FLOAT32) == FLOAT32)
     }
+
+
+def bounded_cases(dtype: str) -> dict[str, Case]:
+    """The ops that have a shader and an error bound in a wide dtype."""
+    return {c.op.name: c for c in wide_cases() if c.dtype == dtype and precise.bound(c)}
 
 
 def random_patterns(count: int, rng: np.random.Generator) -> Array:
@@ -128,34 +139,56 @@ def measure(backend: gl.Backend, op: Op, bits: int, compare: bool) -> tuple[Wors
     return ours, theirs if driver else None
 
 
+def measure_precisely(backend: gl.Backend, case: Case, bits: int) -> Worst:
+    """The worst error of a wide op, over 2^bits inputs."""
+    worst, rng = Worst(), np.random.default_rng(0)
+    keywords = {param.name: param.default for param in case.op.params}
+    for _ in range(max(2**bits // PRECISE_CHUNK, 1)):
+        inputs = precise.hard_inputs(case, min(2**bits, PRECISE_CHUNK), rng)
+        got = case.record(backend, inputs, keywords).numpy()
+        worst.update(precise.truth(case, inputs, keywords).errors(got), inputs)
+    return worst
+
+
 def main() -> int:
-    ops = float_ops()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("ops", nargs="*", metavar="OP", help="the ops to sweep (default: all)")
     parser.add_argument(
         "--bits",
         type=int,
-        default=24,
         choices=range(8, 33),
         metavar="N",
-        help="sweep 2^N patterns an op: 24 by default, 32 for every one",
+        help="sweep 2^N patterns an op: 24 by default, or 16 against mpmath; 32 is every float32",
+    )
+    parser.add_argument(
+        "--dtype", default="float32", choices=["float32", "float64", "complex64", "complex128"]
     )
     parser.add_argument("--mode", choices=["gl", "cpu"], default="gl", help="which kernels to run")
     args = parser.parse_args()
+    is_wide = args.dtype != "float32"
+    ops = bounded_cases(args.dtype) if is_wide else float_ops()
+    args.bits = args.bits or (16 if is_wide else 24)
     if unknown := [name for name in args.ops if name not in ops]:
-        parser.error(f"no float op is named {', '.join(unknown)}; choose from {', '.join(ops)}")
+        parser.error(
+            f"no {args.dtype} op is named {', '.join(unknown)}; choose from {', '.join(ops)}"
+        )
     try:
         backend = gl.Backend(args.mode, strict=args.mode == "gl")
     except gl.ContextError as error:
         parser.exit(2, f"{error}\n")
 
     print(f"{backend.renderer or 'NumPy kernels'}, 2^{args.bits} patterns an op, errors in ULP")
-    print(f"{'op':<16}{'bound':>6}{'worst':>8}  {'at':<31}{'driver':>8}  at")
+    heading = f"{'op':<16}{'bound':>6}{'worst':>8}  at"
+    print(heading if is_wide else f"{heading:<63}{'driver':>8}  at")
     failed = []
     for name in args.ops or ops:
         with np.errstate(all="ignore"):
-            ours, theirs = measure(backend, ops[name], args.bits, compare=args.mode == "gl")
-        bound = ops[name].ulp or 0.5  # correct rounding is up to half a step off
+            if is_wide:
+                ours, theirs = measure_precisely(backend, ops[name], args.bits), None
+                bound = precise.bound(ops[name])
+            else:
+                ours, theirs = measure(backend, ops[name], args.bits, compare=args.mode == "gl")
+                bound = ops[name].ulp or 0.5  # correct rounding is up to half a step off
         print(f"{name:<16}{bound:>6}{ours}{theirs or ''}".rstrip(), flush=True)
         if ours.error > bound:
             failed.append(name)

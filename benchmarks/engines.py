@@ -97,12 +97,14 @@ def _numexpr() -> Engine:
             names |= {"down": squares[:, None, None], "across": squares[:, None]}
             names["balance"] = WHITE_BALANCE
 
-        def as_float32(literal: re.Match[str]) -> str:  # numexpr would widen everything to float64
-            names[name := f"c{len(names)}"] = np.float32(eval(literal[0]))
+        real = np.promote_types(arrays[0].dtype, np.float32).type
+
+        def typed(literal: re.Match[str]) -> str:  # numexpr would widen everything to float64
+            names[name := f"c{len(names)}"] = real(eval(literal[0]))
             return name
 
         literals = r"\(1 / [\d.]+\)|\d+\.\d+"
-        steps = [re.sub(literals, as_float32, step).split(" = ") for step in workload.numexpr]
+        steps = [re.sub(literals, typed, step).split(" = ") for step in workload.numexpr]
 
         def run():
             values = dict(names)
@@ -133,7 +135,11 @@ def _jax() -> Engine:
 
     jax.config.update("jax_default_matmul_precision", "highest")
     xp = namespaces.for_jax(jax)
-    return _library(xp, np.asarray, lambda *results: jax.block_until_ready(results))
+    engine = _library(xp, np.asarray, lambda *results: jax.block_until_ready(results))
+    # JAX narrows float64, unless a switch changes the defaults of every other workload too.
+    return lambda workload, arrays: (
+        None if arrays[0].dtype == np.float64 else engine(workload, arrays)
+    )
 
 
 def _cupy() -> Engine:

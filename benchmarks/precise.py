@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 import mpmath
 import numpy as np
 
-from glbackend.core.dtypes import Array, DType
+from glbackend.core.dtypes import COMPLEX128, FLOAT64, Array, DType
+from glbackend.qualification import complex_checks
 from glbackend.qualification.op_cases import Case
 from glbackend.qualification.op_checks import expected
+from glbackend.qualification.references import FLUSHING, FLUSHING_COMPLEX
 from glbackend.qualification.references.special import erfcinv
 
 mp = mpmath.mp.clone()
@@ -110,6 +112,13 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 
 
+def bound(case: Case) -> float:
+    """In ULP, or 0 for an exact op, and for complex `pow`, which is ill-conditioned."""
+    if case.dtype.kind == "c":
+        return complex_checks.BOUND * (complex_checks.is_rounded(case) and case.op.name != "pow")
+    return case.op.ulp
+
+
 class Truth(NamedTuple):
     """True results, each as the nearest value of a dtype and its distance from that in ULP.
 
@@ -136,12 +145,27 @@ def _step(values: Array) -> Array:
     return np.spacing(np.minimum(size, np.finfo(size.dtype).max / 1.5)).astype(np.float64)
 
 
+def _least_measured(case: Case) -> float:
+    """Zero, or for an op that may flush subnormals, the least size that this cannot touch."""
+    info = np.finfo(case.dtype)
+    if case.dtype == FLOAT64:
+        return float(info.tiny) * (case.op.name in FLUSHING)
+    is_exempt = case.dtype == COMPLEX128 and case.op.name not in FLUSHING_COMPLEX
+    return 0 if is_exempt else float(info.tiny / info.eps)
+
+
 def truth(case: Case, inputs: Sequence[Array], keywords: dict[str, Any]) -> Truth:
     """The truth wherever the inputs and the result are finite, and no input has a zero part."""
     dtype: DType = case.result_dtype
-    measured = np.isfinite(expected(case, inputs, keywords))
+    least, rough = _least_measured(case), expected(case, inputs, keywords)
+    with np.errstate(all="ignore"):
+        size = np.abs(rough)
+    measured = (size >= least) & (size <= np.finfo(dtype).max)
     for x in inputs:
-        measured &= np.isfinite(x) & (x.real != 0) & ((x.imag != 0) | (x.dtype.kind != "c"))
+        parts = np.abs([x.real, x.imag] if x.dtype.kind == "c" else [x])
+        measured &= np.isfinite(x) & (parts > least).all(axis=0)
+    if case.op.absolute:  # which is its bound for smaller results
+        measured &= size >= 0.5
     function = FUNCTIONS[case.op.name]
     parameters = {name: mp.mpf(value) for name, value in keywords.items()}
     rows = zip(*(x[measured].tolist() for x in inputs), strict=True)

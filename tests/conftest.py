@@ -8,6 +8,7 @@ import pytest
 
 import glbackend as gl
 from glbackend.glsl import library
+from glbackend.gpu import device
 from glbackend.ops import OPS
 from glbackend.runtime import at_once, host_rates, placement
 from glbackend.runtime.costs import Speeds
@@ -40,7 +41,7 @@ def shared_backends():
     def get(kind):
         if kind not in backends:
             on_cpu = kind == "cpu"
-            backends[kind] = gl.Backend("cpu") if on_cpu else open_gl(packed=kind != "scalar")
+            backends[kind] = gl.Backend("cpu") if on_cpu else open_gl(packed="scalar" not in kind)
         return backends[kind]
 
     yield get
@@ -78,6 +79,13 @@ def sloppy_backend(shared_backends, monkeypatch):
         library, "read", lambda path: text if path == "lib/rough.glsl" else read(path)
     )
     return shared_backends("sloppy")
+
+
+@pytest.fixture
+def sloppy_doubles(sloppy_backend, shared_backends, monkeypatch):
+    """The same in one lane, which compiles faster, with doubles hidden as they are on a GPU."""
+    monkeypatch.setattr(device, "LLVMPIPE", device.LLVMPIPE._replace(slow_double_words=False))
+    return shared_backends("sloppy scalar")
 
 
 @pytest.fixture

@@ -18,7 +18,7 @@ from benchmarks.networks import NETWORKS
 from benchmarks.tables import table
 from benchmarks.workloads import Workload
 from glbackend.qualification.kernel_cases import KERNEL_CASES
-from glbackend.qualification.op_cases import Case, cases
+from glbackend.qualification.op_cases import Case, cases, wide_cases
 from glbackend.qualification.progress import with_progress
 
 _KERNEL_FILES = Path(gl.__file__).resolve().parents[1] / "shaders" / "kernels"
@@ -49,8 +49,10 @@ def _run_network(network: Workload, backend: gl.Backend) -> None:
     gl.realize(function(*map(backend.asarray, network.inputs(network.only_size))))
 
 
-def _calls() -> Iterator[tuple[str, Callable[[gl.Backend], object]]]:
-    yield from ((str(case), partial(_run_op, case)) for case in cases())
+def _calls(kind: str) -> Iterator[tuple[str, Callable[[gl.Backend], object]]]:
+    # Wide ops are slow to compile, and need the most registers when they are packed.
+    ops = cases() + (wide_cases() if kind in ("fragment", "compute") else [])
+    yield from ((str(case), partial(_run_op, case)) for case in ops)
     yield from ((case.name, case.run) for case in KERNEL_CASES)
     yield from ((network.name, partial(_run_network, network)) for network in NETWORKS)
 
@@ -62,7 +64,7 @@ def _compile_all(kind: str, faults: list[str]) -> list[tuple[str, Code]]:
         backend = gl.Backend("gl", strict=True, **_BACKENDS[kind])
         is_amd = "radeonsi" in backend.renderer
         named += [("opening", code) for code in codes]
-        for name, call in with_progress(list(_calls()), lambda item: f"{kind}: {item[0]}"):
+        for name, call in with_progress(list(_calls(kind)), lambda item: f"{kind}: {item[0]}"):
             codes.clear()
             before = backend.stats().compiles
             try:

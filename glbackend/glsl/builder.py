@@ -174,7 +174,12 @@ class ShaderBuilder:
 
     def load(self, path: str, constants: Constants) -> library.File:
         """A file as it is in this style. DOUBLES is set only where `constants` say so."""
-        style = {"LANES": self.lanes, "WIDE_MULTIPLY": self.style.wide_multiply, "SLOW_DOUBLE_WORDS": self.style.slow_double_words, "DOUBLES": False}
+        style = {
+            "LANES": self.lanes,
+            "WIDE_MULTIPLY": self.style.wide_multiply,
+            "SLOW_DOUBLE_WORDS": self.style.slow_double_words,
+            "DOUBLES": False,
+        }
         return library.load(path, {**style, **constants})
 
     def instantiate(self, path: str, generic: str, name: str, **constants: int | str) -> None:

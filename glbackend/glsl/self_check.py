@@ -125,7 +125,9 @@ class Checks(Program):
         return np.array([getattr(row, name) for row in self.rows], self.dtype).reshape(-1)
 
     def body(self) -> ShaderBuilder:
-        shader = ShaderBuilder(Style(lanes=4, slow_double_words=self.slow_double_words), [self.dtype])
+        shader = ShaderBuilder(
+            Style(lanes=4, slow_double_words=self.slow_double_words), [self.dtype]
+        )
         shader.constants(V=value_type(self.dtype))
         for path in self.files:
             shader.include(path)

@@ -113,7 +113,9 @@ class Target(NamedTuple):
         """The style of a shader that reads each texel about once."""
         profile = self.profile
         loops = (profile.max_loops or _ANY_LOOPS) if profile.fetch_loops else 0
-        return Style(self.lanes, Reads.FETCH, loops, profile.wide_multiply, profile.slow_double_words)
+        return Style(
+            self.lanes, Reads.FETCH, loops, profile.wide_multiply, profile.slow_double_words
+        )
 
     def style(self, inputs: int, outputs: int = 1) -> Style:
         """The style that reads fastest, in a shader with so many textures, counting planes."""

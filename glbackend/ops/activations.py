@@ -6,7 +6,8 @@ from numbers import Real
 
 import numpy as np
 
-from glbackend.core.dtypes import FLOATS, REALS, Array
+from glbackend.core.dtypes import FLOAT64, FLOATS, REALS, Array
+from glbackend.ops.exact import product_error
 from glbackend.ops.record import Op, Param, define
 
 _MANY = 4096  # elements
@@ -40,12 +41,18 @@ _THRESHOLD = _number("threshold", 1.0, "a number", lambda value: not math.isnan(
 
 # NumPy's float32 exp and expm1 leave too little of the bounds, so these kernels work in float64.
 def _sigmoid(x: Array) -> Array:
+    if x.dtype == FLOAT64:  # e^-x overflows while the result is still a subnormal
+        small = np.exp(-np.abs(x))
+        return np.where(x < 0, small, 1) / (1 + small)
     return 1 / (1 + np.exp(-x, dtype=np.float64))
 
 
 def _softplus(x: Array, beta: Array) -> Array:
     product = np.multiply(x, beta, dtype=np.float64)
-    excess = np.log1p(np.exp(-np.abs(product))) / beta
+    small = np.exp(-np.abs(product))
+    if x.dtype == FLOAT64 and beta != 1:  # the tail magnifies the rounding of the product
+        small -= np.where(small > 0, small * np.sign(product) * product_error(x, beta), 0)
+    excess = np.log1p(small) / beta
     return np.where(product > 0, x + excess, excess)
 
 

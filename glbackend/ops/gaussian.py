@@ -13,6 +13,7 @@ import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
 from glbackend.core.dtypes import FLOAT32, FLOAT64, FLOATS, Array
+from glbackend.ops.exact import product_error
 from glbackend.ops.record import Op, define
 
 _ERF_SLOPE_AT_ZERO = 2 / math.sqrt(math.pi)
@@ -22,6 +23,10 @@ _PIVOT = 3.0  # the polynomial's variable is (a - pivot) / (a + pivot)
 _GELU_VANISHED = 15.0  # gelu(-a) is zero in float32 from here on
 _GELU_PIVOT = 4.0
 _GELU_DEGREE = 8
+# √(8/π) and 0.044715 times that, each as a float64 and the rest.
+_GELU_TANH_TERMS = np.array(
+    [(1.5957691216057308, -9.96930880911092e-17), (0.07135481627260025, -6.175149918155315e-19)]
+)
 
 
 def _bell(a: Array, rate: float, precise: bool) -> Array:
@@ -150,7 +155,25 @@ def _narrow_gelu(x: Array) -> Array:
     return result
 
 
+def _precise_gelu_tanh(x: Array) -> Array:
+    """Of float64s. The tail magnifies the rounding of the logit, so that is carried along."""
+    a = _bounded_magnitude(x, _VANISHED)
+    (linear, linear_low), (cubic, cubic_low) = _GELU_TANH_TERMS
+    square = a * a
+    bend = cubic * square
+    slope = linear + bend
+    slope_low = np.minimum(linear, bend) - (slope - np.maximum(linear, bend)) + linear_low
+    slope_low += product_error(cubic, square) + cubic * product_error(a, a) + cubic_low * square
+    # In two halves, since e^-logit turns subnormal before its product with a does.
+    half = np.exp(-0.5 * a * slope)
+    other_half = half - half * (product_error(a, slope) + a * slope_low)
+    dip = a * half / (1 + half * other_half) * other_half
+    return np.copysign(np.maximum(x, 0) - dip, x)
+
+
 def _gelu_tanh(x: Array) -> Array:
+    if x.dtype == FLOAT64:
+        return _precise_gelu_tanh(x)
     # (1 + tanh(u)) / 2 is 1 / (1 + e^-2u), which does not cancel. The floor keeps -inf from NaN.
     wide = np.maximum(x, -_VANISHED, dtype=np.float64)
     return wide / (1 + np.exp(-math.sqrt(8 / math.pi) * wide * (1 + 0.044715 * wide * wide)))

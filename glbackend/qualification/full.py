@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import glbackend as gl
-from glbackend.core.dtypes import FLOAT32
+from glbackend.core.dtypes import DOUBLES, FLOAT32
 from glbackend.qualification.kernel_cases import KERNEL_CASES
 from glbackend.qualification.kernel_checks import wrong_results
-from glbackend.qualification.op_cases import Case, cases
+from glbackend.qualification.op_cases import Case, cases, wide_cases
 from glbackend.qualification.op_checks import expected, wrong_answers
 from glbackend.qualification.progress import with_progress
 from glbackend.qualification.samples import inputs_for, is_slow, random_values
@@ -58,6 +58,8 @@ def qualify(only: list[str]) -> Findings:
                 if launch != "compute":
                     raise
                 findings.left_out.append(f"compute shaders: {error}")
+        if not _has_doubles(backends["auto"]):
+            findings.left_out.append("float64 and complex128 ops: the driver has no sound doubles")
         checks = [
             check
             for check in _checks(backends, findings)
@@ -79,9 +81,15 @@ def _open(**options: Any) -> gl.Backend:
     return gl.Backend("gl", strict=True, **options)
 
 
+def _has_doubles(backend: gl.Backend) -> bool:
+    return not backend._engine.host_dtypes
+
+
 def _checks(backends: dict[str, gl.Backend], findings: Findings) -> Iterator[Check]:
     for launch, backend in backends.items():
-        for case in cases():
+        for case in [*cases(), *wide_cases()]:
+            if case.dtypes & DOUBLES and not _has_doubles(backend):
+                continue
             # An op's code is the same under each launch. The casts try every load and store.
             is_repeated = case.dtype == FLOAT32 or case.op.name == "astype"
             if launch == "fragment" or (launch == "compute" and is_repeated):

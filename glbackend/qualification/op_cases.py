@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 from glbackend.array.arguments import apply
 from glbackend.array.backend import Backend
 from glbackend.array.tensor import Tensor
-from glbackend.core.dtypes import BOOL, NARROW, Array, DType
+from glbackend.core.dtypes import ALL, BOOL, NARROW, WIDE, Array, DType
 from glbackend.ops import OPS, Op
+from glbackend.ops.shader_functions import has_shader
 from glbackend.qualification.references import PARAMETERS
 
 BUILT_IN = [op for _, op in sorted(OPS.items()) if op.snippet is None]
@@ -36,6 +37,10 @@ class Case(NamedTuple):
         return self.op.result(self.dtype) if self.op.result else self.dtype
 
     @property
+    def dtypes(self) -> set[DType]:
+        return {self.dtype, self.result_dtype}
+
+    @property
     def keywords(self) -> list[dict[str, Any]]:
         """Sets of keyword arguments: those listed for the op, or its defaults and others."""
         names = [param.name for param in self.op.params]
@@ -55,4 +60,13 @@ def cases(dtypes: frozenset[DType] = NARROW) -> list[Case]:
         for op in BUILT_IN
         for dtype in sorted(op.dtypes & dtypes, key=str)
         for chosen in (sorted(op.takes_dtype & dtypes, key=str) if op.takes_dtype else (None,))
+    ]
+
+
+def wide_cases() -> list[Case]:
+    """The cases that take or give a wide dtype, and have a shader."""
+    return [
+        case
+        for case in cases(ALL)
+        if case.dtypes & WIDE and has_shader(case.op, case.dtype, case.result_dtype)
     ]

@@ -5,14 +5,26 @@ from typing import Any
 
 import numpy as np
 
-from glbackend.core.dtypes import FLOAT16, FLOAT32, FLOAT64, Array
+from glbackend.core.dtypes import COMPLEX128, FLOAT16, FLOAT32, FLOAT64, Array
 from glbackend.ops import Op
+from glbackend.qualification.complex_checks import complex_agrees
 from glbackend.qualification.op_cases import Case
-from glbackend.qualification.references import EITHER_ZERO, IN_OWN_DTYPE, REFERENCES
+from glbackend.qualification.references import (
+    COMPLEX_REFERENCES,
+    EITHER_ZERO,
+    FLUSHING,
+    FLUSHING_COMPLEX,
+    IN_OWN_DTYPE,
+    REFERENCES,
+    ROUGH_TAILS,
+)
 from glbackend.qualification.samples import with_subnormals_flushed
 from glbackend.qualification.ulp import ulp_error
 
 _EXAMPLES = 5
+# A float64 reference has an error like the op's own. The tests hold both to mpmath.
+_DOUBLE_ULP = 24
+_ROUGH_TAIL_ULP = 4096
 
 
 def expected(case: Case, inputs: Sequence[Array], keywords: dict[str, Any]) -> Array:
@@ -23,6 +35,15 @@ def expected(case: Case, inputs: Sequence[Array], keywords: dict[str, Any]) -> A
             for name, value in keywords.items()
         }
     with np.errstate(all="ignore"):
+        if case.dtype.kind == "c":
+            # Times one, as below.
+            inputs = [
+                (x.astype(COMPLEX128).view(FLOAT64) * 1).view(COMPLEX128)
+                if x.dtype.kind == "c"
+                else x
+                for x in inputs
+            ]
+            return COMPLEX_REFERENCES[case.op.name](*inputs, **keywords)
         if case.op.name not in IN_OWN_DTYPE:
             # Times one, to quiet signalling NaNs: C's pow(1, x) and hypot(inf, x) pass those on.
             inputs = [x.astype(FLOAT64) * 1 if x.dtype.kind == "f" else x for x in inputs]
@@ -36,12 +57,15 @@ def agrees(op: Op, got: Array, want: Array) -> Array:
         if got.dtype.kind != "f":
             return got == rounded
         near = (got == rounded) | (np.isnan(got) & np.isnan(want))
-        if got.dtype == FLOAT32:
-            near |= (got == 0) & (np.abs(want) < np.finfo(FLOAT32).tiny)
+        if got.dtype == FLOAT32 or (got.dtype == FLOAT64 and op.name in FLUSHING):
+            near |= (got == 0) & (np.abs(want) < np.finfo(got.dtype).tiny)
         if got.dtype == FLOAT16:  # which is worked out in float32
             near |= got == want.astype(FLOAT32).astype(FLOAT16)
         if op.ulp and got.dtype == FLOAT64:
-            near |= np.isclose(got, want, rtol=1e-12, atol=max(1e-300, op.absolute * 2**-26))
+            near |= np.abs(got - want) <= op.absolute * 2**-29
+            near |= ulp_error(got, want) <= _DOUBLE_ULP
+            if op.name in ROUGH_TAILS:  # whose references also underflow early
+                near |= (ulp_error(got, want) <= _ROUGH_TAIL_ULP) | (np.abs(got - want) < 1e-290)
         elif op.ulp:
             near |= ulp_error(got, want) <= (1 if got.dtype == FLOAT16 else op.ulp)
             near |= np.abs(got - want) <= op.absolute
@@ -50,17 +74,25 @@ def agrees(op: Op, got: Array, want: Array) -> Array:
     return near & ((got != 0) | (np.signbit(got) == np.signbit(want)))
 
 
+def _is_right(case: Case, inputs: Sequence[Array], got: Array, want: Array) -> Array:
+    if got.dtype.kind == "c" or (case.dtype.kind, got.dtype.kind) == ("c", "f"):
+        with np.errstate(all="ignore"):
+            return complex_agrees(case, inputs, got, want)
+    return agrees(case.op, got, want)
+
+
 def wrong_answers(
     case: Case, inputs: Sequence[Array], keywords: dict[str, Any], got: Array, want: Array
 ) -> list[str]:
     """The first few results that break the op's promise, in words."""
     if (got.dtype, got.shape) != (case.result_dtype, want.shape):
         return [f"gave {got.dtype}{got.shape}, not {case.result_dtype}{want.shape}"]
-    wrong = np.flatnonzero(~agrees(case.op, got, want))
+    wrong = np.flatnonzero(~_is_right(case, inputs, got, want))
     if len(wrong):
         excused = np.zeros(len(wrong), bool)
-        for flushed in with_subnormals_flushed([x[wrong] for x in inputs]):
-            excused |= agrees(case.op, got[wrong], expected(case, flushed, keywords))
+        doubles = case.op.name in (FLUSHING_COMPLEX if case.dtype.kind == "c" else FLUSHING)
+        for flushed in with_subnormals_flushed([x[wrong] for x in inputs], doubles):
+            excused |= _is_right(case, flushed, got[wrong], expected(case, flushed, keywords))
         wrong = wrong[~excused]
     named = [f"{name}={value}" for name, value in keywords.items()]
     calls = {at: ", ".join([*(str(x[at]) for x in inputs), *named]) for at in wrong[:_EXAMPLES]}

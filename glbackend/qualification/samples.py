@@ -6,11 +6,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from glbackend.array.backend import Backend
-from glbackend.core.dtypes import Array, DType
+from glbackend.core.dtypes import COMPLEX64, DOUBLES, FLOAT32, Array, DType
 
 _SPECIAL_FLOATS = [0.0, 1.0, 0.5, 1.5, 2.0, 2.5, 3.0, 0.1, 0.49999997, 100.0, np.inf, np.nan]
 _EDGE_FLOATS = [6.0, 7.0, 20.0, 44.0, 88.5, 89.0, 104.0, 127.5, 255.5, 1e-15, 1e10, 1e30]
 _EDGE_POWERS = [7, 8, 15, 16, 23, 24, 31, 32, 55, 63, 64]
+_EDGE_DOUBLES = [27.0, 38.0, 709.5, 710.25, 745.0, 746.0, 1e-160, 1e-40, 1e300, 2.0**20, 2.0**52]
+_SPECIAL_PARTS = [0.0, 1.0, 2.5, np.inf, np.nan]  # of complex numbers
+_EDGE_PARTS = [0.5, 89.0, 710.0, 1e-15, 1e10]
 
 
 def is_slow(backend: Backend) -> bool:
@@ -25,10 +28,15 @@ def special_values(dtype: DType, edges: bool = False) -> Array:
     if dtype.kind in "iu":
         return _special_integers(dtype)
     info = np.finfo(dtype)
+    if dtype.kind == "c":
+        sizes = np.array([*_SPECIAL_PARTS, info.max, info.tiny, *_EDGE_PARTS * edges], info.dtype)
+        return np.stack(_crossed([np.concatenate([sizes, -sizes])] * 2), axis=1).view(dtype)[:, 0]
     sizes = np.array([*_SPECIAL_FLOATS, info.max, info.tiny, info.tiny / 256], dtype)
     if edges:
         with np.errstate(over="ignore"):
             near = np.array([1.0, *_EDGE_FLOATS, *(2.0**power for power in _EDGE_POWERS)], dtype)
+        if dtype == np.float64:
+            near = np.concatenate([near, _EDGE_DOUBLES])
         sizes = np.concatenate([sizes, near, np.nextafter(near, 0), np.nextafter(near, np.inf)])
     return np.concatenate([sizes, -sizes])
 
@@ -45,6 +53,8 @@ def random_values(dtype: DType, count: int, rng: np.random.Generator) -> Array:
     """A shuffled mix of random bit patterns and everyday sizes."""
     if dtype.kind == "b":
         return rng.random(count) < 0.5
+    if dtype.kind == "c":
+        return random_values(np.finfo(dtype).dtype, 2 * count, rng).view(dtype)
     patterns = rng.integers(0, 256, count * dtype.itemsize, np.uint8).view(dtype)
     if dtype.kind == "f":
         everyday = (rng.normal(size=count) * rng.choice([0.5, 3, 30], count)).astype(dtype)
@@ -68,9 +78,12 @@ def inputs_for(dtypes: list[DType], small: bool) -> list[Array]:
     return [np.concatenate(columns) for columns in zip(*parts, strict=True)]
 
 
-def with_subnormals_flushed(inputs: list[Array]) -> Iterator[tuple[Array, ...]]:
+def with_subnormals_flushed(
+    inputs: list[Array], doubles: bool = False
+) -> Iterator[tuple[Array, ...]]:
     """`inputs` as a driver may see them: once for each choice of which lose their subnormals."""
-    choices = [(x, _flushed(x)) if x.dtype == np.float32 else (x,) for x in inputs]
+    flushing = {FLOAT32, COMPLEX64} | (DOUBLES if doubles else set())
+    choices = [(x, _flushed(x)) if x.dtype in flushing else (x,) for x in inputs]
     return itertools.islice(itertools.product(*choices), 1, None)
 
 
@@ -78,6 +91,8 @@ def same_bits(first: Array, second: Array) -> Array:
     """Where two arrays hold the same bits, any NaN being equal to any other."""
     if (first.dtype, first.shape) != (second.dtype, second.shape):
         raise ValueError(f"{first.dtype}{first.shape} is not {second.dtype}{second.shape}")
+    if first.dtype.kind == "c":
+        return same_bits(first.real, second.real) & same_bits(first.imag, second.imag)
     unsigned = f"u{first.itemsize}"
     return (first.view(unsigned) == second.view(unsigned)) | ((first != first) & (second != second))
 
@@ -87,6 +102,8 @@ def _is_exhaustible(dtypes: list[DType]) -> bool:
 
 
 def _flushed(x: Array) -> Array:
+    if x.dtype.kind == "c":
+        return _flushed(np.ascontiguousarray(x).view(x.real.dtype)).view(x.dtype)
     return np.where(np.abs(x) < np.finfo(x.dtype).tiny, np.copysign(0, x), x)
 
 

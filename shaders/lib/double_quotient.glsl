@@ -33,9 +33,9 @@ D nearest_half(D x) { return opaque(opaque(x + 134217728.0) - 134217728.0); }
 D significand_quotient(D a, D b, out I exponent, out D excess) {
     I up, down;
     D top = significand_of(a, up), bottom = significand_of(b, down);
-    I doubled = I(lt(top, bottom));
-    top = add_to_exponent(top, doubled);
-    exponent = up - down - doubled;
+    I doublings = I(lt(top, bottom));
+    top = add_to_exponent(top, doublings);
+    exponent = up - down - doublings;
     // The guess is less than a step and a half off, and its exact residual tells which way.
     D guess = max(quick_divide(top, bottom), 1.0lf);
     excess = product_excess(guess, nearest_half(guess), bottom, top);

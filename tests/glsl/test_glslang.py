@@ -11,13 +11,15 @@ import pytest
 
 import glbackend as gl
 from glbackend import glsl
-from glbackend.core.driver_profile import WEBGL
+from glbackend.core.driver_profile import GPU, WEBGL
+from glbackend.core.dtypes import DOUBLES
 from glbackend.glsl.shells import Shell, shader
 from glbackend.glsl.storage import Target
 from glbackend.graph.plan import plan
-from glbackend.qualification.op_cases import cases
+from glbackend.qualification.op_cases import cases, wide_cases
 
 CPU = gl.Backend("cpu")
+WITH_DOUBLES = GPU._replace(doubles=True)
 
 
 def fragment_shaders(tensor, lanes, shell, profile=WEBGL):
@@ -74,6 +76,18 @@ def test_every_shader_is_valid(lanes, shell, tmp_path, register):
         for number, text in enumerate(fragment_shaders(tensor, lanes, shell))
     }
     assert len(texts) >= len(tensors)
+    assert not validate(tmp_path, texts)
+
+
+@pytest.mark.parametrize("lanes", [4, 1])
+def test_every_wide_shader_is_valid(lanes, tmp_path):
+    texts = {}
+    for case in wide_cases():
+        if case.chosen is None or case.op.name == "astype":
+            inputs = [np.ones(8, dtype) for dtype in case.input_dtypes]
+            tensor = case.record(CPU, inputs, case.keywords[0])
+            on = (Shell.FRAGMENT, WITH_DOUBLES) if case.dtypes & DOUBLES else (Shell.WEBGL, WEBGL)
+            (texts[f"{case}.frag"],) = fragment_shaders(tensor, lanes, *on)
     assert not validate(tmp_path, texts)
 
 

@@ -1,10 +1,12 @@
 """What each elementwise op should give, worked out without its NumPy kernel.
 
-A reference takes the op's inputs, with floats widened to float64, and then its parameters.
+A reference takes the op's inputs, with floats widened to float64 or complex128, and
+then its parameters.
 """
 
 from glbackend.qualification.references import (
     algebraic,
+    complex_numbers,
     elementary,
     exponential,
     quantized,
@@ -21,6 +23,8 @@ REFERENCES = {
     **trigonometric.REFERENCES,
 }
 
+COMPLEX_REFERENCES = REFERENCES | complex_numbers.REFERENCES
+
 # The sets of keyword arguments to try, for ops that need particular ones.
 PARAMETERS = exponential.PARAMETERS | quantized.PARAMETERS
 
@@ -29,3 +33,12 @@ EITHER_ZERO = {"minimum", "maximum", "fmin", "fmax", "clip"}
 
 # These references get floats in the op's own dtype, since their answer depends on it.
 IN_OWN_DTYPE = {"nextafter", "quantize"}
+
+# These references round an argument whose error the tail magnifies, which shows in float64.
+ROUGH_TAILS = {"gelu", "gelu_tanh", "softplus"}
+
+# On a driver whose arithmetic takes float64 subnormals for zero, so do these. No others may.
+FLUSHING = {"add", "subtract", "multiply", "square", "erf", "erfinv", "logaddexp"}
+FLUSHING |= {"elu", "gelu", "gelu_tanh", "hardswish", "leaky_relu", "softplus"}
+FLUSHING_COMPLEX = {"add", "subtract", "multiply", "square", "divide", "reciprocal", "pow"}
+FLUSHING_COMPLEX |= {"exp", "sin", "cos", "tan", "sinh", "cosh", "tanh"}

@@ -1,0 +1,45 @@
+"""References for the complex ops, where those for real numbers do not serve."""
+
+import cmath
+
+import numpy as np
+
+from glbackend.core.dtypes import Array
+from glbackend.qualification.references.exact import Reference, elementwise
+
+
+def _joined(real: Array, imag: Array) -> Array:
+    return np.stack([real, imag], axis=-1).view(np.complex128)[..., 0]
+
+
+def _scaled(z: Array, exponent: Array) -> Array:
+    return _joined(np.ldexp(z.real, exponent), np.ldexp(z.imag, exponent))
+
+
+def _normalized(z: Array) -> tuple[Array, Array]:
+    """z over a power of two that brings it near 1, and that power."""
+    _, exponent = np.frexp(np.maximum(np.abs(z.real), np.abs(z.imag)))
+    return _scaled(z, -exponent), exponent
+
+
+def _divide(a: Array, b: Array) -> Array:
+    (top, up), (bottom, down) = _normalized(a), _normalized(b)
+    return _scaled(top / bottom, up - down)
+
+
+def _sign(z: Array) -> Array:
+    return np.where(np.isnan(z), complex(np.nan, np.nan), np.sign(_normalized(z)[0]))
+
+
+REFERENCES: dict[str, Reference] = {
+    "abs": lambda z: np.hypot(z.real, z.imag),
+    "real": np.real,
+    "imag": np.imag,
+    "sign": _sign,
+    "divide": _divide,
+    "reciprocal": lambda z: _divide(np.ones_like(z), z),
+    "round": lambda z: _joined(np.rint(z.real), np.rint(z.imag)),
+    "isnan": elementwise(cmath.isnan, bool),
+    "isinf": elementwise(cmath.isinf, bool),
+    "isfinite": elementwise(cmath.isfinite, bool),
+}

@@ -1,0 +1,46 @@
+"""Each of the doubles' assumptions can fail, and a driver that fails one gets no doubles."""
+
+import numpy as np
+
+from glbackend.glsl.double_check import DOUBLES
+from glbackend.gpu import self_check
+from tests.gpu.test_self_check import rewrite_shaders
+
+# Words of each fault, and what such a driver would compute in place of the row's expression.
+BROKEN = {
+    "doubles do not hold": "D(T(a))",
+    "round sums": "high_half(a + b)",
+    "round products": "D(T(a) * T(b))",
+    "sums lose": "min(a + b, 1e308lf)",
+    "products lose": "select(eq(b, D(0.0)), D(0.0), a * b)",
+    "inf - inf": "D(0.0)",
+    "reorders": "a",
+    "fuses": "opaque(a - 1.0) * opaque(a + 1.0) + opaque(1.0 - b)",
+    "not selected": "mix(b, a, D(is_finite(a)) + 1e-9)",
+    "constants": "a * 0.6931471805599453",
+    "apart": "double_from_words(words_of(b).lo, words_of(a).hi)",
+    "compares": "D(I(lt(T(a), T(b))) + 2 * I(eq(T(a), T(b))) + 4 * I(ge(T(a), T(b))))",
+    "abs()": "D(clamp(abs(T(a)), min(T(b), 1.0), max(T(b), 2.0)))",
+    "floats and doubles": "clamp(a, -1e38lf, 1e38lf)",
+    "doubles and integers": "D(I(a)) + D(I(words_of(b).lo))",
+    "dot()": "D(dot(vec3(a.xyz), vec3(b.xyz)))",
+    "exact products": "opaque(a * a) - b",
+}
+
+
+def test_every_fault_is_found(new_backend, monkeypatch):
+    def broken(match):
+        fault = DOUBLES.rows[int(match[1])].fault
+        (expression,) = [text for words, text in BROKEN.items() if words in fault]
+        return f"if (row == {match[1]}) return {expression};"
+
+    device = new_backend()._engine.device
+    assert self_check._faults(device, DOUBLES) == []
+    rewrite_shaders(monkeypatch, r"if \(row == (\d+)\) return .*;", broken)
+    assert self_check._faults(device, DOUBLES) == [row.fault for row in DOUBLES.rows]
+    assert not self_check.doubles_pass(device)
+
+
+def test_no_value_is_subnormal_since_llvmpipe_flushes_those():
+    size = np.abs([DOUBLES.column(name) for name in ("a", "b", "expected")])
+    assert not ((size > 0) & (size < np.finfo(np.float64).tiny)).any()
