@@ -7,12 +7,13 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
+from glbackend.array import shortcuts
 from glbackend.array.base import AnyTensor
 from glbackend.core.dtypes import BOOL, FLOAT16, FLOAT32, INEXACT, INT32, UINT32, DType, as_dtype
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import Layout, Shape, as_axes, as_axis, contiguous
 from glbackend.graph import build, checks, integer_totals, reductions
-from glbackend.graph.nodes import Call, Node
+from glbackend.graph.nodes import Call, Node, owner
 from glbackend.kernels.reduce import Locate
 from glbackend.ops.arithmetic import real_dtype
 from glbackend.ops.record import Op
@@ -56,7 +57,9 @@ def total(
     """A sum or a product."""
 
     def reduction(node: Node, axes: tuple[int, ...]) -> Node:
-        elements, working, result = accumulated(node, dtype)
+        elements, working, result = accumulated(
+            _measured(node, x) if dtype is None else node, dtype
+        )
         if is_checked(dtype, result):
             return integer_totals.total(name, op, elements, axes, result)
         return build.cast(reductions.reduce(name, op, elements, axes, working), result)
@@ -85,7 +88,7 @@ def logical(name: str, op: Op, x: AnyTensor, axis: Axes, keepdims: bool) -> AnyT
 def average(x: AnyTensor, axis: Axes, keepdims: bool) -> AnyTensor:
     def reduction(node: Node, axes: tuple[int, ...]) -> Node:
         if node.dtype not in INEXACT:
-            return integer_totals.mean("mean", node, axes)
+            return integer_totals.mean("mean", _measured(node, x), axes)
         return build.cast(reductions.mean("mean", node, axes), reductions.float_dtype(node.dtype))
 
     return reduced("mean", x, axis, keepdims, reduction)
@@ -152,6 +155,14 @@ def accumulated(node: Node, dtype: DTypeLike | None) -> tuple[Node, DType, DType
 def is_checked(dtype: DTypeLike | None, result: DType) -> bool:
     """Whether a total must not wrap. To NumPy, `dtype=int` asks for 64 bits, and not for 32."""
     return result.kind in "iu" and (dtype is None or (dtype is int and result == INT32))
+
+
+def _measured(node: Node, x: AnyTensor) -> Node:
+    """`node`, which has `x`'s elements. For a few on the host, bounds cost less than a check."""
+    is_worth_it = node.is_piece and not node.origin and node.dtype.kind in "iu"
+    if is_worth_it and (values := shortcuts.small_value(x)) is not None:
+        owner(node).bounds = int(values.min()), int(values.max())
+    return node
 
 
 def _stored_order(layout: Layout) -> list[int]:

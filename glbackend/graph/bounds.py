@@ -30,13 +30,6 @@ def lie_within(node: Node, outer: Bounds) -> bool:
     return outer[0] <= low and high <= outer[1]
 
 
-def measure(node: Node) -> None:
-    """Give a small integer node that is computed on the host the bounds of its own elements."""
-    source = owner(node)
-    if source.is_piece and source.buffer is not None and source.buffer.host is not None:
-        source.bounds = int(source.buffer.host.min()), int(source.buffer.host.max())
-
-
 def union(*each: Bounds) -> Bounds:
     return min(low for low, _ in each), max(high for _, high in each)
 

@@ -85,8 +85,6 @@ def mean(name: str, node: Node, axes: tuple[int, ...]) -> Node:
 
 def _reach(op: Op, node: Node, count: int) -> Bounds:
     """Bounds on the sum or product of up to `count` elements."""
-    if node.dtype.itemsize >= 4:
-        bounds.measure(node)  # which is quicker than a check
     low, high = bounds.bounds_of(node)
     if op is ADD:
         return min(low, 0) * count, max(high, 0) * count
