@@ -4,7 +4,7 @@ A function is written once for both. It asks here for any dtype in which the two
 """
 
 from collections.abc import Callable
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
 import numpy as np
@@ -28,11 +28,9 @@ def by_tensor_rules(
     function: Callable[..., _Result], /, *arguments: Any, **options: Any
 ) -> _Result:
     """`function` of this namespace, with the dtypes that a plain tensor gives."""
-    token = _numpys_rules.set(False)
-    try:
-        return function(*arguments, **options)
-    finally:
-        _numpys_rules.reset(token)
+    context = copy_context()  # so that no interrupt can leave these rules in force
+    context.run(_numpys_rules.set, False)
+    return context.run(function, *arguments, **options)
 
 
 def numpy_dtype(dtype: DTypeLike | None) -> DType:
