@@ -55,11 +55,11 @@ class Recording:
                 return True
         for at in self._written:
             written = tensors[at]
-            if written._storage in self.captured:
+            if written._storage.root in self.captured:
                 return True
             if any(other != at and _overlap(written, x) for other, x in enumerate(tensors)):
                 return True
-        return bool(self._state) and any(x._storage in self._state for x in tensors)
+        return bool(self._state) and any(x._storage.root in self._state for x in tensors)
 
     def call(self, given: Arguments) -> tuple[Any, list[int]]:
         """The function's result, and the positions of the tensor arguments that it wrote to."""
@@ -155,6 +155,11 @@ class Recording:
             for stand_in, tensor in zip(stand_ins, tensors, strict=True):
                 stand_in._writable = tensor._writable
             return stand_ins, starts
+        if any(x._storage.root is not x._storage for x in tensors):
+            raise ValueError(
+                "a jitted function that writes to shared elements cannot follow an argument which "
+                "is a view in another dtype; pass the array itself, and take the view inside"
+            )
         backend = tensors[0]._backend
         firsts = {x._storage: at for at, x in reversed(list(enumerate(tensors)))}
         return tensors, {
@@ -196,5 +201,5 @@ def _is_contiguous(x: Tensor) -> bool:
 
 
 def _overlap(a: Tensor, b: Tensor) -> bool:
-    shares = a._storage is b._storage and a.size > 0 and b.size > 0
-    return shares and may_overlap(a._strided, b._strided)
+    shares = a._storage.root is b._storage.root and a.size > 0 and b.size > 0
+    return shares and (a._storage is not b._storage or may_overlap(a._strided, b._strided))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from glbackend.array.aliases import Alias
 from glbackend.array.base import ArrayStandIn
 from glbackend.array.storage import Storage
 from glbackend.array.tensor import Tensor
@@ -43,7 +44,7 @@ class Results:
     ) -> None:
         """`leaves` are those of the arguments, whose tensors are `stand_ins`."""
         returned = [_own_tensor(x) if isinstance(x, ArrayStandIn) else x for x in returned]
-        tensors = [x for x in returned if isinstance(x, Tensor)]
+        tensors = [_aliased(x) for x in returned if isinstance(x, Tensor)]
         self.backends = {x._backend for x in tensors}
         self.new_values: list[Node] = []  # what a replay must compute
         self.viewed: set[int] = set()  # the arguments of which a result is a view
@@ -56,6 +57,8 @@ class Results:
             storage = leaf._storage
             if same := [at for at, x in enumerate(stand_ins) if x is leaf]:
                 return lambda call: call.tensors[same[0]]
+            if isinstance(storage, Alias):
+                return _alias_maker(leaf, storage, maker(storage.source))
             if storage in arguments:
                 self.viewed.add(arguments[storage])
                 return _view_maker(arguments[storage], leaf, exact)
@@ -74,6 +77,11 @@ class Results:
             return _new_maker(leaf, numbers[storage], layout)
 
         self.makers = [maker(leaf) for leaf in returned]
+
+
+def _aliased(x: Any) -> Tensor:
+    """The tensor whose elements `x` shows, which is `x` unless it is an alias."""
+    return _aliased(x._storage.source) if isinstance(x._storage, Alias) else x
 
 
 def _own_tensor(stand_in: ArrayStandIn) -> Any:
@@ -98,6 +106,17 @@ def _python_maker(value: Any, argument_leaves: list[Any]) -> _Maker:
 def _new_maker(traced: Tensor, number: int, layout: Layout | None) -> _Maker:
     kind, backend, writable = type(traced), traced._backend, traced._writable
     return lambda call: kind(backend, call.storages[number], layout, writable)
+
+
+def _alias_maker(traced: Tensor, alias: Alias, source: _Maker) -> _Maker:
+    kind, backend, layout, writable = (
+        type(traced),
+        traced._backend,
+        traced._layout,
+        traced._writable,
+    )
+    conversion = alias.conversion
+    return lambda call: kind(backend, Alias(source(call), conversion), layout, writable)
 
 
 def _view_maker(at: int, traced: Tensor, exact: bool) -> _Maker:

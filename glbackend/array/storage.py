@@ -47,6 +47,11 @@ class Storage:
     def shape(self) -> Shape:
         return self.base.shape
 
+    @property
+    def root(self) -> "Storage":
+        """The storage that holds the elements: another one, for an alias."""
+        return self
+
     def whole(self, engine: Engine) -> Node:
         """The value as of now."""
         if self.waiting:

@@ -5,15 +5,18 @@ from typing import Any
 import numpy as np
 
 from glbackend.api import creation, elementwise, searching
+from glbackend.array import aliases
+from glbackend.array.arguments import apply
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import BOOL, FLOAT64, INEXACT, INTEGERS
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import as_int
 from glbackend.numpy._arguments import ArrayLike, as_array, as_operand, promoted
 from glbackend.numpy._functions import implements
-from glbackend.numpy._rules import follows_numpy, leave_to_numpy
-from glbackend.numpy._ufuncs import maximum, minimum, positive, rint
+from glbackend.numpy._rules import follows_numpy
+from glbackend.numpy._ufuncs import arctan2, maximum, minimum, positive, rint, sin, trunc
 from glbackend.numpy._writes import deliver
+from glbackend.ops.internal import FROM_PARTS
 
 _UNSET: Any = object()
 
@@ -70,7 +73,7 @@ def round(a: ArrayLike, decimals: int = 0, out: Any = None) -> Tensor:
     if not places:
         return deliver(rint(x), out)
     if x.dtype.kind == "c":
-        return deliver(round(x.real, places) + round(x.imag, places) * 1j, out)
+        return deliver(apply(FROM_PARTS, round(x.real, places), round(x.imag, places)), out)
     if x.dtype == BOOL:
         raise UnsupportedError("bools have no decimals")
     wide, scale = x if x.dtype in INEXACT else x.astype(FLOAT64), 10.0 ** abs(places)
@@ -87,7 +90,9 @@ def nan_to_num(
 ) -> Tensor:
     """`x` with numbers in place of NaN and the infinities: by default 0 and the largest ones."""
     array = as_array(x)
-    leave_to_numpy(dtype=array.dtype.kind == "c")
+    if array.dtype.kind == "c":
+        parts = [nan_to_num(part, True, nan, posinf, neginf) for part in (array.real, array.imag)]
+        return deliver(apply(FROM_PARTS, *parts), None if copy else array)
     if array.dtype not in INEXACT:
         return array.copy() if copy else array
     largest, result = float(np.finfo(array.dtype).max), array
@@ -100,20 +105,45 @@ def nan_to_num(
     return deliver(result, None if copy else array)
 
 
+@implements(np.fix)
+def fix(x: ArrayLike, out: Any = None) -> Tensor:
+    """`x` without its fraction."""
+    return trunc(x, out=out)
+
+
+@implements(np.sinc)
+def sinc(x: ArrayLike) -> Tensor:
+    """sin(πx) / (πx), which is 1 at 0."""
+    angle = np.pi * as_array(x)
+    return where(angle == 0, 1, sin(angle) / angle)
+
+
+@implements(np.angle)
+def angle(z: ArrayLike, deg: bool = False) -> Tensor:
+    """The argument of complex numbers, in radians or degrees."""
+    x = as_array(z)
+    radians = arctan2(x.imag, x.real) if x.dtype.kind == "c" else arctan2(0, x)
+    return radians * (180 / np.pi) if deg else radians
+
+
 @implements(np.real)
 def real(val: ArrayLike) -> Tensor:
     """The real part."""
     x = as_array(val)
-    return _read_only(elementwise.real(x)) if x.dtype.kind == "c" else x
+    if x.dtype.kind != "c":
+        return x
+    return aliases.real_part(x) if follows_numpy() else _read_only(elementwise.real(x))
 
 
 @implements(np.imag)
 def imag(val: ArrayLike) -> Tensor:
     """The imaginary part."""
     x = as_array(val)
-    return _read_only(elementwise.imag(x) if x.dtype.kind == "c" else creation.zeros_like(x))
+    if x.dtype.kind != "c":
+        return _read_only(creation.zeros_like(x))
+    return aliases.imaginary_part(x) if follows_numpy() else _read_only(elementwise.imag(x))
 
 
 def _read_only(part: Tensor) -> Tensor:
-    """In NumPy a write to a part reaches the complex array. Here it could not."""
+    """A value that no write could carry back to the array that it is a part of."""
     return part._view(part._strided, writable=False)

@@ -4,21 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from glbackend.api import creation
+from glbackend.api import creation, elementwise
 from glbackend.array import protocols
 from glbackend.array.backend import Backend, default_backend
 from glbackend.array.shapes import check_order
 from glbackend.array.tensor import Tensor
-from glbackend.core.layout import ShapeLike, merged
+from glbackend.core.layout import ShapeLike
 from glbackend.numpy._arguments import ArrayLike, DTypeLike, as_array
+from glbackend.numpy._attributes import is_contiguous
 from glbackend.numpy._functions import implements
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._rules import leave_to_numpy, numpy_dtype
 from glbackend.numpy._writes import copy_to
-
-
-def is_contiguous(x: Tensor) -> bool:
-    return not x.size or merged(x._strided).strides in ((), (1,))
 
 
 @implements(np.array)
@@ -59,13 +56,37 @@ def _converted(value: Any, dtype: DTypeLike, order: Any, copy: bool | None) -> T
     if x._is_scalar:  # which no write may reach
         x = x.copy()._as_array()
     is_shared = isinstance(value, Tensor) and x._storage is value._storage
-    needs_copy = not is_shared or (order == "C" and not is_contiguous(x))
+    is_in_order = order not in ("C", "F") or is_contiguous(x if order == "C" else x.T)
+    needs_copy = not (is_shared and is_in_order)
     if copy is False and needs_copy:
         raise ValueError("copy=False needs a tensor that has this dtype, order and backend already")
+    if order == "F" and (copy or not is_in_order):
+        return x.T.copy().T
     return x.copy() if is_shared and (copy or needs_copy) else x
 
 
 asanyarray = asarray
+
+
+@implements(np.ascontiguousarray)
+def ascontiguousarray(a: Any, dtype: DTypeLike = None, *, like: Any = None) -> Tensor:
+    """`a` in row-major order, with at least one axis."""
+    return array(a, dtype, copy=None, order="C", ndmin=1)
+
+
+@implements(np.asfortranarray)
+def asfortranarray(a: Any, dtype: DTypeLike = None, *, like: Any = None) -> Tensor:
+    """`a` in column-major order, with at least one axis."""
+    return array(a, dtype, copy=None, order="F", ndmin=1)
+
+
+@implements(np.asarray_chkfinite)
+def asarray_chkfinite(a: Any, dtype: DTypeLike = None, order: Any = None) -> Tensor:
+    """`asarray`, which refuses NaN and the infinities."""
+    x = asarray(a, dtype, order)
+    if not elementwise.isfinite(x).all():
+        raise ValueError("the array must not contain infs or NaNs")
+    return x
 
 
 @protocols.pickled.register

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from glbackend.array.aliases import Alias
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import DType
 from glbackend.core.layout import Shape
@@ -85,8 +86,13 @@ def _overlaps(function: Function, a: Any, b: Any, max_work: Any) -> bool:
     """NumPy's answer for arrays that lie in one block as the tensors lie in their storage."""
     if not (isinstance(a, Tensor) or isinstance(b, Tensor)):
         return function(a, b, max_work)
-    if not (isinstance(a, Tensor) and isinstance(b, Tensor) and a._storage is b._storage):
+    if not (isinstance(a, Tensor) and isinstance(b, Tensor)):
         return False
+    if a._storage is not b._storage:  # a view in another dtype counts as all that it was made from
+        sources = [x._storage.source if isinstance(x._storage, Alias) else x for x in (a, b)]
+        return a._storage.root is b._storage.root and _overlaps(
+            function, sources[0], sources[1], max_work
+        )
     block = np.empty(a._storage.base.size, np.uint8)  # never touched, so never really allocated
     layouts = a._strided, b._strided
     arrays = [np.ndarray(x.shape, np.uint8, block, x.offset, x.strides) for x in layouts if x.size]

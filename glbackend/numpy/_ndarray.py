@@ -16,10 +16,10 @@ from glbackend.array.base import BackendBase, TensorBase
 from glbackend.array.shapes import check_order
 from glbackend.array.storage import Storage
 from glbackend.array.tensor import Tensor, declines
-from glbackend.core.dtypes import DType
+from glbackend.core.dtypes import BOOL, DType
 from glbackend.core.layout import Layout, ShapeLike, as_shape, contiguous
 from glbackend.graph import build
-from glbackend.numpy._methods import FunctionMethods
+from glbackend.numpy._memory import MemoryMethods
 from glbackend.numpy._rules import numpy_dtype
 from glbackend.ops import arithmetic, bitwise, comparison, division, exponential
 from glbackend.ops.record import Op
@@ -51,6 +51,8 @@ def _operator(function: np.ufunc, op: Op, reflected: bool = False) -> _Binary:
         if _needs_no_cast(function, op, self.dtype, _kind(other)):
             backend = self._backend
             return ndarray(backend, operands.elementwise(backend, op, inputs, _NO_PARAMS))
+        if other is None and function in (np.equal, np.not_equal):
+            return self._new(build.constant(function is np.not_equal, BOOL, self.shape))
         if declines(self, op, other) and type(other) is not range:
             return NotImplemented
         return function(*inputs)
@@ -76,7 +78,7 @@ def _unary(function: np.ufunc) -> Callable[["ndarray"], "ndarray"]:
     return lambda self: function(self)
 
 
-class ndarray(FunctionMethods):
+class ndarray(MemoryMethods):
     """An array on a `Backend`, whose operators and methods follow NumPy's rules.
 
     It is a `gl.Tensor`. `gl.asarray` and `asarray` go between the two with no copy.

@@ -1,15 +1,38 @@
-"""Takes and puts elements by their indices."""
+"""Takes, puts and chooses elements by their indices or by conditions."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Literal
 
 import numpy as np
 
-from glbackend.api import creation, indexing, manipulation, utility
+from glbackend.api import indexing, searching
 from glbackend.array.tensor import Tensor
-from glbackend.numpy._arguments import ArrayLike, as_array, as_operand, promoted
+from glbackend.core.dtypes import BOOL, INT64, INTEGERS
+from glbackend.core.errors import UnsupportedError
+from glbackend.core.layout import as_axis, broadcast_shapes
+from glbackend.numpy._arguments import ArrayLike, as_array, promoted
+from glbackend.numpy._arithmetic import clip, where
+from glbackend.numpy._checks import unless
+from glbackend.numpy._creation import zeros_like
 from glbackend.numpy._functions import implements
+from glbackend.numpy._joining import concatenate, resize, stack
+from glbackend.numpy._ndarray import ndarray
+from glbackend.numpy._ranges import arange
 from glbackend.numpy._rules import follows_numpy, leave_to_numpy
+from glbackend.numpy._shapes import broadcast_arrays, broadcast_to, moveaxis
 from glbackend.numpy._writes import deliver
+
+
+def in_range(indices: Any, size: int, mode: str) -> Any:
+    """`indices` into `size` elements, wrapped or clipped as `mode` says."""
+    if mode not in ("raise", "wrap", "clip"):
+        raise ValueError(f'mode must be "raise", "wrap" or "clip", not {mode!r}')
+    if getattr(indices, "dtype", None) == BOOL and follows_numpy():
+        indices = indices.astype(INT64)
+    if mode == "raise" or not size:
+        return indices
+    wide = as_array(indices).astype(INT64, casting="same_kind" if np.size(indices) else "unsafe")
+    return wide % size if mode == "wrap" else clip(wide, 0, size - 1)
 
 
 @implements(np.take)
@@ -17,8 +40,9 @@ def take(
     a: ArrayLike, indices: Any, axis: int | None = None, out: Any = None, mode: str = "raise"
 ) -> Tensor:
     """The slices at `indices` along `axis`, or with no axis the elements in flat order."""
-    leave_to_numpy(mode=mode != "raise")
-    return deliver(indexing.take(as_array(a), indices, axis=axis), out)
+    x = as_array(a)
+    size = x.size if axis is None else x.shape[as_axis(axis, x.ndim)]
+    return deliver(indexing.take(x, in_range(indices, size, mode), axis=axis), out)
 
 
 @implements(np.take_along_axis)
@@ -30,34 +54,162 @@ def take_along_axis(arr: ArrayLike, indices: Any, axis: int | None = -1) -> Tens
     return indexing.take_along_axis(x, indices, axis=axis)
 
 
-@implements(np.tril)
-def tril(m: ArrayLike, k: int = 0) -> Tensor:
-    """The matrices, with zeros above the diagonal that is `k` above the main one."""
-    return creation.tril(_matrices(as_array(m)), k=k)
+def _target(a: Any) -> ndarray:
+    leave_to_numpy(array=not isinstance(a, Tensor))
+    return as_array(a)
 
 
-@implements(np.triu)
-def triu(m: ArrayLike, k: int = 0) -> Tensor:
-    """The matrices, with zeros below the diagonal that is `k` above the main one."""
-    return creation.triu(_matrices(as_array(m)), k=k)
+@implements(np.put)
+def put(a: Tensor, ind: ArrayLike, v: ArrayLike, mode: str = "raise") -> None:
+    """Write `v`, repeated as needed, at the flat indices `ind`."""
+    x = _target(a)
+    x.flat[in_range(ind, x.size, mode)] = v
 
 
-def _matrices(m: Tensor) -> Tensor:
-    return manipulation.broadcast_to(m, m.shape * 2) if m.ndim == 1 else m
+@implements(np.putmask)
+def putmask(a: Tensor, /, mask: ArrayLike, values: ArrayLike) -> None:
+    """Where `mask` holds, write the element of `values`, repeated to the size of `a`."""
+    x, chosen = _target(a), as_array(mask, BOOL)
+    if chosen.size != x.size:
+        raise ValueError(f"a mask of {chosen.size} elements does not fit {x.size}")
+    given = as_array(values).astype(x.dtype, casting="safe") if hasattr(values, "dtype") else values
+    if (new := as_array(given, x.dtype)).size:
+        with x.device._engine.lock:
+            x[...] = where(chosen.reshape(x.shape), resize(new, x.shape), x)
 
 
-@implements(np.diff)
-def diff(
-    a: ArrayLike, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None
+@implements(np.put_along_axis)
+def put_along_axis(arr: Tensor, indices: ArrayLike, values: ArrayLike, axis: int | None) -> None:
+    """Write `values` at `indices` along `axis`."""
+    x, chosen = _target(arr), as_array(indices)
+    if chosen.dtype not in INTEGERS:
+        raise IndexError(f"indices must be integers, not {chosen.dtype}")
+    if chosen.ndim != (1 if axis is None else x.ndim):
+        raise ValueError(f"indices of shape {chosen.shape} do not fit the shape {x.shape}")
+    if axis is None:
+        x.flat[chosen] = broadcast_to(as_array(values, x.dtype), chosen.shape)
+        return
+    key = [arange(size).reshape(size, *[1] * (x.ndim - at - 1)) for at, size in enumerate(x.shape)]
+    key[as_axis(axis, x.ndim)] = chosen
+    x[tuple(key)] = values
+
+
+@implements(np.choose)
+def choose(a: ArrayLike, choices: Any, out: Any = None, mode: str = "raise") -> Tensor:
+    """For each element of `a`, the element of the choice that it numbers."""
+    index, options = (
+        as_array(a).astype(INT64, casting="safe"),
+        stack(broadcast_arrays(*promoted(*choices))),
+    )
+    if mode == "raise":
+        index = unless((index < 0) | (index >= len(options)), "choose has no such choice", index)
+    index = in_range(index, len(options), "clip" if mode == "raise" else mode)
+    shape = broadcast_shapes(index.shape, options.shape[1:])
+    options = broadcast_to(moveaxis(options, 0, -1), (*shape, len(options)))
+    chosen = take_along_axis(options, broadcast_to(index, shape)[..., None])
+    return deliver(chosen.reshape(shape), out)
+
+
+@implements(np.select)
+def select(
+    condlist: Sequence[ArrayLike], choicelist: Sequence[ArrayLike], default: ArrayLike = 0
 ) -> Tensor:
-    """The differences of neighbours along `axis`, taken `n` times."""
-    x = as_operand(a)
-    if n == 0:
-        return as_array(x)
-    if follows_numpy():
-        parts = iter(
-            promoted(*(as_array(part) for part in (x, prepend, append) if part is not None))
+    """For each element, the choice of the first condition that holds, or else `default`."""
+    if len(condlist) != len(choicelist) or not len(condlist):
+        raise ValueError("select needs one choice for each condition, and at least one")
+    result, *choices = promoted(default, *choicelist)
+    for condition, choice in zip(map(as_array, condlist[::-1]), choices[::-1], strict=True):
+        if condition.dtype != BOOL:
+            raise TypeError(f"select's conditions must be bools, not {condition.dtype}")
+        result = where(condition, choice, result)
+    return result
+
+
+@implements(np.piecewise)
+def piecewise(
+    x: ArrayLike, condlist: Any, funclist: Sequence[Any], *args: Any, **kw: Any
+) -> Tensor:
+    """For each element, the value or function of the last condition that holds.
+
+    One function more is for the elements that meet no condition, which are otherwise 0.
+    """
+    values, conditions = as_array(x), as_array(condlist, BOOL)
+    masks = list(conditions) if conditions.ndim > values.ndim else [conditions]
+    if len(funclist) == len(masks) + 1:
+        masks.append(~stack(masks).any(0))
+    if len(funclist) != len(masks):
+        raise ValueError(f"{len(masks)} condition(s) need as many functions, or one more")
+    result = zeros_like(values)
+    for mask, piece in zip(masks, funclist, strict=True):
+        if not callable(piece):
+            result[mask] = piece
+        elif (chosen := values[mask]).size:
+            result[mask] = piece(chosen, *args, **kw)
+    return result
+
+
+def _on_host(obj: Any) -> Any:
+    """Indices that decide a result's shape."""
+    return (
+        obj
+        if isinstance(obj, slice) or type(obj) is int
+        else np.asarray(obj, None if np.size(obj) else int)
+    )
+
+
+def _flat_or_along(arr: ArrayLike, axis: int | None) -> tuple[ndarray, int]:
+    x = as_array(arr)
+    return (x.reshape(-1), 0) if axis is None else (x, as_axis(axis, x.ndim))
+
+
+@implements(np.delete)
+def delete(arr: ArrayLike, obj: Any, axis: int | None = None) -> Tensor:
+    """The array without the slices `obj` along `axis`, or by default without those elements."""
+    x, along = _flat_or_along(arr, axis)
+    if type(obj) is int and -x.shape[along] <= obj < x.shape[along]:
+        before, place = (slice(None),) * along, obj % x.shape[along]
+        return concatenate(
+            [x[(*before, slice(place))], x[(*before, slice(place + 1, None))]], along
         )
-        x = next(parts)
-        prepend, append = (None if part is None else next(parts) for part in (prepend, append))
-    return utility.diff(x, n=n, axis=axis, prepend=prepend, append=append)
+    return take(x, np.delete(np.arange(x.shape[along]), _on_host(obj)), along)
+
+
+@implements(np.insert)
+def insert(arr: ArrayLike, obj: Any, values: ArrayLike, axis: int | None = None) -> Tensor:
+    """The array with `values` before the slices `obj` along `axis`, or by default flattened."""
+    x, along = _flat_or_along(arr, axis)
+    size, places, new = x.shape[along], _on_host(obj), as_array(values, x.dtype)
+    count = len(np.insert(np.empty(size, bool), places, False)) - size
+    if count == 1:  # one place takes any number of slices
+        new = new.reshape((1,) * (x.ndim - new.ndim) + new.shape)
+        new = new if isinstance(places, slice) or np.ndim(places) else moveaxis(new, 0, along)
+        count = new.shape[along]
+    new = broadcast_to(new, (*x.shape[:along], count, *x.shape[along + 1 :]))
+    order = np.insert(np.arange(size), places, np.arange(size, size + count))
+    return take(concatenate([x, new], along), order, along)
+
+
+@implements(np.searchsorted)
+def searchsorted(
+    a: ArrayLike, v: ArrayLike, side: Literal["left", "right"] = "left", sorter: Any = None
+) -> Tensor:
+    """The places at which the values `v` would keep the ascending vector `a` in order."""
+    table, values = promoted(as_array(a), as_array(v))
+    return as_array(searching.searchsorted(table, values, side=side, sorter=sorter), INT64)
+
+
+@implements(np.digitize)
+def digitize(x: ArrayLike, bins: ArrayLike, right: bool = False) -> Tensor:
+    """The number of the bin that each element falls in. The edges rise or fall."""
+    values, edges = as_array(x), as_array(bins)
+    if "c" in (values.dtype.kind, edges.dtype.kind):
+        raise UnsupportedError("complex numbers have no bins")
+    side: Literal["left", "right"] = "left" if right else "right"
+    if edges.ndim != 1 or edges.size < 2:
+        return searchsorted(edges, values, side)
+    falls = edges[0] > edges[-1]
+    rising = where(falls, edges[::-1], edges)
+    places = searchsorted(
+        unless(rising[1:] < rising[:-1], "bins must rise or fall", rising), values, side
+    )
+    return where(falls, edges.size - places, places)

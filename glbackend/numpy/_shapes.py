@@ -9,7 +9,7 @@ from glbackend.array.shapes import swap_axes
 from glbackend.array.tensor import Tensor
 from glbackend.core.layout import ShapeLike, as_axes, as_axis, as_int, as_ints
 from glbackend.numpy._arguments import ArrayLike, as_array
-from glbackend.numpy._creation import is_contiguous
+from glbackend.numpy._attributes import is_contiguous
 from glbackend.numpy._functions import implements
 from glbackend.numpy._ndarray import ndarray
 

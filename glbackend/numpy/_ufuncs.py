@@ -1,7 +1,7 @@
 """The elementwise ufuncs."""
 
+import math
 from collections.abc import Callable
-from math import pi
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,9 @@ from glbackend.api import elementwise, searching, special
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import BOOL, INT64, UINT64
 from glbackend.core.errors import UnsupportedError
-from glbackend.numpy._arguments import as_array
+from glbackend.graph.bounds import bounds_of
+from glbackend.numpy._arguments import as_array, promoted
+from glbackend.numpy._checks import unless
 from glbackend.numpy._functions import Function
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._rules import float_dtype, follows_numpy
@@ -79,7 +81,22 @@ def _power(x1: Any, x2: Any) -> Tensor:
             return elementwise.sqrt(x1)
         if x2 == -1:
             return elementwise.reciprocal(x1)
-    return elementwise.pow(x1, x2)
+    result = elementwise.pow(x1, x2)
+    is_signed = follows_numpy() and isinstance(x2, Tensor) and x2.dtype.kind == "i"
+    if is_signed and bounds_of(x2._node)[0] < 0:
+        return unless(x2 < 0, "an integer to a negative power is no integer", result)
+    return result
+
+
+def _heaviside(x1: Any, x2: Any) -> Tensor:
+    x1, x2 = promoted(x1, x2)
+    return searching.where(x1 == 0, x2, elementwise.maximum(elementwise.sign(x1), 0))
+
+
+def _logaddexp2(x1: Any, x2: Any) -> Tensor:
+    x1, x2 = promoted(x1, x2)
+    gap = searching.where(x1 == x2, 0, elementwise.abs(x1 - x2))  # infinities too may be equal
+    return elementwise.maximum(x1, x2) + elementwise.log1p(2.0**-gap) * (1 / math.log(2))
 
 
 absolute = abs = _of(np.absolute, elementwise.abs)
@@ -100,8 +117,8 @@ conjugate = conj = _of(np.conjugate, elementwise.conj)
 copysign = _of(np.copysign, elementwise.copysign)
 cos = _of(np.cos, elementwise.cos)
 cosh = _of(np.cosh, elementwise.cosh)
-deg2rad = _of(np.deg2rad, lambda x: _as_float(x) * (pi / 180))
-degrees = _of(np.degrees, lambda x: _as_float(x) * (180 / pi))
+deg2rad = _of(np.deg2rad, lambda x: _as_float(x) * (math.pi / 180))
+degrees = _of(np.degrees, lambda x: _as_float(x) * (180 / math.pi))
 divide = true_divide = _of(np.divide, elementwise.divide)
 equal = _of(np.equal, _comparison(elementwise.equal))
 exp = _of(np.exp, elementwise.exp)
@@ -116,6 +133,7 @@ fmin = _of(np.fmin, special.fmin)
 fmod = _of(np.fmod, special.fmod)
 greater = _of(np.greater, _comparison(elementwise.greater, elementwise.greater))
 greater_equal = _of(np.greater_equal, _comparison(elementwise.greater_equal, elementwise.greater))
+heaviside = _of(np.heaviside, _heaviside)
 hypot = _of(np.hypot, elementwise.hypot)
 invert = bitwise_invert = bitwise_not = _of(np.invert, elementwise.bitwise_invert)
 isfinite = _of(np.isfinite, elementwise.isfinite)
@@ -129,6 +147,7 @@ log10 = _of(np.log10, elementwise.log10)
 log1p = _of(np.log1p, elementwise.log1p)
 log2 = _of(np.log2, elementwise.log2)
 logaddexp = _of(np.logaddexp, elementwise.logaddexp)
+logaddexp2 = _of(np.logaddexp2, _logaddexp2)
 logical_and = _of(np.logical_and, _of_truths(elementwise.logical_and))
 logical_not = _of(np.logical_not, _of_truths(elementwise.logical_not))
 logical_or = _of(np.logical_or, _of_truths(elementwise.logical_or))
@@ -141,8 +160,8 @@ nextafter = _of(np.nextafter, elementwise.nextafter)
 not_equal = _of(np.not_equal, _comparison(elementwise.not_equal))
 positive = _of(np.positive, elementwise.positive)
 power = pow = _of(np.power, _power)
-rad2deg = _of(np.rad2deg, lambda x: _as_float(x) * (180 / pi))
-radians = _of(np.radians, lambda x: _as_float(x) * (pi / 180))
+rad2deg = _of(np.rad2deg, lambda x: _as_float(x) * (180 / math.pi))
+radians = _of(np.radians, lambda x: _as_float(x) * (math.pi / 180))
 reciprocal = _of(np.reciprocal, _reciprocal)
 remainder = mod = _of(np.remainder, elementwise.remainder)
 right_shift = bitwise_right_shift = _of(np.right_shift, elementwise.bitwise_right_shift)

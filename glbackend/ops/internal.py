@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from glbackend.core.dtypes import FLOAT32, FLOAT64, Array, DType
+from glbackend.core.dtypes import FLOAT32, FLOAT64, FLOATS, UINT8, UNSIGNED, Array, DType
 from glbackend.ops.comparison import always_bool
 from glbackend.ops.record import NanRule, Op
 
@@ -41,4 +41,30 @@ FROM_PARTS = Op(
     arity=2,
     nan=NanRule.OWN,
     result=_complex_dtype,
+)
+
+
+def _unsigned_dtype(dtype: DType) -> DType:
+    return np.dtype(f"u{dtype.itemsize}")
+
+
+def _float_dtype(dtype: DType) -> DType:
+    return np.dtype(f"f{dtype.itemsize}")
+
+
+TO_BITS = Op(
+    "to_bits",
+    "the bits of a float, as an unsigned integer",
+    lambda x: np.asarray(x).view(_unsigned_dtype(x.dtype)),
+    FLOATS,
+    nan=NanRule.OWN,
+    result=_unsigned_dtype,
+)
+FROM_BITS = Op(
+    "from_bits",
+    "the float whose bits are those of an unsigned integer",
+    lambda x: np.asarray(x).view(_float_dtype(x.dtype)),
+    UNSIGNED - {UINT8},
+    nan=NanRule.OWN,
+    result=_float_dtype,
 )

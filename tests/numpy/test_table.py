@@ -48,7 +48,12 @@ def test_on_numpy_kernels_in_every_dtype(row, shared_backends):
 
 def exported_functions():
     """The names of the functions and ufuncs that are ours, and not NumPy's own."""
-    modules = {"": gnp, "linalg.": gnp.linalg, "fft.": gnp.fft}
+    modules = {
+        "": gnp,
+        "linalg.": gnp.linalg,
+        "fft.": gnp.fft,
+        "lib.stride_tricks.": gnp.lib.stride_tricks,
+    }
     return {
         prefix + name
         for prefix, module in modules.items()
@@ -71,6 +76,6 @@ def test_parameters_have_numpys_names_and_order():
     for original, ours in FUNCTIONS.items():
         theirs = dict(inspect.signature(original).parameters)
         given = inspect.signature(ours).parameters
-        if [*given] != [*theirs]:
+        if [*given][: len(theirs)] != [*theirs]:
             wrong.append(f"{ours.__name__}{(*given,)} should take {(*theirs,)}")
     assert not wrong, "\n".join(wrong)

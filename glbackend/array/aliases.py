@@ -1,0 +1,169 @@
+"""Storages that show another tensor's elements in another dtype, and write back to them."""
+
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from glbackend.array.base import AnyTensor, TensorBase
+from glbackend.array.storage import Storage
+from glbackend.core.dtypes import BOOL, DType
+from glbackend.core.layout import Layout, Shape, contiguous
+from glbackend.graph import build, movement
+from glbackend.graph.nodes import Iota, Node
+from glbackend.graph.tracing import active
+from glbackend.ops.arithmetic import MULTIPLY, WHERE, real_dtype
+from glbackend.ops.bitwise import BITWISE_LEFT_SHIFT, BITWISE_OR, BITWISE_RIGHT_SHIFT
+from glbackend.ops.comparison import EQUAL
+from glbackend.ops.complex_parts import IMAG, REAL
+from glbackend.ops.internal import FROM_BITS, FROM_PARTS, TO_BITS
+from glbackend.runtime.engine import Engine
+
+
+class Conversion(NamedTuple):
+    """How an alias is made from its source's value, and the source's next value from both."""
+
+    read: Callable[[Node], Node]
+    write: Callable[[Node, Node], Node]
+
+
+class Alias(Storage):
+    """It holds nothing: each read converts the source's value as of then."""
+
+    __slots__ = ("conversion", "source")
+
+    def __init__(self, source: TensorBase, conversion: Conversion) -> None:
+        self.source, self.conversion = source._view(source._strided), conversion
+        value = conversion.read(Node(source.shape, source.dtype))
+        self.base, self.waiting = Node(value.shape, value.dtype), ()
+
+    @property
+    def root(self) -> Storage:
+        return self.source._storage.root
+
+    @property
+    def version(self) -> int:  # type: ignore[override]
+        return self.source._storage.version
+
+    @property
+    def born_in(self) -> object:  # type: ignore[override]
+        """Any trace may use it as it is, since the source is read through its shadow."""
+        return getattr(active.get(), "identity", None)
+
+    def whole(self, engine: Engine) -> Node:
+        return engine.admit(self.conversion.read(self.source._node))
+
+    def view(self, engine: Engine, layout: Layout) -> Node:
+        return engine.admit(build.view(self.whole(engine), layout))
+
+    def write(self, engine: Engine, layout: Layout, value: Node) -> None:
+        with engine.lock:
+            written = engine.admit(movement.assign(self.whole(engine), layout, value))
+            self.source._overwrite(engine.admit(self.conversion.write(self.source._node, written)))
+
+    def is_written_on_host(self, engine: Engine, size: int) -> bool:
+        return False
+
+
+def as_bytes_of(x: AnyTensor, dtype: DType) -> AnyTensor:
+    """A view of the bytes of `x` as `dtype`. Another width changes the last axis."""
+    if dtype == x.dtype:
+        return x._view(x._strided)
+    old, new = x.dtype.itemsize, dtype.itemsize
+    if old != new:
+        if not x.ndim or (x.size and x.shape[-1] > 1 and x._strided.strides[-1] != 1):
+            raise ValueError(f"a view of {x.dtype} as {dtype} needs a contiguous last axis")
+        if x.shape[-1] * old % new:
+            raise ValueError(f"a last axis of {x.shape[-1] * old} bytes cannot hold {dtype}")
+    conversion = Conversion(partial(reinterpreted, dtype=dtype), _written_bytes)
+    # A bool keeps only whether its byte is zero, so a write could change its neighbours' bytes.
+    return _alias(x, conversion, writable=BOOL not in (dtype, x.dtype))
+
+
+def real_part(z: AnyTensor) -> AnyTensor:
+    """A view of the real parts of complex numbers."""
+    return _alias(z, _REAL_PART)
+
+
+def imaginary_part(z: AnyTensor) -> AnyTensor:
+    """A view of the imaginary parts of complex numbers."""
+    return _alias(z, _IMAGINARY_PART)
+
+
+def _alias(x: AnyTensor, conversion: Conversion, writable: bool = True) -> AnyTensor:
+    if x._is_scalar:
+        return x._new(conversion.read(x._node))
+    return type(x)(x._backend, Alias(x, conversion), None, writable and x._writable)._as_array()
+
+
+def _real(z: Node) -> Node:
+    return build.elementwise(REAL, [z])
+
+
+def _imaginary(z: Node) -> Node:
+    return build.elementwise(IMAG, [z])
+
+
+_REAL_PART = Conversion(_real, lambda z, new: build.elementwise(FROM_PARTS, [new, _imaginary(z)]))
+_IMAGINARY_PART = Conversion(
+    _imaginary, lambda z, new: build.elementwise(FROM_PARTS, [_real(z), new])
+)
+
+
+def _written_bytes(old: Node, new: Node) -> Node:
+    return reinterpreted(new, old.dtype)
+
+
+def reinterpreted(node: Node, dtype: DType) -> Node:
+    """The little-endian bytes of `node`'s last axis, as `dtype`."""
+    if node.dtype == dtype:
+        return node
+    if node.dtype.kind == "c":
+        column = build.reshape(node, (*node.shape, 1))
+        is_real = build.elementwise(EQUAL, [Iota((2,)), 0])
+        pairs = build.elementwise(WHERE, [is_real, _real(column), _imaginary(column)])
+        return _shaped(reinterpreted(_last_two_merged(pairs), dtype), node.shape)
+    if dtype.kind == "c":
+        parts = reinterpreted(build.reshape(node, node.shape or (1,)), real_dtype(dtype))
+        return _shaped(build.elementwise(FROM_PARTS, _interleaved(parts, 2)), node.shape)
+    old, new = (np.dtype(f"u{x.itemsize}") for x in (node.dtype, dtype))
+    bits = build.elementwise(TO_BITS, [node]) if node.dtype.kind == "f" else build.cast(node, old)
+    if new.itemsize != old.itemsize:
+        bits = _split(bits, new) if new.itemsize < old.itemsize else _joined(bits, new)
+    return build.elementwise(FROM_BITS, [bits]) if dtype.kind == "f" else build.cast(bits, dtype)
+
+
+def _shaped(result: Node, source: Shape) -> Node:
+    return result if source else build.reshape(result, ())
+
+
+def _last_two_merged(node: Node) -> Node:
+    *outer, count, width = (1, *node.shape) if len(node.shape) == 1 else node.shape
+    return build.reshape(node, (*outer, count * width))
+
+
+def _interleaved(node: Node, count: int) -> list[Node]:
+    """Every `count`th element of the last axis, from each start."""
+    shape = (*node.shape[:-1], node.shape[-1] // count)
+    strides = tuple(stride * count for stride in contiguous(shape).strides)
+    return [build.view(node, Layout(shape, strides, start)) for start in range(count)]
+
+
+def _split(bits: Node, narrow: DType) -> Node:
+    count = bits.dtype.itemsize // narrow.itemsize
+    shifts = build.cast(
+        build.elementwise(MULTIPLY, [Iota((count,)), 8 * narrow.itemsize]), bits.dtype
+    )
+    column = build.reshape(bits, (*bits.shape, 1))
+    pieces = build.cast(build.elementwise(BITWISE_RIGHT_SHIFT, [column, shifts]), narrow)
+    return _last_two_merged(pieces)
+
+
+def _joined(bits: Node, wide: DType) -> Node:
+    width = bits.dtype.itemsize
+    pieces = [
+        build.elementwise(BITWISE_LEFT_SHIFT, [build.cast(piece, wide), 8 * width * at])
+        for at, piece in enumerate(_interleaved(bits, wide.itemsize // width))
+    ]
+    return reduce(lambda low, high: build.elementwise(BITWISE_OR, [low, high]), pieces)

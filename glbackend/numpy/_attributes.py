@@ -1,0 +1,93 @@
+"""What an array's `flat` and `flags` give."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from glbackend.array.tensor import Tensor
+from glbackend.core.dtypes import Array
+from glbackend.core.layout import merged
+
+
+def is_contiguous(x: Tensor) -> bool:
+    return not x.size or merged(x._strided).strides in ((), (1,))
+
+
+class Flat:
+    """An array's elements in row-major order, to index, assign to or iterate over."""
+
+    def __init__(self, array: Any) -> None:
+        self.base, self.index = array, 0
+
+    def __len__(self) -> int:
+        return self.base.size
+
+    def __iter__(self) -> Iterator[Any]:
+        return self
+
+    def __next__(self) -> Any:
+        if self.index == len(self):
+            raise StopIteration
+        self.index += 1
+        return self[self.index - 1]
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.base.reshape(-1)[key].copy()
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        """As in NumPy, the values are repeated or cut short to fit."""
+        array = self.base
+        with array.device._engine.lock:
+            flat = array.reshape(-1)
+            if np.ndim(value):
+                values = np.asarray(value, array.dtype, like=array)
+                if not values.size:
+                    return
+                value = (
+                    np.resize(values, flat[key].shape) if values.size > 1 else values.reshape(())
+                )
+            flat[key] = value
+            if flat._storage is not array._storage:
+                array[...] = flat.reshape(array.shape)
+
+    def copy(self) -> Any:
+        """The elements, as a vector."""
+        return self.base.flatten()
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        return self.copy().__array__(dtype, copy)
+
+
+class Flags:
+    """How an array lies in its storage, and whether it may be written to."""
+
+    def __init__(self, array: Tensor) -> None:
+        self._array = array
+
+    @property
+    def c_contiguous(self) -> bool:
+        return is_contiguous(self._array)
+
+    contiguous = c_contiguous
+
+    @property
+    def f_contiguous(self) -> bool:
+        return is_contiguous(self._array.T)
+
+    @property
+    def writeable(self) -> bool:
+        return self._array._writable
+
+    @writeable.setter
+    def writeable(self, wanted: bool) -> None:
+        if wanted and not self._array._writable:
+            raise ValueError("a read-only array cannot be made writeable; write to x.copy()")
+        self._array._writable = bool(wanted)
+
+    def __getitem__(self, name: str) -> bool:
+        short = {"C": "c_contiguous", "F": "f_contiguous", "W": "writeable"}
+        if not hasattr(Flags, attribute := short.get(name, name.lower())):
+            raise KeyError(name)
+        return getattr(self, attribute)

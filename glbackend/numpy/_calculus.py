@@ -1,0 +1,218 @@
+"""Differences, integrals, interpolation and convolution of sampled values."""
+
+from math import pi
+from typing import Any
+
+import numpy as np
+
+from glbackend import nn
+from glbackend.api import searching, utility
+from glbackend.array.reductions import Axes, chosen_axes
+from glbackend.array.tensor import Tensor
+from glbackend.core.dtypes import BOOL, FLOAT64, INEXACT, INT32
+from glbackend.core.layout import as_axis
+from glbackend.numpy._arguments import ArrayLike, as_array, as_operand, promoted
+from glbackend.numpy._arithmetic import clip, where
+from glbackend.numpy._functions import implements
+from glbackend.numpy._joining import concatenate
+from glbackend.numpy._ndarray import ndarray
+from glbackend.numpy._rules import common_dtype, float_dtype, follows_numpy, leave_to_numpy
+from glbackend.numpy._ufuncs import isnan
+
+
+def part(x: ndarray, axis: int, start: int | None, stop: int | None, step: int = 1) -> ndarray:
+    """A slice of `x` along `axis`."""
+    return x[(slice(None),) * as_axis(axis, x.ndim) + (slice(start, stop, step),)]
+
+
+@implements(np.diff)
+def diff(
+    a: ArrayLike, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None
+) -> Tensor:
+    """The differences of neighbours along `axis`, taken `n` times."""
+    x = as_operand(a)
+    if n == 0:
+        return as_array(x)
+    if follows_numpy():
+        parts = iter(promoted(*(as_array(x) for x in (x, prepend, append) if x is not None)))
+        x = next(parts)
+        prepend, append = (None if edge is None else next(parts) for edge in (prepend, append))
+    return utility.diff(x, n=n, axis=axis, prepend=prepend, append=append)
+
+
+@implements(np.ediff1d)
+def ediff1d(
+    ary: ArrayLike, to_end: ArrayLike | None = None, to_begin: ArrayLike | None = None
+) -> Tensor:
+    """The differences of neighbours in the flattened array, between `to_begin` and `to_end`."""
+    x = as_array(ary).reshape(-1)
+    parts = [edge for edge in (to_begin, x[1:] - x[:-1], to_end) if edge is not None]
+    return concatenate(parts, None, dtype=x.dtype)
+
+
+@implements(np.gradient)
+def gradient(f: ArrayLike, *varargs: ArrayLike, axis: Axes = None, edge_order: int = 1) -> Any:
+    """The derivative along each axis: central differences inside, and one-sided ones at the ends.
+
+    `varargs` is one spacing, or for each axis a spacing or the coordinates.
+    """
+    x = as_array(f)
+    leave_to_numpy(dtype=x.dtype == BOOL)
+    x, axes = as_array(x, float_dtype(x.dtype)), chosen_axes(axis, x.ndim)
+    is_shared = not varargs or (len(varargs) == 1 and not np.ndim(varargs[0]))
+    spacings = (varargs or (1.0,)) * len(axes) if is_shared else varargs
+    if len(spacings) != len(axes):
+        raise TypeError(f"gradient takes one spacing, or one for each of {len(axes)} axes")
+    if edge_order not in (1, 2):
+        raise ValueError(f"edge_order must be 1 or 2, not {edge_order}")
+    results = tuple(
+        _derivative(x, along, spacing, edge_order).astype(x.dtype, copy=False)
+        for along, spacing in zip(axes, spacings, strict=True)
+    )
+    return results[0] if len(results) == 1 else results
+
+
+def _derivative(x: ndarray, axis: int, spacing: Any, edge_order: int) -> ndarray:
+    size = x.shape[axis]
+    if size <= edge_order:
+        raise ValueError(f"edge_order={edge_order} needs more than {size} elements along each axis")
+    before, middle, after = (part(x, axis, at, size - 2 + at) for at in range(3))
+    if not np.ndim(spacing):
+        step = as_operand(spacing)
+        inside, head_steps, tail_steps = (after - before) / (2.0 * step), [step] * 2, [step] * 2
+    else:
+        places = as_array(spacing)
+        if places.shape != (size,):
+            raise ValueError(f"coordinates of shape {places.shape} do not fit an axis of {size}")
+        steps = diff(as_array(places, float_dtype(places.dtype)))
+        steps = steps.reshape(-1, *[1] * (x.ndim - axis - 1))
+        left, right = steps[:-1], steps[1:]
+        slopes = (middle - before) / left, (after - middle) / right
+        inside = (slopes[0] * right + slopes[1] * left) / (left + right)
+        head_steps, tail_steps = [steps[:1], steps[1:2]], [steps[-1:], steps[-2:-1]]
+    head = _end_slope(x, axis, head_steps, edge_order)
+    tail = -_end_slope(part(x, axis, None, None, -1), axis, tail_steps, edge_order)
+    return concatenate([head, inside, tail], axis)
+
+
+def _end_slope(x: ndarray, axis: int, steps: list[Any], order: int) -> ndarray:
+    """The slope at the start of the line, or of the parabola, through the first elements."""
+    first, second, third = (part(x, axis, at, at + 1) for at in range(3))
+    slope = (second - first) / steps[0]
+    if order == 1:
+        return slope
+    return slope - ((third - second) / steps[1] - slope) * (steps[0] / (steps[0] + steps[1]))
+
+
+@implements(np.trapezoid)
+def trapezoid(
+    y: ArrayLike, x: ArrayLike | None = None, dx: ArrayLike = 1.0, axis: int = -1
+) -> Tensor:
+    """The integral along `axis` by the trapezoidal rule, at the points `x` or `dx` apart."""
+    values, steps = as_array(y), as_operand(dx)
+    if x is not None:
+        places, later_axes = as_array(x), values.ndim - as_axis(axis, values.ndim) - 1
+        is_vector = places.ndim == 1
+        steps = diff(places).reshape(-1, *[1] * later_axes) if is_vector else diff(places, 1, axis)
+    return (steps * (part(values, axis, 1, None) + part(values, axis, None, -1)) / 2.0).sum(axis)
+
+
+@implements(np.interp)
+def interp(
+    x: ArrayLike,
+    xp: ArrayLike,
+    fp: ArrayLike,
+    left: Any = None,
+    right: Any = None,
+    period: float | None = None,
+) -> Tensor:
+    """The values at `x` of the straight lines between the points (`xp`, `fp`). `xp` rises."""
+    at, places = (as_array(a).astype(FLOAT64, casting="safe", copy=False) for a in (x, xp))
+    values = as_array(fp, common_dtype(as_array(fp), FLOAT64))
+    if places.ndim != 1 or places.shape != values.shape or not places.size:
+        raise ValueError(
+            f"xp and fp must be equally long vectors, not {places.shape} and {values.shape}"
+        )
+    if period is not None:
+        if period == 0:
+            raise ValueError("period must not be zero")
+        at, places, left, right = at % abs(period), places % abs(period), None, None
+        order = places.argsort()
+        places, values = places[order], values[order]
+        places = concatenate([places[-1:] - abs(period), places, places[:1] + abs(period)])
+        values = concatenate([values[-1:], values, values[:1]])
+    if places.size == 1:
+        result = where(at == places[0], values[0], values[0])
+    else:
+        after = as_array(searching.searchsorted(places, at, side="right"))
+        result = _on_segment(at, places, values, clip(after, 1, places.size - 1))
+    result = where(
+        at < places[0], values[0] if left is None else as_array(left, values.dtype), result
+    )
+    beyond = values[-1] if right is None else as_array(right, values.dtype)
+    return where(at >= places[-1], where(at > places[-1], beyond, values[-1]), result)
+
+
+def _on_segment(at: ndarray, places: ndarray, values: ndarray, end: ndarray) -> ndarray:
+    start = end - 1
+    x0, x1, y0, y1 = places.take(start), places.take(end), values.take(start), values.take(end)
+    slope = (y1 - y0) / (x1 - x0)
+    # With an infinite end, the line may be defined only from the other end, or be level.
+    result = slope * (at - x0) + y0
+    result = where(isnan(result), slope * (at - x1) + y1, result)
+    return where((at == x0) | (isnan(result) & (y0 == y1) & ~isnan(at)), y0, result)
+
+
+@implements(np.correlate)
+def correlate(a: ArrayLike, v: ArrayLike, mode: str = "valid") -> Tensor:
+    """The sums of products of `a` with the conjugate of `v`, at each shift."""
+    signal, weights = _vectors(a, v)
+    if weights.size > signal.size:
+        return _slid(weights.conj(), signal, mode)[::-1].copy()
+    return _slid(signal, weights.conj(), mode)
+
+
+@implements(np.convolve)
+def convolve(a: ArrayLike, v: ArrayLike, mode: str = "full") -> Tensor:
+    """The discrete convolution of two vectors."""
+    longer, shorter = sorted(
+        _vectors(np.atleast_1d(as_array(a)), np.atleast_1d(as_array(v))), key=len, reverse=True
+    )
+    return _slid(longer, shorter[::-1], mode)
+
+
+def _vectors(*given: ArrayLike) -> list[ndarray]:
+    vectors = promoted(*map(as_array, given))
+    if any(x.ndim != 1 or not x.size for x in vectors):
+        raise ValueError(
+            f"expected vectors with elements, not the shapes {[x.shape for x in vectors]}"
+        )
+    return vectors
+
+
+def _slid(signal: ndarray, weights: ndarray, mode: str) -> ndarray:
+    """The sums of products as `weights` slides along the longer `signal`."""
+    if mode not in ("valid", "same", "full"):
+        raise ValueError(f'mode must be "valid", "same" or "full", not {mode!r}')
+    if signal.dtype == BOOL:
+        return _slid(signal.astype(INT32), weights.astype(INT32), mode) != 0
+    width = weights.size
+    margin = {"valid": 0, "same": width // 2, "full": width - 1}[mode]
+    sums = nn.conv2d(signal.reshape(1, 1, -1), weights.reshape(1, 1, 1, -1), padding=(0, margin))
+    return as_array(sums).reshape(-1)[: signal.size if mode == "same" else None]
+
+
+@implements(np.unwrap)
+def unwrap(
+    p: ArrayLike, discont: float | None = None, axis: int = -1, *, period: float = 2 * pi
+) -> Tensor:
+    """`p` with multiples of `period` added, so that neighbours differ by at most `discont`."""
+    x = as_array(p)
+    dtype = common_dtype(x, period)
+    leave_to_numpy(dtype=dtype not in INEXACT)
+    steps, half = diff(x, axis=axis), period / 2
+    wrapped = (steps + half) % period - half
+    wrapped = where((wrapped == -half) & (steps > 0), half, wrapped)
+    corrections = where(abs(steps) < (half if discont is None else discont), 0, wrapped - steps)
+    later = part(x, axis, 1, None) + corrections.cumsum(axis)
+    return concatenate([part(x, axis, None, 1), later], axis, dtype=dtype)

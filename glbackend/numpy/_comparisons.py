@@ -1,0 +1,109 @@
+"""Whether arrays are close or equal, and what kind of number each element is."""
+
+from typing import Any
+
+import numpy as np
+
+from glbackend.array.tensor import Tensor
+from glbackend.core.dtypes import BOOL, INEXACT
+from glbackend.core.layout import broadcast_shapes
+from glbackend.numpy._arguments import ArrayLike, as_array, as_operand
+from glbackend.numpy._creation import zeros
+from glbackend.numpy._functions import implements
+from glbackend.numpy._rules import common_dtype, leave_to_numpy
+from glbackend.numpy._ufuncs import absolute, equal, isfinite, isnan, less_equal, subtract
+
+
+@implements(np.isclose)
+def isclose(
+    a: ArrayLike,
+    b: ArrayLike,
+    rtol: ArrayLike = 1e-05,
+    atol: ArrayLike = 1e-08,
+    equal_nan: bool = False,
+) -> Tensor:
+    """Whether `abs(a - b) <= atol + rtol * abs(b)`, for each element."""
+    x, y, relative, least = map(as_operand, (a, b, rtol, atol))
+    if isinstance(y, Tensor):
+        y = y if y.dtype in INEXACT else as_array(y, common_dtype(y, 1.0))
+        size, is_finite = absolute(y), isfinite(y)
+    else:
+        y = y * 1.0
+        size, is_finite = abs(y), np.isfinite(y)
+    close = (less_equal(absolute(subtract(x, y)), least + relative * size) & is_finite) | equal(
+        x, y
+    )
+    return close | (isnan(x) & isnan(y)) if equal_nan else close
+
+
+@implements(np.allclose)
+def allclose(
+    a: ArrayLike,
+    b: ArrayLike,
+    rtol: ArrayLike = 1e-05,
+    atol: ArrayLike = 1e-08,
+    equal_nan: bool = False,
+) -> bool:
+    """Whether `isclose` holds for every element."""
+    return bool(isclose(a, b, rtol, atol, equal_nan).all())
+
+
+@implements(np.array_equal)
+def array_equal(a1: ArrayLike, a2: ArrayLike, equal_nan: bool = False) -> bool:
+    """Whether two arrays have the same shape and elements."""
+    x, y = as_array(a1), as_array(a2)
+    if x.shape != y.shape:
+        return False
+    return bool(((x == y) | (isnan(x) & isnan(y)) if equal_nan else x == y).all())
+
+
+@implements(np.array_equiv)
+def array_equiv(a1: ArrayLike, a2: ArrayLike) -> bool:
+    """Whether two arrays broadcast together, and then have the same elements."""
+    x, y = as_array(a1), as_array(a2)
+    try:
+        broadcast_shapes(x.shape, y.shape)
+    except ValueError:
+        return False
+    return bool((x == y).all())
+
+
+def _is_infinity(value: ArrayLike, infinity: float, out: Any) -> Tensor:
+    x = as_array(value)
+    leave_to_numpy(dtype=x.dtype.kind == "c")
+    return equal(x, infinity, out=out)
+
+
+@implements(np.isposinf)
+def isposinf(x: ArrayLike, out: Any = None) -> Tensor:
+    """Whether each element is positive infinity."""
+    return _is_infinity(x, np.inf, out)
+
+
+@implements(np.isneginf)
+def isneginf(x: ArrayLike, out: Any = None) -> Tensor:
+    """Whether each element is negative infinity."""
+    return _is_infinity(x, -np.inf, out)
+
+
+@implements(np.iscomplex)
+def iscomplex(x: ArrayLike) -> Tensor:
+    """Whether each element has an imaginary part that is not zero."""
+    z = as_array(x)
+    return z.imag != 0 if z.dtype.kind == "c" else zeros(z.shape, BOOL)
+
+
+@implements(np.isreal)
+def isreal(x: ArrayLike) -> Tensor:
+    """Whether each element's imaginary part is zero."""
+    return ~iscomplex(x)
+
+
+@implements(np.real_if_close)
+def real_if_close(a: ArrayLike, tol: float = 100) -> Tensor:
+    """The real part, if every imaginary part is below `tol`: in epsilons, if it is above 1."""
+    z = as_array(a)
+    if z.dtype.kind != "c":
+        return z
+    limit = tol * float(np.finfo(z.dtype).eps) if tol > 1 else tol
+    return z.real if (abs(z.imag) < limit).all() else z

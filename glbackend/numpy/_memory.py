@@ -1,0 +1,114 @@
+"""The array's attributes and methods that treat it as a block of memory."""
+
+import pickle
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from glbackend.array import aliases, shapes
+from glbackend.core.layout import Shape, ShapeLike
+from glbackend.numpy._attributes import Flags, Flat
+from glbackend.numpy._methods import FunctionMethods
+from glbackend.numpy._rules import numpy_dtype
+
+
+class MemoryMethods(FunctionMethods):
+    __slots__ = ()
+
+    @property
+    def shape(self) -> Shape:
+        """The size of each axis. Assigning to it reshapes the array, if that needs no copy."""
+        return (self._layout or self._storage.base).shape
+
+    @shape.setter
+    def shape(self, sizes: ShapeLike) -> None:
+        view = shapes.reshape(self, sizes)
+        if view._storage is not self._storage:
+            raise AttributeError(f"this view cannot take the shape {sizes} in place; use reshape")
+        self._layout, self._viewed = view._layout, None
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """The bytes from one element to the next along each axis, as NumPy would store them."""
+        return tuple(stride * self.itemsize for stride in self._strided.strides)
+
+    @property
+    def flags(self) -> Flags:
+        """Whether the array is contiguous, and whether it is writeable."""
+        return Flags(self)
+
+    @property
+    def flat(self) -> Flat:
+        """The elements in row-major order."""
+        return Flat(self)
+
+    @flat.setter
+    def flat(self, values: Any) -> None:
+        Flat(self)[:] = values
+
+    @property
+    def real(self) -> Self:
+        """A view of the real parts."""
+        return aliases.real_part(self) if self.dtype.kind == "c" else self
+
+    @real.setter
+    def real(self, values: Any) -> None:
+        self.real[...] = values
+
+    @property
+    def imag(self: Any) -> Any:
+        """A view of the imaginary parts, or read-only zeros."""
+        return np.imag(self)
+
+    @imag.setter
+    def imag(self, values: Any) -> None:
+        self.imag[...] = values
+
+    def view(self, dtype: DTypeLike | None = None) -> Self:
+        """A view of the same bytes as `dtype`. Another width changes the last axis."""
+        is_same = dtype is None or dtype is type(self)
+        if not is_same and not np.dtype(dtype).isnative:
+            raise TypeError("an array's bytes are in the machine's order; use byteswap")
+        return aliases.as_bytes_of(self, self.dtype if is_same else numpy_dtype(dtype))
+
+    def byteswap(self, inplace: bool = False) -> Self:
+        """The array with the bytes of each number, or of each of its parts, reversed."""
+        width = self.itemsize // (2 if self.dtype.kind == "c" else 1)
+        octets = self.flatten().view(np.uint8).reshape(-1, width)[:, ::-1].flatten()
+        swapped = octets.view(self.dtype).reshape(self.shape).copy()
+        if not inplace:
+            return swapped
+        self[...] = swapped
+        return self
+
+    def fill(self, value: Any) -> None:
+        """Write one number to every element."""
+        if np.ndim(value):
+            raise ValueError(f"fill takes one number, not the shape {np.shape(value)}")
+        self[...] = value
+
+    def item(self, *index: Any) -> Any:
+        """The element at a flat index or at coordinates, or the only one, as a Python number."""
+        if not index:
+            return FunctionMethods.item(self)
+        key = index[0] if len(index) == 1 else index
+        return (self[key] if isinstance(key, tuple) else self.flat[key]).item()
+
+    def setflags(self, write: bool | None = None) -> None:
+        """With `write=False`, make the array read-only."""
+        if write is not None:
+            self.flags.writeable = write
+
+    def tobytes(self, order: Any = "C") -> bytes:
+        """The elements' bytes."""
+        is_by_column = order == "A" and self.flags.f_contiguous and not self.flags.c_contiguous
+        return self.numpy().tobytes("F" if is_by_column else order)
+
+    def tofile(self, fid: Any, /, sep: str = "", format: str = "%s") -> None:
+        """Write the elements to a file: as bytes, or with `sep` as text."""
+        self.numpy().tofile(fid, sep, format)
+
+    def dumps(self) -> bytes:
+        """The array's pickle."""
+        return pickle.dumps(self)

@@ -1,0 +1,132 @@
+"""Evenly spaced numbers."""
+
+from typing import Any
+
+import numpy as np
+
+from glbackend.api import ranges
+from glbackend.array.backend import Backend, default_backend
+from glbackend.array.tensor import Tensor
+from glbackend.core.dtypes import FLOAT64, INEXACT, INT64, INTEGERS
+from glbackend.core.layout import as_int
+from glbackend.numpy._arguments import ArrayLike, DTypeLike, as_array, as_operand, promoted
+from glbackend.numpy._arithmetic import where
+from glbackend.numpy._checks import unless
+from glbackend.numpy._functions import implements
+from glbackend.numpy._ndarray import ndarray
+from glbackend.numpy._rules import common_dtype, leave_to_numpy, numpy_dtype
+from glbackend.numpy._shapes import moveaxis
+from glbackend.numpy._ufuncs import floor, log10, power, sign
+
+
+@implements(np.arange)
+def arange(
+    start_or_stop: Any = None,
+    /,
+    stop: Any = None,
+    step: Any = 1,
+    *,
+    dtype: DTypeLike = None,
+    device: Backend | None = None,
+    like: Any = None,
+    start: Any = None,
+) -> Tensor:
+    """The numbers from `start`, by default 0, that are `step` apart and come before `stop`."""
+    if start is not None and start_or_stop is not None:
+        raise TypeError("arange is given start both by position and by name")
+    first = start_or_stop if start is None else start
+    if stop is None and start_or_stop is None:
+        raise TypeError("arange needs stop")
+    first, stop = (0, first) if stop is None else (0 if first is None else first, stop)
+    bounds: list[Any] = [np.asarray(number)[()] for number in (first, stop, 1 if step is None else step)]
+    leave_to_numpy(kind_of_number=any(np.asarray(x).dtype.kind not in "biuf" for x in bounds))
+    wanted = common_dtype(INT64, *bounds) if dtype is None else numpy_dtype(dtype)
+    leave_to_numpy(fraction=wanted in INTEGERS and bounds[0] % 1 + bounds[2] % 1)
+    return ranges.arange(*bounds, dtype=wanted, device=default_backend())
+
+
+@implements(np.linspace)
+def linspace(
+    start: ArrayLike,
+    stop: ArrayLike,
+    num: int = 50,
+    endpoint: bool = True,
+    retstep: bool = False,
+    dtype: DTypeLike = None,
+    axis: int = 0,
+    *,
+    device: Backend | None = None,
+) -> Any:
+    """`num` evenly spaced numbers from `start` to `stop`, and with `retstep` their spacing."""
+    count = as_int(num)
+    if count < 0:
+        raise ValueError(f"the number of samples must not be negative, and is {count}")
+    steps = count - 1 if endpoint else count
+    first, last = _inexact_ends(start, stop)
+    step = (last - first) / steps if steps > 0 else as_array(np.nan)
+    is_plain = all(isinstance(end, int | float | np.integer) for end in (start, stop))
+    if is_plain and dtype is not None and np.dtype(dtype).kind == "f":  # which needs no doubles
+        ends: Any = start, stop
+        values = as_array(
+            ranges.linspace(
+                ends[0],
+                ends[1],
+                count,
+                dtype=numpy_dtype(dtype),
+                endpoint=endpoint,
+                device=default_backend(),
+            )
+        )
+    else:
+        index = arange(count, dtype=np.int32).reshape((count,) + (1,) * (last - first).ndim)
+        values = index.astype(first.dtype) * (step if steps > 0 else last - first) + first
+        if endpoint and count > 1:
+            values = where(index == steps, last, values)
+        if dtype is not None:
+            values = (floor(values) if np.dtype(dtype).kind in "iu" else values).astype(dtype)
+    values = moveaxis(values, 0, axis) if axis else values
+    return (values, step if steps > 0 else np.nan) if retstep else values
+
+
+def _inexact_ends(*ends: ArrayLike) -> list[ndarray]:
+    dtype = common_dtype(*map(as_operand, ends))
+    return [as_array(end, dtype if dtype in INEXACT else FLOAT64) for end in ends]
+
+
+@implements(np.logspace)
+def logspace(
+    start: ArrayLike,
+    stop: ArrayLike,
+    num: int = 50,
+    endpoint: bool = True,
+    base: ArrayLike = 10.0,
+    dtype: DTypeLike = None,
+    axis: int = 0,
+) -> Tensor:
+    """`base` to the powers of `linspace`."""
+    leave_to_numpy(base=np.ndim(base))
+    values = power(base, linspace(start, stop, num, endpoint, axis=axis))
+    return values if dtype is None else values.astype(dtype)
+
+
+@implements(np.geomspace)
+def geomspace(
+    start: ArrayLike,
+    stop: ArrayLike,
+    num: int = 50,
+    endpoint: bool = True,
+    dtype: DTypeLike = None,
+    axis: int = 0,
+) -> Tensor:
+    """`num` numbers from `start` to `stop`, each a constant multiple of the one before."""
+    first, last, _ = promoted(as_array(start), as_array(stop), np.zeros((), dtype))
+    first, last = (x if x.dtype in INEXACT else x.astype(FLOAT64) for x in (first, last))
+    first = unless((first == 0) | (last == 0), "a geometric sequence cannot include zero", first)
+    direction = sign(first)
+    values = logspace(log10(first / direction), log10(last / direction), num, endpoint) * direction
+    if num > 1 and endpoint:
+        values[-1] = last
+    if num > 0:
+        values[0] = first
+    values = moveaxis(values, 0, axis)
+    return values if dtype is None else values.astype(dtype)
