@@ -38,7 +38,9 @@ def arange(
     if stop is None and start_or_stop is None:
         raise TypeError("arange needs stop")
     first, stop = (0, first) if stop is None else (0 if first is None else first, stop)
-    bounds: list[Any] = [np.asarray(number)[()] for number in (first, stop, 1 if step is None else step)]
+    bounds: list[Any] = [
+        np.asarray(number)[()] for number in (first, stop, 1 if step is None else step)
+    ]
     leave_to_numpy(kind_of_number=any(np.asarray(x).dtype.kind not in "biuf" for x in bounds))
     wanted = common_dtype(INT64, *bounds) if dtype is None else numpy_dtype(dtype)
     leave_to_numpy(fraction=wanted in INTEGERS and bounds[0] % 1 + bounds[2] % 1)
