@@ -11,10 +11,10 @@ from glbackend.core.dtypes import BOOL, INT64, INTEGERS
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import ShapeLike, as_int, as_shape, contiguous
 from glbackend.numpy._arguments import ArrayLike, DTypeLike, as_array
-from glbackend.numpy._checks import unless
 from glbackend.numpy._creation import ones, zeros
 from glbackend.numpy._functions import implements
 from glbackend.numpy._joining import stack
+from glbackend.numpy._lines import unless
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._ranges import arange
 from glbackend.numpy._selection import in_range
@@ -156,7 +156,7 @@ def ravel_multi_index(
     ):
         x = _integers(given)
         if own == "raise":
-            x = unless((x < 0) | (x >= size), "a coordinate is outside the shape", x)
+            x = unless((x < 0) | (x >= size), x, "a coordinate is outside the shape")
         flat = flat + in_range(x, size, own) * stride
     return flat
 
@@ -165,7 +165,7 @@ def ravel_multi_index(
 def unravel_index(indices: ArrayLike, shape: ShapeLike, order: str = "C") -> tuple[Tensor, ...]:
     """The coordinates of flat indices in an array of `shape`."""
     flat, sizes = _integers(indices), as_shape(shape)
-    flat = unless((flat < 0) | (flat >= math.prod(sizes)), "an index is outside the shape", flat)
+    flat = unless((flat < 0) | (flat >= math.prod(sizes)), flat, "an index is outside the shape")
     strides = _strides(sizes, order)
     return tuple(flat // stride % size for size, stride in zip(sizes, strides, strict=True))
 

@@ -11,8 +11,8 @@ from glbackend.core.dtypes import FLOAT64, INEXACT, INT64, INTEGERS
 from glbackend.core.layout import as_int
 from glbackend.numpy._arguments import ArrayLike, DTypeLike, as_array, as_operand, promoted
 from glbackend.numpy._arithmetic import where
-from glbackend.numpy._checks import unless
 from glbackend.numpy._functions import implements
+from glbackend.numpy._lines import unless
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._rules import common_dtype, leave_to_numpy, numpy_dtype
 from glbackend.numpy._shapes import moveaxis
@@ -123,7 +123,7 @@ def geomspace(
     """`num` numbers from `start` to `stop`, each a constant multiple of the one before."""
     first, last, _ = promoted(as_array(start), as_array(stop), np.zeros((), dtype))
     first, last = (x if x.dtype in INEXACT else x.astype(FLOAT64) for x in (first, last))
-    first = unless((first == 0) | (last == 0), "a geometric sequence cannot include zero", first)
+    first = unless((first == 0) | (last == 0), first, "a geometric sequence cannot include zero")
     direction = sign(first)
     values = logspace(log10(first / direction), log10(last / direction), num, endpoint) * direction
     if num > 1 and endpoint:

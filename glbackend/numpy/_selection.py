@@ -12,10 +12,10 @@ from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import as_axis, broadcast_shapes
 from glbackend.numpy._arguments import ArrayLike, as_array, promoted
 from glbackend.numpy._arithmetic import clip, where
-from glbackend.numpy._checks import unless
 from glbackend.numpy._creation import zeros_like
 from glbackend.numpy._functions import implements
 from glbackend.numpy._joining import concatenate, resize, stack
+from glbackend.numpy._lines import unless
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._ranges import arange
 from glbackend.numpy._rules import follows_numpy, leave_to_numpy
@@ -102,7 +102,7 @@ def choose(a: ArrayLike, choices: Any, out: Any = None, mode: str = "raise") -> 
         stack(broadcast_arrays(*promoted(*choices))),
     )
     if mode == "raise":
-        index = unless((index < 0) | (index >= len(options)), "choose has no such choice", index)
+        index = unless((index < 0) | (index >= len(options)), index, "choose has no such choice")
     index = in_range(index, len(options), "clip" if mode == "raise" else mode)
     shape = broadcast_shapes(index.shape, options.shape[1:])
     options = broadcast_to(moveaxis(options, 0, -1), (*shape, len(options)))
@@ -210,6 +210,6 @@ def digitize(x: ArrayLike, bins: ArrayLike, right: bool = False) -> Tensor:
     falls = edges[0] > edges[-1]
     rising = where(falls, edges[::-1], edges)
     places = searchsorted(
-        unless(rising[1:] < rising[:-1], "bins must rise or fall", rising), values, side
+        unless(rising[1:] < rising[:-1], rising, "bins must rise or fall"), values, side
     )
     return where(falls, edges.size - places, places)

@@ -12,8 +12,8 @@ from glbackend.core.dtypes import BOOL, INT64, UINT64
 from glbackend.core.errors import UnsupportedError
 from glbackend.graph.bounds import bounds_of
 from glbackend.numpy._arguments import as_array, promoted
-from glbackend.numpy._checks import unless
 from glbackend.numpy._functions import Function
+from glbackend.numpy._lines import unless
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._rules import float_dtype, follows_numpy
 from glbackend.numpy._ufunc import ufunc
@@ -84,7 +84,7 @@ def _power(x1: Any, x2: Any) -> Tensor:
     result = elementwise.pow(x1, x2)
     is_signed = follows_numpy() and isinstance(x2, Tensor) and x2.dtype.kind == "i"
     if is_signed and bounds_of(x2._node)[0] < 0:
-        return unless(x2 < 0, "an integer to a negative power is no integer", result)
+        return unless(x2 < 0, result, "an integer to a negative power is no integer")
     return result
 
 
