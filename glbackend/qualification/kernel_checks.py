@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import glbackend as gl
-from glbackend.core.dtypes import Array
+from glbackend.core.dtypes import DOUBLES, WIDE, Array
 from glbackend.qualification.references import layers
 
 _NUMPY = SimpleNamespace(
@@ -29,7 +29,10 @@ class Input(NamedTuple):
     def draw(self, rng: np.random.Generator) -> Array:
         if self.high:
             return rng.integers(self.low, self.high, self.shape).astype(self.dtype)
-        return rng.standard_normal(self.shape, np.float32).astype(self.dtype)
+        if np.dtype(self.dtype) not in WIDE:
+            return rng.standard_normal(self.shape, np.float32).astype(self.dtype)
+        real, imag = rng.standard_normal((2, *self.shape))
+        return (real + 1j * imag if "complex" in self.dtype else real).astype(self.dtype)
 
 
 class KernelCase(NamedTuple):
@@ -37,6 +40,10 @@ class KernelCase(NamedTuple):
     function: Callable[..., Any]  # of a namespace and the inputs; it gives an array or a tuple
     inputs: tuple[Input, ...]
     tolerance: float  # as a share of the largest result; 0 asks for the very same values
+
+    @property
+    def needs_doubles(self) -> bool:
+        return any(np.dtype(each.dtype) in DOUBLES for each in self.inputs)
 
     def arrays(self) -> list[Array]:
         rng = np.random.default_rng(0)
@@ -49,7 +56,7 @@ class KernelCase(NamedTuple):
             return [result.numpy() for result in results]
 
     def expected(self) -> list[Array]:
-        wide = [x.astype(np.float64) if x.dtype.kind == "f" else x for x in self.arrays()]
+        wide = [x * np.float64(1) if x.dtype.kind in "fc" else x for x in self.arrays()]
         return [np.asarray(result) for result in _as_tuple(self.function(_NUMPY, *wide))]
 
 
@@ -65,7 +72,10 @@ def wrong_results(case: KernelCase, backend: gl.Backend) -> list[str]:
             faults.append(f"gave the shape {got.shape}, not {want.shape}")
             continue
         allowed = case.tolerance * np.abs(want[np.isfinite(want)]).max(initial=0)
-        wrong = np.argwhere(~np.isclose(got, want, rtol=0, atol=allowed, equal_nan=True))
+        if allowed or want.dtype.kind not in "iu":
+            wrong = np.argwhere(~np.isclose(got, want, rtol=0, atol=allowed, equal_nan=True))
+        else:  # `isclose` would round 64-bit integers
+            wrong = np.argwhere(got != want)
         if len(wrong):
             at = tuple(wrong[0].tolist())
             faults.append(

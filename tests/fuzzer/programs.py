@@ -4,12 +4,13 @@ import random
 
 import numpy as np
 
-from glbackend.core.dtypes import NARROW
+from glbackend.core.dtypes import ALL
 from tests.fuzzer.running import CASES, LAYOUTS, numpy_scope, run_on_numpy
 
-DTYPES = [*sorted(dtype.name for dtype in NARROW), *["float32"] * 4]
+DTYPES = [*sorted(dtype.name for dtype in ALL), *["float32"] * 5, "float64"]
 SIZES = [2, 3, 4, 5, 7, 8, 9, 12, 17, 33, 70]
 SHIFTS = [":-2", "1:-1", "2:"]
+PRODUCTS = ("multiply", "square", "abs", "sign")
 SIGN_READERS = ("copysign", "signbit")
 
 
@@ -82,7 +83,8 @@ class Writer:
 
     def indices(self, size, shape):
         chosen = np.random.default_rng(self.sizes.randrange(10**6)).integers(-size, size, shape)
-        return f"xp.asarray({chosen.tolist()}, dtype=xp.int32)"
+        dtype = self.form.choice(["int32", "int32", "int64"])
+        return f"xp.asarray({chosen.tolist()}, dtype=xp.{dtype})"
 
     def key(self, x):
         parts = []
@@ -99,8 +101,9 @@ class Writer:
 
     def op(self, name, x):
         fitting = [case for case in CASES.values() if case.dtype == x.dtype]
-        if self.on_numpy and x.dtype.kind == "f":  # whose last bit can depend on the strides
-            fitting = [case for case in fitting if not case.op.ulp]
+        if self.on_numpy and x.dtype.kind in "fc":  # whose last bit can depend on the strides
+            inexact = PRODUCTS if x.dtype.kind == "c" else ()
+            fitting = [x for x in fitting if not x.op.ulp and x.op.name not in inexact]
         chosen = self.form.choice(sorted({case.op.name for case in fitting}))
         case = self.form.choice([case for case in fitting if case.op.name == chosen])
         inputs = [self.beside(name, x, dtype) for dtype in case.input_dtypes]
@@ -144,18 +147,24 @@ class Writer:
         axes = tuple(self.form.sample(range(x.ndim), self.form.randint(min(1, x.ndim), x.ndim)))
         over = f"axis={axes}, keepdims={self.form.random() < 0.5}"
         total = {"f": "float32", "u": "uint32"}.get(x.dtype.kind, "int32")
+        if x.dtype.itemsize > 4:
+            total = x.dtype.name
+        elif self.form.random() < 0.2:
+            total = total.replace("32", "64")
         whole, with_nan = f"small({name})", f"small({name}, keep_nan=True)"
         choices = [f"xp.sum({with_nan}, {over}, dtype=xp.{total}) + 0"] * 2
-        choices += [
-            f"xp.{function}({whole}, {over})" for function in ("any", "all", "count_nonzero")
-        ]
+        choices += [f"xp.{function}({whole}, {over})" for function in ("any", "all")]
+        choices += [f"xp.astype(xp.asarray(xp.count_nonzero({whole}, {over})), xp.int32)"]
         if x.dtype.kind in "iu":
             choices += [f"xp.prod({name} | 1, {over}, dtype=xp.{total})"]
         if x.ndim:
             choices += [f"xp.cumulative_sum({with_nan}, axis={axes[0]}, dtype=xp.{total}) + 0"]
-        if x.ndim and x.size:
+        if x.ndim and x.size and x.dtype.kind != "c":
             choices += [f"xp.{function}({with_nan}, {over})" for function in ("min", "max")]
-            choices += [f"xp.arg{end}({with_nan}, axis={axes[0]})" for end in ("min", "max")]
+            choices += [f"xp.sort({with_nan}, axis={axes[0]}, stable=True)"]
+            places = [f"xp.arg{end}({with_nan}, axis={axes[0]})" for end in ("min", "max")]
+            places += [f"xp.argsort({with_nan}, axis={axes[0]}, stable=True)"]
+            choices += [f"xp.astype(xp.asarray({place}), xp.int32)" for place in places]
         self.define(f"fresh({self.form.choice(choices)})")
 
     def along(self, x):
@@ -211,7 +220,7 @@ class Writer:
 
     def statistics(self, name, x):
         """Reductions of the same lines, of which the later read the earlier."""
-        if not x.ndim or not x.size or x.dtype.name not in ("float32", "int32", "uint32"):
+        if not x.ndim or not x.size or x.dtype.kind == "c" or x.dtype.itemsize < 4:
             return
         first = self.form.randrange(x.ndim)
         axes = tuple(range(first, self.form.randint(first + 1, x.ndim)))
@@ -240,7 +249,7 @@ class Writer:
         if not x.ndim or x.dtype.kind == "b" or (x.dtype == np.float16 and x.shape[-1] > 500):
             return
         columns = self.sizes.choice(SIZES[:6])
-        if x.ndim >= 3 and x.size and x.dtype == np.float32 and self.form.random() < 0.5:
+        if x.ndim >= 3 and x.size and x.dtype.itemsize >= 4 and self.form.random() < 0.5:
             images = f"xp.reshape(small({name}), (-1, *{x.shape[-3:]}))"
             taps = [self.sizes.randint(1, min(3, size)) for size in x.shape[-2:]]
             filters = f"small({self.data(x.dtype, (columns, x.shape[-3], *taps))})"

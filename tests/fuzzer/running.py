@@ -12,11 +12,11 @@ import numpy as np
 
 import glbackend as gl
 from glbackend.array.arguments import apply
-from glbackend.qualification.op_cases import cases
+from glbackend.qualification.op_cases import cases, wide_cases
 from glbackend.qualification.samples import random_values, same_bits, special_values
 from tests.ops.test_ops import assert_right, expected
 
-CASES = {str(case): case for case in cases()}
+CASES = {str(case): case for case in [*cases(), *wide_cases()]}
 LAYOUTS = {
     "C": lambda array: array,
     "Fortran": lambda array: array.copy(order="F"),
@@ -46,6 +46,8 @@ def data(dtype, shape, seed, layout):
 
 def _small(xp, x, keep_nan=False):
     """Whole numbers from -2 to 2, whose sums are exact in any order."""
+    if x.dtype.kind == "c":
+        return _small(xp, xp.real(x)) + _small(xp, xp.imag(x)) * x.dtype.type(1j)
     if x.dtype.kind != "f":
         return x
     inside = xp.where(xp.abs(x) < 1000, x, x.dtype.type(1))
@@ -85,7 +87,7 @@ def numpy_scope(backend):
 
     def fresh(array):
         native = np.asarray(array).dtype.newbyteorder("=")
-        return np.array(array, np.int32 if native == np.int64 else native, order="C")
+        return np.array(array, native, order="C")
 
     def conv2d(x, weight, stride):
         windows = np.lib.stride_tricks.sliding_window_view(x, weight.shape[2:], (2, 3))
