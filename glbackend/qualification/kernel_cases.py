@@ -11,8 +11,9 @@ import numpy as np
 
 import glbackend as gl
 from glbackend.qualification.kernel_checks import Input, KernelCase
+from glbackend.qualification.wide_kernel_cases import WIDE_KERNEL_CASES
 
-KERNEL_CASES: list[KernelCase] = []
+KERNEL_CASES = WIDE_KERNEL_CASES.copy()
 
 
 def _near(name: str, function: Callable[..., Any], *inputs: Input, tolerance: float = 4e-6) -> None:
