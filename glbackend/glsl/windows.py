@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from math import prod
 
-from glbackend.core.dtypes import DType
+from glbackend.core.dtypes import WIDE, DType
 from glbackend.core.errors import OutOfMemoryError
 from glbackend.glsl.addressing import divisor_uniform
 from glbackend.glsl.builder import ShaderBuilder, value_type
@@ -123,7 +123,7 @@ def _slide(
         None if weights is None else weights.operand.expression,
         epilogue.operand.expression,
         stride if in_strips else 0,
-        in_strips and window == (3, 3),
+        in_strips and window == (3, 3) and kernel.dtype not in WIDE,  # or registers run out
         target.style_for(inputs, [output]),
     )
     each_tap = x.work + (0 if weights is None else weights.work) + _TAP_WORK

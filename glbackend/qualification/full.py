@@ -59,7 +59,7 @@ def qualify(only: list[str]) -> Findings:
                     raise
                 findings.left_out.append(f"compute shaders: {error}")
         if not _has_doubles(backends["auto"]):
-            findings.left_out.append("float64 and complex128 ops: the driver has no sound doubles")
+            findings.left_out.append("float64 and complex128: the driver has no sound doubles")
         checks = [
             check
             for check in _checks(backends, findings)
@@ -97,6 +97,8 @@ def _checks(backends: dict[str, gl.Backend], findings: Findings) -> Iterator[Che
                     f"ops, {launch}", str(case), partial(_check_op, case, backend, findings)
                 )
         for kernel in KERNEL_CASES:
+            if kernel.needs_doubles and not _has_doubles(backend):
+                continue
             yield Check(f"kernels, {launch}", kernel.name, partial(wrong_results, kernel, backend))
     for launch in backends:
         yield Check("speed", launch, partial(_measure, launch, findings))

@@ -19,8 +19,8 @@ def _order(xp: Any, x: Any) -> Any:
     return xp.max(x, axis=0), xp.argmin(x, axis=1), xp.sort(x[:9], axis=1)
 
 
-def _products(xp: Any, x: Any) -> Any:
-    return x @ x.T, x @ x[0]
+def _products(xp: Any, x: Any, large: Any) -> Any:
+    return x @ x.T, x @ x[0], large @ large
 
 
 def _convolutions(xp: Any, x: Any, filters: Any) -> Any:
@@ -35,7 +35,7 @@ def _cases(dtype: str, tolerance: float) -> list[KernelCase]:
     calls: list[tuple[str, Any, tuple[Input, ...]]] = [
         ("moves", _moves, (matrix, indices)),
         ("totals", _totals, (matrix,)),
-        ("products", _products, (matrix,)),
+        ("products", _products, (matrix, values(384, 384))),
     ]
     if "complex" not in dtype:
         calls.append(("order", _order, (matrix,)))

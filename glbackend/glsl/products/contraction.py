@@ -111,6 +111,12 @@ def _tilings(target: Target, dtype: DType, sizes: Sizes, right: Factor | None) -
     return tilings
 
 
+def _fits_registers(reader: Reader, division: Division) -> bool:
+    if division.tiling.targets > 1 and reader.shuffles_planes:
+        return False
+    return division.repeats == 1 or reader.is_plain  # repeats are one more loop
+
+
 def _cost(way: tuple[int, Reader | None]) -> int:
     return way[0]
 
@@ -126,8 +132,7 @@ def _ways(
         return
     size = packed_size(factor, lanes)
     reader = Reader.of(factor, lanes, one_line=is_left and division.tiling.own_rows < lanes)
-    # Repeats are one more loop, and with all that a complex reader holds, registers would spill.
-    if reader is not None and (division.repeats == 1 or reader.is_plain):
+    if reader is not None and _fits_registers(reader, division):
         cost = division.invocations * division.reading_cost(reader.block_cost, is_left)
         misses_cache = cached is not None and size >= cached and not reader.by_term
         yield cost + division.invocations * division.steps * _CACHE_MISSES * misses_cache, reader

@@ -9,7 +9,7 @@ from functools import lru_cache
 from math import gcd
 from typing import NamedTuple
 
-from glbackend.core.dtypes import INT32, DType
+from glbackend.core.dtypes import INT32, WIDE, DType
 from glbackend.core.layout import Layout, merged
 from glbackend.glsl.builder import ShaderBuilder, value_type
 from glbackend.glsl.expression import Entry, add_expression
@@ -193,6 +193,12 @@ class Reader(NamedTuple):
         return len(self.reads) == 1 and self._read_code(self.reads[0]).fetch != Fetch.ANYWHERE
 
     @property
+    def shuffles_planes(self) -> bool:
+        """Whether it gathers the lanes of a wide dtype from several texels."""
+        codes = map(self._read_code, self.reads)
+        return any(x.dtype in WIDE and x.fetch not in (Fetch.TEXEL, Fetch.SPLAT) for x in codes)
+
+    @property
     def run_length(self) -> int:
         """The terms in a run; 0 if it never ends."""
         return gcd(*[_run(read.indexing.inner, self.lanes)[0] for read in self.reads])
@@ -205,7 +211,7 @@ class Reader(NamedTuple):
         each_run = 0
         for read in self.reads:
             code = self._read_code(read)
-            cost = 0 if read.slot is None else code.fetch.cost
+            cost = 0 if read.slot is None else code.fetch.cost * len(read.slot.planes)
             cost += _HALF_DECODING * (code.dtype is not None and code.dtype.name == "float16")
             cost *= 1 if code.is_repeated else self.lanes
             each_step += 0 if code.is_held else cost
