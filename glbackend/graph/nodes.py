@@ -211,6 +211,8 @@ class Output(Node):
 
     def siblings(self) -> list[Node]:
         """Those of its call's results that are still held, and still pending."""
+        if not self.inputs:  # it has been computed
+            return []
         (call,) = self.inputs
         assert type(call) is Call
         outputs = (reference() for reference in call.outputs)
