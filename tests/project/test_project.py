@@ -22,7 +22,7 @@ LAYERS = [
     ["numpy"],
     ["compat", "numpy_calls"],
     ["__init__"],
-    ["qualification"],
+    ["qualification", "onnx"],
     ["__main__"],
 ]
 ROW = {layer: row for row, layers in enumerate(LAYERS) for layer in layers}

@@ -1,0 +1,145 @@
+"""A loaded model: checks its inputs, and runs its program."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from onnx import ModelProto
+
+import glbackend as gl
+from glbackend import Backend, Tensor
+from glbackend.array.arguments import as_backend
+from glbackend.array.backend import scopes
+from glbackend.core.dtypes import Array
+from glbackend.graph.tracing import is_portable
+from glbackend.onnx.parsing import Parser, opsets_of
+from glbackend.onnx.reading import Port, Source, declared_inputs, port, read, shape_text
+from glbackend.onnx.values import as_tensor
+
+
+class UnsupportedModelError(ValueError):
+    """The model is valid, but holds something that we cannot run."""
+
+    def __init__(self, unsupported: Sequence[str]) -> None:
+        super().__init__(unsupported)
+        self.unsupported = unsupported
+
+    def __str__(self) -> str:
+        return f"the model needs what is not supported: {'; '.join(self.unsupported)}"
+
+
+class Model:
+    """A function from input tensors to a dict of output tensors, jitted for each input shape."""
+
+    def __init__(self, proto: ModelProto, folder: str | None, device: Backend) -> None:
+        self.device = device
+        self.inputs = [port(x) for x in declared_inputs(proto)]
+        self.outputs = [port(x) for x in proto.graph.output]
+        parser = Parser(opsets_of(proto.opset_import), folder)
+        self._program = scopes.run_inside(device, parser.model, proto.graph)
+        if parser.unsupported:
+            raise UnsupportedModelError(sorted(parser.unsupported))
+
+    def __call__(self, /, *in_order: Any, **by_name: Any) -> dict[str, Tensor]:
+        """The outputs by name. An input is a tensor, an array or nested lists."""
+        return scopes.run_inside(self.device, self._call, self._named(in_order, by_name))
+
+    def run(self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any]) -> list[Array]:
+        """As ONNX Runtime's: the outputs that are named, or else all, as NumPy arrays."""
+        known = [x.name for x in self.outputs]
+        if isinstance(output_names, str) or not isinstance(input_feed, Mapping):
+            raise TypeError("run takes a list of output names or None, and a dict of inputs")
+        if unknown := [name for name in output_names or () if name not in known]:
+            raise ValueError(f"the model has no output {unknown[0]!r}; its outputs are {known}")
+        results = self(**input_feed)
+        return [np.asarray(results[name].numpy()) for name in output_names or known]
+
+    def __repr__(self) -> str:
+        inputs, outputs = (", ".join(x.name for x in xs) for xs in (self.inputs, self.outputs))
+        return f"<ONNX model ({inputs}) -> ({outputs})>"
+
+    def _named(self, in_order: Sequence[Any], by_name: dict[str, Any]) -> dict[str, Any]:
+        names = [x.name for x in self.inputs]
+        given = dict(zip(names, in_order, strict=False))
+        if len(in_order) > len(names):
+            fault = f"{len(in_order)} inputs are too many"
+        elif twice := given.keys() & by_name.keys():
+            fault = f"input {min(twice)!r} is given twice"
+        elif unknown := by_name.keys() - names:
+            fault = f"there is no input {min(unknown)!r}"
+        elif missing := [name for name in names if name not in given and name not in by_name]:
+            fault = f"input {missing[0]!r} is missing"
+        else:
+            return given | by_name
+        raise ValueError(f"{fault}; the model's inputs are {names}")
+
+    def _call(self, given: dict[str, Any]) -> dict[str, Tensor]:
+        inputs = [self._input(declared, given[declared.name]) for declared in self.inputs]
+        try:
+            results = self._program(inputs, {})
+        except ValueError as error:
+            # Many published models give one name to sizes that differ, so that alone is no error.
+            if clash := self._clash(inputs):
+                raise ValueError(f"{clash}, and then {error}") from error
+            raise
+        for declared, result in zip(self.outputs, results, strict=True):
+            if declared.dtype is not None and result.dtype != declared.dtype:
+                raise TypeError(
+                    f"the model declares its output {declared.name!r} as {declared.dtype}, but "
+                    f"computes it as {result.dtype}"
+                )
+        # Copies, which cost nothing, so that a write to one cannot reach a weight or an input.
+        return {
+            declared.name: gl.asarray(as_tensor(result), copy=True)
+            for declared, result in zip(self.outputs, results, strict=True)
+        }
+
+    def _input(self, declared: Port, value: Any) -> Tensor:
+        name, dtype, shape = declared
+        if not isinstance(value, Tensor):
+            value = _as_array(declared, value)
+        elif value.device is not self.device and not is_portable():
+            raise ValueError(f"input {name!r} is on another backend; move it with to_device")
+        if dtype is not None and value.dtype.newbyteorder("=") != dtype:
+            raise TypeError(f"input {name!r} must be {dtype}, not {value.dtype}")
+        if shape is not None and (
+            len(shape) != value.ndim
+            or any(isinstance(a, int) and a != b for a, b in zip(shape, value.shape, strict=True))
+        ):
+            raise ValueError(
+                f"input {name!r} must have shape {shape_text(shape)}, not {value.shape}"
+            )
+        return gl.asarray(value, value.dtype)
+
+    def _clash(self, inputs: Sequence[Tensor]) -> str | None:
+        seen: dict[str, tuple[int, str]] = {}
+        for declared, x in zip(self.inputs, inputs, strict=True):
+            for label, size in zip(declared.shape or (), x.shape, strict=False):
+                if isinstance(label, str):
+                    first, where = seen.setdefault(label, (size, declared.name))
+                    if first != size:
+                        return (
+                            f"{label} is {first} in input {where!r} but {size} in {declared.name!r}"
+                        )
+        return None
+
+
+def _as_array(declared: Port, value: Any) -> Array:
+    """Python's numbers have no width, so they take the input's dtype if they are of its kind."""
+    array = np.asarray(value)
+    if declared.dtype is None or hasattr(value, "dtype"):
+        return array
+    fitting = {"b": "b", "i": "iuf", "u": "iuf", "f": "f"}.get(array.dtype.kind, "")
+    return (
+        np.array(value, declared.dtype)
+        if declared.dtype.kind in fitting or not array.size
+        else array
+    )
+
+
+def load(source: Source, /, *, device: Backend | None = None) -> Model:
+    """The ONNX model in a file, in bytes or in a `ModelProto`, with its weights on `device`.
+
+    A model that cannot run is a ValueError that lists every unsupported op, attribute and dtype.
+    """
+    return Model(*read(source), as_backend(device))

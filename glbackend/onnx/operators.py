@@ -1,0 +1,148 @@
+"""The table of ONNX's ops. An op is a function, and its signature says what it supports.
+
+A positional parameter is an input. One annotated `Tensor` gets a tensor, and `Value` whatever the
+model has. Any other annotation (`int`, `Ints`, `Array`...) asks for the input's value on the host.
+
+An attribute goes to the parameter of its name, and a model with an attribute that has none is
+refused. So is a value that a `Literal` does not list. `DType` asks for an element type.
+
+Three keywords are filled in for an op that has them: `outputs`, the number of its results;
+`scope`, the outer values that its subgraphs read; and `generator`, its own random numbers.
+"""
+
+import inspect
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias, TypeVar, get_args, get_origin
+
+from glbackend import Tensor
+from glbackend.core.dtypes import Array, DType
+from glbackend.onnx.values import Floats, Ints, Value, as_array, as_tensor
+
+OLDEST_OPSET = 7
+NEWEST_OPSET = 29
+
+Flag: TypeAlias = Literal[0, 1]
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_FILLED_IN = ("outputs", "scope", "generator")
+
+
+def _number(value: Value) -> Any:
+    if value.size != 1:
+        raise ValueError(f"it needs one number, not a tensor of shape {value.shape}")
+    return as_array(value).item()
+
+
+def _numbers(value: Value) -> tuple[Any, ...]:
+    return tuple(as_array(value).ravel().tolist())
+
+
+_READERS: list[tuple[Any, Callable[[Value], Any]]] = [
+    (int, _number),
+    (float, _number),
+    (bool, _number),
+    (Ints, _numbers),
+    (Floats, _numbers),
+    (Array, as_array),
+]
+
+
+def _names(annotation: Any, kind: Any) -> bool:
+    return annotation in (kind, kind | None)
+
+
+@dataclass(frozen=True)
+class Input:
+    """How one parameter takes its input."""
+
+    name: str
+    convert: Callable[[Value], Any]
+    needs_value: bool
+
+
+class Operator:
+    """One op, from the opset `since` until the next operator of its name."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        since: int = 1,
+        folds: bool = True,
+        measure: Callable[..., Tensor] | None = None,
+    ) -> None:
+        self.function, self.since = function, since
+        self.measure = None if measure is None else Operator(measure)
+        parameters = inspect.signature(function).parameters
+        self.filled_in = {name for name in _FILLED_IN if name in parameters}
+        self.folds = folds and not self.filled_in & {"scope", "generator"}
+        self.is_variadic = any(x.kind is x.VAR_POSITIONAL for x in parameters.values())
+        self.inputs = [_input(x) for x in parameters.values() if x.kind < x.KEYWORD_ONLY]
+        self.annotations = {
+            name: x.annotation for name, x in parameters.items() if name not in _FILLED_IN
+        }
+
+    def input(self, position: int) -> Input:
+        return self.inputs[min(position, len(self.inputs) - 1)]
+
+    def takes_dtype(self, attribute: str) -> bool:
+        return _names(self.annotations[attribute], DType)
+
+    def choices(self, attribute: str) -> Sequence[Any] | None:
+        """The values that an attribute, or each item of it, may have. None allows any."""
+        return _literals(self.annotations[attribute])
+
+
+def _literals(annotation: Any) -> Sequence[Any] | None:
+    if get_origin(annotation) is Literal:
+        return get_args(annotation)
+    return next(filter(None, map(_literals, get_args(annotation))), None)
+
+
+def _input(parameter: inspect.Parameter) -> Input:
+    if _names(parameter.annotation, Value):
+        return Input(parameter.name, lambda value: value, False)
+    for kind, read in _READERS:
+        if _names(parameter.annotation, kind):
+            return Input(parameter.name, read, True)
+    return Input(parameter.name, as_tensor, False)
+
+
+@dataclass(frozen=True)
+class FromBody:
+    """An op that runs as the function body that its schema gives."""
+
+    choices: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    dtypes: Sequence[str] = ()  # the attributes that name an element type
+
+
+# By name, with the domain in front if it is not the default one.
+OPERATORS: defaultdict[str, list[Operator]] = defaultdict(list)
+FROM_BODY: dict[str, FromBody] = {}
+
+
+def op(
+    *names: str, since: int = 1, folds: bool = True, measure: Callable[..., Tensor] | None = None
+) -> Callable[[_Function], _Function]:
+    """Register an op.
+
+    folds: if all its inputs are on the host, it runs there.
+    measure: gives the size of its result, from its inputs. The op gets that as a last input.
+    """
+
+    def register(function: _Function) -> _Function:
+        for name in names:
+            OPERATORS[name].append(Operator(function, since, folds, measure))
+        return function
+
+    return register
+
+
+def from_body(*names: str, dtypes: Sequence[str] = (), **choices: Sequence[Any]) -> None:
+    FROM_BODY.update(dict.fromkeys(names, FromBody(choices, dtypes)))
+
+
+def find(name: str, opset: int) -> Operator | None:
+    found = [x for x in OPERATORS.get(name, ()) if x.since <= opset]
+    return max(found, key=lambda x: x.since, default=None)

@@ -1,0 +1,72 @@
+"""Matrix products, and the ops whose definitions are built on them."""
+
+import glbackend as gl
+import glbackend.numpy as gnp
+from glbackend import Tensor
+from glbackend.onnx.operators import Flag, from_body, op
+from glbackend.onnx.values import cast, widened
+
+from_body(
+    "Attention",
+    dtypes=["softmax_precision"],
+    is_causal=(0, 1),
+    qk_matmul_output_mode=(0, 1, 2, 3),
+)
+from_body("ai.onnx.preview.FlexAttention", dtypes=["softmax_precision"])
+from_body("CausalConvWithState", activation=("none", "silu", "swish"))
+from_body("GroupedMatMul", transB=(0, 1))
+from_body("LinearAttention", update_rule=("linear", "gated", "delta", "gated_delta"))
+from_body("RotaryEmbedding", interleaved=(0, 1))
+
+
+@op("MatMul")
+def matmul(a: Tensor, b: Tensor) -> Tensor:
+    return a @ b
+
+
+@op("Gemm")
+def gemm(
+    a: Tensor,
+    b: Tensor,
+    c: Tensor | None = None,
+    *,
+    alpha: float,
+    beta: float,
+    transA: Flag,
+    transB: Flag,
+) -> Tensor:
+    if a.ndim != 2 or b.ndim != 2:
+        raise ValueError(f"it takes two matrices, not {a.shape} and {b.shape}")
+    result = _scaled(widened(a.T if transA else a) @ widened(b.T if transB else b), alpha)
+    if c is not None and beta:
+        result = result + gl.broadcast_to(_scaled(widened(c), beta), result.shape)
+    return cast(result, a.dtype)
+
+
+def _scaled(x: Tensor, factor: float) -> Tensor:
+    if factor == 1:
+        return x
+    if x.dtype.kind == "f":
+        return x * factor
+    return x * int(factor) if factor.is_integer() else cast(x, gl.float64) * factor
+
+
+@op("Einsum")
+def einsum(*operands: Tensor, equation: str) -> Tensor:
+    return gl.asarray(gnp.einsum(equation, *operands), operands[0].dtype)
+
+
+@op("Det")
+def determinant(x: Tensor) -> Tensor:
+    """Gaussian elimination with partial pivoting, column by column, which stays on shaders."""
+    if x.ndim < 2 or x.shape[-1] != x.shape[-2]:
+        raise ValueError(f"it takes square matrices, not {x.shape}")
+    rest, result = widened(x), gl.ones(x.shape[:-2], dtype=widened(x).dtype)
+    for size in range(x.shape[-1], 1, -1):
+        chosen = gl.argmax(abs(rest[..., :1]), axis=-2, keepdims=True)
+        top = gl.take_along_axis(rest, chosen, axis=-2)
+        below = gl.where(gl.arange(1, size)[:, None] == chosen, rest[..., :1, :], rest[..., 1:, :])
+        pivot = top[..., :1]
+        rest = below[..., 1:] - below[..., :1] / gl.where(pivot == 0, 1, pivot) * top[..., 1:]
+        result = result * gl.where(chosen == 0, pivot, -pivot)[..., 0, 0]
+    return cast(result * rest[..., 0, 0] if x.shape[-1] else result, x.dtype)

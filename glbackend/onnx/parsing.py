@@ -1,0 +1,324 @@
+"""Turns ONNX's graphs into programs, and lists all that they hold which we cannot run."""
+
+from collections import ChainMap, Counter, defaultdict
+from collections.abc import Iterable, Mapping, MutableMapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import AttributeProto, GraphProto, NodeProto, defs, helper
+
+import glbackend as gl
+from glbackend.core.dtypes import Array, DType
+from glbackend.onnx import operators, ops, weights
+from glbackend.onnx.operators import FROM_BODY, NEWEST_OPSET, OLDEST_OPSET, FromBody, Operator
+from glbackend.onnx.program import Program
+from glbackend.onnx.reading import port
+from glbackend.onnx.steps import Step
+from glbackend.onnx.values import DTYPES, MAX_HOST_ELEMENTS, Ints, Value, dtype_name
+
+_Types = tuple[tuple[DType, Ints] | None, ...]
+
+
+def opsets_of(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
+    return {_domain(entry.domain): entry.version for entry in imports}
+
+
+def _domain(name: str) -> str:
+    return "" if name == "ai.onnx" else name
+
+
+@dataclass
+class Parser:
+    """Weights go to the default backend."""
+
+    opsets: Mapping[str, int]
+    folder: str | None = None  # where external data lies
+    bindings: Mapping[str, AttributeProto] = field(default_factory=dict)  # a function's attributes
+    unsupported: Counter[str] = field(default_factory=Counter)
+
+    def model(self, graph: GraphProto) -> Program:
+        if not OLDEST_OPSET <= (opset := self.opsets.get("", NEWEST_OPSET)) <= NEWEST_OPSET:
+            self.unsupported[f"opset {opset} (not from {OLDEST_OPSET} to {NEWEST_OPSET})"] += 1
+        return self.graph(graph, ChainMap(), set())
+
+    def graph(self, graph: GraphProto, outer: ChainMap[str, Value], defined: set[str]) -> Program:
+        steps: list[Step] = []
+        stored = [*graph.initializer, *graph.sparse_initializer]
+        names = {weights.name_of(x) for x in stored}
+        inputs = [x.name for x in graph.input if x.name not in names]
+        constants = ChainMap({}, {name: x for name, x in outer.items() if name not in inputs})
+        for tensor in stored:
+            name = weights.name_of(tensor)
+            if weights.is_packed(tensor, graph):
+                packed, sizes = weights.packed(tensor, self.folder)
+                constants[f"{name}:packed"] = _kept(packed)
+                steps.append(Step(name, ops.UNPACK, [f"{name}:packed"], [name], sizes))
+            elif (array := self._array(tensor)) is not None:
+                constants[name] = _kept(array)
+        for value in (*graph.input, *graph.output):
+            if value.name not in names:
+                self._check_type(value)
+        defined = {*defined, *names, *inputs}
+        steps += self._steps(graph.node, constants, defined)
+        outputs = [x.name for x in graph.output]
+        if missing := [name for name in outputs if name not in defined]:
+            raise ValueError(f"the model is damaged: nothing makes its output {missing[0]!r}")
+        return Program(inputs, outputs, steps, constants, [port(x) for x in graph.output])
+
+    def _check_type(self, value: onnx.ValueInfoProto) -> None:
+        kind = value.type.WhichOneof("value")
+        if kind not in (None, "tensor_type"):
+            self.unsupported[f"type {kind.removesuffix('_type')}"] += 1
+        elif value.type.tensor_type.elem_type:
+            self._dtype(value.type.tensor_type.elem_type)
+
+    def _dtype(self, code: int) -> DType | None:
+        if code not in DTYPES:
+            self.unsupported[f"dtype {dtype_name(code)}"] += 1
+        return DTYPES.get(code)
+
+    def _array(self, tensor: weights.Stored) -> Array | None:
+        is_supported = self._dtype(weights.dtype_of(tensor)) is not None
+        return weights.array(tensor, self.folder) if is_supported else None
+
+    def _steps(
+        self, nodes: Iterable[NodeProto], constants: ChainMap[str, Value], defined: set[str]
+    ) -> list[Step]:
+        steps = []
+        for node in nodes:
+            for name in node.input:
+                if name and name not in defined:
+                    raise ValueError(
+                        f"the model is damaged: {_label(node)} reads {name!r}, which no earlier "
+                        "node makes"
+                    )
+            for step in self._node(node, constants, defined):
+                if not self._fold(step, constants):
+                    steps.append(step)
+            defined.update(node.output)
+        return steps
+
+    def _fold(self, step: Step, constants: MutableMapping[str, Value]) -> bool:
+        """Whether the step's results could be added to `constants`."""
+        if (
+            self.unsupported
+            or not step.operator.folds
+            or not all(x in constants for x in step.reads)
+        ):
+            return False
+        results = step.run(constants, host_only=bool(step.inputs))
+        constants.update({name: _kept(x) for name, x in results.items()})
+        return bool(results)
+
+    def _node(
+        self, node: NodeProto, constants: ChainMap[str, Value], defined: set[str]
+    ) -> list[Step]:
+        domain = _domain(node.domain)
+        name, opset = f"{domain}.{node.op_type}".lstrip("."), self.opsets.get(domain, 0)
+        given = self._bound(node)
+        values = {key: self._attribute(x, constants, defined) for key, x in given.items()}
+        operator = operators.find(name, opset)
+        has_schema = defs.has(node.op_type, opset, domain)
+        if not has_schema or (operator is None and name not in FROM_BODY):
+            is_later = name in FROM_BODY or name in operators.OPERATORS
+            self.unsupported[f"op {name}" + (f" in opset {opset}" if is_later else "")] += 1
+            return []
+        schema = defs.get_schema(node.op_type, opset, domain)
+        inputs, outputs = _trimmed(node.input), _trimmed(node.output)
+        _check_counts(node, schema, given, inputs, outputs)
+        for key in given.keys() - schema.attributes.keys():
+            self.unsupported[f"attribute {key} of {name}"] += 1
+            del values[key]
+        programs = [x for x in values.values() if isinstance(x, Program)]
+        captured = sorted({name for program in programs for name in program.captured})
+        if operator is None:
+            self._check_body(name, FROM_BODY[name], values)
+            operator, values = _Body(node, schema, given, self.opsets).operator, {}
+        else:
+            for key, declared in schema.attributes.items():
+                if key not in given and declared.default_value.type:
+                    values[key] = self._attribute(declared.default_value, constants, defined)
+            values = self._options(name, operator, values, len(outputs))
+        label = _label(node)
+        step = Step(label, operator, inputs, outputs, values, captured, _alike(schema, len(inputs)))
+        if operator.measure is None:
+            return [step]
+        size = f"{outputs[0]}:size"
+        return [
+            Step(label, operator.measure, inputs, [size]),
+            replace(step, inputs=[*inputs, size]),
+        ]
+
+    def _bound(self, node: NodeProto) -> dict[str, AttributeProto]:
+        """The node's attributes. In a function's body they may refer to the function's."""
+        return {
+            x.name: self.bindings[x.ref_attr_name] if x.ref_attr_name else x
+            for x in node.attribute
+            if not x.ref_attr_name or x.ref_attr_name in self.bindings
+        }
+
+    def _attribute(
+        self, attribute: AttributeProto, constants: ChainMap[str, Value], defined: set[str]
+    ) -> Any:
+        value = helper.get_attribute_value(attribute)
+        if isinstance(value, GraphProto):
+            return self.graph(value, constants, defined)
+        if isinstance(value, weights.Stored):
+            return self._array(value)
+        return tuple(map(_decoded, value)) if isinstance(value, list) else _decoded(value)
+
+    def _options(
+        self, name: str, operator: Operator, values: dict[str, Any], outputs: int
+    ) -> dict[str, Any]:
+        options: dict[str, Any] = {"outputs": outputs} if "outputs" in operator.filled_in else {}
+        if "generator" in operator.filled_in:
+            seed = values.pop("seed", None)
+            bits = None if seed is None else int(np.float32(seed).view(np.uint32))
+            options["generator"] = gl.random.default_rng(bits, device=gl.default_backend())
+        for key, value in values.items():
+            if key not in operator.annotations:
+                self.unsupported[f"attribute {key} of {name}"] += 1
+            elif operator.takes_dtype(key):
+                options[key] = self._dtype(value) if value else None
+            else:
+                self._check_choice(name, key, value, operator.choices(key))
+                options[key] = value
+        return options
+
+    def _check_body(self, name: str, record: FromBody, values: dict[str, Any]) -> None:
+        for key, value in values.items():
+            self._check_choice(name, key, value, record.choices.get(key))
+            if key in record.dtypes:
+                self._dtype(value)
+
+    def _check_choice(self, name: str, key: str, value: Any, choices: Sequence[Any] | None) -> None:
+        items = value if isinstance(value, tuple) else (value,)
+        if choices is not None and any(item not in choices for item in items):
+            self.unsupported[f"attribute {key}={value!r} of {name}"] += 1
+
+    def function(self, body: onnx.FunctionProto, inputs: list[str]) -> Program:
+        """`body`, which is called with only `inputs`."""
+        absent, nodes = set(body.input) - set(inputs), list(body.node)
+        for node in nodes:
+            node.input[:] = ["" if name in absent else name for name in node.input]
+        constants: ChainMap[str, Value] = ChainMap()
+        steps = self._steps(nodes, constants, set(inputs))
+        if self.unsupported:
+            raise ValueError(f"its definition needs {', '.join(self.unsupported)}")
+        return Program(inputs, list(body.output), steps, constants)
+
+
+class _Body:
+    """Runs a node as its schema's function body, which may depend on the inputs' types."""
+
+    def __init__(
+        self,
+        node: NodeProto,
+        schema: defs.OpSchema,
+        given: Mapping[str, AttributeProto],
+        opsets: Mapping[str, int],
+    ) -> None:
+        self._schema, self._opsets = schema, opsets
+        self._node = helper.make_node(node.op_type, node.input, node.output, domain=node.domain)
+        for name, attribute in given.items():
+            self._node.attribute.append(attribute)
+            self._node.attribute[-1].name = name
+        self._program = lru_cache(maxsize=8)(self._parse)
+        self.operator = Operator(self._run)
+
+    def _run(self, *inputs: Value | None, scope: dict[str, Value]) -> list[Value]:
+        program = self._program(tuple(None if x is None else (x.dtype, x.shape) for x in inputs))
+        results = iter(program([x for x in inputs if x is not None], scope))
+        return [next(results) if name else np.zeros(0) for name in self._node.output]
+
+    def _parse(self, types: _Types) -> Program:
+        schema, body = self._schema, self._body(types)
+        bindings = {key: x.default_value for key, x in schema.attributes.items()}
+        bindings = {key: x for key, x in bindings.items() if x.type}
+        bindings |= {x.name: x for x in self._node.attribute}
+        wanted = [x for x, name in zip(body.output, self._node.output, strict=False) if name]
+        body.output[:] = wanted
+        parser = Parser({**self._opsets, **opsets_of(body.opset_import)}, bindings=bindings)
+        return parser.function(
+            body, [x for x, kind in zip(body.input, types, strict=False) if kind]
+        )
+
+    def _body(self, types: _Types) -> onnx.FunctionProto:
+        schema: Any = self._schema  # its stubs lack the methods that give bodies
+        depends = schema.has_context_dependent_function
+        versions = (
+            schema.context_dependent_function_opset_versions
+            if depends
+            else schema.function_opset_versions
+        )
+        opset = self._opsets[schema.domain]
+        version = max((x for x in versions if x <= opset), default=min(versions))
+        if depends:
+            protos = [_type_proto(kind).SerializeToString() for kind in types]
+            node = self._node.SerializeToString()
+            text = schema.get_context_dependent_function_with_opset_version(version, node, protos)
+        else:
+            text = schema.get_function_with_opset_version(version)
+        if not text:
+            raise ValueError("it is not defined for these attributes and inputs")
+        return onnx.FunctionProto.FromString(text)
+
+
+def _type_proto(kind: tuple[DType, Ints] | None) -> onnx.TypeProto:
+    if kind is None:
+        return onnx.TypeProto()
+    return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(kind[0]), kind[1])
+
+
+def _kept(value: Value) -> Value:
+    return gl.asarray(value, value.dtype) if value.size > MAX_HOST_ELEMENTS else value
+
+
+def _decoded(value: Any) -> Any:
+    return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+
+def _label(node: NodeProto) -> str:
+    return f"{node.op_type} node {node.name or next(iter(node.output), '')!r}"
+
+
+def _trimmed(names: Iterable[str]) -> list[str]:
+    kept = list(names)
+    while kept and not kept[-1]:
+        kept.pop()
+    return kept
+
+
+def _check_counts(
+    node: NodeProto,
+    schema: defs.OpSchema,
+    given: Mapping[str, AttributeProto],
+    inputs: list[str],
+    outputs: list[str],
+) -> None:
+    lacking = [key for key, x in schema.attributes.items() if x.required and key not in given]
+    required = [x.option == x.option.Single for x in schema.inputs]
+    if lacking:
+        fault = f"lacks its attribute {lacking[0]}"
+    elif len(node.input) < schema.min_input or len(inputs) > schema.max_input:
+        fault = f"cannot take {len(inputs)} inputs"
+    elif any(is_required and not x for is_required, x in zip(required, node.input, strict=False)):
+        fault = "lacks an input"
+    elif len(outputs) > schema.max_output:
+        fault = f"cannot have {len(outputs)} outputs"
+    else:
+        return
+    raise ValueError(f"the model is damaged: {_label(node)} {fault}")
+
+
+def _alike(schema: defs.OpSchema, count: int) -> list[list[int]]:
+    groups = defaultdict(list)
+    formals = schema.inputs
+    for position in range(count):
+        formal = formals[min(position, len(formals) - 1)]
+        if formal.is_homogeneous:
+            groups[formal.type_str].append(position)
+    return [group for group in groups.values() if len(group) > 1]

@@ -1,0 +1,140 @@
+"""A graph of steps as a function. It runs in jitted stages, with one wait between two of them.
+
+A stage traces every step that it can. A step that needs a value on the host, such as the shape
+for a Reshape, is left for a later stage, whose signature has that value. Most models are one stage.
+"""
+
+from collections import ChainMap
+from collections.abc import Iterable, Mapping, MutableMapping, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+import glbackend as gl
+from glbackend import Tensor
+from glbackend.core.dtypes import DType
+from glbackend.onnx.reading import Port
+from glbackend.onnx.steps import Step
+from glbackend.onnx.values import Ints, NeedsWaitError, Value, as_array, is_tracing
+
+# Whether a step that raises NeedsWaitError will be run again outside the trace.
+can_wait: ContextVar[bool] = ContextVar("glbackend_onnx_can_wait", default=False)
+
+
+class Program:
+    def __init__(
+        self,
+        inputs: Sequence[str],
+        outputs: Sequence[str],
+        steps: Sequence[Step],
+        constants: MutableMapping[str, Value],
+        declared: Sequence[Port] = (),
+    ) -> None:
+        self.inputs, self.outputs = inputs, outputs
+        self.declared = declared  # the types of the outputs
+        self.steps = _leading_to(outputs, steps)
+        read = set(outputs).union(*(step.reads for step in self.steps))
+        self.constants = {name: constants[name] for name in read - {*inputs} if name in constants}
+        made = {name for step in self.steps for name in step.outputs}
+        self.captured = sorted(read - made - {*inputs, *self.constants})
+        # Work on weights alone is traced again by each stage that needs it. Handed from one stage
+        # to the next, it would be done at every call, and narrow weights would be stored wide.
+        self.on_weights: set[Step] = set()
+        fixed = set(self.constants)
+        for step in self.steps:
+            if step.operator.folds and step.reads <= fixed:
+                self.on_weights.add(step)
+                fixed.update(step.outputs)
+        self._stages: dict[tuple[Step, ...], _Stage] = {}
+        self._first = self.stage(self.steps)
+
+    def __call__(self, inputs: Sequence[Value], scope: Mapping[str, Value]) -> list[Value]:
+        """The outputs. `scope` has the values that a subgraph reads from outside."""
+        values = {name: scope[name] for name in self.captured}
+        values.update(zip(self.inputs, inputs, strict=True))
+        if is_tracing():
+            values.update(self.constants)
+            for step in self.steps:
+                values.update(step.run(values))
+            return [values[name] for name in self.outputs]
+        stage: _Stage | None = self._first
+        while stage is not None:
+            for name in stage.needs_values & values.keys():
+                values[name] = as_array(values[name])
+            kept, untraced, stage = stage.run(_frozen(values, stage.reads))
+            values = _thawed(kept)
+            for step in untraced:
+                values.update(step.run(ChainMap(values, self.constants)))
+        return [values[name] if name in values else self.constants[name] for name in self.outputs]
+
+    def stage(self, remaining: Iterable[Step]) -> "_Stage":
+        wanted = {*remaining, *self.on_weights}
+        steps = tuple(_leading_to(self.outputs, [x for x in self.steps if x in wanted]))
+        if steps not in self._stages:
+            self._stages[steps] = _Stage(self, steps)
+        return self._stages[steps]
+
+
+class _Stage:
+    """The steps that are still to run, as a jitted function that runs as many as it can."""
+
+    def __init__(self, program: Program, steps: Sequence[Step]) -> None:
+        self._program, self._steps = program, steps
+        made = {name for step in steps for name in step.outputs}
+        self.reads = set(program.outputs).union(*(step.reads for step in steps)) - made
+        self.needs_values = set[str]().union(*(step.needs_values for step in steps))
+        self.run = gl.jit(self._trace)
+
+    def _trace(self, given: dict[str, Any]) -> tuple[dict[str, Any], list[Step], "_Stage | None"]:
+        """The values that are still wanted, the steps to run untraced, and the next stage."""
+        program, remaining, untraced = self._program, list[Step](), list[Step]()
+        values = {**program.constants, **_thawed(given)}
+        can_wait.set(True)  # a trace has a context of its own
+        for step in self._steps:
+            if not step.reads <= values.keys():
+                remaining.append(step)
+                continue
+            try:
+                values.update(step.run(values))
+            except NeedsWaitError:
+                lacks_input = any(isinstance(values[name], Tensor) for name in step.needs_values)
+                (remaining if lacks_input else untraced).append(step)
+        following = program.stage(remaining) if remaining else None
+        wanted = following.reads if following else set(program.outputs)
+        wanted = wanted.union(*(step.reads for step in untraced)) - program.constants.keys()
+        return _frozen(values, wanted), untraced, following
+
+
+@dataclass(frozen=True)
+class _Frozen:
+    """An array, as part of a jitted function's signature."""
+
+    data: bytes
+    dtype: DType
+    shape: Ints
+
+
+def _frozen(values: Mapping[str, Value], names: set[str]) -> dict[str, Any]:
+    return {
+        name: x if isinstance(x, Tensor) else _Frozen(x.tobytes(), x.dtype, x.shape)
+        for name, x in values.items()
+        if name in names
+    }
+
+
+def _thawed(values: Mapping[str, Any]) -> dict[str, Value]:
+    return {
+        name: x if isinstance(x, Tensor) else np.frombuffer(x.data, x.dtype).reshape(x.shape)
+        for name, x in values.items()
+    }
+
+
+def _leading_to(outputs: Iterable[str], steps: Sequence[Step]) -> list[Step]:
+    wanted, kept = set(outputs), []
+    for step in reversed(steps):
+        if not wanted.isdisjoint(step.outputs):
+            wanted |= step.reads
+            kept.append(step)
+    return kept[::-1]

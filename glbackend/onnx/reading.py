@@ -1,0 +1,83 @@
+"""Opens a model's file, and describes its inputs and outputs."""
+
+import os
+from typing import NamedTuple, TypeAlias
+
+import onnx
+from google.protobuf.message import DecodeError
+from onnx import ModelProto, ValueInfoProto, inliner
+
+from glbackend.core.dtypes import DType
+from glbackend.onnx.values import DTYPES, dtype_name
+
+Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | ModelProto
+
+
+class Port(NamedTuple):
+    """An input or an output. A size is a number, a name, or None if the model leaves it open."""
+
+    name: str
+    dtype: DType | None
+    shape: tuple[int | str | None, ...] | None
+
+
+def read(source: Source) -> tuple[ModelProto, str | None]:
+    """The model, with its own functions inlined, and the folder of its external data."""
+    folder, subject = None, "the model"
+    try:
+        if isinstance(source, ModelProto):
+            model = source
+        elif isinstance(source, bytes | bytearray | memoryview):
+            model = onnx.load_model_from_string(bytes(source))
+        elif isinstance(source, str | os.PathLike):
+            path = os.path.abspath(os.path.expanduser(source))
+            folder, subject = os.path.dirname(path), os.fspath(source)
+            model = onnx.load_model(path, format="protobuf", load_external_data=False)
+        else:
+            raise TypeError(
+                f"a model is a path, bytes or a ModelProto, not {type(source).__name__}"
+            )
+    except DecodeError as error:
+        raise ValueError(f"{subject} is not an ONNX file, or it is truncated") from error
+    # A file that is cut between two fields still parses. The opsets come after the graph.
+    if not model.graph.output or not model.opset_import:
+        lacking = "opset" if model.graph.output else "graph with outputs"
+        raise ValueError(f"{subject} is not an ONNX file, or it is truncated: it has no {lacking}")
+    if model.functions:
+        try:
+            model = inliner.inline_local_functions(model)
+        except (RuntimeError, onnx.checker.ValidationError) as error:
+            raise ValueError(f"the functions of {subject} cannot be expanded: {error}") from error
+    return model, folder
+
+
+def declared_inputs(model: ModelProto) -> list[ValueInfoProto]:
+    """Older models also list their weights as inputs."""
+    graph = model.graph
+    stored = {x.name for x in graph.initializer} | {x.values.name for x in graph.sparse_initializer}
+    return [x for x in graph.input if x.name not in stored]
+
+
+def port(value: ValueInfoProto) -> Port:
+    declared = value.type.tensor_type
+    sizes = tuple(
+        size.dim_value
+        if size.HasField("dim_value") and size.dim_value >= 0
+        else size.dim_param or None
+        for size in declared.shape.dim
+    )
+    shape = sizes if declared.HasField("shape") else None
+    return Port(value.name, DTYPES.get(declared.elem_type), shape)
+
+
+def shape_text(shape: tuple[int | str | None, ...] | None) -> str:
+    if shape is None:
+        return "any shape"
+    return f"({', '.join('?' if size is None else str(size) for size in shape)})"
+
+
+def type_text(value: ValueInfoProto) -> str:
+    kind = value.type.WhichOneof("value")
+    if kind != "tensor_type":
+        return kind.removesuffix("_type") if kind else "any type"
+    return f"{dtype_name(value.type.tensor_type.elem_type)} {shape_text(port(value).shape)}"

@@ -1,0 +1,74 @@
+"""One node of a model, ready to run."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from glbackend import Tensor
+from glbackend.core.errors import UnsupportedError
+from glbackend.onnx.operators import Operator
+from glbackend.onnx.values import MAX_HOST_ELEMENTS, NeedsWaitError, Value, as_array, on_host
+
+_EXPLAINED = (ValueError, TypeError, IndexError, OverflowError, UnsupportedError, NeedsWaitError)
+
+
+@dataclass(eq=False)
+class Step:
+    label: str
+    operator: Operator
+    inputs: Sequence[str]  # "" for an optional one that is left out, and so for the outputs
+    outputs: Sequence[str]
+    attributes: dict[str, Any] = field(default_factory=dict)
+    captured: Sequence[str] = ()  # what its subgraphs read from outside
+    alike: Sequence[Sequence[int]] = ()  # groups of inputs that must have one dtype
+
+    def __post_init__(self) -> None:
+        self.reads = {*self.inputs, *self.captured} - {""}
+        self.needs_values = {
+            name for at, name in enumerate(self.inputs) if self.operator.input(at).needs_value
+        } - {""}
+
+    def run(self, values: Mapping[str, Value], host_only: bool = False) -> dict[str, Value]:
+        """Its results by name. With `host_only`, none unless the host can keep them."""
+        given = [values[name] if name else None for name in self.inputs]
+        try:
+            self._check_dtypes(given)
+            results = None
+            if self.operator.folds and not any(isinstance(x, Tensor) for x in given):
+                results = on_host(self._folded, given)
+            if results is None and not host_only:
+                results = self._results(given, {name: values[name] for name in self.captured})
+        except _EXPLAINED as error:
+            if type(error) not in _EXPLAINED:
+                raise
+            raise type(error)(f"{self.label}: {error}") from error
+        if results is None:
+            return {}
+        return {name: x for name, x in zip(self.outputs, results, strict=True) if name}
+
+    def _check_dtypes(self, given: list[Value | None]) -> None:
+        for group in self.alike:
+            dtypes = {x.dtype for at in group if (x := given[at]) is not None}
+            if len(dtypes) > 1:
+                raise TypeError(f"its inputs must have one dtype, not {sorted(map(str, dtypes))}")
+
+    def _folded(self, given: list[Value | None]) -> list[Value] | None:
+        results = self._results(given, {})  # pending, so a large one has cost nothing yet
+        if any(x.size > MAX_HOST_ELEMENTS for x in results):
+            return None
+        return [as_array(x) for x in results]
+
+    def _results(self, given: list[Value | None], scope: dict[str, Value]) -> list[Value]:
+        operator, options = self.operator, self.attributes
+        if "scope" in operator.filled_in:
+            options = {**options, "scope": scope}
+        inputs = [
+            None if x is None else operator.input(at).convert(x) for at, x in enumerate(given)
+        ]
+        found = operator.function(*inputs, **options)
+        results = list(found) if isinstance(found, list | tuple) else [found]
+        if len(results) < len(self.outputs):
+            raise ValueError(f"it has {len(results)} results, not {len(self.outputs)}")
+        return [x if isinstance(x, Tensor) else np.asarray(x) for x in results[: len(self.outputs)]]

@@ -1,0 +1,88 @@
+"""Reads the tensors that a model stores, in its own file or in files beside it."""
+
+import os
+from math import prod
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from onnx import GraphProto, SparseTensorProto, TensorProto, checker, numpy_helper
+from onnx.external_data_helper import (
+    ExternalDataInfo,
+    load_external_data_for_tensor,
+    uses_external_data,
+)
+
+from glbackend.core.dtypes import Array
+
+Stored: TypeAlias = TensorProto | SparseTensorProto
+
+_FOUR_BITS = (TensorProto.INT4, TensorProto.UINT4)
+
+
+def name_of(tensor: Stored) -> str:
+    return _dense(tensor).name
+
+
+def dtype_of(tensor: Stored) -> int:
+    return _dense(tensor).data_type
+
+
+def _dense(tensor: Stored) -> TensorProto:
+    return tensor if isinstance(tensor, TensorProto) else tensor.values
+
+
+def array(tensor: Stored, folder: str | None) -> Array:
+    if isinstance(tensor, SparseTensorProto):
+        values, indices = array(tensor.values, folder), array(tensor.indices, folder)
+        dense = np.zeros(tuple(tensor.dims), values.dtype)
+        (dense.reshape(-1) if indices.ndim == 1 else dense)[tuple(np.atleast_2d(indices.T))] = (
+            values
+        )
+        return dense
+    if uses_external_data(tensor):
+        tensor = _with_external_data(tensor, folder)
+    try:
+        return numpy_helper.to_array(tensor)
+    except ValueError as error:
+        raise ValueError(
+            f"the model is damaged: the data of {tensor.name!r} does not fill its shape, "
+            f"{tuple(tensor.dims)}"
+        ) from error
+
+
+def is_packed(tensor: Stored, graph: GraphProto) -> bool:
+    """Whether it has 4-bit integers that are only ever dequantized."""
+    if dtype_of(tensor) not in _FOUR_BITS:
+        return False
+    name = name_of(tensor)
+    readers = {node.op_type for node in graph.node if name in node.input}
+    return readers == {"DequantizeLinear"} and all(x.name != name for x in graph.output)
+
+
+def packed(tensor: Stored, folder: str | None) -> tuple[Array, dict[str, Any]]:
+    """4-bit integers, two to a byte, and the arguments that unpack them."""
+    levels = array(tensor, folder).astype(np.int8)
+    nibbles = np.zeros(prod(levels.shape) + levels.size % 2, np.uint8)
+    nibbles[: levels.size] = levels.reshape(-1) & 15
+    options = {"shape": levels.shape, "signed": dtype_of(tensor) == TensorProto.INT4}
+    return nibbles[::2] | nibbles[1::2] << 4, options
+
+
+def _with_external_data(tensor: TensorProto, folder: str | None) -> TensorProto:
+    location = ExternalDataInfo(tensor).location
+    subject = f"the data of {tensor.name!r} is in the external file {location!r}"
+    if folder is None:
+        raise ValueError(f"{subject}; load the model from its path, so that it can be found")
+    path = Path(os.path.normpath(Path(folder, location)))
+    if not path.is_relative_to(folder) or not path.resolve().is_relative_to(Path(folder).resolve()):
+        raise ValueError(f"{subject}, which is outside the model's folder, {folder}")
+    if not path.is_file():
+        raise FileNotFoundError(f"{subject}, which is missing from {folder}")
+    loaded = TensorProto()
+    loaded.CopyFrom(tensor)  # so that the model does not keep a second copy of every weight
+    try:
+        load_external_data_for_tensor(loaded, folder)
+    except (checker.ValidationError, ValueError) as error:
+        raise ValueError(f"{subject}, which cannot be read: {error}") from error
+    return loaded
