@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 
 from glbackend.api.data_types import astype
-from glbackend.api.elementwise import log, minimum
+from glbackend.api.elementwise import exp, log, minimum
 from glbackend.array.backend import Backend
 from glbackend.array.tensor import Tensor, record
 from glbackend.core.dtypes import FLOAT32, FLOAT64, UINT32, DType
 from glbackend.core.layout import Shape, ShapeLike, as_shape, broadcast_shapes
 from glbackend.graph import build
-from glbackend.graph.nodes import Apply, Constant, Iota, Node
+from glbackend.graph.nodes import Apply, Call, Constant, Iota, Node
 from glbackend.graph.streams import Stream
+from glbackend.kernels.sampling import MAX_TRIES, PARTS_A_TRY, Law, Sample
 from glbackend.ops.random import RANDOM_NORMAL, RANDOM_UP_TO, RANDOM_WORD
 from glbackend.ops.record import Op
 from glbackend.random.parameters import Parameter, shape_of
@@ -76,6 +77,21 @@ class Draw:
         node = self._generated(RANDOM_NORMAL[dtype], dtype, parts=dtype.itemsize // 4)
         return record(self.backend, node)
 
+    def sample(self, law: Law, *parameters: Tensor) -> Tensor:
+        """float64s that are drawn by rejection, for float64 `parameters`."""
+        part = self._reserved(MAX_TRIES * PARTS_A_TRY)
+        given = [build.broadcast(x._node, self.shape) for x in parameters]
+        node = Call(Sample(law), self.shape, FLOAT64, (*self.position, part, *given))
+        return record(self.backend, node)
+
+    def gamma(self, shape: Tensor) -> Tensor:
+        """A draw for `shape + 1`, times a power of a uniform number, serves even a tiny `shape`."""
+        return self.sample("gamma", shape + 1) * exp(-self.exponential(FLOAT64) / abs(shape))
+
+    def log_gamma(self, shape: Tensor) -> Tensor:
+        """The logarithm of `gamma`, which a tiny `shape` does not take out of range."""
+        return log(self.sample("gamma", shape + 1)) - self.exponential(FLOAT64) / abs(shape)
+
     def up_to(self, most: Node, words: int) -> Node:
         """Integers from 0 to `most`, a uint32 or uint64, from so many random words each."""
         digits = [self._generated(RANDOM_WORD, UINT32) for _ in range(words)]
@@ -90,9 +106,13 @@ class Draw:
         return self._stream.next_draw()
 
     def _generated(self, op: Op, dtype: DType, parts: int = 1) -> Node:
-        part = Constant(np.uint32(self._parts))
-        self._parts += parts
+        part = self._reserved(parts)
         return Apply(op, self.shape, dtype, (Iota(self.shape), *self.position, part))
+
+    def _reserved(self, parts: int) -> Node:
+        """The first of so many unused parts."""
+        self._parts += parts
+        return Constant(np.uint32(self._parts - parts))
 
 
 def _shape(size: ShapeLike | None, parameters: Sequence[Parameter]) -> Shape:

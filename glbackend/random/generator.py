@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import MutableSequence, Sequence
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -13,8 +13,8 @@ from glbackend.api.searching import where
 from glbackend.array.arguments import as_backend, backend_of
 from glbackend.array.backend import Backend
 from glbackend.array.base import check_backend
-from glbackend.array.tensor import Tensor, record
-from glbackend.core.dtypes import FLOAT32, FLOAT64, INT32, INT64, UINT64, DType, as_dtype
+from glbackend.array.tensor import Tensor
+from glbackend.core.dtypes import FLOAT32, FLOAT64, INT32, INT64, UINT64, Array, DType, as_dtype
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import ShapeLike, as_axis, as_shape
 from glbackend.graph.streams import Stream
@@ -30,20 +30,12 @@ from glbackend.random.parameters import (
     required,
 )
 
-Seed: TypeAlias = int | np.integer[Any] | Sequence[int] | ArrayLike | np.random.SeedSequence | None
+_NumPySource: TypeAlias = "np.random.BitGenerator | np.random.Generator | np.random.RandomState"
+Seed: TypeAlias = "ArrayLike | np.random.SeedSequence | _NumPySource | None"
 Values: TypeAlias = Tensor | ArrayLike
 Size: TypeAlias = ShapeLike | None
 
-
-def default_rng(seed: "Seed | Generator" = None, *, device: Backend | None = None) -> "Generator":
-    """A generator. One seed gives the same `random` and `integers` on every backend and driver.
-
-    `seed` is a non-negative integer, a sequence of them, or None for a fresh one. A generator is
-    returned as it is. With no `device`, each draw is on its parameters' backend or the default one.
-    """
-    if isinstance(seed, Generator):
-        return seed if device is None else Generator._of(seed._stream, device)
-    return Generator(seed, device=device)
+_Result = TypeVar("_Result", bound=Tensor)
 
 
 def key_of(seed: Seed) -> int | None:
@@ -51,7 +43,8 @@ def key_of(seed: Seed) -> int | None:
     if seed is None:
         return None
     if isinstance(seed, np.random.Generator | np.random.BitGenerator | np.random.RandomState):
-        raise TypeError("NumPy's generators have other streams; seed this one with an integer")
+        source = np.random.Generator(seed) if isinstance(seed, np.random.BitGenerator) else seed
+        return int.from_bytes(source.bytes(8), "little")
     entropy: Any = seed.tolist() if isinstance(seed, Tensor | np.ndarray | np.integer) else seed
     if isinstance(entropy, int) and 0 <= entropy < 1 << 64:
         return int(entropy)
@@ -64,13 +57,15 @@ def key_of(seed: Seed) -> int | None:
     return int(sequence.generate_state(1, UINT64)[0])
 
 
-class Generator:
-    """A stream of random draws, with NumPy's methods. Make one with `default_rng`.
+class BaseGenerator(Generic[_Result]):
+    """A stream of random draws, with NumPy's methods.
 
     Each call takes one draw, whatever its size. With no `size`, the result has the shape of the
     parameters, which broadcast. Floats are float32, unless an array parameter has 64 bits.
     """
 
+    _KIND: type[_Result]
+    _MAY_DESCEND = False  # from `low` to `high`, in `uniform`
     _FLOAT: ClassVar[DType] = FLOAT32
     _INTEGER: ClassVar[DType] = INT32
 
@@ -80,7 +75,7 @@ class Generator:
 
     def random(
         self, size: Size = None, dtype: DTypeLike | None = None, out: Tensor | None = None
-    ) -> Tensor:
+    ) -> _Result:
         """Uniform floats from 0 to below 1, with 24 random bits in float32 and 53 in float64."""
         draw, wanted = self._filling(size, dtype, out)
         return self._result(draw.uniform(wanted), out)
@@ -92,13 +87,27 @@ class Generator:
         size: Size = None,
         *,
         dtype: DTypeLike | None = None,
-    ) -> Tensor:
+    ) -> _Result:
         """Uniform floats from `low` to below `high`."""
-        return self._uniform(low, high, size, dtype, may_descend=False)
+        draw, wanted, ends = self._floats(size, dtype, low, high)
+        if not any(isinstance(end, Tensor) for end in ends):
+            first, last = (x.astype(FLOAT64) if isinstance(x, np.ndarray) else x for x in ends)
+        else:
+            first, last = (draw.operand(end, wanted) for end in ends)
+        limit = float(np.finfo(wanted).max)
+        finite = Requirement(f"high - low must be a finite {wanted}", OverflowError)
+        width = required(last - first, lambda x: (abs(x) > limit) | (x != x), finite)
+        if not self._MAY_DESCEND:
+            width = not_negative("high - low", width)
+        first, last, width = (draw.operand(x, wanted) for x in (first, last, width))
+        values = draw.uniform(wanted) * width + first
+        # Rounding can reach the upper end, or pass it.
+        is_past = abs(values - first) >= abs(width) if self._MAY_DESCEND else values >= last
+        return self._result(where(is_past, first, values))
 
     def standard_normal(
         self, size: Size = None, dtype: DTypeLike | None = None, out: Tensor | None = None
-    ) -> Tensor:
+    ) -> _Result:
         """Normal floats with a mean of 0 and a standard deviation of 1."""
         draw, wanted = self._filling(size, dtype, out)
         return self._result(draw.normal(wanted), out)
@@ -110,7 +119,7 @@ class Generator:
         size: Size = None,
         *,
         dtype: DTypeLike | None = None,
-    ) -> Tensor:
+    ) -> _Result:
         """Normal floats with the mean `loc` and the standard deviation `scale`."""
         draw, wanted, (loc, scale) = self._floats(size, dtype, loc, scale)
         spread = draw.operand(not_negative("scale", scale), wanted)
@@ -118,7 +127,7 @@ class Generator:
 
     def exponential(
         self, scale: Values = 1.0, size: Size = None, *, dtype: DTypeLike | None = None
-    ) -> Tensor:
+    ) -> _Result:
         """Exponential floats with the mean `scale`."""
         draw, wanted, (scale,) = self._floats(size, dtype, scale)
         mean = draw.operand(not_negative("scale", scale), wanted)
@@ -131,7 +140,7 @@ class Generator:
         size: Size = None,
         dtype: DTypeLike | None = None,
         endpoint: bool = False,
-    ) -> Tensor:
+    ) -> _Result:
         """Uniform integers from `low` to below `high`, or with no `high` from 0 to below `low`.
 
         With `endpoint`, the upper end is included. The values do not depend on `dtype`.
@@ -151,7 +160,7 @@ class Generator:
         p: Values | None = None,
         axis: int = 0,
         shuffle: bool = True,
-    ) -> Tensor:
+    ) -> _Result:
         """Slices of `a` along `axis`, with the probabilities `p`. An integer means `arange(a)`.
 
         The samples are in random order even if `shuffle`, which only permits another, is False.
@@ -162,7 +171,7 @@ class Generator:
         indices = selection.chosen_indices(draw, count, bool(replace), weights)
         return self._taken(population, indices, axis)
 
-    def permutation(self, x: Values, axis: int = 0) -> Tensor:
+    def permutation(self, x: Values, axis: int = 0) -> _Result:
         """`x` with its slices along `axis` in a random order. An integer means `arange(x)`."""
         draw = self._draw_beside((), x)
         population, count = self._population(draw, x, axis)
@@ -202,18 +211,26 @@ class Generator:
         return f"{type(self).__name__}(Philox4x32-10)"
 
     @classmethod
+    def _from(cls, seed: "Seed | BaseGenerator[Any]", device: Backend | None) -> Self:
+        if not isinstance(seed, BaseGenerator):
+            return cls(seed, device=device)
+        if isinstance(seed, cls) and device is None:
+            return seed
+        return cls._of(seed._stream, device or seed._device)
+
+    @classmethod
     def _of(cls, stream: Stream, device: Backend | None) -> Self:
         generator = cls(0, device=device)
         generator._stream = stream
         return generator
 
-    def _result(self, values: Tensor, out: Tensor | None = None) -> Any:
+    def _result(self, values: Tensor, out: Any = None) -> _Result:
         if out is None:
-            return values
+            return values._as(self._KIND)
         out[...] = values
         return out
 
-    def _asarray(self, backend: Backend, values: Values) -> Tensor:
+    def _asarray(self, backend: Backend, values: Values) -> Tensor | Array:
         return backend.asarray(values)
 
     def _draw(self, size: Size, *parameters: Parameter) -> Draw:
@@ -253,26 +270,7 @@ class Generator:
             raise TypeError(f"out is {out.dtype}, and dtype is {wanted}")
         return draw, wanted
 
-    def _uniform(
-        self, low: Values, high: Values, size: Size, dtype: DTypeLike | None, may_descend: bool
-    ) -> Any:
-        draw, wanted, ends = self._floats(size, dtype, low, high)
-        if not any(isinstance(end, Tensor) for end in ends):
-            first, last = (x.astype(FLOAT64) if isinstance(x, np.ndarray) else x for x in ends)
-        else:
-            first, last = (draw.operand(end, wanted) for end in ends)
-        limit = float(np.finfo(wanted).max)
-        finite = Requirement(f"high - low must be a finite {wanted}", OverflowError)
-        width = required(last - first, lambda x: (abs(x) > limit) | (x != x), finite)
-        if not may_descend:
-            width = not_negative("high - low", width)
-        first, last, width = (draw.operand(x, wanted) for x in (first, last, width))
-        values = draw.uniform(wanted) * width + first
-        # Rounding can reach the upper end, or pass it.
-        is_past = abs(values - first) >= abs(width) if may_descend else values >= last
-        return self._result(where(is_past, first, values))
-
-    def _population(self, draw: Draw, a: Any, axis: int) -> tuple[Tensor | None, int]:
+    def _population(self, draw: Draw, a: Any, axis: int) -> tuple[Tensor | Array | None, int]:
         """The tensor to take from, or None for a range, and its length."""
         if not isinstance(a, int | np.integer):
             a = self._asarray(draw.backend, a)
@@ -285,8 +283,27 @@ class Generator:
             raise ValueError(f"a population cannot have {count} elements")
         return None, count
 
-    def _taken(self, population: Tensor | None, indices: Tensor, axis: int) -> Any:
+    def _taken(self, population: Tensor | Array | None, indices: Tensor, axis: int) -> Any:
+        if isinstance(population, np.ndarray):
+            return population.take(indices.numpy(), axis)
         if population is not None:
             return self._result(take(population, indices, axis=axis))
         wide = np.promote_types(indices.dtype, self._INTEGER)
-        return self._result(record(indices.device, astype(indices, wide)._node))
+        return self._result(astype(indices, wide))
+
+
+class Generator(BaseGenerator[Tensor]):
+    """A stream of random tensors. Make one with `default_rng`."""
+
+    _KIND = Tensor
+
+
+def default_rng(
+    seed: "Seed | BaseGenerator[Any]" = None, *, device: Backend | None = None
+) -> Generator:
+    """A generator. One seed gives the same `random` and `integers` on every backend and driver.
+
+    `seed` is a non-negative integer, a sequence of them, or None for a fresh one. A generator's
+    stream is shared. With no `device`, each draw is on its parameters' backend or the default one.
+    """
+    return Generator._from(seed, device)

@@ -52,6 +52,7 @@ def has_64_bits(values: Iterable[Parameter]) -> bool:
 
 def required(value: Parameter, is_bad: Callable[[Any], Any], requirement: Requirement) -> Any:
     """`value`, of which no element may be bad. `is_bad` uses only Python's operators."""
+    value = as_parameter(value)
     if isinstance(value, TracedScalar):
         return value.derived(partial(required, is_bad=is_bad, requirement=requirement), value)
     return unless(value, quietly().run(is_bad, value), requirement)

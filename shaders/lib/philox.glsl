@@ -12,6 +12,10 @@ Stream stream_of(U key_low, U key_high, U draw_low, U draw_high) {
     return Stream(uvec2(first_lane(key_low), first_lane(key_high)), uvec2(first_lane(draw_low), first_lane(draw_high)));
 }
 
+B is_odd_element(I index) { return ne(index & 1, I(0)); }
+
+U word_from(WordPair words, I index) { return select(is_odd_element(index), words.odd, words.even); }
+
 uvec4 philox_round(uvec4 x, inout uvec2 key) {
     U64 first = word_product(U(x.x), U(0xd2511f53u)), second = word_product(U(x.z), U(0xcd9e8d57u));
     x = uvec4(first_lane(second.hi) ^ x.y ^ key.x, first_lane(second.lo),
@@ -63,4 +67,6 @@ WordPair word_pairs(Stream stream, int index, uint part) {
     uvec2 pair = (index & 2) != 0 ? words.zw : words.xy;
     return WordPair(pair.x, pair.y);
 }
+
+WordPair texel_word_pairs(Stream stream, int index, uint part) { return word_pairs(stream, index, part); }
 #endif

@@ -5,10 +5,6 @@
 #include "lib/philox.glsl"
 #include "lib/turns.glsl"
 
-B is_odd_element(I index) { return ne(index & 1, I(0)); }
-
-U word_from(WordPair words, I index) { return select(is_odd_element(index), words.odd, words.even); }
-
 U op_random_word(I index, U k0, U k1, U d0, U d1, U part) {
     return word_from(word_pairs(stream_of(k0, k1, d0, d1), index, first_lane(part)), index);
 }

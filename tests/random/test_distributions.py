@@ -117,7 +117,6 @@ def test_out_is_filled(any_backend):
         (lambda rng: rng.integers(5, dtype=gl.float32), TypeError, "integer dtype"),
         (lambda rng: default_rng(-1), ValueError, "a seed is a non-negative integer"),
         (lambda rng: default_rng(0.5), TypeError, "a seed is a non-negative integer"),
-        (lambda rng: default_rng(np.random.default_rng()), TypeError, "other streams"),
     ],
 )
 def test_a_bad_argument_raises_at_its_call_and_takes_no_draw(call, error, message):

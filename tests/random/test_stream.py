@@ -63,6 +63,13 @@ def test_floats_follow_the_documented_stream(any_backend):
     np.testing.assert_allclose(normals, reference.normals(SEED, 1, 77, 1), 1e-6, 2e-6)
 
 
+def test_doubles_follow_the_documented_stream(any_backend):
+    rng = default_rng(SEED)
+    assert rng.random(77, gl.float64).tolist() == reference.uniforms(SEED, 0, 77, 53)
+    normals = rng.standard_normal(77, gl.float64)[::-1].numpy()[::-1]
+    np.testing.assert_allclose(normals, reference.normals(SEED, 1, 77, 2), atol=1e-14)
+
+
 @pytest.mark.parametrize(
     ("dtype", "low", "high"),
     [
@@ -73,6 +80,10 @@ def test_floats_follow_the_documented_stream(any_backend):
         ("int32", -(2**31), 2**31),
         ("int32", -(2**31), 2**30),
         ("uint32", 1, 2**32),
+        ("int64", -7, 1000),
+        ("int64", -1, 2**32),
+        ("int64", -(2**63), 2**63),
+        ("uint64", 5, 2**64 - 12345),
     ],
 )
 def test_integers_follow_the_documented_stream(any_backend, dtype, low, high):

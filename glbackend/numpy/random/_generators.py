@@ -1,0 +1,94 @@
+"""NumPy's two kinds of generator. Both draw from the stream of `gl.random`."""
+
+from typing import Any, Self
+
+from numpy.typing import DTypeLike
+
+from glbackend.api.indexing import take_along_axis
+from glbackend.array.backend import Backend, scopes
+from glbackend.core.dtypes import UINT64
+from glbackend.core.layout import as_axis
+from glbackend.numpy._arguments import as_array
+from glbackend.numpy._ndarray import ndarray
+from glbackend.numpy.random._distributions import Distributions
+from glbackend.random.generator import BaseGenerator, Seed, Size, Values, key_of
+from glbackend.random.selection import permutations
+
+_STATE_NAME = "Philox4x32-10"
+
+
+class Generator(Distributions):
+    """`gl.random`'s generator with NumPy's default dtypes, and all of its distributions."""
+
+    def permuted(self, x: Values, *, axis: int | None = None, out: Any = None) -> ndarray:
+        """`x` with each line along `axis` in its own random order; with no axis, all of it."""
+        draw = self._draw_beside((), x)
+        array = scopes.run_inside(draw.backend, as_array, x)
+        lines = array.ravel() if axis is None else array
+        along = as_axis(axis or 0, lines.ndim)
+        order = permutations(draw.resized(lines.shape), along)
+        result = take_along_axis(lines, order, axis=along).reshape(array.shape)
+        return self._result(result, out)
+
+    def spawn(self, n_children: int) -> list[Self]:
+        """Independent generators, whose keys are one draw of this one."""
+        keys = self.integers(2**64, size=n_children, dtype=UINT64).tolist()
+        return [type(self)(key, device=self._device) for key in keys]
+
+    def multivariate_hypergeometric(
+        self, colors: Values, nsample: int, size: Size = None, method: str = "marginals"
+    ) -> ndarray:
+        """The items of each colour among those taken without replacement. It runs on NumPy."""
+        return self._by_numpy("multivariate_hypergeometric", colors, nsample, size, method)
+
+
+def default_rng(
+    seed: "Seed | BaseGenerator[Any]" = None, *, device: Backend | None = None
+) -> Generator:
+    """`gl.random.default_rng`, for arrays with NumPy's dtypes."""
+    return Generator._from(seed, device)
+
+
+class RandomState(Distributions):
+    """The legacy generator, whose methods are also this module's functions."""
+
+    _MAY_DESCEND = True
+
+    def seed(self, seed: Seed = None) -> None:
+        """Start again, from the stream of `seed`."""
+        self._stream.restart(key_of(seed))
+
+    def get_state(self) -> tuple[str, int, int]:
+        """What `set_state` needs to go back to this place."""
+        return _STATE_NAME, *self._stream.position
+
+    def set_state(self, state: tuple[str, int, int]) -> None:
+        """Go to a place that `get_state` gave."""
+        if not isinstance(state, tuple | list) or len(state) != 3 or state[0] != _STATE_NAME:
+            raise ValueError("this state is not from get_state; NumPy's own have other streams")
+        self._stream.restart(int(state[1]), int(state[2]))
+
+    def rand(self, *args: int) -> ndarray:
+        """`random`, with the sizes as arguments."""
+        return self.random(args)
+
+    def randn(self, *args: int) -> ndarray:
+        """`standard_normal`, with the sizes as arguments."""
+        return self.standard_normal(args)
+
+    def random_sample(self, size: Size = None) -> ndarray:
+        """`random`."""
+        return self.random(size)
+
+    def randint(
+        self, low: Values, high: Values | None = None, size: Size = None, dtype: DTypeLike = int
+    ) -> ndarray:
+        """Uniform integers from `low` to below `high`, or with no `high` from 0 to below `low`."""
+        return self.integers(low, high, size, dtype)
+
+    def random_integers(
+        self, low: Values, high: Values | None = None, size: Size = None
+    ) -> ndarray:
+        """Uniform integers from `low` to `high`, or with no `high` from 1 to `low`."""
+        first, last = (1, low) if high is None else (low, high)
+        return self.integers(first, last, size, endpoint=True)
