@@ -201,7 +201,8 @@ def _edges(x: ndarray, bins: Any, span: Any, is_weighted: bool) -> Any:
 def _estimated_bins(x: ndarray, rule: "_Rule", span: Any) -> int:
     edges_for(x, 1, span, np.histogram_bin_edges)  # which refuses a range that is not finite
     if span is not None:
-        span = host_span(span)
+        start, stop = host_span(span)
+        span = (start - 0.5, stop + 0.5) if start == stop else (start, stop)
         x = x[(x >= span[0]) & (x <= span[1])]
     if not x.size:
         return 1
@@ -210,7 +211,7 @@ def _estimated_bins(x: ndarray, rule: "_Rule", span: Any) -> int:
     width = rule(x, spread, span) if spread else 0
     if not width:
         return 1
-    whole = spread if span is None else float(span[1]) - float(span[0])
+    whole = spread if span is None else np.float64(span[1]) - span[0]
     return ceil(whole / (width if x.dtype.kind == "f" else max(width, 1)))
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import glbackend as gl
+import glbackend.numpy as gnp
 from glbackend.core.dtypes import BOOLS, DOUBLES, REALS
 from glbackend.qualification.samples import random_values
 from tests.support.chromium import PageError
@@ -196,3 +197,16 @@ def test_an_index_from_an_input_is_checked_in_each_run(page, shared_backends, dt
 def test_a_computed_index_is_checked_too(page):
     with pytest.raises(PageError, match="index 6 is out of range"):
         exported(page, lambda x, at: x[at * 2], normal(5), np.int32([1, 3]))
+
+
+def test_sorts_scatters_and_histograms(page):
+    def function(xp, x, at):
+        ours = gnp if xp is gl else np
+        totals, last = ours.zeros(7, np.float32), ours.zeros(7, np.float32)
+        ours.add.at(totals, at, x)
+        last[at] = x
+        counts = ours.histogram(x, 5, (-2, 3))[0]
+        return [xp.sort(x), xp.argsort(x, stable=True), totals, last, counts]
+
+    x = whole_numbers(np.float32, 1001)
+    assert_as_numpy(page, function, x, whole_numbers(np.int32, 1002)[1:])
