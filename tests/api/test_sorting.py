@@ -50,11 +50,15 @@ def test_sorts_along_any_axis_keep_ties_in_order(any_backend, descending):
         array = tied_values("f4", *shape)
         x, order = gl.asarray(array), stable_order(array, axis, descending)
         assert_same(gl.argsort(x, axis=axis, descending=descending), order)
-        assert_same(gl.sort(x, axis=axis, descending=descending), np.take_along_axis(array, order, axis))
+        assert_same(
+            gl.sort(x, axis=axis, descending=descending), np.take_along_axis(array, order, axis)
+        )
 
 
 @pytest.mark.parametrize("kind", ["packed", "cpu"])
-@pytest.mark.parametrize("dtype", ["bool", "int8", "uint32", "float16", "int64", "uint64", "float64"])
+@pytest.mark.parametrize(
+    "dtype", ["bool", "int8", "uint32", "float16", "int64", "uint64", "float64"]
+)
 def test_every_kind_of_dtype_sorts(shared_backends, kind, dtype):
     with shared_backends(kind) as backend:
         if dtype == "float64" and backend._engine.host_dtypes and kind != "cpu":

@@ -37,7 +37,9 @@ def test_elements_at_and_beside_the_edges(dtype, bins):
     edges = np.histogram_bin_edges(SAMPLE.astype(dtype), bins, (0.1, 90.3)).astype(dtype)
     x = np.concatenate([edges, np.nextafter(edges, 200), np.nextafter(edges, 0)]).astype(dtype)
     for span in (None, (0.1, 90.3)):
-        for ours, theirs in zip(gnp.histogram(x, bins, span), np.histogram(x, bins, span), strict=True):
+        for ours, theirs in zip(
+            gnp.histogram(x, bins, span), np.histogram(x, bins, span), strict=True
+        ):
             np.testing.assert_array_equal(ours.numpy(), theirs, strict=True)
 
 
