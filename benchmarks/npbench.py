@@ -79,7 +79,7 @@ def check(program: Program, mode: Any) -> tuple[bool, bool, str]:
     ]
     line = (
         f"{'agrees' if agrees else 'DIFFERS':8}{numpys_time:8.3f}{our_time:8.2f}"
-        f"{stats.launches:9}{stats.cpu_kernels:9}  {', '.join(reasons)}"
+        f"{stats.compiles:9}{stats.launches:9}{stats.cpu_kernels:9}  {', '.join(reasons)}"
     )
     return agrees, not stats.cpu_kernels, line
 
@@ -94,7 +94,7 @@ def main() -> None:
     names = given.names or sorted(x.stem for x in (given.checkout / "bench_info").glob("*.json"))
     if not names:
         parser.error(f"{given.checkout} is no checkout of NPBench: it has no bench_info/*.json")
-    print(f"{'':26}{'NumPy, s':>16}{'ours, s':>8}{'launches':>9}{'on NumPy':>9}")
+    print(f"{'':26}{'NumPy, s':>16}{'ours, s':>8}{'compiles':>9}{'launches':>9}{'on NumPy':>9}")
     outcomes = []
     for name in names:
         agrees, on_shaders, line = check(Program(given.checkout, name, given.preset), given.mode)

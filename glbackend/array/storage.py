@@ -21,6 +21,9 @@ _MAX_WAITING = 128
 _MAX_WAITING_BYTES = 16 << 20
 _FEW = 4  # so many are cheaper one by one than through a table of their positions
 _FEW_TRACED = 12  # a replay repays a longer shader
+# A loop that reads back what it wrote would fuse into long shaders that all differ, and compiling
+# those costs far more than a launch for each step.
+_MAX_RECURRENCE = 2  # pending ops
 _IN_PLACE_FRACTION = 4  # a larger write stays lazy, so that it can fuse or move to a GPU
 
 
@@ -68,6 +71,8 @@ class Storage:
                     if write.first > last or first > write.last:
                         continue
                     if write.layout == wanted:
+                        if write.value.pending_ops > _MAX_RECURRENCE and active.get() is None:
+                            engine.evaluate([write.value])
                         return build.reshape(write.value, layout.shape)
                     if may_overlap(write.layout, wanted):
                         self.whole(engine)
