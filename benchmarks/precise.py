@@ -82,7 +82,10 @@ def _turned(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
 _SAME_NAME = "log log1p log10 sqrt asin acos atan atan2 asinh acosh atanh hypot sign"
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(mp, name) for name in _SAME_NAME.split()},
-    **{name: _turned(getattr(mp, name)) for name in ("sin", "cos", "tan")},
+    **{name: _turned(getattr(mp, name)) for name in ("sin", "cos")},
+    # As quotients, since mpmath's own complex ones cancel beside a pole.
+    "tan": _turned(lambda x: mp.sin(x) / mp.cos(x)),
+    "tanh": lambda x: mp.sinh(_bounded(x)) / mp.cosh(_bounded(x)),
     "abs": abs,
     "multiply": lambda a, b: a * b,
     "square": lambda x: x * x,
@@ -98,7 +101,6 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "pow": _pow,
     "sinh": lambda x: mp.sinh(_bounded(x)),
     "cosh": lambda x: mp.cosh(_bounded(x)),
-    "tanh": lambda x: mp.tanh(_bounded(x)),
     "erf": lambda x: mp.erf(_bounded(x, 40)),
     "erfc": _erfc,
     "erfinv": _erfinv,

@@ -82,6 +82,14 @@ def sloppy_backend(shared_backends, monkeypatch):
 
 
 @pytest.fixture
+def needs_doubles(shared_backends):
+    if shared_backends("packed")._engine.host_dtypes:
+        if os.environ.get("CI"):
+            pytest.fail("the driver's doubles failed the self-check")
+        pytest.skip("THE FLOAT64 SHADER TESTS DID NOT RUN: the driver has no sound doubles")
+
+
+@pytest.fixture
 def sloppy_doubles(sloppy_backend, shared_backends, monkeypatch):
     """The same in one lane, which compiles faster, with doubles hidden as they are on a GPU."""
     monkeypatch.setattr(device, "LLVMPIPE", device.LLVMPIPE._replace(slow_double_words=False))

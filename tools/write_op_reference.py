@@ -7,6 +7,7 @@ import glbackend as gl
 from glbackend.core import dtypes
 from glbackend.core.dtypes import DType
 from glbackend.ops import OPS, Op
+from glbackend.ops.shader_functions import shader_function
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "ops.md"
 
@@ -19,12 +20,15 @@ Each op is a function of `glbackend`, and `backend.run(name, ...)` finds it by n
 broadcast and promote, and may be Python scalars. Special cases are those of the Array API standard,
 and otherwise NumPy's: integers wrap, and `x // 0` and `x % 0` are 0.
 
-- **Dtypes** are those that the op computes in. An op with only floats takes integers as float32.
-  64-bit and complex dtypes run on NumPy. float16 is computed in float32 and rounded after each op.
+- **Dtypes** are those that the op computes in. An op with only floats takes integers as float32,
+  and 64-bit ones as float64. float16 is computed in float32 and rounded after each op. float64 and
+  complex128 run on shaders where [the driver has doubles](drivers.md). A dtype marked † has no
+  shader for that op, and runs on NumPy.
 - **Bound** is the largest float32 error against float64, over all normal inputs and results, for
   shaders and NumPy kernels alike. "exact" means correctly rounded. Integer results are always
-  exact. Arithmetic and comparisons may treat float32 subnormals as zero. The measured errors are in
-  [accuracy.md](accuracy.md).
+  exact. Arithmetic and comparisons may treat float32 subnormals as zero. A float64 shader has the
+  same bound in its own ULP. [accuracy.md](accuracy.md) has the complex bounds and the measured
+  errors.
 - **NaN** is what a NaN input gives. Where an op of one float32 "returns it", a shader keeps its
   very bits.
 """
@@ -82,7 +86,13 @@ def call(op: Op) -> str:
 
 
 def row(op: Op) -> str:
-    takes = dtype_names(op.dtypes)
+    targets = op.takes_dtype or [None]
+    served = frozenset(
+        dtype for dtype in op.dtypes if any(shader_function(op.name, dtype, to) for to in targets)
+    )
+    takes = dtype_names(served)
+    if served != op.dtypes:
+        takes += f", {dtype_names(op.dtypes - served)}†"
     if op.takes_dtype:
         takes += f" → {dtype_names(op.takes_dtype)}"
     bound = f"{op.ulp:g} ULP" if op.ulp else "exact"

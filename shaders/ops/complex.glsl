@@ -23,7 +23,8 @@ D real_quotient(D a, D b) {
 // The square root of anything but a negative or subnormal x.
 D real_root(D x) {
     I n = (exponent_field(x) - 1023) >> 1;
-    return select(both(is_truthy(x), is_finite(x)), add_to_exponent(quick_sqrt(add_to_exponent(x, -2 * n)), n), x);
+    D root = add_to_exponent(quick_sqrt(add_to_exponent(x, -2 * n)), n);
+    return select(both(is_truthy(x), is_finite(x)), root, x);
 }
 
 // 1 if x is near overflow, -1 if it is near underflow, and else 0.
@@ -50,11 +51,17 @@ T to_base_two(T x) { return x * LOG2_E; }
 T to_base_ten(T x) { return x * LOG10_E; }
 T argument(V z) { return opaque(select(is_nan(z), NAN, op_atan2(z.im, z.re))); }
 
-T real_quotient(T a, T b) { return opaque(select(either(is_nan(a), is_nan(b)), NAN, accurate_divide(a, b))); }
+
+T real_quotient(T a, T b) {
+    return opaque(select(either(is_nan(a), is_nan(b)), NAN, accurate_divide(a, b)));
+}
+
 T real_root(T x) { return select(is_nan(x), x, accurate_sqrt(x)); }
 
 // The limits are 2^124 and 2^-80.
-I extremity(T x) { return I(ge(magnitude_bits(x), I(0x7d800000))) - I(lt(magnitude_bits(x), I(0x17800000))); }
+I extremity(T x) {
+    return I(ge(magnitude_bits(x), I(0x7d800000))) - I(lt(magnitude_bits(x), I(0x17800000)));
+}
 
 T times_power_of_two(T x, I n) { return opaque(x * power_of_two(n)); }
 #endif
@@ -109,7 +116,8 @@ V op_divide_complex(V numerator, V denominator) {
     V top = select(steep, V(part.re + a.im, part.im - a.re), V(a.re + part.im, a.im - part.re));
     top = opaque(select(counts_as_zero(b), a, top));
     P divisor = opaque(select(counts_as_zero(b), P(0.0), larger + opaque(smaller * ratio)));
-    return times_real(V(real_quotient(top.re, divisor), real_quotient(top.im, divisor)), P(power_of_two(down - up)));
+    V quotient = V(real_quotient(top.re, divisor), real_quotient(top.im, divisor));
+    return times_real(quotient, P(power_of_two(down - up)));
 }
 
 V op_reciprocal_complex(V z) { return op_divide_complex(opaque(V(P(1.0), P(0.0))), z); }
@@ -245,10 +253,12 @@ V whole_power(V z, I n) {
 
 // e^(w ln z). As in NumPy, whole powers below 100 are multiplied out, which keeps small ones exact.
 V op_pow_complex(V z, V w) {
-    B is_whole = both(counts_as_zero(w.im), both(equal_parts(rounded_part(w.re), w.re), lt(abs(w.re), P(100.0))));
+    B is_whole = both(counts_as_zero(w.im), equal_parts(rounded_part(w.re), w.re));
+    is_whole = both(is_whole, lt(abs(w.re), P(100.0)));
     V product = whole_power(z, I(select(is_whole, abs(w.re), P(0.0))));
     V power = op_exp_complex(opaque(op_multiply_complex(w, op_log_complex(z))));
     power = select(is_whole, select(sign_bit(w.re), op_reciprocal_complex(product), product), power);
     P at_zero = select(gt(w.re, P(0.0)), P(0.0), P(NAN));
-    return select(counts_as_zero(w), V(P(1.0), P(0.0)), select(counts_as_zero(z), V(at_zero, at_zero), power));
+    power = select(counts_as_zero(z), V(at_zero, at_zero), power);
+    return select(counts_as_zero(w), V(P(1.0), P(0.0)), power);
 }

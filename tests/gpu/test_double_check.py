@@ -28,7 +28,7 @@ BROKEN = {
 }
 
 
-def test_every_fault_is_found(new_backend, monkeypatch):
+def test_every_fault_is_found(needs_doubles, new_backend, monkeypatch):
     def broken(match):
         fault = DOUBLES.rows[int(match[1])].fault
         (expression,) = [text for words, text in BROKEN.items() if words in fault]

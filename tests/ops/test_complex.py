@@ -8,6 +8,8 @@ import pytest
 import glbackend as gl
 from tests.support.by_name import assert_identical, run
 
+pytestmark = pytest.mark.usefixtures("needs_doubles")
+
 # Each pair is an argument and its result. Conjugating the one conjugates the other.
 SPECIAL_CASES = {
     "exp": [

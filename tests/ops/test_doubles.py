@@ -16,6 +16,8 @@ from glbackend.qualification.ulp import ulp_error
 from tests.support import by_name
 from tests.support.by_name import assert_identical
 
+pytestmark = pytest.mark.usefixtures("needs_doubles")
+
 STEP = 2.0**-52
 
 
@@ -29,6 +31,13 @@ def significands(rng, count):
     short = rng.integers(1 << 12, 1 << 13, count) / (1 << 12)
     choices = [rng.uniform(1, 2, count), short, 1 + steps, 2 - STEP - steps]
     return np.choose(rng.integers(0, 4, count), choices)
+
+
+def test_fusion_changes_no_result(gl_backend):
+    x = gl.asarray([1.0, 1 + 2**-27, np.inf], gl.float64)
+    assert_identical(((x + 1e17) - 1e17).numpy(), [0, 0, np.inf])
+    assert_identical((x * x - (1 + 2**-26)).numpy(), [-(2**-26), 0, np.inf])
+    assert_identical(gl.jit(lambda x: (x - x) + x * 0)(x).numpy(), [0, 0, np.nan])
 
 
 @pytest.fixture(params=["packed_backend", "sloppy_doubles"])

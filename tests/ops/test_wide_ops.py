@@ -16,6 +16,8 @@ from glbackend.qualification.op_checks import expected, wrong_answers
 from glbackend.qualification.samples import inputs_for, is_slow, same_bits
 from tests.ops.test_ops import assert_right
 
+pytestmark = pytest.mark.usefixtures("needs_doubles")
+
 CASES = [case for case in wide_cases() if case.dtypes & WIDE & INEXACT and case.chosen is None]
 BOUNDED = [case for case in CASES if precise.bound(case)]
 ONE_OF_EACH_FILE = {"floor", "less", "fmod", "hypot", "pow", "sinh", "tan", "erfc", "sigmoid"}

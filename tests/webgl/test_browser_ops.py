@@ -3,10 +3,15 @@
 import pytest
 
 import glbackend as gl
+from glbackend.qualification.op_cases import wide_cases
 from tests.ops.test_ops import TEXTURE_CASES, assert_right, problems
 
+# Between them, these call nearly all of the complex library.
+COMPLEX_NAMES = {f"{name}-complex64" for name in ("sqrt", "tanh", "pow")}
+COMPLEX_CASES = [case for case in wide_cases() if str(case) in COMPLEX_NAMES]
 
-@pytest.mark.parametrize("case", TEXTURE_CASES, ids=str)
+
+@pytest.mark.parametrize("case", TEXTURE_CASES + COMPLEX_CASES, ids=str)
 def test_op_in_the_browser(case, page):
     inputs, answers = problems(case, False)
 
