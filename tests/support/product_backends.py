@@ -46,8 +46,12 @@ def product_backend(request, product_backends, shared_backends):
 def use_profile(backend, name):
     """Have `backend` plan and write its shaders as it would for another kind of driver."""
     device = backend._engine.device
-    wide_multiply = name == "gpu" and device.target.profile.wide_multiply
-    profile = PROFILES[name]._replace(compute=device.target.workgroups, wide_multiply=wide_multiply)
+    own = device.target.profile
+    profile = PROFILES[name]._replace(
+        compute=device.target.workgroups,
+        doubles=own.doubles,
+        wide_multiply=name == "gpu" and own.wide_multiply,
+    )
     device.target = device.target._replace(profile=profile)
 
 
