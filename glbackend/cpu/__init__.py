@@ -2,6 +2,7 @@
 
 from glbackend.cpu import (
     convolution,
+    filters,
     fourier,
     movement,
     ordering,
@@ -9,6 +10,7 @@ from glbackend.cpu import (
     products,
     ramp,
     reduce,
+    resample,
     sampling,
     scan,
     scatter,
@@ -20,6 +22,7 @@ from glbackend.cpu.execute import Runner, prepare
 __all__ = [
     "Runner",
     "convolution",
+    "filters",
     "fourier",
     "movement",
     "ordering",
@@ -28,6 +31,7 @@ __all__ = [
     "products",
     "ramp",
     "reduce",
+    "resample",
     "sampling",
     "scan",
     "scatter",

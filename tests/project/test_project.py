@@ -18,7 +18,7 @@ LAYERS = [
     ["runtime"],
     ["array"],
     ["api"],
-    ["nn", "linalg", "fft", "random", "pickling", "webgl"],
+    ["nn", "ndimage", "linalg", "fft", "random", "pickling", "webgl"],
     ["numpy"],
     ["compat", "numpy_calls"],
     ["__init__"],

@@ -1,0 +1,233 @@
+"""Geometric transforms, by spline interpolation of order 0, 1 or 3."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+
+from glbackend.array.base import ArrayStandIn
+from glbackend.array.tensor import Tensor
+from glbackend.core.dtypes import FLOAT32, FLOAT64, Array
+from glbackend.core.layout import Layout, Shape, as_shape, contiguous
+from glbackend.graph import build
+from glbackend.graph.nodes import Node
+from glbackend.ndimage.request import Floats, Output, Request, derived, readable, scalar, table
+from glbackend.ndimage.splines import Geometry, Spline
+
+
+def map_coordinates(
+    input: Any,
+    coordinates: Any,
+    output: Output = None,
+    order: int = 3,
+    mode: str = "constant",
+    cval: float = 0.0,
+    prefilter: bool = True,
+) -> Tensor:
+    """The picture's values at `coordinates`, whose first axis has one entry for each of its own."""
+    is_group = isinstance(coordinates, tuple | list) and any(map(_is_tensor, coordinates))
+    parts = coordinates if is_group else [coordinates]
+    request = Request("map_coordinates", input, output, *parts)
+    spline = Spline(request, order, mode, cval, prefilter)
+    nodes = [_coordinates(request, part) for part in parts]
+    if not is_group and nodes[0].shape:
+        count, *sizes = nodes[0].shape
+        first = contiguous(tuple(sizes))
+        views = (Layout(first.shape, first.strides, at * first.size) for at in range(count))
+        nodes = [build.view(nodes[0], view) for view in views] if count == request.rank else []
+    shapes = {node.shape for node in nodes}
+    if len(nodes) != request.rank or len(shapes) != 1 or () in shapes:
+        raise ValueError(
+            f"map_coordinates: coordinates needs {request.rank} arrays of one shape, each with at "
+            "least one axis"
+        )
+    geometry = Geometry(nodes[0].shape, "given", tuple(range(request.rank)), nodes)
+    return request.result(spline.at(geometry))
+
+
+def affine_transform(
+    input: Any,
+    matrix: Any,
+    offset: Floats = 0.0,
+    output_shape: Sequence[int] | None = None,
+    output: Output = None,
+    order: int = 3,
+    mode: str = "constant",
+    cval: float = 0.0,
+    prefilter: bool = True,
+) -> Tensor:
+    """The picture's value at `matrix @ o + offset`, for each position `o` of the result.
+
+    `matrix` may also be a diagonal alone, or hold the offset as its last column.
+    """
+    request = Request("affine_transform", input, output)
+    spline, rank = Spline(request, order, mode, cval, prefilter), request.rank
+    shape = as_shape(
+        request.output_shape or request.x.shape if output_shape is None else output_shape
+    )
+    factors = request.host_array(matrix, "matrix")
+    offsets = [request.finite(each, "offset") for each in request.each(offset, rank, "offset")]
+    if not np.isfinite(factors).all():
+        raise ValueError("affine_transform: matrix must be finite")
+    if factors.shape in ((rank, rank + 1), (rank + 1, rank + 1)):
+        if factors[rank:].tolist() not in ([], [[0] * rank + [1]]):
+            raise ValueError("affine_transform: the last row of matrix must be (0, ..., 0, 1)")
+        if not all(_equals(each, 0) for each in offsets):
+            raise ValueError("affine_transform: matrix holds an offset, so offset must be 0")
+        offsets, factors = factors[:rank, rank].tolist(), factors[:rank, :rank]
+    if factors.shape == (rank,) and len(shape) == rank:
+        pairs = zip(offsets, factors.tolist(), strict=True)
+        lines = [(start / step, step, 0.0) if step else (0.0, 0.0, start) for start, step in pairs]
+        return request.result(spline.at(_scaled(spline, shape, lines)))
+    if factors.shape != (rank, len(shape)) or not shape:
+        raise ValueError(
+            f"affine_transform: matrix has the shape {factors.shape}, not {(rank, len(shape))}"
+        )
+    return request.result(spline.at(_affine(spline, shape, factors, offsets)))
+
+
+def shift(
+    input: Any,
+    shift: Floats,
+    output: Output = None,
+    order: int = 3,
+    mode: str = "constant",
+    cval: float = 0.0,
+    prefilter: bool = True,
+) -> Tensor:
+    """The picture moved by `shift` along each axis."""
+    request = Request("shift", input, output)
+    spline = Spline(request, order, mode, cval, prefilter)
+    distances = request.each(shift, request.rank, "shift")
+    lines = [(-request.finite(distance, "shift"), 1.0, 0.0) for distance in distances]
+    return request.result(spline.at(_scaled(spline, request.x.shape, lines)))
+
+
+def zoom(
+    input: Any,
+    zoom: Floats,
+    output: Output = None,
+    order: int = 3,
+    mode: str = "constant",
+    cval: float = 0.0,
+    prefilter: bool = True,
+    *,
+    grid_mode: bool = False,
+) -> Tensor:
+    """The picture with each axis `zoom` times as long.
+
+    The first and last elements stay in place, or with `grid_mode` their outer edges do.
+    """
+    request = Request("zoom", input, output)
+    spline, sizes = Spline(request, order, mode, cval, prefilter), request.x.shape
+    factors = [float(request.finite(x, "zoom")) for x in request.each(zoom, request.rank, "zoom")]
+    if min(factors) < 0:
+        raise ValueError(f"zoom: zoom must not be negative, as {min(factors)} is")
+    shape = as_shape([round(size * factor) for size, factor in zip(sizes, factors, strict=True)])
+    edge, ends = (0.5, 0) if grid_mode else (0.0, 1)
+    lines = [
+        (edge, (old - ends) / (new - ends) if new != ends else 1.0, -edge)
+        for old, new in zip(sizes, shape, strict=True)
+    ]
+    return request.result(spline.at(_scaled(spline, shape, lines)))
+
+
+def rotate(
+    input: Any,
+    angle: float,
+    axes: Sequence[int] = (1, 0),
+    reshape: bool = True,
+    output: Output = None,
+    order: int = 3,
+    mode: str = "constant",
+    cval: float = 0.0,
+    prefilter: bool = True,
+) -> Tensor:
+    """The picture turned by `angle` degrees about its centre, in the plane of two axes.
+
+    With `reshape` the result grows to hold all of it.
+    """
+    request = Request("rotate", input, output)
+    spline, angle = Spline(request, order, mode, cval, prefilter), request.finite(angle, "angle")
+    plane = tuple(sorted(request.axes(axes)))
+    if len(plane) != 2:
+        raise ValueError(f"rotate: axes must name two axes, not {axes}")
+    old = new = tuple(request.x.shape[axis] for axis in plane)
+    if reshape:
+        corners = _turn(float(angle)) @ np.array([[0, 0, old[0], old[0]], [0, old[1], 0, old[1]]])
+        new = tuple(int(extent + 0.5) for extent in np.ptp(corners, axis=1))
+    sizes = dict(zip(plane, new, strict=True))
+    shape = tuple(sizes.get(axis, size) for axis, size in enumerate(request.x.shape))
+    numbers = [derived(partial(_rotation_number, old, new, at), angle) for at in range(6)]
+    return request.result(spline.at(Geometry(shape, "affine", plane, _operands(numbers), plane)))
+
+
+def _is_tensor(value: Any) -> bool:
+    return isinstance(value, Tensor | ArrayStandIn)
+
+
+def _coordinates(request: Request, value: Any) -> Node:
+    """Numbers from the host keep all of their precision, on any driver."""
+    if _is_tensor(value):
+        return readable(request.node(value, "coordinates"))
+    is_narrow = getattr(value, "dtype", None) == FLOAT32
+    array = request.host_array(value, "coordinates", FLOAT32 if is_narrow else FLOAT64)
+    return request.admit(build.reshape(table(array, exact=not is_narrow), array.shape))
+
+
+def _equals(number: Any, value: float) -> bool:
+    """Whether it is `value` at every call, as a jitted function's argument is not."""
+    return type(number) is float and number == value
+
+
+def _operands(numbers: Sequence[Any]) -> list[Node]:
+    return [scalar(number, exact=True) for number in numbers]
+
+
+def _moving_axes(spline: Spline, shape: Shape, stays: Sequence[bool]) -> tuple[int, ...]:
+    """The axes to interpolate along. Colour channels, for one, need not be."""
+    sizes = spline.request.x.shape
+    if len(shape) != len(sizes) or not spline.passes_through_samples:
+        return tuple(range(len(sizes)))
+    moving = (axis for axis, size in enumerate(sizes) if not stays[axis] or shape[axis] > size)
+    return tuple(moving) or (0,)
+
+
+def _scaled(spline: Spline, shape: Shape, lines: Sequence[tuple[Any, float, Any]]) -> Geometry:
+    stays = [step == 1 and _equals(first + last, 0) for first, step, last in lines]
+    axes = _moving_axes(spline, shape, stays)
+    return Geometry(shape, "scaled", axes, _operands([x for axis in axes for x in lines[axis]]))
+
+
+def _affine(spline: Spline, shape: Shape, matrix: Array, offsets: Sequence[Any]) -> Geometry:
+    stays = (matrix == np.eye(*matrix.shape)).all(axis=1) & [_equals(x, 0) for x in offsets]
+    axes = _moving_axes(spline, shape, stays.tolist())
+    columns = tuple(x for x in range(len(shape)) if x in axes or matrix[axes, x].any()) or (0,)
+    numbers = [x for axis in axes for x in (offsets[axis], *matrix[axis, columns].tolist())]
+    return Geometry(shape, "affine", axes, _operands(numbers), columns)
+
+
+def _turn(degrees: float) -> Array:
+    """The matrix of a rotation. Whole quarter turns are taken out first, so that they are exact."""
+    size = abs(degrees) % 360
+    quarters = int(size + 45) // 90
+    rest = math.radians(size - 90 * quarters)
+    cosine, sine = math.cos(rest), math.sin(rest)
+    for _ in range(quarters):
+        cosine, sine = -sine, cosine
+    sine = -sine if degrees < 0 else sine
+    return np.array([[cosine, sine], [-sine, cosine]])
+
+
+@lru_cache(maxsize=16)
+def _rotation(old: Shape, new: Shape, degrees: float) -> list[float]:
+    """For each axis of the plane, its offset and its two factors."""
+    matrix = _turn(degrees)
+    offsets = (np.array(old) - 1) / 2 - matrix @ ((np.array(new) - 1) / 2)
+    return np.column_stack([offsets, matrix]).reshape(-1).tolist()
+
+
+def _rotation_number(old: Shape, new: Shape, at: int, degrees: float) -> float:
+    return _rotation(old, new, degrees)[at]

@@ -1,0 +1,262 @@
+"""Filters that are weighted sums. A result is converted to the output's dtype after each axis."""
+
+from typing import Any
+
+import numpy as np
+from numpy.polynomial import polynomial
+
+from glbackend.array.base import ArrayStandIn
+from glbackend.array.tensor import Tensor
+from glbackend.core.dtypes import BOOL, Array
+from glbackend.core.layout import as_axis, contiguous
+from glbackend.graph import build
+from glbackend.graph.nodes import Node
+from glbackend.kernels.pictures import Reach
+from glbackend.ndimage import windows
+from glbackend.ndimage.request import Axes, Floats, Ints, Modes, Output, Request
+from glbackend.ops.arithmetic import ADD
+from glbackend.ops.bitwise import BITWISE_OR
+
+_NO_BLUR = 1e-15  # a sigma up to this leaves its axis alone
+_MAX_RADIUS = 1 << 24
+
+
+def correlate(
+    input: Any,
+    weights: Any,
+    output: Output = None,
+    mode: str = "reflect",
+    cval: float = 0.0,
+    origin: Ints = 0,
+    *,
+    axes: Axes = None,
+) -> Tensor:
+    """The sum of each element's neighbours times `weights`, whose axes lie along `axes`."""
+    request = Request("correlate", input, output, weights)
+    return _over_window(request, weights, mode, cval, origin, axes, reverse=False)
+
+
+def convolve(
+    input: Any,
+    weights: Any,
+    output: Output = None,
+    mode: str = "reflect",
+    cval: float = 0.0,
+    origin: Ints = 0,
+    *,
+    axes: Axes = None,
+) -> Tensor:
+    """`correlate`, with the weights reversed along every axis."""
+    request = Request("convolve", input, output, weights)
+    return _over_window(request, weights, mode, cval, origin, axes, reverse=True)
+
+
+def correlate1d(
+    input: Any,
+    weights: Any,
+    axis: int = -1,
+    output: Output = None,
+    mode: str = "reflect",
+    cval: float = 0.0,
+    origin: int = 0,
+) -> Tensor:
+    """The sum of each element's neighbours along `axis` times `weights`."""
+    request = Request("correlate1d", input, output, weights)
+    return _along_line(request, weights, axis, mode, cval, origin, reverse=False)
+
+
+def convolve1d(
+    input: Any,
+    weights: Any,
+    axis: int = -1,
+    output: Output = None,
+    mode: str = "reflect",
+    cval: float = 0.0,
+    origin: int = 0,
+) -> Tensor:
+    """`correlate1d`, with the weights reversed."""
+    request = Request("convolve1d", input, output, weights)
+    return _along_line(request, weights, axis, mode, cval, origin, reverse=True)
+
+
+def gaussian_filter(
+    input: Any,
+    sigma: Floats,
+    order: Ints = 0,
+    output: Output = None,
+    mode: Modes = "reflect",
+    cval: float = 0.0,
+    truncate: float = 4.0,
+    *,
+    radius: Ints | None = None,
+    axes: Axes = None,
+) -> Tensor:
+    """A Gaussian blur, or its derivative of `order`, in one launch for each axis.
+
+    It reaches `truncate` times `sigma` to each side, unless `radius` is given.
+    """
+    request = Request("gaussian_filter", input, output)
+    x, chosen = request.x, request.axes(axes)
+    named = {"sigma": sigma, "order": order, "radius": radius, "mode": mode}
+    each = [request.each(value, len(chosen), name) for name, value in named.items()]
+    for axis, deviation, derivative, reach, edges in zip(chosen, *each, strict=True):
+        request.mode(edges)
+        if _not_negative(request, deviation, "sigma") > _NO_BLUR:
+            x = _blurred(request, x, axis, deviation, derivative, truncate, reach, edges, cval)
+    return request.result(x)
+
+
+def gaussian_filter1d(
+    input: Any,
+    sigma: float,
+    axis: int = -1,
+    order: int = 0,
+    output: Output = None,
+    mode: str = "reflect",
+    cval: float = 0.0,
+    truncate: float = 4.0,
+    *,
+    radius: int | None = None,
+) -> Tensor:
+    """`gaussian_filter` along one axis."""
+    request = Request("gaussian_filter1d", input, output)
+    if not _not_negative(request, sigma, "sigma"):
+        raise ValueError("gaussian_filter1d: sigma must be above 0")
+    axis = as_axis(axis, request.rank)
+    blurred = _blurred(request, request.x, axis, sigma, order, truncate, radius, mode, cval)
+    return request.result(blurred)
+
+
+def uniform_filter(
+    input: Any,
+    size: Ints = 3,
+    output: Output = None,
+    mode: Modes = "reflect",
+    cval: float = 0.0,
+    origin: Ints = 0,
+    *,
+    axes: Axes = None,
+) -> Tensor:
+    """The mean of a box around each element, in one launch for each axis."""
+    request = Request("uniform_filter", input, output)
+    x = request.x
+    for reach, edges in request.lines(size, origin, mode, axes):
+        x = windows.mean(request, x, reach, edges, cval)
+    return request.result(x)
+
+
+def uniform_filter1d(
+    input: Any,
+    size: int,
+    axis: int = -1,
+    output: Output = None,
+    mode: str = "reflect",
+    cval: float = 0.0,
+    origin: int = 0,
+) -> Tensor:
+    """The mean of `size` neighbours along `axis`."""
+    request = Request("uniform_filter1d", input, output)
+    reach = request.reach(as_axis(axis, request.rank), size, origin)
+    return request.result(windows.mean(request, request.x, reach, mode, cval))
+
+
+def sobel(
+    input: Any, axis: int = -1, output: Output = None, mode: Modes = "reflect", cval: float = 0.0
+) -> Tensor:
+    """The difference [-1, 0, 1] along `axis`, smoothed by [1, 2, 1] along every other axis."""
+    request = Request("sobel", input, output)
+    axis, modes = as_axis(axis, request.rank), request.each(mode, request.rank, "mode")
+    x = _three_taps(request, request.x, (-1, 0, 1), axis, modes[axis], cval)
+    for other in range(request.rank):
+        if other != axis:
+            x = _three_taps(request, x, (1, 2, 1), other, modes[other], cval)
+    return request.result(x)
+
+
+def laplace(
+    input: Any,
+    output: Output = None,
+    mode: Modes = "reflect",
+    cval: float = 0.0,
+    *,
+    axes: Axes = None,
+) -> Tensor:
+    """The sum of the second differences [1, -2, 1] along each of `axes`."""
+    request = Request("laplace", input, output)
+    chosen, total = request.axes(axes), request.x
+    for axis, edges in zip(chosen, request.each(mode, len(chosen), "mode"), strict=True):
+        term = _three_taps(request, request.x, (1, -2, 1), axis, edges, cval)
+        add = BITWISE_OR if request.dtype == BOOL else ADD
+        total = term if axis == chosen[0] else request.admit(build.elementwise(add, [total, term]))
+    return request.result(total)
+
+
+def _weights(request: Request, weights: Any, reverse: bool) -> Array | Node:
+    """A tensor stays where it is."""
+    if not isinstance(weights, Tensor | ArrayStandIn):
+        array = request.host_array(weights, "weights")
+        return np.flip(array) if reverse and array.ndim else array
+    node = request.node(weights, "weights")
+    flipped = contiguous(node.shape).flipped(range(len(node.shape)))
+    return build.view(node, flipped) if reverse and node.size else node
+
+
+def _over_window(
+    request: Request, weights: Any, mode: str, cval: float, origin: Ints, axes: Axes, reverse: bool
+) -> Tensor:
+    taps = _weights(request, weights, reverse)
+    window = request.window("weights", taps.shape, axes, origin, reverse)
+    return request.result(windows.over_window(request, taps, window, mode, cval))
+
+
+def _along_line(
+    request: Request, weights: Any, axis: int, mode: str, cval: float, origin: int, reverse: bool
+) -> Tensor:
+    taps = _weights(request, weights, reverse)
+    (reach,) = request.window("weights", taps.shape, as_axis(axis, request.rank), origin, reverse)
+    return request.result(windows.along_line(request, request.x, taps, reach, mode, cval))
+
+
+def _three_taps(
+    request: Request, x: Node, weights: tuple[int, int, int], axis: int, mode: str, cval: float
+) -> Node:
+    return windows.along_line(request, x, np.array(weights, float), Reach(axis, 3, 1), mode, cval)
+
+
+def _not_negative(request: Request, value: Any, argument: str) -> float:
+    number = float(request.finite(value, argument))
+    if number < 0:
+        raise ValueError(f"{request.name}: {argument} must not be negative, as {number} is")
+    return number
+
+
+def _blurred(
+    request: Request,
+    x: Node,
+    axis: int,
+    sigma: Any,
+    order: Any,
+    truncate: Any,
+    radius: Any,
+    mode: Any,
+    cval: Any,
+) -> Node:
+    if radius is None:
+        radius = int(_not_negative(request, truncate, "truncate") * float(sigma) + 0.5)
+    if request.integer(radius, "radius", least=0) > _MAX_RADIUS:
+        raise ValueError(f"{request.name}: sigma or radius reaches past {_MAX_RADIUS:,} elements")
+    weights = _gaussian(sigma, request.integer(order, "order", least=0), int(radius))
+    reach = Reach(axis, len(weights), len(weights) // 2)
+    return windows.along_line(request, x, weights[::-1], reach, mode, cval, any_weights=True)
+
+
+def _gaussian(sigma: Any, order: int, radius: int) -> Array:
+    """Samples of a Gaussian whose own samples add up to 1, or of its derivative."""
+    offsets, variance = np.arange(-radius, radius + 1), float(sigma) * float(sigma)
+    bell = np.exp(-0.5 / variance * offsets**2)
+    # The derivative of p(x) * bell is (p'(x) - p(x) * x / variance) * bell.
+    factor = np.ones(1)
+    for _ in range(order):
+        slope = polynomial.polymulx(factor) * (-1 / variance)
+        factor = polynomial.polyadd(polynomial.polyder(factor), slope)
+    return polynomial.polyval(offsets, factor) * (bell / bell.sum())

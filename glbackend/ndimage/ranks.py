@@ -1,0 +1,185 @@
+"""Filters that pick one element of each window."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from glbackend.array.tensor import Tensor
+from glbackend.core.dtypes import BOOL, DType
+from glbackend.core.layout import as_axis
+from glbackend.graph import build
+from glbackend.graph.nodes import Node
+from glbackend.kernels.pictures import Mode, Reach
+from glbackend.ndimage import windows
+from glbackend.ndimage.request import Axes, Ints, Modes, Output, Request, cast, derived, readable
+
+
+def minimum_filter(
+    input: Any,
+    size: Ints | None = None,
+    footprint: Any = None,
+    output: Output = None,
+    mode: Modes = "reflect",
+    cval: float = 0.0,
+    origin: Ints = 0,
+    *,
+    axes: Axes = None,
+) -> Tensor:
+    """The least element of a box of `size`, or of `footprint`; NaN if there is one."""
+    request = Request("minimum_filter", input, output)
+    return _extreme(request, size, footprint, mode, cval, origin, axes, greatest=False)
+
+
+def maximum_filter(
+    input: Any,
+    size: Ints | None = None,
+    footprint: Any = None,
+    output: Output = None,
+    mode: Modes = "reflect",
+    cval: float = 0.0,
+    origin: Ints = 0,
+    *,
+    axes: Axes = None,
+) -> Tensor:
+    """The greatest element of a box of `size`, or of `footprint`; NaN if there is one."""
+    request = Request("maximum_filter", input, output)
+    return _extreme(request, size, footprint, mode, cval, origin, axes, greatest=True)
+
+
+def minimum_filter1d(
+    input: Any,
+    size: int,
+    axis: int = -1,
+    output: Output = None,
+    mode: str = "reflect",
+    cval: float = 0.0,
+    origin: int = 0,
+) -> Tensor:
+    """The least of `size` neighbours along `axis`."""
+    request = Request("minimum_filter1d", input, output)
+    reach = request.reach(as_axis(axis, request.rank), size, origin)
+    return request.result(_along_line(request, request.x, reach, mode, cval, greatest=False))
+
+
+def maximum_filter1d(
+    input: Any,
+    size: int,
+    axis: int = -1,
+    output: Output = None,
+    mode: str = "reflect",
+    cval: float = 0.0,
+    origin: int = 0,
+) -> Tensor:
+    """The greatest of `size` neighbours along `axis`."""
+    request = Request("maximum_filter1d", input, output)
+    reach = request.reach(as_axis(axis, request.rank), size, origin)
+    return request.result(_along_line(request, request.x, reach, mode, cval, greatest=True))
+
+
+def median_filter(
+    input: Any,
+    size: Ints | None = None,
+    footprint: Any = None,
+    output: Output = None,
+    mode: str = "reflect",
+    cval: float = 0.0,
+    origin: Ints = 0,
+    *,
+    axes: Axes = None,
+) -> Tensor:
+    """The median of a box of `size`, or of `footprint`: of an even count, the greater middle one.
+
+    NaN sorts last.
+    """
+    request = Request("median_filter", input, output)
+    used = _footprint(request, size, footprint)
+    if used is None:
+        sizes = request.each(size, len(request.axes(axes)), "size")
+        used = np.ones([request.integer(each, "size", least=1) for each in sizes], bool)
+        axes, origin, used = _ascending(request, axes, origin, used)
+    return _over_footprint(request, used, int(used.sum()) // 2, False, mode, cval, origin, axes)
+
+
+def _ascending(request: Request, axes: Axes, origin: Ints, box: Any) -> tuple[Axes, Ints, Any]:
+    """The axes of a box in order. SciPy would pair sizes that differ with the wrong ones."""
+    chosen = request.axes(axes)
+    if len(set(box.shape)) > 1:
+        return axes, origin, box
+    pairs = sorted(zip(chosen, request.each(origin, len(chosen), "origin"), strict=True))
+    return [axis for axis, _ in pairs], [shift for _, shift in pairs], box
+
+
+def _footprint(request: Request, size: Ints | None, footprint: Any) -> Any:
+    if (size is None) == (footprint is None):
+        raise ValueError(f"{request.name} needs either size or footprint")
+    if footprint is None:
+        return None
+    used = request.host_array(footprint, "footprint", BOOL)
+    if not used.any():
+        raise ValueError(f"{request.name}: footprint has no true element")
+    return used
+
+
+def _extreme(
+    request: Request,
+    size: Ints | None,
+    footprint: Any,
+    mode: Modes,
+    cval: float,
+    origin: Ints,
+    axes: Axes,
+    greatest: bool,
+) -> Tensor:
+    used = _footprint(request, size, footprint)
+    if used is not None and not (used.all() and used.ndim == len(request.axes(axes))):
+        return _over_footprint(request, used, 0, greatest, mode, cval, origin, axes)
+    x = request.x
+    for reach, edges in request.lines(size if used is None else used.shape, origin, mode, axes):
+        x = _along_line(request, x, reach, edges, cval, greatest)
+    return request.result(x)
+
+
+def _along_line(
+    request: Request, x: Node, reach: Reach, mode: Any, cval: Any, greatest: bool
+) -> Node:
+    # Here SciPy compares `cval` as a float, so one that can never win need not fit the dtype.
+    if request.dtype.kind == "f" and x.dtype.kind != "f":
+        x = build.cast(x, request.dtype)
+    x, mode = readable(x), request.filter_mode(mode)
+    outside = _outside(request, x.dtype, mode, cval, spare=-1 if greatest else 1)
+    found = windows.ranked(request, x, [reach], None, 0, greatest, mode, outside)
+    return request.admit(cast(found, request.dtype))
+
+
+def _over_footprint(
+    request: Request,
+    used: Any,
+    rank: int,
+    greatest: bool,
+    mode: Any,
+    cval: Any,
+    origin: Ints,
+    axes: Axes,
+) -> Tensor:
+    window = request.window("footprint", used.shape, axes, origin)
+    x, mode = readable(request.x), request.filter_mode(mode)
+    outside = _outside(request, x.dtype, mode, cval)
+    return request.result(windows.ranked(request, x, window, used, rank, greatest, mode, outside))
+
+
+def _outside(request: Request, dtype: DType, mode: Mode, cval: Any, spare: int = 0) -> Node:
+    """`cval` in `dtype`. It may lie past the end of its range that has the sign of `spare`."""
+    cval = request.number(cval, "cval")
+    if mode != "grid-constant":
+        return build.constant(0, dtype)
+    if dtype.kind != "f":
+        cval = derived(partial(_whole_cval, request.name, dtype, spare), cval)
+    return build.constant(cval, dtype)
+
+
+def _whole_cval(name: str, dtype: DType, spare: int, cval: float) -> int:
+    limits = np.iinfo(dtype)
+    if not ((spare < 0 or cval > limits.min - 1) and (spare > 0 or cval < limits.max + 1)):
+        raise ValueError(f"{name}: cval={cval} does not fit {dtype}")
+    return int(min(max(cval, limits.min), limits.max))

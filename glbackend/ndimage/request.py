@@ -1,0 +1,236 @@
+"""One call to an `ndimage` function: its picture and output, and the checks of its arguments."""
+
+import operator
+from collections.abc import Iterable, Sequence
+from numbers import Real
+from typing import Any, TypeAlias, get_args
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from glbackend.array import operands
+from glbackend.array.arguments import backend_of
+from glbackend.array.base import ArrayStandIn, check_backend
+from glbackend.array.tensor import Tensor, record
+from glbackend.core import dtypes
+from glbackend.core.dtypes import FLOAT16, FLOAT32, FLOAT64, INT64, UINT8, UINT64, Array, DType
+from glbackend.core.errors import UnsupportedError
+from glbackend.core.layout import Shape, as_axes
+from glbackend.graph import build
+from glbackend.graph.nodes import Buffer, Constant, Data, Node
+from glbackend.graph.scalars import TracedScalar
+from glbackend.kernels.pictures import Mode, Reach
+
+Output: TypeAlias = Tensor | DTypeLike | None
+Axes: TypeAlias = int | Sequence[int] | None
+Ints: TypeAlias = int | Sequence[int]
+Floats: TypeAlias = float | Sequence[float]
+Modes: TypeAlias = str | Sequence[str]
+
+_FILTER_MODES: dict[str, Mode] = {"wrap": "grid-wrap", "constant": "grid-constant"}
+
+
+class Request:
+    """`x` is the picture's node, and `dtype` the result's."""
+
+    def __init__(self, name: str, picture: Any, output: Output, *others: Any) -> None:
+        self.name = name
+        given = [x.tensor if isinstance(x, ArrayStandIn) else x for x in (picture, output, *others)]
+        self.backend = backend_of(given)
+        self._like = given[0] if isinstance(given[0], Tensor) else None
+        self._out = given[1] if isinstance(given[1], Tensor) else None
+        self.x = self.node(picture, "input")
+        self.rank = len(self.x.shape)
+        self.dtype = self.x.dtype if output is None else self._output_dtype(given[1])
+
+    def node(self, value: Any, argument: str) -> Node:
+        """The node of an argument that is an array of real numbers."""
+        check_backend(self.backend, [value])
+        node = self.admit(operands.as_node(self.backend, value))
+        self._refuse_complex(node.dtype, argument)
+        return node
+
+    def host_array(self, value: Any, argument: str, dtype: DType = FLOAT64) -> Array:
+        """The values of a small argument that decides what work is done."""
+        array = np.asarray(value)
+        self._refuse_complex(array.dtype, argument)
+        return array.astype(dtype)
+
+    def admit(self, node: Node) -> Node:
+        return self.backend._engine.admit(node)
+
+    def result(self, node: Node) -> Tensor:
+        """What the function returns."""
+        node = self.admit(cast(node, self.dtype))
+        if self._out is None:
+            return record(self.backend, node) if self._like is None else self._like._new(node)
+        if self._out.shape != node.shape:
+            raise ValueError(
+                f"{self.name}: output has the shape {self._out.shape}, not {node.shape}"
+            )
+        self._out._overwrite(node)
+        return self._out
+
+    @property
+    def output_shape(self) -> Shape | None:
+        return None if self._out is None else self._out.shape
+
+    def axes(self, axes: Axes) -> tuple[int, ...]:
+        return tuple(range(self.rank)) if axes is None else tuple(as_axes(axes, self.rank))
+
+    def each(self, value: Any, count: int, argument: str) -> list[Any]:
+        """One value for each of `count` axes, from a sequence or from one for all."""
+        if isinstance(value, Tensor | np.ndarray):
+            value = value.tolist()
+        if isinstance(value, str) or not isinstance(value, Iterable):
+            return [value] * count
+        values = list(value)
+        if len(values) != count:
+            raise ValueError(f"{self.name}: {argument} needs {count} values, not {len(values)}")
+        return values
+
+    def integer(self, value: Any, argument: str, least: int | None = None) -> int:
+        try:
+            number = operator.index(value)
+        except TypeError:
+            raise TypeError(f"{self.name}: {argument} must be an integer, not {value!r}") from None
+        if least is not None and number < least:
+            raise ValueError(f"{self.name}: {argument} must be at least {least}, not {number}")
+        return number
+
+    def number(self, value: Any, argument: str) -> Any:
+        """A Python float, or the stand-in for one in a jitted function."""
+        if isinstance(value, TracedScalar):
+            return value
+        if isinstance(value, Tensor | np.ndarray | np.generic) and not value.ndim:
+            value = value.item()
+        if not isinstance(value, Real):
+            raise UnsupportedError(f"{self.name}: {argument} must be a real number, not {value!r}")
+        return float(value)
+
+    def finite(self, value: Any, argument: str) -> Any:
+        """`number`, which must be finite: in a jitted function, at every call."""
+
+        def checked(number: float) -> float:
+            if not np.isfinite(number):
+                raise ValueError(f"{self.name}: {argument} must be finite, not {number}")
+            return number
+
+        return derived(checked, self.number(value, argument))
+
+    def mode(self, mode: Any) -> Mode:
+        if not isinstance(mode, str):
+            raise UnsupportedError(f"{self.name}: mode must be one string here, not {mode!r}")
+        for known in get_args(Mode):
+            if known == mode or (known, mode) == ("reflect", "grid-mirror"):
+                return known
+        raise ValueError(f"{self.name}: mode must be one of {get_args(Mode)}, not {mode!r}")
+
+    def filter_mode(self, mode: Any) -> Mode:
+        known = self.mode(mode)
+        return _FILTER_MODES.get(known, known)
+
+    def reach(self, axis: int, size: Any, origin: Any, reverse: bool = False) -> Reach:
+        """The window along one axis. `reverse` turns it round, as a convolution does."""
+        size, origin = self.integer(size, "size", least=1), self.integer(origin, "origin")
+        before = size // 2 + origin
+        if not 0 <= before < size:
+            raise ValueError(f"{self.name}: origin {origin} is outside a window of size {size}")
+        return Reach(axis, size, size - 1 - before if reverse else before)
+
+    def lines(self, size: Any, origin: Ints, mode: Modes, axes: Axes) -> list[tuple[Reach, Mode]]:
+        """A box as one window for each axis along which it has several taps, with its mode."""
+        chosen = self.axes(axes)
+        named = {"size": size, "origin": origin, "mode": mode}
+        each = [self.each(value, len(chosen), name) for name, value in named.items()]
+        lines = [
+            (self.reach(axis, taps, shift if taps != 1 else 0), self.filter_mode(edges))
+            for axis, taps, shift, edges in zip(chosen, *each, strict=True)
+        ]
+        return [line for line in lines if line[0].size > 1]
+
+    def window(
+        self, argument: str, shape: Shape, axes: Axes, origin: Ints, reverse: bool = False
+    ) -> list[Reach]:
+        """The window of an array of taps, in the order of that array's axes."""
+        chosen = self.axes(axes)
+        if len(shape) != len(chosen) or 0 in shape or not shape:
+            raise ValueError(
+                f"{self.name}: {argument} needs {len(chosen) or 'one or more'} axes, none of them "
+                f"empty, and has the shape {shape}"
+            )
+        if list(chosen) != sorted(chosen):  # SciPy would pair them with the axes in sorted order
+            raise ValueError(f"{self.name}: with {argument}, axes must ascend, unlike {axes}")
+        along = zip(chosen, shape, self.each(origin, len(chosen), "origin"), strict=True)
+        return [self.reach(*each, reverse) for each in along]
+
+    def _output_dtype(self, output: Any) -> DType:
+        if isinstance(output, np.ndarray):
+            raise UnsupportedError(f"{self.name}: output takes a dtype or a tensor, not an ndarray")
+        dtype = dtypes.as_dtype(output.dtype if isinstance(output, Tensor) else np.dtype(output))
+        self._refuse_complex(dtype, "output")
+        return dtype
+
+    def _refuse_complex(self, dtype: DType, argument: str) -> None:
+        if dtype.kind == "c":
+            raise UnsupportedError(
+                f"{self.name}: a complex {argument} is not supported; pass its real and imaginary "
+                "parts separately"
+            )
+
+
+def derived(function: Any, number: Any) -> Any:
+    """`function(number)`: now, or at each call if `number` is a jitted function's argument."""
+    return (
+        number.derived(function, number) if isinstance(number, TracedScalar) else function(number)
+    )
+
+
+def scalar(number: Any, exact: bool) -> Node:
+    """The operand for a float: in float32, or with `exact` as a float64's bits."""
+    if not exact:
+        return build.constant(number, FLOAT32)
+    return (
+        number.node(UINT64, _bits) if isinstance(number, TracedScalar) else Constant(_bits(number))
+    )
+
+
+def table(numbers: Array, exact: bool) -> Node:
+    """The same for an array of float64, which is uploaded when a shader needs it."""
+    stored = numbers.flatten().view(UINT64) if exact else numbers.astype(FLOAT32).reshape(-1)
+    return Data(stored.shape, stored.dtype, Buffer(stored))
+
+
+def _bits(number: float) -> np.generic:
+    return np.float64(number).view(UINT64)
+
+
+def is_small_integer(dtype: DType) -> bool:
+    return dtype.kind != "f" and dtype.itemsize <= 2
+
+
+def fits_float32(dtype: DType) -> bool:
+    """Whether float32 holds each value of `dtype`."""
+    return dtype.itemsize <= 2 or dtype == FLOAT32
+
+
+def readable(node: Node) -> Node:
+    """`node` in a dtype that the kernels read. SciPy too rounds 64-bit integers to float64."""
+    stand_ins = {dtypes.BOOL: UINT8, FLOAT16: FLOAT32, INT64: FLOAT64, UINT64: FLOAT64}
+    return build.cast(node, stand_ins.get(node.dtype, node.dtype))
+
+
+def kernel_dtype(dtype: DType) -> DType:
+    """What a kernel gives for a result of `dtype`: integers that int32 holds, or floats."""
+    if dtype.kind in "iu" and not np.can_cast(dtype, dtypes.INT32):
+        return FLOAT64
+    return {dtypes.BOOL: UINT8, FLOAT16: FLOAT32}.get(dtype, dtype)
+
+
+def cast(node: Node, dtype: DType) -> Node:
+    """`node` in `dtype`, as SciPy converts a filter's result: truncated, and then wrapped."""
+    if node.dtype.kind == "f" and dtype.kind != "f" and dtype.itemsize < 8:
+        node = build.cast(node, INT64 if dtype == dtypes.UINT32 else dtypes.INT32)
+    return build.cast(
+        build.cast(node, UINT8) if dtype == dtypes.BOOL != node.dtype else node, dtype
+    )

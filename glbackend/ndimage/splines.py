@@ -1,0 +1,142 @@
+"""Makes the nodes of interpolation: a cubic spline's coefficients, and then its values."""
+
+from collections.abc import Sequence
+from math import ceil, log, sqrt
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from glbackend.core import dtypes
+from glbackend.core.dtypes import FLOAT32, FLOAT64, DType
+from glbackend.core.errors import UnsupportedError
+from glbackend.core.layout import Layout, Shape, contiguous
+from glbackend.graph import build, movement
+from glbackend.graph.nodes import Call, Node
+from glbackend.kernels.pictures import Mode, Reach, Resample
+from glbackend.ndimage import windows
+from glbackend.ndimage.request import (
+    Request,
+    cast,
+    fits_float32,
+    is_small_integer,
+    kernel_dtype,
+    readable,
+    scalar,
+)
+from glbackend.ops.arithmetic import ADD, WHERE
+from glbackend.ops.comparison import GREATER, MAXIMUM, MINIMUM
+
+_ORDERS = (0, 1, 3)
+_MAX_AXES = 5  # interpolated ones
+_POLE = sqrt(3) - 2
+_MARGIN = 12  # SciPy's padding, for the modes in which a spline's coefficients have no closed form
+_PREFILTER_MODES = {"reflect": "reflect", "nearest": "reflect", "grid-wrap": "grid-wrap"}
+
+
+class Geometry(NamedTuple):
+    """Where each element of a result of `shape` lies in the picture. `Resample` describes it."""
+
+    shape: Shape
+    kind: Literal["given", "scaled", "affine"]
+    axes: tuple[int, ...]
+    operands: Sequence[Node]
+    columns: tuple[int, ...] = ()
+
+
+class Spline:
+    """The arguments that all of the interpolating functions share."""
+
+    def __init__(self, request: Request, order: Any, mode: Any, cval: Any, prefilter: Any) -> None:
+        self.request = request
+        self.order = request.integer(order, "order")
+        if self.order not in _ORDERS:
+            raise UnsupportedError(f"{request.name}: order must be one of {_ORDERS}, not {order}")
+        if not request.rank:
+            raise ValueError(f"{request.name}: input needs at least one axis")
+        self.mode: Mode = request.mode(mode)
+        self.cval = request.number(cval, "cval")
+        self.prefilters = bool(prefilter) and self.order == 3
+
+    @property
+    def passes_through_samples(self) -> bool:
+        """Whether an axis whose coordinates do not move needs no interpolation."""
+        return self.order < 3 or self.prefilters
+
+    def at(self, geometry: Geometry) -> Node:
+        """The spline's values, in the request's dtype."""
+        request, axes = self.request, geometry.axes
+        x, dtype = request.x, request.dtype
+        if 0 in geometry.shape:
+            return build.constant(0, dtype, geometry.shape)
+        if not x.size:
+            raise ValueError(f"{request.name}: input is empty, with the shape {x.shape}")
+        if len(axes) > _MAX_AXES:
+            raise UnsupportedError(f"{request.name}: input has more than {_MAX_AXES} axes to move")
+        exact, margin = self._needs_float64(x.dtype, dtype), 0
+        if self.prefilters:
+            # Without doubles no texture holds float64, and float32 is close enough for 16 bits.
+            if fits_float32(x.dtype) and fits_float32(dtype):
+                exact &= request.backend._engine.runs_doubles
+            margin = _MARGIN if self.mode in ("nearest", "grid-constant") else 0
+            x = self._coefficients(axes, margin, FLOAT64 if exact else FLOAT32)
+        operation = Resample(
+            request.name,
+            axes,
+            geometry.kind,
+            geometry.columns,
+            self.order,
+            self.mode,
+            margin,
+            exact,
+        )
+        # SciPy truncates to bool, where it rounds to an integer.
+        stored = kernel_dtype(dtype if dtype != dtypes.BOOL else FLOAT32)
+        inputs = (readable(x), scalar(self.cval, exact), *geometry.operands)
+        values = request.admit(Call(operation, geometry.shape, stored, inputs))
+        return _rounded(values, dtype) if stored == FLOAT64 != dtype else values
+
+    def _needs_float64(self, source: DType, result: DType) -> bool:
+        if not (fits_float32(source) and fits_float32(result)):
+            return True
+        return result.kind != "f" and not (self.order == 0 and is_small_integer(source))
+
+    def _coefficients(self, axes: Sequence[int], margin: int, dtype: DType) -> Node:
+        """The inverse of the B-spline's filter decays so fast that it is a short filter too."""
+        request, x = self.request, readable(self.request.x)
+        radius = ceil(log(np.finfo(dtype).eps / 8) / log(-_POLE))
+        weights = sqrt(3) * _POLE ** np.abs(np.arange(-radius, radius + 1))
+        mode = _PREFILTER_MODES.get(self.mode, "mirror")
+        if margin:
+            x = build.cast(x, dtype) if self.mode == "grid-constant" else x
+            for axis in axes:
+                x = request.admit(self._padded(x, axis, margin))
+        for axis in axes:
+            reach = Reach(axis, len(weights), radius)
+            x = windows.along_line(request, x, weights, reach, mode, 0.0, dtype)
+        return x
+
+    def _padded(self, x: Node, axis: int, margin: int) -> Node:
+        shape, strides = movement.with_axis(x.shape, axis, margin), contiguous(x.shape).strides
+        if self.mode == "nearest":
+            repeating = movement.with_axis(strides, axis, 0)
+            ends = (0, (x.shape[axis] - 1) * strides[axis])
+            before, after = (build.view(x, Layout(shape, repeating, end)) for end in ends)
+        else:  # SciPy pads in the picture's own dtype
+            before = after = build.broadcast(self._cval_as_picture(x.dtype), shape)
+        return movement.concat([before, x, after], axis)
+
+    def _cval_as_picture(self, dtype: DType) -> Node:
+        picture = self.request.x.dtype
+        cval = build.constant(self.cval, dtype)
+        return build.cast(cast(cval, picture), dtype) if picture.kind != "f" else cval
+
+
+def _rounded(values: Node, dtype: DType) -> Node:
+    """Float64 values in an integer dtype that int32 cannot hold, with ties away from zero."""
+    half = build.elementwise(
+        WHERE, [build.elementwise(GREATER, [values, 0]), build.constant(0.5, FLOAT64), -0.5]
+    )
+    limits = np.iinfo(dtype)
+    greatest = float(np.nextafter(float(limits.max + 1), 0))
+    held = build.elementwise(MAXIMUM, [build.elementwise(ADD, [values, half]), float(limits.min)])
+    return build.elementwise(MINIMUM, [held, greatest])

@@ -1,0 +1,159 @@
+"""Makes the nodes of filters, and chooses the arithmetic that gives SciPy's result."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from glbackend.core.dtypes import FLOAT32, FLOAT64, Array, DType
+from glbackend.core.errors import FallbackError
+from glbackend.cpu.execute import compute
+from glbackend.graph import build, tracing
+from glbackend.graph.nodes import Call, Node
+from glbackend.kernels.host import Host
+from glbackend.kernels.kernel import ArraySpec, Kernel
+from glbackend.kernels.pictures import MAX_TAPS, Correlate, Filter, Mode, Rank, Reach
+from glbackend.ndimage.request import (
+    Request,
+    cast,
+    fits_float32,
+    is_small_integer,
+    kernel_dtype,
+    readable,
+    scalar,
+    table,
+)
+
+_EPSILON = float(np.finfo(FLOAT64).eps)
+_WHOLE_FLOATS = 2**24  # float32 holds every integer up to here
+_SMALL_SUM = 2**20  # up to here, a mean in float32 is too accurate to truncate wrongly
+
+
+def along_line(
+    request: Request,
+    x: Node,
+    weights: Array | Node,
+    reach: Reach,
+    mode: Any,
+    cval: Any,
+    dtype: DType | None = None,
+    any_weights: bool = False,
+) -> Node:
+    """The correlation with a line of weights, in the request's dtype unless one is given.
+
+    With `any_weights` the arithmetic does not depend on their values, and nor does the shader.
+    """
+    kind: Literal["line", "even", "odd"] = "line"
+    if isinstance(weights, np.ndarray) and reach.size % 2:
+        if np.abs(weights - weights[::-1]).max() <= _EPSILON:
+            kind = "even"
+        elif np.abs(weights + weights[::-1])[: reach.size // 2].max(initial=0) <= _EPSILON:
+            kind = "odd"
+    dtype = request.dtype if dtype is None else dtype
+    return _correlated(request, x, weights, [reach], kind, mode, cval, dtype, any_weights)
+
+
+def over_window(
+    request: Request, weights: Array | Node, window: Sequence[Reach], mode: Any, cval: Any
+) -> Node:
+    """The correlation of the request's picture with an array of weights."""
+    if isinstance(weights, np.ndarray):
+        weights = np.where(np.abs(weights) <= _EPSILON, 0, weights)
+    return _correlated(request, request.x, weights, window, "window", mode, cval, request.dtype)
+
+
+def mean(request: Request, x: Node, reach: Reach, mode: Any, cval: Any) -> Node:
+    mode, cval = _boundary(request, mode, cval)
+    dtype, scale = request.dtype, 1 / reach.size
+    exact = _needs_float64(x.dtype, dtype) and _largest(x.dtype, cval) * reach.size > _SMALL_SUM
+    if dtype.kind != "f":  # a little more, so that a whole mean is not truncated to the one below
+        scale *= 1 + (2.0**-51 if exact else 2.0**-22)
+    exact |= dtype == FLOAT64
+    operation = Correlate(request.name, (reach,), mode, exact, "mean")
+    return _sum(request, operation, x, dtype, scalar(cval, exact), scalar(scale, exact))
+
+
+def ranked(
+    request: Request,
+    x: Node,
+    window: Sequence[Reach],
+    footprint: Array | None,
+    rank: int,
+    from_greatest: bool,
+    mode: Mode,
+    cval: Node,
+) -> Node:
+    """The element of `rank` in each window of `x`, which is `readable`, as `cval` is."""
+    operation = Rank(request.name, _moving(window), mode, rank, from_greatest)
+    used = [] if footprint is None or footprint.all() else [table(footprint, exact=False)]
+    return _call(request, operation, x.dtype, x, cval, *used)
+
+
+def _correlated(
+    request: Request,
+    x: Node,
+    weights: Array | Node,
+    window: Sequence[Reach],
+    kind: Literal["window", "line", "even", "odd"],
+    mode: Any,
+    cval: Any,
+    dtype: DType,
+    any_weights: bool = False,
+) -> Node:
+    mode, cval = _boundary(request, mode, cval)
+    exact = _needs_float64(x.dtype, dtype)
+    if isinstance(weights, Node):
+        weights = readable(weights)
+        weights = build.reshape(weights if exact else build.cast(weights, FLOAT32), (weights.size,))
+    else:
+        if exact and dtype != FLOAT64 and not any_weights and (weights == np.round(weights)).all():
+            exact = not _largest(x.dtype, cval) * np.abs(weights).sum() <= _WHOLE_FLOATS
+        weights = table(weights, exact)
+    operation = Correlate(request.name, _moving(window), mode, exact, kind)
+    return _sum(request, operation, x, dtype, scalar(cval, exact), weights)
+
+
+def _boundary(request: Request, mode: Any, cval: Any) -> tuple[Mode, Any]:
+    mode, cval = request.filter_mode(mode), request.number(cval, "cval")
+    return mode, cval if mode == "grid-constant" else 0.0
+
+
+def _needs_float64(source: DType, result: DType) -> bool:
+    """An integer result needs it because truncation turns the least error into a whole level."""
+    return not (result.kind == "f" and fits_float32(result) and fits_float32(source))
+
+
+def _largest(dtype: DType, cval: Any) -> float:
+    """A bound on every tap, if all are small whole numbers; otherwise infinity."""
+    if not (is_small_integer(dtype) and type(cval) is float and cval.is_integer()):
+        return np.inf
+    return max(2.0 ** (8 * dtype.itemsize), abs(cval))
+
+
+def _moving(window: Sequence[Reach]) -> tuple[Reach, ...]:
+    return tuple(reach for reach in window if reach.size > 1) or (window[-1],)
+
+
+def _sum(request: Request, operation: Correlate, x: Node, dtype: DType, *others: Node) -> Node:
+    stored = kernel_dtype(dtype)
+    if stored == FLOAT64 and not operation.exact:
+        stored = FLOAT32  # whole numbers that it holds
+    elif stored == FLOAT32 and operation.exact and x.dtype.itemsize == 8:
+        stored = FLOAT64
+    return request.admit(cast(_call(request, operation, stored, readable(x), *others), dtype))
+
+
+def _call(request: Request, operation: Filter, dtype: DType, x: Node, *others: Node) -> Node:
+    if operation.taps <= MAX_TAPS:
+        return request.admit(Call(operation, x.shape, dtype, (x, *others)))
+    reason = f"a shader's window has at most {MAX_TAPS:,} taps, not {operation.taps:,}"
+    if tracing.is_portable():
+        raise FallbackError(f"cannot export {request.name}: {reason}")
+    request.backend._engine.fallbacks.report(request.name, reason, kind=Filter)
+    on_host = Host(request.name, _on_host, (operation, dtype), (ArraySpec(x.shape, dtype),))
+    return request.admit(Call(on_host, x.shape, dtype, (x, *others)))
+
+
+def _on_host(*arguments: Any) -> Array:
+    *arrays, operation, dtype = arguments
+    return compute(operation, Kernel(operation, (), arrays[0].shape, dtype), *arrays)
