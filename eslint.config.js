@@ -5,7 +5,7 @@ export default [
   { ignores: [".venv/", "build/", "out/"] },
   js.configs.recommended,
   {
-    languageOptions: { globals: globals.browser },
+    languageOptions: { globals: { ...globals.browser, PLAN: "readonly" } },
     rules: {
       eqeqeq: "error",
       "max-len": ["error", 100],

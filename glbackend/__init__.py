@@ -178,7 +178,7 @@ from glbackend.core.errors import (
     OutOfMemoryError,
     ShaderError,
 )
-from glbackend.webgl import export_webgl
+from glbackend.webgl import export_webgl, save_webgl
 
 __version__ = "0.1.0"
 __array_api_version__ = "2025.12"
@@ -348,6 +348,7 @@ __all__ = [
     "round",
     "round_half_away",
     "rsqrt",
+    "save_webgl",
     "searchsorted",
     "sigmoid",
     "sign",

@@ -22,7 +22,13 @@ from glbackend.qualification.op_cases import Case, cases, wide_cases
 from glbackend.qualification.progress import with_progress
 
 _KERNEL_FILES = Path(gl.__file__).resolve().parents[1] / "shaders" / "kernels"
-_FOR_OTHER_DRIVERS = {"webgl_main.glsl", "product_threads.glsl"}  # a browser's, llvmpipe's
+# A browser's, and llvmpipe's.
+_FOR_OTHER_DRIVERS = {
+    "webgl_main.glsl",
+    "picture_in.glsl",
+    "picture_out.glsl",
+    "product_threads.glsl",
+}
 _BACKENDS = {
     "fragment": {"launch": "fragment"},
     "compute": {"launch": "compute"},

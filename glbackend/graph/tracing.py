@@ -95,14 +95,6 @@ class TracedDraws:
     numbers: list[tuple[np.generic | Variable, ...]] = field(default_factory=list)
 
 
-class Counter(NamedTuple):
-    """A word that in call n is the low 32 bits of `(first + n * step) >> shift`."""
-
-    first: int
-    step: int
-    shift: int
-
-
 class Graph(NamedTuple):
     """What a traced function computes. It shares no pending node with any tensor."""
 
@@ -176,15 +168,6 @@ class Trace:
     ) -> Constant:
         """A constant that holds a formula's value, converted to `dtype`."""
         return Constant(Variable(self.formulas.add_step(convert, [formula]), dtype))
-
-    def counters(self) -> dict[np.generic | Variable, Counter]:
-        """The variables that hold draws' numbers, if nothing else draws from their streams."""
-        counters: dict[np.generic | Variable, Counter] = {}
-        for draws in (draws for stream in self.draws.values() for draws in stream):
-            step = 0 if draws.repeats else len(draws.numbers)
-            for number, (low, high) in enumerate(draws.numbers, draws.first):
-                counters |= {low: Counter(number, step, 0), high: Counter(number, step, 32)}
-        return counters
 
     def example(self, node: Node) -> Node:
         """A node with `node`'s value in the call that is being traced."""

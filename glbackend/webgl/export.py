@@ -1,29 +1,120 @@
-"""The public function, which puts the runtime and a plan in one text."""
+"""The public functions, which put the runtime and a plan in one module."""
 
+import inspect
 import json
-from collections.abc import Callable
+import os
+import re
+from base64 import b64encode
+from collections.abc import Callable, Iterable, Sequence
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+from glbackend.webgl.declarations import declarations
 from glbackend.webgl.manifest import manifest
-from glbackend.webgl.self_check import self_check_plan
-from glbackend.webgl.tracing import trace
+from glbackend.webgl.tracing import trace_model
+from glbackend.webgl.weights import weight_files
+
+# As base64 these are 400 MB of script. Chromium's longest string is 537 MB.
+MAX_EMBEDDED_BYTES = 300_000_000
+
+_RUNTIME_FILES = ("device", "watchdog", "passes", "inputs", "weights", "runtime")
+_WEIGHT_FILE = re.compile(r"weights-[0-9a-f]{16}\.bin")
 
 
 def export_webgl(fn: Callable[..., Any], /, *example_inputs: Any) -> str:
     """The text of an ES module that runs `fn`'s shaders in WebGL 2. It needs no GL context.
 
     `fn` is called once, on tensors with the shapes and dtypes of `example_inputs`, and returns a
-    tensor, or a tuple or list of them. Other tensors that it uses are embedded.
+    tensor, or a tuple, list or dict of them. Other tensors that it uses are embedded; for large
+    ones, for several shapes or for state, use `save_webgl`.
 
-    The module exports `async load(webgl2Context?)`, which gives `{run(...typedArrays), dispose()}`.
-    `run` returns `[{data, shape}, ...]`.
+    The module exports `async load(webgl2Context?)`, which gives a model. Its `run(...typedArrays)`
+    returns `[{data, shape}, ...]`, and `dispose()` frees it.
 
     Work on the inputs that only NumPy can do is a FallbackError, and reading their values, as a
     branch does, a ValueError.
     """
-    described = {"selfCheck": self_check_plan(), **manifest(trace(fn, example_inputs))}
-    plan = json.dumps(described, separators=(",", ":"))
-    runtime = Path(__file__).with_name("runtime.js").read_text(encoding="utf-8")
+    names = _input_names(fn, len(example_inputs))
+    plan, weights = manifest(trace_model(fn, [example_inputs], names, keeps_state=False))
+    if (size := sum(weight.words.nbytes for weight in weights)) > MAX_EMBEDDED_BYTES:
+        raise ValueError(
+            f"a browser cannot load a module with {size / 1e6:,.0f} MB of weights in its text; "
+            "use save_webgl, which writes them as binary files"
+        )
+    files = [
+        {"base64": b64encode(content).decode(), "size": len(content), "pieces": pieces}
+        for content, pieces in weight_files(weights)
+    ]
+    return _module(plan | {"files": files})
+
+
+def save_webgl(
+    folder: str | os.PathLike[str],
+    fn: Callable[..., Any],
+    /,
+    *example_inputs: Any,
+    more_shapes: Iterable[Sequence[Any]] = (),
+) -> None:
+    """Write `fn` as a model for a web page: `model.js`, `model.d.ts` and binary weight files.
+
+    `fn` and `example_inputs` are as for `export_webgl`. `more_shapes` holds further tuples of
+    example inputs, which share the weights. A captured tensor that `fn` writes is the model's
+    state, which stays on the GPU between runs; the tensor itself does not change.
+
+    `fn` is called once for each shape, and again if it has state. A model that was saved in
+    `folder` before is replaced.
+    """
+    shapes = [example_inputs, *more_shapes]
+    for examples in shapes:
+        if not isinstance(examples, tuple | list):
+            raise TypeError(
+                "more_shapes must hold a tuple of example inputs for each shape, as in "
+                f"[(x,), (y,)], not {type(examples).__name__}"
+            )
+    save_model(Path(folder), fn, shapes, _input_names(fn, len(example_inputs)))
+
+
+def save_model(
+    folder: Path, fn: Callable[..., Any], shapes: Sequence[Sequence[Any]], names: Sequence[str]
+) -> None:
+    """`save_webgl`, with every shape's example inputs, and a name for each input."""
+    model = trace_model(fn, shapes, names, keeps_state=True)
+    plan, weights = manifest(model)
+    folder.mkdir(parents=True, exist_ok=True)
+    stale = {path.name for path in folder.iterdir() if _WEIGHT_FILE.fullmatch(path.name)}
+    files = []
+    for content, pieces in weight_files(weights):
+        # Named by content, so that no cache can give a new module old weights.
+        name = f"weights-{sha256(content).hexdigest()[:16]}.bin"
+        (folder / name).write_bytes(content)
+        stale.discard(name)
+        files.append({"name": name, "size": len(content), "pieces": pieces})
+    (folder / "model.d.ts").write_text(declarations(model), encoding="utf-8")
+    (folder / "model.js").write_text(_module(plan | {"files": files}), encoding="utf-8")
+    for name in stale:
+        (folder / name).unlink()
+
+
+def runtime() -> str:
+    """The runtime's files as one, with only `load` in the module's scope."""
+    paths = (Path(__file__).with_name(f"{name}.js") for name in _RUNTIME_FILES)
+    text = "\n".join(path.read_text(encoding="utf-8") for path in paths)
+    joined = re.sub(r"^import .*\n|^export ", "", text, flags=re.MULTILINE)
+    return f"export const load = (() => {{\n{joined}\nreturn load;\n}})();\n"
+
+
+def _module(plan: dict[str, Any]) -> str:
     # With no "<", the comments in a user's kernel cannot end a <script> that holds the module.
-    return "".join([runtime, "\nconst PLAN = ", plan.replace("<", "\\u003c"), ";\n"])
+    text = json.dumps(plan, separators=(",", ":")).replace("<", "\\u003c")
+    return "".join([runtime(), "\nconst PLAN = ", text, ";\n"])
+
+
+def _input_names(fn: Callable[..., Any], count: int) -> list[str]:
+    """The names of `fn`'s parameters, as far as it has any."""
+    try:
+        parameters = list(inspect.signature(fn).parameters.values())
+    except ValueError:
+        parameters = []
+    names = [x.name for x in parameters if x.kind in (x.POSITIONAL_ONLY, x.POSITIONAL_OR_KEYWORD)]
+    return [*names[:count], *(f"input{at}" for at in range(len(names), count))]

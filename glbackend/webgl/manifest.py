@@ -1,197 +1,253 @@
-"""Describes a trace's passes, shaders and textures as the plain data that runtime.js runs."""
+"""Describes a model's passes, shaders and textures as the plain data that the runtime runs."""
 
-from base64 import b64encode
-from collections.abc import Iterator
-from typing import Any
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from glbackend.core.driver_profile import WEBGL
-from glbackend.core.dtypes import BOOL, COMPLEX64, INT64, UINT64, DType
+from glbackend.core.dtypes import FLOAT32, PLANES
 from glbackend.core.errors import OutOfMemoryError
-from glbackend.glsl.batches import Batch, Launch
-from glbackend.glsl.passes import Program, Scalars
-from glbackend.glsl.shells import Shell, shader, vertex_shader
-from glbackend.glsl.storage import FORMATS, Slot, Target
+from glbackend.glsl.batches import Batch
+from glbackend.glsl.passes import Pass, Scalars
+from glbackend.glsl.self_check import FLOATS
+from glbackend.glsl.shells import Shell, vertex_shader
+from glbackend.glsl.storage import Slot, Target
 from glbackend.graph.checks import IndexInRange
 from glbackend.graph.nodes import Check, Node, in_order, owner, reachable
 from glbackend.kernels.expression import Variable
 from glbackend.runtime.engine import host_elements
-from glbackend.runtime.executable import Executable, Task
+from glbackend.runtime.executable import Task
 from glbackend.runtime.plans import Plan
-from glbackend.webgl.tracing import Exported
+from glbackend.webgl import pictures
+from glbackend.webgl.objects import Draw, Objects, texture_format, typed_array
+from glbackend.webgl.tracing import Exported, Model
+from glbackend.webgl.weights import Weight
 
 # WebGL 2 promises the first; a module asks for more only if a tensor needs it.
 _TEXTURE_SIDES = (2048, 4096, 8192, 16384)
-_ARRAYS = {
-    BOOL: "Uint8Array",
-    INT64: "BigInt64Array",
-    UINT64: "BigUint64Array",
-    COMPLEX64: "Float32Array",
-}
-_FORMAT_SUFFIXES = {"float": "F", "int": "I", "uint": "UI"}
 
 
-def manifest(exported: Exported) -> dict[str, Any]:
-    """The value of runtime.js's PLAN."""
+class Manifest(NamedTuple):
+    plan: dict[str, Any]  # the runtime's PLAN, but for its files
+    weights: list[Weight]
+
+
+def manifest(model: Model) -> Manifest:
     for side in _TEXTURE_SIDES[:-1]:
         try:
-            return _manifest(exported, Target(4, side, WEBGL))
+            return _manifest(model, Target(4, side, WEBGL))
         except OutOfMemoryError:
             continue
-    return _manifest(exported, Target(4, _TEXTURE_SIDES[-1], WEBGL))
+    return _manifest(model, Target(4, _TEXTURE_SIDES[-1], WEBGL))
 
 
-def _manifest(exported: Exported, target: Target) -> dict[str, Any]:
-    graph = exported.graph
-    results = [node for node in (*graph.wanted, *exported.at_load) if node.size]
-    stored = [x for x in in_order(reachable(results)) if x.buffer and x not in graph.arguments]
-    plan = Plan([*graph.arguments, *stored], results, True, target, stored, exported.at_load)
-    executable = plan.executable(with_shaders=True, merge=True)
-    writer = _Writer(exported, executable, target)
-    at_load, each_run = (
-        list(writer.draws(tasks)) for tasks in (executable.setup, executable.tasks)
-    )
-    inputs = [writer.upload(node) for node in graph.arguments]
-    outputs = [writer.download(node) for node in graph.results]
-    checks = [writer.check(check) for check in graph.checks]
-    constants = [
-        writer.upload(node) | {"base64": _encoded(node)}
-        for node in stored
-        if executable.numbers[node] in writer.numbers
+def _manifest(model: Model, target: Target) -> Manifest:
+    objects = Objects()
+    state: list[list[int]] = []
+    resets: list[tuple[int, int]] = []
+    for initial in model.state:
+        slot = target.slot(initial.dtype, initial.size)
+        state.append(list(map(objects.new_texture, slot.planes)))
+        resets += zip(objects.constant(slot, host_elements(initial)), state[-1], strict=True)
+    shapes = [
+        _ShapeWriter(model, each, target, objects, state).described() for each in model.shapes
     ]
-    transfers = (*inputs, *outputs, *(check["value"] for check in checks))
-    in_use = {at for x in transfers if "texels" in x for at in x["texels"]["textures"]}
-    framebuffers = list(writer.framebuffers)
-    for draw in each_run:
-        in_use.update(draw["textures"], framebuffers[draw["framebuffer"]])
-    return {
-        "inputs": inputs,
-        "outputs": outputs,
-        "checks": checks,
-        "atLoad": at_load,
-        "eachRun": each_run,
-        "side": max((max(slot.width, slot.rows) for slot in writer.textures), default=0),
-        "units": max([1, *(len(draw["textures"]) for draw in (*at_load, *each_run))]),
-        "textures": [(_format(slot), slot.width, slot.rows) for slot in writer.textures],
-        "onlyForLoad": sorted(set(range(len(writer.textures))) - in_use),
-        "framebuffers": framebuffers,
+    self_check = _self_check(objects, target)
+    copies = [(objects.framebuffer(source), to) for source, to in resets]
+    in_use = {texture for pair in resets for texture in pair}
+    in_use.update(*(_textures_used(shape, objects) for shape in shapes))
+    draws = [*objects.at_load, *(x for shape in (self_check, *shapes) for x in shape["eachRun"])]
+    first = model.shapes[0]
+    plan = {
+        "inputs": _listed(model.input_names, [shape.inputs for shape in model.shapes]),
+        "outputs": _listed(first.output_names, [shape.outputs for shape in model.shapes]),
+        "named": first.is_named,
+        "shapes": shapes,
+        "selfCheck": self_check,
+        "atLoad": objects.at_load,
+        "resets": copies,
+        "side": max(max(slot.width, slot.rows) for slot in objects.textures),
+        "units": max(len(draw["textures"]) for draw in draws),
+        "formats": objects.formats(),
+        "textures": [(texture_format(slot), slot.width, slot.rows) for slot in objects.textures],
+        "onlyForLoad": sorted(set(range(len(objects.textures))) - in_use),
+        "framebuffers": list(objects.framebuffers),
         "vertexShader": vertex_shader(Shell.WEBGL),
-        "fragmentShaders": [shader(program.body(), Shell.WEBGL) for program in writer.programs],
-        "constants": constants,
+        "fragmentShaders": objects.fragment_shaders(),
+    }
+    return Manifest(plan, objects.weights)
+
+
+def _listed(names: Sequence[str], shapes: Sequence[Sequence[Node]]) -> list[dict[str, Any]]:
+    return [
+        {
+            "name": name,
+            "dtype": nodes[0].dtype.name,
+            "array": typed_array(nodes[0].dtype),
+            "shapes": [node.shape for node in nodes],
+        }
+        for name, *nodes in zip(names, *shapes, strict=True)
+    ]
+
+
+def _textures_used(shape: dict[str, Any], objects: Objects) -> Iterator[int]:
+    targets = list(objects.framebuffers)
+    for value in (*shape["inputs"], *shape["outputs"], *shape["checks"]):
+        yield from value["textures"]
+    for draw in shape["eachRun"]:
+        yield from (*draw["textures"], *targets[draw["framebuffer"]])
+    for source, to in shape["updates"]:
+        yield from (*targets[source], to)
+
+
+def _self_check(objects: Objects, target: Target) -> dict[str, Any]:
+    """The self-check as one more shape. Floats are given as their bits, and NaN as None."""
+    (work,) = FLOATS.lowered(target).passes
+    a, b, found = map(objects.new_texture, (*work.inputs.values(), *work.outputs))
+    expected, framebuffer = FLOATS.column("expected"), objects.framebuffer(found)
+    bits = np.where(np.isnan(expected), np.array(None), expected.view(np.int32)).reshape(-1, 4)
+    rows = zip(FLOATS.rows, bits.tolist(), strict=True)
+    column = {"array": typed_array(FLOAT32), "size": expected.size}
+    return {
+        "inputs": [column | {"textures": [texture]} for texture in (a, b)],
+        "eachRun": [objects.draw(work, [a, b]) | {"framebuffer": framebuffer}],
+        "outputs": [column | {"framebuffers": [framebuffer]}],
+        "checks": [],
+        "operands": [FLOATS.column(name).view(np.int32).tolist() for name in "ab"],
+        "expected": [(x, row.steps, row.fault) for row, lanes in rows for x in lanes],
     }
 
 
-class _Writer:
-    """Describes transfers and draws, and numbers the GL objects that they use."""
+class _ShapeWriter:
+    """Describes the transfers and draws of one shape's run."""
 
-    def __init__(self, exported: Exported, executable: Executable, target: Target) -> None:
-        self._exported = exported
-        self._executable = executable
-        self._target = target
-        self.textures: list[Slot] = []
-        self.numbers: dict[int, list[int]] = {}  # the textures of each of the executable's values
-        self.programs: dict[Program, int] = {}
-        self.framebuffers: dict[tuple[int, ...], int] = {}
+    def __init__(
+        self,
+        model: Model,
+        shape: Exported,
+        target: Target,
+        objects: Objects,
+        state: list[list[int]],
+    ) -> None:
+        self._model, self._shape, self._target, self._objects = model, shape, target, objects
+        self._state = state
+        graph = shape.graph
+        results = [node for node in (*graph.wanted, *shape.at_load) if node.size]
+        stored = [x for x in in_order(reachable(results)) if x.buffer and x not in graph.arguments]
+        plan = Plan([*graph.arguments, *stored], results, True, target, stored, shape.at_load)
+        self._executable = plan.executable(with_shaders=True, merge=True)
+        numbers = self._executable.numbers
+        self._stored = {numbers[node]: node for node in stored}
+        # The textures of each of the executable's values.
+        self._textures = {numbers[node]: state[at] for at, node in shape.state_read.items()}
+        self._taken: Counter[Hashable] = Counter()
 
-    def upload(self, node: Node) -> dict[str, Any]:
-        return self._transfer(node, FORMATS[node.dtype].stored)
-
-    def download(self, node: Node) -> dict[str, Any]:
-        # WebGL 2 promises to read a texture only in 32-bit channels.
-        described = self._transfer(node, np.dtype(f"{FORMATS[node.dtype].stored.kind}4"))
-        if node.size:
-            texels = described["texels"]
-            texels["framebuffers"] = list(map(self._framebuffer, texels["textures"]))
-        return described
-
-    def check(self, check: Check) -> dict[str, Any]:
-        rule, value = check.rule, self.download(check.value)
-        if not isinstance(rule, IndexInRange):
-            return {"value": value, "message": str(rule.error(1))}
-        return {"value": value, "index": [_array(rule.dtype), rule.size, rule.axis]}
-
-    def draws(self, tasks: list[Task]) -> Iterator[dict[str, Any]]:
-        for task in tasks:
-            batch = task.work
-            assert isinstance(batch, Batch)
-            textures = [at for value in task.inputs for at in self._planes(value)]
-            textures += map(self._new_texture, batch.textures[len(textures) :])
-            outputs = batch.by_output(textures[at] for at in batch.outputs)
-            self.numbers.update(zip(task.outputs, outputs, strict=True))
-            for launch in batch.launches:
-                yield self._draw(launch, textures)
-
-    def _draw(self, launch: Launch, textures: list[int]) -> dict[str, Any]:
-        work, grid = launch.work, launch.work.outputs[0]
-        uniforms = [(name, [unit]) for unit, name in enumerate(work.inputs)]
-        counters: list[tuple[int, int, str, int, int]] = []
-        for name, value in work.uniforms.items():
-            words = value if isinstance(value, bytes) else value.encode(self._exported.variables)
-            if not isinstance(value, bytes):
-                counters += ((len(uniforms), *each) for each in self._counters(value))
-            uniforms.append((name, np.frombuffer(words, np.int32).tolist()))
+    def described(self) -> dict[str, Any]:
+        for task in self._executable.setup:
+            self._add_to_load(task)
+        each_run = [draw for task in self._executable.tasks for draw in self._draws(task)]
         return {
-            "program": self.programs.setdefault(work.program, len(self.programs)),
-            "framebuffer": self._framebuffer(*(textures[at] for at in launch.writes)),
-            "textures": [textures[at] for at in launch.reads],
-            "uniforms": uniforms,
-            **({"counters": counters} if counters else {}),
-            "grid": [grid.shift, grid.width, grid.rows],
-            "work": work.work,
+            "inputs": list(map(self._input, self._shape.inputs)),
+            "eachRun": each_run,
+            "outputs": list(map(self._output, self._shape.outputs)),
+            "checks": list(map(self._check, self._shape.graph.checks)),
+            "updates": self._updates(),
         }
 
-    def _counters(self, scalars: Scalars) -> Iterator[tuple[int, str, int, int]]:
-        """The words that number random draws. JavaScript reads a 64-bit integer from a string."""
-        for at, scalar in enumerate(scalars.values):
-            if isinstance(scalar, Variable) and scalar in self._exported.counters:
-                first, step, shift = self._exported.counters[scalar]
-                yield at, str(first), step, shift
+    def _add_to_load(self, task: Task) -> None:
+        """Each draw gets textures of its own, so that any other shape can share them."""
+        batch = task.work
+        assert isinstance(batch, Batch)
+        textures = dict(enumerate(at for value in task.inputs for at in self._planes(value)))
+        for launch in batch.launches:
+            draw = self._objects.draw(launch.work, [textures[at] for at in launch.reads])
+            written = self._objects.drawn_at_load(draw, launch.work.outputs)
+            textures.update(zip(launch.writes, written, strict=True))
+        outputs = batch.by_output(textures[at] for at in batch.outputs)
+        self._textures.update(zip(task.outputs, outputs, strict=True))
 
-    def _framebuffer(self, *targets: int) -> int:
-        return self.framebuffers.setdefault(targets, len(self.framebuffers))
+    def _draws(self, task: Task) -> Iterator[Draw]:
+        batch = task.work
+        assert isinstance(batch, Batch)
+        textures = [at for value in task.inputs for at in self._planes(value)]
+        textures += map(self._scratch, batch.textures[len(textures) :])
+        outputs = batch.by_output(textures[at] for at in batch.outputs)
+        self._textures.update(zip(task.outputs, outputs, strict=True))
+        for work, reads, writes, *_ in batch.launches:
+            draw = self._objects.draw(work, [textures[at] for at in reads], self._shape.variables)
+            draw["framebuffer"] = self._objects.framebuffer(*(textures[at] for at in writes))
+            if counters := list(self._counters(work)):
+                draw["counters"] = counters
+            yield draw
 
-    def _new_texture(self, slot: Slot) -> int:
-        self.textures.append(slot)
-        return len(self.textures) - 1
+    def _counters(self, work: Pass) -> Iterator[tuple[int, str, list[int], int]]:
+        """The scalars that number random draws. JavaScript reads a 64-bit integer from a string."""
+        for scalars in (x for x in work.uniforms.values() if isinstance(x, Scalars)):
+            for at, scalar in enumerate(scalars.values):
+                if isinstance(scalar, Variable) and scalar in self._shape.counters:
+                    stream, first, shift = self._shape.counters[scalar]
+                    steps = [shape.random_draws.get(stream, 0) for shape in self._model.shapes]
+                    yield at, str(first), steps, shift
 
-    def _planes(self, value: int) -> list[int]:
-        if value not in self.numbers:
-            spec = self._executable.specs[value]
-            slot = self._target.slot(spec.dtype, spec.size)
-            self.numbers[value] = list(map(self._new_texture, slot.planes))
-        return self.numbers[value]
-
-    def _transfer(self, node: Node, channel: DType) -> dict[str, Any]:
-        described: dict[str, Any] = {"array": _array(node.dtype), "shape": node.shape}
-        described["size"] = node.size * (2 if node.dtype.kind == "c" else 1)
-        if node.size:
-            textures = self._planes(self._executable.numbers[owner(node)])
-            described["texels"] = {
-                "textures": textures,
-                "size": node.size,
-                "width": self.textures[textures[0]].width,
-                "array": _array(channel),
-                "format": "RGBA" if channel.kind == "f" else "RGBA_INTEGER",
-                "type": _gl_type(channel),
+    def _input(self, node: Node) -> dict[str, Any]:
+        described = self._tensor(node)
+        described["length"] = node.size * (PLANES[node.dtype] if node.dtype.kind == "c" else 1)
+        if pictures.is_picture(node):
+            (texture,) = described["textures"]
+            work = pictures.from_picture(node.shape, self._objects.textures[texture])
+            framebuffer = self._objects.framebuffer(texture)
+            described["fromPicture"] = self._objects.draw(work, [None]) | {
+                "framebuffer": framebuffer
             }
         return described
 
+    def _output(self, node: Node) -> dict[str, Any]:
+        described = self._tensor(node)
+        textures = described["textures"]
+        described["framebuffers"] = list(map(self._objects.framebuffer, textures))
+        if pictures.is_picture(node):
+            slot = self._target.slot(node.dtype, node.size)
+            described["toCanvas"] = [
+                self._objects.draw(pictures.to_canvas(node.shape, slot, premultiplied), textures)
+                for premultiplied in (False, True)
+            ]
+        return described
 
-def _format(slot: Slot) -> str:
-    held = FORMATS[slot.dtype]
-    return f"{'RGBA'[: slot.lanes]}{8 * held.stored.itemsize}{_FORMAT_SUFFIXES[held.kind]}"
+    def _check(self, check: Check) -> dict[str, Any]:
+        rule, value = check.rule, self._output(check.value)
+        if not isinstance(rule, IndexInRange):
+            return value | {"message": str(rule.error(1))}
+        message = str(rule.error(1)).replace("1", "{}", 1)
+        return value | {"message": message, "index": typed_array(rule.dtype)}
 
+    def _updates(self) -> list[tuple[int, int]]:
+        """The copies, each from a framebuffer to a texture, that keep the new state."""
+        held = {texture for textures in self._state for texture in textures}
+        saves, writes = [], []
+        for at, node in self._shape.state_written.items():
+            for source, to in zip(self._tensor(node)["textures"], self._state[at], strict=True):
+                if source in held:  # as in a swap, an earlier copy could overwrite it
+                    saves.append((source, self._scratch(self._objects.textures[source])))
+                writes.append((saves[-1][1] if source in held else source, to))
+        return [(self._objects.framebuffer(source), to) for source, to in (*saves, *writes)]
 
-def _array(dtype: DType) -> str:
-    """The JavaScript array that holds `dtype`. A complex number is two of its elements."""
-    return _ARRAYS.get(dtype, f"{dtype.name.capitalize()}Array")
+    def _tensor(self, node: Node) -> dict[str, Any]:
+        textures = self._planes(self._executable.numbers[owner(node)]) if node.size else []
+        array = typed_array(node.dtype)
+        return {"array": array, "shape": node.shape, "size": node.size, "textures": textures}
 
+    def _scratch(self, slot: Slot) -> int:
+        return self._objects.scratch(slot, self._taken)
 
-def _gl_type(dtype: DType) -> str:
-    integer = {1: "BYTE", 2: "SHORT", 4: "INT"}[dtype.itemsize]
-    return {"f": "FLOAT", "i": integer, "u": f"UNSIGNED_{integer}"}[dtype.kind]
-
-
-def _encoded(node: Node) -> str:
-    return b64encode(host_elements(node).tobytes()).decode()
+    def _planes(self, value: int) -> list[int]:
+        if value not in self._textures:
+            spec = self._executable.specs[value]
+            slot = self._target.slot(spec.dtype, spec.size)
+            self._textures[value] = (
+                self._objects.constant(slot, host_elements(self._stored[value]))
+                if value in self._stored
+                else list(map(self._scratch, slot.planes))
+            )
+        return self._textures[value]

@@ -1,6 +1,6 @@
 """Traces a function for export, and folds the work that depends on no input."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from glbackend.array.backend import Backend, scopes
 from glbackend.array.host_input import host_array
 from glbackend.array.shadows import TensorTrace
+from glbackend.array.storage import Storage
 from glbackend.array.tensor import Tensor, record
 from glbackend.core.dtypes import DOUBLES, DType
 from glbackend.core.errors import FallbackError
@@ -22,40 +23,114 @@ from glbackend.graph.nodes import (
     copy_graph,
     host_dtype,
     in_order,
+    owner,
 )
-from glbackend.graph.tracing import Counter, Graph, refuse_escaped
+from glbackend.graph.tracing import Graph, refuse_escaped
 from glbackend.kernels.expression import Variable
-from glbackend.runtime.engine import host_elements
+from glbackend.runtime.engine import Engine, host_elements
+
+
+class DrawNumber(NamedTuple):
+    """A word that is the low 32 bits of `(first + all earlier runs' draws) >> shift`."""
+
+    stream: object
+    first: int
+    shift: int
 
 
 class Exported(NamedTuple):
-    """A graph whose data is all on the host, with its captured tensors as constants."""
+    """One shape's graph, whose data is all on the host, with its captured tensors as constants."""
 
     graph: Graph
+    inputs: list[Node]
+    outputs: list[Node]
+    output_names: list[str]
+    is_named: bool  # the function returned a dict
+    state_read: dict[int, Node]  # by place in `Model.state`
+    state_written: dict[int, Node]
     at_load: list[Node]  # too costly to fuse into each run, and larger than what they are made from
     variables: list[Any]  # in the first run
-    counters: dict[np.generic | Variable, Counter]  # the variables that change from run to run
+    counters: dict[np.generic | Variable, DrawNumber]  # the variables that change from run to run
+    random_draws: dict[object, int]  # that a run takes from each stream
+
+
+class Model(NamedTuple):
+    input_names: list[str]
+    shapes: list[Exported]
+    state: list[Node]  # the first value of each captured tensor that is written
+
+
+class _NewState(Exception):
+    """The function wrote to captured tensors that the trace took for constants."""
 
 
 class _ExportTrace(TensorTrace):
     portable = True
     needs_value = (
-        "cannot export a function that needs its inputs' values in Python, as in a branch "
-        "(if, while), float(), numpy() or a shape that depends on them: they are not known until "
-        "the module runs. Choose with where, and index with take or take_along_axis"
+        "cannot export a function that needs its inputs' values in Python, or its state's, as in a "
+        "branch (if, while), float(), numpy() or a shape that depends on them: they are not known "
+        "until the module runs. Choose with where, and index with take or take_along_axis"
     )
+
+    def __init__(self, state: dict[Storage, Node]) -> None:
+        super().__init__()
+        self.state = state
 
     def capture(self, value: Node) -> Node:
         refuse_escaped(value)
         return super().capture(_on_host(value))
 
+    def shadow(self, storage: Storage, backend: object, engine: Engine) -> Storage:
+        if storage in self.state and storage not in self.shadows:
+            self.add_shadow(storage, backend, engine, self.argument)
+        return super().shadow(storage, backend, engine)
 
-def trace(function: Callable[..., Any], examples: Sequence[Any]) -> Exported:
-    """Call `function` once, on inputs with the shapes and dtypes of `examples`."""
-    likes = [_input_like(example, position) for position, example in enumerate(examples)]
-    backend, tracer = Backend("cpu"), _ExportTrace()
-    graph = scopes.run_inside(backend, tracer.run, _graph, tracer, backend, function, likes)
 
+def trace_model(
+    function: Callable[..., Any],
+    shapes: Sequence[Sequence[Any]],
+    input_names: Sequence[str],
+    keeps_state: bool,
+) -> Model:
+    """Call `function` on inputs like each tuple of `shapes`, and again if that finds state."""
+    likes = [[_input_like(x, at) for at, x in enumerate(examples)] for examples in shapes]
+    _require_alike("inputs", [[node.dtype.name for node in nodes] for nodes in likes])
+    distinct = {tuple(node.shape for node in nodes): nodes for nodes in likes}
+    state: dict[Storage, Node] = {}
+    while True:
+        try:
+            traced = [_trace(function, nodes, state) for nodes in distinct.values()]
+            break
+        except _NewState:
+            if not keeps_state:
+                raise ValueError(
+                    "cannot export a write to a captured tensor: this module keeps no state "
+                    "between runs. Use save_webgl, which does, or copy the tensor with "
+                    "asarray(x, copy=True), or make it an input"
+                ) from None
+    _require_alike("outputs", [_output_kinds(shape) for shape in traced])
+    Backend("cpu")._engine.evaluate(list(state.values()))
+    return Model(list(input_names), traced, list(map(owner, state.values())))
+
+
+def _output_kinds(shape: Exported) -> list[str]:
+    return [f"{x}: {y.dtype}" for x, y in zip(shape.output_names, shape.outputs, strict=True)]
+
+
+def _require_alike(what: str, kinds: list[list[str]]) -> None:
+    for other in kinds:
+        if other != kinds[0]:
+            raise TypeError(
+                f"a model's shapes must agree on its {what} and their dtypes, but one has "
+                f"({', '.join(kinds[0])}) and another ({', '.join(other)})"
+            )
+
+
+def _trace(function: Callable[..., Any], likes: list[Node], state: dict[Storage, Node]) -> Exported:
+    backend, tracer = Backend("cpu"), _ExportTrace(state)
+    graph, names, read, written = scopes.run_inside(
+        backend, tracer.run, _graph, tracer, backend, function, likes
+    )
     constants = dict(zip(graph.captured, tracer.captured.values(), strict=True))
     inputs = set(graph.arguments)
     twins = copy_graph(graph.wanted, lambda x: x if x in inputs else constants.get(x) or _leaf(x))
@@ -64,25 +139,63 @@ def trace(function: Callable[..., Any], examples: Sequence[Any]) -> Exported:
     for node in in_order(varying):
         if (dtype := host_dtype(node, doubles=False)) is not None:
             raise _numpy_only(_name(node), dtype)
-    for position, node in enumerate(graph.results):
+    outputs = graph.results[len(written) :]
+    for position, node in enumerate(outputs):
         if node.dtype in DOUBLES:
             raise _numpy_only(f"output {position}", node.dtype)
     compact, costly = hoisting.hoisted_nodes(graph.wanted, varying)
     backend._engine.evaluate(compact)
-    return Exported(graph, costly, tracer.formulas.examples, tracer.counters())
+    return Exported(
+        graph,
+        graph.arguments[: len(likes)],
+        outputs,
+        [f"output{at}" for at in range(len(outputs))] if names is None else names,
+        names is not None,
+        dict(zip(read, graph.arguments[len(likes) :], strict=True)),
+        dict(zip(written, graph.results, strict=False)),
+        costly,
+        tracer.formulas.examples,
+        *_random_draws(tracer),
+    )
 
 
 def _graph(
     tracer: _ExportTrace, backend: Backend, function: Callable[..., Any], likes: list[Node]
-) -> Graph:
+) -> tuple[Graph, list[str] | None, list[int], list[int]]:
+    """With the outputs' names, and the places of the state that it reads and that it writes."""
     inputs = [tracer.argument(like) for like in likes]
-    outputs = _output_nodes(function(*(record(backend, node) for node in inputs)))
-    if any(shadow.storage.version for shadow in tracer.shadows.values()):
-        raise ValueError(
-            "cannot export a write to a captured tensor: a module keeps no state between runs. "
-            "Copy it with asarray(x, copy=True), or make it an input"
-        )
-    return tracer.graph(inputs, list(tracer.captured), outputs)
+    result = function(*(record(backend, node) for node in inputs))
+    outputs, shadows, state = _output_nodes(result), tracer.shadows, tracer.state
+    if found := [real for real, x in shadows.items() if x.storage.version and real not in state]:
+        for real in found:
+            state[real] = tracer.captured[shadows[real].node]
+            if state[real].dtype in DOUBLES:
+                raise _numpy_only("a captured tensor that is written", state[real].dtype)
+        raise _NewState
+    read = {at: shadows[real] for at, real in enumerate(state) if real in shadows}
+    written = {at: x.storage.whole(backend._engine) for at, x in read.items() if x.storage.version}
+    arguments = [*inputs, *(shadow.node for shadow in read.values())]
+    graph = tracer.graph(arguments, list(tracer.captured), [*written.values(), *outputs])
+    return graph, list(result) if isinstance(result, Mapping) else None, list(read), list(written)
+
+
+def _random_draws(
+    tracer: _ExportTrace,
+) -> tuple[dict[np.generic | Variable, DrawNumber], dict[object, int]]:
+    """The variables that hold draws' numbers, and how many draws a run takes from each stream."""
+    counters: dict[np.generic | Variable, DrawNumber] = {}
+    taken: dict[object, int] = {}
+    for stream, seedings in tracer.draws.items():
+        if seedings[-1].repeats and not seedings[0].repeats:
+            raise ValueError(
+                "cannot export a function that draws from a generator and then seeds it; "
+                "seed it first, or not at all"
+            )
+        for draws in (draws for draws in seedings if not draws.repeats):
+            taken[stream] = taken.get(stream, 0) + len(draws.numbers)
+            for number, (low, high) in enumerate(draws.numbers, draws.first):
+                counters[low], counters[high] = (DrawNumber(stream, number, x) for x in (0, 32))
+    return counters, taken
 
 
 def _input_like(example: Any, position: int) -> Node:
@@ -94,10 +207,14 @@ def _input_like(example: Any, position: int) -> Node:
 
 def _output_nodes(result: Any) -> list[Node]:
     outputs = result if isinstance(result, tuple | list) else [result]
+    if isinstance(result, Mapping):
+        outputs = list(result.values())
+        if strange := [name for name in result if not isinstance(name, str)]:
+            raise TypeError(f"an output's name must be a string, not {strange[0]!r}")
     for output in outputs:
         if not isinstance(output, Tensor):
             raise TypeError(
-                "the function must return a tensor, or a tuple or list of tensors, "
+                "the function must return a tensor, or a tuple, list or dict of tensors, "
                 f"not {type(output).__name__}"
             )
     return [output._node for output in outputs]

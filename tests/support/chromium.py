@@ -2,16 +2,18 @@
 
 import io
 import json
+import mimetypes
 import os
 import shutil
 import signal
 import subprocess
 import tempfile
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from queue import Empty, Queue
+from urllib.parse import unquote, urlsplit
 
 import numpy as np
 
@@ -41,6 +43,20 @@ class Page:
     def __init__(self):
         self.calls, self.replies = Queue(), Queue()
         self.is_stuck = False
+        self.folders = {}
+
+    def serve(self, folder):
+        """The address, on this page's server, of the files in `folder`."""
+        name = f"folder{len(self.folders)}"
+        self.folders[name] = Path(folder).resolve()
+        return f"/{name}"
+
+    def file(self, address):
+        name, _, rest = unquote(urlsplit(address).path)[1:].partition("/")
+        if name not in self.folders:
+            return None
+        path = (self.folders[name] / rest).resolve()
+        return path if path.is_file() and path.is_relative_to(self.folders[name]) else None
 
     def call(self, function, *arguments):
         if self.is_stuck:  # a late reply would be taken for this call's
@@ -85,25 +101,35 @@ def started(*arguments):
 
 
 @contextmanager
-def open_page():
+def open_page(*flags):
     page = Page()
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            script = Path(__file__).with_name("page.js").read_bytes()
-            self.send(
-                b'<!doctype html><meta charset="utf-8"><script type="module">%s</script>' % script
-            )
+            if self.path == "/":
+                script = Path(__file__).with_name("page.js").read_bytes()
+                html = b'<!doctype html><meta charset="utf-8"><script type="module">%s</script>'
+                self.send(html % script, "text/html")
+            elif path := page.file(self.path):
+                self.send(path.read_bytes(), mimetypes.guess_type(path)[0])
+            else:
+                self.send_error(404)
 
         def do_POST(self):
             page.replies.put(self.rfile.read(int(self.headers["Content-Length"])))
             self.send(page.calls.get())
 
-        def send(self, body):
+        def send(self, body, kind=None):
             self.send_response(200)
+            self.send_header("Content-Type", kind or "application/octet-stream")
             self.send_header("Content-Length", str(len(body)))
+            self.send_header("Cache-Control", "no-store")
+            # These two give a page threads and a fine clock.
+            self.send_header("Cross-Origin-Opener-Policy", "same-origin")
+            self.send_header("Cross-Origin-Embedder-Policy", "require-corp")
             self.end_headers()
-            self.wfile.write(body)
+            with suppress(ConnectionError):  # the page may give up on a file
+                self.wfile.write(body)
 
         def log_message(self, *message):
             pass
@@ -111,7 +137,7 @@ def open_page():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
-            with started(f"http://127.0.0.1:{server.server_port}/"):
+            with started(*flags, f"http://127.0.0.1:{server.server_port}/"):
                 page.next_reply()
                 yield page
         finally:

@@ -98,8 +98,7 @@ def test_safari_where_mix_is_arithmetic(page):
 
 
 def test_every_shader_calls_isnan_so_that_angle_turns_fast_math_off(product):
-    plan = plan_of(product)
-    for text in [plan["selfCheck"]["shader"], *plan["fragmentShaders"]]:
+    for text in plan_of(product)["fragmentShaders"]:
         assert "isnan(" in text.partition("void main()")[2]
 
 

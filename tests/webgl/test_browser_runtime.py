@@ -73,10 +73,10 @@ def test_runs_make_no_gl_objects_and_dispose_deletes_them_all(script):
         const made = [];
         for (const name in gl) {
             if (!/^create|^fenceSync/.test(name)) continue;
-            const create = gl[name].bind(gl), is = gl[name.replace("create", "is")].bind(gl);
+            const create = gl[name].bind(gl), kind = name.replace(/create|fence/, "");
             gl[name] = (...options) => {
                 const object = create(...options);
-                made.push(() => is(object));
+                made.push(() => gl[`is${kind}`](object));
                 return object;
             };
         }

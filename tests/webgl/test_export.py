@@ -8,10 +8,12 @@ import pytest
 
 import glbackend as gl
 from glbackend.glsl.shells import Shell
-from tests.support.processes import NO_DRIVER, ROOT, run_python
+from glbackend.webgl.export import runtime
+from tests.support.processes import NO_DRIVER, run_python
 from tests.support.product_backends import use_profile
 
 X = np.arange(12, dtype=np.float32).reshape(3, 4)
+SELF_CHECK_TEXTURES = 3
 
 
 def plan_of(function, *examples):
@@ -20,20 +22,29 @@ def plan_of(function, *examples):
 
 
 def embedded_sizes(plan):
-    return sorted(constant["size"] for constant in plan["constants"])
+    return sorted(size for file in plan["files"] for _, _, size, _ in file["pieces"])
+
+
+def each_run(plan):
+    return plan["shapes"][0]["eachRun"]
 
 
 def test_the_module_is_the_runtime_and_a_plan():
-    runtime = (ROOT / "glbackend/webgl/runtime.js").read_bytes()
-    assert len(runtime) < 25_000
-    assert gl.export_webgl(gl.exp, X).encode().startswith(runtime + b"\nconst PLAN = {")
+    assert len(runtime().encode()) < 25_000
+    assert gl.export_webgl(gl.exp, X).startswith(runtime() + "\nconst PLAN = {")
+
+
+def test_a_module_too_large_to_load_is_refused():
+    table = gl.asarray(np.ones(75_000_001, np.float32), device=gl.Backend("cpu"))
+    with pytest.raises(ValueError, match=r"300 MB of weights.*use save_webgl"):
+        gl.export_webgl(lambda at: table[at], [0])
 
 
 def test_the_shaders_are_the_backends_own(new_backend):
     def function(x):
         return gl.exp(x.T)[::2] + gl.tanh(x[0, :3])
 
-    (exported,) = plan_of(function, X)["fragmentShaders"]
+    exported, _ = plan_of(function, X)["fragmentShaders"]  # the second is the self-check
     backend = new_backend(launch="fragment")
     use_profile(backend, "webgl")
     explained = gl.explain(function(backend.asarray(X)))
@@ -83,15 +94,15 @@ def test_only_what_a_run_needs_of_a_captured_tensor_is_embedded(any_backend):
     table = gl.asarray(np.ones((100, 4), np.float32))
     plan = plan_of(lambda x: (x - gl.mean(table, axis=0)) * table[5:8], X)
     assert embedded_sizes(plan) == [4, 12]
-    assert (len(plan["atLoad"]), len(plan["eachRun"])) == (0, 1)
+    assert (len(plan["atLoad"]), len(each_run(plan))) == (0, 1)
 
 
 def test_costly_work_that_grows_its_data_is_done_at_load(any_backend):
     row = gl.asarray(X[0])
     plan = plan_of(lambda x: x * gl.exp(row[:3, None] + row), X)
     assert embedded_sizes(plan) == [3, 4]
-    assert (len(plan["atLoad"]), len(plan["eachRun"])) == (1, 1)
-    assert len(plan["onlyForLoad"]) == 2
+    assert (len(plan["atLoad"]), len(each_run(plan))) == (1, 1)
+    assert len(plan["onlyForLoad"]) == 2 + SELF_CHECK_TEXTURES
 
 
 def test_a_long_chain_takes_turns_with_a_few_textures():
@@ -101,8 +112,8 @@ def test_a_long_chain_takes_turns_with_a_few_textures():
         return x
 
     plan = plan_of(function, X[:, :3])
-    assert (len(plan["eachRun"]), len(plan["textures"])) == (700, 3)
-    assert len(plan["fragmentShaders"]) == 1
+    assert (len(each_run(plan)), len(plan["textures"])) == (700, 3 + SELF_CHECK_TEXTURES)
+    assert {draw["program"] for draw in each_run(plan)} == {0}
 
 
 @pytest.mark.parametrize(("size", "side"), [(2**24, 2048), (2**24 + 1, 4096)])
@@ -159,7 +170,7 @@ def test_a_write_to_a_captured_tensor_is_refused_and_changes_nothing(any_backend
         state[0] += x[0]
         return state
 
-    with pytest.raises(ValueError, match="write to a captured tensor"):
+    with pytest.raises(ValueError, match=r"write to a captured tensor.*save_webgl"):
         gl.export_webgl(function, X)
     state += 1
     assert state.tolist() == (X + 1).tolist()

@@ -1,0 +1,60 @@
+"""A model's TypeScript declarations."""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from string import Template
+
+from glbackend.core.dtypes import FLOAT16, UINT8
+from glbackend.graph.nodes import Node
+from glbackend.webgl.objects import typed_array
+from glbackend.webgl.pictures import is_picture
+from glbackend.webgl.tracing import Exported, Model
+
+_FLOAT16 = '/// <reference lib="esnext.float16" />\n'
+_DRAW = """
+  /** `runAsync`, which draws the first picture among the outputs and does not read it back. */
+  draw(canvas: HTMLCanvasElement | OffscreenCanvas, ...inputs: Inputs): Promise<{}>;"""
+
+
+def declarations(model: Model) -> str:
+    first = model.shapes[0]
+    inputs = [
+        f"{_label(name, at)}: {_input_type([shape.inputs[at] for shape in model.shapes])}"
+        for at, name in enumerate(model.input_names)
+    ]
+    drawn = {
+        next(at for at, node in enumerate(shape.outputs) if is_picture(node))
+        for shape in model.shapes
+        if any(map(is_picture, shape.outputs))
+    }
+    has_halves = any(node.dtype == FLOAT16 for node in (*first.inputs, *first.outputs))
+    template = Path(__file__).with_name("declarations.txt").read_text(encoding="utf-8")
+    return Template(template).substitute(
+        references=_FLOAT16 if has_halves else "",
+        inputs=f"[{', '.join(inputs)}]",
+        outputs=_outputs_type(first, drawn=set()),
+        draw=_DRAW.format(_outputs_type(first, drawn)) if drawn else "",
+    )
+
+
+def _label(name: str, position: int) -> str:
+    return name if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) else f"input{position}"
+
+
+def _input_type(nodes: Sequence[Node]) -> str:
+    clamped = " | Uint8ClampedArray" if nodes[0].dtype == UINT8 else ""
+    picture = " | TexImageSource" if any(map(is_picture, nodes)) else ""
+    return f"Input<{typed_array(nodes[0].dtype)}{clamped}>{picture}"
+
+
+def _outputs_type(shape: Exported, drawn: set[int]) -> str:
+    types = [
+        f"Tensor<{typed_array(node.dtype)}{' | null' if at in drawn else ''}>"
+        for at, node in enumerate(shape.outputs)
+    ]
+    if not shape.is_named:
+        return f"[{', '.join(types)}]"
+    fields = [f"{json.dumps(x)}: {y}" for x, y in zip(shape.output_names, types, strict=True)]
+    return f"{{ {'; '.join(fields)} }}"

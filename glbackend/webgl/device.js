@@ -1,0 +1,143 @@
+const SWITCHES = `BLEND CULL_FACE DEPTH_TEST DITHER RASTERIZER_DISCARD SAMPLE_ALPHA_TO_COVERAGE
+  SAMPLE_COVERAGE SCISSOR_TEST STENCIL_TEST`.split(/\s+/);
+const PACKING = { ALIGNMENT: 1, ROW_LENGTH: 0, SKIP_PIXELS: 0, SKIP_ROWS: 0 };
+
+// Sets a known state. The steps in `undo` put back the caller's.
+function isolate(gl, undo) {
+  const get = (name) => gl.getParameter(gl[name]);
+  const set = (name, setter, value = null) => {
+    const old = get(name);
+    undo.unshift(() => setter(old));
+    setter(value);
+  };
+  const store = (name, value) => set(name, (to) => gl.pixelStorei(gl[name], to), value);
+  const bind = (name, kind) => set(`${name}_BINDING`, (to) => gl[`bind${kind}`](gl[name], to));
+  if (get("TRANSFORM_FEEDBACK_ACTIVE") && !get("TRANSFORM_FEEDBACK_PAUSED")) {
+    gl.pauseTransformFeedback();
+    undo.unshift(() => gl.resumeTransformFeedback());
+  }
+  for (const name of SWITCHES) set(name, (on) => gl[on ? "enable" : "disable"](gl[name]));
+  for (const way of ["PACK", "UNPACK"]) {
+    for (const name in PACKING) store(`${way}_${name}`, PACKING[name]);
+    bind(`PIXEL_${way}_BUFFER`, "Buffer");
+  }
+  store("UNPACK_FLIP_Y_WEBGL", 0);
+  store("UNPACK_PREMULTIPLY_ALPHA_WEBGL", 0);
+  store("UNPACK_COLORSPACE_CONVERSION_WEBGL", gl.BROWSER_DEFAULT_WEBGL);
+  bind("DRAW_FRAMEBUFFER", "Framebuffer");
+  bind("READ_FRAMEBUFFER", "Framebuffer");
+  set("COLOR_WRITEMASK", (to) => gl.colorMask(...to), [1, 1, 1, 1]);
+  set("VIEWPORT", (to) => gl.viewport(...to), [0, 0, 1, 1]);
+  set("CURRENT_PROGRAM", (to) => gl.useProgram(to));
+  set("VERTEX_ARRAY_BINDING", (to) => gl.bindVertexArray(to));
+  for (let unit = 0; unit < PLAN.units; unit++) {
+    set("ACTIVE_TEXTURE", (to) => gl.activeTexture(to), gl.TEXTURE0 + unit);
+    set("TEXTURE_BINDING_2D", (to) => gl.bindTexture(gl.TEXTURE_2D, to));
+    set("SAMPLER_BINDING", (to) => gl.bindSampler(unit, to));
+    undo.unshift(() => gl.activeTexture(gl.TEXTURE0 + unit));
+  }
+}
+
+// A context's objects and jobs. Where a job yields, the page runs until the GPU has caught up.
+export class Device {
+  objects = new Map();
+  jobs = [];
+
+  constructor(gl, shared) {
+    Object.assign(this, { gl, shared });
+    this.witness = this.create("Program"); // a restored context has none of the old objects
+    this.vertices = this.create("VertexArray");
+    if (!shared) isolate(gl, []);
+  }
+
+  create(kind, ...options) {
+    const object = this.gl[`create${kind}`](...options);
+    this.objects.set(object, () => this.gl[`delete${kind}`](object));
+    return object;
+  }
+
+  remove(object) {
+    this.objects.get(object)();
+    this.objects.delete(object);
+  }
+
+  dispose() {
+    if (this.gl.isProgram(this.witness)) this.objects.forEach((remove) => remove());
+    if (!this.shared) this.gl.getExtension("WEBGL_lose_context")?.loseContext();
+    this.disposed = true;
+  }
+
+  checkContext(intact = !this.gl.isContextLost()) {
+    if (!intact) throw new Error("the WebGL context was lost; load again");
+  }
+
+  // An error may be that of any queued job, so it fails them all.
+  checkErrors() {
+    const error = (this.error ||= this.gl.getError());
+    if (error === this.gl.OUT_OF_MEMORY) throw new Error("WebGL is out of memory");
+    if (error) throw new Error(`WebGL failed with error 0x${error.toString(16)}`);
+  }
+
+  clearErrors() {
+    if (!this.jobs.length) while ((this.error = this.gl.getError()));
+  }
+
+  use(work) {
+    const { gl } = this, undo = [];
+    if (this.disposed) throw new Error("the model was used after dispose");
+    this.checkContext(gl.isProgram(this.witness));
+    try {
+      if (this.shared) isolate(gl, undo);
+      gl.bindVertexArray(this.vertices);
+      return work();
+    } finally {
+      this.checkContext(); // a lost context explains any other error
+      for (const step of undo) step();
+    }
+  }
+
+  // Takes the first job to its next yield, and says whether it has ended.
+  advance() {
+    const [{ steps, resolve, reject }] = this.jobs;
+    try {
+      const { done, value } = this.use(() => steps.next());
+      if (!done) return false;
+      resolve(value);
+    } catch (error) {
+      reject(error);
+    }
+    this.jobs.shift();
+    return true;
+  }
+
+  async serve() {
+    const { gl, jobs } = this;
+    while (jobs.length) {
+      const [job] = jobs;
+      if (this.advance()) continue;
+      const fence = gl.fenceSync(gl.SYNC_GPU_COMMANDS_COMPLETE, 0);
+      gl.flush();
+      do await new Promise((resolve) => setTimeout(resolve));
+      while (!gl.isContextLost() && gl.clientWaitSync(fence, 0, 0) === gl.TIMEOUT_EXPIRED);
+      gl.deleteSync(fence);
+      if (job !== jobs[0]) return; // runNow has ended it
+    }
+  }
+
+  runLater(steps) {
+    return new Promise((resolve, reject) => {
+      if (this.jobs.push({ steps, resolve, reject }) === 1) this.serve();
+    });
+  }
+
+  // Ends the queued jobs first. None yields while `blocking` is set.
+  runNow(steps) {
+    this.blocking = true;
+    try {
+      while (this.jobs.length) this.advance();
+      return this.use(() => steps.next().value);
+    } finally {
+      this.blocking = false;
+    }
+  }
+}

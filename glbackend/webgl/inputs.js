@@ -1,0 +1,42 @@
+const typeName = (value) => Object.prototype.toString.call(value).slice(8, -1);
+
+// An input as {data, shape} or {picture, shape}. A bare array has no shape.
+function parse(value, at) {
+  if (/Image|Canvas|Video/.test(typeName(value))) {
+    if (value.complete === false || value.readyState < 2) {
+      throw new Error(`input ${at} has not loaded yet`);
+    }
+    const height = value.naturalHeight ?? value.videoHeight ?? value.displayHeight ?? value.height;
+    const width = value.naturalWidth ?? value.videoWidth ?? value.displayWidth ?? value.width;
+    return { picture: value, shape: [height, width] };
+  }
+  const { data, shape } = value?.shape ? value : { data: value }, { array } = PLAN.inputs[at];
+  if (typeName(data).replace("Clamped", "") !== array) {
+    throw new TypeError(`input ${at} must be of type ${array}, not ${typeName(data)}`);
+  }
+  return { data, shape };
+}
+
+function fits({ data, shape }, input) {
+  if (!data) return input.fromPicture && `${shape}` === `${input.shape.slice(0, 2)}`;
+  return data.length === input.length && `${shape ?? input.shape}` === `${input.shape}`;
+}
+
+// The number of the shape that fits, and the parsed inputs.
+export function match(values) {
+  if (values.length !== PLAN.inputs.length) {
+    throw new TypeError(`run takes ${PLAN.inputs.length} input(s), not ${values.length}`);
+  }
+  const given = values.map(parse);
+  let shapes = PLAN.shapes;
+  given.forEach((value, at) => {
+    const wanted = shapes.map(({ inputs }) => inputs[at]);
+    shapes = shapes.filter((_, number) => fits(value, wanted[number]));
+    if (shapes.length) return;
+    const needs = new Set(wanted.map(({ length, shape }) => `${length} elements ([${shape}])`));
+    const found = `${value.data?.length ?? "a picture"}${value.shape ? ` ([${value.shape}])` : ""}`;
+    throw new RangeError(`input ${at} needs ${[...needs].join(" or ")}, not ${found}`);
+  });
+  if (shapes[1]) throw new RangeError("several shapes fit; give an input as {data, shape}");
+  return [PLAN.shapes.indexOf(shapes[0]), given];
+}

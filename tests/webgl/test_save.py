@@ -1,0 +1,103 @@
+"""What `save_webgl` writes and refuses. None of this needs a browser."""
+
+import json
+import os
+import subprocess
+
+import numpy as np
+import pytest
+
+import glbackend as gl
+from glbackend.webgl.export import runtime
+from tests.support.processes import ROOT
+
+X = np.ones((8, 64), np.float32)
+TSC = ROOT / "node_modules/.bin/tsc"
+
+
+def plan_in(folder):
+    start, _, plan = (folder / "model.js").read_text(encoding="utf-8").partition("\nconst PLAN = ")
+    assert start == runtime()
+    return json.loads(plan.removesuffix(";\n"))
+
+
+def test_shapes_share_the_weights_and_the_work_at_load(tmp_path):
+    rng = np.random.default_rng(0)
+    filters = gl.asarray(rng.integers(-9, 9, (64, 3, 7, 7), np.int8))
+
+    def layer(x):
+        return gl.nn.conv2d(x, gl.astype(filters, gl.float32))
+
+    one, *more = ((np.ones((n, 3, 64, 64), np.float32),) for n in (1, 2, 3, 1))
+    gl.save_webgl(tmp_path / "one", layer, *one)
+    gl.save_webgl(tmp_path / "more", layer, *one, more_shapes=more)
+    alone, shared = plan_in(tmp_path / "one"), plan_in(tmp_path / "more")
+    assert len(shared["shapes"]) == 3
+    assert len(shared["atLoad"]) == len(alone["atLoad"]) > 0
+    assert [path.read_bytes() for path in (tmp_path / "more").glob("*.bin")] == [
+        filters.numpy().tobytes()
+    ]
+
+
+def test_saving_again_replaces_the_model_and_nothing_else(tmp_path):
+    (tmp_path / "weights-mine.bin").write_text("mine")
+    names = []
+    for scale in (2, 3):
+        gl.save_webgl(str(tmp_path), lambda x, scale=scale: x * gl.asarray(scale * X), X)
+        names += [file["name"] for file in plan_in(tmp_path)["files"]]
+    assert len(set(names)) == 2
+    assert set(os.listdir(tmp_path)) == {"model.js", "model.d.ts", "weights-mine.bin", names[1]}
+
+
+@pytest.mark.parametrize(
+    ("function", "more_shapes", "message"),
+    [
+        (gl.exp, [X], r"a tuple of example inputs for each shape.*not ndarray"),
+        (gl.exp, [(X, X)], r"agree on its inputs.*\(float32\) and another \(float32, float32\)"),
+        (gl.abs, [(X.astype(np.int32),)], r"agree on its inputs.*another \(int32\)"),
+        (lambda x: {f"y{len(x)}": x}, [(X[:2],)], r"outputs.*\(y8: float32\).*\(y2: float32\)"),
+        (lambda x: {0: x}, [], "name must be a string, not 0"),
+    ],
+)
+def test_what_is_refused_writes_nothing(tmp_path, function, more_shapes, message):
+    with pytest.raises(TypeError, match=message):
+        gl.save_webgl(tmp_path / "model", function, X, more_shapes=more_shapes)
+    assert not os.listdir(tmp_path)
+
+
+USER = """
+import { load } from "./named/model.js";
+import * as plain from "./plain/model.js";
+
+export async function main(canvas: HTMLCanvasElement, video: HTMLVideoElement) {
+  const model = await load({ onProgress: ({ loaded, total }) => loaded / total });
+  const ids = new BigInt64Array(2), shapes: readonly (readonly number[])[] = model.inputs[0].shapes;
+  const halves: Float16Array = (await model.runAsync(video, ids))["as halves"].data;
+  await model.draw(canvas, new ImageData(2, 2), { data: ids, shape: shapes[0] });
+  model.reset();
+  // @ts-expect-error: the wrong dtype
+  model.run(video, new Int32Array(2));
+  // @ts-expect-error: no such output
+  model.run(video, ids).other;
+  const other = await plain.load(canvas.getContext("webgl2")!);
+  const [{ data, shape }] = other.run(new Float32Array(1));
+  // @ts-expect-error: no picture to draw
+  other.draw;
+  return [halves, data satisfies Float32Array, shape satisfies number[]];
+}
+"""
+
+
+def test_the_declarations_pass_strict_typescript_for_a_browser(tmp_path):
+    if not TSC.exists():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("no tsc: run `npm ci`")
+
+    def named(new, function):
+        return {"picture": ~new, "as halves": gl.astype(function, gl.float16)}
+
+    gl.save_webgl(tmp_path / "named", named, np.ones((2, 2, 3), np.uint8), np.ones(2, np.int64))
+    gl.save_webgl(tmp_path / "plain", gl.exp, 1.0)
+    (tmp_path / "user.ts").write_text(USER)
+    command = [TSC, "--strict", "--noEmit", "--skipDefaultLibCheck", "user.ts"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert (result.stdout, result.returncode) == ("", 0)
