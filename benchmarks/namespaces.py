@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 import glbackend as gl
+import glbackend.numpy as gnp
 
 _SHARED = [
     "exp",
@@ -39,6 +40,7 @@ def for_glbackend(backend: gl.Backend, jit: bool = False) -> SimpleNamespace:
     own = _EAGER | {
         "asarray": backend.asarray,
         "copy": partial(gl.asarray, copy=True),
+        "histogram": gnp.histogram,
         "roll": np.roll,  # as in a program that was written for NumPy
     }
     if hasattr(gl, "random"):  # an earlier release has none
@@ -89,6 +91,8 @@ def for_numpy_like(xp: Any, erf: Any) -> SimpleNamespace:
         astype=lambda x, dtype: x.astype(dtype),
         copy=lambda x: x.copy(),
         take=xp.take,
+        sort=xp.sort,
+        histogram=xp.histogram,
         permute_dims=xp.transpose,
         relu=lambda x: xp.maximum(x, 0),
         rsqrt=lambda x: 1 / xp.sqrt(x),
@@ -121,6 +125,8 @@ def for_torch(torch: Any, device: str) -> SimpleNamespace:
         copy=torch.Tensor.contiguous,
         reshape=torch.Tensor.reshape,
         take=lambda x, indices, axis: torch.index_select(x, axis, indices),
+        sort=lambda x: torch.sort(x).values,
+        histogram=lambda x, bins, span: (torch.histc(x, bins, *span),),
         permute_dims=torch.permute,
         relu=torch.relu,
         rsqrt=torch.rsqrt,

@@ -250,6 +250,14 @@ WORKLOADS = [
         is_heavy=True,
     ),
     Workload("int8-matvec", int8_weights, int8_product),
+    Workload("sort", vectors(1), lambda xp, x: xp.sort(x), only_size=1 << 20),
+    Workload(
+        "histogram",
+        vectors(1),
+        lambda xp, x: xp.histogram(x, 256, (-4, 4))[0],
+        only_size=1 << 22,
+        tolerance=1e-3,
+    ),
     Workload(
         "normal",
         lambda size: [np.empty((size, 0), np.float32)],  # only its length is used

@@ -25,6 +25,7 @@ class Effort(NamedTuple):
     instructions: float = 0
     numpy_nanoseconds: float = 0
     double_instructions: float = 0  # further ones, in float64
+    launches: float = 0  # after the first
 
 
 @dataclass(frozen=True)

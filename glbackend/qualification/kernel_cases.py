@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 import glbackend as gl
+import glbackend.numpy as gnp
 from glbackend.qualification.kernel_checks import Input, KernelCase
 from glbackend.qualification.wide_kernel_cases import WIDE_KERNEL_CASES
 
@@ -163,6 +164,22 @@ def _masked_update(xp: Any, x: Any) -> Any:
     return x, *xp.nonzero(x < -1)
 
 
+def _combined(xp: Any, x: Any, at: Any, values: Any) -> Any:
+    numpy = gnp if xp is gl else np
+    highest = xp.asarray(x, copy=True)
+    numpy.add.at(x, at, values)
+    numpy.maximum.at(highest, at, values)
+    return x, highest
+
+
+def _counts(xp: Any, x: Any) -> Any:
+    numpy = gnp if xp is gl else np
+    return numpy.histogram(x, 50, (0, 9000))[0], numpy.bincount(x % 3000), numpy.bincount(x)
+
+
+_near("combined writes", _combined, _floats(99, 3), _integers(0, 40, 5001), _floats(5001, 3))
+_exact("counts", _counts, _integers(0, 20_000, 100_003))
+_exact("sort with splits", lambda xp, x: xp.sort(x), _LONG)
 _exact("sorts", lambda xp, x: (xp.sort(x, axis=0), xp.sort(x[:, :7], axis=1)), _MATRIX)
 _exact("long argsort", lambda xp, x: xp.argsort(x, stable=True), _integers(0, 999, 100_003))
 _exact("top k", _top_k, _integers(0, 99, 131, 259, dtype="float32"))

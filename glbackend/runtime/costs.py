@@ -17,15 +17,16 @@ from glbackend.core.dtypes import (
 )
 from glbackend.core.layout import Layout
 from glbackend.cpu.threads import threads_for
+from glbackend.glsl.storage import Target
 from glbackend.graph.nodes import Node, owner
 from glbackend.kernels.expression import GATHER, LOAD, OWN_INDEX, SCALAR, Expression
 from glbackend.kernels.fourier import Fourier
-from glbackend.kernels.kernel import Kernel
+from glbackend.kernels.kernel import Effort, Kernel
 from glbackend.kernels.reduce import Scan
 from glbackend.ops.record import Op
-from glbackend.runtime.fourier_costs import fourier_work
+from glbackend.runtime.fourier_costs import fourier_effort
 from glbackend.runtime.host_rates import HostRates, OpUse
-from glbackend.runtime.ordering_costs import extra_work
+from glbackend.runtime.ordering_costs import ordering_effort
 from glbackend.runtime.plans import Plan
 
 _NUMPY_KERNEL = 5_000.0
@@ -69,17 +70,11 @@ def plan_cost(plan: Plan, with_shaders: bool, speeds: Speeds) -> Cost:
     read_by_shader: dict[Node, None] = {}
     read_by_numpy: dict[Node, None] = {}
     for step, on_shader in plan.steps(with_shaders):
-        if isinstance(operation := step.kernel.operation, Fourier):
-            extra = fourier_work(operation, step.kernel, plan.target)
-        else:
-            extra = extra_work(step.kernel, plan.target)
+        effort = _effort(step.kernel, plan.target)
         if on_shader:
-            work += _shader_time(step.kernel, rates, slowdown)
-            work += _SHADER_MARGIN * (
-                extra.launches * rates.launch + extra.elements * rates.element
-            )
+            work += _shader_time(step.kernel, effort, rates, slowdown)
         elif not step.on_host:
-            work += _numpy_time(step.kernel, speeds.host) + extra.numpy
+            work += _numpy_time(step.kernel, speeds.host) + effort.numpy_nanoseconds
         (read_by_shader if on_shader else read_by_numpy).update(dict.fromkeys(step.inputs))
         made_by_shader.update(dict.fromkeys(step.outputs, on_shader))
     for node, on_shader in made_by_shader.items():
@@ -109,7 +104,14 @@ def _regrouping(node: Node) -> float:
     return _PLANE_BYTE if PLANES[node.dtype] > 1 else 0.0
 
 
-def _shader_time(kernel: Kernel, rates: Rates, double_slowdown: int) -> float:
+def _effort(kernel: Kernel, target: Target | None) -> Effort:
+    """An operation states its own, unless that depends on how it is lowered."""
+    if isinstance(kernel.operation, Fourier):
+        return fourier_effort(kernel.operation, kernel, target)
+    return ordering_effort(kernel, target) or kernel.operation.effort(kernel)
+
+
+def _shader_time(kernel: Kernel, effort: Effort, rates: Rates, double_slowdown: int) -> float:
     def slowdown(dtype: DType) -> int:
         return double_slowdown if dtype in DOUBLES else 1
 
@@ -122,10 +124,9 @@ def _shader_time(kernel: Kernel, rates: Rates, double_slowdown: int) -> float:
                 elements += operand.size * PLANES[dtype]
                 if action == GATHER or arguments[1] != OWN_INDEX:
                     instructions += operand.size * _ADDRESSING
-    effort = kernel.operation.effort(kernel)
     products = kernel.operation.multiply_adds(kernel) * slowdown(kernel.dtype)
     return _SHADER_MARGIN * (
-        rates.launch
+        (1 + effort.launches) * rates.launch
         + (elements + effort.reads) * rates.element
         + (instructions + effort.instructions) * rates.instruction
         + effort.double_instructions * double_slowdown * rates.instruction
@@ -154,7 +155,6 @@ def _numpy_time(kernel: Kernel, host: HostRates) -> float:
             * host.multiply_add()
             / _speedup(usable_cores())
         )
-    time += kernel.operation.effort(kernel).numpy_nanoseconds
     return _NUMPY_KERNEL + calls * _NUMPY_CALL + time
 
 

@@ -7,8 +7,7 @@ from glbackend.glsl.fourier.lowering import conditions_for
 from glbackend.glsl.fourier.plan import complex_route, real_route
 from glbackend.glsl.storage import Target
 from glbackend.kernels.fourier import Fourier
-from glbackend.kernels.kernel import Kernel
-from glbackend.runtime.ordering_costs import Extra
+from glbackend.kernels.kernel import Effort, Kernel
 
 _HIDDEN_SLOWDOWN = 16  # doubles so many times slower take as long as their memory traffic
 
@@ -20,9 +19,9 @@ _CONVOLUTION = 4.0
 _CALL = 4_000.0
 
 
-def fourier_work(operation: Fourier, kernel: Kernel, target: Target | None) -> Extra:
+def fourier_effort(operation: Fourier, kernel: Kernel, target: Target | None) -> Effort:
     if target is None:
-        return Extra()
+        return Effort()
     length, doubles = operation.length, kernel.dtype in DOUBLES
     lines = kernel.size // kernel.shape[operation.axis]
     conditions = conditions_for(operation, kernel, target)
@@ -42,4 +41,5 @@ def fourier_work(operation: Fourier, kernel: Kernel, target: Target | None) -> E
     step *= (_LONE_LINE if lines == 1 else 1) * (_STRIDED if conditions.inner > 1 else 1)
     step *= (_CONVOLUTION if route.padded else 1) / (1 + operation.is_real)
     size = lines * length
-    return Extra(max(launches - 1, 0), size * cost, _CALL + size * log2(length) * step)
+    numpy = _CALL + size * log2(length) * step
+    return Effort(size * cost, numpy_nanoseconds=numpy, launches=max(launches - 1, 0))

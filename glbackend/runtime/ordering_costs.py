@@ -1,12 +1,11 @@
 """What sorting, searching and scattering cost, beyond reading operands and writing results."""
 
 from math import ceil, log2
-from typing import NamedTuple
 
 from glbackend.core.dtypes import BOOL
 from glbackend.glsl.counting import counts_in_shared_memory, sorted_part
 from glbackend.glsl.storage import Target
-from glbackend.kernels.kernel import Kernel
+from glbackend.kernels.kernel import Effort, Kernel
 from glbackend.kernels.movement import Scatter
 from glbackend.kernels.ordering import BinCount, Compact, Sort
 from glbackend.kernels.search import IsIn, SearchSorted
@@ -30,15 +29,8 @@ _INDEXED = 2.0  # an element that is read, written or counted by its index
 _HOST_MASK = 1.0
 
 
-class Extra(NamedTuple):
-    """Work as shaders, and the nanoseconds that NumPy takes for the same."""
-
-    launches: float = 0
-    elements: float = 0
-    numpy: float = 0
-
-
-def extra_work(kernel: Kernel, target: Target | None) -> Extra:
+def ordering_effort(kernel: Kernel, target: Target | None) -> Effort | None:
+    """None for an operation of another kind."""
     operation, sizes = kernel.operation, [operand.size for operand in kernel.operands]
     match operation:
         case Sort(axis, count):
@@ -50,31 +42,38 @@ def extra_work(kernel: Kernel, target: Target | None) -> Extra:
         case IsIn():
             shaders = _sum(_sort(sizes[0], sizes[0], sizes[0]), _search(*sizes))
             is_tabled = kernel.operands[0].dtype.kind != "f"
-            return shaders._replace(numpy=3 * _INDEXED * sum(sizes)) if is_tabled else shaders
+            return (
+                shaders._replace(numpy_nanoseconds=3 * _INDEXED * sum(sizes))
+                if is_tabled
+                else shaders
+            )
         case BinCount():
             part = min(sorted_part(kernel.size), sizes[0])
-            shaders = Extra(2, sizes[0] * _ATOMIC)
+            shaders = Effort(sizes[0] * _ATOMIC, launches=2)
             if target is None or not counts_in_shared_memory(kernel.size, target):
                 searches = _search(part, 2 * kernel.size * -(-sizes[0] // part))
                 shaders = _sum(_sort(sizes[0], part, part), searches)
-            return shaders._replace(numpy=sizes[0] * _INDEXED)
+            return shaders._replace(numpy_nanoseconds=sizes[0] * _INDEXED)
         case Compact():
             shaders = _sum(_scan(sizes[0]), _search(sizes[0] // 32 + 1, kernel.size))
-            return shaders._replace(numpy=sizes[0] * _HOST_MASK)
+            return shaders._replace(numpy_nanoseconds=sizes[0] * _HOST_MASK)
         case Scatter(axis, op, ascending):
             _, values, count = sizes
             if kernel.operands[2].dtype == BOOL:
-                return _sum(_scan(count), Extra(1, 2 * count))._replace(numpy=values * _INDEXED)
+                return _sum(_scan(count), Effort(2 * count, launches=1))._replace(
+                    numpy_nanoseconds=values * _INDEXED
+                )
             shaders = _sum(
-                Extra() if ascending else _sort(count, count, count, indices=True),
+                Effort() if ascending else _sort(count, count, count, indices=True),
                 _search(count, kernel.shape[axis]),
-                Extra(1 + log2(count) * 2 // 5, values * _SEGMENTS) if op else Extra(1),
+                Effort(values * _SEGMENTS, launches=log2(count) * 2 // 5) if op else Effort(),
+                Effort(launches=1),
             )
-            return shaders._replace(numpy=values * _INDEXED * (2 if op else 1))
-    return Extra()
+            return shaders._replace(numpy_nanoseconds=values * _INDEXED * (2 if op else 1))
+    return None
 
 
-def _sort(size: int, length: int, count: int, words: int = 1, indices: bool = False) -> Extra:
+def _sort(size: int, length: int, count: int, words: int = 1, indices: bool = False) -> Effort:
     merges = max(ceil(log2(length / _FIRST_RUN)), 0)
     # Past `count`, each pass has half the elements of the last, so they add up to one more.
     whole = min(merges, max(ceil(log2(count / _FIRST_RUN)), 0) + 1)
@@ -82,17 +81,18 @@ def _sort(size: int, length: int, count: int, words: int = 1, indices: bool = Fa
     numpy = log2(length) * _SORT_STEP * max(words, 1 + indices) + indices * _ORDER
     if 8 * count <= length:
         numpy = _SELECTION
-    return Extra(merges, size * (whole + 1) * each, size * numpy + size // length * _LINE)
+    numpy = size * numpy + size // length * _LINE
+    return Effort(size * (whole + 1) * each, numpy_nanoseconds=numpy, launches=merges)
 
 
-def _search(length: int, sought: int) -> Extra:
+def _search(length: int, sought: int) -> Effort:
     steps = length.bit_length() * sought
-    return Extra(0, steps * _SEARCH_STEP, steps * _HOST_SEARCH_STEP)
+    return Effort(steps * _SEARCH_STEP, numpy_nanoseconds=steps * _HOST_SEARCH_STEP)
 
 
-def _scan(size: int) -> Extra:
-    return Extra(1 + max(log2(size) - 8, 1), size)
+def _scan(size: int) -> Effort:
+    return Effort(size, launches=1 + max(log2(size) - 8, 1))
 
 
-def _sum(*parts: Extra) -> Extra:
-    return Extra(*map(sum, zip(*parts, strict=True)))
+def _sum(*parts: Effort) -> Effort:
+    return Effort(*map(sum, zip(*parts, strict=True)))
