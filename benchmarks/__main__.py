@@ -36,7 +36,7 @@ def _arguments(workloads: list[str]) -> argparse.Namespace:
         "--sizes",
         nargs="+",
         type=int,
-        choices=range(10, 27, 2),
+        choices=range(10, 27),
         help="numbers of elements, as powers of two",
     )
     parser.add_argument("--rounds", type=int, choices=range(1, 100), default=5, metavar="N")
