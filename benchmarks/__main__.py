@@ -15,7 +15,7 @@ from benchmarks.overheads import measure_overheads
 from benchmarks.report import Run, details
 from benchmarks.tables import power
 from benchmarks.timing import keep_memory_warm
-from benchmarks.workloads import WORKLOADS
+from benchmarks.workloads import PICTURES, WORKLOADS
 from glbackend.core.driver_profile import usable_cores
 from glbackend.qualification.progress import with_progress
 
@@ -65,7 +65,7 @@ def _empty_run(is_warm: bool) -> Run:
 
 
 def main() -> int:
-    workloads = {workload.name: workload for workload in WORKLOADS + NETWORKS}
+    workloads = {workload.name: workload for workload in WORKLOADS + PICTURES + NETWORKS}
     arguments = _arguments(list(workloads))
     run = _empty_run(keep_memory_warm())
     names = arguments.engines or _DEFAULT_ENGINES[run.kind].split()

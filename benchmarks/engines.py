@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy import ndimage, special
 
 import glbackend as gl
 from benchmarks import bare, namespaces
@@ -39,6 +39,8 @@ def _library(
 
     def engine(workload: Workload, arrays: list[np.ndarray]) -> Trial | None:
         if workload.writes and getattr(xp, "is_immutable", False):
+            return None
+        if workload.needs and getattr(xp, workload.needs, None) is None:
             return None
         function = workload.bound_to(xp)
 
@@ -144,9 +146,10 @@ def _jax() -> Engine:
 
 def _cupy() -> Engine:
     import cupy
+    from cupyx.scipy import ndimage as cupy_ndimage
     from cupyx.scipy.special import erf
 
-    xp = namespaces.for_numpy_like(cupy, erf)
+    xp = namespaces.for_numpy_like(cupy, erf, cupy_ndimage)
     return _library(xp, cupy.asnumpy, lambda *_: cupy.cuda.Device().synchronize())
 
 
@@ -162,7 +165,10 @@ _CONFIGURATIONS = {
 
 # Each engine's maker, and the package that it needs.
 ENGINES: dict[str, tuple[Callable[[], Engine | None], str]] = {
-    "numpy": (lambda: _library(namespaces.for_numpy_like(np, special.erf), np.asarray), "numpy"),
+    "numpy": (
+        lambda: _library(namespaces.for_numpy_like(np, special.erf, ndimage), np.asarray),
+        "numpy",
+    ),
     **{
         name + suffix: (partial(_glbackend, jit=bool(suffix), **options), "moderngl")
         for name, options in _CONFIGURATIONS.items()

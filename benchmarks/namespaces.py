@@ -51,7 +51,7 @@ def for_glbackend(backend: gl.Backend, jit: bool = False) -> SimpleNamespace:
     return SimpleNamespace(**{name: getattr(gl, name) for name in [*gl.__all__, "nn"]} | own)
 
 
-def for_numpy_like(xp: Any, erf: Any) -> SimpleNamespace:
+def for_numpy_like(xp: Any, erf: Any, ndimage: Any = None) -> SimpleNamespace:
     """NumPy or CuPy, with the network layers as their users write them."""
 
     def softmax(x):
@@ -88,6 +88,7 @@ def for_numpy_like(xp: Any, erf: Any) -> SimpleNamespace:
         xp,
         standard_normal=lambda size: generator().standard_normal(size, xp.float32),
         asarray=xp.asarray,
+        ndimage=ndimage,
         astype=lambda x, dtype: x.astype(dtype),
         copy=lambda x: x.copy(),
         take=xp.take,

@@ -3,10 +3,12 @@
 import json
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from statistics import geometric_mean
 from typing import NamedTuple
 
 from benchmarks.comparison import Row
 from benchmarks.tables import power, rounded, table
+from benchmarks.workloads import PICTURES
 
 LARGE = 1 << 24
 
@@ -63,9 +65,15 @@ def headline(run: Run) -> str:
 def details(run: Run) -> str:
     parts = [f"{run.machine}; {run.versions}."]
     engines = _engines(run.rows)
-    if run.rows:
+    pictures = [row for row in run.rows if row.workload in [x.name for x in PICTURES]]
+    if others := [row for row in run.rows if row not in pictures]:
         parts += ["Speed as a multiple of NumPy's, with the data already in place:"]
-        parts += [_speeds(run.rows, engines, lambda row: row.resident)]
+        parts += [_speeds(others, engines, lambda row: row.resident)]
+    if pictures:
+        parts += [
+            "`gl.ndimage` on a float32 picture of 2048 x 2048, as a multiple of SciPy's speed:"
+        ]
+        parts += [_beside_scipy(pictures)]
     if rates := _rates(run.rows, engines):
         parts += ["As rates. Bytes are those read and written:"]
         parts += [table(["workload", "elements", "unit", "numpy", *engines], rates)]
@@ -85,7 +93,13 @@ def _engines(rows: Iterable[Row]) -> list[str]:
     return [name for name in dict.fromkeys(names) if name != "numpy"]
 
 
-def _speeds(rows: list[Row], engines: list[str], times: Callable[[Row], dict[str, float]]) -> str:
+def _speeds(
+    rows: list[Row],
+    engines: list[str],
+    times: Callable[[Row], dict[str, float]],
+    peer: str = "NumPy",
+    footer: Iterable[list[str]] = (),
+) -> str:
     lines = []
     for row in rows:
         unit = row.resident["numpy"]
@@ -93,7 +107,19 @@ def _speeds(rows: list[Row], engines: list[str], times: Callable[[Row], dict[str
         cells |= dict.fromkeys(row.failures, "failed")
         speeds = [cells.get(name, "") for name in engines]
         lines.append([row.workload, power(row.size), rounded(1000 * unit, 3), *speeds])
-    return table(["workload", "elements", "NumPy, ms", *engines], lines)
+    return table(["workload", "elements", f"{peer}, ms", *engines], [*lines, *footer])
+
+
+def _beside_scipy(rows: list[Row]) -> str:
+    engines = _engines(rows)
+    means = [
+        rounded(geometric_mean(row.resident["numpy"] / row.resident[name] for row in rows), 2)
+        if all(name in row.resident for row in rows)
+        else ""
+        for name in engines
+    ]
+    last = ["geometric mean", "", "", *means]
+    return _speeds(rows, engines, lambda row: row.resident, "SciPy", [last])
 
 
 def _rates(rows: list[Row], engines: list[str]) -> list[list[str]]:

@@ -24,6 +24,7 @@ class Workload:
     only_size: int | None = None  # for inputs whose size is fixed
     weights: Callable[[], dict[str, np.ndarray]] | None = None  # a network's, passed after xp
     writes: bool = False  # whether it assigns to its inputs
+    needs: str | None = None  # a part of `xp` that some peers lack
     is_random: bool = False  # each engine has its own stream, so only quantiles can agree
 
     def sizes(self, wanted: list[int], on_hardware: bool) -> list[int]:
@@ -266,4 +267,19 @@ WORKLOADS = [
         is_random=True,
     ),
     Workload("fft", signals, lambda xp, z: xp.fft.ifft(z)),
+]
+
+
+def _on_picture(name: str, function: Callable[..., Any]) -> Workload:
+    """A function of an `ndimage` module and a 2048 x 2048 picture. NumPy's module is SciPy's."""
+    return Workload(
+        name, matrices(1), lambda xp, x: function(xp.ndimage, x), only_size=2048**2, needs="ndimage"
+    )
+
+
+PICTURES = [
+    _on_picture("gaussian", lambda ndimage, x: ndimage.gaussian_filter(x, 3)),
+    _on_picture("median", lambda ndimage, x: ndimage.median_filter(x, 3)),
+    _on_picture("sobel", lambda ndimage, x: ndimage.sobel(x)),
+    _on_picture("rotate", lambda ndimage, x: ndimage.rotate(x, 30, order=1)),
 ]

@@ -24,11 +24,11 @@ I truncated(D x) {
     return select(is_small, I(x), limit);
 }
 
-// x - floor(x), and floor(x) as `whole`.
+// x - floor(x), and floor(x) as `whole`, if int32 holds that.
 D fraction_of(D x, out I whole) {
-    D floored = floor(x);
-    whole = truncated(floored);
-    return minus(x, floored);
+    whole = truncated(x);
+    whole -= I(both(lt(x, D(whole)), gt(whole, I(SIGN_BIT))));
+    return minus(x, D(whole));
 }
 
 #if LANES == 4

@@ -9,7 +9,7 @@ from benchmarks.comparison import Row, compare
 from benchmarks.engines import Trial, open_engines
 from benchmarks.networks import NETWORKS
 from benchmarks.report import Run, details
-from benchmarks.workloads import WORKLOADS
+from benchmarks.workloads import PICTURES, WORKLOADS
 from tests.support.processes import ROOT
 
 
@@ -24,6 +24,13 @@ def test_glbackend_and_numpy_do_the_same_work(workload, engines):
     row = compare(workload, workload.only_size or 1 << 12, engines, rounds=1)
     assert row.failures == {}
     assert set(row.resident) == set(engines)
+
+
+def test_pictures_are_measured_beside_scipy(engines):
+    rows = [compare(workload, 1 << 10, engines, rounds=1) for workload in PICTURES]
+    assert all(set(row.resident) == set(engines) for row in rows)
+    rows[0].resident["cpu"] = 1 / 16
+    assert "| geometric mean |  |  | 2 | 1 |" in details(Run("software", "", "", rows, {}))
 
 
 def test_an_engine_with_a_wrong_result_gets_no_figure(engines):

@@ -1,0 +1,100 @@
+"""Cases for `ndimage` and for a user's kernel that reads anywhere, with plain NumPy references."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+import glbackend as gl
+from glbackend.core.dtypes import Array
+from glbackend.qualification.kernel_checks import Input, KernelCase
+
+_WEIGHTS = np.arange(15).reshape(3, 5) / 10 - 0.4
+_MATRIX, _OFFSET = np.array([[0.9, 0.3], [-0.2, 1.1]]), np.array([-3.21, 4.7])
+_FLOATS, _LEVELS = Input((37, 53)), Input((37, 53), "uint8", 0, 256)
+_NEARLY_FLAT = Input((37, 52), "uint8", 114, 116)
+
+
+def _windows(x: Array, *sizes: int) -> Array:
+    margins = [(size // 2, (size - 1) // 2) for size in sizes]
+    return sliding_window_view(np.pad(x, margins, "symmetric"), sizes)
+
+
+def _blurred(x: Array) -> Array:
+    """A Gaussian of sigma 0.5, summed in SciPy's order and converted after each axis."""
+    bell = np.exp(-2.0 * np.arange(-2, 3) ** 2)
+    far, near, centre = (bell / bell.sum())[:3]
+    for _ in range(2):
+        a, b, c, d, e = np.moveaxis(_windows(x.astype(float), 5, 1)[..., 0], -1, 0)
+        x = (c * centre + (a + e) * far + (b + d) * near).astype(x.dtype).T
+    return x
+
+
+def _median(size: int, x: Array) -> Array:
+    return np.median(_windows(x, size, size), axis=(2, 3))
+
+
+def _warped(order: int, x: Array) -> Array:
+    """The B-spline with coefficients `x`, which repeat, as a sum over all of them."""
+    weights = []
+    for at, size in zip(
+        _MATRIX @ np.indices(x.shape).reshape(2, -1) + _OFFSET[:, None], x.shape, strict=True
+    ):
+        gap = np.abs((at[:, None] - np.arange(size) + size / 2) % size - size / 2)
+        near, far = np.maximum(1 - gap, 0), np.maximum(2 - gap, 0)
+        weights.append(near if order == 1 else (far**3 - 4 * near**3) / 6)
+    return ((weights[0] @ x) * weights[1]).sum(axis=1).reshape(x.shape)
+
+
+def _warp(order: int, x: Any) -> Any:
+    options: dict[str, Any] = {"order": order, "mode": "grid-wrap", "prefilter": False}
+    return gl.ndimage.affine_transform(x, _MATRIX, _OFFSET.tolist(), **options)
+
+
+def _row_totals(x: Array) -> tuple[Array, Array]:
+    totals = np.cumsum(x, axis=1)
+    return totals, totals % 2 == 1
+
+
+def _users_kernel(x: Any) -> Any:
+    return gl.register_kernel(
+        "qualify_totals",
+        "total = 0u; for (int at = 0; at <= i1; at += by) total += x(i0, at); odd = is_odd(total);",
+        inputs=("x",),
+        outputs={"total": gl.uint32, "odd": gl.bool},
+        params={"by": int},
+        header="bool is_odd(uint n) { return (n & 1u) != 0u; }",
+        cpu=lambda x, by: _row_totals(x),
+    )(x, by=1)
+
+
+def _case(
+    name: str,
+    ours: Callable[..., Any],
+    reference: Callable[..., Any],
+    x: Input,
+    tolerance: float = 0,
+) -> KernelCase:
+    return KernelCase(name, lambda xp, x: ours(x) if xp is gl else reference(x), (x,), tolerance)
+
+
+_blur = partial(gl.ndimage.gaussian_filter, sigma=0.5)
+
+PICTURE_CASES = [
+    _case("a user's kernel", _users_kernel, _row_totals, _LEVELS),
+    _case("Gaussian filter", _blur, _blurred, _FLOATS, 4e-6),
+    _case("Gaussian filter of bytes", _blur, _blurred, _NEARLY_FLAT),
+    _case(
+        "window of weights",
+        partial(gl.ndimage.correlate, weights=_WEIGHTS),
+        lambda x: (_windows(x, 3, 5) * _WEIGHTS).sum(axis=(2, 3)),
+        _FLOATS,
+        4e-6,
+    ),
+    _case("median filter", partial(gl.ndimage.median_filter, size=7), partial(_median, 7), _FLOATS),
+    _case("large median", partial(gl.ndimage.median_filter, size=9), partial(_median, 9), _LEVELS),
+    _case("bilinear warp", partial(_warp, 1), partial(_warped, 1), _FLOATS, 4e-6),
+    _case("cubic warp", partial(_warp, 3), partial(_warped, 3), _FLOATS, 4e-6),
+]
