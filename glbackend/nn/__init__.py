@@ -1,17 +1,35 @@
 """Layers of neural networks, in NCHW and with PyTorch's argument names."""
 
-from glbackend.nn.convolution import conv2d
-from glbackend.nn.normalization import layer_norm, log_softmax, logsumexp, softmax
+from glbackend.nn.channel_norms import batch_norm, group_norm, instance_norm
+from glbackend.nn.convolution import conv1d, conv2d
+from glbackend.nn.layers import linear, prelu, scaled_dot_product_attention, silu
+from glbackend.nn.normalization import layer_norm, log_softmax, logsumexp, rms_norm, softmax
 from glbackend.nn.padding import pad
 from glbackend.nn.pooling import avg_pool2d, max_pool2d
+from glbackend.nn.resizing import interpolate
+from glbackend.nn.sampling import grid_sample
+from glbackend.nn.transposed import conv_transpose1d, conv_transpose2d
 
 __all__ = [
     "avg_pool2d",
+    "batch_norm",
+    "conv1d",
     "conv2d",
+    "conv_transpose1d",
+    "conv_transpose2d",
+    "grid_sample",
+    "group_norm",
+    "instance_norm",
+    "interpolate",
     "layer_norm",
+    "linear",
     "log_softmax",
     "logsumexp",
     "max_pool2d",
     "pad",
+    "prelu",
+    "rms_norm",
+    "scaled_dot_product_attention",
+    "silu",
     "softmax",
 ]

@@ -2,12 +2,28 @@
 
 from collections.abc import Sequence
 
+from glbackend.array.arguments import as_tensor
+from glbackend.array.tensor import Tensor
+from glbackend.core.dtypes import DType
 from glbackend.core.layout import as_ints
+from glbackend.graph import reductions
 
 
-def pair(layer: str, name: str, value: int | Sequence[int], minimum: int) -> tuple[int, int]:
-    """A number for the height and one for the width, from one number or two."""
+def per_axis(
+    layer: str, name: str, value: int | Sequence[int], minimum: int, axes: int = 2
+) -> tuple[int, ...]:
+    """A number for each spatial axis, from one number or as many."""
     numbers = as_ints(value)
-    if len(numbers) not in (1, 2) or min(numbers) < minimum:
-        raise ValueError(f"{layer}: {name} must be one or two integers from {minimum}, not {value}")
-    return numbers[0], numbers[-1]
+    if len(numbers) not in (1, axes) or min(numbers) < minimum:
+        wanted = {1: "one integer", 2: "one or two integers"}.get(axes, f"1 or {axes} integers")
+        raise ValueError(f"{layer}: {name} must be {wanted} from {minimum}, not {value}")
+    return numbers * (axes // len(numbers))
+
+
+def widened(name: str, x: Tensor) -> tuple[Tensor, DType]:
+    """`x` in the dtype to work in, and the dtype of the result."""
+    x = as_tensor(x)
+    if x.dtype.kind == "c":
+        raise TypeError(f"{name} takes real numbers, not {x.dtype}")
+    x.device._engine.fallbacks.report_dtype(name, x.dtype)
+    return x.device.asarray(x, reductions.working_dtype(x.dtype)), reductions.float_dtype(x.dtype)

@@ -2,15 +2,35 @@
 
 import operator
 from collections.abc import Sequence
+from functools import reduce
+from math import prod
 
 from glbackend.api.linear_algebra import factors
-from glbackend.api.manipulation import reshape
+from glbackend.api.manipulation import moveaxis, reshape
 from glbackend.array.products import in_dtype, sum_of_products
 from glbackend.array.tensor import Tensor, record
+from glbackend.core.dtypes import DType
 from glbackend.core.layout import Shape, as_shape
-from glbackend.graph import build
-from glbackend.kernels.products import Conv2d, Pair
-from glbackend.nn.arguments import pair
+from glbackend.kernels.products import Conv2d
+from glbackend.nn.arguments import per_axis
+from glbackend.nn.padding import pad
+
+Margins = Sequence[tuple[int, int]]  # before and after, for each spatial axis
+
+_SIZES = {1: "length", 2: "height, width"}
+
+
+def conv1d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: int | Sequence[int] = 1,
+    padding: int | Sequence[int] | str = 0,
+    dilation: int | Sequence[int] = 1,
+    groups: int = 1,
+) -> Tensor:
+    """`conv2d` along one axis: `input` is ([batch,] channels, length)."""
+    return _layer("conv1d", 1, input, weight, bias, stride, padding, dilation, groups)
 
 
 def conv2d(
@@ -27,58 +47,122 @@ def conv2d(
     `stride`, `padding` and `dilation` are one number, or one each for the height and the width.
     `padding` adds zeros; "valid" adds none, and "same" as many as keep the size.
     """
-    (x, weight, *biases), dtype = factors("conv2d", x, weight, *([] if bias is None else [bias]))
-    groups = operator.index(groups)
-    _check_shapes(x.shape, weight.shape, groups)
-    if biases and biases[0].shape != weight.shape[:1]:
-        raise ValueError(f"conv2d: bias must have shape {weight.shape[:1]}, not {biases[0].shape}")
-    strides = pair("conv2d", "stride", stride, 1)
-    dilations = pair("conv2d", "dilation", dilation, 1)
-    reach = [(size - 1) * step + 1 for size, step in zip(weight.shape[2:], dilations, strict=True)]
-    margins = _margins(padding, reach, strides)
-    padded = [size + margin for size, margin in zip(x.shape[-2:], margins, strict=True)]
-    if padded[0] < reach[0] or padded[1] < reach[1]:
-        raise ValueError(
-            f"conv2d: the filter spans {tuple(reach)}, more than the padded input's {tuple(padded)}"
-        )
-    height, width = ((padded[axis] - reach[axis]) // strides[axis] + 1 for axis in range(2))
-    images = x._node if x.ndim == 4 else build.reshape(x._node, (1, *x.shape))
-    shape = as_shape((images.shape[0], weight.shape[0], height, width))
-    operation = Conv2d(strides, (margins[0] // 2, margins[1] // 2), dilations, groups)
-    result = record(x.device, sum_of_products(operation, shape, images, weight._node))
-    if biases:  # before the sum is narrowed, so that float16 is rounded once
-        result = result + reshape(biases[0], (weight.shape[0], 1, 1))
-    return in_dtype(result if x.ndim == 4 else reshape(result, shape[1:]), dtype)
+    return _layer("conv2d", 2, x, weight, bias, stride, padding, dilation, groups)
 
 
-def _check_shapes(images: Shape, filters: Shape, groups: int) -> None:
-    if len(images) not in (3, 4):
+def _layer(
+    name: str,
+    axes: int,
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: int | Sequence[int],
+    padding: int | Sequence[int] | str,
+    dilation: int | Sequence[int],
+    groups: int,
+) -> Tensor:
+    (x, weight, *biases), dtype = factors(name, x, weight, *([] if bias is None else [bias]))
+    check_ranks(name, axes, x.shape, weight.shape, "outputs, channels / groups")
+    strides = per_axis(name, "stride", stride, 1, axes)
+    dilations = per_axis(name, "dilation", dilation, 1, axes)
+    margins = _margins(name, padding, spans(weight.shape[2:], dilations), strides)
+    images = x if x.ndim == axes + 2 else x[None]
+    sums = convolve(name, images, weight, strides, margins, dilations, operator.index(groups))
+    result = with_bias(name, sums, biases[0] if biases else None, dtype)
+    return result if images is x else reshape(result, result.shape[1:])
+
+
+def check_ranks(name: str, axes: int, images: Shape, filters: Shape, leading: str) -> None:
+    sizes = _SIZES.get(axes, f"{axes} sizes")
+    if len(images) not in (axes + 1, axes + 2):
+        raise ValueError(f"{name} takes x of shape ([batch,] channels, {sizes}), not {images}")
+    if len(filters) != axes + 2 or 0 in filters[2:]:
+        taps = "rows, columns" if axes == 2 else sizes
+        least = "one row and column" if axes == 2 else "one tap"
         raise ValueError(
-            f"conv2d takes x of shape ([batch,] channels, height, width), not {images}"
+            f"{name} takes weight of shape ({leading}, {taps}), with at least {least}, "
+            f"not {filters}"
         )
-    if len(filters) != 4 or 0 in filters[2:]:
-        raise ValueError(
-            f"conv2d takes weight of shape (outputs, channels / groups, rows, columns), with at "
-            f"least one row and column, not {filters}"
+
+
+def spans(kernel: Sequence[int], dilations: Sequence[int]) -> Shape:
+    """How far a filter reaches along each axis."""
+    return tuple((size - 1) * step + 1 for size, step in zip(kernel, dilations, strict=True))
+
+
+def with_bias(name: str, sums: Tensor, bias: Tensor | None, dtype: DType) -> Tensor:
+    """The bias is added before the sums are narrowed, so that float16 is rounded once."""
+    if bias is not None:
+        if bias.shape != sums.shape[1:2]:
+            raise ValueError(f"{name}: bias must have shape {sums.shape[1:2]}, not {bias.shape}")
+        sums = sums + reshape(bias, (bias.size, *[1] * (sums.ndim - 2)))
+    return in_dtype(sums, dtype)
+
+
+def convolve(
+    name: str,
+    x: Tensor,
+    weight: Tensor,
+    strides: Shape,
+    margins: Margins,
+    dilations: Shape,
+    groups: int,
+) -> Tensor:
+    """A batch's sums over any number of spatial axes, in the dtype in which they are added."""
+    _check_channels(name, x.shape, weight.shape, groups)
+    reach = spans(weight.shape[2:], dilations)
+    padded = tuple(size + sum(ends) for size, ends in zip(x.shape[2:], margins, strict=True))
+    if any(map(operator.lt, padded, reach)):
+        raise ValueError(f"{name}: the filter spans {reach}, more than the padded input's {padded}")
+    sizes = [(n - span) // step + 1 for n, span, step in zip(padded, reach, strides, strict=True)]
+    shape = as_shape((x.shape[0], weight.shape[0], *sizes))
+    if len(sizes) == 1:
+        x, weight = (reshape(t, (*t.shape[:2], 1, t.shape[2])) for t in (x, weight))
+        row = convolve(name, x, weight, (1, *strides), [(0, 0), *margins], (1, *dilations), groups)
+        return reshape(row, shape)
+    if len(sizes) == 2:
+        operation = Conv2d(
+            (strides[0], strides[1]),
+            (margins[0][0], margins[1][0]),
+            (dilations[0], dilations[1]),
+            groups,
         )
+        return record(x.device, sum_of_products(operation, shape, x._node, weight._node))
+    # The first spatial axis joins the batch, and each of the filter's layers is one convolution.
+    x = moveaxis(pad(x, [0, 0] * (len(sizes) - 1) + [*margins[0]]), 2, 1)
+    layers = []
+    for tap in range(weight.shape[2]):
+        seen = x[:, tap * dilations[0] :: strides[0]][:, : sizes[0]]
+        batch = reshape(seen, (prod(seen.shape[:2]), *seen.shape[2:]))
+        filters = weight[:, :, tap]
+        layers.append(
+            convolve(name, batch, filters, strides[1:], margins[1:], dilations[1:], groups)
+        )
+    total = reduce(operator.add, layers)
+    return moveaxis(reshape(total, (shape[0], sizes[0], *total.shape[1:])), 1, 2)
+
+
+def _check_channels(name: str, images: Shape, filters: Shape, groups: int) -> None:
     if groups < 1 or filters[0] % groups:
-        raise ValueError(f"conv2d cannot split {filters[0]} outputs into groups={groups}")
-    if images[-3] != filters[1] * groups:
+        raise ValueError(f"{name} cannot split {filters[0]} outputs into groups={groups}")
+    if images[1] != filters[1] * groups:
+        sizes = "the height and the width" if len(images) == 4 else "the other sizes"
         raise ValueError(
-            f"conv2d: weight {filters} with groups={groups} needs {filters[1] * groups} channels, "
-            f"but x {images} has {images[-3]}; channels come before the height and the width"
+            f"{name}: weight {filters} with groups={groups} needs {filters[1] * groups} channels, "
+            f"but x {images} has {images[1]}; channels come before {sizes}"
         )
 
 
-def _margins(padding: int | Sequence[int] | str, reach: list[int], strides: Pair) -> Pair:
-    """The zeros along each axis, both ends together. An odd one goes at the end."""
+def _margins(
+    name: str, padding: int | Sequence[int] | str, reach: Shape, strides: Shape
+) -> Margins:
+    """The zeros along each axis. For "same", an odd one goes at the end."""
     if not isinstance(padding, str):
-        above, beside = pair("conv2d", "padding", padding, 0)
-        return 2 * above, 2 * beside
+        return [(width, width) for width in per_axis(name, "padding", padding, 0, len(reach))]
     if padding == "valid":
-        return 0, 0
+        return [(0, 0)] * len(reach)
     if padding != "same":
-        raise ValueError(f'conv2d: padding must be numbers, "same" or "valid", not {padding!r}')
-    if strides != (1, 1):
-        raise ValueError(f'conv2d: padding="same" needs a stride of 1, not {strides}')
-    return reach[0] - 1, reach[1] - 1
+        raise ValueError(f'{name}: padding must be numbers, "same" or "valid", not {padding!r}')
+    if max(strides) > 1:
+        raise ValueError(f'{name}: padding="same" needs a stride of 1, not {strides}')
+    return [((span - 1) // 2, span // 2) for span in reach]

@@ -1,41 +1,48 @@
-"""Softmax and its relatives, and layer normalization."""
+"""Softmax and its relatives, and normalization over the last axes."""
 
 from collections.abc import Sequence
 from math import inf, nan
 
 from glbackend.api import statistical
-from glbackend.api.elementwise import exp, isfinite, log, square
+from glbackend.api.data_types import finfo
+from glbackend.api.elementwise import exp, isfinite, log, log1p, square
 from glbackend.api.manipulation import reshape
 from glbackend.api.searching import where
 from glbackend.api.special import rsqrt
-from glbackend.array.arguments import as_tensor, backend_of
-from glbackend.array.backend import Backend
+from glbackend.array.arguments import backend_of
 from glbackend.array.reductions import Axes, chosen_axes, without_axes
 from glbackend.array.tensor import Tensor, record
 from glbackend.core.dtypes import DType
 from glbackend.core.layout import as_ints
 from glbackend.graph import build, reductions
+from glbackend.nn.arguments import widened
 from glbackend.ops.squares import SCALINGS
 
 
 def softmax(x: Tensor, axis: Axes = -1) -> Tensor:
     """e^x over its sum along `axis`. -inf gives 0; a line with no finite maximum gives NaN."""
-    x, dtype = _widened("softmax", x)
+    x, dtype = widened("softmax", x)
     powers = exp(x - _peak(x, axis))
     return x.device.asarray(powers / statistical.sum(powers, axis=axis, keepdims=True), dtype)
 
 
 def log_softmax(x: Tensor, axis: Axes = -1) -> Tensor:
     """The logarithm of `softmax`, which stays finite where that underflows."""
-    x, dtype = _widened("log_softmax", x)
+    x, dtype = widened("log_softmax", x)
     peak = _peak(x, axis)
-    total = statistical.sum(exp(x - peak), axis=axis, keepdims=True)
-    return x.device.asarray((x - peak) - log(total), dtype)
+    return x.device.asarray((x - peak) - log_of_summed_powers(x - peak, axis), dtype)
+
+
+def log_of_summed_powers(x: Tensor, axis: Axes) -> Tensor:
+    """ln Σ e^x. Terms of exactly 1 are counted apart, so that tiny ones keep their digits."""
+    ones = statistical.sum(x.device.asarray(x == 0, x.dtype), axis=axis, keepdims=True)
+    others = statistical.sum(where(x == 0, 0, exp(x)), axis=axis, keepdims=True)
+    return where(ones > 0, log1p(others + (ones - 1)), log(others))
 
 
 def logsumexp(x: Tensor, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """ln of the sum of e^x along `axis`, or over all elements, with no overflow on the way."""
-    x, dtype = _widened("logsumexp", x)
+    x, dtype = widened("logsumexp", x)
     peak = _peak(x, axis)
     shift = where(isfinite(peak), peak, 0)  # inf - inf would be NaN
     result = log(statistical.sum(exp(x - shift), axis=axis, keepdims=True)) + shift
@@ -56,54 +63,85 @@ def layer_norm(
     `normalized_shape` is the shape of those axes, and of `weight` and `bias`.
     """
     backend = backend_of([x, weight, bias])
-    x, dtype = _widened("layer_norm", backend.asarray(x))
+    x, dtype = widened("layer_norm", backend.asarray(x))
+    axes = _last_axes("layer_norm", x, normalized_shape)
+    return _affine(
+        "layer_norm", standardized("layer_norm", x, axes, eps), axes, weight, bias, dtype
+    )
+
+
+def rms_norm(
+    input: Tensor,
+    normalized_shape: int | Sequence[int],
+    weight: Tensor | None = None,
+    eps: float | None = None,
+) -> Tensor:
+    """x / √(mean(x²) + eps) · weight, over the last axes. By default `eps` is the dtype's."""
+    backend = backend_of([input, weight])
+    x, dtype = widened("rms_norm", backend.asarray(input))
+    axes = _last_axes("rms_norm", x, normalized_shape)
+    eps = finfo(x).eps if eps is None else eps
+    check_eps("rms_norm", eps)
+    result = x * _scale("rms_norm", x, axes, eps) if x.size else x
+    return _affine("rms_norm", result, axes, weight, None, dtype)
+
+
+def check_eps(name: str, eps: float) -> None:
+    if not eps >= 0:
+        raise ValueError(f"{name}: eps must not be negative, and is {eps}")
+
+
+def standardized(name: str, x: Tensor, axes: tuple[int, ...], eps: float) -> Tensor:
+    """(x - mean) / √(variance + eps) along `axes`, for `x` in its working dtype."""
+    check_eps(name, eps)
+    if not x.size:
+        return x
+    deviations = reductions.Deviations(name, x._node, axes, store=True)
+    scale = _scale(name, record(x.device, deviations.node()), axes, eps)
+    return record(x.device, deviations.node()) * scale
+
+
+def _last_axes(name: str, x: Tensor, normalized_shape: int | Sequence[int]) -> tuple[int, ...]:
     shape = as_ints(normalized_shape)
     if not shape or x.shape[-len(shape) :] != shape:
-        raise ValueError(f"layer_norm: x {x.shape} does not end in normalized_shape {shape}")
-    if not eps >= 0:
-        raise ValueError(f"layer_norm: eps must not be negative, and is {eps}")
-    result = x
-    if x.size:
-        axes = tuple(range(x.ndim - len(shape), x.ndim))
-        deviations = reductions.Deviations("layer_norm", x._node, axes, store=True)
-        scale = _scale(backend, deviations, axes, eps)
-        result = record(backend, deviations.node()) * scale
-    for name, value, apply in (("weight", weight, Tensor.__mul__), ("bias", bias, Tensor.__add__)):
-        if value is not None:
-            value = backend.asarray(value)
-            if value.shape != shape:
-                raise ValueError(f"layer_norm: {name} must have shape {shape}, not {value.shape}")
-            dtype = build.common_dtype([dtype, value.dtype])
-            result = apply(result, value)
-    return x.device.asarray(result, dtype)
+        raise ValueError(f"{name}: x {x.shape} does not end in normalized_shape {shape}")
+    return tuple(range(x.ndim - len(shape), x.ndim))
 
 
-def _scale(
-    backend: Backend, deviations: reductions.Deviations, axes: tuple[int, ...], eps: float
+def _affine(
+    name: str,
+    x: Tensor,
+    axes: tuple[int, ...],
+    weight: Tensor | None,
+    bias: Tensor | None,
+    dtype: DType,
 ) -> Tensor:
-    """1 / √(variance + eps)."""
-    distances = record(backend, deviations.node())
+    shape = x.shape[axes[0] :]
+    for label, value, apply in (("weight", weight, Tensor.__mul__), ("bias", bias, Tensor.__add__)):
+        if value is not None:
+            value = x.device.asarray(value)
+            if value.shape != shape:
+                raise ValueError(f"{name}: {label} must have shape {shape}, not {value.shape}")
+            dtype = build.common_dtype([dtype, value.dtype])
+            x = apply(x, value)
+    return x.device.asarray(x, dtype)
+
+
+def _scale(name: str, distances: Tensor, axes: tuple[int, ...], eps: float) -> Tensor:
+    """1 / √(mean(distances²) + eps)."""
+    backend = distances.device
     scaling = SCALINGS[distances.dtype]
     if eps >= scaling.small**2:  # beside which no subnormal square counts
         variance = statistical.mean(square(distances), axis=axes, keepdims=True)
         scale = rsqrt(variance + eps)
     else:
-        squares = deviations.squares()
+        squares = reductions.SumOfSquares(name, distances._node, axes)
         unit, count = record(backend, squares.unit), reductions.count_along(distances.shape, axes)
         variance = record(backend, squares.scaled) / count
         scaled_eps = backend.asarray(eps / scaling.unscale, unit.dtype)
         scale = rsqrt(variance + where(unit < 1, scaled_eps, eps)) / unit
     # If the squares overflow, a scale of 0 would pass for an answer.
     return where(isfinite(variance), scale, nan)
-
-
-def _widened(name: str, x: Tensor) -> tuple[Tensor, DType]:
-    """`x` in the dtype to work in, and the dtype of the result."""
-    x = as_tensor(x)
-    if x.dtype.kind == "c":
-        raise TypeError(f"{name} takes real numbers, not {x.dtype}")
-    x.device._engine.fallbacks.report_dtype(name, x.dtype)
-    return x.device.asarray(x, reductions.working_dtype(x.dtype)), reductions.float_dtype(x.dtype)
 
 
 def _peak(x: Tensor, axis: Axes) -> Tensor:

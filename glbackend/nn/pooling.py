@@ -2,6 +2,8 @@
 
 import operator
 from collections.abc import Sequence
+from functools import reduce
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +15,7 @@ from glbackend.core.layout import Layout, contiguous
 from glbackend.graph import build, reductions
 from glbackend.graph.nodes import Call, Node
 from glbackend.kernels.pooling import MAX_WINDOW, Pool2d
-from glbackend.nn.arguments import pair
+from glbackend.nn.arguments import per_axis
 from glbackend.nn.padding import pad
 from glbackend.ops.arithmetic import ADD
 from glbackend.ops.comparison import MAXIMUM
@@ -38,7 +40,7 @@ def max_pool2d(
     x = as_tensor(x)
     slides = _slides("max_pool2d", x, kernel_size, stride, padding, dilation, ceil_mode)
     lowest = -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min
-    return _pooled("max_pool2d", MAXIMUM, x, slides, lowest, x.dtype)
+    return pooled("max_pool2d", MAXIMUM, x, slides, lowest, x.dtype)
 
 
 def avg_pool2d(
@@ -59,9 +61,14 @@ def avg_pool2d(
     slides = _slides("avg_pool2d", x, kernel_size, stride, padding, 1, ceil_mode)
     if divisor_override is not None and operator.index(divisor_override) == 0:
         raise ValueError("avg_pool2d: divisor_override must not be 0")
+    return averaged("avg_pool2d", x, slides, count_include_pad, divisor_override)
 
+
+def averaged(
+    name: str, x: Tensor, slides: list["Slide"], with_padding: bool, divisor: int | None = None
+) -> Tensor:
     def total(part: Tensor) -> Tensor:
-        return _pooled("avg_pool2d", ADD, part, slides, 0, reductions.working_dtype(x.dtype))
+        return pooled(name, ADD, part, slides, 0, reductions.working_dtype(x.dtype))
 
     if x.dtype.kind in "iu" and x.dtype.itemsize == 4:  # float32 has too few digits for these
         upper = x >> 16
@@ -69,21 +76,22 @@ def avg_pool2d(
         totals = total(upper) * 2**16 + total((x - (upper << 16)).astype(INT32))
     else:
         totals = total(x)
-    counts = np.outer(*[slide.counts(count_include_pad) for slide in slides])
-    if divisor_override is not None or counts.min() == counts.max():
-        means = totals / int(divisor_override or counts[0, 0])
+    counts = reduce(np.multiply.outer, [slide.counts(with_padding) for slide in slides])
+    if divisor is not None or counts.min() == counts.max():
+        means = totals / int(divisor or counts.flat[0])
     else:
         means = totals / x.device.asarray(counts, totals.dtype)
     return x.device.asarray(means, reductions.float_dtype(x.dtype))
 
 
-class _Slide(NamedTuple):
+class Slide(NamedTuple):
     """How the window moves along one axis."""
 
     size: int
     kernel: int
     stride: int
-    padding: int
+    padding: int  # before the first element
+    end_padding: int
     dilation: int
     ceil_mode: bool
 
@@ -93,7 +101,7 @@ class _Slide(NamedTuple):
 
     @property
     def windows(self) -> int:
-        room = self.size + 2 * self.padding - self.reach
+        room = self.size + self.padding + self.end_padding - self.reach
         if not self.ceil_mode:
             return room // self.stride + 1
         # No window starts in the padding at the end.
@@ -106,9 +114,11 @@ class _Slide(NamedTuple):
 
     def counts(self, with_padding: bool) -> np.ndarray:
         """How many elements each window covers."""
-        margin = self.padding if with_padding else 0
+        low, high = (-self.padding, self.end_padding) if with_padding else (0, 0)
         starts = np.arange(self.windows) * self.stride - self.padding
-        return np.minimum(starts + self.kernel, self.size + margin) - np.maximum(starts, -margin)
+        ends = np.array([low, self.size + high])[:, None]
+        first, end = np.clip(-((starts - ends) // self.dilation), 0, self.kernel)
+        return end - first
 
 
 def _slides(
@@ -119,17 +129,20 @@ def _slides(
     padding: int | Sequence[int],
     dilation: int | Sequence[int],
     ceil_mode: bool,
-) -> list[_Slide]:
+) -> list[Slide]:
     if x.dtype not in REALS:
         raise TypeError(f"{name} takes real numbers, not {x.dtype}")
     if x.ndim not in (3, 4) or 0 in x.shape[-2:]:
         raise ValueError(f"{name} takes images ([batch,] channels, height, width), not {x.shape}")
     x.device._engine.fallbacks.report_dtype(name, x.dtype)
-    kernels = pair(name, "kernel_size", kernel_size, 1)
-    strides = kernels if stride is None else pair(name, "stride", stride, 1)
-    paddings, dilations = pair(name, "padding", padding, 0), pair(name, "dilation", dilation, 1)
-    axes = zip(x.shape[-2:], kernels, strides, paddings, dilations, strict=True)
-    slides = [_Slide(*axis, ceil_mode) for axis in axes]
+    kernels = per_axis(name, "kernel_size", kernel_size, 1)
+    strides = kernels if stride is None else per_axis(name, "stride", stride, 1)
+    paddings, dilations = (
+        per_axis(name, "padding", padding, 0),
+        per_axis(name, "dilation", dilation, 1),
+    )
+    axes = zip(x.shape[-2:], kernels, strides, paddings, paddings, dilations, strict=True)
+    slides = [Slide._make((*axis, ceil_mode)) for axis in axes]
     if any(2 * slide.padding > slide.kernel for slide in slides):
         raise ValueError(f"{name}: padding {paddings} is more than half of kernel_size {kernels}")
     if any(slide.windows < 1 for slide in slides):
@@ -138,9 +151,20 @@ def _slides(
     return slides
 
 
-def _pooled(
-    name: str, op: Op, x: Tensor, slides: list[_Slide], neutral: Scalar, dtype: DType
+def pooled(
+    name: str, op: Op, x: Tensor, slides: list[Slide], neutral: Scalar, dtype: DType
 ) -> Tensor:
+    """Each window's total by `op`. `slides` has one for each of the last axes, however many."""
+    if len(slides) == 1:
+        row = Slide(1, 1, 1, 0, 0, 1, False)
+        return pooled(name, op, x[..., None, :], [row, *slides], neutral, dtype)[..., 0, :]
+    if len(slides) > 2:
+        x = pooled(name, op, x, slides[1:], neutral, dtype)
+        inner = x.shape[1 - len(slides) :]
+        lines = x.reshape(*x.shape[: 1 - len(slides)], prod(inner))
+        column = Slide(prod(inner), 1, 1, 0, 0, 1, False)
+        totals = pooled(name, op, lines, [slides[0], column], neutral, dtype)
+        return totals.reshape(*totals.shape[:-1], *inner)
     down, across = slides
     shape = (*x.shape[:-2], down.windows, across.windows)
     taps, step = down.kernel * across.kernel, down.stride * across.stride
@@ -163,7 +187,7 @@ def _pooled(
 
 
 def _by_axes(
-    name: str, op: Op, x: Tensor, slides: list[_Slide], neutral: Scalar, dtype: DType
+    name: str, op: Op, x: Tensor, slides: list[Slide], neutral: Scalar, dtype: DType
 ) -> Node:
     """A reduction down each window's rows, then one across."""
     margins = (*slides[1].margins, *slides[0].margins)

@@ -69,15 +69,18 @@ class Operator:
         self,
         function: Callable[..., Any],
         since: int = 1,
-        folds: bool = True,
         measure: Callable[..., Tensor] | None = None,
+        attributes_of: Callable[..., Any] | None = None,
     ) -> None:
         self.function, self.since = function, since
         self.measure = None if measure is None else Operator(measure)
-        parameters = inspect.signature(function).parameters
+        parameters = dict(inspect.signature(function).parameters)
+        if attributes_of is not None:
+            passed_on = inspect.signature(attributes_of).parameters.values()
+            parameters |= {x.name: x for x in passed_on if x.kind is x.KEYWORD_ONLY}
         self.filled_in = {name for name in _FILLED_IN if name in parameters}
-        self.folds = folds and not self.filled_in & {"scope", "generator"}
-        self.is_variadic = any(x.kind is x.VAR_POSITIONAL for x in parameters.values())
+        # Whether it runs on the host if all its inputs are there.
+        self.folds = not self.filled_in & {"scope", "generator"}
         self.inputs = [_input(x) for x in parameters.values() if x.kind < x.KEYWORD_ONLY]
         self.annotations = {
             name: x.annotation for name, x in parameters.items() if name not in _FILLED_IN
@@ -123,17 +126,20 @@ FROM_BODY: dict[str, FromBody] = {}
 
 
 def op(
-    *names: str, since: int = 1, folds: bool = True, measure: Callable[..., Tensor] | None = None
+    *names: str,
+    since: int = 1,
+    measure: Callable[..., Tensor] | None = None,
+    attributes_of: Callable[..., Any] | None = None,
 ) -> Callable[[_Function], _Function]:
     """Register an op.
 
-    folds: if all its inputs are on the host, it runs there.
     measure: gives the size of its result, from its inputs. The op gets that as a last input.
+    attributes_of: it passes `**attributes` on to this function, and so supports its keywords.
     """
 
     def register(function: _Function) -> _Function:
         for name in names:
-            OPERATORS[name].append(Operator(function, since, folds, measure))
+            OPERATORS[name].append(Operator(function, since, measure, attributes_of))
         return function
 
     return register

@@ -16,6 +16,7 @@ from glbackend.onnx import operators, ops, weights
 from glbackend.onnx.operators import FROM_BODY, NEWEST_OPSET, OLDEST_OPSET, FromBody, Operator
 from glbackend.onnx.program import Program
 from glbackend.onnx.reading import port
+from glbackend.onnx.rewriting import rewritten
 from glbackend.onnx.steps import Step
 from glbackend.onnx.values import DTYPES, MAX_HOST_ELEMENTS, Ints, Value, dtype_name
 
@@ -99,7 +100,7 @@ class Parser:
                 if not self._fold(step, constants):
                     steps.append(step)
             defined.update(node.output)
-        return steps
+        return rewritten(steps)
 
     def _fold(self, step: Step, constants: MutableMapping[str, Value]) -> bool:
         """Whether the step's results could be added to `constants`."""
@@ -143,7 +144,9 @@ class Parser:
                     values[key] = self._attribute(declared.default_value, constants, defined)
             values = self._options(name, operator, values, len(outputs))
         label = _label(node)
-        step = Step(label, operator, inputs, outputs, values, captured, _alike(schema, len(inputs)))
+        step = Step(
+            label, operator, inputs, outputs, values, captured, _alike(schema, len(inputs)), name
+        )
         if operator.measure is None:
             return [step]
         size = f"{outputs[0]}:size"

@@ -7,8 +7,7 @@ for a Reshape, is left for a later stage, whose signature has that value. Most m
 from collections import ChainMap
 from collections.abc import Iterable, Mapping, MutableMapping, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -63,8 +62,7 @@ class Program:
         while stage is not None:
             for name in stage.needs_values & values.keys():
                 values[name] = as_array(values[name])
-            kept, untraced, stage = stage.run(_frozen(values, stage.reads))
-            values = _thawed(kept)
+            values, untraced, stage = stage.run(values)
             for step in untraced:
                 values.update(step.run(ChainMap(values, self.constants)))
         return [values[name] if name in values else self.constants[name] for name in self.outputs]
@@ -85,10 +83,15 @@ class _Stage:
         made = {name for step in steps for name in step.outputs}
         self.reads = set(program.outputs).union(*(step.reads for step in steps)) - made
         self.needs_values = set[str]().union(*(step.needs_values for step in steps))
-        self.run = gl.jit(self._trace)
+        self._jitted = gl.jit(self._trace)
+        self._endings: list[tuple[list[Step], _Stage | None]] = []  # jit returns only plain values
 
-    def _trace(self, given: dict[str, Any]) -> tuple[dict[str, Any], list[Step], "_Stage | None"]:
+    def run(self, values: dict[str, Value]) -> tuple[dict[str, Value], list[Step], "_Stage | None"]:
         """The values that are still wanted, the steps to run untraced, and the next stage."""
+        kept, ending = self._jitted(_frozen(values, self.reads))
+        return _thawed(kept), *self._endings[ending]
+
+    def _trace(self, given: dict[str, Any]) -> tuple[dict[str, Any], int]:
         program, remaining, untraced = self._program, list[Step](), list[Step]()
         values = {**program.constants, **_thawed(given)}
         can_wait.set(True)  # a trace has a context of its own
@@ -104,11 +107,12 @@ class _Stage:
         following = program.stage(remaining) if remaining else None
         wanted = following.reads if following else set(program.outputs)
         wanted = wanted.union(*(step.reads for step in untraced)) - program.constants.keys()
-        return _frozen(values, wanted), untraced, following
+        if (untraced, following) not in self._endings:
+            self._endings.append((untraced, following))
+        return _frozen(values, wanted), self._endings.index((untraced, following))
 
 
-@dataclass(frozen=True)
-class _Frozen:
+class _Frozen(NamedTuple):
     """An array, as part of a jitted function's signature."""
 
     data: bytes

@@ -23,6 +23,7 @@ class Step:
     attributes: dict[str, Any] = field(default_factory=dict)
     captured: Sequence[str] = ()  # what its subgraphs read from outside
     alike: Sequence[Sequence[int]] = ()  # groups of inputs that must have one dtype
+    kind: str = ""  # the name of its op
 
     def __post_init__(self) -> None:
         self.reads = {*self.inputs, *self.captured} - {""}

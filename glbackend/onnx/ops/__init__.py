@@ -2,26 +2,36 @@
 
 from glbackend.onnx.ops import (
     control,
+    detection,
     elementwise,
     generators,
     indexing,
     normalization,
     products,
     quantized,
+    recurrent,
     reductions,
+    resizing,
     shapes,
+    signals,
+    windows,
 )
 from glbackend.onnx.ops.quantized import UNPACK
 
 __all__ = [
     "UNPACK",
     "control",
+    "detection",
     "elementwise",
     "generators",
     "indexing",
     "normalization",
     "products",
     "quantized",
+    "recurrent",
     "reductions",
+    "resizing",
     "shapes",
+    "signals",
+    "windows",
 ]

@@ -6,6 +6,8 @@ from typing import Literal
 
 import glbackend as gl
 from glbackend import Tensor
+from glbackend.array.aliases import reinterpreted
+from glbackend.array.tensor import record
 from glbackend.core.dtypes import DType
 from glbackend.onnx.operators import Flag, from_body, op
 from glbackend.onnx.values import Value, as_tensor, cast, widened
@@ -99,6 +101,18 @@ def cast_to(x: Tensor, *, to: DType, saturate: Flag = 1, round_mode: str = "up")
 @op("CastLike")
 def cast_like(x: Tensor, like: Value, *, saturate: Flag = 1, round_mode: str = "up") -> Tensor:
     return cast(x, like.dtype)
+
+
+@op("BitCast")
+def bit_cast(x: Tensor, *, to: DType) -> Tensor:
+    if to.itemsize != x.itemsize:
+        raise TypeError(f"{x.dtype} and {to} differ in width")
+    return record(x.device, reinterpreted(x._node, to))
+
+
+@op("ai.onnx.ml.Binarizer")
+def binarize(x: Tensor, *, threshold: float) -> Tensor:
+    return cast(x > threshold, x.dtype)
 
 
 @op("Div")

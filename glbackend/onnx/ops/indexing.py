@@ -10,9 +10,9 @@ from glbackend.core.layout import as_axis, contiguous
 from glbackend.graph import checks, ordering
 from glbackend.onnx.operators import Flag, op
 from glbackend.onnx.ops.shapes import along
-from glbackend.onnx.values import Ints, Value, as_tensor, cast, refuse_traced
+from glbackend.onnx.values import Ints, Value, as_tensor, cast, refuse_traced, widened
 
-Reduction = Literal["none", "add", "mul", "max", "min"]
+Reduction = Literal["none", "add", "mul", "max", "min", "mean"]
 _COMBINE = {"add": gnp.add, "mul": gnp.multiply, "max": gnp.maximum, "min": gnp.minimum}
 
 
@@ -80,6 +80,12 @@ def scatter_nd(
 def _scattered(x: Tensor, index: list[Tensor], updates: Tensor, shape: Ints, how: str) -> Tensor:
     if updates.shape != shape:
         raise ValueError(f"updates must have shape {shape}, not {updates.shape}")
+    if how == "mean":
+        wide = {"f": widened(x).dtype, "i": gl.int64, "u": gl.uint64}[x.dtype.kind]
+        total = _scattered(cast(x, wide), index, cast(updates, wide), shape, "add")
+        ones = gl.ones(x.shape, dtype=gl.int32), gl.ones(shape, dtype=gl.int32)
+        count = cast(_scattered(ones[0], index, ones[1], shape, "add"), wide)
+        return cast(total / count if wide.kind == "f" else total // count, x.dtype)
     result = gl.asarray(x, copy=True)
     if how == "none":
         result[tuple(index)] = updates

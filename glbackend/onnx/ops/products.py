@@ -3,7 +3,7 @@
 import glbackend as gl
 import glbackend.numpy as gnp
 from glbackend import Tensor
-from glbackend.onnx.operators import Flag, from_body, op
+from glbackend.onnx.operators import from_body, op
 from glbackend.onnx.values import cast, widened
 
 from_body(
@@ -14,7 +14,7 @@ from_body(
 )
 from_body("ai.onnx.preview.FlexAttention", dtypes=["softmax_precision"])
 from_body("CausalConvWithState", activation=("none", "silu", "swish"))
-from_body("GroupedMatMul", transB=(0, 1))
+from_body("GroupedMatMul")
 from_body("LinearAttention", update_rule=("linear", "gated", "delta", "gated_delta"))
 from_body("RotaryEmbedding", interleaved=(0, 1))
 
@@ -32,12 +32,13 @@ def gemm(
     *,
     alpha: float,
     beta: float,
-    transA: Flag,
-    transB: Flag,
+    transA: int,
+    transB: int,
 ) -> Tensor:
-    if a.ndim != 2 or b.ndim != 2:
-        raise ValueError(f"it takes two matrices, not {a.shape} and {b.shape}")
-    result = _scaled(widened(a.T if transA else a) @ widened(b.T if transB else b), alpha)
+    if b.ndim != 2:
+        raise ValueError(f"B must be a matrix, not {b.shape}")
+    left, right = a.mT if transA and a.ndim > 1 else a, b.mT if transB else b
+    result = _scaled(widened(left) @ widened(right), alpha)
     if c is not None and beta:
         result = result + gl.broadcast_to(_scaled(widened(c), beta), result.shape)
     return cast(result, a.dtype)

@@ -7,7 +7,8 @@ from math import inf, prod
 import glbackend as gl
 from glbackend import Tensor
 from glbackend.core.layout import as_axis
-from glbackend.onnx.operators import Flag, from_body, op
+from glbackend.nn.normalization import log_of_summed_powers
+from glbackend.onnx.operators import Flag, Operator, from_body, op
 from glbackend.onnx.ops.elementwise import divide
 from glbackend.onnx.ops.indexing import positions
 from glbackend.onnx.ops.shapes import along
@@ -54,8 +55,7 @@ _REDUCTIONS: dict[str, Callable[[Tensor, Ints], Tensor]] = {
 }
 
 
-def _register(name: str, function: Callable[[Tensor, Ints], Tensor]) -> None:
-    @op(name)
+def _reduction(function: Callable[[Tensor, Ints], Tensor]) -> Callable[..., Tensor]:
     def reduce(
         x: Tensor, axes: Ints | None = None, *, keepdims: Flag, noop_with_empty_axes: Flag = 0
     ) -> Tensor:
@@ -65,9 +65,13 @@ def _register(name: str, function: Callable[[Tensor, Ints], Tensor]) -> None:
         result = cast(function(x, axes), x.dtype)
         return result if keepdims else gl.squeeze(result, axes)
 
+    return reduce
+
 
 for _name, _function in _REDUCTIONS.items():
-    _register(_name, _function)
+    op(_name)(_reduction(_function))
+
+LOG_OF_SUMMED_POWERS = Operator(_reduction(lambda x, axes: log_of_summed_powers(widened(x), axes)))
 
 
 def _register_search(name: str, search: Callable[..., Tensor]) -> None:

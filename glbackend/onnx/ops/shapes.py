@@ -125,7 +125,7 @@ def pad_by_attributes(x: Tensor, *, pads: Ints, value: float, mode: PadMode) -> 
 def pad(
     x: Tensor, pads: Ints, value: Value | None = None, axes: Ints | None = None, *, mode: PadMode
 ) -> Tensor:
-    """Negative widths crop, before the others pad."""
+    """Negative widths crop."""
     axes = tuple(range(x.ndim)) if axes is None else tuple(as_axis(a, x.ndim) for a in axes)
     if len(pads) != 2 * len(axes):
         raise ValueError(f"pads {pads} needs two numbers for each of {len(axes)} axes")
@@ -134,6 +134,9 @@ def pad(
     if not any(widths):
         return x
     if mode == "constant":
+        if min(widths) < 0 < max(widths):  # the crop may reach into the other end's margin
+            x = pad(x, tuple(max(n, 0) for n in pads), value, axes, mode=mode)
+            widths = [min(n, 0) for n in widths]
         if not isinstance(value, Tensor):
             return gl.nn.pad(
                 x, widths, value=value.item() if value is not None and value.size else 0

@@ -1,0 +1,129 @@
+"""Batch, instance and group normalization, which scale and shift each channel (axis 1)."""
+
+import operator
+from collections.abc import Sequence
+from math import prod
+
+from glbackend.api import statistical
+from glbackend.api.manipulation import reshape
+from glbackend.api.special import rsqrt
+from glbackend.array.arguments import backend_of
+from glbackend.array.products import in_dtype
+from glbackend.array.tensor import Tensor
+from glbackend.core.dtypes import DType
+from glbackend.nn.arguments import widened
+from glbackend.nn.normalization import check_eps, standardized
+
+
+def batch_norm(
+    input: Tensor,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    training: bool = False,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    """(x - mean) / √(variance + eps) · weight + bias, for each channel.
+
+    With `training` it uses the batch's own statistics, and moves the running ones towards them.
+    """
+    running = (running_mean, running_var)
+    return _by_channel("batch_norm", input, running, weight, bias, training, momentum, eps)
+
+
+def instance_norm(
+    input: Tensor,
+    running_mean: Tensor | None = None,
+    running_var: Tensor | None = None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    use_input_stats: bool = True,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    """`batch_norm` with the statistics of each channel of each member of the batch."""
+    running = (running_mean, running_var)
+    return _by_channel(
+        "instance_norm", input, running, weight, bias, use_input_stats, momentum, eps
+    )
+
+
+def group_norm(
+    input: Tensor,
+    num_groups: int,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalizes each of `num_groups` runs of channels, in each member of the batch."""
+    x, dtype, (weight, bias) = _prepared("group_norm", input, weight=weight, bias=bias)
+    if operator.index(num_groups) < 1 or x.shape[1] % num_groups:
+        raise ValueError(f"group_norm cannot split {x.shape[1]} channels into {num_groups} groups")
+    groups = reshape(x, (len(x), num_groups, prod(x.shape[1:]) // num_groups))
+    result = reshape(standardized("group_norm", groups, (2,), eps), x.shape)
+    return _affine(result, weight, bias, dtype)
+
+
+def _by_channel(
+    name: str,
+    x: Tensor,
+    running: Sequence[Tensor | None],
+    weight: Tensor | None,
+    bias: Tensor | None,
+    measures: bool,
+    momentum: float,
+    eps: float,
+) -> Tensor:
+    x, dtype, (mean, variance, weight, bias) = _prepared(
+        name, x, running_mean=running[0], running_var=running[1], weight=weight, bias=bias
+    )
+    if not measures:
+        if mean is None or variance is None:
+            raise ValueError(
+                f"{name} needs running_mean and running_var, unless it measures its own"
+            )
+        check_eps(name, eps)
+        scale = rsqrt(variance + eps)
+        return _affine(x - mean, scale if weight is None else scale * weight, bias, dtype)
+    axes = (*([0] if name == "batch_norm" else []), *range(2, x.ndim))
+    if x.size and prod(x.shape[axis] for axis in axes) == 1:
+        raise ValueError(f"{name} needs more than one value to measure, and x is {x.shape}")
+    result = _affine(standardized(name, x, axes, eps), weight, bias, dtype)
+    if not all(kept is None or isinstance(kept, Tensor) for kept in running):
+        raise TypeError(f"{name} writes to running_mean and running_var, so they must be tensors")
+    measured = (
+        statistical.mean(x, axis=axes, keepdims=True),
+        statistical.var(x, axis=axes, correction=1, keepdims=True),
+    )
+    for kept, found in zip(running, measured, strict=True):
+        if kept is not None and x.size:
+            kept[...] = kept * (1 - momentum) + statistical.mean(found, axis=0).ravel() * momentum
+    return result
+
+
+def _prepared(
+    name: str, x: Tensor, **vectors: Tensor | None
+) -> tuple[Tensor, DType, list[Tensor | None]]:
+    """`x` widened, the result's dtype, and each vector shaped to broadcast over the channels."""
+    backend = backend_of([x, *vectors.values()])
+    x, dtype = widened(name, backend.asarray(x))
+    if x.ndim < 2:
+        raise ValueError(f"{name} takes x of shape (batch, channels, ...), not {x.shape}")
+    shaped: list[Tensor | None] = []
+    for label, vector in vectors.items():
+        if vector is not None:
+            vector = backend.asarray(vector, x.dtype)
+            if vector.shape != x.shape[1:2]:
+                raise ValueError(
+                    f"{name}: {label} must have shape {x.shape[1:2]}, not {vector.shape}"
+                )
+            vector = reshape(vector, (vector.size, *[1] * (x.ndim - 2)))
+        shaped.append(vector)
+    return x, dtype, shaped
+
+
+def _affine(x: Tensor, weight: Tensor | None, bias: Tensor | None, dtype: DType) -> Tensor:
+    x = x if weight is None else x * weight
+    return in_dtype(x if bias is None else x + bias, dtype)

@@ -1,0 +1,160 @@
+"""Resizing, an axis at a time. Which elements each result reads is worked out on the host."""
+
+from collections.abc import Callable, Sequence
+from math import ceil, floor, isfinite
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from glbackend.api import statistical
+from glbackend.api.indexing import take
+from glbackend.api.manipulation import repeat
+from glbackend.array.arguments import as_tensor
+from glbackend.array.products import in_dtype
+from glbackend.array.tensor import Tensor
+from glbackend.core.dtypes import INT32, Array
+from glbackend.nn.arguments import per_axis, widened
+
+Mode = Literal["nearest", "nearest-exact", "area", "linear", "bilinear", "trilinear", "bicubic"]
+_AXES = {"linear": 1, "bilinear": 2, "bicubic": 2, "trilinear": 3}
+_UNALIGNED = ("nearest", "nearest-exact", "area")
+
+
+class Filter(NamedTuple):
+    radius: int
+    weigh: Callable[[Array], Array]  # of a distance from 0 to the radius
+
+
+LINEAR = Filter(1, lambda distance: 1 - distance)
+
+
+def cubic(a: float) -> Filter:
+    """Keys's cubic convolution, whose slope at a distance of 1 is `a`."""
+    return Filter(2, lambda d: np.where(d <= 1, cubic_near(d, a), cubic_far(d, a)))
+
+
+def cubic_near(distance: Any, a: float) -> Any:
+    return ((a + 2) * distance - (a + 3)) * distance * distance + 1
+
+
+def cubic_far(distance: Any, a: float) -> Any:
+    return a * (distance - 1) * (distance - 2) * (distance - 2)
+
+
+def picked(x: Tensor, axis: int, sources: Array) -> Tensor:
+    """`x`'s slices at `sources`, which are held to the axis."""
+    size = x.shape[axis]
+    sources = np.clip(sources, 0, size - 1).astype(INT32)
+    times = len(sources) // size
+    if np.array_equal(sources, np.arange(size).repeat(times)):
+        return repeat(x, times, axis=axis)  # a view, which fuses
+    return take(x, x.device.asarray(sources), axis=axis)
+
+
+def filtered(
+    x: Tensor, axis: int, centres: Array, kernel: Filter, stretch: float, inside_only: bool
+) -> Tensor:
+    """`x` at the fractional positions `centres`, through `kernel` made `stretch` times as wide.
+
+    Beyond the ends the edge is repeated, or with `inside_only` the weights inside are scaled up.
+    """
+    if stretch == 1 and np.array_equal(centres, np.arange(x.shape[axis])):
+        return x
+    reach = ceil(kernel.radius * stretch)
+    sources = np.floor(centres)[:, None] + np.arange(1 - reach, reach + 1)
+    distances = abs(sources - centres[:, None]) / stretch
+    counts = distances < kernel.radius
+    if inside_only:
+        counts &= (sources >= 0) & (sources < x.shape[axis])
+    return _weighted(x, axis, sources, np.where(counts, kernel.weigh(distances), 0))
+
+
+def _weighted(x: Tensor, axis: int, sources: Array, weights: Array) -> Tensor:
+    """The weighted mean of each row of `sources`."""
+    totals = weights.sum(axis=1, keepdims=True)
+    weights = weights / np.where(totals == 0, 1, totals)
+    # A tap of no weight reads the heaviest one's element, so that it brings in no far NaN.
+    heaviest = np.take_along_axis(sources, weights.argmax(axis=1, keepdims=True), axis=1)
+    sources = np.clip(np.where(weights == 0, heaviest, sources), 0, x.shape[axis] - 1)
+    taps = take(x, x.device.asarray(sources.T, INT32), axis=axis)
+    shares = weights.T.reshape(weights.T.shape + (1,) * (x.ndim - 1 - axis))
+    return statistical.sum(taps * x.device.asarray(shares, x.dtype), axis=axis)
+
+
+def interpolate(
+    input: Tensor,
+    size: int | Sequence[int] | None = None,
+    scale_factor: float | Sequence[float] | None = None,
+    mode: Mode = "nearest",
+    align_corners: bool | None = None,
+    recompute_scale_factor: bool | None = None,
+    antialias: bool = False,
+) -> Tensor:
+    """`input` (batch, channels, sizes...) resized to `size`, or by `scale_factor`.
+
+    `align_corners` puts the corner samples on each other, not the corners of their cells.
+    `antialias` widens the filter when it shrinks, as Pillow does. The nearest modes keep the dtype.
+    """
+    x = as_tensor(input)
+    _check_mode(x, mode, align_corners, antialias)
+    sizes, steps = _sizes(x, size, scale_factor, recompute_scale_factor)
+    x, dtype = (x, x.dtype) if mode.startswith("nearest") else widened("interpolate", x)
+    # Axes that shrink come first, so that the others have less to do.
+    for axis in sorted(range(2, x.ndim), key=lambda axis: -steps[axis - 2]):
+        old, new, step = x.shape[axis], sizes[axis - 2], steps[axis - 2]
+        places = np.arange(new)
+        if mode.startswith("nearest"):
+            # In float32, as in PyTorch, so that a position on a boundary goes the same way.
+            middles = places.astype(np.float32) + (0.5 if mode == "nearest-exact" else 0)
+            x = picked(x, axis, np.floor(middles * np.float32(step)))
+        elif mode == "area":
+            first, end = places * old // new, -(-(places + 1) * old // new)
+            sources = first[:, None] + np.arange((end - first).max())
+            x = _weighted(x, axis, sources, sources < end[:, None])
+        else:
+            if align_corners:
+                step = (old - 1) / (new - 1) if new > 1 else 0
+            elif old == new and (antialias or mode != "bicubic"):
+                step = 1
+            centres = (
+                places * step if align_corners and not antialias else (places + 0.5) * step - 0.5
+            )
+            kernel = cubic(-0.5 if antialias else -0.75) if mode == "bicubic" else LINEAR
+            x = filtered(x, axis, centres, kernel, max(step, 1) if antialias else 1, antialias)
+    return x.device.asarray(in_dtype(x, dtype))
+
+
+def _check_mode(x: Tensor, mode: str, align_corners: bool | None, antialias: bool) -> None:
+    if mode not in (*_UNALIGNED, *_AXES):
+        raise ValueError(f"interpolate: mode must be one of {(*_UNALIGNED, *_AXES)}, not {mode!r}")
+    if x.ndim < 3 or x.ndim - 2 != _AXES.get(mode, x.ndim - 2) or 0 in x.shape[2:]:
+        raise ValueError(
+            f"interpolate: mode {mode!r} takes a batch, channels and {_AXES.get(mode, 'some')} "
+            f"sizes from 1, not {x.shape}"
+        )
+    if align_corners is not None and mode in _UNALIGNED:
+        raise ValueError(f"interpolate: mode {mode!r} takes no align_corners")
+    if antialias and mode not in ("bilinear", "bicubic"):
+        raise ValueError(f'interpolate: antialias needs "bilinear" or "bicubic", not {mode!r}')
+
+
+def _sizes(
+    x: Tensor,
+    size: int | Sequence[int] | None,
+    scale_factor: float | Sequence[float] | None,
+    recompute: bool | None,
+) -> tuple[Sequence[int], list[float]]:
+    """The new sizes, and the distance in the input from each new element to the next."""
+    old = x.shape[2:]
+    if (size is None) == (scale_factor is None) or (size is not None and recompute):
+        raise ValueError("interpolate takes either size, or scale_factor and its options")
+    if size is None:
+        scales = np.ravel(np.asarray(scale_factor, np.float64)).tolist()
+        if len(scales) not in (1, len(old)) or not all(map(isfinite, scales)):
+            raise ValueError(f"interpolate: scale_factor {scale_factor} does not fit {x.shape}")
+        scales *= len(old) // len(scales)
+        size = [floor(n * scale) for n, scale in zip(old, scales, strict=True)]
+        if not recompute:
+            return per_axis("interpolate", "size", size, 1, len(old)), [1 / x for x in scales]
+    new = per_axis("interpolate", "size", size, 1, len(old))
+    return new, [a / b for a, b in zip(old, new, strict=True)]

@@ -1,0 +1,140 @@
+"""Transposed convolution: a matrix product gives each input's patch, and the patches are added."""
+
+import operator
+from collections.abc import Sequence
+from math import prod
+
+from glbackend.api import statistical
+from glbackend.api.linear_algebra import factors
+from glbackend.api.manipulation import moveaxis, reshape
+from glbackend.array.products import wide_matmul
+from glbackend.array.tensor import Tensor, record
+from glbackend.core.layout import Layout, Shape
+from glbackend.graph import build
+from glbackend.nn.arguments import per_axis
+from glbackend.nn.convolution import Margins, check_ranks, with_bias
+from glbackend.nn.padding import pad
+
+
+def conv_transpose1d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: int | Sequence[int] = 1,
+    padding: int | Sequence[int] = 0,
+    output_padding: int | Sequence[int] = 0,
+    groups: int = 1,
+    dilation: int | Sequence[int] = 1,
+) -> Tensor:
+    """`conv_transpose2d` along one axis: `input` is ([batch,] channels, length)."""
+    return _layer(1, input, weight, bias, stride, padding, output_padding, groups, dilation)
+
+
+def conv_transpose2d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: int | Sequence[int] = 1,
+    padding: int | Sequence[int] = 0,
+    output_padding: int | Sequence[int] = 0,
+    groups: int = 1,
+    dilation: int | Sequence[int] = 1,
+) -> Tensor:
+    """Adds up a copy of `weight` (channels, outputs / groups, rows, columns) for each element.
+
+    The copies lie `stride` apart. `padding` is cut from both ends of the result, and
+    `output_padding` is added to its far end.
+    """
+    return _layer(2, input, weight, bias, stride, padding, output_padding, groups, dilation)
+
+
+def _layer(
+    axes: int,
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: int | Sequence[int],
+    padding: int | Sequence[int],
+    output_padding: int | Sequence[int],
+    groups: int,
+    dilation: int | Sequence[int],
+) -> Tensor:
+    name = f"conv_transpose{axes}d"
+    (x, weight, *biases), dtype = factors(name, x, weight, *([] if bias is None else [bias]))
+    check_ranks(name, axes, x.shape, weight.shape, "channels, outputs / groups")
+    strides = per_axis(name, "stride", stride, 1, axes)
+    dilations = per_axis(name, "dilation", dilation, 1, axes)
+    cuts = per_axis(name, "padding", padding, 0, axes)
+    extras = per_axis(name, "output_padding", output_padding, 0, axes)
+    if any(extra >= max(steps) for extra, *steps in zip(extras, strides, dilations, strict=True)):
+        raise ValueError(f"{name}: output_padding {extras} must be less than stride or dilation")
+    crops = [(cut, cut - extra) for cut, extra in zip(cuts, extras, strict=True)]
+    images = x if x.ndim == axes + 2 else x[None]
+    sums = spread(name, images, weight, strides, crops, dilations, operator.index(groups))
+    result = with_bias(name, sums, biases[0] if biases else None, dtype)
+    return result if images is x else reshape(result, result.shape[1:])
+
+
+def spread(
+    name: str,
+    x: Tensor,
+    weight: Tensor,
+    strides: Shape,
+    crops: Margins,
+    dilations: Shape,
+    groups: int,
+) -> Tensor:
+    """A batch's sums over any number of spatial axes, in the dtype in which they are added."""
+    batch, channels, *sizes = x.shape
+    if groups < 1 or channels % groups or channels != weight.shape[0] or 0 in sizes:
+        raise ValueError(
+            f"{name}: weight {weight.shape} with groups={groups} does not fit x {x.shape}"
+        )
+    each = channels // groups
+    filters = reshape(weight, (groups, each, prod(weight.shape[1:]))).mT
+    patches = wide_matmul(filters, reshape(x, (batch, groups, each, prod(sizes))))
+    patches = reshape(patches, (batch, groups * weight.shape[1], *weight.shape[2:], *sizes))
+    return overlap_add(name, patches, strides, crops, dilations)
+
+
+def overlap_add(
+    name: str, patches: Tensor, strides: Shape, crops: Margins, dilations: Shape
+) -> Tensor:
+    """Adds up `patches` (batch, channels, taps..., places...). A negative crop adds zeros."""
+    axes = len(strides)
+    for done, (stride, dilation) in enumerate(zip(strides, dilations, strict=True)):
+        lines = moveaxis(patches, (2, 2 + axes - done), (-2, -1))
+        length = (lines.shape[-1] - 1) * stride + (lines.shape[-2] - 1) * dilation + 1
+        before, after = crops[done]
+        if length - before - after < 1:
+            raise ValueError(
+                f"{name}: padding {(before, after)} leaves nothing of {length} elements"
+            )
+        patches = _added(lines, stride, dilation)
+        missing = max(length - after - patches.shape[-1], 0)
+        if before < 0 or missing:
+            patches = pad(patches, (max(-before, 0), missing))
+        patches = patches[..., max(before, 0) : max(before, 0) + length - before - after]
+    return patches
+
+
+def _added(lines: Tensor, stride: int, dilation: int) -> Tensor:
+    """(..., taps, places) as (..., elements), with zeros up to a multiple of `stride`."""
+    *leading, taps, places = lines.shape
+    if dilation > 1:
+        taps *= dilation
+        spaced = pad(lines[..., None, :], (0, 0, 0, dilation - 1))
+        lines = reshape(spaced, (*leading, taps, places))
+    overlaps = -(-taps // stride)
+    width = places + overlaps - 1
+    if taps != stride:
+        lines = pad(lines, (0, overlaps - 1, 0, overlaps * stride - taps))
+    # Tap j * stride + r of place q lands on element (q + j) * stride + r. So the rows of each j are
+    # read one place further back, where the zeros at the end of the row before lie.
+    skewed = Layout(
+        (overlaps, prod(leading), width, stride),
+        (stride * width - 1, overlaps * stride * width, 1, width),
+    )
+    terms = record(lines.device, build.view(lines._node, skewed))
+    total = statistical.sum(terms, axis=0, dtype=terms.dtype)
+    return reshape(total, (*leading, width * stride))

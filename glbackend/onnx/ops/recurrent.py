@@ -1,0 +1,203 @@
+"""RNN, GRU and LSTM. The inputs' product is one matmul, and the steps are unrolled."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Literal, NamedTuple
+
+import glbackend as gl
+from glbackend import Tensor
+from glbackend.onnx.operators import Flag, op
+from glbackend.onnx.ops.indexing import requiring
+from glbackend.onnx.values import Floats, cast, widened
+
+Activation = Callable[[Tensor], Tensor]
+ActivationName = Literal[
+    "Relu",
+    "Tanh",
+    "Sigmoid",
+    "Affine",
+    "LeakyRelu",
+    "ThresholdedRelu",
+    "ScaledTanh",
+    "HardSigmoid",
+    "Elu",
+    "Softsign",
+    "Softplus",
+]
+
+# Each function, and the defaults of the alpha and the beta that it takes.
+_ACTIVATIONS: dict[str, tuple[Callable[..., Tensor], Floats]] = {
+    "Relu": (gl.relu, ()),
+    "Tanh": (gl.tanh, ()),
+    "Sigmoid": (gl.sigmoid, ()),
+    "Affine": (lambda x, alpha, beta: alpha * x + beta, (1.0, 0.0)),
+    "LeakyRelu": (gl.leaky_relu, (0.01,)),
+    "ThresholdedRelu": (gl.threshold_relu, (1.0,)),
+    "ScaledTanh": (lambda x, alpha, beta: alpha * gl.tanh(beta * x), (1.0, 1.0)),
+    "HardSigmoid": (lambda x, alpha, beta: gl.clip(alpha * x + beta, 0, 1), (0.2, 0.5)),
+    "Elu": (gl.elu, (1.0,)),
+    "Softsign": (lambda x: x / (1 + abs(x)), ()),
+    "Softplus": (gl.softplus, ()),
+}
+
+
+class _Pass(NamedTuple):
+    """What one direction's steps share."""
+
+    side: int
+    recurrence: Tensor  # (hidden, gates · hidden)
+    bias: Tensor  # of the recurrence
+    activations: Sequence[Activation]
+    clip: float | None
+
+    def activate(self, which: int, x: Tensor) -> Tensor:
+        return self.activations[which](
+            x if self.clip is None else gl.clip(x, -self.clip, self.clip)
+        )
+
+
+Cell = Callable[[_Pass, Tensor, list[Tensor]], list[Tensor]]
+
+
+def _activation(name: str, supplies: Sequence[Iterator[float]]) -> Activation:
+    function, defaults = _ACTIVATIONS[name]
+    numbers = [next(supply, default) for supply, default in zip(supplies, defaults, strict=False)]
+    return lambda x: function(x, *numbers)
+
+
+def _unrolled(
+    cell: Cell,
+    defaults: Sequence[str],
+    inputs: tuple[Tensor, Tensor, Tensor, Tensor | None, Tensor | None],
+    initial: Sequence[Tensor | None],
+    *,
+    direction: Literal["forward", "reverse", "bidirectional"],
+    activation_alpha: Floats = (),
+    activation_beta: Floats = (),
+    activations: tuple[ActivationName, ...] = (),
+    clip: float | None = None,
+    hidden_size: int | None = None,
+    layout: Flag = 0,
+) -> list[Tensor]:
+    """The hidden state at every step, and then each state after the last."""
+    x, weight, recurrence, bias, lengths = inputs
+    dtype, x = x.dtype, widened(x.swapaxes(0, 1) if layout else x)
+    steps, batch, _ = x.shape
+    sides, width, hidden = recurrence.shape
+    if sides != 1 + (direction == "bidirectional") or hidden_size not in (None, hidden):
+        raise ValueError(f"R {recurrence.shape} is not {direction} with hidden_size {hidden_size}")
+    names, supplies = (
+        activations or [*defaults] * sides,
+        (iter(activation_alpha), iter(activation_beta)),
+    )
+    if len(names) < len(defaults) * sides:
+        raise ValueError(f"it needs {len(defaults) * sides} activations, not {names}")
+    functions = [_activation(name, supplies) for name in names]
+    zeros = gl.zeros((sides, batch, hidden), dtype=x.dtype)
+    starts = [zeros if s is None else widened(s.swapaxes(0, 1) if layout else s) for s in initial]
+    bias = gl.zeros((sides, 2 * width), dtype=x.dtype) if bias is None else widened(bias)
+    histories, finals = [], []
+    for side in range(sides):
+        own = functions[side * len(defaults) :]
+        shared = _Pass(side, widened(recurrence[side]).T, bias[side, width:], own, clip)
+        fed = x @ widened(weight[side]).T + bias[side, :width]
+        state, history = [start[side] for start in starts], {}
+        for step in range(steps)[:: -1 if side or direction == "reverse" else 1]:
+            new = cell(shared, fed[step], state)
+            history[step] = new[0]
+            if lengths is not None:
+                is_live = (lengths > step)[:, None]
+                history[step] = gl.where(is_live, new[0], 0)
+                new = [gl.where(is_live, a, b) for a, b in zip(new, state, strict=True)]
+            state = new
+        histories.append(gl.stack([history[step] for step in range(steps)]) if steps else zeros[:0])
+        finals.append(state)
+    every = gl.stack(histories, axis=1)
+    results = [every.transpose(2, 0, 1, 3) if layout else every]
+    results += [gl.stack(column, axis=layout) for column in zip(*finals, strict=True)]
+    if lengths is not None:
+        faults, message = (lengths < 0) | (lengths > steps), f"a length is not from 0 to {steps}"
+        results = [requiring(result, faults, message) for result in results]
+    return [cast(result, dtype) for result in results]
+
+
+def _gates(x: Tensor, count: int) -> list[Tensor]:
+    hidden = x.shape[-1] // count
+    return [x[..., at * hidden : (at + 1) * hidden] for at in range(count)]
+
+
+@op("RNN", attributes_of=_unrolled)
+def rnn(
+    x: Tensor,
+    weight: Tensor,
+    recurrence: Tensor,
+    bias: Tensor | None = None,
+    lengths: Tensor | None = None,
+    initial: Tensor | None = None,
+    **attributes: Any,
+) -> list[Tensor]:
+    def cell(shared: _Pass, fed: Tensor, state: list[Tensor]) -> list[Tensor]:
+        return [shared.activate(0, state[0] @ shared.recurrence + shared.bias + fed)]
+
+    return _unrolled(
+        cell, ["Tanh"], (x, weight, recurrence, bias, lengths), [initial], **attributes
+    )
+
+
+@op("GRU", attributes_of=_unrolled)
+def gru(
+    x: Tensor,
+    weight: Tensor,
+    recurrence: Tensor,
+    bias: Tensor | None = None,
+    lengths: Tensor | None = None,
+    initial: Tensor | None = None,
+    *,
+    linear_before_reset: int,
+    **attributes: Any,
+) -> list[Tensor]:
+    def cell(shared: _Pass, fed: Tensor, state: list[Tensor]) -> list[Tensor]:
+        (old,) = state
+        split = 2 * old.shape[1]
+        end = None if linear_before_reset else split
+        recurred = old @ shared.recurrence[:, :end] + shared.bias[:end]
+        update, reset = _gates(shared.activate(0, fed[:, :split] + recurred[:, :split]), 2)
+        if linear_before_reset:
+            remembered = reset * recurred[:, split:]
+        else:
+            remembered = (reset * old) @ shared.recurrence[:, split:] + shared.bias[split:]
+        return [(1 - update) * shared.activate(1, fed[:, split:] + remembered) + update * old]
+
+    inputs = (x, weight, recurrence, bias, lengths)
+    return _unrolled(cell, ["Sigmoid", "Tanh"], inputs, [initial], **attributes)
+
+
+@op("LSTM", attributes_of=_unrolled)
+def lstm(
+    x: Tensor,
+    weight: Tensor,
+    recurrence: Tensor,
+    bias: Tensor | None = None,
+    lengths: Tensor | None = None,
+    initial: Tensor | None = None,
+    initial_memory: Tensor | None = None,
+    peepholes: Tensor | None = None,
+    *,
+    input_forget: Flag,
+    **attributes: Any,
+) -> list[Tensor]:
+    def cell(shared: _Pass, fed: Tensor, state: list[Tensor]) -> list[Tensor]:
+        hidden, memory = state
+        totals = _gates(hidden @ shared.recurrence + shared.bias + fed, 4)
+
+        def gate(at: int, seen: Tensor) -> Tensor:
+            if peepholes is None:
+                return shared.activate(0, totals[at])
+            return shared.activate(0, totals[at] + _gates(peepholes[shared.side], 3)[at] * seen)
+
+        admit = gate(0, memory)
+        keep = 1 - admit if input_forget else gate(2, memory)
+        memory = keep * memory + admit * shared.activate(1, totals[3])
+        return [gate(1, memory) * shared.activations[2](memory), memory]
+
+    inputs, states = (x, weight, recurrence, bias, lengths), [initial, initial_memory]
+    return _unrolled(cell, ["Sigmoid", "Tanh", "Tanh"], inputs, states, **attributes)

@@ -1,0 +1,77 @@
+"""Fourier transforms and their windows. A last axis of 1 or 2 holds each number's parts."""
+
+import numpy as np
+
+import glbackend as gl
+from glbackend import Tensor
+from glbackend.array.arguments import apply
+from glbackend.array.tensor import record
+from glbackend.core.dtypes import Array, DType
+from glbackend.core.layout import Layout, as_axis
+from glbackend.graph import build
+from glbackend.onnx.operators import Flag, from_body, op
+from glbackend.onnx.values import cast, widened
+from glbackend.ops.internal import FROM_PARTS
+
+from_body(
+    "BlackmanWindow", "HammingWindow", "HannWindow", dtypes=["output_datatype"], periodic=(0, 1)
+)
+
+
+def _numbers(x: Tensor) -> Tensor:
+    if x.shape[-1:] not in ((1,), (2,)):
+        raise ValueError(
+            f"the last axis of {x.shape} must have 1 element, or 2 for complex numbers"
+        )
+    x = widened(x)
+    return x[..., 0] if x.shape[-1] == 1 else apply(FROM_PARTS, x[..., 0], x[..., 1])
+
+
+def _parts(z: Tensor, dtype: DType) -> Tensor:
+    return cast(gl.stack([z.real, z.imag], axis=-1) if z.dtype.kind == "c" else z[..., None], dtype)
+
+
+@op("DFT")
+def dft(
+    x: Tensor, length: int | None = None, axis: int = -2, *, inverse: Flag, onesided: Flag
+) -> Tensor:
+    transforms = ((gl.fft.fft, gl.fft.rfft), (gl.fft.ifft, gl.fft.irfft))
+    spectrum = transforms[inverse][onesided](_numbers(x), n=length, axis=as_axis(axis, x.ndim))
+    return _parts(spectrum, x.dtype)
+
+
+@op("STFT")
+def stft(
+    signal: Tensor,
+    step: int,
+    window: Tensor | None = None,
+    length: int | None = None,
+    *,
+    onesided: Flag,
+) -> Tensor:
+    samples = _numbers(signal)
+    batch, total = samples.shape
+    if length is None:
+        length = total if window is None else window.size
+    if step < 1 or not 0 < length <= total:
+        raise ValueError(f"frames of {length}, {step} apart, do not fit in {total} samples")
+    overlapping = Layout((batch, (total - length) // step + 1, length), (total, step, 1))
+    frames = record(signal.device, build.view(samples._node, overlapping))
+    frames = frames if window is None else frames * window.reshape(length)
+    return _parts(gl.fft.rfft(frames) if onesided else gl.fft.fft(frames), signal.dtype)
+
+
+@op("MelWeightMatrix")
+def mel_weights(
+    bands: int, length: int, rate: int, low: float, high: float, *, output_datatype: DType
+) -> Tensor:
+    """Triangles between whole bins, whose corners are evenly spaced in pitch."""
+    ends = np.log1p(np.array([low, high]) / 700)
+    hertz = 700 * np.expm1(np.linspace(ends[0], ends[1], bands + 2, endpoint=False))
+    corners: Array = (length + 1) * hertz // rate
+    left, peak, right = corners[:-2], corners[1:-1], corners[2:]
+    bins = np.arange(length // 2 + 1)[:, None]
+    rising = (bins - left) / np.maximum(peak - left, 1)
+    falling = (right - bins) / np.maximum(right - peak, 1)
+    weights = np.where(bins == peak, 1, np.maximum(np.where(bins < peak, rising, falling), 0))
+    return gl.asarray(weights.astype(output_datatype), output_datatype)
