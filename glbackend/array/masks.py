@@ -63,4 +63,5 @@ def _least_and_total(engine: Engine, counts: Node) -> tuple[int, int]:
     wide = build.cast(counts, INT64)
     found = [reductions.reduce("repeat", op, wide, (0,), INT64) for op in (MINIMUM, MAXIMUM, ADD)]
     lowest, highest, total = map(int, engine.read(movement.concat(found, 0)))
-    return lowest, total if highest < 2**32 else highest  # such a total may have wrapped
+    may_have_wrapped = highest * counts.size >= 2**63
+    return lowest, highest if may_have_wrapped else total

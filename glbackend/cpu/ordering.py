@@ -4,6 +4,8 @@ NumPy's stable sort is many times slower than its other one. So a value is sorte
 that has the element's index in its low bits, which leaves no ties.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from glbackend.core.dtypes import BOOL, FLOAT16, INT32, UINT32, UINT64, Array
@@ -38,13 +40,25 @@ def _sorted(operation: Sort, x: Array) -> list[Array]:
     lines, count, descending = x.swapaxes(operation.axis, -1), operation.count, operation.descending
     # NumPy's AVX-512 sort of float16 can leave elements out of order.
     ranked = _keys(lines, descending=False) if x.dtype == FLOAT16 else lines
-    if ranked is lines and not operation.indices and count == lines.shape[-1]:
+    if ranked is lines and operation.places:
+        results = [lines.copy()]
+        _select(results[0], operation.places)
+    elif ranked is lines and not operation.indices and count == lines.shape[-1]:
         results = [_ascending(lines[..., ::-1])[..., ::-1] if descending else _ascending(lines)]
     else:
         order = _first_in_order(ranked, count, descending)
         results = [np.take_along_axis(lines, order, -1)] if operation.values else []
         results += [order] * operation.indices
     return [result.swapaxes(operation.axis, -1) for result in results]
+
+
+def _select(lines: Array, places: Sequence[int]) -> None:
+    """Put the right values at `places`. One at a time, NumPy selects with vector instructions."""
+    if places:
+        middle = len(places) // 2
+        lines.partition(at := places[middle])
+        _select(lines[..., :at], places[:middle])
+        _select(lines[..., at + 1 :], [place - at - 1 for place in places[middle + 1 :]])
 
 
 def _ascending(lines: Array) -> Array:

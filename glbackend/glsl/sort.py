@@ -6,7 +6,7 @@ each pass writes half as much as the one before.
 
 from typing import NamedTuple
 
-from glbackend.core.dtypes import INT32, DType
+from glbackend.core.dtypes import INT32, PLANES, DType
 from glbackend.core.errors import OutOfMemoryError
 from glbackend.core.layout import Layout
 from glbackend.glsl.addressing import divisor_uniform
@@ -19,7 +19,7 @@ from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.ordering import Sort
 from glbackend.kernels.reduce import Span
 
-_FIRST_RUN_TEXELS = 4
+_FIRST_RUN_TEXELS = 4  # counting each plane: more would take all of a GPU's registers
 # Each texel of a first run computes the operand again, so one that takes more work is stored first.
 _MAX_REREAD_WORK = 100
 # A pass of its own to narrow the searches pays in a large sort, once its runs are long.
@@ -103,9 +103,9 @@ class _Sorter:
 
     def start(self, source: Source, length: int) -> list[Slot]:
         lanes = self._lanes
-        texels = min(_power_of_two(-(-length // lanes)), _FIRST_RUN_TEXELS)
+        texels = min(_power_of_two(-(-length // lanes)), _FIRST_RUN_TEXELS // PLANES[self._dtype])
         self._advance(_Runs(length, texels * lanes))
-        if self._runs.run > lanes and (source.operand.maps or source.work > _MAX_REREAD_WORK):
+        if texels > 1 and (source.operand.maps or source.work > _MAX_REREAD_WORK):
             source = stored(self._schedule, source)
         aligned = self._lines == 1 or length % lanes == 0
         skeleton = self._pass("sort_start", length, TEXELS=texels, ALIGNED=aligned)

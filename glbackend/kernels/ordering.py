@@ -18,6 +18,7 @@ class Sort(Operation):
     descending: bool
     values: bool
     indices: bool
+    places: tuple[int, ...] = ()  # if any, in order: only the values there need be right
 
     @property
     def name(self) -> str:

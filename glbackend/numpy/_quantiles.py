@@ -5,6 +5,7 @@ they depend on a count of NaNs or on a jitted function's argument.
 """
 
 from collections.abc import Callable
+from functools import cached_property
 from math import prod
 from typing import Any
 
@@ -15,8 +16,10 @@ from glbackend.array.reductions import Axes, chosen_axes, without_axes
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import FLOAT16, FLOAT32, FLOAT64, INT32, DType
 from glbackend.core.layout import Shape
+from glbackend.graph import ordering
 from glbackend.graph.reductions import count_along, kept_shape
 from glbackend.graph.scalars import TracedScalar
+from glbackend.kernels.ordering import Sort
 from glbackend.numpy._arguments import ArrayLike, as_array
 from glbackend.numpy._functions import implements
 from glbackend.numpy._lines import as_scalar, unless
@@ -24,6 +27,9 @@ from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._rules import float_dtype, promotion_kind
 from glbackend.numpy._traced import is_traced
 from glbackend.numpy._writes import deliver
+
+# For so few places in so long a line, NumPy selects much faster than it sorts.
+_FEW_PLACES, _LONG_LINE = 32, 1 << 12
 
 _Place = Callable[[Any, Any], Any]  # of the count and the fraction, counted from 0
 
@@ -157,46 +163,56 @@ class _Lines:
         self.source, self.axes = x, chosen_axes(axis, x.ndim)
         self.length = count_along(x.shape, self.axes)
         self.shape = (kept_shape if keepdims else without_axes)(x.shape, self.axes)
-        self.has_nan = x.dtype.kind in "fc"
         self.skips_nan = skips_nan
+        self.matrix = self.as_matrix(x)
 
-    def rows(self, x: Tensor) -> ndarray:
-        """`x`, of the source's shape, as that matrix."""
+    def as_matrix(self, x: Tensor) -> ndarray:
+        """`x`, of the source's shape, laid out in the same way."""
         moved = manipulation.moveaxis(x, self.axes, tuple(range(x.ndim - len(self.axes), x.ndim)))
         return as_array(moved).reshape(prod(self.shape), self.length)
 
-    def count(self, in_order: ndarray) -> Any:
+    @cached_property
+    def count(self) -> Any:
         """How many elements of each row count."""
-        if not (self.skips_nan and self.has_nan):
+        x = self.matrix
+        if not (self.skips_nan and x.dtype.kind in "fc"):
             return self.length
-        return as_array(searching.count_nonzero(in_order == in_order, axis=1, keepdims=True))
+        return as_array(searching.count_nonzero(x == x, axis=1, keepdims=True))
 
-    def at(self, in_order: ndarray, places: Any, count: Any) -> ndarray:
-        """The elements at `places`, held to those that count."""
-        if not isinstance(places, Tensor):
-            places = np.clip(np.reshape(places, -1), 0, count - 1).astype(np.intp)
-            return in_order[:, places[0], None] if places.size == 1 else in_order[:, places]
-        held = elementwise.minimum(places.astype(INT32), count - 1).clip(0, self.length - 1)
-        return as_array(indexing.take_along_axis(in_order, held))
+    def sorted_at(self, *places: Any) -> list[ndarray]:
+        """For each array of `places`, the elements that sorting would put there."""
+        x, last = self.matrix, self.length - 1
+        if isinstance(places[0], Tensor):
+            in_order = as_array(sorting.sort(x))
+            held = [elementwise.minimum(at.astype(INT32), self.count - 1) for at in places]
+            found = [indexing.take_along_axis(in_order, at.clip(0, last)) for at in held]
+        else:
+            known = [np.clip(np.reshape(at, -1), 0, last).astype(np.intp) for at in places]
+            wanted = tuple(np.unique(np.concatenate([*known, [last]])).tolist())
+            selects = len(wanted) <= _FEW_PLACES and self.length >= _LONG_LINE
+            sort = Sort(1, self.length, False, True, False, wanted if selects else ())
+            in_order = x._new(ordering.sort(x._node, sort)[0])
+            found = [in_order[:, at[0], None] if at.size == 1 else in_order[:, at] for at in known]
+        return [self.with_nan(elements, in_order) for elements in found]
 
-    def finished(self, found: Tensor, in_order: ndarray, leading: Shape = ()) -> Tensor:
-        if self.has_nan and not self.skips_nan:
-            last = in_order[:, -1:]
-            found = searching.where(last != last, last.astype(found.dtype), found)
+    def with_nan(self, found: Tensor, in_order: ndarray) -> ndarray:
+        """`found`, but NaN in the rows that have one, unless those are skipped."""
+        if self.skips_nan or found.dtype.kind not in "fc":
+            return as_array(found)
+        last = in_order[:, -1:]
+        return as_array(searching.where(last != last, last, found))
+
+    def finished(self, found: Tensor, leading: Shape = ()) -> Tensor:
         return as_scalar(found.T.reshape(leading + self.shape))
 
 
 def _median(lines: _Lines) -> Tensor:
     dtype = float_dtype(lines.source.dtype)
     if not lines.source.size:
-        return creation.full(lines.shape, np.nan, dtype=dtype)
-    in_order = as_array(sorting.sort(lines.rows(lines.source)))
-    count, working = lines.count(in_order), FLOAT32 if dtype == FLOAT16 else dtype
-    low, high = (
-        lines.at(in_order, place, count).astype(working) for place in ((count - 1) >> 1, count >> 1)
-    )
-    middle = searching.where(low == high, low, (low + high) * 0.5)
-    return lines.finished(middle.astype(dtype), in_order)
+        return as_scalar(creation.full(lines.shape, np.nan, dtype=dtype))
+    middles = lines.sorted_at((lines.count - 1) >> 1, lines.count >> 1)
+    low, high = (x.astype(FLOAT32 if dtype == FLOAT16 else dtype) for x in middles)
+    return lines.finished(searching.where(low == high, low, (low + high) * 0.5).astype(dtype))
 
 
 def _quantiles(lines: _Lines, q: Any, whole: int, method: str, weights: Any) -> Tensor:
@@ -217,18 +233,17 @@ def _quantiles(lines: _Lines, q: Any, whole: int, method: str, weights: Any) -> 
         raise IndexError("there is no quantile of no elements")
     if weights is not None:
         return _weighted(lines, fractions, as_array(weights), leading)
-    in_order = as_array(sorting.sort(lines.rows(x)))
-    count = lines.count(in_order)
+    count = lines.count
     is_discrete = method in _DISCRETE or (method == "linear" and fractions.dtype.kind != "f")
     fractions = fractions.astype(float_dtype(fractions.dtype))
     n = count.astype(fractions.dtype) if isinstance(count, Tensor) else count
     places = (_DISCRETE | _INTERPOLATED)[method](n, fractions)
     if is_discrete:
-        return lines.finished(lines.at(in_order, places, count), in_order, leading)
+        return lines.finished(lines.sorted_at(places)[0], leading)
     below = np.floor(places)
-    low, high = (lines.at(in_order, place, count) for place in (below, below + 1))
+    low, high = lines.sorted_at(below, below + 1)
     dtype = float_dtype(x.dtype) if is_weak else np.result_type(x.dtype, fractions.dtype)
-    return lines.finished(_interpolated(low, high, places - below, dtype), in_order, leading)
+    return lines.finished(_interpolated(low, high, places - below, dtype), leading)
 
 
 def _fractions(q: Any, whole: int) -> Any:
@@ -264,8 +279,8 @@ def _weighted(lines: _Lines, fractions: Any, weights: ndarray, leading: Shape) -
     x, axes = lines.source, lines.axes
     if weights.shape not in (x.shape, tuple(x.shape[axis] for axis in axes)):
         raise ValueError(f"weights of shape {weights.shape} fit neither {x.shape} nor its axes")
-    rows = lines.rows(weights) if weights.shape == x.shape else weights.reshape(1, -1)
-    values, order = sorting.sort_with_indices(lines.rows(x))
+    rows = lines.as_matrix(weights) if weights.shape == x.shape else weights.reshape(1, -1)
+    values, order = sorting.sort_with_indices(lines.matrix)
     in_order = as_array(values)
     shares = as_array(indexing.take_along_axis(rows, order), FLOAT64)
     if lines.skips_nan:
@@ -274,8 +289,9 @@ def _weighted(lines: _Lines, fractions: Any, weights: ndarray, leading: Shape) -
     total = running[:, -1:]
     running = (running / total).astype(float_dtype(fractions.dtype))[:, None]
     is_passed = (running < as_array(fractions)[..., None]) | (running == 0)
-    found = lines.at(in_order, searching.count_nonzero(is_passed, axis=2), lines.length)
+    places = searching.count_nonzero(is_passed, axis=2).clip(0, lines.length - 1)
+    found = lines.with_nan(indexing.take_along_axis(in_order, places), in_order)
     message = "weights must be finite, not negative, and not all zero"
     is_usable = ((total > 0) & (total < np.inf)) | (in_order[:, :1] != in_order[:, :1])
     found = unless((weights < 0).any() | ~is_usable, found, message)
-    return lines.finished(found, in_order, leading)
+    return lines.finished(found, leading)

@@ -7,7 +7,7 @@ import numpy as np
 from glbackend.array import indexing
 from glbackend.array.subscripts import parse
 from glbackend.array.tensor import Tensor
-from glbackend.core.dtypes import BOOL, DType
+from glbackend.core.dtypes import BOOL, PYTHON_DEFAULTS, DType
 from glbackend.core.errors import UnsupportedError, quietly
 from glbackend.graph import bounds, build
 from glbackend.graph.nodes import Constant, Node
@@ -50,7 +50,7 @@ def _at(function: np.ufunc, a: Any, indices: Any, b: Any = None) -> None:
 
 def _operand(b: Any, dtype: DType, compares: bool, negated: bool) -> Node:
     """`b` in `dtype`. NumPy casts after each step, which must come to the same."""
-    is_number = isinstance(b, int | float | complex | np.number | np.bool_)
+    is_number = type(b) in PYTHON_DEFAULTS or issubclass(type(b), np.number | np.bool_)
     node = Constant(np.asarray(b).flat[0]) if is_number else as_array(b)._node
     if node.dtype.kind in "iu" and dtype.kind in "iu":
         (low, high), (least, greatest) = bounds.bounds_of(node), bounds.limits(dtype)

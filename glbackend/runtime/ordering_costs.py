@@ -36,7 +36,9 @@ def ordering_effort(kernel: Kernel, target: Target | None) -> Effort | None:
         case Sort(axis, count):
             (operand,) = kernel.operands
             words = -(-operand.dtype.itemsize // 4)
-            return _sort(operand.size, operand.shape[axis], count, words, operation.indices)
+            effort = _sort(operand.size, operand.shape[axis], count, words, operation.indices)
+            selecting = operand.size * _SELECTION * len(operation.places).bit_length()
+            return effort._replace(numpy_nanoseconds=selecting) if selecting else effort
         case SearchSorted():
             return _search(*sizes)
         case IsIn():

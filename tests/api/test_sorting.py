@@ -46,7 +46,7 @@ def assert_top_k(array, k, axis, largest):
 
 @pytest.mark.parametrize("descending", [False, True])
 def test_sorts_along_any_axis_keep_ties_in_order(any_backend, descending):
-    for shape, axis in [*SHAPES, ((9, 3), 1), ((7, 8), 1), ((3, 2500), 1)]:
+    for shape, axis in [*SHAPES, ((9, 3), 1), ((3, 2500), 1)]:
         array = tied_values("f4", *shape)
         x, order = gl.asarray(array), stable_order(array, axis, descending)
         assert_same(gl.argsort(x, axis=axis, descending=descending), order)

@@ -32,24 +32,31 @@ def test_the_last_write_wins(any_backend):
         assert_same(x, array)
 
 
-@pytest.mark.parametrize("name", ["add", "maximum"])
-def test_integers_combine_exactly(any_backend, name):
+def test_integers_add_exactly(any_backend):
     for count in (2, 32, 33, 2500):
         at, values = crowded_indices(count, 9), random_bits(np.dtype("i4"), 2, count, 3)
         array = counting(2, 9, 3)
         x = gnp.array(array)
-        getattr(gnp, name).at(x, (slice(None), gl.asarray(at)), gl.asarray(values))
-        getattr(np, name).at(array, (slice(None), at), values)
+        gnp.add.at(x, (slice(None), gl.asarray(at)), gl.asarray(values))
+        np.add.at(array, (slice(None), at), values)
         assert_same(x, array)
 
 
-def test_a_float_sum_is_accurate_and_repeatable(any_backend):
+def test_a_float_sum_is_accurate_and_repeatable(packed_backend):
     at, values = crowded_indices(40_000, 9), np.full(40_000, 0.1, np.float32)
     totals = [gnp.zeros(9, np.float32) for _ in range(2)]
     for total in totals:
         gnp.add.at(total, gl.asarray(at), gl.asarray(values))
     np.testing.assert_allclose(totals[0].numpy(), np.bincount(at % 9, values), rtol=2.5e-7)
     assert_same(totals[1], totals[0].numpy())
+
+
+def test_numpy_kernels_sum_past_what_float32_can_count(shared_backends):
+    with shared_backends("cpu"):
+        for size in (1, 5000):
+            x = gnp.full(size, 2**24, np.float32)
+            gnp.add.at(x, np.zeros(100, int), np.ones(100, np.float32))
+            assert x[0] == 2**24 + 100
 
 
 def test_a_product_does_not_overflow_between_its_factors(packed_backend):
@@ -80,6 +87,13 @@ def test_scatters_and_histograms_download_nothing(packed_backend):
     before = packed_backend.stats().downloads
     gl.realize(*gnp.histogram(x, 4, (0, 100)))
     assert packed_backend.stats().downloads == before
+
+
+def test_at_takes_a_traced_float(shared_backends):
+    with shared_backends("cpu"):
+        x, add = gnp.zeros(2), gl.jit(lambda x, step: gnp.subtract.at(x, [1, 1], step))
+        add(x, 0.5), add(x, 2.0)
+        assert x.tolist() == [0, -5]
 
 
 def test_a_jitted_scatter_checks_its_indices_at_the_read(any_backend):

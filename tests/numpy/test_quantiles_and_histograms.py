@@ -29,6 +29,14 @@ def test_each_method_at_and_between_the_elements(method):
     assert_same(gnp.quantile(lines[9, :10], q, method=method), expected[:, 9])
 
 
+def test_long_lines_are_selected_from():
+    lines = np.random.default_rng(0).standard_normal((3, 5000)).round(2)
+    lines[1, 77] = np.nan
+    for q in (0.5, [0, 0.0001, 0.3, 0.31, 1]):
+        assert_same(gnp.quantile(lines, q, axis=1), np.quantile(lines, q, axis=1))
+    assert_same(gnp.median(lines.T, axis=0), np.median(lines, axis=1))
+
+
 def test_a_quantile_of_integers_does_not_wrap():
     assert gnp.quantile(np.int8([-128, 127]), 0.25) == -64.25
 
