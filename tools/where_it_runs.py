@@ -3,12 +3,17 @@
 Run it from the repository's root: python -m tools.where_it_runs
 """
 
+from collections import defaultdict
 from dataclasses import replace
+from inspect import isclass
 from pathlib import Path
 
 import numpy as np
 
 import glbackend as gl
+import glbackend.numpy as gnp
+from glbackend.numpy._fallback import TRANSFERS
+from tests.numpy.table import exported_functions
 from tests.support.standard_calls import CHAPTERS, Call
 
 PAGE = Path(__file__).parent.parent / "docs" / "where-it-runs.md"
@@ -19,7 +24,9 @@ INTRODUCTION = """\
 
 <!-- Written by `python -m tools.where_it_runs`. Edit that, not this page. -->
 
-Every function of the [Array API standard](array-api.md), for the dtypes that textures hold.
+## The Array API standard
+
+Every function of [the standard](array-api.md), as `glbackend` has it.
 
 - **Shader**: mode `"gl"` runs it as a shader, and mode `"auto"` does where that is faster. An index
   tensor of unknown range has its least and greatest value read back. Where the result's shape
@@ -29,6 +36,38 @@ Every function of the [Array API standard](array-api.md), for the dtypes that te
   and warns once with `FallbackWarning`; under `strict` it raises `FallbackError`.
 
 Any computation on float64, int64, uint64 or complex tensors runs on NumPy in the same way.
+"""
+
+
+NAMESPACE = """\
+## `glbackend.numpy`
+
+{count} of NumPy's top-level functions and ufuncs, under {names} names, stay on the backend. So do
+the others in this table, `mgrid`, `ogrid`, `r_` and `c_`. A test holds each to NumPy's values and
+dtypes, on strict shaders. [Some arguments](porting.md#what-falls-back) still fall back, and
+`random` has [its own page](random.md#glbackendnumpyrandom).
+"""
+# A function's chapter is its module, with the small ones put together.
+MERGED = {
+    "arithmetic": "elementwise",
+    "bins": "histograms",
+    "bits": "elementwise",
+    "comparisons": "elementwise",
+    "einsum": "products",
+    "grids": "creation",
+    "joining": "shapes",
+    "matrices": "creation",
+    "padding": "shapes",
+    "ranges": "creation",
+    "stride_tricks": "shapes",
+    "applying": "selection",
+}
+# These take and give no array.
+UTILITIES = """
+base_repr binary_repr broadcast_shapes datetime_data frompyfunc get_include get_printoptions
+getbufsize geterr geterrcall info isdtype isfortran issubdtype iterable mintypecode
+printoptions promote_types set_printoptions setbufsize seterr seterrcall show_config show_runtime
+test typename
 """
 
 
@@ -46,6 +85,36 @@ def place_of(call: Call, backend: gl.Backend) -> str:
     return SHADER if is_new else NO_KERNEL
 
 
+def listed(names: list[str]) -> str:
+    return ", ".join(f"`{name}`" for name in sorted(names))
+
+
+def namespace_lines() -> list[str]:
+    ours, chapters = exported_functions(), defaultdict(list)
+    for name, function in ours.items():
+        body = getattr(function, "__wrapped__", None)
+        module = "ufuncs" if body is None else body.__module__.rpartition(".")[2].lstrip("_")
+        module = "linalg" if name.startswith("linalg.") else module
+        chapters[MERGED.get(module, module).replace("_", " ")].append(name)
+    top_level = [function for name, function in ours.items() if "." not in name]
+    others = {
+        prefix + name: function
+        for prefix, module in {"": np, "linalg.": np.linalg, "fft.": np.fft}.items()
+        for name in set(module.__all__) - set(UTILITIES.split())
+        if prefix + name not in ours and name.islower() and not name.startswith("_")
+        and callable(function := getattr(module, name)) and not isclass(function)
+    }  # fmt: skip
+    transfers = [name for name, function in others.items() if function in TRANSFERS]
+    return [
+        NAMESPACE.format(count=len(set(top_level)), names=len(top_level)),
+        "| Chapter | On the backend |",
+        "| --- | --- |",
+        *(f"| {chapter} | {listed(names)} |" for chapter, names in sorted(chapters.items())),
+        f"\n**Uploads and downloads**, which are no fallbacks: {listed(transfers)}.",
+        f"\n**NumPy answers**: {listed([*others.keys() - transfers, gnp.vectorize.__name__])}.",
+    ]
+
+
 def page(backend: gl.Backend) -> str:
     lines = [INTRODUCTION, f"| Chapter | {' | '.join(PLACES)} |", "| --- " * 4 + "|"]
     for chapter, calls in CHAPTERS.items():
@@ -54,7 +123,7 @@ def page(backend: gl.Backend) -> str:
             name = call.name.rpartition(".")[2].replace("__getitem__", "x[key]")
             cells[place_of(call, backend)].append(f"`{name}` {call.case}".strip())
         lines.append(f"| {chapter} | {' | '.join(map(', '.join, cells.values()))} |")
-    return "\n".join(lines) + "\n"
+    return "\n".join([*lines, "", *namespace_lines()]) + "\n"
 
 
 if __name__ == "__main__":

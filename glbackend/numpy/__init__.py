@@ -17,7 +17,7 @@ from numpy import (
 )
 
 from glbackend.numpy import _ufunc_at as _ufunc_at, _ufunc_methods as _ufunc_methods
-from glbackend.numpy import fft, lib, linalg, random
+from glbackend.numpy import fft, lib, linalg, random, testing
 from glbackend.numpy._applying import (
     apply_along_axis, apply_over_axes, vectorize,
 )
@@ -53,8 +53,8 @@ from glbackend.numpy._index_tricks import (
     c_, mgrid, ogrid, r_,
 )
 from glbackend.numpy._inquiry import (
-    can_cast, common_type, iscomplexobj, isrealobj, may_share_memory, ndim, result_type, shape,
-    shares_memory, size,
+    can_cast, common_type, iscomplexobj, isrealobj, isscalar, may_share_memory, ndim, result_type,
+    shape, shares_memory, size,
 )
 from glbackend.numpy._joining import (
     append, array_split, block, column_stack, concat, concatenate, dsplit, dstack, hsplit, hstack,
@@ -125,7 +125,7 @@ from glbackend.numpy._ufuncs import (
 )
 
 __all__ = [
-    "fft", "lib", "linalg", "ndarray", "random", "ufunc",
+    "fft", "lib", "linalg", "ndarray", "random", "testing", "ufunc",
     # NumPy's own: dtypes, constants, and what needs no array
     "bool", "bool_", "byte", "cdouble", "complex64", "complex128", "complexfloating", "csingle",
     "double", "dtype", "finfo", "float16", "float32", "float64", "floating", "generic", "half",
@@ -160,7 +160,7 @@ __all__ = [
     # index tricks
     "c_", "mgrid", "ogrid", "r_",
     # inquiry
-    "can_cast", "common_type", "iscomplexobj", "isrealobj", "may_share_memory", "ndim",
+    "can_cast", "common_type", "iscomplexobj", "isrealobj", "isscalar", "may_share_memory", "ndim",
     "result_type", "shape", "shares_memory", "size",
     # joining
     "append", "array_split", "block", "column_stack", "concat", "concatenate", "dsplit", "dstack",

@@ -30,7 +30,9 @@ def as_array(value: Any, dtype: DTypeLike = None) -> ndarray:
         value = value.tensor
     if isinstance(value, Tensor):
         array = value._as(ndarray)
-        return array if dtype is None else array.astype(dtype, copy=False)
+        if dtype is None or dtype is array.dtype:
+            return array
+        return array.astype(numpy_dtype(dtype), copy=False)
     wanted = None if dtype is None else numpy_dtype(dtype)
     is_scalar = isinstance(value, np.generic) or is_number(value)
     if follows_numpy():

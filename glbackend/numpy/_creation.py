@@ -111,7 +111,7 @@ def astype(
     x: ArrayLike, dtype: DTypeLike, /, *, copy: bool = True, device: Backend | None = None
 ) -> Tensor:
     """`x` in another dtype."""
-    return as_array(x).astype(dtype, copy=copy).to_device(default_backend())
+    return as_array(x).astype(numpy_dtype(dtype), copy=copy).to_device(default_backend())
 
 
 @implements(np.full)

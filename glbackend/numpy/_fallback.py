@@ -8,12 +8,12 @@ import numpy as np
 from glbackend.array.backend import Backend, default_backend
 from glbackend.array.base import ArrayStandIn
 from glbackend.array.tensor import Tensor
-from glbackend.core.dtypes import as_dtype
 from glbackend.core.errors import UnsupportedError
 from glbackend.numpy._arguments import first_of
 from glbackend.numpy._calls import Fallback, leaves
 from glbackend.numpy._host import computed_by_numpy, read_by_numpy
 from glbackend.numpy._ndarray import ndarray
+from glbackend.numpy._rules import numpy_dtype
 
 # These load, save, show or describe values, which is what a transfer is for. They are no fallbacks.
 TRANSFERS = {
@@ -76,11 +76,11 @@ def _adopted(result: Any, backend: Backend) -> Any:
 
 
 def _fits_a_tensor(value: Any) -> bool:
-    """Strings, dates, records, objects and masked arrays do not, and stay NumPy's."""
+    """Strings, dates, records, objects, masks and swapped bytes do not, and stay NumPy's."""
     if type(value) is not np.ndarray and not isinstance(value, np.generic):
         return False
     try:
-        as_dtype(value.dtype)
+        numpy_dtype(value.dtype)
     except UnsupportedError:
         return False
     return True

@@ -40,6 +40,12 @@ def size(a: ArrayLike, axis: int | None = None) -> int:
     return np.size(_stand_in(a), axis)
 
 
+@implements(np.isscalar)
+def isscalar(element: Any) -> bool:
+    """Whether it is a number, or an element or a full reduction of an array."""
+    return element._is_scalar if isinstance(element, Tensor) else np.isscalar(element)
+
+
 @implements(np.iscomplexobj)
 def iscomplexobj(x: ArrayLike) -> bool:
     """Whether the dtype is complex."""

@@ -12,7 +12,7 @@ from glbackend.core.layout import ShapeLike, as_axis, as_int, as_shape
 from glbackend.numpy._arguments import ArrayLike, DTypeLike, as_array, as_arrays
 from glbackend.numpy._functions import implements
 from glbackend.numpy._ndarray import ndarray
-from glbackend.numpy._rules import common_dtype, follows_numpy, leave_to_numpy
+from glbackend.numpy._rules import common_dtype, follows_numpy, leave_to_numpy, numpy_dtype
 from glbackend.numpy._shapes import with_rank
 from glbackend.numpy._writes import deliver
 
@@ -23,7 +23,7 @@ def _parts(arrays: _Arrays, dtype: DTypeLike, casting: Any) -> list[ndarray]:
     parts = as_arrays(arrays)
     if dtype is None and not (parts and follows_numpy()):
         return parts
-    wanted = common_dtype(*parts) if dtype is None else dtype
+    wanted = common_dtype(*parts) if dtype is None else numpy_dtype(dtype)
     return [x.astype(wanted, casting=casting, copy=False) for x in parts]
 
 

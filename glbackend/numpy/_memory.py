@@ -68,8 +68,6 @@ class MemoryMethods(FunctionMethods):
     def view(self, dtype: DTypeLike | None = None) -> Self:
         """A view of the same bytes as `dtype`. Another width changes the last axis."""
         is_same = dtype is None or dtype is type(self)
-        if not is_same and not np.dtype(dtype).isnative:
-            raise TypeError("an array's bytes are in the machine's order; use byteswap")
         return aliases.as_bytes_of(self, self.dtype if is_same else numpy_dtype(dtype))
 
     def byteswap(self, inplace: bool = False) -> Self:

@@ -17,10 +17,11 @@ from glbackend.array.shapes import check_order
 from glbackend.array.storage import Storage
 from glbackend.array.tensor import Tensor, declines
 from glbackend.core.dtypes import BOOL, DType
+from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import Layout, ShapeLike, as_shape, contiguous
 from glbackend.graph import build
 from glbackend.numpy._memory import MemoryMethods
-from glbackend.numpy._rules import numpy_dtype
+from glbackend.numpy._rules import follows_numpy, numpy_dtype
 from glbackend.ops import arithmetic, bitwise, comparison, division, exponential
 from glbackend.ops.record import Op
 
@@ -51,7 +52,7 @@ def _operator(function: np.ufunc, op: Op, reflected: bool = False) -> _Binary:
         if _needs_no_cast(function, op, self.dtype, _kind(other)):
             backend = self._backend
             return ndarray(backend, operands.elementwise(backend, op, inputs, _NO_PARAMS))
-        if other is None and function in (np.equal, np.not_equal):
+        if isinstance(other, str | None) and function in (np.equal, np.not_equal):
             return self._new(build.constant(function is np.not_equal, BOOL, self.shape))
         if declines(self, op, other) and type(other) is not range:
             return NotImplemented
@@ -117,9 +118,17 @@ class ndarray(MemoryMethods):
         subok: bool = True,
         copy: bool = True,
     ) -> Self:
-        """The array in another dtype, if NumPy's rule `casting` allows it."""
+        """The array in another dtype, if NumPy's rule `casting` allows it.
+
+        For a dtype that no tensor has, such as `str`, the result is one of NumPy's arrays.
+        """
         check_order(order)
-        wanted, source = numpy_dtype(dtype), self
+        try:
+            wanted, source = numpy_dtype(dtype), self
+        except UnsupportedError:
+            if not follows_numpy():
+                raise
+            return self.numpy().astype(dtype, order, casting)  # type: ignore[return-value]
         if self.dtype.kind == "c" and wanted.kind not in "cb" and casting == "unsafe":
             message = "Casting complex values to real discards the imaginary part"
             warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=2)

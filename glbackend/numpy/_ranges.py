@@ -13,8 +13,7 @@ from glbackend.numpy._arguments import ArrayLike, DTypeLike, as_array, as_operan
 from glbackend.numpy._arithmetic import where
 from glbackend.numpy._functions import implements
 from glbackend.numpy._lines import unless
-from glbackend.numpy._ndarray import ndarray
-from glbackend.numpy._rules import common_dtype, leave_to_numpy, numpy_dtype
+from glbackend.numpy._rules import common_dtype, float_dtype, leave_to_numpy, numpy_dtype
 from glbackend.numpy._shapes import moveaxis
 from glbackend.numpy._ufuncs import floor, log10, power, sign
 
@@ -25,8 +24,8 @@ def arange(
     /,
     stop: Any = None,
     step: Any = 1,
-    *,
     dtype: DTypeLike = None,
+    *,
     device: Backend | None = None,
     like: Any = None,
     start: Any = None,
@@ -64,35 +63,24 @@ def linspace(
     if count < 0:
         raise ValueError(f"the number of samples must not be negative, and is {count}")
     steps = count - 1 if endpoint else count
-    first, last = _inexact_ends(start, stop)
-    step = (last - first) / steps if steps > 0 else as_array(np.nan)
-    is_plain = all(isinstance(end, int | float | np.integer) for end in (start, stop))
-    if is_plain and dtype is not None and np.dtype(dtype).kind == "f":  # which needs no doubles
-        ends: Any = start, stop
+    if isinstance(start, int | float) and isinstance(stop, int | float):
+        # A narrower float is made directly, so that it needs no doubles.
+        working = numpy_dtype(dtype) if np.dtype(dtype).kind == "f" else FLOAT64
+        backend, step = default_backend(), as_array((stop - start) / max(steps, 1))
         values = as_array(
-            ranges.linspace(
-                ends[0],
-                ends[1],
-                count,
-                dtype=numpy_dtype(dtype),
-                endpoint=endpoint,
-                device=default_backend(),
-            )
+            ranges.linspace(start, stop, count, dtype=working, device=backend, endpoint=endpoint)
         )
     else:
-        index = arange(count, dtype=np.int32).reshape((count,) + (1,) * (last - first).ndim)
-        values = index.astype(first.dtype) * (step if steps > 0 else last - first) + first
-        if endpoint and count > 1:
-            values = where(index == steps, last, values)
-        if dtype is not None:
-            values = (floor(values) if np.dtype(dtype).kind in "iu" else values).astype(dtype)
+        common = common_dtype(as_operand(start), as_operand(stop))
+        first, last = (as_array(end, float_dtype(common)) for end in (start, stop))
+        step = (last - first) / max(steps, 1)
+        index = arange(count, dtype=np.int32).reshape((count,) + (1,) * step.ndim)
+        values = index.astype(step.dtype) * step + first
+        values = where(index == steps, last, values) if endpoint and steps > 0 else values
+    if dtype is not None:
+        values = as_array(floor(values) if np.dtype(dtype).kind in "iu" else values, dtype)
     values = moveaxis(values, 0, axis) if axis else values
     return (values, step if steps > 0 else np.nan) if retstep else values
-
-
-def _inexact_ends(*ends: ArrayLike) -> list[ndarray]:
-    dtype = common_dtype(*map(as_operand, ends))
-    return [as_array(end, dtype if dtype in INEXACT else FLOAT64) for end in ends]
 
 
 @implements(np.logspace)
@@ -108,7 +96,7 @@ def logspace(
     """`base` to the powers of `linspace`."""
     leave_to_numpy(base=np.ndim(base))
     values = power(base, linspace(start, stop, num, endpoint, axis=axis))
-    return values if dtype is None else values.astype(dtype)
+    return as_array(values, dtype)
 
 
 @implements(np.geomspace)
@@ -131,4 +119,4 @@ def geomspace(
     if num > 0:
         values[0] = first
     values = moveaxis(values, 0, axis)
-    return values if dtype is None else values.astype(dtype)
+    return as_array(values, dtype)

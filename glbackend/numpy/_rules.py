@@ -35,7 +35,10 @@ def by_tensor_rules(
 
 def numpy_dtype(dtype: DTypeLike | None) -> DType:
     """The supported dtype that `dtype` names in NumPy, where `float` and None mean float64."""
-    return as_dtype(np.dtype(dtype))
+    named = np.dtype(dtype)
+    if not named.isnative and follows_numpy():  # its bytes would come out in the wrong order
+        raise UnsupportedError(f"an array's bytes are in the machine's order, and {named} is not")
+    return as_dtype(named)
 
 
 def index_dtype() -> DType:

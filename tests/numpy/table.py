@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import glbackend.numpy as gnp
+from glbackend.numpy._functions import FUNCTIONS
 
 M = np.float32([[0.5, -1.25, 2.0, 3.5], [4.0, 0.0, -6.5, 7.25], [-8.0, 9.5, 1.0, 0.75]])
 ARRAYS = {
@@ -31,6 +32,12 @@ ANY_DTYPE = {
     "x": np.array([[3, 1, 4, 1], [5, 0, 2, 6], [5, 3, 5, 8]]),
     "y": np.array([2, 7, 1, 3]),
 }
+MODULES = {
+    "": gnp,
+    "linalg.": gnp.linalg,
+    "fft.": gnp.fft,
+    "lib.stride_tricks.": gnp.lib.stride_tricks,
+}
 ROWS = {
     path.stem: [
         row
@@ -40,6 +47,18 @@ ROWS = {
     ]
     for path in sorted(Path(__file__).with_name("rows").glob("*.txt"))
 }
+
+
+def exported_functions():
+    """The functions and ufuncs that run on the backend, by their names under `np`."""
+    ours = set(FUNCTIONS.values())
+    return {
+        prefix + name: value
+        for prefix, module in MODULES.items()
+        for name in module.__all__
+        if isinstance(value := getattr(module, name), gnp.ufunc)
+        or (callable(value) and value in ours)
+    }
 
 
 def names_in(row):

@@ -9,7 +9,7 @@ import pytest
 
 import glbackend as gl
 import glbackend.numpy as gnp
-from tests.numpy.table import M, assert_same
+from tests.numpy.table import M, assert_same, evaluate
 from tests.support.processes import run_python
 
 
@@ -85,6 +85,44 @@ def test_saving_and_loading_are_no_fallbacks(new_backend, tmp_path):
     with new_backend():
         gnp.save(tmp_path / "m.npy", gnp.asarray(M))
         assert_same(gnp.load(tmp_path / "m.npy"), M)
+
+
+def test_assertions_download_their_arrays(new_backend):
+    x = gnp.asarray(M, device=new_backend())
+    gnp.testing.assert_equal([x, 1], [x.copy(), 1])
+    with pytest.raises(AssertionError):
+        gnp.testing.assert_allclose(x, x + 1)
+
+
+def test_a_dtype_that_no_tensor_has_gives_numpys_array():
+    x = gnp.asarray(M)
+    assert x.astype(">f4").tobytes() == gnp.array(x, ">f4").tobytes() == M.astype(">f4").tobytes()
+    assert x.astype(str).tolist() == M.astype(str).tolist()
+
+
+def test_vectorize_returns_these_arrays():
+    assert_same(gnp.vectorize(lambda a, b: max(a, b))(gnp.arange(3), 1), np.array([1, 1, 2]))
+
+
+@pytest.mark.parametrize(
+    "row",
+    """
+    i ** (i - 2); b - b; u + 300; i.__iadd__(0.5); v.__iadd__(m); np.add(m, i, casting="no")
+    np.add(m, m, unknown=1); np.zeros(-1); np.array([v, v[:2]]); np.asarray([1], copy=False)
+    np.choose(i, [1, 2]); np.digitize(v, v); np.unravel_index(9, (2, 2)); np.put(v, 9, 1)
+    np.insert(v, 9, 1); np.delete(v, 9); np.pad(v, 1.0); np.pad(v, 1, "wrap", stat_length=1)
+    np.gradient([1]); np.convolve([], [1]); np.interp(1, [], []); np.geomspace(0, 1); u.fill(300)
+    np.asarray_chkfinite(gaps); np.select([i], [1]); np.fill_diagonal(v, 1); np.copyto(i, v)
+    """.strip()
+    .replace("\n    ", "; ")
+    .split("; "),
+)
+def test_what_numpy_refuses_is_refused(row):
+    kinds = (TypeError, IndexError, OverflowError, ValueError)
+    with pytest.raises(kinds) as expected:
+        evaluate(row, np)
+    with pytest.raises(next(kind for kind in kinds if isinstance(expected.value, kind))):
+        evaluate(row, gnp)
 
 
 def test_a_plain_tensors_fallback_names_what_to_call(new_backend):

@@ -10,7 +10,7 @@ import pytest
 import glbackend as gl
 import glbackend.numpy as gnp
 from glbackend.numpy._functions import FUNCTIONS
-from tests.numpy.table import ROWS, arrays_in, assert_same, evaluate, names_in
+from tests.numpy.table import ROWS, arrays_in, assert_same, evaluate, exported_functions, names_in
 
 DTYPES = ["b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"]
 EACH_ROW = [
@@ -46,29 +46,20 @@ def test_on_numpy_kernels_in_every_dtype(row, shared_backends):
                 raise
 
 
-def exported_functions():
-    """The names of the functions and ufuncs that are ours, and not NumPy's own."""
-    modules = {
-        "": gnp,
-        "linalg.": gnp.linalg,
-        "fft.": gnp.fft,
-        "lib.stride_tricks.": gnp.lib.stride_tricks,
-    }
-    return {
-        prefix + name
-        for prefix, module in modules.items()
-        for name in getattr(module, "__all__", ())
-        if isinstance(value := getattr(module, name), gnp.ufunc) or value in FUNCTIONS.values()
-    }
-
-
 def test_each_function_is_exported_and_has_a_row():
-    ours = [attrgetter(name)(gnp) for name in exported_functions()]
+    ours = list(exported_functions().values())
     hidden = [x for x in FUNCTIONS.values() if x not in ours and x.__module__ == gnp.__name__]
     assert hidden == []
     names = {name for case in SHADER_ROWS for name in names_in(case.values[0])}
     tested = [attrgetter(name)(gnp) for name in names]
     assert {x.__name__ for x in ours if not any(x is other for other in tested)} == set()
+
+
+def test_at_least_300_top_level_functions_stay_on_the_backend():
+    """Each has a row that passes on strict shaders. Two names for one function count once."""
+    names = {name for case in SHADER_ROWS for name in names_in(case.values[0]) if "." not in name}
+    ours = exported_functions()
+    assert len({ours[name] for name in names & ours.keys()}) >= 300
 
 
 def test_parameters_have_numpys_names_and_order():
