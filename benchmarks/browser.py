@@ -1,10 +1,9 @@
-"""Exported modules beside TF.js's WebGL backend, in one headless Chromium. Prints Markdown.
+"""Measures exported and saved models in headless Chromium, and prints a table of docs/webgl.md.
 
-Needs `npm ci`. docs/webgl.md describes the method.
+Needs `npm ci`. That page describes the method.
 """
 
 import argparse
-import os
 import statistics
 import sys
 from collections.abc import Callable
@@ -18,8 +17,11 @@ import glbackend as gl
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+from benchmarks import browser_models
+from benchmarks.publish import replace_figures
 from benchmarks.tables import table
 from benchmarks.workloads import gelu
+from glbackend.core.driver_profile import usable_cores
 from glbackend.qualification.references import REFERENCES
 from glbackend.qualification.ulp import ulp_error
 from tests.support import chromium
@@ -35,9 +37,11 @@ _START = """async (library) => {
     tf.enableProdMode();
     tf.env().setFlags({ SOFTWARE_WEBGL_ENABLED: true, WEBGL_CPU_FORWARD: false });
     if (!(await tf.setBackend("webgl"))) throw new Error("TF.js has no WebGL backend here");
-    const names = sharedContext.getExtension("WEBGL_debug_renderer_info");
-    return [tf.version_core, sharedContext.getParameter(names.UNMASKED_RENDERER_WEBGL)];
+    return tf.version_core;
 }"""
+
+_RENDERER = """() => sharedContext.getParameter(
+    sharedContext.getExtension("WEBGL_debug_renderer_info").UNMASKED_RENDERER_WEBGL)"""
 
 # Each runner goes from typed arrays to a typed array. Its first call compiles, and is not timed.
 _COMPARE = """async (text, peer, shape, inputs, rounds) => {
@@ -117,21 +121,40 @@ def accuracy_row(page: chromium.Page, name: str) -> list[str]:
     return [name, *(f"{step:,.1f}" for step in steps), *(f"{error:.0e}" for error in errors)]
 
 
+def beside_tfjs(part: str, rounds: int) -> str:
+    with chromium.open_page() as page:
+        version = page.call(_START, TFJS.read_text(encoding="utf-8"))
+        if part == "kernels":
+            header = ["work", "glbackend, ms", "TF.js, ms", "times as fast"]
+            rows = [speed_row(page, race, rounds) for race in RACES]
+            machine = f"{page.call(_RENDERER)}, {usable_cores()} cores"
+            return f"{machine}. TF.js {version}; medians of {rounds}.\n\n{table(header, rows)}"
+        header = ["function", "glbackend, ULP", "TF.js, ULP", "glbackend, error", "TF.js, error"]
+        return table(header, [accuracy_row(page, name) for name in FUNCTIONS.split()])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=["loading", "networks", "kernels", "accuracy"])
     parser.add_argument("--rounds", type=int, default=7, choices=range(1, 100), metavar="N")
-    rounds = parser.parse_args().rounds
+    parser.add_argument("--released", type=Path, metavar="CHECKOUT", help="to load beside")
+    parser.add_argument("--publish", action="store_true", help="rewrite the table in the page")
+    arguments = parser.parse_args()
+    if arguments.released and arguments.part != "loading":
+        parser.error("--released goes with loading")
     if chromium.CHROMIUM is None:
         sys.exit(chromium.NOT_FOUND)
-    if not TFJS.is_file():
-        sys.exit(f"no TF.js: run `npm ci` in {ROOT}")
-    with chromium.open_page() as page:
-        version, renderer = page.call(_START, TFJS.read_text(encoding="utf-8"))
-        print(f"{renderer}, {os.cpu_count()} cores, TF.js {version}; medians of {rounds}.\n")
-        header = ["work", "glbackend, ms", "TF.js, ms", "times as fast"]
-        print(table(header, [speed_row(page, race, rounds) for race in RACES]), flush=True)
-        header = ["function", "glbackend, ULP", "TF.js, ULP", "glbackend, error", "TF.js, error"]
-        print(f"\n{table(header, [accuracy_row(page, name) for name in FUNCTIONS.split()])}")
+    if not (TFJS.is_file() and browser_models.ORT.is_dir()):
+        sys.exit(f"no TF.js or onnxruntime-web: run `npm ci` in {ROOT}")
+    if arguments.part == "loading":
+        figures = browser_models.loading(arguments.released)
+    elif arguments.part == "networks":
+        figures = browser_models.networks(arguments.rounds)
+    else:
+        figures = beside_tfjs(arguments.part, arguments.rounds)
+    print(figures)
+    if arguments.publish:
+        replace_figures(ROOT / "docs/webgl.md", arguments.part, figures)
 
 
 if __name__ == "__main__":

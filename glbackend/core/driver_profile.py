@@ -57,6 +57,7 @@ class DriverProfile(NamedTuple):
     # What suits it.
     fastest_read: Reads = Reads.FETCH
     max_loops: int | None = None  # in one shader, where more make it very slow to compile
+    unrolls: bool = True  # its compiler unrolls short loops, and so keeps arrays in registers
     fetch_loops: bool = False  # a loop that skips repeated texels beats four plain fetches
     kernel_outputs: int = 4  # that the planner gives one kernel
     piece_reads: int = 32  # in each kernel of a chain that has too many strided reads for one
@@ -109,6 +110,7 @@ WEBGL = DriverProfile(
     loop_cap=_LLVMPIPE_LOOP_CAP,
     work_between_waits=1 << 33,
     max_loops=_LLVMPIPE_MAX_LOOPS,
+    unrolls=False,  # SwiftShader does not
     kernel_outputs=2,  # older iPhones hold two float targets
     launch_trial=False,
     cache_elements=1 << 18,

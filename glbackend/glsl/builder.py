@@ -180,7 +180,7 @@ class ShaderBuilder:
             "SLOW_DOUBLE_WORDS": self.style.slow_double_words,
             "DOUBLES": False,
         }
-        return library.load(path, {**style, **constants})
+        return library.load(path, {**style, **constants}, self.style.unrolled)
 
     def instantiate(self, path: str, generic: str, name: str, **constants: int | str) -> None:
         """Add the library's function `generic` under another name, with `constants` in it."""

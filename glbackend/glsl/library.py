@@ -13,6 +13,10 @@ Constants: TypeAlias = Mapping[str, int | str]
 _WORD = re.compile(r"\b[A-Za-z_]\w*")
 _COMMENT = re.compile(r"[ \t]*//.*")
 _NAME_END = re.compile(r"[({\[=;]")
+_COUNTED_LOOP = re.compile(
+    r"^( +)for \(int (\w+) = 0; \2 < (\w+); \2\+\+\) (\{\n(?:.*\n)*?\1\}|[^{\n]*;)$", re.MULTILINE
+)
+_MAX_UNROLLED = 8
 _COMPARISONS = {"==": operator.eq, "!=": operator.ne, "<": operator.lt, ">": operator.gt}
 
 
@@ -33,10 +37,12 @@ class File(NamedTuple):
     definitions: tuple[Definition, ...]
 
 
-def load(path: str, constants: Constants) -> File:
+def load(path: str, constants: Constants, unrolled: bool = False) -> File:
     """A file without its comments, and with its `#if` lines decided by `constants`."""
     text = read(path)
-    return _parse("\n".join(_chosen_lines(text, constants)) if "#if" in text else text)
+    if "#if" in text or unrolled:
+        text = "\n".join(_chosen_lines(text, constants))
+    return _parse(_unrolled(text, constants) if unrolled else text)
 
 
 @cache
@@ -60,6 +66,21 @@ def _chosen_lines(text: str, constants: Constants) -> Iterator[str]:
             branches.pop()
         elif all(branch[-1] for branch in branches):
             yield line
+
+
+def _unrolled(text: str, constants: Constants) -> str:
+    """`text`, with a block for each turn of a short loop whose counter indexes an array."""
+
+    def turns(loop: re.Match[str]) -> str:
+        indent, counter, end, body = loop.groups()
+        count, body = constants.get(end), _unrolled(body, constants)
+        is_short = isinstance(count, int) and 0 < count <= _MAX_UNROLLED
+        if not is_short or f"[{counter}]" not in body or re.search(r"\b(break|continue)\b", body):
+            return loop[0].replace(loop[4], body)
+        blocks = [f"{{ const int {counter} = {at}; {body} }}" for at in range(int(count or 0))]
+        return f"{indent}{{ {' '.join(blocks)} }}"
+
+    return _COUNTED_LOOP.sub(turns, text)
 
 
 def _holds(condition: str, constants: Constants) -> bool:

@@ -97,6 +97,7 @@ class Style(NamedTuple):
     fetch_loops: int = 0  # strided reads are loops while the shader has fewer loops than this
     wide_multiply: bool = False
     slow_double_words: bool = False
+    unrolled: bool = False  # short loops over arrays are written out
 
 
 class Target(NamedTuple):
@@ -114,7 +115,12 @@ class Target(NamedTuple):
         profile = self.profile
         loops = (profile.max_loops or _ANY_LOOPS) if profile.fetch_loops else 0
         return Style(
-            self.lanes, Reads.FETCH, loops, profile.wide_multiply, profile.slow_double_words
+            self.lanes,
+            Reads.FETCH,
+            loops,
+            profile.wide_multiply,
+            profile.slow_double_words,
+            not profile.unrolls,
         )
 
     def style(self, inputs: int, outputs: int = 1) -> Style:

@@ -1,11 +1,16 @@
-"""Prints an ONNX model's inputs, its outputs, and whatever it holds that is not supported."""
+"""Prints an ONNX model's inputs, its outputs, and whatever it holds that is not supported.
+
+With --webgl, it also saves the model for a web page.
+"""
 
 import argparse
 import sys
+from pathlib import Path
 
 import glbackend as gl
 from glbackend.onnx.model import Model, UnsupportedModelError
 from glbackend.onnx.reading import declared_inputs, read, type_text
+from glbackend.onnx.web import save_for_web
 
 
 def describe(path: str) -> Model | None:
@@ -27,10 +32,33 @@ def describe(path: str) -> Model | None:
 def main() -> int:
     parser = argparse.ArgumentParser("python -m glbackend.onnx", description=__doc__)
     parser.add_argument("model", metavar="MODEL", help="an .onnx file")
+    parser.add_argument("--webgl", type=Path, metavar="FOLDER", help="write model.js there")
+    parser.add_argument(
+        "--shape",
+        action="append",
+        default=[],
+        metavar="NAME=SIZES",
+        help="an input's shape, as in input_ids=1,32, which other inputs with the same axes take "
+        "too; or a named axis's sizes. Repeat a name for more shapes, which share the weights",
+    )
     arguments = parser.parse_args()
+    if arguments.shape and arguments.webgl is None:
+        parser.error("--shape needs --webgl")
     try:
         model = describe(arguments.model)
-    except (OSError, ValueError, TypeError, IndexError) as error:
+        if model is not None and arguments.webgl is not None:
+            shapes = save_for_web(model, arguments.webgl, arguments.shape)
+            print(f"wrote {arguments.webgl / 'model.js'}, for inputs of shapes:")
+            for each in shapes:
+                print(" ", *each)
+    except (
+        OSError,
+        ValueError,
+        TypeError,
+        IndexError,
+        gl.FallbackError,
+        gl.OutOfMemoryError,
+    ) as error:
         print(error, file=sys.stderr)
         return 2
     return 1 if model is None else 0

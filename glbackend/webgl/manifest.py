@@ -21,6 +21,7 @@ from glbackend.runtime.engine import host_elements
 from glbackend.runtime.executable import Task
 from glbackend.runtime.plans import Plan
 from glbackend.webgl import pictures
+from glbackend.webgl.baking import baked
 from glbackend.webgl.objects import Draw, Objects, texture_format, typed_array
 from glbackend.webgl.tracing import Exported, Model
 from glbackend.webgl.weights import Weight
@@ -58,7 +59,9 @@ def _manifest(model: Model, target: Target) -> Manifest:
     copies = [(objects.framebuffer(source), to) for source, to in resets]
     in_use = {texture for pair in resets for texture in pair}
     in_use.update(*(_textures_used(shape, objects) for shape in shapes))
-    draws = [*objects.at_load, *(x for shape in (self_check, *shapes) for x in shape["eachRun"])]
+    runs = [shape["eachRun"] for shape in shapes]
+    others = [*objects.at_load, *self_check["eachRun"], *_picture_draws(shapes)]
+    shaders = baked(objects.fragment_shaders(), runs, others)
     first = model.shapes[0]
     plan = {
         "inputs": _listed(model.input_names, [shape.inputs for shape in model.shapes]),
@@ -69,13 +72,13 @@ def _manifest(model: Model, target: Target) -> Manifest:
         "atLoad": objects.at_load,
         "resets": copies,
         "side": max(max(slot.width, slot.rows) for slot in objects.textures),
-        "units": max(len(draw["textures"]) for draw in draws),
+        "units": max(len(draw["textures"]) for draws in (*runs, others) for draw in draws),
         "formats": objects.formats(),
         "textures": [(texture_format(slot), slot.width, slot.rows) for slot in objects.textures],
         "onlyForLoad": sorted(set(range(len(objects.textures))) - in_use),
         "framebuffers": list(objects.framebuffers),
         "vertexShader": vertex_shader(Shell.WEBGL),
-        "fragmentShaders": objects.fragment_shaders(),
+        "fragmentShaders": shaders,
     }
     return Manifest(plan, objects.weights)
 
@@ -90,6 +93,12 @@ def _listed(names: Sequence[str], shapes: Sequence[Sequence[Node]]) -> list[dict
         }
         for name, *nodes in zip(names, *shapes, strict=True)
     ]
+
+
+def _picture_draws(shapes: Sequence[dict[str, Any]]) -> Iterator[Draw]:
+    for shape in shapes:
+        yield from (x["fromPicture"] for x in shape["inputs"] if "fromPicture" in x)
+        yield from (draw for x in shape["outputs"] for draw in x.get("toCanvas", ()))
 
 
 def _textures_used(shape: dict[str, Any], objects: Objects) -> Iterator[int]:

@@ -1,6 +1,6 @@
 // What the tiled products share. A block is LANES texels, so a square of elements.
 // In a factor's block a texel is one term and its lanes are lines. In a block of sums a texel is
-// one row. An invocation sums ROW_BLOCKS by COLUMN_BLOCKS of them.
+// one row. An invocation sums ROW_BLOCKS by COLUMN_BLOCKS of them, BLOCKS in all.
 // Each loop over an array runs for the array's whole length, which makes compilers unroll it and
 // keep the array in registers.
 
@@ -92,7 +92,6 @@ Tile tile_at(int number) {
     return tile;
 }
 
-const int BLOCKS = ROW_BLOCKS * COLUMN_BLOCKS;
 Block sums[BLOCKS];
 
 void clear_sums() {

@@ -36,6 +36,7 @@ class TileProgram(Program):
             OWN_ROWS=tiling.own_rows,
             ROW_BLOCKS=ceil_div(tiling.own_rows, tiling.lanes),
             COLUMN_BLOCKS=tiling.own_texels,
+            BLOCKS=ceil_div(tiling.own_rows, tiling.lanes) * tiling.own_texels,
             TARGETS=tiling.targets,
             ALIGNED=self.aligned,
             INTERLEAVED=self.interleaved,

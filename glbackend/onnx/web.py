@@ -1,0 +1,65 @@
+"""Saves an ONNX model for a web page, with the shapes that a command line gives."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from glbackend.core.dtypes import Array
+from glbackend.core.layout import Shape
+from glbackend.onnx.model import Model
+from glbackend.onnx.reading import Port, shape_text
+from glbackend.webgl.export import save_model
+
+
+def save_for_web(model: Model, folder: Path, options: Sequence[str]) -> list[list[Shape]]:
+    """Each option is NAME=SIZES. Returns the inputs' shapes, for each shape of the saved model."""
+    examples = [_examples(model.inputs, given) for given in _alternatives(model.inputs, options)]
+    save_model(folder, model, examples, [port.name for port in model.inputs])
+    return [[x.shape for x in inputs] for inputs in examples]
+
+
+def _alternatives(inputs: Sequence[Port], options: Sequence[str]) -> list[dict[str, Shape]]:
+    """For each of the model's shapes, the sizes that were given for inputs and for named axes."""
+    names = [port.name for port in inputs]
+    axes = sorted({size for port in inputs for size in port.shape or () if isinstance(size, str)})
+    given: dict[str, list[Shape]] = {}
+    for option in options:
+        name, _, text = option.rpartition("=")
+        if not name or not re.fullmatch(r"( *\d+ *(,|$))*", text) or not (text or name in names):
+            raise ValueError(f"--shape takes NAME=SIZES, as in input_ids=1,32, not {option!r}")
+        if name not in (*names, *axes):
+            raise ValueError(f"{name!r} is none of the inputs {names} or their axes {axes}")
+        sizes = tuple(map(int, re.findall(r"\d+", text)))
+        given.setdefault(name, []).extend([sizes] if name in names else [(x,) for x in sizes])
+    count = max(map(len, given.values()), default=1)
+    for name, shapes in given.items():
+        if len(shapes) not in (1, count):
+            raise ValueError(f"give {name} once, or once for each of the {count} shapes")
+    return [{name: x[at % len(x)] for name, x in given.items()} for at in range(count)]
+
+
+def _examples(inputs: Sequence[Port], given: dict[str, Shape]) -> list[Array]:
+    """An input with no shape of its own takes each named axis from where that has a size."""
+    names = {port.name for port in inputs}
+    known = {
+        axis: size
+        for port in reversed(inputs)
+        for axis, size in zip(port.shape or (), given.get(port.name, ()), strict=False)
+        if isinstance(axis, str)
+    }
+    for axis in given.keys() - names:
+        if known.setdefault(axis, given[axis][0]) != given[axis][0]:
+            raise ValueError(f"{axis} is given as both {known[axis]} and {given[axis][0]}")
+    examples = []
+    for name, dtype, declared in inputs:
+        sizes = [known.get(x) if isinstance(x, str) else x for x in declared or ()]
+        shape = given.get(name, tuple(size for size in sizes if size is not None))
+        if name not in given and (declared is None or None in sizes):
+            text = "" if declared is None else f" {shape_text(declared)}"
+            raise ValueError(f"the shape{text} of input {name!r} is open: add --shape {name}=SIZES")
+        if dtype is None:
+            raise ValueError(f"the model does not declare the dtype of input {name!r}")
+        examples.append(np.broadcast_to(np.zeros((), dtype), shape))
+    return examples
