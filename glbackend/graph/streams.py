@@ -15,7 +15,7 @@ import numpy as np
 from glbackend.core import forks
 from glbackend.core.dtypes import UINT32
 from glbackend.graph import tracing
-from glbackend.graph.nodes import Constant, Node
+from glbackend.graph.nodes import Constant
 from glbackend.graph.tracing import Trace, TracedDraws
 
 _WORD = 0xFFFFFFFF
@@ -55,7 +55,7 @@ class Stream:
         draws = TracedDraws(_or_fresh(key), draw, repeats=key is not None)
         trace.draws.setdefault(self, []).append(draws)
 
-    def next_draw(self) -> tuple[Node, ...]:
+    def next_draw(self) -> tuple[Constant, ...]:
         """The key's two words and the draw's two, the low ones first, as uint32 constants."""
         if (trace := self._capturing_trace()) is None:
             return tuple(map(Constant, self._advance()))

@@ -22,6 +22,8 @@ _WORD_MASK = np.uint64(0xFFFFFFFF)
 def _at_indices(make: Callable[..., Array], index: Any, *scalars: Any) -> Array:
     """The elements at `index`, where `make` gives a row of four for each block."""
     *stream, part = map(int, scalars)
+    if isinstance(index, int):
+        return make(np.array([index >> 2]), part, stream)[0, index & 3]
     flat = np.ravel(index)
     least, greatest = int(flat.min()), int(flat.max())
     first, end = least >> 2, (greatest >> 2) + 1

@@ -13,7 +13,7 @@ from glbackend.array.backend import Backend
 from glbackend.array.tensor import Tensor, record
 from glbackend.core.dtypes import FLOAT32, FLOAT64, UINT32, DType
 from glbackend.core.layout import Shape, ShapeLike, as_shape, broadcast_shapes
-from glbackend.graph import build
+from glbackend.graph import build, tracing
 from glbackend.graph.nodes import Apply, Call, Constant, Iota, Node
 from glbackend.graph.streams import Stream
 from glbackend.kernels.sampling import MAX_TRIES, PARTS_A_TRY, Law, Sample
@@ -101,15 +101,20 @@ class Draw:
         )
 
     @cached_property
-    def position(self) -> tuple[Node, ...]:
+    def position(self) -> tuple[Constant, ...]:
         """The words of the stream's key and of this draw's number."""
         return self._stream.next_draw()
 
     def _generated(self, op: Op, dtype: DType, parts: int = 1) -> Node:
-        part = self._reserved(parts)
-        return Apply(op, self.shape, dtype, (Iota(self.shape), *self.position, part))
+        scalars = (*self.position, self._reserved(parts))
+        if self.shape or not self.backend._engine.prefers_host or tracing.active.get():
+            return Apply(op, self.shape, dtype, (Iota(self.shape), *scalars))
+        # One number is made at its call, as an array's element is read: a loop may want many.
+        node = Constant(op.cpu(0, *[scalar.value for scalar in scalars]))
+        node.is_piece = True
+        return node
 
-    def _reserved(self, parts: int) -> Node:
+    def _reserved(self, parts: int) -> Constant:
         """The first of so many unused parts."""
         self._parts += parts
         return Constant(np.uint32(self._parts - parts))

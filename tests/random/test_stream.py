@@ -63,6 +63,13 @@ def test_floats_follow_the_documented_stream(any_backend):
     np.testing.assert_allclose(normals, reference.normals(SEED, 1, 77, 1), 1e-6, 2e-6)
 
 
+def test_a_single_number_is_the_first_of_its_draw(any_backend):
+    rng = default_rng(SEED)
+    assert [float(rng.random())] == reference.uniforms(SEED, 0, 1, 24)
+    assert int(rng.integers(-5, 1000)) == reference.integer(SEED, 1, 0, -5, 1000)
+    assert [float(rng.standard_normal())] == pytest.approx(reference.normals(SEED, 2, 1, 1), 1e-5)
+
+
 def test_doubles_follow_the_documented_stream(any_backend):
     rng = default_rng(SEED)
     assert rng.random(77, gl.float64).tolist() == reference.uniforms(SEED, 0, 77, 53)
