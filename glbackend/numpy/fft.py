@@ -140,13 +140,13 @@ def irfft2(
 @implements(np.fft.fftfreq)
 def fftfreq(n: int, d: float = 1.0, device: Any = None) -> Tensor:
     """The frequency of each element of the `fft` of `n` samples, `d` apart."""
-    return as_array(transforms.fftfreq(n, dtype=FLOAT64)) / as_operand(d)
+    return as_array(transforms.fftfreq(n, dtype=FLOAT64)) * (1 / as_operand(d))
 
 
 @implements(np.fft.rfftfreq)
 def rfftfreq(n: int, d: float = 1.0, device: Any = None) -> Tensor:
     """The frequency of each element of the `rfft` of `n` samples, `d` apart."""
-    return as_array(transforms.rfftfreq(n, dtype=FLOAT64)) / as_operand(d)
+    return as_array(transforms.rfftfreq(n, dtype=FLOAT64)) * (1 / as_operand(d))
 
 
 @implements(np.fft.fftshift)

@@ -13,9 +13,10 @@ import glbackend as gl
 import glbackend.numpy as gnp
 from glbackend.qualification.kernel_checks import Input, KernelCase
 from glbackend.qualification.picture_cases import PICTURE_CASES
+from glbackend.qualification.signal_kernel_cases import SIGNAL_KERNEL_CASES
 from glbackend.qualification.wide_kernel_cases import WIDE_KERNEL_CASES
 
-KERNEL_CASES = [*WIDE_KERNEL_CASES, *PICTURE_CASES]
+KERNEL_CASES = [*WIDE_KERNEL_CASES, *PICTURE_CASES, *SIGNAL_KERNEL_CASES]
 
 
 def _near(name: str, function: Callable[..., Any], *inputs: Input, tolerance: float = 4e-6) -> None:
@@ -293,31 +294,6 @@ _near("strided depthwise", _conv(stride=2, groups=8), _floats(1, 8, 32, 32), _fl
 _exact("max pooling", lambda xp, x: xp.nn.max_pool2d(x, 3, 2, 1), _IMAGES)
 _near("average pooling", lambda xp, x: xp.nn.avg_pool2d(x, 2, 2), _IMAGES)
 _exact("pooling at stride 3", lambda xp, x: xp.nn.max_pool2d(x, 3, 3, 1), _IMAGES)
-
-
-# Random draws, which NumPy's kernels define, and Fourier transforms.
-
-
-def _draws(xp: Any) -> Any:
-    rng = gl.random.default_rng(1, device=None if xp is gl else gl.Backend("cpu"))
-    return (
-        rng.random(1001),
-        rng.integers(-5, 1000, (31, 33)).T,
-        rng.integers(2**40, size=9, dtype="i8"),
-    )
-
-
-def _normals(xp: Any) -> Any:
-    rng = gl.random.default_rng(1, device=None if xp is gl else gl.Backend("cpu"))
-    return rng.standard_normal(1001), rng.normal(1, 2, 1001)[::-3]
-
-
-_exact("random bits", _draws)
-_near("normal draws", _normals)
-_near("long fft", lambda xp, x: xp.fft.ifft(xp.fft.fft(x)), _floats(5 * 8 * 16 * 16 * 16))
-_near("short fft", lambda xp, x: xp.fft.fftn(x), _floats(11, 256))
-_near("prime fft", lambda xp, x: xp.fft.fft(x, axis=0), _MATRIX)
-_near("real fft", lambda xp, x: xp.fft.irfftn(xp.fft.rfftn(x)), _ALIGNED)
 
 
 # Replays, and the checks that run on the device.

@@ -4,8 +4,9 @@
 
 struct Try { D normal; D share; D threshold; };
 
-Try try_at(int texel, int number) {
-    Stream stream = stream_of(key_low(0), key_high(0), draw_low(0), draw_high(0));
+Stream own_stream() { return stream_of(key_low(0), key_high(0), draw_low(0), draw_high(0)); }
+
+Try try_at(Stream stream, int texel, int number) {
     uint part = first_lane(first_part(0)) + uint(number * PARTS_A_TRY);
     I index = texel * LANES + LANE_OFFSETS;
     WordPair high = texel_word_pairs(stream, index, part), low = texel_word_pairs(stream, index, part + 1u);

@@ -3,14 +3,18 @@
 void kernel(ivec2 position) {
     int texel = texel_at(position);
     D scale = parameter(texel) - 1.0lf / 3.0lf;
-    D spread = accurate_divide(D(1.0), 3.0 * accurate_sqrt(scale));
+    D held = min(scale, 1e36lf);  // past this, every result rounds to `scale`
+    D spread = quick_divide(D(1.0), 3.0 * quick_sqrt(held));
+    // This moves the rounds' keys out of a GPU's scalar registers, which the constants fill.
+    Stream stream = own_stream();
+    stream = Stream(stream.key | uint(texel & u_zero), stream.draw | uint(texel & u_zero));
     D result = scale;
     B waiting = is_finite(scale);
     for (int number = 0; number < MAX_TRIES && any_lane(waiting); number++) {
-        Try attempt = try_at(texel, number);
+        Try attempt = try_at(stream, texel, number);
         D t = attempt.normal * spread;
         D bend = 3.0 * opaque(finite_log1p(t) - t) - t * t * (3.0 + t);
-        D log_ratio = 0.5 * attempt.normal * attempt.normal + scale * bend;
+        D log_ratio = 0.5 * attempt.normal * attempt.normal + held * bend;
         result = select(waiting, scale * ((1.0 + t) * (1.0 + t) * (1.0 + t)), result);
         waiting = both(waiting, either(le(t, D(-1.0)), ge(positive_log(attempt.threshold), log_ratio)));
     }

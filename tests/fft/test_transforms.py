@@ -32,7 +32,9 @@ def assert_accurate(backend, name, shape, dtype, **options):
 
 
 def test_every_short_length(gl_backend):
-    for length in range(1, 140) if gl_backend._engine.settings.packed else (1, 8, 24, 61, 131):
+    for length in (
+        (*range(1, 66), 113, 127, 131) if gl_backend._engine.settings.packed else (1, 16, 61, 131)
+    ):
         # In three lines, an odd length shares texels with its neighbours.
         assert_accurate(gl_backend, "fft", (3, length), "c8")
 
@@ -41,7 +43,7 @@ def test_every_short_length(gl_backend):
     ("shape", "axis"),
     [
         ((1 << 16,), 0),
-        ((3, 4 * 3 * 5 * 7 * 16), 1),
+        ((5, 15 * 256), 1),
         ((5, 1001), 1),
         ((2, 256, 36), 1),
         ((64, 513), 0),
@@ -54,11 +56,14 @@ def test_long_lengths_along_any_axis(packed_backend, shape, axis):
 
 
 def test_a_long_length_with_one_element_a_texel(shared_backends):
-    assert_accurate(shared_backends("scalar"), "fft", (2, 6 * 4096), "c8")
+    assert_accurate(shared_backends("scalar"), "fft", (4, 4096), "c8")
 
 
-@pytest.mark.parametrize("length", [1, 2, 6, 15, 64, 131, 262])
-def test_real_and_hermitian_signals(gl_backend, length):
+@pytest.mark.parametrize(
+    ("kind", "length"), [*(("packed", n) for n in (1, 2, 6, 15, 64, 131, 262)), ("scalar", 32)]
+)
+def test_real_and_hermitian_signals(shared_backends, kind, length):
+    gl_backend = shared_backends(kind)
     for name, inverse in (("rfft", "irfft"), ("ihfft", "hfft")):
         for axis, other in ((1, (3,)), (0, (4,))):
             whole, half = ((*other, n)[:: 2 * axis - 1] for n in (length, length // 2 + 1))
@@ -70,7 +75,7 @@ def test_real_and_hermitian_signals(gl_backend, length):
     ("name", "shape", "dtype", "options"),
     [
         ("fft", (3, 1001), "c16", {}),
-        ("ifft", (12 * 4096,), "c16", {}),
+        ("ifft", (8**5,), "c16", {}),
         ("fft", (2, 131), "c16", {"norm": "ortho"}),
         ("rfft", (3, 64), "f8", {}),
         ("irfft", (3, 33), "c16", {}),

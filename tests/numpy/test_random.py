@@ -112,7 +112,8 @@ def test_vectors(on_numpy):
 def test_the_legacy_functions_share_one_seeded_stream(on_numpy):
     np.random.seed(7)
     assert np.random.rand(2, 3).ravel().tolist() == reference.uniforms(7, 0, 6, 53)
-    state = np.random.get_state()
+    state = np.random.get_state(legacy=False)
+    np.random.set_state(np.random.get_state())
     want = [reference.integer(7, 1, at, 3, 90) for at in range(5)]
     assert np.random.randint(3, 90, 5).tolist() == want
     np.random.set_state(state)
@@ -159,7 +160,7 @@ def test_everyday_idioms(on_numpy):
 def test_every_method_takes_numpys_parameters(kind):
     ours, theirs = getattr(np.random, kind), getattr(numpy.random, kind)
     left_out = {"bit_generator", "tomaxint"}
-    for name in {name for name in vars(theirs) if name[0] != "_"} - left_out:
+    for name in sorted({name for name in vars(theirs) if name[0] != "_"} - left_out):
         try:
             wanted = [*inspect.signature(getattr(theirs, name)).parameters]
         except ValueError:  # NumPy gives no signature

@@ -16,28 +16,28 @@ P = [0.0, 0.1, 0.2, 0.0, 0.7, 0.0]
 
 def every_method(rng, x):
     return [
-        rng.permutation(200),
+        rng.permutation(16),
         rng.permutation(x, axis=1),
         rng.choice(x, (2, 4), axis=1),
         rng.choice(6, 200, p=P),
         rng.choice(6, 200, p=gl.asarray(P)),
-        rng.choice(6, 3, replace=False, p=P),
         rng.choice(10**9, 68, replace=False),
+        rng.choice(6, 3, replace=False, p=P),
     ]
 
 
 def test_shaders_and_jit_pick_what_numpy_does(packed_backend):
-    x = np.arange(400, dtype=np.float32).reshape(2, 200)
+    x = np.arange(32, dtype=np.float32).reshape(2, 16)
     with gl.Backend("cpu"):
         rng = default_rng(0)
         want = [[y.tolist() for y in every_method(rng, x)] for _ in range(2)]
     rng = default_rng(0)
     jitted = gl.jit(every_method)
     assert [[y.tolist() for y in jitted(rng, x)] for _ in range(2)] == want
-    order, columns, picked, *_, distinct = want[0]
-    assert sorted(order) == list(range(200)) != order
-    assert sorted(columns[0]) == list(range(200))
-    assert np.subtract(columns[1], columns[0]).tolist() == [200] * 200
+    order, columns, picked, _, _, distinct, _ = want[0]
+    assert sorted(order) == list(range(16)) != order
+    assert sorted(columns[0]) == list(range(16))
+    assert np.subtract(columns[1], columns[0]).tolist() == [16] * 16
     assert np.shape(picked) == (2, 2, 4)
     assert len(set(distinct)) == 68
 

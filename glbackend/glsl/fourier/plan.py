@@ -16,7 +16,7 @@ _UNROLLED = (2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 15, 16)
 _MAX_PRIME = 127  # past this, summing term by term loses accuracy
 _PRIMES = [n for n in range(2, _MAX_PRIME + 1) if all(n % factor for factor in range(2, n))]
 _RADICES = sorted({*_UNROLLED, *_PRIMES})
-_MAX_DOUBLE_BUTTERFLY = 8  # a larger one does not fit in a GPU's registers
+_MAX_DOUBLE_RADIX = 8  # unrolled, a larger one does not fit in a GPU's registers
 _CONVOLUTION_FACTORS = (1, 3, 5, 7, 9, 15)  # times a power of two
 _LARGE = 1 << 14  # elements, from which the launches no longer decide the time
 
@@ -50,15 +50,16 @@ class Conditions(NamedTuple):
     """All but the length that decides a plan."""
 
     lanes: int
-    inner: int  # the stride of the axis, or 4 for any multiple of that, or 3 or 6 for the like
+    inner: int  # 1, or a stand-in for the axis's stride with the same remainder by 4 or by 2
     is_large: bool
-    max_butterfly: int
+    has_butterflies: bool
+    max_unrolled: int
 
     @staticmethod
     def of(lanes: int, workgroups: bool, doubles: bool, inner: int, size: int) -> "Conditions":
-        largest = _MAX_DOUBLE_BUTTERFLY if doubles else max(_UNROLLED)
+        largest = _MAX_DOUBLE_RADIX if doubles else max(_UNROLLED)
         like = 1 if inner == 1 else (4, 3, 6, 3)[inner % 4]
-        return Conditions(lanes, like, size >= _LARGE, largest * (workgroups and size >= _LARGE))
+        return Conditions(lanes, like, size >= _LARGE, workgroups and size >= _LARGE, largest)
 
     @property
     def pass_cost(self) -> int:
@@ -134,15 +135,15 @@ def _direct(length: int, conditions: Conditions) -> Route:
 
 
 def _radix(size: int, done: int, left: int, conditions: Conditions) -> Radix:
-    run = left * conditions.inner
+    run, can_unroll = left * conditions.inner, size in _UNROLLED and size <= conditions.max_unrolled
     if run % conditions.lanes == 0:
         lanes = Lanes.RUNS
     else:
-        lanes = Lanes.ROWS if run == 1 and size % 4 == 0 else Lanes.ANY
-    if lanes == Lanes.ANY or size not in _UNROLLED:
+        lanes = Lanes.ROWS if run == 1 and size % 4 == 0 and can_unroll else Lanes.ANY
+    if lanes == Lanes.ANY or not can_unroll:
         return Radix(size, lanes, Form.LOOP)
     stores_texels = lanes == Lanes.RUNS or done % 4 == 0
-    is_whole = stores_texels and size <= conditions.max_butterfly
+    is_whole = stores_texels and conditions.has_butterflies
     return Radix(size, lanes, Form.BUTTERFLY if is_whole else Form.UNROLLED)
 
 

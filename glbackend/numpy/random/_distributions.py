@@ -117,7 +117,7 @@ class Distributions(BaseGenerator[ndarray]):
         """Floats from the inverse Gaussian distribution."""
         draw, (mean, scale) = self._doubles(size, positive("mean", mean), positive("scale", scale))
         half = draw.normal(FLOAT64) ** 2 * (mean / (2 * scale))
-        ratio = 1 + half + sqrt(half * (half + 2))  # of the mean to either of two roots
+        ratio = 1 + half + sqrt(half) * sqrt(half + 2)  # of the mean to either of two roots
         is_lesser = draw.uniform(FLOAT64) * (1 + ratio) < ratio
         return self._result(where(is_lesser, mean / ratio, mean * ratio))
 

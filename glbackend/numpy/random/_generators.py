@@ -58,15 +58,20 @@ class RandomState(Distributions):
         """Start again, from the stream of `seed`."""
         self._stream.restart(key_of(seed))
 
-    def get_state(self) -> tuple[str, int, int]:
-        """What `set_state` needs to go back to this place."""
-        return _STATE_NAME, *self._stream.position
+    def get_state(self, legacy: bool = True) -> Any:
+        """What `set_state` needs to go back to this place: a tuple, or if not `legacy` a dict."""
+        position = tuple(self._stream.position)
+        return (
+            (_STATE_NAME, position) if legacy else {"bit_generator": _STATE_NAME, "state": position}
+        )
 
-    def set_state(self, state: tuple[str, int, int]) -> None:
+    def set_state(self, state: Any) -> None:
         """Go to a place that `get_state` gave."""
-        if not isinstance(state, tuple | list) or len(state) != 3 or state[0] != _STATE_NAME:
+        is_dict = isinstance(state, dict)
+        name, position = (state["bit_generator"], state["state"]) if is_dict else state[:2]
+        if name != _STATE_NAME:
             raise ValueError("this state is not from get_state; NumPy's own have other streams")
-        self._stream.restart(int(state[1]), int(state[2]))
+        self._stream.restart(*map(int, position))
 
     def rand(self, *args: int) -> ndarray:
         """`random`, with the sizes as arguments."""
