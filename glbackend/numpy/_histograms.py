@@ -13,7 +13,7 @@ from glbackend.array.indices import measured_bounds
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import BOOL, FLOAT64, INT64, UINT8, Array
 from glbackend.core.layout import Shape
-from glbackend.graph import bounds, build, movement, ordering
+from glbackend.graph import bounds, build, movement, ordering, tracing
 from glbackend.numpy._arguments import ArrayLike, as_array
 from glbackend.numpy._bins import binned, edges_for, host_span
 from glbackend.numpy._functions import implements
@@ -21,7 +21,6 @@ from glbackend.numpy._lines import unless
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._quantiles import percentile
 from glbackend.numpy._rules import leave_to_numpy
-from glbackend.numpy._traced import is_traced
 from glbackend.ops.arithmetic import ADD
 from glbackend.ops.comparison import MAXIMUM
 
@@ -48,7 +47,7 @@ def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int =
     low, high = bounds.bounds_of(index._node)
     if low >= 0 and high < length:
         return _totals(index, length, shares)
-    if length and is_traced([index]):
+    if length and tracing.is_traced(index._node):
         held = index.clip(0, min(length - 1, high))
         message = (
             f"bincount in a jitted function counts integers from 0 to minlength - 1, {length - 1}"

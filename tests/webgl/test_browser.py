@@ -205,8 +205,8 @@ def test_sorts_scatters_and_histograms(page):
         totals, last = ours.zeros(7, np.float32), ours.zeros(7, np.float32)
         ours.add.at(totals, at, x)
         last[at] = x
-        counts = ours.histogram(x, 5, (-2, 3))[0]
-        return [xp.sort(x), xp.argsort(x, stable=True), totals, last, counts]
+        counts, each = ours.histogram(x, 5, (-2, 3))[0], ours.bincount(at + 3, minlength=7)
+        return [xp.sort(x), xp.argsort(x, stable=True), totals, last, counts, each]
 
     x = whole_numbers(np.float32, 1001)
     assert_as_numpy(page, function, x, whole_numbers(np.int32, 1002)[1:])
