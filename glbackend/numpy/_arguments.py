@@ -20,7 +20,7 @@ from glbackend.numpy._rules import common_dtype, follows_numpy, numpy_dtype
 ArrayLike: TypeAlias = Tensor | npt.ArrayLike
 DTypeLike: TypeAlias = npt.DTypeLike | None
 
-_ON_BACKEND = (Tensor, ArrayStandIn, TracedScalar)
+ON_BACKEND = (Tensor, ArrayStandIn, TracedScalar)
 _PYTHON_DATA = (list, tuple, range, str, bytes, *PYTHON_DEFAULTS)
 
 
@@ -38,7 +38,7 @@ def as_array(value: Any, dtype: DTypeLike = None) -> ndarray:
     if follows_numpy():
         if type(value) is TracedScalar:
             wanted = np.asarray(value.example, wanted).dtype
-        elif isinstance(value, list | tuple) and first_of([value], _ON_BACKEND) is not None:
+        elif isinstance(value, list | tuple) and first_of([value], ON_BACKEND) is not None:
             return _stacked(value, wanted)
         elif isinstance(value, _PYTHON_DATA):
             value = np.asarray(value, wanted)

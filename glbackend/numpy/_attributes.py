@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import Array
 from glbackend.core.layout import merged
+from glbackend.numpy._rules import ndim_of
 
 
 def is_contiguous(x: Tensor) -> bool:
@@ -41,7 +42,7 @@ class Flat:
         array = self.base
         with array.device._engine.lock:
             flat = array.reshape(-1)
-            if np.ndim(value):
+            if ndim_of(value):
                 values = np.asarray(value, array.dtype, like=array)
                 if not values.size:
                     return

@@ -16,7 +16,7 @@ from glbackend.numpy._arithmetic import clip, where
 from glbackend.numpy._functions import implements
 from glbackend.numpy._joining import concatenate
 from glbackend.numpy._ndarray import ndarray
-from glbackend.numpy._rules import common_dtype, float_dtype, follows_numpy, leave_to_numpy
+from glbackend.numpy._rules import common_dtype, float_dtype, follows_numpy, leave_to_numpy, ndim_of
 from glbackend.numpy._ufuncs import isnan
 
 
@@ -59,7 +59,7 @@ def gradient(f: ArrayLike, *varargs: ArrayLike, axis: Axes = None, edge_order: i
     x = as_array(f)
     leave_to_numpy(dtype=x.dtype == BOOL)
     x, axes = as_array(x, float_dtype(x.dtype)), chosen_axes(axis, x.ndim)
-    is_shared = not varargs or (len(varargs) == 1 and not np.ndim(varargs[0]))
+    is_shared = not varargs or (len(varargs) == 1 and not ndim_of(varargs[0]))
     spacings = (varargs or (1.0,)) * len(axes) if is_shared else varargs
     if len(spacings) != len(axes):
         raise TypeError(f"gradient takes one spacing, or one for each of {len(axes)} axes")
@@ -77,7 +77,7 @@ def _derivative(x: ndarray, axis: int, spacing: Any, edge_order: int) -> ndarray
     if size <= edge_order:
         raise ValueError(f"edge_order={edge_order} needs more than {size} elements along each axis")
     before, middle, after = (part(x, axis, at, size - 2 + at) for at in range(3))
-    if not np.ndim(spacing):
+    if not ndim_of(spacing):
         step = as_operand(spacing)
         inside, head_steps, tail_steps = (after - before) / (2.0 * step), [step] * 2, [step] * 2
     else:

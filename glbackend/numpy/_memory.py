@@ -10,7 +10,7 @@ from glbackend.array import aliases, shapes
 from glbackend.core.layout import Shape, ShapeLike
 from glbackend.numpy._attributes import Flags, Flat
 from glbackend.numpy._methods import FunctionMethods
-from glbackend.numpy._rules import numpy_dtype
+from glbackend.numpy._rules import ndim_of, numpy_dtype
 
 
 class MemoryMethods(FunctionMethods):
@@ -82,7 +82,7 @@ class MemoryMethods(FunctionMethods):
 
     def fill(self, value: Any) -> None:
         """Write one number to every element."""
-        if np.ndim(value):
+        if ndim_of(value):
             raise ValueError(f"fill takes one number, not the shape {np.shape(value)}")
         self[...] = value
 

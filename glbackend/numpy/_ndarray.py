@@ -75,8 +75,13 @@ def _operators(name: str, function: np.ufunc, op: Op) -> tuple[_Binary, ...]:
     return forward, _operator(function, op, reflected=True), in_place
 
 
-def _unary(function: np.ufunc) -> Callable[["ndarray"], "ndarray"]:
-    return lambda self: function(self)
+def _unary(function: np.ufunc, op: Op) -> Callable[["ndarray"], "ndarray"]:
+    def method(self: "ndarray") -> "ndarray":
+        if self.dtype not in op.dtypes:
+            return function(self)
+        return ndarray(self._backend, operands.elementwise(self._backend, op, (self,), _NO_PARAMS))
+
+    return method
 
 
 class ndarray(MemoryMethods):
@@ -163,10 +168,10 @@ class ndarray(MemoryMethods):
         __rdivmod__ = _operator(np.divmod, division.REMAINDER, reflected=True)
 
     __rmatmul__ = _operator(np.matmul, arithmetic.ADD, reflected=True)
-    __neg__ = _unary(np.negative)
-    __pos__ = _unary(np.positive)
-    __abs__ = _unary(np.absolute)
-    __invert__ = _unary(np.invert)
+    __neg__ = _unary(np.negative, arithmetic.NEGATIVE)
+    __pos__ = _unary(np.positive, arithmetic.POSITIVE)
+    __abs__ = _unary(np.absolute, arithmetic.ABS)
+    __invert__ = _unary(np.invert, bitwise.BITWISE_INVERT)
     __add__, __radd__, __iadd__ = _operators("add", np.add, arithmetic.ADD)
     __sub__, __rsub__, __isub__ = _operators("sub", np.subtract, arithmetic.SUBTRACT)
     __mul__, __rmul__, __imul__ = _operators("mul", np.multiply, arithmetic.MULTIPLY)

@@ -9,6 +9,7 @@ from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import INTEGERS
 from glbackend.core.layout import as_axis
 from glbackend.graph.movement import with_axis
+from glbackend.graph.scalars import TracedScalar
 from glbackend.numpy._arguments import ArrayLike, as_array
 from glbackend.numpy._calculus import part
 from glbackend.numpy._creation import full
@@ -16,7 +17,7 @@ from glbackend.numpy._functions import implements
 from glbackend.numpy._joining import concatenate
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._ranges import linspace
-from glbackend.numpy._rules import leave_to_numpy
+from glbackend.numpy._rules import leave_to_numpy, ndim_of
 from glbackend.numpy._shapes import broadcast_to, flip
 from glbackend.numpy._ufuncs import rint
 
@@ -51,7 +52,7 @@ def pad(array: ArrayLike, pad_width: Any, mode: Any = "constant", **kwargs: Any)
         raise ValueError(f"mode={mode!r} does not take {sorted(unknown)}")
     x = as_array(array).copy()
     widths, option = _widths(pad_width, x.ndim), kwargs.get(keyword or "", default)
-    if mode in ("constant", "empty") and not np.ndim(option):
+    if mode in ("constant", "empty") and not ndim_of(option):
         return _surrounded(x, widths, option)
     for axis, (pair, options) in enumerate(zip(widths, _pairs(option, x.ndim), strict=True)):
         if not any(pair):
@@ -92,7 +93,8 @@ def _surrounded(x: ndarray, widths: list[list[int]], value: Any) -> ndarray:
 def _as_element(value: Any, x: ndarray) -> ndarray:
     """NumPy casts the value, so that -1 pads uint8 with 255."""
     return as_array(
-        value if isinstance(value, Tensor) else np.asarray(value).astype(x.dtype), x.dtype
+        value if isinstance(value, Tensor | TracedScalar) else np.asarray(value).astype(x.dtype),
+        x.dtype,
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from glbackend.array.tensor import Tensor
 from glbackend.core.layout import as_int
-from glbackend.numpy._arguments import ArrayLike, as_array, promoted
+from glbackend.numpy._arguments import ON_BACKEND, ArrayLike, as_array, first_of, promoted
 from glbackend.numpy._creation import ones, zeros, zeros_like
 from glbackend.numpy._functions import implements
 from glbackend.numpy._joining import concatenate
@@ -31,7 +31,7 @@ def polyval(p: Any, x: Any) -> Tensor:
     at = as_array(x)
     result = zeros_like(at)
     # Coefficients that are on the host become uniforms, and are not fetched for each element.
-    for coefficient in as_array(p) if isinstance(p, Tensor) else np.asarray(p):
+    for coefficient in np.asarray(p) if first_of([p], ON_BACKEND) is None else as_array(p):
         result = result * at + coefficient
     return result
 

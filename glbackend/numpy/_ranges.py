@@ -9,11 +9,12 @@ from glbackend.array.backend import Backend, default_backend
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import FLOAT64, INEXACT, INT64, INTEGERS
 from glbackend.core.layout import as_int
+from glbackend.graph.scalars import TracedScalar
 from glbackend.numpy._arguments import ArrayLike, DTypeLike, as_array, as_operand, promoted
 from glbackend.numpy._arithmetic import where
 from glbackend.numpy._functions import implements
 from glbackend.numpy._lines import unless
-from glbackend.numpy._rules import common_dtype, float_dtype, leave_to_numpy, numpy_dtype
+from glbackend.numpy._rules import common_dtype, float_dtype, leave_to_numpy, ndim_of, numpy_dtype
 from glbackend.numpy._shapes import moveaxis
 from glbackend.numpy._ufuncs import floor, log10, power, sign
 
@@ -63,7 +64,8 @@ def linspace(
     if count < 0:
         raise ValueError(f"the number of samples must not be negative, and is {count}")
     steps = count - 1 if endpoint else count
-    if isinstance(start, int | float) and isinstance(stop, int | float):
+    is_traced = TracedScalar in (type(start), type(stop))
+    if isinstance(start, int | float) and isinstance(stop, int | float) and not is_traced:
         # A narrower float is made directly, so that it needs no doubles.
         working = numpy_dtype(dtype) if np.dtype(dtype).kind == "f" else FLOAT64
         backend, step = default_backend(), as_array((stop - start) / max(steps, 1))
@@ -94,7 +96,7 @@ def logspace(
     axis: int = 0,
 ) -> Tensor:
     """`base` to the powers of `linspace`."""
-    leave_to_numpy(base=np.ndim(base))
+    leave_to_numpy(base=ndim_of(base))
     values = power(base, linspace(start, stop, num, endpoint, axis=axis))
     return as_array(values, dtype)
 

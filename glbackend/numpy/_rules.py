@@ -69,6 +69,11 @@ def dtype_or_number(value: Any) -> Any:
     return value.dtype if isinstance(value, TensorBase) else value
 
 
+def ndim_of(value: Any) -> int:
+    """`np.ndim`, also of a jitted function's float argument."""
+    return 0 if isinstance(value, TracedScalar) else np.ndim(value)
+
+
 def promotion_kind(value: Any) -> DType | type:
     """A Python number's type, which adapts to the dtypes that it meets, or else a dtype."""
     value = value.example if type(value) is TracedScalar else value

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from glbackend.array import protocols
-from glbackend.array.backend import default_backend
+from glbackend.array.backend import default_backend, scopes
 from glbackend.array.operands import is_number
 from glbackend.array.reductions import Axes
 from glbackend.array.shapes import check_order
@@ -53,7 +53,7 @@ class ufunc(Generic[_Results]):
     """
 
     def __init__(self, original: np.ufunc, compute: Function | None = None) -> None:
-        self._original, self._compute = original, compute
+        self._original, self.compute = original, compute
         self.__name__, self.__doc__ = original.__name__, original.__doc__
         self.nin, self.nout, self.nargs = original.nin, original.nout, original.nargs
         self.identity, self.signature = original.identity, original.signature
@@ -64,8 +64,13 @@ class ufunc(Generic[_Results]):
 
     def __call__(self, *inputs: ArrayLike | None, **options: Any) -> _Results:
         """The function of `inputs`. It takes `out`, `where`, `dtype` and `casting`."""
-        if self._compute is None:
+        if self.compute is None:
             return answered_by_numpy(self._original, inputs, options)
+        if not options and self._takes_as_given(inputs):
+            try:
+                return self.compute(*inputs)._as(ndarray)
+            except UnsupportedError:
+                pass  # the general path reports it
         return run(self._call, self._original, inputs, options)
 
     def outer(self, A: ArrayLike, B: ArrayLike, /, **options: Any) -> _Results:
@@ -103,6 +108,14 @@ class ufunc(Generic[_Results]):
 
     def __reduce__(self) -> str:
         return self.__name__
+
+    def _takes_as_given(self, inputs: tuple[Any, ...]) -> bool:
+        """Whether these are arrays of the default backend and numbers that need no cast."""
+        backend = scopes.innermost()
+        kinds: list[Any] = [
+            x.dtype if type(x) is ndarray and x._backend is backend else type(x) for x in inputs
+        ]
+        return _needs_no_cast(self._original, *kinds)
 
     def _method(self, name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
         original = getattr(self._original, name)
@@ -171,7 +184,7 @@ class ufunc(Generic[_Results]):
         subok: bool = True,
         **options: Any,
     ) -> Any:
-        if self._compute is None:
+        if self.compute is None:
             raise UnsupportedError(f"{self.__name__} has no shader")
         if order != "K":
             check_order(order)
@@ -179,7 +192,7 @@ class ufunc(Generic[_Results]):
             leave_to_numpy(option=options.keys() != {"axis"} or self._original is not np.vecdot)
         wanted = None if dtype is None else numpy_dtype(dtype)
         if not follows_numpy():
-            result = self._compute(*_as_for_tensors(inputs, wanted), **options)
+            result = self.compute(*_as_for_tensors(inputs, wanted), **options)
             leave_to_numpy(dtype=wanted is not None and result.dtype != wanted)
             return result
         if all(type(x) in _NUMBERS or isinstance(x, np.number | np.bool_) for x in inputs):
@@ -189,7 +202,7 @@ class ufunc(Generic[_Results]):
         loop = _loop(self._original, wanted, casting, *map(promotion_kind, operands))
         keeps_numbers = len(set(loop)) == 1 and any(isinstance(x, Tensor) for x in operands)
         cast = [_cast(x, to, keeps_numbers) for x, to in zip(operands, loop, strict=True)]
-        return self._compute(*cast, **options)
+        return self.compute(*cast, **options)
 
 
 ufunc.__module__ = "glbackend.numpy"
@@ -208,6 +221,17 @@ def _loop(
     options: dict[str, Any] = {} if dtype is None else {"signature": signature}
     resolved = function.resolve_dtypes(given, casting=casting, **options)
     return tuple(map(as_dtype, resolved[: function.nin]))
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _needs_no_cast(function: np.ufunc, *kinds: DType | type) -> bool:
+    dtypes = {kind for kind in kinds if not isinstance(kind, type)}
+    numbers = {kind for kind in kinds if isinstance(kind, type)}
+    if len(dtypes) != 1 or BOOL in dtypes or not numbers <= {int, float}:
+        return False
+    if (function.nin, function.nout) != (len(kinds), 1):
+        return False
+    return set(_loop(function, None, "same_kind", *kinds)) == dtypes
 
 
 def _cast(value: Any, dtype: DType, keeps_numbers: bool) -> Any:

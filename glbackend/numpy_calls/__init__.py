@@ -36,4 +36,4 @@ def _call_function(
 def _call_ufunc(
     tensor: Tensor, ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: dict[str, Any]
 ) -> Any:
-    return _answers()[1](ufunc, method, inputs, options)
+    return _answers()[1](tensor, ufunc, method, inputs, options)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from glbackend.array.backend import Backend
+from glbackend.array.backend import Backend, scopes
 from glbackend.array.tensor import Tensor
 from glbackend.core.errors import UnsupportedError
 from glbackend.numpy._calls import Fallback
@@ -18,6 +18,7 @@ from glbackend.numpy._ufunc import METHODS, UFUNCS, defers_to_another
 from glbackend.numpy_calls import released
 
 _READERS = {*TRANSFERS, np.allclose, np.array_equal, np.array_equiv} - {np.min_scalar_type}
+_SIMPLE = frozenset({Tensor, int, float})
 _COMPARISONS = {np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal}
 
 
@@ -44,15 +45,21 @@ def call_function(
 
 
 def call_ufunc(
-    ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: dict[str, Any]
+    tensor: Tensor, ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: dict[str, Any]
 ) -> Any:
-    if defers_to_another(inputs, options):
+    is_simple = method == "__call__" and not options and _SIMPLE.issuperset(map(type, inputs))
+    if not is_simple and defers_to_another(inputs, options):
         return NotImplemented
     if released.serves_ufunc(ufunc, method, inputs, options):
         given = inputs
         if ufunc in _COMPARISONS and type(inputs[0]) is np.ndarray and not inputs[0].ndim:
             given = (inputs[0][()], inputs[1])  # `np.float64(1) < x` arrives as a 0-d array
         try:
+            if is_simple:  # the commonest call, which has nothing to convert
+                compute = UFUNCS[ufunc].compute
+                return _plain(
+                    by_tensor_rules(scopes.run_inside, tensor.device, compute, *inputs), ()
+                )
             return _by_ours(getattr(UFUNCS[ufunc], method), given, dict(options))
         except UnsupportedError:
             pass

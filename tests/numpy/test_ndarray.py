@@ -13,6 +13,10 @@ from tests.numpy.table import M, assert_same, evaluate
 from tests.support.processes import run_python
 
 
+def rows(text):
+    return pytest.mark.parametrize("row", text.strip().replace("\n", "; ").split("; "))
+
+
 @pytest.fixture(autouse=True)
 def on_numpy_kernels(shared_backends):
     with shared_backends("cpu"):
@@ -44,6 +48,19 @@ def test_jit_keeps_each_kind_of_tensor_apart():
         assert [x.dtype for x in halve(tensor, 0.5)[:2]] == [np.float32, np.int32]
         expected = np.float64([0.5, 1, 1.5]), np.int32([2, 3]), np.float64(1.5)
         assert_same(halve(gnp.asarray(tensor), 0.25), expected)
+
+
+@rows("""
+np.where(v > t, v, t); np.pad(v, 1, constant_values=t); np.linspace(0, t, 3); np.gradient(v, t)
+np.polyval([t, 1], v); np.sqrt(t) * v; np.isclose(v, 2, atol=t); (v.fill(t), np.put(v, 1, -t), v)
+""")
+def test_a_jitted_functions_float_is_a_value(row):
+    def program(module):
+        return lambda v, t: eval(row, {"np": module, "v": v, "t": t})
+
+    jitted = gl.jit(program(gnp))
+    for t in (0.5, 2.0):
+        assert_same(jitted(gnp.array(M[0]), t), program(np)(M[0].copy(), t))
 
 
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
@@ -104,19 +121,14 @@ def test_vectorize_returns_these_arrays():
     assert_same(gnp.vectorize(lambda a, b: max(a, b))(gnp.arange(3), 1), np.array([1, 1, 2]))
 
 
-@pytest.mark.parametrize(
-    "row",
-    """
-    i ** (i - 2); b - b; u + 300; i.__iadd__(0.5); v.__iadd__(m); np.add(m, i, casting="no")
-    np.add(m, m, unknown=1); np.zeros(-1); np.array([v, v[:2]]); np.asarray([1], copy=False)
-    np.choose(i, [1, 2]); np.digitize(v, v); np.unravel_index(9, (2, 2)); np.put(v, 9, 1)
-    np.insert(v, 9, 1); np.delete(v, 9); np.pad(v, 1.0); np.pad(v, 1, "wrap", stat_length=1)
-    np.gradient([1]); np.convolve([], [1]); np.interp(1, [], []); np.geomspace(0, 1); u.fill(300)
-    np.asarray_chkfinite(gaps); np.select([i], [1]); np.fill_diagonal(v, 1); np.copyto(i, v)
-    """.strip()
-    .replace("\n    ", "; ")
-    .split("; "),
-)
+@rows("""
+i ** (i - 2); b - b; u + 300; i.__iadd__(0.5); v.__iadd__(m); np.add(m, i, casting="no")
+np.add(m, m, unknown=1); np.zeros(-1); np.array([v, v[:2]]); np.asarray([1], copy=False)
+np.choose(i, [1, 2]); np.digitize(v, v); np.unravel_index(9, (2, 2)); np.put(v, 9, 1)
+np.insert(v, 9, 1); np.delete(v, 9); np.pad(v, 1.0); np.pad(v, 1, "wrap", stat_length=1)
+np.gradient([1]); np.convolve([], [1]); np.interp(1, [], []); np.geomspace(0, 1); u.fill(300)
+np.asarray_chkfinite(gaps); np.select([i], [1]); np.fill_diagonal(v, 1); np.copyto(i, v)
+""")
 def test_what_numpy_refuses_is_refused(row):
     kinds = (TypeError, IndexError, OverflowError, ValueError)
     with pytest.raises(kinds) as expected:
