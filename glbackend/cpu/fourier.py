@@ -1,14 +1,46 @@
 """Fourier transforms on NumPy."""
 
+from collections.abc import Iterator
+from math import log2
+
 import numpy as np
 
 from glbackend.core.dtypes import Array
+from glbackend.cpu.blocks import BLOCK_ELEMENTS
 from glbackend.cpu.execute import compute
+from glbackend.cpu.memory import empty
+from glbackend.cpu.threads import share, threads_for
 from glbackend.kernels.fourier import Fourier
 from glbackend.kernels.kernel import Kernel
+
+_STEP_NANOSECONDS = 0.4  # an element, for each doubling of its line
+_FEWEST_LINES = 16  # in a block: NumPy's vector instructions work across lines
+
+
+def blocks_and_threads(operation: Fourier, kernel: Kernel) -> tuple[int, int, int]:
+    """The axis that is cut into blocks of whole lines, their length along it, and the threads."""
+    others = [1 if at == operation.axis else size for at, size in enumerate(kernel.shape)]
+    axis = others.index(max(others))
+    slab = kernel.size // others[axis]
+    lines = slab // kernel.shape[operation.axis]
+    length = max(BLOCK_ELEMENTS // slab, -(-_FEWEST_LINES // lines))
+    threads = threads_for(kernel.size * log2(operation.length) * _STEP_NANOSECONDS)
+    return axis, length, min(threads, -(-others[axis] // length))
 
 
 @compute.register
 def _fourier(operation: Fourier, kernel: Kernel, x: Array) -> Array:
     transform = getattr(np.fft, operation.function)
-    return transform(x, operation.length, operation.axis, operation.norm)
+    arguments = (operation.length, operation.axis, operation.norm)
+    axis, length, threads = blocks_and_threads(operation, kernel)
+    if axis == operation.axis or kernel.shape[axis] <= length:
+        return transform(x, *arguments)
+    result = empty(kernel.shape, kernel.dtype)
+
+    def work(numbers: Iterator[int]) -> None:
+        for number in numbers:
+            block = (*[slice(None)] * axis, slice(number * length, (number + 1) * length))
+            transform(x[block], *arguments, result[block])
+
+    share(work, -(-kernel.shape[axis] // length), threads)
+    return result

@@ -16,6 +16,7 @@ Work: TypeAlias = Callable[[Iterator[int]], None]
 
 _NANOSECONDS_A_THREAD = 400_000  # less work does not pay for waking one
 _MAX_THREADS = 8  # each takes the GIL between NumPy calls, so more would only queue for it
+_THREAD_GAIN = 0.5  # of a core's speed, for each thread after the first
 _IDLE_SECONDS = 1.0  # then a helper ends, so that an idle process forks with one thread
 
 
@@ -23,6 +24,11 @@ def threads_for(nanoseconds: float) -> int:
     """How many threads should share work that would take one of them so long."""
     wanted = int(nanoseconds // _NANOSECONDS_A_THREAD)
     return 1 if wanted < 2 else min(wanted, usable_cores(), _MAX_THREADS)
+
+
+def speedup(threads: int) -> float:
+    """About how many times as fast as one so many threads are."""
+    return 1 + _THREAD_GAIN * (threads - 1)
 
 
 def share(work: Work, tasks: int, threads: int) -> None:

@@ -110,7 +110,7 @@ class Draw:
         if self.shape or not self.backend._engine.prefers_host or tracing.active.get():
             return Apply(op, self.shape, dtype, (Iota(self.shape), *scalars))
         # One number is made at its call, as an array's element is read: a loop may want many.
-        node = Constant(op.cpu(0, *[scalar.value for scalar in scalars]))
+        node = Constant(dtype.type(op.cpu(0, *[scalar.value for scalar in scalars])))
         node.is_piece = True
         return node
 

@@ -16,7 +16,7 @@ from glbackend.core.dtypes import (
     DType,
 )
 from glbackend.core.layout import Layout
-from glbackend.cpu.threads import threads_for
+from glbackend.cpu.threads import speedup, threads_for
 from glbackend.glsl.storage import Target
 from glbackend.graph.nodes import Node, owner
 from glbackend.kernels.expression import GATHER, LOAD, OWN_INDEX, SCALAR, Expression
@@ -39,7 +39,6 @@ _NUMPY_SCAN = 2.0
 _NUMPY_CACHE_MISS = 3.0  # an element, of a view whose neighbours lie far apart
 _NUMPY_INNER_LOOP = 12.0  # to start one, which a view does for each of its rows
 _CACHE_LINE = 16  # elements
-_THREAD_GAIN = 0.5  # of a core's speed, for each thread after the first
 
 _ADDRESSING = 30  # shader instructions an element, to read through a view
 # A multiply-add of a wide dtype, in real ones. NumPy has no BLAS for integers.
@@ -147,19 +146,15 @@ def _numpy_time(kernel: Kernel, host: HostRates) -> float:
         time += size * (sum(map(host.op, uses)) + gathers * _NUMPY_GATHER)
         time += sum(map(_view_time, operand.layouts))
     time = max(time, nbytes * _NUMPY_BYTE)  # an op's own time includes its reads and writes
-    time = max(time / _speedup(threads_for(time)), nbytes * _MEMORY_BYTE)
+    time = max(time / speedup(threads_for(time)), nbytes * _MEMORY_BYTE)
     if products := kernel.operation.multiply_adds(kernel):
         time += (
             products
             * _NUMPY_PRODUCTS.get(kernel.dtype, 1)
             * host.multiply_add()
-            / _speedup(usable_cores())
+            / speedup(usable_cores())
         )
     return _NUMPY_KERNEL + calls * _NUMPY_CALL + time
-
-
-def _speedup(threads: int) -> float:
-    return 1 + _THREAD_GAIN * (threads - 1)
 
 
 def _view_time(layout: Layout) -> float:

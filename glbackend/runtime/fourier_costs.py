@@ -3,6 +3,8 @@
 from math import log2
 
 from glbackend.core.dtypes import DOUBLES
+from glbackend.cpu.fourier import blocks_and_threads
+from glbackend.cpu.threads import speedup
 from glbackend.glsl.fourier.lowering import conditions_for
 from glbackend.glsl.fourier.plan import complex_route, real_route
 from glbackend.glsl.storage import Target
@@ -40,6 +42,7 @@ def fourier_effort(operation: Fourier, kernel: Kernel, target: Target | None) ->
     step = _DOUBLE_STEP if doubles or operation.scale == 1 else _STEP
     step *= (_LONE_LINE if lines == 1 else 1) * (_STRIDED if conditions.inner > 1 else 1)
     step *= (_CONVOLUTION if route.padded else 1) / (1 + operation.is_real)
+    step /= speedup(blocks_and_threads(operation, kernel)[2])
     size = lines * length
     numpy = _CALL + size * log2(length) * step
     return Effort(size * cost, numpy_nanoseconds=numpy, launches=max(launches - 1, 0))

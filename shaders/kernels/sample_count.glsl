@@ -7,7 +7,8 @@
 D small_count(D share, B is_open, D chance, D rate, D decay) {
     D left = share - chance, counts = D(0.0);
     is_open = both(is_open, gt(left, D(0.0)));
-    for (int count = 0; count < MAX_SMALL_COUNT && any_lane(is_open); count++) {
+    // Starting from `u_zero` keeps a compiler from unrolling it.
+    for (int count = u_zero; count < MAX_SMALL_COUNT && any_lane(is_open); count++) {
         counts += select(is_open, D(1.0), D(0.0));
         chance *= quick_divide(rate - double(count) * decay, D(double(count + 1)));
         left -= chance;

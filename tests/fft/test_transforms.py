@@ -9,7 +9,7 @@ from glbackend.core.driver_profile import GPU
 from glbackend.glsl.fourier import butterflies, plan
 from glbackend.glsl.storage import Target
 from glbackend.graph.plan import plan as plan_steps
-from glbackend.runtime.fourier_costs import fourier_work
+from glbackend.runtime.fourier_costs import fourier_effort
 
 
 def signal(shape, dtype):
@@ -109,6 +109,15 @@ def test_nan_stays_in_its_line_and_unused_imaginary_parts_are_ignored(packed_bac
         assert np.isfinite(gl.fft.irfft(gl.asarray(x[::2]), n=length).numpy()).all()
 
 
+@pytest.mark.parametrize(("name", "axis"), [("rfft", 2), ("ifft", 0), ("irfft", 1)])
+def test_numpy_kernels_work_in_blocks_and_give_numpys_bits(shared_backends, name, axis):
+    x = signal((70, 301, 16), "f4" if name == "rfft" else "c8")
+    found = getattr(gl.fft, name)(shared_backends("cpu").asarray(x)[::-1], axis=axis)
+    np.testing.assert_array_equal(
+        found.numpy(), getattr(np.fft, name)(x[::-1], axis=axis), strict=True
+    )
+
+
 def test_a_fused_operand_inside_jit(packed_backend):
     smooth = gl.jit(lambda x, width: gl.fft.irfft(gl.fft.rfft(x) * gl.exp(-width * bins), n=131))
     x, bins = signal((131,), "f4"), gl.arange(66)
@@ -153,7 +162,10 @@ def test_each_butterflys_text_is_a_transform(radix):
 def test_placement_expects_a_gpu_to_win_only_at_length():
     def wins(*shape):
         (step,) = plan_steps([gl.fft.fft(gl.Backend("cpu").asarray(np.zeros(shape, "c8")))._node])
-        work = fourier_work(step.kernel.operation, step.kernel, Target(4, 16384, workgroups=True))
-        return work.launches * GPU.rates.launch + work.elements * GPU.rates.element < work.numpy
+        work = fourier_effort(step.kernel.operation, step.kernel, Target(4, 16384, workgroups=True))
+        return (
+            work.launches * GPU.rates.launch + work.reads * GPU.rates.element
+            < work.numpy_nanoseconds
+        )
 
     assert (wins(1024), wins(256, 1024)) == (False, True)

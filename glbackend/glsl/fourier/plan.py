@@ -150,4 +150,6 @@ def _radix(size: int, done: int, left: int, conditions: Conditions) -> Radix:
 def _cost(radix: Radix) -> float:
     if radix.form == Form.BUTTERFLY:
         return 1 + log2(radix.size) / 2
-    return radix.size * (4 if radix.lanes == Lanes.ANY else 1.5 if radix.form == Form.LOOP else 1)
+    if radix.lanes == Lanes.ANY:  # each lane finds its own terms, and its own roots
+        return 4 * (radix.size + 2)
+    return radix.size * (1.5 if radix.form == Form.LOOP else 1)
