@@ -37,7 +37,7 @@ def _correlate(operation: Correlate, kernel: Kernel, x: Array, cval: Array, thir
 def _rank(operation: Rank, kernel: Kernel, x: Array, cval: Array, *footprint: Array) -> Array:
     used = np.flatnonzero(footprint[0]) if footprint else np.arange(operation.taps)
     extreme = np.maximum if operation.from_greatest else np.minimum
-    sorts = not operation.kept(kernel)
+    sorts = operation.partitions
 
     def compute_block(block: Block) -> Array:
         region = _padded(operation, x, block, cval, x.dtype)

@@ -99,7 +99,7 @@ class ResampleProgram(Program):
         term = f"tap_at(index{count}, outside{count})"
         for at in range(count):
             # With u_zero a loop is not unrolled, which would make a long shader longer.
-            first = "u_zero" if (self.order + 1) ** (count - at) > 4 else "0"
+            first = "u_zero" if (self.order + 1) ** (count - at) > (2 if self.exact else 4) else "0"
             yield f"for (int tap{at} = {first}; tap{at} <= ORDER; tap{at}++) {{"
             yield f"I at{at} = taps{at}.first + tap{at};"
             yield f"I index{at + 1} = index{at} + distance_to(at{at}, {at});"

@@ -15,8 +15,11 @@ Mode: TypeAlias = Literal[
 ]
 
 MAX_TAPS = 1 << 14  # that one invocation visits: at 3 iterations each, within llvmpipe's cap
-MAX_KEPT = 25  # words in each lane of a rank filter's state
 FAR = 1 << 30  # a coordinate from here on is not brought back into a picture that repeats
+
+# By an element's bytes. Each one kept takes registers, and a search is short for narrow ones.
+_MOST_KEPT = {1: 14, 2: 14, 4: 25, 8: 13}
+_MOST_KEPT_BY_NUMPY = 41
 
 
 class Period(NamedTuple):
@@ -100,14 +103,19 @@ class Rank(Filter):
 
     def kept(self, kernel: Kernel) -> int:
         """How many elements a shader keeps in order; 0 if it searches for the answer's bits."""
-        return self.rank + 1 if (self.rank + 1) * -(-kernel.dtype.itemsize // 4) <= MAX_KEPT else 0
+        return self.rank + 1 if self.rank < _MOST_KEPT[kernel.dtype.itemsize] else 0
+
+    @property
+    def partitions(self) -> bool:
+        """Whether NumPy partitions each window, and does not keep its least elements in order."""
+        return self.rank >= _MOST_KEPT_BY_NUMPY
 
     def effort(self, kernel: Kernel) -> Effort:
         kept, itemsize = self.kept(kernel), kernel.dtype.itemsize
         visits = kernel.size * (1 if kept else 8 * itemsize)
         instructions = visits * self.taps * (12 + 3 * kept)
         calls = 2 * self.taps.bit_length() if len(kernel.operands) == 2 and not self.rank else None
-        a_tap = 0.04 * itemsize * kept if kept else 7.0
+        a_tap = 7.0 if self.partitions else 0.04 * itemsize * (self.rank + 1)
         nanoseconds = kernel.size * (1 + (calls or self.taps) * a_tap)
         return Effort(visits * self.fetches(kernel), instructions, nanoseconds)
 

@@ -125,6 +125,8 @@ def zoom(
     factors = [float(request.finite(x, "zoom")) for x in request.each(zoom, request.rank, "zoom")]
     if min(factors) < 0:
         raise ValueError(f"zoom: zoom must not be negative, as {min(factors)} is")
+    if prefilter and set(factors) == {1}:
+        return request.result(request.x)
     shape = as_shape([round(size * factor) for size, factor in zip(sizes, factors, strict=True)])
     edge, ends = (0.5, 0) if grid_mode else (0.0, 1)
     lines = [

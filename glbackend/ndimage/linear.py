@@ -185,7 +185,7 @@ def laplace(
     request = Request("laplace", input, output)
     chosen, total = request.axes(axes), request.x
     for axis, edges in zip(chosen, request.each(mode, len(chosen), "mode"), strict=True):
-        term = _three_taps(request, request.x, (1, -2, 1), axis, edges, cval)
+        term = build.cast(_three_taps(request, request.x, (1, -2, 1), axis, edges, cval), request.dtype)
         add = BITWISE_OR if request.dtype == BOOL else ADD
         total = term if axis == chosen[0] else request.admit(build.elementwise(add, [total, term]))
     return request.result(total)

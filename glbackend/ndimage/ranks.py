@@ -149,7 +149,7 @@ def _along_line(
     x, mode = readable(x), request.filter_mode(mode)
     outside = _outside(request, x.dtype, mode, cval, spare=-1 if greatest else 1)
     found = windows.ranked(request, x, [reach], None, 0, greatest, mode, outside)
-    return request.admit(cast(found, request.dtype))
+    return request.admit(cast(found, request.stage_dtype))
 
 
 def _over_footprint(

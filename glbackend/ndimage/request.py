@@ -72,6 +72,11 @@ class Request:
         return self._out
 
     @property
+    def stage_dtype(self) -> DType:
+        """The dtype between a filter's axes. SciPy's bool arrays hold whole bytes there."""
+        return UINT8 if self.dtype == dtypes.BOOL else self.dtype
+
+    @property
     def output_shape(self) -> Shape | None:
         return None if self._out is None else self._out.shape
 

@@ -89,11 +89,12 @@ class Spline:
             margin,
             exact,
         )
-        # SciPy truncates to bool, where it rounds to an integer.
-        stored = kernel_dtype(dtype if dtype != dtypes.BOOL else FLOAT32)
+        stored = kernel_dtype(dtype)
+        if dtype == dtypes.BOOL:  # SciPy truncates to bool, where it rounds to an integer
+            stored = FLOAT64 if exact and request.backend._engine.runs_doubles else FLOAT32
         inputs = (readable(x), scalar(self.cval, exact), *geometry.operands)
         values = request.admit(Call(operation, geometry.shape, stored, inputs))
-        return _rounded(values, dtype) if stored == FLOAT64 != dtype else values
+        return _rounded(values, dtype) if stored == FLOAT64 and dtype.kind in "iu" else values
 
     def _needs_float64(self, source: DType, result: DType) -> bool:
         if not (fits_float32(source) and fits_float32(result)):

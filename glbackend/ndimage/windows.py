@@ -49,7 +49,7 @@ def along_line(
             kind = "even"
         elif np.abs(weights + weights[::-1])[: reach.size // 2].max(initial=0) <= _EPSILON:
             kind = "odd"
-    dtype = request.dtype if dtype is None else dtype
+    dtype = request.stage_dtype if dtype is None else dtype
     return _correlated(request, x, weights, [reach], kind, mode, cval, dtype, any_weights)
 
 
@@ -59,12 +59,12 @@ def over_window(
     """The correlation of the request's picture with an array of weights."""
     if isinstance(weights, np.ndarray):
         weights = np.where(np.abs(weights) <= _EPSILON, 0, weights)
-    return _correlated(request, request.x, weights, window, "window", mode, cval, request.dtype)
+    return _correlated(request, request.x, weights, window, "window", mode, cval, request.stage_dtype)
 
 
 def mean(request: Request, x: Node, reach: Reach, mode: Any, cval: Any) -> Node:
     mode, cval = _boundary(request, mode, cval)
-    dtype, scale = request.dtype, 1 / reach.size
+    dtype, scale = request.stage_dtype, 1 / reach.size
     exact = _needs_float64(x.dtype, dtype) and _largest(x.dtype, cval) * reach.size > _SMALL_SUM
     if dtype.kind != "f":  # a little more, so that a whole mean is not truncated to the one below
         scale *= 1 + (2.0**-51 if exact else 2.0**-22)

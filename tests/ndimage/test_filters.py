@@ -84,7 +84,7 @@ def test_ranks(packed_or_cpu):
         check(name, picture((7, 9, 22)) - 100, (2, 3, 9), origin=(0, 1, -2))
         check(name, picture((13, 22), "uint8"), footprint=WEIGHTS[0] > 0)
     check("median_filter", picture((5, 6, 11), "int8"), footprint=WEIGHTS > 0.5)
-    check("median_filter", picture((19, 22)) - 100, (8, 7))
+    check("median_filter", picture((19, 22)) - 100, (8, 11))
 
 
 def test_a_huge_median_takes_several_passes(packed_backend):
@@ -134,6 +134,7 @@ def test_every_pair_of_dtypes_on_numpy(source):
             check("uniform_filter", array, 3, output=output)
             check("median_filter", array, 3, output=output, modes=[None])
             check("zoom", array, 1.5, order=1, output=output)
+        check("sobel", array)
 
 
 def test_numpy_works_in_blocks():

@@ -5,6 +5,8 @@ import pytest
 from scipy import ndimage
 
 import glbackend as gl
+from glbackend.glsl.shells import Shell
+from tests.glsl.test_glslang import CPU, fragment_shaders, validate
 from tests.ndimage.support import assert_same, check, picture
 
 # Halves are ties at order 0, and whole numbers fall on the edges of each repetition.
@@ -85,3 +87,19 @@ def test_a_browser_has_no_doubles_and_gives_the_same_levels(page):
     results = page.run(gl.export_webgl(lambda x: function(gl.ndimage, x), array), array)
     for got, want in zip(results, function(ndimage, array), strict=True):
         assert_same(got, want)
+
+
+@pytest.mark.parametrize("lanes", [4, 1])
+def test_the_shaders_are_valid_for_webgl(lanes, tmp_path):
+    nd, texts = gl.ndimage, {}
+    for dtype in ("int8", "float32"):
+        x = CPU.asarray(picture((4, 5, 8), dtype))
+        for tensor in [
+            nd.convolve(nd.convolve1d(nd.uniform_filter(x), [0.1, 0.2]), np.full((2, 2, 2), 0.1)),
+            nd.median_filter(nd.maximum_filter(x, footprint=np.eye(2), axes=(0, 1)), 13),
+            nd.zoom(nd.shift(x, 0.5, order=0, mode="wrap"), 2, prefilter=False),
+            nd.map_coordinates(x, np.ones((3, 2)), order=1, mode="reflect"),
+        ]:
+            for text in fragment_shaders(tensor, lanes, Shell.WEBGL):
+                texts[f"{len(texts)}.frag"] = text
+    assert not validate(tmp_path, texts)
