@@ -7,13 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from glbackend.array.base import ArrayStandIn
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import FLOAT32, FLOAT64, Array
 from glbackend.core.layout import Layout, Shape, as_shape, contiguous
 from glbackend.graph import build
 from glbackend.graph.nodes import Node
-from glbackend.ndimage.request import Floats, Output, Request, derived, readable, scalar, table
+from glbackend.ndimage import affine
+from glbackend.ndimage.request import (
+    Floats,
+    Output,
+    Request,
+    derived,
+    equals,
+    is_tensor,
+    readable,
+    scalar,
+    table,
+)
 from glbackend.ndimage.splines import Geometry, Spline
 
 
@@ -27,7 +37,7 @@ def map_coordinates(
     prefilter: bool = True,
 ) -> Tensor:
     """The picture's values at `coordinates`, whose first axis has one entry for each of its own."""
-    is_group = isinstance(coordinates, tuple | list) and any(map(_is_tensor, coordinates))
+    is_group = isinstance(coordinates, tuple | list) and any(map(is_tensor, coordinates))
     parts = coordinates if is_group else [coordinates]
     request = Request("map_coordinates", input, output, *parts)
     spline = Spline(request, order, mode, cval, prefilter)
@@ -62,29 +72,25 @@ def affine_transform(
 
     `matrix` may also be a diagonal alone, or hold the offset as its last column.
     """
-    request = Request("affine_transform", input, output)
+    request = Request("affine_transform", input, output, matrix, offset)
     spline, rank = Spline(request, order, mode, cval, prefilter), request.rank
     shape = as_shape(
         request.output_shape or request.x.shape if output_shape is None else output_shape
     )
-    factors = request.host_array(matrix, "matrix")
-    offsets = [request.finite(each, "offset") for each in request.each(offset, rank, "offset")]
+    if is_tensor(matrix) or is_tensor(offset):
+        return request.result(spline.at(affine.from_tensors(request, matrix, offset, shape)))
+    factors, offsets = request.host_array(matrix, "matrix"), affine.offsets_of(request, offset)
     if not np.isfinite(factors).all():
         raise ValueError("affine_transform: matrix must be finite")
-    if factors.shape in ((rank, rank + 1), (rank + 1, rank + 1)):
-        if factors[rank:].tolist() not in ([], [[0] * rank + [1]]):
-            raise ValueError("affine_transform: the last row of matrix must be (0, ..., 0, 1)")
-        if not all(_equals(each, 0) for each in offsets):
-            raise ValueError("affine_transform: matrix holds an offset, so offset must be 0")
-        offsets, factors = factors[:rank, rank].tolist(), factors[:rank, :rank]
-    if factors.shape == (rank,) and len(shape) == rank:
+    form = affine.form_of(request, factors.shape, offset, shape)
+    if form == "diagonal":
         pairs = zip(offsets, factors.tolist(), strict=True)
         lines = [(start / step, step, 0.0) if step else (0.0, 0.0, start) for start, step in pairs]
         return request.result(spline.at(_scaled(spline, shape, lines)))
-    if factors.shape != (rank, len(shape)) or not shape:
-        raise ValueError(
-            f"affine_transform: matrix has the shape {factors.shape}, not {(rank, len(shape))}"
-        )
+    if form == "with offset":
+        if factors[rank:].tolist() not in ([], [[0] * rank + [1]]):
+            raise ValueError(affine.BAD_LAST_ROW)
+        offsets, factors = factors[:rank, rank].tolist(), factors[:rank, :rank]
     return request.result(spline.at(_affine(spline, shape, factors, offsets)))
 
 
@@ -166,22 +172,13 @@ def rotate(
     return request.result(spline.at(Geometry(shape, "affine", plane, _operands(numbers), plane)))
 
 
-def _is_tensor(value: Any) -> bool:
-    return isinstance(value, Tensor | ArrayStandIn)
-
-
 def _coordinates(request: Request, value: Any) -> Node:
     """Numbers from the host keep all of their precision, on any driver."""
-    if _is_tensor(value):
+    if is_tensor(value):
         return readable(request.node(value, "coordinates"))
     is_narrow = getattr(value, "dtype", None) == FLOAT32
     array = request.host_array(value, "coordinates", FLOAT32 if is_narrow else FLOAT64)
     return request.admit(build.reshape(table(array, exact=not is_narrow), array.shape))
-
-
-def _equals(number: Any, value: float) -> bool:
-    """Whether it is `value` at every call, as a jitted function's argument is not."""
-    return type(number) is float and number == value
 
 
 def _operands(numbers: Sequence[Any]) -> list[Node]:
@@ -198,13 +195,13 @@ def _moving_axes(spline: Spline, shape: Shape, stays: Sequence[bool]) -> tuple[i
 
 
 def _scaled(spline: Spline, shape: Shape, lines: Sequence[tuple[Any, float, Any]]) -> Geometry:
-    stays = [step == 1 and _equals(first + last, 0) for first, step, last in lines]
+    stays = [step == 1 and equals(first + last, 0) for first, step, last in lines]
     axes = _moving_axes(spline, shape, stays)
     return Geometry(shape, "scaled", axes, _operands([x for axis in axes for x in lines[axis]]))
 
 
 def _affine(spline: Spline, shape: Shape, matrix: Array, offsets: Sequence[Any]) -> Geometry:
-    stays = (matrix == np.eye(*matrix.shape)).all(axis=1) & [_equals(x, 0) for x in offsets]
+    stays = (matrix == np.eye(*matrix.shape)).all(axis=1) & [equals(x, 0) for x in offsets]
     axes = _moving_axes(spline, shape, stays.tolist())
     columns = tuple(x for x in range(len(shape)) if x in axes or matrix[axes, x].any()) or (0,)
     numbers = [x for axis in axes for x in (offsets[axis], *matrix[axis, columns].tolist())]

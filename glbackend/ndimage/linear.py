@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import polynomial
 
-from glbackend.array.base import ArrayStandIn
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import BOOL, Array
 from glbackend.core.layout import as_axis, contiguous
@@ -13,7 +12,7 @@ from glbackend.graph import build
 from glbackend.graph.nodes import Node
 from glbackend.kernels.pictures import Reach
 from glbackend.ndimage import windows
-from glbackend.ndimage.request import Axes, Floats, Ints, Modes, Output, Request
+from glbackend.ndimage.request import Axes, Floats, Ints, Modes, Output, Request, is_tensor
 from glbackend.ops.arithmetic import ADD
 from glbackend.ops.bitwise import BITWISE_OR
 
@@ -185,7 +184,9 @@ def laplace(
     request = Request("laplace", input, output)
     chosen, total = request.axes(axes), request.x
     for axis, edges in zip(chosen, request.each(mode, len(chosen), "mode"), strict=True):
-        term = build.cast(_three_taps(request, request.x, (1, -2, 1), axis, edges, cval), request.dtype)
+        term = build.cast(
+            _three_taps(request, request.x, (1, -2, 1), axis, edges, cval), request.dtype
+        )
         add = BITWISE_OR if request.dtype == BOOL else ADD
         total = term if axis == chosen[0] else request.admit(build.elementwise(add, [total, term]))
     return request.result(total)
@@ -193,7 +194,7 @@ def laplace(
 
 def _weights(request: Request, weights: Any, reverse: bool) -> Array | Node:
     """A tensor stays where it is."""
-    if not isinstance(weights, Tensor | ArrayStandIn):
+    if not is_tensor(weights):
         array = request.host_array(weights, "weights")
         return np.flip(array) if reverse and array.ndim else array
     node = request.node(weights, "weights")

@@ -184,6 +184,15 @@ class Request:
             )
 
 
+def is_tensor(value: Any) -> bool:
+    return isinstance(value, Tensor | ArrayStandIn)
+
+
+def equals(number: Any, value: float) -> bool:
+    """Whether it is `value` at every call, as a jitted function's argument is not."""
+    return type(number) is float and number == value
+
+
 def derived(function: Any, number: Any) -> Any:
     """`function(number)`: now, or at each call if `number` is a jitted function's argument."""
     return (

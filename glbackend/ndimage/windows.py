@@ -59,7 +59,9 @@ def over_window(
     """The correlation of the request's picture with an array of weights."""
     if isinstance(weights, np.ndarray):
         weights = np.where(np.abs(weights) <= _EPSILON, 0, weights)
-    return _correlated(request, request.x, weights, window, "window", mode, cval, request.stage_dtype)
+    return _correlated(
+        request, request.x, weights, window, "window", mode, cval, request.stage_dtype
+    )
 
 
 def mean(request: Request, x: Node, reach: Reach, mode: Any, cval: Any) -> Node:

@@ -78,6 +78,16 @@ def test_inside_jit_an_angle_is_a_value(packed_or_cpu):
         turned(gl.asarray(array), np.nan)
 
 
+def test_a_matrix_may_be_a_tensor(packed_or_cpu):
+    array, matrix = picture((9, 14)), np.float32([[0.75, 0.25, 1.5], [-0.25, 1, -2], [0, 0, 1]])
+    warp = gl.jit(lambda x, *geometry: gl.ndimage.affine_transform(x, *geometry, order=1))
+    for geometry in [(matrix,), (matrix[:2, :2], matrix[:2, 2]), (matrix[0, :2], 0.5)]:
+        want = ndimage.affine_transform(array, *geometry, order=1)
+        assert_same(warp(gl.asarray(array), *geometry), want)
+    with pytest.raises(ValueError, match="last row of matrix"):
+        warp(gl.asarray(array), 2 * matrix).numpy()
+
+
 def test_a_browser_has_no_doubles_and_gives_the_same_levels(page):
     array = picture((16, 14), "uint8")
 
