@@ -14,7 +14,7 @@ from glbackend.array.base import ArrayStandIn
 from glbackend.array.host_input import host_array
 from glbackend.array.operands import is_number
 from glbackend.array.tensor import Tensor, record
-from glbackend.core.errors import UnsupportedError, quietly
+from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import Shape
 from glbackend.graph import checks
 from glbackend.graph.checks import Requirement as Requirement
@@ -55,7 +55,7 @@ def required(value: Parameter, is_bad: Callable[[Any], Any], requirement: Requir
     value = as_parameter(value)
     if isinstance(value, TracedScalar):
         return value.derived(partial(required, is_bad=is_bad, requirement=requirement), value)
-    return unless(value, quietly().run(is_bad, value), requirement)
+    return unless(value, is_bad(value), requirement)
 
 
 def unless(value: Parameter, faults: Any, requirement: Requirement) -> Any:

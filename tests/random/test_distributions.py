@@ -135,3 +135,11 @@ def test_a_bad_tensor_parameter_raises_when_the_draw_is_read(any_backend):
     ]:
         with pytest.raises(ValueError, match=message):
             values.numpy()
+
+
+def test_a_jitted_function_checks_its_tensor_parameters_at_each_call(any_backend):
+    rng = default_rng(0)
+    draw = gl.jit(lambda scale: rng.normal(0, scale))
+    assert draw(gl.asarray([1, 2])).tolist() == default_rng(0).normal(0, [1, 2]).tolist()
+    with pytest.raises(ValueError, match="scale must not be negative"):
+        draw(gl.asarray([1, -1])).numpy()
