@@ -77,10 +77,10 @@ def _generating(name: str, doc: str, make: Callable[..., Array], cost: int) -> O
     return replace(op, loop_kinds="fu", of_texel=replace(op, name=f"{name}_of_texel"))
 
 
-RANDOM_WORD = _generating("random_word", "32 random bits", philox_blocks, 45)
+RANDOM_WORD = _generating("random_word", "32 random bits", philox_blocks, 40)
 RANDOM_NORMAL = {
     FLOAT32: _generating(
-        "random_normal", "a standard normal float32", partial(_normal_blocks, FLOAT32), 90
+        "random_normal", "a standard normal float32", partial(_normal_blocks, FLOAT32), 70
     ),
     FLOAT64: _generating(
         "random_double_normal", "a standard normal float64", partial(_normal_blocks, FLOAT64), 190

@@ -19,8 +19,6 @@ def signal(shape, dtype):
 
 def assert_accurate(backend, name, shape, dtype, **options):
     """Within 4 times the error of pocketfft, which NumPy and SciPy share, in the same precision."""
-    if np.dtype(dtype) in backend._engine.host_dtypes:
-        pytest.skip("the driver has no doubles")
     x, theirs = signal(shape, dtype), getattr(scipy.fft, name)
     exact = theirs(x.astype(np.promote_types(dtype, np.longdouble)), **options)
     found, peer = getattr(gl.fft, name)(backend.asarray(x), **options), theirs(x, **options)
@@ -81,7 +79,7 @@ def test_real_and_hermitian_signals(shared_backends, kind, length):
         ("irfft", (3, 33), "c16", {}),
     ],
 )
-def test_double_precision(packed_backend, name, shape, dtype, options):
+def test_double_precision(packed_backend, needs_doubles, name, shape, dtype, options):
     assert_accurate(packed_backend, name, shape, dtype, **options)
 
 

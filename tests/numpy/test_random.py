@@ -82,7 +82,7 @@ def test_discrete_distributions(on_numpy, name, arguments, law):
     assert stats.chisquare(found, COUNT * numpy.diff([0, *law.cdf(edges), 1])).pvalue > UNLIKELY
 
 
-def test_shaders_reject_what_numpy_does(gl_backend):
+def test_shaders_reject_what_numpy_does(gl_backend, needs_doubles):
     def draws(backend):
         rng, sizes = np.random.default_rng(0, device=backend), numpy.geomspace(0.01, 1e12, 3001)
         p = numpy.linspace(0, 1, 101)[:, None]

@@ -70,7 +70,7 @@ def test_a_single_number_is_the_first_of_its_draw(any_backend):
     assert [float(rng.standard_normal())] == pytest.approx(reference.normals(SEED, 2, 1, 1), 1e-5)
 
 
-def test_doubles_follow_the_documented_stream(any_backend):
+def test_doubles_follow_the_documented_stream(any_backend, needs_doubles):
     rng = default_rng(SEED)
     assert rng.random(77, gl.float64).tolist() == reference.uniforms(SEED, 0, 77, 53)
     normals = rng.standard_normal(77, gl.float64)[::-1].numpy()[::-1]
