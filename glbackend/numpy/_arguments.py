@@ -42,8 +42,16 @@ def as_array(value: Any, dtype: DTypeLike = None) -> ndarray:
             return _stacked(value, wanted)
         elif isinstance(value, _PYTHON_DATA):
             value = np.asarray(value, wanted)
+        elif has_own_rules(value):
+            raise UnsupportedError(f"a {type(value).__name__} has rules of its own; use asarray")
     array = default_backend().asarray(value, wanted)._as(ndarray)
     return array._new(array._node) if is_scalar else array
+
+
+def has_own_rules(value: Any) -> bool:
+    """Whether NumPy's functions let it answer in its own way, as a pandas column skips NaN."""
+    is_plain = type(value) in (np.ndarray, np.memmap) or isinstance(value, ON_BACKEND)
+    return not is_plain and hasattr(value, "__array_ufunc__")
 
 
 def as_arrays(values: Iterable[Any]) -> list[ndarray]:

@@ -90,9 +90,10 @@ def nan_to_num(
 ) -> Tensor:
     """`x` with numbers in place of NaN and the infinities: by default 0 and the largest ones."""
     array = as_array(x)
+    target = None if copy else x if isinstance(x, np.ndarray) else array
     if array.dtype.kind == "c":
         parts = [nan_to_num(part, True, nan, posinf, neginf) for part in (array.real, array.imag)]
-        return deliver(apply(FROM_PARTS, *parts), None if copy else array)
+        return deliver(apply(FROM_PARTS, *parts), target)
     if array.dtype not in INEXACT:
         return array.copy() if copy else array
     largest, result = float(np.finfo(array.dtype).max), array
@@ -102,7 +103,7 @@ def nan_to_num(
         (array == -np.inf, -largest if neginf is None else neginf),
     ):
         result = where(found, as_array(value, array.dtype), result)
-    return deliver(result, None if copy else array)
+    return deliver(result, target)
 
 
 @implements(np.fix)

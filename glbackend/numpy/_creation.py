@@ -10,7 +10,7 @@ from glbackend.array.backend import Backend, default_backend
 from glbackend.array.shapes import check_order
 from glbackend.array.tensor import Tensor
 from glbackend.core.layout import ShapeLike
-from glbackend.numpy._arguments import ArrayLike, DTypeLike, as_array
+from glbackend.numpy._arguments import ArrayLike, DTypeLike, as_array, has_own_rules
 from glbackend.numpy._attributes import is_contiguous
 from glbackend.numpy._functions import implements
 from glbackend.numpy._ndarray import ndarray
@@ -31,12 +31,13 @@ def array(
     like: Any = None,
 ) -> Tensor:
     """An array of `object`, by default a copy. Python's floats and ints get 64 bits."""
+    leave_to_numpy(subclass=subok and isinstance(object, np.ndarray) and has_own_rules(object))
     x = _converted(object, dtype, order, copy)
     leave_to_numpy(ndmax=0 < ndmax < x.ndim)
     return x.reshape((1,) * (ndmin - x.ndim) + x.shape) if x.ndim < ndmin else x
 
 
-@implements(np.asarray, np.asanyarray)
+@implements(np.asarray)
 def asarray(
     a: Any,
     dtype: DTypeLike = None,
@@ -52,6 +53,7 @@ def asarray(
 
 def _converted(value: Any, dtype: DTypeLike, order: Any, copy: bool | None) -> Tensor:
     check_order(order)
+    value = np.asarray(value) if has_own_rules(value) else value
     x = as_array(value, dtype).to_device(default_backend())
     if x._is_scalar:  # which no write may reach
         x = x.copy()._as_array()
@@ -65,7 +67,19 @@ def _converted(value: Any, dtype: DTypeLike, order: Any, copy: bool | None) -> T
     return x.copy() if is_shared and (copy or needs_copy) else x
 
 
-asanyarray = asarray
+@implements(np.asanyarray)
+def asanyarray(
+    a: Any,
+    dtype: DTypeLike = None,
+    order: Any = None,
+    *,
+    device: Backend | None = None,
+    copy: bool | None = None,
+    like: Any = None,
+) -> Tensor:
+    """`asarray`, but a subclass of NumPy's array, such as a masked one, stays what it is."""
+    leave_to_numpy(subclass=isinstance(a, np.ndarray) and has_own_rules(a))
+    return _converted(a, dtype, order, copy)
 
 
 @implements(np.ascontiguousarray)
@@ -194,7 +208,7 @@ def _filled_like(
 ) -> Tensor:
     check_order(order)
     x = a if isinstance(a, np.ndarray) else as_array(a)
-    leave_to_numpy(subclass=subok and isinstance(x, np.ndarray) and type(x) is not np.ndarray)
+    leave_to_numpy(subclass=subok and has_own_rules(x))
     value: Any = as_array(fill_value, x.dtype if dtype is None else dtype)
     return creation.full(x.shape if shape is None else shape, value, device=default_backend())
 

@@ -5,6 +5,7 @@ import pickle
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import glbackend as gl
@@ -115,6 +116,22 @@ def test_a_dtype_that_no_tensor_has_gives_numpys_array():
     x = gnp.asarray(M)
     assert x.astype(">f4").tobytes() == gnp.array(x, ">f4").tobytes() == M.astype(">f4").tobytes()
     assert x.astype(str).tolist() == M.astype(str).tolist()
+
+
+def test_an_array_with_rules_of_its_own_keeps_them():
+    column, masked = pd.Series([1.0, np.nan, 3.0]), np.ma.masked_less(M, 0)
+    assert gnp.mean(column) == np.mean(column) == 2
+    assert type(gnp.sqrt(column)) is pd.Series
+    assert gnp.min(gnp.asanyarray(masked)) == 0
+    assert_same(gnp.asarray(column), np.asarray(column))
+
+
+def test_a_write_to_one_of_numpys_arrays_arrives():
+    host = np.array([[np.nan, 1], [2, 3]])
+    gnp.nan_to_num(host, copy=False)
+    gnp.add(host, 1, out=host)
+    gnp.put(host, [3], gnp.zeros(1))
+    assert host.tolist() == [[1, 2], [3, 0]]
 
 
 def test_vectorize_returns_these_arrays():
