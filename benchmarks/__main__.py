@@ -10,6 +10,7 @@ from pathlib import Path
 import glbackend as gl
 from benchmarks.comparison import compare
 from benchmarks.engines import ENGINES, open_engines
+from benchmarks.imported import measure_imported
 from benchmarks.networks import NETWORKS
 from benchmarks.overheads import measure_overheads
 from benchmarks.report import Run, details
@@ -19,7 +20,7 @@ from benchmarks.workloads import PICTURES, WORKLOADS
 from glbackend.core.driver_profile import usable_cores
 from glbackend.qualification.progress import with_progress
 
-_PACKAGES = re.compile(r"numpy|numexpr|torch|jax|moderngl|cupy.*")
+_PACKAGES = re.compile(r"numpy|numexpr|torch|jax|onnxruntime|moderngl|cupy.*")
 _DEFAULT_ENGINES = {
     "software": "gl gl-jit auto auto-jit cpu cpu-jit bare numexpr torch jax.jit",
     "hardware": "gl gl-jit auto fragment-jit compute-jit bare jax.jit torch-cuda cupy",
@@ -29,6 +30,7 @@ _DEFAULT_SIZES = {"software": [16, 20, 24], "hardware": [20, 24]}
 
 def _arguments(workloads: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    workloads = [*workloads, "onnx"]
     choices = [*workloads, "overheads"]
     parser.add_argument("--workloads", nargs="+", choices=choices, default=workloads)
     parser.add_argument("--engines", nargs="+", choices=list(ENGINES))
@@ -81,6 +83,9 @@ def main() -> int:
     for workload, size in with_progress(jobs, lambda job: f"{job[0].name}, {power(job[1])}"):
         run.rows.append(compare(workload, size, engines, arguments.rounds))
         run.save(arguments.json)  # so that a run that is cut short is not lost
+    if "onnx" in arguments.workloads:
+        run = run._replace(imported=measure_imported(arguments.rounds))
+        run.save(arguments.json)
     if "overheads" in arguments.workloads:
         run.overheads.update(measure_overheads(arguments.rounds))
         run.save(arguments.json)

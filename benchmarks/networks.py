@@ -1,4 +1,4 @@
-"""The examples' two networks as workloads, with random weights so that nothing is downloaded."""
+"""Two hand-written networks as workloads, with random weights so that nothing is downloaded."""
 
 from collections.abc import Callable
 from functools import cache
@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-import minilm
 import resnet
+from benchmarks import minilm
 from benchmarks.workloads import Workload
 from photos import load_photo
 

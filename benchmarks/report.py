@@ -1,12 +1,13 @@
 """A run of the benchmark as Markdown, in the form that the README and the docs hold."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from statistics import geometric_mean
 from typing import NamedTuple
 
 from benchmarks.comparison import Row
+from benchmarks.imported import Imported, imported_table
 from benchmarks.tables import power, rounded, table
 from benchmarks.workloads import PICTURES
 
@@ -39,6 +40,7 @@ class Run(NamedTuple):
     versions: str
     rows: list[Row]
     overheads: dict[str, float]
+    imported: Sequence[Imported] = ()
 
     def save(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -48,6 +50,7 @@ class Run(NamedTuple):
     @staticmethod
     def load(path: Path) -> "Run":
         saved = json.loads(path.read_text())
+        saved["imported"] = [Imported(*row) for row in saved.get("imported", [])]
         return Run(**saved | {"rows": [Row(**row) for row in saved["rows"]]})
 
 
@@ -81,6 +84,9 @@ def details(run: Run) -> str:
         engines = [name for name in engines if any(name in row.round_trip for row in moved)]
         parts += ["Speed as a multiple of NumPy's, from NumPy arrays to a NumPy array:"]
         parts += [_speeds(moved, engines, lambda row: row.round_trip)]
+    if run.imported:
+        parts += ["Published ONNX models, from NumPy arrays to NumPy arrays:"]
+        parts += [imported_table(run.imported)]
     if run.overheads:
         parts += [
             table(["overhead", "ratio"], ([k, rounded(v, 3)] for k, v in run.overheads.items()))

@@ -14,7 +14,7 @@ from glbackend.core.dtypes import Array
 from glbackend.graph.tracing import is_portable
 from glbackend.onnx.parsing import Parser, opsets_of
 from glbackend.onnx.reading import Port, Source, declared_inputs, port, read, shape_text
-from glbackend.onnx.values import as_tensor
+from glbackend.onnx.values import Value, as_tensor
 
 
 class UnsupportedModelError(ValueError):
@@ -94,7 +94,7 @@ class Model:
             for declared, result in zip(self.outputs, results, strict=True)
         }
 
-    def _input(self, declared: Port, value: Any) -> Tensor:
+    def _input(self, declared: Port, value: Any) -> Value:
         name, dtype, shape = declared
         if not isinstance(value, Tensor):
             value = _as_array(declared, value)
@@ -109,9 +109,11 @@ class Model:
             raise ValueError(
                 f"input {name!r} must have shape {shape_text(shape)}, not {value.shape}"
             )
+        if name in self._program.needs_values and not isinstance(value, Tensor):
+            return np.array(value, value.dtype.newbyteorder("="))  # never uploaded and read back
         return gl.asarray(value, value.dtype)
 
-    def _clash(self, inputs: Sequence[Tensor]) -> str | None:
+    def _clash(self, inputs: Sequence[Value]) -> str | None:
         seen: dict[str, tuple[int, str]] = {}
         for declared, x in zip(self.inputs, inputs, strict=True):
             for label, size in zip(declared.shape or (), x.shape, strict=False):

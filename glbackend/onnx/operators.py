@@ -24,6 +24,8 @@ OLDEST_OPSET = 7
 NEWEST_OPSET = 29
 
 Flag: TypeAlias = Literal[0, 1]
+# A description of each case, and a test for it on the op's keywords.
+Refusals: TypeAlias = Mapping[str, Callable[[Mapping[str, Any]], bool]]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _FILLED_IN = ("outputs", "scope", "generator")
@@ -71,7 +73,9 @@ class Operator:
         since: int = 1,
         measure: Callable[..., Tensor] | None = None,
         attributes_of: Callable[..., Any] | None = None,
+        refuses: Refusals | None = None,
     ) -> None:
+        self.refuses = refuses or {}
         self.function, self.since = function, since
         self.measure = None if measure is None else Operator(measure)
         parameters = dict(inspect.signature(function).parameters)
@@ -130,16 +134,18 @@ def op(
     since: int = 1,
     measure: Callable[..., Tensor] | None = None,
     attributes_of: Callable[..., Any] | None = None,
+    refuses: Refusals | None = None,
 ) -> Callable[[_Function], _Function]:
     """Register an op.
 
     measure: gives the size of its result, from its inputs. The op gets that as a last input.
     attributes_of: it passes `**attributes` on to this function, and so supports its keywords.
+    refuses: the combinations of attributes that it does not support.
     """
 
     def register(function: _Function) -> _Function:
         for name in names:
-            OPERATORS[name].append(Operator(function, since, measure, attributes_of))
+            OPERATORS[name].append(Operator(function, since, measure, attributes_of, refuses))
         return function
 
     return register

@@ -189,6 +189,9 @@ class Parser:
             else:
                 self._check_choice(name, key, value, operator.choices(key))
                 options[key] = value
+        self.unsupported.update(
+            f"{name} with {x}" for x, test in operator.refuses.items() if test(options)
+        )
         return options
 
     def _check_body(self, name: str, record: FromBody, values: dict[str, Any]) -> None:
@@ -303,9 +306,13 @@ def _check_counts(
     outputs: list[str],
 ) -> None:
     lacking = [key for key, x in schema.attributes.items() if x.required and key not in given]
+    declared: dict[str, Any] = {key: x.type for key, x in schema.attributes.items()}
+    mistyped = [key for key, x in given.items() if x.type != int(declared.get(key, x.type))]
     required = [x.option == x.option.Single for x in schema.inputs]
     if lacking:
         fault = f"lacks its attribute {lacking[0]}"
+    elif mistyped:
+        fault = f"has an attribute {mistyped[0]} of the wrong type"
     elif len(node.input) < schema.min_input or len(inputs) > schema.max_input:
         fault = f"cannot take {len(inputs)} inputs"
     elif any(is_required and not x for is_required, x in zip(required, node.input, strict=False)):

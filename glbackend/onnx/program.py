@@ -48,6 +48,7 @@ class Program:
                 fixed.update(step.outputs)
         self._stages: dict[tuple[Step, ...], _Stage] = {}
         self._first = self.stage(self.steps)
+        self.needs_values = self._first.needs_values
 
     def __call__(self, inputs: Sequence[Value], scope: Mapping[str, Value]) -> list[Value]:
         """The outputs. `scope` has the values that a subgraph reads from outside."""

@@ -76,7 +76,8 @@ def _with_external_data(tensor: TensorProto, folder: str | None) -> TensorProto:
         raise ValueError(f"{subject}; load the model from its path, so that it can be found")
     path = Path(os.path.normpath(Path(folder, location)))
     if not path.is_relative_to(folder) or not path.resolve().is_relative_to(Path(folder).resolve()):
-        raise ValueError(f"{subject}, which is outside the model's folder, {folder}")
+        hint = "; it is a link, so put a copy of the file in its place" if path.is_symlink() else ""
+        raise ValueError(f"{subject}, which is outside the model's folder, {folder}{hint}")
     if not path.is_file():
         raise FileNotFoundError(f"{subject}, which is missing from {folder}")
     loaded = TensorProto()

@@ -1,4 +1,4 @@
-"""The examples' networks, on shaders alone, against Hugging Face's own in PyTorch."""
+"""The hand-written networks, on shaders alone, against Hugging Face's own in PyTorch."""
 
 import importlib
 import os
@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 
 import glbackend as gl
-from examples import minilm, resnet
+from benchmarks import minilm
+from examples import resnet
 from examples.photos import load_photo
 from tests.support.processes import NO_DRIVER, linux_only, run_python
 
-CLASSIFY, EMBED = "examples/classify_image.py", "examples/embed_sentences.py"
+CLASSIFY, EMBED = "examples/classify_image.py", "examples/run_onnx.py"
 MAX_PROGRAMS = 40
 
 
@@ -122,7 +123,7 @@ def test_the_default_photograph_is_a_cat(gl_driver, published):
 
 
 def test_sentences_are_padded_and_long_ones_cut(published, capsys):
-    example = needed("embed_sentences")
+    example = needed("run_onnx")
     tokenize = example.load_tokenizer(published(minilm.REPOSITORY, "tokenizer.json"))
     tokens, mask = example.padded_tokens(tokenize, ["Hello world", "word " * 300])
     start, end, hello, world, word = 101, 102, 7592, 2088, 2773  # in BERT's vocabulary
@@ -132,8 +133,9 @@ def test_sentences_are_padded_and_long_ones_cut(published, capsys):
 
 
 def test_sentences_from_a_file_are_ranked_with_a_local_model(gl_driver, published, tmp_path):
-    published(minilm.REPOSITORY, "tokenizer.json")
-    folder = published(minilm.REPOSITORY).parent
+    repository = needed("run_onnx").REPOSITORY
+    published(repository, "onnx/model.onnx")
+    folder = published(repository, "tokenizer.json").parent
     sentences = ["Stocks fell on Monday.", "", "Zoë's puppy chases a ball.", *["Rain is due."] * 7]
     (tmp_path / "lines.txt").write_text("\r\n".join(sentences), encoding="utf-8-sig")
     arguments = ["a dog at play", "--file", tmp_path / "lines.txt", "--model", folder]

@@ -3,8 +3,9 @@
 Statistics are taken in float32 at least, which is as accurate as any `stash_type` but float64.
 """
 
+from collections.abc import Mapping
 from math import prod
-from typing import Literal
+from typing import Any, Literal
 
 import glbackend as gl
 from glbackend import Tensor
@@ -22,7 +23,11 @@ def _stashed(x: Tensor, stash_type: DType) -> Tensor:
     return cast(x, gl.result_type(widened(x), stash_type))
 
 
-@op("BatchNormalization")
+def _trains_unasked(given: Mapping[str, Any]) -> bool:
+    return given["outputs"] > 1 and not given.get("training_mode")
+
+
+@op("BatchNormalization", refuses={"statistics as outputs but no training_mode": _trains_unasked})
 def batch_norm(
     x: Tensor,
     scale: Tensor,
@@ -34,6 +39,7 @@ def batch_norm(
     momentum: float,
     spatial: Flag = 1,
     training_mode: Flag = 0,
+    outputs: int,
 ) -> list[Tensor]:
     vectors = [gl.reshape(vector, (vector.size,)) for vector in (mean, variance, scale, bias)]
     rows = x if spatial and x.ndim > 1 else x.reshape(len(x), prod(x.shape[1:]))
@@ -45,7 +51,7 @@ def batch_norm(
             results.append(cast(kept * momentum + found * (1 - momentum), kept.dtype))
     centre, spread, weight, shift = vectors
     normalized = gl.nn.batch_norm(rows, centre, spread, weight, shift, eps=epsilon)
-    return [normalized.reshape(x.shape), *results]
+    return [normalized.reshape(x.shape), *results][:outputs]
 
 
 @op("InstanceNormalization")

@@ -116,6 +116,16 @@ def _hardmax(x: Tensor, axis: int) -> Tensor:
     return cast(gl.argmax(x, axis=axis, keepdims=True) == positions(x.shape, axis), x.dtype)
 
 
+def _softmax(x: Tensor, axis: int) -> Tensor:
+    """float16 is rounded after each step of ONNX's definition, as its tests expect."""
+    if x.dtype != gl.float16 or not x.size:
+        return gl.nn.softmax(x, axis)
+    powers = widened(gl.exp(x - gl.max(x, axis=axis, keepdims=True)))
+    total = gl.sum(powers, axis=axis, keepdims=True)
+    rounded = cast(total, x.dtype)
+    return cast(powers / gl.where(gl.isinf(rounded), total, rounded), x.dtype)
+
+
 def _register_softmax(name: str, function: Callable[[Tensor, int], Tensor]) -> None:
     @op(name)
     def over_last_axes(x: Tensor, *, axis: int) -> Tensor:
@@ -127,6 +137,6 @@ def _register_softmax(name: str, function: Callable[[Tensor, int], Tensor]) -> N
         return function(x, axis)
 
 
-_register_softmax("Softmax", gl.nn.softmax)
+_register_softmax("Softmax", _softmax)
 _register_softmax("LogSoftmax", gl.nn.log_softmax)
 _register_softmax("Hardmax", _hardmax)

@@ -1,8 +1,8 @@
 """Convolution and pooling, over any number of spatial axes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import inf, prod
-from typing import Literal
+from typing import Any, Literal
 
 import glbackend as gl
 from glbackend import Tensor
@@ -220,7 +220,13 @@ def _windows(x: Tensor, slides: list[Slide], filling: float) -> Tensor:
     return record(x.device, build.view(x._node, Layout(shape, strides)))
 
 
-@op("AveragePool")
+def _is_disputed(given: Mapping[str, Any]) -> bool:
+    """Whether ONNX's tests count what hangs over the edge, which ONNX Runtime never does."""
+    is_dilated = max(given.get("dilations", ()), default=1) > 1
+    return bool(is_dilated and given.get("ceil_mode") and given.get("count_include_pad"))
+
+
+@op("AveragePool", refuses={"ceil_mode, count_include_pad and dilations together": _is_disputed})
 def average_pool(
     x: Tensor,
     *,

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 import glbackend as gl
 
 REPOSITORY = "sentence-transformers/all-MiniLM-L6-v2"
-MAX_TOKENS = 256  # where its authors cut a sentence off
 LAYERS = 6
 HEADS = 12
 

@@ -1,4 +1,7 @@
-"""Ranks sentences by how near their meaning is to a query's, with MiniLM running as shaders."""
+"""Runs a published ONNX model as shaders: a sentence encoder, which ranks sentences by meaning.
+
+`python -m glbackend.onnx MODEL` shows what any other model takes and gives.
+"""
 
 import argparse
 import sys
@@ -10,9 +13,11 @@ from tokenizers import Tokenizer
 from tqdm import tqdm
 
 import glbackend as gl
-import minilm
-from pretrained import expecting, load_weights, model_file, open_backend, summary
+import glbackend.onnx
+from pretrained import model_file, open_backend, summary
 
+REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+MAX_TOKENS = 256  # where its authors cut a sentence off
 QUERY = "How do I make my program run faster?"
 SENTENCES = [
     "The cat slept on the warm windowsill all afternoon.",
@@ -43,16 +48,16 @@ def load_tokenizer(path: Path) -> Tokenize:
 
 
 def padded_tokens(tokenize: Tokenize, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
-    """The texts' tokens as the rows of a matrix, and a mask that is False over the padding."""
+    """The texts' tokens as the rows of a matrix, and a mask that is 0 over the padding."""
     rows = [tokenize(text) for text in texts]
-    tokens = np.zeros((len(rows), min(max(map(len, rows)), minilm.MAX_TOKENS)), np.int32)
-    mask = np.zeros(tokens.shape, bool)
+    tokens = np.zeros((len(rows), min(max(map(len, rows)), MAX_TOKENS)), np.int64)
+    mask = np.zeros_like(tokens)
     for number, row in enumerate(rows):
-        if len(row) > minilm.MAX_TOKENS:
-            cut = f"only the first {minilm.MAX_TOKENS} tokens count of: {texts[number][:40]}..."
+        if len(row) > MAX_TOKENS:
+            cut = f"only the first {MAX_TOKENS} tokens count of: {texts[number][:40]}..."
             tqdm.write(cut, sys.stderr)
-            del row[minilm.MAX_TOKENS - 1 : -1]  # the last token marks the end
-        tokens[number, : len(row)], mask[number, : len(row)] = row, True
+            del row[MAX_TOKENS - 1 : -1]  # the last token marks the end
+        tokens[number, : len(row)], mask[number, : len(row)] = row, 1
     return tokens, mask
 
 
@@ -65,15 +70,20 @@ def read_lines(path: str) -> list[str]:
         sys.exit(f"cannot read {path}: it is not UTF-8 text")
 
 
-def embed(
-    backend: gl.Backend, weights: minilm.Weights, tokenize: Tokenize, texts: list[str]
-) -> gl.Tensor:
-    """A unit vector for each text."""
-    batches = []
+def embed(path: Path, backend: gl.Backend, tokenize: Tokenize, texts: list[str]) -> gl.Tensor:
+    """A unit vector for each text: the mean of its tokens' vectors."""
+    model = glbackend.onnx.load(path, device=backend)
+    wanted, batches = {port.name for port in model.inputs}, []
     for start in tqdm(range(0, len(texts), BATCH), "embedding", leave=False, disable=None):
         tokens, mask = map(backend.asarray, padded_tokens(tokenize, texts[start : start + BATCH]))
-        batches.append(minilm.embeddings(weights, tokens, mask))
-        gl.realize(batches[-1])
+        inputs = {"input_ids": tokens, "attention_mask": mask}
+        if "token_type_ids" in wanted:
+            inputs["token_type_ids"] = gl.zeros_like(tokens)
+        vectors = model(**inputs)[model.outputs[0].name]
+        if vectors.shape[:-1] != tokens.shape:
+            raise ValueError(f"its first output, {vectors.shape}, is not a vector for each token")
+        total = gl.sum(gl.where(mask[:, :, None] == 1, vectors, 0), axis=1)
+        batches.append(total / gl.linalg.vector_norm(total, axis=-1, keepdims=True))
     return gl.concat(batches)
 
 
@@ -84,8 +94,15 @@ def main() -> None:
     parser.add_argument("--file", metavar="FILE", help="more sentences, one a line, in UTF-8")
     parser.add_argument(
         "--model",
-        metavar="FOLDER",
-        help=f"holds model.safetensors and tokenizer.json; default: download {minilm.REPOSITORY}",
+        default=REPOSITORY,
+        metavar="SOURCE",
+        help=f"a folder or a Hugging Face repository, with tokenizer.json; default: {REPOSITORY}",
+    )
+    parser.add_argument(
+        "--onnx",
+        default="onnx/model.onnx",
+        metavar="NAME",
+        help="the model's file in there, such as onnx/model_quantized.onnx; default: %(default)s",
     )
     arguments = parser.parse_args()
     sentences = arguments.sentences + (read_lines(arguments.file) if arguments.file else [])
@@ -99,12 +116,15 @@ def main() -> None:
         sys.exit("an argument is not valid text in this terminal's encoding")
 
     backend = open_backend()
-    tokenize = load_tokenizer(model_file(minilm.REPOSITORY, "tokenizer.json", arguments.model))
-    path = model_file(minilm.REPOSITORY, "model.safetensors", arguments.model)
-    weights = load_weights(path, backend)
-    with expecting(minilm.REPOSITORY, path):
-        vectors = embed(backend, weights, tokenize, texts)
-    similarities = (vectors[1:] @ vectors[0]).numpy()
+    folder = arguments.model if Path(arguments.model).expanduser().exists() else None
+    repository = "a sentence encoder" if folder else arguments.model
+    tokenize = load_tokenizer(model_file(repository, "tokenizer.json", folder))
+    path = model_file(repository, arguments.onnx, folder)
+    try:
+        vectors = embed(path, backend, tokenize, texts)
+        similarities = (vectors[1:] @ vectors[0]).numpy()
+    except (OSError, ValueError, TypeError, IndexError) as error:
+        sys.exit(f"cannot run {path}: {error}")
 
     sys.stdout.reconfigure(errors="backslashreplace")
     print(arguments.query)

@@ -1,0 +1,173 @@
+"""How a model runs: its launches, its waits and its memory."""
+
+import numpy as np
+import pytest
+from onnx import TensorProto, helper, parser
+
+import glbackend as gl
+from glbackend.onnx import load
+from tests.onnx import node_suite
+from tests.onnx.building import model_of, normal, second_run, worst_error
+
+HEADS = model_of(
+    """(float[b, n, 8] x) => (float[b, n, 2, 4] y, int64[4] sizes) {
+        leading = Shape <end = 2> (x)
+        tail = Constant <value_ints = [2, 4]> ()
+        sizes = Concat <axis = 0> (leading, tail)
+        scaled = Mul(x, w)
+        positive = Relu(scaled)
+        y = Reshape(positive, sizes)
+    }""",
+    w=np.float32(-2),
+)
+MASKED = model_of(
+    """(float[n] x) => (float[k] y, int64[1, m] others) {
+        zero = Constant <value_float = 0.0> ()
+        above = Greater(x, zero)
+        below = Less(x, zero)
+        y = Compress(x, above)
+        others = NonZero(below)
+    }"""
+)
+DOUBLING = """(int64 limit, float[2] x, float top) => (float[2] y, float[k, 2] all) {
+    go = Constant <value = bool {1}> ()
+    y, all = Loop (limit, go, x) <body = body (int64 i, bool c, float[2] v)
+            => (bool more, float[2] next, float[2] row) {
+        next = Add(v, v)
+        row = Identity(v)
+        peak = ReduceMax <keepdims = 0> (next)
+        more = %s
+    }>
+}"""
+# One for each kind of kernel that only ONNX's ops build. `python -m tests.onnx.node_suite` has all.
+SAMPLE = """attention_4d_causal_fp16 averagepool_3d_dilations_small col2im_pads
+convtranspose_dilations dft gathernd_example_int32_batch_dim1 lstm_with_peepholes
+maxpool_with_argmax_2d_precomputed_strides nonmaxsuppression_two_classes qlinearconv
+resize_downsample_scales_cubic_antialias scatternd_add"""
+
+
+def test_shape_arithmetic_costs_no_launch(packed_backend):
+    model = load(HEADS)
+    for shape in ((1, 3, 8), (2, 5, 8)):
+        x = gl.asarray(normal(*shape))
+        assert second_run(packed_backend, lambda x=x: gl.realize(*model(x=x).values()))[0] == 1
+        y, sizes = model.run(None, {"x": x})
+        np.testing.assert_array_equal(y, np.maximum(-2 * x.numpy(), 0).reshape(sizes), strict=True)
+        np.testing.assert_array_equal(sizes, np.int64([*shape[:2], 2, 4]), strict=True)
+
+
+def test_a_model_fuses_into_a_jitted_function(packed_backend):
+    model, x = load(HEADS), gl.asarray(normal(1, 3, 8))
+    outer = gl.jit(lambda x: model(x + 1)["y"] * 3)
+    assert second_run(packed_backend, lambda: outer(x))[0] == 1
+    np.testing.assert_allclose(
+        outer(x).numpy().ravel(), np.maximum(-6 * (x.numpy() + 1), 0).ravel()
+    )
+
+
+def test_a_model_runs_in_a_browser(page, shared_backends):
+    model, x = load(HEADS, device=shared_backends("cpu")), normal(1, 3, 8)
+    (y,) = page.run(gl.export_webgl(lambda x: model(x)["y"], x), x)
+    np.testing.assert_array_equal(y, np.maximum(-2 * x, 0).reshape(1, 3, 2, 4))
+
+
+def test_shapes_that_depend_on_values_download_only_their_counts(packed_backend):
+    model = load(MASKED)
+    for values in ([1, -2, 3, 0, -5], [1, 2, -3, 4, 5], [0, 0, 0, 0, 0]):
+        x = np.float32(values)
+        y, others = model.run(None, {"x": x})
+        assert (y.tolist(), others.tolist()) == (x[x > 0].tolist(), np.argwhere(x < 0).T.tolist())
+        assert second_run(packed_backend, lambda x=x: model(x))[1] == 2
+    assert len(model._program._stages) == 2  # so both counts share one wait
+    with pytest.raises(ValueError, match=r"Compress node 'y'.*jitted or exported"):
+        gl.jit(model)(x)
+
+
+@pytest.mark.parametrize("limit", [0, 3, 50])
+def test_a_loop_of_known_length_never_waits(packed_backend, limit):
+    model, x = load(model_of(DOUBLING % "Identity(c)")), np.float32([1, 3])
+    assert second_run(packed_backend, lambda: model(limit, x, 0.0))[1] == 0
+    y, rows = model.run(None, {"limit": limit, "x": x, "top": 0.0})
+    assert y.tolist() == (x * 2.0**limit).tolist()
+    np.testing.assert_array_equal(rows, x * 2.0 ** np.arange(limit)[:, None])
+
+
+def test_a_loop_stops_when_its_body_says(any_backend):
+    model = load(model_of(DOUBLING % "Less(peak, top)"))
+    assert model(99, [1.0, 3.0], 20.0)["y"].tolist() == [8, 24]
+    assert model(99, [1.0, 3.0], 90.0)["all"].shape == (5, 2)
+
+
+def test_a_branch_may_depend_on_values_and_hold_a_wait(any_backend):
+    text = """(float[3] x) => (float[k] y) {
+        total = ReduceSum <keepdims = 0> (x)
+        c = Cast <to = 9> (total)
+        y = If (c) <
+            then_branch = a () => (float[k] t) { m = Cast <to = 9> (x) t = Compress(x, m) },
+            else_branch = b () => (float[k] e) { e = Neg(x) }>
+    }"""
+    model = load(model_of(text))
+    found = [model(x)["y"].tolist() for x in ([1, 0, 2], [1, 0, -1], [0, 0, 4])]
+    assert found == [[1, 2], [-1, 0, 1], [4]]
+
+
+def test_a_write_to_an_output_reaches_no_weight_and_no_input(shared_backends):
+    text = "(float[300] x) => (float[300] a, float[300] b) { a = Identity(x) b = Identity(w) }"
+    with shared_backends("cpu"):
+        model, x = load(model_of(text, w=np.ones(300, np.float32))), gl.ones(300)
+        for result in model(x).values():
+            result[:] = 0
+        assert [result.tolist() for result in model(x).values()] == [[1] * 300] * 2
+
+
+def test_an_index_out_of_range_raises(any_backend):
+    model = load(model_of("(int64[2] i) => (float[2] y) { y = Gather(w, i) }", w=normal(5)))
+    with pytest.raises(IndexError, match="index 5"):
+        model.run(None, {"i": [-5, 5]})
+
+
+def test_random_ops_draw_afresh_and_follow_their_seed(shared_backends):
+    proto = model_of(
+        "() => (float[99] y) { y = RandomNormal <shape = [99], seed = 1.0, mean = 9.0> () }"
+    )
+    first, second = (load(proto, device=shared_backends("cpu")) for _ in range(2))
+    draws = [model()["y"].tolist() for model in (first, second, first)]
+    assert draws[0] == draws[1] != draws[2]
+    assert 8.5 < np.mean(draws[0]) < 9.5
+
+
+def test_a_models_own_functions_are_inlined(shared_backends):
+    proto = parser.parse_model(
+        """<ir_version: 10, opset_import: ["" : 21, "mine" : 1]>
+        graph (float[2] x) => (float[2] y) { y = mine.Leak <slope = 0.5> (x) }
+        <domain: "mine", opset_import: ["" : 21]>
+        Leak <slope> (a) => (b) { b = LeakyRelu <alpha: float = @slope> (a) }"""
+    )
+    assert load(proto, device=shared_backends("cpu"))([-4.0, 2.0])["y"].tolist() == [-2, 2]
+
+
+@pytest.mark.parametrize("bits", [4, 8])
+def test_quantized_weights_stay_narrow(new_backend, bits):
+    levels = np.random.default_rng(0).integers(-8, 8, (512, 512))
+    scales, x = abs(normal(16, 512)), normal(1, 512)
+    text = """(float[1, 512] x) => (float[1, 512] y) {
+        w = DequantizeLinear <axis = 0, block_size = 32> (q, s)
+        y = MatMul(x, w)
+    }"""
+    proto, dtype = model_of(text, s=scales), getattr(TensorProto, f"INT{bits}")
+    proto.graph.initializer.append(helper.make_tensor("q", dtype, levels.shape, levels.ravel()))
+    backend = new_backend()
+    model = load(proto, device=backend)
+    expected = (x.astype(float) @ (levels * scales.repeat(32, 0))).astype(np.float32)
+    assert worst_error(model(x)["y"].numpy(), expected) < 1e-6
+    stats = backend.stats()
+    assert stats.bytes_live + stats.bytes_pooled < 1.3 * levels.size * bits / 8 + scales.nbytes
+
+
+def test_a_sample_of_onnxs_node_tests(packed_backend, shared_backends):
+    cases = node_suite.cases()
+    for name in SAMPLE.split():
+        assert node_suite.outcome(cases[f"test_{name}"], packed_backend) == ("passed", ""), name
+    every_tenth = [case for case in cases.values() if node_suite.is_core(case)][::10]
+    verdicts = [node_suite.outcome(case, shared_backends("cpu"))[0] for case in every_tenth]
+    assert verdicts.count("passed") >= node_suite.LEAST_PASSED * len(verdicts) > 150

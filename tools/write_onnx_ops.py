@@ -1,0 +1,63 @@
+"""Writes docs/onnx-ops.md from the ops and their schemas: python -m tools.write_onnx_ops"""
+
+from collections import defaultdict
+from pathlib import Path
+
+from onnx import defs
+
+from glbackend.onnx import operators
+from glbackend.onnx.operators import FROM_BODY, NEWEST_OPSET, OLDEST_OPSET
+
+PAGE = Path(__file__).resolve().parents[1] / "docs" / "onnx-ops.md"
+INTRODUCTION = """\
+# ONNX's ops
+
+<!-- Written by python -m tools.write_onnx_ops. -->
+
+What [`glbackend.onnx`](onnx.md) runs. "Body" marks an op that runs as its schema's function body.
+An op has every attribute of the opsets shown, but for those in the last column.
+"""
+
+
+def schemas() -> dict[str, list[defs.OpSchema]]:
+    """Each op's definitions in the supported opsets."""
+    found = defaultdict(list)
+    for schema in defs.get_all_schemas_with_history():
+        found[f"{schema.domain}.{schema.name}".lstrip(".")].append(schema)
+    for name, versions in found.items():
+        versions.sort(key=lambda schema: schema.since_version)
+        old = [x for x in versions if not x.domain and x.since_version <= OLDEST_OPSET]
+        found[name] = versions[max(len(old) - 1, 0) :]
+    return dict(sorted(found.items(), key=lambda item: ("." in item[0], item[0].lower())))
+
+
+def row(name: str, versions: list[defs.OpSchema]) -> str:
+    first, refused = versions[0], {}
+    opsets = f"{max(first.since_version, OLDEST_OPSET)} to {NEWEST_OPSET}"
+    if first.domain:
+        opsets = f"from {first.since_version}"
+    for schema in versions if name not in FROM_BODY else ():
+        operator = operators.find(name, schema.since_version)
+        taken = {*operator.annotations, *(["seed"] if "generator" in operator.filled_in else [])}
+        refused |= {f"`{key}`": None for key in sorted(schema.attributes) if key not in taken}
+        refused |= dict.fromkeys(operator.refuses)
+    return f"| {name} | {opsets} | {'body' if name in FROM_BODY else ''} | {', '.join(refused)} |"
+
+
+def page() -> str:
+    known = schemas()
+    runs = [name for name in known if name in FROM_BODY or name in operators.OPERATORS]
+    return "\n".join(
+        [
+            INTRODUCTION,
+            "| op | opsets | runs as | refused |",
+            "| --- | --- | --- | --- |",
+            *(row(name, known[name]) for name in runs),
+            "\n## Not supported\n",
+            f"{', '.join(name for name in known if name not in runs)}.\n",
+        ]
+    )
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
