@@ -13,6 +13,7 @@ from glbackend.array.base import ArrayStandIn
 from glbackend.array.operands import is_number
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import PYTHON_DEFAULTS, DType
+from glbackend.core.errors import UnsupportedError
 from glbackend.graph.scalars import TracedScalar
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._rules import common_dtype, follows_numpy, numpy_dtype
