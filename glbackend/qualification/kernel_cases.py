@@ -174,6 +174,16 @@ def _combined(xp: Any, x: Any, at: Any, values: Any) -> Any:
     return x, highest
 
 
+def _viewed(first: str, second: str, xp: Any, x: Any) -> Any:
+    numpy = gnp if xp is gl else np
+    return numpy.flip(numpy.asarray(x).view(first), 0).view(second).view("int32")
+
+
+_WORDS = _integers(-(2**31), 2**31, 131, 258)
+_exact("views in other dtypes", partial(_viewed, "complex64", "float16"), _WORDS)
+_exact("views of doubles", partial(_viewed, "uint32", "float64"), Input((131, 259), "float64"))
+
+
 def _counts(xp: Any, x: Any) -> Any:
     numpy = gnp if xp is gl else np
     return numpy.histogram(x, 50, (0, 9000))[0], numpy.bincount(x % 3000), numpy.bincount(x)
