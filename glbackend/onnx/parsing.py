@@ -110,7 +110,10 @@ class Parser:
             or not all(x in constants for x in step.reads)
         ):
             return False
-        results = step.run(constants, host_only=bool(step.inputs))
+        try:
+            results = step.run(constants, host_only=bool(step.inputs))
+        except (ValueError, IndexError):  # it may be in a branch that is never taken
+            return False
         constants.update({name: _kept(x) for name, x in results.items()})
         return bool(results)
 

@@ -4,19 +4,23 @@ A stage traces every step that it can. A step that needs a value on the host, su
 for a Reshape, is left for a later stage, whose signature has that value. Most models are one stage.
 """
 
-from collections import ChainMap
+from collections import ChainMap, defaultdict
 from collections.abc import Iterable, Mapping, MutableMapping, Sequence
 from contextvars import ContextVar
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import glbackend as gl
 from glbackend import Tensor
+from glbackend.api.compilation import MAX_SIGNATURES
 from glbackend.core.dtypes import DType
 from glbackend.onnx.reading import Port
 from glbackend.onnx.steps import Step
-from glbackend.onnx.values import Ints, NeedsWaitError, Value, as_array, is_tracing
+from glbackend.onnx.values import Ints, NeedsWaitError, Value, is_tracing
+
+MAX_COPIED_BYTES = 1 << 28  # in all the traces of one stage
 
 # Whether a step that raises NeedsWaitError will be run again outside the trace.
 can_wait: ContextVar[bool] = ContextVar("glbackend_onnx_can_wait", default=False)
@@ -61,8 +65,7 @@ class Program:
             return [values[name] for name in self.outputs]
         stage: _Stage | None = self._first
         while stage is not None:
-            for name in stage.needs_values & values.keys():
-                values[name] = as_array(values[name])
+            values.update(_read(values, stage.needs_values))
             values, untraced, stage = stage.run(values)
             for step in untraced:
                 values.update(step.run(ChainMap(values, self.constants)))
@@ -84,12 +87,18 @@ class _Stage:
         made = {name for step in steps for name in step.outputs}
         self.reads = set(program.outputs).union(*(step.reads for step in steps)) - made
         self.needs_values = set[str]().union(*(step.needs_values for step in steps))
-        self._jitted = gl.jit(self._trace)
+        # Each trace may keep its own packed copy of the convolutions' filters.
+        weights = [program.constants[name] for name in self.reads & program.constants.keys()]
+        copied = sum(4 * x.size for x in weights if x.ndim > 2)
+        kept = min(max(MAX_COPIED_BYTES // max(copied, 1), 2), MAX_SIGNATURES)
+        self._jitted = lru_cache(kept)(lambda signature: gl.jit(self._trace))
         self._endings: list[tuple[list[Step], _Stage | None]] = []  # jit returns only plain values
 
     def run(self, values: dict[str, Value]) -> tuple[dict[str, Value], list[Step], "_Stage | None"]:
         """The values that are still wanted, the steps to run untraced, and the next stage."""
-        kept, ending = self._jitted(_frozen(values, self.reads))
+        given = _frozen(values, self.reads)
+        signature = tuple(x if isinstance(x, _Frozen) else x.shape for x in given.values())
+        kept, ending = self._jitted(signature)(given)
         return _thawed(kept), *self._endings[ending]
 
     def _trace(self, given: dict[str, Any]) -> tuple[dict[str, Any], int]:
@@ -111,6 +120,20 @@ class _Stage:
         if (untraced, following) not in self._endings:
             self._endings.append((untraced, following))
         return _frozen(values, wanted), self._endings.index((untraced, following))
+
+
+def _read(values: Mapping[str, Value], names: set[str]) -> dict[str, Value]:
+    """The tensors among `names` as arrays, with one download for each dtype."""
+    groups: defaultdict[DType, dict[str, Tensor]] = defaultdict(dict)
+    for name, x in values.items():
+        if name in names and isinstance(x, Tensor):
+            groups[x.dtype][name] = x
+    arrays: dict[str, Value] = {}
+    for group in groups.values():
+        rest = gl.concat([x.ravel() for x in group.values()]).numpy()
+        for name, x in group.items():
+            arrays[name], rest = rest[: x.size].reshape(x.shape), rest[x.size :]
+    return arrays
 
 
 class _Frozen(NamedTuple):

@@ -1,4 +1,4 @@
-"""Finds steps that spell out one function, and calls that instead where it is more accurate."""
+"""Replaces steps by equal ones that are more accurate, or that need fewer waits."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,14 +6,16 @@ from dataclasses import replace
 from glbackend.onnx.ops.reductions import LOG_OF_SUMMED_POWERS
 from glbackend.onnx.steps import Step
 
+_KEEP_SHAPE = ("Cast", "Identity", "Scatter", "ScatterElements", "ScatterND")
+
 
 def rewritten(steps: Sequence[Step]) -> list[Step]:
     """The steps that are replaced stay, since others may read them. A program drops the rest."""
     makers = {name: step for step in steps for name in step.outputs}
 
-    def source(step: Step | None, kind: str) -> Step | None:
+    def source(step: Step | None, *kinds: str) -> Step | None:
         maker = makers.get(step.inputs[0]) if step else None
-        return maker if maker and maker.kind == kind else None
+        return maker if maker and maker.kind in kinds else None
 
     result = []
     for step in steps:
@@ -24,5 +26,8 @@ def rewritten(steps: Sequence[Step]) -> list[Step]:
             step = replace(
                 total, operator=LOG_OF_SUMMED_POWERS, inputs=inputs, outputs=step.outputs
             )
+        # A scatter may wait for its indices, but its shape is known before.
+        while step.kind == "Shape" and (maker := source(step, *_KEEP_SHAPE)):
+            step = replace(step, inputs=maker.inputs[:1])
         result.append(step)
     return result

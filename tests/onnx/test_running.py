@@ -71,14 +71,13 @@ def test_a_model_runs_in_a_browser(page, shared_backends):
     np.testing.assert_array_equal(y, np.maximum(-2 * x, 0).reshape(1, 3, 2, 4))
 
 
-def test_shapes_that_depend_on_values_download_only_their_counts(packed_backend):
+def test_shapes_that_depend_on_values_share_one_download(packed_backend):
     model = load(MASKED)
     for values in ([1, -2, 3, 0, -5], [1, 2, -3, 4, 5], [0, 0, 0, 0, 0]):
         x = np.float32(values)
         y, others = model.run(None, {"x": x})
         assert (y.tolist(), others.tolist()) == (x[x > 0].tolist(), np.argwhere(x < 0).T.tolist())
-        assert second_run(packed_backend, lambda x=x: model(x))[1] == 2
-    assert len(model._program._stages) == 2  # so both counts share one wait
+        assert second_run(packed_backend, lambda x=x: model(x))[1] == 1
     with pytest.raises(ValueError, match=r"Compress node 'y'.*jitted or exported"):
         gl.jit(model)(x)
 
@@ -162,6 +161,16 @@ def test_quantized_weights_stay_narrow(new_backend, bits):
     assert worst_error(model(x)["y"].numpy(), expected) < 1e-6
     stats = backend.stats()
     assert stats.bytes_live + stats.bytes_pooled < 1.3 * levels.size * bits / 8 + scales.nbytes
+
+
+def test_many_shapes_keep_few_copies_of_the_filters(new_backend, monkeypatch):
+    monkeypatch.setattr("glbackend.onnx.program.MAX_COPIED_BYTES", 1)
+    filters, backend = normal(128, 128, 3, 3), new_backend()
+    text = "(float[1, 128, h, 18] x) => (float[1, 128, r, 16] y) { y = Conv(x, w) }"
+    model = load(model_of(text, w=filters), device=backend)
+    for height in range(18, 50, 8):
+        model.run(None, {"x": normal(1, 128, height, 18)})
+    assert backend.stats().bytes_live <= 3.5 * filters.nbytes
 
 
 def test_a_sample_of_onnxs_node_tests(packed_backend, shared_backends):

@@ -83,5 +83,9 @@ def test_piper_says_the_same(packed_backend):
     settings = json.loads(Path(hf_hub_download(repository, f"{name}.json")).read_text("utf-8"))
     feeds, numbers = imported.phonemes(), settings["phoneme_id_map"]
     assert feeds["input"][0, 2:-1:2].tolist() == [numbers[x][0] for x in "həlˈoʊ wˈɜːld."]
-    ours, theirs = both(imported.PIPER, feeds)
-    assert worst_error(ours, theirs) <= 1e-4
+    path = hf_hub_download(repository, name)
+    model = gl.onnx.load(path)
+    (expected,) = imported.session(path).run(None, feeds)
+    assert worst_error(model.run(None, feeds)[0], expected) <= 1e-4
+    # It waits for a mask in each of its three flows, and then for the length of the speech.
+    assert len(model._program._stages) == 5
