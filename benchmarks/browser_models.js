@@ -4,13 +4,12 @@
 const TICK = 4; // milliseconds
 const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
-// Does `work` beside a timer, which is late for as long as the main thread is blocked.
+// Does `work` beside a timer, which samples the heap, and is late while the main thread is blocked.
 async function watched(work) {
   const start = performance.now();
-  let last = start, blocked = 0, longest = 0, heap = 0;
+  let last = start, longest = 0, heap = 0;
   function tick() {
     const now = performance.now();
-    blocked += Math.max(0, now - last - TICK);
     longest = Math.max(longest, now - last);
     heap = Math.max(heap, performance.memory.usedJSHeapSize);
     last = now;
@@ -18,7 +17,25 @@ async function watched(work) {
   const timer = setInterval(tick, TICK), result = await work(tick);
   tick();
   clearInterval(timer);
-  return { result, time: last - start, blocked, longest, heap };
+  return { result, time: last - start, longest, heap };
+}
+
+// The milliseconds that a run holds the main thread: in its call, and in the timers that it sets.
+async function blockedBy(run) {
+  const { setTimeout } = globalThis;
+  let blocked = 0, result;
+  async function timed(task) {
+    const start = performance.now();
+    task();
+    for (let turn = 0; turn < 20; turn++) await null; // for the promises that it has settled
+    blocked += performance.now() - start;
+  }
+  globalThis.setTimeout = (task, delay) => setTimeout(() => timed(task), delay);
+  await timed(() => (result = run()));
+  await result;
+  globalThis.setTimeout = setTimeout;
+  await pause(0);
+  return blocked;
 }
 
 // Loads a module and runs it. Then it times one more run in each way that the model has.
@@ -32,8 +49,7 @@ export async function loadAndRun(folder, inputs) {
   const ways = model.runAsync ? ["runAsync", "runAsync", "run"] : ["run", "run"];
   for (const [at, way] of ways.entries()) {
     await pause(100);
-    const step = await watched(() => model[way](...inputs));
-    steps[at ? way : `first ${way}`] = { ...step, result: undefined };
+    steps[at ? way : `first ${way}`] = await watched(() => blockedBy(() => model[way](...inputs)));
   }
   model.dispose();
   return steps;

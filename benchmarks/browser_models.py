@@ -107,7 +107,8 @@ def _call(name: str, *arguments: Any) -> Any:
 
 def _steps(label: str, folder: Path, inputs: list[np.ndarray]) -> Iterator[list[str]]:
     for step, x in _call("loadAndRun", folder, inputs).items():
-        times = [f"{x['time']:,.0f}", f"{x['blocked'] / x['time']:.0%}", f"{x['longest']:,.0f}"]
+        blocked = f"{x['result'] / x['time']:.1%}" if "result" in x else ""
+        times = [f"{x['time']:,.0f}", blocked, f"{x['longest']:,.0f}"]
         yield [label, step, *times, f"{x['heap'] / 1e6:,.0f}"]
 
 

@@ -1,4 +1,4 @@
-"""Writes a web page that grades a photograph with the shaders of grade_photo.py."""
+"""Writes a web page that grades a photograph, or one dropped on it, as grade_photo.py does."""
 
 import argparse
 import io
@@ -15,6 +15,7 @@ from grade_photo import EXPOSURE, VIGNETTE, grade
 from photos import load_photo
 
 LONGEST_SIDE = 1600  # a larger photograph is reduced, so that the sliders stay quick
+SHORTEST_SIDE = 960  # of the model, so that a picture which is dropped on the page stays sharp
 
 
 def graded(pixels: gl.Tensor, exposure: gl.Tensor, vignette: gl.Tensor) -> gl.Tensor:
@@ -25,7 +26,8 @@ def graded(pixels: gl.Tensor, exposure: gl.Tensor, vignette: gl.Tensor) -> gl.Te
 
 def page(photo: Image.Image) -> str:
     """One file that holds everything, so that it works from disk."""
-    pixels = gl.zeros((photo.height, photo.width, 4), dtype=gl.uint8, device=gl.Backend("cpu"))
+    height, width = (max(side, SHORTEST_SIDE) for side in (photo.height, photo.width))
+    pixels = gl.zeros((height, width, 4), dtype=gl.uint8, device=gl.Backend("cpu"))
     module = gl.export_webgl(graded, pixels, EXPOSURE, VIGNETTE)
     png = io.BytesIO()
     photo.save(png, "PNG")

@@ -69,12 +69,17 @@ def seeded(size: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     return 1 - 2 * v, v
 
 
+def palette() -> np.ndarray:
+    """The colour of each of 256 levels."""
+    stops = np.linspace(0, 255, len(COLOURS))
+    channels = [np.interp(np.arange(256), stops, channel) for channel in np.transpose(COLOURS)]
+    return np.stack(channels, axis=1).round().astype(np.uint8)
+
+
 def picture(levels: np.ndarray) -> Image.Image:
     side = max(PICTURE_SIDE, len(levels))
     image = Image.fromarray(levels).resize((side, side), Image.Resampling.BICUBIC)
-    stops = np.linspace(0, 255, len(COLOURS))
-    channels = [np.interp(np.arange(256), stops, channel) for channel in np.transpose(COLOURS)]
-    image.putpalette(np.stack(channels, axis=1).round().astype(np.uint8).tobytes())
+    image.putpalette(palette().tobytes())
     return image
 
 

@@ -19,7 +19,7 @@ def baked(shaders: list[str], runs: Sequence[Sequence[Draw]], others: Sequence[D
         heavy |= {sizes for sizes, total in work.items() if total >= MIN_WORK and sizes[1]}
     texts = {(at, words): _with_constants(shaders[at], words) for at, words in heavy}
     numbers: dict[str, int] = {}
-    for draw in (*(draw for draws in runs for draw in draws), *others):
+    for draw in (*others, *(draw for draws in runs for draw in draws)):
         text = texts.get(_sizes(draw), shaders[draw["program"]])
         draw["program"] = numbers.setdefault(text, len(numbers))
     return list(numbers)

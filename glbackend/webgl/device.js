@@ -45,7 +45,7 @@ export class Device {
 
   constructor(gl, shared) {
     Object.assign(this, { gl, shared });
-    this.witness = this.create("Program"); // a restored context has none of the old objects
+    this.witness = this.create("Shader", gl.VERTEX_SHADER); // which a restored context lacks
     this.vertices = this.create("VertexArray");
     if (!shared) isolate(gl, []);
   }
@@ -62,7 +62,7 @@ export class Device {
   }
 
   dispose() {
-    if (this.gl.isProgram(this.witness)) this.objects.forEach((remove) => remove());
+    if (this.gl.isShader(this.witness)) this.objects.forEach((remove) => remove());
     if (!this.shared) this.gl.getExtension("WEBGL_lose_context")?.loseContext();
     this.disposed = true;
   }
@@ -85,7 +85,7 @@ export class Device {
   use(work) {
     const { gl } = this, undo = [];
     if (this.disposed) throw new Error("the model was used after dispose");
-    this.checkContext(gl.isProgram(this.witness));
+    this.checkContext(gl.getShaderSource(this.witness) !== null); // isShader would block
     try {
       if (this.shared) isolate(gl, undo);
       gl.bindVertexArray(this.vertices);

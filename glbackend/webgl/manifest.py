@@ -60,7 +60,8 @@ def _manifest(model: Model, target: Target) -> Manifest:
     in_use = {texture for pair in resets for texture in pair}
     in_use.update(*(_textures_used(shape, objects) for shape in shapes))
     runs = [shape["eachRun"] for shape in shapes]
-    others = [*objects.at_load, *self_check["eachRun"], *_picture_draws(shapes)]
+    # Programs are compiled in this order, and `load` waits only for those that it draws with.
+    others = [*self_check["eachRun"], *objects.at_load, *_picture_draws(shapes)]
     shaders = baked(objects.fragment_shaders(), runs, others)
     first = model.shapes[0]
     plan = {

@@ -1,30 +1,75 @@
-"""The page that examples/export_to_browser.py writes."""
+"""The pages that export_to_browser.py and reaction_diffusion_page.py write."""
+
+import io
 
 import numpy as np
 import pytest
 from PIL import Image
 
+import glbackend as gl
+from export_to_browser import SHORTEST_SIDE
 from grade_photo import grade
 from photos import load_photo
+from reaction_diffusion import PATTERNS, palette, seeded, shade, step
+from reaction_diffusion_page import STEPS_A_FRAME
 from tests.support import chromium
 from tests.support.processes import run_python
 
 SCRIPT = "examples/export_to_browser.py"
 
-MOVE_THE_SLIDERS = """async (html) => {
-    const frame = Object.assign(document.createElement("iframe"), { srcdoc: html });
+# Opens a page in a frame, and runs statements on it. Its canvas keeps its picture, to be read.
+IN_A_FRAME = """async (address, statements, given) => {
+    const frame = document.createElement("iframe");
+    const keep = `<script>const real = HTMLCanvasElement.prototype.getContext;
+        HTMLCanvasElement.prototype.getContext = function (kind) {
+            return real.call(this, kind, { preserveDrawingBuffer: true });
+        };</script><base href="${address}">`;
+    frame.srcdoc = keep + await (await fetch(address)).text();
     await new Promise((loaded) => (document.body.appendChild(frame).onload = loaded));
     const find = (selector) => frame.contentDocument.querySelector(selector);
-    while (find("#message").textContent.startsWith("Loading")) {
-        await new Promise((later) => setTimeout(later, 20));
-    }
-    const pictures = [["#exposure", 1.5], ["#vignette", 0.1]].map(([slider, value]) => {
-        Object.assign(find(slider), { value }).dispatchEvent(new Event("input"));
-        return find("canvas").getContext("2d").getImageData(0, 0, 600, 400).data;
-    });
-    frame.remove();
-    return pictures;
+    const message = async (pattern) => {
+        while (!pattern.test(find("#message").textContent)) {
+            const { textContent } = find("#message");
+            if (textContent.startsWith("Cannot")) throw Error(textContent);
+            await new Promise((later) => setTimeout(later, 20));
+        }
+        return find("#message").textContent;
+    };
+    const pixels = () => {
+        const { width, height } = find("canvas");
+        const surface = new OffscreenCanvas(width, height).getContext("2d");
+        surface.drawImage(find("canvas"), 0, 0);
+        return surface.getImageData(0, 0, width, height).data;
+    };
+    try { return await eval(`(async () => { ${statements} })()`); } finally { frame.remove(); }
 }"""
+
+DROP_AND_SLIDE = """
+    const drop = (bytes, name) => {
+        const dataTransfer = new DataTransfer();
+        dataTransfer.items.add(new File([bytes], name));
+        find("h1").dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+    };
+    await message(/^Graded/);
+    drop("words", "notes.txt");
+    const refusal = await message(/^Cannot/);
+    find("#message").textContent = "";
+    drop(given, "photo.png");
+    await message(/^Graded/);
+    for (const [slider, value] of [["#exposure", 1.5], ["#vignette", 0.1]]) {
+        Object.assign(find(slider), { value }).dispatchEvent(new Event("input"));
+    }
+    await message(/^Graded/);
+    return [refusal, pixels()];
+"""
+
+GROW_AND_START_AGAIN = """
+    await message(/^[1-9]\\d\\d+ steps/);
+    find("#pause").click();
+    find("#reset").click();
+    await message(new RegExp(`^${given} steps`));
+    return pixels();
+"""
 
 
 @pytest.fixture(scope="module")
@@ -34,17 +79,22 @@ def written(tmp_path_factory):
     return path
 
 
-def test_the_sliders_grade_the_photograph(page, written):
-    pictures = page.call(MOVE_THE_SLIDERS, written.read_text(encoding="utf-8"))
-    for picture, vignette in zip(pictures, [0.6, 0.1], strict=True):
-        pixels = picture.reshape(400, 600, 4).astype(int)
-        assert np.abs(pixels[..., :3] - grade(np, load_photo(), 2**1.5, vignette)).max() <= 1
-        assert (pixels[..., 3] == 255).all()
+def test_the_sliders_grade_a_picture_that_is_dropped_on_the_page(page, written):
+    photo, png = Image.fromarray(load_photo()).resize([SHORTEST_SIDE] * 2), io.BytesIO()
+    photo.save(png, "PNG", compress_level=1)
+    address = f"{page.serve(written.parent)}/{written.name}"
+    given = np.frombuffer(png.getvalue(), np.uint8)
+    refusal, found = page.call(IN_A_FRAME, address, DROP_AND_SLIDE, given)
+    assert "notes.txt is not a picture" in refusal
+    pixels = found.reshape(*photo.size, 4).astype(int)
+    assert np.abs(pixels[..., :3] - grade(np, np.asarray(photo), 2**1.5, 0.1)).max() <= 1
+    assert (pixels[..., 3] == 255).all()
 
 
 def test_the_page_works_from_disk(page, written, tmp_path):
     shot = tmp_path / "shot.png"
-    flags = [f"--screenshot={shot}", "--window-size=1000,800", "--virtual-time-budget=10000"]
+    # The budget is large because waiting for the GPU uses it up far faster than real time.
+    flags = [f"--screenshot={shot}", "--window-size=1000,800", "--virtual-time-budget=1000000000"]
     with chromium.started(*flags, written.as_uri()) as process:
         assert process.wait(chromium.TIMEOUT) == 0
     red, _, blue = np.asarray(Image.open(shot).convert("RGB"), int).transpose(2, 0, 1)
@@ -56,3 +106,15 @@ def test_the_input_is_never_overwritten(tmp_path):
     Image.new("RGB", (4, 4)).save(path)
     assert "would be overwritten" in run_python(SCRIPT, path, "-o", path).stderr
     assert load_photo(path).shape == (4, 4, 3)
+
+
+def test_the_pattern_grows_and_starts_again(page, tmp_path):
+    result = run_python("examples/reaction_diffusion_page.py", "-o", tmp_path, "--size", "32")
+    assert result.returncode == 0, result.stderr
+    address = f"{page.serve(tmp_path)}/index.html"
+    found = page.call(IN_A_FRAME, address, GROW_AND_START_AGAIN, STEPS_A_FRAME)
+    u, v = seeded(32, seed=0)
+    for _ in range(STEPS_A_FRAME):
+        u, v = step(u, v, *PATTERNS["coral"])
+    wanted = palette()[shade(gl.asarray(v, device=gl.Backend("cpu"))).numpy()]
+    assert np.abs(found.reshape(32, 32, 4)[..., :3].astype(int) - wanted).max() <= 5  # one level

@@ -7,6 +7,7 @@ import glbackend as gl
 import glbackend.numpy as gnp
 from glbackend.core.dtypes import BOOLS, DOUBLES, REALS
 from glbackend.qualification.samples import random_values
+from glbackend.webgl import baking
 from tests.support.chromium import PageError
 
 DTYPES = sorted(REALS - DOUBLES | BOOLS, key=str)
@@ -141,7 +142,10 @@ def test_float_statistics_and_their_nans(page):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16, np.int32])
-def test_matmul(page, dtype):
+def test_matmul(page, dtype, monkeypatch):
+    if dtype == np.float32:  # with its sizes as constants, as a large product has
+        monkeypatch.setattr(baking, "MIN_WORK", 0)
+
     def function(xp, a, b):
         stacked = xp.reshape(a, (2, 32, 96))
         return [a @ b, a[1:, 3:] @ b[3:, 1:], b.T @ a.T, a[0] @ b, stacked @ b, a[0] @ a[1]]

@@ -44,7 +44,7 @@ def test_the_shaders_are_the_backends_own(new_backend):
     def function(x):
         return gl.exp(x.T)[::2] + gl.tanh(x[0, :3])
 
-    exported, _ = plan_of(function, X)["fragmentShaders"]  # the second is the self-check
+    _, exported = plan_of(function, X)["fragmentShaders"]  # the first is the self-check
     backend = new_backend(launch="fragment")
     use_profile(backend, "webgl")
     explained = gl.explain(function(backend.asarray(X)))
@@ -113,7 +113,14 @@ def test_a_long_chain_takes_turns_with_a_few_textures():
 
     plan = plan_of(function, X[:, :3])
     assert (len(each_run(plan)), len(plan["textures"])) == (700, 3 + SELF_CHECK_TEXTURES)
-    assert {draw["program"] for draw in each_run(plan)} == {0}
+    assert {draw["program"] for draw in each_run(plan)} == {1}
+
+
+@pytest.mark.parametrize(("side", "programs"), [(64, 0), (1024, 1)])
+def test_only_a_heavy_pass_has_its_sizes_as_constants_and_no_tile_has_a_loop(side, programs):
+    shaders = plan_of(lambda x: x @ x, np.ones((side, side), np.float32))["fragmentShaders"]
+    assert sum("const ivec4 u_words" in text for text in shaders) == programs
+    assert not any("for (int at" in text for text in shaders)
 
 
 @pytest.mark.parametrize(("size", "side"), [(2**24, 2048), (2**24 + 1, 4096)])
