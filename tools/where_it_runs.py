@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 
 import glbackend as gl
-import glbackend.numpy as gnp
 from glbackend.numpy._fallback import TRANSFERS
 from tests.numpy.table import exported_functions
 from tests.support.standard_calls import CHAPTERS, Call
@@ -111,7 +110,7 @@ def namespace_lines() -> list[str]:
         "| --- | --- |",
         *(f"| {chapter} | {listed(names)} |" for chapter, names in sorted(chapters.items())),
         f"\n**Uploads and downloads**, which are no fallbacks: {listed(transfers)}.",
-        f"\n**NumPy answers**: {listed([*others.keys() - transfers, gnp.vectorize.__name__])}.",
+        f"\n**NumPy answers**: {listed([*others.keys() - transfers, 'nditer', 'vectorize'])}.",
     ]
 
 

@@ -117,6 +117,7 @@ class Recording:
         self._stride_bound.update(
             at for at in self._written if stand_ins[at]._storage in trace.reshaped
         )
+        self._stride_bound.update(at for at in starts if stand_ins[at]._storage in trace.inspected)
         shadows = {
             real: shadow for real, shadow in trace.shadows.items() if shadow.node in trace.captured
         }

@@ -23,6 +23,7 @@ class TensorTrace(Trace):
         super().__init__()
         self.shadows: dict[Storage, Shadow] = {}  # by the real storage
         self.reshaped: set[Storage] = set()  # those of which a reshape made a view
+        self.inspected: set[Storage] = set()  # those whose strides the function has seen
 
     def shadow(self, storage: Storage, backend: object, engine: Engine) -> Storage:
         """The storage that the traced function uses in place of `storage`."""

@@ -6,22 +6,34 @@ from typing import Any
 
 import numpy as np
 
-from glbackend.array.base import AnyTensor
+from glbackend.array.base import AnyTensor, TensorBase
 from glbackend.array.shadows import TensorTrace
-from glbackend.core.layout import Shape, ShapeLike, as_axes, as_axis, as_ints, as_shape
+from glbackend.core.layout import Layout, Shape, ShapeLike, as_axes, as_axis, as_ints, as_shape
 from glbackend.graph import build, tracing
 
 
 def reshape(x: AnyTensor, shape: ShapeLike, copy: bool | None = None) -> AnyTensor:
     sizes = _resolved(as_ints(shape), x.size)
-    if isinstance(trace := tracing.active.get(), TensorTrace):
-        trace.reshaped.add(x._storage)  # whether this is a view depends on the argument's strides
+    note_possible_view(x)
     layout = None if copy else x._strided.reshaped(sizes)
     if layout is not None:
         return x._view(layout)
     if copy is False:
         raise ValueError(f"this view of shape {x.shape} cannot become {sizes} without a copy")
     return x._new(build.reshape(x._node, sizes))
+
+
+def note_possible_view(x: TensorBase) -> None:
+    """Tell a trace that the strides of `x` decide between a view and a copy."""
+    if isinstance(trace := tracing.active.get(), TensorTrace):
+        trace.reshaped.add(x._storage)
+
+
+def visible_layout(x: TensorBase) -> Layout:
+    """The layout of `x`, for a result that depends on it. A trace then holds for it alone."""
+    if isinstance(trace := tracing.active.get(), TensorTrace):
+        trace.inspected.add(x._storage)
+    return x._strided
 
 
 def permute(x: AnyTensor, axes: ShapeLike) -> AnyTensor:

@@ -19,7 +19,7 @@ from numpy import (
 from glbackend.numpy import _ufunc_at as _ufunc_at, _ufunc_methods as _ufunc_methods
 from glbackend.numpy import fft, lib, linalg, random, testing
 from glbackend.numpy._applying import (
-    apply_along_axis, apply_over_axes, vectorize,
+    apply_along_axis, apply_over_axes, nditer, vectorize,
 )
 from glbackend.numpy._arithmetic import (
     angle, around, clip, fix, imag, nan_to_num, real, round, sinc, where,
@@ -135,7 +135,7 @@ __all__ = [
     "False_", "True_", "e", "euler_gamma", "index_exp", "inf", "nan", "newaxis", "pi", "s_",
     "broadcast_shapes", "errstate", "isdtype", "issubdtype", "ndindex", "promote_types",
     # applying
-    "apply_along_axis", "apply_over_axes", "vectorize",
+    "apply_along_axis", "apply_over_axes", "nditer", "vectorize",
     # arithmetic
     "angle", "around", "clip", "fix", "imag", "nan_to_num", "real", "round", "sinc", "where",
     # bits

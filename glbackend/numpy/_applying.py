@@ -56,3 +56,22 @@ class vectorize(np.vectorize):
 
         vectorize.__module__ = np.__name__
         return answered_by_numpy(vectorize, arguments, options)
+
+
+def nditer(op: Any, *arguments: Any, **options: Any) -> Any:
+    """NumPy's iterator, over host copies. They are read-only, since a write to one is lost."""
+
+    def on_host(operand: Any) -> Any:
+        if not isinstance(operand, Tensor):
+            return operand
+        copy = operand.numpy()
+        copy.flags.writeable = False
+        return copy
+
+    operands = [on_host(x) for x in op] if isinstance(op, list | tuple) else on_host(op)
+    try:
+        return np.nditer(operands, *arguments, **options)
+    except ValueError as error:
+        if "read-only" in str(error):
+            error.add_note("nditer cannot write to these arrays; index them, as with np.ndindex")
+        raise

@@ -1,11 +1,13 @@
 """What an array's `flat` and `flags` give."""
 
-from collections.abc import Iterator
+import operator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from glbackend.array.shapes import note_possible_view, visible_layout
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import Array
 from glbackend.core.layout import merged
@@ -13,7 +15,12 @@ from glbackend.numpy._rules import ndim_of
 
 
 def is_contiguous(x: Tensor) -> bool:
+    note_possible_view(x)
     return not x.size or merged(x._strided).strides in ((), (1,))
+
+
+def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    return lambda flat, other: compare(flat.copy(), other.copy() if type(other) is Flat else other)
 
 
 class Flat:
@@ -53,6 +60,10 @@ class Flat:
             if flat._storage is not array._storage:
                 array[...] = flat.reshape(array.shape)
 
+    __eq__, __ne__ = _comparison(operator.eq), _comparison(operator.ne)
+    __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
+    __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
+
     def copy(self) -> Any:
         """The elements, as a vector."""
         return self.base.flatten()
@@ -69,13 +80,14 @@ class Flags:
 
     @property
     def c_contiguous(self) -> bool:
+        visible_layout(self._array)
         return is_contiguous(self._array)
 
     contiguous = c_contiguous
 
     @property
     def f_contiguous(self) -> bool:
-        return is_contiguous(self._array.T)
+        return Flags(self._array.T).c_contiguous
 
     @property
     def writeable(self) -> bool:

@@ -31,7 +31,7 @@ class MemoryMethods(FunctionMethods):
     @property
     def strides(self) -> tuple[int, ...]:
         """The bytes from one element to the next along each axis, as NumPy would store them."""
-        return tuple(stride * self.itemsize for stride in self._strided.strides)
+        return tuple(stride * self.itemsize for stride in shapes.visible_layout(self).strides)
 
     @property
     def flags(self) -> Flags:

@@ -64,6 +64,31 @@ def test_a_jitted_functions_float_is_a_value(row):
         assert_same(jitted(gnp.array(M[0]), t), program(np)(M[0].copy(), t))
 
 
+@rows("""
+np.ascontiguousarray(a).fill(9); np.asarray(a, order="C").fill(9); a.strides; a.flags.c_contiguous
+a.flags.f_contiguous; np.lib.stride_tricks.as_strided(a, (3,), (4,)) * 1; a.T.strides
+""")
+def test_a_jitted_function_sees_its_arguments_own_strides(row):
+    jitted = gl.jit(lambda a: eval(row, {"np": gnp, "a": a}))
+    for view in (lambda a: a, lambda a: a.reshape(4, 3).T):
+        ours, theirs = gnp.array(M), M.copy()
+        assert_same((jitted(view(ours)), ours), (eval(row, {"np": np, "a": view(theirs)}), theirs))
+
+
+def test_flat_compares_element_by_element():
+    x = gnp.array(M)
+    assert_same(
+        [x.flat == 4, x.flat < 1, x.flat != x.T.flat], [M.flat == 4, M.flat < 1, M.flat != M.T.flat]
+    )
+
+
+def test_nditer_loses_no_write():
+    x = gnp.arange(3)
+    assert [int(a + b) for a, b in gnp.nditer([x, x])] == [0, 2, 4]
+    with pytest.raises(ValueError, match="ndindex"):
+        gnp.nditer(x, op_flags=["readwrite"])
+
+
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
 def test_a_copy_is_an_array(duplicate):
     assert_same(duplicate(gnp.asarray(M)), M)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from glbackend.array.shapes import visible_layout
 from glbackend.array.tensor import Tensor
 from glbackend.core.layout import Layout, ShapeLike, as_axis, as_ints, as_shape, contiguous
 from glbackend.numpy._arguments import ArrayLike, as_array
@@ -46,7 +47,7 @@ def as_strided(
 ) -> Tensor:
     """A view with `strides`, in bytes. It is read-only if it may show an element twice."""
     array = as_array(x)
-    own = array._strided
+    own = visible_layout(array)
     sizes = own.shape if shape is None else as_shape(shape)
     if strides is None:
         steps = contiguous(sizes).strides if array.flags.c_contiguous else own.strides
