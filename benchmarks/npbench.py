@@ -90,7 +90,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help="by default, all")
     parser.add_argument("--mode", choices=("gl", "auto", "cpu"), default="gl")
     parser.add_argument("--preset", default="S")
-    given = parser.parse_args()
+    given = parser.parse_intermixed_args()
     names = given.names or sorted(x.stem for x in (given.checkout / "bench_info").glob("*.json"))
     if not names:
         parser.error(f"{given.checkout} is no checkout of NPBench: it has no bench_info/*.json")
