@@ -6,6 +6,7 @@ import graphlib
 import shutil
 import zipfile
 
+import glbackend as gl
 from tests.support.processes import NO_DRIVER, ROOT, linux_only, run_python
 
 # A module may import its own layer and those on earlier rows, but no other on its own row.
@@ -45,6 +46,7 @@ def test_imports_point_one_way_and_only_gpu_imports_moderngl():
         layer = path.relative_to(ROOT / "glbackend").parts[0].removesuffix(".py")
         for module in runtime_imports(ast.parse(path.read_text(encoding="utf-8"))):
             package, imported, *_ = *module.split("."), "__init__"
+            imported = "__init__" if imported in gl.__all__ and imported not in ROW else imported
             upwards = package == "glbackend" and imported != layer and ROW[imported] >= ROW[layer]
             if upwards or (package == "moderngl" and layer != "gpu"):
                 wrong.append(f"{path.relative_to(ROOT)} imports {module}")
