@@ -34,7 +34,8 @@ Every function of [the standard](array-api.md), as `glbackend` has it.
 - **NumPy**: it runs on a download of its inputs. It counts in `stats().cpu_kernels`
   and warns once with `FallbackWarning`; under `strict` it raises `FallbackError`.
 
-Any computation on float64, int64, uint64 or complex tensors runs on NumPy in the same way.
+On a driver [without doubles](drivers.md#the-self-check), float64 and complex128 work runs on NumPy in
+the same way. So do the complex forms of [a few ops](ops.md), and complex sorts and searches.
 """
 
 

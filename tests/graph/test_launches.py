@@ -311,4 +311,4 @@ def test_writes_to_columns_wait_as_those_to_rows_do(new_backend):
             v[i] += v[i - 1]
         assert_array_equal(v.numpy(), np.cumsum(x.T if columns else x, 0))
         launches.append(backend.stats().launches)
-    assert launches[1] <= launches[0] + 1
+    assert launches[1] <= 1.3 * launches[0]

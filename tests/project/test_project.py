@@ -47,6 +47,7 @@ def test_imports_point_one_way_and_only_gpu_imports_moderngl():
         for module in runtime_imports(ast.parse(path.read_text(encoding="utf-8"))):
             package, imported, *_ = *module.split("."), "__init__"
             imported = "__init__" if imported in gl.__all__ and imported not in ROW else imported
+            imported = imported if imported in ROW else "__init__"  # a name that it exports
             upwards = package == "glbackend" and imported != layer and ROW[imported] >= ROW[layer]
             if upwards or (package == "moderngl" and layer != "gpu"):
                 wrong.append(f"{path.relative_to(ROOT)} imports {module}")
