@@ -15,6 +15,7 @@ from glbackend.array.arguments import backend_of
 from glbackend.array.backend import Backend
 from glbackend.array.base import ArrayStandIn
 from glbackend.array.recording import Arguments, Recording
+from glbackend.array.storage import Total
 from glbackend.array.tensor import Tensor
 from glbackend.graph import tracing
 from glbackend.graph.scalars import TracedScalar
@@ -120,7 +121,14 @@ class _Recordings:
                     leaf = leaves[at] = arrays[id(leaf)][1]
                 given.tensors.append(leaf)
                 signature.append(
-                    (type(leaf), leaf.shape, leaf.dtype, leaf._writable, leaf._is_scalar)
+                    (
+                        type(leaf),
+                        leaf.shape,
+                        leaf.dtype,
+                        leaf._writable,
+                        leaf._is_scalar,
+                        type(leaf._storage) is Total,
+                    )
                 )
             else:
                 signature.append(_static_key(leaf))

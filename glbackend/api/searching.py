@@ -8,7 +8,7 @@ from glbackend.api.indexing import take
 from glbackend.array.arguments import apply, as_tensor, backend_of
 from glbackend.array.masks import mask_positions
 from glbackend.array.operands import marked_operands
-from glbackend.array.reductions import Axes, position, reduced
+from glbackend.array.reductions import Axes, as_total, position, reduced
 from glbackend.array.tensor import Tensor, record
 from glbackend.core.dtypes import BOOL, INT32, Scalar
 from glbackend.graph import build, reductions, widening
@@ -42,7 +42,7 @@ def count_nonzero(x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) ->
         truth = build.cast(node, BOOL)
         return reductions.reduce("count_nonzero", arithmetic.ADD, truth, axes, INT32)
 
-    return reduced("count_nonzero", as_tensor(x), axis, keepdims, reduction)
+    return as_total(reduced("count_nonzero", as_tensor(x), axis, keepdims, reduction))
 
 
 def nonzero(x: Tensor, /) -> tuple[Tensor, ...]:

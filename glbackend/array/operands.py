@@ -10,13 +10,15 @@ from glbackend.array import shortcuts
 from glbackend.array.base import ArrayStandIn, BackendBase, TensorBase, check_backend
 from glbackend.array.host_calls import host_nodes
 from glbackend.array.host_input import host_array
-from glbackend.array.storage import Storage
+from glbackend.array.storage import Storage, Total
 from glbackend.core.dtypes import (
     ALL,
     FLOAT32,
     INEXACT,
+    INT32,
     LONG_DTYPES,
     PYTHON_DEFAULTS,
+    UINT32,
     WEAK_SCALARS,
     DType,
     as_dtype,
@@ -125,18 +127,22 @@ def elementwise(
     if not params and (piece := shortcuts.elementwise(backend, op, inputs)) is not None:
         return piece
     check_backend(backend, inputs)
+    kind: type[Storage] = Storage
     if _need_no_widening(op, inputs):
         operands = [x._node if isinstance(x, TensorBase) else x for x in inputs]
         node = build.elementwise(op, operands, params)
     else:
+        has_total = any(isinstance(x, TensorBase) and type(x._storage) is Total for x in inputs)
         node = widening.elementwise(
-            op, marked_operands(backend, inputs), params, engine.runs_doubles
+            op, marked_operands(backend, inputs), params, engine.runs_doubles, has_total
         )
+        if has_total and not node.shape and node.dtype in (INT32, UINT32):
+            kind = Total
         if type(node) is Apply and node.op is ASTYPE and op is not ASTYPE:
             engine.admit(node.inputs[0])  # the wider work, which may be a fallback
     if op.loops_freely and node.size and node.wide_dtype is None and may_cut_loops(backend):
         node = _with_loop_check(op, node)
-    return Storage(engine.admit(node))
+    return kind(engine.admit(node))
 
 
 def may_cut_loops(backend: BackendBase) -> bool:
@@ -149,7 +155,7 @@ def _need_no_widening(op: Op, inputs: Sequence[Any]) -> bool:
     """Whether they are tensors and Python's numbers that meet as they are. It must be quick."""
     kinds: list[Any] = []
     for value in inputs:
-        if isinstance(value, TensorBase):
+        if isinstance(value, TensorBase) and type(value._storage) is not Total:
             kinds.append(value._storage.base.dtype)
         elif type(value) in PYTHON_DEFAULTS:
             kinds.append(type(value))

@@ -7,7 +7,7 @@ from glbackend.array import nesting
 from glbackend.array.backend import Backend
 from glbackend.array.results import Replayed, Results
 from glbackend.array.shadows import TensorTrace
-from glbackend.array.storage import Storage
+from glbackend.array.storage import Storage, Total
 from glbackend.array.tensor import Tensor
 from glbackend.core.layout import contiguous, may_overlap
 from glbackend.graph.nodes import Node
@@ -155,6 +155,8 @@ class Recording:
             stand_ins = [x._new(starts[at])._as_array(x) for at, x in enumerate(tensors)]
             for stand_in, tensor in zip(stand_ins, tensors, strict=True):
                 stand_in._writable = tensor._writable
+                if type(tensor._storage) is Total:
+                    stand_in._storage = Total(stand_in._storage.base)
             return stand_ins, starts
         if any(x._storage.root is not x._storage for x in tensors):
             raise ValueError(

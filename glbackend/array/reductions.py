@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 
 from glbackend.array import shortcuts
 from glbackend.array.base import AnyTensor
+from glbackend.array.storage import Total
 from glbackend.core.dtypes import BOOL, FLOAT16, FLOAT32, INEXACT, INT32, UINT32, DType, as_dtype
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import Layout, Shape, as_axes, as_axis, contiguous
@@ -64,7 +65,15 @@ def total(
             return integer_totals.total(name, op, elements, axes, result)
         return build.cast(reductions.reduce(name, op, elements, axes, working), result)
 
-    return reduced(name, x, axis, keepdims, reduction)
+    result = reduced(name, x, axis, keepdims, reduction)
+    return as_total(result) if dtype is None else result
+
+
+def as_total(x: AnyTensor) -> AnyTensor:
+    """`x`, which if it is a 32-bit integer scalar is checked in further arithmetic."""
+    if x._is_scalar and x.dtype in (INT32, UINT32):
+        return type(x)(x._backend, Total(x._node))
+    return x
 
 
 def extreme(name: str, op: Op, x: AnyTensor, axis: Axes, keepdims: bool) -> AnyTensor:

@@ -9,7 +9,7 @@ import numpy as np
 
 from glbackend.array.aliases import Alias
 from glbackend.array.base import ArrayStandIn
-from glbackend.array.storage import Storage
+from glbackend.array.storage import Storage, Total
 from glbackend.array.tensor import Tensor
 from glbackend.core.layout import Layout
 from glbackend.graph.nodes import Node
@@ -105,6 +105,8 @@ def _python_maker(value: Any, argument_leaves: list[Any]) -> _Maker:
 
 def _new_maker(traced: Tensor, number: int, layout: Layout | None) -> _Maker:
     kind, backend, writable = type(traced), traced._backend, traced._writable
+    if type(traced._storage) is Total and traced._is_scalar:
+        return lambda call: kind(backend, Total(call.storages[number].base))
     return lambda call: kind(backend, call.storages[number], layout, writable)
 
 

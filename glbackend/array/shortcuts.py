@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from glbackend.array.base import BackendBase, TensorBase
-from glbackend.array.storage import Storage
+from glbackend.array.storage import Storage, Total
 from glbackend.core.dtypes import DOUBLES, WEAK_SCALARS, DType
 from glbackend.core.errors import quietly
 from glbackend.core.layout import Layout, Shape, broadcast_shapes
@@ -108,6 +108,8 @@ def elementwise(backend: BackendBase, op: Op, inputs: Sequence[Any]) -> Piece | 
                 return None
             if type(storage) is Piece and layout is None and storage.array is not None:
                 value, is_due = storage.array, True
+            elif type(storage) is Total:
+                return None
             else:
                 is_due = is_due or _is_due(value)
                 if (value := small_value(value)) is None:

@@ -206,3 +206,9 @@ def _positions(layout: Layout) -> Array:
     for size, stride in layout.axes():
         positions = np.add.outer(positions, np.arange(size) * stride).reshape(-1)
     return positions
+
+
+class Total(Storage):
+    """A 32-bit integer total, or a scalar made from one. NumPy's has 64, so it must not wrap."""
+
+    __slots__ = ()

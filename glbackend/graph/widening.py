@@ -63,15 +63,24 @@ class Wide(NamedTuple):
 
 
 def elementwise(
-    op: Op, inputs: Sequence[Operand | Wide], params: Mapping[str, Any], has_doubles: bool
+    op: Op,
+    inputs: Sequence[Operand | Wide],
+    params: Mapping[str, Any],
+    has_doubles: bool,
+    has_total: bool = False,
 ) -> Node:
-    """`build.elementwise`, with no operand narrowed. With `has_doubles`, float64 is no fallback."""
+    """`build.elementwise`, with no operand narrowed. With `has_doubles`, float64 is no fallback.
+
+    With `has_total`, an operand is an integer total, which NumPy would hold in 64 bits.
+    """
     operands = [x.number if isinstance(x, Wide) else x for x in inputs]
     kinds = [x.dtype if isinstance(x, Node) else build.number_type(x) for x in operands]
     dtype, _ = build.signature(op, *kinds)
     has_wide = any(isinstance(x, Wide) for x in inputs)
     if dtype.kind in "iu" and dtype.itemsize < 8 and has_wide and INT64 in op.dtypes:
-        return _of_integers(op, operands, params, integer_result(dtype))
+        return _of_integers(op, operands, params, integer_result(dtype), "an np.int64")
+    if dtype.kind in "iu" and dtype.itemsize == 4 and has_total and op.name in _GROWING:
+        return _of_integers(op, operands, params, dtype, "a total")
     if dtype == UINT64 and has_wide and op.name in _GROWING and FLOAT32 in op.dtypes:
         message = f"{op.name} with an np.int64 does not fit uint64; use astype first"
         estimate = _in_dtype(op, operands, params, FLOAT32)
@@ -191,7 +200,9 @@ def _in_dtype(op: Op, operands: list[Operand], params: Mapping[str, Any], dtype:
     return build.elementwise(op, [*operands[: op.conditions], *cast], params)
 
 
-def _of_integers(op: Op, operands: list[Operand], params: Mapping[str, Any], result: DType) -> Node:
+def _of_integers(
+    op: Op, operands: list[Operand], params: Mapping[str, Any], result: DType, cause: str
+) -> Node:
     is_late = any(isinstance(x, LateNumber) for x in operands)
     if op.name in _ROUNDING and not is_late and any(isinstance(x, Node) for x in operands):
         return build.elementwise(op, operands, params)  # which compares any number exactly
@@ -202,7 +213,7 @@ def _of_integers(op: Op, operands: list[Operand], params: Mapping[str, Any], res
     numbers_fit = not is_late and all(low <= x <= high for x in operands if isinstance(x, int))
     if numbers_fit and (op.name not in _GROWING or bounds.lie_within(exact, limits)):
         return _in_dtype(op, operands, params, result)
-    message = f"{op.name} with an np.int64 does not fit {result}; use astype(gl.int64) first"
+    message = f"{op.name} with {cause} does not fit {result}; use astype(gl.int64) first"
     return checks.narrowed(exact, result, message)
 
 

@@ -84,3 +84,26 @@ def test_an_assigned_scalar_has_to_fit(any_backend, values):
     with pytest.raises(OverflowError):
         assign(target, source)
     assert target.tolist() == [1, 1]
+
+
+def test_arithmetic_on_a_total_does_not_wrap(any_backend):
+    image = gl.asarray(np.full((200, 200), 60000, np.uint16))
+    total = 0
+    total += image.sum()
+    assert (total.dtype, int(total), int(total // 7 + 1)) == (np.uint32, 2400000000, 342857143)
+    for wrapped in (lambda: total + image.sum(), lambda: gl.count_nonzero(image) ** 3):
+        with pytest.raises(OverflowError, match=r"with a total does not fit .*gl\.int64"):
+            int(wrapped())
+
+
+def test_a_total_stays_checked_through_jit(shared_backends):
+    with shared_backends("cpu"):
+        x, double = gl.asarray([2**30, 1]), gl.jit(lambda total: total * 2)
+        assert int(double(x[0])) == int(double(x.sum(dtype=gl.int32) - 1)) == -(2**31)
+        for wrapped in (
+            lambda: double(x.sum()),
+            lambda: gl.jit(gl.sum)(x) * 2,
+            lambda: x * x.sum(),
+        ):
+            with pytest.raises(OverflowError):
+                wrapped().numpy()
