@@ -31,8 +31,9 @@ _CALL = """async (address, name, ...given) =>
     (await import(`${address}/browser_models.js`))[name](...given)"""
 # For a checkout with no ONNX: the same network, with random weights of the same sizes.
 _EXPORT = f"""
-import sys, benchmarks.networks, glbackend as gl, minilm, numpy as np
-weights = benchmarks.networks.NETWORKS[1].weights()
+from benchmarks import minilm, networks
+import sys, glbackend as gl, numpy as np
+weights = networks.NETWORKS[1].weights()
 weights = {{name: gl.asarray(x, device=gl.Backend("cpu")) for name, x in weights.items()}}
 inputs = np.ones((1, {TOKENS}), np.int32), np.ones((1, {TOKENS}), bool)
 module = gl.export_webgl(lambda *x: minilm.embeddings(weights, *x), *inputs)
