@@ -40,6 +40,7 @@ async function blockedBy(run) {
 
 // Loads a module and runs it. Then it times one more run in each way that the model has.
 export async function loadAndRun(folder, inputs) {
+  await pause(2000); // for the browser to finish starting
   const { result: model, ...load } = await watched(async (tick) => {
     const module = await import(`${folder}/model.js`);
     tick();
