@@ -1,15 +1,16 @@
 """Reads what stands between a tensor's brackets, by NumPy's rules."""
 
 import operator
+from functools import reduce
 from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from glbackend.array.base import ArrayStandIn, TensorBase
-from glbackend.core.dtypes import BOOL, Array
+from glbackend.array.base import ArrayStandIn, TensorBase, check_backend
+from glbackend.core.dtypes import BOOL, INT32, Array, promote
 from glbackend.core.layout import MAX_RANK, Layout, Shape
-from glbackend.graph import tracing
+from glbackend.graph import build, movement, tracing
 from glbackend.graph.checks import index_error
 
 
@@ -131,6 +132,8 @@ def check_range(lowest: int, highest: int, size: int, axis: int) -> None:
 def index_array(value: Any) -> TensorBase | Array:
     """`value` as a tensor or array of integers or bools."""
     value = value.tensor if isinstance(value, ArrayStandIn) else value
+    if isinstance(value, list) and tracing.active.get() is not None:
+        value = _joined_integers(value)
     array = value if isinstance(value, TensorBase) else np.asarray(value)
     if not array.size and not hasattr(value, "dtype"):  # NumPy makes floats of an empty list
         return np.empty(array.shape, np.intp)
@@ -141,6 +144,23 @@ def index_array(value: Any) -> TensorBase | Array:
             f"not {found}"
         )
     return array
+
+
+def _joined_integers(items: list[Any]) -> TensorBase | list[Any]:
+    """A list of integers as one tensor, if any is a tensor: a trace cannot read its value."""
+    tensors = [x for x in items if isinstance(x, TensorBase)]
+    others = [x for x in items if not isinstance(x, TensorBase)]
+    if not tensors or any(x.ndim or x.dtype.kind not in "iu" for x in tensors):
+        return items
+    if not all(isinstance(x, int | np.integer) for x in others):
+        return items
+    check_backend(tensors[0]._backend, tensors)
+    dtype = reduce(promote, [x.dtype for x in tensors], INT32)
+    parts = [
+        build.cast(x._node, dtype) if isinstance(x, TensorBase) else build.constant(int(x), dtype)
+        for x in items
+    ]
+    return tensors[0]._new(movement.concat([build.reshape(x, (1,)) for x in parts], 0))
 
 
 def _item(item: Any) -> Any:

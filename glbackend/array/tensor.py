@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -107,7 +107,7 @@ class Tensor(ArrayMethods):
         """The backend that holds the tensor."""
         return self._backend
 
-    def to_device(self, device: "Backend", /, *, stream: None = None) -> "Tensor":
+    def to_device(self, device: "Backend", /, *, stream: None = None) -> Self:
         """The tensor on another backend, copied through host memory."""
         if stream is not None:
             raise ValueError("backends have no streams")
@@ -115,7 +115,8 @@ class Tensor(ArrayMethods):
             return self
         if not isinstance(device, BackendBase):
             raise ValueError(f"device must be a Backend, not {device!r}")
-        return device.asarray(self)
+        moved = device.asarray(self)._as(type(self))
+        return moved._new(moved._node) if self._is_scalar else moved
 
     def to_texture(self, out: Any = None) -> Any:
         """The value in a moderngl texture, copied inside the driver: in `out`, or in a new one.

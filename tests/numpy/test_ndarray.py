@@ -94,6 +94,27 @@ def test_a_copy_is_an_array(duplicate):
     assert_same(duplicate(gnp.asarray(M)), M)
 
 
+def test_a_moved_or_pickled_array_keeps_its_kind(new_backend):
+    other, x = new_backend(mode="cpu"), gnp.uint8([200, 100]) * gnp.ones(2, "u1")
+    for moved in (lambda a: a.to_device(other), lambda a: pickle.loads(pickle.dumps(a))):
+        assert_same(moved(x).sum(), np.uint64(300))
+        first = total = moved(x.sum())
+        total += 1
+        assert (first, total) == (300, 301)
+
+
+def test_a_jitted_function_indexes_with_a_list_of_its_values():
+    @gl.jit
+    def pivot(a):
+        row = gnp.argmax(a[:, 0])
+        a[[0, row]] = a[[row, 0]]
+
+    for sign, order in ((1, [1, 0, 2]), (-1, [2, 1, 0])):
+        x = gnp.array(sign * M)
+        pivot(x)
+        assert_same(x, sign * M[order])
+
+
 def test_functions_pickle_by_their_public_names():
     for function in (gnp.add, gnp.sum, gnp.linalg.norm, gnp.busday_count):
         assert pickle.loads(pickle.dumps(function)) is function
