@@ -117,7 +117,7 @@ class _Recordings:
             elif isinstance(leaf, Tensor) or _is_array(leaf):
                 if not isinstance(leaf, Tensor):
                     if id(leaf) not in arrays:
-                        arrays[id(leaf)] = (leaf, _uploaded(backend, leaf))
+                        arrays[id(leaf)] = (leaf, _uploaded(backend, leaf)._as(_kind(leaves)))
                     leaf = leaves[at] = arrays[id(leaf)][1]
                 given.tensors.append(leaf)
                 signature.append(
@@ -202,6 +202,12 @@ def _is_hashable(value: Any) -> bool:
 def _is_array(value: Any) -> bool:
     is_other = isinstance(value, np.generic | TracedScalar | ArrayStandIn)
     return hasattr(type(value), "__array__") and not is_other
+
+
+def _kind(leaves: list[Any]) -> type[Tensor]:
+    """What a NumPy array becomes: beside glbackend.numpy's arrays, one of them."""
+    kinds = (type(x) for x in leaves if isinstance(x, Tensor) and type(x) is not Tensor)
+    return next(kinds, Tensor)
 
 
 def _uploaded(backend: Backend, array: Any) -> Tensor:

@@ -77,6 +77,10 @@ class TensorBase:
             return self
         return self._view(contiguous(()))
 
+    def _viewable(self) -> Self:
+        """The tensor, or a scalar's copy: as in NumPy, no write to a view may reach a scalar."""
+        return self._new(self._node) if self._is_scalar else self
+
     @property
     def _elements(self) -> Storage:
         """The storage to read and write: the tensor's own, or its shadow in a trace."""

@@ -27,6 +27,8 @@ from glbackend.runtime.engine import Engine
 
 def get_item(x: AnyTensor, key: Any) -> AnyTensor:
     """`x[key]`."""
+    if x._layout is None and not x._storage.shape:  # `_is_scalar`, without a call
+        x = x._viewable()
     layout = basic_layout(key, x._strided)
     if layout is not None:
         if layout.shape:

@@ -17,7 +17,7 @@ def reshape(x: AnyTensor, shape: ShapeLike, copy: bool | None = None) -> AnyTens
     note_possible_view(x)
     layout = None if copy else x._strided.reshaped(sizes)
     if layout is not None:
-        return x._view(layout)
+        return x._viewable()._view(layout)
     if copy is False:
         raise ValueError(f"this view of shape {x.shape} cannot become {sizes} without a copy")
     return x._new(build.reshape(x._node, sizes))
@@ -40,7 +40,7 @@ def permute(x: AnyTensor, axes: ShapeLike) -> AnyTensor:
     order = as_axes(axes, x.ndim)
     if len(order) != x.ndim:
         raise ValueError(f"axes {as_ints(axes)} do not name each of {x.ndim} axes")
-    return x._view(x._strided.permuted(order))
+    return x._viewable()._view(x._strided.permuted(order))
 
 
 def swap_axes(x: AnyTensor, axis1: int, axis2: int) -> AnyTensor:

@@ -107,3 +107,17 @@ def test_a_total_stays_checked_through_jit(shared_backends):
         ):
             with pytest.raises(OverflowError):
                 wrapped().numpy()
+
+
+def test_no_write_to_a_view_reaches_a_scalar(shared_backends):
+    with shared_backends("cpu"):
+        total = gl.asarray([1.0, 2.0]).sum()
+        for view in (
+            total[None],
+            total[...],
+            total.reshape(1),
+            total.ravel(),
+            np.atleast_2d(total),
+        ):
+            view += 1
+            assert (float(view.sum()), float(total)) == (4, 3)

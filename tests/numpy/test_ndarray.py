@@ -115,6 +115,11 @@ def test_a_jitted_function_indexes_with_a_list_of_its_values():
         assert_same(x, sign * M[order])
 
 
+def test_jit_gives_numpys_array_the_rules_of_those_beside_it():
+    counts, scale = np.int32([2**30, 2**24 + 1]), gl.jit(lambda x, h: x * h.sum() + h / 1)
+    assert_same(scale(gnp.ones(2), counts), scale.__wrapped__(np.ones(2), counts))
+
+
 def test_functions_pickle_by_their_public_names():
     for function in (gnp.add, gnp.sum, gnp.linalg.norm, gnp.busday_count):
         assert pickle.loads(pickle.dumps(function)) is function
