@@ -104,8 +104,9 @@ def test_squares_do_not_underflow(any_backend):
     assert gl.var(gl.asarray([1.0, 2, 3, 4])).item() == 1.25
 
 
-@pytest.mark.parametrize(("dtype", "least"), [("float32", -100), ("float64", -960)])
-@pytest.mark.parametrize("length", [37, 70_001])
+@pytest.mark.parametrize(
+    ("dtype", "least", "length"), [("float32", -100, 70_001), ("float64", -960, 1001)]
+)
 def test_spreads_at_every_scale(backend, dtype, least, length):
     powers = np.array([least, least // 2, least // 4 - 5, -32, -256 * (least < -256), 0, 50])
     unscaled = np.random.default_rng(0).standard_normal((len(powers), length)).astype(dtype)

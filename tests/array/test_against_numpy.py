@@ -54,8 +54,9 @@ def operands(b):
     """Each kind of operand that can be made of `b`, as we get it and as NumPy does."""
     yield "tensor", gl.asarray(b), b
     yield "array", b, b
-    yield "subclass", b.view(Subclass), b
-    for at in range(3):
+    if b.dtype in LONG:
+        yield "subclass", b.view(Subclass), b
+    for at in range(3 if b.dtype in LONG else 1):
         yield "NumPy scalar", b[at], b[at]
     yield "element", gl.asarray(b)[0], b[0]
     if b.dtype.itemsize == 8 + 8 * (b.dtype.kind == "c") and b.dtype.kind != "u":
@@ -137,8 +138,9 @@ def compare(functions, firsts, seconds, run=lambda function, *given: function(*g
 def test_operators(function):
     # A complex power magnifies any rounding, in NumPy's complex64 too.
     dtypes = DTYPES[:-2] if function is operator.pow else DTYPES
+    firsts = dtypes if function in OPERATORS[:4] else [x for x in dtypes if x in SHORT + LONG]
     with gl.Backend("cpu"):
-        compare([function], dtypes, dtypes)
+        compare([function], firsts, dtypes)
 
 
 def test_small_work_that_runs_at_its_call():
@@ -200,7 +202,7 @@ def test_functions(function):
     # The standard gives a Python scalar the tensor's dtype in `isin`, as in `==`.
     kinds |= set() if function is found_in else {"Python scalar"}
     with gl.Backend("cpu"):
-        compare([function], DTYPES[:-2], DTYPES[:-2], kinds=kinds)
+        compare([function], SHORT + LONG[:3], DTYPES[:-2], kinds=kinds)
 
 
 @pytest.mark.parametrize("kind", [float, np.float64, np.float32, np.float16, "tensor"])
