@@ -86,11 +86,13 @@ def _dtypes(arrays: list[Tensor], scalars: list[Any], n: int) -> tuple[DType, DT
         return widening.integer_result(dtype), INT32 if fits else INT64
     if dtype.kind not in "fc" or not (scalars or arrays[1:]):
         return dtype, dtype
-    wide = [x for x in scalars if is_wide_scalar(x)]
-    exact = [x for x in wide if isinstance(x, np.generic) and widening.is_exact(x.item(), dtype)]
+    single = promote(dtype, FLOAT32)
+    wide = [np.int64(x) if type(x) is int else x for x in scalars]
+    wide = [x for x in wide if is_wide_scalar(x)]
+    exact = [x for x in wide if isinstance(x, np.generic) and widening.is_exact(x.item(), single)]
     if len(exact) < len(wide) or 4 in integers:
         return dtype, promote(dtype, FLOAT64)
-    return dtype, promote(dtype, FLOAT32) if 2 in integers else dtype
+    return dtype, single if scalars or 2 in integers else dtype
 
 
 def _part(part: Any, x: Tensor, axis: int, dtype: DType) -> Tensor:

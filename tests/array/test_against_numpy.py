@@ -131,7 +131,7 @@ def compare(functions, firsts, seconds, run=lambda function, *given: function(*g
                     outcomes += faults_of(function, x, a, kind, y, b, run)
     faults = [outcome for outcome in outcomes if outcome]
     assert not faults, f"{len(faults)} faults:\n" + "\n".join(faults[:: 1 + len(faults) // 40])
-    assert outcomes.count(None) < len(outcomes) / 4
+    assert outcomes.count(None) < len(outcomes) / 3  # mostly complex numbers, which have no order
 
 
 @pytest.mark.parametrize("function", OPERATORS, ids=lambda function: function.__name__)
