@@ -17,7 +17,6 @@ from glbackend.core.driver_profile import usable_cores
 MINILM = ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
 QUANTIZED_MINILM = ("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")
 PIPER = ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
-QUANTIZED_BOUND = 0.05  # of the largest value; docs/onnx.md gives the reason
 
 MODES = ("gl", "auto", "cpu")
 _PEER = "onnxruntime"

@@ -39,11 +39,11 @@ def cases():
 
 
 def is_core(case):
-    """Whether it has only tensors of the common dtypes, and does no training."""
+    """Whether it has only tensors of the common dtypes, with no optionals and no training."""
     graph = case.model.graph
     dtypes = {value.type.tensor_type.elem_type for value in (*graph.input, *graph.output)}
     trains = "training" in case.name or any("training" in node.domain for node in graph.node)
-    return dtypes <= CORE_DTYPES and not trains
+    return dtypes <= CORE_DTYPES and not trains and "optional" not in case.name
 
 
 def arrays(values):

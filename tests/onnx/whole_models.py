@@ -19,6 +19,7 @@ from tests.onnx.building import second_run, worst_error
 LIGHT = Path(onnx.__file__).parent / "backend" / "test" / "data" / "light"
 LIGHT_MODELS = "bvlc_alexnet densenet121 inception_v1 inception_v2 resnet50 shufflenet squeezenet"
 LIGHT_MODELS += " vgg19 zfnet512"
+QUANTIZED_BOUND = 0.05  # of the largest value
 
 
 @pytest.mark.parametrize("name", LIGHT_MODELS.split())
@@ -68,14 +69,16 @@ def test_quantized_minilm_is_as_near_the_float_one_as_onnx_runtimes(new_backend,
     with new_backend() as backend:
         path = hf_hub_download(*imported.QUANTIZED_MINILM)
         model = gl.onnx.load(path)
-        (ours,) = model.run(None, sentences)
+    inputs = [sentences, imported.sentence()]
+    results = [model.run(None, feeds)[0] for feeds in inputs]
     assert backend.stats().bytes_live < 1.25 * Path(path).stat().st_size
-    (theirs,) = imported.session(path).run(None, sentences)
-    (exact,) = imported.session(hf_hub_download(*imported.MINILM)).run(None, sentences)
-    noise = np.linalg.norm(theirs - exact)
-    assert np.linalg.norm(ours - theirs) <= noise
-    assert np.linalg.norm(ours - exact) <= 1.1 * noise
-    assert worst_error(ours, theirs) <= imported.QUANTIZED_BOUND
+    peer, unquantized = imported.session(path), imported.session(hf_hub_download(*imported.MINILM))
+    for feeds, ours in zip(inputs, results, strict=True):
+        (theirs,), (exact,) = peer.run(None, feeds), unquantized.run(None, feeds)
+        noise = np.linalg.norm(theirs - exact)
+        assert np.linalg.norm(ours - theirs) <= noise
+        assert np.linalg.norm(ours - exact) <= 1.1 * noise
+        assert worst_error(ours, theirs) <= QUANTIZED_BOUND
 
 
 def test_piper_says_the_same(packed_backend):
