@@ -34,8 +34,8 @@ Every function of [the standard](array-api.md), as `glbackend` has it.
 - **NumPy**: it runs on a download of its inputs. It counts in `stats().cpu_kernels`
   and warns once with `FallbackWarning`; under `strict` it raises `FallbackError`.
 
-On a driver [without doubles](drivers.md#the-self-check), float64 and complex128 work runs on NumPy in
-the same way. So do the complex forms of [a few ops](ops.md), and complex sorts and searches.
+On a driver [without doubles](drivers.md#the-self-check), float64 and complex128 work runs on
+NumPy in the same way. So do the complex forms of [a few ops](ops.md), and of sorts and searches.
 """
 
 

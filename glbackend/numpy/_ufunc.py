@@ -12,10 +12,11 @@ from glbackend.array.backend import default_backend, scopes
 from glbackend.array.operands import is_number
 from glbackend.array.reductions import Axes
 from glbackend.array.shapes import check_order
-from glbackend.array.tensor import Tensor
-from glbackend.core.dtypes import BOOL, PYTHON_DEFAULTS, DType, as_dtype
+from glbackend.array.tensor import Tensor, record
+from glbackend.core.dtypes import BOOL, INT32, PYTHON_DEFAULTS, DType, as_dtype
 from glbackend.core.errors import UnsupportedError, quietly
 from glbackend.core.layout import broadcast_shapes
+from glbackend.graph import checks
 from glbackend.graph.scalars import TracedScalar
 from glbackend.numpy._arguments import ArrayLike, DTypeLike, as_array, as_arrays, as_operand
 from glbackend.numpy._fallback import answered_by_numpy
@@ -145,7 +146,7 @@ class ufunc(Generic[_Results]):
                 raise ValueError(f"out must have {self.nout} array(s), not {len(outs)}")
         with default_backend()._engine.lock:  # `out` may be an input, and no write may come between
             results = self._computed(inputs, **options)
-            results = results if self.nout > 1 else (results,)
+            results = results if self.nout > 1 else (_as_in_place(results, inputs, outs),)
             outs += (None,) * (self.nout - len(outs))
             casting = options.get("casting", "same_kind")
             filled = [
@@ -203,6 +204,16 @@ class ufunc(Generic[_Results]):
         keeps_numbers = len(set(loop)) == 1 and any(isinstance(x, Tensor) for x in operands)
         cast = [_cast(x, to, keeps_numbers) for x, to in zip(operands, loop, strict=True)]
         return self.compute(*cast, **options)
+
+
+def _as_in_place(result: Tensor, inputs: Sequence[Any], outs: Sequence[Any]) -> Tensor:
+    """A plain unsigned tensor takes its result with an `np.int64` as `+=` does: if that fits."""
+    wanted = getattr(outs[0], "dtype", INT32) if outs else INT32
+    is_widened = result.dtype == INT32 and any(type(x) is np.int64 for x in inputs)
+    if follows_numpy() or not is_widened or wanted.kind != "u" or wanted.itemsize > 4:
+        return result
+    message = f"a result with an np.int64 does not fit out, which is {wanted}"
+    return record(result.device, checks.narrowed(result._node, wanted, message))
 
 
 ufunc.__module__ = "glbackend.numpy"
