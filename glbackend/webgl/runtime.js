@@ -34,7 +34,7 @@ function* store(passes, pieces, bytes) {
   yield;
 }
 
-// Does the work that needs only the weights, and frees what no run reads.
+// Works on the weights alone, and frees what no run reads.
 function* finish(passes) {
   const { device, textures, framebuffers } = passes;
   passes.watchdog.resume();
@@ -77,7 +77,7 @@ function makeModel(device, passes) {
     return Object.fromEntries(results.map((result, at) => [PLAN.outputs[at].name, result]));
   }
 
-  // The inputs are taken now, since the caller may change them before the job's turn.
+  // Inputs are taken now, since the caller may change them.
   function job(values, canvas) {
     const [number, given] = match(values), resets = isFresh;
     const shown = canvas && PLAN.shapes[number].outputs.find(({ toCanvas }) => toCanvas);

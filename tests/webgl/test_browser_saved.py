@@ -184,3 +184,19 @@ def test_every_waiting_call_is_rejected(script, interruption, message):
         {interruption};
         return Promise.all(calls);""")
     assert len(errors) == 2 and all(message in error for error in errors), errors
+
+
+def test_with_parallel_compilation_no_program_is_asked_about_until_all_are_done(script):
+    asked = script("""const gl = newContext(), asked = [], DONE = 0x91b1;
+        const extension = gl.getExtension.bind(gl), parameter = gl.getProgramParameter.bind(gl);
+        gl.getExtension = (name) =>
+            name.includes("parallel") ? { COMPLETION_STATUS_KHR: DONE } : extension(name);
+        gl.getProgramParameter = (program, name) => {
+            asked.push(name !== DONE ? "linked" : asked.length < 3 ? "busy" : "done");
+            return name === DONE ? asked.at(-1) === "done" : parameter(program, name);
+        };
+        await load(gl);
+        return asked;""")
+    programs = asked.count("linked")
+    assert programs > 1
+    assert asked == ["busy"] * 3 + ["done"] * programs + ["linked"] * programs
