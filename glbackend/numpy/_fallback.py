@@ -55,7 +55,10 @@ def answered_by_numpy(
     backend = default_backend() if tensor is None else tensor.device
     if function not in TRANSFERS:
         fallback.report(backend)
-    return _adopted(result, backend)
+    adopted = _adopted(result, backend)
+    if function is np.frombuffer:  # it is a copy, so a write would never reach the buffer
+        adopted.flags.writeable = False
+    return adopted
 
 
 def _adopted(result: Any, backend: Backend) -> Any:

@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike
 
 from glbackend.array import aliases, shapes
 from glbackend.core.layout import Shape, ShapeLike
+from glbackend.graph import tracing
 from glbackend.numpy._attributes import Flags, Flat
 from glbackend.numpy._methods import FunctionMethods
 from glbackend.numpy._rules import ndim_of, numpy_dtype
@@ -23,6 +24,8 @@ class MemoryMethods(FunctionMethods):
 
     @shape.setter
     def shape(self, sizes: ShapeLike) -> None:
+        if tracing.active.get() is not None:  # the caller's own array would keep its shape
+            raise ValueError("a jitted function cannot assign to an array's shape; use reshape")
         view = shapes.reshape(self, sizes)
         if view._storage is not self._storage:
             raise AttributeError(f"this view cannot take the shape {sizes} in place; use reshape")

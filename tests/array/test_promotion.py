@@ -127,7 +127,7 @@ def test_a_64_bit_scalar_is_not_squeezed_into_a_narrow_dtype():
     assert gl.result_type(x, np.int64(2)) == gl.int32
     assert np.diff(x, prepend=255).tolist() == [-55]
     x += np.int64(5)
-    assert x.tolist() == [205]
+    assert np.subtract(x, np.int64(1), out=x).tolist() == [204]
     with pytest.raises(OverflowError, match="uint8"):
         x *= np.int64(2)
         x.numpy()
