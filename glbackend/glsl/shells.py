@@ -9,7 +9,7 @@ from glbackend.glsl.builder import ShaderBuilder, image_layout, value_type
 from glbackend.glsl.library import Definition
 from glbackend.glsl.storage import FORMATS
 
-COMPUTE_GROUP = (32, 4)  # as in kernels/compute_main.glsl
+COMPUTE_GROUP = (8, 8)  # as in kernels/compute_main.glsl; a square suits how textures are tiled
 
 _HIGH_PRECISION = "".join(
     f"\nprecision highp {name};"
