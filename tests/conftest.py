@@ -73,6 +73,8 @@ def any_backend(request, shared_backends):
 @pytest.fixture
 def sloppy_backend(shared_backends, monkeypatch):
     """A shader backend whose division and roots are those of sloppy.glsl. Use no other with it."""
+    if not shared_backends("packed")._engine.device.context.software:
+        pytest.skip("a GPU's own errors would add to the simulated ones")
     text = (Path(__file__).parent / "support" / "sloppy.glsl").read_text(encoding="utf-8")
     read = library.read
     monkeypatch.setattr(

@@ -1,5 +1,6 @@
 """`python -m glbackend --full`: every op, every kind of kernel, and the device's speed."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
@@ -73,6 +74,8 @@ def qualify(only: list[str]) -> Findings:
             findings.passed[check.group] = findings.passed.get(check.group, 0) + (not faults)
             if faults:
                 findings.failed[str(check)] = faults
+                # Now as well as in the report, which a hang or an interrupt would lose.
+                print(f"\nFAILED {check}: {faults[0]}", file=sys.stderr, flush=True)
     findings.seconds = perf_counter() - start
     return findings
 

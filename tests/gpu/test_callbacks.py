@@ -63,10 +63,12 @@ def test_every_held_signal_is_delivered_even_if_the_work_and_a_handler_raise():
         raise ValueError
 
     before = signal.signal(signal.SIGTERM, lambda *_: events.append("handled"))
+    on_interrupt = signal.signal(signal.SIGINT, signal.default_int_handler)  # a job may ignore it
     try:
         with pytest.raises(KeyboardInterrupt):
             uninterrupted(work)
     finally:
+        signal.signal(signal.SIGINT, on_interrupt)
         signal.signal(signal.SIGTERM, before)
     assert events == ["worked", "handled"]
 

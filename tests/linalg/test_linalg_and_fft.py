@@ -111,7 +111,7 @@ class TestOnNumPy:
 
     @pytest.mark.parametrize(
         ("given", "real", "complex_"),
-        [("int32", "f4", "c8"), ("int64", "f4", "c8"), ("f2", "f2", "c8"), ("f8", "f8", "c16")],
+        [("int32", "f4", "c8"), ("int64", "f8", "c16"), ("f2", "f2", "c8"), ("f8", "f8", "c16")],
     )
     def test_results_keep_the_precision(self, given, real, complex_):
         x = np.array([[2, 0], [0, 4]], given)

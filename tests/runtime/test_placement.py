@@ -173,8 +173,7 @@ def test_work_with_no_shader_counts_its_transfers(auto_on):
     backend = auto_on("discrete", strict=False)
     x = gl.exp(ones(backend, 1 << 20))
     with pytest.warns(gl.FallbackWarning):
-        widened = gl.astype(x, gl.float64)
-    gl.realize(widened)
+        gl.realize(gl.linalg.det(gl.reshape(x, (-1, 2, 2))))
     assert backend.stats().launches == 0
 
 
