@@ -1,7 +1,7 @@
 """Sweeps float32 bit patterns through each float op, and prints its worst error in ULP and where.
 
 With --dtype it measures float64 or complex ops against mpmath instead.
-Exits with status 1 if an op is past its bound. docs/accuracy.md describes the method.
+Exits with status 1 if an op is past its bound. docs/reference/accuracy.md describes the method.
 """
 
 import argparse

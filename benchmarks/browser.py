@@ -1,4 +1,4 @@
-"""Measures exported and saved models in headless Chromium, and prints a table of docs/webgl.md.
+"""Measures exported and saved models in headless Chromium, for the tables of docs/guides/web.md.
 
 Needs `npm ci`. That page describes the method.
 """
@@ -154,7 +154,7 @@ def main() -> None:
         figures = beside_tfjs(arguments.part, arguments.rounds)
     print(figures)
     if arguments.publish:
-        replace_figures(ROOT / "docs/webgl.md", arguments.part, figures)
+        replace_figures(ROOT / "docs/guides/web.md", arguments.part, figures)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Puts saved runs of the benchmark into the README and docs/performance.md."""
+"""Puts saved runs of the benchmark into the README and docs/reference/performance.md."""
 
 import argparse
 import re
@@ -26,10 +26,12 @@ def main() -> None:
     parser.add_argument("runs", nargs="+", type=Path, metavar="JSON")
     for run in map(Run.load, parser.parse_args().runs):
         chart = f"benchmark-{run.kind}.png"
-        draw_chart(run.rows, run.machine, _ROOT / "docs" / chart)
+        draw_chart(run.rows, run.machine, _ROOT / "docs/reference" / chart)
         picture = f"![Each workload's speed as a multiple of NumPy's]({chart})"
         replace_figures(_ROOT / "README.md", run.kind, headline(run))
-        replace_figures(_ROOT / "docs/performance.md", run.kind, f"{details(run)}\n\n{picture}")
+        replace_figures(
+            _ROOT / "docs/reference/performance.md", run.kind, f"{details(run)}\n\n{picture}"
+        )
 
 
 if __name__ == "__main__":

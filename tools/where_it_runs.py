@@ -1,4 +1,4 @@
-"""Writes docs/where-it-runs.md, by calling each function on a strict shader backend.
+"""Writes docs/reference/where-it-runs.md, by calling each function on a strict shader backend.
 
 Run it from the repository's root: python -m tools.where_it_runs
 """
@@ -15,7 +15,7 @@ from glbackend.numpy._fallback import TRANSFERS
 from tests.numpy.table import exported_functions
 from tests.support.standard_calls import CHAPTERS, Call
 
-PAGE = Path(__file__).parent.parent / "docs" / "where-it-runs.md"
+PAGE = Path(__file__).parent.parent / "docs/reference/where-it-runs.md"
 SHADER, NO_KERNEL, NUMPY = PLACES = ("Shader", "No kernel", "NumPy")
 
 INTRODUCTION = """\
@@ -44,8 +44,8 @@ NAMESPACE = """\
 
 {count} of NumPy's top-level functions and ufuncs, under {names} names, stay on the backend. So do
 the others in this table, `mgrid`, `ogrid`, `r_` and `c_`. A test holds each to NumPy's values and
-dtypes, on strict shaders. [Some arguments](porting.md#what-falls-back) still fall back, and
-`random` has [its own page](random.md#glbackendnumpyrandom).
+dtypes, on strict shaders. [Some arguments](../guides/porting.md#what-falls-back) still fall back,
+and `random` has [its own page](random.md#glbackendnumpyrandom).
 """
 # A function's chapter is its module, with the small ones put together.
 MERGED = {

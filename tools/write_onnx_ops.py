@@ -1,4 +1,4 @@
-"""Writes docs/onnx-ops.md from the ops and their schemas: python -m tools.write_onnx_ops"""
+"""Writes docs/reference/onnx-ops.md from the ops' schemas: python -m tools.write_onnx_ops"""
 
 from collections import defaultdict
 from pathlib import Path
@@ -8,13 +8,14 @@ from onnx import defs
 from glbackend.onnx import operators
 from glbackend.onnx.operators import FROM_BODY, NEWEST_OPSET, OLDEST_OPSET
 
-PAGE = Path(__file__).resolve().parents[1] / "docs" / "onnx-ops.md"
+PAGE = Path(__file__).resolve().parents[1] / "docs/reference/onnx-ops.md"
 INTRODUCTION = """\
 # ONNX's ops
 
 <!-- Written by python -m tools.write_onnx_ops. -->
 
-What [`glbackend.onnx`](onnx.md) runs. "Body" marks an op that runs as its schema's function body.
+What [`glbackend.onnx`](../guides/onnx.md) runs. "Body" marks an op that runs as its schema's
+function body.
 An op has every attribute of the opsets shown, but for those in the last column.
 """
 

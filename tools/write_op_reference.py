@@ -1,4 +1,4 @@
-"""Writes docs/ops.md from the op records. Run it as `python -m tools.write_op_reference`."""
+"""Writes docs/reference/ops.md from the op records: python -m tools.write_op_reference"""
 
 import inspect
 from pathlib import Path
@@ -9,7 +9,7 @@ from glbackend.core.dtypes import DType
 from glbackend.ops import OPS, Op
 from glbackend.ops.shader_functions import shader_function
 
-PAGE = Path(__file__).resolve().parent.parent / "docs" / "ops.md"
+PAGE = Path(__file__).resolve().parent.parent / "docs/reference/ops.md"
 
 INTRODUCTION = """\
 # Elementwise ops

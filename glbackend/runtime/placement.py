@@ -2,7 +2,7 @@
 
 A transfer that one run does not repay may be repaid by several. So each run on the slower side
 credits its inputs with the time that it lost, its results inherit that credit, and data moves once
-the credit covers the move. docs/performance.md states the rule. Times are nanoseconds.
+the credit covers the move. docs/reference/performance.md states the rule. Times are nanoseconds.
 """
 
 from collections.abc import Hashable, Sequence

@@ -1,5 +1,5 @@
 // Random words and what is made from them. A name that ends in `of_texel` is for lanes whose
-// indices are those of one texel. docs/random.md defines the stream.
+// indices are those of one texel. docs/reference/random.md defines the stream.
 
 #include "lib/logarithm.glsl"
 #include "lib/philox.glsl"

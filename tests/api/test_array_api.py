@@ -151,10 +151,9 @@ def test_inspection(any_backend):
     ours, theirs = gl.__array_namespace_info__(), strict.__array_namespace_info__()
     assert ours.default_device() is any_backend
     assert ours.devices() == (any_backend,)
-    allowed = any_backend.renderer is None  # the shader backends are strict
     assert ours.capabilities() == {
-        "boolean indexing": allowed,
-        "data-dependent shapes": allowed,
+        "boolean indexing": True,
+        "data-dependent shapes": True,
         "max dimensions": 64,
     }
     assert ours.default_dtypes(device=any_backend) == {

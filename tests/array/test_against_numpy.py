@@ -1,6 +1,7 @@
 """Every pair of dtypes and kinds of operand, with large and tiny values, against NumPy.
 
-A result is NumPy's to the precision of our dtype, or an exception, or one that docs/numpy.md lists.
+A result is NumPy's to the precision of our dtype, or an exception, or one that
+docs/reference/numpy.md lists.
 """
 
 import operator

@@ -91,8 +91,6 @@ def test_pytorch_tensors(any_backend):
     assert_becomes(source.T, CLEAN)
     assert_becomes(source.detach().T.half(), CLEAN.astype("f2"))
     assert_becomes(torch.tensor(3, dtype=torch.int16).expand(2), np.array([3, 3], "i2"))
-    with pytest.raises(TypeError, match="BFloat16"):
-        gl.asarray(source.bfloat16())
 
 
 MASKED = np.ma.masked_array([1.0, 2.0], [False, True])

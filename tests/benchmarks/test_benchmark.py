@@ -43,8 +43,8 @@ def test_an_engine_with_a_wrong_result_gets_no_figure(engines):
 
 @pytest.mark.parametrize("kind", ["software", "hardware"])
 def test_a_saved_run_replaces_its_own_figures(kind, tmp_path, monkeypatch):
-    (tmp_path / "docs").mkdir()
-    pages = [tmp_path / "README.md", tmp_path / "docs/performance.md"]
+    (tmp_path / "docs/reference").mkdir(parents=True)
+    pages = [tmp_path / "README.md", tmp_path / "docs/reference/performance.md"]
     for page in pages:
         shutil.copy(ROOT / page.relative_to(tmp_path), page)
     monkeypatch.setattr(publish, "_ROOT", tmp_path)
@@ -58,4 +58,4 @@ def test_a_saved_run_replaces_its_own_figures(kind, tmp_path, monkeypatch):
         assert "| gelu | 2^24 | 100 | 0.25 | 5 |" in text
         assert text.count("<!-- end -->") == 2
     assert "| gelu | 2^24 | GB/s | 1.34 | 0.336 | 6.71 |" in pages[1].read_text(encoding="utf-8")
-    assert (tmp_path / f"docs/benchmark-{kind}.png").exists()
+    assert (tmp_path / f"docs/reference/benchmark-{kind}.png").exists()

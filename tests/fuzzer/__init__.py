@@ -1,1 +1,1 @@
-"""A differential fuzzer: random programs on shaders, beside NumPy. See docs/testing.md."""
+"""Random programs on shaders, beside NumPy. docs/reference/testing.md has more."""

@@ -61,7 +61,7 @@ def test_chunks_stay_on_their_strict_backend(line, shared_backends):
 
 
 @pytest.mark.filterwarnings("ignore::glbackend.FallbackWarning")
-def test_what_dask_counts_in_64_bits_falls_back(new_backend):
+def test_spreads_and_positions_may_fall_back(new_backend):
     chunks = da.from_array(new_backend(strict=False).asarray(X), chunks=(4, 3))
     np.testing.assert_allclose(chunks.std(axis=0).compute(), X.std(axis=0), rtol=1e-5)
     np.testing.assert_array_equal(chunks.argmax(axis=0).compute(), X.argmax(axis=0))

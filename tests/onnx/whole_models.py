@@ -65,7 +65,7 @@ def test_minilm_takes_hardly_more_launches_than_the_one_written_by_hand(packed_b
 
 
 def test_quantized_minilm_is_as_near_the_float_one_as_onnx_runtimes(new_backend, sentences):
-    """docs/onnx.md gives the reason for these bounds."""
+    """docs/guides/onnx.md gives the reason for these bounds."""
     with new_backend() as backend:
         path = hf_hub_download(*imported.QUANTIZED_MINILM)
         model = gl.onnx.load(path)

@@ -22,7 +22,7 @@ def test_the_compat_page_has_every_name(engine):
     assert set(gl.compat.names(engine)) <= set(re.findall(r"\w+", section))
 
 
-@pytest.mark.parametrize("page", ["custom-kernels.md", "compat.md"])
+@pytest.mark.parametrize("page", ["../guides/kernels.md", "compat.md"])
 def test_the_first_example_gives_what_it_says(any_backend, register, capsys, page):
     code = re.findall(r"(?s)```python\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"))[0]
     exec(code, {})

@@ -1,4 +1,4 @@
-"""The stream as docs/random.md defines it, in Python's integers."""
+"""The stream as docs/reference/random.md defines it, in Python's integers."""
 
 from math import cos, log, pi, sin, sqrt
 

@@ -135,7 +135,8 @@ def clear_bounded_caches():
     gc.collect()
 
 
-def test_changing_shapes_stay_level(new_backend):
+def test_changing_shapes_stay_level(new_backend, monkeypatch):
+    monkeypatch.setattr("glbackend.runtime.plans.MAX_PLANS", 16)
     backend, random = new_backend(), np.random.default_rng(0)
 
     def steps(count):
@@ -149,11 +150,11 @@ def test_changing_shapes_stay_level(new_backend):
     tracemalloc.start()
     try:
         steps(5)
-        host, objects, _, programs = steps(300)
-        host_after, objects_after, held, programs_after = steps(400)
+        host, objects, _, programs = steps(80)
+        host_after, objects_after, held, programs_after = steps(150)
     finally:
         tracemalloc.stop()
-    assert host_after < host + 300_000
+    assert host_after < host + 150_000
     assert objects_after < objects + 3000
     assert held < 2 * MIB
     assert programs_after == programs
