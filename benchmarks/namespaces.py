@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 import glbackend as gl
-import glbackend.numpy as gnp
 
 _SHARED = [
     "exp",
@@ -40,10 +39,12 @@ def for_glbackend(backend: gl.Backend, jit: bool = False) -> SimpleNamespace:
     own = _EAGER | {
         "asarray": backend.asarray,
         "copy": partial(gl.asarray, copy=True),
-        "histogram": gnp.histogram,
         "roll": np.roll,  # as in a program that was written for NumPy
     }
-    if hasattr(gl, "random"):  # an earlier release has none
+    if hasattr(gl, "random"):  # an earlier release has neither
+        from glbackend.numpy import histogram
+
+        own["histogram"] = histogram
         own["standard_normal"] = gl.random.default_rng(0, device=backend).standard_normal
     if jit:
         own["compile"] = gl.jit
