@@ -10,7 +10,7 @@ import numpy as np
 
 from glbackend.core.dtypes import Array, DType
 from glbackend.core.layout import Shape
-from glbackend.cpu.blocks import BLOCK_ELEMENTS, Block, block_shape
+from glbackend.cpu.blocks import Block, block_shape
 from glbackend.cpu.memory import empty
 from glbackend.cpu.reads import Copy, Lookup, View, plan_read
 from glbackend.cpu.tape import OUT, play, tape_for
@@ -20,7 +20,6 @@ from glbackend.kernels.expression import INDEX, LOAD, SCALAR, Operand, Variable
 Variables: TypeAlias = Sequence[np.generic]
 Registers: TypeAlias = list[Any]
 
-_HEAVY_BLOCK_ELEMENTS = 1 << 15
 _LONG_ROW = 256
 _NUMPY_BUFFER = 8192  # elements
 _LOOKUP_NANOSECONDS = 1.0  # an element, for each layout on the way
@@ -69,7 +68,6 @@ class Chain:
             else:
                 self._registers[at] = np.asarray(scalar) if at in tape.for_ufuncs else scalar
         self.is_view = len(instructions) == 1 and bool(self.views)
-        self.block_elements = _HEAVY_BLOCK_ELEMENTS if tape.is_heavy else BLOCK_ELEMENTS
         self._has_long_rows = _has_long_rows(shape, range(len(shape)))
 
     def threads(self, more_nanoseconds: float = 0.0) -> int:

@@ -49,9 +49,8 @@ class Writer:
         self._blocks_a_task = shape[-1] if has_channels and chain.broadcasts else 1
         self._grid: Grid | None = None
         if self._blocks_a_task > 1:
-            limit = chain.block_elements // 2
-            self._grid = Grid.of(shape, limit, range(len(shape)), {len(shape) - 1: 1})
-        elif size > chain.block_elements:
+            self._grid = Grid.of(shape, _block_limit(size), range(len(shape)), {len(shape) - 1: 1})
+        elif size > BLOCK_ELEMENTS:
             self._grid = _grid(chain, size)
 
     def write(self, inputs: Sequence[Array], variables: Variables, flat: Array) -> None:
@@ -74,7 +73,7 @@ class Writer:
 
 def _grid(chain: Chain, size: int) -> Grid | None:
     """The blocks in which to store a chain, or None if it is best done at once."""
-    axes, inner, limit = range(len(chain.shape)), chain.memory_order()[-1], chain.block_elements
+    axes, inner, limit = range(len(chain.shape)), chain.memory_order()[-1], BLOCK_ELEMENTS
     if inner != axes[-1] and size > _ONE_BLOCK_SLACK * limit:
         # A transposition uses whole cache lines on both sides only in tiles.
         order = [*(axis for axis in axes[:-1] if axis != inner), inner, axes[-1]]
@@ -83,11 +82,14 @@ def _grid(chain: Chain, size: int) -> Grid | None:
         if any(stride and stride % _CACHE_WAY_BYTES == 0 for stride in strides):
             side = _CACHE_WAYS
         return Grid.of(chain.shape, limit, order, {axes[-1]: side})
-    if chain.tape.is_streamed and not chain.lookups:
-        limit = _STREAMED_ELEMENTS
-    elif size >= _MANY_BLOCKS * limit and not chain.tape.is_heavy:
-        limit *= 2  # threads will share it, and longer calls meet less often at the GIL
+    is_streamed = chain.tape.is_streamed and not chain.lookups
+    limit = _STREAMED_ELEMENTS if is_streamed else _block_limit(size)
     return Grid.of(chain.shape, limit, axes) if size > _ONE_BLOCK_SLACK * limit else None
+
+
+def _block_limit(size: int) -> int:
+    """Threads share a large array, and longer calls meet less often at the GIL."""
+    return BLOCK_ELEMENTS * (2 if size >= _MANY_BLOCKS * BLOCK_ELEMENTS else 1)
 
 
 def evaluator(operand: Operand, first_input: int) -> Evaluator:

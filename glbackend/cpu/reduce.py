@@ -143,7 +143,7 @@ class _Lines:
         self.result_shape = tuple(1 if at in self.folded else size for at, size in enumerate(shape))
         self.chain = chain = Chain(operand, 0, shape, _COPY_LIMIT)
         self.order = order = chain.memory_order()
-        limit = chain.block_elements
+        limit = BLOCK_ELEMENTS
         if in_order:
             ascending = iter(self.folded)
             self.order = order = [next(ascending) if at in self.folded else at for at in order]

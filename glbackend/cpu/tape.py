@@ -21,7 +21,6 @@ OUT = -1  # the result's register
 # A function whose last argument is the array to fill, and what picks its arguments.
 Call: TypeAlias = tuple[Callable[..., Any], Callable[[list[Any]], tuple[Any, ...]]]
 
-_HEAVY = 32  # an op's cost
 _PASS_NANOSECONDS = 0.12  # an element, for a ufunc as simple as `add`
 _INSTRUCTION_NANOSECONDS = 0.012  # of an op's cost
 _COMPOSED_SLOWDOWN = 5
@@ -36,7 +35,6 @@ class Tape(NamedTuple):
     overwritable: tuple[int, ...]  # inputs that the result may replace, if they are unshared
     nanoseconds: float  # for an element, roughly
     is_streamed: bool  # it is one call, which makes no temporaries
-    is_heavy: bool  # an op makes many temporaries of its own
     has_user_code: bool
 
 
@@ -93,7 +91,6 @@ def tape_for(expression: Expression, reads: tuple[int, ...], every_axis: int, ea
         + _GATHER_NANOSECONDS * len(tables)
         + sum(map(_nanoseconds, ops)),
         len(calls) == 1 and not composed,
-        any(op.cost >= _HEAVY and not isinstance(op.cpu, np.ufunc) for op in ops),
         any(op.snippet for op in ops),
     )
 
