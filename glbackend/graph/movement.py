@@ -8,6 +8,7 @@ import numpy as np
 from glbackend.core.dtypes import FLOAT16, FLOAT32, Array
 from glbackend.core.layout import Layout, Shape, as_shape, contiguous, merged
 from glbackend.graph import build
+from glbackend.graph.moves import copied_slice
 from glbackend.graph.nodes import Buffer, Call, Constant, Data, Node
 from glbackend.graph.ordering import bin_count, index_dtype
 from glbackend.kernels.movement import Assign, Concat, Scatter, Take, TakeAlong
@@ -48,6 +49,9 @@ def assign(base: Node, layout: Layout, value: Node) -> Node:
     value = build.view(value, order)
     if value.size == base.size:
         return build.reshape(value, base.shape)
+    if copied := copied_slice(base, destination, value):
+        # Read from an earlier state, it would keep NumPy from overwriting that state.
+        value = build.reshape(build.view(base, copied), value.shape)
     return Call(Assign(destination), base.shape, base.dtype, (base, value))
 
 

@@ -75,10 +75,17 @@ def parts_of(move: Node) -> list[Part]:
 
 
 def _assign_parts(base: Node, value: Node, within: Within) -> list[Part]:
-    for source, layout in _as_views(value):
-        if layout[:2] == within.region[:2] and _agree_on(layout, source, base):
-            return [Part(base, (Redirect(within, layout.offset - within.region.offset),))]
+    if layout := copied_slice(base, within.region, value):
+        return [Part(base, (Redirect(within, layout.offset - within.region.offset),))]
     return [Part(base, ()), Part(value, (within,), within)]
+
+
+def copied_slice(base: Node, region: Layout, value: Node) -> Layout | None:
+    """The view of `base` that `value` equals, if it is `region` at another offset."""
+    for source, layout in _as_views(value):
+        if layout[:2] == region[:2] and _agree_on(layout, source, base):
+            return layout
+    return None
 
 
 def _agree_on(layout: Layout, source: Node, base: Node) -> bool:

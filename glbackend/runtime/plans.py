@@ -12,6 +12,7 @@ from glbackend.graph.fusion import is_recomputed
 from glbackend.graph.nodes import Constant, Node, Output, copy_graph, in_order, placeholder
 from glbackend.graph.plan import plan
 from glbackend.kernels.expression import Variable
+from glbackend.kernels.movement import Assign
 from glbackend.runtime.executable import Executable, Placed
 
 MAX_PLANS = 256
@@ -100,14 +101,24 @@ class EagerPlan(Plan):
         if with_shaders not in self._positions:
             executable, places = self.executable(with_shaders), self._places
             steps = [step for step, _ in self.steps(with_shaders)]
-            stored = {node for step in steps for node in step.outputs}
-            fused = [
-                places[x] for step in steps for x in step.fused if x in places and x not in stored
-            ]
+            overwritten = self._overwritten(with_shaders)
+            stored = {node for step in steps for node in step.outputs}.difference(overwritten)
+            passing = [*overwritten, *[x for step in steps for x in step.fused]]
+            fused = [places[x] for x in passing if x in places and x not in stored]
             by_value = {executable.numbers[x]: places[x] for x in stored if x in places}
             outputs = [[by_value.get(value) for value in task.outputs] for task in executable.tasks]
             self._positions[with_shaders] = Positions(fused, outputs)
         return self._positions[with_shaders]
+
+    def _overwritten(self, with_shaders: bool) -> list[Node]:
+        """The states between two writes on NumPy. Were one kept, the second write would copy it."""
+        writes = [
+            step
+            for step, on_shader in self.steps(with_shaders)
+            if not on_shader and type(step.kernel.operation) is Assign
+        ]
+        states = {step.outputs[0] for step in writes}.difference(self.results)
+        return [x for step in writes for x in step.inputs[:1] if x in states and not x.was_fused]
 
 
 class PlanCache:

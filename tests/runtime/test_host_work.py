@@ -81,6 +81,22 @@ def test_a_write_costs_what_it_writes(host_backend):
     assert (x[199, 1].item(), x[3, 0].item(), x[9, 5].item()) == (199, 14, 0)
 
 
+def test_writes_after_a_pending_one_make_no_copies(host_backend):
+    def step(u):
+        u[1:-1] += u[2:]
+        u[0] = 1
+        halfway = u * 2
+        u[:, 0] = u[:, 1]
+        u[:, -1] = u[:, -2]
+        return halfway
+
+    expected = np.arange(1 << 20, dtype="f4").reshape(1024, -1)
+    x = gl.asarray(expected)
+    halfway, expected_halfway = step(x), step(expected)
+    assert peak_bytes(lambda: gl.realize(x)) < 1.5 * x.nbytes
+    assert np.array_equal(x, expected) and np.array_equal(halfway, expected_halfway)
+
+
 @pytest.mark.parametrize(
     "earlier",
     [
