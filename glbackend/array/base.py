@@ -29,6 +29,7 @@ class TensorBase:
         "_writable",
     )
     _counted: tuple[Storage, int, int]  # set when used as a mask: its storage, version and count
+    _copies_at_0d_arrays = False  # as NumPy's `x[np.array(1)]` does
 
     def __init__(
         self,

@@ -38,14 +38,20 @@ def get_item(x: AnyTensor, key: Any) -> AnyTensor:
     if isinstance(key, TensorBase) and (piece := shortcuts.gathered(x, key)) is not None:
         return type(x)(x._backend, piece)
     subscript = parse(key, x._strided)
+    copies = x._copies_at_0d_arrays and _has_array_tensor(key)
     if not subscript.arrays:
         view = x._view(subscript.layout)
-        return x._new(view._node) if subscript.is_element else view
+        return x._new(view._node) if subscript.is_element or copies else view
     index = _flat_index(x, subscript)
     result = _taken(x, subscript, index)
-    if result.shape and all(array.is_integer for array in subscript.arrays):
+    if result.shape and not copies and all(array.is_integer for array in subscript.arrays):
         return type(x)(x._backend, _TracedRow(x, subscript, index, result), None, x._writable)
     return x._new(result)
+
+
+def _has_array_tensor(key: Any) -> bool:
+    items = key if isinstance(key, tuple) else (key,)
+    return any(isinstance(item, TensorBase) and not item._is_scalar for item in items)
 
 
 def set_item(x: TensorBase, key: Any, value: Any) -> None:

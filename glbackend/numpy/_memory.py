@@ -103,8 +103,9 @@ class MemoryMethods(FunctionMethods):
 
     def tobytes(self, order: Any = "C") -> bytes:
         """The elements' bytes."""
-        is_by_column = order == "A" and self.flags.f_contiguous and not self.flags.c_contiguous
-        return self.numpy().tobytes("F" if is_by_column else order)
+        if order in ("A", "a") and self.ndim > 1:
+            raise ValueError('a tensor has no memory order, so order is "C" or "F", not "A"')
+        return self.numpy().tobytes(order)
 
     def tofile(self, fid: Any, /, sep: str = "", format: str = "%s") -> None:
         """Write the elements to a file: as bytes, or with `sep` as text."""

@@ -91,6 +91,7 @@ class ndarray(MemoryMethods):
     """
 
     __slots__ = ()
+    _copies_at_0d_arrays = True
     __array_priority__ = 101
 
     @overload

@@ -90,3 +90,21 @@ def test_windows_stay_inside_the_storage_and_overlapping_ones_are_read_only(on_n
         tricks.sliding_window_view(x, 2, writeable=True)[0] = 1
     with pytest.raises(ValueError, match="outside"):
         tricks.as_strided(x, (4, 2), (16, 8))
+
+
+@pytest.mark.parametrize("wrap", [lambda step: step, gl.jit], ids=["eager", "jitted"])
+def test_a_row_is_a_view_at_a_scalar_and_a_copy_at_a_0d_array(packed_backend, wrap):
+    def step(x, at):
+        row = x[at]
+        row += 1
+
+    x, step = gnp.zeros((3, 2), "i4"), wrap(step)
+    step(x, gnp.array(0))
+    step(x, gnp.array([5, 1])[1])
+    step(x, gnp.random.default_rng(0).integers(2, 3))
+    assert x.tolist() == [[0, 0], [1, 1], [1, 1]]
+
+
+def test_bytes_in_memory_order_are_refused(on_numpy_kernels):
+    with pytest.raises(ValueError, match="no memory order"):
+        gnp.asfortranarray(M).tobytes("A")
