@@ -14,21 +14,6 @@ from glbackend.kernels.kernel import ArraySpec
 from glbackend.runtime.engine import Engine
 
 
-def lazily_on_host(
-    name: str,
-    function: Callable[..., Any],
-    tensors: Sequence[AnyTensor],
-    options: tuple[Any, ...],
-    result: ArraySpec,
-) -> AnyTensor:
-    """The pending tensor of `function(*arrays, *options)`, which cannot fail on any values.
-
-    Plans are cached by `function` and `options`, so these are no closure and no data.
-    """
-    nodes = _operands(name, tensors)
-    return tensors[0]._new(host_nodes(Host(name, function, options, (result,)), nodes)[0])
-
-
 def on_host(
     name: str,
     function: Callable[..., Any],
