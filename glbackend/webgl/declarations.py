@@ -13,6 +13,11 @@ from glbackend.webgl.pictures import is_picture
 from glbackend.webgl.tracing import Exported, Model
 
 _FLOAT16 = '/// <reference lib="esnext.float16" />\n'
+_RESERVED = re.compile(
+    "break|case|catch|class|const|continue|debugger|default|delete|do|else|enum|export|extends"
+    "|false|finally|for|function|if|import|in|instanceof|new|null|return|super|switch|this|throw"
+    "|true|try|typeof|var|void|while|with"
+)
 _DRAW = """
   /** `runAsync`, which draws the first picture among the outputs and does not read it back. */
   draw(canvas: HTMLCanvasElement | OffscreenCanvas, ...inputs: Inputs): Promise<{}>;"""
@@ -40,7 +45,8 @@ def declarations(model: Model) -> str:
 
 
 def _label(name: str, position: int) -> str:
-    return name if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) else f"input{position}"
+    is_word = re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)
+    return name if is_word and not _RESERVED.fullmatch(name) else f"input{position}"
 
 
 def _input_type(nodes: Sequence[Node]) -> str:

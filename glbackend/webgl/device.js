@@ -72,10 +72,10 @@ export class Device {
   }
 
   // An error may be that of any queued job, so it fails them all.
-  checkErrors() {
+  checkErrors(hint = "") {
     const error = (this.error ||= this.gl.getError());
     if (error === this.gl.OUT_OF_MEMORY) throw new Error("WebGL is out of memory");
-    if (error) throw new Error(`WebGL failed with error 0x${error.toString(16)}`);
+    if (error) throw new Error(`WebGL failed with error 0x${error.toString(16)}${hint}`);
   }
 
   clearErrors() {

@@ -1,4 +1,4 @@
-const typeName = (value) => Object.prototype.toString.call(value).slice(8, -1);
+const typeName = (value) => ({}).toString.call(value).slice(8, -1);
 
 // An input as {data, shape} or {picture, shape}. A bare array has no shape.
 function parse(value, at) {

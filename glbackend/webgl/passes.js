@@ -74,10 +74,8 @@ export class Passes {
     this.device.checkErrors(); // a texture may have failed for lack of memory
     const half = targets.length >> 1;
     if (!half) throw new Error(`WebGL cannot draw to a texture: status 0x${status.toString(16)}`);
-    return [
-      ...this.makeFramebuffers(targets.slice(0, half), first),
-      ...this.makeFramebuffers(targets.slice(half), first + half),
-    ];
+    return [[0, half], [half]].flatMap(([from, end]) =>
+      this.makeFramebuffers(targets.slice(from, end), first + from));
   }
 
   // A pass may read a `picture` in place of its textures.
@@ -106,15 +104,15 @@ export class Passes {
   }
 
   *draw(pass, picture) {
-    const { watchdog } = this, [, width, rows] = pass.grid, rowWork = pass.work * width;
+    const { watchdog, device } = this, [, width, rows] = pass.grid, rowWork = pass.work * width;
     for (const part of this.framebuffers[pass.framebuffer]) {
       for (let first = 0, end; first < rows; first = end) {
         end = Math.min(first + Math.max(1, Math.floor(watchdog.batch / rowWork)), rows);
         const mustWait = watchdog.count(this.gl, (end - first) * rowWork);
         this.drawRows(pass, part.framebuffer, first, end, picture);
         if (!mustWait) continue;
-        if (!this.device.blocking) yield;
-        if (this.device.blocking) this.read(part, 1); // finish() may return at once
+        if (!device.blocking) yield;
+        if (device.blocking) this.read(part, 1); // finish() may return at once
         watchdog.finished();
       }
     }
@@ -202,7 +200,7 @@ export class Passes {
     if (!this.device.blocking) yield;
     const results = reads.map((finish) => (finish ? finish() : null));
     this.watchdog.finished();
-    this.device.checkErrors();
+    this.device.checkErrors(given.some(({ picture }) => picture) ? "; is a picture scaled?" : "");
     results.splice(outputs.length).forEach(([found], at) => {
       const { index, message } = checks[at];
       if (!found) return;

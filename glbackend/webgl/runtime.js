@@ -1,4 +1,4 @@
-// The export joins these files, and appends the model as PLAN.
+// PLAN, the model, follows these joined files.
 import { Device } from "./device.js";
 import { match } from "./inputs.js";
 import { Passes } from "./passes.js";
@@ -19,11 +19,10 @@ function checkSupport(gl) {
 
 // The self-check draws one texel for each assumption of the math library.
 function* start(passes) {
-  const { operands, expected } = PLAN.selfCheck;
   yield* passes.prepare();
-  const given = operands.map((bits) => ({ data: Int32Array.from(bits) }));
+  const given = PLAN.selfCheck.operands.map((bits) => ({ data: Int32Array.from(bits) }));
   const [found] = yield* passes.run(PLAN.selfCheck, given), bits = new Int32Array(found.buffer);
-  const faults = expected.filter(([wanted, steps], at) =>
+  const faults = PLAN.selfCheck.expected.filter(([wanted, steps], at) =>
     wanted === null ? !Number.isNaN(found[at]) : Math.abs(bits[at] - wanted) > steps);
   const names = [...new Set(faults.map(([, , name]) => name))].join("; ");
   if (names) throw new Error(`this GPU failed the self-check: ${names}`);
@@ -36,11 +35,11 @@ function* store(passes, pieces, bytes) {
 
 // Works on the weights alone, and frees what no run reads.
 function* finish(passes) {
-  const { device, textures, framebuffers } = passes;
-  passes.watchdog.resume();
+  const { device, textures, framebuffers, watchdog } = passes;
+  watchdog.resume();
   for (const pass of PLAN.atLoad) yield* passes.draw(pass);
   yield;
-  passes.watchdog.finished();
+  watchdog.finished();
   device.checkErrors();
   for (const { framebuffer, target } of framebuffers.flat()) {
     if (PLAN.onlyForLoad.includes(target)) device.remove(framebuffer);
@@ -60,8 +59,8 @@ function show(passes, { toCanvas, shape: [height, width] }, canvas) {
   surface?.drawImage(gl.canvas, 0, 0);
 }
 
-function makeModel(device, passes) {
-  const { gl } = device;
+function makeModel(passes) {
+  const { device, gl } = passes;
   let isFresh = true;
 
   function* steps(number, given, resets, canvas, shown) {
@@ -87,9 +86,12 @@ function makeModel(device, passes) {
       const { data, picture, shape } = input;
       if (data && device.jobs.length) input.data = data.slice();
       if (!picture) continue;
+      const send = (...size) =>
+        gl.texSubImage2D(gl.TEXTURE_2D, 0, 0, 0, ...size, gl.RGBA, gl.UNSIGNED_BYTE, picture);
       device.use(() => {
-        input.texture = passes.makeTexture("RGBA8", shape[1], shape[0]);
-        gl.texSubImage2D(gl.TEXTURE_2D, 0, 0, 0, gl.RGBA, gl.UNSIGNED_BYTE, picture);
+        input.texture = passes.makeTexture("RGBA8", ...shape.reverse());
+        send(); // fails if it has more pixels than it claims, and the next if fewer
+        if (!picture.width || "src" in picture) send(...shape);
       });
     }
     isFresh = false;
@@ -133,5 +135,5 @@ export async function load(options = {}) {
     device.dispose();
     throw error;
   }
-  return makeModel(device, passes);
+  return makeModel(passes);
 }

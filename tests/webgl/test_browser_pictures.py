@@ -60,17 +60,37 @@ def test_a_video_goes_in_top_row_first(script):
 
 
 def test_alpha_is_kept_apart_or_dropped_whatever_the_contexts_state(script):
-    four, three = script(
+    four, bitmap, three = script(
         """const gl = newContext(), model = await load(gl);
         gl.pixelStorei(gl.UNPACK_FLIP_Y_WEBGL, true);
         gl.pixelStorei(gl.UNPACK_PREMULTIPLY_ALPHA_WEBGL, true);
         const small = new ImageData(data.data.slice(0, 5 * 7 * 4), 7);
-        return [data, small].map((picture) => model.run(picture).inverse);""",
+        const bitmap = await createImageBitmap(data, { premultiplyAlpha: "none" });
+        return [data, bitmap, small].map((picture) => model.run(picture).inverse);""",
         RGBA,
     )
-    assert four["data"].tobytes() == (~RGBA).tobytes()
+    assert four["data"].tobytes() == bitmap["data"].tobytes() == (~RGBA).tobytes()
     assert three["shape"] == [5, 7, 3]
     assert three["data"].tobytes() == (~RGBA).reshape(-1, 4)[:35, :3].tobytes()
+
+
+def test_a_picture_with_other_pixels_than_it_claims_is_refused(script):
+    errors = script("""const model = await load(), pictures = [];
+        const svg = 'data:image/svg+xml,<svg xmlns="http://www.w3.org/2000/svg" width="37" ' +
+            'height="18"><rect width="37" height="18"/></svg>';
+        for (const [width, height] of [[20, 9], [74, 36]]) {
+            const image = Object.assign(new Image(width, height), { src: svg });
+            await image.decode();
+            const other = new OffscreenCanvas(width, height);
+            other.getContext("2d").fillRect(0, 0, width, height);
+            const claim = { timestamp: 0, displayWidth: 37, displayHeight: 18 };
+            pictures.push(image, new VideoFrame(other, claim));
+        }
+        const errors = [];
+        for (const each of pictures) errors.push(await model.runAsync(each).then(() => "", String));
+        model.run(data);
+        return errors;""")
+    assert ["is a picture scaled?" in error for error in errors] == [True] * 4
 
 
 def test_a_waiting_call_has_the_picture_as_it_was(script):

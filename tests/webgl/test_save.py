@@ -92,8 +92,8 @@ def test_the_declarations_pass_strict_typescript_for_a_browser(tmp_path):
     if not TSC.exists():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("no tsc: run `npm ci`")
 
-    def named(new, function):
-        return {"picture": ~new, "as halves": gl.astype(function, gl.float16)}
+    def named(new, var):
+        return {"picture": ~new, "as halves": gl.astype(var, gl.float16)}
 
     gl.save_webgl(tmp_path / "named", named, np.ones((2, 2, 3), np.uint8), np.ones(2, np.int64))
     gl.save_webgl(tmp_path / "plain", gl.exp, 1.0)
