@@ -36,7 +36,7 @@ def asarray(
         return as_tensor(obj)
     if copy is False:
         raise ValueError("copy=False needs a tensor that has this dtype and backend already")
-    return backend.asarray(obj, dtype)
+    return backend.asarray(obj, dtype)._as_array()
 
 
 def from_dlpack(x: Any, /, *, device: Backend | None = None, copy: bool | None = None) -> Tensor:

@@ -42,6 +42,11 @@ def _skipping_nan(choose: Callable[..., Array]) -> Callable[..., Array]:
     return kernel
 
 
+def _clip(x: Array, low: Array, high: Array, out: Array | None = None) -> Array:
+    # Which of two zeros NumPy's own `clip` gives depends on the bounds' strides.
+    return np.minimum(np.maximum(x, low), high, out=out)
+
+
 EQUAL = _comparison("equal", "=", np.equal, ALL)
 NOT_EQUAL = _comparison("not_equal", "≠", np.not_equal, ALL, NanRule.TRUE)
 LESS = _comparison("less", "<", np.less)
@@ -54,5 +59,5 @@ MAXIMUM = _choice("maximum", "the greater of x1 and x2", np.maximum, NanRule.PRO
 FMIN = _choice("fmin", "the minimum, skipping a NaN", _skipping_nan(np.fmin), NanRule.OWN)
 FMAX = _choice("fmax", "the maximum, skipping a NaN", _skipping_nan(np.fmax), NanRule.OWN)
 CLIP = define(
-    Op("clip", "minimum(maximum(x, min), max)", np.clip, ORDERED, arity=3, cost=24, takes_out=True)
+    Op("clip", "minimum(maximum(x, min), max)", _clip, ORDERED, arity=3, cost=24, takes_out=True)
 )

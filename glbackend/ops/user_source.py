@@ -17,6 +17,7 @@ _OTHER_BREAKS = re.compile("[\v\f\x1c-\x1e\x85\u2028\u2029]")
 _DEFINE = re.compile(r"^([ \t]*#[ \t]*define[ \t]+)(\w+).*", re.MULTILINE)
 _FUNCTION = re.compile(r"\s*(?:[\w\[\]]+\s+)+(\w+)\s*\([^=]*\)\s*[{;]")
 _CONSTANT_OR_TYPE = re.compile(r"\s*(const\b|precision\b|struct\b.*\}\s*;$|;)", re.DOTALL)
+_LOW_PRECISION = re.compile(r"precision\s+(?!highp\b)\w")
 # GLSL's functions whose result is not a function of their arguments alone.
 _IMPURE_CALL = re.compile(
     r"\b((dFd[xy]|fwidth|interpolateAt|texture|texel|shadow[12]D|image[A-Z]|atomic|noise[1-4]|clock"
@@ -37,6 +38,10 @@ _IMPURE = (
 _VARIABLE_IN_HEADER = (
     "a header holds only functions, structs, #define lines and const variables: any other variable "
     "would be shared by several elements. Use a parameter, or an inout argument"
+)
+_PRECISION_IN_HEADER = (
+    "on a phone this would also lower the precision of the code that places and stores each "
+    "element. Remove it, or qualify your own variables"
 )
 
 
@@ -89,6 +94,8 @@ def checked_header(text: str, title: str, own_names: Collection[str]) -> str:
     code = _DEFINE.sub(lambda line: line[0].replace("#", " ", 1), code_of(text))
     _refuse(text, title, _first_fault(code, {*own_names, *header_names(text)}))
     for start, definition in _definitions(text):
+        if _LOW_PRECISION.match(definition):
+            _refuse(text, title, (start, _PRECISION_IN_HEADER))
         if not (_FUNCTION.match(definition) or _CONSTANT_OR_TYPE.match(definition)):
             _refuse(text, title, (start, _VARIABLE_IN_HEADER))
         if not definition.endswith((";", "}")):

@@ -24,6 +24,7 @@ def test_in_place_operators_make_a_new_scalar(any_backend):
 
 def test_a_0d_array_is_written_in_place(any_backend):
     makers = [gl.asarray(1.0), gl.ones(()), gl.ones(()).copy(), gl.ones(2)[0, ...]]
+    makers.append(gl.asarray(gl.ones(1).sum(), copy=True))
     for array in [*makers, gl.asarray(1).astype(gl.float32), gl.asarray(np.float32(1))]:
         alias = array
         array += 1

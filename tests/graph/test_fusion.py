@@ -104,3 +104,10 @@ def test_a_comparison_does_not_cut_a_chain_over_large_inputs(monkeypatch):
     result = gl.where(d > 0, d, x)
     assert result.device.stats().cpu_kernels == 0
     assert len(plan([result._node])) == 1
+
+
+def test_the_zero_that_clip_gives_does_not_depend_on_how_its_bounds_are_stored():
+    zeros = gl.asarray(np.tile(np.float32([0.0, -0.0]), 50))
+    for high in (0.0, -0.0):
+        stored = gl.clip(zeros, -ones(100), gl.asarray(np.full(100, high, "f4")))
+        assert bytes(gl.clip(zeros, -1.0, high)) == bytes(stored)
