@@ -12,7 +12,8 @@ from glbackend.array.arguments import as_backend
 from glbackend.array.backend import scopes
 from glbackend.core.dtypes import Array
 from glbackend.graph.tracing import is_portable
-from glbackend.onnx.parsing import Parser, opsets_of
+from glbackend.onnx.functions import opsets_of
+from glbackend.onnx.parsing import Parser
 from glbackend.onnx.reading import Port, Source, declared_inputs, port, read, shape_text
 from glbackend.onnx.values import Value, as_tensor
 

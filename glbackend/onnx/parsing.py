@@ -13,6 +13,7 @@ from onnx import AttributeProto, GraphProto, NodeProto, defs, helper
 import glbackend as gl
 from glbackend.core.dtypes import Array, DType
 from glbackend.onnx import operators, ops, weights
+from glbackend.onnx.functions import domain_of, opsets_of
 from glbackend.onnx.operators import FROM_BODY, NEWEST_OPSET, OLDEST_OPSET, FromBody, Operator
 from glbackend.onnx.program import Program
 from glbackend.onnx.reading import port
@@ -21,14 +22,6 @@ from glbackend.onnx.steps import Step
 from glbackend.onnx.values import DTYPES, MAX_HOST_ELEMENTS, Ints, Value, dtype_name
 
 _Types = tuple[tuple[DType, Ints] | None, ...]
-
-
-def opsets_of(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
-    return {_domain(entry.domain): entry.version for entry in imports}
-
-
-def _domain(name: str) -> str:
-    return "" if name == "ai.onnx" else name
 
 
 @dataclass
@@ -112,7 +105,7 @@ class Parser:
             return False
         try:
             results = step.run(constants, host_only=bool(step.inputs))
-        except (ValueError, IndexError):  # it may be in a branch that is never taken
+        except (ValueError, IndexError, ArithmeticError):  # its branch may never be taken
             return False
         constants.update({name: _kept(x) for name, x in results.items()})
         return bool(results)
@@ -120,7 +113,7 @@ class Parser:
     def _node(
         self, node: NodeProto, constants: ChainMap[str, Value], defined: set[str]
     ) -> list[Step]:
-        domain = _domain(node.domain)
+        domain = domain_of(node.domain)
         name, opset = f"{domain}.{node.op_type}".lstrip("."), self.opsets.get(domain, 0)
         given = self._bound(node)
         values = {key: self._attribute(x, constants, defined) for key, x in given.items()}

@@ -18,7 +18,7 @@ from glbackend.api.compilation import MAX_SIGNATURES
 from glbackend.core.dtypes import DType
 from glbackend.onnx.reading import Port
 from glbackend.onnx.steps import Step
-from glbackend.onnx.values import Ints, NeedsWaitError, Value, is_tracing
+from glbackend.onnx.values import Ints, NeedsWaitError, Value, is_traced, is_tracing
 
 MAX_COPIED_BYTES = 1 << 28  # in all the traces of one stage
 
@@ -112,7 +112,7 @@ class _Stage:
             try:
                 values.update(step.run(values))
             except NeedsWaitError:
-                lacks_input = any(isinstance(values[name], Tensor) for name in step.needs_values)
+                lacks_input = any(is_traced(values[name]) for name in step.needs_values)
                 (remaining if lacks_input else untraced).append(step)
         following = program.stage(remaining) if remaining else None
         wanted = following.reads if following else set(program.outputs)

@@ -5,9 +5,10 @@ from typing import NamedTuple, TypeAlias
 
 import onnx
 from google.protobuf.message import DecodeError
-from onnx import ModelProto, ValueInfoProto, inliner
+from onnx import ModelProto, ValueInfoProto
 
 from glbackend.core.dtypes import DType
+from glbackend.onnx.functions import inlined
 from glbackend.onnx.values import DTYPES, dtype_name
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | ModelProto
@@ -45,7 +46,7 @@ def read(source: Source) -> tuple[ModelProto, str | None]:
         raise ValueError(f"{subject} is not an ONNX file, or it is truncated: it has no {lacking}")
     if model.functions:
         try:
-            model = inliner.inline_local_functions(model)
+            model = inlined(model)
         except (RuntimeError, onnx.checker.ValidationError) as error:
             raise ValueError(f"the functions of {subject} cannot be expanded: {error}") from error
     return model, folder

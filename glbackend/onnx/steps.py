@@ -11,7 +11,16 @@ from glbackend.core.errors import UnsupportedError
 from glbackend.onnx.operators import Operator
 from glbackend.onnx.values import MAX_HOST_ELEMENTS, NeedsWaitError, Value, as_array, on_host
 
-_EXPLAINED = (ValueError, TypeError, IndexError, OverflowError, UnsupportedError, NeedsWaitError)
+_EXPLAINED = (
+    ValueError,
+    TypeError,
+    IndexError,
+    OverflowError,
+    ZeroDivisionError,
+    UnsupportedError,
+    NeedsWaitError,
+    np.exceptions.AxisError,
+)
 
 
 @dataclass(eq=False)

@@ -43,9 +43,14 @@ def is_tracing() -> bool:
     return tracing.active.get() is not None
 
 
+def is_traced(value: Value | None) -> bool:
+    """Whether only a run has its elements."""
+    return isinstance(value, Tensor) and bool(value._node.origin & FROM_ARGUMENT)
+
+
 def refuse_traced(*values: Value | None) -> None:
     """Stop the trace here if it does not have the elements of all the `values`."""
-    if any(isinstance(x, Tensor) and x._node.origin & FROM_ARGUMENT for x in values):
+    if any(map(is_traced, values)):
         raise NeedsWaitError(
             "it needs a value that depends on the model's inputs, so it cannot be part of a "
             "jitted or exported function. Call the model outside one"

@@ -65,6 +65,18 @@ def resizes():
             mode=["linear", "cubic"],
             coordinate_transformation_mode=modes,
         )
+    for scale in (0.1, 0.3, 1 / 3, 0.7, 1.3, 1.6):  # which float32 does not hold exactly
+        inputs = f(1, 1, 1, 60), np.float32([1, 1, 1, scale])
+        yield from each("Resize", 10, *inputs)
+        yield from each(
+            "Resize",
+            13,
+            inputs[0],
+            None,
+            inputs[1],
+            coordinate_transformation_mode=["asymmetric", "half_pixel"],
+            nearest_mode=["floor", "round_prefer_floor", "round_prefer_ceil"],
+        )
     yield from each("Upsample", 7, x, scales=[[1.0, 1, 2, 2.5]], mode=["nearest", "linear"])
     yield from each(
         "Resize",
@@ -147,6 +159,8 @@ def selections():
         yield from each(
             "NonMaxSuppression", 11, boxes, scores, i(limit), *thresholds, center_point_box=[0, 1]
         )
+    yield from each("NonMaxSuppression", 11, boxes, np.where(scores < 0, -np.inf, scores), i(60))
+    yield from each("GatherND", 13, f(3, 2), np.zeros((2, 0), np.int64))
     regions = np.float32([[0, 0, 9, 7], [2.5, 1, 3, 2], [-3, -2, 14, 12]])
     for opset in (10, 16):
         inputs = f(2, 3, 8, 9), regions, i(1, 0, 1)

@@ -97,6 +97,18 @@ def test_a_loop_stops_when_its_body_says(any_backend):
     assert model(99, [1.0, 3.0], 90.0)["all"].shape == (5, 2)
 
 
+def test_a_loop_with_no_first_condition_stops_too(packed_backend):
+    model = load(model_of((DOUBLING % "Less(peak, top)").replace("limit, go,", "limit, ,")))
+    assert model(9, [1.0, 3.0], 20.0)["y"].tolist() == [8, 24]
+
+
+def test_a_long_loop_may_take_its_trip_count_from_a_weight(packed_backend):
+    text = (DOUBLING % "Identity(c)").replace("int64 limit, ", "")
+    text = text.replace("go =", "limit = ReduceSum <keepdims = 0> (w) go =")
+    model = load(model_of(text, w=np.int64(np.arange(300) < 40)))
+    assert model([1.0, 3.0], 0.0)["y"].tolist() == [2.0**40, 3 * 2.0**40]
+
+
 def test_a_branch_may_depend_on_values_and_hold_a_wait(any_backend):
     text = """(float[3] x) => (float[k] y) {
         total = ReduceSum <keepdims = 0> (x)
@@ -135,14 +147,64 @@ def test_random_ops_draw_afresh_and_follow_their_seed(shared_backends):
     assert 8.5 < np.mean(draws[0]) < 9.5
 
 
-def test_a_models_own_functions_are_inlined(shared_backends):
-    proto = parser.parse_model(
-        """<ir_version: 10, opset_import: ["" : 21, "mine" : 1]>
-        graph (float[2] x) => (float[2] y) { y = mine.Leak <slope = 0.5> (x) }
-        <domain: "mine", opset_import: ["" : 21]>
-        Leak <slope> (a) => (b) { b = LeakyRelu <alpha: float = @slope> (a) }"""
+def with_functions(nodes, functions):
+    return parser.parse_model(
+        f"""<ir_version: 10, opset_import: ["" : 21, "mine" : 1]>
+        graph (float[2] x) => (float[2] y) {{ {nodes} }} {functions}"""
     )
-    assert load(proto, device=shared_backends("cpu"))([-4.0, 2.0])["y"].tolist() == [-2, 2]
+
+
+@pytest.mark.parametrize(
+    ("nodes", "expected"),
+    [
+        ("y = mine.Leak <slope = 0.5> (x)", -2),
+        ("y = mine.Leak (x)", -1),
+        ("y = mine.Outer <s = 2.0> (x)", -8),
+        ("y = mine.Outer (x)", -1),
+        ("t = mine.Outer (x) y = mine.Leak (t)", -0.25),
+    ],
+)
+def test_a_models_own_functions_are_inlined_with_their_defaults(packed_backend, nodes, expected):
+    functions = """<domain: "mine", opset_import: ["" : 18]>
+        Leak <slope: float = 0.25> (a) => (b) { b = LeakyRelu <alpha: float = @slope> (a) }
+        <domain: "mine", opset_import: ["mine" : 1]>
+        Outer <s> (a) => (b) { b = mine.Leak <slope: float = @s> (a) }"""
+    proto = with_functions(nodes, functions)
+    assert load(proto)([-4.0, 2.0])["y"].tolist() == [expected, 2]
+    assert proto == with_functions(nodes, functions)
+
+
+@pytest.mark.parametrize(
+    ("node", "message"), [("Softmax", "Softmax of opset 11"), ("mine.F", "calls itself")]
+)
+def test_a_function_that_cannot_be_inlined_is_refused(node, message):
+    function = f"""<domain: "mine", opset_import: ["" : 11, "mine" : 1]>
+        F (a) => (b) {{ b = {node}(a) }}"""
+    with pytest.raises(ValueError, match=message):
+        load(with_functions("y = mine.F(x)", function))
+
+
+@pytest.mark.parametrize(("op", "expected"), [("Div", [-3, 2]), ("Mod", [1, 0])])
+def test_an_integer_over_zero_raises(packed_backend, op, expected):
+    model = load(model_of(f"(int64[2] a, int64[2] b) => (int64[2] y) {{ y = {op}(a, b) }}"))
+    assert model([-7, 6], [2, 3])["y"].tolist() == expected
+    with pytest.raises(ZeroDivisionError):
+        model.run(None, {"a": [-7, 6], "b": [2, 0]})
+
+
+@pytest.mark.parametrize(
+    ("node", "error", "message"),
+    [
+        ("ArgMax <axis = 3> (x)", IndexError, "ArgMax node 'y': axis 3"),
+        ("RNN (x, x, x, , n)", ValueError, r"RNN node 'y': sequence_lens must have shape \(2,\)"),
+        ("RNN (x, x, x, , , h)", ValueError, r"an initial state must have shape \(1, 2, 2\)"),
+    ],
+)
+def test_an_input_that_does_not_fit_its_node_raises(packed_backend, node, error, message):
+    text = f"(float[1, 2, 2] x) => (float[] y) {{ y = {node} }}"
+    model = load(model_of(text, n=np.int32([1]), h=normal(1, 1, 2)))
+    with pytest.raises(error, match=message):
+        model(normal(1, 2, 2))
 
 
 @pytest.mark.parametrize("bits", [4, 8])

@@ -46,7 +46,8 @@ def loop(
         decision, *results = body([number, np.array(True), *carried], scope)
         carried = results[: len(initial)]
         rows.append(results[len(initial) :])
-        goes_on = condition is None or bool(as_array(decision))
+        # Also with no first condition: that is how exporters write a `for` with a `break`.
+        goes_on = bool(as_array(decision))
     return [*carried, *_stacked(body, rows, 1 + len(initial))]
 
 

@@ -30,7 +30,8 @@ def non_max_suppression(
         first, second = first - second / 2, first + second / 2
     low, high = gl.minimum(first, second), gl.maximum(first, second)
     threshold = gl.zeros(()) if iou_threshold is None else iou_threshold.reshape(())
-    is_left = scores > (-inf if score_threshold is None else score_threshold.reshape(()))
+    is_left = ~gl.isnan(scores) if score_threshold is None else scores > score_threshold.reshape(())
+    scores = gl.maximum(scores, gl.finfo(scores).min)  # so that -inf can mark a box that is gone
     picks = []
     for count in range(min(limit or 0, scores.shape[-1])):
         if count and count % _PICKS_PER_WAIT == 0 and not gl.any(is_left):

@@ -10,6 +10,7 @@ from glbackend.array.aliases import reinterpreted
 from glbackend.array.tensor import record
 from glbackend.core.dtypes import DType
 from glbackend.onnx.operators import Flag, from_body, op
+from glbackend.onnx.ops.indexing import requiring
 from glbackend.onnx.values import Value, as_tensor, cast, widened
 
 _UNARY: dict[str, Callable[[Tensor], Tensor]] = {
@@ -115,7 +116,20 @@ def binarize(x: Tensor, *, threshold: float) -> Tensor:
     return cast(x > threshold, x.dtype)
 
 
+def _divided(function: Callable[[Tensor, Tensor], Tensor], a: Tensor, b: Value) -> Tensor:
+    """An integer over zero is an error, as in ONNX Runtime."""
+    divisor = as_tensor(b)
+    result = function(a, divisor)
+    if a.dtype.kind == "f" or not result.size or (not isinstance(b, Tensor) and b.all()):
+        return result
+    return requiring(result, divisor == 0, "an integer is divided by zero", ZeroDivisionError)
+
+
 @op("Div")
+def checked_divide(a: Tensor, b: Value) -> Tensor:
+    return _divided(divide, a, b)
+
+
 def divide(a: Tensor, b: Tensor) -> Tensor:
     """Integers round towards zero."""
     if a.dtype.kind == "f":
@@ -124,8 +138,8 @@ def divide(a: Tensor, b: Tensor) -> Tensor:
 
 
 @op("Mod")
-def modulo(a: Tensor, b: Tensor, *, fmod: Flag) -> Tensor:
-    return gl.fmod(a, b) if fmod else gl.remainder(a, b)
+def modulo(a: Tensor, b: Value, *, fmod: Flag) -> Tensor:
+    return _divided(gl.fmod if fmod else gl.remainder, a, b)
 
 
 @op("Pow")

@@ -21,11 +21,13 @@ def positions(shape: Ints, axis: int) -> Tensor:
     return gl.reshape(gl.arange(shape[axis]), (shape[axis], *[1] * (len(shape) - 1 - axis)))
 
 
-def requiring(result: Tensor, faults: Tensor, message: str) -> Tensor:
-    """`result`, which raises an IndexError when it is read if any of `faults` is true."""
+def requiring(
+    result: Tensor, faults: Tensor, message: str, kind: type[Exception] = IndexError
+) -> Tensor:
+    """`result`, which raises when it is read if any of `faults` is true."""
     if not faults.size:
         return result
-    rule = checks.Requirement(message, IndexError)
+    rule = checks.Requirement(message, kind)
     return record(result.device, checks.checked(result._node, rule, faults._node))
 
 
@@ -55,6 +57,12 @@ def _check_elements(x: Tensor, indices: Tensor, axis: int) -> None:
 def gather_nd(x: Tensor, indices: Tensor, *, batch_dims: int = 0) -> Tensor:
     if indices.shape[:batch_dims] != x.shape[:batch_dims]:
         raise ValueError(f"indices {indices.shape} and data {x.shape} differ in their batch axes")
+    if not 0 <= batch_dims < min(indices.ndim, x.ndim):
+        raise ValueError(f"batch_dims {batch_dims} does not fit indices of shape {indices.shape}")
+    if not indices.shape[-1]:  # each index names all of its batch's data
+        between, rest = indices.shape[batch_dims:-1], x.shape[batch_dims:]
+        x = x.reshape(*x.shape[:batch_dims], *[1] * len(between), *rest)
+        return gl.broadcast_to(x, (*indices.shape[:-1], *rest))
     batch = [positions(indices.shape[:-1], axis) for axis in range(batch_dims)]
     return x[(*batch, *gl.unstack(indices, axis=-1))]
 

@@ -85,6 +85,15 @@ def _unrolled(
     sides, width, hidden = recurrence.shape
     if sides != 1 + (direction == "bidirectional") or hidden_size not in (None, hidden):
         raise ValueError(f"R {recurrence.shape} is not {direction} with hidden_size {hidden_size}")
+    state_shape = (batch, sides, hidden) if layout else (sides, batch, hidden)
+    for name, given, shape in (
+        ("W", weight, (sides, width, x.shape[2])),
+        ("B", bias, (sides, 2 * width)),
+        ("sequence_lens", lengths, (batch,)),
+        *(("an initial state", start, state_shape) for start in initial),
+    ):
+        if given is not None and given.shape != shape:
+            raise ValueError(f"{name} must have shape {shape}, not {given.shape}")
     names, supplies = (
         activations or [*defaults] * sides,
         (iter(activation_alpha), iter(activation_beta)),

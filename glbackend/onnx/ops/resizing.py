@@ -18,9 +18,10 @@ from_body("AffineGrid", align_corners=(0, 1))
 
 _SAMPLING: dict[str, sampling.Mode] = {"linear": "bilinear", "cubic": "bicubic"}
 _SAMPLING |= {"bilinear": "bilinear", "bicubic": "bicubic", "nearest": "nearest"}
+_TIE = 1e-6  # this near to a half counts as one, as in ONNX Runtime
 _ROUNDING: dict[str, Callable[[Array], Array]] = {
-    "round_prefer_floor": lambda x: np.ceil(x - 0.5),
-    "round_prefer_ceil": lambda x: np.floor(x + 0.5),
+    "round_prefer_floor": lambda x: np.ceil(x - 0.5 - _TIE),
+    "round_prefer_ceil": lambda x: np.floor(x + 0.5 + _TIE),
     "floor": np.floor,
     "ceil": np.ceil,
 }
@@ -81,12 +82,14 @@ def resize(
     keep_aspect_ratio_policy: Literal["stretch", "not_larger", "not_smaller"] = "stretch",
 ) -> Tensor:
     axes = tuple(as_axis(axis, x.ndim) for axis in axes or range(x.ndim))
+    # A scale such as 0.1 is not exact. In float32, as in ONNX Runtime, 1 / 0.1 is still 10.
+    real = np.float32 if scales and mode == "nearest" else np.float64
     sizes, scales = _targets(
         [x.shape[axis] for axis in axes], scales, sizes, keep_aspect_ratio_policy
     )
     crops = coordinate_transformation_mode == "tf_crop_and_resize"
     roi = roi if roi and crops else (0.0,) * len(axes) + (1.0,) * len(axes)
-    result = x if mode == "nearest" else widened(x) if x.dtype.kind == "f" else cast(x, gl.float32)
+    result = x if mode == "nearest" else _real(x)
     kernel = resizing.cubic(cubic_coeff_a) if mode == "cubic" else resizing.LINEAR
     is_outside = np.zeros((), bool)
     for axis, new, scale, *ends in zip(
@@ -97,10 +100,14 @@ def resize(
             continue
         if not old:
             raise ValueError(f"cannot resize axis {axis} of {x.shape}, which is empty")
-        centres = _centres(coordinate_transformation_mode, old, new, scale, *ends)
+        centres = _centres(
+            coordinate_transformation_mode, old, np.arange(new, dtype=real), scale, *ends
+        )
         if mode == "nearest":
             # Rounded first, so that a position on a boundary does not fall just beside it.
-            result = resizing.picked(result, axis, _ROUNDING[nearest_mode](centres.round(9)))
+            result = resizing.picked(
+                result, axis, _ROUNDING[nearest_mode](centres.astype(float).round(9))
+            )
         else:
             stretch = max(1 / scale, 1) if antialias and new else 1
             result = resizing.filtered(
@@ -111,6 +118,12 @@ def resize(
     if is_outside.any():
         result = gl.where(as_tensor(is_outside), extrapolation_value, result)
     return gl.convert(result, x.dtype) if result.dtype != x.dtype else result
+
+
+def _real(x: Tensor) -> Tensor:
+    if x.dtype.kind == "f":
+        return widened(x)
+    return cast(x, gl.float32 if x.itemsize < 4 else gl.float64)
 
 
 def _targets(
@@ -128,9 +141,9 @@ def _targets(
     return tuple(floor(n * scale + 0.5) for n in old), (scale,) * len(old)
 
 
-def _centres(mode: str, old: int, new: int, scale: float, start: float, end: float) -> Array:
+def _centres(mode: str, old: int, places: Array, scale: float, start: float, end: float) -> Array:
     """Where each new element lies among the old ones."""
-    places = np.arange(new, dtype=np.float64)
+    new = len(places)
     if mode == "tf_crop_and_resize":
         shares = (
             start + places * (end - start) / (new - 1) if new > 1 else places + (start + end) / 2
