@@ -71,6 +71,7 @@ def _repeated(
     iterations = request.integer(iterations, "iterations")
     if structure is None:
         structure = generate_binary_structure(len(request.axes(axes)), 1)
+        axes, origin = request.ascending(axes, origin)
     used = request.host_array(structure, "structure", BOOL)
     window = request.window("structure", used.shape, axes, origin, reverse=dilates)
     used = np.flip(used) if dilates else used

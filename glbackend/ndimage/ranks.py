@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from glbackend.array.tensor import Tensor
-from glbackend.core.dtypes import BOOL, DType
+from glbackend.core.dtypes import BOOL, INT64, UINT64, DType
 from glbackend.core.layout import as_axis
-from glbackend.graph import build
+from glbackend.graph import build, checks
 from glbackend.graph.nodes import Node
 from glbackend.kernels.pictures import Mode, Reach
 from glbackend.ndimage import windows
 from glbackend.ndimage.request import Axes, Ints, Modes, Output, Request, cast, derived, readable
+from glbackend.ops.comparison import NOT_EQUAL
 
 
 def minimum_filter(
@@ -97,17 +98,19 @@ def median_filter(
     if used is None:
         sizes = request.each(size, len(request.axes(axes)), "size")
         used = np.ones([request.integer(each, "size", least=1) for each in sizes], bool)
-        axes, origin, used = _ascending(request, axes, origin, used)
+        if len(set(used.shape)) == 1:  # SciPy would pair sizes that differ with the wrong axes
+            axes, origin = request.ascending(axes, origin)
+    if request.rank == 1:  # only here does SciPy not round integers to float64 too
+        request.x = _held_by_float64(request, request.x)
     return _over_footprint(request, used, int(used.sum()) // 2, False, mode, cval, origin, axes)
 
 
-def _ascending(request: Request, axes: Axes, origin: Ints, box: Any) -> tuple[Axes, Ints, Any]:
-    """The axes of a box in order. SciPy would pair sizes that differ with the wrong ones."""
-    chosen = request.axes(axes)
-    if len(set(box.shape)) > 1:
-        return axes, origin, box
-    pairs = sorted(zip(chosen, request.each(origin, len(chosen), "origin"), strict=True))
-    return [axis for axis, _ in pairs], [shift for _, shift in pairs], box
+def _held_by_float64(request: Request, x: Node) -> Node:
+    if x.dtype not in (INT64, UINT64) or not x.size:
+        return x
+    rounds = build.elementwise(NOT_EQUAL, [build.cast(readable(x), x.dtype), x])
+    message = "median_filter: float64 cannot hold these integers; subtract their minimum first"
+    return request.admit(checks.checked(x, checks.Requirement(message), rounds))
 
 
 def _footprint(request: Request, size: Ints | None, footprint: Any) -> Any:
@@ -164,7 +167,9 @@ def _over_footprint(
 ) -> Tensor:
     window = request.window("footprint", used.shape, axes, origin)
     x, mode = readable(request.x), request.filter_mode(mode)
-    outside = _outside(request, x.dtype, mode, cval)
+    # SciPy converts `cval` to the picture's dtype, which a 64-bit integer's `x` no longer has.
+    held_in = request.x.dtype if request.x.dtype.kind in "iu" else x.dtype
+    outside = build.cast(_outside(request, held_in, mode, cval), x.dtype)
     return request.result(windows.ranked(request, x, window, used, rank, greatest, mode, outside))
 
 

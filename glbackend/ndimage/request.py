@@ -83,6 +83,16 @@ class Request:
     def axes(self, axes: Axes) -> tuple[int, ...]:
         return tuple(range(self.rank)) if axes is None else tuple(as_axes(axes, self.rank))
 
+    def ascending(self, axes: Axes, origin: Ints) -> tuple[Axes, Ints]:
+        """The axes in order, with their origins, for a window that is alike along each."""
+        chosen = self.axes(axes)
+        shifts = self.each(origin, len(chosen), "origin")
+        pairs = sorted(zip(chosen, shifts, strict=True))
+        # Given every axis, SciPy would pair the origins with them in sorted order.
+        if len(chosen) == self.rank and shifts != [shift for _, shift in pairs]:
+            raise ValueError(f"{self.name}: with several origins, axes must ascend, unlike {axes}")
+        return [axis for axis, _ in pairs], [shift for _, shift in pairs]
+
     def each(self, value: Any, count: int, argument: str) -> list[Any]:
         """One value for each of `count` axes, from a sequence or from one for all."""
         if isinstance(value, Tensor | np.ndarray):

@@ -197,3 +197,22 @@ def test_a_window_too_large_for_a_shader_is_a_reported_fallback(new_backend):
 def test_what_is_not_served_is_refused_by_name(name, arguments, error, words):
     with pytest.raises(error, match=words):
         getattr(gl.ndimage, name)(gl.Backend("cpu").asarray(picture((4, 5), "uint8")), **arguments)
+
+
+def test_a_median_of_long_integers_is_exact_or_raises(packed_or_cpu):
+    line = np.int64([5, 1, 4, 2**60, 3])
+    check("median_filter", line, 3, modes=["constant"])
+    check("median_filter", line[None], 3, output=np.float32, modes=["constant"])
+    with pytest.raises(ValueError, match="float64 cannot hold"):
+        gl.ndimage.median_filter(line + 2**60, 3).numpy()
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [("binary_dilation", {}), ("median_filter", {"size": 3})]
+)
+def test_axes_out_of_order_give_scipys_result_or_raise(packed_or_cpu, name, options):
+    x = picture((6, 2, 7)) > 150
+    check(name, x, axes=(2, 0), origin=(1, 0), modes=[None], **options)
+    check(name, x[:, 0], axes=(1, 0), modes=[None], **options)
+    with pytest.raises(ValueError, match="several origins"):
+        getattr(gl.ndimage, name)(x[:, 0], axes=(1, 0), origin=(1, 0), **options)
