@@ -228,6 +228,7 @@ def test_an_error_points_at_the_users_line(gl_backend, body, header, blamed):
         ({"header": "uniform float k;"}, gl.ShaderError, "const variables"),
         ({"header": "struct S { int n; } s;"}, gl.ShaderError, "const variables"),
         ({"header": "const int n = 1"}, gl.ShaderError, "semicolon"),
+        ({"header": "precision mediump int;"}, gl.ShaderError, "lower the precision"),
         ({"header": "#version 450"}, gl.ShaderError, "directives"),
         ({"header": "float f() { return dFdx(1.0); }"}, gl.ShaderError, "derivatives"),
         ({"inputs": "x"}, TypeError, "tuple of names"),
