@@ -38,7 +38,7 @@ function isolate(gl, undo) {
   }
 }
 
-// A context's objects and jobs. Where a job yields, the page runs until the GPU has caught up.
+// A context's objects and jobs. A job yields to the page until the GPU catches up.
 export class Device {
   objects = new Map();
   jobs = [];
@@ -71,15 +71,22 @@ export class Device {
     if (!intact) throw new Error("the WebGL context was lost; load again");
   }
 
+  // Kept on the context, since another model may read it first.
+  lastError() {
+    const { gl } = this, error = gl.getError();
+    while (error && gl.getError());
+    return error ? (gl.modelError = [error]) : gl.modelError;
+  }
+
   // An error may be that of any queued job, so it fails them all.
   checkErrors(hint = "") {
-    const error = (this.error ||= this.gl.getError());
+    const last = this.lastError(), error = last !== this.cleared && last[0];
     if (error === this.gl.OUT_OF_MEMORY) throw new Error("WebGL is out of memory");
     if (error) throw new Error(`WebGL failed with error 0x${error.toString(16)}${hint}`);
   }
 
   clearErrors() {
-    if (!this.jobs.length) while ((this.error = this.gl.getError()));
+    if (!this.jobs.length) this.cleared = this.lastError();
   }
 
   use(work) {
@@ -96,7 +103,7 @@ export class Device {
     }
   }
 
-  // Takes the first job to its next yield, and says whether it has ended.
+  // Runs the first job to its next yield: true if it ended.
   advance() {
     const [{ steps, resolve, reject }] = this.jobs;
     try {

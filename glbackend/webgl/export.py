@@ -97,7 +97,7 @@ def save_model(
 
 
 def runtime() -> str:
-    """The runtime's files as one, with only `load` in the module's scope."""
+    """The runtime's files as one, which reads the model from PLAN and exposes only `load`."""
     paths = (Path(__file__).with_name(f"{name}.js") for name in _RUNTIME_FILES)
     text = "\n".join(path.read_text(encoding="utf-8") for path in paths)
     joined = re.sub(r"^import .*\n|^export ", "", text, flags=re.MULTILINE)

@@ -1,6 +1,6 @@
 const typeName = (value) => ({}).toString.call(value).slice(8, -1);
 
-// An input as {data, shape} or {picture, shape}. A bare array has no shape.
+// {data, shape} or {picture, shape}. A bare array has no shape.
 function parse(value, at) {
   if (/Image|Canvas|Video/.test(typeName(value))) {
     if (value.complete === false || value.readyState < 2) {
@@ -28,7 +28,7 @@ export function match(values) {
     throw new TypeError(`run takes ${PLAN.inputs.length} input(s), not ${values.length}`);
   }
   const given = values.map(parse);
-  let shapes = PLAN.shapes;
+  let { shapes } = PLAN;
   given.forEach((value, at) => {
     const wanted = shapes.map(({ inputs }) => inputs[at]);
     shapes = shapes.filter((_, number) => fits(value, wanted[number]));

@@ -58,7 +58,7 @@ export class Passes {
     return texture;
   }
 
-  // Several, if the GPU cannot hold so many targets: older iPhones take two RGBA32F.
+  // Several, if the GPU holds fewer targets: older iPhones take two RGBA32F.
   makeFramebuffers(targets, first = 0) {
     const { gl } = this, framebuffer = this.device.create("Framebuffer");
     gl.bindFramebuffer(gl.FRAMEBUFFER, framebuffer);
@@ -71,14 +71,14 @@ export class Passes {
     gl.readBuffer(points[0]);
     const status = gl.checkFramebufferStatus(gl.FRAMEBUFFER);
     if (status === gl.FRAMEBUFFER_COMPLETE) return [{ framebuffer, target: targets[0] }];
-    this.device.checkErrors(); // a texture may have failed for lack of memory
+    this.device.checkErrors(); // memory may have run out
     const half = targets.length >> 1;
     if (!half) throw new Error(`WebGL cannot draw to a texture: status 0x${status.toString(16)}`);
     return [[0, half], [half]].flatMap(([from, end]) =>
       this.makeFramebuffers(targets.slice(from, end), first + from));
   }
 
-  // A pass may read a `picture` in place of its textures.
+  // A `picture` replaces the pass's textures.
   drawRows(pass, framebuffer, first, end, picture) {
     const { gl } = this, { program, locations } = this.programs[pass.program];
     const [shift, width] = pass.grid;
@@ -118,7 +118,7 @@ export class Passes {
     }
   }
 
-  // Starts to read `size` words, and returns the function that gives them.
+  // Starts to read `size` words. The result gives them.
   read({ framebuffer, target }, size) {
     const { gl, device } = this, [format, side] = PLAN.textures[target];
     const [layout, type, array] = PLAN.formats[format].read, Words = globalThis[array];
@@ -144,7 +144,7 @@ export class Passes {
     };
   }
 
-  // A 64-bit or complex element is two words, which lie in two textures.
+  // A 64-bit or complex element is a word in each of two textures.
   download({ array, size, framebuffers }) {
     const reads = framebuffers.map((number) => this.read(this.framebuffers[number][0], size));
     return () => {
@@ -183,7 +183,7 @@ export class Passes {
     }
   }
 
-  // Gives the data of a shape's outputs, but for `skipped`.
+  // The data of a shape's outputs, but for `skipped`.
   *run({ inputs, eachRun, checks, outputs }, given, skipped) {
     this.watchdog.resume();
     inputs.forEach(({ size, textures }, at) => {

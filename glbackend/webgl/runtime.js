@@ -1,4 +1,3 @@
-// PLAN, the model, follows these joined files.
 import { Device } from "./device.js";
 import { match } from "./inputs.js";
 import { Passes } from "./passes.js";
@@ -17,7 +16,7 @@ function checkSupport(gl) {
   }
 }
 
-// The self-check draws one texel for each assumption of the math library.
+// The self-check draws a texel for each assumption of the math.
 function* start(passes) {
   yield* passes.prepare();
   const given = PLAN.selfCheck.operands.map((bits) => ({ data: Int32Array.from(bits) }));
@@ -47,7 +46,7 @@ function* finish(passes) {
   for (const spent of PLAN.onlyForLoad) device.remove(textures[spent]);
 }
 
-// Draws a picture result on the context's canvas, and from there on `canvas`.
+// Draws on the context's canvas, and from there on `canvas`.
 function show(passes, { toCanvas, shape: [height, width] }, canvas) {
   const { gl } = passes;
   for (const each of [gl.canvas, canvas]) {
@@ -76,7 +75,7 @@ function makeModel(passes) {
     return Object.fromEntries(results.map((result, at) => [PLAN.outputs[at].name, result]));
   }
 
-  // Inputs are taken now, since the caller may change them.
+  // Takes the inputs now: the caller may change them.
   function job(values, canvas) {
     const [number, given] = match(values), resets = isFresh;
     const shown = canvas && PLAN.shapes[number].outputs.find(({ toCanvas }) => toCanvas);

@@ -21,12 +21,12 @@ async function fetchFile({ name, size, base64 }, bytes, base, signal, report) {
   }
 }
 
-// A few files at a time, so that little of the weights is ever in memory.
+// A few files at a time, so that little is ever in memory.
 export function fetchWeights(base, signal, onProgress, upload) {
   const files = PLAN.files.values(), total = PLAN.files.reduce((sum, { size }) => sum + size, 0);
   let loaded = 0;
   const report = (count) => onProgress?.({ loaded: (loaded += count), total });
-  return Array.from({ length: 4 }, async () => {
+  return [1, 2, 3, 4].map(async () => {
     let bytes = [];
     for (const file of files) {
       if (bytes.length < file.size) bytes = new Uint8Array(file.size);

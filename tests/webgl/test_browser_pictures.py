@@ -89,8 +89,11 @@ def test_a_picture_with_other_pixels_than_it_claims_is_refused(script):
         const errors = [];
         for (const each of pictures) errors.push(await model.runAsync(each).then(() => "", String));
         model.run(data);
-        return errors;""")
-    assert ["is a picture scaled?" in error for error in errors] == [True] * 4
+        const gl = newContext(), [first, second] = await Promise.all([load(gl), load(gl)]);
+        const waiting = first.runAsync(pictures[0]).then(() => "", String);
+        second.run(data); // which reads the context's error before `first` can
+        return [...errors, await waiting];""")
+    assert ["is a picture scaled?" in error for error in errors] == [True] * 5
 
 
 def test_a_waiting_call_has_the_picture_as_it_was(script):
