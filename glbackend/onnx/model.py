@@ -133,11 +133,14 @@ def _as_array(declared: Port, value: Any) -> Array:
     if declared.dtype is None or hasattr(value, "dtype"):
         return array
     fitting = {"b": "b", "i": "iuf", "u": "iuf", "f": "f"}.get(array.dtype.kind, "")
-    return (
-        np.array(value, declared.dtype)
-        if declared.dtype.kind in fitting or not array.size
-        else array
-    )
+    if array.size and declared.dtype.kind not in fitting:
+        return array
+    narrowed = array.astype(declared.dtype)
+    if declared.dtype.kind in "iu" and (lost := array[narrowed != array]).size:
+        raise OverflowError(
+            f"input {declared.name!r} is {declared.dtype}, so {lost[0]} does not fit"
+        )
+    return narrowed
 
 
 def load(source: Source, /, *, device: Backend | None = None) -> Model:

@@ -15,6 +15,7 @@ from glbackend.core.dtypes import Array, DType
 from glbackend.onnx import operators, ops, weights
 from glbackend.onnx.functions import domain_of, opsets_of
 from glbackend.onnx.operators import FROM_BODY, NEWEST_OPSET, OLDEST_OPSET, FromBody, Operator
+from glbackend.onnx.ordering import in_order
 from glbackend.onnx.program import Program
 from glbackend.onnx.reading import port
 from glbackend.onnx.rewriting import rewritten
@@ -82,7 +83,7 @@ class Parser:
         self, nodes: Iterable[NodeProto], constants: ChainMap[str, Value], defined: set[str]
     ) -> list[Step]:
         steps = []
-        for node in nodes:
+        for node in in_order(nodes, defined):
             for name in node.input:
                 if name and name not in defined:
                     raise ValueError(

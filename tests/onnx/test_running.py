@@ -122,6 +122,25 @@ def test_a_branch_may_depend_on_values_and_hold_a_wait(any_backend):
     assert found == [[1, 2], [-1, 0, 1], [4]]
 
 
+def test_nodes_may_be_out_of_order(packed_backend):
+    text = """(float[2] x, bool c) => (float[2] y) {
+        y = If (c) <
+            then_branch = a () => (float[2] t) { t = Neg(u) u = Add(twice, x) },
+            else_branch = b () => (float[2] e) { e = Identity(x) }>
+        twice = Add(size, size)
+        size = Abs(x)
+    }"""
+    assert load(model_of(text))([1.0, -2.0], True)["y"].tolist() == [-3, -2]
+
+
+@pytest.mark.parametrize("row", [[1, 300], np.int64([1, 300]), [np.int64(1), np.int64(300)]])
+def test_a_list_of_integers_never_wraps(packed_backend, row):
+    model = load(model_of("(uint8[1, 2] x) => (uint8[1, 2] y) { y = Identity(x) }"))
+    assert model([np.int64([1, 255])])["y"].tolist() == [[1, 255]]
+    with pytest.raises(OverflowError, match="input 'x' is uint8, so 300"):
+        model([row])
+
+
 def test_a_write_to_an_output_reaches_no_weight_and_no_input(shared_backends):
     text = "(float[300] x) => (float[300] a, float[300] b) { a = Identity(x) b = Identity(w) }"
     with shared_backends("cpu"):
