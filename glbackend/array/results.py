@@ -57,8 +57,6 @@ class Results:
             storage = leaf._storage
             if same := [at for at, x in enumerate(stand_ins) if x is leaf]:
                 return lambda call: call.tensors[same[0]]
-            if isinstance(storage, Alias):
-                return _alias_maker(leaf, storage, maker(storage.source))
             if storage in arguments:
                 self.viewed.add(arguments[storage])
                 return _view_maker(arguments[storage], leaf, exact)
@@ -76,7 +74,14 @@ class Results:
             layout = None if is_part else leaf._layout
             return _new_maker(leaf, numbers[storage], layout)
 
-        self.makers = [maker(leaf) for leaf in returned]
+        self.makers = [_through_aliases(leaf, maker) for leaf in returned]
+
+
+def _through_aliases(leaf: Any, maker: Callable[[Any], _Maker]) -> _Maker:
+    # Were `maker` to call itself, that cycle would keep the traced call's arguments in memory.
+    if isinstance(leaf, Tensor) and isinstance(alias := leaf._storage, Alias):
+        return _alias_maker(leaf, alias, _through_aliases(alias.source, maker))
+    return maker(leaf)
 
 
 def _aliased(x: Any) -> Tensor:

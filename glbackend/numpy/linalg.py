@@ -145,15 +145,17 @@ def multi_dot(arrays: Sequence[ArrayLike], *, out: Any = None) -> Tensor:
         raise LinAlgError(f"multi_dot takes matrices, not the shapes {[x.shape for x in factors]}")
     sizes = [len(first) if first.ndim == 2 else 1, *map(len, factors[1:])]
     splits = _cheapest_splits([*sizes, last.shape[1] if last.ndim == 2 else 1])
+    return deliver(_product(factors, splits, 0, len(factors)), out)
 
-    def product(start: int, end: int) -> ndarray:
-        if end - start == 1:
-            return factors[start]
-        return _products.matmul(
-            product(start, splits[start, end]), product(splits[start, end], end)
-        )
 
-    return deliver(product(0, len(factors)), out)
+def _product(
+    factors: Sequence[ndarray], splits: dict[tuple[int, int], int], start: int, end: int
+) -> ndarray:
+    if end - start == 1:
+        return factors[start]
+    cut = splits[start, end]
+    left, right = _product(factors, splits, start, cut), _product(factors, splits, cut, end)
+    return _products.matmul(left, right)
 
 
 def _cheapest_splits(sizes: list[int]) -> dict[tuple[int, int], int]:

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import glbackend as gl
+import glbackend.numpy as gnp
 from tests.support.processes import linux_only, run_python
 
 MIB = 1 << 20
@@ -24,6 +25,21 @@ def test_memory_limit_raises_with_the_sizes_and_loses_nothing(new_backend):
         np.testing.assert_array_equal(x, DATA + k)
     del held[1]
     np.testing.assert_array_equal(held[0] + held[1], 2 * DATA + 2)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [lambda x: gl.jit(lambda y: y + 1)(x), lambda x: gnp.linalg.multi_dot([x, x, x])],
+    ids=["jit", "multi_dot"],
+)
+def test_a_call_leaves_its_arguments_in_no_cycle(new_backend, call):
+    backend = new_backend()
+    gc.disable()
+    try:
+        gl.realize(call(backend.asarray(np.ones((8, 8), "f4"))))
+        assert backend.stats().bytes_live == 0
+    finally:
+        gc.enable()
 
 
 def test_idle_textures_and_cycles_make_room_first(new_backend):
