@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import Any, Literal, Self
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from glbackend.array import operands
@@ -112,6 +113,8 @@ class Backend(BackendBase):
         It is flat unless `shape` is given. Later writes to the buffer never change it.
         """
         wanted, sizes = as_dtype(dtype), None if shape is None else as_ints(shape)
+        if not np.dtype(dtype).isnative:
+            raise ValueError("a buffer is read in the machine's own byte order")
         node = self._engine.from_buffer(buffer, UINT8 if wanted == BOOL else wanted, sizes)
         return record(self, build.cast(node, wanted))  # a stored bool must be 0 or 1
 

@@ -88,6 +88,7 @@ def test_what_does_not_fit_is_refused_by_name(ctx, new_backend):
     ctx.__enter__()
     for error, words, attempt in [
         (TypeError, "moderngl.Buffer", lambda: backend.from_buffer(POINTS, gl.float32)),
+        (ValueError, "byte order", lambda: backend.from_buffer(six, np.dtype("u2").newbyteorder())),
         (ValueError, "released", lambda: x.to_buffer(released)),
         (ValueError, "another context", lambda: x.to_buffer(foreign)),
         (ValueError, "another context", lambda: backend.from_buffer(foreign, gl.float32)),
