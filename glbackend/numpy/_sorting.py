@@ -22,10 +22,13 @@ def sort(
     order: Any = None,
     *,
     stable: bool | None = None,
+    descending: bool | None = None,
 ) -> Tensor:
     """`a` in order along `axis`, or with None flattened, with NaN last."""
     _check_options(kind, order, stable)
     x, axis = _lines(as_array(a), axis)
+    if descending:
+        return indexing.take_along_axis(x, sorting.argsort(_opposite(x), axis=axis), axis=axis)
     return sorting.sort(x, axis=axis)
 
 
@@ -37,12 +40,13 @@ def argsort(
     order: Any = None,
     *,
     stable: bool | None = None,
+    descending: bool | None = None,
 ) -> Tensor:
     """The indices that sort `a` along `axis`. Equal elements keep their order."""
     _check_options(kind, order, stable)
     x = as_array(a)
     x, axis = _lines(x if x.ndim else x.reshape(1), axis)
-    return sorting.argsort(x, axis=axis).astype(INT64)
+    return sorting.argsort(_opposite(x) if descending else x, axis=axis).astype(INT64)
 
 
 @implements(np.sort_complex)
@@ -98,6 +102,11 @@ def lexical_order(keys: Sequence[Tensor], axis: int) -> Tensor:
 
 def _lines(x: ndarray, axis: int | None) -> tuple[ndarray, int]:
     return (x.reshape(-1), 0) if axis is None else (x, as_axis(axis, x.ndim))
+
+
+def _opposite(x: Tensor) -> Tensor:
+    """Keys in the reverse of `x`'s order, but for NaN, which NumPy puts last either way."""
+    return -x if x.dtype.kind in "fc" else ~x
 
 
 def _check_options(kind: Any, order: Any, stable: bool | None) -> None:

@@ -7,14 +7,13 @@ import numpy as np
 import pytest
 
 import glbackend as gl
-from glbackend.cpu import chain, execute, expression, memory, movement, products, reduce, threads
+from glbackend.cpu import execute, expression, memory, movement, products, reduce, threads
 from tests.cpu.support import whole_numbers
 
 
 @pytest.fixture(params=[4, 40], autouse=True)
 def small_blocks(request, monkeypatch, on_numpy):
     sizes = {
-        chain: ["BLOCK_ELEMENTS"],
         expression: ["BLOCK_ELEMENTS", "_STREAMED_ELEMENTS", "_TILE_SIDE"],
         reduce: ["BLOCK_ELEMENTS", "_VIEW_BLOCK_ELEMENTS", "_COPY_LIMIT"],
         products: ["_CACHED_ELEMENTS", "_PANEL_SIDE", "_FEW_ROWS"],

@@ -89,3 +89,9 @@ def test_a_full_reduction_is_a_scalar():
 
 def test_integer_totals_wrap_at_64_bits_as_numpys_do():
     assert gnp.sum([2**62] * 3) == np.sum([2**62] * 3)
+
+
+def test_cross_takes_vectors_of_two_as_numpy_did_before_2_5():
+    with pytest.warns(DeprecationWarning, match="2 elements"):
+        assert gnp.cross([1, 2], [3, 5]) == -1
+        assert gnp.cross([1, 2], [3, 5, 7]).tolist() == [14, -7, -1]

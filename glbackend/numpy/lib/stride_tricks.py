@@ -44,8 +44,13 @@ def as_strided(
     strides: ShapeLike | None = None,
     subok: bool = False,
     writeable: bool = True,
+    *,
+    check_bounds: bool | None = None,
 ) -> Tensor:
-    """A view with `strides`, in bytes. It is read-only if it may show an element twice."""
+    """A view with `strides`, in bytes. It is read-only if it may show an element twice.
+
+    Its bounds are always checked.
+    """
     array = as_array(x)
     own = visible_layout(array)
     sizes = own.shape if shape is None else as_shape(shape)
