@@ -32,9 +32,9 @@ def _choice(name: str, doc: str, cpu: Callable[..., Array], nan: NanRule) -> Op:
 
 
 def _skipping_nan(choose: Callable[..., Array]) -> Callable[..., Array]:
+    # NumPy's fmin and fmax call C's for some elements, which differ on zeros and signalling NaNs.
     def kernel(x1: Array, x2: Array) -> Array:
         chosen = choose(x1, x2)
-        # C's fmin and fmax, which NumPy calls for some elements, do not skip a signalling NaN.
         if chosen.dtype.kind == "f" and np.isnan(chosen).any():
             return np.where(np.isnan(x1), x2, np.where(np.isnan(x2), x1, chosen))
         return chosen
@@ -56,8 +56,8 @@ GREATER_EQUAL = _comparison("greater_equal", "≥", np.greater_equal)
 
 MINIMUM = _choice("minimum", "the lesser of x1 and x2", np.minimum, NanRule.PROPAGATE)
 MAXIMUM = _choice("maximum", "the greater of x1 and x2", np.maximum, NanRule.PROPAGATE)
-FMIN = _choice("fmin", "the minimum, skipping a NaN", _skipping_nan(np.fmin), NanRule.OWN)
-FMAX = _choice("fmax", "the maximum, skipping a NaN", _skipping_nan(np.fmax), NanRule.OWN)
+FMIN = _choice("fmin", "the minimum, skipping a NaN", _skipping_nan(np.minimum), NanRule.OWN)
+FMAX = _choice("fmax", "the maximum, skipping a NaN", _skipping_nan(np.maximum), NanRule.OWN)
 CLIP = define(
     Op("clip", "minimum(maximum(x, min), max)", _clip, ORDERED, arity=3, cost=24, takes_out=True)
 )

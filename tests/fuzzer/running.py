@@ -102,10 +102,15 @@ def run_on_numpy(statement, scope):
         exec(statement, scope)
 
 
+def _lazy_op(name, *inputs, **keywords):
+    result = apply(CASES[name].op, *inputs, **keywords)
+    return result if result.ndim else gl.asarray(result, copy=True)  # an array, as the reference is
+
+
 def _lazy_scope(**functions):
     return _scope(
         gl,
-        op=lambda name, *inputs, **keywords: apply(CASES[name].op, *inputs, **keywords),
+        op=_lazy_op,
         conv2d=lambda x, weight, stride: gl.nn.conv2d(x, weight, stride=stride),
         pad=_pad,
         **functions,

@@ -106,8 +106,9 @@ def test_a_comparison_does_not_cut_a_chain_over_large_inputs(monkeypatch):
     assert len(plan([result._node])) == 1
 
 
-def test_the_zero_that_clip_gives_does_not_depend_on_how_its_bounds_are_stored():
-    zeros = gl.asarray(np.tile(np.float32([0.0, -0.0]), 50))
-    for high in (0.0, -0.0):
-        stored = gl.clip(zeros, -ones(100), gl.asarray(np.full(100, high, "f4")))
-        assert bytes(gl.clip(zeros, -1.0, high)) == bytes(stored)
+@pytest.mark.parametrize("choose", [gl.fmin, gl.fmax, lambda x, high: gl.clip(x, -1.0, high)])
+def test_which_zero_is_chosen_depends_on_neither_strides_nor_position(choose):
+    for x, other in [(0.0, -0.0), (-0.0, 0.0)]:
+        zeros, others = (gl.asarray(np.full(71, value, "f4")) for value in (x, other))
+        results = [choose(zeros, other), choose(zeros, others), choose(zeros[::-1], others)]
+        assert len(np.unique(np.signbit([result.numpy() for result in results]))) == 1
