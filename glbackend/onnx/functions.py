@@ -20,7 +20,7 @@ def inlined(source: ModelProto) -> ModelProto:
     model.CopyFrom(source)
     for _ in range(len(functions) + 1):
         del model.functions[:]
-        calls = [node for node in _nodes(model.graph.node) if _callee(node) in functions]
+        calls = [node for node in all_nodes(model.graph.node) if _callee(node) in functions]
         if not calls:
             return model
         for node in calls:
@@ -42,18 +42,20 @@ def _callee(node: NodeProto) -> tuple[str, str, str]:
     return node.domain, node.op_type, node.overload
 
 
-def _nodes(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
+def all_nodes(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
+    """Those of their subgraphs too."""
     for node in nodes:
         yield node
         for attribute in node.attribute:
-            yield from _nodes(attribute.g.node)
+            if attribute.HasField("g"):
+                yield from all_nodes(attribute.g.node)
 
 
 def _share_opsets(function: FunctionProto, model: ModelProto) -> None:
     """A function may name another opset than the model, if its ops are the same in both."""
     own = opsets_of(function.opset_import)
     opsets = own | opsets_of(model.opset_import)
-    for node in _nodes(function.node):
+    for node in all_nodes(function.node):
         domain = domain_of(node.domain)
         if domain in own and _since(node, own[domain]) != _since(node, opsets[domain]):
             raise RuntimeError(

@@ -14,6 +14,7 @@ from onnx.external_data_helper import (
 )
 
 from glbackend.core.dtypes import Array
+from glbackend.onnx.functions import all_nodes
 
 Stored: TypeAlias = TensorProto | SparseTensorProto
 
@@ -56,7 +57,7 @@ def is_packed(tensor: Stored, graph: GraphProto) -> bool:
     if dtype_of(tensor) not in _FOUR_BITS:
         return False
     name = name_of(tensor)
-    readers = {node.op_type for node in graph.node if name in node.input}
+    readers = {node.op_type for node in all_nodes(graph.node) if name in node.input}
     return readers == {"DequantizeLinear"} and all(x.name != name for x in graph.output)
 
 

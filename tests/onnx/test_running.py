@@ -244,6 +244,15 @@ def test_quantized_weights_stay_narrow(new_backend, bits):
     assert stats.bytes_live + stats.bytes_pooled < 1.3 * levels.size * bits / 8 + scales.nbytes
 
 
+def test_a_branch_may_dequantize_four_bit_weights_from_outside(packed_backend):
+    text = """(bool c) => (float[3] y) { y = If (c) <
+        then_branch = a () => (float[3] t) { t = DequantizeLinear(q, s) },
+        else_branch = b () => (float[3] e) { e = Identity(w) }> }"""
+    proto = model_of(text, s=np.float32(0.5), w=normal(3))
+    proto.graph.initializer.append(helper.make_tensor("q", TensorProto.INT4, [3], [-8, 1, 7]))
+    assert load(proto)(True)["y"].tolist() == [-4, 0.5, 3.5]
+
+
 def test_many_shapes_keep_few_copies_of_the_filters(new_backend, monkeypatch):
     monkeypatch.setattr("glbackend.onnx.program.MAX_COPIED_BYTES", 1)
     filters, backend = normal(128, 128, 3, 3), new_backend()
