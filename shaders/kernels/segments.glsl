@@ -26,7 +26,8 @@ void kernel(ivec2 position) {
     I place = (line * u_length.x + end) * u_inner.x + column;
     State total = element(x(place), x_extra(place));
     B goes_on = is_written;
-    for (int steps = 0; steps < CHUNK; steps++) {
+    // It ends within a chunk. Told so, AMD's compiler would unroll it, and spill registers.
+    for (int steps = 0; steps < u_length.x; steps++) {
         at--;
         goes_on = both(goes_on, both(ge(at, I(0)), eq(key_at(max(at, 0)), key)));
         B is_inside = both(goes_on, ge(at, chunk * CHUNK));
