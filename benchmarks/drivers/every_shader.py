@@ -5,8 +5,10 @@ The shaders come from public calls: those of `python -m glbackend --full`, and t
 
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
@@ -19,6 +21,7 @@ from benchmarks.tables import table
 from benchmarks.workloads import Workload
 from glbackend.qualification.kernel_cases import KERNEL_CASES
 from glbackend.qualification.op_cases import Case, cases, wide_cases
+from glbackend.qualification.picture_cases import PICTURE_CASES
 from glbackend.qualification.progress import with_progress
 
 _KERNEL_FILES = Path(gl.__file__).resolve().parents[1] / "shaders" / "kernels"
@@ -35,6 +38,7 @@ _BACKENDS = {
     "auto": {},  # which starts with a trial of both
     "scalar fragment": {"launch": "fragment", "packed": False},
     "scalar compute": {"launch": "compute", "packed": False},
+    "no doubles": {"launch": "fragment"},  # for the filters that then emulate them
 }
 
 # 400 values are alive at once, and a thread has 256 registers.
@@ -56,6 +60,9 @@ def _run_network(network: Workload, backend: gl.Backend) -> None:
 
 
 def _calls(kind: str) -> Iterator[tuple[str, Callable[[gl.Backend], object]]]:
+    if kind == "no doubles":
+        yield from ((case.name, case.run) for case in PICTURE_CASES)
+        return
     # Wide ops are slow to compile, and need the most registers when they are packed.
     ops = cases() + (wide_cases() if kind in ("fragment", "compute") else [])
     yield from ((str(case), partial(_run_op, case)) for case in ops)
@@ -63,11 +70,19 @@ def _calls(kind: str) -> Iterator[tuple[str, Callable[[gl.Backend], object]]]:
     yield from ((network.name, partial(_run_network, network)) for network in NETWORKS)
 
 
+def _open(kind: str) -> gl.Backend:
+    without = patch("glbackend.gpu.device.doubles_pass", lambda device: False)
+    with without if kind == "no doubles" else nullcontext():
+        return gl.Backend("gl", strict=True, **_BACKENDS[kind])
+
+
 def _compile_all(kind: str, faults: list[str]) -> list[tuple[str, Code]]:
     """Each shader's code, with the name of the first call that needed it."""
     named = []
-    with compiled_code() as codes:
-        backend = gl.Backend("gl", strict=True, **_BACKENDS[kind])
+    # Every download is zeros, and a mask that chose nothing would need no shader.
+    half = patch("glbackend.array.masks._count", lambda engine, mask: mask.size // 2)
+    with half, compiled_code() as codes:
+        backend = _open(kind)
         is_amd = "radeonsi" in backend.renderer
         named += [("opening", code) for code in codes]
         for name, call in with_progress(list(_calls(kind)), lambda item: f"{kind}: {item[0]}"):
