@@ -1,6 +1,7 @@
 """Backends for the tests. With no GL driver the shader tests skip; under CI they fail."""
 
 import os
+import warnings
 from collections import Counter
 from pathlib import Path
 
@@ -164,6 +165,13 @@ def assumed_speeds():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(placement, "measured_speeds", assumed)
         yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def opened_default_backend():
+    """With no driver it warns once, which would fail whichever test happened to come first."""
+    with warnings.catch_warnings(action="ignore", category=gl.FallbackWarning):
+        gl.default_backend()
 
 
 @pytest.fixture
