@@ -107,7 +107,7 @@ def test_what_numpy_refuses_is_refused(call):
         eval(call, {"np": gnp, "x": gnp.array([1, 2, 3])})
 
 
-def test_a_descending_sort_is_stable_with_nan_last(packed_backend):
+def test_a_descending_sort_is_stable_with_nan_last(any_backend):
     x = gnp.array([1, np.nan, 3, 3, -0.0, 0], "f4")
     assert gnp.argsort(x, descending=True).tolist() == [2, 3, 0, 4, 5, 1]
     assert bytes(gnp.sort(x, descending=True)) == bytes(np.float32([3, 3, 1, -0.0, 0, np.nan]))

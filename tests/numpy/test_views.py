@@ -93,7 +93,7 @@ def test_windows_stay_inside_the_storage_and_overlapping_ones_are_read_only(on_n
 
 
 @pytest.mark.parametrize("wrap", [lambda step: step, gl.jit], ids=["eager", "jitted"])
-def test_a_row_is_a_view_at_a_scalar_and_a_copy_at_a_0d_array(packed_backend, wrap):
+def test_a_row_is_a_view_at_a_scalar_and_a_copy_at_a_0d_array(any_backend, wrap):
     def step(x, at):
         row = x[at]
         row += 1
