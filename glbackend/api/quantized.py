@@ -26,7 +26,7 @@ from glbackend.core.dtypes import (
     as_dtype,
 )
 from glbackend.core.errors import UnsupportedError
-from glbackend.core.layout import Shape, as_axis
+from glbackend.core.layout import Shape, along, as_axis
 from glbackend.graph import build
 from glbackend.graph.movement import with_axis
 from glbackend.graph.reductions import working_dtype
@@ -181,7 +181,7 @@ def _aligned(
         if not block_size:
             return reshape(values, (length, *[1] * (x.ndim - 1 - axis)))
         if length % block_size:
-            return repeat(values, block_size, axis=axis)[(*[slice(None)] * axis, slice(length))]
+            return repeat(values, block_size, axis=axis)[along(axis, slice(length))]
         return expand_dims(values, axis + 1)
 
     scales = spread("scale", scale)

@@ -13,6 +13,7 @@ from glbackend.array.tensor import Tensor, record
 from glbackend.core.dtypes import BOOL, INT32, Scalar
 from glbackend.graph import build, reductions, widening
 from glbackend.graph.nodes import Call, Node
+from glbackend.graph.ordering import check_int32_indices
 from glbackend.kernels.search import SearchSorted
 from glbackend.ops import arithmetic
 from glbackend.ops.comparison import MAXIMUM, MINIMUM
@@ -50,8 +51,7 @@ def nonzero(x: Tensor, /) -> tuple[Tensor, ...]:
     x = as_tensor(x)
     if not x.ndim:
         raise ValueError("nonzero needs at least one axis; reshape a 0-d tensor to (1,)")
-    if max(x.shape) > 2**31:
-        raise OverflowError(f"indices are int32, which cannot hold {max(x.shape) - 1:,}")
+    check_int32_indices(max(x.shape))
     rest, indices = mask_positions(x), []
     for size in reversed(x.shape[1:]):
         indices.append(build.elementwise(REMAINDER, [rest, max(size, 1)]))

@@ -115,8 +115,7 @@ class Tensor(ArrayMethods):
             return self
         if not isinstance(device, BackendBase):
             raise ValueError(f"device must be a Backend, not {device!r}")
-        moved = device.asarray(self)._as(type(self))
-        return moved._new(moved._node) if self._is_scalar else moved
+        return device.asarray(self)._as(type(self))
 
     def to_texture(self, out: Any = None) -> Any:
         """The value in a moderngl texture, copied inside the driver: in `out`, or in a new one.

@@ -207,6 +207,19 @@ def as_shape(shape: ShapeLike) -> Shape:
     return sizes
 
 
+def ceil_div(count: int, size: int) -> int:
+    return -(-count // size)
+
+
+def round_up(count: int, multiple: int) -> int:
+    return ceil_div(count, multiple) * multiple
+
+
+def along(axis: int, index: Any) -> tuple[Any, ...]:
+    """The subscript that has `index` on `axis`, and takes the earlier axes whole."""
+    return (*[slice(None)] * axis, index)
+
+
 def as_axis(axis: SupportsIndex, rank: int) -> int:
     """`axis` counted from the front."""
     position = axis if type(axis) is int else as_int(axis)

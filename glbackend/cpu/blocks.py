@@ -9,7 +9,7 @@ from itertools import pairwise
 from math import prod
 from typing import NamedTuple, TypeAlias
 
-from glbackend.core.layout import Shape, contiguous
+from glbackend.core.layout import Shape, ceil_div, contiguous, round_up
 from glbackend.kernels.expression import INDEX, LOAD, OWN_INDEX, Operand
 
 BLOCK_ELEMENTS = 1 << 16  # a few arrays of this size fit a core's cache
@@ -71,14 +71,14 @@ class Grid(NamedTuple):
         for axis in reversed(order):
             most = min(limit, longest.get(axis, limit)) if longest else limit
             if shape[axis] > most:
-                sides[axis] = _ceiling(shape[axis], _ceiling(shape[axis], most))
+                sides[axis] = ceil_div(shape[axis], ceil_div(shape[axis], most))
                 if sides[axis] > 64:  # whole cache lines
-                    sides[axis] = min(most, _ceiling(sides[axis], 64) * 64)
+                    sides[axis] = min(most, round_up(sides[axis], 64))
             limit //= sides[axis]
         return Grid(shape, tuple(sides))
 
     def boxes_along(self, axes: Iterable[int]) -> int:
-        return prod(_ceiling(self.shape[axis], self.sides[axis]) for axis in axes)
+        return prod(ceil_div(self.shape[axis], self.sides[axis]) for axis in axes)
 
     def block(self, number: int, order: Sequence[int]) -> Block:
         """The box with this number, when the last axis of `order` is counted fastest."""
@@ -93,7 +93,3 @@ class Grid(NamedTuple):
 
 def block_shape(block: Block) -> Shape:
     return tuple([cut.stop - cut.start for cut in block])
-
-
-def _ceiling(dividend: int, divisor: int) -> int:
-    return -(-dividend // divisor)

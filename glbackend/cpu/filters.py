@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from glbackend.core.dtypes import Array, DType
+from glbackend.core.layout import along
 from glbackend.cpu.blocks import BLOCK_ELEMENTS, Block
 from glbackend.cpu.execute import compute
 from glbackend.cpu.pictures import as_numbers, by_blocks, inside_positions, truncated, working_dtype
@@ -72,7 +73,7 @@ def _padded(operation: Filter, x: Array, block: Block, cval: Array, dtype: DType
     region = x[tuple(cuts)]
     for axis, start, stop in edges:
         length = x.shape[axis]
-        inside = region[_along(axis, max(start, 0), min(stop, length))]
+        inside = region[_between(axis, max(start, 0), min(stop, length))]
         beyond = np.arange(start, 0), np.arange(length, stop)
         sides = [region.take(inside_positions(at, length, operation.mode), axis) for at in beyond]
         if operation.mode == "grid-constant":
@@ -81,8 +82,8 @@ def _padded(operation: Filter, x: Array, block: Block, cval: Array, dtype: DType
     return np.asarray(region, dtype)
 
 
-def _along(axis: int, start: int, stop: int) -> tuple[slice, ...]:
-    return (*[slice(None)] * axis, slice(start, stop))
+def _between(axis: int, start: int, stop: int) -> tuple[slice, ...]:
+    return along(axis, slice(start, stop))
 
 
 def _taps(operation: Filter, region: Array, numbers: Iterable[Any]) -> Iterator[Array]:
@@ -124,10 +125,10 @@ def _folded(ufunc: np.ufunc, region: Array, reach: Reach) -> Array:
         if bit:
             half, length = 1 << (bit - 1), region.shape[axis]
             region = ufunc(
-                region[_along(axis, 0, length - half)], region[_along(axis, half, length)]
+                region[_between(axis, 0, length - half)], region[_between(axis, half, length)]
             )
         if size >> bit & 1:
-            parts.append(region[_along(axis, start, start + count)])
+            parts.append(region[_between(axis, start, start + count)])
             start += 1 << bit
     result = parts.pop()
     for part in parts:

@@ -6,6 +6,7 @@ from math import log2
 import numpy as np
 
 from glbackend.core.dtypes import Array
+from glbackend.core.layout import along
 from glbackend.cpu.blocks import BLOCK_ELEMENTS
 from glbackend.cpu.execute import compute
 from glbackend.cpu.memory import empty
@@ -13,7 +14,7 @@ from glbackend.cpu.threads import share, threads_for
 from glbackend.kernels.fourier import Fourier
 from glbackend.kernels.kernel import Kernel
 
-_STEP_NANOSECONDS = 0.4  # an element, for each doubling of its line
+STEP_NANOSECONDS = 0.4  # an element, for each doubling of its line
 _FEWEST_LINES = 16  # in a block: NumPy's vector instructions work across lines
 
 
@@ -24,7 +25,7 @@ def blocks_and_threads(operation: Fourier, kernel: Kernel) -> tuple[int, int, in
     slab = kernel.size // others[axis]
     lines = slab // kernel.shape[operation.axis]
     length = max(BLOCK_ELEMENTS // slab, -(-_FEWEST_LINES // lines))
-    threads = threads_for(kernel.size * log2(operation.length) * _STEP_NANOSECONDS)
+    threads = threads_for(kernel.size * log2(operation.length) * STEP_NANOSECONDS)
     return axis, length, min(threads, -(-others[axis] // length))
 
 
@@ -39,7 +40,7 @@ def _fourier(operation: Fourier, kernel: Kernel, x: Array) -> Array:
 
     def work(numbers: Iterator[int]) -> None:
         for number in numbers:
-            block = (*[slice(None)] * axis, slice(number * length, (number + 1) * length))
+            block = along(axis, slice(number * length, (number + 1) * length))
             transform(x[block], *arguments, result[block])
 
     share(work, -(-kernel.shape[axis] // length), threads)

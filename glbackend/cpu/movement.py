@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from glbackend.core.dtypes import Array
-from glbackend.core.layout import Layout, contiguous, merged
+from glbackend.core.layout import Layout, along, contiguous, merged
 from glbackend.cpu.chain import Variables
 from glbackend.cpu.execute import Runner, compute, first_inputs, prepare_operation
 from glbackend.cpu.expression import Writer, strided
@@ -145,7 +145,3 @@ class Writable:
         if is_unshared(inputs, 0, repeats):
             return inputs[0], repeats > 0
         return copied(inputs[0], self._dtype), False
-
-
-def along(axis: int, index: Array) -> tuple[slice | Array, ...]:
-    return (*[slice(None)] * axis, index)

@@ -3,11 +3,12 @@
 import numpy as np
 
 from glbackend.core.dtypes import COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, Array
+from glbackend.core.layout import along
 from glbackend.cpu.chain import Variables
 from glbackend.cpu.execute import Runner, compute, first_inputs, prepare_operation
 from glbackend.cpu.expression import evaluator
 from glbackend.cpu.memory import copied
-from glbackend.cpu.movement import Writable, along
+from glbackend.cpu.movement import Writable
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.movement import Scatter
 from glbackend.ops.arithmetic import ADD, MULTIPLY

@@ -185,12 +185,16 @@ def span_uniforms(span: Span, chunk: int, size: int) -> Uniforms:
     }
 
 
-def first_totals(operation: Fold, source: Source, span: Span) -> Totals:
-    """What the first pass reads."""
+def check_indexable(name: str, span: Span) -> None:
     if span.size > MAX_ELEMENTS:  # possible, since a fused operand needs no texture
         raise OutOfMemoryError(
-            f"{operation.name} of {span.size:,} elements: a shader indexes {MAX_ELEMENTS:,}"
+            f"{name} of {span.size:,} elements: a shader indexes {MAX_ELEMENTS:,}"
         )
+
+
+def first_totals(operation: Fold, source: Source, span: Span) -> Totals:
+    """What the first pass reads."""
+    check_indexable(operation.name, span)
     if not isinstance(operation, Locate):
         return Totals(source)
     positions = Source(Operand(_INDEX, (span.length,), (), (), ()), ())

@@ -7,10 +7,10 @@ each pass writes half as much as the one before.
 from typing import NamedTuple
 
 from glbackend.core.dtypes import INT32, PLANES, DType
-from glbackend.core.errors import OutOfMemoryError
-from glbackend.core.layout import Layout
+from glbackend.core.layout import Layout, round_up
 from glbackend.glsl.addressing import divisor_uniform
 from glbackend.glsl.expression import Entry
+from glbackend.glsl.folds import check_indexable
 from glbackend.glsl.lowering import Schedule, lower_operation
 from glbackend.glsl.skeletons import Skeleton, own_indices, stored
 from glbackend.glsl.sources import Source
@@ -53,13 +53,10 @@ def key_constants(dtype: DType) -> dict[str, int]:
 def _sort(operation: Sort, kernel: Kernel, schedule: Schedule, source: Source) -> list[Slot]:
     span = Span.along(source.operand.shape, operation.axis, operation.axis)
     outer, length, inner = span
-    if span.size > MAX_ELEMENTS:  # possible, since a fused operand needs no texture
-        raise OutOfMemoryError(
-            f"{operation.name} of {span.size:,} elements: a shader indexes {MAX_ELEMENTS:,}"
-        )
+    check_indexable(operation.name, span)
     lines = source.viewed(Layout((outer, inner, length), (length * inner, 1, inner)))
     slots = sorted_lines(schedule, operation, lines, length)
-    stride = _round_up(operation.count, schedule.target.lanes)
+    stride = round_up(operation.count, schedule.target.lanes)
     layout = Layout((outer, operation.count, inner), (inner * stride, 1, stride))
     if inner == 1 and (outer == 1 or stride == operation.count):
         return slots
@@ -176,7 +173,3 @@ class _Sorter:
 def _power_of_two(size: int) -> int:
     """The least that is at least `size`."""
     return 1 << (size - 1).bit_length()
-
-
-def _round_up(size: int, step: int) -> int:
-    return -(-size // step) * step

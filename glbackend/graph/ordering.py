@@ -11,13 +11,18 @@ def index_dtype(size: int) -> DType:
     return INT32 if size < 2**31 else INT64
 
 
+def check_int32_indices(length: int) -> None:
+    if length > 2**31:
+        raise OverflowError(f"indices are int32, which cannot hold {length - 1:,}")
+
+
 def sort(node: Node, operation: Sort) -> list[Node]:
     """A node for each of the operation's results."""
     axis, length = operation.axis, node.shape[operation.axis]
     shape: Shape = (*node.shape[:axis], operation.count, *node.shape[axis + 1 :])
     dtypes = [node.dtype] * operation.values + [INT32] * operation.indices
-    if operation.indices and length > 2**31:
-        raise OverflowError(f"indices are int32, which cannot hold {length - 1:,}")
+    if operation.indices:
+        check_int32_indices(length)
     if 0 in shape:
         return [build.constant(0, dtype, shape) for dtype in dtypes]
     if len(dtypes) == 1:

@@ -3,7 +3,7 @@
 from math import log2
 
 from glbackend.core.dtypes import DOUBLES
-from glbackend.cpu.fourier import blocks_and_threads
+from glbackend.cpu.fourier import STEP_NANOSECONDS, blocks_and_threads
 from glbackend.cpu.threads import speedup
 from glbackend.glsl.fourier.lowering import conditions_for
 from glbackend.glsl.fourier.plan import complex_route, real_route
@@ -14,7 +14,7 @@ from glbackend.kernels.kernel import Effort, Kernel
 _HIDDEN_SLOWDOWN = 16  # doubles so many times slower take as long as their memory traffic
 
 # Nanoseconds on NumPy, for an element and each doubling of its line.
-_STEP, _DOUBLE_STEP = 0.4, 0.7
+_DOUBLE_STEP = 0.7
 _LONE_LINE = 2.0  # times that: NumPy's vector instructions work across lines
 _STRIDED = 1.5
 _CONVOLUTION = 4.0
@@ -39,7 +39,7 @@ def fourier_effort(operation: Fourier, kernel: Kernel, target: Target | None) ->
         cost *= 2 * (1 + target.profile.double_slowdown / _HIDDEN_SLOWDOWN)
 
     # NumPy does a transform that it need not scale in double precision.
-    step = _DOUBLE_STEP if doubles or operation.scale == 1 else _STEP
+    step = _DOUBLE_STEP if doubles or operation.scale == 1 else STEP_NANOSECONDS
     step *= (_LONE_LINE if lines == 1 else 1) * (_STRIDED if conditions.inner > 1 else 1)
     step *= (_CONVOLUTION if route.padded else 1) / (1 + operation.is_real)
     step /= speedup(blocks_and_threads(operation, kernel)[2])

@@ -6,12 +6,12 @@ The windows are strides that overlap, so they are never stored.
 import operator
 from math import prod
 
-from glbackend.core.layout import Layout, Shape, contiguous
+from glbackend.core.layout import Layout, Shape, contiguous, round_up
 from glbackend.glsl.lowering import Schedule, lower_operation
 from glbackend.glsl.products.complex_parts import multiply_by_parts
 from glbackend.glsl.products.contraction import cheapest_tiles, contract, copy_reader, packed_reader
 from glbackend.glsl.products.direct import Bounds, direct_cost, multiply_directly
-from glbackend.glsl.products.factors import Factor, Indexing, Sizes, is_long, round_up, unviewed
+from glbackend.glsl.products.factors import Factor, Indexing, Sizes, is_long, unviewed
 from glbackend.glsl.products.packing import copy_cost, pack_boxes, packed_size
 from glbackend.glsl.products.tiles import multiply_tiles
 from glbackend.glsl.sources import Source

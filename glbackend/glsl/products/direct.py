@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from glbackend.core.layout import Layout, merged
+from glbackend.core.layout import Layout, ceil_div, merged
 from glbackend.glsl.addressing import divisor_uniform
 from glbackend.glsl.builder import ShaderBuilder, value_type
 from glbackend.glsl.epilogue import no_epilogue, take_epilogue
@@ -21,7 +21,6 @@ from glbackend.glsl.products.factors import (
     Sizes,
     add_maps,
     bind_maps,
-    ceil_div,
     idle_cost,
     is_long,
     is_narrow,

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import NamedTuple, TypeAlias
 
 from glbackend.core.dtypes import DType
-from glbackend.core.layout import Layout, contiguous, merged
+from glbackend.core.layout import Layout, ceil_div, contiguous, merged
 from glbackend.glsl.addressing import layout_rows
 from glbackend.glsl.builder import ShaderBuilder
 from glbackend.glsl.passes import Uniforms
@@ -67,14 +67,6 @@ class Sizes(NamedTuple):
     @property
     def outputs(self) -> int:
         return self.batch * self.rows * self.columns
-
-
-def ceil_div(count: int, size: int) -> int:
-    return -(-count // size)
-
-
-def round_up(count: int, multiple: int) -> int:
-    return ceil_div(count, multiple) * multiple
 
 
 def unviewed(source: Source) -> tuple[Source, Layout]:

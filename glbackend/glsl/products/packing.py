@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from math import prod
 
-from glbackend.core.layout import Layout, Shape, contiguous
+from glbackend.core.layout import Layout, Shape, contiguous, round_up
 from glbackend.glsl.addressing import divisor_uniform
 from glbackend.glsl.builder import ShaderBuilder, value_type
 from glbackend.glsl.expression import Entry, add_expression
@@ -18,7 +18,6 @@ from glbackend.glsl.products.factors import (
     add_maps,
     bind_maps,
     joined,
-    round_up,
 )
 from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import Slot, Style

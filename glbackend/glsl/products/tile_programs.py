@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from glbackend.core.dtypes import DType
+from glbackend.core.layout import ceil_div
 from glbackend.glsl.builder import ShaderBuilder, value_type
 from glbackend.glsl.expression import Entry, add_expression
 from glbackend.glsl.passes import Program
-from glbackend.glsl.products.factors import ceil_div
 from glbackend.glsl.products.readers import ReaderCode
 from glbackend.glsl.products.tilings import Scheme, Tiling
 from glbackend.glsl.storage import Style, read_call

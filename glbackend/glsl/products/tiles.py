@@ -5,21 +5,13 @@ from math import gcd, prod
 from typing import NamedTuple
 
 from glbackend.core.dtypes import DType
-from glbackend.core.layout import Layout
+from glbackend.core.layout import Layout, ceil_div, round_up
 from glbackend.glsl.addressing import divisor_uniform
 from glbackend.glsl.epilogue import no_epilogue, take_epilogue
 from glbackend.glsl.lowering import Schedule
 from glbackend.glsl.passes import Uniforms, ints
 from glbackend.glsl.products.direct import add_parts
-from glbackend.glsl.products.factors import (
-    FETCH_COST,
-    LAUNCH_COST,
-    STORE_COST,
-    Sizes,
-    ceil_div,
-    round_up,
-    split_steps,
-)
+from glbackend.glsl.products.factors import FETCH_COST, LAUNCH_COST, STORE_COST, Sizes, split_steps
 from glbackend.glsl.products.readers import Reader
 from glbackend.glsl.products.tile_programs import FinishProgram, TileProgram
 from glbackend.glsl.products.tilings import Scheme, Tiling, one_texel

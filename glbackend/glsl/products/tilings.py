@@ -4,7 +4,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from glbackend.core.dtypes import PLANES, WIDE, DType
-from glbackend.glsl.products.factors import ceil_div
+from glbackend.core.layout import ceil_div
 from glbackend.glsl.storage import Target
 
 _GROUP_SHAPE = (8, 16)  # threads down and across a shared tile
