@@ -46,6 +46,7 @@ def _ignoring_values(self_check: Callable[..., Any]) -> Callable[..., None]:
 _WRAPPERS = {
     "self_check": _ignoring_values,
     "doubles_pass": _answering(lambda device: True),
+    "flushes_doubles": _answering(lambda device: False),
     "compute_is_faster": _answering(lambda device: False),
     "measure_rates": _answering(lambda device: device.target.profile.rates),
 }

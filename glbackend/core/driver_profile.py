@@ -46,6 +46,7 @@ class DriverProfile(NamedTuple):
     # What it can do.
     compute: bool = False  # compute shaders
     doubles: bool = False  # it has them, and they passed the self-check
+    flushes_doubles: bool = False  # a kind of launch in use takes subnormal doubles for zero
     wide_multiply: bool = False  # umulExtended, which gives the top word of a product
     max_side: int = 1024  # of a texture
     draw_buffers: int = 8  # outputs of one draw

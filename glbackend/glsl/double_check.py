@@ -8,6 +8,7 @@ from glbackend.glsl.self_check import Assumption, Checks
 _STEP = 2.0**-52  # between the doubles just above 1
 _LARGEST = (2 - _STEP) * 2.0**1023
 _SMALLEST = 2.0**-1022
+_LEAST = 2.0**-1074
 _UNUSED = (0, 0, 0, 0)
 
 # fmt: off
@@ -50,13 +51,24 @@ _ASSUMPTIONS = (
     Assumption("it converts wrongly between doubles and integers", "D(I(a)) + D(words_of(b).lo)",
         (-1.75, 2**31 - 0.5, -(2**31) + 1, 0), (0, 0, 0, _LARGEST),
         (-1, 2**31 - 1, -(2**31) + 1, 2**32 - 1)),
-    Assumption("its dot() is not exact", "D(dot(a.xyz, b.xyz))",
-        (2**24 - 1, 2**24 - 3, 31, 0), (2**24 - 1, 2**24 - 5, 7, 0),
-        [(2**24 - 1) ** 2 + (2**24 - 3) * (2**24 - 5) + 217] * 4),
+    Assumption("its dot() is not exact",
+        "D(dot(dvec3(first_lane(a), first_lane(b), 31), dvec3(first_lane(a), 16777211, 7)))",
+        [2**24 - 1] * 4, [2**24 - 3] * 4, [(2**24 - 1) ** 2 + (2**24 - 3) * (2**24 - 5) + 217] * 4),
     Assumption("it miscompiles our exact products", "product_excess(a, high_half(a), a, b)",
         (1 + _STEP, 1 + 2**-30, 3, 2**40 + 1), (1 + 2 * _STEP, 1 + 2**-29, 9, 2.0**80 + 2**41),
         (_STEP**2, 2.0**-60, 0, 1)),
 )
+
+# A driver that fails these keeps its doubles, but mode "auto" does not use them.
+_SUBNORMALS = (
+    Assumption("its sums flush subnormals", "a + b",
+        (_LEAST, _SMALLEST, 1.5 * _SMALLEST, -_LEAST), (_LEAST, -_LEAST, -_SMALLEST, 0),
+        (2 * _LEAST, _SMALLEST - _LEAST, _SMALLEST / 2, -_LEAST)),
+    Assumption("its products flush subnormals", "a * b",
+        (_LEAST, _SMALLEST, 2.0**-537, -_LEAST), (2.0**100, 0.5, 2.0**-537, 3),
+        (2.0**-974, _SMALLEST / 2, _LEAST, -3 * _LEAST)),
+)
 # fmt: on
 
 DOUBLES = Checks(FLOAT64, _ASSUMPTIONS, ("lib/double_exponential.glsl",))
+SUBNORMAL_DOUBLES = Checks(FLOAT64, _SUBNORMALS, ())

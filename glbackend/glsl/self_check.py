@@ -19,7 +19,7 @@ from glbackend.glsl.storage import Style, Target, read_call
 
 
 class Assumption(NamedTuple):
-    """`expression`, of the four-lane values a and b, is within `steps` floats of `expected`."""
+    """`expression`, of four elements each of a and b, is within `steps` floats of `expected`."""
 
     fault: str  # what to say of a driver that fails it
     expression: str
@@ -37,6 +37,7 @@ _STEP = 2.0**-23  # between the floats just above 1
 _LARGEST = (2 - _STEP) * 2.0**127
 _SMALLEST = 2.0**-126
 _UNUSED = (0, 0, 0, 0)
+_PACKED = Style(lanes=4)
 
 # fmt: off
 ASSUMPTIONS = (
@@ -107,12 +108,12 @@ ASSUMPTIONS = (
 
 @dataclass(frozen=True, eq=False)
 class Checks(Program):
-    """Assumptions about one dtype, as the program that tests one in each texel."""
+    """Assumptions about one dtype, as the program that tests one in each four elements."""
 
     dtype: DType
     rows: Sequence[Assumption]
     files: tuple[str, ...]  # that define what the rows call
-    slow_double_words: bool = False  # as in the target's profile
+    style: Style = _PACKED
 
     def __eq__(self, other: object) -> bool:
         return self is other
@@ -125,27 +126,25 @@ class Checks(Program):
         return np.array([getattr(row, name) for row in self.rows], self.dtype).reshape(-1)
 
     def body(self) -> ShaderBuilder:
-        shader = ShaderBuilder(
-            Style(lanes=4, slow_double_words=self.slow_double_words), [self.dtype]
-        )
+        shader = ShaderBuilder(self.style, [self.dtype])
         shader.constants(V=value_type(self.dtype))
         for path in self.files:
             shader.include(path)
         for name in ("given_a", "given_b"):
             shader.input(name, self.dtype)
-            value = read_call("fetch", name, self.dtype, f"{name}_grid", "row")
-            shader.define(f"read_{name}", f"V read_{name}(int row) {{ return {value}; }}")
+            value = read_call("fetch", name, self.dtype, f"{name}_grid", "texel")
+            shader.define(f"read_{name}", f"V read_{name}(int texel) {{ return {value}; }}")
         cases = [f"    if (row == {at}) return {x.expression};" for at, x in enumerate(self.rows)]
         shader.define("probe", "\n".join(["V probe(int row, V a, V b) {", *cases, "return a; }"]))
         shader.include("kernels/self_check.glsl")
         return shader
 
     def lowered(self, target: Target) -> Lowered:
-        """The pass from the columns a and b to one texel a row. `target` must be packed."""
+        """Make the pass from the columns a and b to the values that the driver finds."""
         a, b, found = (target.slot(self.dtype, 4 * len(self.rows)) for _ in range(3))
-        grid = ints(a.shift, len(self.rows) - 1)
+        grid = ints(a.shift, 4 * len(self.rows) // target.lanes - 1)
         uniforms: Uniforms = {"given_a_grid": grid, "given_b_grid": grid}
-        program = replace(self, slow_double_words=target.profile.slow_double_words)
+        program = replace(self, style=target.plain_style)
         launch = Pass.bound(
             target.profile, program, {"given_a": a, "given_b": b}, [found], uniforms, 1
         )

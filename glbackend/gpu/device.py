@@ -21,7 +21,7 @@ from glbackend.gpu.launches import BoundBatch
 from glbackend.gpu.measuring import compute_is_faster, measure_rates
 from glbackend.gpu.opening import adopt, open_headless
 from glbackend.gpu.programs import ProgramCache
-from glbackend.gpu.self_check import doubles_pass, self_check
+from glbackend.gpu.self_check import doubles_pass, flushes_doubles, self_check
 from glbackend.gpu.textures import Lease, Texture, TexturePool
 from glbackend.gpu.watchdog import Watchdog
 
@@ -131,16 +131,16 @@ class Device:
     def measure_rates(self) -> Rates:
         return self.unmetered(measure_rates)
 
-    def unmetered(self, work: Callable[["Device"], _Result], lanes: int | None = None) -> _Result:
+    def unmetered(self, work: Callable[["Device"], _Result]) -> _Result:
         """Do `work` of our own, outside the user's counts and limits, and free what it made."""
         self.attempt(self._finish)  # and reopen a lost context, before its pool is set aside
-        return uninterrupted(self._unmetered, work, lanes or self.target.lanes)
+        return uninterrupted(self._unmetered, work)
 
-    def _unmetered(self, work: Callable[["Device"], _Result], lanes: int) -> _Result:
+    def _unmetered(self, work: Callable[["Device"], _Result]) -> _Result:
         counts = (self.launches, self.uploads, self.downloads)
         users = (self.target, self.pool, self.programs)
         max_side = self.target.profile.max_side
-        self.target = self.target._replace(lanes=lanes, max_side=max_side)
+        self.target = self.target._replace(max_side=max_side)
         self.pool = TexturePool(self.context, max_side, None)
         self.programs = ProgramCache(self.context)
         try:
@@ -195,13 +195,15 @@ class Device:
         self.pool = TexturePool(self.context, target.max_side, self._settings.memory_limit)
         self._watchdog = Watchdog(target.profile.work_between_waits, self.context.gl)
         try:
-            self.unmetered(self_check, lanes=4)
+            self.unmetered(self_check)
             has_choice = self._settings.launch == "auto" and target.workgroups
             if has_choice and target.profile.launch_trial and self.unmetered(compute_is_faster):
                 self.target = target._replace(compute=True)
-                self.unmetered(self_check, lanes=4)
-            if target.profile.doubles and not self.unmetered(doubles_pass, lanes=4):
-                self.target = self.target._replace(profile=target.profile._replace(doubles=False))
+                self.unmetered(self_check)
+            doubles = target.profile.doubles and self.unmetered(doubles_pass)
+            flushes = doubles and self.unmetered(flushes_doubles)
+            profile = target.profile._replace(doubles=doubles, flushes_doubles=flushes)
+            self.target = self.target._replace(profile=profile)
             for _ in range(len(_abandoned)):
                 _abandoned.pop(0).abandon()
         finally:
@@ -312,10 +314,12 @@ def _target(context: Context, settings: Settings) -> Target:
             f'launch="compute" needs OpenGL 4.3; {context.renderer} has {version / 100}'
         )
     max_side = min(info["GL_MAX_TEXTURE_SIZE"], *info["GL_MAX_VIEWPORT_DIMS"])
+    # Apple's GPUs list doubles but have none, so a shader that uses them silently runs in software.
+    is_apple_gpu = "apple" in context.renderer.lower() and not context.software
     profile = (LLVMPIPE if context.software else GPU)._replace(
         compute=version >= 430 and settings.launch != "fragment",
         wide_multiply=version >= 400 and "GL_ARB_gpu_shader5" in context.gl.extensions,
-        doubles="GL_ARB_gpu_shader_fp64" in context.gl.extensions,
+        doubles="GL_ARB_gpu_shader_fp64" in context.gl.extensions and not is_apple_gpu,
         max_side=max_side,
         image_units=IMAGE_UNITS if version >= 430 else 0,
         draw_buffers=min(info["GL_MAX_DRAW_BUFFERS"], info["GL_MAX_COLOR_ATTACHMENTS"]),

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from glbackend.core.errors import ContextError, OutOfMemoryError, ShaderError
-from glbackend.glsl.double_check import DOUBLES
+from glbackend.glsl.double_check import DOUBLES, SUBNORMAL_DOUBLES
 from glbackend.glsl.self_check import FLOATS, Checks
 
 if TYPE_CHECKING:
@@ -27,6 +27,21 @@ def doubles_pass(device: "Device") -> bool:
         return not _faults(device, DOUBLES)
     except ShaderError:
         return False
+
+
+def flushes_doubles(device: "Device") -> bool:
+    """Test whether any kind of launch that the device uses takes subnormal doubles for zero."""
+    target = device.target
+    try:
+        for compute in sorted({target.compute, target.compute or target.workgroups}):
+            device.target = target._replace(compute=compute)
+            if _faults(device, SUBNORMAL_DOUBLES):
+                return True
+        return False
+    except ShaderError:
+        return True
+    finally:
+        device.target = target
 
 
 def _faults(device: "Device", checks: Checks) -> list[str]:

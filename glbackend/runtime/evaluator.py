@@ -49,6 +49,8 @@ class Evaluator:
         """Whether a plan runs with shaders, and the estimate that says so if there was a choice."""
         if self.device is None or self.placer is None:
             return False, None
+        if self._keeps_off_shaders(plan):
+            return False, None
         # A lost or closed context is tried, so that the user hears of it.
         if self.settings.mode == "gl" or self.device.context.gone is not None:
             return True, None
@@ -88,6 +90,10 @@ class Evaluator:
             if node.checks:
                 node.checks = Node.checks
 
+    def _keeps_off_shaders(self, plan: Plan) -> bool:
+        """Tell whether shaders would flush the plan's doubles, which only mode "gl" accepts."""
+        return plan.flushes_doubles and self.settings.mode != "gl"
+
     def _run(
         self,
         results: list[Node],
@@ -100,7 +106,7 @@ class Evaluator:
             self.retreat(failure.label, failure.error, inputs)
         values: list[Any] = [node.buffer for node in inputs]
         credit = 0.0
-        if with_shaders is None:
+        if with_shaders is None or self._keeps_off_shaders(plan):
             with_shaders, estimate = self.place(plan, values, will_read)
             credit = self.note_run(estimate, values)
         try:

@@ -7,9 +7,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from glbackend.core.driver_profile import WEBGL
+from glbackend.core.dtypes import DOUBLES
 from glbackend.glsl.storage import Target
 from glbackend.graph.fusion import is_recomputed
-from glbackend.graph.nodes import Constant, Node, Output, copy_graph, in_order, placeholder
+from glbackend.graph.nodes import (
+    Constant,
+    Node,
+    Output,
+    copy_graph,
+    in_order,
+    placeholder,
+    reachable,
+)
 from glbackend.graph.plan import plan
 from glbackend.kernels.expression import Variable
 from glbackend.kernels.movement import Assign
@@ -37,6 +46,11 @@ class Plan:
         self.results = results
         self.target = target
         self.fixed = fixed
+        self.flushes_doubles = (  # if it runs with shaders
+            target is not None
+            and target.profile.flushes_doubles
+            and any(node.dtype in DOUBLES for node in reachable(results))
+        )
         self.costs: dict[bool, Any] = {}  # placement's cache, by `with_shaders`
         self._fuse = fuse
         self._alone = alone

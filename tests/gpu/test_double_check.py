@@ -1,6 +1,7 @@
 """Each of the doubles' assumptions can fail, and a driver that fails one gets no doubles."""
 
 import numpy as np
+import pytest
 
 from glbackend.glsl.double_check import DOUBLES
 from glbackend.gpu import self_check
@@ -23,18 +24,19 @@ BROKEN = {
     "abs()": "D(clamp(abs(T(a)), min(T(b), 1.0), max(T(b), 2.0)))",
     "floats and doubles": "clamp(a, -1e38lf, 1e38lf)",
     "doubles and integers": "D(I(a)) + D(I(words_of(b).lo))",
-    "dot()": "D(dot(vec3(a.xyz), vec3(b.xyz)))",
+    "dot()": "D(dot(vec3(first_lane(a), first_lane(b), 31), vec3(first_lane(a), 16777211, 7)))",
     "exact products": "opaque(a * a) - b",
 }
 
 
-def test_every_fault_is_found(needs_doubles, new_backend, monkeypatch):
+@pytest.mark.parametrize("packed", [True, False])
+def test_every_fault_is_found(needs_doubles, new_backend, monkeypatch, packed):
     def broken(match):
         fault = DOUBLES.rows[int(match[1])].fault
         (expression,) = [text for words, text in BROKEN.items() if words in fault]
         return f"if (row == {match[1]}) return {expression};"
 
-    device = new_backend()._engine.device
+    device = new_backend(packed=packed)._engine.device
     assert self_check._faults(device, DOUBLES) == []
     rewrite_shaders(monkeypatch, r"if \(row == (\d+)\) return .*;", broken)
     assert self_check._faults(device, DOUBLES) == [row.fault for row in DOUBLES.rows]
