@@ -27,9 +27,7 @@ def sort(
     """`a` in order along `axis`, or with None flattened, with NaN last."""
     _check_options(kind, order, stable)
     x, axis = _lines(as_array(a), axis)
-    if descending:
-        return indexing.take_along_axis(x, sorting.argsort(_opposite(x), axis=axis), axis=axis)
-    return sorting.sort(x, axis=axis)
+    return _sorted(x, axis, descending)
 
 
 @implements(np.argsort)
@@ -46,7 +44,7 @@ def argsort(
     _check_options(kind, order, stable)
     x = as_array(a)
     x, axis = _lines(x if x.ndim else x.reshape(1), axis)
-    return sorting.argsort(_opposite(x) if descending else x, axis=axis).astype(INT64)
+    return _order(x, axis, descending).astype(INT64)
 
 
 @implements(np.sort_complex)
@@ -72,23 +70,33 @@ def lexsort(keys: Any, axis: int = -1) -> Tensor:
 
 @implements(np.partition)
 def partition(
-    a: ArrayLike, kth: Any, axis: int | None = -1, kind: str = "introselect", order: Any = None
+    a: ArrayLike,
+    kth: Any,
+    axis: int | None = -1,
+    kind: str | None = None,
+    order: Any = None,
+    descending: bool | None = None,
 ) -> Tensor:
-    """`a` with each `kth` element in its sorted place, and no greater one before it."""
+    """Put each `kth` element of `a` in its sorted place, with the others on their sides of it."""
     x, axis = _lines(as_array(a), axis)
-    _check_partition(x.shape[axis], kth, kind, order)
-    return sorting.sort(x, axis=axis)
+    _check_partition(x.shape[axis], kth, kind, order, descending)
+    return _sorted(x, axis, descending)
 
 
 @implements(np.argpartition)
 def argpartition(
-    a: ArrayLike, kth: Any, axis: int | None = -1, kind: str = "introselect", order: Any = None
+    a: ArrayLike,
+    kth: Any,
+    axis: int | None = -1,
+    kind: str | None = None,
+    order: Any = None,
+    descending: bool | None = None,
 ) -> Tensor:
     """The indices that `partition` `a`."""
     x = as_array(a)
     x, axis = _lines(x if x.ndim else x.reshape(1), axis)
-    _check_partition(x.shape[axis], kth, kind, order)
-    return sorting.argsort(x, axis=axis).astype(INT64)
+    _check_partition(x.shape[axis], kth, kind, order, descending)
+    return _order(x, axis, descending).astype(INT64)
 
 
 def lexical_order(keys: Sequence[Tensor], axis: int) -> Tensor:
@@ -104,6 +112,16 @@ def _lines(x: ndarray, axis: int | None) -> tuple[ndarray, int]:
     return (x.reshape(-1), 0) if axis is None else (x, as_axis(axis, x.ndim))
 
 
+def _sorted(x: Tensor, axis: int, descending: bool | None) -> Tensor:
+    if descending:
+        return indexing.take_along_axis(x, _order(x, axis, descending), axis=axis)
+    return sorting.sort(x, axis=axis)
+
+
+def _order(x: Tensor, axis: int, descending: bool | None) -> Tensor:
+    return sorting.argsort(_opposite(x) if descending else x, axis=axis)
+
+
 def _opposite(x: Tensor) -> Tensor:
     """Keys in the reverse of `x`'s order, but for NaN, which NumPy puts last either way."""
     return -x if x.dtype.kind in "fc" else ~x
@@ -113,8 +131,11 @@ def _check_options(kind: Any, order: Any, stable: bool | None) -> None:
     np.empty(0).sort(kind=kind, order=order, stable=stable)  # NumPy's own rules and messages
 
 
-def _check_partition(length: int, kth: Any, kind: Any, order: Any) -> None:
+def _check_partition(length: int, kth: Any, kind: Any, order: Any, descending: Any) -> None:
+    if kind is not None and descending is not None:
+        raise ValueError("give either kind or descending, not both")
     places = np.asarray(kth)
+    kind = "introselect" if kind is None else kind  # NumPy before 2.6 refuses None
     np.empty(1).partition(np.zeros_like(places), kind=kind, order=order)
     if length and (outside := places[(places < -length) | (places >= length)]).size:
         raise ValueError(f"kth {outside[0]} is out of bounds for an axis of size {length}")

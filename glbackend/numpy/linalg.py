@@ -184,9 +184,9 @@ def vecdot(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Tensor:
 
 
 @implements(np.linalg.tensordot)
-def tensordot(x1: ArrayLike, x2: ArrayLike, /, *, axes: Any = 2) -> Tensor:
-    """Sums of products over the last `axes` axes of `x1` and the first of `x2`, or over pairs."""
-    return _products.tensordot(x1, x2, axes)
+def tensordot(a: ArrayLike, b: ArrayLike, /, *, axes: Any = 2) -> Tensor:
+    """Sum products over the last `axes` axes of `a` and the first of `b`, or over pairs."""
+    return _products.tensordot(a, b, axes)
 
 
 @implements(np.linalg.outer)

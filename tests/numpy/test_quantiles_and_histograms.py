@@ -112,3 +112,16 @@ def test_a_descending_sort_is_stable_with_nan_last(any_backend):
     assert gnp.argsort(x, descending=True).tolist() == [2, 3, 0, 4, 5, 1]
     assert bytes(gnp.sort(x, descending=True)) == bytes(np.float32([3, 3, 1, -0.0, 0, np.nan]))
     assert gnp.sort(gnp.array([0, -128, 127], "i1"), descending=True).tolist() == [127, 0, -128]
+
+
+def test_a_descending_partition_puts_the_greatest_first_and_nan_last(any_backend):
+    x = gnp.array([1, np.nan, 5, 3, -2], "f4")
+    parted = gnp.partition(x, 2, descending=True).tolist()
+    assert (set(parted[:2]), parted[2]) == ({5, 3}, 1)
+    assert gnp.argpartition(x, [0, 3, 4], descending=True)[[0, 3, 4]].tolist() == [2, 4, 1]
+    with pytest.raises(ValueError, match="kind or descending"):
+        gnp.partition(x, 0, kind="introselect", descending=True)
+    if np.lib.NumpyVersion(np.__version__) >= "2.6.0":  # the methods take what NumPy's take
+        assert int(x.argpartition(0, descending=True)[0]) == 2
+        x.partition(0, descending=True)
+        assert float(x[0]) == 5

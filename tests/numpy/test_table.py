@@ -63,10 +63,12 @@ def test_at_least_300_top_level_functions_stay_on_the_backend():
 
 
 def test_parameters_have_numpys_names_and_order():
+    """No call can see a positional-only name, and NumPy's releases differ in those."""
     wrong = []
     for original, ours in FUNCTIONS.items():
-        theirs = dict(inspect.signature(original).parameters)
+        theirs = inspect.signature(original).parameters
         given = inspect.signature(ours).parameters
-        if [*given][: len(theirs)] != [*theirs]:
+        unnamed = sum(x.kind is x.POSITIONAL_ONLY for x in theirs.values())
+        if len(given) < unnamed or [*given][unnamed : len(theirs)] != [*theirs][unnamed:]:
             wrong.append(f"{ours.__name__}{(*given,)} should take {(*theirs,)}")
     assert not wrong, "\n".join(wrong)
