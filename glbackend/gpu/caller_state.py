@@ -73,14 +73,15 @@ class Setting(NamedTuple):
 class Functions:
     """A context's GL functions, by name without the `gl`, and the getters made from them."""
 
-    def __init__(self, gl: Any) -> None:
+    def __init__(self, gl: Any, releases_gil: bool = False) -> None:
         self._load = gl.mglo._context.load_opengl_function
+        self._prototype = ctypes.CFUNCTYPE if releases_gil else ctypes.PYFUNCTYPE
         self._ints = (ctypes.c_int * 4)()
         self._floats = (ctypes.c_float * 4)()
 
     def __getattr__(self, name: str) -> Any:
         result = ctypes.c_bool if name.startswith("Is") else None
-        function = ctypes.PYFUNCTYPE(result)(self._load(f"gl{name}"))
+        function = self._prototype(result)(self._load(f"gl{name}"))
         setattr(self, name, function)
         return function
 

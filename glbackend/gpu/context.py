@@ -49,6 +49,7 @@ class Context:
         self._caller_state = None if theirs is None else CallerState(gl)
         self._reset_status = _reset_status_query(gl)
         self._screen = gl.detect_framebuffer(0).mglo
+        self._unlocked = Functions(gl, releases_gil=True)  # moderngl never releases it
 
     def is_current(self) -> bool:
         return self._binding.is_current()
@@ -97,6 +98,15 @@ class Context:
             raise OutOfMemoryError(f"the driver ran out of memory {doing}")
         if errors:
             raise ContextError(f"the driver reported {errors[0]} {doing}")
+
+    def finish(self) -> None:
+        """Wait until the driver has done all its work, while other Python threads run."""
+        self._unlocked.Finish()
+
+    def dispatch_slowly(self, program: int, across: int, down: int) -> None:
+        """Dispatch on a driver that computes inside the call, while other Python threads run."""
+        self._unlocked.UseProgram(program)
+        self._unlocked.DispatchCompute(across, down, 1)
 
     def check_for_reset(self) -> None:
         """Raise if the GPU has been reset. Call it before trusting that work was done.

@@ -193,7 +193,7 @@ class Device:
         """Check a new context, and choose its kind of launch."""
         target = self.target = _target(self.context, self._settings)
         self.pool = TexturePool(self.context, target.max_side, self._settings.memory_limit)
-        self._watchdog = Watchdog(target.profile.work_between_waits, self.context.gl)
+        self._watchdog = Watchdog(target.profile.work_between_waits, self.context)
         try:
             self.unmetered(self_check)
             has_choice = self._settings.launch == "auto" and target.workgroups
@@ -242,6 +242,7 @@ class Device:
         flat = np.ascontiguousarray(array).reshape(-1)
         row = slot.width * slot.lanes
         full_rows, rest = divmod(flat.size, row)
+        self._watchdog.before_upload()
         self.context.barriers.before_transfer(lease.texture, UPDATE)
         if full_rows:
             lease.texture.gl.write(flat[: full_rows * row], (0, 0, slot.width, full_rows))
@@ -270,6 +271,7 @@ class Device:
         flat = np.empty(slot.rows * slot.width * slot.lanes, slot.dtype)
         raw = flat.data.cast("B")
         raw[-1] = _UNREAD
+        self._watchdog.before_download()
         self.read_texels(texture, flat, (0, 0, slot.width, slot.rows))
         # A lost context may write nothing and report nothing. The mark may also be data.
         if raw[-1] == _UNREAD:

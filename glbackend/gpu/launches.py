@@ -15,7 +15,7 @@ from glbackend.gpu.barriers import FETCH, FRAMEBUFFER, IMAGE, Accesses
 from glbackend.gpu.context import Context
 from glbackend.gpu.programs import Compiled, ProgramCache, Uniform
 from glbackend.gpu.textures import Lease, SizeClass, Texture, TexturePool
-from glbackend.gpu.watchdog import Watchdog
+from glbackend.gpu.watchdog import STALLING_WORK, Watchdog
 
 _DRAW_TARGET = -1  # among the image units, as a place where an output is bound
 
@@ -117,7 +117,10 @@ class BoundBatch:
                         textures[at].gl.bind_to_image(unit, False, True)
                     if is_guarded:
                         context.check("before a dispatch")
-                    compiled.gl.run(*box)
+                    if work > STALLING_WORK and context.software:
+                        context.dispatch_slowly(compiled.gl.glo, *box)
+                    else:
+                        compiled.gl.run(*box)
                     continue
                 if len(writes) == 1:
                     target = textures[writes[0]].target

@@ -4,19 +4,26 @@ Windows resets a GPU that spends about two seconds on one submission, and a driv
 that it has been given together. So work is counted across passes and calls, in shader instructions.
 """
 
+from math import inf
 from time import perf_counter
-from typing import Any
+
+from glbackend.gpu.context import Context
 
 _SHORT_SECONDS = 0.1  # a budget that is spent sooner is doubled
 _LONG_SECONDS = 0.5  # one that we wait longer for is halved
 _MAX_SCALE = 64  # work is only estimated, so quick kernels must not excuse slow ones without limit
 
+# A software renderer also waits inside draws and uploads, where moderngl holds the GIL, and it
+# computes inside a dispatch. So much work would stop other threads for about ten milliseconds.
+STALLING_WORK = 1 << 30
+
 
 class Watchdog:
     """The budget starts at the profile's, which suits a slow GPU, then follows the real speed."""
 
-    def __init__(self, budget: int, gl: Any) -> None:
-        self._gl = gl
+    def __init__(self, budget: int, context: Context) -> None:
+        self._context = context
+        self._stalling = STALLING_WORK if context.software else inf
         self._least, self._most = budget // _MAX_SCALE, budget * _MAX_SCALE
         self.budget = budget
         self._queued = 0
@@ -26,13 +33,24 @@ class Watchdog:
         """Wait for the driver, if it would otherwise hold more than a budget."""
         if self._queued and self._queued + work > self.budget:
             self._wait()
+        elif self._queued > self._stalling:
+            self.finish()
         if not self._queued:
             self._started = perf_counter()
         self._queued += work
 
+    def before_upload(self) -> None:
+        if self._queued > self._stalling:
+            self.finish()
+
+    def before_download(self) -> None:
+        """Wait for the queued work here, since the read would hold the GIL while it waited."""
+        if self._queued:
+            self.finish()
+
     def finish(self) -> None:
         """Wait until the driver has done all its work."""
-        self._gl.finish()
+        self._context.finish()
         self._queued = 0
 
     def _wait(self) -> None:

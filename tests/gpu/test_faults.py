@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import glbackend as gl
-from glbackend.gpu import programs, window_systems
+from glbackend.gpu import context, programs, window_systems
 from tests.support.renderer import call, whole_state
 
 DATA = np.arange(35, dtype="f4").reshape(5, 7)
@@ -23,7 +23,7 @@ STEPS = [
     (moderngl.Framebuffer, "read_into"),
     (moderngl.VertexArray, "render"),
     (moderngl.ComputeShader, "run"),
-    (moderngl.Context, "finish"),
+    (context.Context, "finish"),
 ]
 
 

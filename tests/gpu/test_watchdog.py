@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import glbackend as gl
-from glbackend.gpu import device, watchdog
+from glbackend.gpu import context, device, watchdog
 
 SIDE = 64
 PRODUCT = SIDE**3  # multiply-adds, and so at least as many instructions
@@ -23,7 +23,7 @@ class Queue:
             self.now += self.stretches[-1] * seconds
             self.stretches.append(0)
 
-        monkeypatch.setattr(moderngl.Context, "finish", finish)
+        monkeypatch.setattr(context.Context, "finish", finish)
         monkeypatch.setattr(watchdog, "perf_counter", lambda: self.now)
 
     def _counted(self, real):
@@ -61,8 +61,9 @@ def chain(new_backend, monkeypatch):
                 x = step(x, 1)
         else:
             x = (step if style == "one call" else multiply)(x, products)
+        stretches = queue.stretches.copy()  # the read waits too
         assert x.tolist() == start[:, :: (-1) ** products].tolist()
-        return queue.stretches
+        return stretches
 
     return run
 
