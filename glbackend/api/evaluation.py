@@ -2,6 +2,7 @@
 
 from glbackend.array.backend import Backend
 from glbackend.array.tensor import Tensor
+from glbackend.graph.nodes import stored_form
 from glbackend.runtime.explanation import explanation
 
 
@@ -18,7 +19,8 @@ def explain(*tensors: Tensor) -> str:
     """The passes and the GLSL that computing the tensors would run. It runs nothing."""
     work = _by_backend(tensors).items()
     return "\n\n".join(
-        explanation(backend._engine, [x._node for x in group]) for backend, group in work
+        explanation(backend._engine, [stored_form(x._node) for x in group])
+        for backend, group in work
     )
 
 

@@ -26,6 +26,7 @@ class TensorBase:
         "_layout",
         "_storage",
         "_viewed",
+        "_weak",
         "_writable",
     )
     _counted: tuple[Storage, int, int]  # set when used as a mask: its storage, version and count
@@ -37,11 +38,13 @@ class TensorBase:
         storage: Storage,
         layout: Layout | None = None,
         writable: bool = True,
+        weak: bool = False,
     ) -> None:
         self._backend = backend
         self._storage = storage
         self._layout = layout  # None: all of the storage, in its own shape; see `_is_scalar` too
         self._writable = writable
+        self._weak = weak  # it holds default integers, which bring no float64
         self._viewed: tuple[int, Node] | None = None  # the computed view, and of which version
 
     @property
@@ -120,13 +123,15 @@ class TensorBase:
 
         It must not be `writable` if it can show an element twice.
         """
-        return type(self)(self._backend, self._storage, layout, writable and self._writable)
+        return type(self)(
+            self._backend, self._storage, layout, writable and self._writable, self._weak
+        )
 
     def _as(self, kind: type["AnyTensor"]) -> "AnyTensor":
         """This tensor as an instance of exactly `kind`, whose dtype rules it then follows."""
         if type(self) is kind:
             return self
-        return kind(self._backend, self._storage, self._layout, self._writable)
+        return kind(self._backend, self._storage, self._layout, self._writable, self._weak)
 
     def _check_writable(self) -> None:
         if not self._writable:

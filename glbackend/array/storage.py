@@ -10,7 +10,7 @@ from glbackend.core.layout import Layout, Shape, may_overlap, merged
 from glbackend.cpu.expression import strided
 from glbackend.cpu.memory import copied, is_unshared
 from glbackend.graph import build, movement
-from glbackend.graph.nodes import Buffer, Constant, Data, Node, View, owner
+from glbackend.graph.nodes import Buffer, Constant, Data, Node, View, owner, stored_form
 from glbackend.graph.tracing import active
 from glbackend.runtime import at_once, budgets
 from glbackend.runtime.engine import Engine
@@ -77,11 +77,11 @@ class Storage:
                     if may_overlap(write.layout, wanted):
                         self.whole(engine)
                         break
-        base = self.base
+        base = stored_form(self.base)
         node = engine.admit(build.view(base, layout))
         if type(node) is View and node.size < base.size and node.size <= at_once.MAX_ELEMENTS:
             node.is_piece = True
-        return node
+        return node if base is self.base else build.widened(node, self.base.dtype)
 
     def write(self, engine: Engine, layout: Layout, value: Node) -> None:
         """Put `value`, of its shape and dtype, in the view `layout`."""
@@ -113,7 +113,7 @@ class Storage:
         is_small = size * _IN_PLACE_FRACTION <= base.size or size <= at_once.MAX_ELEMENTS
         if not (is_small and engine.prefers_host):
             return False
-        buffer = owner(base).buffer
+        buffer = owner(stored_form(base)).buffer
         if buffer is None:
             return type(base) is Constant or engine.device is None
         return buffer.texture is None

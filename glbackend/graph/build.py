@@ -86,6 +86,15 @@ def cast(node: Node, dtype: DType) -> Node:
     return node if node.dtype == dtype else elementwise(ASTYPE, [node], {"dtype": dtype})
 
 
+def widened(node: Node, dtype: DType) -> Node:
+    """Show the int32 `node` as 64-bit integers, which hold its values. It is stored as it is."""
+    if node.dtype == dtype:
+        return node
+    wide = Apply(ASTYPE, node.shape, dtype, (node,))
+    wide.widens = True
+    return wide
+
+
 def gather(source: Node, index: Node) -> Node:
     """`source`'s flat elements at `index`, which the caller knows to be in range."""
     return Gather(owner(source), index)

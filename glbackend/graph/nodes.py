@@ -65,6 +65,7 @@ class Node:
     origin = 0
     checks: frozenset[Check] = frozenset()  # must pass before anything reads it
     bounds: tuple[int, int] | None = None  # no element of an integer node lies outside them
+    widens = False  # it only makes 64-bit integers of its int32 input: see `stored_form`
     is_piece = False  # a small part of a host array, or made from one: see runtime/at_once.py
     was_fused = False  # computed inside another node's kernel, and not kept
     costly = False  # fusing it would bring in a costly op
@@ -222,6 +223,11 @@ class Output(Node):
 def owner(node: Node) -> Node:
     """The node whose buffer holds, or will hold, `node`'s elements."""
     return node.inputs[0] if type(node) is Reshape else node
+
+
+def stored_form(node: Node) -> Node:
+    """Find the node to compute and keep: for 64-bit integers of a small range, an int32 one."""
+    return node.inputs[0] if node.widens and node.inputs else node
 
 
 def host_dtype(node: Node, doubles: bool) -> DType | None:

@@ -105,6 +105,7 @@ class ndarray(MemoryMethods):
         storage: Storage,
         layout: Layout | None = None,
         writable: bool = True,
+        weak: bool = False,
         /,
     ) -> None: ...
 

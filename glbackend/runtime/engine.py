@@ -15,8 +15,19 @@ from glbackend.core.layout import Shape
 from glbackend.core.settings import Settings
 from glbackend.cpu.memory import copied
 from glbackend.glsl.storage import MAX_ELEMENTS
-from glbackend.graph import checks, tracing
-from glbackend.graph.nodes import Apply, Buffer, Call, Constant, Data, Node, View, host_dtype, owner
+from glbackend.graph import build, checks, tracing
+from glbackend.graph.nodes import (
+    Apply,
+    Buffer,
+    Call,
+    Constant,
+    Data,
+    Node,
+    View,
+    host_dtype,
+    owner,
+    stored_form,
+)
 from glbackend.kernels.host import Host
 from glbackend.runtime import at_once, budgets
 from glbackend.runtime.evaluator import Evaluator, buffer_of
@@ -100,6 +111,8 @@ class Engine:
             self._check_size(node)
         if not node.inputs:
             return node
+        if node.widens:
+            return build.widened(self.admit(node.inputs[0]), node.dtype)
         if node.wide_dtype is not None and self.device is not None:
             self._report_dtype(node)
         if node.origin and tracing.is_deferred(node):
@@ -140,7 +153,7 @@ class Engine:
         """Compute `nodes`; with `wait`, until the driver has finished and their checks pass."""
         nodes = [
             tracing.readable(node) if node.origin else node
-            for node in nodes
+            for node in map(stored_form, nodes)
             if not tracing.is_deferred(node)
         ]
         self.evaluator.compute(nodes)
@@ -154,21 +167,22 @@ class Engine:
         """`node`'s value, in a new array."""
         if node.size == 0:
             return np.empty(node.shape, node.dtype)
-        node = self._checked_value(node)
+        dtype, node = node.dtype, self._checked_value(stored_form(node))
         buffer = buffer_of(node)
         if buffer.credit and buffer.host is not None and self.evaluator.placer is not None:
             self.evaluator.placer.note_read(buffer)
         flat = self.worker.download(buffer, node) if buffer.host is None else buffer.host.copy()
-        return flat.reshape(node.shape)
+        return flat.reshape(node.shape).astype(dtype, copy=False)
 
     @exclusive
     def host_arrays(self, nodes: Sequence[Node]) -> list[Array]:
         """The nodes' values on the host, where they stay. Do not write to them."""
-        self.evaluator.compute([node for node in nodes if not node.origin], will_read=True)
+        stored = [stored_form(node) for node in nodes]
+        self.evaluator.compute([node for node in stored if not node.origin], will_read=True)
         arrays = []
-        for node in map(self._checked_value, nodes):
+        for shown, node in zip(nodes, map(self._checked_value, stored), strict=True):
             flat = self.worker.host(buffer_of(node), node) if node.size else np.empty(0, node.dtype)
-            arrays.append(flat.reshape(node.shape))
+            arrays.append(flat.reshape(node.shape).astype(shown.dtype, copy=False))
         return arrays
 
     @exclusive
