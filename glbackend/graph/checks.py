@@ -106,12 +106,22 @@ def checked_outputs(outputs: list[Node], were_cut: Node, kernel: str) -> list[No
     return outputs
 
 
+def waiting(checks: Iterable[Check]) -> list[Check]:
+    """List those that have not passed, oldest first. A set's own order would vary the plans."""
+    return sorted([x for x in checks if not x.passed], key=lambda check: check.value.serial)
+
+
+def values_of(nodes: Iterable[Node]) -> list[Node]:
+    """List the values of the waiting checks that `nodes` carry."""
+    carried = [check for node in nodes for check in node.checks]
+    return [check.value for check in waiting(carried)] if carried else []
+
+
 def merged(checks: Iterable[Check]) -> frozenset[Check]:
     """One check for each rule, which fails if any of that rule's does."""
     by_rule: defaultdict[Rule, list[Check]] = defaultdict(list)
-    for check in checks:
-        if not check.passed:
-            by_rule[check.rule].append(check)
+    for check in waiting(checks):
+        by_rule[check.rule].append(check)
     return frozenset(
         Check(rule, reduce(_greater, [build.reshape(check.value, ()) for check in group]))
         if len(group) > 1

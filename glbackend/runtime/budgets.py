@@ -2,11 +2,13 @@
 
 import weakref
 
+from glbackend.graph.checks import values_of
 from glbackend.graph.nodes import Call, Node, owner, recount
 
 MAX_PENDING_OPS = 512
 MAX_PINNED_BYTES = 256 << 20
 _PINNED_PER_RESULT = 16  # or this many times the result, so that large arrays still fuse
+_SMALL_BYTES = 1 << 20
 
 _SHRINKING = 8  # times smaller than its source
 _SMALL_SOURCE = 1024  # elements
@@ -22,6 +24,15 @@ def is_due(node: Node, memory_limit: int | None) -> bool:
     # The running totals count shared inputs twice, so recount before forcing evaluation.
     recount(node)
     return _is_past(node, memory_limit, 2)
+
+
+def due_with_checks(node: Node) -> list[Node]:
+    """List what to compute when `node` carries too many checks.
+
+    With the node itself computed, a loop starts afresh there, so that its plans repeat. One that
+    is larger than its inputs, such as a broadcast on its way to a sum, may not fit, and waits.
+    """
+    return [node] if node.nbytes <= max(node.pinned_bytes, _SMALL_BYTES) else values_of([node])
 
 
 def _is_past(node: Node, memory_limit: int | None, divisor: int) -> bool:

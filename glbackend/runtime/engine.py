@@ -40,6 +40,7 @@ if TYPE_CHECKING:  # mode "cpu" never imports moderngl
 
 MAX_HOST_ELEMENTS = 1 << 38  # a terabyte of float32
 _MAX_CHECKS = 16  # that a node carries before those of one rule are merged
+_MAX_RULES = 64
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
@@ -142,11 +143,14 @@ class Engine:
 
     def bound_checks(self, node: Node) -> None:
         """Keep the checks that `node` carries few, however long it goes unread."""
-        if len(node.checks) > _MAX_CHECKS:
-            rules = {check.rule for check in node.checks}
-            if len(node.checks) > 2 * len(rules):
-                node.checks = checks.merged(node.checks)
-                self.evaluate([check.value for check in node.checks])
+        if len(node.checks) <= _MAX_CHECKS:
+            return
+        rules = len({check.rule for check in node.checks})
+        if rules > _MAX_RULES:  # only checks of one rule can be merged, so these are read
+            self._drop_passing_checks(node)
+        elif len(node.checks) > 2 * rules:
+            node.checks = checks.merged(node.checks)
+            self.evaluate(budgets.due_with_checks(node))
 
     @exclusive
     def evaluate(self, nodes: Iterable[Node], wait: bool = False) -> None:
@@ -254,6 +258,11 @@ class Engine:
     def close(self) -> None:
         if self.device is not None:
             self.device.close()
+
+    @exclusive
+    def _drop_passing_checks(self, node: Node) -> None:
+        self.evaluator.compute(budgets.due_with_checks(node))
+        node.checks = self.evaluator.failing(node.checks)
 
     def _checked_value(self, node: Node) -> Node:
         if node.origin:

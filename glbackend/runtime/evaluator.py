@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 from glbackend.core.errors import ContextError, OutOfMemoryError, ShaderError
 from glbackend.core.settings import Settings
 from glbackend.glsl.storage import Target
-from glbackend.graph.nodes import Buffer, Node, owner
+from glbackend.graph import checks
+from glbackend.graph.nodes import Buffer, Check, Node, owner
 from glbackend.runtime import placement
 from glbackend.runtime.fallbacks import Fallbacks
 from glbackend.runtime.plans import Plan, PlanCache
@@ -81,14 +82,22 @@ class Evaluator:
 
     def verify(self, nodes: Sequence[Node]) -> None:
         """Raise the error of the earliest check that fails, among those that `nodes` carry."""
-        waiting = {check for node in nodes for check in node.checks if not check.passed}
-        for check in sorted(waiting, key=lambda check: check.value.serial):
-            if found := int(self.worker.host(buffer_of(check.value), check.value)[0]):
-                raise check.rule.error(found)
-            check.passed = True
+        for check in self.failing({check for node in nodes for check in node.checks}):
+            raise check.rule.error(self._found_by(check))
         for node in nodes:
             if node.checks:
                 node.checks = Node.checks
+
+    def failing(self, computed: Iterable[Check]) -> frozenset[Check]:
+        """Read checks in order, and return the first that fails, or none."""
+        for check in checks.waiting(computed):
+            if self._found_by(check):
+                return frozenset([check])
+            check.passed = True
+        return Node.checks
+
+    def _found_by(self, check: Check) -> int:
+        return int(self.worker.host(buffer_of(check.value), check.value)[0])
 
     def _keeps_off_shaders(self, plan: Plan) -> bool:
         """Tell whether shaders would flush the plan's doubles, which only mode "gl" accepts."""
@@ -143,7 +152,7 @@ def _settle(nodes: list[Node | None], buffers: list[Buffer], credit: float) -> N
 
 def pending_results(nodes: Sequence[Node]) -> list[Node]:
     """The distinct nodes to compute, for `nodes` and the checks that they carry."""
-    wanted = [*nodes, *[x.value for node in nodes for x in node.checks if not x.passed]]
+    wanted = [*nodes, *checks.values_of(nodes)]
     return [node for node in dict.fromkeys(map(owner, wanted)) if node.buffer is None and node.size]
 
 
