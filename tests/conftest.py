@@ -14,7 +14,7 @@ from glbackend.ops import OPS
 from glbackend.runtime import at_once, host_rates, placement
 from glbackend.runtime.costs import Speeds
 from glbackend.runtime.evaluator import Evaluator
-from tests.support import chromium
+from tests.support import chromium, drivers
 from tests.support.renderer import close_context, open_context
 
 pytest_plugins = ["tests.support.product_backends"]
@@ -22,6 +22,8 @@ pytest_plugins = ["tests.support.product_backends"]
 os.environ["SCIPY_ARRAY_API"] = "1"  # SciPy reads it once, when it is imported
 
 LAUNCH = os.environ.get("GLBACKEND_TEST_LAUNCH", "auto")
+if os.environ.get("GLBACKEND_TEST_PROFILE") == "gpu":
+    drivers.rehearse_gpu()
 
 
 def open_gl(**options):
@@ -74,14 +76,37 @@ def any_backend(request, shared_backends):
 @pytest.fixture
 def sloppy_backend(shared_backends, monkeypatch):
     """A shader backend whose division and roots are those of sloppy.glsl. Use no other with it."""
-    if not shared_backends("packed")._engine.device.context.software:
-        pytest.skip("a GPU's own errors would add to the simulated ones")
     text = (Path(__file__).parent / "support" / "sloppy.glsl").read_text(encoding="utf-8")
     read = library.read
     monkeypatch.setattr(
         library, "read", lambda path: text if path == "lib/rough.glsl" else read(path)
     )
     return shared_backends("sloppy")
+
+
+@pytest.fixture(autouse=True)
+def llvmpipe_marker(request):
+    """Skips a test that is marked `llvmpipe` on every other driver."""
+    if request.node.get_closest_marker("llvmpipe"):
+        backend = request.getfixturevalue("shared_backends")("packed")
+        if not drivers.is_llvmpipe(backend):
+            pytest.skip("it is about llvmpipe itself")
+
+
+@pytest.fixture(scope="session")
+def long_loop(shared_backends):
+    """Checks that `read()` gives `expected`, or raises if this driver really cuts loops short."""
+    shared_backends("packed")  # skips if there is no driver
+    is_cut = drivers.cuts_long_loops()
+
+    def check(name, read, expected):
+        if is_cut:
+            with pytest.raises(gl.ShaderError, match=f"cut short a loop in {name}"):
+                read()
+        else:
+            assert read() == expected
+
+    return check
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ import numpy as np
 import glbackend as gl
 from glbackend.core.dtypes import DOUBLES, WIDE, Array
 from glbackend.qualification.references import layers
+from glbackend.qualification.ulp import worst_first
 
 _NUMPY = SimpleNamespace(
     **vars(np) | {"fft": np.fft},  # NumPy imports it on first use
@@ -73,12 +74,12 @@ def wrong_results(case: KernelCase, backend: gl.Backend) -> list[str]:
             continue
         allowed = case.tolerance * np.abs(want[np.isfinite(want)]).max(initial=0)
         if allowed or want.dtype.kind not in "iu":
-            wrong = np.argwhere(~np.isclose(got, want, rtol=0, atol=allowed, equal_nan=True))
+            wrong = ~np.isclose(got, want, rtol=0, atol=allowed, equal_nan=True)
         else:  # `isclose` would round 64-bit integers
-            wrong = np.argwhere(got != want)
-        if len(wrong):
-            at = tuple(wrong[0].tolist())
-            faults.append(
-                f"{len(wrong):,} of {got.size:,} wrong: at {at}, {got[at]!s} and not {want[at]!s}"
-            )
+            wrong = got != want
+        if wrong.any():
+            worst = worst_first(got[wrong], want[wrong], relative=False)[0]
+            at = tuple(np.argwhere(wrong)[worst].tolist())
+            count = f"{wrong.sum():,} of {got.size:,} wrong"
+            faults.append(f"{count}: the worst, at {at}, is {got[at]!s} and not {want[at]!s}")
     return faults

@@ -19,7 +19,7 @@ from glbackend.qualification.references import (
     ROUGH_TAILS,
 )
 from glbackend.qualification.samples import with_subnormals_flushed
-from glbackend.qualification.ulp import ulp_error
+from glbackend.qualification.ulp import ulp_error, worst_first
 
 _EXAMPLES = 5
 # A float64 reference has an error like the op's own. The tests hold both to mpmath.
@@ -84,7 +84,7 @@ def _is_right(case: Case, inputs: Sequence[Array], got: Array, want: Array) -> A
 def wrong_answers(
     case: Case, inputs: Sequence[Array], keywords: dict[str, Any], got: Array, want: Array
 ) -> list[str]:
-    """The first few results that break the op's promise, in words."""
+    """Describe the results that break the op's promise: a few, and the worst first."""
     if (got.dtype, got.shape) != (case.result_dtype, want.shape):
         return [f"gave {got.dtype}{got.shape}, not {case.result_dtype}{want.shape}"]
     wrong = np.flatnonzero(~_is_right(case, inputs, got, want))
@@ -94,6 +94,7 @@ def wrong_answers(
         for flushed in with_subnormals_flushed([x[wrong] for x in inputs], doubles):
             excused |= _is_right(case, flushed, got[wrong], expected(case, flushed, keywords))
         wrong = wrong[~excused]
+        wrong = wrong[worst_first(got[wrong], want[wrong])]
     named = [f"{name}={value}" for name, value in keywords.items()]
     calls = {at: ", ".join([*(str(x[at]) for x in inputs), *named]) for at in wrong[:_EXAMPLES]}
     return [

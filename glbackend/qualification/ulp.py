@@ -29,3 +29,11 @@ def ulp_error(got: ArrayLike, want: ArrayLike) -> Array:
         error = np.ldexp(distance, info.nmant + 1 - exponent)
     same = (wide == want) | (np.isnan(wide) & np.isnan(want))
     return np.where(same, 0.0, np.where(np.isnan(wide) | ~np.isfinite(want), np.inf, error))
+
+
+def worst_first(got: Array, want: Array, relative: bool = True) -> Array:
+    """Order the positions of wrong results by their error. A wrong NaN or infinity comes first."""
+    with np.errstate(all="ignore"):
+        got, want = got.astype(np.complex128), want.astype(np.complex128)
+        error = np.abs(got - want) / (np.abs(want) if relative else 1)
+    return np.argsort(-np.where(got == want, 0, np.nan_to_num(error, nan=np.inf)), kind="stable")

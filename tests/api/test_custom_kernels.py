@@ -1,7 +1,5 @@
 """`register_elementwise`: a user's snippet behaves as a built-in op, and its faults are named."""
 
-import contextlib
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -243,7 +241,7 @@ def test_loops_of_separate_calls_never_share_the_drivers_limit(gl_backend, count
 
 @pytest.mark.parametrize("dtype", [gl.float32, gl.float16])
 @pytest.mark.parametrize("wrap", [lambda function: function, gl.jit])
-def test_a_loop_that_the_driver_cuts_short_raises(gl_backend, register, dtype, wrap):
+def test_a_long_loop_runs_to_its_end_or_raises(gl_backend, long_loop, register, dtype, wrap):
     thousands = register(
         "thousands", "y = 0.0; for (int i = 0; i < int(x0) * 1000; i++) y = fract(y) + x0;"
     )
@@ -251,13 +249,8 @@ def test_a_loop_that_the_driver_cuts_short_raises(gl_backend, register, dtype, w
     assert int(escaped(gl.full(70, 1, dtype=dtype))) == 70
     assert gl.isnan(thousands(gl.asarray([1.0], dtype)) * gl.nan).all()
     total = escaped(gl.full(70, 70, dtype=dtype)) + 1
-    if "llvmpipe (LLVM 15" not in gl_backend.renderer:  # other drivers may run it to the end
-        with contextlib.suppress(gl.ShaderError):
-            assert int(total) == 71
-        return
-    for read in (total.item, lambda: gl.realize(total)):
-        with pytest.raises(gl.ShaderError, match="cut short a loop in thousands"):
-            read()
+    long_loop("thousands", total.item, 71)
+    long_loop("thousands", lambda: gl.realize(total), None)
 
 
 def test_a_loop_in_a_comment_does_not_stop_fusion(gl_backend, register):

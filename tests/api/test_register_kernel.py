@@ -1,7 +1,5 @@
 """`register_kernel`: a user's GLSL reads anywhere, and its faults are named."""
 
-import contextlib
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -190,16 +188,11 @@ def counter(dtype, value):
     ("dtype", "value", "expected"),
     [("float16", "float(n / 1000)", 300), ("uint8", "uint(n)", 224), ("bool", "n > 299999", True)],
 )
-def test_a_loop_that_the_driver_cuts_short_raises(gl_backend, dtype, value, expected):
+def test_a_long_loop_runs_to_its_end_or_raises(gl_backend, long_loop, dtype, value, expected):
     count, limits = counter(dtype, value), gl.asarray([0, 300_000, 0])
     assert count(limits, k=1000).tolist() == [0, expected, 0]
     for run in (lambda x: count(x, k=1), gl.jit(lambda x: count(x, k=1)[::-1])):
-        if "llvmpipe (LLVM 15" not in gl_backend.renderer:  # others may run it to the end
-            with contextlib.suppress(gl.ShaderError):
-                assert run(limits).tolist() == [0, expected, 0]
-            continue
-        with pytest.raises(gl.ShaderError, match="cut short a loop in count"):
-            run(limits).numpy()
+        long_loop("count", lambda run=run: run(limits).tolist(), [0, expected, 0])
 
 
 @pytest.mark.parametrize(

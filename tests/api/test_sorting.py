@@ -115,10 +115,9 @@ def test_a_small_k_writes_far_less_than_a_sort():
     assert texels(4) < (1 << 20) / 4
 
 
+@pytest.mark.llvmpipe
 def test_auto_leaves_a_long_sort_to_numpy_on_a_software_renderer(new_backend):
     backend = new_backend(mode="auto")
-    if backend._engine.device.target.profile.name != "llvmpipe":
-        pytest.skip("a GPU sorts faster than NumPy")
     gl.realize(gl.argsort(backend.asarray(random_bits(np.dtype("i4"), 1 << 17))))
     assert (backend.stats().launches, backend.stats().cpu_kernels) == (0, 1)
 

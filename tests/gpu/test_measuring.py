@@ -75,6 +75,7 @@ def test_on_hardware_a_trial_chooses_the_launch(
         pytest.skip("needs OpenGL 4.3")
     with monkeypatch.context() as patch:
         ImaginedGpu(patch, RATES["laptop"], dispatch_slowdown)
+        patch.setattr("glbackend.gpu.device.compute_is_faster", measuring.compute_is_faster)
         backend = new_backend(launch="auto", memory_limit=1000, max_texture_size=4)
     assert backend.stats() == type(backend.stats())()
     y = backend.asarray([1.0]) + 1

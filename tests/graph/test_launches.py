@@ -293,10 +293,9 @@ def test_fusion_changes_no_bit(new_backend):
         assert fused.numpy().tobytes() == unfused.numpy().tobytes()
 
 
+@pytest.mark.llvmpipe
 def test_a_long_blur_reuses_its_programs_on_llvmpipe(new_backend):
     backend, x = new_backend(), small_integers(3, 100)
-    if backend._engine.device.target.profile.name != "llvmpipe":
-        pytest.skip("only llvmpipe compiles long shaders so slowly")
     blurred = [sum(k * a[:, k : k + 32] for k in range(69)) for a in (backend.asarray(x), x)]
     assert_array_equal(blurred[0].numpy(), blurred[1])
     assert backend.stats().compiles <= 3 < backend.stats().launches

@@ -1,6 +1,5 @@
 """Tensors as the chunks of Dask arrays."""
 
-import os
 import re
 
 import dask.array as da
@@ -111,7 +110,7 @@ def test_the_example_streams_through_limited_workers_on_loopback(shared_backends
     result = run_python(
         *(ROOT / "examples" / "dask_chunks.py", "--size", 16, "--limit", 2),
         cwd=tmp_path,
-        PYTHONPATH=os.pathsep.join(map(str, [ROOT, tmp_path])),
+        paths=[ROOT, tmp_path],
     )
     assert result.returncode == 0, result.stderr
     pattern = r"worker (\d+): (\d+) launches, 0 NumPy kernels, (\S+) MiB of textures, limit enf"

@@ -36,10 +36,10 @@ for packed in (True, False):
 """
 
 
+@pytest.mark.llvmpipe
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
 @pytest.mark.parametrize("mode", [0x800, 0xC00], ids=["upwards", "towards zero"])
-def test_rounding_ops_are_exact_and_the_self_check_refuses_the_rest(shared_backends, mode):
-    if "llvmpipe" not in shared_backends("packed").renderer or platform.machine() != "x86_64":
-        pytest.skip("needs llvmpipe on x86-64")
+def test_rounding_ops_are_exact_and_the_self_check_refuses_the_rest(mode):
     done = run_python("-c", PROGRAM, mode, LP_NUM_THREADS="2")
     refusal, *wrong = done.stdout.splitlines() or [done.stderr]
     assert "does not round sums to nearest; it does not round products" in refusal

@@ -49,18 +49,31 @@ def test_ops_stay_in_bounds(sloppy_backend, op):
         want = REFERENCES[op.name](*(x.astype(np.float64) for x in inputs))
         errors = np.where(np.abs(got - want) <= op.absolute, 0, ulp_error(got, want))
     worst = errors.argmax()
-    assert errors[worst] <= max(op.ulp, 0.5), [x[worst] for x in inputs]
+    call = f"{op.name}({', '.join(str(x[worst]) for x in inputs)})"
+    assert errors[worst] <= max(op.ulp, 0.5), f"{call} gave {got[worst]!s}, not {want[worst]}"
 
 
-@pytest.mark.parametrize("call", ["rough_divide(x, x)", "rough_sqrt(x)", "rough_rsqrt(x)"])
-def test_the_simulation_is_really_off(sloppy_backend, monkeypatch, call):
-    read, text = library.read, f'#include "lib/rough.glsl"\nT op_probe(T x) {{ return {call}; }}'
+ROUNDED = {
+    "rough_divide(T(1.7), x)": lambda x: np.float32(1.7) / x,
+    "rough_sqrt(x)": np.sqrt,
+    "rough_rsqrt(x)": lambda x: 1 / np.sqrt(x),
+}
+
+
+@pytest.mark.parametrize("factor", [1.0, 1.0000004, 0.9999996])
+@pytest.mark.parametrize("call", ROUNDED)
+def test_the_simulation_is_two_steps_off_whatever_the_drivers_error(
+    sloppy_backend, monkeypatch, call, factor
+):
+    read = library.read
+    text, count = re.subn(r"(T drivers_.*); }", rf"\1 * {factor}; }}", read("lib/rough.glsl"))
+    assert count == 2
+    text += f"T op_probe(T x) {{ return {call}; }}"
     monkeypatch.setattr(library, "read", lambda path: text if path == "ops/probe" else read(path))
     monkeypatch.setitem(shader_functions._files(), "op_probe", "ops/probe")
-    op = Op("probe", call, np.positive, FLOATS)
-    got = apply(op, sloppy_backend.asarray(4.0 ** np.arange(-60, 60), np.float32)).numpy()
-    # Every true result is a power of two, so the low bits are the steps that it is off by.
-    assert set((got.view(np.int32) << 24 >> 24).tolist()) == {-2, -1, 0, 1, 2}
+    x = np.abs(random_normals(np.random.default_rng(0), 100_000, -120, 120))
+    got = apply(Op("probe", text, np.positive, FLOATS), sloppy_backend.asarray(x)).numpy()
+    assert set((got.view(np.int32) - ROUNDED[call](x).view(np.int32)).tolist()) == {-2, -1, 0, 1, 2}
 
 
 def test_only_rough_glsl_reaches_the_drivers_division_and_roots():

@@ -45,8 +45,12 @@ def problem(case):
 def check_bound(backend, case):
     inputs, truth = problem(case)
     assert truth.measured.sum() > 50
-    errors = truth.errors(case.record(backend, inputs, case.keywords[0]).numpy())
-    assert errors.max() <= precise.bound(case), [x[errors.argmax()] for x in inputs]
+    got = case.record(backend, inputs, case.keywords[0]).numpy()
+    errors = truth.errors(got)
+    worst = [x[errors.argmax(), None] for x in inputs]
+    want = expected(case, worst, case.keywords[0])[0]
+    call = f"{case.op.name}({', '.join(str(x[0]) for x in worst)})"
+    assert errors.max() <= precise.bound(case), f"{call} gave {got[errors.argmax()]}, not {want}"
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)

@@ -82,9 +82,8 @@ def test_auto_runs_on_numpy_with_one_warning(new_backend, auto_prefers_shaders, 
 
 
 @linux_only
-def test_the_drivers_own_out_of_memory(new_backend):
-    if "llvmpipe" not in new_backend().renderer:
-        pytest.skip("the cap is sized for llvmpipe")
+@pytest.mark.llvmpipe
+def test_the_drivers_own_out_of_memory():
     script = """
 import resource, numpy as np, pytest, glbackend as gl
 backend = gl.Backend("gl")

@@ -12,12 +12,17 @@ NO_DRIVER = {"__EGL_VENDOR_LIBRARY_FILENAMES": "/nonexistent"}
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 
 
-def run_python(*arguments, cwd=ROOT, timeout=300, **environment):
-    """The finished process, with its output as text."""
+def python_path(*folders):
+    """Put `folders` before those of PYTHONPATH, which may hold moderngl."""
+    return os.pathsep.join(filter(None, [*map(str, folders), os.environ.get("PYTHONPATH")]))
+
+
+def run_python(*arguments, cwd=ROOT, timeout=300, paths=(ROOT,), **environment):
+    """Run Python with `paths` ahead of the inherited ones, and capture its output as text."""
     return subprocess.run(
         [sys.executable, *map(str, arguments)],
         cwd=cwd,
-        env={**os.environ, "PYTHONPATH": str(ROOT), **environment},
+        env={**os.environ, "PYTHONPATH": python_path(*paths), **environment},
         capture_output=True,
         text=True,
         timeout=timeout,

@@ -2,6 +2,7 @@
 
 import ctypes
 import sys
+from contextlib import suppress
 
 import moderngl
 
@@ -15,10 +16,14 @@ CLOCK_AND_FREE_MEMORY = {0x8E28, *range(0x87FB, 0x87FE), *range(0x9047, 0x904C)}
 
 
 def open_context():
-    """A new moderngl context, which is left current."""
+    """Open a moderngl context and leave it current. NVIDIA gives only the version asked for."""
     library = "libEGL.so.1"
     egl = {"backend": "egl", "libgl": library, "libegl": library}
-    return moderngl.create_context(standalone=True, **(egl if sys.platform == "linux" else {}))
+    options = {"standalone": True, **(egl if sys.platform == "linux" else {})}
+    for version in (450, 430, 410):
+        with suppress(Exception):  # glcontext raises nothing more specific
+            return moderngl.create_context(version, **options)
+    return moderngl.create_context(330, **options)
 
 
 def close_context(ctx):
