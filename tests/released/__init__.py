@@ -1,1 +1,1 @@
-"""What release 0.1.0 promised, in public names only. The text files were recorded from it."""
+"""What releases promised: their docs' programs run, and what they stored opens."""
