@@ -1,26 +1,21 @@
 """Measures glbackend beside its peers: prints tables and writes JSON."""
 
 import argparse
-import platform
-import re
 import sys
-from importlib.metadata import distributions
 from pathlib import Path
 
-import glbackend as gl
 from benchmarks.comparison import compare
 from benchmarks.engines import ENGINES, open_engines
 from benchmarks.imported import measure_imported
+from benchmarks.machine import empty_run
 from benchmarks.networks import NETWORKS
 from benchmarks.overheads import measure_overheads
-from benchmarks.report import Run, details
+from benchmarks.report import details
 from benchmarks.tables import power
 from benchmarks.timing import keep_memory_warm
 from benchmarks.workloads import PICTURES, WORKLOADS
-from glbackend.core.driver_profile import usable_cores
 from glbackend.qualification.progress import with_progress
 
-_PACKAGES = re.compile(r"numpy|numexpr|torch|jax|onnxruntime|moderngl|cupy.*")
 _DEFAULT_ENGINES = {
     "software": "gl gl-jit auto auto-jit cpu cpu-jit bare numexpr torch jax.jit",
     "hardware": "gl gl-jit auto fragment-jit compute-jit bare jax.jit torch-cuda cupy",
@@ -47,29 +42,10 @@ def _arguments(workloads: list[str]) -> argparse.Namespace:
     return parser.parse_args()
 
 
-def _empty_run(is_warm: bool) -> Run:
-    try:
-        backend = gl.Backend("gl")
-    except gl.ContextError as error:
-        sys.exit(str(error))
-    context = backend._engine.device.context
-    cpu_info = Path("/proc/cpuinfo")
-    model = cpu_info.exists() and re.search(r"model name\s*: (.*)", cpu_info.read_text())
-    processor = f"{usable_cores()} cores of {model[1] if model else platform.machine()}"
-    joint = ", a software renderer, on" if context.software else ", beside"
-    found = sorted(
-        {f"{d.name} {d.version}" for d in distributions() if _PACKAGES.fullmatch(d.name)}
-    )
-    versions = [f"OpenGL {context.gl.info['GL_VERSION']}", *found]
-    versions += [] if is_warm else ["with no control of fresh pages"]
-    kind = "software" if context.software else "hardware"
-    return Run(kind, f"{backend.renderer}{joint} {processor}", ", ".join(versions), [], {})
-
-
 def main() -> int:
     workloads = {workload.name: workload for workload in WORKLOADS + PICTURES + NETWORKS}
     arguments = _arguments(list(workloads))
-    run = _empty_run(keep_memory_warm())
+    run = empty_run(keep_memory_warm())
     names = arguments.engines or _DEFAULT_ENGINES[run.kind].split()
     engines = open_engines(list(dict.fromkeys(["numpy", *names])))
     is_hardware = run.kind == "hardware"

@@ -35,7 +35,7 @@ void main() {
 
 
 class BareMatmul:
-    """`left @ right` in float32, on `context`. Making it uploads and compiles; `run` is timed.
+    """`left @ right` in float32, on `context`. Making it uploads and compiles; `draw` is timed.
 
     The inner size and the columns must be multiples of four.
     """
@@ -43,34 +43,22 @@ class BareMatmul:
     def __init__(self, context: moderngl.Context, left: np.ndarray, right: np.ndarray) -> None:
         self._context = context
         self._shape = (left.shape[0], right.shape[1])
-        with context:
-            self._inputs = [self._texture(left), self._texture(right)]
-            self._output = self._texture(np.zeros(self._shape))
-            self._framebuffer = context.framebuffer([self._output])
-            self._program = context.program(vertex_shader=_VERTEX, fragment_shader=_FRAGMENT)
-            self._program["left"], self._program["right"] = 0, 1
-            self._program["steps"] = left.shape[1] // 4
-            self._triangle = context.vertex_array(self._program, [])
+        self._inputs = [self._texture(left), self._texture(right)]
+        self._output = self._texture(np.zeros(self._shape))
+        self._framebuffer = context.framebuffer([self._output])
+        self._program = context.program(vertex_shader=_VERTEX, fragment_shader=_FRAGMENT)
+        self._program["left"], self._program["right"] = 0, 1
+        self._program["steps"] = left.shape[1] // 4
+        self._triangle = context.vertex_array(self._program, [])
 
-    def run(self) -> None:
-        """Draw, and wait for the driver to finish."""
-        with self._context:
-            for unit, texture in enumerate(self._inputs):
-                texture.use(unit)
-            self._framebuffer.use()
-            self._triangle.render(moderngl.TRIANGLES, 3)
-            self._context.finish()
+    def draw(self) -> None:
+        for unit, texture in enumerate(self._inputs):
+            texture.use(unit)
+        self._framebuffer.use()
+        self._triangle.render(moderngl.TRIANGLES, 3)
 
     def result(self) -> np.ndarray:
-        with self._context:
-            return np.frombuffer(self._output.read(), np.float32).reshape(self._shape)
-
-    def release(self) -> None:
-        with self._context:
-            for made in (self._triangle, self._program, self._framebuffer, self._output):
-                made.release()
-            for texture in self._inputs:
-                texture.release()
+        return np.frombuffer(self._output.read(), np.float32).reshape(self._shape)
 
     def _texture(self, matrix: np.ndarray) -> moderngl.Texture:
         rows, columns = matrix.shape

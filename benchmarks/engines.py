@@ -20,10 +20,22 @@ from grade_photo import WHITE_BALANCE
 class Trial(NamedTuple):
     """One engine, set up for one workload."""
 
-    run: Callable[[], object]  # from resident inputs to a resident result, waited for
+    call: Callable[[], Any]  # from resident inputs to resident results, with no wait
     results: Callable[[], list[np.ndarray]]
+    wait: Callable[[Any], object] | None = None  # for a call's results; None if a call blocks
     round_trip: Callable[[], object] | None = None  # from NumPy arrays to NumPy arrays
     backend: gl.Backend | None = None
+
+    def run(self, calls: int = 1) -> None:
+        """Make that many calls, and wait once."""
+        for _ in range(calls - 1):
+            results = self.call()
+            if self.backend:  # pending work that nobody reads would never run
+                self.backend._engine.evaluate([result._node for result in results])
+            del results
+        results = self.call()
+        if self.wait:
+            self.wait(results)
 
 
 Engine = Callable[[Workload, list[np.ndarray]], Trial | None]
@@ -32,7 +44,7 @@ Engine = Callable[[Workload, list[np.ndarray]], Trial | None]
 def _library(
     xp: Any,
     fetch: Callable[[Any], np.ndarray],
-    wait: Callable[..., object] = lambda *results: None,
+    wait: Callable[[Any], object] | None = None,
     backend: gl.Backend | None = None,
 ) -> Engine:
     """An engine that calls the workload's function."""
@@ -53,8 +65,7 @@ def _library(
         def round_trip():
             return [fetch(result) for result in call(upload())]
 
-        inputs = upload()
-        return Trial(lambda: wait(*call(inputs)), round_trip, round_trip, backend)
+        return Trial(partial(call, upload()), round_trip, wait, round_trip, backend)
 
     return engine
 
@@ -66,7 +77,8 @@ def _glbackend(mode: str = "gl", jit: bool = False, **options: Any) -> Engine | 
         if options.get("launch") == "compute":  # GL 3.3
             return None
         raise
-    return _library(namespaces.for_glbackend(backend, jit), gl.Tensor.numpy, gl.realize, backend)
+    xp = namespaces.for_glbackend(backend, jit)
+    return _library(xp, gl.Tensor.numpy, lambda results: gl.realize(*results), backend)
 
 
 def _bare() -> Engine:
@@ -82,7 +94,7 @@ def _bare() -> Engine:
             shader = bare.BareElementwise(context, workload.glsl, arrays)
         else:
             return None
-        return Trial(shader.run, lambda: [shader.result()])
+        return Trial(shader.draw, lambda: [shader.result()], lambda _: context.finish())
 
     return engine
 
@@ -127,7 +139,7 @@ def _torch(device: str) -> Engine | None:
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
     xp = namespaces.for_torch(torch, device)
     if device == "cuda":
-        return _library(xp, lambda x: x.cpu().numpy(), lambda *_: torch.cuda.synchronize())
+        return _library(xp, lambda x: x.cpu().numpy(), lambda _: torch.cuda.synchronize())
     return _library(xp, torch.Tensor.numpy)
 
 
@@ -137,7 +149,7 @@ def _jax() -> Engine:
 
     jax.config.update("jax_default_matmul_precision", "highest")
     xp = namespaces.for_jax(jax)
-    engine = _library(xp, np.asarray, lambda *results: jax.block_until_ready(results))
+    engine = _library(xp, np.asarray, jax.block_until_ready)
     # JAX narrows float64, unless a switch changes the defaults of every other workload too.
     return lambda workload, arrays: (
         None if arrays[0].dtype == np.float64 else engine(workload, arrays)
@@ -150,7 +162,7 @@ def _cupy() -> Engine:
     from cupyx.scipy.special import erf
 
     xp = namespaces.for_numpy_like(cupy, erf, cupy_ndimage)
-    return _library(xp, cupy.asnumpy, lambda *_: cupy.cuda.Device().synchronize())
+    return _library(xp, cupy.asnumpy, lambda _: cupy.cuda.Device().synchronize())
 
 
 _CONFIGURATIONS = {

@@ -6,10 +6,11 @@ from pathlib import Path
 from statistics import geometric_mean
 from typing import NamedTuple
 
-from benchmarks.comparison import Row
+from benchmarks.comparison import BURST, Row
 from benchmarks.imported import Imported, imported_table
 from benchmarks.tables import power, rounded, table
 from benchmarks.workloads import PICTURES
+from glbackend.qualification.progress import save_whole
 
 LARGE = 1 << 24
 
@@ -45,7 +46,7 @@ class Run(NamedTuple):
     def save(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         rows = [row._asdict() for row in self.rows]
-        path.write_text(json.dumps(self._asdict() | {"rows": rows}, indent=1))
+        save_whole(path, json.dumps(self._asdict() | {"rows": rows}, indent=1))
 
     @staticmethod
     def load(path: Path) -> "Run":
@@ -70,15 +71,17 @@ def details(run: Run) -> str:
     engines = _engines(run.rows)
     pictures = [row for row in run.rows if row.workload in [x.name for x in PICTURES]]
     if others := [row for row in run.rows if row not in pictures]:
-        parts += ["Speed as a multiple of NumPy's, with the data already in place:"]
+        parts += ["Latency, of one call and its wait. Speed as a multiple of NumPy's:"]
         parts += [_speeds(others, engines, lambda row: row.resident)]
+        parts += [f"Throughput, of {BURST} calls and one wait. Speed as a multiple of NumPy's:"]
+        parts += [_speeds(others, engines, lambda row: row.queued)]
     if pictures:
         parts += [
             "`gl.ndimage` on a float32 picture of 2048 x 2048, as a multiple of SciPy's speed:"
         ]
         parts += [_beside_scipy(pictures)]
     if rates := _rates(run.rows, engines):
-        parts += ["As rates. Bytes are those read and written:"]
+        parts += ["Throughput as rates. Bytes are those read and written:"]
         parts += [table(["workload", "elements", "unit", "numpy", *engines], rates)]
     if moved := [row for row in run.rows if row.round_trip and row.size >= 1 << 20]:
         engines = [name for name in engines if any(name in row.round_trip for row in moved)]
@@ -133,7 +136,7 @@ def _rates(rows: list[Row], engines: list[str]) -> list[list[str]]:
     for workload, unit, work in _RATES:
         if sizes := [row for row in rows if row.workload == workload]:
             row = max(sizes, key=lambda row: row.size)
-            cells = {name: rounded(work(row.size) / t, 3) for name, t in row.resident.items()}
+            cells = {name: rounded(work(row.size) / t, 3) for name, t in row.queued.items()}
             rates = [cells.get(name, "") for name in ["numpy", *engines]]
             lines.append([workload, power(row.size), unit, *rates])
     return lines

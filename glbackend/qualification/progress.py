@@ -1,8 +1,9 @@
-"""A progress bar on stderr."""
+"""Shows a long run's progress on stderr, and saves its results as it goes."""
 
 import shutil
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import TypeVar
 
 _Item = TypeVar("_Item")
@@ -26,3 +27,11 @@ def with_progress(items: Sequence[_Item], label: Callable[[_Item], str]) -> Iter
     finally:
         if is_terminal:
             print(f"\r{'':<{width}}\r", end="", file=sys.stderr, flush=True)
+
+
+def save_whole(path: Path, text: str) -> None:
+    """Replace a file's text in one step, so that a kill leaves either the old or the new."""
+    path = path.resolve()
+    draft = path.with_name(f".{path.name}.part")
+    draft.write_text(text, encoding="utf-8")
+    draft.replace(path)
