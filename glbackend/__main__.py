@@ -13,7 +13,8 @@ import numpy as np
 
 import glbackend as gl
 from glbackend.core.dtypes import NARROW
-from glbackend.qualification.full import qualify, report
+from glbackend.qualification.full import Findings, qualify, report
+from glbackend.qualification.progress import save_whole
 
 _LIMITS = {
     "texture side": "GL_MAX_TEXTURE_SIZE",
@@ -57,16 +58,25 @@ def _arguments(argv: list[str] | None) -> argparse.Namespace:
         metavar="TEXT",
         help='with --full, only the checks whose names contain this: "exp-", "matmul", "speed"',
     )
-    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the report as JSON")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write JSON, as it goes")
     arguments = parser.parse_args(argv)
     if arguments.only and not arguments.full:
         parser.error("--only needs --full")
     try:
-        if arguments.json:
-            arguments.json.write_text("")  # so that a bad path fails now, not minutes later
+        if arguments.json:  # so that a bad path fails now, not minutes later
+            _save(arguments.json, {"finished": False, "passed": False})
     except OSError as error:
         parser.error(f"cannot write {arguments.json}: {error.strerror}")
     return arguments
+
+
+def _save(path: Path, record: dict[str, Any]) -> None:
+    """Write the record so far. A pipe or a terminal gets only the finished one."""
+    text = json.dumps(record, indent=1)
+    if not (path.is_fifo() or path.is_char_device()):
+        save_whole(path, text)
+    elif record["finished"]:
+        path.write_text(text)
 
 
 def _open() -> tuple[gl.Backend, dict[str, str]]:
@@ -78,12 +88,15 @@ def _open() -> tuple[gl.Backend, dict[str, str]]:
         return gl.Backend("cpu"), facts
     device = backend._engine.device
     assert device is not None
-    info = device.context.gl.info
+    info, profile = device.context.gl.info, device.target.profile
+    subnormals = "flushed" if profile.flushes_doubles else "kept"
     return backend, {
         "renderer": f"{backend.renderer} ({info['GL_VENDOR']})",
         "software": "yes" if device.context.software else "no",
         "GL version": info["GL_VERSION"],
         "limits": ", ".join(f"{name} {info[key]}" for name, key in _LIMITS.items()),
+        "launch": "compute" if device.target.compute else "fragment",
+        "doubles": f"yes, with subnormals {subnormals}" if profile.doubles else "no sound ones",
     }
 
 
@@ -104,8 +117,14 @@ def main(argv: list[str] | None = None) -> int:
 
     record: dict[str, Any] = {"versions": versions, **facts, "self-test": results}
     is_right = not failed
+
+    def save_so_far(findings: Findings) -> None:
+        if arguments.json:
+            unfinished = {"full": findings.as_json(), "finished": False, "passed": False}
+            _save(arguments.json, record | unfinished)
+
     if arguments.full and has_driver:
-        findings = qualify(arguments.only)
+        findings = qualify(arguments.only, save_so_far)
         print(*report(findings), sep="\n")
         record["full"] = findings.as_json()
         is_right = is_right and bool(findings.passed) and not findings.failed
@@ -113,7 +132,7 @@ def main(argv: list[str] | None = None) -> int:
         print("full check: FAILED, since there is no working driver to check")
         is_right = False
     if arguments.json:
-        arguments.json.write_text(json.dumps(record | {"passed": is_right}, indent=1))
+        _save(arguments.json, record | {"finished": True, "passed": is_right})
     return 0 if is_right else 1
 
 

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from glbackend.core.dtypes import Array
 from glbackend.core.errors import ContextError, OutOfMemoryError, ShaderError
 from glbackend.glsl.double_check import DOUBLES, SUBNORMAL_DOUBLES
 from glbackend.glsl.self_check import FLOATS, Checks
@@ -44,7 +45,12 @@ def flushes_doubles(device: "Device") -> bool:
         device.target = target
 
 
-def _faults(device: "Device", checks: Checks) -> list[str]:
+def run_checks(device: "Device", checks: Checks) -> Array:
+    """Run the checks' shader, and return the four values that it finds for each assumption."""
     given = [checks.column("a"), checks.column("b")]
     (result,) = device.run(checks.lowered(device.target), [*map(device.upload, given)])
-    return checks.faults(device.download(result, checks.dtype, given[0].size))
+    return device.download(result, checks.dtype, given[0].size)
+
+
+def _faults(device: "Device", checks: Checks) -> list[str]:
+    return checks.faults(run_checks(device, checks))

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from time import perf_counter
@@ -33,6 +33,7 @@ class Findings:
     speed: dict[str, Speed] = field(default_factory=dict)  # by launch
     left_out: list[str] = field(default_factory=list)
     seconds: float = 0
+    running: str | None = None  # the check in progress, which names a hang or a crash
 
     def as_json(self) -> dict[str, Any]:
         return vars(self) | {"speed": {name: each._asdict() for name, each in self.speed.items()}}
@@ -47,9 +48,30 @@ class Check(NamedTuple):
         return f"{self.group}: {self.subject}"
 
 
-def qualify(only: list[str]) -> Findings:
-    """Runs the checks whose names contain one of `only`, or all of them if it is empty."""
+def qualify(only: list[str], save: Callable[[Findings], None]) -> Findings:
+    """Run the checks whose names contain one of `only`, or all. Call `save` before each."""
     findings, start = Findings(), perf_counter()
+    with open_checks(findings) as checks:
+        chosen = [x for x in checks if not only or any(text in str(x) for text in only)]
+        for check in with_progress(chosen, str):
+            findings.running = str(check)
+            save(findings)
+            try:
+                faults = check.run()
+            except Exception as error:  # the report should hold every failure, not the first
+                faults = [f"raised {type(error).__name__}: {' '.join(str(error).split()):.300}"]
+            findings.passed[check.group] = findings.passed.get(check.group, 0) + (not faults)
+            findings.running, findings.seconds = None, perf_counter() - start
+            if faults:
+                findings.failed[str(check)] = faults
+                save(findings)
+                print(f"\nFAILED {check}: {faults[0]}", file=sys.stderr, flush=True)
+    return findings
+
+
+@contextmanager
+def open_checks(findings: Findings) -> Iterator[list[Check]]:
+    """Open a backend for each launch, and list its checks. They add figures to `findings`."""
     with ExitStack() as stack:
         backends = {}
         for launch in ("auto", "fragment", "compute"):
@@ -61,23 +83,7 @@ def qualify(only: list[str]) -> Findings:
                 findings.left_out.append(f"compute shaders: {error}")
         if not _has_doubles(backends["auto"]):
             findings.left_out.append("float64 and complex128: the driver has no sound doubles")
-        checks = [
-            check
-            for check in _checks(backends, findings)
-            if not only or any(text in str(check) for text in only)
-        ]
-        for check in with_progress(checks, str):
-            try:
-                faults = check.run()
-            except Exception as error:  # the report should hold every failure, not the first
-                faults = [f"raised {type(error).__name__}: {' '.join(str(error).split()):.300}"]
-            findings.passed[check.group] = findings.passed.get(check.group, 0) + (not faults)
-            if faults:
-                findings.failed[str(check)] = faults
-                # Now as well as in the report, which a hang or an interrupt would lose.
-                print(f"\nFAILED {check}: {faults[0]}", file=sys.stderr, flush=True)
-    findings.seconds = perf_counter() - start
-    return findings
+        yield list(_checks(backends, findings))
 
 
 def _open(**options: Any) -> gl.Backend:
@@ -137,6 +143,17 @@ def report(findings: Findings) -> Iterator[str]:
         failed = sum(name.startswith(f"{group}: ") for name in findings.failed)
         if group != "speed":
             yield f"{group}: {passed} of {passed + failed} right"
+    yield from figures(findings)
+    for name, faults in list(findings.failed.items())[:_LISTED_FAILURES]:
+        yield f"FAILED {name}: {faults[0]}"
+    total = sum(findings.passed.values()) + len(findings.failed)
+    outcome = f"FAILED {len(findings.failed)} of" if findings.failed else "passed all"
+    summary = f"{outcome} {total} checks in {findings.seconds:.0f} s"
+    yield f"full check: {summary if total else 'FAILED, since no check has such a name'}"
+
+
+def figures(findings: Findings) -> Iterator[str]:
+    """Describe the largest errors and the speeds."""
     if findings.worst_ulp:
         worst = sorted(findings.worst_ulp.items(), key=lambda item: -item[1])[:6]
         yield f"largest errors in ULP: {', '.join(f'{name} {ulp:.2f}' for name, ulp in worst)}"
@@ -148,9 +165,3 @@ def report(findings: Findings) -> Iterator[str]:
         yield f"  matmul: {speed.matmul_gflop_per_s:,.1f} GFLOP/s at side {speed.matmul_side}"
         yield f"  one launch of many: {speed.launch_us:.1f} us, {speed.jitted_launch_us:.1f} jitted"
         yield f"  a launch alone, with its wait: {speed.launch_and_wait_us:.0f} us"
-    for name, faults in list(findings.failed.items())[:_LISTED_FAILURES]:
-        yield f"FAILED {name}: {faults[0]}"
-    total = sum(findings.passed.values()) + len(findings.failed)
-    outcome = f"FAILED {len(findings.failed)} of" if findings.failed else "passed all"
-    summary = f"{outcome} {total} checks in {findings.seconds:.0f} s"
-    yield f"full check: {summary if total else 'FAILED, since no check has such a name'}"

@@ -1,6 +1,7 @@
 """`python -m glbackend --full` passes a sound driver and fails a faulty one. CI runs all of it."""
 
 import json
+import os
 
 import moderngl
 import numpy as np
@@ -60,6 +61,30 @@ def test_an_exception_fails_its_check_and_the_rest_still_run(full, monkeypatch):
     status, report, _ = full("fragment: max pooling", "fragment: average pooling")
     assert status == 1
     assert "raised ZeroDivisionError" in report and "1 of 2 right" in report
+
+
+def test_the_json_is_written_as_it_goes(full, monkeypatch, tmp_path):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("glbackend.nn.max_pool2d", lambda *_: 1 / 0)
+    monkeypatch.setattr("glbackend.qualification.full.measure_speed", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        full("fragment: exp-float32", "fragment: max pooling", "speed: fragment")
+    record = json.loads((tmp_path / "report.json").read_text())
+    assert (record["finished"], record["passed"]) == (False, False)
+    assert record["full"]["running"] == "speed: fragment"
+    assert record["full"]["passed"] == {"ops, fragment": 1, "kernels, fragment": 0}
+    assert "ZeroDivisionError" in record["full"]["failed"]["kernels, fragment: max pooling"][0]
+
+
+@linux_only
+def test_a_pipe_gets_one_whole_json(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    reader = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)
+    assert main(["--json", str(pipe)]) == 0
+    assert json.loads(os.read(reader, 1 << 16))["finished"] and pipe.is_fifo()
+    os.close(reader)
 
 
 def test_a_name_that_matches_nothing_fails(full):
