@@ -5,21 +5,21 @@ import json
 import os
 import re
 from base64 import b64encode
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+from glbackend.webgl import folders
 from glbackend.webgl.declarations import declarations
 from glbackend.webgl.manifest import manifest
 from glbackend.webgl.tracing import trace_model
-from glbackend.webgl.weights import weight_files
+from glbackend.webgl.weights import Weight, weight_files
 
 # As base64 these are 400 MB of script. Chromium's longest string is 537 MB.
 MAX_EMBEDDED_BYTES = 300_000_000
 
 _RUNTIME_FILES = ("device", "watchdog", "passes", "inputs", "weights", "runtime")
-_WEIGHT_FILE = re.compile(r"weights-[0-9a-f]{16}\.bin")
 
 
 def export_webgl(fn: Callable[..., Any], /, *example_inputs: Any) -> str:
@@ -63,7 +63,8 @@ def save_webgl(
     state, which stays on the GPU between runs; the tensor itself does not change.
 
     `fn` is called once for each shape, and again if it has state. A model that was saved in
-    `folder` before is replaced.
+    `folder` before is replaced, once the new one is whole. Any other `model.js` or `model.d.ts`
+    there is a FileExistsError.
     """
     shapes = [example_inputs, *more_shapes]
     for examples in shapes:
@@ -79,28 +80,30 @@ def save_model(
     folder: Path, fn: Callable[..., Any], shapes: Sequence[Sequence[Any]], names: Sequence[str]
 ) -> None:
     """`save_webgl`, with every shape's example inputs, and a name for each input."""
+    folders.saved_weights(folder)  # a refusal comes before the long work
     model = trace_model(fn, shapes, names, keeps_state=True)
-    plan, weights = manifest(model)
-    folder.mkdir(parents=True, exist_ok=True)
-    stale = {path.name for path in folder.iterdir() if _WEIGHT_FILE.fullmatch(path.name)}
+    folders.replace_model(folder, _files(*manifest(model), declarations(model)))
+
+
+def _files(
+    plan: dict[str, Any], weights: Iterable[Weight], types: str
+) -> Iterator[tuple[str, bytes | bytearray]]:
+    """Make a saved model's files. The module is last, since it is what switches a page over."""
     files = []
     for content, pieces in weight_files(weights):
         # Named by content, so that no cache can give a new module old weights.
         name = f"weights-{sha256(content).hexdigest()[:16]}.bin"
-        (folder / name).write_bytes(content)
-        stale.discard(name)
         files.append({"name": name, "size": len(content), "pieces": pieces})
-    (folder / "model.d.ts").write_text(declarations(model), encoding="utf-8")
-    (folder / "model.js").write_text(_module(plan | {"files": files}), encoding="utf-8")
-    for name in stale:
-        (folder / name).unlink()
+        yield name, content
+    yield folders.DECLARATIONS, types.encode()
+    yield folders.MODULE, _module(plan | {"files": files}).encode()
 
 
 def runtime() -> str:
     """The runtime's files as one, which reads the model from PLAN and exposes only `load`."""
     paths = (Path(__file__).with_name(f"{name}.js") for name in _RUNTIME_FILES)
     text = "\n".join(path.read_text(encoding="utf-8") for path in paths)
-    joined = re.sub(r"^import .*\n|^export ", "", text, flags=re.MULTILINE)
+    joined = re.sub(r"^import .*\n|^export |^ *//.*\n", "", text, flags=re.MULTILINE)
     return f"export const load = (() => {{\n{joined}\nreturn load;\n}})();\n"
 
 

@@ -9,7 +9,7 @@ import pytest
 
 import glbackend as gl
 from glbackend.webgl.export import runtime
-from tests.support.processes import ROOT
+from tests.support.processes import ROOT, linux_only, run_python
 
 X = np.ones((8, 64), np.float32)
 TSC = ROOT / "node_modules/.bin/tsc"
@@ -47,6 +47,53 @@ def test_saving_again_replaces_the_model_and_nothing_else(tmp_path):
         names += [file["name"] for file in plan_in(tmp_path)["files"]]
     assert len(set(names)) == 2
     assert set(os.listdir(tmp_path)) == {"model.js", "model.d.ts", "weights-mine.bin", names[1]}
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_the_weights_of_a_renamed_model_stay(tmp_path):
+    gl.save_webgl(tmp_path, lambda x: x * gl.asarray(2 * X), X)
+    (tmp_path / "model.js").rename(tmp_path / "first.js")
+    (tmp_path / "model.d.ts").rename(tmp_path / "first.d.ts")
+    before = contents(tmp_path)
+    gl.save_webgl(tmp_path, lambda x: x * gl.asarray(3 * X), X)
+    assert before.items() < contents(tmp_path).items()
+
+
+@pytest.mark.parametrize("name", ["model.js", "model.d.ts"])
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_a_file_of_the_users_own_is_refused(tmp_path, name, is_edited):
+    if is_edited:
+        gl.save_webgl(tmp_path, gl.exp, X)
+    with (tmp_path / name).open("ab") as file:
+        file.write(b"export const mine = '\xe9';\n")
+    before = contents(tmp_path)
+    with pytest.raises(FileExistsError, match=f"{name} was not written by save_webgl"):
+        gl.save_webgl(tmp_path, gl.sin, X)
+    assert contents(tmp_path) == before
+
+
+FULL_DISK = """
+import resource, sys
+import numpy as np
+import glbackend as gl
+
+weights = gl.asarray(np.arange(1024, dtype=np.float32))
+resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[2]),) * 2)
+gl.save_webgl(sys.argv[1], lambda x: x * weights, 1.0)
+"""
+
+
+@linux_only
+@pytest.mark.parametrize("room", [1000, 10_000], ids=["in the weights", "in the module"])
+def test_a_disk_that_fills_up_leaves_the_old_model(tmp_path, room):
+    weights = gl.asarray(np.arange(1024, dtype=np.float32))  # the same file as the new model's
+    gl.save_webgl(tmp_path, lambda x: x + weights, 1.0)
+    before = contents(tmp_path)
+    assert "File too large" in run_python("-Bc", FULL_DISK, tmp_path, room).stderr
+    assert contents(tmp_path) == before
 
 
 @pytest.mark.parametrize(
