@@ -28,7 +28,10 @@ function isolate(gl, undo) {
   bind("READ_FRAMEBUFFER", "Framebuffer");
   set("COLOR_WRITEMASK", (to) => gl.colorMask(...to), [1, 1, 1, 1]);
   set("VIEWPORT", (to) => gl.viewport(...to), [0, 0, 1, 1]);
-  set("CURRENT_PROGRAM", (to) => gl.useProgram(to));
+  // A program that was deleted while in use is freed as soon as it is replaced.
+  const program = get("CURRENT_PROGRAM");
+  const isDeleted = program && gl.getProgramParameter(program, gl.DELETE_STATUS);
+  set("CURRENT_PROGRAM", (to) => gl.useProgram(isDeleted ? null : to));
   set("VERTEX_ARRAY_BINDING", (to) => gl.bindVertexArray(to));
   for (let unit = 0; unit < PLAN.units; unit++) {
     set("ACTIVE_TEXTURE", (to) => gl.activeTexture(to), gl.TEXTURE0 + unit);

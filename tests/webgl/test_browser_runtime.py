@@ -90,6 +90,35 @@ def test_runs_make_no_gl_objects_and_dispose_deletes_them_all(script):
     assert alive == 0
 
 
+@pytest.mark.parametrize("is_loaded", [False, True])
+def test_the_caller_may_have_deleted_what_it_has_bound(script, is_loaded):
+    outputs, program, error = script(f"""
+        let model = {"await load(gl)" if is_loaded else "null"};
+        const program = gl.createProgram();
+        for (const type of [gl.VERTEX_SHADER, gl.FRAGMENT_SHADER]) {{
+            const shader = gl.createShader(type);
+            gl.shaderSource(shader, "void main() {{}}");
+            gl.compileShader(shader);
+            gl.attachShader(program, shader);
+        }}
+        gl.linkProgram(program);
+        gl.useProgram(program);
+        gl.deleteProgram(program);
+        for (const [kind, ...target] of [["Texture", gl.TEXTURE_2D], ["Sampler", 0],
+            ["Buffer", gl.PIXEL_PACK_BUFFER], ["Framebuffer", gl.FRAMEBUFFER], ["VertexArray"]]) {{
+            const object = gl["create" + kind]();
+            gl["bind" + kind](...target, object);
+            gl["delete" + kind](object);
+        }}
+        if (gl.getError() || !gl.getParameter(gl.CURRENT_PROGRAM)) throw Error("setup");
+        model ??= await load(gl);
+        const outputs = await model.runAsync(x, small);
+        return [outputs, gl.getParameter(gl.CURRENT_PROGRAM), gl.getError()];
+    """)
+    assert_right(outputs)
+    assert (program, error) == (None, 0)
+
+
 def test_a_callers_state_neither_matters_nor_changes(script):
     outputs, changed, error = script("""
         const program = gl.createProgram();
