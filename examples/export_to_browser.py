@@ -12,6 +12,7 @@ from PIL import Image
 
 import glbackend as gl
 from grade_photo import EXPOSURE, VIGNETTE, grade
+from outputs import replacing
 from photos import load_photo
 
 LONGEST_SIDE = 1600  # a larger photograph is reduced, so that the sliders stay quick
@@ -50,7 +51,8 @@ def main() -> None:
         sys.exit(f"{output} is the input, and would be overwritten; choose another name with -o")
     photo.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
     try:
-        output.write_text(page(photo), encoding="utf-8")
+        with replacing(output) as draft:
+            draft.write_text(page(photo), encoding="utf-8")
     except OSError as error:
         sys.exit(f"cannot write {output}: {error.strerror}")
     print(f"wrote {output} ({photo.width} x {photo.height}); open it in a browser")

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageCms, ImageOps
 
+from outputs import replacing
+
 
 def load_photo(path: str | Path | None = None, default: str = "coffee.png") -> NDArray[np.uint8]:
     """A picture as upright uint8 sRGB, (height, width, 3), with anything transparent over white.
@@ -28,7 +30,8 @@ def load_photo(path: str | Path | None = None, default: str = "coffee.png") -> N
 def save_photo(pixels: NDArray[np.uint8], path: str | Path) -> None:
     """Write a picture in the format that its name says. On failure, exits with one line."""
     try:
-        Image.fromarray(pixels).save(path, quality=95)
+        with replacing(path) as draft:
+            Image.fromarray(pixels).save(draft, quality=95)
     except (OSError, ValueError, KeyError) as error:
         sys.exit(f"cannot write {path}: {getattr(error, 'strerror', None) or error}")
 

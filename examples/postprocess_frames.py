@@ -83,14 +83,15 @@ def postprocess(xp: Any, pixels: Any) -> Any:
 
 
 def open_context() -> moderngl.Context:
+    """Open the newest OpenGL. NVIDIA gives only what is asked for, and compute shaders need 4.3."""
     library = "libEGL.so.1"
-    headless = {"backend": "egl", "libgl": library, "libegl": library}
-    try:
-        return moderngl.create_context(
-            standalone=True, **(headless if sys.platform == "linux" else {})
-        )
-    except Exception as error:  # glcontext raises nothing more specific
-        sys.exit(f"Rendering needs OpenGL ({error}); `python -m glbackend` says what to install.")
+    egl = {"backend": "egl", "libgl": library, "libegl": library} if sys.platform == "linux" else {}
+    for version in (460, 450, 440, 430, 420, 410, 400, 330):
+        try:
+            return moderngl.create_context(require=version, standalone=True, **egl)
+        except Exception as error:  # glcontext raises nothing more specific
+            failure = error
+    sys.exit(f"Rendering needs OpenGL ({failure}); `python -m glbackend` says what to install.")
 
 
 def main() -> None:

@@ -12,6 +12,7 @@ from PIL import Image
 from tqdm import tqdm
 
 import glbackend as gl
+from outputs import replacing
 
 # The rates at which the first chemical is fed in, and the second is removed.
 PATTERNS = {
@@ -86,7 +87,9 @@ def picture(levels: np.ndarray) -> Image.Image:
 def save_animation(frames: list[Image.Image], path: Path) -> None:
     durations = [FRAME_MILLISECONDS] * (len(frames) - 1) + [LAST_FRAME_MILLISECONDS]
     try:
-        frames[0].save(path, save_all=True, append_images=frames[1:], duration=durations, loop=0)
+        with replacing(path) as draft:
+            first, *rest = frames
+            first.save(draft, save_all=True, append_images=rest, duration=durations, loop=0)
     except (OSError, ValueError, KeyError) as error:
         sys.exit(f"cannot write {path}: {getattr(error, 'strerror', None) or error}")
 

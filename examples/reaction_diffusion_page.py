@@ -6,12 +6,17 @@ from pathlib import Path
 from string import Template
 
 import glbackend as gl
+from outputs import replacing
 from reaction_diffusion import PATTERNS, palette, seeded, shade, step
 
 STEPS_A_FRAME = 24
+TITLE = b"<title>Reaction and diffusion, by glbackend</title>"
 
 
 def save_page(folder: Path, size: int) -> None:
+    index = folder / "index.html"
+    if index.exists() and TITLE not in index.read_bytes():
+        raise FileExistsError(f"{index} is another page, and would be lost")
     # The function writes to these two, so they are the model's state, and stay on the GPU.
     u, v = (gl.asarray(x, device=gl.Backend("cpu")) for x in seeded(size, seed=0))
 
@@ -29,7 +34,8 @@ def save_page(folder: Path, size: int) -> None:
     options = [f'<option value="{x},{y}">{name}</option>' for name, (x, y) in PATTERNS.items()]
     template = Template(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"))
     page = template.substitute(patterns="".join(options), steps=STEPS_A_FRAME)
-    (folder / "index.html").write_text(page, encoding="utf-8")
+    with replacing(index) as draft:
+        draft.write_text(page, encoding="utf-8")
 
 
 def main() -> None:
@@ -44,7 +50,7 @@ def main() -> None:
     try:
         save_page(arguments.output, arguments.size)
     except OSError as error:
-        sys.exit(f"cannot write {arguments.output}: {error.strerror}")
+        sys.exit(f"cannot write {arguments.output}: {error.strerror or error}")
     print(f"wrote {arguments.output / 'index.html'}; browsers load a model only from a server:")
     print(f'python -m http.server --bind 127.0.0.1 --directory "{arguments.output}"')
 

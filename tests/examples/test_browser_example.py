@@ -118,3 +118,10 @@ def test_the_pattern_grows_and_starts_again(page, tmp_path):
         u, v = step(u, v, *PATTERNS["coral"])
     wanted = palette()[shade(gl.asarray(v, device=gl.Backend("cpu"))).numpy()]
     assert np.abs(found.reshape(32, 32, 4)[..., :3].astype(int) - wanted).max() <= 5  # one level
+
+
+def test_another_page_in_the_folder_is_never_overwritten(tmp_path):
+    (tmp_path / "index.html").write_text("mine")
+    result = run_python("examples/reaction_diffusion_page.py", "-o", tmp_path)
+    assert "is another page" in result.stderr
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]

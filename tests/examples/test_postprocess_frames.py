@@ -1,9 +1,10 @@
 """The renderer example, run as a user runs it."""
 
 import numpy as np
+import pytest
 from PIL import Image
 
-from postprocess_frames import postprocess
+from postprocess_frames import open_context, postprocess
 from tests.support.processes import NO_DRIVER, linux_only, run_python
 
 SCRIPT = "examples/postprocess_frames.py"
@@ -32,3 +33,14 @@ def test_with_no_driver_it_says_so(tmp_path):
     failed = run_python(SCRIPT, "-o", tmp_path, **NO_DRIVER)
     assert (failed.returncode, failed.stderr.count("\n")) == (1, 1)
     assert "python -m glbackend" in failed.stderr
+
+
+@pytest.mark.parametrize("newest", [460, 410, 330])
+def test_it_asks_for_the_newest_context(newest, monkeypatch):
+    def exactly_as_asked(require=330, **options):
+        if require > newest:
+            raise RuntimeError("no such version")
+        return require
+
+    monkeypatch.setattr("moderngl.create_context", exactly_as_asked)
+    assert open_context() == newest
