@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from functools import partial, reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from glbackend.array.base import AnyTensor, TensorBase
 from glbackend.array.storage import Storage
-from glbackend.core.dtypes import BOOL, DType
-from glbackend.core.layout import Layout, Shape, contiguous
+from glbackend.core.dtypes import BOOL, UINT8, DType
+from glbackend.core.layout import Layout, Shape, contiguous, merged
 from glbackend.graph import build, movement
 from glbackend.graph.nodes import Iota, Node
 from glbackend.graph.tracing import active
@@ -76,9 +76,56 @@ def as_bytes_of(x: AnyTensor, dtype: DType) -> AnyTensor:
             raise ValueError(f"a view of {x.dtype} as {dtype} needs a contiguous last axis")
         if x.shape[-1] * old % new:
             raise ValueError(f"a last axis of {x.shape[-1] * old} bytes cannot hold {dtype}")
+    source = _bytes_source(x)
+    if source is not None and x.size and (x.dtype == BOOL or _bytes_source(source) is not None):
+        return _rebased(x, source, dtype)
+    return _reinterpreting(x, dtype)
+
+
+def _reinterpreting(x: AnyTensor, dtype: DType) -> AnyTensor:
     conversion = Conversion(partial(reinterpreted, dtype=dtype), _written_bytes)
     # A bool keeps only whether its byte is zero, so a write could change its neighbours' bytes.
     return _alias(x, conversion, writable=BOOL not in (dtype, x.dtype))
+
+
+def _bytes_source(x: TensorBase) -> Any:
+    """Find the tensor whose bytes `x` shows in another dtype, if there is one."""
+    alias = x._storage
+    if isinstance(alias, Alias) and alias.conversion.write is _written_bytes:
+        return alias.source
+    return None
+
+
+def _rebased(x: AnyTensor, source: Any, dtype: DType) -> AnyTensor:
+    """View `x` as `dtype` straight from the first source, so that views of views form no chain."""
+    old, new, layout = x.dtype.itemsize, dtype.itemsize, x._strided
+    start, strides = layout.offset * old, [stride * old for stride in layout.strides]
+    while (deeper := _bytes_source(source)) is not None and _is_one_stretch(source._strided):
+        start += source._strided.offset * source.dtype.itemsize
+        source = deeper
+    shape, nbytes = x.shape, source.size * source.dtype.itemsize
+    if old != new:
+        shape, strides[-1] = (*shape[:-1], shape[-1] * old // new), new
+    if any(size > 1 and stride % new for size, stride in zip(shape, strides, strict=True)):
+        return _reinterpreting(x, dtype)  # its rows start between the elements of any one view
+    if start % new or nbytes % new:
+        whole_elements = (nbytes - start % new) // new * new
+        source = _flat_bytes(source, UINT8)._view(Layout((whole_elements,), (1,), start % new))
+    view = _flat_bytes(source, dtype)
+    view = view._view(Layout(shape, tuple(stride // new for stride in strides), start // new))
+    view._writable = x._writable and dtype != BOOL
+    return view
+
+
+def _is_one_stretch(layout: Layout) -> bool:
+    return merged(layout).strides in ((), (1,))
+
+
+def _flat_bytes(x: AnyTensor, dtype: DType) -> AnyTensor:
+    def read(node: Node) -> Node:
+        return reinterpreted(build.reshape(node, (node.size,)), dtype)
+
+    return _alias(x, Conversion(read, _written_bytes))
 
 
 def real_part(z: AnyTensor) -> AnyTensor:
@@ -112,7 +159,7 @@ _IMAGINARY_PART = Conversion(
 
 
 def _written_bytes(old: Node, new: Node) -> Node:
-    return reinterpreted(new, old.dtype)
+    return build.reshape(reinterpreted(new, old.dtype), old.shape)
 
 
 def reinterpreted(node: Node, dtype: DType) -> Node:

@@ -108,3 +108,55 @@ def test_a_row_is_a_view_at_a_scalar_and_a_copy_at_a_0d_array(any_backend, wrap)
 def test_bytes_in_memory_order_are_refused(on_numpy_kernels):
     with pytest.raises(ValueError, match="no memory order"):
         gnp.asfortranarray(M).tobytes("A")
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "z.view('f8').view('c16')",
+        "z.view('f8')[2:].view('c16')",
+        "z.view('u1')[1:-15].view('c16')",
+        "z.reshape(1, -1).view('i2').T.T.view('c16')[0]",
+    ],
+)
+def test_views_of_views_form_no_chain(step, on_numpy_kernels):
+    outcomes = []
+    for module in (gnp, np):
+        z = first = module.arange(2010) * (1 + 2j)
+        for _ in range(2000):
+            z = eval(step)
+        z[-1] = 7
+        outcomes.append((z.tobytes(), first.tobytes()))
+    assert outcomes[0] == outcomes[1]
+
+
+def test_random_chains_of_views_read_and_write_as_numpys_do(on_numpy_kernels):
+    rng, steps = np.random.default_rng(3), 0
+    keys = ["[...]", "[1:]", "[::-1]", "[..., 1:]", "[..., 3:-5]", "[..., :8]", "[:, ::2]"]
+    for _ in range(150):
+        firsts = [module.array(np.tile(BYTES, (2, 2))) for module in (gnp, np)]
+        ours, theirs = firsts
+        for _ in range(12):
+            step = f"x{rng.choice(keys)}.view('{rng.choice(['u1', *DTYPES])}')"
+            try:
+                theirs = eval(step, {"x": theirs})
+            except ValueError:
+                continue
+            ours, steps = eval(step, {"x": ours}), steps + 1
+            if not theirs.size:
+                break
+        assert (ours.shape, ours.tobytes()) == (theirs.shape, theirs.tobytes())
+        ours[..., ::2], theirs[..., ::2] = 1, 1
+        assert firsts[0].tobytes() == firsts[1].tobytes()
+    assert steps > 600
+
+
+def test_a_jitted_function_returns_a_view_of_views(packed_backend):
+    x = gnp.arange(4, dtype="f4")
+    view = gl.jit(lambda x: x.view("u1").view("u2")[2:].view("i4").view("f4"))(x)
+    view += 1
+    assert (x.tolist(), view.tolist()) == ([0, 2, 3, 4], [2, 3, 4])
+
+
+def test_bytes_pass_through_a_view_as_bool(on_numpy_kernels):
+    assert gnp.array([0, 2, 255], "u1").view(bool).view("u1").tolist() == [0, 2, 255]
