@@ -170,6 +170,6 @@ def _cast(array: Array, dtype: DType) -> Array:
 
 def _holds_python_numbers(obj: Any) -> bool:
     """Whether `obj` is Python numbers, nested or not, with nothing that has a dtype of its own."""
-    if not isinstance(obj, list | tuple | range):
-        return isinstance(obj, tuple(PYTHON_DEFAULTS)) and not isinstance(obj, np.generic)
+    if not isinstance(obj, list | tuple):
+        return isinstance(obj, (range, *PYTHON_DEFAULTS)) and not isinstance(obj, np.generic)
     return set(map(type, obj)) <= PYTHON_DEFAULTS.keys() or all(map(_holds_python_numbers, obj))

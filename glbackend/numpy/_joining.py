@@ -137,7 +137,7 @@ def array_split(ary: ArrayLike, indices_or_sections: Any, axis: int = 0) -> list
         if count < 1:
             raise ValueError(f"cannot split into {count} parts")
         size, longer = divmod(x.shape[along], count)
-        bounds = [0, *accumulate(size + (part < longer) for part in range(count))]
+        bounds = [0, *accumulate([size + 1] * longer + [size] * (count - longer))]
     return [x[(slice(None),) * along + (slice(*ends),)] for ends in pairwise(bounds)]
 
 
