@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 
+import moderngl
 import numpy as np
 
 import glbackend as gl
@@ -26,17 +27,30 @@ def _seconds(call: Callable[[], object]) -> float:
     return elapsed / calls
 
 
-def main() -> None:
-    backend = gl.Backend("gl", strict=True, launch="fragment")
-    context = bare.open_context()
+def least_seconds(*calls: Callable[[], object], rounds: int = _ROUNDS) -> list[float]:
+    """Time the calls in turn, after one run of each, and give each one's least processor time."""
+    for call in calls:
+        call()
+    samples = [[_seconds(call) for call in calls] for _ in range(rounds)]
+    return [min(times) for times in zip(*samples, strict=True)]
+
+
+def bare_draws(context: moderngl.Context) -> tuple[Callable[[], None], int]:
+    """Make a function that draws with plain moderngl, and say how many draws it does."""
     arrays = [np.ones(1024, np.float32)] * 2
     # They take turns, so that each draw binds a program, two textures and a target, as ours do.
     shaders = [bare.BareElementwise(context, f"result = x {sign} y;", arrays) for sign in "+*"] * 50
 
-    def hundred_draws() -> None:
+    def draw_all() -> None:
         for shader in shaders:
             shader.draw()
 
+    return draw_all, len(shaders)
+
+
+def main() -> None:
+    backend = gl.Backend("gl", strict=True, launch="fragment")
+    draw_all, count = bare_draws(bare.open_context())
     lines, draws = [], []
     for workload in (workload for workload in WORKLOADS + NETWORKS if workload.name in _SIZES):
         for jit in (False, True) if hasattr(gl, "jit") else (False,):
@@ -50,11 +64,10 @@ def main() -> None:
             call()
             before = backend.stats().launches
             call()
-            launches, samples = backend.stats().launches - before, []
-            for _ in range(_ROUNDS):
-                draws.append(_seconds(hundred_draws) / 100)
-                samples.append(_seconds(call))
-            lines.append((workload.name, "jitted" if jit else "eager", launches, min(samples)))
+            launches = backend.stats().launches - before
+            drawing, taken = least_seconds(draw_all, call)
+            draws.append(drawing / count)
+            lines.append((workload.name, "jitted" if jit else "eager", launches, taken))
     draw = min(draws)
     print(f"{backend.renderer}\nA bare draw costs the host {rounded(1e6 * draw, 2)} µs.\n")
     header = ["work", "call", "launches", "host time, ms", "bare draws a launch"]
