@@ -13,7 +13,6 @@ from glbackend.gpu import device
 from glbackend.ops import OPS
 from glbackend.runtime import at_once, host_rates, placement
 from glbackend.runtime.costs import Speeds
-from glbackend.runtime.evaluator import Evaluator
 from tests.support import chromium, drivers
 from tests.support.renderer import close_context, open_context
 
@@ -201,7 +200,10 @@ def opened_default_backend():
 
 @pytest.fixture
 def auto_prefers_shaders(monkeypatch, everything_waits):
-    monkeypatch.setattr(Evaluator, "place", lambda self, *_, **__: (self.device is not None, None))
+    def place(placer, plan):
+        return placement.Placement(placer._device is not None)
+
+    monkeypatch.setattr(placement.Placer, "only_place", place)
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.drivers.install import DRIVERS, environment
 
 _ROOT = Path(__file__).resolve().parents[2]
-_PARTS = {"host": "host_time", "kernels": "kernels", "compile": "every_shader"}
+_PARTS = {"host": "host_time", "calls": "calls", "kernels": "kernels", "compile": "every_shader"}
 
 
 def run(driver: str, command: list[str], checkout: Path) -> int:
@@ -28,7 +28,7 @@ def main() -> int:
         "--parts",
         nargs="+",
         choices=list(_PARTS),
-        default=["host", "kernels"],
+        default=["host", "calls", "kernels"],
         help="compile, which checks every kind of shader, takes a minute or two a driver",
     )
     parser.add_argument(

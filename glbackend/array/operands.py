@@ -147,7 +147,7 @@ def elementwise(
 
 def may_cut_loops(backend: BackendBase) -> bool:
     """Whether work that is recorded now may run on a driver that ends long loops silently."""
-    target = backend._engine.evaluator.target
+    target = backend._engine.worker.target
     return tracing.is_portable() or (target is not None and target.profile.loop_cap is not None)
 
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from itertools import islice
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from glbackend.glsl.passes import Pass
 from glbackend.glsl.storage import FORMATS, Slot
@@ -47,7 +47,6 @@ class Batch:
         passes = [work.in_planes() for work in passes]
         inputs, outputs = ([x for slot in ends for x in slot.planes] for ends in (inputs, outputs))
         self.textures = list(inputs)  # for each, a slot with its format and grid
-        self.bound: Any = None  # the device's record of the GL calls
         positions = {slot: at for at, slot in enumerate(inputs)}
         uses = [(*work.inputs.values(), *work.outputs) for work in passes]
         idle: defaultdict[Hashable, list[int]] = defaultdict(list)

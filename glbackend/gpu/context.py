@@ -12,6 +12,7 @@ from glbackend.gpu.barriers import Barriers
 from glbackend.gpu.caller_state import CallerState, Functions
 from glbackend.gpu.window_systems import Binding
 
+NO_ERROR = "GL_NO_ERROR"
 CLOSED = "the backend is closed, and its textures went with it"
 LOST = "the GL context was lost, and its textures went with it"
 RELEASED = "the context given to the backend has been released, and its textures went with it"
@@ -42,6 +43,7 @@ class Context:
         self.gone: str | None = None  # why it can never be used again
         self.renderer: str = gl.info["GL_RENDERER"]
         self.software = any(name in self.renderer.lower() for name in _SOFTWARE_RENDERERS)
+        self.unflushed = 0.0  # the work that has not been submitted; at 1, `hand_back` submits it
         self._binding = binding
         self._previous: Binding | None = None
         self._borrowed = False  # `hand_back` has yet to restore `_previous`
@@ -65,16 +67,21 @@ class Context:
         """Make the context current, and clear the errors and state that others left."""
         if self._ready and self._binding.is_current():
             return
-        if not self.is_usable():
+        if self.gone is not None or (self.theirs is not None and not self.is_usable()):
             raise ContextError(self.gone)
-        current = window_systems.current()
+        current, ours = window_systems.current(), self._binding
         if not self._borrowed:
             self._previous = current
             self._borrowed = True
-        if not self._binding.is_same(current) and not window_systems.switch(current, self._binding):
+        if current is None:
+            is_bound = ours.bind()
+        else:
+            is_bound = ours.is_same(current) or window_systems.switch(current, ours)
+        if not is_bound:
             self.hand_back()
             raise ContextError(_NOT_CURRENT)
-        self._take_errors()
+        if (error := self.gl.error) != NO_ERROR:
+            self._take_errors(error)
         if self._caller_state is not None:
             self._caller_state.save()
         self._ready = True
@@ -83,9 +90,13 @@ class Context:
         if not self._borrowed:
             return
         self._ready = False
+        if self.unflushed >= 1 and self.is_current():
+            self.flush()
         if self._caller_state is not None and self.is_current():
             self._caller_state.restore()
-        if not self._binding.is_same(self._previous):
+        if self._previous is None:
+            self._binding.unbind()
+        elif not self._binding.is_same(self._previous):
             window_systems.switch(self._binding, self._previous)
         self._borrowed = False
 
@@ -93,15 +104,24 @@ class Context:
         """Raise if any GL call has failed since the last check: moderngl does not."""
         if not self._binding.is_current():  # then those calls did nothing, and set no error
             raise ContextError(f"other code unbound the GL context {doing}")
-        errors = self._take_errors()
-        if "GL_OUT_OF_MEMORY" in errors:
-            raise OutOfMemoryError(f"the driver ran out of memory {doing}")
-        if errors:
-            raise ContextError(f"the driver reported {errors[0]} {doing}")
+        if (error := self.gl.error) != NO_ERROR:
+            raise self.failure(error, doing)
+
+    def failure(self, error: str, doing: str) -> Exception:
+        """Make the exception for the GL error that was just read, and for any behind it."""
+        if "GL_OUT_OF_MEMORY" in self._take_errors(error):
+            return OutOfMemoryError(f"the driver ran out of memory {doing}")
+        return ContextError(f"the driver reported {error} {doing}")
+
+    def flush(self) -> None:
+        """Have the driver start on the work that it holds."""
+        self._unlocked.Flush()
+        self.unflushed = 0.0
 
     def finish(self) -> None:
         """Wait until the driver has done all its work, while other Python threads run."""
         self._unlocked.Finish()
+        self.unflushed = 0.0
 
     def dispatch_slowly(self, program: int, across: int, down: int) -> None:
         """Dispatch on a driver that computes inside the call, while other Python threads run."""
@@ -151,12 +171,14 @@ class Context:
             with window_systems.keeping_current():
                 self.gl.release()
 
-    def _take_errors(self) -> list[str]:
+    def _take_errors(self, error: str) -> list[str]:
+        """List `error`, which was just read, and clear the flags behind it."""
         errors: list[str] = []
-        while (error := self.gl.error) != "GL_NO_ERROR" and len(errors) < _ERROR_FLAGS:
+        while error != NO_ERROR and len(errors) < _ERROR_FLAGS:
             if error == "GL_CONTEXT_LOST":
                 raise self.lose()
             errors.append(error)
+            error = self.gl.error
         return errors
 
 

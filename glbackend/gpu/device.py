@@ -39,6 +39,7 @@ class Device:
     target: Target
     pool: TexturePool
     programs: ProgramCache
+    watchdog: Watchdog
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -70,21 +71,12 @@ class Device:
         self.downloads += 1
         return flat[:size]
 
-    def launch(
-        self, batch: Batch, inputs: Sequence[Lease], variables: Sequence[np.generic] = ()
-    ) -> list[Lease]:
-        """Launch a batch's passes, and return the textures of its outputs."""
-        return self.attempt(self._launch, batch, inputs, variables)
+    def bind(self, batch: Batch) -> BoundBatch:
+        return BoundBatch(batch, self)
 
     def run(self, lowered: Lowered, inputs: Sequence[Lease]) -> list[Lease]:
-        """`launch`, for one kernel that will not run again."""
-        return self.launch(Batch(*lowered), inputs)
-
-    def compile(self, batch: Batch) -> bool:
-        """Have a batch's programs ready, and say whether any was new."""
-        before = self.programs.compiles
-        self.attempt(self._bound, batch)
-        return self.programs.compiles > before
+        """Launch a kernel that will not run again, and return the textures of its outputs."""
+        return self.attempt(self.bind(Batch(*lowered)).launch, inputs, ())
 
     def wait(self) -> None:
         if self._busy and self.context.gone is None:
@@ -193,7 +185,7 @@ class Device:
         """Check a new context, and choose its kind of launch."""
         target = self.target = _target(self.context, self._settings)
         self.pool = TexturePool(self.context, target.max_side, self._settings.memory_limit)
-        self._watchdog = Watchdog(target.profile.work_between_waits, self.context)
+        self.watchdog = Watchdog(target.profile.work_between_waits, self.context)
         try:
             self.unmetered(self_check)
             has_choice = self._settings.launch == "auto" and target.workgroups
@@ -233,7 +225,7 @@ class Device:
         self.programs = ProgramCache(self.context, self.programs.compiles)
 
     def _finish(self) -> None:
-        self._watchdog.finish()
+        self.watchdog.finish()
         self.context.check_for_reset()
         self.context.check("while finishing its work")
 
@@ -242,7 +234,7 @@ class Device:
         flat = np.ascontiguousarray(array).reshape(-1)
         row = slot.width * slot.lanes
         full_rows, rest = divmod(flat.size, row)
-        self._watchdog.before_upload()
+        self.watchdog.before_upload(flat.nbytes)
         self.context.barriers.before_transfer(lease.texture, UPDATE)
         if full_rows:
             lease.texture.gl.write(flat[: full_rows * row], (0, 0, slot.width, full_rows))
@@ -271,7 +263,7 @@ class Device:
         flat = np.empty(slot.rows * slot.width * slot.lanes, slot.dtype)
         raw = flat.data.cast("B")
         raw[-1] = _UNREAD
-        self._watchdog.before_download()
+        self.watchdog.before_download()
         self.read_texels(texture, flat, (0, 0, slot.width, slot.rows))
         # A lost context may write nothing and report nothing. The mark may also be data.
         if raw[-1] == _UNREAD:
@@ -285,28 +277,12 @@ class Device:
         """Copy part of a texture to host memory or to a GL buffer."""
         if texture.gone:
             raise ContextError(texture.gone)
-        size_class = texture.size_class
+        size_class = texture.shelf.size_class
         self.context.forget_framebuffer()
         self.context.barriers.before_transfer(texture, FRAMEBUFFER)
         texture.target.gl.read_into(into, box, size_class.lanes, dtype=size_class.format)
         self.context.check_for_reset()
         self.context.check("in a download")
-
-    def _bound(self, batch: Batch) -> BoundBatch:
-        if batch.bound is None or batch.bound.generation is not self.programs.generation:
-            batch.bound = BoundBatch(batch, self.programs, self.pool, self.target)
-        return batch.bound
-
-    def _launch(
-        self, batch: Batch, inputs: Sequence[Lease], variables: Sequence[np.generic]
-    ) -> list[Lease]:
-        bound = self._bound(batch)
-        self.pool.prepare(bound.nbytes, len(batch.textures))
-        if batch.has_wide_ends:
-            inputs = [plane for lease in inputs for plane in lease.planes]
-        outputs = bound.run(self.context, self.pool, self._watchdog, inputs, variables)
-        self.launches += bound.launch_count
-        return list(map(Lease.joined, batch.by_output(outputs))) if batch.has_wide_ends else outputs
 
 
 def _target(context: Context, settings: Settings) -> Target:

@@ -1,7 +1,8 @@
 """Headless contexts on Linux.
 
 glcontext cannot ask for reset notification. Without it a GPU reset is never reported, and Mesa's
-AMD driver aborts the process. So we call EGL ourselves, and give moderngl the result.
+AMD driver aborts the process. Nor can it keep unbinding from flushing, which submits each launch on
+its own. So we call EGL ourselves, and give moderngl the result.
 """
 
 import ctypes
@@ -20,6 +21,7 @@ _RENDERABLE_TYPE, _OPENGL_BIT = 0x3040, 8
 _MAJOR_VERSION, _MINOR_VERSION = 0x3098, 0x30FB
 _PROFILE_MASK, _CORE_PROFILE_BIT = 0x30FD, 1
 _RESET_NOTIFICATION_STRATEGY, _LOSE_CONTEXT_ON_RESET = 0x31BD, 0x31BF
+_RELEASE_BEHAVIOR, _NO_FLUSH = 0x2097, 0
 
 # Each function's result, and then its arguments.
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
@@ -75,17 +77,18 @@ class Display:
         _require("ChooseConfig", self._display, wanted, byref(self._config), 1, byref(count))
 
     def create(self, version: int) -> EglContext:
-        """A context of at least `version`, such as 330, that reports resets if the driver can."""
+        """Make a context of at least `version`, such as 330, with the options that it can have."""
         _require("BindAPI", _OPENGL_API)
         plain = [_MAJOR_VERSION, version // 100, _MINOR_VERSION, version // 10 % 10]
         if version >= 320:
             plain += [_PROFILE_MASK, _CORE_PROFILE_BIT]
-        notified = [*plain, _RESET_NOTIFICATION_STRATEGY, _LOSE_CONTEXT_ON_RESET]
+        notified = [_RESET_NOTIFICATION_STRATEGY, _LOSE_CONTEXT_ON_RESET]
+        unflushed = [_RELEASE_BEHAVIOR, _NO_FLUSH]
         where = (self._display, self._config, None)
-        handle = _call("CreateContext", *where, _attributes(notified))
-        return EglContext(
-            self._display, handle or _require("CreateContext", *where, _attributes(plain))
-        )
+        for options in (notified + unflushed, notified, unflushed):
+            if handle := _call("CreateContext", *where, _attributes(plain + options)):
+                return EglContext(self._display, handle)
+        return EglContext(self._display, _require("CreateContext", *where, _attributes(plain)))
 
 
 def devices() -> list[int]:

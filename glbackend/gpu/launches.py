@@ -1,7 +1,7 @@
 """Launches a batch of passes. All that does not change from run to run is worked out once."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import moderngl
 import numpy as np
@@ -10,12 +10,14 @@ from glbackend.core.errors import ContextError
 from glbackend.glsl.batches import Batch, Launch
 from glbackend.glsl.passes import Scalars, ints
 from glbackend.glsl.shells import COMPUTE_GROUP
-from glbackend.glsl.storage import Target
 from glbackend.gpu.barriers import FETCH, FRAMEBUFFER, IMAGE, Accesses
-from glbackend.gpu.context import Context
-from glbackend.gpu.programs import Compiled, ProgramCache, Uniform
-from glbackend.gpu.textures import Lease, SizeClass, Texture, TexturePool
-from glbackend.gpu.watchdog import STALLING_WORK, Watchdog
+from glbackend.gpu.context import NO_ERROR
+from glbackend.gpu.programs import Compiled, Uniform
+from glbackend.gpu.textures import Lease, Shelf, Texture
+from glbackend.gpu.watchdog import STALLING_WORK
+
+if TYPE_CHECKING:
+    from glbackend.gpu.device import Device
 
 _DRAW_TARGET = -1  # among the image units, as a place where an output is bound
 
@@ -26,78 +28,77 @@ class Window(NamedTuple):
     uniforms: tuple[tuple[Uniform, bytes], ...]
     box: tuple[int, ...]  # the viewport, or the workgroups across and down
     work: int  # in shader instructions
+    writes: tuple[int, ...]
+    is_guarded: bool  # if binding its outputs failed, it would overwrite a tensor
 
 
 class BoundLaunch(NamedTuple):
     """The arguments of a launch's GL calls."""
 
     compiled: Compiled
-    first_used: tuple[tuple[int, SizeClass], ...]
+    first_used: tuple[tuple[int, Shelf], ...]
     samplers: tuple[tuple[int, int], ...]  # each input's texture and unit
     images: tuple[tuple[int, int], ...]
     scalars: tuple[tuple[Uniform, Scalars], ...]  # those that hold variables
-    writes: tuple[int, ...]
-    is_guarded: bool  # if binding its outputs failed, it would overwrite a tensor
+    accesses: Accesses
     windows: tuple[Window, ...]
     last_used: tuple[int, ...]
 
 
 class BoundBatch:
-    """A batch on one device. It holds while none of the device's programs is released."""
+    """A batch on one device. Its methods are GL work, for `Device.attempt`."""
 
-    def __init__(
-        self, batch: Batch, programs: ProgramCache, pool: TexturePool, target: Target
-    ) -> None:
+    def __init__(self, batch: Batch, device: "Device") -> None:
+        self._batch = batch
+        self._device = device
+        self._generation: object = None  # of the program cache, when it was bound
+
+    def bind(self) -> None:
+        """Compile the programs, and work out each GL call's arguments."""
+        batch, device = self._batch, self._device
+        if self._generation is device.programs.generation:
+            return
+        target = device.target
         keys = [(x.work.program, target.compute or x.work.groups > 0) for x in batch.launches]
-        compiled = programs.get_all(keys)
-        self.generation, self._clock = programs.generation, programs.clock
-        self.outputs = batch.outputs
-        self._needs_barriers = target.workgroups  # GL itself orders all but image stores
+        compiled = device.programs.get_all(keys)
         safe: set[int] = set()  # the places where one of the batch's own textures is bound
-        self.launches = [
-            _bind(
-                launch,
-                program,
-                [pool.size_class(batch.textures[at]) for at in launch.first_used],
-                safe,
-            )
-            for launch, program in zip(batch.launches, compiled, strict=True)
+        launches = [
+            _bind(x, program, [device.pool.shelf(batch.textures[at]) for at in x.first_used], safe)
+            for x, program in zip(batch.launches, compiled, strict=True)
         ]
-        self.launch_count = sum(len(launch.windows) for launch in self.launches)
-        self._passes = list(
-            zip(self.launches, map(_accesses, batch.launches, compiled), strict=True)
-        )
-        self._work = sum(window.work for launch in self.launches for window in launch.windows)
-        self.nbytes = sum(size.nbytes for x in self.launches for _, size in x.first_used)
+        self._passes = launches
+        # GL itself orders all but image stores.
+        self._before_pass = device.context.barriers.before_pass if target.workgroups else None
+        self._count = sum([len(x.windows) for x in launches])
+        self._work = sum([window.work for x in launches for window in x.windows])
+        self._nbytes = sum([shelf.size_class.nbytes for x in launches for _, shelf in x.first_used])
         # Taking the same textures again lets framebuffers with several targets be reused.
         self._last_textures: list[Any] = [None] * len(batch.textures)
+        self._generation = device.programs.generation  # last, in case of an interrupt
 
-    def run(
-        self,
-        context: Context,
-        pool: TexturePool,
-        watchdog: Watchdog,
-        inputs: Sequence[Lease],
-        variables: Sequence[np.generic],
-    ) -> list[Lease]:
-        """The outputs' textures. Errors are checked at the end: GL keeps them until then."""
+    def launch(self, inputs: Sequence[Lease], variables: Sequence[np.generic]) -> list[Lease]:
+        """Return the outputs' textures. Errors are checked at the end: GL keeps them until then."""
+        batch, device = self._batch, self._device
+        context, pool, watchdog = device.context, device.pool, device.watchdog
+        if self._generation is not device.programs.generation:
+            self.bind()
         textures: list[Texture] = self._last_textures
-        now = self._clock()
+        pool.prepare(self._nbytes, len(textures))
+        if batch.has_wide_ends:
+            inputs = [plane for lease in inputs for plane in lease.planes]
         for at, lease in enumerate(inputs):
-            if lease.texture.gone:  # its name may now be another's
-                raise ContextError(lease.texture.gone)
-            textures[at] = lease.texture
+            texture = textures[at] = lease.texture
+            if texture.gone:  # its name may now be another's
+                raise ContextError(texture.gone)
         is_long = self._work > watchdog.budget
         if not is_long:
-            watchdog.before_launch(self._work)
-        before_pass = context.barriers.before_pass if self._needs_barriers else None
-        for launch, accesses in self._passes:
-            compiled, first_used, samplers, images, scalars, writes, is_guarded, windows, spent = (
-                launch
-            )
+            watchdog.before_launches(self._count, self._work)
+        before_pass, now = self._before_pass, device.programs.clock()
+        for launch in self._passes:
+            compiled, first_used, samplers, images, scalars, accesses, windows, spent = launch
             compiled.last_used = now
-            for at, size_class in first_used:
-                textures[at] = pool.take(size_class, textures[at])
+            for at, shelf in first_used:
+                textures[at] = pool.take(shelf, textures[at])
             for at, unit in samplers:
                 textures[at].gl.use(unit)
             for at, unit in images:
@@ -106,17 +107,17 @@ class BoundBatch:
                 uniform.set(values.encode(variables))
             if before_pass is not None:
                 before_pass(textures, accesses)
-            for uniforms, box, work in windows:
+            for uniforms, box, work, writes, is_guarded in windows:
                 if is_long:
-                    watchdog.before_launch(work)
+                    watchdog.before_launches(1, work)
                 for uniform, value in uniforms:
                     if uniform.value != value:
                         uniform.set(value)
                 if compiled.vertex_array is None:
                     for unit, at in enumerate(writes):
                         textures[at].gl.bind_to_image(unit, False, True)
-                    if is_guarded:
-                        context.check("before a dispatch")
+                    if is_guarded and (error := context.gl.error) != NO_ERROR:
+                        raise context.failure(error, "before a dispatch")
                     if work > STALLING_WORK and context.software:
                         context.dispatch_slowly(compiled.gl.glo, *box)
                     else:
@@ -129,14 +130,17 @@ class BoundBatch:
                 if target.viewport != box:
                     target.set_viewport(box)
                 target.gl.use()
-                if is_guarded:
-                    context.check("before a draw")
+                if is_guarded and (error := context.gl.error) != NO_ERROR:
+                    raise context.failure(error, "before a draw")
                 compiled.vertex_array.render(moderngl.TRIANGLES, 3)
             for at in spent:
                 pool.give_back(textures[at])
         context.check("in a launch")
-        leases = {at: pool.lease(textures[at]) for at in set(self.outputs) if at >= len(inputs)}
-        return [leases[at] if at in leases else inputs[at] for at in self.outputs]
+        device.launches += self._count
+        outputs = []
+        for at in batch.outputs:
+            outputs.append(pool.lease(textures[at]))
+        return list(map(Lease.joined, batch.by_output(outputs))) if batch.has_wide_ends else outputs
 
 
 def _accesses(launch: Launch, compiled: Compiled) -> Accesses:
@@ -145,9 +149,7 @@ def _accesses(launch: Launch, compiled: Compiled) -> Accesses:
     return Accesses(launch.reads, read_bit, launch.writes, write_bit)
 
 
-def _bind(
-    launch: Launch, compiled: Compiled, size_classes: list[SizeClass], safe: set[int]
-) -> BoundLaunch:
+def _bind(launch: Launch, compiled: Compiled, shelves: list[Shelf], safe: set[int]) -> BoundLaunch:
     work, is_compute = launch.work, compiled.vertex_array is None
     units = compiled.image_units or compiled.sampler_units
     reads = tuple((at, units[name]) for name, at in zip(work.inputs, launch.reads, strict=True))
@@ -175,17 +177,15 @@ def _bind(
             box = (-(-width // COMPUTE_GROUP[0]), -(-(end - first) // COMPUTE_GROUP[1]))
         placed = compiled.uniforms.get("u_window")
         uniforms = (*fixed, *([(placed, ints(*window))] if placed else []))
-        windows.append(
-            Window(uniforms, box, (end - first) * (1 if work.groups else width) * work.work)
-        )
+        instructions = (end - first) * (1 if work.groups else width) * work.work
+        windows.append(Window(uniforms, box, instructions, launch.writes, is_guarded))
     return BoundLaunch(
         compiled,
-        tuple(zip(launch.first_used, size_classes, strict=True)),
+        tuple(zip(launch.first_used, shelves, strict=True)),
         () if compiled.image_units else reads,
         reads if compiled.image_units else (),
         tuple(scalars),
-        launch.writes,
-        is_guarded,
+        _accesses(launch, compiled),
         tuple(windows),
         launch.last_used,
     )

@@ -49,16 +49,16 @@ class _Trial:
         self.size = size
         self._device = device
         seed = device.upload(np.full(_TINY, 0.5, FLOAT32))
-        fill = Batch(*lower_trial(device.target, size, 1, _TINY))
-        self._inputs = [device.launch(fill, [seed, seed])[0] for _ in range(2)]
+        fill = lower_trial(device.target, size, 1, _TINY)
+        self._inputs = [device.run(fill, [seed, seed])[0] for _ in range(2)]
 
     def launch_time(self, rounds: int) -> float:
         device = self._device
-        batch = Batch(*lower_trial(device.target, self.size, rounds, self.size))
+        batch = device.bind(Batch(*lower_trial(device.target, self.size, rounds, self.size)))
 
         def launch(times: int) -> None:
             for _ in range(times):
-                device.launch(batch, self._inputs)
+                device.attempt(batch.launch, self._inputs, ())
 
         alone = _least_time(device, lambda: launch(1))
         if alone * _LAUNCHES_A_SAMPLE > 2 * _QUICK:

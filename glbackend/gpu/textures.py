@@ -40,6 +40,13 @@ class SizeClass(NamedTuple):
         return f"{self.stored.kind}{self.stored.itemsize}"
 
 
+class Shelf(dict["Texture", None]):
+    """A pool's idle textures of one size class, oldest first."""
+
+    __slots__ = ("size_class",)
+    size_class: SizeClass
+
+
 class RenderTarget:
     """A GL framebuffer, and the viewport that it was last given."""
 
@@ -58,14 +65,14 @@ class RenderTarget:
 class Texture(History):
     """A GL texture, and the framebuffer that draws to it and reads from it."""
 
-    __slots__ = ("gl", "gone", "nbytes", "shared_targets", "size_class", "target")
+    __slots__ = ("gl", "gone", "nbytes", "shared_targets", "shelf", "target")
 
-    def __init__(self, gl: Any, framebuffer: Any, size_class: SizeClass) -> None:
+    def __init__(self, gl: Any, framebuffer: Any, shelf: Shelf) -> None:
         super().__init__()
         self.gl = gl
         self.target = RenderTarget(framebuffer)
-        self.size_class = size_class
-        self.nbytes = size_class.nbytes
+        self.shelf = shelf  # where it lies when it is idle
+        self.nbytes = shelf.size_class.nbytes
         self.shared_targets: set[tuple[Texture, ...]] = set()  # framebuffers that it is one part of
         self.gone: str | None = None  # why its data can no longer be read
 
@@ -75,9 +82,8 @@ class Lease:
 
     __slots__ = ("__weakref__", "further", "texture")
 
-    def __init__(self, texture: Texture) -> None:
-        self.texture = texture
-        self.further: tuple[Lease, ...] = ()  # a wide value's planes after the first
+    texture: Texture
+    further: tuple["Lease", ...]  # a wide value's planes after the first
 
     @staticmethod
     def joined(planes: Sequence["Lease"]) -> "Lease":
@@ -106,7 +112,7 @@ class TexturePool:
         self._leased: dict[weakref.ref[Lease], Texture] = {}
         self._ended: deque[weakref.ref[Lease]] = deque()
         self._idle: OrderedDict[Texture, None] = OrderedDict()  # oldest first
-        self._idle_by_class: dict[SizeClass, dict[Texture, None]] = {}
+        self._shelves: dict[SizeClass, Shelf] = {}
         self._shared_targets: OrderedDict[tuple[Texture, ...], RenderTarget] = OrderedDict()
         self._bytes = 0
         self.bytes_pooled = 0
@@ -115,38 +121,47 @@ class TexturePool:
     def bytes_live(self) -> int:
         return self._bytes - self.bytes_pooled
 
-    def size_class(self, slot: Slot) -> SizeClass:
-        return _size_class(
+    def shelf(self, slot: Slot) -> Shelf:
+        """Find the shelf of the textures that cover `slot`'s grid."""
+        size_class = _size_class(
             slot.dtype, slot.lanes, slot.width, slot.rows, self._max_side, self._uneven_heights
         )
+        if size_class not in self._shelves:
+            shelf = Shelf()
+            shelf.size_class = size_class
+            self._shelves[size_class] = shelf
+        return self._shelves[size_class]
 
-    def take(self, size_class: SizeClass, preferred: Texture | None = None) -> Texture:
-        """A texture with whatever was last written to it. `lease` it, or `give_back`."""
-        if preferred is not None and preferred in self._idle:
-            return self._unshelve(preferred)
-        if siblings := self._idle_by_class.get(size_class):
-            texture = siblings.popitem()[0]  # `reversed` would walk over every deleted entry
-            siblings[texture] = None
-            return self._unshelve(texture)
-        return self._allocate(size_class)
+    def take(self, shelf: Shelf, preferred: Texture | None = None) -> Texture:
+        """Take a texture, with whatever was last written to it. `lease` it, or `give_back`."""
+        if preferred is not None and preferred in shelf:
+            texture = preferred
+            del shelf[texture]
+        elif shelf:
+            texture = shelf.popitem()[0]
+        else:
+            return self._allocate(shelf)
+        del self._idle[texture]
+        self.bytes_pooled -= texture.nbytes
+        return texture
 
     def give_back(self, texture: Texture) -> None:
-        self._idle[texture] = None
-        self._idle_by_class.setdefault(texture.size_class, {})[texture] = None
+        self._idle[texture] = texture.shelf[texture] = None
         self.bytes_pooled += texture.nbytes
 
     def lease(self, texture: Texture) -> Lease:
         """Keep a taken texture in use for as long as the lease lives."""
-        lease = Lease(texture)
+        lease = Lease()
+        lease.texture, lease.further = texture, ()
         # A lease can end on any thread, under any context, so that only queues. The callback is
         # not Python code, in which a KeyboardInterrupt would be swallowed.
         self._leased[weakref.ref(lease, self._ended.append)] = texture
         return lease
 
     def new_lease(self, slot: Slot) -> Lease:
-        """The lease of a texture that covers `slot`'s grid."""
+        """Lease a texture that covers `slot`'s grid."""
         self.prepare()
-        return self.lease(self.take(self.size_class(slot)))
+        return self.lease(self.take(self.shelf(slot)))
 
     def prepare(self, nbytes: int = 0, count: int = 0) -> None:
         """Bring the pool within its caps, before work that will take so many bytes and textures."""
@@ -194,7 +209,9 @@ class TexturePool:
 
     def recount(self) -> None:
         self._leased = {lease: texture for lease, texture in self._leased.items() if lease()}
-        self._idle, self._idle_by_class, self.bytes_pooled = OrderedDict(), {}, 0
+        self._idle, self.bytes_pooled = OrderedDict(), 0
+        for shelf in self._shelves.values():
+            shelf.clear()
         self._bytes = sum(texture.nbytes for texture in self._all)
         in_use = set(self._leased.values())
         for texture in self._all:
@@ -217,18 +234,10 @@ class TexturePool:
         self._all, self._leased, self._shared_targets = {}, {}, OrderedDict()
         self.recount()
 
-    def _unshelve(self, texture: Texture) -> Texture:
-        siblings = self._idle_by_class[texture.size_class]
-        del siblings[texture], self._idle[texture]
-        if not siblings:
-            del self._idle_by_class[texture.size_class]
-        self.bytes_pooled -= texture.nbytes
-        return texture
-
     def _free(self, texture: Texture) -> None:
         for textures in list(texture.shared_targets):
             self._free_target(textures)
-        del self._all[self._unshelve(texture)]
+        del self._all[self.take(texture.shelf, texture)]
         self._bytes -= texture.nbytes
         texture.target.gl.release()
         texture.gl.release()
@@ -240,7 +249,8 @@ class TexturePool:
         if target is not None:
             target.gl.release()
 
-    def _allocate(self, size_class: SizeClass) -> Texture:
+    def _allocate(self, shelf: Shelf) -> Texture:
+        size_class = shelf.size_class
         wanted = f"a texture of {size_class.nbytes:,} bytes, with {self.bytes_live:,} in use"
         if self._memory_limit is not None:
             spare = self._memory_limit - self.bytes_live - size_class.nbytes
@@ -254,7 +264,7 @@ class TexturePool:
         try:
             self._context.check(f"making {wanted}")
             made.filter = (moderngl.NEAREST, moderngl.NEAREST)
-            texture = Texture(made, self._context.framebuffer([made]), size_class)
+            texture = Texture(made, self._context.framebuffer([made]), shelf)
         except BaseException:
             made.release()
             raise

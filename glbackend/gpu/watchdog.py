@@ -2,6 +2,7 @@
 
 Windows resets a GPU that spends about two seconds on one submission, and a driver may submit all
 that it has been given together. So work is counted across passes and calls, in shader instructions.
+The same count says when there is enough to submit, since a flush costs the host a dozen launches.
 """
 
 from math import inf
@@ -12,6 +13,9 @@ from glbackend.gpu.context import Context
 _SHORT_SECONDS = 0.1  # a budget that is spent sooner is doubled
 _LONG_SECONDS = 0.5  # one that we wait longer for is halved
 _MAX_SCALE = 64  # work is only estimated, so quick kernels must not excuse slow ones without limit
+_FLUSHES_A_BUDGET = 128  # so a slow GPU starts once it has about a millisecond's work,
+_LAUNCHES_A_FLUSH = 96  # or this many launches, however small,
+_BYTES_A_FLUSH = 1 << 20  # or this much to upload
 
 # A software renderer also waits inside draws and uploads, where moderngl holds the GIL, and it
 # computes inside a dispatch. So much work would stop other threads for about ten milliseconds.
@@ -29,7 +33,7 @@ class Watchdog:
         self._queued = 0
         self._started = 0.0
 
-    def before_launch(self, work: int) -> None:
+    def before_launches(self, count: int, work: int) -> None:
         """Wait for the driver, if it would otherwise hold more than a budget."""
         if self._queued and self._queued + work > self.budget:
             self._wait()
@@ -38,10 +42,14 @@ class Watchdog:
         if not self._queued:
             self._started = perf_counter()
         self._queued += work
+        self._context.unflushed += (
+            count / _LAUNCHES_A_FLUSH + work * _FLUSHES_A_BUDGET / self.budget
+        )
 
-    def before_upload(self) -> None:
+    def before_upload(self, nbytes: int) -> None:
         if self._queued > self._stalling:
             self.finish()
+        self._context.unflushed += nbytes / _BYTES_A_FLUSH
 
     def before_download(self) -> None:
         """Wait for the queued work here, since the read would hold the GIL while it waited."""

@@ -6,10 +6,11 @@ afterwards, so we ask the window system's own library.
 
 import ctypes
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
-from typing import Any, NamedTuple, TypeAlias
+from dataclasses import dataclass
+from functools import cache, lru_cache, partial
+from typing import Any, TypeAlias
 
 Handles: TypeAlias = tuple[int | None, ...]  # the arguments that make a context current; it is last
 
@@ -20,28 +21,33 @@ class WindowSystem:
     def __init__(
         self, library: ctypes.CDLL, getters: list[tuple[Any, ...]], setter: str, success: int = 1
     ) -> None:
-        self._getters = []
-        for name, *arguments in getters:
-            function = library[name]
-            function.restype = ctypes.c_void_p
-            self._getters.append((function, arguments))
-        self.current_context = self._getters[-1][0]
+        # The getters never block, so they keep the GIL, which a busy thread is slow to give back.
+        getter = ctypes.PYFUNCTYPE(ctypes.c_void_p)
+        self._getters = [partial(getter((name, library)), *more) for name, *more in getters]
+        self.current_context: Callable[[], int | None] = self._getters[-1]
+        self.success = success
         self._setter = library[setter]
-        self._setter.argtypes = [ctypes.c_void_p] * len(getters)
-        self._success = success
 
     def handles(self) -> Handles:
-        return tuple([function(*arguments) for function, arguments in self._getters])
+        return tuple([getter() for getter in self._getters])
 
-    def make_current(self, handles: Handles) -> bool:
-        return self._setter(*handles) == self._success
+    def setter(self, handles: Handles) -> Callable[[], int]:
+        """Make the call that makes `handles` current, with its arguments converted once."""
+        return partial(self._setter, *map(ctypes.c_void_p.from_param, handles))
 
 
-class Binding(NamedTuple):
+@dataclass
+class Binding:
     """A context, with the surfaces that it was current on."""
 
     system: WindowSystem
     handles: Handles
+
+    def __post_init__(self) -> None:
+        self._bind = self.system.setter(self.handles)
+        # EGL and GLX want the display even to unbind.
+        display = self.handles[:1] if len(self.handles) == 4 else ()
+        self.unbind = self.system.setter(display + (None,) * (len(self.handles) - len(display)))
 
     def is_current(self) -> bool:
         return self.system.current_context() == self.handles[-1]
@@ -51,19 +57,17 @@ class Binding(NamedTuple):
         return other is not None and other.handles[-1] == self.handles[-1]
 
     def bind(self) -> bool:
-        return self.system.make_current(self.handles)
+        return self._bind() == self.system.success
 
-    def unbind(self) -> None:
-        # EGL and GLX want the display even to unbind.
-        display = self.handles[:1] if len(self.handles) == 4 else ()
-        self.system.make_current(display + (None,) * (len(self.handles) - len(display)))
+
+_binding = lru_cache(maxsize=16)(Binding)
 
 
 def current() -> Binding | None:
     """The context that is current on this thread."""
     for system in _systems():
         if system.current_context():
-            return Binding(system, system.handles())
+            return _binding(system, system.handles())
     return None
 
 

@@ -1,6 +1,11 @@
-"""Finds the work in a traced function that no argument reaches, and that is worth keeping."""
+"""Finds the work in a traced function that no argument reaches, and that is worth keeping.
+
+Such work is cut off here, so that it fuses with nothing that varies. An executable then puts it in
+its setup, along with every other pass that reads only fixed data.
+"""
 
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 from glbackend.graph.narrow_weights import decoding_nodes
 from glbackend.graph.nodes import (
@@ -11,12 +16,34 @@ from glbackend.graph.nodes import (
     Output,
     Reshape,
     View,
+    copy_graph,
     host_dtype,
     in_order,
+    placeholder,
     reachable,
 )
 from glbackend.kernels.expression import Variable
 from glbackend.kernels.movement import Concat
+
+
+class Hoisting(NamedTuple):
+    """A graph in two parts."""
+
+    results: Sequence[Node]
+    fixed: list[Node]  # the stored nodes that either part reads, but for the arguments
+    stand_ins: dict[Node, Node]  # for each node to compute once, its placeholder behind `results`
+
+
+def hoist(results: Sequence[Node], arguments: Collection[Node]) -> Hoisting:
+    """Cut the work that is worth doing only once out of the graph behind `results`."""
+    varying = varying_nodes(results, arguments)
+    fixed = [x for x in in_order(reachable(results) - varying) if x.buffer is not None]
+    compact, costly = hoisted_nodes(results, varying)
+    stand_ins = {node: placeholder(node) for node in in_order([*compact, *costly])}
+    if stand_ins:
+        twins = copy_graph(results, lambda x: x if x.buffer is not None else stand_ins.get(x))
+        results = [twins[node] for node in results]
+    return Hoisting(results, fixed, stand_ins)
 
 
 def varying_nodes(results: Sequence[Node], arguments: Collection[Node]) -> set[Node]:

@@ -1,5 +1,6 @@
 """A kernel while it is planned, and the step that it becomes."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ _LONG_LINE = 8192
 _MAX_STATISTICS_TEXTURES = 8
 _MAX_STATISTICS_ROWS = 48
 _MAX_STATISTICS_COST = 600
+_SEARCHED_LAUNCHES = 16  # for a later reduction of the same lines
 
 
 class Step(NamedTuple):
@@ -72,19 +74,23 @@ class Launch:
         return Step(kernel, inputs, outputs, fused, on_host)
 
 
-def with_statistics(launches: list[Launch], profile: DriverProfile) -> list[list[Launch]]:
+def with_statistics(
+    launches: list[Launch], profile: DriverProfile, alone: Collection[Node] = ()
+) -> list[list[Launch]]:
     """`launches` in the order that they run, with reductions of the same lines in one list.
 
     A reduction is put off until the next one of its lines, if nothing needs it before then.
     """
     batches = [[launch] for launch in launches]
+    spans = [None if x.outputs[0] in alone else x.span for x in launches]
     for at, batch in enumerate(batches):
-        span = batch[0].span
+        span = spans[at]
         if span is None or not _folds_in_one_pass(span, profile):
             continue
         outputs = [launch.outputs[0] for launch in batch]
-        for later in batches[at + 1 :]:
-            if later[0].span == span and _fit_together([*batch, *later], span, profile):
+        for position in range(at + 1, min(at + 1 + _SEARCHED_LAUNCHES, len(batches))):
+            later = batches[position]
+            if spans[position] == span and _fit_together([*batch, *later], span, profile):
                 later[:0] = batch
                 batch.clear()
                 break

@@ -2,7 +2,6 @@
 
 import weakref
 from collections.abc import Callable, Collection, Hashable, Iterable
-from copy import copy
 from itertools import count
 from math import prod
 from operator import attrgetter
@@ -302,7 +301,8 @@ def copy_graph(
             copied.add(node)
             stack += node.inputs
     for node in in_order(copied):
-        twin = twins[node] = copy(node)
+        twin = twins[node] = object.__new__(type(node))
+        twin.__dict__ = node.__dict__.copy()  # five times as fast as copy.copy
         twin.inputs = tuple([twins[source] for source in node.inputs])
         if node.inputs and isinstance(node, View | Reshape | Gather):
             twin.inputs = (owner(twin.inputs[0]), *twin.inputs[1:])

@@ -87,7 +87,7 @@ def plan(
     if is_full and for_shaders and profile.piece_reads < reads:
         launches = _Planner(roots, fuse, for_shaders, profile, apart, profile.piece_reads).walk()
     together = fuse and for_shaders
-    batches = with_statistics(launches, profile) if together else [[x] for x in launches]
+    batches = with_statistics(launches, profile, apart) if together else [[x] for x in launches]
     return [
         statistics_step(batch)
         if len(batch) > 1

@@ -82,7 +82,7 @@ def plan_cost(plan: Plan, with_shaders: bool, speeds: Speeds) -> Cost:
         elif not on_shader and node in read_by_shader:
             work += _upload_time(node, rates)
     # What is fixed from replay to replay moves only once.
-    moving = [(at, x) for at, x in enumerate(plan.inputs) if x not in (plan.fixed or ())]
+    moving = list(enumerate(plan.arguments))
     return Cost(
         work,
         [(at, _upload_time(x, rates)) for at, x in moving if x in read_by_shader],

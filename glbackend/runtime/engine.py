@@ -33,6 +33,7 @@ from glbackend.runtime import at_once, budgets
 from glbackend.runtime.evaluator import Evaluator, buffer_of
 from glbackend.runtime.fallbacks import Fallbacks, is_upload
 from glbackend.runtime.profiling import Stats
+from glbackend.runtime.worker import Worker
 
 if TYPE_CHECKING:  # mode "cpu" never imports moderngl
     from glbackend.gpu.device import Device
@@ -83,8 +84,8 @@ class Engine:
         self.doubles = self.device is not None and self.device.target.profile.doubles
         self.host_dtypes = self.fallbacks.host_dtypes = frozenset() if self.doubles else DOUBLES
         self.fallbacks.is_silent = self.device is None
-        self.evaluator = Evaluator(settings, self.device, self.fallbacks)
-        self.worker = self.evaluator.worker
+        self.worker = Worker(settings, self.device, self.fallbacks)
+        self.evaluator = Evaluator(self.worker)
 
     @property
     def has_shaders(self) -> bool:
@@ -173,8 +174,8 @@ class Engine:
             return np.empty(node.shape, node.dtype)
         dtype, node = node.dtype, self._checked_value(stored_form(node))
         buffer = buffer_of(node)
-        if buffer.credit and buffer.host is not None and self.evaluator.placer is not None:
-            self.evaluator.placer.note_read(buffer)
+        if buffer.credit and buffer.host is not None:
+            self.worker.placer.note_read(buffer)
         flat = self.worker.download(buffer, node) if buffer.host is None else buffer.host.copy()
         return flat.reshape(node.shape).astype(dtype, copy=False)
 

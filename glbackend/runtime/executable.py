@@ -1,6 +1,6 @@
 """A plan made ready to run: NumPy runners and batches of passes, over numbered values."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Hashable, Sequence
 from itertools import groupby
 from typing import NamedTuple, TypeAlias
 
@@ -9,11 +9,12 @@ from glbackend.core.dtypes import DType
 from glbackend.glsl.batches import Batch, last_uses
 from glbackend.glsl.passes import Pass, Scalars
 from glbackend.glsl.storage import Slot, Target
+from glbackend.graph.hoisting import Hoisting
 from glbackend.graph.nodes import Node, host_dtype, owner
 from glbackend.graph.plan import Step
 from glbackend.kernels.expression import Variable
 from glbackend.kernels.host import Host
-from glbackend.kernels.kernel import ArraySpec, Elementwise
+from glbackend.kernels.kernel import ArraySpec, Elementwise, Kernel
 from glbackend.runtime.fallbacks import is_upload
 
 
@@ -27,6 +28,7 @@ class Task(NamedTuple):
     label: str
     nbytes: int  # that its kernel reads and writes
     fallback: tuple[str, DType] | None  # the op and the dtype that keep it off the GPU
+    signature: Hashable = None  # in the setup: tasks that compute the same function have the same
 
 
 class _Piece(NamedTuple):
@@ -45,6 +47,17 @@ class _Piece(NamedTuple):
         scalars = (x for operand in self.step.kernel.all_operands for x in operand.scalars)
         return any(isinstance(scalar, Variable) for scalar in scalars)
 
+    @property
+    def signature(self) -> Hashable:
+        """Describe all that decides its outputs, but for its inputs' data. It has no variables."""
+        if (work := self.work) is None:
+            described = _key(self.step.kernel)
+        else:
+            values = [x if isinstance(x, bytes) else x.encode(()) for x in work.uniforms.values()]
+            grids = [(x.dtype, x.lanes, x.width, x.rows) for x in work.outputs]
+            described = (work.program, work.groups, *work.inputs, *values, *grids)
+        return frozenset([described])  # which is hashed only once
+
 
 Placed: TypeAlias = tuple[Step, bool]  # a step, and whether it runs as shaders
 
@@ -58,10 +71,10 @@ class Executable:
         inputs: Sequence[Node],
         results: Sequence[Node],
         target: Target | None,
-        fixed: Collection[Node] | None = None,
+        hoisting: Hoisting | None = None,
         merge: bool = False,
     ) -> None:
-        """Work that reads only the `fixed` inputs goes to `setup`, if they are given.
+        """With `hoisting`, all work that reads only its fixed inputs goes to `setup`.
 
         With `merge`, neighbouring kernels share a batch, and keep their results to themselves.
         """
@@ -69,20 +82,27 @@ class Executable:
         self.specs: list[ArraySpec] = []
         self.numbers: dict[Node, int] = {}
         self.slots: dict[int, Slot] = {}
+        # A network repeats its layers, so each distinct kernel is lowered or prepared once.
+        self._lowered: dict[Hashable, glsl.Lowered] = {}
+        self._prepared: dict[Hashable, cpu.Runner] = {}
         for node in inputs:
             self.numbers[node] = self._new_value(node.shape, node.dtype)
-        pieces = [
-            piece
-            for step, on_shader in steps
-            for piece in (self._passes(step, target) if on_shader else [self._numpy_kernel(step)])
-        ]
+        stand_ins = {} if hoisting is None else hoisting.stand_ins
+        pieces: list[_Piece] = []
+        for step, on_shader in steps:
+            pieces += self._passes(step, target) if on_shader else [self._numpy_kernel(step)]
+            for node in stand_ins.keys() & step.outputs:
+                self.numbers[stand_ins[node]] = self.numbers[node]
         self.results = tuple(self.numbers[owner(node)] for node in results)
         once: list[_Piece] = []
-        if fixed is not None:
-            once, pieces = _split(pieces, {self.numbers[node] for node in fixed})
-        wanted = {*self.results, *(value for piece in pieces for value in piece.inputs)}
-        self.setup = self._tasks(once, wanted, merge)
+        if hoisting is not None:
+            once, pieces = _split(pieces, {self.numbers[node] for node in hoisting.fixed})
+        read = {*self.results, *(value for piece in pieces for value in piece.inputs)}
+        # The values that the setup leaves for the runs.
+        self.hoisted = read.intersection(value for piece in once for value in piece.outputs)
+        self.setup = [self._task([x], set())._replace(signature=x.signature) for x in once]
         self.tasks = self._tasks(pieces, set(self.results), merge)
+        del self._lowered, self._prepared
 
     def _new_value(self, shape: tuple[int, ...], dtype: DType) -> int:
         self.specs.append(ArraySpec(shape, dtype))
@@ -96,7 +116,10 @@ class Executable:
 
     def _passes(self, step: Step, target: Target | None) -> list[_Piece]:
         assert target is not None
-        lowered = glsl.lower(step.kernel, target)
+        key = _key(step.kernel)
+        lowered = self._lowered.get(key)
+        if lowered is None:
+            lowered = self._lowered[key] = glsl.lower(step.kernel, target)
         values = {
             slot: self.numbers[x] for slot, x in zip(lowered.inputs, step.inputs, strict=True)
         }
@@ -108,14 +131,19 @@ class Executable:
             slot for work in lowered.passes for slot in work.outputs if slot not in values
         ):
             values[slot] = self._new_value((slot.rows * slot.width * slot.lanes,), slot.dtype)
+        slots = self.slots
         for slot, value in values.items():
-            self.slots.setdefault(value, slot)
+            if value not in slots:  # its own, since a slot's identity is its name
+                slots[value] = Slot(slot.dtype, slot.lanes, slot.width, slot.rows)
         pieces = []
         for work in lowered.passes:
-            reads = {name: values[slot] for name, slot in work.inputs.items()}
-            joined = work._replace(inputs={name: self.slots[at] for name, at in reads.items()})
-            writes = tuple(values[slot] for slot in work.outputs)
-            pieces.append(_Piece(step, joined, tuple(reads.values()), writes))
+            reads = tuple([values[slot] for slot in work.inputs.values()])
+            writes = tuple([values[slot] for slot in work.outputs])
+            joined = work._replace(
+                inputs={name: slots[at] for name, at in zip(work.inputs, reads, strict=True)},
+                outputs=tuple([slots[at] for at in writes]),
+            )
+            pieces.append(_Piece(step, joined, reads, writes))
         return pieces
 
     def _tasks(self, pieces: list[_Piece], kept: set[int], merge: bool) -> list[Task]:
@@ -133,7 +161,10 @@ class Executable:
         step, _, inputs, outputs = group[0]
         nbytes = sum(node.nbytes for node in {*step.inputs, *step.outputs})
         if group[0].work is None:
-            runner, fallback = cpu.prepare(step.kernel), _fallback(step, self._doubles)
+            key, fallback = _key(step.kernel), _fallback(step, self._doubles)
+            runner = self._prepared.get(key) or self._prepared.setdefault(
+                key, cpu.prepare(step.kernel)
+            )
             return Task(runner, inputs, outputs, tuple(ending), step.kernel.label, nbytes, fallback)
         written = dict.fromkeys(value for piece in group for value in piece.outputs)
         read = dict.fromkeys(value for piece in group for value in piece.inputs)
@@ -146,6 +177,12 @@ class Executable:
         )
         last_used = tuple(ending.intersection(inputs))
         return Task(batch, inputs, outputs, last_used, step.kernel.label, nbytes, None)
+
+
+def _key(kernel: Kernel) -> Hashable:
+    """Make a key that tells kernels apart, even by the sign of a zero, as `==` does not."""
+    scalars = [x for operand in kernel.all_operands for x in operand.scalars]
+    return kernel, *[x.tobytes() for x in scalars if not isinstance(x, Variable)]
 
 
 def _fallback(step: Step, doubles: bool) -> tuple[str, DType] | None:

@@ -8,6 +8,7 @@ from glbackend.glsl.shells import Shell, shader
 from glbackend.graph.nodes import Buffer, Node
 from glbackend.runtime.engine import Engine, exclusive
 from glbackend.runtime.evaluator import pending_results
+from glbackend.runtime.placement import Placement
 
 
 @exclusive
@@ -17,11 +18,14 @@ def explanation(engine: Engine, nodes: Sequence[Node]) -> str:
 
 
 def _lines(engine: Engine, results: list[Node]) -> Iterator[str]:
-    plan, pending = engine.evaluator.plans.find(results, engine.evaluator.target)
-    inputs = [node.buffer or Buffer() for node in pending.inputs]
-    with_shaders, estimate = engine.evaluator.place(plan, inputs, will_read=False)
+    structure, pending = engine.evaluator.structures.find(results)
+    plan, place, estimate = structure.plan, structure.runner.only_place, None
+    if place is None:
+        inputs = [node.buffer or Buffer() for node in pending.inputs]
+        estimate = engine.worker.placer.estimate(plan, inputs, will_read=False)
+        place = Placement(estimate.prefers_shader)
     programs: dict[Program, int] = {}
-    for number, (step, on_shader) in enumerate(plan.steps(with_shaders), 1):
+    for number, (step, on_shader) in enumerate(plan.steps(place.with_shaders), 1):
         outputs = ", ".join(f"{dtype} {shape}" for shape, dtype in step.kernel.outputs)
         heading = f"kernel {number}: {step.kernel.label} -> {outputs}"
         why = "" if estimate is None or step.on_host else f"; {estimate}"

@@ -9,7 +9,7 @@ from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
-from glbackend.core.driver_profile import Rates
+from glbackend.core.driver_profile import GPU, Rates
 from glbackend.core.errors import ContextError, ShaderError
 from glbackend.graph.nodes import Buffer
 from glbackend.runtime import host_rates
@@ -42,42 +42,85 @@ class Estimate(NamedTuple):
         return f"estimated {self.shader / 1e6:.3g} ms as shaders, {self.numpy / 1e6:.3g} on NumPy"
 
 
+class Placement(NamedTuple):
+    """Where one run goes, and the credit that its results inherit."""
+
+    with_shaders: bool
+    credit: float = 0.0
+
+
+ON_NUMPY, WITH_SHADERS = Placement(False), Placement(True)
+
+
+class _Choice(NamedTuple):
+    """A plan's last estimate, which holds until an input moves or its credit changes."""
+
+    basis: list[object]
+    estimate: Estimate
+    settled: Placement | None  # if a run changes no credit
+
+
 class Placer:
     """One engine's estimates. They rest on assumed speeds until a choice first matters."""
 
-    def __init__(self, device: "Device") -> None:
+    def __init__(self, device: "Device | None", mode: str) -> None:
         self._device = device
-        self._speeds = Speeds(device.target.profile.rates, host_rates.ASSUMED)
+        self._needs_shaders = mode == "gl"
+        rates = (GPU if device is None else device.target.profile).rates
+        self._speeds = Speeds(rates, host_rates.ASSUMED)
         self._has_measured = False
         self._work_done = 0.0
+
+    def only_place(self, plan: Plan) -> Placement | None:
+        """Say where every run of `plan` goes, if there is no choice."""
+        if self._device is None or (plan.flushes_doubles and not self._needs_shaders):
+            return ON_NUMPY
+        return WITH_SHADERS if self._needs_shaders else None
+
+    def can_retreat(self, plan: Plan) -> bool:
+        """Tell whether a plan whose shaders failed may run on NumPy instead."""
+        return not self._needs_shaders and not plan.needs_shaders
+
+    def place(self, plan: Plan, inputs: Sequence[Buffer], will_read: bool) -> Placement:
+        """Choose a side for a plan that is about to run, and credit its inputs."""
+        assert self._device is not None
+        if self._device.context.gone is not None:  # it is tried, so that the user hears of it
+            return WITH_SHADERS
+        basis: list[object] = [self._speeds, will_read]
+        for buffer in inputs:
+            basis += (buffer.host is None, buffer.texture is None, buffer.credit)
+        choice: _Choice | None = plan.last_choice
+        if choice is None or choice.basis != basis or self._is_time_to_measure(choice.estimate):
+            found = self.estimate(plan, inputs, will_read)
+            credits = [inputs[at].credit for at, _ in found.moving]
+            is_settled = found.repaid <= 0 and not any(credits)
+            settled = Placement(found.prefers_shader) if is_settled else None
+            choice = plan.last_choice = _Choice(basis, found, settled)
+        found = choice.estimate
+        if found.moving:
+            self._work_done += found.work
+        return choice.settled or Placement(found.prefers_shader, _credit(found, inputs))
 
     def estimate(self, plan: Plan, inputs: Sequence[Buffer], will_read: bool) -> Estimate:
         """`will_read` says that the results are wanted on the host straight away."""
         found = estimate(plan, inputs, will_read, self._speeds)
-        if self._has_measured or not (
-            found.prefers_shader or self._work_done + found.work > _WORTH_MEASURING
-        ):
+        if self._device is None or not self._is_time_to_measure(found):
             return found
         self._has_measured = True
         with suppress(ContextError, MemoryError, ShaderError):  # a launch will report it
             self._speeds = measured_speeds(self._device)
         return estimate(plan, inputs, will_read, self._speeds)
 
-    def note_run(self, found: Estimate, inputs: Sequence[Buffer]) -> float:
-        """Credit the inputs of a plan that runs as `found` prefers. Return its results' credit."""
-        if not found.moving:
-            return 0.0
-        self._work_done += found.work
-        for at, _ in found.moving:
-            buffer = inputs[at]
-            buffer.credit = min(max(buffer.credit + found.repaid, 0.0), 1.0)
-        return _results_credit(found.moving, inputs)
-
     def note_read(self, buffer: Buffer) -> None:
         """Take back from a buffer on the host the download that this read would have needed."""
         rates = self._speeds.device
         share = rates.downloaded_byte / (rates.uploaded_byte + rates.downloaded_byte)
         buffer.credit = max(buffer.credit - share, 0.0)
+
+    def _is_time_to_measure(self, found: Estimate) -> bool:
+        return not self._has_measured and (
+            found.prefers_shader or self._work_done + found.work > _WORTH_MEASURING
+        )
 
 
 def measured_speeds(device: "Device") -> Speeds:
@@ -111,6 +154,14 @@ def estimate(plan: Plan, inputs: Sequence[Buffer], will_read: bool, speeds: Spee
         return Estimate(shader_total, numpy_total, shader_work, repaid, for_numpy)
     repaid = (numpy_work - shader_work) / upload if upload else 0.0
     return Estimate(shader_total, numpy_total, numpy_work, repaid, for_shader)
+
+
+def _credit(found: Estimate, inputs: Sequence[Buffer]) -> float:
+    """Credit the inputs of a plan that runs as `found` prefers. Return its results' credit."""
+    for at, _ in found.moving:
+        buffer = inputs[at]
+        buffer.credit = min(max(buffer.credit + found.repaid, 0.0), 1.0)
+    return _results_credit(found.moving, inputs) if found.moving else 0.0
 
 
 def _cost(plan: Plan, with_shaders: bool, speeds: Speeds) -> Cost:

@@ -1,12 +1,11 @@
 """Runs a traced graph again, on new inputs, with nothing left to plan or to lower."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, TypeAlias
 
-import numpy as np
-
-from glbackend.core.errors import ContextError, OutOfMemoryError, ShaderError
-from glbackend.graph import build, hoisting
+from glbackend.core.dtypes import INT32
+from glbackend.graph import build
 from glbackend.graph.nodes import (
     Buffer,
     Check,
@@ -14,17 +13,23 @@ from glbackend.graph.nodes import (
     Data,
     Node,
     copy_graph,
+    in_order,
     owner,
     placeholder,
     reachable,
+    stored_form,
 )
 from glbackend.graph.tracing import Graph
 from glbackend.runtime.engine import Engine, exclusive
-from glbackend.runtime.evaluator import Evaluator, buffer_of
-from glbackend.runtime.executable import Executable, Task
+from glbackend.runtime.evaluator import buffer_of
 from glbackend.runtime.plans import Plan
+from glbackend.runtime.runner import Runner, ShadersFailedError, Variables
+from glbackend.runtime.worker import Worker
 
 _LARGE_WEIGHTS = 1 << 16  # elements
+_MAX_FORMS = 8  # of one graph
+
+_Narrow: TypeAlias = tuple[int, ...]  # the 64-bit inputs that are stored as int32
 
 
 class Replay:
@@ -33,200 +38,192 @@ class Replay:
     def __init__(self, engine: Engine, graph: Graph) -> None:
         self._engine = engine
         self._graph = graph
-        inputs = [*graph.arguments, *graph.captured]
-        self._sources = [  # for each result, the inputs whose checks it inherits
-            [at for at, node in enumerate(inputs) if node in behind]
-            for behind in (reachable([result]) for result in graph.results)
-        ]
-        self._compiled: _Compiled | None = None
+        behind = reachable(graph.wanted)
+        self._used = [at for at, node in enumerate(graph.arguments) if node in behind]
+        self._used_captured = [at for at, node in enumerate(graph.captured) if node in behind]
+        self._forms: dict[_Narrow, _Form] = {}
 
     def run(
-        self, arguments: Sequence[Node], captured: list[Node], variables: Sequence[np.generic]
+        self, arguments: Sequence[Node], captured: list[Node], variables: Variables
     ) -> list[Node]:
-        """The graph's results, for the present values of its arguments and captured tensors."""
-        return _run(self._engine, self, arguments, captured, variables)
+        """Compute the graph's results, from its arguments and captured tensors as they are now."""
+        return _exclusively(self._engine, self, arguments, captured, variables)
+
+    def _stored(self, arguments: Sequence[Node]) -> tuple[list[Buffer], _Narrow]:
+        """Compute the arguments that are pending."""
+        nodes = [stored_form(arguments[at]) for at in self._used]
+        self._engine.evaluator.compute(nodes)
+        narrow = [at for at, x in zip(self._used, nodes, strict=True) if x is not arguments[at]]
+        return list(map(buffer_of, nodes)), tuple(narrow)
+
+    def _form_for(self, narrow: _Narrow, captured: list[Node]) -> "_Form":
+        """Find or plan the form that reads these inputs as they are stored, and give it them."""
+        form = self._forms.pop(narrow, None)
+        if form is None or not form.serves(captured):
+            form = _Form(self, narrow, captured)
+        for other in self._forms.values():
+            if other.captured != captured:
+                other.forget()
+        self._forms[narrow] = form
+        if len(self._forms) > _MAX_FORMS:
+            del self._forms[next(iter(self._forms))]
+        form.capture(self._engine, captured)
+        return form
+
+    @cached_property
+    def _sources(self) -> list[int]:
+        """For each result, a bit for each input whose checks it inherits."""
+        graph = self._graph
+        bits = {node: 1 << at for at, node in enumerate([*graph.arguments, *graph.captured])}
+        for node in in_order(reachable(graph.results)):
+            bits.setdefault(node, 0)
+            for source in node.inputs:
+                bits[node] |= bits[source]
+        return [bits[node] for node in graph.results]
+
+    def _with_checks(self, nodes: list[Node], inputs: list[Node]) -> list[Node]:
+        """Give the results among `nodes` the graph's own checks, and those of their inputs."""
+        graph, count = self._graph, len(self._graph.results)
+        made = [Check(x.rule, node) for x, node in zip(graph.checks, nodes[count:], strict=True)]
+        carriers = sum([1 << at for at, node in enumerate(inputs) if node.checks])
+        for at, own in enumerate(graph.checks_of):
+            carried = [made[number] for number in own]
+            for source in _set_bits(carriers and self._sources[at] & carriers):
+                carried += inputs[source].checks
+            stored = stored_form(nodes[at])
+            stored.checks = frozenset([x for x in carried if not _has_passed(x)])
+            self._engine.bound_checks(stored)
+            nodes[at].checks = stored.checks
+        return nodes[:count]
 
 
 @exclusive
-def _run(
+def _exclusively(
     engine: Engine,
     replay: Replay,
     arguments: Sequence[Node],
     captured: list[Node],
-    variables: Sequence[np.generic],
+    variables: Variables,
 ) -> list[Node]:
-    graph, compiled = replay._graph, replay._compiled
-    if compiled is None or not compiled.serves(captured):
-        compiled = replay._compiled = _Compiled(engine.evaluator, graph, captured)
+    buffers: list[Any] = []
+    narrow: _Narrow = ()
+    has_checks = False
+    for at in replay._used:
+        node = arguments[at]
+        buffers.append(node.buffer)
+        if node.checks:
+            has_checks = True
+    if None in buffers:
+        buffers, narrow = replay._stored(arguments)
+    form = replay._forms.get(narrow)
+    if form is None or form.captured != captured:
+        form = replay._form_for(narrow, captured)
+    runner = form.runner
+    place = runner.only_place or engine.worker.placer.place(runner.plan, buffers, False)
     try:
-        buffers = compiled.run(arguments, captured, variables)
-    except BaseException:
-        compiled.forget_values()  # they may be half made, or gone with a lost context
-        raise
-    nodes = [_result(*pair) for pair in zip(graph.wanted, buffers, strict=True)]
-    results = nodes[: len(graph.results)]
-    inputs = [*arguments, *captured]
-    if graph.checks or any(node.checks for node in inputs):
-        made = [
-            Check(x.rule, node) for x, node in zip(graph.checks, nodes[len(results) :], strict=True)
+        outputs = runner.run(place, buffers.copy(), variables)
+    except ShadersFailedError as failure:
+        place = runner.retreat(failure.with_traceback(None), buffers)
+        outputs = runner.run(place, buffers, variables)
+    nodes: list[Node] = []
+    for like, shown, output in form.results:
+        if output is None:
+            node = Constant(shown.type(0), like.shape)
+        else:
+            node = Data(like.shape, like.dtype, outputs[output])
+            if like.bounds:
+                node.bounds = like.bounds
+        nodes.append(node if node.dtype is shown else build.widened(node, shown))
+    if has_checks or form.has_checks:
+        return replay._with_checks(nodes, [*arguments, *captured])
+    return nodes
+
+
+class _Form:
+    """A graph's runner, for inputs that are stored in one way."""
+
+    def __init__(self, replay: Replay, narrow: _Narrow, captured: list[Node]) -> None:
+        graph, worker = replay._graph, replay._engine.worker
+        self._used_captured = replay._used_captured
+        self._has_own_checks = self.has_checks = bool(graph.checks)
+        self._narrow_captured = [at for at in self._used_captured if _is_narrow(captured[at])]
+        # Weights that are still to be widened join the graph, so that they stay narrow.
+        self._inlined = {
+            at: captured[at] for at in self._used_captured if _widens(stored_form(captured[at]))
+        }
+        narrowed = [graph.arguments[at] for at in narrow]
+        narrowed += [graph.captured[at] for at in self._narrow_captured]
+        stand_ins = {x: placeholder(Node(x.shape, INT32)) for x in narrowed}
+        twins = {x: build.widened(stored, x.dtype) for x, stored in stand_ins.items()}
+        for at, node in self._inlined.items():
+            twins[graph.captured[at]] = copy_graph([node], _computed)[node]
+        if twins:
+            graph = graph.mapped(copy_graph(graph.wanted, lambda x: twins.get(x) or _computed(x)))
+        arguments = [graph.arguments[at] for at in replay._used]
+        self._captured_at = {stand_ins.get(x, x): at for at, x in enumerate(graph.captured)}
+
+        wanted: list[Node] = []
+        self.results: list[tuple[Node, Any, int | None]] = []  # each with its dtype and its output
+        for node in graph.wanted:
+            stored = stored_form(owner(node))
+            like = Node(node.shape, stored.dtype)
+            like.bounds = stored.bounds
+            self.results.append((like, node.dtype, len(wanted) if node.size else None))
+            wanted += [stored] if node.size else []
+        self.runner = _runner([stand_ins.get(x, x) for x in arguments], wanted, worker)
+        self.captured: list[Node] | None = None
+
+    def serves(self, captured: list[Node]) -> bool:
+        narrow = [at for at in self._used_captured if _is_narrow(captured[at])]
+        is_inlined = all(captured[at] is node for at, node in self._inlined.items())
+        return narrow == self._narrow_captured and is_inlined
+
+    def capture(self, engine: Engine, captured: list[Node]) -> None:
+        """Have later runs read `captured`, which it `serves`."""
+        self.captured = None
+        places = self._captured_at
+        fixed = [
+            stored_form(captured[places[x]]) if x in places else x for x in self.runner.plan.fixed
         ]
-        for result, own, sources in zip(results, graph.checks_of, replay._sources, strict=True):
-            carried = [*(made[at] for at in own), *(x for at in sources for x in inputs[at].checks)]
-            result.checks = frozenset(x for x in carried if not _has_passed(x))
-            engine.bound_checks(result)
-    return results
+        engine.evaluator.compute(fixed)
+        self.runner.fix(list(map(buffer_of, fixed)))
+        self.has_checks = self._has_own_checks or any(node.checks for node in captured)
+        self.captured = captured
+
+    def forget(self) -> None:
+        """Let go of captured values that are out of date."""
+        self.captured = None
+        self.runner.fix([])
+        self.runner.drop_hoisted()
 
 
-def _result(like: Node, buffer: Buffer | None) -> Node:
-    if buffer is None:
-        return Constant(like.dtype.type(0), like.shape)  # it has no elements
-    node = Data(like.shape, like.dtype, buffer)
-    node.bounds = owner(like).bounds
-    return node
+def _runner(arguments: list[Node], results: list[Node], worker: Worker) -> Runner:
+    fuse, may_flush = worker.settings.fuse, worker.settings.mode == "gl"
+    return Runner(Plan(arguments, results, fuse, worker.target, True, may_flush), worker)
+
+
+def _set_bits(bits: int) -> Iterator[int]:
+    while bits:
+        yield (at := bits.bit_length() - 1)
+        bits ^= 1 << at
 
 
 def _has_passed(check: Check) -> bool:
-    """Whether that is known with no wait."""
+    """Tell whether that is known with no wait."""
     buffer = owner(check.value).buffer
     return check.passed or (buffer is not None and buffer.host is not None and not buffer.host[0])
 
 
-class _Compiled:
-    """The plan of the work that varies, and the values of the work that does not."""
-
-    def __init__(self, evaluator: Evaluator, graph: Graph, captured: list[Node]) -> None:
-        self._evaluator = evaluator
-        self._context: object = None
-        self._wanted = [node.size > 0 for node in graph.wanted]
-        # Weights that are still to be widened join the graph, so that they stay narrow.
-        self._inlined = {at: node for at, node in enumerate(captured) if _widens(node)}
-        inlined = {
-            graph.captured[at]: copy_graph([node], _computed)[node]
-            for at, node in self._inlined.items()
-        }
-        twins = copy_graph(graph.wanted, lambda node: inlined.get(node) or _computed(node))
-        results = [twins[node] for node in graph.wanted if node.size]
-        self._captured_at = {node: at for at, node in enumerate(graph.captured)}
-
-        varying = hoisting.varying_nodes(results, graph.arguments)
-        compact, costly = hoisting.hoisted_nodes(results, varying)
-        leaves: dict[Node, Node] = {}
-        kept = {*compact, *costly}
-
-        def leaf(node: Node) -> Node | None:
-            if node in kept or _computed(node):
-                leaves[node] = placeholder(node)
-            return leaves.get(node)
-
-        planned = copy_graph(results, leaf)
-        self._arguments = [at for at, node in enumerate(graph.arguments) if node in leaves]
-        self._fixed = [node for node in leaves if node not in varying]
-        self._fixed_sources = [
-            [self._captured_at[x] for x in reachable([node]) if x in self._captured_at]
-            for node in self._fixed
-        ]
-        fixed = [leaves[node] for node in self._fixed]
-        self._plan = Plan(
-            [*(leaves[graph.arguments[at]] for at in self._arguments), *fixed],
-            [planned[node] for node in results],
-            evaluator.settings.fuse,
-            evaluator.target,
-            set(fixed),
-        )
-        self.forget_values()
-
-    def serves(self, captured: list[Node]) -> bool:
-        return all(captured[at] is node for at, node in self._inlined.items())
-
-    def forget_values(self) -> None:
-        self._captured: list[Node] | None = None
-        self._fixed_values: list[Node] = list(self._fixed)
-        self._fixed_buffers: list[Buffer] = []
-        self._prepared: dict[Executable, list[Any]] = {}  # the values after `setup`
-
-    def run(
-        self, arguments: Sequence[Node], captured: list[Node], variables: Sequence[np.generic]
-    ) -> list[Buffer | None]:
-        evaluator = self._evaluator
-        context = None if evaluator.device is None else evaluator.device.context
-        if context is not None and (context.gone or context is not self._context):
-            self.forget_values()  # their textures went with the old context
-            self._context = context
-        if captured != self._captured:
-            self._refresh(captured)
-        given = [arguments[at] for at in self._arguments]
-        evaluator.compute(given)
-        buffers = [buffer_of(node) for node in given]
-        with_shaders, estimate = evaluator.place(self._plan, buffers + self._fixed_buffers, False)
-        try:
-            results = self._execute(with_shaders, buffers, variables)
-        except (ContextError, OutOfMemoryError, ShaderError) as error:
-            if not with_shaders or not evaluator.can_retreat(self._plan):
-                raise
-            self._prepared.clear()
-            evaluator.retreat(
-                "a jitted function", error.with_traceback(None), given + self._fixed_values
-            )
-            results = self._execute(False, buffers, variables)
-        if credit := evaluator.note_run(estimate, buffers):
-            for buffer in results:
-                buffer.credit = credit
-        remaining = iter(results)
-        return [next(remaining) if has_elements else None for has_elements in self._wanted]
-
-    def _refresh(self, captured: list[Node]) -> None:
-        """Do again the fixed work that reads a captured tensor which has changed."""
-        before = self._captured
-        stale = [
-            number
-            for number, sources in enumerate(self._fixed_sources)
-            if before is None or any(captured[at] is not before[at] for at in sources)
-        ]
-
-        def present(node: Node) -> Node | None:
-            at = self._captured_at.get(node)
-            return _computed(node) if at is None else build.reshape(captured[at], node.shape)
-
-        twins = copy_graph([self._fixed[number] for number in stale], present)
-        for number in stale:
-            self._fixed_values[number] = twins[self._fixed[number]]
-        self._evaluator.compute(self._fixed_values)
-        self._fixed_buffers = [buffer_of(node) for node in self._fixed_values]
-        self._prepared.clear()
-        self._captured = captured
-
-    def _execute(
-        self, with_shaders: bool, arguments: list[Buffer], variables: Sequence[np.generic]
-    ) -> list[Buffer]:
-        # A profile times each kernel, so their passes cannot share a batch.
-        executable = self._plan.executable(with_shaders, merge=not self._evaluator.worker.profiles)
-        if executable not in self._prepared:
-            values: list[Any] = [None] * len(executable.specs)
-            values[len(arguments) : len(self._plan.inputs)] = self._fixed_buffers
-            self._run_tasks(executable, executable.setup, values, ())
-            self._prepared[executable] = values
-        values = self._prepared[executable].copy()
-        values[: len(arguments)] = arguments
-        self._run_tasks(executable, executable.tasks, values, variables)
-        return [values[at] for at in executable.results]
-
-    def _run_tasks(
-        self,
-        executable: Executable,
-        tasks: list[Task],
-        values: list[Any],
-        variables: Sequence[np.generic],
-    ) -> None:
-        run, specs = self._evaluator.worker.run, executable.specs
-        for task in tasks:
-            run(task, values, specs, variables)
-
-
 def _computed(node: Node) -> Node | None:
-    return node if node.buffer is not None and type(node) is not Constant else None
+    return node if node.buffer is not None else None
+
+
+def _is_narrow(node: Node) -> bool:
+    return stored_form(node) is not node
 
 
 def _widens(node: Node) -> bool:
+    """Tell whether `node` is large, pending, and made from less data than it would take."""
     if owner(node).buffer is not None or node.size < _LARGE_WEIGHTS:
         return False
     stored = [source for source in reachable([node]) if source.buffer is not None]

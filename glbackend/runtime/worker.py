@@ -1,16 +1,17 @@
-"""Runs an executable's tasks, moves buffers to where they are needed, and times both."""
+"""What all of an engine's runs share: the device, transfers, placement and the profile."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import numpy as np
-
 from glbackend.core.dtypes import Array
-from glbackend.glsl.batches import Batch
+from glbackend.core.settings import Settings
+from glbackend.glsl.storage import Target
 from glbackend.graph.nodes import Buffer, Node
 from glbackend.kernels.kernel import ArraySpec
-from glbackend.runtime.executable import Task
+from glbackend.runtime.fallbacks import Fallbacks
+from glbackend.runtime.hoisted import HoistedValues
+from glbackend.runtime.placement import Placer
 from glbackend.runtime.profiling import Profile
 
 if TYPE_CHECKING:  # mode "cpu" never imports moderngl
@@ -23,8 +24,12 @@ _Result = TypeVar("_Result")
 class Worker:
     """The part of an engine that does the work. It is used under the engine's lock."""
 
-    def __init__(self, device: "Device | None") -> None:
+    def __init__(self, settings: Settings, device: "Device | None", fallbacks: Fallbacks) -> None:
         self._device = device
+        self.settings = settings
+        self.fallbacks = fallbacks
+        self.placer = Placer(device, settings.mode)
+        self.hoisted = HoistedValues()
         self.profiles: list[Profile] = []  # those that are recording
         self.cpu_kernels = 0
 
@@ -33,30 +38,9 @@ class Worker:
         assert self._device is not None
         return self._device
 
-    def run(
-        self,
-        task: Task,
-        values: list[Any],
-        specs: Sequence[ArraySpec],
-        variables: Sequence[np.generic],
-    ) -> list[Buffer]:
-        """Put the task's outputs among the buffers `values`, and drop what is no longer needed."""
-        work = task.work
-        if isinstance(work, Batch):
-            leases = [self.texture(values[at], specs[at]) for at in task.inputs]
-            buffers = [Buffer(None, lease) for lease in self._launch(task, work, leases, variables)]
-        else:
-            arrays = [self.host(values[at], specs[at]) for at in task.inputs]
-            for at in task.last_used:  # first, so that the kernel may overwrite a dead input
-                values[at] = None
-            start = perf_counter()
-            buffers = list(map(Buffer, work(arrays, variables)))
-            self.count_cpu_kernel(task.label, start, task.nbytes)
-        for at, buffer in zip(task.outputs, buffers, strict=True):
-            values[at] = buffer
-        for at in task.last_used:
-            values[at] = None
-        return buffers
+    @property
+    def target(self) -> Target | None:
+        return None if self._device is None else self._device.target
 
     def texture(self, buffer: Buffer, spec: ArraySpec | Node) -> "Lease":
         if buffer.texture is None or buffer.texture.texture.gone:
@@ -88,24 +72,15 @@ class Worker:
         start = perf_counter()
         result = work(*arguments)
         self.device.wait()
-        self._log(label, "gl", start, nbytes)
+        self.log(label, "gl", start, nbytes)
         return result
 
     def count_cpu_kernel(self, label: str, start: float, nbytes: int) -> None:
         self.cpu_kernels += 1
         if self.profiles:
-            self._log(label, "cpu", start, nbytes)
+            self.log(label, "cpu", start, nbytes)
 
-    def _launch(
-        self, task: Task, batch: Batch, inputs: list["Lease"], variables: Sequence[np.generic]
-    ) -> list["Lease"]:
-        if self.profiles:
-            start = perf_counter()
-            if self.device.compile(batch):
-                self._log("compile", "gl", start, 0)
-        return self.on_device(task.label, task.nbytes, self.device.launch, batch, inputs, variables)
-
-    def _log(self, label: str, where: str, start: float, nbytes: int) -> None:
+    def log(self, label: str, where: str, start: float, nbytes: int) -> None:
         seconds = perf_counter() - start
         for profile in self.profiles:
             profile._add(label, where, seconds, nbytes)

@@ -15,7 +15,7 @@ from glbackend.glsl.self_check import FLOATS
 from glbackend.glsl.shells import Shell, vertex_shader
 from glbackend.glsl.storage import Slot, Target
 from glbackend.graph.checks import IndexInRange
-from glbackend.graph.nodes import Check, Node, in_order, owner, reachable
+from glbackend.graph.nodes import Check, Node
 from glbackend.kernels.expression import Variable
 from glbackend.runtime.engine import host_elements
 from glbackend.runtime.executable import Task
@@ -144,12 +144,12 @@ class _ShapeWriter:
         self._model, self._shape, self._target, self._objects = model, shape, target, objects
         self._state = state
         graph = shape.graph
-        results = [node for node in (*graph.wanted, *shape.at_load) if node.size]
-        stored = [x for x in in_order(reachable(results)) if x.buffer and x not in graph.arguments]
-        plan = Plan([*graph.arguments, *stored], results, True, target, stored, shape.at_load)
+        results = [node for node in graph.wanted if node.size]
+        plan = Plan(graph.arguments, results, True, target, is_replayed=True)
         self._executable = plan.executable(with_shaders=True, merge=True)
         numbers = self._executable.numbers
-        self._stored = {numbers[node]: node for node in stored}
+        self._stored = {numbers[node]: node for node in plan.fixed}
+        self._values = numbers | dict(zip(results, self._executable.results, strict=True))
         # The textures of each of the executable's values.
         self._textures = {numbers[node]: state[at] for at, node in shape.state_read.items()}
         self._taken: Counter[Hashable] = Counter()
@@ -244,7 +244,7 @@ class _ShapeWriter:
         return [(self._objects.framebuffer(source), to) for source, to in (*saves, *writes)]
 
     def _tensor(self, node: Node) -> dict[str, Any]:
-        textures = self._planes(self._executable.numbers[owner(node)]) if node.size else []
+        textures = self._planes(self._values[node]) if node.size else []
         array = typed_array(node.dtype)
         return {"array": array, "shape": node.shape, "size": node.size, "textures": textures}
 

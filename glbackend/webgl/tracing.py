@@ -48,7 +48,6 @@ class Exported(NamedTuple):
     is_named: bool  # the function returned a dict
     state_read: dict[int, Node]  # by place in `Model.state`
     state_written: dict[int, Node]
-    at_load: list[Node]  # too costly to fuse into each run, and larger than what they are made from
     variables: list[Any]  # in the first run
     counters: dict[np.generic | Variable, DrawNumber]  # the variables that change from run to run
     random_draws: dict[object, int]  # that a run takes from each stream
@@ -143,8 +142,8 @@ def _trace(function: Callable[..., Any], likes: list[Node], state: dict[Storage,
     for position, node in enumerate(outputs):
         if node.dtype in DOUBLES:
             raise _numpy_only(f"output {position}", node.dtype)
-    compact, costly = hoisting.hoisted_nodes(graph.wanted, varying)
-    backend._engine.evaluate(compact)
+    compact, _ = hoisting.hoisted_nodes(graph.wanted, varying)
+    backend._engine.evaluate(compact)  # they replace what they are made from, in the weights
     return Exported(
         graph,
         graph.arguments[: len(likes)],
@@ -153,7 +152,6 @@ def _trace(function: Callable[..., Any], likes: list[Node], state: dict[Storage,
         names is not None,
         dict(zip(read, graph.arguments[len(likes) :], strict=True)),
         dict(zip(written, graph.results, strict=False)),
-        costly,
         tracer.formulas.examples,
         *_random_draws(tracer),
     )

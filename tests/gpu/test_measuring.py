@@ -7,6 +7,7 @@ import glbackend as gl
 from glbackend.glsl.trial import lower_trial
 from glbackend.gpu import context, measuring
 from glbackend.gpu.device import Device
+from glbackend.gpu.launches import BoundBatch
 from tests.support.devices import RATES
 
 
@@ -15,17 +16,17 @@ class ImaginedGpu:
 
     def __init__(self, monkeypatch, rates, dispatch_slowdown=1.0):
         self.now = 0.0
-        launch, upload, download = Device.launch, Device.upload, Device.download
+        launch, upload, download = BoundBatch.launch, Device.upload, Device.download
 
-        def timed_launch(device, batch, inputs):
-            work = batch.launches[0].work
+        def timed_launch(bound, inputs, variables):
+            device, work = bound._device, bound._batch.launches[0].work
             grid = work.outputs[0]
             texels = grid.width * grid.rows
             time = texels * grid.lanes * (len(inputs) + 1) * rates.element
             time += texels * work.work * rates.instruction
             self.now += rates.launch + time * (dispatch_slowdown if device.target.compute else 1)
             is_small = texels <= 1024
-            return launch(device, batch, inputs) if is_small else inputs[:1]
+            return launch(bound, inputs, variables) if is_small else inputs[:1]
 
         def timed_upload(device, array):
             self.now += array.nbytes * rates.uploaded_byte
@@ -36,7 +37,7 @@ class ImaginedGpu:
             return download(device, lease, dtype, size)
 
         monkeypatch.setattr(context, "_SOFTWARE_RENDERERS", ())
-        monkeypatch.setattr(Device, "launch", timed_launch)
+        monkeypatch.setattr(BoundBatch, "launch", timed_launch)
         monkeypatch.setattr(Device, "upload", timed_upload)
         monkeypatch.setattr(Device, "download", timed_download)
         monkeypatch.setattr(measuring, "perf_counter_ns", lambda: self.now)

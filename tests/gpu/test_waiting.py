@@ -43,7 +43,7 @@ def read(x):
 
 
 def outrun_the_watchdog(x):
-    x.device._engine.device._watchdog.budget = 1 << 20
+    x.device._engine.device.watchdog.budget = 1 << 20
     x.device._engine.evaluate([(x + 1)._node])
 
 

@@ -151,7 +151,7 @@ def clear_bounded_caches():
 
 
 def test_changing_shapes_stay_level(new_backend, monkeypatch):
-    monkeypatch.setattr("glbackend.runtime.plans.MAX_PLANS", 16)
+    monkeypatch.setattr("glbackend.runtime.structures.MAX_PLANS", 16)
     backend, random = new_backend(), np.random.default_rng(0)
 
     def steps(count):

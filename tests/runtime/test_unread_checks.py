@@ -4,19 +4,19 @@ import numpy as np
 import pytest
 
 import glbackend as gl
-from glbackend.runtime import plans
+from glbackend.runtime import structures
 
 
 @pytest.fixture
 def planned(monkeypatch):
     """The plans that were made, in a list that grows."""
-    made, make = [], plans.EagerPlan
+    made, make = [], structures.Structure
 
     def noted(*arguments):
         made.append(make(*arguments))
         return made[-1]
 
-    monkeypatch.setattr(plans, "EagerPlan", noted)
+    monkeypatch.setattr(structures, "Structure", noted)
     return made
 
 

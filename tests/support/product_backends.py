@@ -9,7 +9,7 @@ import glbackend as gl
 from glbackend.core.driver_profile import GPU, WEBGL
 from glbackend.glsl.products import contraction, convolution, packing, tiles
 from glbackend.qualification.samples import is_slow
-from glbackend.runtime.plans import PlanCache
+from glbackend.runtime.structures import Structures
 
 # On a software renderer "auto" differs from both launches. A GPU gets other reads and more parts.
 KINDS = ["auto", "fragment", "compute", "auto-scalar", "fragment-scalar", "compute-scalar"]
@@ -61,8 +61,8 @@ def prefer_large_tiles(monkeypatch):
         monkeypatch.setattr(module, "direct_cost", lambda *_: math.inf)
     for module in (packing, tiles):
         monkeypatch.setattr(module, "LAUNCH_COST", 0)
-    find = PlanCache.find  # a shared backend's plans must be neither used nor added to
-    monkeypatch.setattr(PlanCache, "find", lambda cache, *x: find(PlanCache(cache._fuse), *x))
+    find = Structures.find  # a shared backend's plans must be neither used nor added to
+    monkeypatch.setattr(Structures, "find", lambda cache, *x: find(Structures(cache._worker), *x))
     tilings = contraction._tilings
     monkeypatch.setattr(contraction, "_tilings", lambda *x: tilings(*x)[-1:])
 

@@ -1,0 +1,76 @@
+"""Runs an executable's setup: the work that gives the same at every run, such as packing filters.
+
+A task's results are remembered by what it computes and from which buffers, for as long as a runner
+uses them. So a backend's traces share them, and a changed tensor repeats only the work behind it.
+"""
+
+import weakref
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
+from typing import Any
+
+from glbackend.graph.nodes import Buffer
+from glbackend.runtime.executable import Executable, Task
+
+
+class Hoisted:
+    """One task's results. Those that only fed other setup tasks are not kept."""
+
+    __slots__ = ("__weakref__", "outputs", "sources")
+
+    def __init__(self, sources: Sequence["Buffer | Hoisted"], outputs: int) -> None:
+        self.sources = sources  # held, so that none is overwritten, and no other gets its id
+        self.outputs: list[Buffer | None] = [None] * outputs
+
+
+class HoistedValues:
+    """One engine's table of them."""
+
+    def __init__(self) -> None:
+        self._known: dict[Hashable, weakref.ref[Hoisted]] = {}
+
+    def find(self, executable: Executable, values: list[Any]) -> list[Hoisted]:
+        """Give each setup task its entry, old or new. `values` has the fixed inputs."""
+        entries = []
+        made: dict[int, tuple[Hoisted, int]] = {}
+        for task in executable.setup:
+            sources = [made.get(at) or (values[at], 0) for at in task.inputs]
+            key = (task.signature, *[(id(source), position) for source, position in sources])
+            known = self._known.get(key)
+            entry = None if known is None else known()
+            if entry is None:
+                entry = Hoisted([source for source, _ in sources], len(task.outputs))
+                # The callback runs no Python code, in which an interrupt would be swallowed.
+                self._known[key] = weakref.ref(entry, partial(self._known.pop, key))
+            entries.append(entry)
+            made.update((at, (entry, position)) for position, at in enumerate(task.outputs))
+        return entries
+
+
+def fill(
+    executable: Executable,
+    entries: list[Hoisted],
+    values: list[Any],
+    run: Callable[[Task, list[Any]], object],
+) -> None:
+    """Put the setup's results among `values`. Only the tasks behind the missing ones are `run`."""
+    kept = executable.hoisted
+    wanted, due = set(kept), []
+    for task, entry in zip(reversed(executable.setup), reversed(entries), strict=True):
+        found = dict(zip(task.outputs, entry.outputs, strict=True))
+        if all(_is_readable(found[at]) for at in wanted.intersection(found)):
+            for at in wanted.intersection(found):
+                values[at] = found[at]
+        else:
+            spent = tuple({*task.inputs, *task.outputs} - wanted)
+            due.append((task._replace(last_used=spent), entry))
+            wanted.update(task.inputs)
+    for task, entry in reversed(due):
+        run(task, values)
+        for position, at in enumerate(task.outputs):
+            if at in kept:
+                entry.outputs[position] = values[at]
+
+
+def _is_readable(buffer: Buffer | None) -> bool:
+    return buffer is not None and (buffer.host is not None or not buffer.texture.texture.gone)
