@@ -82,6 +82,13 @@ def as_bytes_of(x: AnyTensor, dtype: DType) -> AnyTensor:
     return _reinterpreting(x, dtype)
 
 
+def unchained(x: AnyTensor) -> AnyTensor:
+    """Give the same view as `x`, which is an alias, through fewer aliases if it has many."""
+    source = _bytes_source(x)
+    is_chain = source is not None and _bytes_source(source) is not None
+    return _rebased(x, source, x.dtype) if is_chain and x.size else x
+
+
 def _reinterpreting(x: AnyTensor, dtype: DType) -> AnyTensor:
     conversion = Conversion(partial(reinterpreted, dtype=dtype), _written_bytes)
     # A bool keeps only whether its byte is zero, so a write could change its neighbours' bytes.

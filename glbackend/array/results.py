@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from glbackend.array.aliases import Alias
+from glbackend.array.aliases import Alias, unchained
 from glbackend.array.base import ArrayStandIn
 from glbackend.array.storage import Storage, Total
 from glbackend.array.tensor import Tensor
@@ -123,7 +123,7 @@ def _alias_maker(traced: Tensor, alias: Alias, source: _Maker) -> _Maker:
         traced._writable,
     )
     conversion = alias.conversion
-    return lambda call: kind(backend, Alias(source(call), conversion), layout, writable)
+    return lambda call: unchained(kind(backend, Alias(source(call), conversion), layout, writable))
 
 
 def _view_maker(at: int, traced: Tensor, exact: bool) -> _Maker:

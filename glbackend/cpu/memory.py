@@ -14,7 +14,6 @@ import numpy as np
 
 from glbackend.core import forks
 from glbackend.core.dtypes import Array, DType
-from glbackend.core.errors import OutOfMemoryError
 from glbackend.core.layout import Shape
 
 POOL_BYTES = 256 << 20
@@ -100,15 +99,6 @@ def empty(shape: Shape, dtype: DType) -> Array:
     except MemoryError:
         clear_pool()
         return np.empty(shape, dtype)
-
-
-def check_room(shape: Shape, dtype: DType) -> None:
-    """Refuse a result that is made in growing steps, before they fill the memory."""
-    try:
-        np.empty(shape, dtype)  # never touched, so it costs nothing
-    except (MemoryError, ValueError):
-        nbytes = prod(shape) * dtype.itemsize
-        raise OutOfMemoryError(f"no memory for shape {shape} ({nbytes:,} bytes)") from None
 
 
 def clear_pool() -> None:

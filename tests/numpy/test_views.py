@@ -160,3 +160,12 @@ def test_a_jitted_function_returns_a_view_of_views(packed_backend):
 
 def test_bytes_pass_through_a_view_as_bool(on_numpy_kernels):
     assert gnp.array([0, 2, 255], "u1").view(bool).view("u1").tolist() == [0, 2, 255]
+
+
+def test_views_from_a_jitted_function_form_no_chain(on_numpy_kernels):
+    same = gl.jit(lambda x: x.view("i4").view("f4"))
+    x = first = gnp.arange(4, dtype="f4")
+    for _ in range(1500):
+        x = same(x)
+    x[1] = 7
+    assert x.tolist() == first.tolist() == [0, 7, 2, 3]
