@@ -8,6 +8,7 @@ from glbackend.api.indexing import take
 from glbackend.array import shapes
 from glbackend.array.arguments import as_tensor, as_tensors
 from glbackend.array.masks import repeated_indices
+from glbackend.array.sizes import check_fits
 from glbackend.array.tensor import Tensor, record
 from glbackend.core import layout as layouts
 from glbackend.core.errors import UnsupportedError
@@ -169,6 +170,8 @@ def repeat(x: Tensor, repeats: int | Tensor, /, *, axis: int | None = None) -> T
     if counts.size != 1:
         if isinstance(counts, Tensor):
             return take(x, record(counts.device, repeated_indices(counts)), axis=axis)
+        total = int(np.maximum(counts, 0).sum(dtype=float))
+        check_fits(x.device, with_axis(x.shape, axis, total), x.dtype)
         chosen = np.repeat(np.arange(length), counts.astype(np.intp))
         return take(x, chosen, axis=axis)  # type: ignore[arg-type]
     count = int(counts.item())

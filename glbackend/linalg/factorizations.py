@@ -10,8 +10,9 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from glbackend.api.linear_algebra import factors
-from glbackend.array.arguments import as_tensors, backend_of
+from glbackend.array.arguments import as_tensor, as_tensors, backend_of
 from glbackend.array.host_calls import on_host
+from glbackend.array.sizes import check_fits
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import (
     COMPLEX64,
@@ -115,6 +116,8 @@ def qr(x: Tensor, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QR:
     """
     if mode not in ("reduced", "complete"):
         raise ValueError(f'mode must be "reduced" or "complete", not {mode!r}')
+    if mode == "complete":
+        _check_square_fits(x, [-2])
     return QR(*in_double("qr", lambda a: np.linalg.qr(a, mode), x))
 
 
@@ -123,6 +126,8 @@ def svd(x: Tensor, /, *, full_matrices: bool = True) -> SVD:
 
     With `full_matrices`, U and Vh are square.
     """
+    if full_matrices:
+        _check_square_fits(x, [-2, -1])
     return SVD(*in_double("svd", lambda a: np.linalg.svd(_finite(a), full_matrices), x))
 
 
@@ -198,3 +203,11 @@ def _finite(matrices: Array) -> Array:
     if not np.isfinite(matrices).all():
         raise LinAlgError("the matrix holds NaN or an infinity, so it cannot be factorized")
     return matrices
+
+
+def _check_square_fits(x: Tensor, axes: list[int]) -> None:
+    """Refuse a square factor, as long as one of `axes`, that a thin matrix makes too large."""
+    x = as_tensor(x)
+    if x.ndim >= 2:
+        side = max(x.shape[axis] for axis in axes)
+        check_fits(x.device, (*x.shape[:-2], side, side), x.dtype)

@@ -11,6 +11,7 @@ from glbackend.api.indexing import take
 from glbackend.api.manipulation import repeat
 from glbackend.array.arguments import as_tensor
 from glbackend.array.products import in_dtype
+from glbackend.array.sizes import check_fits
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import INT32, Array
 from glbackend.nn.arguments import per_axis, widened
@@ -98,6 +99,7 @@ def interpolate(
     x = as_tensor(input)
     _check_mode(x, mode, align_corners, antialias)
     sizes, steps = _sizes(x, size, scale_factor, recompute_scale_factor)
+    check_fits(x.device, (*x.shape[:2], *sizes), x.dtype)
     x, dtype = (x, x.dtype) if mode.startswith("nearest") else widened("interpolate", x)
     # Axes that shrink come first, so that the others have less to do.
     for axis in sorted(range(2, x.ndim), key=lambda axis: -steps[axis - 2]):

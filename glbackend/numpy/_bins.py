@@ -7,6 +7,7 @@ import numpy as np
 
 from glbackend.api import manipulation, searching
 from glbackend.array.host_calls import on_host
+from glbackend.array.sizes import check_fits
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import FLOAT32, FLOAT64, INT32, Array, DType
 from glbackend.core.errors import quietly
@@ -35,6 +36,8 @@ def edges_for(x: ndarray, bins: Any, span: Any, spaced: Callable[[Array, Any, An
         if bins.ndim == 1 and tracing.is_traced(bins._node):
             return unless(bins[:-1] > bins[1:], bins, "bins must increase")
         bins = bins.numpy()
+    if isinstance(bins, int | np.integer) and bins > 0:
+        check_fits(x.device, int(bins), x.dtype)
     if np.ndim(bins) or (span is None and not x.size):
         return spaced(np.empty(0, x.dtype), bins, None)
     if span is None:

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from glbackend.array.sizes import check_fits
 from glbackend.array.tensor import Tensor
-from glbackend.core.dtypes import INTEGERS, DType
+from glbackend.core.dtypes import INTEGERS
 from glbackend.core.layout import as_axis
-from glbackend.cpu.memory import check_room
 from glbackend.graph.movement import with_axis
 from glbackend.graph.scalars import TracedScalar
 from glbackend.numpy._arguments import ArrayLike, as_array
 from glbackend.numpy._calculus import part
-from glbackend.numpy._creation import full, zeros
+from glbackend.numpy._creation import full
 from glbackend.numpy._functions import implements
 from glbackend.numpy._joining import concatenate
 from glbackend.numpy._ndarray import ndarray
@@ -57,7 +57,7 @@ def pad(array: ArrayLike, pad_width: Any, mode: Any = "constant", **kwargs: Any)
         return _surrounded(x, widths, option)
     sides = list(zip(x.shape, widths, strict=True))
     if any(max(pair) > size for size, pair in sides):  # the steps grow, and may be stored
-        check_fits([size + sum(pair) for size, pair in sides], x.dtype)
+        check_fits(x.device, [size + sum(pair) for size, pair in sides], x.dtype)
     for axis, (pair, options) in enumerate(zip(widths, _pairs(option, x.ndim), strict=True)):
         if not any(pair):
             continue
@@ -66,11 +66,6 @@ def pad(array: ArrayLike, pad_width: Any, mode: Any = "constant", **kwargs: Any)
         head = flip(_margin(flip(x, axis), axis, pair[0], mode, options[0]), axis)
         x = concatenate([head, x, _margin(x, axis, pair[1], mode, options[1])], axis)
     return x
-
-
-def check_fits(shape: list[int], dtype: DType) -> None:
-    """Refuse a result that is too large for the backend or the host, before any work on it."""
-    check_room(zeros(shape, dtype).shape, dtype)
 
 
 def _pairs(value: Any, rank: int) -> Any:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from glbackend.array.sizes import check_fits
 from glbackend.array.tensor import Tensor
 from glbackend.core.layout import as_int
 from glbackend.numpy._arguments import ON_BACKEND, ArrayLike, as_array, first_of, promoted
@@ -12,7 +13,7 @@ from glbackend.numpy._creation import ones, zeros, zeros_like
 from glbackend.numpy._functions import implements
 from glbackend.numpy._joining import concatenate
 from glbackend.numpy._ndarray import ndarray
-from glbackend.numpy._padding import check_fits, pad
+from glbackend.numpy._padding import pad
 from glbackend.numpy._ranges import arange
 from glbackend.numpy._rules import leave_to_numpy
 from glbackend.numpy._ufuncs import cos
@@ -76,7 +77,7 @@ def polyint(p: Any, m: int = 1, k: ArrayLike | None = None) -> Tensor:
     x, constants = _coefficients(p), zeros(1) if k is None else _coefficients(k)
     if 1 < len(constants) < _order(m) or not len(constants):
         raise ValueError(f"k must be one constant, or one for each of {m} integrations")
-    check_fits([len(x) + _order(m)], x.dtype)
+    check_fits(x.device, len(x) + _order(m), x.dtype)
     for at in range(_order(m)):
         x = concatenate([x / arange(len(x), 0, -1), constants[at % len(constants)]], None)
     return x

@@ -40,11 +40,21 @@ def test_the_host_refuses_at_once():
     assert result.returncode == 0, result.stderr
 
 
-def test_shaders_refuse_at_once(packed_backend):
-    x, before = gnp.ones(4, "f4"), packed_backend.stats().launches
-    with pytest.raises(gl.OutOfMemoryError, match="2,000,000,004 elements"):
-        gnp.pad(x, 10**9, "wrap")
-    assert packed_backend.stats().launches == before
+@pytest.mark.parametrize(
+    "call",
+    [
+        "np.pad(v, N, 'wrap')",
+        "np.repeat(v, [N, 1, 1, 1])",
+        "np.histogram(v, N)",
+        "np.random.default_rng(0).zipf(2, N)",
+        "gl.linalg.svd(gl.ones((1, 40_000)))",
+        "gl.linalg.qr(gl.ones((40_000, 1)), mode='complete')",
+        "gl.nn.interpolate(v[None, None], N, mode='linear')",
+    ],
+)
+def test_what_shaders_cannot_hold_is_never_made_on_the_host(call, packed_backend):
+    with pytest.raises(gl.OutOfMemoryError, match="a tensor has at most 1,073,741,824"):
+        eval(call, {"gl": gl, "np": gnp, "v": gnp.ones(4, "f4"), "N": 2**30 + 1})
 
 
 def test_derivatives_end_when_nothing_is_left():

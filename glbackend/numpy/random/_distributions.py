@@ -11,6 +11,7 @@ from glbackend.api.elementwise import exp, expm1, floor, log, log1p, minimum, sq
 from glbackend.api.searching import where
 from glbackend.array.backend import Backend, scopes
 from glbackend.array.host_calls import on_host
+from glbackend.array.sizes import check_fits
 from glbackend.array.tensor import Tensor, record
 from glbackend.core.dtypes import FLOAT64, INT64, Array
 from glbackend.core.errors import UnsupportedError
@@ -235,25 +236,25 @@ class Distributions(BaseGenerator[ndarray]):
 
     def multinomial(self, n: Values, pvals: Values, size: Size = None) -> ndarray:
         """How often each outcome comes up in `n` trials. It runs on NumPy."""
-        return self._by_numpy("multinomial", n, pvals, size)
+        return self._by_numpy("multinomial", size, n, pvals)
 
     def hypergeometric(
         self, ngood: Values, nbad: Values, nsample: Values, size: Size = None
     ) -> ndarray:
         """The good items among those taken without replacement. It runs on NumPy."""
-        return self._by_numpy("hypergeometric", ngood, nbad, nsample, size)
+        return self._by_numpy("hypergeometric", size, ngood, nbad, nsample)
 
     def logseries(self, p: Values, size: Size = None) -> ndarray:
         """Counts with probabilities in proportion to `p^k / k`. It runs on NumPy."""
-        return self._by_numpy("logseries", p, size)
+        return self._by_numpy("logseries", size, p)
 
     def vonmises(self, mu: Values, kappa: Values, size: Size = None) -> ndarray:
         """Angles around `mu`, with the concentration `kappa`. It runs on NumPy."""
-        return self._by_numpy("vonmises", mu, kappa, size)
+        return self._by_numpy("vonmises", size, mu, kappa)
 
     def zipf(self, a: Values, size: Size = None) -> ndarray:
         """Counts with probabilities in proportion to `k^-a`. It runs on NumPy."""
-        return self._by_numpy("zipf", a, size)
+        return self._by_numpy("zipf", size, a)
 
     def _asarray(self, backend: Backend, values: Values) -> Tensor | Array:
         try:
@@ -267,8 +268,10 @@ class Distributions(BaseGenerator[ndarray]):
         draw = self._draw(size, *parameters)
         return draw, [draw.backend.asarray(x, FLOAT64) for x in parameters]
 
-    def _by_numpy(self, name: str, *arguments: Any) -> ndarray:
+    def _by_numpy(self, name: str, size: Size, *arguments: Any, **options: Any) -> ndarray:
         draw = self._draw_beside((), *arguments)
+        shape = None if size is None else as_shape(size)
+        check_fits(draw.backend, shape or (), FLOAT64)
         late = [at for at, x in enumerate(arguments) if isinstance(x, Tensor | TracedScalar)]
         tensors = [record(draw.backend, word) for word in draw.position]
         tensors += [self._asarray(draw.backend, arguments[at]) for at in late]  # type: ignore[misc]
@@ -277,7 +280,7 @@ class Distributions(BaseGenerator[ndarray]):
         def function(*arrays: Array) -> Array:
             given = dict(enumerate(fixed)) | dict(zip(late, arrays[4:], strict=True))
             generator = np.random.default_rng([int(word) for word in arrays[:4]])
-            return np.asarray(getattr(generator, name)(*given.values()))
+            return np.asarray(getattr(generator, name)(*given.values(), shape, **options))
 
         return self._result(on_host(f"random.{name}", function, *tensors)[0])
 

@@ -39,7 +39,7 @@ class Generator(Distributions):
         self, colors: Values, nsample: int, size: Size = None, method: str = "marginals"
     ) -> ndarray:
         """The items of each colour among those taken without replacement. It runs on NumPy."""
-        return self._by_numpy("multivariate_hypergeometric", colors, nsample, size, method)
+        return self._by_numpy("multivariate_hypergeometric", size, colors, nsample, method=method)
 
 
 def default_rng(
