@@ -1,8 +1,8 @@
-# Each target first makes .venv, and installs what it needs there.
+# Each target but hardware first makes .venv, and installs what it needs there.
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: example test lint benchmark
+.PHONY: example test lint benchmark hardware
 
 example: .venv/.photo
 	$(BIN)/python examples/grade_photo.py $(ARGS)
@@ -17,6 +17,10 @@ lint: .venv/.lint
 
 benchmark: .venv/.benchmark
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ARGS)
+
+# A machine with a GPU may have no network, so this one installs nothing.
+hardware:
+	$(PYTHON) -m tests.hardware $(ARGS)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -23,6 +23,8 @@ os.environ["SCIPY_ARRAY_API"] = "1"  # SciPy reads it once, when it is imported
 LAUNCH = os.environ.get("GLBACKEND_TEST_LAUNCH", "auto")
 if os.environ.get("GLBACKEND_TEST_PROFILE") == "gpu":
     drivers.rehearse_gpu()
+if trial := os.environ.get("GLBACKEND_TEST_TRIAL"):
+    drivers.settle_launch_trial(trial == "compute")
 
 
 def open_gl(**options):

@@ -25,10 +25,9 @@ def settle_launch_trial(compute):
 
 
 def rehearse_gpu():
-    """Give later backends a GPU's profile and compute launch. The driver's loop cap still holds."""
+    """Give later backends a GPU's profile. The driver's loop cap still holds."""
     patch("glbackend.gpu.context._SOFTWARE_RENDERERS", ()).start()
     patch("glbackend.gpu.device.GPU", GPU._replace(loop_cap=LLVMPIPE.loop_cap)).start()
-    settle_launch_trial(True)
 
 
 def cuts_long_loops():

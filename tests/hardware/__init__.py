@@ -1,0 +1,1 @@
+"""`make hardware`: finds out all that it can about a GPU within a time budget."""
