@@ -109,6 +109,19 @@ class ShaderBuilder:
             self.include(_WIDE_TYPES[dtype][1])
             self.has_doubles |= dtype in dtypes.DOUBLES
 
+    def add_lanes(self, dtype: DType) -> None:
+        """Add `shuffle` and `slide`, which move the lanes of values of `dtype`."""
+        self.require(dtype)
+        if by_words := self._moves_words(dtype):
+            self.add_lanes(dtypes.UINT32)
+        self.include("lib/lanes.glsl", V=value_type(dtype), BY_WORDS=by_words)
+
+    def add_swizzles(self, dtype: DType) -> None:
+        """Add those, and the macros that pick fixed lanes. A shader has them for one dtype."""
+        self.add_lanes(dtype)
+        self.constants(SWIZZLED=value_type(dtype))
+        self.include("lib/swizzles.glsl", BY_WORDS=self._moves_words(dtype))
+
     def input(self, name: str, dtype: DType) -> None:
         """Declare a slot's textures and `name_grid`, which `storage.read_call` reads."""
         _refuse_repeat(name, self._inputs)
@@ -119,7 +132,7 @@ class ShaderBuilder:
         source = f"{stored.prefix}sampler2D"
         if reads == Reads.IMAGES:
             source = f"readonly {stored.prefix}image2D"
-        self.include("lib/lanes.glsl", V=value_type(stored.stored))
+        self.add_lanes(stored.stored)
         self.include(
             "lib/reads.glsl",
             V=value_type(stored.stored),
@@ -223,6 +236,9 @@ class ShaderBuilder:
         pieces.append(_Piece(Definition.of("main", main)))
         used = _reached(pieces, ["main", *(store.name for store in stores)])
         return "\n".join(_lines([piece for piece in pieces if piece.name in used]))
+
+    def _moves_words(self, dtype: DType) -> bool:
+        return dtype == dtypes.FLOAT64 and not self.style.slow_double_words
 
     def _declare(self, name: str, uniform: Uniform) -> None:
         _refuse_repeat(name, self._uniforms)

@@ -9,6 +9,7 @@ _STEP = 2.0**-52  # between the doubles just above 1
 _LARGEST = (2 - _STEP) * 2.0**1023
 _SMALLEST = 2.0**-1022
 _LEAST = 2.0**-1074
+_THIRD = 1 / 3
 _UNUSED = (0, 0, 0, 0)
 
 # fmt: off
@@ -37,23 +38,29 @@ _ASSUMPTIONS = (
     Assumption("its double constants do not hold 64 bits", "a * D_LN2",
         (1, -2, 2.0**900, 2.0**-900), _UNUSED,
         (log(2), -2 * log(2), 2.0**900 * log(2), 2.0**-900 * log(2))),
+    Assumption("it misreads double literals",
+        "select(lt(a, b), D(5.9604644775390625e-08lf), D(2.0222662487111665e-21lf)) * a",
+        (1, -1, 2, 4), (2, 2, 1, 1),
+        (2.0**-24, -(2.0**-24), 2 * 2.0222662487111665e-21, 4 * 2.0222662487111665e-21)),
     Assumption("it takes doubles apart wrongly", "with_high_word(a, high_word(b))",
         (1 + _STEP, 1 + 2**-21, 0, _LARGEST), (-2, 2.0**900, -inf, 1),
         (-2 - 2 * _STEP, (1 + 2**-21) * 2.0**900, -inf, 1 + 2**-20 - _STEP)),
     Assumption("it compares doubles wrongly", "D(I(lt(a, b)) + 2 * I(eq(a, b)) + 4 * I(ge(a, b)))",
         (-0.0, _LARGEST, nan, 1), (0, inf, 1, 1 + _STEP), (6, 1, 0, 1)),
-    Assumption("its min(), max() or abs() is wrong", "clamp(abs(a), min(b, 1.0lf), max(b, 2.0lf))",
-        (-1 - _STEP, -inf, 0, inf), (1, 2.0**900, _SMALLEST, 0),
-        (1 + _STEP, 2.0**900, _SMALLEST, 2)),
+    Assumption("it loses bits when it changes a sign", "negated(a) + magnitude(b)",
+        (1 + _STEP, -_THIRD, 0, 0), (0, 0, -_THIRD, _LARGEST),
+        (-1 - _STEP, _THIRD, _THIRD, _LARGEST)),
+    Assumption("it loses bits when it limits a double", "at_least(at_most(a, b), D(-D_THIRD))",
+        (1 + _STEP, inf, -1, 2.0**900), (2, _THIRD, 0, inf),
+        (1 + _STEP, _THIRD, -_THIRD, 2.0**900)),
+    Assumption("it loses bits of a lone double", "D(first_double(a) * first_double(b) - 1.0)",
+        [1 + _STEP] * 4, [1 + 2 * _STEP] * 4, [3 * _STEP] * 4),
     Assumption("it converts wrongly between floats and doubles", "D(opaque(T(a)))",
         (1 + 2**-23, -(2.0**127), 2.0**-126, -inf), _UNUSED,
         (1 + 2**-23, -(2.0**127), 2.0**-126, -inf)),
     Assumption("it converts wrongly between doubles and integers", "D(I(a)) + D(words_of(b).lo)",
         (-1.75, 2**31 - 0.5, -(2**31) + 1, 0), (0, 0, 0, _LARGEST),
         (-1, 2**31 - 1, -(2**31) + 1, 2**32 - 1)),
-    Assumption("its dot() is not exact",
-        "D(dot(dvec3(first_lane(a), first_lane(b), 31), dvec3(first_lane(a), 16777211, 7)))",
-        [2**24 - 1] * 4, [2**24 - 3] * 4, [(2**24 - 1) ** 2 + (2**24 - 3) * (2**24 - 5) + 217] * 4),
     Assumption("it miscompiles our exact products", "product_excess(a, high_half(a), a, b)",
         (1 + _STEP, 1 + 2**-30, 3, 2**40 + 1), (1 + 2 * _STEP, 1 + 2**-29, 9, 2.0**80 + 2**41),
         (_STEP**2, 2.0**-60, 0, 1)),

@@ -102,7 +102,7 @@ class FilterProgram(Program):
             # Without fetch loops, which would use up the iterations that the taps need.
             entry = entries.get(name, Entry.TEXEL)
             add_expression(shader, name, expression, entry, fetch_loops=False)
-        shader.include("lib/lanes.glsl", V=value_type(picture))
+        shader.add_swizzles(picture)
         self.fold.add(shader, picture)
         shader.include("kernels/filter.glsl")
         return shader

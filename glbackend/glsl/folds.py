@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from glbackend.core.dtypes import FLOAT64, INT32, INT64, PLANES, WIDE, DType
+from glbackend.core.dtypes import FLOAT64, INT32, INT64, PLANES, UINT32, WIDE, DType
 from glbackend.core.errors import OutOfMemoryError
 from glbackend.core.layout import Layout
 from glbackend.glsl.addressing import divisor_uniform
@@ -144,11 +144,17 @@ def spread_lane(shader: ShaderBuilder, dtype: DType, value: str, lane: str) -> s
 
 def _add_swaps(shader: ShaderBuilder, dtype: DType) -> None:
     shader.require(dtype)
-    value, part = value_type(dtype), part_type(dtype)
-    first, second = ("re", "im") if dtype.kind == "c" else ("lo", "hi")
-    shader.include(
-        "lib/swaps.glsl", V=value, PAIR=value != part, PART=part, FIRST=first, SECOND=second
-    )
+    value = value_type(dtype)
+    if dtype not in WIDE:
+        shader.include("lib/swaps.glsl", V=value, PAIR=False)
+        return
+    if dtype.kind == "c":
+        part, join, first, second = np.finfo(dtype).dtype, value, "x.re", "x.im"
+    else:
+        whole, join = ("words_of(x)", "double_from_words") if dtype.kind == "f" else ("x", value)
+        part, first, second = UINT32, f"{whole}.lo", f"{whole}.hi"
+    _add_swaps(shader, part)
+    shader.include("lib/swaps.glsl", V=value, PAIR=True, JOIN=join, FIRST=first, SECOND=second)
 
 
 def _scaling_constants(dtype: DType) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """What the shaders of filters and of interpolation share."""
 
-from glbackend.core.dtypes import DType
+from glbackend.core.dtypes import FLOAT32, FLOAT64, UINT32, DType
 from glbackend.glsl.addressing import divisor_uniform
 from glbackend.glsl.builder import ShaderBuilder, value_type
 from glbackend.glsl.passes import ints
@@ -16,14 +16,13 @@ def add_arithmetic(shader: ShaderBuilder, result: DType, exact: bool) -> None:
         R=value_type(result),
         INTEGER_BITS=0 if result.kind == "f" else 8 * result.itemsize,
     )
-    shader.include("lib/lanes.glsl", V="T")
+    shader.add_lanes(FLOAT32)
     shader.include("kernels/real.glsl")
 
 
 def add_exact(shader: ShaderBuilder, doubles: bool) -> None:
     """Add the type `Exact`: float64, in the driver's doubles or in integers."""
-    shader.has_doubles |= doubles
-    shader.include("lib/lanes.glsl", V="U")
+    shader.add_lanes(FLOAT64 if doubles else UINT32)
     shader.include(f"kernels/exact_{'native' if doubles else 'emulated'}.glsl")
 
 

@@ -67,6 +67,8 @@ ASSUMPTIONS = (
     Assumption("it lets a value that was not selected into the result",
         "select(is_finite(a), a, b)",
         (nan, inf, 3, -0.0), (1, 2, nan, inf), (1, 2, 3, -0.0)),
+    Assumption("it misreads literals", "select(lt(a, b), T(0.271828182), T(1.1754944e-38)) * a",
+        (1, -2, 4, 8), (2, 2, 1, 1), (0.271828182, -2 * 0.271828182, 4 * _SMALLEST, 8 * _SMALLEST)),
     Assumption("it compares floats wrongly", "T(lt(a, b)) + 2.0 * T(eq(a, b))",
         (-0.0, _LARGEST, inf, 1), (0, inf, inf, 1 + _STEP), (2, 1, 2, 1)),
     Assumption("its floor() is wrong", "floor(a)",

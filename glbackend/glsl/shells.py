@@ -7,6 +7,7 @@ from glbackend.core import shader_files
 from glbackend.core.dtypes import PLANES, DType
 from glbackend.glsl.builder import ShaderBuilder, image_layout, value_type
 from glbackend.glsl.library import Definition
+from glbackend.glsl.literals import with_exact_literals
 from glbackend.glsl.storage import FORMATS
 
 COMPUTE_GROUP = (8, 8)  # as in kernels/compute_main.glsl; a square suits how textures are tiled
@@ -53,7 +54,7 @@ def shader(body: ShaderBuilder, shell: Shell) -> str:
         extensions = [*extensions, "#extension GL_ARB_gpu_shader5 : enable"]
     if shell == Shell.FRAGMENT and body.has_doubles:
         extensions = [*extensions, "#extension GL_ARB_gpu_shader_fp64 : enable"]
-    return "\n".join([shell.value, *extensions, linked])
+    return "\n".join([shell.value, *extensions, with_exact_literals(linked)])
 
 
 def _store(number: int, first: int, dtype: DType, lanes: int, shell: Shell) -> Definition:

@@ -60,7 +60,7 @@ class SkeletonProgram(Program):
     def body(self) -> ShaderBuilder:
         shader = ShaderBuilder(self.style, self.outputs, self.threads)
         shader.constants(V=value_type(self.dtype), **dict(self.constants))
-        shader.include("lib/lanes.glsl", V="I")
+        shader.add_lanes(INT32)
         for function in self.functions:
             function.add_to(shader, len(self.functions))
         for name in self.files:

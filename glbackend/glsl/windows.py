@@ -59,7 +59,7 @@ class WindowProgram(Program):
                 GREATER=add_op(shader, MAXIMUM, (self.dtype,) * 2, self.dtype),
                 LOWEST=_lowest(self.dtype),
             )
-        shader.include("lib/lanes.glsl", V=value_type(self.dtype))
+        shader.add_swizzles(self.dtype)
         shader.include(f"kernels/window_{self.fold}.glsl")
         shader.include(f"kernels/window_{'strips' if self.strip_stride else 'taps'}.glsl")
         return shader

@@ -32,5 +32,5 @@ D fraction_of(D x, out I whole) {
 }
 
 #if LANES == 4
-D spread(D four, int lane) { return D((lane & 2) != 0 ? ((lane & 1) != 0 ? four.w : four.z) : ((lane & 1) != 0 ? four.y : four.x)); }
+D spread(D four, int lane) { return shuffle(four, ivec4(lane)); }
 #endif

@@ -91,7 +91,8 @@ bool is_interior(int texel) {
 // on the picture in reverse, where element n is at ~n.
 struct Cursor { int at; V near; V far; V taps; V later; };
 
-V texel_towards(int texel, bool backwards) { return backwards ? x(~texel).wzyx : x(texel); }
+V in_order(V four, bool backwards) { return select(B(backwards), swizzled(four, .wzyx), four); }
+V texel_towards(int texel, bool backwards) { return in_order(x(backwards ? ~texel : texel), backwards); }
 
 Cursor cursor_at(int first, bool backwards) {
     int at = backwards ? ~(first + 3) : first;
@@ -106,9 +107,9 @@ void refill(inout Cursor cursor, bool backwards) {
 
 V next_tap(inout Cursor cursor, bool backwards) {
     V tap = cursor.taps;
-    cursor.taps = V(tap.yzw, cursor.later.x);
-    cursor.later = cursor.later.yzwx;
-    return backwards ? tap.wzyx : tap;
+    cursor.taps = spliced(tap, .yzw, cursor.later, .x);
+    cursor.later = swizzled(cursor.later, .yzwx);
+    return in_order(tap, backwards);
 }
 #else
 struct Cursor { int at; };

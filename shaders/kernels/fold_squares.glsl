@@ -6,7 +6,7 @@ P coded_square(P x) {
     B is_small = both(lt(x, P(SMALL)), lt(-P(SMALL), x));
     P scaled = opaque(x * select(is_small, P(SCALE), P(1.0)));
     P square = opaque(scaled * scaled);
-    return select(is_small, -square, square);
+    return select(is_small, negated(square), square);
 }
 
 // `total` in the form in which it can be added to `other`. Zero is the same in both forms.

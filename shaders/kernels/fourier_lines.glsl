@@ -32,19 +32,19 @@ Z unpaired(I start, I j) {
 }
 
 // With a `way` of -1, from the pairs' spectrum to twice the signal's. With 1, back.
-Z recombined(Z z, Z mirrored, I j, float way) {
+Z recombined(Z z, Z mirrored, I j, int way) {
     Z other = conjugated(mirrored), turn = root(j, 1);
-    return plus(plus(z, other), times(scaled(Z(-turn.im, turn.re), PART(way)), minus(z, other)));
+    return plus(plus(z, other), times(turned(turn, way), minus(z, other)));
 }
 
 Z split_spectrum(I start, I j) {
     B is_end = either(eq(j, I(0)), eq(j, I(u_source_length)));
     I at = select(is_end, I(0), j), mirrored = select(is_end, I(0), u_source_length - j);
-    return recombined(copied(start, at), copied(start, mirrored), j, -1.0);
+    return recombined(copied(start, at), copied(start, mirrored), j, -1);
 }
 
 Z merged_spectrum(I start, I j) {
-    return recombined(half_spectrum(start, j), half_spectrum(start, u_length.x - j), j, 1.0);
+    return recombined(half_spectrum(start, j), half_spectrum(start, u_length.x - j), j, 1);
 }
 
 // Bluestein's method. The chirp's angle is j * j steps, which is reduced exactly.

@@ -24,10 +24,13 @@ Z plus(Z a, Z b) { return Z(a.re + b.re, a.im + b.im); }
 Z minus(Z a, Z b) { return Z(a.re - b.re, a.im - b.im); }
 Z times(Z a, Z b) { return Z(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re); }
 Z scaled(Z z, PART factor) { return Z(z.re * factor, z.im * factor); }
-Z conjugated(Z z) { return Z(z.re, -z.im); }
+Z conjugated(Z z) { return Z(z.re, negated(z.im)); }
 
-// z times i or -i, whichever way the exponent turns.
-Z quarter_turned(Z z) { return scaled(Z(-z.im, z.re), PART(I(u_turn.y))); }
+// z times i, for a `way` of 1, or -i for -1.
+Z turned(Z z, int way) { return Z(z.im * PART(I(-way)), z.re * PART(I(way))); }
+
+// The same, whichever way the exponent turns.
+Z quarter_turned(Z z) { return turned(z, u_turn.y); }
 
 // The root of unity that is k * power steps round. The products may wrap: their difference is small.
 Z root(I k, int power) {

@@ -12,7 +12,7 @@ Z elements_at(I index) { return as_complex(x(index)); }
 #elif LANES == 4
 Z texel_of(int texel) {
     PART low = x(2 * texel), high = x(2 * texel + 1);
-    return Z(PART(low.xz, high.xz), PART(low.yw, high.yw));
+    return Z(spliced(low, .xz, high, .xz), spliced(low, .yw, high, .yw));
 }
 Z elements_at(I index) { return Z(x(2 * index), x(2 * index + 1)); }
 #else
@@ -36,7 +36,7 @@ Z term(I first, int r) {
     ivec4 texels = (first >> 2) + (r >> 2);
     Z a = texel_of(texels.x), b = texel_of(texels.y), c = texel_of(texels.z), d = texel_of(texels.w);
     int at = r & 3;
-    return Z(PART(a.re[at], b.re[at], c.re[at], d.re[at]), PART(a.im[at], b.im[at], c.im[at], d.im[at]));
+    return Z(from_each(a.re, b.re, c.re, d.re, [at]), from_each(a.im, b.im, c.im, d.im, [at]));
 #else
     return elements_at(first + r * u_run.x);
 #endif

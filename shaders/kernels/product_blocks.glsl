@@ -25,33 +25,35 @@ struct Block { V x; V y; V z; V w; };
 
 Block zero_block() { return Block(V(0), V(0), V(0), V(0)); }
 
-V texel_of(Block b, int at) { return at == 0 ? b.x : at == 1 ? b.y : at == 2 ? b.z : b.w; }
+V texel_of(Block b, int at) { return select(B(at < 2), select(B(at == 0), b.x, b.y), select(B(at == 2), b.z, b.w)); }
 
 Block transposed(Block b) {
     return Block(
-        V(b.x.x, b.y.x, b.z.x, b.w.x), V(b.x.y, b.y.y, b.z.y, b.w.y),
-        V(b.x.z, b.y.z, b.z.z, b.w.z), V(b.x.w, b.y.w, b.z.w, b.w.w));
+        from_each(b.x, b.y, b.z, b.w, .x), from_each(b.x, b.y, b.z, b.w, .y),
+        from_each(b.x, b.y, b.z, b.w, .z), from_each(b.x, b.y, b.z, b.w, .w));
 }
 
 // `b`, with zeros after its first `terms` terms.
 Block cut_off(Block b, int terms) {
     return Block(
-        terms > 0 ? b.x : V(0), terms > 1 ? b.y : V(0),
-        terms > 2 ? b.z : V(0), terms > 3 ? b.w : V(0));
+        select(B(terms > 0), b.x, V(0)), select(B(terms > 1), b.y, V(0)),
+        select(B(terms > 2), b.z, V(0)), select(B(terms > 3), b.w, V(0)));
 }
 
 // Four products are added to each other first, so that the large sum is rounded less often.
 Block with_products(Block sum, Block a, Block b) {
-    sum.x += a.x.x * b.x + a.y.x * b.y + a.z.x * b.z + a.w.x * b.w;
-    sum.y += a.x.y * b.x + a.y.y * b.y + a.z.y * b.z + a.w.y * b.w;
-    sum.z += a.x.z * b.x + a.y.z * b.y + a.z.z * b.z + a.w.z * b.w;
-    sum.w += a.x.w * b.x + a.y.w * b.y + a.z.w * b.z + a.w.w * b.w;
+    sum.x += swizzled(a.x, .x) * b.x + swizzled(a.y, .x) * b.y + swizzled(a.z, .x) * b.z + swizzled(a.w, .x) * b.w;
+    sum.y += swizzled(a.x, .y) * b.x + swizzled(a.y, .y) * b.y + swizzled(a.z, .y) * b.z + swizzled(a.w, .y) * b.w;
+    sum.z += swizzled(a.x, .z) * b.x + swizzled(a.y, .z) * b.y + swizzled(a.z, .z) * b.z + swizzled(a.w, .z) * b.w;
+    sum.w += swizzled(a.x, .w) * b.x + swizzled(a.y, .w) * b.y + swizzled(a.z, .w) * b.z + swizzled(a.w, .w) * b.w;
     return sum;
 }
 
 // The same for a single term.
 Block with_product(Block sum, V a, V b) {
-    return Block(sum.x + a.x * b, sum.y + a.y * b, sum.z + a.z * b, sum.w + a.w * b);
+    return Block(
+        sum.x + swizzled(a, .x) * b, sum.y + swizzled(a, .y) * b,
+        sum.z + swizzled(a, .z) * b, sum.w + swizzled(a, .w) * b);
 }
 
 Block added(Block a, Block b) { return Block(a.x + b.x, a.y + b.y, a.z + b.z, a.w + b.w); }
@@ -63,7 +65,7 @@ struct Block { V x; };
 Block zero_block() { return Block(V(0)); }
 V texel_of(Block b, int at) { return b.x; }
 Block transposed(Block b) { return b; }
-Block cut_off(Block b, int terms) { return Block(terms > 0 ? b.x : V(0)); }
+Block cut_off(Block b, int terms) { return Block(select(terms > 0, b.x, V(0))); }
 Block with_products(Block sum, Block a, Block b) { return Block(sum.x + a.x * b.x); }
 Block with_product(Block sum, V a, V b) { return Block(sum.x + a * b); }
 Block added(Block a, Block b) { return Block(a.x + b.x); }

@@ -37,7 +37,7 @@ void kernel(ivec2 position) {
     D n = parameter(texel), p = probability(texel);
     D mean = n * p, odds = quick_divide(p, 1.0 - p);
     B is_small = lt(mean, D(SMALL_MEAN));
-    D result = min(small_count(share, is_small, accurate_exp(n * finite_log1p(-p)), n * odds, odds), n);
+    D result = at_most(small_count(share, is_small, accurate_exp(n * finite_log1p(negated(p))), n * odds, odds), n);
 
     D spread = quick_sqrt(mean * (1.0 - p)), mode = whole_part((n + 1.0) * p);
     D b = 1.15lf + 2.53lf * spread, z = mode + 1.0, other = opaque(n - mode) + 1.0;
@@ -47,7 +47,7 @@ void kernel(ivec2 position) {
 #else
     D mean = parameter(texel);
     B is_small = lt(mean, D(SMALL_MEAN));
-    D result = small_count(share, is_small, accurate_exp(-mean), mean, D(0.0));
+    D result = small_count(share, is_small, accurate_exp(negated(mean)), mean, D(0.0));
 
     D b = 0.931lf + 2.53lf * quick_sqrt(mean), mode = whole_part(mean), z = opaque(mode + 1.0);
     D a = 0.02483lf * b - 0.059lf, centre = mean + 0.43lf;
@@ -58,13 +58,13 @@ void kernel(ivec2 position) {
     B waiting = both(invert(is_small), is_finite(mean));
     for (int number = 0; number < MAX_TRIES && any_lane(waiting); number++) {
         Try attempt = try_at(own_stream(), texel, number);
-        D edge = min(attempt.share, 1.0 - attempt.share);
+        D edge = at_most(attempt.share, 1.0 - attempt.share);
         D place = (quick_divide(2.0 * a, edge) + b) * (attempt.share - 0.5) + centre;
         D count = whole_part(place), by = opaque(count - mode);
         D log_ratio = by * slope - rise(z, by) + log_peak;
         B is_outside = lt(place, D(0.0));
 #if BINOMIAL
-        log_ratio -= rise(other, -by);
+        log_ratio -= rise(other, negated(by));
         is_outside = either(is_outside, gt(count, n));
 #endif
         D below = quick_divide(attempt.threshold * height * edge * edge, a + b * edge * edge);

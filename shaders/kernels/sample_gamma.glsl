@@ -3,7 +3,7 @@
 void kernel(ivec2 position) {
     int texel = texel_at(position);
     D scale = parameter(texel) - 1.0lf / 3.0lf;
-    D held = min(scale, 1e36lf);  // past this, every result rounds to `scale`
+    D held = at_most(scale, D(1e36lf));  // past this, every result rounds to `scale`
     D spread = quick_divide(D(1.0), 3.0 * quick_sqrt(held));
     // This moves the rounds' keys out of a GPU's scalar registers, which the constants fill.
     Stream stream = own_stream();

@@ -33,14 +33,14 @@ Strip weight_strip(int first) {
 // Adds the first `taps` taps of a strip, up to three.
 State with_strip(State state, Strip s, V weight, int taps) {
 #if STRIDE == 1
-    V first = s.low, second = V(s.low.yzw, s.high.x), third = V(s.low.zw, s.high.xy);
+    V first = s.low, second = spliced(s.low, .yzw, s.high, .x), third = spliced(s.low, .zw, s.high, .xy);
 #else
-    V first = V(s.low.xz, s.high.xz), second = V(s.low.yw, s.high.yw);
-    V third = V(s.low.z, s.high.xz, s.last.x);
+    V first = spliced(s.low, .xz, s.high, .xz), second = spliced(s.low, .yw, s.high, .yw);
+    V third = spliced(first, .yzw, s.last, .x);
 #endif
-    state = with_tap(state, first, weight.xxxx);
-    if (taps > 1) state = with_tap(state, second, weight.yyyy);
-    if (taps > 2) state = with_tap(state, third, weight.zzzz);
+    state = with_tap(state, first, swizzled(weight, .x));
+    if (taps > 1) state = with_tap(state, second, swizzled(weight, .y));
+    if (taps > 2) state = with_tap(state, third, swizzled(weight, .z));
     return state;
 }
 
@@ -50,8 +50,8 @@ V four_totals(Window window) {
 #if THREE_BY_THREE
     Strip nine = weight_strip(window.weights);
     state = with_strip(state, image_strip(window, 0, 0), nine.low, 3);
-    state = with_strip(state, image_strip(window, 1, 0), V(nine.low.w, nine.high.xyz), 3);
-    state = with_strip(state, image_strip(window, 2, 0), V(nine.high.zw, nine.last.xx), 3);
+    state = with_strip(state, image_strip(window, 1, 0), spliced(nine.low, .w, nine.high, .xyz), 3);
+    state = with_strip(state, image_strip(window, 2, 0), spliced(nine.high, .zw, nine.last, .xx), 3);
 #else
     for (int down = 0; down < u_image.z; down++) {
         for (int across = 0; across < u_image.w; across += 3) {

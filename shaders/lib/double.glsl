@@ -1,11 +1,13 @@
 // float64. Only a shader that has such values includes this, since not every driver has doubles.
+//
+// NVIDIA's compiler may pass abs(), min(), max() and unary minus of a double, and a lane taken from
+// a dvec4, through a 32-bit register. Use the functions here, and those of lanes.glsl and
+// swizzles.glsl, which work on the words.
 
 #include "lib/long.glsl"
 
 #if LANES == 4
 #define D dvec4
-
-D select(B c, D a, D b) { return D(EACH_LANE(c, a, b)); }
 
 D double_from_words(U lo, U hi) {
     return D(packDouble2x32(uvec2(lo.x, hi.x)), packDouble2x32(uvec2(lo.y, hi.y)),
@@ -20,8 +22,6 @@ U64 words_of(D x) {
 #else
 #define D double
 
-D select(B c, D a, D b) { return c ? a : b; }
-
 D double_from_words(U lo, U hi) { return packDouble2x32(uvec2(lo, hi)); }
 
 U64 words_of(D x) {
@@ -31,11 +31,29 @@ U64 words_of(D x) {
 #endif
 
 #if SLOW_DOUBLE_WORDS
+#if LANES == 4
+D select(B c, D a, D b) { return D(EACH_LANE(c, a, b)); }
+#else
+D select(B c, D a, D b) { return c ? a : b; }
+#endif
+
+double first_double(D x) { return first_lane(x); }
+
 // A choice hides x from llvmpipe in a quarter of the instructions. A GPU's compiler could merge
 // two such choices, and then fuse the product and the sum on either side of them.
 D opaque(D x) { return u_zero == 0 ? x : D(u_zero); }
 D distinct(D x) { return u_zero <= 0 ? x : D(u_zero); }
 #else
+D select(B c, D a, D b) {
+    U64 words = select(c, words_of(a), words_of(b));
+    return double_from_words(words.lo, words.hi);
+}
+
+double first_double(D x) {
+    U64 words = words_of(x);
+    return packDouble2x32(uvec2(first_lane(words.lo), first_lane(words.hi)));
+}
+
 D opaque(D x) {
     U64 words = words_of(x);
     return double_from_words(words.lo | uint(u_zero), words.hi);
@@ -53,6 +71,14 @@ U64 magnitude_words(D x) {
     U64 words = words_of(x);
     return U64(words.lo, words.hi & 0x7fffffffu);
 }
+
+D magnitude(D x) { return double_from_words(words_of(x).lo, magnitude_words(x).hi); }
+D negated(D x) { return double_from_words(words_of(x).lo, words_of(x).hi ^ 0x80000000u); }
+
+// These give the limit for NaN, and may take a subnormal x for zero.
+D at_most(D x, D limit) { return select(lt(x, limit), x, limit); }
+D at_least(D x, D limit) { return select(gt(x, limit), x, limit); }
+D clamped(D x, double low, double high) { return at_most(at_least(x, D(low)), D(high)); }
 
 B is_finite(D x) { return lt(magnitude_words(x).hi, U(DOUBLE_INF_BITS)); }
 B is_nan(D x) { return is_less(U64(U(0), U(DOUBLE_INF_BITS)), magnitude_words(x)); }

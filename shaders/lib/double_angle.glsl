@@ -27,10 +27,13 @@ void two_over_pi_digits(int exponent, out uvec4 early, out uvec4 late) {
     late = uvec4(a.w >> 8, (a.w << 16) | (b.x >> 16), (b.x << 8) | (b.y >> 24), b.y) & 0xffffffu;
 }
 
-double opaque_lane(double x) { return first_lane(opaque(D(x))); }
+double opaque_lane(double x) { return first_double(opaque(D(x))); }
 
 // One column of a long multiplication. It is below 2^50, and so exact.
-double digit_column(uvec3 a, uvec3 b) { return opaque_lane(dot(dvec3(ivec3(a)), dvec3(ivec3(b)))); }
+double digit_column(uvec3 a, uvec3 b) {
+    ivec3 p = ivec3(a), q = ivec3(b);
+    return opaque_lane(double(p.x) * double(q.x) + double(p.y) * double(q.y) + double(p.z) * double(q.z));
+}
 
 // What is left of a finite angle of 2^20 or more after its nearest number of quarter turns, which
 // is given modulo 4. No float64 comes within 2^-62 of a quarter turn, so 117 bits are enough.
@@ -53,7 +56,7 @@ double reduce_huge_angle(uint low_bits, uint high_bits, out int quarters) {
     double high = opaque_lane(turns + next);
     double low = opaque_lane(next - opaque_lane(high - turns));
     low = opaque_lane(low + digit_column(angle, uvec3(early.w, late.xy)) * (unit * digit));
-    double lead = first_lane(high_third(D(high + low)));
+    double lead = first_double(high_third(D(high + low)));
     double last = digit_column(angle, late.xyz) + digit_column(angle, late.yzw) * digit;
     low = opaque_lane(opaque_lane(high - lead) + low) + last * (unit * digit * digit);
     return lead * D_HALF_PI_1 + opaque_lane(lead * (D_HALF_PI_2 + D_HALF_PI_3) + low * D_HALF_PI);

@@ -15,8 +15,6 @@ I high_word(D x) { return I(words_of(x).hi); }
 D with_high_word(D x, I high) { return double_from_words(words_of(x).lo, U(high)); }
 I exponent_field(D x) { return (high_word(x) >> 20) & 0x7ff; }
 
-D magnitude(D x) { return with_high_word(x, high_word(x) & 0x7fffffff); }
-D negated(D x) { return with_high_word(x, high_word(x) ^ SIGN_BIT); }
 D times_sign_of(D x, D y) { return with_high_word(x, high_word(x) ^ (high_word(y) & SIGN_BIT)); }
 D with_sign_of(D x, D y) { return times_sign_of(magnitude(x), y); }
 B signs_differ(D a, D b) { return lt(high_word(a) ^ high_word(b), I(0)); }

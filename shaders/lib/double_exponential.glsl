@@ -30,7 +30,7 @@ D exp_significand(D high, D low, out I n) {
 // e^x for anything but NaN.
 D accurate_exp(D x) {
     I n;
-    D significand = 1.0 + expm1_reduced(reduce_by_ln2(clamp(x, -750.0lf, 710.0lf), n));
+    D significand = 1.0 + expm1_reduced(reduce_by_ln2(clamped(x, -750.0lf, 710.0lf), n));
     return scaled(significand, n);
 }
 

@@ -8,7 +8,7 @@ const double WORD_SCALE = 2.3283064365386963e-10lf;  // 2^-32
 
 // Between 0 and 1, and neither.
 D open_uniform_from(U high, U low) {
-    return min(opaque(D(high) + opaque(D(low) + 0.5) * WORD_SCALE) * WORD_SCALE, 0.9999999999999999lf);
+    return at_most(opaque(D(high) + opaque(D(low) + 0.5) * WORD_SCALE) * WORD_SCALE, D(0.9999999999999999lf));
 }
 
 D double_normal_from(WordPair high, WordPair low, I index) {

@@ -37,9 +37,9 @@ D significand_quotient(D a, D b, out I exponent, out D excess) {
     top = add_to_exponent(top, doublings);
     exponent = up - down - doublings;
     // The guess is less than a step and a half off, and its exact residual tells which way.
-    D guess = max(quick_divide(top, bottom), 1.0lf);
+    D guess = at_least(quick_divide(top, bottom), D(1.0));
     excess = product_excess(guess, nearest_half(guess), bottom, top);
-    B is_off = gt(abs(excess), add_to_exponent(bottom, I(-53)));
+    B is_off = gt(magnitude(excess), add_to_exponent(bottom, I(-53)));
     D change = select(is_off, with_sign_of(D(DOUBLE_STEP), excess), D(0.0));
     excess -= change * bottom;
     return guess - change;
@@ -96,7 +96,7 @@ D accurate_sqrt(D x) {
     D residual = opaque(opaque(radicand - high * high) - 2.0 * opaque(high * low)) - low * low;
     // The squares of the midpoints on either side are this far away, and a little higher.
     D reach = add_to_exponent(guess, I(-52));
-    D change = select(le(residual, -reach), D(-DOUBLE_STEP), D(0.0));
+    D change = select(le(residual, negated(reach)), D(-DOUBLE_STEP), D(0.0));
     D root = add_to_exponent(guess + select(gt(residual, reach), D(DOUBLE_STEP), change), n);
     return select(is_negative(x), D_NAN, select(both(is_truthy(x), is_finite(x)), root, x));
 }

@@ -1,5 +1,16 @@
 // Moving the lanes of packed values. This is included once for each type V.
 
+#if BY_WORDS
+V shuffle(V texel, ivec4 index) {
+    U64 words = words_of(texel);
+    return double_from_words(shuffle(words.lo, index), shuffle(words.hi, index));
+}
+
+V slide(V low, V high, int first) {
+    U64 a = words_of(low), b = words_of(high);
+    return double_from_words(slide(a.lo, b.lo, first), slide(a.hi, b.hi, first));
+}
+#else
 // The lanes of `texel` that the low two bits of `index` name.
 V shuffle(V texel, ivec4 index) {
     bvec4 odd = notEqual(index & 1, ivec4(0));
@@ -14,3 +25,4 @@ V slide(V low, V high, int first) {
     V far = select(by_two, high.zzzz, high.xxxx);
     return select(bvec4((first & 1) != 0), V(near.yzw, far.x), near);
 }
+#endif

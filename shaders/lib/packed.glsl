@@ -24,7 +24,9 @@ bvec4 either(bvec4 a, bvec4 b) { return bvec4(a.x || b.x, a.y || b.y, a.z || b.z
 
 // Never mix(): some drivers compute it by arithmetic, so a NaN that was not selected leaks.
 #define EACH_LANE(c, a, b) c.x ? a.x : b.x, c.y ? a.y : b.y, c.z ? a.z : b.z, c.w ? a.w : b.w
-vec4 select(bvec4 c, vec4 a, vec4 b) { return vec4(EACH_LANE(c, a, b)); }
 ivec4 select(bvec4 c, ivec4 a, ivec4 b) { return ivec4(EACH_LANE(c, a, b)); }
 uvec4 select(bvec4 c, uvec4 a, uvec4 b) { return uvec4(EACH_LANE(c, a, b)); }
 bvec4 select(bvec4 c, bvec4 a, bvec4 b) { return bvec4(EACH_LANE(c, a, b)); }
+
+// By bits, since GLSL lets a choice between floats flush a subnormal. Never use ?: on data.
+vec4 select(bvec4 c, vec4 a, vec4 b) { return intBitsToFloat(select(c, floatBitsToInt(a), floatBitsToInt(b))); }

@@ -38,7 +38,7 @@ V every_other(SOURCE source, ivec2 grid, int first) {
 // Two elements twice each, from an even index.
 V doubled(SOURCE source, ivec2 grid, int first) {
     V texel = fetch(source, grid, first >> 2);
-    return (first & 2) != 0 ? texel.zzww : texel.xxyy;
+    return select(bvec4((first & 2) != 0), texel.zzww, texel.xxyy);
 }
 
 V doubled_anywhere(SOURCE source, ivec2 grid, int first) { return in_a_row(source, grid, first).xxyy; }

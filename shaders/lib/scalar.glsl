@@ -22,7 +22,7 @@
 bool both(bool a, bool b) { return a && b; }
 bool either(bool a, bool b) { return a || b; }
 
-float select(bool c, float a, float b) { return c ? a : b; }
+float select(bool c, float a, float b) { return intBitsToFloat(c ? floatBitsToInt(a) : floatBitsToInt(b)); }
 int select(bool c, int a, int b) { return c ? a : b; }
 uint select(bool c, uint a, uint b) { return c ? a : b; }
 bool select(bool c, bool a, bool b) { return c ? a : b; }

@@ -109,7 +109,7 @@ V times_real(V z, P factor) { return opaque(V(z.re * factor, z.im * factor)); }
 V op_divide_complex(V numerator, V denominator) {
     I up = safe_exponent(numerator), down = safe_exponent(denominator);
     V a = times_real(numerator, P(power_of_two(up))), b = times_real(denominator, P(power_of_two(down)));
-    B steep = lt(abs(b.re), abs(b.im));
+    B steep = lt(magnitude(b.re), magnitude(b.im));
     P larger = select(steep, b.im, b.re), smaller = select(steep, b.re, b.im);
     P ratio = real_quotient(smaller, larger);
     V part = times_real(a, ratio);
@@ -137,7 +137,7 @@ V op_sign_complex(V z) {
 V op_sqrt_complex(V z) {
     I n = safe_exponent(z);
     V w = times_power_of_two(z, n);
-    P mean = opaque(0.5 * (abs(w.re) + hypotenuse(w.re, w.im)));
+    P mean = opaque(0.5 * (magnitude(w.re) + hypotenuse(w.re, w.im)));
     P larger = opaque(real_root(mean) * P(power_of_two(-n >> 1)));
     P smaller = select(counts_as_zero(z), P(0.0), real_quotient(magnitude(z.im), opaque(2.0 * larger)));
     V root = select(sign_bit(z.re), V(smaller, larger), V(larger, smaller));
@@ -151,9 +151,10 @@ P log_magnitude(V z) {
     P size = hypotenuse(w.re, w.im);
     P far = with_log_limits(size, opaque(positive_log(size)) - times_ln2(P(n)));
 
-    P x = max(abs(z.re), abs(z.im)), y = min(abs(z.re), abs(z.im)), x_low, y_low, low, lowest;
+    P x = greater_of(magnitude(z.re), magnitude(z.im)), y = lesser_of(magnitude(z.re), magnitude(z.im));
+    P x_low, y_low, low, lowest;
     P x_square = exact_product(x, x, x_low), y_square = exact_product(y, y, y_low);
-    B x_leads = gt(abs(x_low), abs(y_low));
+    B x_leads = gt(magnitude(x_low), magnitude(y_low));
     low = ordered_sum(select(x_leads, x_low, y_low), select(x_leads, y_low, x_low), lowest);
     P excess = opaque(opaque(opaque(opaque(x_square - 1.0) + y_square) + low) + lowest);
     B is_near = both(is_finite(size), both(gt(x, P(0.5)), lt(x, P(2.0))));
@@ -191,8 +192,8 @@ V op_exp_complex(V z) {
 
 // cosh x and sinh x, as a pair, each divided by `rest`. That keeps a large one from overflowing.
 V hyperbolic_pair(P x, out P rest) {
-    B is_large = gt(abs(x), P(80.0));
-    P a = select(is_large, 0.5 * abs(x), abs(x));
+    B is_large = gt(magnitude(x), P(80.0));
+    P a = select(is_large, 0.5 * magnitude(x), magnitude(x));
     P odd = select(lt(a, P(1e-18)), x, with_sign_of(exponential_pair(a, -1.0), x));
     V pair = opaque(V(exponential_pair(a, 1.0), odd));
     rest = select(is_large, 2.0 * pair.re, P(1.0));
@@ -220,8 +221,8 @@ V op_sinh_complex(V z) {
 
 // (sinh x cosh x + i sin y cos y) / (sinh^2 x + cos^2 y). Past 20 only the second part changes.
 V op_tanh_complex(V z) {
-    P rest, past = max(abs(z.re) - 20.0, P(0.0));
-    B is_far = gt(abs(z.re), P(20.0));
+    B is_far = gt(magnitude(z.re), P(20.0));
+    P rest, past = select(is_far, magnitude(z.re) - 20.0, P(0.0));
     V pair = hyperbolic_pair(select(is_far, with_sign_of(P(20.0), z.re), z.re), rest);
     V turn = on_unit_circle(z.im);
     P divisor = opaque(opaque(pair.im * pair.im) + opaque(turn.re * turn.re));
@@ -254,8 +255,8 @@ V whole_power(V z, I n) {
 // e^(w ln z). As in NumPy, whole powers below 100 are multiplied out, which keeps small ones exact.
 V op_pow_complex(V z, V w) {
     B is_whole = both(counts_as_zero(w.im), equal_parts(rounded_part(w.re), w.re));
-    is_whole = both(is_whole, lt(abs(w.re), P(100.0)));
-    V product = whole_power(z, I(select(is_whole, abs(w.re), P(0.0))));
+    is_whole = both(is_whole, lt(magnitude(w.re), P(100.0)));
+    V product = whole_power(z, I(select(is_whole, magnitude(w.re), P(0.0))));
     V power = op_exp_complex(opaque(op_multiply_complex(w, op_log_complex(z))));
     power = select(is_whole, select(sign_bit(w.re), op_reciprocal_complex(product), product), power);
     P at_zero = select(gt(w.re, P(0.0)), P(0.0), P(NAN));

@@ -4,7 +4,7 @@
 
 // 1 / (1 + e) or e / (1 + e), with e = e^-|x|, which cannot overflow.
 D op_sigmoid_float64(D x) {
-    D e = accurate_exp(-abs(x));
+    D e = accurate_exp(negated(magnitude(x)));
     D upper = near_inverse(1.0 + e);
     // A Newton step removes the error of the inverse, and that of 1 + e.
     upper = opaque(upper + upper * opaque(opaque(1.0 - upper) - upper * e));
@@ -23,7 +23,7 @@ D op_softplus_float64(D x, D beta) {
 }
 
 D op_elu_float64(D x, D alpha) {
-    return select(is_positive(x), x, alpha * odd_or_tiny(x, rise_towards(1.0lf, min(abs(x), 40.0lf))));
+    return select(is_positive(x), x, alpha * odd_or_tiny(x, rise_towards(1.0lf, at_most(magnitude(x), D(40.0lf)))));
 }
 
 D op_hardswish_float64(D x) {

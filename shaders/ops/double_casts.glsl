@@ -89,7 +89,7 @@ R op_convert_float64_to_long(D x) {
 // Not yet saturated, but kept small enough that adding the zero point cannot wrap.
 I quantized_level(D x, D scale, I zero_point) {
     I steps;
-    nearest_step(clamp(opaque(accurate_divide(x, scale)), -32768.0lf, 32767.0lf), steps);
+    nearest_step(clamped(opaque(accurate_divide(x, scale)), -32768.0lf, 32767.0lf), steps);
     return select(is_nan(x), I(0), steps) + zero_point;
 }
 

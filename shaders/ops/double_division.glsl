@@ -41,7 +41,7 @@ D remainder_size(D a, D b, B from_far_end) {
         gap -= shift;
     } while (any_lane(gt(gap, I(0))));
     // The rest is now within a divisor of zero, on either side.
-    rest = select(from_far_end, -rest, rest);
+    rest = select(from_far_end, negated(rest), rest);
     rest += select(lt(rest, D(0.0)), divisor, D(0.0));
     D size = select(both(is_truthy(a), gt(rest, D(0.0))), scaled(rest, down), D(0.0));
     size = select(either(from_far_end, invert(is_shorter(a, b))), size, a);

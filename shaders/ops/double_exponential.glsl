@@ -9,7 +9,7 @@ D op_exp_float64(D x) { return accurate_exp(x); }
 // 2^n * (p + (1 - 2^-n)), which is p itself near zero. Below -40 the result rounds to -1.
 D op_expm1_float64(D x) {
     I n;
-    D p = expm1_reduced(reduce_by_ln2(clamp(x, -40.0lf, 710.0lf), n));
+    D p = expm1_reduced(reduce_by_ln2(clamped(x, -40.0lf, 710.0lf), n));
     return odd_or_tiny(x, scaled(p + opaque(1.0 - double_power_of_two(-min(n, I(60)))), n));
 }
 
@@ -34,7 +34,7 @@ D op_log10_float64(D x) {
 D softplus_excess(D gap, D gap_low, out I late) {
     B near = is_below(gap, 10);
     I n;
-    D significand = exp_significand(select(near, -abs(gap), D(-1024.0)), select(near, -gap_low, D(0.0)), n);
+    D significand = exp_significand(select(near, negated(magnitude(gap)), D(-1024.0)), select(near, negated(gap_low), D(0.0)), n);
     // ln(1 + t) is t below 2^-60. The rest of 2^n is left to the caller, who may divide first.
     I early = max(n, I(-60));
     late = n - early;

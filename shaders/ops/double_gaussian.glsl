@@ -16,7 +16,7 @@ D split_square(D a, out D low) {
 }
 
 // e^(-rate * a^2) / 2^n, for a power of two `rate`. A rounded square would cost up to 512 ULP.
-D bell_significand(D a, double rate, out I n) {
+D bell_significand(D a, float rate, out I n) {
     D low;
     D high = split_square(a, low);
     return exp_significand(-rate * high, -rate * low, n);
@@ -26,18 +26,18 @@ D bell_significand(D a, double rate, out I n) {
 D stretched(D x, D p) { return select(is_below(x, -900), x * opaque(1.0 + p), x + opaque(x * p)); }
 
 D op_erf_float64(D x) {
-    D a = min(abs(x), 6.0lf);
+    D a = at_most(magnitude(x), D(6.0lf));
     D z = opaque(a * a);
     I n;
-    D significand = 1.0 + expm1_reduced(reduce_by_ln2(-z, n));
+    D significand = 1.0 + expm1_reduced(reduce_by_ln2(negated(z), n));
     D tail = quick_divide(add_to_exponent(significand, n), erfc_divisor(a));
     return with_sign_of(select(is_below(a, 0), stretched(a, erf_series(z)), 1.0 - tail), x);
 }
 
 D op_erfc_float64(D x) {
-    D a = min(abs(x), 27.4lf);
+    D a = at_most(magnitude(x), D(27.4lf));
     I n;
-    D significand = bell_significand(a, 1.0lf, n);
+    D significand = bell_significand(a, 1.0, n);
     D tail = scaled(close_divide(significand, erfc_divisor(a)), n);
     return select(sign_bit(x), 2.0 - tail, tail);
 }
@@ -45,7 +45,7 @@ D op_erfc_float64(D x) {
 // The number whose erf is x and whose erfc is y, for x >= 0. The caller has the smaller exactly.
 D inverse_erf(D x, D y) {
     B in_tail = is_below(y, -5);
-    D w = -positive_log(select(in_tail, y, y + opaque(y * x)));
+    D w = negated(positive_log(select(in_tail, y, y + opaque(y * x))));
     D s = quick_sqrt(w);
     D tail = s - quick_divide(erfcinv_gap_top(s), erfcinv_gap_bottom(s));
     D a = select(in_tail, tail, stretched(x, erfinv_series(w)));
@@ -53,13 +53,13 @@ D inverse_erf(D x, D y) {
 }
 
 D op_erfinv_float64(D x) {
-    D a = abs(x);
+    D a = magnitude(x);
     return with_sign_of(inverse_erf(a, opaque(1.0 - a)), x);
 }
 
 D op_erfcinv_float64(D y) {
     D x = opaque(1.0 - y);
-    return with_sign_of(inverse_erf(abs(x), select(sign_bit(x), opaque(2.0 - y), y)), x);
+    return with_sign_of(inverse_erf(magnitude(x), select(sign_bit(x), opaque(2.0 - y), y)), x);
 }
 
 // A GELU at x, given that it is dip * 2^n below max(x, 0), which is the same at x and -x.
@@ -69,9 +69,9 @@ D below_ramp(D x, D dip, I n) {
 }
 
 D op_gelu_float64(D x) {
-    D a = min(abs(x), 38.8lf);
+    D a = at_most(magnitude(x), D(38.8lf));
     I n;
-    D significand = bell_significand(a, 0.5lf, n);
+    D significand = bell_significand(a, 0.5, n);
     return below_ramp(x, close_divide(opaque(a * significand), erfc_divisor(D_ROOT_HALF * a)), n - 1);
 }
 
@@ -91,11 +91,11 @@ D gelu_logit(D a, out D low) {
 }
 
 D op_gelu_tanh_float64(D x) {
-    D a = min(abs(x), 21.7lf);
+    D a = at_most(magnitude(x), D(21.7lf));
     D low;
     D high = gelu_logit(a, low);
     I n;
-    D significand = exp_significand(-high, -low, n);
+    D significand = exp_significand(negated(high), negated(low), n);
     D divisor = opaque(1.0 + add_to_exponent(significand, max(n, -60)));
     return below_ramp(x, close_divide(opaque(a * significand), divisor), n);
 }

@@ -6,19 +6,19 @@
 // (e^a + parity * e^-a) / 2 for a >= 0, from the series at r and -r. Nothing cancels or divides.
 D exponential_pair(D a, double parity) {
     I n;
-    D r = reduce_by_ln2(min(a, 711.0lf), n);
+    D r = reduce_by_ln2(at_most(a, D(711.0lf)), n);
     D weight = parity * double_power_of_two(-2 * min(n, I(32)));
-    D sum = opaque(1.0 + weight) + opaque(expm1_reduced(r) + weight * expm1_reduced(-r));
+    D sum = opaque(1.0 + weight) + opaque(expm1_reduced(r) + weight * expm1_reduced(negated(r)));
     return scaled(sum, n - 1);
 }
 
-D op_sinh_float64(D x) { return odd_or_tiny(x, exponential_pair(abs(x), -1.0lf)); }
+D op_sinh_float64(D x) { return odd_or_tiny(x, exponential_pair(magnitude(x), -1.0lf)); }
 
-D op_cosh_float64(D x) { return exponential_pair(abs(x), 1.0lf); }
+D op_cosh_float64(D x) { return exponential_pair(magnitude(x), 1.0lf); }
 
 // h / (1 - h) for h = (1 - e^-2|x|) / 2, arranged so that the quotient is the smaller part.
 D op_tanh_float64(D x) {
-    D h = rise_towards(0.5lf, 2.0 * min(abs(x), 20.0lf));
+    D h = rise_towards(0.5lf, 2.0 * at_most(magnitude(x), D(20.0lf)));
     return odd_or_tiny(x, h + quick_divide(h * h, opaque(1.0 - h)));
 }
 
@@ -30,7 +30,7 @@ D inverse_hyperbolic(D a, D excess) {
 }
 
 D op_asinh_float64(D x) {
-    D a = abs(x);
+    D a = magnitude(x);
     D excess = a + quick_divide(a * a, opaque(1.0 + quick_sqrt(opaque(1.0 + a * a))));
     return odd_or_tiny(x, inverse_hyperbolic(a, excess));
 }
@@ -43,7 +43,7 @@ D op_acosh_float64(D x) {
 
 // ln((1 + a) / (1 - a)) / 2, with the quotient as the smaller part while a is small.
 D op_atanh_float64(D x) {
-    D a = abs(x);
+    D a = magnitude(x);
     D y = 0.5 * finite_log1p(2.0 * (a + quick_divide(a * a, opaque(1.0 - a))));
     return odd_or_tiny(x, select(is_below(a, 0), y, select(eq(a, D(1.0)), D_INF, D_NAN)));
 }

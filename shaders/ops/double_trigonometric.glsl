@@ -48,13 +48,13 @@ D angle_short_of(double quarters, D angle) {
 
 D op_asin_float64(D x) {
     B steep;
-    D angle = folded_arcsine(abs(x), steep);
+    D angle = folded_arcsine(magnitude(x), steep);
     return odd_or_tiny(x, select(steep, angle_short_of(1.0lf, 2.0 * angle), angle));
 }
 
 D op_acos_float64(D x) {
     B steep;
-    D angle = folded_arcsine(abs(x), steep);
+    D angle = folded_arcsine(magnitude(x), steep);
     D near_an_end = select(sign_bit(x), angle_short_of(2.0lf, 2.0 * angle), 2.0 * angle);
     return select(steep, near_an_end, angle_short_of(1.0lf, with_sign_of(angle, x)));
 }
@@ -69,7 +69,7 @@ D folded_arctangent(D t, B steep) {
 D op_atan_float64(D x) {
     D a = magnitude(x);
     B steep = invert(is_below(a, 0));
-    D t = select(steep, close_divide(D(1.0), min(a, 1e30lf)), a);
+    D t = select(steep, close_divide(D(1.0), at_most(a, D(1e30lf))), a);
     return with_sign_of(folded_arctangent(t, steep), x);
 }
 

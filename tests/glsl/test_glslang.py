@@ -44,15 +44,19 @@ def every_op():
     }
 
 
-def validate(directory, texts):
-    """The validator's complaints about `texts`, a mapping from file names."""
+def run_validator(directory, texts, *options):
+    """Run it on `texts`, a mapping from file names."""
     if not shutil.which("glslangValidator") and not os.environ.get("CI"):
         pytest.skip("THE SHADERS WERE NOT VALIDATED: install glslang-tools")
     for name, text in texts.items():
         (directory / name).write_text(text)
-    done = subprocess.run(
-        ["glslangValidator", *texts], cwd=directory, capture_output=True, text=True
-    )
+    command = ["glslangValidator", *options, *texts]
+    return subprocess.run(command, cwd=directory, capture_output=True, text=True)
+
+
+def validate(directory, texts):
+    """List the validator's complaints about `texts`."""
+    done = run_validator(directory, texts)
     return re.findall(r"(?m)^.*\n(?:ERROR.*\n)+", done.stdout) or done.returncode
 
 

@@ -21,10 +21,12 @@ BROKEN = {
     "constants": "a * 0.6931471805599453",
     "apart": "double_from_words(words_of(b).lo, words_of(a).hi)",
     "compares": "D(I(lt(T(a), T(b))) + 2 * I(eq(T(a), T(b))) + 4 * I(ge(T(a), T(b))))",
-    "abs()": "D(clamp(abs(T(a)), min(T(b), 1.0), max(T(b), 2.0)))",
+    "changes a sign": "D(-T(a)) + D(abs(T(b)))",
+    "limits a double": "D(max(min(T(a), T(b)), T(-D_THIRD)))",
+    "lone double": "D(float(first_double(a)) * first_double(b) - 1.0)",
+    "literals": "select(lt(a, b), D(5.960464477539064e-08lf), D(2.0222662487111665e-21lf)) * a",
     "floats and doubles": "clamp(a, -1e38lf, 1e38lf)",
     "doubles and integers": "D(I(a)) + D(I(words_of(b).lo))",
-    "dot()": "D(dot(vec3(first_lane(a), first_lane(b), 31), vec3(first_lane(a), 16777211, 7)))",
     "exact products": "opaque(a * a) - b",
 }
 

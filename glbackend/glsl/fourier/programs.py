@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from glbackend.core.dtypes import COMPLEX64, COMPLEX128, DOUBLES, DType
+from glbackend.core.dtypes import COMPLEX64, COMPLEX128, DOUBLES, FLOAT32, FLOAT64, DType
 from glbackend.glsl.builder import ShaderBuilder, part_type, value_type
 from glbackend.glsl.expression import Entry, add_expression
 from glbackend.glsl.fourier import butterflies
@@ -50,6 +50,7 @@ class RadixProgram(Program):
         )
         entry = Entry.LANES if lanes == Lanes.ANY else Entry.TEXEL
         add_expression(shader, "x", stored_operand(self.source, ()).expression, entry)
+        shader.add_swizzles(FLOAT64 if self.result in DOUBLES else FLOAT32)
         shader.include("kernels/fourier_terms.glsl")
         if form == Form.BUTTERFLY:
             shader.include("kernels/fourier_store.glsl")

@@ -51,6 +51,7 @@ class TileProgram(Program):
                 LEFT_BY_TERM=self.left.by_term,
                 RIGHT_BY_TERM=self.right.by_term,
             )
+        shader.add_swizzles(self.dtype)
         shader.include("kernels/product_blocks.glsl")
         self.left.add_to(shader, "left")
         self.right.add_to(shader, "right")
@@ -94,5 +95,5 @@ class FinishProgram(Program):
 
 
 def _add_rows(shader: ShaderBuilder, dtype: DType) -> None:
-    shader.include("lib/lanes.glsl", V=value_type(dtype))
+    shader.add_lanes(dtype)
     shader.include("kernels/product_rows.glsl")
