@@ -9,9 +9,14 @@ from glbackend.runtime.explanation import explanation
 def realize(*tensors: Tensor) -> None:
     """Compute the tensors and wait for them, with no download."""
     for backend, group in _by_backend(tensors).items():
-        versions, nodes = [x._storage.version for x in group], [x._node for x in group]
-        backend._engine.evaluate(nodes, wait=True)
-        for tensor, version, node in zip(group, versions, nodes, strict=True):
+        nodes, views = [], []
+        for tensor in group:
+            version = tensor._storage.version
+            nodes.append(tensor._node)
+            if tensor._layout is not None:
+                views.append((tensor, version, nodes[-1]))
+        backend._engine.evaluate(nodes, True)
+        for tensor, version, node in views:
             tensor._keep(version, node)
 
 

@@ -35,7 +35,8 @@ def _prepare_concat(operation: Concat, kernel: Kernel) -> Runner:
         view = operand.as_view()
         if view is not None and 4 * view.size > 3 * kernel.size and _lie_alike(view, place):
             # Most of a roll. One long copy, gaps and all, beats a copy for each row.
-            writers.insert(0, _span_copier(first, view, place))
+            spans = (slice(layout.first, layout.last + 1) for layout in (view, place))
+            writers.insert(0, _slice_copier(first, *spans))
         else:
             writers.append(_writer(operand, first, place))
 
@@ -53,11 +54,17 @@ def _lie_alike(a: Layout, b: Layout) -> bool:
     return len(merged(a).shape) > 1 and merged(a)[:2] == merged(b)[:2]
 
 
-def _span_copier(
-    at: int, source: Layout, target: Layout
-) -> Callable[[list[Array], Variables, Array], None]:
-    read, written = (slice(layout.first, layout.last + 1) for layout in (source, target))
+def _as_slice(layout: Layout) -> slice | None:
+    """Express a view of a flat array as a slice, which is quicker to take, if it is one."""
+    _, strides, offset = merged(layout)
+    if len(strides) != 1 or strides[0] <= 0:
+        return None
+    return slice(offset, layout.last + 1, strides[0])
 
+
+def _slice_copier(
+    at: int, read: slice, written: slice
+) -> Callable[[list[Array], Variables, Array], None]:
     def copy(inputs: list[Array], variables: Variables, flat: Array) -> None:
         flat[written] = inputs[at][read]
 
@@ -71,6 +78,9 @@ def _writer(
     view = operand._replace(shape=layout.shape).as_view()
     if view is None or operand.size > _LARGE:
         return Writer(operand, first_input, layout).write
+    read, written = _as_slice(view), _as_slice(layout)
+    if read and written:
+        return _slice_copier(first_input, read, written)
     shape, dtype = layout.shape, operand.dtype
     source, target = in_bytes(view, dtype), in_bytes(layout, dtype)
 

@@ -14,6 +14,8 @@ IMAGE = 0x20  # read or written as an image; it also holds back stores until ear
 UPDATE = 0x100  # written by an upload
 FRAMEBUFFER = 0x400  # drawn to, or read by a download
 BUFFER_UPDATE = 0x200  # for a caller's buffer: copied from or to
+_BITS = (FETCH, IMAGE, UPDATE, FRAMEBUFFER)
+_EACH_BIT = {a | b: {a, b} for a in _BITS for b in _BITS}  # a barrier has one or two
 
 
 class Accesses(NamedTuple):
@@ -40,7 +42,7 @@ class Barriers:
     def __init__(self, gl: Any) -> None:
         self._gl = gl
         self._now = 1
-        self._last = dict.fromkeys((FETCH, IMAGE, UPDATE, FRAMEBUFFER), 0)  # when each was issued
+        self._last = dict.fromkeys(_BITS, 0)  # when each was issued
 
     def before_transfer(self, texture: History, bit: int) -> None:
         if texture.stored > self._last[bit]:
@@ -72,6 +74,5 @@ class Barriers:
         self._gl.memory_barrier(bits)
         covered = self._now
         self._now += 1  # first, so that an interrupt can only cause a barrier too many
-        for bit in self._last:
-            if bits & bit:
-                self._last[bit] = covered
+        for bit in _EACH_BIT[bits]:
+            self._last[bit] = covered

@@ -156,16 +156,17 @@ class Engine:
     @exclusive
     def evaluate(self, nodes: Iterable[Node], wait: bool = False) -> None:
         """Compute `nodes`; with `wait`, until the driver has finished and their checks pass."""
-        nodes = [
-            tracing.readable(node) if node.origin else node
-            for node in map(stored_form, nodes)
-            if not tracing.is_deferred(node)
-        ]
-        self.evaluator.compute(nodes)
+        wanted = []
+        for node in map(stored_form, nodes):
+            if not node.origin:
+                wanted.append(node)
+            elif not tracing.is_deferred(node):
+                wanted.append(tracing.readable(node))
+        self.evaluator.compute(wanted)
         if wait:
             if self.device is not None:
                 self.device.wait()
-            self.evaluator.verify(nodes)
+            self.evaluator.verify(wanted)
 
     @exclusive
     def read(self, node: Node) -> Array:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import Any
+from operator import attrgetter
 
 from glbackend.graph import checks
 from glbackend.graph.nodes import Buffer, Check, Node, owner
@@ -10,6 +10,8 @@ from glbackend.runtime.placement import WITH_SHADERS
 from glbackend.runtime.runner import ShadersFailedError
 from glbackend.runtime.structures import Structures
 from glbackend.runtime.worker import Worker
+
+_checks_of = attrgetter("checks")
 
 
 class Evaluator:
@@ -33,10 +35,10 @@ class Evaluator:
 
     def verify(self, nodes: Sequence[Node]) -> None:
         """Raise the error of the earliest check that fails, among those that `nodes` carry."""
-        for check in self.failing({check for node in nodes for check in node.checks}):
-            raise check.rule.error(self._found_by(check))
-        for node in nodes:
-            if node.checks:
+        if carriers := list(filter(_checks_of, nodes)):
+            for check in self.failing({check for node in carriers for check in node.checks}):
+                raise check.rule.error(self._found_by(check))
+            for node in carriers:
                 node.checks = Node.checks
 
     def failing(self, computed: Iterable[Check]) -> frozenset[Check]:
@@ -57,23 +59,30 @@ class Evaluator:
         insist_on_shaders: bool,
         failure: ShadersFailedError | None = None,
     ) -> None:
-        structure, (_, nodes, inputs, variables) = self.structures.find(results)
-        runner = structure.runner
-        values: list[Any] = [node.buffer for node in inputs]
+        structure, pending = self.structures.find(results)
+        runner, values, variables = structure.runner, pending.buffers, pending.variables
         if failure is not None:
             place = runner.retreat(failure, values)
         elif insist_on_shaders:
             place = runner.only_place or WITH_SHADERS
         else:
             place = runner.only_place or self.worker.placer.place(runner.plan, values, will_read)
-        del inputs
-        runner.run(place, values, variables, partial(structure.receivers, nodes))
+        receivers = partial(structure.receivers, pending.nodes)
+        del pending  # which holds nodes
+        runner.run(place, values, variables, receivers)
 
 
 def pending_results(nodes: Sequence[Node]) -> list[Node]:
     """The distinct nodes to compute, for `nodes` and the checks that they carry."""
-    wanted = [*nodes, *checks.values_of(nodes)]
-    return [node for node in dict.fromkeys(map(owner, wanted)) if node.buffer is None and node.size]
+    for node in nodes:
+        if node.checks:
+            nodes = [*nodes, *checks.values_of(nodes)]
+            break
+    found: dict[Node, None] = {}
+    for node in map(owner, nodes):
+        if node.buffer is None and node.size:
+            found[node] = None
+    return list(found)
 
 
 def buffer_of(node: Node) -> Buffer:

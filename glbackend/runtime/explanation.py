@@ -21,7 +21,7 @@ def _lines(engine: Engine, results: list[Node]) -> Iterator[str]:
     structure, pending = engine.evaluator.structures.find(results)
     plan, place, estimate = structure.plan, structure.runner.only_place, None
     if place is None:
-        inputs = [node.buffer or Buffer() for node in pending.inputs]
+        inputs = [buffer or Buffer() for buffer in pending.buffers]
         estimate = engine.worker.placer.estimate(plan, inputs, will_read=False)
         place = Placement(estimate.prefers_shader)
     programs: dict[Program, int] = {}

@@ -62,9 +62,10 @@ class Plan:
     def executable(self, with_shaders: bool, merge: bool = False) -> Executable:
         key = (with_shaders, merge)
         if key not in self._executables:
-            once = list(self.hoisting.stand_ins)
-            keeps_doubles = self._may_flush or not self._flushes_doubles(once)
-            steps = self._planned(once, with_shaders and keeps_doubles, alone=once)
+            steps = []
+            if once := list(self.hoisting.stand_ins):
+                keeps_doubles = self._may_flush or not self._flushes_doubles(once)
+                steps = self._planned(once, with_shaders and keeps_doubles, alone=once)
             self._executables[key] = Executable(
                 [*steps, *self.steps(with_shaders)],
                 self.inputs,

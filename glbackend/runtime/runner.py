@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from glbackend import cpu
+from glbackend.core.dtypes import Array
 from glbackend.core.errors import ContextError, OutOfMemoryError, ShaderError
 from glbackend.glsl.batches import Batch
 from glbackend.graph.nodes import Buffer, Node
@@ -20,8 +21,8 @@ from glbackend.runtime.worker import Worker
 Variables: TypeAlias = Sequence[np.generic]
 # A task on one engine. It puts its outputs among the values, and drops those that it used last.
 BoundTask: TypeAlias = Callable[[list[Any], Variables], None]
-# The nodes that are to keep each task's outputs, the last task's first.
-Receivers: TypeAlias = list[list[Node | None]]
+# The nodes that are to keep values, from the last to be computed, and those values for each task.
+Receivers: TypeAlias = tuple[list[Node], list[list[int]]]
 
 
 class ShadersFailedError(Exception):
@@ -90,10 +91,12 @@ class Runner:
                 for task in bound.tasks:
                     task(values, variables)
             else:
-                nodes = receivers(with_shaders)
-                for task, described in zip(bound.tasks, bound.executable.tasks, strict=True):
+                nodes, kept = receivers(with_shaders)
+                for number, task in enumerate(bound.tasks):
                     task(values, variables)
-                    _settle(nodes.pop(), described.outputs, values, credit)
+                    for at in kept[number]:
+                        values[at].credit = credit
+                        nodes.pop().settle(values[at])
         except (ContextError, OutOfMemoryError, ShaderError) as error:
             if not with_shaders or not self._worker.placer.can_retreat(self.plan):
                 raise
@@ -151,15 +154,6 @@ class Runner:
         return bound.later_values
 
 
-def _settle(
-    nodes: list[Node | None], outputs: tuple[int, ...], values: list[Any], credit: float
-) -> None:
-    for node, at in zip(nodes, outputs, strict=True):
-        if node is not None:
-            values[at].credit = credit
-            node.settle(values[at])
-
-
 def _bind(task: Task, specs: Sequence[ArraySpec], worker: Worker) -> BoundTask:
     if isinstance(task.work, Batch):
         return _on_device(task, task.work, specs, worker)
@@ -199,18 +193,29 @@ def _on_host(
     task: Task, kernel: cpu.Runner, specs: Sequence[ArraySpec], worker: Worker
 ) -> BoundTask:
     inputs, outputs, last_used = task.inputs, task.outputs, task.last_used
-    unread = set(last_used).intersection(outputs)
+    kept = [(position, at) for position, at in enumerate(outputs) if at not in last_used]
+
+    def timed(arrays: list[Array], variables: Variables) -> list[Array]:
+        start = perf_counter()
+        results = kernel(arrays, variables)
+        worker.log(task.label, "cpu", start, task.nbytes)
+        return results
+
+    compute = timed if worker.profiles else kernel
 
     def run(values: list[Any], variables: Variables) -> None:
         if task.fallback is not None:
             worker.fallbacks.report_no_shader(*task.fallback)
-        arrays = [worker.host(values[at], specs[at]) for at in inputs]
+        arrays = []
+        for at in inputs:
+            if values[at].host is None:
+                worker.host(values[at], specs[at])
+            arrays.append(values[at].host)
         for at in last_used:  # first, so that the kernel may overwrite a dead input
             values[at] = None
-        start = perf_counter()
-        for at, array in zip(outputs, kernel(arrays, variables), strict=True):
-            if at not in unread:
-                values[at] = Buffer(array)
-        worker.count_cpu_kernel(task.label, start, task.nbytes)
+        results = compute(arrays, variables)
+        worker.cpu_kernels += 1
+        for position, at in kept:
+            values[at] = Buffer(results[position])
 
     return run

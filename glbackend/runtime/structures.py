@@ -2,12 +2,15 @@
 
 from collections.abc import Hashable
 from itertools import count
+from operator import sub
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from glbackend.core.dtypes import INT32
 from glbackend.graph.fusion import is_recomputed
-from glbackend.graph.nodes import Constant, Node, Output, copy_graph, in_order, placeholder
+from glbackend.graph.nodes import Constant, Node, Output, View, copy_graph, in_order, placeholder
+from glbackend.graph.shifts import shifted_view
 from glbackend.kernels.expression import Variable
 from glbackend.kernels.movement import Assign
 from glbackend.runtime.plans import Plan
@@ -15,50 +18,109 @@ from glbackend.runtime.runner import Receivers, Runner
 from glbackend.runtime.worker import Worker
 
 MAX_PLANS = 256
+# A slice is read in place at its first offsets. Then one plan gathers it from any, as a loop over
+# rows needs, unless gathering so many elements would cost more than planning again.
+_EXACT_OFFSETS = 2
+_MAX_SHIFTED, _MAX_SHIFTED_ON_GPU = 1 << 16, 1 << 22
 
 
-class Pending(NamedTuple):
+class Pending:
     """The graph behind some results, as its structure and its data."""
 
-    structure: Hashable
-    nodes: list[Node]  # in the order of the structure, the results first
-    inputs: list[Node]
-    variables: list[Any]  # the constants' values
+    __slots__ = ("buffers", "nodes", "offsets", "outputs", "slices", "structure", "variables")
+
+    def __init__(self, results: list[Node], max_in_texture: int) -> None:
+        nodes: list[Any] = results.copy()
+        self.nodes = nodes  # in the order of the structure, the results first
+        self.buffers: list[Any] = []  # of its inputs
+        self.variables: list[Any] = []  # the constants' values
+        self.slices: list[View] = []  # of stored data; the structure leaves out their `offsets`
+        self.offsets: list[int] = []
+        self.outputs: list[Output] = []
+        positions: dict[Node, int] = {}
+        for node in nodes:
+            positions[node] = len(positions)
+        structure: list[Any] = [len(nodes)]
+        for node in nodes:  # which grows
+            kind = type(node)
+            if kind is Constant:
+                self.variables.append(node.value)
+                structure += (Constant, node.shape, node.dtype)
+                continue
+            if node.buffer is not None or kind is Node:  # the second stands for an argument
+                self.buffers.append(node.buffer)
+                structure += (None, node.shape, node.dtype)
+                continue
+            detail = node.detail
+            if (
+                kind is View
+                and node.size < node.inputs[0].size
+                and _may_shift(node, max_in_texture)
+            ):
+                self.slices.append(node)
+                self.offsets.append(detail.offset)
+                detail = detail.strides
+            elif kind is Output:
+                self.outputs.append(node)
+            again = node.was_fused and is_recomputed(node)
+            structure += (kind, node.shape, node.dtype, detail, again)
+            for source in node.inputs:
+                at = positions.get(source)
+                if at is None:
+                    at = positions[source] = len(nodes)
+                    nodes.append(source)
+                structure.append(at)
+        self.structure = tuple(structure)
 
 
 class Positions(NamedTuple):
     """Where an executable's work lies in `Pending.nodes`."""
 
     fused: list[int]
-    outputs: list[list[int | None]]  # of each task's outputs, the last task's first
+    receivers: list[int]  # in the order of `Receivers`
+    kept: list[list[int]]
 
 
 class Structure:
     """The runner for every pending graph of one structure."""
 
-    def __init__(self, pending: Pending, count: int, worker: Worker) -> None:
-        leaves = {node: placeholder(node) for node in pending.inputs}
+    def __init__(self, pending: Pending, count: int, worker: Worker, shifts: bool) -> None:
+        """With `shifts` it serves slices at any offsets, and otherwise only at these."""
+        inputs = (
+            x for x in pending.nodes if type(x) is not Constant and (x.buffer or type(x) is Node)
+        )
+        leaves = {node: placeholder(node) for node in inputs}
         constants = (node for node in pending.nodes if type(node) is Constant)
-        variables: dict[Node, Node] = {
+        stand_ins: dict[Node, Node] = {
             node: Constant(Variable(number, node.dtype), node.shape)
             for number, node in enumerate(constants)
         }
-        twins = copy_graph(pending.nodes[:count], (leaves | variables).get)
+        self.offsets = pending.offsets
+        self.origins: list[int] = []  # for each shifted slice, the offset at a shift of 0
+        for number, view in enumerate(pending.slices if shifts else (), len(pending.variables)):
+            self.origins.append(view.layout.offset - view.layout.first)
+            lowest = view.layout._replace(offset=self.origins[-1])
+            shift = Constant(Variable(number, INT32))
+            stand_ins[view] = shifted_view(leaves[view.inputs[0]], lowest, shift)
+            stand_ins[view].costly = False  # so that it fuses wherever the slice would
+        twins = copy_graph(pending.nodes[:count], (leaves | stand_ins).get)
         results = [twins[x] for x in pending.nodes[:count]]
         self.plan = Plan(list(leaves.values()), results, worker.settings.fuse, worker.target)
         self.runner = Runner(self.plan, worker)
         self.last_used = 0
-        self._places = {twins[node]: at for at, node in enumerate(pending.nodes)}
+        self._places = {twins[node]: at for at, node in enumerate(pending.nodes) if node in twins}
         self._positions: dict[bool, Positions] = {}
 
     def receivers(self, nodes: list[Node], with_shaders: bool) -> Receivers:
         """Mark the nodes that a run fuses, and list those that are to keep its tasks' outputs."""
-        fused, outputs = self._positions.get(with_shaders) or self._find_positions(with_shaders)
-        for at in fused:
+        positions = self._positions.get(with_shaders) or self._find_positions(with_shaders)
+        for at in positions.fused:
             nodes[at].was_fused = True
-        receivers = [[at if at is None else nodes[at] for at in each] for each in outputs]
+        receivers = []
+        for at in positions.receivers:
+            receivers.append(nodes[at])
         nodes.clear()  # so that each value is freed after its last reader
-        return receivers
+        return receivers, positions.kept
 
     def _find_positions(self, with_shaders: bool) -> Positions:
         executable, places = self.plan.executable(with_shaders), self._places
@@ -68,8 +130,9 @@ class Structure:
         passing = [*overwritten, *[x for step in steps for x in step.fused]]
         fused = [places[x] for x in passing if x in places and x not in stored]
         by_value = {executable.numbers[x]: places[x] for x in stored if x in places}
-        outputs = [[by_value.get(at) for at in task.outputs] for task in executable.tasks[::-1]]
-        self._positions[with_shaders] = Positions(fused, outputs)
+        kept = [[at for at in task.outputs if at in by_value] for task in executable.tasks]
+        receivers = [by_value[at] for values in kept for at in values][::-1]
+        self._positions[with_shaders] = Positions(fused, receivers, kept)
         return self._positions[with_shaders]
 
     def _overwritten(self, with_shaders: bool) -> list[Node]:
@@ -90,45 +153,36 @@ class Structures:
         self._worker = worker
         self._known: dict[Hashable, Structure] = {}
         self._clock = count(1).__next__
+        on_gpu = worker.target is not None and not worker.device.context.software
+        self._max_in_texture = _MAX_SHIFTED_ON_GPU if on_gpu else _MAX_SHIFTED
 
     def find(self, results: list[Node]) -> tuple[Structure, Pending]:
         """Find or plan the structure of `results`, which are distinct and pending."""
-        pending = _pending(results)
+        pending = Pending(results, self._max_in_texture)
         # A kernel gives all of its results at once, so it need not run again for the others.
-        siblings = [y for x in pending.nodes if type(x) is Output for y in x.siblings()]
-        if others := siblings and set(siblings).difference(pending.nodes):
+        outputs = pending.outputs
+        if others := outputs and {y for x in outputs for y in x.siblings()}.difference(outputs):
             results = results + in_order(others)
-            pending = _pending(results)
-        known = self._known
-        found = known.get(pending.structure)
-        if found is None or found.plan.target is not self._worker.target:
-            found = Structure(pending, len(results), self._worker)
-            if len(known) >= MAX_PLANS:
-                del known[min(known.items(), key=lambda item: item[1].last_used)[0]]
-            known[pending.structure] = found
-        found.last_used = self._clock()
-        return found, pending
+            pending = Pending(results, self._max_in_texture)
+        known, variant = self._known, 0
+        while True:
+            found = known.get((pending.structure, variant))
+            if found is None or found.plan.target is not self._worker.target:
+                found = Structure(pending, len(results), self._worker, variant == _EXACT_OFFSETS)
+                if len(known) >= MAX_PLANS:
+                    del known[min(known.items(), key=lambda item: item[1].last_used)[0]]
+                known[pending.structure, variant] = found
+            found.last_used = self._clock()
+            if found.origins:
+                pending.variables += map(np.int32, map(sub, pending.offsets, found.origins))
+            elif found.offsets != pending.offsets:
+                variant += 1
+                continue
+            return found, pending
 
 
-def _pending(results: list[Node]) -> Pending:
-    nodes, inputs = results.copy(), []
-    variables: list[np.generic | Variable] = []
-    positions = {node: at for at, node in enumerate(nodes)}
-    structure: list[Any] = [len(nodes)]
-    for node in nodes:  # which grows
-        if type(node) is Constant:
-            variables.append(node.value)
-            structure += (Constant, node.shape, node.dtype)
-        elif node.buffer is not None or type(node) is Node:  # the second stands for an argument
-            inputs.append(node)
-            structure += (None, node.shape, node.dtype)
-        else:
-            again = node.was_fused and is_recomputed(node)
-            structure += (type(node), node.shape, node.dtype, node.detail, again)
-            for source in node.inputs:
-                at = positions.get(source)
-                if at is None:
-                    at = positions[source] = len(nodes)
-                    nodes.append(source)
-                structure.append(at)
-    return Pending(tuple(structure), nodes, inputs, variables)
+def _may_shift(view: View, max_in_texture: int) -> bool:
+    source = view.inputs[0]
+    if source.buffer is None or type(source) is Constant:
+        return False
+    return view.size <= (max_in_texture if source.buffer.texture else _MAX_SHIFTED)
