@@ -35,6 +35,26 @@ class Choice(NamedTuple):
     right: Reader | None
 
 
+class _Reading(NamedTuple):
+    """What the ways to read a factor cost, whatever the tiles."""
+
+    in_place: dict[bool, tuple[Reader, int]]  # by `one_line`, with the cost of a block
+    packed_size: int
+    copy_cost: int | None  # None: it is never copied
+
+    @staticmethod
+    def of(factor: Factor | None, lanes: int) -> "_Reading | None":
+        if factor is None:
+            return None
+        readers = {one_line: Reader.of(factor, lanes, one_line) for one_line in (False, True)}
+        in_place = {key: (x, x.block_cost) for key, x in readers.items() if x is not None}
+        size = packed_size(factor, lanes)
+        stays_narrow = in_place and is_narrow(factor.source)
+        return _Reading(
+            in_place, size, None if stays_narrow else copy_cost(factor.source, size, lanes)
+        )
+
+
 def contract(schedule: Schedule, left: Factor, right: Factor) -> Slot:
     """Add the passes of a contraction, and return the slot of its flat result."""
     if right.indexing.lines.size == 1:  # a column lies as a row does, and a row fills texels
@@ -89,10 +109,11 @@ def _choices(
         for tiling in _tilings(target, dtype, sizes, right)
         for invocations in (1, busy)
     ]
+    factors = [(_Reading.of(left, target.lanes), True), (_Reading.of(right, target.lanes), False)]
     for division in dict.fromkeys(each for x in divisions if x for each in x.variants()):
         first, second = [
             min(_ways(target, division, factor, is_left), key=_cost, default=None)
-            for factor, is_left in ((left, True), (right, False))
+            for factor, is_left in factors
         ]
         if first and second:
             cost = division.invocations * division.summing_cost + division.finishing_cost
@@ -122,7 +143,7 @@ def _cost(way: tuple[int, Reader | None]) -> int:
 
 
 def _ways(
-    target: Target, division: Division, factor: Factor | None, is_left: bool
+    target: Target, division: Division, factor: _Reading | None, is_left: bool
 ) -> Iterator[tuple[int, Reader | None]]:
     """The cost of reading a factor in place, with its reader, and of reading a packed copy."""
     lanes, cached = target.lanes, target.profile.cache_elements
@@ -130,11 +151,12 @@ def _ways(
     if factor is None:
         yield from_copy, None
         return
-    size = packed_size(factor, lanes)
-    reader = Reader.of(factor, lanes, one_line=is_left and division.tiling.own_rows < lanes)
+    size = factor.packed_size
+    one_line = is_left and division.tiling.own_rows < lanes
+    reader, block_cost = factor.in_place.get(one_line, (None, 0))
     if reader is not None and _fits_registers(reader, division):
-        cost = division.invocations * division.reading_cost(reader.block_cost, is_left)
+        cost = division.invocations * division.reading_cost(block_cost, is_left)
         misses_cache = cached is not None and size >= cached and not reader.by_term
         yield cost + division.invocations * division.steps * _CACHE_MISSES * misses_cache, reader
-    if size <= target.capacity and not (reader is not None and is_narrow(factor.source)):
-        yield from_copy + copy_cost(factor.source, size, lanes), None
+    if size <= target.capacity and factor.copy_cost is not None:
+        yield from_copy + factor.copy_cost, None
