@@ -1,4 +1,7 @@
-"""What the way from a call to its launch costs the host. It runs under a stand-in driver."""
+"""What the way from a call to its launch costs the host. It runs under a stand-in driver.
+
+Name some of its measures, such as `jitted_add`, to take only those.
+"""
 
 import sys
 import time
@@ -20,16 +23,19 @@ from benchmarks.networks import NETWORKS
 from benchmarks.tables import rounded, table
 from benchmarks.workloads import concentrations, gray_scott
 from glbackend.core.driver_profile import LLVMPIPE
+from glbackend.gpu.caller_state import Functions
 from glbackend.gpu.context import Context
 from glbackend.runtime import placement, plans
 from glbackend.runtime.costs import Speeds
 from glbackend.runtime.host_rates import MEASURED
+from glbackend.runtime.replay import Replay
 
 Row = tuple[str, object]
 
 _VECTOR = np.ones(1 << 16, np.float32)
 _STEPS = 1000
 _ROWS = 100
+_RELEASE_BEHAVIOR = 0x82FB
 _LENGTHS = range(33, 64, 4)  # the shaders of one serve them all
 _ADD = """#version 430
 layout(local_size_x = 8, local_size_y = 8) in;
@@ -96,7 +102,13 @@ def _realized_add(backend: gl.Backend) -> Iterator[Row]:
 def _flushes(backend: gl.Backend) -> Iterator[Row]:
     step, x = gl.jit(lambda x: x * 0.5 + 1), backend.asarray(_VECTOR)
     gl.realize(step(x))
-    with _counting(Context, "flush") as flushes, _counting(Context, "finish") as finishes:
+    # Unbinding flushes too, unless the driver has let the context turn that off.
+    context = backend._engine.device.context
+    context.claim()
+    unbinding_flushes = Functions(context.gl).ints(_RELEASE_BEHAVIOR) != (0,)
+    context.hand_back()
+    flushing = "hand_back" if unbinding_flushes else "flush"
+    with _counting(Context, flushing) as flushes, _counting(Context, "finish") as finishes:
         first = None
         for done in range(1, _STEPS + 1):
             x = step(x)
@@ -145,11 +157,11 @@ def _loops(backend: gl.Backend) -> Iterator[Row]:
         for row in matrix:
             gl.realize(gl.sum(row * row))
     yield f"a loop over the {_ROWS} rows of a matrix: plans", planned.call_count
-    traces = count()
-    step = gl.jit(lambda row: (next(traces), matrix[row] * 2)[1])
-    for row in range(_ROWS):
-        step(row)
-    yield f"a jitted step given {_ROWS} different ints: traces", next(traces)
+    step = gl.jit(lambda row: matrix[row] * 2)
+    with _counting(Replay, "__init__") as traced:
+        for row in range(_ROWS):
+            step(row)
+    yield f"a jitted step given {_ROWS} different ints: traces", traced.call_count
 
 
 def _gray_scott(_: gl.Backend) -> Iterator[Row]:

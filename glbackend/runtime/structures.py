@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from glbackend.core.dtypes import INT32
+from glbackend.glsl.storage import MAX_ELEMENTS
 from glbackend.graph.fusion import is_recomputed
 from glbackend.graph.nodes import Constant, Node, Output, View, copy_graph, in_order, placeholder
 from glbackend.graph.shifts import shifted_view
@@ -183,6 +184,6 @@ class Structures:
 
 def _may_shift(view: View, max_in_texture: int) -> bool:
     source = view.inputs[0]
-    if source.buffer is None or type(source) is Constant:
+    if source.buffer is None or type(source) is Constant or source.size > MAX_ELEMENTS:
         return False
     return view.size <= (max_in_texture if source.buffer.texture else _MAX_SHIFTED)

@@ -193,3 +193,25 @@ def test_a_state_query_that_fails_is_reported_as_that(ctx, new_backend, monkeypa
             y.numpy()
     assert whole_state(ctx) == before
     assert y.tolist() == [2, 2]
+
+
+@pytest.mark.parametrize("refused", [(), (0x2097,), (0x31BD,), (0x2097, 0x31BD)])
+def test_unbinding_does_not_flush_where_the_driver_allows(new_backend, monkeypatch, refused):
+    if "GL_KHR_context_flush_control" not in new_backend()._engine.device.context.gl.extensions:
+        pytest.skip("the driver has no flush control")
+    real = egl._call
+
+    def refusing(name, *arguments):
+        is_refused = name == "CreateContext" and set(refused) & set(arguments[-1])
+        return 0 if is_refused else real(name, *arguments)
+
+    monkeypatch.setattr(egl, "_call", refusing)
+    backend = new_backend()
+    assert (backend.asarray([1.0]) + 1).tolist() == [2]
+    ours = backend._engine.device.context
+    ours.claim()
+    try:
+        (behaviour,) = caller_state.Functions(ours.gl).ints(0x82FB)
+    finally:
+        ours.hand_back()
+    assert behaviour == (0x82FC if 0x2097 in refused else 0)  # FLUSH, or NONE
