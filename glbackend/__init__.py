@@ -14,6 +14,7 @@ from glbackend.api.activations import (
     softplus,
     threshold_relu,
 )
+from glbackend.api.callbacks import pure_callback
 from glbackend.api.compilation import jit
 from glbackend.api.creation import (
     asarray,
@@ -329,6 +330,7 @@ __all__ = [
     "positive",
     "pow",
     "prod",
+    "pure_callback",
     "q_scale",
     "q_shr",
     "quantize",

@@ -10,6 +10,7 @@ from glbackend.array.base import AnyTensor, ArrayStandIn, TensorBase, check_back
 from glbackend.array.indices import index_node, positions_of, stored_index
 from glbackend.array.masks import flat_mask, host_value, mask_positions
 from glbackend.array.operands import as_node
+from glbackend.array.shifted import shifted_item
 from glbackend.array.storage import Storage
 from glbackend.array.subscripts import ArrayIndex, Subscript, basic_layout, parse
 from glbackend.core.dtypes import BOOL, INT32, Array, DType
@@ -29,6 +30,8 @@ def get_item(x: AnyTensor, key: Any) -> AnyTensor:
     """`x[key]`."""
     if x._layout is None and not x._storage.shape:  # `_is_scalar`, without a call
         x = x._viewable()
+    if tracing.active.get() is not None and (shifted := shifted_item(x, key)) is not None:
+        return shifted[0]._new(shifted[0]._node) if shifted[1] else shifted[0]
     layout = basic_layout(key, x._strided)
     if layout is not None:
         if layout.shape:
@@ -58,6 +61,8 @@ def set_item(x: TensorBase, key: Any, value: Any) -> None:
     """`x[key] = value`."""
     if not x._writable:
         x._check_writable()
+    if tracing.active.get() is not None and (shifted := shifted_item(x, key)) is not None:
+        x, key = shifted[0], ...
     layout = basic_layout(key, x._strided)
     subscript = None
     if layout is None:

@@ -75,7 +75,7 @@ def as_operand(value: Any, backend: BackendBase, beside: Sequence[Any] = ()) -> 
         return _WeakScalar(value.tensor._node)
     if isinstance(value, WEAK_SCALARS):
         return value.item()
-    if isinstance(value, np.number | np.bool_):
+    if isinstance(value, np.number | np.bool_) and not isinstance(value, TracedScalar):
         return Constant(as_dtype(value.dtype).type(value))
     if is_number(value):
         return value

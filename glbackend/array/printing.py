@@ -5,6 +5,8 @@ import numpy as np
 from glbackend.array.base import TensorBase
 from glbackend.core.dtypes import Array
 from glbackend.core.layout import Layout
+from glbackend.graph.nodes import FROM_ARGUMENT
+from glbackend.graph.tracing import active
 
 _PREFIX = "Tensor("
 _MAX_SUMMARY = 10_000  # elements; with many short axes, the edges are most of the tensor
@@ -39,7 +41,10 @@ def _is_summarised(x: TensorBase) -> bool:
 
 def _values(x: TensorBase, separator: str, prefix: str) -> str | None:
     """None if there are too many, or they cannot be had."""
-    summarised = _is_summarised(x)
+    summarised, trace = _is_summarised(x), active.get()
+    if trace is not None and x._node.origin & FROM_ARGUMENT:
+        trace.hid_values = True
+        return None
     try:
         shown = _edges(x) if summarised else x.numpy()
     except (ArithmeticError, IndexError) as failed_check:

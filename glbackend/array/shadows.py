@@ -1,7 +1,6 @@
 """While a function is traced, a tensor from outside is read and written through a shadow."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from glbackend.array.storage import Storage
 from glbackend.graph.nodes import Node
@@ -12,7 +11,7 @@ from glbackend.runtime.engine import Engine
 class Shadow(NamedTuple):
     storage: Storage  # what the traced function reads and writes
     node: Node  # the value that it starts with
-    backend: object
+    backend: Any
     version: int  # of the real storage, when it was captured
 
 
@@ -22,21 +21,23 @@ class TensorTrace(Trace):
     def __init__(self) -> None:
         super().__init__()
         self.shadows: dict[Storage, Shadow] = {}  # by the real storage
+        self.arguments: set[Storage] = set()  # the real ones whose values Python may not read
         self.reshaped: set[Storage] = set()  # those of which a reshape made a view
         self.inspected: set[Storage] = set()  # those whose strides the function has seen
+        self.compared: set[Storage] = set()  # those of which it asked whether they share memory
+        self.shifted: dict[Any, Storage] = {}  # by what they were made from
 
     def shadow(self, storage: Storage, backend: object, engine: Engine) -> Storage:
-        """The storage that the traced function uses in place of `storage`."""
+        """Find the storage that the traced function uses in place of `storage`."""
         if storage.born_in is self.identity:
             return storage
         if storage not in self.shadows:
-            self.add_shadow(storage, backend, engine, self.capture)
+            outer = self.outer
+            seen = storage
+            if isinstance(outer, TensorTrace):
+                seen = self.outside(outer.shadow, storage, backend, engine)
+            with engine.lock:
+                version, value = seen.version, self.outside(seen.whole, engine)
+            node = self.argument(value) if storage in self.arguments else self.capture(value)
+            self.shadows[storage] = Shadow(Storage(node), node, backend, version)
         return self.shadows[storage].storage
-
-    def add_shadow(
-        self, storage: Storage, backend: object, engine: Engine, stand_in: Callable[[Node], Node]
-    ) -> Node:
-        with engine.lock:
-            version, node = storage.version, stand_in(self.outside(storage.whole, engine))
-        self.shadows[storage] = Shadow(Storage(node), node, backend, version)
-        return node

@@ -13,7 +13,7 @@ from glbackend.core.errors import UnsupportedError, quietly
 from glbackend.core.layout import Layout, Shape, broadcast_shapes, contiguous
 from glbackend.graph import bounds
 from glbackend.graph.nodes import Apply, Call, Constant, Gather, Iota, Node, Reshape, View, owner
-from glbackend.graph.scalars import LateNumber
+from glbackend.graph.scalars import LateNumber, TracedScalar
 from glbackend.kernels.ramp import Ramp
 from glbackend.ops.arithmetic import SQUARE
 from glbackend.ops.casts import ASTYPE
@@ -114,6 +114,8 @@ def elementwise(
         if value.shape != shape:
             shape = broadcast_shapes(shape, value.shape) if shape else value.shape
     dtype, result = signature(op, *kinds)
+    if op.name == "pow" and dtype.kind in "iu" and type(inputs[1]) is TracedScalar:
+        inputs = [inputs[0], inputs[1].pinned()]  # which must not be negative
     if op.name == "pow" and not isinstance(inputs[1], Node | LateNumber):
         if dtype.kind in "iu" and inputs[1].real < 0:
             raise ValueError("an integer to a negative power is no integer; use a float dtype")

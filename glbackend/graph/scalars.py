@@ -1,26 +1,30 @@
-"""The stand-in for a Python float while a jitted function is traced."""
+"""The stand-in for a number that differs from call to call, while a jitted function is traced."""
 
+import math
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
 from glbackend.core.dtypes import DType
 from glbackend.graph import tracing
-from glbackend.graph.nodes import Node
+from glbackend.graph.formulas import Formulas
+from glbackend.graph.nodes import Constant, Node
 
 _NUMBERS = (int, float, complex, np.number, np.bool_)
+_SAME_FOR_EVERY_VALUE = ("dtype", "itemsize", "nbytes", "ndim", "shape", "size")
 
 
 def _binary(function: Callable[..., Any], reflected: bool = False) -> Callable[..., Any]:
     def method(self: "TracedScalar", other: Any) -> Any:
-        if isinstance(other, np.ndarray):
-            self._refuse()
-        if not isinstance(other, (*_NUMBERS, TracedScalar)):
-            return NotImplemented  # a tensor, which takes it as an operand
-        return self.derived(function, *((other, self) if reflected else (self, other)))
+        if isinstance(other, (TracedScalar, *_NUMBERS)):
+            return self.derived(function, *((other, self) if reflected else (self, other)))
+        is_array = hasattr(other, "__array_ufunc__") and not isinstance(other, np.ndarray)
+        if is_array or other is None:
+            return NotImplemented  # a tensor takes it as an operand
+        return function(other, self.pinned()) if reflected else function(self.pinned(), other)
 
     return method
 
@@ -30,7 +34,12 @@ def _both_ways(function: Callable[..., Any]) -> tuple[Callable[..., Any], Callab
 
 
 def _unary(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda self: self.derived(function, self)
+    return lambda self, *options: self.derived(function, self, *options)
+
+
+def _for_python(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a method that must give a real value. Only that value is pinned, not the number."""
+    return lambda self, *options: real_value(self.derived(function, self, *options))
 
 
 class LateNumber(ABC):
@@ -49,69 +58,105 @@ class LateNumber(ABC):
 
 
 class TracedScalar(LateNumber):
-    """A float argument, or a number made from one. Arithmetic on it is done again at each call.
+    """A number that changes, or one made from such. Arithmetic on it is done again at each call.
 
-    It is no subclass of `float`, since C code would then read the traced value in silence.
+    Where Python needs the value it gets it, and the trace is pinned to that value. From then on,
+    and anywhere outside its trace, it acts as the value. It is no subclass of `float` or `int`,
+    since C code would then read the value with no pin.
     """
 
-    __slots__ = ("_trace", "formula")
+    __slots__ = ("_formulas", "formula")
 
-    def __init__(self, trace: tracing.Trace, formula: int) -> None:
-        self._trace = trace
+    def __init__(self, formulas: Formulas, formula: int) -> None:
+        self._formulas = formulas
         self.formula = formula
 
     @property
     def example(self) -> Any:
         """Its value in the call that is being traced, which has the type of every later one."""
-        return self._trace.formulas.examples[self._own_formula()]
+        return self._formulas.examples[self.formula]
+
+    @property
+    def varies(self) -> bool:
+        """Whether the active trace can take it as a value that each call brings."""
+        trace = tracing.active.get()
+        is_own = trace is not None and trace.formulas is self._formulas
+        return is_own and self.formula not in self._formulas.pinned
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         """So that `isinstance(dt, float)` is what it is in the plain function."""
-        return (
-            float if isinstance(self._trace.formulas.examples[self.formula], float) else type(self)
-        )
+        return type(self.example)
 
-    def derived(self, function: Callable[..., Any], *operands: Any) -> "TracedScalar":
-        """`function` of numbers and traced scalars."""
-        formulas = self._trace.formulas
+    def pinned(self) -> Any:
+        """Give the value, and trace again for a call that has another."""
+        return self._formulas.pin(self.formula)
+
+    def derived(self, function: Callable[..., Any], *operands: Any) -> Any:
+        """Apply `function` to numbers and traced scalars, now and at each later call."""
+        varying = [type(x) is TracedScalar and x.varies for x in operands]
+        if not any(varying):
+            return function(*map(real_value, operands))
+        formulas = operands[varying.index(True)]._formulas
         numbers = [
-            x._own_formula() if isinstance(x, TracedScalar) else formulas.add_literal(x)
-            for x in operands
+            x.formula if varies else formulas.add_literal(real_value(x))
+            for x, varies in zip(operands, varying, strict=True)
         ]
-        return TracedScalar(self._trace, formulas.add_step(function, numbers))
+        return TracedScalar(formulas, formulas.add_step(function, numbers))
 
     def node(self, dtype: DType, convert: Callable[[Any], np.generic]) -> Node:
-        return self._trace.variable(self._own_formula(), dtype, convert)
+        trace = tracing.active.get()
+        if trace is None or not self.varies:
+            return Constant(convert(self.pinned()))
+        return trace.variable(self.formula, dtype, convert)
 
-    def _own_formula(self) -> int:
-        if tracing.active.get() is not self._trace:
-            raise ValueError(tracing.ESCAPED)
-        return self.formula
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(self.example, name):
+            raise AttributeError(f"{self.__class__.__name__!r} object has no attribute {name!r}")
+        if name in _SAME_FOR_EVERY_VALUE:
+            return getattr(self.example, name)
+        if name in ("real", "imag"):
+            return self.derived(getattr, self, name)
+        if name in ("item", "conjugate"):
+            return lambda: self.derived(operator.methodcaller(name), self)
+        return getattr(self.pinned(), name)
 
-    def _refuse(self, *arguments: object, **options: object) -> NoReturn:
-        raise ValueError(
-            "a jitted function's float argument differs from call to call, so Python cannot have "
-            "its value, as in a branch, float(), math.sqrt() or a NumPy array. Use operators, "
-            "NumPy's ufuncs or tensor functions on it, or name it in static="
-        )
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return np.asarray(self.pinned(), dtype)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        if not all(isinstance(x, (*_NUMBERS, TracedScalar, np.ndarray)) for x in inputs):
+        others = [x for x in inputs if not isinstance(x, (TracedScalar, *_NUMBERS))]
+        if any(hasattr(x, "__array_ufunc__") and not isinstance(x, np.ndarray) for x in others):
             return NotImplemented  # a tensor's turn
-        has_array = any(isinstance(x, np.ndarray) and x.ndim for x in inputs)
+        has_array = any(not isinstance(x, np.ndarray) or x.ndim for x in others)
         if method != "__call__" or options or ufunc.nout > 1 or has_array:
-            self._refuse()
+            return getattr(ufunc, method)(*map(real_value, inputs), **options)
         return self.derived(ufunc, *(x[()] if isinstance(x, np.ndarray) else x for x in inputs))
 
-    def __repr__(self) -> str:
-        return "<traced float>"
+    def __index__(self) -> int:
+        return operator.index(self.pinned())
 
-    def __format__(self, spec: str) -> str:
-        return repr(self)
+    def __hash__(self) -> int:
+        return hash(self.pinned())
 
-    __bool__ = __float__ = __int__ = __complex__ = __index__ = __round__ = _refuse
-    __floor__ = __ceil__ = __trunc__ = __hash__ = __array__ = _refuse
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return operator.getitem, ((self.pinned(),), 0)
+
+    def __deepcopy__(self, memo: Any = None) -> "TracedScalar":
+        return self
+
+    def __divmod__(self, other: Any) -> Any:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> Any:
+        return other // self, other % self
+
+    __copy__ = __deepcopy__
+    __bool__ = _for_python(bool)
+    __int__, __float__, __complex__ = _for_python(int), _for_python(float), _for_python(complex)
+    __repr__, __str__, __format__ = _for_python(repr), _for_python(str), _for_python(format)
+    __round__, __trunc__ = _unary(round), _unary(math.trunc)
+    __floor__, __ceil__ = _unary(math.floor), _unary(math.ceil)
     __add__, __radd__ = _both_ways(operator.add)
     __sub__, __rsub__ = _both_ways(operator.sub)
     __mul__, __rmul__ = _both_ways(operator.mul)
@@ -121,7 +166,16 @@ class TracedScalar(LateNumber):
     __pow__, __rpow__ = _both_ways(operator.pow)
     __and__, __rand__ = _both_ways(operator.and_)
     __or__, __ror__ = _both_ways(operator.or_)
+    __xor__, __rxor__ = _both_ways(operator.xor)
+    __lshift__, __rlshift__ = _both_ways(operator.lshift)
+    __rshift__, __rrshift__ = _both_ways(operator.rshift)
     __lt__, __le__ = _binary(operator.lt), _binary(operator.le)
     __gt__, __ge__ = _binary(operator.gt), _binary(operator.ge)
     __eq__, __ne__ = _binary(operator.eq), _binary(operator.ne)
     __neg__, __pos__, __abs__ = _unary(operator.neg), _unary(operator.pos), _unary(abs)
+    __invert__ = _unary(operator.invert)
+
+
+def real_value(value: Any) -> Any:
+    """Pin a traced scalar and give its value. Anything else stays as it is."""
+    return value.pinned() if type(value) is TracedScalar else value

@@ -40,7 +40,7 @@ class Stream:
     @property
     def position(self) -> Position:
         if self._capturing_trace() is not None:
-            raise ValueError(
+            raise tracing.refusal(
                 "a jitted function cannot copy a generator or read its state, which differs from "
                 "call to call. Draw from the generator itself, or do this outside"
             )

@@ -13,6 +13,7 @@ import numpy as np
 
 from glbackend.core.dtypes import DType
 from glbackend.core.layout import contiguous
+from glbackend.graph.formulas import Formulas
 from glbackend.graph.nodes import (
     FROM_ARGUMENT,
     FROM_CAPTURED,
@@ -31,57 +32,14 @@ _Result = TypeVar("_Result")
 
 ESCAPED = (
     "this value was kept from the tracing of a jitted function or from another export's inputs, "
-    "and a trace does not have its inputs' values. Return it from the function, or write it to a "
-    "tensor with x[...] = value"
+    "and a trace does not have its inputs' values. Return it from the function, or assign it to "
+    "an attribute: appending to a list happens only while the function is traced"
 )
 NEEDS_VALUE = (
     "a jitted function cannot use a tensor's values in Python, as in a branch (if, while), "
     "float(), numpy() or a shape that depends on them: they differ from call to call. Choose with "
-    "where, return the tensor and read it outside, or pass a Python value and name it in static="
+    "where, return the tensor and read it outside, use pure_callback, or name a scalar in static="
 )
-
-
-class Formulas:
-    """The arithmetic that a function does on its Python floats, to be done again at each call."""
-
-    def __init__(self) -> None:
-        self.examples: list[Any] = []  # every value, as it was when traced
-        self._arguments: list[int] = []
-        self._steps: list[tuple[int, Callable[..., Any], Sequence[int]]] = []
-
-    def add_argument(self, example: float) -> int:
-        self._arguments.append(self.add_literal(example))
-        return self._arguments[-1]
-
-    def add_literal(self, value: Any) -> int:
-        self.examples.append(value)
-        return len(self.examples) - 1
-
-    def add_step(self, function: Callable[..., Any], operands: Sequence[int]) -> int:
-        number = self.add_literal(function(*[self.examples[at] for at in operands]))
-        self._steps.append((number, function, operands))
-        return number
-
-    def add_effect(self, function: Callable[[], Any], example: Any) -> int:
-        """A step that changes something outside, so it is done at each call, and not now."""
-        number = self.add_literal(example)
-        self._steps.append((number, function, ()))
-        return number
-
-    def evaluate(self, arguments: Sequence[float]) -> list[Any]:
-        """Every value, by number, for one call's float arguments."""
-        values = self.examples.copy()
-        for number, argument in zip(self._arguments, arguments, strict=True):
-            values[number] = argument
-        for number, function, operands in self._steps:
-            value = function(*[values[at] for at in operands])
-            if isinstance(value, complex) != isinstance(values[number], complex):
-                raise ValueError(
-                    f"arithmetic on a float argument gave {value!r}, and {values[number]!r} when "
-                    "it was traced; name that argument in static="
-                )
-            values[number] = value
-        return values
 
 
 @dataclass
@@ -114,20 +72,48 @@ class Graph(NamedTuple):
         checks = [Check(check.rule, twins[check.value]) for check in self.checks]
         return self._replace(results=[twins[node] for node in self.results], checks=checks)
 
+    def applied(self, inputs: Sequence[Node]) -> list[Node]:
+        """Record the graph's work on `inputs`, which are its arguments and then its captured."""
+        given = dict(zip((*self.arguments, *self.captured), inputs, strict=True))
+        twins = copy_graph(self.wanted, lambda node: given.get(node) or _computed(node))
+        for node, twin in sorted(twins.items(), key=lambda pair: pair[1].serial):
+            if type(twin) is Constant and isinstance(twin.value, Variable):
+                twin.origin = FROM_ARGUMENT
+            for source in twin.inputs if node not in given else ():
+                twin.origin |= source.origin
+                twin.checks |= source.checks
+        graph = self.mapped(twins)
+        for check in graph.checks:
+            note_check(check)
+        return [
+            with_checks(node, [graph.checks[at] for at in own])
+            for node, own in zip(graph.results, self.checks_of, strict=True)
+        ]
+
 
 class Trace:
-    """One run of a function that is being traced."""
+    """One run of a function that is being traced.
+
+    One that is made while another is active nests in it. It captures the outer trace's values as
+    it does any tensor from outside, and the two share their formulas.
+    """
 
     portable = False  # its graph will run on no backend of this process, so their tensors may meet
     needs_value = NEEDS_VALUE
 
     def __init__(self) -> None:
         self.identity = object()  # marks what is made inside, without keeping the trace alive
-        self.formulas = Formulas()
+        self.outer = outer = active.get()
+        self.formulas: Formulas = Formulas() if outer is None else outer.formulas
+        self.portable |= outer is not None and outer.portable
+        self.refusal: ValueError | None = None  # raised at the end, even if the function catches it
+        self.hid_values = False  # a tensor was shown as text, without its values
         self.checks: list[Check] = []
         self.captured: dict[Node, Node] = {}  # the value, outside, of each node that stands for one
         self.peeked: set[Node] = set()  # the captured nodes whose values Python has seen
-        self.draws: dict[object, list[TracedDraws]] = {}  # by stream; each seeding adds one
+        # By stream; each seeding adds one.
+        self.draws: dict[object, list[TracedDraws]] = {} if outer is None else outer.draws
+        self._outer_values: dict[Node, Node] = {}  # of the arguments
         self._examples: dict[Node, Node] = {}  # twins that can be computed
 
     def run(self, function: Callable[..., _Result], *arguments: Any) -> _Result:
@@ -137,28 +123,37 @@ class Trace:
             active.set(self)
             return function(*arguments)
 
-        return copy_context().run(traced)  # so that no interrupt can leave it active
+        try:
+            result = copy_context().run(traced)  # so that no interrupt can leave it active
+            if self.refusal is not None:
+                raise self.refusal
+        finally:
+            self.refusal = None  # its traceback holds the function's tensors
+        return result
 
     def outside(self, function: Callable[..., _Result], *arguments: Any) -> _Result:
-        """Call `function` with no trace active."""
-        context = copy_context()
-        context.run(active.set, None)
-        return context.run(function, *arguments)
+        """Call `function` as the code around this trace would."""
+        return _run_in(self.outer, function, *arguments)
+
+    def refuse(self, message: str) -> ValueError:
+        """Make the error for something that cannot be traced. Catching it does not help."""
+        self.refusal = self.refusal or ValueError(message)
+        return self.refusal
 
     def argument(self, like: Node) -> Node:
         """A node for an argument. `like` has its shape and dtype, and this call's value if any."""
         node = Node(like.shape, like.dtype)
-        refuse_escaped(like)
+        self._refuse_escaped(like)
         node.origin = FROM_ARGUMENT
-        self._examples[node] = like
+        self._outer_values[node] = like
         return node
 
     def capture(self, value: Node) -> Node:
         """A node for a tensor from outside, which now holds `value`."""
-        refuse_escaped(value)
+        self._refuse_escaped(value)
         node = View(owner(value), contiguous(value.shape))
         # A later call may find another value there.
-        node.origin, node.bounds, node.checks = FROM_CAPTURED, None, Node.checks
+        node.origin, node.bounds, node.checks = FROM_CAPTURED | value.origin, None, Node.checks
         node.costly, node.is_piece = False, False
         self.captured[node] = value
         return node
@@ -181,9 +176,12 @@ class Trace:
     def peek(self, node: Node) -> Node:
         """`example`, for Python to read. The trace then holds only while that value does."""
         if node.origin & FROM_ARGUMENT:
-            raise ValueError(self.needs_value)
+            raise self.refuse(self.needs_value)
         seen = self.captured.keys() & _traced_behind(node)
         self.peeked |= seen
+        if self.outer is not None:
+            for value in (self.captured[x] for x in seen if self.captured[x].origin):
+                self.outer.peek(value)
         checks = {Check(check.rule, self.example(check.value)) for check in node.checks}
         return with_checks(
             self.example(node), checks.union(*(self.captured[x].checks for x in seen))
@@ -201,16 +199,15 @@ class Trace:
         def leaf(node: Node) -> Node | None:
             if type(node) is Node and node not in leaves:
                 raise ValueError(ESCAPED)
-            return leaves.get(node) or (
-                node if node.buffer and type(node) is not Constant else None
-            )
+            return leaves.get(node) or _computed(node)
 
+        places = {check: at for at, check in enumerate(checks)}
         graph = Graph(
             [leaves[node] for node in arguments],
             [leaves[node] for node in captured],
             results,
             checks,
-            [[at for at, check in enumerate(checks) if check in node.checks] for node in results],
+            [sorted(places[x] for x in node.checks if x in places) for node in results],
         )
         return graph.mapped(copy_graph(graph.wanted, leaf))
 
@@ -219,10 +216,35 @@ class Trace:
             return Constant(self.formulas.examples[node.value.number], node.shape)
         if not node.origin:
             return node
-        return self._examples.get(node) or self.captured.get(node)
+        if node in self._examples:
+            return self._examples[node]
+        value = self._outer_values.get(node) or self.captured.get(node)
+        is_outers = value is not None and value.origin and self.outer is not None
+        return self.outer.example(value) if is_outers else value  # type: ignore[union-attr, arg-type]
+
+    def _refuse_escaped(self, value: Node) -> None:
+        if self.outer is None and value.origin & FROM_ARGUMENT:
+            raise self.refuse(ESCAPED)
 
 
 active: ContextVar[Trace | None] = ContextVar("glbackend_trace", default=None)
+
+
+def untraced(function: Callable[..., _Result], *arguments: Any) -> _Result:
+    """Call `function` with no trace active."""
+    return _run_in(None, function, *arguments)
+
+
+def _run_in(trace: Trace | None, function: Callable[..., _Result], *arguments: Any) -> _Result:
+    context = copy_context()
+    context.run(active.set, trace)
+    return context.run(function, *arguments)
+
+
+def refusal(message: str) -> ValueError:
+    """Make the error for something that cannot be traced, which the active trace remembers."""
+    trace = active.get()
+    return ValueError(message) if trace is None else trace.refuse(message)
 
 
 def is_deferred(node: Node) -> bool:
@@ -258,6 +280,10 @@ def refuse_escaped(node: Node) -> None:
 def note_check(check: Check) -> None:
     if (trace := active.get()) is not None:
         trace.checks.append(check)
+
+
+def _computed(node: Node) -> Node | None:
+    return node if node.buffer and type(node) is not Constant else None
 
 
 def _traced_behind(node: Node) -> set[Node]:

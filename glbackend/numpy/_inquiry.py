@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from glbackend.array.aliases import Alias
+from glbackend.array.shifted import as_compared
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import DType
 from glbackend.core.layout import Shape
@@ -94,6 +95,7 @@ def _overlaps(function: Function, a: Any, b: Any, max_work: Any) -> bool:
         return function(a, b, max_work)
     if not (isinstance(a, Tensor) and isinstance(b, Tensor)):
         return False
+    a, b = as_compared(a), as_compared(b)
     if a._storage is not b._storage:  # a view in another dtype counts as all that it was made from
         sources = [x._storage.source if isinstance(x._storage, Alias) else x for x in (a, b)]
         return a._storage.root is b._storage.root and _overlaps(

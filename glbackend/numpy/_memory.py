@@ -25,7 +25,9 @@ class MemoryMethods(FunctionMethods):
     @shape.setter
     def shape(self, sizes: ShapeLike) -> None:
         if tracing.active.get() is not None:  # the caller's own array would keep its shape
-            raise ValueError("a jitted function cannot assign to an array's shape; use reshape")
+            raise tracing.refusal(
+                "a jitted function cannot assign to an array's shape; use reshape"
+            )
         view = shapes.reshape(self, sizes)
         if view._storage is not self._storage:
             raise AttributeError(f"this view cannot take the shape {sizes} in place; use reshape")

@@ -100,7 +100,7 @@ class TracedArray(ArrayStandIn, NDArrayOperatorsMixin):
         return f"<traced NumPy array of {self.dtype}, shape {self.shape}>"
 
     def _refuse(self, *arguments: object, **options: object) -> NoReturn:
-        raise ValueError(tracing.NEEDS_VALUE)
+        raise tracing.refusal(tracing.NEEDS_VALUE)
 
     __array__ = __bool__ = __float__ = __int__ = __complex__ = __index__ = _refuse
 
@@ -139,7 +139,7 @@ def traced_call(
         structure = nesting.flatten(call(given), results)
         results = [] if structure is None and results[0] is None else results
         if not all(isinstance(result, np.ndarray | np.generic) for result in results):
-            raise ValueError(f"{name} gives a Python value, but {tracing.NEEDS_VALUE}")
+            raise tracing.refusal(f"{name} gives a Python value, but {tracing.NEEDS_VALUE}")
         if is_tracing:
             traced.append((structure, results, arrays))
         return (*(arrays[at] for at in written), *results)

@@ -7,20 +7,17 @@ for a Reshape, is left for a later stage, whose signature has that value. Most m
 from collections import ChainMap, defaultdict
 from collections.abc import Iterable, Mapping, MutableMapping, Sequence
 from contextvars import ContextVar
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import glbackend as gl
 from glbackend import Tensor
-from glbackend.api.compilation import MAX_SIGNATURES
+from glbackend.api.compilation import jitted
 from glbackend.core.dtypes import DType
 from glbackend.onnx.reading import Port
 from glbackend.onnx.steps import Step
 from glbackend.onnx.values import Ints, NeedsWaitError, Value, is_traced, is_tracing
-
-MAX_COPIED_BYTES = 1 << 28  # in all the traces of one stage
 
 # Whether a step that raises NeedsWaitError will be run again outside the trace.
 can_wait: ContextVar[bool] = ContextVar("glbackend_onnx_can_wait", default=False)
@@ -87,19 +84,14 @@ class _Stage:
         made = {name for step in steps for name in step.outputs}
         self.reads = set(program.outputs).union(*(step.reads for step in steps)) - made
         self.needs_values = set[str]().union(*(step.needs_values for step in steps))
-        # Each trace may keep its own packed copy of the convolutions' filters.
-        weights = [program.constants[name] for name in self.reads & program.constants.keys()]
-        copied = sum(4 * x.size for x in weights if x.ndim > 2)
-        kept = min(max(MAX_COPIED_BYTES // max(copied, 1), 2), MAX_SIGNATURES)
-        self._jitted = lru_cache(kept)(lambda signature: gl.jit(self._trace))
+        self._jitted = jitted(self._trace, has_state=False)
         self._endings: list[tuple[list[Step], _Stage | None]] = []  # jit returns only plain values
 
     def run(self, values: dict[str, Value]) -> tuple[dict[str, Value], list[Step], "_Stage | None"]:
         """The values that are still wanted, the steps to run untraced, and the next stage."""
-        given = _frozen(values, self.reads)
-        signature = tuple(x if isinstance(x, _Frozen) else x.shape for x in given.values())
-        kept, ending = self._jitted(signature)(given)
-        return _thawed(kept), *self._endings[ending]
+        kept, ending = self._jitted(_frozen(values, self.reads))
+        untraced, following = self._endings[ending]
+        return _thawed(kept), untraced, following
 
     def _trace(self, given: dict[str, Any]) -> tuple[dict[str, Any], int]:
         program, remaining, untraced = self._program, list[Step](), list[Step]()

@@ -82,10 +82,7 @@ def widened(x: Tensor) -> Tensor:
 
 def on_host(function: Callable[..., _Result], *arguments: Any) -> _Result:
     """Call `function` outside any trace, with NumPy's kernels as the default backend."""
-    trace = tracing.active.get()
-    if trace is None:
-        return scopes.run_inside(_host(), function, *arguments)
-    return trace.outside(scopes.run_inside, _host(), function, *arguments)
+    return tracing.untraced(scopes.run_inside, _host(), function, *arguments)
 
 
 @cache

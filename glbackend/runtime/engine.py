@@ -73,6 +73,7 @@ class Engine:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.lock = threading.RLock()
+        self.traces = 0  # of jitted functions
         self.device: Device | None = None
         self.fallbacks = Fallbacks(settings.strict)
         self.prefers_host = settings.mode != "gl"  # for small work, whatever its dtype
@@ -243,7 +244,7 @@ class Engine:
     def stats(self) -> Stats:
         device = self.device
         if device is None:
-            return Stats(cpu_kernels=self.worker.cpu_kernels)
+            return Stats(cpu_kernels=self.worker.cpu_kernels, traces=self.traces)
         device.tidy()
         return Stats(
             launches=device.launches,
@@ -254,6 +255,7 @@ class Engine:
             programs=len(device.programs),
             bytes_live=device.pool.bytes_live,
             bytes_pooled=device.pool.bytes_pooled,
+            traces=self.traces,
         )
 
     @exclusive
@@ -331,7 +333,7 @@ class Engine:
 
     def _lent_device(self, name: str) -> "Device":
         if tracing.active.get() is not None:
-            raise ValueError(
+            raise tracing.refusal(
                 f"{name} cannot be traced, since it would run only once; call it outside"
             )
         if self.device is None or self.settings.context is None:

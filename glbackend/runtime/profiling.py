@@ -8,7 +8,7 @@ _LABEL_WIDTH = 60
 
 @dataclass(frozen=True)
 class Stats:
-    """What a backend has done (the first five) and what it holds now (the last three)."""
+    """What a backend has done and, in `programs` and the two of bytes, what it holds now."""
 
     launches: int = 0
     cpu_kernels: int = 0
@@ -18,6 +18,7 @@ class Stats:
     programs: int = 0
     bytes_live: int = 0
     bytes_pooled: int = 0
+    traces: int = 0
 
 
 @dataclass

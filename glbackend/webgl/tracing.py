@@ -27,7 +27,9 @@ from glbackend.graph.nodes import (
 )
 from glbackend.graph.tracing import Graph, refuse_escaped
 from glbackend.kernels.expression import Variable
-from glbackend.runtime.engine import Engine, host_elements
+from glbackend.runtime.engine import host_elements
+from glbackend.tracer.calls import TracedCall, turn
+from glbackend.webgl.state import next_state
 
 
 class DrawNumber(NamedTuple):
@@ -59,10 +61,6 @@ class Model(NamedTuple):
     state: list[Node]  # the first value of each captured tensor that is written
 
 
-class _NewState(Exception):
-    """The function wrote to captured tensors that the trace took for constants."""
-
-
 class _ExportTrace(TensorTrace):
     portable = True
     needs_value = (
@@ -71,18 +69,9 @@ class _ExportTrace(TensorTrace):
         "until the module runs. Choose with where, and index with take or take_along_axis"
     )
 
-    def __init__(self, state: dict[Storage, Node]) -> None:
-        super().__init__()
-        self.state = state
-
     def capture(self, value: Node) -> Node:
         refuse_escaped(value)
         return super().capture(_on_host(value))
-
-    def shadow(self, storage: Storage, backend: object, engine: Engine) -> Storage:
-        if storage in self.state and storage not in self.shadows:
-            self.add_shadow(storage, backend, engine, self.argument)
-        return super().shadow(storage, backend, engine)
 
 
 def trace_model(
@@ -96,17 +85,16 @@ def trace_model(
     _require_alike("inputs", [[node.dtype.name for node in nodes] for nodes in likes])
     distinct = {tuple(node.shape for node in nodes): nodes for nodes in likes}
     state: dict[Storage, Node] = {}
-    while True:
-        try:
-            traced = [_trace(function, nodes, state) for nodes in distinct.values()]
-            break
-        except _NewState:
-            if not keeps_state:
-                raise ValueError(
-                    "cannot export a write to a captured tensor: this module keeps no state "
-                    "between runs. Use save_webgl, which does, or copy the tensor with "
-                    "asarray(x, copy=True), or make it an input"
-                ) from None
+    traced: list[Exported] = []
+    while len(traced) < len(distinct):
+        shape = _trace(function, list(distinct.values())[len(traced)], state)
+        if state and not keeps_state:
+            raise ValueError(
+                "cannot export a write to a captured tensor: this module keeps no state "
+                "between runs. Use save_webgl, which does, or copy the tensor with "
+                "asarray(x, copy=True), or make it an input"
+            )
+        traced = [] if shape is None else [*traced, shape]
     _require_alike("outputs", [_output_kinds(shape) for shape in traced])
     Backend("cpu")._engine.evaluate(list(state.values()))
     return Model(list(input_names), traced, list(map(owner, state.values())))
@@ -125,11 +113,28 @@ def _require_alike(what: str, kinds: list[list[str]]) -> None:
             )
 
 
-def _trace(function: Callable[..., Any], likes: list[Node], state: dict[Storage, Node]) -> Exported:
-    backend, tracer = Backend("cpu"), _ExportTrace(state)
-    graph, names, read, written = scopes.run_inside(
-        backend, tracer.run, _graph, tracer, backend, function, likes
-    )
+def _trace(
+    function: Callable[..., Any], likes: list[Node], state: dict[Storage, Node]
+) -> Exported | None:
+    """Trace one shape. None means that it added to `state` tensors that it took for constants."""
+    backend, tracer = Backend("cpu"), _ExportTrace()
+    tracer.arguments.update(state)
+    call, nodes = TracedCall(tracer), [tracer.argument(like) for like in likes]
+    given = tracer.run(lambda: tuple(record(backend, node) for node in nodes))
+    with turn.lock:
+        result = scopes.run_inside(backend, call.run, function, given, {})
+    outputs, changed = tracer.run(_output_nodes, result), tracer.run(next_state, call)
+    if found := [real for real in changed if real not in state]:
+        for real in found:
+            state[real] = tracer.captured[tracer.shadows[real].node]
+            if state[real].dtype in DOUBLES:
+                raise _numpy_only("a captured tensor that is written", state[real].dtype)
+        return None
+    read = {at: tracer.shadows[x].node for at, x in enumerate(state) if x in tracer.shadows}
+    written = {at: changed[real] for at, real in enumerate(state) if real in changed}
+    arguments, results = [*nodes, *read.values()], [*written.values(), *outputs]
+    graph = tracer.graph(arguments, list(tracer.captured), results)
+    names = list(result) if isinstance(result, Mapping) else None
     constants = dict(zip(graph.captured, tracer.captured.values(), strict=True))
     inputs = set(graph.arguments)
     twins = copy_graph(graph.wanted, lambda x: x if x in inputs else constants.get(x) or _leaf(x))
@@ -155,26 +160,6 @@ def _trace(function: Callable[..., Any], likes: list[Node], state: dict[Storage,
         tracer.formulas.examples,
         *_random_draws(tracer),
     )
-
-
-def _graph(
-    tracer: _ExportTrace, backend: Backend, function: Callable[..., Any], likes: list[Node]
-) -> tuple[Graph, list[str] | None, list[int], list[int]]:
-    """With the outputs' names, and the places of the state that it reads and that it writes."""
-    inputs = [tracer.argument(like) for like in likes]
-    result = function(*(record(backend, node) for node in inputs))
-    outputs, shadows, state = _output_nodes(result), tracer.shadows, tracer.state
-    if found := [real for real, x in shadows.items() if x.storage.version and real not in state]:
-        for real in found:
-            state[real] = tracer.captured[shadows[real].node]
-            if state[real].dtype in DOUBLES:
-                raise _numpy_only("a captured tensor that is written", state[real].dtype)
-        raise _NewState
-    read = {at: shadows[real] for at, real in enumerate(state) if real in shadows}
-    written = {at: x.storage.whole(backend._engine) for at, x in read.items() if x.storage.version}
-    arguments = [*inputs, *(shadow.node for shadow in read.values())]
-    graph = tracer.graph(arguments, list(tracer.captured), [*written.values(), *outputs])
-    return graph, list(result) if isinstance(result, Mapping) else None, list(read), list(written)
 
 
 def _random_draws(

@@ -253,8 +253,7 @@ def test_a_branch_may_dequantize_four_bit_weights_from_outside(packed_backend):
     assert load(proto)(True)["y"].tolist() == [-4, 0.5, 3.5]
 
 
-def test_many_shapes_keep_few_copies_of_the_filters(new_backend, monkeypatch):
-    monkeypatch.setattr("glbackend.onnx.program.MAX_COPIED_BYTES", 1)
+def test_many_shapes_keep_few_copies_of_the_filters(new_backend):
     filters, backend = normal(128, 128, 3, 3), new_backend()
     text = "(float[1, 128, h, 18] x) => (float[1, 128, r, 16] y) { y = Conv(x, w) }"
     model = load(model_of(text, w=filters), device=backend)

@@ -18,6 +18,7 @@ LAYERS = [
     ["gpu"],
     ["runtime"],
     ["array"],
+    ["tracer"],
     ["api"],
     ["nn", "ndimage", "linalg", "fft", "random", "pickling", "webgl"],
     ["numpy"],

@@ -1,0 +1,110 @@
+"""`pure_callback`: a step of NumPy code among the tensor work."""
+
+from collections.abc import Callable, Hashable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from glbackend.array import nesting
+from glbackend.array.arguments import backend_of
+from glbackend.array.host_calls import host_nodes
+from glbackend.array.tensor import Tensor, record
+from glbackend.core.dtypes import UINT8, Array, as_dtype
+from glbackend.core.errors import FallbackError
+from glbackend.core.layout import as_shape
+from glbackend.graph import tracing
+from glbackend.kernels.host import Host
+from glbackend.kernels.kernel import ArraySpec
+from glbackend.tracer.callbacks import Callback
+from glbackend.tracer.inputs import own_tensor
+
+
+def pure_callback(fn: Callable[..., Any], like: Any, /, *arguments: Any) -> Any:
+    """Call `fn` with NumPy arrays in place of the tensors among `arguments`, and give tensors.
+
+    In a jitted function it runs at each call, if its result is used. `like` has the shape and dtype
+    of the result, or is a tuple, list or dict of such things, as `fn`'s result then is. The arrays
+    are read-only.
+    """
+    if not callable(fn):
+        raise TypeError(f"pure_callback takes a function, not {type(fn).__name__}")
+    if tracing.is_portable():
+        raise FallbackError("cannot export pure_callback, which needs NumPy: it has no shader")
+    likes: list[Any] = []
+    wanted = nesting.flatten(like, likes)
+    specs = tuple(map(_spec, likes))
+    leaves: list[Any] = []
+    structure = nesting.flatten(arguments, leaves)
+    leaves = list(map(own_tensor, leaves))
+    tensors = [x for x in leaves if isinstance(x, Tensor)]
+    beside = tensors or [x for x in likes if isinstance(x, Tensor)]
+    backend, kind = backend_of(beside), type(beside[0]) if beside else Tensor
+    places = [at for at, x in enumerate(leaves) if isinstance(x, Tensor)]
+    others = [None if isinstance(x, Tensor) else x for x in leaves]
+    trace, nodes = tracing.active.get(), [x._node for x in tensors]
+    if trace is not None:
+        others = [x.copy() if isinstance(x, np.ndarray) else x for x in others]
+    callback = Callback((fn, others), partial(_call, structure, places, wanted, specs))
+    if trace is None:
+        arrays = [x.view() for x in backend._engine.host_arrays(nodes)]
+        for array in arrays:
+            array.flags.writeable = False
+        results = [backend._engine.store(x) for x in callback(*arrays)]
+    else:
+        # An operand that each call brings, so that the result is not kept from one to the next.
+        nodes.append(trace.variable(trace.formulas.add_literal(0), UINT8, np.uint8))
+        results = host_nodes(Host("pure_callback", callback, (), specs), nodes) if specs else []
+    made = [
+        record(backend, node)._as(kind)._as_array(x) for node, x in zip(results, likes, strict=True)
+    ]
+    return nesting.rebuild(wanted, iter(made))
+
+
+def _spec(like: Any) -> ArraySpec:
+    if not (hasattr(like, "shape") and hasattr(like, "dtype")):
+        raise TypeError(
+            f"like must have a shape and a dtype, as a tensor does, and a {type(like).__name__} "
+            "has not"
+        )
+    return ArraySpec(as_shape(like.shape), as_dtype(like.dtype))
+
+
+def _call(
+    structure: Hashable,
+    places: list[int],
+    wanted: Any,
+    specs: tuple[ArraySpec, ...],
+    given: tuple[Callable[..., Any], list[Any]],
+    *arrays: Array,
+) -> tuple[Array, ...]:
+    """Call the user's function, and hold its results to what was promised."""
+    function, leaves = given[0], list(given[1])
+    for at, array in zip(places, arrays, strict=False):
+        leaves[at] = array
+    result = tracing.untraced(function, *nesting.rebuild(structure, iter(leaves)))
+    results = list(map(np.asarray, _leaves_like(wanted, result)))
+    for array, (shape, dtype) in zip(results, specs, strict=True):
+        is_alike = array.dtype == dtype or (array.dtype.kind in "biuf" and dtype.kind in "fc")
+        is_alike |= array.dtype.kind == dtype.kind == "c"
+        if array.dtype.kind in "biu" and dtype.kind in "iu":
+            is_alike = np.array_equal(array.astype(dtype), array)
+        if array.shape != shape or not is_alike:
+            raise ValueError(
+                f"the callback gave {array.dtype} {array.shape}, where like has {dtype} {shape}"
+            )
+    # Copies, since the function may write to its own arrays later.
+    return tuple(
+        [np.array(x, spec.dtype, order="C") for x, spec in zip(results, specs, strict=True)]
+    )
+
+
+def _leaves_like(structure: Any, result: Any) -> list[Any]:
+    if structure is None:
+        return [result]
+    _, keys, parts = structure
+    if keys is not None and isinstance(result, dict) and result.keys() == {key for key, _ in keys}:
+        result = [result[key] for key, _ in keys]
+    elif keys is not None or not isinstance(result, tuple | list) or len(result) != len(parts):
+        raise ValueError("the callback's results are not nested as those of like are")
+    return [x for part, item in zip(parts, result, strict=True) for x in _leaves_like(part, item)]

@@ -1,0 +1,172 @@
+"""Views at an integer that changes from call to call, so that one trace serves every position."""
+
+import operator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from glbackend.array.base import AnyTensor, TensorBase
+from glbackend.array.shadows import TensorTrace
+from glbackend.array.storage import Storage
+from glbackend.array.subscripts import basic_layout, parse
+from glbackend.core.dtypes import INT32
+from glbackend.core.layout import Layout, contiguous, merged
+from glbackend.graph import build, movement
+from glbackend.graph.formulas import ChangedError
+from glbackend.graph.nodes import Iota, Node
+from glbackend.graph.scalars import TracedScalar, real_value
+from glbackend.graph.shifts import shifted_view
+from glbackend.graph.tracing import active
+from glbackend.ops.arithmetic import ADD, MULTIPLY, SUBTRACT, WHERE
+from glbackend.ops.comparison import CLIP, EQUAL
+from glbackend.ops.division import FLOOR_DIVIDE
+from glbackend.runtime.engine import Engine
+
+_MAX_ELEMENTS = 1 << 30  # so that a position less a shift fits in 32 bits
+
+
+class Shifted(Storage):
+    """Another storage's elements, moved on by `shift`, which is 0 in the traced call."""
+
+    __slots__ = ("shift", "source")
+
+    def __init__(self, source: TensorBase, shift: Any) -> None:
+        self.source, self.shift = source, shift  # the source shows all of its storage
+        self.base, self.waiting = Node(source.shape, source.dtype), ()
+
+    @property
+    def root(self) -> Storage:
+        return self.source._storage.root
+
+    @property
+    def version(self) -> int:  # type: ignore[override]
+        return self.source._storage.version
+
+    @property
+    def born_in(self) -> object:  # type: ignore[override]
+        """Any trace may use it as it is, since the source is read through its shadow."""
+        return getattr(active.get(), "identity", None)
+
+    def view(self, engine: Engine, layout: Layout) -> Node:
+        if not layout.size:
+            return self.source._view(layout)._node
+        return engine.admit(shifted_view(self.source._node, layout, self._shift_node()))
+
+    def write(self, engine: Engine, layout: Layout, value: Node) -> None:
+        if not value.size:
+            return
+        old = self.source._node
+        if engine.has_shaders and _is_nested(layout):
+            new = _selected(old, layout, self._shift_node(), value)
+        else:
+            flat = build.reshape(old, (old.size,))
+            at = build.elementwise(ADD, [build.view(Iota(flat.shape), layout), self._shift_node()])
+            at, value = (build.reshape(x, (value.size,)) for x in (at, value))
+            new = build.reshape(movement.scatter(flat, at, value, 0), old.shape)
+        self.source._overwrite(engine.admit(new))
+
+    def is_written_on_host(self, engine: Engine, size: int) -> bool:
+        return False
+
+    def _shift_node(self) -> Node:
+        return build.constant(self.shift, INT32)
+
+
+def shifted_item(x: AnyTensor, key: Any) -> tuple[AnyTensor, bool] | None:
+    """Make the view `x[key]`, if the key has a changing integer and nothing but slices beside it.
+
+    The second result says whether the key names one element.
+    """
+    items, trace = key if type(key) is tuple else (key,), active.get()
+    parts = [y for item in items for y in _parts(item)]
+    varying = [y for y in parts if type(y) is TracedScalar and y.varies]
+    if not varying or not isinstance(trace, TensorTrace) or x._storage.base.size > _MAX_ELEMENTS:
+        return None
+    if not all(y is None or y is ... or _is_integer(y) for y in parts):
+        return None
+    are_slices = tuple([type(item) is slice for item in items])
+    examples = [y.example if type(y) is TracedScalar else y for y in parts]
+    try:
+        layout = _layout_at(x._strided, are_slices, examples)
+    except (IndexError, ValueError):  # which the ordinary path raises, with the integers pinned
+        return None
+    formulas = [("traced", y.formula) if type(y) is TracedScalar else y for y in parts]
+    storage, known = x._storage, (x._storage, x._strided, are_slices, *formulas)
+    if known not in trace.shifted:  # so that `x[i] += y` knows its own result
+        shift = varying[0].derived(partial(_shift, x._strided, are_slices, layout), *parts)
+        trace.formulas.decisive.add(shift.formula)
+        if type(storage) is Shifted:
+            trace.shifted[known] = Shifted(storage.source, storage.shift + shift)
+        else:
+            trace.shifted[known] = Shifted(type(x)(x._backend, storage), shift)
+    view = x._view(layout)
+    view._storage = trace.shifted[known]
+    return view, not layout.shape and not any(y is ... for y in parts)
+
+
+def as_compared(x: AnyTensor) -> AnyTensor:
+    """Prepare `x` for the question whether it shares memory, to which a trace is then held."""
+    if type(storage := x._storage) is Shifted:
+        layout = x._strided
+        x = x._view(layout._replace(offset=layout.offset + real_value(storage.shift)))
+        x._storage = storage.source._storage
+    if isinstance(trace := active.get(), TensorTrace):
+        trace.compared.add(x._storage.root)
+    return x
+
+
+def _parts(item: Any) -> tuple[Any, ...]:
+    return (item.start, item.stop, item.step) if type(item) is slice else (item,)
+
+
+def _is_integer(value: Any) -> bool:
+    return isinstance(value, int | np.integer) and not isinstance(value, bool)
+
+
+def _layout_at(whole: Layout, are_slices: tuple[bool, ...], parts: Any) -> Layout:
+    rest = iter([x if x is None or x is ... else operator.index(x) for x in parts])
+    key = tuple(
+        [slice(next(rest), next(rest), next(rest)) if x else next(rest) for x in are_slices]
+    )
+    return basic_layout(key, whole) or parse(key, whole).layout
+
+
+def _shift(whole: Layout, are_slices: tuple[bool, ...], traced: Layout, *parts: Any) -> int:
+    layout = _layout_at(whole, are_slices, parts)
+    if layout[:2] != traced[:2]:
+        raise ChangedError
+    return layout.offset - traced.offset
+
+
+def _by_stride(layout: Layout) -> list[tuple[int, int, int]]:
+    """List each axis's size, its stride, and its stride in a dense copy; the longest first."""
+    flat = merged(layout)
+    axes = zip(flat.shape, flat.strides, contiguous(flat.shape).strides, strict=True)
+    return sorted(axes, key=lambda axis: -abs(axis[1]))
+
+
+def _is_nested(layout: Layout) -> bool:
+    """Whether a position can be divided into the view's indices, stride by stride."""
+    reach = 0
+    for size, stride, _ in reversed(_by_stride(layout)):
+        if abs(stride) <= reach:
+            return False
+        reach += (size - 1) * abs(stride)
+    return True
+
+
+def _selected(old: Node, layout: Layout, shift: Node, value: Node) -> Node:
+    """Put `value` in a shifted view of `old`, as one elementwise pass over `old`."""
+    apply = build.elementwise
+    rest = apply(SUBTRACT, [apply(SUBTRACT, [Iota(old.shape), layout.first]), shift])
+    at = build.constant(0, INT32, old.shape)
+    for size, stride, dense in _by_stride(layout):
+        index = rest if abs(stride) == 1 else apply(FLOOR_DIVIDE, [rest, abs(stride)])
+        held = apply(CLIP, [index, 0, size - 1])
+        rest = apply(SUBTRACT, [rest, apply(MULTIPLY, [held, abs(stride)])])
+        held = held if stride > 0 else apply(SUBTRACT, [size - 1, held])
+        at = apply(ADD, [at, apply(MULTIPLY, [held, dense])])
+    inside = apply(EQUAL, [rest, 0])
+    chosen = build.reshape(value, ()) if value.size == 1 else build.gather(value, at)
+    return apply(WHERE, [inside, chosen, old])

@@ -1,0 +1,1 @@
+"""Traces a call with the Python state that it reads and writes, and replays it."""

@@ -1,0 +1,185 @@
+"""A jitted function's recordings, and the choice to make another."""
+
+import warnings
+import weakref
+from collections import Counter
+from collections.abc import Callable, Collection
+from functools import partial
+from typing import Any
+
+from glbackend.array.backend import scopes
+from glbackend.array.shadows import TensorTrace
+from glbackend.array.storage import Storage
+from glbackend.tracer.calls import TracedCall, turn
+from glbackend.tracer.history import History
+from glbackend.tracer.inlining import UntraceableError
+from glbackend.tracer.recording import Recorder
+from glbackend.tracer.source import Miss
+
+MAX_RECORDINGS = 64  # of one function
+WARN_AFTER = 16  # traces with one cause
+_MAX_WAIT = 5.0  # seconds, for another thread's trace, which may itself be waiting for this thread
+_MAX_ATTEMPTS = 4
+_GONE = Miss("an object that it reads is replaced", is_stale=True)
+
+
+def _gone(arguments: tuple[Any, ...], options: dict[str, Any]) -> Miss:
+    return _GONE
+
+
+class Recording:
+    """`replay(arguments, options)` gives a call's result, or a `Miss`."""
+
+    __slots__ = ("__weakref__", "once", "replay")
+
+    def __init__(self) -> None:
+        self.replay: Callable[..., Any] = _gone
+        self.once: str | None = None  # why it serves only the call that was traced
+
+
+class Cache:
+    def __init__(
+        self, function: Callable[..., Any], static: Collection[str | int], has_state: bool
+    ) -> None:
+        self.latest = Recording()  # to be tried before `call`
+        self._function, self._static, self._has_state = function, static, has_state
+        self._recordings: tuple[Recording, ...] = ()  # the most recently used first
+        self._history = History()
+        self._causes: Counter[str] | None = Counter()  # None once it has warned
+        self._last_once: str | None = None
+        self._is_plain = False
+
+    def call(
+        self, arguments: tuple[Any, ...], options: dict[str, Any], tried: Recording, miss: Miss
+    ) -> Any:
+        """Serve a call that the recording `tried` has missed."""
+        misses = {tried: miss}
+        result = self._replayed(arguments, options, misses)
+        if type(result) is not Miss:
+            return result
+        lock = turn.lock
+        if not self._is_plain:
+            try:
+                if lock.acquire(timeout=_MAX_WAIT):
+                    result = self._traced(arguments, options)
+            finally:
+                # Not by a flag, which an interrupt could leave unset.
+                if lock._is_owned():  # type: ignore[attr-defined]
+                    lock.release()
+        return self._function(*arguments, **options) if type(result) is Miss else result
+
+    def _replayed(
+        self, arguments: tuple[Any, ...], options: dict[str, Any], misses: dict[Recording, Miss]
+    ) -> Any:
+        for recording in self._recordings:
+            if recording not in misses:
+                result = recording.replay(arguments, options)
+                if type(result) is not Miss:
+                    self._keep(recording)
+                    return result
+                misses[recording] = result
+        return _GONE
+
+    def _keep(self, recording: Recording) -> None:
+        others = [x for x in self._recordings if x is not recording and x.replay is not _gone]
+        self._recordings = (recording, *others[: MAX_RECORDINGS - 1])
+        self.latest = recording
+
+    def _traced(self, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        """Trace the call and replay it. A `Miss` means that only the plain function will do."""
+        misses: dict[Recording, Miss] = {}
+        result = self._replayed(arguments, options, misses)  # another thread may have traced it
+        if type(result) is not Miss:
+            return result
+        for recording, miss in misses.items():
+            if miss.is_stale:
+                recording.replay = _gone
+        self._count(next(iter(misses.values()), None))
+        shared_with = next(
+            (x.shared_with for x in misses.values() if x.shared_with is not None), None
+        )
+        for _ in range(_MAX_ATTEMPTS):
+            try:
+                recording, replay = self._recorded(arguments, options, shared_with)
+            except UntraceableError:
+                self._is_plain = True
+                break
+            self._last_once = recording.once
+            if recording.once is None:
+                self._keep(recording)
+            result = replay(arguments, options)
+            if type(result) is not Miss:
+                break
+            if result.shared_with is not None:
+                shared_with = result.shared_with
+            else:
+                recording.replay = _gone
+        return result
+
+    def _recorded(
+        self,
+        arguments: tuple[Any, ...],
+        options: dict[str, Any],
+        shared_with: Collection[Storage] | None,
+    ) -> tuple[Recording, Callable[..., Any]]:
+        """Trace the call. If it fails where the plain function might not, try in another way."""
+        history = self._history
+        fixed, backend, tried = set(history.fixed), history.backend, set[Any]()
+        while True:
+            recording = Recording()
+            on_death = partial(_forget, weakref.ref(recording))
+            call = TracedCall(TensorTrace(), history, shared_with, on_death)
+            try:
+                result = call.run(self._function, arguments, options, self._static, self._has_state)
+                return recording, call.trace.run(_finish, recording, call, result)
+            except Exception as error:
+                if not _relax(history, call, error, tried):
+                    history.fixed, history.backend = fixed, backend
+                    raise
+            finally:
+                call.trace.formulas.is_open = False
+
+    def _count(self, miss: Miss | None) -> None:
+        """Warn, once, of a cause that keeps bringing new traces."""
+        cause = self._last_once or (miss and miss.cause)
+        if self._causes is None or not cause or not self._has_state:
+            return
+        self._causes[cause] += 1
+        if self._causes[cause] > (MAX_RECORDINGS if miss and miss.is_shape else WARN_AFTER):
+            self._causes = None
+            name = getattr(self._function, "__qualname__", "a jitted function")
+            message = f"{name} is traced again and again, which is slow, because {cause}"
+            warnings.warn(message, stacklevel=5)
+
+
+def _finish(recording: Recording, call: TracedCall, result: Any) -> Callable[..., Any]:
+    recorder = Recorder(call, result)
+    replay = _gone if call.state.is_disturbed else recorder.compiled()
+    recording.replay, recording.once = replay, call.state.once
+    backend = recorder.backend or next(iter(call.inputs.backends), None) or scopes.innermost()
+    if backend is not None:
+        backend._engine.traces += 1
+    return replay
+
+
+def _relax(history: History, call: TracedCall, error: Exception, tried: set[Any]) -> bool:
+    """Choose another way to trace a call that raised, and say whether there is one."""
+    uploads = call.inputs.uploads
+    if uploads and isinstance(error, ValueError) and "backend" in str(error):
+        tried.add(uploads[0].tensor._backend)
+        seen = [*call.inputs.backends, *(x.backend for x in call.trace.shadows.values())]
+        if others := [x for x in (*seen, scopes.innermost()) if x is not None and x not in tried]:
+            tried.add(others[0])
+            history.backend = weakref.ref(others[0])
+            return True
+    # A stand-in cannot go everywhere that its value can. Floats are the last to lose theirs.
+    optional = call.state.optional
+    history.fixed |= {label for label, kind in optional.items() if kind is not float} or set(
+        optional
+    )
+    return bool(optional)
+
+
+def _forget(reference: "weakref.ref[Recording]", _: object) -> None:
+    if (recording := reference()) is not None:
+        recording.replay = _gone

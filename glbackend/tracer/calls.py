@@ -1,0 +1,134 @@
+"""One traced call: runs a function with its state followed, and leaves that state as it was."""
+
+import inspect
+import threading
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
+from typing import Any
+
+from glbackend.array.shadows import TensorTrace
+from glbackend.array.storage import Storage
+from glbackend.core import forks
+from glbackend.tracer.history import History
+from glbackend.tracer.holders import Place, Role
+from glbackend.tracer.inputs import Inputs
+from glbackend.tracer.names import names_in
+from glbackend.tracer.source import Source
+from glbackend.tracer.state import State
+from glbackend.tracer.watching import is_library, watch
+
+
+class _Turn:
+    """A trace changes the user's objects for a while, so one thread traces at a time."""
+
+    def __init__(self) -> None:
+        self.renew()
+        forks.in_every_child(self.renew)
+
+    def renew(self) -> None:
+        self.lock = threading.RLock()
+
+
+turn = _Turn()
+
+
+class TracedCall:
+    """After `run`, the trace has the work on tensors, and the state has the rest of the writes."""
+
+    def __init__(
+        self,
+        trace: TensorTrace,
+        history: History | None = None,
+        shared_with: Collection[Storage] | None = None,
+        on_death: Callable[[Any], None] = lambda reference: None,
+    ) -> None:
+        self.trace, self.source, history = trace, Source(on_death), history or History()
+        self.inputs = Inputs(trace, self.source, history, shared_with)
+        self.state = State(trace, self.source, history, self.inputs)
+
+    def run(
+        self,
+        function: Callable[..., Any],
+        arguments: tuple[Any, ...],
+        options: Mapping[str, Any],
+        static: Collection[str | int] = (),
+        has_state: bool = True,
+    ) -> Any:
+        """Call `function`. `static` has the names and positions of the arguments to leave alone.
+
+        Without `has_state`, the caller knows that nothing changes but the arguments.
+        """
+        try:
+            return self.trace.run(self._run, function, arguments, options, static, has_state)
+        finally:
+            # Twice, since an interrupt may cut the first short.
+            try:
+                self._undo()
+            except BaseException:
+                self._undo()
+                raise
+
+    def _undo(self) -> None:
+        self.state.find_writes()
+        self.state.restore()
+
+    def _run(
+        self,
+        function: Callable[..., Any],
+        arguments: tuple[Any, ...],
+        options: Mapping[str, Any],
+        static: Collection[str | int],
+        has_state: bool,
+    ) -> Any:
+        state, source = self.state, self.source
+        code = _code_of(function) if has_state else None
+        if code is not None:
+            state.names.add(names_in(code))
+        source.require(f"len(arguments) == {len(arguments)}", "the number of arguments")
+        same_keys = f"[*options] == {source.constant(list(options))}" if options else "not options"
+        source.require(same_keys, "which arguments are named")
+        labels = _parameters(function) if has_state else []
+        labels += [f"argument {at}" for at in range(len(labels), len(arguments))]
+        shown = [
+            self._argument(x, f"arguments[{at}]", labels[at], at in static)
+            for at, x in enumerate(arguments)
+        ]
+        named = {
+            key: self._argument(x, f"options[{source.constant(key)}]", key, key in static)
+            for key, x in options.items()
+        }
+        if has_state:
+            state.follow(function, Place(source.constant(function), ""))
+        if code is not None:
+            state.prepare_for(code)
+        state.settle()
+        self.inputs.place_uploads()
+        call = partial(function, *shown, **named)
+        if not has_state:
+            return call()
+        result = watch(state, call)
+        state.check_unrepeatable()
+        return result
+
+    def _argument(self, value: Any, expression: str, label: str, is_static: bool) -> Any:
+        role = Role.STATIC if is_static else Role.ARGUMENT
+        typed = {("local", label), ("cell", label)} & self.state.names.typed
+        place = Place(expression, label, role=role, can_change=True, is_direct=True)
+        if typed and isinstance(value, int | float | complex):
+            place = place._replace(can_change=False)
+        return self.state.follow(value, place)
+
+
+def _code_of(function: Any) -> Any:
+    """Find the code of the user's that a call will run, if that shows beforehand."""
+    function = inspect.unwrap(getattr(function, "__func__", function))
+    is_users = inspect.isfunction(function) and not is_library(function.__globals__.get("__name__"))
+    return function.__code__ if is_users else None
+
+
+def _parameters(function: Callable[..., Any]) -> list[str]:
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):
+        return []
+    return [x.name for x in parameters if x.kind < inspect.Parameter.VAR_POSITIONAL]

@@ -1,0 +1,60 @@
+"""A jitted function that is called inside a trace, of which it is then just a part."""
+
+from collections.abc import Callable
+from typing import Any
+
+from glbackend.array import nesting
+from glbackend.array.arguments import backend_of
+from glbackend.array.tensor import Tensor
+from glbackend.graph import tracing
+from glbackend.graph.nodes import FROM_ARGUMENT
+from glbackend.tracer.inputs import is_foreign_array, own_tensor, upload, uploaded_kind
+
+
+class UntraceableError(BaseException):
+    """The outer function must run as it is. No handler of the user's should catch this."""
+
+
+def call_inlined(
+    function: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]
+) -> Any:
+    """Call `function` with tensors for its NumPy arrays, which get back what it writes."""
+    leaves: list[Any] = []
+    containers: list[Any] = []
+    nesting.flatten((arguments, options), leaves, containers)
+    arrays = {id(x): x for x in leaves if is_foreign_array(x)}
+    shown = {id(x): own_tensor(x) for x in leaves if own_tensor(x) is not x and x.ndim}
+    if not (arrays or shown):
+        return function(*arguments, **options)
+    tensors = [x for x in map(own_tensor, leaves) if isinstance(x, Tensor)]
+    backend, kind = backend_of(tensors), uploaded_kind(tensors)
+    shown |= {at: upload(backend, kind, array) for at, array in arrays.items()}
+    originals = {id(shown[id(x)]): x for x in leaves if id(x) in shown}
+    try:
+        _replace_in(containers, shown)
+        result = function(*_replaced(arguments, shown), **options)
+    finally:
+        _replace_in(containers, originals)
+    for at, array in arrays.items():
+        if shown[at]._storage.version:
+            if shown[at]._node.origin & FROM_ARGUMENT:  # which a NumPy array cannot hold
+                if tracing.is_portable():
+                    raise tracing.refusal("cannot export a write to a NumPy array; use a tensor")
+                raise UntraceableError
+            array[...] = shown[at].numpy()
+    return result
+
+
+def _replace_in(containers: list[Any], replacements: dict[int, Any]) -> None:
+    for container in containers:
+        for key in list(container) if isinstance(container, dict) else range(len(container)):
+            if (value := _replaced(container[key], replacements)) is not container[key]:
+                container[key] = value
+
+
+def _replaced(value: Any, replacements: dict[int, Any]) -> Any:
+    if not (type(value) is tuple or (isinstance(value, tuple) and hasattr(value, "_fields"))):
+        return replacements.get(id(value), value)
+    items = [_replaced(item, replacements) for item in value]
+    is_same = all(new is old for new, old in zip(items, value, strict=True))
+    return value if is_same else tuple.__new__(type(value), items)

@@ -1,0 +1,361 @@
+"""The tensors and arrays that a trace takes in, and when a later call's can take their places."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from glbackend.array.backend import Backend, default_backend
+from glbackend.array.base import ArrayStandIn
+from glbackend.array.host_input import host_array
+from glbackend.array.shadows import TensorTrace
+from glbackend.array.storage import Storage, Total
+from glbackend.array.tensor import Tensor
+from glbackend.core.dtypes import Array
+from glbackend.core.layout import contiguous, may_overlap
+from glbackend.graph import build, tracing
+from glbackend.graph.nodes import Buffer, Constant, Data, Node
+from glbackend.graph.scalars import TracedScalar
+from glbackend.tracer.history import History
+from glbackend.tracer.holders import Place, Role
+from glbackend.tracer.source import Miss, Source, listed
+
+SHARING = "the way in which its tensors share elements changes"
+
+
+@dataclass(eq=False)
+class Input:
+    """One storage, as the function sees it, and the tensors on it that were followed."""
+
+    storage: Storage
+    members: list[tuple[str, Tensor, str]] = field(default_factory=list)  # variable, tensor, label
+    stand_in: Tensor | None = None
+    array: str | None = None  # the variable of the array, if the one member is its upload
+    is_argument: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.members[0][0]
+
+    @property
+    def tensor(self) -> Tensor:
+        return self.members[0][1]
+
+
+class Inputs:
+    """An input is loose or exact.
+
+    A loose one is an array of its own to the function, so any tensor of its shape and dtype can
+    take its place. An exact one is a storage with views on it, which must lie as they did.
+    """
+
+    def __init__(
+        self,
+        trace: TensorTrace,
+        source: Source,
+        history: History,
+        shared_with: Collection[Storage] | None,
+    ) -> None:
+        """With `shared_with`, the storages that the function finds itself, all are exact."""
+        self.trace, self.source, self.history = trace, source, history
+        self.by_storage: dict[Storage, Input] = {}
+        self.backends: dict[Backend, None] = {}  # of all that was followed, in order
+        self.hidden_objects: set[int] = set()  # that it may also get where no name shows it
+        self._shared_with = shared_with
+        self._arguments: set[int] = set()
+        self._backend_names: dict[Backend, str] = {}
+
+    @property
+    def uploads(self) -> list[Input]:
+        return [x for x in self.by_storage.values() if x.array is not None]
+
+    def is_made_inside(self, value: Any) -> bool:
+        if not isinstance(value, Tensor):
+            return isinstance(value, ArrayStandIn)
+        storage = value._storage.root
+        found = self.by_storage.get(storage)
+        return storage.born_in is self.trace.identity or bool(found and found.stand_in is not None)
+
+    def is_argument(self, value: Any) -> bool:
+        return id(value) in self._arguments
+
+    def is_loose(self, found: Input) -> bool:
+        if found.stand_in is not None:
+            return True
+        return self._shared_with is None and len(found.members) == 1 and _is_whole(found.tensor)
+
+    def note_backend(self, backend: Any) -> None:
+        if isinstance(backend, Backend):
+            self.backends[backend] = None
+
+    def backend_name(self, backend: Backend) -> str:
+        """Name a backend in the guard, which does not keep it alive."""
+        if backend not in self._backend_names:
+            self._backend_names[backend] = self.source.read(self.source.weakly(backend))
+        return self._backend_names[backend]
+
+    def tensor(self, x: Tensor, name: str, place: Place) -> Tensor:
+        """Guard a tensor's kind, and give what the function should find in its place."""
+        label, role = place.label, place.role
+        self._guard_kind(x, name, label)
+        if role is Role.STATIC:
+            return self._static(x, name, label)
+        self.note_backend(x._backend)
+        is_argument, is_alias = role is not Role.STATE, x._storage.root is not x._storage
+        if is_argument:
+            self._arguments.add(id(x))
+        # A whole tensor stays where it is, since other threads may read the object that holds it.
+        moves = self.history.varies(label, x._strided[1:]) or is_argument
+        wants_stand_in = place.is_direct or (moves and not _is_whole(x))
+        if wants_stand_in and place.can_change and self._shared_with is None:
+            found = self._stood_in(x, self.trace.outside(getattr, x, "_node"))
+        elif is_alias and is_argument and self._shared_with is not None:
+            raise ValueError(
+                "a jitted function that writes to shared elements cannot follow an argument which "
+                "is a view in another dtype; pass the array itself, and take the view inside"
+            )
+        elif is_alias:
+            self.leave_hidden(x, name, label)
+            return x
+        else:
+            found = self.by_storage.setdefault(x._storage, Input(x._storage))
+        found.members.append((name, x, label))
+        if is_argument and found.storage not in self.trace.shadows:
+            found.is_argument = True
+            self.trace.arguments.add(found.storage)
+        return x if found.stand_in is None else found.stand_in
+
+    def leave_hidden(self, x: Tensor, name: str, label: str) -> None:
+        """Treat a tensor as one that the function finds by itself, and that must stay."""
+        self.source.require_same(name, x, f"which tensor {label} is")
+
+    def array(self, value: Any, name: str, label: str) -> Tensor:
+        """Guard an array that is an argument. Its stand-in gets a backend in `place_uploads`."""
+        source, array = self.source, host_array(value, None)
+        source.require(f"type({name}) is {source.constant(type(value))}", f"the type of {label}")
+        host = (
+            name
+            if type(value) is np.ndarray
+            else source.read(source.call(host_array, name, "None"))
+        )
+        like = value if type(value) is np.ndarray else array
+        miss = Miss(f"the shape or dtype of {label} changes", is_shape=True)
+        source.require(
+            f"({host}.shape, {host}.dtype) == {source.constant((like.shape, like.dtype))}", miss
+        )
+        # Only an array of NumPy's can be written back to.
+        writable = isinstance(value, np.ndarray) and value.flags.writeable
+        if isinstance(value, np.ndarray):
+            source.require(f"{name}.flags.writeable is {writable}", f"whether {label} is writable")
+        node = (
+            Data(array.shape, array.dtype, Buffer(array.flatten()))
+            if array.size
+            else build.constant(0, array.dtype, array.shape)
+        )
+        layout = None if array.ndim else contiguous(())
+        x = Tensor(None, tracing.untraced(Storage, node), layout, writable)  # type: ignore[arg-type]
+        found = self.by_storage[x._storage] = Input(
+            x._storage, [(source.new_name(), x, label)], x, name, True
+        )
+        self.trace.arguments.add(found.storage)
+        self._arguments.add(id(value))
+        return x
+
+    def place_uploads(self) -> None:
+        """Give the arrays' stand-ins the backend and the class of the tensors beside them."""
+        if not (uploads := self.uploads):
+            return
+        others = [x.tensor for x in self.by_storage.values() if x.is_argument and not x.array]
+        learnt = self.history.backend and self.history.backend()
+        choices = [*(x._backend for x in others), *([learnt] if learnt else []), *self.backends]
+        backend = choices[0] if choices else default_backend()
+        for found in uploads:
+            found.tensor._backend, found.tensor.__class__ = backend, uploaded_kind(others)
+
+    def _stood_in(self, x: Tensor, node: Node) -> Input:
+        storage = self.trace.outside(storage_kind(x), node)
+        layout = contiguous(()) if not x.shape and not x._is_scalar else None
+        stand_in = type(x)(x._backend, storage, layout, x._writable, x._weak)
+        found = self.by_storage[storage] = Input(storage, [], stand_in)
+        return found
+
+    def _static(self, x: Tensor, name: str, label: str) -> Tensor:
+        if not x._is_scalar:
+            raise TypeError(f"{label} is static, so it must be hashable, and a tensor is not")
+        value = self.trace.outside(x.numpy)
+        same = f"{name}.numpy().tobytes() == {self.source.constant(value.tobytes())}"
+        self.source.require(same, label)
+        return type(x)(
+            x._backend, storage_kind(x)(Constant(value.flat[0])), None, x._writable, x._weak
+        )
+
+    def _guard_kind(self, x: Tensor, name: str, label: str) -> None:
+        source, constant = self.source, self.source.constant
+        source.require(f"type({name}) is {constant(type(x))}", f"the type of {label}")
+        source.guard.append(f"base = {name}._storage.base")
+        tests = [
+            f"({name}._layout or base).shape == {constant(x.shape)}",
+            f"(base.dtype is {constant(x.dtype)} or base.dtype == {constant(x.dtype)})",
+            f"{name}._backend is {self.backend_name(x._backend)}",
+            f"{'' if x._writable else 'not '}{name}._writable",
+            f"{'' if x._weak else 'not '}{name}._weak",
+        ]
+        if not x.shape:
+            tests.append(f"({name}._layout is None) is {x._layout is None}")
+            tests.append(f"{source.call(storage_kind, name)} is {constant(storage_kind(x))}")
+        miss = Miss(f"the shape, dtype or backend of {label} changes", is_shape=True)
+        source.require(" and ".join(tests), miss)
+
+    def finish_guard(
+        self, viewed: set[Input], hidden: Sequence[Storage], arrays: list[str]
+    ) -> None:
+        """Require that a call's tensors lie in a way that gives the traced outcome.
+
+        `viewed` are the inputs of which a result is a view, `hidden` the storages that the function
+        found by itself, and `arrays` the variables of the NumPy arrays that it captured.
+        """
+        source, trace = self.source, self.trace
+        written = {real for real, shadow in trace.shadows.items() if shadow.storage.version}
+        touchy = written | trace.compared
+        apart = Miss(SHARING, shared_with=frozenset(hidden))
+        is_exact = self._shared_with is not None
+        if is_exact:
+            apart = Miss(SHARING)
+        used = [
+            x
+            for x in self.by_storage.values()
+            if x.array is None
+            and (
+                x.storage in trace.shadows
+                or x.storage in touchy
+                or x in viewed
+                or x.storage in trace.inspected
+            )
+        ]
+        for found in used:
+            storage, name = found.storage, found.name
+            if storage in (self._shared_with or ()) or any(
+                id(x) in self.hidden_objects for _, x, _ in found.members if found.stand_in is None
+            ):
+                source.require(f"{name}._storage is {source.constant(storage)}", Miss(SHARING))
+            if not self.is_loose(found):
+                self._guard_exact(found)
+            elif (
+                found in viewed
+                or storage in trace.inspected
+                or (storage in written and storage in trace.reshaped)
+            ):
+                source.require(source.call(_is_contiguous, name), apart)
+        if is_exact and self._shared_with:
+            hidden = [*{*hidden, *self._shared_with} - self.by_storage.keys()]
+        if touchy and len(used) + len(hidden) > 1:
+            tensors, count = listed(x.name for x in used), len(used) + len(hidden)
+            each = [*(f"{x.name}._storage.root" for x in used), *map(source.constant, hidden)]
+            roots = f"{{{', '.join(each)}}}"
+            kinds = [
+                (self.is_loose(x), x.storage in touchy, x.storage in trace.compared) for x in used
+            ]
+            others = {x: x in touchy for x in hidden}
+            slow = source.call(_are_apart, tensors, source.constant(kinds), source.constant(others))
+            source.require(f"len({roots}) == {count} or {slow}", apart)
+        uploads = self.uploads
+        chosen = [x.storage in touchy for x in uploads]
+        if any(chosen) and len(uploads) + len(arrays) > 1:
+            names = listed([*(str(x.array) for x in uploads), *arrays])
+            flags = source.constant(chosen + [False] * len(arrays))
+            source.body.insert(0, source.call(_refuse_shared_arrays, names, flags))
+
+    def _guard_exact(self, found: Input) -> None:
+        constant, first = self.source.constant, found.name
+        tests = [f"{first}._storage.shape == {constant(found.storage.shape)}"]
+        tests.append(f"{first}._storage.root is {first}._storage")
+        for name, x, _ in found.members:
+            tests.append(f"{name}._layout == {constant(x._layout)}")
+            tests.append(f"{name}._storage is {first}._storage")
+        self.source.require(" and ".join(tests), f"how {found.members[0][2]} lies in memory")
+
+
+def storage_kind(x: Tensor) -> type[Storage]:
+    """Choose the class of storage that a stand-in for `x`, or a result like `x`, must have."""
+    return Total if type(x._storage) is Total and x._is_scalar else Storage
+
+
+def uploaded_kind(tensors: Sequence[Tensor]) -> type[Tensor]:
+    """Choose what a NumPy array becomes: beside glbackend.numpy's arrays, one of them."""
+    return next((type(x) for x in tensors if type(x) is not Tensor), Tensor)
+
+
+def own_tensor(value: Any) -> Any:
+    """Give the tensor behind one of NumPy's results in a trace, or else `value` itself."""
+    return value.tensor if isinstance(value, ArrayStandIn) else value
+
+
+def is_foreign_array(value: Any) -> bool:
+    """Whether it is an array of NumPy's or of another library, which can be uploaded."""
+    kind = type(value)
+    is_other = issubclass(kind, np.generic | TracedScalar | ArrayStandIn | Tensor)
+    return hasattr(kind, "__array__") and not is_other
+
+
+def upload(backend: Backend, kind: type[Tensor], array: Any) -> Tensor:
+    tensor = backend.asarray(array)._as(kind)
+    tensor._writable = isinstance(array, np.ndarray) and array.flags.writeable
+    return tensor
+
+
+def _is_whole(x: Tensor) -> bool:
+    storage = x._storage
+    return storage.root is storage and (x._layout is None or x._layout.is_whole(storage.base.size))
+
+
+def _is_contiguous(x: Tensor) -> bool:
+    return x._layout is None or x._layout._replace(offset=0).is_whole(x.size)
+
+
+def _are_apart(
+    tensors: list[Tensor], kinds: list[tuple[bool, bool, bool]], hidden: dict[Storage, bool]
+) -> bool:
+    """Whether the inputs that share a storage can still be taken as arrays of their own.
+
+    Each has three flags: it is loose, it is written or compared, and it is compared.
+    """
+    groups: defaultdict[Storage, list[int]] = defaultdict(list)
+    for at, x in enumerate(tensors):
+        root = x._storage.root
+        if root in hidden and (hidden[root] or kinds[at][1]):
+            return False
+        groups[root].append(at)
+    for root, group in groups.items():
+        if len(group) == 1 or not any(kinds[at][1] for at in group):
+            continue
+        if not all(kinds[at][0] and not kinds[at][2] for at in group):
+            return False
+        if any(tensors[at]._storage is not root for at in group):
+            return False
+        layouts = {at: tensors[at]._strided for at in group if tensors[at].size}
+        for a, b in _meeting({at: (x.first, x.last) for at, x in layouts.items()}):
+            if (kinds[a][1] or kinds[b][1]) and may_overlap(layouts[a], layouts[b]):
+                return False
+    return True
+
+
+def _refuse_shared_arrays(arrays: list[Array], chosen: list[bool]) -> None:
+    bounds = {at: byte_bounds(x) for at, x in enumerate(arrays) if isinstance(x, np.ndarray)}
+    for a, b in _meeting({at: (low, high - 1) for at, (low, high) in bounds.items()}):
+        if (chosen[a] or chosen[b]) and np.shares_memory(arrays[a], arrays[b]):
+            raise ValueError(
+                "a jitted function writes to or compares a NumPy array that shares memory with "
+                "another of its arrays; pass tensors, whose views it can follow"
+            )
+
+
+def _meeting(spans: dict[int, tuple[int, int]]) -> Iterator[tuple[int, int]]:
+    """Yield the pairs of keys whose spans, given by their first and last places, overlap."""
+    unfinished: list[int] = []
+    for at in sorted(spans, key=spans.__getitem__):
+        unfinished = [other for other in unfinished if spans[other][1] >= spans[at][0]]
+        yield from ((other, at) for other in unfinished)
+        unfinished.append(at)

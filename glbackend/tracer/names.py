@@ -1,0 +1,140 @@
+"""Reads from a function's bytecode which names it uses, and what it does with each value."""
+
+import dis
+from collections import defaultdict
+from functools import lru_cache
+from types import CodeType
+from typing import Any, TypeAlias
+
+# A way to get at a value: "global", "cell", "local", "attribute" or "key", and the name or key.
+Step: TypeAlias = tuple[str, Any]
+ANY: Step = ("any", None)  # the value is passed on, so anything may be done with it
+
+_LOADS = {
+    **dict.fromkeys(("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS"), "global"),
+    **dict.fromkeys(("LOAD_DEREF", "LOAD_CLASSDEREF", "LOAD_FROM_DICT_OR_DEREF"), "cell"),
+    **dict.fromkeys(("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM"), "attribute"),
+}
+_STORES = {
+    f"{verb}_{noun}": kind
+    for verb in ("STORE", "DELETE")
+    for noun, kind in (("GLOBAL", "global"), ("DEREF", "cell"), ("ATTR", "attribute"))
+}
+_CONSTANTS = ("LOAD_CONST", "LOAD_SMALL_INT")
+_PADDING = ("EXTENDED_ARG", "NOP", "PUSH_NULL", "PRECALL", "NOT_TAKEN")
+# With these, code gets at attributes whose names are not in its text.
+_READ_ANY = {"attrgetter", "methodcaller", "__getattribute__", "__reduce_ex__", "__getstate__"}
+_WRITE_ANY = {"setattr", "delattr", "__setattr__", "__delattr__"}
+_USE_ANY = {"vars", "__dict__"}
+
+
+class Names:
+    """The names that some pieces of code use. It errs on the side of more."""
+
+    def __init__(self) -> None:
+        self.after: defaultdict[Step, set[Step]] = defaultdict(set)  # for each value that is loaded
+        self.stored: set[Step] = set()
+        self.typed: set[Step] = set()  # the values that are given to `type`
+        self.imports: set[str] = set()
+        self.reads_any = self.writes_any = False
+
+    def add(self, other: "Names") -> None:
+        for step, following in other.after.items():
+            self.after[step] |= following
+        self.stored |= other.stored
+        self.typed |= other.typed
+        self.imports |= other.imports
+        self.reads_any |= other.reads_any
+        self.writes_any |= other.writes_any
+
+    def uses(self, name: str) -> bool:
+        """Whether the code loads a global or a builtin of this name."""
+        return ("global", name) in self.after
+
+    def following(self, steps: set[Step]) -> set[Step]:
+        """Collect what is done next with a value that the code gets by any of `steps`."""
+        return {ANY} if ANY in steps else set().union(*(self.after.get(x, ()) for x in steps))
+
+
+@lru_cache(maxsize=4096)
+def names_in(code: CodeType) -> Names:
+    """Scan one code object. Those of the functions inside it are scanned if they run."""
+    names = Names()
+    ops = [x for x in dis.get_instructions(code) if x.opname not in _PADDING]
+    cells = {*code.co_cellvars, *code.co_freevars}
+    for at, op in enumerate(ops):
+        if op.opname in _STORES:
+            names.stored.add((_STORES[op.opname], op.argval))
+        elif op.opname in _LOADS:
+            names.after[_LOADS[op.opname], op.argval].add(_next_step(ops, at + 1))
+            _note_special(names, ops, at)
+        elif _loads_local(op):  # one instruction may name two
+            *others, last = op.argval if isinstance(op.argval, tuple) else (op.argval,)
+            for name in set(others) - cells if op.opname.startswith("LOAD") else ():
+                names.after["local", name].add(ANY)
+            if last not in cells:  # else it is only being put in a closure
+                names.after["local", last].add(_next_step(ops, at + 1))
+        elif (key := _key_at(ops, at)) is not None:
+            if not _is_subscript(ops[at + 1]):
+                names.stored.add(key)
+            if ops[at + 1].opname != "STORE_SUBSCR":
+                names.after[key].add(_next_step(ops, at + 2))
+        elif op.opname == "IMPORT_NAME":
+            names.imports.add(op.argval)
+        elif op.opname == "MATCH_CLASS":
+            names.reads_any = True
+    return names
+
+
+def _loads_local(op: dis.Instruction) -> bool:
+    return "LOAD_FAST" in op.opname
+
+
+def _is_load(op: dis.Instruction) -> bool:
+    return op.opname in _LOADS or _loads_local(op)
+
+
+def _is_subscript(op: dis.Instruction) -> bool:
+    return op.opname == "BINARY_SUBSCR" or (op.opname == "BINARY_OP" and op.argrepr == "[]")
+
+
+def _key_at(ops: list[dis.Instruction], at: int) -> Step | None:
+    """Find `[key]` with a literal key, which is read, assigned to, or updated as by `+=`."""
+    if ops[at].opname not in _CONSTANTS or type(ops[at].argval) is not str:
+        return None
+    is_update = [(x.opname, x.arg) for x in ops[at + 1 : at + 3]] == [("COPY", 2)] * 2
+    is_key = is_update or _is_subscript(ops[at + 1]) or ops[at + 1].opname == "STORE_SUBSCR"
+    return ("key", ops[at].argval) if is_key else None
+
+
+def _next_step(ops: list[dis.Instruction], at: int) -> Step:
+    """Say what the instruction at `at` does with the value that was loaded just before."""
+    if ops[at].opname in ("LOAD_ATTR", "LOAD_METHOD"):
+        return "attribute", ops[at].argval
+    return _key_at(ops, at) or ANY
+
+
+def _note_special(names: Names, ops: list[dis.Instruction], at: int) -> None:
+    """Note a call that reaches names by other means, or that a stand-in cannot deceive."""
+    name = ops[at].argval
+    names.reads_any |= name in _READ_ANY or name in _USE_ANY
+    names.writes_any |= name in _WRITE_ANY or name in _USE_ANY
+    if name not in ("getattr", "hasattr", "type") or ops[at].opname not in (
+        "LOAD_GLOBAL",
+        "LOAD_NAME",
+    ):
+        return
+    end = at + 1  # of the first argument, if that is a name with some attributes
+    while _is_load(ops[end]) and (end == at + 1 or _LOADS.get(ops[end].opname) == "attribute"):
+        end += 1
+    if name == "type":
+        last = ops[end - 1]
+        names.typed.add(_key_at(ops, end) or (_LOADS.get(last.opname, "local"), last.argval))
+        return
+    rest = [x.opname for x in ops[end + 1 : end + 3]]
+    has_default = rest[1:] == ["CALL"] and (rest[0] in _CONSTANTS or _is_load(ops[end + 1]))
+    is_literal = ops[end].opname in _CONSTANTS and type(ops[end].argval) is str
+    if is_literal and (rest[:1] == ["CALL"] or has_default):
+        names.after["attribute", ops[end].argval].add(ANY)
+    else:
+        names.reads_any = True

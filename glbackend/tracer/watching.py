@@ -1,0 +1,138 @@
+"""Watches which of the user's code runs during a trace, through Python's profiling hook."""
+
+import sys
+import sysconfig
+import time
+from collections.abc import Callable
+from functools import cache
+from inspect import CO_GENERATOR
+from types import CodeType, FrameType
+from typing import Any, Protocol, TypeVar
+
+_Result = TypeVar("_Result")
+
+# These keep no state of the user's that a name in their code would lead to.
+_LIBRARIES = {
+    *("glbackend", "numpy", "moderngl", "onnx", "pandas", "torch", "PIL", "matplotlib", "tqdm"),
+    *("pytest", "_pytest"),
+}
+# The parts of Python's library that read and write the user's objects, when the user calls them.
+HELPERS = {"collections", "collections.abc", "copy", "dataclasses", "functools", "weakref"}
+_SEEDERS = ("random", "secrets", "numpy")
+_CLOCKS = {
+    id(getattr(time, name + unit))
+    for name in ("time", "perf_counter", "monotonic")
+    for unit in ("", "_ns")
+}
+_PYTHONS_FOLDER = sysconfig.get_path("stdlib")
+
+
+class Observer(Protocol):
+    def wants(self, frame: FrameType) -> bool:
+        """Whether to be told of a frame whose code is no library's."""
+
+    def entered(self, frame: FrameType) -> None:
+        """Take note of code that is about to run for the first time."""
+
+    def resumed(self, frame: FrameType) -> None:
+        """Take note of a generator that is about to run."""
+
+    def read_clock(self) -> None: ...
+
+    def seeded_afresh(self) -> None:
+        """Take note of a generator that got its seed from the operating system."""
+
+
+@cache
+def is_library(module: str | None) -> bool:
+    """Whether a module is Python's own, or one whose insides a trace leaves alone."""
+    package = str(module).partition(".")[0]
+    if package not in sys.stdlib_module_names:
+        return package in _LIBRARIES
+    # A user's module may have such a name too.
+    return (getattr(sys.modules.get(package), "__file__", None) or _PYTHONS_FOLDER).startswith(
+        _PYTHONS_FOLDER
+    )
+
+
+def unwatched(function: Callable[..., _Result], *arguments: Any) -> _Result:
+    """Call `function`, and take no note of what it does."""
+    return function(*arguments)
+
+
+def watch(observer: Observer, function: Callable[[], _Result]) -> _Result:
+    """Call `function`, and tell `observer` about the code that it runs in this thread."""
+    previous = sys.getprofile()
+    chained = previous if callable(previous) else None
+    # By id, since a code object's hash is slow. The values keep the ids in use.
+    watched: dict[int, CodeType] = {}
+    ignored: dict[int, CodeType] = {}
+    paused_by: FrameType | None = None
+
+    def hook(frame: FrameType, event: Any, value: Any) -> None:
+        nonlocal paused_by
+        if chained is not None:
+            chained(frame, event, value)
+        if paused_by is not None:
+            if frame is paused_by and event == "return":
+                paused_by = None
+        elif event == "call":
+            code = frame.f_code
+            if id(code) in ignored:
+                return
+            if id(code) in watched:
+                if code.co_flags & CO_GENERATOR:
+                    observer.resumed(frame)
+            elif code is unwatched.__code__ or code.co_name == "_find_and_load":  # an import
+                paused_by = frame
+            else:
+                meet(frame, code)
+        elif event == "c_call" and id(frame.f_code) in watched and id(value) in _CLOCKS:
+            observer.read_clock()
+
+    def meet(frame: FrameType, code: CodeType) -> None:
+        module, caller = frame.f_globals.get("__name__"), frame.f_back
+        if module in HELPERS:
+            is_wanted = caller is not None and id(caller.f_code) in watched
+        elif module == "random":
+            if _takes_entropy(frame) and id(_asker(frame).f_code) in watched:
+                observer.seeded_afresh()
+            return
+        elif is_library(module):
+            ignored[id(code)] = code
+            return
+        else:
+            is_wanted = observer.wants(frame)
+        if is_wanted:
+            watched[id(code)] = code
+            observer.entered(frame)
+            if code.co_flags & CO_GENERATOR:
+                observer.resumed(frame)
+
+    try:
+        sys.setprofile(hook)
+        result = function()
+        if sys.getprofile() is not hook:
+            raise ValueError(
+                "a function cannot be traced once it has started a profiler or caught an "
+                "interrupt, which hide the state that it reads; start the profiler outside"
+            )
+        return result
+    finally:
+        sys.setprofile(chained)
+        if chained is None and previous is not None:
+            previous.enable()  # type: ignore[attr-defined]  # cProfile, before Python 3.12
+
+
+def _takes_entropy(frame: FrameType) -> bool:
+    name = frame.f_code.co_qualname
+    return name.startswith("SystemRandom.") or (
+        name == "Random.seed" and frame.f_locals.get("a") is None
+    )
+
+
+def _asker(frame: FrameType) -> FrameType:
+    """Find the frame that called into the random modules."""
+    while frame.f_back and str(frame.f_globals.get("__name__")).partition(".")[0] in _SEEDERS:
+        frame = frame.f_back
+    return frame

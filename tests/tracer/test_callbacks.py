@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+
+import glbackend as gl
+
+
+def test_it_runs_at_each_replay_with_that_calls_numbers(any_backend):
+    calls, weights = [], gl.asarray([3.0, 1.0, 2.0])
+
+    @gl.jit
+    def function(x, scale):
+        def on_host(a, options):
+            calls.append(type(a))
+            return {"order": np.argsort(a), "sum": options["shift"] + scale * a.sum()}
+
+        like = {"sum": np.float32(0), "order": np.empty(3, "i4")}
+        found = gl.pure_callback(on_host, like, weights, {"shift": scale})
+        return x[found["order"]] + found["sum"]
+
+    before = any_backend.stats().traces
+    for k in (1.0, 2.0, 2.0):
+        assert function(gl.arange(3.0), k).tolist() == [7 * k + 1, 7 * k + 2, 7 * k]
+    assert (calls, any_backend.stats().traces - before) == ([np.ndarray] * 3, 1)
+
+
+def test_it_works_outside_a_trace_and_copies_what_it_is_given(host):
+    kept = np.ones(2, "f4")
+    for call in (gl.pure_callback, gl.jit(lambda fn, like: gl.pure_callback(fn, like))):
+        kept[:] = 1
+        result = call(lambda: kept, gl.zeros(2))
+        kept[:] = 5
+        assert result.tolist() == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("fn", "message"),
+    [
+        (lambda a: a[:1], r"gave int32 \(1,\), where like has int32 \(2,\)"),
+        (lambda a: a / 2, "gave float64"),
+        (lambda a: a.astype("i8") << 40, "gave int64"),
+        (lambda a: a.fill(0), "read-only"),
+    ],
+)
+def test_a_result_that_is_not_as_promised_is_refused(host, fn, message):
+    def function(x):
+        return gl.pure_callback(fn, x, x)
+
+    for call in (function, gl.jit(function)):
+        with pytest.raises(ValueError, match=message):
+            call(gl.ones(2, dtype=gl.int32))
+
+
+def test_it_cannot_be_exported():
+    with pytest.raises(gl.FallbackError, match="pure_callback"):
+        gl.export_webgl(lambda x: gl.pure_callback(np.sin, x, x), np.ones(2, "f4"))

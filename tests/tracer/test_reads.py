@@ -1,0 +1,269 @@
+"""Whatever a jitted function reads of Python's state, a change to it shows at the next call."""
+
+import argparse
+import contextvars
+import cProfile
+import functools
+import itertools
+import random
+import sys
+import threading
+import time
+import types
+import weakref
+from collections import ChainMap, UserDict, defaultdict, deque, namedtuple
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from operator import attrgetter
+
+import numpy as np
+import pytest
+
+import glbackend as gl
+
+pytestmark = [pytest.mark.usefixtures("host"), pytest.mark.filterwarnings("error")]
+
+RATE = 1
+
+
+class Box:
+    def __init__(self, **attributes):
+        vars(self).update(attributes)
+
+
+class Slotted:
+    __slots__ = ("value",)
+
+
+class Computed:
+    @property
+    def doubled(self):
+        return 2 * self._half
+
+    def __mul__(self, x):
+        return x * self.doubled
+
+    def __getitem__(self, key):
+        return self.doubled
+
+
+Pair = namedtuple("Pair", "first second")
+
+# Each is the state, how a jitted function reads `k` from it, and how `k` is put there.
+PLACES = [
+    ("s = Box()", "s.dt", "s.dt = k"),
+    ("s = None", "s", "s = k"),
+    ("s = Box(a=Box(b=[0, {}]))", "s.a.b[1]['c']", "s.a.b[1]['c'] = k"),
+    ("s = Box()", "s.a.b", "s.a = Box(b=k)"),
+    ("s = {'a': 0}", "sum(s.values())", "s[len(s)] = k - sum(s.values())"),
+    ("s = {}", "s.get('a', 2)", "k == 2 or s.update(a=k)"),
+    ("s = []", "s[-1]", "s.append(k)"),
+    ("s = list(range(100))", "s[70]", "s[70] = k"),
+    ("s = deque(maxlen=1)", "s[0]", "s.append(k)"),
+    ("s = set()", "max(s)", "s.clear(); s.add(k)"),
+    ("s = None", "max(s)", "s = frozenset([k])"),
+    ("s = None", "s.second[0]", "s = Pair(0, (k,))"),
+    ("s = Slotted()", "s.value", "s.value = k"),
+    ("s = Slotted()", "getattr(s, 'value', 2)", "k == 2 or setattr(s, 'value', k)"),
+    ("s = Box()", "s.a if hasattr(s, 'a') else 2", "k == 2 or setattr(s, 'a', k)"),
+    ("s = Box(); name = 'a'", "getattr(s, name + 'b')", "s.ab = k"),
+    ("s = Box()", "sum(vars(s).values())",
+     "setattr(s, str(len(vars(s))), k - sum(vars(s).values()))"),
+    ("s = Box(); get = attrgetter('hidden')", "get(s)", "s.hidden = k"),
+    ("s = Computed()", "s.doubled", "s._half = k / 2"),
+    ("s = Computed()", "s * 1", "s._half = k / 2"),
+    ("s = Computed()", "s['a']", "s._half = k / 2"),
+    ("class C: pass\ns = C()", "s.shared", "C.shared = k"),
+    ("class C: a = 2\ns = C()", "s.a", "k == 2 or setattr(s, 'a', k)"),
+    ("class C: pass\ns = C()", "s.f()", "C.f = lambda self, k=k: k"),
+    ("class C:\n def f(self): return self.a\n"
+     "class D(C):\n def f(self): return super().f()\ns = D()", "s.f()", "s.a = k"),
+    ("def g(): return h()\ndef h(): return deep", "g()", "deep = k"),
+    ("def make(k): return lambda: k", "g()", "g = make(k)"),
+    ("def g(): return g.a", "g()", "g.a = k"),
+    ("def g(a=[0]): return a[0]", "g()", "g.__defaults__[0][0] = k"),
+    ("s = Box(); g = functools.partial(lambda b: b.a, s)", "g()", "s.a = k"),
+    ("s = {}; g = s.get", "g('a')", "s['a'] = k"),
+    ("s = types.ModuleType('settings')", "s.a", "s.a = k"),
+    ("s = types.SimpleNamespace()", "s.a", "s.a = k"),
+    ("s = argparse.Namespace()", "s.a", "s.a = k"),
+    ("s = threading.local()", "s.a", "s.a = k"),
+    ("s = UserDict()", "s['a']", "s['a'] = k"),
+    ("d = {}; s = ChainMap({}, d)", "s['a']", "d['a'] = k"),
+    ("d = {}; s = types.MappingProxyType(d)", "s['a']", "d['a'] = k"),
+    ("s = defaultdict(int)", "s['a']", "s['a'] = k"),
+    ("b = Box(); s = {b: 0}", "[*s][0].a", "b.a = k"),
+    ("b = Box(); s = weakref.ref(b)", "s().a", "b.a = k"),
+    ("s = contextvars.ContextVar('s')", "s.get()", "s.set(k)"),
+    ("s = None", "float(s)", "s = Fraction(k)"),
+    ("s = None", "float(s)", "s = str(k)"),
+    ("s = None", "s", "s = np.float32(k)"),
+    ("s = np.zeros(2, 'f4')", "s", "s[:] = k"),
+    ("s = np.zeros((2, 4), 'f4')[:, ::3]", "s[1]", "s[1] = k"),
+    ("s = bytearray(1)", "s[0]", "s[0] = k"),
+    ("s = None", "s.shape[0]", "s = np.zeros(k)"),
+    ("s = Box()", "s.w", "s.w = gl.full(2, k)"),
+    ("s = Box()", "s.w", "s.w = gl.arange(9)[k : k + 1]"),
+    ("s = Box()", "int(s.w[0])", "s.w = gl.full(2, k)"),
+    ("s = gl.zeros(9); row = s[3:5]", "row", "s[:] = k"),
+    ("s = None", "eval('s')", "s = k"),
+    ("s = None", "globals()['s']", "s = k"),
+    ("@dataclass\nclass C: a: int; b: int\ns = C(0, 0)", "replace(s, b=1).a", "s.a = k"),
+    ("s = Box(); inner = gl.jit(lambda: s.a)", "inner()", "s.a = k"),
+    ("@functools.singledispatch\ndef g(x): pass\n"
+     "def make(b):\n g.register(int, lambda x: b.a)\n return b\ns = make(Box())",
+     "g(1)", "s.a = k"),
+    ("a, b = Box(), Box(); s = a", "table[id(s)]",
+     "s = a if k % 2 else b; table = {id(a): -1, id(b): -1, id(s): k}"),
+    ("g = functools.cache(lambda b: b.a)", "g(s)", "s = Box(a=k)"),
+]  # fmt: skip
+MODULES = (argparse, contextvars, functools, threading, types, weakref)
+CLASSES = (ChainMap, UserDict, defaultdict, deque, dataclass, replace, Fraction, attrgetter)
+
+
+@pytest.mark.parametrize(("start", "read", "change"), PLACES)
+def test_a_change_shows(start, read, change):
+    scope = globals() | {x.__name__: x for x in (*MODULES, *CLASSES)}
+    exec(f"{start}\njitted = gl.jit(lambda x: x * ({read}))", scope)
+    for k in (2, 2, 3, 5, 5, 3, 4):
+        scope["k"] = k
+        exec(change, scope)
+        assert scope["jitted"](gl.ones(2)).tolist() == [k, k]
+
+
+def test_a_number_that_changes_costs_one_more_trace(host, monkeypatch):
+    model = Box(dt=0.5, n=1, gain=np.float32(1))
+    jitted = gl.jit(lambda x, k: x * model.dt * model.gain + model.n // 2 + RATE + k)
+    for k in range(30):
+        model.dt, model.n, model.gain = k / 2, k, np.float32(k)
+        monkeypatch.setattr(sys.modules[__name__], "RATE", 3 * k)
+        assert jitted(gl.ones(1), k).item() == k * k / 2 + k // 2 + 4 * k
+    assert host.stats().traces == 2
+
+
+def test_another_tensor_or_object_of_the_same_kind_needs_no_trace(host):
+    jitted = gl.jit(lambda model, x: x @ (model.w * 2))
+    weights = [gl.arange(4.0).reshape(2, 2), gl.eye(2), gl.arange(4.0).reshape(2, 2).T]
+    for w in [*weights, *(gl.full((2, 2), float(k)) for k in range(12)), *weights]:
+        assert jitted(Box(w=w), gl.ones(2)).tolist() == (2 * w.numpy().sum(0)).tolist()
+    assert host.stats().traces == 1
+
+
+def test_state_that_the_function_does_not_read_may_change(host):
+    settings, model, log = {"dt": 2.0}, Box(w=gl.ones(2), history=[]), []
+
+    @gl.jit
+    def function(x):
+        log.append("traced")
+        model.history.append("traced")
+        return x * settings["dt"] * model.w
+
+    for k in range(5):
+        settings[f"other{k}"] = model.title = str(k)
+        log.append(k)
+        assert function(gl.ones(2)).tolist() == [2, 2]
+    assert (host.stats().traces, log, model.history) == (1, [0, "traced", 1, 2, 3, 4], ["traced"])
+
+
+def test_models_of_one_class_each_keep_their_work_on_weights(host):
+    jitted = gl.jit(lambda model, x: x * (model.w @ model.w).sum(0))
+    models, x = [Box(w=gl.asarray(np.eye(3, dtype="f4") * k)) for k in (1, 2, 3)], gl.arange(3.0)
+    for model in models:
+        jitted(model, x)
+    before = host.stats().cpu_kernels
+    assert [jitted(model, x).tolist()[1] for model in models] == [1, 4, 9]
+    assert host.stats().cpu_kernels - before == 3
+
+
+def test_a_tensor_that_a_cache_also_holds_is_not_taken_for_its_successor():
+    table = functools.cache(lambda: gl.ones(2))
+    model = Box(w=table())
+    jitted = gl.jit(lambda: model.w + table())
+    assert jitted().tolist() == [2, 2]
+    model.w = gl.full(2, 5.0)
+    assert jitted().tolist() == [6, 6]
+
+
+GENERATOR, LEGACY, PYTHONS = np.random.default_rng(0), np.random.RandomState(0), random.Random(0)
+BOUND = GENERATOR.random
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda: GENERATOR.random(2),
+        lambda: BOUND(),
+        lambda: LEGACY.rand(),
+        lambda: PYTHONS.gauss(0, 1),
+        lambda: random.random(),
+        lambda: random.randrange(5),
+        lambda: np.random.rand(2),
+        lambda: np.random.default_rng().random(),
+        lambda: random.Random().random(),
+        lambda: random.SystemRandom().random(),
+    ],
+)
+def test_a_draw_from_pythons_or_numpys_generators_is_refused(draw):
+    with pytest.raises(ValueError, match=r"gl\.random"):
+        gl.jit(lambda x: x + draw())(gl.ones(2))
+
+
+def test_a_generator_that_the_function_seeds_itself_is_a_constant():
+    def function(x):
+        return x + np.random.default_rng(1).random(2) + random.Random(1).random()
+
+    assert gl.jit(function)(gl.ones(2)).tolist() == function(gl.ones(2)).tolist()
+
+
+@pytest.mark.parametrize(
+    "items", [itertools.count(), itertools.cycle([1]), iter([1, 2]), (x for x in range(9))]
+)
+def test_taking_from_an_iterator_is_refused(items):
+    with pytest.raises(ValueError, match="iterator items"):
+        gl.jit(lambda x: x + next(items))(gl.ones(2))
+
+
+def test_the_clock_is_read_at_each_call():
+    jitted = gl.jit(lambda: time.perf_counter_ns())
+    assert jitted() < time.perf_counter_ns() < jitted()
+
+
+def test_a_function_that_keeps_retracing_warns_once_with_the_cause():
+    model = Box()
+    jitted = gl.jit(lambda x: x[: model.count].sum())
+    with pytest.warns(UserWarning, match="Python needs the value of model.count") as caught:
+        for model.count in range(40):
+            assert jitted(gl.ones(40)).item() == model.count
+    assert [x.filename for x in caught] == [__file__]
+
+
+def test_a_profiler_carries_on_after_a_trace():
+    def afterwards():
+        pass
+
+    with cProfile.Profile() as profile:
+        gl.jit(lambda x: x + 1)(gl.ones(2))
+        afterwards()
+    assert afterwards.__code__ in [entry.code for entry in profile.getstats()]
+
+
+def test_a_change_that_another_thread_makes_during_the_trace_is_not_replayed():
+    model, started, changed = Box(dt=1.0), threading.Event(), threading.Event()
+
+    def change():
+        started.wait()
+        model.dt = 2.0
+        changed.set()
+
+    @gl.jit
+    def function(x):
+        started.set()
+        changed.wait()
+        return x * model.dt
+
+    thread = threading.Thread(target=change)
+    thread.start()
+    assert function(gl.ones(1)).item() == 2
+    thread.join()
+    model.dt = 3.0
+    assert (function(gl.ones(1)).item(), model.dt) == (3, 3)
