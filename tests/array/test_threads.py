@@ -99,10 +99,10 @@ def held_by_process():
     return resident, len(os.listdir("/proc/self/task")), len(os.listdir("/proc/self/fd"))
 
 
-def open_many(count):
+def open_many(count, warm_up=20):
     """Every other backend is closed, with a tensor left alive; the rest are just dropped."""
     data, survivors = np.ones(1 << 18, "f4"), []
-    for number in range(-20, count):
+    for number in range(-warm_up, count):
         if number == 0:
             before = held_by_process()
         x = gl.Backend("gl").asarray(data)
@@ -116,6 +116,13 @@ def open_many(count):
 
 
 @linux_only
+def test_backends_closed_or_dropped_leak_no_thread_or_file(new_backend):
+    finished = run_python("-c", "from tests.array.test_threads import *; open_many(6, 4)")
+    assert finished.returncode == 0, finished.stderr
+
+
+@linux_only
+@pytest.mark.llvmpipe  # whose textures and contexts are in the process's resident memory
 def test_300_backends_closed_or_dropped_leak_nothing(new_backend):
     finished = run_python("-c", "from tests.array.test_threads import *; print(open_many(300))")
     assert finished.returncode == 0, finished.stderr

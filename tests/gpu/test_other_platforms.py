@@ -165,11 +165,10 @@ def test_a_reset_that_sets_no_error_is_noticed_and_survived(new_backend, monkeyp
     assert (backend.asarray([2.0]) + 1).tolist() == [3]
 
 
+@pytest.mark.llvmpipe
 @pytest.mark.parametrize("version", ["2.1", "3.1"])
 def test_an_old_driver_is_named_and_not_told_to_install_mesa(new_backend, version):
     renderer = new_backend().renderer
-    if "pipe" not in renderer:
-        pytest.skip("needs Mesa")
     program = "import glbackend; glbackend.Backend('gl')"
     error = run_python("-c", program, MESA_GL_VERSION_OVERRIDE=version).stderr.splitlines()[-1]
     assert f"{renderer} has OpenGL {version}, and 3.3 is needed" in error
