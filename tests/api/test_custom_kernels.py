@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import glbackend as gl
+from glbackend.glsl.user_code import blamed_lines, traced_lines
 
 VALUES = np.array([-3, -0.5, 0, 0.25, 1, 7, 100], np.float32)
 
@@ -268,3 +269,17 @@ def test_an_int_parameter_keeps_its_low_bits(any_backend, register, snippet):
     assert low(gl.asarray(VALUES[:2]), n=123456789, k=0.5).tolist() == [789.5] * 2
     with pytest.raises(TypeError, match="n must be an integer"):
         low(gl.asarray(VALUES), n=1.5, k=0)
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        "0:2(7): error: `b' undeclared",
+        '0(2) : error C1503: undefined variable "b"',
+        "ERROR: 0:2: 'b' : undeclared identifier",
+    ],
+    ids=["Mesa", "NVIDIA", "Apple and Windows"],
+)
+def test_each_drivers_log_points_at_the_users_line(log):
+    lines = traced_lines("y = x0;\ny += b;\ny *= y;", "'broken' snippet", [])
+    assert blamed_lines("\n".join(lines), log) == ["'broken' snippet, line 2: y += b;"]

@@ -43,10 +43,10 @@ def _end_with_parent(lifeline):
 
 def runs_shaders(item):
     """Check that a test takes a backend, and is neither its NumPy variant nor a browser's test."""
-    values = item.callspec.params.values() if hasattr(item, "callspec") else ()
-    on_numpy = any(isinstance(value, str) and value == "cpu" for value in values)
-    fixtures = item.fixturenames
-    return "shared_backends" in fixtures and "page" not in fixtures and not on_numpy
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    on_numpy = any(isinstance(value, str) and value == "cpu" for value in parameters.values())
+    in_browser = "page" in item.fixturenames and "page" not in parameters
+    return "shared_backends" in item.fixturenames and not in_browser and not on_numpy
 
 
 def _rank(item):

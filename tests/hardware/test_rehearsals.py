@@ -24,10 +24,12 @@ OPS = ["--stages", "full", "--only", *(f"fragment: {x}-float32" for x in ("cos",
 
 OWN_TESTS = """
 import numpy as np
+import pytest
 import glbackend as gl
 from tests.conftest import shared_backends
 
-def test_the_profile(shared_backends):
+@pytest.mark.parametrize("page", ["README.md", "cpu"])
+def test_the_profile(shared_backends, page):
     target = shared_backends("packed")._engine.device.target
     assert (target.profile.name, target.compute) == ("gpu", True)
 
