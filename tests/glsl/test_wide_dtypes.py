@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import glbackend as gl
+from tests.support.arrays import assert_errors
 
 WIDE = [np.int64, np.uint64, np.float64, np.complex64, np.complex128]
 ORDERED = WIDE[:3]
@@ -32,7 +33,7 @@ def assert_matches(tensor, expected, dtype, scale=1):
         assert not np.any((found.astype(object) - expected.astype(object)) % (1 << 64))
     else:
         tolerance = 4 * np.finfo(dtype).eps * scale * np.abs(expected).max()
-        assert np.abs(found - expected).max() <= tolerance
+        assert_errors(np.abs(found - expected), tolerance, found, expected)
 
 
 @each_dtype

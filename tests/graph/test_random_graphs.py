@@ -9,6 +9,7 @@ import glbackend as gl
 from glbackend.array.arguments import apply
 from glbackend.qualification.op_cases import cases
 from glbackend.qualification.samples import random_values, same_bits, special_values
+from tests.support.arrays import assert_same_bits
 
 SHAPES = [(3, 1), (1, 47), (3, 47)]
 OPS_A_GRAPH = 8
@@ -72,7 +73,7 @@ def test_shaders_agree_fused_or_not_and_packed_or_not(shared_backends, new_backe
         want = graph.numpy()
         assert unfused.stats().launches - launches >= OPS_A_GRAPH
         for backend in fused:
-            assert same_bits(random_graph(backend, seed)[0].numpy(), want).all(), (seed, names)
+            assert_same_bits(random_graph(backend, seed)[0].numpy(), want, f"seed {seed}: {names}")
 
 
 def test_numpy_kernels_agree_fused_or_not(shared_backends):

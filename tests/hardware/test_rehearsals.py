@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.hardware.journal import Journal
 from tests.hardware.mismatch import worst_element
+from tests.support.arrays import assert_same_bits, assert_within_ulp
 from tests.support.processes import ROOT, linux_only, python_path, run_python
 
 pytestmark = linux_only
@@ -163,3 +164,13 @@ def test_the_worst_element_of_a_comparison(compare, got, want, words):
     with pytest.raises(AssertionError) as raised:
         compare(got, want)
     assert words in str(worst_element(raised.tb))
+
+
+def test_a_broken_bound_names_the_worst_input():
+    got = np.float32([1, 2.000001, 3.01])
+    with pytest.raises(AssertionError, match=r"for \(30, 7\): got 3.01, expected 3\b"):
+        assert_within_ulp(got, [1, 2, 3], 1, [10, 20, 30], 7)
+    with pytest.raises(AssertionError, match="got nan"):
+        assert_within_ulp(np.float32([9, np.nan]), 1, 1)
+    with pytest.raises(AssertionError, match=r"at \(1,\): got -0.0, expected 0.0"):
+        assert_same_bits(np.float32([np.nan, -0.0]), np.float32([np.nan, 0]))

@@ -9,6 +9,7 @@ import pytest
 from glbackend.qualification.references.algebraic import REFERENCES
 from glbackend.qualification.samples import random_values, special_values
 from glbackend.qualification.ulp import ulp_error
+from tests.support.arrays import assert_errors
 from tests.support.by_name import assert_identical, random_normals, run
 
 INF, NAN = np.inf, np.nan
@@ -80,8 +81,9 @@ def test_results_are_as_good_as_correctly_rounded(backend, rng, name):
     inputs = [random_normals(rng, 8000) for _ in range(2 if name == "divide" else 1)]
     with np.errstate(invalid="ignore"):
         want = REFERENCES[name](*(x.astype(np.float64) for x in inputs))
-    errors = ulp_error(run(backend, name, *inputs), want)
-    assert errors[np.abs(want) >= TINY].max() <= 0.501
+    got = run(backend, name, *inputs)
+    errors = np.where(np.abs(want) >= TINY, ulp_error(got, want), 0)
+    assert_errors(errors, 0.501, got, want, *inputs)
 
 
 def test_floor_divide_just_beside_whole_quotients(backend, rng):

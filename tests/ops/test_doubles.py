@@ -11,9 +11,9 @@ import glbackend as gl
 from glbackend.core.dtypes import ALL, COMPLEXES, FLOAT64, INEXACT, WIDE
 from glbackend.qualification.op_cases import wide_cases
 from glbackend.qualification.op_checks import expected
-from glbackend.qualification.samples import inputs_for, same_bits
-from glbackend.qualification.ulp import ulp_error
+from glbackend.qualification.samples import inputs_for
 from tests.support import by_name
+from tests.support.arrays import assert_same_bits, assert_within_ulp
 from tests.support.by_name import assert_identical
 
 pytestmark = pytest.mark.usefixtures("needs_doubles")
@@ -95,7 +95,7 @@ def test_angles_of_every_exponent_and_those_nearest_a_quarter_turn(packed_backen
     )
     with mpmath.workprec(80):
         want = [float(getattr(mpmath, name)(mpmath.mpf(angle))) for angle in x]
-    assert ulp_error(run(packed_backend, name, x), want).max() <= 3
+    assert_within_ulp(run(packed_backend, name, x), want, 3, x)
 
 
 def near_ties(dtype):
@@ -132,4 +132,5 @@ def test_casts_give_the_bits_that_the_numpy_kernel_gives(packed_backend, shared_
         twin = case.record(shared_backends("cpu"), inputs, case.keywords[0]).numpy()
         with np.errstate(all="ignore"):
             want = expected(case, inputs, case.keywords[0]).astype(case.chosen)
-        assert same_bits(got.numpy(), twin).all() and same_bits(twin, want).all(), case
+        assert_same_bits(twin, want, inputs[0], str(case))
+        assert_same_bits(got.numpy(), want, inputs[0], str(case))

@@ -7,6 +7,7 @@ import pytest
 from glbackend.ops import OPS
 from glbackend.qualification.references.exponential import REFERENCES
 from glbackend.qualification.ulp import ulp_error
+from tests.support.arrays import assert_within_ulp
 from tests.support.by_name import assert_identical, run
 
 INF, NAN = np.inf, np.nan
@@ -46,7 +47,7 @@ def test_a_nan_comes_back_bit_for_bit_in_every_lane(gl_backend, name):
     bits = np.where(holds_nan, np.repeat(payloads, 4)[:, None], np.float32(0.75).view(np.uint32))
     got = run(gl_backend, name, bits.view(np.float32))
     np.testing.assert_array_equal(got.view(np.uint32)[holds_nan], bits[holds_nan])
-    assert ulp_error(got[~holds_nan], REFERENCES[name](0.75)).max() <= OPS[name].ulp
+    assert_within_ulp(got[~holds_nan], REFERENCES[name](0.75), OPS[name].ulp, 0.75)
 
 
 @pytest.mark.parametrize(
@@ -68,7 +69,7 @@ def test_a_nan_comes_back_bit_for_bit_in_every_lane(gl_backend, name):
 def test_tails_keep_their_relative_accuracy(any_backend, name, start, stop):
     x = np.geomspace(start, stop, 2000).astype(np.float32)
     want = REFERENCES[name](x.astype(np.float64))
-    assert ulp_error(run(any_backend, name, x), want).max() <= OPS[name].ulp
+    assert_within_ulp(run(any_backend, name, x), want, OPS[name].ulp, x)
 
 
 @pytest.mark.parametrize("beta", [0.3, -1.7, 2.0**-100])
@@ -76,7 +77,7 @@ def test_softplus_tail_survives_beta(any_backend, beta):
     beta = float(np.float32(beta))
     x = (np.linspace(-160, 20, 2000) / beta).astype(np.float32)
     want = REFERENCES["softplus"](x.astype(np.float64), beta)
-    assert ulp_error(run(any_backend, "softplus", x, beta=beta), want).max() <= 4
+    assert_within_ulp(run(any_backend, "softplus", x, beta=beta), want, 4, x)
 
 
 def test_logarithms_of_exact_powers_are_whole(any_backend):
@@ -125,7 +126,7 @@ def test_pow_holds_its_bound_where_the_exponent_magnifies_the_logarithm(any_back
     base = np.exp(rng.choice([0.35, 1e-2, 1e-5], 20000) * rng.uniform(0.1, 1, 20000))
     base = (base ** rng.choice([-1, 1], base.size)).astype(np.float32).astype(np.float64)
     exponent = (rng.uniform(-127, 129, base.size) / np.log2(base)).astype(np.float32)
-    assert ulp_error(run(any_backend, "pow", base, exponent), base**exponent).max() <= 8
+    assert_within_ulp(run(any_backend, "pow", base, exponent), base**exponent, 8, base, exponent)
 
 
 def test_integer_pow_wraps_and_truncates(any_backend):

@@ -18,6 +18,7 @@ from glbackend.qualification.samples import (
     random_values,
     same_bits,
 )
+from tests.support.arrays import assert_same_bits
 
 SHORT_LENGTHS = [0, 1, 3, 4, 5]
 # Each fills whole texture rows, packed or not. llvmpipe compiles a shader anew for a texture whose
@@ -58,8 +59,7 @@ def check_shaders(packed, scalar, case):
     inputs, packed_results = check_on(packed, case)
     _, scalar_results = check_on(scalar, case)
     for by_four, by_one in zip(packed_results, scalar_results, strict=True):
-        differing = ~same_bits(by_four, by_one)
-        assert not differing.any(), f"packed and scalar differ at {[x[differing] for x in inputs]}"
+        assert_same_bits(by_one, by_four, *inputs)
     if case.op.nan == NanRule.PROPAGATE and case.op.arity == 1 and case.dtype == FLOAT32:
         is_nan = np.isnan(inputs[0])
         for result in [*packed_results, *scalar_results]:

@@ -19,6 +19,7 @@ from glbackend.qualification.op_cases import BUILT_IN
 from glbackend.qualification.references import REFERENCES
 from glbackend.qualification.samples import special_values
 from glbackend.qualification.ulp import ulp_error
+from tests.support.arrays import assert_errors
 from tests.support.by_name import random_normals, run
 from tests.support.processes import ROOT
 
@@ -48,9 +49,7 @@ def test_ops_stay_in_bounds(sloppy_backend, op):
     with np.errstate(all="ignore"):
         want = REFERENCES[op.name](*(x.astype(np.float64) for x in inputs))
         errors = np.where(np.abs(got - want) <= op.absolute, 0, ulp_error(got, want))
-    worst = errors.argmax()
-    call = f"{op.name}({', '.join(str(x[worst]) for x in inputs)})"
-    assert errors[worst] <= max(op.ulp, 0.5), f"{call} gave {got[worst]!s}, not {want[worst]}"
+    assert_errors(errors, max(op.ulp, 0.5), got, want, *inputs)
 
 
 ROUNDED = {

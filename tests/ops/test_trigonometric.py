@@ -4,7 +4,7 @@ import mpmath
 import numpy as np
 import pytest
 
-from glbackend.qualification.ulp import ulp_error
+from tests.support.arrays import assert_within_ulp
 from tests.support.by_name import assert_identical, random_normals, run
 
 INF, NAN, PI = np.inf, np.nan, np.pi
@@ -41,7 +41,7 @@ def hard_angles():
 @pytest.mark.parametrize("name", FORWARD)
 def test_angles_beside_a_quarter_turn(any_backend, hard_angles, name):
     got = run(any_backend, name, hard_angles)
-    assert ulp_error(got, true_values(name, hard_angles)).max() <= 4
+    assert_within_ulp(got, true_values(name, hard_angles), 4, hard_angles)
 
 
 @pytest.mark.parametrize("name", FORWARD)
@@ -56,8 +56,8 @@ def test_a_huge_angle_leaves_its_neighbours_alone(gl_backend, name):
 
 
 def test_huge_sines(any_backend):
-    got = run(any_backend, "sin", [1e10, 1e30, -3.4028235e38])
-    assert ulp_error(got, [-0.48750603, -0.79116344, 0.52187652]).max() <= 4
+    x = [1e10, 1e30, -3.4028235e38]
+    assert_within_ulp(run(any_backend, "sin", x), [-0.48750603, -0.79116344, 0.52187652], 4, x)
 
 
 @pytest.mark.parametrize(
@@ -81,7 +81,7 @@ def test_atan2_on_the_axes_and_at_infinity(any_backend):
     y, x, angle = np.array(cases).T
     for sign in (1, -1):
         got = run(any_backend, "atan2", sign * y, x)
-        assert ulp_error(got, sign * angle).max() <= 1
+        assert_within_ulp(got, sign * angle, 1, sign * y, x)
         assert (np.signbit(got) == (sign < 0)).all()
 
 

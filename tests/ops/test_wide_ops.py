@@ -13,8 +13,9 @@ from benchmarks import precise
 from glbackend.core.dtypes import COMPLEX64, COMPLEX128, FLOAT64, INEXACT, WIDE
 from glbackend.qualification.op_cases import wide_cases
 from glbackend.qualification.op_checks import expected, wrong_answers
-from glbackend.qualification.samples import inputs_for, is_slow, same_bits
+from glbackend.qualification.samples import inputs_for, is_slow
 from tests.ops.test_ops import assert_right
+from tests.support.arrays import assert_errors, assert_same_bits
 
 pytestmark = pytest.mark.usefixtures("needs_doubles")
 
@@ -46,11 +47,7 @@ def check_bound(backend, case):
     inputs, truth = problem(case)
     assert truth.measured.sum() > 50
     got = case.record(backend, inputs, case.keywords[0]).numpy()
-    errors = truth.errors(got)
-    worst = [x[errors.argmax(), None] for x in inputs]
-    want = expected(case, worst, case.keywords[0])[0]
-    call = f"{case.op.name}({', '.join(str(x[0]) for x in worst)})"
-    assert errors.max() <= precise.bound(case), f"{call} gave {got[errors.argmax()]}, not {want}"
+    assert_errors(truth.errors(got), precise.bound(case), got, truth.nearest, *inputs)
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)
@@ -59,7 +56,7 @@ def test_op(case, shared_backends):
     if case in BOUNDED:
         check_bound(usual_backend(shared_backends, case), case)
     if case.dtype == FLOAT64 and case.op.name in ONE_OF_EACH_FILE:
-        assert same_bits(check_answers(shared_backends("scalar"), case), got).all()
+        assert_same_bits(check_answers(shared_backends("scalar"), case), got)
 
 
 @pytest.mark.parametrize("case", [case for case in BOUNDED if case.dtype == FLOAT64], ids=str)
@@ -89,4 +86,4 @@ def test_tails_keep_their_bound_on_numpy_too(shared_backends, name, keywords):
     truth = precise.truth(case, x, keywords)
     for kind in ("cpu", "packed"):
         got = case.record(shared_backends(kind), x, keywords).numpy()
-        assert truth.errors(got).max() <= case.op.ulp, kind
+        assert_errors(truth.errors(got), case.op.ulp, got, truth.nearest, *x, kind)

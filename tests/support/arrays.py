@@ -1,6 +1,9 @@
-"""Arrays in which a misplaced element shows, and the comparison that shows it."""
+"""Arrays in which a misplaced element shows, and comparisons that say where they fail."""
 
 import numpy as np
+
+from glbackend.qualification.samples import same_bits
+from glbackend.qualification.ulp import ulp_error
 
 
 def counting(*shape):
@@ -19,4 +22,22 @@ def assert_same(tensor, expected):
     found, expected = tensor.numpy(), np.asarray(expected)
     assert tensor.shape == expected.shape
     np.testing.assert_array_equal(found, expected, strict=True)
-    assert found.tobytes() == expected.tobytes()
+    words = [np.frombuffer(x.tobytes(), f"u{min(x.itemsize, 8)}") for x in (found, expected)]
+    np.testing.assert_array_equal(*words, "the bits differ")
+
+
+def assert_errors(errors, bound, got, want, *inputs):
+    """Check that no error is over `bound`, or name the worst one's inputs and values."""
+    at = np.unravel_index(np.argmax(errors), errors.shape)
+    got, want, *inputs = (str(np.broadcast_to(x, errors.shape)[at]) for x in (got, want, *inputs))
+    place = f"for ({', '.join(inputs)})" if inputs else f"at {tuple(map(int, at))}"
+    assert errors[at] <= bound, f"{place}: got {got}, expected {want}"
+
+
+def assert_within_ulp(got, want, bound, *inputs):
+    assert_errors(ulp_error(got, want), bound, got, want, *inputs)
+
+
+def assert_same_bits(got, want, *inputs):
+    """Check for the same bits, any NaN being equal to any other."""
+    assert_errors(~same_bits(got, want), 0, got, want, *inputs)
