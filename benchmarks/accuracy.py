@@ -19,7 +19,7 @@ from benchmarks import precise
 from glbackend.core.dtypes import FLOAT32, Array
 from glbackend.ops import Op
 from glbackend.qualification.op_cases import BUILT_IN, Case, wide_cases
-from glbackend.qualification.references import IN_OWN_DTYPE, REFERENCES
+from glbackend.qualification.references import IN_OWN_DTYPE, REFERENCES, may_flush
 from glbackend.qualification.samples import special_values
 from glbackend.qualification.ulp import ulp_error
 
@@ -104,9 +104,9 @@ def input_chunks(op: Op, bits: int) -> Iterator[list[Array]]:
         yield [first, *(partners(op, first, rng) for _ in range(op.arity - 1))]
 
 
-def without_subnormals(x: Array) -> Array:
-    """x with zero for each subnormal, which the bounds leave out, and with only quiet NaNs."""
-    return x * (np.abs(x) >= np.finfo(np.float32).smallest_normal)
+def bounded_inputs(x: Array, flushes: bool) -> Array:
+    """Quiet the NaNs, and zero the subnormals if the op's bound leaves them out."""
+    return x * (np.abs(x) >= np.finfo(np.float32).smallest_normal * flushes)
 
 
 def measure(backend: gl.Backend, op: Op, bits: int, compare: bool) -> tuple[Worst, Worst | None]:
@@ -121,19 +121,20 @@ def measure(backend: gl.Backend, op: Op, bits: int, compare: bool) -> tuple[Wors
             f"driver_{op.name}", statement, arity=op.arity, packed=statement, cpu=op.cpu
         )
 
-    ours, theirs = Worst(), Worst()
+    ours, theirs, flushes = Worst(), Worst(), may_flush(op.name, FLOAT32)
     for chunk in input_chunks(op, bits):
-        inputs = [without_subnormals(column) for column in chunk]
+        inputs = [bounded_inputs(column, flushes) for column in chunk]
         want = reference(*(column.astype(reference_dtype) for column in inputs), **params)
         tensors = [backend.asarray(column) for column in inputs]
         got = backend.run(op.name, *tensors).numpy()
-        errors = ulp_error(got, want)
+        errors = ulp_error(got, want, flushes)
         if op.absolute:
             errors[(np.abs(got - want) <= op.absolute) & (errors > op.ulp)] = op.ulp
         ours.update(errors, inputs)
         if driver:
             # Special cases are left out for the driver, since GLSL leaves most of them undefined.
-            ordinary = np.logical_and.reduce([np.isfinite(x) & (x != 0) for x in [want, *inputs]])
+            sizes = np.abs([want, *inputs])
+            ordinary = (np.isfinite(sizes) & (sizes >= np.finfo(FLOAT32).tiny)).all(axis=0)
             errors = ulp_error(driver(*tensors).numpy(), want)
             theirs.update(np.where(ordinary & np.isfinite(errors), errors, 0), inputs)
     return ours, theirs if driver else None

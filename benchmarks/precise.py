@@ -13,7 +13,7 @@ from glbackend.core.dtypes import COMPLEX128, FLOAT64, Array, DType
 from glbackend.qualification import complex_checks
 from glbackend.qualification.op_cases import Case
 from glbackend.qualification.op_checks import expected
-from glbackend.qualification.references import FLUSHING, FLUSHING_COMPLEX
+from glbackend.qualification.references import may_flush
 from glbackend.qualification.references.special import erfcinv
 
 mp = mpmath.mp.clone()
@@ -151,8 +151,8 @@ def _least_measured(case: Case) -> float:
     """Zero, or for an op that may flush subnormals, the least size that this cannot touch."""
     info = np.finfo(case.dtype)
     if case.dtype == FLOAT64:
-        return float(info.tiny) * (case.op.name in FLUSHING)
-    is_exempt = case.dtype == COMPLEX128 and case.op.name not in FLUSHING_COMPLEX
+        return float(info.tiny) * may_flush(case.op.name, case.dtype)
+    is_exempt = case.dtype == COMPLEX128 and not may_flush(case.op.name, case.dtype)
     return 0 if is_exempt else float(info.tiny / info.eps)
 
 

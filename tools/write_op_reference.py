@@ -26,7 +26,7 @@ and otherwise NumPy's: integers wrap, and `x // 0` and `x % 0` are 0.
   shader for that op, and runs on NumPy.
 - **Bound** is the largest float32 error against float64, over all normal inputs and results, for
   shaders and NumPy kernels alike. "exact" means correctly rounded. Integer results are always
-  exact. Arithmetic and comparisons may treat float32 subnormals as zero. A float64 shader has the
+  exact. Arithmetic may treat [subnormals](accuracy.md#subnormals) as zero. A float64 shader has the
   same bound in its own ULP. [accuracy.md](accuracy.md) has the complex bounds and the measured
   errors.
 - **NaN** is what a NaN input gives. Where an op of one float32 "returns it", a shader keeps its

@@ -361,8 +361,6 @@ def _rounded(direction: int, number: Any) -> np.generic:
         return nearest
     if not direction:
         return np.float32(np.nan)
-    if abs(number) < _TINY:  # a shader may take a subnormal for zero
-        return np.float32(direction * _TINY if number * direction > 0 else 0)
     is_on_side = nearest.item() > number if direction > 0 else nearest.item() < number
     with np.errstate(over="ignore"):
         return nearest if is_on_side else np.nextafter(nearest, np.float32(direction * np.inf))

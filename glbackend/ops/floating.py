@@ -17,6 +17,11 @@ def _predicate(
 
 def _sign(x: Array) -> Array:
     if x.dtype in COMPLEXES:
+        tiny = np.finfo(x.dtype).tiny
+        if (is_small := (np.abs(x.real) < tiny) & (np.abs(x.imag) < tiny)).any():
+            x = np.array(x)  # scaled up, since a subnormal |x| has too few digits to divide by
+            for part in (x.real, x.imag):
+                np.ldexp(part, 60, out=part, where=is_small)
         # NumPy lets an infinite part win over a NaN one.
         return np.where(np.isnan(x), complex(np.nan, np.nan), np.sign(x))
     return np.sign(x)

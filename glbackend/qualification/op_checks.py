@@ -12,11 +12,10 @@ from glbackend.qualification.op_cases import Case
 from glbackend.qualification.references import (
     COMPLEX_REFERENCES,
     EITHER_ZERO,
-    FLUSHING,
-    FLUSHING_COMPLEX,
     IN_OWN_DTYPE,
     REFERENCES,
     ROUGH_TAILS,
+    may_flush,
 )
 from glbackend.qualification.samples import with_subnormals_flushed
 from glbackend.qualification.ulp import ulp_error, worst_first
@@ -57,7 +56,8 @@ def agrees(op: Op, got: Array, want: Array) -> Array:
         if got.dtype.kind != "f":
             return got == rounded
         near = (got == rounded) | (np.isnan(got) & np.isnan(want))
-        if got.dtype == FLOAT32 or (got.dtype == FLOAT64 and op.name in FLUSHING):
+        flushes = got.dtype != FLOAT16 and may_flush(op.name, got.dtype)
+        if flushes:
             near |= (got == 0) & (np.abs(want) < np.finfo(got.dtype).tiny)
         if got.dtype == FLOAT16:  # which is worked out in float32
             near |= got == want.astype(FLOAT32).astype(FLOAT16)
@@ -67,7 +67,7 @@ def agrees(op: Op, got: Array, want: Array) -> Array:
             if op.name in ROUGH_TAILS:  # whose references also underflow early
                 near |= (ulp_error(got, want) <= _ROUGH_TAIL_ULP) | (np.abs(got - want) < 1e-290)
         elif op.ulp:
-            near |= ulp_error(got, want) <= (1 if got.dtype == FLOAT16 else op.ulp)
+            near |= ulp_error(got, want, flushes) <= (1 if got.dtype == FLOAT16 else op.ulp)
             near |= np.abs(got - want) <= op.absolute
     if op.name in EITHER_ZERO:
         return near
@@ -88,10 +88,9 @@ def wrong_answers(
     if (got.dtype, got.shape) != (case.result_dtype, want.shape):
         return [f"gave {got.dtype}{got.shape}, not {case.result_dtype}{want.shape}"]
     wrong = np.flatnonzero(~_is_right(case, inputs, got, want))
-    if len(wrong):
+    if len(wrong) and may_flush(case.op.name, case.dtype):
         excused = np.zeros(len(wrong), bool)
-        doubles = case.op.name in (FLUSHING_COMPLEX if case.dtype.kind == "c" else FLUSHING)
-        for flushed in with_subnormals_flushed([x[wrong] for x in inputs], doubles):
+        for flushed in with_subnormals_flushed([x[wrong] for x in inputs]):
             excused |= _is_right(case, flushed, got[wrong], expected(case, flushed, keywords))
         wrong = wrong[~excused]
         wrong = wrong[worst_first(got[wrong], want[wrong])]

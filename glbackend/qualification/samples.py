@@ -29,7 +29,8 @@ def special_values(dtype: DType, edges: bool = False) -> Array:
         return _special_integers(dtype)
     info = np.finfo(dtype)
     if dtype.kind == "c":
-        sizes = np.array([*_SPECIAL_PARTS, info.max, info.tiny, *_EDGE_PARTS * edges], info.dtype)
+        rare = [*_EDGE_PARTS, info.tiny / 3] * edges
+        sizes = np.array([*_SPECIAL_PARTS, info.max, info.tiny, *rare], info.dtype)
         return np.stack(_crossed([np.concatenate([sizes, -sizes])] * 2), axis=1).view(dtype)[:, 0]
     sizes = np.array([*_SPECIAL_FLOATS, info.max, info.tiny, info.tiny / 256], dtype)
     if edges:
@@ -78,11 +79,9 @@ def inputs_for(dtypes: list[DType], small: bool) -> list[Array]:
     return [np.concatenate(columns) for columns in zip(*parts, strict=True)]
 
 
-def with_subnormals_flushed(
-    inputs: list[Array], doubles: bool = False
-) -> Iterator[tuple[Array, ...]]:
+def with_subnormals_flushed(inputs: list[Array]) -> Iterator[tuple[Array, ...]]:
     """`inputs` as a driver may see them: once for each choice of which lose their subnormals."""
-    flushing = {FLOAT32, COMPLEX64} | (DOUBLES if doubles else set())
+    flushing = {FLOAT32, COMPLEX64, *DOUBLES}
     choices = [(x, _flushed(x)) if x.dtype in flushing else (x,) for x in inputs]
     return itertools.islice(itertools.product(*choices), 1, None)
 

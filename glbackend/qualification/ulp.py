@@ -6,13 +6,13 @@ from numpy.typing import ArrayLike
 from glbackend.core.dtypes import Array
 
 
-def ulp_error(got: ArrayLike, want: ArrayLike) -> Array:
+def ulp_error(got: ArrayLike, want: ArrayLike, may_flush: bool = True) -> Array:
     """How far each of `got` lies from the float64 `want`, in steps of got's dtype at `want`.
 
     - NaN is right only against NaN, and against a true infinity only that infinity is right.
     - Overflow counts as the step after the largest number.
-    - A float32 zero stands for any subnormal, since drivers flush them. A subnormal that is
-      returned is measured like any other number.
+    - With `may_flush`, a float32 zero stands for any subnormal. A subnormal that is returned is
+      measured like any other number.
     - The sign of zero is not measured.
     """
     got = np.asarray(got)
@@ -23,7 +23,7 @@ def ulp_error(got: ArrayLike, want: ArrayLike) -> Array:
         wide, want = got.astype(np.float64), np.asarray(want, np.float64)
         bounded = np.clip(want, -overflow, overflow)
         distance = np.abs(np.clip(wide, -overflow, overflow) - bounded)
-        if got.dtype == np.float32:
+        if may_flush and got.dtype == np.float32:
             distance = np.where(wide == 0, np.maximum(distance - tiny, 0), distance)
         _, exponent = np.frexp(np.clip(np.abs(bounded), tiny, float(info.max)))
         error = np.ldexp(distance, info.nmant + 1 - exponent)

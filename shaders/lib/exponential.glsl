@@ -8,7 +8,6 @@ const float LOG2_E = 1.442695;
 // Twelve bits of ln 2, so that its product with n is exact, and the rest.
 const float LN2_HIGH = 0.693115234375;
 const float LN2_LOW = 3.1946183e-05;
-const float LOWEST_NORMAL_LOG = -87.33654;
 
 // The lesser of x and a positive limit, in one instruction. A NaN with no sign gives the limit.
 T at_most(T x, float limit) {
@@ -52,11 +51,11 @@ T exp_significand(T high, T low, out I n) {
     return 1.0 + expm1_reduced(opaque(high - steps * LN2_HIGH) + opaque(low - steps * LN2_LOW));
 }
 
-// e^x for anything but NaN. A subnormal result is zero.
+// e^x for anything but NaN.
 T accurate_exp(T x) {
     I n;
-    T significand = 1.0 + expm1_reduced(reduce_by_ln2(at_most(x, 88.8), n));
-    return select(lt(x, T(LOWEST_NORMAL_LOG)), T(0.0), scale_or_overflow(significand, n));
+    T significand = 1.0 + expm1_reduced(reduce_by_ln2(max(at_most(x, 88.8), -105.0), n));
+    return from_unbounded_bits(floatBitsToInt(significand) + (n << 23));
 }
 
 // top * (1 - e^-x), for x from 0 to 80 and a power of two `top`. The error of n ln 2 shrinks with

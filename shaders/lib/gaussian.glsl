@@ -72,6 +72,6 @@ T inverse_erf_tail(T s) {
 T inverse_erf(T x, T y) {
     B central = gt(y, T(0.025));
     T w = -positive_log(select(central, y * (1.0 + x), y));
-    T a = select(central, x * inverse_erf_centre(w), inverse_erf_tail(positive_sqrt(w)));
+    T a = select(central, x * inverse_erf_centre(w), inverse_erf_tail(positive_sqrt(floatBitsToInt(w))));
     return select(is_positive_normal(y), a, select(eq(binade(y), T(0.0)), INF, NAN));
 }

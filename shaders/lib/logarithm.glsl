@@ -3,17 +3,18 @@
 
 #include "lib/exact.glsl"
 #include "lib/exponential.glsl"
+#include "lib/order.glsl"
 #include "lib/quotient.glsl"
 #include "lib/rough.glsl"
 
 const int SQRT_HALF_BITS = 0x3f3504f3;
 const float TWO_LOG2_E_HIGH = 2.8857421875;
 
-// The e of a positive normal x.
-I nearest_exponent(T x) { return (floatBitsToInt(x) - SQRT_HALF_BITS) >> 23; }
+// The e of the number that has these unbounded bits.
+I nearest_exponent(I bits) { return (bits - SQRT_HALF_BITS) >> 23; }
 
-// x / 2^e, where both x and the result are normal.
-T without_exponent(T x, I e) { return intBitsToFloat(floatBitsToInt(x) - (e << 23)); }
+// That number over 2^e, where the result is normal.
+T without_exponent(I bits, I e) { return intBitsToFloat(bits - (e << 23)); }
 
 // ln(1 + f). It is f less a correction, so only a fifth of the division's error reaches it.
 T log1p_reduced(T f) {
@@ -24,38 +25,39 @@ T log1p_reduced(T f) {
     return f - s * (f - z * p);
 }
 
-// ln(x / 2^e), for a positive normal x.
-T log_significand(T x, out T e) {
-    I exponent = nearest_exponent(x);
+// ln(x / 2^e), from the unbounded bits of x.
+T log_significand(I bits, out T e) {
+    I exponent = nearest_exponent(bits);
     e = T(exponent);
-    return log1p_reduced(opaque(without_exponent(x, exponent) - 1.0));
+    return log1p_reduced(opaque(without_exponent(bits, exponent) - 1.0));
 }
 
-// ln(x), for a positive normal x.
-T positive_log(T x) {
+T log_from_bits(I bits) {
     T e;
-    T rest = log_significand(x, e);
+    T rest = log_significand(bits, e);
     return e * LN2 + rest;
 }
 
+// ln(x), for a positive normal x.
+T positive_log(T x) { return log_from_bits(floatBitsToInt(x)); }
+
 // ln(1 + x), for a finite x above -1. The sum 1 + x only picks e: f comes from x itself.
 T finite_log1p(T x) {
-    I e = nearest_exponent(1.0 + x);
-    T f = opaque(without_exponent(x, e) + opaque(power_of_two(-min(e, I(126))) - 1.0));
+    I e = nearest_exponent(floatBitsToInt(1.0 + x));
+    T f = opaque(without_exponent(floatBitsToInt(x), e) + opaque(power_of_two(-min(e, I(126))) - 1.0));
     return T(e) * LN2 + log1p_reduced(f);
 }
 
-// y where x is positive and normal, else the logarithm of x. Subnormals count as zero.
+// y where x is positive and finite, else the logarithm of x.
 T with_log_limits(T x, T y) {
-    T limit = select(sign_bit(x), NAN, x);
-    limit = select(lt(magnitude_bits(x), I(MIN_NORMAL_BITS)), negated(INF), limit);
-    return select(is_positive_normal(x), y, limit);
+    T limit = select(is_truthy(x), select(sign_bit(x), NAN, x), negated(INF));
+    return select(is_positive_finite(x), y, limit);
 }
 
-// log2(x) of a positive normal x to 29 bits: the top twelve are returned, the rest left in `low`.
-T log2_extended(T x, out T low) {
-    I e = nearest_exponent(x);
-    T m = without_exponent(x, e);
+// log2(x) to 29 bits, from its unbounded bits: the top twelve are returned, the rest left in `low`.
+T log2_extended(I bits, out T low) {
+    I e = nearest_exponent(bits);
+    T m = without_exponent(bits, e);
     T f = opaque(m - 1.0);
     T reciprocal = rough_divide(T(1.0), m + 1.0);
     T s_high = high_half(f * reciprocal);

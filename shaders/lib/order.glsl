@@ -1,5 +1,5 @@
-// Picking the lesser or greater value. The driver's min() and max() may flush a subnormal and
-// return either zero, so floats are ranked by their bits, with -0 below +0. NaN is the caller's.
+// Comparing, and picking the lesser or greater value. The driver's comparisons, min() and max() may
+// flush a subnormal, so floats are ranked by their bits, with -0 below +0. NaN is the caller's.
 
 // An integer that sorts as x does.
 I float_rank(T x) { return magnitude_bits(x) ^ (floatBitsToInt(x) >> 31); }
@@ -23,6 +23,18 @@ B is_truthy(T x) { return ne(magnitude_bits(x), I(u_zero)); }
 B is_truthy(I x) { return B(x); }
 B is_truthy(U x) { return B(x); }
 B is_truthy(B x) { return x; }
+
+// Comparisons, in which the zeros are equal. Most of the work is on b, which is often a scalar.
+B is_equal(T a, T b) {
+    I compared = select(is_truthy(b), I(-1), I(~SIGN_BIT));
+    return eq((floatBitsToInt(a) ^ floatBitsToInt(b)) & compared, I(u_zero));
+}
+
+// Negative floats' bits sort backwards, so they are flipped if the limit is among them.
+B is_ranked_below(T x, I limit) { return lt(floatBitsToInt(x) ^ I(U(limit >> 31) >> 1), limit); }
+
+B is_less(T a, T b) { return is_ranked_below(a, select(is_truthy(b), float_rank(b), I(-1))); }
+B is_at_most(T a, T b) { return is_ranked_below(a, select(is_truthy(b), float_rank(b), I(0)) + 1); }
 
 // How many bits x needs. Either half converts to float exactly, and the exponent tells its length.
 I bit_length(U x) {

@@ -3,9 +3,7 @@
 // finds it exactly. A correctly rounded answer stays as it is; any other ends within 0.501 ULP.
 
 #include "lib/rough.glsl"
-
-const int FRACTION_MASK = 0x007fffff;
-const int MIN_NORMAL_BITS = 0x00800000;
+#include "lib/subnormal.glsl"
 
 // x with its sign and significand, scaled to between 2^n and 2^(n+1).
 T with_exponent(T x, int n) {
@@ -28,16 +26,16 @@ T accurate_divide(T a, T b) {
     return opaque(halved * intBitsToFloat(max(up, down))) * intBitsToFloat(min(up, down));
 }
 
-// The square root of a positive normal x.
-T positive_sqrt(T x) {
-    // The exponent keeps its lowest bit, so x is scaled by a power of four, to 2^47 or 2^48.
-    I scaled_bits = (floatBitsToInt(x) & 0x00ffffff) | (174 << 23);
+// The square root of the positive number that has these unbounded bits.
+T positive_sqrt(I bits) {
+    // The exponent keeps its lowest bit, so the number is scaled by a power of four, to 2^47 or 2^48.
+    I scaled_bits = (bits & 0x00ffffff) | (174 << 23);
     T scaled = intBitsToFloat(scaled_bits);
     T guess = opaque(rough_sqrt(scaled));
     I residual = (I(add_to_exponent(scaled, I(-24))) << 24) - I(guess) * I(guess);
     // Just under a half, so that a step of almost half an ULP does not become a tie.
     T root = guess + rough_divide(0.4999995 * T(residual), guess);
-    return intBitsToFloat(floatBitsToInt(root) + ((floatBitsToInt(x) - scaled_bits) >> 1));
+    return intBitsToFloat(floatBitsToInt(root) + ((bits - scaled_bits) >> 1));
 }
 
 B is_positive_normal(T x) {
@@ -47,8 +45,11 @@ B is_positive_normal(T x) {
 // x without its fraction bits: a signed power of two, zero (for subnormals too) or infinity.
 T binade(T x) { return intBitsToFloat(floatBitsToInt(x) & ~FRACTION_MASK); }
 
-// The square root of anything but NaN. Subnormals count as zero.
+// Whether x has a sign and is not -0.
+B is_below_zero(T x) { return gt(floatBitsToUint(x), U(0x80000000u)); }
+
+// The square root of anything but NaN.
 T accurate_sqrt(T x) {
-    T special = select(lt(binade(x), T(0.0)), NAN, binade(x));
-    return select(is_positive_normal(x), positive_sqrt(x), special);
+    T root = positive_sqrt(unbounded_bits(floatBitsToInt(x)));
+    return select(is_positive_finite(x), root, select(is_below_zero(x), NAN, x));
 }

@@ -14,7 +14,7 @@ T op_sigmoid(T x) {
     // A Newton step removes the error of the division, and that of 1 + e.
     T correction = upper * (opaque(1.0 - upper) - upper * e);
     T numerator = select(sign_bit(x), e, T(1.0));
-    return numerator * opaque(upper + correction);
+    return select(lt(x, T(-80.0)), e, numerator * opaque(upper + correction));  // e may be subnormal
 }
 
 // The negative tail magnifies the rounding of beta * x up to 87 times, so that is carried along.
@@ -27,7 +27,7 @@ T op_softplus(T x, T beta) {
 
 T op_elu(T x, T alpha) {
     T expm1 = with_sign_of(rise_towards(1.0, at_most(magnitude(x), 20.0)), x);
-    return select(gt(x, T(0.0)), x, alpha * expm1);
+    return select(gt(floatBitsToInt(x), I(0)), x, alpha * expm1);
 }
 
 T op_hardswish(T x) {
@@ -38,7 +38,7 @@ T op_hardswish(T x) {
 T op_relu_float(T x) { return intBitsToFloat(max(floatBitsToInt(x), I(0))); }
 V op_relu_integer(V x) { return max(x, V(0)); }
 
-T op_leaky_relu(T x, T slope) { return select(gt(x, T(0.0)), x, slope * x); }
+T op_leaky_relu(T x, T slope) { return select(gt(floatBitsToInt(x), I(0)), x, slope * x); }
 
 // By bits, since a compiler turns a choice between floats into min(), which may lose a zero's sign.
 T op_clipped_relu(T x, T cap) {
@@ -46,4 +46,4 @@ T op_clipped_relu(T x, T cap) {
     return select(lt(float_rank(x), float_rank(negated(T(0.0)))), T(0.0), capped);
 }
 
-T op_threshold_relu(T x, T threshold) { return select(gt(x, threshold), x, T(0.0)); }
+T op_threshold_relu(T x, T threshold) { return select(is_at_most(x, threshold), T(0.0), x); }

@@ -7,7 +7,6 @@
 #include "ops/double_trigonometric.glsl"
 
 B counts_as_zero(D x) { return invert(is_truthy(x)); }
-B equal_parts(D a, D b) { return both(is_equal(a, b), invert(is_nan(a))); }
 D rounded_part(D x) { return op_round_float64(x); }
 D hypotenuse(D a, D b) { return op_hypot_float64(a, b); }
 D times_ln2(D x) { return x * D_LN2; }
@@ -30,6 +29,9 @@ D real_root(D x) {
 // 1 if x is near overflow, -1 if it is near underflow, and else 0.
 I extremity(D x) { return I(invert(is_below(x, 1020))) - I(is_below(x, -900)); }
 
+// Beyond this, e^x times any normal sine overflows, and e^-x is nothing.
+D limited_exponent(D x) { return clamped(x, -1500.0lf, 1500.0lf); }
+
 D times_power_of_two(D x, I n) {
     I exponent;
     D significand = significand_of(x, exponent);
@@ -43,14 +45,12 @@ D times_power_of_two(D x, I n) {
 #include "ops/rounding.glsl"
 #include "ops/trigonometric.glsl"
 
-B equal_parts(T a, T b) { return both(eq(a, b), invert(either(is_nan(a), is_nan(b)))); }
 T rounded_part(T x) { return select(is_finite(x), op_round_float(x), x); }
 T hypotenuse(T a, T b) { return opaque(op_hypot(a, b)); }
 T times_ln2(T x) { return x * LN2; }
 T to_base_two(T x) { return x * LOG2_E; }
 T to_base_ten(T x) { return x * LOG10_E; }
 T argument(V z) { return opaque(select(is_nan(z), NAN, op_atan2(z.im, z.re))); }
-
 
 T real_quotient(T a, T b) {
     return opaque(select(either(is_nan(a), is_nan(b)), NAN, accurate_divide(a, b)));
@@ -63,8 +63,16 @@ I extremity(T x) {
     return I(ge(magnitude_bits(x), I(0x7d800000))) - I(lt(magnitude_bits(x), I(0x17800000)));
 }
 
-T times_power_of_two(T x, I n) { return opaque(x * power_of_two(n)); }
+T limited_exponent(T x) { return clamp(x, -200.0, 200.0); }
+
+T times_power_of_two(T x, I n) {
+    I bits = unbounded_bits(magnitude_bits(x));
+    T size = from_unbounded_bits((clamp((bits >> 23) + n, -30, 255) << 23) | (bits & FRACTION_MASK));
+    return opaque(select(is_positive_finite(magnitude(x)), with_sign_of(size, x), x));
+}
 #endif
+
+B equal_parts(P a, P b) { return both(is_equal(a, b), invert(is_nan(a))); }
 
 V op_add_complex(V a, V b) { return V(a.re + b.re, a.im + b.im); }
 V op_subtract_complex(V a, V b) { return V(a.re - distinct(b.re), a.im - distinct(b.im)); }
@@ -129,7 +137,7 @@ V op_sign_complex(V z) {
     V unit = V(real_quotient(w.re, size), real_quotient(w.im, size));
     unit = select(is_inf(z.re), V(with_sign_of(P(1.0), z.re), P(0.0)), unit);
     unit = select(is_inf(z.im), V(P(0.0), with_sign_of(P(1.0), z.im)), unit);
-    unit = select(counts_as_zero(z), V(P(0.0), P(0.0)), unit);
+    unit = select(is_truthy(z), unit, V(P(0.0), P(0.0)));
     return select(either(is_nan(z), both(is_inf(z.re), is_inf(z.im))), V(P(NAN), P(NAN)), unit);
 }
 
@@ -139,7 +147,8 @@ V op_sqrt_complex(V z) {
     V w = times_power_of_two(z, n);
     P mean = opaque(0.5 * (magnitude(w.re) + hypotenuse(w.re, w.im)));
     P larger = opaque(real_root(mean) * P(power_of_two(-n >> 1)));
-    P smaller = select(counts_as_zero(z), P(0.0), real_quotient(magnitude(z.im), opaque(2.0 * larger)));
+    P smaller = real_quotient(magnitude(w.im), opaque(larger * P(power_of_two(n + 1))));
+    smaller = select(is_truthy(z), smaller, P(0.0));
     V root = select(sign_bit(z.re), V(smaller, larger), V(larger, smaller));
     return select(is_inf(z.im), V(P(INF), z.im), V(root.re, with_sign_of(root.im, z.im)));
 }
@@ -179,14 +188,15 @@ P growing_part(P size, P turn, P rest) {
     return select(either(counts_as_zero(size), counts_as_zero(turn)), zero, opaque(size * turn) * rest);
 }
 
-// e^x may overflow where its product with a sine does not, so a large one is applied in halves.
+// e^x may overflow where its product with a sine does not, or be subnormal, so its power of two
+// comes last.
 V op_exp_complex(V z) {
     V turn = on_unit_circle(z.im);
-    B is_large = gt(z.re, P(80.0));
-    P size = select(is_nan(z.re), z.re, opaque(accurate_exp(select(is_large, 0.5 * z.re, z.re))));
-    P rest = select(is_large, size, P(1.0));
-    V y = V(growing_part(size, turn.re, rest), growing_part(size, turn.im, rest));
-    V limit = select(is_inf(z.re), V(size, select(sign_bit(z.re), P(0.0), P(NAN))), turn);
+    I n;
+    P size = opaque(2.0 + 2.0 * expm1_reduced(reduce_by_ln2(limited_exponent(z.re), n)));  // above 1
+    V y = times_power_of_two(times_real(turn, size), n - 1);
+    y = select(is_nan(z.re), V(z.re, select(is_truthy(z.im), z.re, z.im)), y);
+    V limit = select(is_inf(z.re), select(sign_bit(z.re), V(P(0.0), P(0.0)), V(z.re, P(NAN))), turn);
     return select(is_finite(z.im), y, limit);
 }
 

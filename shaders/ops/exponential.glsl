@@ -17,23 +17,23 @@ T op_expm1(T x) {
     I n;
     T p = expm1_reduced(reduce_by_ln2(max(at_most(x, 88.8), -18.0), n));
     T scaled = p + opaque(1.0 - power_of_two(-min(n, I(126))));
-    return with_sign_of(scale_or_overflow(scaled, n), x);
+    return odd_or_tiny(x, scale_or_overflow(scaled, n));
 }
 
-T op_log(T x) { return with_log_limits(x, positive_log(x)); }
+T op_log(T x) { return with_log_limits(x, log_from_bits(unbounded_bits(floatBitsToInt(x)))); }
 
-T op_log1p(T x) { return with_log_limits(opaque(1.0 + x), with_sign_of(finite_log1p(x), x)); }
+T op_log1p(T x) { return with_log_limits(opaque(1.0 + x), odd_or_tiny(x, finite_log1p(x))); }
 
 T op_log2(T x) {
     T e;
-    T rest = log_significand(x, e);
+    T rest = log_significand(unbounded_bits(floatBitsToInt(x)), e);
     return with_log_limits(x, e + rest * LOG2_E);
 }
 
 // Only the last sum rounds at the result's scale, so a power of ten gives a whole number.
 T op_log10(T x) {
     T e;
-    T rest = log_significand(x, e);
+    T rest = log_significand(unbounded_bits(floatBitsToInt(x)), e);
     return with_log_limits(x, e * LOG10_2_HIGH + opaque(e * LOG10_2_LOW + rest * LOG10_E));
 }
 

@@ -1,7 +1,10 @@
 // Rounding to whole numbers. The sign is put back afterwards, since a driver may lose that of zero.
 
-T op_floor_float(T x) { return with_sign_of(floor(x), x); }
-T op_ceil_float(T x) { return with_sign_of(ceil(x), x); }
+// Whether x is a positive subnormal, which floor() and ceil() may take for zero.
+B is_barely_positive(T x) { return lt(floatBitsToUint(x) - 1u, U(0x007fffff)); }
+
+T op_floor_float(T x) { return with_sign_of(select(is_barely_positive(negated(x)), T(1.0), floor(x)), x); }
+T op_ceil_float(T x) { return with_sign_of(select(is_barely_positive(x), T(1.0), ceil(x)), x); }
 T op_trunc_float(T x) { return with_sign_of(floor(magnitude(x)), x); }
 
 // x rounded, given the `whole` part of |x|. `tie_bias` is 1 where a tie goes away from zero.

@@ -105,9 +105,12 @@ T op_atan(T x) {
 T op_atan2(T y, T x) {
     I rise = magnitude_bits(y), run = magnitude_bits(x);
     I least = min(rise, run), most = max(rise, run);
-    T t = accurate_divide(intBitsToFloat(least), intBitsToFloat(most));
+    // Both are made 2^24 times larger if they are small, so that the quotient sees subnormals.
+    I lift = select(lt(most, I(ONE_BITS)), I(24 << 23), I(0));
+    I top = unbounded_bits(least) + lift;
+    T t = accurate_divide(intBitsToFloat(top), intBitsToFloat(unbounded_bits(most) + lift));
     t = select(eq(least, I(INF_BITS)), T(1.0), t);
-    t = select(lt(least, I(MIN_NORMAL_BITS)), T(0.0), t);
+    t = select(lt(top, I(MIN_NORMAL_BITS)), T(0.0), t);
     T angle = folded_arctangent(t, gt(rise, run));
     return with_sign_of(select(sign_bit(x), angle_short_of(2.0, angle), angle), y);
 }

@@ -4,6 +4,7 @@ A reference takes the op's inputs, with floats widened to float64 or complex128,
 then its parameters.
 """
 
+from glbackend.core.dtypes import FLOAT64, DType
 from glbackend.qualification.references import (
     algebraic,
     complex_numbers,
@@ -37,8 +38,19 @@ IN_OWN_DTYPE = {"nextafter", "quantize"}
 # These references round an argument whose error the tail magnifies, which shows in float64.
 ROUGH_TAILS = {"gelu", "gelu_tanh", "softplus"}
 
-# On a driver whose arithmetic takes float64 subnormals for zero, so do these. No others may.
-FLUSHING = {"add", "subtract", "multiply", "square", "erf", "erfinv", "logaddexp"}
-FLUSHING |= {"elu", "gelu", "gelu_tanh", "hardswish", "leaky_relu", "softplus"}
-FLUSHING_COMPLEX = {"add", "subtract", "multiply", "square", "divide", "reciprocal", "pow"}
-FLUSHING_COMPLEX |= {"exp", "sin", "cos", "tan", "sinh", "cosh", "tanh"}
+# Where a driver's arithmetic takes subnormals for zero, so do these ops. No others may.
+_ARITHMETIC = {"add", "subtract", "multiply", "square"}
+_CIRCULAR = {"sin", "tan", "sinh", "tanh"}
+_FLUSHING_DOUBLES = _ARITHMETIC | {"erf", "erfinv", "logaddexp", "softplus"}
+_FLUSHING_DOUBLES |= {"elu", "gelu", "gelu_tanh", "hardswish", "leaky_relu"}
+_FLUSHING_FLOATS = _FLUSHING_DOUBLES | _CIRCULAR | {"asin", "atan", "atan2", "asinh", "atanh"}
+_FLUSHING_FLOATS |= {"divide", "reciprocal", "floor_divide", "fmod", "remainder"}
+_FLUSHING_FLOATS |= {"erfc", "erfcinv", "quantize", "dequantize"}
+_FLUSHING_COMPLEX = _ARITHMETIC | _CIRCULAR | {"divide", "reciprocal", "pow", "exp", "cos", "cosh"}
+
+
+def may_flush(name: str, dtype: DType) -> bool:
+    """Tell whether an op that computes in `dtype` may take a subnormal for zero, or give zero."""
+    if dtype.kind == "c":
+        return name in _FLUSHING_COMPLEX
+    return name in (_FLUSHING_DOUBLES if dtype == FLOAT64 else _FLUSHING_FLOATS)
