@@ -32,7 +32,9 @@ class Budget(NamedTuple):
 
 def is_recomputed(node: Node) -> bool:
     """Whether an earlier kernel computed `node` without storing it, and it is worth storing now."""
-    return node.was_fused and (type(node) is Call or node.pending_ops >= _LONG_CHAIN)
+    return node.was_fused and (
+        type(node) is Call or node.is_composite or node.pending_ops >= _LONG_CHAIN
+    )
 
 
 def count_planes(nodes: Iterable[Node]) -> int:

@@ -67,6 +67,7 @@ class Node:
     widens = False  # it only makes 64-bit integers of its int32 input: see `stored_form`
     is_piece = False  # a small part of a host array, or made from one: see runtime/at_once.py
     was_fused = False  # computed inside another node's kernel, and not kept
+    is_composite = False  # or is the result of one, whose parts no node keeps
     costly = False  # fusing it would bring in a costly op
     # Running totals of the work and the data behind it, in which shared inputs may count twice.
     pending_ops = 0
@@ -219,6 +220,26 @@ class Output(Node):
         return [x for x in outputs if x is not None and x.size and x.inputs == self.inputs]
 
 
+class Decomposition:
+    """The work that a composite stands for: a graph from placeholders to one result."""
+
+    def __init__(self, arguments: list[Node], result: Node) -> None:
+        self.arguments = arguments
+        self.result = result
+
+
+class Composite(Node):
+    """A function such as softmax, as one node. In a copy of the graph, it is its decomposition."""
+
+    is_composite = True
+
+    def __init__(self, decomposition: Decomposition, inputs: tuple[Node, ...]) -> None:
+        result = decomposition.result
+        Node.__init__(self, result.shape, result.dtype, inputs)
+        self.decomposition = self.detail = decomposition
+        self.costly = self.costly or result.costly
+
+
 def owner(node: Node) -> Node:
     """The node whose buffer holds, or will hold, `node`'s elements."""
     return node.inputs[0] if type(node) is Reshape else node
@@ -301,6 +322,9 @@ def copy_graph(
             copied.add(node)
             stack += node.inputs
     for node in in_order(copied):
+        if type(node) is Composite:
+            twins[node] = _decomposed(node, [twins[source] for source in node.inputs])
+            continue
         twin = twins[node] = object.__new__(type(node))
         twin.__dict__ = node.__dict__.copy()  # five times as fast as copy.copy
         twin.inputs = tuple([twins[source] for source in node.inputs])
@@ -308,3 +332,13 @@ def copy_graph(
             twin.inputs = (owner(twin.inputs[0]), *twin.inputs[1:])
         twin.serial, twin.origin, twin.checks = _next_serial(), 0, Node.checks
     return twins
+
+
+def _decomposed(composite: Composite, inputs: list[Node]) -> Node:
+    arguments, result = composite.decomposition.arguments, composite.decomposition.result
+    twins = copy_graph([result], dict(zip(arguments, inputs, strict=True)).get)
+    for twin in in_order(set(twins.values()).difference(inputs)):
+        if type(twin) is not Call and any(source.costly for source in twin.inputs):
+            twin.costly = True
+    twins[result].was_fused, twins[result].is_composite = composite.was_fused, True
+    return twins[result]

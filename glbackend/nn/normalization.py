@@ -10,6 +10,7 @@ from glbackend.api.manipulation import reshape
 from glbackend.api.searching import where
 from glbackend.api.special import rsqrt
 from glbackend.array.arguments import backend_of
+from glbackend.array.composites import composite
 from glbackend.array.reductions import Axes, chosen_axes, without_axes
 from glbackend.array.tensor import Tensor, record
 from glbackend.core.dtypes import DType
@@ -19,6 +20,7 @@ from glbackend.nn.arguments import widened
 from glbackend.ops.squares import SCALINGS
 
 
+@composite
 def softmax(x: Tensor, axis: Axes = -1) -> Tensor:
     """e^x over its sum along `axis`. -inf gives 0; a line with no finite maximum gives NaN."""
     x, dtype = widened("softmax", x)
@@ -26,6 +28,7 @@ def softmax(x: Tensor, axis: Axes = -1) -> Tensor:
     return x.device.asarray(powers / statistical.sum(powers, axis=axis, keepdims=True), dtype)
 
 
+@composite
 def log_softmax(x: Tensor, axis: Axes = -1) -> Tensor:
     """The logarithm of `softmax`, which stays finite where that underflows."""
     x, dtype = widened("log_softmax", x)
@@ -51,6 +54,7 @@ def logsumexp(x: Tensor, axis: Axes = None, *, keepdims: bool = False) -> Tensor
     return x.device.asarray(result, dtype)
 
 
+@composite
 def layer_norm(
     x: Tensor,
     normalized_shape: int | Sequence[int],
@@ -70,6 +74,7 @@ def layer_norm(
     )
 
 
+@composite
 def rms_norm(
     input: Tensor,
     normalized_shape: int | Sequence[int],

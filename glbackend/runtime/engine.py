@@ -2,7 +2,7 @@
 
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import wraps
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -77,6 +77,7 @@ class Engine:
         self.device: Device | None = None
         self.fallbacks = Fallbacks(settings.strict)
         self.prefers_host = settings.mode != "gl"  # for small work, whatever its dtype
+        self.decompositions: dict[Hashable, Any] = {}  # see array/composites.py
         self._summaries = budgets.Summaries(settings.memory_limit)
         self._max_elements = MAX_ELEMENTS if settings.mode == "gl" else MAX_HOST_ELEMENTS
         _engines.add(self)
