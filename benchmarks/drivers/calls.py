@@ -200,7 +200,8 @@ def _growth(backend: gl.Backend) -> Iterator[Row]:
         ("a trace with 4,000 results", 4000, partial(afresh, many_results)),
         ("a replay that writes 1,000 arguments", 1000, writing),
     ]:
-        whole, quarter = least_seconds(make(size), make(size // 4), rounds=3)
+        # Not in turn, or the smaller would shrink the pool of textures each time.
+        whole, quarter = (least_seconds(make(x), rounds=3)[0] for x in (size, size // 4))
         yield f"{what}: ms; times a quarter as many", f"{1e3 * whole:.0f}; {whole / quarter:.1f}"
 
 

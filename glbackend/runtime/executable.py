@@ -101,7 +101,11 @@ class Executable:
         # The values that the setup leaves for the runs.
         self.hoisted = read.intersection(value for piece in once for value in piece.outputs)
         self.setup = [self._task([x], set())._replace(signature=x.signature) for x in once]
-        self.tasks = self._tasks(pieces, set(self.results), merge)
+        kept = set(self.results)
+        if hoisting is None:  # what is stored for later evaluations may have no reader in this one
+            again = (x for step, _ in steps for x in step.outputs if x.was_fused)
+            kept.update({self.numbers[node] for node in again} - read)
+        self.tasks = self._tasks(pieces, kept, merge)
         del self._lowered, self._prepared
 
     def _new_value(self, shape: tuple[int, ...], dtype: DType) -> int:

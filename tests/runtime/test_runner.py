@@ -195,7 +195,7 @@ def write_many_arguments(size):
     assert tensors[-1].tolist() == [3] * 4
 
 
-@pytest.mark.parametrize("work", [read_pending_sums, trace_many_results])
+@pytest.mark.parametrize("work", [read_pending_sums, trace_many_results, write_many_arguments])
 def test_four_times_the_work_takes_about_four_times_the_calls(packed_backend, work):
     work(50)  # which compiles
     work(200)
