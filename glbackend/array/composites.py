@@ -4,7 +4,7 @@ The function is traced once for each signature. Plans are cached by structure, s
 neither runs its Python nor has its ops walked.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, cast
 
@@ -47,9 +47,9 @@ def composite(function: _Function) -> _Function:
     return cast(_Function, record)
 
 
-def _taken_apart(values: tuple[Any, ...]) -> tuple[list[Hashable], list[Tensor], list[Node]]:
+def _taken_apart(values: tuple[Any, ...]) -> tuple[list[Any], list[Tensor], list[Node]]:
     """Find a call's signature, tensors and nodes. There are none if recording it could differ."""
-    signature: list[Hashable] = []
+    signature: list[Any] = []
     tensors: list[Tensor] = []
     nodes: list[Node] = []
     for value in values:

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import glbackend as gl
 import glbackend.numpy as gnp
 from glbackend import glsl
+from glbackend.glsl.products import contraction
 from glbackend.gpu.context import Context
 from glbackend.runtime import placement, plans, structures
 from tests.runtime.test_replay import calls_of
@@ -33,7 +34,7 @@ def count_calls(work, kinds=("call",)):
 
 @pytest.mark.parametrize(
     ("call", "most"),
-    [(gl.jit(lambda x, y: x + y), 100), (lambda x, y: gl.realize(x + y), 90)],
+    [(gl.jit(lambda x, y: x + y), 50), (lambda x, y: gl.realize(x + y), 90)],
     ids=["jitted", "realized"],
 )
 def test_the_python_calls_of_one_launch_are_few(packed_backend, call, most):
@@ -132,6 +133,7 @@ def test_layers_that_differ_in_the_sign_of_a_zero_are_not_identical(any_backend)
 
 def test_traces_share_their_packed_filters_and_free_them(new_backend, monkeypatch):
     prefer_large_tiles(monkeypatch)
+    monkeypatch.setattr(contraction, "_fits_registers", lambda *_: False)  # so every driver packs
     backend, rng = new_backend(), np.random.default_rng(0)
     array = rng.integers(-3, 4, (64, 64, 3, 3)).astype("f4")
     filters = backend.asarray(array)
