@@ -81,6 +81,20 @@ class Stream:
             self._position = Position(_or_fresh(key), draw)
 
 
+def marked(counts: dict[Stream, int]) -> list[tuple[Stream, Position, int]]:
+    """Note where some streams stand, before a call takes so many draws from each."""
+    return [(stream, stream._position, count) for stream, count in counts.items()]
+
+
+def give_back(marks: list[tuple[Stream, Position, int]]) -> None:
+    """Undo the draws of a call that failed, unless another thread has drawn since."""
+    with _lock:
+        for stream, mark, count in marks:
+            key, draw = stream._position
+            if key == mark.key and (draw - mark.draw) % _NUMBERS <= count:
+                stream._position = mark
+
+
 def _or_fresh(key: int | None) -> int:
     return int.from_bytes(os.urandom(8), "little") if key is None else key
 

@@ -112,7 +112,7 @@ class Trace:
         self.captured: dict[Node, Node] = {}  # the value, outside, of each node that stands for one
         self.peeked: set[Node] = set()  # the captured nodes whose values Python has seen
         # By stream; each seeding adds one.
-        self.draws: dict[object, list[TracedDraws]] = {} if outer is None else outer.draws
+        self.draws: dict[Any, list[TracedDraws]] = {} if outer is None else outer.draws
         self._outer_values: dict[Node, Node] = {}  # of the arguments
         self._examples: dict[Node, Node] = {}  # twins that can be computed
 

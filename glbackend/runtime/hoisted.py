@@ -56,13 +56,14 @@ def fill(
     """Put the setup's results among `values`. Only the tasks behind the missing ones are `run`."""
     kept = executable.hoisted
     wanted, due = set(kept), []
+    made = {at for task in executable.setup for at in task.outputs}  # the runs may read the others
     for task, entry in zip(reversed(executable.setup), reversed(entries), strict=True):
         found = dict(zip(task.outputs, entry.outputs, strict=True))
         if all(_is_readable(found[at]) for at in wanted.intersection(found)):
             for at in wanted.intersection(found):
                 values[at] = found[at]
         else:
-            spent = tuple({*task.inputs, *task.outputs} - wanted)
+            spent = tuple(made.intersection((*task.inputs, *task.outputs)) - wanted)
             due.append((task._replace(last_used=spent), entry))
             wanted.update(task.inputs)
     for task, entry in reversed(due):

@@ -49,6 +49,12 @@ class Replay:
         """Compute the graph's results, from its arguments and captured tensors as they are now."""
         return _exclusively(self._engine, self, arguments, captured, variables)
 
+    def forget(self) -> None:
+        """Let go of the captured values and of all that was made from them, but keep the plans."""
+        self._forms = {key: form for key, form in self._forms.items() if not form._inlined}
+        for form in self._forms.values():
+            form.forget()
+
     def _stored(self, arguments: Sequence[Node]) -> tuple[list[Buffer], _Narrow]:
         """Compute the arguments that are pending."""
         nodes = [stored_form(arguments[at]) for at in self._used]

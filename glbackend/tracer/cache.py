@@ -154,7 +154,7 @@ class Cache:
 
 def _finish(recording: Recording, call: TracedCall, result: Any) -> Callable[..., Any]:
     recorder = Recorder(call, result)
-    replay = _gone if call.state.is_disturbed else recorder.compiled()
+    replay = _gone if call.changes.is_disturbed else recorder.compiled()
     recording.replay, recording.once = replay, call.state.once
     backend = recorder.backend or next(iter(call.inputs.backends), None) or scopes.innermost()
     if backend is not None:

@@ -9,6 +9,7 @@ from typing import Any
 from glbackend.array.shadows import TensorTrace
 from glbackend.array.storage import Storage
 from glbackend.core import forks
+from glbackend.tracer.changes import Changes
 from glbackend.tracer.history import History
 from glbackend.tracer.holders import Place, Role
 from glbackend.tracer.inputs import Inputs
@@ -27,13 +28,17 @@ class _Turn:
 
     def renew(self) -> None:
         self.lock = threading.RLock()
+        # During a trace, the ids of the objects that other threads' replays have assigned to.
+        self.written: set[int] | None = None
 
 
 turn = _Turn()
 
 
 class TracedCall:
-    """After `run`, the trace has the work on tensors, and the state has the rest of the writes."""
+    """After `run`, the trace has the work on tensors, and `changes` has the rest of the writes."""
+
+    changes: Changes
 
     def __init__(
         self,
@@ -58,19 +63,23 @@ class TracedCall:
 
         Without `has_state`, the caller knows that nothing changes but the arguments.
         """
+        outer, turn.written = turn.written, set()
         try:
             return self.trace.run(self._run, function, arguments, options, static, has_state)
         finally:
-            # Twice, since an interrupt may cut the first short.
             try:
                 self._undo()
-            except BaseException:
+            except BaseException:  # such as an interrupt
                 self._undo()
                 raise
+            finally:
+                written, turn.written = turn.written or set(), outer
+            self.changes.is_disturbed |= not written.isdisjoint(self.state.holders)
 
     def _undo(self) -> None:
-        self.state.find_writes()
-        self.state.restore()
+        if not hasattr(self, "changes"):
+            self.changes = Changes(self.state)
+        self.changes.undo()
 
     def _run(
         self,
@@ -107,7 +116,7 @@ class TracedCall:
         if not has_state:
             return call()
         result = watch(state, call)
-        state.check_unrepeatable()
+        state.returned()
         return result
 
     def _argument(self, value: Any, expression: str, label: str, is_static: bool) -> Any:

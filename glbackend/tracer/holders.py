@@ -4,13 +4,12 @@ from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from enum import Enum, auto
-from types import MemberDescriptorType
 from typing import Any, NamedTuple
 
+from glbackend.tracer.kinds import MISSING, slot_names, slot_value
 from glbackend.tracer.names import ANY, Names, Step
 from glbackend.tracer.source import Source
 
-MISSING: Any = object()
 LOG_METHODS = {("attribute", name) for name in ("append", "extend", "add")}
 
 
@@ -49,6 +48,8 @@ class Holder:
         self.given = self.before.copy()  # with the stand-ins
         self.routes: set[Step] = set()  # by which code gets at the target
         self.followed: set[Any] = set()
+        self.is_exposed = False  # a helper such as `copy.copy` has been given its object
+        self.stamp: Any = None  # what was known when its places were last gone through
 
     def contents(self) -> dict[Any, Any]:
         raise NotImplementedError
@@ -74,7 +75,11 @@ class Holder:
                 yield key, step
 
     def may_be_stored(self, key: Any, names: Names) -> bool:
-        return names.writes_any or not names.stored.isdisjoint(self.steps_to(key, names))
+        return (
+            names.writes_any
+            or self.is_exposed
+            or not names.stored.isdisjoint(self.steps_to(key, names))
+        )
 
     def absent(self, names: Names) -> set[Any]:
         """Collect the keys that the code may look for, and that are not there."""
@@ -95,6 +100,15 @@ class Holder:
             discard(self.deleter, self.target, key)
         else:
             self.setter(self.target, key, value)
+
+    def _attribute_steps(self, key: Any, names: Names, is_open: bool) -> list[Step]:
+        step = ("attribute", key)
+        if not _is_special(key):
+            if self.is_exposed or (is_open and names.reads_any):
+                return [ANY]
+            if is_open and names.writes_any:
+                return [step]
+        return [step] if key in names.attributes else []
 
 
 class Namespace(Holder):
@@ -120,10 +134,17 @@ class Namespace(Holder):
     def label_of(self, key: Any) -> str:
         return f"{self.label}.{key}".removeprefix("__main__.")
 
+    def wanted(self, names: Names) -> Iterator[tuple[Any, Step]]:
+        keys: Iterable[Any] = self.before
+        if not self.steps_to("", names):  # so only the keys that are named can be wanted
+            named = {"__call__", *(key for _, key in self.globals)}
+            keys = [x for x in keys if x in names.attributes or x in named]
+        return ((key, step) for key in keys for step in self.steps_to(key, names))
+
     def steps_to(self, key: Any, names: Names) -> list[Step]:
         steps = [("global", key)] if ("global", key) in self.globals else []
         if self.has_attributes:
-            steps += _attribute_steps(key, names, self.is_open)
+            steps += self._attribute_steps(key, names, self.is_open)
         if ("global", "globals") in self.globals and not _is_special(key):
             steps.append(ANY)
         return steps
@@ -131,7 +152,7 @@ class Namespace(Holder):
     def may_be_stored(self, key: Any, names: Names) -> bool:
         if ("global", "globals") in self.globals:
             return not _is_special(key)
-        is_open = names.writes_any and self.has_attributes and self.is_open
+        is_open = self.is_exposed or (names.writes_any and self.has_attributes and self.is_open)
         return is_open or not names.stored.isdisjoint(self.steps_to(key, names))
 
     def absent(self, names: Names) -> set[Any]:
@@ -177,7 +198,7 @@ class Slots(Holder):
         return source.call(object.__getattribute__, self.name, source.constant(key))
 
     def steps_to(self, key: Any, names: Names) -> list[Step]:
-        return _attribute_steps(key, names, True)
+        return self._attribute_steps(key, names, True)
 
     def absent(self, names: Names) -> set[Any]:
         unset = set(slot_names(type(self.target))) - self.before.keys()
@@ -285,7 +306,9 @@ class Elements(Items):
         return self.base.__getitem__(self.target, key) if is_there else MISSING
 
     def is_needed_whole(self, names: Names) -> bool:
-        return not self.is_whole and not names.following(self.routes) <= LOG_METHODS
+        is_window = self.base is deque and self.target.maxlen is not None
+        unread = set() if is_window else LOG_METHODS
+        return not self.is_whole and not names.following(self.routes) <= unread
 
     def listed(self, source: Source, part: str) -> str:
         is_list = type(self.target) is list
@@ -315,30 +338,8 @@ class Elements(Items):
         return list(contents.values())
 
 
-def _attribute_steps(key: Any, names: Names, is_open: bool) -> list[Step]:
-    step = ("attribute", key)
-    if is_open and not _is_special(key):
-        if names.reads_any:
-            return [ANY]
-        if names.writes_any:
-            return [step]
-    return [step] if step in names.after or step in names.stored else []
-
-
 def _is_special(key: Any) -> bool:
     return type(key) is str and key.startswith("__")
-
-
-def slot_names(kind: type) -> list[str]:
-    owners = (x for x in kind.__mro__ if "__slots__" in vars(x))
-    return [key for x in owners for key, y in vars(x).items() if type(y) is MemberDescriptorType]
-
-
-def slot_value(target: Any, key: str) -> Any:
-    try:
-        return object.__getattribute__(target, key)
-    except AttributeError:
-        return MISSING
 
 
 def discard(deleter: Callable[[Any, Any], None], target: Any, key: Any) -> None:

@@ -1,12 +1,10 @@
 """The tensors and arrays that a trace takes in, and when a later call's can take their places."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import byte_bounds
 
 from glbackend.array.backend import Backend, default_backend
 from glbackend.array.base import ArrayStandIn
@@ -14,13 +12,14 @@ from glbackend.array.host_input import host_array
 from glbackend.array.shadows import TensorTrace
 from glbackend.array.storage import Storage, Total
 from glbackend.array.tensor import Tensor
-from glbackend.core.dtypes import Array
-from glbackend.core.layout import contiguous, may_overlap
+from glbackend.core.layout import contiguous
 from glbackend.graph import build, tracing
 from glbackend.graph.nodes import Buffer, Constant, Data, Node
 from glbackend.graph.scalars import TracedScalar
+from glbackend.tracer import sharing
 from glbackend.tracer.history import History
 from glbackend.tracer.holders import Place, Role
+from glbackend.tracer.sharing import Use
 from glbackend.tracer.source import Miss, Source, listed
 
 SHARING = "the way in which its tensors share elements changes"
@@ -39,6 +38,10 @@ class Input:
     @property
     def name(self) -> str:
         return self.members[0][0]
+
+    @property
+    def label(self) -> str:
+        return self.members[0][2]
 
     @property
     def tensor(self) -> Tensor:
@@ -209,64 +212,43 @@ class Inputs:
         miss = Miss(f"the shape, dtype or backend of {label} changes", is_shape=True)
         source.require(" and ".join(tests), miss)
 
-    def finish_guard(
-        self, viewed: set[Input], hidden: Sequence[Storage], arrays: list[str]
-    ) -> None:
+    def finish_guard(self, viewed: set[Input], arrays: list[str]) -> None:
         """Require that a call's tensors lie in a way that gives the traced outcome.
 
-        `viewed` are the inputs of which a result is a view, `hidden` the storages that the function
-        found by itself, and `arrays` the variables of the NumPy arrays that it captured.
+        `viewed` are the inputs of which a result is a view, and `arrays` the variables of the NumPy
+        arrays that the function captured.
         """
         source, trace = self.source, self.trace
         written = {real for real, shadow in trace.shadows.items() if shadow.storage.version}
-        touchy = written | trace.compared
-        apart = Miss(SHARING, shared_with=frozenset(hidden))
-        is_exact = self._shared_with is not None
-        if is_exact:
-            apart = Miss(SHARING)
-        used = [
-            x
-            for x in self.by_storage.values()
-            if x.array is None
-            and (
-                x.storage in trace.shadows
-                or x.storage in touchy
-                or x in viewed
-                or x.storage in trace.inspected
-            )
-        ]
+        touchy = written | trace.compared  # sharing these could change the outcome
+        stride_bound = {x.storage for x in viewed} | trace.inspected | (written & trace.reshaped)
+        hidden = {*trace.shadows, *(self._shared_with or ())} - self.by_storage.keys()
+        apart = Miss(SHARING, shared_with=frozenset(hidden) if self._shared_with is None else None)
+        needed = {*trace.shadows, *touchy, *stride_bound}
+        used = [x for x in self.by_storage.values() if x.array is None and x.storage in needed]
         for found in used:
-            storage, name = found.storage, found.name
-            if storage in (self._shared_with or ()) or any(
-                id(x) in self.hidden_objects for _, x, _ in found.members if found.stand_in is None
-            ):
-                source.require(f"{name}._storage is {source.constant(storage)}", Miss(SHARING))
+            is_cached = any(id(x) in self.hidden_objects for _, x, _ in found.members)
+            if found.storage in (self._shared_with or ()) or (is_cached and found.stand_in is None):
+                same = f"{found.name}._storage is {source.constant(found.storage)}"
+                source.require(same, Miss(SHARING))
             if not self.is_loose(found):
                 self._guard_exact(found)
-            elif (
-                found in viewed
-                or storage in trace.inspected
-                or (storage in written and storage in trace.reshaped)
-            ):
-                source.require(source.call(_is_contiguous, name), apart)
-        if is_exact and self._shared_with:
-            hidden = [*{*hidden, *self._shared_with} - self.by_storage.keys()]
+            elif found.storage in stride_bound:
+                source.require(source.call(sharing.is_contiguous, found.name), apart)
         if touchy and len(used) + len(hidden) > 1:
-            tensors, count = listed(x.name for x in used), len(used) + len(hidden)
-            each = [*(f"{x.name}._storage.root" for x in used), *map(source.constant, hidden)]
-            roots = f"{{{', '.join(each)}}}"
-            kinds = [
-                (self.is_loose(x), x.storage in touchy, x.storage in trace.compared) for x in used
+            uses = [
+                Use(self.is_loose(x), x.storage in touchy, x.storage in trace.compared)
+                for x in used
             ]
-            others = {x: x in touchy for x in hidden}
-            slow = source.call(_are_apart, tensors, source.constant(kinds), source.constant(others))
-            source.require(f"len({roots}) == {count} or {slow}", apart)
-        uploads = self.uploads
-        chosen = [x.storage in touchy for x in uploads]
-        if any(chosen) and len(uploads) + len(arrays) > 1:
-            names = listed([*(str(x.array) for x in uploads), *arrays])
+            roots = [*(f"{x.name}._storage.root" for x in used), *map(source.constant, hidden)]
+            given = source.constant(uses), source.constant({x: x in touchy for x in hidden})
+            slow = source.call(sharing.are_apart, listed(x.name for x in used), *given)
+            source.require(f"len({{{', '.join(roots)}}}) == {len(roots)} or {slow}", apart)
+        chosen = [x.storage in touchy for x in self.uploads]
+        if any(chosen) and len(chosen) + len(arrays) > 1:
+            names = listed([*(str(x.array) for x in self.uploads), *arrays])
             flags = source.constant(chosen + [False] * len(arrays))
-            source.body.insert(0, source.call(_refuse_shared_arrays, names, flags))
+            source.body.insert(0, source.call(sharing.refuse_shared_arrays, names, flags))
 
     def _guard_exact(self, found: Input) -> None:
         constant, first = self.source.constant, found.name
@@ -275,7 +257,7 @@ class Inputs:
         for name, x, _ in found.members:
             tests.append(f"{name}._layout == {constant(x._layout)}")
             tests.append(f"{name}._storage is {first}._storage")
-        self.source.require(" and ".join(tests), f"how {found.members[0][2]} lies in memory")
+        self.source.require(" and ".join(tests), f"how {found.label} lies in memory")
 
 
 def storage_kind(x: Tensor) -> type[Storage]:
@@ -309,53 +291,3 @@ def upload(backend: Backend, kind: type[Tensor], array: Any) -> Tensor:
 def _is_whole(x: Tensor) -> bool:
     storage = x._storage
     return storage.root is storage and (x._layout is None or x._layout.is_whole(storage.base.size))
-
-
-def _is_contiguous(x: Tensor) -> bool:
-    return x._layout is None or x._layout._replace(offset=0).is_whole(x.size)
-
-
-def _are_apart(
-    tensors: list[Tensor], kinds: list[tuple[bool, bool, bool]], hidden: dict[Storage, bool]
-) -> bool:
-    """Whether the inputs that share a storage can still be taken as arrays of their own.
-
-    Each has three flags: it is loose, it is written or compared, and it is compared.
-    """
-    groups: defaultdict[Storage, list[int]] = defaultdict(list)
-    for at, x in enumerate(tensors):
-        root = x._storage.root
-        if root in hidden and (hidden[root] or kinds[at][1]):
-            return False
-        groups[root].append(at)
-    for root, group in groups.items():
-        if len(group) == 1 or not any(kinds[at][1] for at in group):
-            continue
-        if not all(kinds[at][0] and not kinds[at][2] for at in group):
-            return False
-        if any(tensors[at]._storage is not root for at in group):
-            return False
-        layouts = {at: tensors[at]._strided for at in group if tensors[at].size}
-        for a, b in _meeting({at: (x.first, x.last) for at, x in layouts.items()}):
-            if (kinds[a][1] or kinds[b][1]) and may_overlap(layouts[a], layouts[b]):
-                return False
-    return True
-
-
-def _refuse_shared_arrays(arrays: list[Array], chosen: list[bool]) -> None:
-    bounds = {at: byte_bounds(x) for at, x in enumerate(arrays) if isinstance(x, np.ndarray)}
-    for a, b in _meeting({at: (low, high - 1) for at, (low, high) in bounds.items()}):
-        if (chosen[a] or chosen[b]) and np.shares_memory(arrays[a], arrays[b]):
-            raise ValueError(
-                "a jitted function writes to or compares a NumPy array that shares memory with "
-                "another of its arrays; pass tensors, whose views it can follow"
-            )
-
-
-def _meeting(spans: dict[int, tuple[int, int]]) -> Iterator[tuple[int, int]]:
-    """Yield the pairs of keys whose spans, given by their first and last places, overlap."""
-    unfinished: list[int] = []
-    for at in sorted(spans, key=spans.__getitem__):
-        unfinished = [other for other in unfinished if spans[other][1] >= spans[at][0]]
-        yield from ((other, at) for other in unfinished)
-        unfinished.append(at)

@@ -36,12 +36,14 @@ class Names:
         self.stored: set[Step] = set()
         self.typed: set[Step] = set()  # the values that are given to `type`
         self.imports: set[str] = set()
+        self.attributes: set[str] = set()  # that are loaded or stored
         self.reads_any = self.writes_any = False
 
     def add(self, other: "Names") -> None:
         for step, following in other.after.items():
             self.after[step] |= following
         self.stored |= other.stored
+        self.attributes |= {x for kind, x in (*other.after, *other.stored) if kind == "attribute"}
         self.typed |= other.typed
         self.imports |= other.imports
         self.reads_any |= other.reads_any
@@ -80,7 +82,7 @@ def names_in(code: CodeType) -> Names:
             if ops[at + 1].opname != "STORE_SUBSCR":
                 names.after[key].add(_next_step(ops, at + 2))
         elif op.opname == "IMPORT_NAME":
-            names.imports.add(op.argval)
+            names.imports.add("." * ops[at - 2].argval + op.argval)
         elif op.opname == "MATCH_CLASS":
             names.reads_any = True
     return names

@@ -4,26 +4,24 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields, is_dataclass
 from typing import Any
 
-import numpy as np
-
-from glbackend.array.backend import Backend, scopes
+from glbackend.array.backend import Backend
 from glbackend.array.shadows import Shadow
 from glbackend.array.storage import Storage
-from glbackend.array.tensor import Tensor
-from glbackend.core.layout import contiguous
-from glbackend.graph import build
+from glbackend.graph import streams
 from glbackend.graph.nodes import Call, Constant, Node, reachable
 from glbackend.graph.scalars import TracedScalar
-from glbackend.graph.tracing import Graph
 from glbackend.kernels.host import Host
 from glbackend.runtime.replay import Replay
-from glbackend.tracer import snapshots
+from glbackend.tracer import guards
 from glbackend.tracer.callbacks import Callback
 from glbackend.tracer.calls import TracedCall
-from glbackend.tracer.holders import MISSING, Items, discard, refill
+from glbackend.tracer.commits import commit, put_storage, put_tensor
+from glbackend.tracer.holders import Items, discard, refill
 from glbackend.tracer.inputs import Input, upload
+from glbackend.tracer.kinds import MISSING, held_by
 from glbackend.tracer.replays import Replays, input_node
 from glbackend.tracer.results import Results
+from glbackend.tracer.snapshots import put_elements
 from glbackend.tracer.source import Miss, indented, listed
 
 
@@ -31,54 +29,64 @@ class Recorder:
     """Writes the function's body. Use it inside the call's trace, once the state is restored."""
 
     def __init__(self, call: TracedCall, result: Any) -> None:
-        self._trace, self._state = call.trace, call.state
+        self._trace, self._state, self._changes = call.trace, call.state, call.changes
         self._source, self._inputs = call.source, call.inputs
         self._results = Results(call.state)
         self._result = self._results.expression(result)
+        self._results.uploads = False  # the caller's containers keep their arrays
         self._writes = list(self._python_writes())  # each is a function and its arguments
-        self._has_python_writes = bool(self._writes)
+        self._kept_functions: list[Callable[..., Any]] = []
+        self._needs_lock = False
         self.backend = self._one_backend()
 
     def compiled(self) -> Callable[..., Any]:
         """Make `replay(arguments, options)`, which gives the result or a `Miss`."""
-        source, trace, inputs, formulas = (
-            self._source,
-            self._trace,
-            self._inputs,
-            self._trace.formulas,
-        )
-        hidden = [real for real in trace.shadows if real not in inputs.by_storage]
-        self._guard_peeked()
-        self._guard_default_backend(hidden)
-        body = self._uploads()
-        if formulas.has_effects:
-            body.append(source.call(formulas.take_effects, "numbers"))
-        lock, kept = None, []
-        if self.backend is None:
-            work = self._finish()
-        else:
-            lock = f"{source.constant(self.backend._engine)}.lock"
-            work, graph = self._run(self.backend)
-            work += self._finish()
-            kept = list(_host_functions(graph))
-            _pin_kept_numbers(graph)
-        source.body += body
+        source, backend, has_python_writes = self._source, self.backend, bool(self._writes)
+        guards.guard_peeked(self._state)
+        work = self._with_effects([*(self._run(backend) if backend else ()), *self._results.lines])
         # Under the lock, no other thread's write falls between our reads and our writes.
-        if lock is not None and self._writes and not self._has_python_writes:
+        lock = None if backend is None else f"{source.constant(backend._engine)}.lock"
+        if lock is not None and (self._writes or self._needs_lock) and not has_python_writes:
             work = [f"with {lock}:", *indented(work)]
-        source.body += [*work, f"return {self._result}"]
-        self._state.finish_guard(kept)
-        arrays = [self._state.known[at].name for at in self._state.arrays]
-        inputs.finish_guard(self._results.viewed, hidden, arrays)
-        numbers = source.call(formulas.evaluate, listed(self._state.numbers))
+        source.body += [*self._uploads(), *work, f"return {self._result}"]
+        return source.compiled(self._finish_guard(), lock if has_python_writes else None)
+
+    def _finish_guard(self) -> Miss:
+        """Write the guard's last tests, and give the miss for a call whose formulas raise."""
+        source, state, formulas = self._source, self._state, self._trace.formulas
+        guards.guard_default_backend(state, self.backend)
+        guards.guard_remaining_places(state, self._changes.writes)
+        guards.guard_identities(state, self._kept_functions)
+        arrays = [state.known[at].name for at in state.arrays]
+        self._inputs.finish_guard(self._results.viewed, arrays)
+        numbers = source.call(formulas.evaluate, listed(state.numbers))
         source.guard.append(f"numbers = {numbers if formulas.examples else '()'}")
         needed = ", ".join(formulas.needed_names())
-        failed = Miss(f"Python needs the value of {needed}" if needed else "its state changes")
-        return source.compiled(failed, lock if self._has_python_writes else None)
+        return Miss(f"Python needs the value of {needed}" if needed else "its state changes")
+
+    def _with_effects(self, work: list[str]) -> list[str]:
+        """Put the random generators' moves before the work, and the writes after it."""
+        source, trace = self._source, self._trace
+        if trace.formulas.has_effects:
+            work = [source.call(trace.formulas.take_effects, "numbers"), *work]
+        if not self._writes:
+            return work
+        writes = [f"({', '.join(write)})" for write in self._writes]
+        if not trace.draws:
+            return [*work, source.call(commit, listed(writes))]
+        # A call that writes nothing gives its draws back.
+        counts = {stream: len(draws[0].numbers) for stream, draws in trace.draws.items()}
+        return [
+            f"marks = {source.call(streams.marked, source.constant(counts))}",
+            "try:",
+            *indented([*work, source.call(commit, listed(["(marks.clear,)", *writes]))]),
+            "except BaseException:",
+            *indented([source.call(streams.give_back, "marks"), "raise"]),
+        ]
 
     def _python_writes(self) -> Iterator[list[str]]:
         source, each = self._source, self._results.expression
-        for holder, key, value in self._state.writes:
+        for holder, key, value in self._changes.writes:
             if key is MISSING:
                 assert isinstance(holder, Items)
                 entries = self._results.entries(value)
@@ -87,9 +95,9 @@ class Recorder:
                 yield [*map(source.constant, (discard, holder.deleter)), holder.name, each(key)]
             else:
                 yield [source.constant(holder.setter), holder.name, each(key), each(value)]
-        for known, elements in self._state.written_arrays:
+        for known, elements in self._changes.arrays:
             self._state.once = f"it writes to the array {known.label}; make that a tensor"
-            yield [source.constant(_put_elements), known.name, source.constant(elements)]
+            yield [source.constant(put_elements), known.name, source.constant(elements)]
 
     def _one_backend(self) -> Backend | None:
         backends = {*self._results.backends, *(x.backend for x in self._trace.shadows.values())}
@@ -99,35 +107,6 @@ class Recorder:
             )
         return next(iter(backends), None)
 
-    def _guard_default_backend(self, hidden: list[Storage]) -> None:
-        """Hold the trace to the default backend, unless a tensor decided where its work goes."""
-        uploads = self._inputs.uploads
-        backend = uploads[0].tensor._backend if uploads else self.backend
-        is_given = backend in self._inputs.backends or hidden
-        if backend is not None and not is_given:
-            default = scopes.innermost()
-            same = "None" if default is None else self._inputs.backend_name(default)
-            self._source.require(
-                f"{self._source.call(scopes.innermost)} is {same}", "the default backend"
-            )
-
-    def _guard_peeked(self) -> None:
-        """Hold the trace to the values of the captured tensors that Python has read."""
-        source, trace = self._source, self._trace
-        for real, shadow in trace.shadows.items():
-            if shadow.node not in trace.peeked:
-                continue
-            if shadow.storage.version:
-                raise ValueError(trace.needs_value)
-            found, version = self._inputs.by_storage.get(real), shadow.version
-            label, storage = "a captured tensor", source.constant(real) if found is None else ""
-            if found is not None:
-                label, storage = found.members[0][2], f"{found.name}._storage"
-                version = found.tensor._storage.version if found.stand_in is not None else version
-                source.require_same(found.name, found.tensor, f"{label}, which Python reads,")
-            stale = Miss(f"{label}, which Python reads, changes", is_stale=True)
-            source.require(f"{storage}.version == {version}", stale)
-
     def _uploads(self) -> list[str]:
         lines, source = [], self._source
         for found in self._inputs.uploads:
@@ -136,14 +115,10 @@ class Recorder:
             lines.append(f"{found.name} = {uploaded}")
         return lines
 
-    def _run(self, backend: Backend) -> tuple[list[str], Graph]:
+    def _run(self, backend: Backend) -> list[str]:
         """Write the lines that run the graph, and note the writes to tensors."""
         source, trace, inputs, engine = self._source, self._trace, self._inputs, backend._engine
-        replaced = {
-            id(x)
-            for holder, key, _ in self._state.writes
-            for x in ([holder.before.get(key)] if key is not MISSING else holder.before.values())
-        }
+        replaced = set(map(id, held_by(write.replaced for write in self._changes.writes)))
         arguments: dict[Node, str] = {}
         captured: dict[Node, Input] = {}
         hidden: dict[Node, str] = {}
@@ -168,113 +143,74 @@ class Recorder:
             replays = Replays(engine, graph, [not inputs.is_loose(x) for x in captured.values()])
             tensors = listed(x.name for x in captured.values())
             run = source.call(replays.run, given, tensors, others, "numbers")
-            if not self._writes:
-                return [
-                    *self._bound_callbacks(
-                        graph, [f"with {source.constant(engine)}.lock:", f" nodes = {run}"]
-                    ),
-                    *after,
-                ], graph
+            self._needs_lock = True
         else:
             run = source.call(Replay(engine, graph).run, given, others, "numbers")
-        return [*self._bound_callbacks(graph, [f"nodes = {run}"]), *after], graph
+        nodes = reachable(graph.wanted)
+        _pin_kept_numbers(nodes)
+        self._kept_functions = _host_functions(nodes)
+        return [*self._with_callbacks(f"nodes = {run}"), *after]
 
     def _value_of(self, found: Input, shadow: Shadow) -> str:
         source, name, shape = self._source, found.name, shadow.node.shape
         is_exact = not self._inputs.is_loose(found)
+        general = source.call(input_node, name, str(is_exact), source.constant(shape))
         if is_exact or shape != found.tensor.shape:
-            return source.call(input_node, name, str(is_exact), source.constant(shape))
+            return general
         is_plain = f"type(s := {name}._storage) is {source.constant(Storage)} and not s.waiting"
-        return f"(s.base if {name}._layout is None and {is_plain} else {name}._node)"
+        is_plain += f" and {name}._layout is None and not s.base.origin"
+        return f"(s.base if {is_plain} else {general})"
 
     def _write(self, real: Storage, found: Input | None, node: str, backend: Backend) -> list[str]:
         source = self._source
         if found is not None and self._inputs.is_loose(found):
-            self._writes.append([source.constant(_put_tensor), found.name, node])
+            self._writes.append([source.constant(put_tensor), found.name, node])
         else:
             storage = source.constant(real) if found is None else f"{found.name}._storage"
             self._writes.append(
-                [source.constant(_put_storage), source.constant(backend._engine), storage, node]
+                [source.constant(put_storage), source.constant(backend._engine), storage, node]
             )
         if found is None or found.array is None:
             return []
         elements = source.new_name()
-        self._writes.append([source.constant(_put_elements), found.array, elements])
+        self._writes.append([source.constant(put_elements), found.array, elements])
         return [f"{elements} = {source.constant(backend._engine)}.read({node})"]
 
-    def _bound_callbacks(self, graph: Graph, run: list[str]) -> list[str]:
+    def _with_callbacks(self, run: str) -> list[str]:
         """Give each callback this call's function, with the numbers and objects that it holds."""
-        callbacks = [x for x in _host_functions(graph) if isinstance(x, Callback)]
+        callbacks = [x for x in self._kept_functions if isinstance(x, Callback)]
         if not callbacks:
-            return run
-        functions = Results(self._state, has_tensors=False)
-        lent = {self._source.constant(x): functions.expression(x.take()) for x in callbacks}
+            return [run]
+        functions, lent = Results(self._state, has_tensors=False), {}
+        functions.uploads = False
+        for callback in callbacks:
+            callback.refuse_reading(self._changes.writes)
+            lent[self._source.constant(callback)] = functions.expression(callback.take())
         self._results.viewed |= functions.viewed
-        assert self.backend is not None
+        self._needs_lock = True
         return [
             *functions.lines,
-            f"with {self._source.constant(self.backend._engine)}.lock:",
-            " try:",
-            *(f"  {callback}.function = {function}" for callback, function in lent.items()),
-            *indented(indented(run)),
-            " finally:",
-            *(f"  {callback}.function = None" for callback in lent),
+            "try:",
+            *indented([*(f"{name}.function = {x}" for name, x in lent.items()), run]),
+            "finally:",
+            *indented([f"{name}.function = None" for name in lent]),
         ]
 
-    def _finish(self) -> list[str]:
-        writes = listed(f"({', '.join(write)})" for write in self._writes)
-        return self._results.lines + [self._source.call(_commit, writes)] * bool(self._writes)
+
+def _host_functions(nodes: Iterable[Node]) -> list[Callable[..., Any]]:
+    operations = (x.operation for x in nodes if type(x) is Call)
+    return list({x.function: None for x in operations if type(x) is Host})
 
 
-def _commit(writes: list[tuple[Any, ...]]) -> None:
-    """Make all the writes, even if an interrupt arrives. Making one twice does no harm."""
-    try:
-        for write in writes:
-            write[0](*write[1:])
-    except BaseException:
-        for write in writes:
-            write[0](*write[1:])
-        raise
-
-
-def _put_tensor(x: Tensor, node: Node) -> None:
-    storage = x._storage
-    if x._layout is None and type(storage) is Storage and node.shape == storage.base.shape:
-        storage.version += 1
-        storage.base, storage.waiting = node, ()
-    else:
-        x._overwrite(build.reshape(node, x.shape))
-
-
-def _put_storage(engine: Any, storage: Storage, node: Node) -> None:
-    storage.write(engine, contiguous(node.shape), node)
-
-
-def _put_elements(array: Any, elements: Any) -> None:
-    if isinstance(array, np.ndarray):
-        array[...] = elements
-    elif (shared := snapshots.elements_of(array)).flags.writeable:
-        shared[...] = elements
-
-
-def _host_functions(graph: Graph) -> Iterable[Callable[..., Any]]:
-    operations = (x.operation for x in reachable(graph.wanted) if type(x) is Call)
-    return dict.fromkeys(x.function for x in operations if type(x) is Host)
-
-
-def _pin_kept_numbers(graph: Graph) -> None:
-    """Pin any stand-in that passed for a real number, and so became part of an operation."""
-    stack: list[Any] = []
-    for node in reachable(graph.wanted):
-        stack.append(
-            node.value
-            if type(node) is Constant
-            else node.operation
-            if type(node) is Call
-            else getattr(node, "layout", None)
-        )
+def _pin_kept_numbers(nodes: Iterable[Node]) -> None:
+    """Pin any stand-in that passed for a real number, and so became part of a node."""
+    stack: list[Any] = [x.value if type(x) is Constant else x.detail for x in nodes]
+    seen: set[int] = set()
     while stack:
         value = stack.pop()
+        if id(value) in seen:
+            continue
+        seen.add(id(value))
         if type(value) is TracedScalar:
             value.pinned()
         elif isinstance(value, tuple):

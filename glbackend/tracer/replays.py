@@ -10,7 +10,7 @@ from glbackend.array.tensor import Tensor
 from glbackend.core.layout import Shape
 from glbackend.graph import build
 from glbackend.graph.nodes import Node
-from glbackend.graph.tracing import Graph
+from glbackend.graph.tracing import Graph, refuse_escaped
 from glbackend.runtime.engine import Engine
 from glbackend.runtime.replay import Replay
 
@@ -42,6 +42,7 @@ class Replays:
         self._varying: list[int] = []
         self._bindings: dict[tuple[int, ...], _Binding] = {}
         self._latest: list[Any] = []  # weak references to the tensors of the last new binding
+        self._spare: Replay | None = None  # of a binding that has gone
         self._was_short_lived = False
         self._changes = [0] * len(are_exact)
 
@@ -80,7 +81,7 @@ class Replays:
         if varying := [at for at in self._fixed if self._changes[at] > 1]:
             self._varying = self._varying + varying
             self._fixed = [at for at in self._fixed if self._changes[at] <= 1]
-            self._bindings.clear()
+            self._bindings, self._spare = {}, None
         graph, fixed = self._graph, [tensors[at] for at in self._fixed]
         graph = graph._replace(
             arguments=graph.arguments + [graph.captured[at] for at in self._varying],
@@ -88,7 +89,8 @@ class Replays:
         )
         key = tuple(map(id, fixed))
         release = partial(_release, weakref.ref(self), key)
-        binding = _Binding(Replay(self._engine, graph), [weakref.ref(x, release) for x in fixed])
+        replay, self._spare = self._spare or Replay(self._engine, graph), None
+        binding = _Binding(replay, [weakref.ref(x, release) for x in fixed])
         self._latest, self._was_short_lived = list(map(weakref.ref, fixed)), False
         self._bindings[key] = binding
         return binding
@@ -97,9 +99,14 @@ class Replays:
 def _release(reference: "weakref.ref[Replays]", key: tuple[int, ...], _: object) -> None:
     if (replays := reference()) is not None and (binding := replays._bindings.pop(key, None)):
         replays._was_short_lived |= binding.calls <= _SHORT_LIFE
+        binding.replay.forget()
+        if len(key) == len(replays._fixed):
+            replays._spare = binding.replay
 
 
 def input_node(x: Tensor, is_exact: bool, shape: Shape) -> Node:
     """Give the value of a tensor, or if `is_exact` of all its storage, in the traced `shape`."""
     node = x._storage.whole(x._backend._engine) if is_exact else x._node
+    if node.origin:
+        refuse_escaped(node)
     return node if node.shape == shape else build.reshape(node, shape)

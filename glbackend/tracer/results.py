@@ -1,6 +1,7 @@
 """Writes the code that makes again, at each call, the values that a trace returned or stored."""
 
 import gc
+import sys
 from collections import OrderedDict, defaultdict, deque
 from enum import Enum
 from functools import partial
@@ -17,10 +18,20 @@ from glbackend.array.tensor import Tensor
 from glbackend.core.layout import Layout
 from glbackend.graph.nodes import Node
 from glbackend.graph.scalars import TracedScalar
-from glbackend.tracer.holders import MISSING, refill, slot_names, slot_value
+from glbackend.tracer.holders import refill
 from glbackend.tracer.inputs import Input, own_tensor, storage_kind
+from glbackend.tracer.kinds import (
+    MISSING,
+    PLAIN,
+    attributes_of,
+    is_record,
+    is_users,
+    is_value,
+    slot_names,
+    slot_value,
+)
 from glbackend.tracer.source import listed
-from glbackend.tracer.state import PLAIN, State, attributes_of, is_record, is_value
+from glbackend.tracer.state import State
 from glbackend.tracer.watching import is_library
 
 _CONTAINERS = (OrderedDict, dict, list, deque, set)
@@ -35,6 +46,7 @@ class Results:
     def __init__(self, state: State, has_tensors: bool = True) -> None:
         self.lines: list[str] = []
         self.viewed: set[Input] = set()  # the inputs of which a value is a view
+        self.uploads = True  # an array that is an argument comes out as its tensor
         self.backends: set[Backend] = set()
         self._state, self._source, self._has_tensors = state, state.source, has_tensors
         self._made: dict[int, tuple[str, Any]] = {}  # with the value, which keeps its id in use
@@ -52,8 +64,9 @@ class Results:
             raise ValueError(state.trace.needs_value)
         if kind in PLAIN or isinstance(value, np.generic | Enum):
             return source.constant(value)
-        if id(value) in state.known and not isinstance(own_tensor(value), Tensor):
-            return state.known[id(value)].name
+        known = state.known.get(id(value))
+        if known is not None and not isinstance(value if self.uploads else known.value, Tensor):
+            return known.name
         if id(value) not in self._made:
             self._made[id(value)] = source.new_name(), value
             self._make(self._made[id(value)][0], own_tensor(value))
@@ -113,7 +126,9 @@ class Results:
             return source.call(_function, code, scope, *map(each, parts))
         if kind is np.ndarray and not value.dtype.hasobject and not self._is_shared(value):
             return f"{source.constant(value.copy('K'))}.copy('K')"
-        is_fixed = isinstance(value, type | ModuleType | Backend | FunctionType | np.ufunc)
+        home = sys.modules.get(getattr(value, "__module__", None) or "")
+        is_importable = getattr(home, str(getattr(value, "__name__", "")), None) is value
+        is_fixed = is_importable or isinstance(value, type | ModuleType | Backend | np.ufunc)
         if not (is_fixed or is_value(value)):
             self._state.once = f"it makes a {kind.__name__} that outlives the call"
         return source.constant(value)
@@ -132,9 +147,7 @@ class Results:
         if kind in (list, dict):
             add(f"{name} = {kind()}")
         else:
-            maker = next(
-                x for x in kind.__mro__ if is_library(x.__module__) and "__new__" in vars(x)
-            )
+            maker = next(x for x in kind.__mro__ if not is_users(x) and "__new__" in vars(x))
             add(f"{name} = {source.call(maker.__new__, source.constant(kind))}")
         if base is deque:
             add(source.call(deque.__init__, name, "()", each(value.maxlen)))

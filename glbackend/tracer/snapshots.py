@@ -1,14 +1,8 @@
-"""State that is compared by its content: NumPy's arrays, random generators and iterators."""
+"""Captured arrays on the host, which each call compares with what the trace saw."""
 
 import array
-import operator
-import pickle
-import random
 import sys
 import weakref
-from collections.abc import Iterator
-from io import IOBase
-from itertools import count
 from typing import Any
 
 import numpy as np
@@ -17,7 +11,6 @@ from glbackend.core.dtypes import Array
 
 # The attributes of an array that say nothing of its elements.
 OUTLINE = {("attribute", name) for name in ("shape", "ndim", "size", "dtype")}
-GENERATORS = (random.Random, np.random.Generator, np.random.RandomState, np.random.BitGenerator)
 
 
 class Snapshot:
@@ -67,29 +60,8 @@ def elements_of(value: Any) -> Array:
     return np.asarray(value)
 
 
-def generator_state(generator: Any) -> bytes:
-    """Describe a random generator of Python's or NumPy's, in a way that each draw changes."""
-    if isinstance(generator, random.SystemRandom):
-        return b""
-    if isinstance(generator, random.Random):
-        return pickle.dumps(generator.getstate())
-    if isinstance(generator, np.random.RandomState):
-        return pickle.dumps(generator.get_state(legacy=False))
-    return pickle.dumps(getattr(generator, "bit_generator", generator).state)
-
-
-def shared_generators() -> list[Any]:
-    """List the generators behind the functions of `random` and `numpy.random`."""
-    return [random.random.__self__, np.random.random_sample.__self__]  # type: ignore[attr-defined]
-
-
-def is_iterator(kind: type) -> bool:
-    return issubclass(kind, Iterator) and not issubclass(kind, IOBase)
-
-
-def iterator_state(iterator: Any) -> Any:
-    """Describe how far an iterator has gone. None means that it does not show."""
-    if type(iterator) is count:
-        return repr(iterator)
-    remaining = operator.length_hint(iterator, -1)
-    return None if remaining < 0 else remaining
+def put_elements(value: Any, elements: Array) -> None:
+    if isinstance(value, np.ndarray):
+        value[...] = elements
+    elif (shared := elements_of(value)).flags.writeable:
+        shared[...] = elements

@@ -3,7 +3,7 @@
 import sys
 import sysconfig
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cache
 from inspect import CO_GENERATOR
 from types import CodeType, FrameType
@@ -17,7 +17,7 @@ _LIBRARIES = {
     *("pytest", "_pytest"),
 }
 # The parts of Python's library that read and write the user's objects, when the user calls them.
-HELPERS = {"collections", "collections.abc", "copy", "dataclasses", "functools", "weakref"}
+_HELPERS = {"collections", "collections.abc", "copy", "dataclasses", "functools", "weakref"}
 _SEEDERS = ("random", "secrets", "numpy")
 _CLOCKS = {
     id(getattr(time, name + unit))
@@ -33,6 +33,9 @@ class Observer(Protocol):
 
     def entered(self, frame: FrameType) -> None:
         """Take note of code that is about to run for the first time."""
+
+    def helped(self, frame: FrameType) -> None:
+        """Take note of a call from the user's code to a helper in Python's library."""
 
     def resumed(self, frame: FrameType) -> None:
         """Take note of a generator that is about to run."""
@@ -91,19 +94,16 @@ def watch(observer: Observer, function: Callable[[], _Result]) -> _Result:
             observer.read_clock()
 
     def meet(frame: FrameType, code: CodeType) -> None:
-        module, caller = frame.f_globals.get("__name__"), frame.f_back
-        if module in HELPERS:
-            is_wanted = caller is not None and id(caller.f_code) in watched
+        module = frame.f_globals.get("__name__")
+        if module in _HELPERS:
+            if id(_asker(frame, _HELPERS).f_code) in watched:
+                observer.helped(frame)
         elif module == "random":
-            if _takes_entropy(frame) and id(_asker(frame).f_code) in watched:
+            if _takes_entropy(frame) and id(_asker(frame, _SEEDERS).f_code) in watched:
                 observer.seeded_afresh()
-            return
         elif is_library(module):
             ignored[id(code)] = code
-            return
-        else:
-            is_wanted = observer.wants(frame)
-        if is_wanted:
+        elif observer.wants(frame):
             watched[id(code)] = code
             observer.entered(frame)
             if code.co_flags & CO_GENERATOR:
@@ -131,8 +131,8 @@ def _takes_entropy(frame: FrameType) -> bool:
     )
 
 
-def _asker(frame: FrameType) -> FrameType:
-    """Find the frame that called into the random modules."""
-    while frame.f_back and str(frame.f_globals.get("__name__")).partition(".")[0] in _SEEDERS:
+def _asker(frame: FrameType, packages: Collection[str]) -> FrameType:
+    """Find the frame that called into some packages."""
+    while frame.f_back and str(frame.f_globals.get("__name__")).partition(".")[0] in packages:
         frame = frame.f_back
     return frame

@@ -10,8 +10,7 @@ from glbackend.graph import build
 from glbackend.graph.formulas import is_same_value
 from glbackend.graph.nodes import FROM_ARGUMENT, Node
 from glbackend.tracer.calls import TracedCall
-from glbackend.tracer.holders import MISSING, Items
-from glbackend.tracer.state import held_by
+from glbackend.tracer.kinds import MISSING, held_by
 
 
 def next_state(call: TracedCall) -> dict[Storage, Node]:
@@ -21,8 +20,8 @@ def next_state(call: TracedCall) -> dict[Storage, Node]:
         for real, shadow in call.trace.shadows.items()
         if shadow.storage.version
     }
-    if call.state.written_arrays:
-        label = call.state.written_arrays[0][0].label
+    if call.changes.arrays:
+        label = call.changes.arrays[0][0].label
         raise ValueError(f"cannot export a write to the NumPy array {label}; make it a tensor")
     pairs = list(_replacements(call))
     old_storages = {old._storage for old, _, _ in pairs}
@@ -49,13 +48,13 @@ def next_state(call: TracedCall) -> dict[Storage, Node]:
 
 def _replacements(call: TracedCall) -> Iterator[tuple[Tensor, Tensor, str]]:
     """Yield each tensor that another has replaced, with that one, and refuse any other change."""
-    before: Any
-    for holder, key, value in call.state.writes:
+    for write in call.changes.writes:
+        holder, key, value = write
+        before = None if write.replaced is MISSING else write.replaced
         if key is MISSING:
-            assert isinstance(holder, Items)
-            before, label = holder.entries(holder.before), holder.label
+            label = holder.label
         elif key in holder.followed or key in holder.absent(call.state.names):
-            before, label = holder.before.get(key), holder.label_of(key)
+            label = holder.label_of(key)
         else:
             continue  # nothing reads it
         old: list[Any] = []

@@ -11,11 +11,12 @@ parser.add_argument("--first", type=int, default=0, help="the first structure's 
 parser.add_argument("--structures", type=int, default=100)
 parser.add_argument("--variants", type=int, default=20, help="of each, in other sizes and values")
 parser.add_argument("--jit", action="store_true", help="jit each, and call it twice")
+parser.add_argument("--state", action="store_true", help="jitted steps that change Python's state")
 parser.add_argument("--mode", choices=["gl", "cpu"], default="gl")
 arguments = parser.parse_args()
 
 print(gl.Backend(arguments.mode).renderer)
-campaign = Campaign(arguments.jit, arguments.mode)
+campaign = Campaign(arguments.jit, arguments.mode, arguments.state)
 for structure in range(arguments.first, arguments.first + arguments.structures):
     if report := campaign.run(structure, arguments.variants):
         print(f"\n{report}\n", flush=True)

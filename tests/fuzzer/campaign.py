@@ -5,6 +5,7 @@ from collections import Counter
 from functools import partial
 
 import glbackend as gl
+from tests.fuzzer import stateful
 from tests.fuzzer.programs import Writer
 from tests.fuzzer.running import Disagreement, compare, compare_jitted, failure, shrink
 from tests.support.product_backends import use_profile
@@ -24,7 +25,8 @@ CONFIGURATIONS = [
 
 
 class Campaign:
-    def __init__(self, jit=False, mode="gl"):
+    def __init__(self, jit=False, mode="gl", state=False):
+        self.state = state
         self.jit = jit
         self.mode = mode
         self.counts = Counter()
@@ -36,6 +38,10 @@ class Campaign:
         if self.mode == "cpu":
             options = {"fuse": options.get("fuse", True)}
         backend = self._backend(options)
+        if self.state:
+            report = stateful.report(structure, backend)
+            self.counts["failed" if report else "passed"] += 1
+            return report
         fails = partial(failure, backend=backend, check=compare_jitted if self.jit else compare)
         self.counts["structures"] += 1
         for variant in range(variants):

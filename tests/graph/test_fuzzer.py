@@ -35,3 +35,17 @@ def test_a_planted_fault_is_found_and_shrunk(new_backend, monkeypatch):
     report = next(filter(None, (campaign.run(structure, variants=1) for structure in range(40))))
     campaign.close()
     assert 1 <= sum(line.startswith("v") and " = " in line for line in report.splitlines()) <= 3
+
+
+@pytest.mark.parametrize(("mode", "programs"), [("gl", 6), ("cpu", 60)])
+def test_steps_that_change_pythons_state_agree_with_the_plain_ones(new_backend, mode, programs):
+    campaign = Campaign(mode=mode, state=True)
+    reports = [campaign.run(seed, variants=1) for seed in range(programs)]
+    campaign.close()
+    assert not any(reports), "\n\n".join(filter(None, reports))
+
+
+def test_a_guard_that_misses_a_change_is_found(monkeypatch):
+    monkeypatch.setattr("glbackend.tracer.state.is_same_value", lambda a, b: True)
+    campaign = Campaign(mode="cpu", state=True)
+    assert "and not" in next(filter(None, (campaign.run(seed, 1) for seed in range(60))))

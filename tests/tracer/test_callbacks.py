@@ -53,3 +53,25 @@ def test_a_result_that_is_not_as_promised_is_refused(host, fn, message):
 def test_it_cannot_be_exported():
     with pytest.raises(gl.FallbackError, match="pure_callback"):
         gl.export_webgl(lambda x: gl.pure_callback(np.sin, x, x), np.ones(2, "f4"))
+
+
+def test_a_library_function_needs_one_trace(host):
+    jitted = gl.jit(lambda x: gl.pure_callback(np.linalg.inv, x, x))
+    assert [jitted(gl.eye(1) * k).item() for k in (2, 4)] == [0.5, 0.25]
+    assert host.stats().traces == 1
+
+
+def test_state_that_the_call_changes_must_be_an_argument(host):
+    count = 0
+
+    def function(x, as_argument):
+        nonlocal count
+        count += 1
+        if as_argument:
+            return gl.pure_callback(np.add, x, x, count)
+        return gl.pure_callback(lambda a: a + count, x, x)
+
+    jitted = gl.jit(function)
+    assert [jitted(gl.zeros(1), True).item() for _ in range(3)] == [1, 2, 3]
+    with pytest.raises(ValueError, match="cannot read count"):
+        jitted(gl.zeros(1), False)

@@ -267,3 +267,26 @@ def test_a_change_that_another_thread_makes_during_the_trace_is_not_replayed():
     thread.join()
     model.dt = 3.0
     assert (function(gl.ones(1)).item(), model.dt) == (3, 3)
+
+
+def test_a_module_that_the_function_imports_is_followed(tmp_path, monkeypatch):
+    (tmp_path / "late_settings.py").write_text("GAIN = 2")
+    monkeypatch.syspath_prepend(tmp_path)
+
+    @gl.jit
+    def function(x):
+        from late_settings import GAIN
+
+        return x * GAIN
+
+    assert function(gl.ones(1)).item() == 2
+    for gain in (3, 4):
+        sys.modules["late_settings"].GAIN = gain
+        assert function(gl.ones(1)).item() == gain
+    del sys.modules["late_settings"]
+
+
+def test_a_captured_tensor_is_read_by_kept_work_and_by_each_call(any_backend):
+    w = gl.asarray(np.arange(4, dtype="f4").reshape(2, 2))
+    jitted = gl.jit(lambda x: x @ w + w.sum(0))
+    assert [jitted(gl.full(2, k)).tolist() for k in (1.0, 2.0)] == [[4, 8], [6, 12]]

@@ -1,12 +1,13 @@
 """What a jitted function assigns in Python's state is assigned at each call, all or nothing."""
 
 import gc
+import itertools
 import sys
 import threading
 import weakref
 from collections import Counter, OrderedDict, defaultdict, deque
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pytest
@@ -288,7 +289,9 @@ def test_an_interrupt_anywhere_leaves_all_of_the_writes_or_none():
         state.n += 1
         row += 1
         array += 1
+        return rng.random(1)
 
+    rng, twin = gl.random.default_rng(0), gl.random.default_rng(0)
     step(rows[1], array)
     outcomes, at, row = Counter(), 0, rows[1]
     while True:
@@ -299,6 +302,7 @@ def test_an_interrupt_anywhere_leaves_all_of_the_writes_or_none():
         outcomes[state.n - before] += 1
         at += 1
     assert set(outcomes) == {0, 1}
+    assert rng.random(1).item() == [twin.random(1) for _ in range(state.n + 1)][-1].item()
 
 
 def test_dropped_objects_are_freed(any_backend):
@@ -335,3 +339,51 @@ def test_threads_that_step_one_object_lose_no_step():
     for thread in threads:
         thread.join()
     assert (simulation.n, simulation.u.tolist()) == (200, [200, 200])
+
+
+def test_a_helper_that_reads_every_field_exposes_only_its_own_object(host):
+    owner = Particles(None)
+
+    @gl.jit
+    def step(particles):
+        owner.notes.append("traced")
+        return replace(particles, at=particles.at + 1)
+
+    particles = Particles(gl.zeros(1), notes=["kept"])
+    for _ in range(3):
+        particles = step(particles)
+    assert (particles.at.item(), particles.notes, host.stats().traces) == (3, ["kept"], 1)
+
+
+def test_a_dict_that_gains_a_key_keeps_its_numpy_arrays():
+    @gl.jit
+    def function(s):
+        s["a"] += 1
+        s["b"] = s["a"] * 2
+
+    array = np.zeros(1, "f4")
+    function(state := {"a": array})
+    assert state["a"] is array
+    assert (array[0], state["b"].item()) == (1, 2)
+
+
+def test_a_tensor_that_was_kept_from_a_trace_is_refused_by_a_replay():
+    kept, double = [], gl.jit(lambda x: x * 2)
+    gl.jit(lambda x: kept.append(x + 1))(double(gl.ones(1)))
+    with pytest.raises(ValueError, match="kept from the tracing"):
+        double(kept[0]).numpy()
+
+
+def test_an_interrupted_trace_leaves_no_stand_in_and_no_write():
+    def step(state, items):
+        state.u = state.u + 1
+        state.n += 1
+        items["t"] += 1
+
+    for at in itertools.count(0, 23):
+        state, items = Simulation(), {"t": 0.0}
+        is_cut = interrupted(partial(gl.jit(step), state, items), at)
+        assert (type(state.n), type(items["t"]), sys.getprofile()) == (int, float, None)
+        assert state.u.tolist() == [state.n, items["t"]]
+        if not is_cut:
+            break

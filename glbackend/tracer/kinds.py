@@ -1,0 +1,103 @@
+"""Sorts Python's objects by what a trace can know of them."""
+
+import gc
+from collections import ChainMap, Counter, OrderedDict, UserDict, UserList, defaultdict, deque
+from collections.abc import Iterable
+from functools import lru_cache, partial
+from types import (
+    BuiltinFunctionType,
+    CellType,
+    FunctionType,
+    MemberDescriptorType,
+    MethodType,
+    SimpleNamespace,
+    WrapperDescriptorType,
+)
+from typing import Any
+
+import numpy as np
+
+from glbackend.tracer.watching import is_library
+
+MISSING: Any = object()
+PLAIN = {type(None), type(...), bool, int, float, complex, str, bytes, range}
+CACHE = type(lru_cache(len))
+
+# The classes of Python's library whose instances are no more than their attributes and items.
+_RECORDS = {
+    *(object, SimpleNamespace, tuple, list, dict, set),
+    *(ChainMap, Counter, OrderedDict, UserDict, UserList, defaultdict, deque),
+}
+_RECORD_MODULES = ("abc", "argparse", "collections.abc", "typing")
+_IS_HEAP_TYPE = 1 << 9  # which a class that is written in C mostly is not
+
+
+def is_users(kind: type) -> bool:
+    """Tell whether a class is written in Python, and is no library's."""
+    own = vars(kind)
+    is_in_c = isinstance(own.get("__new__"), BuiltinFunctionType) or isinstance(
+        own.get("__init__"), WrapperDescriptorType
+    )
+    if is_in_c or not kind.__flags__ & _IS_HEAP_TYPE:
+        return False
+    # One that `exec` made may have no module of its own.
+    return kind.__module__ == "builtins" or not is_library(kind.__module__)
+
+
+def is_record(kind: type) -> bool:
+    """Tell whether an instance is no more than the items and attributes that it shows."""
+    return kind is not object and all(
+        base in _RECORDS or base.__module__ in _RECORD_MODULES or is_users(base)
+        for base in kind.__mro__
+    )
+
+
+def is_value(value: Any) -> bool:
+    """Tell whether it is immutable and equals its likes, as a dtype, a Fraction or a Path does."""
+    kind: Any = type(value)
+    return kind.__hash__ is not None and kind.__eq__ is not object.__eq__
+
+
+def is_number(value: Any) -> bool:
+    """Tell whether it can have a stand-in. A bool cannot, since code may test it with `is`."""
+    kind = type(value)
+    is_numpys = issubclass(kind, np.number) and not issubclass(kind, np.timedelta64)
+    return is_numpys or kind in (int, float, complex)
+
+
+def attributes_of(value: Any) -> dict[str, Any] | None:
+    """Find an object's own `__dict__`, without running code of the user's."""
+    base: Any = next(x for x in type(value).__mro__ if not is_users(x))
+    try:
+        found = base.__getattribute__(value, "__dict__")
+    except AttributeError:
+        return None
+    return found if isinstance(found, dict) else None
+
+
+def slot_names(kind: type) -> list[str]:
+    owners = (x for x in kind.__mro__ if "__slots__" in vars(x))
+    return [key for x in owners for key, y in vars(x).items() if type(y) is MemberDescriptorType]
+
+
+def slot_value(target: Any, key: str) -> Any:
+    try:
+        return object.__getattribute__(target, key)
+    except AttributeError:
+        return MISSING
+
+
+def held_by(roots: Iterable[Any]) -> list[Any]:
+    """List what caches and closures refer to, through containers but not through other objects."""
+    found: dict[int, Any] = {}
+    stack = [y for x in roots for y in (gc.get_referents(x) if type(x) is CACHE else [x])]
+    while stack:
+        value = stack.pop()
+        if id(value) in found or type(value) in PLAIN:
+            continue
+        found[id(value)] = value
+        if type(value) is FunctionType:
+            stack += [*(value.__closure__ or ()), *(value.__defaults__ or ())]
+        elif issubclass(type(value), tuple | list | dict | partial | MethodType | CellType):
+            stack += gc.get_referents(value)
+    return list(found.values())

@@ -1,0 +1,66 @@
+"""Tests, at each call, whether arguments that share elements can be taken as separate arrays."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from glbackend.array.storage import Storage
+from glbackend.array.tensor import Tensor
+from glbackend.core.dtypes import Array
+from glbackend.core.layout import may_overlap
+
+
+class Use(NamedTuple):
+    """What a trace did with an input."""
+
+    is_loose: bool
+    is_touchy: bool  # it was written or compared
+    is_compared: bool  # the function asked whether it shares memory
+
+
+def is_contiguous(x: Tensor) -> bool:
+    return x._layout is None or x._layout._replace(offset=0).is_whole(x.size)
+
+
+def are_apart(tensors: list[Tensor], uses: list[Use], hidden: dict[Storage, bool]) -> bool:
+    """Test the inputs that share a storage. `hidden` says which of the others are touchy."""
+    groups: defaultdict[Storage, list[int]] = defaultdict(list)
+    for at, x in enumerate(tensors):
+        root = x._storage.root
+        if root in hidden and (hidden[root] or uses[at].is_touchy):
+            return False
+        groups[root].append(at)
+    for root, group in groups.items():
+        if len(group) == 1 or not any(uses[at].is_touchy for at in group):
+            continue
+        if not all(uses[at].is_loose and not uses[at].is_compared for at in group):
+            return False
+        if any(tensors[at]._storage is not root for at in group):
+            return False
+        layouts = {at: tensors[at]._strided for at in group if tensors[at].size}
+        for a, b in _meeting({at: (x.first, x.last) for at, x in layouts.items()}):
+            if (uses[a].is_touchy or uses[b].is_touchy) and may_overlap(layouts[a], layouts[b]):
+                return False
+    return True
+
+
+def refuse_shared_arrays(arrays: list[Array], chosen: list[bool]) -> None:
+    bounds = {at: byte_bounds(x) for at, x in enumerate(arrays) if isinstance(x, np.ndarray)}
+    for a, b in _meeting({at: (low, high - 1) for at, (low, high) in bounds.items()}):
+        if (chosen[a] or chosen[b]) and np.shares_memory(arrays[a], arrays[b]):
+            raise ValueError(
+                "a jitted function writes to or compares a NumPy array that shares memory with "
+                "another of its arrays; pass tensors, whose views it can follow"
+            )
+
+
+def _meeting(spans: dict[int, tuple[int, int]]) -> Iterator[tuple[int, int]]:
+    """Yield the pairs of keys whose spans, given by their first and last places, overlap."""
+    unfinished: list[int] = []
+    for at in sorted(spans, key=spans.__getitem__):
+        unfinished = [other for other in unfinished if spans[other][1] >= spans[at][0]]
+        yield from ((other, at) for other in unfinished)
+        unfinished.append(at)

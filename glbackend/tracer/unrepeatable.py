@@ -1,0 +1,86 @@
+"""Refuses a function that draws from another library's generator, or uses up an iterator."""
+
+import operator
+import pickle
+import random
+from collections.abc import Iterator
+from io import IOBase
+from itertools import count
+from types import FrameType, GeneratorType
+from typing import Any
+
+import numpy as np
+
+from glbackend.graph.tracing import Trace
+from glbackend.tracer.kinds import is_record
+from glbackend.tracer.names import Names
+
+DRAWS = (
+    "a jitted or exported function cannot draw from Python's or NumPy's random generators, since "
+    "every call would get the same numbers. Use gl.random, or draw outside and pass the numbers in"
+)
+_GENERATORS = (random.Random, np.random.Generator, np.random.RandomState, np.random.BitGenerator)
+
+
+class Unrepeatable:
+    """The generators and iterators that a function can reach, and how far each had gone."""
+
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        self._generators: list[tuple[Any, bytes]] = []
+        self._iterators: list[tuple[Any, str, Any]] = []
+        functions: list[Any] = [random.random, np.random.random_sample]
+        self._shared = [(x.__self__, _generator_state(x.__self__)) for x in functions]
+        self._reaches_shared = False
+
+    def note(self, value: Any, label: str) -> None:
+        kind = type(value)
+        if value is random or value is np.random:
+            self._reaches_shared = True
+        elif issubclass(kind, _GENERATORS):
+            self._generators.append((value, _generator_state(value)))
+        elif issubclass(kind, IOBase):  # an iterator too, but it is there to be printed to
+            return
+        elif issubclass(kind, Iterator) and not is_record(kind):
+            self._iterators.append((value, label, _iterator_state(value)))
+
+    def resumed(self, frame: FrameType) -> None:
+        for iterator, label, _ in self._iterators:
+            if type(iterator) is GeneratorType and iterator.gi_frame is frame:
+                self._refuse_iterator(label)
+
+    def check(self, names: Names) -> None:
+        """Compare them all, once the function has returned."""
+        # Otherwise it was another thread that drew from the generators which everything shares.
+        reaches_shared = self._reaches_shared or ("attribute", "random") in names.after
+        for generator, state in self._generators + self._shared * reaches_shared:
+            if _generator_state(generator) != state:
+                self._trace.refuse(DRAWS)
+        for iterator, label, before in self._iterators:
+            is_hidden = before is None and type(iterator) is not GeneratorType
+            if _iterator_state(iterator) != before or (is_hidden and names.uses("next")):
+                self._refuse_iterator(label)
+
+    def _refuse_iterator(self, label: str) -> None:
+        self._trace.refuse(
+            f"a jitted or exported function cannot take items from the iterator {label}, since "
+            "every call would get the same ones. Take them outside, and pass them in"
+        )
+
+
+def _generator_state(generator: Any) -> bytes:
+    if isinstance(generator, random.SystemRandom):
+        return b""  # it has none, and the watcher sees its draws
+    if isinstance(generator, random.Random):
+        return pickle.dumps(generator.getstate())
+    if isinstance(generator, np.random.RandomState):
+        return pickle.dumps(generator.get_state(legacy=False))
+    return pickle.dumps(getattr(generator, "bit_generator", generator).state)
+
+
+def _iterator_state(iterator: Any) -> Any:
+    """Describe how far an iterator has gone. None means that it does not show."""
+    if type(iterator) is count:
+        return repr(iterator)
+    remaining = operator.length_hint(iterator, -1)
+    return None if remaining < 0 else remaining
