@@ -1,7 +1,6 @@
 """NumPy-style tensors that run as GLSL shaders, with a NumPy kernel behind every op."""
 
 from glbackend import compat, fft, linalg, ndimage, nn, random
-from glbackend import numpy_calls as _numpy_calls  # noqa: F401 (it registers a tensor's protocols)
 from glbackend import pickling as _pickling  # noqa: F401 (likewise)
 from glbackend.api.activations import (
     clipped_relu,

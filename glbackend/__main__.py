@@ -41,7 +41,9 @@ def _checks() -> Iterator[tuple[str, bool]]:
     yield "NaN", np.array_equal((special - special).numpy(), [np.nan, np.nan, 0], equal_nan=True)
     yield "rounding between ops", ((gl.asarray([1.0]) + 1e8) - 1e8).tolist() == [0]
     yield "division", (gl.asarray([165.0, 91.0]) / gl.asarray([15.0, 7.0])).tolist() == [11, 13]
-    yield "integers", (gl.asarray([16777217, 2**31 - 1]) + 2).tolist() == [16777219, 1 - 2**31]
+    integers = gl.asarray([16777217, 2**31 - 1], gl.int32)
+    yield "integers", (integers + 2).tolist() == [16777219, 1 - 2**31]
+    yield "totals", integers.sum().item() == 2**31 + 2**24
 
 
 def _arguments(argv: list[str] | None) -> argparse.Namespace:

@@ -90,7 +90,12 @@ def listed(names: list[str]) -> str:
 
 
 def namespace_lines() -> list[str]:
-    ours, chapters = exported_functions(), defaultdict(list)
+    chapters = defaultdict(list)
+    ours = {
+        name: function
+        for name, function in exported_functions().items()
+        if not getattr(function, "__wrapped__", function).__module__.endswith("factorizations")
+    }
     for name, function in ours.items():
         body = getattr(function, "__wrapped__", None)
         module = "ufuncs" if body is None else body.__module__.rpartition(".")[2].lstrip("_")

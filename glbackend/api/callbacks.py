@@ -17,7 +17,6 @@ from glbackend.graph import tracing
 from glbackend.kernels.host import Host
 from glbackend.kernels.kernel import ArraySpec
 from glbackend.tracer.callbacks import Callback
-from glbackend.tracer.inputs import own_tensor
 
 
 def pure_callback(fn: Callable[..., Any], like: Any, /, *arguments: Any) -> Any:
@@ -36,7 +35,6 @@ def pure_callback(fn: Callable[..., Any], like: Any, /, *arguments: Any) -> Any:
     specs = tuple(map(_spec, likes))
     leaves: list[Any] = []
     structure = nesting.flatten(arguments, leaves)
-    leaves = list(map(own_tensor, leaves))
     tensors = [x for x in leaves if isinstance(x, Tensor)]
     beside = tensors or [x for x in likes if isinstance(x, Tensor)]
     backend, kind = backend_of(beside), type(beside[0]) if beside else Tensor

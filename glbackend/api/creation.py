@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 from glbackend.array.arguments import as_backend, as_tensor, backend_of
 from glbackend.array.backend import Backend
 from glbackend.array.tensor import DLPACK_HOST, Tensor, record
-from glbackend.core.dtypes import FLOAT32, Scalar, as_dtype
+from glbackend.core.dtypes import FLOAT32, Scalar, as_dtype, is_default
 from glbackend.core.layout import Layout, ShapeLike, as_int, as_shape
 from glbackend.graph import build, movement
 from glbackend.graph.nodes import Iota
@@ -27,13 +27,13 @@ def asarray(
 ) -> Tensor:
     """A tensor of `obj`: an array, a buffer, a number or nested sequences of numbers.
 
-    Python floats become float32 and ints int32; an array keeps its dtype. Later changes to `obj`
+    Python floats become float32 and ints int64; an array keeps its dtype. Later changes to `obj`
     never change the result, unless `obj` is a tensor that needs no conversion and is returned.
     """
     backend = as_backend(device, obj)
     fits = isinstance(obj, Tensor) and obj.device is backend
-    if fits and not copy and (dtype is None or as_dtype(dtype, obj.dtype) == obj.dtype):
-        return as_tensor(obj)
+    if fits and not copy and (dtype is None or as_dtype(dtype, obj._kind) == obj.dtype):
+        return obj._as(Tensor, is_default(dtype, obj._kind))
     if copy is False:
         raise ValueError("copy=False needs a tensor that has this dtype and backend already")
     return backend.asarray(obj, dtype)._as_array()
@@ -56,8 +56,8 @@ def full(
 ) -> Tensor:
     """A tensor of `shape` that holds `fill_value`, by default in the dtype that `asarray` gives."""
     backend = as_backend(device, fill_value)
-    value = backend.asarray(fill_value, dtype)._node
-    return record(backend, build.broadcast(value, as_shape(shape)))._as_array()
+    value = backend.asarray(fill_value, dtype)
+    return value._new(build.broadcast(value._node, as_shape(shape)))._as_array()
 
 
 def full_like(
@@ -70,8 +70,9 @@ def full_like(
 ) -> Tensor:
     """A tensor of `fill_value`, with `x`'s shape and by default its dtype and backend."""
     x = as_tensor(x)
-    dtype = x.dtype if dtype is None else as_dtype(dtype, x.dtype)
-    return full(x.shape, fill_value, dtype=dtype, device=as_backend(device, x))
+    wanted = x.dtype if dtype is None else as_dtype(dtype, x._kind)
+    filled = full(x.shape, fill_value, dtype=wanted, device=as_backend(device, x))
+    return filled._as(Tensor, is_default(dtype, x._kind))
 
 
 def zeros(
@@ -135,7 +136,8 @@ def eye(
     row, column = max(-k, 0), max(k, 0)
     length = max(min(rows - row, columns - column), 0)
     diagonal = Layout((length,), (columns + 1,), row * columns + column)
-    return record(backend, movement.assign(blank, diagonal, build.constant(1, wanted, (length,))))
+    ones = build.constant(1, wanted, (length,))
+    return record(backend, movement.assign(blank, diagonal, ones), dtype is int)
 
 
 def meshgrid(*arrays: Tensor, indexing: Literal["xy", "ij"] = "xy") -> tuple[Tensor, ...]:
@@ -143,14 +145,14 @@ def meshgrid(*arrays: Tensor, indexing: Literal["xy", "ij"] = "xy") -> tuple[Ten
     if indexing not in ("xy", "ij"):
         raise ValueError(f'indexing must be "xy" or "ij", not {indexing!r}')
     backend = backend_of(arrays)
-    vectors = [backend.asarray(array)._node for array in arrays]
+    vectors = [backend.asarray(array) for array in arrays]
     axes = list(range(len(vectors)))
     if indexing == "xy":
         axes[:2] = axes[:2][::-1]
     shape = as_shape([vectors[axis].size for axis in axes])
     return tuple(
-        record(backend, build.view(vector, Layout(shape, tuple(int(at == axis) for axis in axes))))
-        for at, vector in enumerate(vectors)
+        x._new(build.view(x._node, Layout(shape, tuple(int(at == axis) for axis in axes))))
+        for at, x in enumerate(vectors)
     )
 
 
@@ -171,4 +173,4 @@ def _triangle(x: Tensor, keeps: Op, k: int) -> Tensor:
     shift = min(max(as_int(k), -rows), columns) if x.size else 0
     diagonal = build.elementwise(ADD, [Iota((rows, 1)), shift])
     kept = build.elementwise(keeps, [Iota((columns,)), diagonal])
-    return record(x.device, build.elementwise(WHERE, [kept, x._node, build.constant(0, x.dtype)]))
+    return x._new(build.elementwise(WHERE, [kept, x._node, build.constant(0, x.dtype)]))

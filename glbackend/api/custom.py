@@ -11,7 +11,7 @@ from glbackend.array.arguments import apply, backend_of
 from glbackend.array.backend import Backend
 from glbackend.array.base import check_backend
 from glbackend.array.tensor import Tensor, record
-from glbackend.core.dtypes import FLOAT32
+from glbackend.core.dtypes import FLOAT32, INT64
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import ShapeLike, as_shape
 from glbackend.graph import build, checks
@@ -71,13 +71,14 @@ def register_kernel(
     body: GLSL statements that assign the outputs at the coordinates `i0`, `i1`...
     inputs: their names. Each is a function of its own coordinates, which are clamped to its edges.
         The sizes of `image` are `image_shape0`, `image_shape1`...
-    outputs: each one's name and dtype, of at most 32 bits.
+    outputs: each one's name and dtype, of at most 32 bits. `int` is written as int32.
     params: each uniform's name and type: `float`, `int`, or a tuple of two to four of either.
     header: functions, structs and constants for the body.
     cpu: its NumPy twin, which takes whole arrays, the parameters, and `shape` if it names that.
     """
     code = kernel_code(name, body, header, inputs, outputs, params)
     check_twin(cpu)
+    declared = list(outputs.values())
 
     def function(*given: Any, shape: ShapeLike | None = None, **values: Any) -> Any:
         backend = backend_of(given)
@@ -89,7 +90,10 @@ def register_kernel(
             raise ValueError(f"{name} cannot read an empty input for a result of shape {sizes}")
         operation = UserKernel(code, cpu, code.loops and operands.may_cut_loops(backend))
         call = Call(operation, sizes, code.outputs[0][1], (*nodes, *_numbers(code, values)))
-        results = tuple(record(backend, node) for node in _results(operation, call))
+        results = tuple(
+            record(backend, build.widened(node, INT64) if dtype is int else node, weak=True)
+            for node, dtype in zip(_results(operation, call), declared, strict=True)
+        )
         return results if len(results) > 1 else results[0]
 
     function.__name__ = function.__qualname__ = name
@@ -101,7 +105,7 @@ def _input_nodes(code: KernelCode, backend: Backend, given: Sequence[Any]) -> li
     if len(given) != len(code.inputs):
         raise TypeError(f"{code.name} takes the inputs {code.inputs}, and was given {len(given)}")
     check_backend(backend, given)
-    nodes = [backend._engine.admit(operands.as_node(backend, value)) for value in given]
+    nodes = [operands.in_32_bits(backend.asarray(value), code.name) for value in given]
     for name, node in zip(code.inputs, nodes, strict=True):
         if node.dtype.itemsize > 4:
             raise UnsupportedError(

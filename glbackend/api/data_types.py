@@ -1,20 +1,17 @@
 """Data type functions."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from glbackend.array.arguments import as_backend, as_tensor
 from glbackend.array.backend import Backend
-from glbackend.array.operands import is_wide_scalar
+from glbackend.array.operands import is_scalar, kind_of
 from glbackend.array.tensor import Tensor
 from glbackend.core import dtypes
-from glbackend.core.dtypes import PYTHON_DEFAULTS, WEAK_SCALARS, DType, Scalar, as_dtype
+from glbackend.core.dtypes import DType, Scalar, as_dtype
 from glbackend.core.errors import UnsupportedError
-from glbackend.graph import build, widening
-from glbackend.graph.scalars import TracedScalar
 
 _KINDS = {
     "bool": dtypes.BOOLS,
@@ -112,21 +109,15 @@ def result_type(*arrays_and_dtypes: Tensor | Scalar | DTypeLike) -> DType:
     """The dtype in which tensors, dtypes and Python numbers meet in an operation."""
     if not arrays_and_dtypes:
         raise ValueError("result_type needs at least one tensor or dtype")
-    dtype = build.common_dtype([_kind_of(value) for value in arrays_and_dtypes])
-    is_widened = dtype.kind in "iu" and any(map(is_wide_scalar, arrays_and_dtypes))
-    return widening.integer_result(dtype) if is_widened else dtype
+    return dtypes.promote(
+        *[
+            kind_of(x) if isinstance(x, Tensor) or is_scalar(x) else _dtype_of(x)  # type: ignore[arg-type]
+            for x in arrays_and_dtypes
+        ]
+    )
 
 
 def _dtype_of(value: Tensor | DTypeLike) -> DType:
     if value is None:  # which NumPy would take for float64
         raise UnsupportedError("None is not a dtype")
     return as_dtype(value.dtype if isinstance(value, Tensor | np.ndarray | np.generic) else value)
-
-
-def _kind_of(value: Any) -> DType | type:
-    """A Python number's type, which adapts to the dtypes that it meets, or else a dtype."""
-    if isinstance(value, TracedScalar):
-        value = value.example
-    if isinstance(value, WEAK_SCALARS):
-        value = value.item()
-    return type(value) if type(value) in PYTHON_DEFAULTS else _dtype_of(value)

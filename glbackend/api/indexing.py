@@ -6,7 +6,7 @@ from glbackend.array.arguments import as_tensor
 from glbackend.array.base import TensorBase, check_backend
 from glbackend.array.indices import index_node
 from glbackend.array.subscripts import index_array
-from glbackend.array.tensor import Tensor, record
+from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import BOOL, Array
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import as_axis, broadcast_shapes
@@ -22,7 +22,7 @@ def take(x: Tensor, indices: Tensor, /, *, axis: int | None = None) -> Tensor:
     source = x._node if axis is not None else build.reshape(x._node, (x.size,))
     axis = as_axis(axis or 0, len(source.shape))
     index = index_node(x.device._engine, _integers(x, indices), source.shape[axis], axis)
-    return record(x.device, movement.take(source, index, axis))
+    return x._new(movement.take(source, index, axis))
 
 
 def take_along_axis(x: Tensor, indices: Tensor, /, *, axis: int = -1) -> Tensor:
@@ -39,7 +39,7 @@ def take_along_axis(x: Tensor, indices: Tensor, /, *, axis: int = -1) -> Tensor:
         build.broadcast(node, movement.with_axis(others, axis, node.shape[axis]))
         for node in (x._node, index_node(x.device._engine, chosen, x.shape[axis], axis))
     )
-    return record(x.device, movement.take_along(source, index, axis))
+    return x._new(movement.take_along(source, index, axis))
 
 
 def _integers(x: Tensor, indices: Any) -> TensorBase | Array:

@@ -6,7 +6,7 @@ from typing import Any
 from glbackend.api.data_types import isdtype
 from glbackend.array.arguments import as_backend
 from glbackend.array.backend import Backend, default_backend
-from glbackend.core.dtypes import ALL, COMPLEX64, FLOAT16, FLOAT32, INT32, DType
+from glbackend.core.dtypes import ALL, COMPLEX64, FLOAT16, FLOAT32, INT64, DType
 from glbackend.core.layout import MAX_RANK
 
 __all__ = ["__array_namespace_info__", "e", "inf", "nan", "newaxis", "pi"]
@@ -37,8 +37,8 @@ class Info:
         return {
             "real floating": FLOAT32,
             "complex floating": COMPLEX64,
-            "integral": INT32,
-            "indexing": INT32,
+            "integral": INT64,
+            "indexing": INT64,
         }
 
     def dtypes(

@@ -9,7 +9,6 @@ from glbackend.api.manipulation import permute_dims, reshape
 from glbackend.array import products
 from glbackend.array.arguments import as_tensor
 from glbackend.array.tensor import Tensor
-from glbackend.core.dtypes import DType
 from glbackend.core.layout import Shape, as_axes, as_axis, as_int
 from glbackend.graph import build
 
@@ -26,7 +25,7 @@ def tensordot(
     x1: Tensor, x2: Tensor, /, *, axes: int | tuple[Sequence[int], Sequence[int]] = 2
 ) -> Tensor:
     """Sums of products over the last `axes` axes of `x1` and the first of `x2`, or over pairs."""
-    (x1, x2), dtype = factors("tensordot", x1, x2)
+    x1, x2 = factors("tensordot", x1, x2)
     summed1, summed2 = _paired_axes(axes, x1.ndim, x2.ndim)
     if _sizes(x1, summed1) != _sizes(x2, summed2):
         raise ValueError(
@@ -36,23 +35,23 @@ def tensordot(
     kept1 = tuple(axis for axis in range(x1.ndim) if axis not in summed1)
     kept2 = tuple(axis for axis in range(x2.ndim) if axis not in summed2)
     result = matmul(_as_matrix(x1, kept1, summed1), _as_matrix(x2, summed2, kept2))
-    return reshape(products.in_dtype(result, dtype), _sizes(x1, kept1) + _sizes(x2, kept2))
+    return reshape(result, _sizes(x1, kept1) + _sizes(x2, kept2))
 
 
 def vecdot(x1: Tensor, x2: Tensor, /, *, axis: int = -1) -> Tensor:
     """The dot products along `axis`, with `x1` conjugated. The other axes broadcast."""
-    (x1, x2), dtype = factors("vecdot", x1, x2)
+    x1, x2 = factors("vecdot", x1, x2)
     x1, x2 = _with_axis_last(x1, axis), _with_axis_last(x2, axis)
     length = x1.shape[-1]
     if length != x2.shape[-1]:
         raise ValueError(f"vecdot: the vectors have {length} and {x2.shape[-1]} elements")
     rows = reshape(conj(x1) if x1.dtype.kind == "c" else x1, (*x1.shape[:-1], 1, length))
     result = matmul(rows, reshape(x2, (*x2.shape, 1)))
-    return result._new(build.reshape(build.cast(result._node, dtype), result.shape[:-2]))
+    return result._new(build.reshape(result._node, result.shape[:-2]))
 
 
-def factors(name: str, *values: Any) -> tuple[list[Tensor], DType]:
-    """`values` as tensors of one numeric dtype on one backend, and their product's dtype."""
+def factors(name: str, *values: Any) -> list[Tensor]:
+    """`values` as tensors of one numeric dtype on one backend."""
     return products.common_factors(name, _first_tensor(*values), *values)
 
 

@@ -11,6 +11,7 @@ from glbackend.array.masks import repeated_indices
 from glbackend.array.sizes import check_fits
 from glbackend.array.tensor import Tensor, record
 from glbackend.core import layout as layouts
+from glbackend.core.dtypes import promote, stays_weak
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import Shape, ShapeLike, as_axes, as_axis, as_ints, as_shape, contiguous
 from glbackend.graph import build, movement
@@ -105,11 +106,12 @@ def concat(arrays: Sequence[Tensor], /, *, axis: int | None = 0) -> Tensor:
     for x in tensors:
         if x.ndim != len(first) or with_axis(x.shape, axis) != with_axis(first, axis):
             raise ValueError(f"shapes {first} and {x.shape} cannot be joined along axis {axis}")
-    dtype = build.common_dtype([x.dtype for x in tensors])
+    kinds = {x._kind for x in tensors}
+    dtype = promote(*kinds)
     parts = [
         x._node if x.dtype == dtype else engine.admit(build.cast(x._node, dtype)) for x in tensors
     ]
-    return record(tensors[0].device, movement.concat(parts, axis))
+    return record(tensors[0].device, movement.concat(parts, axis), stays_weak(*kinds))
 
 
 def stack(arrays: Sequence[Tensor], /, *, axis: int = 0) -> Tensor:
@@ -134,7 +136,7 @@ def roll(x: Tensor, /, shift: ShapeLike, *, axis: ShapeLike | None = None) -> Te
     for along, steps in enumerate(totals):
         if x.size and steps % node.shape[along]:
             node = x.device._engine.admit(_rolled(node, along, steps))
-    return record(x.device, build.reshape(node, x.shape))
+    return x._new(build.reshape(node, x.shape))
 
 
 def tile(x: Tensor, repetitions: ShapeLike, /) -> Tensor:
@@ -148,7 +150,7 @@ def tile(x: Tensor, repetitions: ShapeLike, /) -> Tensor:
     single = tuple(side for size in sizes for side in (1, size))
     tiled = tuple(side for pair in zip(counts, sizes, strict=True) for side in pair)
     node = build.view(x._node, contiguous(single).broadcast_to(tiled))
-    return record(x.device, build.reshape(node, shape))
+    return x._new(build.reshape(node, shape))
 
 
 def repeat(x: Tensor, repeats: int | Tensor, /, *, axis: int | None = None) -> Tensor:
@@ -180,7 +182,7 @@ def repeat(x: Tensor, repeats: int | Tensor, /, *, axis: int | None = None) -> T
     shape = as_shape(with_axis(x.shape, axis, length * count))
     single = contiguous(with_axis(x.shape, axis, length, 1))
     node = build.view(x._node, single.broadcast_to(with_axis(x.shape, axis, length, count)))
-    return record(x.device, build.reshape(node, shape))
+    return x._new(build.reshape(node, shape))
 
 
 def _tensors(arrays: Sequence[Tensor]) -> list[Tensor]:

@@ -12,8 +12,9 @@ from glbackend.api.elementwise import isnan
 from glbackend.api.manipulation import expand_dims, repeat, reshape
 from glbackend.api.searching import where
 from glbackend.array.arguments import apply, as_tensor, backend_of
+from glbackend.array.operands import in_32_bits
 from glbackend.array.products import in_dtype
-from glbackend.array.tensor import Tensor, record
+from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import (
     BOOL,
     FLOAT32,
@@ -52,6 +53,7 @@ def dequantize(
 ) -> Tensor:
     """(q - zero_point) · scale, as float32. `axis` and `block_size` are as for `quantize`."""
     q = as_tensor(q)
+    q = q._new(in_32_bits(q, "dequantize"))
     if _is_plain(scale, zero_point, axis, block_size):
         if q.dtype in quantization.DEQUANTIZE.dtypes:
             quantization.check_zero_point(zero_point, q.dtype)
@@ -75,7 +77,7 @@ def lut(x: Tensor, /, table: Any) -> Tensor:
         raise UnsupportedError(f"lut takes uint8, not {x.dtype}")
     if entries.shape != (256,):
         raise ValueError(f"lut needs a table of shape (256,), not {entries.shape}")
-    return record(backend, build.gather(entries._node, build.cast(x._node, INT32)))
+    return entries._new(build.gather(entries._node, build.cast(x._node, INT32)))
 
 
 def q_scale(x: Tensor, /, scale: float, ties: str = "even") -> Tensor:
@@ -158,6 +160,8 @@ def _aligned(
         zero_point = (
             backend.asarray(zero_point, dtype) if np.ndim(zero_point) or zero_point else None
         )
+    elif zero_point._weak and dtype == INT32:
+        zero_point = zero_point._new(in_32_bits(zero_point, "dequantize"))
     elif zero_point.dtype != dtype:
         raise TypeError(f"a tensor of zero points must be {dtype}, not {zero_point.dtype}")
     if block_size is not None and (axis is None or operator.index(block_size) < 1):

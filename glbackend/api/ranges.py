@@ -15,11 +15,12 @@ from glbackend.core.dtypes import (
     COMPLEXES,
     INT32,
     INTEGERS,
-    LONG_DTYPES,
     NUMBERS,
     WIDE,
     DType,
     as_dtype,
+    brings_64_bits,
+    is_default,
 )
 from glbackend.core.errors import UnsupportedError, quietly
 from glbackend.core.layout import as_shape
@@ -43,7 +44,7 @@ def arange(
 ) -> Tensor:
     """The numbers from `start`, `step` apart, that come before `stop`; `arange(n)` starts at 0.
 
-    Integers are exact, and an OverflowError if the dtype, by default int32, cannot hold them.
+    Integers are exact, and an OverflowError if the dtype, by default int64, cannot hold them.
     Floats, by default float32, are NumPy's float64 ones rounded, to within one ULP.
     """
     backend = as_backend(device, start if stop is None else stop)
@@ -64,7 +65,8 @@ def arange(
     if wanted in INTEGERS:
         if first % 1 or stride % 1:
             raise ValueError(f"{wanted} cannot count from {first} in steps of {stride}")
-        return _integer_range(backend, int(first), int(stride), count, wanted)
+        integers = _integer_range(backend, int(first), int(stride), count, wanted)
+        return integers._as(Tensor, is_default(dtype, _source(start, stop, step)))
     _check_size(backend, count, wanted)
     if count > 1:
         stride = (first + stride) - first  # the step that NumPy takes
@@ -102,7 +104,7 @@ def linspace(
     if wanted in INTEGERS and count:
         values = np.floor(values)
         _check_holds(wanted, int(values[0]), int(values[-1]))
-    return backend.asarray(values, wanted)
+    return backend.asarray(values, wanted)._as(Tensor, is_default(dtype, _source(start, stop)))
 
 
 def _number(value: Any) -> Any:
@@ -121,11 +123,15 @@ def _with_dtype(value: Any) -> Any:
 
 def _numeric(dtype: DTypeLike | None, default: type, *ends: object) -> DType:
     """The dtype of a range. By default it has 64 bits if a tensor among its `ends` has."""
-    long = [x.dtype for x in ends if isinstance(x, Tensor) and x.dtype in LONG_DTYPES]
-    wanted = as_dtype(default if dtype is None else dtype, long[0] if long else None)
+    wanted = as_dtype(default if dtype is None else dtype, _source(*ends))
     if wanted not in NUMBERS:
         raise UnsupportedError(f"a range is made of numbers, not of {wanted}")
     return wanted
+
+
+def _source(*ends: object) -> DType | None:
+    """Find the dtype of a tensor that brings 64 bits."""
+    return next((x.dtype for x in ends if isinstance(x, Tensor) and brings_64_bits(x._kind)), None)
 
 
 def _check_size(backend: Backend, count: int, dtype: DType) -> None:

@@ -7,13 +7,12 @@ import numpy as np
 from glbackend.api.indexing import take
 from glbackend.array.arguments import apply, as_tensor, backend_of
 from glbackend.array.masks import mask_positions
-from glbackend.array.operands import marked_operands
-from glbackend.array.reductions import Axes, as_total, position, reduced
+from glbackend.array.operands import as_meeting, as_operand, kind_of
+from glbackend.array.reductions import Axes, position, reduced
 from glbackend.array.tensor import Tensor, record
-from glbackend.core.dtypes import BOOL, INT32, Scalar
-from glbackend.graph import build, reductions, widening
+from glbackend.core.dtypes import BOOL, INT32, INT64, Scalar
+from glbackend.graph import build, precision, reductions
 from glbackend.graph.nodes import Call, Node
-from glbackend.graph.ordering import check_int32_indices
 from glbackend.kernels.search import SearchSorted
 from glbackend.ops import arithmetic
 from glbackend.ops.comparison import MAXIMUM, MINIMUM
@@ -26,37 +25,36 @@ def where(condition: Tensor, x1: Tensor | Scalar, x2: Tensor | Scalar, /) -> Ten
 
 
 def argmax(x: Tensor, /, *, axis: int | None = None, keepdims: bool = False) -> Tensor:
-    """The int32 index of the first maximum, or first NaN, along `axis` or in the flattened `x`."""
+    """The index of the first maximum, or first NaN, along `axis` or in the flattened `x`."""
     return position("argmax", MAXIMUM, as_tensor(x), axis, keepdims)
 
 
 def argmin(x: Tensor, /, *, axis: int | None = None, keepdims: bool = False) -> Tensor:
-    """The int32 index of the first minimum, or first NaN, along `axis` or in the flattened `x`."""
+    """The index of the first minimum, or first NaN, along `axis` or in the flattened `x`."""
     return position("argmin", MINIMUM, as_tensor(x), axis, keepdims)
 
 
 def count_nonzero(x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
-    """How many elements along `axis`, or of all, are not zero, as int32. NaN counts."""
+    """How many elements along `axis`, or of all, are not zero. NaN counts."""
 
     def reduction(node: Node, axes: tuple[int, ...]) -> Node:
-        reductions.check_countable("count_nonzero", node, axes)
         truth = build.cast(node, BOOL)
-        return reductions.reduce("count_nonzero", arithmetic.ADD, truth, axes, INT32)
+        return reductions.reduce("count_nonzero", arithmetic.ADD, truth, axes, INT64)
 
-    return as_total(reduced("count_nonzero", as_tensor(x), axis, keepdims, reduction))
+    return reduced("count_nonzero", as_tensor(x), axis, keepdims, reduction)._as(Tensor, weak=True)
 
 
 def nonzero(x: Tensor, /) -> tuple[Tensor, ...]:
-    """For each axis, the int32 indices of the elements that are not zero."""
+    """For each axis, the indices of the elements that are not zero."""
     x = as_tensor(x)
     if not x.ndim:
         raise ValueError("nonzero needs at least one axis; reshape a 0-d tensor to (1,)")
-    check_int32_indices(max(x.shape))
     rest, indices = mask_positions(x), []
     for size in reversed(x.shape[1:]):
         indices.append(build.elementwise(REMAINDER, [rest, max(size, 1)]))
         rest = build.elementwise(FLOOR_DIVIDE, [rest, max(size, 1)])
-    return tuple(record(x.device, build.cast(node, INT32)) for node in (rest, *reversed(indices)))
+    nodes = [build.cast(node, INT64) for node in (rest, *reversed(indices))]
+    return tuple(x._new(node, weak=True) for node in nodes)
 
 
 def searchsorted(
@@ -67,7 +65,7 @@ def searchsorted(
     side: Literal["left", "right"] = "left",
     sorter: Tensor | None = None,
 ) -> Tensor:
-    """The int32 places at which `x2`'s values would keep the ascending vector `x1` in order.
+    """The places at which `x2`'s values would keep the ascending vector `x1` in order.
 
     `side` says on which side of equal elements; NaN sorts last. `sorter` is `argsort(x1)`, for an
     `x1` that is not in order.
@@ -83,14 +81,17 @@ def searchsorted(
             raise ValueError(f"a sorter of shape {np.shape(sorter)} cannot sort {table.shape}")
         table = take(table, sorter)
     if not table.size:
-        return record(table.device, build.constant(0, INT32, values.shape))
-    search = Call(SearchSorted(side), values.shape, INT32, (table._node, values._node))
+        return table._new(build.constant(0, INT64, values.shape), weak=True)
+    operands = build.stored_forms([table._node, values._node])
+    search = Call(SearchSorted(side), values.shape, INT32, tuple(operands))
     search.bounds = (0, table.size)
-    return record(table.device, search)
+    return table._new(build.widened(search, INT64), weak=True)
 
 
 def comparable(*values: Any) -> list[Tensor]:
     """Tensors, arrays and scalars as tensors of one dtype, in which they compare as they are."""
     backend = backend_of(values)
-    nodes = widening.comparable(marked_operands(backend, values), backend._engine.runs_doubles)
+    meeting = as_meeting(Tensor, backend, values)
+    operands, kinds = list(map(as_operand, meeting)), list(map(kind_of, meeting))
+    nodes = precision.comparable(operands, kinds, backend._engine.runs_doubles)
     return [record(backend, node) for node in nodes]

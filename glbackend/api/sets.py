@@ -9,7 +9,7 @@ from glbackend.api.sorting import sort, sort_with_indices
 from glbackend.array.arguments import as_tensor
 from glbackend.array.masks import mask_positions
 from glbackend.array.tensor import Tensor, record
-from glbackend.core.dtypes import BOOL, INT32, Scalar
+from glbackend.core.dtypes import BOOL, INT32, INT64, Scalar
 from glbackend.graph import build, movement, reductions
 from glbackend.graph.nodes import Call
 from glbackend.kernels.reduce import Scan
@@ -40,7 +40,8 @@ def isin(x1: Tensor | Scalar, x2: Tensor | Scalar, /, *, invert: bool = False) -
     if not tests.size:
         found = record(values.device, build.constant(False, BOOL, values.shape))
     else:
-        found = record(values.device, Call(IsIn(), values.shape, BOOL, (tests._node, values._node)))
+        operands = build.stored_forms([tests._node, values._node])
+        found = record(values.device, Call(IsIn(), values.shape, BOOL, tuple(operands)))
     return ~found if invert else found
 
 
@@ -80,7 +81,7 @@ class Groups:
         self._in_order, self._order, self._backend = in_order, order, in_order.device
         first = record(self._backend, build.constant(True, BOOL, (min(len(in_order), 1),)))
         self._is_first = concat([first, differs])
-        self._starts = record(self._backend, mask_positions(self._is_first))
+        self._starts = first._new(build.cast(mask_positions(self._is_first), INT64))
 
     @staticmethod
     def of(x: Tensor, with_order: bool = False, equal_nan: bool = False) -> "Groups":
@@ -105,8 +106,8 @@ class Groups:
 
     @property
     def counts(self) -> Tensor:
-        end = build.constant(len(self._in_order), INT32, (min(self._starts.size, 1),))
-        return concat([self._starts[1:], record(self._backend, end)]) - self._starts
+        end = build.constant(len(self._in_order), INT64, (min(self._starts.size, 1),))
+        return concat([self._starts[1:], self._starts._new(end)]) - self._starts
 
     @property
     def inverse(self) -> Tensor:
@@ -115,6 +116,7 @@ class Groups:
         shape = self._order.shape
         running = Call(Scan("unique", ADD, 0), shape, INT32, (self._is_first._node,))
         numbers = build.elementwise(SUBTRACT, [running, 1])
-        inverse = movement.scatter(build.constant(0, INT32, shape), self._order._node, numbers, 0)
+        places = build.cast(self._order._node, INT32)
+        inverse = movement.scatter(build.constant(0, INT32, shape), places, numbers, 0)
         inverse.bounds = (0, max(self._starts.size - 1, 0))
-        return record(self._backend, inverse)
+        return self._starts._new(build.widened(inverse, INT64))

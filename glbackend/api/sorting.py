@@ -4,7 +4,7 @@ import operator
 from typing import NamedTuple
 
 from glbackend.array.arguments import as_tensor
-from glbackend.array.tensor import Tensor, record
+from glbackend.array.tensor import Tensor
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import as_axis
 from glbackend.graph import ordering
@@ -27,7 +27,7 @@ def sort(x: Tensor, /, *, axis: int = -1, descending: bool = False, stable: bool
 def argsort(
     x: Tensor, /, *, axis: int = -1, descending: bool = False, stable: bool = True
 ) -> Tensor:
-    """The int32 indices that sort `x` along `axis`, with NaN as the greatest value.
+    """The indices that sort `x` along `axis`, with NaN as the greatest value.
 
     It is always stable: equal elements keep their order, in a descending sort too.
     """
@@ -35,7 +35,7 @@ def argsort(
 
 
 def top_k(x: Tensor, k: int, *, axis: int = -1, largest: bool = True) -> TopK:
-    """The `k` largest or smallest elements along `axis`, in order, and their int32 indices.
+    """The `k` largest or smallest elements along `axis`, in order, and their indices.
 
     Among equal values the lower index comes first. NaN is the greatest value.
     """
@@ -59,4 +59,5 @@ def _sorted(
     axis = as_axis(axis, x.ndim)
     count = x.shape[axis] if count is None else count
     operation = Sort(axis, count, bool(descending), values, indices)
-    return [record(x.device, node) for node in ordering.sort(x._node, operation)]
+    weaks = [x._weak] * values + [True] * indices
+    return list(map(x._new, ordering.sort(x._node, operation), weaks))

@@ -9,14 +9,13 @@ from glbackend.array.reductions import (
     accumulated,
     average,
     extreme,
-    is_checked,
     spread,
     total,
 )
-from glbackend.array.tensor import Tensor, record
+from glbackend.array.tensor import Tensor
+from glbackend.core.dtypes import is_default
 from glbackend.core.layout import as_axis
-from glbackend.graph import build, integer_totals, reductions
-from glbackend.graph.nodes import Call
+from glbackend.graph import build, reductions
 from glbackend.kernels.reduce import Scan
 from glbackend.ops.arithmetic import ADD, MULTIPLY
 from glbackend.ops.comparison import MAXIMUM, MINIMUM
@@ -26,17 +25,14 @@ from glbackend.ops.record import Op
 def sum(
     x: Tensor, /, *, axis: Axes = None, dtype: DTypeLike | None = None, keepdims: bool = False
 ) -> Tensor:
-    """The sum along `axis`, or of all elements. Bools and narrow integers give 32 bits.
-
-    An integer total that does not fit is an OverflowError, or with a `dtype` wraps.
-    """
+    """The sum along `axis`, or of all elements. Bools and integers give 64 bits."""
     return total("sum", ADD, as_tensor(x), axis, dtype, keepdims)
 
 
 def prod(
     x: Tensor, /, *, axis: Axes = None, dtype: DTypeLike | None = None, keepdims: bool = False
 ) -> Tensor:
-    """The product along `axis`, or of all elements. Its dtype and overflow are as for `sum`."""
+    """The product along `axis`, or of all elements. Bools and integers give 64 bits."""
     return total("prod", MULTIPLY, as_tensor(x), axis, dtype, keepdims)
 
 
@@ -101,13 +97,10 @@ def _running(
         raise ValueError(f"{name} needs an axis for a tensor of {x.ndim} axes")
     shape = x.shape or (1,)
     along = as_axis(0 if axis is None else axis, len(shape))
-    elements, working, result = accumulated(build.reshape(x._node, shape), dtype)
-    if is_checked(dtype, result):
-        scan = integer_totals.running(Scan(name, op, along), elements, result)
-    else:
-        scan = Call(Scan(name, op, along), shape, working, (elements,))
-    totals = record(x.device, build.cast(x.device._engine.admit(scan), result))
+    elements, working, result = accumulated(x, build.reshape(x._node, shape), dtype)
+    scan = x.device._engine.admit(reductions.scan(Scan(name, op, along), elements, working))
+    totals = x._new(build.cast(scan, result), is_default(dtype, x._kind))
     if not include_initial:
         return totals
     initial = build.constant(int(op is MULTIPLY), result, reductions.kept_shape(shape, (along,)))
-    return concat([record(x.device, initial), totals], axis=along)
+    return concat([totals._new(initial), totals], axis=along)

@@ -7,6 +7,7 @@ from glbackend.array import operands
 from glbackend.array.backend import Backend, default_backend
 from glbackend.array.base import check_backend
 from glbackend.array.tensor import Tensor, record
+from glbackend.core.dtypes import WEAK_SCALARS, brings_64_bits
 from glbackend.ops.record import Op
 
 
@@ -40,13 +41,19 @@ def as_tensors(values: Iterable[Any]) -> list[Tensor]:
     """`values` as tensors of one backend. Lists keep the precision of the arrays beside them."""
     given = list(values)
     backend = backend_of(given)
+    if all(isinstance(x, Tensor) for x in given):
+        return given
+    numbers = [x.item() if isinstance(x, WEAK_SCALARS) else x for x in given]
+    meeting = operands.as_meeting(Tensor, backend, numbers)
+    is_long = brings_64_bits(*map(operands.kind_of, meeting))
     return [
-        x if isinstance(x, Tensor) else record(backend, operands.as_node(backend, x, beside=given))
-        for x in given
+        x
+        if isinstance(x, Tensor)
+        else record(backend, operands.as_node(backend, x, None, is_long), operands.is_number(x))
+        for x in meeting
     ]
 
 
 def apply(op: Op, /, *inputs: Any, **params: Any) -> Tensor:
     """Record an elementwise op on tensors, arrays and scalars."""
-    backend = backend_of(inputs)
-    return Tensor(backend, operands.elementwise(backend, op, inputs, params))
+    return operands.elementwise(Tensor, backend_of(inputs), op, inputs, params)

@@ -12,11 +12,11 @@ from numpy.typing import DTypeLike
 
 from glbackend.array import operands
 from glbackend.array.base import BackendBase, check_backend
-from glbackend.array.host_input import dtype_of
+from glbackend.array.host_input import brought_dtype
 from glbackend.array.scopes import Scopes
 from glbackend.array.tensor import Tensor, record
 from glbackend.core import forks
-from glbackend.core.dtypes import BOOL, UINT8, as_dtype
+from glbackend.core.dtypes import BOOL, INT32, LONG_INTEGERS, UINT8, as_dtype, is_default
 from glbackend.core.layout import ShapeLike, as_ints
 from glbackend.core.settings import Settings
 from glbackend.graph import build
@@ -79,8 +79,10 @@ class Backend(BackendBase):
 
     def asarray(self, obj: Any, dtype: DTypeLike | None = None) -> Tensor:
         """A tensor of `obj` on this backend. Later changes to `obj` never change it."""
-        wanted = None if dtype is None else as_dtype(dtype, dtype_of(obj, dtype))
-        return record(self, operands.as_node(self, obj, wanted))._as_array(obj)
+        source = brought_dtype(obj) if dtype is float or dtype is complex else None
+        node = operands.as_node(self, obj, None if dtype is None else as_dtype(dtype, source))
+        weak = node.dtype in LONG_INTEGERS and is_default(dtype, brought_dtype(obj))
+        return record(self, node, weak)._as_array(obj)
 
     def run(self, name: str, /, *inputs: Any, **params: Any) -> Tensor:
         """The elementwise op called `name`, built in or registered, on `inputs`."""
@@ -94,7 +96,7 @@ class Backend(BackendBase):
                 "the inputs are on another backend; move them with to_device"
             ) from None
         if name not in OP_FUNCTIONS:
-            return Tensor(self, operands.elementwise(self, OPS[name], inputs, params))
+            return operands.elementwise(Tensor, self, OPS[name], inputs, params)
         if name == "astype" and "dtype" in params:  # which the function takes by position
             inputs = (*inputs, params.pop("dtype"))
         return scopes.run_inside(self, lambda: OP_FUNCTIONS[name](*inputs, **params))
@@ -110,13 +112,15 @@ class Backend(BackendBase):
     def from_buffer(self, buffer: Any, dtype: DTypeLike, shape: ShapeLike | None = None) -> Tensor:
         """A tensor of all of a moderngl buffer's bytes, copied inside the driver.
 
-        It is flat unless `shape` is given. Later writes to the buffer never change it.
+        It is flat unless `shape` is given, and `int` reads 32 bits. Later writes to the buffer
+        never change it.
         """
         wanted, sizes = as_dtype(dtype), None if shape is None else as_ints(shape)
         if not np.dtype(dtype).isnative:
             raise ValueError("a buffer is read in the machine's own byte order")
-        node = self._engine.from_buffer(buffer, UINT8 if wanted == BOOL else wanted, sizes)
-        return record(self, build.cast(node, wanted))  # a stored bool must be 0 or 1
+        stored = INT32 if dtype is int else UINT8 if wanted == BOOL else wanted
+        node = self._engine.from_buffer(buffer, stored, sizes)
+        return record(self, build.cast(node, wanted), dtype is int)  # a bool must be 0 or 1
 
     @contextmanager
     def profile(self) -> Iterator[Profile]:

@@ -1,13 +1,14 @@
 """A tensor without its methods: a view of a storage. The methods are built on this."""
 
 from collections.abc import Iterable
+from operator import attrgetter
 from typing import Self, TypeVar
 
 from glbackend.array.shadows import TensorTrace
 from glbackend.array.storage import Storage
-from glbackend.core.dtypes import Array, DType
+from glbackend.core.dtypes import LONG_DTYPES, LONG_INTEGERS, TENSOR_RULES, WEAK, Array, DType, Kind
 from glbackend.core.layout import Layout, Shape, contiguous
-from glbackend.graph.nodes import Node, View
+from glbackend.graph.nodes import Node, View, stored_form
 from glbackend.graph.tracing import active, is_portable
 from glbackend.runtime.engine import Engine
 
@@ -31,6 +32,8 @@ class TensorBase:
     )
     _counted: tuple[Storage, int, int]  # set when used as a mask: its storage, version and count
     _copies_at_0d_arrays = False  # as NumPy's `x[np.array(1)]` does
+    _rules = TENSOR_RULES
+    __array_priority__ = 100  # where two classes meet, the higher one's rules hold
 
     def __init__(
         self,
@@ -71,6 +74,12 @@ class TensorBase:
         return array
 
     @property
+    def _kind(self) -> Kind:
+        """What promotion sees of it."""
+        dtype = self._storage.base.dtype
+        return WEAK[dtype] if self._weak else dtype
+
+    @property
     def _is_scalar(self) -> bool:
         """Whether it acts as one of NumPy's scalars. A 0-d tensor with a layout is an array."""
         return self._layout is None and not self._storage.shape
@@ -106,7 +115,8 @@ class TensorBase:
 
     def _keep(self, version: int, node: Node) -> None:
         """Remember a view's computed value. A pending one would keep the old elements alive."""
-        if type(node) is View and node.buffer is not None and self._layout is not None:
+        stored = stored_form(node)
+        if type(stored) is View and stored.buffer is not None and self._layout is not None:
             self._viewed = (version, node)
 
     @property
@@ -114,9 +124,16 @@ class TensorBase:
         """Where the tensor's elements lie in its storage."""
         return self._layout or contiguous(self._storage.base.shape)
 
-    def _new(self, node: Node) -> Self:
-        """A new tensor on this one's backend, whose value is `node`."""
-        return type(self)(self._backend, Storage(self._backend._engine.admit(node)))
+    def _new(self, node: Node, weak: bool | None = None) -> Self:
+        """Make a tensor of `node` on this one's backend.
+
+        By default its 64-bit integers are `weak`, unless this tensor brings 64 bits.
+        """
+        storage = Storage(self._backend._engine.admit(node))
+        if node.dtype not in LONG_INTEGERS or not self._rules.narrows:
+            return type(self)(self._backend, storage)
+        weak = self._kind not in LONG_DTYPES if weak is None else weak
+        return type(self)(self._backend, storage, None, True, weak)
 
     def _view(self, layout: Layout, writable: bool = True) -> Self:
         """A tensor that shares this one's storage; `layout` derives from `_strided`.
@@ -127,11 +144,15 @@ class TensorBase:
             self._backend, self._storage, layout, writable and self._writable, self._weak
         )
 
-    def _as(self, kind: type["AnyTensor"]) -> "AnyTensor":
-        """This tensor as an instance of exactly `kind`, whose dtype rules it then follows."""
-        if type(self) is kind:
+    def _as(self, kind: type["AnyTensor"], weak: bool | None = None) -> "AnyTensor":
+        """Show this tensor as exactly `kind`, whose dtype rules it then follows."""
+        if type(self) is kind and (weak is None or weak == self._weak):
             return self
-        return kind(self._backend, self._storage, self._layout, self._writable, self._weak)
+        weak = self._weak if weak is None else weak and self.dtype in LONG_INTEGERS
+        weak = weak and kind._rules.narrows
+        if type(self) is kind and weak == self._weak:
+            return self
+        return kind(self._backend, self._storage, self._layout, self._writable, weak)
 
     def _check_writable(self) -> None:
         if not self._writable:
@@ -143,15 +164,13 @@ class TensorBase:
         self._elements.write(self._backend._engine, self._strided, value)
 
 
-class ArrayStandIn:
-    """Stands for a NumPy array or scalar in a jitted function. `tensor` has its value."""
-
-    def __init__(self, tensor: TensorBase, is_scalar: bool) -> None:
-        self.tensor = tensor
-        self.is_scalar = is_scalar
-
-
 AnyTensor = TypeVar("AnyTensor", bound=TensorBase)
+
+
+def ruling_class(kinds: Iterable[type]) -> type:
+    """Choose, among the classes of a call's arguments, that of its result."""
+    ours = [kind for kind in kinds if issubclass(kind, TensorBase)]
+    return max(ours, key=attrgetter("__array_priority__"))
 
 
 def check_backend(backend: BackendBase, values: Iterable[object]) -> None:

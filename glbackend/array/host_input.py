@@ -5,31 +5,25 @@ from typing import Any
 
 import numpy as np
 
+from glbackend.array.base import TensorBase
 from glbackend.core.dtypes import (
-    COMPLEX64,
     FLOAT32,
-    FLOAT64,
-    INT32,
-    INT64,
-    LONG_DTYPES,
     PYTHON_DEFAULTS,
-    UINT32,
+    SINGLES,
     Array,
     DType,
+    Kind,
     as_dtype,
-    promote,
+    brings_64_bits,
 )
 from glbackend.core.errors import UnsupportedError, quietly
 from glbackend.graph.scalars import LateNumber
 
-_DEFAULT_BY_KIND = {"f": FLOAT32, "i": INT32, "u": INT32, "c": COMPLEX64}
 
+def host_array(obj: Any, dtype: DType | None, keeps_doubles: bool = False) -> Array:
+    """Convert `obj` to an array, which may share its memory.
 
-def host_array(obj: Any, dtype: DType | None, beside: DType | None = None) -> Array:
-    """`obj` as an array, which may share its memory.
-
-    Only Python's own numbers are narrowed, and no further than a result with a tensor of dtype
-    `beside` would be.
+    Only Python's own floats are narrowed, and with `keeps_doubles` not even those.
     """
     plain = _holds_python_numbers(obj)
     if not plain:
@@ -41,35 +35,32 @@ def host_array(obj: Any, dtype: DType | None, beside: DType | None = None) -> Ar
         found = as_dtype(array.dtype)
         return _converted(array, found if dtype is None else dtype)
     wanted = _default_dtype(obj, array) if dtype is None else dtype
-    if beside is not None:
-        wanted = _dtype_beside(wanted, beside, array)
+    if dtype is None and not keeps_doubles:
+        wanted = SINGLES.get(wanted, wanted)
     if wanted.kind not in "iu" and array.dtype.kind != "O":
         return _converted(array, wanted)
+    if array.dtype == wanted:
+        return array
     try:
         return np.asarray(obj, wanted)  # from the Python values, so that none wraps or rounds
     except OverflowError as error:
         raise OverflowError(f"{error}; pass a dtype= that holds it") from None
 
 
-def dtype_of(obj: Any, wanted: object) -> DType | None:
-    """The dtype of `obj`'s own, if that decides what the dtype `wanted` means."""
-    if not (isinstance(wanted, type) and wanted in PYTHON_DEFAULTS):
-        return None
-    own = getattr(obj, "dtype", None)
-    if isinstance(own, np.dtype) or _holds_python_numbers(obj) or isinstance(obj, LateNumber):
+def brought_dtype(obj: Any) -> Kind | None:
+    """Find the dtype that data has of its own. Python's numbers have none."""
+    if isinstance(obj, TensorBase):
+        return obj._kind
+    if isinstance(obj, LateNumber):
+        obj = obj.example
+    if isinstance(own := getattr(obj, "dtype", None), np.dtype):
         return own
+    if _holds_python_numbers(obj):
+        return None
+    if isinstance(obj, list | tuple):
+        found = [x for x in map(brought_dtype, obj) if isinstance(x, np.dtype)]
+        return next((x for x in found if brings_64_bits(x)), None)
     return _as_array(_in_known_dtype(obj, FLOAT32)).dtype
-
-
-def _dtype_beside(default: DType, other: DType, numbers: Array) -> DType:
-    """The dtype for Python's `numbers`, by `default` 32 bits wide, beside a tensor of `other`."""
-    if default == INT32 and other.kind in "iu":
-        return other if other in LONG_DTYPES else INT64 if other == UINT32 else default
-    if other in LONG_DTYPES and default.kind != "b":
-        return promote(default, FLOAT64)
-    if default == INT32 and other.kind in "fc" and (abs(numbers * 1.0) >= 2**31).any():
-        return FLOAT64
-    return default
 
 
 def _in_known_dtype(obj: Any, wanted: DType | None) -> Any:
@@ -94,8 +85,8 @@ def _default_dtype(numbers: Any, array: Array) -> DType:
     # Integers that no dtype of NumPy's holds become objects, or floats.
     if kind == "O" or (kind == "f" and (array >= 2.0**63).any()):
         others = [x for x in np.asarray(numbers, object).flat if not isinstance(x, int)]
-        kind = np.asarray(others).dtype.kind if others else "i"
-    return _DEFAULT_BY_KIND.get(kind, array.dtype)
+        return np.asarray(others or 0).dtype
+    return as_dtype(array.dtype)
 
 
 def _as_array(obj: Any) -> Array:

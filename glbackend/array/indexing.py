@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from glbackend.array import shortcuts
-from glbackend.array.base import AnyTensor, ArrayStandIn, TensorBase, check_backend
+from glbackend.array.base import AnyTensor, TensorBase, check_backend
 from glbackend.array.indices import index_node, positions_of, stored_index
 from glbackend.array.masks import flat_mask, host_value, mask_positions
 from glbackend.array.operands import as_node
@@ -35,11 +35,13 @@ def get_item(x: AnyTensor, key: Any) -> AnyTensor:
     layout = basic_layout(key, x._strided)
     if layout is not None:
         if layout.shape:
-            return type(x)(x._backend, x._storage, layout, x._writable)
+            return type(x)(x._backend, x._storage, layout, x._writable, x._weak)
         piece = shortcuts.element(x, layout.offset)
-        return x._new(x._view(layout)._node) if piece is None else type(x)(x._backend, piece)
+        if piece is None:
+            return x._new(x._view(layout)._node)
+        return type(x)(x._backend, piece, None, True, x._weak)
     if isinstance(key, TensorBase) and (piece := shortcuts.gathered(x, key)) is not None:
-        return type(x)(x._backend, piece)
+        return type(x)(x._backend, piece, None, True, x._weak)
     subscript = parse(key, x._strided)
     copies = x._copies_at_0d_arrays and _has_array_tensor(key)
     if not subscript.arrays:
@@ -48,7 +50,8 @@ def get_item(x: AnyTensor, key: Any) -> AnyTensor:
     index = _flat_index(x, subscript)
     result = _taken(x, subscript, index)
     if result.shape and not copies and all(array.is_integer for array in subscript.arrays):
-        return type(x)(x._backend, _TracedRow(x, subscript, index, result), None, x._writable)
+        row = _TracedRow(x, subscript, index, result)
+        return type(x)(x._backend, row, None, x._writable, x._weak)
     return x._new(result)
 
 
@@ -77,8 +80,8 @@ def set_item(x: TensorBase, key: Any, value: Any) -> None:
         value = value.item()  # so that, as in NumPy, one that does not fit is refused
     engine = x._backend._engine
     with engine.lock:
-        if x.dtype.kind == "i" and (scalar := _scalar_in(value)) is not None:
-            node = engine.admit(_held(scalar, x.dtype))
+        if x.dtype.kind == "i" and _is_real_scalar(value):
+            node = engine.admit(_held(value, x.dtype))
         else:
             node = engine.admit(as_node(x._backend, value, x.dtype))
         if layout is not None:
@@ -109,13 +112,8 @@ class _TracedRow(Storage):
         _scatter_at(self._x, self._subscript, self._index, row)
 
 
-def _scalar_in(value: Any) -> TensorBase | None:
-    """The tensor of `value`, if that acts as one of NumPy's real scalars."""
-    if isinstance(value, ArrayStandIn) and value.is_scalar:
-        value = value.tensor
-    elif not (isinstance(value, TensorBase) and value._is_scalar):
-        return None
-    return value if value.dtype.kind in "iuf" else None
+def _is_real_scalar(value: Any) -> bool:
+    return isinstance(value, TensorBase) and value._is_scalar and value.dtype.kind in "iuf"
 
 
 def _held(scalar: TensorBase, dtype: DType) -> Node:

@@ -7,8 +7,8 @@ from glbackend.array.host_calls import host_nodes
 from glbackend.array.subscripts import check_range
 from glbackend.core.dtypes import INT32, INT64, Array, DType
 from glbackend.graph import build, checks, movement, reductions, tracing
-from glbackend.graph.bounds import Bounds, bounds_of
-from glbackend.graph.nodes import Node, owner
+from glbackend.graph.bounds import Bounds, bounds_of, limits
+from glbackend.graph.nodes import Node, owner, stored_form
 from glbackend.graph.ordering import index_dtype
 from glbackend.graph.tracing import is_traced
 from glbackend.kernels.host import Host
@@ -24,7 +24,7 @@ def index_node(engine: Engine, indices: TensorBase | Array, size: int, axis: int
     """`indices` into an axis of `size`, checked, and counted from its start."""
     if not isinstance(indices, TensorBase):
         return stored_index(engine, positions_of(indices, size, axis), size)
-    node, dtype = indices._node, index_dtype(size)
+    node, dtype = stored_form(indices._node), index_dtype(size)
     if dtype != INT32 or not node.size:
         if not is_traced(node):
             return index_node(engine, engine.host_arrays([node])[0], size, axis)
@@ -35,8 +35,8 @@ def index_node(engine: Engine, indices: TensorBase | Array, size: int, axis: int
         if is_traced(node):
             node = _checked_later(node, size, axis)
         else:
-            lowest, highest = measured_bounds(engine, node)
-            check_range(lowest, highest, size, axis)
+            node = _checked_now(engine, node, size, axis)
+            lowest = bounds_of(node)[0]
     index = build.cast(node, INT32)
     if lowest >= 0:
         return index
@@ -64,16 +64,30 @@ def _positions_in(indices: Array, size: int, axis: int, dtype: DType) -> Array:
     return positions_of(indices, size, axis).astype(dtype)
 
 
+def _checked_now(engine: Engine, node: Node, size: int, axis: int) -> Node:
+    """Measure the indices. Pending ones of 64 bits are stored in 32, which hold any valid one."""
+    held = node
+    if node.dtype.itemsize == 8 and engine.device is not None and owner(node).buffer is None:
+        ends = max(-size - 1, limits(node.dtype)[0]), size
+        held = stored_form(engine.admit(build.elementwise(CLIP, [node, *ends])))
+    lowest, highest = measured_bounds(engine, held)
+    if lowest < -size or highest >= size:
+        check_range(*measured_bounds(engine, node), size, axis)
+    owner(node).bounds = lowest, highest
+    return held
+
+
 def _checked_later(node: Node, size: int, axis: int) -> Node:
     if size == 0:
         raise IndexError(f"every index is out of range for axis {axis}, of size 0")
-    limits = np.iinfo(node.dtype)
-    safe = build.elementwise(CLIP, [node, max(-size, limits.min), min(size - 1, limits.max)])
+    least, greatest = limits(node.dtype)
+    safe = build.elementwise(CLIP, [node, max(-size, least), min(size - 1, greatest)])
     return checks.checked_index(node, safe, size, axis)
 
 
 def measured_bounds(engine: Engine, node: Node) -> Bounds:
     """The least and the greatest index, found where the indices are."""
+    node = stored_form(node)
     buffer = owner(node).buffer
     is_on_host = engine.device is None or (buffer is not None and buffer.host is not None)
     if is_on_host or node.size <= _FEW or node.origin:

@@ -5,7 +5,7 @@ import numpy as np
 from glbackend.array.base import TensorBase
 from glbackend.core.dtypes import BOOL, INT64, Array
 from glbackend.graph import build, movement, ordering, reductions, tracing
-from glbackend.graph.nodes import Node, owner
+from glbackend.graph.nodes import Node, owner, stored_form
 from glbackend.ops.arithmetic import ADD
 from glbackend.ops.comparison import MAXIMUM, MINIMUM
 from glbackend.runtime.engine import Engine
@@ -46,7 +46,7 @@ def host_value(engine: Engine, node: Node) -> Array | None:
     """Compute `node`, and give its value if that needs no download."""
     if node.size and not node.origin:
         engine.evaluate([node])
-        buffer = owner(node).buffer
+        buffer = owner(stored_form(node)).buffer
         if buffer is None or buffer.host is None:
             return None
     return None if node.origin and node.size else engine.host_arrays([node])[0]

@@ -3,50 +3,58 @@
 import hashlib
 from collections.abc import Callable, Collection
 from inspect import Parameter, signature
-from typing import Any, Self
+from typing import Any, Protocol, Self, cast, overload
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from glbackend.array import printing, protocols, reductions, shapes, shortcuts
-from glbackend.array.base import TensorBase
+from glbackend.array import aliases, printing, protocols, reductions, shapes, shortcuts
+from glbackend.array.base import AnyTensor, TensorBase
 from glbackend.array.reductions import Axes
-from glbackend.core.dtypes import UINT32, as_dtype
+from glbackend.core.dtypes import PYTHON_DEFAULTS, is_default
 from glbackend.core.errors import UnsupportedError
-from glbackend.graph import build, checks
+from glbackend.graph import build
 from glbackend.ops.arithmetic import ADD, MULTIPLY
 from glbackend.ops.comparison import MAXIMUM, MINIMUM
 
-_Method = Callable[..., Any]
-_RUNNING = (np.cumsum, np.cumprod)
+_numpy: Any = np  # its stubs know only its own arrays
 
 
-def _numpys(function: Callable[..., Any]) -> _Method:
-    """The method that is NumPy's `function`, which hands the call back to `numpy_calls`."""
+class Method(Protocol):
+    """For type checkers: a method whose result has the class of its tensor."""
+
+    @overload
+    def __get__(self, x: None, owner: type[AnyTensor], /) -> Callable[..., AnyTensor]: ...
+    @overload
+    def __get__(self, x: AnyTensor, owner: Any, /) -> Callable[..., AnyTensor]: ...
+
+
+def _numpys(function: Callable[..., Any]) -> Method:
+    """Make the method that is NumPy's `function`, which hands the call to our version of it."""
 
     def method(self: Any, /, *arguments: Any, **options: Any) -> Any:
-        if options.get("dtype") is int and function in _RUNNING and self.dtype.kind != "c":
-            self = self.astype(options.pop("dtype"))  # so that a total that does not fit raises
-        if options.get("dtype") is not None:
-            options["dtype"] = as_dtype(options["dtype"], self.dtype)
-        return function(self, *arguments, **options)
+        dtype = options.get("dtype")
+        if not (isinstance(dtype, type) and dtype in PYTHON_DEFAULTS) or "out" in options:
+            return function(self, *arguments, **options)
+        options["dtype"] = self._rules.named(dtype, self._kind)
+        return function(self, *arguments, **options)._as(type(self), is_default(dtype, self._kind))
 
     method.__name__ = function.__name__
-    method.__doc__ = f"`np.{function.__name__}` of the tensor, with the same further arguments."
-    return method
+    method.__doc__ = f"Call `np.{function.__name__}` on the tensor, with these further arguments."
+    return cast(Method, method)
 
 
-def _or_numpys(function: Callable[..., Any]) -> Callable[[_Method], _Method]:
-    """The decorated method serves its own parameters, and NumPy's `function` any others."""
+def _or_numpys(function: Callable[..., Any]) -> Callable[[Callable[..., Any]], Method]:
+    """Let the decorated method serve its own parameters, and NumPy's `function` any others."""
 
-    def decorate(ours: _Method) -> _Method:
+    def decorate(ours: Callable[..., Any]) -> Method:
         parameters = list(signature(ours).parameters.values())[1:]
         names = {parameter.name for parameter in parameters}
         positional = sum(parameter.kind != Parameter.KEYWORD_ONLY for parameter in parameters)
-        general = _numpys(function)
+        general: Any = _numpys(function)
 
-        def method(self: TensorBase, /, *arguments: Any, **options: Any) -> Any:
-            if len(arguments) <= positional and options.keys() <= names:
+        def method(self: Any, /, *arguments: Any, **options: Any) -> Any:
+            if len(arguments) <= positional and options.keys() <= names and self.ndim:
                 try:
                     return ours(self, *arguments, **options)
                 except UnsupportedError:
@@ -54,21 +62,30 @@ def _or_numpys(function: Callable[..., Any]) -> Callable[[_Method], _Method]:
             return general(self, *arguments, **options)
 
         method.__name__, method.__doc__ = general.__name__, general.__doc__
-        return method
+        return cast(Method, method)
 
     return decorate
 
 
 class ArrayMethods(TensorBase):
+    """The methods of both kinds of array."""
+
     __slots__ = ()
 
-    conj = _numpys(np.conj)
+    argpartition = _numpys(np.argpartition)
+    argsort = _numpys(np.argsort)
+    choose = _numpys(np.choose)
     cumprod = _numpys(np.cumprod)
     cumsum = _numpys(np.cumsum)
+    diagonal = _numpys(np.diagonal)
     dot = _numpys(np.dot)
     ravel = _numpys(np.ravel)
+    repeat = _numpys(np.repeat)
     round = _numpys(np.round)
+    searchsorted = _numpys(np.searchsorted)
     squeeze = _numpys(np.squeeze)
+    take = _numpys(np.take)
+    trace = _numpys(np.trace)
 
     @_or_numpys(np.all)
     def all(self, axis: Axes = None, *, keepdims: bool = False) -> Self:
@@ -111,12 +128,12 @@ class ArrayMethods(TensorBase):
         return reductions.total("sum", ADD, self, axis, dtype, keepdims)
 
     @_or_numpys(np.std)
-    def std(self, axis: Axes = None, *, ddof: float = 0, keepdims: bool = False) -> Self:
-        return reductions.spread("std", self, axis, ddof, keepdims)
+    def std(self, axis: Axes = None, *, keepdims: bool = False) -> Self:
+        return reductions.spread("std", self, axis, 0, keepdims)
 
     @_or_numpys(np.var)
-    def var(self, axis: Axes = None, *, ddof: float = 0, keepdims: bool = False) -> Self:
-        return reductions.spread("var", self, axis, ddof, keepdims)
+    def var(self, axis: Axes = None, *, keepdims: bool = False) -> Self:
+        return reductions.spread("var", self, axis, 0, keepdims)
 
     @_or_numpys(np.swapaxes)
     def swapaxes(self, axis1: int, axis2: int) -> Self:
@@ -133,14 +150,22 @@ class ArrayMethods(TensorBase):
         return self.size * self.itemsize
 
     @property
-    def real(self: Any) -> Any:
-        """The real part: the tensor itself, or a read-only value if it is complex."""
-        return np.real(self)
+    def real(self) -> Self:
+        """A view of the real parts."""
+        return aliases.real_part(self) if self.dtype.kind == "c" else self
+
+    @real.setter
+    def real(self: Any, values: Any) -> None:
+        self.real[...] = values
 
     @property
-    def imag(self: Any) -> Any:
-        """The imaginary part, read-only."""
-        return np.imag(self)
+    def imag(self) -> Self:
+        """A view of the imaginary parts, or read-only zeros."""
+        return _numpy.imag(self)
+
+    @imag.setter
+    def imag(self: Any, values: Any) -> None:
+        self.imag[...] = values
 
     @property
     def T(self) -> Self:
@@ -168,15 +193,38 @@ class ArrayMethods(TensorBase):
         """The tensor in another dtype, if NumPy's rule `casting` allows it."""
         if dtype is None:
             raise UnsupportedError("astype needs a dtype, not None")
-        wanted = as_dtype(dtype, self.dtype)
+        wanted, weak = self._rules.named(dtype, self._kind), is_default(dtype, self._kind)
         if casting != "unsafe" and not np.can_cast(self.dtype, wanted, casting):
             raise UnsupportedError(f"cannot cast {self.dtype} to {wanted} by rule {casting!r}")
         if not copy and wanted == self.dtype:
-            return self
-        if dtype is int and self.dtype == UINT32:
-            node = checks.narrowed(self._node, wanted, reductions.INT_IS_32_BITS)
-            return self._new(node)._as_array(self)
-        return self._new(build.cast(self._node, wanted))._as_array(self)
+            return self._as(type(self), weak)
+        return self._new(build.cast(self._node, wanted), weak)._as_array(self)
+
+    def compress(self, condition: Any, axis: int | None = None, out: Any = None) -> Self:
+        """Take the slices along `axis` for which `condition` holds."""
+        return _numpy.compress(condition, self, axis, out)
+
+    def conj(self) -> Self:
+        """Conjugate the elements. Real ones give the tensor itself."""
+        return _numpy.conjugate(self) if self.dtype.kind == "c" else self
+
+    conjugate = conj
+
+    def nonzero(self) -> tuple[Self, ...]:
+        """Find, for each axis, the indices of the elements that are not zero."""
+        return _numpy.nonzero(self)
+
+    def partition(self: Any, kth: Any, axis: int = -1, *rest: Any, **options: Any) -> None:
+        """Partition the tensor in place."""
+        self[...] = np.partition(self, kth, axis, *rest, **options)
+
+    def put(self, indices: Any, values: Any, mode: str = "raise") -> None:
+        """Write `values`, repeated as needed, at flat `indices`."""
+        _numpy.put(self, indices, values, mode)
+
+    def sort(self: Any, axis: int = -1, *rest: Any, **options: Any) -> None:
+        """Sort the tensor in place."""
+        self[...] = np.sort(self, axis, *rest, **options)
 
     def clip(self: Any, min: Any = None, max: Any = None, out: Any = None, **options: Any) -> Any:
         """The tensor held between `min` and `max`. `None` is no bound."""
@@ -203,7 +251,7 @@ class ArrayMethods(TensorBase):
         return self.T if axes is None else shapes.permute(self, (axes, *others) if others else axes)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *inputs: Any, **options: Any) -> Any:
-        return protocols.call_ufunc.dispatch(type(self))(self, ufunc, method, inputs, options)
+        return protocols.numpy_rules().call_ufunc(ufunc, method, inputs, options)
 
     def __array_function__(
         self,
@@ -212,9 +260,7 @@ class ArrayMethods(TensorBase):
         arguments: tuple[Any, ...],
         options: dict[str, Any],
     ) -> Any:
-        return protocols.call_function.dispatch(type(self))(
-            self, function, types, arguments, options
-        )
+        return protocols.numpy_rules().call_function(self, function, types, arguments, options)
 
     def __repr__(self) -> str:
         return printing.as_repr(self)

@@ -1,96 +1,97 @@
 """Turns the tensors, arrays and numbers that a call is given into nodes."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from glbackend.array import shortcuts
-from glbackend.array.base import ArrayStandIn, BackendBase, TensorBase, check_backend
-from glbackend.array.host_calls import host_nodes
-from glbackend.array.host_input import host_array
-from glbackend.array.storage import Storage, Total
+from glbackend.array.base import AnyTensor, BackendBase, TensorBase, check_backend
+from glbackend.array.host_input import brought_dtype, host_array
+from glbackend.array.storage import Storage
 from glbackend.core.dtypes import (
-    ALL,
     FLOAT32,
-    INEXACT,
     INT32,
-    LONG_DTYPES,
+    LONG_INTEGERS,
     PYTHON_DEFAULTS,
-    UINT32,
+    WEAK,
     WEAK_SCALARS,
+    Array,
     DType,
+    Kind,
     as_dtype,
+    brings_64_bits,
+    is_default,
 )
-from glbackend.graph import build, checks, tracing, widening
+from glbackend.graph import bounds, build, checks, precision, tracing
 from glbackend.graph.nodes import Apply, Constant, Node
-from glbackend.graph.scalars import LateNumber, TracedScalar
-from glbackend.kernels.host import Host
-from glbackend.kernels.kernel import ArraySpec
+from glbackend.graph.scalars import TracedScalar
 from glbackend.ops.casts import ASTYPE
 from glbackend.ops.record import Op
 
 
-class _WeakScalar(LateNumber):
-    """A traced `np.float64` or `np.int64` from one of NumPy's functions."""
-
-    def __init__(self, value: Node) -> None:
-        self._value = value
-
-    @property
-    def example(self) -> Any:
-        return self._value.dtype.type(0)
-
-    def node(self, dtype: DType, convert: Callable[[Any], np.generic]) -> Node:
-        operation = Host("a scalar", lambda x: convert(x.item()), (), (ArraySpec((), dtype),))
-        return host_nodes(operation, [self._value])[0]
-
-
 def as_node(
-    backend: BackendBase, value: Any, dtype: DType | None = None, beside: Sequence[Any] = ()
+    backend: BackendBase, value: Any, dtype: DType | None = None, keeps_doubles: bool = False
 ) -> Node:
-    """The node that `backend.asarray` gives for `value`.
-
-    Python's numbers keep the precision that a result with the arrays among `beside` can hold.
-    """
-    if isinstance(value, ArrayStandIn):
-        value = value.tensor
+    """Make the node that `backend.asarray` gives. With `keeps_doubles`, Python's floats stay so."""
     if isinstance(value, TensorBase) and (value._backend is backend or tracing.is_portable()):
         return value._node if dtype is None else build.cast(value._node, dtype)
     if isinstance(value, TracedScalar):
-        dtype = host_array(value.example, dtype, _widest(beside)).dtype
+        dtype = host_array(value.example, dtype, keeps_doubles).dtype
         return value.node(dtype, partial(_host_scalar, dtype))
-    array = host_array(value, dtype, _widest(beside))
-    return backend._engine.store(array) if array.ndim else Constant(array.flat[0])
+    array = host_array(value, dtype, keeps_doubles)
+    if not array.ndim:
+        return Constant(array.flat[0])
+    if array.dtype in LONG_INTEGERS and array.size and not brings_64_bits(brought_dtype(value)):
+        return _stored_narrowly(backend, array)
+    return backend._engine.store(array)
 
 
-def as_operand(value: Any, backend: BackendBase, beside: Sequence[Any] = ()) -> Node | build.Number:
-    """A node for `value`, unless it is a number whose dtype the other operands decide."""
+def _stored_narrowly(backend: BackendBase, integers: Array) -> Node:
+    found = int(integers.min()), int(integers.max())
+    node = backend._engine.store(integers.astype(INT32) if bounds.holds(INT32, found) else integers)
+    node.bounds = found
+    return build.widened(node, integers.dtype)
+
+
+def as_meeting(like: type[AnyTensor], backend: BackendBase, values: Sequence[Any]) -> list[Any]:
+    """Make tensors of the arrays and lists among operands. Numbers stay as they are.
+
+    Python's floats keep 64 bits beside data that brings them.
+    """
+    brought = [None if is_scalar(x) else brought_dtype(x) for x in values]
+    keeps_doubles, admit = brings_64_bits(*brought), backend._engine.admit
+    return [
+        x
+        if isinstance(x, TensorBase) or is_scalar(x)
+        else like(backend, Storage(admit(as_node(backend, x, None, keeps_doubles))))._as(
+            like, weak=not brings_64_bits(own)
+        )
+        for x, own in zip(values, brought, strict=True)
+    ]
+
+
+def kind_of(value: Any) -> Kind:
+    """Find what promotion sees of a tensor or a number. Of anything else it is the type."""
+    if isinstance(value, TensorBase):
+        return value._kind
+    if type(value) is TracedScalar:
+        value = value.example
+    if isinstance(value, WEAK_SCALARS):
+        return WEAK[value.dtype]
+    return as_dtype(value.dtype) if isinstance(value, np.number | np.bool_) else type(value)
+
+
+def as_operand(value: Any) -> precision.Operand:
+    """Find the node of a tensor, or else the number whose dtype the other operands decide."""
     if isinstance(value, TensorBase):
         return value._node
-    if type(value) in PYTHON_DEFAULTS:
+    if type(value) is TracedScalar:
         return value
-    if isinstance(value, ArrayStandIn) and is_wide_scalar(value):
-        return _WeakScalar(value.tensor._node)
     if isinstance(value, WEAK_SCALARS):
         return value.item()
-    if isinstance(value, np.number | np.bool_) and not isinstance(value, TracedScalar):
-        return Constant(as_dtype(value.dtype).type(value))
-    if is_number(value):
-        return value
-    return backend._engine.admit(as_node(backend, value, beside=beside))
-
-
-def marked_operands(
-    backend: BackendBase, values: Sequence[Any]
-) -> list[widening.Operand | widening.Wide]:
-    """`as_operand` of values that meet, with a mark on each that was a 64-bit scalar."""
-    operands = [as_operand(value, backend, values) for value in values]
-    return [
-        widening.Wide(x) if not isinstance(x, Node) and is_wide_scalar(value) else x
-        for x, value in zip(operands, values, strict=True)
-    ]
+    return Constant(as_dtype(value.dtype).type(value)) if isinstance(value, np.generic) else value
 
 
 def is_number(value: Any) -> bool:
@@ -101,11 +102,9 @@ def is_number(value: Any) -> bool:
     return type(value) in PYTHON_DEFAULTS
 
 
-def is_wide_scalar(value: Any) -> bool:
-    """Whether `value` is an `np.int64`, `np.float64` or `np.complex128`, or stands for one."""
-    if isinstance(value, ArrayStandIn):
-        return value.is_scalar and value.tensor.dtype.type in WEAK_SCALARS
-    return isinstance(value.example if isinstance(value, TracedScalar) else value, WEAK_SCALARS)
+def is_scalar(value: Any) -> bool:
+    """Tell whether `value` is a number of Python's or of NumPy's, or stands for one."""
+    return type(value) in _SCALARS or isinstance(value, np.number | np.bool_)
 
 
 def as_wide_scalar(value: Any) -> Any:
@@ -119,56 +118,65 @@ def as_wide_scalar(value: Any) -> Any:
     )
 
 
+def in_32_bits(x: TensorBase, taker: str) -> Node:
+    """Find the node that GL is given for `x`. Default integers travel as 32 bits, if they fit."""
+    if not x._weak:
+        return x._node
+    dtype = np.dtype(f"{x.dtype.kind}4")
+    message = f"{taker} takes default integers as {dtype}, and one does not fit"
+    return x._backend._engine.admit(checks.narrowed(x._node, dtype, message))
+
+
 def elementwise(
-    backend: BackendBase, op: Op, inputs: Sequence[Any], params: Mapping[str, Any]
-) -> Storage:
-    """The result of an op on tensors, arrays and numbers."""
+    like: type[AnyTensor],
+    backend: BackendBase,
+    op: Op,
+    inputs: Sequence[Any],
+    params: Mapping[str, Any],
+) -> AnyTensor:
+    """Apply an op to tensors, arrays and numbers, by a plain tensor's rules."""
+    if not params and (small := shortcuts.elementwise(like, backend, op, inputs)) is not None:
+        return small
     engine = backend._engine
-    if not params and (piece := shortcuts.elementwise(backend, op, inputs)) is not None:
-        return piece
-    check_backend(backend, inputs)
-    kind: type[Storage] = Storage
-    if _need_no_widening(op, inputs):
-        operands = [x._node if isinstance(x, TensorBase) else x for x in inputs]
-        node = build.elementwise(op, operands, params)
+    kinds: list[Kind] = []
+    operands: list[precision.Operand] = []
+    for value in inputs:
+        if isinstance(value, TensorBase):
+            if value._backend is not backend:
+                check_backend(backend, [value])
+            operands.append(node := value._node)
+            kinds.append(WEAK[node.dtype] if value._weak else node.dtype)
+        elif type(value) in PYTHON_DEFAULTS:
+            operands.append(value)
+            kinds.append(type(value))
+        elif is_scalar(value):
+            operands.append(as_operand(value))
+            kinds.append(kind_of(value))
+        else:
+            return elementwise(like, backend, op, as_meeting(like, backend, inputs), params)
+    found = build.signature(op, *kinds)
+    if found.dtype == found.exact:
+        node = build.elementwise(op, operands, params, found)
+    elif found.dtype == INT32:  # a fixed-point op
+        message = f"{op.name} takes default integers as int32, and one does not fit"
+        narrow = [
+            checks.narrowed(x, INT32, message) if isinstance(x, Node) else x for x in operands
+        ]
+        node = build.elementwise(op, narrow, params, found)
     else:
-        has_total = any(isinstance(x, TensorBase) and type(x._storage) is Total for x in inputs)
-        node = widening.elementwise(
-            op, marked_operands(backend, inputs), params, engine.runs_doubles, has_total
-        )
-        if has_total and not node.shape and node.dtype in (INT32, UINT32):
-            kind = Total
-        if type(node) is Apply and node.op is ASTYPE and op is not ASTYPE:
+        node = precision.elementwise(op, operands, params, found, engine.runs_doubles)
+        if type(node) is Apply and node.op is ASTYPE:
             engine.admit(node.inputs[0])  # the wider work, which may be a fallback
     if op.loops_freely and node.size and node.wide_dtype is None and may_cut_loops(backend):
         node = _with_loop_check(op, node)
-    return kind(engine.admit(node))
+    result = like(backend, Storage(engine.admit(node)), None, True, found.weak)
+    return result._as(like, is_default(params["dtype"], *kinds)) if op.takes_dtype else result
 
 
 def may_cut_loops(backend: BackendBase) -> bool:
     """Whether work that is recorded now may run on a driver that ends long loops silently."""
     target = backend._engine.worker.target
     return tracing.is_portable() or (target is not None and target.profile.loop_cap is not None)
-
-
-def _need_no_widening(op: Op, inputs: Sequence[Any]) -> bool:
-    """Whether they are tensors and Python's numbers that meet as they are. It must be quick."""
-    kinds: list[Any] = []
-    for value in inputs:
-        if isinstance(value, TensorBase) and type(value._storage) is not Total:
-            kinds.append(value._storage.base.dtype)
-        elif type(value) in PYTHON_DEFAULTS:
-            kinds.append(type(value))
-        else:
-            return False
-    return not widening.is_needed(op, *kinds)
-
-
-def _widest(values: Sequence[Any]) -> DType | None:
-    """The dtype of the array among `values` that has the most bits in a number, a float first."""
-    found = [x.dtype for x in values if hasattr(x, "dtype") and not is_wide_scalar(x)]
-    known = [as_dtype(dtype) for dtype in found if isinstance(dtype, np.dtype) and dtype in ALL]
-    return max(known, key=lambda x: (x in LONG_DTYPES, x in INEXACT, x.itemsize), default=None)
 
 
 def _with_loop_check(op: Op, node: Node) -> Node:
@@ -184,3 +192,6 @@ def _numpy_scalar(number: Any) -> Any:
 
 def _host_scalar(dtype: DType, value: Any) -> np.generic:
     return host_array(value, dtype).flat[0]
+
+
+_SCALARS = frozenset({*PYTHON_DEFAULTS, TracedScalar})

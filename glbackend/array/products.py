@@ -4,11 +4,11 @@ from typing import Any
 
 from glbackend.array import shortcuts
 from glbackend.array.base import AnyTensor, TensorBase, check_backend
-from glbackend.array.operands import as_node
-from glbackend.core.dtypes import BOOL, FLOAT16, FLOAT32, DType
+from glbackend.array.operands import as_meeting, as_node, kind_of
+from glbackend.core.dtypes import BOOL, LONG_INTEGERS, DType, promote, stays_weak
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import Shape, broadcast_shapes
-from glbackend.graph import build
+from glbackend.graph import bounds, build
 from glbackend.graph.nodes import Call, Node
 from glbackend.kernels.kernel import Operation
 from glbackend.kernels.products import Matmul, accumulator
@@ -19,30 +19,31 @@ def matmul(like: AnyTensor, x1: Any, x2: Any) -> AnyTensor:
     are_tensors = isinstance(x1, TensorBase) and isinstance(x2, TensorBase)
     if are_tensors and (piece := shortcuts.product(x1, x2)) is not None:
         return type(like)(like._backend, piece)
-    (x1, x2), dtype = common_factors("matmul", like, x1, x2)
-    return in_dtype(wide_matmul(x1, x2), dtype)
+    x1, x2 = common_factors("matmul", like, x1, x2)
+    return in_dtype(wide_matmul(x1, x2), x1.dtype)
 
 
-def common_factors(name: str, like: AnyTensor, *values: Any) -> tuple[list[AnyTensor], DType]:
-    """`values` as tensors of one numeric dtype on `like`'s backend, and their product's dtype.
-
-    The two differ for integers beside float16, which cannot hold them.
-    """
+def common_factors(name: str, like: AnyTensor, *values: Any) -> list[AnyTensor]:
+    """Convert `values` to tensors of one numeric dtype, of `like`'s class and on its backend."""
     check_backend(like._backend, values)
-    tensors: list[Any] = [
-        x if isinstance(x, TensorBase) else like._new(as_node(like._backend, x, beside=values))
-        for x in values
-    ]
-    dtypes = {x.dtype for x in tensors}
-    dtype = tensors[0].dtype if len(dtypes) == 1 else build.common_dtype([*dtypes])
+    kind, backend = type(like), like._backend
+    if not all(isinstance(x, TensorBase) for x in values):
+        values = tuple(as_meeting(kind, backend, values))
+    kinds = [kind_of(x) for x in values]
+    dtype = promote(*kinds)
     if dtype == BOOL:
         raise UnsupportedError(f"{name} takes numbers, not bool; use astype")
-    is_widened = dtype == FLOAT16 and any(x.kind in "iu" and x.itemsize > 1 for x in dtypes)
-    return [in_dtype(x, FLOAT32 if is_widened else dtype) for x in tensors], dtype
+    weak = dtype in LONG_INTEGERS and stays_weak(*kinds)
+    return [
+        x._as(kind, weak)
+        if isinstance(x, TensorBase) and x.dtype == dtype
+        else like._new(as_node(backend, x, dtype), weak)
+        for x in values
+    ]
 
 
 def in_dtype(x: AnyTensor, dtype: DType) -> AnyTensor:
-    return x if x.dtype == dtype else x._new(build.cast(x._node, dtype))
+    return x if x.dtype == dtype else x._new(build.cast(x._node, dtype), weak=False)
 
 
 def wide_matmul(x1: AnyTensor, x2: AnyTensor) -> AnyTensor:
@@ -69,4 +70,14 @@ def sum_of_products(operation: Operation, shape: Shape, left: Node, right: Node)
     dtype = accumulator(left.dtype)
     if left.size == 0 or right.size == 0:
         return build.constant(0, dtype, shape)
+    if dtype in LONG_INTEGERS and type(operation) is Matmul:
+        terms = bounds.product(bounds.bounds_of(left), bounds.bounds_of(right))
+        reach, factors = (
+            bounds.of_total("add", terms, left.shape[-1]),
+            build.stored_forms([left, right]),
+        )
+        if bounds.is_small(reach, dtype):
+            call = Call(operation, shape, factors[0].dtype, tuple(factors))
+            call.bounds = reach
+            return build.widened(call, dtype)
     return Call(operation, shape, dtype, (left, right))

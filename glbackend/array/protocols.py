@@ -1,33 +1,17 @@
 """The protocols through which NumPy and pickle call a tensor.
 
-Their answers are built on the public functions, which lie above this package. So each is a generic
-function, and `numpy`, `numpy_calls` and `pickling` register its version for a class of tensor.
-Callers use `.dispatch`, so that no frame of functools hides the user's line from a warning.
+Their answers are built on the public functions, which lie above this package.
 """
 
-from collections.abc import Callable, Collection
-from functools import singledispatch
+from functools import cache, singledispatch
+from importlib import import_module
 from typing import Any
 
-import numpy as np
 
-
-@singledispatch
-def call_function(
-    tensor: object,
-    function: Callable[..., Any],
-    types: Collection[type],
-    arguments: tuple[Any, ...],
-    options: dict[str, Any],
-) -> Any:
-    return NotImplemented
-
-
-@singledispatch
-def call_ufunc(
-    tensor: object, ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: dict[str, Any]
-) -> Any:
-    return NotImplemented
+@cache
+def numpy_rules() -> Any:
+    """Load the module that answers NumPy's calls. A program that makes none never pays for it."""
+    return import_module("glbackend.numpy._dispatch")
 
 
 @singledispatch

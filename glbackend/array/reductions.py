@@ -7,22 +7,28 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
-from glbackend.array import shortcuts
 from glbackend.array.base import AnyTensor
-from glbackend.array.storage import Total
-from glbackend.core.dtypes import BOOL, FLOAT16, FLOAT32, INEXACT, INT32, UINT32, DType, as_dtype
+from glbackend.core.dtypes import (
+    BOOL,
+    FLOAT16,
+    FLOAT32,
+    INEXACT,
+    INT32,
+    INT64,
+    LONG_INTEGERS,
+    DType,
+    is_default,
+)
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import Layout, Shape, as_axes, as_axis, contiguous
-from glbackend.graph import build, checks, integer_totals, reductions
-from glbackend.graph.nodes import Call, Node, owner
+from glbackend.graph import build, reductions
+from glbackend.graph.nodes import Call, Node, stored_form
 from glbackend.kernels.reduce import Locate
 from glbackend.ops.arithmetic import real_dtype
 from glbackend.ops.record import Op
 
 Axes: TypeAlias = int | tuple[int, ...] | None
 Reduction: TypeAlias = Callable[[Node, tuple[int, ...]], Node]
-
-INT_IS_32_BITS = "the dtype int is int32, which cannot hold this uint32; pass dtype=gl.int64"
 
 
 def chosen_axes(axis: Axes, rank: int) -> tuple[int, ...]:
@@ -58,22 +64,10 @@ def total(
     """A sum or a product."""
 
     def reduction(node: Node, axes: tuple[int, ...]) -> Node:
-        elements, working, result = accumulated(
-            _measured(node, x) if dtype is None else node, dtype
-        )
-        if is_checked(dtype, result):
-            return integer_totals.total(name, op, elements, axes, result)
+        elements, working, result = accumulated(x, node, dtype)
         return build.cast(reductions.reduce(name, op, elements, axes, working), result)
 
-    result = reduced(name, x, axis, keepdims, reduction)
-    return as_total(result) if dtype is None else result
-
-
-def as_total(x: AnyTensor) -> AnyTensor:
-    """`x`, which if it is a 32-bit integer scalar is checked in further arithmetic."""
-    if x._is_scalar and x.dtype in (INT32, UINT32):
-        return type(x)(x._backend, Total(x._node))
-    return x
+    return reduced(name, x, axis, keepdims, reduction)._as(type(x), is_default(dtype, x._kind))
 
 
 def extreme(name: str, op: Op, x: AnyTensor, axis: Axes, keepdims: bool) -> AnyTensor:
@@ -96,9 +90,12 @@ def logical(name: str, op: Op, x: AnyTensor, axis: Axes, keepdims: bool) -> AnyT
 
 def average(x: AnyTensor, axis: Axes, keepdims: bool) -> AnyTensor:
     def reduction(node: Node, axes: tuple[int, ...]) -> Node:
+        dtype = x._rules.float_dtype(x._kind)
+        if stored_form(node).dtype in LONG_INTEGERS and not x._rules.narrows:
+            node = build.cast(node, dtype)  # as NumPy does, and in one sum
         if node.dtype not in INEXACT:
-            return integer_totals.mean("mean", _measured(node, x), axes)
-        return build.cast(reductions.mean("mean", node, axes), reductions.float_dtype(node.dtype))
+            return reductions.integer_mean("mean", node, axes, dtype)
+        return build.cast(reductions.mean("mean", node, axes), dtype)
 
     return reduced("mean", x, axis, keepdims, reduction)
 
@@ -111,10 +108,11 @@ def spread(name: str, x: AnyTensor, axis: Axes, correction: float, keepdims: boo
         )
 
     def reduction(node: Node, axes: tuple[int, ...]) -> Node:
-        result = real_dtype(reductions.float_dtype(node.dtype))
+        dtype = x._rules.float_dtype(x._kind)
+        result = real_dtype(dtype)
         if node.size == 0:
             return build.constant(np.nan, result, reductions.kept_shape(node.shape, axes))
-        squares = reductions.Deviations(name, node, axes).squares()
+        squares = reductions.Deviations(name, node, axes, reductions.working_dtype(dtype)).squares()
         freedom = reductions.count_along(node.shape, axes) - float(correction)
         finish = squares.root if name == "std" else squares.over
         return build.cast(finish(freedom if freedom > 0 else np.nan), result)
@@ -126,15 +124,16 @@ def euclidean(x: AnyTensor, axis: Axes, keepdims: bool) -> AnyTensor:
     """The root of the sum of squared magnitudes. As in NumPy, that sum may overflow."""
 
     def reduction(node: Node, axes: tuple[int, ...]) -> Node:
-        root = reductions.SumOfSquares("norm", node, axes).root()
-        return build.cast(root, real_dtype(reductions.float_dtype(node.dtype)))
+        dtype = x._rules.float_dtype(x._kind)
+        root = reductions.SumOfSquares("norm", build.cast(node, dtype), axes).root()
+        return build.cast(root, real_dtype(dtype))
 
     return reduced("norm", x, axis, keepdims, reduction)
 
 
 def position(name: str, op: Op, x: AnyTensor, axis: int | None, keepdims: bool) -> AnyTensor:
     """`argmin` or `argmax`."""
-    source = x._node
+    source = stored_form(x._node)
     if axis is None:
         axes, along, lines = tuple(range(x.ndim)), 0, build.reshape(source, (x.size,))
     else:
@@ -145,33 +144,18 @@ def position(name: str, op: Op, x: AnyTensor, axis: int | None, keepdims: bool) 
     shape = reductions.kept_shape(x.shape, axes) if keepdims else without_axes(x.shape, axes)
     node = Call(Locate(name, op, along), shape, INT32, (lines,))
     node.bounds = (0, lines.shape[along] - 1)
-    return x._new(node)
+    return x._new(build.widened(node, INT64), weak=True)
 
 
-def accumulated(node: Node, dtype: DTypeLike | None) -> tuple[Node, DType, DType]:
+def accumulated(x: AnyTensor, node: Node, dtype: DTypeLike | None) -> tuple[Node, DType, DType]:
     """The elements to total, the dtype to total them in, and the dtype of the result."""
-    result = reductions.total_dtype(node.dtype) if dtype is None else as_dtype(dtype, node.dtype)
+    result = reductions.total_dtype(node.dtype) if dtype is None else x._rules.named(dtype, x._kind)
     working = FLOAT32 if result == FLOAT16 else result
     if result == node.dtype:
         return node, working, result
-    if node.dtype == UINT32 and dtype is int:
-        return checks.narrowed(node, result, INT_IS_32_BITS), working, result
     # The kernel widens its operand itself, which spares NumPy a copy.
     widens = (node.dtype in INEXACT) == (result in INEXACT) and np.can_cast(node.dtype, result)
     return node if widens else build.cast(node, result), working, result
-
-
-def is_checked(dtype: DTypeLike | None, result: DType) -> bool:
-    """Whether a total must not wrap. To NumPy, `dtype=int` asks for 64 bits, and not for 32."""
-    return result.kind in "iu" and (dtype is None or (dtype is int and result == INT32))
-
-
-def _measured(node: Node, x: AnyTensor) -> Node:
-    """`node`, which has `x`'s elements. For a few on the host, bounds cost less than a check."""
-    is_worth_it = node.is_piece and not node.origin and node.dtype.kind in "iu"
-    if is_worth_it and (values := shortcuts.small_value(x)) is not None:
-        owner(node).bounds = int(values.min()), int(values.max())
-    return node
 
 
 def _stored_order(layout: Layout) -> list[int]:

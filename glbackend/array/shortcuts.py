@@ -11,13 +11,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from glbackend.array.base import BackendBase, TensorBase
-from glbackend.array.storage import Storage, Total
-from glbackend.core.dtypes import DOUBLES, WEAK_SCALARS, DType
+from glbackend.array.base import AnyTensor, BackendBase, TensorBase
+from glbackend.array.storage import Storage
+from glbackend.core.dtypes import (
+    DOUBLES,
+    WEAK,
+    WEAK_SCALARS,
+    DType,
+    Kind,
+    are_integers,
+    shared_dtype,
+)
 from glbackend.core.errors import quietly
 from glbackend.core.layout import Layout, Shape, broadcast_shapes
-from glbackend.graph import build, widening
-from glbackend.graph.nodes import Buffer, Constant, Data, Node, Reshape
+from glbackend.graph import build
+from glbackend.graph.nodes import Buffer, Constant, Data, Node, Reshape, stored_form
 from glbackend.graph.tracing import active
 from glbackend.ops.arithmetic import SQUARE
 from glbackend.ops.exponential import POW
@@ -88,58 +96,54 @@ class _Rule(NamedTuple):
     """How an op runs on operands of some dtypes and Python types."""
 
     function: Callable[..., Any]
-    dtype: DType  # that it computes in
     widest: DType
+    weak: bool  # the result holds default integers
 
 
-def elementwise(backend: BackendBase, op: Op, inputs: Sequence[Any]) -> Piece | None:
+def elementwise(
+    like: type[AnyTensor], backend: BackendBase, op: Op, inputs: Sequence[Any]
+) -> AnyTensor | None:
     """The result of a built-in op."""
     operands: list[Any] = []
     kinds: list[Any] = []
-    wide: list[Any] = []
     shape, is_due = (), False
     for value in inputs:
-        kind = type(value)
+        kind: Any = type(value)
         if kind in _NUMBERS:
             pass
         elif isinstance(value, TensorBase):
-            storage, layout = value._storage, value._layout
+            storage, layout, is_weak = value._storage, value._layout, value._weak
             if value._backend is not backend:
                 return None
             if type(storage) is Piece and layout is None and storage.array is not None:
                 value, is_due = storage.array, True
-            elif type(storage) is Total:
-                return None
             else:
                 is_due = is_due or _is_due(value)
                 if (value := small_value(value)) is None:
                     return None
-            kind, own = value.dtype, value.shape
+            kind, own = WEAK[value.dtype] if is_weak else value.dtype, value.shape
             if own and own != shape:
                 if shape and prod(own := broadcast_shapes(shape, own)) > at_once.MAX_ELEMENTS:
                     return None
                 shape = own
         elif kind in WEAK_SCALARS:
-            kind = type(value := value.item())
-            wide.append(value)
+            kind = WEAK[value.dtype]
         else:
             return None
         operands.append(value)
         kinds.append(kind)
     if not is_due:
         return None
-    if op is POW and type(operands[1]) in _NUMBERS:
-        if operands[1] == 2 and kinds[0].kind in "fc":
-            op, operands, kinds = SQUARE, operands[:1], kinds[:1]
-        elif kinds[0].kind != "f":
+    if op is POW and not isinstance(inputs[1], TensorBase):
+        if operands[0].dtype.kind not in "fc":
             return None
+        if type(operands[1]) in _NUMBERS and operands[1] == 2:
+            op, operands, kinds = SQUARE, operands[:1], kinds[:1]
     rule = _rule(op, *kinds)
-    if rule is None or (wide and not all(widening.can_convert(op, x, rule.dtype) for x in wide)):
-        return None
-    if not _may_run(backend._engine, op.name, rule.widest):
+    if rule is None or not _may_run(backend._engine, op.name, rule.widest):
         return None
     try:
-        return Piece(quietly().run(rule.function, *operands))
+        return like(backend, Piece(quietly().run(rule.function, *operands)), None, True, rule.weak)
     except OverflowError:
         return None
 
@@ -164,12 +168,13 @@ def element(x: TensorBase, position: int) -> Piece | None:
     """The element at `position` in `x`'s storage."""
     storage = x._storage
     base = storage.base
-    buffer = base.buffer
+    buffer = stored_form(base).buffer if base.widens else base.buffer
     if buffer is None or buffer.host is None or storage.waiting or base.checks or active.get():
         return None
     engine = x._backend._engine
-    is_for_host = engine.prefers_host or base.dtype in engine.host_dtypes
-    return Piece(buffer.host[position]) if is_for_host else None
+    if not (engine.prefers_host or base.dtype in engine.host_dtypes):
+        return None
+    return Piece(base.dtype.type(buffer.host[position]) if base.widens else buffer.host[position])
 
 
 def gathered(x: TensorBase, index: TensorBase) -> Piece | None:
@@ -253,9 +258,19 @@ def host_value(x: TensorBase) -> Any:
     base = storage.base
     if base.checks or base.origin or storage.waiting:
         return None
+    if base.widens:
+        if x.size > at_once.MAX_ELEMENTS:
+            return None
+        narrow = _host_view(stored_form(base), layout)
+        return None if narrow is None else narrow.astype(base.dtype)
+    return _host_view(base, layout)
+
+
+def _host_view(base: Node, layout: Layout | None) -> Any:
     buffer = base.inputs[0].buffer if type(base) is Reshape else base.buffer
     if buffer is None or (flat := buffer.host) is None:
-        return base.value if type(base) is Constant and not base.shape and not x.ndim else None
+        is_number = type(base) is Constant and not base.shape and not (layout and layout.shape)
+        return base.value if is_number else None  # type: ignore[attr-defined]
     if layout is None:
         return flat.reshape(base.shape)
     shape, strides, offset = layout
@@ -286,19 +301,21 @@ def _may_run(engine: Engine, name: str, widest: DType) -> bool:
 
 # Typed, because a dtype equals the Python type that NumPy would make it from.
 @lru_cache(maxsize=1024, typed=True)
-def _rule(op: Op, *kinds: DType | type) -> _Rule | None:
-    if op.snippet or op.params or op.takes_dtype or op.conditions or widening.is_needed(op, *kinds):
+def _rule(op: Op, *kinds: Kind) -> _Rule | None:
+    if op.snippet or op.params or op.takes_dtype or op.conditions:
         return None
-    dtype, result = build.signature(op, *kinds)
-    held = [kind for kind in kinds if not isinstance(kind, type)]
-    widest = next((kind for kind in (dtype, *held) if kind in DOUBLES), dtype)
+    dtype, result, exact, weak = build.signature(op, *kinds)
+    if exact not in op.dtypes or (
+        exact.kind == "f" and build.compares(op) and are_integers(*kinds)
+    ):
+        return None
+    widest = next((x for x in (dtype, *kinds) if isinstance(x, np.dtype) and x in DOUBLES), dtype)
     # A Python number then meets the others as it does in NumPy.
-    is_plain = all(kind == dtype for kind in held) and dtype.kind != "c"
-    if is_plain and isinstance(op.cpu, np.ufunc):
+    if shared_dtype(*kinds) is exact and dtype.kind != "c" and isinstance(op.cpu, np.ufunc):
         types = [kind if isinstance(kind, type) and kind is not bool else dtype for kind in kinds]
         if op.cpu.resolve_dtypes((*types, None)) == (*[dtype] * len(kinds), result):
-            return _Rule(_OPERATORS.get(op.cpu, op.cpu), dtype, widest)
-    return _Rule(partial(_cast_and_apply, op, dtype, result), dtype, widest)
+            return _Rule(_OPERATORS.get(op.cpu, op.cpu), widest, weak)
+    return _Rule(partial(_cast_and_apply, op, exact, result), widest, weak)
 
 
 def _cast_and_apply(op: Op, dtype: DType, result: DType, *operands: Any) -> Any:

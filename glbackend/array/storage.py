@@ -140,6 +140,7 @@ class Storage:
         if value.checks or value.origin or not self.is_written_on_host(engine, value.size):
             return False
         engine.fallbacks.report_dtype("assign", value.dtype)
+        value = stored_form(value)
         if type(value) is Constant:
             self.write_on_host(engine, layout, value.value, key)
             return True
@@ -206,9 +207,3 @@ def _positions(layout: Layout) -> Array:
     for size, stride in layout.axes():
         positions = np.add.outer(positions, np.arange(size) * stride).reshape(-1)
     return positions
-
-
-class Total(Storage):
-    """A 32-bit integer total, or a scalar made from one. NumPy's has 64, so it must not wrap."""
-
-    __slots__ = ()

@@ -1,14 +1,13 @@
 """Reads what stands between a tensor's brackets, by NumPy's rules."""
 
 import operator
-from functools import reduce
 from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from glbackend.array.base import ArrayStandIn, TensorBase, check_backend
-from glbackend.core.dtypes import BOOL, INT32, Array, promote
+from glbackend.array.base import TensorBase, check_backend
+from glbackend.core.dtypes import BOOL, INT64, Array
 from glbackend.core.layout import MAX_RANK, Layout, Shape
 from glbackend.graph import build, movement, tracing
 from glbackend.graph.checks import index_error
@@ -131,7 +130,6 @@ def check_range(lowest: int, highest: int, size: int, axis: int) -> None:
 
 def index_array(value: Any) -> TensorBase | Array:
     """`value` as a tensor or array of integers or bools."""
-    value = value.tensor if isinstance(value, ArrayStandIn) else value
     if isinstance(value, list) and tracing.active.get() is not None:
         value = _joined_integers(value)
     array = value if isinstance(value, TensorBase) else np.asarray(value)
@@ -155,9 +153,8 @@ def _joined_integers(items: list[Any]) -> TensorBase | list[Any]:
     if not all(isinstance(x, int | np.integer) for x in others):
         return items
     check_backend(tensors[0]._backend, tensors)
-    dtype = reduce(promote, [x.dtype for x in tensors], INT32)
     parts = [
-        build.cast(x._node, dtype) if isinstance(x, TensorBase) else build.constant(int(x), dtype)
+        build.cast(x._node, INT64) if isinstance(x, TensorBase) else build.constant(int(x), INT64)
         for x in items
     ]
     return tensors[0]._new(movement.concat([build.reshape(x, (1,)) for x in parts], 0))
@@ -166,7 +163,6 @@ def _joined_integers(items: list[Any]) -> TensorBase | list[Any]:
 def _item(item: Any) -> Any:
     if type(item) is int or item is None or item is ... or isinstance(item, slice):
         return item
-    item = item.tensor if isinstance(item, ArrayStandIn) else item
     if isinstance(item, TensorBase):
         is_integer = not item.ndim and item.dtype.kind in "iu"
         if is_integer and tracing.is_traced(item._node):

@@ -1,20 +1,20 @@
 """The tensor: Python's operators and the array protocols, on a lazy value."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from glbackend.array import indexing, operands, products, shortcuts
-from glbackend.array.base import ArrayStandIn, BackendBase
-from glbackend.array.methods import ArrayMethods
+from glbackend.array.base import BackendBase, TensorBase, ruling_class
+from glbackend.array.methods import ArrayMethods, Method
 from glbackend.array.storage import Storage
-from glbackend.core.dtypes import INT32, Array, Scalar
+from glbackend.core.dtypes import LONG_INTEGERS, NUMBERS, Array, Scalar, shared_dtype
 from glbackend.core.errors import UnsupportedError
-from glbackend.graph import build, checks
+from glbackend.graph import build
 from glbackend.graph.nodes import Node
 from glbackend.graph.scalars import TracedScalar
 from glbackend.ops import arithmetic, bitwise, comparison, division, exponential
@@ -24,30 +24,49 @@ if TYPE_CHECKING:  # a backend makes tensors, and each tensor names its backend
     from glbackend.array.backend import Backend
 
 TensorLike: TypeAlias = "Tensor | Scalar | np.generic | Array"
-_Binary: TypeAlias = Callable[["Tensor", TensorLike], "Tensor"]
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 DLPACK_HOST = (1, 0)  # DLPack's device type and number for host memory
 
 _NO_PARAMS: dict[str, Any] = {}
+_PYTHON_REALS = frozenset({float, int})
+_OWN_VALUES = (division.FLOOR_DIVIDE, exponential.POW)  # NumPy's differ from the standard's
 
 
-def _unary(op: Op) -> Callable[["Tensor"], "Tensor"]:
-    return lambda self: self._apply(op, (self,))
+def _unary(op: Op, function: np.ufunc) -> Method:
+    def method(self: Any) -> Any:
+        if not (self._rules.narrows or self.dtype in op.dtypes):
+            return function(self)
+        return operands.elementwise(type(self), self._backend, op, (self,), _NO_PARAMS)
+
+    return cast(Method, method)
 
 
-def _operator(op: Op, reflected: bool = False) -> _Binary:
-    def method(self: "Tensor", other: TensorLike) -> "Tensor":
-        if type(other) not in _PLAIN_OPERANDS and declines(self, op, other):
-            return NotImplemented
-        inputs, backend = (other, self) if reflected else (self, other), self._backend
-        return Tensor(backend, operands.elementwise(backend, op, inputs, _NO_PARAMS))
+def _operator(op: Op, function: np.ufunc, reflected: bool = False) -> Method:
+    """Make the method for `op`. NumPy's `function` serves where its rules call for a cast."""
 
-    return method
+    def method(self: Any, other: Any) -> Any:
+        kind = type(self)
+        if type(other) is not kind and type(other) not in _PYTHON_REALS:
+            if _declines(self, op, other):
+                return self._declined(op, other)
+            if isinstance(other, TensorBase):
+                kind = ruling_class((kind, type(other)))
+        inputs = (other, self) if reflected else (self, other)
+        if kind._rules.narrows or _needs_no_cast(op, self, other):
+            return operands.elementwise(kind, self._backend, op, inputs, _NO_PARAMS)
+        return function(*inputs)
+
+    return cast(Method, method)
 
 
-def declines(x: "Tensor", op: Op, other: object) -> bool:
-    """Whether an operator is the other operand's to answer."""
+def _needs_no_cast(op: Op, x: "Tensor", other: object) -> bool:
+    dtype = shared_dtype(operands.kind_of(x), operands.kind_of(other))
+    return dtype in op.dtypes and op not in _OWN_VALUES
+
+
+def _declines(x: "Tensor", op: Op, other: object) -> bool:
+    """Tell whether an operator is the other operand's to answer."""
     if isinstance(other, list | tuple):  # which an integer scalar repeats
         return op is arithmetic.MULTIPLY and x._is_scalar and x.dtype.kind in "iu"
     if isinstance(other, np.ndarray):
@@ -59,39 +78,46 @@ def declines(x: "Tensor", op: Op, other: object) -> bool:
     return not isinstance(other, _OPERAND_TYPES)
 
 
-def _operators(op: Op) -> tuple[_Binary, _Binary, _Binary]:
-    """The methods for `x op y`, `y op x` and `x op= y`."""
+def _operators(op: Op, function: np.ufunc) -> tuple[Method, Method, Method]:
+    """Make the methods for `x op y`, `y op x` and `x op= y`."""
+    plain: Any = _operator(op, function)
 
-    plain = _operator(op)
-
-    def in_place(self: "Tensor", other: TensorLike) -> "Tensor":
+    def in_place(self: Any, other: Any) -> Any:
         if self._is_scalar:
             return plain(self, other)
-        if isinstance(other, np.ndarray) and declines(self, op, other):
+        if not (self._rules.narrows or _needs_no_cast(op, self, other)):
+            return function(self, other, out=self)
+        if isinstance(other, np.ndarray) and _declines(self, op, other):
             return NotImplemented
-        backend = self._backend
-        with backend._engine.lock:
-            result = operands.elementwise(backend, op, (self, other), _NO_PARAMS)
-            if type(other) is np.int64 and self.dtype.kind == "u" and result.base.dtype == INT32:
-                message = f"{op.name} in place with an np.int64 does not fit {self.dtype}"
-                result = Storage(checks.narrowed(result.base, self.dtype, message))
-            if not (type(result) is shortcuts.Piece and shortcuts.took_result(self, result)):
-                self._take_result(op.name, result.base)
+        with self._backend._engine.lock:
+            result = operands.elementwise(Tensor, self._backend, op, (self, other), _NO_PARAMS)
+            new = result._storage
+            if not (type(new) is shortcuts.Piece and shortcuts.took_result(self, new)):
+                self._take_result(op.name, new.base)
         return self
 
-    return plain, _operator(op, reflected=True), in_place
+    return plain, _operator(op, function, reflected=True), cast(Method, in_place)
+
+
+def _matmul(x: Any, x1: Any, x2: Any) -> Any:
+    other = x2 if x is x1 else x1
+    if type(other) is not type(x) and _declines(x, arithmetic.ADD, other):
+        return NotImplemented
+    kind: Any = ruling_class((type(x), type(other)))
+    if kind._rules.narrows or shared_dtype(*map(operands.kind_of, (x1, x2))) in NUMBERS:
+        return products.matmul(x._as(kind), x1, x2)
+    return np.matmul(x1, x2)
 
 
 class Tensor(ArrayMethods):
     """An array on a `Backend`. Make one with `asarray`; work on it runs when a value is needed."""
 
     __slots__ = ()
-    __array_priority__ = 100  # for libraries that rank arrays by it, as Dask does
     _backend: "Backend"
 
-    def _apply(self, op: Op, inputs: tuple[Any, ...]) -> "Tensor":
-        backend = self._backend
-        return Tensor(backend, operands.elementwise(backend, op, inputs, _NO_PARAMS))
+    def _declined(self, op: Op, other: object) -> Any:
+        """Answer an operator whose other operand is no array or number."""
+        return NotImplemented
 
     def _take_result(self, name: str, result: Node) -> None:
         """Finish an in-place operator."""
@@ -123,15 +149,16 @@ class Tensor(ArrayMethods):
         The shape is (height, width) or (height, width, 1 to 4), and the backend must be on your
         context. A new texture is yours to release; for uint8 it is normalised 8-bit.
         """
-        return self._backend._engine.to_texture(self._node, out)
+        return self._backend._engine.to_texture(operands.in_32_bits(self, "a texture"), out)
 
     def to_buffer(self, out: Any = None) -> Any:
         """The elements in a moderngl buffer, copied inside the driver: in `out`, or in a new one.
 
-        It holds the bytes of `x.numpy().tobytes()`, and `out` must have exactly that size. The
-        backend must be on your context. A new buffer is yours to release.
+        It holds the bytes of `x.numpy().tobytes()`, but default integers have 32 bits, and `out`
+        must have exactly that size. The backend must be on your context. A new buffer is yours to
+        release.
         """
-        return self._backend._engine.to_buffer(self._node, out)
+        return self._backend._engine.to_buffer(operands.in_32_bits(self, "a buffer"), out)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         if copy is False:
@@ -210,7 +237,7 @@ class Tensor(ArrayMethods):
             raise TypeError("a 0-d tensor has no length")
         return self.shape[0]
 
-    def __iter__(self) -> Iterator["Tensor"]:
+    def __iter__(self) -> Iterator[Self]:
         return map(self.__getitem__, range(len(self)))
 
     def __contains__(self, value: TensorLike) -> bool:
@@ -219,50 +246,47 @@ class Tensor(ArrayMethods):
     __getitem__ = indexing.get_item
     __setitem__ = indexing.set_item
 
-    def __matmul__(self, other: TensorLike) -> "Tensor":
-        if not isinstance(other, _OPERAND_TYPES):
-            return NotImplemented
-        return products.matmul(self, self, other)
+    def __matmul__(self, other: TensorLike) -> Self:
+        return _matmul(self, self, other)
 
-    def __rmatmul__(self, other: TensorLike) -> "Tensor":
-        if not isinstance(other, _OPERAND_TYPES):
-            return NotImplemented
-        return products.matmul(self, other, self)
+    def __rmatmul__(self, other: TensorLike) -> Self:
+        return _matmul(self, other, self)
 
-    def __imatmul__(self, other: TensorLike) -> "Tensor":
+    def __imatmul__(self, other: TensorLike) -> Self:
         with self._backend._engine.lock:
             self._take_result("matmul", (self @ other)._node)
         return self
 
-    def __divmod__(self, other: TensorLike) -> tuple["Tensor", "Tensor"]:
-        return self // other, self % other
+    def __divmod__(self, other: TensorLike) -> tuple[Self, Self]:
+        quotient = self.__floordiv__(other)
+        return NotImplemented if quotient is NotImplemented else (quotient, self % other)
 
-    def __rdivmod__(self, other: TensorLike) -> tuple["Tensor", "Tensor"]:
-        inputs = (other, self)
-        return self._apply(division.FLOOR_DIVIDE, inputs), self._apply(division.REMAINDER, inputs)
+    def __rdivmod__(self, other: TensorLike) -> tuple[Self, Self]:
+        quotient = self.__rfloordiv__(other)
+        return NotImplemented if quotient is NotImplemented else (quotient, self.__rmod__(other))
 
-    __neg__ = _unary(arithmetic.NEGATIVE)
-    __pos__ = _unary(arithmetic.POSITIVE)
-    __abs__ = _unary(arithmetic.ABS)
-    __invert__ = _unary(bitwise.BITWISE_INVERT)
-    __add__, __radd__, __iadd__ = _operators(arithmetic.ADD)
-    __sub__, __rsub__, __isub__ = _operators(arithmetic.SUBTRACT)
-    __mul__, __rmul__, __imul__ = _operators(arithmetic.MULTIPLY)
-    __truediv__, __rtruediv__, __itruediv__ = _operators(division.DIVIDE)
-    __floordiv__, __rfloordiv__, __ifloordiv__ = _operators(division.FLOOR_DIVIDE)
-    __mod__, __rmod__, __imod__ = _operators(division.REMAINDER)
-    __pow__, __rpow__, __ipow__ = _operators(exponential.POW)
-    __and__, __rand__, __iand__ = _operators(bitwise.BITWISE_AND)
-    __or__, __ror__, __ior__ = _operators(bitwise.BITWISE_OR)
-    __xor__, __rxor__, __ixor__ = _operators(bitwise.BITWISE_XOR)
-    __lshift__, __rlshift__, __ilshift__ = _operators(bitwise.BITWISE_LEFT_SHIFT)
-    __rshift__, __rrshift__, __irshift__ = _operators(bitwise.BITWISE_RIGHT_SHIFT)
-    __lt__ = _operator(comparison.LESS)
-    __le__ = _operator(comparison.LESS_EQUAL)
-    __gt__ = _operator(comparison.GREATER)
-    __ge__ = _operator(comparison.GREATER_EQUAL)
-    __eq__ = _operator(comparison.EQUAL)  # type: ignore[assignment]
-    __ne__ = _operator(comparison.NOT_EQUAL)  # type: ignore[assignment]
+    __neg__ = _unary(arithmetic.NEGATIVE, np.negative)
+    __pos__ = _unary(arithmetic.POSITIVE, np.positive)
+    __abs__ = _unary(arithmetic.ABS, np.absolute)
+    __invert__ = _unary(bitwise.BITWISE_INVERT, np.invert)
+    __add__, __radd__, __iadd__ = _operators(arithmetic.ADD, np.add)
+    __sub__, __rsub__, __isub__ = _operators(arithmetic.SUBTRACT, np.subtract)
+    __mul__, __rmul__, __imul__ = _operators(arithmetic.MULTIPLY, np.multiply)
+    __truediv__, __rtruediv__, __itruediv__ = _operators(division.DIVIDE, np.divide)
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _operators(division.FLOOR_DIVIDE, np.floor_divide)
+    __mod__, __rmod__, __imod__ = _operators(division.REMAINDER, np.remainder)
+    __pow__, __rpow__, __ipow__ = _operators(exponential.POW, np.power)
+    __and__, __rand__, __iand__ = _operators(bitwise.BITWISE_AND, np.bitwise_and)
+    __or__, __ror__, __ior__ = _operators(bitwise.BITWISE_OR, np.bitwise_or)
+    __xor__, __rxor__, __ixor__ = _operators(bitwise.BITWISE_XOR, np.bitwise_xor)
+    __lshift__, __rlshift__, __ilshift__ = _operators(bitwise.BITWISE_LEFT_SHIFT, np.left_shift)
+    __rshift__, __rrshift__, __irshift__ = _operators(bitwise.BITWISE_RIGHT_SHIFT, np.right_shift)
+    __lt__ = _operator(comparison.LESS, np.less)
+    __le__ = _operator(comparison.LESS_EQUAL, np.less_equal)
+    __gt__ = _operator(comparison.GREATER, np.greater)
+    __ge__ = _operator(comparison.GREATER_EQUAL, np.greater_equal)
+    __eq__ = _operator(comparison.EQUAL, np.equal)  # type: ignore[assignment]
+    __ne__ = _operator(comparison.NOT_EQUAL, np.not_equal)  # type: ignore[assignment]
 
 
 _OPERAND_TYPES = (
@@ -274,14 +298,12 @@ _OPERAND_TYPES = (
     np.ndarray,
     list,
     tuple,
+    range,
     TracedScalar,
-    ArrayStandIn,
 )
 
 
-_PLAIN_OPERANDS = frozenset({Tensor, float, int})
-
-
-def record(backend: "Backend", node: Node) -> Tensor:
-    """A new tensor whose value is `node`."""
-    return Tensor(backend, Storage(backend._engine.admit(node)))
+def record(backend: "Backend", node: Node, weak: bool = False) -> Tensor:
+    """Make a tensor of `node`. With `weak`, 64-bit integers are default ones."""
+    storage = Storage(backend._engine.admit(node))
+    return Tensor(backend, storage, None, True, weak and node.dtype in LONG_INTEGERS)

@@ -6,20 +6,18 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from glbackend.api.data_types import result_type
 from glbackend.array.arguments import backend_of
-from glbackend.array.operands import as_operand
+from glbackend.array.operands import in_32_bits, is_scalar
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import DType
-from glbackend.graph import build
-from glbackend.graph.nodes import Node
 
 Kernels: TypeAlias = dict[str, Callable[..., Any]]
 
 
 def common_dtype(*inputs: Any) -> DType:
     """The dtype in which an op's inputs meet."""
-    operands = [as_operand(value, backend_of(inputs)) for value in inputs]
-    return build.common_dtype([x.dtype if isinstance(x, Node) else type(x) for x in operands])
+    return result_type(*[x if is_scalar(x) else backend_of(inputs).asarray(x) for x in inputs])
 
 
 def only_for(dtypes: frozenset[DType], kernels: Kernels) -> Kernels:
@@ -36,6 +34,9 @@ def _checked(
         inputs = tuple(
             backend_of(inputs).asarray(x) if isinstance(x, np.ndarray | list | tuple) else x
             for x in inputs
+        )
+        inputs = tuple(
+            x._new(in_32_bits(x, name)) if isinstance(x, Tensor) and x._weak else x for x in inputs
         )
         for argument in (*inputs, *params.values()):
             if isinstance(argument, Tensor) and argument.dtype not in dtypes:

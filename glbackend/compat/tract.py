@@ -10,8 +10,8 @@ from glbackend.ops.fixed_point import shift_count
 
 
 def _mmm(a: Tensor, b: Tensor) -> Tensor:
-    tensors, dtype = factors("mmm", a, b)
-    return wide_matmul(*tensors) if dtype == INT8 else matmul(a, b)
+    tensors = factors("mmm", a, b)
+    return wide_matmul(*tensors) if tensors[0].dtype == INT8 else matmul(a, b)
 
 
 def _softmax_l2(x: Tensor, max: Tensor | float) -> tuple[Tensor, Tensor]:

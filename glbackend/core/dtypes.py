@@ -1,7 +1,8 @@
 """The supported dtypes, where each is stored, and how they promote."""
 
-from functools import cache
-from typing import Any, TypeAlias
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -44,28 +45,61 @@ NARROW = ALL - WIDE
 DOUBLES = frozenset({FLOAT64, COMPLEX128})  # on shaders only where the driver has doubles
 PLANES = {dtype: max(dtype.itemsize // 4, 1) for dtype in ALL}
 
-# Real numbers, or parts of complex ones, of 64 bits. Only a named dtype narrows them.
-LONG_DTYPES = frozenset({INT64, UINT64, FLOAT64, COMPLEX128})
+LONG_INTEGERS = frozenset({INT64, UINT64})
+LONG_DTYPES = LONG_INTEGERS | DOUBLES  # numbers, or parts of complex ones, of 64 bits
+SINGLES = {FLOAT64: FLOAT32, COMPLEX128: COMPLEX64}
 
-PYTHON_DEFAULTS: dict[type, DType] = {bool: BOOL, int: INT32, float: FLOAT32, complex: COMPLEX64}
+PYTHON_DEFAULTS: dict[type, DType] = {bool: BOOL, int: INT64, float: FLOAT32, complex: COMPLEX64}
 
-# NumPy's functions return these for Python numbers, so they never make a result 64 bits wide.
+
+@dataclass(frozen=True, eq=False)
+class Weak:
+    """A dtype of 64 bits that nobody chose, such as an index's. It brings no float64."""
+
+    dtype: DType
+
+
+# What promotion knows of an operand: its dtype, or the type of a Python number.
+Kind: TypeAlias = DType | Weak | type
+
+WEAK = {dtype: Weak(dtype) for dtype in LONG_DTYPES}
+# NumPy's functions return these for Python numbers.
 WEAK_SCALARS = (np.float64, np.int64, np.complex128)
 
-_KIND_ORDER = {"b": 0, "u": 1, "i": 1, "f": 2, "c": 3}
+
+class Rules(NamedTuple):
+    """The dtype rules of a class of array."""
+
+    narrows: bool  # a float64 or complex128 that no operand brought is float32 or complex64
+
+    def named(self, dtype: DTypeLike | None, source: Kind | None = None) -> DType:
+        """Find the dtype that `dtype` names, for data of the kind `source`."""
+        if self.narrows:
+            return as_dtype(dtype, source)  # type: ignore[arg-type]
+        named = np.dtype(dtype)
+        if not named.isnative:  # its bytes would come out in the wrong order
+            raise UnsupportedError(
+                f"an array's bytes are in the machine's order, and {named} is not"
+            )
+        return as_dtype(named)
+
+    def float_dtype(self, kind: Kind) -> DType:
+        """Find the dtype of a mean, or of a quotient."""
+        return float_dtype(kind) if self.narrows or kind in INEXACT else FLOAT64
 
 
-def as_dtype(dtype: DTypeLike, source: object = None) -> DType:
-    """The supported, native-order dtype that `dtype` names.
+TENSOR_RULES, NUMPY_RULES = Rules(narrows=True), Rules(narrows=False)
 
-    `float` and `int` mean 32 bits, unless the data to convert, of dtype `source`, has 64.
+
+def as_dtype(dtype: DTypeLike, source: Kind | None = None) -> DType:
+    """Find the supported, native-order dtype that `dtype` names.
+
+    `float` and `complex` mean 32 bits, unless the data to convert, of the kind `source`, brings 64.
     """
     if isinstance(dtype, type) and dtype in PYTHON_DEFAULTS:
-        if not (isinstance(source, np.dtype) and source.newbyteorder("=") in LONG_DTYPES):
-            return PYTHON_DEFAULTS[dtype]
-        return as_dtype(np.dtype(dtype))
+        return as_dtype(np.dtype(dtype)) if brings_64_bits(source) else PYTHON_DEFAULTS[dtype]
     named = np.dtype(dtype)
-    if named.kind in _KIND_ORDER:
+    if named.kind in "buifc":
         # By kind and size, so that big-endian data and C's aliases map to one object.
         native = np.dtype(f"{named.kind}{named.itemsize}")
         if native in ALL:
@@ -75,26 +109,48 @@ def as_dtype(dtype: DTypeLike, source: object = None) -> DType:
     )
 
 
-@cache
-def promote(first: DType, second: DType) -> DType:
-    """The dtype in which two tensors meet. An integer of up to 32 bits takes on a float's type."""
-    if (first in INEXACT) != (second in INEXACT):
-        inexact, exact = (first, second) if first in INEXACT else (second, first)
-        return np.promote_types(inexact, FLOAT64) if exact in LONG_DTYPES else inexact
-    promoted = np.promote_types(first, second)
-    if first in INTEGERS and promoted not in INTEGERS:
-        raise UnsupportedError(f"no integer dtype holds both {first} and {second}; use astype")
-    return promoted
+def brings_64_bits(*kinds: Kind | None) -> bool:
+    return any(isinstance(x, np.dtype) and x.newbyteorder("=") in LONG_DTYPES for x in kinds)
 
 
-def float_dtype(dtype: DType) -> DType:
-    """The dtype of a float function's result."""
-    return dtype if dtype in INEXACT else promote(dtype, FLOAT32)
+def is_default(dtype: DTypeLike | None, *sources: Kind | None) -> bool:
+    """Tell whether 64-bit integers that are made from `sources`, for `dtype`, are weak."""
+    return (dtype is None or dtype is int) and not brings_64_bits(*sources)
 
 
-def promote_with_scalar(dtype: DType, scalar_type: type) -> DType:
-    """The dtype in which a tensor meets a Python scalar, which only ever raises its kind."""
-    default = PYTHON_DEFAULTS[scalar_type]
-    if _KIND_ORDER[default.kind] <= _KIND_ORDER[dtype.kind]:
-        return dtype
-    return promote(dtype, default)
+def numpy_result(*kinds: Kind) -> DType:
+    """Find the dtype in which NumPy has operands meet."""
+    examples = [x(0) if isinstance(x, type) else x.dtype if type(x) is Weak else x for x in kinds]
+    return as_dtype(np.result_type(*examples))
+
+
+# These caches are typed, because a dtype equals the Python type that NumPy would make it from.
+@lru_cache(maxsize=4096, typed=True)
+def promote(*kinds: Kind) -> DType:
+    """Find the dtype in which a plain tensor's operands meet."""
+    dtype = numpy_result(*kinds)
+    return dtype if brings_64_bits(*kinds) else SINGLES.get(dtype, dtype)
+
+
+@lru_cache(maxsize=4096, typed=True)
+def shared_dtype(*kinds: Kind) -> DType | None:
+    """Find the dtype that the operands meet in by either rules, if none needs a cast to it."""
+    held = {x.dtype if type(x) is Weak else x for x in kinds if not isinstance(x, type)}
+    if len(held) != 1 or any(isinstance(x, type) and x not in PYTHON_DEFAULTS for x in kinds):
+        return None
+    return promote(*kinds) if {promote(*kinds)} == held else None
+
+
+def float_dtype(kind: Kind) -> DType:
+    """Find the dtype of a float function's result."""
+    return promote(kind, float)
+
+
+@lru_cache(maxsize=4096, typed=True)
+def stays_weak(*kinds: Kind) -> bool:
+    """Tell whether 64-bit integers that come of these operands are weak."""
+    return not brings_64_bits(promote(BOOL, *[x for x in kinds if isinstance(x, np.dtype)]))
+
+
+def are_integers(*kinds: Kind) -> bool:
+    return not any(numpy_result(kind) in INEXACT for kind in kinds)

@@ -120,7 +120,7 @@ def _along_axes(
         return _transform(name, x, lengths, chosen, norm)
     if name in ("rfftn", "irfftn"):
         raise ValueError(f"{name} needs at least one axis")
-    return x.device.asarray(x, promote(x.dtype, COMPLEX64))
+    return x.device.asarray(x, promote(x._kind, COMPLEX64))
 
 
 def _transform(name: str, x: Tensor, lengths: Shape | None, axes: Shape, norm: Norm) -> Tensor:
@@ -141,7 +141,7 @@ def _transform(name: str, x: Tensor, lengths: Shape | None, axes: Shape, norm: N
         Fourier(function if at == len(axes) - 1 else others, axis, length, norm or "backward")
         for at, (axis, length) in enumerate(zip(axes, lengths, strict=True))
     ]
-    dtype, admit = promote(x.dtype, COMPLEX64), x.device._engine.admit
+    dtype, admit = promote(x._kind, COMPLEX64), x.device._engine.admit
     node = admit(build.cast(x._node, dtype if x.dtype.kind == "c" else real_dtype(dtype)))
     # NumPy works through the axes in these orders, which shows if one is named twice.
     for step in steps if function in GIVE_REALS else reversed(steps):

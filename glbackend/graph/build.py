@@ -1,19 +1,42 @@
 """Makes nodes. A bad shape, dtype or argument raises here, at the call that passed it."""
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache, partial, reduce
+from functools import lru_cache, partial
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from glbackend.core import dtypes
-from glbackend.core.dtypes import BOOL, FLOAT32, FLOAT64, DType, Scalar
+from glbackend.core.dtypes import (
+    BOOL,
+    FLOAT32,
+    FLOAT64,
+    INEXACT,
+    INT32,
+    INT64,
+    LONG_INTEGERS,
+    DType,
+    Kind,
+    Scalar,
+)
 from glbackend.core.errors import UnsupportedError, quietly
 from glbackend.core.layout import Layout, Shape, broadcast_shapes, contiguous
 from glbackend.graph import bounds
-from glbackend.graph.nodes import Apply, Call, Constant, Gather, Iota, Node, Reshape, View, owner
+from glbackend.graph.nodes import (
+    Apply,
+    Call,
+    Constant,
+    Gather,
+    Iota,
+    Node,
+    Reshape,
+    View,
+    owner,
+    stored_form,
+)
 from glbackend.graph.scalars import LateNumber, TracedScalar
+from glbackend.kernels.kernel import Operation
 from glbackend.kernels.ramp import Ramp
 from glbackend.ops.arithmetic import SQUARE
 from glbackend.ops.casts import ASTYPE
@@ -51,6 +74,8 @@ _shared_constant = lru_cache(maxsize=256, typed=True)(constant)
 
 def reshape(node: Node, shape: Shape) -> Node:
     """`node`'s elements in `shape`, which has as many."""
+    if node.widens and node.inputs:
+        return widened(reshape(node.inputs[0], shape), node.dtype)
     source = owner(node)
     if shape == source.shape:
         return source
@@ -65,6 +90,8 @@ def view(node: Node, layout: Layout) -> Node:
         return Constant(node.value, layout.shape)
     if layout.is_whole(node.size):
         return reshape(node, layout.shape)
+    if node.widens and node.inputs:
+        return widened(view(node.inputs[0], layout), node.dtype)
     source = owner(node)
     if type(source) is Call and type(source.operation) is Ramp and _is_long_ramp(source, layout):
         index = view(Iota(source.shape), layout)
@@ -83,7 +110,14 @@ def broadcast(node: Node, shape: Shape) -> Node:
 
 
 def cast(node: Node, dtype: DType) -> Node:
-    return node if node.dtype == dtype else elementwise(ASTYPE, [node], {"dtype": dtype})
+    """Convert `node`. Each reader of a widened node gets its own, so that none is stored."""
+    source = stored_form(node)
+    if source.dtype == dtype:
+        return source
+    is_widened = dtype in LONG_INTEGERS and source.dtype.kind in "biu"
+    if is_widened and bounds.is_small(bounds.bounds_of(source), dtype):
+        return widened(cast(source, INT32), dtype)
+    return elementwise(ASTYPE, [source], {"dtype": dtype})
 
 
 def widened(node: Node, dtype: DType) -> Node:
@@ -91,29 +125,54 @@ def widened(node: Node, dtype: DType) -> Node:
     if node.dtype == dtype:
         return node
     wide = Apply(ASTYPE, node.shape, dtype, (node,))
-    wide.widens = True
+    wide.widens, wide.bounds = True, bounds.bounds_of(node)
     return wide
+
+
+def stored_forms(nodes: Sequence[Node]) -> Sequence[Node]:
+    """Find int32 nodes for 64-bit integers, if all are widened or small constants."""
+    if nodes[0].dtype not in LONG_INTEGERS:
+        return nodes
+    narrow = [stored_form(node) for node in nodes]
+    for at, node in enumerate(narrow):
+        if type(node) is Constant and bounds.holds(INT32, bounds.bounds_of(node)):
+            narrow[at] = Constant(np.int32(node.value), node.shape)  # type: ignore[arg-type]
+        elif node.dtype != INT32:
+            return nodes
+    return narrow
+
+
+def picked(operation: Operation, shape: Shape, sources: Sequence[Node], *indices: Node) -> Node:
+    """Make the call of an operation whose elements all come from `sources`, as they are."""
+    dtype, stored = sources[0].dtype, stored_forms(sources)
+    call = Call(operation, shape, stored[0].dtype, (*stored, *indices))
+    if dtype.kind in "iu":
+        call.bounds = bounds.union(*map(bounds.bounds_of, stored))
+    return widened(call, dtype)
 
 
 def gather(source: Node, index: Node) -> Node:
     """`source`'s flat elements at `index`, which the caller knows to be in range."""
-    return Gather(owner(source), index)
+    return widened(Gather(owner(stored_form(source)), index), source.dtype)
 
 
 def elementwise(
-    op: Op, inputs: Sequence[Node | Number], params: Mapping[str, Any] = _NO_PARAMS
+    op: Op,
+    inputs: Sequence[Node | Number],
+    params: Mapping[str, Any] = _NO_PARAMS,
+    found: "Signature | None" = None,
 ) -> Node:
-    """`op` on nodes and Python scalars, promoted and broadcast."""
-    kinds: list[Any] = []
+    """Apply `op` to nodes and Python scalars, which are broadcast and cast to one dtype.
+
+    That is the one in `found`, or else the one to which they promote.
+    """
     shape: Shape = ()
     for value in inputs:
-        if not isinstance(value, Node):
-            kinds.append(number_type(value))
-            continue
-        kinds.append(value.dtype)
-        if value.shape != shape:
+        if isinstance(value, Node) and value.shape != shape:
             shape = broadcast_shapes(shape, value.shape) if shape else value.shape
-    dtype, result = signature(op, *kinds)
+    if found is None:
+        found = signature(op, *[x.dtype if isinstance(x, Node) else number_type(x) for x in inputs])
+    dtype, result = found.dtype, found.result
     if op.name == "pow" and dtype.kind in "iu" and type(inputs[1]) is TracedScalar:
         inputs = [inputs[0], inputs[1].pinned()]  # which must not be negative
     if op.name == "pow" and not isinstance(inputs[1], Node | LateNumber):
@@ -125,7 +184,7 @@ def elementwise(
     for position, value in enumerate(inputs):
         wanted = BOOL if position < op.conditions else dtype
         if isinstance(value, Node):
-            if value.dtype is not wanted:
+            if value.dtype is not wanted or value.widens:
                 value = cast(value, wanted)
             operands.append(value if value.shape == shape else broadcast(value, shape))
             continue
@@ -135,8 +194,7 @@ def elementwise(
             number = (_shared_constant if is_shared else constant)(value, wanted)
             operands.append(number if type(number) is Constant else broadcast(number, shape))
         except OverflowError:
-            compares = op.nan in (NanRule.FALSE, NanRule.TRUE) and op.arity == 2
-            if not (compares and dtype.kind in "iu" and isinstance(inputs[1 - position], Node)):
+            if not (compares(op) and dtype.kind in "iu" and isinstance(inputs[1 - position], Node)):
                 raise
             # A number beyond the dtype's range compares alike with every element.
             sides = [int(np.sign(side)) if isinstance(side, int) else 0 for side in inputs]
@@ -149,35 +207,54 @@ def elementwise(
     node = Apply(op, shape, result, tuple(operands))
     if result.kind in "iu":
         node.bounds = bounds.infer(node)
-    return node
+    return _narrowest(node) if dtype in LONG_INTEGERS and not params else node
 
 
-def common_dtype(kinds: Sequence[DType | type]) -> DType:
-    """The dtype in which tensors (given by dtype) and Python scalars (given by type) meet."""
-    scalars = [kind for kind in kinds if isinstance(kind, type)]
-    tensors = [kind for kind in kinds if not isinstance(kind, type)]
-    # Floats first, so that the order of the operands cannot change the answer.
-    tensors.sort(key=lambda dtype: dtype not in dtypes.INEXACT)
-    dtype = reduce(dtypes.promote, tensors or [BOOL])
-    if dtype == dtypes.INT64 and dtype not in tensors and {float, complex} & {*scalars}:
-        dtype = dtypes.INT32  # uint32 beside a signed integer is still no 64-bit data
-    return reduce(dtypes.promote_with_scalar, scalars, dtype)
+def _narrowest(node: Apply) -> Node:
+    """Compute an op on 64-bit integers in int32, or at least store it so, if its values allow."""
+    op, dtype = node.op, node.dtype
+    if dtype != BOOL and not (node.bounds and bounds.holds(INT32, node.bounds)):
+        return node
+    operands = stored_forms(node.inputs[op.conditions :])
+    if operands[0].dtype != INT32:
+        return node if dtype == BOOL else widened(cast(node, INT32), dtype)
+    inputs = (*node.inputs[: op.conditions], *operands)
+    narrow = Apply(op, node.shape, BOOL if dtype == BOOL else INT32, inputs)
+    narrow.bounds = node.bounds
+    return widened(narrow, dtype)
+
+
+class Signature(NamedTuple):
+    """The dtypes of an op, for some kinds of operand."""
+
+    dtype: DType  # that it computes in
+    result: DType
+    exact: DType  # that NumPy would compute in, if that is wider
+    weak: bool  # the result holds default integers
 
 
 # Typed, because a dtype equals the Python type that NumPy would make it from.
 @lru_cache(maxsize=4096, typed=True)
-def signature(op: Op, *kinds: DType | type) -> tuple[DType, DType]:
-    """The dtype that `op` computes in, and the dtype of its result."""
+def signature(op: Op, *kinds: Kind) -> Signature:
     if len(kinds) != op.arity:
         raise UnsupportedError(f"{op.name} takes {op.arity} input(s), not {len(kinds)}")
-    dtype = common_dtype(kinds[op.conditions :])
-    if dtype.kind in "biu" and op.dtypes <= dtypes.INEXACT and FLOAT32 in op.dtypes:
-        dtype = FLOAT32
-        if any(not isinstance(kind, type) and kind in dtypes.LONG_DTYPES for kind in kinds):
-            dtype = FLOAT64
+    kinds = kinds[op.conditions :]
+    dtype, exact = dtypes.promote(*kinds), dtypes.numpy_result(*kinds)
+    stays_weak = dtypes.stays_weak(*kinds)
+    if dtype not in INEXACT and op.dtypes <= INEXACT and FLOAT32 in op.dtypes:
+        dtype, exact = dtypes.promote(*kinds, float), FLOAT64
+    elif dtype == INT64 and stays_weak and op.dtypes & {INT32, INT64} == {INT32}:
+        dtype = INT32
+    elif dtype in INEXACT and compares(op) and dtypes.are_integers(*kinds):
+        dtype = FLOAT32  # uint64 meets a signed integer, and only their difference is rounded
     if dtype not in op.dtypes:
         raise UnsupportedError(f"{op.name} takes {_listed(op.dtypes)}, not {dtype}")
-    return dtype, op.result(dtype) if op.result else dtype
+    result = op.result(dtype) if op.result else dtype
+    return Signature(dtype, result, exact, stays_weak and result in LONG_INTEGERS)
+
+
+def compares(op: Op) -> bool:
+    return op.nan in (NanRule.FALSE, NanRule.TRUE) and op.arity == 2
 
 
 def _listed(choices: frozenset[DType]) -> str:

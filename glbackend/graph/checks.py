@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from glbackend.core.dtypes import FLOAT32, UINT8, DType
+from glbackend.core.dtypes import UINT8, DType
 from glbackend.core.errors import ShaderError
 from glbackend.graph import bounds, build, reductions, tracing
 from glbackend.graph.nodes import Check, Node, Rule, owner, with_checks
-from glbackend.ops.arithmetic import ABS, SUBTRACT, WHERE
-from glbackend.ops.comparison import CLIP, EQUAL, GREATER, MAXIMUM, NOT_EQUAL
+from glbackend.ops.arithmetic import WHERE
+from glbackend.ops.comparison import CLIP, EQUAL, MAXIMUM, NOT_EQUAL
 from glbackend.ops.internal import IS_CUT_LOOP_MARK
 
 
@@ -80,17 +80,6 @@ def narrowed(integers: Node, dtype: DType, message: str) -> Node:
         raise OverflowError(message)
     held = build.elementwise(CLIP, [integers, max(least, low), min(greatest, high)])
     return checked(result, fitting(message), build.elementwise(NOT_EQUAL, [held, integers]))
-
-
-def not_wrapped(integers: Node, estimate: Node, message: str) -> Node:
-    """`integers`, with a check that they have not wrapped, by a rough float32 `estimate` of them.
-
-    Wrapping moves a value by the dtype's whole range or more. An estimate of NaN passes.
-    """
-    gap = build.elementwise(SUBTRACT, [estimate, build.cast(integers, FLOAT32)])
-    half_range = 2.0 ** (8 * integers.dtype.itemsize - 1)
-    faults = build.elementwise(GREATER, [build.elementwise(ABS, [gap]), half_range])
-    return checked(integers, fitting(message), faults)
 
 
 def checked(result: Node, rule: Rule, faults: Node) -> Node:

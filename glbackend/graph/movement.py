@@ -27,18 +27,18 @@ def concat(parts: Sequence[Node], axis: int) -> Node:
     """`parts`, of one dtype, joined along `axis`."""
     shape = as_shape(with_axis(parts[0].shape, axis, sum(part.shape[axis] for part in parts)))
     filled = tuple(part for part in parts if part.size)
-    return filled[0] if len(filled) == 1 else Call(Concat(axis), shape, parts[0].dtype, filled)
+    return filled[0] if len(filled) == 1 else build.picked(Concat(axis), shape, filled or parts)
 
 
 def take(source: Node, index: Node, axis: int) -> Node:
     """`source`'s slices along `axis`, at `index`, whose axes take that one's place."""
     shape = as_shape(with_axis(source.shape, axis, *index.shape))
-    return Call(Take(axis), shape, source.dtype, (source, index))
+    return build.picked(Take(axis), shape, [source], index)
 
 
 def take_along(source: Node, index: Node, axis: int) -> Node:
     """`source`'s elements at `index` along `axis`. The two agree in their other axes."""
-    return Call(TakeAlong(axis), index.shape, source.dtype, (source, index))
+    return build.picked(TakeAlong(axis), index.shape, [source], index)
 
 
 def assign(base: Node, layout: Layout, value: Node) -> Node:
@@ -49,10 +49,11 @@ def assign(base: Node, layout: Layout, value: Node) -> Node:
     value = build.view(value, order)
     if value.size == base.size:
         return build.reshape(value, base.shape)
+    dtype, (base, value) = base.dtype, build.stored_forms([base, value])
     if copied := copied_slice(base, destination, value):
         # Read from an earlier state, it would keep NumPy from overwriting that state.
         value = build.reshape(build.view(base, copied), value.shape)
-    return Call(Assign(destination), base.shape, base.dtype, (base, value))
+    return build.widened(build.picked(Assign(destination), base.shape, [base, value]), dtype)
 
 
 def scatter(base: Node, positions: Node, values: Node, axis: int, op: Op | None = None) -> Node:
@@ -69,6 +70,8 @@ def scatter(base: Node, positions: Node, values: Node, axis: int, op: Op | None 
             MULTIPLY, [build.cast(counts, base.dtype), Constant(values.value)]
         )
         return build.elementwise(WHERE, [counts, build.elementwise(ADD, [base, added]), base])
+    if op is None:
+        return build.picked(Scatter(axis, op), base.shape, [base, values], positions)
     return Call(Scatter(axis, op), base.shape, base.dtype, (base, values, positions))
 
 
@@ -77,7 +80,7 @@ def scatter_known(base: Node, positions: Array, values: Node, axis: int) -> Node
     stored = positions.astype(index_dtype(base.shape[axis]))
     operation = Scatter(axis, ascending=bool(np.all(stored[:-1] <= stored[1:])))
     index = Data(stored.shape, stored.dtype, Buffer(host=stored))
-    return Call(operation, base.shape, base.dtype, (base, values, index))
+    return build.picked(operation, base.shape, [base, values], index)
 
 
 def _ascending(layout: Layout) -> tuple[Layout, Layout]:

@@ -3,7 +3,7 @@
 from glbackend.core.dtypes import INT32, INT64, DType
 from glbackend.core.layout import Shape
 from glbackend.graph import build
-from glbackend.graph.nodes import Call, Node, Output, owner
+from glbackend.graph.nodes import Call, Node, Output, owner, stored_form
 from glbackend.kernels.ordering import BinCount, Compact, Sort
 
 
@@ -13,18 +13,20 @@ def index_dtype(size: int) -> DType:
 
 def check_int32_indices(length: int) -> None:
     if length > 2**31:
-        raise OverflowError(f"indices are int32, which cannot hold {length - 1:,}")
+        raise OverflowError(f"indices are computed in int32, which cannot hold {length - 1:,}")
 
 
 def sort(node: Node, operation: Sort) -> list[Node]:
-    """A node for each of the operation's results."""
+    """A node for each of the operation's results. Indices are int64, stored as int32."""
+    shown = [node.dtype] * operation.values + [INT64] * operation.indices
+    node = stored_form(node)
     axis, length = operation.axis, node.shape[operation.axis]
     shape: Shape = (*node.shape[:axis], operation.count, *node.shape[axis + 1 :])
     dtypes = [node.dtype] * operation.values + [INT32] * operation.indices
     if operation.indices:
         check_int32_indices(length)
     if 0 in shape:
-        return [build.constant(0, dtype, shape) for dtype in dtypes]
+        return [build.constant(0, dtype, shape) for dtype in shown]
     if len(dtypes) == 1:
         results: list[Node] = [Call(operation, shape, dtypes[0], (node,))]
     else:
@@ -34,7 +36,7 @@ def sort(node: Node, operation: Sort) -> list[Node]:
         results[0].bounds = owner(node).bounds
     if operation.indices:
         results[-1].bounds = (0, length - 1)
-    return results
+    return list(map(build.widened, results, shown))
 
 
 def bin_count(index: Node, bins: int) -> Node:

@@ -7,23 +7,32 @@ import numpy as np
 from glbackend.core.dtypes import (
     FLOAT16,
     FLOAT32,
+    FLOAT64,
     INEXACT,
     INT32,
-    UINT32,
+    INT64,
+    LONG_INTEGERS,
+    UINT64,
     DType,
+    Kind,
 )
 from glbackend.core.dtypes import float_dtype as float_dtype
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import Layout, Shape, contiguous
-from glbackend.graph import build, movement
-from glbackend.graph.nodes import Call, Node
-from glbackend.kernels.reduce import Reduce
+from glbackend.graph import bounds, build, movement
+from glbackend.graph.nodes import Call, Node, stored_form
+from glbackend.kernels.reduce import Reduce, Scan
 from glbackend.ops.arithmetic import ABS, ADD, MULTIPLY, SUBTRACT, WHERE
+from glbackend.ops.bitwise import BITWISE_AND, BITWISE_LEFT_SHIFT, BITWISE_RIGHT_SHIFT
 from glbackend.ops.comparison import LESS, MAXIMUM, MINIMUM
 from glbackend.ops.division import DIVIDE
 from glbackend.ops.record import Op
 from glbackend.ops.roots import SQRT
+from glbackend.ops.rounding import TRUNC
 from glbackend.ops.squares import ADD_SQUARES, SCALINGS
+
+_WORD = 32  # bits
+_WHOLE_FLOATS = {FLOAT32: 2**24, FLOAT64: 2**53}  # each has every integer up to this size
 
 
 def kept_shape(shape: Shape, axes: tuple[int, ...]) -> Shape:
@@ -36,15 +45,14 @@ def count_along(shape: Shape, axes: tuple[int, ...]) -> int:
 
 
 def total_dtype(dtype: DType) -> DType:
-    """The dtype of a sum or product: bools and narrow integers are widened to 32 bits."""
-    if dtype in INEXACT or dtype.itemsize >= 4:
-        return dtype
-    return UINT32 if dtype.kind == "u" else INT32
+    """Find the dtype of a sum or product: bools and integers are widened to 64 bits."""
+    return dtype if dtype in INEXACT else UINT64 if dtype.kind == "u" else INT64
 
 
-def working_dtype(dtype: DType) -> DType:
-    """The dtype in which floats made from `dtype` are accumulated."""
-    return FLOAT32 if dtype == FLOAT16 else float_dtype(dtype)
+def working_dtype(kind: Kind) -> DType:
+    """Find the dtype in which floats that are made from `kind` are accumulated."""
+    dtype = float_dtype(kind)
+    return FLOAT32 if dtype == FLOAT16 else dtype
 
 
 def check_reducible(name: str, op: Op, node: Node, axes: tuple[int, ...]) -> None:
@@ -56,7 +64,7 @@ def check_reducible(name: str, op: Op, node: Node, axes: tuple[int, ...]) -> Non
 
 def check_countable(name: str, node: Node, axes: tuple[int, ...]) -> None:
     if (count := count_along(node.shape, axes)) > np.iinfo(INT32).max:
-        raise OverflowError(f"{name} gives int32, which cannot count {count:,} elements")
+        raise OverflowError(f"{name} works in int32, which cannot count {count:,} elements")
 
 
 def reduce(name: str, op: Op, node: Node, axes: tuple[int, ...], dtype: DType) -> Node:
@@ -68,13 +76,74 @@ def reduce(name: str, op: Op, node: Node, axes: tuple[int, ...], dtype: DType) -
     if count == 1:
         return build.cast(node, dtype)
     operation = Reduce(name, op, tuple(axis for axis in sorted(axes) if node.shape[axis] > 1))
-    return Call(operation, shape, dtype, (node,))
+    if op in (MINIMUM, MAXIMUM) and dtype == node.dtype:
+        return build.picked(operation, shape, [node])
+    return _totalled(operation, shape, dtype, node, count)
+
+
+def scan(operation: Scan, node: Node, dtype: DType) -> Node:
+    """Make the running sums or products in `dtype`, which is `node`'s own or a wider one."""
+    return _totalled(operation, node.shape, dtype, node, node.shape[operation.axis])
+
+
+def _totalled(operation: Reduce | Scan, shape: Shape, dtype: DType, node: Node, count: int) -> Node:
+    """Combine up to `count` elements. 64-bit totals that are known to be small run in int32."""
+    if dtype.kind not in "iu":
+        return Call(operation, shape, dtype, (node,))
+    reach = bounds.of_total(operation.op.name, bounds.bounds_of(node), count)
+    working = INT32 if dtype in LONG_INTEGERS and bounds.is_small(reach, dtype) else dtype
+    stored = stored_form(node)  # the kernel widens its operand itself
+    elements = stored if np.can_cast(stored.dtype, working) else build.cast(node, working)
+    totals = Call(operation, shape, working, (elements,))
+    totals.bounds = reach if bounds.holds(dtype, reach) else None
+    return build.widened(totals, dtype)
 
 
 def mean(name: str, node: Node, axes: tuple[int, ...]) -> Node:
     """The mean of floats, in the working dtype. No elements give NaN."""
     total = reduce(name, ADD, node, axes, working_dtype(node.dtype))
     return build.elementwise(DIVIDE, [total, count_along(node.shape, axes)])
+
+
+def integer_mean(name: str, node: Node, axes: tuple[int, ...], dtype: DType) -> Node:
+    """Divide the exact total of integers or bools by their number, in the float `dtype`."""
+    count, long = count_along(node.shape, axes), total_dtype(node.dtype)
+    reach = bounds.of_total("add", bounds.bounds_of(node), count)
+    if bounds.holds(long, reach):
+        total = reduce(name, ADD, node, axes, long)
+        estimate = build.cast(total, dtype)
+    else:
+        total, estimate = _long_total(name, build.cast(node, long), axes, dtype)
+    rough = build.elementwise(DIVIDE, [estimate, count])
+    if max(map(abs, reach)) <= _WHOLE_FLOATS[dtype]:
+        return rough
+    # The total was rounded. What the mean's whole part leaves of it is small, and so is not.
+    total, whole = stored_form(total), build.elementwise(TRUNC, [rough])
+    covered = build.elementwise(MULTIPLY, [build.cast(whole, total.dtype), count])
+    rest = build.cast(build.elementwise(SUBTRACT, [total, covered]), signed(total.dtype))
+    fraction = build.elementwise(DIVIDE, [build.cast(rest, dtype), count])
+    return build.elementwise(ADD, [whole, fraction])
+
+
+def signed(dtype: DType) -> DType:
+    return np.dtype(f"i{dtype.itemsize}")
+
+
+def _long_total(name: str, node: Node, axes: tuple[int, ...], dtype: DType) -> tuple[Node, Node]:
+    """Add 64-bit integers word by word. Give the sum's low 64 bits, and all of it in `dtype`."""
+    check_countable(name, node, axes)
+    upper, lower = (
+        reduce(name, ADD, build.elementwise(op, [node, operand]), axes, node.dtype)
+        for op, operand in ((BITWISE_RIGHT_SHIFT, _WORD), (BITWISE_AND, 2**_WORD - 1))
+    )
+    total = build.elementwise(ADD, [build.elementwise(BITWISE_LEFT_SHIFT, [upper, _WORD]), lower])
+    # With a signed low word, the two parts of a small negative sum do not cancel.
+    rounded = build.elementwise(ADD, [lower, 2 ** (_WORD - 1)])
+    upper = build.elementwise(
+        ADD, [upper, build.elementwise(BITWISE_RIGHT_SHIFT, [rounded, _WORD])]
+    )
+    high = build.elementwise(MULTIPLY, [build.cast(upper, dtype), 2**_WORD])
+    return total, build.elementwise(ADD, [high, build.cast(build.cast(lower, INT32), dtype)])
 
 
 class SumOfSquares:
@@ -116,15 +185,18 @@ class SumOfSquares:
 
 
 class Deviations:
-    """Each element's distance from the mean along `axes`, in the working dtype.
+    """Each element's distance from the mean along `axes`, in the dtype `working`.
 
     An element of the same line is subtracted first. Close numbers subtract exactly, so a large
     offset never reaches the mean, whose rounding would swamp a small spread.
     """
 
-    def __init__(self, name: str, node: Node, axes: tuple[int, ...], store: bool = False) -> None:
+    def __init__(
+        self, name: str, node: Node, axes: tuple[int, ...], working: DType, store: bool = False
+    ) -> None:
         """With `store`, all readers share one node for the shifted elements, which NumPy stores."""
-        self._name, self._node, self._axes = name, node, axes
+        node = stored_form(node)
+        self._name, self._node, self._axes, self._working = name, node, axes, working
         if node.dtype in INEXACT:
             first = Layout(kept_shape(node.shape, axes), contiguous(node.shape).strides)
             self._origin = build.view(node, first)
@@ -145,8 +217,7 @@ class Deviations:
     def _shifted(self) -> Node:
         if self._stored is not None:
             return self._stored
-        dtype = self._node.dtype
-        working = working_dtype(dtype)
+        dtype, working = self._node.dtype, self._working
         # Above the minimum, the difference of any two integers fits the unsigned type.
         exact = working if dtype in INEXACT else np.dtype(f"u{dtype.itemsize}")
         sides = [build.cast(side, exact) for side in (self._node, self._origin)]

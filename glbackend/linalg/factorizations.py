@@ -16,11 +16,8 @@ from glbackend.array.sizes import check_fits
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import (
     COMPLEX64,
-    FLOAT32,
     FLOAT64,
     INEXACT,
-    INT32,
-    LONG_DTYPES,
     Array,
     DType,
     promote,
@@ -137,7 +134,7 @@ def svdvals(x: Tensor, /) -> Tensor:
 
 
 def matrix_rank(x: Tensor, /, *, rtol: float | Tensor | None = None) -> Tensor:
-    """How many singular values exceed `rtol` times the largest, as int32. Runs on NumPy.
+    """How many singular values exceed `rtol` times the largest. Runs on NumPy.
 
     By default `rtol` is the longer side times the dtype's epsilon.
     """
@@ -145,9 +142,9 @@ def matrix_rank(x: Tensor, /, *, rtol: float | Tensor | None = None) -> Tensor:
     def rank(matrices: Array, tolerance: Array) -> Array:
         values = singular_values(matrices)
         cutoff = values.max(-1, initial=0) * tolerance
-        return np.sum(values > cutoff[..., None], -1, INT32)
+        return np.sum(values > cutoff[..., None], -1)
 
-    return _with_tolerance("matrix_rank", rank, x, rtol)
+    return _with_tolerance("matrix_rank", rank, x, rtol)._as(Tensor, weak=True)
 
 
 def pinv(x: Tensor, /, *, rtol: float | Tensor | None = None) -> Tensor:
@@ -161,10 +158,9 @@ def singular_values(matrices: Array) -> Array:
 
 def in_double(name: str, function: Callable[..., Any], *inputs: Tensor) -> Any:
     """NumPy's `function` of matrices in double precision, with the results rounded back."""
-    tensors, (_, dtype) = as_tensors(inputs), factors(name, *inputs)
+    tensors = as_tensors(inputs)
     as_matrices(name, tensors[0])
-    is_long = any(x.dtype in LONG_DTYPES for x in tensors)
-    precision = real_dtype(float_dtype(dtype)) if is_long or dtype in INEXACT else FLOAT32
+    precision = real_dtype(float_dtype(factors(name, *tensors)[0]._kind))
 
     def widened(*arrays: Array) -> Array | tuple[Array, ...]:
         result = function(*(np.asarray(array, promote(array.dtype, FLOAT64)) for array in arrays))

@@ -69,7 +69,7 @@ def _spectral(matrices: Array, order: float | str) -> Array:
 
 
 def _finished(norm: Tensor, x: Tensor, axes: tuple[int, ...], keepdims: bool) -> Tensor:
-    norm = in_dtype(norm, real_dtype(float_dtype(x.dtype)))
+    norm = in_dtype(norm, real_dtype(float_dtype(x._kind)))
     return norm if keepdims else squeeze(norm, axes)
 
 
@@ -98,7 +98,7 @@ def _norm(x: Tensor, axes: tuple[int, ...], order: float) -> Tensor:
 
 def _magnitudes(x: Tensor) -> Tensor:
     """Made anew for each reader, so that they fuse into it and are never stored."""
-    return elementwise.abs(in_dtype(x, working_dtype(x.dtype)))
+    return elementwise.abs(in_dtype(x, working_dtype(x._kind)))
 
 
 def _exact_scale(largest: Tensor) -> Tensor:

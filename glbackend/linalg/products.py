@@ -17,34 +17,34 @@ from glbackend.linalg.matrices import as_matrices
 
 def outer(x1: Tensor, x2: Tensor, /) -> Tensor:
     """The matrix of the products of each element of one vector with each of another."""
-    (x1, x2), dtype = factors("outer", x1, x2)
+    x1, x2 = factors("outer", x1, x2)
     if x1.ndim != 1 or x2.ndim != 1:
         raise ValueError(f"outer takes two vectors, not the shapes {x1.shape} and {x2.shape}")
-    return in_dtype(x1[:, None] * x2, dtype)
+    return x1[:, None] * x2
 
 
 def cross(x1: Tensor, x2: Tensor, /, *, axis: int = -1) -> Tensor:
     """The cross products of the 3-vectors along `axis`. The other axes broadcast."""
-    (x1, x2), dtype = factors("cross", x1, x2)
+    x1, x2 = factors("cross", x1, x2)
     a, b = (_components(x, axis) for x in (x1, x2))
     parts = [a[i] * b[j] - a[j] * b[i] for i, j in ((1, 2), (2, 0), (0, 1))]
-    return stack([in_dtype(part, dtype) for part in parts], axis=axis)
+    return stack([in_dtype(part, x1.dtype) for part in parts], axis=axis)
 
 
 def matrix_power(x: Tensor, n: int, /) -> Tensor:
     """Each square matrix to the power `n`. A negative one needs an inverse, and runs on NumPy."""
-    (x,), n = factors("matrix_power", as_matrices("matrix_power", x))[0], operator.index(n)
+    (x,), n = factors("matrix_power", as_matrices("matrix_power", x)), operator.index(n)
     if x.shape[-1] != x.shape[-2]:
         raise LinAlgError(f"matrix_power takes square matrices, not the shape {x.shape}")
     if n < 0:
         return in_double("a negative matrix_power", lambda a: np.linalg.matrix_power(a, n), x)
     if n == 0:
         identity = eye(x.shape[-1], dtype=x.dtype, device=x.device)
-        return asarray(broadcast_to(identity, x.shape), copy=True)
+        return asarray(broadcast_to(identity, x.shape), copy=True)._as(Tensor, x._weak)
     power = base = _widened(x)
     for bit in f"{n:b}"[1:]:
         power = power @ power @ base if bit == "1" else power @ power
-    return asarray(power, x.dtype, copy=True)
+    return asarray(power, x.dtype, copy=True)._as(Tensor, x._weak)
 
 
 def _components(x: Tensor, axis: int) -> tuple[Tensor, ...]:

@@ -10,14 +10,14 @@ from numpy.typing import DTypeLike
 
 from glbackend.array import operands
 from glbackend.array.arguments import backend_of
-from glbackend.array.base import ArrayStandIn, check_backend
+from glbackend.array.base import check_backend
 from glbackend.array.tensor import Tensor, record
 from glbackend.core import dtypes
 from glbackend.core.dtypes import FLOAT16, FLOAT32, FLOAT64, INT64, UINT8, UINT64, Array, DType
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import Shape, as_axes
 from glbackend.graph import build
-from glbackend.graph.nodes import Buffer, Constant, Data, Node
+from glbackend.graph.nodes import Buffer, Constant, Data, Node, stored_form
 from glbackend.graph.scalars import TracedScalar
 from glbackend.kernels.pictures import Mode, Reach
 
@@ -35,7 +35,7 @@ class Request:
 
     def __init__(self, name: str, picture: Any, output: Output, *others: Any) -> None:
         self.name = name
-        given = [x.tensor if isinstance(x, ArrayStandIn) else x for x in (picture, output, *others)]
+        given = [picture, output, *others]
         self.backend = backend_of(given)
         self._like = given[0] if isinstance(given[0], Tensor) else None
         self._out = given[1] if isinstance(given[1], Tensor) else None
@@ -195,7 +195,7 @@ class Request:
 
 
 def is_tensor(value: Any) -> bool:
-    return isinstance(value, Tensor | ArrayStandIn)
+    return isinstance(value, Tensor)
 
 
 def equals(number: Any, value: float) -> bool:
@@ -241,6 +241,7 @@ def fits_float32(dtype: DType) -> bool:
 def readable(node: Node) -> Node:
     """`node` in a dtype that the kernels read. SciPy too rounds 64-bit integers to float64."""
     stand_ins = {dtypes.BOOL: UINT8, FLOAT16: FLOAT32, INT64: FLOAT64, UINT64: FLOAT64}
+    node = stored_form(node)
     return build.cast(node, stand_ins.get(node.dtype, node.dtype))
 
 

@@ -26,4 +26,4 @@ def widened(name: str, x: Tensor) -> tuple[Tensor, DType]:
     if x.dtype.kind == "c":
         raise TypeError(f"{name} takes real numbers, not {x.dtype}")
     x.device._engine.fallbacks.report_dtype(name, x.dtype)
-    return x.device.asarray(x, reductions.working_dtype(x.dtype)), reductions.float_dtype(x.dtype)
+    return x.device.asarray(x, reductions.working_dtype(x._kind)), reductions.float_dtype(x._kind)

@@ -8,7 +8,7 @@ from math import prod
 from glbackend.api.linear_algebra import factors
 from glbackend.api.manipulation import moveaxis, reshape
 from glbackend.array.products import in_dtype, sum_of_products
-from glbackend.array.tensor import Tensor, record
+from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import DType
 from glbackend.core.layout import Shape, as_shape
 from glbackend.kernels.products import Conv2d
@@ -61,7 +61,8 @@ def _layer(
     dilation: int | Sequence[int],
     groups: int,
 ) -> Tensor:
-    (x, weight, *biases), dtype = factors(name, x, weight, *([] if bias is None else [bias]))
+    x, weight, *biases = factors(name, x, weight, *([] if bias is None else [bias]))
+    dtype = x.dtype
     check_ranks(name, axes, x.shape, weight.shape, "outputs, channels / groups")
     strides = per_axis(name, "stride", stride, 1, axes)
     dilations = per_axis(name, "dilation", dilation, 1, axes)
@@ -127,7 +128,7 @@ def convolve(
             (dilations[0], dilations[1]),
             groups,
         )
-        return record(x.device, sum_of_products(operation, shape, x._node, weight._node))
+        return x._new(sum_of_products(operation, shape, x._node, weight._node))
     # The first spatial axis joins the batch, and each of the filter's layers is one convolution.
     x = moveaxis(pad(x, [0, 0] * (len(sizes) - 1) + [*margins[0]]), 2, 1)
     layers = []

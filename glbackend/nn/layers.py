@@ -18,15 +18,13 @@ from glbackend.nn.normalization import softmax
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """input @ weight.T + bias, with `weight` of shape (outputs, inputs) or (inputs,)."""
-    (x, weight, *biases), dtype = factors(
-        "linear", input, weight, *([] if bias is None else [bias])
-    )
+    x, weight, *biases = factors("linear", input, weight, *([] if bias is None else [bias]))
     if weight.ndim not in (1, 2) or x.shape[-1:] != weight.shape[-1:]:
         raise ValueError(
             f"linear: weight {weight.shape} is not (outputs, inputs) for input {x.shape}"
         )
     result = wide_matmul(x, weight.mT if weight.ndim == 2 else weight)
-    return in_dtype(result + broadcast_to(biases[0], result.shape) if biases else result, dtype)
+    return in_dtype(result + broadcast_to(biases[0], result.shape) if biases else result, x.dtype)
 
 
 def silu(input: Tensor, inplace: bool = False) -> Tensor:
@@ -70,7 +68,7 @@ def scaled_dot_product_attention(
         raise ValueError(f"{name}: dropout_p must be 0, since the layers are for inference")
     if is_causal and attn_mask is not None:
         raise ValueError(f"{name}: give attn_mask or is_causal, not both")
-    tensors, _ = factors(name, query, key, value)
+    tensors = factors(name, query, key, value)
     (query, dtype), (key, _), (value, _) = (widened(name, x) for x in tensors)
     if min(x.ndim for x in tensors) < (3 if enable_gqa else 2):
         raise ValueError(f"{name}: shapes {[x.shape for x in tensors]} have too few axes")

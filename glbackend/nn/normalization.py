@@ -13,7 +13,7 @@ from glbackend.array.arguments import backend_of
 from glbackend.array.composites import composite
 from glbackend.array.reductions import Axes, chosen_axes, without_axes
 from glbackend.array.tensor import Tensor, record
-from glbackend.core.dtypes import DType
+from glbackend.core.dtypes import DType, promote
 from glbackend.core.layout import as_ints
 from glbackend.graph import build, reductions
 from glbackend.nn.arguments import widened
@@ -101,7 +101,7 @@ def standardized(name: str, x: Tensor, axes: tuple[int, ...], eps: float) -> Ten
     check_eps(name, eps)
     if not x.size:
         return x
-    deviations = reductions.Deviations(name, x._node, axes, store=True)
+    deviations = reductions.Deviations(name, x._node, axes, x.dtype, store=True)
     scale = _scale(name, record(x.device, deviations.node()), axes, eps)
     return record(x.device, deviations.node()) * scale
 
@@ -127,7 +127,7 @@ def _affine(
             value = x.device.asarray(value)
             if value.shape != shape:
                 raise ValueError(f"{name}: {label} must have shape {shape}, not {value.shape}")
-            dtype = build.common_dtype([dtype, value.dtype])
+            dtype = promote(dtype, value._kind)
             x = apply(x, value)
     return x.device.asarray(x, dtype)
 

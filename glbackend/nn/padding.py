@@ -5,7 +5,7 @@ from typing import Literal
 
 from glbackend.api.creation import asarray, full
 from glbackend.array.arguments import as_tensor
-from glbackend.array.tensor import Tensor, record
+from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import Scalar
 from glbackend.core.layout import Layout, as_ints, contiguous
 from glbackend.graph import build, movement
@@ -64,7 +64,7 @@ def _with_constant(x: Tensor, margins: list[tuple[int, int]], value: Scalar) -> 
         shape.append(start + size + max(after, 0))
     result = full(shape, value, dtype=x.dtype, device=x.device)
     result[tuple(inside)] = x
-    return result
+    return result._as(Tensor, x._weak)
 
 
 def _extended(x: Tensor, axis: int, before: int, after: int, mode: str) -> Tensor:
@@ -86,4 +86,4 @@ def _extended(x: Tensor, axis: int, before: int, after: int, mode: str) -> Tenso
         head, tail = part(size - before, before, 1), part(0, after, 1)
     else:
         head, tail = part(0, before, 0), part(size - 1, after, 0)
-    return record(x.device, movement.concat([head, node, tail], axis))
+    return x._new(movement.concat([head, node, tail], axis))

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from glbackend.array.arguments import as_tensor
-from glbackend.array.tensor import Tensor, record
-from glbackend.core.dtypes import INT32, REALS, DType, Scalar
+from glbackend.array.tensor import Tensor
+from glbackend.core.dtypes import INT32, REALS, UINT32, DType, Scalar
 from glbackend.core.layout import Layout, contiguous
 from glbackend.graph import build, reductions
 from glbackend.graph.nodes import Call, Node
@@ -68,9 +68,9 @@ def averaged(
     name: str, x: Tensor, slides: list["Slide"], with_padding: bool, divisor: int | None = None
 ) -> Tensor:
     def total(part: Tensor) -> Tensor:
-        return pooled(name, ADD, part, slides, 0, reductions.working_dtype(x.dtype))
+        return pooled(name, ADD, part, slides, 0, reductions.working_dtype(x._kind))
 
-    if x.dtype.kind in "iu" and x.dtype.itemsize == 4:  # float32 has too few digits for these
+    if x._weak or x.dtype in (INT32, UINT32):  # float32 has too few digits for these
         upper = x >> 16
         upper = upper + (upper < 0)  # towards zero, so that the parts of a small one do not cancel
         totals = total(upper) * 2**16 + total((x - (upper << 16)).astype(INT32))
@@ -81,7 +81,7 @@ def averaged(
         means = totals / int(divisor or counts.flat[0])
     else:
         means = totals / x.device.asarray(counts, totals.dtype)
-    return x.device.asarray(means, reductions.float_dtype(x.dtype))
+    return x.device.asarray(means, reductions.float_dtype(x._kind))
 
 
 class Slide(NamedTuple):
@@ -183,7 +183,7 @@ def pooled(
         node = Call(operation, shape, dtype, (build.cast(x._node, dtype),))
     else:
         node = _by_axes(name, op, x, slides, neutral, dtype)
-    return record(x.device, node)
+    return x._new(node)
 
 
 def _by_axes(

@@ -8,7 +8,7 @@ from glbackend.api import statistical
 from glbackend.api.linear_algebra import factors
 from glbackend.api.manipulation import moveaxis, reshape
 from glbackend.array.products import wide_matmul
-from glbackend.array.tensor import Tensor, record
+from glbackend.array.tensor import Tensor
 from glbackend.core.layout import Layout, Shape
 from glbackend.graph import build
 from glbackend.nn.arguments import per_axis
@@ -60,7 +60,8 @@ def _layer(
     dilation: int | Sequence[int],
 ) -> Tensor:
     name = f"conv_transpose{axes}d"
-    (x, weight, *biases), dtype = factors(name, x, weight, *([] if bias is None else [bias]))
+    x, weight, *biases = factors(name, x, weight, *([] if bias is None else [bias]))
+    dtype = x.dtype
     check_ranks(name, axes, x.shape, weight.shape, "channels, outputs / groups")
     strides = per_axis(name, "stride", stride, 1, axes)
     dilations = per_axis(name, "dilation", dilation, 1, axes)
@@ -135,6 +136,6 @@ def _added(lines: Tensor, stride: int, dilation: int) -> Tensor:
         (overlaps, prod(leading), width, stride),
         (stride * width - 1, overlaps * stride * width, 1, width),
     )
-    terms = record(lines.device, build.view(lines._node, skewed))
+    terms = lines._new(build.view(lines._node, skewed))
     total = statistical.sum(terms, axis=0, dtype=terms.dtype)
     return reshape(total, (*leading, width * stride))

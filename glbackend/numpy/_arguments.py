@@ -7,28 +7,27 @@ import numpy as np
 import numpy.typing as npt
 
 from glbackend.api import manipulation
-from glbackend.array.arguments import as_tensors
+from glbackend.array.arguments import as_tensor, as_tensors
 from glbackend.array.backend import default_backend
-from glbackend.array.base import ArrayStandIn
 from glbackend.array.operands import is_number
 from glbackend.array.tensor import Tensor
-from glbackend.core.dtypes import PYTHON_DEFAULTS, DType
+from glbackend.core.dtypes import INT64, NUMPY_RULES, PYTHON_DEFAULTS, DType, Rules
 from glbackend.core.errors import UnsupportedError
+from glbackend.graph import tracing
 from glbackend.graph.scalars import TracedScalar
+from glbackend.numpy._calls import leaves
 from glbackend.numpy._ndarray import ndarray
-from glbackend.numpy._rules import common_dtype, follows_numpy, numpy_dtype
+from glbackend.numpy._rules import common_dtype, numpy_dtype
 
 ArrayLike: TypeAlias = Tensor | npt.ArrayLike
 DTypeLike: TypeAlias = npt.DTypeLike | None
 
-ON_BACKEND = (Tensor, ArrayStandIn, TracedScalar)
+ON_BACKEND = (Tensor, TracedScalar)
 _PYTHON_DATA = (list, tuple, range, str, bytes, *PYTHON_DEFAULTS)
 
 
 def as_array(value: Any, dtype: DTypeLike = None) -> ndarray:
     """`value` as an array, which shares a tensor's storage unless the dtype changes."""
-    if isinstance(value, ArrayStandIn):
-        value = value.tensor
     if isinstance(value, Tensor):
         array = value._as(ndarray)
         if dtype is None or dtype is array.dtype:
@@ -36,15 +35,14 @@ def as_array(value: Any, dtype: DTypeLike = None) -> ndarray:
         return array.astype(numpy_dtype(dtype), copy=False)
     wanted = None if dtype is None else numpy_dtype(dtype)
     is_scalar = isinstance(value, np.generic) or is_number(value)
-    if follows_numpy():
-        if type(value) is TracedScalar:
-            wanted = np.asarray(value.example, wanted).dtype
-        elif isinstance(value, list | tuple) and first_of([value], ON_BACKEND) is not None:
-            return _stacked(value, wanted)
-        elif isinstance(value, _PYTHON_DATA):
-            value = np.asarray(value, wanted)
-        elif has_own_rules(value):
-            raise UnsupportedError(f"a {type(value).__name__} has rules of its own; use asarray")
+    if type(value) is TracedScalar:
+        wanted = np.asarray(value.example, wanted).dtype
+    elif isinstance(value, list | tuple) and first_of([value], ON_BACKEND) is not None:
+        return _stacked(value, wanted)
+    elif isinstance(value, _PYTHON_DATA):
+        value = np.asarray(value, wanted)
+    elif has_own_rules(value):
+        raise UnsupportedError(f"a {type(value).__name__} has rules of its own; use asarray")
     array = default_backend().asarray(value, wanted)._as(ndarray)
     return array._new(array._node) if is_scalar else array
 
@@ -55,14 +53,30 @@ def has_own_rules(value: Any) -> bool:
     return not is_plain and hasattr(value, "__array_ufunc__")
 
 
-def as_arrays(values: Iterable[Any]) -> list[ndarray]:
-    """`as_array` of values that will meet, which decides a list's dtype for a plain tensor."""
-    return [as_array(value) for value in (values if follows_numpy() else as_tensors(values))]
+def under(rules: Rules, value: Any) -> Tensor:
+    """Convert `value` to the kind of array that follows `rules`."""
+    return as_tensor(value) if rules.narrows else as_array(value)
+
+
+def as_arrays(values: Iterable[Any], rules: Rules = NUMPY_RULES) -> list[Any]:
+    """Convert values that will meet. For a plain tensor, that decides the dtype of a list."""
+    return [under(rules, x) for x in (as_tensors(values) if rules.narrows else values)]
+
+
+def in_floats(value: Any, rules: Rules = NUMPY_RULES) -> Tensor:
+    """Convert `value` to the dtype in which float work on it is done."""
+    x = under(rules, value)
+    return x.astype(rules.float_dtype(x._kind), copy=False)
+
+
+def as_indices(x: Tensor) -> Tensor:
+    """Make a result of indices or counts, which for a plain tensor are default integers."""
+    return x.astype(INT64)._as(Tensor, weak=True)
 
 
 def as_operand(value: Any) -> Any:
     """`as_array`, but a Python number stays one, so that it adapts to the arrays that it meets."""
-    if type(value) in PYTHON_DEFAULTS or not follows_numpy():
+    if type(value) in PYTHON_DEFAULTS:
         return value
     is_weak = type(value) is TracedScalar and type(value.example) in PYTHON_DEFAULTS
     return value if is_weak else as_array(value)
@@ -70,9 +84,19 @@ def as_operand(value: Any) -> Any:
 
 def promoted(*values: Any) -> list[ndarray]:
     """`values` as arrays of the dtype in which they meet."""
-    operands = [as_operand(value) for value in values] if follows_numpy() else as_arrays(values)
+    operands = [as_operand(value) for value in values]
     dtype = common_dtype(*operands)
     return [as_array(operand, dtype) for operand in operands]
+
+
+def is_traced(values: Iterable[Any]) -> bool:
+    """Tell whether work on these has to be a step of a jitted function."""
+    if tracing.active.get() is None or tracing.is_portable():
+        return False
+    return any(
+        isinstance(x, TracedScalar) or (isinstance(x, Tensor) and x._node.origin)
+        for x in leaves(list(values))
+    )
 
 
 def first_of(values: Iterable[Any], kinds: Any) -> Any:

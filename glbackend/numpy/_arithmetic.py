@@ -7,13 +7,13 @@ import numpy as np
 from glbackend.api import creation, elementwise, searching
 from glbackend.array import aliases
 from glbackend.array.arguments import apply
+from glbackend.array.operands import as_wide_scalar
 from glbackend.array.tensor import Tensor
-from glbackend.core.dtypes import BOOL, FLOAT64, INEXACT, INTEGERS
+from glbackend.core.dtypes import BOOL, FLOAT64, INEXACT, INTEGERS, Rules
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import as_int
-from glbackend.numpy._arguments import ArrayLike, as_array, as_operand, promoted
-from glbackend.numpy._functions import implements
-from glbackend.numpy._rules import follows_numpy
+from glbackend.numpy._arguments import ArrayLike, as_array, as_operand, promoted, under
+from glbackend.numpy._functions import implements, implements_by_rules
 from glbackend.numpy._ufuncs import arctan2, maximum, minimum, positive, rint, sin, trunc
 from glbackend.numpy._writes import deliver
 from glbackend.ops.internal import FROM_PARTS
@@ -21,20 +21,22 @@ from glbackend.ops.internal import FROM_PARTS
 _UNSET: Any = object()
 
 
-@implements(np.where)
-def where(condition: ArrayLike, x: Any = _UNSET, y: Any = _UNSET, /) -> Any:
+@implements_by_rules(np.where)
+def where(rules: Rules, condition: ArrayLike, x: Any = _UNSET, y: Any = _UNSET, /) -> Any:
     """`x` where `condition` holds, else `y`. With `condition` alone, its `nonzero`."""
     if x is _UNSET and y is _UNSET:
         return as_array(condition).nonzero()
     if x is _UNSET or y is _UNSET:
         raise ValueError("where takes both x and y, or neither")
     return searching.where(
-        as_array(condition, BOOL), *(promoted(x, y) if follows_numpy() else (x, y))
+        as_array(condition, BOOL), *((x, y) if rules.narrows else promoted(x, y))
     )
 
 
-@implements(np.clip)
+@implements_by_rules(np.clip)
 def clip(
+    rules: Rules,
+    /,
     a: ArrayLike,
     a_min: ArrayLike | None = _UNSET,
     a_max: ArrayLike | None = _UNSET,
@@ -49,10 +51,11 @@ def clip(
         raise TypeError("clip takes both a_min and a_max, or neither; None is no bound")
     if a_min is not _UNSET and (min is not None or max is not None):
         raise ValueError("clip takes a_min and a_max, or min and max, and not both pairs")
-    x, bounds = as_array(a), [min, max] if a_min is _UNSET else [a_min, a_max]
+    bounds: list[Any] = [min, max] if a_min is _UNSET else [a_min, a_max]
+    if rules.narrows and not kwargs:
+        return deliver(elementwise.clip(as_wide_scalar(a), *bounds), out)
+    x = as_array(a)
     low, high = (None if bound is None else as_operand(bound) for bound in bounds)
-    if not follows_numpy():
-        return deliver(elementwise.clip(as_operand(a), low, high), out)
     if x.dtype in INTEGERS:  # a bound beyond the dtype's range never binds
         low = None if type(low) is int and low <= np.iinfo(x.dtype).min else low
         high = None if type(high) is int and high >= np.iinfo(x.dtype).max else high
@@ -119,32 +122,25 @@ def sinc(x: ArrayLike) -> Tensor:
     return where(angle == 0, 1, sin(angle) / angle)
 
 
-@implements(np.angle)
-def angle(z: ArrayLike, deg: bool = False) -> Tensor:
+@implements_by_rules(np.angle)
+def angle(rules: Rules, z: ArrayLike, deg: bool = False) -> Tensor:
     """The argument of complex numbers, in radians or degrees."""
-    x = as_array(z)
-    radians = arctan2(x.imag, x.real) if x.dtype.kind == "c" else arctan2(0, x)
+    x = under(rules, z)
+    radians = arctan2.computed(rules, [x.imag, x.real] if x.dtype.kind == "c" else [0, x])
     return radians * (180 / np.pi) if deg else radians
 
 
 @implements(np.real)
 def real(val: ArrayLike) -> Tensor:
     """The real part."""
-    x = as_array(val)
-    if x.dtype.kind != "c":
-        return x
-    return aliases.real_part(x) if follows_numpy() else _read_only(elementwise.real(x))
+    return as_array(val).real
 
 
 @implements(np.imag)
 def imag(val: ArrayLike) -> Tensor:
     """The imaginary part."""
     x = as_array(val)
-    if x.dtype.kind != "c":
-        return _read_only(creation.zeros_like(x))
-    return aliases.imaginary_part(x) if follows_numpy() else _read_only(elementwise.imag(x))
-
-
-def _read_only(part: Tensor) -> Tensor:
-    """A value that no write could carry back to the array that it is a part of."""
-    return part._view(part._strided, writable=False)
+    if x.dtype.kind == "c":
+        return aliases.imaginary_part(x)
+    zeros = creation.zeros_like(x)
+    return zeros._view(zeros._strided, writable=False)  # no write could carry back to `x`

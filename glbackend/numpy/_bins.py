@@ -12,10 +12,9 @@ from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import FLOAT32, FLOAT64, INT32, Array, DType
 from glbackend.core.errors import quietly
 from glbackend.graph import build, tracing
-from glbackend.numpy._arguments import as_array, promoted
+from glbackend.numpy._arguments import as_array, is_traced, promoted
 from glbackend.numpy._lines import unless
 from glbackend.numpy._ndarray import ndarray
-from glbackend.numpy._traced import is_traced
 
 _EXACT_IN_FLOAT32 = 1 << 24
 _MAX_DRIFT = 0.25  # of a bin, between an edge and where even spacing would put it

@@ -9,14 +9,14 @@ from glbackend import nn
 from glbackend.api import searching, utility
 from glbackend.array.reductions import Axes, chosen_axes
 from glbackend.array.tensor import Tensor
-from glbackend.core.dtypes import BOOL, FLOAT64, INEXACT, INT32
+from glbackend.core.dtypes import BOOL, FLOAT64, INEXACT, INT32, Rules
 from glbackend.core.layout import as_axis
 from glbackend.numpy._arguments import ArrayLike, as_array, as_operand, promoted
 from glbackend.numpy._arithmetic import clip, where
-from glbackend.numpy._functions import implements
+from glbackend.numpy._functions import implements, implements_by_rules
 from glbackend.numpy._joining import concatenate
 from glbackend.numpy._ndarray import ndarray
-from glbackend.numpy._rules import common_dtype, float_dtype, follows_numpy, leave_to_numpy, ndim_of
+from glbackend.numpy._rules import common_dtype, float_dtype, leave_to_numpy, ndim_of
 from glbackend.numpy._ufuncs import isnan
 
 
@@ -25,15 +25,15 @@ def part(x: ndarray, axis: int, start: int | None, stop: int | None, step: int =
     return x[(slice(None),) * as_axis(axis, x.ndim) + (slice(start, stop, step),)]
 
 
-@implements(np.diff)
+@implements_by_rules(np.diff)
 def diff(
-    a: ArrayLike, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None
+    rules: Rules, a: ArrayLike, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None
 ) -> Tensor:
     """The differences of neighbours along `axis`, taken `n` times."""
-    x = as_operand(a)
+    x: Any = a
     if n == 0:
         return as_array(x)
-    if follows_numpy():
+    if not rules.narrows:
         parts = iter(promoted(*(as_array(x) for x in (x, prepend, append) if x is not None)))
         x = next(parts)
         prepend, append = (None if edge is None else next(parts) for edge in (prepend, append))

@@ -2,21 +2,9 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
-
-from glbackend.array.backend import Backend
+from typing import Any
 
 _CONTAINERS = (list, tuple, deque)
-
-
-class Fallback(NamedTuple):
-    """What the user is told when NumPy answers a call."""
-
-    name: str
-    reason: str
-
-    def report(self, backend: Backend) -> None:
-        backend._engine.fallbacks.report(self.name, self.reason, kind=self.name)
 
 
 class _Place:
@@ -41,8 +29,8 @@ class NumpyCall:
         def filled(value: Any) -> Any:
             return operands[value.number] if isinstance(value, _Place) else value
 
-        options = {name: _mapped(filled, value) for name, value in self._options.items()}
-        return self._function(*_mapped(filled, self._arguments), **options)
+        options = {name: mapped(filled, value) for name, value in self._options.items()}
+        return self._function(*mapped(filled, self._arguments), **options)
 
 
 def split(
@@ -56,8 +44,8 @@ def split(
     def place(value: Any) -> Any:
         return places.get(id(value), value)
 
-    options = {name: _mapped(place, value) for name, value in options.items()}
-    return NumpyCall(function, _mapped(place, arguments), options), list(operands.values())
+    options = {name: mapped(place, value) for name, value in options.items()}
+    return NumpyCall(function, mapped(place, arguments), options), list(operands.values())
 
 
 def leaves(value: Any) -> Iterator[Any]:
@@ -68,8 +56,9 @@ def leaves(value: Any) -> Iterator[Any]:
         yield value
 
 
-def _mapped(function: Callable[[Any], Any], value: Any) -> Any:
+def mapped(function: Callable[[Any], Any], value: Any) -> Any:
     """`value`, with `function` of each leaf."""
     if not isinstance(value, _CONTAINERS):
         return function(value)
-    return (tuple if isinstance(value, tuple) else list)(_mapped(function, x) for x in value)
+    make = getattr(value, "_make", tuple) if isinstance(value, tuple) else list
+    return make([mapped(function, x) for x in value])

@@ -9,6 +9,7 @@ from glbackend.core.dtypes import BOOL, INEXACT
 from glbackend.core.layout import broadcast_shapes
 from glbackend.numpy._arguments import ArrayLike, as_array, as_operand
 from glbackend.numpy._creation import zeros
+from glbackend.numpy._fallback import read_by_numpy
 from glbackend.numpy._functions import implements
 from glbackend.numpy._rules import common_dtype, leave_to_numpy
 from glbackend.numpy._ufuncs import absolute, equal, isfinite, isnan, less_equal, subtract
@@ -45,12 +46,16 @@ def allclose(
     equal_nan: bool = False,
 ) -> bool:
     """Whether `isclose` holds for every element."""
+    if _are_downloaded(a, b):
+        return read_by_numpy(np.allclose, (a, b, rtol, atol, equal_nan), {})
     return bool(isclose(a, b, rtol, atol, equal_nan).all())
 
 
 @implements(np.array_equal)
 def array_equal(a1: ArrayLike, a2: ArrayLike, equal_nan: bool = False) -> bool:
     """Whether two arrays have the same shape and elements."""
+    if _are_downloaded(a1, a2):
+        return read_by_numpy(np.array_equal, (a1, a2, equal_nan), {})
     x, y = as_array(a1), as_array(a2)
     if x.shape != y.shape:
         return False
@@ -60,12 +65,20 @@ def array_equal(a1: ArrayLike, a2: ArrayLike, equal_nan: bool = False) -> bool:
 @implements(np.array_equiv)
 def array_equiv(a1: ArrayLike, a2: ArrayLike) -> bool:
     """Whether two arrays broadcast together, and then have the same elements."""
+    if _are_downloaded(a1, a2):
+        return read_by_numpy(np.array_equiv, (a1, a2), {})
     x, y = as_array(a1), as_array(a2)
     try:
         broadcast_shapes(x.shape, y.shape)
     except ValueError:
         return False
     return bool((x == y).all())
+
+
+def _are_downloaded(*values: Any) -> bool:
+    """Tell whether a check is left to the host, since no one backend can make it in doubles."""
+    engines = {x.device._engine for x in values if isinstance(x, Tensor)}
+    return len(engines) > 1 or not all(engine.runs_doubles for engine in engines)
 
 
 def _is_infinity(value: ArrayLike, infinity: float, out: Any) -> Tensor:

@@ -1,103 +1,100 @@
-"""The part of `numpy.linalg` that NumPy answers, as a fallback, with signatures for editors."""
+"""The factorizations of `gl.linalg`, with NumPy's parameters and dtypes."""
 
 from typing import Any
 
 import numpy as np
 
-from glbackend.numpy._arguments import ArrayLike
-from glbackend.numpy._fallback import answered_by_numpy
-from glbackend.numpy._ndarray import ndarray
+from glbackend.array.tensor import Tensor
+from glbackend.linalg import factorizations
+from glbackend.numpy._arguments import ArrayLike, in_floats
+from glbackend.numpy._functions import implements
+from glbackend.numpy._rules import leave_to_numpy
+
+_UNSET: Any = object()
+_RCOND = 1e-15  # NumPy's default
 
 
-def cholesky(a: ArrayLike, /, *, upper: bool = False) -> ndarray:
-    """The lower triangle L with L Lᴴ = `a`, or Lᴴ."""
-    return answered_by_numpy(np.linalg.cholesky, [a], {"upper": upper})
+@implements(np.linalg.cholesky)
+def cholesky(a: ArrayLike, /, *, upper: bool = False) -> Tensor:
+    """Find the lower triangle L with L Lᴴ = `a`, or Lᴴ."""
+    return factorizations.cholesky(in_floats(a), upper=upper)
 
 
-def cond(x: ArrayLike, p: Any = None) -> ndarray:
-    """The condition number in the norm `p`."""
-    return answered_by_numpy(np.linalg.cond, [x, p], {})
+@implements(np.linalg.det)
+def det(a: ArrayLike) -> Tensor:
+    """Compute the determinant of each matrix."""
+    return factorizations.det(in_floats(a))
 
 
-def det(a: ArrayLike) -> ndarray:
-    """The determinant of each matrix."""
-    return answered_by_numpy(np.linalg.det, [a], {})
-
-
-def eig(a: ArrayLike) -> Any:
-    """The eigenvalues and eigenvectors."""
-    return answered_by_numpy(np.linalg.eig, [a], {})
-
-
+@implements(np.linalg.eigh)
 def eigh(a: ArrayLike, UPLO: str = "L") -> Any:
-    """The eigenvalues and eigenvectors of Hermitian matrices."""
-    return answered_by_numpy(np.linalg.eigh, [a, UPLO], {})
+    """Compute the eigenvalues and eigenvectors of Hermitian matrices."""
+    leave_to_numpy(triangle=UPLO != "L")
+    return factorizations.eigh(in_floats(a))
 
 
-def eigvals(a: ArrayLike) -> ndarray:
-    """The eigenvalues."""
-    return answered_by_numpy(np.linalg.eigvals, [a], {})
+@implements(np.linalg.eigvalsh)
+def eigvalsh(a: ArrayLike, UPLO: str = "L") -> Tensor:
+    """Compute the eigenvalues of Hermitian matrices."""
+    leave_to_numpy(triangle=UPLO != "L")
+    return factorizations.eigvalsh(in_floats(a))
 
 
-def eigvalsh(a: ArrayLike, UPLO: str = "L") -> ndarray:
-    """The eigenvalues of Hermitian matrices."""
-    return answered_by_numpy(np.linalg.eigvalsh, [a, UPLO], {})
+@implements(np.linalg.inv)
+def inv(a: ArrayLike) -> Tensor:
+    """Invert each matrix."""
+    return factorizations.inv(in_floats(a))
 
 
-def inv(a: ArrayLike) -> ndarray:
-    """The inverse of each matrix."""
-    return answered_by_numpy(np.linalg.inv, [a], {})
-
-
-def lstsq(a: ArrayLike, b: ArrayLike, rcond: float | None = None) -> Any:
-    """The least-squares solution, its residuals, the rank and the singular values."""
-    return answered_by_numpy(np.linalg.lstsq, [a, b, rcond], {})
-
-
+@implements(np.linalg.matrix_rank)
 def matrix_rank(
     A: ArrayLike, tol: Any = None, hermitian: bool = False, *, rtol: Any = None
-) -> ndarray:
-    """How many singular values exceed the tolerance."""
-    return answered_by_numpy(np.linalg.matrix_rank, [A, tol, hermitian], {"rtol": rtol})
+) -> Tensor:
+    """Count the singular values that exceed the tolerance."""
+    leave_to_numpy(tol=tol is not None, hermitian=hermitian, vector=np.ndim(A) < 2)
+    return factorizations.matrix_rank(in_floats(A), rtol=rtol)
 
 
-def pinv(a: ArrayLike, rcond: Any = None, hermitian: bool = False, **options: Any) -> ndarray:
-    """The Moore-Penrose inverse. It also takes `rtol`."""
-    return answered_by_numpy(np.linalg.pinv, [a, rcond, hermitian], options)
+@implements(np.linalg.pinv)
+def pinv(a: ArrayLike, rcond: Any = None, hermitian: bool = False, *, rtol: Any = _UNSET) -> Tensor:
+    """Compute the Moore-Penrose inverse."""
+    leave_to_numpy(hermitian=hermitian, tolerance=rcond is not None and rtol is not _UNSET)
+    if rtol is _UNSET:
+        rtol = _RCOND if rcond is None else rcond
+    return factorizations.pinv(in_floats(a), rtol=rtol)
 
 
-def qr(a: ArrayLike, mode: str = "reduced") -> Any:
-    """Orthonormal Q and upper triangular R with `Q @ R == a`."""
-    return answered_by_numpy(np.linalg.qr, [a, mode], {})
+@implements(np.linalg.qr)
+def qr(a: ArrayLike, mode: Any = "reduced") -> Any:
+    """Find orthonormal Q and upper triangular R with `Q @ R == a`."""
+    leave_to_numpy(mode=mode not in ("reduced", "complete"))
+    return factorizations.qr(in_floats(a), mode=mode)
 
 
+@implements(np.linalg.slogdet)
 def slogdet(a: ArrayLike) -> Any:
-    """The sign of each determinant, and the logarithm of its magnitude."""
-    return answered_by_numpy(np.linalg.slogdet, [a], {})
+    """Compute the sign of each determinant, and the logarithm of its magnitude."""
+    return factorizations.slogdet(in_floats(a))
 
 
-def solve(a: ArrayLike, b: ArrayLike) -> ndarray:
-    """The `x` with `a @ x == b`."""
-    return answered_by_numpy(np.linalg.solve, [a, b], {})
+@implements(np.linalg.solve)
+def solve(a: ArrayLike, b: ArrayLike) -> Tensor:
+    """Find the `x` with `a @ x == b`."""
+    return factorizations.solve(in_floats(a), in_floats(b))
 
 
+@implements(np.linalg.svd)
 def svd(
     a: ArrayLike, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
 ) -> Any:
-    """U, the singular values S, and Vh; without `compute_uv`, only S."""
-    return answered_by_numpy(np.linalg.svd, [a, full_matrices, compute_uv, hermitian], {})
+    """Compute U, the singular values S, and Vh; without `compute_uv`, only S."""
+    leave_to_numpy(hermitian=hermitian)
+    return (
+        factorizations.svd(in_floats(a), full_matrices=full_matrices) if compute_uv else svdvals(a)
+    )
 
 
-def svdvals(x: ArrayLike, /) -> ndarray:
-    """The singular values, in descending order."""
-    return answered_by_numpy(np.linalg.svdvals, [x], {})
-
-
-def tensorinv(a: ArrayLike, ind: int = 2) -> ndarray:
-    """The inverse for `tensordot` over `ind` axes."""
-    return answered_by_numpy(np.linalg.tensorinv, [a, ind], {})
-
-
-def tensorsolve(a: ArrayLike, b: ArrayLike, axes: Any = None) -> ndarray:
-    """The `x` with `tensordot(a, x, x.ndim) == b`."""
-    return answered_by_numpy(np.linalg.tensorsolve, [a, b, axes], {})
+@implements(np.linalg.svdvals)
+def svdvals(x: ArrayLike, /) -> Tensor:
+    """Compute the singular values, in descending order."""
+    return factorizations.svdvals(in_floats(x))

@@ -1,17 +1,20 @@
 """Lets NumPy answer what has no shader, and makes our arrays of its results."""
 
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
-from glbackend.array.backend import Backend, default_backend
-from glbackend.array.base import ArrayStandIn
+from glbackend.array.backend import default_backend
+from glbackend.array.host_calls import on_host
 from glbackend.array.tensor import Tensor
+from glbackend.core.dtypes import Array
 from glbackend.core.errors import UnsupportedError
-from glbackend.numpy._arguments import first_of
-from glbackend.numpy._calls import Fallback, leaves
-from glbackend.numpy._host import computed_by_numpy, read_by_numpy
+from glbackend.graph import tracing
+from glbackend.graph.scalars import TracedScalar
+from glbackend.numpy._arguments import as_array, first_of, is_traced
+from glbackend.numpy._calls import leaves, mapped, split
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._rules import numpy_dtype
 
@@ -22,6 +25,13 @@ TRANSFERS = {
     *(np.format_float_positional, np.format_float_scientific, np.min_scalar_type),
     *(np.load, np.loadtxt, np.genfromtxt, np.from_dlpack),
     *(np.frombuffer, np.fromfile, np.fromiter, np.fromregex, np.fromstring),
+}
+# One traced call cannot show what other values would do, so these are known by name.
+_WRITE_TO_FIRST = {"at", "copyto", "fill_diagonal", "place", "put", "put_along_axis", "putmask"}
+_SHAPE_VARIES = {
+    *("argwhere", "bincount", "compress", "extract", "flatnonzero", "nonzero", "roots"),
+    *("intersect1d", "setdiff1d", "setxor1d", "trim_zeros", "union1d", "unique"),
+    *("unique_all", "unique_counts", "unique_inverse", "unique_values"),
 }
 
 
@@ -35,46 +45,142 @@ def name_of(function: Any) -> str:
     return f"{(function.__module__ or 'np').replace('numpy', 'np')}.{name}"
 
 
+def read_by_numpy(
+    function: Callable[..., Any], arguments: Sequence[Any], options: dict[str, Any]
+) -> Any:
+    """Call a function that only reads, as a download would: that is no fallback."""
+    call, tensors = split(function, arguments, options, Tensor)
+    return call([x.numpy() for x in tensors])
+
+
 def answered_by_numpy(
     function: Callable[..., Any],
     arguments: Sequence[Any],
     options: dict[str, Any],
     refusal: Exception | None = None,
 ) -> Any:
-    """The result of NumPy's `function`, in our arrays. `refusal` says why ours did not answer."""
+    """Give the result of NumPy's `function`, in our arrays. `refusal` says why ours did not."""
     name = name_of(function)
-    fallback = Fallback(name, f"{name} has no shader")
-    if refusal is not None:
-        fallback = Fallback(f"{name} with these arguments", str(refusal))
+    reason = f"{name} has no shader" if refusal is None else str(refusal)
+    name += "" if refusal is None else " with these arguments"
     tensor = first_of([*arguments, *options.values()], Tensor)
+    backend = default_backend() if tensor is None else tensor.device
     if tensor is not None and function not in TRANSFERS:
-        return _adopted(computed_by_numpy(fallback, function, arguments, options), tensor.device)
+        backend._engine.fallbacks.report(name, reason, kind=name)
+        return _HostCall(function, arguments, options).answer(name)
     result = read_by_numpy(function, arguments, options)
     if not any(map(_fits_a_tensor, leaves(result))):
         return result
-    backend = default_backend() if tensor is None else tensor.device
     if function not in TRANSFERS:
-        fallback.report(backend)
-    adopted = _adopted(result, backend)
-    if function is np.frombuffer:  # it is a copy, so a write would never reach the buffer
-        adopted.flags.writeable = False
-    return adopted
+        backend._engine.fallbacks.report(name, reason, kind=name)
+
+    def adopted(value: Any) -> Any:
+        if not _fits_a_tensor(value):
+            return value
+        array = backend.asarray(value)
+        # A copy of a buffer is read-only, since a write would never reach the buffer.
+        return _like(value, array._new(array._node), writable=function is not np.frombuffer)
+
+    return mapped(adopted, result)
 
 
-def _adopted(result: Any, backend: Backend) -> Any:
-    if isinstance(result, ArrayStandIn):
-        result = result.tensor
-    if isinstance(result, Tensor):
-        return result._as(ndarray)
-    if isinstance(result, list | tuple):
-        items = [_adopted(item, backend) for item in result]
-        return getattr(type(result), "_make", type(result))(items)
-    if not _fits_a_tensor(result):
-        return result
-    array = backend.asarray(result)._as(ndarray)
-    if isinstance(result, np.generic):
-        return array._new(array._node)
-    array._writable = result.flags.writeable
+class _HostCall:
+    """A call of NumPy's on copies of the tensors. What it writes to one reaches the tensor.
+
+    In a jitted function it is a step, which each replay runs again.
+    """
+
+    def __init__(
+        self, function: Callable[..., Any], arguments: Sequence[Any], options: dict[str, Any]
+    ) -> None:
+        given = [*arguments, *options.values()]
+        self._name, self._is_traced = getattr(function, "__name__", ""), is_traced(given)
+        self._varies = self._name in _SHAPE_VARIES or (function is np.where and len(given) == 1)
+        self._call, operands = split(function, arguments, options, Tensor | TracedScalar)
+        self._as_given = list(map(_conversion, operands))
+        device = first_of(operands, Tensor).device
+        self._tensors = [
+            x if isinstance(x, Tensor) else device.asarray(x, np.asarray(x.example).dtype)
+            for x in operands
+        ]
+        targets = list(leaves([*arguments[: self._name in _WRITE_TO_FIRST], options.get("out")]))
+        if self._is_traced and any(isinstance(x, np.ndarray) for x in targets):
+            raise tracing.refusal(
+                f"{self._name} cannot write to a NumPy array in a jitted function; use a tensor"
+            )
+        self._written = [at for at, x in enumerate(operands) if any(x is y for y in targets)]
+        self._callers = (
+            [] if self._is_traced else [x for x in leaves(given) if type(x) is np.ndarray]
+        )
+        self._first: tuple[Any, Sequence[Array], list[Array]] | None = None
+
+    def answer(self, label: str) -> Any:
+        tensors = self._tensors
+        versions = [x._storage.version for x in tensors]
+        values = iter(
+            on_host(label, self._run, *tensors, shape_varies=self._varies, is_fallback=False)
+        )
+        assert self._first is not None
+        (result, originals, copies), self._first = self._first, None
+        self._tensors = []  # a replay keeps this object, and it must keep no tensor
+        for at in self._written:
+            new = next(values)
+            with new.device._engine.lock:
+                if not self._is_traced and tensors[at]._storage.version != versions[at]:
+                    # Keep what has been written since it was copied.
+                    new = np.where(
+                        _changed(originals[at], copies[at]), copies[at], tensors[at].numpy()
+                    )
+                tensors[at][...] = new
+
+        def adopted(value: Any) -> Any:
+            array = next(values) if self._is_adopted(value) else None
+            for tensor, copy in zip(tensors, copies, strict=True):
+                if value is copy:
+                    return tensor
+                if isinstance(value, np.ndarray) and np.may_share_memory(value, copy):
+                    value.flags.writeable = False  # a write to a view of a copy would be lost
+            return value if array is None else _like(value, array)
+
+        return mapped(adopted, result)
+
+    def _run(self, *originals: Array) -> tuple[Any, ...]:
+        writable = [at for at, x in enumerate(self._tensors) if x._writable] or self._written
+        copies = [x.copy() if at in writable else x for at, x in enumerate(originals)]
+        result = self._call([given(x) for given, x in zip(self._as_given, copies, strict=True)])
+        if self._is_traced and not all(x is None or _fits_a_tensor(x) for x in leaves(result)):
+            raise tracing.refusal(f"{self._name} gives a Python value, but {tracing.NEEDS_VALUE}")
+        if self._tensors:
+            self._first = (result, originals, copies)
+            changed = [at for at in writable if _changed(originals[at], copies[at]).any()]
+            self._written = sorted({*changed, *self._written * self._is_traced})
+        return (*[copies[at] for at in self._written], *filter(self._is_adopted, leaves(result)))
+
+    def _is_adopted(self, value: Any) -> bool:
+        """Tell whether a result becomes a tensor. Views of the caller's own arrays do not."""
+        return _fits_a_tensor(value) and not any(
+            np.may_share_memory(value, x) for x in self._callers
+        )
+
+
+def _conversion(operand: Any) -> Callable[[Array], Any]:
+    """Find how to make what NumPy is given from the array of an operand."""
+    if isinstance(operand, Tensor):
+        return np.asarray
+    return itemgetter(()) if isinstance(operand.example, np.generic) else np.ndarray.item
+
+
+def _changed(original: Array, copy: Array) -> Array:
+    as_bytes = f"V{copy.itemsize}" if copy.itemsize > 8 else f"u{copy.itemsize}"
+    return copy.view(as_bytes) != original.view(as_bytes)
+
+
+def _like(value: Any, x: Tensor, writable: bool = True) -> ndarray:
+    """Show `x`, which has the elements of NumPy's `value`, as a scalar or an array as that is."""
+    if isinstance(value, np.generic):
+        return as_array(x)
+    array = as_array(x._as_array())
+    array._writable = writable and value.flags.writeable
     return array
 
 

@@ -1,27 +1,27 @@
-"""Makes a function of this namespace, and answers `__array_function__` with it."""
+"""Makes a function of this namespace, and gives its results the class of array that called it."""
 
-from collections.abc import Callable, Collection
-from functools import wraps
-from typing import Any, ParamSpec, Protocol, TypeAlias, TypeVar, overload
+from collections.abc import Callable
+from functools import cache, partial, wraps
+from inspect import signature
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeAlias, TypeVar, overload
 
-import numpy as np
-
-from glbackend.array import protocols
 from glbackend.array.arguments import as_backend
 from glbackend.array.backend import Backend, scopes
+from glbackend.array.operands import is_scalar, kind_of
 from glbackend.array.tensor import Tensor
+from glbackend.core.dtypes import LONG_DTYPES, NUMPY_RULES, SINGLES, Rules, brings_64_bits
 from glbackend.core.errors import UnsupportedError
 from glbackend.numpy._arguments import first_of
+from glbackend.numpy._calls import leaves, mapped
 from glbackend.numpy._fallback import answered_by_numpy
 from glbackend.numpy._ndarray import ndarray
-from glbackend.numpy._rules import follows_numpy
-from glbackend.numpy._traced import TracedArray
 
 Function: TypeAlias = Callable[..., Any]
 _P = ParamSpec("_P")
 _Result = TypeVar("_Result")
 
 FUNCTIONS: dict[Function, Function] = {}  # ours, by NumPy's
+BODIES: dict[Function, Callable[[Rules], Function]] = {}  # what each of them runs, under some rules
 
 
 class _Decorator(Protocol):
@@ -45,74 +45,122 @@ def implements(original: Function, *aliases: Function) -> _Decorator:
     The body runs with the backend of its tensors, or of `device=`, as the default one. If it raises
     UnsupportedError, which it must do before it writes anything, NumPy answers the call.
     """
+    return lambda body: _entered(body, lambda rules: body, original, *aliases)
+
+
+def implements_by_rules(
+    original: Function,
+) -> Callable[[Callable[Concatenate[Rules, _P], Any]], Callable[_P, Any]]:
+    """Do as `implements`, for a body whose first parameter takes the caller's dtype rules.
+
+    Any other body works by NumPy's, and its result is then narrowed for a plain tensor. These
+    spare that tensor the doubles.
+    """
 
     def decorate(body: Function) -> Function:
-        @wraps(body)
-        def function(*arguments: Any, **options: Any) -> Any:
-            return run(body, original, arguments, options)
-
-        function.__module__ = original.__module__.replace("numpy", "glbackend.numpy", 1)
-        FUNCTIONS.update(dict.fromkeys((original, *aliases), function))
+        function: Any = _entered(body, lambda rules: partial(body, rules), original)
+        function.__signature__ = signature(partial(body, NUMPY_RULES))
         return function
 
     return decorate
 
 
+def _entered(written: Function, body: Callable[[Rules], Function], *originals: Function) -> Any:
+    original, by_numpys_rules = originals[0], body(NUMPY_RULES)
+
+    @wraps(written)
+    def function(*arguments: Any, **options: Any) -> Any:
+        return run(ndarray, by_numpys_rules, original, arguments, options)
+
+    function.__module__ = original.__module__.replace("numpy", "glbackend.numpy", 1)
+    FUNCTIONS.update(dict.fromkeys(originals, function))
+    BODIES.update(dict.fromkeys(originals, body))
+    return function
+
+
 def run(
-    body: Function, original: Function, arguments: tuple[Any, ...], options: dict[str, Any]
+    kind: type[Tensor],
+    body: Function | None,
+    original: Function,
+    arguments: tuple[Any, ...],
+    options: dict[str, Any],
 ) -> Any:
-    """Call `body` as `implements` describes."""
+    """Call `body` as `implements` describes, or with none `original`. Give arrays of `kind`."""
     backend: Backend | None
-    if options.get("device") not in (None, "cpu"):
+    if body is not None and options.get("device") not in (None, "cpu"):
         backend = as_backend(options["device"])
         options = {**options, "device": None}
     else:
         tensor = first_of((*arguments, *options.values()) if options else arguments, Tensor)
         backend = None if tensor is None else tensor._backend
     if backend is not None and scopes.innermost() is not backend:
-        return scopes.run_inside(backend, _run_here, body, original, arguments, options)
-    return _run_here(body, original, arguments, options)
+        result = scopes.run_inside(backend, _answer, body, original, arguments, options)
+    else:
+        result = _answer(body, original, arguments, options)
+    if kind is ndarray:
+        return result._as(ndarray) if isinstance(result, Tensor) else mapped(_as_array, result)
+    return mapped(partial(_as_kind, kind, original, arguments, options), result)
 
 
-def _run_here(
-    body: Function, original: Function, arguments: tuple[Any, ...], options: dict[str, Any]
+def _answer(
+    body: Function | None, original: Function, arguments: tuple[Any, ...], options: dict[str, Any]
 ) -> Any:
-    try:
-        return _as_arrays(body(*arguments, **options))
-    except UnsupportedError as error:
-        if not follows_numpy():
-            raise  # a plain tensor's fallback has other return types
-        refusal = error
+    refusal = None
+    if body is not None:
+        try:
+            return body(*arguments, **options)
+        except UnsupportedError as error:
+            refusal = error
     return answered_by_numpy(original, arguments, options, refusal)
 
 
-def _as_arrays(result: Any) -> Any:
-    if isinstance(result, Tensor):
-        return result._as(ndarray)
-    if isinstance(result, list | tuple):
-        return getattr(type(result), "_make", type(result))(map(_as_arrays, result))
-    return result
+def _as_array(result: Any) -> Any:
+    return result._as(ndarray) if isinstance(result, Tensor) else result
 
 
-def are_known(types: Collection[type]) -> bool:
-    """If not, an array that wraps others, as Dask's does, must be asked first."""
-    return all(issubclass(kind, Tensor | np.ndarray | TracedArray) for kind in types)
-
-
-@protocols.call_function.register
-def _call_function(
-    array: ndarray,
-    function: Function,
-    types: Collection[type],
+def _as_kind(
+    kind: type[Tensor],
+    original: Function,
     arguments: tuple[Any, ...],
     options: dict[str, Any],
+    result: Any,
 ) -> Any:
-    if not are_known(types):
-        return NotImplemented
-    ours = FUNCTIONS.get(function)
-    if ours is not None and hasattr(function, "_implementation"):
-        return ours(*arguments, **options)
-    # After `like=`, NumPy has taken the array out of the arguments.
-    if ours is not None:
-        return scopes.run_inside(array._backend, lambda: ours(*arguments, **options))
-    return scopes.run_inside(array._backend, answered_by_numpy, function, arguments, options)
+    """Give one result the class `kind`, and the dtype that its rules call for."""
+    if not isinstance(result, Tensor):
+        return result
+    given = [*arguments, *options.values()]
+    for x in [*given, *leaves(options.get("out"))]:
+        if isinstance(x, Tensor) and x._storage is result._storage:
+            is_same = x._layout is result._layout and x._writable == result._writable
+            if not _names_dtype(original, arguments, options):
+                return x if is_same else result._as(kind, x._weak)  # as `out` and views are
+            if is_same and not x._weak:
+                return x
+    is_narrowed = kind._rules.narrows and result.dtype in LONG_DTYPES and not _has_64_bits(given)
+    if not is_narrowed or _names_dtype(original, arguments, options):
+        return result._as(kind)
+    return (
+        result._as(kind)
+        .astype(SINGLES.get(result.dtype, result.dtype), copy=False)
+        ._as(kind, weak=True)
+    )
+
+
+def _has_64_bits(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return not set(map(type, value)) <= {int, float} and any(map(_has_64_bits, value))
+    is_ours = isinstance(value, Tensor) or is_scalar(value)
+    return brings_64_bits(kind_of(value) if is_ours else getattr(value, "dtype", None))
+
+
+def _names_dtype(original: Function, arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:
+    named = dict(zip(_parameters(original), arguments, strict=False)) | options
+    return named.get("dtype") is not None
+
+
+@cache
+def _parameters(original: Function) -> list[str]:
+    try:
+        return list(signature(FUNCTIONS.get(original, original)).parameters)
+    except ValueError:  # it is written in C, and NumPy hands over its dtype by name
+        return []

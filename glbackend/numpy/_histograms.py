@@ -14,7 +14,7 @@ from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import BOOL, FLOAT64, INT64, UINT8, Array
 from glbackend.core.layout import Shape
 from glbackend.graph import bounds, build, movement, ordering, tracing
-from glbackend.numpy._arguments import ArrayLike, as_array
+from glbackend.numpy._arguments import ArrayLike, as_array, as_indices
 from glbackend.numpy._bins import binned, edges_for, host_span
 from glbackend.numpy._functions import implements
 from glbackend.numpy._lines import unless
@@ -177,7 +177,7 @@ def _totals(index: Tensor, length: int, weights: Tensor | None) -> Tensor:
     """For each of `length` bins, how many of `index` name it, or the sum of their weights."""
     positions = build.cast(index._node, ordering.index_dtype(length))
     if weights is None:
-        return index._new(ordering.bin_count(positions, length)).astype(INT64)
+        return as_indices(index._new(ordering.bin_count(positions, length)))
     zeros = build.constant(0, weights.dtype, (length,))
     op = MAXIMUM if weights.dtype == BOOL else ADD
     return index._new(movement.scatter(zeros, positions, weights._node, 0, op))

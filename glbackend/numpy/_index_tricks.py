@@ -67,7 +67,7 @@ class _Joiner:
         self._directive: tuple[int, ...] = (axis, rank, place)
 
     def __getitem__(self, key: Any) -> ndarray:
-        return run(self._joined, self._original.__getitem__, (key,), {})
+        return run(ndarray, self._joined, self._original.__getitem__, (key,), {})
 
     def _joined(self, key: Any) -> ndarray:
         items, directive = list(key) if isinstance(key, tuple) else [key], self._directive

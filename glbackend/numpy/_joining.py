@@ -8,27 +8,32 @@ import numpy as np
 
 from glbackend.api import manipulation
 from glbackend.array.tensor import Tensor
+from glbackend.core.dtypes import Rules
 from glbackend.core.layout import ShapeLike, as_axis, as_int, as_shape
-from glbackend.numpy._arguments import ArrayLike, DTypeLike, as_array, as_arrays
-from glbackend.numpy._functions import implements
+from glbackend.numpy._arguments import ArrayLike, DTypeLike, as_array, as_arrays, under
+from glbackend.numpy._functions import implements, implements_by_rules
 from glbackend.numpy._ndarray import ndarray
-from glbackend.numpy._rules import common_dtype, follows_numpy, leave_to_numpy, numpy_dtype
+from glbackend.numpy._rules import common_dtype, leave_to_numpy, numpy_dtype
 from glbackend.numpy._shapes import with_rank
 from glbackend.numpy._writes import deliver
 
 _Arrays: TypeAlias = Sequence[ArrayLike] | Tensor
 
 
-def _parts(arrays: _Arrays, dtype: DTypeLike, casting: Any) -> list[ndarray]:
-    parts = as_arrays(arrays)
-    if dtype is None and not (parts and follows_numpy()):
+def _parts(
+    rules: Rules, arrays: _Arrays, dtype: DTypeLike = None, casting: Any = "same_kind"
+) -> list[Tensor]:
+    if rules.narrows and dtype is None and casting == "same_kind":
+        return as_arrays(arrays, rules)
+    if not (parts := as_arrays(arrays)):
         return parts
     wanted = common_dtype(*parts) if dtype is None else numpy_dtype(dtype)
     return [x.astype(wanted, casting=casting, copy=False) for x in parts]
 
 
-@implements(np.concatenate)
+@implements_by_rules(np.concatenate)
 def concatenate(
+    rules: Rules,
     arrays: _Arrays,
     /,
     axis: int | None = 0,
@@ -38,14 +43,15 @@ def concatenate(
     casting: Any = "same_kind",
 ) -> Tensor:
     """`arrays` joined along `axis`. With None they are flattened first."""
-    return deliver(manipulation.concat(_parts(arrays, dtype, casting), axis=axis), out)
+    return deliver(manipulation.concat(_parts(rules, arrays, dtype, casting), axis=axis), out)
 
 
 concat = concatenate
 
 
-@implements(np.stack)
+@implements_by_rules(np.stack)
 def stack(
+    rules: Rules,
     arrays: _Arrays,
     axis: int = 0,
     out: Any = None,
@@ -54,36 +60,40 @@ def stack(
     casting: Any = "same_kind",
 ) -> Tensor:
     """`arrays`, all of one shape, joined along a new `axis`."""
-    return deliver(manipulation.stack(_parts(arrays, dtype, casting), axis=axis), out)
+    return deliver(manipulation.stack(_parts(rules, arrays, dtype, casting), axis=axis), out)
 
 
-@implements(np.vstack)
-def vstack(tup: _Arrays, *, dtype: DTypeLike = None, casting: Any = "same_kind") -> Tensor:
+@implements_by_rules(np.vstack)
+def vstack(
+    rules: Rules, tup: _Arrays, *, dtype: DTypeLike = None, casting: Any = "same_kind"
+) -> Tensor:
     """The arrays, one below the other."""
-    return concatenate([with_rank(2, a) for a in as_arrays(tup)], dtype=dtype, casting=casting)
+    return manipulation.concat([with_rank(2, x) for x in _parts(rules, tup, dtype, casting)])
 
 
 row_stack = vstack
 
 
-@implements(np.hstack)
-def hstack(tup: _Arrays, *, dtype: DTypeLike = None, casting: Any = "same_kind") -> Tensor:
+@implements_by_rules(np.hstack)
+def hstack(
+    rules: Rules, tup: _Arrays, *, dtype: DTypeLike = None, casting: Any = "same_kind"
+) -> Tensor:
     """The arrays, side by side."""
-    parts = [with_rank(1, a) for a in as_arrays(tup)]
-    axis = 0 if parts and parts[0].ndim == 1 else 1
-    return concatenate(parts, axis, dtype=dtype, casting=casting)
+    parts = [with_rank(1, x) for x in _parts(rules, tup, dtype, casting)]
+    return manipulation.concat(parts, axis=0 if parts and parts[0].ndim == 1 else 1)
 
 
-@implements(np.dstack)
-def dstack(tup: _Arrays) -> Tensor:
+@implements_by_rules(np.dstack)
+def dstack(rules: Rules, tup: _Arrays) -> Tensor:
     """The arrays, joined along the third axis."""
-    return concatenate([with_rank(3, a) for a in as_arrays(tup)], 2)
+    return manipulation.concat([with_rank(3, x) for x in _parts(rules, tup)], axis=2)
 
 
-@implements(np.column_stack)
-def column_stack(tup: _Arrays) -> Tensor:
+@implements_by_rules(np.column_stack)
+def column_stack(rules: Rules, tup: _Arrays) -> Tensor:
     """The arrays side by side, with each vector as a column."""
-    return concatenate([x if x.ndim > 1 else x.reshape(x.size, 1) for x in as_arrays(tup)], 1)
+    columns = [x if x.ndim > 1 else x.reshape(x.size, 1) for x in _parts(rules, tup)]
+    return manipulation.concat(columns, axis=1)
 
 
 @implements(np.block)
@@ -112,10 +122,10 @@ def _joined_blocks(blocks: Any, depth: int, rank: int) -> ndarray:
     return x.reshape((1,) * (rank - x.ndim) + x.shape)
 
 
-@implements(np.append)
-def append(arr: ArrayLike, values: ArrayLike, axis: int | None = None) -> Tensor:
+@implements_by_rules(np.append)
+def append(rules: Rules, arr: ArrayLike, values: ArrayLike, axis: int | None = None) -> Tensor:
     """`arr` with `values` after it along `axis`; by default both are flattened."""
-    return concatenate([arr, values], axis)
+    return manipulation.concat(_parts(rules, [arr, values]), axis=axis)
 
 
 @implements(np.unstack)
@@ -127,7 +137,7 @@ def unstack(x: ArrayLike, /, *, axis: int = 0) -> tuple[Tensor, ...]:
 @implements(np.array_split)
 def array_split(ary: ArrayLike, indices_or_sections: Any, axis: int = 0) -> list[Tensor]:
     """Views of the parts between indices, or of so many parts of nearly one size."""
-    leave_to_numpy(array=not (isinstance(ary, Tensor) or follows_numpy()))
+    leave_to_numpy(array=isinstance(ary, np.ndarray) and isinstance(indices_or_sections, Tensor))
     x = as_array(ary)
     along = as_axis(axis, x.ndim)
     if np.ndim(indices_or_sections):
@@ -172,10 +182,10 @@ def dsplit(ary: ArrayLike, indices_or_sections: Any) -> list[ndarray]:
     return split(ary, indices_or_sections, 2)
 
 
-@implements(np.repeat)
-def repeat(a: ArrayLike, repeats: Any, axis: int | None = None) -> Tensor:
+@implements_by_rules(np.repeat)
+def repeat(rules: Rules, a: ArrayLike, repeats: Any, axis: int | None = None) -> Tensor:
     """Each slice along `axis`, or by default each element, `repeats` times over."""
-    return manipulation.repeat(as_array(a), repeats, axis=axis)
+    return manipulation.repeat(under(rules, a), repeats, axis=axis)
 
 
 @implements(np.tile)

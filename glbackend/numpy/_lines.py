@@ -13,14 +13,11 @@ from glbackend.graph import checks, tracing
 from glbackend.graph.reductions import kept_shape
 from glbackend.numpy._arguments import as_array
 from glbackend.numpy._ndarray import ndarray
-from glbackend.numpy._rules import follows_numpy
 
 
 def numpy_axis(x: Tensor, axis: Any) -> Any:
     """`axis`. NumPy lets 0 and -1 name the one element of an array with no axes."""
-    return (
-        None if not x.ndim and follows_numpy() and type(axis) is int and axis in (0, -1) else axis
-    )
+    return None if not x.ndim and type(axis) is int and axis in (0, -1) else axis
 
 
 def mask_of(where: Any, x: Tensor) -> Tensor | None:

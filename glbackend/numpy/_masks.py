@@ -7,9 +7,9 @@ import numpy as np
 from glbackend.api import indexing, manipulation, searching, statistical
 from glbackend.array.reductions import Axes, chosen_axes
 from glbackend.array.tensor import Tensor
-from glbackend.core.dtypes import BOOL, INT32, INT64
+from glbackend.core.dtypes import BOOL, INT32
 from glbackend.core.errors import UnsupportedError
-from glbackend.numpy._arguments import ArrayLike, as_array
+from glbackend.numpy._arguments import ArrayLike, as_array, as_indices
 from glbackend.numpy._functions import implements
 from glbackend.numpy._writes import deliver
 
@@ -17,13 +17,13 @@ from glbackend.numpy._writes import deliver
 @implements(np.nonzero)
 def nonzero(a: ArrayLike) -> tuple[Tensor, ...]:
     """For each axis, the indices of the elements that are not zero."""
-    return tuple(index.astype(INT64) for index in searching.nonzero(as_array(a)))
+    return searching.nonzero(as_array(a))
 
 
 @implements(np.flatnonzero)
 def flatnonzero(a: ArrayLike) -> Tensor:
     """The flat indices of the elements that are not zero."""
-    return _flat_indices(a).astype(INT64)
+    return as_indices(_flat_indices(a))
 
 
 @implements(np.argwhere)
@@ -31,7 +31,7 @@ def argwhere(a: ArrayLike) -> Tensor:
     """A row of indices for each element that is not zero."""
     x = as_array(a)
     found = manipulation.stack(searching.nonzero(x if x.ndim else x.reshape(1)), axis=1)
-    return found[:, : x.ndim].astype(INT64)
+    return found[:, : x.ndim].copy()
 
 
 @implements(np.compress)

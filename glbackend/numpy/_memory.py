@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from glbackend.array import aliases, shapes
+from glbackend.array.tensor import Tensor
 from glbackend.core.layout import Shape, ShapeLike
 from glbackend.graph import tracing
 from glbackend.numpy._attributes import Flags, Flat
-from glbackend.numpy._methods import FunctionMethods
 from glbackend.numpy._rules import ndim_of, numpy_dtype
 
 
-class MemoryMethods(FunctionMethods):
+class MemoryMethods(Tensor):
     __slots__ = ()
 
     @property
@@ -52,24 +52,6 @@ class MemoryMethods(FunctionMethods):
     def flat(self, values: Any) -> None:
         Flat(self)[:] = values
 
-    @property
-    def real(self) -> Self:
-        """A view of the real parts."""
-        return aliases.real_part(self) if self.dtype.kind == "c" else self
-
-    @real.setter
-    def real(self, values: Any) -> None:
-        self.real[...] = values
-
-    @property
-    def imag(self: Any) -> Any:
-        """A view of the imaginary parts, or read-only zeros."""
-        return np.imag(self)
-
-    @imag.setter
-    def imag(self, values: Any) -> None:
-        self.imag[...] = values
-
     def view(self, dtype: DTypeLike | None = None) -> Self:
         """A view of the same bytes as `dtype`. Another width changes the last axis."""
         is_same = dtype is None or dtype is type(self)
@@ -94,7 +76,7 @@ class MemoryMethods(FunctionMethods):
     def item(self, *index: Any) -> Any:
         """The element at a flat index or at coordinates, or the only one, as a Python number."""
         if not index:
-            return FunctionMethods.item(self)
+            return Tensor.item(self)
         key = index[0] if len(index) == 1 else index
         return (self[key] if isinstance(key, tuple) else self.flat[key]).item()
 

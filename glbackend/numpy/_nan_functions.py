@@ -8,14 +8,14 @@ import numpy as np
 from glbackend.api import elementwise, searching
 from glbackend.array.reductions import Axes
 from glbackend.array.tensor import Tensor
-from glbackend.core.dtypes import INEXACT
+from glbackend.core.dtypes import INEXACT, Rules
 from glbackend.numpy import _reductions
 from glbackend.numpy._arguments import ArrayLike, DTypeLike, as_array
-from glbackend.numpy._functions import Function, implements
+from glbackend.numpy._functions import Function, implements, implements_by_rules
 from glbackend.numpy._lines import as_initial, mask_of, unless
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._rules import leave_to_numpy
-from glbackend.numpy._statistics import in_float_dtype, mean_where, spread_arguments, spread_where
+from glbackend.numpy._statistics import averaged, mean_where, spread_arguments, spread_where
 from glbackend.numpy._writes import deliver
 
 
@@ -76,8 +76,9 @@ def nancumprod(
     return _reductions.cumprod(_nans_replaced(a, 1), axis, dtype, out)
 
 
-@implements(np.nanmean)
+@implements_by_rules(np.nanmean)
 def nanmean(
+    rules: Rules,
     a: ArrayLike,
     axis: Axes = None,
     dtype: DTypeLike = None,
@@ -87,12 +88,13 @@ def nanmean(
     where: Any = True,
 ) -> Tensor:
     """The mean along `axis` of the elements that are not NaN."""
-    x = in_float_dtype(a, dtype)
+    x = averaged(rules, a, dtype)
     return deliver(mean_where(x, _counted(x, where), axis, keepdims), out)
 
 
-@implements(np.nanvar)
+@implements_by_rules(np.nanvar)
 def nanvar(
+    rules: Rules,
     a: ArrayLike,
     axis: Axes = None,
     dtype: DTypeLike = None,
@@ -105,12 +107,13 @@ def nanvar(
     correction: float | None = None,
 ) -> Tensor:
     """The variance along `axis` of the elements that are not NaN."""
-    x, lost = spread_arguments(a, dtype, ddof, correction)
+    x, lost = spread_arguments(rules, a, dtype, ddof, correction)
     return deliver(_spread("var", x, _counted(x, where), axis, lost, keepdims, mean), out)
 
 
-@implements(np.nanstd)
+@implements_by_rules(np.nanstd)
 def nanstd(
+    rules: Rules,
     a: ArrayLike,
     axis: Axes = None,
     dtype: DTypeLike = None,
@@ -123,16 +126,16 @@ def nanstd(
     correction: float | None = None,
 ) -> Tensor:
     """The standard deviation along `axis` of the elements that are not NaN."""
-    x, lost = spread_arguments(a, dtype, ddof, correction)
+    x, lost = spread_arguments(rules, a, dtype, ddof, correction)
     return deliver(_spread("std", x, _counted(x, where), axis, lost, keepdims, mean), out)
 
 
 def _spread(
-    name: str, x: ndarray, mask: Any, axis: Axes, lost: float, keepdims: bool, centre: Any
+    name: str, x: Tensor, mask: Any, axis: Axes, lost: float, keepdims: bool, centre: Any
 ) -> Tensor:
     """With no degree of freedom left these give NaN, where `var` may give an infinity."""
     spread = spread_where(name, x, mask, axis, lost, keepdims, centre)
-    if not lost:
+    if not lost or x.dtype not in INEXACT:
         return spread
     count = searching.count_nonzero(mask, axis=axis, keepdims=keepdims)
     return searching.where(count > lost, spread, nan)

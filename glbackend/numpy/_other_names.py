@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from glbackend.numpy._fallback import answered_by_numpy
+from glbackend.numpy._functions import run
+from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._ufunc import ufunc
 
 
@@ -27,7 +28,7 @@ def other_names(module: ModuleType) -> Callable[[str], Any]:
 
         @wraps(original, updated=())
         def fallback(*arguments: Any, **options: Any) -> Any:
-            return answered_by_numpy(original, arguments, options)
+            return run(ndarray, None, original, arguments, options)
 
         fallback.__module__ = f"glbackend.{module.__name__}"
         return fallback

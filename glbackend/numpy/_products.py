@@ -7,19 +7,18 @@ from typing import Any
 import numpy as np
 
 from glbackend.api import linear_algebra, manipulation
-from glbackend.array.operands import as_wide_scalar, is_number, is_wide_scalar
+from glbackend.array.operands import as_wide_scalar, is_scalar
 from glbackend.array.tensor import Tensor
-from glbackend.core.dtypes import BOOL, FLOAT32
+from glbackend.core.dtypes import BOOL, FLOAT32, Rules
 from glbackend.linalg import matrices, products
 from glbackend.numpy import _reductions
 from glbackend.numpy._arguments import ArrayLike, DTypeLike, as_array, as_arrays, promoted
-from glbackend.numpy._functions import Function, implements
+from glbackend.numpy._functions import Function, implements, implements_by_rules
 from glbackend.numpy._lines import (
     as_scalar,
     filled,
 )
 from glbackend.numpy._ndarray import ndarray
-from glbackend.numpy._rules import follows_numpy
 from glbackend.numpy._ufunc import ufunc
 from glbackend.numpy._ufuncs import multiply
 from glbackend.numpy._writes import deliver
@@ -29,7 +28,7 @@ def _also_for_bools(product: Function) -> Function:
     """The sum of products of bools is whether any is true, which a float sum never loses."""
 
     def compute(x1: Any, x2: Any, **options: Any) -> Tensor:
-        if not (follows_numpy() and x1.dtype == BOOL):
+        if not all(isinstance(x, Tensor) and x.dtype == BOOL for x in (x1, x2)):
             return product(x1, x2, **options)
         counts = product(x1.astype(FLOAT32), x2.astype(FLOAT32), **options)
         return counts.astype(BOOL)
@@ -56,38 +55,43 @@ def _vecmat(x1: ArrayLike, x2: ArrayLike) -> ndarray:
     return matmul(vector.conj()[..., None, :], matrix)[..., 0, :]
 
 
-matmul: ufunc[ndarray] = ufunc(np.matmul, _also_for_bools(linear_algebra.matmul))
-vecdot: ufunc[ndarray] = ufunc(np.vecdot, _also_for_bools(linear_algebra.vecdot))
+matmul: ufunc[ndarray] = ufunc(np.matmul, _also_for_bools(linear_algebra.matmul), promotes=True)
+vecdot: ufunc[ndarray] = ufunc(np.vecdot, _also_for_bools(linear_algebra.vecdot), promotes=True)
 # NumPy has these two from 2.2 on.
 matvec: Callable[..., ndarray] = ufunc(np.matvec, _matvec) if hasattr(np, "matvec") else _matvec
 vecmat: Callable[..., ndarray] = ufunc(np.vecmat, _vecmat) if hasattr(np, "vecmat") else _vecmat
 
 
-@implements(np.dot)
-def dot(a: ArrayLike, b: ArrayLike, out: Any = None) -> Tensor:
+@implements_by_rules(np.dot)
+def dot(rules: Rules, a: ArrayLike, b: ArrayLike, out: Any = None) -> Tensor:
     """The sums of products over the last axis of `a` and the last but one of `b`."""
-    if any(is_number(x) or is_wide_scalar(x) for x in (a, b)):
-        return deliver(multiply(as_wide_scalar(a), as_wide_scalar(b)), out)
-    x1, x2 = as_arrays([a, b])
+    if is_scalar(a) or is_scalar(b):
+        return deliver(multiply.computed(rules, [as_wide_scalar(a), as_wide_scalar(b)]), out)
+    x1, x2 = as_arrays([a, b], rules)
     if not (x1.ndim and x2.ndim):
-        return deliver(multiply(x1, x2), out)
+        return deliver(multiply.computed(rules, [x1, x2]), out)
     if x2.ndim <= 2:
-        return deliver(matmul(x1, x2), out)
-    return deliver(tensordot(x1, x2, ([-1], [-2])), out)
+        return deliver(matmul.computed(rules, [x1, x2]), out)
+    return deliver(_contracted(rules, x1, x2, ([-1], [-2])), out)
 
 
-@implements(np.tensordot)
-def tensordot(a: ArrayLike, b: ArrayLike, axes: Any = 2) -> Tensor:
+@implements_by_rules(np.tensordot)
+def tensordot(rules: Rules, a: ArrayLike, b: ArrayLike, axes: Any = 2) -> Tensor:
     """Sums of products over the last `axes` axes of `a` and the first of `b`, or over pairs."""
-    factors = as_arrays([a, b])
-    x1, x2 = promoted(*factors) if follows_numpy() else factors
+    x1, x2 = as_arrays([a, b], rules)
+    return _contracted(rules, x1, x2, axes)
+
+
+def _contracted(rules: Rules, x1: Tensor, x2: Tensor, axes: Any) -> Tensor:
+    x1, x2 = (x1, x2) if rules.narrows else promoted(x1, x2)
     return _also_for_bools(linear_algebra.tensordot)(x1, x2, axes=axes)
 
 
-@implements(np.outer)
-def outer(a: ArrayLike, b: ArrayLike, out: Any = None) -> Tensor:
+@implements_by_rules(np.outer)
+def outer(rules: Rules, a: ArrayLike, b: ArrayLike, out: Any = None) -> Tensor:
     """The product of each element of `a` with each of `b`, as a matrix."""
-    return deliver(multiply.outer(*[x.ravel() for x in as_arrays([a, b])]), out)
+    x1, x2 = as_arrays([a, b], rules)
+    return deliver(multiply.computed(rules, [x1.reshape(x1.size, 1), x2.reshape(x2.size)]), out)
 
 
 @implements(np.inner)

@@ -20,12 +20,11 @@ from glbackend.graph import ordering
 from glbackend.graph.reductions import count_along, kept_shape
 from glbackend.graph.scalars import TracedScalar
 from glbackend.kernels.ordering import Sort
-from glbackend.numpy._arguments import ArrayLike, as_array
+from glbackend.numpy._arguments import ArrayLike, as_array, is_traced
 from glbackend.numpy._functions import implements
 from glbackend.numpy._lines import as_scalar, unless
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._rules import float_dtype, promotion_kind
-from glbackend.numpy._traced import is_traced
 from glbackend.numpy._writes import deliver
 
 # For so few places in so long a line, NumPy selects much faster than it sorts.

@@ -7,20 +7,16 @@ import numpy as np
 from glbackend.api import elementwise, searching, statistical, utility
 from glbackend.array.reductions import Axes
 from glbackend.array.tensor import Tensor
-from glbackend.core.dtypes import INEXACT, INT64, UINT64, DType
+from glbackend.core.dtypes import DType
 from glbackend.numpy._arguments import ArrayLike, DTypeLike, as_array
 from glbackend.numpy._functions import Function, implements
 from glbackend.numpy._lines import as_initial, filled, masked, numpy_axis, reduced_shape
-from glbackend.numpy._rules import follows_numpy, index_dtype, numpy_dtype
+from glbackend.numpy._rules import numpy_dtype
 from glbackend.numpy._writes import deliver
 
 
-def _total_dtype(x: Tensor, dtype: DTypeLike) -> DType | None:
-    if dtype is not None:
-        return numpy_dtype(dtype)
-    if x.dtype in INEXACT or not follows_numpy():
-        return None
-    return UINT64 if x.dtype.kind == "u" else INT64
+def _named(dtype: DTypeLike) -> DType | None:
+    return None if dtype is None else numpy_dtype(dtype)
 
 
 @implements(np.all)
@@ -47,8 +43,7 @@ def argmax(
 ) -> Tensor:
     """The index of the first maximum along `axis`."""
     x = as_array(a)
-    found = searching.argmax(x, axis=numpy_axis(x, axis), keepdims=keepdims)
-    return deliver(as_array(found, index_dtype()), out)
+    return deliver(searching.argmax(x, axis=numpy_axis(x, axis), keepdims=keepdims), out)
 
 
 @implements(np.argmin)
@@ -57,15 +52,13 @@ def argmin(
 ) -> Tensor:
     """The index of the first minimum along `axis`."""
     x = as_array(a)
-    found = searching.argmin(x, axis=numpy_axis(x, axis), keepdims=keepdims)
-    return deliver(as_array(found, index_dtype()), out)
+    return deliver(searching.argmin(x, axis=numpy_axis(x, axis), keepdims=keepdims), out)
 
 
 @implements(np.count_nonzero)
 def count_nonzero(a: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """How many elements along `axis` are not zero."""
-    count = searching.count_nonzero(as_array(a), axis=axis, keepdims=keepdims)
-    return as_array(count, index_dtype())
+    return searching.count_nonzero(as_array(a), axis=axis, keepdims=keepdims)
 
 
 @implements(np.max, np.amax)
@@ -141,9 +134,7 @@ def sum(
 ) -> Tensor:
     """The sum along `axis`."""
     x = masked(as_array(a), where, 0)
-    total = statistical.sum(
-        x, axis=numpy_axis(x, axis), dtype=_total_dtype(x, dtype), keepdims=keepdims
-    )
+    total = statistical.sum(x, axis=numpy_axis(x, axis), dtype=_named(dtype), keepdims=keepdims)
     if initial is not None:
         total = elementwise.add(total, as_initial(initial, total.dtype))
     return deliver(total, out)
@@ -161,9 +152,7 @@ def prod(
 ) -> Tensor:
     """The product along `axis`."""
     x = masked(as_array(a), where, 1)
-    total = statistical.prod(
-        x, axis=numpy_axis(x, axis), dtype=_total_dtype(x, dtype), keepdims=keepdims
-    )
+    total = statistical.prod(x, axis=numpy_axis(x, axis), dtype=_named(dtype), keepdims=keepdims)
     if initial is not None:
         total = elementwise.multiply(total, as_initial(initial, total.dtype))
     return deliver(total, out)
@@ -200,7 +189,7 @@ def cumulative_prod(
 def _running(
     function: Function, x: Tensor, axis: int | None, dtype: DTypeLike, out: Any, initial: bool
 ) -> Tensor:
-    totals = function(x, axis=axis, dtype=_total_dtype(x, dtype), include_initial=initial)
+    totals = function(x, axis=axis, dtype=_named(dtype), include_initial=initial)
     return deliver(totals, out)
 
 

@@ -7,18 +7,18 @@ import numpy as np
 
 from glbackend.api import indexing, searching
 from glbackend.array.tensor import Tensor
-from glbackend.core.dtypes import BOOL, INT64, INTEGERS
+from glbackend.core.dtypes import BOOL, INT64, INTEGERS, Rules
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import as_axis, broadcast_shapes
-from glbackend.numpy._arguments import ArrayLike, as_array, promoted
+from glbackend.numpy._arguments import ArrayLike, as_array, promoted, under
 from glbackend.numpy._arithmetic import clip, where
 from glbackend.numpy._creation import zeros_like
-from glbackend.numpy._functions import implements
+from glbackend.numpy._functions import implements, implements_by_rules
 from glbackend.numpy._joining import concatenate, resize, stack
 from glbackend.numpy._lines import unless
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._ranges import arange
-from glbackend.numpy._rules import follows_numpy, leave_to_numpy
+from glbackend.numpy._rules import leave_to_numpy
 from glbackend.numpy._shapes import broadcast_arrays, broadcast_to, moveaxis
 from glbackend.numpy._writes import deliver
 
@@ -27,7 +27,7 @@ def in_range(indices: Any, size: int, mode: str) -> Any:
     """`indices` into `size` elements, wrapped or clipped as `mode` says."""
     if mode not in ("raise", "wrap", "clip"):
         raise ValueError(f'mode must be "raise", "wrap" or "clip", not {mode!r}')
-    if getattr(indices, "dtype", None) == BOOL and follows_numpy():
+    if getattr(indices, "dtype", None) == BOOL:
         indices = indices.astype(INT64)
     if mode == "raise" or not size:
         return indices
@@ -35,20 +35,25 @@ def in_range(indices: Any, size: int, mode: str) -> Any:
     return wide % size if mode == "wrap" else clip(wide, 0, size - 1)
 
 
-@implements(np.take)
+@implements_by_rules(np.take)
 def take(
-    a: ArrayLike, indices: Any, axis: int | None = None, out: Any = None, mode: str = "raise"
+    rules: Rules,
+    a: ArrayLike,
+    indices: Any,
+    axis: int | None = None,
+    out: Any = None,
+    mode: str = "raise",
 ) -> Tensor:
     """The slices at `indices` along `axis`, or with no axis the elements in flat order."""
-    x = as_array(a)
+    x = under(rules, a)
     size = x.size if axis is None else x.shape[as_axis(axis, x.ndim)]
     return deliver(indexing.take(x, in_range(indices, size, mode), axis=axis), out)
 
 
-@implements(np.take_along_axis)
-def take_along_axis(arr: ArrayLike, indices: Any, axis: int | None = -1) -> Tensor:
+@implements_by_rules(np.take_along_axis)
+def take_along_axis(rules: Rules, arr: ArrayLike, indices: Any, axis: int | None = -1) -> Tensor:
     """The elements at `indices` along `axis`. The other axes of the two broadcast."""
-    x = as_array(arr)
+    x = under(rules, arr)
     if axis is None:
         x, axis = x.reshape(-1), 0
     return indexing.take_along_axis(x, indices, axis=axis)
@@ -195,7 +200,7 @@ def searchsorted(
 ) -> Tensor:
     """The places at which the values `v` would keep the ascending vector `a` in order."""
     table, values = promoted(as_array(a), as_array(v))
-    return as_array(searching.searchsorted(table, values, side=side, sorter=sorter), INT64)
+    return searching.searchsorted(table, values, side=side, sorter=sorter)
 
 
 @implements(np.digitize)

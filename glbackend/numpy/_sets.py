@@ -10,7 +10,7 @@ from glbackend.api.sets import Groups
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import BOOL, INT32, INT64, UINT64
 from glbackend.core.layout import as_axis
-from glbackend.numpy._arguments import ArrayLike, as_array, promoted
+from glbackend.numpy._arguments import ArrayLike, as_array, as_indices, promoted
 from glbackend.numpy._functions import implements
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._sorting import lexical_order
@@ -63,7 +63,7 @@ def unique(
         *([groups.counts] if return_counts else []),
     ]
     values = manipulation.moveaxis(groups.values, 0, along)
-    return (values, *[index.astype(INT64) for index in indices]) if indices else values
+    return (values, *map(as_indices, indices)) if indices else values
 
 
 @implements(np.unique_all)
@@ -126,7 +126,7 @@ def intersect1d(
         return shared
     table, order = sorting.sort_with_indices(second)
     in_second = order[searching.searchsorted(table, shared)]
-    return shared, groups.indices[is_shared].astype(INT64), in_second.astype(INT64)
+    return shared, as_indices(groups.indices[is_shared]), as_indices(in_second)
 
 
 @implements(np.union1d)

@@ -11,7 +11,6 @@ from glbackend.core.layout import ShapeLike, as_axes, as_axis, as_int, as_ints
 from glbackend.numpy._arguments import ArrayLike, as_array
 from glbackend.numpy._attributes import is_contiguous
 from glbackend.numpy._functions import implements
-from glbackend.numpy._ndarray import ndarray
 
 
 @implements(np.reshape)
@@ -126,9 +125,8 @@ def rot90(m: ArrayLike, k: int = 1, axes: ShapeLike = (0, 1)) -> Tensor:
     return swap_axes(flipped, *plane) if turns % 2 else flipped
 
 
-def with_rank(rank: int, a: ArrayLike) -> ndarray:
-    """`a` with at least `rank` axes, added where NumPy's `atleast_` functions add them."""
-    x = as_array(a)
+def with_rank(rank: int, x: Tensor) -> Tensor:
+    """`x` with at least `rank` axes, added where NumPy's `atleast_` functions add them."""
     if x.ndim >= rank:
         return x
     shape = (1,) * (min(rank, 2) - x.ndim) + x.shape
@@ -136,7 +134,7 @@ def with_rank(rank: int, a: ArrayLike) -> ndarray:
 
 
 def _at_least(rank: int, arrays: tuple[ArrayLike, ...]) -> Any:
-    results = tuple(with_rank(rank, a) for a in arrays)
+    results = tuple(with_rank(rank, as_array(a)) for a in arrays)
     return results[0] if len(results) == 1 else results
 
 

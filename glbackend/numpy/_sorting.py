@@ -7,9 +7,9 @@ import numpy as np
 
 from glbackend.api import indexing, sorting
 from glbackend.array.tensor import Tensor
-from glbackend.core.dtypes import COMPLEX64, COMPLEX128, INT64
+from glbackend.core.dtypes import COMPLEX64, COMPLEX128
 from glbackend.core.layout import as_axis
-from glbackend.numpy._arguments import ArrayLike, as_array
+from glbackend.numpy._arguments import ArrayLike, as_array, as_indices
 from glbackend.numpy._functions import implements
 from glbackend.numpy._ndarray import ndarray
 
@@ -44,7 +44,7 @@ def argsort(
     _check_options(kind, order, stable)
     x = as_array(a)
     x, axis = _lines(x if x.ndim else x.reshape(1), axis)
-    return _order(x, axis, descending).astype(INT64)
+    return as_indices(_order(x, axis, descending))
 
 
 @implements(np.sort_complex)
@@ -65,7 +65,7 @@ def lexsort(keys: Any, axis: int = -1) -> Tensor:
         raise ValueError(f"the keys must have one shape, not {[key.shape for key in arrays]}")
     if not arrays[0].ndim:
         return as_array(0)
-    return lexical_order(arrays, axis).astype(INT64)
+    return as_indices(lexical_order(arrays, axis))
 
 
 @implements(np.partition)
@@ -96,11 +96,11 @@ def argpartition(
     x = as_array(a)
     x, axis = _lines(x if x.ndim else x.reshape(1), axis)
     _check_partition(x.shape[axis], kth, kind, order, descending)
-    return _order(x, axis, descending).astype(INT64)
+    return as_indices(_order(x, axis, descending))
 
 
 def lexical_order(keys: Sequence[Tensor], axis: int) -> Tensor:
-    """`lexsort` in int32: a stable sort by each key, from the least significant."""
+    """Order as `lexsort` does: a stable sort by each key, from the least significant."""
     order = sorting.argsort(keys[0], axis=axis)
     for key in keys[1:]:
         within = sorting.argsort(indexing.take_along_axis(key, order, axis=axis), axis=axis)

@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 
 from glbackend.api import elementwise, manipulation, searching, statistical
+from glbackend.array import reductions
 from glbackend.array.reductions import Axes, chosen_axes
 from glbackend.array.tensor import Tensor
-from glbackend.core.dtypes import FLOAT64, INEXACT, INT64
+from glbackend.core.dtypes import FLOAT64, INEXACT, Rules
 from glbackend.graph.reductions import SumOfSquares, count_along, working_dtype
 from glbackend.linalg.matrices import diagonal
-from glbackend.numpy._arguments import ArrayLike, DTypeLike, as_array
-from glbackend.numpy._functions import implements
+from glbackend.numpy._arguments import ArrayLike, DTypeLike, as_array, under
+from glbackend.numpy._functions import implements, implements_by_rules
 from glbackend.numpy._lines import as_scalar, filled, mask_of, masked, reduced_shape, unless
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._products import matmul
 from glbackend.numpy._rules import (
     common_dtype,
     float_dtype,
-    follows_numpy,
     leave_to_numpy,
     numpy_dtype,
 )
@@ -28,8 +28,9 @@ from glbackend.numpy._writes import deliver
 from glbackend.ops.arithmetic import real_dtype
 
 
-@implements(np.mean)
+@implements_by_rules(np.mean)
 def mean(
+    rules: Rules,
     a: ArrayLike,
     axis: Axes = None,
     dtype: DTypeLike = None,
@@ -39,17 +40,13 @@ def mean(
     where: Any = True,
 ) -> Tensor:
     """The mean along `axis`."""
-    x = as_array(a)
-    if dtype is None and where is True and x.dtype.itemsize < 8 and x.dtype not in INEXACT:
-        # An exact total needs no doubles, which many GPUs run slowly.
-        x = as_array(x, INT64) if follows_numpy() else x
-    else:
-        x = in_float_dtype(x, dtype)
+    x = averaged(rules, a, dtype)
     return deliver(mean_where(x, mask_of(where, x), axis, keepdims), out)
 
 
-@implements(np.var)
+@implements_by_rules(np.var)
 def var(
+    rules: Rules,
     a: ArrayLike,
     axis: Axes = None,
     dtype: DTypeLike = None,
@@ -62,12 +59,13 @@ def var(
     correction: float | None = None,
 ) -> Tensor:
     """The variance along `axis`."""
-    x, lost = spread_arguments(a, dtype, ddof, correction)
+    x, lost = spread_arguments(rules, a, dtype, ddof, correction)
     return deliver(spread_where("var", x, mask_of(where, x), axis, lost, keepdims, mean), out)
 
 
-@implements(np.std)
+@implements_by_rules(np.std)
 def std(
+    rules: Rules,
     a: ArrayLike,
     axis: Axes = None,
     dtype: DTypeLike = None,
@@ -80,35 +78,36 @@ def std(
     correction: float | None = None,
 ) -> Tensor:
     """The standard deviation along `axis`."""
-    x, lost = spread_arguments(a, dtype, ddof, correction)
+    x, lost = spread_arguments(rules, a, dtype, ddof, correction)
     return deliver(spread_where("std", x, mask_of(where, x), axis, lost, keepdims, mean), out)
 
 
-def in_float_dtype(a: ArrayLike, dtype: DTypeLike) -> ndarray:
-    """`a` in `dtype`, or in that of its mean. A plain tensor's integers stay, for exactness."""
-    x = as_array(a)
+def averaged(rules: Rules, a: ArrayLike, dtype: DTypeLike) -> Tensor:
+    """Find the elements of a mean or a spread, in `dtype` if one is named."""
     if dtype is None:
-        return as_array(x, float_dtype(x.dtype)) if follows_numpy() else x
+        return under(rules, a)
+    x = as_array(a)
     wanted = numpy_dtype(dtype)
     leave_to_numpy(dtype=wanted not in INEXACT or (x.dtype.kind, wanted.kind) == ("c", "f"))
     return as_array(x, wanted)
 
 
 def spread_arguments(
-    a: ArrayLike, dtype: DTypeLike, ddof: float, correction: float | None
-) -> tuple[ndarray, float]:
+    rules: Rules, a: ArrayLike, dtype: DTypeLike, ddof: float, correction: float | None
+) -> tuple[Tensor, float]:
     """The elements, and the degrees of freedom that are lost."""
     if correction is not None and ddof:
         raise ValueError("ddof and correction mean the same; give only one")
-    x = in_float_dtype(a, dtype)
+    x = averaged(rules, a, dtype)
     leave_to_numpy(dtype=dtype is not None and x.dtype.kind == "c")  # our spread is real
     return x, correction or ddof
 
 
-def mean_where(x: ndarray, mask: Tensor | None, axis: Axes, keepdims: bool) -> Tensor:
+def mean_where(x: Tensor, mask: Tensor | None, axis: Axes, keepdims: bool) -> Tensor:
     """The mean of the elements for which `mask` holds, or of all."""
     if mask is None:
-        return statistical.mean(x, axis=axis, keepdims=keepdims)
+        return reductions.average(x, axis, keepdims)
+    x = as_array(x, float_dtype(x.dtype))
     working = working_dtype(x.dtype)
     total = statistical.sum(masked(x, mask, 0), axis=axis, dtype=working, keepdims=keepdims)
     count = searching.count_nonzero(mask, axis=axis, keepdims=keepdims)
@@ -116,14 +115,14 @@ def mean_where(x: ndarray, mask: Tensor | None, axis: Axes, keepdims: bool) -> T
 
 
 def spread_where(
-    name: str, x: ndarray, mask: Tensor | None, axis: Axes, lost: float, keepdims: bool, centre: Any
+    name: str, x: Tensor, mask: Tensor | None, axis: Axes, lost: float, keepdims: bool, centre: Any
 ) -> Tensor:
     """`var` or `std` about `centre`, by default the mean, of the elements that `mask` keeps."""
     axes = chosen_axes(axis, x.ndim)
     count = count_along(x.shape, axes)
-    if not follows_numpy() or (mask is None and centre is None and count > lost):
-        function = statistical.std if name == "std" else statistical.var
-        return function(x, axis=axis, correction=lost, keepdims=keepdims)
+    if mask is None and centre is None and count > lost:
+        return reductions.spread(name, x, axis, lost, keepdims)
+    x = as_array(x, float_dtype(x.dtype))
     wide = as_array(x, working_dtype(x.dtype))
     distances = wide - (mean_where(wide, mask, axes, True) if centre is None else as_array(centre))
     distances = as_array(manipulation.broadcast_to(distances, x.shape))

@@ -20,7 +20,7 @@ from glbackend.numpy._arguments import ArrayLike, DTypeLike, as_array
 from glbackend.numpy._functions import Function
 from glbackend.numpy._lines import as_initial, as_scalar, filled, masked, reduced_shape, unless
 from glbackend.numpy._ndarray import ndarray
-from glbackend.numpy._rules import follows_numpy, leave_to_numpy, numpy_dtype
+from glbackend.numpy._rules import leave_to_numpy, numpy_dtype
 from glbackend.numpy._ufunc import UFUNCS, implements_method
 from glbackend.numpy._writes import deliver
 from glbackend.ops.comparison import MAXIMUM, MINIMUM
@@ -59,8 +59,6 @@ def _elements(function: np.ufunc, array: ArrayLike, dtype: DTypeLike) -> ndarray
     """`array` in the dtype in which NumPy combines its elements."""
     x = as_array(array)
     leave_to_numpy(ufunc=function not in _REORDERABLE or function not in UFUNCS, scalar=not x.ndim)
-    if not follows_numpy():
-        return x
     wanted = None if dtype is None else numpy_dtype(dtype)
     leave_to_numpy(dtype=x.dtype.kind == "c" and wanted is not None and wanted.kind != "c")
     return as_array(x, _combining_dtype(function, x.dtype, wanted))

@@ -1,5 +1,6 @@
 """The elementwise ufuncs."""
 
+import builtins
 import math
 from collections.abc import Callable
 from typing import Any
@@ -8,25 +9,25 @@ import numpy as np
 
 from glbackend.api import elementwise, searching, special
 from glbackend.array.tensor import Tensor
-from glbackend.core.dtypes import BOOL, INT64, UINT64
+from glbackend.core.dtypes import BOOL, float_dtype
 from glbackend.core.errors import UnsupportedError
 from glbackend.graph.bounds import bounds_of
+from glbackend.graph.scalars import TracedScalar
 from glbackend.numpy._arguments import as_array, promoted
 from glbackend.numpy._functions import Function
 from glbackend.numpy._lines import unless
 from glbackend.numpy._ndarray import ndarray
-from glbackend.numpy._rules import float_dtype, follows_numpy
 from glbackend.numpy._ufunc import ufunc
 
 
 def _of(original: np.ufunc, compute: Function) -> ufunc[ndarray]:
-    return ufunc(original, compute)
+    return ufunc(original, compute, promotes=True)
 
 
 def _as_float(x: Tensor) -> Tensor:
     if x.dtype.kind == "c":
         raise UnsupportedError("it takes real numbers")
-    return x.astype(float_dtype(x.dtype), copy=False)
+    return x.astype(float_dtype(x._kind), copy=False)
 
 
 def _of_truths(function: Function) -> Function:
@@ -35,23 +36,16 @@ def _of_truths(function: Function) -> Function:
 
 
 def _rounding(function: Function) -> Function:
-    return lambda x: x.copy() if x.dtype == BOOL and follows_numpy() else function(x)
+    return lambda x: x.copy() if x.dtype == BOOL else function(x)
 
 
 def _comparison(compare: Callable[..., Tensor], by_real: Function | None = None) -> Function:
     """`by_real` is the strict order by which real parts decide between complex numbers."""
 
     def compute(x1: Any, x2: Any) -> Tensor:
-        dtypes = [getattr(x, "dtype", BOOL) for x in (x1, x2)]
-        if not follows_numpy():
+        if by_real is None or not any(getattr(x, "dtype", BOOL).kind == "c" for x in (x1, x2)):
             return compare(x1, x2)
-        if set(dtypes) == {INT64, UINT64}:  # a negative number is below every unsigned one
-            signed = x1 if dtypes[0] == INT64 else x2
-            below = compare(*(x if x is signed else 0 for x in (x1, x2)))
-            return searching.where(signed < 0, below, compare(x1.astype(UINT64), x2.astype(UINT64)))
-        if by_real is None or "c" not in (dtypes[0].kind, dtypes[1].kind):
-            return compare(x1, x2)
-        x1, x2 = (as_array(x, np.result_type(*dtypes)) for x in (x1, x2))
+        x1, x2 = promoted(x1, x2)
         decided = by_real(x1.real, x2.real) & (x1.imag == x1.imag) & (x2.imag == x2.imag)
         return decided | ((x1.real == x2.real) & compare(x1.imag, x2.imag))
 
@@ -66,25 +60,33 @@ def _reciprocal(x: Tensor) -> Tensor:
 
 def _floor_divide(x1: Any, x2: Any) -> Tensor:
     quotient = elementwise.floor_divide(x1, x2)
-    if quotient.dtype.kind != "f" or not follows_numpy():
+    if quotient.dtype.kind != "f":
         return quotient
     # At the infinities NumPy differs from the Array API standard, which the op follows.
-    x1, x2 = as_array(x1, quotient.dtype), as_array(x2, quotient.dtype)
-    is_below = elementwise.isinf(x2) & (((x1 < 0) & (x2 > 0)) | ((x1 > 0) & (x2 < 0)))
-    quotient = searching.where(is_below, -1, quotient)
-    return searching.where(elementwise.isinf(x1) & (x2 != 0), np.nan, quotient)
+    if _may_be_infinite(x2):
+        is_below = (builtins.abs(x2) == np.inf) & (((x1 < 0) & (x2 > 0)) | ((x1 > 0) & (x2 < 0)))
+        quotient = searching.where(is_below, -1, quotient)
+    if _may_be_infinite(x1):
+        quotient = searching.where((builtins.abs(x1) == np.inf) & (x2 != 0), np.nan, quotient)
+    return quotient
+
+
+def _may_be_infinite(x: Any) -> bool:
+    if isinstance(x, Tensor):
+        return x.dtype.kind == "f"
+    return type(x) is TracedScalar or math.isinf(x)
 
 
 def _power(x1: Any, x2: Any) -> Tensor:
-    if follows_numpy() and type(x2) in (int, float) and x1.dtype.kind in "fc":
+    if type(x2) in (int, float) and x1.dtype.kind in "fc":
         if x2 == 0.5:
             return elementwise.sqrt(x1)
         if x2 == -1:
             return elementwise.reciprocal(x1)
     result = elementwise.pow(x1, x2)
-    is_signed = follows_numpy() and isinstance(x2, Tensor) and x2.dtype.kind == "i"
-    if is_signed and bounds_of(x2._node)[0] < 0:
-        return unless(x2 < 0, result, "an integer to a negative power is no integer")
+    if result.dtype.kind == "i" and isinstance(x2, Tensor) and bounds_of(x2._node)[0] < 0:
+        checked = unless(x2 < 0, result, "an integer to a negative power is no integer")
+        return checked._as(Tensor, result._weak)
     return result
 
 
@@ -125,7 +127,7 @@ exp = _of(np.exp, elementwise.exp)
 exp2 = _of(np.exp2, lambda x: elementwise.pow(2.0, x))
 expm1 = _of(np.expm1, elementwise.expm1)
 fabs = _of(np.fabs, lambda x: elementwise.abs(_as_float(x)))
-float_power = _of(np.float_power, elementwise.pow)
+float_power: ufunc[ndarray] = ufunc(np.float_power, elementwise.pow)
 floor = _of(np.floor, _rounding(elementwise.floor))
 floor_divide = _of(np.floor_divide, _floor_divide)
 fmax = _of(np.fmax, special.fmax)
@@ -133,7 +135,7 @@ fmin = _of(np.fmin, special.fmin)
 fmod = _of(np.fmod, special.fmod)
 greater = _of(np.greater, _comparison(elementwise.greater, elementwise.greater))
 greater_equal = _of(np.greater_equal, _comparison(elementwise.greater_equal, elementwise.greater))
-heaviside = _of(np.heaviside, _heaviside)
+heaviside: ufunc[ndarray] = ufunc(np.heaviside, _heaviside)
 hypot = _of(np.hypot, elementwise.hypot)
 invert = bitwise_invert = bitwise_not = _of(np.invert, elementwise.bitwise_invert)
 isfinite = _of(np.isfinite, elementwise.isfinite)
@@ -147,7 +149,7 @@ log10 = _of(np.log10, elementwise.log10)
 log1p = _of(np.log1p, elementwise.log1p)
 log2 = _of(np.log2, elementwise.log2)
 logaddexp = _of(np.logaddexp, elementwise.logaddexp)
-logaddexp2 = _of(np.logaddexp2, _logaddexp2)
+logaddexp2: ufunc[ndarray] = ufunc(np.logaddexp2, _logaddexp2)
 logical_and = _of(np.logical_and, _of_truths(elementwise.logical_and))
 logical_not = _of(np.logical_not, _of_truths(elementwise.logical_not))
 logical_or = _of(np.logical_or, _of_truths(elementwise.logical_or))
@@ -165,7 +167,7 @@ radians = _of(np.radians, lambda x: _as_float(x) * (math.pi / 180))
 reciprocal = _of(np.reciprocal, _reciprocal)
 remainder = mod = _of(np.remainder, elementwise.remainder)
 right_shift = bitwise_right_shift = _of(np.right_shift, elementwise.bitwise_right_shift)
-rint = _of(np.rint, lambda x: elementwise.round(x.astype(float_dtype(x.dtype), copy=False)))
+rint = _of(np.rint, lambda x: elementwise.round(x.astype(float_dtype(x._kind), copy=False)))
 sign = _of(np.sign, elementwise.sign)
 signbit = _of(np.signbit, elementwise.signbit)
 sin = _of(np.sin, elementwise.sin)
@@ -178,5 +180,5 @@ tanh = _of(np.tanh, elementwise.tanh)
 trunc = _of(np.trunc, _rounding(elementwise.trunc))
 
 divmod: ufunc[tuple[ndarray, ndarray]] = ufunc(
-    np.divmod, lambda x1, x2: (_floor_divide(x1, x2), elementwise.remainder(x1, x2))
+    np.divmod, lambda x1, x2: (_floor_divide(x1, x2), elementwise.remainder(x1, x2)), promotes=True
 )

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from glbackend.api import searching
-from glbackend.array.base import ArrayStandIn
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import BOOL
 from glbackend.core.errors import UnsupportedError
@@ -31,8 +30,6 @@ def copy_to(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -
         src, where = (x.numpy() if isinstance(x, Tensor) else x for x in (src, where))
         np.copyto(dst, src, casting, where)
         return
-    if isinstance(src, ArrayStandIn):
-        src = src.tensor
     if isinstance(src, TracedScalar):
         src = dst.device.asarray(src, dst.dtype if dst.dtype.kind in "fc" else None)
     if not isinstance(src, Tensor):

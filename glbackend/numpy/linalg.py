@@ -1,7 +1,7 @@
 """`numpy.linalg`. Products and norms run on shaders, and factorizations on NumPy."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.linalg import LinAlgError
@@ -10,20 +10,23 @@ from glbackend import linalg as standard
 from glbackend.api import manipulation
 from glbackend.array.reductions import Axes, chosen_axes, euclidean
 from glbackend.array.tensor import Tensor
-from glbackend.core.dtypes import BOOL
+from glbackend.core.dtypes import BOOL, Rules
 from glbackend.core.layout import as_int
 from glbackend.numpy import _products
-from glbackend.numpy._arguments import ArrayLike, DTypeLike, as_array, as_arrays, promoted
+from glbackend.numpy._arguments import (
+    ArrayLike,
+    DTypeLike,
+    as_array,
+    as_arrays,
+    in_floats,
+    promoted,
+)
 from glbackend.numpy._factorizations import (
     cholesky,
-    cond,
     det,
-    eig,
     eigh,
-    eigvals,
     eigvalsh,
     inv,
-    lstsq,
     matrix_rank,
     pinv,
     qr,
@@ -31,18 +34,19 @@ from glbackend.numpy._factorizations import (
     solve,
     svd,
     svdvals,
-    tensorinv,
-    tensorsolve,
 )
-from glbackend.numpy._functions import implements
+from glbackend.numpy._functions import implements, implements_by_rules
 from glbackend.numpy._lines import (
     as_scalar,
     reduced_shape,
 )
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._other_names import other_names
-from glbackend.numpy._rules import float_dtype, leave_to_numpy
+from glbackend.numpy._rules import leave_to_numpy
 from glbackend.numpy._writes import deliver
+
+if TYPE_CHECKING:  # NumPy answers for these, through `__getattr__`
+    from numpy.linalg import cond, eig, eigvals, lstsq, tensorinv, tensorsolve
 
 __all__ = [
     "LinAlgError",
@@ -81,18 +85,15 @@ __all__ = [
 __getattr__ = other_names(np.linalg)
 
 
-def _as_floats(x: ArrayLike) -> ndarray:
-    given = as_array(x)
-    return as_array(given, float_dtype(given.dtype))
-
-
-@implements(np.linalg.norm)
-def norm(x: ArrayLike, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Tensor:
+@implements_by_rules(np.linalg.norm)
+def norm(
+    rules: Rules, x: ArrayLike, ord: Any = None, axis: Any = None, keepdims: bool = False
+) -> Tensor:
     """The norm of vectors or matrices: by default Euclid's or Frobenius's.
 
     The norms of a matrix that need its singular values run on NumPy.
     """
-    given = _as_floats(x)
+    given = in_floats(x, rules)
     if ord is None and axis is None:
         return euclidean(given, None, keepdims)
     axes = chosen_axes(axis, given.ndim)
@@ -114,8 +115,8 @@ def vector_norm(
 ) -> Tensor:
     """The norm of the elements along `axis`, or of all, taken as one vector."""
     if ord == 2:
-        return euclidean(_as_floats(x), axis, keepdims)
-    return as_scalar(standard.vector_norm(_as_floats(x), axis=axis, keepdims=keepdims, ord=ord))
+        return euclidean(in_floats(x), axis, keepdims)
+    return as_scalar(standard.vector_norm(in_floats(x), axis=axis, keepdims=keepdims, ord=ord))
 
 
 @implements(np.linalg.matrix_norm)

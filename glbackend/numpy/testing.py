@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from glbackend.numpy._host import read_by_numpy
+from glbackend.numpy._fallback import read_by_numpy
 
 
 def __getattr__(name: str) -> Any:

@@ -11,6 +11,7 @@ from glbackend import Backend, Tensor
 from glbackend.array.arguments import as_backend
 from glbackend.array.backend import scopes
 from glbackend.core.dtypes import Array
+from glbackend.graph import checks
 from glbackend.graph.tracing import is_portable
 from glbackend.onnx.functions import opsets_of
 from glbackend.onnx.parsing import Parser
@@ -91,7 +92,7 @@ class Model:
                 )
         # Copies, which cost nothing, so that a write to one cannot reach a weight or an input.
         return {
-            declared.name: gl.asarray(as_tensor(result), copy=True)
+            declared.name: gl.asarray(as_tensor(result), result.dtype, copy=True)
             for declared, result in zip(self.outputs, results, strict=True)
         }
 
@@ -101,6 +102,9 @@ class Model:
             value = _as_array(declared, value)
         elif value.device is not self.device and not is_portable():
             raise ValueError(f"input {name!r} is on another backend; move it with to_device")
+        elif value._weak and dtype is not None and dtype.kind in "iu":
+            message = f"input {name!r} is {dtype}, and one of its integers does not fit"
+            value = value._new(checks.narrowed(value._node, dtype, message))
         if dtype is not None and value.dtype.newbyteorder("=") != dtype:
             raise TypeError(f"input {name!r} must be {dtype}, not {value.dtype}")
         if shape is not None and (

@@ -157,7 +157,7 @@ def missing_twin(name: str, needs: str, registrar: str) -> FallbackError:
 
 
 def _output_dtype(name: str, dtype: DTypeLike) -> DType:
-    chosen = as_dtype(dtype) if dtype is not None else None
+    chosen = None if dtype is None else INT32 if dtype is int else as_dtype(dtype)
     if chosen is None or chosen.itemsize > 4:
         raise UnsupportedError(f"the output {name!r} must be at most 32 bits wide, not {chosen}")
     return chosen

@@ -14,7 +14,16 @@ from glbackend.array.arguments import as_backend, backend_of
 from glbackend.array.backend import Backend
 from glbackend.array.base import check_backend
 from glbackend.array.tensor import Tensor
-from glbackend.core.dtypes import FLOAT32, FLOAT64, INT32, INT64, UINT64, Array, DType, as_dtype
+from glbackend.core.dtypes import (
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    UINT64,
+    Array,
+    DType,
+    as_dtype,
+    is_default,
+)
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import ShapeLike, as_axis, as_shape
 from glbackend.graph.streams import Stream
@@ -67,7 +76,6 @@ class BaseGenerator(Generic[_Result]):
     _KIND: type[_Result]
     _MAY_DESCEND = False  # from `low` to `high`, in `uniform`
     _FLOAT: ClassVar[DType] = FLOAT32
-    _INTEGER: ClassVar[DType] = INT32
 
     def __init__(self, seed: Seed = None, *, device: Backend | None = None) -> None:
         self._stream = Stream(key_of(seed))
@@ -147,10 +155,9 @@ class BaseGenerator(Generic[_Result]):
         """
         ends = (0, low) if high is None else (low, high)
         bounds = [as_bound(end) for end in ends]
-        default = INT64 if has_64_bits(ends) else self._INTEGER
-        wanted = default if dtype is None or dtype is int else as_dtype(dtype)
-        draw = self._draw(size, *bounds)
-        return self._result(integers(draw, bounds[0], bounds[1], wanted, bool(endpoint)))
+        wanted, draw = as_dtype(int if dtype is None else dtype), self._draw(size, *bounds)
+        values = integers(draw, bounds[0], bounds[1], wanted, bool(endpoint))
+        return self._result(values._as(Tensor, is_default(dtype) and not has_64_bits(ends)))
 
     def choice(
         self,
@@ -288,8 +295,7 @@ class BaseGenerator(Generic[_Result]):
             return population.take(indices.numpy(), axis)
         if population is not None:
             return self._result(take(population, indices, axis=axis))
-        wide = np.promote_types(indices.dtype, self._INTEGER)
-        return self._result(astype(indices, wide))
+        return self._result(astype(indices, INT64)._as(Tensor, weak=True))
 
 
 class Generator(BaseGenerator[Tensor]):

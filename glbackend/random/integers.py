@@ -8,7 +8,7 @@ from glbackend.array.operands import is_number
 from glbackend.array.tensor import Tensor, record
 from glbackend.core.dtypes import BOOL, INT32, INT64, UINT32, UINT64, DType
 from glbackend.core.errors import UnsupportedError
-from glbackend.graph import build
+from glbackend.graph import bounds, build
 from glbackend.graph.nodes import Constant
 from glbackend.ops.arithmetic import ADD, SUBTRACT
 from glbackend.random.draw import Draw
@@ -59,14 +59,16 @@ def _in_known_range(draw: Draw, first: int, last: int, dtype: DType) -> Tensor:
         offsets = draw.up_to(Constant(UINT64.type(most)), 3)
     else:  # in a power of two, the second word changes nothing
         offsets = draw.up_to(Constant(UINT32.type(most)), 2 if most & (most + 1) else 1)
-    wide = UINT64 if dtype in (INT64, UINT64) else UINT32
+    is_long = dtype in (INT64, UINT64)
+    stored = INT32 if is_long and bounds.holds(INT32, (first, last)) else dtype
+    wide = UINT64 if stored.itemsize == 8 else UINT32
     values = build.cast(offsets, wide)
     if first:
         values = build.elementwise(ADD, [values, first % (1 << 8 * wide.itemsize)])
-    values = build.cast(values, dtype)
+    values = build.cast(values, stored)
     if dtype != BOOL:
         values.bounds = (first, last)  # so that, as indices, they need no check
-    return record(draw.backend, values)
+    return record(draw.backend, build.widened(values, dtype))
 
 
 def _in_range(name: str, bound: Parameter, dtype: DType, excluded: int) -> Any:

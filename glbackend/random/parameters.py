@@ -10,10 +10,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from glbackend.array.base import ArrayStandIn
-from glbackend.array.host_input import host_array
+from glbackend.array.host_input import brought_dtype, host_array
 from glbackend.array.operands import is_number
 from glbackend.array.tensor import Tensor, record
+from glbackend.core.dtypes import brings_64_bits
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import Shape
 from glbackend.graph import checks
@@ -26,12 +26,10 @@ Parameter: TypeAlias = Any
 
 def as_parameter(value: Parameter) -> Parameter:
     """`value` as a number, a NumPy array, or a plain tensor."""
-    if isinstance(value, ArrayStandIn):
-        value = value.tensor
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, Tensor):
-        value = record(value.device, value._node)
+        value = record(value.device, value._node, value._weak)
     elif isinstance(value, list | tuple | range):
         value = host_array(np.asarray(value), None)
     elif not is_number(value):
@@ -47,7 +45,9 @@ def shape_of(value: Parameter) -> Shape:
 
 def has_64_bits(values: Iterable[Parameter]) -> bool:
     """Whether an array among `values` does, so that a result must not be narrower."""
-    return any(isinstance(x, Tensor | np.ndarray) and x.dtype.itemsize == 8 for x in values)
+    return any(
+        isinstance(x, Tensor | np.ndarray) and brings_64_bits(brought_dtype(x)) for x in values
+    )
 
 
 def required(value: Parameter, is_bad: Callable[[Any], Any], requirement: Requirement) -> Any:
@@ -66,7 +66,7 @@ def unless(value: Parameter, faults: Any, requirement: Requirement) -> Any:
         return value
     if not faults.size:
         return value
-    return record(value.device, checks.checked(value._node, requirement, faults._node))
+    return value._new(checks.checked(value._node, requirement, faults._node))
 
 
 def not_negative(name: str, value: Parameter) -> Any:

@@ -16,7 +16,14 @@ from glbackend.core.dtypes import FLOAT32, FLOAT64, INT32, INT64, UINT64, DType
 from glbackend.core.layout import Shape
 from glbackend.random.draw import Draw
 from glbackend.random.integers import integers
-from glbackend.random.parameters import Parameter, Requirement, required, shape_of, unless
+from glbackend.random.parameters import (
+    Parameter,
+    Requirement,
+    has_64_bits,
+    required,
+    shape_of,
+    unless,
+)
 
 _WEIGHT_SCALE = 2.0**62
 # In a population this many times the sample, 2k + 64 picks hold k distinct ones, but for a chance
@@ -55,7 +62,7 @@ def _probabilities(p: Parameter, count: int) -> Parameter:
         raise ValueError(f"p needs the shape ({count},), one for each element, not {shape_of(p)}")
     # NumPy's tolerance, for p as it was given.
     tolerance = sqrt(np.finfo(p.dtype if p.dtype.kind == "f" else FLOAT64).eps)
-    narrow = isinstance(p, Tensor) and p.dtype.itemsize <= FLOAT32.itemsize
+    narrow = isinstance(p, Tensor) and not has_64_bits([p])
     p = p.astype(FLOAT32 if narrow else FLOAT64)
     p = required(p, lambda x: ~(x >= 0), Requirement("p must have no negative element, nor NaN"))
     return unless(p, ~(abs(p.sum() - 1) <= tolerance), Requirement("p must sum to 1"))

@@ -8,7 +8,7 @@ from glbackend.array.arguments import backend_of
 from glbackend.array.tensor import Tensor
 from glbackend.graph import tracing
 from glbackend.graph.nodes import FROM_ARGUMENT
-from glbackend.tracer.inputs import is_foreign_array, own_tensor, upload, uploaded_kind
+from glbackend.tracer.inputs import is_foreign_array, upload, uploaded_kind
 
 
 class UntraceableError(BaseException):
@@ -23,12 +23,11 @@ def call_inlined(
     containers: list[Any] = []
     nesting.flatten((arguments, options), leaves, containers)
     arrays = {id(x): x for x in leaves if is_foreign_array(x)}
-    shown = {id(x): own_tensor(x) for x in leaves if own_tensor(x) is not x and x.ndim}
-    if not (arrays or shown):
+    if not arrays:
         return function(*arguments, **options)
-    tensors = [x for x in map(own_tensor, leaves) if isinstance(x, Tensor)]
+    tensors = [x for x in leaves if isinstance(x, Tensor)]
     backend, kind = backend_of(tensors), uploaded_kind(tensors)
-    shown |= {at: upload(backend, kind, array) for at, array in arrays.items()}
+    shown = {at: upload(backend, kind, array) for at, array in arrays.items()}
     originals = {id(shown[id(x)]): x for x in leaves if id(x) in shown}
     try:
         _replace_in(containers, shown)

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from glbackend.array.backend import Backend, default_backend
-from glbackend.array.base import ArrayStandIn
 from glbackend.array.host_input import host_array
 from glbackend.array.shadows import TensorTrace
-from glbackend.array.storage import Storage, Total
+from glbackend.array.storage import Storage
 from glbackend.array.tensor import Tensor
 from glbackend.core.layout import contiguous
 from glbackend.graph import build, tracing
@@ -77,7 +76,7 @@ class Inputs:
 
     def is_made_inside(self, value: Any) -> bool:
         if not isinstance(value, Tensor):
-            return isinstance(value, ArrayStandIn)
+            return False
         storage = value._storage.root
         found = self.by_storage.get(storage)
         return storage.born_in is self.trace.identity or bool(found and found.stand_in is not None)
@@ -179,7 +178,7 @@ class Inputs:
             found.tensor._backend, found.tensor.__class__ = backend, uploaded_kind(others)
 
     def _stood_in(self, x: Tensor, node: Node) -> Input:
-        storage = self.trace.outside(storage_kind(x), node)
+        storage = self.trace.outside(Storage, node)
         layout = contiguous(()) if not x.shape and not x._is_scalar else None
         stand_in = type(x)(x._backend, storage, layout, x._writable, x._weak)
         found = self.by_storage[storage] = Input(storage, [], stand_in)
@@ -191,9 +190,7 @@ class Inputs:
         value = self.trace.outside(x.numpy)
         same = f"{name}.numpy().tobytes() == {self.source.constant(value.tobytes())}"
         self.source.require(same, label)
-        return type(x)(
-            x._backend, storage_kind(x)(Constant(value.flat[0])), None, x._writable, x._weak
-        )
+        return type(x)(x._backend, Storage(Constant(value.flat[0])), None, x._writable, x._weak)
 
     def _guard_kind(self, x: Tensor, name: str, label: str) -> None:
         source, constant = self.source, self.source.constant
@@ -208,7 +205,6 @@ class Inputs:
         ]
         if not x.shape:
             tests.append(f"({name}._layout is None) is {x._layout is None}")
-            tests.append(f"{source.call(storage_kind, name)} is {constant(storage_kind(x))}")
         miss = Miss(f"the shape, dtype or backend of {label} changes", is_shape=True)
         source.require(" and ".join(tests), miss)
 
@@ -260,25 +256,15 @@ class Inputs:
         self.source.require(" and ".join(tests), f"how {found.label} lies in memory")
 
 
-def storage_kind(x: Tensor) -> type[Storage]:
-    """Choose the class of storage that a stand-in for `x`, or a result like `x`, must have."""
-    return Total if type(x._storage) is Total and x._is_scalar else Storage
-
-
 def uploaded_kind(tensors: Sequence[Tensor]) -> type[Tensor]:
     """Choose what a NumPy array becomes: beside glbackend.numpy's arrays, one of them."""
     return next((type(x) for x in tensors if type(x) is not Tensor), Tensor)
 
 
-def own_tensor(value: Any) -> Any:
-    """Give the tensor behind one of NumPy's results in a trace, or else `value` itself."""
-    return value.tensor if isinstance(value, ArrayStandIn) else value
-
-
 def is_foreign_array(value: Any) -> bool:
     """Whether it is an array of NumPy's or of another library, which can be uploaded."""
     kind = type(value)
-    is_other = issubclass(kind, np.generic | TracedScalar | ArrayStandIn | Tensor)
+    is_other = issubclass(kind, np.generic | TracedScalar | Tensor)
     return hasattr(kind, "__array__") and not is_other
 
 

@@ -19,7 +19,7 @@ from glbackend.core.layout import Layout
 from glbackend.graph.nodes import Node
 from glbackend.graph.scalars import TracedScalar
 from glbackend.tracer.holders import refill
-from glbackend.tracer.inputs import Input, own_tensor, storage_kind
+from glbackend.tracer.inputs import Input
 from glbackend.tracer.kinds import (
     MISSING,
     PLAIN,
@@ -69,7 +69,7 @@ class Results:
             return known.name
         if id(value) not in self._made:
             self._made[id(value)] = source.new_name(), value
-            self._make(self._made[id(value)][0], own_tensor(value))
+            self._make(self._made[id(value)][0], value)
         return self._made[id(value)][0]
 
     def new_values(self, first: int) -> list[Node]:
@@ -81,7 +81,7 @@ class Results:
             # Of a storage that only one tensor shows, and only in part, the rest is not computed.
             is_part = len(tensors) == 1 and one.size < storage.base.size and bool(one.shape)
             name = self._source.new_name()
-            lines.append(f"{name} = {constant(storage_kind(one))}(nodes[{first + len(values)}])")
+            lines.append(f"{name} = {constant(Storage)}(nodes[{first + len(values)}])")
             values.append(one._node if is_part else storage.whole(one._backend._engine))
             for variable, x in tensors:
                 layout = constant(None if is_part else x._layout)

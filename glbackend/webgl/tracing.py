@@ -1,18 +1,20 @@
 """Traces a function for export, and folds the work that depends on no input."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from glbackend.array.backend import Backend, scopes
-from glbackend.array.host_input import host_array
+from glbackend.array.host_input import brought_dtype, host_array
+from glbackend.array.operands import in_32_bits
 from glbackend.array.shadows import TensorTrace
 from glbackend.array.storage import Storage
 from glbackend.array.tensor import Tensor, record
-from glbackend.core.dtypes import DOUBLES, DType
+from glbackend.core.dtypes import DOUBLES, LONG_INTEGERS, DType, brings_64_bits
 from glbackend.core.errors import FallbackError
-from glbackend.graph import hoisting
+from glbackend.graph import build, hoisting
 from glbackend.graph.nodes import (
     Apply,
     Buffer,
@@ -25,6 +27,7 @@ from glbackend.graph.nodes import (
     in_order,
     owner,
 )
+from glbackend.graph.reductions import total_dtype
 from glbackend.graph.tracing import Graph, refuse_escaped
 from glbackend.kernels.expression import Variable
 from glbackend.runtime.engine import host_elements
@@ -82,8 +85,8 @@ def trace_model(
 ) -> Model:
     """Call `function` on inputs like each tuple of `shapes`, and again if that finds state."""
     likes = [[_input_like(x, at) for at, x in enumerate(examples)] for examples in shapes]
-    _require_alike("inputs", [[node.dtype.name for node in nodes] for nodes in likes])
-    distinct = {tuple(node.shape for node in nodes): nodes for nodes in likes}
+    _require_alike("inputs", [[node.dtype.name for node, _ in nodes] for nodes in likes])
+    distinct = {tuple(node.shape for node, _ in nodes): nodes for nodes in likes}
     state: dict[Storage, Node] = {}
     traced: list[Exported] = []
     while len(traced) < len(distinct):
@@ -114,13 +117,14 @@ def _require_alike(what: str, kinds: list[list[str]]) -> None:
 
 
 def _trace(
-    function: Callable[..., Any], likes: list[Node], state: dict[Storage, Node]
+    function: Callable[..., Any], likes: list[tuple[Node, bool]], state: dict[Storage, Node]
 ) -> Exported | None:
     """Trace one shape. None means that it added to `state` tensors that it took for constants."""
     backend, tracer = Backend("cpu"), _ExportTrace()
     tracer.arguments.update(state)
-    call, nodes = TracedCall(tracer), [tracer.argument(like) for like in likes]
-    given = tracer.run(lambda: tuple(record(backend, node) for node in nodes))
+    call, nodes = TracedCall(tracer), [tracer.argument(like) for like, _ in likes]
+    defaults = [is_default for _, is_default in likes]
+    given = tracer.run(lambda: tuple(map(partial(_input_tensor, backend), nodes, defaults)))
     with turn.lock:
         result = scopes.run_inside(backend, call.run, function, given, {})
     outputs, changed = tracer.run(_output_nodes, result), tracer.run(next_state, call)
@@ -181,11 +185,20 @@ def _random_draws(
     return counters, taken
 
 
-def _input_like(example: Any, position: int) -> Node:
+def _input_like(example: Any, position: int) -> tuple[Node, bool]:
+    """Find what the page passes, and whether it stands for default integers."""
     like = example if isinstance(example, Tensor) else host_array(example, None)
     if like.dtype in DOUBLES:
         raise _numpy_only(f"input {position}", like.dtype)
-    return Node(like.shape, like.dtype)
+    is_default = like.dtype in LONG_INTEGERS and not brings_64_bits(brought_dtype(example))
+    return Node(
+        like.shape, np.dtype(f"{like.dtype.kind}4") if is_default else like.dtype
+    ), is_default
+
+
+def _input_tensor(backend: Backend, node: Node, is_default: bool) -> Tensor:
+    shown = build.cast(node, total_dtype(node.dtype)) if is_default else node
+    return record(backend, shown, is_default)
 
 
 def _output_nodes(result: Any) -> list[Node]:
@@ -200,7 +213,7 @@ def _output_nodes(result: Any) -> list[Node]:
                 "the function must return a tensor, or a tuple, list or dict of tensors, "
                 f"not {type(output).__name__}"
             )
-    return [output._node for output in outputs]
+    return [in_32_bits(output, "a web model") for output in outputs]
 
 
 def _on_host(node: Node) -> Node:

@@ -16,7 +16,7 @@ from tests.support.standard_calls import CALLS
 from tools import where_it_runs
 
 DTYPE_NAMES = list(strict.__array_namespace_info__().dtypes())
-OUR_DEFAULTS = {"int64": "int32", "float64": "float32", "complex128": "complex64"}
+OUR_DEFAULTS = {"float64": "float32", "complex128": "complex64"}
 KINDS = ["bool", "signed integer", "unsigned integer", "integral"]
 KINDS += ["real floating", "complex floating", "numeric"]
 
@@ -128,7 +128,7 @@ def test_double_precision_stays_double(shared_backends):
             results = (call.on(xp, widen=True) for xp in (gl, strict))
             ours, theirs = (x if isinstance(x, tuple | list) else [x] for x in results)
             for found, expected in zip(ours, map(np.from_dlpack, theirs), strict=True):
-                assert found.dtype == (gl.int32 if expected.dtype == "int64" else expected.dtype)
+                assert found.dtype == expected.dtype
                 np.testing.assert_allclose(found.numpy(), expected, 1e-13, 1e-14, err_msg=call.name)
 
 
@@ -208,7 +208,6 @@ def test_kinds_and_limits(name):
         (gl.finfo, [None], TypeError, "None is not a dtype"),
         (gl.isdtype, [gl.float32, "float"], ValueError, "real floating"),
         (gl.result_type, [], ValueError, "at least one"),
-        (gl.result_type, [gl.uint64, gl.int8], TypeError, "no integer dtype"),
     ],
 )
 def test_bad_dtype_questions_are_refused(function, arguments, error, message):

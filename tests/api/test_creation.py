@@ -24,11 +24,11 @@ def test_constants_in_every_dtype(any_backend, dtype):
 
 def test_default_dtypes(any_backend):
     fills = (True, 3, 0.5, 1j, np.uint8(3))
-    names = ["bool", "int32", "float32", "complex64", "uint8"]
+    names = ["bool", "int64", "float32", "complex64", "uint8"]
     assert [gl.full(2, fill).dtype for fill in fills] == names
     assert gl.zeros(1).dtype == gl.eye(1).dtype == gl.arange(1.0).dtype == gl.float32
     assert gl.linspace(0, 1j, 2).dtype == gl.complex64
-    assert_same(gl.full_like(gl.arange(2), 2.9), np.int32([2, 2]))
+    assert_same(gl.full_like(gl.arange(2), 2.9), np.int64([2, 2]))
     assert_same(gl.full(2, -0.0), np.float32([-0.0, -0.0]))
 
 
@@ -104,13 +104,13 @@ def test_a_float_range_longer_than_float32_counts(shared_backends):
         (lambda: gl.arange(0, 5, 0), ValueError, "steps of 0"),
         (lambda: gl.arange(np.inf), ValueError, "to inf"),
         (lambda: gl.arange(0, 5, 0.5, dtype=gl.int32), ValueError, "steps of 0.5"),
-        (lambda: gl.arange(2**31 - 1, 2**31 + 1), OverflowError, "pass a dtype"),
+        (lambda: gl.arange(2**63 - 1, 2**63 + 1), OverflowError, "pass a dtype"),
         (lambda: gl.arange(-1, 3, dtype=gl.uint8), OverflowError, "pass a dtype"),
         (lambda: gl.arange("3"), TypeError, "not of str"),
         (lambda: gl.linspace(0, 300, 4, dtype=gl.int8), OverflowError, "pass a dtype"),
         (lambda: gl.linspace(0, 1j, 4, dtype=gl.float32), TypeError, "imaginary"),
         (lambda: gl.linspace(0, 1, -1), ValueError, "negative"),
-        (lambda: gl.full(2, 2**31), OverflowError, "pass a dtype"),
+        (lambda: gl.full(2, 2**64), OverflowError, "pass a dtype"),
         (lambda: gl.zeros((2, -1)), ValueError, "negative"),
         (lambda: gl.zeros(2, device="cuda"), ValueError, "must be a Backend"),
         (lambda: gl.tril(gl.ones(3)), ValueError, "two axes"),

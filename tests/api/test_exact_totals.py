@@ -1,9 +1,8 @@
-"""Integer totals are exact or an OverflowError, and sums of squares do not underflow."""
+"""Integer totals are NumPy's, means are exact, and sums of squares do not underflow."""
 
 import math
 import operator
 from fractions import Fraction
-from itertools import accumulate
 
 import numpy as np
 import pytest
@@ -19,26 +18,23 @@ def backend(request, shared_backends):
 
 def test_the_sum_of_an_image(any_backend):
     image = gl.asarray(np.full((300, 300), 60000, np.uint16))
-    for total in (image.sum(), np.sum(image) / 2, gl.jit(gl.sum)(image), image.sum(dtype=int)):
-        with pytest.raises(OverflowError, match=r"dtype=gl\.int64"):
-            total.item()
-    with pytest.raises(OverflowError):
-        str(image.sum())
-    assert "OverflowError: the sum does not fit uint32" in repr(image.sum())
-    assert image.sum(dtype=gl.int64).item() == 5_400_000_000
+    for total in (image.sum(), np.sum(image), gl.jit(gl.sum)(image), image.sum(dtype=int)):
+        assert total.item() == 5_400_000_000
+        assert (total / 2).numpy() == np.float32(2.7e9)
     assert image.sum(dtype=gl.uint32).item() == 5_400_000_000 % 2**32
     assert image.mean().item() == 60000
 
 
 def test_every_way_to_ask_for_a_total():
     with gl.Backend("cpu"):
-        x = gl.full((2, 2), 2**30)
+        array = np.full((2, 2), 2**30, np.int32)
         for call in (
             *(np.add.reduce, np.add.accumulate, np.multiply.reduce, np.nansum, np.cumprod),
-            *(gl.linalg.trace, lambda x: x.cumsum(dtype=int), lambda x: x[0].sum()),
+            *(np.linalg.trace, lambda x: x.cumsum(dtype=int), lambda x: x[0].sum()),
         ):
-            with pytest.raises(OverflowError):
-                call(x).numpy()
+            found = call(gl.asarray(array))
+            np.testing.assert_array_equal(found.numpy(), call(array), strict=True)
+            assert (found / 2).dtype == gl.float32
 
 
 def lines_near_the_limits(dtype, combine):
@@ -59,31 +55,19 @@ def lines_near_the_limits(dtype, combine):
     [(operator.add, gl.sum, gl.cumulative_sum), (operator.mul, gl.prod, gl.cumulative_prod)],
 )
 def test_totals_at_the_limits(backend, dtype, combine, total, running):
-    limits = np.iinfo(dtype)
-    for line in lines_near_the_limits(dtype, combine):
-        exact, x = list(accumulate(line, combine)), gl.asarray(line, dtype)
-        for found, expected in ((total(x)[None], exact[-1:]), (running(x), exact)):
-            if all(limits.min <= value <= limits.max for value in expected):
-                assert found.tolist() == expected
-            else:
-                with pytest.raises(OverflowError, match="dtype="):
-                    found.numpy()
+    lines = np.array(lines_near_the_limits(dtype, combine), dtype)
+    for function in (total, running):
+        expected = getattr(np, function.__name__)(lines, axis=1)
+        np.testing.assert_array_equal(function(gl.asarray(lines), axis=1), expected, strict=True)
 
 
-def test_a_check_makes_nothing_wait_and_costs_nothing_if_it_cannot_fail(shared_backends):
+def test_a_total_is_one_launch_and_one_download(shared_backends):
     with shared_backends("packed") as backend:
-        sources = [gl.ones(100, dtype=gl.uint8), gl.asarray(np.arange(100, dtype="i4")) % 7]
-        for x in [*sources, gl.arange(100)]:
+        for x in [gl.ones(100, dtype=gl.uint8), gl.asarray(np.full(100, 2**30, "i4"))]:
             before = backend.stats()
             gl.sum(x).item()
             after = backend.stats()
             assert (after.launches - before.launches, after.downloads - before.downloads) == (1, 1)
-        x, total = gl.asarray(np.full(3, 2**30, "i4")), 0
-        for _ in range(20):
-            total += x.sum()
-        assert backend.stats().downloads == after.downloads
-        with pytest.raises(OverflowError):
-            gl.realize(total)
 
 
 @pytest.mark.parametrize("dtype", ["int32", "uint32", "int64", "uint64"])
@@ -94,6 +78,10 @@ def test_the_mean_of_integers_divides_the_exact_total(backend, dtype):
     expected = [float(Fraction(sum(line), 3)) for line in lines]
     np.testing.assert_allclose(found, expected, rtol=np.finfo(found.dtype).eps)
     assert found[3] == 2**24 + 2
+    if dtype == "int64":
+        found = gl.mean(gl.asarray(lines), axis=1).numpy()
+        np.testing.assert_allclose(found, np.float32(expected), rtol=2**-23, strict=True)
+        found = found.astype(float)
     assert gl.mean(gl.asarray([high], dtype)).item() == found.dtype.type(high)
 
 

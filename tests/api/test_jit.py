@@ -329,15 +329,15 @@ def test_numpys_own_results_keep_numpys_rules(function):
             assert_array_equal(np.asarray(jitted(gl.asarray(values), k)), plain, strict=True)
 
 
-def test_a_write_that_a_traced_view_would_miss_is_refused():
+def test_a_write_to_a_result_of_numpys_reaches_its_views():
     def function(x):
         padded = np.pad(x, 1)
         inner = padded[1:-1]
         padded[1] = 0
         return inner
 
-    with pytest.raises(ValueError, match="has views"):
-        gl.jit(function)(gl.Backend("cpu").asarray(A))
+    found = gl.jit(function)(gl.Backend("cpu").asarray(A))
+    np.testing.assert_array_equal(found, function(A))
 
 
 def test_types_inside_arguments_and_results():
@@ -345,7 +345,7 @@ def test_types_inside_arguments_and_results():
     class Holder:
         value: object
 
-    x = gl.Backend("cpu").asarray([2**30])
+    x = gl.Backend("cpu").asarray([2**30], gl.int32)
     scaled = gl.jit(lambda x, holder: x * holder.value)
     assert [scaled(x, Holder(k)).item() for k in (4, 4.0)] == [0, 2.0**32]
     keyed = gl.jit(lambda x, keys: x * next(iter(keys)))

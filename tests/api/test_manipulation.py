@@ -31,12 +31,12 @@ def test_functions_follow_numpy(any_backend, name, shape):
 
 
 def test_a_0d_tensor(any_backend):
-    x, array = gl.asarray(7), np.int32(7)
+    x, array = gl.asarray(7), np.int64(7)
     assert_same(gl.flip(x), array)
     assert_same(gl.roll(x, 3), array)
     assert_same(gl.tile(x, ()), array)
     assert_same(gl.repeat(x, 2), np.repeat(array, 2))
-    assert_same(gl.stack([x, x + 1]), np.int32([7, 8]))
+    assert_same(gl.stack([x, x + 1]), np.int64([7, 8]))
 
 
 def test_moveaxis_tile_and_unstack(any_backend):

@@ -51,9 +51,9 @@ def test_every_texture_dtype(any_backend, dtype):
     x = gl.asarray(array)
     same(gl.min(x, axis=1), array.min(1))
     same(gl.max(x, axis=1), array.max(1))
-    same(gl.argmin(x, axis=1), array.argmin(1).astype(np.int32))
-    same(gl.argmax(x, axis=1), array.argmax(1).astype(np.int32))
-    total = {"f": dtype, "u": "uint32"}.get(array.dtype.kind, "int32")
+    same(gl.argmin(x, axis=1), array.argmin(1))
+    same(gl.argmax(x, axis=1), array.argmax(1))
+    total = {"f": dtype, "u": "uint64"}.get(array.dtype.kind, "int64")
     exact = array.sum(1, dtype=np.float64 if dtype == "float16" else np.int64)
     same(gl.sum(x, axis=1, dtype=total), exact.astype(total))
 
@@ -78,7 +78,7 @@ def test_the_dtype_argument_casts_before_it_totals(any_backend):
     same(gl.sum(gl.asarray([0.75, 1.75]), dtype=gl.int32), np.asarray(1, np.int32))
     same(gl.sum(gl.asarray([100, 100], gl.int8), dtype=gl.int8), np.asarray(-56, np.int8))
     same(gl.sum(gl.asarray([2**31 - 1] * 2), dtype=gl.float32), np.asarray(2**32, np.float32))
-    same(gl.prod(gl.asarray([-100, 100, 3], gl.int8)), np.asarray(-30000, np.int32))
+    same(gl.prod(gl.asarray([-100, 100, 3], gl.int8)), np.asarray(-30000, np.int64))
 
 
 def test_the_sum_of_2_to_the_25_ones(any_backend):
@@ -137,7 +137,7 @@ def test_the_first_extreme_or_nan_wins(any_backend):
 def test_positions_through_several_passes(any_backend, axis):
     array = np.round(normal(2, 1100, 3) * 2)  # many ties
     for name in ("argmax", "argmin"):
-        expected = getattr(np, name)(array, axis, keepdims=True).astype(np.int32)
+        expected = getattr(np, name)(array, axis, keepdims=True)
         same(getattr(gl, name)(gl.asarray(array), axis=axis, keepdims=True), expected)
 
 
@@ -145,8 +145,8 @@ def test_truth_and_counts(any_backend):
     x = gl.asarray([[0, -0.0, 0], [np.nan, 1e-45, -1], [0, 1, 0]])
     same(gl.all(x, axis=1), np.array([False, True, False]))
     same(gl.any(x, axis=1), np.array([False, True, True]))
-    same(gl.count_nonzero(x, axis=1), np.int32([0, 3, 1]))
-    same(gl.count_nonzero(x), np.asarray(4, np.int32))
+    same(gl.count_nonzero(x, axis=1), np.int64([0, 3, 1]))
+    same(gl.count_nonzero(x), np.asarray(4, np.int64))
 
 
 def test_means_of_integers_do_not_overflow(any_backend):
@@ -179,7 +179,7 @@ def test_empty_axes(any_backend):
     same(gl.all(x, axis=1), np.array([True, True]))
     same(gl.any(x, axis=1), np.array([False, False]))
     same(gl.max(x, axis=0), np.float32([]))
-    same(gl.argmax(x, axis=0), np.int32([]))
+    same(gl.argmax(x, axis=0), np.int64([]))
     for function in (gl.min, gl.max, gl.argmin, gl.argmax):
         with pytest.raises(ValueError, match="no elements"):
             function(x, axis=1)
@@ -201,7 +201,7 @@ def test_bad_arguments(any_backend):
     with pytest.raises(TypeError, match="correction"):
         gl.var(x, correction="1")
     with pytest.raises(OverflowError, match="int32"):
-        gl.count_nonzero(gl.ones(2**31, device=gl.Backend("cpu")))
+        gl.argmax(gl.ones(2**31, device=gl.Backend("cpu")))
     with pytest.raises(TypeError, match="ordered"):
         gl.max(gl.Backend("cpu").asarray([1j, 2j]))
 
@@ -211,10 +211,10 @@ def test_views(any_backend):
     x = gl.asarray(array)
     turned, expected = gl.permute_dims(x, (2, 0, 1)), array.transpose(2, 0, 1)
     for axis in (0, 1, (0, 2)):
-        same(gl.sum(turned, axis=axis), expected.sum(axis, dtype=np.int32))
+        same(gl.sum(turned, axis=axis), expected.sum(axis))
     assert gl.argmax(turned).item() == expected.argmax()
     same(gl.min(x[::-2, 1:, ::3], axis=1), array[::-2, 1:, ::3].min(1))
-    same(gl.sum(gl.broadcast_to(x, (3, 6, 5, 8)), axis=0), 3 * array)
+    same(gl.sum(gl.broadcast_to(x, (3, 6, 5, 8)), axis=0), 3 * array.astype(int))
 
 
 def test_a_result_is_no_view_of_its_input(any_backend):
@@ -287,7 +287,7 @@ def test_workgroups_share_the_parts(shape, compute_backend):
     total = gl.sum(x, axis=axis, dtype=gl.int32)
     assert "barrier()" in gl.explain(total)
     same(total, array.sum(axis, dtype=np.int32))
-    same(gl.argmin(x, axis=axis), array.argmin(axis).astype(np.int32))
+    same(gl.argmin(x, axis=axis), array.argmin(axis))
 
 
 @pytest.mark.parametrize("axis", [0, 1])

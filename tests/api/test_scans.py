@@ -29,11 +29,11 @@ def test_running_products(any_backend):
     totals = gl.cumulative_prod(gl.asarray(array), axis=-1).numpy()
     np.testing.assert_allclose(totals, array.cumprod(1, dtype=np.float64), rtol=20 * EPSILON)
     same(gl.cumulative_prod(gl.asarray(np.arange(200, dtype=np.float32))), np.zeros(200, "f4"))
-    same(gl.cumulative_prod(gl.asarray([200, 200, 3], gl.uint8)), np.uint32([200, 40000, 120000]))
+    same(gl.cumulative_prod(gl.asarray([200, 200, 3], gl.uint8)), np.uint64([200, 40000, 120000]))
 
 
 def test_narrow_dtypes_are_widened(any_backend):
-    same(gl.cumulative_sum(gl.asarray([True, False, True])), np.int32([1, 1, 2]))
+    same(gl.cumulative_sum(gl.asarray([True, False, True])), np.int64([1, 1, 2]))
     totals = gl.cumulative_sum(gl.asarray(np.ones(3000, np.float16)))
     same(totals, np.arange(1, 3001).astype(np.float16))
 
@@ -46,7 +46,7 @@ def test_nan_and_infinity_spread_only_forwards(any_backend):
 def test_a_chain_on_a_view(any_backend):
     array = np.arange(24, dtype=np.int32).reshape(4, 6)
     totals = gl.cumulative_sum(gl.asarray(array).T[::-1] * 2, axis=0)
-    same(totals, (array.T[::-1] * 2).cumsum(0, dtype=np.int32))
+    same(totals, (array.T[::-1] * 2).cumsum(0, dtype=np.int64))
 
 
 def test_include_initial(any_backend):
@@ -70,7 +70,7 @@ def test_diff(any_backend, n):
 
 def test_diff_with_edges(any_backend):
     x = gl.asarray([[1, 4], [9, 16]], gl.uint8)
-    same(gl.diff(x, axis=0, prepend=0, append=x[:1]), np.int32([[1, 4], [8, 12], [-8, -12]]))
+    same(gl.diff(x, axis=0, prepend=0, append=x[:1]), np.int64([[1, 4], [8, 12], [-8, -12]]))
     same(gl.diff(gl.asarray([True, True, False])), np.array([False, True]))
     with pytest.raises(ValueError, match="negative"):
         gl.diff(x, n=-1)

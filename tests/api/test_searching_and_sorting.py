@@ -15,7 +15,7 @@ def places(table, values, side):
         [(x != x, 0 if x != x else x) for x in array.tolist()] for array in (table, values)
     )
     counts = [sum(k <= v if side == "right" else k < v for k in keys) for v in sought]
-    return np.array(counts, np.int32)
+    return np.array(counts, np.int64)
 
 
 @pytest.mark.parametrize("name", ["float32", "float16", "int32", "uint32", "int8", "bool"])
@@ -36,13 +36,13 @@ def test_searchsorted_is_one_program_for_every_size(new_backend):
             values = np.arange(-3, 2 * length + 3, dtype=np.int32)
             table = np.arange(0, 2 * length, 2, dtype=np.int32)
             found = gl.searchsorted(gl.asarray(table), gl.asarray(values) + 1)
-            assert_same(found, np.clip((values + 2) // 2, 0, length))
+            assert_same(found, np.clip((values + 2) // 2, 0, length, dtype=int))
         assert (backend.stats().launches, backend.stats().compiles) == (2, 1)
 
 
 def test_searchsorted_takes_scalars_views_and_a_sorter(any_backend):
     table = gl.asarray([0.3, 0.1, 0.2])
-    assert_same(gl.searchsorted(table, 0.2, sorter=gl.asarray([1, 2, 0])), np.int32(1))
+    assert_same(gl.searchsorted(table, 0.2, sorter=gl.asarray([1, 2, 0])), np.int64(1))
     assert gl.searchsorted(gl.arange(5)[::-1] * -1, [[-2.5], [0.0]]).tolist() == [[2], [4]]
     assert gl.searchsorted(gl.asarray([7]), gl.asarray([6, 7, 8])).tolist() == [0, 0, 1]
     assert gl.searchsorted(table, gl.zeros((0, 2))).shape == (0, 2)
@@ -62,7 +62,7 @@ def test_searchsorted_refuses_bad_arguments(any_backend):
 def test_sorts_are_stable_in_both_directions(any_backend):
     x = gl.asarray([[0.0], [nan], [-0.0], [2.0], [-inf], [2.0]])
     for descending, order in [(False, [4, 0, 2, 3, 5, 1]), (True, [1, 3, 5, 0, 2, 4])]:
-        assert_same(gl.argsort(x, axis=0, descending=descending)[:, 0], np.int32(order))
+        assert_same(gl.argsort(x, axis=0, descending=descending)[:, 0], np.int64(order))
         assert_same(gl.sort(x, axis=0, descending=descending), x.numpy()[order])
     zeros = np.resize(np.float32([0.0, -0.0, -0.0]), 500)
     assert_same(gl.sort(zeros), zeros)
@@ -71,7 +71,7 @@ def test_sorts_are_stable_in_both_directions(any_backend):
 def test_descending_sorts_do_not_negate(any_backend):
     assert gl.sort(np.int8([-128, 127, 0]), descending=True).tolist() == [127, 0, -128]
     assert gl.argsort(np.uint8([0, 255, 1]), descending=True).tolist() == [1, 2, 0]
-    assert_same(gl.argsort(gl.zeros((2, 0)), descending=True), np.zeros((2, 0), np.int32))
+    assert_same(gl.argsort(gl.zeros((2, 0)), descending=True), np.zeros((2, 0), np.int64))
 
 
 def test_every_nan_is_distinct_and_the_zeros_are_one(any_backend):
@@ -82,7 +82,7 @@ def test_every_nan_is_distinct_and_the_zeros_are_one(any_backend):
     assert (indices.tolist(), counts.tolist()) == ([1, 2, 0, 4], [2, 2, 1, 1])
     assert inverse.tolist() == [[2, 0, 1], [0, 3, 1]]
     assert gl.unique_inverse(gl.asarray(3)).inverse_indices.shape == ()
-    assert_same(gl.unique_counts(gl.zeros((0, 2))).counts, np.zeros(0, np.int32))
+    assert_same(gl.unique_counts(gl.zeros((0, 2))).counts, np.zeros(0, np.int64))
 
 
 def test_isin_compares_as_equal_does(any_backend):
@@ -101,6 +101,5 @@ def test_nonzero_counts_nan_and_needs_an_axis(any_backend):
 
 def test_an_index_past_int32_is_an_error(shared_backends):
     x = gl.zeros(2**31 + 1, dtype=gl.bool, device=shared_backends("cpu"))
-    for function in (gl.nonzero, gl.argsort):
-        with pytest.raises(OverflowError, match="2,147,483,648"):
-            function(x)
+    with pytest.raises(OverflowError, match="2,147,483,648"):
+        gl.argsort(x)

@@ -34,7 +34,7 @@ def stable_order(array, axis, descending):
         keys = [(x != x, 0 if x != x else x) for x in line.tolist()]
         return sorted(range(len(keys)), key=keys.__getitem__, reverse=descending)
 
-    return np.apply_along_axis(order, axis, array).astype(np.int32)
+    return np.apply_along_axis(order, axis, array)
 
 
 def assert_top_k(array, k, axis, largest):

@@ -1,7 +1,7 @@
 """Every pair of dtypes and kinds of operand, with large and tiny values, against NumPy.
 
-A result is NumPy's to the precision of our dtype, or an exception, or one that
-docs/reference/numpy.md lists.
+An integer result has NumPy's dtype and value. A float one has the dtype that the rule in
+docs/reference/numpy.md gives, and NumPy's value to that precision.
 """
 
 import operator
@@ -18,7 +18,10 @@ DTYPES = [
     for code in ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"]
 ]
 SHORT = [np.dtype(code) for code in ("u1", "i4", "f2", "f4")]
+DEFAULT = "default integers"
 LONG = [np.dtype(code) for code in ("i8", "u8", "f8", "c16")]
+SINGLES = {np.dtype("f8"): np.dtype("f4"), np.dtype("c16"): np.dtype("c8")}
+WEAK_SCALARS = (np.int64, np.float64, np.complex128)
 COUNT = 12
 ULPS = 64  # a power's error grows with the logarithm of its result
 INTEGERS = [1, 2, 3, -1, -7, 100, 200, 2049, 70_000, 2**24 + 1, 1_700_000_003, 2**40 + 1, 2**62 + 1]
@@ -27,9 +30,8 @@ FLOATS = [0.1, -0.1, 1.0001, 2.5, 3.0, 1e-3, 2048.0, 1e-30, 1e30, 1.7e9, 2.0**24
 OPERATORS = [
     *(operator.add, operator.sub, operator.mul, operator.truediv, operator.floordiv, operator.mod),
     *(operator.eq, operator.lt, operator.ge, operator.and_, np.maximum, np.arctan2, np.hypot),
-    operator.pow,
+    *(operator.pow, operator.xor, operator.lshift, operator.rshift),
 ]
-TO_FLOATS = (np.arctan2, np.hypot)
 REFUSALS = (OverflowError, TypeError, ValueError)
 
 
@@ -39,6 +41,7 @@ class Subclass(np.ndarray):
 
 def values(dtype, rng):
     """Numbers that `dtype` holds, among them the neighbours in it of other dtypes' numbers."""
+    dtype = np.dtype(int if dtype is DEFAULT else dtype)
     if dtype.kind == "b":
         return rng.integers(2, size=COUNT).astype(bool)
     if dtype.kind in "iu":
@@ -55,6 +58,9 @@ def operands(b):
     """Each kind of operand that can be made of `b`, as we get it and as NumPy does."""
     yield "tensor", gl.asarray(b), b
     yield "array", b, b
+    if b.dtype == np.int64:
+        yield DEFAULT, gl.asarray(b.tolist()), b
+        yield DEFAULT, gl.asarray((b % 1000).tolist()), b % 1000
     if b.dtype in LONG:
         yield "subclass", b.view(Subclass), b
     for at in range(3 if b.dtype in LONG else 1):
@@ -67,58 +73,66 @@ def operands(b):
             yield "Python scalar", b[at].item(), b[at].item()
 
 
-def references(function, a, kind, b, order):
-    """NumPy's result, then its result for the operands as the docs say that they are taken."""
-    yield function(*(a, b)[order])
-    default = {"i": np.int32, "f": np.float32, "c": np.complex64}.get(np.asarray(b).dtype.kind)
-    if (
-        a.dtype == np.uint64 and type(b) is np.int64 and b >= 0
-    ):  # exact, where NumPy turns to floats
-        yield function(*(a, b.item())[order])
-    elif kind in ("list", "Python scalar") and a.dtype not in LONG:
-        if default is not np.int32:
-            yield function(*(a, np.asarray(b, default).astype(np.asarray(b).dtype))[order])
-        elif kind == "list" and np.abs(np.array(b, float)).max() < 2**31:
-            yield function(*(a, np.asarray(b, default))[order])
-        elif function in TO_FLOATS:  # for which NumPy takes small integers to float16
-            yield function(*(a.astype(np.float32), b)[order])
+def references(function, a, kind, b, order, brought):
+    """NumPy's result, and then others that are as right."""
+    if kind == "list" and np.asarray(b).dtype.kind in "fc" and not brought:  # float32 data
+        wide = np.asarray(b).dtype
+        b = np.asarray(b, SINGLES[wide]).astype(wide)
+    expected = function(*(a, b)[order])
+    yield expected
+    if expected.dtype.kind in "fc" and a.dtype.kind in "biu" and np.asarray(b).dtype.kind in "biu":
+        yield function(*(a.astype(float), b)[order])  # where NumPy works in float16
+    if function in OPERATORS[:9] and "c" not in (a.dtype.kind, np.asarray(b).dtype.kind):
+        # NumPy rounds an int64 to float64 first.
+        exact = [np.asarray(x, np.longdouble) for x in (a, b)]
+        if expected.dtype.kind not in "iu" and a.dtype.kind + np.asarray(b).dtype.kind != "ff":
+            yield function(*exact[order])
+
+
+def expected_dtype(found_by_numpy, a, b, brought):
+    if found_by_numpy == np.float16 and np.float16 not in (a.dtype, np.asarray(b).dtype):
+        return np.float32
+    return found_by_numpy if brought else SINGLES.get(found_by_numpy, found_by_numpy)
 
 
 def disagreement(found, expected):
     """Where `found` is not `expected` to the precision of its own dtype."""
     expected = np.asarray(expected)
     if found.dtype.kind in "biu":
-        if expected.dtype.kind == "f":
-            return ~np.isclose(found, expected, rtol=1e-15, atol=0)
-        return found.astype(object) != expected.astype(object)
-    inexact = [x.dtype for x in (found, expected) if x.dtype.kind in "fc"]
-    limits = max(map(np.finfo, inexact), key=lambda limits: limits.eps)
+        return found != expected
+    limits = max(map(np.finfo, (found.dtype, expected.dtype)), key=lambda limits: limits.eps)
     error, size = np.abs(found - expected.astype(complex)), np.abs(expected.astype(complex))
     is_close = error <= ULPS * float(limits.eps) * size + float(limits.tiny)
     both_overflow = ~np.isfinite(expected.astype(found.dtype)) & ~np.isfinite(found)
     return ~(is_close | both_overflow)
 
 
-def faults_of(function, x, a, kind, y, b, run):
+def faults_of(function, x, a, is_default, kind, y, b, run):
     """What is wrong with `function` of `x` and `y`, either way round; None for a refusal."""
+    is_weak = kind in (DEFAULT, "list", "Python scalar") or type(y) in WEAK_SCALARS
+    brought = (a.dtype in LONG and not is_default) or (not is_weak and b.dtype in LONG)
     for order in (slice(None), slice(None, None, -1)):
         try:
-            expected = list(references(function, a, kind, b, order))
+            expected = list(references(function, a, kind, b, order, brought))
         except REFUSALS:
             continue
+        call = f"{function.__name__} of {(a, b)[order]}, with {kind}".replace("\n", "")
         try:
             found = np.asarray(run(function, *(x, y)[order]))
-        except REFUSALS:
-            yield None
+        except REFUSALS as error:
+            numpy_wraps = function is chosen and kind == "Python scalar"
+            yield (
+                f"{call}: {error!r}" if expected[0].dtype.kind in "iu" and not numpy_wraps else None
+            )
             continue
         assert found.shape == np.shape(expected[0])
+        if found.dtype != expected_dtype(expected[0].dtype, a, b, brought):
+            yield f"{call} is {found.dtype}, and NumPy's {expected[0].dtype}"
+            continue
         wrong = np.all([disagreement(found, each) for each in expected], 0)
         if function is operator.floordiv:  # the standard's rule for infinities
             wrong &= np.isfinite(np.asarray(b).astype(found.dtype)) & np.isfinite(expected[0])
-        yield wrong.any() and (
-            f"{function.__name__} of {(a, b)[order]}, with a {kind}: "
-            f"{found[wrong]!r}, not {np.asarray(expected[0])[wrong]!r}"
-        ).replace("\n", "")
+        yield wrong.any() and f"{call}: {found[wrong]}, not {np.asarray(expected[0])[wrong]}"
 
 
 def compare(functions, firsts, seconds, run=lambda function, *given: function(*given), kinds=None):
@@ -126,10 +140,10 @@ def compare(functions, firsts, seconds, run=lambda function, *given: function(*g
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         for first, second in product(firsts, seconds):
             a = values(first, rng)
-            x = gl.asarray(a)
+            x = gl.asarray(a.tolist() if first is DEFAULT else a)
             for (kind, y, b), function in product(operands(values(second, rng)), functions):
                 if kinds is None or kind in kinds:
-                    outcomes += faults_of(function, x, a, kind, y, b, run)
+                    outcomes += faults_of(function, x, a, first is DEFAULT, kind, y, b, run)
     faults = [outcome for outcome in outcomes if outcome]
     assert not faults, f"{len(faults)} faults:\n" + "\n".join(faults[:: 1 + len(faults) // 40])
     assert outcomes.count(None) < len(outcomes) / 3  # mostly complex numbers, which have no order
@@ -141,7 +155,7 @@ def test_operators(function):
     dtypes = DTYPES[:-2] if function is operator.pow else DTYPES
     firsts = dtypes if function in OPERATORS[:4] else [x for x in dtypes if x in SHORT + LONG]
     with gl.Backend("cpu"):
-        compare([function], firsts, dtypes)
+        compare([function], [*firsts, DEFAULT], dtypes)
 
 
 def test_small_work_that_runs_at_its_call():
@@ -149,13 +163,19 @@ def test_small_work_that_runs_at_its_call():
         return function(*[_as_slice(x) for x in given])
 
     with gl.Backend("cpu"):
-        compare(OPERATORS[:9], SHORT, DTYPES[:-2], of_slices, {"NumPy scalar", "Python scalar"})
+        compare(
+            OPERATORS[:9],
+            [*SHORT, DEFAULT],
+            DTYPES[:-2],
+            of_slices,
+            {"NumPy scalar", "Python scalar"},
+        )
         compare(OPERATORS[:9], SHORT, SHORT, of_slices, {"tensor", "element"})
 
 
 def _as_slice(x):
     is_vector = isinstance(x, gl.Tensor) and x.ndim
-    return gl.asarray(np.tile(x.numpy(), 2))[:COUNT] if is_vector else x
+    return gl.realize(twice := gl.tile(x, 2)) or twice[:COUNT] if is_vector else x
 
 
 @pytest.mark.parametrize("function", OPERATORS[:9], ids=lambda function: function.__name__)
@@ -163,14 +183,14 @@ def test_scalars_inside_jit(function):
     jitted = gl.jit(function)
     with gl.Backend("cpu"):
         kinds = {"NumPy scalar", "Python scalar"}
-        compare([function], SHORT, LONG[::2], lambda _, *given: jitted(*given), kinds)
+        compare([function], [*SHORT, DEFAULT], LONG[::2], lambda _, *given: jitted(*given), kinds)
 
 
 @pytest.mark.parametrize("function", [operator.sub, operator.truediv, operator.lt])
 def test_shaders(function, shared_backends):
     with shared_backends("packed"):
-        compare([function], SHORT[1:], [np.dtype("f8")], kinds={"NumPy scalar"})
-        compare([function], SHORT[2:], [np.dtype("i4")], kinds={"tensor"})
+        compare([function], [*SHORT[1:], DEFAULT], [np.dtype("f8")], kinds={"NumPy scalar"})
+        compare([function], SHORT[2:], [np.dtype("i4"), np.dtype("i8")], kinds={"tensor", DEFAULT})
 
 
 def joined(a, b):
@@ -199,11 +219,11 @@ def found_in(a, b):
 
 @pytest.mark.parametrize("function", [joined, chosen, clipped, differences, scaled, found_in])
 def test_functions(function):
-    kinds = {"tensor", "array", "NumPy scalar", "list"}
+    kinds = {"tensor", "array", "NumPy scalar", "list", DEFAULT}
     # The standard gives a Python scalar the tensor's dtype in `isin`, as in `==`.
     kinds |= set() if function is found_in else {"Python scalar"}
     with gl.Backend("cpu"):
-        compare([function], SHORT + LONG[:3], DTYPES[:-2], kinds=kinds)
+        compare([function], [*SHORT, *LONG[:3], DEFAULT], DTYPES[:-2], kinds=kinds)
 
 
 @pytest.mark.parametrize("kind", [float, np.float64, np.float32, np.float16, "tensor"])

@@ -62,7 +62,7 @@ def test_broadcast_mapped_0d_and_scalars(any_backend, tmp_path):
     for one in (np.array(2.5, "f4"), np.array(2.5, ">f4"), np.float32(2.5), 2.5):
         assert_becomes(one, np.array(2.5, "f4"))
     assert_becomes(np.True_, np.array(True))
-    assert_becomes(range(3), np.array([0, 1, 2], "i4"))
+    assert_becomes(range(3), np.array([0, 1, 2]))
 
 
 def test_buffers(any_backend):

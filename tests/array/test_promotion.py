@@ -21,13 +21,17 @@ def operand(kind):
     [
         ("int8", "uint8", "int16"),
         ("int32", "uint32", "int64"),
-        ("int32", "float16", "float16"),
+        ("int8", "float16", "float16"),
+        ("int32", "float16", "float32"),
+        ("uint64", "int8", "float64"),
+        ("uint8", np.int64(1), "int64"),
+        ("float16", np.sqrt(2), "float32"),
         ("int64", "float32", "float64"),
         ("bool", "uint8", "uint8"),
         ("float16", "float32", "float32"),
         ("float64", "complex64", "complex128"),
         ("uint8", 1, "uint8"),
-        ("bool", 1, "int32"),
+        ("bool", 1, "int64"),
         ("uint8", 0.5, "float32"),
         ("float16", 0.5, "float16"),
         ("float64", 1j, "complex128"),
@@ -47,15 +51,19 @@ def test_float_functions_of_integers_are_float32():
     assert gl.exp(x).dtype == gl.float32
 
 
-def test_python_numbers_take_32_bits_and_arrays_keep_theirs():
+def test_python_floats_take_32_bits_and_arrays_keep_theirs():
     values = [1.5, [1, 2], [True], [], [1, 2.5], np.zeros(1), [np.zeros(1)], np.int64(1)]
-    expected = ["float32", "int32", "bool", "float32", "float32", "float64", "float64", "int64"]
+    expected = ["float32", "int64", "bool", "float32", "float32", "float64", "float64", "int64"]
     assert [gl.asarray(value).dtype for value in values] == expected
 
 
 def test_an_integer_out_of_range_is_refused_but_compares():
     x = gl.asarray([0, 255], dtype=gl.uint8)
-    for mistake in (lambda: x + 256, lambda: gl.asarray([2**31]), lambda: gl.asarray(2**70)):
+    for mistake in (
+        lambda: x + 256,
+        lambda: gl.asarray([2**31], gl.int32),
+        lambda: gl.asarray(2**70),
+    ):
         with pytest.raises(OverflowError):
             mistake()
     assert (x < 256).tolist() == [True, True]
@@ -63,8 +71,6 @@ def test_an_integer_out_of_range_is_refused_but_compares():
 
 
 def test_dtypes_that_cannot_meet_are_refused():
-    with pytest.raises(TypeError, match="uint64"):
-        operand("uint64") + operand("int8")
     with pytest.raises(TypeError, match=r"subtract.*bool"):
         operand("bool") - operand("bool")
     with pytest.raises(TypeError):
@@ -73,7 +79,7 @@ def test_dtypes_that_cannot_meet_are_refused():
 
 def test_only_an_integer_tensor_compares_with_a_number_beyond_its_range():
     with pytest.raises(OverflowError):
-        gl.less(1, 2**40)
+        gl.less(1, 2**70)
     with pytest.raises(OverflowError):
         gl.less(gl.asarray([np.nan, np.inf]), 10**400)
 
@@ -124,23 +130,18 @@ def test_a_list_keeps_the_precision_of_the_result():
 def test_a_64_bit_scalar_is_not_squeezed_into_a_narrow_dtype():
     x = gl.asarray([200], gl.uint8)
     assert (x * np.int64(2)).tolist() == [400] and np.dot(x, 3).tolist() == [600]
-    assert gl.result_type(x, np.int64(2)) == gl.int32
+    assert gl.result_type(x, np.int64(2)) == gl.int64
     assert np.diff(x, prepend=255).tolist() == [-55]
-    x += np.int64(5)
-    assert np.subtract(x, np.int64(1), out=x).tolist() == [204]
-    with pytest.raises(OverflowError, match="uint8"):
-        x *= np.int64(2)
-        x.numpy()
-    with pytest.raises(OverflowError, match=r"gl\.int64"):
-        (gl.asarray([2**30]) * np.int64(2)).numpy()
-    with pytest.raises(OverflowError, match=r"gl\.int64"):
-        gl.asarray([2**31], gl.uint32).astype(int).numpy()
+    with pytest.raises(TypeError, match="uint8"):
+        x += np.int64(5)
+    assert (gl.asarray([2**30], gl.int32) * np.int64(2)).tolist() == [2**31]
+    assert gl.asarray([2**31], gl.uint32).astype(int).tolist() == [2**31]
 
 
 def test_integers_are_not_squeezed_into_float16():
     halves, counts = gl.asarray([2.0**-10], gl.float16), gl.asarray([2**20])
     for product in (halves * counts, halves @ counts, gl.vecdot(counts, halves)):
-        assert (product.dtype, product.item()) == (gl.float16, 1024)
+        assert (product.dtype, product.item()) == (gl.float32, 1024)
 
 
 def test_an_array_with_operators_of_its_own_is_not_taken_for_a_plain_one():

@@ -91,23 +91,17 @@ def test_arithmetic_on_a_total_does_not_wrap(any_backend):
     image = gl.asarray(np.full((200, 200), 60000, np.uint16))
     total = 0
     total += image.sum()
-    assert (total.dtype, int(total), int(total // 7 + 1)) == (np.uint32, 2400000000, 342857143)
-    for wrapped in (lambda: total + image.sum(), lambda: gl.count_nonzero(image) ** 3):
-        with pytest.raises(OverflowError, match=r"with a total does not fit .*gl\.int64"):
-            int(wrapped())
+    assert (total.dtype, int(total), int(total // 7 + 1)) == (np.uint64, 2400000000, 342857143)
+    assert int(total + image.sum()) == 4_800_000_000
+    assert int(gl.count_nonzero(image) ** 3) == 64 * 10**12
 
 
-def test_a_total_stays_checked_through_jit(shared_backends):
+def test_a_total_keeps_its_64_bits_through_jit(shared_backends):
     with shared_backends("cpu"):
-        x, double = gl.asarray([2**30, 1]), gl.jit(lambda total: total * 2)
+        x, double = gl.asarray([2**30, 1], gl.int32), gl.jit(lambda total: total * 2)
         assert int(double(x[0])) == int(double(x.sum(dtype=gl.int32) - 1)) == -(2**31)
-        for wrapped in (
-            lambda: double(x.sum()),
-            lambda: gl.jit(gl.sum)(x) * 2,
-            lambda: x * x.sum(),
-        ):
-            with pytest.raises(OverflowError):
-                wrapped().numpy()
+        assert int(double(x.sum())) == int(gl.jit(gl.sum)(x) * 2) == 2**31 + 2
+        assert (x * x.sum()).tolist() == [2**60 + 2**30, 2**30 + 1]
 
 
 def test_no_write_to_a_view_reaches_a_scalar(shared_backends):

@@ -62,14 +62,14 @@ def test_diagonals_are_read_only_views(any_backend):
     assert view.tolist()[0] == [0, -7, 10]
     with pytest.raises(ValueError, match="read-only"):
         view[0] = 1
-    assert_same(linalg.trace(gl.full((3, 3), 100, dtype=gl.int8)), np.int32(300))
+    assert_same(linalg.trace(gl.full((3, 3), 100, dtype=gl.int8)), np.int64(300))
 
 
 def test_matrix_powers_are_exact_and_new(any_backend):
     x = gl.asarray([[1, 1], [1, 0]])
     for n, fibonacci in [(0, 0), (1, 1), (2, 1), (13, 233), (45, 1134903170)]:
         power = linalg.matrix_power(x, n)
-        assert_same(power[0, 1], np.int32(fibonacci))
+        assert_same(power[0, 1], np.int64(fibonacci))
         power[0, 1] = 9
     assert x.tolist() == [[1, 1], [1, 0]]
 

@@ -66,11 +66,11 @@ def names_in(row):
     return set(re.findall(r"\bnp\.((?:(?:linalg|fft|random|lib\.stride_tricks)\.)?\w+)", row))
 
 
-def evaluate(row, module, dtype="f4"):
+def evaluate(row, module, dtype="f4", convert=None):
     """The row's value, and the arrays that it used, as they are afterwards."""
     arrays = ARRAYS | {name: array.astype(dtype) for name, array in ANY_DTYPE.items()}
     words = sorted(set(re.findall(r"(?<![.\w\"])\w+(?![\"\w]|=[^=])", row)) & arrays.keys())
-    variables = {name: module.array(arrays[name]) for name in words}
+    variables = {name: (convert or module.array)(arrays[name]) for name in words}
     with warnings.catch_warnings():
         for category in (RuntimeWarning, DeprecationWarning):
             warnings.simplefilter("ignore", category)

@@ -39,15 +39,15 @@ def test_numpys_rules_hold_beside_a_plain_tensor():
     tensor, array = gl.asarray([1, 2]), gnp.ones(2, "f4")
     for result in (tensor + array, array + tensor, np.add(tensor, array), tensor @ array):
         assert (type(result), result.dtype) == (gnp.ndarray, np.float64)
-    assert (type(gl.exp(array)), gl.mean(gnp.asarray(tensor)).dtype) == (gl.Tensor, np.float32)
+    assert (type(gl.exp(array)), gl.mean(gnp.ones(2, "i4")).dtype) == (gl.Tensor, np.float32)
 
 
 def test_jit_keeps_each_kind_of_tensor_apart():
     halve = gl.jit(lambda x, k: (x / 2, x[1:], gnp.sum(x) * k))
     tensor = gl.asarray([1, 2, 3])
     for _ in range(2):
-        assert [x.dtype for x in halve(tensor, 0.5)[:2]] == [np.float32, np.int32]
-        expected = np.float64([0.5, 1, 1.5]), np.int32([2, 3]), np.float64(1.5)
+        assert [x.dtype for x in halve(tensor, 0.5)[:2]] == [np.float32, np.int64]
+        expected = np.float64([0.5, 1, 1.5]), np.int64([2, 3]), np.float64(1.5)
         assert_same(halve(gnp.asarray(tensor), 0.25), expected)
 
 
@@ -210,11 +210,6 @@ def test_what_numpy_refuses_is_refused(row):
         evaluate(row, np)
     with pytest.raises(next(kind for kind in kinds if isinstance(expected.value, kind))):
         evaluate(row, gnp)
-
-
-def test_a_plain_tensors_fallback_names_what_to_call(new_backend):
-    with pytest.raises(gl.FallbackError, match=r"call glbackend\.numpy\.rot90 to stay on shaders"):
-        np.rot90(new_backend().asarray(M))
 
 
 @pytest.mark.parametrize(

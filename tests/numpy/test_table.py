@@ -46,11 +46,47 @@ def test_on_numpy_kernels_in_every_dtype(row, shared_backends):
                 raise
 
 
+@pytest.mark.parametrize("family", ROWS)
+def test_numpys_own_functions_on_plain_tensors(family, shared_backends):
+    """The results are NumPy's, in float32 where no operand has 64 bits."""
+    # NumPy does not hand `isscalar` over, and its `spacing` of a uint8 is that of a float16.
+    others = {"isscalar", "spacing", *dir(gnp.ndarray)} - {*dir(gl.Tensor)}
+    rows = [x for x in ROWS[family] if "np." in x and others.isdisjoint(re.findall(r"\w+", x))]
+    faults = []
+    with shared_backends("cpu"):
+        for row in rows:
+            for dtype in ["f4", "u1", "i4", "i8"] if re.search(r"\b[xy]\b", row) else ["f4"]:
+                try:
+                    expected = evaluate(row, np, dtype)
+                except (TypeError, ValueError, IndexError, OverflowError):
+                    continue
+                try:
+                    assert_same_or_single(evaluate(row, np, dtype, gl.asarray), expected)
+                except Exception as error:
+                    faults.append(f"{row} in {dtype}: {error!r:.200}")
+    assert not faults, "\n".join(faults)
+
+
+def assert_same_or_single(found, expected):
+    if isinstance(expected, list | tuple):
+        for ours, theirs in zip(found, expected, strict=True):
+            assert_same_or_single(ours, theirs)
+    elif type(found) is gl.Tensor:
+        expected = np.asarray(expected)
+        if found.dtype in (np.float32, np.complex64) and expected.dtype.kind == found.dtype.kind:
+            found = found.astype(min(found.dtype, expected.dtype))
+            expected = expected.astype(found.dtype)
+        assert_same(gnp.asarray(found), expected)
+    else:
+        np.testing.assert_equal(found, expected)
+
+
 def test_each_function_is_exported_and_has_a_row():
     ours = list(exported_functions().values())
     hidden = [x for x in FUNCTIONS.values() if x not in ours and x.__module__ == gnp.__name__]
     assert hidden == []
     names = {name for case in SHADER_ROWS for name in names_in(case.values[0])}
+    names |= {name for row in ROWS["linalg"] for name in names_in(row)}  # which run on NumPy
     tested = [attrgetter(name)(gnp) for name in names]
     assert {x.__name__ for x in ours if not any(x is other for other in tested)} == set()
 

@@ -1,7 +1,6 @@
 """NumPy's own functions and methods on tensors. The reference is the same line on arrays."""
 
 import io
-from collections import deque
 
 import numpy as np
 import pytest
@@ -58,6 +57,9 @@ m.var(0); m.any(); m.all(0); m.argmax(1); m.argmin(); m.cumsum(); m.cumprod(axis
 m.reshape(4, 3); m.reshape((2, 6)); m.reshape(-1); cube.transpose(); cube.transpose(2, 0, 1)
 cube.transpose((1, 0, 2)); m.swapaxes(0, 1); m.astype("int8"); m[:1].squeeze(); m.ravel()
 m.flatten(); m.flatten("F"); m.clip(0); m.clip(max=1); m.copy(); m.round(1); m.conj(); m.real
+np.median(m, axis=0); np.percentile(m, 30); np.einsum("ij,j", m, v); np.where(m > 0); np.sort(m)
+np.block([[m], [v]]); np.isclose(m, 1); np.linalg.norm(m, 1); np.heaviside(m, 0.5); m.argsort()
+np.dot(m > 0, v > 1); np.sum(m, where=m > 0); m.max(initial=20); np.take(v, [9], mode="wrap")
 """
 
 WITH_NO_WORK = """
@@ -70,13 +72,9 @@ np.shares_memory(v, v[::2].ravel()); np.shares_memory(m, m[::-1].reshape(3, 2, 2
 """
 
 BY_NUMPY = """
-np.median(m, axis=0); np.histogram(m, 3); np.percentile(m, 30); np.einsum("ij,j", m, v)
-np.where(m > 0); np.block([[m], [v]]); np.isclose(m, 1); np.linalg.norm(m, 1)
-np.heaviside(m, 0.5); np.frompyfunc(abs, 1, 1)(v); np.subtract.reduce(m); np.add.reduceat(v, [0, 2])
-np.reciprocal(i + 1); np.dot(m > 0, v > 1); np.round(i * 7, -1); np.mean(i, dtype=np.int32)
-np.sum(m, where=m > 0); m.max(initial=20); np.add.reduce(v, initial=3); np.take(v, [9], mode="wrap")
-np.std(m, mean=np.float32(1)); np.add(m, 1, casting="unsafe", dtype=np.int32)
-np.choose(i, deque([v, v * 2, v * 3, v * 4])); np.add(np.ma.masked_less(M, 0), m).filled(9)
+np.i0(m); np.gcd(i, 6); np.frompyfunc(abs, 1, 1)(v); np.subtract.reduce(m); np.reciprocal(i + 1)
+np.mean(i, dtype=np.int32); np.linalg.inv(m[:, :3]); np.linalg.lstsq(m.T, v); np.poly(i)
+np.add(np.ma.masked_less(M, 0), m).filled(9); np.busday_offset("2020-01-06", i)
 """
 
 WRITES = """
@@ -86,14 +84,14 @@ np.clip(m, 0, 1, out=m); np.add.reduce(m, out=v); np.matmul(m.T, m[:, 0], out=v)
 np.concatenate([m[0, 2:], m[1, :2]], out=v); np.copyto(m, v); np.copyto(m, 3, where=M > 0)
 np.copyto(i, v, casting="unsafe"); np.copyto(m[:, 0], np.arange(3.0)); m.ravel().__iadd__(1)
 np.split(m, 3)[1].__imul__(2); np.copyto(host, m); host.__iadd__(m); np.sum(m, 0, out=host[0])
-np.multiply(m, 2, out=host, where=m > 0)
+np.multiply(m, 2, out=host, where=m > 0); np.hsplit(m, 2)[0].__iadd__(1); np.rot90(m).__imul__(2)
 """
 
 WRITES_BY_NUMPY = """
 np.put(v, [0, 2], 9); np.putmask(m, m > 0, 0); np.place(m, M < 0, [1, 2]); np.fill_diagonal(m, 5)
 np.put_along_axis(m, i[:3, None], 7, 1); np.add.at(v, [0, 0, 1], 1); np.median(m, 0, out=v)
 np.nan_to_num(gaps, copy=False); np.modf(m[0], out=(v, m[1])); np.sum(m, 0, out=i)
-np.add(m[0], 0.5, out=i, casting="unsafe"); np.divmod(v, 2, out=(m[0], m[2]))
+np.gcd(i, 2, out=i); np.add(m[0], 0.5, out=i, casting="unsafe"); np.divmod(v, 2, out=(m[0], m[2]))
 """
 
 
@@ -105,7 +103,7 @@ def cases(text):
 def evaluate(line, convert):
     """The line's value, and the variables afterwards."""
     names = {name: convert(array) for name, array in ARRAYS.items()} | {"host": M * 2}
-    return eval(line, {"np": np, "deque": deque, "M": M}, names), names
+    return eval(line, {"np": np, "M": M}, names), names
 
 
 def parts(value):
@@ -174,8 +172,11 @@ def test_other_calls_get_numpys_answer_as_a_fallback(line, lenient, backend):
     before = lenient.stats().cpu_kernels
     found, expected = evaluate(line, lenient.asarray)[0], evaluate(line, np.copy)[0]
     for ours, theirs in zip(parts(found), parts(expected), strict=True):
-        assert type(ours) is type(theirs)
-        np.testing.assert_array_equal(ours, theirs, strict=True)
+        if theirs.dtype.kind in "OM" or "masked" in line:
+            np.testing.assert_array_equal(ours, theirs, strict=True)
+        else:
+            assert (type(ours), ours.dtype.itemsize) == (gl.Tensor, 4)
+            assert_close(ours, theirs)
     assert lenient.stats().cpu_kernels == before + 1
     with pytest.raises(gl.FallbackError, match="can only run on NumPy"):
         evaluate(line, backend.asarray)
@@ -183,9 +184,9 @@ def test_other_calls_get_numpys_answer_as_a_fallback(line, lenient, backend):
 
 def test_a_fallback_warns_once_and_at_the_callers_line(new_backend):
     x = new_backend(strict=False).asarray(M)
-    with pytest.warns(gl.FallbackWarning, match="np.median") as caught:
-        np.median(x)
-        np.median(x)
+    with pytest.warns(gl.FallbackWarning, match="np.i0") as caught:
+        np.i0(x)
+        np.i0(x)
     assert [warning.filename for warning in caught] == [__file__]
 
 
@@ -201,7 +202,7 @@ def test_numpys_writes_to_a_host_copy_arrive(line, lenient):
 
 
 @cases("""
-np.diagonal(m); np.hsplit(m, 2)[0]; np.rot90(m); m.imag; (m * 1j).real; np.broadcast_to(v, (2, 4))
+np.diagonal(m); m.imag; np.broadcast_to(v, (2, 4))
 """)
 def test_a_write_that_could_not_arrive_is_refused(line):
     view, _ = evaluate(line, gl.Backend("cpu").asarray)

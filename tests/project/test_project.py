@@ -22,7 +22,7 @@ LAYERS = [
     ["api"],
     ["nn", "ndimage", "linalg", "fft", "random", "pickling", "webgl"],
     ["numpy"],
-    ["compat", "numpy_calls"],
+    ["compat"],
     ["__init__"],
     ["qualification", "onnx"],
     ["__main__"],

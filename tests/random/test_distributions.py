@@ -112,7 +112,7 @@ def test_out_is_filled(any_backend):
         (lambda rng: rng.random(3, out=gl.zeros(4)), ValueError, "out has the shape"),
         (lambda rng: rng.integers(0), ValueError, "low must be less than high"),
         (lambda rng: rng.integers([1, 5], 4, endpoint=True), ValueError, "at most high"),
-        (lambda rng: rng.integers(2**31 + 1), ValueError, "high is out of bounds for int32"),
+        (lambda rng: rng.integers(2**63 + 1), ValueError, "high is out of bounds for int64"),
         (lambda rng: rng.integers(-1, 5, dtype=gl.uint8), ValueError, "low is out of bounds"),
         (lambda rng: rng.integers(5, dtype=gl.float32), TypeError, "integer dtype"),
         (lambda rng: default_rng(-1), ValueError, "a seed is a non-negative integer"),

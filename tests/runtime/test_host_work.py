@@ -133,7 +133,7 @@ def test_a_piece_is_a_tensor_like_any_other(host_backend):
     view[0] = 9
     piece *= 2
     assert (piece.tolist(), gl.jit(lambda: piece + 1)().tolist()) == ([6, 18], [7, 19])
-    with pytest.raises(TypeError, match="int32 into float32"):
+    with pytest.raises(TypeError, match="int64 into float32"):
         piece /= 2
 
 

@@ -129,7 +129,7 @@ def footprint(backend):
 
 
 def test_a_long_chain_that_is_never_read_stays_level(any_backend):
-    steps, a, b = 10_000, gl.asarray([1, -1, 3]), gl.asarray([1, 2, 3])
+    steps, a, b = 10_000, gl.asarray([1, -1, 3], gl.int32), gl.asarray([1, 2, 3], gl.int32)
     x, marks = gl.zeros(3, dtype=gl.int32), []
     for step in range(steps):
         x = x * a + b

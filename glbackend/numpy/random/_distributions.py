@@ -40,7 +40,6 @@ class Distributions(BaseGenerator[ndarray]):
 
     _KIND = ndarray
     _FLOAT = FLOAT64
-    _INTEGER = INT64
 
     def standard_exponential(
         self,
