@@ -1,5 +1,6 @@
 """What a tensor's brackets do."""
 
+import warnings
 from math import prod
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from glbackend.array import shortcuts
 from glbackend.array.base import AnyTensor, TensorBase, check_backend
+from glbackend.array.foreign_shuffle import refuse_foreign_shuffle
 from glbackend.array.indices import index_node, positions_of, stored_index
 from glbackend.array.masks import flat_mask, host_value, mask_positions
 from glbackend.array.operands import as_node
@@ -55,6 +57,11 @@ def get_item(x: AnyTensor, key: Any) -> AnyTensor:
     return x._new(result)
 
 
+def warn_of_lost_imaginary_part() -> None:
+    message = "Casting complex values to real discards the imaginary part"
+    warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=3)
+
+
 def _has_array_tensor(key: Any) -> bool:
     items = key if isinstance(key, tuple) else (key,)
     return any(isinstance(item, TensorBase) and not item._is_scalar for item in items)
@@ -71,13 +78,20 @@ def set_item(x: TensorBase, key: Any, value: Any) -> None:
     if layout is None:
         subscript = parse(key, x._strided)
         layout = None if subscript.arrays else subscript.layout
-    if isinstance(value, TensorBase) and value._storage is x._storage and value._strided == layout:
-        return  # the end of `x[key] += ...`, which has written already
+    if isinstance(value, TensorBase) and value._storage is x._storage:
+        if value._strided == layout:
+            return  # the end of `x[key] += ...`, which has written already
+        if type(key) is int and value.ndim:
+            refuse_foreign_shuffle()
     if layout is not None and shortcuts.wrote(x, layout, value):
         return
     check_backend(x._backend, [value])
     if x.dtype.kind == "i" and isinstance(value, np.integer | np.floating):
         value = value.item()  # so that, as in NumPy, one that does not fit is refused
+    is_complex = isinstance(value, TensorBase | np.ndarray | np.generic) and value.dtype.kind == "c"
+    if is_complex and x.dtype.kind in "iuf" and not x._rules.narrows:
+        warn_of_lost_imaginary_part()
+        value = value.real
     engine = x._backend._engine
     with engine.lock:
         if x.dtype.kind == "i" and _is_real_scalar(value):

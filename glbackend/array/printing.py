@@ -9,6 +9,7 @@ from glbackend.graph.nodes import FROM_ARGUMENT
 from glbackend.graph.tracing import active
 
 _PREFIX = "Tensor("
+_NUMPY_PREFIX = "glbackend.numpy.array("
 _MAX_SUMMARY = 10_000  # elements; with many short axes, the edges are most of the tensor
 
 
@@ -21,14 +22,14 @@ def as_repr(x: TensorBase) -> str:
 
 
 def as_numpy_repr(x: TensorBase) -> str:
-    """As NumPy shows an array: with its dtype only if the values do not imply it."""
-    values = _values(x, separator=", ", prefix="array(")
+    """Show an array as NumPy does, but under our name: with a dtype unless the values imply it."""
+    values = _values(x, separator=", ", prefix=_NUMPY_PREFIX)
     extras = [f"shape={x.shape}"] * (
         values is None or _is_summarised(x) or (x.ndim > 1 and not x.size)
     )
     if values is None or not x.size or x.dtype not in (float, int, complex, bool):
         extras.append(f"dtype={x.dtype}")
-    return f"array({', '.join(filter(None, [values, *extras]))})"
+    return f"{_NUMPY_PREFIX}{', '.join(filter(None, [values, *extras]))})"
 
 
 def as_str(x: TensorBase) -> str:

@@ -37,7 +37,8 @@ class _Write(NamedTuple):
 class Storage:
     """A value that can be replaced, whole or in part."""
 
-    __slots__ = ("_kept", "base", "born_in", "version", "waiting")
+    __slots__ = ("_kept", "base", "born_in", "shows_strides", "version", "waiting")
+    shows_strides: bool  # set once a caller has asked for those of a view
 
     def __init__(self, node: Node) -> None:
         self.base = node  # the value, but for the writes that wait

@@ -161,9 +161,16 @@ class Tensor(ArrayMethods):
         return self._backend._engine.to_buffer(operands.in_32_bits(self, "a buffer"), out)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        """Give a snapshot. Where NumPy would share memory it is read-only, so no write is lost."""
         if copy is False:
             raise ValueError("a tensor cannot become a NumPy array without a copy")
-        return np.asarray(self.numpy(), dtype)
+        array = np.asarray(self.numpy(), dtype)
+        array.flags.writeable = bool(copy) or array.dtype != self.dtype
+        return array
+
+    def to_numpy(self) -> Array:
+        """Copy the value to a new NumPy array, as `numpy` does. Matplotlib looks for this name."""
+        return self.numpy()
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> Any:
         """The `glbackend` module, which serves every revision of the standard up to its own."""

@@ -49,8 +49,8 @@ def split(
 
 
 def leaves(value: Any) -> Iterator[Any]:
-    if isinstance(value, _CONTAINERS):
-        for item in value:
+    if isinstance(value, _CONTAINERS) or type(value) is dict:
+        for item in value.values() if type(value) is dict else value:
             yield from leaves(item)
     else:
         yield value
@@ -58,6 +58,8 @@ def leaves(value: Any) -> Iterator[Any]:
 
 def mapped(function: Callable[[Any], Any], value: Any) -> Any:
     """`value`, with `function` of each leaf."""
+    if type(value) is dict:
+        return {key: mapped(function, item) for key, item in value.items()}
     if not isinstance(value, _CONTAINERS):
         return function(value)
     make = getattr(value, "_make", tuple) if isinstance(value, tuple) else list

@@ -5,6 +5,7 @@ from operator import itemgetter
 from typing import Any
 
 import numpy as np
+from numpy.lib.npyio import NpzFile
 
 from glbackend.array.backend import default_backend
 from glbackend.array.host_calls import on_host
@@ -13,7 +14,7 @@ from glbackend.core.dtypes import Array
 from glbackend.core.errors import UnsupportedError
 from glbackend.graph import tracing
 from glbackend.graph.scalars import TracedScalar
-from glbackend.numpy._arguments import as_array, first_of, is_traced
+from glbackend.numpy._arguments import as_array, first_of, has_own_rules, is_traced
 from glbackend.numpy._calls import leaves, mapped, split
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._rules import numpy_dtype
@@ -69,7 +70,11 @@ def answered_by_numpy(
         backend._engine.fallbacks.report(name, reason, kind=name)
         return _HostCall(function, arguments, options).answer(name)
     result = read_by_numpy(function, arguments, options)
-    if not any(map(_fits_a_tensor, leaves(result))):
+    if type(result) is NpzFile:
+        result.__class__ = _NpzFile
+    # What NumPy makes of a pandas column is likely to go back to pandas, which wants NumPy's own.
+    is_foreign = any(map(has_own_rules, leaves([*arguments, *options.values()])))
+    if is_foreign or not any(map(_fits_a_tensor, leaves(result))):
         return result
     if function not in TRANSFERS:
         backend._engine.fallbacks.report(name, reason, kind=name)
@@ -82,6 +87,14 @@ def answered_by_numpy(
         return _like(value, array._new(array._node), writable=function is not np.frombuffer)
 
     return mapped(adopted, result)
+
+
+class _NpzFile(NpzFile):
+    """An archive whose members load as our arrays."""
+
+    def __getitem__(self, key: str) -> Any:
+        member = super().__getitem__(key)
+        return as_array(member) if _fits_a_tensor(member) else member
 
 
 class _HostCall:

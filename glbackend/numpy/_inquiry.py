@@ -94,7 +94,9 @@ def _overlaps(function: Function, a: Any, b: Any, max_work: Any) -> bool:
     if not (isinstance(a, Tensor) or isinstance(b, Tensor)):
         return function(a, b, max_work)
     if not (isinstance(a, Tensor) and isinstance(b, Tensor)):
-        return False
+        # A read-only array may be a tensor's snapshot. scikit-learn asks, and then copies it.
+        is_snapshot = any(isinstance(x, np.ndarray) and not x.flags.writeable for x in (a, b))
+        return is_snapshot and function is np.may_share_memory
     a, b = as_compared(a), as_compared(b)
     if a._storage is not b._storage:  # a view in another dtype counts as all that it was made from
         sources = [x._storage.source if isinstance(x._storage, Alias) else x for x in (a, b)]

@@ -36,6 +36,7 @@ class MemoryMethods(Tensor):
     @property
     def strides(self) -> tuple[int, ...]:
         """The bytes from one element to the next along each axis, as NumPy would store them."""
+        self._storage.shows_strides = True
         return tuple(stride * self.itemsize for stride in shapes.visible_layout(self).strides)
 
     @property

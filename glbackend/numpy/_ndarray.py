@@ -1,16 +1,16 @@
 """The array: a tensor whose operators follow NumPy's rules."""
 
-import warnings
+from collections.abc import Sequence
 from importlib import import_module
 from types import GenericAlias
 from typing import Any, Self, overload
 
-import numpy as np
 from numpy.typing import DTypeLike
 
 from glbackend.array import printing
 from glbackend.array.backend import default_backend
 from glbackend.array.base import BackendBase
+from glbackend.array.indexing import warn_of_lost_imaginary_part
 from glbackend.array.shapes import check_order
 from glbackend.array.storage import Storage
 from glbackend.array.tensor import Tensor
@@ -76,8 +76,7 @@ class ndarray(MemoryMethods):
         except UnsupportedError:
             return self.numpy().astype(dtype, order, casting)  # type: ignore[return-value]
         if self.dtype.kind == "c" and wanted.kind not in "cb" and casting == "unsafe":
-            message = "Casting complex values to real discards the imaginary part"
-            warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=2)
+            warn_of_lost_imaginary_part()
             source, copy = self.real, True
         return Tensor.astype(source, wanted, casting=casting, copy=copy)
 
@@ -85,6 +84,30 @@ class ndarray(MemoryMethods):
         """The `glbackend.numpy` module."""
         Tensor.__array_namespace__(self, api_version=api_version)
         return import_module("glbackend.numpy")
+
+    @property
+    def __array_interface__(self) -> dict[str, Any]:
+        """A read-only snapshot, for Pillow and others that never call `__array__`."""
+        if self._layout is None or not getattr(self._storage, "shows_strides", False):
+            array = self.__array__()
+            return array.__array_interface__ | {"data": array, "strides": array.strides}
+        # NumPy's `as_strided` may follow, and step by those strides anywhere in the storage.
+        whole = Tensor(self._backend, self._storage).__array__()
+        place = {"offset": self._layout.offset * self.itemsize, "strides": self.strides}
+        return whole.__array_interface__ | {"data": whole, "shape": self.shape, **place}
+
+    @property
+    def data(self) -> memoryview:
+        """A read-only snapshot of the elements, as a buffer."""
+        return self.__array__().data
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """Let a vector pass for a `Sequence`, which scikit-learn's parameter grids insist on.
+
+        A matrix must not, or pandas would read it row by row.
+        """
+        return _Vector if self.ndim == 1 else type(self)
 
     def __repr__(self) -> str:
         return printing.as_numpy_repr(self)
@@ -102,7 +125,14 @@ class Uploaded(ndarray):
     __array_priority__ = 99
 
 
+@Sequence.register
+class _Vector(ndarray):
+    __slots__ = ()
+
+
 ndarray.__module__ = "glbackend.numpy"
+# Error messages have only this name, and "expected numpy.ndarray, got ndarray" would not help.
+ndarray.__name__ = _Vector.__name__ = "glbackend.numpy.ndarray"
 
 
 def _blank(

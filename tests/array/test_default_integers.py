@@ -5,10 +5,12 @@ import pickle
 import re
 
 import numpy as np
+import onnx.parser
 import pytest
 
 import glbackend as gl
 import glbackend.numpy as gnp
+import glbackend.onnx
 
 FLOATS = np.random.default_rng(0).standard_normal(1 << 12).astype(np.float32)
 SOURCES = """
@@ -185,6 +187,16 @@ def test_fixed_point_ops_take_them_as_int32(any_backend):
     assert gl.dequantize(gl.asarray([5]), 0.5, 1).tolist() == [2]
     with pytest.raises(OverflowError, match="int32"):
         gl.q_shr(gl.asarray([5, 2**31]), 1).numpy()
+
+
+def test_an_onnx_model_takes_them_in_its_own_dtype(shared_backends):
+    text = '<ir_version: 9, opset_import: ["": 18]> g (int32[n] x) => (int64[1] y) {y=ArgMax(x)}'
+    with shared_backends("cpu"):
+        model = glbackend.onnx.load(onnx.parser.parse_model(text))
+        found = model(gl.arange(5))["y"]
+        assert (found.tolist(), (found / 2).dtype) == ([4], gl.float64)
+        with pytest.raises(OverflowError, match="'x' is int32"):
+            model(gl.arange(5) * 2**30)["y"].numpy()
 
 
 def test_buffers_and_textures_hold_them_as_32_bits(ctx):

@@ -217,7 +217,7 @@ def test_what_numpy_refuses_is_refused(row):
 )
 def test_it_prints_as_numpy_does(array):
     assert (repr(gnp.asarray(array)).split(), str(gnp.asarray(array))) == (
-        repr(array).split(),
+        f"glbackend.numpy.{array!r}".split(),
         str(array),
     )
 

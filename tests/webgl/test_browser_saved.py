@@ -200,3 +200,24 @@ def test_with_parallel_compilation_no_program_is_asked_about_until_all_are_done(
     programs = asked.count("linked")
     assert programs > 1
     assert asked == ["busy"] * 3 + ["done"] * programs + ["linked"] * programs
+
+
+def test_default_integers_travel_as_32_bits(saved):
+    def function(x, n):
+        return gl.argsort(x), n * 2**20, n / 2, (x > 0).sum() / 3, gl.astype(n, gl.uint8).sum()
+
+    script = saved(function, np.float32([0, 0, 0]), gl.arange(3))
+    x = np.float32([3, -1, 2])
+    outputs = script("return (await load()).run(x, n);", x=x, n=np.int32([1, 2, 3]))
+    assert [y["data"].dtype.name for y in outputs] == ["int32"] * 2 + ["float32"] * 2 + ["uint32"]
+    assert [y["data"].tolist() for y in outputs[:3]] == [
+        [1, 2, 0],
+        [2**20, 2**21, 3 * 2**20],
+        [0.5, 1, 1.5],
+    ]
+    message = script(
+        "try { (await load()).run(x, n); } catch (error) { return error.message; }",
+        x=x,
+        n=np.int32([1, 2, 2**11]),
+    )
+    assert "one does not fit" in message

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from glbackend.numpy.random._generators import Generator, RandomState, default_rng
+from glbackend.numpy.random._generators import Generator, RandomState, SharedState, default_rng
 
 __all__ = [
     "Generator", "RandomState", "beta", "binomial", "bytes", "chisquare", "choice", "default_rng",
@@ -17,7 +17,7 @@ __all__ = [
     "uniform", "vonmises", "wald", "weibull", "zipf",
 ]  # fmt: skip
 
-_shared = RandomState()
+_shared = SharedState()
 
 beta = _shared.beta
 binomial = _shared.binomial

@@ -1,13 +1,17 @@
 """NumPy's two kinds of generator. Both draw from the stream of `gl.random`."""
 
+from functools import partial
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from glbackend.api.indexing import take_along_axis
 from glbackend.array.backend import Backend, scopes
 from glbackend.core.dtypes import UINT64
 from glbackend.core.layout import as_axis
+from glbackend.graph import tracing
+from glbackend.graph.streams import Stream
 from glbackend.numpy._arguments import as_array
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy.random._distributions import Distributions
@@ -17,8 +21,29 @@ from glbackend.random.selection import permutations
 _STATE_NAME = "Philox4x32-10"
 
 
+class BitGenerator:
+    """A generator's stream, whose `state` can be saved and set."""
+
+    def __init__(self, stream: Stream) -> None:
+        self._stream = stream
+
+    @property
+    def state(self) -> dict[str, Any]:
+        return {"bit_generator": _STATE_NAME, "state": tuple(self._stream.position)}
+
+    @state.setter
+    def state(self, state: dict[str, Any]) -> None:
+        if state["bit_generator"] != _STATE_NAME:
+            raise ValueError("this state is one of NumPy's own, which have other streams")
+        self._stream.restart(*map(int, state["state"]))
+
+
 class Generator(Distributions):
     """`gl.random`'s generator with NumPy's default dtypes, and all of its distributions."""
+
+    @property
+    def bit_generator(self) -> BitGenerator:
+        return BitGenerator(self._stream)
 
     def permuted(self, x: Values, *, axis: int | None = None, out: Any = None) -> ndarray:
         """`x` with each line along `axis` in its own random order; with no axis, all of it."""
@@ -60,18 +85,13 @@ class RandomState(Distributions):
 
     def get_state(self, legacy: bool = True) -> Any:
         """What `set_state` needs to go back to this place: a tuple, or if not `legacy` a dict."""
-        position = tuple(self._stream.position)
-        return (
-            (_STATE_NAME, position) if legacy else {"bit_generator": _STATE_NAME, "state": position}
-        )
+        state = BitGenerator(self._stream).state
+        return tuple(state.values()) if legacy else state
 
     def set_state(self, state: Any) -> None:
         """Go to a place that `get_state` gave."""
-        is_dict = isinstance(state, dict)
-        name, position = (state["bit_generator"], state["state"]) if is_dict else state[:2]
-        if name != _STATE_NAME:
-            raise ValueError("this state is not from get_state; NumPy's own have other streams")
-        self._stream.restart(*map(int, position))
+        named = state if isinstance(state, dict) else {"bit_generator": state[0], "state": state[1]}
+        BitGenerator(self._stream).state = named
 
     def rand(self, *args: int) -> ndarray:
         """`random`, with the sizes as arguments."""
@@ -97,3 +117,31 @@ class RandomState(Distributions):
         """Uniform integers from `low` to `high`, or with no `high` from 1 to `low`."""
         first, last = (1, low) if high is None else (low, high)
         return self.integers(first, last, size, endpoint=True)
+
+
+class SharedState(RandomState):
+    """The generator of the module's functions. NumPy's global one is seeded and saved with it.
+
+    SciPy, scikit-learn and pandas draw from that one, and a seed must make them repeat too.
+    """
+
+    def seed(self, seed: Seed = None) -> None:
+        """Start again, from the stream of `seed`."""
+        key = key_of(seed)
+        self._stream.restart(key)
+        words = key if key is None or key < 2**32 else divmod(key, 2**32)
+        if (trace := tracing.active.get()) is None:
+            np.random.seed(words)
+        else:
+            trace.formulas.add_effect(partial(np.random.seed, words), None)
+
+    def get_state(self, legacy: bool = True) -> Any:
+        """Give what `set_state` needs to come back here: a tuple, or if not `legacy` a dict."""
+        state = super().get_state(legacy=False) | {"numpy": np.random.get_state()}
+        return tuple(state.values()) if legacy else state
+
+    def set_state(self, state: Any) -> None:
+        """Go to a place that `get_state` gave."""
+        super().set_state(state)
+        for numpys in list(state.values() if isinstance(state, dict) else state)[2:]:
+            np.random.set_state(numpys)

@@ -1,0 +1,21 @@
+"""Stops NumPy's own generators from shuffling a tensor's rows, which would repeat some of them.
+
+They take it for a list, and run `x[i], x[j] = x[j], x[i]` on what are views.
+"""
+
+import inspect
+from dis import opmap
+
+
+def refuse_foreign_shuffle() -> None:
+    """Raise if compiled code, and no line of Python, is copying one row to another."""
+    frame = inspect.currentframe()
+    while frame and frame.f_code.co_name in ("refuse_foreign_shuffle", "set_item", "__setitem__"):
+        frame = frame.f_back
+    if frame is None or frame.f_code.co_code[frame.f_lasti] == opmap["STORE_SUBSCR"]:
+        return
+    if not any("setitem" in name for name in frame.f_code.co_names):
+        raise TypeError(
+            "NumPy's generators cannot shuffle the rows of a glbackend array in place; use those "
+            "of glbackend.numpy.random, or x[...] = x[rng.permutation(len(x))]"
+        )
