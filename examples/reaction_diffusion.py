@@ -1,6 +1,7 @@
 """Grows a Gray-Scott pattern with a jitted step, and writes it as an animation."""
 
 import argparse
+import inspect
 import sys
 import time
 from collections.abc import Callable
@@ -37,20 +38,25 @@ FRAME_MILLISECONDS, LAST_FRAME_MILLISECONDS = 60, 1500
 TIMED_STEPS = 200
 
 
-def step(u: Any, v: Any, feed: float, kill: float) -> tuple[Any, Any]:
-    """Both chemicals, a moment later, on a torus. The same lines serve tensors and NumPy arrays."""
-    reaction = u * v * v
-    return (
-        u + 0.16 * laplacian(u) - reaction + feed * (1 - u),
-        v + 0.08 * laplacian(v) + reaction - (feed + kill) * v,
-    )
+class GrayScott:
+    """Two chemicals on a torus. The same lines serve tensors and NumPy arrays."""
+
+    def __init__(self, u: Any, v: Any, feed: Any, kill: Any) -> None:
+        self.u, self.v = u, v
+        self.feed, self.kill = feed, kill
+        self.time, self.dt = 0.0, 1.0
+
+    @gl.jit
+    def step(self) -> None:
+        u, v = self.u, self.v
+        reaction = u * v * v
+        self.u = u + self.dt * (0.16 * laplacian(u) - reaction + self.feed * (1 - u))
+        self.v = v + self.dt * (0.08 * laplacian(v) + reaction - (self.feed + self.kill) * v)
+        self.time += self.dt
 
 
 def laplacian(a: Any) -> Any:
     return np.roll(a, 1, 0) + np.roll(a, -1, 0) + np.roll(a, 1, 1) + np.roll(a, -1, 1) - 4 * a
-
-
-jitted_step = gl.jit(step)
 
 
 @gl.jit
@@ -94,14 +100,12 @@ def save_animation(frames: list[Image.Image], path: Path) -> None:
         sys.exit(f"cannot write {path}: {getattr(error, 'strerror', None) or error}")
 
 
-def timed(
-    advance: Callable[..., tuple[Any, Any]], u: Any, v: Any, rates: tuple[float, float], steps: int
-) -> tuple[float, np.ndarray]:
-    """Steps a second, and the second chemical after `steps` of them."""
+def timed(step: Callable[[GrayScott], None], pattern: GrayScott, steps: int) -> tuple[float, Any]:
+    """Give the steps a second, and the second chemical after `steps` of them."""
     start = time.perf_counter()
     for _ in range(steps):
-        u, v = advance(u, v, *rates)
-    result = np.asarray(v)  # which waits for the last step
+        step(pattern)
+    result = np.asarray(pattern.v)  # which waits for the last step
     return steps / (time.perf_counter() - start), result
 
 
@@ -139,17 +143,18 @@ def main() -> None:
     shown = {steps * frame // count for frame in range(1, count + 1)}
 
     u, v = map(backend.asarray, seeded(arguments.size, arguments.seed))
-    frames = []
+    pattern, frames = GrayScott(u, v, *rates), []
     for number in tqdm(range(1, steps + 1), "growing", unit="step", leave=False, disable=None):
-        u, v = jitted_step(u, v, *rates)
+        pattern.step()
         if number in shown:
-            frames.append(picture(shade(v).numpy()))
+            frames.append(picture(shade(pattern.v).numpy()))
     save_animation(frames, arguments.output)
-    print(f"wrote {arguments.output} ({count} frames of {steps} steps)")
+    print(f"wrote {arguments.output} ({count} frames, up to time {pattern.time:g})")
 
     # Both go on from the last frame, with no drawing between the steps.
-    ours, result = timed(jitted_step, u, v, rates, min(steps, TIMED_STEPS))
-    theirs, expected = timed(step, u.numpy(), v.numpy(), rates, min(steps, TIMED_STEPS))
+    on_numpy = GrayScott(pattern.u.numpy(), pattern.v.numpy(), *rates)
+    ours, result = timed(GrayScott.step, pattern, min(steps, TIMED_STEPS))
+    theirs, expected = timed(inspect.unwrap(GrayScott.step), on_numpy, min(steps, TIMED_STEPS))
     print(f"renderer: {backend.renderer if backend.stats().launches else 'none, NumPy kernels'}")
     print(f"largest difference from NumPy: {np.abs(result - expected).max():.2g}")
     print(f"glbackend: {ours:,.0f} steps a second")

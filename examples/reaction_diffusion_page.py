@@ -7,7 +7,7 @@ from string import Template
 
 import glbackend as gl
 from outputs import replacing
-from reaction_diffusion import PATTERNS, palette, seeded, shade, step
+from reaction_diffusion import PATTERNS, GrayScott, palette, seeded, shade
 
 STEPS_A_FRAME = 24
 TITLE = b"<title>Reaction and diffusion, by glbackend</title>"
@@ -17,17 +17,18 @@ def save_page(folder: Path, size: int) -> None:
     index = folder / "index.html"
     if index.exists() and TITLE not in index.read_bytes():
         raise FileExistsError(f"{index} is another page, and would be lost")
-    # The function writes to these two, so they are the model's state, and stay on the GPU.
+    # The function replaces these two, so they are the model's state, and stay on the GPU.
     u, v = (gl.asarray(x, device=gl.Backend("cpu")) for x in seeded(size, seed=0))
 
     def frame(feed: gl.Tensor, kill: gl.Tensor, brush: gl.Tensor) -> gl.Tensor:
         """The next picture. `brush` is a drop's x, y and radius, as fractions of the side."""
+        nonlocal u, v
         place = (gl.arange(size, dtype=gl.float32) + 0.5) / size
         drop = gl.hypot(place - brush[0], place[:, None] - brush[1]) < brush[2]
-        now = gl.where(drop, 0.5, u), gl.where(drop, 0.25, v)
+        pattern = GrayScott(gl.where(drop, 0.5, u), gl.where(drop, 0.25, v), feed, kill)
         for _ in range(STEPS_A_FRAME):
-            now = step(*now, feed, kill)
-        u[...], v[...] = now
+            pattern.step()
+        u, v = pattern.u, pattern.v
         return gl.asarray(palette())[shade(v)]
 
     gl.save_webgl(folder, frame, 0.0, 0.0, [0.0, 0.0, 0.0])

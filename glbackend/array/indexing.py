@@ -32,8 +32,8 @@ def get_item(x: AnyTensor, key: Any) -> AnyTensor:
     """`x[key]`."""
     if x._layout is None and not x._storage.shape:  # `_is_scalar`, without a call
         x = x._viewable()
-    if tracing.active.get() is not None and (shifted := shifted_item(x, key)) is not None:
-        return shifted[0]._new(shifted[0]._node) if shifted[1] else shifted[0]
+    if tracing.active.get() is not None:
+        x, key = shifted_item(x, key)
     layout = basic_layout(key, x._strided)
     if layout is not None:
         if layout.shape:
@@ -71,8 +71,8 @@ def set_item(x: TensorBase, key: Any, value: Any) -> None:
     """`x[key] = value`."""
     if not x._writable:
         x._check_writable()
-    if tracing.active.get() is not None and (shifted := shifted_item(x, key)) is not None:
-        x, key = shifted[0], ...
+    if tracing.active.get() is not None:
+        x, key = shifted_item(x, key)
     layout = basic_layout(key, x._strided)
     subscript = None
     if layout is None:

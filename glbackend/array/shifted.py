@@ -9,7 +9,7 @@ import numpy as np
 from glbackend.array.base import AnyTensor, TensorBase
 from glbackend.array.shadows import TensorTrace
 from glbackend.array.storage import Storage
-from glbackend.array.subscripts import basic_layout, parse
+from glbackend.array.subscripts import axes_named, basic_layout, parse
 from glbackend.core.dtypes import INT32
 from glbackend.core.layout import Layout, contiguous, merged
 from glbackend.graph import build, movement
@@ -73,28 +73,35 @@ class Shifted(Storage):
         return build.constant(self.shift, INT32)
 
 
-def shifted_item(x: AnyTensor, key: Any) -> tuple[AnyTensor, bool] | None:
-    """Make the view `x[key]`, if the key has a changing integer and nothing but slices beside it.
-
-    The second result says whether the key names one element.
-    """
+def shifted_item(x: AnyTensor, key: Any) -> tuple[AnyTensor, Any]:
+    """Turn `x[key]` into a shifted view of `x`, and a key for that with no changing integer."""
     items, trace = key if type(key) is tuple else (key,), active.get()
-    parts = [y for item in items for y in _parts(item)]
-    varying = [y for y in parts if type(y) is TracedScalar and y.varies]
-    if not varying or not isinstance(trace, TensorTrace) or x._storage.base.size > _MAX_ELEMENTS:
-        return None
-    if not all(y is None or y is ... or _is_integer(y) for y in parts):
-        return None
-    are_slices = tuple([type(item) is slice for item in items])
+    moving = [_moves(item) for item in items]
+    if not any(moving) or not isinstance(trace, TensorTrace):
+        return x, key
+    first: list[Any] = []  # it keeps every axis
+    rest: list[Any] = []
+    for item, moves in zip(items, moving, strict=True):
+        if moves:
+            first += [item] if type(item) is slice else [item, None]
+            rest.append(slice(None) if type(item) is slice else 0)
+        else:
+            first += [...] if item is ... else [slice(None)] * axes_named(item)
+            rest.append(item)
+    are_slices = tuple([type(item) is slice for item in first])
+    parts = [y for item in first for y in _parts(item)]
     examples = [y.example if type(y) is TracedScalar else y for y in parts]
     try:
         layout = _layout_at(x._strided, are_slices, examples)
     except (IndexError, ValueError):  # which the ordinary path raises, with the integers pinned
-        return None
+        return x, key
+    if x._storage.base.size > _MAX_ELEMENTS:
+        return x, key
     formulas = [("traced", y.formula) if type(y) is TracedScalar else y for y in parts]
     storage, known = x._storage, (x._storage, x._strided, are_slices, *formulas)
     if known not in trace.shifted:  # so that `x[i] += y` knows its own result
-        shift = varying[0].derived(partial(_shift, x._strided, are_slices, layout), *parts)
+        integer = next(y for y in parts if type(y) is TracedScalar)
+        shift = integer.derived(partial(_shift, x._strided, are_slices, layout), *parts)
         trace.formulas.decisive.add(shift.formula)
         if type(storage) is Shifted:
             trace.shifted[known] = Shifted(storage.source, storage.shift + shift)
@@ -102,7 +109,7 @@ def shifted_item(x: AnyTensor, key: Any) -> tuple[AnyTensor, bool] | None:
             trace.shifted[known] = Shifted(type(x)(x._backend, storage), shift)
     view = x._view(layout)
     view._storage = trace.shifted[known]
-    return view, not layout.shape and not any(y is ... for y in parts)
+    return view, tuple(rest)
 
 
 def as_compared(x: AnyTensor) -> AnyTensor:
@@ -118,6 +125,13 @@ def as_compared(x: AnyTensor) -> AnyTensor:
 
 def _parts(item: Any) -> tuple[Any, ...]:
     return (item.start, item.stop, item.step) if type(item) is slice else (item,)
+
+
+def _moves(item: Any) -> bool:
+    """Tell whether it is an integer that changes, or a slice of integers of which one does."""
+    parts = _parts(item)
+    varies = any(type(y) is TracedScalar and y.varies for y in parts)
+    return varies and all(y is None or _is_integer(y) for y in parts)
 
 
 def _is_integer(value: Any) -> bool:

@@ -181,6 +181,11 @@ def _empty_mask(shape: Shape, sizes: Shape, axis: int) -> Array:
     return np.zeros(sizes, BOOL)
 
 
+def axes_named(item: Any) -> int:
+    """Count the axes of a tensor that one item of a key takes."""
+    return _axes_named(_item(item))
+
+
 def _axes_named(item: Any) -> int:
     if item is None or item is ...:
         return 0

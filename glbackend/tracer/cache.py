@@ -5,16 +5,18 @@ import weakref
 from collections import Counter
 from collections.abc import Callable, Collection
 from functools import partial
+from numbers import Number
 from typing import Any
 
 from glbackend.array.backend import scopes
 from glbackend.array.shadows import TensorTrace
 from glbackend.array.storage import Storage
-from glbackend.tracer.calls import TracedCall, turn
+from glbackend.tracer.calls import TracedCall
 from glbackend.tracer.history import History
 from glbackend.tracer.inlining import UntraceableError
 from glbackend.tracer.recording import Recorder
 from glbackend.tracer.source import Miss
+from glbackend.tracer.turns import turn
 
 MAX_RECORDINGS = 64  # of one function
 WARN_AFTER = 16  # traces with one cause
@@ -57,15 +59,8 @@ class Cache:
         result = self._replayed(arguments, options, misses)
         if type(result) is not Miss:
             return result
-        lock = turn.lock
         if not self._is_plain:
-            try:
-                if lock.acquire(timeout=_MAX_WAIT):
-                    result = self._traced(arguments, options)
-            finally:
-                # Not by a flag, which an interrupt could leave unset.
-                if lock._is_owned():  # type: ignore[attr-defined]
-                    lock.release()
+            result = turn.take(partial(self._traced, arguments, options), _MAX_WAIT, result)
         return self._function(*arguments, **options) if type(result) is Miss else result
 
     def _replayed(
@@ -149,7 +144,7 @@ class Cache:
             self._causes = None
             name = getattr(self._function, "__qualname__", "a jitted function")
             message = f"{name} is traced again and again, which is slow, because {cause}"
-            warnings.warn(message, stacklevel=5)
+            warnings.warn(message, stacklevel=6)
 
 
 def _finish(recording: Recording, call: TracedCall, result: Any) -> Callable[..., Any]:
@@ -172,11 +167,11 @@ def _relax(history: History, call: TracedCall, error: Exception, tried: set[Any]
             tried.add(others[0])
             history.backend = weakref.ref(others[0])
             return True
-    # A stand-in cannot go everywhere that its value can. Floats are the last to lose theirs.
+    # A stand-in cannot go everywhere that its value can. Arrays lose theirs first, and floats last.
     optional = call.state.optional
-    history.fixed |= {label for label, kind in optional.items() if kind is not float} or set(
-        optional
-    )
+    ranks = {label: issubclass(x, Number) + (x is float) for label, x in optional.items()}
+    lowest = min(ranks.values(), default=0)
+    history.fixed |= {label for label, rank in ranks.items() if rank == lowest}
     return bool(optional)
 
 

@@ -1,14 +1,12 @@
 """One traced call: runs a function with its state followed, and leaves that state as it was."""
 
 import inspect
-import threading
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import Any
 
 from glbackend.array.shadows import TensorTrace
 from glbackend.array.storage import Storage
-from glbackend.core import forks
 from glbackend.tracer.changes import Changes
 from glbackend.tracer.history import History
 from glbackend.tracer.holders import Place, Role
@@ -16,23 +14,8 @@ from glbackend.tracer.inputs import Inputs
 from glbackend.tracer.names import names_in
 from glbackend.tracer.source import Source
 from glbackend.tracer.state import State
+from glbackend.tracer.turns import turn
 from glbackend.tracer.watching import is_library, watch
-
-
-class _Turn:
-    """A trace changes the user's objects for a while, so one thread traces at a time."""
-
-    def __init__(self) -> None:
-        self.renew()
-        forks.in_every_child(self.renew)
-
-    def renew(self) -> None:
-        self.lock = threading.RLock()
-        # During a trace, the ids of the objects that other threads' replays have assigned to.
-        self.written: set[int] | None = None
-
-
-turn = _Turn()
 
 
 class TracedCall:
@@ -63,7 +46,9 @@ class TracedCall:
 
         Without `has_state`, the caller knows that nothing changes but the arguments.
         """
-        outer, turn.written = turn.written, set()
+        written = set() if turn.written is None else turn.written
+        if self.trace.outer is None:
+            written.clear()
         try:
             return self.trace.run(self._run, function, arguments, options, static, has_state)
         finally:
@@ -72,8 +57,6 @@ class TracedCall:
             except BaseException:  # such as an interrupt
                 self._undo()
                 raise
-            finally:
-                written, turn.written = turn.written or set(), outer
             self.changes.is_disturbed |= not written.isdisjoint(self.state.holders)
 
     def _undo(self) -> None:
@@ -90,6 +73,7 @@ class TracedCall:
         has_state: bool,
     ) -> Any:
         state, source = self.state, self.source
+        state.traces_numbers &= has_state
         code = _code_of(function) if has_state else None
         if code is not None:
             state.names.add(names_in(code))

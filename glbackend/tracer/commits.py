@@ -8,7 +8,7 @@ from glbackend.core.layout import contiguous
 from glbackend.graph import build
 from glbackend.graph.nodes import Node
 from glbackend.runtime.engine import Engine
-from glbackend.tracer.calls import turn
+from glbackend.tracer.turns import turn
 
 
 def commit(writes: list[tuple[Any, ...]]) -> None:

@@ -1,6 +1,7 @@
 """Reads from a function's bytecode which names it uses, and what it does with each value."""
 
 import dis
+import re
 from collections import defaultdict
 from functools import lru_cache
 from types import CodeType
@@ -21,6 +22,7 @@ _STORES = {
     for noun, kind in (("GLOBAL", "global"), ("DEREF", "cell"), ("ATTR", "attribute"))
 }
 _CONSTANTS = ("LOAD_CONST", "LOAD_SMALL_INT")
+_FORMAT_FIELD = re.compile(r"\{\w*\.([\w.]+)")  # as in "{0.name}".format(x)
 _PADDING = ("EXTENDED_ARG", "NOP", "PUSH_NULL", "PRECALL", "NOT_TAKEN")
 # With these, code gets at attributes whose names are not in its text.
 _READ_ANY = {"attrgetter", "methodcaller", "__getattribute__", "__reduce_ex__", "__getstate__"}
@@ -81,6 +83,10 @@ def names_in(code: CodeType) -> Names:
                 names.stored.add(key)
             if ops[at + 1].opname != "STORE_SUBSCR":
                 names.after[key].add(_next_step(ops, at + 2))
+        elif op.opname == "LOAD_CONST" and type(op.argval) is str:
+            for fields in _FORMAT_FIELD.findall(op.argval):
+                for name in fields.split("."):
+                    names.after["attribute", name].add(ANY)
         elif op.opname == "IMPORT_NAME":
             names.imports.add("." * ops[at - 2].argval + op.argval)
         elif op.opname == "MATCH_CLASS":

@@ -147,7 +147,8 @@ class Recorder:
         else:
             run = source.call(Replay(engine, graph).run, given, others, "numbers")
         nodes = reachable(graph.wanted)
-        _pin_kept_numbers(nodes)
+        if self._state.numbers:
+            _pin_kept_numbers(nodes)
         self._kept_functions = _host_functions(nodes)
         return [*self._with_callbacks(f"nodes = {run}"), *after]
 

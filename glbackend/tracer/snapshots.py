@@ -53,6 +53,9 @@ def has_elements(kind: type) -> bool:
 
 
 def elements_of(value: Any) -> Array:
+    if hasattr(type(value), "iloc"):  # pandas's, whose columns may be of any type
+        hashed = sys.modules["pandas"].util.hash_pandas_object
+        return np.concatenate([hashed(x).to_numpy() for x in (value, value.axes[-1])])
     if hasattr(value, "detach"):  # PyTorch's, which NumPy cannot take in every dtype
         torch = sys.modules["torch"]
         is_small_float = value.is_floating_point() and value.element_size() < 4

@@ -6,7 +6,9 @@ inputs, a number that changes gets a stand-in, and anything else must be the sam
 """
 
 import gc
+import os
 import sys
+import threading
 import weakref
 from collections import defaultdict, deque
 from contextvars import ContextVar
@@ -75,6 +77,7 @@ PARTS: dict[type, tuple[str, ...]] = {
     classmethod: ("__func__",),
     partialmethod: ("func", "args", "keywords"),
     cached_property: ("func",),
+    **{type(view): ("mapping",) for view in ({}.keys(), {}.values(), {}.items())},
 }
 _BOUND = (BuiltinMethodType, MethodWrapperType)
 _SLICE = "({0}.start, {0}.stop, {0}.step)"
@@ -93,6 +96,7 @@ class State:
     def __init__(self, trace: TensorTrace, source: Source, history: History, inputs: Inputs):
         self.trace, self.source, self.history, self.inputs = trace, source, history, inputs
         self.names = Names()
+        self.traces_numbers = trace.outer is None and not trace.portable
         self.known: dict[int, Known] = {}  # by the id of the value, and of its stand-in
         self.repeated: set[int] = set()  # the ids of those that are in several places
         self.numbers: list[str] = []  # the variables of those that have stand-ins
@@ -156,6 +160,10 @@ class State:
 
     def resumed(self, frame: FrameType) -> None:
         self.unrepeatable.resumed(frame)
+
+    def read_environment(self, key: str) -> None:
+        lookup = self.source.call(os.environ.get, self.source.constant(key))
+        self.follow(os.environ.get(key), Place(lookup, f"os.environ[{key!r}]"))
 
     def read_clock(self) -> None:
         self.once = "it reads the clock"
@@ -261,7 +269,7 @@ class State:
         varies = self.history.varies(place.label, number)
         if not place.can_change or place.role is Role.STATIC or place.label in self.history.fixed:
             return False
-        if self.trace.portable or self.trace.outer or place.step in self.names.typed:
+        if not self.traces_numbers or place.step in self.names.typed:
             return False
         is_given = place.role is not Role.STATE and isinstance(number, float)
         return varies or is_given or place.is_stored
@@ -331,6 +339,8 @@ class State:
                 source.require(f"({name}.shape, {name}.dtype) == {outline}", label)
             else:
                 known.routes.add(ANY)
+            if kind is np.ndarray and value.dtype == object:
+                self.follow(tuple(value.flat), Place(f"tuple({name}.flat)", label))
             if isinstance(value, np.ma.MaskedArray):
                 self.follow(value.mask, Place(f"{name}.mask", f"{label}.mask"))
             self._unread_arrays.append(known)
@@ -390,7 +400,9 @@ class State:
             source.require_same(name, value, label)
         self._follow_class(kind)
         self.unrepeatable.note(value, label)
-        if kind is ContextVar:
+        if kind is threading.Event:
+            self.follow(value.is_set(), Place(f"{name}.is_set()", label))
+        elif kind is ContextVar:
             self.follow(value.get(None), Place(f"{name}.get(None)", f"{label}.get()"))
         elif kind in (attrgetter, methodcaller):
             self.names.reads_any = True

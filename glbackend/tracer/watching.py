@@ -1,5 +1,6 @@
 """Watches which of the user's code runs during a trace, through Python's profiling hook."""
 
+import os
 import sys
 import sysconfig
 import time
@@ -24,6 +25,7 @@ _CLOCKS = {
     for name in ("time", "perf_counter", "monotonic")
     for unit in ("", "_ns")
 }
+_READ_ENVIRONMENT = type(os.environ).__getitem__.__code__
 _PYTHONS_FOLDER = sysconfig.get_path("stdlib")
 
 
@@ -39,6 +41,8 @@ class Observer(Protocol):
 
     def resumed(self, frame: FrameType) -> None:
         """Take note of a generator that is about to run."""
+
+    def read_environment(self, key: str) -> None: ...
 
     def read_clock(self) -> None: ...
 
@@ -101,6 +105,9 @@ def watch(observer: Observer, function: Callable[[], _Result]) -> _Result:
         elif module == "random":
             if _takes_entropy(frame) and id(_asker(frame, _SEEDERS).f_code) in watched:
                 observer.seeded_afresh()
+        elif code is _READ_ENVIRONMENT:
+            if id(_asker(frame, ("os", "collections")).f_code) in watched:
+                observer.read_environment(frame.f_locals["key"])
         elif is_library(module):
             ignored[id(code)] = code
         elif observer.wants(frame):

@@ -31,7 +31,8 @@ from glbackend.graph.reductions import total_dtype
 from glbackend.graph.tracing import Graph, refuse_escaped
 from glbackend.kernels.expression import Variable
 from glbackend.runtime.engine import host_elements
-from glbackend.tracer.calls import TracedCall, turn
+from glbackend.tracer.calls import TracedCall
+from glbackend.tracer.turns import turn
 from glbackend.webgl.state import next_state
 
 
@@ -125,8 +126,7 @@ def _trace(
     call, nodes = TracedCall(tracer), [tracer.argument(like) for like, _ in likes]
     defaults = [is_default for _, is_default in likes]
     given = tracer.run(lambda: tuple(map(partial(_input_tensor, backend), nodes, defaults)))
-    with turn.lock:
-        result = scopes.run_inside(backend, call.run, function, given, {})
+    result = turn.take(lambda: scopes.run_inside(backend, call.run, function, given, {}))
     outputs, changed = tracer.run(_output_nodes, result), tracer.run(next_state, call)
     if found := [real for real in changed if real not in state]:
         for real in found:

@@ -10,7 +10,7 @@ import glbackend as gl
 from export_to_browser import SHORTEST_SIDE
 from grade_photo import grade
 from photos import load_photo
-from reaction_diffusion import PATTERNS, palette, seeded, shade, step
+from reaction_diffusion import PATTERNS, GrayScott, palette, seeded, shade
 from reaction_diffusion_page import STEPS_A_FRAME
 from tests.support import chromium
 from tests.support.processes import run_python
@@ -113,10 +113,11 @@ def test_the_pattern_grows_and_starts_again(page, tmp_path):
     assert result.returncode == 0, result.stderr
     address = f"{page.serve(tmp_path)}/index.html"
     found = page.call(IN_A_FRAME, address, GROW_AND_START_AGAIN, STEPS_A_FRAME)
-    u, v = seeded(32, seed=0)
+    host = gl.Backend("cpu")
+    pattern = GrayScott(*map(host.asarray, seeded(32, seed=0)), *PATTERNS["coral"])
     for _ in range(STEPS_A_FRAME):
-        u, v = step(u, v, *PATTERNS["coral"])
-    wanted = palette()[shade(gl.asarray(v, device=gl.Backend("cpu"))).numpy()]
+        pattern.step()
+    wanted = palette()[shade(pattern.v).numpy()]
     assert np.abs(found.reshape(32, 32, 4)[..., :3].astype(int) - wanted).max() <= 5  # one level
 
 

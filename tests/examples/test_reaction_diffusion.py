@@ -15,10 +15,10 @@ SCRIPT = "examples/reaction_diffusion.py"
 
 def test_the_jitted_step_follows_the_equations(any_backend):
     start = reaction_diffusion.seeded(24, seed=1)
-    u, v = map(gl.asarray, start)
+    pattern = reaction_diffusion.GrayScott(*map(gl.asarray, start), 0.03, 0.06)
     exact = np.array(start, np.float64)
     for _ in range(20):
-        u, v = reaction_diffusion.jitted_step(u, v, 0.03, 0.06)
+        pattern.step()
         p = np.pad(exact, [(0, 0), (1, 1), (1, 1)], "wrap")
         spread = p[:, 2:, 1:-1] + p[:, :-2, 1:-1] + p[:, 1:-1, 2:] + p[:, 1:-1, :-2] - 4 * exact
         reaction = exact[0] * exact[1] ** 2
@@ -26,7 +26,8 @@ def test_the_jitted_step_follows_the_equations(any_backend):
             0.16 * spread[0] - reaction + 0.03 * (1 - exact[0]),
             0.08 * spread[1] + reaction - 0.09 * exact[1],
         ]
-    np.testing.assert_allclose([u.numpy(), v.numpy()], exact, atol=2e-6)
+    np.testing.assert_allclose([pattern.u.numpy(), pattern.v.numpy()], exact, atol=2e-6)
+    assert pattern.time == 20
 
 
 def test_it_writes_a_growing_pattern_and_prints_both_speeds(tmp_path):

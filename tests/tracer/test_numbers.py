@@ -111,7 +111,12 @@ def set_element(x, i):
     return x.T[i, None]
 
 
-@pytest.mark.parametrize("step", [add_to_row, fill_window, set_element])
+def beside_arrays(x, i):
+    x[[0, 2], i] = x[i, np.arange(6) > 3]
+    return x[i, 1:]
+
+
+@pytest.mark.parametrize("step", [add_to_row, fill_window, set_element, beside_arrays])
 def test_a_changing_integer_indexes_with_one_more_trace(any_backend, step):
     expected = np.arange(36, dtype="f4").reshape(6, 6)
     jitted, x, before = gl.jit(step), gl.asarray(expected), any_backend.stats().traces

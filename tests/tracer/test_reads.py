@@ -5,6 +5,7 @@ import contextvars
 import cProfile
 import functools
 import itertools
+import os
 import random
 import sys
 import threading
@@ -95,6 +96,9 @@ PLACES = [
     ("b = Box(); s = {b: 0}", "[*s][0].a", "b.a = k"),
     ("b = Box(); s = weakref.ref(b)", "s().a", "b.a = k"),
     ("s = contextvars.ContextVar('s')", "s.get()", "s.set(k)"),
+    ("d = {}; s = d.values()", "sum(s)", "d['a'] = k"),
+    ("s = np.empty(1, object); s[0] = [0]", "s[0][0]", "s[0][0] = k"),
+    ("s = Box()", "int('{0.a}'.format(s))", "s.a = k"),
     ("s = None", "float(s)", "s = Fraction(k)"),
     ("s = None", "float(s)", "s = str(k)"),
     ("s = None", "s", "s = np.float32(k)"),
@@ -290,3 +294,16 @@ def test_a_captured_tensor_is_read_by_kept_work_and_by_each_call(any_backend):
     w = gl.asarray(np.arange(4, dtype="f4").reshape(2, 2))
     jitted = gl.jit(lambda x: x @ w + w.sum(0))
     assert [jitted(gl.full(2, k)).tolist() for k in (1.0, 2.0)] == [[4, 8], [6, 12]]
+
+
+def test_the_environment_an_event_and_a_data_frame(monkeypatch, host):
+    frame = pytest.importorskip("pandas").DataFrame({"gain": [1.0], "name": ["a"]})
+    event = threading.Event()
+    jitted = gl.jit(lambda: (os.getenv("JIT_GAIN"), event.is_set(), float(frame["gain"][0])))
+    assert jitted() == jitted() == (None, False, 1)
+    monkeypatch.setenv("JIT_GAIN", "2")
+    assert jitted() == ("2", False, 1)
+    event.set()
+    assert jitted() == ("2", True, 1)
+    frame.loc[0, "gain"] = 3
+    assert (jitted(), host.stats().traces) == (("2", True, 3), 4)

@@ -14,6 +14,7 @@ import pytest
 
 import glbackend as gl
 import glbackend.numpy as gnp
+from glbackend.tracer.turns import turn
 
 pytestmark = [pytest.mark.usefixtures("host"), pytest.mark.filterwarnings("error")]
 
@@ -385,5 +386,6 @@ def test_an_interrupted_trace_leaves_no_stand_in_and_no_write():
         is_cut = interrupted(partial(gl.jit(step), state, items), at)
         assert (type(state.n), type(items["t"]), sys.getprofile()) == (int, float, None)
         assert state.u.tolist() == [state.n, items["t"]]
+        assert not turn._lock._is_owned()
         if not is_cut:
             break

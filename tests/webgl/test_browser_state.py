@@ -93,3 +93,22 @@ def test_python_cannot_read_the_state(tmp_path):
 
     with pytest.raises(ValueError, match="or its state's"):
         gl.save_webgl(tmp_path, step)
+
+
+def test_a_replaced_tensor_is_state_too(saved):
+    class Wave:
+        def __init__(self):
+            self.now, self.before, self.pair = gl.ones(2), gl.zeros(2), (gl.zeros(1), gl.ones(1))
+
+        def step(self, x):
+            self.before[...] = self.now + self.before + x
+            self.now, self.before = self.before, self.now
+            self.pair = self.pair[1], self.pair[0] + self.pair[1]
+            return self.now * 1, self.pair[1] * 1
+
+    wave, x = Wave(), np.float32([0, 1])
+    runs = saved(wave.step, x)(
+        "const model = await load(); return [1, 2, 3].map(() => model.run(x));", x=x
+    )
+    assert list(map(values, runs)) == [[[1, 2], [1]], [[2, 4], [2]], [[3, 7], [3]]]
+    assert wave.now.tolist() == [1, 1]

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -148,3 +149,24 @@ def test_the_declarations_pass_strict_typescript_for_a_browser(tmp_path):
     command = [TSC, "--strict", "--noEmit", "--skipDefaultLibCheck", "user.ts"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert (result.stdout, result.returncode) == ("", 0)
+
+
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [
+        ("s.t += 0.5", r"changes s\.t"),
+        ("s.u = s.u[:1] + 1", "keeps its shape"),
+        ("s.twin = s.twin + s.same", "shares its elements"),
+        ("s.late = x if s.late is None else s.late + x", r"changes s\.late"),
+        ("s.array[0] += 1", "NumPy array"),
+        ("x = x + np.random.rand()", r"gl\.random"),
+    ],
+)
+def test_state_that_a_page_cannot_keep_is_refused(tmp_path, statement, message):
+    u, twin = (gl.Backend("cpu").asarray([1.0, 2.0]) for _ in range(2))
+    s = SimpleNamespace(t=0.0, u=u, twin=twin, same=twin, late=None, array=np.zeros(1))
+    scope = {"s": s, "np": np}
+    exec(f"def step(x):\n    {statement}\n    return x + 1", scope)
+    with pytest.raises(ValueError, match=message):
+        gl.save_webgl(tmp_path, scope["step"], np.ones(2, "f4"))
+    assert (s.t, s.late, s.array[0], s.u is u) == (0, None, 0, True)
