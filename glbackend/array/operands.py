@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from glbackend.array import shortcuts
+from glbackend.array import nesting, shortcuts
 from glbackend.array.base import AnyTensor, BackendBase, TensorBase, check_backend
 from glbackend.array.host_input import brought_dtype, host_array
 from glbackend.array.storage import Storage
@@ -24,7 +24,7 @@ from glbackend.core.dtypes import (
     brings_64_bits,
     is_default,
 )
-from glbackend.graph import bounds, build, checks, precision, tracing
+from glbackend.graph import bounds, build, checks, movement, precision, tracing
 from glbackend.graph.nodes import Apply, Constant, Node
 from glbackend.graph.scalars import TracedScalar
 from glbackend.ops.casts import ASTYPE
@@ -40,12 +40,32 @@ def as_node(
     if isinstance(value, TracedScalar):
         dtype = host_array(value.example, dtype, keeps_doubles).dtype
         return value.node(dtype, partial(_host_scalar, dtype))
+    is_traced_list = type(value) in (list, tuple) and tracing.active.get() is not None
+    if is_traced_list and (node := _of_traced_numbers(value, dtype, keeps_doubles)) is not None:
+        return node
     array = host_array(value, dtype, keeps_doubles)
     if not array.ndim:
         return Constant(array.flat[0])
     if array.dtype in LONG_INTEGERS and array.size and not brings_64_bits(brought_dtype(value)):
         return _stored_narrowly(backend, array)
     return backend._engine.store(array)
+
+
+def _of_traced_numbers(nested: Any, dtype: DType | None, keeps_doubles: bool) -> Node | None:
+    """Join a short list of numbers, if one of them changes from call to call."""
+    numbers: list[Any] = []
+    structure, kinds = nesting.flatten(nested, numbers), set(map(type, numbers))
+    is_short = len(numbers) <= _MAX_JOINED
+    if not (is_short and TracedScalar in kinds and kinds <= _SCALARS):
+        return None
+    examples = (x.example if type(x) is TracedScalar else x for x in numbers)
+    like = host_array(nesting.rebuild(structure, examples), dtype, keeps_doubles)
+    convert = partial(_host_scalar, like.dtype)
+    parts = [
+        x.node(like.dtype, convert) if type(x) is TracedScalar else Constant(convert(x))
+        for x in numbers
+    ]
+    return build.reshape(movement.concat([build.reshape(x, (1,)) for x in parts], 0), like.shape)
 
 
 def _stored_narrowly(backend: BackendBase, integers: Array) -> Node:
@@ -194,4 +214,5 @@ def _host_scalar(dtype: DType, value: Any) -> np.generic:
     return host_array(value, dtype).flat[0]
 
 
+_MAX_JOINED = 64
 _SCALARS = frozenset({*PYTHON_DEFAULTS, TracedScalar})

@@ -8,7 +8,7 @@ from glbackend.array.arguments import backend_of
 from glbackend.array.tensor import Tensor
 from glbackend.graph import tracing
 from glbackend.graph.nodes import FROM_ARGUMENT
-from glbackend.tracer.inputs import is_foreign_array, upload, uploaded_kind
+from glbackend.tracer.inputs import is_foreign_array, returned_kind, upload, uploaded_kind
 
 
 class UntraceableError(BaseException):
@@ -26,8 +26,8 @@ def call_inlined(
     if not arrays:
         return function(*arguments, **options)
     tensors = [x for x in leaves if isinstance(x, Tensor)]
-    backend, kind = backend_of(tensors), uploaded_kind(tensors)
-    shown = {at: upload(backend, kind, array) for at, array in arrays.items()}
+    backend = backend_of(tensors)
+    shown = {at: upload(backend, uploaded_kind(array), array) for at, array in arrays.items()}
     originals = {id(shown[id(x)]): x for x in leaves if id(x) in shown}
     try:
         _replace_in(containers, shown)
@@ -41,7 +41,12 @@ def call_inlined(
                     raise tracing.refusal("cannot export a write to a NumPy array; use a tensor")
                 raise UntraceableError
             array[...] = shown[at].numpy()
-    return result
+    leaves, containers = [], []
+    nesting.flatten(result, leaves, containers)
+    inside, kind = {type(x) for x in shown.values()} - {Tensor}, returned_kind(tensors)
+    outside = {id(x): x._as(kind) for x in leaves if type(x) in inside}
+    _replace_in(containers, outside)
+    return _replaced(result, outside)
 
 
 def _replace_in(containers: list[Any], replacements: dict[int, Any]) -> None:

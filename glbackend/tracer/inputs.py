@@ -8,6 +8,7 @@ import numpy as np
 
 from glbackend.array.backend import Backend, default_backend
 from glbackend.array.host_input import host_array
+from glbackend.array.protocols import numpy_rules
 from glbackend.array.shadows import TensorTrace
 from glbackend.array.storage import Storage
 from glbackend.array.tensor import Tensor
@@ -66,6 +67,7 @@ class Inputs:
         self.by_storage: dict[Storage, Input] = {}
         self.backends: dict[Backend, None] = {}  # of all that was followed, in order
         self.hidden_objects: set[int] = set()  # that it may also get where no name shows it
+        self.returned_kinds: dict[type, type] = {}  # for the classes that stay inside
         self._shared_with = shared_with
         self._arguments: set[int] = set()
         self._backend_names: dict[Backend, str] = {}
@@ -88,6 +90,9 @@ class Inputs:
         if found.stand_in is not None:
             return True
         return self._shared_with is None and len(found.members) == 1 and _is_whole(found.tensor)
+
+    def returned_as(self, x: Tensor) -> type:
+        return self.returned_kinds.get(type(x), type(x))
 
     def note_backend(self, backend: Any) -> None:
         if isinstance(backend, Backend):
@@ -159,6 +164,7 @@ class Inputs:
         )
         layout = None if array.ndim else contiguous(())
         x = Tensor(None, tracing.untraced(Storage, node), layout, writable)  # type: ignore[arg-type]
+        x.__class__ = uploaded_kind(value)
         found = self.by_storage[x._storage] = Input(
             x._storage, [(source.new_name(), x, label)], x, name, True
         )
@@ -167,7 +173,7 @@ class Inputs:
         return x
 
     def place_uploads(self) -> None:
-        """Give the arrays' stand-ins the backend and the class of the tensors beside them."""
+        """Give the arrays' stand-ins the backend of the tensors beside them."""
         if not (uploads := self.uploads):
             return
         others = [x.tensor for x in self.by_storage.values() if x.is_argument and not x.array]
@@ -175,7 +181,9 @@ class Inputs:
         choices = [*(x._backend for x in others), *([learnt] if learnt else []), *self.backends]
         backend = choices[0] if choices else default_backend()
         for found in uploads:
-            found.tensor._backend, found.tensor.__class__ = backend, uploaded_kind(others)
+            found.tensor._backend = backend
+            if type(found.tensor) is not Tensor:
+                self.returned_kinds[type(found.tensor)] = returned_kind(others)
 
     def _stood_in(self, x: Tensor, node: Node) -> Input:
         storage = self.trace.outside(Storage, node)
@@ -256,8 +264,13 @@ class Inputs:
         self.source.require(" and ".join(tests), f"how {found.label} lies in memory")
 
 
-def uploaded_kind(tensors: Sequence[Tensor]) -> type[Tensor]:
-    """Choose what a NumPy array becomes: beside glbackend.numpy's arrays, one of them."""
+def uploaded_kind(array: Any) -> type[Tensor]:
+    """Choose the class that an array is to the function. One of NumPy's keeps NumPy's rules."""
+    return numpy_rules().uploaded if isinstance(array, np.ndarray) else Tensor
+
+
+def returned_kind(tensors: Sequence[Tensor]) -> type[Tensor]:
+    """Choose the class that it is to the caller: beside glbackend.numpy's arrays, one of them."""
     return next((type(x) for x in tensors if type(x) is not Tensor), Tensor)
 
 

@@ -110,7 +110,8 @@ class Recorder:
     def _uploads(self) -> list[str]:
         lines, source = [], self._source
         for found in self._inputs.uploads:
-            backend, kind = self._inputs.backend_name(found.tensor._backend), type(found.tensor)
+            backend = self._inputs.backend_name(found.tensor._backend)
+            kind = self._inputs.returned_as(found.tensor)
             uploaded = source.call(upload, backend, source.constant(kind), str(found.array))
             lines.append(f"{found.name} = {uploaded}")
         return lines

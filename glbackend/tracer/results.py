@@ -212,7 +212,9 @@ class Results:
     def _tensor_on(self, storage: str, layout: str, like: Tensor) -> str:
         backend = self._state.inputs.backend_name(like._backend)
         flags = str(bool(like._writable)), str(bool(like._weak))
-        return self._source.call(type(like), backend, storage, layout, *flags)
+        return self._source.call(
+            self._state.inputs.returned_as(like), backend, storage, layout, *flags
+        )
 
 
 def _owner(array: Any) -> Any:

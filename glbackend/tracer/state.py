@@ -77,7 +77,7 @@ PARTS: dict[type, tuple[str, ...]] = {
     classmethod: ("__func__",),
     partialmethod: ("func", "args", "keywords"),
     cached_property: ("func",),
-    **{type(view): ("mapping",) for view in ({}.keys(), {}.values(), {}.items())},
+    **dict.fromkeys(map(type, ({}.keys(), {}.values(), {}.items())), ("mapping",)),
 }
 _BOUND = (BuiltinMethodType, MethodWrapperType)
 _SLICE = "({0}.start, {0}.stop, {0}.step)"

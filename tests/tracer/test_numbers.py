@@ -145,3 +145,16 @@ def test_a_counter_in_the_state_walks_over_captured_data(any_backend):
     for _ in range(4):
         step()
     assert (sums.tolist(), any_backend.stats().traces - before) == ([15, 51, 87, 123], 1)
+
+
+def test_a_matrix_of_changing_numbers_needs_no_trace(any_backend):
+    @gl.jit
+    def turned(x, angle):
+        cos, sin = np.cos(angle), np.sin(angle)
+        return gl.asarray([[cos, -sin], [sin, cos]], dtype=gl.float32) @ x + [angle, 1]
+
+    before = any_backend.stats().traces
+    for angle in (0.0, 0.5, 2.0):
+        expected = [math.cos(angle) + angle, math.sin(angle) + 1]
+        assert np.allclose(turned(gl.asarray([1.0, 0.0]), angle), expected, atol=1e-6)
+    assert any_backend.stats().traces - before == 1

@@ -389,3 +389,39 @@ def test_an_interrupted_trace_leaves_no_stand_in_and_no_write():
         assert not turn._lock._is_owned()
         if not is_cut:
             break
+
+
+def test_a_numpy_argument_keeps_numpys_rules_and_comes_back_as_a_tensor():
+    seconds = np.int32([1700000001, 1700000003])
+    function = gl.jit(lambda t, x: (t / 2 - 850_000_000, t, t[1:], t * x))
+    inlined = gl.jit(lambda x: [(y, type(y)) for y in function(seconds, x)])
+    for x in (gl.ones(2, dtype=gl.float32), gnp.ones(2, "f4")):
+        for results in (function(seconds, x), [y for y, _ in inlined(x)]):
+            assert results[0].tolist() == [0.5, 1.5]
+            assert results[3].dtype == (seconds * x).dtype
+            assert {type(y) for y in results} == {type(x)}
+        assert {kind for _, kind in inlined(x)} == {type(x)}
+
+
+def test_a_trace_is_linear_in_its_results_and_written_arguments():
+    def function(rows):
+        for row in rows:
+            row += 1
+        return [row * 2 for row in rows]
+
+    def lines_run(count):
+        rows, lines, previous = list(gl.zeros((count, 2))), itertools.count(), sys.gettrace()
+
+        def trace(*_):
+            next(lines)
+            return trace
+
+        try:
+            sys.settrace(trace)
+            results = gl.jit(function)(rows)
+        finally:
+            sys.settrace(previous)
+        assert results[-1].tolist() == [2, 2]
+        return next(lines)
+
+    assert lines_run(200) < 4.4 * lines_run(50)
