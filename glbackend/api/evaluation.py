@@ -1,14 +1,16 @@
 """Asking for pending work to run, or for what it is."""
 
+from collections.abc import Sequence
+
 from glbackend.array.backend import Backend
 from glbackend.array.tensor import Tensor
 from glbackend.graph.nodes import stored_form
 from glbackend.runtime.explanation import explanation
 
 
-def realize(*tensors: Tensor) -> None:
-    """Compute the tensors and wait for them, with no download."""
-    for backend, group in _by_backend(tensors).items():
+def realize(*tensors: object) -> None:
+    """Compute the tensors and wait for them, with no download. Other values are ignored."""
+    for backend, group in _by_backend([x for x in tensors if isinstance(x, Tensor)]).items():
         nodes, views = [], []
         for tensor in group:
             version = tensor._storage.version
@@ -29,7 +31,7 @@ def explain(*tensors: Tensor) -> str:
     )
 
 
-def _by_backend(tensors: tuple[Tensor, ...]) -> dict[Backend, list[Tensor]]:
+def _by_backend(tensors: Sequence[Tensor]) -> dict[Backend, list[Tensor]]:
     groups: dict[Backend, list[Tensor]] = {}
     for tensor in tensors:
         if not isinstance(tensor, Tensor):

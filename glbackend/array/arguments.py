@@ -42,12 +42,12 @@ def as_tensors(values: Iterable[Any]) -> list[Tensor]:
     given = list(values)
     backend = backend_of(given)
     if all(isinstance(x, Tensor) for x in given):
-        return given
+        return [x._as(Tensor) for x in given]
     numbers = [x.item() if isinstance(x, WEAK_SCALARS) else x for x in given]
     meeting = operands.as_meeting(Tensor, backend, numbers)
     is_long = brings_64_bits(*map(operands.kind_of, meeting))
     return [
-        x
+        x._as(Tensor)
         if isinstance(x, Tensor)
         else record(backend, operands.as_node(backend, x, None, is_long), operands.is_number(x))
         for x in meeting

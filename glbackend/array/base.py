@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from operator import attrgetter
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from glbackend.array.shadows import TensorTrace
 from glbackend.array.storage import Storage
@@ -32,6 +32,7 @@ class TensorBase:
     )
     _counted: tuple[Storage, int, int]  # set when used as a mask: its storage, version and count
     _copies_at_0d_arrays = False  # as NumPy's `x[np.array(1)]` does
+    _gives_scalars = False  # a user gets NumPy's scalar in place of a tensor that acts as one
     _rules = TENSOR_RULES
     __array_priority__ = 100  # where two classes meet, the higher one's rules hold
 
@@ -165,6 +166,11 @@ class TensorBase:
 
 
 AnyTensor = TypeVar("AnyTensor", bound=TensorBase)
+
+
+def as_numpy_scalar(x: TensorBase) -> Any:
+    """Read a 0-d tensor. In a trace it stays as it is."""
+    return x.numpy()[()] if active.get() is None else x
 
 
 def ruling_class(kinds: Iterable[type]) -> type:

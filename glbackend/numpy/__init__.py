@@ -6,6 +6,8 @@ NumPy answers for any of its names that is not listed here, and its results beco
 # The lists are packed by hand, a group for each module.
 # ruff: noqa: I001, RUF022
 # fmt: off
+import sys as _sys
+
 import numpy as _numpy
 from numpy import (
     bool, bool_, byte, cdouble, complex64, complex128, complexfloating, csingle, double, dtype,
@@ -92,6 +94,7 @@ from glbackend.numpy._reductions import (
     all, amax, amin, any, argmax, argmin, count_nonzero, cumprod, cumsum, cumulative_prod,
     cumulative_sum, max, min, prod, ptp, sum,
 )
+from glbackend.numpy._scalar_types import convert_in_traces as _convert_in_traces
 from glbackend.numpy._selection import (
     choose, delete, digitize, insert, piecewise, put, put_along_axis, putmask, searchsorted, select,
     take, take_along_axis,
@@ -223,3 +226,4 @@ __all__ = [
 __version__ = _numpy.__version__
 __array_api_version__ = _numpy.__array_api_version__
 __getattr__ = _other_names(_numpy)
+_convert_in_traces(_sys.modules[__name__])

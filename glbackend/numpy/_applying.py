@@ -8,6 +8,7 @@ import numpy as np
 from glbackend.array.tensor import Tensor
 from glbackend.core.layout import ShapeLike, as_axis, as_ints
 from glbackend.numpy._arguments import ArrayLike, as_array
+from glbackend.numpy._boundary import with_scalars
 from glbackend.numpy._fallback import answered_by_numpy
 from glbackend.numpy._functions import implements
 from glbackend.numpy._joining import stack
@@ -55,7 +56,7 @@ class vectorize(np.vectorize):
             return loop(*arrays, **named)
 
         vectorize.__module__ = np.__name__
-        return answered_by_numpy(vectorize, arguments, options)
+        return with_scalars(answered_by_numpy(vectorize, arguments, options))
 
 
 def nditer(op: Any, *arguments: Any, **options: Any) -> Any:

@@ -1,6 +1,5 @@
 """Makes arrays. `implements` has made `device=`, or that of `like=`, the default backend."""
 
-import operator
 from typing import Any
 
 import numpy as np
@@ -106,8 +105,6 @@ def asarray_chkfinite(a: Any, dtype: DTypeLike = None, order: Any = None) -> Ten
 
 @protocols.pickled.register
 def _pickled(x: ndarray) -> tuple[Any, ...]:
-    if x._is_scalar:
-        return operator.getitem, (x._as_array(), ())
     return asarray, (x._as(Tensor),)
 
 

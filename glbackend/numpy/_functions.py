@@ -5,6 +5,8 @@ from functools import cache, partial, wraps
 from inspect import signature
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeAlias, TypeVar, overload
 
+import numpy as np
+
 from glbackend.array.arguments import as_backend
 from glbackend.array.backend import Backend, scopes
 from glbackend.array.operands import is_scalar, kind_of
@@ -12,6 +14,7 @@ from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import LONG_DTYPES, NUMPY_RULES, SINGLES, Rules, brings_64_bits
 from glbackend.core.errors import UnsupportedError
 from glbackend.numpy._arguments import first_of
+from glbackend.numpy._boundary import inside, outermost, with_scalars
 from glbackend.numpy._calls import leaves, mapped
 from glbackend.numpy._fallback import answered_by_numpy
 from glbackend.numpy._ndarray import ndarray
@@ -22,6 +25,10 @@ _Result = TypeVar("_Result")
 
 FUNCTIONS: dict[Function, Function] = {}  # ours, by NumPy's
 BODIES: dict[Function, Callable[[Rules], Function]] = {}  # what each of them runs, under some rules
+# These run a user's code, which must find real scalars.
+_CALL_BACK = {np.apply_along_axis, np.apply_over_axes, np.fromfunction, np.piecewise}
+# A result with no axes is an array from these, and no scalar.
+_GIVE_ARRAYS = {np.where, np.copy, np.select, np.isin, np.tile, np.repeat, np.resize, np.roll}
 
 
 class _Decorator(Protocol):
@@ -86,6 +93,24 @@ def run(
     options: dict[str, Any],
 ) -> Any:
     """Call `body` as `implements` describes, or with none `original`. Give arrays of `kind`."""
+    if original in _CALL_BACK:
+        return with_scalars(_run(kind, body, original, arguments, options))
+    if original in _GIVE_ARRAYS and kind is ndarray and not inside.get():
+        return outermost(_run_for_arrays, (body, original, arguments, options), {})
+    return outermost(_run, (kind, body, original, arguments, options), {})
+
+
+def _run_for_arrays(*call: Any) -> Any:
+    return mapped(lambda x: x._as_array() if isinstance(x, Tensor) else x, _run(ndarray, *call))
+
+
+def _run(
+    kind: type[Tensor],
+    body: Function | None,
+    original: Function,
+    arguments: tuple[Any, ...],
+    options: dict[str, Any],
+) -> Any:
     backend: Backend | None
     if body is not None and options.get("device") not in (None, "cpu"):
         backend = as_backend(options["device"])

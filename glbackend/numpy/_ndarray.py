@@ -19,6 +19,7 @@ from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import Layout, ShapeLike, as_shape, contiguous
 from glbackend.graph import build
 from glbackend.numpy._memory import MemoryMethods
+from glbackend.numpy._operators import make_public
 from glbackend.numpy._rules import numpy_dtype
 from glbackend.ops.comparison import EQUAL, NOT_EQUAL
 from glbackend.ops.record import Op
@@ -31,7 +32,7 @@ class ndarray(MemoryMethods):
     """
 
     __slots__ = ()
-    _copies_at_0d_arrays = True
+    _copies_at_0d_arrays = _gives_scalars = True
     _rules = NUMPY_RULES
     __array_priority__ = 101
 
@@ -133,6 +134,7 @@ class _Vector(ndarray):
 ndarray.__module__ = "glbackend.numpy"
 # Error messages have only this name, and "expected numpy.ndarray, got ndarray" would not help.
 ndarray.__name__ = _Vector.__name__ = "glbackend.numpy.ndarray"
+make_public(ndarray)
 
 
 def _blank(

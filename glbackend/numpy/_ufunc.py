@@ -33,6 +33,7 @@ from glbackend.numpy._arguments import (
     as_operand,
     first_of,
 )
+from glbackend.numpy._boundary import entered, with_scalars
 from glbackend.numpy._functions import Function, run
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._rules import leave_to_numpy, numpy_dtype, promotion_kind
@@ -126,7 +127,7 @@ class ufunc(Generic[_Results]):
         if method == "__call__":
             if not options and self.compute is not None and self._takes_as_given(inputs):
                 with suppress(UnsupportedError):  # the general path reports it
-                    return self.compute(*inputs)._as(kind)
+                    return with_scalars(entered(self.compute, *inputs)._as(kind))
             body = self.compute and partial(self._call, kind._rules)
             return run(kind, body, self._original, inputs, options)
         original = getattr(self._original, method)

@@ -12,6 +12,7 @@ import numpy as np
 
 from glbackend.array.aliases import Alias, unchained
 from glbackend.array.backend import Backend
+from glbackend.array.base import as_numpy_scalar
 from glbackend.array.shifted import Shifted
 from glbackend.array.storage import Storage
 from glbackend.array.tensor import Tensor
@@ -212,9 +213,10 @@ class Results:
     def _tensor_on(self, storage: str, layout: str, like: Tensor) -> str:
         backend = self._state.inputs.backend_name(like._backend)
         flags = str(bool(like._writable)), str(bool(like._weak))
-        return self._source.call(
-            self._state.inputs.returned_as(like), backend, storage, layout, *flags
-        )
+        kind = self._state.inputs.returned_as(like)
+        tensor = self._source.call(kind, backend, storage, layout, *flags)
+        is_read = like._is_scalar and kind._gives_scalars
+        return self._source.call(as_numpy_scalar, tensor) if is_read else tensor
 
 
 def _owner(array: Any) -> Any:

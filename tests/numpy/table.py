@@ -93,8 +93,8 @@ def assert_same(found, expected):
         for ours, theirs in zip(found, expected, strict=True):
             assert_same(ours, theirs)
     elif isinstance(found, gnp.ndarray) or isinstance(expected, np.ndarray | np.generic):
-        assert type(found) is gnp.ndarray
-        found, expected = found.numpy(), np.asarray(expected)
+        assert type(found) is (type(expected) if isinstance(expected, np.generic) else gnp.ndarray)
+        found, expected = np.asarray(found), np.asarray(expected)
         if expected.dtype.kind not in "fc":
             np.testing.assert_array_equal(found, expected, strict=True)
             return

@@ -37,7 +37,7 @@ def test_a_tensor_and_an_array_share_their_elements():
 
 def test_numpys_rules_hold_beside_a_plain_tensor():
     tensor, array = gl.asarray([1, 2]), gnp.ones(2, "f4")
-    for result in (tensor + array, array + tensor, np.add(tensor, array), tensor @ array):
+    for result in (tensor + array, array + tensor, np.add(tensor, array), tensor[None] @ array):
         assert (type(result), result.dtype) == (gnp.ndarray, np.float64)
     assert (type(gl.exp(array)), gl.mean(gnp.ones(2, "i4")).dtype) == (gl.Tensor, np.float32)
 
@@ -98,9 +98,6 @@ def test_a_moved_or_pickled_array_keeps_its_kind(new_backend):
     other, x = new_backend(mode="cpu"), gnp.uint8([200, 100]) * gnp.ones(2, "u1")
     for moved in (lambda a: a.to_device(other), lambda a: pickle.loads(pickle.dumps(a))):
         assert_same(moved(x).sum(), np.uint64(300))
-        first = total = moved(x.sum())
-        total += 1
-        assert (first, total) == (300, 301)
 
 
 def test_a_jitted_function_indexes_with_a_list_of_its_values():

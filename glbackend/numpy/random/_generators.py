@@ -15,6 +15,7 @@ from glbackend.graph.streams import Stream
 from glbackend.numpy._arguments import as_array
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy.random._distributions import Distributions
+from glbackend.numpy.random._single_draws import with_single_draws
 from glbackend.random.generator import BaseGenerator, Seed, Size, Values, key_of
 from glbackend.random.selection import permutations
 
@@ -38,6 +39,7 @@ class BitGenerator:
         self._stream.restart(*map(int, state["state"]))
 
 
+@with_single_draws
 class Generator(Distributions):
     """`gl.random`'s generator with NumPy's default dtypes, and all of its distributions."""
 
@@ -74,6 +76,7 @@ def default_rng(
     return Generator._from(seed, device)
 
 
+@with_single_draws
 class RandomState(Distributions):
     """The legacy generator, whose methods are also this module's functions."""
 

@@ -54,7 +54,8 @@ def _scaled(x: Tensor, factor: float) -> Tensor:
 
 @op("Einsum")
 def einsum(*operands: Tensor, equation: str) -> Tensor:
-    return gl.asarray(gnp.einsum(equation, *operands), operands[0].dtype)
+    first = operands[0]
+    return gl.asarray(gnp.einsum(equation, *operands), first.dtype, device=first.device)
 
 
 @op("Det")

@@ -1,0 +1,55 @@
+"""The boundary between a user's code and ours, at which a 0-d result becomes NumPy's scalar.
+
+Our functions call each other's public names. Only the outermost call reads a value, so none of
+them waits for the device in the middle.
+"""
+
+from collections.abc import Callable
+from contextvars import ContextVar, copy_context
+from functools import wraps
+from typing import Any
+
+from glbackend.array.base import TensorBase, as_numpy_scalar
+
+Function = Callable[..., Any]
+
+inside: ContextVar[bool] = ContextVar("inside_glbackend_numpy", default=False)
+
+
+def entered(function: Function, /, *arguments: Any, **options: Any) -> Any:
+    """Call `function` as our own code, to which 0-d results stay lazy."""
+    if inside.get():
+        return function(*arguments, **options)
+    context = copy_context()  # so that no interrupt can leave the variable set
+    context.run(inside.set, True)
+    return context.run(function, *arguments, **options)
+
+
+def outermost(function: Function, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    """Call `function`, and give a user's code real scalars."""
+    if inside.get():
+        return function(*arguments, **options)
+    context = copy_context()
+    context.run(inside.set, True)
+    return with_scalars(context.run(function, *arguments, **options))
+
+
+def with_scalars(result: Any) -> Any:
+    """Read the 0-d results that stand for scalars, unless our own code is the caller."""
+    if isinstance(result, TensorBase):
+        is_read = result._is_scalar and result._gives_scalars and not inside.get()
+        return as_numpy_scalar(result) if is_read else result
+    if not isinstance(result, tuple | list):
+        return result
+    items = list(map(with_scalars, result))
+    return getattr(result, "_make", type(result))(items)
+
+
+def public(function: Function) -> Any:
+    """Make a function whose calls are `outermost`."""
+
+    @wraps(function)
+    def call(*arguments: Any, **options: Any) -> Any:
+        return outermost(function, arguments, options)
+
+    return call
