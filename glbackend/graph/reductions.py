@@ -15,8 +15,8 @@ from glbackend.core.dtypes import (
     UINT64,
     DType,
     Kind,
+    float_dtype,
 )
-from glbackend.core.dtypes import float_dtype as float_dtype
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import Layout, Shape, contiguous
 from glbackend.graph import bounds, build, movement

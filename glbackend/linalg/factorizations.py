@@ -20,9 +20,9 @@ from glbackend.core.dtypes import (
     INEXACT,
     Array,
     DType,
+    float_dtype,
     promote,
 )
-from glbackend.graph.reductions import float_dtype
 from glbackend.linalg.matrices import as_matrices
 from glbackend.ops.arithmetic import real_dtype
 

@@ -13,8 +13,8 @@ from glbackend.array.arguments import as_tensor
 from glbackend.array.products import in_dtype
 from glbackend.array.reductions import Axes, chosen_axes
 from glbackend.array.tensor import Tensor
-from glbackend.core.dtypes import Array
-from glbackend.graph.reductions import float_dtype, working_dtype
+from glbackend.core.dtypes import Array, float_dtype
+from glbackend.graph.reductions import working_dtype
 from glbackend.linalg.factorizations import in_double, singular_values
 from glbackend.linalg.matrices import as_matrices
 from glbackend.ops.arithmetic import real_dtype

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from glbackend.array.tensor import Tensor
-from glbackend.core.dtypes import BOOL, INT64, UINT64, DType
+from glbackend.core.dtypes import BOOL, FLOAT64, INT64, UINT64, DType
 from glbackend.core.layout import as_axis
 from glbackend.graph import build, checks
+from glbackend.graph.bounds import is_small
 from glbackend.graph.nodes import Node
 from glbackend.kernels.pictures import Mode, Reach
 from glbackend.ndimage import windows
@@ -149,8 +150,9 @@ def _along_line(
     # Here SciPy compares `cval` as a float, so one that can never win need not fit the dtype.
     if request.dtype.kind == "f" and x.dtype.kind != "f":
         x = build.cast(x, request.dtype)
-    x, mode = readable(x), request.filter_mode(mode)
-    outside = _outside(request, x.dtype, mode, cval, spare=-1 if greatest else 1)
+    mode, spare = request.filter_mode(mode), -1 if greatest else 1
+    x = _readable_beside(request, x, mode, cval, spare)
+    outside = _outside(request, x.dtype, mode, cval, spare)
     found = windows.ranked(request, x, [reach], None, 0, greatest, mode, outside)
     return request.admit(cast(found, request.stage_dtype))
 
@@ -166,11 +168,21 @@ def _over_footprint(
     axes: Axes,
 ) -> Tensor:
     window = request.window("footprint", used.shape, axes, origin)
-    x, mode = readable(request.x), request.filter_mode(mode)
+    mode = request.filter_mode(mode)
+    x = _readable_beside(request, request.x, mode, cval)
     # SciPy converts `cval` to the picture's dtype, which a 64-bit integer's `x` no longer has.
     held_in = request.x.dtype if request.x.dtype.kind in "iu" else x.dtype
     outside = build.cast(_outside(request, held_in, mode, cval), x.dtype)
     return request.result(windows.ranked(request, x, window, used, rank, greatest, mode, outside))
+
+
+def _readable_beside(request: Request, x: Node, mode: Mode, cval: Any, spare: int = 0) -> Node:
+    """Make `x` readable. 64-bit integers are read as int32 only if `cval` needs no more."""
+    cval = request.number(cval, "cval")
+    if mode != "grid-constant" or x.dtype not in (INT64, UINT64):
+        return readable(x)
+    fits = type(cval) is float and (cval * spare > 0 or is_small((cval, cval), x.dtype))  # type: ignore[arg-type]
+    return readable(x) if fits else build.cast(x, FLOAT64)
 
 
 def _outside(request: Request, dtype: DType, mode: Mode, cval: Any, spare: int = 0) -> Node:

@@ -11,15 +11,26 @@ from numpy.typing import DTypeLike
 from glbackend.array import operands
 from glbackend.array.arguments import backend_of
 from glbackend.array.base import check_backend
-from glbackend.array.tensor import Tensor, record
+from glbackend.array.tensor import Tensor
 from glbackend.core import dtypes
-from glbackend.core.dtypes import FLOAT16, FLOAT32, FLOAT64, INT64, UINT8, UINT64, Array, DType
+from glbackend.core.dtypes import (
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    INT32,
+    INT64,
+    UINT8,
+    UINT64,
+    Array,
+    DType,
+)
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import Shape, as_axes
-from glbackend.graph import build
+from glbackend.graph import build, checks
 from glbackend.graph.nodes import Buffer, Constant, Data, Node, stored_form
 from glbackend.graph.scalars import TracedScalar
 from glbackend.kernels.pictures import Mode, Reach
+from glbackend.ops.comparison import CLIP, NOT_EQUAL
 
 Output: TypeAlias = Tensor | DTypeLike | None
 Axes: TypeAlias = int | Sequence[int] | None
@@ -35,20 +46,23 @@ class Request:
 
     def __init__(self, name: str, picture: Any, output: Output, *others: Any) -> None:
         self.name = name
-        given = [picture, output, *others]
-        self.backend = backend_of(given)
-        self._like = given[0] if isinstance(given[0], Tensor) else None
-        self._out = given[1] if isinstance(given[1], Tensor) else None
-        self.x = self.node(picture, "input")
+        self.backend = backend_of([picture, output, *others])
+        self._like = picture if isinstance(picture, Tensor) else self.backend.asarray(picture)
+        self._out = output if isinstance(output, Tensor) else None
+        self._weak = self._like._weak if output is None else getattr(output, "_weak", False)
+        self._lacks_doubles = not self.backend._engine.runs_doubles
+        self.x = self.node(self._like, "input")
         self.rank = len(self.x.shape)
-        self.dtype = self.x.dtype if output is None else self._output_dtype(given[1])
+        self.dtype = self.x.dtype if output is None else self._output_dtype(output)
 
     def node(self, value: Any, argument: str) -> Node:
         """The node of an argument that is an array of real numbers."""
         check_backend(self.backend, [value])
-        node = self.admit(operands.as_node(self.backend, value))
-        self._refuse_complex(node.dtype, argument)
-        return node
+        x = value if isinstance(value, Tensor) else self.backend.asarray(value)
+        self._refuse_complex(x.dtype, argument)
+        if x._weak and x.dtype == INT64 and self._lacks_doubles:
+            return build.cast(operands.in_32_bits(x, f"without doubles, {self.name}"), x.dtype)
+        return x._node
 
     def host_array(self, value: Any, argument: str, dtype: DType = FLOAT64) -> Array:
         """The values of a small argument that decides what work is done."""
@@ -63,13 +77,27 @@ class Request:
         """What the function returns."""
         node = self.admit(cast(node, self.dtype))
         if self._out is None:
-            return record(self.backend, node) if self._like is None else self._like._new(node)
+            return self._like._new(node, self._weak)
         if self._out.shape != node.shape:
             raise ValueError(
                 f"{self.name}: output has the shape {self._out.shape}, not {node.shape}"
             )
         self._out._overwrite(node)
         return self._out
+
+    def kernel_dtype(self, dtype: DType) -> DType:
+        """Choose what a kernel gives for a result of `dtype`: integers up to int32, or floats."""
+        if dtype.kind in "iu" and not np.can_cast(dtype, INT32):
+            return INT32 if dtype == INT64 and self._weak and self._lacks_doubles else FLOAT64
+        return {dtypes.BOOL: UINT8, FLOAT16: FLOAT32}.get(dtype, dtype)
+
+    def unclamped(self, sums: Node) -> Node:
+        """Check that a kernel did not clamp the int32 that stands for default integers."""
+        if (sums.dtype, self.dtype) != (INT32, INT64):
+            return sums
+        rule = checks.fitting(f"without doubles, {self.name} gives no integer beyond int32")
+        inside = build.elementwise(CLIP, [sums, 1 - 2**31, 2**31 - 2])
+        return self.admit(checks.checked(sums, rule, build.elementwise(NOT_EQUAL, [inside, sums])))
 
     @property
     def stage_dtype(self) -> DType:
@@ -245,17 +273,10 @@ def readable(node: Node) -> Node:
     return build.cast(node, stand_ins.get(node.dtype, node.dtype))
 
 
-def kernel_dtype(dtype: DType) -> DType:
-    """What a kernel gives for a result of `dtype`: integers that int32 holds, or floats."""
-    if dtype.kind in "iu" and not np.can_cast(dtype, dtypes.INT32):
-        return FLOAT64
-    return {dtypes.BOOL: UINT8, FLOAT16: FLOAT32}.get(dtype, dtype)
-
-
 def cast(node: Node, dtype: DType) -> Node:
     """`node` in `dtype`, as SciPy converts a filter's result: truncated, and then wrapped."""
     if node.dtype.kind == "f" and dtype.kind != "f" and dtype.itemsize < 8:
-        node = build.cast(node, INT64 if dtype == dtypes.UINT32 else dtypes.INT32)
+        node = build.cast(node, INT64 if dtype == dtypes.UINT32 else INT32)
     return build.cast(
         build.cast(node, UINT8) if dtype == dtypes.BOOL != node.dtype else node, dtype
     )

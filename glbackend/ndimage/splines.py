@@ -19,7 +19,6 @@ from glbackend.ndimage.request import (
     cast,
     fits_float32,
     is_small_integer,
-    kernel_dtype,
     readable,
     scalar,
 )
@@ -89,11 +88,11 @@ class Spline:
             margin,
             exact,
         )
-        stored = kernel_dtype(dtype)
+        stored = request.kernel_dtype(dtype)
         if dtype == dtypes.BOOL:  # SciPy truncates to bool, where it rounds to an integer
             stored = FLOAT64 if exact and request.backend._engine.runs_doubles else FLOAT32
         inputs = (readable(x), scalar(self.cval, exact), *geometry.operands)
-        values = request.admit(Call(operation, geometry.shape, stored, inputs))
+        values = request.unclamped(request.admit(Call(operation, geometry.shape, stored, inputs)))
         return _rounded(values, dtype) if stored == FLOAT64 and dtype.kind in "iu" else values
 
     def _needs_float64(self, source: DType, result: DType) -> bool:

@@ -18,7 +18,6 @@ from glbackend.ndimage.request import (
     cast,
     fits_float32,
     is_small_integer,
-    kernel_dtype,
     readable,
     scalar,
     table,
@@ -137,12 +136,13 @@ def _moving(window: Sequence[Reach]) -> tuple[Reach, ...]:
 
 
 def _sum(request: Request, operation: Correlate, x: Node, dtype: DType, *others: Node) -> Node:
-    stored = kernel_dtype(dtype)
+    x, stored = readable(x), request.kernel_dtype(dtype)
     if stored == FLOAT64 and not operation.exact:
         stored = FLOAT32  # whole numbers that it holds
     elif stored == FLOAT32 and operation.exact and x.dtype.itemsize == 8:
         stored = FLOAT64
-    return request.admit(cast(_call(request, operation, stored, readable(x), *others), dtype))
+    sums = request.unclamped(_call(request, operation, stored, x, *others))
+    return request.admit(cast(sums, dtype))
 
 
 def _call(request: Request, operation: Filter, dtype: DType, x: Node, *others: Node) -> Node:

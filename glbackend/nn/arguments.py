@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from glbackend.array.arguments import as_tensor
 from glbackend.array.tensor import Tensor
-from glbackend.core.dtypes import DType
+from glbackend.core.dtypes import DType, float_dtype
 from glbackend.core.layout import as_ints
 from glbackend.graph import reductions
 
@@ -26,4 +26,4 @@ def widened(name: str, x: Tensor) -> tuple[Tensor, DType]:
     if x.dtype.kind == "c":
         raise TypeError(f"{name} takes real numbers, not {x.dtype}")
     x.device._engine.fallbacks.report_dtype(name, x.dtype)
-    return x.device.asarray(x, reductions.working_dtype(x._kind)), reductions.float_dtype(x._kind)
+    return x.device.asarray(x, reductions.working_dtype(x._kind)), float_dtype(x._kind)

@@ -10,7 +10,7 @@ import numpy as np
 
 from glbackend.array.arguments import as_tensor
 from glbackend.array.tensor import Tensor
-from glbackend.core.dtypes import INT32, REALS, UINT32, DType, Scalar
+from glbackend.core.dtypes import INT32, LONG_INTEGERS, REALS, UINT32, DType, Scalar, float_dtype
 from glbackend.core.layout import Layout, contiguous
 from glbackend.graph import build, reductions
 from glbackend.graph.nodes import Call, Node
@@ -52,7 +52,7 @@ def avg_pool2d(
     count_include_pad: bool = True,
     divisor_override: int | None = None,
 ) -> Tensor:
-    """The mean of each window of NCHW or CHW `x`. Integers of up to 32 bits give float32.
+    """The mean of each window of NCHW or CHW `x`. Integers give floats, as in a division.
 
     The zeros of `padding` count, unless `count_include_pad` is False; what `ceil_mode` lets hang
     beyond them never does. `divisor_override` replaces the count.
@@ -81,7 +81,7 @@ def averaged(
         means = totals / int(divisor or counts.flat[0])
     else:
         means = totals / x.device.asarray(counts, totals.dtype)
-    return x.device.asarray(means, reductions.float_dtype(x._kind))
+    return x.device.asarray(means, float_dtype(x._kind))
 
 
 class Slide(NamedTuple):
@@ -168,10 +168,11 @@ def pooled(
     down, across = slides
     shape = (*x.shape[:-2], down.windows, across.windows)
     taps, step = down.kernel * across.kernel, down.stride * across.stride
+    most_taps = max(_SMALL_WINDOW, min(_FEW_OVERLAPS * step, MAX_WINDOW))
     node: Node
     if x.size == 0:
         node = build.constant(0, dtype, shape)
-    elif taps <= max(_SMALL_WINDOW, min(_FEW_OVERLAPS * step, MAX_WINDOW)):
+    elif taps <= most_taps and dtype not in LONG_INTEGERS:
         operation = Pool2d(
             name,
             op,

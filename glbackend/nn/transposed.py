@@ -138,4 +138,4 @@ def _added(lines: Tensor, stride: int, dilation: int) -> Tensor:
     )
     terms = lines._new(build.view(lines._node, skewed))
     total = statistical.sum(terms, axis=0, dtype=terms.dtype)
-    return reshape(total, (*leading, width * stride))
+    return reshape(total._as(Tensor, lines._weak), (*leading, width * stride))

@@ -36,8 +36,8 @@ def _also_for_bools(product: Function) -> Function:
     return compute
 
 
-def _with_cores(name: str, matrix: ArrayLike, vector: ArrayLike) -> tuple[ndarray, ndarray]:
-    matrix, vector = as_array(matrix), as_array(vector)
+def _with_cores(name: str, *operands: ArrayLike) -> tuple[Any, Any]:
+    matrix, vector = (x if isinstance(x, Tensor) else as_array(x) for x in operands)
     if matrix.ndim < 2 or not vector.ndim:
         raise ValueError(
             f"{name} takes matrices and vectors, not {matrix.shape} and {vector.shape}"
@@ -47,12 +47,12 @@ def _with_cores(name: str, matrix: ArrayLike, vector: ArrayLike) -> tuple[ndarra
 
 def _matvec(x1: ArrayLike, x2: ArrayLike) -> ndarray:
     matrix, vector = _with_cores("matvec", x1, x2)
-    return matmul(matrix, vector[..., None])[..., 0]
+    return np.matmul(matrix, vector[..., None])[..., 0]
 
 
 def _vecmat(x1: ArrayLike, x2: ArrayLike) -> ndarray:
     matrix, vector = _with_cores("vecmat", x2, x1)
-    return matmul(vector.conj()[..., None, :], matrix)[..., 0, :]
+    return np.matmul(vector.conj()[..., None, :], matrix)[..., 0, :]
 
 
 matmul: ufunc[ndarray] = ufunc(np.matmul, _also_for_bools(linear_algebra.matmul), promotes=True)
