@@ -7,8 +7,9 @@ from glbackend.array.arguments import as_tensor, backend_of
 from glbackend.array.operands import as_meeting, as_wide_scalar, kind_of
 from glbackend.array.reductions import Axes, logical
 from glbackend.array.tensor import Tensor
-from glbackend.core.dtypes import BOOL, COMPLEX64, DOUBLES, FLOAT32, stays_weak
+from glbackend.core.dtypes import BOOL, COMPLEX64, DOUBLES, FLOAT32, INT64, UINT64, stays_weak
 from glbackend.core.layout import as_axis, as_int
+from glbackend.graph import checks
 from glbackend.graph.reductions import kept_shape
 from glbackend.ops.arithmetic import ADD, MULTIPLY
 
@@ -53,6 +54,8 @@ def diff(
         )
         edge = kept_shape(x.shape, (along,))
         x = concat([part if part.ndim else broadcast_to(part, edge) for part in exact], axis=along)
+    if x.dtype == UINT64 != dtype:  # it met a signed integer, so a difference may be negative
+        x = x._new(checks.narrowed(x._node, INT64, "diff takes no uint64 of 2^63 beside an int"))
     before = (slice(None),) * along
     for _ in range(min(n, x.shape[along] or 1)):
         later, earlier = x[(*before, slice(1, None))], x[(*before, slice(-1))]

@@ -13,7 +13,6 @@ import numpy as np
 
 from glbackend.core import dtypes
 from glbackend.core.dtypes import COMPLEX64, FLOAT32, INEXACT, INT32, INT64, UINT64, DType, Kind
-from glbackend.core.errors import UnsupportedError
 from glbackend.graph import bounds, build, checks
 from glbackend.graph.nodes import Constant, Node, stored_form
 from glbackend.graph.reductions import signed
@@ -74,10 +73,11 @@ def comparable(operands: Sequence[Operand], kinds: Sequence[Kind], has_doubles: 
     dtype, exact = dtypes.promote(*kinds), dtypes.numpy_result(*kinds)
     if dtype in INEXACT and dtypes.are_integers(*kinds):
         nodes = [x if isinstance(x, Node) else build.constant(x, INT64) for x in operands]
-        if any(bounds.bounds_of(x)[0] < 0 for x in nodes):
-            raise UnsupportedError("no integer dtype holds both uint64 and int64; use astype")
-        dtype = UINT64
-    elif dtype != exact:
+        if all(bounds.bounds_of(x)[0] >= 0 for x in nodes):
+            return [build.cast(x, UINT64) for x in nodes]
+        message = "no integer dtype holds both signed integers and a uint64 of 2^63; use astype"
+        return [checks.narrowed(x, INT64, message) for x in nodes]
+    if dtype != exact:
         is_rounded = any(not isinstance(x, Node) and not _is_exact(x, dtype) for x in operands)
         if is_rounded or (has_doubles and any(map(_has_more_digits, operands))):
             dtype = exact

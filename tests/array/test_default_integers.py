@@ -7,6 +7,7 @@ import re
 import numpy as np
 import onnx.parser
 import pytest
+import scipy.ndimage
 
 import glbackend as gl
 import glbackend.numpy as gnp
@@ -25,6 +26,7 @@ n[1:]; n[1]; n[n]; n[n > 0]; n.copy(); n.reshape(3, 1).T; -n; n @ n; n.max(); gl
 gl.roll(n, 1); u.sum(dtype=int); gl.nn.max_pool2d(n[None, None], 1); gl.ndimage.sobel(n)
 gl.stack([n, n]); gl.tile(n, 2); gl.repeat(n, 2); gl.diff(u, prepend=0); gl.meshgrid(n, n)[0]
 gl.tril(n * n[:, None]); gl.jit(lambda n: n + 1)(n); gl.asarray([n[0], n[1]]); gl.nn.pad(n, (1, 1))
+gl.ndimage.sobel([1, 2]); gl.nn.conv_transpose1d(n[None], n[None, None])
 """
 FLOAT_WORK = """
 n / 3; n * 0.5; n + x; gl.sqrt(n); n.mean(); n.std(); 0.9**n; n - 1e9; n % 2.5; n.astype(float)
@@ -73,6 +75,7 @@ n.astype(gl.int64); n.astype(gl.int64, copy=False); gl.asarray(n, gl.int64); n +
 gl.arange(3, dtype=gl.int64); u.sum(dtype=gl.int64); np.sum(u, dtype=int); d.astype(int)
 np.astype(n, np.int64, copy=False); np.zeros_like(n, "i8"); gl.concat([n, np.arange(3)])
 u.astype(gl.uint32) + u.astype(gl.int8); rng.integers(9, dtype=gl.int64); gl.asarray(np.int64(1))
+gl.ndimage.sobel(n, output=gl.int64)
 """),
 )
 def test_64_bits_that_are_brought_or_named_give_float64(line):
@@ -96,6 +99,59 @@ def test_float_work_on_them_needs_no_doubles(no_doubles, new_backend):
         assert (gl.asarray([7], gl.uint8).sum() - gl.asarray([2**40, 9])).tolist() == [-(2**40), -2]
         np.testing.assert_allclose((1.0001 ** gl.arange(10**5))[-1], 1.0001**99_999, 1e-6)
         assert backend.stats().cpu_kernels == 0
+
+
+@pytest.mark.skipif(not hasattr(np, "matvec"), reason="NumPy has it from 2.2 on")
+def test_matrix_vector_products_keep_the_bit():
+    n = gl.arange(2)
+    assert (np.matvec(n[None], n) / np.vecmat(n, n[:, None])).dtype == gl.float32
+
+
+def test_pictures_of_them_need_no_doubles(no_doubles, new_backend):
+    picture = np.random.default_rng(0).integers(-(2**25), 2**25, (5, 6))
+    with new_backend():
+        x = gl.asarray(picture, gl.int32).astype(int) * 2**20 >> 20  # of unknown range
+        for name, options in {
+            "sobel": {},
+            "gaussian_filter": {"sigma": 1},
+            "median_filter": {"size": 3},
+            "maximum_filter": {"size": 3, "mode": "constant", "cval": -np.inf},
+            "zoom": {"zoom": 2, "order": 0},
+        }.items():
+            found, expected = (getattr(m, name) for m in (gl.ndimage, scipy.ndimage))
+            np.testing.assert_array_equal(
+                found(x, **options).numpy(), expected(picture, **options), name, strict=True
+            )
+        pooled = gl.nn.max_pool2d(x[None] << 20, (1, 2)).numpy()
+        np.testing.assert_array_equal(pooled[0], picture.reshape(5, 3, 2).max(-1) << 20)
+        for too_large in (x << 20, x * 63, x * 0 - 2**30 - 1):
+            with pytest.raises(OverflowError, match="without doubles, correlate1d"):
+                gl.ndimage.correlate1d(too_large, [2]).numpy()
+
+
+@pytest.mark.parametrize("name", ["maximum_filter", "median_filter"])
+@pytest.mark.parametrize("footprint", [[[1, 1, 1]] * 3, [[1, 0, 1]] * 3])
+def test_a_filters_cval_may_outgrow_the_range(name, footprint):
+    options = {"footprint": footprint, "mode": "constant", "cval": 2**40}
+    with gl.Backend("cpu"):
+        found = getattr(gl.ndimage, name)(gl.arange(9).reshape(3, 3), **options)
+    expected = getattr(scipy.ndimage, name)(np.arange(9).reshape(3, 3), **options)
+    assert found.tolist() == expected.tolist()
+
+
+def test_unsigned_totals_are_searched_for_signed_integers(any_backend):
+    totals = gl.asarray([200, 3, 9], gl.uint8).cumsum() << 53
+    wanted = gl.asarray([-1, 203 << 53, (203 << 53) + 1])
+    assert gl.searchsorted(totals, wanted).tolist() == [0, 1, 2]
+    assert gl.isin(wanted, totals).tolist() == [False, True, False]
+    with pytest.raises(OverflowError, match="uint64"):
+        gl.isin(wanted, totals << 3).numpy()
+
+
+def test_differences_of_unsigned_totals_and_signed_integers_may_be_negative(any_backend):
+    totals = gl.asarray([[5, 3]], gl.uint8).sum(axis=0) + 2**40
+    assert gl.diff(totals, prepend=2**40).tolist() == [5, -2]
+    assert np.diff(gl.asarray([2**40 + 1]), prepend=totals).tolist() == [-2, -2]
 
 
 @pytest.mark.parametrize("xp", [gl, gnp], ids=["gl", "numpy"])
