@@ -6,11 +6,13 @@ They take it for a list, and run `x[i], x[j] = x[j], x[i]` on what are views.
 import inspect
 from dis import opmap
 
+_OWN_FRAMES = ("refuse_foreign_shuffle", "set_item", "outermost", "call", "__setitem__")
+
 
 def refuse_foreign_shuffle() -> None:
     """Raise if compiled code, and no line of Python, is copying one row to another."""
     frame = inspect.currentframe()
-    while frame and frame.f_code.co_name in ("refuse_foreign_shuffle", "set_item", "__setitem__"):
+    while frame and frame.f_code.co_name in _OWN_FRAMES:
         frame = frame.f_back
     if frame is None or frame.f_code.co_code[frame.f_lasti] == opmap["STORE_SUBSCR"]:
         return
