@@ -58,11 +58,11 @@ def answered_by_numpy(
     function: Callable[..., Any],
     arguments: Sequence[Any],
     options: dict[str, Any],
-    refusal: Exception | None = None,
+    refusal: str | None = None,
 ) -> Any:
     """Give the result of NumPy's `function`, in our arrays. `refusal` says why ours did not."""
     name = name_of(function)
-    reason = f"{name} has no shader" if refusal is None else str(refusal)
+    reason = refusal or f"{name} has no shader"
     name += "" if refusal is None else " with these arguments"
     tensor = first_of([*arguments, *options.values()], Tensor)
     backend = default_backend() if tensor is None else tensor.device
@@ -117,14 +117,8 @@ class _HostCall:
             for x in operands
         ]
         targets = list(leaves([*arguments[: self._name in _WRITE_TO_FIRST], options.get("out")]))
-        if self._is_traced and any(isinstance(x, np.ndarray) for x in targets):
-            raise tracing.refusal(
-                f"{self._name} cannot write to a NumPy array in a jitted function; use a tensor"
-            )
-        self._written = [at for at, x in enumerate(operands) if any(x is y for y in targets)]
-        self._callers = (
-            [] if self._is_traced else [x for x in leaves(given) if type(x) is np.ndarray]
-        )
+        self._callers = [x for x in leaves(given) if isinstance(x, np.ndarray)]
+        self._written = self._places(targets, operands)
         self._first: tuple[Any, Sequence[Array], list[Array]] | None = None
 
     def answer(self, label: str) -> Any:
@@ -166,14 +160,24 @@ class _HostCall:
         if self._tensors:
             self._first = (result, originals, copies)
             changed = [at for at in writable if _changed(originals[at], copies[at]).any()]
-            self._written = sorted({*changed, *self._written * self._is_traced})
+            # An `out` that came by position is returned, and a replay may change it.
+            returned = {*self._places(list(leaves(result)), copies)} & {*writable}
+            named = [*self._written, *returned]
+            self._written = sorted({*changed, *named * self._is_traced})
         return (*[copies[at] for at in self._written], *filter(self._is_adopted, leaves(result)))
+
+    def _places(self, targets: Sequence[Any], operands: Sequence[Any]) -> list[int]:
+        """Find which operands are among the arrays that the call writes to."""
+        if self._is_traced and any(x is y for x in self._callers for y in targets):
+            raise tracing.refusal(
+                f"{self._name} cannot write to a NumPy array in a jitted function; use a tensor"
+            )
+        return [at for at, x in enumerate(operands) if any(x is y for y in targets)]
 
     def _is_adopted(self, value: Any) -> bool:
         """Tell whether a result becomes a tensor. Views of the caller's own arrays do not."""
-        return _fits_a_tensor(value) and not any(
-            np.may_share_memory(value, x) for x in self._callers
-        )
+        callers = [] if self._is_traced else self._callers
+        return _fits_a_tensor(value) and not any(np.may_share_memory(value, x) for x in callers)
 
 
 def _conversion(operand: Any) -> Callable[[Array], Any]:

@@ -135,7 +135,7 @@ def _answer(
         try:
             return body(*arguments, **options)
         except UnsupportedError as error:
-            refusal = error
+            refusal = str(error)  # its traceback would keep the arguments alive
     return answered_by_numpy(original, arguments, options, refusal)
 
 
@@ -180,7 +180,7 @@ def _has_64_bits(value: Any) -> bool:
 
 def _names_dtype(original: Function, arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:
     named = dict(zip(_parameters(original), arguments, strict=False)) | options
-    return named.get("dtype") is not None
+    return named.get("dtype") is not None or "signature" in options
 
 
 @cache

@@ -1,6 +1,8 @@
 """NumPy's own functions and methods on tensors. The reference is the same line on arrays."""
 
+import gc
 import io
+import weakref
 
 import numpy as np
 import pytest
@@ -263,3 +265,29 @@ def test_an_array_that_wraps_others_gets_its_turn():
 
     x = gl.Backend("cpu").asarray(M)
     assert np.add(x, Wrapper()) == np.concatenate([x, Wrapper()]) == "wrapped"
+
+
+def test_a_replayed_fallback_writes_to_an_out_that_came_by_position():
+    def column_sums(x, out):
+        np.sum(x, 0, None, out)  # NumPy answers, since `out` has another dtype
+        return out
+
+    with gl.Backend("cpu"):
+        jitted = gl.jit(lambda x: column_sums(x, gl.zeros(2, dtype=gl.float16)))
+        assert jitted(gl.zeros((3, 2))).tolist() == [0, 0]  # the traced call changes nothing
+        assert jitted(gl.ones((3, 2))).tolist() == [3, 3]
+        with pytest.raises(ValueError, match="cannot write to a NumPy array"):
+            gl.jit(lambda x: column_sums(x, np.zeros(2, np.float16)))(gl.ones((3, 2)))
+
+
+def test_a_fallback_frees_its_operands_without_the_collector():
+    with gl.Backend("cpu"):
+        x = gl.ones(5)
+        seen = weakref.ref(x)
+        gc.disable()
+        try:
+            np.divide.accumulate(x)
+            del x
+            assert seen() is None
+        finally:
+            gc.enable()
