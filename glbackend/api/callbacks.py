@@ -54,7 +54,8 @@ def pure_callback(fn: Callable[..., Any], like: Any, /, *arguments: Any) -> Any:
         nodes.append(trace.variable(trace.formulas.add_literal(0), UINT8, np.uint8))
         results = host_nodes(Host("pure_callback", callback, (), specs), nodes) if specs else []
     made = [
-        record(backend, node)._as(kind)._as_array(x) for node, x in zip(results, likes, strict=True)
+        record(backend, node, isinstance(x, Tensor) and x._weak)._as(kind)._as_array(x)
+        for node, x in zip(results, likes, strict=True)
     ]
     return nesting.rebuild(wanted, iter(made))
 

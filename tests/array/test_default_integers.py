@@ -26,7 +26,8 @@ n[1:]; n[1]; n[n]; n[n > 0]; n.copy(); n.reshape(3, 1).T; -n; n @ n; n.max(); gl
 gl.roll(n, 1); u.sum(dtype=int); gl.nn.max_pool2d(n[None, None], 1); gl.ndimage.sobel(n)
 gl.stack([n, n]); gl.tile(n, 2); gl.repeat(n, 2); gl.diff(u, prepend=0); gl.meshgrid(n, n)[0]
 gl.tril(n * n[:, None]); gl.jit(lambda n: n + 1)(n); gl.asarray([n[0], n[1]]); gl.nn.pad(n, (1, 1))
-gl.ndimage.sobel([1, 2]); gl.nn.conv_transpose1d(n[None], n[None, None])
+gl.pure_callback(abs, n, n); gl.ndimage.sobel([1, 2])
+gl.nn.conv_transpose1d(n[None], n[None, None])
 """
 FLOAT_WORK = """
 n / 3; n * 0.5; n + x; gl.sqrt(n); n.mean(); n.std(); 0.9**n; n - 1e9; n % 2.5; n.astype(float)
@@ -75,7 +76,7 @@ n.astype(gl.int64); n.astype(gl.int64, copy=False); gl.asarray(n, gl.int64); n +
 gl.arange(3, dtype=gl.int64); u.sum(dtype=gl.int64); np.sum(u, dtype=int); d.astype(int)
 np.astype(n, np.int64, copy=False); np.zeros_like(n, "i8"); gl.concat([n, np.arange(3)])
 u.astype(gl.uint32) + u.astype(gl.int8); rng.integers(9, dtype=gl.int64); gl.asarray(np.int64(1))
-gl.ndimage.sobel(n, output=gl.int64)
+gl.ndimage.sobel(n, output=gl.int64); np.add(n, 1, signature="qq->q")
 """),
 )
 def test_64_bits_that_are_brought_or_named_give_float64(line):
