@@ -18,7 +18,7 @@ class Journal:
     problem: a file could not be imported, or pytest itself failed
     planned: these "names" are to be run
     started: the check of this "name" is running
-    passed, failed, skipped: its result, with a "text" and any "figures"
+    passed, failed, skipped: its result, with a "text" or its "seconds", and any "figures"
     """
 
     def __init__(self, folder):

@@ -148,7 +148,8 @@ class Recorder:
         if report.when == "teardown":
             reports = self._reports.pop(name)
             if all(x.passed for x in reports):
-                self._add("passed", name=name, figures=figures)
+                seconds = round(sum(x.duration for x in reports), 2)
+                self._add("passed", name=name, figures=figures, seconds=seconds)
             elif not any(x.failed for x in reports):
                 skipped = next(x for x in reports if x.skipped)
                 self._add("skipped", name=name, text=self._reason(skipped))
