@@ -61,6 +61,7 @@ def test_compiling_ends_with_no_wait_and_a_failure_is_kept(packed_backend, bad_s
 
 
 @pytest.mark.parametrize("first_size", [5, 6])
+@pytest.mark.filterwarnings("ignore:.* is traced again and again")
 def test_checks_of_ever_new_rules_do_not_pile_up(packed_backend, first_size):
     look_up = gl.jit(lambda table, at: table[at])
     at, total = gl.asarray(np.int32([5, 1])), gl.zeros(2)
