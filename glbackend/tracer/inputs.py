@@ -67,7 +67,7 @@ class Inputs:
         self.by_storage: dict[Storage, Input] = {}
         self.backends: dict[Backend, None] = {}  # of all that was followed, in order
         self.hidden_objects: set[int] = set()  # that it may also get where no name shows it
-        self.returned_kinds: dict[type, type] = {}  # for the classes that stay inside
+        self.returned_kinds: dict[type, type[Tensor]] = {}  # for classes that stay inside
         self._shared_with = shared_with
         self._arguments: set[int] = set()
         self._backend_names: dict[Backend, str] = {}
@@ -91,7 +91,7 @@ class Inputs:
             return True
         return self._shared_with is None and len(found.members) == 1 and _is_whole(found.tensor)
 
-    def returned_as(self, x: Tensor) -> type:
+    def returned_as(self, x: Tensor) -> type[Tensor]:
         return self.returned_kinds.get(type(x), type(x))
 
     def note_backend(self, backend: Any) -> None:
