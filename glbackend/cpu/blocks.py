@@ -3,8 +3,8 @@
 Blocks depend on shapes alone, so no result depends on the number of threads.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache, lru_cache, partial
 from itertools import pairwise
 from math import prod
 from typing import NamedTuple, TypeAlias
@@ -13,6 +13,7 @@ from glbackend.core.layout import Shape, ceil_div, contiguous, round_up
 from glbackend.kernels.expression import INDEX, LOAD, OWN_INDEX, Operand
 
 BLOCK_ELEMENTS = 1 << 16  # a few arrays of this size fit a core's cache
+_REMEMBERED_BLOCKS = 128
 
 Block: TypeAlias = tuple[slice, ...]  # one slice an axis
 
@@ -79,6 +80,11 @@ class Grid(NamedTuple):
 
     def boxes_along(self, axes: Iterable[int]) -> int:
         return prod(ceil_div(self.shape[axis], self.sides[axis]) for axis in axes)
+
+    def numbered(self, order: Sequence[int]) -> Callable[[int], Block]:
+        """Make `block` for one order. It remembers the boxes of a small grid for later runs."""
+        block = partial(self.block, order=order)
+        return cache(block) if self.boxes_along(order) <= _REMEMBERED_BLOCKS else block
 
     def block(self, number: int, order: Sequence[int]) -> Block:
         """The box with this number, when the last axis of `order` is counted fastest."""

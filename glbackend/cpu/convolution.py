@@ -8,6 +8,7 @@ import numpy as np
 
 from glbackend.core.dtypes import Array
 from glbackend.core.layout import Shape
+from glbackend.cpu import line_filter
 from glbackend.cpu.blocks import BLOCK_ELEMENTS, Block, Grid
 from glbackend.cpu.chain import Variables
 from glbackend.cpu.execute import Runner, compute, first_inputs, prepare_operation
@@ -71,6 +72,9 @@ class _Convolution:
         is_depthwise = filters[1] == 1 and outputs == groups and self._dtype.kind == "f"
         self._is_by_rows = False
         self.has_whole_filters = not is_depthwise
+        is_unspaced = operation.stride[1] == operation.dilation[1] == 1 and not operation.padding[0]
+        is_one_line = is_depthwise and prod(images[:3]) == filters[2] == height == 1
+        self._is_long_line = is_one_line and is_unspaced and width >= line_filter.LONG_LINE
         shape = (batch, groups, height, width)
         if is_depthwise:
             self._grid = Grid.of(shape, max(1, _DEPTHWISE_ELEMENTS // sum(filters[1:])), _AXES)
@@ -90,6 +94,12 @@ class _Convolution:
 
     def of(self, images: Array, filters: Array) -> Array:
         matrices = filters.astype(self._dtype, copy=False).reshape(self.matrices)
+        if self._is_long_line:
+            result = empty(self._result, self._dtype)
+            line_filter.slide(
+                images[0, 0, 0], matrices[0, 0], self._slides[1].padding, result.ravel()
+            )
+            return result
         if self._is_by_rows:
             return self._in_blocks(images, partial(self._by_rows, matrices))
         return self.unfolding(images, lambda groups, *rest: multiply(matrices[groups], *rest))

@@ -52,6 +52,10 @@ class Writer:
             self._grid = Grid.of(shape, _block_limit(size), range(len(shape)), {len(shape) - 1: 1})
         elif size > BLOCK_ELEMENTS:
             self._grid = _grid(chain, size)
+        if self._grid is not None:
+            axes = range(len(shape))
+            self._block = self._grid.numbered(axes)
+            self._tasks = self._grid.boxes_along(axes) // self._blocks_a_task
 
     def write(self, inputs: Sequence[Array], variables: Variables, flat: Array) -> None:
         chain, grid, count = self.chain, self._grid, self._blocks_a_task
@@ -65,10 +69,10 @@ class Writer:
             cursor = Cursor(chain, inputs, bound, grid.sides, axes)
             for task in tasks:
                 for number in range(task * count, (task + 1) * count):
-                    block = grid.block(number, axes)
+                    block = self._block(number)
                     cursor.fill(block, out[block])
 
-        share(work, grid.boxes_along(axes) // count, chain.threads())
+        share(work, self._tasks, chain.threads())
 
 
 def _grid(chain: Chain, size: int) -> Grid | None:

@@ -25,7 +25,7 @@ class Folding(Generic[Partial]):
     ) -> None:
         self._chain, self._grid, self._memory_order = chain, grid, order
         kept = [axis for axis in order if axis not in folded]
-        self._counting_order = [*kept, *sorted(folded)]
+        self._block = grid.numbered([*kept, *sorted(folded)])
         self._lines, self._length = grid.boxes_along(kept), grid.boxes_along(folded)
         self._parts = min(self._length, -(-_TASKS // self._lines))  # tasks for each line
 
@@ -64,9 +64,6 @@ class Folding(Generic[Partial]):
         for line in range(self._lines if parts > 1 else 0):
             totals = map(partials.pop, range(line * parts, (line + 1) * parts))
             finish(_as_tree(merge, totals), self._block(line * length))
-
-    def _block(self, number: int) -> Block:
-        return self._grid.block(number, self._counting_order)
 
 
 def _as_tree(merge: Callable[[Partial, Partial], Partial], totals: Iterable[Partial]) -> Partial:

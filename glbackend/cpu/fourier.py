@@ -1,6 +1,5 @@
 """Fourier transforms on NumPy."""
 
-from collections.abc import Iterator
 from math import log2
 
 import numpy as np
@@ -10,7 +9,7 @@ from glbackend.core.layout import along
 from glbackend.cpu.blocks import BLOCK_ELEMENTS
 from glbackend.cpu.execute import compute
 from glbackend.cpu.memory import empty
-from glbackend.cpu.threads import share, threads_for
+from glbackend.cpu.threads import in_parts, threads_for
 from glbackend.kernels.fourier import Fourier
 from glbackend.kernels.kernel import Kernel
 
@@ -25,23 +24,25 @@ def blocks_and_threads(operation: Fourier, kernel: Kernel) -> tuple[int, int, in
     slab = kernel.size // others[axis]
     lines = slab // kernel.shape[operation.axis]
     length = max(BLOCK_ELEMENTS // slab, -(-_FEWEST_LINES // lines))
-    threads = threads_for(kernel.size * log2(operation.length) * STEP_NANOSECONDS)
+    threads = threads_for(_nanoseconds(operation, kernel))
     return axis, length, min(threads, -(-others[axis] // length))
+
+
+def _nanoseconds(operation: Fourier, kernel: Kernel) -> float:
+    return kernel.size * log2(operation.length) * STEP_NANOSECONDS
 
 
 @compute.register
 def _fourier(operation: Fourier, kernel: Kernel, x: Array) -> Array:
     transform = getattr(np.fft, operation.function)
     arguments = (operation.length, operation.axis, operation.norm)
-    axis, length, threads = blocks_and_threads(operation, kernel)
+    axis, length, _ = blocks_and_threads(operation, kernel)
     if axis == operation.axis or kernel.shape[axis] <= length:
         return transform(x, *arguments)
     result = empty(kernel.shape, kernel.dtype)
 
-    def work(numbers: Iterator[int]) -> None:
-        for number in numbers:
-            block = along(axis, slice(number * length, (number + 1) * length))
-            transform(x[block], *arguments, result[block])
+    def work(part: slice) -> None:
+        transform(x[along(axis, part)], *arguments, result[along(axis, part)])
 
-    share(work, -(-kernel.shape[axis] // length), threads)
+    in_parts(work, kernel.shape[axis], length, _nanoseconds(operation, kernel))
     return result

@@ -1,6 +1,7 @@
 """Joining, indexing and assignment on NumPy."""
 
 from collections.abc import Callable
+from math import prod
 
 import numpy as np
 
@@ -11,11 +12,14 @@ from glbackend.cpu.execute import Runner, compute, first_inputs, prepare_operati
 from glbackend.cpu.expression import Writer, strided
 from glbackend.cpu.memory import copied, empty, is_unshared
 from glbackend.cpu.reads import in_bytes
+from glbackend.cpu.threads import in_parts
 from glbackend.kernels.expression import Operand
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.movement import Assign, Concat, Take, TakeAlong
 
 _LARGE = 1 << 16  # elements, from which a copy gains from tiles and threads
+_TAKEN_AT_ONCE = 1 << 17
+_PICK_NANOSECONDS, _COPY_NANOSECONDS = 1.5, 0.3  # for a position, and for an element
 
 
 @compute.register
@@ -95,10 +99,23 @@ def _writer(
 def _take(operation: Take, kernel: Kernel, source: Array, index: Array) -> Array:
     if not source.flags.c_contiguous:  # `take` would first copy all of it
         return source[along(operation.axis, index)]
-    # With `out`, only an unchecked `take` writes directly. A short index is cheap to check here.
-    if kernel.size > _LARGE and index.min() >= 0 and index.max() < source.shape[operation.axis]:
-        return source.take(index, operation.axis, empty(kernel.shape, kernel.dtype), "clip")
-    return source.take(index, operation.axis)
+    if kernel.size <= _LARGE:
+        return source.take(index, operation.axis)
+    axis, positions = operation.axis, index.reshape(-1)
+    slabs = source.reshape(prod(source.shape[:axis]), source.shape[axis], -1)
+    result = empty((len(slabs), positions.size, slabs.shape[2]), kernel.dtype)
+
+    # With `out`, only an unchecked `take` writes directly. The positions are known to be in range.
+    def take(part: slice) -> None:
+        if len(slabs) > 1:
+            slabs[part].take(positions, 1, result[part], "wrap")
+        else:
+            slabs.take(positions[part], 1, result[:, part], "wrap")
+
+    length = len(slabs) if len(slabs) > 1 else positions.size
+    nanoseconds = len(slabs) * positions.size * _PICK_NANOSECONDS + kernel.size * _COPY_NANOSECONDS
+    in_parts(take, length, max(1, _TAKEN_AT_ONCE * length // kernel.size), nanoseconds)
+    return result.reshape(kernel.shape)
 
 
 @compute.register

@@ -5,19 +5,26 @@ that has the element's index in its low bits, which leaves no ties.
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
-from glbackend.core.dtypes import BOOL, FLOAT16, INT32, UINT32, UINT64, Array
-from glbackend.cpu.chain import Variables
-from glbackend.cpu.execute import Runner, compute, evaluators, prepare_operation
-from glbackend.cpu.memory import flat_result
+from glbackend.core.dtypes import BOOL, FLOAT16, INT32, UINT64, Array
+from glbackend.cpu.blocks import BLOCK_ELEMENTS, Grid, split_shape
+from glbackend.cpu.chain import Chain, Variables
+from glbackend.cpu.execute import Runner, compute, evaluators, on_whole_operands, prepare_operation
+from glbackend.cpu.folding import Folding
+from glbackend.cpu.memory import copied, empty, flat_result
+from glbackend.cpu.threads import in_parts, threads_for
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.ordering import BinCount, Compact, Sort
 
 _SHORT_LINE = 32  # NumPy's stable sort is as quick up to here
 _SMALL = 1 << 11
 _FEW_OF_A_LINE = 8  # times fewer than it holds
+_SORT_NANOSECONDS = 0.4  # an element, for each doubling of its line
+_SELECTION_SLOWDOWN = 4  # so that only a sort of some milliseconds is split
+_COUNT_NANOSECONDS = 1.0
 
 
 @compute.register
@@ -40,8 +47,10 @@ def _sorted(operation: Sort, x: Array) -> list[Array]:
     lines, count, descending = x.swapaxes(operation.axis, -1), operation.count, operation.descending
     # NumPy's AVX-512 sort of float16 can leave elements out of order.
     ranked = _keys(lines, descending=False) if x.dtype == FLOAT16 else lines
-    if ranked is lines and operation.places:
-        results = [lines.copy()]
+    if ranked is lines and operation.places and operation.indices:
+        results = [lines.argpartition(operation.places)]
+    elif ranked is lines and operation.places:
+        results = [copied(lines, lines.dtype)]
         _select(results[0], operation.places)
     elif ranked is lines and not operation.indices and count == lines.shape[-1]:
         results = [_ascending(lines[..., ::-1])[..., ::-1] if descending else _ascending(lines)]
@@ -65,13 +74,28 @@ def _ascending(lines: Array) -> Array:
     if lines.dtype.kind == "c":
         return np.sort(lines, stable=True)
     # Stability shows only in zeros and NaNs, whose bits may differ, so those are put back.
-    result = np.sort(lines, stable=lines.dtype.itemsize == 1)
+    result = copied(lines, lines.dtype)
+    _sort_in_place(result)
     if lines.dtype.kind == "f":
         has_nan = np.isnan(result[..., -1]).any()
-        for tied in [np.isnan] * bool(has_nan) + [np.logical_not]:
+        for tied in [np.isnan] * bool(has_nan) + [partial(np.equal, 0)]:
             if (original := tied(lines)).any():
                 result[tied(result)] = lines[original]
     return result
+
+
+def _sort_in_place(lines: Array) -> None:
+    """Sort contiguous lines, on several threads. Ties may end in any order."""
+    length, is_bytes = lines.shape[-1], lines.itemsize == 1
+    nanoseconds = lines.size * length.bit_length() * _SORT_NANOSECONDS
+    rows, step = lines.reshape(-1, length), max(1, BLOCK_ELEMENTS // length)
+    if len(rows) > 1 or is_bytes:
+        in_parts(lambda part: rows[part].sort(stable=is_bytes), len(rows), step, nanoseconds)
+        return
+    # Selecting is a sort's first step, after which each thread has a stretch of its own.
+    step = -(-length // threads_for(nanoseconds / _SELECTION_SLOWDOWN))
+    _select(rows, range(step, length, step))
+    in_parts(lambda part: rows[0, part].sort(), length, step, nanoseconds)
 
 
 def _first_in_order(lines: Array, count: int, descending: bool) -> Array:
@@ -112,20 +136,32 @@ def _order(keys: Array) -> Array:
     length = keys.shape[-1]
     if keys.itemsize <= 2 or length <= _SHORT_LINE or keys.size <= _SMALL:
         return keys.argsort(stable=True)
-    indices = np.arange(length, dtype=UINT32)
-    if keys.itemsize == 8:
-        indices = keys.argsort()
-        in_order = np.take_along_axis(keys, indices, -1)
-        is_new = np.ones(keys.shape, BOOL)
-        np.not_equal(in_order[..., 1:], in_order[..., :-1], out=is_new[..., 1:])
-        if is_new.all():
-            return indices
-        keys = is_new.cumsum(-1, UINT32)
-    packed = keys.astype(UINT64 if keys.dtype.kind == "u" else np.int64, order="C")
-    packed <<= 32
-    packed |= indices.astype(packed.dtype, copy=False)
-    packed.sort()
-    return packed.astype(INT32)
+    least, index_bits = keys.min(), (length - 1).bit_length()
+    dropped = max((int(keys.max()) - int(least)).bit_length() + index_bits - 64, 0)
+    ranks = np.subtract(keys, least, order="C").view(f"u{keys.itemsize}")
+    packed = np.right_shift(ranks, dropped, dtype=UINT64)
+    packed <<= index_bits
+    packed |= np.arange(length, dtype=UINT64)
+    _sort_in_place(packed)
+    order = packed.astype(INT32)
+    order &= (1 << index_bits) - 1
+    if dropped:
+        packed >>= index_bits
+        _break_ties(order, packed, ranks, dropped)
+    return order
+
+
+def _break_ties(order: Array, sorted_tops: Array, ranks: Array, dropped: int) -> None:
+    """Reorder the runs of equal `sorted_tops` by the `dropped` low bits of their `ranks`."""
+    follows = np.zeros(order.shape, BOOL)
+    np.equal(sorted_tops[..., 1:], sorted_tops[..., :-1], out=follows[..., 1:])
+    follows, length = follows.reshape(-1), order.shape[-1]
+    tied = np.flatnonzero(follows | np.roll(follows, -1))
+    indices = order.take(tied)
+    keys = np.cumsum(~follows[tied], dtype=UINT64) << dropped  # which number the runs
+    keys |= ranks.take(tied // length * length + indices) & ((1 << dropped) - 1)
+    if (keys[1:] < keys[:-1]).any():
+        order.reshape(-1)[tied] = indices[keys.argsort(stable=True)]
 
 
 @compute.register
@@ -133,8 +169,42 @@ def _count(operation: BinCount, kernel: Kernel, index: Array) -> Array:
     return np.bincount(index.reshape(-1), minlength=kernel.size)
 
 
+@prepare_operation.register
+def _prepare_count(operation: BinCount, kernel: Kernel) -> Runner:
+    """Count each block while it is in the cache, unless the bins are as large as a block."""
+    (index,) = kernel.operands
+    if index.size <= 2 * BLOCK_ELEMENTS or kernel.size > BLOCK_ELEMENTS // 4:
+        return on_whole_operands(kernel)
+    shape = split_shape(index, (index.size,))
+    chain, axes = Chain(index, 0, shape, BLOCK_ELEMENTS), range(len(shape))
+    folding: Folding[Array] = Folding(chain, Grid.of(shape, BLOCK_ELEMENTS, axes), axes, axes)
+
+    def run(inputs: list[Array], variables: Variables) -> list[Array]:
+        result = empty((kernel.size,), kernel.dtype)
+        folding.run(
+            inputs,
+            variables,
+            chain.threads(_COUNT_NANOSECONDS),
+            lambda value, _: _count(operation, kernel, value),
+            np.add,
+            lambda counts, _: np.copyto(result, counts),
+        )
+        return [result]
+
+    return run
+
+
 @compute.register
 def _compact(operation: Compact, kernel: Kernel, counts: Array) -> Array:
-    if counts.dtype == BOOL:
+    if counts.dtype != BOOL:
+        return np.repeat(np.arange(counts.size, dtype=kernel.dtype), counts)
+    if kernel.size <= BLOCK_ELEMENTS:
         return np.flatnonzero(counts)
-    return np.repeat(np.arange(counts.size, dtype=kernel.dtype), counts)
+    # NumPy's positions are int64, which are narrowed while they are in the cache.
+    result, mask, end = empty(kernel.shape, kernel.dtype), counts.reshape(-1), 0
+    for first in range(0, mask.size, 2 * BLOCK_ELEMENTS):
+        (found,) = mask[first : first + 2 * BLOCK_ELEMENTS].nonzero()
+        start, end = end, end + found.size
+        result[start:end] = found
+        result[start:end] += first
+    return result

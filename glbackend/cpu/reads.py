@@ -1,18 +1,19 @@
 """How an expression reads an input, or an index, through its views."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from glbackend.core.dtypes import Array, DType
 from glbackend.core.layout import Layout, Shape, contiguous
-from glbackend.cpu.blocks import Block
+from glbackend.cpu.blocks import BLOCK_ELEMENTS, Block
 from glbackend.cpu.memory import copied
 from glbackend.kernels.expression import LOAD, OWN_INDEX, Instruction, Operand
 
 _POSITION = np.dtype(np.intp)
+_FEW = 1 << 12
 _COPY_RATE = 8  # about how many elements are copied in the time that locating one takes
 
 
@@ -119,10 +120,21 @@ def _positions(layout: Layout, block: Block, dtype: DType) -> Array:
     for axis, (cut, stride) in enumerate(zip(block, layout.strides, strict=True)):
         if stride:
             start = offset + cut.start * stride
-            term = np.arange(start, offset + cut.stop * stride, stride, dtype=dtype)
+            term = _steps(start, cut.stop - cut.start, stride, dtype)
             terms.append(term.reshape((1,) * axis + (-1,) + (1,) * (len(block) - axis - 1)))
             offset = 0
     return sum(terms[1:], terms[0]) if terms else np.array(offset, dtype)
+
+
+def _steps(start: int, count: int, stride: int, dtype: DType) -> Array:
+    if stride == 1 and _FEW < count <= BLOCK_ELEMENTS:  # NumPy adds faster than it counts
+        return _counted(dtype)[:count] + start
+    return np.arange(start, start + count * stride, stride, dtype=dtype)
+
+
+@cache
+def _counted(dtype: DType) -> Array:
+    return np.arange(BLOCK_ELEMENTS, dtype=dtype)
 
 
 def _through(layout: Layout, positions: Array) -> Array:

@@ -1,7 +1,6 @@
 """Reductions on NumPy."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import lru_cache, reduce
 from itertools import groupby
 from math import prod
@@ -30,6 +29,7 @@ from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.reduce import Locate, Reduce, folded, neighbouring_runs
 from glbackend.ops.arithmetic import ADD, MULTIPLY
 from glbackend.ops.comparison import MAXIMUM
+from glbackend.ops.record import Op
 from glbackend.ops.squares import ADD_SQUARES, SCALINGS
 
 DOUBLED = {FLOAT32: FLOAT64, COMPLEX64: COMPLEX128}
@@ -41,13 +41,15 @@ _BRANCHES = 32  # of the tree that sums an outer axis
 _VIEW_BLOCK_ELEMENTS = 1 << 19  # a view's blocks are read where they are, and only once
 _COPY_LIMIT = 1 << 18
 _FOLD_NANOSECONDS = 0.05  # an element
+_STRETCH = 1024  # BLAS spreads so many terms over enough partial sums to round little
+_ONES = {dtype: np.ones(_STRETCH, dtype) for dtype in (FLOAT32, FLOAT64)}
 
 _Best: TypeAlias = tuple[Array, Array]  # the extreme values, and their positions
 
 
 @compute.register
 def _reduce(operation: Reduce, kernel: Kernel, array: Array) -> Array:
-    return _total(operation, array, operation.axes, _accumulator(operation, kernel.dtype))
+    return _total(operation.op, array, operation.axes, _accumulator(operation, kernel.dtype))
 
 
 @prepare_operation.register
@@ -64,7 +66,7 @@ def _prepare_reduce(operation: Reduce, kernel: Kernel) -> Runner:
     axes = tuple(sorted(back[axis] for axis in lines.folded))
 
     def fold(value: Array, block: Block) -> Array:
-        return _total(operation, value.transpose(order), axes, dtype).transpose(back)
+        return _total(operation.op, value.transpose(order), axes, dtype).transpose(back)
 
     def merge(earlier: Array, later: Array) -> Array:
         return ufunc(earlier, later, out=earlier)
@@ -168,24 +170,27 @@ def _accumulator(operation: Reduce, dtype: DType) -> DType:
     return DOUBLED.get(dtype, dtype) if operation.op is MULTIPLY else dtype
 
 
-def _total(operation: Reduce, array: Array, axes: tuple[int, ...], dtype: DType) -> Array:
+def _total(op: Op, array: Array, axes: tuple[int, ...], dtype: DType) -> Array:
     """`array` reduced into new memory, with `axes` at length 1."""
-    if operation.op is ADD_SQUARES:
-        return _total_of_squares(replace(operation, op=ADD), array, axes, dtype)
+    if op is ADD_SQUARES:
+        return _total_of_squares(array, axes, dtype)
     steps = _steps(array.shape, axes)
-    if operation.op is ADD and array.dtype == BOOL and prod(steps[-1][2]) == 1:
+    if op is ADD and array.dtype == BOOL and prod(steps[-1][2]) == 1:
         return np.full(steps[-1][2], np.count_nonzero(array)).astype(dtype)
     for lines, axis, shape in steps:
-        array = _along(operation.op.cpu, array.reshape(lines), axis, dtype).reshape(shape)
+        array = _along(op.cpu, array.reshape(lines), axis, dtype).reshape(shape)
     return array
 
 
-def _total_of_squares(adding: Reduce, array: Array, axes: tuple[int, ...], dtype: DType) -> Array:
+def _total_of_squares(array: Array, axes: tuple[int, ...], dtype: DType) -> Array:
     small, scale = SCALINGS[dtype]
-    total = _total(adding, np.square(array), axes, dtype)
+    if axes == (array.ndim - 1,) and _suits_blas(array, axes[0], dtype):
+        total = _by_dot_products(array, squares=True)[..., None]
+    else:
+        total = _total(ADD, np.square(array), axes, dtype)
     is_small = total < small**2
     if is_small.any():
-        return np.where(is_small, -_total(adding, np.square(array * scale), axes, dtype), total)
+        return np.where(is_small, -_total(ADD, np.square(array * scale), axes, dtype), total)
     return total
 
 
@@ -206,16 +211,38 @@ def _along(ufunc: Any, array: Array, axis: int, dtype: DType) -> Array:
         first, second, *others = np.moveaxis(array, axis, 0)
         total = ufunc(first, second, dtype=dtype)
         return reduce(lambda total, other: ufunc(total, other, out=total), others, total)
+    if ufunc is np.add and _suits_blas(array, axis, dtype):
+        return _by_dot_products(array, squares=False)
     # NumPy sums pairwise along the axis that is contiguous, and one by one along any other.
     is_pairwise = abs(array.strides[axis]) == array.itemsize or length == array.size
-    if ufunc is not np.add or is_pairwise or length <= _BRANCHES or dtype not in INEXACT:
+    rounds = ufunc is np.add and dtype in INEXACT
+    has_short_rows = array.size > _MANY and prod(array.shape[axis + 1 :]) < _SHORT_ROW
+    is_slow = has_short_rows and ufunc is not np.multiply
+    if is_pairwise or length <= _BRANCHES or not (rounds or is_slow):
         return ufunc.reduce(array, axis, dtype)
     cut, leading = length - length % _BRANCHES, (slice(None),) * axis
     whole, rest = array[(*leading, slice(cut))], array[(*leading, slice(cut, None))]
     before, after = array.shape[:axis], array.shape[axis + 1 :]
-    if prod(after) < _SHORT_ROW:  # add long runs of rows to each other
-        partials = np.add.reduce(whole.reshape(*before, _BRANCHES, -1, *after), axis, dtype)
+    if prod(after) < _SHORT_ROW:  # combine long runs of rows with each other
+        partials = ufunc.reduce(whole.reshape(*before, _BRANCHES, -1, *after), axis, dtype)
     else:
-        partials = np.add.reduce(whole.reshape(*before, -1, _BRANCHES, *after), axis + 1, dtype)
+        partials = ufunc.reduce(whole.reshape(*before, -1, _BRANCHES, *after), axis + 1, dtype)
     total = _along(ufunc, partials, axis, dtype)
-    return total + np.add.reduce(rest, axis, dtype) if rest.size else total
+    return ufunc(total, ufunc.reduce(rest, axis, dtype)) if rest.size else total
+
+
+def _suits_blas(array: Array, axis: int, dtype: DType) -> bool:
+    is_line = axis == array.ndim - 1 and array.strides[axis] == array.itemsize
+    is_long = array.shape[axis] >= _SHORT_ROW and array.size >= BLOCK_ELEMENTS // 2
+    return is_line and is_long and array.dtype == dtype and dtype in _ONES
+
+
+def _by_dot_products(lines: Array, squares: bool) -> Array:
+    """Sum each line, or its squares. BLAS sums short stretches, twice as fast as NumPy does."""
+    cut = lines.shape[-1] - lines.shape[-1] % _STRETCH
+    whole = lines[..., :cut].reshape(*lines.shape[:-1], cut // _STRETCH, _STRETCH)
+    stretches, rest = (
+        np.vecdot(x, x if squares else _ONES[x.dtype][: x.shape[-1]])
+        for x in (whole, lines[..., cut:])
+    )
+    return np.add.reduce(stretches, -1) + rest

@@ -12,8 +12,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from glbackend.core import forks
-from glbackend.core.dtypes import Array, DType
-from glbackend.kernels.expression import GATHER, LOAD, OWN_INDEX, Expression, Instruction
+from glbackend.core.dtypes import FLOAT16, Array, DType
+from glbackend.kernels.expression import GATHER, LOAD, OWN_INDEX, SCALAR, Expression, Instruction
+from glbackend.ops.casts import ASTYPE
+from glbackend.ops.comparison import CLIP
 from glbackend.ops.record import Op
 
 OUT = -1  # the result's register
@@ -90,7 +92,7 @@ def tape_for(expression: Expression, reads: tuple[int, ...], every_axis: int, ea
         _PASS_NANOSECONDS * (len(calls) + len(expression.inputs))
         + _GATHER_NANOSECONDS * len(tables)
         + sum(map(_nanoseconds, ops)),
-        len(calls) == 1 and not composed,
+        len(calls) == 1 and all(_is_one_pass(instructions, at) for at in composed),
         any(op.snippet for op in ops),
     )
 
@@ -111,6 +113,14 @@ def _sources(instruction: Instruction) -> tuple[int, ...]:
 def _is_ufunc(instruction: Instruction) -> bool:
     action, dtype, _ = instruction
     return isinstance(action, Op) and isinstance(_function(action, dtype), np.ufunc)
+
+
+def _is_one_pass(instructions: tuple[Instruction, ...], at: int) -> bool:
+    """Tell whether an op that is no ufunc still makes one pass over its operands, as one does."""
+    action, dtype, arguments = instructions[at]
+    if action is CLIP:
+        return all(instructions[bound].action == SCALAR for bound in arguments[1:])
+    return action is ASTYPE and dtype.kind == "f" and instructions[arguments[0]].dtype != FLOAT16
 
 
 def _nanoseconds(op: Op) -> float:
@@ -165,7 +175,10 @@ def call_in_turn(function: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def _gather(table: Array, index: Array, out: Array) -> None:
-    out[...] = table.take(index)
+    if index.shape == out.shape and out.flags.c_contiguous:
+        table.take(index, out=out, mode="wrap")  # they are in range, and a checked `take` copies
+    else:
+        out[...] = table.take(index)
 
 
 def _copy(value: Array, out: Array) -> None:

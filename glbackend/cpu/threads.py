@@ -55,6 +55,16 @@ def share(work: Work, tasks: int, threads: int) -> None:
             raise each.errors.pop()
 
 
+def in_parts(work: Callable[[slice], object], length: int, step: int, nanoseconds: float) -> None:
+    """Call `work` on each slice of `step` in `range(length)`. All would take one thread so long."""
+
+    def each(numbers: Iterator[int]) -> None:
+        for number in numbers:
+            work(slice(number * step, (number + 1) * step))
+
+    share(each, -(-length // step), threads_for(nanoseconds))
+
+
 def _taken_from(waiting: deque[int]) -> Iterator[int]:
     while True:
         try:

@@ -18,7 +18,12 @@ class Sort(Operation):
     descending: bool
     values: bool
     indices: bool
-    places: tuple[int, ...] = ()  # if any, in order: only the values there need be right
+    places: tuple[int, ...] = ()  # if any, in order: the others need only be on their sides
+
+    @staticmethod
+    def gains_from_selecting(places: int, length: int) -> bool:
+        """Tell whether NumPy selects so many places of a line much faster than it sorts it."""
+        return places <= 32 and length >= 1 << 10
 
     @property
     def name(self) -> str:

@@ -61,6 +61,8 @@ def clip(
         high = None if type(high) is int and high >= np.iinfo(x.dtype).max else high
     if low is not None and high is not None:
         x, low, high = promoted(x, low, high)
+        if out is None and not kwargs and x.dtype.kind != "c":
+            return elementwise.clip(x, low, high)
         x, low = maximum(x, low), None
     if high is not None:
         return minimum(x, high, out=out, **kwargs)

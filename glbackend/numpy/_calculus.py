@@ -11,6 +11,7 @@ from glbackend.array.reductions import Axes, chosen_axes
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import BOOL, FLOAT64, INEXACT, INT32, Rules
 from glbackend.core.layout import as_axis
+from glbackend.graph import build, ordering
 from glbackend.numpy._arguments import ArrayLike, as_array, as_operand, promoted
 from glbackend.numpy._arithmetic import clip, where
 from glbackend.numpy._functions import implements, implements_by_rules
@@ -154,8 +155,8 @@ def interp(
 
 
 def _on_segment(at: ndarray, places: ndarray, values: ndarray, end: ndarray) -> ndarray:
-    start = end - 1
-    x0, x1, y0, y1 = places.take(start), places.take(end), values.take(start), values.take(end)
+    ends = [build.cast(x._node, ordering.index_dtype(places.size)) for x in (end - 1, end)]
+    x0, x1, y0, y1 = (at._new(build.gather(x._node, i)) for x in (places, values) for i in ends)
     slope = (y1 - y0) / (x1 - x0)
     # With an infinite end, the line may be defined only from the other end, or be level.
     result = slope * (at - x0) + y0

@@ -27,9 +27,6 @@ from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._rules import float_dtype, promotion_kind
 from glbackend.numpy._writes import deliver
 
-# For so few places in so long a line, NumPy selects much faster than it sorts.
-_FEW_PLACES, _LONG_LINE = 32, 1 << 12
-
 _Place = Callable[[Any, Any], Any]  # of the count and the fraction, counted from 0
 
 
@@ -188,7 +185,7 @@ class _Lines:
         else:
             known = [np.clip(np.reshape(at, -1), 0, last).astype(np.intp) for at in places]
             wanted = tuple(np.unique(np.concatenate([*known, [last]])).tolist())
-            selects = len(wanted) <= _FEW_PLACES and self.length >= _LONG_LINE
+            selects = Sort.gains_from_selecting(len(wanted), self.length)
             sort = Sort(1, self.length, False, True, False, wanted if selects else ())
             in_order = x._new(ordering.sort(x._node, sort)[0])
             found = [in_order[:, at[0], None] if at.size == 1 else in_order[:, at] for at in known]

@@ -1,4 +1,4 @@
-"""Sorting and partitioning. Every sort is stable, and a partition is a whole sort."""
+"""Sorting and partitioning. Every sort is stable. On shaders, a partition is a whole sort."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,6 +9,8 @@ from glbackend.api import indexing, sorting
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import COMPLEX64, COMPLEX128
 from glbackend.core.layout import as_axis
+from glbackend.graph import ordering
+from glbackend.kernels.ordering import Sort
 from glbackend.numpy._arguments import ArrayLike, as_array, as_indices
 from glbackend.numpy._functions import implements
 from glbackend.numpy._ndarray import ndarray
@@ -79,7 +81,9 @@ def partition(
 ) -> Tensor:
     """Put each `kth` element of `a` in its sorted place, with the others on their sides of it."""
     x, axis = _lines(as_array(a), axis)
-    _check_partition(x.shape[axis], kth, kind, order, descending)
+    places = _places(x.shape[axis], kth, kind, order, descending)
+    if places and not descending:
+        return _selected(x, axis, places, indices=False)
     return _sorted(x, axis, descending)
 
 
@@ -95,7 +99,9 @@ def argpartition(
     """The indices that `partition` `a`."""
     x = as_array(a)
     x, axis = _lines(x if x.ndim else x.reshape(1), axis)
-    _check_partition(x.shape[axis], kth, kind, order, descending)
+    places = _places(x.shape[axis], kth, kind, order, descending)
+    if places and not descending:
+        return _selected(x, axis, places, indices=True)
     return as_indices(_order(x, axis, descending))
 
 
@@ -131,7 +137,13 @@ def _check_options(kind: Any, order: Any, stable: bool | None) -> None:
     np.empty(0).sort(kind=kind, order=order, stable=stable)  # NumPy's own rules and messages
 
 
-def _check_partition(length: int, kth: Any, kind: Any, order: Any, descending: Any) -> None:
+def _selected(x: Tensor, axis: int, places: tuple[int, ...], indices: bool) -> Tensor:
+    operation = Sort(axis, x.shape[axis], False, not indices, indices, places)
+    return x._new(ordering.sort(x._node, operation)[0])
+
+
+def _places(length: int, kth: Any, kind: Any, order: Any, descending: Any) -> tuple[int, ...]:
+    """Check a partition's arguments, and give the places to select, or none if sorting is best."""
     if kind is not None and descending is not None:
         raise ValueError("give either kind or descending, not both")
     places = np.asarray(kth)
@@ -139,3 +151,6 @@ def _check_partition(length: int, kth: Any, kind: Any, order: Any, descending: A
     np.empty(1).partition(np.zeros_like(places), kind=kind, order=order)
     if length and (outside := places[(places < -length) | (places >= length)]).size:
         raise ValueError(f"kth {outside[0]} is out of bounds for an axis of size {length}")
+    if not Sort.gains_from_selecting(places.size, length):
+        return ()
+    return tuple(np.unique(places.astype(np.intp) % length).tolist())

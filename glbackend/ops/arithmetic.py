@@ -6,6 +6,7 @@ from glbackend.core.dtypes import ALL, COMPLEXES, NUMBERS, Array, DType
 from glbackend.ops.record import NanRule, Op, define
 
 _MANY = 4096  # elements
+_RARE = 64  # times fewer than all
 
 
 def real_dtype(dtype: DType) -> DType:
@@ -18,6 +19,15 @@ def _where(condition: Array, x1: Array, x2: Array, out: Array | None = None) -> 
         return np.where(condition, x1, x2)
     if condition.size < _MANY or condition.shape != out.shape or out.itemsize > 8:
         out[...] = np.where(condition, x1, x2)
+        return out
+    count = np.count_nonzero(condition)
+    is_usual = 2 * count > condition.size
+    usual, rare = (x1, x2) if is_usual else (x2, x1)
+    is_lopsided = _RARE * min(count, condition.size - count) < condition.size
+    if is_lopsided and not (np.may_share_memory(out, rare) or np.may_share_memory(out, condition)):
+        np.copyto(out, usual)
+        if 0 < count < condition.size:
+            np.copyto(out, rare, where=~condition if is_usual else condition)
         return out
     # NumPy branches on each element, which is slow unless it guesses right. Masks never branch.
     bits = f"i{out.itemsize}"

@@ -24,8 +24,13 @@ _HALF_OVERFLOW = 65536
 def _truncate(x: Array, signed: DType) -> Array:
     """x without its fraction; the least integer where that does not fit, and for NaN."""
     limit = 2.0 ** (8 * signed.itemsize - 1)
-    fits = np.abs(x) < limit
-    return (x if fits.all() else np.where(fits, x, -limit)).astype(signed)
+    return np.where(np.abs(x) < limit, x, -limit).astype(signed)
+
+
+def _fits(x: Array, dtype: DType) -> bool:
+    """Tell whether the integer `dtype` holds all of the floats, so that C's cast is defined."""
+    limits = np.iinfo(dtype)
+    return not x.size or (float(x.min()) >= limits.min and float(x.max()) <= limits.max)
 
 
 def _float_to_integer(x: Array, dtype: DType) -> Array:
@@ -52,7 +57,7 @@ def _widen_halves(x: Array, out: Array) -> bool:
 
 
 def _astype(x: Array, dtype: DType, out: Array | None = None) -> Array:
-    if x.dtype.kind == "f" and dtype.kind in "iu":
+    if x.dtype.kind == "f" and dtype.kind in "iu" and not _fits(x, dtype):
         x = _float_to_integer(x, dtype)
     if out is None:
         return x.astype(dtype)

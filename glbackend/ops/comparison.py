@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from glbackend.core.dtypes import ALL, BOOL, BOOLS, REALS, Array, DType
+from glbackend.core.dtypes import ALL, BOOL, BOOLS, FLOAT16, REALS, Array, DType
 from glbackend.ops.record import NanRule, Op, define
 
 ORDERED = REALS | BOOLS
@@ -43,8 +43,14 @@ def _skipping_nan(choose: Callable[..., Array]) -> Callable[..., Array]:
 
 
 def _clip(x: Array, low: Array, high: Array, out: Array | None = None) -> Array:
-    # Which of two zeros NumPy's own `clip` gives depends on the bounds' strides.
-    return np.minimum(np.maximum(x, low), high, out=out)
+    # NumPy's own `clip` is one quick pass, but which of two zeros it gives depends on the strides.
+    if out is None or low.ndim or high.ndim or x.shape != out.shape:
+        return np.minimum(np.maximum(x, low), high, out=out)
+    zeros = [bound for bound in (low, high) if bound == 0] if out.dtype.kind == "f" else []
+    if zeros and (out.dtype == FLOAT16 or np.signbit(zeros).any()):
+        return np.minimum(np.maximum(x, low), high, out=out)
+    x.clip(low, high, out)
+    return np.add(out, 0, out) if zeros else out  # in a tie, the bound's zero wins
 
 
 EQUAL = _comparison("equal", "=", np.equal, ALL)

@@ -16,11 +16,11 @@ _FIRST_MULTIPLIER, _SECOND_MULTIPLIER = 0xD2511F53, 0xCD9E8D57
 _FIRST_KEY_STEP, _SECOND_KEY_STEP = 0x9E3779B9, 0xBB67AE85
 _WORD = 0xFFFFFFFF
 _FEW = 12  # blocks, which Python's integers make sooner than NumPy's calls do
-_AT_ONCE = 1 << 13  # blocks, whose temporaries stay in cache
+_AT_ONCE = 1 << 14  # blocks, whose words stay in cache
 
-_MULTIPLIERS = [np.array(x, UINT64) for x in (_FIRST_MULTIPLIER, _SECOND_MULTIPLIER)]
+_MULTIPLIERS = np.array([[_FIRST_MULTIPLIER], [_SECOND_MULTIPLIER]], UINT64)
 _KEY_STEPS = np.outer(np.arange(_ROUNDS), [_FIRST_KEY_STEP, _SECOND_KEY_STEP]).astype(UINT64)
-_WORD_BITS, _WORD_MASK = np.array(32, UINT64), np.array(_WORD, UINT64)
+_WORD_MASK = np.array(_WORD, UINT64)
 
 
 def philox_blocks(blocks: Array, part: int, stream: Sequence[int]) -> Array:
@@ -28,7 +28,7 @@ def philox_blocks(blocks: Array, part: int, stream: Sequence[int]) -> Array:
     if len(blocks) <= _FEW:
         return np.array([_one_block(block, part, *stream) for block in blocks.tolist()], UINT32)
     words = np.empty((len(blocks), 4), UINT32)
-    keys = np.array(stream[:2], UINT64) + _KEY_STEPS
+    keys = (np.array(stream[:2], UINT64) + _KEY_STEPS)[..., None]
     for first in range(0, len(blocks), _AT_ONCE):
         rows = slice(first, first + _AT_ONCE)
         _fill(words[rows], (blocks[rows], part, *stream[2:]), keys)
@@ -36,19 +36,21 @@ def philox_blocks(blocks: Array, part: int, stream: Sequence[int]) -> Array:
 
 
 def _fill(words: Array, counter: tuple[Any, ...], keys: Array) -> None:
-    """Each word is held in 64 bits. Only `a` and `c`, which are multiplied, keep a clear top."""
-    a, b, c, d, first, second = (np.empty(len(words), UINT64) for _ in range(6))
-    a[:], b[:], c[:], d[:] = counter
+    """Run the rounds in place, on a counter `(a, b, c, d)` whose words are each held in 64 bits."""
+    state = np.empty((2, 2, len(words)), UINT64)
+    factors, others = state  # the rows `a` and `c`, and the rows `b` and `d`
+    factors[0], others[0], factors[1], others[1] = counter
+    factor_halves, other_halves = state.view(UINT32)
     for key in keys:
-        np.multiply(a, _MULTIPLIERS[0], first)
-        np.multiply(c, _MULTIPLIERS[1], second)
-        for word, product, other, at in ((a, second, b, 0), (c, first, d, 1)):
-            np.right_shift(product, _WORD_BITS, word)
-            word ^= other
-            word ^= key[at, ...]
-            word &= _WORD_MASK
-        b, d, first, second = second, first, b, d
-    words[:, 0], words[:, 1], words[:, 2], words[:, 3] = a, b, c, d
+        factors *= _MULTIPLIERS
+        factors, factor_halves = factors[::-1], factor_halves[::-1]
+        # Read one half further on, each product's top half meets the other word, with no shift.
+        low_halves = other_halves[:, :-1]
+        low_halves ^= factor_halves[:, 1:]
+        others ^= key
+        others &= _WORD_MASK
+        factors, factor_halves, others, other_halves = others, other_halves, factors, factor_halves
+    words[:, 0], words[:, 2], words[:, 1], words[:, 3] = *factors, *others
 
 
 def _one_block(a: int, b: int, first_key: int, second_key: int, c: int, d: int) -> tuple[int, ...]:

@@ -25,13 +25,16 @@ def _at_indices(make: Callable[..., Array], index: Any, *scalars: Any) -> Array:
     if isinstance(index, int):
         return make(np.array([index >> 2]), part, stream)[0, index & 3]
     flat = np.ravel(index)
-    least, greatest = int(flat.min()), int(flat.max())
+    least, greatest = int(flat[0]), int(flat[-1])
+    is_run = greatest - least + 1 == flat.size and (flat[1:] > flat[:-1]).all()
+    if not is_run:
+        least, greatest = int(flat.min()), int(flat.max())
     first, end = least >> 2, (greatest >> 2) + 1
     if end - first > flat.size:
         values = make(flat >> 2, part, stream)[np.arange(flat.size), flat & 3]
         return values.reshape(np.shape(index))
     run = make(np.arange(first, end), part, stream).reshape(-1)
-    if greatest - least + 1 == flat.size and (flat[1:] > flat[:-1]).all():
+    if is_run:
         return run[least & 3 :][: flat.size].reshape(np.shape(index))
     return run.take(index - 4 * first)
 

@@ -9,18 +9,18 @@ from glbackend.ops.record import Op, define
 
 
 def _rounding(
-    name: str, doc: str, cpu: Callable[[Array], Array], dtypes: frozenset[DType] = REALS
+    name: str, doc: str, cpu: Callable[..., Array], dtypes: frozenset[DType] = REALS
 ) -> Op:
-    def kernel(x: Array) -> Array:
-        return x.copy() if x.dtype in INTEGERS else cpu(x)
+    def kernel(x: Array, out: Array | None = None) -> Array:
+        return np.positive(x, out=out) if x.dtype in INTEGERS else cpu(x, out=out)
 
-    return define(Op(name, doc, kernel, dtypes, cost=7))
+    return define(Op(name, doc, kernel, dtypes, cost=7, takes_out=True))
 
 
-def _round_half_away(x: Array) -> Array:
+def _round_half_away(x: Array, out: Array | None) -> Array:
     # Adding a full half would round the float below 1/2 up to 1.
     almost_half = np.nextafter(x.dtype.type(0.5), x.dtype.type(0))
-    return np.trunc(x + np.copysign(almost_half, x))
+    return np.trunc(x + np.copysign(almost_half, x), out=out)
 
 
 CEIL = _rounding("ceil", "the least whole number not below x", np.ceil)

@@ -26,6 +26,8 @@ SCALINGS = {FLOAT32: Scaling(2.0**-32, 2.0**63), FLOAT64: Scaling(2.0**-256, 2.0
 
 
 def _add_totals(x1: Array, x2: Array, out: Array | None = None) -> Array:
+    if not np.any(np.not_equal(x1 < 0, x2 < 0)):
+        return np.add(x1, x2, out=out)
     factor = -SCALINGS[x1.dtype].unscale
     first, second = (np.where((a < 0) & (b > 0), a * factor, a) for a, b in ((x1, x2), (x2, x1)))
     return np.add(first, second, out=out)

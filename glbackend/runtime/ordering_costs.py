@@ -3,6 +3,7 @@
 from math import ceil, log2
 
 from glbackend.core.dtypes import BOOL
+from glbackend.cpu.search import STEP_NANOSECONDS
 from glbackend.glsl.counting import counts_in_shared_memory, sorted_part
 from glbackend.glsl.storage import Target
 from glbackend.kernels.kernel import Effort, Kernel
@@ -24,7 +25,6 @@ _SORT_STEP = 0.6  # an element, for each doubling of the line; from 0.2 to 2, by
 _ORDER = 6.0  # an element, to make keys that hold its index
 _LINE = 40.0
 _SELECTION = 4.0  # an element, to find the few that `top_k` sorts
-_HOST_SEARCH_STEP = 3.0
 _INDEXED = 2.0  # an element that is read, written or counted by its index
 _HOST_MASK = 1.0
 
@@ -89,7 +89,7 @@ def _sort(size: int, length: int, count: int, words: int = 1, indices: bool = Fa
 
 def _search(length: int, sought: int) -> Effort:
     steps = length.bit_length() * sought
-    return Effort(steps * _SEARCH_STEP, numpy_nanoseconds=steps * _HOST_SEARCH_STEP)
+    return Effort(steps * _SEARCH_STEP, numpy_nanoseconds=steps * STEP_NANOSECONDS)
 
 
 def _scan(size: int) -> Effort:
