@@ -1,20 +1,22 @@
 """Runs NPBench's NumPy programs with only their import changed, and compares the results.
 
 python -m benchmarks.npbench CHECKOUT [NAME ...], with a checkout of github.com/spcl/npbench.
+With --rounds, each is then timed beside NumPy, until its results can be read.
 """
 
 import argparse
 import json
-import time
+import statistics
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import glbackend as gl
 import glbackend.numpy as gnp
+from benchmarks.timing import clock, keep_memory_warm, take_turns
 
 # NPBench's own rule: elements agree, or else the norm of the error is small.
 TOLERANCES = {"rtol": 1e-5, "atol": 1e-8, "norm_error": 1e-5}
@@ -47,11 +49,11 @@ class Program:
         path = self._folder / f"{info['module_name']}_numpy.py"
         function = load(path, info["func_name"], module.__name__)
         arrays = {name: module.array(self._data[name]) for name in info["array_args"]}
-        start = time.perf_counter()
+        start = clock()
         result = function(*[arrays.get(name, self._data[name]) for name in info["input_args"]])
         results = [*(result if isinstance(result, tuple) else [result]), *arrays.values()]
         values = [np.asarray(x) for x in results if x is not None]
-        return values, time.perf_counter() - start
+        return values, clock() - start
 
     def agrees(self, found: np.ndarray, expected: np.ndarray) -> bool:
         if (found.shape, found.dtype) != (expected.shape, expected.dtype):
@@ -64,24 +66,35 @@ class Program:
         return bool(np.linalg.norm(found - expected) < norm_error * np.linalg.norm(expected))
 
 
-def check(program: Program, mode: Any) -> tuple[bool, bool, str]:
-    """Whether the results agree, whether no NumPy kernel ran, and a line that says more."""
+class Outcome(NamedTuple):
+    agrees: bool
+    on_shaders: bool  # no NumPy kernel ran
+    ratio: float  # of our time to NumPy's
+    line: str
+
+
+def check(program: Program, mode: Any, rounds: int) -> Outcome:
+    """Compare the results of a first run. The times are its own, or the median of `rounds` more."""
     expected, numpys_time = program.run(np)
     backend = gl.Backend(mode)
     with backend, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", gl.FallbackWarning)
         found, our_time = program.run(gnp)
-    stats = backend.stats()
+        stats = backend.stats()
+        if rounds:
+            samplers = {module: lambda x=module: program.run(x)[1] for module in (np, gnp)}
+            numpys_time, our_time = take_turns(samplers, rounds).values()
     backend.close()
     agrees = len(found) == len(expected) and all(map(program.agrees, found, expected))
-    reasons = [
+    reasons = {
         str(x.message).partition(" runs on")[0] for x in caught if x.category is gl.FallbackWarning
-    ]
+    }
+    ratio = our_time / numpys_time
     line = (
-        f"{'agrees' if agrees else 'DIFFERS':8}{numpys_time:8.3f}{our_time:8.2f}"
-        f"{stats.compiles:9}{stats.launches:9}{stats.cpu_kernels:9}  {', '.join(reasons)}"
+        f"{'agrees' if agrees else 'DIFFERS':8}{numpys_time:8.4f}{our_time:8.4f}{ratio:9.2f}"
+        f"{stats.compiles:9}{stats.launches:9}{stats.cpu_kernels:9}  {', '.join(sorted(reasons))}"
     )
-    return agrees, not stats.cpu_kernels, line
+    return Outcome(agrees, not stats.cpu_kernels, ratio, line)
 
 
 def main() -> None:
@@ -90,18 +103,28 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help="by default, all")
     parser.add_argument("--mode", choices=("gl", "auto", "cpu"), default="gl")
     parser.add_argument("--preset", default="S")
+    parser.add_argument("--rounds", type=int, choices=range(100), default=0, metavar="N")
     given = parser.parse_intermixed_args()
     names = given.names or sorted(x.stem for x in (given.checkout / "bench_info").glob("*.json"))
     if not names:
         parser.error(f"{given.checkout} is no checkout of NPBench: it has no bench_info/*.json")
-    print(f"{'':26}{'NumPy, s':>16}{'ours, s':>8}{'compiles':>9}{'launches':>9}{'on NumPy':>9}")
-    outcomes = []
+    keep_memory_warm()
+    counts = f"{'compiles':>9}{'launches':>9}{'on NumPy':>9}"
+    print(f"{'':26}{'NumPy, s':>16}{'ours, s':>8}{'ratio':>9}{counts}")
+    outcomes = {}
     for name in names:
-        agrees, on_shaders, line = check(Program(given.checkout, name, given.preset), given.mode)
-        outcomes.append((agrees, agrees and on_shaders))
-        print(f"{name:26}{line}", flush=True)
-    right, on_shaders_only = map(sum, zip(*outcomes, strict=True))
+        program = Program(given.checkout, name, given.preset)
+        outcomes[name] = check(program, given.mode, given.rounds)
+        print(f"{name:26}{outcomes[name].line}", flush=True)
+    right = sum(x.agrees for x in outcomes.values())
+    on_shaders_only = sum(x.agrees and x.on_shaders for x in outcomes.values())
     print(f"{right} of {len(names)} give NumPy's results, {on_shaders_only} with no NumPy kernel")
+    ratios = {name: x.ratio for name, x in outcomes.items()}
+    worst = max(ratios, key=ratios.__getitem__)
+    print(
+        f"time against NumPy's: geometric mean {statistics.geometric_mean(ratios.values()):.2f}, "
+        f"mean {statistics.mean(ratios.values()):.2f}, worst {ratios[worst]:.1f} ({worst})"
+    )
     raise SystemExit(right != len(names))
 
 
