@@ -15,6 +15,8 @@ from glbackend.graph.nodes import Constant, Node
 
 _NUMBERS = (int, float, complex, np.number, np.bool_)
 _SAME_FOR_EVERY_VALUE = ("dtype", "itemsize", "nbytes", "ndim", "shape", "size")
+# NumPy's functions that give a number if this many of their first arguments are numbers.
+_GIVE_A_NUMBER = {np.clip: 3, np.round: 2, np.around: 2, np.interp: 1, np.sinc: 1}
 
 
 def _binary(function: Callable[..., Any], reflected: bool = False) -> Callable[..., Any]:
@@ -31,6 +33,17 @@ def _binary(function: Callable[..., Any], reflected: bool = False) -> Callable[.
 
 def _both_ways(function: Callable[..., Any]) -> tuple[Callable[..., Any], Callable[..., Any]]:
     return _binary(function), _binary(function, reflected=True)
+
+
+def _comparison(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a method whose `bool` is a real one, since code may test that with `is` or `match`."""
+    compare = _binary(function)
+
+    def method(self: "TracedScalar", other: Any) -> Any:
+        answer = compare(self, other)
+        return real_value(answer) if isinstance(answer, bool) else answer
+
+    return method
 
 
 def _unary(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -133,6 +146,17 @@ class TracedScalar(LateNumber):
             return getattr(ufunc, method)(*map(real_value, inputs), **options)
         return self.derived(ufunc, *(x[()] if isinstance(x, np.ndarray) else x for x in inputs))
 
+    def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
+        if not all(issubclass(x, TracedScalar | np.ndarray) for x in types):
+            return NotImplemented  # a tensor's turn
+        count = _GIVE_A_NUMBER.get(function, 0)
+        numbers = arguments[:count]
+        are_numbers = all(x is None or isinstance(x, _NUMBERS) for x in numbers)
+        if not count or options or len(arguments) > 3 or not are_numbers:
+            return np.empty(0).__array_function__(function, (np.ndarray,), arguments, options)
+        tables = [np.array(x) for x in arguments[count:]]
+        return self.derived(lambda *given: function(*given, *tables), *numbers)
+
     def __index__(self) -> int:
         return operator.index(self.pinned())
 
@@ -169,9 +193,9 @@ class TracedScalar(LateNumber):
     __xor__, __rxor__ = _both_ways(operator.xor)
     __lshift__, __rlshift__ = _both_ways(operator.lshift)
     __rshift__, __rrshift__ = _both_ways(operator.rshift)
-    __lt__, __le__ = _binary(operator.lt), _binary(operator.le)
-    __gt__, __ge__ = _binary(operator.gt), _binary(operator.ge)
-    __eq__, __ne__ = _binary(operator.eq), _binary(operator.ne)
+    __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
+    __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
+    __eq__, __ne__ = _comparison(operator.eq), _comparison(operator.ne)
     __neg__, __pos__, __abs__ = _unary(operator.neg), _unary(operator.pos), _unary(abs)
     __invert__ = _unary(operator.invert)
 

@@ -26,6 +26,7 @@ def call_function(
     arguments: tuple[Any, ...],
     options: dict[str, Any],
 ) -> Any:
+    types = [kind for kind in types if kind is not TracedScalar]
     if not all(issubclass(kind, Tensor | np.ndarray) for kind in types):
         return NotImplemented  # an array that wraps others, as Dask's does, must be asked first
     kind: Any = ruling_class(types)

@@ -33,6 +33,7 @@ class TracedCall:
         self.trace, self.source, history = trace, Source(on_death), history or History()
         self.inputs = Inputs(trace, self.source, history, shared_with)
         self.state = State(trace, self.source, history, self.inputs)
+        self._own_names: set[str] = set()  # the parameters that only the function's own code sees
 
     def run(
         self,
@@ -77,6 +78,9 @@ class TracedCall:
         code = _code_of(function) if has_state else None
         if code is not None:
             state.names.add(names_in(code))
+            if not self.trace.portable and not hasattr(function, "__wrapped__"):
+                parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+                self._own_names = set(parameters) - set(code.co_cellvars)
         source.require(f"len(arguments) == {len(arguments)}", "the number of arguments")
         same_keys = f"[*options] == {source.constant(list(options))}" if options else "not options"
         source.require(same_keys, "which arguments are named")
@@ -109,6 +113,8 @@ class TracedCall:
         place = Place(expression, label, role=role, can_change=True, is_direct=True)
         if typed and isinstance(value, int | float | complex):
             place = place._replace(can_change=False)
+        if type(value) is dict and label in self._own_names and not self.state.names.uses("locals"):
+            place = place._replace(step=("local", label))  # so items that it never names may change
         return self.state.follow(value, place)
 
 

@@ -58,6 +58,8 @@ class Changes:
                 shown = holder.given[key]
                 if shown is not holder.before[key] and holder.current(key) is shown:
                     holder.put(key, holder.before[key])
+        for scope in self._state.lent_id:
+            scope.pop("id", None)
         for known, elements in self.arrays:
             before = self._state.arrays[id(known.value)].elements()
             if elements.shape == before.shape:

@@ -45,13 +45,13 @@ def guard_identities(state: State, kept_functions: Iterable[Callable[..., Any]])
     """
     source, everything = state.source, {x.name: x for x in state.known.values()}.values()
     held = set(map(id, held_by([*state.caches, *kept_functions])))
-    asks_identity = state.names.uses("id") or state.names.uses("hash")
     groups: defaultdict[Any, list[str]] = defaultdict(list)
     for name, value, shown, label, _ in everything:
         kind = type(value)
         is_state = not state.inputs.is_argument(value) and shown is value
         is_mutable = is_record(kind) or isinstance(value, Tensor | np.ndarray)
-        if is_state and is_mutable and (asks_identity or id(value) in held):
+        is_held = is_state and is_mutable and (state.names.uses("hash") or id(value) in held)
+        if is_held or id(value) in state.identified:
             source.require_same(name, value, f"which object {label} is")
         if is_mutable or kind in (FunctionType, CellType):
             groups[value.__code__ if kind is FunctionType else kind].append(name)

@@ -66,7 +66,6 @@ class Inputs:
         self.trace, self.source, self.history = trace, source, history
         self.by_storage: dict[Storage, Input] = {}
         self.backends: dict[Backend, None] = {}  # of all that was followed, in order
-        self.hidden_objects: set[int] = set()  # that it may also get where no name shows it
         self.returned_kinds: dict[type, type[Tensor]] = {}  # for classes that stay inside
         self._shared_with = shared_with
         self._arguments: set[int] = set()
@@ -231,8 +230,7 @@ class Inputs:
         needed = {*trace.shadows, *touchy, *stride_bound}
         used = [x for x in self.by_storage.values() if x.array is None and x.storage in needed]
         for found in used:
-            is_cached = any(id(x) in self.hidden_objects for _, x, _ in found.members)
-            if found.storage in (self._shared_with or ()) or (is_cached and found.stand_in is None):
+            if found.storage in (self._shared_with or ()):
                 same = f"{found.name}._storage is {source.constant(found.storage)}"
                 source.require(same, Miss(SHARING))
             if not self.is_loose(found):

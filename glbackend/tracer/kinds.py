@@ -38,7 +38,7 @@ def is_users(kind: type) -> bool:
     is_in_c = isinstance(own.get("__new__"), BuiltinFunctionType) or isinstance(
         own.get("__init__"), WrapperDescriptorType
     )
-    if is_in_c or not kind.__flags__ & _IS_HEAP_TYPE:
+    if is_in_c or not kind.__flags__ & _IS_HEAP_TYPE or type(kind.__module__) is not str:
         return False
     # One that `exec` made may have no module of its own.
     return kind.__module__ == "builtins" or not is_library(kind.__module__)
@@ -85,6 +85,18 @@ def slot_value(target: Any, key: str) -> Any:
         return object.__getattribute__(target, key)
     except AttributeError:
         return MISSING
+
+
+def cached(cache: Any, count: int | None = None) -> tuple[int, tuple[Any, ...]]:
+    """Give the hash of the keys of an `lru_cache`'s `count` oldest entries, and their results."""
+    # Only the collector can see them: a key, a result and a type for each link, and then the table.
+    parts = gc.get_referents(cache)
+    table = [x for x in parts if type(x) is dict and x is not vars(cache)][-1]
+    keys = tuple(table)[:count]
+    if cache.cache_info().maxsize is None:
+        return hash(keys), tuple(table.values())[:count]
+    results = {id(parts[at]): parts[at + 1] for at in range(1, 3 * len(table), 3)}
+    return hash(keys), tuple([results[id(key)] for key in keys])
 
 
 def held_by(roots: Iterable[Any]) -> list[Any]:

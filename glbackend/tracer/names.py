@@ -25,7 +25,10 @@ _CONSTANTS = ("LOAD_CONST", "LOAD_SMALL_INT")
 _FORMAT_FIELD = re.compile(r"\{\w*\.([\w.]+)")  # as in "{0.name}".format(x)
 _PADDING = ("EXTENDED_ARG", "NOP", "PUSH_NULL", "PRECALL", "NOT_TAKEN")
 # With these, code gets at attributes whose names are not in its text.
-_READ_ANY = {"attrgetter", "methodcaller", "__getattribute__", "__reduce_ex__", "__getstate__"}
+_READ_ANY = {
+    *("attrgetter", "methodcaller", "getmembers", "dir"),
+    *("__getattribute__", "__reduce_ex__", "__getstate__"),
+}
 _WRITE_ANY = {"setattr", "delattr", "__setattr__", "__delattr__"}
 _USE_ANY = {"vars", "__dict__"}
 

@@ -49,7 +49,7 @@ def has_elements(kind: type) -> bool:
     pandas, torch = sys.modules.get("pandas"), sys.modules.get("torch")
     others = [getattr(pandas, "Series", ()), getattr(pandas, "DataFrame", ())]
     others.append(getattr(torch, "Tensor", ()))
-    return issubclass(kind, (np.ndarray, bytearray, memoryview, array.array, *others))
+    return issubclass(kind, (np.ndarray, np.void, bytearray, memoryview, array.array, *others))
 
 
 def elements_of(value: Any) -> Array:

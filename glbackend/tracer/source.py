@@ -59,12 +59,6 @@ class Source:
         self.guard.append(f"{name} = {expression}")
         return name
 
-    def make(self, expression: str) -> str:
-        """Put a value in a variable, in the body."""
-        name = self.new_name()
-        self.body.append(f"{name} = {expression}")
-        return name
-
     def require(self, condition: str, miss: Miss | str) -> None:
         """Add a test to the guard. A string for `miss` names the value that has changed."""
         miss = Miss(f"{miss} changes") if isinstance(miss, str) else miss

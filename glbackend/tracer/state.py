@@ -8,14 +8,13 @@ inputs, a number that changes gets a stand-in, and anything else must be the sam
 import gc
 import os
 import sys
-import threading
 import weakref
 from collections import defaultdict, deque
-from contextvars import ContextVar
 from dataclasses import is_dataclass
 from enum import Enum
 from functools import cached_property, partial, partialmethod
 from importlib.util import resolve_name
+from io import IOBase
 from operator import attrgetter, is_, methodcaller
 from types import (
     BuiltinMethodType,
@@ -49,12 +48,13 @@ from glbackend.tracer.holders import (
     Role,
     Slots,
 )
+from glbackend.tracer.inlining import UntraceableError
 from glbackend.tracer.inputs import Inputs, is_foreign_array
 from glbackend.tracer.kinds import (
     CACHE,
     PLAIN,
     attributes_of,
-    held_by,
+    cached,
     is_number,
     is_record,
     is_users,
@@ -79,6 +79,14 @@ PARTS: dict[type, tuple[str, ...]] = {
     cached_property: ("func",),
     **dict.fromkeys(map(type, ({}.keys(), {}.values(), {}.items())), ("mapping",)),
 }
+# Classes of libraries, by name so that none is imported: how to read what these keep inside,
+_READERS = {
+    "Event": methodcaller("is_set"),
+    "ContextVar": methodcaller("get", None),
+    "Logger": methodcaller("getEffectiveLevel"),
+}
+# and those whose attributes are all followed.
+_READ_BY_THEIR_METHODS = {"RawConfigParser", "SectionProxy", "ABCPolyBase", "poly1d"}
 _BOUND = (BuiltinMethodType, MethodWrapperType)
 _SLICE = "({0}.start, {0}.stop, {0}.step)"
 _MANY = 32  # plain items, which are then compared all at once, and get no stand-ins
@@ -99,6 +107,8 @@ class State:
         self.traces_numbers = trace.outer is None and not trace.portable
         self.known: dict[int, Known] = {}  # by the id of the value, and of its stand-in
         self.repeated: set[int] = set()  # the ids of those that are in several places
+        self.identified: set[int] = set()  # the ids that the function has asked for
+        self.lent_id: list[dict[str, Any]] = []  # the globals in which `id` has a stand-in
         self.numbers: list[str] = []  # the variables of those that have stand-ins
         self.optional: dict[str, type] = {}  # the places that could do without their stand-ins
         self.arrays: dict[int, Snapshot] = {}  # of the known ones whose elements may be read
@@ -107,7 +117,7 @@ class State:
         self._unread_arrays: list[Known] = []
         self.unrepeatable = Unrepeatable(trace)
         self._unloaded: set[str] = set()  # modules that the code may import
-        self.caches: list[Any] = []
+        self.caches: dict[Any, int] = {}  # each `lru_cache`, and how many misses it had
         self._ran: dict[int, CodeType] = {}
         self._accounted: set[int] = set()  # the code of functions that were found, or made inside
         self._waiting: defaultdict[int, list[Known]] = defaultdict(list)  # for their code to run
@@ -157,6 +167,8 @@ class State:
         self.unrepeatable.check(self.names)
         if any(not is_library(name) for name in self._unloaded & sys.modules.keys()):
             self.once = "it imports a module"  # whose attributes it then read unseen
+        if any(x.cache_info().misses != misses for x, misses in self.caches.items()):
+            self.once = "it adds to an lru_cache"  # and then read the result unseen
 
     def resumed(self, frame: FrameType) -> None:
         self.unrepeatable.resumed(frame)
@@ -165,8 +177,12 @@ class State:
         lookup = self.source.call(os.environ.get, self.source.constant(key))
         self.follow(os.environ.get(key), Place(lookup, f"os.environ[{key!r}]"))
 
-    def read_clock(self) -> None:
-        self.once = "it reads the clock"
+    def read_outside(self, name: str) -> None:
+        self.once = f"it calls {name}(), which may give something else each time"
+
+    def met_other_threads(self) -> None:
+        if self.trace.outer is None and not self.trace.portable:
+            raise UntraceableError
 
     def seeded_afresh(self) -> None:
         self.trace.refuse(DRAWS)
@@ -210,7 +226,7 @@ class State:
     def follow(self, value: Any, place: Place) -> Any:
         """Guard a value and what it leads to. Give what the function should find in its place."""
         kind, source = type(value), self.source
-        if kind in PLAIN or issubclass(kind, np.generic):
+        if kind in PLAIN or (issubclass(kind, np.generic) and not issubclass(kind, np.void)):
             return self._plain(value, place)
         if kind is TracedScalar or self.inputs.is_made_inside(value):
             return value
@@ -331,8 +347,10 @@ class State:
             is_set = kind is frozenset
             entries = f"tuple({name})" if is_set else f"tuple({name}.items())"
             self.follow(tuple(value if is_set else value.items()), Place(entries, label))
-        elif kind is weakref.ref:
+        elif issubclass(kind, weakref.ref):
             self.follow(value(), Place(f"{name}()", f"{label}()"))
+        elif kind in weakref.ProxyTypes:
+            self.follow(_referent(value), Place(source.call(_referent, name), label))
         elif snapshots.has_elements(kind):
             if issubclass(kind, np.ndarray):
                 outline = source.constant((value.shape, value.dtype))
@@ -343,6 +361,10 @@ class State:
                 self.follow(tuple(value.flat), Place(f"tuple({name}.flat)", label))
             if isinstance(value, np.ma.MaskedArray):
                 self.follow(value.mask, Place(f"{name}.mask", f"{label}.mask"))
+            if is_users(kind):
+                self._follow_class(kind)
+                self._attributes(known, Role.STATE)
+                known.routes.add(ANY)
             self._unread_arrays.append(known)
         elif is_record(kind):
             self._instance(known, place)
@@ -399,25 +421,33 @@ class State:
         else:
             source.require_same(name, value, label)
         self._follow_class(kind)
-        self.unrepeatable.note(value, label)
-        if kind is threading.Event:
-            self.follow(value.is_set(), Place(f"{name}.is_set()", label))
-        elif kind is ContextVar:
-            self.follow(value.get(None), Place(f"{name}.get(None)", f"{label}.get()"))
+        self.unrepeatable.note(value, label, place.step != ANY)
+        if place.step != ANY and isinstance(value, IOBase) and not value.closed:
+            self.once = f"it reads the file {label}" if value.readable() else self.once
+        classes = {x.__name__ for x in kind.__mro__ if _is_pythons_or_numpys(x)}
+        if readers := [_READERS[x] for x in classes & _READERS.keys()]:
+            self.follow(readers[0](value), Place(source.call(readers[0], name), label))
         elif kind in (attrgetter, methodcaller):
             self.names.reads_any = True
             for holder in self.holders.values():
                 holder.stamp = None
-        elif kind is CACHE:
-            self.caches.append(value)
-            self.inputs.hidden_objects.update(map(id, held_by([value])))
+        elif kind is CACHE and value.cache_info().maxsize != 0:
+            self.caches[value] = value.cache_info().misses
+            entries = cached(value)  # later ones are none that the trace used
+            expression = source.call(cached, name, str(len(entries[1])))
+            self.follow(entries, Place(expression, f"the cache of {label}"))
         wrapped = (attributes_of(value) or {}).get("__wrapped__")
         if wrapped is not None:
             self.follow(wrapped, Place(f"{name}.__wrapped__", label))
+            self._attributes(known, Role.STATE, is_open=False)
         elif str(kind.__module__).startswith("glbackend."):
             self.inputs.note_backend(getattr(value, "device", value))
-        elif kind is not FunctionType and not isinstance(value, Enum):
-            self._attributes(known, Role.STATE, is_open=is_users(kind))
+        elif kind is not FunctionType:
+            self._attributes(
+                known, Role.STATE, is_open=is_users(kind) and not isinstance(value, Enum)
+            )
+            if classes & _READ_BY_THEIR_METHODS:
+                self.holders[id(attributes_of(value))].is_exposed = True
 
     def _follow_class(self, kind: type) -> None:
         for base in kind.__mro__:
@@ -427,6 +457,7 @@ class State:
                 holder = ClassNamespace(base, name, base.__name__, Role.STATE)
                 holder.has_attributes, holder.is_open = True, not issubclass(base, Enum)
                 self.holders[id(base)] = holder
+                self._follow_class(type(base))
                 self._is_settled = False
 
     def _function(self, known: Known) -> None:
@@ -481,7 +512,18 @@ class State:
     def _use_globals(self, scope: dict[str, Any], code: CodeType) -> None:
         names = names_in(code)
         used = {step for step in (*names.after, *names.stored) if step[0] == "global"}
-        self._module_namespace(scope).globals |= used
+        holder = self._module_namespace(scope)
+        holder.globals |= used
+        if ("global", "id") in used and "id" not in scope:
+            self.lent_id.append(scope)
+            scope["id"] = holder.given["id"] = self._id
+
+    def _id(self, value: Any) -> int:
+        """Stand in for `id`, to see through stand-ins and to learn which objects must stay."""
+        known = self.known.get(id(value))
+        address = id(value if known is None else known.value)
+        self.identified.add(address)
+        return address
 
     def _follow_whole(self, holder: Items) -> None:
         source, label, before = self.source, holder.label, holder.before
@@ -533,6 +575,15 @@ class State:
         is_another = f"{known.name} is not {self.source.weakly(known.value)}"
         self.source.require(f"(same := {matches}) or {is_another}", changed)
         self.source.require("same", changed._replace(is_stale=False))
+
+
+def _referent(proxy: Any) -> Any:
+    return getattr(proxy.__repr__, "__self__", None)
+
+
+def _is_pythons_or_numpys(kind: type) -> bool:
+    package = str(kind.__module__).partition(".")[0]
+    return is_library(package) and (package == "numpy" or package in sys.stdlib_module_names)
 
 
 def _are_same(items: Any, before: Any) -> bool:

@@ -3,6 +3,7 @@
 import operator
 import pickle
 import random
+import sys
 from collections.abc import Iterator
 from io import IOBase
 from itertools import count
@@ -12,12 +13,13 @@ from typing import Any
 import numpy as np
 
 from glbackend.graph.tracing import Trace
-from glbackend.tracer.kinds import is_record
+from glbackend.tracer.kinds import MISSING, is_record
 from glbackend.tracer.names import Names
 
 DRAWS = (
-    "a jitted or exported function cannot draw from Python's or NumPy's random generators, since "
-    "every call would get the same numbers. Use gl.random, or draw outside and pass the numbers in"
+    "a jitted or exported function cannot draw from the random generators of Python, NumPy or "
+    "PyTorch, since every call would get the same numbers. Use gl.random, or draw outside and pass "
+    "the numbers in"
 )
 _GENERATORS = (random.Random, np.random.Generator, np.random.RandomState, np.random.BitGenerator)
 
@@ -28,24 +30,27 @@ class Unrepeatable:
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
         self._generators: list[tuple[Any, bytes]] = []
-        self._iterators: list[tuple[Any, str, Any]] = []
+        self._iterators: list[tuple[Any, str, Any, bool]] = []
         functions: list[Any] = [random.random, np.random.random_sample]
         self._shared = [(x.__self__, _generator_state(x.__self__)) for x in functions]
         self._reaches_shared = False
 
-    def note(self, value: Any, label: str) -> None:
+    def note(self, value: Any, label: str, is_named: bool = False) -> None:
+        """`is_named` says that the code loads it by a name, and not as one item among others."""
         kind = type(value)
         if value is random or value is np.random:
             self._reaches_shared = True
-        elif issubclass(kind, _GENERATORS):
+        elif value is sys.modules.get("torch", MISSING):
+            self.note(value.default_generator, label)
+        elif issubclass(kind, _GENERATORS) or _is_torchs_generator(value):
             self._generators.append((value, _generator_state(value)))
         elif issubclass(kind, IOBase):  # an iterator too, but it is there to be printed to
             return
         elif issubclass(kind, Iterator) and not is_record(kind):
-            self._iterators.append((value, label, _iterator_state(value)))
+            self._iterators.append((value, label, _iterator_state(value), is_named))
 
     def resumed(self, frame: FrameType) -> None:
-        for iterator, label, _ in self._iterators:
+        for iterator, label, _, _ in self._iterators:
             if type(iterator) is GeneratorType and iterator.gi_frame is frame:
                 self._refuse_iterator(label)
 
@@ -56,9 +61,10 @@ class Unrepeatable:
         for generator, state in self._generators + self._shared * reaches_shared:
             if _generator_state(generator) != state:
                 self._trace.refuse(DRAWS)
-        for iterator, label, before in self._iterators:
+        for iterator, label, before, is_named in self._iterators:
             is_hidden = before is None and type(iterator) is not GeneratorType
-            if _iterator_state(iterator) != before or (is_hidden and names.uses("next")):
+            may_be_used = is_named or names.uses("next")
+            if _iterator_state(iterator) != before or (is_hidden and may_be_used):
                 self._refuse_iterator(label)
 
     def _refuse_iterator(self, label: str) -> None:
@@ -68,7 +74,13 @@ class Unrepeatable:
         )
 
 
+def _is_torchs_generator(value: Any) -> bool:
+    return type(value) is getattr(sys.modules.get("torch"), "Generator", None)
+
+
 def _generator_state(generator: Any) -> bytes:
+    if _is_torchs_generator(generator):
+        return bytes(generator.get_state().numpy())
     if isinstance(generator, random.SystemRandom):
         return b""  # it has none, and the watcher sees its draws
     if isinstance(generator, random.Random):

@@ -3,7 +3,6 @@
 import os
 import sys
 import sysconfig
-import time
 from collections.abc import Callable, Collection
 from functools import cache
 from inspect import CO_GENERATOR
@@ -20,10 +19,26 @@ _LIBRARIES = {
 # The parts of Python's library that read and write the user's objects, when the user calls them.
 _HELPERS = {"collections", "collections.abc", "copy", "dataclasses", "functools", "weakref"}
 _SEEDERS = ("random", "secrets", "numpy")
-_CLOCKS = {
-    id(getattr(time, name + unit))
-    for name in ("time", "perf_counter", "monotonic")
-    for unit in ("", "_ns")
+# The names of libraries' functions that read a clock, a file or the like.
+_OUTSIDE = {
+    *("time", "perf_counter", "monotonic", "process_time", "thread_time", "clock_gettime"),
+    *("time_ns", "perf_counter_ns", "monotonic_ns", "process_time_ns", "thread_time_ns"),
+    *("now", "utcnow", "today", "localtime", "gmtime", "ctime", "asctime", "strftime"),
+    *("urandom", "uuid1", "uuid4", "input", "recv", "exists", "is_file", "isfile", "listdir"),
+    *("open", "read", "readline", "readlines", "readinto", "read_text", "read_bytes", "read_csv"),
+    *("load", "loadtxt", "genfromtxt", "fromfile", "imread", "import_module", "__subclasses__"),
+}
+# The packages, and their functions, that give work to other threads or take it from them.
+_THREADS = {"threading", "concurrent", "multiprocessing", "queue"}
+_HANDOVERS = {
+    "start",
+    "submit",
+    "_map_async",
+    "apply_async",
+    "imap",
+    "imap_unordered",
+    "get",
+    "put",
 }
 _READ_ENVIRONMENT = type(os.environ).__getitem__.__code__
 _PYTHONS_FOLDER = sysconfig.get_path("stdlib")
@@ -44,7 +59,11 @@ class Observer(Protocol):
 
     def read_environment(self, key: str) -> None: ...
 
-    def read_clock(self) -> None: ...
+    def read_outside(self, name: str) -> None:
+        """Take note of a call to a function that reads a clock, a file or the like."""
+
+    def met_other_threads(self) -> None:
+        """Take note of work that is about to go to another thread, or to come from one."""
 
     def seeded_afresh(self) -> None:
         """Take note of a generator that got its seed from the operating system."""
@@ -94,8 +113,8 @@ def watch(observer: Observer, function: Callable[[], _Result]) -> _Result:
                 paused_by = frame
             else:
                 meet(frame, code)
-        elif event == "c_call" and id(frame.f_code) in watched and id(value) in _CLOCKS:
-            observer.read_clock()
+        elif event == "c_call" and id(frame.f_code) in watched and value.__name__ in _OUTSIDE:
+            observer.read_outside(value.__name__)
 
     def meet(frame: FrameType, code: CodeType) -> None:
         module = frame.f_globals.get("__name__")
@@ -109,7 +128,13 @@ def watch(observer: Observer, function: Callable[[], _Result]) -> _Result:
             if id(_asker(frame, ("os", "collections")).f_code) in watched:
                 observer.read_environment(frame.f_locals["key"])
         elif is_library(module):
-            ignored[id(code)] = code
+            if code.co_name in _HANDOVERS and str(module).partition(".")[0] in _THREADS:
+                if id(_asker(frame, _THREADS).f_code) in watched:
+                    observer.met_other_threads()
+            elif code.co_name not in _OUTSIDE:
+                ignored[id(code)] = code
+            elif frame.f_back and id(frame.f_back.f_code) in watched:
+                observer.read_outside(code.co_name)
         elif observer.wants(frame):
             watched[id(code)] = code
             observer.entered(frame)

@@ -54,11 +54,11 @@ def test_floats_are_doubles_until_they_meet_a_tensor(any_backend):
 
     jitted, traces = counted(scaled)
     halves = gl.ones(2, dtype=gl.float16)
-    for a, b, factor, chosen in [(1.0, 0.0, 1, 1), (4.0, 5.0, 26, 2)]:
+    for a, b, factor, chosen in [(1.0, 0.0, 1, 1), (4.0, 5.0, 26, 2), (9.0, 10.0, 101, 3)]:
         y, z, quarter = jitted(halves, a, b)
         assert (y.dtype, y.tolist(), z.tolist()) == (gl.float16, [factor] * 2, [chosen] * 2)
         assert quarter == a / 4
-    assert len(traces) == 1
+    assert len(traces) == 2  # one for each answer to `a > b`
 
 
 @pytest.mark.parametrize(

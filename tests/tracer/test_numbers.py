@@ -48,6 +48,10 @@ def outcome(function, *arguments):
         lambda x, k: x * (2 if type(k) is int else 3),
         lambda x, k: (isinstance(k, int), isinstance(k, float), isinstance(k, np.generic)),
         lambda x, k: json.dumps([k]),
+        lambda x, k: ((k > 1) is True, (k == 1) is False),
+        lambda x, k: (np.clip(k, 1, 3), np.clip(2, k, None), np.round(k / 3, 1), np.sinc(k)),
+        lambda x, k: (np.interp(k, [0, 4], [1, k]), np.stack([k, k]).tolist()),
+        lambda x, k: np.clip(x, k, 3) + np.where(x > 1, k, x),
         lambda x, k: x.astype(gl.int32) ** k,
         lambda x, k: x.astype(gl.uint8) + k,
         lambda x, k: x.astype(gl.uint8) > k * 100,
@@ -88,6 +92,12 @@ def test_a_branch_costs_a_trace_for_each_way(host):
     jitted = gl.jit(lambda x, n: x * n if n % 10 else -x)
     assert [jitted(gl.ones(1), n).item() for n in range(1, 41)][8:11] == [9, -1, 11]
     assert host.stats().traces == 3
+
+
+def test_a_schedule_of_numpys_functions_needs_one_trace(host):
+    jitted = gl.jit(lambda x, t: x * np.clip(t, 0, 2) + np.interp(t, [0, 4], [0, 40]))
+    assert [jitted(gl.ones(1), t).item() for t in (-1.0, 1.0, 3.0, 5.0)] == [0, 11, 32, 42]
+    assert host.stats().traces == 1
 
 
 def test_a_static_scalar_of_any_kind():

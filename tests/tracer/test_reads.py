@@ -1,18 +1,26 @@
 """Whatever a jitted function reads of Python's state, a change to it shows at the next call."""
 
 import argparse
+import configparser
 import contextvars
 import cProfile
+import datetime
+import enum
 import functools
+import io
 import itertools
+import logging
 import os
+import queue
 import random
 import sys
 import threading
 import time
 import types
+import uuid
 import weakref
 from collections import ChainMap, UserDict, defaultdict, deque, namedtuple
+from concurrent import futures
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from operator import attrgetter
@@ -120,8 +128,32 @@ PLACES = [
     ("a, b = Box(), Box(); s = a", "table[id(s)]",
      "s = a if k % 2 else b; table = {id(a): -1, id(b): -1, id(s): k}"),
     ("g = functools.cache(lambda b: b.a)", "g(s)", "s = Box(a=k)"),
+    ("g = functools.cache(Box)", "g().a", "g().a = k"),
+    ("g = functools.lru_cache(4)(lambda key: {}); g(0)", "g(1)['a']", "g(1)['a'] = k; g(0)"),
+    ("g = functools.cache(lambda: np.zeros(2, 'f4'))", "g()", "g()[:] = k"),
+    ("s = Box(); g = functools.cache(lambda: s.a)", "g()", "s.a = k; g.cache_clear(); g()"),
+    ("s = Box(); g = functools.lru_cache(lambda: s.a)", "g()", "s.a = k; g.cache_clear()"),
+    ("s = Box(); g = functools.lru_cache(0)(lambda: s.a)", "g()", "s.a = k"),
+    ("", "jitted.a", "jitted.a = k"),
+    ("class M(type):\n one = Box()\n def __call__(c): return c.one\nclass C(metaclass=M): pass",
+     "C().a", "C().a = k"),
+    ("class E(enum.Enum): one = 1", "E.one.a", "E.one.a = k"),
+    ("class A(np.ndarray): pass\ns = np.ones(1).view(A)", "s.a", "s.a = k"),
+    ("s = np.zeros(2, [('a', 'f4')])[1]", "s['a']", "s['a'] = k"),
+    ("s = np.poly1d([1.0])", "s(0.0)", "s[0] = k"),
+    ("s = np.polynomial.Polynomial([1.0])", "s(0.0)", "s.coef[0] = k"),
+    ("s = configparser.ConfigParser(); s['p'] = {}", "s.getint('p', 'a')", "s['p']['a'] = str(k)"),
+    ("s = logging.Logger('s')", "s.getEffectiveLevel()", "s.setLevel(k)"),
+    ("b = Box(); s = weakref.WeakValueDictionary(b=b)", "s['b'].a", "b.a = k"),
+    ("class C: pass\nb = C(); s = weakref.proxy(b)", "s.a", "C.a = k"),
+    ("s = Box()", "len(dir(s)) - len(dir(Box))", "s.__dict__ = dict.fromkeys('abcde'[:k])"),
+    ("s = queue.Queue()", "s.get()", "s.put(k)"),
+    ("s = Box(); pool = futures.ThreadPoolExecutor(1)", "pool.submit(lambda: s.a).result()",
+     "s.a = k"),
+    ("s = io.StringIO('2\\n2\\n3\\n5\\n5\\n3\\n4')", "int(next(s))", ""),
 ]  # fmt: skip
-MODULES = (argparse, contextvars, functools, threading, types, weakref)
+MODULES = (argparse, configparser, contextvars, enum, functools, io, logging, queue, types, weakref)
+MODULES += (futures,)
 CLASSES = (ChainMap, UserDict, defaultdict, deque, dataclass, replace, Fraction, attrgetter)
 
 
@@ -225,11 +257,72 @@ def test_a_generator_that_the_function_seeds_itself_is_a_constant():
 def test_taking_from_an_iterator_is_refused(items):
     with pytest.raises(ValueError, match="iterator items"):
         gl.jit(lambda x: x + next(items))(gl.ones(2))
+    with pytest.raises(ValueError, match="iterator items"):
+        gl.jit(lambda x: x + sum(itertools.islice(items, 1)))(gl.ones(2))
 
 
 def test_the_clock_is_read_at_each_call():
     jitted = gl.jit(lambda: time.perf_counter_ns())
     assert jitted() < time.perf_counter_ns() < jitted()
+
+
+@pytest.mark.parametrize(
+    "read", [lambda: datetime.datetime.now(), lambda: uuid.uuid4(), lambda: os.urandom(16)]
+)
+def test_other_values_from_outside_are_read_at_each_call(read):
+    jitted = gl.jit(read)
+    first = jitted()
+    time.sleep(0.02)
+    assert jitted() != first
+
+
+@pytest.mark.parametrize(
+    "read", [lambda path: float(path.read_text()), lambda path: float(np.loadtxt(path))]
+)
+def test_a_file_is_read_at_each_call(read, tmp_path):
+    path, jitted = tmp_path / "gain.txt", gl.jit(lambda x: x * read(path))
+    for gain in (2, 3, 4):
+        path.write_text(str(gain))
+        assert jitted(gl.ones(1)).item() == gain
+
+
+def test_a_draw_from_pytorchs_generator_is_refused():
+    torch = pytest.importorskip("torch")
+    with pytest.raises(ValueError, match=r"gl\.random"):
+        gl.jit(lambda x: x + torch.rand(2).numpy())(gl.ones(2))
+
+
+def test_a_cache_may_gain_entries_that_the_function_does_not_use(host):
+    table = functools.lru_cache(lambda n: gl.arange(n))
+    jitted = gl.jit(lambda x: x + table(2))
+    for n in range(3, 9):
+        assert jitted(gl.ones(2)).tolist() == [1, 2]
+        table(n)
+    table(2)[:] = 5
+    assert (jitted(gl.ones(2)).tolist(), host.stats().traces) == ([6, 6], 2)
+
+
+def test_items_of_an_argument_that_the_function_never_names_may_change(host):
+    jitted = gl.jit(lambda batch: 2 * batch["x"])
+    for k in range(4):
+        assert jitted({"x": np.full(1, k), "path": f"{k}.png"}).tolist() == [2 * k]
+    assert host.stats().traces == 1
+
+
+def test_state_may_be_kept_by_the_ids_of_arguments(host):
+    totals, tensors = defaultdict(int), [gl.zeros(1), gl.zeros(1)]
+
+    @gl.jit
+    def update(x, change):
+        totals[id(x)] = totals[id(x)] + change
+        x += totals[id(x)]
+
+    for _ in range(10):
+        update(tensors[0], gl.ones(1))
+        update(tensors[1], gl.full(1, 2.0))
+    assert ([x.item() for x in tensors], [*totals]) == ([55, 110], [*map(id, tensors)])
+    assert host.stats().traces == 4  # for each tensor, without its total and with it
+    assert "id" not in globals()
 
 
 def test_a_function_that_keeps_retracing_warns_once_with_the_cause():
