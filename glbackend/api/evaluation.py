@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from glbackend.array import order
 from glbackend.array.backend import Backend
 from glbackend.array.tensor import Tensor
 from glbackend.graph.nodes import stored_form
@@ -13,6 +14,8 @@ def realize(*tensors: object) -> None:
     for backend, group in _by_backend([x for x in tensors if isinstance(x, Tensor)]).items():
         nodes, views = [], []
         for tensor in group:
+            if not tensor._rules.narrows:  # an array in another order is computed as it is stored
+                tensor = order.as_stored(tensor, order.filling(tensor))
             version = tensor._storage.version
             nodes.append(tensor._node)
             if tensor._layout is not None:

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from glbackend.array.base import AnyTensor, TensorBase
+from glbackend.array.order import as_stored, order_of, turned_back
+from glbackend.array.shapes import memory_layout, note_possible_view
 from glbackend.array.storage import Storage
 from glbackend.core.dtypes import BOOL, UINT8, DType
 from glbackend.core.layout import Layout, Shape, contiguous, merged
@@ -65,6 +67,22 @@ class Alias(Storage):
     def is_written_on_host(self, engine: Engine, size: int) -> bool:
         return False
 
+    def in_memory(self, layout: Layout) -> Layout:
+        source, width = self.source, self.base.dtype.itemsize
+        note_possible_view(source)
+        axes, old = memory_layout(source).axes(), source.dtype.itemsize
+        spacing = width if self.conversion.write is _written_bytes else old
+
+        def place(index: int) -> int:
+            index, start = divmod(index * spacing, old)
+            for size, stride in reversed(axes):
+                index, along = divmod(index, size or 1)
+                start += along * stride * old
+            return start
+
+        steps = [place(layout.offset + x) - place(layout.offset) for x in layout.strides]
+        return Layout(layout.shape, tuple([step // width for step in steps]))
+
 
 def as_bytes_of(x: AnyTensor, dtype: DType) -> AnyTensor:
     """A view of the bytes of `x` as `dtype`. Another width changes the last axis."""
@@ -79,7 +97,8 @@ def as_bytes_of(x: AnyTensor, dtype: DType) -> AnyTensor:
     source = _bytes_source(x)
     if source is not None and x.size and (x.dtype == BOOL or _bytes_source(source) is not None):
         return _rebased(x, source, dtype)
-    return _reinterpreting(x, dtype)
+    axes = order_of(x) if old == new else None
+    return turned_back(_reinterpreting(as_stored(x, axes), dtype), axes)
 
 
 def unchained(x: AnyTensor) -> AnyTensor:
@@ -137,12 +156,12 @@ def _flat_bytes(x: AnyTensor, dtype: DType) -> AnyTensor:
 
 def real_part(z: AnyTensor) -> AnyTensor:
     """A view of the real parts of complex numbers."""
-    return _alias(z, _REAL_PART)
+    return turned_back(_alias(as_stored(z, order_of(z)), _REAL_PART), order_of(z))
 
 
 def imaginary_part(z: AnyTensor) -> AnyTensor:
     """A view of the imaginary parts of complex numbers."""
-    return _alias(z, _IMAGINARY_PART)
+    return turned_back(_alias(as_stored(z, order_of(z)), _IMAGINARY_PART), order_of(z))
 
 
 def _alias(x: AnyTensor, conversion: Conversion, writable: bool = True) -> AnyTensor:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from glbackend.array import shortcuts
+from glbackend.array import order, shortcuts
 from glbackend.array.base import AnyTensor, TensorBase, check_backend
 from glbackend.array.foreign_shuffle import refuse_foreign_shuffle
 from glbackend.array.indices import index_node, positions_of, stored_index
@@ -48,13 +48,31 @@ def get_item(x: AnyTensor, key: Any) -> AnyTensor:
     copies = x._copies_at_0d_arrays and _has_array_tensor(key)
     if not subscript.arrays:
         view = x._view(subscript.layout)
-        return x._new(view._node) if subscript.is_element or copies else view
+        if subscript.is_element:
+            return x._new(view._node)
+        return order.copied(view, order.order_of(view)) if copies else view
     index = _flat_index(x, subscript)
     result = _taken(x, subscript, index)
     if result.shape and not copies and all(array.is_integer for array in subscript.arrays):
         row = _TracedRow(x, subscript, index, result)
         return type(x)(x._backend, row, None, x._writable, x._weak)
-    return x._new(result)
+    taken = x._new(result)
+    if x._rules.narrows or len(result.shape) < 2:
+        return taken
+    return order.arranged(taken, _order_of_taken(subscript, result.shape))
+
+
+def _order_of_taken(subscript: Subscript, shape: Shape) -> order.Order:
+    """Find NumPy's order: the index arrays' axes are outermost, and each group keeps its own."""
+    chosen = {axis for index in subscript.arrays for axis in index.axes}
+    sizes, strides, _ = subscript.layout
+    kept = [axis for axis in range(len(sizes)) if axis not in chosen]
+    start, count = subscript.axis, len(shape) - len(kept)
+    arrays = [index.array for index in subscript.arrays if not index.is_mask]
+    picks = order.meeting(arrays) if prod(shape) == prod(shape[start : start + count]) else None
+    rest = sorted(range(len(kept)), key=lambda at: -abs(strides[kept[at]]))
+    axes = [start + at for at in picks or range(count)]
+    return order.normal(shape, axes + [at if at < start else at + count for at in rest])
 
 
 def warn_of_lost_imaginary_part() -> None:

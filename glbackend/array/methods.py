@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike
 
 from glbackend.array import aliases, printing, protocols, reductions, shapes, shortcuts
 from glbackend.array.base import AnyTensor, TensorBase
+from glbackend.array.order import letter_of
 from glbackend.array.reductions import Axes
 from glbackend.core.dtypes import PYTHON_DEFAULTS, is_default
 from glbackend.core.errors import UnsupportedError
@@ -232,7 +233,7 @@ class ArrayMethods(TensorBase):
 
     def copy(self, order: Any = "C") -> Self:
         """A tensor that no write to this one reaches. Nothing is copied until one is written."""
-        shapes.check_order(order)
+        letter_of(order, "C")  # a plain tensor has no memory order to see
         return self._new(self._node)._as_array(self)
 
     def flatten(self, order: Any = "C") -> Self:
@@ -278,10 +279,10 @@ class ArrayMethods(TensorBase):
         return format(self.item(), spec)
 
     def __copy__(self) -> Self:
-        return self.copy()
+        return self.copy("K")
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        return self.copy()
+        return self.copy("K")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return protocols.pickled(self)

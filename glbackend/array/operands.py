@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from glbackend.array import nesting, shortcuts
+from glbackend.array import nesting, order, shortcuts
 from glbackend.array.base import AnyTensor, BackendBase, TensorBase, check_backend
 from glbackend.array.host_input import brought_dtype, host_array
 from glbackend.array.storage import Storage
@@ -155,6 +155,10 @@ def elementwise(
     params: Mapping[str, Any],
 ) -> AnyTensor:
     """Apply an op to tensors, arrays and numbers, by a plain tensor's rules."""
+    if not like._rules.narrows and (axes := order.meeting(inputs)) is not None:
+        return order.elementwise(
+            lambda *xs: elementwise(like, backend, op, xs, params), inputs, axes
+        )
     if not params and (small := shortcuts.elementwise(like, backend, op, inputs)) is not None:
         return small
     engine = backend._engine

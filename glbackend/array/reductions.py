@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from glbackend.array.base import AnyTensor
+from glbackend.array.order import as_stored, meeting, order_of, turned_back
 from glbackend.core.dtypes import (
     BOOL,
     FLOAT16,
@@ -20,7 +21,7 @@ from glbackend.core.dtypes import (
     is_default,
 )
 from glbackend.core.errors import UnsupportedError
-from glbackend.core.layout import Layout, Shape, as_axes, as_axis, contiguous
+from glbackend.core.layout import Layout, Shape, as_axes, as_axis
 from glbackend.graph import build, reductions
 from glbackend.graph.nodes import Call, Node, stored_form
 from glbackend.kernels.reduce import Locate
@@ -45,17 +46,18 @@ def reduced(name: str, x: AnyTensor, axis: Axes, keepdims: bool, reduction: Redu
     axes = chosen_axes(axis, x.ndim)
     engine = x._backend._engine
     engine.fallbacks.report_dtype(name, x.dtype)
-    order = [] if x._layout is None else _stored_order(x._layout)
-    if order == sorted(order):
-        source = x._node
-        node = engine.admit(reduction(source, axes))
-    else:  # a transposed view is read as it is stored, and the result is turned back
-        source = x._view(x._strided.permuted(order))._node
-        node = engine.admit(reduction(source, tuple(map(order.index, axes))))
-        back = contiguous(node.shape).permuted([order.index(axis) for axis in range(x.ndim)])
-        node = build.view(node, back)
+    # A transposed view is read as it is stored, and the result is turned back.
+    order = None if x._layout is None else meeting([x])
+    source = as_stored(x, order)._node
+    node = engine.admit(reduction(source, tuple(map(order.index, axes)) if order else axes))
     engine.watch(node, source)
-    return x._new(node if keepdims else build.reshape(node, without_axes(node.shape, axes)))
+    if order is None:
+        return x._new(node if keepdims else build.reshape(node, without_axes(node.shape, axes)))
+    result = turned_back(x._new(node), order)
+    if not keepdims:
+        shape, strides, _ = result._strided
+        result = result._view(Layout(without_axes(shape, axes), without_axes(strides, axes)))
+    return x._new(result._node) if x._rules.narrows or order_of(result) is None else result
 
 
 def total(
@@ -156,10 +158,3 @@ def accumulated(x: AnyTensor, node: Node, dtype: DTypeLike | None) -> tuple[Node
     # The kernel widens its operand itself, which spares NumPy a copy.
     widens = (node.dtype in INEXACT) == (result in INEXACT) and np.can_cast(node.dtype, result)
     return node if widens else build.cast(node, result), working, result
-
-
-def _stored_order(layout: Layout) -> list[int]:
-    """The axes by falling stride. Broadcast axes and those of length 1 keep their places."""
-    moving = [axis for axis, (size, stride) in enumerate(layout.axes()) if size > 1 and stride]
-    by_stride = iter(sorted(moving, key=lambda axis: -abs(layout.strides[axis])))
-    return [next(by_stride) if axis in moving else axis for axis in range(len(layout.shape))]

@@ -2,9 +2,6 @@
 
 from functools import lru_cache
 from math import prod
-from typing import Any
-
-import numpy as np
 
 from glbackend.array.base import AnyTensor, TensorBase
 from glbackend.array.shadows import TensorTrace
@@ -16,11 +13,18 @@ def reshape(x: AnyTensor, shape: ShapeLike, copy: bool | None = None) -> AnyTens
     sizes = _resolved(as_ints(shape), x.size)
     note_possible_view(x)
     layout = None if copy else x._strided.reshaped(sizes)
+    if x._storage.root is not x._storage and memory_layout(x).reshaped(sizes) is None:
+        layout = None
     if layout is not None:
         return x._viewable()._view(layout)
     if copy is False:
         raise ValueError(f"this view of shape {x.shape} cannot become {sizes} without a copy")
     return x._new(build.reshape(x._node, sizes))
+
+
+def memory_layout(x: TensorBase) -> Layout:
+    """Find the strides that decide whether a result can be a view. An alias has its source's."""
+    return x._storage.in_memory(x._strided)
 
 
 def note_possible_view(x: TensorBase) -> None:
@@ -54,11 +58,6 @@ def matrix_transpose(x: AnyTensor) -> AnyTensor:
     if x.ndim < 2:
         raise ValueError(f"a matrix needs at least two axes, not the shape {x.shape}")
     return swap_axes(x, -1, -2)
-
-
-def check_order(order: Any) -> None:
-    """A new tensor has no memory order to see, so any valid one is honoured."""
-    np.empty(0).copy(order)
 
 
 @lru_cache(maxsize=1024)

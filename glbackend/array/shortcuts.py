@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from glbackend.array.base import AnyTensor, BackendBase, TensorBase
+from glbackend.array.order import order_of
 from glbackend.array.storage import Storage
 from glbackend.core.dtypes import (
     DOUBLES,
@@ -184,7 +185,7 @@ def gathered(x: TensorBase, index: TensorBase) -> Piece | None:
     source, positions = host_value(x), small_value(index)
     if source is None or positions is None or source.ndim != 1 or not positions.ndim:
         return None
-    if positions.dtype.kind not in "iu" or positions.dtype == np.uint64:
+    if positions.dtype.kind not in "iu" or positions.dtype == np.uint64 or order_of(positions):
         return None
     try:
         return (

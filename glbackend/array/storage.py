@@ -37,7 +37,7 @@ class _Write(NamedTuple):
 class Storage:
     """A value that can be replaced, whole or in part."""
 
-    __slots__ = ("_kept", "base", "born_in", "shows_strides", "version", "waiting")
+    __slots__ = ("_kept", "base", "born_in", "loan", "shows_strides", "version", "waiting")
     shows_strides: bool  # set once a caller has asked for those of a view
 
     def __init__(self, node: Node) -> None:
@@ -55,6 +55,10 @@ class Storage:
     def root(self) -> "Storage":
         """The storage that holds the elements: another one, for an alias."""
         return self
+
+    def in_memory(self, layout: Layout) -> Layout:
+        """Find the strides that the view `layout` would have in NumPy's memory."""
+        return layout
 
     def whole(self, engine: Engine) -> Node:
         """The value as of now."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias, cast
 import numpy as np
 from numpy.typing import DTypeLike
 
-from glbackend.array import indexing, operands, products, shortcuts
+from glbackend.array import indexing, operands, order, products, shortcuts
 from glbackend.array.base import BackendBase, TensorBase, ruling_class
 from glbackend.array.methods import ArrayMethods, Method
 from glbackend.array.storage import Storage
@@ -105,7 +105,10 @@ def _matmul(x: Any, x1: Any, x2: Any) -> Any:
         return NotImplemented
     kind: Any = ruling_class((type(x), type(other)))
     if kind._rules.narrows or shared_dtype(*map(operands.kind_of, (x1, x2))) in NUMBERS:
-        return products.matmul(x._as(kind), x1, x2)
+        result = products.matmul(x._as(kind), x1, x2)
+        if kind._rules.narrows or result.ndim < 3:
+            return result
+        return order.arranged(result, order.of_product("K", (x1, x2), (2, 2), result.shape))
     return np.matmul(x1, x2)
 
 
@@ -141,7 +144,8 @@ class Tensor(ArrayMethods):
             return self
         if not isinstance(device, BackendBase):
             raise ValueError(f"device must be a Backend, not {device!r}")
-        return device.asarray(self)._as(type(self))
+        axes = None if self._rules.narrows else order.order_of(self)
+        return order.turned_back(device.asarray(order.as_stored(self, axes)), axes)._as(type(self))
 
     def to_texture(self, out: Any = None) -> Any:
         """The value in a moderngl texture, copied inside the driver: in `out`, or in a new one.

@@ -84,14 +84,16 @@ class Layout(NamedTuple):
             return self
         remaining = merged(self).axes()
         strides = []
+        beyond = remaining[-1][1] if remaining else 1  # what NumPy gives an axis of length 1
         for size in reversed(shape):
             if size == 1:
-                strides.append(0)
+                strides.append(beyond)
                 continue
             available, stride = remaining.pop()
             if available % size:
                 return None
             strides.append(stride)
+            beyond = stride * size
             if available > size:
                 remaining.append((available // size, stride * size))
         return Layout(shape, tuple(reversed(strides)), self.offset)

@@ -65,7 +65,9 @@ def nditer(op: Any, *arguments: Any, **options: Any) -> Any:
     def on_host(operand: Any) -> Any:
         if not isinstance(operand, Tensor):
             return operand
-        copy = operand.numpy()
+        # NumPy walks an axis with a negative stride backwards.
+        steps: Any = tuple(slice(None, None, -1 if x < 0 else 1) for x in operand._strided.strides)
+        copy = operand[(*steps, ...)].numpy()[(*steps, ...)]
         copy.flags.writeable = False
         return copy
 

@@ -7,8 +7,11 @@ import numpy as np
 import numpy.typing as npt
 
 from glbackend.api import manipulation
+from glbackend.array import order
 from glbackend.array.arguments import as_tensor, as_tensors
 from glbackend.array.backend import default_backend
+from glbackend.array.borrowed import borrow, can_borrow
+from glbackend.array.host_input import host_array
 from glbackend.array.operands import is_number
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import INT64, NUMPY_RULES, PYTHON_DEFAULTS, DType, Rules
@@ -27,7 +30,7 @@ _PYTHON_DATA = (list, tuple, range, str, bytes, *PYTHON_DEFAULTS)
 
 
 def as_array(value: Any, dtype: DTypeLike = None) -> ndarray:
-    """`value` as an array, which shares a tensor's storage unless the dtype changes."""
+    """`value` as an array, which shares the elements of any array unless the dtype changes."""
     if isinstance(value, Tensor):
         array = value._as(ndarray)
         if dtype is None or dtype is array.dtype:
@@ -43,8 +46,24 @@ def as_array(value: Any, dtype: DTypeLike = None) -> ndarray:
         value = np.asarray(value, wanted)
     elif has_own_rules(value):
         raise UnsupportedError(f"a {type(value).__name__} has rules of its own; use asarray")
+    elif not is_scalar:
+        return _of_foreign(value, wanted)
     array = default_backend().asarray(value, wanted)._as(ndarray)
     return array._new(array._node) if is_scalar else array
+
+
+def _of_foreign(value: Any, dtype: DType | None) -> ndarray:
+    """Share the elements of NumPy's array, or of what NumPy would share, if the dtype stays."""
+    backend = default_backend()
+    array = np.asarray(value) if isinstance(value, np.ndarray) else host_array(value, dtype, True)
+    if can_borrow(array) and (dtype is None or dtype == array.dtype):
+        return borrow(ndarray, backend, array)
+    axes = order.order_of(array)
+    stored = array if axes is None else array.transpose(axes)
+    copy = order.turned_back(backend.asarray(stored, dtype)._as(ndarray), axes)
+    # NumPy would share a record's field, or swapped bytes, so a write to this copy would be lost.
+    copy._writable = not array.size or (dtype is not None and dtype != array.dtype)
+    return copy
 
 
 def has_own_rules(value: Any) -> bool:

@@ -7,16 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from glbackend.array.shapes import note_possible_view, visible_layout
+from glbackend.array.order import is_contiguous
+from glbackend.array.shapes import visible_layout
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import Array
-from glbackend.core.layout import merged
 from glbackend.numpy._rules import ndim_of
-
-
-def is_contiguous(x: Tensor) -> bool:
-    note_possible_view(x)
-    return not x.size or merged(x._strided).strides in ((), (1,))
 
 
 def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
@@ -88,6 +83,16 @@ class Flags:
     @property
     def f_contiguous(self) -> bool:
         return Flags(self._array.T).c_contiguous
+
+    fortran = f_contiguous
+
+    @property
+    def fnc(self) -> bool:
+        return self.f_contiguous and not self.c_contiguous
+
+    @property
+    def forc(self) -> bool:
+        return self.f_contiguous or self.c_contiguous
 
     @property
     def writeable(self) -> bool:

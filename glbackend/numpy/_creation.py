@@ -7,11 +7,11 @@ import numpy as np
 from glbackend.api import creation, elementwise
 from glbackend.array import protocols
 from glbackend.array.backend import Backend, default_backend
-from glbackend.array.shapes import check_order
+from glbackend.array.borrowed import Borrowed
+from glbackend.array.order import arranged, column_major, copied, is_column_major, letter_of, named
 from glbackend.array.tensor import Tensor
 from glbackend.core.layout import ShapeLike
 from glbackend.numpy._arguments import ArrayLike, DTypeLike, as_array, has_own_rules
-from glbackend.numpy._attributes import is_contiguous
 from glbackend.numpy._functions import implements
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._rules import leave_to_numpy, numpy_dtype
@@ -47,24 +47,28 @@ def asarray(
     copy: bool | None = None,
     like: Any = None,
 ) -> Tensor:
-    """An array of `a`. It shares a tensor's storage, and copies anything else."""
+    """An array of `a`. It shares the elements of a tensor, or of one of NumPy's arrays."""
     return _converted(a, dtype, order, copy)
 
 
 def _converted(value: Any, dtype: DTypeLike, order: Any, copy: bool | None) -> Tensor:
-    check_order(order)
-    value = np.asarray(value) if has_own_rules(value) else value
-    x = as_array(value, dtype).to_device(default_backend())
+    letter = letter_of(order, "K")
+    given = np.asarray(value) if has_own_rules(value) else value
+    x = as_array(given, dtype).to_device(default_backend())
     if x._is_scalar:  # which no write may reach
         x = x.copy()._as_array()
-    is_shared = isinstance(value, Tensor) and x._storage is value._storage
-    is_in_order = order not in ("C", "F") or is_contiguous(x if order == "C" else x.T)
-    needs_copy = not (is_shared and is_in_order)
-    if copy is False and needs_copy:
-        raise ValueError("copy=False needs a tensor that has this dtype, order and backend already")
-    if order == "F" and (copy or not is_in_order):
-        return x.T.copy().T
-    return x.copy() if is_shared and (copy or needs_copy) else x
+    is_shared = (
+        isinstance(x._storage, Borrowed)
+        or not x._writable
+        or (isinstance(given, Tensor) and x._storage is given._storage)
+    )
+    is_in_order = letter == "A" or x._is_in_order(letter)
+    if copy is False and not (is_shared and is_in_order):
+        raise ValueError("copy=False needs an array that has this dtype, order and backend already")
+    if is_shared and is_in_order and not copy:
+        return x
+    like = given if isinstance(given, Tensor | np.ndarray) else x
+    return (copied if is_shared else arranged)(x, named(letter, like))
 
 
 @implements(np.asanyarray)
@@ -94,6 +98,26 @@ def asfortranarray(a: Any, dtype: DTypeLike = None, *, like: Any = None) -> Tens
     return array(a, dtype, copy=None, order="F", ndmin=1)
 
 
+@implements(np.require)
+def require(
+    a: Any, dtype: DTypeLike = None, requirements: Any = None, *, like: Any = None
+) -> Tensor:
+    """`a`, or a copy if that is needed for `requirements` such as "C", "F" and "W"."""
+    np.require(np.empty(0), None, requirements)  # for NumPy's own errors
+    wanted = {x.upper()[0] for x in requirements or ()}
+    leave_to_numpy(subclass="E" not in wanted and isinstance(a, np.ndarray) and has_own_rules(a))
+    letter = next((x for x in "FC" if x in wanted), "A")
+    x = _converted(a, dtype, letter, None)
+    is_lacking = ("W" in wanted and not x._writable) or ("O" in wanted and x._layout is not None)
+    return x.copy(letter) if is_lacking else x
+
+
+@implements(np.isfortran)
+def isfortran(a: Any) -> bool:
+    """Whether the array is contiguous in column-major order, and not in row-major order."""
+    return is_column_major(a)
+
+
 @implements(np.asarray_chkfinite)
 def asarray_chkfinite(a: Any, dtype: DTypeLike = None, order: Any = None) -> Tensor:
     """`asarray`, which refuses NaN and the infinities."""
@@ -105,6 +129,8 @@ def asarray_chkfinite(a: Any, dtype: DTypeLike = None, order: Any = None) -> Ten
 
 @protocols.pickled.register
 def _pickled(x: ndarray) -> tuple[Any, ...]:
+    if is_column_major(x):  # the one other order that NumPy's pickles keep
+        return np.transpose, (x.T,)
     return asarray, (x._as(Tensor),)
 
 
@@ -139,9 +165,15 @@ def full(
     like: Any = None,
 ) -> Tensor:
     """An array of `shape` that holds `fill_value`."""
-    check_order(order)
     value: Any = as_array(fill_value, dtype)
-    return creation.full(shape, value, device=default_backend())._as_array()
+    return in_new_order(creation.full(shape, value, device=default_backend())._as_array(), order)
+
+
+def in_new_order(x: Tensor, order: Any) -> Tensor:
+    """Lay out an array that is made from no other."""
+    if (letter := letter_of(order, "C")) not in "CF":
+        raise ValueError("only 'C' or 'F' order is permitted")
+    return arranged(x, column_major(x.shape) if letter == "F" else None)
 
 
 @implements(np.zeros)
@@ -206,11 +238,12 @@ def _filled_like(
     subok: bool,
     shape: ShapeLike | None,
 ) -> Tensor:
-    check_order(order)
+    letter = letter_of(order, "K")
     x = a if isinstance(a, np.ndarray) else as_array(a)
     leave_to_numpy(subclass=subok and has_own_rules(x))
     value: Any = as_array(fill_value, x.dtype if dtype is None else dtype)
-    return creation.full(x.shape if shape is None else shape, value, device=default_backend())
+    made = creation.full(x.shape if shape is None else shape, value, device=default_backend())
+    return arranged(made._as_array(), named(letter, x, made.shape))
 
 
 @implements(np.zeros_like)

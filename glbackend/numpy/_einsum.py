@@ -8,7 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from glbackend.array.shapes import check_order
+from glbackend.array.order import (
+    Order,
+    arranged,
+    column_major,
+    is_contiguous,
+    iterated,
+    letter_of,
+    normal,
+)
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import FLOAT16, FLOAT32, DType
 from glbackend.core.layout import Layout, Shape, as_int
@@ -49,6 +57,7 @@ def einsum(*operands: Any, out: Any = None, optimize: Any = False, **kwargs: Any
         view = _arranged(terms[0], output)
         return deliver(view if output else as_scalar(view), out)
     sizes = _sizes(terms)
+    order = _result_order(terms, output, sizes, letter_of(kwargs.get("order"), "K"))
     working = FLOAT32 if dtype == FLOAT16 else dtype
     terms = [
         _unbroadcast(as_array(as_array(x, dtype), working), labels, sizes) for x, labels in terms
@@ -63,7 +72,7 @@ def einsum(*operands: Any, out: Any = None, optimize: Any = False, **kwargs: Any
     if len(terms) != 1:
         raise ValueError(f"the path {optimize} leaves {len(terms)} operands")
     result = _arranged(_summed(terms[0], output), output)
-    return deliver(as_scalar(as_array(result, dtype)), out)
+    return deliver(arranged(as_scalar(as_array(result, dtype)), order), out)
 
 
 @implements(np.einsum_path)
@@ -129,7 +138,7 @@ def _result_dtype(
     order: Any = "K",
     casting: Any = "safe",
 ) -> DType:
-    check_order(order)
+    letter_of(order, "K")
     meeting = [*arrays, *([] if out is None else [out.dtype])]
     wanted = common_dtype(*meeting) if dtype is None else numpy_dtype(dtype)
     for x in arrays:
@@ -161,6 +170,19 @@ def _sizes(terms: list[_Term]) -> dict[str, int]:
                 raise ValueError(f"einsum: the axes {name} have the sizes {known} and {size}")
             sizes[label] = known if size == 1 else size
     return sizes
+
+
+def _result_order(terms: list[_Term], output: str, sizes: dict[str, int], letter: str) -> Order:
+    """Find the order that NumPy's loop over all the labels gives the result."""
+    shape = tuple(sizes[label] for label in output)
+    if letter != "K":
+        is_reversed = letter == "F" or (letter == "A" and all(is_contiguous(x.T) for x, _ in terms))
+        return column_major(shape) if is_reversed else None
+    labels = [*output, *sorted(sizes.keys() - set(output))]
+    own = [dict(zip(names, x._strided.axes(), strict=True)) for x, names in terms]
+    steps = [tuple(zip(*[axes.get(x, (1, 0)) for x in labels], strict=True)) for axes in own]
+    found = iterated(*steps) if len(shape) > 1 else None
+    return found and normal(shape, [axis for axis in found if axis < len(shape)])
 
 
 def _unbroadcast(x: ndarray, labels: str, sizes: dict[str, int]) -> _Term:

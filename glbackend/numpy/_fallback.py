@@ -1,13 +1,15 @@
 """Lets NumPy answer what has no shader, and makes our arrays of its results."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
 from numpy.lib.npyio import NpzFile
 
-from glbackend.array.backend import default_backend
+from glbackend.array import order
+from glbackend.array.backend import default_backend, scopes
 from glbackend.array.host_calls import on_host
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import Array
@@ -79,14 +81,8 @@ def answered_by_numpy(
     if function not in TRANSFERS:
         backend._engine.fallbacks.report(name, reason, kind=name)
 
-    def adopted(value: Any) -> Any:
-        if not _fits_a_tensor(value):
-            return value
-        array = backend.asarray(value)
-        # A copy of a buffer is read-only, since a write would never reach the buffer.
-        return _like(value, array._new(array._node), writable=function is not np.frombuffer)
-
-    return mapped(adopted, result)
+    adopt = partial(scopes.run_inside, backend, as_array)
+    return mapped(lambda value: adopt(value) if _fits_a_tensor(value) else value, result)
 
 
 class _NpzFile(NpzFile):
@@ -116,6 +112,7 @@ class _HostCall:
             x if isinstance(x, Tensor) else device.asarray(x, np.asarray(x.example).dtype)
             for x in operands
         ]
+        self._orders = [None if x._rules.narrows else order.order_of(x) for x in self._tensors]
         targets = list(leaves([*arguments[: self._name in _WRITE_TO_FIRST], options.get("out")]))
         self._callers = [x for x in leaves(given) if isinstance(x, np.ndarray)]
         self._written = self._places(targets, operands)
@@ -153,7 +150,12 @@ class _HostCall:
 
     def _run(self, *originals: Array) -> tuple[Any, ...]:
         writable = [at for at, x in enumerate(self._tensors) if x._writable] or self._written
-        copies = [x.copy() if at in writable else x for at, x in enumerate(originals)]
+        copies = [
+            _in_order(x, axes) if axes else x.copy() if at in writable else x
+            for at, (x, axes) in enumerate(zip(originals, self._orders, strict=True))
+        ]
+        for at, copy in enumerate(copies):
+            copy.flags.writeable = at in writable
         result = self._call([given(x) for given, x in zip(self._as_given, copies, strict=True)])
         if self._is_traced and not all(x is None or _fits_a_tensor(x) for x in leaves(result)):
             raise tracing.refusal(f"{self._name} gives a Python value, but {tracing.NEEDS_VALUE}")
@@ -187,17 +189,21 @@ def _conversion(operand: Any) -> Callable[[Array], Any]:
     return itemgetter(()) if isinstance(operand.example, np.generic) else np.ndarray.item
 
 
+def _in_order(array: Array, axes: tuple[int, ...]) -> Array:
+    return array.transpose(axes).copy().transpose(np.argsort(axes))
+
+
 def _changed(original: Array, copy: Array) -> Array:
     as_bytes = f"V{copy.itemsize}" if copy.itemsize > 8 else f"u{copy.itemsize}"
     return copy.view(as_bytes) != original.view(as_bytes)
 
 
-def _like(value: Any, x: Tensor, writable: bool = True) -> ndarray:
+def _like(value: Any, x: Tensor) -> ndarray:
     """Show `x`, which has the elements of NumPy's `value`, as a scalar or an array as that is."""
     if isinstance(value, np.generic):
         return as_array(x)
-    array = as_array(x._as_array())
-    array._writable = writable and value.flags.writeable
+    array = as_array(order.arranged(x._as_array(), order.order_of(value)))
+    array._writable = value.flags.writeable
     return array
 
 

@@ -7,6 +7,7 @@ from typing import Any, Concatenate, ParamSpec, Protocol, TypeAlias, TypeVar, ov
 
 import numpy as np
 
+from glbackend.array import order
 from glbackend.array.arguments import as_backend
 from glbackend.array.backend import Backend, scopes
 from glbackend.array.operands import is_scalar, kind_of
@@ -18,6 +19,7 @@ from glbackend.numpy._boundary import inside, outermost, with_scalars
 from glbackend.numpy._calls import leaves, mapped
 from glbackend.numpy._fallback import answered_by_numpy
 from glbackend.numpy._ndarray import ndarray
+from glbackend.numpy._result_order import is_view_of_any, with_numpys_order
 
 Function: TypeAlias = Callable[..., Any]
 _P = ParamSpec("_P")
@@ -73,7 +75,8 @@ def implements_by_rules(
 
 
 def _entered(written: Function, body: Callable[[Rules], Function], *originals: Function) -> Any:
-    original, by_numpys_rules = originals[0], body(NUMPY_RULES)
+    original = originals[0]
+    by_numpys_rules = with_numpys_order(original, body(NUMPY_RULES))
 
     @wraps(written)
     def function(*arguments: Any, **options: Any) -> Any:
@@ -81,7 +84,7 @@ def _entered(written: Function, body: Callable[[Rules], Function], *originals: F
 
     function.__module__ = original.__module__.replace("numpy", "glbackend.numpy", 1)
     FUNCTIONS.update(dict.fromkeys(originals, function))
-    BODIES.update(dict.fromkeys(originals, body))
+    BODIES.update(dict.fromkeys(originals, lambda x: body(x) if x.narrows else by_numpys_rules))
     return function
 
 
@@ -161,6 +164,8 @@ def _as_kind(
                 return x if is_same else result._as(kind, x._weak)  # as `out` and views are
             if is_same and not x._weak:
                 return x
+    if kind._rules.narrows and order.filling(result) and not is_view_of_any(result, leaves(given)):
+        result = order.copied(result, None)  # a plain tensor has no memory order
     is_narrowed = kind._rules.narrows and result.dtype in LONG_DTYPES and not _has_64_bits(given)
     if not is_narrowed or _names_dtype(original, arguments, options):
         return result._as(kind)

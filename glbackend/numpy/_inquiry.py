@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from glbackend.array.aliases import Alias
+from glbackend.array.borrowed import numpys_own
 from glbackend.array.shifted import as_compared
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import DType
@@ -91,13 +92,13 @@ def shares_memory(a: Any, b: Any, /, max_work: Any = -1) -> bool:
 
 def _overlaps(function: Function, a: Any, b: Any, max_work: Any) -> bool:
     """NumPy's answer for arrays that lie in one block as the tensors lie in their storage."""
+    a, b = (numpys_own(as_compared(x)) if isinstance(x, Tensor) else x for x in (a, b))
     if not (isinstance(a, Tensor) or isinstance(b, Tensor)):
         return function(a, b, max_work)
     if not (isinstance(a, Tensor) and isinstance(b, Tensor)):
         # A read-only array may be a tensor's snapshot. scikit-learn asks, and then copies it.
         is_snapshot = any(isinstance(x, np.ndarray) and not x.flags.writeable for x in (a, b))
         return is_snapshot and function is np.may_share_memory
-    a, b = as_compared(a), as_compared(b)
     if a._storage is not b._storage:  # a view in another dtype counts as all that it was made from
         sources = [x._storage.source if isinstance(x._storage, Alias) else x for x in (a, b)]
         return a._storage.root is b._storage.root and _overlaps(

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from glbackend.api import manipulation
+from glbackend.array import order
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import Rules
 from glbackend.core.layout import ShapeLike, as_axis, as_int, as_shape
@@ -31,6 +32,18 @@ def _parts(
     return [x.astype(wanted, casting=casting, copy=False) for x in parts]
 
 
+def _joined(parts: list[Tensor], axis: int | None = 0) -> Tensor:
+    """Join arrays in the order in which they lie, which the result then has."""
+    joined = manipulation.concat(parts, axis=axis)  # which checks them
+    if axis is None or parts[0]._rules.narrows:
+        return joined
+    along = as_axis(axis, joined.ndim)
+    if (axes := order.of_joined(parts, joined.shape)) is None:
+        return joined
+    stored = manipulation.concat([order.as_stored(x, axes) for x in parts], axis=axes.index(along))
+    return order.turned_back(stored, axes)
+
+
 @implements_by_rules(np.concatenate)
 def concatenate(
     rules: Rules,
@@ -43,7 +56,7 @@ def concatenate(
     casting: Any = "same_kind",
 ) -> Tensor:
     """`arrays` joined along `axis`. With None they are flattened first."""
-    return deliver(manipulation.concat(_parts(rules, arrays, dtype, casting), axis=axis), out)
+    return deliver(_joined(_parts(rules, arrays, dtype, casting), axis=axis), out)
 
 
 concat = concatenate
@@ -60,7 +73,12 @@ def stack(
     casting: Any = "same_kind",
 ) -> Tensor:
     """`arrays`, all of one shape, joined along a new `axis`."""
-    return deliver(manipulation.stack(_parts(rules, arrays, dtype, casting), axis=axis), out)
+    parts = _parts(rules, arrays, dtype, casting)
+    if len({x.shape for x in parts}) == 1 and any(map(order.order_of, parts)):
+        return deliver(
+            _joined([manipulation.expand_dims(x, axis)._as(type(x)) for x in parts], axis), out
+        )
+    return deliver(manipulation.stack(parts, axis=axis), out)
 
 
 @implements_by_rules(np.vstack)
@@ -68,7 +86,7 @@ def vstack(
     rules: Rules, tup: _Arrays, *, dtype: DTypeLike = None, casting: Any = "same_kind"
 ) -> Tensor:
     """The arrays, one below the other."""
-    return manipulation.concat([with_rank(2, x) for x in _parts(rules, tup, dtype, casting)])
+    return _joined([with_rank(2, x) for x in _parts(rules, tup, dtype, casting)])
 
 
 row_stack = vstack
@@ -80,27 +98,27 @@ def hstack(
 ) -> Tensor:
     """The arrays, side by side."""
     parts = [with_rank(1, x) for x in _parts(rules, tup, dtype, casting)]
-    return manipulation.concat(parts, axis=0 if parts and parts[0].ndim == 1 else 1)
+    return _joined(parts, axis=0 if parts and parts[0].ndim == 1 else 1)
 
 
 @implements_by_rules(np.dstack)
 def dstack(rules: Rules, tup: _Arrays) -> Tensor:
     """The arrays, joined along the third axis."""
-    return manipulation.concat([with_rank(3, x) for x in _parts(rules, tup)], axis=2)
+    return _joined([with_rank(3, x) for x in _parts(rules, tup)], axis=2)
 
 
 @implements_by_rules(np.column_stack)
 def column_stack(rules: Rules, tup: _Arrays) -> Tensor:
     """The arrays side by side, with each vector as a column."""
     columns = [x if x.ndim > 1 else x.reshape(x.size, 1) for x in _parts(rules, tup)]
-    return manipulation.concat(columns, axis=1)
+    return _joined(columns, axis=1)
 
 
 @implements(np.block)
 def block(arrays: Any) -> Tensor:
     """An array from nested lists of blocks. The innermost lists join along the last axis."""
     depth, rank = _block_extent(arrays)
-    return _joined_blocks(arrays, depth, max(depth, rank)).copy()
+    return _joined_blocks(arrays, depth, max(depth, rank)).copy("K")
 
 
 def _block_extent(blocks: Any) -> tuple[int, int]:
@@ -125,7 +143,7 @@ def _joined_blocks(blocks: Any, depth: int, rank: int) -> ndarray:
 @implements_by_rules(np.append)
 def append(rules: Rules, arr: ArrayLike, values: ArrayLike, axis: int | None = None) -> Tensor:
     """`arr` with `values` after it along `axis`; by default both are flattened."""
-    return manipulation.concat(_parts(rules, [arr, values]), axis=axis)
+    return _joined(_parts(rules, [arr, values]), axis=axis)
 
 
 @implements(np.unstack)

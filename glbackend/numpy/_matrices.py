@@ -6,12 +6,11 @@ import numpy as np
 
 from glbackend.api import creation
 from glbackend.array.backend import Backend, default_backend
-from glbackend.array.shapes import check_order
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import INT64
 from glbackend.core.layout import Layout, as_axes, as_int
 from glbackend.numpy._arguments import ArrayLike, DTypeLike, as_array
-from glbackend.numpy._creation import ones, zeros
+from glbackend.numpy._creation import in_new_order, ones, zeros
 from glbackend.numpy._functions import implements
 from glbackend.numpy._joining import resize
 from glbackend.numpy._ndarray import ndarray
@@ -31,8 +30,8 @@ def eye(
     like: Any = None,
 ) -> Tensor:
     """A matrix of zeros, with ones on the diagonal that is `k` above the main one."""
-    check_order(order)
-    return creation.eye(N, M, k=k, dtype=numpy_dtype(dtype), device=default_backend())
+    made = creation.eye(N, M, k=k, dtype=numpy_dtype(dtype), device=default_backend())
+    return in_new_order(made, order)
 
 
 @implements(np.identity)

@@ -7,7 +7,17 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from glbackend.array import aliases, shapes
+from glbackend.array.order import (
+    as_stored,
+    copied,
+    is_column_major,
+    is_contiguous,
+    letter_of,
+    named,
+    order_of,
+)
 from glbackend.array.tensor import Tensor
+from glbackend.core.dtypes import Array
 from glbackend.core.layout import Shape, ShapeLike
 from glbackend.graph import tracing
 from glbackend.numpy._attributes import Flags, Flat
@@ -53,16 +63,34 @@ class MemoryMethods(Tensor):
     def flat(self, values: Any) -> None:
         Flat(self)[:] = values
 
+    def numpy(self) -> Array:
+        """The value, in a new NumPy array whose axes are in the same order in memory."""
+        if (order := order_of(self)) is None or 0 in self._strided.strides:
+            return Tensor.numpy(self)
+        return Tensor.numpy(as_stored(self, order)).transpose(np.argsort(order))
+
+    def copy(self, order: Any = "C") -> Self:
+        """An array that no write to this one reaches. Nothing is copied until one is written."""
+        return copied(self, named(letter_of(order, "C"), self))
+
+    def _is_in_order(self, letter: str) -> bool:
+        """Tell whether the array serves as it is, where `order=letter` is asked for."""
+        return (
+            letter == "K"
+            or (letter != "F" and is_contiguous(self))
+            or (letter != "C" and is_contiguous(self.T))
+        )
+
     def view(self, dtype: DTypeLike | None = None) -> Self:
         """A view of the same bytes as `dtype`. Another width changes the last axis."""
-        is_same = dtype is None or dtype is type(self)
+        is_same = dtype is None or (isinstance(dtype, type) and issubclass(dtype, MemoryMethods))
         return aliases.as_bytes_of(self, self.dtype if is_same else numpy_dtype(dtype))
 
     def byteswap(self, inplace: bool = False) -> Self:
         """The array with the bytes of each number, or of each of its parts, reversed."""
         width = self.itemsize // (2 if self.dtype.kind == "c" else 1)
         octets = self.flatten().view(np.uint8).reshape(-1, width)[:, ::-1].flatten()
-        swapped = octets.view(self.dtype).reshape(self.shape).copy()
+        swapped = copied(octets.view(self.dtype).reshape(self.shape), named("A", self))
         if not inplace:
             return swapped
         self[...] = swapped
@@ -88,9 +116,8 @@ class MemoryMethods(Tensor):
 
     def tobytes(self, order: Any = "C") -> bytes:
         """The elements' bytes."""
-        if order in ("A", "a") and self.ndim > 1:
-            raise ValueError('a tensor has no memory order, so order is "C" or "F", not "A"')
-        return self.numpy().tobytes(order)
+        is_reversed = (letter := letter_of(order, "C")) == "A" and is_column_major(self)
+        return self.numpy().tobytes("F" if is_reversed or letter == "F" else "C")
 
     def tofile(self, fid: Any, /, sep: str = "", format: str = "%s") -> None:
         """Write the elements to a file: as bytes, or with `sep` as text."""

@@ -11,7 +11,16 @@ from glbackend.array import printing
 from glbackend.array.backend import default_backend
 from glbackend.array.base import BackendBase
 from glbackend.array.indexing import warn_of_lost_imaginary_part
-from glbackend.array.shapes import check_order
+from glbackend.array.order import (
+    arranged,
+    as_stored,
+    column_major,
+    dense,
+    letter_of,
+    named,
+    order_of,
+    turned_back,
+)
 from glbackend.array.storage import Storage
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import BOOL, NUMPY_RULES
@@ -71,7 +80,7 @@ class ndarray(MemoryMethods):
 
         For a dtype that no tensor has, such as `str`, the result is one of NumPy's arrays.
         """
-        check_order(order)
+        letter = letter_of(order, "K")
         try:
             wanted, source = numpy_dtype(dtype), self
         except UnsupportedError:
@@ -79,7 +88,10 @@ class ndarray(MemoryMethods):
         if self.dtype.kind == "c" and wanted.kind not in "cb" and casting == "unsafe":
             warn_of_lost_imaginary_part()
             source, copy = self.real, True
-        return Tensor.astype(source, wanted, casting=casting, copy=copy)
+        if not copy and wanted == self.dtype and self._is_in_order(letter):
+            return self
+        axes = named(letter, self)
+        return turned_back(Tensor.astype(as_stored(source, axes), wanted, casting=casting), axes)
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> Any:
         """The `glbackend.numpy` module."""
@@ -91,7 +103,7 @@ class ndarray(MemoryMethods):
         """A read-only snapshot, for Pillow and others that never call `__array__`."""
         if self._layout is None or not getattr(self._storage, "shows_strides", False):
             array = self.__array__()
-            return array.__array_interface__ | {"data": array, "strides": array.strides}
+            return array.__array_interface__ | {"data": array.ravel("K"), "strides": array.strides}
         # NumPy's `as_strided` may follow, and step by those strides anywhere in the storage.
         whole = Tensor(self._backend, self._storage).__array__()
         place = {"offset": self._layout.offset * self.itemsize, "strides": self.strides}
@@ -115,7 +127,8 @@ class ndarray(MemoryMethods):
 
     def _declined(self, op: Op, other: object) -> Any:
         if isinstance(other, str | None) and op in (EQUAL, NOT_EQUAL):
-            return self._new(build.constant(op is NOT_EQUAL, BOOL, self.shape))
+            answer = self._new(build.constant(op is NOT_EQUAL, BOOL, self.shape))
+            return arranged(answer, order_of(self))
         return NotImplemented
 
 
@@ -140,6 +153,8 @@ make_public(ndarray)
 def _blank(
     shape: ShapeLike, dtype: DTypeLike = float, *, order: Any = None
 ) -> tuple[BackendBase, Storage, Layout | None]:
-    check_order(order)
-    backend, zeros = default_backend(), build.constant(0, numpy_dtype(dtype), as_shape(shape))
-    return backend, Storage(backend._engine.admit(zeros)), None if zeros.shape else contiguous(())
+    backend, sizes = default_backend(), as_shape(shape)
+    axes = column_major(sizes) if letter_of(order, "C") == "F" else None
+    zeros = build.constant(0, numpy_dtype(dtype), sizes[::-1] if axes else sizes)
+    layout = dense(sizes, axes) if axes else None if sizes else contiguous(())
+    return backend, Storage(backend._engine.admit(zeros)), layout

@@ -5,34 +5,45 @@ from typing import Any
 import numpy as np
 
 from glbackend.api import manipulation
+from glbackend.array.order import as_stored, is_column_major, is_contiguous, letter_of, meeting
 from glbackend.array.shapes import swap_axes
 from glbackend.array.tensor import Tensor
+from glbackend.core.dtypes import Rules
 from glbackend.core.layout import ShapeLike, as_axes, as_axis, as_int, as_ints
 from glbackend.numpy._arguments import ArrayLike, as_array
-from glbackend.numpy._attributes import is_contiguous
-from glbackend.numpy._functions import implements
+from glbackend.numpy._functions import implements, implements_by_rules
 
 
-@implements(np.reshape)
+@implements_by_rules(np.reshape)
 def reshape(
-    a: ArrayLike, /, shape: ShapeLike, order: Any = "C", *, copy: bool | None = None
+    rules: Rules, a: ArrayLike, /, shape: ShapeLike, order: Any = "C", *, copy: bool | None = None
 ) -> Tensor:
     """The elements in `shape`, where one size may be -1. It is a view if strides allow."""
     x = as_array(a)
-    if order == "F":
+    if (letter := _reading_order(rules, x, order)) == "K":
+        raise ValueError("order 'K' is not permitted for reshaping")
+    if shape is None:
+        return x[...]
+    if letter == "F":
         return manipulation.reshape(x.T, as_ints(shape)[::-1], copy=copy).T
-    if order not in ("C", None):
-        raise ValueError(f'a tensor has no memory order, so order is "C" or "F", not {order!r}')
     return manipulation.reshape(x, shape, copy=copy)
 
 
-@implements(np.ravel)
-def ravel(a: ArrayLike, order: Any = "C") -> Tensor:
+@implements_by_rules(np.ravel)
+def ravel(rules: Rules, a: ArrayLike, order: Any = "C") -> Tensor:
     """The elements along one axis: a view if they are contiguous."""
     x = as_array(a)
-    if order == "F":
-        return ravel(x.T)
-    return reshape(x, x.size, order, copy=None if is_contiguous(x) else True)
+    letter = _reading_order(rules, x, order)
+    x = x.T if letter == "F" else as_stored(x, meeting([x])) if letter == "K" else x
+    return manipulation.reshape(x, x.size, copy=None if is_contiguous(x) else True)
+
+
+def _reading_order(rules: Rules, x: Tensor, order: Any) -> str:
+    """Check `order`, and decide what "A" means for `x`."""
+    letter = letter_of(order, "C")
+    if rules.narrows and letter in "AK" and x.ndim > 1:
+        raise ValueError(f'a tensor has no memory order, so order is "C" or "F", not {order!r}')
+    return letter if letter != "A" else "F" if is_column_major(x) else "C"
 
 
 @implements(np.transpose)

@@ -7,10 +7,10 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from glbackend.array import order as orders
 from glbackend.array.backend import default_backend, scopes
 from glbackend.array.operands import as_meeting
 from glbackend.array.reductions import Axes
-from glbackend.array.shapes import check_order
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import (
     BOOL,
@@ -36,6 +36,7 @@ from glbackend.numpy._arguments import (
 from glbackend.numpy._boundary import entered, with_scalars
 from glbackend.numpy._functions import Function, run
 from glbackend.numpy._ndarray import ndarray
+from glbackend.numpy._result_order import with_numpys_order
 from glbackend.numpy._rules import leave_to_numpy, numpy_dtype, promotion_kind
 from glbackend.numpy._writes import copy_to
 
@@ -53,7 +54,7 @@ def implements_method(name: str) -> Callable[[_Body], _Body]:
     """
 
     def enter(body: _Body) -> _Body:
-        METHODS[name] = body
+        METHODS[name] = with_numpys_order(name, body)
         return body
 
     return enter
@@ -146,7 +147,8 @@ class ufunc(Generic[_Results]):
             x._kind if isinstance(x, Tensor) and x._backend is backend else type(x) for x in inputs
         ]
         is_whole_call = len(kinds) == self.nin and self.nout == 1 and bool not in map(type, inputs)
-        return is_whole_call and shared_dtype(*kinds) in self._own_dtypes
+        is_as_given = is_whole_call and shared_dtype(*kinds) in self._own_dtypes
+        return is_as_given and not any(map(orders.order_of, inputs))
 
     def _outer(self, rules: Rules, first: Any, second: Any, /, **options: Any) -> Any:
         if self.nin != 2 or self.signature:
@@ -161,7 +163,7 @@ class ufunc(Generic[_Results]):
             raise TypeError(f"{self.__name__} takes {self.nin} input(s), not {len(arguments)}")
         inputs, outs = arguments[: self.nin], arguments[self.nin :]
         if out is None and where is True and not outs:
-            return self.computed(rules, inputs, **options)
+            return self._in_order(rules, inputs, **options)
         if out is not None:
             if outs:
                 raise TypeError("out is given both by position and by name")
@@ -170,7 +172,7 @@ class ufunc(Generic[_Results]):
                 raise ValueError(f"out must have {self.nout} array(s), not {len(outs)}")
         with default_backend()._engine.lock:  # `out` may be an input, and no write may come between
             holds_more = any(getattr(x, "dtype", None) in DOUBLES for x in outs)
-            results = self.computed(rules, inputs, needs_doubles=holds_more, **options)
+            results = self._in_order(rules, inputs, needs_doubles=holds_more, **options)
             results = results if self.nout > 1 else (results,)
             outs += (None,) * (self.nout - len(outs))
             casting = options.get("casting", "same_kind")
@@ -184,7 +186,8 @@ class ufunc(Generic[_Results]):
     def _target(self, result: Tensor, out: Any, where: Any, casting: Any) -> Any:
         """`out`, if it can take `result`, or a new array."""
         if out is None:
-            return ndarray(broadcast_shapes(result.shape, np.shape(where)), result.dtype)
+            made = ndarray(broadcast_shapes(result.shape, np.shape(where)), result.dtype)
+            return orders.arranged(made, orders.meeting([result, where]))
         if not isinstance(out, Tensor | np.ndarray):
             raise UnsupportedError("out is not an array")
         if not np.can_cast(result.dtype, out.dtype, casting):
@@ -198,13 +201,28 @@ class ufunc(Generic[_Results]):
             raise ValueError(f"out has the shape {out.shape}, and the result {result.shape}")
         return out
 
+    def _in_order(
+        self, rules: Rules, inputs: Sequence[Any], order: Any = "K", **options: Any
+    ) -> Any:
+        """Apply the function, and give its results NumPy's memory order."""
+        letter = orders.letter_of(order, "K")
+        if rules.narrows:
+            return self.computed(rules, inputs, **options)
+        if self.signature:
+            result = self.computed(rules, inputs, **options)
+            cores = [len(x.split(",")) for x in self.signature.split("->")[0].split("),")]
+            stacked = () if "axis" in options and letter == "K" else inputs
+            return orders.arranged(result, orders.of_product(letter, stacked, cores, result.shape))
+        inputs = [as_array(x) if isinstance(x, list | tuple) else x for x in inputs]
+        axes = orders.of_elementwise(letter, inputs)
+        return orders.elementwise(lambda *xs: self.computed(rules, xs, **options), inputs, axes)
+
     def computed(
         self,
         rules: Rules,
         inputs: Sequence[Any],
         dtype: DTypeLike = None,
         casting: Any = "same_kind",
-        order: Any = "K",
         subok: bool = True,
         needs_doubles: bool = False,
         **options: Any,
@@ -212,8 +230,6 @@ class ufunc(Generic[_Results]):
         """Apply the function. With `needs_doubles`, the result keeps NumPy's dtype."""
         if self.compute is None:
             raise UnsupportedError(f"{self.__name__} has no shader")
-        if order != "K":
-            check_order(order)
         if options:  # of which a product honours `axis`
             leave_to_numpy(option=options.keys() != {"axis"} or self._original is not np.vecdot)
         wanted = None if dtype is None else numpy_dtype(dtype)

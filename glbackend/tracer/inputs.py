@@ -6,8 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from glbackend.array import order
 from glbackend.array.backend import Backend, default_backend
+from glbackend.array.borrowed import Borrowed
 from glbackend.array.host_input import host_array
+from glbackend.array.order import Order
 from glbackend.array.protocols import numpy_rules
 from glbackend.array.shadows import TensorTrace
 from glbackend.array.storage import Storage
@@ -23,6 +26,7 @@ from glbackend.tracer.sharing import Use
 from glbackend.tracer.source import Miss, Source, listed
 
 SHARING = "the way in which its tensors share elements changes"
+_BROADCAST = "broadcast"
 
 
 @dataclass(eq=False)
@@ -34,6 +38,8 @@ class Input:
     stand_in: Tensor | None = None
     array: str | None = None  # the variable of the array, if the one member is its upload
     is_argument: bool = False
+    given: str | None = None  # the variable of the tensor that the stand-in replaces
+    order: Order = None  # in which the axes of the array are uploaded
 
     @property
     def name(self) -> str:
@@ -116,8 +122,16 @@ class Inputs:
         # A whole tensor stays where it is, since other threads may read the object that holds it.
         moves = self.history.varies(label, x._strided[1:]) or is_argument
         wants_stand_in = place.is_direct or (moves and not _is_whole(x))
-        if wants_stand_in and place.can_change and self._shared_with is None:
-            found = self._stood_in(x, self.trace.outside(getattr, x, "_node"))
+        # A broadcast has no say in a result's memory order, and a stand-in would have one.
+        is_broadcast = _memory_order(x) == _BROADCAST and not is_alias
+        if wants_stand_in and place.can_change and self._shared_with is None and not is_broadcast:
+            given, axes = name, None if x._rules.narrows else order.order_of(x)
+            if (
+                axes is not None
+            ):  # the graph takes and gives its elements in the order that they lie
+                x = order.as_stored(x, axes)
+                name = self.source.read(self.source.call(order.as_stored, name, str(axes)))
+            found = self._stood_in(x, self.trace.outside(getattr, x, "_node"), given, axes)
         elif is_alias and is_argument and self._shared_with is not None:
             raise ValueError(
                 "a jitted function that writes to shared elements cannot follow an argument which "
@@ -156,6 +170,12 @@ class Inputs:
         writable = isinstance(value, np.ndarray) and value.flags.writeable
         if isinstance(value, np.ndarray):
             source.require(f"{name}.flags.writeable is {writable}", f"whether {label} is writable")
+        axes = order.order_of(value)
+        if isinstance(value, np.ndarray) and value.ndim > 1:
+            same = f"{source.call(order.order_of, name)} == {axes}"
+            source.require(same, f"the memory order of {label}")
+        if axes is not None:
+            array, name = array.transpose(axes), source.read(f"{name}.transpose({axes})")
         node = (
             Data(array.shape, array.dtype, Buffer(array.flatten()))
             if array.size
@@ -163,13 +183,15 @@ class Inputs:
         )
         layout = None if array.ndim else contiguous(())
         x = Tensor(None, tracing.untraced(Storage, node), layout, writable)  # type: ignore[arg-type]
-        x.__class__ = uploaded_kind(value)
+        shown = order.turned_back(x, axes)
+        for tensor in {id(x): x, id(shown): shown}.values():
+            tensor.__class__ = uploaded_kind(value)
         found = self.by_storage[x._storage] = Input(
-            x._storage, [(source.new_name(), x, label)], x, name, True
+            x._storage, [(source.new_name(), x, label)], shown, name, True, order=axes
         )
         self.trace.arguments.add(found.storage)
         self._arguments.add(id(value))
-        return x
+        return shown
 
     def place_uploads(self) -> None:
         """Give the arrays' stand-ins the backend of the tensors beside them."""
@@ -180,15 +202,17 @@ class Inputs:
         choices = [*(x._backend for x in others), *([learnt] if learnt else []), *self.backends]
         backend = choices[0] if choices else default_backend()
         for found in uploads:
-            found.tensor._backend = backend
+            assert found.stand_in is not None
+            found.tensor._backend = found.stand_in._backend = backend
             if type(found.tensor) is not Tensor:
                 self.returned_kinds[type(found.tensor)] = returned_kind(others)
 
-    def _stood_in(self, x: Tensor, node: Node) -> Input:
+    def _stood_in(self, x: Tensor, node: Node, given: str, axes: Order) -> Input:
         storage = self.trace.outside(Storage, node)
         layout = contiguous(()) if not x.shape and not x._is_scalar else None
         stand_in = type(x)(x._backend, storage, layout, x._writable, x._weak)
-        found = self.by_storage[storage] = Input(storage, [], stand_in)
+        found = self.by_storage[storage] = Input(storage, [], order.turned_back(stand_in, axes))
+        found.given = given
         return found
 
     def _static(self, x: Tensor, name: str, label: str) -> Tensor:
@@ -214,6 +238,10 @@ class Inputs:
             tests.append(f"({name}._layout is None) is {x._layout is None}")
         miss = Miss(f"the shape, dtype or backend of {label} changes", is_shape=True)
         source.require(" and ".join(tests), miss)
+        if x.ndim > 1 and not x._rules.narrows:
+            same = f"{source.call(_memory_order, name)} == {constant(_memory_order(x))}"
+            is_plain = f"{name}._layout is None or " * (_memory_order(x) is None)
+            source.require(is_plain + same, f"the memory order of {label}")
 
     def finish_guard(self, viewed: set[Input], arrays: list[str]) -> None:
         """Require that a call's tensors lie in a way that gives the traced outcome.
@@ -246,11 +274,31 @@ class Inputs:
             given = source.constant(uses), source.constant({x: x in touchy for x in hidden})
             slow = source.call(sharing.are_apart, listed(x.name for x in used), *given)
             source.require(f"len({{{', '.join(roots)}}}) == {len(roots)} or {slow}", apart)
-        chosen = [x.storage in touchy for x in self.uploads]
-        if any(chosen) and len(chosen) + len(arrays) > 1:
-            names = listed([*(str(x.array) for x in self.uploads), *arrays])
-            flags = source.constant(chosen + [False] * len(arrays))
-            source.body.insert(0, source.call(sharing.refuse_shared_arrays, names, flags))
+        if touchy:
+            self._refuse_shared_memory(used, hidden, touchy, arrays)
+
+    def _refuse_shared_memory(
+        self, used: list[Input], hidden: set[Storage], touchy: set[Storage], arrays: list[str]
+    ) -> None:
+        """Test NumPy's arrays and the storages that may show one, which can overlap unseen."""
+        source = self.source
+        kept = [x for x in hidden if isinstance(x.root, Borrowed)]
+        lent = [
+            x
+            for x in used
+            if not x.tensor._rules.narrows or isinstance(x.tensor._storage.root, Borrowed)
+        ]
+        chosen = [x.storage in touchy for x in self.uploads] + [False] * len(arrays)
+        chosen += [x.storage in touchy for x in lent] + [x in touchy for x in kept]
+        if not any(chosen) or len(chosen) < 2:
+            return
+        names = [*(str(x.array) for x in self.uploads), *arrays]
+        names += [*(x.name for x in lent), *map(source.constant, kept)]
+        test = source.call(sharing.refuse_shared_arrays, listed(names), source.constant(chosen))
+        if not (self.uploads or kept):
+            kinds = listed(f"type({x.name}._storage.root)" for x in lent)
+            test = f"{source.constant(Borrowed)} in {kinds} and {test}"
+        source.body.insert(0, test)
 
     def _guard_exact(self, found: Input) -> None:
         constant, first = self.source.constant, found.name
@@ -280,9 +328,18 @@ def is_foreign_array(value: Any) -> bool:
 
 
 def upload(backend: Backend, kind: type[Tensor], array: Any) -> Tensor:
-    tensor = backend.asarray(array)._as(kind)
+    axes = order.order_of(array)
+    stored = backend.asarray(array if axes is None else array.transpose(axes))
+    tensor = order.turned_back(stored, axes)._as(kind)
     tensor._writable = isinstance(array, np.ndarray) and array.flags.writeable
     return tensor
+
+
+def _memory_order(x: Tensor) -> Order | str:
+    """Find what an array's strides decide of the order of its results."""
+    if x._rules.narrows or x.ndim < 2:
+        return None
+    return _BROADCAST if x._strided.repeats > 1 else order.order_of(x)
 
 
 def _is_whole(x: Tensor) -> bool:

@@ -13,6 +13,8 @@ import numpy as np
 from glbackend.array.aliases import Alias, unchained
 from glbackend.array.backend import Backend
 from glbackend.array.base import as_numpy_scalar
+from glbackend.array.borrowed import Borrowed
+from glbackend.array.order import turned_back
 from glbackend.array.shifted import Shifted
 from glbackend.array.storage import Storage
 from glbackend.array.tensor import Tensor
@@ -31,6 +33,7 @@ from glbackend.tracer.kinds import (
     slot_names,
     slot_value,
 )
+from glbackend.tracer.sharing import is_contiguous
 from glbackend.tracer.source import listed
 from glbackend.tracer.state import State
 from glbackend.tracer.watching import is_library
@@ -81,6 +84,7 @@ class Results:
             one = tensors[0][1]
             # Of a storage that only one tensor shows, and only in part, the rest is not computed.
             is_part = len(tensors) == 1 and one.size < storage.base.size and bool(one.shape)
+            is_part = is_part and (one._rules.narrows or is_contiguous(one))  # or its strides show
             name = self._source.new_name()
             lines.append(f"{name} = {constant(Storage)}(nodes[{first + len(values)}])")
             values.append(one._node if is_part else storage.whole(one._backend._engine))
@@ -182,7 +186,9 @@ class Results:
         source, state, storage = self._source, self._state, x._storage
         found, layout = state.inputs.by_storage.get(storage), source.constant(x._layout)
         if found is not None and x is found.stand_in:
-            expression = found.name
+            if storage in state.trace.reshaped:  # with other strides, it might have been copied
+                self.viewed.add(found)
+            expression = found.given or source.call(turned_back, found.name, str(found.order))
         elif id(x) in state.known and state.known[id(x)].value is x:
             expression = state.known[id(x)].name
         elif found is not None:
@@ -200,6 +206,10 @@ class Results:
             whole, shift = self.expression(storage.source), self.expression(storage.shift)
             layout = source.call(_moved, layout, f"{whole}._strided.offset + {shift}")
             expression = self._tensor_on(f"{whole}._storage", layout, x)
+        elif isinstance(storage, Borrowed) and storage.is_held(x._backend._engine):
+            if storage.born_in is state.trace.identity:
+                state.once = "it returns a view of a NumPy array; pass that as an argument"
+            expression = source.constant(x)
         elif storage.born_in is not state.trace.identity:
             expression = source.constant(x)  # one that it found by itself, or a view of that
         elif self._has_tensors:

@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
+from glbackend.array.borrowed import numpys_own
 from glbackend.array.storage import Storage
 from glbackend.array.tensor import Tensor
-from glbackend.core.dtypes import Array
 from glbackend.core.layout import may_overlap
 
 
@@ -47,10 +47,15 @@ def are_apart(tensors: list[Tensor], uses: list[Use], hidden: dict[Storage, bool
     return True
 
 
-def refuse_shared_arrays(arrays: list[Array], chosen: list[bool]) -> None:
+def refuse_shared_arrays(values: list[Any], chosen: list[bool]) -> None:
+    """Test NumPy's arrays, and the tensors and storages that show one."""
+    arrays = list(map(numpys_own, values))
+    # A trace follows the tensors that are on one storage.
+    homes = [x._storage.root if isinstance(x, Tensor) else x for x in values]
     bounds = {at: byte_bounds(x) for at, x in enumerate(arrays) if isinstance(x, np.ndarray)}
     for a, b in _meeting({at: (low, high - 1) for at, (low, high) in bounds.items()}):
-        if (chosen[a] or chosen[b]) and np.shares_memory(arrays[a], arrays[b]):
+        is_followed = homes[a] is homes[b] and isinstance(homes[a], Storage)
+        if (chosen[a] or chosen[b]) and not is_followed and np.shares_memory(arrays[a], arrays[b]):
             raise ValueError(
                 "a jitted function writes to or compares a NumPy array that shares memory with "
                 "another of its arrays; pass tensors, whose views it can follow"

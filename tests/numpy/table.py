@@ -7,6 +7,7 @@ A row that starts with "cpu: " runs on NumPy kernels only, which compile nothing
 
 import re
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -66,7 +67,7 @@ def names_in(row):
     return set(re.findall(r"\bnp\.((?:(?:linalg|fft|random|lib\.stride_tricks)\.)?\w+)", row))
 
 
-def evaluate(row, module, dtype="f4", convert=None):
+def evaluate(row, module, dtype="f4", convert=None, wrap=None):
     """The row's value, and the arrays that it used, as they are afterwards."""
     arrays = ARRAYS | {name: array.astype(dtype) for name, array in ANY_DTYPE.items()}
     words = sorted(set(re.findall(r"(?<![.\w\"])\w+(?![\"\w]|=[^=])", row)) & arrays.keys())
@@ -74,9 +75,9 @@ def evaluate(row, module, dtype="f4", convert=None):
     with warnings.catch_warnings():
         for category in (RuntimeWarning, DeprecationWarning):
             warnings.simplefilter("ignore", category)
-        return eval(row.removeprefix("cpu: "), {"np": module, "A": M * 2, **variables}), list(
-            variables.values()
-        )
+        source = f"lambda {', '.join(variables)}: {row.removeprefix('cpu: ')}"
+        function = eval(source, {"np": module, "A": M * 2})
+        return (wrap(function) if wrap else function)(**variables), list(variables.values())
 
 
 def arrays_in(value):
@@ -104,3 +105,48 @@ def assert_same(found, expected):
         np.testing.assert_allclose(found, expected, tolerance, tolerance * scale, strict=True)
     else:
         assert (type(found), found) == (type(expected), expected)
+
+
+def _rolled(x):
+    return x.transpose((*range(1, x.ndim), 0))
+
+
+# Each gives an array with the same elements, under either import.
+LAYOUTS = {
+    "C": lambda module, x: module.array(x),
+    "F": lambda module, x: module.array(x, order="F"),
+    "permuted": lambda module, x: module.moveaxis(module.array(_rolled(x), order="C"), -1, 0),
+    "sliced": lambda module, x: module.array(x.repeat(2, -1))[..., ::2],
+    "sliced F": lambda module, x: module.array(x[::-1].repeat(2, 0), order="F")[::-2],
+}
+
+
+# In NumPy these are views with gaps, or have an order that comes of how it happens to compute them.
+_OWN_STRIDES = re.compile(
+    r"\.(real|imag|view)\b(?! \*)|real_if_close|nonzero\(|where\(b\)|mask_indices|unravel_index"
+    r"|histogram(2d|dd)|nanquantile|einsum_path|\.permuted"
+)
+
+
+def laid_out(value, given, with_strides=True):
+    """For each array in `value`: its strides, and with which of `given` it shares elements."""
+    if isinstance(value, list | tuple):
+        return [laid_out(item, given, with_strides) for item in value]
+    if not isinstance(value, np.ndarray | gnp.ndarray) or not value.ndim or not value.size:
+        return None
+    strides = [stride for size, stride in zip(value.shape, value.strides, strict=True) if size > 1]
+    return with_strides and strides, [bool(np.shares_memory(value, x)) for x in given]
+
+
+def assert_laid_out_alike(row, layout, maker=gnp, wrap=None):
+    """`maker` is the module that makes our run's arrays, and `wrap` may be `gl.jit`."""
+    try:
+        expected = evaluate(row, np, convert=partial(LAYOUTS[layout], np))
+    except (ValueError, AttributeError):
+        assert layout != "C", "NumPy refuses this row"
+        return
+    found = evaluate(row, gnp, "f4", lambda x: gnp.asarray(LAYOUTS[layout](maker, x)), wrap)
+    assert_same(found, expected)
+    with_strides = not _OWN_STRIDES.search(row)
+    ours, theirs = laid_out(*found, with_strides), laid_out(*expected, with_strides)
+    assert ours == theirs, f"{ours} should be {theirs}"

@@ -185,8 +185,6 @@ def test_a_write_to_one_of_numpys_arrays_arrives():
 def test_a_change_that_could_not_reach_the_caller_is_refused():
     with pytest.raises(ValueError, match="use reshape"):
         gl.jit(lambda a: setattr(a, "shape", (2, 2)))(gnp.zeros(4))
-    with pytest.raises(ValueError, match="read-only"):
-        gnp.frombuffer(bytearray(16))[0] = 1
 
 
 def test_vectorize_returns_these_arrays():

@@ -105,11 +105,6 @@ def test_a_row_is_a_view_at_a_scalar_and_a_copy_at_a_0d_array(any_backend, wrap)
     assert x.tolist() == [[0, 0], [1, 1], [1, 1]]
 
 
-def test_bytes_in_memory_order_are_refused(on_numpy_kernels):
-    with pytest.raises(ValueError, match="no memory order"):
-        gnp.asfortranarray(M).tobytes("A")
-
-
 @pytest.mark.parametrize(
     "step",
     [
