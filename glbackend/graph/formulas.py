@@ -19,7 +19,7 @@ class Formulas:
         self.examples: list[Any] = []  # every value, as it was when traced
         self.pinned: set[int] = set()  # the values that Python has seen
         self.decisive: set[int] = set()  # other steps that may ask for a new trace
-        self.is_open = True  # the function is still being traced
+        self.is_open = True  # the function is being traced, and for later calls too
         self._arguments: dict[int, str] = {}  # with their names
         self._steps: list[_Step] = []
         self._effects: list[_Step] = []  # with the steps that depend on them

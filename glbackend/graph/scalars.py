@@ -4,6 +4,7 @@ import math
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -94,7 +95,7 @@ class TracedScalar(LateNumber):
         """Whether the active trace can take it as a value that each call brings."""
         trace = tracing.active.get()
         is_own = trace is not None and trace.formulas is self._formulas
-        return is_own and self.formula not in self._formulas.pinned
+        return is_own and self._formulas.is_open and self.formula not in self._formulas.pinned
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -130,8 +131,10 @@ class TracedScalar(LateNumber):
             return getattr(self.example, name)
         if name in ("real", "imag"):
             return self.derived(getattr, self, name)
-        if name in ("item", "conjugate"):
-            return lambda: self.derived(operator.methodcaller(name), self)
+        if name in ("item", "conjugate", "astype"):
+            return lambda *given, **options: self.derived(
+                operator.methodcaller(name, *given, **options), self
+            )
         return getattr(self.pinned(), name)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
@@ -142,9 +145,11 @@ class TracedScalar(LateNumber):
         if any(hasattr(x, "__array_ufunc__") and not isinstance(x, np.ndarray) for x in others):
             return NotImplemented  # a tensor's turn
         has_array = any(not isinstance(x, np.ndarray) or x.ndim for x in others)
-        if method != "__call__" or options or ufunc.nout > 1 or has_array:
+        has_array |= bool(options.keys() - {"dtype", "casting"})
+        if method != "__call__" or ufunc.nout > 1 or has_array:
             return getattr(ufunc, method)(*map(real_value, inputs), **options)
-        return self.derived(ufunc, *(x[()] if isinstance(x, np.ndarray) else x for x in inputs))
+        numbers = [x[()] if isinstance(x, np.ndarray) else x for x in inputs]
+        return self.derived(partial(ufunc, **options), *numbers)
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
         if not all(issubclass(x, TracedScalar | np.ndarray) for x in types):

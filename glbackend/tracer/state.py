@@ -14,6 +14,7 @@ from dataclasses import is_dataclass
 from enum import Enum
 from functools import cached_property, partial, partialmethod
 from importlib.util import resolve_name
+from inspect import unwrap
 from io import IOBase
 from operator import attrgetter, is_, methodcaller
 from types import (
@@ -87,6 +88,7 @@ _READERS = {
 }
 # and those whose attributes are all followed.
 _READ_BY_THEIR_METHODS = {"RawConfigParser", "SectionProxy", "ABCPolyBase", "poly1d"}
+_FILLS_CACHE = "it adds to an lru_cache"  # and then reads the result unseen
 _BOUND = (BuiltinMethodType, MethodWrapperType)
 _SLICE = "({0}.start, {0}.stop, {0}.step)"
 _MANY = 32  # plain items, which are then compared all at once, and get no stand-ins
@@ -133,6 +135,9 @@ class State:
 
     def entered(self, frame: FrameType) -> None:
         code, scope = frame.f_code, frame.f_globals
+        if any(getattr(unwrap(x), "__code__", None) is code for x in self.caches):
+            self.once = _FILLS_CACHE
+            self.trace.formulas.is_open = False  # so that the cache gets real values
         self.prepare_for(code)
         module = sys.modules.get(scope.get("__name__"))  # type: ignore[arg-type]
         if id(scope) in self.holders or getattr(module, "__dict__", None) is scope:
@@ -168,7 +173,7 @@ class State:
         if any(not is_library(name) for name in self._unloaded & sys.modules.keys()):
             self.once = "it imports a module"  # whose attributes it then read unseen
         if any(x.cache_info().misses != misses for x, misses in self.caches.items()):
-            self.once = "it adds to an lru_cache"  # and then read the result unseen
+            self.once = _FILLS_CACHE
 
     def resumed(self, frame: FrameType) -> None:
         self.unrepeatable.resumed(frame)

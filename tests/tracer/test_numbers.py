@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import glbackend as gl
 import glbackend.numpy as gnp
@@ -97,6 +97,21 @@ def test_a_branch_costs_a_trace_for_each_way(host):
 def test_a_schedule_of_numpys_functions_needs_one_trace(host):
     jitted = gl.jit(lambda x, t: x * np.clip(t, 0, 2) + np.interp(t, [0, 4], [0, 40]))
     assert [jitted(gl.ones(1), t).item() for t in (-1.0, 1.0, 3.0, 5.0)] == [0, 11, 32, 42]
+    assert host.stats().traces == 1
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda u, k: gnp.minimum(k, u.sum()),
+        lambda u, k: u**k + gnp.dot(u, k),
+        lambda u, k: gnp.sin(k) * gnp.float32(k) * u,
+    ],
+)
+def test_a_scalar_of_numpys_that_changes_needs_one_trace(host, function):
+    jitted, u = gl.jit(function), gnp.arange(1.0, 3.0)
+    for k in np.arange(1.5, 5):
+        assert_allclose(jitted(u, k), function(u.numpy(), k), rtol=1e-6)
     assert host.stats().traces == 1
 
 

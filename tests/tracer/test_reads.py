@@ -302,6 +302,15 @@ def test_a_cache_may_gain_entries_that_the_function_does_not_use(host):
     assert (jitted(gl.ones(2)).tolist(), host.stats().traces) == ([6, 6], 2)
 
 
+def test_a_cache_that_a_trace_fills_gets_real_values():
+    model, table = Box(), functools.cache(lambda size: gl.full(size, model.gain))
+    jitted = gl.jit(lambda x: x * table(x.size))
+    for model.gain in (1, 2, 3):
+        x = gl.ones(model.gain)
+        assert jitted(x).tolist() == jitted(x).tolist() == [model.gain] * x.size
+    assert table(3).tolist() == [3, 3, 3]
+
+
 def test_items_of_an_argument_that_the_function_never_names_may_change(host):
     jitted = gl.jit(lambda batch: 2 * batch["x"])
     for k in range(4):
