@@ -237,7 +237,7 @@ class ufunc(Generic[_Results]):
         if rules.narrows and self._promotes and is_plain and first_of(inputs, Tensor) is not None:
             with suppress(UnsupportedError):  # NumPy's loop may serve, as for the square of a bool
                 return self.compute(*as_meeting(Tensor, default_backend(), inputs), **options)
-        if all(type(x) in _NUMBERS or isinstance(x, np.number | np.bool_) for x in inputs):
+        if all(x in _NUMBERS or issubclass(x, np.number | np.bool_) for x in map(type, inputs)):
             values = quietly().run(self._original, *inputs, dtype=wanted, casting=casting)
             return tuple(map(as_array, values)) if self.nout > 1 else as_array(values)
         operands = [x if isinstance(x, np.number | np.bool_) else as_operand(x) for x in inputs]
