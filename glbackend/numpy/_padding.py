@@ -16,6 +16,7 @@ from glbackend.numpy._calculus import part
 from glbackend.numpy._creation import full
 from glbackend.numpy._functions import implements
 from glbackend.numpy._joining import concatenate
+from glbackend.numpy._lines import as_scalar
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._ranges import linspace
 from glbackend.numpy._rules import leave_to_numpy, ndim_of
@@ -95,11 +96,14 @@ def _surrounded(x: ndarray, widths: list[list[int]], value: Any) -> ndarray:
 
 
 def _as_element(value: Any, x: ndarray) -> ndarray:
-    """NumPy casts the value, so that -1 pads uint8 with 255."""
-    return as_array(
-        value if isinstance(value, Tensor | TracedScalar) else np.asarray(value).astype(x.dtype),
-        x.dtype,
-    )
+    """Convert as NumPy's scalar is assigned: -1 pads uint8 with 255, and NaN is no int64."""
+    if isinstance(value, Tensor | TracedScalar):
+        element = ndarray((), x.dtype)
+        element[...] = as_scalar(value) if isinstance(value, Tensor) else value
+        return element
+    cell = np.empty(1, x.dtype)
+    cell[:] = np.asarray(value)[()]
+    return as_array(cell[0])
 
 
 def _margin(x: ndarray, axis: int, width: int, mode: str, option: Any) -> ndarray:

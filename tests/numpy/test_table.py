@@ -49,8 +49,8 @@ def test_on_numpy_kernels_in_every_dtype(row, shared_backends):
 @pytest.mark.parametrize("family", ROWS)
 def test_numpys_own_functions_on_plain_tensors(family, shared_backends):
     """The results are NumPy's, in float32 where no operand has 64 bits."""
-    # NumPy does not hand `isscalar` over, and its `spacing` of a uint8 is that of a float16.
-    others = {"isscalar", "spacing", *dir(gnp.ndarray)} - {*dir(gl.Tensor)}
+    # NumPy keeps the first two to itself, and its `spacing` of a uint8 is that of a float16.
+    others = {"isfortran", "isscalar", "spacing", *dir(gnp.ndarray)} - {*dir(gl.Tensor)}
     rows = [x for x in ROWS[family] if "np." in x and others.isdisjoint(re.findall(r"\w+", x))]
     faults = []
     with shared_backends("cpu"):
