@@ -177,7 +177,7 @@ def page():
 
 @pytest.fixture
 def everything_waits(monkeypatch):
-    """Small work on slices stays pending too, so that a NumPy backend's graph can be planned."""
+    """Small work on the host stays pending too, so that a NumPy backend's graph can be planned."""
     monkeypatch.setattr(at_once, "MAX_ELEMENTS", 0)
 
 

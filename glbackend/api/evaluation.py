@@ -1,6 +1,7 @@
 """Asking for pending work to run, or for what it is."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from glbackend.array import order
 from glbackend.array.backend import Backend
@@ -11,7 +12,9 @@ from glbackend.runtime.explanation import explanation
 
 def realize(*tensors: object) -> None:
     """Compute the tensors and wait for them, with no download. Other values are ignored."""
-    for backend, group in _by_backend([x for x in tensors if isinstance(x, Tensor)]).items():
+    if not (pending := list(filter(_may_be_pending, tensors))):
+        return
+    for backend, group in _by_backend(pending).items():
         nodes, views = [], []
         for tensor in group:
             if not tensor._rules.narrows:  # an array in another order is computed as it is stored
@@ -32,6 +35,10 @@ def explain(*tensors: Tensor) -> str:
         explanation(backend._engine, [stored_form(x._node) for x in group])
         for backend, group in work
     )
+
+
+def _may_be_pending(value: Any) -> bool:
+    return isinstance(value, Tensor) and value._host is None
 
 
 def _by_backend(tensors: Sequence[Tensor]) -> dict[Backend, list[Tensor]]:

@@ -128,11 +128,13 @@ class Backend(BackendBase):
         profile = Profile()
         with self._engine.lock:
             self._engine.worker.profiles.append(profile)
+            self._engine.note_profiles()
         try:
             yield profile
         finally:
             with self._engine.lock:
                 self._engine.worker.profiles.remove(profile)
+                self._engine.note_profiles()
 
     def stats(self) -> Stats:
         """Counters of the work done so far, and gauges of what the backend holds."""

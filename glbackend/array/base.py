@@ -24,6 +24,7 @@ class TensorBase:
         "__weakref__",
         "_backend",
         "_counted",
+        "_host",
         "_layout",
         "_storage",
         "_viewed",
@@ -31,6 +32,7 @@ class TensorBase:
         "_writable",
     )
     _counted: tuple[Storage, int, int]  # set when used as a mask: its storage, version and count
+    _placed: Any  # the slot of `_layout`, for a class that makes that a property
     _copies_at_0d_arrays = False  # as NumPy's `x[np.array(1)]` does
     _gives_scalars = False  # a user gets NumPy's scalar in place of a tensor that acts as one
     _rules = TENSOR_RULES
@@ -45,6 +47,7 @@ class TensorBase:
         weak: bool = False,
     ) -> None:
         self._backend = backend
+        self._host: Any = None  # a NumPy view of its elements: see host_storage.py
         self._storage = storage
         self._layout = layout  # None: all of the storage, in its own shape; see `_is_scalar` too
         self._writable = writable
@@ -165,6 +168,7 @@ class TensorBase:
         self._elements.write(self._backend._engine, self._strided, value)
 
 
+TensorBase._placed = TensorBase.__dict__["_layout"]
 AnyTensor = TypeVar("AnyTensor", bound=TensorBase)
 
 

@@ -6,7 +6,14 @@ They take it for a list, and run `x[i], x[j] = x[j], x[i]` on what are views.
 import inspect
 from dis import opmap
 
-_OWN_FRAMES = ("refuse_foreign_shuffle", "set_item", "outermost", "call", "__setitem__")
+_OWN_FRAMES = (
+    "refuse_foreign_shuffle",
+    "set_item",
+    "outermost",
+    "__setitem__",
+    "_refuse_shuffle",
+    "_wrote",
+)
 
 
 def refuse_foreign_shuffle() -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from glbackend.array import order, shortcuts
+from glbackend.array import order, pieces
 from glbackend.array.base import AnyTensor, TensorBase, check_backend
 from glbackend.array.foreign_shuffle import refuse_foreign_shuffle
 from glbackend.array.indices import index_node, positions_of, stored_index
@@ -38,12 +38,8 @@ def get_item(x: AnyTensor, key: Any) -> AnyTensor:
     if layout is not None:
         if layout.shape:
             return type(x)(x._backend, x._storage, layout, x._writable, x._weak)
-        piece = shortcuts.element(x, layout.offset)
-        if piece is None:
-            return x._new(x._view(layout)._node)
-        return type(x)(x._backend, piece, None, True, x._weak)
-    if isinstance(key, TensorBase) and (piece := shortcuts.gathered(x, key)) is not None:
-        return type(x)(x._backend, piece, None, True, x._weak)
+        element = pieces.element(x, key)
+        return x._new(x._view(layout)._node) if element is None else element
     subscript = parse(key, x._strided)
     copies = x._copies_at_0d_arrays and _has_array_tensor(key)
     if not subscript.arrays:
@@ -101,7 +97,7 @@ def set_item(x: TensorBase, key: Any, value: Any) -> None:
             return  # the end of `x[key] += ...`, which has written already
         if type(key) is int and value.ndim:
             refuse_foreign_shuffle()
-    if layout is not None and shortcuts.wrote(x, layout, value):
+    if subscript is None and layout is not None and pieces.wrote(x, key, layout, value):
         return
     check_backend(x._backend, [value])
     if x.dtype.kind == "i" and isinstance(value, np.integer | np.floating):

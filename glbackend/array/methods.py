@@ -8,13 +8,14 @@ from typing import Any, Protocol, Self, cast, overload
 import numpy as np
 from numpy.typing import DTypeLike
 
-from glbackend.array import aliases, printing, protocols, reductions, shapes, shortcuts
+from glbackend.array import aliases, printing, protocols, reductions, shapes
 from glbackend.array.base import AnyTensor, TensorBase
 from glbackend.array.order import letter_of
 from glbackend.array.reductions import Axes
 from glbackend.core.dtypes import PYTHON_DEFAULTS, is_default
 from glbackend.core.errors import UnsupportedError
 from glbackend.graph import build
+from glbackend.graph.tracing import active
 from glbackend.ops.arithmetic import ADD, MULTIPLY
 from glbackend.ops.comparison import MAXIMUM, MINIMUM
 
@@ -184,8 +185,8 @@ class ArrayMethods(TensorBase):
 
     def item(self) -> Any:
         """The only element, as a Python number."""
-        if isinstance(value := shortcuts.known_value(self), np.generic):
-            return value.item()
+        if (host := self._host) is not None and host.size == 1 and active.get() is None:
+            return host.item()
         if self.size != 1:
             raise ValueError(f"a tensor of shape {self.shape} is not one number")
         return self.numpy().item()

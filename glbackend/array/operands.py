@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from glbackend.array import nesting, order, shortcuts
+from glbackend.array import nesting, order, pieces
 from glbackend.array.base import AnyTensor, BackendBase, TensorBase, check_backend
 from glbackend.array.host_input import brought_dtype, host_array
 from glbackend.array.storage import Storage
@@ -159,7 +159,7 @@ def elementwise(
         return order.elementwise(
             lambda *xs: elementwise(like, backend, op, xs, params), inputs, axes
         )
-    if not params and (small := shortcuts.elementwise(like, backend, op, inputs)) is not None:
+    if not params and (small := pieces.elementwise(like, backend, op, inputs)) is not None:
         return small
     engine = backend._engine
     kinds: list[Kind] = []

@@ -108,14 +108,6 @@ def dense(shape: Shape, order: tuple[int, ...]) -> Layout:
     return stored.permuted([order.index(axis) for axis in range(len(shape))])
 
 
-def stored(array: Array) -> tuple[Array, Layout | None]:
-    """Split one of NumPy's arrays into a row-major one, and the layout that shows it as it was."""
-    order = order_of(array)
-    if order is None:
-        return np.asarray(array, order="C"), None
-    return np.ascontiguousarray(array.transpose(order)), dense(array.shape, order)
-
-
 def as_stored(x: AnyTensor, order: Order) -> AnyTensor:
     """View `x` with its axes in `order`."""
     return x if order is None else x._view(x._strided.permuted(order))

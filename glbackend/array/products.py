@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from glbackend.array import shortcuts
 from glbackend.array.base import AnyTensor, TensorBase, check_backend
 from glbackend.array.operands import as_meeting, as_node, kind_of
 from glbackend.core.dtypes import BOOL, LONG_INTEGERS, DType, promote, stays_weak
@@ -16,9 +15,6 @@ from glbackend.kernels.products import Matmul, accumulator
 
 def matmul(like: AnyTensor, x1: Any, x2: Any) -> AnyTensor:
     """The product of two tensors or arrays, on the backend of `like`, which is one of them."""
-    are_tensors = isinstance(x1, TensorBase) and isinstance(x2, TensorBase)
-    if are_tensors and (piece := shortcuts.product(x1, x2)) is not None:
-        return type(like)(like._backend, piece)
     x1, x2 = common_factors("matmul", like, x1, x2)
     return in_dtype(wide_matmul(x1, x2), x1.dtype)
 

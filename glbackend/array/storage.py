@@ -37,7 +37,16 @@ class _Write(NamedTuple):
 class Storage:
     """A value that can be replaced, whole or in part."""
 
-    __slots__ = ("_kept", "base", "born_in", "loan", "shows_strides", "version", "waiting")
+    __slots__ = (
+        *("_kept", "base", "born_in", "loan", "shows_strides", "version", "waiting"),
+        *("array", "credit", "engine", "is_piece", "max_viewers", "viewers"),  # for host_storage.py
+    )
+    array: Any
+    credit: float
+    engine: Engine
+    is_piece: bool
+    max_viewers: int
+    viewers: Any
     shows_strides: bool  # set once a caller has asked for those of a view
 
     def __init__(self, node: Node) -> None:
@@ -127,18 +136,24 @@ class Storage:
         """Put an array or a scalar in `key` of the view `layout`, under the engine's lock."""
         self.before_write()
         self.version += 1
+        self.own_array(engine)
+        base: Any = self.base
+        if layout.shape:
+            strided(base.buffer.host, layout)[key] = value
+        else:
+            base.buffer.host[layout.offset] = value
+        self.version += 1
+
+    def own_array(self, engine: Engine) -> Array:
+        """Give the elements on the host, to write to. They are copied if others can see them."""
         if not self._is_unshared():
             (array,) = engine.host_arrays([self.base])
             self.base = Data(
                 array.shape, array.dtype, Buffer(copied(array, array.dtype).reshape(-1))
             )
         base: Any = self.base
-        base.bounds = None
-        if layout.shape:
-            strided(base.buffer.host, layout)[key] = value
-        else:
-            base.buffer.host[layout.offset] = value
-        self.version += 1
+        base.bounds = base.buffer.texture = None
+        return base.buffer.host.reshape(base.shape)
 
     def wrote_on_host(self, engine: Engine, layout: Layout, value: Node, key: Any = ...) -> bool:
         """`write_on_host` of a node's value, if both it and the storage are there."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias, cast
 import numpy as np
 from numpy.typing import DTypeLike
 
-from glbackend.array import indexing, operands, order, products, shortcuts
+from glbackend.array import indexing, operands, order, products
 from glbackend.array.base import BackendBase, TensorBase, ruling_class
 from glbackend.array.methods import ArrayMethods, Method
 from glbackend.array.storage import Storage
@@ -91,9 +91,7 @@ def _operators(op: Op, function: np.ufunc) -> tuple[Method, Method, Method]:
             return NotImplemented
         with self._backend._engine.lock:
             result = operands.elementwise(Tensor, self._backend, op, (self, other), _NO_PARAMS)
-            new = result._storage
-            if not (type(new) is shortcuts.Piece and shortcuts.took_result(self, new)):
-                self._take_result(op.name, new.base)
+            self._take_result(op.name, result._node)
         return self
 
     return plain, _operator(op, function, reflected=True), cast(Method, in_place)
@@ -213,8 +211,6 @@ class Tensor(ArrayMethods):
         return complex(self.item())
 
     def __index__(self) -> int:
-        if isinstance(value := shortcuts.known_value(self), np.integer):
-            return int(value)
         if self.dtype.kind not in "iu" or self.ndim:
             raise UnsupportedError(f"a {self.dtype} tensor of shape {self.shape} is not an index")
         return int(self)

@@ -66,6 +66,8 @@ class Node:
     bounds: tuple[int, int] | None = None  # no element of an integer node lies outside them
     widens = False  # it only makes 64-bit integers of its int32 input: see `stored_form`
     is_piece = False  # a small part of a host array, or made from one: see runtime/at_once.py
+    asks = 0  # how often a small part of it was wanted on the host
+    needs_device = False  # it waits on data that is not on the host
     was_fused = False  # computed inside another node's kernel, and not kept
     is_composite = False  # or is the result of one, whose parts no node keeps
     costly = False  # fusing it would bring in a costly op

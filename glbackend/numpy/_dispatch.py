@@ -9,7 +9,7 @@ from glbackend.array.backend import scopes
 from glbackend.array.base import ruling_class
 from glbackend.array.tensor import Tensor
 from glbackend.graph.scalars import TracedScalar
-from glbackend.numpy._functions import BODIES, Function, run
+from glbackend.numpy._functions import AT_ONCE, BODIES, Function, run
 from glbackend.numpy._ndarray import Uploaded, ndarray
 from glbackend.numpy._ufunc import UFUNCS, ufunc
 
@@ -32,6 +32,8 @@ def call_function(
     kind: Any = ruling_class(types)
     body = BODIES.get(function)
     if hasattr(function, "_implementation"):
+        if kind is ndarray and function in AT_ONCE:
+            return AT_ONCE[function](*arguments, **options)
         return run(kind, body and body(kind._rules), function, arguments, options)
     # After `like=`, NumPy has taken the array out of the arguments. It says only where they go.
     made = scopes.run_inside(

@@ -30,7 +30,7 @@ TRANSFERS = {
     *(np.frombuffer, np.fromfile, np.fromiter, np.fromregex, np.fromstring),
 }
 # One traced call cannot show what other values would do, so these are known by name.
-_WRITE_TO_FIRST = {"at", "copyto", "fill_diagonal", "place", "put", "put_along_axis", "putmask"}
+WRITE_TO_FIRST = {"at", "copyto", "fill_diagonal", "place", "put", "put_along_axis", "putmask"}
 _SHAPE_VARIES = {
     *("argwhere", "bincount", "compress", "extract", "flatnonzero", "nonzero", "roots"),
     *("intersect1d", "setdiff1d", "setxor1d", "trim_zeros", "union1d", "unique"),
@@ -113,7 +113,7 @@ class _HostCall:
             for x in operands
         ]
         self._orders = [None if x._rules.narrows else order.order_of(x) for x in self._tensors]
-        targets = list(leaves([*arguments[: self._name in _WRITE_TO_FIRST], options.get("out")]))
+        targets = list(leaves([*arguments[: self._name in WRITE_TO_FIRST], options.get("out")]))
         self._callers = [x for x in leaves(given) if isinstance(x, np.ndarray)]
         self._written = self._places(targets, operands)
         self._first: tuple[Any, Sequence[Array], list[Array]] | None = None

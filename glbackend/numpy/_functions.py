@@ -17,9 +17,12 @@ from glbackend.core.errors import UnsupportedError
 from glbackend.numpy._arguments import first_of
 from glbackend.numpy._boundary import inside, outermost, with_scalars
 from glbackend.numpy._calls import leaves, mapped
-from glbackend.numpy._fallback import answered_by_numpy
+from glbackend.numpy._fallback import WRITE_TO_FIRST, answered_by_numpy
 from glbackend.numpy._ndarray import ndarray
+from glbackend.numpy._on_host import LAZY
+from glbackend.numpy._on_host import call as call_on_host
 from glbackend.numpy._result_order import is_view_of_any, with_numpys_order
+from glbackend.numpy._result_sizes import RESULT_SIZES
 
 Function: TypeAlias = Callable[..., Any]
 _P = ParamSpec("_P")
@@ -27,6 +30,14 @@ _Result = TypeVar("_Result")
 
 FUNCTIONS: dict[Function, Function] = {}  # ours, by NumPy's
 BODIES: dict[Function, Callable[[Rules], Function]] = {}  # what each of them runs, under some rules
+AT_ONCE: dict[Function, Function] = {}  # those that try the host's path first
+# These need no values, or give views that NumPy's arrays could not show us.
+_NEVER_AT_ONCE = {
+    *("shape", "ndim", "size", "isscalar", "iscomplexobj", "isrealobj", "can_cast", "result_type"),
+    *("common_type", "may_share_memory", "shares_memory", "einsum_path"),
+    *("as_strided", "sliding_window_view", "broadcast_to", "broadcast_arrays"),
+    *("apply_along_axis", "apply_over_axes", "fromfunction", "piecewise", "mask_indices"),
+}
 # These run a user's code, which must find real scalars.
 _CALL_BACK = {np.apply_along_axis, np.apply_over_axes, np.fromfunction, np.piecewise}
 # A result with no axes is an array from these, and no scalar.
@@ -82,9 +93,34 @@ def _entered(written: Function, body: Callable[[Rules], Function], *originals: F
     def function(*arguments: Any, **options: Any) -> Any:
         return run(ndarray, by_numpys_rules, original, arguments, options)
 
+    if original.__name__ not in _NEVER_AT_ONCE:
+        function = wraps(written)(_at_once(original, function))
+        AT_ONCE.update(dict.fromkeys(originals, function))
+
     function.__module__ = original.__module__.replace("numpy", "glbackend.numpy", 1)
     FUNCTIONS.update(dict.fromkeys(originals, function))
     BODIES.update(dict.fromkeys(originals, lambda x: body(x) if x.narrows else by_numpys_rules))
+    return function
+
+
+def _at_once(original: Function, lazy: Function) -> Function:
+    """Make a function that leaves small work on the host to NumPy's `original`."""
+    numpys, result_size = getattr(original, "_implementation", original), RESULT_SIZES.get(original)
+    names = [x.name for x in signature(lazy).parameters.values() if x.kind < x.VAR_POSITIONAL]
+    names = names[1:] if names[:1] == ["rules"] else names
+    writes = original.__name__ in WRITE_TO_FIRST
+    # These may be written to, or are not NumPy's to see.
+    unusual = {"overwrite_input", "like", *(["copy"] * (original is np.nan_to_num))}
+    most = min([at for at, name in enumerate(names) if name in {"out", *unusual}], default=99)
+
+    def function(*arguments: Any, **options: Any) -> Any:
+        if len(arguments) <= most and (not options or unusual.isdisjoint(options)):
+            target = next(iter(arguments), LAZY) if writes else options.get("out")
+            result = call_on_host(numpys, arguments, options, result_size, target)
+            if result is not LAZY:
+                return result
+        return lazy(*arguments, **options)
+
     return function
 
 

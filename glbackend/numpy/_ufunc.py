@@ -36,7 +36,11 @@ from glbackend.numpy._arguments import (
 from glbackend.numpy._boundary import entered, with_scalars
 from glbackend.numpy._functions import Function, run
 from glbackend.numpy._ndarray import ndarray
+from glbackend.numpy._on_host import LAZY
+from glbackend.numpy._on_host import call as call_on_host
+from glbackend.numpy._operators import binary, unary
 from glbackend.numpy._result_order import with_numpys_order
+from glbackend.numpy._result_sizes import RESULT_SIZES, outer_size
 from glbackend.numpy._rules import leave_to_numpy, numpy_dtype, promotion_kind
 from glbackend.numpy._writes import copy_to
 
@@ -81,9 +85,14 @@ class ufunc(Generic[_Results]):
         self.resolve_dtypes = original.resolve_dtypes
         if compute is not None:
             UFUNCS[original] = self
+        self._quick: Any = None  # for one of our arrays and any other input, with no options
+        if self.nout == 1 and self.nin <= 2 and (not self.signature or original is np.matmul):
+            self._quick = (unary if self.nin == 1 else binary)(original, self._lazily)
 
     def __call__(self, *inputs: ArrayLike | None, **options: Any) -> _Results:
         """The function of `inputs`. It takes `out`, `where`, `dtype` and `casting`."""
+        if not options and len(inputs) == self.nin and type(inputs[0]) is ndarray and self._quick:
+            return self._quick(*inputs)
         return self.answer(ndarray, "__call__", inputs, options)
 
     def outer(self, A: ArrayLike, B: ArrayLike, /, **options: Any) -> _Results:
@@ -125,6 +134,28 @@ class ufunc(Generic[_Results]):
         self, kind: type[Tensor], method: str, inputs: tuple[Any, ...], options: dict[str, Any]
     ) -> Any:
         """Call a method, by the rules of the class `kind`, which its results then have."""
+        if kind is ndarray and (result := self._at_once(method, inputs, options)) is not LAZY:
+            return result
+        return self._recorded(kind, method, inputs, options)
+
+    def _lazily(self, *inputs: Any) -> Any:
+        return self._recorded(ndarray, "__call__", inputs, {})
+
+    def _at_once(self, method: str, inputs: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        function = self._original if method == "__call__" else getattr(self._original, method)
+        target = inputs[0] if method == "at" and inputs else options.get("out")
+        if method == "__call__" and len(inputs) == self.nin + 1:
+            target = inputs[-1]
+        elif len(inputs) > _MOST_INPUTS.get(method, self.nin):
+            return LAZY
+        if type(target) is tuple and len(target) == 1:
+            (target,) = target
+        result_size = outer_size if method == "outer" else RESULT_SIZES.get(function)
+        return call_on_host(function, inputs, options, result_size, target)
+
+    def _recorded(
+        self, kind: type[Tensor], method: str, inputs: tuple[Any, ...], options: dict[str, Any]
+    ) -> Any:
         if method == "__call__":
             if not options and self.compute is not None and self._takes_as_given(inputs):
                 with suppress(UnsupportedError):  # the general path reports it
@@ -255,6 +286,7 @@ class ufunc(Generic[_Results]):
 
 ufunc.__module__ = "glbackend.numpy"
 _NUMBERS = frozenset(PYTHON_DEFAULTS)
+_MOST_INPUTS = {"reduce": 3, "accumulate": 3, "reduceat": 4, "at": 3}  # that come before `out`
 
 
 # Typed, because a dtype equals the Python type that NumPy would make it from.

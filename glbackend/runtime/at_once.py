@@ -18,7 +18,7 @@ from glbackend.kernels.host import Host
 from glbackend.kernels.kernel import Kernel
 from glbackend.ops.record import Op
 
-MAX_ELEMENTS = 1 << 16  # in any operand or result; so many stay in the processor's cache
+MAX_ELEMENTS = 1 << 17  # in any operand or result; so many stay in the processor's cache
 _MAX_OPS = 12
 
 

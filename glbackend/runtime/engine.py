@@ -88,6 +88,12 @@ class Engine:
         self.fallbacks.is_silent = self.device is None
         self.worker = Worker(settings, self.device, self.fallbacks)
         self.evaluator = Evaluator(self.worker)
+        self.note_profiles()
+
+    def note_profiles(self) -> None:
+        """Decide whether small work skips the graph, where no profile or `strict` could see it."""
+        is_watched = self.worker.profiles or (self.settings.strict and self.device is not None)
+        self.runs_at_once = self.prefers_host and not is_watched
 
     @property
     def has_shaders(self) -> bool:

@@ -51,7 +51,7 @@ def test_a_float_sum_is_accurate_and_repeatable(packed_backend):
     assert_same(totals[1], totals[0].numpy())
 
 
-def test_numpy_kernels_sum_past_what_float32_can_count(shared_backends):
+def test_numpy_kernels_sum_past_what_float32_can_count(shared_backends, everything_waits):
     with shared_backends("cpu"):
         for size in (1, 5000):
             x = gnp.full(size, 2**24, np.float32)

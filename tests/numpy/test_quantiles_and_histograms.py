@@ -9,6 +9,8 @@ from glbackend.numpy._histograms import _WIDTHS
 from glbackend.numpy._quantiles import _DISCRETE, _INTERPOLATED
 from tests.numpy.table import assert_same
 
+pytestmark = pytest.mark.usefixtures("everything_waits")  # or NumPy itself would answer
+
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 SAMPLE = np.random.default_rng(0).gamma(2, 20, 300)

@@ -8,6 +8,8 @@ import glbackend.numpy as gnp
 from glbackend.graph.nodes import reachable
 from tests.numpy.table import assert_same, evaluate
 
+pytestmark = pytest.mark.usefixtures("everything_waits")  # or NumPy itself would answer
+
 
 @pytest.fixture(autouse=True)
 def on_numpy(shared_backends):

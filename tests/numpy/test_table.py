@@ -31,7 +31,7 @@ def test_on_strict_shaders(row, shared_backends):
 
 
 @pytest.mark.parametrize("row", EACH_ROW)
-def test_on_numpy_kernels_in_every_dtype(row, shared_backends):
+def test_on_numpy_kernels_in_every_dtype(row, shared_backends, everything_waits):
     for dtype in DTYPES if re.search(r"\b[xy]\b", row) else ["f4"]:
         with shared_backends("cpu"):
             try:
@@ -43,6 +43,21 @@ def test_on_numpy_kernels_in_every_dtype(row, shared_backends):
                 assert_same(evaluate(row, gnp, dtype), expected)
             except Exception as error:
                 error.add_note(f"with x and y in {dtype}")
+                raise
+
+
+@pytest.mark.parametrize("family", ROWS)
+def test_at_once_on_the_host(family, shared_backends):
+    """The graph then reads each result, which tells whether it has found the right layout."""
+    with shared_backends("cpu"):
+        for row in ROWS[family]:
+            try:
+                found, expected = evaluate(row, gnp), evaluate(row, np)
+                assert_same(found, expected)
+                for array in arrays_in(found):
+                    np.testing.assert_array_equal(gl.asarray(array).numpy(), array.numpy())
+            except Exception as error:
+                error.add_note(row)
                 raise
 
 

@@ -1,0 +1,180 @@
+"""Loops over a plain tensor's elements or rows, which run on the host at each call.
+
+Such a loop gains nothing from waiting: its shapes keep changing, and each pending read would make
+the next write copy the whole array. Work on whole tensors waits, however small, so that it fuses.
+Each function gives None or False for anything unusual, errors included, and the graph then serves.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from glbackend.array.base import AnyTensor, BackendBase, TensorBase
+from glbackend.array.host_storage import HostStorage, host_view, owning, writable_view
+from glbackend.core.dtypes import (
+    DOUBLES,
+    WEAK,
+    WEAK_SCALARS,
+    DType,
+    Kind,
+    are_integers,
+    shared_dtype,
+)
+from glbackend.core.errors import quietly
+from glbackend.core.layout import Layout, broadcast_shapes
+from glbackend.graph import build
+from glbackend.graph.nodes import Constant, owner, stored_form
+from glbackend.graph.tracing import active
+from glbackend.ops.arithmetic import SQUARE
+from glbackend.ops.exponential import POW
+from glbackend.ops.record import Op
+from glbackend.runtime import at_once
+
+_NUMBERS = frozenset({float, int, bool})
+_HALF_MAX = 65504
+
+
+class _Rule(NamedTuple):
+    """How an op runs on operands of some dtypes and Python types."""
+
+    function: Callable[..., Any]
+    widest: DType
+    weak: bool  # the result holds default integers
+
+
+def elementwise(
+    like: type[AnyTensor], backend: BackendBase, op: Op, inputs: Sequence[Any]
+) -> AnyTensor | None:
+    """Apply a built-in op, if an operand is a piece."""
+    engine = backend._engine
+    if not engine.runs_at_once or active.get() is not None or not any(map(_is_piece, inputs)):
+        return None
+    operands: list[Any] = []
+    kinds: list[Any] = []
+    shape = ()
+    for value in inputs:
+        kind: Any = type(value)
+        if isinstance(value, TensorBase):
+            is_weak = value._weak
+            if value._backend is not backend or (value := _small_view(value)) is None:
+                return None
+            kind, own = WEAK[value.dtype] if is_weak else value.dtype, value.shape
+            if own and own != shape:
+                if shape and prod(own := broadcast_shapes(shape, own)) >= at_once.MAX_ELEMENTS:
+                    return None
+                shape = own
+        elif kind in WEAK_SCALARS:
+            kind = WEAK[value.dtype]
+        elif kind not in _NUMBERS:
+            return None
+        operands.append(value)
+        kinds.append(kind)
+    if op is POW and not isinstance(inputs[1], TensorBase):
+        if operands[0].dtype.kind not in "fc":
+            return None
+        if type(operands[1]) in _NUMBERS and operands[1] == 2:
+            op, operands, kinds = SQUARE, operands[:1], kinds[:1]
+    if (rule := _rule(op, *kinds)) is None:
+        return None
+    if rule.widest in engine.host_dtypes:
+        engine.fallbacks.report_dtype(op.name, rule.widest)
+    try:
+        result = quietly().run(rule.function, *operands)
+    except OverflowError:
+        return None
+    engine.worker.cpu_kernels += 1
+    return _piece(like, backend, result, rule.weak)
+
+
+def element(x: AnyTensor, key: Any) -> AnyTensor | None:
+    """Read the element that a valid `key` names."""
+    host = _computed_view(x) if active.get() is None and x._backend._engine.runs_at_once else None
+    return None if host is None else _piece(type(x), x._backend, host[key], x._weak)
+
+
+def wrote(x: TensorBase, key: Any, layout: Layout, value: Any) -> bool:
+    """Write a number or a small tensor to `x[key]`, which is the part `layout` of its storage."""
+    engine = x._backend._engine
+    if not engine.runs_at_once or active.get() is not None or layout.size >= at_once.MAX_ELEMENTS:
+        return False
+    with engine.lock:
+        if _computed_view(x) is None or not 0 < layout.size < x._storage.array.size:
+            return False
+        dtype = x._host.dtype
+        if type(value) in _NUMBERS:
+            fits = dtype.kind in "fc" and abs(value) <= _HALF_MAX
+        else:
+            is_ours = isinstance(value, TensorBase) and value._backend is x._backend
+            fits = is_ours and _small_view(value) is not None
+            fits = fits and value._host.dtype == dtype and value._host.shape in ((), layout.shape)
+        if dtype in engine.host_dtypes:
+            engine.fallbacks.report_dtype("assign", dtype)
+        if not fits or (host := writable_view(x)) is None:
+            return False
+        host[key] = value if type(value) in _NUMBERS else host_view(value)
+    return True
+
+
+def _piece(like: type[AnyTensor], backend: BackendBase, value: Any, weak: bool) -> AnyTensor:
+    x = owning(like, backend, np.asarray(value, order="C"))
+    x._placed, x._weak, x._storage.is_piece = None, weak, True
+    return x
+
+
+def _is_piece(x: Any) -> bool:
+    if not isinstance(x, TensorBase):
+        return False
+    storage, layout = x._storage, x._layout
+    if type(storage) is HostStorage:
+        is_piece, size = hasattr(storage, "is_piece"), storage.array.size
+    else:
+        is_piece, size = storage.base.is_piece, storage.base.size
+    return is_piece or (layout is not None and prod(layout.shape) < size)
+
+
+def _computed_view(x: TensorBase) -> Any:
+    """View `x` on the host, if that needs no pending work."""
+    if x._host is not None:
+        return x._host
+    storage = x._storage
+    if type(storage) is not HostStorage:
+        base = storage.base
+        is_number = type(base) is Constant and not base.shape
+        if storage.waiting or base.checks or not (is_number or owner(stored_form(base)).buffer):
+            return None
+    return host_view(x)
+
+
+def _small_view(x: TensorBase) -> Any:
+    host = x._host
+    if host is None:
+        host = _computed_view(x) if x.size < at_once.MAX_ELEMENTS else None
+    return host if host is not None and 0 < host.size < at_once.MAX_ELEMENTS else None
+
+
+# Typed, because a dtype equals the Python type that NumPy would make it from.
+@lru_cache(maxsize=1024, typed=True)
+def _rule(op: Op, *kinds: Kind) -> _Rule | None:
+    if op.snippet or op.params or op.takes_dtype or op.conditions:
+        return None
+    dtype, result, exact, weak = build.signature(op, *kinds)
+    if exact not in op.dtypes or (
+        exact.kind == "f" and build.compares(op) and are_integers(*kinds)
+    ):
+        return None
+    widest = next((x for x in (dtype, *kinds) if isinstance(x, np.dtype) and x in DOUBLES), dtype)
+    # A Python number then meets the others as it does in NumPy.
+    if shared_dtype(*kinds) is exact and dtype.kind != "c" and isinstance(op.cpu, np.ufunc):
+        types = [kind if isinstance(kind, type) and kind is not bool else dtype for kind in kinds]
+        if op.cpu.resolve_dtypes((*types, None)) == (*[dtype] * len(kinds), result):
+            return _Rule(op.cpu, widest, weak)
+    return _Rule(partial(_cast_and_apply, op, exact, result), widest, weak)
+
+
+def _cast_and_apply(op: Op, dtype: DType, result: DType, *operands: Any) -> Any:
+    cast = [x.astype(dtype) if hasattr(x, "dtype") else dtype.type(x) for x in operands]
+    value, shape = at_once.apply_op(op, result, cast), np.broadcast(*cast).shape
+    return np.array(np.broadcast_to(value, shape), order="C")

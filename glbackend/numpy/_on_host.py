@@ -1,0 +1,191 @@
+"""Small work on the host: NumPy's own call, on views of our arrays, and a wrapper for its result.
+
+`call` gives `LAZY` for anything else, before it has written anything, and the graph then serves.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from glbackend.array.backend import default_backend
+from glbackend.array.host_storage import host_view, owning, viewing, writable_view
+from glbackend.core.dtypes import ALL, Array
+from glbackend.graph.tracing import active
+from glbackend.numpy._boundary import Function, inside
+from glbackend.numpy._result_sizes import broadcast_size
+from glbackend.runtime import at_once
+
+LAZY: Any = object()
+NUMBERS = frozenset({bool, int, float, complex, *(np.dtype(x).type for x in "?bBhHiIlLqQefdFD")})
+PLAIN = NUMBERS | {str, slice, type, type(None), type(...), *map(type, ALL)}
+
+_tracing, _is_inside, _ndarray = active.get, inside.get, np.ndarray
+ours: Any = None  # our array's class, whose methods are made from this module
+
+
+class _Declined(Exception):
+    pass
+
+
+def call(
+    function: Function,
+    arguments: tuple[Any, ...],
+    options: dict[str, Any],
+    result_size: Callable[..., float] | None = None,
+    target: Any = None,
+) -> Any:
+    """Call NumPy's `function`, which writes to no argument but `target`.
+
+    `result_size` takes the same arguments. Without it, the result is no larger than they broadcast.
+    """
+    if _tracing() is not None or _is_inside():
+        return LAZY
+    if target is None:
+        return _call(function, arguments, options, result_size)
+    if type(target) is not ours or target.size >= at_once.MAX_ELEMENTS:
+        return LAZY
+    with target._backend._engine.lock:
+        if writable_view(target) is None:
+            return LAZY
+        return _call(function, arguments, options, result_size)
+
+
+def _call(
+    function: Function,
+    arguments: tuple[Any, ...],
+    options: dict[str, Any],
+    result_size: Callable[..., float] | None,
+) -> Any:
+    given: list[tuple[Any, Array]] = []  # each of our arrays or None, and what NumPy gets
+    try:
+        plain = [x if type(x) in PLAIN else shown(x, given) for x in arguments]
+        if options:
+            options = {
+                name: x if type(x) in PLAIN else shown(x, given) for name, x in options.items()
+            }
+    except _Declined:
+        return LAZY
+    backend, product, limit = None, 1, at_once.MAX_ELEMENTS
+    for x, host in given:
+        if host.size >= limit:
+            return LAZY
+        product *= host.size
+        if x is not None and x._backend is not backend:
+            if backend is not None:
+                return LAZY
+            backend = x._backend
+    if backend is None:
+        backend = default_backend()
+    engine = backend._engine
+    if not (engine.runs_at_once and limit):
+        return LAZY
+    if result_size is not None:
+        try:
+            if not result_size(*plain, **options) < limit:
+                return LAZY
+        except (ArithmeticError, LookupError, TypeError, ValueError, AttributeError):
+            return LAZY  # whose message names the wrong argument
+    elif product >= limit and broadcast_size(*[host.shape for _, host in given]) >= limit:
+        return LAZY
+    try:
+        result = function(*plain, **options)
+    except TypeError:  # ours may take more, as it does the arguments of NumPy's later releases
+        return LAZY
+    engine.worker.cpu_kernels += 1
+    if type(result) in NUMBERS:
+        return result
+    try:
+        return _wrapped(result, backend, given)
+    except _Declined:
+        return LAZY
+
+
+def shown(value: Any, given: list[tuple[Any, Array]]) -> Any:
+    """Convert an argument for NumPy, and note each array in it."""
+    kind = type(value)
+    if kind is ours:
+        host = value._host
+        if host is None and (
+            value.size >= at_once.MAX_ELEMENTS or (host := host_view(value)) is None
+        ):
+            raise _Declined
+        given.append((value, host))
+        return host
+    if kind is tuple or kind is list:
+        if PLAIN.issuperset(map(type, value)):
+            return value
+        return kind([x if type(x) in PLAIN else shown(x, given) for x in value])
+    if kind is _ndarray and value.dtype in ALL:
+        given.append((None, value))
+        return value
+    if kind is range and len(value[: at_once.MAX_ELEMENTS]) < at_once.MAX_ELEMENTS:
+        return value
+    raise _Declined
+
+
+def shown_key(key: Any, backend: Any) -> tuple[Any, int]:
+    """Convert a subscript, and multiply its arrays' sizes. It is `LAZY` if one is elsewhere."""
+    given: list[tuple[Any, Array]] = []
+    try:
+        key = shown(key, given)
+    except _Declined:
+        return LAZY, 0
+    product = 1
+    for x, host in given:
+        if x is not None and x._backend is not backend:
+            return LAZY, 0
+        product *= host.size
+    return key, product
+
+
+def fresh(backend: Any, result: Array) -> Any:
+    """Wrap an array whose memory is new, though it may show only a part of that."""
+    base = result.base
+    if base is None:
+        return owning(ours, backend, result)
+    if type(base) is not _ndarray or not base.flags.owndata or result.size > base.size:
+        raise _Declined
+    is_whole = result.nbytes == base.nbytes and min(result.strides, default=1) > 0
+    is_writable = result.flags.writeable
+    x = owning(ours, backend, result if is_whole and is_writable else result.copy("K"))
+    x._writable = is_writable
+    return x
+
+
+def _wrapped(result: Any, backend: Any, given: list[tuple[Any, Array]]) -> Any:
+    kind = type(result)
+    if kind is not _ndarray:
+        if kind in PLAIN:
+            return result
+        if not isinstance(result, tuple | list):
+            raise _Declined
+        return getattr(result, "_make", kind)([_wrapped(x, backend, given) for x in result])
+    base, parent = result.base, None
+    for x, host in given:
+        if result is host or (base is not None and (base is host or base is host.base)):
+            # Two storages share memory until one of them is written to.
+            if x is None or (parent is not None and parent[0]._storage is not x._storage):
+                raise _Declined
+            parent = parent if parent is not None and parent[1] is result else (x, host)
+    if parent is None:
+        if result.dtype not in ALL:
+            raise _Declined
+        if base is None:
+            return owning(ours, backend, result)
+        # NumPy does not follow the bases of a memory map's view, and of some others.
+        if any(x is None and np.may_share_memory(result, host) for x, host in given):
+            raise _Declined
+        return fresh(backend, result)
+    x, host = parent
+    if result is host:
+        return x
+    if result.dtype != host.dtype or (view := viewing(x, host, result)) is None:
+        raise _Declined
+    strides = result.strides
+    repeats = 0 in strides and any(
+        n > 1 and not x for n, x in zip(result.shape, strides, strict=True)
+    )
+    if repeats or not result.flags.writeable:
+        view._writable = False
+    return view
