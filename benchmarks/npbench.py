@@ -1,7 +1,7 @@
 """Runs NPBench's NumPy programs with only their import changed, and compares the results.
 
 python -m benchmarks.npbench CHECKOUT [NAME ...], with a checkout of github.com/spcl/npbench.
-With --rounds, each is then timed beside NumPy, until its results can be read.
+With --rounds, each is then timed beside NumPy, until its results are computed, as NPBench times them.
 """
 
 import argparse
@@ -52,8 +52,10 @@ class Program:
         start = clock()
         result = function(*[arrays.get(name, self._data[name]) for name in info["input_args"]])
         results = [*(result if isinstance(result, tuple) else [result]), *arrays.values()]
-        values = [np.asarray(x) for x in results if x is not None]
-        return values, clock() - start
+        if module is gnp:
+            gl.realize(*results)
+        seconds = clock() - start
+        return [np.asarray(x) for x in results if x is not None], seconds
 
     def agrees(self, found: np.ndarray, expected: np.ndarray) -> bool:
         if (found.shape, found.dtype) != (expected.shape, expected.dtype):

@@ -171,7 +171,7 @@ class Structures:
             if found is None or found.plan.target is not self._worker.target:
                 found = Structure(pending, len(results), self._worker, variant == _EXACT_OFFSETS)
                 if len(known) >= MAX_PLANS:
-                    del known[min(known.items(), key=lambda item: item[1].last_used)[0]]
+                    self._forget_oldest()
                 known[pending.structure, variant] = found
             found.last_used = self._clock()
             if found.origins:
@@ -180,6 +180,12 @@ class Structures:
                 variant += 1
                 continue
             return found, pending
+
+    def _forget_oldest(self) -> None:
+        """Drop several plans at once, or a loop whose shapes change would search at each step."""
+        by_age = sorted(self._known.items(), key=lambda item: item[1].last_used)
+        for key, _ in by_age[: max(1, len(by_age) // 8)]:
+            del self._known[key]
 
 
 def _may_shift(view: View, max_in_texture: int) -> bool:
