@@ -143,6 +143,19 @@ def host_view(x: TensorBase) -> Any:
         return view
 
 
+def computed_view(x: TensorBase) -> Any:
+    """View `x` on the host, if that needs no pending work."""
+    if x._host is not None:
+        return x._host
+    storage = x._storage
+    if type(storage) is not HostStorage:
+        base = storage.base
+        is_number = type(base) is Constant and not base.shape
+        if storage.waiting or base.checks or not (is_number or owner(stored_form(base)).buffer):
+            return None
+    return host_view(x)
+
+
 def writable_view(x: TensorBase) -> Any:
     """Do as `host_view`, for a write. Hold the engine's lock, and no older view, until it ends."""
     storage, engine = x._storage, x._backend._engine

@@ -13,7 +13,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from glbackend.array.base import AnyTensor, BackendBase, TensorBase
-from glbackend.array.host_storage import HostStorage, host_view, owning, writable_view
+from glbackend.array.host_storage import (
+    HostStorage,
+    computed_view,
+    host_view,
+    owning,
+    writable_view,
+)
 from glbackend.core.dtypes import (
     DOUBLES,
     WEAK,
@@ -26,7 +32,6 @@ from glbackend.core.dtypes import (
 from glbackend.core.errors import quietly
 from glbackend.core.layout import Layout, broadcast_shapes
 from glbackend.graph import build
-from glbackend.graph.nodes import Constant, owner, stored_form
 from glbackend.graph.tracing import active
 from glbackend.ops.arithmetic import SQUARE
 from glbackend.ops.exponential import POW
@@ -91,7 +96,7 @@ def elementwise(
 
 def element(x: AnyTensor, key: Any) -> AnyTensor | None:
     """Read the element that a valid `key` names."""
-    host = _computed_view(x) if active.get() is None and x._backend._engine.runs_at_once else None
+    host = computed_view(x) if active.get() is None and x._backend._engine.runs_at_once else None
     return None if host is None else _piece(type(x), x._backend, host[key], x._weak)
 
 
@@ -101,7 +106,7 @@ def wrote(x: TensorBase, key: Any, layout: Layout, value: Any) -> bool:
     if not engine.runs_at_once or active.get() is not None or layout.size >= at_once.MAX_ELEMENTS:
         return False
     with engine.lock:
-        if _computed_view(x) is None or not 0 < layout.size < x._storage.array.size:
+        if computed_view(x) is None or not 0 < layout.size < x._storage.array.size:
             return False
         dtype = x._host.dtype
         if type(value) in _NUMBERS:
@@ -135,23 +140,10 @@ def _is_piece(x: Any) -> bool:
     return is_piece or (layout is not None and prod(layout.shape) < size)
 
 
-def _computed_view(x: TensorBase) -> Any:
-    """View `x` on the host, if that needs no pending work."""
-    if x._host is not None:
-        return x._host
-    storage = x._storage
-    if type(storage) is not HostStorage:
-        base = storage.base
-        is_number = type(base) is Constant and not base.shape
-        if storage.waiting or base.checks or not (is_number or owner(stored_form(base)).buffer):
-            return None
-    return host_view(x)
-
-
 def _small_view(x: TensorBase) -> Any:
     host = x._host
     if host is None:
-        host = _computed_view(x) if x.size < at_once.MAX_ELEMENTS else None
+        host = computed_view(x) if x.size < at_once.MAX_ELEMENTS else None
     return host if host is not None and 0 < host.size < at_once.MAX_ELEMENTS else None
 
 

@@ -153,7 +153,7 @@ def _order(keys: Array) -> Array:
 
 def _break_ties(order: Array, sorted_tops: Array, ranks: Array, dropped: int) -> None:
     """Reorder the runs of equal `sorted_tops` by the `dropped` low bits of their `ranks`."""
-    follows = np.zeros(order.shape, BOOL)
+    follows: Array = np.zeros(order.shape, BOOL)
     np.equal(sorted_tops[..., 1:], sorted_tops[..., :-1], out=follows[..., 1:])
     follows, length = follows.reshape(-1), order.shape[-1]
     tied = np.flatnonzero(follows | np.roll(follows, -1))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from glbackend.core.dtypes import COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, Array
+from glbackend.core.dtypes import BOOL, COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, Array
 from glbackend.core.layout import along
 from glbackend.cpu.chain import Variables
 from glbackend.cpu.execute import Runner, compute, first_inputs, prepare_operation
@@ -45,7 +45,9 @@ def _prepare_scatter(operation: Scatter, kernel: Kernel) -> Runner:
 def _write(operation: Scatter, result: Array, positions: Array, values: Array) -> None:
     axis, op = operation.axis, operation.op
     if op is None:
-        result[along(axis, positions)] = values
+        # NumPy has its quick loop only for its own type of index.
+        index = positions if positions.dtype == BOOL else positions.astype(np.intp, copy=False)
+        result[along(axis, index)] = values
         return
     ufunc = getattr(np, op.name)
     if op not in (ADD, MULTIPLY) or result.dtype not in _WIDER:

@@ -14,6 +14,7 @@ from glbackend.core.dtypes import ALL, Array
 from glbackend.graph.tracing import active
 from glbackend.numpy._boundary import Function, inside
 from glbackend.numpy._result_sizes import broadcast_size
+from glbackend.numpy._unfused import SIZE_FACTOR, are_at_hand, is_unfused, is_unfused_write
 from glbackend.runtime import at_once
 
 LAZY: Any = object()
@@ -42,7 +43,10 @@ def call(
     if _tracing() is not None or _is_inside():
         return LAZY
     if target is None:
-        return _call(function, arguments, options, result_size)
+        result = _call(function, arguments, options, result_size)
+        if result is LAZY and is_unfused(function, arguments, options):
+            return _call(function, arguments, options, result_size, SIZE_FACTOR)
+        return result
     if type(target) is not ours or target.size >= at_once.MAX_ELEMENTS:
         return LAZY
     with target._backend._engine.lock:
@@ -51,11 +55,23 @@ def call(
         return _call(function, arguments, options, result_size)
 
 
+def wrote_large(x: Any, key: Any, value: Any) -> bool:
+    """Write a computed value to a large part of `x` in place, under the engine's lock."""
+    operands = (x, value, *key) if type(key) is tuple else (x, value, key)
+    if not is_unfused_write(key, operands) or writable_view(x) is None:
+        return False
+    # Making `x` writable may have dropped the views of operands that share its storage.
+    return are_at_hand(operands) and (
+        _call(_ndarray.__setitem__, (x, key, value), {}, lambda *_: 0, SIZE_FACTOR) is not LAZY
+    )
+
+
 def _call(
     function: Function,
     arguments: tuple[Any, ...],
     options: dict[str, Any],
     result_size: Callable[..., float] | None,
+    size_factor: int = 1,
 ) -> Any:
     given: list[tuple[Any, Array]] = []  # each of our arrays or None, and what NumPy gets
     try:
@@ -66,7 +82,7 @@ def _call(
             }
     except _Declined:
         return LAZY
-    backend, product, limit = None, 1, at_once.MAX_ELEMENTS
+    backend, product, limit = None, 1, at_once.MAX_ELEMENTS * size_factor
     for x, host in given:
         if host.size >= limit:
             return LAZY

@@ -146,9 +146,11 @@ def unary(function: Function, lazy: Function) -> Function:
 def binary(function: Function, lazy: Function) -> Function:
     """Make a function of one of our arrays and an operand, from NumPy's elementwise one."""
     size_of: Function = broadcast_size
+    result_size = None
     if "matmul" in function.__name__:
         is_reflected = function.__name__ == "__rmatmul__"
         size_of = (lambda x, y: product_size(y, x)) if is_reflected else product_size
+        result_size = lambda x, y: size_of(x.shape, np.shape(y))  # noqa: E731
 
     def method(x: Any, other: Any) -> Any:
         kind, limit = type(other), at_once.MAX_ELEMENTS
@@ -174,8 +176,8 @@ def binary(function: Function, lazy: Function) -> Function:
                     result = function(left, right)
                     engine.worker.cpu_kernels += 1
                     return owning(type(x), backend, result) if type(result) is _ndarray else result
-            elif kind is list or kind is tuple:
-                result = _on_host.call(function, (x, other), _NO_OPTIONS)
+            if kind is list or kind is tuple or result_size is not None:
+                result = _on_host.call(function, (x, other), _NO_OPTIONS, result_size)
                 if result is not LAZY:
                     return result
         return outermost(lazy, (x, other), _NO_OPTIONS)
@@ -289,6 +291,9 @@ def _set_item(function: Function, lazy: Function) -> Function:
                         return
                 host = None
                 if _wrote(x, key, value):
+                    return
+                _refuse_shuffle(x, key, value)
+                if _on_host.wrote_large(x, key, value):
                     return
         outermost(lazy, (x, key, value), _NO_OPTIONS)
 

@@ -84,6 +84,7 @@ class Engine:
         if settings.mode != "cpu":
             self._open_device()
         self.doubles = self.device is not None and self.device.target.profile.doubles
+        self.has_gpu = self.device is not None and not self.device.context.software
         self.host_dtypes = self.fallbacks.host_dtypes = frozenset() if self.doubles else DOUBLES
         self.fallbacks.is_silent = self.device is None
         self.worker = Worker(settings, self.device, self.fallbacks)
