@@ -3,7 +3,7 @@
 import weakref
 
 from glbackend.graph.checks import values_of
-from glbackend.graph.nodes import Call, Node, owner, recount
+from glbackend.graph.nodes import Call, Composite, Node, owner, recount
 
 MAX_PENDING_OPS = 512
 MAX_PINNED_BYTES = 256 << 20
@@ -39,6 +39,8 @@ def _is_past(node: Node, memory_limit: int | None, divisor: int) -> bool:
     """Whether `node`'s totals are past 1 / `divisor` of a budget."""
     if type(node) is Call:  # it is stored anyway, so forcing it early costs little fusion
         divisor *= 2
+    elif type(node) is Composite:  # and this costs none, where a product would lose its epilogue
+        divisor *= 4
     if node.pending_ops * divisor > MAX_PENDING_OPS:
         return True
     pinned = node.pinned_bytes * divisor
