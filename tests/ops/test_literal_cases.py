@@ -50,7 +50,7 @@ def test_the_sine_of_a_huge_angle(any_backend):
     ],
 )
 def test_int32(any_backend, function, values, want):
-    assert_same(function(gl.asarray(values)), want, np.int32)
+    assert_same(function(gl.asarray(values, gl.int32)), want, np.int32)
 
 
 @pytest.mark.parametrize(
