@@ -94,9 +94,9 @@ class ndarray(MemoryMethods):
         return turned_back(Tensor.astype(as_stored(source, axes), wanted, casting=casting), axes)
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> Any:
-        """The `glbackend.numpy` module."""
+        """Give `glbackend.numpy`, in the form that has 0-d arrays in place of scalars."""
         Tensor.__array_namespace__(self, api_version=api_version)
-        return import_module("glbackend.numpy")
+        return import_module("glbackend.numpy.array_api")
 
     @property
     def __array_interface__(self) -> dict[str, Any]:

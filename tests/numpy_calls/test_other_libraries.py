@@ -99,6 +99,8 @@ def test_messages_say_which_kind_of_array_this_is():
 
 
 def test_the_namespace_describes_itself():
-    info = np.__array_namespace_info__()
+    xp = np.zeros(1).__array_namespace__()
+    assert type(xp.mean(xp.ones(2))) is type(xp.sqrt(2.0)) is np.ndarray
+    info = xp.__array_namespace_info__()
     assert info.default_dtypes()["real floating"] == np.zeros(1).dtype == "float64"
     assert info.default_device() is np.zeros(1).device
