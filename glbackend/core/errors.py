@@ -1,6 +1,7 @@
 """The exceptions and the warning that the library raises."""
 
 from contextvars import Context
+from functools import lru_cache
 
 import numpy as np
 
@@ -35,3 +36,15 @@ _quiet.run(np.seterr, all="ignore")
 # `quietly().run(function, ...)` is `np.errstate(all="ignore")` at a tenth of the cost. A shader
 # cannot warn of an overflow, so NumPy's side does not either.
 quietly = _quiet.copy
+
+(_error_state,) = _quiet  # NumPy's context variable
+
+
+def raised_kinds() -> frozenset[str]:
+    """Name the floating-point errors that `np.errstate` or `np.seterr` has set to "raise"."""
+    return _raised_kinds(_error_state.get(None))
+
+
+@lru_cache(maxsize=16)
+def _raised_kinds(current: object) -> frozenset[str]:
+    return frozenset(kind for kind, response in np.geterr().items() if response == "raise")

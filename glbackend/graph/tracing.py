@@ -108,6 +108,7 @@ class Trace:
         self.portable |= outer is not None and outer.portable
         self.refusal: ValueError | None = None  # raised at the end, even if the function catches it
         self.hid_values = False  # a tensor was shown as text, without its values
+        self.reads_error_state = False  # its work would raise under np.errstate
         self.checks: list[Check] = []
         self.captured: dict[Node, Node] = {}  # the value, outside, of each node that stands for one
         self.peeked: set[Node] = set()  # the captured nodes whose values Python has seen

@@ -52,8 +52,11 @@ class vectorize(np.vectorize):
         if not callable(self.pyfunc):  # as a decorator with options, it is now given the function
             return loop(*arguments, **options)
 
+        responses = np.geterr()
+
         def vectorize(*arrays: Any, **named: Any) -> Any:
-            return loop(*arrays, **named)
+            with np.errstate(**responses):
+                return loop(*arrays, **named)
 
         vectorize.__module__ = np.__name__
         return with_scalars(answered_by_numpy(vectorize, arguments, options))

@@ -9,28 +9,35 @@ from contextvars import ContextVar, copy_context
 from functools import wraps
 from typing import Any
 
+import numpy as np
+
 from glbackend.array.base import TensorBase, as_numpy_scalar
+from glbackend.core.errors import raised_kinds
+from glbackend.graph.tracing import active
+from glbackend.numpy._float_errors import checked, note_in_trace
 
 Function = Callable[..., Any]
 
 inside: ContextVar[bool] = ContextVar("inside_glbackend_numpy", default=False)
 
 
-def entered(function: Function, /, *arguments: Any, **options: Any) -> Any:
-    """Call `function` as our own code, to which 0-d results stay lazy."""
+def outermost(
+    function: Function,
+    arguments: tuple[Any, ...],
+    options: dict[str, Any],
+    numpys: Function | None = None,
+) -> Any:
+    """Call `function`, and give a user's code real scalars, and the errors of NumPy's `numpys`."""
     if inside.get():
         return function(*arguments, **options)
     context = copy_context()  # so that no interrupt can leave the variable set
     context.run(inside.set, True)
-    return context.run(function, *arguments, **options)
-
-
-def outermost(function: Function, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
-    """Call `function`, and give a user's code real scalars."""
-    if inside.get():
-        return function(*arguments, **options)
-    context = copy_context()
-    context.run(inside.set, True)
+    if (trace := active.get()) is not None and numpys is not None:
+        note_in_trace(trace)
+    if raised_kinds():
+        context.run(np.seterr, all="ignore")  # our own steps are not NumPy's
+        if numpys is not None and trace is None:
+            return with_scalars(checked(context.run, function, numpys, arguments, options))
     return with_scalars(context.run(function, *arguments, **options))
 
 

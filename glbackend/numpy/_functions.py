@@ -17,7 +17,7 @@ from glbackend.core.errors import UnsupportedError
 from glbackend.numpy._arguments import first_of
 from glbackend.numpy._boundary import inside, outermost, with_scalars
 from glbackend.numpy._calls import leaves, mapped
-from glbackend.numpy._fallback import WRITE_TO_FIRST, answered_by_numpy
+from glbackend.numpy._fallback import TRANSFERS, WRITE_TO_FIRST, answered_by_numpy
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._on_host import LAZY
 from glbackend.numpy._on_host import call as call_on_host
@@ -134,13 +134,20 @@ def run(
     """Call `body` as `implements` describes, or with none `original`. Give arrays of `kind`."""
     if original in _CALL_BACK:
         return with_scalars(_run(kind, body, original, arguments, options))
-    if original in _GIVE_ARRAYS and kind is ndarray and not inside.get():
-        return outermost(_run_for_arrays, (body, original, arguments, options), {})
-    return outermost(_run, (kind, body, original, arguments, options), {})
+    if inside.get():
+        return _run(kind, body, original, arguments, options)
 
+    def ours(*arguments: Any, **options: Any) -> Any:
+        result = _run(kind, body, original, arguments, options)
+        if original in _GIVE_ARRAYS and kind is ndarray:
+            return mapped(lambda x: x._as_array() if isinstance(x, Tensor) else x, result)
+        return result
 
-def _run_for_arrays(*call: Any) -> Any:
-    return mapped(lambda x: x._as_array() if isinstance(x, Tensor) else x, _run(ndarray, *call))
+    if kind._rules.narrows or original in TRANSFERS:
+        return outermost(ours, arguments, options)
+    if body is None and first_of((*arguments, *options.values()), Tensor) is None:
+        return with_scalars(ours(*arguments, **options))  # which is NumPy's own call
+    return outermost(ours, arguments, options, original)
 
 
 def _run(

@@ -25,6 +25,7 @@ from glbackend.core.layout import Layout
 from glbackend.graph.tracing import active
 from glbackend.numpy import _on_host
 from glbackend.numpy._boundary import Function, inside, outermost, public
+from glbackend.numpy._float_errors import check_assigned
 from glbackend.numpy._on_host import LAZY, NUMBERS, PLAIN, fresh, shown_key
 from glbackend.numpy._result_sizes import RESULT_SIZES, broadcast_size, picked_size, product_size
 from glbackend.runtime import at_once
@@ -138,7 +139,7 @@ def unary(function: Function, lazy: Function) -> Function:
                 result = function(host)
                 engine.worker.cpu_kernels += 1
                 return owning(type(x), backend, result) if type(result) is _ndarray else result
-        return outermost(lazy, (x,), _NO_OPTIONS)
+        return outermost(lazy, (x,), _NO_OPTIONS, function)
 
     return method
 
@@ -180,7 +181,7 @@ def binary(function: Function, lazy: Function) -> Function:
                 result = _on_host.call(function, (x, other), _NO_OPTIONS, result_size)
                 if result is not LAZY:
                     return result
-        return outermost(lazy, (x, other), _NO_OPTIONS)
+        return outermost(lazy, (x, other), _NO_OPTIONS, function)
 
     return method
 
@@ -197,7 +198,7 @@ def _in_place(function: Function, lazy: Function) -> Function:
                     function(left, _operand(other, backend))
                     engine.worker.cpu_kernels += 1
                     return x
-        return outermost(lazy, (x, other), _NO_OPTIONS)
+        return outermost(lazy, (x, other), _NO_OPTIONS, function)
 
     return method
 
@@ -213,7 +214,7 @@ def _method(function: Function, lazy: Function) -> Function:
             result = _on_host.call(function, arguments, options, result_size, target)
             if result is not LAZY:
                 return result
-        return outermost(lazy, arguments, options)
+        return outermost(lazy, arguments, options, function)
 
     return method
 
@@ -296,6 +297,8 @@ def _set_item(function: Function, lazy: Function) -> Function:
                 if _on_host.wrote_large(x, key, value):
                     return
         outermost(lazy, (x, key, value), _NO_OPTIONS)
+        if not _is_inside():
+            check_assigned(value, x.dtype)
 
     return __setitem__
 

@@ -33,7 +33,7 @@ from glbackend.numpy._arguments import (
     as_operand,
     first_of,
 )
-from glbackend.numpy._boundary import entered, with_scalars
+from glbackend.numpy._boundary import outermost
 from glbackend.numpy._functions import Function, run
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._on_host import LAZY
@@ -87,7 +87,8 @@ class ufunc(Generic[_Results]):
             UFUNCS[original] = self
         self._quick: Any = None  # for one of our arrays and any other input, with no options
         if self.nout == 1 and self.nin <= 2 and (not self.signature or original is np.matmul):
-            self._quick = (unary if self.nin == 1 else binary)(original, self._lazily)
+            lazy = partial(self._recorded, ndarray, "__call__")
+            self._quick = (unary if self.nin == 1 else binary)(original, lazy)
 
     def __call__(self, *inputs: ArrayLike | None, **options: Any) -> _Results:
         """The function of `inputs`. It takes `out`, `where`, `dtype` and `casting`."""
@@ -136,10 +137,8 @@ class ufunc(Generic[_Results]):
         """Call a method, by the rules of the class `kind`, which its results then have."""
         if kind is ndarray and (result := self._at_once(method, inputs, options)) is not LAZY:
             return result
-        return self._recorded(kind, method, inputs, options)
-
-    def _lazily(self, *inputs: Any) -> Any:
-        return self._recorded(ndarray, "__call__", inputs, {})
+        numpys = None if kind._rules.narrows else getattr(self._original, method)
+        return outermost(partial(self._recorded, kind, method), inputs, options, numpys)
 
     def _at_once(self, method: str, inputs: tuple[Any, ...], options: dict[str, Any]) -> Any:
         function = self._original if method == "__call__" else getattr(self._original, method)
@@ -153,13 +152,11 @@ class ufunc(Generic[_Results]):
         result_size = outer_size if method == "outer" else RESULT_SIZES.get(function)
         return call_on_host(function, inputs, options, result_size, target)
 
-    def _recorded(
-        self, kind: type[Tensor], method: str, inputs: tuple[Any, ...], options: dict[str, Any]
-    ) -> Any:
+    def _recorded(self, kind: type[Tensor], method: str, /, *inputs: Any, **options: Any) -> Any:
         if method == "__call__":
             if not options and self.compute is not None and self._takes_as_given(inputs):
                 with suppress(UnsupportedError):  # the general path reports it
-                    return with_scalars(entered(self.compute, *inputs)._as(kind))
+                    return self.compute(*inputs)._as(kind)
             body = self.compute and partial(self._call, kind._rules)
             return run(kind, body, self._original, inputs, options)
         original = getattr(self._original, method)

@@ -11,6 +11,7 @@ from typing import Any
 from glbackend.array.backend import scopes
 from glbackend.array.shadows import TensorTrace
 from glbackend.array.storage import Storage
+from glbackend.core.errors import raised_kinds
 from glbackend.tracer.calls import TracedCall
 from glbackend.tracer.history import History
 from glbackend.tracer.inlining import UntraceableError
@@ -49,7 +50,7 @@ class Cache:
         self._history = History()
         self._causes: Counter[str] | None = Counter()  # None once it has warned
         self._last_once: str | None = None
-        self._is_plain = False
+        self._plain_under: set[frozenset[str]] = set()  # the error states in which it has no trace
 
     def call(
         self, arguments: tuple[Any, ...], options: dict[str, Any], tried: Recording, miss: Miss
@@ -59,7 +60,7 @@ class Cache:
         result = self._replayed(arguments, options, misses)
         if type(result) is not Miss:
             return result
-        if not self._is_plain:
+        if raised_kinds() not in self._plain_under:
             result = turn.take(partial(self._traced, arguments, options), _MAX_WAIT, result)
         return self._function(*arguments, **options) if type(result) is Miss else result
 
@@ -97,7 +98,7 @@ class Cache:
             try:
                 recording, replay = self._recorded(arguments, options, shared_with)
             except UntraceableError:
-                self._is_plain = True
+                self._plain_under.add(raised_kinds())
                 break
             self._last_once = recording.once
             if recording.once is None:

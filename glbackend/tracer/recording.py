@@ -7,6 +7,7 @@ from typing import Any
 from glbackend.array.backend import Backend
 from glbackend.array.shadows import Shadow
 from glbackend.array.storage import Storage
+from glbackend.core.errors import raised_kinds
 from glbackend.graph import streams
 from glbackend.graph.nodes import Call, Constant, Node, reachable
 from glbackend.graph.scalars import TracedScalar
@@ -55,6 +56,9 @@ class Recorder:
         """Write the guard's last tests, and give the miss for a call whose formulas raise."""
         source, state, formulas = self._source, self._state, self._trace.formulas
         guards.guard_default_backend(state, self.backend)
+        if self._trace.reads_error_state:
+            same = f"{source.call(raised_kinds)} == {source.constant(raised_kinds())}"
+            source.require(same, "NumPy's error state")
         guards.guard_remaining_places(state, self._changes.writes)
         guards.guard_identities(state, self._kept_functions)
         arrays = [state.known[at].name for at in state.arrays]
