@@ -5,7 +5,7 @@ and then the draw's.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,10 +17,22 @@ _FIRST_KEY_STEP, _SECOND_KEY_STEP = 0x9E3779B9, 0xBB67AE85
 _WORD = 0xFFFFFFFF
 _FEW = 12  # blocks, which Python's integers make sooner than NumPy's calls do
 _AT_ONCE = 1 << 14  # blocks, whose words stay in cache
+_CACHE_LINE = 8  # words of 64 bits
 
-_MULTIPLIERS = np.array([[_FIRST_MULTIPLIER], [_SECOND_MULTIPLIER]], UINT64)
+_MULTIPLIERS = [np.array(x, UINT64) for x in (_FIRST_MULTIPLIER, _SECOND_MULTIPLIER)]
 _KEY_STEPS = np.outer(np.arange(_ROUNDS), [_FIRST_KEY_STEP, _SECOND_KEY_STEP]).astype(UINT64)
 _WORD_MASK = np.array(_WORD, UINT64)
+
+
+class _Row(NamedTuple):
+    """One word of many blocks, each held in 64 bits.
+
+    `low` has each low half at the place where `high` has the high one, which saves a shift.
+    """
+
+    whole: Array
+    low: Array
+    high: Array
 
 
 def philox_blocks(blocks: Array, part: int, stream: Sequence[int]) -> Array:
@@ -28,7 +40,7 @@ def philox_blocks(blocks: Array, part: int, stream: Sequence[int]) -> Array:
     if len(blocks) <= _FEW:
         return np.array([_one_block(block, part, *stream) for block in blocks.tolist()], UINT32)
     words = np.empty((len(blocks), 4), UINT32)
-    keys = (np.array(stream[:2], UINT64) + _KEY_STEPS)[..., None]
+    keys = np.array(stream[:2], UINT64) + _KEY_STEPS
     for first in range(0, len(blocks), _AT_ONCE):
         rows = slice(first, first + _AT_ONCE)
         _fill(words[rows], (blocks[rows], part, *stream[2:]), keys)
@@ -36,21 +48,28 @@ def philox_blocks(blocks: Array, part: int, stream: Sequence[int]) -> Array:
 
 
 def _fill(words: Array, counter: tuple[Any, ...], keys: Array) -> None:
-    """Run the rounds in place, on a counter `(a, b, c, d)` whose words are each held in 64 bits."""
-    state = np.empty((2, 2, len(words)), UINT64)
-    factors, others = state  # the rows `a` and `c`, and the rows `b` and `d`
-    factors[0], others[0], factors[1], others[1] = counter
-    factor_halves, other_halves = state.view(UINT32)
+    """Run the rounds in place. Only `a` and `c`, which are multiplied, keep a clear top."""
+    a, b, c, d = rows = _rows(len(words))
+    for row, value in zip(rows, counter, strict=True):
+        row.whole[:] = value
     for key in keys:
-        factors *= _MULTIPLIERS
-        factors, factor_halves = factors[::-1], factor_halves[::-1]
-        # Read one half further on, each product's top half meets the other word, with no shift.
-        low_halves = other_halves[:, :-1]
-        low_halves ^= factor_halves[:, 1:]
-        others ^= key
-        others &= _WORD_MASK
-        factors, factor_halves, others, other_halves = others, other_halves, factors, factor_halves
-    words[:, 0], words[:, 2], words[:, 1], words[:, 3] = *factors, *others
+        for (factor, _, high), (other, low, _), at in ((a, d, 0), (c, b, 1)):
+            factor *= _MULTIPLIERS[at]
+            low ^= high
+            other ^= key[1 - at, ...]
+            other &= _WORD_MASK
+        a, b, c, d = b, c, d, a
+    words[:, 0], words[:, 1], words[:, 2], words[:, 3] = a.whole, b.whole, c.whole, d.whole
+
+
+def _rows(length: int) -> list[_Row]:
+    """Make four rows that start on cache lines, where vector instructions are quickest."""
+    stride = length + -length % _CACHE_LINE
+    memory = np.empty(4 * stride + _CACHE_LINE, UINT64)
+    start = -memory.ctypes.data // 8 % _CACHE_LINE
+    wholes = memory[start : start + 4 * stride].reshape(4, stride)[:, :length]
+    halves = wholes.view(UINT32)
+    return list(map(_Row, wholes, halves[:, :-1], halves[:, 1:]))
 
 
 def _one_block(a: int, b: int, first_key: int, second_key: int, c: int, d: int) -> tuple[int, ...]:
