@@ -98,7 +98,7 @@ def linspace(
     _check_size(backend, count, wanted)
     first, end = first * 1.0, end * 1.0
     step = (end - first) / max(count - 1 if endpoint else count, 1)
-    if _has_ramp(backend, wanted, count) and cmath.isfinite(step):
+    if _has_ramp(backend, wanted, count) and cmath.isfinite(step) and (step or first == end):
         return _ramp(backend, Ramp(first, step, count, end if endpoint else None), wanted)
     values = np.linspace(first, end, count, endpoint)
     if wanted in INTEGERS and count:

@@ -65,7 +65,7 @@ class Borrowed(Storage):
     loan: _Loan
 
     def __init__(self, loan: _Loan, base: Node) -> None:
-        self.loan = loan
+        self.loan, self.viewers = loan, None
         super().__init__(base)
 
     @property

@@ -10,6 +10,7 @@ from weakref import ref
 import numpy as np
 
 from glbackend.array.base import AnyTensor, BackendBase, TensorBase
+from glbackend.array.borrowed import Borrowed, numpys_own
 from glbackend.array.storage import Storage
 from glbackend.core.dtypes import Array, as_dtype
 from glbackend.core.layout import Layout, Shape, contiguous
@@ -127,6 +128,8 @@ def host_view(x: TensorBase) -> Any:
         return None
     with engine.lock:
         storage = x._storage
+        if type(storage) is Borrowed and storage.is_held(engine):
+            return numpys_own(x) if x.size else None  # not kept, or it would hold the array
         if x._host is not None or (type(storage) is Storage and not _adopted(x, engine)):
             return x._host
         if type(storage) is not HostStorage:
@@ -161,6 +164,9 @@ def writable_view(x: TensorBase) -> Any:
     storage, engine = x._storage, x._backend._engine
     if not x._writable or (x._host is None and host_view(x) is None):
         return None
+    if type(storage) is Borrowed:
+        storage.loan.may_have_changed()
+        return host_view(x)
     if storage.node is not None:  # type: ignore[attr-defined]
         buffer = owner(stored_form(storage.base)).buffer
         if buffer is not None and buffer.texture is not None and _is_large(storage.base):

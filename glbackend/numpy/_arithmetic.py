@@ -144,5 +144,7 @@ def imag(val: ArrayLike) -> Tensor:
     x = as_array(val)
     if x.dtype.kind == "c":
         return aliases.imaginary_part(x)
+    if x._is_scalar:
+        return as_array(x.dtype.type(0))
     zeros = creation.zeros_like(x)
     return zeros._view(zeros._strided, writable=False)  # no write could carry back to `x`

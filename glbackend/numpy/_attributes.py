@@ -85,6 +85,7 @@ class Flags:
         return Flags(self._array.T).c_contiguous
 
     fortran = f_contiguous
+    aligned = True
 
     @property
     def fnc(self) -> bool:
@@ -104,8 +105,11 @@ class Flags:
             raise ValueError("a read-only array cannot be made writeable; write to x.copy()")
         self._array._writable = bool(wanted)
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Flags) and all(self[x] == other[x] for x in "CFW")
+
     def __getitem__(self, name: str) -> bool:
-        short = {"C": "c_contiguous", "F": "f_contiguous", "W": "writeable"}
+        short = {"A": "aligned", "C": "c_contiguous", "F": "f_contiguous", "W": "writeable"}
         if not hasattr(Flags, attribute := short.get(name, name.lower())):
             raise KeyError(name)
         return getattr(self, attribute)

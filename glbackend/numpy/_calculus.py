@@ -193,6 +193,7 @@ def _vectors(*given: ArrayLike) -> list[ndarray]:
 
 def _slid(signal: ndarray, weights: ndarray, mode: str) -> ndarray:
     """The sums of products as `weights` slides along the longer `signal`."""
+    leave_to_numpy(mode=not isinstance(mode, str))
     if mode not in ("valid", "same", "full"):
         raise ValueError(f'mode must be "valid", "same" or "full", not {mode!r}')
     if signal.dtype == BOOL:

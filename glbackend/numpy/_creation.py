@@ -212,7 +212,7 @@ def empty(
     like: Any = None,
 ) -> Tensor:
     """An array to be written to, by default float64. It costs what `zeros` does."""
-    return zeros(shape, dtype, order)
+    return zeros(shape, numpy_dtype(dtype), order)  # so that NumPy fills objects with None
 
 
 @implements(np.full_like)

@@ -17,6 +17,7 @@ from glbackend.numpy._joining import stack
 from glbackend.numpy._lines import unless
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._ranges import arange
+from glbackend.numpy._rules import leave_to_numpy
 from glbackend.numpy._selection import in_range
 from glbackend.numpy._shapes import broadcast_arrays
 
@@ -155,7 +156,7 @@ def ravel_multi_index(
         multi_index, shape, _strides(shape, order), modes, strict=True
     ):
         x = _integers(given)
-        if own == "raise":
+        if own == "raise" or not size:
             x = unless((x < 0) | (x >= size), x, "a coordinate is outside the shape")
         flat = flat + in_range(x, size, own) * stride
     return flat
@@ -165,6 +166,7 @@ def ravel_multi_index(
 def unravel_index(indices: ArrayLike, shape: ShapeLike, order: str = "C") -> tuple[Tensor, ...]:
     """The coordinates of flat indices in an array of `shape`."""
     flat, sizes = _integers(indices), as_shape(shape)
+    leave_to_numpy(shape=not sizes and flat.ndim)
     flat = unless((flat < 0) | (flat >= math.prod(sizes)), flat, "an index is outside the shape")
     strides = _strides(sizes, order)
     return tuple(flat // stride % size for size, stride in zip(sizes, strides, strict=True))

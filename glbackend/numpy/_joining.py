@@ -56,6 +56,7 @@ def concatenate(
     casting: Any = "same_kind",
 ) -> Tensor:
     """`arrays` joined along `axis`. With None they are flattened first."""
+    leave_to_numpy(out=out is not None and dtype is not None)  # which refuses both together
     return deliver(_joined(_parts(rules, arrays, dtype, casting), axis=axis), out)
 
 
@@ -73,6 +74,7 @@ def stack(
     casting: Any = "same_kind",
 ) -> Tensor:
     """`arrays`, all of one shape, joined along a new `axis`."""
+    leave_to_numpy(out=out is not None and dtype is not None)
     parts = _parts(rules, arrays, dtype, casting)
     if len({x.shape for x in parts}) == 1 and any(map(order.order_of, parts)):
         return deliver(

@@ -83,7 +83,9 @@ class MemoryMethods(Tensor):
 
     def view(self, dtype: DTypeLike | None = None) -> Self:
         """A view of the same bytes as `dtype`. Another width changes the last axis."""
-        is_same = dtype is None or (isinstance(dtype, type) and issubclass(dtype, MemoryMethods))
+        is_same = dtype is None or dtype is type(self) or dtype is self.__class__
+        if not is_same and isinstance(dtype, type) and issubclass(dtype, Tensor | np.ndarray):
+            raise TypeError(f"an array cannot be viewed as {dtype.__name__}; use numpy.array(a)")
         return aliases.as_bytes_of(self, self.dtype if is_same else numpy_dtype(dtype))
 
     def byteswap(self, inplace: bool = False) -> Self:

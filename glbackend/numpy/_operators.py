@@ -327,7 +327,7 @@ def _wrote(x: Any, key: Any, value: Any) -> bool:
         return False
     _refuse_shuffle(x, key, value)
     x._storage.version += 1
-    x._host[plain] = elements
+    host_view(x)[plain] = elements
     return True
 
 

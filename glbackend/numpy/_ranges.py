@@ -77,7 +77,10 @@ def linspace(
         first, last = (as_array(end, float_dtype(common)) for end in (start, stop))
         step = (last - first) / max(steps, 1)
         index = arange(count, dtype=np.int32).reshape((count,) + (1,) * step.ndim)
-        values = index.astype(step.dtype) * step + first
+        count_up = index.astype(step.dtype)
+        # As in NumPy, a step that is too small to hold does not make the values equal.
+        tiny = count_up / max(steps, 1) * (last - first)
+        values = where(step == 0, tiny, count_up * step) + first
         values = where(index == steps, last, values) if endpoint and steps > 0 else values
     if dtype is not None:
         values = as_array(floor(values) if np.dtype(dtype).kind in "iu" else values, dtype)

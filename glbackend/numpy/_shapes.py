@@ -103,8 +103,12 @@ def broadcast_to(array: ArrayLike, shape: ShapeLike, subok: bool = False) -> Ten
 
 @implements(np.broadcast_arrays)
 def broadcast_arrays(*args: ArrayLike, subok: bool = False) -> tuple[Tensor, ...]:
-    """Read-only views, each repeated to fill the shape that all broadcast to."""
-    return manipulation.broadcast_arrays(*map(as_array, args))
+    """Views in the shape that all broadcast to. Those that had another shape are read-only."""
+    arrays = [as_array(x)._viewable()._as_array() for x in args]
+    views = manipulation.broadcast_arrays(*arrays)
+    return tuple(
+        x if x.shape == view.shape else view for x, view in zip(arrays, views, strict=True)
+    )
 
 
 @implements(np.flip)
