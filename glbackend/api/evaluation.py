@@ -1,7 +1,7 @@
 """Asking for pending work to run, or for what it is."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TypeGuard
 
 from glbackend.array import order
 from glbackend.array.backend import Backend
@@ -37,7 +37,7 @@ def explain(*tensors: Tensor) -> str:
     )
 
 
-def _may_be_pending(value: Any) -> bool:
+def _may_be_pending(value: object) -> TypeGuard[Tensor]:
     return isinstance(value, Tensor) and value._host is None
 
 

@@ -8,7 +8,7 @@ from glbackend.array.shadows import TensorTrace
 from glbackend.array.storage import Storage
 from glbackend.core.dtypes import LONG_DTYPES, LONG_INTEGERS, TENSOR_RULES, WEAK, Array, DType, Kind
 from glbackend.core.layout import Layout, Shape, contiguous
-from glbackend.graph.nodes import Node, View, stored_form
+from glbackend.graph.nodes import Constant, Node, View, stored_form
 from glbackend.graph.tracing import active, is_portable
 from glbackend.runtime.engine import Engine
 
@@ -56,19 +56,23 @@ class TensorBase:
 
     @property
     def shape(self) -> Shape:
-        return (self._layout or self._storage.base).shape
+        host = self._host
+        return (self._layout or self._storage.base).shape if host is None else host.shape
 
     @property
     def ndim(self) -> int:
-        return len((self._layout or self._storage.base).shape)
+        host = self._host
+        return len((self._layout or self._storage.base).shape) if host is None else host.ndim
 
     @property
     def size(self) -> int:
-        return (self._layout or self._storage.base).size
+        host = self._host
+        return (self._layout or self._storage.base).size if host is None else host.size
 
     @property
     def dtype(self) -> DType:
-        return self._storage.base.dtype
+        host = self._host
+        return self._storage.base.dtype if host is None else host.dtype
 
     def numpy(self) -> Array:
         """The value, in a new NumPy array."""
@@ -126,7 +130,7 @@ class TensorBase:
     @property
     def _strided(self) -> Layout:
         """Where the tensor's elements lie in its storage."""
-        return self._layout or contiguous(self._storage.base.shape)
+        return self._layout or contiguous(self._storage.shape)
 
     def _new(self, node: Node, weak: bool | None = None) -> Self:
         """Make a tensor of `node` on this one's backend.
@@ -174,7 +178,13 @@ AnyTensor = TypeVar("AnyTensor", bound=TensorBase)
 
 def as_numpy_scalar(x: TensorBase) -> Any:
     """Read a 0-d tensor. In a trace it stays as it is."""
-    return x.numpy()[()] if active.get() is None else x
+    if active.get() is not None:
+        return x
+    if (host := x._host) is not None:
+        return host[()]
+    node = x._node
+    is_known = type(node) is Constant and not (node.checks or node.origin)
+    return node.value if is_known else x.numpy()[()]  # type: ignore[attr-defined]
 
 
 def ruling_class(kinds: Iterable[type]) -> type:

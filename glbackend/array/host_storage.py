@@ -31,7 +31,6 @@ class HostStorage(Storage):
     """It has no slots of its own, so that a plain storage can change to this class and back."""
 
     __slots__ = ()
-    node: Any = Storage.__dict__["base"]  # None while no node shows `array`
 
     @property
     def base(self) -> Node:  # type: ignore[override]
@@ -41,6 +40,11 @@ class HostStorage(Storage):
             if type(self) is HostStorage and self.node is None:
                 self.node = self._new_node()
             return self.base
+
+    @property
+    def shape(self) -> Shape:
+        array = self.array
+        return self.base.shape if array is None else _stored_shape(array)
 
     def before_write(self) -> None:
         """Become a plain storage. An interrupt may stop this at any line."""
@@ -59,10 +63,10 @@ class HostStorage(Storage):
         node: Node
         if array.size and array.ndim:
             node = Data(_stored_shape(array), dtype, Buffer(array.ravel("K").view(dtype)))
-            node.buffer.credit = getattr(self, "credit", 0.0)  # type: ignore[union-attr]
+            node.buffer.credit = self.credit  # type: ignore[union-attr]
         else:
             node = Constant(dtype.type(array[()] if array.size else 0), array.shape)
-        node.is_piece = hasattr(self, "is_piece")
+        node.is_piece = self.is_piece
         return node
 
 
@@ -71,7 +75,7 @@ def owning(kind: type[AnyTensor], backend: BackendBase, array: Array) -> AnyTens
     x, storage = _new(kind), _new(HostStorage)
     storage.array = x._host = array
     storage.node = storage.born_in = x._viewed = None
-    storage.version = 0
+    storage.version, storage.credit, storage.is_piece = 0, 0.0, False
     storage.waiting = ()
     storage.engine = backend._engine
     storage.viewers = [ref(x)]
@@ -167,14 +171,14 @@ def writable_view(x: TensorBase) -> Any:
     if type(storage) is Borrowed:
         storage.loan.may_have_changed()
         return host_view(x)
-    if storage.node is not None:  # type: ignore[attr-defined]
+    if storage.node is not None:
         buffer = owner(stored_form(storage.base)).buffer
         if buffer is not None and buffer.texture is not None and _is_large(storage.base):
             return None  # the device's copy would be lost
         credit, buffer = 0.0 if buffer is None else buffer.credit, None
         storage.before_write()
         _change_class(storage, engine, storage.own_array(engine))
-        storage.credit, storage.node = credit, None  # type: ignore[attr-defined]
+        storage.credit, storage.node = credit, None
     storage.version += 1
     return host_view(x) if x._host is None else x._host
 
@@ -229,7 +233,7 @@ def _adopted(x: TensorBase, engine: Engine) -> bool:
 
 
 def _change_class(storage: Storage, engine: Engine, array: Array) -> None:
-    storage.array, storage.engine = array, engine
+    storage.array, storage.engine, storage.is_piece = array, engine, storage.base.is_piece
     storage.viewers, storage.max_viewers = [], _FEW_VIEWERS
     storage.__class__ = HostStorage
 
@@ -247,7 +251,7 @@ def _is_large(node: Node) -> bool:
 
 def _stored_shape(array: Array) -> Shape:
     """Sort the sizes of an array with no gaps, so that its memory is in row-major order."""
-    if array.flags.c_contiguous:
+    if array.ndim < 2 or array.flags.c_contiguous:
         return array.shape
     return tuple([size for _, size in sorted(zip(array.strides, array.shape, strict=True))][::-1])
 

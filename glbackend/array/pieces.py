@@ -133,8 +133,8 @@ def _is_piece(x: Any) -> bool:
     if not isinstance(x, TensorBase):
         return False
     storage, layout = x._storage, x._layout
-    if type(storage) is HostStorage:
-        is_piece, size = hasattr(storage, "is_piece"), storage.array.size
+    if type(storage) is HostStorage and (array := storage.array) is not None:
+        is_piece, size = storage.is_piece, array.size
     else:
         is_piece, size = storage.base.is_piece, storage.base.size
     return is_piece or (layout is not None and prod(layout.shape) < size)

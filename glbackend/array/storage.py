@@ -46,6 +46,7 @@ class Storage:
     engine: Engine
     is_piece: bool
     max_viewers: int
+    node: Any  # the slot of `base`, which there is None while no node shows `array`
     viewers: Any
     shows_strides: bool  # set once a caller has asked for those of a view
 
@@ -218,6 +219,7 @@ class Storage:
         return build.reshape(engine.admit(written), node.shape)
 
 
+Storage.node = Storage.__dict__["base"]
 # Measured, since the counts include the interpreter's own references, which vary by version.
 _OWN_REFERENCES = Storage(Data((), np.dtype(bool), Buffer()))._references()
 

@@ -11,10 +11,12 @@ from glbackend.array.tensor import Tensor
 from glbackend.graph.scalars import TracedScalar
 from glbackend.numpy._functions import AT_ONCE, BODIES, Function, run
 from glbackend.numpy._ndarray import Uploaded, ndarray
+from glbackend.numpy._on_host import NUMBERS
 from glbackend.numpy._ufunc import UFUNCS, ufunc
 
 uploaded = Uploaded
 
+_USUAL = NUMBERS | {ndarray, np.ndarray}
 _PLAIN = np.ndarray.__array_ufunc__
 _COMPARISONS = {np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal}
 
@@ -46,6 +48,11 @@ def call_function(
 def call_ufunc(
     function: np.ufunc, method: str, inputs: tuple[Any, ...], options: dict[str, Any]
 ) -> Any:
+    if function in _COMPARISONS and type(inputs[0]) is np.ndarray and not inputs[0].ndim:
+        inputs = (inputs[0][()], *inputs[1:])  # `np.float64(1) < x` arrives as a 0-d array
+    ours = UFUNCS.get(function)
+    if ours and method == "__call__" and not options and _USUAL.issuperset(map(type, inputs)):
+        return ours(*inputs)
     given = (*inputs, *options.get("out", ()), options.get("where")) if options else inputs
     types = set(map(type, given))
     for other in types:
@@ -53,7 +60,5 @@ def call_ufunc(
         is_ours = issubclass(other, Tensor | TracedScalar)
         if not is_ours and getattr(other, "__array_ufunc__", _PLAIN) is not _PLAIN:
             return NotImplemented
-    if function in _COMPARISONS and type(inputs[0]) is np.ndarray and not inputs[0].ndim:
-        inputs = (inputs[0][()], *inputs[1:])  # `np.float64(1) < x` arrives as a 0-d array
     kind: Any = ruling_class(types)
-    return (UFUNCS.get(function) or ufunc(function)).answer(kind, method, inputs, options)
+    return (ours or ufunc(function)).answer(kind, method, inputs, options)

@@ -31,13 +31,15 @@ _Result = TypeVar("_Result")
 FUNCTIONS: dict[Function, Function] = {}  # ours, by NumPy's
 BODIES: dict[Function, Callable[[Rules], Function]] = {}  # what each of them runs, under some rules
 AT_ONCE: dict[Function, Function] = {}  # those that try the host's path first
+_QUESTIONS = {"shape", "ndim", "size", "isscalar", "iscomplexobj", "isrealobj"}  # need no wrapper
 # These need no values, or give views that NumPy's arrays could not show us.
 _NEVER_AT_ONCE = {
-    *("shape", "ndim", "size", "isscalar", "iscomplexobj", "isrealobj", "can_cast", "result_type"),
-    *("common_type", "may_share_memory", "shares_memory", "einsum_path"),
+    *("can_cast", "result_type", "common_type", "may_share_memory", "shares_memory", "einsum_path"),
     *("as_strided", "sliding_window_view", "broadcast_to", "broadcast_arrays"),
     *("apply_along_axis", "apply_over_axes", "fromfunction", "piecewise", "mask_indices"),
 }
+# An array's elements must not depend on where it was made, and a bool's byte must be 0 or 1.
+_ZEROED: dict[Function, Function] = {np.empty: np.zeros, np.empty_like: np.zeros_like}
 # These run a user's code, which must find real scalars.
 _CALL_BACK = {np.apply_along_axis, np.apply_over_axes, np.fromfunction, np.piecewise}
 # A result with no axes is an array from these, and no scalar.
@@ -93,7 +95,9 @@ def _entered(written: Function, body: Callable[[Rules], Function], *originals: F
     def function(*arguments: Any, **options: Any) -> Any:
         return run(ndarray, by_numpys_rules, original, arguments, options)
 
-    if original.__name__ not in _NEVER_AT_ONCE:
+    if original.__name__ in _QUESTIONS:
+        function = written
+    elif original.__name__ not in _NEVER_AT_ONCE:
         function = wraps(written)(_at_once(original, function))
         AT_ONCE.update(dict.fromkeys(originals, function))
 
@@ -105,7 +109,8 @@ def _entered(written: Function, body: Callable[[Rules], Function], *originals: F
 
 def _at_once(original: Function, lazy: Function) -> Function:
     """Make a function that leaves small work on the host to NumPy's `original`."""
-    numpys, result_size = getattr(original, "_implementation", original), RESULT_SIZES.get(original)
+    numpys, result_size = _ZEROED.get(original, original), RESULT_SIZES.get(original)
+    numpys = getattr(numpys, "_implementation", numpys)
     names = [x.name for x in signature(lazy).parameters.values() if x.kind < x.VAR_POSITIONAL]
     names = names[1:] if names[:1] == ["rules"] else names
     writes = original.__name__ in WRITE_TO_FIRST

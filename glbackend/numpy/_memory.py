@@ -30,7 +30,8 @@ class MemoryMethods(Tensor):
     @property
     def shape(self) -> Shape:
         """The size of each axis. Assigning to it reshapes the array, if that needs no copy."""
-        return (self._layout or self._storage.base).shape
+        host = self._host
+        return (self._layout or self._storage.base).shape if host is None else host.shape
 
     @shape.setter
     def shape(self, sizes: ShapeLike) -> None:

@@ -75,7 +75,14 @@ def _call(
 ) -> Any:
     given: list[tuple[Any, Array]] = []  # each of our arrays or None, and what NumPy gets
     try:
-        plain = [x if type(x) in PLAIN else shown(x, given) for x in arguments]
+        plain = []
+        for x in arguments:
+            kind = type(x)
+            if kind is ours and (host := x._host) is not None:  # as `shown` does, with no call
+                given.append((x, host))
+                plain.append(host)
+            else:
+                plain.append(x if kind in PLAIN else shown(x, given))
         if options:
             options = {
                 name: x if type(x) in PLAIN else shown(x, given) for name, x in options.items()
@@ -109,8 +116,15 @@ def _call(
     except TypeError:  # ours may take more, as it does the arguments of NumPy's later releases
         return LAZY
     engine.worker.cpu_kernels += 1
-    if type(result) in NUMBERS:
+    kind = type(result)
+    if kind in NUMBERS:
         return result
+    if kind is _ndarray and result.base is None and result.dtype in ALL:
+        for _, host in given:
+            if host is result:
+                break
+        else:
+            return owning(ours, backend, result)
     try:
         return _wrapped(result, backend, given)
     except _Declined:

@@ -42,7 +42,8 @@ _METHODS = {
     **dict.fromkeys(("mean", "prod", "sum", "std", "var", "cumprod", "cumsum"), 2),
     **dict.fromkeys(("clip", "compress", "take"), 2),
     "trace": 4,
-    **dict.fromkeys(("argpartition", "argsort", "astype", "conj", "conjugate", "copy"), 9),
+    **dict.fromkeys(("argpartition", "argsort", "astype", "copy"), 9),
+    **dict.fromkeys(("conj", "conjugate"), 0),
     **dict.fromkeys(("diagonal", "flatten", "nonzero", "ravel", "repeat", "reshape", "item"), 99),
     **dict.fromkeys(("searchsorted", "squeeze", "swapaxes", "transpose"), 99),
     **dict.fromkeys(("__divmod__", "__rdivmod__", "__contains__"), 1),
@@ -71,9 +72,7 @@ def make_public(kind: Any) -> None:
         lazy = getattr(kind, name)
         setattr(kind, name, wraps(lazy)(make(getattr(np.ndarray, name), lazy)))
     kind.byteswap = public(kind.byteswap)
-    for name in ("shape", "ndim", "size", "dtype"):
-        setattr(kind, name, _attribute(name, getattr(kind, name)))
-    kind.T = property(_method(np.ndarray.transpose, kind.T.fget), doc=kind.T.__doc__)
+    kind.T = property(_transposed(kind.T.fget), doc=kind.T.__doc__)
     kind.numpy = _copy_out(kind.numpy)
     kind._layout = property(_get_layout, _set_layout)
 
@@ -87,14 +86,13 @@ def _set_layout(x: Any, layout: Layout | None) -> None:
     x._placed, x._host = layout, None
 
 
-def _attribute(name: str, lazy: Any) -> property:
-    get = lazy.fget
-
-    def attribute(x: Any) -> Any:
+def _transposed(lazy: Function) -> Function:
+    def transposed(x: Any) -> Any:
         host = x._host
-        return get(x) if host is None else getattr(host, name)
+        view = None if host is None or _tracing() is not None else viewing(x, host, host.T)
+        return lazy(x) if view is None else view
 
-    return property(attribute, lazy.fset, doc=lazy.__doc__)
+    return transposed
 
 
 def _copy_out(lazy: Function) -> Function:
@@ -144,14 +142,17 @@ def unary(function: Function, lazy: Function) -> Function:
     return method
 
 
-def binary(function: Function, lazy: Function) -> Function:
-    """Make a function of one of our arrays and an operand, from NumPy's elementwise one."""
+def binary(function: Function, lazy: Function, swaps: bool = False) -> Function:
+    """Make a function of one of our arrays and an operand, from NumPy's elementwise one.
+
+    If it `swaps`, the two functions get the operand first.
+    """
     size_of: Function = broadcast_size
     result_size = None
     if "matmul" in function.__name__:
-        is_reflected = function.__name__ == "__rmatmul__"
+        is_reflected = swaps or function.__name__ == "__rmatmul__"
         size_of = (lambda x, y: product_size(y, x)) if is_reflected else product_size
-        result_size = lambda x, y: size_of(x.shape, np.shape(y))  # noqa: E731
+        result_size = RESULT_SIZES[np.matmul] if swaps else lambda *xs: size_of(*map(np.shape, xs))
 
     def method(x: Any, other: Any) -> Any:
         kind, limit = type(other), at_once.MAX_ELEMENTS
@@ -174,14 +175,15 @@ def binary(function: Function, lazy: Function) -> Function:
                 if size * count < limit > size + count or (
                     size < limit > count and size_of(left.shape, np.shape(right)) < limit
                 ):
-                    result = function(left, right)
+                    result = function(right, left) if swaps else function(left, right)
                     engine.worker.cpu_kernels += 1
                     return owning(type(x), backend, result) if type(result) is _ndarray else result
-            if kind is list or kind is tuple or result_size is not None:
-                result = _on_host.call(function, (x, other), _NO_OPTIONS, result_size)
-                if result is not LAZY:
-                    return result
-        return outermost(lazy, (x, other), _NO_OPTIONS, function)
+        operands = (other, x) if swaps else (x, other)
+        if kind is list or kind is tuple or result_size is not None:
+            result = _on_host.call(function, operands, _NO_OPTIONS, result_size)
+            if result is not LAZY:
+                return result
+        return outermost(lazy, operands, _NO_OPTIONS, function)
 
     return method
 
@@ -229,7 +231,7 @@ def _get_item(function: Function, lazy: Function) -> Function:
                 host = host_view(x)
             if host is None:
                 pass
-            elif kind in _BASIC or (kind is tuple and _BASIC.issuperset(map(type, key))):
+            elif _is_basic(key) if kind is tuple else kind in _BASIC:
                 result = host[key]
                 if type(result) is not _ndarray:
                     return result
@@ -240,6 +242,13 @@ def _get_item(function: Function, lazy: Function) -> Function:
         return outermost(lazy, (x, key), _NO_OPTIONS)
 
     return __getitem__
+
+
+def _is_basic(key: tuple[Any, ...]) -> bool:
+    for item in key:  # noqa: SIM110 (`all` would double the cost of reading an element)
+        if type(item) not in _BASIC:
+            return False
+    return True
 
 
 def _small_key(x: Any, key: Any) -> Any:
@@ -278,7 +287,7 @@ def _set_item(function: Function, lazy: Function) -> Function:
                     host is not None
                     and storage.node is None
                     and x._writable
-                    and (kind in _BASIC or (kind is tuple and _BASIC.issuperset(map(type, key))))
+                    and (_is_basic(key) if kind is tuple else kind in _BASIC)
                     and (host.size < at_once.MAX_ELEMENTS or host[key].size < at_once.MAX_ELEMENTS)
                 ):
                     if type(value) in NUMBERS:
@@ -333,7 +342,7 @@ def _wrote(x: Any, key: Any, value: Any) -> bool:
 
 def _picks_much(x: Any, key: Any) -> bool:
     """Tell whether a subscript with no arrays picks a large part."""
-    is_basic = _BASIC.issuperset(map(type, key if type(key) is tuple else (key,)))
+    is_basic = _is_basic(key if type(key) is tuple else (key,))
     limit = at_once.MAX_ELEMENTS
     return is_basic and x.size >= limit and picked_size(x.shape, key) >= limit
 

@@ -25,6 +25,7 @@ from glbackend.core.dtypes import (
 )
 from glbackend.core.errors import UnsupportedError, quietly
 from glbackend.core.layout import broadcast_shapes
+from glbackend.graph.tracing import active
 from glbackend.numpy._arguments import (
     ArrayLike,
     DTypeLike,
@@ -33,10 +34,10 @@ from glbackend.numpy._arguments import (
     as_operand,
     first_of,
 )
-from glbackend.numpy._boundary import outermost
+from glbackend.numpy._boundary import inside, outermost
 from glbackend.numpy._functions import Function, run
 from glbackend.numpy._ndarray import ndarray
-from glbackend.numpy._on_host import LAZY
+from glbackend.numpy._on_host import LAZY, NUMBERS
 from glbackend.numpy._on_host import call as call_on_host
 from glbackend.numpy._operators import binary, unary
 from glbackend.numpy._result_order import with_numpys_order
@@ -85,15 +86,24 @@ class ufunc(Generic[_Results]):
         self.resolve_dtypes = original.resolve_dtypes
         if compute is not None:
             UFUNCS[original] = self
-        self._quick: Any = None  # for one of our arrays and any other input, with no options
+        # For a call with no options, whose first input is one of our arrays, or else whose second.
+        self._quick: Any = None
+        self._swapped: Any = None
         if self.nout == 1 and self.nin <= 2 and (not self.signature or original is np.matmul):
             lazy = partial(self._recorded, ndarray, "__call__")
             self._quick = (unary if self.nin == 1 else binary)(original, lazy)
+            self._swapped = binary(original, lazy, swaps=True)
 
     def __call__(self, *inputs: ArrayLike | None, **options: Any) -> _Results:
         """The function of `inputs`. It takes `out`, `where`, `dtype` and `casting`."""
-        if not options and len(inputs) == self.nin and type(inputs[0]) is ndarray and self._quick:
-            return self._quick(*inputs)
+        if not options and len(inputs) == self.nin and self._quick:
+            first, last = type(inputs[0]), type(inputs[-1])
+            if first is ndarray:
+                return self._quick(*inputs)
+            if last is ndarray:
+                return self._swapped(inputs[1], inputs[0])
+            if first in NUMBERS and last in NUMBERS and active.get() is None and not inside.get():
+                return self._original(*inputs)
         return self.answer(ndarray, "__call__", inputs, options)
 
     def outer(self, A: ArrayLike, B: ArrayLike, /, **options: Any) -> _Results:
