@@ -4,6 +4,7 @@ They use the driver's own functions and have no NaN guards, so they are less acc
 """
 
 import sys
+from contextlib import suppress
 
 import moderngl
 import numpy as np
@@ -14,9 +15,13 @@ void main() { gl_Position = vec4((gl_VertexID & 1) * 4 - 1, (gl_VertexID & 2) * 
 
 
 def open_context() -> moderngl.Context:
-    """A context that stays current. GLCONTEXT_DEVICE_INDEX chooses its device."""
+    """Open the newest OpenGL, and leave it current. GLCONTEXT_DEVICE_INDEX chooses the device."""
     egl = {"backend": "egl", "libgl": "libEGL.so.1", "libegl": "libEGL.so.1"}
-    return moderngl.create_context(standalone=True, **(egl if sys.platform == "linux" else {}))
+    options = {"standalone": True, **(egl if sys.platform == "linux" else {})}
+    for version in (460, 450, 440, 430, 420, 410, 400):  # NVIDIA gives only what is asked for
+        with suppress(Exception):  # glcontext raises nothing more specific
+            return moderngl.create_context(version, **options)
+    return moderngl.create_context(330, **options)
 
 
 class BareElementwise:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from benchmarks import bare
 from postprocess_frames import open_context, postprocess
 from tests.support.processes import NO_DRIVER, linux_only, run_python
 
@@ -36,11 +37,12 @@ def test_with_no_driver_it_says_so(tmp_path):
 
 
 @pytest.mark.parametrize("newest", [460, 410, 330])
-def test_it_asks_for_the_newest_context(newest, monkeypatch):
+@pytest.mark.parametrize("opens", [open_context, bare.open_context], ids=["example", "benchmark"])
+def test_it_asks_for_the_newest_context(opens, newest, monkeypatch):
     def exactly_as_asked(require=330, **options):
         if require > newest:
             raise RuntimeError("no such version")
         return require
 
     monkeypatch.setattr("moderngl.create_context", exactly_as_asked)
-    assert open_context() == newest
+    assert opens() == newest
