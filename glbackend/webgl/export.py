@@ -95,8 +95,8 @@ def _files(
         name = f"weights-{sha256(content).hexdigest()[:16]}.bin"
         files.append({"name": name, "size": len(content), "pieces": pieces})
         yield name, content
-    yield folders.DECLARATIONS, types.encode()
-    yield folders.MODULE, _module(plan | {"files": files}).encode()
+    yield folders.DECLARATIONS, folders.stamped(types).encode()
+    yield folders.MODULE, folders.stamped(_module(plan | {"files": files})).encode()
 
 
 def runtime() -> str:

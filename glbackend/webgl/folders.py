@@ -4,17 +4,27 @@ import json
 import os
 import re
 from collections.abc import Iterable
+from hashlib import sha256
 from pathlib import Path
 from secrets import token_hex
 
 MODULE, DECLARATIONS = "model.js", "model.d.ts"
 
-# How the files of every release begin and end.
+_STAMP = "// Checksum, by which save_webgl sees an edit: "
+
+# How the files of every release begin and end. Only the newer ones have a stamp after that.
 _OURS = {
-    MODULE: re.compile(r"export const load = \(\(\) => \{\n.*\nconst PLAN = ([^\n]*);\s*", re.S),
+    MODULE: re.compile(
+        r"export const load = \(\(\) => \{\n.*\nconst PLAN = (\{[^\n]*\});\s*", re.S
+    ),
     DECLARATIONS: re.compile(r"/// <reference .*\nexport function load\([^\n]*<Model>;\s*", re.S),
 }
 _WEIGHT_FILE = re.compile(r"weights-[0-9a-f]{16}\.bin")
+
+
+def stamped(text: str) -> str:
+    """End a file with its checksum."""
+    return f"{text}{_STAMP}{sha256(text.encode()).hexdigest()[:16]}\n"
 
 
 def saved_weights(folder: Path) -> set[str]:
@@ -49,7 +59,9 @@ def replace_model(folder: Path, files: Iterable[tuple[str, bytes | bytearray]]) 
 def _saved(path: Path) -> re.Match[str] | None:
     if not path.exists():
         return None
-    if match := _OURS[path.name].fullmatch(path.read_text(encoding="utf-8", errors="replace")):
+    text = path.read_text(encoding="utf-8", errors="replace")
+    body = text.rsplit(_STAMP, 1)[0]
+    if text in (body, stamped(body)) and (match := _OURS[path.name].fullmatch(body)):
         return match
     raise FileExistsError(
         f"{path} was not written by save_webgl, or has been edited, and would be lost; "

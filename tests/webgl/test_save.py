@@ -19,7 +19,7 @@ TSC = ROOT / "node_modules/.bin/tsc"
 def plan_in(folder):
     start, _, plan = (folder / "model.js").read_text(encoding="utf-8").partition("\nconst PLAN = ")
     assert start == runtime()
-    return json.loads(plan.removesuffix(";\n"))
+    return json.loads(plan.partition(";\n")[0])
 
 
 def test_shapes_share_the_weights_and_the_work_at_load(tmp_path):
@@ -74,6 +74,37 @@ def test_a_file_of_the_users_own_is_refused(tmp_path, name, is_edited):
     with pytest.raises(FileExistsError, match=f"{name} was not written by save_webgl"):
         gl.save_webgl(tmp_path, gl.sin, X)
     assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("model.js", "return load;", "console.log(PLAN);\nreturn load;"),
+        ("model.js", "};\n//", "}; export const mine = {};\n//"),
+        ("model.d.ts", "shape: number[]", "shape: [number, number]"),
+    ],
+)
+def test_an_edit_inside_a_file_is_seen(tmp_path, name, old, new):
+    gl.save_webgl(tmp_path, gl.exp, X)
+    (tmp_path / name).write_bytes(contents(tmp_path)[name].replace(old.encode(), new.encode()))
+    before = contents(tmp_path)
+    with pytest.raises(FileExistsError, match=f"{name} .* has been edited"):
+        gl.save_webgl(tmp_path, gl.sin, X)
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    "changed",
+    [lambda text: text.replace(b"\n", b"\r\n"), lambda text: text.rpartition(b"// Checksum")[0]],
+    ids=["checked out on Windows", "from a release with no checksums"],
+)
+def test_an_unedited_model_is_replaced(tmp_path, changed):
+    gl.save_webgl(tmp_path, gl.sin, X)
+    saved = contents(tmp_path)
+    for name in ("model.js", "model.d.ts"):
+        (tmp_path / name).write_bytes(changed(saved[name]))
+    gl.save_webgl(tmp_path, gl.sin, X)
+    assert contents(tmp_path) == saved
 
 
 FULL_DISK = """
