@@ -33,5 +33,8 @@ def save_whole(path: Path, text: str) -> None:
     """Replace a file's text in one step, so that a kill leaves either the old or the new."""
     path = path.resolve()
     draft = path.with_name(f".{path.name}.part")
-    draft.write_text(text, encoding="utf-8")
-    draft.replace(path)
+    try:
+        draft.write_text(text, encoding="utf-8")
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

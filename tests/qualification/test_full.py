@@ -87,6 +87,13 @@ def test_a_pipe_gets_one_whole_json(tmp_path):
     os.close(reader)
 
 
+def test_a_folder_in_place_of_the_file_is_refused_and_no_draft_stays(tmp_path, capsys):
+    (folder := tmp_path / "results").mkdir()
+    with pytest.raises(SystemExit):
+        main(["--json", str(folder)])
+    assert "cannot write" in capsys.readouterr().err and list(tmp_path.iterdir()) == [folder]
+
+
 def test_a_name_that_matches_nothing_fails(full):
     assert full("nonesuch")[0] == 1
 
