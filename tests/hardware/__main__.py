@@ -17,9 +17,9 @@ if missing := [
 
 from glbackend.core.driver_profile import usable_cores
 from tests.hardware.journal import FAILURES, RESULTS, Journal
-from tests.hardware.report import REPORT, save_report, summary
+from tests.hardware.report import REPORT, save_failures, save_report, summary
 from tests.hardware.running import STAGES, Runner
-from tests.support.processes import run_python
+from tests.support.processes import ROOT, run_python
 
 _FAILED, _UNFINISHED = 1, 3
 _OPENING = 60  # seconds for the driver to open and pass the self-test
@@ -92,6 +92,9 @@ def main():
     selection = {"only": options.only, "tests": options.tests}
     if any(selection.values()) and (options.resume or options.failed):
         parser.error("a second run keeps the --only and --tests of the first")
+    for path in options.tests:
+        if not (ROOT / path.partition("::")[0]).exists():
+            parser.error(f"--tests: there is no {path}")
     journal = _open_journal(parser, options)
     facts = _driver_facts(options.rehearse)
     is_refused = "failed the self-check" in facts.get("cause", "")
@@ -113,9 +116,12 @@ def main():
     except KeyboardInterrupt:
         print("interrupted")
     save_report(journal, STAGES)
+    save_failures(journal)
     print(*summary(journal, stages), sep="\n\n", end="\n\n")
     if failures := journal.failures():
-        print(f"{len(failures)} FAILED: see {options.output / FAILURES}. --failed repeats them.")
+        print(f"{len(failures)} FAILED: see {options.output / FAILURES}.")
+    if journal.entries("failed"):  # a file that could not be imported is left to --resume
+        print("--failed repeats the checks that failed.")
     is_finished = all(journal.is_finished(stage.name) for stage in stages)
     if not is_finished:
         print("NOT FINISHED: --resume goes on with the rest.")

@@ -32,7 +32,7 @@ def summary(journal, stages):
 
 
 def save_report(journal, stages):
-    """Rewrite the report, the benchmark's file, and the list of failures that still stand."""
+    """Rewrite the report and the benchmark's file."""
     failures = journal.failures()
     parts = [_bullets(f"{name}: {fact}" for name, fact in journal.facts.items())]
     parts += summary(journal, stages)
@@ -48,7 +48,11 @@ def save_report(journal, stages):
         run.save(journal.folder / BENCHMARK)
         parts += [details(run)]
     save_whole(journal.folder / REPORT, "\n\n".join(parts) + "\n")
-    listed = "".join(map(describe_failure, failures))
+
+
+def save_failures(journal):
+    """List only the failures that still stand. A running stage appends to the same file."""
+    listed = "".join(map(describe_failure, journal.failures()))
     save_whole(journal.folder / FAILURES, listed.encode(errors="backslashreplace").decode())
 
 

@@ -13,13 +13,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tests.hardware.journal import describe_failure
-from tests.hardware.report import counts, save_report
+from tests.hardware.report import counts, save_failures, save_report
 from tests.support.processes import ROOT, python_path
 
 LOG = "log.txt"
 _DROPPED = re.compile("CI|PYTEST_ADDOPTS|PYTEST_XDIST.*|OPENBLAS_CORETYPE|OPENBLAS_L2_SIZE")
 _PRINTED_FAILURES = 20
-_PROGRESS_EVERY = 15  # seconds
+_PROGRESS_EVERY, _REPORT_EVERY = 15, 1  # seconds
 
 
 class Stage(NamedTuple):
@@ -59,6 +59,7 @@ class Runner:
             is_cut_off = not self._run_stage(stage, end - reserved)
             waiting = [*later, stage._replace(share=0)] if is_cut_off and reserved else later
             save_report(journal, STAGES)
+            save_failures(journal)
 
     def _failed(self, stage):
         return [entry["name"] for entry in self._journal.entries("failed", stage.name)]
@@ -113,12 +114,15 @@ class Runner:
         return status is not None
 
     def _follow(self, stage, process, deadline):
-        """Print what happens, and return pytest's status, or None when time is up."""
-        shown = time.monotonic()
+        """Print and report what happens, and return pytest's status, or None when time is up."""
+        shown = reported = time.monotonic()
         while (now := time.monotonic()) < deadline:
             with suppress(subprocess.TimeoutExpired):
                 return process.wait(min(0.2, deadline - now))
             self._print_failures()
+            if now - reported > _REPORT_EVERY:
+                save_report(self._journal, STAGES)
+                reported = now
             if now - shown > _PROGRESS_EVERY:
                 self._print_progress(stage)
                 shown = now

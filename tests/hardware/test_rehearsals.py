@@ -67,9 +67,9 @@ def test_a_kill_loses_nothing_and_later_runs_repeat_nothing(tmp_path):
         env=os.environ | planted("sine hang") | {"PYTHONPATH": python_path(ROOT)},
         stdout=subprocess.DEVNULL,
     )
-    log, hung = tmp_path / "log.txt", None
+    log, report, hung = tmp_path / "log.txt", tmp_path / "report.md", None
     try:
-        while not (hung and len(outcomes(tmp_path)) == 2):
+        while not (hung and report.exists() and "| full | 1 | 1 | 0 | 1 |" in report.read_text()):
             assert process.poll() is None
             time.sleep(0.1)
             hung = log.exists() and re.search(r"hanging: (\d+) (\d+)\n", log.read_text())
@@ -94,7 +94,7 @@ def test_a_kill_loses_nothing_and_later_runs_repeat_nothing(tmp_path):
     assert hardware(tmp_path, "--failed", "--stages", "full").returncode == 0
     assert outcomes(tmp_path, after=3) == [("sin-float32", "passed")]
     assert (tmp_path / "failures.txt").read_text() == ""
-    assert "| full | 3 | 0 | 0 | 0 |" in (tmp_path / "report.md").read_text()
+    assert "| full | 3 | 0 | 0 | 0 |" in report.read_text()
 
 
 @pytest.mark.llvmpipe
@@ -143,6 +143,11 @@ def test_the_shader_tests_and_the_benchmark(tmp_path):
 def test_a_software_renderer_is_not_taken_for_a_gpu(tmp_path):
     done = run_python("-m", "tests.hardware", "--output", tmp_path)
     assert done.returncode == 1 and "That is a software renderer" in done.stderr
+
+
+def test_a_misspelt_test_file_leaves_the_folder_free(tmp_path):
+    assert "there is no tests/opps" in hardware(tmp_path, "--tests", "tests/opps").stderr
+    assert not any(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize(

@@ -26,10 +26,9 @@ def opened(row):
     return pickle.loads(base64.b64decode(row["pickle"]))
 
 
-@pytest.fixture(params=["cpu", "gl"])
-def backend(request):
-    is_cpu = request.param == "cpu"
-    with gl.Backend("cpu") if is_cpu else request.getfixturevalue("packed_backend") as backend:
+@pytest.fixture(params=["cpu", "packed"])
+def backend(request, shared_backends):
+    with shared_backends(request.param) as backend:
         yield backend
 
 
