@@ -38,10 +38,10 @@ _SHORT_AXIS = 8  # NumPy's loop along so few elements is slower than one call a 
 _MANY = 4096  # elements, from which that shows
 _SHORT_ROW = 256
 _BRANCHES = 32  # of the tree that sums an outer axis
-_VIEW_BLOCK_ELEMENTS = 1 << 19  # a view's blocks are read where they are, and only once
+_VIEW_BLOCK_ELEMENTS = 1 << 19  # of a view, which is read where it is, or of bools
 _COPY_LIMIT = 1 << 18
 _FOLD_NANOSECONDS = 0.05  # an element
-_STRETCH = 1024  # BLAS spreads so many terms over enough partial sums to round little
+_STRETCH = 128  # as in NumPy's pairwise sum; longer ones round more than that does
 _ONES = {dtype: np.ones(_STRETCH, dtype) for dtype in (FLOAT32, FLOAT64)}
 
 _Best: TypeAlias = tuple[Array, Array]  # the extreme values, and their positions
@@ -151,7 +151,9 @@ class _Lines:
             self.order = order = [next(ascending) if at in self.folded else at for at in order]
         # `argmax` copies a block unless its lines are contiguous.
         is_copied = in_order and order[-1] not in self.folded
-        if chain.is_view and chain.varying[0] == chain.every_axis and not is_copied:
+        is_read_in_place = chain.is_view and chain.varying[0] == chain.every_axis
+        is_one_test = chain.dtype == BOOL and chain.tape.is_streamed and not chain.lookups
+        if (is_read_in_place or is_one_test) and not is_copied:
             limit = _VIEW_BLOCK_ELEMENTS
         # Long rows of results are cut, so that a block folds many rows and leaves little to merge.
         room = limit // min(limit, _BRANCHES, prod(shape[axis] for axis in self.folded))
@@ -238,7 +240,7 @@ def _suits_blas(array: Array, axis: int, dtype: DType) -> bool:
 
 
 def _by_dot_products(lines: Array, squares: bool) -> Array:
-    """Sum each line, or its squares. BLAS sums short stretches, twice as fast as NumPy does."""
+    """Sum each line, or its squares. BLAS sums short stretches, faster than NumPy does."""
     cut = lines.shape[-1] - lines.shape[-1] % _STRETCH
     whole = lines[..., :cut].reshape(*lines.shape[:-1], cut // _STRETCH, _STRETCH)
     stretches, rest = (

@@ -105,6 +105,14 @@ def test_sums_and_norms_of_long_lines_round_little(shape, dtype):
     np.testing.assert_allclose(gl.linalg.vector_norm(x, axis=-1).numpy(), squares**0.5, error)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_sums_of_equal_terms_drift_no_more_than_numpys(dtype):
+    terms = np.abs(NORMAL[:30]).astype(dtype)
+    lines, exact = np.repeat(terms[:, None], 1 << 15, 1), terms * (1 << 15)
+    ours, numpys = gl.sum(gl.asarray(lines), axis=1).numpy(), lines.sum(1)
+    assert np.abs(ours / exact - 1).sum() <= 1.25 * np.abs(numpys / exact - 1).sum()
+
+
 @pytest.mark.parametrize(
     ("name", "keys"), [("min", "doubles"), ("max", "ints"), ("sum", "longs"), ("all", "bytes")]
 )
