@@ -1,7 +1,7 @@
 """Runs NPBench's NumPy programs with only their import changed, and compares the results.
 
 python -m benchmarks.npbench CHECKOUT [NAME ...], with a checkout of github.com/spcl/npbench.
-With --rounds, each is then timed beside NumPy, until its results are computed, as NPBench times them.
+With --rounds, each is then timed beside NumPy until its results are computed, as NPBench does.
 """
 
 import argparse

@@ -93,3 +93,12 @@ def test_on_a_gpu_a_loop_moves_to_the_device_and_stays(step, new_backend, monkey
         assert (last.cpu_kernels, last.downloads) == (moved.cpu_kernels, 0)
         assert last.uploads - moved.uploads <= 2 * (step is shuffled)  # its indices
         np.testing.assert_allclose(np.asarray(u), expected, 1e-5)
+
+
+@pytest.mark.usefixtures("everything_waits")
+def test_a_long_line_is_partitioned_on_either_side(any_backend):
+    values = np.random.default_rng(2).permutation(2000).astype(np.float32)
+    x = gnp.array(values)
+    for found in (gnp.partition(x, [7, -3]), x[gnp.argpartition(x, [7, -3])]):
+        found = np.asarray(found)
+        assert (found[7], found[-3], found[:7].max(), found[-2:].min()) == (7, 1997, 6, 1998)

@@ -179,7 +179,7 @@ def test_every_method_takes_numpys_parameters(kind):
         (lambda: np.random.poisson(np.nan), "lam must be from 0"),
         (lambda: np.random.binomial(5, np.array([0.5, 2])).numpy(), "p must be from 0 to 1"),
         (lambda: np.random.triangular(0, 3, 2), "right - mode"),
-        (lambda: np.random.set_state(numpy.random.get_state()), "not from get_state"),
+        (lambda: np.random.set_state(numpy.random.get_state()), "NumPy.s own"),
     ],
 )
 def test_bad_parameters(on_numpy, call, message):
