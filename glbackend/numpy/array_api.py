@@ -11,7 +11,6 @@ import numpy as np
 
 from glbackend import numpy as namespace
 from glbackend.array.tensor import Tensor
-from glbackend.numpy._boundary import entered
 
 
 @cache
@@ -24,7 +23,7 @@ def __getattr__(name: str) -> Any:
 
     @wraps(found, updated=())
     def function(*arguments: Any, **options: Any) -> Any:
-        result = entered(found, *arguments, **options)
+        result = found(*arguments, **options)
         return (
             namespace.asarray(result)
             if isinstance(result, Tensor | np.generic) and not result.ndim

@@ -165,7 +165,7 @@ xp.where(x > 0, xp.arange(len(x)), -1); xp.argsort(x)[xp.argsort(x)]; xp.clip(x.
 """),
 )
 def test_those_of_known_range_are_stored_in_32_bits(xp, line, packed_backend):
-    x = xp.asarray(FLOATS)
+    x = xp.asarray(FLOATS, copy=True)
     before = packed_backend.stats().bytes_live
     found = eval(line, {"xp": xp, "x": x})
     gl.realize(found)

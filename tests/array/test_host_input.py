@@ -130,7 +130,7 @@ def test_a_tensor_shares_no_memory_with_its_source_or_its_results(new_backend, m
         x = backend.asarray(source)
         pending = x + source
         source[...] = 0
-        for result in (x.numpy(), np.asarray(x), pending.numpy()):
+        for result in (x.numpy(), np.array(x), pending.numpy()):
             result[...] = 0
         assert (x.tolist(), pending.tolist()) == (original.tolist(), (2 * original).tolist())
 
