@@ -86,7 +86,8 @@ def _is_suspicious(name: str, given: list[Any], made: list[Any], underflows: boo
         if not isinstance(x, Tensor | np.ndarray | np.generic) or not x.size:
             continue
         if x.dtype.kind in "fc":
-            limits, size = np.finfo(x.dtype), abs(x)
+            floats: Any = x
+            limits, size = np.finfo(floats.dtype), abs(floats)
             is_usual = size <= limits.max / 4
             if not (is_usual & (size >= limits.tiny * 4) if underflows else is_usual).all():
                 return True

@@ -39,7 +39,11 @@ _NEVER_AT_ONCE = {
     *("apply_along_axis", "apply_over_axes", "fromfunction", "piecewise", "mask_indices"),
 }
 # An array's elements must not depend on where it was made, and a bool's byte must be 0 or 1.
-_ZEROED: dict[Function, Function] = {np.empty: np.zeros, np.empty_like: np.zeros_like}
+_ON_HOST_AS: dict[Function, Function] = {
+    np.empty: np.zeros,
+    np.empty_like: np.zeros_like,
+    np.unique_values: lambda x, /: np.unique(x, equal_nan=False),  # sorted
+}
 # These run a user's code, which must find real scalars.
 _CALL_BACK = {np.apply_along_axis, np.apply_over_axes, np.fromfunction, np.piecewise}
 # A result with no axes is an array from these, and no scalar.
@@ -91,10 +95,10 @@ def _entered(written: Function, body: Callable[[Rules], Function], *originals: F
     original = originals[0]
     by_numpys_rules = with_numpys_order(original, body(NUMPY_RULES))
 
-    @wraps(written)
-    def function(*arguments: Any, **options: Any) -> Any:
+    def lazy(*arguments: Any, **options: Any) -> Any:
         return run(ndarray, by_numpys_rules, original, arguments, options)
 
+    function: Function = wraps(written)(lazy)
     if original.__name__ in _QUESTIONS:
         function = written
     elif original.__name__ not in _NEVER_AT_ONCE:
@@ -109,7 +113,7 @@ def _entered(written: Function, body: Callable[[Rules], Function], *originals: F
 
 def _at_once(original: Function, lazy: Function) -> Function:
     """Make a function that leaves small work on the host to NumPy's `original`."""
-    numpys, result_size = _ZEROED.get(original, original), RESULT_SIZES.get(original)
+    numpys, result_size = _ON_HOST_AS.get(original, original), RESULT_SIZES.get(original)
     numpys = getattr(numpys, "_implementation", numpys)
     names = [x.name for x in signature(lazy).parameters.values() if x.kind < x.VAR_POSITIONAL]
     names = names[1:] if names[:1] == ["rules"] else names

@@ -235,3 +235,7 @@ def test_ours_answers_where_numpy_lacks_an_argument_or_wraps(host_backend):
     assert gnp.sort(gnp.array([1, 3, 2]), descending=True).tolist() == [3, 2, 1]
     with warnings.catch_warnings(action="error"):
         assert gnp.quantile(gnp.array([-128, 127], "i1"), 0.25) == -64.25
+
+
+def test_unique_values_are_sorted_wherever_they_are_found(host_backend):
+    assert gnp.unique_values(gnp.array([2, 0, 9, 1, 0])).tolist() == [0, 1, 2, 9]
