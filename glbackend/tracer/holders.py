@@ -39,6 +39,7 @@ class Holder:
 
     setter: Any  # of the target, a key and a value
     deleter: Any
+    is_surveyable = False  # its object's `==` and `repr` read every place, in compiled code
     is_whole = False  # every place is followed, and so is how many there are
 
     def __init__(self, target: Any, name: str, label: str, role: Role) -> None:

@@ -31,6 +31,8 @@ _READ_ANY = {
 }
 _WRITE_ANY = {"setattr", "delattr", "__setattr__", "__delattr__"}
 _USE_ANY = {"vars", "__dict__"}
+# With these instructions and names, compiled code compares an object or makes text of it.
+_SURVEYS = {"COMPARE_OP", "CONTAINS_OP", "FORMAT_VALUE", "FORMAT_SIMPLE", "repr", "str", "format"}
 
 
 class Names:
@@ -42,7 +44,7 @@ class Names:
         self.typed: set[Step] = set()  # the values that are given to `type`
         self.imports: set[str] = set()
         self.attributes: set[str] = set()  # that are loaded or stored
-        self.reads_any = self.writes_any = False
+        self.reads_any = self.writes_any = self.surveys = False
 
     def add(self, other: "Names") -> None:
         for step, following in other.after.items():
@@ -53,6 +55,7 @@ class Names:
         self.imports |= other.imports
         self.reads_any |= other.reads_any
         self.writes_any |= other.writes_any
+        self.surveys |= other.surveys
 
     def uses(self, name: str) -> bool:
         """Whether the code loads a global or a builtin of this name."""
@@ -69,6 +72,7 @@ def names_in(code: CodeType) -> Names:
     names = Names()
     ops = [x for x in dis.get_instructions(code) if x.opname not in _PADDING]
     cells = {*code.co_cellvars, *code.co_freevars}
+    names.surveys = not _SURVEYS.isdisjoint([*code.co_names, *(op.opname for op in ops)])
     for at, op in enumerate(ops):
         if op.opname in _STORES:
             names.stored.add((_STORES[op.opname], op.argval))

@@ -26,6 +26,7 @@ from types import (
     MethodType,
     MethodWrapperType,
     ModuleType,
+    SimpleNamespace,
 )
 from typing import Any, NamedTuple
 
@@ -88,6 +89,8 @@ _READERS = {
 }
 # and those whose attributes are all followed.
 _READ_BY_THEIR_METHODS = {"RawConfigParser", "SectionProxy", "ABCPolyBase", "poly1d"}
+# Other processes and compiled code read and write these.
+_RAW_MEMORY = {"_CData", "SynchronizedBase", "BaseProxy", "SharedMemory", "ShareableList", "mmap"}
 _FILLS_CACHE = "it adds to an lru_cache"  # and then reads the result unseen
 _BOUND = (BuiltinMethodType, MethodWrapperType)
 _SLICE = "({0}.start, {0}.stop, {0}.step)"
@@ -225,6 +228,8 @@ class State:
     def _follow_places(self, holder: Holder) -> None:
         if isinstance(holder, Items) and holder.is_needed_whole(self.names):
             self._follow_whole(holder)
+        if holder.is_surveyable and self.names.surveys:
+            holder.is_exposed |= ANY in self.names.following(holder.routes)
         for key, step in holder.wanted(self.names):
             self._visit(holder, key, step)
 
@@ -342,6 +347,8 @@ class State:
             if not is_library(value.__name__):
                 self._packages.add(value.__name__.partition(".")[0])
                 self._module_namespace(vars(value)).has_attributes = True
+            elif value is sys:
+                self.follow(tuple(sys.argv), Place(f"tuple({name}.argv)", "sys.argv"))
             return
         source.require(f"type({name}) is {source.constant(kind)}", f"the type of {label}")
         if kind in PARTS:
@@ -405,6 +412,8 @@ class State:
             expression = f"{name}.__dict__" if is_plain else self.source.call(attributes_of, name)
             holder = Namespace(attributes, self.source.read(expression), label, role)
             holder.has_attributes, holder.is_open = True, is_open
+            if isinstance(value, SimpleNamespace):
+                holder.is_surveyable, holder.routes = True, known.routes
             self.holders[id(attributes)] = holder
         if is_open and slot_names(type(value)):
             self.holders[-id(value)] = Slots(value, name, label, role)
@@ -430,6 +439,8 @@ class State:
         if place.step != ANY and isinstance(value, IOBase) and not value.closed:
             self.once = f"it reads the file {label}" if value.readable() else self.once
         classes = {x.__name__ for x in kind.__mro__ if _is_pythons_or_numpys(x)}
+        if classes & _RAW_MEMORY:
+            self.once = f"it uses {label}, which code outside Python may change"
         if readers := [_READERS[x] for x in classes & _READERS.keys()]:
             self.follow(readers[0](value), Place(source.call(readers[0], name), label))
         elif kind in (attrgetter, methodcaller):

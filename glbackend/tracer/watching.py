@@ -27,6 +27,7 @@ _OUTSIDE = {
     *("urandom", "uuid1", "uuid4", "input", "recv", "exists", "is_file", "isfile", "listdir"),
     *("open", "read", "readline", "readlines", "readinto", "read_text", "read_bytes", "read_csv"),
     *("load", "loadtxt", "genfromtxt", "fromfile", "imread", "import_module", "__subclasses__"),
+    *("dump", "dumps", "getcwd", "cwd", "getpid", "stat", "getsize", "getmtime", "glob", "scandir"),
 }
 # The packages, and their functions, that give work to other threads or take it from them.
 _THREADS = {"threading", "concurrent", "multiprocessing", "queue"}

@@ -4,13 +4,18 @@ import argparse
 import configparser
 import contextvars
 import cProfile
+import ctypes
 import datetime
 import enum
 import functools
 import io
 import itertools
+import json
 import logging
+import mmap
+import multiprocessing
 import os
+import pickle
 import queue
 import random
 import sys
@@ -284,6 +289,49 @@ def test_a_file_is_read_at_each_call(read, tmp_path):
     for gain in (2, 3, 4):
         path.write_text(str(gain))
         assert jitted(gl.ones(1)).item() == gain
+
+
+def test_the_command_line_is_read_at_each_call(monkeypatch):
+    jitted = gl.jit(lambda x: x * float(sys.argv[1]))
+    for gain in (2, 3, 4):
+        monkeypatch.setattr(sys, "argv", ["program", str(gain)])
+        assert jitted(gl.ones(1)).item() == gain
+
+
+@pytest.mark.parametrize("make", [ctypes.c_int, lambda n: multiprocessing.Value("i", n)])
+def test_raw_memory_is_read_and_written_at_each_call(make):
+    gain = make(0)
+
+    @gl.jit
+    def step(x):
+        gain.value += 1
+        return x * gain.value
+
+    assert [step(gl.ones(1)).item() for _ in range(3)] == [1, 2, 3]
+
+
+def test_a_mapped_file_is_read_at_each_call():
+    with mmap.mmap(-1, 1) as memory:
+        jitted = gl.jit(lambda x: x * memory[0])
+        for memory[0] in (2, 3, 4):
+            assert jitted(gl.ones(1)).item() == memory[0]
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda x: pickle.loads(pickle.dumps(x)).gain,
+        lambda x: len(json.dumps(x, default=vars)),
+        lambda x: len(repr(x)),
+        lambda x: len(f"{x}"),
+        lambda x: x == types.SimpleNamespace(gain=30),
+    ],
+)
+def test_attributes_that_compiled_code_reads(read):
+    settings = types.SimpleNamespace()
+    jitted = gl.jit(lambda x: x * read(settings))
+    for settings.gain in (2, 30, 400, 30):
+        assert jitted(gl.ones(1)).item() == read(settings)
 
 
 def test_a_draw_from_pytorchs_generator_is_refused():
