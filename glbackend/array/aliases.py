@@ -30,15 +30,11 @@ class Conversion(NamedTuple):
     write: Callable[[Node, Node], Node]
 
 
-class Alias(Storage):
-    """It holds nothing: each read converts the source's value as of then."""
+class Derived(Storage):
+    """It holds nothing, and shows the elements of the tensor `source`."""
 
-    __slots__ = ("conversion", "source")
-
-    def __init__(self, source: TensorBase, conversion: Conversion) -> None:
-        self.source, self.conversion = source._view(source._strided), conversion
-        value = conversion.read(Node(source.shape, source.dtype))
-        self.base, self.waiting = Node(value.shape, value.dtype), ()
+    __slots__ = ("source",)
+    source: TensorBase
 
     @property
     def root(self) -> Storage:
@@ -52,6 +48,17 @@ class Alias(Storage):
     def born_in(self) -> object:  # type: ignore[override]
         """Any trace may use it as it is, since the source is read through its shadow."""
         return getattr(active.get(), "identity", None)
+
+
+class Alias(Derived):
+    """Each read converts the source's value as of then."""
+
+    __slots__ = ("conversion",)
+
+    def __init__(self, source: TensorBase, conversion: Conversion) -> None:
+        self.source, self.conversion = source._view(source._strided), conversion
+        value = conversion.read(Node(source.shape, source.dtype))
+        self.base, self.waiting = Node(value.shape, value.dtype), ()
 
     def whole(self, engine: Engine) -> Node:
         return engine.admit(self.conversion.read(self.source._node))

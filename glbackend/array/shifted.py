@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from glbackend.array.aliases import Derived
 from glbackend.array.base import AnyTensor, TensorBase
 from glbackend.array.shadows import TensorTrace
-from glbackend.array.storage import Storage
 from glbackend.array.subscripts import axes_named, basic_layout, parse
 from glbackend.core.dtypes import INT32
 from glbackend.core.layout import Layout, contiguous, merged
@@ -26,27 +26,14 @@ from glbackend.runtime.engine import Engine
 _MAX_ELEMENTS = 1 << 30  # so that a position less a shift fits in 32 bits
 
 
-class Shifted(Storage):
+class Shifted(Derived):
     """Another storage's elements, moved on by `shift`, which is 0 in the traced call."""
 
-    __slots__ = ("shift", "source")
+    __slots__ = ("shift",)
 
     def __init__(self, source: TensorBase, shift: Any) -> None:
         self.source, self.shift = source, shift  # the source shows all of its storage
         self.base, self.waiting = Node(source.shape, source.dtype), ()
-
-    @property
-    def root(self) -> Storage:
-        return self.source._storage.root
-
-    @property
-    def version(self) -> int:  # type: ignore[override]
-        return self.source._storage.version
-
-    @property
-    def born_in(self) -> object:  # type: ignore[override]
-        """Any trace may use it as it is, since the source is read through its shadow."""
-        return getattr(active.get(), "identity", None)
 
     def view(self, engine: Engine, layout: Layout) -> Node:
         if not layout.size:

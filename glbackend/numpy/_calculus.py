@@ -19,6 +19,7 @@ from glbackend.numpy._joining import concatenate
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._rules import common_dtype, float_dtype, leave_to_numpy, ndim_of
 from glbackend.numpy._ufuncs import isnan
+from glbackend.ops.internal import FROM_PARTS
 
 
 def part(x: ndarray, axis: int, start: int | None, stop: int | None, step: int = 1) -> ndarray:
@@ -155,6 +156,9 @@ def interp(
 
 
 def _on_segment(at: ndarray, places: ndarray, values: ndarray, end: ndarray) -> ndarray:
+    if values.dtype.kind == "c":  # apart, or an infinity in one part would spoil the other
+        parts = [_on_segment(at, places, x, end)._node for x in (values.real, values.imag)]
+        return at._new(build.elementwise(FROM_PARTS, parts))
     ends = [build.cast(x._node, ordering.index_dtype(places.size)) for x in (end - 1, end)]
     x0, x1, y0, y1 = (at._new(build.gather(x._node, i)) for x in (places, values) for i in ends)
     slope = (y1 - y0) / (x1 - x0)

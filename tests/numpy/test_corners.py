@@ -17,6 +17,9 @@ np.imag(np.ones(2)[0])
 np.linspace(0, 5e-324 * 5, 10, endpoint=False)
 np.linspace(np.zeros(2), 5e-324 * 5, 10, endpoint=False)
 np.convolve([1, 2, 3], [1, 1], 1)
+np.interp([0.5, 1.5, 2.5], [0, 1, 2, 3], [1, 2 + 1j, np.inf, 4])
+np.hanning(1.0)
+np.bartlett(np.float32(0))
 np.broadcast_arrays(0, np.ones(2))[1].flags.writeable
 np.ones(3).flags == np.zeros(4).flags
 np.ones(3).flags == np.ones(6)[::2].flags
@@ -56,6 +59,11 @@ def test_numpys_exception(row, backend):
         eval(row, {"np": np})
     with pytest.raises(theirs.type):
         np.asarray(eval(row, {"np": gnp}))
+
+
+def test_shaders_interpolate_complex_parts_separately(packed_backend, needs_doubles):
+    found = gnp.interp([0.5, 1.5], [0, 1, 2], [1, 2 + 1j, np.inf])
+    assert found.tolist() == [1.5 + 0.5j, complex(np.inf, 0.5)]
 
 
 def test_a_view_as_a_subclass_is_refused(backend):
