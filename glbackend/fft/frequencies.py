@@ -21,8 +21,9 @@ def fftfreq(
     n: int, /, *, d: float = 1.0, dtype: DTypeLike | None = None, device: Backend | None = None
 ) -> Tensor:
     """The frequency of each element of the `fft` of `n` samples, `d` apart."""
-    index = arange(operator.index(n), device=device)
-    return _frequencies(where(index < (n + 1) // 2, index, index - int(n)), n, d, dtype)
+    n = operator.index(n)
+    index = arange(n, device=device)
+    return _frequencies(where(index < (n + 1) // 2, index, index - n), n, d, dtype)
 
 
 def rfftfreq(

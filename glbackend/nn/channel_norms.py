@@ -59,7 +59,8 @@ def group_norm(
 ) -> Tensor:
     """Normalizes each of `num_groups` runs of channels, in each member of the batch."""
     x, dtype, (weight, bias) = _prepared("group_norm", input, weight=weight, bias=bias)
-    if operator.index(num_groups) < 1 or x.shape[1] % num_groups:
+    num_groups = operator.index(num_groups)
+    if num_groups < 1 or x.shape[1] % num_groups:
         raise ValueError(f"group_norm cannot split {x.shape[1]} channels into {num_groups} groups")
     groups = reshape(x, (len(x), num_groups, prod(x.shape[1:]) // num_groups))
     result = reshape(standardized("group_norm", groups, (2,), eps), x.shape)

@@ -17,6 +17,7 @@ from glbackend.core.errors import UnsupportedError
 from glbackend.numpy._arguments import first_of
 from glbackend.numpy._boundary import inside, outermost, with_scalars
 from glbackend.numpy._calls import leaves, mapped
+from glbackend.numpy._counts import with_python_ints
 from glbackend.numpy._fallback import TRANSFERS, WRITE_TO_FIRST, answered_by_numpy
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._on_host import LAZY
@@ -71,7 +72,12 @@ def implements(original: Function, *aliases: Function) -> _Decorator:
     The body runs with the backend of its tensors, or of `device=`, as the default one. If it raises
     UnsupportedError, which it must do before it writes anything, NumPy answers the call.
     """
-    return lambda body: _entered(body, lambda rules: body, original, *aliases)
+
+    def decorate(written: Function) -> Any:
+        body = with_python_ints(written)
+        return _entered(written, lambda rules: body, original, *aliases)
+
+    return decorate
 
 
 def implements_by_rules(
@@ -83,8 +89,9 @@ def implements_by_rules(
     spare that tensor the doubles.
     """
 
-    def decorate(body: Function) -> Function:
-        function: Any = _entered(body, lambda rules: partial(body, rules), original)
+    def decorate(written: Function) -> Function:
+        body = with_python_ints(written)
+        function: Any = _entered(written, lambda rules: partial(body, rules), original)
         function.__signature__ = signature(partial(body, NUMPY_RULES))
         return function
 

@@ -85,6 +85,7 @@ def polyint(p: Any, m: int = 1, k: ArrayLike | None = None) -> Tensor:
 
 def _centred(size: int) -> ndarray:
     """`size` places from -1 to 1, or the middle alone."""
+    leave_to_numpy(dtype=isinstance(size, np.longdouble))
     return arange(1 - size, size, 2) / (size - 1) if size > 1 else zeros(int(size == 1))
 
 

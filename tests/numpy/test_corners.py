@@ -19,6 +19,7 @@ np.linspace(np.zeros(2), 5e-324 * 5, 10, endpoint=False)
 np.convolve([1, 2, 3], [1, 1], 1)
 np.interp([0.5, 1.5, 2.5], [0, 1, 2, 3], [1, 2 + 1j, np.inf, 4])
 np.hanning(1.0)
+np.hanning(np.longdouble(3))
 np.bartlett(np.float32(0))
 np.broadcast_arrays(0, np.ones(2))[1].flags.writeable
 np.ones(3).flags == np.zeros(4).flags
