@@ -56,10 +56,9 @@ from glbackend.numpy._index_tricks import (
     c_, mgrid, ogrid, r_,
 )
 from glbackend.numpy._inquiry import (
-    can_cast, common_type, iscomplexobj, isrealobj, isscalar, may_share_memory, ndim, result_type,
-    shape, shares_memory, size,
+    __array_namespace_info__ as __array_namespace_info__, can_cast, common_type, iscomplexobj,
+    isrealobj, isscalar, may_share_memory, ndim, result_type, shape, shares_memory, size,
 )
-from glbackend.numpy._inspection import __array_namespace_info__ as __array_namespace_info__
 from glbackend.numpy._joining import (
     append, array_split, block, column_stack, concat, concatenate, dsplit, dstack, hsplit, hstack,
     repeat, resize, roll, row_stack, split, stack, tile, unstack, vsplit, vstack,

@@ -1,6 +1,8 @@
 """Turns what NumPy calls array-like into arrays, with NumPy's dtypes."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import wraps
+from inspect import signature
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -135,3 +137,23 @@ def first_of(values: Iterable[Any], kinds: Any) -> Any:
 def _stacked(items: Iterable[Any], dtype: DType | None) -> ndarray:
     parts = [as_array(item, dtype) for item in items]
     return manipulation.stack(promoted(*parts))._as(ndarray)
+
+
+def with_python_ints(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a function get Python's ints where it is annotated so, since NumPy's may wrap."""
+    parameters = enumerate(signature(function).parameters.values())
+    ints = [(at, x) for at, x in parameters if x.annotation in (int, int | None)]
+    places, names = {at for at, x in ints if x.kind < x.VAR_POSITIONAL}, {x.name for _, x in ints}
+
+    @wraps(function)
+    def call(*arguments: Any, **options: Any) -> Any:
+        given = [_widened(x) if at in places else x for at, x in enumerate(arguments)]
+        named = {name: _widened(x) if name in names else x for name, x in options.items()}
+        return function(*given, **named)
+
+    return call if ints else function
+
+
+def _widened(value: Any) -> Any:
+    dtype = getattr(value, "dtype", INT64)
+    return int(value) if dtype != INT64 and dtype.kind in "iu" and not value.ndim else value

@@ -14,10 +14,9 @@ from glbackend.array.operands import is_scalar, kind_of
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import LONG_DTYPES, NUMPY_RULES, SINGLES, Rules, brings_64_bits
 from glbackend.core.errors import UnsupportedError
-from glbackend.numpy._arguments import first_of
+from glbackend.numpy._arguments import first_of, with_python_ints
 from glbackend.numpy._boundary import inside, outermost, with_scalars
 from glbackend.numpy._calls import leaves, mapped
-from glbackend.numpy._counts import with_python_ints
 from glbackend.numpy._fallback import TRANSFERS, WRITE_TO_FIRST, answered_by_numpy
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._on_host import LAZY

@@ -1,14 +1,16 @@
-"""Questions about arrays that need none of their values."""
+"""Questions about arrays, and about the namespace, that need no values."""
 
 from typing import Any
 
 import numpy as np
 
+from glbackend.api.inspection import Info
 from glbackend.array.aliases import Alias
+from glbackend.array.backend import Backend
 from glbackend.array.borrowed import numpys_own
 from glbackend.array.shifted import as_compared
 from glbackend.array.tensor import Tensor
-from glbackend.core.dtypes import DType
+from glbackend.core.dtypes import COMPLEX128, FLOAT64, DType
 from glbackend.core.layout import Shape
 from glbackend.graph.scalars import TracedScalar
 from glbackend.numpy._arguments import ArrayLike
@@ -108,3 +110,15 @@ def _overlaps(function: Function, a: Any, b: Any, max_work: Any) -> bool:
     layouts = a._strided, b._strided
     arrays = [np.ndarray(x.shape, np.uint8, block, x.offset, x.strides) for x in layouts if x.size]
     return len(arrays) == 2 and function(*arrays, max_work)
+
+
+class _NumpyInfo(Info):
+    def default_dtypes(self, *, device: Backend | None = None) -> dict[str, DType]:
+        """List the dtypes of Python's numbers and of indices, which are NumPy's."""
+        floats = {"real floating": FLOAT64, "complex floating": COMPLEX128}
+        return super().default_dtypes(device=device) | floats
+
+
+def __array_namespace_info__() -> Info:
+    """Make an object that tells the namespace's capabilities, devices and dtypes."""
+    return _NumpyInfo()
