@@ -8,7 +8,7 @@ example: .venv/.photo
 	$(BIN)/python examples/grade_photo.py $(ARGS)
 
 test: .venv/.test
-	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 $(ARGS)
+	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 $(or $(ARGS),-m "not slow")
 
 lint: .venv/.lint
 	$(BIN)/ruff check .

@@ -208,6 +208,13 @@ def auto_prefers_shaders(monkeypatch, everything_waits):
     monkeypatch.setattr(placement.Placer, "only_place", place)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Count every test in a browser as slow."""
+    for item in filter(chromium.runs_in_browser, items):
+        item.add_marker(pytest.mark.slow)
+
+
 def pytest_terminal_summary(terminalreporter):
     """One line for each reason to skip: `-rs` prints one for each test, and buries them."""
     skipped = terminalreporter.stats.get("skipped", [])

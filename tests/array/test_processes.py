@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.processes import linux_only, run_python
 
+pytestmark = pytest.mark.slow
+
 PRELUDE = """
 import multiprocessing, os, signal, sys, threading, warnings
 import numpy as np

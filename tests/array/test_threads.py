@@ -123,6 +123,7 @@ def test_backends_closed_or_dropped_leak_no_thread_or_file(new_backend):
 
 @linux_only
 @pytest.mark.llvmpipe  # whose textures and contexts are in the process's resident memory
+@pytest.mark.slow
 def test_300_backends_closed_or_dropped_leak_nothing(new_backend):
     finished = run_python("-c", "from tests.array.test_threads import *; print(open_many(300))")
     assert finished.returncode == 0, finished.stderr

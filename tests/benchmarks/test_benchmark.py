@@ -21,6 +21,7 @@ def engines(monkeypatch):
 
 
 @pytest.mark.parametrize("workload", WORKLOADS + NETWORKS, ids=lambda workload: workload.name)
+@pytest.mark.slow
 def test_glbackend_and_numpy_do_the_same_work(workload, engines):
     row = compare(workload, workload.only_size or 1 << 12, engines, rounds=1)
     assert row.failures == {}

@@ -13,6 +13,8 @@ from examples import resnet
 from examples.photos import load_photo
 from tests.support.processes import NO_DRIVER, linux_only, run_python
 
+pytestmark = pytest.mark.slow
+
 CLASSIFY, EMBED = "examples/classify_image.py", "examples/run_onnx.py"
 MAX_PROGRAMS = 40
 

@@ -18,6 +18,8 @@ from glbackend.glsl.storage import Target
 from glbackend.graph.plan import plan
 from glbackend.qualification.op_cases import cases, wide_cases
 
+pytestmark = pytest.mark.slow
+
 CPU = gl.Backend("cpu")
 WITH_DOUBLES = GPU._replace(doubles=True)
 

@@ -50,6 +50,7 @@ def results():
     yield from (gl.ndimage.rotate(x, 30), gl.ndimage.gaussian_filter(x, 1))
 
 
+@pytest.mark.slow
 def test_doubles_are_taken_apart_and_floats_are_chosen_only_by_their_words(
     tmp_path, everything_waits
 ):

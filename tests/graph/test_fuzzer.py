@@ -6,6 +6,8 @@ from glbackend.core.layout import Layout
 from glbackend.glsl import sources
 from tests.fuzzer.campaign import Campaign
 
+pytestmark = pytest.mark.slow
+
 
 def test_shaders_agree_with_numpy(new_backend):
     campaign = Campaign()

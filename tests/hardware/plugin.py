@@ -14,6 +14,7 @@ import pytest
 
 from tests.hardware.journal import Journal
 from tests.hardware.mismatch import worst_element
+from tests.support.chromium import runs_in_browser
 
 # The folders whose faults matter most come first, in case time runs out.
 _FIRST = ["ops", "gpu", "glsl", "graph", "api", "runtime", "array", "nn", "fft", "random"]
@@ -45,8 +46,7 @@ def runs_shaders(item):
     """Check that a test takes a backend, and is neither its NumPy variant nor a browser's test."""
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
     on_numpy = any(isinstance(value, str) and value == "cpu" for value in parameters.values())
-    in_browser = "page" in item.fixturenames and "page" not in parameters
-    return "shared_backends" in item.fixturenames and not in_browser and not on_numpy
+    return "shared_backends" in item.fixturenames and not runs_in_browser(item) and not on_numpy
 
 
 def _rank(item):

@@ -17,7 +17,7 @@ from tests.hardware.mismatch import worst_element
 from tests.support.arrays import assert_same_bits, assert_within_ulp
 from tests.support.processes import ROOT, linux_only, python_path, run_python
 
-pytestmark = linux_only
+pytestmark = [pytest.mark.slow, linux_only]
 
 COMMAND = ["-m", "tests.hardware", "--rehearse", "--workers", "1"]
 # In the order in which they run.

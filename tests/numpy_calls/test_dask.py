@@ -13,6 +13,8 @@ import glbackend as gl
 from tests.support.arrays import assert_same
 from tests.support.processes import ROOT, run_python
 
+pytestmark = pytest.mark.slow
+
 X = np.random.default_rng(0).normal(size=(8, 6)).astype(np.float32)
 
 # Every Python process of the example runs this first. It notes each address, and stops any other

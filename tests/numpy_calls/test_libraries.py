@@ -13,6 +13,8 @@ from sklearn.metrics import pairwise
 
 import glbackend as gl
 
+pytestmark = pytest.mark.slow
+
 rng = np.random.default_rng(0)
 X = rng.normal(size=(20, 4)).astype(np.float32)
 Y = (X @ [1, 2, 3, 4] + rng.normal(size=20)).astype(np.float32)

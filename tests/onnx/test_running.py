@@ -262,6 +262,7 @@ def test_many_shapes_keep_few_copies_of_the_filters(new_backend):
     assert backend.stats().bytes_live <= 3.5 * filters.nbytes
 
 
+@pytest.mark.slow
 def test_a_sample_of_onnxs_node_tests(packed_backend, shared_backends):
     cases = node_suite.cases()
     for name in SAMPLE.split():

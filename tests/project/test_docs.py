@@ -38,6 +38,7 @@ def each(pages):
 
 
 @each([page for page in PAGES if script(page)])
+@pytest.mark.slow
 def test_the_python_runs_from_top_to_bottom(page, tmp_path, shared_backends):
     shared_backends("packed")  # skips if there is no driver
     path = tmp_path / f"{page.stem}_page.py"  # with a suffix, since numpy.py would hide NumPy

@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.processes import ROOT, run_python
 
+pytestmark = pytest.mark.slow
+
 HERE = Path(__file__).parent
 PROGRAMS = {path.stem: path for path in sorted((HERE / "programs").glob("*.txt"))}
 UPGRADES = tomllib.loads((HERE / "upgrades.toml").read_text(encoding="utf-8")).get("upgrade", [])

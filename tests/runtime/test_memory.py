@@ -128,6 +128,7 @@ def footprint(backend):
     return len(gc.get_objects()), stats.bytes_live + stats.bytes_pooled, stats.programs
 
 
+@pytest.mark.slow
 def test_a_long_chain_that_is_never_read_stays_level(any_backend):
     steps, a, b = 10_000, gl.asarray([1, -1, 3], gl.int32), gl.asarray([1, 2, 3], gl.int32)
     x, marks = gl.zeros(3, dtype=gl.int32), []
@@ -150,6 +151,7 @@ def clear_bounded_caches():
     gc.collect()
 
 
+@pytest.mark.slow
 def test_changing_shapes_stay_level(new_backend, monkeypatch):
     monkeypatch.setattr("glbackend.runtime.structures.MAX_PLANS", 16)
     backend, random = new_backend(), np.random.default_rng(0)

@@ -66,6 +66,7 @@ def test_errors_are_read_once_a_replay_and_not_once_a_launch(new_backend, monkey
 
 
 @pytest.mark.parametrize("error", ["GL_INVALID_OPERATION", "GL_OUT_OF_MEMORY"])
+@pytest.mark.slow
 def test_a_gl_error_anywhere_in_a_replay_raises_or_is_retried(new_backend, monkeypatch, error):
     backend, driver = new_backend(), Driver(monkeypatch)
     w, state, kept = backend.asarray(W), backend.asarray(X), []

@@ -169,3 +169,9 @@ def _decode(message):
         return np.frombuffer(stream.read(value["bytes"]), dtype)
 
     return json.loads(stream.readline(), object_hook=revive)
+
+
+def runs_in_browser(item):
+    """Check that a test takes the fixture `page`, and not a parameter of that name."""
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    return "page" in item.fixturenames and "page" not in parameters

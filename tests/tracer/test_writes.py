@@ -306,6 +306,7 @@ def test_an_interrupt_anywhere_leaves_all_of_the_writes_or_none():
     assert rng.random(1).item() == [twin.random(1) for _ in range(state.n + 1)][-1].item()
 
 
+@pytest.mark.slow
 def test_dropped_objects_are_freed(any_backend):
     class Layer(Simulation):
         @gl.jit
