@@ -4,7 +4,11 @@
 
 struct Try { D normal; D share; D threshold; };
 
-Stream own_stream() { return stream_of(key_low(0), key_high(0), draw_low(0), draw_high(0)); }
+// Depending on `texel` moves the rounds' keys out of a GPU's scalar registers, which the constants fill.
+Stream own_stream(int texel) {
+    Stream stream = stream_of(key_low(0), key_high(0), draw_low(0), draw_high(0));
+    return Stream(stream.key | uint(texel & u_zero), stream.draw | uint(texel & u_zero));
+}
 
 Try try_at(Stream stream, int texel, int number) {
     uint part = first_lane(first_part(0)) + uint(number * PARTS_A_TRY);

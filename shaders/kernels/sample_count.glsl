@@ -32,7 +32,8 @@ D rise(D z, D by) {
 
 void kernel(ivec2 position) {
     int texel = texel_at(position);
-    D share = try_at(own_stream(), texel, 0).share;
+    Stream stream = own_stream(texel);
+    D share = try_at(stream, texel, 0).share;
 #if BINOMIAL
     D n = parameter(texel), p = probability(texel);
     D mean = n * p, odds = quick_divide(p, 1.0 - p);
@@ -57,7 +58,7 @@ void kernel(ivec2 position) {
 #endif
     B waiting = both(invert(is_small), is_finite(mean));
     for (int number = 0; number < MAX_TRIES && any_lane(waiting); number++) {
-        Try attempt = try_at(own_stream(), texel, number);
+        Try attempt = try_at(stream, texel, number);
         D edge = at_most(attempt.share, 1.0 - attempt.share);
         D place = (quick_divide(2.0 * a, edge) + b) * (attempt.share - 0.5) + centre;
         D count = whole_part(place), by = opaque(count - mode);

@@ -5,9 +5,7 @@ void kernel(ivec2 position) {
     D scale = parameter(texel) - 1.0lf / 3.0lf;
     D held = at_most(scale, D(1e36lf));  // past this, every result rounds to `scale`
     D spread = quick_divide(D(1.0), 3.0 * quick_sqrt(held));
-    // This moves the rounds' keys out of a GPU's scalar registers, which the constants fill.
-    Stream stream = own_stream();
-    stream = Stream(stream.key | uint(texel & u_zero), stream.draw | uint(texel & u_zero));
+    Stream stream = own_stream(texel);
     D result = scale;
     B waiting = is_finite(scale);
     for (int number = 0; number < MAX_TRIES && any_lane(waiting); number++) {
