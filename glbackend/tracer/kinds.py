@@ -1,9 +1,11 @@
 """Sorts Python's objects by what a trace can know of them."""
 
 import gc
+import sys
 from collections import ChainMap, Counter, OrderedDict, UserDict, UserList, defaultdict, deque
 from collections.abc import Iterable
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial, partialmethod
+from operator import methodcaller
 from types import (
     BuiltinFunctionType,
     CellType,
@@ -31,6 +33,29 @@ _RECORDS = {
 _RECORD_MODULES = ("abc", "argparse", "collections.abc", "typing")
 _IS_HEAP_TYPE = 1 << 9  # which a class that is written in C mostly is not
 
+# The attributes that make up each of these, and never change.
+PARTS: dict[type, tuple[str, ...]] = {
+    MethodType: ("__func__", "__self__"),
+    partial: ("func", "args", "keywords"),
+    slice: ("start", "stop", "step"),
+    property: ("fget", "fset"),
+    staticmethod: ("__func__",),
+    classmethod: ("__func__",),
+    partialmethod: ("func", "args", "keywords"),
+    cached_property: ("func",),
+    **dict.fromkeys(map(type, ({}.keys(), {}.values(), {}.items())), ("mapping",)),
+}
+# Classes of libraries, by name so that none is imported: how to read what these keep inside,
+READERS = {
+    "Event": methodcaller("is_set"),
+    "ContextVar": methodcaller("get", None),
+    "Logger": methodcaller("getEffectiveLevel"),
+}
+# and those whose attributes are all followed.
+READ_BY_THEIR_METHODS = {"RawConfigParser", "SectionProxy", "ABCPolyBase", "poly1d"}
+# Other processes and compiled code read and write these.
+RAW_MEMORY = {"_CData", "SynchronizedBase", "BaseProxy", "SharedMemory", "ShareableList", "mmap"}
+
 
 def is_users(kind: type) -> bool:
     """Tell whether a class is written in Python, and is no library's."""
@@ -50,6 +75,13 @@ def is_record(kind: type) -> bool:
         base in _RECORDS or base.__module__ in _RECORD_MODULES or is_users(base)
         for base in kind.__mro__
     )
+
+
+def standard_classes(kind: type) -> set[str]:
+    """Name those of a class's bases that are Python's or NumPy's."""
+    packages = ((x, str(x.__module__).partition(".")[0]) for x in kind.__mro__)
+    standard = sys.stdlib_module_names | {"numpy"}
+    return {x.__name__ for x, package in packages if package in standard and is_library(package)}
 
 
 def is_value(value: Any) -> bool:

@@ -4,6 +4,7 @@ import dis
 import re
 from collections import defaultdict
 from functools import lru_cache
+from importlib.util import resolve_name
 from types import CodeType
 from typing import Any, TypeAlias
 
@@ -99,6 +100,13 @@ def names_in(code: CodeType) -> Names:
         elif op.opname == "MATCH_CLASS":
             names.reads_any = True
     return names
+
+
+def imported(names: Names, scope: dict[str, Any]) -> set[str]:
+    """Name the modules that some code's import statements lead to."""
+    package = scope.get("__package__")
+    found = {resolve_name(x, package) for x in names.imports if package or x[0] != "."}
+    return found | {name.partition(".")[0] for name in found}
 
 
 def _loads_local(op: dis.Instruction) -> bool:

@@ -12,8 +12,6 @@ import weakref
 from collections import defaultdict, deque
 from dataclasses import is_dataclass
 from enum import Enum
-from functools import cached_property, partial, partialmethod
-from importlib.util import resolve_name
 from inspect import unwrap
 from io import IOBase
 from operator import attrgetter, is_, methodcaller
@@ -23,7 +21,6 @@ from types import (
     FrameType,
     FunctionType,
     MappingProxyType,
-    MethodType,
     MethodWrapperType,
     ModuleType,
     SimpleNamespace,
@@ -54,7 +51,11 @@ from glbackend.tracer.inlining import UntraceableError
 from glbackend.tracer.inputs import Inputs, is_foreign_array
 from glbackend.tracer.kinds import (
     CACHE,
+    PARTS,
     PLAIN,
+    RAW_MEMORY,
+    READ_BY_THEIR_METHODS,
+    READERS,
     attributes_of,
     cached,
     is_number,
@@ -62,35 +63,14 @@ from glbackend.tracer.kinds import (
     is_users,
     is_value,
     slot_names,
+    standard_classes,
 )
-from glbackend.tracer.names import ANY, Names, Step, names_in
+from glbackend.tracer.names import ANY, Names, Step, imported, names_in
 from glbackend.tracer.snapshots import Snapshot
 from glbackend.tracer.source import Miss, Source
 from glbackend.tracer.unrepeatable import DRAWS, Unrepeatable
 from glbackend.tracer.watching import is_library
 
-# The attributes that make up each of these, and never change.
-PARTS: dict[type, tuple[str, ...]] = {
-    MethodType: ("__func__", "__self__"),
-    partial: ("func", "args", "keywords"),
-    slice: ("start", "stop", "step"),
-    property: ("fget", "fset"),
-    staticmethod: ("__func__",),
-    classmethod: ("__func__",),
-    partialmethod: ("func", "args", "keywords"),
-    cached_property: ("func",),
-    **dict.fromkeys(map(type, ({}.keys(), {}.values(), {}.items())), ("mapping",)),
-}
-# Classes of libraries, by name so that none is imported: how to read what these keep inside,
-_READERS = {
-    "Event": methodcaller("is_set"),
-    "ContextVar": methodcaller("get", None),
-    "Logger": methodcaller("getEffectiveLevel"),
-}
-# and those whose attributes are all followed.
-_READ_BY_THEIR_METHODS = {"RawConfigParser", "SectionProxy", "ABCPolyBase", "poly1d"}
-# Other processes and compiled code read and write these.
-_RAW_MEMORY = {"_CData", "SynchronizedBase", "BaseProxy", "SharedMemory", "ShareableList", "mmap"}
 _FILLS_CACHE = "it adds to an lru_cache"  # and then reads the result unseen
 _BOUND = (BuiltinMethodType, MethodWrapperType)
 _SLICE = "({0}.start, {0}.stop, {0}.step)"
@@ -150,7 +130,7 @@ class State:
             for function in gc.get_referrers(code):
                 if type(function) is FunctionType:
                     self.follow(function, Place(self.source.weakly(function), code.co_name))
-        for name in _imported(names_in(code), scope):
+        for name in imported(names_in(code), scope):
             if (module := sys.modules.get(name)) is None:
                 self._unloaded.add(name)
             else:
@@ -438,10 +418,10 @@ class State:
         self.unrepeatable.note(value, label, place.step != ANY)
         if place.step != ANY and isinstance(value, IOBase) and not value.closed:
             self.once = f"it reads the file {label}" if value.readable() else self.once
-        classes = {x.__name__ for x in kind.__mro__ if _is_pythons_or_numpys(x)}
-        if classes & _RAW_MEMORY:
+        classes = standard_classes(kind)
+        if classes & RAW_MEMORY:
             self.once = f"it uses {label}, which code outside Python may change"
-        if readers := [_READERS[x] for x in classes & _READERS.keys()]:
+        if readers := [READERS[x] for x in classes & READERS.keys()]:
             self.follow(readers[0](value), Place(source.call(readers[0], name), label))
         elif kind in (attrgetter, methodcaller):
             self.names.reads_any = True
@@ -462,7 +442,7 @@ class State:
             self._attributes(
                 known, Role.STATE, is_open=is_users(kind) and not isinstance(value, Enum)
             )
-            if classes & _READ_BY_THEIR_METHODS:
+            if classes & READ_BY_THEIR_METHODS:
                 self.holders[id(attributes_of(value))].is_exposed = True
 
     def _follow_class(self, kind: type) -> None:
@@ -597,19 +577,7 @@ def _referent(proxy: Any) -> Any:
     return getattr(proxy.__repr__, "__self__", None)
 
 
-def _is_pythons_or_numpys(kind: type) -> bool:
-    package = str(kind.__module__).partition(".")[0]
-    return is_library(package) and (package == "numpy" or package in sys.stdlib_module_names)
-
-
 def _are_same(items: Any, before: Any) -> bool:
     if len(items) != len(before):
         return False
     return all(map(is_, items, before)) or all(map(is_same_value, items, before))
-
-
-def _imported(names: Names, scope: dict[str, Any]) -> set[str]:
-    """Name the modules that some code's import statements lead to."""
-    package = scope.get("__package__")
-    found = {resolve_name(x, package) for x in names.imports if package or x[0] != "."}
-    return found | {name.partition(".")[0] for name in found}
