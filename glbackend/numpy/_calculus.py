@@ -7,6 +7,7 @@ import numpy as np
 
 from glbackend import nn
 from glbackend.api import searching, utility
+from glbackend.array.arguments import apply
 from glbackend.array.reductions import Axes, chosen_axes
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import BOOL, FLOAT64, INEXACT, INT32, Rules
@@ -157,8 +158,8 @@ def interp(
 
 def _on_segment(at: ndarray, places: ndarray, values: ndarray, end: ndarray) -> ndarray:
     if values.dtype.kind == "c":  # apart, or an infinity in one part would spoil the other
-        parts = [_on_segment(at, places, x, end)._node for x in (values.real, values.imag)]
-        return at._new(build.elementwise(FROM_PARTS, parts))
+        parts = [_on_segment(at, places, x, end) for x in (values.real, values.imag)]
+        return as_array(apply(FROM_PARTS, *parts))
     ends = [build.cast(x._node, ordering.index_dtype(places.size)) for x in (end - 1, end)]
     x0, x1, y0, y1 = (at._new(build.gather(x._node, i)) for x in (places, values) for i in ends)
     slope = (y1 - y0) / (x1 - x0)

@@ -77,6 +77,14 @@ def _deleted(shape: Shape, x: Any, given: dict[str, Any]) -> Order:
     return order.normal(shape, [along, *others])
 
 
+def _unwrapped(shape: Shape, x: Any, given: dict[str, Any]) -> Order:
+    if np.lib.NumpyVersion(np.__version__) < "2.6.0":
+        return _kept(shape, x, given)
+    along = as_axis(given["axis"], len(shape))  # it is a ufunc's core axis, which comes last
+    others = [axis for axis in order.order_of(x) or range(len(shape)) if axis != along]
+    return order.normal(shape, [*others, along])
+
+
 def _taken_along(shape: Shape, x: Any, given: dict[str, Any]) -> Order:
     return order.named("K", given["indices"], shape)
 
@@ -90,7 +98,7 @@ def _all(rule: _Rule, module: Any, names: str) -> dict[Any, _Rule]:
 
 
 _RULES: dict[Any, _Rule] = {
-    **_all(_kept, np, "angle diff gradient iscomplex nan_to_num partition sinc sort unwrap"),
+    **_all(_kept, np, "angle diff gradient iscomplex nan_to_num partition sinc sort"),
     **_all(_kept, np, "cumprod cumsum cumulative_prod cumulative_sum nancumprod nancumsum"),
     **_all(_kept, np.fft, "fft ifft rfft irfft hfft ihfft fftshift ifftshift"),
     **_all(_kept, np.fft, "fft2 ifft2 rfft2 irfft2 fftn ifftn rfftn irfftn"),
@@ -109,10 +117,12 @@ _RULES: dict[Any, _Rule] = {
     np.roll: _rolled,
     np.take_along_axis: _taken_along,
     np.tile: _tiled,
+    np.unwrap: _unwrapped,
     "accumulate": _kept,
     "reduce": _reduced,
 }
-_WITH_ANY_OPERANDS = (_deleted, _transposed)  # the others give row-major order for row-major ones
+# The others give row-major order for row-major operands.
+_WITH_ANY_OPERANDS = (_deleted, _transposed, _unwrapped)
 
 
 def with_numpys_order(original: Any, body: Callable[..., Any]) -> Callable[..., Any]:

@@ -43,3 +43,17 @@ def test_the_result_is_that_for_pythons(call, shared_backends, everything_waits)
         for kind in ("int8", "uint8", "uint64"):
             found = eval(re.sub(r"\{(\d+)\}", rf"np.{kind}(\1)", call), names)
             np.testing.assert_array_equal(found.numpy(), expected, kind, strict=True)
+
+
+@pytest.mark.parametrize("kind", [np.int8, np.uint8, np.uint64])
+def test_shaders_give_numpys_result_for_the_same_python_int(kind, packed_backend, needs_doubles):
+    for name in ("bartlett", "blackman", "hamming", "hanning"):
+        found = getattr(gnp, name)(kind(100)).numpy()
+        np.testing.assert_allclose(found, getattr(np, name)(100), 0, 1e-14, strict=True)
+    found = gnp.triu_indices(kind(100), kind(1))[1].numpy()
+    np.testing.assert_array_equal(found, np.triu_indices(100, 1)[1], strict=True)
+    np.testing.assert_allclose(gl.fft.fftfreq(kind(127)).numpy(), np.fft.fftfreq(127), 1e-6)
+    groups = M.astype(np.float64).reshape(65, -1)
+    expected = (groups - groups.mean(1)[:, None]) / np.sqrt(groups.var(1)[:, None] + 1e-5)
+    found = gl.nn.group_norm(gl.asarray(M[None]), kind(65)).numpy()
+    np.testing.assert_allclose(found.reshape(65, -1), expected, 0, 1e-5)

@@ -121,7 +121,7 @@ def test_a_descending_partition_puts_the_greatest_first_and_nan_last(any_backend
     parted = gnp.partition(x, 2, descending=True).tolist()
     assert (set(parted[:2]), parted[2]) == ({5, 3}, 1)
     assert gnp.argpartition(x, [0, 3, 4], descending=True)[[0, 3, 4]].tolist() == [2, 4, 1]
-    with pytest.raises(ValueError, match="kind"):
+    with pytest.raises(ValueError, match=r"kind or descending|`kind` and keyword parameters"):
         gnp.partition(x, 0, kind="introselect", descending=True)
     if np.lib.NumpyVersion(np.__version__) >= "2.6.0":  # the methods take what NumPy's take
         assert int(x.argpartition(0, descending=True)[0]) == 2
