@@ -84,6 +84,14 @@ def standard_classes(kind: type) -> set[str]:
     return {x.__name__ for x, package in packages if package in standard and is_library(package)}
 
 
+def is_compiled_extension(value: Any) -> bool:
+    """Tell whether it is an object or a function of a compiled package, whose state is hidden."""
+    modules = [x.__module__ for x in type(value).__mro__ if not is_users(x)]
+    if type(value) is BuiltinFunctionType:
+        modules.append(value.__module__ or "builtins")
+    return not all(is_library(str(x)) for x in modules)
+
+
 def is_value(value: Any) -> bool:
     """Tell whether it is immutable and equals its likes, as a dtype, a Fraction or a Path does."""
     kind: Any = type(value)

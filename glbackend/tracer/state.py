@@ -58,6 +58,7 @@ from glbackend.tracer.kinds import (
     READERS,
     attributes_of,
     cached,
+    is_compiled_extension,
     is_number,
     is_record,
     is_users,
@@ -419,7 +420,7 @@ class State:
         if place.step != ANY and isinstance(value, IOBase) and not value.closed:
             self.once = f"it reads the file {label}" if value.readable() else self.once
         classes = standard_classes(kind)
-        if classes & RAW_MEMORY:
+        if classes & RAW_MEMORY or is_compiled_extension(value):
             self.once = f"it uses {label}, which code outside Python may change"
         if readers := [READERS[x] for x in classes & READERS.keys()]:
             self.follow(readers[0](value), Place(source.call(readers[0], name), label))

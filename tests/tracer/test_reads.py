@@ -310,6 +310,14 @@ def test_raw_memory_is_read_and_written_at_each_call(make):
     assert [step(gl.ones(1)).item() for _ in range(3)] == [1, 2, 3]
 
 
+def test_an_object_of_a_compiled_package_is_read_at_each_call():
+    variable = pytest.importorskip("kiwisolver").Variable()  # which Matplotlib brings
+    jitted = gl.jit(lambda x: x * variable.context())
+    for gain in (2, 3, 4):
+        variable.setContext(gain)
+        assert jitted(gl.ones(1)).item() == gain
+
+
 def test_a_mapped_file_is_read_at_each_call():
     with mmap.mmap(-1, 1) as memory:
         jitted = gl.jit(lambda x: x * memory[0])
