@@ -12,6 +12,7 @@ from types import (
     FunctionType,
     MemberDescriptorType,
     MethodType,
+    ModuleType,
     SimpleNamespace,
     WrapperDescriptorType,
 )
@@ -53,8 +54,14 @@ READERS = {
 }
 # and those whose attributes are all followed.
 READ_BY_THEIR_METHODS = {"RawConfigParser", "SectionProxy", "ABCPolyBase", "poly1d"}
-# Other processes and compiled code read and write these.
-RAW_MEMORY = {"_CData", "SynchronizedBase", "BaseProxy", "SharedMemory", "ShareableList", "mmap"}
+# The libraries that keep no state, or whose state the tracer follows.
+_OPEN_PACKAGES = {
+    *("glbackend", "numpy", "ml_dtypes", "pytest", "builtins", "math", "cmath", "operator", "abc"),
+    *("argparse", "bisect", "collections", "configparser", "contextlib", "contextvars", "copy"),
+    *("dataclasses", "datetime", "enum", "fractions", "functools", "inspect", "io", "itertools"),
+    *("json", "keyword", "logging", "numbers", "os", "random", "re", "statistics", "string", "sys"),
+    *("thread", "threading", "time", "types", "typing", "warnings", "weakref"),
+}
 
 
 def is_users(kind: type) -> bool:
@@ -84,12 +91,16 @@ def standard_classes(kind: type) -> set[str]:
     return {x.__name__ for x, package in packages if package in standard and is_library(package)}
 
 
-def is_compiled_extension(value: Any) -> bool:
-    """Tell whether it is an object or a function of a compiled package, whose state is hidden."""
-    modules = [x.__module__ for x in type(value).__mro__ if not is_users(x)]
-    if type(value) is BuiltinFunctionType:
+def hides_state(value: Any) -> bool:
+    """Tell whether it belongs to a library that may keep state where a trace cannot see it."""
+    kind = type(value)
+    bases = (value if issubclass(kind, type) else kind).__mro__
+    modules = [x.__module__ for x in bases if not is_users(x)]
+    if kind is ModuleType and is_library(value.__name__):
+        modules.append(value.__name__)
+    elif kind is BuiltinFunctionType or (kind is FunctionType and is_library(value.__module__)):
         modules.append(value.__module__ or "builtins")
-    return not all(is_library(str(x)) for x in modules)
+    return any(str(x).lstrip("_").partition(".")[0] not in _OPEN_PACKAGES for x in modules)
 
 
 def is_value(value: Any) -> bool:

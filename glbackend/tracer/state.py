@@ -53,12 +53,11 @@ from glbackend.tracer.kinds import (
     CACHE,
     PARTS,
     PLAIN,
-    RAW_MEMORY,
     READ_BY_THEIR_METHODS,
     READERS,
     attributes_of,
     cached,
-    is_compiled_extension,
+    hides_state,
     is_number,
     is_record,
     is_users,
@@ -315,6 +314,8 @@ class State:
     def _object(self, known: Known, place: Place) -> None:
         name, value, _, label, _ = known
         kind, source = type(value), self.source
+        if hides_state(value) and not snapshots.has_elements(kind):
+            self.once = f"it uses {label}, whose state a trace cannot see"
         if issubclass(kind, type):
             source.require_same(name, value, label)
             self._follow_class(value)
@@ -420,8 +421,6 @@ class State:
         if place.step != ANY and isinstance(value, IOBase) and not value.closed:
             self.once = f"it reads the file {label}" if value.readable() else self.once
         classes = standard_classes(kind)
-        if classes & RAW_MEMORY or is_compiled_extension(value):
-            self.once = f"it uses {label}, which code outside Python may change"
         if readers := [READERS[x] for x in classes & READERS.keys()]:
             self.follow(readers[0](value), Place(source.call(readers[0], name), label))
         elif kind in (attrgetter, methodcaller):

@@ -24,10 +24,10 @@ _OUTSIDE = {
     *("time", "perf_counter", "monotonic", "process_time", "thread_time", "clock_gettime"),
     *("time_ns", "perf_counter_ns", "monotonic_ns", "process_time_ns", "thread_time_ns"),
     *("now", "utcnow", "today", "localtime", "gmtime", "ctime", "asctime", "strftime"),
-    *("urandom", "uuid1", "uuid4", "input", "recv", "exists", "is_file", "isfile", "listdir"),
-    *("open", "read", "readline", "readlines", "readinto", "read_text", "read_bytes", "read_csv"),
-    *("load", "loadtxt", "genfromtxt", "fromfile", "imread", "import_module", "__subclasses__"),
-    *("dump", "dumps", "getcwd", "cwd", "getpid", "stat", "getsize", "getmtime", "glob", "scandir"),
+    *("urandom", "uuid1", "uuid4", "input", "recv", "exists", "isdir", "isfile", "listdir"),
+    *("open", "read", "readline", "readlines", "readinto", "walk"),
+    *("load", "loadtxt", "genfromtxt", "fromfile", "__subclasses__"),
+    *("dump", "dumps", "getcwd", "getpid", "stat", "getsize", "getmtime", "scandir"),
 }
 # The packages, and their functions, that give work to other threads or take it from them.
 _THREADS = {"threading", "concurrent", "multiprocessing", "queue"}

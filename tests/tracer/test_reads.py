@@ -6,12 +6,14 @@ import contextvars
 import cProfile
 import ctypes
 import datetime
+import decimal
 import enum
 import functools
 import io
 import itertools
 import json
 import logging
+import math
 import mmap
 import multiprocessing
 import os
@@ -34,6 +36,7 @@ import numpy as np
 import pytest
 
 import glbackend as gl
+import glbackend.numpy as gnp
 
 pytestmark = [pytest.mark.usefixtures("host"), pytest.mark.filterwarnings("error")]
 
@@ -316,6 +319,67 @@ def test_an_object_of_a_compiled_package_is_read_at_each_call():
     for gain in (2, 3, 4):
         variable.setContext(gain)
         assert jitted(gl.ones(1)).item() == gain
+
+
+# As in PLACES, after the package that each needs.
+HIDDEN_PLACES = [
+    ("sqlite3", "s = sqlite3.connect(':memory:')", "s.execute('pragma user_version').fetchone()[0]",
+     "s.execute(f'pragma user_version = {k}')"),
+    ("sqlite3", "from sqlite3 import Connection as C; name = str(folder / 'db')",
+     "C(name).execute('pragma user_version').fetchone()[0]",
+     "C(name).execute(f'pragma user_version = {k}')"),
+    ("decimal", "", "decimal.getcontext().prec", "decimal.setcontext(decimal.Context(prec=k))"),
+    ("decimal", "from decimal import getcontext", "getcontext().prec",
+     "decimal.setcontext(decimal.Context(prec=k))"),
+    ("queue", "s = queue.Queue()", "s.qsize()", "s.queue = [0] * k"),
+    ("os", "", "sum(os.path.isdir(f'{str_folder}/{n}') for n in range(9))",
+     "[(os.mkdir if n < k else os.rmdir)(folder / str(n)) for n in range(9) "
+     "if (folder / str(n)).exists() != (n < k)]"),
+    ("os", "", "len([*folder.iterdir()])",
+     "[x.unlink() for x in folder.iterdir()]; [(folder / str(n)).touch() for n in range(k)]"),
+    ("PIL.Image", "s = PIL.Image.new('L', (1, 1))", "s.getpixel((0, 0))", "s.putpixel((0, 0), k)"),
+    ("PIL.Image", "s = PIL.Image.new('L', (1, 1))", "np.array(s)[0]", "s.putpixel((0, 0), k)"),
+    ("PIL.Image", "s = Box(ab=PIL.Image.new('L', (1, 1))); name = 'a'",
+     "getattr(s, name + 'b').getpixel((0, 0))", "s.ab.putpixel((0, 0), k)"),
+    ("matplotlib.lines", "s = matplotlib.lines.Line2D([], [])", "s.get_linewidth()",
+     "s.set_linewidth(k)"),
+    ("matplotlib", "s = matplotlib.RcParams()", "s['font.size']", "s['font.size'] = k"),
+    ("torch", "s = torch.nn.Linear(1, 1)", "s.bias.item()", "s.bias.data[:] = k"),
+]  # fmt: skip
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+@pytest.mark.parametrize(("module", "start", "read", "change"), HIDDEN_PLACES)
+def test_a_change_inside_a_library_shows(module, start, read, change, tmp_path):
+    pytest.importorskip(module)
+    scope = globals() | {"folder": tmp_path, "str_folder": str(tmp_path)}
+    exec(f"import {module}\n{start}\njitted = gl.jit(lambda x: x * ({read}))", scope)
+    with decimal.localcontext():
+        for k in (2, 2, 3, 5, 5, 3, 4):
+            scope["k"] = k
+            exec(change, scope)
+            assert scope["jitted"](gl.ones(2)).tolist() == [k, k]
+
+
+def test_libraries_that_hide_nothing_or_go_unused_cost_no_trace(host):
+    logger, lock = logging.getLogger("step"), threading.Lock()
+    model = Box(picture=pytest.importorskip("PIL.Image").new("L", (1, 1)), gain=Fraction(2))
+
+    @gl.jit
+    def step(x):
+        with lock, np.errstate(all="ignore"):
+            logger.debug("step")
+            return x[np.s_[:2]] * math.prod(itertools.repeat(float(model.gain), 2))
+
+    assert [step(gl.ones(3)).tolist() for _ in range(4)] == [[4, 4]] * 4
+    assert host.stats().traces == 1
+
+
+def test_einops_is_traced_only_until_its_caches_are_full(host):
+    einops = pytest.importorskip("einops.array_api")
+    jitted = gl.jit(lambda x: einops.rearrange(2 * x, "n -> n 1"))
+    assert [jitted(gnp.ones(2)).tolist() for _ in range(6)] == [[[2], [2]]] * 6
+    assert host.stats().traces <= 2
 
 
 def test_a_mapped_file_is_read_at_each_call():
