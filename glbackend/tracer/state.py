@@ -153,7 +153,7 @@ class State:
     def returned(self) -> None:
         """Take note that the function has returned."""
         self.unrepeatable.check(self.names)
-        if any(not is_library(name) for name in self._unloaded & sys.modules.keys()):
+        if not self._unloaded.isdisjoint(sys.modules):
             self.once = "it imports a module"  # whose attributes it then read unseen
         if any(x.cache_info().misses != misses for x, misses in self.caches.items()):
             self.once = _FILLS_CACHE

@@ -24,7 +24,7 @@ _OUTSIDE = {
     *("time", "perf_counter", "monotonic", "process_time", "thread_time", "clock_gettime"),
     *("time_ns", "perf_counter_ns", "monotonic_ns", "process_time_ns", "thread_time_ns"),
     *("now", "utcnow", "today", "localtime", "gmtime", "ctime", "asctime", "strftime"),
-    *("urandom", "uuid1", "uuid4", "input", "recv", "exists", "isdir", "isfile", "listdir"),
+    *("urandom", "input", "exists", "isdir", "isfile", "listdir"),
     *("open", "read", "readline", "readlines", "readinto", "walk"),
     *("load", "loadtxt", "genfromtxt", "fromfile", "__subclasses__"),
     *("dump", "dumps", "getcwd", "getpid", "stat", "getsize", "getmtime", "scandir"),

@@ -512,6 +512,20 @@ def test_a_module_that_the_function_imports_is_followed(tmp_path, monkeypatch):
     del sys.modules["late_settings"]
 
 
+def test_a_library_that_the_function_is_first_to_import_is_read_at_each_call(monkeypatch):
+    monkeypatch.delitem(sys.modules, "decimal")
+
+    @gl.jit
+    def function(x):
+        from decimal import getcontext
+
+        return x * getcontext().prec
+
+    with decimal.localcontext() as context:
+        for context.prec in (2, 3, 4):
+            assert function(gl.ones(1)).item() == context.prec
+
+
 def test_a_captured_tensor_is_read_by_kept_work_and_by_each_call(any_backend):
     w = gl.asarray(np.arange(4, dtype="f4").reshape(2, 2))
     jitted = gl.jit(lambda x: x @ w + w.sum(0))
