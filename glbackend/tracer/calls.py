@@ -11,11 +11,12 @@ from glbackend.tracer.changes import Changes
 from glbackend.tracer.history import History
 from glbackend.tracer.holders import Place, Role
 from glbackend.tracer.inputs import Inputs
+from glbackend.tracer.kinds import is_library
 from glbackend.tracer.names import names_in
 from glbackend.tracer.source import Source
 from glbackend.tracer.state import State
 from glbackend.tracer.turns import turn
-from glbackend.tracer.watching import is_library, watch
+from glbackend.tracer.watching import watch
 
 
 class TracedCall:
@@ -101,11 +102,7 @@ class TracedCall:
         state.settle()
         self.inputs.place_uploads()
         call = partial(function, *shown, **named)
-        if not has_state:
-            return call()
-        result = watch(state, call)
-        state.returned()
-        return result
+        return watch(state, call) if has_state else call()
 
     def _argument(self, value: Any, expression: str, label: str, is_static: bool) -> Any:
         role = Role.STATIC if is_static else Role.ARGUMENT

@@ -2,9 +2,10 @@
 
 import gc
 import sys
+import sysconfig
 from collections import ChainMap, Counter, OrderedDict, UserDict, UserList, defaultdict, deque
 from collections.abc import Iterable
-from functools import cached_property, lru_cache, partial, partialmethod
+from functools import cache, cached_property, lru_cache, partial, partialmethod
 from operator import methodcaller
 from types import (
     BuiltinFunctionType,
@@ -20,11 +21,16 @@ from typing import Any
 
 import numpy as np
 
-from glbackend.tracer.watching import is_library
-
 MISSING: Any = object()
 PLAIN = {type(None), type(...), bool, int, float, complex, str, bytes, range}
 CACHE = type(lru_cache(len))
+
+# These keep no state of the user's that a name in their code would lead to.
+_LIBRARIES = {
+    *("glbackend", "numpy", "moderngl", "onnx", "pandas", "torch", "PIL", "matplotlib", "tqdm"),
+    *("pytest", "_pytest"),
+}
+_PYTHONS_FOLDER = sysconfig.get_path("stdlib")
 
 # The classes of Python's library whose instances are no more than their attributes and items.
 _RECORDS = {
@@ -62,6 +68,18 @@ _OPEN_PACKAGES = {
     *("json", "keyword", "logging", "numbers", "os", "random", "re", "statistics", "string", "sys"),
     *("thread", "threading", "time", "types", "typing", "warnings", "weakref"),
 }
+
+
+@cache
+def is_library(module: str | None) -> bool:
+    """Whether a module is Python's own, or one whose insides a trace leaves alone."""
+    package = str(module).partition(".")[0]
+    if package not in sys.stdlib_module_names:
+        return package in _LIBRARIES
+    # A user's module may have such a name too.
+    return (getattr(sys.modules.get(package), "__file__", None) or _PYTHONS_FOLDER).startswith(
+        _PYTHONS_FOLDER
+    )
 
 
 def is_users(kind: type) -> bool:

@@ -27,6 +27,7 @@ from glbackend.tracer.kinds import (
     MISSING,
     PLAIN,
     attributes_of,
+    is_library,
     is_record,
     is_users,
     is_value,
@@ -36,7 +37,6 @@ from glbackend.tracer.kinds import (
 from glbackend.tracer.sharing import is_contiguous
 from glbackend.tracer.source import listed
 from glbackend.tracer.state import State
-from glbackend.tracer.watching import is_library
 
 _CONTAINERS = (OrderedDict, dict, list, deque, set)
 

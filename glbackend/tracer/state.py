@@ -5,20 +5,16 @@ it follows the names in that code: globals, closure cells, attributes and items.
 inputs, a number that changes gets a stand-in, and anything else must be the same at a later call.
 """
 
-import gc
-import os
 import sys
 import weakref
 from collections import defaultdict, deque
 from dataclasses import is_dataclass
 from enum import Enum
-from inspect import unwrap
 from io import IOBase
 from operator import attrgetter, is_, methodcaller
 from types import (
     BuiltinMethodType,
     CodeType,
-    FrameType,
     FunctionType,
     MappingProxyType,
     MethodWrapperType,
@@ -47,7 +43,6 @@ from glbackend.tracer.holders import (
     Role,
     Slots,
 )
-from glbackend.tracer.inlining import UntraceableError
 from glbackend.tracer.inputs import Inputs, is_foreign_array
 from glbackend.tracer.kinds import (
     CACHE,
@@ -58,6 +53,7 @@ from glbackend.tracer.kinds import (
     attributes_of,
     cached,
     hides_state,
+    is_library,
     is_number,
     is_record,
     is_users,
@@ -65,13 +61,11 @@ from glbackend.tracer.kinds import (
     slot_names,
     standard_classes,
 )
-from glbackend.tracer.names import ANY, Names, Step, imported, names_in
+from glbackend.tracer.names import ANY, Names, Step, names_in
 from glbackend.tracer.snapshots import Snapshot
 from glbackend.tracer.source import Miss, Source
-from glbackend.tracer.unrepeatable import DRAWS, Unrepeatable
-from glbackend.tracer.watching import is_library
+from glbackend.tracer.unrepeatable import Unrepeatable
 
-_FILLS_CACHE = "it adds to an lru_cache"  # and then reads the result unseen
 _BOUND = (BuiltinMethodType, MethodWrapperType)
 _SLICE = "({0}.start, {0}.stop, {0}.step)"
 _MANY = 32  # plain items, which are then compared all at once, and get no stand-ins
@@ -101,86 +95,17 @@ class State:
         self.holders: dict[int, Holder] = {}
         self._unread_arrays: list[Known] = []
         self.unrepeatable = Unrepeatable(trace)
-        self._unloaded: set[str] = set()  # modules that the code may import
         self.caches: dict[Any, int] = {}  # each `lru_cache`, and how many misses it had
-        self._ran: dict[int, CodeType] = {}
-        self._accounted: set[int] = set()  # the code of functions that were found, or made inside
+        self.ran: dict[int, CodeType] = {}
+        self.accounted: set[int] = set()  # the code of functions that were found, or made inside
         self._waiting: defaultdict[int, list[Known]] = defaultdict(list)  # for their code to run
-        self._packages: set[str] = set()  # that a followed function or class belongs to
+        self.packages: set[str] = set()  # that a followed function or class belongs to
         self._is_settled = True
-
-    # What the watcher calls.
-
-    def wants(self, frame: FrameType) -> bool:
-        """Leave out installed code that nothing of the user's leads to, such as a notebook's."""
-        package = str(frame.f_globals.get("__name__")).partition(".")[0]
-        return package in self._packages or "-packages" not in frame.f_code.co_filename
-
-    def entered(self, frame: FrameType) -> None:
-        code, scope = frame.f_code, frame.f_globals
-        if any(getattr(unwrap(x), "__code__", None) is code for x in self.caches):
-            self.once = _FILLS_CACHE
-            self.trace.formulas.is_open = False  # so that the cache gets real values
-        self.prepare_for(code)
-        module = sys.modules.get(scope.get("__name__"))  # type: ignore[arg-type]
-        if id(scope) in self.holders or getattr(module, "__dict__", None) is scope:
-            self._use_globals(scope, code)
-        if id(code) not in self._accounted and set(code.co_freevars) - {"__class__"}:
-            # No name led to it, and a frame does not show its function.
-            for function in gc.get_referrers(code):
-                if type(function) is FunctionType:
-                    self.follow(function, Place(self.source.weakly(function), code.co_name))
-        for name in imported(names_in(code), scope):
-            if (module := sys.modules.get(name)) is None:
-                self._unloaded.add(name)
-            else:
-                self.follow(module, Place(self.source.constant(module), name))
-        self.settle()
-
-    def helped(self, frame: FrameType) -> None:
-        names = names_in(frame.f_code)
-        if frame.f_globals["__name__"].startswith(("collections", "weakref")):
-            if id(frame.f_code) not in self._ran:  # their classes' attributes hold the items
-                self.prepare_for(frame.f_code)
-        elif names.reads_any or names.writes_any:
-            given = [x for x in frame.f_locals.values() if id(x) in self.known]
-            keys = [key for x in given for key in (id(attributes_of(x)), -id(x))]
-            for holder in filter(None, map(self.holders.get, keys)):
-                holder.is_exposed, holder.stamp = True, None
-            if given:
-                self.settle()
-
-    def returned(self) -> None:
-        """Take note that the function has returned."""
-        self.unrepeatable.check(self.names)
-        if not self._unloaded.isdisjoint(sys.modules):
-            self.once = "it imports a module"  # whose attributes it then read unseen
-        if any(x.cache_info().misses != misses for x, misses in self.caches.items()):
-            self.once = _FILLS_CACHE
-
-    def resumed(self, frame: FrameType) -> None:
-        self.unrepeatable.resumed(frame)
-
-    def read_environment(self, key: str) -> None:
-        lookup = self.source.call(os.environ.get, self.source.constant(key))
-        self.follow(os.environ.get(key), Place(lookup, f"os.environ[{key!r}]"))
-
-    def read_outside(self, name: str) -> None:
-        self.once = f"it calls {name}(), which may give something else each time"
-
-    def met_other_threads(self) -> None:
-        if self.trace.outer is None and not self.trace.portable:
-            raise UntraceableError
-
-    def seeded_afresh(self) -> None:
-        self.trace.refuse(DRAWS)
-
-    # Following.
 
     def prepare_for(self, code: CodeType) -> None:
         """Follow the names of code that is about to run."""
-        self._ran[id(code)] = code
-        self._accounted.update(id(x) for x in code.co_consts if type(x) is CodeType)
+        self.ran[id(code)] = code
+        self.accounted.update(id(x) for x in code.co_consts if type(x) is CodeType)
         self.names.add(names_in(code))
         if code.co_name.startswith("__"):  # a method that Python calls by itself
             self.names.after["attribute", code.co_name].add(ANY)
@@ -195,7 +120,7 @@ class State:
         while not self._is_settled:
             self._is_settled = True
             for holder in list(self.holders.values()):
-                if holder.stamp != (stamp := (len(self._ran), len(holder.routes))):
+                if holder.stamp != (stamp := (len(self.ran), len(holder.routes))):
                     holder.stamp = stamp
                     self._follow_places(holder)
         unread, self._unread_arrays = self._unread_arrays, []
@@ -327,7 +252,7 @@ class State:
             source.require_same(name, value, label)
             self.unrepeatable.note(value, label)
             if not is_library(value.__name__):
-                self._packages.add(value.__name__.partition(".")[0])
+                self.packages.add(value.__name__.partition(".")[0])
                 self._module_namespace(vars(value)).has_attributes = True
             elif value is sys:
                 self.follow(tuple(sys.argv), Place(f"tuple({name}.argv)", "sys.argv"))
@@ -448,7 +373,7 @@ class State:
     def _follow_class(self, kind: type) -> None:
         for base in kind.__mro__:
             if id(base) not in self.holders and is_users(base):
-                self._packages.add(base.__module__.partition(".")[0])
+                self.packages.add(base.__module__.partition(".")[0])
                 name = self.source.constant(base)
                 holder = ClassNamespace(base, name, base.__name__, Role.STATE)
                 holder.has_attributes, holder.is_open = True, not issubclass(base, Enum)
@@ -460,10 +385,10 @@ class State:
         name, function, _, label, _ = known
         code, scope = map(self.source.constant, (function.__code__, function.__globals__))
         self.source.require(f"{name}.__code__ is {code} and {name}.__globals__ is {scope}", label)
-        self._packages.add(str(function.__globals__.get("__name__")).partition(".")[0])
-        self._accounted.add(id(function.__code__))
+        self.packages.add(str(function.__globals__.get("__name__")).partition(".")[0])
+        self.accounted.add(id(function.__code__))
         self._attributes(known._replace(label=function.__name__), Role.STATE, is_open=False)
-        if id(function.__code__) in self._ran:
+        if id(function.__code__) in self.ran:
             self._open(known)
         else:
             self._waiting[id(function.__code__)].append(known)
@@ -472,7 +397,7 @@ class State:
         """Follow the globals, the cells and the defaults of a function whose code runs."""
         name, function, _, _, _ = known
         code = function.__code__
-        self._use_globals(function.__globals__, code)
+        self.use_globals(function.__globals__, code)
         for at, cell in enumerate(function.__closure__ or ()):
             variable, cell_name = (
                 code.co_freevars[at],
@@ -505,7 +430,7 @@ class State:
         holder.stamp, self._is_settled = None, False
         return holder
 
-    def _use_globals(self, scope: dict[str, Any], code: CodeType) -> None:
+    def use_globals(self, scope: dict[str, Any], code: CodeType) -> None:
         names = names_in(code)
         used = {step for step in (*names.after, *names.stored) if step[0] == "global"}
         holder = self._module_namespace(scope)

@@ -1,21 +1,22 @@
 """Watches which of the user's code runs during a trace, through Python's profiling hook."""
 
+import gc
 import os
 import sys
-import sysconfig
 from collections.abc import Callable, Collection
-from functools import cache
-from inspect import CO_GENERATOR
-from types import CodeType, FrameType
-from typing import Any, Protocol, TypeVar
+from inspect import CO_GENERATOR, unwrap
+from types import CodeType, FrameType, FunctionType
+from typing import Any, TypeVar
+
+from glbackend.tracer.holders import Place
+from glbackend.tracer.inlining import UntraceableError
+from glbackend.tracer.kinds import attributes_of, is_library
+from glbackend.tracer.names import imported, names_in
+from glbackend.tracer.state import State
+from glbackend.tracer.unrepeatable import DRAWS
 
 _Result = TypeVar("_Result")
 
-# These keep no state of the user's that a name in their code would lead to.
-_LIBRARIES = {
-    *("glbackend", "numpy", "moderngl", "onnx", "pandas", "torch", "PIL", "matplotlib", "tqdm"),
-    *("pytest", "_pytest"),
-}
 # The parts of Python's library that read and write the user's objects, when the user calls them.
 _HELPERS = {"collections", "collections.abc", "copy", "dataclasses", "functools", "weakref"}
 _SEEDERS = ("random", "secrets", "numpy")
@@ -42,44 +43,86 @@ _HANDOVERS = {
     "put",
 }
 _READ_ENVIRONMENT = type(os.environ).__getitem__.__code__
-_PYTHONS_FOLDER = sysconfig.get_path("stdlib")
+_FILLS_CACHE = "it adds to an lru_cache"  # and then reads the result unseen
 
 
-class Observer(Protocol):
+class _Observer:
+    """Tells a `State` what each event in the user's code means for it."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._unloaded: set[str] = set()  # modules that the code may import
+
     def wants(self, frame: FrameType) -> bool:
-        """Whether to be told of a frame whose code is no library's."""
+        """Leave out installed code that nothing of the user's leads to, such as a notebook's."""
+        package = str(frame.f_globals.get("__name__")).partition(".")[0]
+        return package in self._state.packages or "-packages" not in frame.f_code.co_filename
 
     def entered(self, frame: FrameType) -> None:
         """Take note of code that is about to run for the first time."""
+        state = self._state
+        code, scope = frame.f_code, frame.f_globals
+        if any(getattr(unwrap(x), "__code__", None) is code for x in state.caches):
+            state.once = _FILLS_CACHE
+            state.trace.formulas.is_open = False  # so that the cache gets real values
+        state.prepare_for(code)
+        module = sys.modules.get(scope.get("__name__"))  # type: ignore[arg-type]
+        if id(scope) in state.holders or getattr(module, "__dict__", None) is scope:
+            state.use_globals(scope, code)
+        if id(code) not in state.accounted and set(code.co_freevars) - {"__class__"}:
+            # No name led to it, and a frame does not show its function.
+            for function in gc.get_referrers(code):
+                if type(function) is FunctionType:
+                    state.follow(function, Place(state.source.weakly(function), code.co_name))
+        for name in imported(names_in(code), scope):
+            if (module := sys.modules.get(name)) is None:
+                self._unloaded.add(name)
+            else:
+                state.follow(module, Place(state.source.constant(module), name))
+        state.settle()
 
     def helped(self, frame: FrameType) -> None:
         """Take note of a call from the user's code to a helper in Python's library."""
+        state = self._state
+        names = names_in(frame.f_code)
+        if frame.f_globals["__name__"].startswith(("collections", "weakref")):
+            if id(frame.f_code) not in state.ran:  # their classes' attributes hold the items
+                state.prepare_for(frame.f_code)
+        elif names.reads_any or names.writes_any:
+            given = [x for x in frame.f_locals.values() if id(x) in state.known]
+            keys = [key for x in given for key in (id(attributes_of(x)), -id(x))]
+            for holder in filter(None, map(state.holders.get, keys)):
+                holder.is_exposed, holder.stamp = True, None
+            if given:
+                state.settle()
+
+    def returned(self) -> None:
+        """Take note that the function has returned."""
+        state = self._state
+        state.unrepeatable.check(state.names)
+        if not self._unloaded.isdisjoint(sys.modules):
+            state.once = "it imports a module"  # whose attributes it then read unseen
+        if any(x.cache_info().misses != misses for x, misses in state.caches.items()):
+            state.once = _FILLS_CACHE
 
     def resumed(self, frame: FrameType) -> None:
-        """Take note of a generator that is about to run."""
+        self._state.unrepeatable.resumed(frame)
 
-    def read_environment(self, key: str) -> None: ...
+    def read_environment(self, key: str) -> None:
+        state = self._state
+        lookup = state.source.call(os.environ.get, state.source.constant(key))
+        state.follow(os.environ.get(key), Place(lookup, f"os.environ[{key!r}]"))
 
     def read_outside(self, name: str) -> None:
-        """Take note of a call to a function that reads a clock, a file or the like."""
+        self._state.once = f"it calls {name}(), which may give something else each time"
 
     def met_other_threads(self) -> None:
-        """Take note of work that is about to go to another thread, or to come from one."""
+        state = self._state
+        if state.trace.outer is None and not state.trace.portable:
+            raise UntraceableError
 
     def seeded_afresh(self) -> None:
-        """Take note of a generator that got its seed from the operating system."""
-
-
-@cache
-def is_library(module: str | None) -> bool:
-    """Whether a module is Python's own, or one whose insides a trace leaves alone."""
-    package = str(module).partition(".")[0]
-    if package not in sys.stdlib_module_names:
-        return package in _LIBRARIES
-    # A user's module may have such a name too.
-    return (getattr(sys.modules.get(package), "__file__", None) or _PYTHONS_FOLDER).startswith(
-        _PYTHONS_FOLDER
-    )
+        self._state.trace.refuse(DRAWS)
 
 
 def unwatched(function: Callable[..., _Result], *arguments: Any) -> _Result:
@@ -87,9 +130,9 @@ def unwatched(function: Callable[..., _Result], *arguments: Any) -> _Result:
     return function(*arguments)
 
 
-def watch(observer: Observer, function: Callable[[], _Result]) -> _Result:
-    """Call `function`, and tell `observer` about the code that it runs in this thread."""
-    previous = sys.getprofile()
+def watch(state: State, function: Callable[[], _Result]) -> _Result:
+    """Call `function`, and tell `state` about the code that it runs in this thread."""
+    observer, previous = _Observer(state), sys.getprofile()
     chained = previous if callable(previous) else None
     # By id, since a code object's hash is slow. The values keep the ids in use.
     watched: dict[int, CodeType] = {}
@@ -150,11 +193,12 @@ def watch(observer: Observer, function: Callable[[], _Result]) -> _Result:
                 "a function cannot be traced once it has started a profiler or caught an "
                 "interrupt, which hide the state that it reads; start the profiler outside"
             )
-        return result
     finally:
         sys.setprofile(chained)
         if chained is None and previous is not None:
             previous.enable()  # type: ignore[attr-defined]  # cProfile, before Python 3.12
+    observer.returned()
+    return result
 
 
 def _takes_entropy(frame: FrameType) -> bool:
