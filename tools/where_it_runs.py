@@ -5,7 +5,7 @@ Run it from the repository's root: python -m tools.where_it_runs
 
 from collections import defaultdict
 from dataclasses import replace
-from inspect import isclass
+from inspect import isclass, isfunction
 from pathlib import Path
 
 import numpy as np
@@ -97,8 +97,8 @@ def namespace_lines() -> list[str]:
         if not getattr(function, "__wrapped__", function).__module__.endswith("factorizations")
     }
     for name, function in ours.items():
-        body = getattr(function, "__wrapped__", None)
-        module = "ufuncs" if body is None else body.__module__.rpartition(".")[2].lstrip("_")
+        body = getattr(function, "__wrapped__", function)
+        module = Path(body.__code__.co_filename).stem.lstrip("_") if isfunction(body) else "ufuncs"
         module = "linalg" if name.startswith("linalg.") else module
         chapters[MERGED.get(module, module).replace("_", " ")].append(name)
     top_level = [function for name, function in ours.items() if "." not in name]
