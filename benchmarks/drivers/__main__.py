@@ -9,7 +9,13 @@ from pathlib import Path
 from benchmarks.drivers.install import DRIVERS, environment
 
 _ROOT = Path(__file__).resolve().parents[2]
-_PARTS = {"host": "host_time", "calls": "calls", "kernels": "kernels", "compile": "every_shader"}
+_PARTS = {
+    "host": "host_time",
+    "calls": "calls",
+    "kernels": "kernels",
+    "traffic": "traffic",
+    "compile": "every_shader",
+}
 
 
 def run(driver: str, command: list[str], checkout: Path) -> int:
