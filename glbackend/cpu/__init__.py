@@ -16,6 +16,7 @@ from glbackend.cpu import (
     scatter,
     search,
     user_kernel,
+    window_gradients,
 )
 from glbackend.cpu.execute import Runner, prepare
 
@@ -37,4 +38,5 @@ __all__ = [
     "scatter",
     "search",
     "user_kernel",
+    "window_gradients",
 ]

@@ -15,6 +15,7 @@ from glbackend.glsl import (
     scatter,
     search,
     sort,
+    unpool,
     user_kernel,
     windows,
 )
@@ -37,6 +38,7 @@ __all__ = [
     "scatter",
     "search",
     "sort",
+    "unpool",
     "user_kernel",
     "windows",
 ]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from math import prod
 
-from glbackend.core.dtypes import WIDE, DType
+from glbackend.core.dtypes import BOOL, INT32, WIDE, DType
 from glbackend.core.errors import OutOfMemoryError
 from glbackend.glsl.addressing import divisor_uniform
 from glbackend.glsl.builder import ShaderBuilder, value_type
@@ -16,10 +16,10 @@ from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import MAX_ELEMENTS, Slot, Style, count_textures
 from glbackend.kernels.expression import Expression
 from glbackend.kernels.kernel import Kernel
-from glbackend.kernels.pooling import Pool2d
+from glbackend.kernels.pooling import Pool2d, PoolWinners
 from glbackend.kernels.products import Conv2d, Pair
 from glbackend.ops.arithmetic import ADD
-from glbackend.ops.comparison import MAXIMUM
+from glbackend.ops.comparison import GREATER, MAXIMUM
 
 # An operand past one of these is stored first, since each of its elements is read several times.
 _MAX_WORK = 100
@@ -30,7 +30,7 @@ _STRIP_STRIDES = (1, 2)
 
 @dataclass(frozen=True)
 class WindowProgram(Program):
-    fold: str  # filter, sum or maximum, as in kernels/window_*.glsl
+    fold: str  # filter, sum, maximum or winner, as in kernels/window_*.glsl
     dtype: DType
     x: Expression
     weights: Expression | None
@@ -47,6 +47,7 @@ class WindowProgram(Program):
             STRIDE=self.strip_stride,
             THREE_BY_THREE=self.three_by_three,
             WEIGHTED=self.weights is not None,
+            WINNER=self.fold == "winner",
         )
         # A strip calls each operand three times.
         entry, sharers = (Entry.TEXEL, 8) if self.strip_stride else (Entry.LANES, 3)
@@ -55,10 +56,11 @@ class WindowProgram(Program):
             add_expression(shader, "weights", self.weights, entry, sharers)
         add_expression(shader, "epilogue", self.epilogue, Entry.TEXEL, sharers=3)
         if self.fold == "maximum":
-            shader.constants(
-                GREATER=add_op(shader, MAXIMUM, (self.dtype,) * 2, self.dtype),
-                LOWEST=_lowest(self.dtype),
-            )
+            shader.constants(GREATER=add_op(shader, MAXIMUM, (self.dtype,) * 2, self.dtype))
+        if self.fold == "winner":
+            shader.constants(IS_GREATER=add_op(shader, GREATER, (self.dtype,) * 2, BOOL))
+            shader.add_lanes(INT32)
+        shader.constants(LOWEST=_lowest(self.dtype))
         shader.add_swizzles(self.dtype)
         shader.include(f"kernels/window_{self.fold}.glsl")
         shader.include(f"kernels/window_{'strips' if self.strip_stride else 'taps'}.glsl")
@@ -74,6 +76,11 @@ def _lowest(dtype: DType) -> str:
 def _pool2d(operation: Pool2d, kernel: Kernel, schedule: Schedule, x: Source) -> Slot:
     fold = "sum" if operation.op is ADD else "maximum"
     return _slide(schedule, operation, kernel, fold, operation.window, x)
+
+
+@lower_operation.register
+def _winners(operation: PoolWinners, kernel: Kernel, schedule: Schedule, x: Source) -> Slot:
+    return _slide(schedule, operation.pool, kernel, "winner", operation.pool.window, x)
 
 
 def convolve_depthwise(
@@ -104,6 +111,11 @@ def _slide(
         "u_steps": ints(*operation.stride, *operation.dilation),
         "u_padding": ints(*operation.padding),
     }
+    dtype = kernel.dtype
+    if fold == "winner":
+        dtype = x.operand.dtype
+        uniforms["u_dilation_down"] = divisor_uniform(operation.dilation[0])
+        uniforms["u_dilation_across"] = divisor_uniform(operation.dilation[1])
     x = cheap_to_reread(schedule, x)
     x.bind("x", inputs, uniforms)
     if weights is not None:
@@ -118,12 +130,12 @@ def _slide(
     output = target.slot(epilogue.operand.dtype, kernel.size)
     program = WindowProgram(
         fold,
-        kernel.dtype,
+        dtype,
         x.operand.expression,
         None if weights is None else weights.operand.expression,
         epilogue.operand.expression,
         stride if in_strips else 0,
-        in_strips and window == (3, 3) and kernel.dtype not in WIDE,  # or registers run out
+        in_strips and window == (3, 3) and dtype not in WIDE,  # or registers run out
         target.style_for(inputs, [output]),
     )
     each_tap = x.work + (0 if weights is None else weights.work) + _TAP_WORK

@@ -5,6 +5,7 @@ from math import prod
 from typing import ClassVar
 
 from glbackend.core.dtypes import DType
+from glbackend.core.layout import ceil_div
 from glbackend.kernels.kernel import Kernel, Operation
 from glbackend.kernels.products import Pair
 from glbackend.ops.record import Op
@@ -37,3 +38,46 @@ class Pool2d(Operation):
 
     def multiply_adds(self, kernel: Kernel) -> int:
         return kernel.size * prod(self.window)
+
+
+@dataclass(frozen=True)
+class PoolWinners(Operation):
+    """Which tap of each window gives its maximum, counted row by row.
+
+    As in PyTorch, it is the first of equal taps, or the last NaN.
+    """
+
+    pool: Pool2d
+
+    @property
+    def name(self) -> str:
+        return "pool_winners"
+
+    def multiply_adds(self, kernel: Kernel) -> int:
+        return self.pool.multiply_adds(kernel)
+
+
+@dataclass(frozen=True)
+class Unpool(Operation):
+    """Adds each window's value to all the elements that it covers, or only to its winner.
+
+    Its operands are the values and, for a maximum, the result of `PoolWinners`.
+    """
+
+    takes_epilogue: ClassVar[bool] = True
+
+    pool: Pool2d
+
+    @property
+    def tries(self) -> Pair:
+        """Count the windows that an element has to try, along each axis."""
+        down, across = (
+            taps if dilation > 1 else ceil_div(taps, stride)
+            for taps, stride, dilation in zip(
+                self.pool.window, self.pool.stride, self.pool.dilation, strict=True
+            )
+        )
+        return down, across
+
+    def multiply_adds(self, kernel: Kernel) -> int:
+        return kernel.size * prod(self.tries)

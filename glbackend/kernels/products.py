@@ -41,3 +41,19 @@ class Conv2d(Operation):
 
     def multiply_adds(self, kernel: Kernel) -> int:
         return kernel.size * prod(kernel.operands[1].shape[1:])
+
+
+@dataclass(frozen=True)
+class FilterGradient(Operation):
+    """The gradient of a convolution's filters, from its images and the gradient of its result."""
+
+    takes_epilogue = True
+
+    convolution: Conv2d
+
+    @property
+    def name(self) -> str:
+        return "filter_gradient"
+
+    def multiply_adds(self, kernel: Kernel) -> int:
+        return kernel.operands[1].size * prod(kernel.shape[1:])

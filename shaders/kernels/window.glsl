@@ -1,9 +1,9 @@
-// What the kernels that slide a window over planes share. One of window_filter, window_sum and
-// window_maximum comes before, and defines:
+// What the kernels that slide a window over planes share. One of window_filter, window_sum,
+// window_maximum and window_winner comes before, and defines:
 //   V outside()                             the value of the padding
 //   State start()                           the total of no taps
 //   State with_tap(State s, V x, V weight)
-//   V total(State s)
+//   V total(State s), or `winner`
 
 #include "lib/index.glsl"
 
@@ -36,3 +36,13 @@ Window window_of(int element) {
 }
 
 B in_range(I at, int size) { return lt(U(at), U(size)); }
+
+#if WINNER
+#define Total I
+Total total_at(State s, I top, I left) { return winner(s, top, left, u_image.w); }
+#define stored(total) U(total)
+#else
+#define Total V
+#define total_at(s, top, left) total(s)
+#define stored(total) (total)
+#endif

@@ -45,7 +45,7 @@ State with_strip(State state, Strip s, V weight, int taps) {
 }
 
 // The totals of `window` and of the three to its right.
-V four_totals(Window window) {
+Total four_totals(Window window) {
     State state = start();
 #if THREE_BY_THREE
     Strip nine = weight_strip(window.weights);
@@ -60,18 +60,18 @@ V four_totals(Window window) {
         }
     }
 #endif
-    return total(state);
+    return total_at(state, I(window.top), window.left + STRIDE * LANE_OFFSETS);
 }
 
 void kernel(ivec2 position) {
     int texel = texel_at(position), lane = 0;
-    V value = V(0);
+    Total value = Total(0);
     // Once for each row of the result that the texel reaches into.
     do {
         Window window = window_of(4 * texel + lane);
-        V totals = four_totals(window);
+        Total totals = four_totals(window);
         value = select(ge(LANE_OFFSETS, I(lane)), slide(totals, totals, -lane), value);
         lane += u_width.x - window.column;
     } while (lane < 4);
-    store0(position, epilogue(texel, value));
+    store0(position, epilogue(texel, stored(value)));
 }

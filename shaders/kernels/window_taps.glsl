@@ -28,5 +28,5 @@ void kernel(ivec2 position) {
 #endif
         }
     }
-    store0(position, epilogue(texel, total(state)));
+    store0(position, epilogue(texel, stored(total_at(state, top, left))));
 }

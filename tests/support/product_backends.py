@@ -7,7 +7,7 @@ import pytest
 
 import glbackend as gl
 from glbackend.core.driver_profile import GPU, WEBGL
-from glbackend.glsl.products import contraction, convolution, packing, tiles
+from glbackend.glsl.products import contraction, convolution, filter_gradient, packing, tiles
 from glbackend.qualification.samples import is_slow
 from glbackend.runtime.structures import Structures
 
@@ -57,7 +57,7 @@ def use_profile(backend, name):
 
 def prefer_large_tiles(monkeypatch):
     """Have small products run as large ones do: in the largest tiles, packed where that pays."""
-    for module in (contraction, convolution):
+    for module in (contraction, convolution, filter_gradient):
         monkeypatch.setattr(module, "direct_cost", lambda *_: math.inf)
     for module in (packing, tiles):
         monkeypatch.setattr(module, "LAUNCH_COST", 0)

@@ -4,6 +4,6 @@
 registers, and `direct` computes each element on its own.
 """
 
-from glbackend.glsl.products import convolution, matmul
+from glbackend.glsl.products import convolution, filter_gradient, matmul
 
-__all__ = ["convolution", "matmul"]
+__all__ = ["convolution", "filter_gradient", "matmul"]

@@ -49,10 +49,8 @@ class _Reading(NamedTuple):
         readers = {one_line: Reader.of(factor, lanes, one_line) for one_line in (False, True)}
         in_place = {key: (x, x.block_cost) for key, x in readers.items() if x is not None}
         size = packed_size(factor, lanes)
-        stays_narrow = in_place and is_narrow(factor.source)
-        return _Reading(
-            in_place, size, None if stays_narrow else copy_cost(factor.source, size, lanes)
-        )
+        stays = factor.overlaps or (in_place and is_narrow(factor.source))
+        return _Reading(in_place, size, None if stays else copy_cost(factor.source, size, lanes))
 
 
 def contract(schedule: Schedule, left: Factor, right: Factor) -> Slot:

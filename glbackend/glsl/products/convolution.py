@@ -4,6 +4,7 @@ The windows are strides that overlap, so they are never stored.
 """
 
 import operator
+from collections.abc import Sequence
 from math import prod
 
 from glbackend.core.layout import Layout, Shape, contiguous, round_up
@@ -37,14 +38,9 @@ def _conv2d(
     filters = _filters(operation, kernel, weight)
     window = filters.indexing.inner.shape
     source, layout = unviewed(x)
-    images = _grouped(layout, 1, operation.groups).permuted((0, 1, 3, 4, 2))
+    images = grouped(layout, 1, operation.groups).permuted((0, 1, 3, 4, 2))
     windows = _windows(operation, kernel, images, window)
-    reach = [
-        (outputs - 1) * stride + (taps - 1) * dilation + 1
-        for outputs, stride, taps, dilation in zip(
-            kernel.shape[2:], operation.stride, window[:2], operation.dilation, strict=True
-        )
-    ]
+    reach = reach_of(operation, kernel.shape[2:], window[:2])
     overhangs = any(operation.padding) or any(map(operator.gt, reach, images.shape[2:4]))
     if window[:2] == (1, 1) and not overhangs:  # a matmul over the channels
         return contract(schedule, filters, Factor(source, windows))
@@ -65,14 +61,20 @@ def _conv2d(
         bounds = _bounds(operation, kernel, images, window) if overhangs else None
         return multiply_directly(schedule, filters, Factor(source, windows), bounds)
     corners, _, box = Indexing.cut(images, line_axes=0, inner_axes=3)
-    copy = pack_boxes(schedule, source, corners, box, room, operation.padding)
+    copy = pack_boxes(schedule, source, corners, box, room, (*operation.padding, 0))
     inside = Conv2d(operation.stride, (0, 0), operation.dilation, operation.groups)
     columns = copy_reader(Factor(copy, _windows(inside, kernel, padded, padded_window)), lanes)
     rows = choice.left or packed_reader(schedule, filters)
     return multiply_tiles(schedule, choice.division, rows, columns)
 
 
-def _grouped(layout: Layout, axis: int, groups: int) -> Layout:
+def reach_of(operation: Conv2d, windows: Sequence[int], window: Shape) -> list[int]:
+    """Measure the rows and the columns that the windows span, with their padding."""
+    axes = zip(windows, operation.stride, window, operation.dilation, strict=True)
+    return [(count - 1) * stride + (taps - 1) * step + 1 for count, stride, taps, step in axes]
+
+
+def grouped(layout: Layout, axis: int, groups: int) -> Layout:
     """`layout` with `axis` split into the groups and what each of them has."""
     size, stride = layout.shape[axis] // groups, layout.strides[axis]
     return Layout(
@@ -85,7 +87,7 @@ def _grouped(layout: Layout, axis: int, groups: int) -> Layout:
 def _filters(operation: Conv2d, kernel: Kernel, weight: Source) -> Factor:
     """By (image, group), then filter, then (row, column, channel)."""
     source, layout = unviewed(weight)
-    layout = _grouped(layout, 0, operation.groups).permuted((0, 1, 3, 4, 2))
+    layout = grouped(layout, 0, operation.groups).permuted((0, 1, 3, 4, 2))
     layout = layout.broadcast_to(kernel.shape[:1] + layout.shape)
     return Factor(source, Indexing.cut(layout, inner_axes=3))
 

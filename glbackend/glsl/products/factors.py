@@ -52,6 +52,7 @@ class Indexing(NamedTuple):
 class Factor(NamedTuple):
     source: Source
     indexing: Indexing
+    overlaps: bool = False  # its lines are windows, and a copy would unfold them
 
 
 class Sizes(NamedTuple):

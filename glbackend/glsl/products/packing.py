@@ -22,7 +22,7 @@ from glbackend.glsl.products.factors import (
 from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import Slot, Style
 from glbackend.kernels.expression import Expression
-from glbackend.kernels.products import Pair, accumulator
+from glbackend.kernels.products import accumulator
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,11 @@ class PackProgram(Program):
 
 
 def pack_boxes(
-    schedule: Schedule, source: Source, corners: Layout, box: Layout, room: Shape, margin: Pair
+    schedule: Schedule, source: Source, corners: Layout, box: Layout, room: Shape, margin: Shape
 ) -> Source:
     """Copy the three axes `box`, from each of `corners`, into zeros of shape `room`.
 
-    A box lands `margin` from the start of the first two axes, and is cut off where the room ends.
+    A box lands `margin` from the start of each axis, and is cut off where the room ends.
     """
     lanes = schedule.target.lanes
     shape = (corners.size, *room)
@@ -87,7 +87,7 @@ def packed(schedule: Schedule, factor: Factor) -> Factor:
     distinct = outer._replace(shape=_distinct_shape(outer))
     box = inner.broadcast_to((1, 1, *inner.shape)[-3:])
     room = _room(box, schedule.target.lanes)
-    source = pack_boxes(schedule, factor.source, distinct, box, room, (0, 0))
+    source = pack_boxes(schedule, factor.source, distinct, box, room, (0, 0, 0))
     layout = contiguous(distinct.shape + room).broadcast_to(outer.shape + room)
     return Factor(source, Indexing.cut(layout, len(lines.shape), len(room)))
 
