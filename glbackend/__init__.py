@@ -1,6 +1,6 @@
 """NumPy-style tensors that run as GLSL shaders, with a NumPy kernel behind every op."""
 
-from glbackend import compat, fft, linalg, ndimage, nn, random
+from glbackend import compat, fft, linalg, ndimage, nn, optim, random
 from glbackend import pickling as _pickling  # noqa: F401 (likewise)
 from glbackend.api.activations import (
     clipped_relu,
@@ -323,6 +323,7 @@ __all__ = [
     "not_equal",
     "ones",
     "ones_like",
+    "optim",
     "permute_dims",
     "pi",
     "popcount",

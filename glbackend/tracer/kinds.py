@@ -30,6 +30,7 @@ _LIBRARIES = {
     *("glbackend", "numpy", "moderngl", "onnx", "pandas", "torch", "PIL", "matplotlib", "tqdm"),
     *("pytest", "_pytest"),
 }
+_FOLLOWED = {"glbackend.optim"}  # but these keep Python state from call to call
 _PYTHONS_FOLDER = sysconfig.get_path("stdlib")
 
 # The classes of Python's library whose instances are no more than their attributes and items.
@@ -75,7 +76,7 @@ def is_library(module: str | None) -> bool:
     """Whether a module is Python's own, or one whose insides a trace leaves alone."""
     package = str(module).partition(".")[0]
     if package not in sys.stdlib_module_names:
-        return package in _LIBRARIES
+        return package in _LIBRARIES and module not in _FOLLOWED
     # A user's module may have such a name too.
     return (getattr(sys.modules.get(package), "__file__", None) or _PYTHONS_FOLDER).startswith(
         _PYTHONS_FOLDER

@@ -20,7 +20,7 @@ LAYERS = [
     ["array"],
     ["tracer"],
     ["api"],
-    ["nn", "ndimage", "linalg", "fft", "random", "pickling", "webgl"],
+    ["nn", "ndimage", "linalg", "fft", "random", "optim", "pickling", "webgl"],
     ["numpy"],
     ["compat"],
     ["__init__"],

@@ -1,0 +1,229 @@
+"""Optimizers, with PyTorch's hyperparameters and arithmetic.
+
+A trace follows this module as it does the user's own code, so a step's Python state is replayed.
+"""
+
+from abc import ABC, abstractmethod
+from math import inf, log
+from typing import Any, TypeAlias
+
+from glbackend.api.creation import zeros
+from glbackend.api.elementwise import expm1, maximum, sqrt
+from glbackend.array.arguments import backend_of
+from glbackend.array.nesting import flatten
+from glbackend.array.products import in_dtype
+from glbackend.array.tensor import Tensor
+from glbackend.core.dtypes import INT32
+from glbackend.core.layout import may_overlap
+from glbackend.graph import tracing
+from glbackend.kernels.products import accumulator
+
+__all__ = ["SGD", "Adam", "AdamW", "Optimizer"]
+
+_Number: TypeAlias = Any  # a Python number, a trace's stand-in for one, or a 0-d tensor
+
+
+class Optimizer(ABC):
+    """Holds the parameters, and for each of them some running totals."""
+
+    def __init__(
+        self, params: Any, lr: _Number, weight_decay: float, maximize: bool, totals: int
+    ) -> None:
+        self._parameters: list[Tensor] = []
+        self._structure = _outline(params, self._parameters)
+        _check_parameters(self._parameters)
+        _check_rate(lr)
+        _check_range("weight_decay", weight_decay)
+        self.lr, self.weight_decay, self.maximize = lr, weight_decay, maximize
+        backend = backend_of(self._parameters)
+        self._totals = [
+            [zeros(x.shape, dtype=accumulator(x.dtype), device=backend) for _ in range(totals)]
+            for x in self._parameters
+        ]
+        self._steps = 0
+        self._exported_steps = zeros((), dtype=INT32, device=backend)  # a page has no Python
+
+    def step(self, gradients: Any) -> None:
+        """Move the parameters in place. `gradients` is nested as they are."""
+        given: list[Any] = []
+        if _outline(gradients, given) != self._structure:
+            raise ValueError("the gradients must be nested as the parameters are, in their order")
+        given = list(map(_checked_gradient, range(len(given)), self._parameters, given))
+        _check_rate(self.lr)
+        trace, steps = tracing.active.get(), self._steps + 1
+        is_exported = trace is not None and trace.portable
+        factors = self._factors(self._exported_steps + steps if is_exported else steps)
+        targets, values = [], []
+        for parameter, gradient, totals in zip(self._parameters, given, self._totals, strict=True):
+            gradient = -gradient if self.maximize else gradient
+            x = in_dtype(parameter._as(Tensor), gradient.dtype)
+            x, *moved = self._moved(x, gradient, totals, *factors)
+            targets += [parameter, *totals]
+            values += [x.astype(parameter.dtype), *moved]
+        if trace is None:  # now, so that each tensor takes one launch
+            backend_of(values)._engine.evaluate([value._node for value in values])
+        for target, value in zip(targets, values, strict=True):
+            target[...] = value
+        if is_exported:
+            self._exported_steps[...] = self._exported_steps + 1
+        else:
+            self._steps = steps
+            self.lr = self.lr  # so that a trace expects it to change
+
+    @abstractmethod
+    def _factors(self, steps: _Number) -> tuple[_Number, ...]:
+        """Work out what all parameters share in a step. The first step is number 1."""
+
+    @abstractmethod
+    def _moved(
+        self, x: Tensor, gradient: Tensor, totals: list[Tensor], *factors: _Number
+    ) -> list[Tensor]:
+        """Give a parameter's next value, and then those of its totals."""
+
+    def _penalized(self, x: Tensor, gradient: Tensor) -> Tensor:
+        return gradient + self.weight_decay * x if self.weight_decay else gradient
+
+
+class SGD(Optimizer):
+    """Gradient descent, with momentum if that is not 0."""
+
+    def __init__(
+        self,
+        params: Any,
+        lr: _Number = 1e-3,
+        momentum: float = 0.0,
+        dampening: float = 0.0,
+        weight_decay: float = 0.0,
+        nesterov: bool = False,
+        *,
+        maximize: bool = False,
+    ) -> None:
+        _check_range("momentum", momentum)
+        if nesterov and (not momentum or dampening):
+            raise ValueError("nesterov needs a momentum, and no dampening")
+        super().__init__(params, lr, weight_decay, maximize, totals=1 if momentum else 0)
+        self.momentum, self.dampening, self.nesterov = momentum, dampening, nesterov
+
+    def _factors(self, steps: _Number) -> tuple[_Number, ...]:
+        if self.momentum and not self._totals[0]:
+            raise ValueError("an SGD that was made with no momentum cannot be given one")
+        return (1 - self.dampening * (steps > 1),) if self.dampening else ()
+
+    def _moved(
+        self, x: Tensor, gradient: Tensor, totals: list[Tensor], *factors: _Number
+    ) -> list[Tensor]:
+        gradient = self._penalized(x, gradient)
+        if not self.momentum:
+            return [x - self.lr * gradient, *totals]
+        velocity = self.momentum * totals[0] + (factors[0] * gradient if factors else gradient)
+        direction = gradient + self.momentum * velocity if self.nesterov else velocity
+        return [x - self.lr * direction, velocity]
+
+
+class Adam(Optimizer):
+    """Kingma and Ba's method. `weight_decay` adds to the gradient."""
+
+    def __init__(
+        self,
+        params: Any,
+        lr: _Number = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0.0,
+        amsgrad: bool = False,
+        *,
+        maximize: bool = False,
+    ) -> None:
+        first, second = betas
+        _check_range("betas[0]", first, below=1)
+        _check_range("betas[1]", second, below=1)
+        _check_range("eps", eps)
+        super().__init__(params, lr, weight_decay, maximize, totals=3 if amsgrad else 2)
+        self.betas, self.eps = (first, second), eps
+
+    def _factors(self, steps: _Number) -> tuple[_Number, ...]:
+        first, second = (_one_minus_power(beta, steps) for beta in self.betas)
+        root = second**0.5
+        return self.lr * root / first, self.eps * root
+
+    def _moved(
+        self, x: Tensor, gradient: Tensor, totals: list[Tensor], *factors: _Number
+    ) -> list[Tensor]:
+        (rate, eps), (first, second) = factors, self.betas
+        x, gradient = self._decayed(x, gradient)
+        mean = totals[0] + (1 - first) * (gradient - totals[0])
+        squares = [second * totals[1] + (1 - second) * gradient * gradient]
+        squares += [maximum(greatest, squares[0]) for greatest in totals[2:]]
+        return [x - rate * (mean / (sqrt(squares[-1]) + eps)), mean, *squares]
+
+    def _decayed(self, x: Tensor, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        return x, self._penalized(x, gradient)
+
+
+class AdamW(Adam):
+    """Adam whose `weight_decay` shrinks the parameters, and leaves the gradient alone."""
+
+    def __init__(
+        self,
+        params: Any,
+        lr: _Number = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 1e-2,
+        amsgrad: bool = False,
+        *,
+        maximize: bool = False,
+    ) -> None:
+        super().__init__(params, lr, betas, eps, weight_decay, amsgrad, maximize=maximize)
+
+    def _decayed(self, x: Tensor, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        return x - self.lr * self.weight_decay * x if self.weight_decay else x, gradient
+
+
+def _outline(nest: Any, leaves: list[Any]) -> str:
+    """Describe a nest as text, which a jitted step's guard compares at once."""
+    return repr(flatten(nest, leaves))
+
+
+def _one_minus_power(base: float, exponent: _Number) -> _Number:
+    if isinstance(exponent, Tensor):  # in float32, where the subtraction would lose digits
+        return -expm1(exponent.astype("float32") * (log(base) if base else -inf))
+    return 1 - base**exponent
+
+
+def _check_range(name: str, value: float, below: float = inf) -> None:
+    if not 0 <= value < below:
+        raise ValueError(f"{name} must be at least 0 and below {below}, not {value}")
+
+
+def _check_rate(lr: _Number) -> None:
+    if not isinstance(lr, Tensor):
+        _check_range("lr", lr)
+    elif lr.ndim:
+        raise ValueError(f"lr must be a number or a 0-d tensor, not one of shape {lr.shape}")
+
+
+def _check_parameters(parameters: list[Any]) -> None:
+    if not parameters:
+        raise ValueError("an optimizer needs at least one parameter")
+    for at, x in enumerate(parameters):
+        if not isinstance(x, Tensor) or x.dtype.kind != "f":
+            found = x.dtype if isinstance(x, Tensor) else type(x).__name__
+            raise TypeError(f"parameter {at} must be a tensor of floats, not {found}")
+        if not x._writable:
+            raise ValueError(f"parameter {at} is read-only")
+        siblings = [other for other in parameters[:at] if other._storage is x._storage]
+        if x.size and any(may_overlap(x._strided, other._strided) for other in siblings):
+            raise ValueError(f"parameter {at} shares elements with an earlier one; list it once")
+
+
+def _checked_gradient(at: int, parameter: Tensor, gradient: Any) -> Tensor:
+    """Give a gradient as a plain tensor, in the dtype in which its parameter is moved."""
+    if gradient is None:
+        raise TypeError(f"gradient {at} is None; leave a frozen parameter out of the optimizer")
+    gradient = backend_of([parameter, gradient]).asarray(gradient)._as(Tensor)
+    if gradient.dtype.kind not in "fiu":
+        raise TypeError(f"gradient {at} must be real numbers, not {gradient.dtype}")
+    if gradient.shape != parameter.shape:
+        raise ValueError(f"gradient {at} has shape {gradient.shape}, not {parameter.shape}")
+    return in_dtype(gradient, accumulator(parameter.dtype))
