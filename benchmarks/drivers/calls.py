@@ -23,8 +23,8 @@ from benchmarks.networks import NETWORKS
 from benchmarks.tables import rounded, table
 from benchmarks.workloads import concentrations, gray_scott
 from glbackend.core.driver_profile import LLVMPIPE
-from glbackend.gpu.caller_state import Functions
 from glbackend.gpu.context import Context
+from glbackend.gpu.functions import Functions
 from glbackend.runtime import placement, plans
 from glbackend.runtime.costs import Speeds
 from glbackend.runtime.host_rates import MEASURED

@@ -4,8 +4,10 @@ import ctypes
 import os
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from ctypes import CFUNCTYPE, c_bool, c_char_p, c_int, c_uint, c_void_p
+from functools import partial
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
@@ -67,24 +69,37 @@ def read_code(messages: list[str], stage: str, source: str) -> Code | None:
 
 @contextmanager
 def compiled_code() -> Iterator[list[Code]]:
-    """The code of each new shader that moderngl compiles, on a backend opened inside the block."""
+    """The code of each new shader of a backend that is opened inside the block."""
     codes: list[Code] = []
 
-    def watched(method: Callable[..., Any], stage: str) -> Callable[..., Any]:
-        def compile_and_record(context: moderngl.Context, *sources: str) -> Any:
-            _listen(context)
-            _messages.clear()
-            program = method(context, *sources)
-            if code := read_code(_messages, stage, sources[-1]):
-                codes.append(code)
-            return program
+    def recorded(context: moderngl.Context, stage: str, source: str, work: Callable) -> Any:
+        _listen(context)
+        _messages.clear()
+        result = work()
+        if code := read_code(_messages, stage, source):
+            codes.append(code)
+        return result
 
-        return compile_and_record
+    def through_moderngl(name: str, stage: str) -> Any:
+        method = getattr(moderngl.Context, name)
 
-    owner = moderngl.Context
-    with (
-        patch.dict(os.environ, _SETTINGS),
-        patch.object(owner, "program", watched(owner.program, "fragment")),
-        patch.object(owner, "compute_shader", watched(owner.compute_shader, "compute")),
-    ):
+        def compile_one(context: moderngl.Context, *sources: str) -> Any:
+            return recorded(context, stage, sources[-1], partial(method, context, *sources))
+
+        return patch.object(moderngl.Context, name, compile_one)
+
+    def one_at_a_time(context: Any, links: list[Any]) -> None:
+        for link in links:
+            stage = "compute" if link.is_compute else "fragment"
+            recorded(context.gl, stage, link.source, partial(link_all, context, [link]))
+
+    with ExitStack() as stack:
+        stack.enter_context(patch.dict(os.environ, _SETTINGS))
+        if find_spec("glbackend.gpu.linking"):
+            from glbackend.gpu.linking import link_all
+
+            stack.enter_context(patch("glbackend.gpu.linking.link_all", one_at_a_time))
+        else:  # an older checkout
+            stack.enter_context(through_moderngl("program", "fragment"))
+            stack.enter_context(through_moderngl("compute_shader", "compute"))
         yield codes

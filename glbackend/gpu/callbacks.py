@@ -1,6 +1,6 @@
 """Protects the moderngl calls that call back into Python.
 
-Building a program or a context runs Python helpers from C. moderngl does not check whether they
+Building a context runs Python helpers from C. moderngl does not check whether they
 raised, and then crashes on the missing result. So nothing may raise while they run: neither a
 signal handler, as Ctrl-C's does, nor the recursion limit.
 """

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 from glbackend.core.errors import ContextError
+from glbackend.gpu.functions import VIEWPORT, Functions
 
 Value: TypeAlias = tuple[Any, ...]
 
@@ -42,7 +43,7 @@ _PIXEL_STORE_ZEROS = {
     "PACK_SKIP_PIXELS": 0x0D04,
 }
 _UNPACK_ALIGNMENT, _PACK_ALIGNMENT = 0x0CF5, 0x0D05
-_BLEND, _SCISSOR_TEST, _VIEWPORT, _MAX_VIEWPORTS = 0x0BE2, 0x0C11, 0x0BA2, 0x825B
+_BLEND, _SCISSOR_TEST, _MAX_VIEWPORTS = 0x0BE2, 0x0C11, 0x825B
 _COLOR_WRITEMASK, _DEPTH_WRITEMASK = 0x0C23, 0x0B72
 _POLYGON_MODE, _BACK, _FRONT_AND_BACK, _FILL = 0x0B40, 0x0405, 0x0408, 0x1B02
 _CLAMP_FRAGMENT_COLOR, _CLAMP_READ_COLOR, _FIXED_ONLY = 0x891B, 0x891C, 0x891D
@@ -68,38 +69,6 @@ class Setting(NamedTuple):
     read: Callable[[], Value]
     write: Callable[..., object]
     needed: Value | None = None
-
-
-class Functions:
-    """A context's GL functions, by name without the `gl`, and the getters made from them."""
-
-    def __init__(self, gl: Any, releases_gil: bool = False) -> None:
-        self._load = gl.mglo._context.load_opengl_function
-        self._prototype = ctypes.CFUNCTYPE if releases_gil else ctypes.PYFUNCTYPE
-        self._ints = (ctypes.c_int * 4)()
-        self._floats = (ctypes.c_float * 4)()
-
-    def __getattr__(self, name: str) -> Any:
-        result = ctypes.c_bool if name.startswith("Is") else None
-        function = self._prototype(result)(self._load(f"gl{name}"))
-        setattr(self, name, function)
-        return function
-
-    def ints(self, name: int, count: int = 1) -> Value:
-        self.GetIntegerv(name, self._ints)
-        return tuple(self._ints[:count])
-
-    def indexed_ints(self, name: int, index: int, count: int = 1) -> Value:
-        self.GetIntegeri_v(name, index, self._ints)
-        return tuple(self._ints[:count])
-
-    def one_float(self, name: int) -> Value:
-        self.GetFloatv(name, self._floats)
-        return (self._floats[0],)
-
-    def viewport(self, index: int) -> Value:
-        self.GetFloati_v(_VIEWPORT, index, self._floats)
-        return tuple(self._floats[:])
 
 
 class CallerState:
@@ -201,7 +170,7 @@ class CallerState:
             yield Setting(mask, partial(raw.ColorMaski, output), (1, 1, 1, 1))
         if self._gl.version_code < 410:
             yield self._switched_off(_SCISSOR_TEST)
-            yield Setting(partial(raw.ints, _VIEWPORT, 4), raw.Viewport)
+            yield Setting(partial(raw.ints, VIEWPORT, 4), raw.Viewport)
             return
         for index in range(raw.ints(_MAX_VIEWPORTS)[0]):  # glViewport sets them all
             yield self._switched_off_at(_SCISSOR_TEST, index)

@@ -9,7 +9,8 @@ import moderngl
 from glbackend.core.errors import ContextError, OutOfMemoryError
 from glbackend.gpu import window_systems
 from glbackend.gpu.barriers import Barriers
-from glbackend.gpu.caller_state import CallerState, Functions
+from glbackend.gpu.caller_state import CallerState
+from glbackend.gpu.functions import Functions
 from glbackend.gpu.window_systems import Binding
 
 NO_ERROR = "GL_NO_ERROR"
@@ -21,6 +22,7 @@ _SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swiftshader", "software", "basic
 _NOT_CURRENT = (
     "the GL context cannot be made current: it is lost, released, or current in another thread"
 )
+_TRIANGLES = 4
 _ERROR_FLAGS = 8  # a driver may hold one of each kind of error
 _RESET_NOTIFICATION_STRATEGY, _LOSE_CONTEXT_ON_RESET = 0x8256, 0x8252
 
@@ -51,7 +53,9 @@ class Context:
         self._caller_state = None if theirs is None else CallerState(gl)
         self._reset_status = _reset_status_query(gl)
         self._screen = gl.detect_framebuffer(0).mglo
-        self._unlocked = Functions(gl, releases_gil=True)  # moderngl never releases it
+        self.raw = Functions(gl)
+        self.unlocked = Functions(gl, releases_gil=True)  # moderngl never releases it
+        self._no_vertices = ctypes.c_uint()  # the vertex array of every draw
 
     def is_current(self) -> bool:
         return self._binding.is_current()
@@ -115,18 +119,30 @@ class Context:
 
     def flush(self) -> None:
         """Have the driver start on the work that it holds."""
-        self._unlocked.Flush()
+        self.unlocked.Flush()
         self.unflushed = 0.0
 
     def finish(self) -> None:
         """Wait until the driver has done all its work, while other Python threads run."""
-        self._unlocked.Finish()
+        self.unlocked.Finish()
         self.unflushed = 0.0
 
-    def dispatch_slowly(self, program: int, across: int, down: int) -> None:
+    def prepare_draws(self) -> None:
+        """Bind what all draws need, which is a vertex array with nothing in it."""
+        if not self._no_vertices:
+            self.raw.GenVertexArrays(1, ctypes.byref(self._no_vertices))
+        self.raw.BindVertexArray(self._no_vertices)
+
+    def draw(self) -> None:
+        """Run the program in use at each texel of the viewport."""
+        self.raw.DrawArrays(_TRIANGLES, 0, 3)
+
+    def dispatch(self, across: int, down: int) -> None:
+        self.raw.DispatchCompute(across, down, 1)
+
+    def dispatch_slowly(self, across: int, down: int) -> None:
         """Dispatch on a driver that computes inside the call, while other Python threads run."""
-        self._unlocked.UseProgram(program)
-        self._unlocked.DispatchCompute(across, down, 1)
+        self.unlocked.DispatchCompute(across, down, 1)
 
     def check_for_reset(self) -> None:
         """Raise if the GPU has been reset. Call it before trusting that work was done.
@@ -158,6 +174,8 @@ class Context:
             raise ContextError(f"the driver cannot draw to a texture: {error}") from None
 
     def release_helpers(self) -> None:
+        vertex_array, self._no_vertices = self._no_vertices, ctypes.c_uint()
+        self.raw.DeleteVertexArrays(1, ctypes.byref(vertex_array))
         if self._caller_state is not None:
             self._caller_state.release()
 

@@ -17,10 +17,10 @@ from glbackend.glsl.storage import Slot, Target
 from glbackend.gpu.barriers import FRAMEBUFFER, UPDATE
 from glbackend.gpu.callbacks import uninterrupted
 from glbackend.gpu.context import CLOSED, LOST, Context
-from glbackend.gpu.launches import BoundBatch
+from glbackend.gpu.launches import BoundBatch, program_keys
 from glbackend.gpu.measuring import compute_is_faster, measure_rates
 from glbackend.gpu.opening import adopt, open_headless
-from glbackend.gpu.programs import ProgramCache
+from glbackend.gpu.programs import MAX_PROGRAMS, ProgramCache
 from glbackend.gpu.self_check import doubles_pass, flushes_doubles, self_check
 from glbackend.gpu.textures import Lease, Texture, TexturePool
 from glbackend.gpu.watchdog import Watchdog
@@ -73,6 +73,12 @@ class Device:
 
     def bind(self, batch: Batch) -> BoundBatch:
         return BoundBatch(batch, self)
+
+    def compile(self, batches: Sequence[Batch]) -> None:
+        """Compile the batches' programs together, which is quicker than one batch at a time."""
+        keys = [key for batch in batches for key in program_keys(batch, self.target)]
+        if missing := self.programs.missing(keys):
+            self.attempt(lambda: self.programs.get_all(missing[:MAX_PROGRAMS]))
 
     def run(self, lowered: Lowered, inputs: Sequence[Lease]) -> list[Lease]:
         """Launch a kernel that will not run again, and return the textures of its outputs."""

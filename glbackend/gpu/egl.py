@@ -42,9 +42,16 @@ class EglContext:
 
     standalone = True
 
-    def __init__(self, display: int, handle: int) -> None:
+    def __init__(self, display: int, config: Any, attributes: Any, handle: int) -> None:
         self._display = display
+        self._config = config
+        self._attributes = attributes
         self._handle = handle
+
+    def sibling(self) -> "EglContext | None":
+        """Make another context that shares this one's programs, for the calling thread."""
+        _call("BindAPI", _OPENGL_API)
+        return _create(self._display, self._config, self._attributes, self._handle)
 
     def load_opengl_function(self, name: str) -> int:
         return _address(name)
@@ -84,11 +91,15 @@ class Display:
             plain += [_PROFILE_MASK, _CORE_PROFILE_BIT]
         notified = [_RESET_NOTIFICATION_STRATEGY, _LOSE_CONTEXT_ON_RESET]
         unflushed = [_RELEASE_BEHAVIOR, _NO_FLUSH]
-        where = (self._display, self._config, None)
-        for options in (notified + unflushed, notified, unflushed):
-            if handle := _call("CreateContext", *where, _attributes(plain + options)):
-                return EglContext(self._display, handle)
-        return EglContext(self._display, _require("CreateContext", *where, _attributes(plain)))
+        for options in (notified + unflushed, notified, unflushed, []):
+            if context := _create(self._display, self._config, _attributes(plain + options), None):
+                return context
+        raise _failure("CreateContext")
+
+
+def _create(display: int, config: Any, attributes: Any, shared: int | None) -> EglContext | None:
+    handle = _call("CreateContext", display, config, shared, attributes)
+    return EglContext(display, config, attributes, handle) if handle else None
 
 
 def devices() -> list[int]:
@@ -108,8 +119,12 @@ def _attributes(pairs: Sequence[int]) -> "ctypes.Array[c_int]":
 def _require(name: str, *arguments: Any) -> int:
     result = _call(name, *arguments)
     if not result:
-        raise ContextError(f"egl{name} failed with error {_call('GetError'):#x}")
+        raise _failure(name)
     return result
+
+
+def _failure(name: str) -> ContextError:
+    return ContextError(f"egl{name} failed with error {_call('GetError'):#x}")
 
 
 def _call(name: str, *arguments: Any) -> int:

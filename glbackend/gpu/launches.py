@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import moderngl
 import numpy as np
 
 from glbackend.core.errors import ContextError
 from glbackend.glsl.batches import Batch, Launch
 from glbackend.glsl.passes import Scalars, ints
 from glbackend.glsl.shells import COMPUTE_GROUP
+from glbackend.glsl.storage import Target
 from glbackend.gpu.barriers import FETCH, FRAMEBUFFER, IMAGE, Accesses
 from glbackend.gpu.context import NO_ERROR
-from glbackend.gpu.programs import Compiled, Uniform
+from glbackend.gpu.programs import Compiled, Key, Uniform
 from glbackend.gpu.textures import Lease, Shelf, Texture
 from glbackend.gpu.watchdog import STALLING_WORK
 
@@ -59,14 +59,14 @@ class BoundBatch:
         if self._generation is device.programs.generation:
             return
         target = device.target
-        keys = [(x.work.program, target.compute or x.work.groups > 0) for x in batch.launches]
-        compiled = device.programs.get_all(keys)
+        compiled = device.programs.get_all(program_keys(batch, target))
         safe: set[int] = set()  # the places where one of the batch's own textures is bound
         launches = [
             _bind(x, program, [device.pool.shelf(batch.textures[at]) for at in x.first_used], safe)
             for x, program in zip(batch.launches, compiled, strict=True)
         ]
         self._passes = launches
+        self._draws = not all(x.is_compute for x in compiled)
         # GL itself orders all but image stores.
         self._before_pass = device.context.barriers.before_pass if target.workgroups else None
         self._count = sum([len(x.windows) for x in launches])
@@ -93,10 +93,13 @@ class BoundBatch:
         is_long = self._work > watchdog.budget
         if not is_long:
             watchdog.before_launches(self._count, self._work)
+        if self._draws:
+            context.prepare_draws()
         before_pass, now = self._before_pass, device.programs.clock()
         for launch in self._passes:
             compiled, first_used, samplers, images, scalars, accesses, windows, spent = launch
             compiled.last_used = now
+            compiled.use()
             for at, shelf in first_used:
                 textures[at] = pool.take(shelf, textures[at])
             for at, unit in samplers:
@@ -113,15 +116,15 @@ class BoundBatch:
                 for uniform, value in uniforms:
                     if uniform.value != value:
                         uniform.set(value)
-                if compiled.vertex_array is None:
+                if compiled.is_compute:
                     for unit, at in enumerate(writes):
                         textures[at].gl.bind_to_image(unit, False, True)
                     if is_guarded and (error := context.gl.error) != NO_ERROR:
                         raise context.failure(error, "before a dispatch")
                     if work > STALLING_WORK and context.software:
-                        context.dispatch_slowly(compiled.gl.glo, *box)
+                        context.dispatch_slowly(*box)
                     else:
-                        compiled.gl.run(*box)
+                        context.dispatch(*box)
                     continue
                 if len(writes) == 1:
                     target = textures[writes[0]].target
@@ -132,7 +135,7 @@ class BoundBatch:
                 target.gl.use()
                 if is_guarded and (error := context.gl.error) != NO_ERROR:
                     raise context.failure(error, "before a draw")
-                compiled.vertex_array.render(moderngl.TRIANGLES, 3)
+                context.draw()
             for at in spent:
                 pool.give_back(textures[at])
         context.check("in a launch")
@@ -143,14 +146,18 @@ class BoundBatch:
         return list(map(Lease.joined, batch.by_output(outputs))) if batch.has_wide_ends else outputs
 
 
+def program_keys(batch: Batch, target: Target) -> list[Key]:
+    return [(x.work.program, target.compute or x.work.groups > 0) for x in batch.launches]
+
+
 def _accesses(launch: Launch, compiled: Compiled) -> Accesses:
     read_bit = IMAGE if compiled.image_units else FETCH
-    write_bit = IMAGE if compiled.vertex_array is None else FRAMEBUFFER
+    write_bit = IMAGE if compiled.is_compute else FRAMEBUFFER
     return Accesses(launch.reads, read_bit, launch.writes, write_bit)
 
 
 def _bind(launch: Launch, compiled: Compiled, shelves: list[Shelf], safe: set[int]) -> BoundLaunch:
-    work, is_compute = launch.work, compiled.vertex_array is None
+    work, is_compute = launch.work, compiled.is_compute
     units = compiled.image_units or compiled.sampler_units
     reads = tuple((at, units[name]) for name, at in zip(work.inputs, launch.reads, strict=True))
     places = set(range(len(launch.writes))) if is_compute else {_DRAW_TARGET}
@@ -160,7 +167,7 @@ def _bind(launch: Launch, compiled: Compiled, shelves: list[Shelf], safe: set[in
 
     fixed, scalars = list(compiled.sampler_values), []
     for name, value in work.uniforms.items():
-        if uniform := compiled.uniforms.get(name):  # the compiler drops what nothing reads
+        if uniform := compiled.uniform(name):  # the compiler drops what nothing reads
             if isinstance(value, bytes):
                 fixed.append((uniform, value))
             elif value.has_variables:
@@ -175,7 +182,7 @@ def _bind(launch: Launch, compiled: Compiled, shelves: list[Shelf], safe: set[in
             box = (end - first, 1)
         elif is_compute:
             box = (-(-width // COMPUTE_GROUP[0]), -(-(end - first) // COMPUTE_GROUP[1]))
-        placed = compiled.uniforms.get("u_window")
+        placed = compiled.uniform("u_window")
         uniforms = (*fixed, *([(placed, ints(*window))] if placed else []))
         instructions = (end - first) * (1 if work.groups else width) * work.work
         windows.append(Window(uniforms, box, instructions, launch.writes, is_guarded))

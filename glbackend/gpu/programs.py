@@ -1,36 +1,38 @@
 """The program cache: compiled shaders by structure, the least recently used going first."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import count
-from typing import Any
-
-import moderngl
+from typing import TypeAlias
 
 from glbackend.core.errors import ShaderError
 from glbackend.glsl.builder import ShaderBuilder
 from glbackend.glsl.passes import Program, ints
-from glbackend.glsl.shells import Shell, shader, vertex_shader
+from glbackend.glsl.shells import Shell, shader
 from glbackend.glsl.user_code import blamed_lines
-from glbackend.gpu.callbacks import uninterrupted
+from glbackend.gpu import linking
 from glbackend.gpu.context import Context
 
 MAX_PROGRAMS = 256
+
+Key: TypeAlias = tuple[Program, bool]  # a program, and whether it is a compute shader
 
 
 class Uniform:
     """A program's uniform, and the value that it is known to hold."""
 
-    __slots__ = ("_gl", "_nbytes", "value")
+    __slots__ = ("_element_size", "_write", "value")
 
-    def __init__(self, gl: Any) -> None:
-        self._gl = gl
-        self._nbytes = gl.array_length * gl.element_size  # a compiler may drop an array's end
+    def __init__(self, write: Callable[[int, bytes], None], element_size: int) -> None:
+        self._write = write
+        self._element_size = element_size
         self.value: bytes | None = None
 
     def set(self, value: bytes) -> None:
+        """Set it, while its program is in use. GL ignores an array's end that it has dropped."""
         if value != self.value:
             self.value = None  # an interrupt must not leave the old value on record
-            self._gl.write(value[: self._nbytes])
+            self._write(len(value) // self._element_size, value)
             self.value = value
 
 
@@ -38,42 +40,56 @@ class Compiled:
     """A linked shader, and the uniforms that the compiler kept."""
 
     __slots__ = (
-        "gl",
+        "_name",
+        "_raw",
         "image_units",
+        "is_compute",
         "last_used",
         "sampler_units",
         "sampler_values",
         "uniforms",
-        "vertex_array",
     )
 
-    def __init__(self, gl: Any, vertex_array: Any, body: ShaderBuilder) -> None:
-        self.gl = gl
+    def __init__(self, context: Context, name: int, body: ShaderBuilder, is_compute: bool) -> None:
+        self._raw = context.raw
+        self._name = name
+        self.is_compute = is_compute
         self.last_used = 0  # by `ProgramCache.clock`
-        self.vertex_array = vertex_array  # None for a compute shader
-        self.uniforms = {
-            name: Uniform(gl[name]) for name in gl if isinstance(gl[name], moderngl.Uniform)
-        }
+        self.uniforms: dict[str, Uniform] = {}
         # Its inputs are all images or all samplers.
         self.image_units = body.image_units
         samplers = [] if self.image_units else body.interface.input_names
         self.sampler_units = {name: unit for unit, name in enumerate(samplers)}
         self.sampler_values = [
-            (self.uniforms[name], ints(unit))
+            (uniform, ints(unit))
             for name, unit in self.sampler_units.items()
-            if name in self.uniforms
+            if (uniform := self.uniform(name))
         ]
 
+    def use(self) -> None:
+        self._raw.UseProgram(self._name)
+
+    def uniform(self, name: str) -> Uniform | None:
+        """Find a sampler, or a uniform of ivec4s, unless the compiler has dropped it."""
+        if name not in self.uniforms:
+            raw = self._raw
+            location = raw.GetUniformLocation(self._name, name.encode())
+            if location < 0:
+                return None
+            write, size = (
+                (raw.Uniform1iv, 4) if name in self.sampler_units else (raw.Uniform4iv, 16)
+            )
+            self.uniforms[name] = Uniform(partial(write, location), size)
+        return self.uniforms[name]
+
     def release(self) -> None:
-        if self.vertex_array is not None:
-            self.vertex_array.release()
-        self.gl.release()
+        self._raw.DeleteProgram(self._name)
 
 
 class ProgramCache:
     def __init__(self, context: Context, compiles: int = 0) -> None:
         self._context = context
-        self._compiled: dict[tuple[Program, bool], Compiled] = {}
+        self._compiled: dict[Key, Compiled] = {}
         self.clock = count(1).__next__
         self.compiles = compiles
         self.generation = object()  # a new one each time that a program is released
@@ -81,16 +97,23 @@ class ProgramCache:
     def __len__(self) -> int:
         return len(self._compiled)
 
-    def get_all(self, keys: Sequence[tuple[Program, bool]]) -> list[Compiled]:
-        """Each program, as a compute shader or not. None of them is evicted for another."""
-        found = [self._get(key) for key in keys]
-        for compiled in found:
+    def missing(self, keys: Sequence[Key]) -> list[Key]:
+        """List the distinct programs among `keys` that have yet to be compiled."""
+        return list(dict.fromkeys([key for key in keys if key not in self._compiled]))
+
+    def get_all(self, keys: Sequence[Key]) -> list[Compiled]:
+        """Find or compile each program. None of them is evicted for another."""
+        found = [self._compiled.get(key) for key in keys]
+        if None in found:
+            self._compile(self.missing(keys))
+        programs = [x or self._compiled[key] for x, key in zip(found, keys, strict=True)]
+        for compiled in programs:
             compiled.last_used = self.clock()
-        while len(self._compiled) > max(MAX_PROGRAMS, len(set(found))):
+        while len(self._compiled) > max(MAX_PROGRAMS, len(set(programs))):
             self.generation = object()
             oldest, _ = min(self._compiled.items(), key=lambda item: item[1].last_used)
             self._compiled.pop(oldest).release()
-        return found
+        return programs
 
     def forget_uniforms(self) -> None:
         """After a GL error, any write to a uniform may be the call that failed."""
@@ -103,31 +126,31 @@ class ProgramCache:
         while self._compiled:
             self._compiled.popitem()[1].release()
 
-    def _get(self, key: tuple[Program, bool]) -> Compiled:
-        compiled = self._compiled.get(key)
-        if compiled is not None:
-            return compiled
-        compiled = uninterrupted(self._compile, *key)
+    def _compile(self, keys: list[Key]) -> None:
+        """Keep the programs that compile, and raise the error of the first that does not."""
+        context, bodies = self._context, [program.body() for program, _ in keys]
+        links = [
+            linking.Link(shader(body, Shell.COMPUTE if compute else Shell.FRAGMENT), compute)
+            for body, (_, compute) in zip(bodies, keys, strict=True)
+        ]
         try:
-            self._context.check("compiling a shader")
-        except BaseException:
-            compiled.release()
-            raise
-        self._compiled[key] = compiled
-        self.compiles += 1
-        return compiled
+            linking.link_all(context, links)
+            context.check("compiling a shader")  # then no shader is to blame
+            for key, body, link in zip(keys, bodies, links, strict=True):
+                if link.log is None:
+                    compiled = Compiled(context, link.program, body, link.is_compute)
+                    link.program, self._compiled[key] = 0, compiled
+                    self.compiles += 1
+        finally:
+            if context.is_current():
+                for link in links:
+                    link.release(context.raw)
+        for link in links:
+            if link.log is not None:
+                context.check_for_reset()
+                raise _shader_error(link.source, link.log)
 
-    def _compile(self, program: Program, compute: bool) -> Compiled:
-        gl = self._context.gl
-        body = program.body()
-        source = shader(body, Shell.COMPUTE if compute else Shell.FRAGMENT)
-        try:
-            if compute:
-                return Compiled(gl.compute_shader(source), None, body)
-            linked = gl.program(vertex_shader(Shell.FRAGMENT), source)
-        except moderngl.Error as error:
-            self._context.check("compiling a shader")  # then the shader is not to blame
-            numbered = (f"{at:4} | {line}" for at, line in enumerate(source.splitlines(), 1))
-            log = str(error).strip()
-            raise ShaderError("\n".join([*blamed_lines(source, log), log, "", *numbered])) from None
-        return Compiled(linked, gl.vertex_array(linked, []), body)
+
+def _shader_error(source: str, log: str) -> ShaderError:
+    numbered = (f"{at:4} | {line}" for at, line in enumerate(source.splitlines(), 1))
+    return ShaderError("\n".join([*blamed_lines(source, log), log, "", *numbered]))

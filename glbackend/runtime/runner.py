@@ -125,7 +125,10 @@ class Runner:
     def _bind(self, key: int, with_shaders: bool) -> _Bound:
         # A profile times each kernel, so their passes cannot share a batch.
         merge = self.plan.is_replayed and not self._worker.profiles
-        bound = self._bound[key] = _Bound(self.plan.executable(with_shaders, merge), self._worker)
+        executable = self.plan.executable(with_shaders, merge)
+        tasks = [*executable.setup, *executable.tasks]
+        self._worker.compile([task.work for task in tasks if isinstance(task.work, Batch)])
+        bound = self._bound[key] = _Bound(executable, self._worker)
         return bound
 
     def _has_lost(self, bound: _Bound) -> bool:

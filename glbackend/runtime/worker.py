@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from glbackend.core.dtypes import Array
 from glbackend.core.settings import Settings
+from glbackend.glsl.batches import Batch
 from glbackend.glsl.storage import Target
 from glbackend.graph.nodes import Buffer, Node
 from glbackend.kernels.kernel import ArraySpec
@@ -61,6 +62,13 @@ class Worker:
         return self.on_device(
             "download", size * dtype.itemsize, download, buffer.texture, dtype, size
         )
+
+    def compile(self, batches: list[Batch]) -> None:
+        if batches:
+            start, compiles = perf_counter(), self.device.programs.compiles
+            self.device.compile(batches)
+            if self.device.programs.compiles > compiles:
+                self.log("compile", "gl", start, 0)
 
     def on_device(
         self, label: str, nbytes: int, work: Callable[..., _Result], *arguments: Any

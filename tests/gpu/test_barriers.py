@@ -31,8 +31,8 @@ class Referee:
             (moderngl.Texture, "write", lambda texture, *_: self._access([(texture, UPDATE)])),
             (moderngl.Framebuffer, "use", self._bind_targets),
             (moderngl.Framebuffer, "read_into", self._download),
-            (moderngl.VertexArray, "render", lambda *_: self._launch("draw")),
-            (moderngl.ComputeShader, "run", lambda *_: self._launch("dispatch")),
+            (context.Context, "draw", lambda *_: self._launch("draw")),
+            (context.Context, "dispatch", lambda *_: self._launch("dispatch")),
             (moderngl.Context, "memory_barrier", self._barrier),
         ]:
             monkeypatch.setattr(owner, name, self._watched(getattr(owner, name), hook))

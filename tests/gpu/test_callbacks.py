@@ -1,6 +1,7 @@
 """Nothing raises inside the Python helpers that moderngl calls from C."""
 
 import signal
+import sys
 
 import pytest
 
@@ -8,19 +9,19 @@ from glbackend.gpu.callbacks import uninterrupted
 from tests.support.processes import run_python
 
 SIGNAL_IN_A_HELPER = """
-import signal, sys, _moderngl, glbackend as gl
+import signal, sys, glbackend as gl
+from glbackend.gpu import egl
 
 number = getattr(signal, sys.argv[1])
 signal.signal(number, signal.default_int_handler)
-make_uniform, backend = _moderngl.make_uniform, gl.Backend("gl")
-y = backend.asarray([1.0]) + 1
-_moderngl.make_uniform = lambda *given: (signal.raise_signal(number), make_uniform(*given))[1]
-for work in (y.numpy, lambda: gl.Backend("gl")):
-    try:
-        work()
-    except KeyboardInterrupt:
-        print("interrupted")
-_moderngl.make_uniform = make_uniform
+load = egl.EglContext.load_opengl_function
+egl.EglContext.load_opengl_function = lambda *given: (signal.raise_signal(number), load(*given))[1]
+try:
+    gl.Backend("gl")
+except KeyboardInterrupt:
+    print("interrupted")
+egl.EglContext.load_opengl_function = load
+y = gl.Backend("gl").asarray([1.0]) + 1
 print(y.tolist(), signal.getsignal(number) is signal.default_int_handler)
 """
 
@@ -42,10 +43,11 @@ print(sorted(outcomes))
 """
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs EGL")
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
-def test_a_signal_while_a_program_is_built_raises_afterwards(new_backend, name):
+def test_a_signal_while_a_context_is_built_raises_afterwards(new_backend, name):
     done = run_python("-c", SIGNAL_IN_A_HELPER, name)
-    assert (done.returncode, done.stdout) == (0, "interrupted\ninterrupted\n[2.0] True\n")
+    assert (done.returncode, done.stdout) == (0, "interrupted\n[2.0] True\n")
 
 
 def test_a_full_stack_raises_before_the_program_is_built(new_backend):
@@ -73,6 +75,6 @@ def test_every_held_signal_is_delivered_even_if_the_work_and_a_handler_raise():
     assert events == ["worked", "handled"]
 
 
-def test_moderngl_is_never_asked_to_resolve_an_include_in_a_users_comment(gl_backend, register):
+def test_an_include_in_a_users_comment_is_only_a_comment(gl_backend, register):
     double = register("double", 'y = 2.0 * x0;  // once had #include "twice.glsl"')
     assert double(gl_backend.asarray([1.0])).tolist() == [2]

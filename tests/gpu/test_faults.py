@@ -18,11 +18,11 @@ STEPS = [
     (moderngl.Texture, "write"),
     (moderngl.Texture, "use"),
     (moderngl.Texture, "bind_to_image"),
-    (moderngl.Uniform, "write"),
+    (programs.Compiled, "use"),
     (moderngl.Framebuffer, "use"),
     (moderngl.Framebuffer, "read_into"),
-    (moderngl.VertexArray, "render"),
-    (moderngl.ComputeShader, "run"),
+    (context.Context, "draw"),
+    (context.Context, "dispatch"),
     (context.Context, "finish"),
 ]
 
@@ -34,6 +34,10 @@ class Driver:
         self.countdown, self.error, self.pending, self.dead = -1, None, [], False
         for owner, name in STEPS:
             monkeypatch.setattr(owner, name, self._faulty(getattr(owner, name)))
+        make_uniform = programs.Uniform
+        monkeypatch.setattr(
+            programs, "Uniform", lambda write, size: make_uniform(self._faulty(write), size)
+        )
         read_error = property(lambda ctx: self.pending.pop() if self.pending else ctx.mglo.error)
         monkeypatch.setattr(moderngl.Context, "error", read_error)
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import glbackend as gl
-from glbackend.gpu import caller_state, context, egl, opening, window_systems
+from glbackend.gpu import caller_state, context, egl, functions, opening, window_systems
 from tests.support.processes import linux_only, run_python
 from tests.support.renderer import call, cause_error, open_context, whole_state
 
@@ -66,7 +66,7 @@ def test_ending_a_backend_leaves_the_renderer_current(ctx, release_unbinds, clos
 
 def before_next_launch(monkeypatch, action):
     pending = [action]
-    for owner, name in ((moderngl.VertexArray, "render"), (moderngl.ComputeShader, "run")):
+    for owner, name in ((context.Context, "draw"), (context.Context, "dispatch")):
 
         def launch(*arguments, real=getattr(owner, name)):  # noqa: B008
             while pending:
@@ -146,7 +146,7 @@ def test_our_contexts_ask_to_hear_of_resets(new_backend):
         pytest.skip("the driver does not report resets")
     ours.claim()
     try:
-        assert caller_state.Functions(ours.gl).ints(0x8256) == (0x8252,)  # LOSE_CONTEXT_ON_RESET
+        assert functions.Functions(ours.gl).ints(0x8256) == (0x8252,)  # LOSE_CONTEXT_ON_RESET
         assert ours._reset_status() == 0
     finally:
         ours.hand_back()
@@ -210,7 +210,7 @@ def test_unbinding_does_not_flush_where_the_driver_allows(new_backend, monkeypat
     ours = backend._engine.device.context
     ours.claim()
     try:
-        (behaviour,) = caller_state.Functions(ours.gl).ints(0x82FB)
+        (behaviour,) = functions.Functions(ours.gl).ints(0x82FB)
     finally:
         ours.hand_back()
     assert behaviour == (0x82FC if 0x2097 in refused else 0)  # FLUSH, or NONE

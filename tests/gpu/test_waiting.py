@@ -68,7 +68,7 @@ def test_no_call_that_holds_the_gil_meets_long_work_in_software(new_backend, mon
     step, x = gl.jit(lambda x: x + 1), backend.asarray(DATA)
     for owner, name in [
         (context.Context, "finish"),
-        (moderngl.VertexArray, "render"),
+        (context.Context, "draw"),
         (moderngl.Texture, "write"),
     ]:
 
@@ -79,4 +79,4 @@ def test_no_call_that_holds_the_gil_meets_long_work_in_software(new_backend, mon
         monkeypatch.setattr(owner, name, noted)
     step(step(x))
     backend.asarray(DATA)
-    assert calls == ["render", "finish", "render", "finish", "write"]
+    assert calls == ["draw", "finish", "draw", "finish", "write"]

@@ -1,6 +1,5 @@
 """How much work a driver is given between waits, on a clock that only an imagined GPU moves."""
 
-import moderngl
 import numpy as np
 import pytest
 
@@ -16,7 +15,7 @@ class Queue:
 
     def __init__(self, monkeypatch, seconds):
         self.stretches, self.now = [0], 0.0
-        for owner, name in ((moderngl.VertexArray, "render"), (moderngl.ComputeShader, "run")):
+        for owner, name in ((context.Context, "draw"), (context.Context, "dispatch")):
             monkeypatch.setattr(owner, name, self._counted(getattr(owner, name)))
 
         def finish(ctx):
