@@ -237,6 +237,7 @@ WORKLOADS = [
     Workload("sum", matrices(1), lambda xp, x: xp.sum(x), tolerance=1e-3),
     Workload("sum-rows", matrices(1), lambda xp, x: xp.sum(x, axis=1)),
     Workload("sum-columns", matrices(1), lambda xp, x: xp.sum(x, axis=0)),
+    Workload("cumulative-sum", vectors(1), lambda xp, x: xp.cumulative_sum(x), tolerance=1e-3),
     Workload("softmax", matrices(1), lambda xp, x: xp.nn.softmax(x)),
     Workload("layer-norm", rows_of_384, lambda xp, x, w, b: xp.nn.layer_norm(x, 384, w, b)),
     Workload("transpose", matrices(1), lambda xp, x: xp.copy(x.T)),

@@ -16,6 +16,7 @@ def usable_cores() -> int:
 
 
 IMAGE_UNITS = 8  # that OpenGL 4.3 promises
+SHARED_BYTES = 1 << 15  # for a workgroup, likewise
 
 
 class Reads(Enum):

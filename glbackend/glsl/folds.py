@@ -177,7 +177,7 @@ def add_totals(
 
 def place_function(entry: Entry) -> str:
     """The GLSL function from the lanes' indices to an operand's argument."""
-    return "texel_of" if entry == Entry.TEXEL else "I"
+    return {Entry.TEXEL: "texel_of", Entry.RUN: "first_lane"}.get(entry, "I")
 
 
 def span_uniforms(span: Span, chunk: int, size: int) -> Uniforms:

@@ -1,13 +1,22 @@
 """Reductions as trees: each pass totals parts of each line, until one part is left."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
+from glbackend.core.driver_profile import SHARED_BYTES
 from glbackend.core.dtypes import PLANES
 from glbackend.glsl.expression import Entry
 from glbackend.glsl.folds import Accumulator, Totals, first_totals, span_uniforms
 from glbackend.glsl.lowering import Schedule, lower_operation
-from glbackend.glsl.passes import ints
-from glbackend.glsl.reduce_program import THREADS, FoldStructure, ReduceProgram
+from glbackend.glsl.passes import Uniforms, ints
+from glbackend.glsl.reduce_program import (
+    HELD_STEPS,
+    THREADS,
+    FoldStructure,
+    ReduceProgram,
+    SweepStructure,
+    Walk,
+)
 from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import Slot, Target
 from glbackend.kernels.kernel import Kernel
@@ -22,7 +31,7 @@ from glbackend.kernels.reduce import (
 )
 
 _MAX_STEPS = 512  # of the operand, by one invocation
-_MIN_STEPS = 32
+_MIN_STEPS = 4 * HELD_STEPS
 _SHORT_LINE = 64  # cutting it in two saves less than the second pass costs
 _NEIGHBOURS = 16  # threads that read one row together, when columns are totalled
 _FETCH_LOOP_TURNS = 5  # the most that llvmpipe counts for one
@@ -44,6 +53,13 @@ class Folding(NamedTuple):
     @property
     def textures(self) -> int:
         return sum(source.textures for source in (*self.totals, self.epilogue) if source)
+
+
+class Sweep(NamedTuple):
+    """The last two operands of a `Statistics` that sweeps."""
+
+    results: Source
+    common_input: Source
 
 
 class Cut(NamedTuple):
@@ -72,19 +88,20 @@ def _locate(operation: Locate, kernel: Kernel, schedule: Schedule, source: Sourc
 def _statistics(
     operation: Statistics, kernel: Kernel, schedule: Schedule, *sources: Source
 ) -> list[Slot]:
-    span, target = operation.span, schedule.target
+    span, target, count = operation.span, schedule.target, 2 * len(operation.folds)
     foldings = [
         Folding(
             fold, Accumulator.of(fold, dtype, x.operand.dtype), first_totals(fold, x, span), after
         )
         for fold, dtype, x, after in zip(
-            operation.folds, operation.dtypes, sources[::2], sources[1::2], strict=True
+            operation.folds, operation.dtypes, sources[:count:2], sources[1:count:2], strict=True
         )
     ]
     # Workgroups spread few lines over the cores, where a draw of few texels cannot.
     steps = _MIN_STEPS if target.profile.shared_memory else _MAX_STEPS
-    cut = Cut(span.length, _sharers(span, steps) if target.workgroups else 1)
-    return list(total_parts(schedule, foldings, span, cut, final=True, shared=target.workgroups))
+    cut = Cut(span.length, count_sharers(span, steps) if target.workgroups else 1)
+    sweep = Sweep(*sources[count:]) if operation.sweeps else None
+    return list(total_parts(schedule, foldings, span, cut, True, target.workgroups, sweep))
 
 
 def _tree(
@@ -116,51 +133,78 @@ def total_parts(
     cut: Cut,
     final: bool = False,
     shared: bool = False,
+    sweep: Sweep | None = None,
 ) -> tuple[Slot, ...]:
     """Add the pass that totals each part of the span. With `shared` it runs in workgroups."""
     target, (chunk, sharers) = schedule.target, cut
     size = span.outer * -(-span.length // chunk) * span.inner
     # With compute shaders even for one thread a part, so that a longer line compiles nothing.
-    program = _program(target, foldings, span, cut, shared or target.compute)
-    outputs = tuple(target.slot(dtype, size) for fold in program.folds for dtype in fold.outputs)
+    program = _program(target, foldings, span, cut, shared or target.compute, sweep)
+    outputs = tuple(target.slot(dtype, span.size if sweep else size) for dtype in program.outputs)
     inputs: dict[str, Slot] = {}
     uniforms = span_uniforms(span, chunk, size)
-    work, groups = 0, 0
+    work, groups = 0, 0  # for each part
     for at, (operation, accumulator, totals, epilogue) in enumerate(foldings):
         uniforms |= accumulator.uniforms(operation, final)
         totals.bind(f"x{at}", inputs, uniforms)
-        work += (chunk + 8 * sharers) * totals.work * target.lanes
+        work += (chunk + 8 * sharers) * totals.work
         if epilogue is not None:
             epilogue.bind(f"after{at}", inputs, uniforms)
-            work += sharers * epilogue.work * target.lanes
+            work += sharers * epilogue.work
+    if sweep is not None and program.sweep is not None:
+        sweep.results.bind("sweep", inputs, uniforms)
+        sweep.common_input.bind("common_input" if program.sweep.holds else "held", inputs, uniforms)
+        work += chunk * sweep.results.work
+    parts = 1 if program.walk == "line" else target.lanes  # of an invocation, or of its workgroup
     if program.shared:
-        texels = THREADS // sharers  # a workgroup
-        work, groups = work * texels, -(-size // (texels * target.lanes))
-        spacing = 1 if span.inner == 1 else texels
-        uniforms |= {"u_sharers": ints(sharers), "u_spacing": ints(spacing)}
-    schedule.add(program, inputs, outputs, uniforms, work, groups)
+        parts *= THREADS // sharers
+        groups = -(-size // parts)
+        uniforms |= sharer_uniforms(span, sharers)
+    schedule.add(program, inputs, outputs, uniforms, work * parts, groups)
     return outputs
 
 
 def _program(
-    target: Target, foldings: list[Folding], span: Span, cut: Cut, shared: bool
+    target: Target, foldings: list[Folding], span: Span, cut: Cut, shared: bool, sweep: Sweep | None
 ) -> ReduceProgram:
-    walk = "rows" if span.inner == 1 and target.lanes == 4 else "columns"
+    walk: Walk = "rows" if span.inner == 1 and target.lanes == 4 else "columns"
     entry = Entry.TEXEL if walk == "rows" or span.inner % target.lanes == 0 else Entry.LANES
     folds = tuple(folding.structure for folding in foldings)
     textures = sum(folding.textures for folding in foldings)
-    style = target.style(textures, sum(PLANES[x] for fold in folds for x in fold.outputs))
+    program = ReduceProgram(folds, walk, entry, target.plain_style, shared)
+    if sweep is not None:
+        textures += sum(source.textures for source in sweep)
+        program = _with_sweep(program, sweep, span)
+    style = target.style(textures, sum(PLANES[dtype] for dtype in program.outputs))
     # Fetch loops count towards the cap too, so a long line does without them.
     turns = (cut.chunk // cut.sharers + 16) * (len(folds) + _FETCH_LOOP_TURNS * style.fetch_loops)
     if turns > (target.profile.loop_cap or turns):
         style = style._replace(fetch_loops=0)
-    return ReduceProgram(folds, walk, entry, style, shared)
+    return replace(program, style=style)
 
 
-def _sharers(span: Span, steps: int) -> int:
+def _with_sweep(program: ReduceProgram, sweep: Sweep, span: Span) -> ReduceProgram:
+    """Add a sweep. No texel of totals is stored then, so lines need not be taken four at a time."""
+    walk = "line" if program.walk == "rows" and span.length % 4 == 0 else program.walk
+    # In texels for each thread: its share of the input, and a total and its extra for each fold.
+    shared = HELD_STEPS * PLANES[sweep.common_input.operand.dtype]
+    shared += 2 * sum(PLANES[fold.accumulator.dtype] for fold in program.folds)
+    fits = span.length <= 4 * HELD_STEPS * THREADS and 16 * shared * THREADS <= SHARED_BYTES
+    results, common_input = (source.operand.expression for source in sweep)
+    structure = SweepStructure(results, common_input, holds=walk == "line" and fits)
+    return replace(program, walk=walk, sweep=structure)
+
+
+def count_sharers(span: Span, steps: int) -> int:
     """How many threads of a workgroup share a line, so that each takes about `steps`."""
     most = THREADS if span.inner < _NEIGHBOURS else THREADS // _NEIGHBOURS
     return min(1 << ((span.length - 1) // steps).bit_length(), most)
+
+
+def sharer_uniforms(span: Span, sharers: int) -> Uniforms:
+    """Give what `kernels/sharers.glsl` declares."""
+    spacing = 1 if span.inner == 1 else THREADS // sharers
+    return {"u_sharers": ints(sharers), "u_spacing": ints(spacing)}
 
 
 def _cut(span: Span, totals: Totals, target: Target) -> Cut:
@@ -172,7 +216,7 @@ def _cut(span: Span, totals: Totals, target: Target) -> Cut:
     sharers = 1
     if target.compute:
         steps = _MIN_STEPS
-        sharers = _sharers(span, steps)
+        sharers = count_sharers(span, steps)
     if profile.loop_cap is not None:  # an operand's instruction count bounds its loops' turns
         steps = min(steps, profile.loop_cap * 11 // 12 // totals.work - 8)
     longest = sharers * max(4, steps)

@@ -66,6 +66,7 @@ class Group:
         self.results: list[Use] = []
         self.members: list[Member] = []
         self.given: dict[Node, int] = {}  # what its kernel computes first, by RESULT's number
+        self.held: Node | None = None  # an input that its kernel reads in order, as RESULT 0
         self.frontier: dict[Node, set[Path]] = {}  # what it would read if it stopped here
         self.cost = 0
         self.repeated_cost = 0  # of the ops that other kernels compute too
@@ -139,9 +140,8 @@ class Group:
 
     def operand(self) -> tuple[Operand, list[Node]]:
         """The finished operand, and the nodes that are its inputs."""
-        values = _Values(
-            OperandWriter(self.budget.shares_positions and not self.on_host), self.given
-        )
+        writer = OperandWriter(self.budget.shares_positions and not self.on_host)
+        values = _Values(writer, self.given, self.held)
         for member in sorted(self.members, key=lambda member: member.node.serial):
             values.compute(member)
         results = [values.of(use) for use in self.results]
@@ -176,10 +176,11 @@ def _most_rows(node: Node) -> int:
 class _Values:
     """Writes the instruction for each use, once."""
 
-    def __init__(self, writer: OperandWriter, given: dict[Node, int]) -> None:
+    def __init__(self, writer: OperandWriter, given: dict[Node, int], held: Node | None) -> None:
         self.writer = writer
         self.inputs: dict[Node, int] = {}
         self._given = given
+        self._held = held
         self._written: dict[Use, int] = {}
 
     def compute(self, member: Member) -> None:
@@ -203,6 +204,8 @@ class _Values:
             emit, stage = self.writer.emit, self.writer.stage
             if node in self._given:
                 self._written[use] = emit(RESULT, node.dtype, self._given[node])
+            elif node is self._held and not path:
+                self._written[use] = emit(RESULT, node.dtype, 0)
             elif type(node) is Iota:
                 self._written[use] = emit(INDEX, node.dtype, stage(path))
             else:

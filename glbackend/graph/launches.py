@@ -1,13 +1,16 @@
 """A kernel while it is planned, and the step that it becomes."""
 
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+
 from glbackend.core.driver_profile import DriverProfile
 from glbackend.core.layout import Layout, merged
-from glbackend.graph.fusion import Budget, Group, count_planes
-from glbackend.graph.nodes import Call, Node
+from glbackend.graph.fusion import Budget, Group, count_planes, is_recomputed
+from glbackend.graph.nodes import Apply, Call, Constant, Iota, Node
 from glbackend.kernels.expression import Operand
 from glbackend.kernels.index_maps import Path
 from glbackend.kernels.kernel import Elementwise, Kernel
@@ -99,23 +102,84 @@ def with_statistics(
     return [batch for batch in batches if batch]
 
 
+def with_sweeps(
+    batches: list[list[Launch]], profile: DriverProfile, roots: Collection[Node]
+) -> list[list[Launch]]:
+    """Put reductions before the elementwise launch that alone reads them, in one list.
+
+    The workgroup that has totalled a line then computes that launch's elements of the line.
+    """
+    spans = [batch[0].span for batch in batches]
+    if not (profile.compute and profile.shared_memory and any(spans)):
+        return batches
+    readers: defaultdict[Node, set[int]] = defaultdict(set)
+    for at, batch in enumerate(batches):
+        for group in _groups(batch):
+            for node in group.frontier:
+                readers[node].add(at)
+    for at, (batch, span) in enumerate(zip(batches, spans, strict=True)):
+        outputs = [launch.outputs[0] for launch in batch]
+        others = {position for node in outputs for position in readers[node]} - {at}
+        is_kept = any(node in roots or is_recomputed(node) for node in outputs)
+        if span is None or is_kept or len(others) != 1:
+            continue
+        later = batches[others.pop()]
+        if _can_sweep(later[0], span) and _fit_together([*batch, *later], span, profile):
+            later[:0] = batch
+            batch.clear()
+    return [batch for batch in batches if batch]
+
+
 def statistics_step(batch: list[Launch]) -> Step:
-    """The one step for reductions that `with_statistics` has put together."""
-    outputs = [launch.outputs[0] for launch in batch]
+    """Make the one step for a list that `with_statistics` or `with_sweeps` has put together."""
+    reductions = [launch for launch in batch if launch.call is not None]
+    totals = [launch.outputs[0] for launch in reductions]
     calls = [launch.call for launch in batch if launch.call is not None]
     groups = []
-    for launch, call in zip(batch, calls, strict=True):
+    for launch, call in zip(reductions, calls, strict=True):
         groups += [launch.operands[0], launch.epilogue or _as_it_is(call)]
+    outputs, sweeps = totals, batch[-1].call is None
+    if sweeps:
+        outputs = batch[-1].outputs
+        groups.append(batch[-1].operands[0])
+        groups.append(_hold_common_input(groups[::2]))
     for group in groups:
-        for number, output in enumerate(outputs, 1):
-            group.given.setdefault(output, number)
+        for number, total in enumerate(totals, 1):
+            group.given.setdefault(total, number)
     operands, inputs, fused = _written(groups)
     folds = tuple(call.operation for call in calls if isinstance(call.operation, Reduce))
     span = batch[0].span
     assert span is not None
-    operation = Statistics(folds, tuple(call.dtype for call in calls), span)
+    operation = Statistics(folds, tuple(call.dtype for call in calls), span, sweeps)
     kernel = Kernel(operation, operands, outputs[0].shape, outputs[0].dtype)
-    return Step(kernel, inputs, outputs, fused + [x for x in calls if x not in outputs], False)
+    return Step(kernel, inputs, outputs, [x for x in fused + calls if x not in outputs], False)
+
+
+def _can_sweep(launch: Launch, span: Span) -> bool:
+    """Check that it is plain elementwise work, and that each thread would have few steps."""
+    if launch.call is not None or launch.operands[0].on_host:
+        return False
+    if any(type(x.node) is Apply and x.node.op.loops_freely for x in launch.operands[0].members):
+        return False
+    if span.inner == 1:
+        return span.length <= _LONG_LINE
+    return span.length <= _SHORT_LINE and span.inner % 4 == 0
+
+
+def _hold_common_input(groups: list[Group]) -> Group:
+    """Make an operand of the input that most `groups` read in order, and have them use that."""
+    counts = Counter(
+        node
+        for group in groups
+        for node, paths in group.frontier.items()
+        if () in paths and node not in group.tables and type(node) is not Iota
+    )
+    node = max(counts, key=counts.__getitem__, default=Constant(np.float32(0)))
+    for group in groups:
+        group.held = node
+    operand = Group(groups[-1].shape, Budget(), 0)
+    operand.results.append((node, ()))
+    return operand
 
 
 def _folds_in_one_pass(span: Span, profile: DriverProfile) -> bool:
@@ -125,13 +189,13 @@ def _folds_in_one_pass(span: Span, profile: DriverProfile) -> bool:
 
 def _fit_together(batch: list[Launch], span: Span, profile: DriverProfile) -> bool:
     """Whether one shader holds them, and each element needs only the totals of its own line."""
-    groups, outputs = _groups(batch), {launch.outputs[0] for launch in batch}
+    groups, outputs = _groups(batch), {launch.outputs[0] for launch in batch if launch.call}
     own_line: Path = (merged(Layout(tuple(span), (span.inner, 0, 1))),)
     return (
         count_planes(outputs) <= profile.kernel_outputs
         and count_planes(launch.call for launch in batch if launch.call) <= profile.kernel_outputs
         and sum(count_planes(group.frontier.keys() - outputs) for group in groups)
-        <= _MAX_STATISTICS_TEXTURES + len(batch)
+        <= _MAX_STATISTICS_TEXTURES + len(outputs)
         and sum(group.rows for group in groups) <= _MAX_STATISTICS_ROWS
         and sum(group.cost for group in groups) <= _MAX_STATISTICS_COST
         and not any(group.loops or outputs & group.tables for group in groups)

@@ -17,7 +17,8 @@ A launch costs more than a NumPy call, so a plan for shaders also fuses
 - cheap work on one array in each of its readers, if one of them is a reduction;
 - elementwise results of one shape, as the outputs of one kernel;
 - the work after a product or a reduction, which `epilogues` finds;
-- reductions of the same short lines, which `launches` puts together.
+- reductions of the same short lines, which `launches` puts together, on a GPU with the elementwise
+  work that alone reads them.
 """
 
 from collections.abc import Iterable
@@ -29,7 +30,7 @@ from glbackend.core.driver_profile import WEBGL, DriverProfile
 from glbackend.core.layout import Layout
 from glbackend.graph import epilogues
 from glbackend.graph.fusion import Budget, Group, count_planes, is_recomputed
-from glbackend.graph.launches import Launch, statistics_step, with_statistics
+from glbackend.graph.launches import Launch, statistics_step, with_statistics, with_sweeps
 from glbackend.graph.launches import Step as Step
 from glbackend.graph.moves import Use, is_move, parts_of, through_views
 from glbackend.graph.narrow_weights import decoding_nodes
@@ -86,8 +87,9 @@ def plan(
     is_full = any(group.reads >= reads for launch in launches for group in launch.groups)
     if is_full and for_shaders and profile.piece_reads < reads:
         launches = _Planner(roots, fuse, for_shaders, profile, apart, profile.piece_reads).walk()
-    together = fuse and for_shaders
-    batches = with_statistics(launches, profile, apart) if together else [[x] for x in launches]
+    batches = [[launch] for launch in launches]
+    if fuse and for_shaders:
+        batches = with_sweeps(with_statistics(launches, profile, apart), profile, {*roots, *apart})
     return [
         statistics_step(batch)
         if len(batch) > 1

@@ -71,17 +71,25 @@ class Statistics(Operation):
 
     Each has two operands: its elements, then its epilogue, which gives one output. In both,
     `RESULT` number `k + 1` is the line's output `k`. In an epilogue, number 0 is its own total.
+
+    One that `sweeps` has two more operands, of the span's size. It stores the results of the first
+    in place of the lines' outputs. The second is an input that several operands have in common,
+    and that all but the epilogues read as `RESULT` number 0.
     """
 
     folds: tuple[Reduce, ...]
     dtypes: tuple[DType, ...]  # in which each accumulates
     span: Span
+    sweeps: bool = False
 
     @property
     def name(self) -> str:
         return "+".join(fold.name for fold in self.folds)
 
     def outputs(self, kernel: Kernel) -> tuple[ArraySpec, ...]:
+        if self.sweeps:
+            sweep = kernel.operands[-2]
+            return tuple(ArraySpec(sweep.shape, dtype) for dtype in sweep.expression.dtypes)
         return tuple(ArraySpec(x.shape, x.dtype) for x in kernel.operands[1::2])
 
 

@@ -207,6 +207,14 @@ def _along_each(name: str, **options: Any) -> Callable[..., Any]:
     return lambda xp, x: tuple(getattr(xp, name)(x, axis=axis, **options) for axis in (0, 1, None))
 
 
+def _long_scans(xp: Any, rows: Any, columns: Any) -> Any:
+    return xp.cumulative_sum(rows, axis=1), xp.cumulative_sum(columns, axis=0)
+
+
+def _softmaxes(xp: Any, rows: Any, long_rows: Any, columns: Any) -> Any:
+    return xp.nn.softmax(rows), xp.nn.softmax(long_rows), xp.nn.softmax(columns, 0)
+
+
 def _with_nan(xp: Any, x: Any) -> Any:
     x[7, 9], x[8, 3] = np.nan, np.inf
     return xp.max(x, axis=1), xp.sum(x, axis=0), xp.argmin(x, axis=1)
@@ -230,9 +238,11 @@ _exact("any and all", lambda xp, x: (xp.any(x > 2.7, axis=1), xp.all(x < 2.4, ax
 _near("reductions of NaN", _with_nan, _MATRIX)
 _near("scans", lambda xp, x: tuple(xp.cumulative_sum(x, axis=axis) for axis in (0, 1)), _MATRIX)
 _exact("long scan", lambda xp, x: xp.cumulative_sum(x), _integers(-9, 10, 300_007))
+_near("scans of long lines", _long_scans, _floats(3, 20_002), _floats(2100, 68))
 _near("scan of products", lambda xp, x: xp.cumulative_prod(1 + x / 64), _ROW, tolerance=2e-5)
 _near("softmax", lambda xp, x: (xp.nn.softmax(x), xp.nn.softmax(x, 0)), _MATRIX)
 _near("long softmax", lambda xp, x: xp.nn.softmax(x), _floats(3, 50_257))
+_near("softmax of whole texels", _softmaxes, _floats(5, 4096), _floats(3, 8192), _ALIGNED)
 _near("log softmax", lambda xp, x: (xp.nn.log_softmax(x), xp.nn.logsumexp(x, 1)), _MATRIX)
 _near(
     "layer norm",

@@ -17,12 +17,13 @@ from glbackend.core.dtypes import (
 )
 from glbackend.core.layout import Layout
 from glbackend.cpu.threads import speedup, threads_for
+from glbackend.glsl.scan import count_passes
 from glbackend.glsl.storage import Target
 from glbackend.graph.nodes import Node, owner
 from glbackend.kernels.expression import GATHER, LOAD, OWN_INDEX, SCALAR, Expression
 from glbackend.kernels.fourier import Fourier
 from glbackend.kernels.kernel import Effort, Kernel
-from glbackend.kernels.reduce import Scan
+from glbackend.kernels.reduce import Scan, Span
 from glbackend.ops.record import Op
 from glbackend.runtime.fourier_costs import fourier_effort
 from glbackend.runtime.host_rates import HostRates, OpUse
@@ -40,6 +41,7 @@ _NUMPY_CACHE_MISS = 3.0  # an element, of a view whose neighbours lie far apart
 _NUMPY_INNER_LOOP = 12.0  # to start one, which a view does for each of its rows
 _CACHE_LINE = 16  # elements
 
+_SCAN_READS, _FRAGMENT_SCAN_READS = 1.5, 14  # what an element's totals cost, in plain reads
 _ADDRESSING = 30  # shader instructions an element, to read through a view
 # A multiply-add of a wide dtype, in real ones. NumPy has no BLAS for integers.
 _PRODUCT_PARTS = {INT64: 64, UINT64: 64, COMPLEX64: 4, COMPLEX128: 4}
@@ -107,6 +109,11 @@ def _effort(kernel: Kernel, target: Target | None) -> Effort:
     """An operation states its own, unless that depends on how it is lowered."""
     if isinstance(kernel.operation, Fourier):
         return fourier_effort(kernel.operation, kernel, target)
+    if isinstance(kernel.operation, Scan) and target is not None:
+        axis = kernel.operation.axis
+        passes = count_passes(Span.along(kernel.operands[0].shape, axis, axis), target)
+        reads = _SCAN_READS if target.workgroups else _FRAGMENT_SCAN_READS
+        return Effort(kernel.size * reads, launches=passes - 1)
     return ordering_effort(kernel, target) or kernel.operation.effort(kernel)
 
 

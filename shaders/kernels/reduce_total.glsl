@@ -3,10 +3,9 @@
 #if THREADS
 shared State shares[THREADS];
 
-// u_sharers threads, a power of two, each total a share of a part, and merge in shared memory.
-// Their numbers are u_spacing apart, so that neighbouring threads read neighbouring texels.
+// The sharers each total a share of a part, and merge in shared memory.
 State total_of(int texel, int thread) {
-    int sharer = (thread / u_spacing) % u_sharers;
+    int sharer = sharer_of(thread);
     State total = share_of(texel, sharer, u_sharers);
     for (int upper = u_sharers / 2; upper > 0; upper /= 2) {
         shares[thread] = total;

@@ -74,7 +74,7 @@ def test_one_that_was_fused_is_stored_when_it_is_needed_again(packed_backend):
         before = work(packed_backend)
         assert_allclose(result * scale, softmax(X) * scale, 1e-5)
         spent.append(work(packed_backend) - before)
-    assert spent[0] > spent[2] == 1
+    assert spent[1] > spent[2] == 1
 
 
 def test_a_jitted_function_captures_a_pending_one(any_backend):

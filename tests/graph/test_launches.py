@@ -54,6 +54,12 @@ def check(backend, count, function, *arrays):
         assert_array_equal(tensor.numpy(), array)
 
 
+def norm_launches(backend):
+    """A GPU's workgroups go on from a line's totals to its elements."""
+    profile = backend._engine.device.target.profile
+    return 1 if profile.compute and profile.shared_memory else 2
+
+
 def five_points(u):
     return u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:] - 4 * u[1:-1, 1:-1]
 
@@ -215,7 +221,7 @@ def test_softmax(backend, softmax):
     x = ROWS * 20
     x[1] += 1e6
     x[2, ::2], x[3], x[4, 7], x[5, 9] = -np.inf, -np.inf, np.nan, np.inf
-    with launching(backend, 2):
+    with launching(backend, norm_launches(backend)):
         found = softmax(gl.asarray(x)).numpy()
     with np.errstate(invalid="ignore"):
         expected = special.softmax(x.astype(np.float64), -1)
@@ -229,13 +235,13 @@ def test_layer_norm(backend):
     with np.errstate(invalid="ignore"):
         expected = normalized(x.astype(np.float64)) * weight + bias
     x[4], expected[4] = x[4] * 1e30, np.nan  # its squares overflow
-    with launching(backend, 2):
+    with launching(backend, norm_launches(backend)):
         found = gl.nn.layer_norm(gl.asarray(x), 384, gl.asarray(weight), gl.asarray(bias)).numpy()
     assert_allclose(found, expected, atol=3e-6)
 
 
 def test_a_norm_by_hand(backend):
-    with launching(backend, 2):
+    with launching(backend, norm_launches(backend)):
         found = norm_by_hand(gl.asarray(ROWS[:, :383])).numpy()
     assert_allclose(found, normalized(ROWS[:, :383].astype(np.float64)), atol=2e-6)
 

@@ -43,6 +43,18 @@ def product_backend(request, product_backends, shared_backends):
         yield chosen
 
 
+@pytest.fixture(params=["packed", "scalar"])
+def gpu_workgroups(request, product_backends, shared_backends):
+    """A shared backend that uses workgroups as it would on a GPU."""
+    kind = "auto-gpu" if request.param == "packed" else "auto-gpu-scalar"
+    if kind not in product_backends:
+        skip_unless_driver_has("auto", shared_backends("packed"))
+        product_backends[kind] = gl.Backend("gl", strict=True, packed=request.param == "packed")
+        use_profile(product_backends[kind], "gpu")
+    with product_backends[kind] as chosen:
+        yield chosen
+
+
 def use_profile(backend, name):
     """Have `backend` plan and write its shaders as it would for another kind of driver."""
     device = backend._engine.device
