@@ -178,6 +178,9 @@ from glbackend.core.errors import (
     OutOfMemoryError,
     ShaderError,
 )
+from glbackend.transforms.custom import checkpoint, custom_vjp, stop_gradient
+from glbackend.transforms.gradients import grad, jvp, value_and_grad, vjp
+from glbackend.transforms.mapping import vmap
 from glbackend.webgl import export_webgl, save_webgl
 
 __version__ = "0.1.0"
@@ -222,6 +225,7 @@ __all__ = [
     "can_cast",
     "cbrt",
     "ceil",
+    "checkpoint",
     "clip",
     "clipped_relu",
     "compat",
@@ -237,6 +241,7 @@ __all__ = [
     "count_nonzero",
     "cumulative_prod",
     "cumulative_sum",
+    "custom_vjp",
     "default_backend",
     "dequantize",
     "diff",
@@ -271,6 +276,7 @@ __all__ = [
     "full",
     "full_like",
     "gelu",
+    "grad",
     "greater",
     "greater_equal",
     "hardswish",
@@ -288,6 +294,7 @@ __all__ = [
     "isinf",
     "isnan",
     "jit",
+    "jvp",
     "leaky_relu",
     "less",
     "less_equal",
@@ -364,6 +371,7 @@ __all__ = [
     "squeeze",
     "stack",
     "std",
+    "stop_gradient",
     "subtract",
     "sum",
     "take",
@@ -386,8 +394,11 @@ __all__ = [
     "unique_inverse",
     "unique_values",
     "unstack",
+    "value_and_grad",
     "var",
     "vecdot",
+    "vjp",
+    "vmap",
     "where",
     "zeros",
     "zeros_like",

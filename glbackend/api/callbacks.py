@@ -14,6 +14,7 @@ from glbackend.core.dtypes import UINT8, Array, as_dtype
 from glbackend.core.errors import FallbackError
 from glbackend.core.layout import as_shape
 from glbackend.graph import tracing
+from glbackend.graph.nodes import Constant
 from glbackend.kernels.host import Host
 from glbackend.kernels.kernel import ArraySpec
 from glbackend.tracer.callbacks import Callback
@@ -40,7 +41,7 @@ def pure_callback(fn: Callable[..., Any], like: Any, /, *arguments: Any) -> Any:
     backend, kind = backend_of(beside), type(beside[0]) if beside else Tensor
     places = [at for at, x in enumerate(leaves) if isinstance(x, Tensor)]
     others = [None if isinstance(x, Tensor) else x for x in leaves]
-    trace, nodes = tracing.active.get(), [x._node for x in tensors]
+    trace, nodes = tracing.recording(), [x._node for x in tensors]
     if trace is not None:
         others = [x.copy() if isinstance(x, np.ndarray) else x for x in others]
     callback = Callback((fn, others), partial(_call, structure, places, wanted, specs))
@@ -51,7 +52,11 @@ def pure_callback(fn: Callable[..., Any], like: Any, /, *arguments: Any) -> Any:
         results = [backend._engine.store(x) for x in callback(*arrays)]
     else:
         # An operand that each call brings, so that the result is not kept from one to the next.
-        nodes.append(trace.variable(trace.formulas.add_literal(0), UINT8, np.uint8))
+        nodes.append(
+            trace.variable(trace.formulas.add_literal(0), UINT8, np.uint8)
+            if trace.is_replayed
+            else Constant(np.uint8(0))
+        )
         results = host_nodes(Host("pure_callback", callback, (), specs), nodes) if specs else []
     made = [
         record(backend, node, isinstance(x, Tensor) and x._weak)._as(kind)._as_array(x)
@@ -82,7 +87,8 @@ def _call(
     for at, array in zip(places, arrays, strict=False):
         leaves[at] = array
     result = tracing.untraced(function, *nesting.rebuild(structure, iter(leaves)))
-    results = list(map(np.asarray, _leaves_like(wanted, result)))
+    mismatch = "the callback's results are not nested as those of like are"
+    results = list(map(np.asarray, nesting.leaves_like(wanted, result, mismatch)))
     for array, (shape, dtype) in zip(results, specs, strict=True):
         is_alike = array.dtype == dtype or (array.dtype.kind in "biuf" and dtype.kind in "fc")
         is_alike |= array.dtype.kind == dtype.kind == "c"
@@ -96,14 +102,3 @@ def _call(
     return tuple(
         [np.array(x, spec.dtype, order="C") for x, spec in zip(results, specs, strict=True)]
     )
-
-
-def _leaves_like(structure: Any, result: Any) -> list[Any]:
-    if structure is None:
-        return [result]
-    _, keys, parts = structure
-    if keys is not None and isinstance(result, dict) and result.keys() == {key for key, _ in keys}:
-        result = [result[key] for key, _ in keys]
-    elif keys is not None or not isinstance(result, tuple | list) or len(result) != len(parts):
-        raise ValueError("the callback's results are not nested as those of like are")
-    return [x for part, item in zip(parts, result, strict=True) for x in _leaves_like(part, item)]

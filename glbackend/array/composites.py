@@ -4,19 +4,21 @@ The function is traced once for each signature. Plans are cached by structure, s
 neither runs its Python nor has its ops walked.
 """
 
-from collections.abc import Callable
-from functools import wraps
+from collections.abc import Callable, Sequence
+from functools import partial, wraps
 from typing import Any, TypeVar, cast
 
 from glbackend.array.storage import Storage
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import FLOAT16, FLOAT32
 from glbackend.graph import tracing
+from glbackend.graph.derivatives import tapes, with_derivative
 from glbackend.graph.nodes import Apply, Composite, Constant, Decomposition, Node, reachable
 
 MAX_DECOMPOSITIONS = 256  # of one backend
 
 _Function = TypeVar("_Function", bound=Callable[..., Tensor])
+_Tensor = TypeVar("_Tensor", bound=Tensor)
 _PLAIN = (int, float, type(None))
 
 
@@ -45,6 +47,24 @@ def composite(function: _Function) -> _Function:
         return first._new(Composite(decomposition, tuple(nodes)))
 
     return cast(_Function, record)
+
+
+def with_pullback(
+    name: str,
+    result: _Tensor,
+    sources: Sequence[Tensor],
+    pullback: Callable[..., Sequence[Any]],
+    lines: tuple[int, ...] | None = None,
+) -> _Tensor:
+    """Give a function of many ops a derivative of its own, as `with_derivative` describes.
+
+    If there are `lines`, `pullback` takes them first.
+    """
+    if not tapes.get():
+        return result
+    rule = pullback if lines is None else partial(pullback, lines)
+    nodes = with_derivative(name, [result._node], [x._node for x in sources], rule, lines)
+    return result._new(nodes[0])
 
 
 def _taken_apart(values: tuple[Any, ...]) -> tuple[list[Any], list[Tensor], list[Node]]:

@@ -15,6 +15,7 @@ from glbackend.array.reductions import Axes
 from glbackend.core.dtypes import PYTHON_DEFAULTS, is_default
 from glbackend.core.errors import UnsupportedError
 from glbackend.graph import build
+from glbackend.graph.derivatives import looking
 from glbackend.graph.tracing import active
 from glbackend.ops.arithmetic import ADD, MULTIPLY
 from glbackend.ops.comparison import MAXIMUM, MINIMUM
@@ -277,7 +278,7 @@ class ArrayMethods(TensorBase):
             raise UnsupportedError(
                 f"the format {spec!r} needs a 0-d tensor, not the shape {self.shape}"
             )
-        return format(self.item(), spec)
+        return format(looking(self.item), spec)
 
     def __copy__(self) -> Self:
         return self.copy("K")

@@ -1,38 +1,110 @@
-"""Takes apart values that are nested in tuples, lists and dicts, and puts them together again."""
+"""Takes apart values that are nested in tuples, lists, dicts and dataclasses, and rebuilds them."""
 
-from collections import OrderedDict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterator
+from copy import copy
+from dataclasses import fields, is_dataclass
 from typing import Any
 
-_DICTS = (dict, OrderedDict)
+
+class _Blank:
+    """An emptied copy of a container, which keeps its class and its other attributes."""
+
+    def __init__(self, container: Any) -> None:
+        self._empty = _copied(container)
+        refill(self._empty, dict.fromkeys(items_of(container)) if _is_record(container) else {})
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is _Blank and type(other._empty) is type(self._empty)
+
+    def __hash__(self) -> int:
+        return hash(type(self._empty))
+
+    def filled(self, items: dict[Any, Any]) -> Any:
+        container = _copied(self._empty)
+        refill(container, items)
+        return container
 
 
 def flatten(value: Any, leaves: list[Any], mutables: list[Any] | None = None) -> Hashable:
-    """The structure of `value`. Its leaves go to `leaves`, its lists and dicts to `mutables`."""
+    """Find the structure of `value`. Add its leaves to `leaves`, and to `mutables` its containers
+    other than tuples, each after those inside it.
+    """
     kind: Any = type(value)
     if kind is tuple or (isinstance(value, tuple) and hasattr(kind, "_fields")):
         return kind, None, tuple([flatten(item, leaves, mutables) for item in value])
-    if kind is not list and kind not in _DICTS:
+    if not (issubclass(kind, list | dict) or is_dataclass(kind)):
         leaves.append(value)
         return None
-    keys, items = (None, value) if kind is list else (_typed(value), value.values())
-    structure = kind, keys, tuple([flatten(item, leaves, mutables) for item in items])
+    items = items_of(value)
+    # The keys come with their types, since 1 equals 1.0.
+    keys = None if isinstance(value, list) else tuple([(key, type(key)) for key in items])
+    parts = tuple([flatten(item, leaves, mutables) for item in items.values()])
     if mutables is not None:
         mutables.append(value)
+    structure: Any = kind if kind in (list, dict) else _Blank(value), keys, parts
     return structure
 
 
 def rebuild(structure: Any, leaves: Iterator[Any]) -> Any:
-    """The inverse of `flatten`."""
+    """Put `leaves` into new containers of the structure that `flatten` gave."""
     if structure is None:
         return next(leaves)
     kind, keys, parts = structure
     items = [rebuild(part, leaves) for part in parts]
-    if keys is not None:
-        return kind(zip([key for key, _ in keys], items, strict=True))
-    return kind(items) if kind in (tuple, list) else kind._make(items)
+    if keys is None and type(kind) is not _Blank:
+        return kind(items) if kind in (tuple, list) else kind._make(items)
+    names = range(len(items)) if keys is None else [key for key, _ in keys]
+    named = dict(zip(names, items, strict=True))
+    return named if kind is dict else kind.filled(named)
 
 
-def _typed(keys: Iterable[Hashable]) -> tuple[tuple[Hashable, type], ...]:
-    """With their types, since 1 equals 1.0."""
-    return tuple([(key, type(key)) for key in keys])
+def leaves_like(structure: Any, value: Any, mismatch: str) -> list[Any]:
+    """List the parts of `value` at the leaves of `structure`, or raise the error `mismatch`.
+
+    A tuple can stand for a list, and keys can come in any order.
+    """
+    if structure is None:
+        return [value]
+    _, keys, parts = structure
+    items = items_of(value) if isinstance(value, dict) or _is_record(value) else None
+    if keys is not None and items is not None and items.keys() == {key for key, _ in keys}:
+        value = [items[key] for key, _ in keys]
+    elif keys is not None or not isinstance(value, tuple | list) or len(value) != len(parts):
+        raise ValueError(mismatch)
+    return [x for pair in zip(parts, value, strict=True) for x in leaves_like(*pair, mismatch)]
+
+
+def items_of(container: Any) -> dict[Any, Any]:
+    """Copy what a list, a dict or a dataclass holds, by index, key or name."""
+    if _is_record(container):
+        names = [x.name for x in fields(container) if hasattr(container, x.name)]
+        return {name: getattr(container, name) for name in names}
+    return dict(enumerate(container) if isinstance(container, list) else container.items())
+
+
+def refill(container: Any, items: dict[Any, Any]) -> None:
+    """Make a container hold `items`, in the form that `items_of` gives."""
+    if isinstance(container, list):
+        container[:] = items.values()
+    elif isinstance(container, dict):
+        for key in [key for key in container if key not in items]:
+            del container[key]
+        for key, item in items.items():
+            container[key] = item
+    else:
+        for name, item in items.items():
+            object.__setattr__(container, name, item)  # it may be frozen
+
+
+def _is_record(value: Any) -> bool:
+    return is_dataclass(type(value)) and not isinstance(value, list | dict)
+
+
+def _copied(container: Any) -> Any:
+    if isinstance(container, dict) and getattr(container, "__dict__", None) is container:
+        kind: Any = type(container)  # its items are its attributes
+        twin = dict.__new__(kind)
+        twin.__dict__ = twin
+        twin.update(container)
+        return twin
+    return copy(container)

@@ -143,6 +143,8 @@ def in_32_bits(x: TensorBase, taker: str) -> Node:
     if not x._weak:
         return x._node
     dtype = np.dtype(f"{x.dtype.kind}4")
+    if dtype.kind == "f":  # a Python float that is being differentiated
+        return build.cast(x._node, dtype)
     message = f"{taker} takes default integers as {dtype}, and one does not fit"
     return x._backend._engine.admit(checks.narrowed(x._node, dtype, message))
 

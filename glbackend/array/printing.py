@@ -5,6 +5,7 @@ import numpy as np
 from glbackend.array.base import TensorBase
 from glbackend.core.dtypes import Array
 from glbackend.core.layout import Layout
+from glbackend.graph.derivatives import looking
 from glbackend.graph.nodes import FROM_ARGUMENT
 from glbackend.graph.tracing import active
 
@@ -47,7 +48,7 @@ def _values(x: TensorBase, separator: str, prefix: str) -> str | None:
         trace.hid_values = True
         return None
     try:
-        shown = _edges(x) if summarised else x.numpy()
+        shown = looking(_edges, x) if summarised else looking(x.numpy)
     except (ArithmeticError, IndexError) as failed_check:
         if not prefix:  # `str` is a read like any other
             raise

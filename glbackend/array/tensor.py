@@ -15,6 +15,7 @@ from glbackend.array.storage import Storage
 from glbackend.core.dtypes import LONG_INTEGERS, NUMBERS, Array, Scalar, shared_dtype
 from glbackend.core.errors import UnsupportedError
 from glbackend.graph import build
+from glbackend.graph.derivatives import looking
 from glbackend.graph.nodes import Node
 from glbackend.graph.scalars import TracedScalar
 from glbackend.ops import arithmetic, bitwise, comparison, division, exponential
@@ -199,10 +200,10 @@ class Tensor(ArrayMethods):
         return DLPACK_HOST
 
     def __bool__(self) -> bool:
-        return bool(self.item())
+        return bool(looking(self.item))
 
     def __int__(self) -> int:
-        return int(self.item())
+        return int(looking(self.item))
 
     def __float__(self) -> float:
         return float(self.item())
@@ -227,14 +228,14 @@ class Tensor(ArrayMethods):
         if self.ndim:
             raise TypeError(f"round() takes a 0-d tensor, not the shape {self.shape}; use gl.round")
         if ndigits is None:
-            return round(self.item())
+            return round(looking(self.item))
         return self.copy() if self.dtype.kind in "iu" and ndigits >= 0 else self.round(ndigits)
 
     def __floor__(self) -> int:
-        return math.floor(self.item())
+        return math.floor(looking(self.item))
 
     def __ceil__(self) -> int:
-        return math.ceil(self.item())
+        return math.ceil(looking(self.item))
 
     def __trunc__(self) -> int:
         return int(self)

@@ -23,14 +23,21 @@ def _prepare_user_kernel(operation: UserKernel, kernel: Kernel) -> Runner:
     if twin is None:
         raise missing_twin(code.name, "an OpenGL context", "register_kernel")
     operands, arity = evaluators(kernel), len(code.inputs)
-    keywords = {"shape": kernel.shape} if _takes_shape(twin) and "shape" not in code.inputs else {}
+    mapped = operation.mapped
+    shape = kernel.shape[1:] if mapped else kernel.shape
+    keywords = {"shape": shape} if _takes_shape(twin) and "shape" not in code.inputs else {}
     call = twin_caller(twin, arity, [param.name for param, _ in code.parameters], **keywords)
 
     def run(inputs: list[Array], variables: Variables) -> list[Array]:
         arrays = [operand(inputs, variables) for operand in operands]
         given = [_read_only(array) for array in arrays[:arity]]
         values = list(_parameter_values(code, (array[()] for array in arrays[arity:])))
-        results = _flat_results(code, kernel.shape, call_in_turn(call, given, values))
+        samples = [
+            [x[at, ...] if mapped and mapped[number] else x for number, x in enumerate(given)]
+            for at in range(kernel.shape[0] if mapped else 1)
+        ]
+        each = [_flat_results(code, shape, call_in_turn(call, x, values)) for x in samples]
+        results = list(map(np.concatenate, zip(*each, strict=True))) if mapped else each[0]
         return results + [np.zeros(kernel.size, np.uint8)] * operation.checks_loops
 
     return run

@@ -37,7 +37,8 @@ _MAX_ROWS = 64  # uniform vectors, for the work that is fused into all the input
 class UserKernelProgram(Program):
     code: KernelCode
     operands: tuple[Expression, ...]  # the inputs, then the parameters' numbers
-    ranks: tuple[int, ...]  # the result's, then each input's
+    ranks: tuple[int, ...]  # the result's, then each input's, without the axis of a batch
+    mapped: tuple[bool, ...] | None
     stored: range  # of the outputs; the one past the user's own says where loops were cut
     epilogue: Expression  # of the first stored output
     style: Style
@@ -56,6 +57,8 @@ class UserKernelProgram(Program):
             # Without fetch loops, which would use up the iterations that the user's loops need.
             add_expression(shader, f"u_operand{at}", operand, Entry.LANES, fetch_loops=False)
         add_expression(shader, "u_epilogue", self.epilogue, Entry.TEXEL, sharers=2)
+        if self.mapped:
+            shader.define("u_sample", "int u_sample;")
         definitions = [*self._sizes(), *self._inputs(), *_accurate_functions(shader, self.code)]
         definitions += self._parameters()
         for name, text in definitions:
@@ -81,7 +84,7 @@ class UserKernelProgram(Program):
             axes = range(self.ranks[at + 1])
             kind = _SCALAR_TYPES[self.operands[at].dtype.kind]
             lines = [f"{kind} {PREFIX}{name}({', '.join(f'int i{x}' for x in axes)}) {{"]
-            lines.append("int index = 0;")
+            lines.append(f"int index = {'u_sample' if self.mapped and self.mapped[at] else 0};")
             for axis in axes:
                 size = f"{PREFIX}{name}_shape{axis}"
                 lines.append(f"index = index * {size} + clamp(i{axis}, 0, {size} - 1);")
@@ -116,7 +119,10 @@ class UserKernelProgram(Program):
         yield "int rest = min(element, u_last);"
         axes = range(self.ranks[0])
         for axis in reversed(axes):
-            yield f"int i{axis} = {f'take_remainder(rest, u_axes({axis}))' if axis else 'rest'};"
+            place = f"take_remainder(rest, u_axes({axis}))" if axis or self.mapped else "rest"
+            yield f"int i{axis} = {place};"
+        if self.mapped:
+            yield "u_sample = rest;"
         for name, dtype in outputs:
             start = user_code.UNASSIGNED if dtype.kind == "f" else f"{_SCALAR_TYPES[dtype.kind]}(0)"
             yield f"{name} = {start};"
@@ -183,6 +189,8 @@ def _user_kernel(
     given = _fitting(schedule, list(sources[: len(reads)]), reads)
     operands = [*given, *sources[len(reads) :]]
     shapes = [kernel.shape, *(source.operand.shape for source in given)]
+    if operation.mapped:
+        shapes = [x[skips:] for x, skips in zip(shapes, (True, *operation.mapped), strict=True)]
     calls = sum(x.startswith(_ACCURATE) for x in user_source.words_of(code.header + code.body))
     work = operation.turns * (code.cost + calls * _ACCURATE_WORK)
     work += sum(times * source.work for times, source in zip(reads, given, strict=True))
@@ -207,6 +215,7 @@ def _user_kernel(
             code,
             tuple(source.operand.expression for source in operands),
             tuple(map(len, shapes)),
+            operation.mapped,
             stored,
             epilogue.operand.expression,
             target.style_for(inputs, outputs),

@@ -1,7 +1,7 @@
 """Lazy values. A write to a tensor makes a new node, unless nothing else can see the old one."""
 
 import weakref
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from itertools import count
 from math import prod
 from operator import attrgetter
@@ -12,7 +12,7 @@ import numpy as np
 from glbackend.core.dtypes import DOUBLES, INT32, WIDE, Array, DType
 from glbackend.core.layout import Layout, Shape, contiguous
 from glbackend.kernels.expression import Variable
-from glbackend.kernels.kernel import Operation
+from glbackend.kernels.kernel import ArraySpec, Operation
 from glbackend.ops.record import Op
 from glbackend.ops.shader_functions import has_shader
 
@@ -70,6 +70,7 @@ class Node:
     needs_device = False  # it waits on data that is not on the host
     was_fused = False  # computed inside another node's kernel, and not kept
     is_composite = False  # or is the result of one, whose parts no node keeps
+    marks: int | None = None  # in a marker, which result it is: see graph/derivatives.py
     costly = False  # fusing it would bring in a costly op
     # Running totals of the work and the data behind it, in which shared inputs may count twice.
     pending_ops = 0
@@ -222,6 +223,21 @@ class Output(Node):
         return [x for x in outputs if x is not None and x.size and x.inputs == self.inputs]
 
 
+class Derivative(Node):
+    """The rule for the gradients of some markers, whose second input it is. It has no value."""
+
+    def __init__(
+        self,
+        name: str,
+        pullback: Callable[..., Sequence[Any]],
+        results: tuple[ArraySpec, ...],
+        sources: tuple[Node, ...],
+        lines: tuple[int, ...] | None = None,
+    ) -> None:
+        Node.__init__(self, (), INT32, sources)
+        self.name, self.pullback, self.results, self.lines = name, pullback, results, lines
+
+
 class Decomposition:
     """The work that a composite stands for: a graph from placeholders to one result."""
 
@@ -240,6 +256,11 @@ class Composite(Node):
         Node.__init__(self, result.shape, result.dtype, inputs)
         self.decomposition = self.detail = decomposition
         self.costly = self.costly or result.costly
+
+
+def next_serial() -> int:
+    """Give a number that is above those of all nodes so far, and below those of later ones."""
+    return _next_serial()
 
 
 def owner(node: Node) -> Node:
@@ -308,9 +329,9 @@ def in_order(nodes: Iterable[Node]) -> list[Node]:
 
 
 def copy_graph(
-    roots: Iterable[Node], replacement: Callable[[Node], Node | None]
+    roots: Collection[Node], replacement: Callable[[Node], Node | None], keeps_markers: bool = False
 ) -> dict[Node, Node]:
-    """A twin for each node behind `roots`: its `replacement`, or else a copy with no origin."""
+    """Make a twin for each node behind `roots`: its `replacement`, or a copy with no origin."""
     twins: dict[Node, Node] = {}
     copied: set[Node] = set()
     stack = list(roots)
@@ -322,8 +343,17 @@ def copy_graph(
             twins[node] = twin
         else:
             copied.add(node)
-            stack += node.inputs
+            stack += node.inputs if node.marks is None or keeps_markers else node.inputs[:1]
     for node in in_order(copied):
+        if node.marks is not None and node.inputs and not keeps_markers:
+            source = owner(twins[node.inputs[0]])
+            twins[node] = (
+                View(source, contiguous(node.shape))
+                if node in roots
+                else Reshape(node.shape, node.dtype, (source,))
+            )
+            twins[node].origin, twins[node].checks = 0, Node.checks
+            continue
         if type(node) is Composite:
             twins[node] = _decomposed(node, [twins[source] for source in node.inputs])
             continue
@@ -333,6 +363,10 @@ def copy_graph(
         if node.inputs and isinstance(node, View | Reshape | Gather):
             twin.inputs = (owner(twin.inputs[0]), *twin.inputs[1:])
         twin.serial, twin.origin, twin.checks = _next_serial(), 0, Node.checks
+        if type(twin) is Call:
+            twin.outputs = ()
+        elif type(twin) is Output and twin.inputs and node.inputs[0] in copied:
+            twin.inputs[0].outputs += (weakref.ref(twin),)  # type: ignore[attr-defined]
     return twins
 
 

@@ -1,6 +1,8 @@
 """Makes the nodes of reductions, and of the statistics that are composed from them."""
 
+from functools import partial
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +22,7 @@ from glbackend.core.dtypes import (
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import Layout, Shape, contiguous
 from glbackend.graph import bounds, build, movement
+from glbackend.graph.derivatives import stopped, with_derivative
 from glbackend.graph.nodes import Call, Node, stored_form
 from glbackend.kernels.reduce import Reduce, Scan
 from glbackend.ops.arithmetic import ABS, ADD, MULTIPLY, SUBTRACT, WHERE
@@ -153,7 +156,8 @@ class SumOfSquares:
     """
 
     def __init__(self, name: str, node: Node, axes: tuple[int, ...]) -> None:
-        elements = build.cast(node, working_dtype(node.dtype))
+        elements = self._elements = build.cast(node, working_dtype(node.dtype))
+        self._name = name
         if elements.dtype.kind == "c":
             elements = build.elementwise(ABS, [elements])
         dtype = elements.dtype
@@ -171,17 +175,31 @@ class SumOfSquares:
     def over(self, divisor: Node | float) -> Node:
         """The sum, divided."""
         quotient = build.elementwise(DIVIDE, [self.scaled, divisor])
-        return self._times_unit(self._times_unit(quotient))
+        return self._with_derivative(self._times_unit(self._times_unit(quotient)), divisor, False)
 
     def root(self, divisor: Node | float | None = None) -> Node:
         """The square root of the sum, or of `over(divisor)`."""
         square = (
             self.scaled if divisor is None else build.elementwise(DIVIDE, [self.scaled, divisor])
         )
-        return self._times_unit(build.elementwise(SQRT, [square]))
+        root = self._times_unit(build.elementwise(SQRT, [square]))
+        return self._with_derivative(root, 1 if divisor is None else divisor, True)
+
+    def _with_derivative(self, result: Node, divisor: Node | float, is_root: bool) -> Node:
+        """Keep the scaling out of the gradient, which is also 0 at a root of 0."""
+        if not isinstance(divisor, Node):
+            divisor = build.constant(divisor, result.dtype)
+        rule = partial(_squares_pullback, is_root)
+        return with_derivative(self._name, [result], [self._elements, divisor], rule)[0]
 
     def _times_unit(self, node: Node) -> Node:
         return build.elementwise(MULTIPLY, [node, self.unit])
+
+
+def _squares_pullback(is_root: bool, step: Any, g: Any) -> list[Any]:
+    (x, divisor), (y,), f = step.operands, step.results, step.f
+    slope = f.where(y == 0, 0, f.conj(x) / y) if is_root else 2 * f.conj(x)
+    return [g / divisor * slope, -g * y / divisor / (1 + is_root) if step.wanted[1] else None]
 
 
 class Deviations:
@@ -199,7 +217,7 @@ class Deviations:
         self._name, self._node, self._axes, self._working = name, node, axes, working
         if node.dtype in INEXACT:
             first = Layout(kept_shape(node.shape, axes), contiguous(node.shape).strides)
-            self._origin = build.view(node, first)
+            self._origin = stopped(build.view(node, first))  # which changes no deviation
         else:
             self._origin = reduce(name, MINIMUM, node, axes, node.dtype)
         self._stored: Node | None = None

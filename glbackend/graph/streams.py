@@ -51,6 +51,8 @@ class Stream:
         if (trace := self._capturing_trace()) is None:
             self._move(key, draw)
             return
+        if trace.draw is not None:
+            raise trace.refuse("a function under vmap cannot seed a generator from outside it")
         trace.formulas.add_effect(partial(self._move, key, draw), None)
         draws = TracedDraws(_or_fresh(key), draw, repeats=key is not None)
         trace.draws.setdefault(self, []).append(draws)
@@ -59,6 +61,8 @@ class Stream:
         """The key's two words and the draw's two, the low ones first, as uint32 constants."""
         if (trace := self._capturing_trace()) is None:
             return tuple(map(Constant, self._advance()))
+        if trace.draw is not None:
+            return trace.draw(self.next_draw)
         draws = trace.draws.setdefault(self, [TracedDraws(*self._position)])[-1]
         example = _words(draws.key, draws.first + len(draws.numbers))
         formula = trace.formulas.add_effect(self._advance, example)
@@ -67,7 +71,7 @@ class Stream:
         return words
 
     def _capturing_trace(self) -> Trace | None:
-        trace = tracing.active.get()
+        trace = tracing.recording()
         return None if trace is None or trace.identity is self._born_in else trace
 
     def _advance(self) -> tuple[np.uint32, ...]:

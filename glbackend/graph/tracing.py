@@ -13,6 +13,7 @@ import numpy as np
 
 from glbackend.core.dtypes import DType
 from glbackend.core.layout import contiguous
+from glbackend.graph.derivatives import refuse_losing_gradient, tapes
 from glbackend.graph.formulas import Formulas
 from glbackend.graph.nodes import (
     FROM_ARGUMENT,
@@ -75,7 +76,9 @@ class Graph(NamedTuple):
     def applied(self, inputs: Sequence[Node]) -> list[Node]:
         """Record the graph's work on `inputs`, which are its arguments and then its captured."""
         given = dict(zip((*self.arguments, *self.captured), inputs, strict=True))
-        twins = copy_graph(self.wanted, lambda node: given.get(node) or _computed(node))
+        twins = copy_graph(
+            self.wanted, lambda node: given.get(node) or computed(node), bool(tapes.get())
+        )
         for node, twin in sorted(twins.items(), key=lambda pair: pair[1].serial):
             if type(twin) is Constant and isinstance(twin.value, Variable):
                 twin.origin = FROM_ARGUMENT
@@ -100,6 +103,9 @@ class Trace:
 
     portable = False  # its graph will run on no backend of this process, so their tensors may meet
     needs_value = NEEDS_VALUE
+    draw: Callable[..., tuple[Constant, ...]] | None = None  # takes random draws in its own way
+    is_eager = False  # it only keeps work pending, and the function runs as it does in no trace
+    is_replayed = True  # its graph, or that of a trace around it, serves later calls too
 
     def __init__(self) -> None:
         self.identity = object()  # marks what is made inside, without keeping the trace alive
@@ -135,6 +141,9 @@ class Trace:
     def outside(self, function: Callable[..., _Result], *arguments: Any) -> _Result:
         """Call `function` as the code around this trace would."""
         return _run_in(self.outer, function, *arguments)
+
+    def defer(self, node: Node) -> None:
+        """Take note of a new node that stays pending because of this trace."""
 
     def refuse(self, message: str) -> ValueError:
         """Make the error for something that cannot be traced. Catching it does not help."""
@@ -200,7 +209,7 @@ class Trace:
         def leaf(node: Node) -> Node | None:
             if type(node) is Node and node not in leaves:
                 raise ValueError(ESCAPED)
-            return leaves.get(node) or _computed(node)
+            return leaves.get(node) or computed(node)
 
         places = {check: at for at, check in enumerate(checks)}
         graph = Graph(
@@ -210,7 +219,7 @@ class Trace:
             checks,
             [sorted(places[x] for x in node.checks if x in places) for node in results],
         )
-        return graph.mapped(copy_graph(graph.wanted, leaf))
+        return graph.mapped(copy_graph(graph.wanted, leaf, bool(tapes.get())))
 
     def _example_leaf(self, node: Node) -> Node | None:
         if type(node) is Constant and isinstance(node.value, Variable):
@@ -253,6 +262,20 @@ def is_deferred(node: Node) -> bool:
     return bool(node.origin) and active.get() is not None
 
 
+def deferring(node: Node) -> bool:
+    """Tell whether a new node, which has an origin, must stay pending, and note it if so."""
+    trace = active.get()
+    if trace is not None:
+        trace.defer(node)
+    return trace is not None
+
+
+def recording() -> Trace | None:
+    """Find the active trace, unless it leaves the function to run as it does in none."""
+    trace = active.get()
+    return None if trace is None or trace.is_eager else trace
+
+
 def is_portable() -> bool:
     trace = active.get()
     return trace is not None and trace.portable
@@ -267,6 +290,7 @@ def readable(node: Node) -> Node:
     """The node to compute for the value of `node`, which has an origin."""
     trace = active.get()
     if trace is not None:
+        refuse_losing_gradient(node)
         return trace.peek(node)
     refuse_escaped(node)
     return node
@@ -283,7 +307,7 @@ def note_check(check: Check) -> None:
         trace.checks.append(check)
 
 
-def _computed(node: Node) -> Node | None:
+def computed(node: Node) -> Node | None:
     return node if node.buffer and type(node) is not Constant else None
 
 

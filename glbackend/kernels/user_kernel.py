@@ -26,6 +26,8 @@ class UserKernel(Operation):
     code: KernelCode
     cpu: Callable[..., Any] | None
     checks_loops: bool
+    # Under vmap the results have one more axis, in front. This says which inputs have it too.
+    mapped: tuple[bool, ...] | None = None
 
     @property
     def name(self) -> str:

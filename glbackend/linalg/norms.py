@@ -1,8 +1,9 @@
 """Norms. No step overflows or underflows unless the result does."""
 
+from functools import partial
 from math import inf, isnan
 from numbers import Real
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from glbackend.api import elementwise, statistical
 from glbackend.api.manipulation import expand_dims, squeeze
 from glbackend.api.searching import count_nonzero, where
 from glbackend.array.arguments import as_tensor
+from glbackend.array.composites import with_pullback
 from glbackend.array.products import in_dtype
 from glbackend.array.reductions import Axes, chosen_axes
 from glbackend.array.tensor import Tensor
@@ -74,7 +76,23 @@ def _finished(norm: Tensor, x: Tensor, axes: tuple[int, ...], keepdims: bool) ->
 
 
 def _norm(x: Tensor, axes: tuple[int, ...], order: float) -> Tensor:
-    """The norm in at least 32 bits, with `axes` kept at length 1."""
+    """Find the norm in at least 32 bits, with `axes` kept at length 1."""
+    norm = _value(x, axes, order)
+    if abs(order) in (0, inf) or order == 1:
+        return norm
+    return with_pullback("norm", norm, [x], partial(_norm_pullback, order))
+
+
+def _norm_pullback(order: float, step: Any, g: Tensor) -> list[Tensor]:
+    """Keep the scaling out of the gradient, which is also 0 where the norm is."""
+    (x,), (y,) = step.operands, step.results
+    if order == 2:
+        return [where(y == 0, 0, g * (x.conj() / y))]
+    slope = elementwise.sign(x).conj() * (abs(x) / y) ** (order - 1)
+    return [where((y == 0) | (x == 0), 0, g * slope)]
+
+
+def _value(x: Tensor, axes: tuple[int, ...], order: float) -> Tensor:
 
     def total(terms: Tensor) -> Tensor:
         return statistical.sum(terms, axis=axes, keepdims=True)

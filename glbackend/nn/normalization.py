@@ -1,16 +1,18 @@
 """Softmax and its relatives, and normalization over the last axes."""
 
 from collections.abc import Sequence
+from functools import partial
 from math import inf, nan
+from typing import Any
 
 from glbackend.api import statistical
 from glbackend.api.data_types import finfo
-from glbackend.api.elementwise import exp, isfinite, log, log1p, square
+from glbackend.api.elementwise import exp, expm1, isfinite, log, log1p, square
 from glbackend.api.manipulation import reshape
 from glbackend.api.searching import where
 from glbackend.api.special import rsqrt
 from glbackend.array.arguments import backend_of
-from glbackend.array.composites import composite
+from glbackend.array.composites import composite, with_pullback
 from glbackend.array.reductions import Axes, chosen_axes, without_axes
 from glbackend.array.tensor import Tensor, record
 from glbackend.core.dtypes import DType, promote
@@ -25,7 +27,14 @@ def softmax(x: Tensor, axis: Axes = -1) -> Tensor:
     """e^x over its sum along `axis`. -inf gives 0; a line with no finite maximum gives NaN."""
     x, dtype = widened("softmax", x)
     powers = exp(x - _peak(x, axis))
-    return x.device.asarray(powers / statistical.sum(powers, axis=axis, keepdims=True), dtype)
+    y = powers / statistical.sum(powers, axis=axis, keepdims=True)
+    axes = chosen_axes(axis, x.ndim)
+    return x.device.asarray(with_pullback("softmax", y, [x], _softmax_pullback, axes), dtype)
+
+
+def _softmax_pullback(axes: tuple[int, ...], step: Any, g: Tensor) -> list[Tensor]:
+    (y,) = step.results
+    return [y * (g - (g * y).sum(axes, keepdims=True))]
 
 
 @composite
@@ -33,7 +42,14 @@ def log_softmax(x: Tensor, axis: Axes = -1) -> Tensor:
     """The logarithm of `softmax`, which stays finite where that underflows."""
     x, dtype = widened("log_softmax", x)
     peak = _peak(x, axis)
-    return x.device.asarray((x - peak) - log_of_summed_powers(x - peak, axis), dtype)
+    y, axes = (x - peak) - log_of_summed_powers(x - peak, axis), chosen_axes(axis, x.ndim)
+    return x.device.asarray(with_pullback("log_softmax", y, [x], _log_pullback, axes), dtype)
+
+
+def _log_pullback(axes: tuple[int, ...], step: Any, g: Tensor) -> list[Tensor]:
+    """Find g - e^y Σg. An element's own term is taken apart, so a sure class keeps its digits."""
+    (y,) = step.results
+    return [exp(y) * (g - g.sum(axes, keepdims=True)) - g * expm1(y)]
 
 
 def log_of_summed_powers(x: Tensor, axis: Axes) -> Tensor:
@@ -49,9 +65,16 @@ def logsumexp(x: Tensor, axis: Axes = None, *, keepdims: bool = False) -> Tensor
     peak = _peak(x, axis)
     shift = where(isfinite(peak), peak, 0)  # inf - inf would be NaN
     result = log(statistical.sum(exp(x - shift), axis=axis, keepdims=True)) + shift
+    result = with_pullback("logsumexp", result, [x], lambda step, g: [g * _shares(step, axis)])
     if not keepdims:
         result = reshape(result, without_axes(x.shape, chosen_axes(axis, x.ndim)))
     return x.device.asarray(result, dtype)
+
+
+def _shares(step: Any, axis: Axes) -> Tensor:
+    """Find each term's share of a sum of powers. One of -inf has none, also if all are."""
+    (x,) = step.operands
+    return where(x == -inf, 0, softmax(x, axis))
 
 
 @composite
@@ -87,8 +110,10 @@ def rms_norm(
     axes = _last_axes("rms_norm", x, normalized_shape)
     eps = finfo(x).eps if eps is None else eps
     check_eps("rms_norm", eps)
-    result = x * _scale("rms_norm", x, axes, eps) if x.size else x
-    return _affine("rms_norm", result, axes, weight, None, dtype)
+    if x.size:
+        scale = _scale("rms_norm", x, axes, eps)
+        x = with_pullback("rms_norm", x * scale, [x, scale], partial(_norm_pullback, False), axes)
+    return _affine("rms_norm", x, axes, weight, None, dtype)
 
 
 def check_eps(name: str, eps: float) -> None:
@@ -103,7 +128,14 @@ def standardized(name: str, x: Tensor, axes: tuple[int, ...], eps: float) -> Ten
         return x
     deviations = reductions.Deviations(name, x._node, axes, x.dtype, store=True)
     scale = _scale(name, record(x.device, deviations.node()), axes, eps)
-    return record(x.device, deviations.node()) * scale
+    y = record(x.device, deviations.node()) * scale
+    return with_pullback(name, y, [x, scale], partial(_norm_pullback, True), axes)
+
+
+def _norm_pullback(is_centred: bool, axes: tuple[int, ...], step: Any, g: Tensor) -> list[Any]:
+    (_, scale), (y,) = step.operands, step.results
+    centred = g - g.mean(axes, keepdims=True) if is_centred else g
+    return [scale * (centred - y * (g * y).mean(axes, keepdims=True)), None]
 
 
 def _last_axes(name: str, x: Tensor, normalized_shape: int | Sequence[int]) -> tuple[int, ...]:

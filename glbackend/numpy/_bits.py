@@ -1,8 +1,11 @@
 """The functions that take numbers apart into their bits or parts, and put them together."""
 
+from typing import Any
+
 import numpy as np
 
 from glbackend.api import special
+from glbackend.array.composites import with_pullback
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import BOOL, FLOAT16, FLOAT32, INT32, INTEGERS, UINT8
 from glbackend.core.errors import UnsupportedError
@@ -27,7 +30,17 @@ def _frexp(x: ndarray) -> tuple[ndarray, ndarray]:
     halves = (bits & sign) | ((size << shift) & fraction) | (-limits.minexp << limits.nmant)
     exponent = where(field == 0, 1 - shift.astype(INT32), field) + limits.minexp
     is_special = (size == 0) | (field == (1 << limits.nexp) - 1)
-    return where(is_special, x, halves.view(x.dtype)), where(is_special, 0, exponent)
+    exponent = where(is_special, 0, exponent)
+    return _as_scaled(where(is_special, x, halves.view(x.dtype)), x, -exponent), exponent
+
+
+def _as_scaled(result: ndarray, x: ndarray, count: ndarray) -> ndarray:
+    """Give `result`, which was made from bits, the derivative of `x` times 2 to the `count`."""
+
+    def pullback(step: Any, g: Tensor) -> list[Any]:
+        return [_ldexp(as_array(g), as_array(step.operands[1])), None]
+
+    return with_pullback("ldexp", result, [x, count], pullback)
 
 
 def _ldexp(x: ndarray, count: ndarray) -> ndarray:
@@ -39,7 +52,7 @@ def _ldexp(x: ndarray, count: ndarray) -> ndarray:
     for power in (total >> 1, total - (total >> 1)):  # only the second product can round
         bits = (power + (1 - limits.minexp)).astype(f"u{x.itemsize}") << limits.nmant
         result = result * bits.view(x.dtype)
-    return result
+    return _as_scaled(result, x, count)
 
 
 def _modf(x: ndarray) -> tuple[ndarray, ndarray]:

@@ -13,7 +13,7 @@ import numpy as np
 
 from glbackend.array.base import TensorBase, as_numpy_scalar
 from glbackend.core.errors import raised_kinds
-from glbackend.graph.tracing import active
+from glbackend.graph.tracing import recording
 from glbackend.numpy._float_errors import checked, note_in_trace
 
 Function = Callable[..., Any]
@@ -32,7 +32,7 @@ def outermost(
         return function(*arguments, **options)
     context = copy_context()  # so that no interrupt can leave the variable set
     context.run(inside.set, True)
-    if (trace := active.get()) is not None and numpys is not None:
+    if (trace := recording()) is not None and numpys is not None:
         note_in_trace(trace)
     if raised_kinds():
         context.run(np.seterr, all="ignore")  # our own steps are not NumPy's

@@ -13,6 +13,7 @@ import numpy as np
 from glbackend.array.tensor import Tensor
 from glbackend.core.errors import raised_kinds
 from glbackend.graph import tracing
+from glbackend.graph.derivatives import looking
 from glbackend.numpy._calls import leaves, mapped
 from glbackend.tracer.inlining import UntraceableError
 
@@ -30,7 +31,9 @@ _HALF = np.finfo(np.float16)
 
 def note_in_trace(trace: tracing.Trace | None) -> None:
     """Hold a jitted function's trace to the error state. Under "raise" it runs as it is."""
-    while trace is not None and not trace.portable:
+    while trace is not None and not (trace.portable or trace.is_eager):
+        if raised_kinds() and not trace.is_replayed:
+            raise trace.refuse("errstate cannot raise inside vmap or a loop; test with isfinite")
         if raised_kinds():
             raise UntraceableError
         trace.reads_error_state, trace = True, trace.outer
@@ -50,7 +53,9 @@ def checked(
     result = run(ours, *arguments, **options)
     made = arguments[:1] if result is None else result
     if run(_is_suspicious, name, [*leaves(before)], [*leaves(made)], "under" in raised_kinds()):
-        arguments, options = mapped(lambda x: x.numpy() if isinstance(x, Tensor) else x, before)
+        arguments, options = mapped(
+            lambda x: looking(x.numpy) if isinstance(x, Tensor) else x, before
+        )
         with suppress(TypeError):  # ours takes the arguments of NumPy's later releases too
             numpys(*arguments, **options)
     return result
@@ -58,7 +63,7 @@ def checked(
 
 def check_assigned(value: Any, dtype: np.dtype[Any]) -> None:
     """Raise what NumPy would when it converts `value` for an array of `dtype`."""
-    note_in_trace(trace := tracing.active.get())
+    note_in_trace(trace := tracing.recording())
     if trace is not None or not raised_kinds():
         return
     if isinstance(value, Tensor):

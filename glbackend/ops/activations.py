@@ -85,7 +85,17 @@ def _threshold_relu(x: Array, threshold: Array) -> Array:
     return np.where(x <= threshold, 0, x)
 
 
-SIGMOID = define(Op("sigmoid", "1 / (1 + e^-x)", _sigmoid, FLOATS, ulp=4, cost=42))
+SIGMOID = define(
+    Op(
+        "sigmoid",
+        "1 / (1 + e^-x)",
+        _sigmoid,
+        FLOATS,
+        ulp=4,
+        cost=42,
+        derivative=(lambda f, g, y, x: g * y * f.sigmoid(-x),),
+    )
+)
 SOFTPLUS = define(
     Op(
         "softplus",
@@ -95,6 +105,7 @@ SOFTPLUS = define(
         params=(_BETA,),
         ulp=4,
         cost=100,
+        derivative=(lambda f, g, y, x, beta: g * f.sigmoid(beta * x),),
     )
 )
 ELU = define(
@@ -106,10 +117,31 @@ ELU = define(
         params=(_factor("alpha", 1.0),),
         ulp=4,
         cost=33,
+        derivative=(lambda f, g, y, x, alpha: f.where(x > 0, g, g * alpha * f.exp(x)),),
     )
 )
-HARDSWISH = define(Op("hardswish", "x · clip(x + 3, 0, 6) / 6", _hardswish, FLOATS, ulp=4, cost=12))
-RELU = define(Op("relu", "max(x, 0)", _relu, REALS, cost=4, takes_out=True))
+HARDSWISH = define(
+    Op(
+        "hardswish",
+        "x · clip(x + 3, 0, 6) / 6",
+        _hardswish,
+        FLOATS,
+        ulp=4,
+        cost=12,
+        derivative=(lambda f, g, y, x: f.where(x <= -3, 0, f.where(x >= 3, g, g * (x + 1.5) / 3)),),
+    )
+)
+RELU = define(
+    Op(
+        "relu",
+        "max(x, 0)",
+        _relu,
+        REALS,
+        cost=4,
+        takes_out=True,
+        derivative=(lambda f, g, y, x: f.where(y <= 0, 0, g),),
+    )
+)
 LEAKY_RELU = define(
     Op(
         "leaky_relu",
@@ -118,6 +150,7 @@ LEAKY_RELU = define(
         FLOATS,
         params=(_factor("slope", 0.01),),
         cost=6,
+        derivative=(lambda f, g, y, x, slope: f.where(x > 0, g, g * slope),),
     )
 )
 CLIPPED_RELU = define(
@@ -128,6 +161,7 @@ CLIPPED_RELU = define(
         FLOATS,
         params=(_CAP,),
         cost=7,
+        derivative=(lambda f, g, y, x, cap: f.where((y <= 0) | (y >= cap), 0, g),),
     )
 )
 THRESHOLD_RELU = define(
@@ -138,5 +172,6 @@ THRESHOLD_RELU = define(
         FLOATS,
         params=(_THRESHOLD,),
         cost=5,
+        derivative=(lambda f, g, y, x, threshold: f.where(x <= threshold, 0, g),),
     )
 )

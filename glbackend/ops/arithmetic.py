@@ -3,7 +3,7 @@
 import numpy as np
 
 from glbackend.core.dtypes import ALL, COMPLEXES, NUMBERS, Array, DType
-from glbackend.ops.record import NanRule, Op, define
+from glbackend.ops.record import NanRule, Op, define, unchanged
 
 _MANY = 4096  # elements
 _RARE = 64  # times fewer than all
@@ -37,14 +37,81 @@ def _where(condition: Array, x1: Array, x2: Array, out: Array | None = None) -> 
     return out
 
 
-ADD = define(Op("add", "x1 + x2", np.add, ALL, arity=2, nan=NanRule.ARITHMETIC))
-SUBTRACT = define(Op("subtract", "x1 - x2", np.subtract, NUMBERS, arity=2, nan=NanRule.ARITHMETIC))
-MULTIPLY = define(Op("multiply", "x1 · x2", np.multiply, ALL, arity=2, nan=NanRule.ARITHMETIC))
-SQUARE = define(Op("square", "x · x", np.square, NUMBERS, nan=NanRule.ARITHMETIC))
-POSITIVE = define(Op("positive", "x", np.positive, NUMBERS, nan=NanRule.ARITHMETIC))
-NEGATIVE = define(Op("negative", "-x", np.negative, NUMBERS, nan=NanRule.ARITHMETIC))
+ADD = define(
+    Op(
+        "add",
+        "x1 + x2",
+        np.add,
+        ALL,
+        arity=2,
+        nan=NanRule.ARITHMETIC,
+        derivative=(
+            unchanged,
+            unchanged,
+        ),
+    )
+)
+SUBTRACT = define(
+    Op(
+        "subtract",
+        "x1 - x2",
+        np.subtract,
+        NUMBERS,
+        arity=2,
+        nan=NanRule.ARITHMETIC,
+        derivative=(
+            unchanged,
+            lambda f, g, *_: -g,
+        ),
+    )
+)
+MULTIPLY = define(
+    Op(
+        "multiply",
+        "x1 · x2",
+        np.multiply,
+        ALL,
+        arity=2,
+        nan=NanRule.ARITHMETIC,
+        derivative=(
+            lambda f, g, y, x1, x2: g * x2,
+            lambda f, g, y, x1, x2: g * x1,
+        ),
+    )
+)
+SQUARE = define(
+    Op(
+        "square",
+        "x · x",
+        np.square,
+        NUMBERS,
+        nan=NanRule.ARITHMETIC,
+        derivative=(lambda f, g, y, x: g * (2 * x),),
+    )
+)
+POSITIVE = define(
+    Op("positive", "x", np.positive, NUMBERS, nan=NanRule.ARITHMETIC, derivative=(unchanged,))
+)
+NEGATIVE = define(
+    Op(
+        "negative",
+        "-x",
+        np.negative,
+        NUMBERS,
+        nan=NanRule.ARITHMETIC,
+        derivative=(lambda f, g, y, x: -g,),
+    )
+)
 ABS = define(
-    Op("abs", "the magnitude of x", np.abs, ALL, nan=NanRule.ARITHMETIC, result=real_dtype)
+    Op(
+        "abs",
+        "the magnitude of x",
+        np.abs,
+        ALL,
+        nan=NanRule.ARITHMETIC,
+        result=real_dtype,
+        derivative=(lambda f, g, y, x: g * f.conj(f.sign(x)),),
+    )
 )
 WHERE = define(
     Op(
@@ -56,5 +123,10 @@ WHERE = define(
         nan=NanRule.OWN,
         conditions=1,
         takes_out=True,
+        derivative=(
+            None,
+            lambda f, g, y, condition, *_: f.where(condition, g, 0),
+            lambda f, g, y, condition, *_: f.where(condition, 0, g),
+        ),
     )
 )

@@ -13,7 +13,7 @@ from glbackend.core.dtypes import (
     Array,
     DType,
 )
-from glbackend.ops.record import NanRule, Op, define
+from glbackend.ops.record import NanRule, Op, define, unchanged
 
 _MANY = 1 << 14  # elements
 _REBIAS = np.float32(2.0**112)  # from float16's exponents to float32's
@@ -76,5 +76,6 @@ ASTYPE = define(
         cost=3,
         takes_dtype=ALL,
         takes_out=True,
+        derivative=(unchanged,),
     )
 )

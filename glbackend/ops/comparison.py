@@ -1,5 +1,6 @@
 """Comparisons, and the ops that pick one of their inputs by comparing them."""
 
+import operator
 from collections.abc import Callable
 
 import numpy as np
@@ -28,7 +29,18 @@ def _comparison(
 
 
 def _choice(name: str, doc: str, cpu: Callable[..., Array], nan: NanRule) -> Op:
-    return define(Op(name, doc, cpu, ORDERED, arity=2, nan=nan, cost=14))
+    loses = operator.gt if "min" in name else operator.lt
+    if nan is NanRule.PROPAGATE:  # a tie shares the gradient
+        derivative = (
+            lambda f, g, y, x1, x2: f.where(loses(x1, x2), 0, f.where(x1 == x2, g / 2, g)),
+            lambda f, g, y, x1, x2: f.where(loses(x2, x1), 0, f.where(x1 == x2, g / 2, g)),
+        )
+    else:
+        derivative = (
+            lambda f, g, y, x1, x2: f.where((x1 == y) | f.isnan(x2), g, 0),
+            lambda f, g, y, x1, x2: f.where((x1 == y) | f.isnan(x2), 0, g),
+        )
+    return define(Op(name, doc, cpu, ORDERED, arity=2, nan=nan, cost=14, derivative=derivative))
 
 
 def _skipping_nan(choose: Callable[..., Array]) -> Callable[..., Array]:
@@ -65,5 +77,18 @@ MAXIMUM = _choice("maximum", "the greater of x1 and x2", np.maximum, NanRule.PRO
 FMIN = _choice("fmin", "the minimum, skipping a NaN", _skipping_nan(np.minimum), NanRule.OWN)
 FMAX = _choice("fmax", "the maximum, skipping a NaN", _skipping_nan(np.maximum), NanRule.OWN)
 CLIP = define(
-    Op("clip", "minimum(maximum(x, min), max)", _clip, ORDERED, arity=3, cost=24, takes_out=True)
+    Op(
+        "clip",
+        "minimum(maximum(x, min), max)",
+        _clip,
+        ORDERED,
+        arity=3,
+        cost=24,
+        takes_out=True,
+        derivative=(
+            lambda f, g, y, x, low, high: f.where((x < low) | (x > high), 0, g),
+            lambda f, g, y, x, low, high: f.where((x < low) & (low < high), g, 0),
+            lambda f, g, y, x, low, high: f.where((x > high) | ((x < low) & (low >= high)), g, 0),
+        ),
+    )
 )

@@ -4,10 +4,37 @@ import numpy as np
 
 from glbackend.core.dtypes import NUMBERS
 from glbackend.ops.arithmetic import real_dtype
-from glbackend.ops.record import NanRule, Op, define
+from glbackend.ops.record import NanRule, Op, define, unchanged
 
-REAL = define(Op("real", "the real part", np.real, NUMBERS, nan=NanRule.OWN, result=real_dtype))
-IMAG = define(
-    Op("imag", "the imaginary part", np.imag, NUMBERS, nan=NanRule.OWN, result=real_dtype)
+REAL = define(
+    Op(
+        "real",
+        "the real part",
+        np.real,
+        NUMBERS,
+        nan=NanRule.OWN,
+        result=real_dtype,
+        derivative=(unchanged,),
+    )
 )
-CONJ = define(Op("conj", "the complex conjugate", np.conj, NUMBERS, nan=NanRule.OWN))
+IMAG = define(
+    Op(
+        "imag",
+        "the imaginary part",
+        np.imag,
+        NUMBERS,
+        nan=NanRule.OWN,
+        result=real_dtype,
+        derivative=(lambda f, g, y, x: f.from_parts(0, -g),),
+    )
+)
+CONJ = define(
+    Op(
+        "conj",
+        "the complex conjugate",
+        np.conj,
+        NUMBERS,
+        nan=NanRule.OWN,
+        derivative=(lambda f, g, y, x: f.conj(g),),
+    )
+)

@@ -1,9 +1,11 @@
 """Quotients and remainders."""
 
+from typing import Any
+
 import numpy as np
 
 from glbackend.core.dtypes import FLOAT64, INEXACT, INTEGERS, REALS, Array
-from glbackend.ops.record import Op, define
+from glbackend.ops.record import Op, define, unchanged
 
 
 def _floor_divide(x1: Array, x2: Array) -> Array:
@@ -17,8 +19,36 @@ def _floor_divide(x1: Array, x2: Array) -> Array:
     return np.where(np.abs(quotient) > 2**24, quotient, np.floor(quotient))
 
 
-DIVIDE = define(Op("divide", "x1 / x2", np.divide, INEXACT, arity=2, ulp=1, cost=32))
-RECIPROCAL = define(Op("reciprocal", "1 / x", np.reciprocal, INEXACT, ulp=1, cost=22))
+def _of_divisor(f: Any, g: Any, y: Any, x1: Any, x2: Any) -> Any:
+    return g * f.round((y - x1) / x2)
+
+
+DIVIDE = define(
+    Op(
+        "divide",
+        "x1 / x2",
+        np.divide,
+        INEXACT,
+        arity=2,
+        ulp=1,
+        cost=32,
+        derivative=(
+            lambda f, g, y, x1, x2: g / x2,
+            lambda f, g, y, x1, x2: -(g / x2) * y,
+        ),
+    )
+)
+RECIPROCAL = define(
+    Op(
+        "reciprocal",
+        "1 / x",
+        np.reciprocal,
+        INEXACT,
+        ulp=1,
+        cost=22,
+        derivative=(lambda f, g, y, x: -g * y * y,),
+    )
+)
 FLOOR_DIVIDE = define(
     Op(
         "floor_divide",
@@ -28,6 +58,10 @@ FLOOR_DIVIDE = define(
         arity=2,
         ulp=1,
         cost=55,
+        derivative=(
+            None,
+            None,
+        ),
     )
 )
 REMAINDER = define(
@@ -39,6 +73,10 @@ REMAINDER = define(
         arity=2,
         cost=70,
         loop_kinds="f",
+        derivative=(
+            unchanged,
+            _of_divisor,
+        ),
     )
 )
 FMOD = define(
@@ -50,5 +88,9 @@ FMOD = define(
         arity=2,
         cost=60,
         loop_kinds="f",
+        derivative=(
+            unchanged,
+            _of_divisor,
+        ),
     )
 )

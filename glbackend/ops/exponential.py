@@ -1,5 +1,8 @@
 """Exponentials, logarithms and powers."""
 
+import math
+from typing import Any
+
 import numpy as np
 
 from glbackend.core.dtypes import FLOATS, INEXACT, INTEGERS, NUMBERS, Array
@@ -52,7 +55,31 @@ def _power(base: Array, exponent: Array) -> Array:
     return _float_power(base, exponent) if base.dtype in FLOATS else np.power(base, exponent)
 
 
-EXP = define(Op("exp", "e^x", np.exp, INEXACT, ulp=4, cost=30, loop_kinds="c"))
+def _share(f: Any, x1: Any, x2: Any) -> Any:
+    """Find e^x1 / (e^x1 + e^x2). Equal infinities have equal shares."""
+    return f.sigmoid(f.where(f.isinf(x1) & (x1 == x2), 0, x1 - x2))
+
+
+def _of_base(f: Any, g: Any, y: Any, x1: Any, x2: Any) -> Any:
+    return f.where((x2 == 0) & (x1 == 0), 0, g * (x2 * f.pow(x1, x2 - 1)))
+
+
+def _of_exponent(f: Any, g: Any, y: Any, x1: Any, x2: Any) -> Any:
+    return f.where((x1 == 0) & (f.real(x2) >= 0), 0, g * y * f.log(x1))
+
+
+EXP = define(
+    Op(
+        "exp",
+        "e^x",
+        np.exp,
+        INEXACT,
+        ulp=4,
+        cost=30,
+        loop_kinds="c",
+        derivative=(lambda f, g, y, x: g * y,),
+    )
+)
 EXPM1 = define(
     Op(
         "expm1",
@@ -62,9 +89,20 @@ EXPM1 = define(
         ulp=4,
         cost=40,
         complex_cpu=_complex_expm1,
+        derivative=(lambda f, g, y, x: g * f.exp(x),),
     )
 )
-LOG = define(Op("log", "the natural logarithm", np.log, INEXACT, ulp=4, cost=35))
+LOG = define(
+    Op(
+        "log",
+        "the natural logarithm",
+        np.log,
+        INEXACT,
+        ulp=4,
+        cost=35,
+        derivative=(lambda f, g, y, x: g / x,),
+    )
+)
 LOG1P = define(
     Op(
         "log1p",
@@ -74,10 +112,31 @@ LOG1P = define(
         ulp=4,
         cost=45,
         complex_cpu=_complex_log1p,
+        derivative=(lambda f, g, y, x: g / (1 + x),),
     )
 )
-LOG2 = define(Op("log2", "the base-2 logarithm", np.log2, INEXACT, ulp=4, cost=35))
-LOG10 = define(Op("log10", "the base-10 logarithm", _log10, INEXACT, ulp=4, cost=38))
+LOG2 = define(
+    Op(
+        "log2",
+        "the base-2 logarithm",
+        np.log2,
+        INEXACT,
+        ulp=4,
+        cost=35,
+        derivative=(lambda f, g, y, x: g / x * (1 / math.log(2)),),
+    )
+)
+LOG10 = define(
+    Op(
+        "log10",
+        "the base-10 logarithm",
+        _log10,
+        INEXACT,
+        ulp=4,
+        cost=38,
+        derivative=(lambda f, g, y, x: g / x * (1 / math.log(10)),),
+    )
+)
 LOGADDEXP = define(
     Op(
         "logaddexp",
@@ -88,6 +147,10 @@ LOGADDEXP = define(
         ulp=4,
         absolute=2.0**-22,
         cost=90,
+        derivative=(
+            lambda f, g, y, x1, x2: g * _share(f, x1, x2),
+            lambda f, g, y, x1, x2: g * _share(f, x2, x1),
+        ),
     )
 )
 POW = define(
@@ -101,5 +164,9 @@ POW = define(
         ulp=8,
         cost=120,
         loop_kinds="iuc",
+        derivative=(
+            _of_base,
+            _of_exponent,
+        ),
     )
 )

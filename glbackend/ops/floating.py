@@ -1,12 +1,13 @@
 """A number's sign, its class and its neighbours."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from glbackend.core.dtypes import ALL, COMPLEXES, FLOATS, NUMBERS, Array, DType
 from glbackend.ops.comparison import ORDERED, always_bool
-from glbackend.ops.record import NanRule, Op, define
+from glbackend.ops.record import NanRule, Op, define, unchanged
 
 
 def _predicate(
@@ -27,6 +28,13 @@ def _sign(x: Array) -> Array:
     return np.sign(x)
 
 
+def _of_sign(f: Any, g: Any, y: Any, x: Any) -> Any:
+    """Keep the part of `g` that turns a complex sign. A real one has no slope."""
+    if x.dtype not in COMPLEXES:
+        return None
+    return f.where(x == 0, 0, f.from_parts(0, f.imag(g * y) / f.abs(x)) * f.conj(y))
+
+
 def _nextafter(x1: Array, x2: Array) -> Array:
     # Between two float16 zeros NumPy returns the first.
     return np.where(x1 == x2, x2, np.nextafter(x1, x2))
@@ -37,10 +45,42 @@ ISINF = _predicate("isinf", "whether x is infinite", np.isinf)
 ISFINITE = _predicate("isfinite", "whether x is neither infinite nor NaN", np.isfinite)
 SIGNBIT = _predicate("signbit", "whether x has a minus sign, as -0 does", np.signbit, ORDERED)
 
-SIGN = define(Op("sign", "-1, 0 or 1; x / |x| for a complex x", _sign, NUMBERS, cost=7))
+SIGN = define(
+    Op(
+        "sign",
+        "-1, 0 or 1; x / |x| for a complex x",
+        _sign,
+        NUMBERS,
+        cost=7,
+        derivative=(_of_sign,),
+    )
+)
 COPYSIGN = define(
-    Op("copysign", "x1 with the sign of x2", np.copysign, FLOATS, arity=2, nan=NanRule.OWN, cost=3)
+    Op(
+        "copysign",
+        "x1 with the sign of x2",
+        np.copysign,
+        FLOATS,
+        arity=2,
+        nan=NanRule.OWN,
+        cost=3,
+        derivative=(
+            lambda f, g, y, x1, x2: g * f.sign(x1) * f.sign(y),
+            None,
+        ),
+    )
 )
 NEXTAFTER = define(
-    Op("nextafter", "the float next to x1, towards x2", _nextafter, FLOATS, arity=2, cost=20)
+    Op(
+        "nextafter",
+        "the float next to x1, towards x2",
+        _nextafter,
+        FLOATS,
+        arity=2,
+        cost=20,
+        derivative=(
+            unchanged,
+            None,
+        ),
+    )
 )

@@ -8,6 +8,7 @@ networks spend much time in, has its polynomial in float32.
 
 import math
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
@@ -179,12 +180,72 @@ def _gelu_tanh(x: Array) -> Array:
     return wide / (1 + np.exp(-math.sqrt(8 / math.pi) * wide * (1 + 0.044715 * wide * wide)))
 
 
-ERF = define(Op("erf", "the error function", _erf, FLOATS, ulp=4, cost=46))
-ERFC = define(Op("erfc", "1 - erf(x), accurate in the tail", _erfc, FLOATS, ulp=8, cost=65))
-ERFINV = define(Op("erfinv", "the inverse of erf", _erfinv, FLOATS, ulp=4, cost=90))
-ERFCINV = define(Op("erfcinv", "the inverse of erfc", _erfcinv, FLOATS, ulp=8, cost=95))
+def _of_gelu(f: Any, g: Any, y: Any, x: Any) -> Any:
+    u = f.clip(x * math.sqrt(0.5), -_VANISHED, _VANISHED)
+    return g * 0.5 * (f.erfc(-u) + u * _ERF_SLOPE_AT_ZERO * f.exp(-u * u))
+
+
+def _of_gelu_tanh(f: Any, g: Any, y: Any, x: Any) -> Any:
+    x = f.clip(x, -_VANISHED, _VANISHED)
+    linear, bend = math.sqrt(8 / math.pi) * x, 0.044715 * x * x
+    logit = linear * (1 + bend)
+    return g * f.sigmoid(logit) * (1 + f.sigmoid(-logit) * linear * (1 + 3 * bend))
+
+
+ERF = define(
+    Op(
+        "erf",
+        "the error function",
+        _erf,
+        FLOATS,
+        ulp=4,
+        cost=46,
+        derivative=(lambda f, g, y, x: g * _ERF_SLOPE_AT_ZERO * f.exp(-x * x),),
+    )
+)
+ERFC = define(
+    Op(
+        "erfc",
+        "1 - erf(x), accurate in the tail",
+        _erfc,
+        FLOATS,
+        ulp=8,
+        cost=65,
+        derivative=(lambda f, g, y, x: -g * _ERF_SLOPE_AT_ZERO * f.exp(-x * x),),
+    )
+)
+ERFINV = define(
+    Op(
+        "erfinv",
+        "the inverse of erf",
+        _erfinv,
+        FLOATS,
+        ulp=4,
+        cost=90,
+        derivative=(lambda f, g, y, x: g / _ERF_SLOPE_AT_ZERO * f.exp(y * y),),
+    )
+)
+ERFCINV = define(
+    Op(
+        "erfcinv",
+        "the inverse of erfc",
+        _erfcinv,
+        FLOATS,
+        ulp=8,
+        cost=95,
+        derivative=(lambda f, g, y, x: -g / _ERF_SLOPE_AT_ZERO * f.exp(y * y),),
+    )
+)
 GELU = define(
-    Op("gelu", "x · Φ(x), with Φ the normal distribution function", _gelu, FLOATS, ulp=8, cost=70)
+    Op(
+        "gelu",
+        "x · Φ(x), with Φ the normal distribution function",
+        _gelu,
+        FLOATS,
+        ulp=8,
+        cost=70,
+        derivative=(_of_gelu,),
+    )
 )
 GELU_TANH = define(
     Op(
@@ -194,5 +255,6 @@ GELU_TANH = define(
         FLOATS,
         ulp=8,
         cost=70,
+        derivative=(_of_gelu_tanh,),
     )
 )

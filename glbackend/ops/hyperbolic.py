@@ -1,5 +1,7 @@
 """Hyperbolic functions and their inverses."""
 
+from typing import Any
+
 import numpy as np
 
 from glbackend.core.dtypes import INEXACT, Array
@@ -13,8 +15,36 @@ def _complex_tanh(x: Array) -> Array:
     return result
 
 
-SINH = define(Op("sinh", "the hyperbolic sine", np.sinh, INEXACT, ulp=4, cost=55, loop_kinds="c"))
-COSH = define(Op("cosh", "the hyperbolic cosine", np.cosh, INEXACT, ulp=4, cost=55, loop_kinds="c"))
+def _of_tanh(f: Any, g: Any, y: Any, x: Any) -> Any:
+    if x.dtype.kind == "c":
+        return g * (1 - y * y)
+    return g * (4 * f.sigmoid(2 * x) * f.sigmoid(-2 * x))  # 1 - y² would cancel in the tails
+
+
+SINH = define(
+    Op(
+        "sinh",
+        "the hyperbolic sine",
+        np.sinh,
+        INEXACT,
+        ulp=4,
+        cost=55,
+        loop_kinds="c",
+        derivative=(lambda f, g, y, x: g * f.cosh(x),),
+    )
+)
+COSH = define(
+    Op(
+        "cosh",
+        "the hyperbolic cosine",
+        np.cosh,
+        INEXACT,
+        ulp=4,
+        cost=55,
+        loop_kinds="c",
+        derivative=(lambda f, g, y, x: g * f.sinh(x),),
+    )
+)
 TANH = define(
     Op(
         "tanh",
@@ -25,8 +55,41 @@ TANH = define(
         cost=35,
         loop_kinds="c",
         complex_cpu=_complex_tanh,
+        derivative=(_of_tanh,),
     )
 )
-ASINH = define(Op("asinh", "the inverse of sinh", np.arcsinh, INEXACT, ulp=4, cost=45))
-ACOSH = define(Op("acosh", "the inverse of cosh", np.arccosh, INEXACT, ulp=4, cost=70))
-ATANH = define(Op("atanh", "the inverse of tanh", np.arctanh, INEXACT, ulp=4, cost=45))
+ASINH = define(
+    Op(
+        "asinh",
+        "the inverse of sinh",
+        np.arcsinh,
+        INEXACT,
+        ulp=4,
+        cost=45,
+        derivative=(
+            lambda f, g, y, x: g / (f.hypot(x, 1) if x.dtype.kind == "f" else f.sqrt(1 + x * x)),
+        ),
+    )
+)
+ACOSH = define(
+    Op(
+        "acosh",
+        "the inverse of cosh",
+        np.arccosh,
+        INEXACT,
+        ulp=4,
+        cost=70,
+        derivative=(lambda f, g, y, x: g / (f.sqrt(x - 1) * f.sqrt(x + 1)),),
+    )
+)
+ATANH = define(
+    Op(
+        "atanh",
+        "the inverse of tanh",
+        np.arctanh,
+        INEXACT,
+        ulp=4,
+        cost=45,
+        derivative=(lambda f, g, y, x: g / ((1 - x) * (1 + x)),),
+    )
+)

@@ -41,6 +41,10 @@ FROM_PARTS = Op(
     arity=2,
     nan=NanRule.OWN,
     result=_complex_dtype,
+    derivative=(
+        lambda f, g, y, x1, x2: f.real(g),
+        lambda f, g, y, x1, x2: -f.imag(g),
+    ),
 )
 
 

@@ -64,6 +64,10 @@ class Op:
     takes_out: bool = False  # `cpu` can fill an array `out=`, which may be one of its inputs
     # For an op of an element's index: the faster op for lanes whose indices are one texel's.
     of_texel: "Op | None" = None
+    # For each input, its cotangent from the result's: `rule(f, g, y, *inputs, *parameters)` on
+    # tensors, where `f` has each op by name. None for an input that has no slope. Complex
+    # cotangents are not conjugated, so a holomorphic op's rule is the real one.
+    derivative: tuple[Callable[..., Any] | None, ...] | None = None
 
     def cost_in(self, dtype: DType) -> int:
         """`cost`, for inputs of `dtype`. A wide one has several words, or longer polynomials."""
@@ -76,6 +80,11 @@ class Op:
 
     def __repr__(self) -> str:
         return f"<op {self.name}>"
+
+
+def unchanged(f: Any, g: Any, *values: Any) -> Any:
+    """Pass a cotangent on, as the derivative of an op whose slope is 1."""
+    return g
 
 
 OPS: dict[str, Op] = {}

@@ -18,9 +18,31 @@ def _hypot(x1: Array, x2: Array) -> Array:
     return diagonal
 
 
-SQRT = define(Op("sqrt", "√x", np.sqrt, INEXACT, ulp=1, cost=26))
-RSQRT = define(Op("rsqrt", "1 / √x", _rsqrt, FLOATS, ulp=4, cost=24))
-CBRT = define(Op("cbrt", "the real cube root of x", np.cbrt, FLOATS, ulp=4, cost=38))
+SQRT = define(
+    Op("sqrt", "√x", np.sqrt, INEXACT, ulp=1, cost=26, derivative=(lambda f, g, y, x: g / (2 * y),))
+)
+RSQRT = define(
+    Op(
+        "rsqrt",
+        "1 / √x",
+        _rsqrt,
+        FLOATS,
+        ulp=4,
+        cost=24,
+        derivative=(lambda f, g, y, x: -0.5 * g * y / x,),
+    )
+)
+CBRT = define(
+    Op(
+        "cbrt",
+        "the real cube root of x",
+        np.cbrt,
+        FLOATS,
+        ulp=4,
+        cost=38,
+        derivative=(lambda f, g, y, x: g / (3 * y * y),),
+    )
+)
 HYPOT = define(
     Op(
         "hypot",
@@ -31,5 +53,9 @@ HYPOT = define(
         nan=NanRule.OWN,
         ulp=4,
         cost=42,
+        derivative=(
+            lambda f, g, y, x1, x2: f.where(y == 0, 0, g * (x1 / y)),
+            lambda f, g, y, x1, x2: f.where(y == 0, 0, g * (x2 / y)),
+        ),
     )
 )

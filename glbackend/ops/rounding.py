@@ -14,7 +14,7 @@ def _rounding(
     def kernel(x: Array, out: Array | None = None) -> Array:
         return np.positive(x, out=out) if x.dtype in INTEGERS else cpu(x, out=out)
 
-    return define(Op(name, doc, kernel, dtypes, cost=7, takes_out=True))
+    return define(Op(name, doc, kernel, dtypes, cost=7, takes_out=True, derivative=(None,)))
 
 
 def _round_half_away(x: Array, out: Array | None) -> Array:

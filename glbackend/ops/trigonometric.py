@@ -1,16 +1,100 @@
 """The circular functions and their inverses, in radians."""
 
+from typing import Any
+
 import numpy as np
 
 from glbackend.core.dtypes import FLOATS, INEXACT
 from glbackend.ops.record import Op, define
 
-SIN = define(Op("sin", "the sine of x", np.sin, INEXACT, ulp=4, cost=60, loop_kinds="fc"))
-COS = define(Op("cos", "the cosine of x", np.cos, INEXACT, ulp=4, cost=60, loop_kinds="fc"))
-TAN = define(Op("tan", "the tangent of x", np.tan, INEXACT, ulp=4, cost=85, loop_kinds="fc"))
-ASIN = define(Op("asin", "the angle whose sine is x", np.arcsin, INEXACT, ulp=4, cost=52))
-ACOS = define(Op("acos", "the angle whose cosine is x", np.arccos, INEXACT, ulp=4, cost=58))
-ATAN = define(Op("atan", "the angle whose tangent is x", np.arctan, INEXACT, ulp=4, cost=50))
+
+def _over_squares(f: Any, x1: Any, x2: Any) -> Any:
+    """Find x1 / (x1² + x2²) with no overflow on the way. It is 0 at the origin."""
+    radius = f.hypot(x1, x2)
+    return f.where(radius == 0, 0, x1 / radius / radius)
+
+
+SIN = define(
+    Op(
+        "sin",
+        "the sine of x",
+        np.sin,
+        INEXACT,
+        ulp=4,
+        cost=60,
+        loop_kinds="fc",
+        derivative=(lambda f, g, y, x: g * f.cos(x),),
+    )
+)
+COS = define(
+    Op(
+        "cos",
+        "the cosine of x",
+        np.cos,
+        INEXACT,
+        ulp=4,
+        cost=60,
+        loop_kinds="fc",
+        derivative=(lambda f, g, y, x: -g * f.sin(x),),
+    )
+)
+TAN = define(
+    Op(
+        "tan",
+        "the tangent of x",
+        np.tan,
+        INEXACT,
+        ulp=4,
+        cost=85,
+        loop_kinds="fc",
+        derivative=(lambda f, g, y, x: g * (1 + y * y),),
+    )
+)
+ASIN = define(
+    Op(
+        "asin",
+        "the angle whose sine is x",
+        np.arcsin,
+        INEXACT,
+        ulp=4,
+        cost=52,
+        derivative=(lambda f, g, y, x: g / f.sqrt((1 - x) * (1 + x)),),
+    )
+)
+ACOS = define(
+    Op(
+        "acos",
+        "the angle whose cosine is x",
+        np.arccos,
+        INEXACT,
+        ulp=4,
+        cost=58,
+        derivative=(lambda f, g, y, x: -g / f.sqrt((1 - x) * (1 + x)),),
+    )
+)
+ATAN = define(
+    Op(
+        "atan",
+        "the angle whose tangent is x",
+        np.arctan,
+        INEXACT,
+        ulp=4,
+        cost=50,
+        derivative=(lambda f, g, y, x: g / (1 + x * x),),
+    )
+)
 ATAN2 = define(
-    Op("atan2", "the angle of the point (x2, x1)", np.arctan2, FLOATS, arity=2, ulp=4, cost=70)
+    Op(
+        "atan2",
+        "the angle of the point (x2, x1)",
+        np.arctan2,
+        FLOATS,
+        arity=2,
+        ulp=4,
+        cost=70,
+        derivative=(
+            lambda f, g, y, x1, x2: g * _over_squares(f, x2, x1),
+            lambda f, g, y, x1, x2: -g * _over_squares(f, x1, x2),
+        ),
+    )
 )

@@ -126,7 +126,7 @@ class Engine:
             return build.widened(self.admit(node.inputs[0]), node.dtype)
         if node.wide_dtype is not None and self.device is not None:
             self._report_dtype(node)
-        if node.origin and tracing.is_deferred(node):
+        if node.origin and tracing.deferring(node):
             return node
         if node.checks and not (node.is_piece and self._checked_at_once(node)):
             self.bound_checks(node)

@@ -51,9 +51,10 @@ def call_inlined(
 
 def _replace_in(containers: list[Any], replacements: dict[int, Any]) -> None:
     for container in containers:
-        for key in list(container) if isinstance(container, dict) else range(len(container)):
-            if (value := _replaced(container[key], replacements)) is not container[key]:
-                container[key] = value
+        old = nesting.items_of(container)
+        new = {key: _replaced(value, replacements) for key, value in old.items()}
+        if any(new[key] is not old[key] for key in old):
+            nesting.refill(container, new)
 
 
 def _replaced(value: Any, replacements: dict[int, Any]) -> Any:

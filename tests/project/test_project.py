@@ -21,6 +21,7 @@ LAYERS = [
     ["tracer"],
     ["api"],
     ["nn", "ndimage", "linalg", "fft", "random", "optim", "pickling", "webgl"],
+    ["transforms"],
     ["numpy"],
     ["compat"],
     ["__init__"],

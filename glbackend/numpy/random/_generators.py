@@ -133,7 +133,7 @@ class SharedState(RandomState):
         key = key_of(seed)
         self._stream.restart(key)
         words = key if key is None or key < 2**32 else divmod(key, 2**32)
-        if (trace := tracing.active.get()) is None:
+        if (trace := tracing.recording()) is None:
             np.random.seed(words)
         else:
             trace.formulas.add_effect(partial(np.random.seed, words), None)

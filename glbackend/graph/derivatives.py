@@ -1,0 +1,87 @@
+"""What the layers below `transforms/` know of gradients: which are being taken, and markers.
+
+A marker is a view of a whole value that tells the backward pass where to go from there. Markers are
+made only while a gradient is being taken, and plans leave them out.
+"""
+
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar, copy_context
+from typing import Any, Protocol, TypeVar
+
+from glbackend.core.dtypes import INEXACT
+from glbackend.core.layout import contiguous
+from glbackend.graph.nodes import Derivative, Node, View, owner
+from glbackend.kernels.kernel import ArraySpec
+
+_Result = TypeVar("_Result")
+
+LOSES_GRADIENT = (
+    "this value would lose its gradient by leaving for Python or NumPy, as it does in float(), "
+    "math's functions, numpy() and numpy.asarray(). Use glbackend's functions on it, or "
+    "stop_gradient(x) if no gradient is wanted, or give the step a gradient with custom_vjp"
+)
+
+
+class Tape(Protocol):
+    def carries_gradient(self, node: Node) -> bool: ...
+
+
+tapes: ContextVar[tuple[Tape, ...]] = ContextVar("glbackend_tapes", default=())  # outermost first
+
+
+def with_tapes(
+    opened: tuple[Tape, ...], function: Callable[..., _Result], *arguments: Any
+) -> _Result:
+    """Call `function` while just these gradients are being taken."""
+    context = copy_context()  # so that no interrupt can leave the variable set
+    context.run(tapes.set, opened)
+    return context.run(function, *arguments)
+
+
+def looking(function: Callable[..., _Result], *arguments: Any) -> _Result:
+    """Call a function that reads values to show or test them, and so loses no gradient."""
+    return with_tapes((), function, *arguments) if tapes.get() else function(*arguments)
+
+
+def refuse_losing_gradient(node: Node) -> None:
+    if node.dtype in INEXACT and any(tape.carries_gradient(node) for tape in tapes.get()):
+        raise ValueError(LOSES_GRADIENT)
+
+
+def marker(value: Node, derivative: Derivative | None = None, position: int = 0) -> Node:
+    """Show `value` as a result of `derivative`. With none, gradients pass on to the value."""
+    node = View(owner(value), contiguous(value.shape))
+    node.marks, node.checks = position, value.checks
+    if derivative is not None:
+        node.inputs += (derivative,)
+        node.origin |= derivative.origin
+    return node
+
+
+def with_derivative(
+    name: str,
+    results: Sequence[Node],
+    sources: Sequence[Node],
+    pullback: Callable[..., Sequence[Any]],
+    lines: tuple[int, ...] | None = None,
+) -> list[Node]:
+    """Make the gradients of `results` go to `sources` by `pullback`, whatever made them.
+
+    `pullback(step, *cotangents)` is like an operation's rule: see transforms/rules.py. With
+    `lines`, the one result has the first source's shape, and elements meet only along those axes.
+    """
+    if not tapes.get() or not any(x.origin for x in sources):
+        return list(results)
+    specs = tuple(ArraySpec(x.shape, x.dtype) for x in results)
+    derivative = Derivative(name, pullback, specs, tuple(sources), lines)
+    return [
+        marker(x, derivative, at) if x.dtype in INEXACT and x.size else x
+        for at, x in enumerate(results)
+    ]
+
+
+def stopped(node: Node) -> Node:
+    """Show `node` as a value through which no gradient passes."""
+    if not (tapes.get() and node.origin and node.size and node.dtype in INEXACT):
+        return node
+    return marker(node, Derivative("stop_gradient", lambda step, g: (), (), ()))

@@ -1,0 +1,12 @@
+"""Gradients and vmap. Importing this registers each operation's rules."""
+
+from glbackend.transforms import (  # noqa: F401
+    fourier,
+    movement,
+    ordering,
+    others,
+    pictures,
+    products,
+    reductions,
+    resampling,
+)

@@ -1,0 +1,112 @@
+"""The nested arguments and results of a transformed function, as tensors."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from glbackend.array import nesting
+from glbackend.array.arguments import backend_of
+from glbackend.array.backend import Backend
+from glbackend.array.base import as_numpy_scalar, check_backend
+from glbackend.array.operands import as_node, is_number, is_scalar
+from glbackend.array.storage import Storage
+from glbackend.array.tensor import Tensor
+from glbackend.core.dtypes import COMPLEX64, COMPLEX128, DOUBLES, FLOAT32, FLOAT64
+from glbackend.core.layout import may_overlap
+from glbackend.graph import tracing
+from glbackend.graph.nodes import FROM_ARGUMENT, Node
+from glbackend.graph.scalars import TracedScalar
+from glbackend.tracer.inlining import UntraceableError
+from glbackend.tracer.inputs import is_foreign_array, returned_kind, upload, uploaded_kind
+
+_UPLOADED = np.empty(0)
+
+
+def leaves_of(value: Any) -> tuple[list[Any], Any]:
+    """List the leaves of a nest, and give its structure."""
+    leaves: list[Any] = []
+    return leaves, nesting.flatten(value, leaves)
+
+
+def is_array(value: Any) -> bool:
+    return isinstance(value, Tensor) or is_foreign_array(value)
+
+
+class Leaves:
+    """Converts the arrays and numbers of one call to tensors, and its results back."""
+
+    def __init__(self, given: Iterable[Any]) -> None:
+        leaves = list(given)
+        tensors = [x for x in leaves if isinstance(x, Tensor)]
+        self.backend: Backend = backend_of(tensors)
+        self._returned = returned_kind(tensors)
+        self._has_doubles = any(is_array(x) and getattr(x, "dtype", 0) in DOUBLES for x in leaves)
+        self._uploaded: type[Tensor] | None = None
+
+    def tensor(self, value: Any) -> Tensor:
+        """Convert an array or a number. NumPy's own keep NumPy's rules, as they do in `jit`."""
+        backend = self.backend
+        if isinstance(value, Tensor):
+            check_backend(backend, [value])
+            return value
+        example = value.example if type(value) is TracedScalar else value
+        if isinstance(example, np.ndarray | np.generic):
+            self._uploaded = uploaded_kind(_UPLOADED)
+        if not is_scalar(value):
+            return upload(backend, uploaded_kind(value), value)
+        if not (is_number(value) and type(example) in (float, complex)):
+            x = backend.asarray(value, getattr(example, "dtype", None))
+            return x._as(self._uploaded or Tensor) if isinstance(example, np.generic) else x
+        # Python's float keeps its digits for 64-bit arrays, and gives float32 arrays no float64.
+        is_real, is_long = type(example) is float, backend._engine.runs_doubles
+        dtypes = (FLOAT32, FLOAT64) if is_real else (COMPLEX64, COMPLEX128)
+        node = as_node(backend, value, dtypes[is_long or self._has_doubles])
+        return Tensor(backend, Storage(node), None, True, is_long and not self._has_doubles)
+
+    def result(self, x: Any) -> Any:
+        """Give a leaf of a result the class that the caller expects, or make it NumPy's scalar."""
+        if not isinstance(x, Tensor):
+            return x
+        if type(x) is self._uploaded:
+            x = x._as(self._returned)
+        return as_numpy_scalar(x) if x._is_scalar and x._gives_scalars else x
+
+    def results(self, value: Any) -> Any:
+        leaves, structure = leaves_of(value)
+        shown = list(map(self.result, leaves))
+        is_same = all(new is old for new, old in zip(shown, leaves, strict=True))
+        return value if is_same else nesting.rebuild(structure, iter(shown))
+
+
+def stand_in(x: Tensor, node: Node) -> Tensor:
+    """Make a tensor like `x`, with a storage of its own that holds `node`."""
+    made = type(x)(x.device, Storage(node), None, x._writable, x._weak)
+    return made._as_array(x)
+
+
+def write_back(originals: Sequence[Any], written: Sequence[tuple[Any, Tensor]]) -> None:
+    """Give each of the caller's arrays in `written` the value that its stand-in ended with."""
+    for original, value in written:
+        if sum(_shares_elements(original, x) for x in originals) > 1:
+            raise ValueError(
+                "the function writes to an argument that shares elements with another; pass a copy"
+            )
+        if isinstance(original, Tensor):
+            original._overwrite(value._node)
+            continue
+        if value._node.origin & FROM_ARGUMENT:
+            trace = tracing.active.get()
+            if trace is not None and trace.is_replayed and not trace.portable:
+                raise UntraceableError
+            raise tracing.refusal("cannot write to a NumPy array here; use a tensor")
+        original[...] = value.numpy()
+
+
+def _shares_elements(first: Any, second: Any) -> bool:
+    if isinstance(first, Tensor) and isinstance(second, Tensor):
+        return first._storage.root is second._storage.root and (
+            first._storage is not second._storage or may_overlap(first._strided, second._strided)
+        )
+    are_numpys = isinstance(first, np.ndarray) and isinstance(second, np.ndarray)
+    return first is second or (are_numpys and np.shares_memory(first, second))

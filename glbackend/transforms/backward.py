@@ -1,0 +1,164 @@
+"""The backward pass: takes cotangents from a tape's outputs to its inputs, newest node first."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any
+
+from glbackend.api.data_types import astype
+from glbackend.api.manipulation import broadcast_to
+from glbackend.array.tensor import Tensor, record
+from glbackend.core.dtypes import BOOL, FLOAT16, FLOAT32, INEXACT
+from glbackend.graph import build
+from glbackend.graph.nodes import (
+    Apply,
+    Call,
+    Derivative,
+    Gather,
+    Node,
+    Output,
+    View,
+    in_order,
+    with_checks,
+)
+from glbackend.kernels.movement import Assign, Scatter, Take
+from glbackend.ops.arithmetic import ADD, NEGATIVE, SUBTRACT, WHERE
+from glbackend.ops.casts import ASTYPE
+from glbackend.transforms.cotangents import Total, along_lines, fitted, masked
+from glbackend.transforms.movement import MOVES, FlatTake
+from glbackend.transforms.rules import Cotangents, Step, no_gradient, pullback, reach
+from glbackend.transforms.tape import Tape
+
+_KEEP_ZEROS = (ADD, SUBTRACT, NEGATIVE, ASTYPE, WHERE)  # their slopes are always finite
+
+
+def pull_back(tape: Tape, outputs: Sequence[Node], cotangents: Cotangents) -> list[Tensor | None]:
+    """Find the cotangent of each of the tape's inputs; None if it has no effect on `outputs`."""
+    backward = _Backward(tape)
+    for node, g in zip(outputs, cotangents, strict=True):
+        if g is not None and node in tape.sources:
+            # A gradient is only as good as its value, so it takes over the checks.
+            seed = with_checks(fitted(g, node)._node, node.checks)
+            backward.total(node).add(record(tape.backend, seed), None)
+    backward.run()
+    return [backward.total(x).finish()[0] if x in backward.totals else None for x in tape.inputs]
+
+
+def pull_back_through(
+    function: Callable[..., Sequence[Tensor]], step: Step, *cotangents: Tensor | None
+) -> Cotangents:
+    """Serve as the pullback of a step whose results are `function(*operands)`."""
+    tape = Tape(step.backend)
+    operands = [
+        record(step.backend, tape.watch(x._node)) if is_wanted else x
+        for x, is_wanted in zip(step.operands, step.wanted, strict=True)
+    ]
+
+    def selected() -> Iterable[Node]:
+        pairs = zip(function(*operands), step.live, strict=False)
+        return [masked(y, live)._node for y, live in pairs]
+
+    outputs = list(tape.run(selected))
+    tape.follow(outputs)
+    found = iter(pull_back(tape, outputs, cotangents))
+    return [next(found) if is_wanted else None for is_wanted in step.wanted]
+
+
+class _Backward:
+    def __init__(self, tape: Tape) -> None:
+        self.tape = tape
+        self.totals: dict[Node, Total] = {}
+        # For a node with several results, the cotangent and the mask of each that has one.
+        self.several: dict[Node, dict[int, tuple[Tensor, Tensor | None]]] = {}
+
+    def total(self, node: Node) -> Total:
+        if node not in self.totals:
+            self.totals[node] = Total(node)
+        return self.totals[node]
+
+    def run(self) -> None:
+        for node in reversed(in_order(self.tape.sources)):
+            sources = self.tape.sources[node]
+            if node in self.several:
+                self._call(node, self.several.pop(node))
+            elif sources and node in self.totals:
+                self._step(node, sources[-1], *self.totals.pop(node).finish())
+
+    def _step(self, node: Node, source: Node, g: Tensor, live: Tensor | None) -> None:
+        if type(node) is Apply:
+            self._elementwise(node, g, live)
+        elif type(node) is Output or type(source) is Derivative:
+            position = node.position if type(node) is Output else node.marks
+            self.several.setdefault(source, {})[position or 0] = (g, live)
+        elif len(self.tape.sources[node]) > 1 or type(node) is Call:
+            self._call(node, {0: (g, live)})
+        elif type(node) is View and not node.layout.is_whole(source.size):
+            if live is None and node.size // node.layout.repeats < source.size:
+                live = self._all_if_singular(source, g)
+            self.total(source).add_view(g, node.layout, live)
+        else:
+            shape = source.shape
+            self.total(source).add(g.reshape(shape), None if live is None else live.reshape(shape))
+
+    def _all_if_singular(self, source: Node, g: Tensor) -> Tensor | None:
+        """Start a mask where only a part of `source` is read, if the rest may have no slope."""
+        if source not in self.tape.may_be_singular:
+            return None
+        return record(g.device, build.constant(True, BOOL, g.shape))
+
+    def _elementwise(self, node: Apply, g: Tensor, live: Tensor | None) -> None:
+        op, sources = node.op, self.tape.sources[node]
+        if op.derivative is None:
+            raise no_gradient(op.name)
+        g, y, *operands = map(_widened, [g, *map(self.tape.tensor, (node, *sources))])
+        for at, (source, rule) in enumerate(zip(sources, op.derivative, strict=False)):
+            if rule is None or source not in self.tape.sources:
+                continue
+            if (found := rule(Step.f, g, y, *operands)) is None:
+                continue
+            own = live
+            if op is WHERE:
+                chosen = broadcast_to(operands[0] if at == 1 else ~operands[0], node.shape)
+                own = chosen if live is None else chosen & live
+            found = found if op in _KEEP_ZEROS else masked(found, live)
+            self.total(source).add(fitted(found, source), own)
+
+    def _call(self, node: Node, given: dict[int, tuple[Tensor, Tensor | None]]) -> None:
+        tape, sources = self.tape, self.tape.sources[node]
+        results = tape.results.get(node, {0: node})
+        count = len(node.results) if type(node) is Derivative else max(results) + 1
+        cotangents, live = zip(*[given.get(at, (None, None)) for at in range(count)], strict=True)
+        step = Step(
+            list(map(tape.tensor, sources)),
+            [tape.tensor(results[at]) if at in results else None for at in range(count)],
+            [x in tape.sources for x in sources],
+            list(live),
+        )
+        rule, masks = self._rule_and_masks(node, step, cotangents)
+        is_move = type(node) is Gather or (type(node) is Call and isinstance(node.operation, MOVES))
+        if not is_move:
+            # What no live element depends on is set aside, since zero times its NaN would be NaN.
+            pairs = zip(step.operands, masks, strict=True)
+            step.operands = [masked(x, mask) if x.dtype in INEXACT else x for x, mask in pairs]
+        for source, g, mask in zip(sources, rule(step, *cotangents), masks, strict=False):
+            if g is not None and source in tape.sources:
+                g = fitted(g, source)
+                self.total(source).add(g if is_move else masked(g, mask), mask)
+
+    def _rule_and_masks(
+        self, node: Node, step: Step, cotangents: Sequence[Any]
+    ) -> tuple[Callable[..., Cotangents], Cotangents]:
+        live, unknown = step.live[0], [None] * len(step.operands)
+        if type(node) is Derivative:
+            if live is None or node.lines is None:
+                return node.pullback, unknown
+            return node.pullback, [along_lines(live, node.lines, step.operands[0]), *unknown[1:]]
+        operation = node.operation if type(node) is Call else FlatTake(0)
+        if live is None and isinstance(operation, Assign | Scatter | Take):
+            live = self._all_if_singular(self.tape.sources[node][0], cotangents[0])
+        return partial(pullback, operation), unknown if live is None else reach(
+            operation, step, live
+        )
+
+
+def _widened(x: Tensor) -> Tensor:
+    return astype(x, FLOAT32) if x.dtype == FLOAT16 else x

@@ -1,0 +1,93 @@
+"""Adds up the cotangents that a value gets from its readers.
+
+Beside a cotangent goes a mask, which is False where no reader selected the element. There the
+cotangent is exactly 0, and stays so even if the element's own slope is NaN or infinite. Masks are
+lazy like all else, so one that nothing needs is never computed.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from glbackend.api.data_types import astype
+from glbackend.api.elementwise import real
+from glbackend.api.manipulation import broadcast_to
+from glbackend.api.searching import where
+from glbackend.array.tensor import Tensor
+from glbackend.core.dtypes import FLOAT32
+from glbackend.core.layout import Layout
+from glbackend.graph.nodes import Node
+from glbackend.transforms.rules import filled
+from glbackend.transforms.views import is_nested, transposed
+
+_FEW_SLICES = 12  # are padded and added in one shader, as a stencil's are
+
+
+class Total:
+    """The sum so far, for one node."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._sum: Tensor | None = None
+        self._slices = 0
+        self._written: Tensor | None = None  # holds the later slices, as in a loop over rows
+        self._live: Tensor | None = None
+        self._is_all_live = False
+
+    def add(self, g: Tensor, live: Tensor | None) -> None:
+        self._sum = g if self._sum is None else self._sum + g
+        self._add_live(live)
+
+    def add_view(self, g: Tensor, layout: Layout, live: Tensor | None) -> None:
+        """Add the cotangent of the node's view `layout`."""
+        shape, self._slices = self._node.shape, self._slices + 1
+        if live is not None and not self._is_all_live:
+            live = moved(lambda x: transposed(x, layout, shape), live)
+        if self._slices <= _FEW_SLICES or not is_nested(layout):
+            self.add(transposed(g, layout, shape), live)
+            return
+        if self._written is None:
+            self._written = filled(self._node, g.device)
+        part = self._written._view(layout)
+        part._overwrite((part + g)._node)
+        self._add_live(live)
+
+    def finish(self) -> tuple[Tensor, Tensor | None]:
+        """Give the cotangent and its mask."""
+        assert self._sum is not None
+        return self._sum if self._written is None else self._sum + self._written, self._live
+
+    def _add_live(self, live: Tensor | None) -> None:
+        self._is_all_live |= live is None
+        if self._is_all_live or live is None:
+            self._live = None
+        else:
+            self._live = live if self._live is None else self._live | live
+
+
+def moved(transpose: Callable[[Tensor], Any], live: Tensor) -> Any:
+    """Take a mask through the transpose of a sum or a move, which gives one tensor or a list."""
+    found = transpose(astype(live, FLOAT32))
+    return found > 0 if isinstance(found, Tensor) else [x if x is None else x > 0 for x in found]
+
+
+def masked(x: Tensor, live: Tensor | None) -> Tensor:
+    return x if live is None else where(live, x, 0)
+
+
+def along_lines(live: Tensor, axes: tuple[int, ...], like: Tensor) -> Tensor:
+    """Find the mask for `like` that holds in each line along `axes` with a live element."""
+    return broadcast_to(live.any(axes, keepdims=True), like.shape)
+
+
+def fitted(g: Tensor, like: Node | Tensor) -> Tensor:
+    """Make `g` a cotangent for `like`: real if that is, summed where that was broadcast."""
+    g = g._as(Tensor)
+    if g.dtype.kind == "c" != like.dtype.kind:
+        g = real(g)
+    if g.shape != like.shape:
+        added = max(g.ndim - len(like.shape), 0)
+        sizes = ((1,) * added + like.shape)[-g.ndim :] if g.ndim else ()
+        axes = tuple(at for at, size in enumerate(sizes) if size == 1 != g.shape[at])
+        g = g.sum(axes, keepdims=True) if axes else g
+        g = broadcast_to(g.reshape(g.shape[added:]), like.shape)
+    return g if g.dtype == like.dtype else astype(g, like.dtype)

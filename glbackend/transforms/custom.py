@@ -1,0 +1,249 @@
+"""`stop_gradient`, `custom_vjp` and `checkpoint`, which change the way that gradients take."""
+
+import inspect
+from collections.abc import Collection, Sequence
+from functools import partial, update_wrapper
+from types import MethodType
+from typing import Any
+
+from glbackend.array import nesting
+from glbackend.array.tensor import Tensor, record
+from glbackend.core.dtypes import INEXACT
+from glbackend.core.errors import UnsupportedError
+from glbackend.core.layout import as_ints
+from glbackend.graph import tracing
+from glbackend.graph.derivatives import marker, stopped, tapes, with_derivative, with_tapes
+from glbackend.graph.nodes import Constant, Node, copy_graph, in_order, next_serial, placeholder
+from glbackend.graph.tracing import Graph
+from glbackend.transforms.arguments import Leaves, is_array, leaves_of, stand_in
+from glbackend.transforms.backward import pull_back_through
+from glbackend.transforms.gradients import Function, check_function, named_as
+from glbackend.transforms.rules import Cotangents, Step, filled
+
+
+def stop_gradient(x: Any) -> Any:
+    """Give the value of a tensor, or of each in a nest, as a constant that has no gradient."""
+    leaves, structure = leaves_of(x)
+    shown = [_new(y, stopped(y._node)) if isinstance(y, Tensor) else y for y in leaves]
+    return nesting.rebuild(structure, iter(shown))
+
+
+def checkpoint(fn: Function) -> Function:
+    """Make a function like `fn`, whose inner values the backward pass computes again.
+
+    That saves the memory which they would take until then. The Python code runs only once.
+    """
+    check_function("checkpoint", fn)
+
+    @named_as(fn)
+    def checkpointed(*arguments: Any, **options: Any) -> Any:
+        start = next_serial()
+        result = fn(*arguments, **options)
+        if not tapes.get():
+            return result
+        leaves, structure = leaves_of(result)
+        nodes = [x._node for x in leaves if isinstance(x, Tensor)]
+        sources = _earlier_values(nodes, start)
+        given = {node: placeholder(node) for node in sources}
+        twins = copy_graph(nodes, lambda x: given.get(x) or tracing.computed(x), keeps_markers=True)
+        work = Graph(list(given.values()), [], [twins[x] for x in nodes], [], [[] for _ in nodes])
+        rule = partial(pull_back_through, partial(_applied, work))
+        return _marked(structure, leaves, with_derivative("checkpoint", nodes, sources, rule))
+
+    return checkpointed
+
+
+class custom_vjp:
+    """A function with a gradient of its own, which `defvjp` gives it.
+
+    nondiff_argnums: the positions of arguments that have no gradient, such as other functions.
+    """
+
+    def __init__(self, fn: Function, nondiff_argnums: Sequence[int] = ()) -> None:
+        check_function("custom_vjp", fn)
+        update_wrapper(self, fn, updated=())
+        self.fn, self.nondiff_argnums = fn, sorted(as_ints(nondiff_argnums))
+        self.forward: Function | None = None
+        self.backward: Function | None = None
+
+    def defvjp(self, forward: Function, backward: Function) -> None:
+        """Set the rule.
+
+        forward: takes the function's arguments, and gives its result and the values to keep.
+        backward: takes the `nondiff_argnums`, the kept values and the result's cotangent. It gives
+            a tuple with a cotangent, or None, for each other argument.
+        """
+        for function in (forward, backward):
+            check_function("defvjp", function)
+        self.forward, self.backward = forward, backward
+
+    def __get__(self, instance: object, kind: type | None = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        if not tapes.get():
+            return self.fn(*arguments, **options)
+        name = getattr(self.fn, "__name__", "a custom_vjp function")
+        if self.forward is None or self.backward is None:
+            raise UnsupportedError(f"{name} has no gradient until defvjp is called")
+        if options or inspect.isfunction(self.fn):
+            bound = inspect.signature(self.fn).bind(*arguments, **options)
+            bound.apply_defaults()
+            arguments, options = bound.args, bound.kwargs
+        fixed = [arguments[at] for at in self.nondiff_argnums]
+        others = tuple(x for at, x in enumerate(arguments) if at not in self.nondiff_argnums)
+        given, structure = leaves_of(others)
+        # Markers tell the arguments from the values that the function finds by itself.
+        start = next_serial()
+        inputs = {at: _entering(x._node) for at, x in enumerate(given) if isinstance(x, Tensor)}
+        shown = [stand_in(x, inputs[at]) if at in inputs else x for at, x in enumerate(given)]
+        own, fixed_ones = iter(nesting.rebuild(structure, iter(shown))), iter(fixed)
+        ordered = [
+            next(fixed_ones if at in self.nondiff_argnums else own) for at in range(len(arguments))
+        ]
+        pair = with_tapes(tapes.get()[:-1], partial(self.forward, *ordered, **options))
+        if not (isinstance(pair, tuple | list) and len(pair) == 2):
+            raise TypeError(
+                f"the forward rule of {name} must give its result and the values to keep"
+            )
+        if any(shown[at]._storage.version for at in inputs):
+            raise ValueError(
+                f"{name} has a gradient of its own, so it cannot write to its arguments"
+            )
+        convert = Leaves(given)
+        (results, nest), (kept, kept_nest) = map(leaves_of, pair)
+        results = [convert.tensor(x) if _is_numeric(x) else x for x in results]
+        nodes = [x._node for x in results if isinstance(x, Tensor)]
+        saved = [x._node for x in kept if isinstance(x, Tensor)]
+        found = _earlier_values([*nodes, *saved], start, inputs.values())
+        rule = _UsersRule(
+            name,
+            partial(self.backward, *fixed),
+            _Template(structure, given),
+            _Template(kept_nest, kept),
+            _Template(nest, results),
+        )
+        sources = [*inputs.values(), *saved, *found]
+        return _marked(nest, results, with_derivative(name, nodes, sources, rule))
+
+
+class _Template:
+    """A nest without its tensors, so that a rule can be applied to others and keeps none alive."""
+
+    def __init__(self, structure: Any, leaves: Sequence[Any]) -> None:
+        self.structure = structure
+        self.tensors = {
+            at: (type(x), x._is_scalar, x._weak, Node(x.shape, x.dtype))
+            for at, x in enumerate(leaves)
+            if isinstance(x, Tensor)
+        }
+        self._others = [None if isinstance(x, Tensor) else x for x in leaves]
+
+    def filled(self, tensors: Sequence[Tensor]) -> Any:
+        leaves = self._others.copy()
+        for (at, (kind, is_scalar, weak, _)), x in zip(self.tensors.items(), tensors, strict=True):
+            x = x._new(x._node)._as(kind, weak)
+            leaves[at] = x if is_scalar else x._as_array()
+        return nesting.rebuild(self.structure, iter(leaves))
+
+
+class _UsersRule:
+    """Serves as the pullback of a step on the arguments, kept values and captured ones."""
+
+    def __init__(
+        self,
+        name: str,
+        backward: Function,
+        arguments: _Template,
+        kept: _Template,
+        result: _Template,
+    ) -> None:
+        self._name, self._backward = name, backward
+        self._arguments, self._kept, self._result = arguments, kept, result
+
+    def __call__(self, step: Step, *cotangents: Tensor | None) -> Cotangents:
+        name, first = self._name, len(self._arguments.tensors)
+        end = first + len(self._kept.tensors)
+        if any(step.wanted[end:]):
+            raise ValueError(
+                f"{name} uses a value that is being differentiated, and its rule gives that no "
+                "gradient; pass it as an argument"
+            )
+        likes = [like for *_, like in self._result.tensors.values()]
+        given = [
+            filled(y, step.backend) if g is None else g
+            for g, y in zip(cotangents, likes, strict=True)
+        ]
+        found = self._backward(
+            self._kept.filled(step.operands[first:end]), self._result.filled(given)
+        )
+        parts = self._arguments.structure[2]
+        if not (isinstance(found, tuple | list) and len(found) == len(parts)):
+            raise TypeError(f"the backward rule of {name} must give a tuple of {len(parts)} items")
+        mismatch = (
+            f"the backward rule of {name} gives a cotangent that is not nested as its argument"
+        )
+        leaves = [
+            x
+            for part, item in zip(parts, found, strict=True)
+            for x in (_nones(part) if item is None else nesting.leaves_like(part, item, mismatch))
+        ]
+        return [
+            self._checked(leaves[at], x)
+            for at, x in zip(self._arguments.tensors, step.operands, strict=False)
+        ]
+
+    def _checked(self, g: Any, x: Tensor) -> Tensor | None:
+        if g is None or x.dtype not in INEXACT:
+            return None
+        g = x.device.asarray(g, None if is_array(g) else x.dtype)
+        if g.shape != x.shape:
+            raise ValueError(
+                f"the backward rule of {self._name} gives the shape {g.shape} for an argument of "
+                f"shape {x.shape}"
+            )
+        return g
+
+
+def _nones(structure: Any) -> list[None]:
+    return [None] if structure is None else [x for part in structure[2] for x in _nones(part)]
+
+
+def _is_numeric(value: Any) -> bool:
+    return is_array(value) or isinstance(value, float | complex) or hasattr(value, "dtype")
+
+
+def _entering(node: Node) -> Node:
+    return marker(node) if node.origin and node.size and node.dtype in INEXACT else node
+
+
+def _new(like: Tensor, node: Node) -> Tensor:
+    return like._new(node, like._weak)._as_array(like)
+
+
+def _marked(structure: Any, leaves: Sequence[Any], nodes: Sequence[Node]) -> Any:
+    """Rebuild a result, with `nodes` for the values of its tensors."""
+    each = iter(nodes)
+    shown = [_new(x, next(each)) if isinstance(x, Tensor) else x for x in leaves]
+    return nesting.rebuild(structure, iter(shown))
+
+
+def _applied(work: Graph, *sources: Tensor) -> list[Tensor]:
+    return [record(sources[0].device, x) for x in work.applied([x._node for x in sources])]
+
+
+def _earlier_values(roots: Sequence[Node], start: int, known: Collection[Node] = ()) -> list[Node]:
+    """List the traced values from before `start` that the work behind `roots` reads."""
+    trace = tracing.active.get()
+    captured = {} if trace is None else trace.captured
+    found, seen, stack = [], set(known), list(roots)
+    while stack:
+        node = stack.pop()
+        if node in seen or (type(node) is Constant and not node.origin):
+            continue
+        seen.add(node)
+        if node.serial < start or node in captured or not node.inputs:
+            found.append(node)
+        else:
+            stack += node.inputs
+    return in_order(found)

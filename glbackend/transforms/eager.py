@@ -1,0 +1,64 @@
+"""Outside `jit`, a trace that keeps the work pending until its gradients have been recorded."""
+
+import weakref
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from glbackend.array import nesting
+from glbackend.array.tensor import Tensor
+from glbackend.graph import tracing
+from glbackend.graph.nodes import FROM_CAPTURED, Check, Node, Reshape, with_checks
+
+_Result = TypeVar("_Result")
+
+
+class EagerTrace(tracing.Trace):
+    """Its nodes all have values, which Python may read."""
+
+    is_eager, is_replayed = True, False
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._deferred: list[weakref.ref[Node]] = []
+
+    def defer(self, node: Node) -> None:
+        self._deferred.append(weakref.ref(node))
+
+    def peek(self, node: Node) -> Node:
+        tracing.refuse_escaped(node)
+        checks = [Check(x.rule, self.example(x.value)) for x in node.checks if not x.passed]
+        return with_checks(self.example(node), checks)
+
+    def release(self) -> None:
+        """Make the nodes that outlive the trace ordinary ones, and keep what was computed."""
+        stack = [node for reference in self._deferred if (node := reference()) is not None]
+        while stack:
+            node = stack.pop()
+            if node.origin & FROM_CAPTURED:
+                node.origin &= ~FROM_CAPTURED
+                stack += [*node.inputs, *[check.value for check in node.checks]]
+        for node, twin in self._examples.items():
+            if twin.buffer is not None and node.inputs and type(node) is not Reshape:
+                node.settle(twin.buffer)
+        self._deferred, self._examples, self.checks = [], {}, []
+
+
+def in_trace(function: Callable[..., _Result], *arguments: Any) -> _Result:
+    """Call `function` in a trace: the active one, or else an eager one.
+
+    The tensors that an eager one gives are computed together, so that they share their work and
+    each activation is freed after its last use.
+    """
+    if tracing.active.get() is not None:
+        return function(*arguments)
+    trace = EagerTrace()
+    try:
+        result = trace.run(function, *arguments)
+    finally:
+        trace.release()
+    leaves: list[Any] = []
+    nesting.flatten(result, leaves)
+    tensors = [x for x in leaves if isinstance(x, Tensor)]
+    for backend in dict.fromkeys(x.device for x in tensors):
+        backend._engine.evaluate([x._node for x in tensors if x.device is backend])
+    return result

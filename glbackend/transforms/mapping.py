@@ -1,0 +1,135 @@
+"""`vmap`, which applies a function to each slice of its arguments, all at once."""
+
+from collections.abc import Iterator
+from itertools import count
+from typing import Any
+
+from glbackend.api.manipulation import moveaxis
+from glbackend.array import nesting
+from glbackend.array.operands import is_scalar
+from glbackend.array.tensor import Tensor
+from glbackend.core.layout import as_axis
+from glbackend.graph.nodes import Node
+from glbackend.transforms.arguments import Leaves, is_array, leaves_of, stand_in, write_back
+from glbackend.transforms.batching import MappingTrace
+from glbackend.transforms.gradients import Function, check_function, named_as
+from glbackend.transforms.rules import repeated
+
+
+def vmap(fn: Function, in_axes: Any = 0, out_axes: Any = 0) -> Function:
+    """Make a function that applies `fn` to each slice of its arguments, and stacks the results.
+
+    `fn` is called once, and its work runs on the whole batch.
+
+    in_axes: the axis to map over, or None for an argument that all samples share. A tuple has an
+        item for each argument, which may be nested as that is. Keyword arguments map over axis 0.
+    out_axes: where the batch's axis goes in each result, in the same form.
+
+    Sizes that differ are a ValueError. So is needing a mapped value in Python, as a branch does,
+    and writing to a tensor that the samples share.
+    """
+    check_function("vmap", fn)
+
+    @named_as(fn)
+    def mapped(*arguments: Any, **options: Any) -> Any:
+        given, structure = leaves_of((arguments, options))
+        axes = list(_for_each_leaf((in_axes, 0), structure, "in_axes", "arguments"))
+        convert = Leaves(given)
+        batches = {
+            at: _batch(convert, x, axis)
+            for at, (x, axis) in enumerate(zip(given, axes, strict=True))
+            if axis is not None and (is_array(x) or is_scalar(x))
+        }
+        sizes = {len(x) for x in batches.values()}
+        if len(sizes) != 1:
+            found = f"sizes {sorted(sizes)}" if sizes else "none"
+            raise ValueError(f"vmap needs mapped axes that all have one size, and got {found}")
+        trace, nodes = (
+            MappingTrace(convert.backend, *sizes),
+            {at: x._node for at, x in batches.items()},
+        )
+
+        def traced() -> tuple[Any, list[Any], dict[int, Node], dict[int, Node]]:
+            samples = {at: _sample(trace, x, nodes[at]) for at, x in batches.items()}
+            own = _with_samples(arguments, options, samples)
+            leaves, nest = leaves_of(fn(*own[0], **own[1]))
+            leaves = [convert.tensor(x) if is_array(x) or is_scalar(x) else x for x in leaves]
+            results = {at: x._node for at, x in enumerate(leaves) if isinstance(x, Tensor)}
+            return (
+                nest,
+                leaves,
+                results,
+                {at: x._node for at, x in samples.items() if x._storage.version},
+            )
+
+        nest, leaves, results, written = trace.run(traced)
+        stacked = trace.batched([*results.values(), *written.values()])
+        places = list(_for_each_leaf(out_axes, nest, "out_axes", "result"))
+        for at, (y, is_mapped) in zip(results, stacked, strict=False):
+            leaves[at] = _placed(y, is_mapped, places[at], trace.size, leaves[at])
+        changed = [
+            (given[at], _placed(y, is_mapped, axes[at], trace.size, batches[at]))
+            for at, (y, is_mapped) in zip(written, stacked[len(results) :], strict=True)
+        ]
+        write_back(given, changed)
+        return convert.results(nesting.rebuild(nest, iter(leaves)))
+
+    return mapped
+
+
+def _batch(convert: Leaves, value: Any, axis: int) -> Tensor:
+    """Convert a mapped argument, with the mapped axis first."""
+    x = convert.tensor(value)
+    if not -x.ndim <= axis < x.ndim:
+        raise ValueError(
+            f"vmap cannot map over axis {axis} of an argument of shape {x.shape}; "
+            "give one that the samples share in_axes=None"
+        )
+    first = as_axis(axis, x.ndim)
+    return x._view(x._strided.permuted([first, *[at for at in range(x.ndim) if at != first]]))
+
+
+def _sample(trace: MappingTrace, batch: Tensor, node: Node) -> Tensor:
+    """Make what the function gets for `batch[i]`. As that is, one with no axes is a scalar."""
+    x = stand_in(batch, trace.sample(node))
+    return x if x.ndim else x._new(x._node, x._weak)
+
+
+def _with_samples(
+    arguments: tuple[Any, ...], options: dict[str, Any], samples: dict[int, Tensor]
+) -> Any:
+    """Put `samples` among the leaves of the arguments. Those with none stay as they are."""
+    numbers = count()
+
+    def replaced(argument: Any) -> Any:
+        leaves, nest = leaves_of(argument)
+        new = [samples.get(next(numbers), x) for x in leaves]
+        is_same = all(a is b for a, b in zip(new, leaves, strict=True))
+        return argument if is_same else nesting.rebuild(nest, iter(new))
+
+    return list(map(replaced, arguments)), {key: replaced(x) for key, x in options.items()}
+
+
+def _placed(y: Tensor, is_mapped: bool, axis: int | None, size: int, like: Tensor) -> Tensor:
+    """Put the batch's axis of a result at `axis`."""
+    if axis is None and is_mapped:
+        raise ValueError("out_axes is None for a result that differs from sample to sample")
+    if axis is not None:
+        y = moveaxis(y if is_mapped else repeated(y, size), 0, axis)
+    return like._new(y._node, like._weak)._as_array(like)
+
+
+def _for_each_leaf(axes: Any, structure: Any, name: str, of: str) -> Iterator[int | None]:
+    """Give the axis of each leaf, where one axis may stand for all those of a nest."""
+    is_axis = axes is None or hasattr(axes, "__index__")
+    if structure is None and is_axis:
+        yield None if axes is None else int(axes)
+        return
+    mismatch = f"{name} must be an integer or None, or be nested like the {of}, and is {axes!r}"
+    if structure is None:
+        raise ValueError(mismatch)
+    kind, keys, parts = structure
+    level = (kind, keys, (None,) * len(parts))
+    items = [axes] * len(parts) if is_axis else nesting.leaves_like(level, axes, mismatch)
+    for item, part in zip(items, parts, strict=True):
+        yield from _for_each_leaf(item, part, name, of)

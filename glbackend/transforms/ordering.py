@@ -1,0 +1,88 @@
+"""The rules of sorts, searches and counts. Only a sort's values have a gradient."""
+
+from dataclasses import replace
+
+from glbackend.api.elementwise import isnan, minimum
+from glbackend.api.searching import where
+from glbackend.array.tensor import Tensor, record
+from glbackend.core.dtypes import INT32
+from glbackend.graph import build, ordering
+from glbackend.graph.nodes import stored_form
+from glbackend.kernels.ordering import BinCount, Compact, Sort
+from glbackend.kernels.search import IsIn, SearchSorted
+from glbackend.transforms.cotangents import along_lines
+from glbackend.transforms.movement import added_along, into_samples, positions, taken_along
+from glbackend.transforms.rules import Batch, Cotangents, Step, batched, pullback, reach
+
+
+@pullback.register
+def _sort_pullback(operation: Sort, step: Step, g: Tensor, *unused: None) -> Cotangents:
+    (x,), (y, *given), axis = step.operands, step.results, operation.axis
+
+    def order_of(values: Tensor) -> Tensor:
+        in_full = replace(operation, values=False, indices=True, places=())
+        return record(step.backend, stored_form(ordering.sort(values._node, in_full)[0]))
+
+    if operation.places:  # a partition's order is its own, so its elements are matched by rank
+        g = taken_along(g, order_of(y), axis)
+    return [added_along(x.shape, given[0] if given else order_of(x), g, axis, op=None)]
+
+
+@reach.register
+def _sort_reach(operation: Sort, step: Step, live: Tensor) -> Cotangents:
+    return [along_lines(live, (operation.axis,), step.operands[0])]
+
+
+@batched.register
+def _sort_batched(operation: Sort, batch: Batch) -> list[Tensor]:
+    return batch.call(replace(operation, axis=operation.axis + 1))
+
+
+@batched.register
+def _count_batched(operation: BinCount, batch: Batch) -> list[Tensor]:
+    bins = batch.shape[1]
+    index = into_samples(batch.operands[0], bins).reshape(-1)
+    return [batch.call(operation, index, shape=(batch.size * bins,))[0].reshape(batch.shape)]
+
+
+@batched.register
+def _compact_batched(operation: Compact, batch: Batch) -> list[Tensor]:
+    (counts,), total = batch.operands, batch.shape[1]
+    (found,) = batch.call(operation, counts.reshape(-1), shape=(batch.size * total,))
+    return [found.reshape(batch.shape) - positions(counts, 0) * counts.shape[1]]
+
+
+@batched.register
+def _search_batched(operation: SearchSorted, batch: Batch) -> list[Tensor]:
+    if not batch.mapped[0]:
+        return batch.call(operation, *batch.operands)
+    table, values = batch.operands[0], batch.full(1).reshape(batch.size, -1)
+    return [_bisected(table, values, operation.side == "right").reshape(batch.shape)]
+
+
+@batched.register
+def _is_in_batched(operation: IsIn, batch: Batch) -> list[Tensor]:
+    if not batch.mapped[0]:
+        return batch.call(operation, *batch.operands)
+    table, values = (batch.full(at).reshape(batch.size, -1) for at in range(2))
+    length = table.shape[1]
+    table = record(
+        batch.backend, ordering.sort(table._node, Sort(1, length, False, True, False))[0]
+    )
+    nearest = taken_along(table, minimum(_bisected(table, values, False), length - 1), 1)
+    return [(nearest == values).reshape(batch.shape)]
+
+
+def _bisected(tables: Tensor, values: Tensor, counts_equal: bool) -> Tensor:
+    """Count the elements of each sorted row of `tables` that come before that row's values."""
+    length = tables.shape[1]
+    count = record(values.device, build.constant(0, INT32, values.shape))
+    for bit in reversed(range(length.bit_length())):
+        further = count + (1 << bit)
+        last = taken_along(tables, minimum(further, length) - 1, 1)
+        if counts_equal:
+            is_before = (last <= values) | isnan(values)
+        else:
+            is_before = (last < values) | (isnan(values) & ~isnan(last))
+        count = where(is_before & (further <= length), further, count)
+    return count

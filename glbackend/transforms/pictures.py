@@ -1,0 +1,117 @@
+"""The rules of `ndimage`'s filters."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from glbackend.api.elementwise import isnan
+from glbackend.api.manipulation import broadcast_to, concat, flip
+from glbackend.api.searching import argmax
+from glbackend.array.tensor import Tensor, record
+from glbackend.core.errors import UnsupportedError
+from glbackend.core.layout import Layout, along, contiguous
+from glbackend.cpu.pictures import inside_positions
+from glbackend.graph import build
+from glbackend.graph.movement import with_axis
+from glbackend.graph.nodes import Call
+from glbackend.kernels.pictures import Correlate, Filter, Mode, Rank, Reach
+from glbackend.ndimage.request import scalar
+from glbackend.transforms.backward import pull_back_through
+from glbackend.transforms.batching import mapped_call
+from glbackend.transforms.movement import added_at, taken, taken_along
+from glbackend.transforms.resampling import as_floats
+from glbackend.transforms.rules import Batch, Cotangents, Step, batched, pullback
+
+
+@pullback.register
+def _correlate_pullback(operation: Correlate, step: Step, g: Tensor) -> Cotangents:
+    x, cval, weights = step.operands
+    return [
+        _transposed(operation, g, weights) if step.wanted[0] else None,
+        None,
+        (_windows(operation, x.astype(g.dtype), cval) * g).sum(tuple(range(-x.ndim, 0))).reshape(-1)
+        if step.wanted[2]
+        else None,
+    ]
+
+
+def _transposed(operation: Correlate, g: Tensor, weights: Tensor) -> Tensor:
+    """Correlate with the weights reversed, and add what falls past an edge to its source."""
+    backend, mode = g.device, operation.mode
+    folded = () if mode in ("grid-constant", "grid-wrap") else operation.window
+    for reach in folded:
+        g = _padded(g, reach, "grid-constant", backend.asarray(0, g.dtype))
+    window = tuple(x._replace(before=x.size - 1 - x.before) for x in operation.window)
+    turned = replace(operation, window=window, mode="grid-constant" if folded else mode)
+    backwards = flip(weights) if weights.ndim else weights
+    zero = scalar(0.0, operation.exact)
+    g = record(backend, Call(turned, g.shape, g.dtype, (g._node, zero, backwards._node)))
+    for axis, size, before in folded:
+        end = g.shape[axis] - (size - 1 - before)
+        inside = g[along(axis, slice(before, end))]
+        margins = concat(
+            [g[along(axis, slice(before))], g[along(axis, slice(end, None))]], axis=axis
+        )
+        sources = _margin_sources(Reach(axis, size, before), inside.shape[axis], mode)
+        g = inside + added_at(inside.shape, backend.asarray(sources), margins, axis)
+    return g
+
+
+@pullback.register
+def _rank_pullback(operation: Rank, step: Step, g: Tensor) -> Cotangents:
+    (y,) = step.results
+
+    def chosen(x: Tensor, cval: Tensor, *footprint: Tensor) -> list[Tensor]:
+        """Take the first tap of each window that has the result's value."""
+        taps = _windows(operation, x, cval).reshape(operation.taps, *x.shape)
+        wins = (taps == y) | (isnan(taps) & isnan(y))
+        for used in footprint:
+            wins &= used.reshape(-1, *(1,) * x.ndim) != 0
+        return [taken_along(taps, argmax(wins, axis=0, keepdims=True), 0)[0]]
+
+    return pull_back_through(chosen, step, g)
+
+
+@batched.register
+def _filter_batched(operation: Filter, batch: Batch) -> list[Tensor]:
+    if not any(batch.mapped[1:]):
+        window = tuple(reach._replace(axis=reach.axis + 1) for reach in operation.window)
+        return batch.call(replace(operation, window=window), *batch.operands)
+    if batch.dtype.kind != "f":
+        raise UnsupportedError(f"{operation.name} of integers cannot have weights that are mapped")
+    return mapped_call(partial(_weighted, operation), batch.size, batch.operands, batch.mapped)
+
+
+def _weighted(operation: Filter, x: Tensor, cval: Tensor, weights: Tensor) -> list[Tensor]:
+    x = x if x.dtype.kind == "f" else x.astype(weights.dtype)
+    taps, count = _windows(operation, x, cval), len(operation.window)
+    weights = weights.reshape(*taps.shape[:count], *(1,) * x.ndim)
+    used = weights != 0 if getattr(operation, "kind", None) == "window" else True
+    return [Step.f.where(used | Step.f.isfinite(taps), taps * weights, 0).sum(tuple(range(count)))]
+
+
+def _windows(operation: Filter, x: Tensor, cval: Tensor) -> Tensor:
+    """View the taps of each element of `x`. The window's axes come first."""
+    shape, cval = x.shape, as_floats(cval, x.dtype)
+    for reach in operation.window:
+        x = _padded(x, reach, operation.mode, cval)
+    strides = contiguous(x.shape).strides
+    sizes, steps = zip(*[(x.size, strides[x.axis]) for x in operation.window], strict=True)
+    return record(x.device, build.view(x._node, Layout(sizes + shape, steps + strides)))
+
+
+def _padded(x: Tensor, reach: Reach, mode: Mode, cval: Tensor) -> Tensor:
+    axis, size, before = reach
+    if mode == "grid-constant":
+        margins = broadcast_to(cval, with_axis(x.shape, axis, size - 1))
+    else:
+        margins = taken(x, x.device.asarray(_margin_sources(reach, x.shape[axis], mode)), axis)
+    ends = [margins[along(axis, part)] for part in (slice(before), slice(before, None))]
+    return concat([ends[0], x, ends[1]], axis=axis)
+
+
+def _margin_sources(reach: Reach, length: int, mode: Mode) -> np.ndarray:
+    """List the element that each place shows: those before the axis, then those after it."""
+    outside = np.r_[-reach.before : 0, length : length + reach.size - 1 - reach.before]
+    return inside_positions(outside, length, mode).astype(np.int32)

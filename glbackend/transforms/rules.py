@@ -1,0 +1,116 @@
+"""The tables of rules, with which each operation says how it is differentiated and batched.
+
+A cotangent is the gradient with respect to a value. A complex one, `c`, is not conjugated: the
+output changes by the real part of `c · dz`.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial, singledispatch
+from typing import Any, TypeAlias
+
+from glbackend.array.arguments import apply
+from glbackend.array.backend import Backend
+from glbackend.array.tensor import Tensor, record
+from glbackend.core.dtypes import DType
+from glbackend.core.errors import UnsupportedError
+from glbackend.core.layout import Shape, as_shape
+from glbackend.graph import build
+from glbackend.graph.nodes import Call, Node, Output
+from glbackend.kernels.kernel import ArraySpec, Operation
+from glbackend.ops import OPS
+from glbackend.ops.internal import FROM_PARTS
+
+Cotangents: TypeAlias = Sequence[Tensor | None]
+
+
+class _OpsByName:
+    def __getattr__(self, name: str) -> Callable[..., Tensor]:
+        return partial(apply, FROM_PARTS if name == FROM_PARTS.name else OPS[name])
+
+
+@dataclass
+class Step:
+    """One recorded call, as its pullback sees it."""
+
+    operands: list[Tensor]
+    results: list[Any]  # tensors; None for one of several that was never used
+    wanted: list[bool]  # which operands need a cotangent
+    live: list[Tensor | None]  # for each result, False where it was not selected, if anywhere
+    f = _OpsByName()
+
+    @property
+    def backend(self) -> Backend:
+        return self.operands[0].device
+
+
+@dataclass
+class Batch:
+    """One call under vmap. Its results, and its mapped operands, have the batch's axis in front."""
+
+    size: int
+    operands: list[Tensor]
+    mapped: list[bool]
+    shape: Shape  # of the call's own node, with the batch
+    dtype: DType
+    results: dict[int, ArraySpec]  # those that are used, if it has several
+
+    @property
+    def backend(self) -> Backend:
+        return self.operands[0].device
+
+    def full(self, at: int) -> Tensor:
+        """Give an operand with the batch's axis, along which it repeats if it is not mapped."""
+        x = self.operands[at]
+        return x if self.mapped[at] else repeated(x, self.size)
+
+    def call(
+        self, operation: Operation, *operands: Tensor, shape: Shape | None = None
+    ) -> list[Tensor]:
+        """Record `operation`, by default on all the operands in full, and list its results."""
+        operands = operands or tuple(map(self.full, range(len(self.operands))))
+        nodes = tuple(x._node for x in operands)
+        if not self.results:
+            return [record(self.backend, Call(operation, shape or self.shape, self.dtype, nodes))]
+        call = Call(operation, self.shape, self.dtype, nodes)
+        return [record(self.backend, Output(call, at, *x)) for at, x in self.results.items()]
+
+
+@singledispatch
+def pullback(operation: Operation, step: Step, *cotangents: Any) -> Cotangents:
+    """Find the operands' cotangents from the results', which are None where there is none.
+
+    The caller sums each over broadcast axes, and converts it to its operand's dtype.
+    """
+    raise no_gradient(operation.name)
+
+
+@singledispatch
+def reach(operation: Operation, step: Step, live: Tensor) -> Cotangents:
+    """Find, for each operand, a mask that holds wherever it counts for a `live` element.
+
+    None stands for everywhere. This keeps a NaN in a branch that was not selected out of gradients.
+    """
+    return [None] * len(step.operands)
+
+
+@singledispatch
+def batched(operation: Operation, batch: Batch) -> Sequence[Tensor]:
+    """Record the call for a whole batch, and list its results as `Batch.call` does."""
+    raise UnsupportedError(f"{operation.name} has no rule for vmap")
+
+
+def no_gradient(name: str) -> UnsupportedError:
+    return UnsupportedError(
+        f"{name} has no gradient. Give it one with custom_vjp, or pass it stop_gradient(x)"
+    )
+
+
+def repeated(x: Tensor, size: int) -> Tensor:
+    """Repeat `x` along a new first axis."""
+    return record(x.device, build.broadcast(x._node, as_shape((size, *x.shape))))
+
+
+def filled(like: Tensor | Node, backend: Backend, value: Any = 0) -> Tensor:
+    """Make a constant with the shape and dtype of `like`."""
+    return record(backend, build.constant(value, like.dtype, like.shape))

@@ -1,0 +1,167 @@
+"""What `vmap` does with axes, writes, checks, draws and bad input."""
+
+import numpy as np
+import pytest
+
+import glbackend as gl
+import glbackend.numpy as gnp
+from tests.transforms.test_gradients import backend, same, wrap  # noqa: F401
+
+pytestmark = pytest.mark.usefixtures("backend")
+
+X = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
+
+
+def test_axes_may_be_nested_as_the_arguments_and_results_are(wrap):  # noqa: F811
+    def function(nest, shared, *, extra):
+        return {"sum": nest["a"] + nest["b"][0] * shared + extra, "same": shared, "one": 1.0}
+
+    mapped = gl.vmap(function, ({"a": -1, "b": None}, None), {"sum": 1, "same": None, "one": 0})
+    found = wrap(mapped)({"a": X, "b": [gl.ones(3)]}, gl.asarray(2.0), extra=gl.arange(4.0))
+    np.testing.assert_array_equal(found["sum"], (X + 2 + np.arange(4)).transpose(0, 2, 1))
+    assert (found["same"].tolist(), found["one"].tolist()) == (2, [1] * 4)
+
+
+def test_two_levels(wrap):  # noqa: F811
+    table = gl.vmap(gl.vmap(lambda a, b: gl.vecdot(a, b), (None, 0)), (0, None))
+    np.testing.assert_array_equal(wrap(table)(X[0], X[1]), X[0] @ X[1].T)
+    inner = gl.vmap(lambda a: gl.vmap(lambda b: b - a.max())(a))
+    np.testing.assert_array_equal(wrap(inner)(X), X - X.max((1, 2), keepdims=True))
+
+
+def test_each_kind_of_array_keeps_its_rules():
+    halves = gl.vmap(lambda n: n / 2)
+    for x, kind, dtype in [
+        (gl.arange(3), gl.Tensor, gl.float32),
+        (gnp.arange(3, dtype="f4"), gnp.ndarray, gl.float32),
+    ]:
+        assert (type(halves(x)), halves(x).dtype, halves(x).tolist()) == (kind, dtype, [0, 0.5, 1])
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda n: gnp.bincount(n, minlength=9)[:9],
+        lambda n: (n.argmax(), gnp.argsort(n, stable=True), n.cumsum() << 33),
+        lambda n: gnp.searchsorted(gnp.sort(n), n[::2], "right"),
+        lambda n: gnp.searchsorted(gnp.sort(n), gnp.arange(9)),
+        lambda n: gnp.searchsorted(gnp.arange(0, 9, 2), n),
+        lambda n: (gnp.isin(gnp.arange(9), n), gnp.isin(n, gnp.arange(0, 60, 2))),
+        lambda n: gnp.arange(9)[n[0]] + gnp.outer(n, n)[n[1] % 7] @ gnp.eye(7, dtype=int),
+    ],
+)
+def test_integer_work_is_the_loops(function):
+    rows = np.random.default_rng(1).integers(0, 9, (4, 7))
+
+    def listed(n):
+        found = function(n)
+        return list(found) if isinstance(found, tuple) else [found]
+
+    expected = zip(*[listed(gnp.array(row)) for row in rows], strict=True)
+    for found, parts in zip(gl.vmap(listed)(gnp.array(rows)), expected, strict=True):
+        np.testing.assert_array_equal(
+            np.asarray(found), np.stack(list(map(np.asarray, parts))), strict=True
+        )
+
+
+def test_launches_do_not_grow_with_the_batch(packed_backend):
+    def loss(w, x, label):
+        return -gl.nn.log_softmax(gl.tanh(gl.sort(x) @ w))[label]
+
+    counts = []
+    for size in (3, 48):
+        w, x, labels = gl.ones((4, 5)), gl.asarray(np.ones((size, 4), "f4")), gl.arange(size) % 5
+        before = packed_backend.stats().launches
+        gl.realize(gl.vmap(gl.grad(loss), (None, 0, 0))(w, x, labels))
+        counts.append(packed_backend.stats().launches - before)
+    assert counts[0] == counts[1] > 0
+
+
+def test_a_write_to_a_sample_reaches_the_batch(wrap):  # noqa: F811
+    def clear_first(row):
+        row[0] = 0
+
+    x = gl.asarray(X[0])
+    wrap(gl.vmap(clear_first, 1))(x)
+    assert x.tolist() == [[0] * 4, *X[0, 1:].tolist()]
+
+
+def test_a_write_to_a_shared_tensor_raises_and_changes_nothing(wrap):  # noqa: F811
+    total = gl.zeros(1)
+    with pytest.raises(ValueError, match="all samples share"):
+        wrap(gl.vmap(total.__iadd__))(gl.ones(3))
+    assert total.tolist() == [0]
+
+
+def test_a_bad_index_in_one_sample_raises(wrap):  # noqa: F811
+    pick = wrap(gl.vmap(lambda row, at: row[at]))
+    assert pick(X[0], gl.asarray([0, -1, 2])).tolist() == [0, 7, 10]
+    with pytest.raises(IndexError, match="index 4"):
+        pick(X[0], gl.asarray([0, 4, 2])).tolist()
+
+
+def test_each_sample_has_its_own_draws(wrap):  # noqa: F811
+    rng, twin = gl.random.default_rng(3), gl.random.default_rng(3)
+    noisy = wrap(gl.vmap(gl.vmap(lambda x: x + rng.random(4))))
+    for _ in range(2):
+        assert noisy(gl.zeros((2, 3))).tolist() == twin.random((2, 3, 4)).tolist()
+    seeded = gl.vmap(lambda x: x + gl.random.default_rng(3).random(()))(gl.zeros(2))
+    assert seeded[0] == seeded[1]
+
+
+def test_draws_by_rejection(needs_doubles):
+    rng, twin, means = gnp.random.default_rng(3), gnp.random.default_rng(3), gnp.array([2.0, 50])
+    found = gl.vmap(lambda mean: rng.poisson(mean, 3))(means)
+    assert found.tolist() == twin.poisson(means[:, None], (2, 3)).tolist()
+
+
+def test_a_users_kernel_is_one_launch(wrap):  # noqa: F811
+    kernel = gl.register_kernel(
+        "next_and_size",
+        "y = x(i0 + 1) * w(0) * gain; size = x_shape0;",
+        inputs=["x", "w"],
+        outputs={"y": gl.float32, "size": gl.int32},
+        params={"gain": float},
+        cpu=lambda x, w, gain: (np.append(x[1:], x[-1]) * w[0] * gain, len(x)),
+    )
+    twice = gl.vmap(gl.vmap(lambda x, w: kernel(x, w, gain=2.0), (0, None)))
+    y, size = wrap(twice)(X, gl.asarray([[1.0], [10]]))
+    np.testing.assert_array_equal(y, X[..., [1, 2, 3, 3]] * [[[2]], [[20]]])
+    assert (size == 4).all()
+
+
+def test_work_on_the_host_runs_for_each_sample(wrap, shared_backends):  # noqa: F811
+    with shared_backends("cpu"):
+        reversed_rows = gl.vmap(lambda x: gl.pure_callback(np.flip, x, x))
+        np.testing.assert_array_equal(wrap(reversed_rows)(X), X[:, ::-1, ::-1])
+        same(abs(wrap(gl.vmap(gl.linalg.eigvals))(X[:, :1, :1] + 1)), [[1], [13]])
+
+
+def test_empty_batches_and_samples(wrap):  # noqa: F811
+    function = wrap(gl.vmap(lambda x: (gl.sort(x) * 2, x.sum())))
+    assert [x.shape for x in function(gl.ones((0, 3)))] == [(0, 3), (0,)]
+    assert function(gl.ones((2, 0)))[1].tolist() == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: gl.vmap(gl.add)(gl.ones(2), gl.ones(3)), r"sizes \[2, 3\]"),
+        (lambda: gl.vmap(gl.sin, None)(gl.ones(2)), "got none"),
+        (lambda: gl.vmap(gl.add)(gl.ones(2), 1.0), r"shape \(\); give one"),
+        (lambda: gl.vmap(gl.add, (0,))(gl.ones(2), gl.ones(2)), "nested like the arguments"),
+        (lambda: gl.vmap(gl.sin, 0, None)(gl.ones(2)), "differs from sample to sample"),
+        (lambda: gl.vmap(lambda x: x if x > 0 else -x)(gl.ones(2)), "Choose with where"),
+        (lambda: gl.vmap(lambda x: x[x > 0])(gl.ones((2, 2))), "Choose with where"),
+    ],
+)
+def test_bad_calls_say_what_is_wrong(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
+
+
+def test_a_sample_that_is_kept_has_no_value():
+    kept = []
+    gl.vmap(kept.append)(gl.ones(2))
+    with pytest.raises(ValueError, match="kept from"):
+        kept[0].tolist()
