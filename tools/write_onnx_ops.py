@@ -18,6 +18,11 @@ What [`glbackend.onnx`](../guides/onnx.md) runs. "Body" marks an op that runs as
 function body.
 An op has every attribute of the opsets shown, but for those in the last column.
 """
+RUNTIME_INTRODUCTION = """
+## ONNX Runtime's ops
+
+Its optimizers and quantizers write these. They run in any opset, with the attributes shown.
+"""
 
 
 def schemas() -> dict[str, list[defs.OpSchema]]:
@@ -45,6 +50,17 @@ def row(name: str, versions: list[defs.OpSchema]) -> str:
     return f"| {name} | {opsets} | {'body' if name in FROM_BODY else ''} | {', '.join(refused)} |"
 
 
+def runtime_rows() -> list[str]:
+    rows = []
+    for name, versions in sorted(operators.OPERATORS.items(), key=lambda item: item[0].lower()):
+        for x in versions:
+            if x.most_outputs is not None:
+                taken = [p.name for p in x.parameters if p.kind is p.KEYWORD_ONLY]
+                attributes = ", ".join(f"`{key}`" for key in sorted({*taken} - x.filled_in))
+                rows.append(f"| {name} | {attributes} | {', '.join(x.refuses)} |")
+    return rows
+
+
 def page() -> str:
     known = schemas()
     runs = [name for name in known if name in FROM_BODY or name in operators.OPERATORS]
@@ -54,6 +70,10 @@ def page() -> str:
             "| op | opsets | runs as | refused |",
             "| --- | --- | --- | --- |",
             *(row(name, known[name]) for name in runs),
+            RUNTIME_INTRODUCTION,
+            "| op | attributes | refused |",
+            "| --- | --- | --- |",
+            *runtime_rows(),
             "\n## Not supported\n",
             f"{', '.join(name for name in known if name not in runs)}.\n",
         ]

@@ -8,6 +8,9 @@ refused. So is a value that a `Literal` does not list. `DType` asks for an eleme
 
 Three keywords are filled in for an op that has them: `outputs`, the number of its results;
 `scope`, the outer values that its subgraphs read; and `generator`, its own random numbers.
+
+A `runtime_op` is one of ONNX Runtime's own. ONNX has no schema for it, so its signature also gives
+the attributes' types and defaults, and which inputs may be left out (those that may be None).
 """
 
 import inspect
@@ -24,7 +27,8 @@ OLDEST_OPSET = 7
 NEWEST_OPSET = 29
 
 Flag: TypeAlias = Literal[0, 1]
-# A description of each case, and a test for it on the op's keywords.
+# A description of each case, and a test for it on the op's keywords. The test also finds
+# "outputs", their number, and "inputs", the names of the parameters that the node feeds.
 Refusals: TypeAlias = Mapping[str, Callable[[Mapping[str, Any]], bool]]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -74,14 +78,17 @@ class Operator:
         measure: Callable[..., Tensor] | None = None,
         attributes_of: Callable[..., Any] | None = None,
         refuses: Refusals | None = None,
+        most_outputs: int | None = None,
     ) -> None:
         self.refuses = refuses or {}
+        self.most_outputs = most_outputs  # None if ONNX's schema says
         self.function, self.since = function, since
         self.measure = None if measure is None else Operator(measure)
         parameters = dict(inspect.signature(function).parameters)
         if attributes_of is not None:
             passed_on = inspect.signature(attributes_of).parameters.values()
-            parameters |= {x.name: x for x in passed_on if x.kind is x.KEYWORD_ONLY}
+            parameters = {x.name: x for x in passed_on if x.kind is x.KEYWORD_ONLY} | parameters
+        self.parameters = list(parameters.values())
         self.filled_in = {name for name in _FILLED_IN if name in parameters}
         # Whether it runs on the host if all its inputs are there.
         self.folds = not self.filled_in & {"scope", "generator"}
@@ -146,6 +153,24 @@ def op(
     def register(function: _Function) -> _Function:
         for name in names:
             OPERATORS[name].append(Operator(function, since, measure, attributes_of, refuses))
+        return function
+
+    return register
+
+
+def runtime_op(
+    *names: str,
+    most_outputs: int = 1,
+    attributes_of: Callable[..., Any] | None = None,
+    refuses: Refusals | None = None,
+) -> Callable[[_Function], _Function]:
+    """Register one of ONNX Runtime's own ops. A node with more inputs or outputs is unsupported."""
+
+    def register(function: _Function) -> _Function:
+        for name in names:
+            OPERATORS[name].append(
+                Operator(function, 0, None, attributes_of, refuses, most_outputs)
+            )
         return function
 
     return register

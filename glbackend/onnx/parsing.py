@@ -1,6 +1,6 @@
 """Turns ONNX's graphs into programs, and lists all that they hold which we cannot run."""
 
-from collections import ChainMap, Counter, defaultdict
+from collections import ChainMap, Counter
 from collections.abc import Iterable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -19,6 +19,7 @@ from glbackend.onnx.ordering import in_order
 from glbackend.onnx.program import Program
 from glbackend.onnx.reading import port
 from glbackend.onnx.rewriting import rewritten
+from glbackend.onnx.schemas import alike, check_node, label_of, schema_of
 from glbackend.onnx.steps import Step
 from glbackend.onnx.values import DTYPES, MAX_HOST_ELEMENTS, Ints, Value, dtype_name
 
@@ -87,7 +88,7 @@ class Parser:
             for name in node.input:
                 if name and name not in defined:
                     raise ValueError(
-                        f"the model is damaged: {_label(node)} reads {name!r}, which no earlier "
+                        f"the model is damaged: {label_of(node)} reads {name!r}, which no earlier "
                         "node makes"
                     )
             for step in self._node(node, constants, defined):
@@ -119,14 +120,16 @@ class Parser:
         given = self._bound(node)
         values = {key: self._attribute(x, constants, defined) for key, x in given.items()}
         operator = operators.find(name, opset)
-        has_schema = defs.has(node.op_type, opset, domain)
-        if not has_schema or (operator is None and name not in FROM_BODY):
+        schema = schema_of(node.op_type, opset, domain, operator)
+        if schema is None or (operator is None and name not in FROM_BODY):
             is_later = name in FROM_BODY or name in operators.OPERATORS
             self.unsupported[f"op {name}" + (f" in opset {opset}" if is_later else "")] += 1
             return []
-        schema = defs.get_schema(node.op_type, opset, domain)
         inputs, outputs = _trimmed(node.input), _trimmed(node.output)
-        _check_counts(node, schema, given, inputs, outputs)
+        if operator is not None and operator.most_outputs is not None:
+            inputs = self._first(inputs, schema.max_input, "input", name)
+            outputs = self._first(outputs, schema.max_output, "output", name)
+        check_node(node, schema, given, inputs, outputs)
         for key in given.keys() - schema.attributes.keys():
             self.unsupported[f"attribute {key} of {name}"] += 1
             del values[key]
@@ -139,10 +142,10 @@ class Parser:
             for key, declared in schema.attributes.items():
                 if key not in given and declared.default_value.type:
                     values[key] = self._attribute(declared.default_value, constants, defined)
-            values = self._options(name, operator, values, len(outputs))
-        label = _label(node)
+            values = self._options(name, operator, values, inputs, len(outputs))
+        label = label_of(node)
         step = Step(
-            label, operator, inputs, outputs, values, captured, _alike(schema, len(inputs)), name
+            label, operator, inputs, outputs, values, captured, alike(schema, len(inputs)), name
         )
         if operator.measure is None:
             return [step]
@@ -151,6 +154,13 @@ class Parser:
             Step(label, operator.measure, inputs, [size]),
             replace(step, inputs=[*inputs, size]),
         ]
+
+    def _first(self, names: list[str], count: int, noun: str, name: str) -> list[str]:
+        """Keep `count` names. Later versions of ONNX Runtime may define the others."""
+        self.unsupported.update(
+            f"{noun} {at} of {name}" for at in range(count, len(names)) if names[at]
+        )
+        return names[:count]
 
     def _bound(self, node: NodeProto) -> dict[str, AttributeProto]:
         """The node's attributes. In a function's body they may refer to the function's."""
@@ -171,7 +181,7 @@ class Parser:
         return tuple(map(_decoded, value)) if isinstance(value, list) else _decoded(value)
 
     def _options(
-        self, name: str, operator: Operator, values: dict[str, Any], outputs: int
+        self, name: str, operator: Operator, values: dict[str, Any], inputs: list[str], outputs: int
     ) -> dict[str, Any]:
         options: dict[str, Any] = {"outputs": outputs} if "outputs" in operator.filled_in else {}
         if "generator" in operator.filled_in:
@@ -186,8 +196,10 @@ class Parser:
             else:
                 self._check_choice(name, key, value, operator.choices(key))
                 options[key] = value
+        fed = {operator.input(at).name for at, x in enumerate(inputs) if x}
+        given = {**options, "inputs": fed, "outputs": outputs}
         self.unsupported.update(
-            f"{name} with {x}" for x, test in operator.refuses.items() if test(options)
+            f"{name} with {x}" for x, test in operator.refuses.items() if test(given)
         )
         return options
 
@@ -284,48 +296,8 @@ def _decoded(value: Any) -> Any:
     return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 
-def _label(node: NodeProto) -> str:
-    return f"{node.op_type} node {node.name or next(iter(node.output), '')!r}"
-
-
 def _trimmed(names: Iterable[str]) -> list[str]:
     kept = list(names)
     while kept and not kept[-1]:
         kept.pop()
     return kept
-
-
-def _check_counts(
-    node: NodeProto,
-    schema: defs.OpSchema,
-    given: Mapping[str, AttributeProto],
-    inputs: list[str],
-    outputs: list[str],
-) -> None:
-    lacking = [key for key, x in schema.attributes.items() if x.required and key not in given]
-    declared: dict[str, Any] = {key: x.type for key, x in schema.attributes.items()}
-    mistyped = [key for key, x in given.items() if x.type != int(declared.get(key, x.type))]
-    required = [x.option == x.option.Single for x in schema.inputs]
-    if lacking:
-        fault = f"lacks its attribute {lacking[0]}"
-    elif mistyped:
-        fault = f"has an attribute {mistyped[0]} of the wrong type"
-    elif len(node.input) < schema.min_input or len(inputs) > schema.max_input:
-        fault = f"cannot take {len(inputs)} inputs"
-    elif any(is_required and not x for is_required, x in zip(required, node.input, strict=False)):
-        fault = "lacks an input"
-    elif len(outputs) > schema.max_output:
-        fault = f"cannot have {len(outputs)} outputs"
-    else:
-        return
-    raise ValueError(f"the model is damaged: {_label(node)} {fault}")
-
-
-def _alike(schema: defs.OpSchema, count: int) -> list[list[int]]:
-    groups = defaultdict(list)
-    formals = schema.inputs
-    for position in range(count):
-        formal = formals[min(position, len(formals) - 1)]
-        if formal.is_homogeneous:
-            groups[formal.type_str].append(position)
-    return [group for group in groups.values() if len(group) > 1]

@@ -1,36 +1,13 @@
 """Old opsets and mixtures of attributes that ONNX's node tests lack, beside ONNX Runtime."""
 
-from itertools import product
-
 import numpy as np
 import pytest
-from onnx import ValueInfoProto, helper
 
-from benchmarks.imported import session
-from glbackend.onnx import load
+from tests.onnx.single_nodes import assert_as_onnx_runtime, each, f, i, levels
 
 pytest.importorskip("onnxruntime")
 
-RNG = np.random.default_rng(0)
 SAME = ["SAME_UPPER", "SAME_LOWER", "VALID"]
-
-
-def f(*shape):
-    return RNG.standard_normal(shape).astype(np.float32)
-
-
-def levels(dtype, *shape):
-    return RNG.integers(np.iinfo(dtype).min // 2, np.iinfo(dtype).max // 2, shape).astype(dtype)
-
-
-def i(*numbers):
-    return np.int64(numbers)
-
-
-def each(op, opset, *inputs, outputs=1, **choices):
-    """A case for each mixture of the attributes' values."""
-    for values in product(*choices.values()):
-        yield op, opset, inputs, outputs, dict(zip(choices, values, strict=True))
 
 
 def windows():
@@ -175,25 +152,4 @@ def selections():
     "family", [windows, resizes, recurrences, old_opsets, integers, selections]
 )
 def test_the_results_are_onnx_runtimes(shared_backends, family):
-    for op, opset, inputs, outputs, attributes in family():
-        names = ["" if x is None else f"x{at}" for at, x in enumerate(inputs)]
-        feeds = {name: np.asarray(x) for name, x in zip(names, inputs, strict=True) if name}
-        node = helper.make_node(op, names, [f"y{at}" for at in range(outputs)], **attributes)
-        declared = [
-            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
-            for name, x in feeds.items()
-        ]
-        graph = helper.make_graph(
-            [node], op, declared, [ValueInfoProto(name=y) for y in node.output]
-        )
-        model = helper.make_model(
-            graph, ir_version=10, opset_imports=[helper.make_opsetid("", opset)]
-        )
-        expected = session(model.SerializeToString()).run(None, feeds)
-        results = load(model, device=shared_backends("cpu")).run(None, feeds)
-        for got, want in zip(results, expected, strict=True):
-            case = f"{op} in opset {opset} with {attributes}"
-            if want.dtype.kind == "f":
-                np.testing.assert_allclose(got, want, 1e-4, 1e-5, err_msg=case, strict=True)
-            else:
-                np.testing.assert_array_equal(got, want, err_msg=case, strict=True)
+    assert_as_onnx_runtime(family(), shared_backends("cpu"))
