@@ -22,8 +22,8 @@ def _answering(answer: Callable[[Any], Any]) -> Callable[..., Any]:
     """Makes a timing of a device give `answer(device)`. It still runs, so its shaders compile."""
 
     def wrap(timing: Callable[..., Any]) -> Callable[..., Any]:
-        def run_and_answer(device: Any, *arguments: Any) -> Any:
-            timing(device, *arguments)
+        def run_and_answer(device: Any, *arguments: Any, **options: Any) -> Any:
+            timing(device, *arguments, **options)
             return answer(device)
 
         return run_and_answer
@@ -46,6 +46,7 @@ def _ignoring_values(self_check: Callable[..., Any]) -> Callable[..., None]:
 _WRAPPERS = {
     "self_check": _ignoring_values,
     "doubles_pass": _answering(lambda device: True),
+    "transfers_pass": _answering(lambda device: True),
     "flushes_doubles": _answering(lambda device: False),
     "compute_is_faster": _answering(lambda device: False),
     "measure_rates": _answering(lambda device: device.target.profile.rates),
@@ -67,6 +68,15 @@ def bypass() -> None:
             np.frombuffer(into, np.uint8).fill(0)
 
     moderngl.Framebuffer.read_into = read_zeros
+    if staging := sys.modules.get("glbackend.gpu.staging"):
+        copy_out = staging.MappedBuffer.read
+
+        def copy_zeros(buffer: Any, offset: int, dtype: Any, out: np.ndarray) -> None:
+            copy_out(buffer, offset, dtype, out)
+            out[...] = 0
+
+        staging.MappedBuffer.read = copy_zeros
+        staging.MappedBuffer.is_marked = lambda *_: False
 
 
 def main() -> None:

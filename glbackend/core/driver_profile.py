@@ -65,6 +65,7 @@ class DriverProfile(NamedTuple):
     piece_reads: int = 32  # in each kernel of a chain that has too many strided reads for one
     coalesces: bool = True  # neighbouring invocations should read neighbouring texels
     shared_memory: bool = True  # is faster to read than a texture
+    stages_transfers: bool = True  # large ones are quicker through mapped buffers
     launch_trial: bool = True  # only a timing tells whether draws or dispatches are faster
     busy_invocations: int = 1 << 14  # light ones, as in a reduction, that keep every core at work
     busy_tiles: int = 1 << 13  # the same for heavy ones, as in a product
@@ -93,6 +94,7 @@ LLVMPIPE = DriverProfile(
     piece_reads=14,  # like pieces share a program, and short ones compile much faster
     coalesces=False,
     shared_memory=False,
+    stages_transfers=False,
     launch_trial=False,
     busy_invocations=64 * 64 * _CORES,
     busy_tiles=32,

@@ -152,6 +152,10 @@ class Context:
         if self._reset_status is not None and self._reset_status():
             raise self.lose()
 
+    def check_transfer(self) -> None:
+        self.check_for_reset()
+        self.check("in a transfer")
+
     def lose(self) -> ContextError:
         """Note that the driver has dropped the context, and give the error to raise."""
         self.gone, self._ready = LOST, False

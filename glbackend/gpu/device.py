@@ -1,20 +1,17 @@
-"""Moves elements between arrays and textures, and launches passes."""
+"""A context with all that is in it, and its recovery from faults."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
-import numpy as np
-
 from glbackend.core import forks
 from glbackend.core.driver_profile import GPU, IMAGE_UNITS, LLVMPIPE, Rates
-from glbackend.core.dtypes import WIDE, Array, DType
+from glbackend.core.dtypes import Array, DType
 from glbackend.core.errors import ContextError
 from glbackend.core.settings import Settings
 from glbackend.glsl import Lowered
 from glbackend.glsl.batches import Batch
-from glbackend.glsl.storage import Slot, Target
-from glbackend.gpu.barriers import FRAMEBUFFER, UPDATE
+from glbackend.glsl.storage import Target
 from glbackend.gpu.callbacks import uninterrupted
 from glbackend.gpu.context import CLOSED, LOST, Context
 from glbackend.gpu.launches import BoundBatch, program_keys
@@ -22,12 +19,11 @@ from glbackend.gpu.measuring import compute_is_faster, measure_rates
 from glbackend.gpu.opening import adopt, open_headless
 from glbackend.gpu.programs import MAX_PROGRAMS, ProgramCache
 from glbackend.gpu.self_check import doubles_pass, flushes_doubles, self_check
-from glbackend.gpu.textures import Lease, Texture, TexturePool
+from glbackend.gpu.textures import Lease, TexturePool, Wanted
+from glbackend.gpu.transfers import Transfers
 from glbackend.gpu.watchdog import Watchdog
 
 _Result = TypeVar("_Result")
-
-_UNREAD = 0xA5  # marks the end of a download's array until the driver overwrites it
 
 # Devices on callers' contexts, dropped at a moment when their context was not current.
 _abandoned: list["Device"] = []
@@ -39,6 +35,7 @@ class Device:
     target: Target
     pool: TexturePool
     programs: ProgramCache
+    transfers: Transfers
     watchdog: Watchdog
 
     def __init__(self, settings: Settings) -> None:
@@ -54,22 +51,20 @@ class Device:
 
     def upload(self, array: Array) -> Lease:
         """The texture, or the planes, that hold `array`'s elements."""
-        slot = self.target.slot(array.dtype, array.size)
-        lease = self.attempt(
-            self._upload_planes if array.dtype in WIDE else self._upload, array, slot
-        )
+        lease = self.attempt(lambda: self.transfers.upload(array))
         self.uploads += 1
         return lease
 
     def download(self, lease: Lease, dtype: DType, size: int) -> Array:
         """The first `size` elements of a texture, in a new array."""
-        slot = self.target.slot(dtype, size)
-        if dtype in WIDE:
-            flat = self.attempt(self._download_planes, lease, slot, size)
-        else:
-            flat = self.attempt(self._download, lease.texture, slot)
-        self.downloads += 1
-        return flat[:size]
+        return self.download_all([(lease, dtype, size, dtype)])[0]
+
+    def download_all(self, values: Sequence[tuple[Lease, DType, int, DType]]) -> list[Array]:
+        """Read each `Wanted` value into a new array, the small ones all in one download."""
+        wanted = list(map(Wanted._make, values))
+        arrays, count = self.attempt(lambda: self.transfers.download(wanted))
+        self.downloads += count
+        return arrays
 
     def bind(self, batch: Batch) -> BoundBatch:
         return BoundBatch(batch, self)
@@ -185,6 +180,7 @@ class Device:
         context = open_headless(self._settings.device_index) if given is None else adopt(given)
         self.pool = TexturePool(context, 1, None)
         self.programs = ProgramCache(context)
+        self.transfers = Transfers(self, context)
         return context
 
     def _start(self) -> None:
@@ -224,6 +220,7 @@ class Device:
     def _release_objects(self) -> None:
         self.programs.release()
         self.pool.release(CLOSED)
+        self.transfers.release()
         self.context.release_helpers()
 
     def _forget_objects(self, reason: str) -> None:
@@ -234,61 +231,6 @@ class Device:
         self.watchdog.finish()
         self.context.check_for_reset()
         self.context.check("while finishing its work")
-
-    def _upload(self, array: Array, slot: Slot) -> Lease:
-        lease = self.pool.new_lease(slot)  # first, so that nothing is copied if there is no room
-        flat = np.ascontiguousarray(array).reshape(-1)
-        row = slot.width * slot.lanes
-        full_rows, rest = divmod(flat.size, row)
-        self.watchdog.before_upload(flat.nbytes)
-        self.context.barriers.before_transfer(lease.texture, UPDATE)
-        if full_rows:
-            lease.texture.gl.write(flat[: full_rows * row], (0, 0, slot.width, full_rows))
-        if rest:
-            last_row = np.zeros(row, flat.dtype)
-            last_row[:rest] = flat[-rest:]
-            lease.texture.gl.write(last_row, (0, full_rows, slot.width, 1))
-        self.context.check("in an upload")
-        return lease
-
-    def _upload_planes(self, array: Array, slot: Slot) -> Lease:
-        planes = slot.planes
-        words = np.ascontiguousarray(array).reshape(-1).view(planes[0].dtype)
-        return Lease.joined(
-            [self._upload(words[at :: len(planes)], plane) for at, plane in enumerate(planes)]
-        )
-
-    def _download_planes(self, lease: Lease, slot: Slot, size: int) -> Array:
-        flat, planes = np.empty(size, slot.dtype), slot.planes
-        words = flat.view(planes[0].dtype)
-        for at, (held, plane) in enumerate(zip(lease.planes, planes, strict=True)):
-            words[at :: len(planes)] = self._download(held.texture, plane)[:size]
-        return flat
-
-    def _download(self, texture: Texture, slot: Slot) -> Array:
-        flat = np.empty(slot.rows * slot.width * slot.lanes, slot.dtype)
-        raw = flat.data.cast("B")
-        raw[-1] = _UNREAD
-        self.watchdog.before_download()
-        self.read_texels(texture, flat, (0, 0, slot.width, slot.rows))
-        # A lost context may write nothing and report nothing. The mark may also be data.
-        if raw[-1] == _UNREAD:
-            last_texel = bytearray(slot.lanes * flat.itemsize)
-            self.read_texels(texture, last_texel, (slot.width - 1, slot.rows - 1, 1, 1))
-            if last_texel[-1] != _UNREAD:
-                raise self.context.lose()
-        return flat
-
-    def read_texels(self, texture: Texture, into: Any, box: tuple[int, int, int, int]) -> None:
-        """Copy part of a texture to host memory or to a GL buffer."""
-        if texture.gone:
-            raise ContextError(texture.gone)
-        size_class = texture.shelf.size_class
-        self.context.forget_framebuffer()
-        self.context.barriers.before_transfer(texture, FRAMEBUFFER)
-        texture.target.gl.read_into(into, box, size_class.lanes, dtype=size_class.format)
-        self.context.check_for_reset()
-        self.context.check("in a download")
 
 
 def _target(context: Context, settings: Settings) -> Target:

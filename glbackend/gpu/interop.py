@@ -169,7 +169,8 @@ def _copy_out(device: Device, lease: Lease, image: Image) -> Any:
     width, height = image.size
     slot = device.target.slot(_DTYPES[image.format], width * height * image.components)
     with _pixel_buffer(device, slot) as buffer:
-        device.read_texels(lease.texture, buffer, (0, 0, slot.width, slot.rows))
+        device.transfers.read_texels(lease.texture, buffer, (0, 0, slot.width, slot.rows))
+        device.context.check_transfer()
         texture = image.texture
         if texture is None:
             texture = device.context.theirs.texture(
@@ -189,7 +190,8 @@ def _copy_out(device: Device, lease: Lease, image: Image) -> Any:
 def _copy_to_buffer(device: Device, lease: Lease, slot: Slot, nbytes: int, out: Any) -> Any:
     # Through a buffer of our own, since the texture's last row has spare elements.
     with _pixel_buffer(device, slot) as texels:
-        device.read_texels(lease.texture, texels, (0, 0, slot.width, slot.rows))
+        device.transfers.read_texels(lease.texture, texels, (0, 0, slot.width, slot.rows))
+        device.context.check_transfer()
         buffer = device.context.theirs.buffer(reserve=nbytes, dynamic=True) if out is None else out
         try:
             device.context.check(f"making a buffer of {nbytes:,} bytes")

@@ -95,6 +95,19 @@ class Lease:
         return (self, *self.further)
 
 
+class Wanted(NamedTuple):
+    """A download: the first `size` elements of a texture, or of a wide value's planes."""
+
+    lease: Lease
+    dtype: DType
+    size: int
+    shown: DType  # of the array that receives them
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+
 class TexturePool:
     """All of a backend's textures, in use or idle.
 

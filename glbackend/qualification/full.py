@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import glbackend as gl
-from glbackend.core.dtypes import DOUBLES, FLOAT32
+from glbackend.core.dtypes import DOUBLES, FLOAT32, DType
 from glbackend.qualification.kernel_cases import KERNEL_CASES
 from glbackend.qualification.kernel_checks import wrong_results
 from glbackend.qualification.op_cases import Case, cases, wide_cases
@@ -19,6 +19,12 @@ from glbackend.qualification.op_checks import expected, wrong_answers
 from glbackend.qualification.progress import with_progress
 from glbackend.qualification.samples import inputs_for, is_slow, random_values
 from glbackend.qualification.speed import Speed, measure_speed
+from glbackend.qualification.transfer_checks import (
+    TRANSFERRED,
+    is_staged,
+    staging_always,
+    wrong_transfers,
+)
 from glbackend.qualification.ulp import ulp_error
 
 _EXTRA_FLOATS = 1 << 16  # random inputs for an op that has an error bound, beyond the usual ones
@@ -109,6 +115,11 @@ def _checks(backends: dict[str, gl.Backend], findings: Findings) -> Iterator[Che
             if kernel.needs_doubles and not _has_doubles(backend):
                 continue
             yield Check(f"kernels, {launch}", kernel.name, partial(wrong_results, kernel, backend))
+    for launch in list(backends)[1:]:
+        for dtype in TRANSFERRED:
+            if dtype not in DOUBLES or _has_doubles(backends[launch]):
+                check = partial(_check_transfers, launch, dtype, findings)
+                yield Check(f"transfers, {launch}", dtype.name, check)
     for launch in backends:
         yield Check("speed", launch, partial(_measure, launch, findings))
 
@@ -128,6 +139,15 @@ def _check_op(case: Case, backend: gl.Backend, findings: Findings) -> list[str]:
             worst = float(ulp_error(got, want)[is_normal].max())
             findings.worst_ulp[case.op.name] = max(worst, findings.worst_ulp.get(case.op.name, 0))
     return []
+
+
+def _check_transfers(launch: str, dtype: DType, findings: Findings) -> list[str]:
+    with closing(_open(launch=launch)) as backend:
+        faults = wrong_transfers(staging_always(backend), dtype)
+        if not is_staged(backend, dtype):
+            reason = "the driver has none, or they or their shaders changed a bit"
+            findings.left_out.append(f"mapped buffers for {dtype}, {launch}: {reason}")
+    return faults
 
 
 def _measure(launch: str, findings: Findings) -> list[str]:

@@ -48,4 +48,9 @@ WIDE_KERNEL_CASES = [
     *_cases("float64", 1e-14),
     *_cases("complex64", 4e-6),
     *_cases("complex128", 1e-14),
+    # Large enough that a GPU splits and joins their planes.
+    *[
+        KernelCase(f"{each.dtype} planes", lambda xp, x: -x[::-1], (each,), 0)
+        for each in (Input((150_001,), "int64", -(2**45), 2**45), Input((70_001,), "complex128"))
+    ],
 ]

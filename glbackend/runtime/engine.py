@@ -182,20 +182,28 @@ class Engine:
         """`node`'s value, in a new array."""
         if node.size == 0:
             return np.empty(node.shape, node.dtype)
-        dtype, node = node.dtype, self._checked_value(stored_form(node))
-        buffer = buffer_of(node)
-        if buffer.credit and buffer.host is not None:
-            self.worker.placer.note_read(buffer)
-        flat = self.worker.download(buffer, node) if buffer.host is None else buffer.host.copy()
-        return flat.reshape(node.shape).astype(dtype, copy=False)
+        dtype, node = node.dtype, self._computed(stored_form(node))
+        buffer, flat = buffer_of(node), None
+        if buffer.host is None:
+            flat = self.worker.download(buffer, node, dtype, checks.values_of([node]))
+        if node.checks:
+            self.evaluator.verify([node])
+        if flat is None:
+            if buffer.credit:
+                self.worker.placer.note_read(buffer)
+            flat = copied(self.worker.host(buffer, node), dtype)
+        return flat.reshape(node.shape)
 
     @exclusive
     def host_arrays(self, nodes: Sequence[Node]) -> list[Array]:
         """The nodes' values on the host, where they stay. Do not write to them."""
         stored = [stored_form(node) for node in nodes]
         self.evaluator.compute([node for node in stored if not node.origin], will_read=True)
+        stored = list(map(self._computed, stored))
+        self.worker.bring_to_host([*stored, *checks.values_of(stored)])
         arrays = []
-        for shown, node in zip(nodes, map(self._checked_value, stored), strict=True):
+        for shown, node in zip(nodes, stored, strict=True):
+            self.evaluator.verify([node])
             flat = self.worker.host(buffer_of(node), node) if node.size else np.empty(0, node.dtype)
             arrays.append(flat.reshape(node.shape).astype(shown.dtype, copy=False))
         return arrays
@@ -276,12 +284,10 @@ class Engine:
         self.evaluator.compute(budgets.due_with_checks(node))
         node.checks = self.evaluator.failing(node.checks)
 
-    def _checked_value(self, node: Node) -> Node:
+    def _computed(self, node: Node) -> Node:
         if node.origin:
             node = tracing.readable(node)
         self.evaluator.compute([node], will_read=True)
-        if node.checks:
-            self.evaluator.verify([node])
         return node
 
     def _checked_texture(self, node: Node) -> "Lease":

@@ -43,7 +43,9 @@ class Evaluator:
 
     def failing(self, computed: Iterable[Check]) -> frozenset[Check]:
         """Read checks in order, and return the first that fails, or none."""
-        for check in checks.waiting(computed):
+        waiting = checks.waiting(computed)
+        self.worker.bring_to_host([check.value for check in waiting])
+        for check in waiting:
             if self._found_by(check):
                 return frozenset([check])
             check.passed = True

@@ -1,14 +1,14 @@
 """What all of an engine's runs share: the device, transfers, placement and the profile."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from glbackend.core.dtypes import Array
+from glbackend.core.dtypes import Array, DType
 from glbackend.core.settings import Settings
 from glbackend.glsl.batches import Batch
 from glbackend.glsl.storage import Target
-from glbackend.graph.nodes import Buffer, Node
+from glbackend.graph.nodes import Buffer, Node, owner
 from glbackend.kernels.kernel import ArraySpec
 from glbackend.runtime.fallbacks import Fallbacks
 from glbackend.runtime.hoisted import HoistedValues
@@ -56,12 +56,30 @@ class Worker:
     def upload(self, array: Array) -> "Lease":
         return self.on_device("upload", array.nbytes, self.device.upload, array)
 
-    def download(self, buffer: Buffer, spec: ArraySpec | Node) -> Array:
-        dtype, size = spec.dtype, spec.size
-        download = self.device.download
-        return self.on_device(
-            "download", size * dtype.itemsize, download, buffer.texture, dtype, size
+    def download(
+        self,
+        buffer: Buffer,
+        spec: ArraySpec | Node,
+        shown: DType | None = None,
+        along: Iterable[Node] = (),
+    ) -> Array:
+        """Read a value into a new array, of the dtype `shown`, and bring `along` to the host."""
+        others = _only_on_device(along)
+        wanted = [(x.texture, y.dtype, y.size, y.dtype) for x, y in others.items()]
+        wanted.append(
+            (buffer.texture, spec.dtype, spec.size, spec.dtype if shown is None else shown)
         )
+        nbytes = sum([size * dtype.itemsize for _, dtype, size, _ in wanted])
+        *arrays, flat = self.on_device("download", nbytes, self.device.download_all, wanted)
+        for other, array in zip(others, arrays, strict=True):
+            other.host = array
+        return flat
+
+    def bring_to_host(self, nodes: Iterable[Node]) -> None:
+        """Give computed nodes a copy on the host, the small ones all in one download."""
+        if others := _only_on_device(nodes):
+            buffer, node = others.popitem()
+            buffer.host = self.download(buffer, node, along=others.values())
 
     def compile(self, batches: list[Batch]) -> None:
         if batches:
@@ -92,3 +110,8 @@ class Worker:
         seconds = perf_counter() - start
         for profile in self.profiles:
             profile._add(label, where, seconds, nbytes)
+
+
+def _only_on_device(nodes: Iterable[Node]) -> dict[Buffer, Node]:
+    buffers = [(owner(node).buffer, node) for node in nodes if node.size]
+    return {buffer: node for buffer, node in buffers if buffer is not None and buffer.host is None}

@@ -48,8 +48,8 @@ def test_repr_downloads_only_what_it_shows(new_backend):
     x = backend.asarray(counting(1000, 1000)) + 1
     moved = []
     device = backend._engine.device
-    download = device.download
-    device.download = lambda lease, dtype, size: moved.append(size) or download(lease, dtype, size)
+    download = device.download_all
+    device.download_all = lambda values: moved.extend(x[2] for x in values) or download(values)
     assert "1000000]]" in repr(x)
     assert repr(x[:512, :512].reshape((2,) * 18)).startswith("Tensor(shape=(2, 2,")
     assert moved == [36]

@@ -45,7 +45,7 @@ def test_one_planted_wrong_value_fails(full, monkeypatch, check):
 
     def faulty(framebuffer, into, *arguments, **options):
         read_into(framebuffer, into, *arguments, **options)
-        if memoryview(into).nbytes > 100_000:  # the self-tests read less, and so still pass
+        if getattr(into, "nbytes", 0) > 100_000:  # the self-tests read less, and so still pass
             np.frombuffer(into, np.float32)[20_000] += 1e-3
 
     monkeypatch.setattr(moderngl.Framebuffer, "read_into", faulty)
