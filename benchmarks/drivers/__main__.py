@@ -14,6 +14,7 @@ _PARTS = {
     "calls": "calls",
     "kernels": "kernels",
     "traffic": "traffic",
+    "transfers": "transfers",
     "compile": "every_shader",
 }
 

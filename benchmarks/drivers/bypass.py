@@ -9,6 +9,7 @@ import pkgutil
 import runpy
 import sys
 from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +63,7 @@ def bypass() -> None:
 
     read_into = moderngl.Framebuffer.read_into
 
+    @wraps(read_into)
     def read_zeros(framebuffer: Any, into: Any, *arguments: Any, **options: Any) -> None:
         read_into(framebuffer, into, *arguments, **options)
         if not isinstance(into, moderngl.Buffer):
@@ -71,6 +73,7 @@ def bypass() -> None:
     if staging := sys.modules.get("glbackend.gpu.staging"):
         copy_out = staging.MappedBuffer.read
 
+        @wraps(copy_out)
         def copy_zeros(buffer: Any, offset: int, dtype: Any, out: np.ndarray) -> None:
             copy_out(buffer, offset, dtype, out)
             out[...] = 0

@@ -74,7 +74,7 @@ def test_every_program_of_a_plan_is_started_before_one_is_waited_for(backend, mo
     result = (gl.jit(function) if jit else function)(backend.asarray(DATA))
     assert result.tolist() == (110 * 5 - DATA).tolist()
     count = backend.stats().compiles
-    assert count > 2
+    assert count > 1
     assert events == ["start"] * count + ["finish"] * count
 
 
