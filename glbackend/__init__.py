@@ -178,6 +178,7 @@ from glbackend.core.errors import (
     OutOfMemoryError,
     ShaderError,
 )
+from glbackend.loops import fori_loop, scan, while_loop
 from glbackend.transforms.custom import checkpoint, custom_vjp, stop_gradient
 from glbackend.transforms.gradients import grad, jvp, value_and_grad, vjp
 from glbackend.transforms.mapping import vmap
@@ -272,6 +273,7 @@ __all__ = [
     "fmax",
     "fmin",
     "fmod",
+    "fori_loop",
     "from_dlpack",
     "full",
     "full_like",
@@ -358,6 +360,7 @@ __all__ = [
     "round_half_away",
     "rsqrt",
     "save_webgl",
+    "scan",
     "searchsorted",
     "sigmoid",
     "sign",
@@ -400,6 +403,7 @@ __all__ = [
     "vjp",
     "vmap",
     "where",
+    "while_loop",
     "zeros",
     "zeros_like",
 ]

@@ -79,6 +79,22 @@ def _jitted_add(backend: gl.Backend) -> Iterator[Row]:
     yield "a jitted `x + y` with no wait, in bare draws", rounded(_in_bare_draws(hundred) / 100, 2)
 
 
+def _loop_step(_: gl.Backend) -> Iterator[Row]:
+    for launch in ("fragment", "compute"):
+        x = gl.Backend("gl", strict=True, launch=launch).asarray(_VECTOR)
+        for what, loop in [
+            ("`fori_loop` of `x * 0.5 + 1`", partial(_fori, lambda i, x: x * 0.5 + 1)),
+            ("`fori_loop` of `x * 0.5 + i`", partial(_fori, lambda i, x: x * 0.5 + i)),
+            ("two-launch `scan`", partial(gl.scan, lambda x, _: (x + 1, x[:9]), length=_STEPS)),
+        ]:
+            draws = _in_bare_draws(partial(gl.jit(loop), x)) / _STEPS
+            yield f"a step of a jitted {what}, {launch} launch, in bare draws", rounded(draws, 2)
+
+
+def _fori(body: Callable[[Any, Any], Any], x: gl.Tensor) -> gl.Tensor:
+    return gl.fori_loop(0, _STEPS, body, x)
+
+
 def _realized_add(backend: gl.Backend) -> Iterator[Row]:
     context = bare.open_context()
     *inputs, total = [context.texture((128, 128), 4, _VECTOR, dtype="f4") for _ in range(3)]
@@ -207,6 +223,7 @@ def _growth(backend: gl.Backend) -> Iterator[Row]:
 
 _MEASURES = [
     _jitted_add,
+    _loop_step,
     _realized_add,
     _flushes,
     _eager_network,

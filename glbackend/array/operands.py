@@ -39,7 +39,7 @@ def as_node(
         return value._node if dtype is None else build.cast(value._node, dtype)
     if isinstance(value, TracedScalar):
         dtype = host_array(value.example, dtype, keeps_doubles).dtype
-        return value.node(dtype, partial(_host_scalar, dtype))
+        return value.node(dtype, partial(host_scalar, dtype))
     is_traced_list = type(value) in (list, tuple) and tracing.active.get() is not None
     if is_traced_list and (node := _of_traced_numbers(value, dtype, keeps_doubles)) is not None:
         return node
@@ -60,7 +60,7 @@ def _of_traced_numbers(nested: Any, dtype: DType | None, keeps_doubles: bool) ->
         return None
     examples = (x.example if type(x) is TracedScalar else x for x in numbers)
     like = host_array(nesting.rebuild(structure, examples), dtype, keeps_doubles)
-    convert = partial(_host_scalar, like.dtype)
+    convert = partial(host_scalar, like.dtype)
     parts = [
         x.node(like.dtype, convert) if type(x) is TracedScalar else Constant(convert(x))
         for x in numbers
@@ -216,7 +216,7 @@ def _numpy_scalar(number: Any) -> Any:
     return np.asarray(number)[()]
 
 
-def _host_scalar(dtype: DType, value: Any) -> np.generic:
+def host_scalar(dtype: DType, value: Any) -> np.generic:
     return host_array(value, dtype).flat[0]
 
 

@@ -15,7 +15,7 @@ from glbackend.core.layout import Layout, contiguous, merged
 from glbackend.graph import build, movement
 from glbackend.graph.formulas import ChangedError
 from glbackend.graph.nodes import Iota, Node
-from glbackend.graph.scalars import TracedScalar, real_value
+from glbackend.graph.scalars import TracedScalar, real_value, recipe_of
 from glbackend.graph.shifts import shifted_view
 from glbackend.graph.tracing import active
 from glbackend.ops.arithmetic import ADD, MULTIPLY, SUBTRACT, WHERE
@@ -63,6 +63,8 @@ class Shifted(Derived):
 def shifted_item(x: AnyTensor, key: Any) -> tuple[AnyTensor, Any]:
     """Turn `x[key]` into a shifted view of `x`, and a key for that with no changing integer."""
     items, trace = key if type(key) is tuple else (key,), active.get()
+    if any(map(recipe_of, items)):  # a loop's number indexes as a tensor does
+        key = items = tuple([y.tensor() if (y := recipe_of(item)) else item for item in items])
     moving = [_moves(item) for item in items]
     if not any(moving) or not isinstance(trace, TensorTrace):
         return x, key

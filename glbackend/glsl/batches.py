@@ -34,8 +34,9 @@ class Launch(NamedTuple):
 
 
 class Batch:
-    """The first textures hold `inputs`, and are never written. The others are the batch's own.
+    """The first textures hold `inputs`, and only a pass with a `band` writes to one.
 
+    The others are the batch's own.
     A wide slot has a texture for each of its planes, one after the other.
     """
 
@@ -53,7 +54,7 @@ class Batch:
         added: list[tuple[int, ...]] = []
         for work, ending in zip(passes, last_uses(uses, {*inputs, *outputs}), strict=True):
             known = len(self.textures)
-            for slot in work.outputs:
+            for slot in () if work.band else work.outputs:
                 if not idle[_kind(slot)]:
                     idle[_kind(slot)].append(len(self.textures))
                     self.textures.append(slot)

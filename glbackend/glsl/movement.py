@@ -17,6 +17,7 @@ from glbackend.kernels.movement import (
     MAX_PARTS,
     Assign,
     Concat,
+    Put,
     Take,
     TakeAlong,
     concat_regions,
@@ -88,6 +89,20 @@ def lookup(
 def _assign(operation: Assign, kernel: Kernel, schedule: Schedule, base: Source, x: Source) -> Slot:
     region = Within(operation.layout, kernel.size)
     return _overlaid(schedule, light(schedule, base), (), [light(schedule, x)], [region]).slots[0]
+
+
+@lower_operation.register
+def _put(
+    operation: Put, kernel: Kernel, schedule: Schedule, stack: Source, x: Source, step: Source
+) -> Slot:
+    lanes = schedule.target.lanes
+    stride, put = kernel.shape[1] // lanes, Skeleton(schedule, kernel.dtype, "put")
+    put.integers(u_stride=stride, u_texels=-(-x.operand.size // lanes))
+    put.read("step_number", step)
+    put.read("x", x)
+    put.finish(kernel.size)
+    schedule.passes[-1] = schedule.passes[-1]._replace(outputs=stack.slots, band=stride)
+    return stack.slots[0]
 
 
 def _around(shape: Shape, axis: int) -> tuple[int, int, int]:

@@ -40,6 +40,7 @@ class Pass(NamedTuple):
     work: int  # about how many instructions a texel takes, or a whole workgroup
     groups: int  # how many workgroups run, or 0 if the program's body has no `threads`
     window_work: int  # the most instructions that one launch may take
+    band: int = 0  # at each step of a loop it writes only the next so many texels, in place
 
     @staticmethod
     def bound(
@@ -68,7 +69,12 @@ class Pass(NamedTuple):
         outputs = tuple(plane for slot in self.outputs for plane in slot.planes)
         return self._replace(inputs=inputs, outputs=outputs)
 
-    def windows(self) -> Iterator[tuple[int, int, int, int]]:
+    @property
+    def total_work(self) -> int:
+        grid = self.outputs[0]
+        return self.work * (self.groups or self.band or grid.width * grid.rows)
+
+    def windows(self, step: int = 0) -> Iterator[tuple[int, int, int, int]]:
         """Each launch's `u_window`: bands of rows or groups, short enough for a watchdog."""
         grid = self.outputs[0]
         if self.groups:
@@ -77,5 +83,7 @@ class Pass(NamedTuple):
                 yield grid.shift, grid.width, group, min(group + band, self.groups)
             return
         band = max(1, self.window_work // (self.work * grid.width))
-        for row in range(0, grid.rows, band):
-            yield grid.shift, grid.width, row, min(row + band, grid.rows)
+        first = step * self.band // grid.width
+        end = -(-(step + 1) * self.band // grid.width) or grid.rows
+        for row in range(first, end, band):
+            yield grid.shift, grid.width, row, min(row + band, end)

@@ -54,6 +54,8 @@ def shader(body: ShaderBuilder, shell: Shell) -> str:
         extensions = [*extensions, "#extension GL_ARB_gpu_shader5 : enable"]
     if shell == Shell.FRAGMENT and body.has_doubles:
         extensions = [*extensions, "#extension GL_ARB_gpu_shader_fp64 : enable"]
+    if "STORE_NOTHING" in linked:
+        extensions = [*extensions, f"#define STORE_NOTHING {'discard' * (shell != Shell.COMPUTE)}"]
     return "\n".join([shell.value, *extensions, with_exact_literals(linked)])
 
 

@@ -70,6 +70,13 @@ class Barriers:
             if stores:
                 textures[at].stored = now
 
+    def after_passes(self, textures: Sequence[History], stores: bool) -> None:
+        """Note the work of a loop, which has issued its own barriers."""
+        for texture in textures:
+            texture.used = self._now
+            if stores:
+                texture.stored = self._now
+
     def _issue(self, bits: int) -> None:
         self._gl.memory_barrier(bits)
         covered = self._now

@@ -122,6 +122,11 @@ class Context:
         self.unlocked.Flush()
         self.unflushed = 0.0
 
+    def flush_if_due(self) -> None:
+        """Do as `hand_back` would, in the middle of long work."""
+        if self.unflushed >= 1 and self.is_current():
+            self.flush()
+
     def finish(self) -> None:
         """Wait until the driver has done all its work, while other Python threads run."""
         self.unlocked.Finish()

@@ -15,6 +15,7 @@ from glbackend.glsl.storage import Target
 from glbackend.gpu.callbacks import uninterrupted
 from glbackend.gpu.context import CLOSED, LOST, Context
 from glbackend.gpu.launches import BoundBatch, program_keys
+from glbackend.gpu.loops import RepeatedBatch
 from glbackend.gpu.measuring import compute_is_faster, measure_rates
 from glbackend.gpu.opening import adopt, open_headless
 from glbackend.gpu.programs import MAX_PROGRAMS, ProgramCache
@@ -74,6 +75,9 @@ class Device:
         keys = [key for batch in batches for key in program_keys(batch, self.target)]
         if missing := self.programs.missing(keys):
             self.attempt(lambda: self.programs.get_all(missing[:MAX_PROGRAMS]))
+
+    def bind_repeated(self, batch: Batch, reads: list[int], moves: list[int]) -> RepeatedBatch:
+        return RepeatedBatch(batch, self, reads, moves)
 
     def run(self, lowered: Lowered, inputs: Sequence[Lease]) -> list[Lease]:
         """Launch a kernel that will not run again, and return the textures of its outputs."""

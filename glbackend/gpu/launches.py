@@ -1,6 +1,6 @@
 """Launches a batch of passes. All that does not change from run to run is worked out once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -43,6 +43,7 @@ class BoundLaunch(NamedTuple):
     accesses: Accesses
     windows: tuple[Window, ...]
     last_used: tuple[int, ...]
+    windows_at: Callable[[int], tuple[Window, ...]] | None  # a step of a loop, if they move
 
 
 class BoundBatch:
@@ -97,7 +98,9 @@ class BoundBatch:
             context.prepare_draws()
         before_pass, now = self._before_pass, device.programs.clock()
         for launch in self._passes:
-            compiled, first_used, samplers, images, scalars, accesses, windows, spent = launch
+            compiled, first_used, samplers, images, scalars, accesses, windows, spent, _ = launch
+            if launch.windows_at is not None:
+                windows = launch.windows_at(int(variables[0]))
             compiled.last_used = now
             compiled.use()
             for at, shelf in first_used:
@@ -174,18 +177,22 @@ def _bind(launch: Launch, compiled: Compiled, shelves: list[Shelf], safe: set[in
                 scalars.append((uniform, value))
             else:
                 fixed.append((uniform, value.encode(())))
-    windows = []
-    for window in work.windows():
+    placed = compiled.uniform("u_window")
+
+    def bound_window(window: tuple[int, int, int, int]) -> Window:
         _, width, first, end = window
         box: tuple[int, ...] = (0, first, width, end - first)
         if work.groups:
             box = (end - first, 1)
         elif is_compute:
             box = (-(-width // COMPUTE_GROUP[0]), -(-(end - first) // COMPUTE_GROUP[1]))
-        placed = compiled.uniform("u_window")
         uniforms = (*fixed, *([(placed, ints(*window))] if placed else []))
         instructions = (end - first) * (1 if work.groups else width) * work.work
-        windows.append(Window(uniforms, box, instructions, launch.writes, is_guarded))
+        return Window(uniforms, box, instructions, launch.writes, is_guarded)
+
+    def windows_at(step: int) -> tuple[Window, ...]:
+        return tuple(map(bound_window, work.windows(step)))
+
     return BoundLaunch(
         compiled,
         tuple(zip(launch.first_used, shelves, strict=True)),
@@ -193,6 +200,7 @@ def _bind(launch: Launch, compiled: Compiled, shelves: list[Shelf], safe: set[in
         reads if compiled.image_units else (),
         tuple(scalars),
         _accesses(launch, compiled),
-        tuple(windows),
+        windows_at(0),
         launch.last_used,
+        windows_at if work.band else None,
     )

@@ -46,6 +46,10 @@ class Watchdog:
             count / _LAUNCHES_A_FLUSH + work * _FLUSHES_A_BUDGET / self.budget
         )
 
+    def repeats_a_flush(self, count: int, work: int) -> int:
+        """Say how often to repeat `count` launches before they are worth submitting."""
+        return 1 + min(_LAUNCHES_A_FLUSH // count, self.budget // _FLUSHES_A_BUDGET // work)
+
     def before_upload(self, nbytes: int) -> None:
         if self._queued > self._stalling:
             self.finish()

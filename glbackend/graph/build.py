@@ -135,10 +135,11 @@ def stored_forms(nodes: Sequence[Node]) -> Sequence[Node]:
         return nodes
     narrow = [stored_form(node) for node in nodes]
     for at, node in enumerate(narrow):
-        if type(node) is Constant and bounds.holds(INT32, bounds.bounds_of(node)):
-            narrow[at] = Constant(np.int32(node.value), node.shape)  # type: ignore[arg-type]
-        elif node.dtype != INT32:
+        if node.dtype == INT32:
+            continue
+        if not (type(node) is Constant and bounds.holds(INT32, bounds.bounds_of(node))):
             return nodes
+        narrow[at] = Constant(np.int32(node.value), node.shape)  # type: ignore[arg-type]
     return narrow
 
 

@@ -7,7 +7,15 @@ from glbackend.core.dtypes import PLANES
 from glbackend.core.layout import Layout, Shape
 from glbackend.graph.moves import Use, is_move, parts_of, through_views
 from glbackend.graph.nodes import Apply, Call, Constant, Gather, Iota, Node
-from glbackend.kernels.expression import GATHER, INDEX, LOAD, RESULT, SELECT, Operand
+from glbackend.kernels.expression import (
+    GATHER,
+    INDEX,
+    LOAD,
+    RESULT,
+    SELECT,
+    Operand,
+    stored_operand,
+)
 from glbackend.kernels.index_maps import Path, extended, stage_for
 from glbackend.kernels.writer import OperandWriter
 
@@ -160,6 +168,14 @@ class Group:
                 rows = 1 if position in self._positions else rows
                 self._positions.add(position)
             self.rows += rows
+
+
+class StoredGroup(Group):
+    """An operand that takes in nothing: it is one node, which has been stored."""
+
+    def operand(self) -> tuple[Operand, list[Node]]:
+        ((node, _),) = self.results
+        return stored_operand(node.dtype, node.shape), [node]
 
 
 def _joined(path: Path, more: Path) -> Path:

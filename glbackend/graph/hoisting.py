@@ -80,7 +80,7 @@ def hoisted_nodes(results: Sequence[Node], varying: set[Node]) -> tuple[list[Nod
     return compact, costly
 
 
-def _is_shader_only(node: Node) -> bool:
+def is_shader_only(node: Node) -> bool:
     if type(node) is Call:
         return node.operation.shader_only
     return type(node) is Apply and node.op.snippet is not None and node.op.snippet.shader_only
@@ -90,7 +90,7 @@ def _is_compact(node: Node) -> bool:
     if isinstance(node, View | Reshape) and node.size >= node.inputs[0].size:
         return False
     behind = reachable([node])
-    if any(map(_is_shader_only, behind)):
+    if any(map(is_shader_only, behind)):
         return False  # an export computes compact nodes on NumPy
     is_stored = type(node) is Output or (type(node) is Call and type(node.operation) is not Concat)
     if is_stored or host_dtype(node, doubles=False) is not None:

@@ -29,9 +29,10 @@ from typing import NamedTuple
 from glbackend.core.driver_profile import WEBGL, DriverProfile
 from glbackend.core.layout import Layout
 from glbackend.graph import epilogues
-from glbackend.graph.fusion import Budget, Group, count_planes, is_recomputed
+from glbackend.graph.fusion import Budget, Group, StoredGroup, count_planes, is_recomputed
 from glbackend.graph.launches import Launch, statistics_step, with_statistics, with_sweeps
 from glbackend.graph.launches import Step as Step
+from glbackend.graph.loops import Loop, loop_of
 from glbackend.graph.moves import Use, is_move, parts_of, through_views
 from glbackend.graph.narrow_weights import decoding_nodes
 from glbackend.graph.nodes import (
@@ -151,6 +152,8 @@ class _Planner:
         elif type(node) is Output:
             self.outputs.setdefault(node.inputs[0], {})[node.position] = node
             self._want(node.inputs[0])
+        elif (loop := loop_of(node)) is not None:
+            self._launch_loop(node, loop)
         elif type(node) is Call and not self._is_fusible(node):
             self._launch_call(node)
         else:
@@ -173,6 +176,25 @@ class _Planner:
             group.given[call] = 0
             uses = [use for node in reversed(epilogue) for use in group.absorb(node, ())]
             self._want_all([use for use in uses if use[0] not in (call, *epilogue)], group)
+
+    def _launch_loop(self, node: Node, whole: Loop) -> None:
+        """Plan what is wanted of a loop. It reads its inputs at every step, so they are stored."""
+        outputs, number = self.outputs[node], len(self.launches)
+        loop, used, kept = whole.pruned(outputs)
+        call = Call(loop, node.shape, node.dtype, tuple([node.inputs[at] for at in used]))
+        wanted = {at: outputs[old] for at, old in enumerate(kept) if old in outputs}
+        self.launches.append(launch := Launch(call, [], [call], wanted=wanted))
+        last = len(used) - (loop.steps is None)
+        for at, source in enumerate(map(owner, call.inputs)):
+            if type(source) is Constant and not loop.scalars <= at < last:
+                self._give(group := Group(source.shape, self.budget, number), source)
+            else:
+                group = StoredGroup(source.shape, self.budget, number)
+                group.results.append((source, ()))
+                group.frontier[source] = {()}
+                if source.buffer is None:
+                    self._want(source, _Reader(group, None))
+            launch.operands.append(group)
 
     def _store(self, node: Node) -> None:
         """Make `node` an output of an elementwise kernel."""
@@ -328,5 +350,7 @@ def _loops_freely(node: Node) -> bool:
 
 
 def _is_on_host(node: Node, profile: DriverProfile) -> bool:
+    if loop_of(node) is not None:  # its body's kernels are placed one by one
+        return False
     is_host_call = type(node) is Call and type(node.operation) is Host
     return is_host_call or host_dtype(node, profile.doubles) is not None

@@ -16,7 +16,7 @@ from glbackend.core.dtypes import COMPLEX64, FLOAT32, INEXACT, INT32, INT64, UIN
 from glbackend.graph import bounds, build, checks
 from glbackend.graph.nodes import Constant, Node, stored_form
 from glbackend.graph.reductions import signed
-from glbackend.graph.scalars import LateNumber
+from glbackend.graph.scalars import LateNumber, recipe_of
 from glbackend.ops.arithmetic import ABS, ADD, MULTIPLY, SUBTRACT, WHERE
 from glbackend.ops.bitwise import BITWISE_AND
 from glbackend.ops.comparison import CLIP, EQUAL, LESS, NOT_EQUAL
@@ -47,6 +47,7 @@ def elementwise(
     has_doubles: bool,
 ) -> Node:
     """Apply an op whose dtype is narrower than NumPy's. With `has_doubles`, float64 is at hand."""
+    operands = [_loop_number(x, found.dtype) if recipe_of(x) else x for x in operands]
     if params or not any(isinstance(x, Node) for x in operands):
         return build.elementwise(op, operands, params, found)
     if _needs_doubles(op, operands, found.dtype, has_doubles):
@@ -86,6 +87,11 @@ def comparable(operands: Sequence[Operand], kinds: Sequence[Kind], has_doubles: 
     return [
         build.cast(x, dtype) if isinstance(x, Node) else build.constant(x, dtype) for x in operands
     ]
+
+
+def _loop_number(number: Any, dtype: DType) -> Node:
+    """Make the node of a number that kernels compute, and so the host cannot take apart."""
+    return build.constant(number, INT64 if build.number_type(number) in (int, bool) else dtype)
 
 
 def _is_exact(number: build.Number, dtype: DType) -> bool:

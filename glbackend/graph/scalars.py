@@ -3,7 +3,7 @@
 import math
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -42,7 +42,7 @@ def _comparison(function: Callable[..., Any]) -> Callable[..., Any]:
 
     def method(self: "TracedScalar", other: Any) -> Any:
         answer = compare(self, other)
-        return real_value(answer) if isinstance(answer, bool) else answer
+        return real_value(answer) if isinstance(answer, bool) and not recipe_of(answer) else answer
 
     return method
 
@@ -69,6 +69,22 @@ class LateNumber(ABC):
     @abstractmethod
     def node(self, dtype: DType, convert: Callable[[Any], np.generic]) -> Node:
         """A 0-d node of `dtype`, whose value `convert` makes from this number's."""
+
+
+class Recipe(Formulas, ABC):
+    """Stands in for the formulas of a number that changes from step to step of a loop.
+
+    Kernels compute such a number, so Python can never have its value.
+    """
+
+    @abstractmethod
+    def derived(self, function: Callable[..., Any], operands: Sequence[Any]) -> "TracedScalar": ...
+
+    @abstractmethod
+    def node(self, dtype: DType, convert: Callable[[Any], np.generic]) -> Node: ...
+
+    @abstractmethod
+    def tensor(self) -> Any: ...
 
 
 class TracedScalar(LateNumber):
@@ -108,6 +124,8 @@ class TracedScalar(LateNumber):
 
     def derived(self, function: Callable[..., Any], *operands: Any) -> Any:
         """Apply `function` to numbers and traced scalars, now and at each later call."""
+        if recipe := next(filter(None, map(recipe_of, operands)), None):
+            return recipe.derived(function, operands)
         varying = [type(x) is TracedScalar and x.varies for x in operands]
         if not any(varying):
             return function(*map(real_value, operands))
@@ -119,12 +137,16 @@ class TracedScalar(LateNumber):
         return TracedScalar(formulas, formulas.add_step(function, numbers))
 
     def node(self, dtype: DType, convert: Callable[[Any], np.generic]) -> Node:
+        if recipe := recipe_of(self):
+            return recipe.node(dtype, convert)
         trace = tracing.active.get()
         if trace is None or not self.varies:
             return Constant(convert(self.pinned()))
         return trace.variable(self.formula, dtype, convert)
 
     def __getattr__(self, name: str) -> Any:
+        if not name.startswith("_") and (recipe := recipe_of(self)):
+            return getattr(recipe.tensor(), name)
         if name.startswith("_") or not hasattr(self.example, name):
             raise AttributeError(f"{self.__class__.__name__!r} object has no attribute {name!r}")
         if name in _SAME_FOR_EVERY_VALUE:
@@ -203,6 +225,12 @@ class TracedScalar(LateNumber):
     __eq__, __ne__ = _comparison(operator.eq), _comparison(operator.ne)
     __neg__, __pos__, __abs__ = _unary(operator.neg), _unary(operator.pos), _unary(abs)
     __invert__ = _unary(operator.invert)
+
+
+def recipe_of(value: Any) -> Recipe | None:
+    """Find the recipe of a number that a loop's steps change."""
+    formulas = value._formulas if type(value) is TracedScalar else None
+    return formulas if isinstance(formulas, Recipe) else None
 
 
 def real_value(value: Any) -> Any:

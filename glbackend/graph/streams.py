@@ -52,32 +52,36 @@ class Stream:
             self._move(key, draw)
             return
         if trace.draw is not None:
-            raise trace.refuse("a function under vmap cannot seed a generator from outside it")
+            raise trace.refuse("under vmap or in a loop, a generator from outside cannot be seeded")
         trace.formulas.add_effect(partial(self._move, key, draw), None)
         draws = TracedDraws(_or_fresh(key), draw, repeats=key is not None)
         trace.draws.setdefault(self, []).append(draws)
 
-    def next_draw(self) -> tuple[Constant, ...]:
-        """The key's two words and the draw's two, the low ones first, as uint32 constants."""
+    def next_draw(self, count: int = 1) -> tuple[Constant, ...]:
+        """The key's two words and the draw's two, the low ones first, as uint32 constants.
+
+        A loop takes all of its `count` draws at once, and is given the first.
+        """
         if (trace := self._capturing_trace()) is None:
-            return tuple(map(Constant, self._advance()))
+            return tuple(map(Constant, self._advance(count)))
         if trace.draw is not None:
-            return trace.draw(self.next_draw)
+            return trace.draw(self, count)
         draws = trace.draws.setdefault(self, [TracedDraws(*self._position)])[-1]
-        example = _words(draws.key, draws.first + len(draws.numbers))
-        formula = trace.formulas.add_effect(self._advance, example)
+        number, advance = draws.first + draws.count, partial(self._advance, count)
+        formula = trace.formulas.add_effect(advance, _words(draws.key, number))
         words = tuple(trace.variable(formula, UINT32, itemgetter(at)) for at in range(4))
-        draws.numbers.append((words[2].value, words[3].value))
+        draws.numbers[number] = words[2].value, words[3].value
+        draws.count += count
         return words
 
     def _capturing_trace(self) -> Trace | None:
         trace = tracing.recording()
         return None if trace is None or trace.identity is self._born_in else trace
 
-    def _advance(self) -> tuple[np.uint32, ...]:
+    def _advance(self, count: int) -> tuple[np.uint32, ...]:
         with _lock:
             key, draw = self._position
-            self._position = Position(key, (draw + 1) % _NUMBERS)
+            self._position = Position(key, (draw + count) % _NUMBERS)
         return _words(key, draw)
 
     def _move(self, key: int | None, draw: int) -> None:

@@ -50,8 +50,9 @@ class TracedDraws:
     key: int
     first: int  # the number of the first, in the call that is being traced
     repeats: bool = False  # the function has seeded the stream, so every call has these numbers
-    # Each draw's number, as a low and a high word.
-    numbers: list[tuple[np.generic | Variable, ...]] = field(default_factory=list)
+    count: int = 0
+    # The low and the high word of each draw that it asked for, by that draw's number.
+    numbers: dict[int, tuple[np.generic | Variable, ...]] = field(default_factory=dict)
 
 
 class Graph(NamedTuple):
@@ -178,6 +179,10 @@ class Trace:
         """A node with `node`'s value in the call that is being traced."""
         self._examples.update(copy_graph([node], self._example_leaf))
         return self._examples[node]
+
+    def has_example(self, node: Node) -> bool:
+        """Tell whether `example` has copied `node`, here or in a trace around this one."""
+        return node in self._examples or (self.outer is not None and self.outer.has_example(node))
 
     def know_examples(self, nodes: Sequence[Node], examples: Sequence[Node]) -> None:
         """Note `example`'s answers for nodes whose work has just been done."""

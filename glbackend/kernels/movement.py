@@ -63,6 +63,19 @@ class Scatter(Operation):
         return self.op is None or has_shader(self.op, dtype, dtype)
 
 
+@dataclass(frozen=True)
+class Put(Operation):
+    """Writes the second operand into the first, in place, as the row that the third numbers.
+
+    Only a loop's body has it, for the loop's own stacks. It has no NumPy twin.
+    """
+
+
+def padded_size(size: int) -> int:
+    """Round a stack's row up to whole texels, so that a write to it touches no other row."""
+    return -(-size // 4) * 4
+
+
 def concat_regions(sizes: Sequence[int], rows: int) -> list[Within]:
     """Where parts of `sizes` lie, when each of `rows` is a row of every part, side by side."""
     lengths = [size // rows for size in sizes]

@@ -19,6 +19,7 @@ from glbackend.core.layout import Layout
 from glbackend.cpu.threads import speedup, threads_for
 from glbackend.glsl.scan import count_passes
 from glbackend.glsl.storage import Target
+from glbackend.graph.loops import Loop
 from glbackend.graph.nodes import Node, owner
 from glbackend.kernels.expression import GATHER, LOAD, OWN_INDEX, SCALAR, Expression
 from glbackend.kernels.fourier import Fourier
@@ -47,6 +48,7 @@ _ADDRESSING = 30  # shader instructions an element, to read through a view
 _PRODUCT_PARTS = {INT64: 64, UINT64: 64, COMPLEX64: 4, COMPLEX128: 4}
 _NUMPY_PRODUCTS = {INT64: 32, UINT64: 32, FLOAT64: 2, COMPLEX64: 4, COMPLEX128: 8}
 _SHADER_MARGIN = 1.25  # the estimates are rough, and a close call is not worth a compile
+_LIKELY_STEPS = 100  # of a loop whose length only a run finds
 
 
 class Speeds(NamedTuple):
@@ -72,7 +74,10 @@ def plan_cost(plan: Plan, with_shaders: bool, speeds: Speeds) -> Cost:
     read_by_numpy: dict[Node, None] = {}
     for step, on_shader in plan.steps(with_shaders):
         effort = _effort(step.kernel, plan.target)
-        if on_shader:
+        if type(loop := step.kernel.operation) is Loop:
+            steps = _LIKELY_STEPS if loop.steps is None or loop.has_condition else loop.steps
+            work += steps * plan_cost(plan.body(loop, on_shader)[1], on_shader, speeds).work
+        elif on_shader:
             work += _shader_time(step.kernel, effort, rates, slowdown)
         elif not step.on_host:
             work += _numpy_time(step.kernel, speeds.host) + effort.numpy_nanoseconds

@@ -4,12 +4,15 @@ from collections.abc import Hashable, Sequence
 from itertools import groupby
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
+
 from glbackend import cpu, glsl
 from glbackend.core.dtypes import DType
 from glbackend.glsl.batches import Batch, last_uses
 from glbackend.glsl.passes import Pass, Scalars
 from glbackend.glsl.storage import Slot, Target
 from glbackend.graph.hoisting import Hoisting
+from glbackend.graph.loops import Loop
 from glbackend.graph.nodes import Node, host_dtype, owner
 from glbackend.graph.plan import Step
 from glbackend.kernels.expression import Variable
@@ -18,10 +21,18 @@ from glbackend.kernels.kernel import ArraySpec, Elementwise, Kernel
 from glbackend.runtime.fallbacks import is_upload
 
 
-class Task(NamedTuple):
-    """A NumPy kernel or a batch of passes, with the values that it reads and gives."""
+class Repeat(NamedTuple):
+    """A loop, and the side on which its body runs."""
 
-    work: cpu.Runner | Batch
+    loop: Loop
+    scalars: tuple[np.generic | Variable, ...]  # and then its count, if that is one
+    with_shaders: bool
+
+
+class Task(NamedTuple):
+    """A NumPy kernel, a batch of passes or a loop, with the values that it reads and gives."""
+
+    work: cpu.Runner | Batch | Repeat
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
     last_used: tuple[int, ...]  # the values that no later task needs
@@ -32,12 +43,13 @@ class Task(NamedTuple):
 
 
 class _Piece(NamedTuple):
-    """A NumPy kernel, or one pass of a shader kernel."""
+    """A NumPy kernel, a loop, or one pass of a shader kernel."""
 
     step: Step
     work: Pass | None
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
+    on_shader: bool = True
 
     @property
     def has_variables(self) -> bool:
@@ -51,7 +63,7 @@ class _Piece(NamedTuple):
     def signature(self) -> Hashable:
         """Describe all that decides its outputs, but for its inputs' data. It has no variables."""
         if (work := self.work) is None:
-            described = _key(self.step.kernel)
+            described = _key(self.step.kernel), self.on_shader
         else:
             values = [x if isinstance(x, bytes) else x.encode(()) for x in work.uniforms.values()]
             grids = [(x.dtype, x.lanes, x.width, x.rows) for x in work.outputs]
@@ -90,7 +102,10 @@ class Executable:
         stand_ins = {} if hoisting is None else hoisting.stand_ins
         pieces: list[_Piece] = []
         for step, on_shader in steps:
-            pieces += self._passes(step, target) if on_shader else [self._numpy_kernel(step)]
+            if on_shader and type(step.kernel.operation) is not Loop:
+                pieces += self._passes(step, target)
+            else:
+                pieces.append(self._whole_kernel(step, on_shader))
             for node in stand_ins.keys() & step.outputs:
                 self.numbers[stand_ins[node]] = self.numbers[node]
         self.results = tuple(self.numbers[owner(node)] for node in results)
@@ -112,11 +127,11 @@ class Executable:
         self.specs.append(ArraySpec(shape, dtype))
         return len(self.specs) - 1
 
-    def _numpy_kernel(self, step: Step) -> _Piece:
+    def _whole_kernel(self, step: Step, on_shader: bool) -> _Piece:
         for node in step.outputs:
             self.numbers[node] = self._new_value(node.shape, node.dtype)
         inputs, outputs = (tuple(self.numbers[x] for x in xs) for xs in (step.inputs, step.outputs))
-        return _Piece(step, None, inputs, outputs)
+        return _Piece(step, None, inputs, outputs, on_shader)
 
     def _passes(self, step: Step, target: Target | None) -> list[_Piece]:
         assert target is not None
@@ -147,6 +162,8 @@ class Executable:
                 inputs={name: slots[at] for name, at in zip(work.inputs, reads, strict=True)},
                 outputs=tuple([slots[at] for at in writes]),
             )
+            if work.band:  # it writes into one of its inputs
+                reads, writes = (*reads, *writes), ()
             pieces.append(_Piece(step, joined, reads, writes))
         return pieces
 
@@ -162,8 +179,12 @@ class Executable:
         ]
 
     def _task(self, group: list[_Piece], ending: set[int]) -> Task:
-        step, _, inputs, outputs = group[0]
+        step, _, inputs, outputs, on_shader = group[0]
         nbytes = sum(node.nbytes for node in {*step.inputs, *step.outputs})
+        if type(loop := step.kernel.operation) is Loop:
+            scalars = tuple([x for operand in step.kernel.operands for x in operand.scalars])
+            repeat = Repeat(loop, scalars, on_shader)
+            return Task(repeat, inputs, outputs, tuple(ending), loop.name, nbytes, None)
         if group[0].work is None:
             key, fallback = _key(step.kernel), _fallback(step, self._doubles)
             runner = self._prepared.get(key) or self._prepared.setdefault(

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from glbackend import glsl
 from glbackend.glsl.passes import Program
 from glbackend.glsl.shells import Shell, shader
+from glbackend.graph.loops import Loop
 from glbackend.graph.nodes import Buffer, Node
 from glbackend.runtime.engine import Engine, exclusive
 from glbackend.runtime.evaluator import pending_results
@@ -29,6 +30,9 @@ def _lines(engine: Engine, results: list[Node]) -> Iterator[str]:
         outputs = ", ".join(f"{dtype} {shape}" for shape, dtype in step.kernel.outputs)
         heading = f"kernel {number}: {step.kernel.label} -> {outputs}"
         why = "" if estimate is None or step.on_host else f"; {estimate}"
+        if type(step.kernel.operation) is Loop:
+            yield f"{heading}, {'as shaders' if on_shader else 'on NumPy'}{why}"
+            continue
         if engine.device is None or not on_shader:
             yield f"{heading}, on NumPy{why}"
             continue

@@ -8,9 +8,11 @@ from glbackend.core.driver_profile import WEBGL
 from glbackend.core.dtypes import DOUBLES
 from glbackend.glsl.storage import Target
 from glbackend.graph.hoisting import Hoisting, hoist
+from glbackend.graph.loops import Loop, with_bodies
 from glbackend.graph.nodes import Node, reachable
 from glbackend.graph.plan import plan
 from glbackend.runtime.executable import Executable, Placed
+from glbackend.runtime.loop_bodies import Body, body_of
 
 
 class Plan:
@@ -43,6 +45,7 @@ class Plan:
         self._may_flush = may_flush
         self._steps: dict[bool, list[Placed]] = {}
         self._executables: dict[tuple[bool, bool], Executable] = {}
+        self._bodies: dict[tuple[Loop, bool], tuple[Body, Plan]] = {}
 
     @property
     def label(self) -> str:
@@ -76,6 +79,14 @@ class Plan:
             )
         return self._executables[key]
 
+    def body(self, loop: Loop, with_shaders: bool) -> tuple[Body, "Plan"]:
+        """Plan a step of one of its loops."""
+        key, target = (loop, with_shaders), self.target
+        if key not in self._bodies:
+            body = body_of(loop, with_shaders, target is not None and target.profile.doubles)
+            self._bodies[key] = body, Plan(body.arguments, body.results, self._fuse, target, True)
+        return self._bodies[key]
+
     def _planned(
         self, results: Sequence[Node], with_shaders: bool, alone: Iterable[Node] = ()
     ) -> list[Placed]:
@@ -88,4 +99,4 @@ class Plan:
 
     def _flushes_doubles(self, results: Sequence[Node]) -> bool:
         flushes = self.target is not None and self.target.profile.flushes_doubles
-        return flushes and any(node.dtype in DOUBLES for node in reachable(results))
+        return flushes and any(node.dtype in DOUBLES for node in with_bodies(reachable(results)))

@@ -13,7 +13,8 @@ from glbackend.glsl.batches import Batch
 from glbackend.graph.nodes import Buffer, Node
 from glbackend.kernels.kernel import ArraySpec
 from glbackend.runtime import hoisted
-from glbackend.runtime.executable import Executable, Task
+from glbackend.runtime.executable import Executable, Repeat, Task
+from glbackend.runtime.loops import BoundLoop, Prepared
 from glbackend.runtime.placement import ON_NUMPY, Placement
 from glbackend.runtime.plans import Plan
 from glbackend.runtime.worker import Worker
@@ -36,9 +37,9 @@ class ShadersFailedError(Exception):
 class _Bound:
     """An executable's tasks on one engine, and the values that a run starts with."""
 
-    def __init__(self, executable: Executable, worker: Worker) -> None:
+    def __init__(self, executable: Executable, plan: Plan, worker: Worker) -> None:
         self.executable = executable
-        self.tasks = [_bind(task, executable.specs, worker) for task in executable.tasks]
+        self.tasks = [_bind(task, executable.specs, plan, worker) for task in executable.tasks]
         self.later_values: list[Any] | None = None  # those after the arguments
         self.context: object = None  # whose textures hold the setup's results, if any do
 
@@ -109,6 +110,12 @@ class Runner:
                 values[at].credit = credit
         return results
 
+    def prepared(self, with_shaders: bool) -> Prepared:
+        """Run the setup, and give a loop what it needs to run the tasks itself."""
+        key = with_shaders + 2 if self._worker.profiles else with_shaders
+        bound = self._bound.get(key) or self._bind(key, with_shaders)
+        return bound.executable, bound.tasks, self._set_up(bound, len(self.plan.arguments))
+
     def retreat(self, failure: ShadersFailedError, arguments: list[Buffer]) -> Placement:
         """Move the inputs to the host, if they can be read, and tell the user why."""
         worker = self._worker
@@ -128,7 +135,7 @@ class Runner:
         executable = self.plan.executable(with_shaders, merge)
         tasks = [*executable.setup, *executable.tasks]
         self._worker.compile([task.work for task in tasks if isinstance(task.work, Batch)])
-        bound = self._bound[key] = _Bound(executable, self._worker)
+        bound = self._bound[key] = _Bound(executable, self.plan, self._worker)
         return bound
 
     def _has_lost(self, bound: _Bound) -> bool:
@@ -148,7 +155,7 @@ class Runner:
             self._hoisted[bound] = entries
 
             def run(task: Task, values: list[Any]) -> None:
-                _bind(task, executable.specs, worker)(values, ())
+                _bind(task, executable.specs, self.plan, worker)(values, ())
 
             hoisted.fill(executable, entries, values, run)
             if any(values[at].host is None for at in executable.hoisted):
@@ -157,7 +164,9 @@ class Runner:
         return bound.later_values
 
 
-def _bind(task: Task, specs: Sequence[ArraySpec], worker: Worker) -> BoundTask:
+def _bind(task: Task, specs: Sequence[ArraySpec], plan: Plan, worker: Worker) -> BoundTask:
+    if isinstance(task.work, Repeat):
+        return BoundLoop(task, specs, plan, worker, Runner)
     if isinstance(task.work, Batch):
         return _on_device(task, task.work, specs, worker)
     return _on_host(task, task.work, specs, worker)

@@ -9,6 +9,7 @@ from glbackend.array.shadows import Shadow
 from glbackend.array.storage import Storage
 from glbackend.core.errors import raised_kinds
 from glbackend.graph import streams
+from glbackend.graph.loops import with_bodies
 from glbackend.graph.nodes import Call, Constant, Node, reachable
 from glbackend.graph.scalars import TracedScalar
 from glbackend.kernels.host import Host
@@ -79,7 +80,7 @@ class Recorder:
         if not trace.draws:
             return [*work, source.call(commit, listed(writes))]
         # A call that writes nothing gives its draws back.
-        counts = {stream: len(draws[0].numbers) for stream, draws in trace.draws.items()}
+        counts = {stream: draws[0].count for stream, draws in trace.draws.items()}
         return [
             f"marks = {source.call(streams.marked, source.constant(counts))}",
             "try:",
@@ -151,7 +152,7 @@ class Recorder:
             self._needs_lock = True
         else:
             run = source.call(Replay(engine, graph).run, given, others, "numbers")
-        nodes = reachable(graph.wanted)
+        nodes = list(with_bodies(reachable(graph.wanted)))
         if self._state.numbers:
             _pin_kept_numbers(nodes)
         self._kept_functions = _host_functions(nodes)

@@ -2,6 +2,7 @@
 
 from glbackend.transforms import (  # noqa: F401
     fourier,
+    loops,
     movement,
     ordering,
     others,

@@ -29,6 +29,7 @@ from glbackend.graph.nodes import (
     owner,
     with_checks,
 )
+from glbackend.graph.streams import Stream
 from glbackend.kernels.kernel import ArraySpec
 from glbackend.ops.comparison import MAXIMUM
 from glbackend.transforms.cotangents import fitted
@@ -64,9 +65,9 @@ class MappingTrace(TensorTrace):
         node.bounds, self.batches[node] = batch.bounds, batch
         return node
 
-    def draw(self, take: Callable[[], tuple[Constant, ...]]) -> tuple[Constant, ...]:
+    def draw(self, stream: Stream, count: int) -> tuple[Constant, ...]:
         """Take one draw for the whole batch, of which each sample gets its own part."""
-        word, *others = self.outside(take)
+        word, *others = self.outside(stream.next_draw, count)
         stand_in = Constant(word.value)
         stand_in.origin, self.own_draws[stand_in] = FROM_ARGUMENT, word
         return stand_in, *others

@@ -15,7 +15,7 @@ def baked(shaders: list[str], runs: Sequence[Sequence[Draw]], others: Sequence[D
     for draws in runs:
         work: Counter[tuple[int, tuple[int, ...]]] = Counter()
         for draw in draws:
-            work[_sizes(draw)] += draw["work"] * draw["grid"][1] * draw["grid"][2]
+            work[_sizes(draw)] += draw["work"] * draw.get("band", draw["grid"][1] * draw["grid"][2])
         heavy |= {sizes for sizes, total in work.items() if total >= MIN_WORK and sizes[1]}
     texts = {(at, words): _with_constants(shaders[at], words) for at, words in heavy}
     numbers: dict[str, int] = {}

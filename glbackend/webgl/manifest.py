@@ -1,7 +1,8 @@
 """Describes a model's passes, shaders and textures as the plain data that the runtime runs."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,19 +11,18 @@ from glbackend.core.driver_profile import WEBGL
 from glbackend.core.dtypes import FLOAT32, PLANES
 from glbackend.core.errors import OutOfMemoryError
 from glbackend.glsl.batches import Batch
-from glbackend.glsl.passes import Pass, Scalars
 from glbackend.glsl.self_check import FLOATS
 from glbackend.glsl.shells import Shell, vertex_shader
-from glbackend.glsl.storage import Slot, Target
+from glbackend.glsl.storage import Target
 from glbackend.graph.checks import IndexInRange
 from glbackend.graph.nodes import Check, Node
-from glbackend.kernels.expression import Variable
 from glbackend.runtime.engine import host_elements
 from glbackend.runtime.executable import Task
 from glbackend.runtime.plans import Plan
 from glbackend.webgl import pictures
 from glbackend.webgl.baking import baked
 from glbackend.webgl.objects import Draw, Objects, texture_format, typed_array
+from glbackend.webgl.runs import RunWriter, Word, flattened
 from glbackend.webgl.tracing import Exported, Model
 from glbackend.webgl.weights import Weight
 
@@ -59,7 +59,7 @@ def _manifest(model: Model, target: Target) -> Manifest:
     copies = [(objects.framebuffer(source), to) for source, to in resets]
     in_use = {texture for pair in resets for texture in pair}
     in_use.update(*(_textures_used(shape, objects) for shape in shapes))
-    runs = [shape["eachRun"] for shape in shapes]
+    runs = [[x for x in flattened(shape["eachRun"]) if "program" in x] for shape in shapes]
     # Programs are compiled in this order, and `load` waits only for those that it draws with.
     others = [*self_check["eachRun"], *objects.at_load, *_picture_draws(shapes)]
     shaders = baked(objects.fragment_shaders(), runs, others)
@@ -106,10 +106,13 @@ def _textures_used(shape: dict[str, Any], objects: Objects) -> Iterator[int]:
     targets = list(objects.framebuffers)
     for value in (*shape["inputs"], *shape["outputs"], *shape["checks"]):
         yield from value["textures"]
-    for draw in shape["eachRun"]:
-        yield from (*draw["textures"], *targets[draw["framebuffer"]])
-    for source, to in shape["updates"]:
-        yield from (*targets[source], to)
+    for command in flattened([*shape["eachRun"], {"copies": shape["updates"]}]):
+        if "program" in command:
+            yield from (*command["textures"], *targets[command["framebuffer"]])
+        elif isinstance(count := command.get("steps"), dict):
+            yield from (x for at in count["framebuffers"] for x in targets[at])
+        for source, to in command.get("copies", ()):
+            yield from (*targets[source], to)
 
 
 def _self_check(objects: Objects, target: Target) -> dict[str, Any]:
@@ -130,7 +133,7 @@ def _self_check(objects: Objects, target: Target) -> dict[str, Any]:
     }
 
 
-class _ShapeWriter:
+class _ShapeWriter(RunWriter):
     """Describes the transfers and draws of one shape's run."""
 
     def __init__(
@@ -141,23 +144,25 @@ class _ShapeWriter:
         objects: Objects,
         state: list[list[int]],
     ) -> None:
-        self._model, self._shape, self._target, self._objects = model, shape, target, objects
-        self._state = state
-        graph = shape.graph
+        self._shape, self._state, graph = shape, state, shape.graph
         results = [node for node in graph.wanted if node.size]
         plan = Plan(graph.arguments, results, True, target, is_replayed=True)
-        self._executable = plan.executable(with_shaders=True, merge=True)
+        words = {
+            variable: Word(first, [x.random_draws.get(stream, 0) for x in model.shapes], (), shift)
+            for variable, (stream, first, shift) in shape.counters.items()
+        }
+        super().__init__(plan, objects, shape.variables, words, Counter())
         numbers = self._executable.numbers
         self._stored = {numbers[node]: node for node in plan.fixed}
         self._values = numbers | dict(zip(results, self._executable.results, strict=True))
-        # The textures of each of the executable's values.
         self._textures = {numbers[node]: state[at] for at, node in shape.state_read.items()}
-        self._taken: Counter[Hashable] = Counter()
 
     def described(self) -> dict[str, Any]:
-        for task in self._executable.setup:
+        setup = self._executable.setup
+        at_load = list(takewhile(lambda task: isinstance(task.work, Batch), setup))
+        for task in at_load:
             self._add_to_load(task)
-        each_run = [draw for task in self._executable.tasks for draw in self._draws(task)]
+        each_run = self.commands([*setup[len(at_load) :], *self._executable.tasks])
         return {
             "inputs": list(map(self._input, self._shape.inputs)),
             "eachRun": each_run,
@@ -177,29 +182,6 @@ class _ShapeWriter:
             textures.update(zip(launch.writes, written, strict=True))
         outputs = batch.by_output(textures[at] for at in batch.outputs)
         self._textures.update(zip(task.outputs, outputs, strict=True))
-
-    def _draws(self, task: Task) -> Iterator[Draw]:
-        batch = task.work
-        assert isinstance(batch, Batch)
-        textures = [at for value in task.inputs for at in self._planes(value)]
-        textures += map(self._scratch, batch.textures[len(textures) :])
-        outputs = batch.by_output(textures[at] for at in batch.outputs)
-        self._textures.update(zip(task.outputs, outputs, strict=True))
-        for work, reads, writes, *_ in batch.launches:
-            draw = self._objects.draw(work, [textures[at] for at in reads], self._shape.variables)
-            draw["framebuffer"] = self._objects.framebuffer(*(textures[at] for at in writes))
-            if counters := list(self._counters(work)):
-                draw["counters"] = counters
-            yield draw
-
-    def _counters(self, work: Pass) -> Iterator[tuple[int, str, list[int], int]]:
-        """The scalars that number random draws. JavaScript reads a 64-bit integer from a string."""
-        for scalars in (x for x in work.uniforms.values() if isinstance(x, Scalars)):
-            for at, scalar in enumerate(scalars.values):
-                if isinstance(scalar, Variable) and scalar in self._shape.counters:
-                    stream, first, shift = self._shape.counters[scalar]
-                    steps = [shape.random_draws.get(stream, 0) for shape in self._model.shapes]
-                    yield at, str(first), steps, shift
 
     def _input(self, node: Node) -> dict[str, Any]:
         described = self._tensor(node)
@@ -248,16 +230,11 @@ class _ShapeWriter:
         array = typed_array(node.dtype)
         return {"array": array, "shape": node.shape, "size": node.size, "textures": textures}
 
-    def _scratch(self, slot: Slot) -> int:
-        return self._objects.scratch(slot, self._taken)
-
     def _planes(self, value: int) -> list[int]:
         if value not in self._textures:
-            spec = self._executable.specs[value]
-            slot = self._target.slot(spec.dtype, spec.size)
             self._textures[value] = (
-                self._objects.constant(slot, host_elements(self._stored[value]))
+                self._objects.constant(self._slot(value), host_elements(self._stored[value]))
                 if value in self._stored
-                else list(map(self._scratch, slot.planes))
+                else self._new(value)
             )
         return self._textures[value]

@@ -15,6 +15,7 @@ function* sliced(items, work) {
 export class Passes {
   watchdog = new Watchdog();
   runs = PLAN.shapes.map(() => 0);
+  steps = []; // of the open loops
 
   constructor(device) {
     Object.assign(this, { device, gl: device.gl });
@@ -78,6 +79,13 @@ export class Passes {
       this.makeFramebuffers(targets.slice(from, end), first + from));
   }
 
+  // A loop's step, or a random draw's number, which goes on from the earlier runs of every shape.
+  word([start, byRun, byStep, bits]) {
+    const dot = (a, b) => BigInt(a.reduce((sum, factor, at) => sum + factor * b[at], 0));
+    const number = BigInt(start) + dot(byRun, this.runs) + dot(byStep, this.steps);
+    return Number(BigInt.asIntN(32, number >> BigInt(bits)));
+  }
+
   // A `picture` replaces the pass's textures.
   drawRows(pass, framebuffer, first, end, picture) {
     const { gl } = this, { program, locations } = this.programs[pass.program];
@@ -88,12 +96,7 @@ export class Passes {
       gl.activeTexture(gl.TEXTURE0 + unit);
       gl.bindTexture(gl.TEXTURE_2D, picture ?? this.textures[number]);
     });
-    // A random generator goes on from the earlier runs of every shape.
-    for (const [word, start, steps, bits] of pass.counters ?? []) {
-      const drawn = steps.reduce((sum, step, at) => sum + step * this.runs[at], 0);
-      const number = (BigInt(start) + BigInt(drawn)) >> BigInt(bits);
-      pass.uniforms.u_scalars[word] = Number(BigInt.asIntN(32, number));
-    }
+    for (const [at, ...word] of pass.counters ?? []) pass.uniforms.u_scalars[at] = this.word(word);
     const uniforms = { ...pass.uniforms, u_window: [shift, width, first, end] };
     for (const [name, words] of Object.entries(uniforms)) {
       if (!(name in locations)) locations[name] = gl.getUniformLocation(program, name);
@@ -104,9 +107,12 @@ export class Passes {
   }
 
   *draw(pass, picture) {
-    const { watchdog, device } = this, [, width, rows] = pass.grid, rowWork = pass.work * width;
+    const { watchdog, device } = this, [, width, all] = pass.grid, rowWork = pass.work * width;
+    // In a stack, a step has a `band` of texels.
+    const start = pass.band ? pass.band * this.steps.at(-1) : 0;
+    const rows = pass.band ? Math.ceil((start + pass.band) / width) : all;
     for (const part of this.framebuffers[pass.framebuffer]) {
-      for (let first = 0, end; first < rows; first = end) {
+      for (let first = Math.floor(start / width), end; first < rows; first = end) {
         end = Math.min(first + Math.max(1, Math.floor(watchdog.batch / rowWork)), rows);
         const mustWait = watchdog.count(this.gl, (end - first) * rowWork);
         this.drawRows(pass, part.framebuffer, first, end, picture);
@@ -116,6 +122,28 @@ export class Passes {
         watchdog.finished();
       }
     }
+  }
+
+  *perform(commands) {
+    for (const command of commands) {
+      if (command.copies) this.copy(command.copies);
+      else yield* command.turns ? this.repeat(command) : this.draw(command);
+    }
+  }
+
+  *repeat({ turns, steps, reverse, afterOdd }) {
+    if (steps.framebuffers) {
+      const finish = this.download(steps);
+      if (!this.device.blocking) yield;
+      steps = Number(finish()[0]);
+    } else if (steps.length) steps = this.word(steps);
+    if (steps >= 2 ** 31) throw new RangeError(`a loop cannot have ${steps} steps`);
+    for (let done = 0; done < steps; done++) {
+      this.steps.push(reverse ? steps - 1 - done : done);
+      yield* this.perform(turns[done & 1]);
+      this.steps.pop();
+    }
+    if (steps % 2 > 0) yield* this.perform(afterOdd);
   }
 
   // Starts to read `size` words. The result gives them.
@@ -195,7 +223,8 @@ export class Passes {
       yield* this.draw(inputs[at].fromPicture, texture);
       this.device.remove(texture);
     }
-    for (const pass of eachRun) yield* this.draw(pass);
+    this.steps = [];
+    yield* this.perform(eachRun);
     const reads = [...outputs, ...checks].map((value) => value !== skipped && this.download(value));
     if (!this.device.blocking) yield;
     const results = reads.map((finish) => (finish ? finish() : null));

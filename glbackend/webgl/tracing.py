@@ -15,6 +15,7 @@ from glbackend.array.tensor import Tensor, record
 from glbackend.core.dtypes import DOUBLES, LONG_INTEGERS, DType, brings_64_bits
 from glbackend.core.errors import FallbackError
 from glbackend.graph import build, hoisting
+from glbackend.graph.loops import loop_of, with_bodies
 from glbackend.graph.nodes import (
     Apply,
     Buffer,
@@ -144,7 +145,9 @@ def _trace(
     twins = copy_graph(graph.wanted, lambda x: x if x in inputs else constants.get(x) or _leaf(x))
     graph = graph.mapped(twins)
     varying = hoisting.varying_nodes(graph.wanted, graph.arguments)
-    for node in in_order(varying):
+    for node in with_bodies(in_order(varying)):
+        if (loop := loop_of(node)) is not None and loop.has_condition:
+            raise FallbackError("cannot export while_loop; use fori_loop or scan, with where")
         if (dtype := host_dtype(node, doubles=False)) is not None:
             raise _numpy_only(_name(node), dtype)
     outputs = graph.results[len(written) :]
@@ -179,8 +182,8 @@ def _random_draws(
                 "seed it first, or not at all"
             )
         for draws in (draws for draws in seedings if not draws.repeats):
-            taken[stream] = taken.get(stream, 0) + len(draws.numbers)
-            for number, (low, high) in enumerate(draws.numbers, draws.first):
+            taken[stream] = taken.get(stream, 0) + draws.count
+            for number, (low, high) in draws.numbers.items():
                 counters[low], counters[high] = (DrawNumber(stream, number, x) for x in (0, 32))
     return counters, taken
 

@@ -109,6 +109,42 @@ def test_a_long_loop_may_take_its_trip_count_from_a_weight(packed_backend):
     assert model([1.0, 3.0], 0.0)["y"].tolist() == [2.0**40, 3 * 2.0**40]
 
 
+def test_a_loop_with_no_rows_seldom_waits_for_its_condition(packed_backend):
+    text = """(float[2] x, float top) => (float[2] y) {
+        go = Constant <value = bool {1}> ()
+        y = Loop (, go, x) <body = body (int64 i, bool c, float[2] v)
+                => (bool more, float[2] next) {
+            step = Cast <to = 1> (i)
+            next = Add(v, step)
+            peak = ReduceMax <keepdims = 0> (next)
+            more = Less(peak, top)
+        }>
+    }"""
+    model = load(model_of(text.replace("(, go", '("", go')))
+    assert model([1.0, 3.0], 4000.0)["y"].tolist() == [4006, 4008]
+    assert second_run(packed_backend, lambda: model([1.0, 3.0], 4000.0))[1] < 8
+
+
+def test_a_loop_may_change_a_shape(packed_backend):
+    text = """(int64 limit, float[1] x) => (float[n] y) {
+        y = Loop (limit, , x) <body = body (int64 i, bool c, float[m] v) => (bool d, float[k] w) {
+            d = Identity(c)
+            w = Concat <axis = 0> (v, x)
+        }>
+    }"""
+    assert load(model_of(text))(3, [2.0])["y"].tolist() == [2] * 4
+
+
+def test_a_recurrent_op_is_not_unrolled(shared_backends):
+    text = (
+        """(float[t, 1, 2] x) => (float[t, 1, 1, 3] y) { y = LSTM <hidden_size = 3> (x, w, r) }"""
+    )
+    weights = {"w": normal(1, 12, 2), "r": normal(1, 12, 3)}
+    model = load(model_of(text, **weights), device=shared_backends("cpu"))
+    short, long = (len(gl.export_webgl(model, normal(steps, 1, 2))) for steps in (4, 400))
+    assert long < 1.2 * short
+
+
 def test_a_branch_may_depend_on_values_and_hold_a_wait(any_backend):
     text = """(float[3] x) => (float[k] y) {
         total = ReduceSum <keepdims = 0> (x)

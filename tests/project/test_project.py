@@ -20,6 +20,7 @@ LAYERS = [
     ["array"],
     ["tracer"],
     ["api"],
+    ["loops"],
     ["nn", "ndimage", "linalg", "fft", "random", "optim", "pickling", "webgl"],
     ["transforms"],
     ["numpy"],

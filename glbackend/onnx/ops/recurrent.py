@@ -1,6 +1,7 @@
-"""RNN, GRU and LSTM. The inputs' product is one matmul, and the steps are unrolled."""
+"""RNN, GRU and LSTM. The inputs' product is one matmul, and the steps are a `scan`."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import glbackend as gl
@@ -64,7 +65,7 @@ def _activation(name: str, supplies: Sequence[Iterator[float]]) -> Activation:
     return lambda x: function(x, *numbers)
 
 
-def _unrolled(
+def _recurrent(
     cell: Cell,
     defaults: Sequence[str],
     inputs: tuple[Tensor, Tensor, Tensor, Tensor | None, Tensor | None],
@@ -109,16 +110,14 @@ def _unrolled(
         own = functions[side * len(defaults) :]
         shared = _Pass(side, widened(recurrence[side]).T, bias[side, width:], own, clip)
         fed = x @ widened(weight[side]).T + bias[side, :width]
-        state, history = [start[side] for start in starts], {}
-        for step in range(steps)[:: -1 if side or direction == "reverse" else 1]:
-            new = cell(shared, fed[step], state)
-            history[step] = new[0]
-            if lengths is not None:
-                is_live = (lengths > step)[:, None]
-                history[step] = gl.where(is_live, new[0], 0)
-                new = [gl.where(is_live, a, b) for a, b in zip(new, state, strict=True)]
-            state = new
-        histories.append(gl.stack([history[step] for step in range(steps)]) if steps else zeros[:0])
+        are_live = None if lengths is None else (lengths > gl.arange(steps)[:, None])[..., None]
+        state, history = gl.scan(
+            partial(_step, cell, shared),
+            [start[side] for start in starts],
+            (fed, are_live),
+            reverse=bool(side) or direction == "reverse",
+        )
+        histories.append(history)
         finals.append(state)
     every = gl.stack(histories, axis=1)
     results = [every.transpose(2, 0, 1, 3) if layout else every]
@@ -129,12 +128,24 @@ def _unrolled(
     return [cast(result, dtype) for result in results]
 
 
+def _step(
+    cell: Cell, shared: _Pass, state: list[Tensor], row: tuple[Tensor, Tensor | None]
+) -> tuple[list[Tensor], Tensor]:
+    """Advance the sequences that have not ended, and give their hidden state."""
+    fed, is_live = row
+    new = cell(shared, fed, state)
+    if is_live is None:
+        return new, new[0]
+    kept = [gl.where(is_live, a, b) for a, b in zip(new, state, strict=True)]
+    return kept, gl.where(is_live, new[0], 0)
+
+
 def _gates(x: Tensor, count: int) -> list[Tensor]:
     hidden = x.shape[-1] // count
     return [x[..., at * hidden : (at + 1) * hidden] for at in range(count)]
 
 
-@op("RNN", attributes_of=_unrolled)
+@op("RNN", attributes_of=_recurrent)
 def rnn(
     x: Tensor,
     weight: Tensor,
@@ -147,12 +158,12 @@ def rnn(
     def cell(shared: _Pass, fed: Tensor, state: list[Tensor]) -> list[Tensor]:
         return [shared.activate(0, state[0] @ shared.recurrence + shared.bias + fed)]
 
-    return _unrolled(
+    return _recurrent(
         cell, ["Tanh"], (x, weight, recurrence, bias, lengths), [initial], **attributes
     )
 
 
-@op("GRU", attributes_of=_unrolled)
+@op("GRU", attributes_of=_recurrent)
 def gru(
     x: Tensor,
     weight: Tensor,
@@ -177,10 +188,10 @@ def gru(
         return [(1 - update) * shared.activate(1, fed[:, split:] + remembered) + update * old]
 
     inputs = (x, weight, recurrence, bias, lengths)
-    return _unrolled(cell, ["Sigmoid", "Tanh"], inputs, [initial], **attributes)
+    return _recurrent(cell, ["Sigmoid", "Tanh"], inputs, [initial], **attributes)
 
 
-@op("LSTM", attributes_of=_unrolled)
+@op("LSTM", attributes_of=_recurrent)
 def lstm(
     x: Tensor,
     weight: Tensor,
@@ -209,4 +220,4 @@ def lstm(
         return [gate(1, memory) * shared.activations[2](memory), memory]
 
     inputs, states = (x, weight, recurrence, bias, lengths), [initial, initial_memory]
-    return _unrolled(cell, ["Sigmoid", "Tanh", "Tanh"], inputs, states, **attributes)
+    return _recurrent(cell, ["Sigmoid", "Tanh", "Tanh"], inputs, states, **attributes)

@@ -1,0 +1,237 @@
+"""Launches one batch at each step of a loop, with its textures taking turns.
+
+Which textures hold the carries decides all of a step's GL calls. Such arrangements soon repeat, so
+each one's calls are listed once.
+"""
+
+from array import array
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from glbackend.core.errors import ContextError
+from glbackend.glsl.batches import Batch
+from glbackend.glsl.passes import Scalars
+from glbackend.gpu.barriers import FETCH, FRAMEBUFFER, IMAGE
+from glbackend.gpu.context import NO_ERROR
+from glbackend.gpu.launches import BoundBatch, BoundLaunch, Window
+from glbackend.gpu.programs import Uniform
+from glbackend.gpu.textures import Lease, Shelf, Texture
+from glbackend.gpu.watchdog import STALLING_WORK
+from glbackend.kernels.expression import Variable
+
+if TYPE_CHECKING:
+    from glbackend.gpu.device import Device
+
+_Call: TypeAlias = Callable[[], object]
+_Planes: TypeAlias = tuple[Lease, ...]
+
+_MAX_TURNS = 64  # that are remembered
+
+
+class _Turn:
+    """One step's calls, and the textures in which it leaves the carries."""
+
+    __slots__ = ("calls", "carries", "next")
+
+    def __init__(self, calls: list[_Call], carries: tuple[_Planes, ...]) -> None:
+        self.calls, self.carries = calls, carries
+        self.next: _Turn | None = None
+
+
+class RepeatedBatch(BoundBatch):
+    """Its values are those that `repeat` is given, the carries first, and then the batch's outputs.
+
+    `reads` names the batch's inputs among them, and `moves` each carry's next value.
+    """
+
+    def __init__(
+        self, batch: Batch, device: "Device", reads: Sequence[int], moves: Sequence[int]
+    ) -> None:
+        super().__init__(batch, device)
+        self.reads, self.moves = reads, moves
+
+    def repeat(
+        self,
+        held: Sequence[Lease],
+        steps: range,
+        variables: Sequence[Any],
+        words: Callable[[int], list[int]],
+    ) -> list[Lease] | None:
+        """Give the carries' last textures, or None if a step is so long that it must be watched.
+
+        `words` gives the first of the `variables`, which change with the step.
+        """
+        self.bind()
+        device, count, work = self._device, self._count, self._work
+        context, watchdog = device.context, device.watchdog
+        if work > min(watchdog.budget, STALLING_WORK if context.software else work):
+            return None
+        if gone := next(filter(None, (x.texture.gone for y in held for x in y.planes)), None):
+            raise ContextError(gone)
+        device.pool.prepare(self._nbytes, len(self._batch.textures))
+        if self._draws:
+            context.prepare_draws()
+        turns = _Turns(self, [lease.planes for lease in held], variables, words(0))
+        turn, now, is_counted = turns.before_first, turns.now, len(turns.now) > 1
+        try:
+            while steps:
+                length = watchdog.repeats_a_flush(count, work)
+                stretch, steps = steps[:length], steps[length:]
+                watchdog.before_launches(count * len(stretch), work * len(stretch))
+                for step in stretch:
+                    if is_counted:
+                        now[:] = words(step)
+                    else:
+                        now[0] = step
+                    turn = turn.next or turns.after(turn)
+                    for call in turn.calls:
+                        call()
+                context.check("in a loop")
+                device.launches += count * len(stretch)
+                context.flush_if_due()
+        finally:
+            turns.close()
+        return list(map(Lease.joined, turn.carries))
+
+
+class _Turns:
+    """The turns of one run, and the textures that it has taken. It writes to no others."""
+
+    def __init__(
+        self, bound: RepeatedBatch, held: list[_Planes], variables: Sequence[Any], now: list[int]
+    ) -> None:
+        self._bound, self._device, self._variables = bound, bound._device, variables
+        self._others = held[len(bound.moves) :]
+        self._given = [lease.texture for planes in held for lease in planes]
+        self._own: list[Lease] = []
+        self._known: dict[tuple[_Planes, ...], _Turn] = {}
+        self._stores = any(x.compiled.is_compute for x in bound._passes)
+        self._uses = Counter(x.compiled for x in bound._passes for _ in x.windows)
+        self.now = now  # the variables of the step that is running
+        self.before_first = _Turn([], tuple(held[: len(bound.moves)]))
+
+    def after(self, turn: _Turn) -> _Turn:
+        """Find or make the turn that follows."""
+        if len(self._known) > _MAX_TURNS:
+            self._forget()
+        if turn.carries not in self._known:
+            self._known[turn.carries] = self._new(turn.carries, turn is self.before_first)
+        turn.next = self._known[turn.carries]
+        return turn.next
+
+    def close(self) -> None:
+        """Tell the barriers of this work, and let the textures go."""
+        textures = [*self._given, *[lease.texture for lease in self._own]]
+        self._device.context.barriers.after_passes(textures, self._stores)
+        self._forget()
+
+    def _forget(self) -> None:
+        for turn in (self.before_first, *self._known.values()):
+            turn.next = None  # they form a cycle, which would hold the leases
+        self._known.clear()
+
+    def _new(self, carries: tuple[_Planes, ...], is_first: bool) -> _Turn:
+        bound, values = self._bound, [*carries, *self._others]
+        batch, pool = bound._batch, self._device.pool
+        leases = [lease for at in bound.reads for lease in values[at]]
+        busy = {lease for planes in carries for lease in planes}
+        for slot in batch.textures[len(leases) :]:
+            leases.append(self._spare(pool.shelf(slot), busy))
+        values += map(tuple, batch.by_output(leases[at] for at in batch.outputs))
+        textures, calls = [lease.texture for lease in leases], list[_Call]()
+        has_images = any(x.images for x in bound._passes)
+        for launch in bound._passes:
+            calls += self._calls(launch, textures, is_first or has_images)
+            if not self._stores:
+                self._device.context.barriers.before_pass(textures, launch.accesses)
+        return _Turn(calls, tuple([values[at] for at in bound.moves]))
+
+    def _spare(self, shelf: Shelf, busy: set[Lease]) -> Lease:
+        pool = self._device.pool
+        lease = next((x for x in self._own if x.texture.shelf is shelf and x not in busy), None)
+        if lease is None:
+            self._own.append(lease := pool.lease(pool.take(shelf)))
+        busy.add(lease)
+        return lease
+
+    def _calls(self, launch: BoundLaunch, textures: list[Texture], guards: bool) -> Iterator[_Call]:
+        compiled, gl = launch.compiled, self._device.context.gl
+        compiled.last_used = self._device.programs.clock()
+        compiled.use()  # now as well, for the uniforms that are set only once
+        if len(self._uses) > 1:
+            yield compiled.use
+        for at, unit in launch.samplers:
+            yield partial(textures[at].gl.use, unit)
+        for at, unit in launch.images:
+            yield partial(textures[at].gl.bind_to_image, unit, True, False)
+        if self._stores:
+            yield partial(gl.memory_barrier, FETCH | IMAGE | FRAMEBUFFER)
+        fixed = []
+        for uniform, scalars in launch.scalars:
+            if (setter := self._setter(uniform, scalars)) is None:
+                fixed.append((uniform, scalars.encode(self._variables)))
+            else:
+                yield setter
+        for window in launch.windows if launch.windows_at is None else [None]:
+            for uniform, value in (*fixed, *(window.uniforms if window else ())):
+                if self._uses[compiled] > 1:
+                    yield partial(uniform.set, value)
+                else:
+                    uniform.set(value)
+            if window is None:
+                yield partial(self._launch_band, launch, textures, guards)
+            else:
+                yield from self._launches(launch, window, textures, guards)
+
+    def _launches(
+        self, launch: BoundLaunch, window: Window, textures: list[Texture], guards: bool
+    ) -> Iterator[_Call]:
+        compiled, outputs = launch.compiled, tuple([textures[at] for at in window.writes])
+        if compiled.is_compute:
+            for unit, texture in enumerate(outputs):
+                yield partial(texture.gl.bind_to_image, unit, False, True)
+        else:
+            yield partial(self._aim, outputs, window.box)
+        if guards and window.is_guarded:
+            yield self._guard
+        if compiled.is_compute:
+            yield partial(self._device.context.dispatch, *window.box)
+        else:
+            yield self._device.context.draw
+
+    def _launch_band(self, launch: BoundLaunch, textures: list[Texture], guards: bool) -> None:
+        assert launch.windows_at is not None
+        for window in launch.windows_at(self.now[0]):
+            for uniform, value in window.uniforms:
+                uniform.set(value)
+            for call in self._launches(launch, window, textures, guards):
+                call()
+
+    def _aim(self, outputs: tuple[Texture, ...], box: tuple[int, ...]) -> None:
+        target = outputs[0].target if len(outputs) == 1 else self._device.pool.target_for(outputs)
+        if target.viewport != box:
+            target.set_viewport(box)
+        target.gl.use()
+
+    def _guard(self) -> None:
+        context = self._device.context
+        if (error := context.gl.error) != NO_ERROR:
+            raise context.failure(error, "before a launch")
+
+    def _setter(self, uniform: Uniform, scalars: Scalars) -> _Call | None:
+        """Make the call that sets a uniform, if that changes with the step."""
+        now, words = self.now, array("I", scalars.encode(self._variables))
+        places = [
+            (at, x.number)
+            for at, x in enumerate(scalars.values)
+            if isinstance(x, Variable) and x.number < len(now)
+        ]
+
+        def set_uniform() -> None:
+            for at, number in places:
+                words[at] = now[number]
+            uniform.set(words.tobytes())
+
+        return set_uniform if places else None

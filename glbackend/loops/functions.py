@@ -1,0 +1,159 @@
+"""The three public loops, and the plain loop that stands in where one trace cannot."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from glbackend.api.manipulation import stack
+from glbackend.array import nesting
+from glbackend.array.tensor import Tensor
+from glbackend.core.dtypes import INT64
+from glbackend.graph import build, tracing
+from glbackend.graph.loops import MAX_STEPS
+from glbackend.graph.scalars import TracedScalar, recipe_of
+from glbackend.loops.calls import LoopCall, PlainLoopError, Request, leaves_like, stacked_leaf
+from glbackend.loops.numbers import converted, loop_number
+from glbackend.tracer.inputs import is_foreign_array
+
+
+def fori_loop(lower: Any, upper: Any, body: Callable[[Any, Any], Any], init: Any) -> Any:
+    """Run `carry = body(i, carry)` for `i` in `range(lower, upper)`, and give the last carry.
+
+    `body` is traced once. The carry is any nest of arrays and numbers, and keeps its shapes and
+    dtypes. `i` acts as a Python integer whose value only the device has. The bounds may be 0-d
+    tensors, and may change between the calls of a jitted function.
+    """
+    _require_callable("fori_loop", body)
+    lower, upper = _bound(lower), _bound(upper)
+    steps = upper - lower
+    if type(steps) is int:
+        steps = _checked_length(max(steps, 0))
+
+    def step(number: Any, carry: Any, _: Any) -> tuple[Any, None]:
+        return body(_index(lower, number), carry), None
+
+    return _run(Request(step, (body,), init, steps))[0]
+
+
+def scan(
+    fn: Callable[[Any, Any], tuple[Any, Any]],
+    init: Any,
+    xs: Any = None,
+    length: int | None = None,
+    reverse: bool = False,
+) -> tuple[Any, Any]:
+    """Run `carry, y = fn(carry, x)` for each `x` in `xs`, and give the carry and the stacked `y`.
+
+    `fn` is traced once. `xs` and `y` may be nests of arrays, and `x` has a row of each of `xs`.
+    With no `xs`, `length` is the number of steps. With `reverse` it starts at the last row, and
+    each `y` still lies where its `x` does.
+    """
+    _require_callable("scan", fn)
+    leaves: list[Any] = []
+    nesting.flatten(xs, leaves)
+    lengths = [] if length is None else [operator.index(length)]
+    for x in (x for x in leaves if x is not None):
+        if not (isinstance(x, Tensor) or is_foreign_array(x)):
+            raise TypeError(f"scan takes arrays in xs, not a {type(x).__name__}")
+        if not np.ndim(x):
+            raise ValueError("scan cannot go along a 0-d array in xs")
+        lengths.append(len(x))
+    if len(set(lengths)) != 1 or lengths[0] < 0:
+        raise ValueError(f"scan needs one length from xs and length, and has {lengths or 'none'}")
+
+    def step(_: Any, carry: Any, x: Any) -> tuple[Any, Any]:
+        result = fn(carry, x)
+        if not isinstance(result, tuple | list) or len(result) != 2:
+            raise TypeError("scan's function must return a pair: the carry, and what to stack")
+        return result[0], result[1]
+
+    return _run(Request(step, (fn,), init, _checked_length(lengths[0]), xs, bool(reverse)))
+
+
+def while_loop(cond: Callable[[Any], Any], body: Callable[[Any], Any], init: Any) -> Any:
+    """Run `carry = body(carry)` while `cond(carry)` is true, and give the last carry.
+
+    `body` is traced once. The result is exactly the plain loop's, but the host reads the condition
+    only now and then. It has no gradient, and cannot be exported.
+    """
+    _require_callable("while_loop", cond, body)
+
+    def step(_: Any, carry: Any, __: Any) -> tuple[Any, None]:
+        return body(carry), None
+
+    return _run(Request(step, (cond, body), init, MAX_STEPS, None, False, cond, cond(init)))[0]
+
+
+def _run(request: Request) -> tuple[Any, Any]:
+    call, steps = LoopCall(request), request.steps
+    try:
+        return call.traced()
+    except PlainLoopError as error:
+        is_known = request.condition is None and not (isinstance(steps, Tensor) or recipe_of(steps))
+        if not is_known and tracing.recording() is not None:
+            raise tracing.refusal(
+                f"this loop needs its number of steps while it is traced, because {error}"
+            ) from None
+    return _plain(request, call)
+
+
+def _plain(request: Request, call: LoopCall) -> tuple[Any, Any]:
+    carry, goes_on, rows = request.init, request.goes_on, []
+    stacks: list[Any] = []
+    structure, y_structure = nesting.flatten(request.xs, stacks), nesting.flatten(None, [])
+    order = -1 if request.reverse else 1
+    for number in range(operator.index(request.steps))[::order]:
+        if request.condition is not None and not goes_on:
+            break
+        x = nesting.rebuild(structure, (None if x is None else x[number] for x in stacks))
+        carry, y = request.step(number, carry, x)
+        ys: list[Any] = []
+        y_structure = nesting.flatten(y, ys)
+        if any(y is not None for y in ys) or not rows:
+            leaves = [stacked_leaf(y, call.backend, call.kind()) for y in ys]
+            rows.append([y if y is None else y.copy() for y in leaves])
+        if request.condition is not None:
+            goes_on = request.condition(carry)
+    columns = (
+        None if column[0] is None else call.shown(stack(column[::order])._as(type(column[0])))
+        for column in zip(*rows or [[None]], strict=True)
+    )
+    structure = nesting.flatten(request.init, [])
+    carry = nesting.rebuild(structure, map(call.shown, leaves_like(structure, carry)))
+    return carry, nesting.rebuild(y_structure, columns)
+
+
+def _bound(value: Any) -> Any:
+    """Take a bound as an integer, unless only a run has its value."""
+    if isinstance(value, Tensor):
+        if value.ndim or value.dtype.kind not in "iu":
+            raise TypeError(f"a loop's bound must be an integer, not {value.dtype} {value.shape}")
+        if tracing.is_traced(node := value._node):
+            return value._as(Tensor)._new(build.cast(node, INT64), weak=True)
+    elif type(value) is TracedScalar and (value.varies or recipe_of(value)):
+        operator.index(value.example)
+        return value.derived(operator.index, value) if value.varies else value
+    return operator.index(value)
+
+
+def _index(lower: Any, number: Any) -> Any:
+    if type(lower) is int and not lower:
+        return number
+    if not isinstance(lower, Tensor):
+        return lower + number
+    trace = tracing.active.get()
+    return loop_number(trace, lower._backend, 0, lambda x: converted((lower + number)._node, x))  # type: ignore[arg-type]
+
+
+def _checked_length(steps: int) -> int:
+    if steps > MAX_STEPS:
+        raise ValueError(f"a loop has at most {MAX_STEPS:,} steps, not {steps:,}")
+    return steps
+
+
+def _require_callable(name: str, *functions: Any) -> None:
+    for function in functions:
+        if not callable(function):
+            raise TypeError(f"{name} takes a function, not {type(function).__name__}")

@@ -1,0 +1,105 @@
+"""In-place writes to a loop's carry, which reach the caller's tensors as a plain loop's do."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from glbackend.array.storage import Storage
+from glbackend.array.tensor import Tensor
+from glbackend.core.layout import may_overlap
+from glbackend.graph import build
+from glbackend.graph.nodes import Node
+from glbackend.loops.carries import TensorSlot
+from glbackend.loops.trace import Carry, LoopTrace
+from glbackend.ops.arithmetic import WHERE
+from glbackend.ops.comparison import EQUAL
+from glbackend.ops.division import REMAINDER
+
+
+class Travels:
+    """Follows each of the carry's tensors from slot to slot, as a swap of two buffers moves it."""
+
+    def __init__(self, trace: LoopTrace, slots: Sequence[TensorSlot]) -> None:
+        self._trace, self._slots = trace, slots
+        by_storage = {slot.storage: slot for slot in slots}
+        sources = {x: by_storage.get(x.result._storage.root) for x in slots}
+        self._next = {source: slot for slot, source in sources.items() if source is not None}
+        # The slots whose tensor is written, in this step or in a later one.
+        self.written = {slot for slot in slots if slot.storage.version}
+        while more := {sources[x] for x in self.written} - self.written - {None}:
+            self.written |= more  # type: ignore[arg-type]
+
+    def are_shared(self, rows: Sequence[Tensor], others: Sequence[Any], arrays: list[Any]) -> bool:
+        """Tell whether written elements show in a second place, where the loop would miss them.
+
+        `others` are the tensors that it scans, and `arrays` all of NumPy's that it reads.
+        """
+        trace, slots = self._trace, self._slots
+        captured = {real.root for real in trace.shadows}
+        changed = {real.root for real, shadow in trace.shadows.items() if shadow.storage.version}
+        firsts, results = [x.first for x in slots], [x.result for x in slots]
+        if any(x._storage.root in changed for x in (*firsts, *results, *others)):
+            return True
+        if any(row._storage.version for row in rows):
+            return True
+        outer = {*captured, *[row._storage for row in rows]}
+        for at, slot in enumerate(slots):
+            if slot in self.written and (
+                slot.first._storage.root in captured
+                or slot.result._storage.root in outer
+                or not slot.result._writable
+                or not self._stays_whole(slot.result)
+                or _overlaps(slot.first, [*firsts[:at], *firsts[at + 1 :], *others])
+                or _overlaps(slot.result, [*results[:at], *results[at + 1 :]])
+            ):
+                return True
+        return bool(self.written) and any(np.may_share_memory(*x) for x in combinations(arrays, 2))
+
+    def place_at_end(self, slot: TensorSlot) -> TensorSlot | None:
+        """Find the slot in which the caller's tensor ends, if it stays and that is known."""
+        path, is_cycle = self._path(slot)
+        steps = self._trace.steps
+        if not (is_cycle and all(self._stays_whole(x.result) for x in path)):
+            return None
+        if len(path) == 1:
+            return slot
+        return (
+            path[steps % len(path)] if isinstance(steps, int) and not self._trace.may_stop else None
+        )
+
+    def tracking(self, slot: TensorSlot, first: Node) -> Carry:
+        """Make one more carry, which holds the latest elements of the caller's tensor."""
+        path, is_cycle = self._path(slot)
+        done, node = self._trace.steps_done, self._trace.argument(first)
+        turn, following = (
+            build.elementwise(REMAINDER, [done, len(path)]) if is_cycle else done,
+            node,
+        )
+        for at, place in enumerate(path):
+            is_there = build.elementwise(EQUAL, [turn, at])
+            following = build.elementwise(WHERE, [is_there, place.given._node, following])
+        return Carry(node, first, following)
+
+    def _path(self, slot: TensorSlot) -> tuple[list[TensorSlot], bool]:
+        path = [slot]
+        while (following := self._next.get(path[-1])) not in (None, *path):
+            path.append(following)  # type: ignore[arg-type]
+        return path, following is slot
+
+    def _stays_whole(self, result: Tensor) -> bool:
+        """Tell whether a result is new, or else is one of the step's tensors and no other view."""
+        root: Storage = result._storage.root
+        if all(root is not slot.storage for slot in self._slots):
+            return True
+        is_whole = result._strided.is_whole(root.base.size) and result.shape == root.shape
+        return result._storage is root and is_whole
+
+
+def _overlaps(x: Tensor, others: Sequence[Tensor]) -> bool:
+    return any(
+        x._storage.root is y._storage.root
+        and (x._storage is not y._storage or may_overlap(x._strided, y._strided))
+        for y in others
+    )

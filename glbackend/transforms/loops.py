@@ -1,0 +1,225 @@
+"""The gradient of a loop, which is a loop the other way, and a loop for a whole batch."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from glbackend.api.manipulation import concat, moveaxis
+from glbackend.api.searching import where
+from glbackend.array.backend import Backend
+from glbackend.array.tensor import Tensor, record
+from glbackend.core.dtypes import INEXACT
+from glbackend.core.errors import UnsupportedError
+from glbackend.core.layout import contiguous
+from glbackend.graph import build, loops, tracing
+from glbackend.graph.loops import Loop
+from glbackend.graph.nodes import FROM_ARGUMENT, Call, Constant, Derivative, Node, Output
+from glbackend.kernels.expression import Variable
+from glbackend.kernels.movement import padded_size
+from glbackend.loops.trace import Carry, LoopTrace, is_step_variable
+from glbackend.transforms.backward import pull_back_through
+from glbackend.transforms.batching import MappingTrace
+from glbackend.transforms.cotangents import fitted
+from glbackend.transforms.rules import (
+    Batch,
+    Cotangents,
+    Step,
+    batched,
+    filled,
+    no_gradient,
+    pullback,
+    repeated,
+)
+
+
+@pullback.register
+def _pull_back(loop: Loop, step: Step, *cotangents: Tensor | None) -> Cotangents:
+    """Keep what each step starts with. Then redo and differentiate the steps, last first."""
+    if loop.has_condition:
+        raise no_gradient(loop.name)
+    backend, count = step.backend, len(loop.carries)
+    inputs, wanted = loop.split([x._node for x in step.operands]), loop.split(step.wanted)
+    given = {at: g for at, g in enumerate(cotangents) if g is not None}
+    steps = _known_steps(inputs.count[0], backend) if inputs.count else loop.steps or 0
+    if steps <= 0:
+        return [*[None] * loop.scalars, *map(given.get, range(count))]
+    leaves, chosen = loop.leaves, [*wanted.carries, *wanted.stacks, *wanted.captured]
+    useful = loop.needed_for(given)[1]
+    active = _affected(loop, [x for x, y in zip(leaves, chosen, strict=True) if y], True) & useful
+    saved = _saved_carries(replace(loop, steps=steps), step, inputs._replace(count=()).flat)
+    trace, show = LoopTrace(steps, not loop.reverse), partial(record, backend)
+    firsts = {at: g._node for at, g in given.items()}
+    masks = {at: live._node for at, live in enumerate(step.live) if live is not None}
+
+    def row(stack: Node, like: Node) -> Tensor:
+        return show(build.view(trace.row(stack), contiguous(like.shape)))
+
+    def backward() -> tuple[list[Carry], list[Node]]:
+        operands = [*map(row, saved, loop.carries), *[show(trace.row(x)) for x in inputs.stacks]]
+        operands += [show(trace.capture(x)) for x in inputs.captured]
+        totals, seeds, live = {}, list[Any](), list[Any]()
+        for at, node in enumerate(loop.results):
+            seed = mask = None
+            if at >= count and at in firsts:
+                seed, mask = row(firsts[at], node), row(masks[at], node) if at in masks else None
+            elif at < count and leaves[at] in active:
+                first = firsts.get(at) or filled(node, backend)._node
+                totals[at] = Carry(trace.argument(first), first, first)
+                seed = show(totals[at].node)
+                if at in masks or (at not in firsts and node.costly):
+                    # The last step's value may have no slope where nothing uses it.
+                    mask = show(trace.steps_done) > 0
+                    mask = mask | show(trace.capture(masks[at])) if at in masks else mask
+            seeds.append(seed)
+            live.append(mask)
+        variables = trace.variables_of(loop, inputs.scalars)
+
+        def body(*tensors: Tensor) -> list[Tensor]:
+            return list(map(show, loop.applied([x._node for x in tensors], variables)))
+
+        own = Step(operands, [], [x in active for x in leaves], live)
+        rows = []
+        for at, g in enumerate(pull_back_through(body, own, *seeds)):
+            if not own.wanted[at]:
+                continue
+            g = filled(leaves[at], backend) if g is None else fitted(g, leaves[at])
+            if at < count:
+                totals[at] = totals[at]._replace(following=g._node)
+            elif leaves[at] in loop.rows:
+                rows.append(g._node)
+            else:
+                g = g.astype("float32") if g.dtype == "float16" else g  # a sum rounds once
+                node = trace.argument(first := filled(g, backend)._node)
+                totals[at] = Carry(node, first, (show(node) + g)._node)
+        return list(totals.values()), rows
+
+    last, stacks = map(iter, trace.record(backward))
+    found = [
+        show(next(stacks if x in loop.rows else last)) if x in active else None for x in leaves
+    ]
+    return [*[None] * loop.scalars, *found]
+
+
+def _known_steps(count: Node, backend: Backend) -> int:
+    """Read a count that the call brings. A jitted function is then traced for each value."""
+    trace, value = tracing.active.get(), getattr(count, "value", None)
+    if isinstance(value, Variable) and trace is not None and not is_step_variable(value):
+        return int(trace.formulas.pin(value.number))
+    if count.origin & FROM_ARGUMENT:
+        raise UnsupportedError(
+            "fori_loop has no gradient if only the device knows its bounds, since each step's "
+            "carry is kept; use the most steps that it can have, and choose with where"
+        )
+    return int(backend._engine.read(count))
+
+
+def _saved_carries(loop: Loop, step: Step, inputs: list[Node]) -> list[Node]:
+    """Stack what each step starts with. The forward loop does that too, unless it has run."""
+    longer, first = replace(loop, stacked=[*loop.stacked, *loop.carries]), len(loop.results)
+    output = next(x for x in step.results if x is not None)._node
+    call = output.inputs[0] if type(output) is Output and output.inputs else None
+    trace = tracing.active.get()
+    is_same = call is not None and len(call.inputs) == len(inputs)
+    if type(call) is not Call or not is_same or trace is None or trace.has_example(call):
+        return longer.called(inputs)[first:]
+    call.operation = call.detail = longer
+    return [Output(call, at, *spec) for at, spec in enumerate(longer.specs) if at >= first]
+
+
+def _affected(loop: Loop, sources: Collection[Node], by_gradients: bool = False) -> set[Node]:
+    """Find the body's nodes that depend on `sources`, in the same step or in a later one."""
+    found = set(sources)
+    while True:
+        for node in loop.nodes:
+            passes = not by_gradients or node.dtype in INEXACT or type(node) in (Call, Derivative)
+            if passes and not found.isdisjoint(node.inputs):
+                found.add(node)
+        more = {x for x, y in zip(loop.carries, loop.following, strict=True) if y in found} - found
+        if not more:
+            return found
+        found |= more
+
+
+@batched.register
+def _batched(loop: Loop, batch: Batch) -> Sequence[Tensor]:
+    """If the samples end at different steps, those that have ended keep their carries."""
+    backend, size, count = batch.backend, batch.size, len(loop.carries)
+    tensors, flags = loop.split(batch.operands), loop.split(batch.mapped)
+    scalars, leaves = [x._node for x in tensors.scalars], loop.leaves
+    draws = {at for at, is_mapped in enumerate(flags.scalars, loop.first_scalar) if is_mapped}
+    sources = [x for x, y in loops.variables_in(loop.nodes).items() if y.number in draws]
+    own = [*flags.carries, *flags.stacks, *flags.captured]
+    mapped = _affected(loop, [*sources, *[x for x, y in zip(leaves, own, strict=True) if y]])
+    ends_apart = any(flags.count) or (loop.has_condition and leaves[0] in mapped)
+    mapped.update(loop.carries if ends_apart else ())
+
+    firsts = [
+        (repeated(x, size) if leaf in mapped and not is_mapped else x)._node
+        for x, is_mapped, leaf in zip(tensors.carries, flags.carries, leaves, strict=False)
+    ]
+    stacks = [
+        (moveaxis(x, 0, 1) if is_mapped else x)._node
+        for x, is_mapped in zip(tensors.stacks, flags.stacks, strict=True)
+    ]
+    captured = [x._node for x in (*tensors.captured, *tensors.count * any(flags.count))]
+    steps: Any = loop.steps
+    if steps is None:
+        steps = (tensors.count[0].max() if any(flags.count) else tensors.count[0])._node
+    any_goes_on = loop.has_condition and ends_apart
+    at_first = record(backend, firsts[0]).any()._node if any_goes_on else None
+    trace, show = LoopTrace(steps, loop.reverse, loop.has_condition), partial(record, backend)
+
+    def one_sample(inner: MappingTrace, nodes: list[Node]) -> list[Node]:
+        variables = trace.variables_of(loop, scalars)
+        for node in sources:
+            word = variables[node]
+            variables[node] = stand_in = Constant(word.value)  # type: ignore[attr-defined]
+            inner.own_draws[stand_in] = word
+        flagged = zip(nodes, [*[x in mapped for x in leaves], True], strict=False)
+        samples = [inner.sample(x) if is_mapped else x for x, is_mapped in flagged]
+        results = loop.applied(samples[: len(leaves)], variables)
+        if ends_apart:
+            goes_on = (
+                show(samples[0]) if loop.has_condition else show(trace.step) < show(samples[-1])
+            )
+            for at in range(count):
+                results[at] = where(goes_on, show(results[at]), show(samples[at]))._node
+        return results
+
+    def all_samples() -> tuple[list[Carry], list[Node]]:
+        nodes = [
+            *map(trace.argument, firsts),
+            *map(trace.row, stacks),
+            *map(trace.capture, captured),
+        ]
+        inner = MappingTrace(backend, size)
+        found = inner.batched(inner.run(one_sample, inner, nodes))
+        results = [
+            (
+                y if is_mapped or (at < count and leaves[at] not in mapped) else repeated(y, size)
+            )._node
+            for at, (y, is_mapped) in enumerate(found)
+        ]
+        carries = list(map(Carry, nodes, firsts, results))
+        if at_first is not None:
+            carries.insert(
+                0, Carry(trace.argument(at_first), at_first, show(results[0]).any()._node)
+            )
+        return carries, results[count:]
+
+    last, made = trace.record(all_samples)
+    finals = [
+        show(node) if leaf in mapped else repeated(show(node), size)
+        for node, leaf in zip(last[any_goes_on:], leaves, strict=False)
+    ]
+    outputs = [*finals, *[_padded(moveaxis(show(x), 0, 1)) for x in made]]
+    return [outputs[at] for at in batch.results]
+
+
+def _padded(stacks: Tensor) -> Tensor:
+    """Give each sample's stack flat rows of whole texels, as the loop for one sample has."""
+    flat = stacks.reshape((*stacks.shape[:2], -1))
+    spare = padded_size(flat.shape[2]) - flat.shape[2]
+    zeros = filled(Node((*flat.shape[:2], spare), flat.dtype), flat.device)
+    return concat([flat, zeros], axis=2) if spare else flat
