@@ -229,6 +229,9 @@ class Deviations:
         """A new node at each call, so that it fuses into its reader and is never stored."""
         return build.elementwise(SUBTRACT, [self._shifted(), self._mean])
 
+    def mean(self) -> Node:
+        return build.elementwise(ADD, [build.cast(self._origin, self._working), self._mean])
+
     def squares(self) -> SumOfSquares:
         return SumOfSquares(self._name, self.node(), self._axes)
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
+from glbackend.api.searching import where
 from glbackend.array.arguments import as_tensor
 from glbackend.array.tensor import Tensor
-from glbackend.core.dtypes import DType, float_dtype
+from glbackend.core.dtypes import INT32, DType, float_dtype
 from glbackend.core.layout import as_ints
 from glbackend.graph import reductions
+from glbackend.random.parameters import Requirement, unless
 
 
 def per_axis(
@@ -27,3 +29,14 @@ def widened(name: str, x: Tensor) -> tuple[Tensor, DType]:
         raise TypeError(f"{name} takes real numbers, not {x.dtype}")
     x.device._engine.fallbacks.report_dtype(name, x.dtype)
     return x.device.asarray(x, reductions.working_dtype(x._kind)), float_dtype(x._kind)
+
+
+def checked_labels(layer: str, name: str, labels: Tensor, count: int) -> Tensor:
+    """Give `labels` as int32, with a check that each is from 0 to below `count`."""
+    if labels.dtype.kind not in "iu":
+        raise TypeError(f"{layer}: {name} must be integers, not {labels.dtype}")
+    rule = Requirement(f"{layer}: {name} must be from 0 to {count - 1}", IndexError)
+    is_bad = (labels < 0) | (labels >= count)
+    held = where(is_bad, labels.dtype.type(0), labels).astype(INT32)
+    held._node.bounds = (0, count - 1)
+    return unless(held, is_bad, rule)

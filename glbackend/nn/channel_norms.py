@@ -3,16 +3,20 @@
 import operator
 from collections.abc import Sequence
 from math import prod
+from typing import Any
 
 from glbackend.api import statistical
 from glbackend.api.manipulation import reshape
+from glbackend.api.searching import where
 from glbackend.api.special import rsqrt
 from glbackend.array.arguments import backend_of
+from glbackend.array.composites import with_pullback
 from glbackend.array.products import in_dtype
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import DType
+from glbackend.graph.derivatives import stopped
 from glbackend.nn.arguments import widened
-from glbackend.nn.normalization import check_eps, standardized
+from glbackend.nn.normalization import check_eps, measured, standardized
 
 
 def batch_norm(
@@ -91,17 +95,37 @@ def _by_channel(
     axes = (*([0] if name == "batch_norm" else []), *range(2, x.ndim))
     if x.size and prod(x.shape[axis] for axis in axes) == 1:
         raise ValueError(f"{name} needs more than one value to measure, and x is {x.shape}")
-    result = _affine(standardized(name, x, axes, eps), weight, bias, dtype)
     if not all(kept is None or isinstance(kept, Tensor) for kept in running):
         raise TypeError(f"{name} writes to running_mean and running_var, so they must be tensors")
-    measured = (
-        statistical.mean(x, axis=axes, keepdims=True),
-        statistical.var(x, axis=axes, correction=1, keepdims=True),
-    )
-    for kept, found in zip(running, measured, strict=True):
-        if kept is not None and x.size:
-            kept[...] = kept * (1 - momentum) + statistical.mean(found, axis=0).ravel() * momentum
-    return result
+    check_eps(name, eps)
+    if not x.size:
+        return in_dtype(x, dtype)
+    y, scale, mean, variance = measured(name, x, axes, eps)
+    count = x.size // mean.size
+    for kept, found in zip(running, (mean, variance * (count / (count - 1))), strict=True):
+        if kept is not None:
+            found = statistical.mean(found, axis=0) if len(found) > 1 else found
+            kept[...] = kept * (1 - momentum) + found._new(stopped(found._node)).ravel() * momentum
+    if weight is None or bias is None:
+        return _affine(y, weight, bias, dtype)
+    sources = [x, weight, bias, y, scale]
+    return in_dtype(with_pullback(name, y * weight + bias, sources, _pullback, axes), dtype)
+
+
+def _pullback(axes: tuple[int, ...], step: Any, g: Tensor) -> list[Tensor | None]:
+    """Find all three gradients from two sums, since the weight is the same along `axes`."""
+    (_, weight, _, y, scale), (live,) = step.operands, step.live
+    if live is not None:  # a NaN in a channel that was not selected stays out of the sums
+        y = where(live.any(axes, keepdims=True), y, 0)
+    total, weighted = g.sum(axes, keepdims=True), (g * y).sum(axes, keepdims=True)
+    share = total.size / g.size
+    return [
+        ((g - total * share) - y * (weighted * share)) * (scale * weight),
+        weighted,
+        total,
+        None,
+        None,
+    ]
 
 
 def _prepared(

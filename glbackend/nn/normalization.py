@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 from math import inf, nan
-from typing import Any
+from typing import Any, NamedTuple
 
 from glbackend.api import statistical
 from glbackend.api.data_types import finfo
@@ -18,6 +18,7 @@ from glbackend.array.tensor import Tensor, record
 from glbackend.core.dtypes import DType, promote
 from glbackend.core.layout import as_ints
 from glbackend.graph import build, reductions
+from glbackend.graph.derivatives import stopped
 from glbackend.nn.arguments import widened
 from glbackend.ops.squares import SCALINGS
 
@@ -111,7 +112,7 @@ def rms_norm(
     eps = finfo(x).eps if eps is None else eps
     check_eps("rms_norm", eps)
     if x.size:
-        scale = _scale("rms_norm", x, axes, eps)
+        scale, _ = _scale_and_variance("rms_norm", x, axes, eps)
         x = with_pullback("rms_norm", x * scale, [x, scale], partial(_norm_pullback, False), axes)
     return _affine("rms_norm", x, axes, weight, None, dtype)
 
@@ -124,12 +125,23 @@ def check_eps(name: str, eps: float) -> None:
 def standardized(name: str, x: Tensor, axes: tuple[int, ...], eps: float) -> Tensor:
     """(x - mean) / √(variance + eps) along `axes`, for `x` in its working dtype."""
     check_eps(name, eps)
-    if not x.size:
-        return x
+    return measured(name, x, axes, eps).standardized if x.size else x
+
+
+class Measured(NamedTuple):
+    standardized: Tensor
+    scale: Tensor  # 1 / √(variance + eps)
+    mean: Tensor  # with no gradient
+    variance: Tensor
+
+
+def measured(name: str, x: Tensor, axes: tuple[int, ...], eps: float) -> Measured:
+    """Standardize `x`, which has elements, and keep the statistics that this takes."""
     deviations = reductions.Deviations(name, x._node, axes, x.dtype, store=True)
-    scale = _scale(name, record(x.device, deviations.node()), axes, eps)
+    scale, variance = _scale_and_variance(name, record(x.device, deviations.node()), axes, eps)
     y = record(x.device, deviations.node()) * scale
-    return with_pullback(name, y, [x, scale], partial(_norm_pullback, True), axes)
+    y = with_pullback(name, y, [x, scale], partial(_norm_pullback, True), axes)
+    return Measured(y, scale, record(x.device, stopped(deviations.mean())), variance)
 
 
 def _norm_pullback(is_centred: bool, axes: tuple[int, ...], step: Any, g: Tensor) -> list[Any]:
@@ -164,8 +176,10 @@ def _affine(
     return x.device.asarray(x, dtype)
 
 
-def _scale(name: str, distances: Tensor, axes: tuple[int, ...], eps: float) -> Tensor:
-    """1 / √(mean(distances²) + eps)."""
+def _scale_and_variance(
+    name: str, distances: Tensor, axes: tuple[int, ...], eps: float
+) -> tuple[Tensor, Tensor]:
+    """Find 1 / √(mean(distances²) + eps), and that mean."""
     backend = distances.device
     scaling = SCALINGS[distances.dtype]
     if eps >= scaling.small**2:  # beside which no subnormal square counts
@@ -177,8 +191,9 @@ def _scale(name: str, distances: Tensor, axes: tuple[int, ...], eps: float) -> T
         variance = record(backend, squares.scaled) / count
         scaled_eps = backend.asarray(eps / scaling.unscale, unit.dtype)
         scale = rsqrt(variance + where(unit < 1, scaled_eps, eps)) / unit
+        variance = variance * unit * unit
     # If the squares overflow, a scale of 0 would pass for an answer.
-    return where(isfinite(variance), scale, nan)
+    return where(isfinite(variance), scale, nan), variance
 
 
 def _peak(x: Tensor, axis: Axes) -> Tensor:

@@ -4,15 +4,19 @@ import operator
 from collections.abc import Sequence
 from functools import reduce
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from glbackend.api.ranges import arange
+from glbackend.api.searching import where
 from glbackend.array.arguments import as_tensor
+from glbackend.array.composites import with_pullback
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import INT32, LONG_INTEGERS, REALS, UINT32, DType, Scalar, float_dtype
 from glbackend.core.layout import Layout, contiguous
 from glbackend.graph import build, reductions
+from glbackend.graph.derivatives import tapes
 from glbackend.graph.nodes import Call, Node
 from glbackend.kernels.pooling import MAX_WINDOW, Pool2d
 from glbackend.nn.arguments import per_axis
@@ -108,6 +112,10 @@ class Slide(NamedTuple):
         return min(-(-room // self.stride), (self.size + self.padding - 1) // self.stride) + 1
 
     @property
+    def overlaps(self) -> bool:
+        return self.windows > 1 and self.reach > self.stride
+
+    @property
     def margins(self) -> tuple[int, int]:
         end = (self.windows - 1) * self.stride + self.reach
         return self.padding, max(0, end - self.padding - self.size)
@@ -156,35 +164,48 @@ def pooled(
 ) -> Tensor:
     """Each window's total by `op`. `slides` has one for each of the last axes, however many."""
     if len(slides) == 1:
-        row = Slide(1, 1, 1, 0, 0, 1, False)
-        return pooled(name, op, x[..., None, :], [row, *slides], neutral, dtype)[..., 0, :]
+        return pooled(name, op, x[..., None, :], [_still(1), *slides], neutral, dtype)[..., 0, :]
     if len(slides) > 2:
         x = pooled(name, op, x, slides[1:], neutral, dtype)
         inner = x.shape[1 - len(slides) :]
         lines = x.reshape(*x.shape[: 1 - len(slides)], prod(inner))
-        column = Slide(prod(inner), 1, 1, 0, 0, 1, False)
-        totals = pooled(name, op, lines, [slides[0], column], neutral, dtype)
+        totals = pooled(name, op, lines, [slides[0], _still(prod(inner))], neutral, dtype)
         return totals.reshape(*totals.shape[:-1], *inner)
     down, across = slides
     shape = (*x.shape[:-2], down.windows, across.windows)
     taps, step = down.kernel * across.kernel, down.stride * across.stride
     most_taps = max(_SMALL_WINDOW, min(_FEW_OVERLAPS * step, MAX_WINDOW))
-    node: Node
     if x.size == 0:
-        node = build.constant(0, dtype, shape)
-    elif taps <= most_taps and dtype not in LONG_INTEGERS:
-        operation = Pool2d(
-            name,
-            op,
-            (down.kernel, across.kernel),
-            (down.stride, across.stride),
-            (down.padding, across.padding),
-            (down.dilation, across.dilation),
-        )
-        node = Call(operation, shape, dtype, (build.cast(x._node, dtype),))
-    else:
-        node = _by_axes(name, op, x, slides, neutral, dtype)
-    return x._new(node)
+        return x._new(build.constant(0, dtype, shape))
+    if taps <= most_taps and dtype not in LONG_INTEGERS:
+        return _in_one_kernel(name, op, x, down, across, dtype)
+    # A reduction's gradient would unfold windows that overlap, and share a maximum's among ties.
+    needs_kernel = op is MAXIMUM or any(slide.overlaps for slide in slides)
+    fits_kernel = dtype.kind == "f" and max(down.kernel, across.kernel) <= MAX_WINDOW
+    if tapes.get() and needs_kernel and fits_kernel:
+        rows = _in_one_kernel(name, op, x, _still(down.size), across, dtype)
+        return _in_one_kernel(name, op, rows, down, _still(across.windows), dtype)
+    return x._new(_by_axes(name, op, x, slides, neutral, dtype))
+
+
+def _still(size: int) -> Slide:
+    """Make the slide that leaves an axis as it is."""
+    return Slide(size, 1, 1, 0, 0, 1, False)
+
+
+def _in_one_kernel(
+    name: str, op: Op, x: Tensor, down: Slide, across: Slide, dtype: DType
+) -> Tensor:
+    operation = Pool2d(
+        name,
+        op,
+        (down.kernel, across.kernel),
+        (down.stride, across.stride),
+        (down.padding, across.padding),
+        (down.dilation, across.dilation),
+    )
+    shape = (*x.shape[:-2], down.windows, across.windows)
+    return x._new(Call(operation, shape, dtype, (build.cast(x._node, dtype),)))
 
 
 def _by_axes(
@@ -193,11 +214,23 @@ def _by_axes(
     """A reduction down each window's rows, then one across."""
     margins = (*slides[1].margins, *slides[0].margins)
     node = (pad(x, margins, value=neutral) if any(margins) else x)._node
-    for axis, slide in zip((-2, -1), slides, strict=True):
+    # Going across first is slower, but gives a tie to the element that comes first in its rows.
+    picks = op is MAXIMUM and bool(tapes.get())
+    for axis in (-1, -2) if picks else (-2, -1):
+        slide = slides[axis]
         shape, strides = list(node.shape), list(contiguous(node.shape).strides)
         step = strides[axis]
         shape[axis], strides[axis] = slide.windows, step * slide.stride
         windows = Layout((slide.kernel, *shape), (step * slide.dilation, *strides))
-        total = reductions.reduce(name, op, build.view(node, windows), (0,), dtype)
+        taps = x._new(build.view(node, windows))
+        total = reductions.reduce(name, op, taps._node, (0,), dtype)
+        if picks:
+            total = with_pullback(name, x._new(total), [taps], _to_the_first)._node
         node = build.reshape(total, tuple(shape))
     return node
+
+
+def _to_the_first(step: Any, g: Tensor) -> list[Tensor]:
+    (taps,) = step.operands
+    numbers = arange(len(taps), device=g.device).reshape(-1, *[1] * (g.ndim - 1))
+    return [where(numbers == taps.argmax(axis=0), g, 0)]

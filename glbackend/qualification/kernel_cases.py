@@ -317,6 +317,53 @@ _near("average pooling", lambda xp, x: xp.nn.avg_pool2d(x, 2, 2), _IMAGES)
 _exact("pooling at stride 3", lambda xp, x: xp.nn.max_pool2d(x, 3, 3, 1), _IMAGES)
 
 
+def _gradients(layer: str, *settings: int, **options: int) -> Callable[..., Any]:
+    """Make a function of a layer's inputs and of its result's gradient."""
+
+    def gradients(xp: Any, *inputs: Any) -> Any:
+        if xp is not gl:
+            return getattr(xp.nn, f"{layer}_gradients")(*inputs, *settings, **options)
+        _, pullback = gl.vjp(
+            lambda *x: getattr(gl.nn, layer)(*x, *settings, **options), *inputs[:-1]
+        )
+        return pullback(inputs[-1])
+
+    return gradients
+
+
+_HALVED, _TIES = _floats(2, 16, 15, 16), _integers(0, 3, 2, 16, 29, 31, dtype="float32")
+_BATCH = _floats(8, 16, 14, 15)
+_near(
+    "convolution's gradients",
+    _gradients("conv2d", padding=1),
+    _BATCH,
+    _floats(16, 16, 3, 3),
+    _BATCH,
+)
+_near(
+    "strided gradients",
+    _gradients("conv2d", stride=2, padding=1),
+    _IMAGES,
+    _floats(16, 16, 3, 3),
+    _HALVED,
+)
+_near(
+    "depthwise gradients",
+    _gradients("conv2d", padding=1, groups=16),
+    _BATCH,
+    _floats(16, 1, 3, 3),
+    _BATCH,
+)
+_near("max pooling's gradient", _gradients("max_pool2d", 3, 2, 1), _TIES, _HALVED)
+_near(
+    "pooling's gradient at stride 3",
+    _gradients("max_pool2d", 3, 3, 1),
+    _TIES,
+    _floats(2, 16, 10, 11),
+)
+_near("average pooling's gradient", _gradients("avg_pool2d", 3, 2, 1), _IMAGES, _HALVED)
+
+
 # Replays, and the checks that run on the device.
 
 

@@ -10,4 +10,5 @@ from glbackend.transforms import (  # noqa: F401
     products,
     reductions,
     resampling,
+    windows,
 )

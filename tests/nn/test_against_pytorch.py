@@ -30,6 +30,19 @@ def grid_of(**choices):
     return [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
 
 
+def cross_entropies():
+    labels = np.array([[1, 3], [0, 1], [2, 2]])
+    choices = grid_of(
+        weight=[positive(4), None], reduction=["mean", "sum", "none"], label_smoothing=[0.1, 0]
+    )
+    for options in choices:
+        yield call(normal(3, 4, 2), labels, ignore_index=1, **options)
+        yield call(normal(3, 4), positive(3, 4) / 4, **options)
+        yield call(normal(4), np.array(2), **options)
+    yield call(normal(2, 4), np.array([-100, -100]))
+    yield call(normal(0, 4), np.zeros(0, int))
+
+
 def convolutions():
     yield call(normal(2, 4, 11), normal(6, 2, 3), normal(6), 2, 1, 2, 2)
     yield call(normal(4, 9), normal(4, 1, 4), padding="same", groups=4)
@@ -114,6 +127,22 @@ CASES = {
     "interpolate": [*interpolations()],
     "grid_sample": [*samplings()],
     "scaled_dot_product_attention": [*attentions()],
+    "cross_entropy": [*cross_entropies()],
+    "mse_loss": [
+        call(X, normal(*X.shape)),
+        call(X, -X, reduction="none"),
+        call(X, -X, weight=positive(*X.shape)),
+        call(X, -X, reduction="sum", weight=positive(*X.shape)),
+    ],
+    "binary_cross_entropy_with_logits": [
+        call(30 * normal(3, 4), positive(3, 4) % 1, positive(3, 1), pos_weight=positive(4)),
+        call(normal(5), positive(5) % 1, reduction="none"),
+    ],
+    "embedding": [
+        call(np.array([[4, 0], [4, 2]]), 2 * normal(5, 3), max_norm=2.5, norm_type=1.0),
+        call(np.array(1), normal(5, 3), padding_idx=1),
+        call(np.zeros((0, 2), int), normal(5, 3)),
+    ],
     "silu": [call(30 * normal(9)), call(normal(3), inplace=True)],
     "prelu": [call(X - 3, normal(4)), call(normal(5), normal(1))],
 }
@@ -132,7 +161,7 @@ def assert_agrees(name, arguments, options):
 
     # The nearest element is chosen in the input's own precision.
     wide = torch.float32 if options.get("mode", "").startswith("nearest") else torch.float64
-    expected = run(F, lambda x: torch.tensor(x, dtype=None if x.dtype == bool else wide))
+    expected = run(F, lambda x: torch.tensor(x, dtype=wide if x.dtype.kind == "f" else None))
     results = run(gl.nn, gl.asarray)
     assert results[0].dtype == np.float32
     for got, want in zip(results, expected, strict=True):

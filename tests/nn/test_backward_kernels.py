@@ -6,30 +6,14 @@ import numpy as np
 import pytest
 
 import glbackend as gl
-from glbackend.graph import window_gradients
-from glbackend.graph.nodes import Call, reachable
-from tests.support.product_backends import (
-    assert_equals,
-    prefer_large_tiles,
-    runs_in_tiles,
-    small_integers,
-)
+from glbackend.glsl.products import filter_gradient
+from tests.support.product_backends import assert_equals, prefer_large_tiles, small_integers
 
 nn = gl.nn
 
 
 def pulled_back(layer, gradient, *inputs):
-    nodes = [gl.asarray(x)._node for x in inputs]
-    y, g = layer(*map(gl.asarray, inputs)), gl.asarray(gradient)
-    (call,) = [x for x in reachable([y._node]) if type(x) is Call]
-    op, x = call.operation, nodes[0]
-    if len(inputs) == 2:
-        return [
-            g._new(window_gradients.image_gradient(op, g._node, nodes[1], x.shape)),
-            g._new(window_gradients.filter_gradient(op, x, g._node, nodes[1].shape)),
-        ]
-    taps = [window_gradients.winners(op, x, g.shape)] if "max" in op.name else []
-    return [g._new(window_gradients.unpooled(op, x.shape, g._node, *taps))]
+    return gl.vjp(layer, *map(gl.asarray, inputs))[1](gl.asarray(gradient))
 
 
 def pair(value):
@@ -66,10 +50,8 @@ def check_convolution(images, filters, stride=1, padding=0, dilation=1, groups=1
         dx[part] += np.einsum("ngoyx,goc->ngcyx", by_group, weights).reshape(dx[part].shape)
         dw[(..., *tap)] = np.einsum("ngoyx,ngcyx->goc", by_group, seen).reshape(filters[:2])
     found = pulled_back(layer, g, x, w)
-    is_tiled = runs_in_tiles(found[1])
     assert_equals(found[0], dx[inside], dtype)
     assert_equals(found[1], dw, dtype)
-    return is_tiled
 
 
 def check_pooling(x, window, stride, padding=0, dilation=1, ceil_mode=False):
@@ -153,12 +135,13 @@ TILED = [
 @pytest.mark.slow
 def test_each_layout_of_the_filters_gradient_in_tiles(product_backend, monkeypatch):
     prefer_large_tiles(monkeypatch)
+    monkeypatch.delattr(filter_gradient, "multiply_directly")
     for case in TILED:
-        assert check_convolution(*case) or product_backend._engine.device is None
+        check_convolution(*case)
 
 
 def test_common_layers(packed_backend):
-    assert check_convolution((8, 16, 16, 16), (32, 16, 3, 3), padding=1)
+    check_convolution((8, 16, 16, 16), (32, 16, 3, 3), padding=1)
     check_convolution((2, 4, 9, 8), (4, 1, 3, 3), stride=2, padding=1, groups=4)
     check_pooling(small_integers(2, 3, 9, 10), 3, 2, 1)
 
@@ -167,11 +150,17 @@ def test_common_layers(packed_backend):
 @pytest.mark.slow
 def test_other_floats(packed_backend, needs_doubles, dtype):
     check_pooling(small_integers(2, 3, 9, 10, dtype=dtype), 3, 2, 1)
-    if dtype is np.float64:
-        check_convolution((4, 8, 8, 8), (8, 8, 3, 3), stride=2, padding=1, dtype=dtype)
+    check_convolution((4, 8, 8, 8), (8, 8, 3, 3), stride=2, padding=1, dtype=dtype)
 
 
 def test_numpy_works_in_blocks():
     with gl.Backend("cpu"):
         check_convolution((3, 8, 90, 100), (2, 8, 3, 3), padding=1)
         check_pooling(small_integers(5, 7, 100, 101), 3, 2, 1)
+
+
+@pytest.mark.parametrize("kind", [pytest.param("packed", marks=pytest.mark.slow), "cpu"])
+def test_large_windows_break_ties_as_small_ones_do(shared_backends, kind):
+    with shared_backends(kind):
+        check_pooling(small_integers(1, 2, 13, 14), (9, 11), (1, 2), 3)
+        check_pooling(small_integers(1, 1, 3, 1030), (2, 1027), 1)

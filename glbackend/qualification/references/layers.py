@@ -60,3 +60,32 @@ def pad(x: Array, widths: tuple[int, ...], mode: str = "constant") -> Array:
     """`widths` starts at the last axis, as PyTorch's does."""
     pairs = [*zip(widths[::2], widths[1::2], strict=True), *[(0, 0)] * (x.ndim - len(widths) // 2)]
     return np.pad(x, pairs[::-1], {"replicate": "edge", "circular": "wrap"}.get(mode, mode))  # type: ignore[call-overload]
+
+
+def conv2d_gradients(
+    x: Array, weight: Array, g: Array, stride: int = 1, padding: int = 0, groups: int = 1
+) -> tuple[Array, Array]:
+    """Give the gradients of `x` and `weight`, from the gradient `g` of the result."""
+    side, by_group = weight.shape[-1], g.reshape(len(g), groups, -1, *g.shape[2:])
+    windows = _windows(x, side, stride, padding, 0)
+    windows = windows.reshape(len(x), groups, -1, *windows.shape[2:])
+    filters = weight.reshape(groups, -1, *weight.shape[1:])
+    of_taps = np.einsum("ngoij,gocpq->ngcijpq", by_group, filters, optimize=True)
+    of_filters = np.einsum("ngoij,ngcijpq->gocpq", by_group, windows, optimize=True)
+    return _added_back(of_taps, x, side, stride, padding), of_filters.reshape(weight.shape)
+
+
+def max_pool2d_gradients(x: Array, g: Array, side: int, stride: int, padding: int) -> tuple[Array]:
+    winners = _windows(x, side, stride, padding, -np.inf).reshape(*g.shape, -1).argmax(-1)
+    of_taps = g[..., None] * (winners[..., None] == np.arange(side**2))
+    return (_added_back(of_taps, x, side, stride, padding),)
+
+
+def avg_pool2d_gradients(x: Array, g: Array, side: int, stride: int, padding: int) -> tuple[Array]:
+    return (_added_back(np.repeat(g / side**2, side**2), x, side, stride, padding),)
+
+
+def _added_back(of_taps: Array, x: Array, side: int, stride: int, padding: int) -> Array:
+    """Add the value of each tap of each window to the element that it reads."""
+    places = _windows(np.arange(x.size).reshape(x.shape), side, stride, padding, x.size)
+    return np.bincount(places.ravel(), of_taps.ravel(), x.size)[: x.size].reshape(x.shape)

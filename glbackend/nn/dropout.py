@@ -1,0 +1,39 @@
+"""Dropout, with PyTorch's arguments."""
+
+from typing import Any
+
+from glbackend.array.products import in_dtype
+from glbackend.array.tensor import Tensor
+from glbackend.core.dtypes import FLOAT32
+from glbackend.nn.arguments import widened
+from glbackend.random.generator import BaseGenerator, Generator
+
+_UNSEEDED = Generator()
+
+
+def dropout(
+    input: Tensor,
+    p: float = 0.5,
+    training: bool = True,
+    inplace: bool = False,
+    *,
+    generator: BaseGenerator[Any] | None = None,
+) -> Tensor:
+    """Zero each element with the probability `p`, and divide the others by 1 - p.
+
+    `generator`, from `gl.random.default_rng(seed)`, makes the choice repeatable.
+    """
+    if not 0 <= p <= 1:
+        raise ValueError(f"dropout: p must be from 0 to 1, not {p}")
+    if not isinstance(generator, BaseGenerator | None):
+        raise TypeError("dropout: generator must come from gl.random.default_rng")
+    x, dtype = widened("dropout", input)
+    if inplace and not (isinstance(input, Tensor) and input.dtype == dtype):
+        raise TypeError("dropout can write only to a tensor of floats")
+    if not training or p == 0:
+        return input if isinstance(input, Tensor) else in_dtype(x, dtype)
+    draws = (generator or _UNSEEDED)._draw_beside(x.shape, x).uniform(FLOAT32)
+    result = in_dtype(x * in_dtype(draws >= p, x.dtype) * (1 / (1 - p) if p < 1 else 0), dtype)
+    if inplace:
+        input[...] = result
+    return input if inplace else result
