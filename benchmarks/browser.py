@@ -121,14 +121,19 @@ def accuracy_row(page: chromium.Page, name: str) -> list[str]:
     return [name, *(f"{step:,.1f}" for step in steps), *(f"{error:.0e}" for error in errors)]
 
 
+def start_tfjs(page: chromium.Page, library: Path, rounds: int) -> str:
+    """Load TF.js, and give the line that heads a table of times."""
+    version = page.call(_START, library.read_text(encoding="utf-8"))
+    return f"{page.call(_RENDERER)}, {usable_cores()} cores. TF.js {version}; medians of {rounds}."
+
+
 def beside_tfjs(part: str, rounds: int) -> str:
     with chromium.open_page() as page:
-        version = page.call(_START, TFJS.read_text(encoding="utf-8"))
+        machine = start_tfjs(page, TFJS, rounds)
         if part == "kernels":
             header = ["work", "glbackend, ms", "TF.js, ms", "times as fast"]
             rows = [speed_row(page, race, rounds) for race in RACES]
-            machine = f"{page.call(_RENDERER)}, {usable_cores()} cores"
-            return f"{machine}. TF.js {version}; medians of {rounds}.\n\n{table(header, rows)}"
+            return f"{machine}\n\n{table(header, rows)}"
         header = ["function", "glbackend, ULP", "TF.js, ULP", "glbackend, error", "TF.js, error"]
         return table(header, [accuracy_row(page, name) for name in FUNCTIONS.split()])
 

@@ -139,6 +139,9 @@ def for_torch(torch: Any, device: str) -> SimpleNamespace:
             softmax=partial(torch.softmax, dim=-1),
             layer_norm=lambda x, size, *rest, **eps: functional.layer_norm(x, [size], *rest, **eps),
             conv2d=functional.conv2d,
+            batch_norm=functional.batch_norm,
+            linear=functional.linear,
+            cross_entropy=functional.cross_entropy,
             max_pool2d=functional.max_pool2d,
         ),
     )

@@ -72,7 +72,7 @@ def _minilm_weights() -> dict[str, np.ndarray]:
     return _random(shapes)
 
 
-def _on_any_library(module: ModuleType, function: Callable[..., Any]) -> Callable[..., Any]:
+def on_any_library(module: ModuleType, function: Callable[..., Any]) -> Callable[..., Any]:
     """`function`, with `xp` standing in for the `gl` that its module calls."""
 
     def run(xp: Any, *arguments: Any) -> Any:
@@ -94,14 +94,14 @@ NETWORKS = [
     Workload(
         "resnet-18",
         lambda _: [resnet.prepare(load_photo())],
-        _on_any_library(resnet, resnet.logits),
+        on_any_library(resnet, resnet.logits),
         only_size=3 * resnet.SIDE**2,
         weights=_resnet_weights,
     ),
     Workload(
         "minilm",
         _sentence,
-        _on_any_library(minilm, minilm.embeddings),
+        on_any_library(minilm, minilm.embeddings),
         only_size=TOKENS,
         weights=_minilm_weights,
     ),

@@ -29,28 +29,33 @@ def prepare(photo: NDArray[np.uint8]) -> NDArray[np.float32]:
     return np.ascontiguousarray(scaled.transpose(2, 0, 1)[None])
 
 
-def logits(weights: Weights, images: gl.Tensor) -> gl.Tensor:
+def logits(weights: Weights, images: gl.Tensor, training: bool = False) -> gl.Tensor:
     """A score for each class, (batch, 1000), from prepared images (batch, 3, height, width)."""
-    x = gl.relu(convolve(weights, "conv1", "bn1", images, stride=2))
+    x = gl.relu(convolve(weights, "conv1", "bn1", images, 2, training))
     x = gl.nn.max_pool2d(x, 3, stride=2, padding=1)
     for layer in (1, 2, 3, 4):
-        x = block(weights, f"layer{layer}.0", x, stride=1 if layer == 1 else 2)
-        x = block(weights, f"layer{layer}.1", x, stride=1)
+        x = block(weights, f"layer{layer}.0", x, 1 if layer == 1 else 2, training)
+        x = block(weights, f"layer{layer}.1", x, 1, training)
     return gl.mean(x, axis=(2, 3)) @ weights["fc.weight"].T + weights["fc.bias"]
 
 
-def block(weights: Weights, name: str, x: gl.Tensor, stride: int) -> gl.Tensor:
-    y = gl.relu(convolve(weights, f"{name}.conv1", f"{name}.bn1", x, stride))
-    y = convolve(weights, f"{name}.conv2", f"{name}.bn2", y, stride=1)
+def block(weights: Weights, name: str, x: gl.Tensor, stride: int, training: bool) -> gl.Tensor:
+    y = gl.relu(convolve(weights, f"{name}.conv1", f"{name}.bn1", x, stride, training))
+    y = convolve(weights, f"{name}.conv2", f"{name}.bn2", y, 1, training)
     if stride > 1:
-        x = convolve(weights, f"{name}.downsample.0", f"{name}.downsample.1", x, stride)
+        x = convolve(weights, f"{name}.downsample.0", f"{name}.downsample.1", x, stride, training)
     return gl.relu(x + y)
 
 
-def convolve(weights: Weights, filters: str, norm: str, x: gl.Tensor, stride: int) -> gl.Tensor:
+def convolve(
+    weights: Weights, filters: str, norm: str, x: gl.Tensor, stride: int, training: bool
+) -> gl.Tensor:
     """A convolution and the batch normalization after it."""
     kernel = weights[f"{filters}.weight"]
     y = gl.nn.conv2d(x, kernel, stride=stride, padding=kernel.shape[-1] // 2)
+    if training:
+        parts = ("running_mean", "running_var", "weight", "bias")
+        return gl.nn.batch_norm(y, *[weights[f"{norm}.{part}"] for part in parts], training=True)
     scale = weights[f"{norm}.weight"] * gl.rsqrt(weights[f"{norm}.running_var"] + 1e-5)
     shift = weights[f"{norm}.bias"] - weights[f"{norm}.running_mean"] * scale
     return y * scale[:, None, None] + shift[:, None, None]

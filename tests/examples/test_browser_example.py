@@ -1,4 +1,4 @@
-"""The pages that export_to_browser.py and reaction_diffusion_page.py write."""
+"""The pages that export_to_browser.py and the other examples write."""
 
 import io
 
@@ -71,6 +71,21 @@ GROW_AND_START_AGAIN = """
     return pixels();
 """
 
+LEARN_ANOTHER_PICTURE = """
+    const choose = (bytes, name) => {
+        const { items, files } = new DataTransfer();
+        items.add(new File([bytes], name));
+        return Object.assign(find("input"), { files }).onchange();
+    };
+    await message(/steps/);
+    await choose("words", "notes.txt");
+    const refusal = find("#refusal").textContent;
+    await choose(given, "picture.png");
+    await message(/^[1-9]\\d steps/);
+    const last = await message(/^[1-9]\\d\\d steps/);
+    return [refusal, last, pixels()];
+"""
+
 
 @pytest.fixture(scope="module")
 def written(tmp_path_factory):
@@ -121,8 +136,21 @@ def test_the_pattern_grows_and_starts_again(page, tmp_path):
     assert np.abs(found.reshape(32, 32, 4)[..., :3].astype(int) - wanted).max() <= 5  # one level
 
 
-def test_another_page_in_the_folder_is_never_overwritten(tmp_path):
+def test_the_network_learns_the_picture_that_the_user_chooses(page, tmp_path):
+    result = run_python("examples/learn_picture_page.py", "-o", tmp_path, "--size", "16")
+    assert result.returncode == 0, result.stderr
+    photo, png = Image.fromarray(load_photo()).resize((16, 16)), io.BytesIO()
+    photo.save(png, "PNG")
+    address, given = f"{page.serve(tmp_path)}/index.html", np.frombuffer(png.getvalue(), np.uint8)
+    refusal, message, found = page.call(IN_A_FRAME, address, LEARN_ANOTHER_PICTURE, given)
+    assert "notes.txt is not a picture" in refusal
+    assert float(message.split()[-2]) > 30  # decibels
+    assert np.abs(found.reshape(16, 16, 4)[..., :3].astype(int) - photo).mean() < 6
+
+
+@pytest.mark.parametrize("example", ["reaction_diffusion_page", "learn_picture_page"])
+def test_another_page_in_the_folder_is_never_overwritten(tmp_path, example):
     (tmp_path / "index.html").write_text("mine")
-    result = run_python("examples/reaction_diffusion_page.py", "-o", tmp_path)
+    result = run_python(f"examples/{example}.py", "-o", tmp_path)
     assert "is another page" in result.stderr
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
