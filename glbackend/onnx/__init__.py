@@ -9,5 +9,6 @@ if find_spec("onnx") is None:
 
 from glbackend.onnx import backend
 from glbackend.onnx.model import load
+from glbackend.onnx.session import InferenceSession
 
-__all__ = ["backend", "load"]
+__all__ = ["InferenceSession", "backend", "load"]

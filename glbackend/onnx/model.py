@@ -1,10 +1,12 @@
 """A loaded model: checks its inputs, and runs its program."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
-from onnx import ModelProto
+from onnx import GraphProto, ModelProto
 
 import glbackend as gl
 from glbackend import Backend, Tensor
@@ -12,10 +14,20 @@ from glbackend.array.arguments import as_backend
 from glbackend.array.backend import scopes
 from glbackend.core.dtypes import Array
 from glbackend.graph import checks
-from glbackend.graph.tracing import is_portable
+from glbackend.graph.tracing import is_portable, untraced
 from glbackend.onnx.functions import opsets_of
-from glbackend.onnx.parsing import Parser
-from glbackend.onnx.reading import Port, Source, declared_inputs, port, read, shape_text
+from glbackend.onnx.parsing import Initializers, Parser
+from glbackend.onnx.program import Program
+from glbackend.onnx.reading import (
+    Folder,
+    Port,
+    Source,
+    declared_inputs,
+    inputs_with_defaults,
+    port,
+    read,
+    shape_text,
+)
 from glbackend.onnx.values import Value, as_tensor
 
 
@@ -30,17 +42,33 @@ class UnsupportedModelError(ValueError):
         return f"the model needs what is not supported: {'; '.join(self.unsupported)}"
 
 
+def _parsed(
+    parser: Parser, graph: GraphProto, stored: Initializers, fed: frozenset[str] = frozenset()
+) -> Program:
+    parser = replace(parser, unsupported=parser.unsupported.copy())
+    kept = {name: x for name, x in stored.items() if name not in fed}
+    program = untraced(parser.model, graph, kept)
+    if parser.unsupported:
+        raise UnsupportedModelError(sorted(parser.unsupported))
+    return program
+
+
 class Model:
     """A function from input tensors to a dict of output tensors, jitted for each input shape."""
 
-    def __init__(self, proto: ModelProto, folder: str | None, device: Backend) -> None:
+    def __init__(self, proto: ModelProto, folder: Folder | None, device: Backend) -> None:
         self.device = device
         self.inputs = [port(x) for x in declared_inputs(proto)]
         self.outputs = [port(x) for x in proto.graph.output]
         parser = Parser(opsets_of(proto.opset_import), folder)
-        self._program = scopes.run_inside(device, parser.model, proto.graph)
-        if parser.unsupported:
-            raise UnsupportedModelError(sorted(parser.unsupported))
+        stored = scopes.run_inside(device, parser.initializers, proto.graph)
+        self._program = scopes.run_inside(device, _parsed, parser, proto.graph, stored)
+        self._optional = {x.name: port(x) for x in inputs_with_defaults(proto)}
+        if self._optional:
+            # A default is a constant, so feeding one needs another program on the same weights.
+            graph = proto.graph
+            bare = GraphProto(node=graph.node, input=graph.input, output=graph.output)
+            self._program_fed = lru_cache(maxsize=8)(partial(_parsed, parser, bare, stored))
 
     def __call__(self, /, *in_order: Any, **by_name: Any) -> dict[str, Tensor]:
         """The outputs by name. An input is a tensor, an array or nested lists."""
@@ -67,7 +95,7 @@ class Model:
             fault = f"{len(in_order)} inputs are too many"
         elif twice := given.keys() & by_name.keys():
             fault = f"input {min(twice)!r} is given twice"
-        elif unknown := by_name.keys() - names:
+        elif unknown := by_name.keys() - names - self._optional.keys():
             fault = f"there is no input {min(unknown)!r}"
         elif missing := [name for name in names if name not in given and name not in by_name]:
             fault = f"input {missing[0]!r} is missing"
@@ -76,9 +104,14 @@ class Model:
         raise ValueError(f"{fault}; the model's inputs are {names}")
 
     def _call(self, given: dict[str, Any]) -> dict[str, Tensor]:
-        inputs = [self._input(declared, given[declared.name]) for declared in self.inputs]
+        fed = frozenset(given.keys() & self._optional.keys())
+        program = self._program_fed(fed) if fed else self._program
+        inputs = {
+            declared.name: self._input(declared, given[declared.name], program)
+            for declared in (*self.inputs, *(self._optional[name] for name in fed))
+        }
         try:
-            results = self._program(inputs, {})
+            results = program([inputs[name] for name in program.inputs], {})
         except ValueError as error:
             # Many published models give one name to sizes that differ, so that alone is no error.
             if clash := self._clash(inputs):
@@ -96,7 +129,7 @@ class Model:
             for declared, result in zip(self.outputs, results, strict=True)
         }
 
-    def _input(self, declared: Port, value: Any) -> Value:
+    def _input(self, declared: Port, value: Any, program: Program) -> Value:
         name, dtype, shape = declared
         if not isinstance(value, Tensor):
             value = _as_array(declared, value)
@@ -114,14 +147,14 @@ class Model:
             raise ValueError(
                 f"input {name!r} must have shape {shape_text(shape)}, not {value.shape}"
             )
-        if name in self._program.needs_values and not isinstance(value, Tensor):
+        if name in program.needs_values and not isinstance(value, Tensor):
             return np.array(value, value.dtype.newbyteorder("="))  # never uploaded and read back
         return gl.asarray(value, value.dtype)
 
-    def _clash(self, inputs: Sequence[Value]) -> str | None:
+    def _clash(self, inputs: Mapping[str, Value]) -> str | None:
         seen: dict[str, tuple[int, str]] = {}
-        for declared, x in zip(self.inputs, inputs, strict=True):
-            for label, size in zip(declared.shape or (), x.shape, strict=False):
+        for declared in self.inputs:
+            for label, size in zip(declared.shape or (), inputs[declared.name].shape, strict=False):
                 if isinstance(label, str):
                     first, where = seen.setdefault(label, (size, declared.name))
                     if first != size:
@@ -148,7 +181,7 @@ def _as_array(declared: Port, value: Any) -> Array:
 
 
 def load(source: Source, /, *, device: Backend | None = None) -> Model:
-    """The ONNX model in a file, in bytes or in a `ModelProto`, with its weights on `device`.
+    """Load a model from a path, an open file, bytes or a `ModelProto`, with weights on `device`.
 
     A model that cannot run is a ValueError that lists every unsupported op, attribute and dtype.
     """

@@ -17,13 +17,15 @@ from glbackend.onnx.functions import domain_of, opsets_of
 from glbackend.onnx.operators import FROM_BODY, NEWEST_OPSET, OLDEST_OPSET, FromBody, Operator
 from glbackend.onnx.ordering import in_order
 from glbackend.onnx.program import Program
-from glbackend.onnx.reading import port
+from glbackend.onnx.reading import Folder, port
 from glbackend.onnx.rewriting import rewritten
 from glbackend.onnx.schemas import alike, check_node, label_of, schema_of
 from glbackend.onnx.steps import Step
 from glbackend.onnx.values import DTYPES, MAX_HOST_ELEMENTS, Ints, Value, dtype_name
 
 _Types = tuple[tuple[DType, Ints] | None, ...]
+# Each weight, or None if its dtype is unsupported, and the step that unpacks a 4-bit one.
+Initializers = dict[str, tuple[Value | None, Step | None]]
 
 
 @dataclass
@@ -31,29 +33,42 @@ class Parser:
     """Weights go to the default backend."""
 
     opsets: Mapping[str, int]
-    folder: str | None = None  # where external data lies
+    folder: Folder | None = None  # where external data lies
     bindings: Mapping[str, AttributeProto] = field(default_factory=dict)  # a function's attributes
     unsupported: Counter[str] = field(default_factory=Counter)
 
-    def model(self, graph: GraphProto) -> Program:
+    def model(self, graph: GraphProto, stored: Initializers) -> Program:
         if not OLDEST_OPSET <= (opset := self.opsets.get("", NEWEST_OPSET)) <= NEWEST_OPSET:
             self.unsupported[f"opset {opset} (not from {OLDEST_OPSET} to {NEWEST_OPSET})"] += 1
-        return self.graph(graph, ChainMap(), set())
+        return self.graph(graph, stored, ChainMap(), set())
 
-    def graph(self, graph: GraphProto, outer: ChainMap[str, Value], defined: set[str]) -> Program:
-        steps: list[Step] = []
-        stored = [*graph.initializer, *graph.sparse_initializer]
-        names = {weights.name_of(x) for x in stored}
-        inputs = [x.name for x in graph.input if x.name not in names]
-        constants = ChainMap({}, {name: x for name, x in outer.items() if name not in inputs})
-        for tensor in stored:
+    def initializers(self, graph: GraphProto) -> Initializers:
+        stored: Initializers = {}
+        for tensor in (*graph.initializer, *graph.sparse_initializer):
             name = weights.name_of(tensor)
             if weights.is_packed(tensor, graph):
                 packed, sizes = weights.packed(tensor, self.folder)
-                constants[f"{name}:packed"] = _kept(packed)
-                steps.append(Step(name, ops.UNPACK, [f"{name}:packed"], [name], sizes))
-            elif (array := self._array(tensor)) is not None:
-                constants[name] = _kept(array)
+                unpack = Step(name, ops.UNPACK, [f"{name}:packed"], [name], sizes)
+                stored[name] = _kept(packed), unpack
+            else:
+                array = self._array(tensor)
+                stored[name] = None if array is None else _kept(array), None
+        return stored
+
+    def graph(
+        self,
+        graph: GraphProto,
+        stored: Initializers,
+        outer: ChainMap[str, Value],
+        defined: set[str],
+    ) -> Program:
+        names = stored.keys()
+        inputs = [x.name for x in graph.input if x.name not in names]
+        constants = ChainMap({}, {name: x for name, x in outer.items() if name not in inputs})
+        steps = [unpack for _, unpack in stored.values() if unpack]
+        for name, (constant, unpack) in stored.items():
+            if constant is not None:
+                constants[unpack.inputs[0] if unpack else name] = constant
         for value in (*graph.input, *graph.output):
             if value.name not in names:
                 self._check_type(value)
@@ -175,7 +190,7 @@ class Parser:
     ) -> Any:
         value = helper.get_attribute_value(attribute)
         if isinstance(value, GraphProto):
-            return self.graph(value, constants, defined)
+            return self.graph(value, self.initializers(value), constants, defined)
         if isinstance(value, weights.Stored):
             return self._array(value)
         return tuple(map(_decoded, value)) if isinstance(value, list) else _decoded(value)
@@ -194,8 +209,8 @@ class Parser:
             elif operator.takes_dtype(key):
                 options[key] = self._dtype(value) if value else None
             else:
-                self._check_choice(name, key, value, operator.choices(key))
-                options[key] = value
+                options[key] = _respelled(key, value, operator.choices(key))
+                self._check_choice(name, key, options[key], operator.choices(key))
         fed = {operator.input(at).name for at, x in enumerate(inputs) if x}
         given = {**options, "inputs": fed, "outputs": outputs}
         self.unsupported.update(
@@ -290,6 +305,14 @@ def _type_proto(kind: tuple[DType, Ints] | None) -> onnx.TypeProto:
 
 def _kept(value: Value) -> Value:
     return gl.asarray(value, value.dtype) if value.size > MAX_HOST_ELEMENTS else value
+
+
+def _respelled(key: str, value: Any, choices: Sequence[Any] | None) -> Any:
+    """Accept the other spellings that ONNX Runtime does."""
+    if key == "activations" and choices:
+        known = {choice.lower(): choice for choice in choices}
+        return tuple(known.get(item.lower(), item) for item in value)
+    return "NOTSET" if key == "auto_pad" and not value else value
 
 
 def _decoded(value: Any) -> Any:

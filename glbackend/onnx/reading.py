@@ -1,7 +1,8 @@
 """Opens a model's file, and describes its inputs and outputs."""
 
 import os
-from typing import NamedTuple, TypeAlias
+from pathlib import Path
+from typing import IO, NamedTuple, TypeAlias
 
 import onnx
 from google.protobuf.message import DecodeError
@@ -11,7 +12,14 @@ from glbackend.core.dtypes import DType
 from glbackend.onnx.functions import inlined
 from glbackend.onnx.values import DTYPES, dtype_name
 
-Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | ModelProto
+Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | ModelProto
+
+
+class Folder(NamedTuple):
+    """Where a model's external data may lie. Neither path has links in it."""
+
+    named: Path  # the folder that the model was opened in
+    real: Path  # the folder of the file itself, which is another if it was opened through a link
 
 
 class Port(NamedTuple):
@@ -22,7 +30,7 @@ class Port(NamedTuple):
     shape: tuple[int | str | None, ...] | None
 
 
-def read(source: Source) -> tuple[ModelProto, str | None]:
+def read(source: Source) -> tuple[ModelProto, Folder | None]:
     """The model, with its own functions inlined, and the folder of its external data."""
     folder, subject = None, "the model"
     try:
@@ -31,12 +39,19 @@ def read(source: Source) -> tuple[ModelProto, str | None]:
         elif isinstance(source, bytes | bytearray | memoryview):
             model = onnx.load_model_from_string(bytes(source))
         elif isinstance(source, str | os.PathLike):
-            path = os.path.abspath(os.path.expanduser(source))
-            folder, subject = os.path.dirname(path), os.fspath(source)
-            model = onnx.load_model(path, format="protobuf", load_external_data=False)
+            path = Path(os.path.expanduser(source))
+            folder, subject = _folder_of(path), os.fspath(source)
+            model = onnx.load_model_from_string(path.read_bytes())
+        elif hasattr(source, "read"):
+            if not isinstance(source.read(0), bytes):
+                raise TypeError('a model\'s file must be opened in binary mode, "rb"')
+            if isinstance(name := getattr(source, "name", None), str) and os.path.isfile(name):
+                folder, subject = _folder_of(Path(name)), name
+            model = onnx.load_model_from_string(source.read())
         else:
             raise TypeError(
-                f"a model is a path, bytes or a ModelProto, not {type(source).__name__}"
+                f"a model is a path, an open file, bytes or a ModelProto, "
+                f"not {type(source).__name__}"
             )
     except DecodeError as error:
         raise ValueError(f"{subject} is not an ONNX file, or it is truncated") from error
@@ -52,11 +67,21 @@ def read(source: Source) -> tuple[ModelProto, str | None]:
     return model, folder
 
 
+def _folder_of(path: Path) -> Folder:
+    return Folder(Path(os.path.realpath(path.parent)), Path(os.path.realpath(path)).parent)
+
+
 def declared_inputs(model: ModelProto) -> list[ValueInfoProto]:
-    """Older models also list their weights as inputs."""
+    """List the inputs that must be fed."""
+    optional = {x.name for x in inputs_with_defaults(model)}
+    return [x for x in model.graph.input if x.name not in optional]
+
+
+def inputs_with_defaults(model: ModelProto) -> list[ValueInfoProto]:
+    """List the inputs that the model also stores. In older models, all the weights are such."""
     graph = model.graph
     stored = {x.name for x in graph.initializer} | {x.values.name for x in graph.sparse_initializer}
-    return [x for x in graph.input if x.name not in stored]
+    return [x for x in graph.input if x.name in stored]
 
 
 def port(value: ValueInfoProto) -> Port:

@@ -6,15 +6,12 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
-from onnx import GraphProto, SparseTensorProto, TensorProto, checker, numpy_helper
-from onnx.external_data_helper import (
-    ExternalDataInfo,
-    load_external_data_for_tensor,
-    uses_external_data,
-)
+from onnx import GraphProto, SparseTensorProto, TensorProto, numpy_helper
+from onnx.external_data_helper import ExternalDataInfo, uses_external_data
 
 from glbackend.core.dtypes import Array
 from glbackend.onnx.functions import all_nodes
+from glbackend.onnx.reading import Folder
 
 Stored: TypeAlias = TensorProto | SparseTensorProto
 
@@ -33,7 +30,7 @@ def _dense(tensor: Stored) -> TensorProto:
     return tensor if isinstance(tensor, TensorProto) else tensor.values
 
 
-def array(tensor: Stored, folder: str | None) -> Array:
+def array(tensor: Stored, folder: Folder | None) -> Array:
     if isinstance(tensor, SparseTensorProto):
         values, indices = array(tensor.values, folder), array(tensor.indices, folder)
         dense = np.zeros(tuple(tensor.dims), values.dtype)
@@ -61,7 +58,7 @@ def is_packed(tensor: Stored, graph: GraphProto) -> bool:
     return readers == {"DequantizeLinear"} and all(x.name != name for x in graph.output)
 
 
-def packed(tensor: Stored, folder: str | None) -> tuple[Array, dict[str, Any]]:
+def packed(tensor: Stored, folder: Folder | None) -> tuple[Array, dict[str, Any]]:
     """4-bit integers, two to a byte, and the arguments that unpack them."""
     levels = array(tensor, folder).astype(np.int8)
     nibbles = np.zeros(prod(levels.shape) + levels.size % 2, np.uint8)
@@ -70,21 +67,38 @@ def packed(tensor: Stored, folder: str | None) -> tuple[Array, dict[str, Any]]:
     return nibbles[::2] | nibbles[1::2] << 4, options
 
 
-def _with_external_data(tensor: TensorProto, folder: str | None) -> TensorProto:
-    location = ExternalDataInfo(tensor).location
-    subject = f"the data of {tensor.name!r} is in the external file {location!r}"
+def _with_external_data(tensor: TensorProto, folder: Folder | None) -> TensorProto:
+    info = ExternalDataInfo(tensor)
+    subject = f"the data of {tensor.name!r} is in the external file {info.location!r}"
     if folder is None:
         raise ValueError(f"{subject}; load the model from its path, so that it can be found")
-    path = Path(os.path.normpath(Path(folder, location)))
-    if not path.is_relative_to(folder) or not path.resolve().is_relative_to(Path(folder).resolve()):
-        hint = "; it is a link, so put a copy of the file in its place" if path.is_symlink() else ""
-        raise ValueError(f"{subject}, which is outside the model's folder, {folder}{hint}")
+    path = _inside(folder, info.location)
+    if path is None:
+        raise ValueError(f"{subject}, which is outside the model's folder, {folder.named}")
     if not path.is_file():
-        raise FileNotFoundError(f"{subject}, which is missing from {folder}")
-    loaded = TensorProto()
-    loaded.CopyFrom(tensor)  # so that the model does not keep a second copy of every weight
-    try:
-        load_external_data_for_tensor(loaded, folder)
-    except (checker.ValidationError, ValueError) as error:
-        raise ValueError(f"{subject}, which cannot be read: {error}") from error
-    return loaded
+        raise FileNotFoundError(f"{subject}, which is missing from {folder.named}")
+    size, start = path.stat().st_size, info.offset or 0
+    length = max(size - start, 0) if info.length is None else info.length
+    if not 0 <= start <= start + length <= size:
+        raise ValueError(
+            f"{subject}, which cannot be read: it has {size} bytes, not {length} from byte {start}"
+        )
+    with path.open("rb") as file:
+        file.seek(start)
+        data = file.read(length)
+    return TensorProto(
+        name=tensor.name, data_type=tensor.data_type, dims=tensor.dims, raw_data=data
+    )
+
+
+def _inside(folder: Folder, location: str) -> Path | None:
+    """Resolve a location, unless it leaves the folder.
+
+    If the model is a link, its data may be a link to a file beside the model's real one. That is
+    how Hugging Face's cache keeps them.
+    """
+    relative = Path(os.path.normpath(location))
+    if relative.anchor or relative.parts[:1] == ("..",):
+        return None
+    path = Path(os.path.realpath(folder.named / location))
+    return path if path.is_relative_to(folder.named) or path.parent == folder.real else None

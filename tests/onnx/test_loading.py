@@ -1,5 +1,6 @@
 """Files, refusals and bad inputs."""
 
+import io
 import pickle
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 from onnx import helper
 
 import glbackend as gl
-from glbackend.onnx import backend, load
+from glbackend.onnx import InferenceSession, backend, load
 from tests.onnx.building import model_of, normal
 from tests.support.processes import run_python
 from tools import write_onnx_ops
@@ -58,6 +59,107 @@ def test_a_model_comes_from_a_path_bytes_or_a_proto(external):
         assert model.inputs == [("x", np.float32, ("n", 3))]
         assert model.outputs == [("y", np.float32, ("n", 400))]
         np.testing.assert_array_equal(model.run(["y"], {"x": [[0, 1, 0]]})[0], WEIGHT[1:2])
+
+
+def gives_the_weights(source):
+    return np.array_equal(load(source).run(None, {"x": np.eye(3, dtype="f")})[0], WEIGHT)
+
+
+def test_a_model_comes_from_an_open_file(external):
+    with external.open("rb") as file:
+        assert gives_the_weights(file)
+    assert gives_the_weights(io.BytesIO(LINEAR.SerializeToString()))
+    with external.open(encoding="utf-8") as file, pytest.raises(TypeError, match="binary mode"):
+        load(file)
+
+
+@pytest.fixture
+def cached(external, tmp_path):
+    """The model as Hugging Face's cache keeps it: links to files that are named by their hashes."""
+    (tmp_path / "blobs").mkdir()
+    for at, path in enumerate((external, external.with_name("weights.bin"))):
+        path.rename(tmp_path / "blobs" / str(at))
+        path.symlink_to(f"../blobs/{at}")
+    return external
+
+
+def test_a_model_and_its_data_may_be_links_to_blobs(cached):
+    assert gives_the_weights(cached)
+
+
+def test_the_data_of_a_linked_model_may_not_lie_elsewhere(cached, tmp_path):
+    data = cached.with_name("weights.bin")
+    outside = data.resolve().rename(tmp_path / "other")
+    data.unlink()
+    data.symlink_to(outside)
+    with pytest.raises(ValueError, match="outside the model's folder"):
+        load(cached)
+
+
+def test_external_data_may_have_hard_links(external, tmp_path):
+    (tmp_path / "twin").hardlink_to(external.with_name("weights.bin"))
+    assert gives_the_weights(external)
+
+
+def test_a_path_may_go_up_from_a_link(external, tmp_path):
+    (external.parent / "inner").mkdir()
+    (tmp_path / "link").symlink_to(external.parent / "inner")
+    assert gives_the_weights(tmp_path / "link" / ".." / "model.onnx")
+
+
+def test_an_input_with_a_default_may_be_fed():
+    proto = model_of(
+        """(float[n, 3] x, float[3, 400] w, int64[2] sizes) => (float[a, b] y) {
+            turned = Neg(sizes)
+            shape = Neg(turned)
+            product = MatMul(x, w)
+            y = Reshape(product, shape)
+        }""",
+        w=WEIGHT,
+        sizes=np.int64([-1, 200]),
+    )
+    model, x = load(proto), np.eye(3, dtype="f")
+    assert [port.name for port in model.inputs] == ["x"]
+    for fed, expected in (
+        ({"sizes": [-1, 100]}, WEIGHT.reshape(-1, 100)),
+        ({"w": 2 * WEIGHT}, 2 * WEIGHT.reshape(-1, 200)),
+        ({"w": -WEIGHT, "sizes": [3, 400]}, -WEIGHT),
+        ({}, WEIGHT.reshape(-1, 200)),
+    ):
+        np.testing.assert_array_equal(model(x, **fed)["y"].numpy(), expected, strict=True)
+    fresh = load(proto)
+    inside_jit = gl.jit(lambda w: fresh(x, w=w)["y"])
+    np.testing.assert_array_equal(inside_jit(gl.asarray(-WEIGHT)).numpy().ravel(), -WEIGHT.ravel())
+    with pytest.raises(TypeError, match="'w' must be float32"):
+        model(x, w=WEIGHT.astype("d"))
+
+
+def test_a_session_answers_as_onnx_runtimes(tmp_path):
+    runtime = pytest.importorskip("onnxruntime")
+    proto = model_of(
+        """(float[n, ?] x, double[1] k) => (double[n, ?] y, int64[2] sizes) {
+            wide = Cast <to = 11> (x)
+            y = Mul(wide, k)
+            sizes = Shape(x)
+        }""",
+        k=np.float64([3]),
+    )
+    proto.producer_name, proto.doc_string, proto.domain = "tests", "It scales.", "org.example"
+    helper.set_model_props(proto, {"labels": "cat,dog"})
+    onnx.save(proto, path := tmp_path / "model.onnx")
+    ours, theirs = (
+        kind(path, runtime.SessionOptions(), providers=["CPUExecutionProvider"])
+        for kind in (InferenceSession, runtime.InferenceSession)
+    )
+    for method in ("get_inputs", "get_outputs", "get_overridable_initializers"):
+        expected = [(x.name, x.type, x.shape) for x in getattr(theirs, method)()]
+        assert [(x.name, x.type, x.shape) for x in getattr(ours, method)()] == expected
+    for field, value in ours.get_modelmeta()._asdict().items():
+        assert value == getattr(theirs.get_modelmeta(), field)
+    for names, more in ((None, {}), (["sizes", "y"], {"k": np.float64([5])})):
+        feeds = {"x": normal(2, 3), **more}
+        for got, want in zip(ours.run(names, feeds), theirs.run(names, feeds), strict=True):
+            np.testing.assert_array_equal(got, want, strict=True)
 
 
 def test_one_message_lists_all_that_is_unsupported():

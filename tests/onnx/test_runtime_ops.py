@@ -1,5 +1,6 @@
 """ONNX Runtime's own ops on strict shaders, beside ONNX Runtime."""
 
+import numpy as np
 import pytest
 
 from glbackend.onnx import load
@@ -21,7 +22,20 @@ def gelus():
     yield from ours("QuickGelu", x, alpha=[None, 1.0])
 
 
-@pytest.mark.parametrize("family", [gelus])
+def leniencies():
+    """What the standard does not allow, but exporters write and ONNX Runtime takes."""
+    yield from each("STFT", 17, f(2, 40) / 20, np.int64(5), f(20), np.int64(20), onesided=[0, 1])
+    yield from each("LayerNormalization", 12, f(2, 3, 4), f(4), f(4))
+    yield from each("LayerNormalization", 16, f(2, 3, 4), f(3, 4), outputs=3, axis=[1])
+    yield from each("Conv", 11, f(1, 2, 5), f(3, 2, 2), auto_pad=[""], pads=[[1, 0]])
+    yield from each("MaxPool", 12, f(1, 2, 5), auto_pad=[""], kernel_shape=[[2]])
+    weights = f(1, 6, 3), f(1, 6, 2)
+    yield from each(
+        "GRU", 14, f(2, 1, 3), *weights, hidden_size=[2], activations=[["sigmoid", "RELU"]]
+    )
+
+
+@pytest.mark.parametrize("family", [gelus, leniencies])
 def test_the_results_are_onnx_runtimes(packed_backend, family):
     assert_as_onnx_runtime(family(), packed_backend)
 

@@ -12,7 +12,7 @@ from glbackend import Tensor
 from glbackend.core.dtypes import FLOAT32, DType
 from glbackend.core.layout import as_axis
 from glbackend.nn.pooling import Slide, pooled
-from glbackend.onnx.operators import Flag, from_body, op
+from glbackend.onnx.operators import Flag, from_body, op, runtime_op
 from glbackend.onnx.values import Ints, cast, widened
 from glbackend.ops.arithmetic import ADD
 
@@ -76,15 +76,16 @@ def group_norm(
     )
 
 
-@op("LayerNormalization")
+@runtime_op("LayerNormalization", most_outputs=3)  # in the opsets before ONNX had it
+@op("LayerNormalization", since=17)
 def layer_norm(
     x: Tensor,
     scale: Tensor,
     bias: Tensor | None = None,
     *,
-    axis: int,
-    epsilon: float,
-    stash_type: DType,
+    axis: int = -1,
+    epsilon: float = 1e-5,
+    stash_type: DType = FLOAT32,
     outputs: int,
 ) -> list[Tensor]:
     axis, wide = as_axis(axis, x.ndim), _stashed(x, stash_type)

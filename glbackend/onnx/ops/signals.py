@@ -49,7 +49,9 @@ def stft(
     *,
     onesided: Flag,
 ) -> Tensor:
-    samples = _numbers(signal)
+    if signal.ndim not in (2, 3):
+        raise ValueError(f"the signal must be (batch, samples, 1 or 2), not {signal.shape}")
+    samples = _numbers(signal if signal.ndim == 3 else signal[..., None])  # as PyTorch exports it
     batch, total = samples.shape
     if length is None:
         length = total if window is None else window.size

@@ -1,0 +1,95 @@
+"""ONNX Runtime's `InferenceSession`, so that a program written for it changes only its import."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from onnx import TensorProto, TypeProto, ValueInfoProto
+
+from glbackend import Backend
+from glbackend.array.arguments import as_backend
+from glbackend.onnx.model import Model
+from glbackend.onnx.reading import Source, declared_inputs, inputs_with_defaults, port, read
+
+
+class NodeArg(NamedTuple):
+    """An input or an output. A size is a number, a name, or None if the model leaves it open."""
+
+    name: str
+    type: str
+    shape: list[int | str | None]
+
+
+class ModelMetadata(NamedTuple):
+    producer_name: str
+    graph_name: str
+    domain: str
+    description: str
+    graph_description: str
+    version: int
+    custom_metadata_map: dict[str, str]
+
+
+class InferenceSession:
+    """A model on `device`, from NumPy arrays to NumPy arrays.
+
+    ONNX Runtime's options and providers tune its own engines, so they are taken and not used.
+    """
+
+    def __init__(
+        self,
+        path_or_bytes: Source,
+        sess_options: Any = None,
+        providers: Any = None,
+        provider_options: Any = None,
+        *,
+        device: Backend | None = None,
+    ) -> None:
+        proto, folder = read(path_or_bytes)
+        self.model = Model(proto, folder, as_backend(device))
+        self._inputs = _arguments(declared_inputs(proto))
+        self._outputs = _arguments(proto.graph.output)
+        self._overridable = _arguments(inputs_with_defaults(proto))
+        self._metadata = ModelMetadata(
+            proto.producer_name,
+            proto.graph.name,
+            proto.domain,
+            proto.doc_string,
+            proto.graph.doc_string,
+            proto.model_version if proto.HasField("model_version") else 2**63 - 1,
+            {entry.key: entry.value for entry in proto.metadata_props},
+        )
+
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        run_options: Any = None,
+    ) -> list[Any]:
+        """Compute the outputs that are named, or else all of them."""
+        return self.model.run(output_names, input_feed)
+
+    def get_inputs(self) -> list[NodeArg]:
+        return list(self._inputs)
+
+    def get_outputs(self) -> list[NodeArg]:
+        return list(self._outputs)
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        """List the inputs that have a default."""
+        return list(self._overridable)
+
+    def get_modelmeta(self) -> ModelMetadata:
+        return self._metadata
+
+    def get_providers(self) -> list[str]:
+        return ["GLBackendExecutionProvider"]
+
+
+def _arguments(values: Sequence[ValueInfoProto]) -> list[NodeArg]:
+    return [NodeArg(x.name, _type_name(x.type), list(port(x).shape or ())) for x in values]
+
+
+def _type_name(declared: TypeProto) -> str:
+    if declared.HasField("sequence_type"):
+        return f"seq({_type_name(declared.sequence_type.elem_type)})"
+    return f"tensor({TensorProto.DataType.Name(declared.tensor_type.elem_type).lower()})"
