@@ -23,12 +23,17 @@ from glbackend.gpu.launches import BoundBatch
 
 _LARGE, _ROWS = (1 << 24,), (4096, 4096)
 _VALUES = (1 << 22,)
+_HEADS = (12, 2048, 64)
 
 
 class Job(NamedTuple):
     function: Callable[..., Any]
     shapes: list[tuple[int, ...]]  # of its arguments
     dtypes: tuple[str, ...] = ()  # theirs, if they are not all float32
+
+
+def _causal_attention(query: Any, key: Any, value: Any) -> Any:
+    return gl.nn.scaled_dot_product_attention(query, key, value, is_causal=True)
 
 
 def _add_at(totals: Any, indices: Any, values: Any) -> Any:
@@ -47,6 +52,10 @@ def _four_bits(x: Any, packed: Any, scales: Any) -> Any:
 
 
 JOBS = {
+    "causal attention, 12 × 2,048 × 64": Job(_causal_attention, [_HEADS] * 3),
+    "attention of one token over that cache": Job(
+        gl.nn.scaled_dot_product_attention, [(12, 1, 64), _HEADS, _HEADS]
+    ),
     "4096³ matmul": Job(gl.matmul, [_ROWS, _ROWS]),
     "vector × 4096² weights of 8 bits": Job(
         lambda x, levels, scales: x @ (levels * scales).T,

@@ -1,6 +1,7 @@
 """Kernel descriptions to NumPy results. Importing a module registers its operations."""
 
 from glbackend.cpu import (
+    attention,
     convolution,
     filters,
     fourier,
@@ -22,6 +23,7 @@ from glbackend.cpu.execute import Runner, prepare
 
 __all__ = [
     "Runner",
+    "attention",
     "convolution",
     "filters",
     "fourier",

@@ -1,6 +1,7 @@
 """Kernel descriptions to passes and shader text. Importing a module registers its operations."""
 
 from glbackend.glsl import (
+    attention,
     compaction,
     counting,
     filters,
@@ -23,6 +24,7 @@ from glbackend.glsl.lowering import Lowered, lower
 
 __all__ = [
     "Lowered",
+    "attention",
     "compaction",
     "counting",
     "filters",

@@ -1,10 +1,11 @@
 """Layers of neural networks, in NCHW and with PyTorch's argument names."""
 
+from glbackend.nn.attention import scaled_dot_product_attention
 from glbackend.nn.channel_norms import batch_norm, group_norm, instance_norm
 from glbackend.nn.convolution import conv1d, conv2d
 from glbackend.nn.dropout import dropout
 from glbackend.nn.embedding import embedding
-from glbackend.nn.layers import linear, prelu, scaled_dot_product_attention, silu
+from glbackend.nn.layers import linear, prelu, silu
 from glbackend.nn.losses import binary_cross_entropy_with_logits, cross_entropy, mse_loss
 from glbackend.nn.normalization import layer_norm, log_softmax, logsumexp, rms_norm, softmax
 from glbackend.nn.padding import pad

@@ -1,0 +1,229 @@
+"""Chooses the form in which attention runs, and adds its passes."""
+
+from collections.abc import Collection, Mapping
+from math import isqrt, prod
+
+from glbackend.core.dtypes import BOOL, FLOAT32, PLANES
+from glbackend.core.layout import ceil_div
+from glbackend.glsl.addressing import divisor_uniform
+from glbackend.glsl.attention.operands import LINES, reader_for
+from glbackend.glsl.attention.programs import AttentionProgram
+from glbackend.glsl.lowering import Schedule, lower_operation
+from glbackend.glsl.passes import Uniforms, ints
+from glbackend.glsl.sources import Source, bind_texture
+from glbackend.glsl.storage import Slot
+from glbackend.kernels.attention import Attention
+from glbackend.kernels.kernel import Kernel
+
+_ROWS = 8  # own lines that an invocation holds
+_HEIGHT, _ACROSS = 64, 16  # of a shared tile: its own lines, and its texels of other lines
+_LONE_THREADS = 8  # of a workgroup whose threads share nothing
+_LONE_ROWS, _LONE_COLUMNS = 4, 32
+_LONGEST_SUM = 1 << 14  # other lines for one invocation
+_LONGEST_WALK = 1 << 17  # other lines for one workgroup, which a watchdog must not stop
+_MOST_PARTS = 1 << 15
+_LEAST_PART = 32  # other lines
+_BLOCK_TERMS = 1 << 23  # that are stored at once
+_SQUARES_ACROSS = 4  # a render target, where each square goes to one core
+_MANY_OWNS, _FEW_OWNS, _FEW_OTHERS = 32, 4, 256
+_FETCH_WORK, _TERM_WORK = 40, 60  # instructions
+
+
+class _Job:
+    """One kernel's sizes and readers."""
+
+    def __init__(
+        self, operation: Attention, kernel: Kernel, schedule: Schedule, sources: tuple[Source, ...]
+    ) -> None:
+        self.kernel, self.schedule, self.target = kernel, schedule, schedule.target
+        given = dict(zip(operation.roles, sources, strict=True))
+        *batch, self.owns, width = kernel.shape
+        self.others, self.matrices = given["other"].operand.shape[-2], prod(batch)
+        self.readers = {}
+        for role, source in given.items():
+            shape = source.operand.shape[-2:] if role in LINES else (self.owns, self.others)
+            self.readers[role] = reader_for(schedule, role, source, (*batch, *shape))
+        lanes = self.target.lanes
+        texels = {role: source.operand.shape[-1] // lanes for role, source in given.items()}
+        self.depths = texels["own"], texels.get("own_slope", 0)
+        self.value_texels, self.result_texels = texels.get("values", 0), width // lanes
+        self.is_causal, self.is_online = operation.is_causal, "peak" not in given
+        is_bool = "mask" in given and given["mask"].operand.dtype == BOOL
+        self.constants = {
+            "BY_KEY": operation.by_key,
+            "ONLINE": self.is_online,
+            "VALUES": "values" in given,
+            "SLOPES": "own_slope" in given,
+            "BOOL_MASK": is_bool,
+            "ADDED_MASK": "mask" in given and not is_bool,
+        }
+
+    def work(self, rows: int, texels: int, terms: int) -> int:
+        """Estimate the instructions of `texels` steps along a sum, and of so many rows of terms."""
+        lanes = self.target.lanes
+        step = rows * lanes * lanes + (rows + lanes) * _FETCH_WORK
+        return texels * step + terms * rows * lanes * _TERM_WORK
+
+    def add(
+        self,
+        form: str,
+        constants: Mapping[str, int],
+        height: int,
+        uniforms: Uniforms,
+        outputs: list[Slot],
+        work: int,
+        roles: Collection[str] | None = None,
+        stored: Mapping[str, Slot] | None = None,
+        threads: int = 0,
+        groups: int = 0,
+    ) -> list[Slot]:
+        """Add a pass over strips of `height` own lines, which reads `roles` or else all."""
+        inputs: dict[str, Slot] = {}
+        uniforms = {
+            "u_counts": ints(self.owns, self.others, self.matrices, self.is_causal),
+            "u_texels": ints(*self.depths, self.value_texels, self.result_texels),
+            "u_strips": divisor_uniform(ceil_div(self.owns, height)),
+            **uniforms,
+        }
+        readers = [x for role, x in self.readers.items() if roles is None or role in roles]
+        for reader in readers:
+            reader.bind(inputs, uniforms)
+        for name, slot in (stored or {}).items():
+            bind_texture(f"{name}_in", slot, inputs, uniforms)
+        program = AttentionProgram(
+            form,
+            self.kernel.dtype,
+            tuple(reader.code for reader in readers),
+            tuple({**self.constants, **constants}.items()),
+            tuple(stored or ()),
+            len(outputs),
+            threads,
+            self.target.style_for(inputs, outputs),
+        )
+        self.schedule.add(program, inputs, outputs, uniforms, work, groups)
+        return outputs
+
+    def result_slot(self) -> Slot:
+        return self.target.slot(self.kernel.dtype, self.kernel.size)
+
+
+@lower_operation.register
+def _attention(operation: Attention, kernel: Kernel, schedule: Schedule, *sources: Source) -> Slot:
+    job, target = _Job(operation, kernel, schedule, sources), schedule.target
+    # Few own lines over many others, as a decoder's token has, occupy a GPU only in parts.
+    fills_strips = job.owns >= _MANY_OWNS or (job.owns > _FEW_OWNS and job.others <= _FEW_OTHERS)
+    result = None
+    if target.workgroups and kernel.dtype == FLOAT32 and fills_strips:
+        shares = target.profile.shared_memory or target.compute
+        result = _in_shared_memory(job) if shares else _in_lone_threads(job)
+    return result or _in_blocks(job)
+
+
+def _is_cut_short(job: _Job, iterations: int) -> bool:
+    cap = job.target.profile.loop_cap
+    return cap is not None and iterations >= cap
+
+
+def _in_shared_memory(job: _Job) -> Slot | None:
+    lanes = job.target.lanes
+    rows = _ROWS // 2 if lanes == 4 else _ROWS  # eight rows of whole texels spill registers
+    threads = _HEIGHT // rows * _ACROSS
+    columns = min(ceil_div(job.result_texels, _ACROSS), 2 if lanes == 4 else 4)
+    tiles, steps = ceil_div(job.others, _ACROSS * lanes), sum(job.depths) + _ACROSS * columns
+    if job.others > _LONGEST_WALK or _is_cut_short(job, (tiles + 1) * (3 * steps + 64)):
+        return None
+    across = ceil_div(job.result_texels, columns * _ACROSS)
+    return job.add(
+        "shared",
+        {"ROWS": rows, "COLUMNS": columns, "ACROSS": _ACROSS},
+        _HEIGHT,
+        {"u_across": divisor_uniform(across)},
+        [job.result_slot()],
+        threads * tiles * job.work(rows, steps, 1),
+        threads=threads,
+        groups=job.matrices * ceil_div(job.owns, _HEIGHT) * across,
+    )[0]
+
+
+def _in_lone_threads(job: _Job) -> Slot | None:
+    across = ceil_div(job.result_texels, _LONE_COLUMNS)
+    columns, steps = ceil_div(job.result_texels, across), ceil_div(job.others, job.target.lanes)
+    if job.others > _LONGEST_SUM or _is_cut_short(job, (steps + 1) * (sum(job.depths) + 4)):
+        return None
+    return job.add(
+        "threads",
+        {"ROWS": _LONE_ROWS, "COLUMNS": columns, "STORED_TERMS": False},
+        _LONE_ROWS,
+        {"u_across": divisor_uniform(across)},
+        [job.result_slot()],
+        _LONE_THREADS * steps * job.work(_LONE_ROWS, sum(job.depths) + columns, 1),
+        threads=_LONE_THREADS,
+        groups=ceil_div(job.matrices * ceil_div(job.owns, _LONE_ROWS) * across, _LONE_THREADS),
+    )[0]
+
+
+def _in_blocks(job: _Job) -> Slot:
+    target, dtype, lanes = job.target, job.kernel.dtype, job.target.lanes
+    most = min(1 << (target.profile.draw_buffers.bit_length() - 1), _ROWS) // PLANES[dtype] ** 2
+    rows = min(max(most, 1), 1 << (job.owns - 1).bit_length())
+    strips, term_texels = job.matrices * ceil_div(job.owns, rows), ceil_div(job.others, lanes)
+    block = max(min(_BLOCK_TERMS // rows, target.capacity) // (term_texels * lanes), 1)
+    parts = _parts(job, min(block, strips) * max(job.value_texels, 1))
+    has_parts = parts > 1 or not job.value_texels
+    sum_texels = job.value_texels + 2 * (has_parts and job.is_online)
+    block = min(block, max(target.capacity // (parts * sum_texels * lanes), 1))
+    block = ceil_div(strips, ceil_div(strips, block))
+
+    def stage(
+        number: int, first: int, outputs: list[Slot], work: int, stored: dict[str, Slot]
+    ) -> list[Slot]:
+        constants = {"ROWS": rows, "COLUMNS": 1, "STAGE": number, "FOLLOWS": "earlier" in stored}
+        constants |= {"PARTS": has_parts and number > 0, "STORED_TERMS": number == 1}
+        uniforms: Uniforms = {
+            "u_block": ints(first, min(block, strips - first)),
+            "u_term_texels": divisor_uniform(term_texels),
+            "u_sum_texels": divisor_uniform(sum_texels),
+            "u_parts": divisor_uniform(parts),
+            "u_result_texels": divisor_uniform(job.result_texels),
+            "u_owns": divisor_uniform(job.owns),
+        }
+        roles = [job.readers.keys() - {"values"}, {"reach", "values"}, set()][number]
+        return job.add("blocks", constants, rows, uniforms, outputs, work, roles, stored)
+
+    is_in_order = rows == 1 and not has_parts and block == strips  # as the result is
+
+    def targets(texels: int) -> list[Slot]:
+        grid = target.slot(dtype, block * texels * lanes)
+        width, tile = grid.width, target.profile.core_tile
+        if tile and not is_in_order and width <= tile <= target.max_side // _SQUARES_ACROSS:
+            width = _SQUARES_ACROSS * tile  # or one core would do it all
+        return [Slot(dtype, lanes, width, ceil_div(block * texels, width)) for _ in range(rows)]
+
+    steps = ceil_div(term_texels, parts) + 1
+    earlier: dict[str, Slot] = {}
+    for first in range(0, strips, block):
+        terms = stage(0, first, targets(term_texels), job.work(rows, sum(job.depths), 1), {})
+        sums = stage(
+            1, first, targets(parts * sum_texels), job.work(rows, steps, steps), _by_row(terms)
+        )
+        if is_in_order:
+            return sums[0]
+        stored = _by_row(sums) | earlier
+        work = job.work(rows, 3 * parts, 1)
+        earlier = {"earlier": stage(2, first, [job.result_slot()], work, stored)[0]}
+    return earlier["earlier"]
+
+
+def _parts(job: _Job, invocations: int) -> int:
+    """Split the other lines until each sum is short, and enough invocations have work."""
+    profile = job.target.profile
+    busy, least = profile.busy_tiles, _LEAST_PART
+    if profile.core_tile:  # which shades four rows together, and whose launches cost more
+        busy, least = 4 * _SQUARES_ACROSS * profile.core_tile, 4 * _LEAST_PART
+    # The last stage adds the parts one by one, so more of them than of their terms would not pay.
+    useful = min(busy // invocations, job.others // least, isqrt(job.others))
+    return min(max(useful, ceil_div(job.others, _LONGEST_SUM)), _MOST_PARTS)
+
+
+def _by_row(slots: list[Slot]) -> dict[str, Slot]:
+    return {f"row{at}": slot for at, slot in enumerate(slots)}

@@ -1,0 +1,17 @@
+// A strip a thread, for a driver whose shared memory is no faster than its textures.
+
+#include "kernels/attention_registers.glsl"
+
+uniform ivec4 u_across;  // a divisor: the threads that share out a strip's columns
+
+void kernel(int group, int thread) {
+    int strip = group * THREADS + thread;
+    int first_column = take_remainder(strip, u_across) * COLUMNS;
+    go_to_strip(strip, ROWS);
+    sum_lines(seen.x, seen.y, first_column);
+    for (int column = 0; column < COLUMNS; column++) {
+        for (int row = 0; row < ROWS; row++) {
+            store_finished(first_own + row, first_column + column, sums[column].of[row], peaks.of[row], totals.of[row]);
+        }
+    }
+}
