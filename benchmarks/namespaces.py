@@ -63,6 +63,12 @@ def for_numpy_like(xp: Any, erf: Any, ndimage: Any = None) -> SimpleNamespace:
         y = (x - x.mean(-1, keepdims=True)) / xp.sqrt(x.var(-1, keepdims=True) + eps)
         return y if weight is None else y * weight + bias
 
+    def attention(query, key, value, is_causal):
+        scores = query @ key.swapaxes(-1, -2) * query.shape[-1] ** -0.5
+        if is_causal:
+            scores = xp.where(xp.tri(*scores.shape[-2:], dtype=bool), scores, -np.inf)
+        return softmax(scores) @ value
+
     def taps(x, side, stride, padding, fill):
         padded = xp.pad(x[0], ((0, 0), (padding,) * 2, (padding,) * 2), constant_values=fill)
         rows, columns = (size - side + 1 for size in padded.shape[1:])
@@ -101,7 +107,11 @@ def for_numpy_like(xp: Any, erf: Any, ndimage: Any = None) -> SimpleNamespace:
         rsqrt=lambda x: 1 / xp.sqrt(x),
         gelu=lambda x: 0.5 * x * (1 + erf(x * 0.5**0.5)),
         nn=SimpleNamespace(
-            softmax=softmax, layer_norm=layer_norm, conv2d=conv2d, max_pool2d=max_pool2d
+            scaled_dot_product_attention=attention,
+            softmax=softmax,
+            layer_norm=layer_norm,
+            conv2d=conv2d,
+            max_pool2d=max_pool2d,
         ),
     )
 
@@ -138,6 +148,7 @@ def for_torch(torch: Any, device: str) -> SimpleNamespace:
         nn=SimpleNamespace(
             softmax=partial(torch.softmax, dim=-1),
             layer_norm=lambda x, size, *rest, **eps: functional.layer_norm(x, [size], *rest, **eps),
+            scaled_dot_product_attention=functional.scaled_dot_product_attention,
             conv2d=functional.conv2d,
             batch_norm=functional.batch_norm,
             linear=functional.linear,

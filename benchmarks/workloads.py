@@ -153,6 +153,15 @@ def rows_of_384(size: int) -> list[np.ndarray]:
     return [normal(size // 384, 384), normal(384, seed=1), normal(384, seed=2)]
 
 
+def attention_heads(size: int) -> list[np.ndarray]:
+    """Queries, keys and values of 12 heads, whose scores are about 3 `size` elements."""
+    return [normal(1, 12, isqrt(size) // 2, 64, seed=seed) for seed in range(3)]
+
+
+def causal_attention(xp, query, key, value):
+    return xp.nn.scaled_dot_product_attention(query, key, value, is_causal=True)
+
+
 def depthwise_maps(size: int) -> list[np.ndarray]:
     return [feature_maps(size)[0], normal(64, 1, 3, 3, seed=1)]
 
@@ -240,6 +249,7 @@ WORKLOADS = [
     Workload("cumulative-sum", vectors(1), lambda xp, x: xp.cumulative_sum(x), tolerance=1e-3),
     Workload("softmax", matrices(1), lambda xp, x: xp.nn.softmax(x)),
     Workload("layer-norm", rows_of_384, lambda xp, x, w, b: xp.nn.layer_norm(x, 384, w, b)),
+    Workload("attention", attention_heads, causal_attention, is_heavy=True),
     Workload("transpose", matrices(1), lambda xp, x: xp.copy(x.T)),
     Workload("matmul", matrices(2), lambda xp, x, y: x @ y, is_heavy=True),
     Workload(

@@ -32,9 +32,11 @@ V staged_value(int line, int depth) { return staged_values[(depth * LANES + line
 
 V factor_at(bool of_slopes, bool is_own, int line, int texel) {
 #if SLOPES
-    if (of_slopes) return is_own ? own_slope_at(line, texel) : other_slope_at(line, texel);
+    if (of_slopes && is_own) return own_slope_at(line, texel);
+    if (of_slopes) return other_slope_at(line, texel);
 #endif
-    return is_own ? own_at(line, texel) : other_at(line, texel);
+    if (is_own) return own_at(line, texel);
+    return other_at(line, texel);
 }
 
 // The dot products of the strip with the tile from `first`, in lines of so many `texels`.
@@ -64,11 +66,11 @@ Rows dot_products(bool of_slopes, int texels, int first, int thread) {
 Rows across_group(Rows shares, bool is_sum) {
     for (int row = 0; row < ROWS; row++) partial[across * STRIDE + first_row + row] = first_lane(shares.of[row]);
     wait_for_group();
-    Rows combined = in_each_row(is_sum ? V(0) : LOWEST);
+    Rows combined = in_each_row(select(B(is_sum), V(0), LOWEST));
     for (int at = u_zero; at < ACROSS; at++) {
         for (int row = 0; row < ROWS; row++) {
             V share = V(partial[at * STRIDE + first_row + row]);
-            combined.of[row] = is_sum ? combined.of[row] + share : greater(combined.of[row], share);
+            combined.of[row] = select(B(is_sum), combined.of[row] + share, greater(combined.of[row], share));
         }
     }
     return combined;

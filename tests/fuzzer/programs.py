@@ -248,6 +248,9 @@ class Writer:
     def product(self, name, x):
         if not x.ndim or x.dtype.kind == "b" or (x.dtype == np.float16 and x.shape[-1] > 500):
             return
+        if x.ndim >= 2 and x.dtype.kind == "f" and self.form.random() < 0.4:
+            self.attention(name, x)
+            return
         columns = self.sizes.choice(SIZES[:6])
         if x.ndim >= 3 and x.size and x.dtype.itemsize >= 4 and self.form.random() < 0.5:
             images = f"xp.reshape(small({name}), (-1, *{x.shape[-3:]}))"
@@ -258,6 +261,21 @@ class Writer:
         right = self.form.choice([(x.shape[-1],), (columns, x.shape[-1]), (x.shape[-1], columns)])
         turn = "" if right[0] == x.shape[-1] else ".T"
         self.define(f"fresh(small({name}, True) @ small({self.data(x.dtype, right)}){turn} + 0)")
+
+    def attention(self, name, x):
+        """`name` is the queries, or the keys and values if they are few."""
+        lines = self.sizes.choice(SIZES)
+        batch = tuple(self.form.choice([size, size, 1]) for size in x.shape[:-2])
+        other = f"small({self.data(x.dtype, (*batch, lines, x.shape[-1]))})"
+        heads, scores = [f"small({name})", other, f"xp.flip({other})"], (x.shape[-2], lines)
+        if x.shape[-2] <= max(SIZES) and self.form.random() < 0.5:
+            heads, scores = [other, f"small({name})", f"small(-{name})"], scores[::-1]
+        shape = (*batch, *[self.form.choice([size, size, 1]) for size in scores])
+        masks = [self.data("bool", shape), f"small({self.data(x.dtype, shape[::-1])}).T * 256"]
+        length = f"xp.astype({self.data('uint8', batch)}, xp.int32) % {scores[1] + 1}"
+        options = [f"attn_mask={mask}" for mask in masks] + ["is_causal=True", "is_causal=False"]
+        options = [self.form.choice(options), *[f"key_length={length}"] * self.form.randint(0, 1)]
+        self.define(f"fresh(attention({', '.join(heads + options)}))")
 
     def store(self, name, x):
         if not x.flags.writeable:

@@ -13,6 +13,7 @@ import numpy as np
 import glbackend as gl
 from glbackend.array.arguments import apply
 from glbackend.qualification.op_cases import cases, wide_cases
+from glbackend.qualification.references import layers
 from glbackend.qualification.samples import random_values, same_bits, special_values
 from tests.ops.test_ops import assert_right, expected
 
@@ -77,8 +78,17 @@ def _pad(x, widths, mode):
     return gl.nn.pad(x, [width for pair in widths[::-1] for width in pair], modes.get(mode, mode))
 
 
+def _attention(xp, query, *others, **options):
+    """Each key's weight is 0 or 1, so a result is a mean of few integers. None is near a step."""
+    layer = layers if xp is np else gl.nn
+    query = xp.astype(query, xp.float32) if query.dtype == np.float16 else query
+    means = layer.scaled_dot_product_attention(query, *others, scale=256, **options)
+    return xp.astype(xp.floor(means * 16 + 0.3183), query.dtype)
+
+
 def _scope(xp, **functions):
     helpers = {"small": partial(_small, xp), "no_nan": partial(_no_nan, xp)}
+    helpers["attention"] = partial(_attention, xp)
     return {"xp": xp, "np": np, "inf": np.inf, "nan": np.nan, "data": data, **helpers, **functions}
 
 

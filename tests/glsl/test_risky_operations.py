@@ -21,8 +21,10 @@ from tests.glsl.test_glslang import CPU, WITH_DOUBLES, run_validator
 
 _FUNCTION = re.compile(r"Function Definition: (\w+)")
 _RISKY = re.compile(
-    r"(?:Negate value|Absolute value|min|max|clamp|(?:in)?direct index|vector swizzle)"
+    r"(?:Negate value|Absolute value|min|max|clamp|vector swizzle)"
     r" \( ?(?:temp|global|const)[\w\- ]* double\)"
+    # An index that gives a whole vector picks from an array, and takes no lane.
+    r"|(?:in)?direct index \( ?(?:temp|global|const)[\w\- ]*(?<!vector of) double\)"
     r"|Test condition and select \( ?temp[\w\- ]* (?:float|double)\)"
 )
 

@@ -6,10 +6,15 @@ import pytest
 import glbackend as gl
 from glbackend.cpu import attention as twin
 from glbackend.glsl.attention import lowering
-from tests.support.attention import expected_attention, normal
+from glbackend.qualification.references import layers
 from tests.support.product_backends import skip_if_slow, skip_unless_driver_has
 
 attention = gl.nn.scaled_dot_product_attention
+expected_attention = layers.scaled_dot_product_attention
+
+
+def normal(*shape, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape, np.float32)
 
 
 def tensors(arguments):

@@ -56,6 +56,34 @@ def layer_norm(x: Array, _: int, weight: Array, bias: Array) -> Array:
     return centred / np.sqrt((centred**2).mean(-1, keepdims=True) + 1e-5) * weight + bias
 
 
+def scaled_dot_product_attention(
+    query: Array,
+    key: Array,
+    value: Array,
+    attn_mask: Array | None = None,
+    is_causal: bool = False,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+    key_length: Array | int | None = None,
+) -> Array:
+    query, key, value = (x.astype(np.float64) for x in (query, key, value))
+    if enable_gqa:
+        key, value = (np.repeat(x, query.shape[-3] // x.shape[-3], axis=-3) for x in (key, value))
+    scores = query @ key.mT * (scale or max(query.shape[-1], 1) ** -0.5)
+    rows, columns = np.arange(scores.shape[-2])[:, None], np.arange(scores.shape[-1])
+    if key_length is not None:
+        length = np.asarray(key_length)[..., None, None]
+        scores = np.where(columns < length, scores, -np.inf)
+        value = np.where(columns[:, None] < length, value, 0)
+        rows = rows + length - rows.size
+    if is_causal:
+        scores = np.where(columns <= rows, scores, -np.inf)
+    if attn_mask is not None:
+        scores += np.where(attn_mask, 0, -np.inf) if attn_mask.dtype == bool else attn_mask
+    weights = np.exp(scores - scores.max(axis=-1, keepdims=True, initial=-1e300))
+    return weights @ value / np.maximum(weights.sum(axis=-1, keepdims=True), 1e-300)
+
+
 def pad(x: Array, widths: tuple[int, ...], mode: str = "constant") -> Array:
     """`widths` starts at the last axis, as PyTorch's does."""
     pairs = [*zip(widths[::2], widths[1::2], strict=True), *[(0, 0)] * (x.ndim - len(widths) // 2)]

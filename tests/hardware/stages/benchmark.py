@@ -23,6 +23,7 @@ ROWS = [
     ("copy", 26),
     ("softmax", 24),
     ("layer-norm", 24),
+    ("attention", 24),
     ("black-scholes", 24),
     ("heat", 24),
     ("sort", None),

@@ -1,0 +1,38 @@
+"""The kernel cases of attention."""
+
+from typing import Any
+
+from glbackend.qualification.kernel_checks import Input, KernelCase
+
+
+def _heads(queries: int, keys: int, size: int, dtype: str = "float32") -> tuple[Input, ...]:
+    return tuple(Input((2, 3, count, size), dtype) for count in (queries, keys, keys))
+
+
+def _causal(xp: Any, *heads: Any) -> Any:
+    return xp.nn.scaled_dot_product_attention(*heads, is_causal=True)
+
+
+def _padded(xp: Any, query: Any, key: Any, value: Any, padding: Any) -> Any:
+    return xp.nn.scaled_dot_product_attention(query, key, value, padding > -0.5)
+
+
+def _biased(xp: Any, query: Any, key: Any, value: Any, bias: Any) -> Any:
+    return xp.nn.scaled_dot_product_attention(query, key, value, bias.T)
+
+
+def _decoding(xp: Any, query: Any, key: Any, value: Any, lengths: Any) -> Any:
+    return xp.nn.scaled_dot_product_attention(
+        query, key[:, :1], value[:, :1], enable_gqa=True, key_length=lengths
+    )
+
+
+_LENGTHS = Input((2, 1), "int32", 1, 2051)
+
+ATTENTION_CASES = [
+    KernelCase("causal attention", _causal, _heads(197, 197, 64), 4e-6),
+    KernelCase("masked attention", _padded, (*_heads(67, 131, 30), Input((2, 1, 1, 131))), 4e-6),
+    KernelCase("biased attention", _biased, (*_heads(67, 131, 128), Input((131, 67))), 4e-6),
+    KernelCase("attention over a cache", _decoding, (*_heads(1, 2051, 64), _LENGTHS), 4e-6),
+    KernelCase("float64 attention", _causal, _heads(35, 35, 16, "float64"), 1e-14),
+]
