@@ -71,9 +71,9 @@ def _attend(operation: Attention, given: dict[Role, Array], own: slice, out: Arr
     else:
         seen = slice(0, min(max(most + (own.stop - 1) * step, 0), others))
         edge = slice(min(max(least + own.start * step, 0), seen.stop), seen.stop)
-    lowest = np.finfo(out.dtype).min
+    nothing = np.nan if operation.nan_if_hidden else 0
     if seen.start == seen.stop:
-        out[...] = 0 if "values" in given else [lowest, 0] * 2
+        out[...] = nothing if "values" in given else [np.finfo(out.dtype).min, 0] * 2
         return
 
     def lines(role: Role, part: slice) -> Array:
@@ -114,7 +114,7 @@ def _attend(operation: Attention, given: dict[Role, Array], own: slice, out: Arr
     if least < most and not operation.by_key:  # lines that nothing sees may hold NaN
         values = np.where(np.arange(seen.stop)[:, None] < reach + (own.stop - 1) * step, values, 0)
     sums = multiply(weights, values, empty(out.shape, out.dtype))
-    out[...] = sums if "peak" in given else np.where(total == 0, 0, sums / total)
+    out[...] = sums if "peak" in given else np.where(total == 0, nothing, sums / total)
 
 
 def _fill(hidden: list[tuple[Array, Array]], value: float) -> None:

@@ -39,6 +39,7 @@ class Attention(Operation):
     roles: tuple[Role, ...]
     is_causal: bool = False
     by_key: bool = False
+    nan_if_hidden: bool = False  # in place of a softmax's zeros
 
     def has_shader(self, dtype: DType) -> bool:
         return dtype == FLOAT64

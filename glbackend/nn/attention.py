@@ -1,6 +1,7 @@
 """Attention: its arguments, and the operation that they become."""
 
-from math import inf
+from dataclasses import replace
+from math import inf, nan
 from typing import Any
 
 from glbackend.api import statistical
@@ -15,7 +16,8 @@ from glbackend.array.products import in_dtype
 from glbackend.array.tensor import Tensor, record
 from glbackend.core.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32
 from glbackend.core.layout import Shape, broadcast_shapes, round_up
-from glbackend.graph import build
+from glbackend.graph import bounds, build, checks
+from glbackend.graph.checks import Requirement
 from glbackend.graph.nodes import Call
 from glbackend.kernels.attention import (
     FEATURE_MULTIPLE,
@@ -54,6 +56,43 @@ def scaled_dot_product_attention(
     if is_causal and attn_mask is not None and key_length is None:
         raise ValueError(f"{_NAME}: give attn_mask or is_causal, not both")
     query, key, value = factors(_NAME, query, key, value)
+    if key_length is not None and key.ndim > 1:
+        key_length = _checked_length(key, key_length)
+    return attention(query, key, value, attn_mask, is_causal, scale, enable_gqa, key_length)
+
+
+def _checked_length(key: Tensor, key_length: Any) -> Tensor | int:
+    keys = key.shape[-2]
+    message = f"{_NAME}: key_length must be from 0 to {keys}"
+    if type(key_length) is int:
+        if not 0 <= key_length <= keys:
+            raise ValueError(f"{message}, not {key_length}")
+        return key_length
+    length = key.device.asarray(key_length)
+    if length.dtype.kind not in "iu":
+        raise TypeError(f"{_NAME}: key_length must hold integers, not {length.dtype}")
+    least, most = bounds.bounds_of(length._node)
+    if not length.size or 0 <= least <= most <= keys:
+        return length
+    faults = (length < 0) | (length > keys)
+    return record(key.device, checks.checked(length._node, Requirement(message), faults._node))
+
+
+def attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    is_causal: bool = False,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+    key_length: Tensor | int | None = None,
+    nan_if_hidden: bool = False,
+) -> Tensor:
+    """Do the same for tensors of one dtype, with no launch to check `key_length`.
+
+    With `nan_if_hidden`, a query that may look nowhere gives NaN, as a plain softmax does.
+    """
     query, dtype = widened(_NAME, query)
     if key.dtype != FLOAT16:  # which is read as it is
         key, value = in_dtype(key, query.dtype), in_dtype(value, query.dtype)
@@ -74,7 +113,7 @@ def scaled_dot_product_attention(
         "own": in_dtype(query * factor, query.dtype),
         "other": key,
         "values": value,
-        "reach": _reach(query, scores, key_length, is_causal),
+        "reach": _reach(query, scores, key_length, bool(is_causal)),
     }
     if attn_mask is not None:
         operands["mask"] = _mask(query, scores, attn_mask)
@@ -83,7 +122,8 @@ def scaled_dot_product_attention(
     for role, x in operands.items():
         x = reshape(x, (1,) * (len(shape) - x.ndim) + x.shape)
         operands[role] = _in_groups(x, heads[0], groups) if groups > 1 else x
-    result = _padded_attention(operands, is_causal and query.shape[-2] > 1)
+    is_causal = bool(is_causal) and query.shape[-2] > 1
+    result = _padded_attention(operands, Attention((), is_causal, nan_if_hidden=nan_if_hidden))
     return in_dtype(reshape(result, shape), dtype)
 
 
@@ -121,12 +161,10 @@ def _reach(query: Tensor, scores: Shape, key_length: Any, is_causal: bool) -> Te
     """Count the keys that the first query sees."""
     *batch, queries, keys = scores
     if key_length is None:
-        return record(query.device, build.constant(1 if is_causal else keys, INT32))
-    if type(key_length) is int and not 0 <= key_length <= keys:
-        raise ValueError(f"{_NAME}: key_length {key_length} is not from 0 to {keys}")
-    length = query.device.asarray(key_length)
-    if length.dtype.kind not in "iu":
-        raise TypeError(f"{_NAME}: key_length must hold integers, not {length.dtype}")
+        key_length = queries if is_causal else keys
+    if type(key_length) is int:
+        return record(query.device, build.constant(key_length - (queries - 1) * is_causal, INT32))
+    length = key_length
     broadcast_to(length, tuple(batch))
     if length.dtype.itemsize < INT32.itemsize:
         length = in_dtype(length, INT32)
@@ -134,7 +172,7 @@ def _reach(query: Tensor, scores: Shape, key_length: Any, is_causal: bool) -> Te
     return reshape(length - (queries - 1) if is_causal else length, (*length.shape, 1, 1))
 
 
-def _padded_attention(operands: dict[Role, Tensor], is_causal: bool) -> Tensor:
+def _padded_attention(operands: dict[Role, Tensor], like: Attention) -> Tensor:
     query, width = operands["own"], operands["values"].shape[-1]
     for role in ("own", "other", "values"):
         x = operands[role]
@@ -147,13 +185,13 @@ def _padded_attention(operands: dict[Role, Tensor], is_causal: bool) -> Tensor:
         for role, x in operands.items():
             if role in ("own", "mask"):
                 operands[role] = reshape(x, (*x.shape[:-3], 1, x.shape[-3], x.shape[-1]))
-    return attend(operands, is_causal)[..., :width]
+    return attend(operands, like)[..., :width]
 
 
-def attend(operands: dict[Role, Tensor], is_causal: bool, by_key: bool = False) -> Tensor:
-    """Record the operation `Attention`, which describes these operands."""
+def attend(operands: dict[Role, Tensor], like: Attention) -> Tensor:
+    """Record an operation with the options of `like`, on these operands."""
     own, values = operands["own"], operands.get("values")
-    operation = Attention(tuple(operands), is_causal, by_key)
+    operation = replace(like, roles=tuple(operands))
     width = STATISTICS_WIDTH if values is None else values.shape[-1]
     if max(own.shape[-1], width) > MAX_FEATURES:
         return with_stored_scores(operation, *operands.values())
@@ -193,4 +231,5 @@ def with_stored_scores(operation: Attention, *tensors: Tensor) -> Tensor:
     total = statistical.sum(weights, axis=-1, keepdims=True)
     if "values" not in given:
         return concat([peak, total] * (STATISTICS_WIDTH // 2), axis=-1)
-    return where(sees_any, weights @ given["values"] / where(sees_any, total, 1), 0)
+    result = weights @ given["values"] / where(sees_any, total, 1)
+    return where(sees_any, result, nan if operation.nan_if_hidden else 0)

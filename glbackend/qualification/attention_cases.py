@@ -1,7 +1,9 @@
 """The kernel cases of attention."""
 
+from functools import partial
 from typing import Any
 
+import glbackend as gl
 from glbackend.qualification.kernel_checks import Input, KernelCase
 
 
@@ -27,6 +29,15 @@ def _decoding(xp: Any, query: Any, key: Any, value: Any, lengths: Any) -> Any:
     )
 
 
+def _gradients(xp: Any, query: Any, key: Any, value: Any, g: Any) -> Any:
+    if xp is gl:
+        return gl.vjp(partial(_causal, gl), query, key, value)[1](g)
+    weights = _causal(xp, query, key, xp.eye(key.shape[-2]))
+    slopes = g @ value.mT
+    slopes = weights * (slopes - (weights * slopes).sum(-1, keepdims=True)) / key.shape[-1] ** 0.5
+    return slopes @ key, slopes.mT @ query, weights.mT @ g
+
+
 _LENGTHS = Input((2, 1), "int32", 1, 2051)
 
 ATTENTION_CASES = [
@@ -34,5 +45,8 @@ ATTENTION_CASES = [
     KernelCase("masked attention", _padded, (*_heads(67, 131, 30), Input((2, 1, 1, 131))), 4e-6),
     KernelCase("biased attention", _biased, (*_heads(67, 131, 128), Input((131, 67))), 4e-6),
     KernelCase("attention over a cache", _decoding, (*_heads(1, 2051, 64), _LENGTHS), 4e-6),
+    KernelCase(
+        "attention's gradient", _gradients, (*_heads(131, 131, 32), Input((2, 3, 131, 32))), 4e-6
+    ),
     KernelCase("float64 attention", _causal, _heads(35, 35, 16, "float64"), 1e-14),
 ]

@@ -1,6 +1,7 @@
 """Gradients and vmap. Importing this registers each operation's rules."""
 
 from glbackend.transforms import (  # noqa: F401
+    attention,
     fourier,
     loops,
     movement,

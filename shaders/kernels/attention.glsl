@@ -164,9 +164,10 @@ V finished(V sum, V peak, V total, int texel) {
     B sees_nothing = eq(alike(total), V(0));
     total = select(either(sees_nothing, gt(alike(peak), LOWEST)), alike(total), UNDEFINED);
 #if VALUES
-    return select(sees_nothing, V(0), sum * quotient_of(V(1), total));
+    return select(sees_nothing, select(B(NAN_IF_HIDDEN), UNDEFINED, V(0)), sum * quotient_of(V(1), total));
 #else
-    return select(eq((texel * LANES + LANE_OFFSETS) & 1, I(0)), alike(peak), total);
+    peak = select(gt(alike(peak), NEXT_LOWEST), alike(peak), LOWEST);  // as it was in the mask
+    return select(eq((texel * LANES + LANE_OFFSETS) & 1, I(0)), peak, total);
 #endif
 #else
     return sum;

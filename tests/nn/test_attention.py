@@ -184,7 +184,9 @@ def test_workgroups_take_one_launch_and_store_no_scores(new_backend, packed_back
 @pytest.mark.parametrize(
     ("error", "cause", "options"),
     [
-        (ValueError, "not from 0 to 3", {"key_length": 4}),
+        (ValueError, "from 0 to 3, not 4", {"key_length": 4}),
+        (ValueError, "from 0 to 3", {"key_length": np.int64([3, 2**32])}),
+        (ValueError, "from 0 to 3", {"key_length": np.int8([-1, 2])}),
         (TypeError, "must hold integers", {"key_length": 1.0}),
         (ValueError, "broadcast", {"key_length": np.int32([1, 2, 3])}),
         (ValueError, "broadcast", {"attn_mask": np.ones((2, 2), bool)}),
@@ -196,4 +198,4 @@ def test_workgroups_take_one_launch_and_store_no_scores(new_backend, packed_back
 def test_a_bad_argument_is_named(shared_backends, error, cause, options):
     arguments = dict(zip(("query", "key", "value"), inputs((2,), 3, 3), strict=True))
     with shared_backends("cpu"), pytest.raises(error, match=cause):
-        attention(**tensors(arguments | options))
+        attention(**tensors(arguments | options)).numpy()

@@ -51,6 +51,7 @@ class _Job:
         is_bool = "mask" in given and given["mask"].operand.dtype == BOOL
         self.constants = {
             "BY_KEY": operation.by_key,
+            "NAN_IF_HIDDEN": operation.nan_if_hidden,
             "ONLINE": self.is_online,
             "VALUES": "values" in given,
             "SLOPES": "own_slope" in given,
