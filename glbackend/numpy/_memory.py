@@ -37,7 +37,7 @@ class MemoryMethods(Tensor):
     def shape(self, sizes: ShapeLike) -> None:
         if tracing.active.get() is not None:  # the caller's own array would keep its shape
             raise tracing.refusal(
-                "a jitted function cannot assign to an array's shape; use reshape"
+                "a traced function cannot assign to an array's shape; use reshape"
             )
         view = shapes.reshape(self, sizes)
         if view._storage is not self._storage:

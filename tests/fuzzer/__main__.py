@@ -10,13 +10,19 @@ parser = argparse.ArgumentParser(prog="python -m tests.fuzzer", description=__do
 parser.add_argument("--first", type=int, default=0, help="the first structure's seed")
 parser.add_argument("--structures", type=int, default=100)
 parser.add_argument("--variants", type=int, default=20, help="of each, in other sizes and values")
-parser.add_argument("--jit", action="store_true", help="jit each, and call it twice")
-parser.add_argument("--state", action="store_true", help="jitted steps that change Python's state")
+kinds = parser.add_mutually_exclusive_group()
+for kind, meaning in {
+    "jit": "jit each, and call it twice",
+    "state": "jitted steps that change Python's state",
+    "grad": "differentiate each, against finite differences",
+    "vmap": "map each over a batch, against a loop",
+}.items():
+    kinds.add_argument(f"--{kind}", action="store_const", const=kind, dest="kind", help=meaning)
 parser.add_argument("--mode", choices=["gl", "cpu"], default="gl")
 arguments = parser.parse_args()
 
 print(gl.Backend(arguments.mode).renderer)
-campaign = Campaign(arguments.jit, arguments.mode, arguments.state)
+campaign = Campaign(arguments.kind or "eager", arguments.mode)
 for structure in range(arguments.first, arguments.first + arguments.structures):
     if report := campaign.run(structure, arguments.variants):
         print(f"\n{report}\n", flush=True)

@@ -6,9 +6,13 @@ from functools import partial
 
 import glbackend as gl
 from tests.fuzzer import stateful
-from tests.fuzzer.programs import Writer
-from tests.fuzzer.running import Disagreement, compare, compare_jitted, failure, shrink
+from tests.fuzzer.programs import DTYPES, Writer
+from tests.fuzzer.running import Disagreement, NoSlope, compare, compare_jitted, failure, shrink
+from tests.fuzzer.transformed import compare_gradient, compare_mapped
 from tests.support.product_backends import use_profile
+
+CHECKS = {"eager": compare, "jit": compare_jitted, "vmap": compare_mapped, "grad": compare_gradient}
+SMOOTH = [*["float32"] * 5, "complex64"]  # the dtypes with which a differentiated program starts
 
 # Backend options, and the most elements that a program on it starts from.
 CONFIGURATIONS = [
@@ -25,9 +29,9 @@ CONFIGURATIONS = [
 
 
 class Campaign:
-    def __init__(self, jit=False, mode="gl", state=False):
-        self.state = state
-        self.jit = jit
+    def __init__(self, kind="eager", mode="gl"):
+        """`kind` is "state", or one of `CHECKS`."""
+        self.kind = kind
         self.mode = mode
         self.counts = Counter()
         self._backends = {}
@@ -38,20 +42,22 @@ class Campaign:
         if self.mode == "cpu":
             options = {"fuse": options.get("fuse", True)}
         backend = self._backend(options)
-        if self.state:
+        if self.kind == "state":
             report = stateful.report(structure, backend)
             self.counts["failed" if report else "passed"] += 1
             return report
-        fails = partial(failure, backend=backend, check=compare_jitted if self.jit else compare)
+        fails = partial(failure, backend=backend, check=CHECKS[self.kind])
         self.counts["structures"] += 1
         for variant in range(variants):
             writer = Writer(structure, variant, backend, max_elements)
             try:
-                writer.write()
-                if self.jit:
-                    compare_jitted(writer.program, backend)
-                else:
+                writer.write(SMOOTH if self.kind == "grad" else DTYPES)
+                if self.kind == "eager":
                     compare(writer.program, backend, writer.scope)
+                else:
+                    CHECKS[self.kind](writer.program, backend)
+            except NoSlope:
+                self.counts["with no finite gradient"] += 1
             except gl.OutOfMemoryError:
                 if "max_texture_size" not in options:
                     raise

@@ -26,9 +26,9 @@ class Writer:
         self.program = []
         self.names = []
 
-    def write(self):
+    def write(self, dtypes=DTYPES):
         self.new(
-            self.form.choice(DTYPES), self.shape(self.form.choice([0, 1, 2, 2, 2, 3, 3, 4, 6]))
+            self.form.choice(dtypes), self.shape(self.form.choice([0, 1, 2, 2, 2, 3, 3, 4, 6]))
         )
         steps = [self.op] * 5 + [self.view] * 3 + [self.move, self.reduce, self.store] * 2
         steps += [self.pad, self.join, self.stencil, self.boundaries, self.statistics, self.twins]

@@ -32,6 +32,10 @@ class Disagreement(Exception):
     """The backend gave another answer than NumPy, or failed where NumPy did not."""
 
 
+class NoSlope(Exception):
+    """The program has no finite gradient to compare."""
+
+
 @cache
 def _pool(name):
     dtype = np.dtype(name)
@@ -117,7 +121,7 @@ def _lazy_op(name, *inputs, **keywords):
     return result if result.ndim else gl.asarray(result, copy=True)  # an array, as the reference is
 
 
-def _lazy_scope(**functions):
+def lazy_scope(**functions):
     return _scope(
         gl,
         op=_lazy_op,
@@ -127,12 +131,12 @@ def _lazy_scope(**functions):
     )
 
 
-def _variables(scope):
+def variables_of(scope):
     return {name: value for name, value in scope.items() if name[0] == "v"}
 
 
 @contextmanager
-def _running_on(backend):
+def running_on(backend):
     try:
         with backend:
             yield
@@ -142,7 +146,7 @@ def _running_on(backend):
         raise Disagreement(f"{type(error).__name__}: {error}") from error
 
 
-def _hold_to(reference, tensors):
+def hold_to(reference, tensors):
     # The last first, so that the others are fused into it before they are stored.
     for name, tensor in reversed(tensors.items()):
         got, want = tensor.numpy(), np.array(reference[name])
@@ -167,10 +171,10 @@ def _reference(program, backend, reseed=0):
 def compare(program, backend, reference=None):
     """Run `program` lazily on `backend`, and hold each variable to the NumPy scope `reference`."""
     reference = reference or _reference(program, backend)[0]
-    scope = _lazy_scope(fresh=partial(gl.asarray, copy=True), realize=gl.realize)
-    with _running_on(backend):
+    scope = lazy_scope(fresh=partial(gl.asarray, copy=True), realize=gl.realize)
+    with running_on(backend):
         exec("\n".join(program), scope)
-        _hold_to(reference, _variables(scope))
+        hold_to(reference, variables_of(scope))
 
 
 def compare_jitted(program, backend):
@@ -189,20 +193,20 @@ def compare_jitted(program, backend):
             """An argument stays itself the first time, so that writes reach the caller."""
             return unused.pop(0) if unused and x is unused[0] else gl.asarray(x, copy=True)
 
-        scope = _lazy_scope(fresh=fresh, realize=lambda *_: None)
+        scope = lazy_scope(fresh=fresh, realize=lambda *_: None)
         scope["data"] = lambda *_: unused[0]
         exec("\n".join(program), scope)
-        found = _variables(scope).items()
+        found = variables_of(scope).items()
         traces.append({name: at for name, x in found for at, y in enumerate(arguments) if x is y})
         return dict(list(found)[-_RETURNED:])
 
     calls = [_reference(program, backend, reseed) for reseed in (0, 1)]
-    with _running_on(backend):
+    with running_on(backend):
         given = [[gl.asarray(array) for array in arrays] for _, arrays in calls]
         results = [function(*arguments) for arguments in given]
         for (scope, _), arguments, returned in zip(calls, given, results, strict=True):
-            _hold_to(scope, returned)
-            _hold_to(scope, {name: arguments[at] for name, at in traces[0].items()})
+            hold_to(scope, returned)
+            hold_to(scope, {name: arguments[at] for name, at in traces[0].items()})
     if len(traces) > 1:
         raise Disagreement("new values traced the function again")
 
@@ -213,7 +217,7 @@ def failure(program, backend, check=compare):
         check(program, backend)
     except Disagreement as error:
         return error
-    except (NameError, gl.OutOfMemoryError):
+    except (NameError, NoSlope, gl.OutOfMemoryError):
         pass
     return None
 

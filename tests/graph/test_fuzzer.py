@@ -19,7 +19,7 @@ def test_shaders_agree_with_numpy(new_backend):
 
 @pytest.mark.parametrize(("mode", "structures"), [("gl", 15), ("cpu", 80)])
 def test_jitted_programs_agree_with_numpy_on_two_calls(new_backend, mode, structures):
-    campaign = Campaign(jit=True, mode=mode)
+    campaign = Campaign("jit", mode)
     reports = [campaign.run(structure, variants=2) for structure in range(structures)]
     campaign.close()
     assert not any(reports), "\n\n".join(filter(None, reports))
@@ -41,7 +41,7 @@ def test_a_planted_fault_is_found_and_shrunk(new_backend, monkeypatch):
 
 @pytest.mark.parametrize(("mode", "programs"), [("gl", 6), ("cpu", 60)])
 def test_steps_that_change_pythons_state_agree_with_the_plain_ones(new_backend, mode, programs):
-    campaign = Campaign(mode=mode, state=True)
+    campaign = Campaign("state", mode)
     reports = [campaign.run(seed, variants=1) for seed in range(programs)]
     campaign.close()
     assert not any(reports), "\n\n".join(filter(None, reports))
@@ -49,5 +49,21 @@ def test_steps_that_change_pythons_state_agree_with_the_plain_ones(new_backend, 
 
 def test_a_guard_that_misses_a_change_is_found(monkeypatch):
     monkeypatch.setattr("glbackend.tracer.state.is_same_value", lambda a, b: True)
-    campaign = Campaign(mode="cpu", state=True)
+    campaign = Campaign("state", "cpu")
     assert "and not" in next(filter(None, (campaign.run(seed, 1) for seed in range(60))))
+
+
+@pytest.mark.parametrize("kind", ["grad", "vmap"])
+@pytest.mark.parametrize(("mode", "structures"), [("gl", 8), ("cpu", 80)])
+def test_gradients_and_batches_are_right(new_backend, kind, mode, structures):
+    campaign = Campaign(kind, mode)
+    reports = [campaign.run(structure, variants=2) for structure in range(structures)]
+    campaign.close()
+    assert not any(reports), "\n\n".join(filter(None, reports))
+    assert campaign.counts["passed"] > structures
+
+
+def test_a_wrong_gradient_is_found(monkeypatch):
+    monkeypatch.setattr("glbackend.transforms.reductions.flip", lambda x, axis: x)
+    campaign = Campaign("grad", "cpu")
+    assert "cumulative_sum" in next(filter(None, (campaign.run(seed, 1) for seed in range(400))))

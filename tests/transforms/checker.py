@@ -27,7 +27,6 @@ class Row(NamedTuple):
     function: object  # of glbackend.numpy's arrays; it gives one, or a tuple
     inputs: tuple
     order: int = 2
-    doubles: bool = True  # its float64 form has shaders
 
 
 def row(function, *inputs, **options):
@@ -144,7 +143,10 @@ def check(case, single, seed=0):
 
 
 def check_vmap(case, single, seed=0, size=3):
-    """Check a row under vmap, with all inputs mapped and with each alone, and its gradient too."""
+    """Check a row under vmap, with all inputs mapped and with each alone, and its gradient too.
+
+    With `single` only the values are checked, which spares compiling the gradients again.
+    """
     rng, count = np.random.default_rng(seed), len(case.inputs)
     choices = [(0,) * count] + [
         (*[None] * at, 0, *[None] * (count - at - 1)) for at in range(count)
@@ -170,7 +172,7 @@ def check_vmap(case, single, seed=0, size=3):
 
         mapped, expected = gl.vmap(case.function, axes), values(looped, arrays)
         assert_close(results_of(mapped, *given(arrays)), expected, tolerance, f"vmap {axes}")
-        if case.order:
+        if case.order and not single:
             weights = like(expected, rng)
             convert = lambda y, weight: gnp.array(weight.astype(y.dtype))  # noqa: E731
             expected = values(gradient_function(looped, weights, convert), arrays)

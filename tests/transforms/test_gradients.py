@@ -14,7 +14,7 @@ import glbackend as gl
 import glbackend.numpy as gnp
 
 
-@pytest.fixture(autouse=True, params=["packed", "cpu"])
+@pytest.fixture(autouse=True, params=[pytest.param("packed", marks=pytest.mark.slow), "cpu"])
 def backend(request, shared_backends):
     with shared_backends(request.param) as opened:
         yield opened

@@ -132,6 +132,7 @@ ROWS = {
     "tensordot, kron, cross": row(
         lambda a, b: (gnp.tensordot(a, b), gnp.kron(a, b), gnp.cross(a, b)), (2, 3), (2, 3)
     ),
+    "convolve": row(lambda x, w: (gnp.convolve(x, w), gnp.correlate(x, w, "same")), (7,), (3,)),
     "polyval": row(lambda p, x: gnp.polyval(p, x), (4,), (3,)),
     "linspace": row(lambda a, b: gnp.linspace(a, b, 4) ** 2, (), ()),
     **{
