@@ -129,6 +129,8 @@ class FromBody:
 
     choices: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     dtypes: Sequence[str] = ()  # the attributes that name an element type
+    # A faster way, which takes tensors, the attributes and `outputs`. It gives None to decline.
+    shortcut: Callable[..., Sequence[Tensor] | None] | None = None
 
 
 # By name, with the domain in front if it is not the default one.
@@ -176,8 +178,13 @@ def runtime_op(
     return register
 
 
-def from_body(*names: str, dtypes: Sequence[str] = (), **choices: Sequence[Any]) -> None:
-    FROM_BODY.update(dict.fromkeys(names, FromBody(choices, dtypes)))
+def from_body(
+    *names: str,
+    dtypes: Sequence[str] = (),
+    shortcut: Callable[..., Sequence[Tensor] | None] | None = None,
+    **choices: Sequence[Any],
+) -> None:
+    FROM_BODY.update(dict.fromkeys(names, FromBody(choices, dtypes, shortcut)))
 
 
 def find(name: str, opset: int) -> Operator | None:

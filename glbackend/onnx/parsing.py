@@ -1,9 +1,9 @@
 """Turns ONNX's graphs into programs, and lists all that they hold which we cannot run."""
 
 from collections import ChainMap, Counter
-from collections.abc import Iterable, Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from glbackend.onnx.reading import Folder, port
 from glbackend.onnx.rewriting import rewritten
 from glbackend.onnx.schemas import alike, check_node, label_of, schema_of
 from glbackend.onnx.steps import Step
-from glbackend.onnx.values import DTYPES, MAX_HOST_ELEMENTS, Ints, Value, dtype_name
+from glbackend.onnx.values import DTYPES, MAX_HOST_ELEMENTS, Ints, Value, as_tensor, dtype_name
 
 _Types = tuple[tuple[DType, Ints] | None, ...]
 # Each weight, or None if its dtype is unsupported, and the step that unpacks a 4-bit one.
@@ -152,7 +152,9 @@ class Parser:
         captured = sorted({name for program in programs for name in program.captured})
         if operator is None:
             self._check_body(name, FROM_BODY[name], values)
-            operator, values = _Body(node, schema, given, self.opsets).operator, {}
+            shortcut = FROM_BODY[name].shortcut
+            shortcut = shortcut and partial(shortcut, outputs=len(outputs), **values)
+            operator, values = _Body(node, schema, given, self.opsets, shortcut).operator, {}
         else:
             for key, declared in schema.attributes.items():
                 if key not in given and declared.default_value.type:
@@ -250,8 +252,9 @@ class _Body:
         schema: defs.OpSchema,
         given: Mapping[str, AttributeProto],
         opsets: Mapping[str, int],
+        shortcut: Callable[..., Sequence[Value] | None] | None,
     ) -> None:
-        self._schema, self._opsets = schema, opsets
+        self._schema, self._opsets, self._shortcut = schema, opsets, shortcut
         self._node = helper.make_node(node.op_type, node.input, node.output, domain=node.domain)
         for name, attribute in given.items():
             self._node.attribute.append(attribute)
@@ -260,6 +263,10 @@ class _Body:
         self.operator = Operator(self._run)
 
     def _run(self, *inputs: Value | None, scope: dict[str, Value]) -> list[Value]:
+        if self._shortcut is not None:
+            found = self._shortcut(*[None if x is None else as_tensor(x) for x in inputs])
+            if found is not None:
+                return list(found)
         program = self._program(tuple(None if x is None else (x.dtype, x.shape) for x in inputs))
         results = iter(program([x for x in inputs if x is not None], scope))
         return [next(results) if name else np.zeros(0) for name in self._node.output]

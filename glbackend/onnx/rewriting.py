@@ -1,8 +1,10 @@
-"""Replaces steps by equal ones that are more accurate, or that need fewer waits."""
+"""Replaces steps by equal ones that are more accurate, or that need fewer waits or launches."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from glbackend.onnx.ops.attention import fused_attention
 from glbackend.onnx.ops.reductions import LOG_OF_SUMMED_POWERS
 from glbackend.onnx.steps import Step
 
@@ -17,6 +19,8 @@ def rewritten(steps: Sequence[Step]) -> list[Step]:
         maker = makers.get(step.inputs[0]) if step else None
         return maker if maker and maker.kind in kinds else None
 
+    readers = Counter(name for step in steps for name in (*step.inputs, *step.captured))
+    read_once = {name: step for name, step in makers.items() if readers[name] == 1}
     result = []
     for step in steps:
         # A log-softmax: the sum is 1 and a little, which rounding it would lose.
@@ -29,5 +33,21 @@ def rewritten(steps: Sequence[Step]) -> list[Step]:
         # A scatter may wait for its indices, but its shape is known before.
         while step.kind == "Shape" and (maker := source(step, *_KEEP_SHAPE)):
             step = replace(step, inputs=maker.inputs[:1])
+        if step.kind == "MatMul" and (softmax := source(step, "Softmax")):
+            scoring = _scoring(softmax.inputs[0], read_once, may_add=True)
+            if scoring and softmax.outputs[0] in read_once:
+                step = fused_attention([*scoring, softmax, step])
         result.append(step)
     return result
+
+
+def _scoring(name: str, read_once: Mapping[str, Step], may_add: bool, depth: int = 4) -> list[Step]:
+    """List the steps that make `name` from a MatMul, by scaling it and then adding a mask."""
+    step = read_once.get(name)
+    if step is None or not depth:
+        return []
+    if step.kind == "MatMul":
+        return [step]
+    sides = {"Add": 2 * may_add, "Mul": 2, "Div": 1}.get(step.kind, 0)
+    chains = (_scoring(x, read_once, False, depth - 1) for x in step.inputs[:sides])
+    return next(([*chain, step] for chain in chains if chain), [])

@@ -1,6 +1,7 @@
 """ONNX's ops, a module for each family. Importing one registers its ops."""
 
 from glbackend.onnx.ops import (
+    attention,
     control,
     detection,
     elementwise,
@@ -21,6 +22,7 @@ from glbackend.onnx.ops.quantized import UNPACK
 
 __all__ = [
     "UNPACK",
+    "attention",
     "control",
     "detection",
     "elementwise",

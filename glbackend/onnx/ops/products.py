@@ -6,12 +6,6 @@ from glbackend import Tensor
 from glbackend.onnx.operators import from_body, op
 from glbackend.onnx.values import cast, widened
 
-from_body(
-    "Attention",
-    dtypes=["softmax_precision"],
-    is_causal=(0, 1),
-    qk_matmul_output_mode=(0, 1, 2, 3),
-)
 from_body("ai.onnx.preview.FlexAttention", dtypes=["softmax_precision"])
 from_body("CausalConvWithState", activation=("none", "silu", "swish"))
 from_body("GroupedMatMul")
