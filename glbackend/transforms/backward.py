@@ -21,10 +21,13 @@ from glbackend.graph.nodes import (
     with_checks,
 )
 from glbackend.kernels.movement import Assign, Scatter, Take
+from glbackend.kernels.products import Matmul
 from glbackend.ops.arithmetic import ADD, NEGATIVE, SUBTRACT, WHERE
 from glbackend.ops.casts import ASTYPE
 from glbackend.transforms.cotangents import Total, along_lines, fitted, masked
+from glbackend.transforms.masks import both, opposite
 from glbackend.transforms.movement import MOVES, FlatTake
+from glbackend.transforms.products import needed_masks
 from glbackend.transforms.rules import Cotangents, Step, no_gradient, pullback, reach
 from glbackend.transforms.tape import Tape
 
@@ -117,8 +120,9 @@ class _Backward:
                 continue
             own = live
             if op is WHERE:
-                chosen = broadcast_to(operands[0] if at == 1 else ~operands[0], node.shape)
-                own = chosen if live is None else chosen & live
+                chosen = broadcast_to(operands[0], node.shape)
+                chosen = chosen if at == 1 else opposite(chosen)
+                own = chosen if live is None else both(chosen, live)
             found = found if op in _KEEP_ZEROS else masked(found, live)
             self.total(source).add(fitted(found, source), own)
 
@@ -135,14 +139,16 @@ class _Backward:
         )
         rule, masks = self._rule_and_masks(node, step, cotangents)
         is_move = type(node) is Gather or (type(node) is Call and isinstance(node.operation, MOVES))
-        if not is_move:
-            # What no live element depends on is set aside, since zero times its NaN would be NaN.
-            pairs = zip(step.operands, masks, strict=True)
-            step.operands = [masked(x, mask) if x.dtype in INEXACT else x for x, mask in pairs]
-        for source, g, mask in zip(sources, rule(step, *cotangents), masks, strict=False):
+        # What no live element depends on is set aside, since zero times its NaN would be NaN.
+        applied = [None if is_move else mask for mask in masks]
+        if type(node) is Call and type(node.operation) is Matmul and live[0] is not None:
+            applied = needed_masks(step.operands, live[0], masks)
+        pairs = zip(step.operands, applied, strict=True)
+        step.operands = [masked(x, mask) if x.dtype in INEXACT else x for x, mask in pairs]
+        found = rule(step, *cotangents)
+        for source, g, mask, own in zip(sources, found, masks, applied, strict=False):
             if g is not None and source in tape.sources:
-                g = fitted(g, source)
-                self.total(source).add(g if is_move else masked(g, mask), mask)
+                self.total(source).add(masked(fitted(g, source), own), mask)
 
     def _rule_and_masks(
         self, node: Node, step: Step, cotangents: Sequence[Any]

@@ -14,8 +14,10 @@ from glbackend.api.manipulation import broadcast_to
 from glbackend.api.searching import where
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import FLOAT32
-from glbackend.core.layout import Layout
+from glbackend.core.layout import Layout, Shape
 from glbackend.graph.nodes import Node
+from glbackend.graph.reductions import kept_shape
+from glbackend.transforms.masks import any_along, either
 from glbackend.transforms.rules import filled
 from glbackend.transforms.views import is_nested, transposed
 
@@ -41,7 +43,7 @@ class Total:
         """Add the cotangent of the node's view `layout`."""
         shape, self._slices = self._node.shape, self._slices + 1
         if live is not None and not self._is_all_live:
-            live = moved(lambda x: transposed(x, layout, shape), live)
+            live = _mask_of_source(live, layout, shape)
         if self._slices <= _FEW_SLICES or not is_nested(layout):
             self.add(transposed(g, layout, shape), live)
             return
@@ -61,7 +63,18 @@ class Total:
         if self._is_all_live or live is None:
             self._live = None
         else:
-            self._live = live if self._live is None else self._live | live
+            self._live = live if self._live is None else either(self._live, live)
+
+
+def _mask_of_source(live: Tensor, layout: Layout, shape: Shape) -> Tensor:
+    """Take a mask through the transpose of the view `layout` of an array of `shape`."""
+    repeating = tuple(at for at, stride in enumerate(layout.strides) if not stride)
+    layout = layout._replace(shape=kept_shape(layout.shape, repeating))
+    live = broadcast_to(any_along(live, repeating), layout.shape)
+    if is_nested(layout):
+        return transposed(live, layout, shape)
+    covered: Tensor = moved(lambda x: transposed(x, layout, shape), live)
+    return covered
 
 
 def moved(transpose: Callable[[Tensor], Any], live: Tensor) -> Any:
@@ -76,7 +89,7 @@ def masked(x: Tensor, live: Tensor | None) -> Tensor:
 
 def along_lines(live: Tensor, axes: tuple[int, ...], like: Tensor) -> Tensor:
     """Find the mask for `like` that holds in each line along `axes` with a live element."""
-    return broadcast_to(live.any(axes, keepdims=True), like.shape)
+    return broadcast_to(any_along(live, axes), like.shape)
 
 
 def fitted(g: Tensor, like: Node | Tensor) -> Tensor:

@@ -6,6 +6,7 @@ from glbackend.array.tensor import Tensor
 from glbackend.graph.nodes import View
 from glbackend.graph.reductions import kept_shape
 from glbackend.kernels.products import Matmul
+from glbackend.transforms.masks import any_along, compact
 from glbackend.transforms.rules import Batch, Cotangents, Step, batched, pullback, reach
 
 
@@ -46,9 +47,19 @@ def _matmul_reach(operation: Matmul, step: Step, live: Tensor) -> Cotangents:
     for x, summed in zip(step.operands, (-1, -2), strict=True):
         sizes = (1,) * (live.ndim - x.ndim) + x.shape[:-2]
         axes = (*[at for at, size in enumerate(sizes) if size == 1], summed)
-        lines = live.any(axes, keepdims=True)
+        lines = any_along(live, axes)
         masks.append(broadcast_to(lines.reshape(lines.shape[-x.ndim :]), x.shape))
     return masks
+
+
+def needed_masks(factors: list[Tensor], live: Tensor, masks: Cotangents) -> list[Tensor | None]:
+    """Drop one factor's mask where the other's does all the work, as it does for whole rows."""
+    *_, rows, columns = compact(live).shape
+    if columns == 1 and factors[0].shape[:-2] == live.shape[:-2]:
+        return [masks[0], None]
+    if rows == 1 and factors[1].shape[:-2] == live.shape[:-2]:
+        return [None, masks[1]]
+    return list(masks)
 
 
 @batched.register

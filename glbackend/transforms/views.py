@@ -80,8 +80,9 @@ def _without_detour(node: Node) -> Node:
     """Drop two transposes that undo each other, which would cost a result a copy."""
     outer = owner(node)
     inner = outer.inputs[0] if type(outer) is View and outer.inputs else None
-    if type(inner) is View and inner.marks is None and inner.inputs and not inner.checks:
+    if type(inner) is View and inner.marks is None and inner.inputs:
         both = compose(outer.layout, inner.layout)  # type: ignore[attr-defined]
-        if both is not None and both.is_whole(inner.inputs[0].size):
+        keeps_checks = inner.checks <= inner.inputs[0].checks
+        if keeps_checks and both is not None and both.is_whole(inner.inputs[0].size):
             return build.reshape(inner.inputs[0], node.shape)
     return node

@@ -391,3 +391,30 @@ def test_kinks_have_pytorchs_values():
         x = torch.tensor(values, requires_grad=True)
         theirs(x).sum().backward()
         same(summed(ours)(gl.asarray(values)), x.grad.numpy())
+
+
+def test_a_mask_of_whole_rows_costs_the_products_behind_it_no_launch(packed_backend):
+    x, weights = gl.asarray(np.ones((2, 8, 32), np.float32)), gl.asarray(np.eye(32, dtype="f4"))
+    kept = gl.asarray(np.arange(8)[:, None] < 5)
+
+    def launches(select):
+        gradient = gl.jit(gl.grad(lambda w, x: select(x @ w.T @ w.T @ w.T).sum()))
+        gradient(weights, x)
+        before = packed_backend.stats().launches
+        assert gradient(weights, x).tolist() == [[30] * 32] * 32
+        return packed_backend.stats().launches - before
+
+    assert launches(lambda y: gl.where(kept, y, 0)) <= launches(lambda y: y * kept)
+
+
+@pytest.mark.parametrize("is_left_shared", [False, True])
+def test_a_nan_in_a_matrix_that_is_left_out_reaches_no_gradient(is_left_shared):
+    def loss(left, right):
+        return gl.where(gl.asarray([True, False])[:, None, None], left @ right, 0).sum()
+
+    with gl.Backend("cpu"):
+        stack = gl.asarray([[[1.0, 2], [3, 4]], [[math.nan, 1], [1, math.inf]]])
+        left, right = gl.grad(loss, (0, 1))(stack[0] if is_left_shared else stack, stack)
+    zeros = [[0, 0], [0, 0]]
+    assert left.tolist() == ([[3, 7]] * 2 if is_left_shared else [[[3, 7]] * 2, zeros])
+    assert right.tolist() == [[[4, 4], [6, 6]], zeros]
