@@ -28,7 +28,7 @@ INTRODUCTION = """\
 Every function of [the standard](array-api.md), as `glbackend` has it.
 
 - **Shader**: mode `"gl"` runs it as a shader, and mode `"auto"` does where that is faster. An index
-  tensor of unknown range has its least and greatest value read back. Where the result's shape
+  tensor of unknown range has that range measured and read back. Where the result's shape
   depends on values, one count is read back.
 - **No kernel**: it gives a view, a tensor that it was handed, or a fact about shapes and dtypes.
 - **NumPy**: it runs on a download of its inputs. It counts in `stats().cpu_kernels`

@@ -70,7 +70,7 @@ def _checked_now(engine: Engine, node: Node, size: int, axis: int) -> Node:
     if node.dtype.itemsize == 8 and engine.device is not None and owner(node).buffer is None:
         ends = max(-size - 1, limits(node.dtype)[0]), size
         held = stored_form(engine.admit(build.elementwise(CLIP, [node, *ends])))
-    lowest, highest = measured_bounds(engine, held)
+    lowest, highest = _bounds_from_zero(engine, held, size) or measured_bounds(engine, held)
     if lowest < -size or highest >= size:
         check_range(*measured_bounds(engine, node), size, axis)
     owner(node).bounds = lowest, highest
@@ -85,12 +85,27 @@ def _checked_later(node: Node, size: int, axis: int) -> Node:
     return checks.checked_index(node, safe, size, axis)
 
 
+def _is_measured_on_host(engine: Engine, node: Node) -> bool:
+    buffer = owner(node).buffer
+    is_on_host = engine.device is None or (buffer is not None and buffer.host is not None)
+    return is_on_host or node.size <= _FEW or bool(node.origin)
+
+
+def _bounds_from_zero(engine: Engine, node: Node, size: int) -> Bounds | None:
+    """Check the usual case with one reduction: as unsigned, a negative index is too large too."""
+    if _is_measured_on_host(engine, node):
+        return None
+    bits = build.cast(build.reshape(node, (node.size,)), np.dtype(f"u{node.dtype.itemsize}"))
+    greatest = reductions.reduce("index", MAXIMUM, bits, (0,), bits.dtype)
+    engine.evaluate([node, greatest])
+    highest = engine.read(greatest).item()
+    return (0, highest) if highest <= min(size - 1, limits(node.dtype)[1]) else None
+
+
 def measured_bounds(engine: Engine, node: Node) -> Bounds:
     """The least and the greatest index, found where the indices are."""
     node = stored_form(node)
-    buffer = owner(node).buffer
-    is_on_host = engine.device is None or (buffer is not None and buffer.host is not None)
-    if is_on_host or node.size <= _FEW or node.origin:
+    if _is_measured_on_host(engine, node):
         (values,) = engine.host_arrays([node])
     else:
         flat = build.reshape(node, (node.size,))
