@@ -4,6 +4,7 @@ Setting a uniform costs a GL call, so a shader's named uniforms are macros over 
 `u_words`, which lowering fills, and `u_scalars`, whose values may change with each run.
 """
 
+import re
 import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -127,6 +128,12 @@ class Interface:
                 raise TypeError(f"the uniform {name} is {declared}, and cannot hold {value!r}")
         arrays: Uniforms = {_WORDS: bytes(words), _SCALARS: Scalars(tuple(scalars))}
         return {array: arrays[array] for array in self._rows}
+
+
+def with_hidden_uniforms(compute_shader: str) -> str:
+    """Index the arrays by a zero that the driver cannot know, so that it builds no value in."""
+    uses = rf"(?m)^#define \S+ (?:{_WORDS}|{_SCALARS})\["
+    return re.sub(uses, r"\g<0>int(gl_WorkGroupID.z) + ", compute_shader)
 
 
 def _array(uniform: Uniform) -> str:

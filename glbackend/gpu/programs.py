@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 from glbackend.core.errors import ShaderError
 from glbackend.glsl.builder import ShaderBuilder
+from glbackend.glsl.interface import with_hidden_uniforms
 from glbackend.glsl.passes import Program, ints
 from glbackend.glsl.shells import Shell, shader
 from glbackend.glsl.user_code import blamed_lines
@@ -126,11 +127,20 @@ class ProgramCache:
         while self._compiled:
             self._compiled.popitem()[1].release()
 
+    def _text(self, body: ShaderBuilder, compute: bool) -> str:
+        if not compute:
+            return shader(body, Shell.FRAGMENT)
+        # On a processor, Zink compiles a shader for each value of the uniforms that bound its
+        # loops. After a change of program, Mesa 22 can dispatch the one for other values.
+        is_zink = self._context.renderer.startswith("zink") and "llvmpipe" in self._context.renderer
+        text = shader(body, Shell.COMPUTE)
+        return with_hidden_uniforms(text) if is_zink else text
+
     def _compile(self, keys: list[Key]) -> None:
         """Keep the programs that compile, and raise the error of the first that does not."""
         context, bodies = self._context, [program.body() for program, _ in keys]
         links = [
-            linking.Link(shader(body, Shell.COMPUTE if compute else Shell.FRAGMENT), compute)
+            linking.Link(self._text(body, compute), compute)
             for body, (_, compute) in zip(bodies, keys, strict=True)
         ]
         try:
