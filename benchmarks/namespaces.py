@@ -35,6 +35,12 @@ def _namespace(library: Any, **functions: Any) -> SimpleNamespace:
     return SimpleNamespace(Tensor=Any, **_EAGER | shared | functions)
 
 
+def _added_at(xp: Any, base: Any, indices: Any, values: Any) -> Any:
+    totals = base.copy()
+    xp.add.at(totals, indices, values)
+    return totals
+
+
 def for_glbackend(backend: gl.Backend, jit: bool = False) -> SimpleNamespace:
     own = _EAGER | {
         "asarray": backend.asarray,
@@ -42,9 +48,11 @@ def for_glbackend(backend: gl.Backend, jit: bool = False) -> SimpleNamespace:
         "roll": np.roll,  # as in a program that was written for NumPy
     }
     if hasattr(gl, "random"):  # an earlier release has neither
-        from glbackend.numpy import histogram
+        import glbackend.numpy as gnp
 
-        own["histogram"] = histogram
+        own["histogram"] = gnp.histogram
+        own["added_at"] = partial(_added_at, gnp)
+        own["top_k"] = lambda x, k: tuple(gl.top_k(x, k))
         own["standard_normal"] = gl.random.default_rng(0, device=backend).standard_normal
     if jit:
         own["compile"] = gl.jit
@@ -90,6 +98,11 @@ def for_numpy_like(xp: Any, erf: Any, ndimage: Any = None) -> SimpleNamespace:
     def max_pool2d(x, side, stride, padding):
         return xp.stack(taps(x, side, stride, padding, -np.inf)).max(0)[None]
 
+    def top_k(x, k):
+        chosen = xp.argpartition(x, x.size - k)[-k:]
+        chosen = chosen[xp.argsort(-x[chosen])]
+        return x[chosen], chosen
+
     generator = cache(lambda: xp.random.default_rng(0))  # JAX has none
     return _namespace(
         xp,
@@ -101,6 +114,8 @@ def for_numpy_like(xp: Any, erf: Any, ndimage: Any = None) -> SimpleNamespace:
         take=xp.take,
         cumulative_sum=xp.cumsum,
         sort=xp.sort,
+        top_k=top_k,
+        added_at=partial(_added_at, xp),
         histogram=xp.histogram,
         permute_dims=xp.transpose,
         relu=lambda x: xp.maximum(x, 0),
@@ -121,6 +136,8 @@ def for_jax(jax: Any) -> SimpleNamespace:
     xp.compile, xp.is_immutable = jax.jit, True
     # JAX would build captured weights into the program, so its users pass them in.
     xp.compile_with = lambda function, weights: partial(jax.jit(function), weights)
+    xp.top_k = lambda x, k: tuple(jax.lax.top_k(x, k))
+    xp.added_at = lambda base, indices, values: base.at[indices].add(values)
     xp.standard_normal = lambda size: jax.random.normal(jax.random.key(0), (size,))
     xp.nn.conv2d = lambda x, weight, stride=1, padding=0, groups=1: jax.lax.conv_general_dilated(
         x, weight, (stride, stride), [(padding, padding)] * 2, feature_group_count=groups
@@ -140,6 +157,8 @@ def for_torch(torch: Any, device: str) -> SimpleNamespace:
         cumulative_sum=partial(torch.cumsum, dim=0),
         take=lambda x, indices, axis: torch.index_select(x, axis, indices),
         sort=lambda x: torch.sort(x).values,
+        top_k=lambda x, k: tuple(torch.topk(x, k)),
+        added_at=lambda base, indices, values: base.index_add(0, indices, values),
         histogram=lambda x, bins, span: (torch.histc(x, bins, *span),),
         permute_dims=torch.permute,
         relu=torch.relu,

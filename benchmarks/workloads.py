@@ -57,6 +57,11 @@ def matrices(count: int) -> Callable[[int], list[np.ndarray]]:
     return lambda size: [normal(isqrt(size), isqrt(size), seed=seed) for seed in range(count)]
 
 
+def values_for_bins(size: int) -> list[np.ndarray]:
+    bins = min(size, 50_000)
+    return [normal(bins), np.random.default_rng(0).integers(0, bins, size, np.int32), normal(size)]
+
+
 def gelu(xp, x):
     return 0.5 * x * (1 + xp.tanh(0.7978845 * (x + 0.044715 * x * x * x)))
 
@@ -263,6 +268,8 @@ WORKLOADS = [
     ),
     Workload("int8-matvec", int8_weights, int8_product),
     Workload("sort", vectors(1), lambda xp, x: xp.sort(x), only_size=1 << 20),
+    Workload("top-k", vectors(1), lambda xp, x: xp.top_k(x, 50), only_size=1 << 24),
+    Workload("add-at", values_for_bins, lambda xp, *x: xp.added_at(*x), only_size=1 << 22),
     Workload(
         "histogram",
         vectors(1),

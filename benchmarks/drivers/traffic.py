@@ -79,6 +79,8 @@ JOBS = {
     ),
     "`std` of 2^24": Job(gl.std, [_LARGE]),
     "`sort` of 2^24": Job(gl.sort, [_LARGE]),
+    "`argsort` of 2^24": Job(gl.argsort, [_LARGE]),
+    "`sort` of 4096², along rows": Job(gl.sort, [_ROWS]),
     "`top_k` of 50 from 2^24": Job(lambda x: gl.top_k(x, 50), [_LARGE]),
     "`top_k` of 50 from 50,000": Job(lambda x: gl.top_k(x, 50), [(50_000,)]),
     "`median` of 2^24": Job(gnp.median, [_LARGE]),

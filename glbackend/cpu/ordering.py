@@ -17,7 +17,7 @@ from glbackend.cpu.folding import Folding
 from glbackend.cpu.memory import copied, empty, flat_result
 from glbackend.cpu.threads import in_parts, threads_for
 from glbackend.kernels.kernel import Kernel
-from glbackend.kernels.ordering import BinCount, Compact, Sort
+from glbackend.kernels.ordering import BinCount, Compact, OrderStatistics, Sort
 
 _SHORT_LINE = 32  # NumPy's stable sort is as quick up to here
 _SMALL = 1 << 11
@@ -41,6 +41,12 @@ def _prepare_sort(operation: Sort, kernel: Kernel) -> Runner:
         return [flat_result(x, spec.dtype) for x, spec in zip(results, outputs, strict=True)]
 
     return run
+
+
+@compute.register
+def _order_statistics(operation: OrderStatistics, kernel: Kernel, x: Array) -> Array:
+    axis, places = operation.axis, operation.places
+    return _sorted(Sort(axis, x.shape[axis], False, True, False, places), x)[0].take(places, axis)
 
 
 def _sorted(operation: Sort, x: Array) -> list[Array]:

@@ -45,7 +45,7 @@ class Batch:
     ) -> None:
         self.output_planes = tuple(len(slot.planes) for slot in outputs)
         self.has_wide_ends = any(len(slot.planes) > 1 for slot in (*inputs, *outputs))
-        passes = [work.in_planes() for work in passes]
+        passes = [each.in_planes() for work in passes for each in work.with_clearing()]
         inputs, outputs = ([x for slot in ends for x in slot.planes] for ends in (inputs, outputs))
         self.textures = list(inputs)  # for each, a slot with its format and grid
         positions = {slot: at for at, slot in enumerate(inputs)}
@@ -54,7 +54,7 @@ class Batch:
         added: list[tuple[int, ...]] = []
         for work, ending in zip(passes, last_uses(uses, {*inputs, *outputs}), strict=True):
             known = len(self.textures)
-            for slot in () if work.band else work.outputs:
+            for slot in () if work.band or work.clearing else work.outputs:
                 if not idle[_kind(slot)]:
                     idle[_kind(slot)].append(len(self.textures))
                     self.textures.append(slot)

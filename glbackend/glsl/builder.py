@@ -89,6 +89,8 @@ class ShaderBuilder:
         self.outputs = tuple(outputs)
         self.threads = threads
         self.has_doubles = False
+        # Its one output has an int a texel, to which `add0(position, amount)` adds atomically.
+        self.tallies = False
         self._inputs: dict[str, DType] = {}
         self._uniforms: dict[str, Uniform] = {}
         self._constants: dict[str, int | str] = {}

@@ -1,15 +1,18 @@
 """Counts indices into bins. Parts of them are counted apart, and those counts are summed.
 
-A workgroup counts its part in shared memory. Without workgroups, or with too many bins for that
-memory, each part is sorted, and each bin searches it for its own two ends.
+A workgroup counts its part in shared memory. With too many bins for that memory, all count in one
+texture. Without workgroups each part is sorted, and each bin searches it for its own two ends.
 """
+
+import numpy as np
 
 from glbackend.core.dtypes import INT32
 from glbackend.core.layout import Layout
 from glbackend.glsl.addressing import divisor_uniform
+from glbackend.glsl.exact_sums import adds_exactly, exact_sums
 from glbackend.glsl.lowering import Schedule, lower_operation
 from glbackend.glsl.search import searching
-from glbackend.glsl.skeletons import Skeleton
+from glbackend.glsl.skeletons import Skeleton, constant
 from glbackend.glsl.sort import sorted_vector
 from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import Slot, Target
@@ -28,6 +31,10 @@ def counts_in_shared_memory(bins: int, target: Target) -> bool:
     return target.workgroups and bins <= _SHARED_BINS[-1]
 
 
+def counts_in_a_texture(bins: int, size: int, target: Target) -> bool:
+    return bins > _SHARED_BINS[-1] and adds_exactly(target, INT32, bins, size, size)
+
+
 def sorted_part(bins: int) -> int:
     """How many elements are sorted together."""
     return _ELEMENTS_A_BIN << (bins - 1).bit_length()
@@ -35,6 +42,9 @@ def sorted_part(bins: int) -> int:
 
 @lower_operation.register
 def _count(operation: BinCount, kernel: Kernel, schedule: Schedule, index: Source) -> Slot:
+    if counts_in_a_texture(kernel.size, index.operand.size, schedule.target):
+        zeros = constant(np.int32(0), kernel.shape)
+        return exact_sums(schedule, zeros, constant(np.int32(1), index.operand.shape), index, 0)
     count = _by_atomics if counts_in_shared_memory(kernel.size, schedule.target) else _by_sorting
     slot, layout = count(schedule, index, kernel.size)
     if layout.shape[0] == 1:

@@ -117,3 +117,8 @@ def light(schedule: Schedule, source: Source) -> Source:
     if (max_loops := schedule.target.profile.max_loops) is not None:
         fits = fits and expression.loops <= max_loops // MAX_PARTS
     return source if fits else stored(schedule, source)
+
+
+def repeatable(schedule: Schedule, source: Source) -> Source:
+    """The same for a source that a thread reads many times, so it must have no loop either."""
+    return stored(schedule, source) if source.operand.expression.loops else light(schedule, source)

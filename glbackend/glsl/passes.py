@@ -41,6 +41,7 @@ class Pass(NamedTuple):
     groups: int  # how many workgroups run, or 0 if the program's body has no `threads`
     window_work: int  # the most instructions that one launch may take
     band: int = 0  # at each step of a loop it writes only the next so many texels, in place
+    clearing: "Pass | None" = None  # runs first, on the same outputs, if this one adds to them
 
     @staticmethod
     def bound(
@@ -58,6 +59,12 @@ class Pass(NamedTuple):
         work *= profile.double_slowdown if interface.has_doubles else 1
         limit = profile.work_between_waits
         return Pass(program, inputs, tuple(outputs), arrays, work, groups, limit)
+
+    def with_clearing(self) -> list["Pass"]:
+        """List what is launched. Until then the two are one pass, so that nothing parts them."""
+        if self.clearing is None:
+            return [self]
+        return [self.clearing._replace(outputs=self.outputs), self]
 
     def in_planes(self) -> "Pass":
         """With a slot for each texture."""

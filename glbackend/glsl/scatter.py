@@ -3,6 +3,8 @@ and each position of the result searches for the writes that come to it.
 
 Those lie side by side, as a segment. Chunks of a segment are totalled first, and then chunks of
 their totals, so a sum is a tree that depends on the data alone, and no loop is longer than a chunk.
+
+With workgroups, most sums need no sort, and are left to `exact_sums.py`.
 """
 
 from dataclasses import dataclass
@@ -11,6 +13,7 @@ from glbackend.core.dtypes import BOOL
 from glbackend.glsl.addressing import divisor_uniform
 from glbackend.glsl.builder import ShaderBuilder, value_type
 from glbackend.glsl.compaction import mask_ranks
+from glbackend.glsl.exact_sums import adds_exactly, exact_sums
 from glbackend.glsl.expression import Entry, add_expression
 from glbackend.glsl.folds import Accumulator, Totals, add_totals, span_uniforms
 from glbackend.glsl.lowering import Schedule, lower_operation
@@ -25,6 +28,7 @@ from glbackend.kernels.expression import Expression
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.movement import Scatter
 from glbackend.kernels.reduce import Fold, Span
+from glbackend.ops.arithmetic import ADD
 
 _CHUNK_SHIFT = 5
 _CHUNK = 1 << _CHUNK_SHIFT
@@ -67,6 +71,10 @@ def _scatter(
     every_position, unmoved = own_indices((kernel.shape[axis],)), own_indices((count,))
     if index.operand.dtype == BOOL:
         return _replaced(schedule, base, x, axis, mask_ranks(schedule, index))
+    if operation.op is ADD and adds_exactly(
+        schedule.target, kernel.dtype, kernel.size, x.operand.size, count
+    ):
+        return exact_sums(schedule, base, x, index, axis)
     if operation.ascending:
         keys, order = stored(schedule, index), unmoved
     else:

@@ -4,7 +4,8 @@ from glbackend.core.dtypes import BOOL, INT32
 from glbackend.glsl.expression import Entry
 from glbackend.glsl.lowering import Schedule, lower_operation
 from glbackend.glsl.skeletons import Skeleton, stored
-from glbackend.glsl.sort import key_constants, sorted_vector
+from glbackend.glsl.sort import sorted_vector
+from glbackend.glsl.sort_runs import key_constants
 from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import Slot
 from glbackend.kernels.kernel import Kernel

@@ -21,6 +21,11 @@ _IMAGE_EXTENSIONS = [
     f"#extension GL_ARB_{name} : enable"
     for name in ("shader_image_load_store", "shading_language_420pack")
 ]
+_TALLIES = Definition.of(
+    "add0",
+    "layout(binding = 0, r32i) coherent uniform iimage2D output0;\n"
+    "int add0(ivec2 position, int amount) { return imageAtomicAdd(output0, position, amount); }",
+)
 
 
 class Shell(Enum):
@@ -48,6 +53,7 @@ def shader(body: ShaderBuilder, shell: Shell) -> str:
         _store(at, first, dtype, body.lanes, shell)
         for at, (dtype, first) in enumerate(zip(body.outputs, firsts, strict=True))
     ]
+    stores = [_TALLIES] if body.tallies else stores
     extensions = _IMAGE_EXTENSIONS if body.image_units and shell == Shell.FRAGMENT else []
     linked = body.link(stores, shader_files.read(f"kernels/{main}_main.glsl"))
     if shell == Shell.FRAGMENT and "umulExtended" in linked:

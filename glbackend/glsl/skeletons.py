@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from glbackend.core.dtypes import INT32, DType
 from glbackend.core.layout import Shape
 from glbackend.glsl.builder import ShaderBuilder, value_type
@@ -11,8 +13,8 @@ from glbackend.glsl.expression import Entry, add_expression
 from glbackend.glsl.lowering import Schedule
 from glbackend.glsl.passes import Program, Uniforms, ints
 from glbackend.glsl.sources import Source
-from glbackend.glsl.storage import Slot, Style
-from glbackend.kernels.expression import INDEX, OWN_INDEX, Expression, Instruction, Operand
+from glbackend.glsl.storage import Slot, Style, Target
+from glbackend.kernels.expression import INDEX, OWN_INDEX, SCALAR, Expression, Instruction, Operand
 
 _OWN_WORK = 100
 _OWN_INDICES = Expression((), (), (Instruction(INDEX, INT32, (OWN_INDEX,)),))
@@ -21,6 +23,16 @@ _OWN_INDICES = Expression((), (), (Instruction(INDEX, INT32, (OWN_INDEX,)),))
 def own_indices(shape: Shape) -> Source:
     """The source whose elements are their own flat indices."""
     return Source(Operand(_OWN_INDICES, shape, (), (), ()), ())
+
+
+def constant(value: np.generic, shape: Shape) -> Source:
+    """Make the source whose elements are all `value`."""
+    expression = Expression((), (), (Instruction(SCALAR, value.dtype, (0,)),))
+    return Source(Operand(expression, shape, (), (), (value,)), ())
+
+
+def holds_tallies(target: Target, size: int) -> bool:
+    return size <= target._replace(lanes=1).capacity
 
 
 def stored(schedule: Schedule, source: Source) -> Source:
@@ -56,9 +68,11 @@ class SkeletonProgram(Program):
     constants: tuple[tuple[str, int], ...]
     style: Style
     threads: int
+    tallies: bool = False
 
     def body(self) -> ShaderBuilder:
         shader = ShaderBuilder(self.style, self.outputs, self.threads)
+        shader.tallies = self.tallies
         shader.constants(V=value_type(self.dtype), **dict(self.constants))
         shader.add_lanes(INT32)
         for function in self.functions:
@@ -85,6 +99,10 @@ class Skeleton:
         """Set `uniform int` lines."""
         self.uniforms |= {name: ints(value) for name, value in values.items()}
 
+    def spend(self, instructions: int) -> None:
+        """Count work other than reads, for each lane of an invocation or of a whole workgroup."""
+        self._work += instructions
+
     def read(self, name: str, source: Source, entry: Entry = Entry.TEXEL, times: int = 1) -> None:
         """Add an operand, which an invocation reads about so many `times`."""
         self._add(_Function(name, source.operand.expression, entry), source, times)
@@ -99,12 +117,30 @@ class Skeleton:
         self, size: int, dtypes: Sequence[DType] = (), threads: int = 0, groups: int = 0
     ) -> list[Slot]:
         """Add the pass, and give its outputs: by default one, of its own dtype."""
-        target, dtypes = self._schedule.target, tuple(dtypes) or (self._dtype,)
+        outputs = [self._schedule.target.slot(dtype, size) for dtype in dtypes or (self._dtype,)]
+        return self.finish_into(outputs, threads, groups)
+
+    def finish_tallies(self, size: int, threads: int, groups: int) -> Source:
+        """Add the pass, whose workgroups add to `size` ints that start at zero.
+
+        Atomics need a texture with one int a texel. A reader finds it in the first lane.
+        """
+        zeros = Schedule(self._schedule.target._replace(lanes=1))
+        tallies = zeros.store(constant(np.int32(0), (size,)))
+        self.finish_into([tallies], threads, groups, tallies=True)
+        passes = self._schedule.passes
+        passes[-1] = passes[-1]._replace(clearing=zeros.passes[0])
+        return Source.of(tallies, (size,))
+
+    def finish_into(
+        self, outputs: list[Slot], threads: int, groups: int, tallies: bool = False
+    ) -> list[Slot]:
+        """Add the pass with these outputs. Those of workgroups may differ in size."""
+        target, dtypes = self._schedule.target, tuple(slot.dtype for slot in outputs)
         functions, style = tuple(self._functions), target.plain_style
         program = SkeletonProgram(
-            self._files, functions, self._dtype, dtypes, self._constants, style, threads
+            self._files, functions, self._dtype, dtypes, self._constants, style, threads, tallies
         )
-        outputs = [target.slot(dtype, size) for dtype in dtypes]
         work = self._work * target.lanes
         self._schedule.add(program, self._inputs, outputs, self.uniforms, work, groups)
         return outputs

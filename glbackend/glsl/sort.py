@@ -2,21 +2,24 @@
 
 Where only the first few of a line are wanted, runs stop growing at that length, so from then on
 each pass writes half as much as the one before.
-"""
 
-from typing import NamedTuple
+This is the form for fragment shaders. `tile_sort.py` has the one for workgroups.
+"""
 
 from glbackend.core.dtypes import INT32, PLANES, DType
 from glbackend.core.layout import Layout, round_up
+from glbackend.glsl import selection
 from glbackend.glsl.addressing import divisor_uniform
 from glbackend.glsl.expression import Entry
 from glbackend.glsl.folds import check_indexable
 from glbackend.glsl.lowering import Schedule, lower_operation
 from glbackend.glsl.skeletons import Skeleton, own_indices, stored
+from glbackend.glsl.sort_runs import Runs, key_constants, power_of_two
 from glbackend.glsl.sources import Source
-from glbackend.glsl.storage import MAX_ELEMENTS, Slot
+from glbackend.glsl.storage import MAX_ELEMENTS, Slot, Target
+from glbackend.glsl.tile_sort import sorted_in_tiles
 from glbackend.kernels.kernel import Kernel
-from glbackend.kernels.ordering import Sort
+from glbackend.kernels.ordering import OrderStatistics, Sort
 from glbackend.kernels.reduce import Span
 
 _FIRST_RUN_TEXELS = 4  # counting each plane: more would take all of a GPU's registers
@@ -26,42 +29,45 @@ _MAX_REREAD_WORK = 100
 _SPLIT_SPACING, _SPLIT_RUN_TEXELS, _SPLIT_TEXELS = 16, 1 << 7, 1 << 17
 
 
-class _Runs(NamedTuple):
-    """Lines of sorted runs, as `kernels/sort_runs.glsl` lays them out."""
-
-    length: int  # of a line
-    run: int  # elements
-
-    def texels(self, lanes: int) -> int:
-        return -(-self.length // lanes)
-
-    def cut(self, run: int, count: int) -> "_Runs":
-        """These runs, with only the first `run` of each kept, or `count` of a line's only run."""
-        if self.length <= self.run:
-            return _Runs(min(self.length, count), min(self.run, run))
-        whole, rest = divmod(self.length, self.run)
-        run = min(self.run, run)
-        return _Runs(whole * run + min(rest, run), run)
-
-
-def key_constants(dtype: DType) -> dict[str, int]:
-    """What `kernels/sort_keys.glsl` needs to know of a dtype."""
-    return {"FLOAT": dtype.kind == "f", "UNSIGNED": dtype.kind == "u", "WIDE": dtype.itemsize == 8}
+@lower_operation.register
+def _sort(operation: Sort, kernel: Kernel, schedule: Schedule, source: Source) -> list[Slot]:
+    span, lines = _as_lines(source, operation)
+    if selection.partitions(schedule.target, operation, span):
+        slots = selection.partitioned_lines(schedule, operation, lines, span.length)
+    else:
+        slots = sorted_lines(schedule, operation, lines, span.length)
+    return [_from_lines(schedule, slot, span._replace(length=operation.count)) for slot in slots]
 
 
 @lower_operation.register
-def _sort(operation: Sort, kernel: Kernel, schedule: Schedule, source: Source) -> list[Slot]:
-    span = Span.along(source.operand.shape, operation.axis, operation.axis)
-    outer, length, inner = span
+def _order_statistics(
+    operation: OrderStatistics, kernel: Kernel, schedule: Schedule, source: Source
+) -> Slot:
+    (span, lines), places = _as_lines(source, operation), operation.places
+    if selection.selects(schedule.target, places, span):
+        slot = selection.selected(schedule, lines, span.length, places)
+    else:
+        sort = Sort(0, span.length, descending=False, values=True, indices=False)
+        (slot,) = sorted_lines(schedule, sort, lines, span.length)
+        slot = selection.at_places(schedule, slot, span, places)
+    return _from_lines(schedule, slot, span._replace(length=len(places)))
+
+
+def _as_lines(source: Source, operation: Sort | OrderStatistics) -> tuple[Span, Source]:
+    """View `source` with the operation's axis last."""
+    outer, length, inner = span = Span.along(source.operand.shape, operation.axis, operation.axis)
     check_indexable(operation.name, span)
-    lines = source.viewed(Layout((outer, inner, length), (length * inner, 1, inner)))
-    slots = sorted_lines(schedule, operation, lines, length)
-    stride = round_up(operation.count, schedule.target.lanes)
-    layout = Layout((outer, operation.count, inner), (inner * stride, 1, stride))
-    if inner == 1 and (outer == 1 or stride == operation.count):
-        return slots
-    padded = (outer * inner * stride,)
-    return [schedule.store(Source.of(slot, padded).viewed(layout)) for slot in slots]
+    return span, source.viewed(Layout((outer, inner, length), (length * inner, 1, inner)))
+
+
+def _from_lines(schedule: Schedule, slot: Slot, span: Span) -> Slot:
+    """Put lines that each start at a texel into the flat order of `span`."""
+    outer, length, inner = span
+    stride = round_up(length, schedule.target.lanes)
+    if inner == 1 and (outer == 1 or stride == length):
+        return slot
+    layout = Layout(tuple(span), (inner * stride, 1, stride))
+    return schedule.store(Source.of(slot, (outer * inner * stride,)).viewed(layout))
 
 
 def sorted_vector(
@@ -74,10 +80,17 @@ def sorted_vector(
     return [Source.of(slot, (size,)) for slot in slots]
 
 
+def sorts_in_tiles(target: Target, dtype: DType, length: int) -> bool:
+    """Tell whether workgroups sort such lines. The shortest take one pass without them."""
+    return target.prefers_workgroups and length > _FIRST_RUN_TEXELS // PLANES[dtype] * target.lanes
+
+
 def sorted_lines(
     schedule: Schedule, sort: Sort, source: Source, length: int, longest_run: int = MAX_ELEMENTS
 ) -> list[Slot]:
     """`source`'s lines of `length`, each starting at a texel. Merging stops at `longest_run`."""
+    if length <= longest_run and sorts_in_tiles(schedule.target, source.operand.dtype, length):
+        return sorted_in_tiles(schedule, sort, source, length)
     sorter = _Sorter(
         schedule, sort, source.operand.dtype, source.operand.size // length, longest_run
     )
@@ -95,13 +108,13 @@ class _Sorter:
     ) -> None:
         self._schedule, self._sort, self._dtype = schedule, sort, dtype
         self._lines, self._longest_run, self._lanes = lines, longest_run, schedule.target.lanes
-        self._runs = _Runs(0, 0)
+        self._runs = Runs(0, 0)
         self.is_done = False
 
     def start(self, source: Source, length: int) -> list[Slot]:
         lanes = self._lanes
-        texels = min(_power_of_two(-(-length // lanes)), _FIRST_RUN_TEXELS // PLANES[self._dtype])
-        self._advance(_Runs(length, texels * lanes))
+        texels = min(power_of_two(-(-length // lanes)), _FIRST_RUN_TEXELS // PLANES[self._dtype])
+        self._advance(Runs(length, texels * lanes))
         if texels > 1 and (source.operand.maps or source.work > _MAX_REREAD_WORK):
             source = stored(self._schedule, source)
         aligned = self._lines == 1 or length % lanes == 0
@@ -111,7 +124,7 @@ class _Sorter:
 
     def merge(self, slots: list[Slot]) -> list[Slot]:
         given, shape = self._runs, (self._texels * self._lanes,)
-        self._advance(_Runs(given.length, 2 * given.run))
+        self._advance(Runs(given.length, 2 * given.run))
         splits = given.run // self._lanes >= _SPLIT_RUN_TEXELS and self._texels >= _SPLIT_TEXELS
 
         def merging(finds: bool) -> Skeleton:
@@ -145,17 +158,15 @@ class _Sorter:
     def _stores_values(self) -> bool:
         return self._sort.values or not self.is_done
 
-    def _advance(self, whole: _Runs) -> None:
+    def _advance(self, whole: Runs) -> None:
         count = self._sort.count
-        self._runs = whole.cut(max(_power_of_two(count), self._lanes), count)
+        self._runs = whole.cut(max(power_of_two(count), self._lanes), count)
         self.is_done = whole.run >= min(whole.length, self._longest_run)
 
     def _pass(self, name: str, input_length: int, **constants: int) -> Skeleton:
         constants |= key_constants(self._dtype)
         constants |= {"STORES_VALUES": self._stores_values, "STORES_INDICES": self._sort.indices}
-        skeleton = Skeleton(
-            self._schedule, self._dtype, "sort_keys", "sort_runs", name, **constants
-        )
+        skeleton = Skeleton(self._schedule, self._dtype, "sort_runs", name, **constants)
         skeleton.uniforms["u_line_texels"] = divisor_uniform(self._runs.texels(self._lanes))
         skeleton.integers(
             u_run_shift=(self._runs.run // self._lanes).bit_length() - 1,
@@ -168,8 +179,3 @@ class _Sorter:
     def _finish(self, skeleton: Skeleton) -> list[Slot]:
         dtypes = [self._dtype] * self._stores_values + [INT32] * self._sort.indices
         return skeleton.finish(self._texels * self._lanes, dtypes)
-
-
-def _power_of_two(size: int) -> int:
-    """The least that is at least `size`."""
-    return 1 << (size - 1).bit_length()

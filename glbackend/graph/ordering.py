@@ -4,7 +4,7 @@ from glbackend.core.dtypes import INT32, INT64, DType
 from glbackend.core.layout import Shape
 from glbackend.graph import build
 from glbackend.graph.nodes import Call, Node, Output, owner, stored_form
-from glbackend.kernels.ordering import BinCount, Compact, Sort
+from glbackend.kernels.ordering import BinCount, Compact, OrderStatistics, Sort
 
 
 def index_dtype(size: int) -> DType:
@@ -37,6 +37,17 @@ def sort(node: Node, operation: Sort) -> list[Node]:
     if operation.indices:
         results[-1].bounds = (0, length - 1)
     return list(map(build.widened, results, shown))
+
+
+def order_statistics(node: Node, operation: OrderStatistics) -> Node:
+    """Make the node of the elements at the operation's places."""
+    stored, axis = stored_form(node), operation.axis
+    shape = (*node.shape[:axis], len(operation.places), *node.shape[axis + 1 :])
+    if 0 in shape:
+        return build.constant(0, node.dtype, shape)
+    found = Call(operation, shape, stored.dtype, (stored,))
+    found.bounds = owner(stored).bounds
+    return build.widened(found, node.dtype)
 
 
 def bin_count(index: Node, bins: int) -> Node:

@@ -1,6 +1,7 @@
 """The operations that sort, count, and list where a mask holds."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from glbackend.core.dtypes import INT32, DType
 from glbackend.kernels.kernel import ArraySpec, Kernel, Operation
@@ -37,6 +38,26 @@ class Sort(Operation):
         shape = (*operand.shape[: self.axis], self.count, *operand.shape[self.axis + 1 :])
         dtypes = [operand.dtype] * self.values + [INT32] * self.indices
         return tuple(ArraySpec(shape, dtype) for dtype in dtypes)
+
+
+@dataclass(frozen=True)
+class OrderStatistics(Operation):
+    """The elements that a sort of each line along `axis` would put at `places`.
+
+    Where zeros tie it may give either of them, and where NaNs do, any NaN.
+    """
+
+    axis: int
+    places: tuple[int, ...]  # in order, and MAX_PLACES at most
+
+    MAX_PLACES: ClassVar[int] = 16
+
+    @property
+    def name(self) -> str:
+        return "order_statistics"
+
+    def has_shader(self, dtype: DType) -> bool:
+        return dtype.kind != "c"
 
 
 @dataclass(frozen=True)

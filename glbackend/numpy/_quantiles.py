@@ -1,4 +1,4 @@
-"""Medians and quantiles, which are read from sorted lines.
+"""Medians and quantiles, which are selected from lines, or read from sorted ones.
 
 The places to read are worked out by the same code on NumPy's arrays or on ours: on the host, unless
 they depend on a count of NaNs or on a jitted function's argument.
@@ -19,7 +19,7 @@ from glbackend.core.layout import Shape
 from glbackend.graph import ordering
 from glbackend.graph.reductions import count_along, kept_shape
 from glbackend.graph.scalars import TracedScalar
-from glbackend.kernels.ordering import Sort
+from glbackend.kernels.ordering import OrderStatistics, Sort
 from glbackend.numpy._arguments import ArrayLike, as_array, is_traced
 from glbackend.numpy._functions import implements
 from glbackend.numpy._lines import as_scalar, unless
@@ -186,8 +186,12 @@ class _Lines:
             known = [np.clip(np.reshape(at, -1), 0, last).astype(np.intp) for at in places]
             wanted = tuple(np.unique(np.concatenate([*known, [last]])).tolist())
             selects = Sort.gains_from_selecting(len(wanted), self.length)
-            sort = Sort(1, self.length, False, True, False, wanted if selects else ())
-            in_order = x._new(ordering.sort(x._node, sort)[0])
+            if selects and len(wanted) <= OrderStatistics.MAX_PLACES:
+                in_order = x._new(ordering.order_statistics(x._node, OrderStatistics(1, wanted)))
+                known = [np.searchsorted(wanted, at) for at in known]
+            else:
+                sort = Sort(1, self.length, False, True, False, wanted if selects else ())
+                in_order = x._new(ordering.sort(x._node, sort)[0])
             found = [in_order[:, at[0], None] if at.size == 1 else in_order[:, at] for at in known]
         return [self.with_nan(elements, in_order) for elements in found]
 

@@ -1,4 +1,4 @@
-"""Sorting and partitioning. Every sort is stable. On shaders, a partition is a whole sort."""
+"""Sorting and partitioning. Every sort is stable."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -162,6 +162,36 @@ def _top_k(xp: Any, x: Any) -> Any:
     return np.take_along_axis(x, order, -1), order
 
 
+def _quantiles(xp: Any, x: Any) -> Any:
+    return (gnp if xp is gl else np).quantile(x, [0.1, 0.5, 0.75], axis=-1, method="lower")
+
+
+def _partitioned(xp: Any, x: Any) -> Any:
+    """Sort each side, whose order is open."""
+    numpy = gnp if xp is gl else np
+    both = numpy.partition(x, 40_000), x[numpy.argpartition(x, [7, 40_000])]
+    return tuple(
+        part for y in both for part in (xp.sort(y[:40_000]), y[40_000:40_001], xp.sort(y[40_001:]))
+    )
+
+
+def _sums_in_bins(xp: Any, at: Any, values: Any) -> Any:
+    """Spread the values over many bins, and then crowd them into two."""
+    spread, crowded = values[:999] * 1, values[:2] * 1
+    for totals in (spread, crowded):
+        (gnp if xp is gl else np).add.at(totals, at % totals.shape[0], values)
+    return spread, crowded
+
+
+def _wide_ordering(xp: Any, x: Any) -> Any:
+    return (
+        xp.argsort(x, stable=True),
+        _quantiles(xp, x),
+        *_partitioned(xp, x),
+        *_sums_in_bins(xp, x, x),
+    )
+
+
 def _masked_update(xp: Any, x: Any) -> Any:
     x[x > 0.5] *= 2
     return x, *xp.nonzero(x < -1)
@@ -196,6 +226,25 @@ _exact("sort with splits", lambda xp, x: xp.sort(x), _LONG)
 _exact("sorts", lambda xp, x: (xp.sort(x, axis=0), xp.sort(x[:, :7], axis=1)), _MATRIX)
 _exact("long argsort", lambda xp, x: xp.argsort(x, stable=True), _integers(0, 999, 100_003))
 _exact("top k", _top_k, _integers(0, 99, 131, 259, dtype="float32"))
+_exact("long top k", lambda xp, x: _top_k(xp, x[None]), _integers(0, 9999, 500_003))
+_exact("quantiles", _quantiles, _LONG)
+_exact("quantiles of rows", _quantiles, _floats(3, 5001))
+_exact("quantiles of short rows", _quantiles, _floats(3, 1100))
+_exact("partition", _partitioned, _integers(-9999, 9999, 100_003, dtype="float32"))
+_exact(
+    "sums in bins",
+    _sums_in_bins,
+    _integers(0, 999, 100_003),
+    _integers(-999, 999, 100_003, dtype="float32"),
+)
+_exact("wide ordering", _wide_ordering, _integers(-(2**62), 2**62, 70_001, dtype="int64"))
+_near(
+    "wide sums in bins",
+    _sums_in_bins,
+    _integers(0, 999, 100_003),
+    Input((100_003,), "float64"),
+    tolerance=1e-14,
+)
 _exact("masked update", _masked_update, _MATRIX)
 _exact("unique", lambda xp, x: tuple(xp.unique_all(x)), _integers(-99, 99, 1001))
 _exact("isin", lambda xp, x: xp.isin(x, x[:50]), _integers(0, 999, 1001))

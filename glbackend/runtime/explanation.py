@@ -37,7 +37,8 @@ def _lines(engine: Engine, results: list[Node]) -> Iterator[str]:
             yield f"{heading}, on NumPy{why}"
             continue
         yield f"{heading}, on {engine.device.context.renderer}{why}"
-        for launch in glsl.lower(step.kernel, engine.device.target).passes:
+        passes = glsl.lower(step.kernel, engine.device.target).passes
+        for launch in (each for work in passes for each in work.with_clearing()):
             grid = launch.outputs[0]
             yield (
                 f"  pass: shader {programs.setdefault(launch.program, len(programs) + 1)}, "

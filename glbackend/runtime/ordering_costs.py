@@ -2,20 +2,29 @@
 
 from math import ceil, log2
 
-from glbackend.core.dtypes import BOOL
+from glbackend.core.dtypes import BOOL, INT32, PLANES, DType
 from glbackend.cpu.search import STEP_NANOSECONDS
-from glbackend.glsl.counting import counts_in_shared_memory, sorted_part
+from glbackend.glsl import selection, tile_sort
+from glbackend.glsl.counting import counts_in_a_texture, counts_in_shared_memory, sorted_part
+from glbackend.glsl.exact_sums import adds_exactly, words_a_bin
+from glbackend.glsl.sort import sorts_in_tiles
 from glbackend.glsl.storage import Target
 from glbackend.kernels.kernel import Effort, Kernel
 from glbackend.kernels.movement import Scatter
-from glbackend.kernels.ordering import BinCount, Compact, Sort
+from glbackend.kernels.ordering import BinCount, Compact, OrderStatistics, Sort
+from glbackend.kernels.reduce import Span
 from glbackend.kernels.search import IsIn, SearchSorted
+from glbackend.ops.arithmetic import ADD
 
 # In plain reads and writes of an element, as `Rates.element` prices them.
 _MERGE, _MERGE_STEP = 6.0, 1.5  # for each element of a merge pass, and each step of its search
 _SEARCH_STEP = 4.0
 _SEGMENTS = 24.0  # for each value that is combined
 _ATOMIC = 4.0
+# The same for an element, where a processor's cores imitate shared memory and atomics.
+_CORES_LEVEL, _CORES_ROUND, _CORES_GROUPING, _CORES_DIGIT = 9.0, 7.0, 15.0, 25.0
+
+_GROUPING_WORK, _DIGIT_WORK = 150, 60  # instructions
 
 _FIRST_RUN = 16
 _MAX_STEPS = 6  # where a pass of splits narrows the search
@@ -33,16 +42,17 @@ def ordering_effort(kernel: Kernel, target: Target | None) -> Effort | None:
     """None for an operation of another kind."""
     operation, sizes = kernel.operation, [operand.size for operand in kernel.operands]
     match operation:
-        case Sort(axis, count):
-            (operand,) = kernel.operands
-            words = -(-operand.dtype.itemsize // 4)
-            effort = _sort(operand.size, operand.shape[axis], count, words, operation.indices)
-            selecting = operand.size * _SELECTION * len(operation.places).bit_length()
-            return effort._replace(numpy_nanoseconds=selecting) if selecting else effort
+        case Sort():
+            return _ordering(operation, kernel, target, selects_only=False)
+        case OrderStatistics(axis, places):
+            sort = Sort(axis, kernel.operands[0].shape[axis], False, True, False, places)
+            return _ordering(sort, kernel, target, selects_only=True)
         case SearchSorted():
             return _search(*sizes)
         case IsIn():
-            shaders = _sum(_sort(sizes[0], sizes[0], sizes[0]), _search(*sizes))
+            shaders = _sum(
+                _vector_sort(sizes[0], kernel.operands[0].dtype, target), _search(*sizes)
+            )
             is_tabled = kernel.operands[0].dtype.kind != "f"
             return (
                 shaders._replace(numpy_nanoseconds=3 * _INDEXED * sum(sizes))
@@ -52,9 +62,11 @@ def ordering_effort(kernel: Kernel, target: Target | None) -> Effort | None:
         case BinCount():
             part = min(sorted_part(kernel.size), sizes[0])
             shaders = Effort(sizes[0] * _ATOMIC, launches=2)
-            if target is None or not counts_in_shared_memory(kernel.size, target):
+            if target is not None and counts_in_a_texture(kernel.size, sizes[0], target):
+                shaders = _exact_sums(sizes[0], kernel.size, INT32, target)
+            elif target is None or not counts_in_shared_memory(kernel.size, target):
                 searches = _search(part, 2 * kernel.size * -(-sizes[0] // part))
-                shaders = _sum(_sort(sizes[0], part, part), searches)
+                shaders = _sum(_merges(sizes[0], part, part), searches)
             return shaders._replace(numpy_nanoseconds=sizes[0] * _INDEXED)
         case Compact():
             shaders = _sum(_scan(sizes[0]), _search(sizes[0] // 32 + 1, kernel.size))
@@ -66,16 +78,69 @@ def ordering_effort(kernel: Kernel, target: Target | None) -> Effort | None:
                     numpy_nanoseconds=values * _INDEXED
                 )
             shaders = _sum(
-                Effort() if ascending else _sort(count, count, count, indices=True),
+                Effort() if ascending else _vector_sort(count, INT32, target, indices=True),
                 _search(count, kernel.shape[axis]),
                 Effort(values * _SEGMENTS, launches=log2(count) * 2 // 5) if op else Effort(),
                 Effort(launches=1),
             )
+            if op is ADD and target and adds_exactly(target, kernel.dtype, *sizes):
+                shaders = _exact_sums(values, kernel.size, kernel.dtype, target)
             return shaders._replace(numpy_nanoseconds=values * _INDEXED * (2 if op else 1))
     return None
 
 
-def _sort(size: int, length: int, count: int, words: int = 1, indices: bool = False) -> Effort:
+def _ordering(sort: Sort, kernel: Kernel, target: Target | None, selects_only: bool) -> Effort:
+    (operand,), places = kernel.operands, sort.places
+    span, size, dtype = Span.along(operand.shape, sort.axis, sort.axis), operand.size, operand.dtype
+    effort = _sort(sort, size, span.length, dtype, target)
+    if not places:
+        return effort
+    if target is not None and selects_only and selection.selects(target, places, span):
+        effort = _selection(span, len(places), dtype, target)
+    elif target is not None and not selects_only and selection.partitions(target, sort, span):
+        grouping = 4 * PLANES[dtype] + _cores_reads(target, _CORES_GROUPING)
+        effort = _sum(
+            _selection(span, len(places), dtype, target),
+            Effort(size * grouping, size * _GROUPING_WORK, launches=3),
+        )
+    return effort._replace(numpy_nanoseconds=size * _SELECTION * len(places).bit_length())
+
+
+def _cores_reads(target: Target, reads: float) -> float:
+    return 0 if target.profile.shared_memory else reads
+
+
+def _selection(span: Span, places: int, dtype: DType, target: Target) -> Effort:
+    rounds = selection.word_rounds(places) * PLANES[dtype]
+    return Effort(
+        span.size * rounds * (PLANES[dtype] + _cores_reads(target, _CORES_ROUND)),
+        span.size * rounds * (places + 1) * selection.PLACE_WORK,
+        launches=2 * rounds * (span.length > selection.PART),
+    )
+
+
+def _exact_sums(values: int, bins: int, dtype: DType, target: Target) -> Effort:
+    digits = values * (PLANES[dtype] + (dtype.kind == "f"))
+    each = _ATOMIC + _cores_reads(target, _CORES_DIGIT)
+    return Effort((digits + bins * words_a_bin(dtype) / 2) * each, digits * _DIGIT_WORK, launches=2)
+
+
+def _vector_sort(size: int, dtype: DType, target: Target | None, indices: bool = False) -> Effort:
+    return _sort(Sort(0, size, False, True, indices), size, size, dtype, target)
+
+
+def _sort(sort: Sort, size: int, length: int, dtype: DType, target: Target | None) -> Effort:
+    effort = _merges(size, length, sort.count, PLANES[dtype], sort.indices)
+    if target is None or not sorts_in_tiles(target, dtype, length):
+        return effort
+    launches, trips, levels = tile_sort.count_passes(sort, dtype, length)
+    words = PLANES[dtype] + sort.indices
+    reads = 2 * words * (trips - 1) + levels * _cores_reads(target, _CORES_LEVEL * (1 + words) / 2)
+    instructions = size * levels * tile_sort.LEVEL_WORK
+    return effort._replace(reads=size * reads, instructions=instructions, launches=launches - 1)
+
+
+def _merges(size: int, length: int, count: int, words: int = 1, indices: bool = False) -> Effort:
     merges = max(ceil(log2(length / _FIRST_RUN)), 0)
     # Past `count`, each pass has half the elements of the last, so they add up to one more.
     whole = min(merges, max(ceil(log2(count / _FIRST_RUN)), 0) + 1)

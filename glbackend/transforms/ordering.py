@@ -3,12 +3,14 @@
 from dataclasses import replace
 
 from glbackend.api.elementwise import isnan, minimum
+from glbackend.api.manipulation import concat
 from glbackend.api.searching import where
 from glbackend.array.tensor import Tensor, record
 from glbackend.core.dtypes import INT32
+from glbackend.core.layout import along
 from glbackend.graph import build, ordering
 from glbackend.graph.nodes import stored_form
-from glbackend.kernels.ordering import BinCount, Compact, Sort
+from glbackend.kernels.ordering import BinCount, Compact, OrderStatistics, Sort
 from glbackend.kernels.search import IsIn, SearchSorted
 from glbackend.transforms.cotangents import along_lines
 from glbackend.transforms.movement import added_along, into_samples, positions, taken_along
@@ -28,13 +30,22 @@ def _sort_pullback(operation: Sort, step: Step, g: Tensor, *unused: None) -> Cot
     return [added_along(x.shape, given[0] if given else order_of(x), g, axis, op=None)]
 
 
+@pullback.register
+def _statistics_pullback(operation: OrderStatistics, step: Step, g: Tensor) -> Cotangents:
+    (x,), axis = step.operands, operation.axis
+    in_full = Sort(axis, x.shape[axis], descending=False, values=False, indices=True)
+    order = record(step.backend, stored_form(ordering.sort(x._node, in_full)[0]))
+    chosen = concat([order[along(axis, slice(at, at + 1))] for at in operation.places], axis=axis)
+    return [added_along(x.shape, chosen, g, axis, op=None)]
+
+
 @reach.register
-def _sort_reach(operation: Sort, step: Step, live: Tensor) -> Cotangents:
+def _sort_reach(operation: Sort | OrderStatistics, step: Step, live: Tensor) -> Cotangents:
     return [along_lines(live, (operation.axis,), step.operands[0])]
 
 
 @batched.register
-def _sort_batched(operation: Sort, batch: Batch) -> list[Tensor]:
+def _sort_batched(operation: Sort | OrderStatistics, batch: Batch) -> list[Tensor]:
     return batch.call(replace(operation, axis=operation.axis + 1))
 
 

@@ -19,10 +19,6 @@ Items slid(Items low, Items high, int first) {
                  slide(low.index, high.index, first));
 }
 
-Items shuffled(Items x, I lanes) {
-    return Items(shuffle(x.high, lanes), shuffle(x.low, lanes), shuffle(x.index, lanes));
-}
-
 // The first four of the merge of the elements in `a` and `b`, of whose runs so many are left.
 Items merged(Items a, int a_left, Items b, int b_left) {
     Key a_key = ranked(a), b_key = ranked(b);

@@ -15,25 +15,6 @@ Group group_at(Destination to, int number) {
 }
 
 #if LANES == 4
-// For each lane of `a`, how many lanes of `b` go before it, if `b` comes later in the line.
-I passed_by(Key a, Key b) {
-    return I(is_before(KEY_LANES(b, xxxx), a)) + I(is_before(KEY_LANES(b, yyyy), a))
-         + I(is_before(KEY_LANES(b, zzzz), a)) + I(is_before(KEY_LANES(b, wwww), a));
-}
-
-// The same if `b` comes earlier, so that it wins ties.
-I behind(Key a, Key b) {
-    return 4 - I(is_before(a, KEY_LANES(b, xxxx))) - I(is_before(a, KEY_LANES(b, yyyy)))
-             - I(is_before(a, KEY_LANES(b, zzzz))) - I(is_before(a, KEY_LANES(b, wwww)));
-}
-
-I own_ranks(Key a) {
-    ivec3 by_one = ivec3(is_before(KEY_LANES(a, yzww), a).xyz);
-    ivec2 by_two = ivec2(is_before(KEY_LANES(a, zwww), a).xy);
-    int by_three = int(is_before(KEY_LANES(a, wwww), a).x);
-    return LANE_OFFSETS + I(by_one, 0) - I(0, by_one) + I(by_two, -by_two) + I(by_three, 0, 0, -by_three);
-}
-
 Items with_ranked(Items kept, I wanted, Items x, I ranks) {
     kept = choose(eq(ranks.xxxx, wanted), ITEM_LANES(x, xxxx), kept);
     kept = choose(eq(ranks.yyyy, wanted), ITEM_LANES(x, yyyy), kept);
@@ -41,9 +22,6 @@ Items with_ranked(Items kept, I wanted, Items x, I ranks) {
     return choose(eq(ranks.wwww, wanted), ITEM_LANES(x, wwww), kept);
 }
 #else
-I passed_by(Key a, Key b) { return I(is_before(b, a)); }
-I behind(Key a, Key b) { return 1 - I(is_before(a, b)); }
-I own_ranks(Key a) { return 0; }
 Items with_ranked(Items kept, I wanted, Items x, I ranks) { return choose(ranks == wanted, x, kept); }
 #endif
 

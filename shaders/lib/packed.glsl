@@ -17,6 +17,7 @@
 #define all_lanes(a) all(a)
 #define LANE_OFFSETS ivec4(0, 1, 2, 3)
 #define first_lane(a) (a).x
+#define lanes_from(f, first) ivec4(f(first), f(first + 1), f(first + 2), f(first + 3))
 #define shift_lanes(a, last) ivec4((a).yzw, last)
 
 bvec4 both(bvec4 a, bvec4 b) { return bvec4(a.x && b.x, a.y && b.y, a.z && b.z, a.w && b.w); }

@@ -17,6 +17,7 @@
 #define all_lanes(a) (a)
 #define LANE_OFFSETS 0
 #define first_lane(a) (a)
+#define lanes_from(f, first) f(first)
 #define shift_lanes(a, last) (last)
 
 bool both(bool a, bool b) { return a && b; }

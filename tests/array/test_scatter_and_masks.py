@@ -24,6 +24,13 @@ def crowded_indices(count, size):
     return np.where(rng.random(count) < 0.5, 3, rng.integers(-size, size, count)).astype(np.int32)
 
 
+@pytest.fixture
+def draws(new_backend):
+    """A backend with no workgroups, whose sums sort their positions."""
+    with new_backend(launch="fragment") as backend:
+        yield backend
+
+
 def test_the_last_write_wins(any_backend):
     for count in (2, 33, 1500):
         array, at, values = counting(2, 700, 3), crowded_indices(count, 700), counting(2, count, 3)
@@ -33,6 +40,14 @@ def test_the_last_write_wins(any_backend):
 
 
 def test_integers_add_exactly(any_backend):
+    check_integer_sums()
+
+
+def test_integers_add_exactly_with_no_workgroups(draws):
+    check_integer_sums()
+
+
+def check_integer_sums():
     for count in (2, 32, 33, 2500):
         at, values = crowded_indices(count, 9), random_bits(np.dtype("i4"), 2, count, 3)
         array = counting(2, 9, 3)
@@ -42,7 +57,7 @@ def test_integers_add_exactly(any_backend):
         assert_same(x, array)
 
 
-def test_a_float_sum_is_accurate_and_repeatable(packed_backend):
+def test_a_float_sum_is_accurate_and_repeatable(draws):
     at, values = crowded_indices(40_000, 9), np.full(40_000, 0.1, np.float32)
     totals = [gnp.zeros(9, np.float32) for _ in range(2)]
     for total in totals:

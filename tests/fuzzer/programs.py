@@ -23,6 +23,8 @@ class Writer:
         self.max_elements = max_elements
         self.scope = numpy_scope(backend)
         self.on_numpy = backend._engine.settings.mode == "cpu"
+        device = backend._engine.device
+        self.capacity = 1 << 30 if device is None else device.target.capacity
         self.program = []
         self.names = []
 
@@ -32,6 +34,7 @@ class Writer:
         )
         steps = [self.op] * 5 + [self.view] * 3 + [self.move, self.reduce, self.store] * 2
         steps += [self.pad, self.join, self.stencil, self.boundaries, self.statistics, self.twins]
+        steps += [self.order]
         for _ in range(self.form.randint(2, 6)):
             name = self.form.choice([self.names[-1]] * 4 + self.names)
             self.form.choice([*steps, self.product])(name, self.scope[name])
@@ -165,6 +168,32 @@ class Writer:
             places = [f"xp.arg{end}({with_nan}, axis={axes[0]})" for end in ("min", "max")]
             places += [f"xp.argsort({with_nan}, axis={axes[0]}, stable=True)"]
             choices += [f"xp.astype(xp.asarray({place}), xp.int32)" for place in places]
+        self.define(f"fresh({self.form.choice(choices)})")
+
+    def order(self, name, x):
+        """Selections and sums into bins, of lines that may be repeated to span many tiles."""
+        if not x.size or x.dtype.kind == "c":
+            return
+        axis, lines = self.form.randrange(2), self.form.choice([1, 1, 2])
+        length = self.form.choice([40, 1100, 4200, 33_000, 66_000]) + self.sizes.randrange(99)
+        if lines * length * 16 > self.capacity:
+            length = self.sizes.randrange(1, 40)
+        shape = (length, lines) if axis == 0 else (lines, length)
+        repeated = f"xp.tile(xp.reshape({name}, (-1,)), ({-(-lines * length // x.size)},))"
+        long = f"xp.reshape({repeated}[:{lines * length}], {shape})"
+        place, bins = self.sizes.randrange(length), self.sizes.choice(SIZES)
+        choices = [
+            f"top_k({long}, {min(self.sizes.choice([1, 9, 600]), length)}, {axis})",
+            f"xp.sort({long}, axis={axis})[{':, ' * axis}::{length // 9 + 1}]",
+            f"either_zero(partitioned({long}, {place}, {axis}))",
+        ]
+        if x.dtype.kind != "b":
+            fractions = [self.sizes.random() for _ in range(self.form.choice([1, 5]))]
+            choices += [f"either_zero(numpy.quantile({long}, {fractions}, {axis}, method='lower'))"]
+        if x.dtype.kind in "iu" or x.dtype.itemsize > 2:
+            base = self.data(x.dtype, (bins, lines) if axis == 0 else (lines, bins))
+            at = f"xp.astype({self.data('uint16', (length,))}, xp.int32) % {bins}"
+            choices += [f"added(small({base}), {at}, small({long}, keep_nan=True), {axis})"] * 2
         self.define(f"fresh({self.form.choice(choices)})")
 
     def along(self, x):

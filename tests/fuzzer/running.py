@@ -11,6 +11,7 @@ from functools import cache, partial
 import numpy as np
 
 import glbackend as gl
+import glbackend.numpy as gnp
 from glbackend.array.arguments import apply
 from glbackend.qualification.op_cases import cases, wide_cases
 from glbackend.qualification.references import layers
@@ -90,9 +91,40 @@ def _attention(xp, query, *others, **options):
     return xp.astype(xp.floor(means * 16 + 0.3183), query.dtype)
 
 
+def _top_k(xp, x, k, axis):
+    if xp is gl:
+        return xp.astype(gl.top_k(x, k, axis=axis, largest=False).indices, xp.int32)
+    keys = x.astype(np.float32) if x.dtype == np.float16 else x
+    return keys.argsort(axis, stable=True).take(range(k), axis).astype(np.int32)
+
+
+def _partitioned(xp, numpy, x, place, axis):
+    """The element at `place`, and the nearest on each side of it, since their order is open."""
+    if xp is np and x.dtype == np.float16:  # which NumPy can leave out of order
+        return _partitioned(xp, numpy, x.astype(np.float32), place, axis).astype(x.dtype)
+    parted = xp.moveaxis(numpy.partition(x, place, axis), axis, 0)
+    below, above = (xp.sort(side, axis=0) for side in (parted[:place], parted[place + 1 :]))
+    return xp.concat([below[-1:], parted[place : place + 1], above[:1]])
+
+
+def _added(numpy, base, at, values, axis):
+    totals = numpy.array(base)
+    numpy.add.at(totals, (*[slice(None)] * axis, at), values)
+    return totals
+
+
 def _scope(xp, **functions):
-    helpers = {"small": partial(_small, xp), "no_nan": partial(_no_nan, xp)}
-    helpers["attention"] = partial(_attention, xp)
+    numpy = gnp if xp is gl else np
+    helpers = {
+        "numpy": numpy,
+        "small": partial(_small, xp),
+        "no_nan": partial(_no_nan, xp),
+        "either_zero": lambda x: xp.where(x == 0, xp.zeros_like(x), x),
+        "attention": partial(_attention, xp),
+        "top_k": partial(_top_k, xp),
+        "partitioned": partial(_partitioned, xp, numpy),
+        "added": partial(_added, numpy),
+    }
     return {"xp": xp, "np": np, "inf": np.inf, "nan": np.nan, "data": data, **helpers, **functions}
 
 

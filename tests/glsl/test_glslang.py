@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import glbackend as gl
+import glbackend.numpy as gnp
 from glbackend import glsl
 from glbackend.core.driver_profile import GPU, WEBGL
 from glbackend.core.dtypes import DOUBLES
@@ -94,6 +95,23 @@ def test_every_wide_shader_is_valid(lanes, tmp_path):
             tensor = case.record(CPU, inputs, case.keywords[0])
             on = (Shell.FRAGMENT, WITH_DOUBLES) if case.dtypes & DOUBLES else (Shell.WEBGL, WEBGL)
             (texts[f"{case}.frag"],) = fragment_shaders(tensor, lanes, *on)
+    assert not validate(tmp_path, texts)
+
+
+@pytest.mark.parametrize("lanes", [4, 1])
+@pytest.mark.parametrize("dtype", ["float32", "uint8", "int64", "float64"])
+def test_the_workgroup_forms_of_ordering_are_valid(lanes, dtype, tmp_path):
+    x = CPU.asarray(np.ones((2, 70_001), dtype))
+    totals = gnp.array(x[:, :9])
+    gnp.add.at(totals, (slice(None), gl.arange(70_001, device=CPU) % 9), x)
+    tensors = [gl.sort(x), gl.top_k(x, 9).indices, gnp.median(x[:, :5000], axis=1), totals]
+    tensors += [gnp.partition(x, 9), gnp.argpartition(x, 9)]
+    target = Target(lanes, 4096, WITH_DOUBLES, compute=True, workgroups=True)
+    steps = plan([tensor._node for tensor in tensors], profile=WITH_DOUBLES)
+    programs = {work.program for step in steps for work in glsl.lower(step.kernel, target).passes}
+    texts = {f"{at}.comp": shader(each.body(), Shell.COMPUTE) for at, each in enumerate(programs)}
+    for function in ("merge_runs", "probe", "learn_digits", "share_of", "deposit"):
+        assert any(f"{function}(" in text for text in texts.values()), function
     assert not validate(tmp_path, texts)
 
 

@@ -210,7 +210,8 @@ def test_sorts_scatters_and_histograms(page):
         ours.add.at(totals, at, x)
         last[at] = x
         counts, each = ours.histogram(x, 5, (-2, 3))[0], ours.bincount(at + 3, minlength=7)
-        return [xp.sort(x), xp.argsort(x, stable=True), totals, last, counts, each]
+        middle = ours.median(xp.tile(x, (2, 2)), axis=1)
+        return [xp.sort(x), xp.argsort(x, stable=True), totals, last, counts, each, middle]
 
     x = whole_numbers(np.float32, 1001)
     assert_as_numpy(page, function, x, whole_numbers(np.int32, 1002)[1:])

@@ -27,6 +27,8 @@ ROWS = [
     ("black-scholes", 24),
     ("heat", 24),
     ("sort", None),
+    ("top-k", None),
+    ("add-at", None),
     ("fft", 20),
 ]
 _ENGINES = ["numpy", "gl", "gl-jit", "torch-cuda", "cupy"]

@@ -120,6 +120,7 @@ ROWS = {
     "top_k": row(lambda x: (gl.top_k(x, 2).values ** 2, gl.top_k(x, 1, axis=0)[0]), (3, 5)),
     "a long sort": row(lambda x: gnp.sort(x) ** 2, (1100,), order=1),
     "median and quantile": row(lambda x: (gnp.median(x, 0) ** 2, gnp.quantile(x, 0.3)), (4, 3)),
+    "long quantiles": row(lambda x: gnp.quantile(x, [0.1, 0.6], 0) ** 2, (1100, 2), order=1),
     "a long median": row(lambda x: gnp.median(x) ** 2, (1100,), order=1),
     "matmul": row(lambda a, b: a @ b, (3, 4), (4, 2)),
     "matmul of a transpose": row(lambda a, b: a @ b.T, (2, 3, 4), (5, 4)),
