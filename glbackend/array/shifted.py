@@ -63,8 +63,9 @@ class Shifted(Derived):
 def shifted_item(x: AnyTensor, key: Any) -> tuple[AnyTensor, Any]:
     """Turn `x[key]` into a shifted view of `x`, and a key for that with no changing integer."""
     items, trace = key if type(key) is tuple else (key,), active.get()
-    if any(map(recipe_of, items)):  # a loop's number indexes as a tensor does
-        key = items = tuple([y.tensor() if (y := recipe_of(item)) else item for item in items])
+    if any(type(item) is slice and recipe_of(item.start) for item in items):
+        x, items = _at_loops_slices(x, items)
+        key = items
     moving = [_moves(item) for item in items]
     if not any(moving) or not isinstance(trace, TensorTrace):
         return x, key
@@ -98,6 +99,25 @@ def shifted_item(x: AnyTensor, key: Any) -> tuple[AnyTensor, Any]:
             trace.shifted[known] = Shifted(type(x)(x._backend, storage), shift)
     view = x._view(layout)
     view._storage = trace.shifted[known]
+    return view, tuple(rest)
+
+
+def _at_loops_slices(x: AnyTensor, items: tuple[Any, ...]) -> tuple[AnyTensor, tuple[Any, ...]]:
+    """Shift `x` to where the slices start that move with a loop. Give the key for that view."""
+    counts = [1 if type(item) is slice else axes_named(item) for item in items]
+    if sum(counts) > x.ndim or x._storage.base.size > _MAX_ELEMENTS:
+        return x, items  # the ordinary path raises
+    rest, axis, storage = list(items), 0, x._storage
+    source, shift = type(x)(x._backend, storage), 0
+    if type(storage) is Shifted:
+        source, shift = storage.source, storage.shift  # type: ignore[assignment]
+    for at, item in enumerate(items):
+        if type(item) is slice and (recipe := recipe_of(item.start)):
+            start, rest[at] = recipe.as_start(item, x.shape[axis])
+            shift = shift + start * x._strided.strides[axis]
+        axis += x.ndim - sum(counts) if item is ... else counts[at]
+    view = x._view(x._strided)
+    view._storage = Shifted(source, shift)
     return view, tuple(rest)
 
 

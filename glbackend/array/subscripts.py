@@ -11,6 +11,7 @@ from glbackend.core.dtypes import BOOL, INT64, Array
 from glbackend.core.layout import MAX_RANK, Layout, Shape
 from glbackend.graph import build, movement, tracing
 from glbackend.graph.checks import index_error
+from glbackend.graph.scalars import recipe_of
 
 
 class ArrayIndex(NamedTuple):
@@ -130,8 +131,9 @@ def check_range(lowest: int, highest: int, size: int, axis: int) -> None:
 
 def index_array(value: Any) -> TensorBase | Array:
     """`value` as a tensor or array of integers or bools."""
+    value = _loops_tensor(value)
     if isinstance(value, list) and tracing.active.get() is not None:
-        value = _joined_integers(value)
+        value = _joined_integers(list(map(_loops_tensor, value)))
     array = value if isinstance(value, TensorBase) else np.asarray(value)
     if not array.size and not hasattr(value, "dtype"):  # NumPy makes floats of an empty list
         return np.empty(array.shape, np.intp)
@@ -142,6 +144,12 @@ def index_array(value: Any) -> TensorBase | Array:
             f"not {found}"
         )
     return array
+
+
+def _loops_tensor(value: Any) -> Any:
+    """Make a tensor of a loop's number, which then indexes as any traced integer does."""
+    recipe = recipe_of(value)
+    return value if recipe is None else recipe.tensor()
 
 
 def _joined_integers(items: list[Any]) -> TensorBase | list[Any]:
@@ -163,6 +171,7 @@ def _joined_integers(items: list[Any]) -> TensorBase | list[Any]:
 def _item(item: Any) -> Any:
     if type(item) is int or item is None or item is ... or isinstance(item, slice):
         return item
+    item = _loops_tensor(item)
     if isinstance(item, TensorBase):
         is_integer = not item.ndim and item.dtype.kind in "iu"
         if is_integer and tracing.is_traced(item._node):

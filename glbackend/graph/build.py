@@ -35,7 +35,7 @@ from glbackend.graph.nodes import (
     owner,
     stored_form,
 )
-from glbackend.graph.scalars import LateNumber, TracedScalar
+from glbackend.graph.scalars import LateNumber, TracedScalar, recipe_of
 from glbackend.kernels.kernel import Operation
 from glbackend.kernels.ramp import Ramp
 from glbackend.ops.arithmetic import SQUARE
@@ -175,7 +175,7 @@ def elementwise(
         found = signature(op, *[x.dtype if isinstance(x, Node) else number_type(x) for x in inputs])
     dtype, result = found.dtype, found.result
     if op.name == "pow" and dtype.kind in "iu" and type(inputs[1]) is TracedScalar:
-        inputs = [inputs[0], inputs[1].pinned()]  # which must not be negative
+        inputs = [inputs[0], _natural(inputs[1])]
     if op.name == "pow" and not isinstance(inputs[1], Node | LateNumber):
         if dtype.kind in "iu" and inputs[1].real < 0:
             raise ValueError("an integer to a negative power is no integer; use a float dtype")
@@ -209,6 +209,12 @@ def elementwise(
     if result.kind in "iu":
         node.bounds = bounds.infer(node)
     return _narrowest(node) if dtype in LONG_INTEGERS and not params else node
+
+
+def _natural(exponent: TracedScalar) -> Node | Scalar:
+    """Pin an exponent, which must not be negative, unless it is a loop's and cannot be."""
+    node = constant(exponent, INT64) if recipe_of(exponent) else None
+    return node if node is not None and bounds.bounds_of(node)[0] >= 0 else exponent.pinned()
 
 
 def _narrowest(node: Apply) -> Node:

@@ -171,6 +171,12 @@ class Loop(Operation):
         return frozenset([described])  # which is hashed only once
 
 
+def checked_length(steps: int) -> int:
+    if steps > MAX_STEPS:
+        raise ValueError(f"a loop has at most {MAX_STEPS:,} steps, not {steps:,}")
+    return steps
+
+
 def loop_of(node: Node) -> Loop | None:
     """Find the operation of a loop's call."""
     return node.operation if type(node) is Call and type(node.operation) is Loop else None

@@ -24,6 +24,9 @@ def _binary(function: Callable[..., Any], reflected: bool = False) -> Callable[.
     def method(self: "TracedScalar", other: Any) -> Any:
         if isinstance(other, (TracedScalar, *_NUMBERS)):
             return self.derived(function, *((other, self) if reflected else (self, other)))
+        if isinstance(other, np.ndarray) and (recipe := recipe_of(self)):
+            other = recipe.uploaded(other)
+            return function(other, self) if reflected else function(self, other)
         is_array = hasattr(other, "__array_ufunc__") and not isinstance(other, np.ndarray)
         if is_array or other is None:
             return NotImplemented  # a tensor takes it as an operand
@@ -85,6 +88,14 @@ class Recipe(Formulas, ABC):
 
     @abstractmethod
     def tensor(self) -> Any: ...
+
+    @abstractmethod
+    def uploaded(self, value: Any) -> Any:
+        """Make a tensor of one of NumPy's arrays, which the number meets."""
+
+    @abstractmethod
+    def as_start(self, item: slice, size: int) -> tuple["TracedScalar", slice]:
+        """Split a slice that starts at the number into a checked shift, and a slice from 0."""
 
 
 class TracedScalar(LateNumber):
@@ -167,6 +178,8 @@ class TracedScalar(LateNumber):
         if any(hasattr(x, "__array_ufunc__") and not isinstance(x, np.ndarray) for x in others):
             return NotImplemented  # a tensor's turn
         has_array = any(not isinstance(x, np.ndarray) or x.ndim for x in others)
+        if has_array and "out" not in options and (recipe := recipe_of(self)):
+            return getattr(ufunc, method)(*map(recipe.uploaded, inputs), **options)
         has_array |= bool(options.keys() - {"dtype", "casting"})
         if method != "__call__" or ufunc.nout > 1 or has_array:
             return getattr(ufunc, method)(*map(real_value, inputs), **options)

@@ -29,6 +29,7 @@ from glbackend.loops.carries import (
 from glbackend.loops.numbers import converted, loop_number
 from glbackend.loops.trace import Carry, LoopTrace
 from glbackend.loops.writes import Travels
+from glbackend.tracer.cache import MAX_WAIT
 from glbackend.tracer.calls import TracedCall
 from glbackend.tracer.commits import commit, put_tensor
 from glbackend.tracer.inlining import UntraceableError
@@ -71,7 +72,8 @@ class LoopCall:
         while True:
             step = _Step(self, leaves)
             try:
-                turn.take(step.trace_it)
+                if turn.take(step.trace_it, MAX_WAIT, otherwise=True):
+                    raise PlainLoopError("another thread's trace does not end")
                 if has_moved or step.other_backend is None:
                     return step.results()
             except RetraceError as error:

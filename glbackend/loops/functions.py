@@ -11,7 +11,7 @@ from glbackend.array import nesting
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import INT64
 from glbackend.graph import build, tracing
-from glbackend.graph.loops import MAX_STEPS
+from glbackend.graph.loops import MAX_STEPS, checked_length
 from glbackend.graph.scalars import TracedScalar, recipe_of
 from glbackend.loops.calls import LoopCall, PlainLoopError, Request, leaves_like, stacked_leaf
 from glbackend.loops.numbers import converted, loop_number
@@ -29,7 +29,7 @@ def fori_loop(lower: Any, upper: Any, body: Callable[[Any, Any], Any], init: Any
     lower, upper = _bound(lower), _bound(upper)
     steps = upper - lower
     if type(steps) is int:
-        steps = _checked_length(max(steps, 0))
+        steps = checked_length(max(steps, 0))
 
     def step(number: Any, carry: Any, _: Any) -> tuple[Any, None]:
         return body(_index(lower, number), carry), None
@@ -69,7 +69,7 @@ def scan(
             raise TypeError("scan's function must return a pair: the carry, and what to stack")
         return result[0], result[1]
 
-    return _run(Request(step, (fn,), init, _checked_length(lengths[0]), xs, bool(reverse)))
+    return _run(Request(step, (fn,), init, checked_length(lengths[0]), xs, bool(reverse)))
 
 
 def while_loop(cond: Callable[[Any], Any], body: Callable[[Any], Any], init: Any) -> Any:
@@ -145,12 +145,6 @@ def _index(lower: Any, number: Any) -> Any:
         return lower + number
     trace = tracing.active.get()
     return loop_number(trace, lower._backend, 0, lambda x: converted((lower + number)._node, x))  # type: ignore[arg-type]
-
-
-def _checked_length(steps: int) -> int:
-    if steps > MAX_STEPS:
-        raise ValueError(f"a loop has at most {MAX_STEPS:,} steps, not {steps:,}")
-    return steps
 
 
 def _require_callable(name: str, *functions: Any) -> None:

@@ -7,12 +7,14 @@ its arithmetic is recorded as tensor work, once it is known in which dtype the r
 import operator
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any
+from math import inf
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from glbackend.array import operands
 from glbackend.array.backend import Backend
+from glbackend.array.storage import Storage
 from glbackend.array.tensor import Tensor, record
 from glbackend.core.dtypes import (
     BOOL,
@@ -20,16 +22,30 @@ from glbackend.core.dtypes import (
     DOUBLES,
     FLOAT32,
     INEXACT,
+    INT32,
     INT64,
     WEAK_SCALARS,
     DType,
 )
 from glbackend.core.errors import quietly
 from glbackend.graph import bounds, build, checks, tracing
-from glbackend.graph.nodes import Node
+from glbackend.graph.bounds import limits
+from glbackend.graph.nodes import Apply, Node
 from glbackend.graph.scalars import Recipe, TracedScalar, recipe_of
 from glbackend.loops.trace import LoopTrace
+from glbackend.ops.casts import ASTYPE
+from glbackend.ops.comparison import CLIP, NOT_EQUAL
+from glbackend.tracer.inputs import upload, uploaded_kind
 
+_Line: TypeAlias = tuple[object, int, int]  # a number that is some other one, times a, plus b
+
+_DIVISIONS = (operator.truediv, operator.floordiv, operator.mod)
+_GROWING = (operator.add, operator.sub, operator.mul, operator.pow, operator.lshift)
+_BY_ZERO = checks.Requirement("division by zero, in a loop", ZeroDivisionError)
+_TOO_LARGE = checks.fitting("a loop's Python integer does not fit in 64 bits")
+_OUTSIDE = checks.Requirement(
+    "a slice that moves with a loop must stay inside its axis, and start at 0 or more", IndexError
+)
 _PLAIN_CONVERSIONS = (build.converted, operands.host_scalar)
 
 
@@ -68,6 +84,7 @@ class _Recipe(Recipe):
         self.examples.append(type(example)(1))  # only its type means anything
         self.is_open = False
         self._trace, self._backend = trace, backend
+        self._line: _Line = (object(), 1, 0)
         self._make = cache(lambda dtype, active: make(dtype))  # each trace has nodes of its own
 
     def pin(self, number: int) -> Any:
@@ -98,10 +115,42 @@ class _Recipe(Recipe):
             is_exact = wanted not in INEXACT or number_dtype(example, True) not in INEXACT
             is_wide = wanted in DOUBLES or (is_exact and self._backend._engine.runs_doubles)
             own = number_dtype(example, is_wide)
-            result = function(*[_operand(x, own, is_wide) for x in operands])
-            return converted(build.cast(result._node, own), wanted)
+            given = [_operand(x, own, is_wide) for x in operands]
+            node = build.cast(function(*given)._node, own)
+            if type(example) in (int, float):
+                node = _checked(node, function, given)
+            return converted(node, wanted)
 
-        return loop_number(inner._trace, self._backend, example, make)
+        recipe = _Recipe(inner._trace, self._backend, example, make)
+        recipe._line = _line_of(function, operands) or recipe._line
+        return TracedScalar(recipe, 0)
+
+    def uploaded(self, value: Any) -> Any:
+        is_array = isinstance(value, np.ndarray)
+        return upload(self._backend, uploaded_kind(value), value) if is_array else value
+
+    def as_start(self, item: slice, size: int) -> tuple[TracedScalar, slice]:
+        stop, step = recipe_of(item.stop), 1 if item.step is None else operator.index(item.step)
+        is_parallel = isinstance(stop, _Recipe) and stop._line[:2] == self._line[:2]
+        length = stop._line[2] - self._line[2] if is_parallel else -1  # type: ignore[union-attr]
+        if length < 0 or step < 1:
+            self.pin(0)
+        operator.index(self.examples[0])
+        fixed = slice(0, length, step)
+        last = size - 1 - max(range(0, length, step), default=0)
+        if last < 0:
+            raise _OUTSIDE.error(1)
+
+        def make(wanted: DType) -> Node:
+            node = self._in(INT64)._node
+            if not bounds.lie_within(node, (0, last)):
+                held = build.elementwise(CLIP, [node, 0, last])
+                faults = build.elementwise(NOT_EQUAL, [held, node])
+                node = checks.checked(build.cast(held, INT32), _OUTSIDE, faults)
+                node.bounds = 0, last
+            return build.cast(node, wanted)
+
+        return loop_number(self._trace, self._backend, 0, make), fixed
 
     def _in(self, dtype: DType) -> Tensor:
         if not self._trace.is_open:
@@ -121,9 +170,44 @@ def _operand(value: Any, result: DType, is_wide: bool) -> Any:
     return recipe._in(dtype)
 
 
+def _checked(node: Node, function: Callable[..., Any], given: list[Any]) -> Node:
+    """Add a check where Python would raise, or would give an integer of more than 64 bits."""
+    if function in _DIVISIONS and isinstance(divisor := given[1], Tensor):
+        low, high = _range_of(divisor)
+        return checks.checked(node, _BY_ZERO, (divisor == 0)._node) if low <= 0 <= high else node
+    if function not in _GROWING or node.dtype != INT64 or bounds.bounds_of(node) != limits(INT64):
+        return node
+    if function in _GROWING[:2] and any(bounds.holds(INT32, _range_of(x)) for x in given):
+        return node  # a counter, which the most steps that a loop has take no further than 2^62
+    a, b = (x.astype(FLOAT32) if isinstance(x, Tensor) else x * 1.0 for x in given)
+    rough = a * 2.0**b if function is operator.lshift else function(a, b)
+    # Wrapping changes a result by far more than rounding does.
+    error = abs(rough - Tensor(rough._backend, Storage(build.cast(node, FLOAT32))))
+    return checks.checked(node, _TOO_LARGE, (~(error < 2.0**62))._node)
+
+
+def _range_of(value: Any) -> tuple[Any, Any]:
+    if not isinstance(value, Tensor):
+        return limits(INT64) if type(value) is TracedScalar else (value, value)
+    node = value._node
+    if type(node) is Apply and node.op is ASTYPE and node.inputs:
+        node = node.inputs[0]
+    return bounds.bounds_of(node) if node.dtype.kind in "biu" else (-inf, inf)
+
+
+def _line_of(function: Callable[..., Any], operands: Sequence[Any]) -> _Line | None:
+    """Follow sums and products with integers, to learn the length of `x[i * n : (i + 1) * n]`."""
+    if function not in _GROWING[:3] or int not in map(type, operands):
+        return None
+    at = int(type(operands[0]) is int)
+    (root, a, b), number = recipe_of(operands[at])._line, operands[1 - at]  # type: ignore[union-attr]
+    if function is operator.mul:
+        return root, a * number, b * number
+    sign = -1 if function is operator.sub and at else 1
+    return root, sign * a, function(number, b) if at else function(b, number)
+
+
 def _may_be_negative(exponent: Any) -> bool:
-    if type(exponent) is not TracedScalar:
-        return bool(exponent < 0)
     if (recipe := recipe_of(exponent)) is None:
         return bool(exponent < 0)
     return bounds.bounds_of(recipe.tensor()._node)[0] < 0

@@ -40,8 +40,8 @@ class _Escaped:
 class LoopTrace(TensorTrace):
     needs_value = (
         "a loop's body is traced once, so Python cannot use the values that change from step to "
-        "step: in a branch, float(), a slice, a shape, an op's parameter, or with a list or a "
-        "NumPy array. Choose with where, and index a tensor with integers or arrays of them"
+        "step: in a branch, float(), a shape, an op's parameter, or as an index into a list or a "
+        "NumPy array. Choose with where, and make what is indexed a tensor"
     )
 
     def __init__(self, steps: int | Node, reverse: bool = False, may_stop: bool = False) -> None:

@@ -69,6 +69,13 @@ def _mixed(xp: Any, pixels: Any, halves: Any, mask: Any) -> Any:
     return xp.where(mask, pixels / 255, xp.astype(halves, xp.float32)), pixels > 9
 
 
+def _running_totals(xp: Any, rows: Any) -> Any:
+    if xp is not gl:
+        return rows.cumsum(0), rows.cumsum(0)[:, 7]
+    return gl.scan(lambda c, x: (c + x, (c + x, (c + x)[7])), gl.zeros_like(rows[0]), rows)[1]
+
+
+_near("loop with stacks", _running_totals, _MATRIX)
 _near("fused chain", _gelu, _MATRIX)
 _exact("2^24 + 3 elements", lambda xp, x: -x[::-1], _integers(-(2**30), 2**30, 2**24 + 3))
 _near("broadcast", lambda xp, x, row: x * row + x[:, :1], _MATRIX, _ROW)

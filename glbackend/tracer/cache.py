@@ -21,7 +21,7 @@ from glbackend.tracer.turns import turn
 
 MAX_RECORDINGS = 64  # of one function
 WARN_AFTER = 16  # traces with one cause
-_MAX_WAIT = 5.0  # seconds, for another thread's trace, which may itself be waiting for this thread
+MAX_WAIT = 5.0  # seconds, for another thread's trace, which may itself be waiting for this thread
 _MAX_ATTEMPTS = 4
 _GONE = Miss("an object that it reads is replaced", is_stale=True)
 
@@ -61,7 +61,7 @@ class Cache:
         if type(result) is not Miss:
             return result
         if raised_kinds() not in self._plain_under:
-            result = turn.take(partial(self._traced, arguments, options), _MAX_WAIT, result)
+            result = turn.take(partial(self._traced, arguments, options), MAX_WAIT, result)
         return self._function(*arguments, **options) if type(result) is Miss else result
 
     def _replayed(

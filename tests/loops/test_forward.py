@@ -1,6 +1,7 @@
 """Each loop against the plain Python loop, on NumPy's own arrays."""
 
 import collections
+import math
 
 import numpy as np
 import pytest
@@ -121,6 +122,31 @@ def test_the_index_serves_as_a_tensor(run):
     rows = gl.asarray(ROWS)
     expected = [ROWS[i] * i if i in (0, 2, 4) else ROWS[-1 - i] for i in range(7)]
     same(run(lambda out: gl.fori_loop(0, 7, body, out), gl.zeros((7, 5))), np.array(expected))
+
+
+def test_slices_that_move_with_the_index(run):
+    def body(i, x):
+        window = x[..., 2 * i : 2 * (i + 1)][i + 1 : i + 6 : 2]
+        window += x[i, None, 3 - i : 5 - i] * 2**i
+        x[i : i + 1, [i, 4]] *= ROWS[1, :2] * i
+        return x
+
+    expected = body(1, body(0, ROWS.copy()))
+    same(run(lambda x: gl.fori_loop(0, 2, body, x), gl.asarray(ROWS)), expected)
+    with pytest.raises(IndexError, match="must stay inside its axis"):
+        run(lambda x: gl.fori_loop(0, 7, lambda i, c: c + x[i : i + 2], x[:2]), gl.ones(7)).numpy()
+
+
+def test_arithmetic_that_python_would_refuse_or_widen(shared_backends):
+    with shared_backends("cpu"):
+        assert int(gl.fori_loop(1, 21, lambda i, c: c * i, 1)) == math.factorial(20)
+        assert gl.fori_loop(0, 3, lambda i, c: c + gl.arange(3) ** i, gl.arange(3))[2] == 9
+        for body in (lambda i, c: c * i, lambda i, c: c + c * 8, lambda i, c: c << i):
+            with pytest.raises(OverflowError, match="does not fit in 64 bits"):
+                int(gl.fori_loop(1, 22, body, 1))
+        for body in (lambda i, c: c + 1 / (i - 2), lambda i, c: c % (2 - i)):
+            with pytest.raises(ZeroDivisionError):
+                float(gl.fori_loop(0, 4, body, 1))
 
 
 def test_a_number_becomes_what_the_step_makes_it(backend):
@@ -408,6 +434,7 @@ def test_numpy_work_in_a_body(backend):
             ValueError,
             "gl.random",
         ),
+        (lambda x: gl.fori_loop(0, 2, lambda i, c: c + x[i:].sum(), x), ValueError, "traced once"),
         (lambda x: gl.scan(lambda c, r: c, x, x), TypeError, "a pair"),
         (lambda x: gl.scan(lambda c, r: (c, r), x), ValueError, "has none"),
         (lambda x: gl.scan(lambda c, r: (c, r), x, x, 4), ValueError, r"has \[4, 3\]"),
