@@ -50,7 +50,7 @@ def get_item(x: AnyTensor, key: Any) -> AnyTensor:
     index = _flat_index(x, subscript)
     result = _taken(x, subscript, index)
     if result.shape and not copies and all(array.is_integer for array in subscript.arrays):
-        row = _TracedRow(x, subscript, index, result)
+        row = TracedRow(x, subscript, index, result)
         return type(x)(x._backend, row, None, x._writable, x._weak)
     taken = x._new(result)
     if x._rules.narrows or len(result.shape) < 2:
@@ -120,7 +120,7 @@ def set_item(x: TensorBase, key: Any, value: Any) -> None:
             _scatter(x, subscript, node)
 
 
-class _TracedRow(Storage):
+class TracedRow(Storage):
     """`x[i]` for a traced integer. As with a Python integer, it shares its elements with `x`."""
 
     __slots__ = ("_index", "_subscript", "_x")

@@ -47,7 +47,7 @@ class LoopInputs(NamedTuple, Generic[_Item]):
     carries: Sequence[_Item]  # their first values
     stacks: Sequence[_Item]  # each step reads one row
     captured: Sequence[_Item]
-    count: Sequence[_Item]  # of steps, if the operation does not fix it
+    length: Sequence[_Item]  # the number of steps, if the operation does not fix it
 
     @property
     def flat(self) -> list[_Item]:
@@ -211,7 +211,7 @@ def with_rows(
 ) -> tuple[Loop, LoopInputs[Node]]:
     """Make rows of what the body reads as `x[step]`. They fuse, and their gradient is a stack."""
     outer, steps = dict(zip(loop.captured, inputs.captured, strict=True)), loop.steps or MAX_STEPS
-    rows, stacks = {}, []
+    rows, stacks = dict[Node, Node](), []
     for node in (x for x in loop.nodes if type(x) is Call and x.operation == Take(0)):
         source, index = node.inputs
         is_step = type(index) is Constant and not index.shape and index.value is step
@@ -261,7 +261,7 @@ def closed(
     results = substituted(results, stand_ins)
     outer |= {stand_in: outer[node] for node, stand_in in stand_ins.items()}
 
-    nodes, given, scalars = in_order(reachable(results)), {}, list(inputs.scalars)
+    nodes, given, scalars = in_order(reachable(results)), dict[Node, Node](), list(inputs.scalars)
     numbers = {variable: at for at, variable in enumerate(counted)}
     for node, variable in variables_in(nodes).items():
         if variable not in numbers:
@@ -282,7 +282,7 @@ def closed(
         scalars=len(scalars),
     )
     captured = [outer.get(node, node) for node in data]
-    inputs = LoopInputs(scalars, [x[2] for x in moving], inputs.stacks, captured, inputs.count)
+    inputs = LoopInputs(scalars, [x[2] for x in moving], inputs.stacks, captured, inputs.length)
     found = iter(loop.called([build.cast(x, x.dtype) for x in inputs.flat]))
     last = [next(found) if moves else x for (*_, x), moves in zip(pairs, changes, strict=True)]
     return [*last, *found]

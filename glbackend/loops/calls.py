@@ -151,11 +151,10 @@ class _Step:
                 carries.append(Carry(shadow.node, trace.captured[shadow.node], following))
                 targets[shadow.node] = Tensor(shadow.backend, real)
         ends = {slot: travels.place_at_end(slot) for slot in tensors}
-        for slot, end in ends.items():
-            if slot in travels.written:
-                if end is None:
-                    carries.append(trace.run(travels.tracking, slot, slot.first._node))
-                targets[carries[-1].node if end is None else end.node] = slot.first
+        for start in (x for x in tensors if x in travels.written):
+            if (end := ends[start]) is None:
+                carries.append(trace.run(travels.tracking, start, start.first._node))
+            targets[carries[-1].node if end is None else end.node] = start.first
         if self._goes_on is not None:
             first = _truth(self._request.goes_on, self._backend)
             carries.insert(0, Carry(trace.argument(first), first, self._goes_on))

@@ -100,7 +100,7 @@ def _run(request: Request) -> tuple[Any, Any]:
 
 
 def _plain(request: Request, call: LoopCall) -> tuple[Any, Any]:
-    carry, goes_on, rows = request.init, request.goes_on, []
+    carry, goes_on, rows = request.init, request.goes_on, list[Any]()
     stacks: list[Any] = []
     structure, y_structure = nesting.flatten(request.xs, stacks), nesting.flatten(None, [])
     order = -1 if request.reverse else 1

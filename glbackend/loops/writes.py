@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from glbackend.array.indexing import TracedRow
 from glbackend.array.storage import Storage
 from glbackend.array.tensor import Tensor
 from glbackend.core.layout import may_overlap
@@ -24,7 +25,7 @@ class Travels:
     def __init__(self, trace: LoopTrace, slots: Sequence[TensorSlot]) -> None:
         self._trace, self._slots = trace, slots
         by_storage = {slot.storage: slot for slot in slots}
-        sources = {x: by_storage.get(x.result._storage.root) for x in slots}
+        sources = {x: by_storage.get(_root(x.result)) for x in slots}
         self._next = {source: slot for slot, source in sources.items() if source is not None}
         # The slots whose tensor is written, in this step or in a later one.
         self.written = {slot for slot in slots if slot.storage.version}
@@ -37,18 +38,20 @@ class Travels:
         `others` are the tensors that it scans, and `arrays` all of NumPy's that it reads.
         """
         trace, slots = self._trace, self._slots
-        captured = {real.root for real in trace.shadows}
-        changed = {real.root for real, shadow in trace.shadows.items() if shadow.storage.version}
+        captured = {_holder(real) for real in trace.shadows}
+        changed = {
+            _holder(real) for real, shadow in trace.shadows.items() if shadow.storage.version
+        }
         firsts, results = [x.first for x in slots], [x.result for x in slots]
-        if any(x._storage.root in changed for x in (*firsts, *results, *others)):
+        if any(_root(x) in changed for x in (*firsts, *results, *others)):
             return True
         if any(row._storage.version for row in rows):
             return True
         outer = {*captured, *[row._storage for row in rows]}
         for at, slot in enumerate(slots):
             if slot in self.written and (
-                slot.first._storage.root in captured
-                or slot.result._storage.root in outer
+                _root(slot.first) in captured
+                or _root(slot.result) in outer
                 or not slot.result._writable
                 or not self._stays_whole(slot.result)
                 or _overlaps(slot.first, [*firsts[:at], *firsts[at + 1 :], *others])
@@ -90,16 +93,26 @@ class Travels:
 
     def _stays_whole(self, result: Tensor) -> bool:
         """Tell whether a result is new, or else is one of the step's tensors and no other view."""
-        root: Storage = result._storage.root
+        root = _root(result)
         if all(root is not slot.storage for slot in self._slots):
             return True
         is_whole = result._strided.is_whole(root.base.size) and result.shape == root.shape
         return result._storage is root and is_whole
 
 
+def _root(x: Tensor) -> Storage:
+    return _holder(x._storage)
+
+
+def _holder(storage: Storage) -> Storage:
+    """Find the storage that holds the elements, also of a row at a traced index."""
+    root = storage.root
+    return _holder(root._x._storage) if type(root) is TracedRow else root
+
+
 def _overlaps(x: Tensor, others: Sequence[Tensor]) -> bool:
     return any(
-        x._storage.root is y._storage.root
+        _root(x) is _root(y)
         and (x._storage is not y._storage or may_overlap(x._strided, y._strided))
         for y in others
     )

@@ -63,7 +63,7 @@ class _Piece(NamedTuple):
     def signature(self) -> Hashable:
         """Describe all that decides its outputs, but for its inputs' data. It has no variables."""
         if (work := self.work) is None:
-            described = _key(self.step.kernel), self.on_shader
+            described: Hashable = _key(self.step.kernel), self.on_shader
         else:
             values = [x if isinstance(x, bytes) else x.encode(()) for x in work.uniforms.values()]
             grids = [(x.dtype, x.lanes, x.width, x.rows) for x in work.outputs]

@@ -45,8 +45,8 @@ class BoundLoop:
         scalars = [variables[x.number] if isinstance(x, Variable) else x for x in self._scalars]
         inputs = loop.split([values[at] for at in task.inputs], has_scalars=False)
         steps = loop.steps
-        if inputs.count:
-            steps = int(self.worker.host(inputs.count[0], self._specs[task.inputs[-1]])[0])
+        if inputs.length:
+            steps = int(self.worker.host(inputs.length[0], self._specs[task.inputs[-1]])[0])
         elif steps is None:
             steps = int(scalars.pop())
         results = inputs.carries

@@ -41,13 +41,13 @@ def _pull_back(loop: Loop, step: Step, *cotangents: Tensor | None) -> Cotangents
     backend, count = step.backend, len(loop.carries)
     inputs, wanted = loop.split([x._node for x in step.operands]), loop.split(step.wanted)
     given = {at: g for at, g in enumerate(cotangents) if g is not None}
-    steps = _known_steps(inputs.count[0], backend) if inputs.count else loop.steps or 0
+    steps = _known_steps(inputs.length[0], backend) if inputs.length else loop.steps or 0
     if steps <= 0:
         return [*[None] * loop.scalars, *map(given.get, range(count))]
     leaves, chosen = loop.leaves, [*wanted.carries, *wanted.stacks, *wanted.captured]
     useful = loop.needed_for(given)[1]
     active = _affected(loop, [x for x, y in zip(leaves, chosen, strict=True) if y], True) & useful
-    saved = _saved_carries(replace(loop, steps=steps), step, inputs._replace(count=()).flat)
+    saved = _saved_carries(replace(loop, steps=steps), step, inputs._replace(length=()).flat)
     trace, show = LoopTrace(steps, not loop.reverse), partial(record, backend)
     firsts = {at: g._node for at, g in given.items()}
     masks = {at: live._node for at, live in enumerate(step.live) if live is not None}
@@ -151,7 +151,7 @@ def _batched(loop: Loop, batch: Batch) -> Sequence[Tensor]:
     sources = [x for x, y in loops.variables_in(loop.nodes).items() if y.number in draws]
     own = [*flags.carries, *flags.stacks, *flags.captured]
     mapped = _affected(loop, [*sources, *[x for x, y in zip(leaves, own, strict=True) if y]])
-    ends_apart = any(flags.count) or (loop.has_condition and leaves[0] in mapped)
+    ends_apart = any(flags.length) or (loop.has_condition and leaves[0] in mapped)
     mapped.update(loop.carries if ends_apart else ())
 
     firsts = [
@@ -162,10 +162,10 @@ def _batched(loop: Loop, batch: Batch) -> Sequence[Tensor]:
         (moveaxis(x, 0, 1) if is_mapped else x)._node
         for x, is_mapped in zip(tensors.stacks, flags.stacks, strict=True)
     ]
-    captured = [x._node for x in (*tensors.captured, *tensors.count * any(flags.count))]
+    captured = [x._node for x in (*tensors.captured, *tensors.length[: any(flags.length)])]
     steps: Any = loop.steps
     if steps is None:
-        steps = (tensors.count[0].max() if any(flags.count) else tensors.count[0])._node
+        steps = (tensors.length[0].max() if any(flags.length) else tensors.length[0])._node
     any_goes_on = loop.has_condition and ends_apart
     at_first = record(backend, firsts[0]).any()._node if any_goes_on else None
     trace, show = LoopTrace(steps, loop.reverse, loop.has_condition), partial(record, backend)

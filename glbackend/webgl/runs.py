@@ -102,8 +102,8 @@ class RunWriter:
         yield from writer.commands(writer._executable.setup)
         yield self._copies(map(self._planes, inputs.carries), ends)
         steps: Any = loop.steps
-        if inputs.count:
-            steps = self._readable(inputs.count[0])
+        if inputs.length:
+            steps = self._readable(inputs.length[0])
         elif steps is None:
             word = self._words.get(scalars[-1])
             steps = word.described() if word else int(self._value(scalars[-1]))

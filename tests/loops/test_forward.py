@@ -20,7 +20,7 @@ def close(found, expected):
     np.testing.assert_allclose(np.asarray(found), expected, rtol=2e-6, atol=1e-6)
 
 
-@pytest.fixture(params=["packed", "cpu"])
+@pytest.fixture(params=[pytest.param("packed", marks=pytest.mark.slow), "cpu"])
 def backend(request, shared_backends):
     with shared_backends(request.param) as chosen:
         yield chosen
@@ -375,6 +375,18 @@ def test_writes_that_show_in_two_places(run):
     rows = gl.zeros((3, 2))
     same(run(loop, gl.ones(1), rows), np.float32([[2], [4], [8]]))
     same(rows, np.float32([[2, 0], [4, 0], [8, 0]]))
+
+
+def test_a_carry_that_is_a_row_of_another(backend):
+    def body(i, c):
+        c[0][...] += 1
+        return c[0], c[0][i], c[2] + c[1]
+
+    carry = (ROWS.copy(), np.zeros(5, np.float32), np.zeros(5, np.float32))
+    found = gl.fori_loop(0, 3, body, tuple(map(gl.asarray, carry)))
+    for i in range(3):
+        carry = body(i, carry)
+    same(found[2], carry[2])
 
 
 def test_python_state_that_the_body_changes(backend):

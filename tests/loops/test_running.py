@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import glbackend as gl
-from glbackend.gpu import loops, watchdog
+from glbackend.gpu import context, watchdog
 from glbackend.runtime import plans
 from tests.loops.test_forward import same
 
@@ -38,6 +38,7 @@ def check_waves(backend):
     same(given[0], FIELD)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [{"launch": "fragment"}, {"launch": "compute"}, {"max_texture_size": 23}, {"fuse": False}],
@@ -119,7 +120,7 @@ def test_an_interrupt_loses_nothing(new_backend, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(loops._Turns, "_aim", interrupt)
+        patch.setattr(context.Context, "flush_if_due", interrupt)
         gl.fori_loop(0, 5, body, x)
     same(gl.fori_loop(0, 5, body, x), FIELD + 5)
 

@@ -195,6 +195,7 @@ def test_the_forward_loop_runs_once(packed_backend):
     assert packed_backend.stats().launches - before < 3 * 50 + 5
 
 
+@pytest.mark.slow
 def test_nested_checkpoints_keep_memory_near_the_root_of_the_steps(new_backend):
     size = 4096
     backend = new_backend(memory_limit=90 * 4 * size)
@@ -237,6 +238,7 @@ def test_vmap_and_grad_in_either_order(on_numpy):
         np.testing.assert_allclose(gl.jit(function)(gnp.array(WEIGHTS)), wanted, atol=1e-7)
 
 
+@pytest.mark.slow
 def test_samples_may_end_at_different_steps(any_backend):
     def collatz(n):
         def step(c):

@@ -80,6 +80,15 @@ def test_draws_go_on_from_step_to_step_and_from_run_to_run(saved):
         assert values(found) == [(first + steps[:, :2].sum((0, 1))).tolist(), steps[:, 2].tolist()]
 
 
+def test_a_gradient_through_a_scan(saved):
+    def product(xs):
+        return gl.scan(lambda c, x: (c * x, c), gl.ones(5), xs)[0].sum()
+
+    xs = ROWS[:3] + 1
+    (found,) = saved(gl.grad(product), xs)("return (await load()).run(xs);", xs=xs.ravel())
+    assert values([found]) == [(xs.astype(float).prod(0) / xs).tolist()]
+
+
 def test_the_module_does_not_grow_with_the_steps():
     def size(steps):
         return len(gl.export_webgl(lambda x: gl.fori_loop(0, steps, lambda i, x: x + i, x), ROWS))
