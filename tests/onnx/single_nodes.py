@@ -23,7 +23,7 @@ def i(*numbers):
     return np.int64(numbers)
 
 
-def each(op, opset, *inputs, outputs=1, **choices):
+def each(op, opset, /, *inputs, outputs=1, **choices):
     """A case for each mixture of the attributes' values."""
     for values in product(*choices.values()):
         yield op, opset, inputs, outputs, dict(zip(choices, values, strict=True))
@@ -55,5 +55,11 @@ def assert_as_onnx_runtime(cases, device, rtol=1e-4, atol=1e-5):
             case = f"{op} in opset {opset} of {[x.shape for x in feeds.values()]} with {attributes}"
             if want.dtype.kind == "f":
                 np.testing.assert_allclose(got, want, rtol, atol, err_msg=case, strict=True)
+            elif "QLinear" in op and "microsoft" in op:
+                # Its kernels order their arithmetic in other ways, which can move a near tie.
+                assert (got.dtype, got.shape) == (want.dtype, want.shape), case
+                gaps = abs(got.astype(int) - want)
+                assert gaps.max() <= 1, case
+                assert gaps.sum() <= gaps.size / 100, case
             else:
                 np.testing.assert_array_equal(got, want, err_msg=case, strict=True)

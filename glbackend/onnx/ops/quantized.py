@@ -30,13 +30,13 @@ def _granularity(
     scale: Tensor, zero: Tensor | None, axis: int, block_size: int
 ) -> tuple[Tensor, Any, int | None, int | None]:
     """The scale, zero point, axis and block size, as `gl.quantize` takes them."""
-    zero_point = 0 if zero is None else _single(zero)
+    zero_point = 0 if zero is None else single(zero)
     if scale.size == 1 and not block_size:
-        return _single(scale), zero_point, None, None
+        return single(scale), zero_point, None, None
     return scale, zero_point, axis, block_size or None
 
 
-def _single(x: Tensor) -> Tensor:
+def single(x: Tensor) -> Tensor:
     return x.reshape(()) if x.size == 1 else x
 
 
@@ -93,13 +93,13 @@ def _centred(x: Tensor, zero: Tensor | None, trailing: int) -> Tensor:
 
 
 def _along(values: Tensor, trailing: int) -> Tensor:
-    values = _single(values)
+    values = single(values)
     return values.reshape(values.size, *[1] * trailing) if values.ndim == 1 else values
 
 
-def _requantized(sums: Tensor, a: Tensor, b: Tensor, scale: Tensor, zero: Tensor) -> Tensor:
-    multiplier = cast(a * b / _single(scale), FLOAT32)
-    return gl.convert(gl.round(cast(sums, FLOAT32) * multiplier) + _single(zero), zero.dtype)
+def requantized(sums: Tensor, a: Tensor, b: Tensor, scale: Tensor, zero: Tensor) -> Tensor:
+    multiplier = cast(a * b / single(scale), FLOAT32)
+    return gl.convert(gl.round(cast(sums, FLOAT32) * multiplier) + single(zero), zero.dtype)
 
 
 @op("MatMulInteger")
@@ -121,7 +121,7 @@ def quantized_matmul(
     zero: Tensor,
 ) -> Tensor:
     sums = matmul_integer(a, b, a_zero, b_zero)
-    return _requantized(sums, _along(a_scale, 1), _along(b_scale, 0), scale, zero)
+    return requantized(sums, _along(a_scale, 1), _along(b_scale, 0), scale, zero)
 
 
 @op("ConvInteger", attributes_of=conv)
@@ -152,4 +152,4 @@ def quantized_conv(
     sums = conv_integer(x, weight, x_zero, weight_zero, **attributes)
     if bias is not None:
         sums = sums + _along(bias, x.ndim - 2)
-    return _requantized(sums, _single(x_scale), _along(weight_scale, x.ndim - 2), scale, zero)
+    return requantized(sums, single(x_scale), _along(weight_scale, x.ndim - 2), scale, zero)

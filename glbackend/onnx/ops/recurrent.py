@@ -1,44 +1,19 @@
 """RNN, GRU and LSTM. The inputs' product is one matmul, and the steps are a `scan`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import glbackend as gl
 from glbackend import Tensor
-from glbackend.onnx.operators import Flag, op
+from glbackend.onnx.operators import Flag, op, runtime_op
+from glbackend.onnx.ops.activations import Activation, ActivationName, named_activation
+from glbackend.onnx.ops.fused_quantized import dynamic_quantize_matmul
 from glbackend.onnx.ops.indexing import requiring
 from glbackend.onnx.values import Floats, cast, widened
 
-Activation = Callable[[Tensor], Tensor]
-ActivationName = Literal[
-    "Relu",
-    "Tanh",
-    "Sigmoid",
-    "Affine",
-    "LeakyRelu",
-    "ThresholdedRelu",
-    "ScaledTanh",
-    "HardSigmoid",
-    "Elu",
-    "Softsign",
-    "Softplus",
-]
-
-# Each function, and the defaults of the alpha and the beta that it takes.
-_ACTIVATIONS: dict[str, tuple[Callable[..., Tensor], Floats]] = {
-    "Relu": (gl.relu, ()),
-    "Tanh": (gl.tanh, ()),
-    "Sigmoid": (gl.sigmoid, ()),
-    "Affine": (lambda x, alpha, beta: alpha * x + beta, (1.0, 0.0)),
-    "LeakyRelu": (gl.leaky_relu, (0.01,)),
-    "ThresholdedRelu": (gl.threshold_relu, (1.0,)),
-    "ScaledTanh": (lambda x, alpha, beta: alpha * gl.tanh(beta * x), (1.0, 1.0)),
-    "HardSigmoid": (lambda x, alpha, beta: gl.clip(alpha * x + beta, 0, 1), (0.2, 0.5)),
-    "Elu": (gl.elu, (1.0,)),
-    "Softsign": (lambda x: x / (1 + abs(x)), ()),
-    "Softplus": (gl.softplus, ()),
-}
+# Multiplies rows by a direction's matrix. It is also given the direction, and 0 for W or 1 for R.
+Multiply = Callable[[Tensor, Tensor, int, int], Tensor]
 
 
 class _Pass(NamedTuple):
@@ -49,6 +24,7 @@ class _Pass(NamedTuple):
     bias: Tensor  # of the recurrence
     activations: Sequence[Activation]
     clip: float | None
+    multiply: Multiply
 
     def activate(self, which: int, x: Tensor) -> Tensor:
         return self.activations[which](
@@ -59,19 +35,14 @@ class _Pass(NamedTuple):
 Cell = Callable[[_Pass, Tensor, list[Tensor]], list[Tensor]]
 
 
-def _activation(name: str, supplies: Sequence[Iterator[float]]) -> Activation:
-    function, defaults = _ACTIVATIONS[name]
-    numbers = [next(supply, default) for supply, default in zip(supplies, defaults, strict=False)]
-    return lambda x: function(x, *numbers)
-
-
 def _recurrent(
     cell: Cell,
     defaults: Sequence[str],
     inputs: tuple[Tensor, Tensor, Tensor, Tensor | None, Tensor | None],
     initial: Sequence[Tensor | None],
+    multiply: Multiply = lambda rows, matrix, side, which: rows @ matrix,
     *,
-    direction: Literal["forward", "reverse", "bidirectional"],
+    direction: Literal["forward", "reverse", "bidirectional"] = "forward",
     activation_alpha: Floats = (),
     activation_beta: Floats = (),
     activations: tuple[ActivationName, ...] = (),
@@ -101,15 +72,15 @@ def _recurrent(
     )
     if len(names) < len(defaults) * sides:
         raise ValueError(f"it needs {len(defaults) * sides} activations, not {names}")
-    functions = [_activation(name, supplies) for name in names]
+    functions = [named_activation(name, supplies) for name in names]
     zeros = gl.zeros((sides, batch, hidden), dtype=x.dtype)
     starts = [zeros if s is None else widened(s.swapaxes(0, 1) if layout else s) for s in initial]
     bias = gl.zeros((sides, 2 * width), dtype=x.dtype) if bias is None else widened(bias)
     histories, finals = [], []
     for side in range(sides):
         own = functions[side * len(defaults) :]
-        shared = _Pass(side, widened(recurrence[side]).T, bias[side, width:], own, clip)
-        fed = x @ widened(weight[side]).T + bias[side, :width]
+        shared = _Pass(side, widened(recurrence[side]).T, bias[side, width:], own, clip, multiply)
+        fed = multiply(x, widened(weight[side]).T, side, 0) + bias[side, :width]
         are_live = None if lengths is None else (lengths > gl.arange(steps)[:, None])[..., None]
         state, history = gl.scan(
             partial(_step, cell, shared),
@@ -191,6 +162,25 @@ def gru(
     return _recurrent(cell, ["Sigmoid", "Tanh"], inputs, [initial], **attributes)
 
 
+def _lstm_cell(peepholes: Tensor | None, input_forget: int) -> Cell:
+    def cell(shared: _Pass, fed: Tensor, state: list[Tensor]) -> list[Tensor]:
+        hidden, memory = state
+        recurred = shared.multiply(hidden, shared.recurrence, shared.side, 1)
+        totals = _gates(recurred + shared.bias + fed, 4)
+
+        def gate(at: int, seen: Tensor) -> Tensor:
+            if peepholes is None:
+                return shared.activate(0, totals[at])
+            return shared.activate(0, totals[at] + _gates(peepholes[shared.side], 3)[at] * seen)
+
+        admit = gate(0, memory)
+        keep = 1 - admit if input_forget else gate(2, memory)
+        memory = keep * memory + admit * shared.activate(1, totals[3])
+        return [gate(1, memory) * shared.activations[2](memory), memory]
+
+    return cell
+
+
 @op("LSTM", attributes_of=_recurrent)
 def lstm(
     x: Tensor,
@@ -205,19 +195,35 @@ def lstm(
     input_forget: Flag,
     **attributes: Any,
 ) -> list[Tensor]:
-    def cell(shared: _Pass, fed: Tensor, state: list[Tensor]) -> list[Tensor]:
-        hidden, memory = state
-        totals = _gates(hidden @ shared.recurrence + shared.bias + fed, 4)
-
-        def gate(at: int, seen: Tensor) -> Tensor:
-            if peepholes is None:
-                return shared.activate(0, totals[at])
-            return shared.activate(0, totals[at] + _gates(peepholes[shared.side], 3)[at] * seen)
-
-        admit = gate(0, memory)
-        keep = 1 - admit if input_forget else gate(2, memory)
-        memory = keep * memory + admit * shared.activate(1, totals[3])
-        return [gate(1, memory) * shared.activations[2](memory), memory]
-
+    cell = _lstm_cell(peepholes, input_forget)
     inputs, states = (x, weight, recurrence, bias, lengths), [initial, initial_memory]
     return _recurrent(cell, ["Sigmoid", "Tanh", "Tanh"], inputs, states, **attributes)
+
+
+@runtime_op("com.microsoft.DynamicQuantizeLSTM", most_outputs=3, attributes_of=_recurrent)
+def quantized_lstm(
+    x: Tensor,
+    weight: Tensor,
+    recurrence: Tensor,
+    bias: Tensor | None,
+    lengths: Tensor | None,
+    initial: Tensor | None,
+    initial_memory: Tensor | None,
+    peepholes: Tensor | None,
+    weight_scale: Tensor,
+    weight_zero: Tensor,
+    recurrence_scale: Tensor,
+    recurrence_zero: Tensor,
+    *,
+    input_forget: Flag = 0,
+    **attributes: Any,
+) -> list[Tensor]:
+    """Its matrices are stored transposed. It quantizes the input once, and each step's state."""
+
+    def multiply(rows: Tensor, matrix: Tensor, side: int, which: int) -> Tensor:
+        scale, zero = ((weight_scale, weight_zero), (recurrence_scale, recurrence_zero))[which]
+        return dynamic_quantize_matmul(rows, matrix, scale[side], zero[side])
+
+    cell = _lstm_cell(peepholes, input_forget)
+    inputs, states = (x, weight.mT, recurrence.mT, bias, lengths), [initial, initial_memory]
+    return _recurrent(cell, ["Sigmoid", "Tanh", "Tanh"], inputs, states, multiply, **attributes)

@@ -27,17 +27,33 @@ def _numbers(x: Tensor) -> Tensor:
     return x[..., 0] if x.shape[-1] == 1 else apply(FROM_PARTS, x[..., 0], x[..., 1])
 
 
-def _parts(z: Tensor, dtype: DType) -> Tensor:
-    return cast(gl.stack([z.real, z.imag], axis=-1) if z.dtype.kind == "c" else z[..., None], dtype)
+def _spectrum(samples: Tensor, length: int | None, axis: int, onesided: int) -> Tensor:
+    """Transform into parts, and move exact zeros aside by far less than a rounding error.
+
+    Published models divide by a bin, or find its phase from `im > 0`. They rely on ONNX Runtime's
+    rounding noise, which leaves no bin empty and, unless the length is a power of two, none real.
+    Here an empty bin gets the phase 0 and a negative one +π, as in PyTorch. Silence stays 0.
+    """
+    z = (gl.fft.rfft if onesided else gl.fft.fft)(samples, n=length, axis=axis)
+    real, imaginary = z.real, z.imag
+    if z.size:
+        peak = gl.max(gl.maximum(abs(real), abs(imaginary)), axis=axis, keepdims=True)
+        least = gl.stop_gradient(peak) * float(gl.finfo(real.dtype).eps) ** 2
+        if (length or samples.shape[axis]).bit_count() > 1:
+            imaginary = imaginary + gl.where((imaginary == 0) & (real < 0), least, 0)
+        real = real + gl.where(real == 0, least, 0)
+    return gl.stack([real, imaginary], axis=-1)
 
 
 @op("DFT")
 def dft(
     x: Tensor, length: int | None = None, axis: int = -2, *, inverse: Flag, onesided: Flag
 ) -> Tensor:
-    transforms = ((gl.fft.fft, gl.fft.rfft), (gl.fft.ifft, gl.fft.irfft))
-    spectrum = transforms[inverse][onesided](_numbers(x), n=length, axis=as_axis(axis, x.ndim))
-    return _parts(spectrum, x.dtype)
+    numbers, axis = _numbers(x), as_axis(axis, x.ndim)
+    if not inverse:
+        return cast(_spectrum(numbers, length, axis, onesided), x.dtype)
+    z = (gl.fft.irfft if onesided else gl.fft.ifft)(numbers, n=length, axis=axis)
+    return cast(z[..., None] if onesided else gl.stack([z.real, z.imag], axis=-1), x.dtype)
 
 
 @op("STFT")
@@ -60,7 +76,7 @@ def stft(
     overlapping = Layout((batch, (total - length) // step + 1, length), (total, step, 1))
     frames = record(signal.device, build.view(samples._node, overlapping))
     frames = frames if window is None else frames * window.reshape(length)
-    return _parts(gl.fft.rfft(frames) if onesided else gl.fft.fft(frames), signal.dtype)
+    return cast(_spectrum(frames, length, -1, onesided), signal.dtype)
 
 
 @op("MelWeightMatrix")

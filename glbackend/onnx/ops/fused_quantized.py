@@ -1,0 +1,206 @@
+"""ONNX Runtime's quantized ops. Most dequantize their inputs, work on floats and quantize again."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from math import prod
+from typing import Any
+
+import glbackend as gl
+from glbackend import Tensor
+from glbackend.core.dtypes import FLOAT32
+from glbackend.core.layout import as_axis
+from glbackend.onnx.operators import Flag, Refusals, runtime_op
+from glbackend.onnx.ops.fused import biased
+from glbackend.onnx.ops.quantized import (
+    dequantize,
+    dynamic_quantize,
+    matmul_integer,
+    quantize,
+    requantized,
+    single,
+)
+from glbackend.onnx.ops.windows import AutoPad, average_pool, global_average_pool
+from glbackend.onnx.values import Ints, cast, widened
+
+runtime_op("com.microsoft.QuantizeLinear")(quantize)
+runtime_op("com.microsoft.DequantizeLinear")(dequantize)
+
+
+@runtime_op("com.microsoft.MatMulIntegerToFloat")
+def matmul_to_float(
+    a: Tensor,
+    b: Tensor,
+    a_scale: Tensor,
+    b_scale: Tensor,
+    a_zero: Tensor | None = None,
+    b_zero: Tensor | None = None,
+    bias: Tensor | None = None,
+) -> Tensor:
+    if a_zero is not None and a_zero.size != 1:
+        raise ValueError(f"A must have one zero point, not {a_zero.shape}")
+    sums = cast(matmul_integer(a, b, a_zero, b_zero), FLOAT32)
+    scale = widened(single(a_scale)) * widened(single(b_scale))
+    return cast(biased(sums * scale, bias), b_scale.dtype)
+
+
+@runtime_op("com.microsoft.DynamicQuantizeMatMul")
+def dynamic_quantize_matmul(
+    a: Tensor, b: Tensor, b_scale: Tensor, b_zero: Tensor | None = None, bias: Tensor | None = None
+) -> Tensor:
+    levels, scale, zero = dynamic_quantize(a)
+    return matmul_to_float(levels, b, scale, b_scale, zero, b_zero, bias)
+
+
+@runtime_op("com.microsoft.QGemm")
+def quantized_gemm(
+    a: Tensor,
+    a_scale: Tensor,
+    a_zero: Tensor,
+    b: Tensor,
+    b_scale: Tensor,
+    b_zero: Tensor,
+    c: Tensor | None = None,
+    scale: Tensor | None = None,
+    zero: Tensor | None = None,
+    *,
+    alpha: float = 1.0,
+    transA: Flag = 0,
+    transB: Flag = 0,
+) -> Tensor:
+    """With no scale for it, the result is float32."""
+    if a.ndim != 2 or b.ndim != 2:
+        raise ValueError(f"it takes matrices, not {a.shape} and {b.shape}")
+    sums = biased(matmul_integer(a.T if transA else a, b.T if transB else b, a_zero, b_zero), c)
+    factors = alpha * a_scale.reshape(()), single(b_scale)
+    if scale is None:
+        return cast(sums, FLOAT32) * (factors[0] * factors[1])
+    return requantized(sums, *factors, scale, gl.zeros((), dtype=a.dtype) if zero is None else zero)
+
+
+def _real(x: Tensor, scale: Tensor, zero: Tensor | None) -> Tensor:
+    return dequantize(x, scale.reshape(()), zero)
+
+
+def _levels(y: Tensor, scale: Tensor, zero: Tensor | None, like: Tensor) -> Tensor:
+    return quantize(y, scale.reshape(()), zero, output_dtype=like.dtype)
+
+
+def _register_binary(name: str, function: Callable[[Tensor, Tensor], Tensor]) -> None:
+    @runtime_op(name)
+    def apply(
+        a: Tensor,
+        a_scale: Tensor,
+        a_zero: Tensor | None,
+        b: Tensor,
+        b_scale: Tensor,
+        b_zero: Tensor | None,
+        scale: Tensor,
+        zero: Tensor | None = None,
+    ) -> Tensor:
+        y = function(_real(a, a_scale, a_zero), _real(b, b_scale, b_zero))
+        return _levels(y, scale, zero, a)
+
+
+_register_binary("com.microsoft.QLinearAdd", gl.add)
+_register_binary("com.microsoft.QLinearMul", gl.multiply)
+
+
+def _unary(name: str, refuses: Refusals | None = None) -> Callable[[Callable[..., Tensor]], None]:
+    """Register the quantized form of a function of one float tensor, and of its attributes."""
+
+    def register(function: Callable[..., Tensor]) -> None:
+        @runtime_op(name, attributes_of=function, refuses=refuses)
+        def apply(
+            x: Tensor,
+            x_scale: Tensor,
+            x_zero: Tensor | None,
+            scale: Tensor,
+            zero: Tensor | None = None,
+            **attributes: Any,
+        ) -> Tensor:
+            return _levels(function(_real(x, x_scale, x_zero), **attributes), scale, zero, x)
+
+    return register
+
+
+@_unary("com.microsoft.QLinearSigmoid")
+def _sigmoid(x: Tensor) -> Tensor:
+    return gl.sigmoid(x)
+
+
+@_unary("com.microsoft.QLinearLeakyRelu")
+def _leaky_relu(x: Tensor, *, alpha: float = 0.01) -> Tensor:
+    return gl.leaky_relu(x, alpha)
+
+
+@_unary("com.microsoft.QLinearSoftmax")
+def _softmax(x: Tensor, *, opset: int, axis: int = -1) -> Tensor:
+    """Before opset 13, a row is all the axes from `axis` on."""
+    if opset >= 13:
+        return gl.nn.softmax(x, axis)
+    first = as_axis(axis, x.ndim)
+    return gl.nn.softmax(x.reshape(*x.shape[:first], prod(x.shape[first:])), -1).reshape(x.shape)
+
+
+def _pooled(x: Tensor, channels_last: int, pool: Callable[[Tensor], Tensor]) -> Tensor:
+    return gl.moveaxis(pool(gl.moveaxis(x, -1, 1)), 1, -1) if channels_last else pool(x)
+
+
+@_unary("com.microsoft.QLinearGlobalAveragePool")
+def _global_average_pool(x: Tensor, *, channels_last: Flag = 0) -> Tensor:
+    return _pooled(x, channels_last, global_average_pool)
+
+
+def _is_disputed(given: Mapping[str, Any]) -> bool:
+    """Tell whether ONNX Runtime counts what hangs over the edge, as it does in no other layout."""
+    return all(map(given.get, ("ceil_mode", "count_include_pad", "channels_last")))
+
+
+@_unary(
+    "com.microsoft.QLinearAveragePool",
+    {"ceil_mode, count_include_pad and channels_last together": _is_disputed},
+)
+def _average_pool(
+    x: Tensor,
+    *,
+    kernel_shape: Ints,
+    auto_pad: AutoPad = "NOTSET",
+    ceil_mode: Flag = 0,
+    channels_last: Flag = 0,
+    count_include_pad: Flag = 0,
+    pads: Ints = (),
+    strides: Ints = (),
+) -> Tensor:
+    pool = partial(
+        average_pool,
+        auto_pad=auto_pad,
+        kernel_shape=kernel_shape,
+        count_include_pad=count_include_pad,
+        ceil_mode=ceil_mode,
+        pads=pads,
+        strides=strides,
+    )
+    return _pooled(x, channels_last, pool)
+
+
+@runtime_op("com.microsoft.QLinearConcat")
+def quantized_concat(scale: Tensor, zero: Tensor, *triples: Tensor, axis: int) -> Tensor:
+    """Each part comes with its scale and its zero point."""
+    parts = zip(triples[::3], triples[1::3], triples[2::3], strict=True)
+    return gl.concat([_levels(_real(*part), scale, zero, zero) for part in parts], axis=axis)
+
+
+@runtime_op("com.microsoft.QLinearWhere")
+def quantized_where(
+    condition: Tensor,
+    x: Tensor,
+    x_scale: Tensor,
+    x_zero: Tensor,
+    y: Tensor,
+    y_scale: Tensor,
+    y_zero: Tensor,
+    scale: Tensor,
+    zero: Tensor,
+) -> Tensor:
+    chosen = gl.where(condition, _real(x, x_scale, x_zero), _real(y, y_scale, y_zero))
+    return _levels(chosen, scale, zero, zero)
