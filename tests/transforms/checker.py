@@ -27,11 +27,18 @@ class Row(NamedTuple):
     function: object  # of glbackend.numpy's arrays; it gives one, or a tuple
     inputs: tuple
     order: int = 2
+    on_shaders: bool = True  # compiling takes seconds, so not if other rows have all its rules
 
 
 def row(function, *inputs, **options):
     """Make a row. A plain shape stands for real numbers from -2 to 2."""
     return Row(function, tuple(x if type(x) is Input else Input(x) for x in inputs), **options)
+
+
+def on_numpy_alone(rows, *beginnings):
+    """Keep the rows whose names have these beginnings off shaders."""
+    for name in [name for name in rows if name.startswith(beginnings)]:
+        rows[name] = rows[name]._replace(on_shaders=False)
 
 
 def positive(*shape):

@@ -8,6 +8,8 @@ from glbackend.transforms.rules import batched, pullback
 from tests.transforms.checker import check, check_vmap
 from tests.transforms.rows import ROWS
 
+ON_SHADERS = [name for name, case in ROWS.items() if case.on_shaders]
+
 
 @pytest.fixture
 def on_numpy(shared_backends):
@@ -27,13 +29,13 @@ def test_vmap_on_numpy(on_numpy, name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ROWS)
+@pytest.mark.parametrize("name", ON_SHADERS)
 def test_gradients_on_shaders(packed_backend, name):
     check(ROWS[name], single=True)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [x for x in ROWS if not x.startswith("elementwise")])
+@pytest.mark.parametrize("name", [x for x in ON_SHADERS if not x.startswith("elementwise")])
 def test_vmap_on_shaders(packed_backend, name):
     check_vmap(ROWS[name], single=True)
 

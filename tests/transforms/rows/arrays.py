@@ -5,7 +5,7 @@ import numpy as np
 import glbackend as gl
 import glbackend.numpy as gnp
 from glbackend.numpy.lib.stride_tricks import as_strided, sliding_window_view
-from tests.transforms.checker import Input, complexes, positive, row
+from tests.transforms.checker import Input, complexes, on_numpy_alone, positive, row
 
 REPEATED = np.array([3, 0, 3, 1, 0, 3, 2])
 MANY = np.random.default_rng(0).integers(0, 1500, 1000)
@@ -159,3 +159,10 @@ ROWS = {
         (3, 2),
     ),
 }
+on_numpy_alone(
+    ROWS,
+    *("pad edge", "pad wrap", "pad mean", "pad linear", "diagonals", "every row", "a recurrence"),
+    *("subtract.at", "minimum.at", "fmax.at", "interp", "nanmean", "average", "diff", "median"),
+    *("einsum", "tensordot", "polyval", "linspace", "layer_norm with", "rfft ortho", "irfft ortho"),
+    *("ifft", "a filter by", "interleaved", "roll", "complex var"),
+)

@@ -5,9 +5,10 @@ from functools import partial
 import glbackend as gl
 import glbackend.numpy as gnp
 from glbackend.array.arguments import apply
-from glbackend.core.dtypes import COMPLEX128, FLOAT64
+from glbackend.core.dtypes import COMPLEX64, COMPLEX128, FLOAT64
 from glbackend.ops import OPS
-from tests.transforms.checker import Input, complexes, positive, row
+from glbackend.ops.shader_functions import has_shader
+from tests.transforms.checker import Input, complexes, on_numpy_alone, positive, row
 
 UNIT = Input((7,), -0.9, 0.9)
 DOMAINS = {
@@ -49,4 +50,6 @@ for name, op in OPS.items():
     if gives_floats(op, FLOAT64):
         ROWS[name] = row(function, *DOMAINS.get(name, [(7,), Input((7,), -1.7, 2.1)][: op.arity]))
     if gives_floats(op, COMPLEX128):
-        ROWS[f"complex {name}"] = row(function, *[complexes(4)] * op.arity)
+        is_served = has_shader(op, COMPLEX64, op.result(COMPLEX64) if op.result else COMPLEX64)
+        ROWS[f"complex {name}"] = row(function, *[complexes(4)] * op.arity, on_shaders=is_served)
+on_numpy_alone(ROWS, "a whole power", "modf", "sinc", "silu")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from glbackend import ndimage
-from tests.transforms.checker import Input, row
+from tests.transforms.checker import Input, on_numpy_alone, row
 
 FILTER_MODES = ("reflect", "mirror", "nearest", "wrap", "constant")
 SPLINE_MODES = (*FILTER_MODES, "grid-wrap", "grid-constant")
@@ -49,3 +49,9 @@ ROWS = {
         for order in (1, 3)
     },
 }
+on_numpy_alone(
+    ROWS,
+    *("sobel", "convolve1d", "rotate", "shift", "affine", "zoom, order 3", "maximum"),
+    *("correlate mirror", "correlate nearest", "correlate wrap"),
+    *(f"map_coordinates {mode}" for mode in SPLINE_MODES if mode != "constant"),
+)
