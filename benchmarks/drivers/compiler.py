@@ -99,7 +99,7 @@ def compiled_code() -> Iterator[list[Code]]:
             from glbackend.gpu.linking import link_all
 
             stack.enter_context(patch("glbackend.gpu.linking.link_all", one_at_a_time))
-        else:  # an older checkout
-            stack.enter_context(through_moderngl("program", "fragment"))
-            stack.enter_context(through_moderngl("compute_shader", "compute"))
+        # Bare shaders, and all those of an older checkout.
+        stack.enter_context(through_moderngl("program", "fragment"))
+        stack.enter_context(through_moderngl("compute_shader", "compute"))
         yield codes
