@@ -142,7 +142,8 @@ class _Step:
         trace, call, engine = self.trace, self._call, self._backend._engine
         tensors = [x for x in self._slots.values() if isinstance(x, TensorSlot)]
         travels = Travels(trace, tensors)
-        self._refuse_effects(travels)
+        if trace.steps != 0:  # or else it was traced only for the shapes of its stacks
+            self._refuse_effects(travels)
         carries = [x for own in self._carries.values() for x in own]
         targets: dict[Node, Tensor] = {}  # by the carry that has its last elements
         for real, shadow in trace.shadows.items():

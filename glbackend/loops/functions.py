@@ -34,7 +34,9 @@ def fori_loop(lower: Any, upper: Any, body: Callable[[Any, Any], Any], init: Any
     def step(number: Any, carry: Any, _: Any) -> tuple[Any, None]:
         return body(_index(lower, number), carry), None
 
-    return _run(Request(step, (body,), init, steps))[0]
+    request = Request(step, (body,), init, steps)
+    is_empty = type(steps) is int and not steps  # then its body may not even be traceable
+    return (_plain(request, LoopCall(request)) if is_empty else _run(request))[0]
 
 
 def scan(

@@ -245,10 +245,12 @@ def test_while_gives_the_plain_result_and_seldom_waits(packed_backend):
 
 def test_zero_steps(run):
     x = gl.asarray(ROWS)
-    same(run(lambda x: gl.fori_loop(5, 2, lambda i, c: c + x[i + 9], x), x), ROWS)
+    same(run(lambda x: gl.fori_loop(5, 2, lambda i, c: c + x[:0][i], x), x), ROWS)
     same(run(lambda x: gl.while_loop(lambda c: c.sum() < 0, lambda c: c + 1, x), x), ROWS)
     carry, ys = run(lambda x: gl.scan(lambda c, r: (c + r, r * 2), x[0], x[:0]), x)
     same(carry, ROWS[0])
+    same(ys, ROWS[:0])
+    _, ys = run(lambda x: gl.scan(lambda c, r: (c.__iadd__(x), r), x, x[:0]), x)
     same(ys, ROWS[:0])
     empty, ys = run(lambda x: gl.scan(lambda c, r: (c + r, r), x[0, :0], x[:, :0]), x)
     assert (empty.shape, ys.shape) == ((0,), (7, 0))
