@@ -16,7 +16,7 @@ from glbackend.cpu.expression import evaluator
 from glbackend.cpu.memory import copied, empty
 from glbackend.cpu.products import BlockedFactor, multiply, needs_blocks, widened
 from glbackend.cpu.threads import share, threads_for
-from glbackend.cpu.windows import Slide, padded_region, windows_of
+from glbackend.cpu.windows import Slide, padded_region, unfolded, windows_of
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.products import Conv2d
 
@@ -43,8 +43,8 @@ def _prepare_conv2d(operation: Conv2d, kernel: Kernel) -> Runner:
         factor = BlockedFactor(matrices, first, dtype, True, kernel.size // weights.shape[0])
 
         def in_blocks(inputs: list[Array], variables: Variables) -> list[Array]:
-            def product(groups: slice, unfolded: Array, out: Array) -> None:
-                factor.multiply(inputs, variables, unfolded, out)
+            def product(groups: slice, windows: Array, out: Array) -> None:
+                factor.multiply(inputs, variables, windows, out)
 
             return [convolution.unfolding(images(inputs, variables), product).ravel()]
 
@@ -131,7 +131,7 @@ class _Convolution:
             windows = images[..., rows, columns]
         else:
             region = padded_region(images, self._slides, rows, columns, self._dtype, 0)
-            windows = copied(windows_of(region, self._slides, *out.shape[3:]), self._dtype)
+            windows = unfolded(windows_of(region, self._slides, *out.shape[3:]), self._dtype)
         # A block has whole rows, or part of one row, so this is a view.
         flat = out.reshape(*out.shape[:3], -1)
         product(groups, windows.reshape(*out.shape[:2], -1, flat.shape[-1]), flat)

@@ -8,10 +8,10 @@ import numpy as np
 from glbackend.core.dtypes import Array
 from glbackend.cpu.blocks import BLOCK_ELEMENTS, Grid
 from glbackend.cpu.execute import compute
-from glbackend.cpu.memory import copied, empty
+from glbackend.cpu.memory import empty
 from glbackend.cpu.products import multiply
 from glbackend.cpu.threads import in_parts
-from glbackend.cpu.windows import Slide, padded_region, windows_of
+from glbackend.cpu.windows import Slide, padded_region, unfolded, windows_of
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.pooling import Pool2d, PoolWinners, Unpool
 from glbackend.kernels.products import FilterGradient
@@ -41,8 +41,8 @@ def _filter_gradient(
         region = padded_region(images[batch, some], slides, rows, columns, dtype, 0)
         windows = windows_of(region, slides, *part.shape[3:]).transpose(1, 2, 3, 4, 0, 5, 6)
         total = result[some]
-        left = copied(part.transpose(1, 2, 0, 3, 4), dtype).reshape(*total.shape[:2], -1)
-        right = copied(windows, dtype).reshape(len(total), window, -1)
+        left = unfolded(part.transpose(1, 2, 0, 3, 4), dtype).reshape(*total.shape[:2], -1)
+        right = unfolded(windows, dtype).reshape(len(total), window, -1)
         total += multiply(left, right.mT, empty(total.shape, dtype))
     return result
 
@@ -61,6 +61,7 @@ def _winners(operation: PoolWinners, kernel: Kernel, images: Array) -> Array:
         for count, slide in zip((height, width), slides, strict=True)
     )
     first_inside = (down[:, None] * slides[1].taps + across).astype(kernel.dtype)
+    places = list(product(*map(range, operation.pool.window)))
     everywhere = slice(0, height), slice(0, width)
 
     def work(some: slice) -> None:
@@ -68,12 +69,15 @@ def _winners(operation: PoolWinners, kernel: Kernel, images: Array) -> Array:
         windows, out = windows_of(region, slides, height, width), result[some]
         greatest, tap = empty(out.shape, planes.dtype), empty(out.shape, planes.dtype)
         greatest[...], out[...] = -np.inf, first_inside
-        has_nan = np.isnan(region.max())
-        for number, (row, column) in enumerate(product(*map(range, operation.pool.window))):
+        for number, (row, column) in enumerate(places):
             tap[...] = windows[:, row, column]
-            wins = (tap > greatest) | np.isnan(tap) if has_nan else tap > greatest
-            np.maximum(out, wins.view(np.uint8) * kernel.dtype.type(number), out=out)
+            if number:
+                wins = (tap > greatest).view(np.uint8)
+                np.maximum(out, wins * kernel.dtype.type(number), out=out)
             np.maximum(greatest, tap, out=greatest)
+        if np.isnan(greatest.max()):
+            for number, (row, column) in enumerate(places):
+                out[np.isnan(windows[:, row, column])] = number
 
     step = max(1, BLOCK_ELEMENTS // (height * width))
     in_parts(work, len(planes), step, kernel.size * taps * _ELEMENT_NANOSECONDS)

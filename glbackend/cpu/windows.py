@@ -8,6 +8,8 @@ import numpy as np
 from glbackend.core.dtypes import Array, DType
 from glbackend.cpu.memory import empty
 
+_MANY_ELEMENTS, _SHORT_ROW = 1 << 12, 128
+
 
 class Slide(NamedTuple):
     """How a window moves along one axis of an image."""
@@ -40,8 +42,24 @@ def padded_region(
     region = empty((*images.shape[:-2], height, width), dtype)
     if region.shape != inside.shape:
         region.fill(fill)
-    region[..., to_rows, to_columns] = inside
+    _copy_rows(inside, region[..., to_rows, to_columns])
     return region
+
+
+def unfolded(windows: Array, dtype: DType) -> Array:
+    """Make a contiguous copy, in `dtype`, of a view that has many short rows."""
+    result = empty(windows.shape, dtype)
+    _copy_rows(windows, result)
+    return result
+
+
+def _copy_rows(source: Array, target: Array) -> None:
+    """NumPy starts a loop for each row, so one that is short is copied as a single element."""
+    is_plain = source.dtype == target.dtype and source.strides[-1] == source.itemsize
+    if is_plain and source.size >= _MANY_ELEMENTS and source.shape[-1] <= _SHORT_ROW:
+        row = np.dtype((np.void, source.shape[-1] * source.itemsize))
+        source, target = source.view(row), target.view(row)
+    target[...] = source
 
 
 def windows_of(region: Array, slides: Sequence[Slide], rows: int, columns: int) -> Array:
