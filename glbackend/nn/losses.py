@@ -13,6 +13,7 @@ from glbackend.array.composites import with_pullback
 from glbackend.array.products import in_dtype
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import DType, float_dtype, promote
+from glbackend.kernels.products import accumulator
 from glbackend.nn.arguments import checked_labels, widened
 from glbackend.nn.normalization import log_softmax
 
@@ -34,7 +35,9 @@ def cross_entropy(
     """
     name, reduction = "cross_entropy", _reduction(size_average, reduce, reduction)
     x, target = as_tensors([input, target])
-    (x, weight), dtype = _floats(name, x, weight)
+    (x, weight, shares), dtype = _floats(
+        name, x, weight, target if target.dtype.kind == "f" else None
+    )
     if not 0 <= label_smoothing <= 1:
         raise ValueError(f"{name}: label_smoothing must be from 0 to 1, not {label_smoothing}")
     axis = int(x.ndim > 1)
@@ -43,7 +46,7 @@ def cross_entropy(
     classes, samples = x.shape[axis], x.shape[:axis] + x.shape[axis + 1 :]
     if weight is not None and weight.shape != (classes,):
         raise ValueError(f"{name}: weight must have shape {(classes,)}, not {weight.shape}")
-    wanted = x.shape if target.dtype.kind == "f" else samples
+    wanted = samples if shares is None else x.shape
     if target.shape != wanted:
         raise ValueError(
             f"{name}: for input {x.shape}, a target of {target.dtype} must have shape {wanted}, "
@@ -52,8 +55,7 @@ def cross_entropy(
     by_class = (classes, *[1] * (x.ndim - axis - 1))
     costs = -log_softmax(x, axis)
     costs = costs if weight is None else costs * weight.reshape(by_class)
-    if target.dtype.kind == "f":
-        shares = in_dtype(target, x.dtype)
+    if shares is not None:
         if label_smoothing:
             shares = shares * (1 - label_smoothing) + label_smoothing / classes
         return _reduced((costs * shares).sum(axis), reduction, dtype)
@@ -125,10 +127,10 @@ def _kept_pullback(step: Any, g: Tensor) -> list[Tensor | None]:
 def _floats(name: str, *values: Tensor | None) -> tuple[list[Any], DType]:
     """Convert `values` to the one dtype to work in, and find that of the result."""
     given = as_tensors([x for x in values if x is not None])
-    dtype = float_dtype(promote(*[x._kind for x in given]))
-    if any(x.dtype.kind == "f" for x in given):  # labels bring no more digits
-        dtype = promote(*[x._kind for x in given if x.dtype.kind in "fc"])
-    each = (widened(name, in_dtype(x, dtype))[0] for x in given)
+    # Integer labels bring no more digits.
+    kinds = [x._kind for x in given if x.dtype.kind in "fc"] or [x._kind for x in given]
+    dtype = float_dtype(promote(*kinds))
+    each = (widened(name, in_dtype(x, accumulator(dtype)))[0] for x in given)
     return [None if x is None else next(each) for x in values], dtype
 
 

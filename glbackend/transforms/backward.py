@@ -41,6 +41,8 @@ def pull_back(tape: Tape, outputs: Sequence[Node], cotangents: Cotangents) -> li
         if g is not None and node in tape.sources:
             # A gradient is only as good as its value, so it takes over the checks.
             seed = with_checks(fitted(g, node)._node, node.checks)
+            for check in node.checks:  # or vmap would leave it with the checks of one sample
+                seed.origin |= check.value.origin
             backward.total(node).add(record(tape.backend, seed), None)
     backward.run()
     return [backward.total(x).finish()[0] if x in backward.totals else None for x in tape.inputs]

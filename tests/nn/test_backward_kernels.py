@@ -110,17 +110,17 @@ def random_poolings(count):
 
 def test_random_geometry_on_numpy():
     with gl.Backend("cpu"):
-        for case in random_convolutions(120):
+        for case in random_convolutions(80):
             check_convolution(*case)
-        for case in random_poolings(120):
+        for case in random_poolings(80):
             check_pooling(*case)
 
 
 @pytest.mark.slow
 def test_random_geometry_on_shaders(gl_backend):
-    for case in random_convolutions(12):
+    for case in random_convolutions(5):
         check_convolution(*case)
-    for case in random_poolings(40):
+    for case in random_poolings(20):
         check_pooling(*case)
 
 

@@ -45,6 +45,19 @@ def test_a_label_out_of_range_spoils_the_loss_and_its_gradient(backend, wrap, la
                 wrap(read)(x).numpy()
 
 
+def test_each_sample_has_its_own_label_under_vmap(backend):
+    gradients = gl.vmap(gl.grad(nn.cross_entropy))
+    assert gradients(gl.ones((2, 2)), gl.asarray([0, 1])).tolist() == [[-0.5, 0.5], [0.5, -0.5]]
+    with pytest.raises(IndexError, match="from 0 to 1"):
+        gradients(gl.ones((2, 2)), gl.asarray([0, 2])).numpy()
+
+
+def test_a_loss_rounds_no_operand():
+    with gl.Backend("cpu"):
+        assert float(nn.mse_loss(gl.asarray([2048], dtype=gl.float16), gl.asarray([2049]))) == 1
+        assert nn.cross_entropy(gl.ones(2), np.array([0.1, 0.9])).dtype == gl.float64
+
+
 def test_an_embeddings_options_change_its_gradient(backend):
     indices = gl.asarray([[1, 2, 1], [0, 1, 2]], dtype=gl.uint8)
 

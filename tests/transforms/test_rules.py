@@ -44,7 +44,7 @@ def test_vmap_on_shaders(packed_backend, name):
 NEVER_RECORDED = {"Elementwise", "Fold", "Filter", "Put", "Statistics"}
 # They give integers, take only integers or a draw's parameters, or run code that is not ours.
 NO_GRADIENT = {
-    *("BinCount", "Compact", "IsIn", "Locate", "SearchSorted"),
+    *("BinCount", "Compact", "IsIn", "Locate", "PoolWinners", "SearchSorted"),
     *("Ramp", "Sample", "Host", "UserKernel"),
 }
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 import glbackend as gl
-from tests.transforms.checker import Input, positive, row
+from tests.transforms.checker import Input, complexes, positive, row
 
 nn = gl.nn
 IMAGES, LABELS = (2, 4, 4, 5), np.array([[2, -100], [0, 1], [2, 2]])
@@ -28,6 +28,9 @@ ROWS = {
         lambda x, w: nn.conv2d(x, w, None, (2, 1), (1, 0), (1, 2), 2), IMAGES, (6, 2, 3, 2)
     ),
     "depthwise": row(lambda x, w: nn.conv2d(x, w, stride=2, groups=4), IMAGES, (4, 1, 2, 2)),
+    "complex conv1d": row(
+        lambda x, w: nn.conv1d(x, w, stride=2), complexes(2, 5), complexes(1, 2, 3)
+    ),
     "conv1d": row(lambda x, w: nn.conv1d(x, w, padding="same"), (2, 6), (3, 2, 4)),
     "conv_transpose1d": row(lambda x, w: nn.conv_transpose1d(x, w, stride=2), (2, 4), (2, 3, 3)),
     "conv_transpose2d": row(
@@ -69,3 +72,13 @@ ROWS = {
         *((2, 3), Input((2, 3), 0, 1), positive(3)),
     ),
 }
+
+# The others are made of ops whose own rows run on shaders.
+ON_SHADERS = {
+    "conv2d in groups",
+    "max_pool2d",
+    "avg_pool2d",
+    "batch_norm in training",
+    "cross_entropy",
+}
+ROWS = {name: x._replace(on_shaders=name in ON_SHADERS) for name, x in ROWS.items()}
