@@ -14,7 +14,7 @@ from glbackend.glsl.skeletons import Skeleton, holds_tallies, stored
 from glbackend.glsl.sort_runs import key_constants
 from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import Slot, Target
-from glbackend.glsl.tile_sort import THREADS, items_a_thread
+from glbackend.glsl.tile_sort import THREADS
 from glbackend.kernels.ordering import OrderStatistics, Sort
 from glbackend.kernels.reduce import Span
 
@@ -28,6 +28,7 @@ _SPLIT_WORK = 100
 # Shorter lines are sorted in one trip through memory, and in two.
 _LEAST_SELECTED, _LEAST_PARTITIONED = 1 << 12, 1 << 15
 _MAX_PIVOTS = 3
+_ITEMS = 8  # for each thread that groups a tile
 _TILE_COUNTS = 16  # as in `kernels/partition_tiles.glsl`
 
 
@@ -131,10 +132,9 @@ def partitioned_lines(schedule: Schedule, sort: Sort, x: Source, length: int) ->
     x, target = stored(schedule, x), schedule.target
     dtype, lanes, lines = x.operand.dtype, target.lanes, x.operand.size // length
     dtypes: list[DType] = [dtype] * sort.values + [INT32] * sort.indices
-    items, pivots = items_a_thread(dtype, sort.indices), len(sort.places)
-    tile, stride = THREADS * items, round_up(length, lanes)
+    tile, stride, pivots = THREADS * _ITEMS, round_up(length, lanes), len(sort.places)
     tiles, groups = -(-length // tile), 2 * pivots + 1
-    constants = {"ITEMS": items, "STORES_VALUES": sort.values, "STORES_INDICES": sort.indices}
+    constants = {"ITEMS": _ITEMS, "STORES_VALUES": sort.values, "STORES_INDICES": sort.indices}
 
     found = Source.of(
         selected(schedule, x, length, sort.places), (lines * round_up(pivots, lanes),)

@@ -35,14 +35,14 @@ class Passes(NamedTuple):
     levels: int  # of merging them in shared memory
 
 
-def items_a_thread(dtype: DType, indices: bool) -> int:
+def _items_a_thread(dtype: DType, indices: bool) -> int:
     """Size a tile, which must fit the 32 KiB of shared memory that OpenGL 4.3 promises."""
     return 16 if PLANES[dtype] + indices == 1 else 8
 
 
 def count_passes(sort: Sort, dtype: DType, length: int) -> Passes:
     """Estimate the work of sorting lines of `length`, for placement."""
-    tile, kept = THREADS * items_a_thread(dtype, sort.indices), power_of_two(sort.count)
+    tile, kept = THREADS * _items_a_thread(dtype, sort.indices), power_of_two(sort.count)
     # Past `count`, each level has half the elements of the last, so they add up to one more.
     levels = min(length - 1, 2 * kept - 1).bit_length()
     if length <= tile:
@@ -76,7 +76,7 @@ class _TileSorter:
     def __init__(self, schedule: Schedule, sort: Sort, dtype: DType, lines: int) -> None:
         self._schedule, self._sort, self._dtype, self._lines = schedule, sort, dtype, lines
         self._lanes = schedule.target.lanes
-        self._items = items_a_thread(dtype, sort.indices)
+        self._items = _items_a_thread(dtype, sort.indices)
         self._tile = THREADS * self._items
         self._runs = Runs(0, 0)
         self.slots: list[Slot] = []

@@ -7,12 +7,14 @@ int tally_at(int at) { return first_lane(tallies(at)); }
 I word_of(int texel, int word) { return lanes_from(tally_at, word * u_bins + texel * LANES); }
 
 #if FLOAT
+// Told the count, AMD's compiler would unroll the loops, and spill registers.
+#define END (WORDS | u_zero)
 #define PRECISION (WIDE == 1 ? 53 : 24)
 
 // The highest digit that is not zero outweighs all below it.
 B is_total_negative(int texel) {
     I top = I(0);
-    for (int word = FIRST_DIGIT; word < WORDS; word++) {
+    for (int word = FIRST_DIGIT; word < END; word++) {
         I digit = word_of(texel, word);
         top = select(ne(digit, I(0)), digit, top);
     }
@@ -28,7 +30,7 @@ Leading leading_bits(int texel, B is_negative) {
     U top = U(0), second = U(0), third = U(0), sticky = U(0);
     I place = I(0);
     B borrows = B(false);
-    for (int word = FIRST_DIGIT; word < WORDS; word++) {
+    for (int word = FIRST_DIGIT; word < END; word++) {
         I digit = word_of(texel, word);
         U size = U(select(is_negative, -digit, digit)) - U(borrows);
         borrows = select(eq(digit, I(0)), borrows, select(is_negative, gt(digit, I(0)), lt(digit, I(0))));
