@@ -34,6 +34,7 @@ class Code(NamedTuple):
     spills: int  # registers that did not fit; only AMD's driver tells
     scratch: int  # bytes of memory used in place of registers
     source: str
+    listing: tuple[str, ...] = ()  # on AMD, its instructions and labels
 
 
 _messages: list[str] = []
@@ -52,7 +53,7 @@ def _listen(context: moderngl.Context) -> None:
 
 def read_code(messages: list[str], stage: str, source: str) -> Code | None:
     """None if the driver said nothing, as when it already has the same code from another source."""
-    instructions = 0
+    listing: list[str] = []
     for message in messages:
         if found := _NOUVEAU.search(message):
             scratch, registers, instructions = map(int, found.groups())
@@ -61,9 +62,11 @@ def read_code(messages: list[str], stage: str, source: str) -> Code | None:
             if found["stage"] in ("PS", "CS"):
                 spills = int(found["scalars"]) + int(found["vectors"])
                 registers, scratch = int(found["registers"]), int(found["scratch"])
-                return Code(stage, instructions, registers, spills, scratch, source)
-            instructions = 0
-        instructions += message.lstrip().startswith("v_")
+                instructions = sum(line.startswith("v_") for line in listing)
+                return Code(stage, instructions, registers, spills, scratch, source, tuple(listing))
+            listing.clear()
+        else:
+            listing.append(message.strip())
     return None
 
 

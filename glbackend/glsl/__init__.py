@@ -18,6 +18,7 @@ from glbackend.glsl import (
     sort,
     unpool,
     user_kernel,
+    variance,
     windows,
 )
 from glbackend.glsl.lowering import Lowered, lower
@@ -42,5 +43,6 @@ __all__ = [
     "sort",
     "unpool",
     "user_kernel",
+    "variance",
     "windows",
 ]

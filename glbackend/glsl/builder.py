@@ -116,12 +116,15 @@ class ShaderBuilder:
         self.require(dtype)
         if by_words := self._moves_words(dtype):
             self.add_lanes(dtypes.UINT32)
-        self.include("lib/lanes.glsl", V=value_type(dtype), BY_WORDS=by_words)
+        apart, joined = _word_functions(dtype)
+        constants = {"V": value_type(dtype), "WORDS_OF": apart, "FROM_WORDS": joined}
+        self.include("lib/lanes.glsl", BY_WORDS=by_words, **constants)
 
     def add_swizzles(self, dtype: DType) -> None:
         """Add those, and the macros that pick fixed lanes. A shader has them for one dtype."""
         self.add_lanes(dtype)
-        self.constants(SWIZZLED=value_type(dtype))
+        apart, joined = _word_functions(dtype)
+        self.constants(SWIZZLED=value_type(dtype), SWIZZLED_WORDS=apart, SWIZZLED_FROM=joined)
         self.include("lib/swizzles.glsl", BY_WORDS=self._moves_words(dtype))
 
     def input(self, name: str, dtype: DType) -> None:
@@ -240,7 +243,8 @@ class ShaderBuilder:
         return "\n".join(_lines([piece for piece in pieces if piece.name in used]))
 
     def _moves_words(self, dtype: DType) -> bool:
-        return dtype == dtypes.FLOAT64 and not self.style.slow_double_words
+        is_double = dtype == dtypes.FLOAT64
+        return dtype in dtypes.LONG_INTEGERS or (is_double and not self.style.slow_double_words)
 
     def _declare(self, name: str, uniform: Uniform) -> None:
         _refuse_repeat(name, self._uniforms)
@@ -251,6 +255,12 @@ class ShaderBuilder:
         if kind not in _UNIFORM_WORDS or "[" in item.text:
             raise ValueError(f"`{item.text}`: declare it with the builder's `input` or `table`")
         self.uniform(item.name, _UNIFORM_WORDS[kind])
+
+
+def _word_functions(dtype: DType) -> tuple[str, str]:
+    """Name the GLSL that takes a 64-bit value apart into words, and that which joins them."""
+    is_double = dtype == dtypes.FLOAT64
+    return ("words_of", "double_from_words") if is_double else ("as_unsigned", value_type(dtype))
 
 
 def _refuse_repeat(name: str, declared: Iterable[str]) -> None:

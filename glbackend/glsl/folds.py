@@ -29,6 +29,7 @@ _SCALAR = Expression((), (), (Instruction(SCALAR, INT32, (0,)),))
 _ZEROS = Source(Operand(_SCALAR, (), (), (), (np.int32(0),)), ())
 # What the files of one fold define. A shader with several gives each its own names.
 _FOLD_NAMES = ("State", "pick", "neutral", "element", "merge", "finished", "sum_of", "corrected")
+_MERGING_NAMES = ("across_lanes", "across_sharers", "shares")
 _SQUARES_NAMES = ("merge_alike", "matched", "coded_square")
 _WITH_EXTRA = ("position", "long_position", "product", "double_product")
 
@@ -103,7 +104,7 @@ class Accumulator(NamedTuple):
 
     def add_to(self, shader: ShaderBuilder, suffix: str = "") -> dict[str, str]:
         """Add its files, with `suffix` on the names that they define, and return those names."""
-        names = {name: name + suffix for name in _FOLD_NAMES if suffix}
+        names = {name: name + suffix for name in _FOLD_NAMES + _MERGING_NAMES if suffix}
         extra = self.dtype if self.kind in ("sum", "squares") else INT32
         constants: dict[str, int | str] = {
             "V": value_type(self.dtype),
@@ -127,6 +128,7 @@ class Accumulator(NamedTuple):
             shader.include("kernels/fold_sum.glsl", **alike, **constants)
             constants |= _scaling_constants(self.dtype)
         shader.include(f"kernels/fold_{self.kind}.glsl", **names, **constants)
+        shader.include("kernels/fold_lanes.glsl", **names)
         return names
 
     def uniforms(self, operation: Fold, final: bool) -> Uniforms:

@@ -56,8 +56,6 @@ class ReduceProgram(Program):
         shader = ShaderBuilder(self.style, self.outputs, THREADS if self.shared else 0)
         if self.shared:
             shader.include("kernels/sharers.glsl")
-        else:
-            shader.constants(THREADS=0)
         if self.sweep is not None:
             self._add_common_input(shader, self.sweep)
         lines = ["void run_folds(int task, ivec2 position, int thread, bool stores) {"]
@@ -81,13 +79,14 @@ class ReduceProgram(Program):
         if fold.epilogue is not None:
             add_expression(shader, f"after{at}", fold.epilogue, Entry.TEXEL, fetch_loops=False)
         names = fold.accumulator.add_to(shader, f"_{at}")
-        names |= {name: f"{name}_{at}" for name in ("load", "share_of", "shares", "total_of")}
+        names |= {name: f"{name}_{at}" for name in ("load", "share_of")}
         shader.define(f"output_of{at}", f"{value_type(fold.outputs[0])} output_of{at};")
         shader.define(names["load"], self._load_function(shader, at, fold))
         shader.include(
             f"kernels/reduce_{self.walk}.glsl", PLACE=place_function(self.entry), **names
         )
-        shader.include("kernels/reduce_total.glsl", IS_LAST=at == self._readers - 1, **names)
+        if self.shared:
+            shader.include("kernels/fold_sharers.glsl", IS_LAST=at == self._readers - 1, **names)
 
     def _load_function(self, shader: ShaderBuilder, at: int, fold: FoldStructure) -> str:
         """The total of one element. Along rows, `lane` names the line of all four lanes."""
@@ -113,10 +112,11 @@ class ReduceProgram(Program):
             value = f"after{at}({texel}, {', '.join(earlier)})"
             if self.walk == "line":
                 value = spread_lane(shader, fold.epilogue.dtype, value, "task & 3")
-        lines = [
-            f"State_{at} total{at} = total_of_{at}(task, thread);",
-            f"output_of{at} = {value};",
-        ]
+        total = f"share_of_{at}(task, 0, 1)"
+        if self.shared:
+            share = f"share_of_{at}(task, sharer_of(thread), u_sharers)"
+            total = f"across_sharers_{at}({share}, thread)"
+        lines = [f"State_{at} total{at} = {total};", f"output_of{at} = {value};"]
         stored = [f"output_of{at}", f"total{at}.extra"][: 0 if self.sweep else len(fold.outputs)]
         return lines + [f"if (stores) store{n}(position, {x});" for n, x in enumerate(stored, at)]
 

@@ -8,14 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from glbackend.core.driver_profile import DriverProfile
+from glbackend.core.dtypes import FLOAT32
 from glbackend.core.layout import Layout, merged
 from glbackend.graph.fusion import Budget, Group, count_planes, is_recomputed
 from glbackend.graph.nodes import Apply, Call, Constant, Iota, Node
-from glbackend.kernels.expression import Operand
+from glbackend.kernels.expression import LOAD, Instruction, Operand
 from glbackend.kernels.index_maps import Path
 from glbackend.kernels.kernel import Elementwise, Kernel
-from glbackend.kernels.reduce import Reduce, Span, Statistics, neighbouring_runs
-from glbackend.ops.arithmetic import MULTIPLY
+from glbackend.kernels.reduce import Reduce, Span, Statistics, Variance, neighbouring_runs
+from glbackend.ops.arithmetic import ADD, MULTIPLY, SUBTRACT
+from glbackend.ops.squares import ADD_SQUARES
 
 # One invocation or workgroup folds a whole line of a Statistics kernel. Without workgroups, a long
 # line pays only when there are lines enough for every core.
@@ -88,12 +90,19 @@ def with_statistics(
     spans = [None if x.outputs[0] in alone else x.span for x in launches]
     for at, batch in enumerate(batches):
         span = spans[at]
-        if span is None or not _folds_in_one_pass(span, profile):
+        if span is None:
+            continue
+        is_short = _folds_in_one_pass(span, profile)
+        if not (is_short or (_shares_memory(profile) and span.inner == 1 and len(batch) == 1)):
             continue
         outputs = [launch.outputs[0] for launch in batch]
         for position in range(at + 1, min(at + 1 + _SEARCHED_LAUNCHES, len(batches))):
             later = batches[position]
-            if spans[position] == span and _fit_together([*batch, *later], span, profile):
+            if (
+                spans[position] == span
+                and _fit_together([*batch, *later], span, profile)
+                and (is_short or _is_variance([*batch, *later]))
+            ):
                 later[:0] = batch
                 batch.clear()
                 break
@@ -110,7 +119,7 @@ def with_sweeps(
     The workgroup that has totalled a line then computes that launch's elements of the line.
     """
     spans = [batch[0].span for batch in batches]
-    if not (profile.compute and profile.shared_memory and any(spans)):
+    if not (_shares_memory(profile) and any(spans)):
         return batches
     readers: defaultdict[Node, set[int]] = defaultdict(set)
     for at, batch in enumerate(batches):
@@ -150,9 +159,37 @@ def statistics_step(batch: list[Launch]) -> Step:
     folds = tuple(call.operation for call in calls if isinstance(call.operation, Reduce))
     span = batch[0].span
     assert span is not None
-    operation = Statistics(folds, tuple(call.dtype for call in calls), span, sweeps)
+    kind = Variance if span.length > _LONG_LINE else Statistics
+    operation = kind(folds, tuple(call.dtype for call in calls), span, sweeps)
     kernel = Kernel(operation, operands, outputs[0].shape, outputs[0].dtype)
     return Step(kernel, inputs, outputs, [x for x in fused + calls if x not in outputs], False)
+
+
+def _shares_memory(profile: DriverProfile) -> bool:
+    return profile.compute and profile.shared_memory
+
+
+def _is_variance(batch: list[Launch]) -> bool:
+    """Check for the two reductions of `var` or `std`, where the second subtracts the first.
+
+    Those take an element of the line from all the others, so that equal elements give exactly 0.
+    """
+    folds = [x.call.operation for x in batch if x.call is not None and x.call.dtype == FLOAT32]
+    ops = [x.op for x in folds if isinstance(x, Reduce) and x.function in ("var", "std")]
+    if len(batch) != 2 or ops != [ADD, ADD_SQUARES]:
+        return False
+    (values, read), (distances, also_read) = (launch.operands[0].operand() for launch in batch)
+    *start, load, last = distances.expression.instructions
+    mean, after, count = batch[0].outputs[0], batch[1].epilogue, len(start)
+    return (
+        also_read == [*read, mean]
+        and tuple(start) == values.expression.instructions
+        and (load.action, load.arguments[0]) == (LOAD, len(read))
+        and last == Instruction(SUBTRACT, FLOAT32, (count - 1, count))
+        and distances.expression.stages[: len(values.maps)] == values.expression.stages
+        and (distances.maps[: len(values.maps)], distances.scalars) == (values.maps, values.scalars)
+        and (after is None or mean not in after.frontier)
+    )
 
 
 def _can_sweep(launch: Launch, span: Span) -> bool:

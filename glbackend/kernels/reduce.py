@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from glbackend.core.dtypes import DType
 from glbackend.core.layout import Shape
-from glbackend.kernels.kernel import ArraySpec, Kernel, Operation
+from glbackend.kernels.kernel import ArraySpec, Effort, Kernel, Operation
 from glbackend.ops.record import Op
 
 
@@ -91,6 +91,17 @@ class Statistics(Operation):
             sweep = kernel.operands[-2]
             return tuple(ArraySpec(sweep.shape, dtype) for dtype in sweep.expression.dtypes)
         return tuple(ArraySpec(x.shape, x.dtype) for x in kernel.operands[1::2])
+
+
+@dataclass(frozen=True)
+class Variance(Statistics):
+    """Two folds of long rows of float32: their mean, and the squares of the distances from it.
+
+    Its shaders read only the first fold's elements, and the two epilogues.
+    """
+
+    def effort(self, kernel: Kernel) -> Effort:
+        return Effort(reads=-self.span.size, launches=1)
 
 
 def neighbouring_runs(shape: Shape, axes: tuple[int, ...]) -> list[tuple[int, int]]:

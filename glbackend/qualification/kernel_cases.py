@@ -287,6 +287,7 @@ _exact("sums past 32 bits", _along_each("sum"), _integers(-(2**31), 2**31, 131, 
 _near("float16 sum", lambda xp, x: xp.sum(x, axis=1), Input((31, 999), "float16"), tolerance=1e-3)
 _near("running product", lambda xp, x: xp.prod(1 + x / 64, axis=1), _MATRIX, tolerance=2e-5)
 _near("variances", _along_each("var"), _MATRIX)
+_near("long variances", lambda xp, x: (xp.std(x + 9), xp.var(x, axis=1)), _floats(5, 40_003))
 _near("tiny deviations", lambda xp, x: xp.std(x * 2.0**-70, axis=1) * 2.0**70, _MATRIX)
 _exact("maxima", _along_each("max"), _MATRIX)
 _exact("positions of minima", _along_each("argmin"), _integers(0, 99, 131, 259, dtype="float32"))
@@ -333,9 +334,13 @@ def _narrow(xp: Any, x: Any, weight: Any, scales: Any) -> Any:
     return x @ (xp.astype(weight, xp.float32) * scales)
 
 
-def _nibbles(xp: Any, x: Any, packed: Any, scales: Any) -> Any:
-    levels = xp.reshape(xp.stack([packed & 15, packed >> 4], axis=-1), (*scales.shape[:2], -1))
-    return x @ xp.reshape((xp.astype(levels, xp.float32) - 8) * scales, (len(packed), -1)).T
+def _nibbles(xp: Any, x: Any, packed: Any, scales: Any, zero_points: Any = None) -> Any:
+    def levels(data: Any) -> Any:
+        halves = xp.stack([data & 15, data >> 4], axis=-1)
+        return xp.astype(xp.reshape(halves, (*scales.shape[:2], -1)), xp.float32)
+
+    weight = (levels(packed) - (8 if zero_points is None else levels(zero_points))) * scales
+    return x @ xp.reshape(weight, (len(packed), -1)).T
 
 
 def _conv(**options: int) -> Callable[..., Any]:
@@ -345,6 +350,7 @@ def _conv(**options: int) -> Callable[..., Any]:
 _near("small matmul", _matmul, _floats(3, 5), _floats(5, 7))
 _near("matmul", _matmul, _MATRIX, _floats(259, 197))
 _near("large matmul", _matmul, _floats(1024, 768), _floats(768, 1024))
+_near("matmul in the largest tiles", _matmul, _floats(1533, 68), _floats(68, 1404))
 _near("deep matmul", _matmul, _floats(17, 70_001), _floats(70_001, 19))
 _near("batched matmul", lambda xp, x, y: x @ y.mT, _floats(12, 64, 32), _floats(12, 64, 32))
 _near("matrix and vector", lambda xp, x, row: (x @ row, x[:, 0] @ x), _MATRIX, _ROW)
@@ -360,6 +366,14 @@ _near(
     _floats(2, 256),
     _integers(0, 256, 96, 128, dtype="uint8"),
     _floats(96, 8, 1),
+)
+_near(
+    "a vector and 4-bit weights with zero points",
+    _nibbles,
+    _floats(1088),
+    _integers(0, 256, 1030, 544, dtype="uint8"),
+    _floats(1030, 34, 1),
+    _integers(0, 256, 1030, 17, dtype="uint8"),
 )
 _near("convolution", _conv(padding=1), _IMAGES, _floats(24, 16, 3, 3), _floats(24))
 _near(

@@ -45,7 +45,7 @@ _CACHE_LINE = 16  # elements
 _SCAN_READS, _FRAGMENT_SCAN_READS = 1.5, 14  # what an element's totals cost, in plain reads
 _ADDRESSING = 30  # shader instructions an element, to read through a view
 # A multiply-add of a wide dtype, in real ones. NumPy has no BLAS for integers.
-_PRODUCT_PARTS = {INT64: 64, UINT64: 64, COMPLEX64: 4, COMPLEX128: 4}
+_PRODUCT_PARTS = {INT64: 8, UINT64: 8, COMPLEX64: 4, COMPLEX128: 4}
 _NUMPY_PRODUCTS = {INT64: 32, UINT64: 32, FLOAT64: 2, COMPLEX64: 4, COMPLEX128: 8}
 _SHADER_MARGIN = 1.25  # the estimates are rough, and a close call is not worth a compile
 _LIKELY_STEPS = 100  # of a loop whose length only a run finds

@@ -4,6 +4,7 @@
 // Each loop over an array runs for the array's whole length, which makes compilers unroll it and
 // keep the array in registers.
 
+#include "kernels/product_numbers.glsl"
 #include "lib/index.glsl"
 
 // Divisors, which take a tile's number apart.
@@ -16,14 +17,14 @@ uniform ivec4 u_parts;
 #endif
 
 uniform ivec4 u_sizes;  // rows, texels in a row, matrices, parts
-uniform ivec2 u_inner;  // the terms in a part, and in the whole sum
+uniform ivec2 u_inner;  // the terms in a part, or if INTERLEAVED in a stretch; and in the whole sum
 
 #if LANES == 4
 struct Block { V x; V y; V z; V w; };
 
 #define IN_TEXELS(index) ((index) >> 2)
 
-Block zero_block() { return Block(V(0), V(0), V(0), V(0)); }
+Block zero_block() { return Block(ZERO, ZERO, ZERO, ZERO); }
 
 V texel_of(Block b, int at) { return select(B(at < 2), select(B(at == 0), b.x, b.y), select(B(at == 2), b.z, b.w)); }
 
@@ -36,17 +37,18 @@ Block transposed(Block b) {
 // `b`, with zeros after its first `terms` terms.
 Block cut_off(Block b, int terms) {
     return Block(
-        select(B(terms > 0), b.x, V(0)), select(B(terms > 1), b.y, V(0)),
-        select(B(terms > 2), b.z, V(0)), select(B(terms > 3), b.w, V(0)));
+        select(B(terms > 0), b.x, ZERO), select(B(terms > 1), b.y, ZERO),
+        select(B(terms > 2), b.z, ZERO), select(B(terms > 3), b.w, ZERO));
 }
 
 // Four products are added to each other first, so that the large sum is rounded less often.
+#define TERM(a, b, term, row) times(swizzled(a.term, row), b.term)
+#define ROW_SUM(a, b, row) plus(plus(plus(TERM(a, b, x, row), TERM(a, b, y, row)), TERM(a, b, z, row)), TERM(a, b, w, row))
+
 Block with_products(Block sum, Block a, Block b) {
-    sum.x += swizzled(a.x, .x) * b.x + swizzled(a.y, .x) * b.y + swizzled(a.z, .x) * b.z + swizzled(a.w, .x) * b.w;
-    sum.y += swizzled(a.x, .y) * b.x + swizzled(a.y, .y) * b.y + swizzled(a.z, .y) * b.z + swizzled(a.w, .y) * b.w;
-    sum.z += swizzled(a.x, .z) * b.x + swizzled(a.y, .z) * b.y + swizzled(a.z, .z) * b.z + swizzled(a.w, .z) * b.w;
-    sum.w += swizzled(a.x, .w) * b.x + swizzled(a.y, .w) * b.y + swizzled(a.z, .w) * b.z + swizzled(a.w, .w) * b.w;
-    return sum;
+    return Block(
+        plus(sum.x, ROW_SUM(a, b, .x)), plus(sum.y, ROW_SUM(a, b, .y)),
+        plus(sum.z, ROW_SUM(a, b, .z)), plus(sum.w, ROW_SUM(a, b, .w)));
 }
 
 // The same for a single term.
@@ -62,11 +64,11 @@ struct Block { V x; };
 
 #define IN_TEXELS(index) (index)
 
-Block zero_block() { return Block(V(0)); }
+Block zero_block() { return Block(ZERO); }
 V texel_of(Block b, int at) { return b.x; }
 Block transposed(Block b) { return b; }
-Block cut_off(Block b, int terms) { return Block(select(terms > 0, b.x, V(0))); }
-Block with_products(Block sum, Block a, Block b) { return Block(sum.x + a.x * b.x); }
+Block cut_off(Block b, int terms) { return Block(select(terms > 0, b.x, ZERO)); }
+Block with_products(Block sum, Block a, Block b) { return Block(plus(sum.x, times(a.x, b.x))); }
 Block with_product(Block sum, V a, V b) { return Block(sum.x + a * b); }
 Block added(Block a, Block b) { return Block(a.x + b.x); }
 #endif
@@ -84,7 +86,7 @@ Tile tile_at(int number) {
     tile.row += take_remainder(number, u_strips) * u_strip.x;
     tile.matrix = take_remainder(number, u_matrices);
 #if INTERLEAVED
-    tile.begin = tile.part * LANES;
+    tile.begin = tile.part * u_inner.x;
     tile.end = number == 0 ? u_inner.y : 0;
 #else
     tile.part = min(number, u_sizes.w);

@@ -1,6 +1,7 @@
 // One part of a sum of products, each read where it lies.
 // The lanes are neighbouring sums, or with LANES_SHARE_SUM neighbouring terms of one sum.
 
+#include "kernels/product_numbers.glsl"
 #include "lib/index.glsl"
 
 uniform ivec4 u_split;  // divides the texel's number into an output and a part
@@ -17,17 +18,6 @@ const int TERMS_A_STEP = LANES;
 #define BY_OUTPUT(indices) (indices)
 #define BY_TERM(indices) I(first_lane(indices))
 const int TERMS_A_STEP = 1;
-#endif
-
-#if LONG
-#define ZERO V(U(0), U(0))
-
-V plus(V a, V b) { U64 y = long_add(as_unsigned(a), as_unsigned(b)); return V(y.lo, y.hi); }
-V times(V a, V b) { U64 y = long_multiply(as_unsigned(a), as_unsigned(b)); return V(y.lo, y.hi); }
-#else
-#define ZERO V(0)
-#define plus(a, b) ((a) + (b))
-#define times(a, b) ((a) * (b))
 #endif
 
 void kernel(ivec2 position) {

@@ -1,6 +1,7 @@
 // Reads a product's tiles, whose texels each lie in one of TARGETS textures, and adds their parts.
 
 #include "kernels/product_grid.glsl"
+#include "kernels/product_numbers.glsl"
 #include "lib/index.glsl"
 
 uniform ivec4 u_rows;  // a divisor
@@ -9,7 +10,7 @@ uniform ivec2 u_strides;  // from a tile to the next, and from a part to the nex
 
 // The targets have one shape.
 V from_target(int target, int texel) {
-    V value = V(0);
+    V value = ZERO;
     if (target == 0) value = read0(texel);
 #if TARGETS > 1
     if (target == 1) value = read1(texel);
@@ -33,10 +34,10 @@ V sums_of(int matrix_row, int row_texel) {
     uint rows = uint(TILE_ROWS), texels = uint(TILE_TEXELS);
     int tile = (matrix * u_tiles.y + int(row / rows)) * u_tiles.x + int(texel / texels);
     int target = int(row % rows * texels + texel % texels);
-    V total = V(0);
+    V total = ZERO;
     int part = 0;
     do {
-        total += from_target(target, tile_texel(tile * u_strides.x + part * u_strides.y));
+        total = plus(total, from_target(target, tile_texel(tile * u_strides.x + part * u_strides.y)));
     } while (++part < u_tiles.z);
     return total;
 }

@@ -1,5 +1,6 @@
 // Copies boxes of `x`, each into a room of zeros whose last axis is whole texels.
 
+#include "kernels/product_numbers.glsl"
 #include "lib/index.glsl"
 
 // The table u_room holds divisors: the first two sizes, and the last one in texels
@@ -17,5 +18,5 @@ void kernel(ivec2 position) {
     int first = first_lane(corner(box)) + row * u_strides.x + column * u_strides.y;
     // Lanes outside the box read what another lane reads, which costs no fetch.
     I index = (first + clamp(depth, 0, u_box.z - 1) * u_strides.z) * int(in_plane);
-    store0(position, select(inside, x(index), V(0)));
+    store0(position, select(inside, x(index), ZERO));
 }

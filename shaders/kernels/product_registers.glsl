@@ -6,28 +6,39 @@ uniform ivec4 u_run;  // divides by the terms in a run
 
 LeftLines tile_rows[ROW_BLOCKS];
 RightLines tile_columns[COLUMN_BLOCKS];
+LeftRun row_runs[ROW_BLOCKS];
+RightRun column_runs[COLUMN_BLOCKS];
+
+// Adds the products that lie `steps` into the runs, of which `terms` are left.
+void sum_step(int steps, int terms) {
+    Block a[ROW_BLOCKS];
+    Block b[COLUMN_BLOCKS];
+    for (int at = 0; at < COLUMN_BLOCKS; at++) b[at] = right_block(column_runs[at], steps);
+    for (int at = 0; at < ROW_BLOCKS; at++) a[at] = left_block(row_runs[at], steps);
+#if RAGGED
+    for (int at = 0; at < COLUMN_BLOCKS; at++) b[at] = cut_off(b[at], terms);
+    for (int at = 0; at < ROW_BLOCKS; at++) a[at] = cut_off(a[at], terms);
+#endif
+    for (int at = 0; at < BLOCKS; at++) {
+        sums[at] = with_products(sums[at], a[at / COLUMN_BLOCKS], b[at % COLUMN_BLOCKS]);
+    }
+}
 
 // Adds the products from `term` up to `end`, which lie in one run.
 void sum_run(int term, int end) {
-    LeftRun left[ROW_BLOCKS];
-    RightRun right[COLUMN_BLOCKS];
-    for (int at = 0; at < ROW_BLOCKS; at++) left[at] = left_run(tile_rows[at], term);
-    for (int at = 0; at < COLUMN_BLOCKS; at++) right[at] = right_run(tile_columns[at], term);
+    for (int at = 0; at < ROW_BLOCKS; at++) row_runs[at] = left_run(tile_rows[at], term);
+    for (int at = 0; at < COLUMN_BLOCKS; at++) column_runs[at] = right_run(tile_columns[at], term);
     int steps = 0;
     // With the test at the end, since llvmpipe runs the body once more after one at the start fails.
     do {
-        Block a[ROW_BLOCKS];
-        Block b[COLUMN_BLOCKS];
-        for (int at = 0; at < COLUMN_BLOCKS; at++) b[at] = right_block(right[at], steps);
-        for (int at = 0; at < ROW_BLOCKS; at++) a[at] = left_block(left[at], steps);
-#if RAGGED
-        for (int at = 0; at < COLUMN_BLOCKS; at++) b[at] = cut_off(b[at], end - term);
-        for (int at = 0; at < ROW_BLOCKS; at++) a[at] = cut_off(a[at], end - term);
+#if IN_PAIRS
+        // A texel of 4-bit weights serves two steps.
+        for (int at = 0; at < COLUMN_BLOCKS; at++) right_fetch(column_runs[at], steps);
+        sum_step(steps++, LANES);
+        for (int at = 0; at < COLUMN_BLOCKS; at++) right_shift(column_runs[at]);
+        term += LANES;
 #endif
-        for (int at = 0; at < BLOCKS; at++) {
-            sums[at] = with_products(sums[at], a[at / COLUMN_BLOCKS], b[at % COLUMN_BLOCKS]);
-        }
-        steps++;
+        sum_step(steps++, end - term);
         term += LANES;
     } while (term < end);
 }
@@ -40,7 +51,13 @@ void sum_tile(Tile tile) {
         tile_columns[at] = right_lines(tile.matrix, (tile.column * COLUMN_BLOCKS + at) * LANES);
     }
     clear_sums();
-#if RUNS
+#if INTERLEAVED
+    // Neighbouring invocations take the stretches of one sum in turn, so that together they read
+    // neighbouring texels, which a GPU fetches in one piece.
+    for (int term = tile.begin; term < tile.end; term += u_parts.x * u_inner.x) {
+        sum_run(term, min(term + u_inner.x, tile.end));
+    }
+#elif RUNS
     int term = tile.begin;
     do {
         int run = term;

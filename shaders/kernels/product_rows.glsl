@@ -14,7 +14,7 @@ void kernel(ivec2 position) {
 #if ALIGNED
     V value = sums_around(texel * LANES, column);
 #else
-    V value = V(0);
+    V value = ZERO;
     int lane = 0;
     do {
         V around = sums_around(texel * LANES + lane, column);

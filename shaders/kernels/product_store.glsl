@@ -2,7 +2,7 @@
 
 const int OWN_TEXELS = OWN_ROWS * COLUMN_BLOCKS;
 
-// The sums start at the block `first`, as (row, column). Their rows of blocks are `spacing` apart.
+// The sums start at the block `first`, as (row, column). Their blocks are `spacing` apart.
 void store_sums(Tile tile, ivec2 first, int spacing) {
     V waiting[OWN_TEXELS];
     for (int at = 0; at < OWN_TEXELS; at++) waiting[at] = sum_at(at);
@@ -17,7 +17,8 @@ void store_sums(Tile tile, ivec2 first, int spacing) {
         int columns = tile.part < u_sizes.w && row < u_sizes.x ? u_sizes.y - first.y : 0;
         int texel = (matrix * u_sizes.x + row) * u_sizes.y + first.y;
         for (int at = 0; at < COLUMN_BLOCKS; at++) {
-            if (at < columns) store0(position_of(texel + at), epilogue(texel + at, row_sums[at]));
+            int along = at * spacing;
+            if (along < columns) store0(position_of(texel + along), epilogue(texel + along, row_sums[at]));
         }
     }
 }

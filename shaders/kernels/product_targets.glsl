@@ -1,11 +1,7 @@
 // A tile a fragment, with a render target for each of its texels.
 
 #include "kernels/product_grid.glsl"
-#if INTERLEAVED
-#include "kernels/product_interleaved.glsl"
-#else
 #include "kernels/product_registers.glsl"
-#endif
 
 #if !ALIGNED
 // A tile is one texel, and product_rows.glsl sums each that a texel of the result overlaps.

@@ -17,9 +17,7 @@ State share_of(int texel, int thread, int threads) {
             bvec4 inside = both(ge(index, first.xxxx), lt(index, end.xxxx));
             total = merge(total, pick(inside, load(at, lane), neutral()));
         }
-        total = merge(total, State(swap_neighbours(total.value), swap_neighbours(total.extra)));
-        total = merge(total, State(swap_pairs(total.value), swap_pairs(total.extra)));
-        totals = pick(eq(LANE_OFFSETS, ivec4(lane)), total, totals);
+        totals = pick(eq(LANE_OFFSETS, ivec4(lane)), across_lanes(total), totals);
         first = first.yzwx;
         end = end.yzwx;
     }

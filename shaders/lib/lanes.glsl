@@ -1,14 +1,15 @@
 // Moving the lanes of packed values. This is included once for each type V.
+// One of 64 bits may move BY_WORDS, which WORDS_OF takes it apart into and FROM_WORDS joins.
 
 #if BY_WORDS
 V shuffle(V texel, ivec4 index) {
-    U64 words = words_of(texel);
-    return double_from_words(shuffle(words.lo, index), shuffle(words.hi, index));
+    U64 words = WORDS_OF(texel);
+    return FROM_WORDS(shuffle(words.lo, index), shuffle(words.hi, index));
 }
 
 V slide(V low, V high, int first) {
-    U64 a = words_of(low), b = words_of(high);
-    return double_from_words(slide(a.lo, b.lo, first), slide(a.hi, b.hi, first));
+    U64 a = WORDS_OF(low), b = WORDS_OF(high);
+    return FROM_WORDS(slide(a.lo, b.lo, first), slide(a.hi, b.hi, first));
 }
 #else
 // The lanes of `texel` that the low two bits of `index` name.

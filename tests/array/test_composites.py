@@ -69,12 +69,13 @@ def test_it_sees_no_later_write_and_carries_its_inputs_checks(any_backend):
 
 
 def test_one_that_was_fused_is_stored_when_it_is_needed_again(packed_backend):
-    result, spent = gl.nn.softmax(gl.asarray(X)), []
+    result, stored = gl.nn.softmax(gl.asarray(X)), []
     for scale in (2, 3, 4):
         before = work(packed_backend)
         assert_allclose(result * scale, softmax(X) * scale, 1e-5)
-        spent.append(work(packed_backend) - before)
-    assert spent[1] > spent[2] == 1
+        stored.append(result._node.buffer is not None)
+    assert stored == [False, True, True]
+    assert work(packed_backend) - before == 1
 
 
 def test_a_jitted_function_captures_a_pending_one(any_backend):

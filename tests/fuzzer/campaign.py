@@ -52,6 +52,8 @@ class Campaign:
             writer = Writer(structure, variant, backend, max_elements)
             try:
                 writer.write(SMOOTH if self.kind == "grad" else DTYPES)
+                if self.kind in ("eager", "jit"):
+                    writer.add_heavy_step()
                 if self.kind == "eager":
                     compare(writer.program, backend, writer.scope)
                 else:

@@ -41,6 +41,14 @@ class Writer:
             if self.form.random() < 0.05:
                 self.run(f"realize({name})")
 
+    def add_heavy_step(self):
+        """Now and then, end with a kernel that only large arrays reach."""
+        x = self.scope[self.names[-1]]
+        if x.size and x.dtype.kind in "iuf" and self.max_elements >= 600:
+            heavy = [self.quantized, self.deviation, self.large_product]
+            if step := self.form.choices([*heavy, None], [4, 3, 1, 24])[0]:
+                step(f"small(xp.astype(small({self.names[-1]}), xp.float32))", x)
+
     def run(self, statement):
         self.program.append(statement)
         run_on_numpy(statement, self.scope)
@@ -305,6 +313,38 @@ class Writer:
         options = [f"attn_mask={mask}" for mask in masks] + ["is_causal=True", "is_causal=False"]
         options = [self.form.choice(options), *[f"key_length={length}"] * self.form.randint(0, 1)]
         self.define(f"fresh(attention({', '.join(heads + options)}))")
+
+    def cycled(self, values, x, shape):
+        """Fill `shape` with the elements of `values`, which is shaped like `x`."""
+        size = int(np.prod(shape))
+        flat = f"xp.tile(xp.reshape({values}, (-1,)), ({-(-size // x.size)},))"
+        return f"xp.reshape({flat}[:{size}], {shape})"
+
+    def quantized(self, values, x):
+        """A vector times 4-bit weights, with a scale for each block."""
+        columns, blocks = self.sizes.choice(SIZES[4:]), self.sizes.choice(SIZES[:7])
+        block = self.form.choice([6, 8, 32, 64])
+        packed = self.new("uint8", (columns, blocks, block // 2))
+        levels = f"xp.astype(xp.stack([{packed} & 15, {packed} >> 4], axis=-1), xp.float32)"
+        scales = f"small({self.data('float32', (columns, blocks, 1, 1))})"
+        weight = f"xp.reshape(({levels} - 8) * {scales}, ({columns}, -1)).T"
+        self.define(f"fresh({self.cycled(values, x, (blocks * block,))} @ {weight} + 0)")
+
+    def deviation(self, values, x):
+        """A variance of long lines. Each value has its opposite nearby, so it is exact."""
+        lines = self.sizes.choice([1, 2, 5])
+        signs = "xp.asarray([[1.0], [-1.0]], dtype=xp.float32)"
+        near = f"{self.cycled(values, x, (lines, 1, 1, 1, 2048))} * {signs}"
+        far = f"{self.cycled(values, x, (lines, 2, 1, 1))} * {signs}"
+        long = f"xp.reshape({near} + ({far})[..., None], ({lines}, -1))"
+        self.define(f"fresh(xp.var({long}, axis=1))")
+
+    def large_product(self, values, x):
+        """Samples of a product that gets a GPU's largest tiles."""
+        rows, columns = (self.sizes.choice([1407, 1408, 1532]) + 128 * at for at in (0, 1))
+        inner = self.sizes.choice([60, 64, 68])
+        right = f"small({self.data('float32', (inner, columns))})"
+        self.define(f"fresh(({self.cycled(values, x, (rows, inner))} @ {right})[::-47, ::-43] + 0)")
 
     def store(self, name, x):
         if not x.flags.writeable:

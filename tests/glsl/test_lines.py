@@ -1,4 +1,4 @@
-"""Scans and normalizations in workgroups, at sizes around each of their edges."""
+"""Scans, normalizations and variances in workgroups, at sizes around each of their edges."""
 
 import numpy as np
 import pytest
@@ -69,6 +69,7 @@ def test_the_passes_on_a_gpu():
     assert len(passes_of(gl.cumulative_sum(vector * 2), ON_A_GPU)) == 3
     assert len(passes_of(gl.cumulative_sum(matrix, axis=0), ON_A_GPU)) == 3
     assert len(passes_of(gl.cumulative_sum(matrix, axis=1), ON_A_GPU)) == 1
+    assert len(passes_of(gl.std(vector), ON_A_GPU)) == 2
     assert len(passes_of(matrix - gl.mean(matrix, axis=1, keepdims=True) * row, ON_A_GPU)) == 1
 
 
@@ -122,3 +123,26 @@ def test_totals_that_others_need_are_stored(gpu_workgroups):
 
     check(gpu_workgroups, 2, also_returned, small_integers(9, 40))
     check(gpu_workgroups, 2, of_another_line, small_integers(9, 40))
+
+
+# A part is 4,096 elements, or 4,092 where lines start inside texels.
+@pytest.mark.parametrize("shape", [(1, 8193), (1, 12_288), (5, 12_277), (2, 12_292), (1, 530_001)])
+def test_a_long_variance_takes_two_launches(gpu_workgroups, shape):
+    noise, place = normal(*shape), np.arange(shape[1])
+    spiked = np.where(place == 0, 1000.3, 0.1)
+    for array in (noise, noise + 1e6, noise + place / 7, noise + spiked, noise * 0 + spiked):
+        array = array.astype(np.float32)
+        with launching(gpu_workgroups, 2):
+            found = gl.var(gl.asarray(array), axis=1).numpy()
+        assert_allclose(found, array.var(1, np.float64), rtol=2 * EPSILON)
+
+
+def test_long_deviations_of_extreme_numbers(gpu_workgroups):
+    array = normal(7, 9001)
+    array[0], array[1], array[2] = 0.1, array[1] * 2.0**-100, np.abs(array[2]) * 1e36
+    array[3, :4092] *= 2.0**-100
+    array[4, -1], array[5, 4500] = np.inf, np.nan
+    with np.errstate(invalid="ignore"):
+        expected = array.std(1, np.float64)
+    expected[0], expected[2] = 0, np.inf  # its squares overflow
+    assert_allclose(gl.std(gl.asarray(array), axis=1).numpy(), expected, rtol=2 * EPSILON)

@@ -6,9 +6,11 @@ import pytest
 import glbackend as gl
 from glbackend import glsl
 from glbackend.core.driver_profile import GPU, LLVMPIPE, WEBGL
+from glbackend.glsl.products import contraction
 from glbackend.glsl.storage import Target
 from glbackend.graph.plan import plan
 from tests.glsl.test_glslang import CPU
+from tests.graph.test_launches import launching
 from tests.support.product_backends import (
     assert_equals,
     prefer_large_tiles,
@@ -110,6 +112,18 @@ WEIGHTS = {
             nibbles(xp, get("uint8", n, k // 8, 4), -2) * get("float32", n, k // 8, 1, 1), (n, k)
         ).T
     ),
+    "4 bits, with zero points of 4 bits": lambda xp, get, k, n: (
+        xp.reshape(
+            (
+                nibbles(xp, get("uint8", n, k // 8, 4), -1)
+                - xp.reshape(nibbles(xp, get("uint8", n, -(-k // 16)), -1), (n, -1, 1, 1))[
+                    :, : k // 8
+                ]
+            )
+            * get("float32", n, k // 8, 1, 1),
+            (n, k),
+        ).T
+    ),
     "4 bits, down the columns": lambda xp, get, k, n: (
         xp.reshape(nibbles(xp, get("uint8", k // 2, n), 1), (k, n)) * get("float32", n)
     ),
@@ -195,6 +209,74 @@ def test_a_gpu_sums_a_large_matrix_by_a_vector_in_turns(new_backend, shared_back
         assert "u_parts" in gl.explain(result)
         assert_equals(result, matrices @ vectors)
         check_weights("4 bits, interleaved", 1, 1040, 1030)
+
+
+@pytest.mark.parametrize(
+    "name", ["by channel", "4 bits, interleaved", "4 bits, with zero points of 4 bits"]
+)
+def test_a_workgroup_sums_a_vector_in_one_launch(gpu_workgroups, name):
+    # Around the edges of a texel, of a workgroup's texels, and of the stretches that make one turn.
+    for terms, columns in [(128, 3), (1008, 17), (1024, 4), (1040, 15), (4112, 16)]:
+        with launching(gpu_workgroups, 1):
+            check_weights(name, 1, terms, columns)
+
+
+def test_a_workgroup_sums_stacks_of_vectors_and_keeps_nan_to_its_own_sum(gpu_workgroups):
+    matrices, vectors = small_integers(3, 36, 515), small_integers(3, 515, 1)
+    matrices[1, 7, 0], matrices[2, 35, 514] = np.nan, np.inf
+    with launching(gpu_workgroups, 1), np.errstate(invalid="ignore"):
+        expected = (matrices * vectors.mT).sum(2, keepdims=True) * 2
+        assert_equals(gl.asarray(matrices) @ vectors * 2, expected)
+
+
+@pytest.mark.parametrize("name", ["4 bits, interleaved", "4 bits, with zero points of 4 bits"])
+@pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
+def test_a_vector_fetches_each_texel_of_4_bit_weights_once(name, target):
+    weight = WEIGHTS[name](gl, lambda dtype, *x: unfilled(*x, dtype=dtype), 2048, 2048)
+    sums, *_ = passes_of(unfilled(2048) @ weight, target)
+    of_bytes = [read for read in sums.program.right.reads if read.dtype and not read.is_held]
+    assert [read.is_paired for read in of_bytes] == [True]
+
+
+def test_the_largest_tile_is_for_products_that_fill_every_core():
+    def tile(*sizes):
+        (sums,) = passes_of(unfilled(*sizes[:-1]) @ unfilled(*sizes[-2:]), TARGETS["gpu-compute"])
+        return sums.program.tiling.rows, sums.program.tiling.columns, sums.program.tiling.threads
+
+    assert tile(4096, 4096, 4096) == tile(32, 512, 1024, 512) == (128, 128, 256)
+    assert tile(1024, 1024, 1024) == tile(1 << 15, 256, 64) == (64, 64, 128)
+
+
+@pytest.mark.slow
+def test_sizes_around_the_edges_of_the_largest_tile(gpu_workgroups, monkeypatch):
+    prefer_large_tiles(monkeypatch)
+    monkeypatch.setattr(contraction, "_LARGE_TILE_WAVES", 0)
+    for rows, inner, columns in [(127, 31, 129), (128, 32, 128), (129, 33, 127), (65, 68, 260)]:
+        left, right = small_integers(2, rows, inner), small_integers(2, inner, columns)
+        left[1, -1, 0] = np.nan
+        product = gl.asarray(left) @ right + 1
+        assert "#define THREADS 256" in gl.explain(product)
+        assert_equals(product, left @ right + 1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("dtype", [np.int64, np.uint64])
+def test_64_bit_integers_in_tiles(product_backend, monkeypatch, dtype):
+    prefer_large_tiles(monkeypatch)
+    rng = np.random.default_rng(0)
+    for rows, inner, columns in [(7, 3, 9), (8, 4, 8), (9, 4101, 7)][
+        : 3 if dtype == np.int64 else 1
+    ]:
+        left, right = (rng.integers(0, 2**64, (n, inner), np.uint64) for n in (rows, columns))
+        left, right = left.astype(dtype), right.astype(dtype).T
+        assert_equals(gl.asarray(left) @ right, left @ right, dtype)
+
+
+def test_64_bit_integers_get_tiles_on_every_driver():
+    for target in TARGETS.values():
+        x = unfilled(256, 256, dtype=np.int64)
+        programs = [launch.program for launch in passes_of(x @ x, target)]
+        assert any(hasattr(x, "tiling") and x.tiling.own_rows > 1 for x in programs)
 
 
 def test_heads_that_are_joined_again_are_read_in_place(gl_backend):

@@ -1,6 +1,7 @@
 """Chooses how a contraction runs: the kernel, its tiles, and which factors are copied first."""
 
 from collections.abc import Iterator
+from math import gcd, prod
 from typing import NamedTuple
 
 from glbackend.core.dtypes import DType
@@ -12,17 +13,19 @@ from glbackend.glsl.products.factors import (
     Factor,
     Sizes,
     idle_cost,
-    is_long,
     is_narrow,
 )
 from glbackend.glsl.products.packing import copy_cost, packed, packed_size
 from glbackend.glsl.products.readers import Reader
 from glbackend.glsl.products.tiles import Division, multiply_tiles
-from glbackend.glsl.products.tilings import Tiling, largest_tiling, one_row, one_texel
+from glbackend.glsl.products.tilings import Scheme, Tiling, largest_tiling, one_row, one_texel
 from glbackend.glsl.storage import Slot, Target
 
 _LARGE_PROGRAM = LAUNCH_COST // 4  # large tiles are slower to compile; this is for one lane
 _LARGE_MATRIX = 1 << 20  # elements; under a vector, more than a GPU's caches hide
+# A workgroup stays on one core, and a large card has over a hundred. So the largest tiles need this
+# many times the invocations that keep an ordinary GPU busy.
+_LARGE_TILE_WAVES = 4
 _CACHE_MISSES = 192  # of each step down the columns of a large matrix
 
 
@@ -67,16 +70,21 @@ def contract(schedule: Schedule, left: Factor, right: Factor) -> Slot:
         reader or packed_reader(schedule, factor)
         for reader, factor in ((choice.left, left), (choice.right, right))
     ]
-    division = choice.division
-    is_large = sizes.outputs * sizes.inner >= _LARGE_MATRIX
-    if (
-        target.profile.coalesces
-        and sizes.rows == 1
-        and is_large
-        and all(x.by_term for x in readers)
-    ):
-        division = division.in_turns(target)
-    return multiply_tiles(schedule, division, *readers)
+    return multiply_tiles(schedule, *_for_few_rows(target, choice.division, *readers))
+
+
+def _for_few_rows(
+    target: Target, division: Division, left: Reader, right: Reader
+) -> tuple[Division, Reader, Reader]:
+    """Adapt tiles to a product whose time goes into reading the right factor."""
+    sizes, lanes = division.sizes, target.lanes
+    paired = right.paired() if left.run_length % (2 * lanes) == 0 else right
+    if target.profile.coalesces and sizes.rows == 1 and left.by_term and right.by_term:
+        stretch = gcd(paired.stretch, left.run_length) // lanes
+        division = division.in_turns(target, stretch, sizes.outputs * sizes.inner >= _LARGE_MATRIX)
+    if paired.in_pairs and division.tiling.rows == 1 and division.repeats == 1:
+        return division.in_pairs(), left, paired
+    return division, left, right
 
 
 def packed_reader(schedule: Schedule, factor: Factor) -> Reader:
@@ -94,8 +102,9 @@ def cheapest_tiles(
     target: Target, dtype: DType, sizes: Sizes, left: Factor | None, right: Factor | None
 ) -> Choice | None:
     """None if no tiles fit. A factor given as None is one that the caller packs."""
-    choices = [] if is_long(dtype) else _choices(target, dtype, sizes, left, right)
-    return min(choices, key=lambda choice: choice.cost, default=None)
+    return min(
+        _choices(target, dtype, sizes, left, right), key=lambda choice: choice.cost, default=None
+    )
 
 
 def _choices(
@@ -122,6 +131,10 @@ def _choices(
 
 def _tilings(target: Target, dtype: DType, sizes: Sizes, right: Factor | None) -> list[Tiling]:
     tilings = [one_texel(target.lanes), largest_tiling(target, dtype)]
+    if tilings[-1].scheme == Scheme.SHARED and dtype.kind == "f":  # integers multiply too slowly
+        doubled = tilings[-1]._replace(own_texels=2)
+        threads = sizes.batch * prod(doubled.cover(sizes.rows, sizes.columns)) * doubled.invocations
+        tilings += [doubled] * (threads >= _LARGE_TILE_WAVES * target.profile.busy_tiles)
     if sizes.rows == 1 and target.profile.cache_elements is not None and not target.compute:
         reader = Reader.of(right, target.lanes) if right and is_narrow(right.source) else None
         tilings.append(
@@ -133,6 +146,8 @@ def _tilings(target: Target, dtype: DType, sizes: Sizes, right: Factor | None) -
 def _fits_registers(reader: Reader, division: Division) -> bool:
     if division.tiling.targets > 1 and reader.shuffles_planes:
         return False
+    if division.tiling.scheme == Scheme.SHARED and division.tiling.own_texels > 1:
+        return reader.is_light
     return division.repeats == 1 or reader.is_plain  # repeats are one more loop
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from glbackend.core.layout import Layout, ceil_div, merged
 from glbackend.glsl.addressing import divisor_uniform
-from glbackend.glsl.builder import ShaderBuilder, value_type
+from glbackend.glsl.builder import ShaderBuilder
 from glbackend.glsl.epilogue import no_epilogue, take_epilogue
 from glbackend.glsl.expression import Entry, add_expression
 from glbackend.glsl.lowering import Schedule
@@ -20,9 +20,9 @@ from glbackend.glsl.products.factors import (
     MapRanks,
     Sizes,
     add_maps,
+    add_numbers,
     bind_maps,
     idle_cost,
-    is_long,
     is_narrow,
     joined,
     repeated,
@@ -60,12 +60,8 @@ class DirectProgram(Program):
     def body(self) -> ShaderBuilder:
         dtype = accumulator(self.left.dtype)
         shader = ShaderBuilder(self.style, [self.epilogue.dtype])
-        shader.constants(
-            V=value_type(dtype),
-            LONG=is_long(dtype),
-            LANES_SHARE_SUM=self.lanes_share_sum,
-            BOUNDED=self.bounded,
-        )
+        add_numbers(shader, dtype)
+        shader.constants(LANES_SHARE_SUM=self.lanes_share_sum, BOUNDED=self.bounded)
         add_expression(shader, "left", self.left, Entry.LANES, sharers=3)
         add_expression(shader, "right", self.right, Entry.LANES, sharers=3)
         add_expression(shader, "epilogue", self.epilogue, Entry.TEXEL, sharers=3)

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 from glbackend.core.dtypes import DType
 from glbackend.core.layout import Layout, ceil_div, contiguous, merged
 from glbackend.glsl.addressing import layout_rows
-from glbackend.glsl.builder import ShaderBuilder
+from glbackend.glsl.builder import ShaderBuilder, value_type
 from glbackend.glsl.passes import Uniforms
 from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import Target
@@ -79,8 +79,14 @@ def unviewed(source: Source) -> tuple[Source, Layout]:
 
 
 def is_long(dtype: DType) -> bool:
-    """Whether it is a 64-bit integer. Those have no operators in GLSL, and so no tiles."""
+    """Whether it is a 64-bit integer. Those have no operators in GLSL."""
     return dtype.kind in "iu" and dtype.itemsize == 8
+
+
+def add_numbers(shader: ShaderBuilder, dtype: DType) -> None:
+    """Declare what `kernels/product_numbers.glsl` needs, for sums of `dtype`."""
+    shader.require(dtype)
+    shader.constants(V=value_type(dtype), LONG=is_long(dtype))
 
 
 def is_narrow(source: Source) -> bool:

@@ -5,7 +5,7 @@ from math import prod
 
 from glbackend.core.layout import Layout, Shape, contiguous, round_up
 from glbackend.glsl.addressing import divisor_uniform
-from glbackend.glsl.builder import ShaderBuilder, value_type
+from glbackend.glsl.builder import ShaderBuilder
 from glbackend.glsl.expression import Entry, add_expression
 from glbackend.glsl.lowering import Schedule
 from glbackend.glsl.passes import Program, Uniforms, ints
@@ -16,6 +16,7 @@ from glbackend.glsl.products.factors import (
     Indexing,
     MapRanks,
     add_maps,
+    add_numbers,
     bind_maps,
     joined,
 )
@@ -34,7 +35,7 @@ class PackProgram(Program):
     def body(self) -> ShaderBuilder:
         dtype = accumulator(self.expression.dtype)
         shader = ShaderBuilder(self.style, [dtype])
-        shader.constants(V=value_type(dtype))
+        add_numbers(shader, dtype)
         shader.table("u_room", 3)
         add_expression(shader, "x", self.expression, Entry.LANES)
         add_maps(shader, self.maps)

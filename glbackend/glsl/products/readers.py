@@ -9,8 +9,8 @@ from functools import lru_cache
 from math import gcd
 from typing import NamedTuple
 
-from glbackend.core.dtypes import INT32, WIDE, DType
-from glbackend.core.layout import Layout, merged
+from glbackend.core.dtypes import INT8, INT32, UINT8, WIDE, DType
+from glbackend.core.layout import Layout, ceil_div, merged, round_up
 from glbackend.glsl.builder import ShaderBuilder, value_type
 from glbackend.glsl.expression import Entry, add_expression
 from glbackend.glsl.passes import Uniforms, ints
@@ -27,7 +27,8 @@ from glbackend.glsl.sources import Source, bind_texture
 from glbackend.glsl.storage import Slot, count_textures, read_call
 from glbackend.kernels.expression import Expression
 
-MAX_READS = 4  # so that two factors and an epilogue fit 16 texture units
+_MAX_TEXTURES = 4  # so that two factors and an epilogue fit 16 texture units
+_MAX_READS = 6  # with those of indices, such as the one that picks half of a byte
 _HALF_DECODING = 32
 _DIVISION = 60
 
@@ -69,6 +70,7 @@ class ReadCode(NamedTuple):
     fetch: Fetch
     is_held: bool  # it does not change along a run, so it is read at the run's start
     is_repeated: bool  # a block's texels are all the same
+    is_paired: bool  # a texel serves two steps, and the run keeps it between them
 
 
 class ReaderCode(NamedTuple):
@@ -80,17 +82,23 @@ class ReaderCode(NamedTuple):
     is_opaque: bool  # `combine` is the whole operand, and the one read is its index
     by_term: bool  # a texel's lanes are neighbouring terms, and not neighbouring lines
 
+    @property
+    def in_pairs(self) -> bool:
+        return any(read.is_paired for read in self.reads)
+
     def add_to(self, shader: ShaderBuilder, name: str) -> None:
         add_maps(shader, self.maps)
         # A block would compile each fetch loop four times.
         add_expression(shader, f"{name}_value", self.combine, Entry.LANES, fetch_loops=False)
-        shader.uniform(f"{name}_strides")
+        shader.table(f"{name}_strides", ceil_div(len(self.reads), 4))
         for number, read in enumerate(self.reads):
             if read.dtype is not None:
                 shader.input(f"{name}{number}", read.dtype)
         self._add_lines(shader, name)
         self._add_run(shader, name)
         self._add_block(shader, name)
+        if self.in_pairs:
+            self._add_pairs(shader, name)
 
     def _add_lines(self, shader: ShaderBuilder, name: str) -> None:
         """Where each read's LANES lines start."""
@@ -115,9 +123,12 @@ class ReaderCode(NamedTuple):
             else:
                 fields.append(f"I texels{n}; I lanes{n};")
                 statements.append(f"run.texels{n} = {texels}; run.lanes{n} = {lanes};")
-            for lane in _lanes(shader, read) if read.is_held else ():
-                fields.append(f"{value_type(read.dtype or INT32)} held{n}{lane};")
-                statements.append(f"run.held{n}{lane} = {_fetched(shader, name, n, read, lane)};")
+            for lane in _lanes(shader, read) if read.is_held or read.is_paired else ():
+                value = _fetched(shader, name, n, read, lane)
+                lanes_type = value_type(read.dtype or INT32)
+                fields.append(f"{lanes_type} held{n}{lane};")
+                first = value if read.is_held else f"{lanes_type}(0)"
+                statements.append(f"run.held{n}{lane} = {first};")
         shader.define(kind, f"struct {kind} {{ {' '.join(fields)} }};")
         heading = f"{kind} {name}_run({name.title()}Lines lines, int term)"
         _define(shader, f"{name}_run", heading, [*statements, "return run;"])
@@ -125,7 +136,7 @@ class ReaderCode(NamedTuple):
     def _add_block(self, shader: ShaderBuilder, name: str) -> None:
         """The block that lies `steps` into a run."""
         statements = [
-            f"run.texels{n} += steps * {name}_strides[{n}];"
+            f"run.texels{n} += steps * {_stride(name, n)};"
             for n, read in enumerate(self.reads)
             if not read.is_held
         ]
@@ -134,16 +145,37 @@ class ReaderCode(NamedTuple):
             arguments = [] if self.is_opaque else ["I(0)"]
             for n, read in enumerate(self.reads):
                 own = "x" if read.is_repeated else lane
-                held = f"run.held{n}{own}"
-                arguments.append(held if read.is_held else _fetched(shader, name, n, read, own))
-            statements.append(f"block.{lane} = V({name}_value({', '.join(arguments)}));")
+                held = f"run.held{n}{own}" + (".xxyy" if read.is_paired else "")
+                is_kept = read.is_held or read.is_paired
+                arguments.append(held if is_kept else _fetched(shader, name, n, read, own))
+            value = f"{name}_value({', '.join(arguments)})"
+            if len(self.combine.instructions) == 1 and not self.is_opaque:  # it is its one read
+                value = arguments[1]
+            statements.append(f"block.{lane} = as_sum({value});")
         statements.append("return transposed(block);" if self.by_term else "return block;")
         heading = f"Block {name}_block({name.title()}Run run, int steps)"
         _define(shader, f"{name}_block", heading, statements)
 
+    def _add_pairs(self, shader: ShaderBuilder, name: str) -> None:
+        """Add `_fetch`, for the texels of two steps, and `_shift`, which goes on to the second."""
+        fetches, shifts = [], []
+        for n, read in enumerate(self.reads):
+            for lane in _lanes(shader, read) if read.is_paired else ():
+                index = f"run.texels{n}.{lane} + run.lanes{n}.x + steps * {_stride(name, n)}"
+                texel = f"fetch({name}{n}, {name}{n}_grid, IN_TEXELS({index}))"
+                fetches.append(f"run.held{n}{lane} = {texel};")
+                shifts.append(f"run.held{n}{lane} = run.held{n}{lane}.zwxy;")
+        run = f"inout {name.title()}Run run"
+        _define(shader, f"{name}_fetch", f"void {name}_fetch({run}, int steps)", fetches)
+        _define(shader, f"{name}_shift", f"void {name}_shift({run})", shifts)
+
 
 def _lanes(shader: ShaderBuilder, read: ReadCode) -> str:
     return "xyzw"[: 1 if read.is_repeated else shader.lanes]
+
+
+def _stride(name: str, number: int) -> str:
+    return f"{name}_strides({number // 4})[{number % 4}]"
 
 
 def _define(shader: ShaderBuilder, name: str, heading: str, statements: list[str]) -> None:
@@ -169,15 +201,20 @@ class Reader(NamedTuple):
     is_opaque: bool
     by_term: bool
     lanes: int
+    in_pairs: bool = False  # its loop takes two steps at a time
 
     @staticmethod
     def of(factor: Factor, lanes: int, one_line: bool = False) -> "Reader | None":
         """The cheapest way to read `factor`, in blocks or only `one_line` at a time."""
         source = factor.source
-        if source.operand.expression.loops or source.textures > MAX_READS:
+        if source.operand.expression.loops or source.textures > _MAX_TEXTURES:
             return None
         parts = decompose(factor)
-        if parts is None or not 0 < len(parts.reads) <= MAX_READS:
+        reads = () if parts is None else parts.reads
+        fits = (
+            0 < len(reads) <= _MAX_READS and sum(x.slot is not None for x in reads) <= _MAX_TEXTURES
+        )
+        if parts is None or not fits:
             return Reader((Read(None, factor.indexing),), source, True, True, lanes)
         ways = [True] if one_line else [True, False]
         readers = [Reader(*parts, False, by_term, lanes) for by_term in ways]
@@ -193,6 +230,13 @@ class Reader(NamedTuple):
         return len(self.reads) == 1 and self._read_code(self.reads[0]).fetch != Fetch.ANYWHERE
 
     @property
+    def is_light(self) -> bool:
+        """Whether it has few reads, and one fetch gives each of their texels."""
+        fetches = [self._read_code(read).fetch for read in self.reads if read.slot]
+        is_few = not self.is_opaque and len(self.reads) <= _MAX_TEXTURES
+        return is_few and all(_FETCHES_AND_SELECTS[fetch][0] == 1 for fetch in fetches)
+
+    @property
     def shuffles_planes(self) -> bool:
         """Whether it gathers the lanes of a wide dtype from several texels."""
         codes = map(self._read_code, self.reads)
@@ -202,6 +246,19 @@ class Reader(NamedTuple):
     def run_length(self) -> int:
         """The terms in a run; 0 if it never ends."""
         return gcd(*[_run(read.indexing.inner, self.lanes)[0] for read in self.reads])
+
+    @property
+    def stretch(self) -> int:
+        """Count the terms of one run that lie in about 16 bytes, which a thread reads in a row."""
+        codes = map(self._read_code, self.reads)
+        sizes = [x.dtype.itemsize for x in codes if x.dtype is not None and not x.is_held]
+        texels = (1 + self.in_pairs) * 4 // min([*sizes, 4])
+        return gcd(texels * self.lanes, self.run_length)
+
+    def paired(self) -> "Reader":
+        """Give the reader that fetches each texel of 4-bit weights once, if it has any."""
+        in_pairs = self.run_length % (2 * self.lanes) == 0 and any(map(self._pairs, self.reads))
+        return self._replace(in_pairs=in_pairs)
 
     @property
     def block_cost(self) -> int:
@@ -223,7 +280,7 @@ class Reader(NamedTuple):
         self.combine.bind(f"{name}_value", inputs, uniforms)
         codes = tuple(map(self._read_code, self.reads))
         maps: dict[str, Layout] = {}
-        strides = [0] * MAX_READS
+        strides = [0] * round_up(len(self.reads), 4)
         for number, (slot, indexing) in enumerate(self.reads):
             if slot is not None:
                 bind_texture(f"{name}{number}", slot, inputs, uniforms)
@@ -250,7 +307,18 @@ class Reader(NamedTuple):
             fetch,
             is_held=_run(inner, self.lanes)[1] == 0,
             is_repeated=_fetch(across, batch) == Fetch.SPLAT,
+            is_paired=self.in_pairs and self._pairs(read),
         )
+
+    def _pairs(self, read: Read) -> bool:
+        """Whether each eight terms of `read` are a texel's bytes, twice each."""
+        batch, lines, inner = read.indexing
+        if read.slot is None or read.slot.dtype not in (INT8, UINT8) or self.lanes == 1:
+            return False
+        shape, strides, _ = merged(inner)
+        if not self.by_term or (shape[-1:], strides[-1:]) != ((2,), (0,)) or inner.size % 8:
+            return False
+        return _fetch(Layout(shape[:-1], strides[:-1]), joined(batch, lines)) == Fetch.TEXEL
 
 
 @lru_cache(maxsize=1024)

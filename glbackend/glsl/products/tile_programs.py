@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from glbackend.core.dtypes import DType
 from glbackend.core.layout import ceil_div
-from glbackend.glsl.builder import ShaderBuilder, value_type
+from glbackend.glsl.builder import ShaderBuilder
 from glbackend.glsl.expression import Entry, add_expression
 from glbackend.glsl.passes import Program
+from glbackend.glsl.products.factors import add_numbers
 from glbackend.glsl.products.readers import ReaderCode
 from glbackend.glsl.products.tilings import Scheme, Tiling
 from glbackend.glsl.storage import Style, read_call
@@ -20,7 +21,7 @@ class TileProgram(Program):
     left: ReaderCode
     right: ReaderCode
     aligned: bool  # False: each fragment sums all the tiles that its texel of the result overlaps
-    interleaved: bool  # as in kernels/product_interleaved.glsl
+    interleaved: bool  # the parts take stretches of a sum in turn
     has_runs: bool  # an index changes its stride along the sum
     ragged: bool  # the last step has fewer than LANES terms
     dealt: bool  # as in kernels/product_grid.glsl
@@ -30,9 +31,8 @@ class TileProgram(Program):
     def body(self) -> ShaderBuilder:
         tiling = self.tiling
         shader = ShaderBuilder(self.style, [self.epilogue.dtype] * tiling.targets, tiling.threads)
-        shader.require(self.dtype)
+        add_numbers(shader, self.dtype)
         shader.constants(
-            V=value_type(self.dtype),
             OWN_ROWS=tiling.own_rows,
             ROW_BLOCKS=ceil_div(tiling.own_rows, tiling.lanes),
             COLUMN_BLOCKS=tiling.own_texels,
@@ -40,13 +40,13 @@ class TileProgram(Program):
             TARGETS=tiling.targets,
             ALIGNED=self.aligned,
             INTERLEAVED=self.interleaved,
+            IN_PAIRS=self.right.in_pairs,
             RUNS=self.has_runs,
             RAGGED=self.ragged,
             DEALT=self.dealt,
         )
         if tiling.scheme == Scheme.SHARED:
             shader.constants(
-                THREADS_DOWN=tiling.group_shape[0],
                 THREADS_ACROSS=tiling.group_shape[1],
                 LEFT_BY_TERM=self.left.by_term,
                 RIGHT_BY_TERM=self.right.by_term,
@@ -76,8 +76,8 @@ class FinishProgram(Program):
 
     def body(self) -> ShaderBuilder:
         shader = ShaderBuilder(self.style, [self.epilogue.dtype])
+        add_numbers(shader, self.dtype)
         shader.constants(
-            V=value_type(self.dtype),
             TILE_ROWS=self.rows,
             TILE_TEXELS=self.texels,
             TARGETS=self.rows * self.texels,

@@ -11,10 +11,17 @@ from glbackend.glsl.epilogue import no_epilogue, take_epilogue
 from glbackend.glsl.lowering import Schedule
 from glbackend.glsl.passes import Uniforms, ints
 from glbackend.glsl.products.direct import add_parts
-from glbackend.glsl.products.factors import FETCH_COST, LAUNCH_COST, STORE_COST, Sizes, split_steps
+from glbackend.glsl.products.factors import (
+    FETCH_COST,
+    LAUNCH_COST,
+    STORE_COST,
+    Sizes,
+    is_long,
+    split_steps,
+)
 from glbackend.glsl.products.readers import Reader
 from glbackend.glsl.products.tile_programs import FinishProgram, TileProgram
-from glbackend.glsl.products.tilings import Scheme, Tiling, one_texel
+from glbackend.glsl.products.tilings import TURN_THREADS, Scheme, Tiling, one_texel
 from glbackend.glsl.sources import bind_texture
 from glbackend.glsl.storage import Slot, Target, count_textures
 from glbackend.kernels.products import accumulator
@@ -23,6 +30,8 @@ _ACCURATE_STEPS = 1024
 _ACCURATE_VECTOR_STEPS = 128  # a vector's parts cost little to store, so they are shorter
 _MOST_PARTS = 256  # that one invocation adds up
 _NEIGHBOURS = 16  # texels that a GPU reads together
+_LONG_PRODUCT = 8  # what a multiply-add of 64-bit integers costs
+_FEWEST_TURNS = 8  # a shorter sum gains nothing by being shared
 _STRIP = 8  # rows of tiles that run together, and so share the right factor in the cache
 _FEWEST_SQUARES, _MOST_SQUARES = 4, 32
 
@@ -35,7 +44,7 @@ class Division(NamedTuple):
     parts: int
     steps: int  # in a part
     repeats: int = 1  # tiles that a fragment sums, if it makes a texel of an unaligned result
-    interleaved: bool = False  # the parts take steps in turn, and not one stretch each
+    stretch: int = 0  # if not 0, the parts are interleaved: they take so many steps each, in turn
 
     @staticmethod
     def of(target: Target, tiling: Tiling, sizes: Sizes, busy: int) -> "Division | None":
@@ -73,7 +82,8 @@ class Division(NamedTuple):
     @property
     def is_one_pass(self) -> bool:
         in_place = self.is_aligned or self.repeats > 1
-        return self.parts == 1 and in_place and self.tiling.targets == 1
+        is_whole = self.parts == 1 or self.tiling.scheme == Scheme.TURNS
+        return is_whole and in_place and self.tiling.targets == 1
 
     def variants(self) -> list["Division"]:
         """Itself, and the way to save the second pass of an unaligned result, if there is one."""
@@ -81,14 +91,31 @@ class Division(NamedTuple):
             return [self]
         return [self, self._replace(repeats=4 if self.sizes.columns == 1 else 3)]
 
-    def in_turns(self, target: Target) -> "Division":
-        """With interleaved parts, if there is room for them."""
-        steps = ceil_div(self.sizes.inner, self.tiling.lanes)
-        parts = round_up(self.parts, _NEIGHBOURS)
-        if parts > min(steps, _MOST_PARTS) or parts * self.part_size > target.capacity:
+    def in_turns(self, target: Target, stretch: int, is_large: bool) -> "Division":
+        """Interleave a vector's parts: in workgroups, or else if it is large and there is room."""
+        lanes = self.tiling.lanes
+        steps = ceil_div(self.sizes.inner, lanes)
+        stretches, tiling = ceil_div(steps, stretch), one_texel(lanes)
+        for_idle = 4 * target.profile.busy_tiles * lanes // self.part_size
+        parts = min(max(for_idle, 2 * _NEIGHBOURS), stretches, TURN_THREADS)
+        parts = 1 << (max(parts, ceil_div(steps, _ACCURATE_VECTOR_STEPS)) - 1).bit_length()
+        if target.workgroups and self.is_aligned and _FEWEST_TURNS <= parts <= TURN_THREADS:
+            tiling = tiling._replace(scheme=Scheme.TURNS)
+        else:
+            parts = round_up(self.parts, _NEIGHBOURS)
+            has_room = parts * self.part_size <= target.capacity
+            if not (is_large and has_room and parts <= min(stretches, _MOST_PARTS)):
+                return self
+        return Division(tiling, self.sizes, parts, ceil_div(stretches, parts) * stretch, 1, stretch)
+
+    def in_pairs(self) -> "Division":
+        """Give each part an even number of steps."""
+        if self.stretch:
             return self
-        tiling = one_texel(self.tiling.lanes)
-        return Division(tiling, self.sizes, parts, ceil_div(steps, parts), interleaved=True)
+        steps = round_up(self.steps, 2)
+        return self._replace(
+            parts=ceil_div(self.sizes.inner, steps * self.tiling.lanes), steps=steps
+        )
 
     def reading_cost(self, block_cost: int, is_left: bool) -> int:
         """What one invocation spends on a factor, in multiply-adds."""
@@ -138,7 +165,8 @@ class _Dealing(NamedTuple):
 
 def multiply_tiles(schedule: Schedule, division: Division, left: Reader, right: Reader) -> Slot:
     """Add the passes of a contraction, and return the slot of its flat result."""
-    target, (tiling, sizes, parts, steps, repeats, interleaved) = schedule.target, division
+    target, (tiling, sizes, parts, steps, repeats, stretch) = schedule.target, division
+    interleaved = stretch > 0
     lanes, dtype = tiling.lanes, accumulator(left.combine.operand.dtype)
     textures = left.textures + right.textures
     is_last = division.is_one_pass
@@ -152,7 +180,7 @@ def multiply_tiles(schedule: Schedule, division: Division, left: Reader, right: 
         "u_strips": divisor_uniform(down // strip),
         "u_matrices": divisor_uniform(sizes.batch),
         "u_sizes": ints(sizes.rows, ceil_div(sizes.columns, lanes), sizes.batch, parts),
-        "u_inner": ints(steps * lanes, sizes.inner),
+        "u_inner": ints((stretch or steps) * lanes, sizes.inner),
     }
     run_length = gcd(left.run_length, right.run_length)
     has_runs = run_length > 0 and not interleaved and tiling.scheme != Scheme.SHARED
@@ -189,7 +217,8 @@ def multiply_tiles(schedule: Schedule, division: Division, left: Reader, right: 
         epilogue.operand.expression,
         target.style_for(inputs, outputs if target.compute else outputs[:1]),
     )
-    work = division.summing_cost + epilogue.work * lanes * tiling.own_rows * tiling.own_texels
+    work = division.summing_cost * (_LONG_PRODUCT if is_long(dtype) else 1)
+    work += epilogue.work * lanes * tiling.own_rows * tiling.own_texels
     work += division.reading_cost(left.block_cost, is_left=True)
     work += division.reading_cost(right.block_cost, is_left=False)
     groups = ceil_div(division.invocations, tiling.threads) if tiling.threads else 0
@@ -213,9 +242,7 @@ def _finish(
         "u_columns": divisor_uniform(sizes.columns),
         "u_rows": divisor_uniform(sizes.rows),
         "u_tiles": ints(across, down, added),
-        "u_strides": ints(parts, 1)
-        if division.interleaved
-        else ints(1, sizes.batch * down * across),
+        "u_strides": ints(parts, 1) if division.stretch else ints(1, sizes.batch * down * across),
     }
     if dealing is not None:
         uniforms["u_dealing"] = ints(*dealing)

@@ -7,7 +7,8 @@ from glbackend.core.dtypes import PLANES, WIDE, DType
 from glbackend.core.layout import ceil_div
 from glbackend.glsl.storage import Target
 
-_GROUP_SHAPE = (8, 16)  # threads down and across a shared tile
+_THREADS_ACROSS = 16  # a shared tile, which is square
+TURN_THREADS = 128  # of a workgroup whose threads take turns
 _LONE_THREADS = 8  # of a workgroup whose threads share nothing
 
 
@@ -17,6 +18,7 @@ class Scheme(Enum):
     TARGETS = "targets"  # a fragment, into a render target for each texel
     THREADS = "threads"  # one thread of a workgroup
     SHARED = "shared"  # a whole workgroup, through shared memory
+    TURNS = "turns"  # neighbouring threads of a workgroup, each for its own stretches of the sums
 
 
 class Tiling(NamedTuple):
@@ -30,7 +32,9 @@ class Tiling(NamedTuple):
     @property
     def group_shape(self) -> tuple[int, int]:
         """Invocations down and across a tile."""
-        return _GROUP_SHAPE if self.scheme == Scheme.SHARED else (1, 1)
+        if self.scheme != Scheme.SHARED:
+            return 1, 1
+        return _THREADS_ACROSS * self.own_texels * self.lanes // self.own_rows, _THREADS_ACROSS
 
     @property
     def invocations(self) -> int:
@@ -42,7 +46,7 @@ class Tiling(NamedTuple):
         """Of a workgroup; 0 if it runs once for each texel of its outputs."""
         if self.scheme == Scheme.SHARED:
             return self.invocations
-        return _LONE_THREADS if self.scheme == Scheme.THREADS else 0
+        return {Scheme.THREADS: _LONE_THREADS, Scheme.TURNS: TURN_THREADS}.get(self.scheme, 0)
 
     @property
     def targets(self) -> int:
@@ -80,7 +84,7 @@ def largest_tiling(target: Target, dtype: DType) -> Tiling:
     """As many sums an invocation as its registers, or its render targets, hold well."""
     lanes, profile = target.lanes, target.profile
     if target.workgroups and (profile.shared_memory or target.compute):
-        if dtype not in WIDE:  # a tile of doubles outgrows the 32 KiB that OpenGL promises
+        if dtype not in WIDE:  # whose two levels of sums would not fit a thread's registers
             return Tiling(Scheme.SHARED, 2 * lanes, 1, lanes)
     elif target.workgroups:
         return Tiling(Scheme.THREADS, *((8, 2) if lanes == 4 else (4, 4)), lanes)
