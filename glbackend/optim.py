@@ -5,6 +5,7 @@ A trace follows this module as it does the user's own code, so a step's Python s
 
 from abc import ABC, abstractmethod
 from math import inf, log
+from types import FunctionType
 from typing import Any, TypeAlias
 
 from glbackend.api.creation import zeros
@@ -17,10 +18,12 @@ from glbackend.core.dtypes import INT32
 from glbackend.core.layout import may_overlap
 from glbackend.graph import tracing
 from glbackend.kernels.products import accumulator
+from glbackend.loops.trace import LoopTrace
 
 __all__ = ["SGD", "Adam", "AdamW", "Optimizer"]
 
 _Number: TypeAlias = Any  # a Python number, a trace's stand-in for one, or a 0-d tensor
+_SETTINGS = (int, str, type(None), FunctionType)
 
 
 class Optimizer(ABC):
@@ -29,8 +32,11 @@ class Optimizer(ABC):
     def __init__(
         self, params: Any, lr: _Number, weight_decay: float, maximize: bool, totals: int
     ) -> None:
-        self._parameters: list[Tensor] = []
-        self._structure = _outline(params, self._parameters)
+        leaves: list[Any] = []
+        self._structure = _outline(params, leaves)
+        # As for `grad`, a nest may also hold settings, such as sizes and names.
+        self._places = [at for at, x in enumerate(leaves) if not isinstance(x, _SETTINGS)]
+        self._parameters: list[Tensor] = [leaves[at] for at in self._places]
         _check_parameters(self._parameters)
         _check_rate(lr)
         _check_range("weight_decay", weight_decay)
@@ -41,18 +47,21 @@ class Optimizer(ABC):
             for x in self._parameters
         ]
         self._steps = 0
-        self._exported_steps = zeros((), dtype=INT32, device=backend)  # a page has no Python
+        # Those of a page or of a traced loop, which have no Python to count them.
+        self._device_steps = zeros((), dtype=INT32, device=backend)
 
     def step(self, gradients: Any) -> None:
         """Move the parameters in place. `gradients` is nested as they are."""
         given: list[Any] = []
         if _outline(gradients, given) != self._structure:
             raise ValueError("the gradients must be nested as the parameters are, in their order")
+        given = [given[at] for at in self._places]
         given = list(map(_checked_gradient, range(len(given)), self._parameters, given))
         _check_rate(self.lr)
         trace, steps = tracing.active.get(), self._steps + 1
-        is_exported = trace is not None and trace.portable
-        factors = self._factors(self._exported_steps + steps if is_exported else steps)
+        counts_on_device = _repeats_without_python(trace)
+        others = self._device_steps if counts_on_device else int(self._device_steps)
+        factors = self._factors(steps + others)
         targets, values = [], []
         for parameter, gradient, totals in zip(self._parameters, given, self._totals, strict=True):
             gradient = -gradient if self.maximize else gradient
@@ -64,8 +73,8 @@ class Optimizer(ABC):
             backend_of(values)._engine.evaluate([value._node for value in values])
         for target, value in zip(targets, values, strict=True):
             target[...] = value
-        if is_exported:
-            self._exported_steps[...] = self._exported_steps + 1
+        if counts_on_device:
+            self._device_steps[...] = self._device_steps + 1
         else:
             self._steps = steps
             self.lr = self.lr  # so that a trace expects it to change
@@ -178,6 +187,12 @@ class AdamW(Adam):
 
     def _decayed(self, x: Tensor, gradient: Tensor) -> tuple[Tensor, Tensor]:
         return x - self.lr * self.weight_decay * x if self.weight_decay else x, gradient
+
+
+def _repeats_without_python(trace: tracing.Trace | None) -> bool:
+    while trace is not None and not (trace.portable or isinstance(trace, LoopTrace)):
+        trace = trace.outer
+    return trace is not None
 
 
 def _outline(nest: Any, leaves: list[Any]) -> str:

@@ -19,6 +19,9 @@ class _Blank:
     def __hash__(self) -> int:
         return hash(type(self._empty))
 
+    def __repr__(self) -> str:
+        return repr(type(self._empty))
+
     def filled(self, items: dict[Any, Any]) -> Any:
         container = _copied(self._empty)
         refill(container, items)

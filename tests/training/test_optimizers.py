@@ -2,6 +2,8 @@
 
 import copy
 import pickle
+from collections import OrderedDict
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -188,3 +190,32 @@ def test_a_refused_step_changes_nothing():
                 optimizer.step(gradients)
         optimizer.step({"a": -good, "b": gl.ones(3)})
         assert parameters["a"].tolist() == pytest.approx([1.5, 1.5])
+
+
+@dataclass
+class Line:
+    slope: gl.Tensor
+    extras: OrderedDict
+    power: int = 2
+    name: str = "line"
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, gl.jit])
+def test_steps_inside_a_loop_count_as_plain_ones_do(any_backend, wrap):
+    def made():
+        line = Line(gl.asarray([1.0, -2]), OrderedDict(offset=gl.asarray(0.5)))
+        optimizer = gl.optim.Adam(line, lr=0.1)
+
+        def loss(line, x):
+            return ((line.slope * x + line.extras["offset"]) ** line.power).sum()
+
+        return line, lambda _, x: (optimizer.step(gl.grad(loss)(line, x)), None)
+
+    (line, step), (twin, plain_step), xs = made(), made(), gl.asarray([1.0, 3, 2])
+    epoch, once = wrap(lambda: gl.scan(step, None, xs)), wrap(step)
+    for _ in range(3):
+        epoch(), once(None, xs[0])
+        for x in [*xs, xs[0]]:
+            plain_step(None, x)
+    np.testing.assert_allclose(line.slope, twin.slope, rtol=1e-5)
+    assert abs(float(twin.slope[1]) + 2) > 0.5
