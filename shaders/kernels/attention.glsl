@@ -10,6 +10,7 @@
 uniform ivec4 u_counts;  // own lines, other lines, matrices, 1 if it is causal
 uniform ivec4 u_texels;  // in a line of `own`, of `own_slope`, of `values` and of the result
 uniform ivec4 u_strips;  // a divisor: the strips of own lines in a matrix
+uniform ivec4 u_parts;  // a divisor: the parts into which the lines that a strip sees are split
 
 #if DOUBLES
 #define HIDDEN double_from_words(U(0), U(0xfff00000u | uint(u_zero)))
@@ -104,6 +105,14 @@ void go_to_strip(int strip, int height) {
     seen.y = matrix < u_counts.z ? seen.y : 0;
 }
 
+// Leaves the strip only one part of those lines, in whole steps of a power of two.
+void keep_part(int part, int lines_a_step) {
+    int share = first_lane(divided(I(max(seen.y - seen.x, 0) + u_parts.x - 1), u_parts));
+    share = (share + lines_a_step - 1) & -lines_a_step;
+    seen.x += part * share;
+    seen.y = min(seen.x + share, seen.y);
+}
+
 // A line that the strip does not see may hold NaN, which a weight of 0 would not hide.
 V seen_values_at(int line, int texel) { return select(B(line < seen.y), values_at(line, texel), V(0)); }
 
@@ -174,10 +183,19 @@ V finished(V sum, V peak, V total, int texel) {
 #endif
 }
 
-// Writes a texel of the result, from a workgroup.
-void store_finished(int own_line, int texel, V sum, V peak, V total) {
+// Writes a texel of the result from a workgroup, or with PARTS one of a part's sums.
+// For an online softmax a part has two more texels after those: its peak and its total.
+void store_sum(int own_line, int part, int texel, V sum, V peak, V total) {
+    int row = matrix * u_counts.x + own_line;
+    bool exists = matrix < u_counts.z && own_line < u_counts.x;
+#if PARTS
+    int start = (row * u_parts.x + part) * (u_texels.z + 2 * ONLINE);
+    if (exists && texel < u_texels.z) store0(position_of(start + texel), sum);
+#if ONLINE
+    if (exists && texel < 2) store0(position_of(start + u_texels.z + texel), alike(select(B(texel == 0), peak, total)));
+#endif
+#else
     V value = finished(sum, peak, total, texel);
-    if (matrix < u_counts.z && own_line < u_counts.x && texel < u_texels.w) {
-        store0(position_of((matrix * u_counts.x + own_line) * u_texels.w + texel), value);
-    }
+    if (exists && texel < u_texels.w) store0(position_of(row * u_texels.w + texel), value);
+#endif
 }

@@ -1,15 +1,14 @@
 // Attention with no workgroups, for a block of strips at a time, in three stages: the block's terms,
 // their sums, and the result in its own order. Each row of a strip has a render target.
 //
-// With PARTS, several invocations share out the lines that a strip sees. For an online softmax each
-// part then has two more texels, after its sums: its peak and its total.
+// With PARTS, several invocations share out the lines that a strip sees, and the last stage merges
+// their sums. Those lie as `store_sum` puts them, so that stage serves workgroups too.
 
 #include "kernels/attention_registers.glsl"
 
 uniform ivec2 u_block;  // its first strip, and how many it has
 uniform ivec4 u_term_texels;  // divisors: the texels in a row of terms,
-uniform ivec4 u_sum_texels;  // those in a part's row of sums,
-uniform ivec4 u_parts;
+uniform ivec4 u_part_texels;  // those in a part's row of sums,
 uniform ivec4 u_result_texels;  // those in a row of the result,
 uniform ivec4 u_owns;  // and its rows in a matrix
 
@@ -27,12 +26,11 @@ void kernel(ivec2 position) {
 #elif STAGE == 1
 void kernel(ivec2 position) {
     int strip = texel_at(position);
-    int column = take_remainder(strip, u_sum_texels), part = take_remainder(strip, u_parts);
+    int column = take_remainder(strip, u_part_texels), part = take_remainder(strip, u_parts);
     go_to_strip_of_block(strip);
-    int share = (first_lane(divided(I(max(seen.y - seen.x, 0) + u_parts.x - 1), u_parts)) + LANES - 1) & -LANES;
-    int begin = seen.x + part * share;
+    keep_part(part, LANES);
     first_term_texel = strip * u_term_texels.x;
-    sum_lines(begin, min(begin + share, seen.y), column);
+    sum_lines(column);
     Rows results;
     for (int row = 0; row < ROWS; row++) {
 #if PARTS
@@ -48,7 +46,7 @@ void kernel(ivec2 position) {
 V merged_parts(int strip, int row, int column) {
     V sum = V(0), peak = LOWEST, total = V(0);
     for (int part = 0; part < u_parts.x; part++) {
-        int start = (strip * u_parts.x + part) * u_sum_texels.x;
+        int start = (strip * u_parts.x + part) * u_part_texels.x;
 #if ONLINE
         V part_peak = alike(read_row(row, start + u_texels.z));
         V shrink = raise_peak(peak, part_peak), weight = alike(decay(part_peak - peak));
@@ -70,7 +68,7 @@ void kernel(ivec2 position) {
 #if PARTS
         value = merged_parts(strip, row, column);
 #else
-        value = read_row(row, strip * u_sum_texels.x + column);
+        value = read_row(row, strip * u_part_texels.x + column);
 #endif
     }
 #if FOLLOWS

@@ -36,16 +36,16 @@ Rows stored_terms(int first) {
 }
 #endif
 
-// Adds up the other lines from `begin` to `end`. Each round has sums of its own, to round less.
-void sum_lines(int begin, int end, int first_column) {
+// Adds up the other lines that the strip sees. Each round has sums of its own, to round less.
+void sum_lines(int first_column) {
     for (int column = 0; column < COLUMNS; column++) sums[column] = in_each_row(V(0));
     peaks = in_each_row(LOWEST);
     totals = in_each_row(V(0));
-    for (int start = begin; start < end; start += ROUND * LANES) {
+    for (int start = seen.x; start < seen.y; start += ROUND * LANES) {
         Rows round_sums[COLUMNS];
         for (int column = 0; column < COLUMNS; column++) round_sums[column] = in_each_row(V(0));
         Rows earlier_peaks = peaks, round_totals = in_each_row(V(0)), shrink = in_each_row(V(1));
-        for (int first = start; first < min(start + ROUND * LANES, end); first += LANES) {
+        for (int first = start; first < min(start + ROUND * LANES, seen.y); first += LANES) {
 #if STORED_TERMS
             Rows terms = stored_terms(first);
 #else

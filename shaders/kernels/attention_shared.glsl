@@ -11,12 +11,12 @@ const int HEIGHT = ROWS * THREADS / ACROSS;  // own lines in a strip
 const int TILE = ACROSS * LANES;  // other lines
 const int DEPTH = ACROSS / 2;  // texels along a sum that are in shared memory at once
 // The spare texel puts threads that write different depths in different banks.
-const int STRIDE = HEIGHT + 1;
+const int STRIDE = max(HEIGHT, TILE) + 1;
 
 // Texels of both factors of the scores, and after them the tile's terms.
 shared V staged[ACROSS * STRIDE];
 shared V staged_values[DEPTH * LANES * ACROSS];
-shared float partial[ACROSS * STRIDE];  // each thread's share of a row's peak or total
+shared float partial[ACROSS * (HEIGHT + 1)];  // each thread's share of a row's peak or total
 
 int first_row;  // of this thread's, in the strip
 int across;
@@ -45,7 +45,7 @@ Rows dot_products(bool of_slopes, int texels, int first, int thread) {
     int own_depth = thread & (DEPTH - 1), first_line = int(uint(thread) / uint(DEPTH));
     for (int start = 0; start < texels; start += DEPTH) {
         wait_for_group();
-        for (int turn = 0; turn < HEIGHT * DEPTH / THREADS; turn++) {
+        for (int turn = 0; turn < max(HEIGHT * DEPTH / THREADS, 1); turn++) {
             int line = first_line + turn * (THREADS / DEPTH);
             staged[own_depth * STRIDE + line] = factor_at(of_slopes, true, first_own + line, start + own_depth);
         }
@@ -64,12 +64,12 @@ Rows dot_products(bool of_slopes, int texels, int first, int thread) {
 
 // The greatest or the sum of the values that the threads across hold for each row.
 Rows across_group(Rows shares, bool is_sum) {
-    for (int row = 0; row < ROWS; row++) partial[across * STRIDE + first_row + row] = first_lane(shares.of[row]);
+    for (int row = 0; row < ROWS; row++) partial[across * (HEIGHT + 1) + first_row + row] = first_lane(shares.of[row]);
     wait_for_group();
     Rows combined = in_each_row(select(B(is_sum), V(0), LOWEST));
     for (int at = u_zero; at < ACROSS; at++) {
         for (int row = 0; row < ROWS; row++) {
-            V share = V(partial[at * STRIDE + first_row + row]);
+            V share = V(partial[at * (HEIGHT + 1) + first_row + row]);
             combined.of[row] = select(B(is_sum), combined.of[row] + share, greater(combined.of[row], share));
         }
     }
@@ -100,10 +100,12 @@ void kernel(int group, int thread) {
     first_row = int(uint(thread) / uint(ACROSS)) * ROWS;
     int strip = group;
     int first_column = take_remainder(strip, u_across) * COLUMNS * ACROSS + across;
+    int part = take_remainder(strip, u_parts);
 #if !BY_KEY
     strip = u_strips.x * u_counts.z - 1 - strip;  // the last queries see the most, so start early
 #endif
     go_to_strip(strip, HEIGHT);
+    keep_part(part, TILE);
     Rows sums[COLUMNS];
     for (int column = 0; column < COLUMNS; column++) sums[column] = in_each_row(V(0));
     Rows peaks = in_each_row(LOWEST), totals = in_each_row(V(0)), shrink = in_each_row(V(1));
@@ -139,7 +141,7 @@ void kernel(int group, int thread) {
 #endif
     for (int column = 0; column < COLUMNS; column++) {
         for (int row = 0; row < ROWS; row++) {
-            store_finished(first_own + first_row + row, first_column + column * ACROSS, sums[column].of[row], peaks.of[row], totals.of[row]);
+            store_sum(first_own + first_row + row, part, first_column + column * ACROSS, sums[column].of[row], peaks.of[row], totals.of[row]);
         }
     }
 }

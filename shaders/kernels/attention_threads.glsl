@@ -8,10 +8,10 @@ void kernel(int group, int thread) {
     int strip = group * THREADS + thread;
     int first_column = take_remainder(strip, u_across) * COLUMNS;
     go_to_strip(strip, ROWS);
-    sum_lines(seen.x, seen.y, first_column);
+    sum_lines(first_column);
     for (int column = 0; column < COLUMNS; column++) {
         for (int row = 0; row < ROWS; row++) {
-            store_finished(first_own + row, first_column + column, sums[column].of[row], peaks.of[row], totals.of[row]);
+            store_sum(first_own + row, 0, first_column + column, sums[column].of[row], peaks.of[row], totals.of[row]);
         }
     }
 }

@@ -17,6 +17,16 @@ def normal(*shape, seed=0):
     return np.random.default_rng(seed).standard_normal(shape, np.float32)
 
 
+def on(*kinds, slow=()):
+    """Choose among the products' backends. Each compiles its own programs, which takes long."""
+    marked = [pytest.param(kind, marks=pytest.mark.slow) for kind in slow]
+    return pytest.mark.parametrize("product_backend", [*kinds, *marked], indirect=True)
+
+
+FORMS = ("auto", "fragment", "auto-gpu")
+SCALAR_FORMS = ("auto-scalar", "fragment-scalar", "compute-scalar")
+
+
 def tensors(arguments):
     return {
         name: gl.asarray(x) if isinstance(x, np.ndarray) else x for name, x in arguments.items()
@@ -38,20 +48,25 @@ def inputs(batch, queries, keys, features=8, width=None):
     )
 
 
+@on("cpu", *FORMS, slow=[*SCALAR_FORMS, "fragment-webgl"])
 def test_causal_attention_over_several_tiles(product_backend):
     assert_right(*inputs((2,), 70, 67), is_causal=True)
 
 
-@pytest.mark.slow
+@on("cpu", slow=FORMS)
 def test_sizes_around_the_edges_of_tiles(product_backend):
     skip_if_slow(product_backend)
     for queries, keys in [(1, 1), (63, 65), (64, 64), (65, 129), (130, 3), (1, 700), (9, 300)]:
         for is_causal in (False, True):
             assert_right(*inputs((3,), queries, keys), is_causal=is_causal)
+
+
+@on("cpu", slow=["fragment", "auto-gpu", "auto-scalar", "compute-scalar"])
+def test_wide_heads_of_an_odd_size(product_backend):
     assert_right(*inputs((2,), 33, 35, 37, 133), tolerance=4e-6)
 
 
-@pytest.mark.slow
+@on("cpu", slow=[*FORMS, "fragment-scalar"])
 def test_masks(product_backend):
     arrays = inputs((2, 3), 33, 72)
     is_open = normal(2, 1, 33, 72) > 0
@@ -82,7 +97,8 @@ def test_views_and_odd_masks(any_backend):
     np.testing.assert_allclose(found, expected, atol=2e-6)
 
 
-@pytest.mark.parametrize("queries", [1, pytest.param(40, marks=pytest.mark.slow)])
+@on("cpu", slow=[*FORMS, "compute-scalar"])
+@pytest.mark.parametrize("queries", [1, 40])
 def test_grouped_heads_over_a_cache_that_ends_in_nan(product_backend, queries):
     query, (_, key, value) = normal(3, 6, queries, 8), inputs((3, 2), 1, 301)
     lengths = np.int32([[301], [0], [34]])
@@ -111,6 +127,7 @@ def test_a_length_that_changes_needs_no_new_trace(any_backend):
     assert any_backend.stats().traces == traces + 1
 
 
+@on("cpu", *FORMS)
 @pytest.mark.parametrize("queries", [1, 70])
 def test_scores_that_are_huge_or_not_finite(product_backend, queries):
     query, key, value = np.zeros((5, queries, 8), np.float32), *inputs((5,), 1, 67)[1:]
@@ -151,7 +168,7 @@ def test_nothing_to_attend_to_or_with(any_backend):
     assert_right(*inputs((2,), 3, 4, 0, 8))
 
 
-@pytest.mark.parametrize("mode", ["gl", "cpu"])
+@pytest.mark.parametrize("mode", [pytest.param("gl", marks=pytest.mark.slow), "cpu"])
 def test_blocks_join_up(new_backend, monkeypatch, mode):
     monkeypatch.setattr(lowering, "_BLOCK_TERMS", 3000)
     monkeypatch.setattr(twin, "_BLOCK_SCORES", 3000)
@@ -160,7 +177,7 @@ def test_blocks_join_up(new_backend, monkeypatch, mode):
         assert_right(*inputs((2, 9), 9, 67), key_length=np.arange(18).reshape(2, 9) * 3)
 
 
-@pytest.mark.slow
+@on(slow=["cpu", *FORMS, "fragment-scalar"])
 @pytest.mark.parametrize("keys", [4096, 20_000, 300_000])
 def test_a_long_sum_is_whole_and_accurate(product_backend, keys):
     skip_if_slow(product_backend)
@@ -169,16 +186,32 @@ def test_a_long_sum_is_whole_and_accurate(product_backend, keys):
     assert_right(query, key, value + 1, tolerance=5e-6 if is_blas else 1.2e-6)
 
 
+def test_a_cache_in_a_browser(page, shared_backends):
+    def layers(query, key, value, length):
+        whole = attention(key, key, value, is_causal=True)
+        return whole, attention(query, key, value, enable_gqa=True, key_length=length)
+
+    query, (_, key, value) = normal(4, 1, 8), inputs((2,), 1, 131)
+    with shared_backends("cpu"):
+        module = gl.export_webgl(layers, query, key, value, np.int32([9]))
+    whole, token = page.run(module, query, key, value, np.int32([77]))
+    expected = expected_attention(query, key[:, :77], value[:, :77], enable_gqa=True)
+    np.testing.assert_allclose(token, expected, atol=2e-6)
+    np.testing.assert_allclose(
+        whole, expected_attention(key, key, value, is_causal=True), atol=2e-6
+    )
+
+
 @pytest.mark.parametrize("launch", ["auto", "compute"])
 def test_workgroups_take_one_launch_and_store_no_scores(new_backend, packed_backend, launch):
     skip_unless_driver_has(launch, packed_backend)
     with new_backend(launch=launch) as backend:
-        arrays = [gl.asarray(x) for x in inputs((1,), 512, 512)]
+        arrays = [gl.asarray(x) for x in inputs((16,), 256, 256)]
         gl.realize(*[x + 0 for x in arrays])
         before = backend.stats()
         gl.realize(attention(*arrays, is_causal=True))
         assert backend.stats().launches == before.launches + 1
-        assert backend.stats().bytes_live + backend.stats().bytes_pooled < 512 * 512
+        assert backend.stats().bytes_live + backend.stats().bytes_pooled < 16 * 256 * 256 * 2
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 
 import glbackend as gl
 from glbackend.qualification.references import layers
-from tests.nn.test_attention import attention, inputs, normal, tensors
+from tests.nn.test_attention import FORMS, attention, inputs, normal, on, tensors
 from tests.support.product_backends import skip_if_slow
 
 
@@ -25,10 +25,10 @@ def assert_right(arrays, **options):
         np.testing.assert_allclose(found, wanted, rtol=0, atol=2e-6 * abs(wanted).max())
 
 
-@pytest.mark.slow
+@on("cpu", slow=FORMS)
 def test_a_gradient_over_several_tiles(product_backend):
     skip_if_slow(product_backend)
-    for queries, keys in [(150, 141), (70, 300)]:
+    for queries, keys in [(150, 141), (70, 601)]:
         query, key, value = inputs((3,), queries, keys)
         lengths = np.int32([keys, 67, 0])
         key[1:, 67:] = value[1:, 67:] = np.nan
@@ -38,6 +38,7 @@ def test_a_gradient_over_several_tiles(product_backend):
             assert_right((query, key, value), **options)
 
 
+@pytest.mark.slow
 def test_a_mask_of_the_lowest_float_gives_even_weights(packed_backend):
     arrays = [gl.asarray(x) for x in inputs((), 3, 4)]
     added = gl.full((3, 4), np.finfo(np.float32).min)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from math import isqrt, prod
+from typing import NamedTuple
 
 from glbackend.core.dtypes import BOOL, FLOAT32, PLANES
 from glbackend.core.layout import ceil_div
@@ -17,6 +18,8 @@ from glbackend.kernels.kernel import Kernel
 
 _ROWS = 8  # own lines that an invocation holds
 _HEIGHT, _ACROSS = 64, 16  # of a shared tile: its own lines, and its texels of other lines
+_LOW_HEIGHT = 8  # for few own lines
+_PARTS_WORTH_A_LAUNCH = 4
 _LONE_THREADS = 8  # of a workgroup whose threads share nothing
 _LONE_ROWS, _LONE_COLUMNS = 4, 32
 _LONGEST_SUM = 1 << 14  # other lines for one invocation
@@ -70,6 +73,7 @@ class _Job:
         form: str,
         constants: Mapping[str, int],
         height: int,
+        parts: int,
         uniforms: Uniforms,
         outputs: list[Slot],
         work: int,
@@ -84,6 +88,7 @@ class _Job:
             "u_counts": ints(self.owns, self.others, self.matrices, self.is_causal),
             "u_texels": ints(*self.depths, self.value_texels, self.result_texels),
             "u_strips": divisor_uniform(ceil_div(self.owns, height)),
+            "u_parts": divisor_uniform(parts),
             **uniforms,
         }
         readers = [x for role, x in self.readers.items() if roles is None or role in roles]
@@ -108,15 +113,65 @@ class _Job:
         return self.target.slot(self.kernel.dtype, self.kernel.size)
 
 
+class _Blocks(NamedTuple):
+    """How the passes of `attention_blocks.glsl` divide a job."""
+
+    job: _Job
+    rows: int  # of a strip
+    parts: int  # of the other lines; 0 if each sum is finished where it is made
+
+    @property
+    def strips(self) -> int:
+        return self.job.matrices * ceil_div(self.job.owns, self.rows)
+
+    @property
+    def term_texels(self) -> int:
+        return ceil_div(self.job.others, self.job.target.lanes)
+
+    @property
+    def part_texels(self) -> int:
+        return self.job.value_texels + 2 * (self.parts > 0 and self.job.is_online)
+
+    @property
+    def sum_texels(self) -> int:
+        return max(self.parts, 1) * self.part_texels
+
+    def add(
+        self, stage: int, strips: range, outputs: list[Slot], rows: list[Slot], *earlier: Slot
+    ) -> list[Slot]:
+        """Add a stage, given the last one's `rows`, and for the third the result so far."""
+        job, parts = self.job, max(self.parts, 1)
+        constants = {"ROWS": self.rows, "COLUMNS": 1, "STAGE": stage, "FOLLOWS": len(earlier)}
+        constants |= {"PARTS": self.parts > 0 and stage > 0, "STORED_TERMS": stage == 1}
+        uniforms: Uniforms = {
+            "u_block": ints(strips.start, len(strips)),
+            "u_term_texels": divisor_uniform(self.term_texels),
+            "u_part_texels": divisor_uniform(self.part_texels),
+            "u_result_texels": divisor_uniform(job.result_texels),
+            "u_owns": divisor_uniform(job.owns),
+        }
+        steps = ceil_div(self.term_texels, parts) + 1
+        sizes = [(sum(job.depths), 1), (steps, steps), (3 * parts, 1)][stage]
+        roles = [job.readers.keys() - {"values"}, {"reach", "values"}, set()][stage]
+        stored = {f"row{at}": x for at, x in enumerate(rows)}
+        if earlier:
+            stored["earlier"] = earlier[0]
+        work = job.work(self.rows, *sizes)
+        return job.add(
+            "blocks", constants, self.rows, parts, uniforms, outputs, work, roles, stored
+        )
+
+
 @lower_operation.register
 def _attention(operation: Attention, kernel: Kernel, schedule: Schedule, *sources: Source) -> Slot:
     job, target = _Job(operation, kernel, schedule, sources), schedule.target
-    # Few own lines over many others, as a decoder's token has, occupy a GPU only in parts.
     fills_strips = job.owns >= _MANY_OWNS or (job.owns > _FEW_OWNS and job.others <= _FEW_OTHERS)
     result = None
-    if target.workgroups and kernel.dtype == FLOAT32 and fills_strips:
-        shares = target.profile.shared_memory or target.compute
-        result = _in_shared_memory(job) if shares else _in_lone_threads(job)
+    if target.workgroups and kernel.dtype == FLOAT32:
+        if target.profile.shared_memory or (target.compute and fills_strips):
+            result = _in_shared_memory(job)
+        elif fills_strips:
+            result = _in_lone_threads(job)
     return result or _in_blocks(job)
 
 
@@ -126,24 +181,36 @@ def _is_cut_short(job: _Job, iterations: int) -> bool:
 
 
 def _in_shared_memory(job: _Job) -> Slot | None:
-    lanes = job.target.lanes
-    rows = _ROWS // 2 if lanes == 4 else _ROWS  # eight rows of whole texels spill registers
-    threads = _HEIGHT // rows * _ACROSS
+    target, lanes = job.target, job.target.lanes
+    rows, height = (4 if lanes == 4 else _ROWS), _HEIGHT  # eight rows of texels spill registers
+    if job.owns <= 2 * _LOW_HEIGHT:
+        rows, height = 1, _LOW_HEIGHT
+    threads = height // rows * _ACROSS
     columns = min(ceil_div(job.result_texels, _ACROSS), 2 if lanes == 4 else 4)
-    tiles, steps = ceil_div(job.others, _ACROSS * lanes), sum(job.depths) + _ACROSS * columns
-    if job.others > _LONGEST_WALK or _is_cut_short(job, (tiles + 1) * (3 * steps + 64)):
-        return None
     across = ceil_div(job.result_texels, columns * _ACROSS)
-    return job.add(
+    groups = job.matrices * ceil_div(job.owns, height) * across
+    tiles, steps = ceil_div(job.others, _ACROSS * lanes), sum(job.depths) + _ACROSS * columns
+    # Few strips over many other lines, as a decoder's token has, occupy a GPU only in parts.
+    parts = min(2 * target.profile.busy_invocations // (groups * threads), tiles // 2)
+    parts = max(parts * (parts >= _PARTS_WORTH_A_LAUNCH), ceil_div(job.others, _LONGEST_WALK))
+    tiles, blocks = ceil_div(tiles, parts), _Blocks(job, 1, parts * (parts > 1))
+    size = blocks.strips * blocks.sum_texels * lanes if blocks.parts else job.kernel.size
+    if size > target.capacity or _is_cut_short(job, (tiles + 1) * (3 * steps + 64)):
+        return None
+    sums = job.add(
         "shared",
-        {"ROWS": rows, "COLUMNS": columns, "ACROSS": _ACROSS},
-        _HEIGHT,
+        {"ROWS": rows, "COLUMNS": columns, "ACROSS": _ACROSS, "PARTS": parts > 1},
+        height,
+        parts,
         {"u_across": divisor_uniform(across)},
-        [job.result_slot()],
+        [target.slot(FLOAT32, size)],
         threads * tiles * job.work(rows, steps, 1),
         threads=threads,
-        groups=job.matrices * ceil_div(job.owns, _HEIGHT) * across,
-    )[0]
+        groups=groups * parts,
+    )
+    if blocks.parts:
+        return blocks.add(2, range(blocks.strips), [job.result_slot()], sums)[0]
+    return sums[0]
 
 
 def _in_lone_threads(job: _Job) -> Slot | None:
@@ -153,8 +220,9 @@ def _in_lone_threads(job: _Job) -> Slot | None:
         return None
     return job.add(
         "threads",
-        {"ROWS": _LONE_ROWS, "COLUMNS": columns, "STORED_TERMS": False},
+        {"ROWS": _LONE_ROWS, "COLUMNS": columns, "STORED_TERMS": False, "PARTS": False},
         _LONE_ROWS,
+        1,
         {"u_across": divisor_uniform(across)},
         [job.result_slot()],
         _LONE_THREADS * steps * job.work(_LONE_ROWS, sum(job.depths) + columns, 1),
@@ -166,53 +234,31 @@ def _in_lone_threads(job: _Job) -> Slot | None:
 def _in_blocks(job: _Job) -> Slot:
     target, dtype, lanes = job.target, job.kernel.dtype, job.target.lanes
     most = min(1 << (target.profile.draw_buffers.bit_length() - 1), _ROWS) // PLANES[dtype] ** 2
-    rows = min(max(most, 1), 1 << (job.owns - 1).bit_length())
-    strips, term_texels = job.matrices * ceil_div(job.owns, rows), ceil_div(job.others, lanes)
-    block = max(min(_BLOCK_TERMS // rows, target.capacity) // (term_texels * lanes), 1)
-    parts = _parts(job, min(block, strips) * max(job.value_texels, 1))
-    has_parts = parts > 1 or not job.value_texels
-    sum_texels = job.value_texels + 2 * (has_parts and job.is_online)
-    block = min(block, max(target.capacity // (parts * sum_texels * lanes), 1))
-    block = ceil_div(strips, ceil_div(strips, block))
-
-    def stage(
-        number: int, first: int, outputs: list[Slot], work: int, stored: dict[str, Slot]
-    ) -> list[Slot]:
-        constants = {"ROWS": rows, "COLUMNS": 1, "STAGE": number, "FOLLOWS": "earlier" in stored}
-        constants |= {"PARTS": has_parts and number > 0, "STORED_TERMS": number == 1}
-        uniforms: Uniforms = {
-            "u_block": ints(first, min(block, strips - first)),
-            "u_term_texels": divisor_uniform(term_texels),
-            "u_sum_texels": divisor_uniform(sum_texels),
-            "u_parts": divisor_uniform(parts),
-            "u_result_texels": divisor_uniform(job.result_texels),
-            "u_owns": divisor_uniform(job.owns),
-        }
-        roles = [job.readers.keys() - {"values"}, {"reach", "values"}, set()][number]
-        return job.add("blocks", constants, rows, uniforms, outputs, work, roles, stored)
-
-    is_in_order = rows == 1 and not has_parts and block == strips  # as the result is
+    blocks = _Blocks(job, min(max(most, 1), 1 << (job.owns - 1).bit_length()), 0)
+    rows, strips = blocks.rows, range(blocks.strips)
+    step = max(min(_BLOCK_TERMS // rows, target.capacity) // (blocks.term_texels * lanes), 1)
+    parts = _parts(job, min(step, len(strips)) * max(job.value_texels, 1))
+    if parts > 1 or not job.value_texels:
+        blocks = blocks._replace(parts=parts)
+    step = min(step, max(target.capacity // (blocks.sum_texels * lanes), 1))
+    step = ceil_div(len(strips), ceil_div(len(strips), step))
+    is_in_order = rows == 1 and not blocks.parts and step == len(strips)  # as the result is
 
     def targets(texels: int) -> list[Slot]:
-        grid = target.slot(dtype, block * texels * lanes)
-        width, tile = grid.width, target.profile.core_tile
-        if tile and not is_in_order and width <= tile <= target.max_side // _SQUARES_ACROSS:
+        width, tile = target.slot(dtype, step * texels * lanes).width, target.profile.core_tile
+        if tile and width <= tile <= target.max_side // _SQUARES_ACROSS:
             width = _SQUARES_ACROSS * tile  # or one core would do it all
-        return [Slot(dtype, lanes, width, ceil_div(block * texels, width)) for _ in range(rows)]
+        return [Slot(dtype, lanes, width, ceil_div(step * texels, width)) for _ in range(rows)]
 
-    steps = ceil_div(term_texels, parts) + 1
-    earlier: dict[str, Slot] = {}
-    for first in range(0, strips, block):
-        terms = stage(0, first, targets(term_texels), job.work(rows, sum(job.depths), 1), {})
-        sums = stage(
-            1, first, targets(parts * sum_texels), job.work(rows, steps, steps), _by_row(terms)
-        )
+    result: list[Slot] = []
+    for first in strips[::step]:
+        block = strips[first : first + step]
+        terms = blocks.add(0, block, targets(blocks.term_texels), [])
         if is_in_order:
-            return sums[0]
-        stored = _by_row(sums) | earlier
-        work = job.work(rows, 3 * parts, 1)
-        earlier = {"earlier": stage(2, first, [job.result_slot()], work, stored)[0]}
-    return earlier["earlier"]
+            return blocks.add(1, block, [job.result_slot()], terms)[0]
+        sums = blocks.add(1, block, targets(blocks.sum_texels), terms)
+        result = blocks.add(2, block, [job.result_slot()], sums, *result)
+    return result[0]
 
 
 def _parts(job: _Job, invocations: int) -> int:
@@ -224,7 +270,3 @@ def _parts(job: _Job, invocations: int) -> int:
     # The last stage adds the parts one by one, so more of them than of their terms would not pay.
     useful = min(busy // invocations, job.others // least, isqrt(job.others))
     return min(max(useful, ceil_div(job.others, _LONGEST_SUM)), _MOST_PARTS)
-
-
-def _by_row(slots: list[Slot]) -> dict[str, Slot]:
-    return {f"row{at}": slot for at, slot in enumerate(slots)}
