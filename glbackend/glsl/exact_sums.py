@@ -25,6 +25,7 @@ _TERM_WORK, _DIGIT_WORK = 150, 60
 # Past this many words for each position, sorting the positions moves less than the bins do.
 _WORDS_A_POSITION = 8
 _FEW_WORDS = 1 << 20  # these cost a GPU less than a sort's launches
+_WIDEST_SLICE = 4  # on a processor, where a value's atomics cost a fifth of sorting a position
 
 
 def words_a_bin(dtype: DType) -> int:
@@ -33,13 +34,13 @@ def words_a_bin(dtype: DType) -> int:
 
 def adds_exactly(target: Target, dtype: DType, bins: int, values: int, positions: int) -> bool:
     """Tell whether this method can serve, and is cheaper than sorting."""
-    words, few = bins * words_a_bin(dtype), _FEW_WORDS if target.profile.shared_memory else 0
-    return (
-        target.workgroups
-        and (dtype.kind in "iu" or dtype in _FLOAT_DIGITS)
-        and words <= max(few, _WORDS_A_POSITION * positions + values)
-        and holds_tallies(target, words)
-    )
+    words, most = bins * words_a_bin(dtype), _WORDS_A_POSITION * positions
+    if target.profile.shared_memory:
+        is_cheaper = words <= max(_FEW_WORDS, most + values)
+    else:
+        is_cheaper = words <= most and values <= _WIDEST_SLICE * positions
+    is_served = target.workgroups and (dtype.kind in "iu" or dtype in _FLOAT_DIGITS)
+    return is_served and is_cheaper and holds_tallies(target, words)
 
 
 def exact_sums(schedule: Schedule, base: Source, x: Source, index: Source, axis: int) -> Slot:

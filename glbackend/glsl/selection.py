@@ -25,7 +25,7 @@ PART = 1 << 16  # elements for a workgroup. It takes a line that is no longer th
 PLACE_WORK = 20  # instructions an element
 _SPLIT_WORK = 100
 
-# Shorter lines are sorted in one trip through memory, and in two.
+# Shorter lines are sorted in one trip through memory, and in two. The first is for four places.
 _LEAST_SELECTED, _LEAST_PARTITIONED = 1 << 12, 1 << 15
 _MAX_PIVOTS = 3
 _ITEMS = 8  # for each thread that groups a tile
@@ -39,7 +39,7 @@ def word_rounds(places: int) -> int:
 
 def selects(target: Target, places: tuple[int, ...], span: Span) -> bool:
     words = span.outer * span.inner * _line_words(len(places)) if span.length > PART else 0
-    is_long = span.length > _LEAST_SELECTED
+    is_long = span.length > _LEAST_SELECTED * -(-len(places) // 4)
     return target.workgroups and is_long and holds_tallies(target, words)
 
 

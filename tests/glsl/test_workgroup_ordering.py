@@ -130,14 +130,14 @@ def check_statistics(array, count, axis=-1):
 @each_dtype
 def test_quantiles_at_the_edges_of_parts(backend, dtype):
     lengths = [*around(4096, 65_536), 140_001]
-    for length, count in zip(lengths, [2, 3, 16, 1, 7, 3, 13], strict=True):
+    for length, count in zip(lengths, [2, 3, 4, 16, 7, 1, 13], strict=True):
         for array in samples(dtype, length):
             check_statistics(array, count)
 
 
 @slow
 def test_quantiles_of_many_lines(backend):
-    for shape, axis in [((3, 5001), 1), ((2, 70_001), 1), ((4500, 3), 0), ((5, 1100), 1)]:
+    for shape, axis in [((3, 8501), 1), ((2, 70_001), 1), ((4500, 3), 0), ((5, 1100), 1)]:
         for count, array in zip([5, 2], samples("float32", *shape), strict=True):
             check_statistics(array, count, axis)
 
@@ -315,6 +315,15 @@ def test_each_step_of_a_loop_starts_from_zero(backend):
         return totals[at] / 10_000 + gnp.median(x)
 
     assert set(gl.fori_loop(0, 5, step, gnp.ones(70_000, np.float32)).tolist()) == {32}
+
+
+@pytest.mark.llvmpipe
+def test_auto_leaves_these_to_numpy_on_a_software_renderer(backend, new_backend):
+    with new_backend(mode="auto", launch="compute") as auto:
+        x, at = gl.asarray(finite_bits("f4", 1 << 17)), gl.arange(1 << 17) % 99
+        gl.realize(gl.argsort(x), gnp.partition(x, 9), gnp.median(x.reshape(2, -1), axis=1))
+        gl.realize(added(np.zeros(99, np.float32), at, x))
+        assert auto.stats().launches == 0
 
 
 @slow
