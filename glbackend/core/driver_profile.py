@@ -49,6 +49,7 @@ class DriverProfile(NamedTuple):
     doubles: bool = False  # it has them, and they passed the self-check
     flushes_doubles: bool = False  # a kind of launch in use takes subnormal doubles for zero
     wide_multiply: bool = False  # umulExtended, which gives the top word of a product
+    integer_mix: bool = False  # mix() selects between integers
     max_side: int = 1024  # of a texture
     draw_buffers: int = 8  # outputs of one draw
     texture_units: int = 16

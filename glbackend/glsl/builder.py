@@ -195,6 +195,7 @@ class ShaderBuilder:
         style = {
             "LANES": self.lanes,
             "WIDE_MULTIPLY": self.style.wide_multiply,
+            "INTEGER_MIX": self.style.integer_mix,
             "SLOW_DOUBLE_WORDS": self.style.slow_double_words,
             "DOUBLES": False,
         }

@@ -62,6 +62,8 @@ def shader(body: ShaderBuilder, shell: Shell) -> str:
         extensions = [*extensions, "#extension GL_ARB_gpu_shader_fp64 : enable"]
     if "STORE_NOTHING" in linked:
         extensions = [*extensions, f"#define STORE_NOTHING {'discard' * (shell != Shell.COMPUTE)}"]
+    if body.style.integer_mix and body.lanes > 1:
+        extensions = [*extensions, "#extension GL_EXT_shader_integer_mix : enable"]
     return "\n".join([shell.value, *extensions, with_exact_literals(linked)])
 
 

@@ -98,6 +98,7 @@ class Style(NamedTuple):
     wide_multiply: bool = False
     slow_double_words: bool = False
     unrolled: bool = False  # short loops over arrays are written out
+    integer_mix: bool = False
 
 
 class Target(NamedTuple):
@@ -126,6 +127,7 @@ class Target(NamedTuple):
             profile.wide_multiply,
             profile.slow_double_words,
             not profile.unrolls,
+            profile.integer_mix,
         )
 
     def style(self, inputs: int, outputs: int = 1) -> Style:

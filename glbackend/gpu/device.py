@@ -249,6 +249,7 @@ def _target(context: Context, settings: Settings) -> Target:
     profile = (LLVMPIPE if context.software else GPU)._replace(
         compute=version >= 430 and settings.launch != "fragment",
         wide_multiply=version >= 400 and "GL_ARB_gpu_shader5" in context.gl.extensions,
+        integer_mix="GL_EXT_shader_integer_mix" in context.gl.extensions,
         doubles="GL_ARB_gpu_shader_fp64" in context.gl.extensions and not is_apple_gpu,
         max_side=max_side,
         image_units=IMAGE_UNITS if version >= 430 else 0,

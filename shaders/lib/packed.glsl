@@ -23,11 +23,17 @@
 bvec4 both(bvec4 a, bvec4 b) { return bvec4(a.x && b.x, a.y && b.y, a.z && b.z, a.w && b.w); }
 bvec4 either(bvec4 a, bvec4 b) { return bvec4(a.x || b.x, a.y || b.y, a.z || b.z, a.w || b.w); }
 
-// Never mix(): some drivers compute it by arithmetic, so a NaN that was not selected leaks.
+// Never mix() floats: some drivers do that by arithmetic, so a NaN that was not selected leaks.
 #define EACH_LANE(c, a, b) c.x ? a.x : b.x, c.y ? a.y : b.y, c.z ? a.z : b.z, c.w ? a.w : b.w
-ivec4 select(bvec4 c, ivec4 a, ivec4 b) { return ivec4(EACH_LANE(c, a, b)); }
-uvec4 select(bvec4 c, uvec4 a, uvec4 b) { return uvec4(EACH_LANE(c, a, b)); }
-bvec4 select(bvec4 c, bvec4 a, bvec4 b) { return bvec4(EACH_LANE(c, a, b)); }
+#if INTEGER_MIX
+// Each ?: is a branch that the compiler has to flatten again, and shaders have hundreds.
+#define CHOSEN(c, a, b) mix(b, a, c)
+#else
+#define CHOSEN(c, a, b) EACH_LANE(c, a, b)
+#endif
+ivec4 select(bvec4 c, ivec4 a, ivec4 b) { return ivec4(CHOSEN(c, a, b)); }
+uvec4 select(bvec4 c, uvec4 a, uvec4 b) { return uvec4(CHOSEN(c, a, b)); }
+bvec4 select(bvec4 c, bvec4 a, bvec4 b) { return bvec4(CHOSEN(c, a, b)); }
 
 // By bits, since GLSL lets a choice between floats flush a subnormal. Never use ?: on data.
 vec4 select(bvec4 c, vec4 a, vec4 b) { return intBitsToFloat(select(c, floatBitsToInt(a), floatBitsToInt(b))); }

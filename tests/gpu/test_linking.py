@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import glbackend as gl
-from glbackend.gpu import egl, linking, window_systems
+from glbackend.gpu import egl, linking, programs, window_systems
 from tests.support.renderer import call
 
 DATA = np.arange(-6, 6, dtype="i4")
@@ -147,3 +147,19 @@ def test_an_interrupt_waits_for_the_helpers_and_leaves_no_program(backend, start
     assert starts
     assert not left
     assert_right(results)
+
+
+@pytest.mark.parametrize("mixes", [False, True])
+def test_both_ways_to_select_keep_every_bit(backend, monkeypatch, mixes):
+    device, texts, write = backend._engine.device, [], programs.shader
+    if mixes and not device.target.profile.integer_mix:
+        pytest.skip("the driver cannot mix integers")
+    profile = device.target.profile._replace(integer_mix=mixes)
+    device.target = device.target._replace(profile=profile)
+    monkeypatch.setattr(programs, "shader", lambda *x: texts.append(write(*x)) or texts[-1])
+    values = np.array([np.nan, -0.0, np.inf, 1.5, -np.inf, 3.0], "f4")
+    for array in (values, values.view("u4"), values > 1):
+        x, mask = backend.asarray(array), np.arange(6) % 3 == 1
+        found = gl.where(backend.asarray(mask), x, x[::-1]).numpy()
+        assert_array_equal(found, np.where(mask, array, array[::-1]), strict=True)
+    assert [" mix(" in text for text in texts] == [mixes] * 3

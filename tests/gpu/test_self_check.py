@@ -7,7 +7,7 @@ import pytest
 
 import glbackend as gl
 from glbackend.glsl import self_check
-from glbackend.gpu import programs
+from glbackend.gpu import device, programs
 from tests.support.broken_drivers import BROKEN
 
 
@@ -56,6 +56,13 @@ def test_it_is_not_counted_and_needs_no_room(new_backend):
 
 @pytest.mark.parametrize("packed", [True, False])
 def test_a_driver_whose_mix_is_arithmetic_gives_right_values(new_backend, monkeypatch, packed):
+    target = device._target  # such a driver cannot mix integers
+
+    def plain_target(*given):
+        found = target(*given)
+        return found._replace(profile=found.profile._replace(integer_mix=False))
+
+    monkeypatch.setattr(device, "_target", plain_target)
     arithmetic = r"\g<0>\n#define mix(a, b, c) ((a) * (1.0 - T(c)) + (b) * T(c))"
     rewrite_shaders(monkeypatch, r"#version .*(\n#extension .*)*", arithmetic)
     x = new_backend(packed=packed).asarray([0.0, 1.0, 4.0, np.inf])

@@ -62,6 +62,7 @@ def use_profile(backend, name):
     profile = PROFILES[name]._replace(
         compute=device.target.workgroups,
         doubles=own.doubles,
+        integer_mix=name == "gpu" and own.integer_mix,
         wide_multiply=name == "gpu" and own.wide_multiply,
     )
     device.target = device.target._replace(profile=profile)
