@@ -111,7 +111,7 @@ class MappedBuffer:
         return np.ndarray(shape, dtype, _Memory.from_address(self._address), offset)
 
 
-_Memory = ctypes.c_char * BUFFER_BYTES
+_Memory: Any = ctypes.c_char * BUFFER_BYTES
 
 
 class Ring:
