@@ -35,7 +35,8 @@ Every function of [the standard](array-api.md), as `glbackend` has it.
   and warns once with `FallbackWarning`; under `strict` it raises `FallbackError`.
 
 On a driver [without doubles](drivers.md#the-self-check), float64 and complex128 work runs on
-NumPy in the same way. So do the complex forms of [a few ops](ops.md), and of sorts and searches.
+NumPy in the same way. So do the complex forms of [a few ops](ops.md), and of sorts and searches,
+and [some factorizations](linalg.md#where-it-runs), such as `eigh` and `svd` past 16 x 16.
 """
 
 
@@ -91,11 +92,7 @@ def listed(names: list[str]) -> str:
 
 def namespace_lines() -> list[str]:
     chapters = defaultdict(list)
-    ours = {
-        name: function
-        for name, function in exported_functions().items()
-        if not getattr(function, "__wrapped__", function).__module__.endswith("factorizations")
-    }
+    ours = exported_functions()
     for name, function in ours.items():
         body = getattr(function, "__wrapped__", function)
         module = Path(body.__code__.co_filename).stem.lstrip("_") if isfunction(body) else "ufuncs"

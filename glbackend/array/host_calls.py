@@ -45,6 +45,12 @@ def host_nodes(operation: Host, operands: Sequence[Node]) -> list[Node]:
     return [Output(call, at, *spec) for at, spec in enumerate(operation.results)]
 
 
+def report_host_work(name: str, reason: str, tensors: Sequence[AnyTensor]) -> None:
+    """Report that work on `tensors` runs on NumPy, or refuse it in an export."""
+    _operands(name, tensors, is_fallback=False)
+    tensors[0]._backend._engine.fallbacks.report(name, reason)
+
+
 def _operands(name: str, tensors: Sequence[AnyTensor], is_fallback: bool = True) -> list[Node]:
     backend = tensors[0]._backend
     check_backend(backend, tensors)

@@ -3,6 +3,7 @@
 from glbackend.cpu import (
     attention,
     convolution,
+    factorizations,
     filters,
     fourier,
     movement,
@@ -25,6 +26,7 @@ __all__ = [
     "Runner",
     "attention",
     "convolution",
+    "factorizations",
     "filters",
     "fourier",
     "movement",

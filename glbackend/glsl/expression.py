@@ -28,6 +28,7 @@ from glbackend.kernels.expression import (
     Instruction,
 )
 from glbackend.kernels.index_maps import Stage
+from glbackend.ops.internal import WHOLE_TEXELS
 from glbackend.ops.record import Op
 
 _FROM_BITS = {"f": "T(intBitsToFloat({}))", "i": "I({})", "u": "U({})", "b": "B({} != 0)"}
@@ -146,6 +147,9 @@ class _Function:
         texture, planes = f"{self._name}_in{source}", PLANES[dtype]
         if action == LOAD and place == OWN_INDEX and self._entry == Entry.POSITION:
             return read_call("fetch_at", texture, dtype, "position")
+        if action == GATHER and self._expression.instructions[place].action is WHOLE_TEXELS:
+            texel = f"first_lane(v{place}) / LANES"
+            return read_call("fetch", texture, dtype, f"{texture}_grid", texel)
         reader, where = (
             self._gather(f"v{place}", planes) if action == GATHER else self._load(place, planes)
         )

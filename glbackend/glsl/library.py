@@ -14,7 +14,8 @@ _WORD = re.compile(r"\b[A-Za-z_]\w*")
 _COMMENT = re.compile(r"[ \t]*//.*")
 _NAME_END = re.compile(r"[({\[=;]")
 _COUNTED_LOOP = re.compile(
-    r"^( +)for \(int (\w+) = 0; \2 < (\w+); \2\+\+\) (\{\n(?:.*\n)*?\1\}|[^{\n]*;)$", re.MULTILINE
+    r"^( +)for \(int (\w+) = ([\w +]+); \2 < (\w+); \2\+\+\) (\{\n(?:.*\n)*?\1\}|[^{\n]*;)$",
+    re.MULTILINE,
 )
 _MAX_UNROLLED = 8
 _COMPARISONS = {"==": operator.eq, "!=": operator.ne, "<": operator.lt, ">": operator.gt}
@@ -39,7 +40,7 @@ class File(NamedTuple):
 
 def load(path: str, constants: Constants, unrolled: bool = False) -> File:
     """A file without its comments, and with its `#if` lines decided by `constants`."""
-    text = read(path)
+    text, unrolled = read(path), unrolled or "UNROLLED" in constants
     if "#if" in text or unrolled:
         text = "\n".join(_chosen_lines(text, constants))
     return _parse(_unrolled(text, constants) if unrolled else text)
@@ -69,14 +70,24 @@ def _chosen_lines(text: str, constants: Constants) -> Iterator[str]:
 
 
 def _unrolled(text: str, constants: Constants) -> str:
-    """`text`, with a block for each turn of a short loop whose counter indexes an array."""
+    """`text`, with a block for each turn of a short loop whose counter indexes an array.
+
+    A constant UNROLLED lists the loops to write out instead, by the names of their ends. All
+    others then stay loops.
+    """
 
     def turns(loop: re.Match[str]) -> str:
-        indent, counter, end, body = loop.groups()
+        indent, counter, start, end, body = loop.groups()
         count, body = constants.get(end), _unrolled(body, constants)
         is_short = isinstance(count, int) and 0 < count <= _MAX_UNROLLED
-        if not is_short or f"[{counter}]" not in body or re.search(r"\b(break|continue)\b", body):
-            return loop[0].replace(loop[4], body)
+        is_chosen = is_short and start == "0" and f"[{counter}]" in body
+        if "UNROLLED" in constants:
+            is_chosen = end in str(constants["UNROLLED"]).split()
+        if not is_chosen or re.search(r"\b(break|continue)\b", body):
+            kept = loop[0].replace(loop[5], body)
+            is_hidden = "UNROLLED" in constants  # or the driver could take minutes to unroll it
+            return kept.replace(f"< {end};", f"< {end} + u_zero;", is_hidden)
+        body = body if start == "0" else f"if ({counter} >= {start}) {{ {body} }}"
         blocks = [f"{{ const int {counter} = {at}; {body} }}" for at in range(int(count or 0))]
         return f"{indent}{{ {' '.join(blocks)} }}"
 

@@ -1,8 +1,9 @@
 """Turns a kernel into the passes that compute it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import singledispatch
+from itertools import islice
 from typing import NamedTuple
 
 from glbackend.core.driver_profile import Reads
@@ -97,13 +98,21 @@ def _entry(source: Source, output: Slot) -> Entry:
 
 def lower(kernel: Kernel, target: Target) -> Lowered:
     """The passes that compute `kernel` on `target`."""
-    inputs: list[Slot] = []
-    sources = []
-    for operand in kernel.all_operands:
-        slots = tuple(map(target.slot, operand.expression.inputs, operand.input_sizes))
-        inputs += slots
-        sources.append(Source(operand, slots))
+    inputs = [
+        slot
+        for operand in kernel.all_operands
+        for slot in map(target.slot, operand.expression.inputs, operand.input_sizes)
+    ]
     schedule = Schedule(target)
+    outputs = add_kernel(schedule, kernel, inputs)
+    return Lowered(schedule.passes, inputs, outputs)
+
+
+def add_kernel(schedule: Schedule, kernel: Kernel, inputs: Iterable[Slot]) -> list[Slot]:
+    """Add the passes that compute `kernel` from `inputs`, and give its outputs."""
+    given = iter(inputs)
+    sources = [Source(x, tuple(islice(given, len(x.input_sizes)))) for x in kernel.all_operands]
+    schedule.epilogue = None
     if kernel.epilogue is not None:
         schedule.epilogue = sources.pop()
     lowered = lower_operation(kernel.operation, kernel, schedule, *sources)
@@ -111,7 +120,8 @@ def lower(kernel: Kernel, target: Target) -> Lowered:
     if schedule.epilogue is not None:
         operand, slots = schedule.epilogue
         outputs = schedule.store_all(Source(operand.after(kernel.dtype), (*slots, *outputs)))
-    return Lowered(schedule.passes, inputs, outputs)
+        schedule.epilogue = None
+    return outputs
 
 
 @singledispatch

@@ -46,7 +46,6 @@ from glbackend.graph.nodes import (
     host_dtype,
     owner,
 )
-from glbackend.kernels.host import Host
 from glbackend.kernels.index_maps import Path
 from glbackend.kernels.reduce import Reduce
 
@@ -352,5 +351,5 @@ def _loops_freely(node: Node) -> bool:
 def _is_on_host(node: Node, profile: DriverProfile) -> bool:
     if loop_of(node) is not None:  # its body's kernels are placed one by one
         return False
-    is_host_call = type(node) is Call and type(node.operation) is Host
+    is_host_call = type(node) is Call and node.operation.on_host
     return is_host_call or host_dtype(node, profile.doubles) is not None

@@ -20,5 +20,9 @@ class Host(Operation):
     def name(self) -> str:
         return self.label
 
+    @property
+    def on_host(self) -> bool:
+        return True
+
     def outputs(self, kernel: Kernel) -> tuple[ArraySpec, ...]:
         return self.results

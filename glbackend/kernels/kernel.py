@@ -49,6 +49,11 @@ class Operation:
         """Whether it is a user's, and has no NumPy twin."""
         return False
 
+    @property
+    def on_host(self) -> bool:
+        """Whether it has only its NumPy twin."""
+        return False
+
     def outputs(self, kernel: "Kernel") -> tuple[ArraySpec, ...]:
         """The arrays that it gives."""
         return (ArraySpec(kernel.shape, kernel.dtype),)

@@ -5,6 +5,7 @@ from numpy.linalg import LinAlgError
 from glbackend.api.linear_algebra import matmul, tensordot, vecdot
 from glbackend.api.manipulation import matrix_transpose
 from glbackend.linalg.factorizations import (
+    cho_solve,
     cholesky,
     det,
     eig,
@@ -17,6 +18,7 @@ from glbackend.linalg.factorizations import (
     qr,
     slogdet,
     solve,
+    solve_triangular,
     svd,
     svdvals,
 )
@@ -26,6 +28,7 @@ from glbackend.linalg.products import cross, matrix_power, outer
 
 __all__ = [
     "LinAlgError",
+    "cho_solve",
     "cholesky",
     "cross",
     "det",
@@ -45,6 +48,7 @@ __all__ = [
     "qr",
     "slogdet",
     "solve",
+    "solve_triangular",
     "svd",
     "svdvals",
     "tensordot",

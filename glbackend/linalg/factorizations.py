@@ -1,21 +1,26 @@
-"""Factorizations, and what follows from them. They run on NumPy, in double precision.
+"""Factorizations, and what follows from them.
 
-Results are rounded to the inputs' precision, which for integers is float32.
+Results have the inputs' precision, which for integers is float32.
 """
 
 from collections.abc import Callable
+from math import inf
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.linalg import LinAlgError
 
+from glbackend.api.creation import eye
 from glbackend.api.linear_algebra import factors
-from glbackend.array.arguments import as_tensor, as_tensors, backend_of
+from glbackend.api.manipulation import expand_dims
+from glbackend.api.searching import count_nonzero, where
+from glbackend.array.arguments import as_tensors, backend_of
+from glbackend.array.composites import with_pullback
 from glbackend.array.host_calls import on_host
-from glbackend.array.sizes import check_fits
+from glbackend.array.products import in_dtype
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import (
     COMPLEX64,
+    FLOAT32,
     FLOAT64,
     INEXACT,
     Array,
@@ -23,8 +28,11 @@ from glbackend.core.dtypes import (
     float_dtype,
     promote,
 )
-from glbackend.linalg.matrices import as_matrices
-from glbackend.ops.arithmetic import real_dtype
+from glbackend.kernels.factorizations import Factorization
+from glbackend.linalg.calls import factorized, in_working_dtype, recorded, rounded
+from glbackend.linalg.matrices import adjoint, as_matrices
+
+_TRANSPOSES = {0: "N", 1: "T", 2: "C", "N": "N", "T": "T", "C": "C"}
 
 
 class Eigen(NamedTuple):
@@ -49,161 +57,182 @@ class SVD(NamedTuple):
 
 
 def cholesky(x: Tensor, /, *, upper: bool = False) -> Tensor:
-    """The lower triangle L with L Lᴴ = `x`, or Lᴴ. Runs on NumPy.
+    """Find the lower triangle L with L Lᴴ = `x`, or Lᴴ. Only that triangle of `x` is read.
 
     A matrix that is not positive definite is a LinAlgError.
     """
-    return in_double("cholesky", lambda a: np.linalg.cholesky(a, upper=upper), x)
+    return factorized(Factorization("cholesky", lower=not upper), x)[0]
 
 
 def det(x: Tensor, /) -> Tensor:
-    """The determinant of each matrix. Runs on NumPy."""
-    return in_double("det", lambda a: _keeping_nan(np.linalg.det(a), a), x)
+    """Compute the determinant of each matrix."""
+    return factorized(Factorization("det"), x)[0]
 
 
 def slogdet(x: Tensor, /) -> SignedLog:
-    """The sign of each determinant, and the logarithm of its magnitude. Runs on NumPy."""
-
-    def signed_log(matrices: Array) -> tuple[Array, ...]:
-        return tuple(_keeping_nan(part, matrices) for part in np.linalg.slogdet(matrices))
-
-    return SignedLog(*in_double("slogdet", signed_log, x))
+    """Compute the sign of each determinant, and the logarithm of its magnitude."""
+    return SignedLog(*factorized(Factorization("slogdet"), x))
 
 
 def eig(x: Tensor, /) -> Eigen:
-    """The eigenvalues, and the unit eigenvectors as columns; both complex. Runs on NumPy."""
-    return Eigen(*in_double("eig", lambda a: tuple(part + 0j for part in np.linalg.eig(a)), x))
+    """Find the eigenvalues, and the unit eigenvectors as columns; both complex. Runs on NumPy."""
+    return Eigen(*_on_numpy("eig", np.linalg.eig, x))
 
 
 def eigvals(x: Tensor, /) -> Tensor:
-    """The eigenvalues, always complex, in no set order. Runs on NumPy."""
-    return in_double("eigvals", lambda a: np.linalg.eigvals(a) + 0j, x)
+    """Find the eigenvalues, always complex, in no set order. Runs on NumPy."""
+    return _on_numpy("eigvals", lambda a: [np.linalg.eigvals(a)], x)[0]
 
 
 def eigh(x: Tensor, /) -> Eigen:
-    """The ascending eigenvalues of Hermitian matrices, and their eigenvectors. Runs on NumPy.
+    """Find the ascending eigenvalues of Hermitian matrices, and their eigenvectors.
 
-    Only the lower triangle counts.
+    Only the lower triangle counts. Past 16 x 16 it runs on NumPy.
     """
-    return Eigen(*in_double("eigh", lambda a: np.linalg.eigh(_finite(np.tril(a))), x))
+    return Eigen(*factorized(Factorization("eigh"), x))
 
 
 def eigvalsh(x: Tensor, /) -> Tensor:
-    """The eigenvalues that `eigh` gives. Runs on NumPy."""
-    return in_double("eigvalsh", lambda a: np.linalg.eigvalsh(_finite(np.tril(a))), x)
+    """Find the eigenvalues that `eigh` gives."""
+    return factorized(Factorization("eigvalsh"), x)[0]
 
 
 def inv(x: Tensor, /) -> Tensor:
-    """The inverse of each matrix; a singular one is a LinAlgError. Runs on NumPy."""
-    return in_double("inv", np.linalg.inv, x)
+    """Invert each matrix. A singular one is a LinAlgError."""
+    return factorized(Factorization("inv"), x)[0]
 
 
 def solve(x1: Tensor, x2: Tensor, /) -> Tensor:
-    """The `x` with `x1 @ x == x2`, where `x2` is one vector or else matrices. Runs on NumPy."""
-    x1, x2 = as_tensors([x1, x2])
-    if x1.shape[-1:] != x2.shape[-2:][:1]:
-        raise ValueError(f"solve: the columns of {x1.shape} do not match the rows of {x2.shape}")
-    return in_double("solve", np.linalg.solve, x1, x2)
+    """Find the `x` with `x1 @ x == x2`, where `x2` is one vector or else matrices."""
+    return _solved("solve", lambda a, b: factorized(Factorization("solve"), a, b)[0], x1, x2)
+
+
+def solve_triangular(
+    a: Tensor,
+    b: Tensor,
+    trans: int | str = 0,
+    lower: bool = False,
+    unit_diagonal: bool = False,
+    overwrite_b: bool = False,
+    check_finite: bool = True,
+) -> Tensor:
+    """Solve `a @ x == b` for one triangle of `a`. With `trans` 1 or 2, that is `aᵀ` or `aᴴ`.
+
+    A zero on the diagonal is a LinAlgError. `b` is never overwritten, and NaN spreads to `x`.
+    """
+    if trans not in _TRANSPOSES:
+        raise ValueError(f'trans is 0, 1, 2, "N", "T" or "C", not {trans!r}')
+    form = _TRANSPOSES[trans]
+
+    def substituted(a: Tensor, b: Tensor) -> Tensor:
+        a = a if form == "N" else a.mT if form == "T" else adjoint(a)
+        if unit_diagonal:
+            a = where(eye(*a.shape[-2:], dtype=bool, device=a.device), 1, a)
+        is_lower = bool(lower) == (form == "N")
+        return factorized(Factorization("solve_triangular", lower=is_lower), a, b)[0]
+
+    return _solved("solve_triangular", substituted, a, b)
+
+
+def cho_solve(
+    c_and_lower: tuple[Tensor, bool],
+    b: Tensor,
+    overwrite_b: bool = False,
+    check_finite: bool = True,
+) -> Tensor:
+    """Solve `a @ x == b`, given Cholesky's factor of `a` and whether that is the lower one."""
+    if not isinstance(c_and_lower, tuple | list) or len(c_and_lower) != 2:
+        raise TypeError("cho_solve takes a pair first, as in cho_solve((factor, True), b)")
+
+    def substituted(c: Tensor, b: Tensor) -> Tensor:
+        (c, b), precision = in_working_dtype("cho_solve", c, b)
+        c = c if c_and_lower[1] else adjoint(c)
+        (half,) = factorized(Factorization("solve_triangular"), c, b)
+        second = Factorization("solve_triangular", lower=False)
+        return rounded(recorded(second, adjoint(c), half, is_checked=False)[0], precision)
+
+    return _solved("cho_solve", substituted, c_and_lower[0], b)
 
 
 def qr(x: Tensor, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QR:
-    """Orthonormal Q and upper triangular R with `Q @ R == x`. Runs on NumPy.
-
-    "complete" makes Q square.
-    """
+    """Find orthonormal Q and upper triangular R with `Q @ R == x`. "complete" makes Q square."""
     if mode not in ("reduced", "complete"):
         raise ValueError(f'mode must be "reduced" or "complete", not {mode!r}')
-    if mode == "complete":
-        _check_square_fits(x, [-2])
-    return QR(*in_double("qr", lambda a: np.linalg.qr(a, mode), x))
+    return QR(*factorized(Factorization("qr", full=mode == "complete"), x))
 
 
 def svd(x: Tensor, /, *, full_matrices: bool = True) -> SVD:
-    """U, the descending singular values S, and Vh, with U diag(S) Vh = `x`. Runs on NumPy.
+    """Find U, the descending singular values S, and Vh, with U diag(S) Vh = `x`.
 
-    With `full_matrices`, U and Vh are square.
+    With `full_matrices`, U and Vh are square. Past 16 x 16 it runs on NumPy.
     """
-    if full_matrices:
-        _check_square_fits(x, [-2, -1])
-    return SVD(*in_double("svd", lambda a: np.linalg.svd(_finite(a), full_matrices), x))
+    return SVD(*factorized(Factorization("svd", full=bool(full_matrices)), x))
 
 
 def svdvals(x: Tensor, /) -> Tensor:
-    """The singular values, in descending order. Runs on NumPy."""
-    return in_double("svdvals", singular_values, x)
+    """Find the singular values, in descending order."""
+    return factorized(Factorization("svdvals"), x)[0]
 
 
 def matrix_rank(x: Tensor, /, *, rtol: float | Tensor | None = None) -> Tensor:
-    """How many singular values exceed `rtol` times the largest. Runs on NumPy.
+    """Count the singular values that exceed `rtol` times the largest.
 
     By default `rtol` is the longer side times the dtype's epsilon.
     """
-
-    def rank(matrices: Array, tolerance: Array) -> Array:
-        values = singular_values(matrices)
-        cutoff = values.max(-1, initial=0) * tolerance
-        return np.sum(values > cutoff[..., None], -1)
-
-    return _with_tolerance("matrix_rank", rank, x, rtol)._as(Tensor, weak=True)
+    x, tolerance, _ = _with_tolerance("matrix_rank", x, rtol)
+    return count_nonzero(_significant(svdvals(x), tolerance), axis=-1)
 
 
 def pinv(x: Tensor, /, *, rtol: float | Tensor | None = None) -> Tensor:
-    """The Moore-Penrose inverse, from the singular values `matrix_rank` counts. Runs on NumPy."""
-    return _with_tolerance("pinv", lambda a, cutoff: np.linalg.pinv(_finite(a), cutoff), x, rtol)
+    """Find the Moore-Penrose inverse, from the singular values that `matrix_rank` counts."""
+    x, tolerance, precision = _with_tolerance("pinv", x, rtol)
+    u, s, vh = svd(x, full_matrices=False)
+    inverses = 1 / where(_significant(s, tolerance), s, inf)
+    inverse = (adjoint(vh) * inverses[..., None, :]) @ adjoint(u)
+    return rounded(with_pullback("pinv", inverse, [x], _pinv_pullback), precision)
 
 
-def singular_values(matrices: Array) -> Array:
-    return np.linalg.svdvals(_finite(matrices))
+def _pinv_pullback(step: Any, g: Tensor) -> list[Tensor]:
+    """Hold the rank constant. Unlike the singular vectors' own, this allows equal values."""
+    (a,), (x,), g = step.operands, step.results, g.mT
+    left, right = adjoint(x) @ x, x @ adjoint(x)
+    outside = adjoint(g) - x @ (a @ adjoint(g))
+    across = adjoint(g) - (adjoint(g) @ a) @ x
+    return [(right @ across + outside @ left - x @ g @ x).mT]
 
 
-def in_double(name: str, function: Callable[..., Any], *inputs: Tensor) -> Any:
-    """NumPy's `function` of matrices in double precision, with the results rounded back."""
-    tensors = as_tensors(inputs)
-    as_matrices(name, tensors[0])
-    precision = real_dtype(float_dtype(factors(name, *tensors)[0]._kind))
-
-    def widened(*arrays: Array) -> Array | tuple[Array, ...]:
-        result = function(*(np.asarray(array, promote(array.dtype, FLOAT64)) for array in arrays))
-        if isinstance(result, tuple):
-            return tuple(_rounded(part, precision) for part in result)
-        return _rounded(result, precision)
-
-    results = on_host(name, widened, *tensors)
-    return results[0] if len(results) == 1 else tuple(results)
+def _significant(values: Tensor, tolerance: Any) -> Tensor:
+    return values > values[..., :1] * tolerance
 
 
-def _rounded(result: Array, precision: DType) -> Array:
-    if result.dtype not in INEXACT:
-        return result
-    is_complex = result.dtype.kind == "c"
-    return result.astype(promote(precision, COMPLEX64) if is_complex else precision, copy=False)
-
-
-def _with_tolerance(
-    name: str, function: Callable[[Array, Array], Array], x: Tensor, rtol: float | Tensor | None
-) -> Tensor:
+def _with_tolerance(name: str, x: Tensor, rtol: Any) -> tuple[Tensor, Any, DType]:
+    """Convert `x` to a dtype that resolves the tolerance. Also give that, and the precision."""
     x = as_matrices(name, x)
     backend_of([x, rtol])
     if rtol is None:  # integers are exact, so only the arithmetic's own error counts
         rtol = max(x.shape[-2:]) * float(np.finfo(x.dtype if x.dtype in INEXACT else FLOAT64).eps)
-    return in_double(name, lambda matrices: function(matrices, np.asarray(rtol, FLOAT64)), x)
+    is_fine = isinstance(rtol, float) and 0 < rtol < np.finfo(FLOAT32).eps
+    (x,), precision = in_working_dtype(name, x, needs_doubles=bool(is_fine))
+    if isinstance(rtol, Tensor | np.ndarray | list | tuple):
+        rtol = expand_dims(in_dtype(as_tensors([x, rtol])[1], x.real.dtype), axis=-1)
+    return x, rtol, precision
 
 
-def _keeping_nan(determinants: Array, matrices: Array) -> Array:
-    """LAPACK stops at a zero pivot, and gives 0 without having met the NaN."""
-    return np.where(np.isnan(matrices).any((-2, -1)), np.nan, determinants)
+def _solved(name: str, function: Callable[[Tensor, Tensor], Tensor], a: Any, b: Any) -> Tensor:
+    """Call a solver of matrices, where `b` may also be one vector."""
+    a, b = as_tensors([a, b])
+    if a.shape[-1:] != b.shape[-2:][:1]:
+        raise ValueError(f"{name}: the columns of {a.shape} do not match the rows of {b.shape}")
+    x = function(as_matrices(name, a), b.reshape(len(b), 1) if b.ndim == 1 else b)
+    return x.reshape(x.shape[:-1]) if b.ndim == 1 else x
 
 
-def _finite(matrices: Array) -> Array:
-    """LAPACK's iterations can turn NaN into plausible numbers, and never end on an infinity."""
-    if not np.isfinite(matrices).all():
-        raise LinAlgError("the matrix holds NaN or an infinity, so it cannot be factorized")
-    return matrices
+def _on_numpy(name: str, function: Callable[[Array], Any], x: Tensor) -> list[Tensor]:
+    """Call NumPy's `function` in double precision, for complex results in that of `x`."""
+    x = as_matrices(name, x)
+    dtype = promote(float_dtype(factors(name, x)[0]._kind), COMPLEX64)
 
+    def call(a: Array) -> tuple[Array, ...]:
+        return tuple(y.astype(dtype) for y in function(a.astype(promote(a.dtype, FLOAT64))))
 
-def _check_square_fits(x: Tensor, axes: list[int]) -> None:
-    """Refuse a square factor, as long as one of `axes`, that a thin matrix makes too large."""
-    x = as_tensor(x)
-    if x.ndim >= 2:
-        side = max(x.shape[axis] for axis in axes)
-        check_fits(x.device, (*x.shape[:-2], side, side), x.dtype)
+    return on_host(name, call, x)

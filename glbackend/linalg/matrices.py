@@ -28,6 +28,11 @@ def trace(x: Tensor, /, *, offset: int = 0, dtype: DTypeLike | None = None) -> T
     return sum(diagonal(as_matrices("trace", x), offset=offset), axis=-1, dtype=dtype)
 
 
+def adjoint(x: Tensor) -> Tensor:
+    """Give each matrix's conjugate transpose."""
+    return x.mT.conj() if x.dtype.kind == "c" else x.mT
+
+
 def as_matrices(name: str, x: Tensor) -> Tensor:
     x = as_tensor(x)
     if x.ndim < 2:

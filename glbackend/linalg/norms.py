@@ -15,9 +15,10 @@ from glbackend.array.composites import with_pullback
 from glbackend.array.products import in_dtype
 from glbackend.array.reductions import Axes, chosen_axes
 from glbackend.array.tensor import Tensor
-from glbackend.core.dtypes import Array, float_dtype
+from glbackend.core.dtypes import float_dtype
 from glbackend.graph.reductions import working_dtype
-from glbackend.linalg.factorizations import in_double, singular_values
+from glbackend.linalg.calls import in_working_dtype, rounded
+from glbackend.linalg.factorizations import svdvals
 from glbackend.linalg.matrices import as_matrices
 from glbackend.ops.arithmetic import real_dtype
 
@@ -46,13 +47,14 @@ def matrix_norm(
     """A norm of each matrix; by default Frobenius's, the 2-norm of its elements.
 
     1 is the greatest sum of magnitudes in a column, inf in a row, and -1 and -inf are the least.
-    2, -2 and "nuc" are the greatest, the least and the sum of the singular values, on NumPy.
+    2, -2 and "nuc" are the greatest, the least and the sum of the singular values.
     """
     x, order = as_matrices("matrix_norm", x), "fro" if ord is None else ord
     if order not in _MATRIX_ORDERS:
         raise ValueError(f"the order of a matrix norm is one of {_MATRIX_ORDERS}, not {ord!r}")
     if order in ("nuc", 2, -2):
-        norm = in_double(f"matrix_norm of order {order}", lambda a: _spectral(a, order), x)
+        (x,), precision = in_working_dtype("matrix_norm", x)
+        norm = rounded(_spectral(svdvals(x), order), precision)
         return expand_dims(norm, _MATRIX_AXES) if keepdims else norm
     x.device._engine.fallbacks.report_dtype("matrix_norm", x.dtype)
     if isinstance(order, str):
@@ -63,11 +65,10 @@ def matrix_norm(
     return _finished(norm, x, _MATRIX_AXES, keepdims)
 
 
-def _spectral(matrices: Array, order: float | str) -> Array:
-    values = singular_values(matrices)
-    if order == "nuc":
-        return values.sum(-1)
-    return values.max(-1, initial=0) if order == 2 else values.min(-1)
+def _spectral(values: Tensor, order: float | str) -> Tensor:
+    if order == -2:
+        return statistical.min(values, axis=-1)
+    return statistical.sum(values if order == "nuc" else values[..., :1], axis=-1)
 
 
 def _finished(norm: Tensor, x: Tensor, axes: tuple[int, ...], keepdims: bool) -> Tensor:

@@ -2,7 +2,6 @@
 
 import operator
 
-import numpy as np
 from numpy.linalg import LinAlgError
 
 from glbackend.api.creation import asarray, eye
@@ -11,7 +10,8 @@ from glbackend.api.manipulation import broadcast_to, moveaxis, stack, unstack
 from glbackend.array.products import in_dtype
 from glbackend.array.tensor import Tensor
 from glbackend.kernels.products import accumulator
-from glbackend.linalg.factorizations import in_double
+from glbackend.linalg.calls import in_working_dtype, rounded
+from glbackend.linalg.factorizations import inv
 from glbackend.linalg.matrices import as_matrices
 
 
@@ -32,12 +32,13 @@ def cross(x1: Tensor, x2: Tensor, /, *, axis: int = -1) -> Tensor:
 
 
 def matrix_power(x: Tensor, n: int, /) -> Tensor:
-    """Each square matrix to the power `n`. A negative one needs an inverse, and runs on NumPy."""
+    """Each square matrix to the power `n`. A negative one is that of the inverse."""
     (x,), n = factors("matrix_power", as_matrices("matrix_power", x)), operator.index(n)
     if x.shape[-1] != x.shape[-2]:
         raise LinAlgError(f"matrix_power takes square matrices, not the shape {x.shape}")
     if n < 0:
-        return in_double("a negative matrix_power", lambda a: np.linalg.matrix_power(a, n), x)
+        (x,), precision = in_working_dtype("matrix_power", x)
+        return rounded(matrix_power(inv(x), -n), precision)
     if n == 0:
         identity = eye(x.shape[-1], dtype=x.dtype, device=x.device)
         return asarray(broadcast_to(identity, x.shape), copy=True)._as(Tensor, x._weak)

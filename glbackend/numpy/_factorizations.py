@@ -1,11 +1,14 @@
 """The factorizations of `gl.linalg`, with NumPy's parameters and dtypes."""
 
+from math import prod
 from typing import Any
 
 import numpy as np
 
 from glbackend.array.tensor import Tensor
+from glbackend.kernels.factorizations import Factorization, Function
 from glbackend.linalg import factorizations
+from glbackend.linalg.calls import factorized
 from glbackend.numpy._arguments import ArrayLike, in_floats
 from glbackend.numpy._functions import implements
 from glbackend.numpy._rules import leave_to_numpy
@@ -29,15 +32,19 @@ def det(a: ArrayLike) -> Tensor:
 @implements(np.linalg.eigh)
 def eigh(a: ArrayLike, UPLO: str = "L") -> Any:
     """Compute the eigenvalues and eigenvectors of Hermitian matrices."""
-    leave_to_numpy(triangle=UPLO != "L")
-    return factorizations.eigh(in_floats(a))
+    return factorizations.Eigen(*_of_triangle("eigh", a, UPLO))
 
 
 @implements(np.linalg.eigvalsh)
 def eigvalsh(a: ArrayLike, UPLO: str = "L") -> Tensor:
     """Compute the eigenvalues of Hermitian matrices."""
-    leave_to_numpy(triangle=UPLO != "L")
-    return factorizations.eigvalsh(in_floats(a))
+    return _of_triangle("eigvalsh", a, UPLO)[0]
+
+
+def _of_triangle(function: Function, a: ArrayLike, triangle: str) -> list[Tensor]:
+    if triangle.upper() not in ("L", "U"):
+        raise ValueError("UPLO argument must be 'L' or 'U'")
+    return factorized(Factorization(function, lower=triangle.upper() == "L"), in_floats(a))
 
 
 @implements(np.linalg.inv)
@@ -67,7 +74,9 @@ def pinv(a: ArrayLike, rcond: Any = None, hermitian: bool = False, *, rtol: Any 
 @implements(np.linalg.qr)
 def qr(a: ArrayLike, mode: Any = "reduced") -> Any:
     """Find orthonormal Q and upper triangular R with `Q @ R == a`."""
-    leave_to_numpy(mode=mode not in ("reduced", "complete"))
+    leave_to_numpy(mode=mode not in ("reduced", "complete", "r"))
+    if mode == "r":
+        return factorizations.qr(in_floats(a)).R
     return factorizations.qr(in_floats(a), mode=mode)
 
 
@@ -98,3 +107,23 @@ def svd(
 def svdvals(x: ArrayLike, /) -> Tensor:
     """Compute the singular values, in descending order."""
     return factorizations.svdvals(in_floats(x))
+
+
+@implements(np.linalg.tensorinv)
+def tensorinv(a: ArrayLike, ind: int = 2) -> Tensor:
+    """Invert `a` as the matrix whose rows are its first `ind` axes."""
+    x = in_floats(a)
+    if ind <= 0:
+        raise ValueError("Invalid ind argument.")
+    matrix = x.reshape(prod(x.shape[ind:]), prod(x.shape[:ind]))
+    return factorizations.inv(matrix).reshape(x.shape[ind:] + x.shape[:ind])
+
+
+@implements(np.linalg.tensorsolve)
+def tensorsolve(a: ArrayLike, b: ArrayLike, axes: Any = None) -> Tensor:
+    """Find the `x` with `tensordot(a, x, x.ndim) == b`."""
+    x, sides = in_floats(a), in_floats(b)
+    shape = x.shape[sides.ndim :]
+    leave_to_numpy(axes=axes is not None, shape=x.size != prod(shape) ** 2)
+    matrix = x.reshape(prod(shape), prod(shape))
+    return factorizations.solve(matrix, sides.reshape(sides.size)).reshape(shape)

@@ -1,4 +1,4 @@
-"""`numpy.linalg`. Products and norms run on shaders, and factorizations on NumPy."""
+"""`numpy.linalg`. NumPy answers for `cond`, `eig`, `eigvals` and `lstsq`."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -34,6 +34,8 @@ from glbackend.numpy._factorizations import (
     solve,
     svd,
     svdvals,
+    tensorinv,
+    tensorsolve,
 )
 from glbackend.numpy._functions import implements, implements_by_rules
 from glbackend.numpy._lines import (
@@ -46,7 +48,7 @@ from glbackend.numpy._rules import leave_to_numpy
 from glbackend.numpy._writes import deliver
 
 if TYPE_CHECKING:  # NumPy answers for these, through `__getattr__`
-    from numpy.linalg import cond, eig, eigvals, lstsq, tensorinv, tensorsolve
+    from numpy.linalg import cond, eig, eigvals, lstsq
 
 __all__ = [
     "LinAlgError",
@@ -89,10 +91,7 @@ __getattr__ = other_names(np.linalg)
 def norm(
     rules: Rules, x: ArrayLike, ord: Any = None, axis: Any = None, keepdims: bool = False
 ) -> Tensor:
-    """The norm of vectors or matrices: by default Euclid's or Frobenius's.
-
-    The norms of a matrix that need its singular values run on NumPy.
-    """
+    """The norm of vectors or matrices: by default Euclid's or Frobenius's."""
     given = in_floats(x, rules)
     if ord is None and axis is None:
         return euclidean(given, None, keepdims)
@@ -104,7 +103,6 @@ def norm(
     if len(axes) == 1:
         result = standard.vector_norm(given, axis=axes, ord=ord)
     else:
-        leave_to_numpy(ord=ord in (2, -2, "nuc"))
         result = standard.matrix_norm(manipulation.moveaxis(given, axes, (-2, -1)), ord=ord)
     return as_scalar(result.reshape(reduced_shape(given, axes, keepdims)))
 
@@ -127,10 +125,10 @@ def matrix_norm(x: ArrayLike, /, *, keepdims: bool = False, ord: Any = "fro") ->
 
 @implements(np.linalg.matrix_power)
 def matrix_power(a: ArrayLike, n: int) -> Tensor:
-    """Each square matrix to the power `n`. A negative one needs an inverse, and runs on NumPy."""
+    """Each square matrix to the power `n`. A negative one is that of the inverse."""
     x = as_array(a)
-    leave_to_numpy(power=as_int(n) < 0, dtype=x.dtype == BOOL)
-    return standard.matrix_power(x, n)
+    leave_to_numpy(dtype=x.dtype == BOOL)
+    return standard.matrix_power(in_floats(x) if as_int(n) < 0 else x, n)
 
 
 @implements(np.linalg.multi_dot)

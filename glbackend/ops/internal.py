@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from glbackend.core.dtypes import FLOAT32, FLOAT64, FLOATS, UINT8, UNSIGNED, Array, DType
+from glbackend.core.dtypes import FLOAT32, FLOAT64, FLOATS, INT32, UINT8, UNSIGNED, Array, DType
 from glbackend.ops.comparison import always_bool
 from glbackend.ops.record import NanRule, Op
 
@@ -71,4 +71,13 @@ FROM_BITS = Op(
     UNSIGNED - {UINT8},
     nan=NanRule.OWN,
     result=_float_dtype,
+)
+
+# A gather at these indices fetches once for a texel. It must not be read through a view.
+WHOLE_TEXELS = Op(
+    "whole_texels",
+    "indices that count up in fours, each from a multiple of four",
+    np.positive,
+    frozenset({INT32}),
+    nan=NanRule.OWN,
 )

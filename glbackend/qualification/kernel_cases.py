@@ -13,11 +13,18 @@ import glbackend as gl
 import glbackend.numpy as gnp
 from glbackend.qualification.attention_cases import ATTENTION_CASES
 from glbackend.qualification.kernel_checks import Input, KernelCase
+from glbackend.qualification.matrix_cases import MATRIX_CASES
 from glbackend.qualification.picture_cases import PICTURE_CASES
 from glbackend.qualification.signal_kernel_cases import SIGNAL_KERNEL_CASES
 from glbackend.qualification.wide_kernel_cases import WIDE_KERNEL_CASES
 
-KERNEL_CASES = [*WIDE_KERNEL_CASES, *PICTURE_CASES, *SIGNAL_KERNEL_CASES, *ATTENTION_CASES]
+KERNEL_CASES = [
+    *WIDE_KERNEL_CASES,
+    *PICTURE_CASES,
+    *SIGNAL_KERNEL_CASES,
+    *ATTENTION_CASES,
+    *MATRIX_CASES,
+]
 
 
 def _near(name: str, function: Callable[..., Any], *inputs: Input, tolerance: float = 4e-6) -> None:

@@ -2,6 +2,7 @@
 
 from glbackend.transforms import (  # noqa: F401
     attention,
+    factorizations,
     fourier,
     loops,
     movement,

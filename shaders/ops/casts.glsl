@@ -25,3 +25,5 @@ U op_astype_float_to_uint32(T x) {
 // GLSL leaves the rounding of a conversion open. Both parts convert exactly, and the sum rounds.
 T op_astype_int32_to_float(I x) { return opaque(T(x & ~0xffff)) + T(x & 0xffff); }
 T op_astype_uint32_to_float(U x) { return opaque(T(I(x >> 16)) * 65536.0) + T(I(x & 0xffffu)); }
+
+I op_whole_texels_int32(I x) { return x; }

@@ -94,6 +94,15 @@ def test_a_tensor_has_every_method_and_attribute():
             assert isinstance(getattr(gl.Tensor, name), property)
 
 
+def without_choices(name, result):
+    """Drop what the standard leaves open: vectors' signs, and the rows that complete Vh."""
+    if name == "linalg.eigh":
+        return result._replace(eigenvectors=abs(result.eigenvectors))
+    if name == "linalg.svd":
+        return result._replace(U=abs(result.U), Vh=abs(result.Vh[: result.S.shape[0], :]))
+    return result
+
+
 @pytest.mark.parametrize("call", CALLS, ids=attrgetter("label"))
 def test_values_and_dtypes_match_where_the_table_says(call, any_backend, shared_backends):
     backend = any_backend
@@ -104,7 +113,8 @@ def test_values_and_dtypes_match_where_the_table_says(call, any_backend, shared_
         reference = next(c for c in CALLS if c.name == call.name.replace("empty", "zeros"))
     before = backend.stats().cpu_kernels
     with backend:
-        assert_agrees(call.on(gl), reference.on(strict), reference.on(strict, widen=True))
+        results = call.on(gl), reference.on(strict), reference.on(strict, widen=True)
+        assert_agrees(*[without_choices(call.name, x) for x in results])
     assert backend.renderer is None or backend.stats().cpu_kernels == before
 
 

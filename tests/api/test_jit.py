@@ -279,7 +279,7 @@ def test_a_failed_call_writes_nothing_and_a_kept_tensor_is_refused(any_backend):
 def test_steps_that_only_numpy_has_are_replayed(new_backend, mode):
     def function(x, q):
         np.fill_diagonal(x, 9)
-        values, vectors = gl.linalg.eigh(x @ x.T)
+        values, vectors = gl.linalg.eig(x @ x.T)
         return gl.sort(-x) + 1, values, np.percentile(x, q), gl.fft.rfft(x).real, vectors.shape
 
     backend = gl.Backend("cpu") if mode == "cpu" else new_backend(mode=mode, strict=False)
@@ -290,7 +290,9 @@ def test_steps_that_only_numpy_has_are_replayed(new_backend, mode):
         np.fill_diagonal(data, 9)
         assert_array_equal(x, data)
         assert_array_equal(ordered, np.sort(-data) + 1)
-        assert_allclose(values, np.linalg.eigvalsh(np.float64(data) @ data.T), 1e-6)
+        assert_allclose(
+            np.sort(values.numpy()), np.linalg.eigvalsh(np.float64(data) @ data.T), 1e-6
+        )
         assert_allclose(percentile, np.percentile(data, q), 1e-6)
         assert_allclose(spectrum, np.fft.rfft(np.float64(data)).real, 1e-6)
     assert len(traces) == 1
@@ -355,8 +357,8 @@ def test_types_inside_arguments_and_results():
 
 
 def test_strict_refuses_a_step_that_only_numpy_has(gl_backend):
-    with pytest.raises(gl.FallbackError, match="det"):
-        gl.jit(gl.linalg.det)(gl.eye(3))
+    with pytest.raises(gl.FallbackError, match="eigvals"):
+        gl.jit(gl.linalg.eigvals)(gl.eye(3))
 
 
 def test_nested_jit_methods_and_export(any_backend):

@@ -138,8 +138,8 @@ def test_numpy_answers_for_any_other_name(new_backend):
             assert_same(np.polyfit(x[0], x[1], 1), np.polyfit(M[0], M[1], 1))
         assert [warning.filename for warning in caught] == [__file__]
         with warnings.catch_warnings(action="ignore"):
-            assert_same(gnp.linalg.eigh([[2, 1], [1, 2]]), np.linalg.eigh([[2, 1], [1, 2]]))
-            assert_same(gl.jit(gnp.linalg.pinv)(x), np.linalg.pinv(M))
+            assert_same(gnp.linalg.eig([[2, 1], [1, 2]]), np.linalg.eig([[2, 1], [1, 2]]))
+            assert_same(gl.jit(gnp.linalg.cond)(x), np.linalg.cond(M))
         assert type(gnp.array(["a", "b"])) is np.ndarray
     with new_backend(), pytest.raises(gl.FallbackError, match=r"np\.roots"):
         gnp.roots([1, 2, 1])

@@ -223,7 +223,7 @@ def test_an_interrupt_anywhere_leaves_the_views_together(host_backend):
 
 def test_strict_and_profiles_still_see_small_work(new_backend):
     with new_backend(mode="auto"), pytest.raises(gl.FallbackError):
-        gnp.linalg.inv(gnp.eye(2))
+        gnp.linalg.eigvals(gnp.eye(2))
     with gl.Backend("cpu") as backend:
         a = gnp.ones(3)
         with backend.profile() as profile:

@@ -101,7 +101,7 @@ def test_each_function_is_exported_and_has_a_row():
     hidden = [x for x in FUNCTIONS.values() if x not in ours and x.__module__ == gnp.__name__]
     assert hidden == []
     names = {name for case in SHADER_ROWS for name in names_in(case.values[0])}
-    names |= {name for row in ROWS["linalg"] for name in names_in(row)}  # which run on NumPy
+    names |= {name for row in ROWS["linalg"] for name in names_in(row)}  # tests/linalg has them
     tested = [attrgetter(name)(gnp) for name in names]
     assert {x.__name__ for x in ours if not any(x is other for other in tested)} == set()
 

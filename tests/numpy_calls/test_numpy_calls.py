@@ -75,7 +75,7 @@ np.shares_memory(v, v[::2].ravel()); np.shares_memory(m, m[::-1].reshape(3, 2, 2
 
 BY_NUMPY = """
 np.i0(m); np.gcd(i, 6); np.frompyfunc(abs, 1, 1)(v); np.subtract.reduce(m); np.reciprocal(i + 1)
-np.mean(i, dtype=np.int32); np.linalg.inv(m[:, :3]); np.linalg.lstsq(m.T, v); np.poly(i)
+np.mean(i, dtype=np.int32); np.linalg.cond(m[:, :3]); np.linalg.lstsq(m.T, v); np.poly(i)
 np.add(np.ma.masked_less(M, 0), m).filled(9); np.busday_offset("2020-01-06", i)
 """
 

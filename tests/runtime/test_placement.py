@@ -173,7 +173,7 @@ def test_work_with_no_shader_counts_its_transfers(auto_on):
     backend = auto_on("discrete", strict=False)
     x = gl.exp(ones(backend, 1 << 20))
     with pytest.warns(gl.FallbackWarning):
-        gl.realize(gl.linalg.det(gl.reshape(x, (-1, 2, 2))))
+        gl.realize(gl.linalg.eigvals(gl.reshape(x, (-1, 1, 1))))
     assert backend.stats().launches == 0
 
 

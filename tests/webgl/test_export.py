@@ -146,7 +146,7 @@ def test_reading_an_inputs_values_is_refused(function):
 @pytest.mark.parametrize(
     ("function", "example", "cause"),
     [
-        (lambda x: gl.linalg.det(x @ x.T), X, "det.*no shader"),
+        (lambda x: gl.linalg.eigvals(x @ x.T), X, "eigvals.*no shader"),
         (lambda x: gl.astype(gl.astype(x, gl.float64), gl.float32), X, "astype.*float64"),
         (lambda x: x * X.astype(np.float64), X, "float64"),
         (lambda x: gl.zeros(3, dtype=gl.float64), X, "output 0.*float64"),

@@ -1,0 +1,269 @@
+"""Factorizations of stacks of large matrices, a panel at a time. Most of the work is in products.
+
+Matrices are padded to whole panels, so that every block starts and ends with a texel.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from glbackend.core.dtypes import BOOL, INT32
+from glbackend.core.layout import ceil_div, round_up
+from glbackend.glsl import matrices
+from glbackend.glsl.storage import Target
+from glbackend.kernels.factorizations import Factorization
+from glbackend.kernels.movement import MAX_PARTS
+from glbackend.linalg.blocks import (
+    Block,
+    apply,
+    counting,
+    filled,
+    gathered,
+    identity,
+    joined,
+    launched,
+    padded,
+)
+from glbackend.linalg.stacks import small
+
+_TEXEL = 4
+_FRAGMENT_PANEL = 8  # each fragment of a heat repeats its whole factorization
+_LOST = 8  # epsilons
+_ORDINARY = 16  # the exponent up to which a row or column is left as it is
+
+
+def _strip(triangle: Block, sides: Block, lower: bool = True, unit: bool = False) -> Block:
+    """Solve a triangle that is one panel wide."""
+    columns = (triangle if lower else triangle[:, ::-1, ::-1]).mT
+    add = partial(matrices.solve_strip, lower, unit)
+    return launched(add, [columns, sides], (sides.shape, sides.dtype))[0]
+
+
+def _substituted(triangle: Block, sides: Block, width: int, lower: bool) -> Block:
+    """Solve up to four parts in turn, and take each one's share from those that remain."""
+    side = triangle.shape[-1]
+    if side == width:
+        return _strip(triangle, sides, lower)
+    step, parts = width, []
+    while step * MAX_PARTS < side:
+        step *= MAX_PARTS
+    while (left := triangle.shape[-1]) > step:
+        cut = step if lower else left - step
+        own, rest = [slice(cut), slice(cut, None)][:: 1 if lower else -1]
+        parts.append(_substituted(triangle[:, own, own], sides[:, own], width, lower))
+        sides = sides[:, rest] - triangle[:, rest, own] @ parts[-1]
+        triangle = triangle[:, rest, rest]
+    parts.append(_substituted(triangle, sides, width, lower))
+    return joined(parts[:: 1 if lower else -1], 1)
+
+
+def _enlarged(a: Block, width: int) -> Block:
+    """Pad square matrices to whole panels, with ones on the diagonal."""
+    count, side, _ = a.shape
+    size = round_up(side, width)
+    if size == side:
+        return a
+    return (counting(size) < side).where(
+        padded(a, size, size), identity(a.dtype, count, size, size)
+    )
+
+
+def _widened(sides: Block, rows: int) -> Block:
+    return padded(sides, rows, round_up(sides.shape[-1], _TEXEL))
+
+
+def _scale(largest: Block) -> Block:
+    """Find the power of two that brings each of `largest` to an ordinary size. It is usually 1."""
+    scale, step = filled(1, largest.dtype, *largest.shape), np.finfo(largest.dtype).maxexp // 2
+    while step >= _ORDINARY:
+        limit, size = 2.0**step, largest * scale
+        scale = (size > limit).where(scale / limit, (size < 1 / limit).where(scale * limit, scale))
+        step //= 2
+    return scale
+
+
+def _epsilon(x: Block) -> float:
+    return float(np.finfo(x.dtype).eps)
+
+
+def _staircase(strips: list[Block]) -> Block:
+    """Stack strips that each start one panel further right. What lies to their left is garbage."""
+    count, width, columns = strips[0].shape
+    flat = joined([x.reshape(count, width * x.shape[-1]) for x in strips], 1)
+    row = counting(width * len(strips))
+    step = apply("floor_divide", row, width)
+    before = (step * (2 * columns + width) - step * step * width) * (width // 2)
+    starts = before + (row - step * width) * (step * -width + columns) - step * width
+    places = starts[:, None] + counting(columns)
+    size = width * len(strips) * columns
+    found = gathered(flat, places.reshape(1, size).broadcast(count, size))
+    return found.reshape(count, width * len(strips), columns)
+
+
+def solve_triangular(target: Target, a: Block, b: Block, lower: bool) -> list[Block]:
+    (_, side, columns), width = b.shape, matrices.panel_width(target, a.dtype)
+    triangle = _enlarged(a, width)
+    x = _substituted(triangle, _widened(b, triangle.shape[-1]), width, lower)
+    return [x[:, :side, :columns], a.diagonal().equals(0)]
+
+
+def cholesky(target: Target, a: Block) -> list[Block]:
+    """Find the upper factor from the upper triangle, a strip at a time."""
+    (_, side, _), width = a.shape, matrices.panel_width(target, a.dtype)
+    scale = _scale(apply("sqrt", abs(a.diagonal())))
+    is_upper = counting(side)[:, None] <= counting(side)
+    rest = _enlarged(a * scale[:, :, None] * scale[:, None], width)
+    strips = []
+    while rest.shape[-1]:
+        factor = small(target, Factorization("cholesky", lower=False), rest[:, :width, :width])[0]
+        if rest.shape[-1] == width:
+            strips.append(factor)
+            break
+        solved = _strip(factor.mT, rest[:, :width, width:])
+        strips.append(joined([factor, solved], 2))
+        rest = rest[:, width:, width:] - solved.mT @ solved
+    upper = _staircase(strips)[:, :side, :side]
+    pivots, given = upper.diagonal(), a.diagonal() * scale * scale
+    factor = is_upper.where(upper * apply("reciprocal", scale)[:, None], 0)
+    return [factor, ~(pivots * pivots > given * (2 * _epsilon(a)))]
+
+
+class _Elimination(NamedTuple):
+    upper: Block  # with the right-hand sides after it, and garbage below the diagonal
+    origins: Block  # the row of the matrix that each of its rows came from
+    largest: Block  # in each scaled row of the matrix
+    row_scale: Block
+    column_scale: Block
+    is_finite: Block
+    width: int
+
+
+def _pivots(target: Target, panel: Block) -> tuple[Block, Block]:
+    """Choose a panel's pivot rows by a tournament. Give their LU factors, and which they are."""
+    count, rows, width = panel.shape
+    names, entrants = counting(rows).broadcast(count, rows), panel.mT
+    while True:
+        heats = ceil_div(names.shape[-1], matrices.heat_rows(target, width))
+        shape = (count, heats * width, width)
+        results = (shape, panel.dtype), (shape, INT32)
+        factors, winners = launched(matrices.choose_pivots, [entrants, names], *results)
+        names = winners[:, :, 0]
+        if heats == 1:
+            return factors, names
+        entrants = gathered(panel.mT, names, 2)
+
+
+def _eliminated(target: Target, a: Block, b: Block | None) -> _Elimination:
+    """Reduce `a` to a triangle, with `b` as further columns."""
+    width = matrices.panel_width(target, a.dtype) if target.workgroups else _FRAGMENT_PANEL
+    a = _enlarged(a, width)
+    count, size, _ = a.shape
+    largest = abs(a).reduce("maximum", 2)
+    rows = _scale(largest)
+    columns = _scale(abs(a * rows).reduce("maximum", 1))
+    rest = (rows < 1).where(a * columns * rows, a * rows * columns)
+    if b is not None:
+        rest = joined([rest, _widened(b, size) * rows], 2)
+    origins, strips = counting(size).broadcast(count, size), []
+    for done in range(0, size, width):
+        factors, chosen = _pivots(target, rest[:, :, :width])
+        add = partial(matrices.reorder_rows, a.dtype, done)
+        order, origins = launched(add, [chosen, origins], *[((count, size), INT32)] * 2)
+        if rest.shape[-1] == width:
+            strips.append(factors)
+            break
+        upper = _strip(factors, gathered(rest[:, :, width:], chosen, in_texels=True), unit=True)
+        strips.append(joined([factors, upper], 2))
+        if done + width < size:
+            others = order[:, done + width :]
+            # Below a zero pivot there are only zeros.
+            is_zero = factors.equals(0) & identity(BOOL, count, width, width)
+            lower = _strip(is_zero.where(1, factors).mT, gathered(rest[:, :, :width].mT, others, 2))
+            rest = gathered(rest[:, :, width:], others, in_texels=True) - lower.mT @ upper
+    is_finite = apply("isfinite", largest.reduce("maximum", 1))
+    return _Elimination(
+        _staircase(strips), origins, largest * rows, rows, columns, is_finite, width
+    )
+
+
+def solve(target: Target, a: Block, b: Block) -> list[Block]:
+    (_, side, columns), found = b.shape, _eliminated(target, a, b)
+    size = found.upper.shape[1]
+    upper = found.upper[:, :, :size]
+    x = _substituted(upper, found.upper[:, :, size:], found.width, lower=False)
+    x = found.is_finite.where(x * found.column_scale.mT, np.nan)
+    # A pivot is lost if it is rounding error beside its column, also once the rows have one size.
+    is_upper = counting(size)[:, None] <= counting(size)
+    lost = found.is_finite
+    for u in (upper, upper / gathered(found.largest, found.origins)):
+        column = is_upper.where(abs(u), 0).reduce("maximum", 1)
+        lost = lost & ~(abs(u).diagonal()[:, None] > column * (_LOST * _epsilon(a)))
+    return [x[:, :side, :columns], lost]
+
+
+def determinant(target: Target, a: Block, logarithm: bool) -> list[Block]:
+    found = _eliminated(target, a, None)
+    count, size = found.origins.shape
+    pivots = found.is_finite[:, 0].where(found.upper.diagonal(), np.nan)
+    scales = [x.reshape(count, size) for x in (found.row_scale, found.column_scale)]
+    is_before = counting(size)[:, None] < counting(size)
+    is_swapped = is_before & (found.origins[:, :, None] > found.origins[:, None])
+    swaps = is_swapped.astype(INT32).reduce("add", 1, 2)[:, 0]
+    sign = (apply("bitwise_and", swaps, 1) * -2 + 1).astype(a.dtype)
+    if not logarithm:
+        factors = joined([pivots, *[apply("reciprocal", x) for x in scales], sign], 1)
+        return [factors.reduce("multiply", 1) + 0]
+    logarithms = apply("log", abs(pivots)) - apply("log", scales[0]) - apply("log", scales[1])
+    return [apply("sign", pivots).reduce("multiply", 1) * sign + 0, logarithms.reduce("add", 1)]
+
+
+class _Reflections(NamedTuple):
+    """Their product is I - V T Vᵀ, where T's inverse is the upper triangle of `weights`."""
+
+    vectors: Block
+    weights: Block
+
+    def applied(self, x: Block, transposed: bool) -> Block:
+        return x - self.vectors @ _strip(self.weights, self.vectors.mT @ x, lower=transposed)
+
+
+def _reflected(panel: Block, turns: int) -> tuple[Block, _Reflections]:
+    """Clear the first `turns` columns of a panel below the diagonal."""
+    count, rows, width = panel.shape
+    vectors = filled(0, panel.dtype, *panel.shape)
+    for turn in range(turns):
+        sums = filled(0, panel.dtype, count, 1, width)
+        if turn + 1 < rows:
+            sums = (panel[:, turn + 1 :] * panel[:, turn + 1 :, turn, None]).reduce("add", 1)
+        add, result = partial(matrices.reflect_panel, turn), (panel.shape, panel.dtype)
+        panel, vectors = launched(add, [panel, vectors, sums], result, result)
+    gram, squares = vectors.mT @ vectors, (vectors * vectors).reduce("add", 1)
+    halves = squares.equals(0).where(1, squares * 0.5)  # a sum is more accurate than a product
+    return panel, _Reflections(vectors, identity(BOOL, count, width, width).where(halves, gram))
+
+
+def qr(target: Target, a: Block, full: bool) -> list[Block]:
+    count, rows, columns = a.shape
+    rank = min(rows, columns)
+    width = min(matrices.panel_width(target, a.dtype), round_up(rank, _TEXEL))
+    size = round_up(rank, width)
+    height, length = (max(size, round_up(x, _TEXEL)) for x in (rows, columns))
+    scale = _scale(abs(a).reduce("maximum", 1))
+    rest, strips, steps = padded(a * scale, height, length), [], []
+    for done in range(0, size, width):
+        panel, step = _reflected(rest[:, :, :width], min(width, rank - done))
+        steps.append(step)
+        rest = rest[:, :, width:]
+        rest = step.applied(rest, transposed=True) if rest.shape[-1] else rest
+        strips.append(joined([panel[:, :width], rest[:, :width]], 2))
+        rest = rest[:, width:]
+    q = identity(a.dtype, count, height - size, height - size if full else 0)
+    for step in reversed(steps):
+        _, down, across = q.shape
+        corner = identity(a.dtype, count, down + width, width)
+        beside = joined([filled(0, a.dtype, count, width, across), q], 1)
+        q = step.applied(joined([corner, beside], 2) if across else corner, transposed=False)
+    kept, is_upper = rows if full else rank, counting(rank)[:, None] <= counting(columns)
+    r = is_upper.where(_staircase(strips)[:, :rank, :columns] / scale, 0)
+    return [q[:, :rows, :kept], padded(r, kept, columns)]
