@@ -80,16 +80,19 @@ def sorted_vector(
     return [Source.of(slot, (size,)) for slot in slots]
 
 
-def sorts_in_tiles(target: Target, dtype: DType, length: int) -> bool:
+def sorts_in_tiles(target: Target, sort: Sort, dtype: DType, length: int) -> bool:
     """Tell whether workgroups sort such lines. The shortest take one pass without them."""
-    return target.prefers_workgroups and length > _FIRST_RUN_TEXELS // PLANES[dtype] * target.lanes
+    # A processor also runs the threads that have nothing left to do once runs are cut short.
+    is_suited = target.profile.shared_memory or (target.compute and sort.count == length)
+    is_long = length > _FIRST_RUN_TEXELS // PLANES[dtype] * target.lanes
+    return target.workgroups and is_suited and is_long
 
 
 def sorted_lines(
     schedule: Schedule, sort: Sort, source: Source, length: int, longest_run: int = MAX_ELEMENTS
 ) -> list[Slot]:
     """`source`'s lines of `length`, each starting at a texel. Merging stops at `longest_run`."""
-    if length <= longest_run and sorts_in_tiles(schedule.target, source.operand.dtype, length):
+    if length <= longest_run and sorts_in_tiles(schedule.target, sort, source.operand.dtype, length):
         return sorted_in_tiles(schedule, sort, source, length)
     sorter = _Sorter(
         schedule, sort, source.operand.dtype, source.operand.size // length, longest_run

@@ -111,11 +111,6 @@ class Target(NamedTuple):
     workgroups: bool = False  # a pass may ask for workgroups, even where the others are drawn
 
     @property
-    def prefers_workgroups(self) -> bool:
-        """Whether a kernel that has a form in shared memory should take it."""
-        return self.workgroups and (self.profile.shared_memory or self.compute)
-
-    @property
     def plain_style(self) -> Style:
         """The style of a shader that reads each texel about once."""
         profile = self.profile

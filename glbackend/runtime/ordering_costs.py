@@ -131,7 +131,7 @@ def _vector_sort(size: int, dtype: DType, target: Target | None, indices: bool =
 
 def _sort(sort: Sort, size: int, length: int, dtype: DType, target: Target | None) -> Effort:
     effort = _merges(size, length, sort.count, PLANES[dtype], sort.indices)
-    if target is None or not sorts_in_tiles(target, dtype, length):
+    if target is None or not sorts_in_tiles(target, sort, dtype, length):
         return effort
     launches, trips, levels = tile_sort.count_passes(sort, dtype, length)
     words = PLANES[dtype] + sort.indices
