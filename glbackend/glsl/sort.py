@@ -92,7 +92,9 @@ def sorted_lines(
     schedule: Schedule, sort: Sort, source: Source, length: int, longest_run: int = MAX_ELEMENTS
 ) -> list[Slot]:
     """`source`'s lines of `length`, each starting at a texel. Merging stops at `longest_run`."""
-    if length <= longest_run and sorts_in_tiles(schedule.target, sort, source.operand.dtype, length):
+    if length <= longest_run and sorts_in_tiles(
+        schedule.target, sort, source.operand.dtype, length
+    ):
         return sorted_in_tiles(schedule, sort, source, length)
     sorter = _Sorter(
         schedule, sort, source.operand.dtype, source.operand.size // length, longest_run

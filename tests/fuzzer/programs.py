@@ -192,7 +192,7 @@ class Writer:
         place, bins = self.sizes.randrange(length), self.sizes.choice(SIZES)
         choices = [
             f"top_k({long}, {min(self.sizes.choice([1, 9, 600]), length)}, {axis})",
-            f"xp.sort({long}, axis={axis})[{':, ' * axis}::{length // 9 + 1}]",
+            f"xp.sort({long}, axis={axis}, stable=True)[{':, ' * axis}::{length // 9 + 1}]",
             f"either_zero(partitioned({long}, {place}, {axis}))",
         ]
         if x.dtype.kind != "b":
