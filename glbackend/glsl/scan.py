@@ -39,7 +39,7 @@ class Walks(NamedTuple):
     """How workgroups cover a span. A walk goes along one part, a texel at each step."""
 
     cut: Cut
-    count: int
+    number: int
     steps: int
     across: int  # texels in a row of the output
     along_rows: bool  # a texel's lanes are neighbours in one line
@@ -68,8 +68,8 @@ class Walks(NamedTuple):
         if steps > longest:
             steps = sharers * own
             chunk = (steps - spare) * width
-        count = lines * ceil_div(span.length, chunk)
-        return Walks(Cut(chunk, sharers), count, steps, across, along_rows)
+        number = lines * ceil_div(span.length, chunk)
+        return Walks(Cut(chunk, sharers), number, steps, across, along_rows)
 
 
 @dataclass(frozen=True)
@@ -161,12 +161,12 @@ def _running(
         style = style._replace(fetch_loops=0)  # which would count towards a loop cap
         program = ScanProgram(*structure, entry, style, threads, walks.along_rows)
         uniforms["u_across"] = divisor_uniform(walks.across)
-        uniforms["u_walks"] = ints(walks.count, walks.steps)
+        uniforms["u_walks"] = ints(walks.number, walks.steps)
         if target.profile.shared_memory:
             uniforms |= sharer_uniforms(span, sharers)
         row = 1 if walks.along_rows else walks.across * target.lanes
         work *= 3 * threads * round_up(ceil_div(walks.steps, sharers), _RUN)
-        groups = ceil_div(walks.count * sharers, threads)
+        groups = ceil_div(walks.number * sharers, threads)
     rows = span.outer * span.length
     outputs = tuple(target.slot(dtype, rows * row) for dtype in dtypes)
     schedule.add(program, inputs, outputs, uniforms, work, groups)

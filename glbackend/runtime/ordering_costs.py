@@ -7,6 +7,7 @@ from glbackend.cpu.search import STEP_NANOSECONDS
 from glbackend.glsl import selection, tile_sort
 from glbackend.glsl.counting import counts_in_a_texture, counts_in_shared_memory, sorted_part
 from glbackend.glsl.exact_sums import adds_exactly, words_a_bin
+from glbackend.glsl.scan import count_passes
 from glbackend.glsl.sort import sorts_in_tiles
 from glbackend.glsl.storage import Target
 from glbackend.kernels.kernel import Effort, Kernel
@@ -69,12 +70,12 @@ def ordering_effort(kernel: Kernel, target: Target | None) -> Effort | None:
                 shaders = _sum(_merges(sizes[0], part, part), searches)
             return shaders._replace(numpy_nanoseconds=sizes[0] * _INDEXED)
         case Compact():
-            shaders = _sum(_scan(sizes[0]), _search(sizes[0] // 32 + 1, kernel.size))
+            shaders = _sum(_scan(sizes[0], target), _search(sizes[0] // 32 + 1, kernel.size))
             return shaders._replace(numpy_nanoseconds=sizes[0] * _HOST_MASK)
         case Scatter(axis, op, ascending):
             _, values, count = sizes
             if kernel.operands[2].dtype == BOOL:
-                return _sum(_scan(count), Effort(2 * count, launches=1))._replace(
+                return _sum(_scan(count, target), Effort(2 * count, launches=1))._replace(
                     numpy_nanoseconds=values * _INDEXED
                 )
             shaders = _sum(
@@ -157,8 +158,10 @@ def _search(length: int, sought: int) -> Effort:
     return Effort(steps * _SEARCH_STEP, numpy_nanoseconds=steps * STEP_NANOSECONDS)
 
 
-def _scan(size: int) -> Effort:
-    return Effort(size, launches=1 + max(log2(size) - 8, 1))
+def _scan(size: int, target: Target | None) -> Effort:
+    """Cost the pass that packs a mask into words, and the scan of their counts."""
+    passes = 1 if target is None else count_passes(Span(1, size // 32 + 1, 1), target)
+    return Effort(size, launches=1 + passes)
 
 
 def _sum(*parts: Effort) -> Effort:

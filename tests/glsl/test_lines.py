@@ -8,8 +8,10 @@ from scipy import special
 import glbackend as gl
 import glbackend.numpy as gnp
 from glbackend.core.driver_profile import GPU
+from glbackend.glsl.shells import Shell, shader
 from glbackend.glsl.storage import Target
 from tests.api.test_reductions import EPSILON, normal
+from tests.glsl.test_glslang import validate
 from tests.glsl.test_products import passes_of, unfilled
 from tests.graph.test_launches import check, launching
 from tests.support.product_backends import small_integers
@@ -71,6 +73,20 @@ def test_the_passes_on_a_gpu():
     assert len(passes_of(gl.cumulative_sum(matrix, axis=1), ON_A_GPU)) == 1
     assert len(passes_of(gl.std(vector), ON_A_GPU)) == 2
     assert len(passes_of(matrix - gl.mean(matrix, axis=1, keepdims=True) * row, ON_A_GPU)) == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("lanes", [4, 1])
+def test_a_gpus_workgroup_shaders_are_valid(lanes, tmp_path, everything_waits):
+    long, matrix, packed = unfilled(3, 20_001), unfilled(2048, 2048), unfilled(64, 512, dtype="u1")
+    weight = gl.reshape(gl.stack([packed & 15, packed >> 4], axis=-1), (64, 1024)) * 0.5
+    tensors = [gl.std(long, axis=1), matrix @ matrix, weight @ matrix[0, :1024]]
+    tensors += [gl.cumulative_prod(long, axis=1), gl.cumulative_sum(matrix[:, :3], axis=0)]
+    tensors += [gl.nn.softmax(matrix), gl.nn.softmax(long[:, :99]), gl.nn.softmax(matrix[:9], 0)]
+    programs = {x.program for y in tensors for x in passes_of(y, ON_A_GPU._replace(lanes=lanes))}
+    texts = {f"{at}.comp": shader(x.body(), Shell.COMPUTE) for at, x in enumerate(programs)}
+    assert len(texts) >= len(tensors)
+    assert not validate(tmp_path, texts)
 
 
 # Sharers double at 32 elements each, and a line is held in shared memory up to 4,096.
