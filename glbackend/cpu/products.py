@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from glbackend.core.dtypes import FLOAT64, Array, DType
+from glbackend.core.dtypes import FLOAT32, FLOAT64, INT8, INT32, UINT8, Array, DType
 from glbackend.core.layout import Shape
 from glbackend.cpu.blocks import BLOCK_ELEMENTS, Block, Grid, split_axes, split_shape
 from glbackend.cpu.chain import Chain, Variables
@@ -21,6 +21,7 @@ from glbackend.ops.casts import ASTYPE
 
 _LONGEST_SUM = 1 << 18  # parts of longer ones are added up in float64
 _BLAS_SIDE = 16  # a thinner product gains less from BLAS than converting its operands costs
+_SHORTEST_PART = 128  # terms of an integer sum, below which float64 is quicker than float32 parts
 _CACHED_ELEMENTS = 2 * BLOCK_ELEMENTS  # a block that is read once, straight after it is made
 _PANEL_ELEMENTS = 1 << 20  # a block that meets many vectors, for which BLAS wants long sides
 _PANEL_SIDE = 256
@@ -103,12 +104,14 @@ def needs_blocks(operand: Operand, dtype: DType, multiply_adds: int) -> bool:
 
 def widened(operand: Operand, dtype: DType) -> Operand:
     """A float16 factor in `dtype`. Integers stay narrow until `multiply` has chosen its dtype."""
-    if operand.dtype == dtype or dtype.kind != "f":
-        return operand
     instructions = operand.expression.instructions
-    cast = Instruction(ASTYPE, dtype, (len(instructions) - 1,))
-    expression = operand.expression._replace(instructions=(*instructions, cast))
-    return operand._replace(expression=expression)
+    last, (action, _, arguments) = len(instructions) - 1, instructions[-1]
+    if dtype.kind == "f" and operand.dtype != dtype:
+        instructions = (*instructions, Instruction(ASTYPE, dtype, (last,)))
+    elif (action, arguments, operand.dtype) == (ASTYPE, (last - 1,), INT32):
+        is_narrow = instructions[-2].dtype in (INT8, UINT8)
+        instructions = instructions[:-1] if is_narrow else instructions
+    return operand._replace(expression=operand.expression._replace(instructions=instructions))
 
 
 class BlockedFactor:
@@ -189,9 +192,9 @@ def _cut(split: Array, block: Block, axes: list[int]) -> Array:
 def multiply(left: Array, right: Array, out: Array) -> Array:
     """`out`, filled with the matrix product, which is summed in its dtype."""
     dtype, terms = out.dtype, left.shape[-1]
-    if dtype.kind in "iu" and _fits_blas(left, right):
-        out[...] = np.matmul(left, right, dtype=FLOAT64).astype(np.int64)
-    elif terms > _LONGEST_SUM and dtype.kind in "fc":
+    if dtype.kind in "iu" and _multiply_in_floats(left, right, out):
+        return out
+    if terms > _LONGEST_SUM and dtype.kind in "fc":
         total: Any = np.float64(0)
         for first in range(0, terms, _LONGEST_SUM):
             part = slice(first, first + _LONGEST_SUM)
@@ -220,9 +223,40 @@ def _runs_forwards(shape: Sequence[int], strides: Sequence[int]) -> bool:
     return (strides[-1] > 0 or shape[-1] == 1) and (strides[-2] > 0 or shape[-2] == 1)
 
 
-def _fits_blas(left: Array, right: Array) -> bool:
-    """Whether an integer product, for which NumPy has only a plain loop, is exact in float64."""
+def _multiply_in_floats(left: Array, right: Array, out: Array) -> bool:
+    """Try to give BLAS an integer product, for which NumPy has only a plain loop.
+
+    Floats add whole numbers exactly, in any order, while no partial sum outgrows their digits.
+    """
+    terms = left.shape[-1]
     if min(*left.shape[-2:], right.shape[-1]) < _BLAS_SIDE:
         return False
-    largest = [max(-int(array.min()), int(array.max())) for array in (left, right)]
-    return bool(largest[0] * largest[1] * left.shape[-1] <= 1 << 53)
+    largest = max(_largest(left) * _largest(right), 1)
+    dtype, step = FLOAT32, (1 << 24) // largest
+    if step < min(terms, _SHORTEST_PART):
+        dtype, step = FLOAT64, terms
+        if largest * terms > 1 << 53:
+            return False
+    left, right, sums = _in_floats(left, dtype), _in_floats(right, dtype), empty(out.shape, dtype)
+    for first in range(0, terms, step):
+        np.matmul(left[..., first : first + step], right[..., first : first + step, :], sums)
+        if dtype == FLOAT64:
+            out[...] = sums.astype(np.int64)  # and from there it wraps
+        elif first:
+            out += sums.astype(out.dtype)
+        else:
+            out[...] = sums
+    return True
+
+
+def _largest(integers: Array) -> int:
+    if integers.itemsize == 1:
+        return 128 if integers.dtype.kind == "i" else 255
+    return max(-int(integers.min()), int(integers.max()))
+
+
+def _in_floats(matrices: Array, dtype: DType) -> Array:
+    """Convert into pooled memory, keeping a transposed matrix as it lies."""
+    if 0 < matrices.strides[-2] < matrices.strides[-1]:
+        return copied(matrices.mT, dtype).mT
+    return copied(matrices, dtype)

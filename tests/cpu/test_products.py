@@ -104,3 +104,14 @@ def test_depthwise_convolution(shape, taps, stride, padding, dilation):
     windows = np.lib.stride_tricks.sliding_window_view(padded, reach, (2, 3))
     windows = windows[:, :, ::stride, ::stride, ::dilation, ::dilation]
     np.testing.assert_array_equal(result.numpy(), np.einsum("ncyxij,cij->ncyx", windows, w[:, 0]))
+
+
+@pytest.mark.parametrize("terms", [514, 515, 1100])
+@pytest.mark.parametrize("largest", [255, 1025, 2**24 + 1])
+def test_integer_sums_stay_exact_past_the_digits_of_float32(shared_backends, terms, largest):
+    rng, backend = np.random.default_rng(0), shared_backends("cpu")
+    left = rng.integers(largest - 1, largest + 1, (16, terms), np.int32)
+    right = rng.integers(-128, -126, (terms, 300), np.int8)
+    found = backend.asarray(left) @ backend.asarray(right).astype(np.int32)
+    exact = left.astype(np.int64) @ right.astype(np.int64)
+    np.testing.assert_array_equal(found.numpy(), exact.astype(np.int32), strict=True)
