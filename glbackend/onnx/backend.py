@@ -8,7 +8,7 @@ from onnx import ModelProto, NodeProto, ValueInfoProto, helper
 from onnx.backend.base import BackendRep, namedtupledict
 
 from glbackend import Backend
-from glbackend.onnx.model import Model, UnsupportedModelError, load
+from glbackend.onnx.model import Model, UnsupportedModelError, downloaded, load
 from glbackend.onnx.operators import NEWEST_OPSET
 
 __all__ = ["is_compatible", "prepare", "run_model", "run_node", "supports_device"]
@@ -29,7 +29,7 @@ class _Prepared(BackendRep):
             results = (
                 self._model(*inputs) if isinstance(inputs, list | tuple) else self._model(inputs)
             )
-        return self._outputs(*(np.asarray(results[x.name].numpy()) for x in self._model.outputs))
+        return self._outputs(*(downloaded(results[x.name]) for x in self._model.outputs))
 
 
 def supports_device(device: str | Backend) -> bool:

@@ -28,7 +28,7 @@ from glbackend.onnx.reading import (
     read,
     shape_text,
 )
-from glbackend.onnx.values import Value, as_tensor
+from glbackend.onnx.values import Items, Value, as_tensor
 
 
 class UnsupportedModelError(ValueError):
@@ -60,6 +60,7 @@ class Model:
         self.device = device
         self.inputs = [port(x) for x in declared_inputs(proto)]
         self.outputs = [port(x) for x in proto.graph.output]
+        self._sequences = {x.name for x in proto.graph.input if x.type.HasField("sequence_type")}
         parser = Parser(opsets_of(proto.opset_import), folder)
         stored = scopes.run_inside(device, parser.initializers, proto.graph)
         self._program = scopes.run_inside(device, _parsed, parser, proto.graph, stored)
@@ -70,11 +71,14 @@ class Model:
             bare = GraphProto(node=graph.node, input=graph.input, output=graph.output)
             self._program_fed = lru_cache(maxsize=8)(partial(_parsed, parser, bare, stored))
 
-    def __call__(self, /, *in_order: Any, **by_name: Any) -> dict[str, Tensor]:
-        """The outputs by name. An input is a tensor, an array or nested lists."""
+    def __call__(self, /, *in_order: Any, **by_name: Any) -> dict[str, Any]:
+        """The outputs by name. An input is a tensor, an array or nested lists.
+
+        A sequence goes in and comes out as a list.
+        """
         return scopes.run_inside(self.device, self._call, self._named(in_order, by_name))
 
-    def run(self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any]) -> list[Array]:
+    def run(self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any]) -> list[Any]:
         """As ONNX Runtime's: the outputs that are named, or else all, as NumPy arrays."""
         known = [x.name for x in self.outputs]
         if isinstance(output_names, str) or not isinstance(input_feed, Mapping):
@@ -82,7 +86,7 @@ class Model:
         if unknown := [name for name in output_names or () if name not in known]:
             raise ValueError(f"the model has no output {unknown[0]!r}; its outputs are {known}")
         results = self(**input_feed)
-        return [np.asarray(results[name].numpy()) for name in output_names or known]
+        return [downloaded(results[name]) for name in output_names or known]
 
     def __repr__(self) -> str:
         inputs, outputs = (", ".join(x.name for x in xs) for xs in (self.inputs, self.outputs))
@@ -103,11 +107,11 @@ class Model:
             return given | by_name
         raise ValueError(f"{fault}; the model's inputs are {names}")
 
-    def _call(self, given: dict[str, Any]) -> dict[str, Tensor]:
+    def _call(self, given: dict[str, Any]) -> dict[str, Any]:
         fed = frozenset(given.keys() & self._optional.keys())
         program = self._program_fed(fed) if fed else self._program
         inputs = {
-            declared.name: self._input(declared, given[declared.name], program)
+            declared.name: self._fed(declared, given[declared.name], program)
             for declared in (*self.inputs, *(self._optional[name] for name in fed))
         }
         try:
@@ -123,11 +127,16 @@ class Model:
                     f"the model declares its output {declared.name!r} as {declared.dtype}, but "
                     f"computes it as {result.dtype}"
                 )
-        # Copies, which cost nothing, so that a write to one cannot reach a weight or an input.
-        return {
-            declared.name: gl.asarray(as_tensor(result), result.dtype, copy=True)
-            for declared, result in zip(self.outputs, results, strict=True)
-        }
+        return {port.name: _copied(x) for port, x in zip(self.outputs, results, strict=True)}
+
+    def _fed(self, declared: Port, value: Any, program: Program) -> Any:
+        if declared.name not in self._sequences:
+            return self._input(declared, value, program)
+        if not isinstance(value, list | tuple):
+            raise TypeError(f"input {declared.name!r} is a sequence, so it must be a list")
+        # ONNX Runtime holds the items to no shape, and exporters declare that of the first.
+        items = tuple(self._input(declared._replace(shape=None), x, program) for x in value)
+        return Items(items[0].dtype if items else declared.dtype or gl.float32, items)
 
     def _input(self, declared: Port, value: Any, program: Program) -> Value:
         name, dtype, shape = declared
@@ -154,6 +163,8 @@ class Model:
     def _clash(self, inputs: Mapping[str, Value]) -> str | None:
         seen: dict[str, tuple[int, str]] = {}
         for declared in self.inputs:
+            if declared.name in self._sequences:
+                continue
             for label, size in zip(declared.shape or (), inputs[declared.name].shape, strict=False):
                 if isinstance(label, str):
                     first, where = seen.setdefault(label, (size, declared.name))
@@ -162,6 +173,17 @@ class Model:
                             f"{label} is {first} in input {where!r} but {size} in {declared.name!r}"
                         )
         return None
+
+
+def _copied(result: Value | Items) -> Any:
+    """Copy, which costs nothing, so that a write to an output cannot reach a weight or an input."""
+    if isinstance(result, Items):
+        return list(map(_copied, result.values))
+    return gl.asarray(as_tensor(result), result.dtype, copy=True)
+
+
+def downloaded(output: Tensor | list[Tensor]) -> Any:
+    return list(map(downloaded, output)) if isinstance(output, list) else np.asarray(output.numpy())
 
 
 def _as_array(declared: Port, value: Any) -> Array:

@@ -2,6 +2,7 @@
 
 A positional parameter is an input. One annotated `Tensor` gets a tensor, and `Value` whatever the
 model has. Any other annotation (`int`, `Ints`, `Array`...) asks for the input's value on the host.
+`Items` is a sequence, and `Value | Items` may be either.
 
 An attribute goes to the parameter of its name, and a model with an attribute that has none is
 refused. So is a value that a `Literal` does not list. `DType` asks for an element type.
@@ -21,7 +22,7 @@ from typing import Any, Literal, TypeAlias, TypeVar, get_args, get_origin
 
 from glbackend import Tensor
 from glbackend.core.dtypes import Array, DType
-from glbackend.onnx.values import Floats, Ints, Value, as_array, as_tensor
+from glbackend.onnx.values import Floats, Ints, Items, Value, as_array, as_tensor
 
 OLDEST_OPSET = 7
 NEWEST_OPSET = 29
@@ -66,6 +67,14 @@ class Input:
     name: str
     convert: Callable[[Value], Any]
     needs_value: bool
+    takes_tensor: bool = True
+    takes_sequence: bool = False
+
+    def take(self, value: Value) -> Any:
+        is_sequence = isinstance(value, Items)
+        if not (self.takes_sequence if is_sequence else self.takes_tensor):
+            raise TypeError(f"its {self.name} must {'not ' * is_sequence}be a sequence")
+        return self.convert(value)
 
 
 class Operator:
@@ -115,6 +124,9 @@ def _literals(annotation: Any) -> Sequence[Any] | None:
 
 
 def _input(parameter: inspect.Parameter) -> Input:
+    if parameter.annotation in (Items, Value | Items):
+        is_either = parameter.annotation is not Items
+        return Input(parameter.name, lambda value: value, False, is_either, takes_sequence=True)
     if _names(parameter.annotation, Value):
         return Input(parameter.name, lambda value: value, False)
     for kind, read in _READERS:

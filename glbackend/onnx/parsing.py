@@ -17,11 +17,19 @@ from glbackend.onnx.functions import domain_of, opsets_of
 from glbackend.onnx.operators import FROM_BODY, NEWEST_OPSET, OLDEST_OPSET, FromBody, Operator
 from glbackend.onnx.ordering import in_order
 from glbackend.onnx.program import Program
-from glbackend.onnx.reading import Folder, port
+from glbackend.onnx.reading import Folder, element_type, port
 from glbackend.onnx.rewriting import rewritten
 from glbackend.onnx.schemas import alike, check_node, label_of, schema_of
 from glbackend.onnx.steps import Step
-from glbackend.onnx.values import DTYPES, MAX_HOST_ELEMENTS, Ints, Value, as_tensor, dtype_name
+from glbackend.onnx.values import (
+    DTYPES,
+    MAX_HOST_ELEMENTS,
+    Ints,
+    Items,
+    Value,
+    as_tensor,
+    dtype_name,
+)
 
 _Types = tuple[tuple[DType, Ints] | None, ...]
 # Each weight, or None if its dtype is unsupported, and the step that unpacks a 4-bit one.
@@ -80,11 +88,13 @@ class Parser:
         return Program(inputs, outputs, steps, constants, [port(x) for x in graph.output])
 
     def _check_type(self, value: onnx.ValueInfoProto) -> None:
-        kind = value.type.WhichOneof("value")
+        declared = element_type(value)
+        kind = declared.WhichOneof("value")
         if kind not in (None, "tensor_type"):
-            self.unsupported[f"type {kind.removesuffix('_type')}"] += 1
-        elif value.type.tensor_type.elem_type:
-            self._dtype(value.type.tensor_type.elem_type)
+            outer = "sequence of " * value.type.HasField("sequence_type")
+            self.unsupported[f"type {outer}{kind.removesuffix('_type')}"] += 1
+        elif declared.tensor_type.elem_type:
+            self._dtype(declared.tensor_type.elem_type)
 
     def _dtype(self, code: int) -> DType | None:
         if code not in DTYPES:
@@ -311,7 +321,11 @@ def _type_proto(kind: tuple[DType, Ints] | None) -> onnx.TypeProto:
 
 
 def _kept(value: Value) -> Value:
-    return gl.asarray(value, value.dtype) if value.size > MAX_HOST_ELEMENTS else value
+    if isinstance(value, Items) or value.size <= MAX_HOST_ELEMENTS:
+        return value
+    if isinstance(value, np.ndarray) and value.dtype.kind in "iu" and not value.any():
+        return gl.zeros(value.shape, dtype=value.dtype)  # zero points, which then cost nothing
+    return gl.asarray(value, value.dtype)
 
 
 def _respelled(key: str, value: Any, choices: Sequence[Any] | None) -> Any:

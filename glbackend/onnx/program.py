@@ -17,7 +17,7 @@ from glbackend.api.compilation import jitted
 from glbackend.core.dtypes import DType
 from glbackend.onnx.reading import Port
 from glbackend.onnx.steps import Step
-from glbackend.onnx.values import Ints, NeedsWaitError, Value, is_traced, is_tracing
+from glbackend.onnx.values import Ints, Items, NeedsWaitError, Value, is_traced, is_tracing
 
 # Whether a step that raises NeedsWaitError will be run again outside the trace.
 can_wait: ContextVar[bool] = ContextVar("glbackend_onnx_can_wait", default=False)
@@ -137,18 +137,23 @@ class _Frozen(NamedTuple):
 
 
 def _frozen(values: Mapping[str, Value], names: set[str]) -> dict[str, Any]:
-    return {
-        name: x if isinstance(x, Tensor) else _Frozen(x.tobytes(), x.dtype, x.shape)
-        for name, x in values.items()
-        if name in names
-    }
+    return {name: _freeze(x) for name, x in values.items() if name in names}
+
+
+def _freeze(x: Value | Items) -> Any:
+    if isinstance(x, Items):
+        return [x.dtype.str, *map(_freeze, x.values)]
+    return x if isinstance(x, Tensor) else _Frozen(x.tobytes(), x.dtype, x.shape)
 
 
 def _thawed(values: Mapping[str, Any]) -> dict[str, Value]:
-    return {
-        name: x if isinstance(x, Tensor) else np.frombuffer(x.data, x.dtype).reshape(x.shape)
-        for name, x in values.items()
-    }
+    return {name: _thaw(x) for name, x in values.items()}
+
+
+def _thaw(x: Any) -> Any:
+    if isinstance(x, list):
+        return Items(np.dtype(x[0]), tuple(map(_thaw, x[1:])))
+    return x if isinstance(x, Tensor) else np.frombuffer(x.data, x.dtype).reshape(x.shape)
 
 
 def _leading_to(outputs: Iterable[str], steps: Sequence[Step]) -> list[Step]:

@@ -6,7 +6,7 @@ from typing import IO, NamedTuple, TypeAlias
 
 import onnx
 from google.protobuf.message import DecodeError
-from onnx import ModelProto, ValueInfoProto
+from onnx import ModelProto, TypeProto, ValueInfoProto
 
 from glbackend.core.dtypes import DType
 from glbackend.onnx.functions import inlined
@@ -84,8 +84,14 @@ def inputs_with_defaults(model: ModelProto) -> list[ValueInfoProto]:
     return [x for x in graph.input if x.name in stored]
 
 
+def element_type(value: ValueInfoProto) -> TypeProto:
+    """Give the type of a sequence's items, or else the value's own."""
+    is_sequence = value.type.HasField("sequence_type")
+    return value.type.sequence_type.elem_type if is_sequence else value.type
+
+
 def port(value: ValueInfoProto) -> Port:
-    declared = value.type.tensor_type
+    declared = element_type(value).tensor_type
     sizes = tuple(
         size.dim_value
         if size.HasField("dim_value") and size.dim_value >= 0
@@ -103,7 +109,7 @@ def shape_text(shape: tuple[int | str | None, ...] | None) -> str:
 
 
 def type_text(value: ValueInfoProto) -> str:
-    kind = value.type.WhichOneof("value")
-    if kind != "tensor_type":
-        return kind.removesuffix("_type") if kind else "any type"
-    return f"{dtype_name(value.type.tensor_type.elem_type)} {shape_text(port(value).shape)}"
+    declared, outer = element_type(value), "sequence of " * value.type.HasField("sequence_type")
+    if (kind := declared.WhichOneof("value")) != "tensor_type":
+        return outer + (kind.removesuffix("_type") if kind else "any type")
+    return f"{outer}{dtype_name(declared.tensor_type.elem_type)} {shape_text(port(value).shape)}"

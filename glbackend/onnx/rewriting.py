@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from glbackend.onnx.halves import takes_unrounded
 from glbackend.onnx.ops.attention import fused_attention
 from glbackend.onnx.ops.reductions import LOG_OF_SUMMED_POWERS
 from glbackend.onnx.steps import Step
@@ -21,7 +22,7 @@ def rewritten(steps: Sequence[Step]) -> list[Step]:
 
     readers = Counter(name for step in steps for name in (*step.inputs, *step.captured))
     read_once = {name: step for name, step in makers.items() if readers[name] == 1}
-    result = []
+    result, inside_fused = [], set[Step]()
     for step in steps:
         # A log-softmax: the sum is 1 and a little, which rounding it would lose.
         total = source(step, "ReduceSum") if step.kind == "Log" else None
@@ -36,9 +37,21 @@ def rewritten(steps: Sequence[Step]) -> list[Step]:
         if step.kind == "MatMul" and (softmax := source(step, "Softmax")):
             scoring = _scoring(softmax.inputs[0], read_once, may_add=True)
             if scoring and softmax.outputs[0] in read_once:
+                inside_fused |= {*scoring, softmax}
                 step = fused_attention([*scoring, softmax, step])
         result.append(step)
+    _mark_unrounded([step for step in result if step not in inside_fused])
     return result
+
+
+def _mark_unrounded(steps: Sequence[Step]) -> None:
+    made, rounded = {name for step in steps for name in step.outputs}, set[str]()
+    for step in steps:
+        step.takes_unrounded = takes_unrounded(step.kind, step.outputs, step.reads <= made)
+        if not step.takes_unrounded and step.kind != "Shape":
+            rounded |= step.reads
+    for step in steps:
+        step.stays_unrounded = rounded.isdisjoint(step.outputs)
 
 
 def _scoring(name: str, read_once: Mapping[str, Step], may_add: bool, depth: int = 4) -> list[Step]:

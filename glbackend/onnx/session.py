@@ -86,7 +86,11 @@ class InferenceSession:
 
 
 def _arguments(values: Sequence[ValueInfoProto]) -> list[NodeArg]:
-    return [NodeArg(x.name, _type_name(x.type), list(port(x).shape or ())) for x in values]
+    return [NodeArg(x.name, _type_name(x.type), _shape(x)) for x in values]
+
+
+def _shape(value: ValueInfoProto) -> list[int | str | None]:
+    return list(port(value).shape or ()) if value.type.HasField("tensor_type") else []
 
 
 def _type_name(declared: TypeProto) -> str:

@@ -7,9 +7,20 @@ from typing import Any
 import numpy as np
 
 from glbackend import Tensor
+from glbackend.core.dtypes import FLOAT16
 from glbackend.core.errors import UnsupportedError
+from glbackend.onnx import halves
 from glbackend.onnx.operators import Operator
-from glbackend.onnx.values import MAX_HOST_ELEMENTS, NeedsWaitError, Value, as_array, on_host
+from glbackend.onnx.values import (
+    MAX_HOST_ELEMENTS,
+    Items,
+    NeedsWaitError,
+    Value,
+    as_array,
+    as_tensor,
+    cast,
+    on_host,
+)
 
 _EXPLAINED = (
     ValueError,
@@ -33,6 +44,8 @@ class Step:
     captured: Sequence[str] = ()  # what its subgraphs read from outside
     alike: Sequence[Sequence[int]] = ()  # groups of inputs that must have one dtype
     kind: str = ""  # the name of its op
+    takes_unrounded: bool = False  # whether it does float16 work in float32
+    stays_unrounded: bool = False  # whether all its readers do
 
     def __post_init__(self) -> None:
         self.reads = {*self.inputs, *self.captured} - {""}
@@ -46,9 +59,11 @@ class Step:
         try:
             self._check_dtypes(given)
             results = None
-            if self.operator.folds and not any(isinstance(x, Tensor) for x in given):
+            if self.operator.folds and not any(isinstance(x, Tensor | Items) for x in given):
                 results = on_host(self._folded, given)
             if results is None and not host_only:
+                if unrounded := self._run_unrounded(values):
+                    return unrounded
                 results = self._results(given, {name: values[name] for name in self.captured})
         except _EXPLAINED as error:
             if type(error) not in _EXPLAINED:
@@ -58,6 +73,16 @@ class Step:
             return {}
         return {name: x for name, x in zip(self.outputs, results, strict=True) if name}
 
+    def _run_unrounded(self, values: Mapping[str, Value]) -> dict[str, Value]:
+        """Run float16 work in float32. Any other work is not run, and gives no results."""
+        if not self.takes_unrounded:
+            return {}
+        if (given := halves.unrounded_inputs(self.kind, self.inputs, values)) is None:
+            return {}
+        (name,), (result,) = self.outputs, self._results(given, {})
+        kept = {halves.unrounded_name(name): result} if self.stays_unrounded else {}
+        return {name: cast(as_tensor(result), FLOAT16), **kept}
+
     def _check_dtypes(self, given: list[Value | None]) -> None:
         for group in self.alike:
             dtypes = {x.dtype for at in group if (x := given[at]) is not None}
@@ -66,7 +91,7 @@ class Step:
 
     def _folded(self, given: list[Value | None]) -> list[Value] | None:
         results = self._results(given, {})  # pending, so a large one has cost nothing yet
-        if any(x.size > MAX_HOST_ELEMENTS for x in results):
+        if any(isinstance(x, Items) or x.size > MAX_HOST_ELEMENTS for x in results):
             return None
         return [as_array(x) for x in results]
 
@@ -74,11 +99,10 @@ class Step:
         operator, options = self.operator, self.attributes
         if "scope" in operator.filled_in:
             options = {**options, "scope": scope}
-        inputs = [
-            None if x is None else operator.input(at).convert(x) for at, x in enumerate(given)
-        ]
+        inputs = [None if x is None else operator.input(at).take(x) for at, x in enumerate(given)]
         found = operator.function(*inputs, **options)
-        results = list(found) if isinstance(found, list | tuple) else [found]
+        results: list[Any] = list(found) if isinstance(found, list | tuple) else [found]
         if len(results) < len(self.outputs):
             raise ValueError(f"it has {len(results)} results, not {len(self.outputs)}")
-        return [x if isinstance(x, Tensor) else np.asarray(x) for x in results[: len(self.outputs)]]
+        del results[len(self.outputs) :]
+        return [np.asarray(x) if not isinstance(x, Tensor | Items) else x for x in results]

@@ -1,6 +1,7 @@
 """What flows along a model's edges: a tensor, or a small array that is known while tracing."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeAlias, TypeVar
 
@@ -25,6 +26,18 @@ DTYPES: dict[int, DType] = {
 }
 
 _Result = TypeVar("_Result")
+
+
+@dataclass(frozen=True, eq=False)
+class Items:
+    """A sequence. It passes between steps as a value does, but only some ops take one."""
+
+    dtype: DType
+    values: tuple[Value, ...]
+
+    def __post_init__(self) -> None:
+        if others := [x.dtype for x in self.values if x.dtype != self.dtype]:
+            raise TypeError(f"a sequence of {self.dtype} cannot hold {others[0]}")
 
 
 class NeedsWaitError(ValueError):

@@ -306,3 +306,20 @@ def test_a_sample_of_onnxs_node_tests(packed_backend, shared_backends):
     every_tenth = [case for case in cases.values() if node_suite.is_core(case)][::10]
     verdicts = [node_suite.outcome(case, shared_backends("cpu"))[0] for case in every_tenth]
     assert verdicts.count("passed") >= node_suite.LEAST_PASSED * len(verdicts) > 150
+
+
+def test_float16_is_rounded_only_where_a_reader_needs_it(packed_backend):
+    """2049 is no float16. It passes through arithmetic, but not where Floor reads it too."""
+    model = load(
+        model_of("""(float16[2] x, float16[2] one) => (float16[2] back, float16[2] fraction) {
+            more = Add(x, one)
+            turned = Transpose(more)
+            back = Sub(turned, x)
+            shared = Add(x, one)
+            whole = Floor(shared)
+            fraction = Sub(shared, whole)
+        }""")
+    )
+    back, fraction = model.run(None, {"x": np.float16([2048, 0.5]), "one": np.float16([1, 1])})
+    np.testing.assert_array_equal(back, np.float16([1, 1]), strict=True)
+    np.testing.assert_array_equal(fraction, np.float16([0, 0.5]), strict=True)

@@ -36,6 +36,9 @@ def norms():
     yield from ours("EmbedLayerNormalization", *inputs, outputs=3, epsilon=[0.1])
     inputs = ids, None, words, places, None, gain, shift, None, np.int32([[5, 3, 1]])
     yield from ours("EmbedLayerNormalization", *inputs, outputs=2)
+    stored = [levels(np.uint8, *shape) for shape in ((5, 8), (6, 8), (2, 8), (8,), (8,))]
+    inputs = ids, mask, *stored, mask, *(abs(f(5)) / 50), *levels(np.uint8, 5)
+    yield from ours("QEmbedLayerNormalization", *inputs, outputs=2)
 
 
 def products():

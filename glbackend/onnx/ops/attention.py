@@ -105,7 +105,9 @@ def fused_attention(steps: Sequence[Step]) -> Step:
             values |= step.run(values)
         return values[steps[-1].outputs[0]]
 
-    return Step(steps[-1].label, Operator(run), names, steps[-1].outputs)
+    return Step(
+        steps[-1].label, Operator(run), names, steps[-1].outputs, kind="MatMulSoftmaxMatMul"
+    )
 
 
 def _attend(steps: Sequence[Step], *inputs: Value) -> Tensor | None:

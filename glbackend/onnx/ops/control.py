@@ -19,7 +19,15 @@ from glbackend.graph import tracing
 from glbackend.graph.loops import MAX_STEPS
 from glbackend.onnx.operators import op
 from glbackend.onnx.program import Program, can_wait
-from glbackend.onnx.values import Ints, NeedsWaitError, Value, as_array, as_tensor, is_tracing
+from glbackend.onnx.values import (
+    Ints,
+    Items,
+    NeedsWaitError,
+    Value,
+    as_array,
+    as_tensor,
+    is_tracing,
+)
 
 _MAX_UNROLLED = 32  # iterations
 
@@ -35,21 +43,24 @@ def branch(
 def loop(
     limit: int | None = None,
     condition: bool | None = None,
-    *initial: Value,
+    *initial: Value | Items,
     body: Program,
     scope: dict[str, Value],
 ) -> list[Value]:
     if limit is None and condition is None:
         raise ValueError("it has neither a trip count nor a condition, so it would never end")
-    carried, rows = list(initial), list[list[Value]]()
+    carried, rows = list[Any](initial), list[list[Value]]()
     goes_on = condition is not False
-    if goes_on and (limit is None or limit > 0) and not _stays_on_host(initial, limit):
+    has_sequence = any(isinstance(x, Items) for x in carried)
+    can_trace = not has_sequence and not _stays_on_host(carried, limit)
+    if goes_on and (limit is None or limit > 0) and can_trace:
         with suppress(NeedsWaitError):
-            return _traced_loop(limit, list(map(as_tensor, initial)), body, scope)
+            return _traced_loop(limit, list(map(as_tensor, carried)), body, scope)
     for iteration in count():
         if not goes_on or (limit is not None and iteration >= limit):
             break
-        _refuse_unrolling(iteration + 1)
+        if not has_sequence:  # each of its lengths needs a trace anyway
+            _refuse_unrolling(iteration + 1)
         number, *carried = _varying([np.array(iteration, np.int64), *carried])
         decision, *results = body([number, np.array(True), *carried], scope)
         carried = results[: len(initial)]
@@ -198,7 +209,11 @@ def _refuse_unrolling(iterations: int) -> None:
 
 def _varying(values: Sequence[Value]) -> list[Value]:
     """Outside a trace, an array would be part of the body's signature at every iteration."""
-    return list(values) if is_tracing() else [as_tensor(x) for x in values]
+    return (
+        list(values)
+        if is_tracing()
+        else [x if isinstance(x, Items) else as_tensor(x) for x in values]
+    )
 
 
 def _item(numbers: Ints, at: int) -> int:

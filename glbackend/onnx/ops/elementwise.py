@@ -11,7 +11,7 @@ from glbackend.array.tensor import record
 from glbackend.core.dtypes import DType
 from glbackend.onnx.operators import Flag, from_body, op
 from glbackend.onnx.ops.indexing import requiring
-from glbackend.onnx.values import Value, as_tensor, cast, widened
+from glbackend.onnx.values import Items, Value, as_tensor, cast, widened
 
 _UNARY: dict[str, Callable[[Tensor], Tensor]] = {
     "Abs": gl.abs,
@@ -89,7 +89,7 @@ from_body("GeGLU", approximate=("none", "tanh"))
 
 
 @op("Identity", "OptionalGetElement")
-def identity(x: Value) -> Value:
+def identity(x: Value | Items) -> Value | Items:
     return x
 
 

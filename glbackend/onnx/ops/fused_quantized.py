@@ -10,7 +10,7 @@ from glbackend import Tensor
 from glbackend.core.dtypes import FLOAT32
 from glbackend.core.layout import as_axis
 from glbackend.onnx.operators import Flag, Refusals, runtime_op
-from glbackend.onnx.ops.fused import biased
+from glbackend.onnx.ops.fused import biased, embed_layer_norm
 from glbackend.onnx.ops.quantized import (
     dequantize,
     dynamic_quantize,
@@ -83,6 +83,19 @@ def _real(x: Tensor, scale: Tensor, zero: Tensor | None) -> Tensor:
 
 def _levels(y: Tensor, scale: Tensor, zero: Tensor | None, like: Tensor) -> Tensor:
     return quantize(y, scale.reshape(()), zero, output_dtype=like.dtype)
+
+
+@runtime_op("com.microsoft.QEmbedLayerNormalization", most_outputs=2)
+def quantized_embed_layer_norm(
+    ids: Tensor, segment_ids: Tensor | None, *others: Tensor | None, epsilon: float = 1e-12
+) -> list[Tensor]:
+    """The others are three tables and the norm's two vectors, the mask, 5 scales and 5 zeros."""
+    stored, mask, scales, zeros = others[:5], others[5], others[6:11], others[11:]
+    reals: list[Any] = [
+        None if x is None or scale is None else _real(x, scale, zero)
+        for x, scale, zero in zip(stored, scales, zeros, strict=True)
+    ]
+    return embed_layer_norm(ids, segment_ids, *[*reals, mask], epsilon=epsilon)
 
 
 def _register_binary(name: str, function: Callable[[Tensor, Tensor], Tensor]) -> None:

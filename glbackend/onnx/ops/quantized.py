@@ -7,6 +7,7 @@ import glbackend as gl
 from glbackend import Tensor
 from glbackend.api.quantized import quantized_in
 from glbackend.core.dtypes import FLOAT32, UINT8, DType
+from glbackend.graph.bounds import bounds_of
 from glbackend.onnx.operators import Flag, Operator, from_body, op
 from glbackend.onnx.ops.windows import conv
 from glbackend.onnx.values import Ints, cast
@@ -89,7 +90,8 @@ def _centred(x: Tensor, zero: Tensor | None, trailing: int) -> Tensor:
     """`x` less its zero point. A vector of those lies along the axis before the `trailing` last."""
     if zero is None:
         return cast(x, gl.int32)
-    return cast(x, gl.int32) - gl.broadcast_to(cast(_along(zero, trailing), gl.int32), x.shape)
+    zeros = gl.broadcast_to(cast(_along(zero, trailing), gl.int32), x.shape)
+    return cast(x, gl.int32) if bounds_of(zero._node) == (0, 0) else cast(x, gl.int32) - zeros
 
 
 def _along(values: Tensor, trailing: int) -> Tensor:
