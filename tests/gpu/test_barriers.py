@@ -11,6 +11,7 @@ import pytest
 
 import glbackend as gl
 from glbackend.gpu import context, device
+from glbackend.qualification.transfer_checks import staging_always
 
 FETCH, IMAGE, UPDATE, FRAMEBUFFER = 0x8, 0x20, 0x100, 0x400
 W = (np.arange(128 * 128).reshape(128, 128) % 5 - 2).astype("f4") / 128
@@ -141,3 +142,11 @@ def test_independent_launches_have_no_barrier_between_them(referee, new_backend,
     before = (len(referee.launches), referee.barriers)
     gl.realize(*results)
     assert (len(referee.launches), referee.barriers) == (before[0] + 3, before[1])
+
+
+@pytest.mark.parametrize("launch", ["fragment", "compute"])
+def test_staged_transfers_have_no_race(referee, new_backend, launch):
+    backend, longs = staging_always(new_backend(launch=launch)), np.arange(150_000) << 20
+    for turn in range(3):  # the later ones use the first one's textures again
+        assert ((backend.asarray(longs) + turn).numpy() == longs + turn).all()
+    assert referee.races == []
