@@ -164,3 +164,17 @@ def test_large_windows_break_ties_as_small_ones_do(shared_backends, kind):
     with shared_backends(kind):
         check_pooling(small_integers(1, 2, 13, 14), (9, 11), (1, 2), 3)
         check_pooling(small_integers(1, 1, 3, 1030), (2, 1027), 1)
+
+
+def test_in_a_browser(page):
+    def loss(x, first, second):
+        y = nn.max_pool2d(nn.conv2d(x, first, padding=1), 3, 2, 1)
+        return (nn.avg_pool2d(nn.conv2d(y, second, stride=2, padding=1), 2) ** 2).sum()
+
+    shapes = (8, 8, 16, 15), (16, 8, 3, 3), (4, 16, 3, 3)
+    inputs, gradients = [small_integers(*shape) for shape in shapes], gl.grad(loss, (0, 1, 2))
+    found = page.run(gl.export_webgl(gradients, *inputs), *inputs)
+    with gl.Backend("cpu"):
+        wanted = gradients(*[gl.asarray(x, gl.float64) for x in inputs])
+    for got, want in zip(found, wanted, strict=True):
+        np.testing.assert_allclose(got, want.numpy(), rtol=0, atol=1e-6 * float(abs(want).max()))
