@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 import glbackend as gl
 import glbackend.numpy
+from outputs import check_output
 
 START, MONTHLY_SAVING = 10_000.0, 200.0
 DRIFT, VOLATILITY = 0.05, 0.16  # a year
@@ -95,10 +96,7 @@ def parse_arguments() -> argparse.Namespace:
     for name, least in {"paths": 2, "years": 1, "seed": 0}.items():
         if getattr(arguments, name) < least:
             parser.error(f"--{name} must be at least {least}")
-    if arguments.output.suffix.lower() not in FORMATS:
-        parser.error(f"the output's name must end in one of {', '.join(FORMATS)}")
-    if not arguments.output.parent.is_dir():
-        parser.error(f"there is no folder {arguments.output.parent}")
+    check_output(parser, arguments.output, FORMATS)
     return arguments
 
 

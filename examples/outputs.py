@@ -1,9 +1,18 @@
 """Writes an example's output, so that a failure leaves the earlier file as it was."""
 
-from collections.abc import Iterator
+from argparse import ArgumentParser
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from secrets import token_hex
+
+
+def check_output(parser: ArgumentParser, output: Path, formats: Sequence[str]) -> None:
+    """Refuse a path that cannot be written, before the work and not after it."""
+    if output.suffix.lower() not in formats:
+        parser.error(f"the output's name must end in one of {', '.join(formats)}")
+    if not output.parent.is_dir():
+        parser.error(f"there is no folder {output.parent}")
 
 
 @contextmanager

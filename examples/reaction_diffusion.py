@@ -13,7 +13,7 @@ from PIL import Image
 from tqdm import tqdm
 
 import glbackend as gl
-from outputs import replacing
+from outputs import check_output, replacing
 
 # The rates at which the first chemical is fed in, and the second is removed.
 PATTERNS = {
@@ -125,10 +125,7 @@ def parse_arguments() -> argparse.Namespace:
     for name, least in {"size": 16, "steps": 1, "frames": 1, "seed": 0}.items():
         if getattr(arguments, name) < least:
             parser.error(f"--{name} must be at least {least}")
-    if arguments.output.suffix.lower() not in FORMATS:
-        parser.error(f"the output's name must end in one of {', '.join(FORMATS)}")
-    if not arguments.output.parent.is_dir():
-        parser.error(f"there is no folder {arguments.output.parent}")
+    check_output(parser, arguments.output, FORMATS)
     return arguments
 
 

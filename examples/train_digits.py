@@ -14,7 +14,7 @@ from sklearn.datasets import load_digits
 from tqdm import tqdm
 
 import glbackend as gl
-from outputs import replacing
+from outputs import check_output, replacing
 
 BATCH, HELD_OUT, RATE, DROPOUT = 64, 453, 0.01, 0.2  # which leaves 21 batches
 SHOWN = (3, 10)  # rows and columns of held-out digits
@@ -121,10 +121,7 @@ def parse_arguments() -> argparse.Namespace:
     for name, least in {"epochs": 1, "seed": 0}.items():
         if getattr(arguments, name) < least:
             parser.error(f"--{name} must be at least {least}")
-    if arguments.output.suffix.lower() not in FORMATS:
-        parser.error(f"the output's name must end in one of {', '.join(FORMATS)}")
-    if not arguments.output.parent.is_dir():
-        parser.error(f"there is no folder {arguments.output.parent}")
+    check_output(parser, arguments.output, FORMATS)
     return arguments
 
 

@@ -39,7 +39,7 @@ class _Phases(NamedTuple):
     such phase is a convolution at stride 1, and neighbouring phases are channels of one.
     """
 
-    count: int
+    phases: int
     taps: int  # of each phase
     last_tap: int  # of the first phase; each further phase has the taps after that one's
     tap_step: int
@@ -84,7 +84,7 @@ def image_gradient(convolution: Conv2d, gradient: Node, filters: Node, shape: Sh
     # The phases are interleaved in a frame, with room for those that overhang the image.
     top, left = (max(0, *[-x.start for x in each]) for each in phases)
     bottom, right = (
-        max(size, *[x.start + (x.length - 1) * stride + x.count for x in each])
+        max(size, *[x.start + (x.length - 1) * stride + x.phases for x in each])
         for size, stride, each in zip(shape[2:], convolution.stride, phases, strict=True)
     )
     frame = build.constant(0, dtype, (*shape[:2], top + bottom, left + right))
@@ -93,7 +93,7 @@ def image_gradient(convolution: Conv2d, gradient: Node, filters: Node, shape: Sh
     for down, across in product(*phases):
         sums = _convolved(convolution.groups, gradient, filters, down, across)
         places = Layout(
-            (*shape[:2], down.count, across.count, down.length, across.length),
+            (*shape[:2], down.phases, across.phases, down.length, across.length),
             (*outer, row, 1, row * convolution.stride[0], convolution.stride[1]),
             inside.offset + down.start * row + across.start,
         )
@@ -107,7 +107,7 @@ def _convolved(groups: int, gradient: Node, filters: Node, down: _Phases, across
     output, channel, row, _ = contiguous(filters.shape).strides
     each = outputs // groups
     flipped = Layout(
-        (groups, channels, down.count, across.count, each, down.taps, across.taps),
+        (groups, channels, down.phases, across.phases, each, down.taps, across.taps),
         (each * output, channel, row, 1, output, -row * down.tap_step, -across.tap_step),
         down.last_tap * row + across.last_tap,
     )
