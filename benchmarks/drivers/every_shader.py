@@ -31,6 +31,7 @@ _FOR_OTHER_DRIVERS = {
     "picture_in.glsl",
     "picture_out.glsl",
     "product_threads.glsl",
+    "attention_threads.glsl",
 }
 _BACKENDS = {
     "fragment": {"launch": "fragment"},

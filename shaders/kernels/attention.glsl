@@ -185,14 +185,17 @@ V finished(V sum, V peak, V total, int texel) {
 
 // Writes a texel of the result from a workgroup, or with PARTS one of a part's sums.
 // For an online softmax a part has two more texels after those: its peak and its total.
-void store_sum(int own_line, int part, int texel, V sum, V peak, V total) {
+void store_sum(int own_line, int part, int texel, bool may_be_first, V sum, V peak, V total) {
     int row = matrix * u_counts.x + own_line;
     bool exists = matrix < u_counts.z && own_line < u_counts.x;
 #if PARTS
     int start = (row * u_parts.x + part) * (u_texels.z + 2 * ONLINE);
     if (exists && texel < u_texels.z) store0(position_of(start + texel), sum);
 #if ONLINE
-    if (exists && texel < 2) store0(position_of(start + u_texels.z + texel), alike(select(B(texel == 0), peak, total)));
+    if (may_be_first && exists && texel == 0) {
+        store0(position_of(start + u_texels.z), alike(peak));
+        store0(position_of(start + u_texels.z + 1), alike(total));
+    }
 #endif
 #else
     V value = finished(sum, peak, total, texel);

@@ -141,7 +141,7 @@ void kernel(int group, int thread) {
 #endif
     for (int column = 0; column < COLUMNS; column++) {
         for (int row = 0; row < ROWS; row++) {
-            store_sum(first_own + first_row + row, part, first_column + column * ACROSS, sums[column].of[row], peaks.of[row], totals.of[row]);
+            store_sum(first_own + first_row + row, part, first_column + column * ACROSS, column == 0, sums[column].of[row], peaks.of[row], totals.of[row]);
         }
     }
 }

@@ -186,6 +186,12 @@ def test_a_long_sum_is_whole_and_accurate(product_backend, keys):
     assert_right(query, key, value + 1, tolerance=5e-6 if is_blas else 1.2e-6)
 
 
+@pytest.mark.slow
+@pytest.mark.llvmpipe
+def test_the_longest_loops_of_one_thread_run_to_their_end(packed_backend):
+    assert_right(*inputs((1,), 140, 12_000, 64))
+
+
 def test_a_cache_in_a_browser(page, shared_backends):
     def layers(query, key, value, length):
         whole = attention(key, key, value, is_causal=True)

@@ -22,9 +22,12 @@ _LOW_HEIGHT = 8  # for few own lines
 _PARTS_WORTH_A_LAUNCH = 4
 _LONE_THREADS = 8  # of a workgroup whose threads share nothing
 _LONE_ROWS, _LONE_COLUMNS = 4, 32
+_LONE_ITERATIONS = 60_000  # of all a thread's loops, short of where llvmpipe ends them
+_LEAST_LONE_PART = 128  # other lines
 _LONGEST_SUM = 1 << 14  # other lines for one invocation
 _LONGEST_WALK = 1 << 17  # other lines for one workgroup, which a watchdog must not stop
 _MOST_PARTS = 1 << 15
+_MOST_PART_SUMS = 1 << 25
 _LEAST_PART = 32  # other lines
 _BLOCK_TERMS = 1 << 23  # that are stored at once
 _SQUARES_ACROSS = 4  # a render target, where each square goes to one core
@@ -170,7 +173,7 @@ def _attention(operation: Attention, kernel: Kernel, schedule: Schedule, *source
     if target.workgroups and kernel.dtype == FLOAT32:
         if target.profile.shared_memory or (target.compute and fills_strips):
             result = _in_shared_memory(job)
-        elif fills_strips:
+        elif not target.compute:
             result = _in_lone_threads(job)
     return result or _in_blocks(job)
 
@@ -193,42 +196,63 @@ def _in_shared_memory(job: _Job) -> Slot | None:
     # Few strips over many other lines, as a decoder's token has, occupy a GPU only in parts.
     parts = min(2 * target.profile.busy_invocations // (groups * threads), tiles // 2)
     parts = max(parts * (parts >= _PARTS_WORTH_A_LAUNCH), ceil_div(job.others, _LONGEST_WALK))
-    tiles, blocks = ceil_div(tiles, parts), _Blocks(job, 1, parts * (parts > 1))
-    size = blocks.strips * blocks.sum_texels * lanes if blocks.parts else job.kernel.size
-    if size > target.capacity or _is_cut_short(job, (tiles + 1) * (3 * steps + 64)):
+    tiles = ceil_div(tiles, parts)
+    if _is_cut_short(job, (tiles + 1) * (3 * steps + 64)):
         return None
-    sums = job.add(
-        "shared",
-        {"ROWS": rows, "COLUMNS": columns, "ACROSS": _ACROSS, "PARTS": parts > 1},
-        height,
-        parts,
-        {"u_across": divisor_uniform(across)},
-        [target.slot(FLOAT32, size)],
-        threads * tiles * job.work(rows, steps, 1),
-        threads=threads,
-        groups=groups * parts,
+    constants = {"ROWS": rows, "COLUMNS": columns, "ACROSS": _ACROSS}
+    work = threads * tiles * job.work(rows, steps, 1)
+    return _in_groups(
+        job, "shared", constants, height, across, parts, work, threads, groups * parts
     )
-    if blocks.parts:
-        return blocks.add(2, range(blocks.strips), [job.result_slot()], sums)[0]
-    return sums[0]
 
 
 def _in_lone_threads(job: _Job) -> Slot | None:
+    rows = min(_LONE_ROWS, job.owns)
     across = ceil_div(job.result_texels, _LONE_COLUMNS)
-    columns, steps = ceil_div(job.result_texels, across), ceil_div(job.others, job.target.lanes)
-    if job.others > _LONGEST_SUM or _is_cut_short(job, (steps + 1) * (sum(job.depths) + 4)):
+    columns, depth = ceil_div(job.result_texels, across), sum(job.depths)
+    invocations = job.matrices * ceil_div(job.owns, rows) * across
+    parts = min(2 * job.target.profile.busy_tiles // invocations, job.others // _LEAST_LONE_PART)
+    steps = ceil_div(job.others, job.target.lanes)
+    parts = max(parts, ceil_div(steps * (depth + 4), _LONE_ITERATIONS))
+    steps = ceil_div(steps, parts)
+    if parts > _MOST_PARTS or _is_cut_short(job, (steps + 1) * (depth + 4)):
         return None
-    return job.add(
-        "threads",
-        {"ROWS": _LONE_ROWS, "COLUMNS": columns, "STORED_TERMS": False, "PARTS": False},
-        _LONE_ROWS,
-        1,
+    constants = {"ROWS": rows, "COLUMNS": columns, "STORED_TERMS": False}
+    work = _LONE_THREADS * steps * job.work(rows, depth + columns, 1)
+    groups = ceil_div(invocations * parts, _LONE_THREADS)
+    return _in_groups(job, "threads", constants, rows, across, parts, work, _LONE_THREADS, groups)
+
+
+def _in_groups(
+    job: _Job,
+    form: str,
+    constants: dict[str, int],
+    height: int,
+    across: int,
+    parts: int,
+    work: int,
+    threads: int,
+    groups: int,
+) -> Slot | None:
+    """Add a launch of workgroups, and then the pass that merges their parts, if those fit."""
+    blocks = _Blocks(job, 1, parts * (parts > 1))
+    size = blocks.strips * blocks.sum_texels * job.target.lanes if parts > 1 else job.kernel.size
+    if parts > 1 and size > min(job.target.capacity, _MOST_PART_SUMS):
+        return None
+    sums = job.add(
+        form,
+        {**constants, "PARTS": parts > 1},
+        height,
+        parts,
         {"u_across": divisor_uniform(across)},
-        [job.result_slot()],
-        _LONE_THREADS * steps * job.work(_LONE_ROWS, sum(job.depths) + columns, 1),
-        threads=_LONE_THREADS,
-        groups=ceil_div(job.matrices * ceil_div(job.owns, _LONE_ROWS) * across, _LONE_THREADS),
-    )[0]
+        [job.target.slot(FLOAT32, size)],
+        work,
+        threads=threads,
+        groups=groups,
+    )
+    return (blocks.add(2, range(blocks.strips), [job.result_slot()], sums) if parts > 1 else sums)[
+        0
+    ]
 
 
 def _in_blocks(job: _Job) -> Slot:
