@@ -47,7 +47,10 @@ def row(name: str, versions: list[defs.OpSchema]) -> str:
         taken = {*operator.annotations, *(["seed"] if "generator" in operator.filled_in else [])}
         refused |= {f"`{key}`": None for key in sorted(schema.attributes) if key not in taken}
         refused |= dict.fromkeys(operator.refuses)
-    return f"| {name} | {opsets} | {'body' if name in FROM_BODY else ''} | {', '.join(refused)} |"
+    runs_as = ""
+    if name in FROM_BODY:
+        runs_as = "a kernel, or else body" if FROM_BODY[name].shortcut else "body"
+    return f"| {name} | {opsets} | {runs_as} | {', '.join(refused)} |"
 
 
 def runtime_rows() -> list[str]:
