@@ -18,7 +18,7 @@ from glbackend.onnx.operators import FROM_BODY, NEWEST_OPSET, OLDEST_OPSET, From
 from glbackend.onnx.ordering import in_order
 from glbackend.onnx.program import Program
 from glbackend.onnx.reading import Folder, element_type, port
-from glbackend.onnx.rewriting import rewritten
+from glbackend.onnx.rewriting import gathering_packed, rewritten
 from glbackend.onnx.schemas import alike, check_node, label_of, schema_of
 from glbackend.onnx.steps import Step
 from glbackend.onnx.values import (
@@ -82,6 +82,7 @@ class Parser:
                 self._check_type(value)
         defined = {*defined, *names, *inputs}
         steps += self._steps(graph.node, constants, defined)
+        steps = gathering_packed(steps)
         outputs = [x.name for x in graph.output]
         if missing := [name for name in outputs if name not in defined]:
             raise ValueError(f"the model is damaged: nothing makes its output {missing[0]!r}")

@@ -6,6 +6,8 @@ from dataclasses import replace
 
 from glbackend.onnx.halves import takes_unrounded
 from glbackend.onnx.ops.attention import fused_attention
+from glbackend.onnx.ops.low_bit import GATHER_LEVELS
+from glbackend.onnx.ops.quantized import UNPACK
 from glbackend.onnx.ops.reductions import LOG_OF_SUMMED_POWERS
 from glbackend.onnx.steps import Step
 
@@ -52,6 +54,17 @@ def _mark_unrounded(steps: Sequence[Step]) -> None:
             rounded |= step.reads
     for step in steps:
         step.stays_unrounded = rounded.isdisjoint(step.outputs)
+
+
+def gathering_packed(steps: Sequence[Step]) -> list[Step]:
+    """Tell each gather whether its table was stored as 4-bit integers, which uint8 now hides."""
+    unpacked = {step.outputs[0] for step in steps if step.operator is UNPACK}
+    return [
+        replace(step, operator=GATHER_LEVELS)
+        if step.kind == "com.microsoft.GatherBlockQuantized" and step.inputs[0] in unpacked
+        else step
+        for step in steps
+    ]
 
 
 def _scoring(name: str, read_once: Mapping[str, Step], may_add: bool, depth: int = 4) -> list[Step]:

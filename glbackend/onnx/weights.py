@@ -16,6 +16,7 @@ from glbackend.onnx.reading import Folder
 Stored: TypeAlias = TensorProto | SparseTensorProto
 
 _FOUR_BITS = (TensorProto.INT4, TensorProto.UINT4)
+_READ_FOUR_BITS = {"DequantizeLinear", "GatherBlockQuantized"}
 
 
 def name_of(tensor: Stored) -> str:
@@ -55,7 +56,8 @@ def is_packed(tensor: Stored, graph: GraphProto) -> bool:
         return False
     name = name_of(tensor)
     readers = {node.op_type for node in all_nodes(graph.node) if name in node.input}
-    return readers == {"DequantizeLinear"} and all(x.name != name for x in graph.output)
+    is_output = any(x.name == name for x in graph.output)
+    return bool(readers) and readers <= _READ_FOUR_BITS and not is_output
 
 
 def packed(tensor: Stored, folder: Folder | None) -> tuple[Array, dict[str, Any]]:

@@ -4,10 +4,12 @@ from typing import Any, Literal
 
 import glbackend as gl
 from glbackend import Tensor
+from glbackend.core.dtypes import FLOAT32, DType
+from glbackend.core.layout import as_axis
 from glbackend.onnx.operators import Flag, runtime_op
 from glbackend.onnx.ops.activations import ActivationName, named_activation
 from glbackend.onnx.ops.indexing import requiring
-from glbackend.onnx.ops.normalization import layer_norm
+from glbackend.onnx.ops.normalization import layer_norm, rms_norm
 from glbackend.onnx.ops.products import gemm
 from glbackend.onnx.ops.windows import conv
 from glbackend.onnx.values import Floats, cast, widened
@@ -55,6 +57,30 @@ def skip_layer_norm(
     total = biased(x, bias, skip)
     y, *statistics = layer_norm(total, scale, shift, epsilon=epsilon, outputs=outputs)
     return [cast(y, x.dtype), *statistics, cast(total, x.dtype)]
+
+
+@runtime_op("SimplifiedLayerNormalization", most_outputs=2)
+def simplified_layer_norm(
+    x: Tensor,
+    scale: Tensor,
+    *,
+    axis: int = -1,
+    epsilon: float = 1e-5,
+    stash_type: DType = FLOAT32,
+) -> list[Tensor]:
+    y = rms_norm(x, scale, axis=axis, epsilon=epsilon, stash_type=stash_type)
+    axes = tuple(range(as_axis(axis, x.ndim), x.ndim))
+    power = gl.mean(gl.square(widened(x)), axis=axes, keepdims=True)
+    return [y, cast(gl.rsqrt(power + epsilon), stash_type)]
+
+
+@runtime_op("com.microsoft.SkipSimplifiedLayerNormalization", most_outputs=4)
+def skip_simplified_layer_norm(
+    x: Tensor, skip: Tensor, scale: Tensor, bias: Tensor | None = None, *, epsilon: float = 1e-12
+) -> list[Tensor]:
+    total = biased(x, bias, skip)
+    y, inverse = simplified_layer_norm(total, scale, epsilon=epsilon)
+    return [cast(y, x.dtype), gl.zeros_like(inverse), inverse, cast(total, x.dtype)]
 
 
 def _embedded(table: Tensor, ids: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from glbackend.onnx.ops.shapes import split
 from glbackend.onnx.values import Ints, as_tensor, cast, widened
 
 
-def _by_head(x: Tensor, heads: int) -> Tensor:
+def by_head(x: Tensor, heads: int) -> Tensor:
     """(batch, length, heads · features) to (batch, heads, length, features)."""
     if x.ndim != 3 or heads < 1 or x.shape[2] % heads:
         raise ValueError(f"{x.shape} is not (batch, length, features of {heads} heads)")
@@ -91,11 +91,11 @@ def multi_head_attention(
             raise ValueError(f"{packed.shape} is not (batch, length, {num_heads}, {count}, size)")
         given += [packed[:, :, :, at].reshape(*packed.shape[:2], -1) for at in range(count)]
     # A key and a value that are already split by head have had their bias.
-    heads = [x if at and x.ndim == 4 else _by_head(x, num_heads) for at, x in enumerate(given)]
+    heads = [x if at and x.ndim == 4 else by_head(x, num_heads) for at, x in enumerate(given)]
     if bias is not None:
         terms = _parts(bias[None, None], tuple(num_heads * x.shape[3] for x in heads))
         heads = [
-            x if source.ndim == 4 else biased(x, _by_head(term, num_heads))
+            x if source.ndim == 4 else biased(x, by_head(term, num_heads))
             for x, source, term in zip(heads, given, terms, strict=True)
         ]
     past = [x for x in (past_key, past_value) if x is not None]
@@ -114,7 +114,7 @@ def _attend_to_self(
     **attributes: Any,
 ) -> list[Tensor]:
     sizes = qkv_hidden_sizes or (projected.shape[-1] // 3,) * 3
-    heads = [_by_head(x, num_heads) for x in _parts(projected, sizes)]
+    heads = [by_head(x, num_heads) for x in _parts(projected, sizes)]
     y, *seen = _attend(heads, [] if past is None else list(past), mask, added, **attributes)
     return [y, gl.stack(seen)] if outputs > 1 else [y]
 
