@@ -118,6 +118,7 @@ def test_log_softmax_and_rms_norm_take_one_launch(gpu_workgroups):
         assert_allclose(scaled, exact / np.sqrt((exact**2).mean(1, keepdims=True)), 4 * EPSILON)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", [(9, 40), (9, 41), (3, 50, 8)])
 def test_written_work_on_lines_takes_one_launch(gpu_workgroups, shape):
     def centred(xp, x, offsets):
