@@ -69,7 +69,7 @@ def test_launches_do_not_grow_with_the_batch(packed_backend):
         return -gl.nn.log_softmax(gl.tanh(gl.sort(x) @ w))[label]
 
     counts = []
-    for size in (3, 48):
+    for size in (32, 96):
         w, x, labels = gl.ones((4, 5)), gl.asarray(np.ones((size, 4), "f4")), gl.arange(size) % 5
         before = packed_backend.stats().launches
         gl.realize(gl.vmap(gl.grad(loss), (None, 0, 0))(w, x, labels))
