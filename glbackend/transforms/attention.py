@@ -36,7 +36,7 @@ def _softmax_cotangents(
     query, key, value = (given[role] for role in _FACTORS)
     by_query = Attention((), operation.is_causal)
     by_key = replace(by_query, by_key=True)
-    scoring = {role: x for role, x in given.items() if role != "values"}
+    scoring: dict[Role, Tensor] = {role: x for role, x in given.items() if role != "values"}
     statistics = attend(scoring, by_query)
     total = statistics[..., 1:2]
     g = where(total == 0, 0, g / where(total == 0, 1, total))  # for the weights, which lack it
