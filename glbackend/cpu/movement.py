@@ -15,7 +15,7 @@ from glbackend.cpu.reads import in_bytes
 from glbackend.cpu.threads import in_parts
 from glbackend.kernels.expression import Operand
 from glbackend.kernels.kernel import Kernel
-from glbackend.kernels.movement import Assign, Concat, Take, TakeAlong
+from glbackend.kernels.movement import Append, Assign, Concat, Take, TakeAlong
 
 _LARGE = 1 << 16  # elements, from which a copy gains from tiles and threads
 _TAKEN_AT_ONCE = 1 << 17
@@ -25,6 +25,13 @@ _PICK_NANOSECONDS, _COPY_NANOSECONDS = 1.5, 0.3  # for a position, and for an el
 @compute.register
 def _concat(operation: Concat, kernel: Kernel, *parts: Array) -> Array:
     return np.concatenate(parts, operation.axis, out=empty(kernel.shape, kernel.dtype))
+
+
+@compute.register
+def _append(operation: Append, kernel: Kernel, old: Array, new: Array, start: Array) -> Array:
+    result, first = empty(kernel.shape, kernel.dtype), start.item()
+    result[:first], result[first : first + len(new)] = old[:first], new
+    return result
 
 
 @prepare_operation.register

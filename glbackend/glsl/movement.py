@@ -15,6 +15,7 @@ from glbackend.kernels.index_maps import Path, Within
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.movement import (
     MAX_PARTS,
+    Append,
     Assign,
     Concat,
     Put,
@@ -95,14 +96,28 @@ def _assign(operation: Assign, kernel: Kernel, schedule: Schedule, base: Source,
 def _put(
     operation: Put, kernel: Kernel, schedule: Schedule, stack: Source, x: Source, step: Source
 ) -> Slot:
-    lanes = schedule.target.lanes
-    stride, put = kernel.shape[1] // lanes, Skeleton(schedule, kernel.dtype, "put")
-    put.integers(u_stride=stride, u_texels=-(-x.operand.size // lanes))
-    put.read("step_number", step)
-    put.read("x", x)
-    put.finish(kernel.size)
+    stride = kernel.shape[1] // schedule.target.lanes
+    _putting(kernel, schedule, x, step, keeps=False).finish(kernel.size)
     schedule.passes[-1] = schedule.passes[-1]._replace(outputs=stack.slots, band=stride)
     return stack.slots[0]
+
+
+@lower_operation.register
+def _append(
+    operation: Append, kernel: Kernel, schedule: Schedule, old: Source, x: Source, start: Source
+) -> Slot:
+    old, x, start = (light(schedule, source) for source in (old, x, start))
+    put = _putting(kernel, schedule, x, start, keeps=True)
+    put.read("old", old)
+    return put.finish(kernel.size)[0]
+
+
+def _putting(kernel: Kernel, schedule: Schedule, x: Source, row: Source, keeps: bool) -> Skeleton:
+    lanes, put = schedule.target.lanes, Skeleton(schedule, kernel.dtype, "put", KEEPS=keeps)
+    put.integers(u_stride=kernel.shape[1] // lanes, u_texels=-(-x.operand.size // lanes))
+    put.read("step_number", row)
+    put.read("x", x)
+    return put
 
 
 def _around(shape: Shape, axis: int) -> tuple[int, int, int]:

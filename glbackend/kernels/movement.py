@@ -71,6 +71,14 @@ class Put(Operation):
     """
 
 
+@dataclass(frozen=True)
+class Append(Operation):
+    """The first operand's rows up to the one that the third numbers, and then the second's.
+
+    The rows after those may hold anything, and cost no memory traffic. A row is whole texels.
+    """
+
+
 def padded_size(size: int) -> int:
     """Round a stack's row up to whole texels, so that a write to it touches no other row."""
     return -(-size // 4) * 4

@@ -8,7 +8,8 @@ if find_spec("onnx") is None:
     )
 
 from glbackend.onnx import backend
+from glbackend.onnx.decoder import Decoder
 from glbackend.onnx.model import load
 from glbackend.onnx.session import InferenceSession
 
-__all__ = ["InferenceSession", "backend", "load"]
+__all__ = ["Decoder", "InferenceSession", "backend", "load"]

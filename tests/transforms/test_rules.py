@@ -40,8 +40,8 @@ def test_vmap_on_shaders(packed_backend, name):
     check_vmap(ROWS[name], single=True)
 
 
-# Bases, and what only plans have.
-NEVER_RECORDED = {"Elementwise", "Fold", "Filter", "Put", "Statistics"}
+# Bases, and what only plans and a decoder's own cache have.
+NEVER_RECORDED = {"Append", "Elementwise", "Fold", "Filter", "Put", "Statistics"}
 # They give integers, take only integers or a draw's parameters, or run code that is not ours.
 NO_GRADIENT = {
     *("BinCount", "Compact", "IsIn", "Locate", "PoolWinners", "SearchSorted"),

@@ -1,10 +1,11 @@
 """ONNX Runtime's ops for language models: rotary positions, and attention over a cache."""
 
 from math import inf
-from typing import Literal
+from typing import Any, Literal
 
 import glbackend as gl
 from glbackend import Tensor
+from glbackend.graph.bounds import bounds_of
 from glbackend.nn.attention import attention
 from glbackend.onnx.operators import Flag, runtime_op
 from glbackend.onnx.ops.fused_attention import by_head
@@ -12,11 +13,12 @@ from glbackend.onnx.ops.indexing import requiring
 from glbackend.onnx.values import cast, widened
 
 
-def _rotated(x: Tensor, cos: Tensor, sin: Tensor, interleaved: int) -> Tensor:
+def _rotated(x: Tensor, angles: list[Tensor], interleaved: int) -> Tensor:
     """Turn pairs of the first features of (batch, heads, length, features).
 
-    `cos` and `sin` are (batch or 1, length, pairs).
+    The cosines and the sines are (batch or 1, length, pairs).
     """
+    cos, sin = angles
     pairs = cos.shape[-1]
     if 2 * pairs > x.shape[-1] or cos.shape != sin.shape:
         raise ValueError(f"its cosines and sines do not fit heads of {x.shape[-1]} features")
@@ -30,9 +32,9 @@ def _rotated(x: Tensor, cos: Tensor, sin: Tensor, interleaved: int) -> Tensor:
     return turned if 2 * pairs == x.shape[-1] else gl.concat([turned, x[..., 2 * pairs :]], axis=-1)
 
 
-def _angles(cos: Tensor, sin: Tensor, positions: Tensor) -> list[Tensor]:
-    # `take` would count a negative position from the end.
-    positions = gl.where(positions < 0, len(cos), positions)
+def angles_at(cos: Tensor, sin: Tensor, positions: Tensor) -> list[Tensor]:
+    if bounds_of(positions._node)[0] < 0:  # which `take` would count from the end
+        positions = gl.where(positions < 0, len(cos), positions)
     return [gl.take(table, positions, axis=0) for table in (cos, sin)]
 
 
@@ -59,8 +61,8 @@ def rotary_embedding(
     pairs = (rotary_embedding_dim or size) // 2
     if cos.shape[1] not in (pairs, size // 2):
         raise ValueError(f"its tables must have {pairs} columns, not {cos.shape[1]}")
-    angles = [table[..., :pairs] for table in _angles(cos, sin, positions)]
-    y = _rotated(heads, *angles, interleaved)
+    angles = [table[..., :pairs] for table in angles_at(cos, sin, positions)]
+    y = _rotated(heads, angles, interleaved)
     return y if x.ndim == 4 else y.swapaxes(1, 2).reshape(x.shape)
 
 
@@ -97,7 +99,67 @@ def _with_stored_scores(
     return gl.nn.softmax(scores)[..., : key.shape[2]] @ value
 
 
-@runtime_op("com.microsoft.GroupQueryAttention", most_outputs=3)
+def rotated_heads(
+    given: list[Tensor | None],
+    angles: list[Tensor],
+    *,
+    num_heads: int,
+    kv_num_heads: int,
+    rotary_interleaved: Flag = 0,
+    **_: Any,
+) -> tuple[Tensor, Tensor]:
+    """Split a query, a key and a value into the query's heads, and those of the other two.
+
+    The query may have all three packed in it. One launch turns all the heads that need it.
+    """
+    parts = [x for x in given if x is not None]
+    heads = by_head(
+        gl.concat(parts, axis=-1) if parts[1:] else parts[0], num_heads + 2 * kv_num_heads
+    )
+    if parts[1:] and [x.shape[-1] for x in parts[1:]] != [kv_num_heads * heads.shape[3]] * 2:
+        raise ValueError(f"shapes {[x.shape for x in parts]} do not fit its numbers of heads")
+    if angles:
+        is_turned = gl.arange(heads.shape[1])[:, None, None] < num_heads + kv_num_heads
+        heads = gl.where(is_turned, _rotated(heads, angles, rotary_interleaved), heads)
+    return heads[:, :num_heads], heads[:, num_heads:]
+
+
+def attend_from(
+    start: Tensor,
+    heads: list[Tensor],
+    added: Tensor | None,
+    sinks: Tensor | None,
+    *,
+    causal: Literal[1] = 1,
+    local_window_size: int = -1,
+    qk_output: Literal[0] = 0,
+    scale: float = 0.0,
+    sliding_window_cache: Literal[0] = 0,
+    smooth_softmax: Literal[-1, 0, 1] = 0,
+    softcap: float = 0.0,
+    **_: Any,
+) -> Tensor:
+    """Attend with queries whose first is at `start`. Later keys than the last may hold anything."""
+    query, key, value = heads
+    (batch, num_heads, count, size), capacity = query.shape, key.shape[2]
+    scale, start = scale or size**-0.5, start.reshape(-1, 1)
+    if added is not None:
+        added = widened(gl.nn.pad(added, (0, capacity - added.shape[-1])))
+    if sinks is None and smooth_softmax == 1:
+        sinks = gl.zeros(num_heads)
+    back = (start + gl.arange(count))[:, None, :, None] - gl.arange(capacity)
+    if 0 < local_window_size < capacity:
+        added = gl.where(back < local_window_size, 0.0 if added is None else added, -inf)
+    if softcap or sinks is not None:
+        added = gl.where(back >= 0, 0.0 if added is None else added, -inf)
+        seen = [gl.where(back[:, :, -1, :, None] >= 0, x, 0) for x in (key, value)]
+        y = _with_stored_scores([query, *seen], added, scale, softcap, sinks)
+    else:
+        y = attention(query, key, value, added, True, scale, True, start + count)
+    return cast(y, query.dtype).swapaxes(1, 2).reshape(batch, count, num_heads * size)
+
+
+@runtime_op("com.microsoft.GroupQueryAttention", most_outputs=3, attributes_of=attend_from)
 def group_query_attention(
     query: Tensor,
     key: Tensor | None,
@@ -114,59 +176,36 @@ def group_query_attention(
     *,
     num_heads: int,
     kv_num_heads: int,
-    causal: Literal[1] = 1,
     do_rotary: Flag = 0,
-    local_window_size: int = -1,
-    qk_output: Literal[0] = 0,
     rotary_interleaved: Flag = 0,
-    scale: float = 0.0,
-    sliding_window_cache: Literal[0] = 0,
-    smooth_softmax: Literal[-1, 0, 1] = 0,
-    softcap: float = 0.0,
+    **attributes: Any,
 ) -> list[Tensor]:
-    """The past may be longer than its content, which ends where `last_positions` says.
-
-    With no `key` and `value`, their heads follow the query's.
-    """
-    if key is None or value is None:
-        packed = by_head(query, num_heads + 2 * kv_num_heads)
-        query, key = packed[:, :num_heads], packed[:, num_heads:-kv_num_heads]
-        value = packed[:, -kv_num_heads:]
-    else:
-        query = by_head(query, num_heads)
-        key, value = by_head(key, kv_num_heads), by_head(value, kv_num_heads)
-    batch, _, count, size = query.shape
+    """The past may be longer than its content, which ends where `last_positions` says."""
+    batch, count, _ = query.shape
     room = 0 if past_key is None else past_key.shape[2]
     capacity, ends = max(total_length, room), last_positions.reshape(batch) + 1
     if count == total_length:  # a first prompt, whose rows may end in padding
         start, faults = gl.zeros(batch, dtype=gl.int32), (ends < 1) | (ends > count)
+        is_real = gl.arange(count) < ends[:, None, None, None]
+        added = gl.where(is_real, 0.0 if added is None else added, -inf)
+        positions = None if positions is None else positions.ravel()[:1] + gl.arange(count)[None]
     else:
         start = ends - count
         faults = (start < 0) | (start > room) | (ends > total_length)
     start = requiring(start, faults, "seqlens_k does not fit the past and the query", ValueError)
-    places = start[:, None] + gl.arange(count)
+    angles = []
     if do_rotary:
         if cos is None or sin is None:
             raise ValueError("do_rotary needs the cosines and the sines")
-        if positions is not None and count == total_length:
-            positions = positions.ravel()[:1] + places
-        angles = _angles(cos, sin, places if positions is None else positions)
-        query, key = (_rotated(x, *angles, rotary_interleaved) for x in (query, key))
-    key, value = (_appended(*x, start, capacity) for x in ((past_key, key), (past_value, value)))
-
-    scale, keys = scale or size**-0.5, gl.arange(capacity)
-    if added is not None:
-        added = widened(gl.nn.pad(added, (0, capacity - added.shape[-1])))
-    if sinks is None and smooth_softmax == 1:
-        sinks = gl.zeros(num_heads)
-    back = places[:, None, :, None] - keys
-    if count == total_length:
-        added = gl.where(keys < ends[:, None, None, None], 0.0 if added is None else added, -inf)
-    if 0 < local_window_size < capacity:
-        added = gl.where(back < local_window_size, 0.0 if added is None else added, -inf)
-    if softcap or sinks is not None:
-        added = gl.where(back >= 0, 0.0 if added is None else added, -inf)
-        y = _with_stored_scores([query, key, value], added, scale, softcap, sinks)
-    else:
-        y = attention(query, key, value, added, True, scale, True, start[:, None] + count)
-    return [cast(y, query.dtype).swapaxes(1, 2).reshape(batch, count, -1), key, value]
+        places = start[:, None] + gl.arange(count) if positions is None else positions
+        angles = angles_at(cos, sin, places)
+    query, new = rotated_heads(
+        [query, key, value],
+        angles,
+        num_heads=num_heads,
+        kv_num_heads=kv_num_heads,
+        rotary_interleaved=rotary_interleaved,
+    )
+    key = _appended(past_key, new[:, :kv_num_heads], start, capacity)
+    value = _appended(past_value, new[:, kv_num_heads:], start, capacity)
+    return [attend_from(start, [query, key, value], added, sinks, **attributes), key, value]

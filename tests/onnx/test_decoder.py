@@ -1,0 +1,203 @@
+"""`Decoder`, on tiny models. Its reference is the whole text at once, and ONNX Runtime."""
+
+import gc
+import weakref
+
+import numpy as np
+import pytest
+
+import glbackend as gl
+from benchmarks.imported import session
+from glbackend.onnx import Decoder, load
+from tests.onnx.building import model_of, second_run, worst_error
+from tests.onnx.language_models import PeerDecoder, grouped_model, growing_model
+
+IDS = np.random.default_rng(0).integers(0, 50, (2, 300))
+FORMS = {"grouped": grouped_model, "growing": growing_model}
+each_form = pytest.mark.parametrize("build", FORMS.values(), ids=FORMS)
+
+
+@pytest.fixture
+def on_numpy():
+    with gl.Backend("cpu") as backend:
+        yield backend
+
+
+def all_logits(proto, ids):
+    """Run the graph as it is, on all the tokens and no past."""
+    model = load(proto, device=gl.Backend("cpu"))
+    feeds = {"input_ids": ids, "attention_mask": 1 + 0 * ids}
+    feeds["position_ids"] = np.arange(ids.shape[1]) + 0 * ids
+    for name, dtype, shape in model.inputs:
+        if name.startswith("past"):
+            feeds[name] = np.zeros((len(ids), shape[1], 0, 5 if shape[3] == 5 else 16), dtype)
+    return model.run(["logits"], {x.name: feeds[x.name] for x in model.inputs})[0]
+
+
+def assert_follows(decoder, expected, ids, ends, start=0):
+    for end in ends:
+        assert worst_error(decoder(ids[:, start:end]).numpy(), expected[:, end - 1]) < 2e-5, end
+        start = end
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "proto",
+    [
+        grouped_model(),
+        grouped_model(options=", local_window_size = 3, softcap = 2.0"),
+        growing_model(),
+    ],
+    ids=["grouped", "capped", "growing"],
+)
+def test_shaders_give_onnx_runtimes_logits(packed_backend, proto):
+    pytest.importorskip("onnxruntime")
+    decoder, peer = (
+        Decoder(load(proto), max_length=9),
+        PeerDecoder(session(proto.SerializeToString())),
+    )
+    for ids in np.split(IDS[:1, :9], [5, 6, 7, 8], axis=1):
+        assert worst_error(decoder(ids).numpy(), peer(ids)) < 2e-5
+
+
+@each_form
+def test_a_long_prompt_and_then_tokens_up_to_the_end(on_numpy, build):
+    decoder, expected = Decoder(load(build()), max_length=260), all_logits(build(), IDS)
+    assert_follows(decoder, expected, IDS, [118, 119, 120, 121])
+    traces = on_numpy.stats().traces
+    assert_follows(decoder, expected, IDS, range(122, 260), 121)
+    assert on_numpy.stats().traces == traces
+    with pytest.raises(ValueError, match="2 more tokens after 259 go past max_length, 260"):
+        decoder(IDS[:, :2])
+    assert_follows(decoder, expected, IDS, [260], 259)
+    decoder.reset()
+    assert_follows(decoder, expected, IDS, [1, 2])
+
+
+@pytest.mark.slow
+@each_form
+def test_a_token_compiles_nothing_and_downloads_once(new_backend, build):
+    with new_backend() as backend:
+        decoder = Decoder(load(build()), max_length=260)
+        token = np.int64([[3]])
+        for _ in range(3):
+            decoder(token).numpy()
+        before = backend.stats()
+        for _ in range(130):
+            token = decoder(token).numpy().argmax(-1)[None]
+        after = backend.stats()
+        assert (after.traces, after.compiles) == (before.traces, before.compiles)
+        assert second_run(backend, lambda: decoder(token).numpy())[1] == 1
+
+
+@each_form
+def test_jitted_and_plain_calls_share_the_cache(on_numpy, build):
+    decoder, expected = Decoder(load(build()), max_length=8), all_logits(build(), IDS[:, :8])
+    step = gl.jit(lambda ids: decoder(ids))
+    assert_follows(step, expected, IDS, [3, 4])
+    assert_follows(decoder, expected, IDS, [5], 4)
+    traces = on_numpy.stats().traces
+    assert_follows(step, expected, IDS, [6, 7, 8], 5)
+    assert on_numpy.stats().traces == traces
+    with pytest.raises(ValueError, match="max_length"):
+        decoder(IDS[:, :1])
+    for _ in range(2):
+        with pytest.raises(ValueError, match="max_length"):
+            step(IDS[:, :1]).numpy()
+    decoder.reset()
+    assert_follows(step, expected, IDS, [1, 2])
+
+
+def test_a_jitted_function_tells_decoders_apart_and_may_reset_them(on_numpy):
+    model, expected = load(grouped_model()), all_logits(grouped_model(), IDS[:, :4])
+    first, second, step = Decoder(model, 8), Decoder(model, 8), gl.jit(lambda x, ids: x(ids))
+    for at in range(3):
+        for decoder, row in ((first, 0), (second, 1)):
+            logits = step(decoder, IDS[row : row + 1, at : at + 1]).numpy()
+            assert worst_error(logits[0], expected[row, at]) < 2e-5
+
+    @gl.jit
+    def afresh(ids):
+        first.reset()
+        return first(ids)
+
+    for _ in range(2):
+        assert_follows(afresh, expected, IDS, [3])
+        assert_follows(first, expected, IDS, [4], 3)
+
+
+def test_a_loop_generates_on_the_device(on_numpy):
+    decoder = Decoder(load(grouped_model()), 8)
+
+    def greedy(token, _):
+        return gl.argmax(decoder(token), axis=-1)[:, None], token[:, 0]
+
+    ids = gl.scan(greedy, gl.asarray([[3], [4]]), length=6)[1].numpy().T
+    assert (all_logits(grouped_model(), ids).argmax(-1)[:, :-1] == ids[:, 1:]).all()
+
+
+def test_the_batch_changes_only_after_a_reset(on_numpy):
+    decoder, expected = Decoder(load(grouped_model()), 8), all_logits(grouped_model(), IDS[:, :4])
+    step = gl.jit(lambda ids: decoder(ids))
+    assert_follows(step, expected, IDS, [1])
+    with pytest.raises(ValueError, match="a batch of 2, not 1"):
+        decoder(IDS[:1, :1])
+    decoder.reset()
+    assert_follows(decoder, expected[1:], IDS[1:], [1, 2])
+    with pytest.raises(ValueError, match="batch size has changed"):
+        step(IDS[:, :1]).numpy()
+    decoder.reset()
+    assert_follows(step, expected, IDS, [1])
+    assert_follows(decoder, expected, IDS, [2], 1)
+
+
+def test_a_model_with_no_positions_gets_a_cache_that_grows(on_numpy):
+    proto = growing_model(has_positions=False)
+    decoder = Decoder(load(proto), 8)
+    assert_follows(decoder, all_logits(proto, IDS[:, :8]), IDS, [5, 6])
+    with pytest.raises(ValueError, match="Export it with position_ids"):
+        gl.jit(lambda ids: decoder(ids))(IDS[:, :1])
+
+
+def test_bad_tokens_raise_and_lose_nothing(on_numpy):
+    decoder, expected = Decoder(load(grouped_model()), 8), all_logits(grouped_model(), IDS[:1, :4])
+    assert_follows(decoder, expected, IDS[:1], [2])
+    for ids, error in [
+        ([1, 2], ValueError),
+        ([[]], ValueError),
+        ([[1] * 9], ValueError),
+        ([[1.0]], TypeError),
+        ([[1, 50]], IndexError),
+        ([[-1]], IndexError),
+        (gl.asarray([[1]], device=gl.Backend("cpu")), ValueError),
+    ]:
+        with pytest.raises(error):
+            decoder(ids)
+    assert_follows(decoder, expected, IDS[:1], [3], 2)
+    decoder(gl.asarray([[50, 1]]))
+    with pytest.raises(IndexError):
+        decoder([[1]]).numpy()
+    decoder.reset()
+    assert_follows(decoder, expected, IDS[:1], [2])
+
+
+def test_what_is_no_decoder_is_refused(on_numpy):
+    with pytest.raises(ValueError, match="needs the inputs input_ids and past_key_values"):
+        Decoder(load(model_of("(float[2] x) => (float[2] y) { y = Relu(x) }")))
+    with pytest.raises(TypeError, match="not str"):
+        Decoder("model.onnx")
+    with pytest.raises(ValueError, match="max_length"):
+        Decoder(load(grouped_model()), 0)
+    proto = grouped_model()
+    proto.graph.input.add(name="encoder_hidden_states")
+    with pytest.raises(ValueError, match=r"cannot fill in .* 'encoder_hidden_states'"):
+        Decoder(load(proto))
+
+
+def test_a_dropped_decoder_frees_its_cache(on_numpy):
+    decoder = Decoder(load(grouped_model()), 8)
+    decoder([[1]])
+    caches = weakref.ref(decoder._sequences[1].caches)
+    del decoder
+    gc.collect()
+    assert caches() is None
