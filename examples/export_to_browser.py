@@ -36,6 +36,7 @@ def page(photo: Image.Image) -> str:
     return Template(template).substitute(
         module=module,
         photo=json.dumps(f"data:image/png;base64,{b64encode(png.getvalue()).decode()}"),
+        ratio=photo.width / photo.height,
         exposure=EXPOSURE,
         vignette=VIGNETTE,
     )

@@ -3,7 +3,6 @@
 import argparse
 import base64
 import io
-import sys
 from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
@@ -13,7 +12,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 import glbackend as gl
-from outputs import replacing
+from outputs import page_folder, replacing
 from photos import load_photo
 
 WIDTHS = (64, 64, 64, 3)  # from the waves at a point to its colour
@@ -58,14 +57,11 @@ def learner(size: int) -> Callable[[gl.Tensor, gl.Tensor], dict[str, gl.Tensor]]
     return frame
 
 
-def save_page(folder: Path, photo: np.ndarray, size: int) -> None:
-    index = folder / "index.html"
-    if index.exists() and TITLE not in index.read_bytes():
-        raise FileExistsError(f"{index} is another page, and would be lost")
+def save_page(index: Path, photo: np.ndarray, size: int) -> None:
     square, png = ImageOps.fit(Image.fromarray(photo), (size, size)), io.BytesIO()
     square.save(png, "PNG")
     with gl.Backend("cpu"):
-        gl.save_webgl(folder, learner(size), np.asarray(square), 0.0)
+        gl.save_webgl(index.parent, learner(size), np.asarray(square), 0.0)
     template = Template(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"))
     picture = base64.b64encode(png.getvalue()).decode()
     page = template.substitute(picture=picture, size=size, steps=STEPS_A_FRAME)
@@ -84,12 +80,8 @@ def main() -> None:
     if not 16 <= arguments.size <= 512:
         parser.error("--size must be from 16 to 512")
     photo = load_photo(arguments.photo, default="chelsea.png")
-    try:
-        save_page(arguments.output, photo, arguments.size)
-    except OSError as error:
-        sys.exit(f"cannot write {arguments.output}: {error.strerror or error}")
-    print(f"wrote {arguments.output / 'index.html'}; browsers load a model only from a server:")
-    print(f'python -m http.server --bind 127.0.0.1 --directory "{arguments.output}"')
+    with page_folder(arguments.output, TITLE) as index:
+        save_page(index, photo, arguments.size)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Writes an example's output, so that a failure leaves the earlier file as it was."""
 
+import sys
 from argparse import ArgumentParser
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -28,3 +29,17 @@ def replacing(output: str | Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def page_folder(folder: Path, title: bytes) -> Iterator[Path]:
+    """Give the path of a folder's page, unless another page is there, and say how to serve it."""
+    index = folder / "index.html"
+    try:
+        if index.exists() and title not in index.read_bytes():
+            raise FileExistsError(f"{index} is another page, and would be lost")
+        yield index
+    except OSError as error:
+        sys.exit(f"cannot write {folder}: {error.strerror or error}")
+    print(f"wrote {index}; browsers load a model only from a server:")
+    print(f'python -m http.server --bind 127.0.0.1 --directory "{folder}"')

@@ -8,6 +8,7 @@ from pathlib import Path
 from huggingface_hub import hf_hub_download
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
+from tokenizers import Tokenizer
 
 import glbackend as gl
 
@@ -45,6 +46,21 @@ def load_weights(path: Path, backend: gl.Backend) -> dict[str, gl.Tensor]:
         for name, array in arrays.items()
         if array.dtype.kind == "f"
     }
+
+
+def read_tokenizer(path: Path) -> Tokenizer:
+    """Read a tokenizer.json, with no padding and no truncation."""
+    try:
+        tokenizer = Tokenizer.from_file(str(path))
+    except Exception as error:  # the library raises nothing more specific
+        sys.exit(f"cannot read {path} as a tokenizer: {error}")
+    if hasattr(tokenizer, "compile"):  # tokenizers 1.0 and later
+        tokenizer.truncation = tokenizer.padding = None
+        tokenizer = tokenizer.compile()
+    else:
+        tokenizer.no_truncation()
+        tokenizer.no_padding()
+    return tokenizer
 
 
 @contextmanager

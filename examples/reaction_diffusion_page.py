@@ -1,22 +1,18 @@
 """Writes a web page on which the pattern of reaction_diffusion.py grows, and can be painted."""
 
 import argparse
-import sys
 from pathlib import Path
 from string import Template
 
 import glbackend as gl
-from outputs import replacing
+from outputs import page_folder, replacing
 from reaction_diffusion import PATTERNS, GrayScott, palette, seeded, shade
 
 STEPS_A_FRAME = 24
 TITLE = b"<title>Reaction and diffusion, by glbackend</title>"
 
 
-def save_page(folder: Path, size: int) -> None:
-    index = folder / "index.html"
-    if index.exists() and TITLE not in index.read_bytes():
-        raise FileExistsError(f"{index} is another page, and would be lost")
+def save_page(index: Path, size: int) -> None:
     # The function replaces these two, so they are the model's state, and stay on the GPU.
     u, v = (gl.asarray(x, device=gl.Backend("cpu")) for x in seeded(size, seed=0))
 
@@ -31,7 +27,7 @@ def save_page(folder: Path, size: int) -> None:
         u, v = pattern.u, pattern.v
         return gl.asarray(palette())[shade(v)]
 
-    gl.save_webgl(folder, frame, 0.0, 0.0, [0.0, 0.0, 0.0])
+    gl.save_webgl(index.parent, frame, 0.0, 0.0, [0.0, 0.0, 0.0])
     options = [f'<option value="{x},{y}">{name}</option>' for name, (x, y) in PATTERNS.items()]
     template = Template(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"))
     page = template.substitute(patterns="".join(options), steps=STEPS_A_FRAME)
@@ -48,12 +44,8 @@ def main() -> None:
     arguments = parser.parse_args()
     if not 16 <= arguments.size <= 2048:
         parser.error("--size must be from 16 to 2048")
-    try:
-        save_page(arguments.output, arguments.size)
-    except OSError as error:
-        sys.exit(f"cannot write {arguments.output}: {error.strerror or error}")
-    print(f"wrote {arguments.output / 'index.html'}; browsers load a model only from a server:")
-    print(f'python -m http.server --bind 127.0.0.1 --directory "{arguments.output}"')
+    with page_folder(arguments.output, TITLE) as index:
+        save_page(index, arguments.size)
 
 
 if __name__ == "__main__":

@@ -9,12 +9,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from tokenizers import Tokenizer
 from tqdm import tqdm
 
 import glbackend as gl
 import glbackend.onnx
-from pretrained import model_file, open_backend, summary
+from pretrained import model_file, open_backend, read_tokenizer, summary
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 MAX_TOKENS = 256  # where its authors cut a sentence off
@@ -34,16 +33,7 @@ Tokenize = Callable[[str], list[int]]
 
 def load_tokenizer(path: Path) -> Tokenize:
     """A function from a text to all of its tokens, with no padding."""
-    try:
-        tokenizer = Tokenizer.from_file(str(path))
-    except Exception as error:  # the library raises nothing more specific
-        sys.exit(f"cannot read {path} as a tokenizer: {error}")
-    if hasattr(tokenizer, "compile"):  # tokenizers 1.0 and later
-        tokenizer.truncation = tokenizer.padding = None
-        tokenizer = tokenizer.compile()
-    else:
-        tokenizer.no_truncation()
-        tokenizer.no_padding()
+    tokenizer = read_tokenizer(path)
     return lambda text: tokenizer.encode(text).ids
 
 

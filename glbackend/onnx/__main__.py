@@ -8,9 +8,10 @@ import sys
 from pathlib import Path
 
 import glbackend as gl
+from glbackend.onnx.decoder import MAX_LENGTH, Decoder
 from glbackend.onnx.model import Model, UnsupportedModelError
 from glbackend.onnx.reading import declared_inputs, read, type_text
-from glbackend.onnx.web import save_for_web
+from glbackend.onnx.web import is_decoder, save_decoder, save_for_web
 
 
 def describe(path: str) -> Model | None:
@@ -41,13 +42,25 @@ def main() -> int:
         help="an input's shape, as in input_ids=1,32, which other inputs with the same axes take "
         "too; or a named axis's sizes. Repeat a name for more shapes, which share the weights",
     )
+    parser.add_argument(
+        "--max-length",
+        type=int,
+        metavar="TOKENS",
+        help=f"the tokens that a saved language model's cache holds; default: {MAX_LENGTH}",
+    )
     arguments = parser.parse_args()
     if arguments.shape and arguments.webgl is None:
         parser.error("--shape needs --webgl")
+    if (length := arguments.max_length) is not None and arguments.webgl is None:
+        parser.error("--max-length needs --webgl")
     try:
         model = describe(arguments.model)
         if model is not None and arguments.webgl is not None:
-            shapes = save_for_web(model, arguments.webgl, arguments.shape)
+            if length is not None or is_decoder(model, arguments.shape):
+                decoder = Decoder(model, MAX_LENGTH if length is None else length)
+                shapes = save_decoder(decoder, arguments.webgl, arguments.shape)
+            else:
+                shapes = save_for_web(model, arguments.webgl, arguments.shape)
             print(f"wrote {arguments.webgl / 'model.js'}, for inputs of shapes:")
             for each in shapes:
                 print(" ", *each)

@@ -29,6 +29,7 @@ from glbackend.onnx.values import NeedsWaitError, Value, as_tensor, cast, is_tra
 PAST, PRESENT = "past_key_values.", "present."
 IDS, MASK, POSITION_IDS, BRANCH = "input_ids", "attention_mask", "position_ids", "use_cache_branch"
 
+MAX_LENGTH = 512
 _BLOCKS = (64, 16, 4, 1)  # the counts of tokens that a prompt is cut into, each with its trace
 _LEAST_WINDOW, _WINDOW_GROWTH = 128, 4
 
@@ -46,7 +47,7 @@ class Decoder:
     Runtime GenAI name them. The decoder fills in those, the mask and the positions.
     """
 
-    def __init__(self, model: Model, max_length: int = 512) -> None:
+    def __init__(self, model: Model, max_length: int = MAX_LENGTH) -> None:
         if not isinstance(model, Model):
             raise TypeError(f"Decoder takes what onnx.load returns, not {type(model).__name__}")
         if not 0 < operator.index(max_length) <= 1 << 24:

@@ -8,9 +8,12 @@ import numpy as np
 
 from glbackend.core.dtypes import Array
 from glbackend.core.layout import Shape
+from glbackend.onnx.decoder import IDS, Decoder, cache_names
 from glbackend.onnx.model import Model
 from glbackend.onnx.reading import Port, shape_text
 from glbackend.webgl.export import save_model
+
+_PROMPT_BLOCK = 16  # tokens
 
 
 def save_for_web(model: Model, folder: Path, options: Sequence[str]) -> list[list[Shape]]:
@@ -18,6 +21,29 @@ def save_for_web(model: Model, folder: Path, options: Sequence[str]) -> list[lis
     examples = [_examples(model.inputs, given) for given in _alternatives(model.inputs, options)]
     save_model(folder, model, examples, [port.name for port in model.inputs])
     return [[x.shape for x in inputs] for inputs in examples]
+
+
+def is_decoder(model: Model, options: Sequence[str]) -> bool:
+    """Tell whether the model has a cache of open length, and no option fixes it."""
+    pasts = cache_names(model)
+    is_open = any(
+        not isinstance(x.shape[2], int)
+        for x in model.inputs
+        if x.name in pasts and len(x.shape or ()) == 4 and x.shape
+    )
+    return is_open and all(option.startswith(f"{IDS}=") for option in options)
+
+
+def save_decoder(decoder: Decoder, folder: Path, options: Sequence[str]) -> list[list[Shape]]:
+    """Save a model from tokens to logits, whose cache is its state. It always takes one token."""
+    ports = [port for port in decoder.model.inputs if port.name == IDS]
+    options = options or [f"{IDS}=1,{min(_PROMPT_BLOCK, decoder.max_length)}"]
+    blocks = [_examples(ports, given)[0] for given in _alternatives(ports, options)]
+    examples = {x.shape: [x] for ids in blocks for x in (ids, ids[..., :1])}
+    if len({shape[:1] for shape in examples}) > 1:
+        raise ValueError("a decoder's shapes must all have one batch size")
+    save_model(folder, lambda ids: {"logits": decoder(ids)}, list(examples.values()), [IDS])
+    return [[shape] for shape in examples]
 
 
 def _alternatives(inputs: Sequence[Port], options: Sequence[str]) -> list[dict[str, Shape]]:

@@ -20,15 +20,19 @@ _RESERVED = re.compile(
 )
 _DRAW = """
   /** `runAsync`, which draws the first picture among the outputs and does not read it back. */
-  draw(canvas: HTMLCanvasElement | OffscreenCanvas, ...inputs: Inputs): Promise<{}>;"""
+  draw(
+    canvas: HTMLCanvasElement | OffscreenCanvas,
+    ...inputs: Inputs | [NamedInputs]
+  ): Promise<{}>;"""
 
 
 def declarations(model: Model) -> str:
     first = model.shapes[0]
-    inputs = [
-        f"{_label(name, at)}: {_input_type([shape.inputs[at] for shape in model.shapes])}"
-        for at, name in enumerate(model.input_names)
-    ]
+    inputs, named = [], []
+    for at, name in enumerate(model.input_names):
+        kind = _input_type([shape.inputs[at] for shape in model.shapes])
+        inputs.append(f"{_label(name, at)}: {kind}")
+        named.append(f"{json.dumps(name)}: {kind}")
     drawn = {
         next(at for at, node in enumerate(shape.outputs) if is_picture(node))
         for shape in model.shapes
@@ -39,6 +43,7 @@ def declarations(model: Model) -> str:
     return Template(template).substitute(
         references=_FLOAT16 if has_halves else "",
         inputs=f"[{', '.join(inputs)}]",
+        named=f"{{ {'; '.join(named)} }}",
         outputs=_outputs_type(first, drawn=set()),
         draw=_DRAW.format(_outputs_type(first, drawn)) if drawn else "",
     )

@@ -120,4 +120,8 @@ def _input_names(fn: Callable[..., Any], count: int) -> list[str]:
     except ValueError:
         parameters = []
     names = [x.name for x in parameters if x.kind in (x.POSITIONAL_ONLY, x.POSITIONAL_OR_KEYWORD)]
-    return [*names[:count], *(f"input{at}" for at in range(len(names), count))]
+    for at in range(len(names), count):
+        names.append(f"input{at}")
+        while names[-1] in names[:-1]:
+            names[-1] += "_"
+    return names[:count]

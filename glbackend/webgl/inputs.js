@@ -22,8 +22,20 @@ function fits({ data, shape }, input) {
   return data.length === input.length && `${shape ?? input.shape}` === `${input.shape}`;
 }
 
+// One plain object holds the inputs by name, unless it is the only input's {data, shape}.
+function inOrder(values) {
+  const [named] = values, names = PLAN.inputs.map(({ name }) => name);
+  if (values.length !== 1 || typeName(named) !== "Object") return values;
+  if (names.length === 1 && "data" in named && "shape" in named) return values;
+  if (JSON.stringify(Object.keys(named).sort()) !== JSON.stringify([...names].sort())) {
+    throw new TypeError(`the inputs are {${names}}, not {${Object.keys(named)}}`);
+  }
+  return names.map((name) => named[name]);
+}
+
 // The number of the shape that fits, and the parsed inputs.
-export function match(values) {
+export function match(passed) {
+  const values = inOrder(passed);
   if (values.length !== PLAN.inputs.length) {
     throw new TypeError(`run takes ${PLAN.inputs.length} input(s), not ${values.length}`);
   }

@@ -106,6 +106,18 @@ def test_the_sliders_grade_a_picture_that_is_dropped_on_the_page(page, written):
     assert (pixels[..., 3] == 255).all()
 
 
+def test_the_photograph_shows_until_it_is_graded(page, written):
+    statements = """
+        while (!find("canvas").style.background) await new Promise((later) => setTimeout(later));
+        const meanwhile = [find("#message").textContent, find("canvas").style.backgroundImage];
+        const photo = await fetch(meanwhile[1].slice(5, -2));
+        const { width } = await createImageBitmap(await photo.blob());
+        await message(/^Graded/);
+        return [meanwhile[0], width, find("canvas").style.background];"""
+    text, *shown = page.call(IN_A_FRAME, f"{page.serve(written.parent)}/{written.name}", statements)
+    assert not text.startswith("Graded") and shown == [600, ""]
+
+
 def test_the_page_works_from_disk(page, written, tmp_path):
     shot = tmp_path / "shot.png"
     # The budget is large because waiting for the GPU uses it up far faster than real time.
@@ -148,7 +160,9 @@ def test_the_network_learns_the_picture_that_the_user_chooses(page, tmp_path):
     assert np.abs(found.reshape(16, 16, 4)[..., :3].astype(int) - photo).mean() < 6
 
 
-@pytest.mark.parametrize("example", ["reaction_diffusion_page", "learn_picture_page"])
+@pytest.mark.parametrize(
+    "example", ["reaction_diffusion_page", "learn_picture_page", "generate_text_page"]
+)
 def test_another_page_in_the_folder_is_never_overwritten(tmp_path, example):
     (tmp_path / "index.html").write_text("mine")
     result = run_python(f"examples/{example}.py", "-o", tmp_path)

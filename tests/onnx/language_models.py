@@ -1,8 +1,10 @@
-"""Tiny language models in the two forms that are published, and ONNX Runtime's run of them."""
+"""Tiny language models in the two forms that are published."""
 
 import numpy as np
 from onnx import helper
 
+import glbackend as gl
+from glbackend.onnx import load
 from tests.onnx.building import model_of, normal
 
 LAYERS, WIDTH = 2, 32
@@ -108,27 +110,12 @@ def growing_model(vocabulary=50, has_positions=True):
     return model_of(f"{ports} {{ {nodes} }}", **weights)
 
 
-class PeerDecoder:
-    """Feeds ONNX Runtime's session its growing cache, in the usual way."""
-
-    def __init__(self, session, head_size=16):
-        self.session, self.head_size, self.length = session, head_size, 0
-
-    def __call__(self, ids):
-        ids, ports = np.int64(ids), {x.name: x.shape for x in self.session.get_inputs()}
-        if not self.length:
-            self.past = {
-                name: np.zeros(
-                    (len(ids), x[1], 0, x[3] if type(x[3]) is int else self.head_size), np.float32
-                )
-                for name, x in ports.items()
-                if name.startswith("past")
-            }
-        places = self.length + np.arange(ids.shape[1])
-        self.length += ids.shape[1]
-        feeds = self.past | {"input_ids": ids, "position_ids": places + 0 * ids}
-        feeds["attention_mask"] = np.ones((len(ids), self.length), np.int64)
-        names = [name.replace("past_key_values", "present") for name in self.past]
-        logits, *presents = self.session.run(["logits", *names], {x: feeds[x] for x in ports})
-        self.past = dict(zip(self.past, presents, strict=True))
-        return logits[:, -1]
+def all_logits(proto, ids):
+    """Run the graph as it is, on all the tokens and no past."""
+    model = load(proto, device=gl.Backend("cpu"))
+    feeds = {"input_ids": ids, "attention_mask": 1 + 0 * ids}
+    feeds["position_ids"] = np.arange(ids.shape[1]) + 0 * ids
+    for name, dtype, shape in model.inputs:
+        if name.startswith("past"):
+            feeds[name] = np.zeros((len(ids), shape[1], 0, 5 if shape[3] == 5 else 16), dtype)
+    return model.run(["logits"], {x.name: feeds[x.name] for x in model.inputs})[0]

@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 
 import glbackend as gl
+from benchmarks.decoding import PeerDecoder
 from benchmarks.imported import session
 from glbackend.onnx import Decoder, load
 from tests.onnx.building import model_of, second_run, worst_error
-from tests.onnx.language_models import PeerDecoder, grouped_model, growing_model
+from tests.onnx.language_models import all_logits, grouped_model, growing_model
 
 IDS = np.random.default_rng(0).integers(0, 50, (2, 300))
 FORMS = {"grouped": grouped_model, "growing": growing_model}
@@ -21,17 +22,6 @@ each_form = pytest.mark.parametrize("build", FORMS.values(), ids=FORMS)
 def on_numpy():
     with gl.Backend("cpu") as backend:
         yield backend
-
-
-def all_logits(proto, ids):
-    """Run the graph as it is, on all the tokens and no past."""
-    model = load(proto, device=gl.Backend("cpu"))
-    feeds = {"input_ids": ids, "attention_mask": 1 + 0 * ids}
-    feeds["position_ids"] = np.arange(ids.shape[1]) + 0 * ids
-    for name, dtype, shape in model.inputs:
-        if name.startswith("past"):
-            feeds[name] = np.zeros((len(ids), shape[1], 0, 5 if shape[3] == 5 else 16), dtype)
-    return model.run(["logits"], {x.name: feeds[x.name] for x in model.inputs})[0]
 
 
 def assert_follows(decoder, expected, ids, ends, start=0):
@@ -54,7 +44,7 @@ def test_shaders_give_onnx_runtimes_logits(packed_backend, proto):
     pytest.importorskip("onnxruntime")
     decoder, peer = (
         Decoder(load(proto), max_length=9),
-        PeerDecoder(session(proto.SerializeToString())),
+        PeerDecoder(session(proto.SerializeToString()), 16),
     )
     for ids in np.split(IDS[:1, :9], [5, 6, 7, 8], axis=1):
         assert worst_error(decoder(ids).numpy(), peer(ids)) < 2e-5

@@ -153,6 +153,9 @@ export async function main(canvas: HTMLCanvasElement, video: HTMLVideoElement) {
   const ids = new BigInt64Array(2), shapes: readonly (readonly number[])[] = model.inputs[0].shapes;
   const halves: Float16Array = (await model.runAsync(video, ids))["as halves"].data;
   await model.draw(canvas, new ImageData(2, 2), { data: ids, shape: shapes[0] });
+  model.run({ var: ids, new: video });
+  // @ts-expect-error: an input is missing
+  model.run({ var: ids });
   model.reset();
   // @ts-expect-error: the wrong dtype
   model.run(video, new Int32Array(2));
