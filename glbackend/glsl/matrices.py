@@ -22,6 +22,7 @@ from glbackend.ops.exponential import LOG
 
 _THREADS = 64
 _STRIP_THREADS = 16
+_HEAT = 256  # rows; or as many threads, if that saves a round
 _FILES = {"cholesky": "cholesky", "qr": "qr", "eigh": "eigh", "eigvalsh": "eigh"}
 _FILES |= {"svd": "svd", "svdvals": "svd"}
 _SMALL_LOOPS = "M N K RANK KEPT MATRIX_TEXELS SIDE_TEXELS RECORD"
@@ -232,16 +233,18 @@ def solve_strip(
     )
 
 
-def heat_rows(target: Target, width: int) -> int:
-    """Find how many rows compete in one heat for `width` pivots."""
-    return 256 if target.workgroups else 4 * width
+def heat_rows(target: Target, rows: int, width: int) -> int:
+    """Find how many of `rows` compete in one heat for `width` pivots."""
+    if not target.workgroups:
+        return 4 * width
+    return _HEAT * (target.lanes if _HEAT < rows <= _HEAT * target.lanes else 1)
 
 
 def choose_pivots(schedule: Schedule, panel: Source, names: Source) -> list[Slot]:
     """Add the pass of `panel_pivots.glsl`."""
     target, dtype = schedule.target, panel.operand.dtype
     count, width, rows = panel.operand.shape
-    heat = heat_rows(target, width)
+    heat = heat_rows(target, rows, width)
     heats, threads = ceil_div(rows, heat), heat // target.lanes * target.workgroups
     own = _panel_pass(schedule, dtype, "pivots", width, HEAT=heat)
     own.read("panel", panel)

@@ -17,6 +17,7 @@ from glbackend.kernels.movement import MAX_PARTS
 from glbackend.linalg.blocks import (
     Block,
     apply,
+    at_places,
     counting,
     filled,
     gathered,
@@ -24,11 +25,13 @@ from glbackend.linalg.blocks import (
     joined,
     launched,
     padded,
+    stored,
 )
 from glbackend.linalg.stacks import small
 
 _TEXEL = 4
 _FRAGMENT_PANEL = 8  # each fragment of a heat repeats its whole factorization
+_WORTH_WAITING = 168  # panels in a remainder, times the square of those that share an update
 _LOST = 8  # epsilons
 _ORDINARY = 16  # the exponent up to which a row or column is left as it is
 
@@ -95,10 +98,45 @@ def _staircase(strips: list[Block]) -> Block:
     step = apply("floor_divide", row, width)
     before = (step * (2 * columns + width) - step * step * width) * (width // 2)
     starts = before + (row - step * width) * (step * -width + columns) - step * width
-    places = starts[:, None] + counting(columns)
-    size = width * len(strips) * columns
-    found = gathered(flat, places.reshape(1, size).broadcast(count, size))
-    return found.reshape(count, width * len(strips), columns)
+    places = counting(count)[:, None, None] * flat.shape[1] + starts[:, None] + counting(columns)
+    return stored(at_places(flat, places, in_texels=True))
+
+
+class _Remainder(NamedTuple):
+    """What is left to factorize: the `rows` of `stale`, less the product of `left.mT` and `right`.
+
+    Each update is a trip through memory, so those of a large remainder are put off and joined.
+    """
+
+    stale: Block
+    rows: Block | None = None
+    left: Block | None = None
+    right: Block | None = None
+
+    def part(self, rows: slice, columns: slice) -> Block:
+        x = self.stale[:, :, columns]
+        x = x[:, rows] if self.rows is None else gathered(x, self.rows[:, rows], in_texels=True)
+        if self.left is None or self.right is None:
+            return x
+        return x - self.left[:, :, rows].mT @ self.right[:, :, columns]
+
+    def reordered(self, order: Block) -> "_Remainder":
+        if self.rows is None or self.left is None:
+            return self._replace(rows=order)
+        return self._replace(rows=gathered(self.rows, order), left=gathered(self.left, order, 2))
+
+    def less(self, left: Block, right: Block, panels: int) -> "_Remainder":
+        """Drop the first panel's rows and columns, and owe its update with up to `panels` - 1."""
+        width, stale, rows = left.shape[1], self.stale, self.rows
+        stale, rows = (stale[:, width:], None) if rows is None else (stale, rows[:, width:])
+        if self.left is not None and self.right is not None:
+            is_symmetric = left is right
+            left = stored(joined([self.left[:, :, width:], left], 1))
+            right = left if is_symmetric else stored(joined([self.right[:, :, width:], right], 1))
+        later = _Remainder(stale[:, :, width:], rows, left, right)
+        if left.shape[1] < panels * width and left.shape[2] > _WORTH_WAITING * width // panels**2:
+            return later
+        return _Remainder(later.part(slice(None), slice(None)))
 
 
 def solve_triangular(target: Target, a: Block, b: Block, lower: bool) -> list[Block]:
@@ -113,16 +151,16 @@ def cholesky(target: Target, a: Block) -> list[Block]:
     (_, side, _), width = a.shape, matrices.panel_width(target, a.dtype)
     scale = _scale(apply("sqrt", abs(a.diagonal())))
     is_upper = counting(side)[:, None] <= counting(side)
-    rest = _enlarged(a * scale[:, :, None] * scale[:, None], width)
-    strips = []
-    while rest.shape[-1]:
-        factor = small(target, Factorization("cholesky", lower=False), rest[:, :width, :width])[0]
-        if rest.shape[-1] == width:
+    remainder, strips = _Remainder(_enlarged(a * scale[:, :, None] * scale[:, None], width)), []
+    while True:
+        rows = remainder.part(slice(width), slice(None))
+        factor = small(target, Factorization("cholesky", lower=False), rows[:, :, :width])[0]
+        if rows.shape[-1] == width:
             strips.append(factor)
             break
-        solved = _strip(factor.mT, rest[:, :width, width:])
+        solved = _strip(factor.mT, rows[:, :, width:])
         strips.append(joined([factor, solved], 2))
-        rest = rest[:, width:, width:] - solved.mT @ solved
+        remainder = remainder.less(solved, solved, 4)
     upper = _staircase(strips)[:, :side, :side]
     pivots, given = upper.diagonal(), a.diagonal() * scale * scale
     factor = is_upper.where(upper * apply("reciprocal", scale)[:, None], 0)
@@ -144,7 +182,7 @@ def _pivots(target: Target, panel: Block) -> tuple[Block, Block]:
     count, rows, width = panel.shape
     names, entrants = counting(rows).broadcast(count, rows), panel.mT
     while True:
-        heats = ceil_div(names.shape[-1], matrices.heat_rows(target, width))
+        heats = ceil_div(names.shape[-1], matrices.heat_rows(target, names.shape[-1], width))
         shape = (count, heats * width, width)
         results = (shape, panel.dtype), (shape, INT32)
         factors, winners = launched(matrices.choose_pivots, [entrants, names], *results)
@@ -165,22 +203,23 @@ def _eliminated(target: Target, a: Block, b: Block | None) -> _Elimination:
     rest = (rows < 1).where(a * columns * rows, a * rows * columns)
     if b is not None:
         rest = joined([rest, _widened(b, size) * rows], 2)
-    origins, strips = counting(size).broadcast(count, size), []
+    origins, strips, remainder = counting(size).broadcast(count, size), [], _Remainder(rest)
     for done in range(0, size, width):
-        factors, chosen = _pivots(target, rest[:, :, :width])
+        panel = remainder.part(slice(None), slice(width))
+        factors, chosen = _pivots(target, panel)
         add = partial(matrices.reorder_rows, a.dtype, done)
         order, origins = launched(add, [chosen, origins], *[((count, size), INT32)] * 2)
-        if rest.shape[-1] == width:
+        if remainder.stale.shape[-1] == width:
             strips.append(factors)
             break
-        upper = _strip(factors, gathered(rest[:, :, width:], chosen, in_texels=True), unit=True)
+        remainder = remainder.reordered(order[:, done:])
+        upper = _strip(factors, remainder.part(slice(width), slice(width, None)), unit=True)
         strips.append(joined([factors, upper], 2))
         if done + width < size:
-            others = order[:, done + width :]
             # Below a zero pivot there are only zeros.
             is_zero = factors.equals(0) & identity(BOOL, count, width, width)
-            lower = _strip(is_zero.where(1, factors).mT, gathered(rest[:, :, :width].mT, others, 2))
-            rest = gathered(rest[:, :, width:], others, in_texels=True) - lower.mT @ upper
+            others = gathered(panel.mT, order[:, done + width :], 2)
+            remainder = remainder.less(_strip(is_zero.where(1, factors).mT, others), upper, 2)
     is_finite = apply("isfinite", largest.reduce("maximum", 1))
     return _Elimination(
         _staircase(strips), origins, largest * rows, rows, columns, is_finite, width
@@ -195,10 +234,11 @@ def solve(target: Target, a: Block, b: Block) -> list[Block]:
     x = found.is_finite.where(x * found.column_scale.mT, np.nan)
     # A pivot is lost if it is rounding error beside its column, also once the rows have one size.
     is_upper = counting(size)[:, None] <= counting(size)
-    lost = found.is_finite
-    for u in (upper, upper / gathered(found.largest, found.origins)):
-        column = is_upper.where(abs(u), 0).reduce("maximum", 1)
-        lost = lost & ~(abs(u).diagonal()[:, None] > column * (_LOST * _epsilon(a)))
+    lost, evening = found.is_finite, gathered(apply("reciprocal", found.largest), found.origins)
+    for weights in (filled(1, a.dtype, *evening.shape), evening):
+        column = is_upper.where(abs(upper) * weights, 0).reduce("maximum", 1)
+        pivots = abs(upper.diagonal()[:, None]) * weights.mT
+        lost = lost & ~(pivots > column * (_LOST * _epsilon(a)))
     return [x[:, :side, :columns], lost]
 
 

@@ -127,17 +127,21 @@ def padded(x: Block, rows: int, columns: int) -> Block:
 
 
 def gathered(x: Block, lines: Block, axis: int = 1, in_texels: bool = False) -> Block:
-    """Take from each of a stack the lines along `axis` that its row of `lines` lists.
-
-    Rows that are whole texels are read faster `in_texels`, if they are then used as they are.
-    """
+    """Take from each of a stack the lines along `axis` that its row of `lines` lists."""
     (count, length), rest = lines.shape, [1] * (len(x.shape) - 2)
     shape, strides = list(x.shape), list(x.layout.strides)
     step, shape[axis], strides[axis] = strides[axis], length, 0
     lines = lines.reshape(count, *rest[: axis - 1], length, *rest[axis - 1 :])
     starts = Block(Iota(x.base.shape), Layout(tuple(shape), tuple(strides), x.layout.offset))
-    index = starts + lines.broadcast(*shape) * step
-    return Block(build.gather(x.base, (apply(WHOLE_TEXELS, index) if in_texels else index).node))
+    return at_places(x, starts + lines.broadcast(*shape) * step, in_texels)
+
+
+def at_places(x: Block, places: Block, in_texels: bool) -> Block:
+    """Take flat elements of what `x` views.
+
+    Whole texels are read faster `in_texels`, but the result may then be viewed only in whole texels.
+    """
+    return Block(build.gather(x.base, (apply(WHOLE_TEXELS, places) if in_texels else places).node))
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,6 +167,11 @@ def launched(
     specs = tuple(ArraySpec(*x) for x in results)
     call = Call(_Passes(add, specs), (), operands[0].dtype, tuple(x.node for x in operands))
     return [Block(Output(call, at, *spec)) for at, spec in enumerate(specs)]
+
+
+def stored(x: Block) -> Block:
+    """Keep `x` from fusing into its readers."""
+    return launched(lambda schedule, source: [schedule.store(source)], [x], (x.shape, x.dtype))[0]
 
 
 class Workspace:
