@@ -47,7 +47,7 @@ class _Bench:
     def beside(self, name: str, theirs: Callable[..., Any], *arrays: Any) -> _Row:
         ours, launches = self.ours(getattr(gl.linalg, name), *arrays)
         other = _best(lambda: theirs(*arrays), self.clock)
-        label = f"{name} {'x'.join(map(str, arrays[0].shape))}"
+        label = f"{name} {', '.join('x'.join(map(str, x.shape)) for x in arrays)}"
         return [label, f"{ours:.1f}", f"{other:.1f}", f"{ours / other:.2f}", launches]
 
 

@@ -13,7 +13,8 @@ from glbackend.cpu.memory import flat_result
 from glbackend.kernels.factorizations import SMALL, Factorization, Function
 from glbackend.kernels.kernel import Kernel
 
-_BLOCK = 48  # rows of a triangle that LAPACK solves at once
+_BLOCK = 64  # rows of a triangle that LAPACK solves at once
+_IS_UPPER = np.triu(np.ones((_BLOCK, _BLOCK), bool))
 _MANY = 16  # matrices, for each of their rows
 _SUSPICIOUS, _SINGULAR = 2.0**36, 2.0**51  # estimates of the condition number
 
@@ -91,9 +92,10 @@ def _substitute(a: Array, x: Array, lower: bool) -> None:
     is_many = side <= SMALL and x.size >= _MANY * side * side
     if side == 1:
         x /= a
-    elif side <= _BLOCK and not is_many and np.isfinite(a).all() and x.shape[-1] <= _BLOCK:
+    elif side <= _BLOCK and not is_many and x.shape[-1] <= _BLOCK:
         order = slice(None, None, -1 if lower else 1)  # an upper triangle needs no pivoting
-        x[..., order, :] = np.linalg.solve(np.triu(a[..., order, order]), x[..., order, :])
+        upper = np.where(_IS_UPPER[:side, :side], a[..., order, order], 0)
+        x[..., order, :] = np.linalg.solve(upper, x[..., order, :])
     else:
         first, second = [slice(side // 2), slice(side // 2, None)][:: 1 if lower else -1]
         _substitute(a[..., first, first], x[..., first, :], lower)

@@ -120,10 +120,10 @@ def record_sizes(operation: Factorization, dtype: DType, *shapes: tuple[int, ...
     return [x.size for x in operation.results(dtype, *[shape[-2:] for shape in shapes])]
 
 
-def record_layout(target: Target, length: int) -> tuple[int, int]:
+def record_layout(target: Target, dtype: DType, length: int) -> tuple[int, int]:
     """Find how many targets a fragment has, and how many fragments store `length` elements."""
     texels = ceil_div(length, target.lanes)
-    chunks = ceil_div(texels, min(target.profile.kernel_outputs, MAX_PARTS))
+    chunks = ceil_div(texels, min(target.profile.kernel_outputs, MAX_PARTS // PLANES[dtype]))
     return ceil_div(texels, chunks), chunks
 
 
@@ -151,7 +151,7 @@ def factorize_small(operation: Factorization, schedule: Schedule, *sources: Sour
         constants |= {"RECORD": sum(sizes) + 1, "LARGEST": max(sizes)}
         own = _Pass(schedule, dtype, *files, "matrix_groups", **constants)
     else:
-        targets, chunks = record_layout(target, sum(sizes) + 1)
+        targets, chunks = record_layout(target, dtype, sum(sizes) + 1)
         constants |= {"RECORD": chunks * targets * target.lanes}
         constants |= {"TARGETS": targets, "CHUNKS": chunks}
         own = _Pass(schedule, dtype, *files, "matrix_fragments", **constants)

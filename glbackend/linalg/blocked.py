@@ -58,7 +58,7 @@ def _substituted(triangle: Block, sides: Block, width: int, lower: bool) -> Bloc
         sides = sides[:, rest] - triangle[:, rest, own] @ parts[-1]
         triangle = triangle[:, rest, rest]
     parts.append(_substituted(triangle, sides, width, lower))
-    return joined(parts[:: 1 if lower else -1], 1)
+    return stored(joined(parts[:: 1 if lower else -1], 1))
 
 
 def _enlarged(a: Block, width: int) -> Block:
@@ -141,8 +141,8 @@ class _Remainder(NamedTuple):
 
 def solve_triangular(target: Target, a: Block, b: Block, lower: bool) -> list[Block]:
     (_, side, columns), width = b.shape, matrices.panel_width(target, a.dtype)
-    triangle = _enlarged(a, width)
-    x = _substituted(triangle, _widened(b, triangle.shape[-1]), width, lower)
+    triangle = stored(_enlarged(a, width)) if side % width else a
+    x = _substituted(triangle, stored(_widened(b, triangle.shape[-1])), width, lower)
     return [x[:, :side, :columns], a.diagonal().equals(0)]
 
 
@@ -151,16 +151,15 @@ def cholesky(target: Target, a: Block) -> list[Block]:
     (_, side, _), width = a.shape, matrices.panel_width(target, a.dtype)
     scale = _scale(apply("sqrt", abs(a.diagonal())))
     is_upper = counting(side)[:, None] <= counting(side)
-    remainder, strips = _Remainder(_enlarged(a * scale[:, :, None] * scale[:, None], width)), []
-    while True:
+    scaled = stored(_enlarged(a * scale[:, :, None] * scale[:, None], width))
+    remainder, strips = _Remainder(scaled), []
+    for left in range(round_up(side, width), 0, -width):
         rows = remainder.part(slice(width), slice(None))
         factor = small(target, Factorization("cholesky", lower=False), rows[:, :, :width])[0]
-        if rows.shape[-1] == width:
-            strips.append(factor)
-            break
-        solved = _strip(factor.mT, rows[:, :, width:])
-        strips.append(joined([factor, solved], 2))
-        remainder = remainder.less(solved, solved, 4)
+        strips.append(_strip((factor if target.workgroups else stored(factor)).mT, rows))
+        if left > width:
+            solved = strips[-1][:, :, width:]
+            remainder = remainder.less(solved, solved, 4)
     upper = _staircase(strips)[:, :side, :side]
     pivots, given = upper.diagonal(), a.diagonal() * scale * scale
     factor = is_upper.where(upper * apply("reciprocal", scale)[:, None], 0)
@@ -195,7 +194,7 @@ def _pivots(target: Target, panel: Block) -> tuple[Block, Block]:
 def _eliminated(target: Target, a: Block, b: Block | None) -> _Elimination:
     """Reduce `a` to a triangle, with `b` as further columns."""
     width = matrices.panel_width(target, a.dtype) if target.workgroups else _FRAGMENT_PANEL
-    a = _enlarged(a, width)
+    a = stored(_enlarged(a, width)) if a.shape[-1] % width else a
     count, size, _ = a.shape
     largest = abs(a).reduce("maximum", 2)
     rows = _scale(largest)
@@ -209,17 +208,14 @@ def _eliminated(target: Target, a: Block, b: Block | None) -> _Elimination:
         factors, chosen = _pivots(target, panel)
         add = partial(matrices.reorder_rows, a.dtype, done)
         order, origins = launched(add, [chosen, origins], *[((count, size), INT32)] * 2)
-        if remainder.stale.shape[-1] == width:
-            strips.append(factors)
-            break
         remainder = remainder.reordered(order[:, done:])
-        upper = _strip(factors, remainder.part(slice(width), slice(width, None)), unit=True)
-        strips.append(joined([factors, upper], 2))
+        strips.append(_strip(factors, remainder.part(slice(width), slice(None)), unit=True))
         if done + width < size:
             # Below a zero pivot there are only zeros.
             is_zero = factors.equals(0) & identity(BOOL, count, width, width)
             others = gathered(panel.mT, order[:, done + width :], 2)
-            remainder = remainder.less(_strip(is_zero.where(1, factors).mT, others), upper, 2)
+            lower = _strip(is_zero.where(1, factors).mT, others)
+            remainder = remainder.less(lower, strips[-1][:, :, width:], 2)
     is_finite = apply("isfinite", largest.reduce("maximum", 1))
     return _Elimination(
         _staircase(strips), origins, largest * rows, rows, columns, is_finite, width
@@ -290,7 +286,7 @@ def qr(target: Target, a: Block, full: bool) -> list[Block]:
     size = round_up(rank, width)
     height, length = (max(size, round_up(x, _TEXEL)) for x in (rows, columns))
     scale = _scale(abs(a).reduce("maximum", 1))
-    rest, strips, steps = padded(a * scale, height, length), [], []
+    rest, strips, steps = stored(padded(a * scale, height, length)), [], []
     for done in range(0, size, width):
         panel, step = _reflected(rest[:, :, :width], min(width, rank - done))
         steps.append(step)

@@ -28,7 +28,7 @@ def pass_outputs(
         faults = [ArraySpec((count,), BOOL)] * operation.may_fail
         return [*operation.results(dtype, *shapes), *faults]
     length = sum(matrices.record_sizes(operation, dtype, *shapes)) + 1
-    targets, chunks = matrices.record_layout(target, length)
+    targets, chunks = matrices.record_layout(target, dtype, length)
     return [ArraySpec((count, chunks, target.lanes), dtype)] * targets
 
 

@@ -63,7 +63,7 @@ def assert_near_lapack(name, rows, columns, dtype):
         *[case(name, 16, 16, "f8") for name in ("eigh", "svd")],
         *[case(name, *shape, "f4") for name in ("qr", "svd") for shape in [(2, 5), (9, 4)]],
         *[case(name, 70, 70, "f4") for name in ("cholesky", "inv", "qr")],
-        case("solve", 270, 270, "f4"),
+        case("cholesky", 420, 420, "f4"),
         case("qr", 130, 5, "f4"),
         case("qr", 5, 19, "f4"),
         *[case(name, 37, 37, "f8") for name in ("cholesky", "solve")],
@@ -83,7 +83,7 @@ def test_errors_are_within_ten_times_lapacks(name, rows, columns, dtype, packed_
         ({"launch": "fragment"}, "inv", 6),
         ({"launch": "fragment"}, "solve", 37),
         ({"launch": "fragment", "packed": False}, "eigh", 2),
-        ({"packed": False}, "cholesky", 37),
+        ({"packed": False}, "solve", 270),
     ],
 )
 def test_other_kinds_of_launch(new_backend, options, name, side):
