@@ -31,8 +31,9 @@ from glbackend.linalg.stacks import small
 
 _TEXEL = 4
 _FRAGMENT_PANEL = 8  # each fragment of a heat repeats its whole factorization
-_WORTH_WAITING = 168  # panels in a remainder, times the square of those that share an update
-_LOST = 8  # epsilons
+_WORTH_WAITING = 184  # panels in a remainder, times the square of those that share an update
+_TINY = 1 << 14  # a pivot, in epsilons of its column
+_MISSED = 0.12  # a typical residual of a probe, whose entries lie between -1 and 1
 _ORDINARY = 16  # the exponent up to which a row or column is left as it is
 
 
@@ -167,6 +168,7 @@ def cholesky(target: Target, a: Block) -> list[Block]:
 
 
 class _Elimination(NamedTuple):
+    scaled: Block  # the matrix, the right-hand sides and the probes
     upper: Block  # with the right-hand sides after it, and garbage below the diagonal
     origins: Block  # the row of the matrix that each of its rows came from
     largest: Block  # in each scaled row of the matrix
@@ -201,7 +203,7 @@ def _eliminated(target: Target, a: Block, b: Block | None) -> _Elimination:
     columns = _scale(abs(a * rows).reduce("maximum", 1))
     rest = (rows < 1).where(a * columns * rows, a * rows * columns)
     if b is not None:
-        rest = joined([rest, _widened(b, size) * rows], 2)
+        rest = joined([rest, _widened(b, size) * rows, stored(_probes(largest * rows))], 2)
     origins, strips, remainder = counting(size).broadcast(count, size), [], _Remainder(rest)
     for done in range(0, size, width):
         panel = remainder.part(slice(None), slice(width))
@@ -218,24 +220,40 @@ def _eliminated(target: Target, a: Block, b: Block | None) -> _Elimination:
             remainder = remainder.less(lower, strips[-1][:, :, width:], 2)
     is_finite = apply("isfinite", largest.reduce("maximum", 1))
     return _Elimination(
-        _staircase(strips), origins, largest * rows, rows, columns, is_finite, width
+        rest, _staircase(strips), origins, largest * rows, rows, columns, is_finite, width
     )
 
 
+def _probes(largest: Block) -> Block:
+    """Make two texels of random right-hand sides: one as large as each row, one of size 1."""
+    size = largest.shape[1]
+    bits = counting(size * 2 * _TEXEL).reshape(size, 2 * _TEXEL) * 1103515245 + 12345
+    bits = apply("bitwise_xor", bits, apply("bitwise_right_shift", bits, 15)) * 747796405
+    return bits.astype(largest.dtype) * 2.0**-31 * _probe_sizes(largest)
+
+
+def _probe_sizes(largest: Block) -> Block:
+    return (counting(2 * _TEXEL) < _TEXEL).where(largest, 1)
+
+
 def solve(target: Target, a: Block, b: Block) -> list[Block]:
-    (_, side, columns), found = b.shape, _eliminated(target, a, b)
+    """Also solve for probes. A matrix is singular if they get no digit, and a pivot is tiny.
+
+    Badly scaled rows spoil the probes of size 1, and badly scaled columns may spoil the others.
+    """
+    (count, side, columns), found = b.shape, _eliminated(target, a, b)
     size = found.upper.shape[1]
     upper = found.upper[:, :, :size]
     x = _substituted(upper, found.upper[:, :, size:], found.width, lower=False)
-    x = found.is_finite.where(x * found.column_scale.mT, np.nan)
-    # A pivot is lost if it is rounding error beside its column, also once the rows have one size.
+    missed = found.scaled[:, :, :size] @ x[:, :, -2 * _TEXEL :] - found.scaled[:, :, -2 * _TEXEL :]
+    missed = (missed / _probe_sizes(found.largest)).reshape(count, size, 2, _TEXEL)
+    squares = (missed * missed).reduce("add", 1).reduce("add", 3)
+    is_solved = (squares < side * _TEXEL * _MISSED**2).astype(INT32).reduce("maximum", 2)[:, 0] > 0
     is_upper = counting(size)[:, None] <= counting(size)
-    lost, evening = found.is_finite, gathered(apply("reciprocal", found.largest), found.origins)
-    for weights in (filled(1, a.dtype, *evening.shape), evening):
-        column = is_upper.where(abs(upper) * weights, 0).reduce("maximum", 1)
-        pivots = abs(upper.diagonal()[:, None]) * weights.mT
-        lost = lost & ~(pivots > column * (_LOST * _epsilon(a)))
-    return [x[:, :side, :columns], lost]
+    column = is_upper.where(abs(upper), 0).reduce("maximum", 1)
+    is_tiny = ~(abs(upper.diagonal()[:, None]) > column * (_TINY * _epsilon(a)))
+    x = found.is_finite.where(x * found.column_scale.mT, np.nan)
+    return [x[:, :side, :columns], found.is_finite & is_tiny & ~is_solved]
 
 
 def determinant(target: Target, a: Block, logarithm: bool) -> list[Block]:

@@ -139,7 +139,7 @@ def gathered(x: Block, lines: Block, axis: int = 1, in_texels: bool = False) -> 
 def at_places(x: Block, places: Block, in_texels: bool) -> Block:
     """Take flat elements of what `x` views.
 
-    Whole texels are read faster `in_texels`, but the result may then be viewed only in whole texels.
+    Whole texels are read faster `in_texels`. The result must then be stored before it is viewed.
     """
     return Block(build.gather(x.base, (apply(WHOLE_TEXELS, places) if in_texels else places).node))
 

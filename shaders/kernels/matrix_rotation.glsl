@@ -1,6 +1,6 @@
 // Jacobi's rotations. Those of a matrix are gathered in the N x N matrix `turned`.
 
-const int MAX_SWEEPS = 24;  // at 16 x 16, this stays within the iterations that llvmpipe allows
+const int MAX_SWEEPS = 20;  // at 16 x 16, this stays within the iterations that llvmpipe allows
 
 Real turned[N * N];
 

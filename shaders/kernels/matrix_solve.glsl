@@ -65,6 +65,26 @@ bool eliminate() {
     return is_singular;
 }
 
+// The last pivot also gathers the errors of all the other entries. It is left * L * U * right, for
+// the two vectors that would be null if it were zero, and this compares it with those terms.
+bool is_last_pivot_lost() {
+    Real left[N], right[N], terms = Real(0);
+    for (int turn = 0; turn < N; turn++) {
+        int k = N - 1 - turn;
+        Real down = Real(0), across = Real(0), down_terms = Real(0), across_terms = Real(0);
+        for (int i = k + 1; i < N; i++) {
+            down -= left[i] * A(i, k);
+            down_terms += size_of(left[i] * A(i, k));
+            across -= A(k, i) * right[i];
+            across_terms += size_of(A(k, i) * right[i]);
+        }
+        left[k] = choose(turn == 0, Real(1), down);
+        right[k] = choose(turn == 0, Real(1), ratio(across, A(k, k)));
+        terms += (down_terms + size_of(down)) * (across_terms + size_of(across));
+    }
+    return exponent_of(terms) <= BIAS && size_of(A(N - 1, N - 1)) * Real(N) <= terms * (Real(3) * EPSILON);
+}
+
 // Rows are counted in the order in which they are solved.
 #define TURN(k) (LOWER == 1 ? (k) : N - 1 - (k))
 
@@ -95,6 +115,7 @@ void factorize(int matrix) {
     bool is_invalid = top_exponent() > BIAS;
     equilibrate();
     bool is_singular = eliminate();
+    is_singular = is_singular || is_last_pivot_lost();
     substitute();
     for (int i = 0; i < N; i++) {
         for (int j = 0; j < K; j++) record[i * K + j] = choose(is_invalid, not_a_number(), shifted(X(i, j), -column_shifts[i]));

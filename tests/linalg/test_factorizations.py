@@ -63,7 +63,6 @@ def assert_near_lapack(name, rows, columns, dtype):
         *[case(name, 16, 16, "f8") for name in ("eigh", "svd")],
         *[case(name, *shape, "f4") for name in ("qr", "svd") for shape in [(2, 5), (9, 4)]],
         *[case(name, 70, 70, "f4") for name in ("cholesky", "inv", "qr")],
-        case("cholesky", 420, 420, "f4"),
         case("qr", 130, 5, "f4"),
         case("qr", 5, 19, "f4"),
         *[case(name, 37, 37, "f8") for name in ("cholesky", "solve")],
@@ -92,6 +91,13 @@ def test_other_kinds_of_launch(new_backend, options, name, side):
 
 
 @slow
+@pytest.mark.parametrize("name", ["cholesky", "solve"])
+def test_updates_that_are_put_off(packed_backend, monkeypatch, name):
+    monkeypatch.setattr("glbackend.linalg.blocked._WORTH_WAITING", 0)
+    assert_near_lapack(name, 150, 150, "f4")
+
+
+@slow
 @pytest.mark.parametrize("name", ["eigh", "svd"])
 def test_rotations_bear_a_gpus_rough_division(sloppy_backend, name):
     with sloppy_backend:
@@ -108,7 +114,9 @@ def either_side(request, shared_backends):
 def test_one_singular_or_indefinite_matrix_of_a_stack_is_an_error(either_side, side):
     rng = np.random.default_rng(0)
     good = definite(rng, side, "f4")["random"]
-    for a in deficient(rng, side, side).values():
+    # In these, rounding leaves a last pivot that is many times the error of its own terms.
+    products = rng.integers(-5, 6, (9, side, side - 1)) @ rng.integers(-5, 6, (side - 1, side))
+    for a in [*deficient(rng, side, side).values(), *products]:
         with pytest.raises(linalg.LinAlgError, match="Singular"):
             linalg.inv(np.float32([good] * 8 + [a]))
     for a in (-good, good - 2 * np.diag(np.diag(good)), np.ones_like(good) / 10, good * nan):
