@@ -98,7 +98,7 @@ def _brought_inside(at: Array, size: int, mode: Mode) -> tuple[Array, Array]:
 
 def _taps(operation: Resample, at: Array, size: int, stride: int, dtype: DType) -> Iterator[_Tap]:
     order = operation.order
-    whole = np.floor(at if order else at + 0.5)
+    whole = np.floor(at if order % 2 else at + 0.5)
     first = whole.astype(np.intp) - order // 2
     weights = _weights((at - whole).astype(dtype, copy=False), order) if order else [None]
     for number, weight in enumerate(weights):
@@ -113,5 +113,8 @@ def _weights(y: Array, order: int) -> list[Any]:
     z = 1 - y
     if order == 1:
         return [z, 1 - z]
+    if order == 2:
+        first, middle = 0.5 * (0.5 - y) * (0.5 - y), 0.75 - y * y
+        return [first, middle, 1 - first - middle]
     weights = [z * z * z / 6, *((d * d * (d - 2) * 3 + 4) / 6 for d in (y, z))]
     return [*weights, 1 - weights[0] - weights[1] - weights[2]]

@@ -1,4 +1,4 @@
-"""Geometric transforms, by spline interpolation of order 0, 1 or 3."""
+"""Geometric transforms, by spline interpolation of order 0 to 3."""
 
 import math
 from collections.abc import Sequence

@@ -6,15 +6,16 @@ import numpy as np
 from numpy.polynomial import polynomial
 
 from glbackend.array.tensor import Tensor
-from glbackend.core.dtypes import BOOL, Array
+from glbackend.core.dtypes import BOOL, FLOAT16, Array
 from glbackend.core.layout import as_axis, contiguous
 from glbackend.graph import build
 from glbackend.graph.nodes import Node
 from glbackend.kernels.pictures import Reach
 from glbackend.ndimage import windows
 from glbackend.ndimage.request import Axes, Floats, Ints, Modes, Output, Request, is_tensor
-from glbackend.ops.arithmetic import ADD
+from glbackend.ops.arithmetic import ADD, MULTIPLY, WHERE
 from glbackend.ops.bitwise import BITWISE_OR
+from glbackend.ops.roots import SQRT
 
 _NO_BLUR = 1e-15  # a sigma up to this leaves its axis alone
 _MAX_RADIUS = 1 << 24
@@ -95,14 +96,7 @@ def gaussian_filter(
     It reaches `truncate` times `sigma` to each side, unless `radius` is given.
     """
     request = Request("gaussian_filter", input, output)
-    x, chosen = request.x, request.axes(axes)
-    named = {"sigma": sigma, "order": order, "radius": radius, "mode": mode}
-    each = [request.each(value, len(chosen), name) for name, value in named.items()]
-    for axis, deviation, derivative, reach, edges in zip(chosen, *each, strict=True):
-        request.mode(edges)
-        if _not_negative(request, deviation, "sigma") > _NO_BLUR:
-            x = _blurred(request, x, axis, deviation, derivative, truncate, reach, edges, cval)
-    return request.result(x)
+    return request.result(_smoothed(request, sigma, order, mode, cval, truncate, radius, axes))
 
 
 def gaussian_filter1d(
@@ -163,13 +157,14 @@ def sobel(
     input: Any, axis: int = -1, output: Output = None, mode: Modes = "reflect", cval: float = 0.0
 ) -> Tensor:
     """The difference [-1, 0, 1] along `axis`, smoothed by [1, 2, 1] along every other axis."""
-    request = Request("sobel", input, output)
-    axis, modes = as_axis(axis, request.rank), request.each(mode, request.rank, "mode")
-    x = _three_taps(request, request.x, (-1, 0, 1), axis, modes[axis], cval)
-    for other in range(request.rank):
-        if other != axis:
-            x = _three_taps(request, x, (1, 2, 1), other, modes[other], cval)
-    return request.result(x)
+    return _edges(Request("sobel", input, output), (1, 2, 1), axis, mode, cval)
+
+
+def prewitt(
+    input: Any, axis: int = -1, output: Output = None, mode: Modes = "reflect", cval: float = 0.0
+) -> Tensor:
+    """Take the difference [-1, 0, 1] along `axis`, and smooth it by [1, 1, 1] along the others."""
+    return _edges(Request("prewitt", input, output), (1, 1, 1), axis, mode, cval)
 
 
 def laplace(
@@ -182,14 +177,113 @@ def laplace(
 ) -> Tensor:
     """The sum of the second differences [1, -2, 1] along each of `axes`."""
     request = Request("laplace", input, output)
-    chosen, total = request.axes(axes), request.x
-    for axis, edges in zip(chosen, request.each(mode, len(chosen), "mode"), strict=True):
-        term = build.cast(
-            _three_taps(request, request.x, (1, -2, 1), axis, edges, cval), request.dtype
-        )
-        add = BITWISE_OR if request.dtype == BOOL else ADD
-        total = term if axis == chosen[0] else request.admit(build.elementwise(add, [total, term]))
-    return request.result(total)
+    chosen = request.axes(axes)
+    lines = zip(chosen, request.each(mode, len(chosen), "mode"), strict=True)
+    terms = [_three_taps(request, request.x, (1, -2, 1), *line, cval) for line in lines]
+    return request.result(_total(request, terms))
+
+
+def gaussian_laplace(
+    input: Any,
+    sigma: Floats,
+    output: Output = None,
+    mode: Modes = "reflect",
+    cval: float = 0.0,
+    *,
+    axes: Axes = None,
+    truncate: float = 4.0,
+    radius: Ints | None = None,
+) -> Tensor:
+    """Add up the second derivatives of a Gaussian blur along each of `axes`."""
+    request = Request("gaussian_laplace", input, output)
+    chosen = request.axes(axes)
+    sigmas = request.each(sigma, len(chosen), "sigma")
+    if len(chosen) < request.rank:  # given every axis, SciPy pairs the sigmas with them in order
+        sigmas = [sigmas[chosen.index(x)] if x in chosen else 0 for x in range(request.rank)]
+    terms = _derivatives(request, 2, sigmas, mode, cval, truncate, radius, chosen)
+    return request.result(_total(request, terms))
+
+
+def gaussian_gradient_magnitude(
+    input: Any,
+    sigma: Floats,
+    output: Output = None,
+    mode: Modes = "reflect",
+    cval: float = 0.0,
+    *,
+    axes: Axes = None,
+    truncate: float = 4.0,
+    radius: Ints | None = None,
+) -> Tensor:
+    """Find the length of a Gaussian blur's gradient along `axes`. The blur is along every axis."""
+    request = Request("gaussian_gradient_magnitude", input, output)
+    terms = _derivatives(request, 1, sigma, mode, cval, truncate, radius, request.axes(axes))
+    if not terms:
+        return request.result(request.x)
+    terms = [build.cast(term, request.dtype) for term in terms]
+    squares = [x if x.dtype == BOOL else build.elementwise(MULTIPLY, [x, x]) for x in terms]
+    total = _total(request, squares)
+    # SciPy takes an integer's root in the narrowest float that holds the integer.
+    floats = np.result_type(total.dtype, FLOAT16)
+    total = build.cast(total, floats)
+    root = build.elementwise(WHERE, [total, build.elementwise(SQRT, [total]), 0])  # slope 0 at 0
+    return request.result(root)
+
+
+def _derivatives(
+    request: Request,
+    order: int,
+    sigma: Any,
+    mode: Modes,
+    cval: float,
+    truncate: float,
+    radius: Ints | None,
+    axes: tuple[int, ...],
+) -> list[Node]:
+    """Differentiate a blur along each of `axes`. Each of those has one mode, for the whole blur."""
+    orders = [[order * (other == axis) for other in range(request.rank)] for axis in axes]
+    each = zip(orders, request.each(mode, len(axes), "mode"), strict=True)
+    return [_smoothed(request, sigma, *pair, cval, truncate, radius, None) for pair in each]
+
+
+def _total(request: Request, terms: list[Node]) -> Node:
+    """Add `terms` in the result's dtype. With none, give the picture."""
+    total, *others = [build.cast(term, request.dtype) for term in terms] or [request.x]
+    add = BITWISE_OR if request.dtype == BOOL else ADD
+    for term in others:
+        total = request.admit(build.elementwise(add, [total, term]))
+    return total
+
+
+def _smoothed(
+    request: Request,
+    sigma: Floats,
+    order: Ints,
+    mode: Modes,
+    cval: float,
+    truncate: float,
+    radius: Ints | None,
+    axes: Axes,
+) -> Node:
+    x, chosen = request.x, request.axes(axes)
+    named = {"sigma": sigma, "order": order, "radius": radius, "mode": mode}
+    each = [request.each(value, len(chosen), name) for name, value in named.items()]
+    for axis, deviation, derivative, reach, edges in zip(chosen, *each, strict=True):
+        request.mode(edges)
+        if _not_negative(request, deviation, "sigma") > _NO_BLUR:
+            x = _blurred(request, x, axis, deviation, derivative, truncate, reach, edges, cval)
+    return x
+
+
+def _edges(
+    request: Request, smoothing: tuple[int, int, int], axis: int, mode: Modes, cval: float
+) -> Tensor:
+    axis, modes = as_axis(axis, request.rank), request.each(mode, request.rank, "mode")
+    x = _three_taps(request, request.x, (-1, 0, 1), axis, modes[axis], cval)
+    for other in range(request.rank):
+        if other != axis:
+            x = _three_taps(request, x, smoothing, other, modes[other], cval)
+    return request.result(x)
 
 
 def _weights(request: Request, weights: Any, reverse: bool) -> Array | Node:

@@ -1,6 +1,7 @@
 """Binary erosion and dilation: the minimum or maximum over a structuring element."""
 
-from itertools import count
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from glbackend.array.tensor import Tensor, record
 from glbackend.core.dtypes import BOOL, UINT8, Array
 from glbackend.graph import build
 from glbackend.graph.nodes import Node
+from glbackend.loops import while_loop
 from glbackend.ndimage import windows
 from glbackend.ndimage.request import Axes, Ints, Output, Request
 from glbackend.ops.arithmetic import WHERE
@@ -34,7 +36,7 @@ def binary_erosion(
 ) -> Tensor:
     """True where `structure` lies wholly on true elements. Only those under `mask` change.
 
-    With `iterations` below 1 it repeats until nothing changes, and reads one bool each time to see.
+    With `iterations` below 1 it repeats until nothing changes, in a `while_loop`.
     `brute_force` chooses between SciPy's algorithms, and changes no result.
     """
     request = Request("binary_erosion", input, BOOL if output is None else output, mask)
@@ -58,6 +60,40 @@ def binary_dilation(
     return _repeated(request, structure, iterations, mask, border_value, origin, axes, True)
 
 
+def binary_opening(
+    input: Any,
+    structure: Any = None,
+    iterations: int = 1,
+    output: Output = None,
+    origin: Ints = 0,
+    mask: Any = None,
+    border_value: int = 0,
+    brute_force: bool = False,
+    *,
+    axes: Axes = None,
+) -> Tensor:
+    """Erode and then dilate, which removes whatever `structure` does not fit into."""
+    request = Request("binary_opening", input, BOOL if output is None else output, mask)
+    return _repeated(request, structure, iterations, mask, border_value, origin, axes, False, True)
+
+
+def binary_closing(
+    input: Any,
+    structure: Any = None,
+    iterations: int = 1,
+    output: Output = None,
+    origin: Ints = 0,
+    mask: Any = None,
+    border_value: int = 0,
+    brute_force: bool = False,
+    *,
+    axes: Axes = None,
+) -> Tensor:
+    """Dilate and then erode, which fills the gaps that `structure` does not fit into."""
+    request = Request("binary_closing", input, BOOL if output is None else output, mask)
+    return _repeated(request, structure, iterations, mask, border_value, origin, axes, True, False)
+
+
 def _repeated(
     request: Request,
     structure: Any,
@@ -66,44 +102,53 @@ def _repeated(
     border_value: int,
     origin: Ints,
     axes: Axes,
-    dilates: bool,
+    *stages: bool,
 ) -> Tensor:
+    """Run `iterations` steps for each of `stages`, which says whether those dilate."""
     iterations = request.integer(iterations, "iterations")
     if structure is None:
         structure = generate_binary_structure(len(request.axes(axes)), 1)
         axes, origin = request.ascending(axes, origin)
     used = request.host_array(structure, "structure", BOOL)
-    window = request.window("structure", used.shape, axes, origin, reverse=dilates)
-    used = np.flip(used) if dilates else used
+    window = request.window("structure", used.shape, axes, origin)
     if iterations < 1 and not used[tuple(reach.before for reach in window)]:
         raise ValueError(
             f"{request.name}: with iterations below 1, structure must be true at its origin, or "
             "the result may never settle"
         )
     border = build.constant(request.integer(border_value, "border_value") != 0, UINT8)
-    changes = None if mask is None else build.cast(request.node(mask, "mask"), BOOL)
+    changes = None if mask is None else record(request.backend, request.node(mask, "mask"))
     if changes is not None and changes.shape != request.x.shape:
         raise ValueError(
             f"{request.name}: mask has the shape {changes.shape}, not {request.x.shape}"
         )
 
-    def step(x: Node) -> Node:
+    def step(dilates: bool, picture: Tensor) -> Tensor:
+        x = picture._node
         found = build.constant(not dilates, UINT8, x.shape)
         if used.any():
-            found = windows.ranked(request, x, window, used, 0, dilates, "grid-constant", border)
-        if changes is None:
-            return found
-        return request.admit(build.elementwise(WHERE, [changes, found, x]))
+            reach = request.window("structure", used.shape, axes, origin, reverse=dilates)
+            taps = np.flip(used) if dilates else used
+            found = windows.ranked(request, x, reach, taps, 0, dilates, "grid-constant", border)
+        if changes is not None:
+            found = build.elementwise(WHERE, [changes._node, found, x])
+        return record(request.backend, found)
 
-    x = build.cast(build.cast(request.x, BOOL), UINT8)
-    for _ in range(iterations) if iterations >= 1 else count():
-        x, before = step(x), x
-        if iterations < 1 and _are_equal(request, x, before):
-            break
-    return request.result(x)
+    x = record(request.backend, build.cast(build.cast(request.x, BOOL), UINT8))
+    for dilates in stages:
+        for _ in range(iterations):
+            x = step(dilates, x)
+        if iterations < 1 and x.size:
+            x = settled(partial(step, dilates), x)
+    return request.result(x._node)
 
 
-def _are_equal(request: Request, first: Node, second: Node) -> bool:
-    tensor = record(request.backend, first)
-    request.backend._engine.evaluate([first])  # or the next step would compute it again
-    return bool((tensor == record(request.backend, second)).all())
+def settled(step: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    """Repeat `step` until it changes nothing."""
+
+    def body(carry: tuple[Tensor, Any]) -> tuple[Tensor, Tensor]:
+        following = step(carry[0])
+        return following, (following != carry[0]).any()
+
+    result: Tensor = while_loop(lambda carry: carry[1], body, (x, x.device.asarray(True)))[0]
+    return result

@@ -6,15 +6,26 @@ from typing import Any
 import numpy as np
 
 from glbackend.array.tensor import Tensor
-from glbackend.core.dtypes import BOOL, FLOAT64, INT64, UINT64, DType
-from glbackend.core.layout import as_axis
+from glbackend.core.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, UINT8, UINT64, DType
+from glbackend.core.layout import Layout, as_axis, contiguous
 from glbackend.graph import build, checks
 from glbackend.graph.bounds import is_small
 from glbackend.graph.nodes import Node
 from glbackend.kernels.pictures import Mode, Reach
 from glbackend.ndimage import windows
-from glbackend.ndimage.request import Axes, Ints, Modes, Output, Request, cast, derived, readable
-from glbackend.ops.comparison import NOT_EQUAL
+from glbackend.ndimage.request import (
+    Axes,
+    Ints,
+    Modes,
+    Output,
+    Request,
+    cast,
+    derived,
+    fits_float32,
+    readable,
+)
+from glbackend.ops.arithmetic import ADD
+from glbackend.ops.comparison import MAXIMUM, MINIMUM, NOT_EQUAL
 
 
 def minimum_filter(
@@ -95,6 +106,128 @@ def median_filter(
     NaN sorts last.
     """
     request = Request("median_filter", input, output)
+    return _percentile(request, 50, size, footprint, mode, cval, origin, axes)
+
+
+def percentile_filter(
+    input: Any,
+    percentile: float,
+    size: Ints | None = None,
+    footprint: Any = None,
+    output: Output = None,
+    mode: str = "reflect",
+    cval: float = 0.0,
+    origin: Ints = 0,
+    *,
+    axes: Axes = None,
+) -> Tensor:
+    """Pick the element that lies `percentile` percent of the way through each sorted window.
+
+    A negative one counts from 100. NaN sorts last, but wins where the least element is asked for.
+    """
+    request = Request("percentile_filter", input, output)
+    share = float(request.finite(percentile, "percentile"))
+    if abs(share) > 100:
+        raise ValueError(f"percentile_filter: percentile must be from -100 to 100, not {share}")
+    share += 100 * (share < 0)
+    return _percentile(request, share, size, footprint, mode, cval, origin, axes)
+
+
+def grey_erosion(
+    input: Any,
+    size: Ints | None = None,
+    footprint: Any = None,
+    structure: Any = None,
+    output: Output = None,
+    mode: Modes = "reflect",
+    cval: float = 0.0,
+    origin: Ints = 0,
+    *,
+    axes: Axes = None,
+) -> Tensor:
+    """Take the least element of each window, after subtracting the heights in `structure`."""
+    request = Request("grey_erosion", input, output)
+    if structure is None:
+        return _extreme(request, size, footprint, mode, cval, origin, axes, greatest=False)
+    return _with_heights(request, structure, footprint, mode, cval, origin, axes, greatest=False)
+
+
+def grey_dilation(
+    input: Any,
+    size: Ints | None = None,
+    footprint: Any = None,
+    structure: Any = None,
+    output: Output = None,
+    mode: Modes = "reflect",
+    cval: float = 0.0,
+    origin: Ints = 0,
+    *,
+    axes: Axes = None,
+) -> Tensor:
+    """Take the greatest element of each reversed window, after adding `structure`."""
+    request = Request("grey_dilation", input, output)
+    if structure is not None:
+        return _with_heights(request, structure, footprint, mode, cval, origin, axes, greatest=True)
+    used, count = _footprint(request, size, footprint), len(request.axes(axes))
+    sizes = request.each(size if used is None else used.shape, count, "size or footprint")
+    turned = [
+        request.integer(length, "size") % 2 - 1 - request.integer(shift, "origin")
+        for length, shift in zip(sizes, request.each(origin, count, "origin"), strict=True)
+    ]
+    used = None if used is None else np.flip(used)
+    return _extreme(request, size, used, mode, cval, turned, axes, greatest=True)
+
+
+def _with_heights(
+    request: Request,
+    structure: Any,
+    footprint: Any,
+    mode: Any,
+    cval: Any,
+    origin: Ints,
+    axes: Axes,
+    greatest: bool,
+) -> Tensor:
+    """Erode or dilate by a structure that is not flat, as elementwise work on shifted views."""
+    heights = request.host_array(structure, "structure")
+    window = request.window("structure", heights.shape, axes, origin, reverse=greatest)
+    used = _footprint(request, None, np.ones(heights.shape) if footprint is None else footprint)
+    if used.shape != heights.shape:
+        raise ValueError(f"{request.name}: footprint must have the shape {heights.shape}")
+    heights, used = (np.flip(heights), np.flip(used)) if greatest else (-heights, used)
+    x = cast(request.x, {BOOL: UINT8, FLOAT16: FLOAT32}.get(request.x.dtype, request.x.dtype))
+    if x.dtype.kind != "f" and not (np.abs(heights[used]) < 2**31).all():
+        raise ValueError(f"{request.name}: beside integers, structure must be within 32 bits")
+    if not x.size:
+        return request.result(x)
+    mode, floats = request.filter_mode(mode), FLOAT32 if fits_float32(x.dtype) else FLOAT64
+    outside = _outside(request, x.dtype, mode, cval)
+    for reach in window:
+        x = request.admit(windows.padded(x, reach, mode, outside))
+    strides, found = contiguous(x.shape).strides, list[Node]()
+    for place, height in zip(np.argwhere(used).tolist(), heights[used].tolist(), strict=True):
+        start = sum(at * strides[reach.axis] for at, reach in zip(place, window, strict=True))
+        tap = build.view(x, Layout(request.x.shape, strides, start))
+        if found and x.dtype.kind != "f":  # SciPy adds to all taps but the first in their own dtype
+            height = np.int64(height).astype(x.dtype).item()
+        else:
+            tap = build.cast(tap, floats)
+        found.append(build.cast(build.elementwise(ADD, [tap, height]), floats))
+        if len(found) > 1:
+            found = [request.admit(build.elementwise(MAXIMUM if greatest else MINIMUM, found))]
+    return request.result(found[0])
+
+
+def _percentile(
+    request: Request,
+    percentile: float,
+    size: Ints | None,
+    footprint: Any,
+    mode: str,
+    cval: float,
+    origin: Ints,
+    axes: Axes,
+) -> Tensor:
     used = _footprint(request, size, footprint)
     if used is None:
         sizes = request.each(size, len(request.axes(axes)), "size")
@@ -103,14 +236,17 @@ def median_filter(
             axes, origin = request.ascending(axes, origin)
     if request.rank == 1:  # only here does SciPy not round integers to float64 too
         request.x = _held_by_float64(request, request.x)
-    return _over_footprint(request, used, int(used.sum()) // 2, False, mode, cval, origin, axes)
+    count = int(used.sum())
+    rank = int(count * percentile / 100)
+    is_last = rank >= count - 1
+    return _over_footprint(request, used, 0 if is_last else rank, is_last, mode, cval, origin, axes)
 
 
 def _held_by_float64(request: Request, x: Node) -> Node:
     if x.dtype not in (INT64, UINT64) or not x.size:
         return x
     rounds = build.elementwise(NOT_EQUAL, [build.cast(readable(x), x.dtype), x])
-    message = "median_filter: float64 cannot hold these integers; subtract their minimum first"
+    message = f"{request.name}: float64 cannot hold these integers; subtract their minimum first"
     return request.admit(checks.checked(x, checks.Requirement(message), rounds))
 
 

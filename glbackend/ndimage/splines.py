@@ -1,4 +1,4 @@
-"""Makes the nodes of interpolation: a cubic spline's coefficients, and then its values."""
+"""Makes the nodes of interpolation: a spline's coefficients, and then its values."""
 
 from collections.abc import Sequence
 from math import ceil, log, sqrt
@@ -25,9 +25,9 @@ from glbackend.ndimage.request import (
 from glbackend.ops.arithmetic import ADD, WHERE
 from glbackend.ops.comparison import GREATER, MAXIMUM, MINIMUM
 
-_ORDERS = (0, 1, 3)
+_ORDERS = (0, 1, 2, 3)
 _MAX_AXES = 5  # interpolated ones
-_POLE = sqrt(3) - 2
+_POLES = {2: sqrt(8) - 3, 3: sqrt(3) - 2}  # by order
 _MARGIN = 12  # SciPy's padding, for the modes in which a spline's coefficients have no closed form
 _PREFILTER_MODES = {"reflect": "reflect", "nearest": "reflect", "grid-wrap": "grid-wrap"}
 
@@ -54,12 +54,12 @@ class Spline:
             raise ValueError(f"{request.name}: input needs at least one axis")
         self.mode: Mode = request.mode(mode)
         self.cval = request.number(cval, "cval")
-        self.prefilters = bool(prefilter) and self.order == 3
+        self.prefilters = bool(prefilter) and self.order in _POLES
 
     @property
     def passes_through_samples(self) -> bool:
         """Whether an axis whose coordinates do not move needs no interpolation."""
-        return self.order < 3 or self.prefilters
+        return self.order not in _POLES or self.prefilters
 
     def at(self, geometry: Geometry) -> Node:
         """The spline's values, in the request's dtype."""
@@ -103,8 +103,9 @@ class Spline:
     def _coefficients(self, axes: Sequence[int], margin: int, dtype: DType) -> Node:
         """The inverse of the B-spline's filter decays so fast that it is a short filter too."""
         request, x = self.request, readable(self.request.x)
-        radius = ceil(log(np.finfo(dtype).eps / 8) / log(-_POLE))
-        weights = sqrt(3) * _POLE ** np.abs(np.arange(-radius, radius + 1))
+        pole = _POLES[self.order]
+        radius = ceil(log(np.finfo(dtype).eps / 8) / log(-pole))
+        weights = sqrt(self.order) * pole ** np.abs(np.arange(-radius, radius + 1))
         mode = _PREFILTER_MODES.get(self.mode, "mirror")
         if margin:
             x = build.cast(x, dtype) if self.mode == "grid-constant" else x

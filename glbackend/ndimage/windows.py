@@ -8,8 +8,9 @@ import numpy as np
 from glbackend.core.dtypes import FLOAT32, FLOAT64, Array, DType
 from glbackend.core.errors import FallbackError
 from glbackend.cpu.execute import compute
-from glbackend.graph import build, tracing
-from glbackend.graph.nodes import Call, Node
+from glbackend.cpu.pictures import inside_positions
+from glbackend.graph import build, movement, tracing
+from glbackend.graph.nodes import Buffer, Call, Data, Node
 from glbackend.kernels.host import Host
 from glbackend.kernels.kernel import ArraySpec, Kernel
 from glbackend.kernels.pictures import MAX_TAPS, Correlate, Filter, Mode, Rank, Reach
@@ -88,6 +89,24 @@ def ranked(
     operation = Rank(request.name, _moving(window), mode, rank, from_greatest)
     used = [] if footprint is None or footprint.all() else [table(footprint, exact=False)]
     return _call(request, operation, x.dtype, x, cval, *used)
+
+
+def padded(x: Node, reach: Reach, mode: Mode, cval: Node) -> Node:
+    """Extend `x` by what a window sees past both ends of its axis."""
+    axis, size, before = reach
+    if mode == "grid-constant":
+        shapes = [movement.with_axis(x.shape, axis, n) for n in (before, size - 1 - before)]
+        ends = [build.broadcast(cval, shape) for shape in shapes]
+    else:
+        parts = np.split(margin_sources(reach, x.shape[axis], mode), [before])
+        ends = [movement.take(x, Data(at.shape, at.dtype, Buffer(at)), axis) for at in parts]
+    return movement.concat([ends[0], x, ends[1]], axis)
+
+
+def margin_sources(reach: Reach, length: int, mode: Mode) -> Array:
+    """List the element that each place shows: those before the axis, then those after it."""
+    outside = np.r_[-reach.before : 0, length : length + reach.size - 1 - reach.before]
+    return inside_positions(outside, length, mode).astype(np.int32)
 
 
 def _correlated(

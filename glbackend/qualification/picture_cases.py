@@ -44,7 +44,8 @@ def _warped(order: int, x: Array) -> Array:
     ):
         gap = np.abs((at[:, None] - np.arange(size) + size / 2) % size - size / 2)
         near, far = np.maximum(1 - gap, 0), np.maximum(2 - gap, 0)
-        weights.append(near if order == 1 else (far**3 - 4 * near**3) / 6)
+        square = (np.maximum(1.5 - gap, 0) ** 2 - 3 * np.maximum(0.5 - gap, 0) ** 2) / 2
+        weights.append([near, square, (far**3 - 4 * near**3) / 6][order - 1])
     return ((weights[0] @ x) * weights[1]).sum(axis=1).reshape(x.shape)
 
 
@@ -96,5 +97,6 @@ PICTURE_CASES = [
     _case("median filter", partial(gl.ndimage.median_filter, size=7), partial(_median, 7), _FLOATS),
     _case("large median", partial(gl.ndimage.median_filter, size=9), partial(_median, 9), _LEVELS),
     _case("bilinear warp", partial(_warp, 1), partial(_warped, 1), _FLOATS, 4e-6),
+    _case("quadratic warp", partial(_warp, 2), partial(_warped, 2), _FLOATS, 4e-6),
     _case("cubic warp", partial(_warp, 3), partial(_warped, 3), _FLOATS, 4e-6),
 ]

@@ -3,23 +3,20 @@
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
 from glbackend.api.elementwise import isnan
-from glbackend.api.manipulation import broadcast_to, concat, flip
+from glbackend.api.manipulation import concat, flip
 from glbackend.api.searching import argmax
 from glbackend.array.tensor import Tensor, record
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import Layout, along, contiguous
-from glbackend.cpu.pictures import inside_positions
 from glbackend.graph import build
-from glbackend.graph.movement import with_axis
 from glbackend.graph.nodes import Call
 from glbackend.kernels.pictures import Correlate, Filter, Mode, Rank, Reach
 from glbackend.ndimage.request import scalar
+from glbackend.ndimage.windows import margin_sources, padded
 from glbackend.transforms.backward import pull_back_through
 from glbackend.transforms.batching import mapped_call
-from glbackend.transforms.movement import added_at, taken, taken_along
+from glbackend.transforms.movement import added_at, taken_along
 from glbackend.transforms.resampling import as_floats
 from glbackend.transforms.rules import Batch, Cotangents, Step, batched, pullback
 
@@ -53,7 +50,7 @@ def _transposed(operation: Correlate, g: Tensor, weights: Tensor) -> Tensor:
         margins = concat(
             [g[along(axis, slice(before))], g[along(axis, slice(end, None))]], axis=axis
         )
-        sources = _margin_sources(Reach(axis, size, before), inside.shape[axis], mode)
+        sources = margin_sources(Reach(axis, size, before), inside.shape[axis], mode)
         g = inside + added_at(inside.shape, backend.asarray(sources), margins, axis)
     return g
 
@@ -102,16 +99,4 @@ def _windows(operation: Filter, x: Tensor, cval: Tensor) -> Tensor:
 
 
 def _padded(x: Tensor, reach: Reach, mode: Mode, cval: Tensor) -> Tensor:
-    axis, size, before = reach
-    if mode == "grid-constant":
-        margins = broadcast_to(cval, with_axis(x.shape, axis, size - 1))
-    else:
-        margins = taken(x, x.device.asarray(_margin_sources(reach, x.shape[axis], mode)), axis)
-    ends = [margins[along(axis, part)] for part in (slice(before), slice(before, None))]
-    return concat([ends[0], x, ends[1]], axis=axis)
-
-
-def _margin_sources(reach: Reach, length: int, mode: Mode) -> np.ndarray:
-    """List the element that each place shows: those before the axis, then those after it."""
-    outside = np.r_[-reach.before : 0, length : length + reach.size - 1 - reach.before]
-    return inside_positions(outside, length, mode).astype(np.int32)
+    return record(x.device, padded(x._node, reach, mode, cval._node))

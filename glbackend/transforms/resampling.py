@@ -74,7 +74,7 @@ def _as_gather(
         if mode == "wrap" and size > 1:
             turns = round(((nearest // strides[axis] % size).astype(at.dtype) - at) / (size - 1))
             at = at + (size - 1) * turns
-        whole = floor(at)
+        whole = floor(at if operation.order % 2 else at + 0.5)
         tap = record(x.device, Iota((operation.order + 1, *(1,) * (len(shape) + number))))
         place = whole.astype(INT32) + tap - operation.order // 2
         if mode == "grid-constant":
@@ -111,5 +111,8 @@ def _weight(order: int, tap: Tensor, fraction: Tensor) -> Tensor:
     """Find the B-spline's weight for each tap, at a point so far past a whole coordinate."""
     if order == 1:
         return where(tap == 0, 1 - fraction, fraction)
+    if order == 2:
+        d = where(tap == 0, 0.5 - fraction, 0.5 + fraction)
+        return where(tap == 1, 0.75 - fraction * fraction, 0.5 * d * d)
     d = where(tap % 2 == 0, 1 - fraction, fraction)
     return where(tap % 3 == 0, d * d * d, d * d * (d - 2) * 3 + 4) / 6

@@ -1,4 +1,4 @@
-// The parts of spline interpolation of ORDER 0, 1 or 3. Coordinates are always float64: in float32
+// The parts of spline interpolation of ORDER 0 to 3. Coordinates are always float64: in float32
 // they would be 1e-4 off at 2,000, and an edge or a tie could fall on the other side than SciPy's.
 
 #include "kernels/boundary.glsl"
@@ -59,7 +59,7 @@ Real inner_weight(Real y) {
 Taps taps_at(Exact coordinate, int axis) {
     Taps taps;
     I whole;
-#if ORDER == 3
+#if ORDER > 1
     coordinate = plus(coordinate, exact(I(axis_margin(axis))));
 #endif
     Exact fraction = fraction_of(coordinate, whole);
@@ -78,6 +78,13 @@ Taps taps_at(Exact coordinate, int axis) {
     taps.w1 = taps.w2 = taps.w3 = minus(constant(1.0), z);
 #if ORDER == 0
     fraction_of(plus(coordinate, exact(T(0.5))), whole);
+#elif ORDER == 2
+    fraction_of(plus(coordinate, exact(T(0.5))), whole);
+    y = select(is_far, constant(0.0), real_from_exact(minus(coordinate, exact(whole))));
+    z = minus(constant(0.5), y);
+    taps.w0 = times(times(constant(0.5), z), z);
+    taps.w1 = minus(constant(0.75), times(y, y));
+    taps.w2 = minus(minus(constant(1.0), taps.w0), taps.w1);
 #elif ORDER == 3
     taps.w0 = sixth_of(times(times(z, z), z));
     taps.w1 = inner_weight(y);

@@ -17,7 +17,9 @@ MAIN_MODES = ("constant", "mirror")
 pytestmark = pytest.mark.filterwarnings("ignore:It is recommended to use mode")
 
 
-@pytest.mark.parametrize(("order", "dtype"), [(0, "uint8"), (1, "uint8"), (3, "float32")])
+@pytest.mark.parametrize(
+    ("order", "dtype"), [(0, "uint8"), (1, "uint8"), (2, "float32"), (3, "float32")]
+)
 def test_coordinates_in_every_mode(packed_or_cpu, order, dtype):
     check("map_coordinates", picture((9, 14), dtype), HALVES, order=order)
 
@@ -45,7 +47,7 @@ def test_volumes(packed_or_cpu):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "uint8", "float64"])
-@pytest.mark.parametrize("order", [0, 1, 3])
+@pytest.mark.parametrize("order", [0, 1, 2, 3])
 def test_every_function_on_numpy(order, dtype):
     volume, homogeneous = picture((14, 15, 16), dtype), np.column_stack([MATRIX, [1.13, -2, 0.7]])
     with gl.Backend("cpu"):

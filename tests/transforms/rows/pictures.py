@@ -19,6 +19,12 @@ ROWS = {
     "maximum_filter": row(
         lambda x: ndimage.maximum_filter(x, (2, 3), mode="constant", cval=1.0) ** 2, (4, 5)
     ),
+    "gaussian_gradient_magnitude": row(
+        lambda x: ndimage.gaussian_gradient_magnitude(x, 0.7), (4, 5)
+    ),
+    "grey_dilation": row(
+        lambda x: ndimage.grey_dilation(x, structure=[[0, 0.53, 1.1]]) ** 2, (4, 5)
+    ),
     "rotate": row(lambda x: ndimage.rotate(x, 25.0, order=1) ** 2, (4, 5, 2)),
     "shift": row(lambda x: ndimage.shift(x, (0.3, -1.6), mode="reflect") ** 2, (4, 5)),
     "affine_transform": row(
@@ -36,7 +42,7 @@ ROWS = {
         f"zoom, order {order}": row(
             lambda x, order=order: ndimage.zoom(x, (1.75, 1.8), order=order) ** 2, (4, 5)
         )
-        for order in (0, 1, 3)
+        for order in (0, 1, 2, 3)
     },
     **{
         f"map_coordinates {mode}, order {order}": row(
@@ -46,12 +52,22 @@ ROWS = {
             *((5, 6), PLACES),
         )
         for mode in SPLINE_MODES
-        for order in (1, 3)
+        for order in (1, 2, 3)
     },
 }
 on_numpy_alone(
     ROWS,
-    *("sobel", "convolve1d", "rotate", "shift", "affine", "zoom, order 3", "maximum"),
+    *(
+        "sobel",
+        "convolve1d",
+        "rotate",
+        "shift",
+        "affine",
+        "zoom, order 2",
+        "zoom, order 3",
+        "maximum",
+    ),
+    *("gaussian_gradient", "grey"),
     *("correlate mirror", "correlate nearest", "correlate wrap"),
     *(f"map_coordinates {mode}" for mode in SPLINE_MODES if mode != "constant"),
 )
