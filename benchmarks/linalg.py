@@ -19,7 +19,7 @@ _REPEATS = 3
 _Row = list[object]
 
 
-def _best(call: Callable[[], object], clock: Callable[[], float]) -> float:
+def best(call: Callable[[], object], clock: Callable[[], float]) -> float:
     """Time a call in milliseconds, once it has compiled."""
     times = []
     for _ in range(_REPEATS + 1):
@@ -29,7 +29,7 @@ def _best(call: Callable[[], object], clock: Callable[[], float]) -> float:
     return 1e3 * min(times[1:])
 
 
-class _Bench:
+class Bench:
     def __init__(self, mode: Any, clock: Callable[[], float]) -> None:
         self.backend, self.clock = gl.Backend(mode, strict=mode == "gl"), clock
 
@@ -42,11 +42,11 @@ class _Bench:
             gl.realize(*(results if isinstance(results, tuple) else [results]))
             launches.append(self.backend.stats().launches - before)
 
-        return _best(call, self.clock), launches[-1]
+        return best(call, self.clock), launches[-1]
 
     def beside(self, name: str, theirs: Callable[..., Any], *arrays: Any) -> _Row:
         ours, launches = self.ours(getattr(gl.linalg, name), *arrays)
-        other = _best(lambda: theirs(*arrays), self.clock)
+        other = best(lambda: theirs(*arrays), self.clock)
         label = f"{name} {', '.join('x'.join(map(str, x.shape)) for x in arrays)}"
         return [label, f"{ours:.1f}", f"{other:.1f}", f"{ours / other:.2f}", launches]
 
@@ -59,14 +59,14 @@ def _operands(*shape: int) -> tuple[Any, Any, Any]:
     return a, definite, rng.standard_normal((*shape[:-1], 1), np.float32)
 
 
-def _stacks(bench: _Bench) -> Iterator[_Row]:
+def _stacks(bench: Bench) -> Iterator[_Row]:
     a, definite, b = _operands(_STACK, 3, 3)
     calls = {"eigh": [definite], "svd": [a], "solve": [definite, b], "inv": [definite]}
     for name, arrays in calls.items():
         yield bench.beside(name, getattr(np.linalg, name), *arrays)
 
 
-def _large(bench: _Bench, side: int) -> Iterator[_Row]:
+def _large(bench: Bench, side: int) -> Iterator[_Row]:
     a, definite, b = _operands(side, side)
     product, _ = bench.ours(gl.matmul, a, definite)
     for name, arrays in {"cholesky": [definite], "solve": [a, b]}.items():
@@ -74,7 +74,7 @@ def _large(bench: _Bench, side: int) -> Iterator[_Row]:
         yield [f"{name} {side}", f"{ours:.0f}", f"{product:.0f}", f"{ours / product:.2f}", launches]
 
 
-def _auto(bench: _Bench, side: int) -> Iterator[_Row]:
+def _auto(bench: Bench, side: int) -> Iterator[_Row]:
     yield from _stacks(bench)
     a, definite, b = _operands(side, side)
     upper = np.linalg.cholesky(definite, upper=True)
@@ -83,7 +83,7 @@ def _auto(bench: _Bench, side: int) -> Iterator[_Row]:
     yield bench.beside("solve_triangular", scipy.linalg.solve_triangular, upper, b)
     yield bench.beside("solve_triangular", scipy.linalg.solve_triangular, upper, a)
     ours, launches = bench.ours(lambda c, b: gl.linalg.cho_solve((c, False), b), upper, b)
-    other = _best(lambda: scipy.linalg.cho_solve((upper, False), b), bench.clock)
+    other = best(lambda: scipy.linalg.cho_solve((upper, False), b), bench.clock)
     yield [f"cho_solve {side}", f"{ours:.1f}", f"{other:.1f}", f"{ours / other:.2f}", launches]
 
 
@@ -96,7 +96,7 @@ def main() -> None:
     options = parser.parse_args()
     clock = time.process_time if options.cpu_time else time.perf_counter
     for part in options.parts:
-        bench = _Bench("auto" if part == "auto" else "gl", clock)
+        bench = Bench("auto" if part == "auto" else "gl", clock)
         large = _auto if part == "auto" else _large
         rows = _stacks(bench) if part == "stacks" else large(bench, options.side)
         other = {"stacks": "NumPy", "large": "our matmul", "auto": "NumPy or SciPy"}[part]

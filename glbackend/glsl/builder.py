@@ -90,6 +90,7 @@ class ShaderBuilder:
         self.threads = threads
         self.has_doubles = False
         # Its one output has an int a texel, to which `add0(position, amount)` adds atomically.
+        # `raise0(position, least)` keeps the greater. Both give the int that was there.
         self.tallies = False
         self._inputs: dict[str, DType] = {}
         self._uniforms: dict[str, Uniform] = {}

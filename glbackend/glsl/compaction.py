@@ -18,7 +18,7 @@ _WORD_BITS = 32
 @lower_operation.register
 def _compact(operation: Compact, kernel: Kernel, schedule: Schedule, counts: Source) -> Slot:
     if counts.operand.dtype != BOOL:
-        return places(schedule, _running(schedule, counts), own_indices(kernel.shape), True)
+        return places(schedule, running_totals(schedule, counts), own_indices(kernel.shape), True)
     words, running = _packed(schedule, counts)
     skeleton = searching(schedule, "mask_positions", running)
     skeleton.read("words", words, Entry.LANES)
@@ -41,11 +41,12 @@ def _packed(schedule: Schedule, mask: Source) -> tuple[Source, Source]:
     skeleton.integers(u_length=mask.operand.size)
     skeleton.read("x", mask, times=_WORD_BITS)
     words, counts = (Source.of(slot, (size,)) for slot in skeleton.finish(size, [UINT32, INT32]))
-    return words, _running(schedule, counts)
+    return words, running_totals(schedule, counts)
 
 
-def _running(schedule: Schedule, counts: Source) -> Source:
-    operation, operand = Scan("compact", ADD, 0), counts.operand
+def running_totals(schedule: Schedule, counts: Source, axis: int = 0) -> Source:
+    """Add the passes of a cumulative sum in int32."""
+    operation, operand = Scan("compact", ADD, axis), counts.operand
     slot = lower_operation(
         operation, Kernel(operation, (operand,), operand.shape, INT32), schedule, counts
     )

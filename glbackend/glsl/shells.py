@@ -24,7 +24,8 @@ _IMAGE_EXTENSIONS = [
 _TALLIES = Definition.of(
     "add0",
     "layout(binding = 0, r32i) coherent uniform iimage2D output0;\n"
-    "int add0(ivec2 position, int amount) { return imageAtomicAdd(output0, position, amount); }",
+    "int add0(ivec2 position, int amount) { return imageAtomicAdd(output0, position, amount); }\n"
+    "int raise0(ivec2 position, int least) { return imageAtomicMax(output0, position, least); }",
 )
 
 

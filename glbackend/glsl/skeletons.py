@@ -69,12 +69,15 @@ class SkeletonProgram(Program):
     style: Style
     threads: int
     tallies: bool = False
+    tables: tuple[tuple[str, int], ...] = ()  # with their rows
 
     def body(self) -> ShaderBuilder:
         shader = ShaderBuilder(self.style, self.outputs, self.threads)
         shader.tallies = self.tallies
         shader.constants(V=value_type(self.dtype), **dict(self.constants))
         shader.add_lanes(INT32)
+        for name, rows in self.tables:
+            shader.table(name, rows)
         for function in self.functions:
             function.add_to(shader, len(self.functions))
         for name in self.files:
@@ -93,11 +96,17 @@ class Skeleton:
         self._constants = tuple(constants.items())
         self._inputs: dict[str, Slot] = {}
         self._functions: list[_Function] = []
+        self._tables: list[tuple[str, int]] = []
         self._work = _OWN_WORK
 
     def integers(self, **values: int) -> None:
         """Set `uniform int` lines."""
         self.uniforms |= {name: ints(value) for name, value in values.items()}
+
+    def table(self, name: str, rows: Sequence[bytes]) -> None:
+        """Set a uniform of ivec4s, which the files read as `name(row)`."""
+        self._tables.append((name, len(rows)))
+        self.uniforms[name] = b"".join(rows)
 
     def spend(self, instructions: int) -> None:
         """Count work other than reads, for each lane of an invocation or of a whole workgroup."""
@@ -139,7 +148,15 @@ class Skeleton:
         target, dtypes = self._schedule.target, tuple(slot.dtype for slot in outputs)
         functions, style = tuple(self._functions), target.plain_style
         program = SkeletonProgram(
-            self._files, functions, self._dtype, dtypes, self._constants, style, threads, tallies
+            self._files,
+            functions,
+            self._dtype,
+            dtypes,
+            self._constants,
+            style,
+            threads,
+            tallies,
+            tuple(self._tables),
         )
         work = self._work * target.lanes
         self._schedule.add(program, self._inputs, outputs, self.uniforms, work, groups)

@@ -1,5 +1,6 @@
-"""Filters and interpolation for pictures of any rank, with SciPy's names, arguments and results."""
+"""Filters, interpolation and measurements for pictures of any rank, as SciPy has them."""
 
+from glbackend.ndimage.distances import distance_transform_edt
 from glbackend.ndimage.interpolation import affine_transform, map_coordinates, rotate, shift, zoom
 from glbackend.ndimage.linear import (
     convolve,
@@ -15,6 +16,14 @@ from glbackend.ndimage.linear import (
     sobel,
     uniform_filter,
     uniform_filter1d,
+)
+from glbackend.ndimage.measurements import (
+    center_of_mass,
+    find_objects,
+    maximum,
+    mean,
+    minimum,
+    sum_labels,
 )
 from glbackend.ndimage.morphology import (
     binary_closing,
@@ -33,17 +42,22 @@ from glbackend.ndimage.ranks import (
     minimum_filter1d,
     percentile_filter,
 )
+from glbackend.ndimage.regions import binary_fill_holes, label
 
 __all__ = [
     "affine_transform",
     "binary_closing",
     "binary_dilation",
     "binary_erosion",
+    "binary_fill_holes",
     "binary_opening",
+    "center_of_mass",
     "convolve",
     "convolve1d",
     "correlate",
     "correlate1d",
+    "distance_transform_edt",
+    "find_objects",
     "gaussian_filter",
     "gaussian_filter1d",
     "gaussian_gradient_magnitude",
@@ -51,11 +65,15 @@ __all__ = [
     "generate_binary_structure",
     "grey_dilation",
     "grey_erosion",
+    "label",
     "laplace",
     "map_coordinates",
+    "maximum",
     "maximum_filter",
     "maximum_filter1d",
+    "mean",
     "median_filter",
+    "minimum",
     "minimum_filter",
     "minimum_filter1d",
     "percentile_filter",
@@ -63,6 +81,7 @@ __all__ = [
     "rotate",
     "shift",
     "sobel",
+    "sum_labels",
     "uniform_filter",
     "uniform_filter1d",
     "zoom",

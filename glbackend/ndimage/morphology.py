@@ -9,7 +9,6 @@ import numpy as np
 from glbackend.array.tensor import Tensor, record
 from glbackend.core.dtypes import BOOL, UINT8, Array
 from glbackend.graph import build
-from glbackend.graph.nodes import Node
 from glbackend.loops import while_loop
 from glbackend.ndimage import windows
 from glbackend.ndimage.request import Axes, Ints, Output, Request

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 from glbackend.array import operands
 from glbackend.array.arguments import backend_of
 from glbackend.array.base import check_backend
-from glbackend.array.tensor import Tensor
+from glbackend.array.tensor import Tensor, record
 from glbackend.core import dtypes
 from glbackend.core.dtypes import (
     FLOAT16,
@@ -27,7 +27,7 @@ from glbackend.core.dtypes import (
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import Shape, as_axes
 from glbackend.graph import build, checks
-from glbackend.graph.nodes import Buffer, Constant, Data, Node, stored_form
+from glbackend.graph.nodes import Buffer, Constant, Data, Iota, Node, stored_form
 from glbackend.graph.scalars import TracedScalar
 from glbackend.kernels.pictures import Mode, Reach
 from glbackend.ops.comparison import CLIP, NOT_EQUAL
@@ -63,6 +63,20 @@ class Request:
         if x._weak and x.dtype == INT64 and self._lacks_doubles:
             return build.cast(operands.in_32_bits(x, f"without doubles, {self.name}"), x.dtype)
         return x._node
+
+    def tensor(self, value: Any, argument: str) -> Tensor:
+        """Give an array of real numbers as a plain tensor."""
+        return record(self.backend, self.node(value, argument))
+
+    def like_input(self, x: Tensor) -> Tensor:
+        """Give `x` the class of the picture."""
+        return self._like._new(self.admit(x._node), self._like._weak)
+
+    @property
+    def float_dtype(self) -> DType:
+        """Find the dtype that stands for SciPy's float64."""
+        narrows = self._like._rules.narrows
+        return dtypes.promote(operands.kind_of(self._like), FLOAT32) if narrows else FLOAT64
 
     def host_array(self, value: Any, argument: str, dtype: DType = FLOAT64) -> Array:
         """The values of a small argument that decides what work is done."""
@@ -224,6 +238,11 @@ class Request:
 
 def is_tensor(value: Any) -> bool:
     return isinstance(value, Tensor)
+
+
+def places(like: Tensor, axis: int) -> Tensor:
+    """Number the places along an axis of `like`, in a tensor that broadcasts."""
+    return record(like.device, Iota((like.shape[axis], *(1,) * (like.ndim - axis - 1))))
 
 
 def equals(number: Any, value: float) -> bool:

@@ -14,6 +14,7 @@ from glbackend.qualification.kernel_checks import Input, KernelCase
 _WEIGHTS = np.arange(15).reshape(3, 5) / 10 - 0.4
 _MATRIX, _OFFSET = np.array([[0.9, 0.3], [-0.2, 1.1]]), np.array([-3.21, 4.7])
 _FLOATS, _LEVELS = Input((37, 53)), Input((37, 53), "uint8", 0, 256)
+_DARK, _BRIGHT = 3, 150
 _NEARLY_FLAT = Input((37, 52), "uint8", 114, 116)
 
 
@@ -52,6 +53,26 @@ def _warped(order: int, x: Array) -> Array:
 def _warp(order: int, x: Any) -> Any:
     options: dict[str, Any] = {"order": order, "mode": "grid-wrap", "prefilter": False}
     return gl.ndimage.affine_transform(x, _MATRIX, _OFFSET.tolist(), **options)
+
+
+def _labels(x: Array) -> Array:
+    """Spread the least index through each region of bright levels, and number what is left."""
+    own = np.arange(x.size).reshape(x.shape)
+    least = np.where(x > _BRIGHT, own, x.size)
+    while True:
+        near = _windows(least, 3, 3).min(axis=(2, 3))
+        least, before = np.where(x > _BRIGHT, near, x.size), least
+        if (least == before).all():
+            return np.where(x > _BRIGHT, own[least == own].searchsorted(least) + 1, 0)
+
+
+def _distances(sampling: Any, x: Array) -> Array:
+    places = np.moveaxis(np.indices(x.shape), 0, -1) * sampling
+    return np.linalg.norm(places[..., None, :] - places[x < _DARK], axis=-1).min(axis=-1)
+
+
+def _distance_transform(sampling: Any, x: Any) -> Any:
+    return gl.ndimage.distance_transform_edt(x >= _DARK, sampling)
 
 
 def _row_totals(x: Array) -> tuple[Array, Array]:
@@ -96,6 +117,11 @@ PICTURE_CASES = [
     ),
     _case("median filter", partial(gl.ndimage.median_filter, size=7), partial(_median, 7), _FLOATS),
     _case("large median", partial(gl.ndimage.median_filter, size=9), partial(_median, 9), _LEVELS),
+    _case("labels", lambda x: gl.ndimage.label(x > _BRIGHT, np.ones((3, 3)))[0], _labels, _LEVELS),
+    *(
+        _case(name, partial(_distance_transform, steps), partial(_distances, steps), _LEVELS, 1e-6)
+        for name, steps in {"distances": 1, "distances on an uneven grid": (0.7, 2)}.items()
+    ),
     _case("bilinear warp", partial(_warp, 1), partial(_warped, 1), _FLOATS, 4e-6),
     _case("quadratic warp", partial(_warp, 2), partial(_warped, 2), _FLOATS, 4e-6),
     _case("cubic warp", partial(_warp, 3), partial(_warped, 3), _FLOATS, 4e-6),

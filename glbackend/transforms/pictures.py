@@ -1,4 +1,4 @@
-"""The rules of `ndimage`'s filters."""
+"""The rules of `ndimage`'s filters, labels and distances."""
 
 from dataclasses import replace
 from functools import partial
@@ -12,6 +12,8 @@ from glbackend.core.layout import Layout, along, contiguous
 from glbackend.graph import build
 from glbackend.graph.nodes import Call
 from glbackend.kernels.pictures import Correlate, Filter, Mode, Rank, Reach
+from glbackend.kernels.regions import Label, Nearest
+from glbackend.ndimage.regions import labelled
 from glbackend.ndimage.request import scalar
 from glbackend.ndimage.windows import margin_sources, padded
 from glbackend.transforms.backward import pull_back_through
@@ -78,6 +80,16 @@ def _filter_batched(operation: Filter, batch: Batch) -> list[Tensor]:
     if batch.dtype.kind != "f":
         raise UnsupportedError(f"{operation.name} of integers cannot have weights that are mapped")
     return mapped_call(partial(_weighted, operation), batch.size, batch.operands, batch.mapped)
+
+
+@batched.register
+def _label_batched(operation: Label, batch: Batch) -> list[Tensor]:
+    return [labelled(batch.operands[0], operation.rank, operation.links)]
+
+
+@batched.register
+def _nearest_batched(operation: Nearest, batch: Batch) -> list[Tensor]:
+    return batch.call(Nearest(operation.axis + 1), *batch.operands)
 
 
 def _weighted(operation: Filter, x: Tensor, cval: Tensor, weights: Tensor) -> list[Tensor]:

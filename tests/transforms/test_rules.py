@@ -45,6 +45,7 @@ NEVER_RECORDED = {"Append", "Elementwise", "Fold", "Filter", "Put", "Statistics"
 # They give integers, take only integers or a draw's parameters, or run code that is not ours.
 NO_GRADIENT = {
     *("BinCount", "Compact", "IsIn", "Locate", "PoolWinners", "SearchSorted"),
+    *("Label", "Nearest"),
     *("Ramp", "Sample", "Host", "UserKernel"),
 }
 

@@ -8,6 +8,7 @@ from tests.transforms.checker import Input, on_numpy_alone, row
 FILTER_MODES = ("reflect", "mirror", "nearest", "wrap", "constant")
 SPLINE_MODES = (*FILTER_MODES, "grid-wrap", "grid-constant")
 PLACES = Input((2, 7), -2.6, 7.3)
+REGIONS = np.array([[1, 1, 0, 2], [1, 0, 2, 2], [3, 0, 0, 2]])
 CROSS = np.array([[0, 1, 0], [1, 1, 1], [0, 1, 0]], bool)
 
 ROWS = {
@@ -24,6 +25,16 @@ ROWS = {
     ),
     "grey_dilation": row(
         lambda x: ndimage.grey_dilation(x, structure=[[0, 0.53, 1.1]]) ** 2, (4, 5)
+    ),
+    "measurements": row(
+        lambda x: tuple(
+            getattr(ndimage, name)(x, REGIONS, [2, 1]) ** 2
+            for name in ("sum_labels", "mean", "maximum", "minimum", "center_of_mass")
+        ),
+        Input((3, 4), 0.5, 2.5),
+    ),
+    "regions": row(
+        lambda x: x * ndimage.label(x > 0)[0] * ndimage.distance_transform_edt(x > 0), (4, 5)
     ),
     "rotate": row(lambda x: ndimage.rotate(x, 25.0, order=1) ** 2, (4, 5, 2)),
     "shift": row(lambda x: ndimage.shift(x, (0.3, -1.6), mode="reflect") ** 2, (4, 5)),
@@ -67,7 +78,7 @@ on_numpy_alone(
         "zoom, order 3",
         "maximum",
     ),
-    *("gaussian_gradient", "grey"),
+    *("gaussian_gradient", "grey", "measurements", "regions"),
     *("correlate mirror", "correlate nearest", "correlate wrap"),
     *(f"map_coordinates {mode}" for mode in SPLINE_MODES if mode != "constant"),
 )

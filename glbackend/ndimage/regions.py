@@ -1,0 +1,156 @@
+"""Connected regions: their labels, and the holes in them."""
+
+from math import prod
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from glbackend.api.manipulation import concat
+from glbackend.api.searching import where
+from glbackend.api.sets import isin
+from glbackend.api.statistical import cumulative_sum
+from glbackend.array.tensor import Tensor, record
+from glbackend.core.dtypes import BOOL, INT32, INT64, Array, DType
+from glbackend.core.errors import ShaderError
+from glbackend.core.layout import along
+from glbackend.glsl.skeletons import holds_tallies
+from glbackend.graph import build, checks, movement, ordering, tracing
+from glbackend.graph.nodes import Call, Iota
+from glbackend.kernels.pictures import Reach
+from glbackend.kernels.regions import MAX_LINKS, UNFINISHED, Label
+from glbackend.ndimage import windows
+from glbackend.ndimage.morphology import binary_dilation, generate_binary_structure, settled
+from glbackend.ndimage.request import Axes, Ints, Output, Request
+from glbackend.ops.comparison import MINIMUM
+
+_Links: TypeAlias = tuple[tuple[int, ...], ...]
+
+_CUT_SHORT = checks.Requirement(
+    "label: a shader ran out of steps on these regions; label them on a backend in mode 'cpu'",
+    ShaderError,
+)
+
+
+def label(input: Any, structure: Any = None, output: Output = None) -> Any:
+    """Number the connected regions of non-zero elements from 1, and give `(labels, count)`.
+
+    `structure` has side 3, and says which neighbours touch. The count is an int, or inside a trace
+    a 0-d tensor. With a tensor as `output`, only the count is returned.
+    """
+    request = Request("label", input, INT32 if output is None else output)
+    used = generate_binary_structure(request.rank, 1) if structure is None else structure
+    used = request.host_array(used, "structure", BOOL)
+    if used.shape != (3,) * request.rank:
+        raise ValueError(
+            f"label: structure needs the shape {(3,) * request.rank}, not {used.shape}"
+        )
+    if (used != np.flip(used)).any():
+        raise ValueError("label: structure must be symmetric about its centre")
+    labels, count = _regions(record(request.backend, build.cast(request.x, BOOL)), used)
+    most = _most_labels(request.dtype)
+    if most < labels.size:
+        rule = checks.fitting(f"label: {request.dtype} cannot number so many regions")
+        labels, count = (_checked(x, rule, count > most) for x in (labels, count))
+    found = count._new(build.cast(count._node, INT64), weak=True)
+    number = found if tracing.active.get() else int(found)
+    result = request.result(labels._node)
+    return number if isinstance(output, Tensor) else (result, number)
+
+
+def binary_fill_holes(
+    input: Any, structure: Any = None, output: Output = None, origin: Ints = 0, *, axes: Axes = None
+) -> Tensor:
+    """Set the false elements that steps of `structure` cannot reach from outside the picture."""
+    request = Request("binary_fill_holes", input, BOOL if output is None else output)
+    gaps = ~record(request.backend, build.cast(request.x, BOOL))
+    if structure is None:
+        structure = generate_binary_structure(len(request.axes(axes)), 1)
+        axes, origin = request.ascending(axes, origin)
+    used = request.host_array(structure, "structure", BOOL)
+    window = request.window("structure", used.shape, axes, origin)
+    is_centred = all((x.size, x.before) in ((1, 0), (3, 1)) for x in window)
+    if not (is_centred and (used == np.flip(used)).all() and used.flat[used.size // 2]):
+        nothing = record(request.backend, build.constant(False, BOOL, gaps.shape))
+        outside = binary_dilation(nothing, used, 0, gaps, None, 1, origin, axes=axes)
+        return request.result((~outside)._node)
+    moving = [reach for reach in window if reach.size > 1]
+    if not (moving and gaps.size):
+        return request.result(build.constant(True, BOOL, gaps.shape))
+    framed, inside = gaps._node, [slice(None)] * request.rank
+    for reach in moving:
+        framed = windows.padded(framed, reach, "grid-constant", build.constant(True, BOOL))
+        inside[reach.axis] = slice(1, -1)
+    cube = np.zeros((3,) * request.rank, BOOL)
+    part = [slice(1, 2) if each == slice(None) else slice(None) for each in inside]
+    cube[tuple(part)] = used.reshape(cube[tuple(part)].shape)
+    labels, _ = _regions(record(request.backend, framed), cube)
+    frame = [labels[along(x.axis, end)].reshape(-1) for x in moving for end in (0, -1)]
+    return request.result(isin(labels[tuple(inside)], concat(frame), invert=True)._node)
+
+
+def labelled(mask: Tensor, rank: int, links: _Links) -> Tensor:
+    """Record what `Label` computes, by the method that the driver allows."""
+    engine = mask.device._engine
+    ordering.check_int32_indices(mask.size + 2)
+    target = engine.device.target if engine.device is not None and engine.has_shaders else None
+    has_atomics = target is None or (
+        target.workgroups and holds_tallies(target, mask.size + 1) and 0 < len(links) <= MAX_LINKS
+    )
+    needs_shaders = not engine.prefers_host or engine.settings.strict
+    if tracing.is_portable() or (needs_shaders and not has_atomics):
+        return _labelled_in_rounds(mask, rank, links)
+    call = Call(Label(rank, links, has_atomics), mask.shape, INT32, (mask._node,))
+    return record(mask.device, call)
+
+
+def _regions(mask: Tensor, structure: Array) -> tuple[Tensor, Tensor]:
+    """Give the labels, and how many there are."""
+    if mask.size <= 1:
+        return mask.astype(INT32), mask.sum(dtype=INT32)
+    long = mask.reshape([size for size in mask.shape if size > 1])
+    structure = structure[tuple(slice(None) if size > 1 else 1 for size in mask.shape)]
+    steps = map(tuple, (np.argwhere(structure) - 1).tolist())
+    links = tuple(link for link in steps if link < (0,) * long.ndim)
+    labels = labelled(long, long.ndim, links).reshape(mask.shape)
+    count = labels.max()
+    labels, count = (_checked(x, _CUT_SHORT, count == UNFINISHED) for x in (labels, count))
+    return labels, count
+
+
+def _labelled_in_rounds(mask: Tensor, rank: int, links: _Links) -> Tensor:
+    """Label with no atomics. Any two rounds at least halve the trees of a region."""
+    request, size, backend = Request("label", mask, None), mask.size, mask.device
+    window = [Reach(axis, 3, 1) for axis in range(mask.ndim - rank, mask.ndim)]
+    used, none = np.zeros((3,) * rank, BOOL), build.constant(size, INT32)
+    used[tuple(1 + np.array([(0,) * rank, *links]).T)] = True
+    used |= np.flip(used)
+
+    def earliest(roots: Tensor) -> Tensor:
+        """Find the earliest root among each element's neighbours."""
+        shown = where(mask, roots.reshape(mask.shape), size)._node
+        least = windows.ranked(request, shown, window, used, 0, False, "grid-constant", none)
+        return where(mask.reshape(-1), record(backend, least).reshape(-1), roots)
+
+    def jumped(parents: Tensor) -> Tensor:
+        return record(backend, build.gather(parents._node, parents._node))
+
+    def joined(roots: Tensor) -> Tensor:
+        hooked = movement.scatter(roots._node, roots._node, earliest(roots)._node, 0, MINIMUM)
+        return settled(jumped, record(backend, hooked))
+
+    own = record(backend, Iota((size,)))
+    roots = settled(joined, settled(jumped, earliest(own)))
+    firsts = (mask.reshape(-1) & (roots == own)).reshape(-1, prod(mask.shape[-rank:]))
+    counts = cumulative_sum(firsts, axis=1, dtype=INT32)
+    numbers = record(backend, build.gather(counts._node, roots._node))
+    return where(mask, numbers.reshape(mask.shape), 0)
+
+
+def _most_labels(dtype: DType) -> int:
+    if dtype.kind == "f":
+        return 2 << np.finfo(dtype).nmant
+    return 1 if dtype == BOOL else int(np.iinfo(dtype).max)
+
+
+def _checked(x: Tensor, rule: checks.Requirement, fault: Tensor) -> Tensor:
+    return record(x.device, checks.checked(x._node, rule, fault._node))
