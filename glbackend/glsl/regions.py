@@ -49,6 +49,7 @@ def _label(operation: Label, kernel: Kernel, schedule: Schedule, mask: Source) -
     roots = flattened(finished(start))
 
     join = _linked(schedule, operation, kernel, "label_join", STEPS=_JOIN_STEPS)
+    join.loop_long()
     join.integers(u_size=size)
     join.read("roots", roots, Entry.LANES, _THREADS * (links + 1))
     join.spend(_THREADS * links * _JOIN_WORK)
@@ -99,6 +100,7 @@ def _nearest(
         stride = RADIX**level
         found = span._replace(length=ceil_div(span.length, stride))
         search = Skeleton(schedule, costs.operand.dtype, "nearest", RADIX=RADIX)
+        search.loop_long()
         search.integers(u_length=span.length, u_stride=stride, u_last=found.size - 1)
         search.integers(u_coarse_places=coarse_places)
         search.uniforms["u_inner"] = divisor_uniform(span.inner)

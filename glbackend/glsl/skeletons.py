@@ -90,6 +90,7 @@ class Skeleton:
 
     def __init__(self, schedule: Schedule, dtype: DType, *files: str, **constants: int) -> None:
         self.uniforms: Uniforms = {}
+        self.style = schedule.target.plain_style
         self._schedule = schedule
         self._dtype = dtype
         self._files = files
@@ -107,6 +108,10 @@ class Skeleton:
         """Set a uniform of ivec4s, which the files read as `name(row)`."""
         self._tables.append((name, len(rows)))
         self.uniforms[name] = b"".join(rows)
+
+    def loop_long(self) -> None:
+        """Keep reads from being loops, which would count towards a driver's cap with its own."""
+        self.style = self.style._replace(fetch_loops=0)
 
     def spend(self, instructions: int) -> None:
         """Count work other than reads, for each lane of an invocation or of a whole workgroup."""
@@ -146,7 +151,7 @@ class Skeleton:
     ) -> list[Slot]:
         """Add the pass with these outputs. Those of workgroups may differ in size."""
         target, dtypes = self._schedule.target, tuple(slot.dtype for slot in outputs)
-        functions, style = tuple(self._functions), target.plain_style
+        functions, style = tuple(self._functions), self.style
         program = SkeletonProgram(
             self._files,
             functions,

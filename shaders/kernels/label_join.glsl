@@ -23,18 +23,18 @@ void kernel(int group, int thread) {
     for (int link = 0; link < LINKS; link++) {
         I other = roots(neighbour(index, edges, link));
         other = select(lt(min(own, other), I(0)), own, other);
-        bool is_done = true;
-        if (any_lane(ne(own, other))) {
-            I a = own, b = other;
-            for (int lane = 0; lane < LANES; lane++) {
-                is_done = join(first_lane(a), first_lane(b), steps) && is_done;
-                a = shift_lanes(a, 0);
-                b = shift_lanes(b, 0);
-            }
+        if (all_lanes(eq(own, other))) {
+            joined += LANES;
+            continue;
         }
-        joined += int(is_done && steps > 0);
+        I mine = own;
+        for (int lane = 0; lane < LANES; lane++) {
+            joined += int(join(first_lane(mine), first_lane(other), steps));
+            mine = shift_lanes(mine, 0);
+            other = shift_lanes(other, 0);
+        }
     }
-    if (joined < LINKS) {
+    if (joined < LINKS * LANES) {  // also if the driver ended a loop
         raise0(position_of(u_size), 1);
     }
 }

@@ -9,6 +9,7 @@ import glbackend as gl
 import glbackend.numpy as gnp
 from benchmarks.regions import blobs, spiral
 from glbackend.glsl import regions as region_passes
+from glbackend.kernels.regions import MAX_LINE
 from glbackend.ndimage import regions
 from tests.conftest import open_gl
 
@@ -73,7 +74,7 @@ def test_a_long_path_takes_few_launches(packed_backend):
 
 
 def test_a_join_that_is_cut_short_raises(monkeypatch):
-    monkeypatch.setattr(region_passes, "_JOIN_STEPS", 1)
+    monkeypatch.setattr(region_passes, "_JOIN_STEPS", 0)
     backend = open_gl()
     try:
         if not backend._engine.device.target.workgroups:
@@ -127,6 +128,13 @@ def test_distances_and_their_ties(any_backend):
     for share in (0.5, 0.02, 0.001, 0, 2):
         check_distances(wide >= share)
     check_distances(wide > 0.01, (2.5, 0.3))
+
+
+@pytest.mark.slow
+def test_the_longest_search_is_not_cut_short(packed_backend):
+    mask = np.ones((2, MAX_LINE), bool)
+    mask[0, 0] = mask[1, -1] = False
+    check_distances(mask)
 
 
 def test_distances_of_any_rank(on_numpy):
