@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 from glbackend.api.creation import zeros
 from glbackend.api.elementwise import expm1, maximum, sqrt
 from glbackend.array.arguments import backend_of
-from glbackend.array.nesting import flatten
+from glbackend.array.nesting import flatten, leaves_like
 from glbackend.array.products import in_dtype
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import INT32
@@ -32,38 +32,39 @@ class Optimizer(ABC):
     def __init__(
         self, params: Any, lr: _Number, weight_decay: float, maximize: bool, totals: int
     ) -> None:
-        leaves: list[Any] = []
-        self._structure = _outline(params, leaves)
-        # As for `grad`, a nest may also hold settings, such as sizes and names.
-        self._places = [at for at, x in enumerate(leaves) if not isinstance(x, _SETTINGS)]
-        self._parameters: list[Tensor] = [leaves[at] for at in self._places]
-        _check_parameters(self._parameters)
+        self._params = params
+        parameters, self._outline = _parameters_in(params)
         _check_rate(lr)
         _check_range("weight_decay", weight_decay)
         self.lr, self.weight_decay, self.maximize = lr, weight_decay, maximize
-        backend = backend_of(self._parameters)
+        backend = backend_of(parameters)
         self._totals = [
             [zeros(x.shape, dtype=accumulator(x.dtype), device=backend) for _ in range(totals)]
-            for x in self._parameters
+            for x in parameters
         ]
         self._steps = 0
         # Those of a page or of a traced loop, which have no Python to count them.
         self._device_steps = zeros((), dtype=INT32, device=backend)
 
     def step(self, gradients: Any) -> None:
-        """Move the parameters in place. `gradients` is nested as they are."""
-        given: list[Any] = []
-        if _outline(gradients, given) != self._structure:
-            raise ValueError("the gradients must be nested as the parameters are, in their order")
-        given = [given[at] for at in self._places]
-        given = list(map(_checked_gradient, range(len(given)), self._parameters, given))
+        """Move the tensors that `params` holds now, in place. `gradients` is nested as that is."""
+        parameters, outline = _parameters_in(self._params)
+        if outline != self._outline:
+            raise ValueError(
+                "the parameters' nest, shapes or dtypes have changed; make a new optimizer"
+            )
+        leaves: list[Any] = []
+        mismatch = "the gradients must be nested as the parameters are"
+        given = leaves_like(flatten(self._params, leaves), gradients, mismatch)
+        given = [g for g, x in zip(given, leaves, strict=True) if isinstance(x, Tensor)]
+        given = list(map(_checked_gradient, range(len(given)), parameters, given))
         _check_rate(self.lr)
         trace, steps = tracing.active.get(), self._steps + 1
         counts_on_device = _repeats_without_python(trace)
         others = self._device_steps if counts_on_device else int(self._device_steps)
         factors = self._factors(steps + others)
         targets, values = [], []
-        for parameter, gradient, totals in zip(self._parameters, given, self._totals, strict=True):
+        for parameter, gradient, totals in zip(parameters, given, self._totals, strict=True):
             gradient = -gradient if self.maximize else gradient
             x = in_dtype(parameter._as(Tensor), gradient.dtype)
             x, *moved = self._moved(x, gradient, totals, *factors)
@@ -195,9 +196,15 @@ def _repeats_without_python(trace: tracing.Trace | None) -> bool:
     return trace is not None
 
 
-def _outline(nest: Any, leaves: list[Any]) -> str:
-    """Describe a nest as text, which a jitted step's guard compares at once."""
-    return repr(flatten(nest, leaves))
+def _parameters_in(nest: Any) -> tuple[list[Tensor], str]:
+    """List a nest's tensors. Describe it as text, which a jitted step's guard compares at once."""
+    leaves: list[Any] = []
+    structure = flatten(nest, leaves)
+    # As for `grad`, a nest may also hold settings, such as sizes and names.
+    parameters = [x for x in leaves if not isinstance(x, _SETTINGS)]
+    _check_parameters(parameters)
+    specs = [(x.shape, x.dtype.char) if isinstance(x, Tensor) else None for x in leaves]
+    return parameters, repr((structure, specs))
 
 
 def _one_minus_power(base: float, exponent: _Number) -> _Number:
@@ -221,15 +228,17 @@ def _check_rate(lr: _Number) -> None:
 def _check_parameters(parameters: list[Any]) -> None:
     if not parameters:
         raise ValueError("an optimizer needs at least one parameter")
+    by_storage: dict[Any, list[Tensor]] = {}
     for at, x in enumerate(parameters):
         if not isinstance(x, Tensor) or x.dtype.kind != "f":
             found = x.dtype if isinstance(x, Tensor) else type(x).__name__
             raise TypeError(f"parameter {at} must be a tensor of floats, not {found}")
         if not x._writable:
             raise ValueError(f"parameter {at} is read-only")
-        siblings = [other for other in parameters[:at] if other._storage is x._storage]
+        siblings = by_storage.setdefault(x._storage, [])
         if x.size and any(may_overlap(x._strided, other._strided) for other in siblings):
             raise ValueError(f"parameter {at} shares elements with an earlier one; list it once")
+        siblings.append(x)
 
 
 def _checked_gradient(at: int, parameter: Tensor, gradient: Any) -> Tensor:

@@ -106,6 +106,8 @@ class TensorBase:
     def _elements(self) -> Storage:
         """The storage to read and write: the tensor's own, or its shadow in a trace."""
         trace = active.get()
+        if trace is not None and self._storage in trace.uses:
+            trace.uses[self._storage].append(self._strided)
         if isinstance(trace, TensorTrace):
             return trace.shadow(self._storage, self._backend, self._backend._engine)
         return self._storage

@@ -41,7 +41,7 @@ def as_node(
         dtype = host_array(value.example, dtype, keeps_doubles).dtype
         return value.node(dtype, partial(host_scalar, dtype))
     is_traced_list = type(value) in (list, tuple) and tracing.active.get() is not None
-    if is_traced_list and (node := _of_traced_numbers(value, dtype, keeps_doubles)) is not None:
+    if is_traced_list and (node := _joined(backend, value, dtype, keeps_doubles)) is not None:
         return node
     array = host_array(value, dtype, keeps_doubles)
     if not array.ndim:
@@ -51,21 +51,29 @@ def as_node(
     return backend._engine.store(array)
 
 
-def _of_traced_numbers(nested: Any, dtype: DType | None, keeps_doubles: bool) -> Node | None:
-    """Join a short list of numbers, if one of them changes from call to call."""
-    numbers: list[Any] = []
-    structure, kinds = nesting.flatten(nested, numbers), set(map(type, numbers))
-    is_short = len(numbers) <= _MAX_JOINED
-    if not (is_short and TracedScalar in kinds and kinds <= _SCALARS):
+def _joined(
+    backend: BackendBase, nested: Any, dtype: DType | None, keeps_doubles: bool
+) -> Node | None:
+    """Join a list that has a traced tensor, or a short one with a number that changes."""
+    items: list[Any] = []
+    structure, kinds = nesting.flatten(nested, items), set(map(type, items))
+    is_short = len(items) <= _MAX_JOINED and TracedScalar in kinds and kinds <= _SCALARS
+    if not (is_short or any(isinstance(x, TensorBase) and x._node.origin for x in items)):
         return None
-    examples = (x.example if type(x) is TracedScalar else x for x in numbers)
-    like = host_array(nesting.rebuild(structure, examples), dtype, keeps_doubles)
-    convert = partial(host_scalar, like.dtype)
-    parts = [
-        x.node(like.dtype, convert) if type(x) is TracedScalar else Constant(convert(x))
-        for x in numbers
-    ]
-    return build.reshape(movement.concat([build.reshape(x, (1,)) for x in parts], 0), like.shape)
+    like = host_array(nesting.rebuild(structure, map(_example, items)), dtype, keeps_doubles)
+    parts = [as_node(backend, x, like.dtype) for x in items]
+    flat = [build.reshape(x, (x.size,)) for x in parts if x.size]
+    if not flat:
+        return build.constant(0, like.dtype, like.shape)
+    return build.reshape(movement.concat(flat, 0), like.shape)
+
+
+def _example(x: Any) -> Any:
+    """Make an item of a list readable, with the same shape and kind."""
+    if isinstance(x, TensorBase):
+        zeros = Storage(build.constant(0, x.dtype, x.shape))
+        return type(x)(x._backend, zeros, None, True, x._weak)
+    return x.example if type(x) is TracedScalar else x
 
 
 def _stored_narrowly(backend: BackendBase, integers: Array) -> Node:

@@ -6,6 +6,7 @@ made only while a gradient is being taken, and plans leave them out.
 
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar, copy_context
+from threading import get_ident
 from typing import Any, Protocol, TypeVar
 
 from glbackend.core.dtypes import INEXACT
@@ -24,9 +25,11 @@ LOSES_GRADIENT = (
 
 class Tape(Protocol):
     def carries_gradient(self, node: Node) -> bool: ...
+    def leads_to(self, node: Node) -> bool: ...
 
 
 tapes: ContextVar[tuple[Tape, ...]] = ContextVar("glbackend_tapes", default=())  # outermost first
+threads: dict[Tape, int] = {}  # in which each tape's function is running
 
 
 def with_tapes(
@@ -46,6 +49,15 @@ def looking(function: Callable[..., _Result], *arguments: Any) -> _Result:
 def refuse_losing_gradient(node: Node) -> None:
     if node.dtype in INEXACT and any(tape.carries_gradient(node) for tape in tapes.get()):
         raise ValueError(LOSES_GRADIENT)
+
+
+def refuse_other_threads(node: Node) -> None:
+    """Raise if `node` is part of a gradient that another thread takes, which could not follow."""
+    if any(at != get_ident() and tape.leads_to(node) for tape, at in threads.copy().items()):
+        raise ValueError(
+            "this value is being differentiated in another thread, and would lose its gradient "
+            "here; do the work in that thread, or pass stop_gradient(x) from there"
+        )
 
 
 def marker(value: Node, derivative: Derivative | None = None, position: int = 0) -> Node:

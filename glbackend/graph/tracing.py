@@ -13,7 +13,7 @@ import numpy as np
 
 from glbackend.core.dtypes import DType
 from glbackend.core.layout import contiguous
-from glbackend.graph.derivatives import refuse_losing_gradient, tapes
+from glbackend.graph.derivatives import refuse_losing_gradient, refuse_other_threads, tapes, threads
 from glbackend.graph.formulas import Formulas
 from glbackend.graph.nodes import (
     FROM_ARGUMENT,
@@ -121,6 +121,8 @@ class Trace:
         self.peeked: set[Node] = set()  # the captured nodes whose values Python has seen
         # By stream; each seeding adds one.
         self.draws: dict[Any, list[TracedDraws]] = {} if outer is None else outer.draws
+        # The storages of a transformed call's arguments, and the views of each that were used.
+        self.uses: dict[Any, list[Any]] = {} if outer is None else outer.uses
         self._outer_values: dict[Node, Node] = {}  # of the arguments
         self._examples: dict[Node, Node] = {}  # twins that can be computed
 
@@ -240,6 +242,8 @@ class Trace:
     def _refuse_escaped(self, value: Node) -> None:
         if self.outer is None and value.origin & FROM_ARGUMENT:
             raise self.refuse(ESCAPED)
+        if threads and value.origin:
+            refuse_other_threads(value)
 
 
 active: ContextVar[Trace | None] = ContextVar("glbackend_trace", default=None)
@@ -272,6 +276,8 @@ def deferring(node: Node) -> bool:
     trace = active.get()
     if trace is not None:
         trace.defer(node)
+    elif threads:
+        refuse_other_threads(node)
     return trace is not None
 
 
@@ -305,6 +311,8 @@ def refuse_escaped(node: Node) -> None:
     """`node` is from outside any active trace, so it must not depend on one's arguments."""
     if node.origin & FROM_ARGUMENT:
         raise ValueError(ESCAPED)
+    if threads:
+        refuse_other_threads(node)
 
 
 def note_check(check: Check) -> None:

@@ -128,8 +128,9 @@ class _Step:
         return found[0] if is_unused else None
 
     def trace_it(self) -> None:
-        functions = self._request.functions
-        self._traced.run(partial(_run, self._run), functions, {}, range(len(functions)))
+        objects = [x for x in self._firsts if not (isinstance(x, Tensor) or is_python_number(x))]
+        followed = (*self._request.functions, *objects)
+        self._traced.run(partial(_run, self._run), followed, {}, range(len(followed)))
 
     def close(self) -> None:
         """End the trace, and break the cycles that would keep its tensors alive."""
@@ -264,8 +265,8 @@ class _Step:
             commit([*((put, *x) for x in writes), *((np.copyto, *x) for x in filled)])
 
 
-def _run(step: Callable[[], None], *functions: Any) -> None:
-    """Take the user's functions as arguments, so that the tracer follows what they read."""
+def _run(step: Callable[[], None], *followed: Any) -> None:
+    """Take the user's functions and the carry's objects, so that the tracer follows their state."""
     step()
 
 

@@ -59,6 +59,7 @@ class LoopTrace(TensorTrace):
         self._counters: list[Counter] = []
         self._counted = self._own.copy()
         self._starts: list[Node] = []
+        self._keys: dict[int, Node] = {}  # the words of draws from outside, by their variables
 
     @property
     def steps_done(self) -> Node:
@@ -88,7 +89,7 @@ class LoopTrace(TensorTrace):
         for start, offset, stride in loop.counters:
             values += [self._new_variable(np.uint32(0)).value for _ in range(2)]
             self._count(values[-2:], scalars[start : start + 2], offset, stride)
-        values += [x.value for x in scalars]
+        values += map(self._variable_for, scalars)
         found = loops.variables_in(loop.nodes).items()
         return {node: Constant(values[number], node.shape) for node, (number, _) in found}
 
@@ -166,7 +167,7 @@ class LoopTrace(TensorTrace):
 
     def _take_draws(self) -> dict[int, Node]:
         """Take all the steps' draws from their streams, and give the constants for the keys."""
-        steps, keys = self.steps, dict[int, Node]()
+        steps, keys = self.steps, self._keys
         for stream, draws in self.taken.items():
             assert isinstance(steps, int)
             stride = sum([count for count, _ in draws])
@@ -184,6 +185,14 @@ class LoopTrace(TensorTrace):
         self._counters.append(Counter(len(self._starts), offset, stride))
         self._counted += words
         self._starts += start
+
+    def _variable_for(self, scalar: Constant) -> Any:
+        """Give a draw's word a variable, so that the loop takes the very node that `vmap` knows."""
+        if not (scalar.origin and scalar.dtype == np.uint32):
+            return scalar.value
+        variable = self._new_variable(np.uint32(0)).value
+        self._keys[self._own[-1].number] = scalar
+        return variable
 
     def _new_variable(self, example: np.generic) -> Constant:
         self._own.append(Variable(self.formulas.add_literal(example), example.dtype))

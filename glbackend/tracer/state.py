@@ -361,6 +361,8 @@ class State:
         if wrapped is not None:
             self.follow(wrapped, Place(f"{name}.__wrapped__", label))
             self._attributes(known, Role.STATE, is_open=False)
+            for part in vars(kind).get("_followed", ()):
+                self.follow(getattr(value, part), Place(f"{name}.{part}", f"{label}.{part}"))
         elif str(kind.__module__).startswith("glbackend."):
             self.inputs.note_backend(getattr(value, "device", value))
         elif kind is not FunctionType:

@@ -1,6 +1,6 @@
 """The nested arguments and results of a transformed function, as tensors."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,11 @@ from glbackend.array.arguments import backend_of
 from glbackend.array.backend import Backend
 from glbackend.array.base import as_numpy_scalar, check_backend
 from glbackend.array.operands import as_node, is_number, is_scalar
+from glbackend.array.shadows import TensorTrace
 from glbackend.array.storage import Storage
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import COMPLEX64, COMPLEX128, DOUBLES, FLOAT32, FLOAT64
-from glbackend.core.layout import may_overlap
+from glbackend.core.layout import Layout, may_overlap
 from glbackend.graph import tracing
 from glbackend.graph.nodes import FROM_ARGUMENT, Node
 from glbackend.graph.scalars import TracedScalar
@@ -21,6 +22,10 @@ from glbackend.tracer.inlining import UntraceableError
 from glbackend.tracer.inputs import is_foreign_array, returned_kind, upload, uploaded_kind
 
 _UPLOADED = np.empty(0)
+_SHARED_WRITE = (
+    "the function writes to an argument that shares elements with another, or with an array that "
+    "it finds by itself; pass a copy"
+)
 
 
 def leaves_of(value: Any) -> tuple[list[Any], Any]:
@@ -85,13 +90,71 @@ def stand_in(x: Tensor, node: Node) -> Tensor:
     return made._as_array(x)
 
 
+def with_copies(nest: Any, is_chosen: Callable[[Tensor], bool]) -> Any:
+    """Replace the chosen tensors of a nest by copies. With none, give the nest itself."""
+    leaves, structure = leaves_of(nest)
+    chosen = {at for at, x in enumerate(leaves) if isinstance(x, Tensor) and is_chosen(x)}
+    shown = (stand_in(x, x._node) if at in chosen else x for at, x in enumerate(leaves))
+    return nesting.rebuild(structure, shown) if chosen else nest
+
+
+def rejoin(given: Tensor, original: Tensor) -> None:
+    """Make a stand-in a view of its original, in case the function has stored it somewhere."""
+    given._storage, given._layout = original._storage, original._layout
+    given._host = given._viewed = None
+
+
+class Originals:
+    """Notices if a function that has stand-ins also reaches their originals, as by a closure.
+
+    A write to one would not show in the other. Use it around the function's call in `trace`.
+    """
+
+    def __init__(self, trace: tracing.Trace | None, arrays: Sequence[Any]) -> None:
+        assert trace is not None
+        self._uses = trace.uses
+        self._tensors = [(x, _version(x)) for x in arrays if isinstance(x, Tensor)]
+        self._arrays = [(x, x.tobytes()) for x in arrays if isinstance(x, np.ndarray)]
+        self._outer_uses: dict[Storage, list[Layout] | None] = {}
+        self._used: dict[Storage, set[Layout]] = {}
+
+    def __enter__(self) -> "Originals":
+        for root in {x._storage.root for x, _ in self._tensors}:
+            self._outer_uses[root], self._uses[root] = self._uses.get(root), []
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for root, outer in self._outer_uses.items():
+            self._used[root] = set(self._uses.pop(root))
+            if outer is not None:
+                self._uses[root] = [*outer, *self._used[root]]
+
+    def check(self, written: Iterable[Any]) -> None:
+        """Raise if an original was used, and it has changed or is among `written`."""
+        changed = {id(x) for x in written}
+        if any(x.tobytes() != before for x, before in self._arrays) or any(
+            self._was_used(x) and (id(x) in changed or _version(x) != before)
+            for x, before in self._tensors
+        ):
+            raise ValueError(_SHARED_WRITE)
+
+    def _was_used(self, x: Tensor) -> bool:
+        root = x._storage.root
+        return any(root is not x._storage or may_overlap(x._strided, y) for y in self._used[root])
+
+
+def _version(x: Tensor) -> int:
+    """Count the writes to a tensor's storage, as the active trace sees it."""
+    trace, root = tracing.active.get(), x._storage.root
+    shadow = trace.shadows.get(root) if isinstance(trace, TensorTrace) else None
+    return root.version + (0 if shadow is None else shadow.storage.version)
+
+
 def write_back(originals: Sequence[Any], written: Sequence[tuple[Any, Tensor]]) -> None:
     """Give each of the caller's arrays in `written` the value that its stand-in ended with."""
     for original, value in written:
         if sum(_shares_elements(original, x) for x in originals) > 1:
-            raise ValueError(
-                "the function writes to an argument that shares elements with another; pass a copy"
-            )
+            raise ValueError(_SHARED_WRITE)
         if isinstance(original, Tensor):
             original._overwrite(value._node)
             continue

@@ -56,7 +56,14 @@ class MappingTrace(TensorTrace):
         self.own_draws: dict[Node, Node] = {}  # a word of each draw, by its stand-in
 
     def sample(self, batch: Node) -> Node:
-        """Make the node for any one of the slices along `batch`'s first axis."""
+        """Make the node for any one of the slices along `batch`'s first axis.
+
+        With no axes, `batch` is a word of a draw, of which each sample gets its own part.
+        """
+        if not batch.shape:
+            stand_in = Constant(batch.value)  # type: ignore[attr-defined]
+            stand_in.origin, self.own_draws[stand_in] = FROM_ARGUMENT, batch
+            return stand_in
         shape = batch.shape[1:]
         if 0 in shape:
             return build.constant(0, batch.dtype, shape)
@@ -68,9 +75,7 @@ class MappingTrace(TensorTrace):
     def draw(self, stream: Stream, count: int) -> tuple[Constant, ...]:
         """Take one draw for the whole batch, of which each sample gets its own part."""
         word, *others = self.outside(stream.next_draw, count)
-        stand_in = Constant(word.value)
-        stand_in.origin, self.own_draws[stand_in] = FROM_ARGUMENT, word
-        return stand_in, *others
+        return self.sample(word), *others  # type: ignore[return-value]
 
     def batched(self, results: Sequence[Node]) -> list[tuple[Tensor, bool]]:
         """Record the work behind `results` for all samples, and tell which differ among them.
@@ -229,7 +234,8 @@ class _Rewriter:
     def _marker(self, node: Node) -> Node:
         value, *rule = node.inputs
         derivative: Any = self.twins.get(rule[0], rule[0]) if rule else None
-        return marker(self._full(value), derivative, node.marks or 0)
+        shown = build.reshape(self._full(value), self._shape(node))
+        return marker(shown, derivative, node.marks or 0)
 
     def _derivative(self, node: Derivative) -> Node:
         return Derivative(

@@ -7,6 +7,7 @@ from types import MethodType
 from typing import Any
 
 from glbackend.array import nesting
+from glbackend.array.storage import Storage
 from glbackend.array.tensor import Tensor, record
 from glbackend.core.dtypes import INEXACT
 from glbackend.core.errors import UnsupportedError
@@ -15,7 +16,7 @@ from glbackend.graph import tracing
 from glbackend.graph.derivatives import marker, stopped, tapes, with_derivative, with_tapes
 from glbackend.graph.nodes import Constant, Node, copy_graph, in_order, next_serial, placeholder
 from glbackend.graph.tracing import Graph
-from glbackend.transforms.arguments import Leaves, is_array, leaves_of, stand_in
+from glbackend.transforms.arguments import Leaves, is_array, leaves_of, stand_in, with_copies
 from glbackend.transforms.backward import pull_back_through
 from glbackend.transforms.gradients import Function, check_function, named_as
 from glbackend.transforms.rules import Cotangents, Step, filled
@@ -41,14 +42,18 @@ def checkpoint(fn: Function) -> Function:
         result = fn(*arguments, **options)
         if not tapes.get():
             return result
-        leaves, structure = leaves_of(result)
-        nodes = [x._node for x in leaves if isinstance(x, Tensor)]
+        # The marks go into the storages, so that results still share what they shared.
+        values = _new_values(leaves_of((result, arguments, options))[0], start)
+        nodes = list(values.values())
         sources = _earlier_values(nodes, start)
         given = {node: placeholder(node) for node in sources}
         twins = copy_graph(nodes, lambda x: given.get(x) or tracing.computed(x), keeps_markers=True)
         work = Graph(list(given.values()), [], [twins[x] for x in nodes], [], [[] for _ in nodes])
         rule = partial(pull_back_through, partial(_applied, work))
-        return _marked(structure, leaves, with_derivative("checkpoint", nodes, sources, rule))
+        marked = with_derivative("checkpoint", nodes, sources, rule)
+        for storage, node in zip(values, marked, strict=True):
+            storage.base = node
+        return result
 
     return checkpointed
 
@@ -58,6 +63,8 @@ class custom_vjp:
 
     nondiff_argnums: the positions of arguments that have no gradient, such as other functions.
     """
+
+    _followed = ("forward", "backward")  # by the tracer, so that `jit` notices a new rule
 
     def __init__(self, fn: Function, nondiff_argnums: Sequence[int] = ()) -> None:
         check_function("custom_vjp", fn)
@@ -82,7 +89,7 @@ class custom_vjp:
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         if not tapes.get():
-            return self.fn(*arguments, **options)
+            return _apart_from(self.fn(*arguments, **options), (arguments, options))
         name = getattr(self.fn, "__name__", "a custom_vjp function")
         if self.forward is None or self.backward is None:
             raise UnsupportedError(f"{name} has no gradient until defvjp is called")
@@ -142,7 +149,7 @@ class _Template:
     def filled(self, tensors: Sequence[Tensor]) -> Any:
         leaves = self._others.copy()
         for (at, (kind, is_scalar, weak, _)), x in zip(self.tensors.items(), tensors, strict=True):
-            x = x._new(x._node)._as(kind, weak)
+            x = kind(x._backend, Storage(x._node), None, True, weak)
             leaves[at] = x if is_scalar else x._as_array()
         return nesting.rebuild(self.structure, iter(leaves))
 
@@ -218,7 +225,25 @@ def _entering(node: Node) -> Node:
 
 
 def _new(like: Tensor, node: Node) -> Tensor:
-    return like._new(node, like._weak)._as_array(like)
+    storage = Storage(like._backend._engine.admit(node))
+    return type(like)(like._backend, storage, None, True, like._weak)._as_array(like)
+
+
+def _new_values(leaves: Sequence[Any], start: int) -> dict[Storage, Node]:
+    """Find the traced values that the storages of `leaves` have been given since `start`."""
+    trace, values = tracing.active.get(), {}
+    for x in (x for x in leaves if isinstance(x, Tensor)):
+        if type(storage := x._elements) is Storage:
+            node = storage.whole(x._backend._engine)
+            if node.origin and node.serial >= start and not (trace and node in trace.captured):
+                values[storage] = node
+    return values
+
+
+def _apart_from(result: Any, arguments: Any) -> Any:
+    """Copy the parts of a result that show an argument's elements, as a gradient's call does."""
+    roots = {x._storage.root for x in leaves_of(arguments)[0] if isinstance(x, Tensor)}
+    return with_copies(result, lambda x: x._storage.root in roots)
 
 
 def _marked(structure: Any, leaves: Sequence[Any], nodes: Sequence[Node]) -> Any:

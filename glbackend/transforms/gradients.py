@@ -9,9 +9,18 @@ from glbackend.array.operands import is_scalar
 from glbackend.array.tensor import Tensor, record
 from glbackend.core.dtypes import COMPLEX64, DOUBLES, FLOAT32, INEXACT
 from glbackend.core.layout import as_ints
-from glbackend.graph import build
+from glbackend.graph import build, tracing
 from glbackend.graph.nodes import Node, with_checks
-from glbackend.transforms.arguments import Leaves, is_array, leaves_of, stand_in, write_back
+from glbackend.transforms.arguments import (
+    Leaves,
+    Originals,
+    is_array,
+    leaves_of,
+    rejoin,
+    stand_in,
+    with_copies,
+    write_back,
+)
 from glbackend.transforms.backward import pull_back
 from glbackend.transforms.eager import in_trace
 from glbackend.transforms.rules import filled
@@ -154,13 +163,21 @@ class _Differentiated:
         before = list(map(nesting.items_of, copies))
         by_position = dict(zip(positions, own, strict=True))
         replaced = [by_position.get(at, x) for at, x in enumerate(arguments)]
-        result = self._tape.run(lambda: fn(*replaced, **options))
+        pairs = [
+            (old, new) for old, new in zip(given, self._inputs, strict=True) if new is not None
+        ]
+        with Originals(tracing.active.get(), [old for old, _ in pairs]) as watched:
+            result = self._tape.run(lambda: fn(*replaced, **options))
+        stand_ins = {id(new) for _, new in pairs}
         if has_aux and not (isinstance(result, tuple | list) and len(result) == 2):
             raise TypeError(
                 "with has_aux=True the function must give a pair: its value, and the rest"
             )
         self.aux: Any
-        value, self.aux = result if has_aux else (result, None)
+        value, self.aux = (
+            with_copies(x, lambda x: id(x) in stand_ins)
+            for x in (result if has_aux else (result, None))
+        )
         outputs, self.structure = leaves_of(value)
         self.outputs = [leaves.tensor(x) if is_array(x) or is_scalar(x) else None for x in outputs]
         self._nodes = [x._node for x in self.outputs if x is not None]
@@ -169,11 +186,12 @@ class _Differentiated:
         self.value = nesting.rebuild(self.structure, iter(shown_outputs))
 
         # The function had copies of the tensors and their containers, and may have changed them.
-        pairs = [
-            (old, new) for old, new in zip(given, self._inputs, strict=True) if new is not None
-        ]
         written = [(old, new) for old, new in pairs if new._storage.version]
+        watched.check(old for old, _ in written)
         write_back(leaves_of((arguments, options))[0], written)
+        for old, new in pairs:
+            if isinstance(old, Tensor):
+                rejoin(new, old)
         originals = {id(new): old for old, new in [*pairs, *zip(containers, copies, strict=True)]}
         for container, copy, old in zip(containers, copies, before, strict=True):
             new = nesting.items_of(copy)

@@ -14,7 +14,7 @@ from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import contiguous
 from glbackend.graph import build, loops, tracing
 from glbackend.graph.loops import Loop
-from glbackend.graph.nodes import FROM_ARGUMENT, Call, Constant, Derivative, Node, Output
+from glbackend.graph.nodes import FROM_ARGUMENT, Call, Derivative, Node, Output
 from glbackend.kernels.expression import Variable
 from glbackend.kernels.movement import padded_size
 from glbackend.loops.trace import Carry, LoopTrace, is_step_variable
@@ -172,10 +172,7 @@ def _batched(loop: Loop, batch: Batch) -> Sequence[Tensor]:
 
     def one_sample(inner: MappingTrace, nodes: list[Node]) -> list[Node]:
         variables = trace.variables_of(loop, scalars)
-        for node in sources:
-            word = variables[node]
-            variables[node] = stand_in = Constant(word.value)  # type: ignore[attr-defined]
-            inner.own_draws[stand_in] = word
+        variables |= {node: inner.sample(variables[node]) for node in sources}
         flagged = zip(nodes, [*[x in mapped for x in leaves], True], strict=False)
         samples = [inner.sample(x) if is_mapped else x for x, is_mapped in flagged]
         results = loop.applied(samples[: len(leaves)], variables)

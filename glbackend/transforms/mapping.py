@@ -1,7 +1,9 @@
 """`vmap`, which applies a function to each slice of its arguments, all at once."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from copy import deepcopy
 from itertools import count
+from types import ModuleType
 from typing import Any
 
 from glbackend.api.manipulation import moveaxis
@@ -10,7 +12,14 @@ from glbackend.array.operands import is_scalar
 from glbackend.array.tensor import Tensor
 from glbackend.core.layout import as_axis
 from glbackend.graph.nodes import Node
-from glbackend.transforms.arguments import Leaves, is_array, leaves_of, stand_in, write_back
+from glbackend.transforms.arguments import (
+    Leaves,
+    Originals,
+    is_array,
+    leaves_of,
+    stand_in,
+    write_back,
+)
 from glbackend.transforms.batching import MappingTrace
 from glbackend.transforms.gradients import Function, check_function, named_as
 from glbackend.transforms.rules import repeated
@@ -29,6 +38,7 @@ def vmap(fn: Function, in_axes: Any = 0, out_axes: Any = 0) -> Function:
     and writing to a tensor that the samples share.
     """
     check_function("vmap", fn)
+    in_axes, out_axes = deepcopy((in_axes, out_axes))  # `jit` would not see a later change
 
     @named_as(fn)
     def mapped(*arguments: Any, **options: Any) -> Any:
@@ -40,6 +50,7 @@ def vmap(fn: Function, in_axes: Any = 0, out_axes: Any = 0) -> Function:
             for at, (x, axis) in enumerate(zip(given, axes, strict=True))
             if axis is not None and (is_array(x) or is_scalar(x))
         }
+        _refuse_hidden_tensors(x for x, axis in zip(given, axes, strict=True) if axis is not None)
         sizes = {len(x) for x in batches.values()}
         if len(sizes) != 1:
             found = f"sizes {sorted(sizes)}" if sizes else "none"
@@ -62,7 +73,9 @@ def vmap(fn: Function, in_axes: Any = 0, out_axes: Any = 0) -> Function:
                 {at: x._node for at, x in samples.items() if x._storage.version},
             )
 
-        nest, leaves, results, written = trace.run(traced)
+        with Originals(trace, [given[at] for at in batches]) as watched:
+            nest, leaves, results, written = trace.run(traced)
+        watched.check(given[at] for at in written)
         stacked = trace.batched([*results.values(), *written.values()])
         places = list(_for_each_leaf(out_axes, nest, "out_axes", "result"))
         for at, (y, is_mapped) in zip(results, stacked, strict=False):
@@ -75,6 +88,21 @@ def vmap(fn: Function, in_axes: Any = 0, out_axes: Any = 0) -> Function:
         return convert.results(nesting.rebuild(nest, iter(leaves)))
 
     return mapped
+
+
+def _refuse_hidden_tensors(leaves: Iterable[Any]) -> None:
+    """Raise for an object that holds arrays, which would pass for a setting and not be mapped."""
+    for x in leaves:
+        if not is_array(x) and not isinstance(x, ModuleType) and _holds_arrays(x):
+            raise TypeError(
+                f"vmap cannot map over the arrays in a {type(x).__name__}; make it a dataclass, "
+                "or give it in_axes=None if the samples share it"
+            )
+
+
+def _holds_arrays(x: Any) -> bool:
+    slots = [getattr(x, name, None) for name in getattr(type(x), "__slots__", ())]
+    return any(map(is_array, leaves_of((dict(getattr(x, "__dict__", {})), slots))[0]))
 
 
 def _batch(convert: Leaves, value: Any, axis: int) -> Tensor:

@@ -1,6 +1,7 @@
 """Finds the nodes through which gradients flow. In a trace they are pending, so still linked."""
 
 from collections.abc import Callable, Iterable, Sequence
+from threading import get_ident
 from typing import Any, TypeVar
 
 from glbackend.array.backend import Backend
@@ -8,7 +9,7 @@ from glbackend.array.storage import Storage
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import INEXACT
 from glbackend.graph import tracing
-from glbackend.graph.derivatives import marker, tapes, with_tapes
+from glbackend.graph.derivatives import marker, tapes, threads, with_tapes
 from glbackend.graph.nodes import (
     FROM_CAPTURED,
     Apply,
@@ -54,7 +55,23 @@ class Tape:
         return node
 
     def run(self, function: Callable[..., _Result], *arguments: Any) -> _Result:
-        return with_tapes((*tapes.get(), self), function, *arguments)
+        try:
+            threads[self] = get_ident()
+            return with_tapes((*tapes.get(), self), function, *arguments)
+        finally:
+            threads.pop(self, None)
+
+    def leads_to(self, node: Node) -> bool:
+        """Tell whether a gradient may flow from `node` to an input. Any thread may ask."""
+        stack, seen = [node], set()
+        while stack:
+            node = stack.pop()
+            if node in self.sources:
+                return True
+            if node.origin and node.serial > self._start and node not in seen:
+                seen.add(node)
+                stack += _flowing(node)
+        return False
 
     def carries_gradient(self, node: Node) -> bool:
         self.follow([node])

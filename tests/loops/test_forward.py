@@ -467,3 +467,23 @@ def test_the_backend_may_come_from_the_body(shared_backends):
     total = gl.fori_loop(0, 7, lambda i, c: c + rows[i], np.zeros(5, np.float32))
     assert total.device is rows.device
     same(total, ROWS.sum(0))
+
+
+def test_an_object_in_the_carry_changes_at_every_step(backend):
+    class Model:
+        steps = 0
+
+    def body(i, model):
+        model.u, model.steps = model.u * 2, model.steps + 1
+        return model
+
+    model = Model()
+    model.u = gl.ones(2)
+    assert gl.fori_loop(0, 3, body, model) is model
+    assert (model.u.tolist(), model.steps) == ([8, 8], 3)
+    with pytest.raises(ValueError, match="cannot repeat at each step"):
+        gl.jit(lambda: gl.fori_loop(0, 3, body, model).u)()
+    with pytest.raises(ValueError, match="random generators"):
+        gl.fori_loop(
+            0, 3, lambda i, c: (c[0], c[1] + c[0].random()), (np.random.default_rng(), 0.0)
+        )

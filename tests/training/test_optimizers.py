@@ -219,3 +219,19 @@ def test_steps_inside_a_loop_count_as_plain_ones_do(any_backend, wrap):
             plain_step(None, x)
     np.testing.assert_allclose(line.slope, twin.slope, rtol=1e-5)
     assert abs(float(twin.slope[1]) + 2) > 0.5
+
+
+@pytest.mark.parametrize("wrap", [lambda function: function, gl.jit], ids=["eager", "jitted"])
+def test_a_new_tensor_in_the_nest_is_trained(wrap):
+    with gl.Backend("cpu"):
+        parameters = {"w": gl.asarray([1.0, 8.0]), "pair": [gl.ones(()), gl.ones(())]}
+        optimizer = gl.optim.SGD(parameters, lr=1)
+        step = wrap(lambda: optimizer.step({"pair": (1.0, 2.0), "w": gl.ones(2)}))
+        for expected in ([0, 3], [-1, 2], [-2, 1]):
+            parameters["w"] = gl.minimum(parameters["w"], 4)
+            step()
+            assert parameters["w"].tolist() == expected
+        assert [float(x) for x in parameters["pair"]] == [-2, -5]
+        parameters["w"] = gl.ones(1)
+        with pytest.raises(ValueError, match="make a new optimizer"):
+            step()

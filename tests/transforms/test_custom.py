@@ -135,3 +135,40 @@ def test_activations_fit_a_limit_that_has_no_room_for_their_gradients(
 
         x = np.random.default_rng(0).normal(size=(rows, width)).astype(np.float32)
         np.testing.assert_array_equal(wrap(summed(network))(gl.asarray(x)), x > 0)
+
+
+def test_a_checkpoints_results_share_what_the_functions_do(wrap):  # noqa: F811
+    @gl.checkpoint
+    def step(state):
+        state["u"][1:] += state["u"][:-1] ** 2
+        return state, state["u"][:1]
+
+    def function(x):
+        state = {"u": x.copy()}
+        given, first = step(state)
+        first[0] = 10
+        given["u"] = given["u"] * 2
+        return (state["u"] ** 2).sum()
+
+    value, gradient = wrap(gl.value_and_grad(function))(gl.asarray([1.0, 2.0]))
+    same(value, 436)
+    same(gradient, [48, 24])
+
+
+def test_a_custom_functions_value_is_the_same_under_a_gradient():
+    def function(x):
+        x = x.copy()
+        y = clipped_gradient(x)
+        y *= 3
+        return (x * y).sum()
+
+    x = gl.asarray([1.0, 2.0])
+    same([function(x), gl.value_and_grad(function)(x)[0]], [15, 15])
+
+
+def test_jit_notices_a_new_rule():
+    function = gl.custom_vjp(lambda x: x)
+    slope = gl.jit(gl.grad(function))
+    for factor in (2, 3):
+        function.defvjp(lambda x: (x, None), lambda _, g, factor=factor: (g * factor,))
+        same(slope(gl.asarray(1.0)), factor)

@@ -4,6 +4,7 @@ import gc
 import math
 import weakref
 from collections import defaultdict, namedtuple
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -418,3 +419,83 @@ def test_a_nan_in_a_matrix_that_is_left_out_reaches_no_gradient(is_left_shared):
     zeros = [[0, 0], [0, 0]]
     assert left.tolist() == ([[3, 7]] * 2 if is_left_shared else [[[3, 7]] * 2, zeros])
     assert right.tolist() == [[[4, 4], [6, 6]], zeros]
+
+
+@pytest.mark.parametrize("writes_argument", [False, True])
+def test_a_write_to_an_argument_that_is_also_in_a_closure_is_refused(wrap, writes_argument):
+    kept = gl.asarray([1.0, 2.0])
+
+    def function(x):
+        written, read = (x, kept) if writes_argument else (kept, x)
+        written[0] = 5
+        return (read * read).sum()
+
+    with pytest.raises(ValueError, match="shares elements"):
+        wrap(lambda: gl.grad(function)(kept))()
+
+
+def test_a_write_to_numpys_array_under_another_name_is_refused():
+    def function(x, y):
+        y[0] = 5
+        return (x * x).sum()
+
+    with pytest.raises(ValueError, match="shares elements"):
+        gl.grad(function)(*[np.ones(2)] * 2)
+
+
+def test_other_rows_of_an_arguments_storage_may_be_written(wrap):
+    rows = gl.asarray([[1.0, 2.0], [0.0, 0.0]])
+
+    def function(x):
+        x[0] = 3
+        rows[1] = x * x
+        return rows[1].sum()
+
+    same(wrap(lambda: gl.grad(function)(rows[0]))(), [0, 4])
+    same(rows, [[3, 2], [9, 4]])
+
+
+def test_a_model_that_keeps_its_arguments_sees_later_steps(wrap):
+    class Model:
+        def loss(self, parameters):
+            (self.w,) = parameters
+            return (self.w**2).sum(), parameters
+
+    model, parameters = Model(), [gl.asarray([1.0, 2.0])]
+    optimizer = gl.optim.SGD(parameters, lr=0.25)
+
+    @wrap
+    def step():
+        gradients, before = gl.grad(model.loss, has_aux=True)(parameters)
+        optimizer.step(gradients)
+        return before[0]
+
+    same([step() for _ in range(3)], [[1, 2], [0.5, 1], [0.25, 0.5]])
+    same(model.w, [0.125, 0.25])
+
+
+def test_a_list_of_tensors_becomes_one_with_its_gradient(wrap):
+    def rows(x):
+        return gl.asarray([[x[0], 1], x * x, np.float32([0, 1])])
+
+    x = gl.asarray([2.0, 3.0])
+    same(wrap(rows)(x), [[2, 1], [4, 9], [0, 1]])
+    assert wrap(rows)(x).dtype == rows(x).dtype
+    same(wrap(summed(rows))(x), [5, 6])
+
+
+def test_a_stopped_number_still_brings_no_float64(wrap):
+    def function(a):
+        return gl.ones(()) * gl.stop_gradient(a) * a
+
+    value, slope = wrap(gl.value_and_grad(function))(3.0)
+    assert (value.dtype, slope.dtype, float(slope)) == (np.float32, np.float32, 3)
+
+
+@pytest.mark.parametrize("work", [float, gl.sin, gl.stop_gradient, gl.jit(lambda x: x * x)])
+def test_another_thread_cannot_lose_the_gradient(work):
+    with ThreadPoolExecutor(1) as pool:
+        with pytest.raises(ValueError, match="another thread"):
+            gl.grad(lambda x: x * pool.submit(work, x).result())(gl.asarray(1.0))
+        found = gl.grad(lambda x: x * pool.submit(work, gl.stop_gradient(x)).result())
+        same(found(gl.asarray(1.0)), work(gl.asarray(1.0)))

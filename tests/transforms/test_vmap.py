@@ -165,3 +165,79 @@ def test_a_sample_that_is_kept_has_no_value():
     gl.vmap(kept.append)(gl.ones(2))
     with pytest.raises(ValueError, match="kept from"):
         kept[0].tolist()
+
+
+def test_a_write_to_a_batch_that_is_also_in_a_closure_is_refused():
+    kept = gl.ones((2, 2))
+
+    def function(x):
+        x[0] = 5
+        return kept.sum()
+
+    with pytest.raises(ValueError, match="shares elements"):
+        gl.vmap(function)(kept)
+    same(kept, np.ones((2, 2)))
+
+
+def test_an_object_that_holds_tensors_is_not_shared_in_silence():
+    class Model:
+        def __init__(self):
+            self.layers = [gl.asarray([1.0, 2.0])]
+
+        def apply(self, x):
+            return self.layers[0] * x
+
+    with pytest.raises(TypeError, match="arrays in a Model"):
+        gl.vmap(Model.apply)(Model(), gl.ones(2))
+    same(gl.vmap(Model.apply, (None, 0))(Model(), gl.ones(2)), [[1, 2], [1, 2]])
+
+
+def test_a_later_change_to_the_axes_list_has_no_effect():
+    axes = [0]
+    total = gl.vmap(gl.sum, axes)
+    axes[0] = 1
+    same(total(gl.asarray(X[0])), X[0].sum(1))
+
+
+def scanned(function):
+    return lambda x: gl.scan(lambda c, _: (c, function(x)), 0, length=2)[1].sum(0)
+
+
+WRAPPERS = {"vmap": gl.vmap, "scan": scanned, "checkpoint": gl.checkpoint}
+
+
+@pytest.mark.parametrize(
+    "order",
+    [
+        "vmap grad scan",
+        "grad vmap checkpoint",
+        "vmap vmap grad scan scan",
+        "grad vmap vmap scan checkpoint",
+        "vmap grad checkpoint vmap scan",
+        "grad scan vmap checkpoint",
+    ],
+)
+def test_the_backward_pass_repeats_each_samples_own_draws(wrap, order):  # noqa: F811
+    generator = gl.random.default_rng(0)
+
+    def with_slope(function):
+        def both(x):
+            y, pullback = gl.vjp(function, x)
+            return y, pullback(gl.ones_like(y))[0]
+
+        return both
+
+    def function(x):
+        return x * generator.random(x.shape)
+
+    for name in reversed(order.split()):
+        function = {**WRAPPERS, "grad": with_slope}[name](function)
+    value, slope = wrap(function)(gl.ones((2, 2, 3)))
+    same(slope, value.numpy())
+    assert len(np.unique(value.numpy())) == 12
+
+
+@pytest.mark.parametrize("marked", [gl.stop_gradient, gl.checkpoint(lambda x: (x + 0).reshape(-1))])
+def test_a_reshaped_value_keeps_its_shape_under_a_gradient(marked):
+    value, _ = gl.vjp(gl.vmap(lambda x: marked((2 * x).reshape(12))), gl.asarray(X))
+    assert value.shape == (2, 12)
