@@ -1,6 +1,6 @@
 """NumPy-style tensors that run as GLSL shaders, with a NumPy kernel behind every op."""
 
-from glbackend import compat, fft, linalg, ndimage, nn, optim, random
+from glbackend import compat, fft, linalg, ndimage, nn, optim, random, sparse
 from glbackend import pickling as _pickling  # noqa: F401 (likewise)
 from glbackend.api.activations import (
     clipped_relu,
@@ -369,6 +369,7 @@ __all__ = [
     "sinh",
     "softplus",
     "sort",
+    "sparse",
     "sqrt",
     "square",
     "squeeze",

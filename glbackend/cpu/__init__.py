@@ -18,6 +18,7 @@ from glbackend.cpu import (
     scan,
     scatter,
     search,
+    sparse,
     user_kernel,
     window_gradients,
 )
@@ -43,6 +44,7 @@ __all__ = [
     "scan",
     "scatter",
     "search",
+    "sparse",
     "user_kernel",
     "window_gradients",
 ]

@@ -65,7 +65,7 @@ class SkeletonProgram(Program):
     functions: tuple[_Function, ...]
     dtype: DType  # V in the files
     outputs: tuple[DType, ...]
-    constants: tuple[tuple[str, int], ...]
+    constants: tuple[tuple[str, int | str], ...]
     style: Style
     threads: int
     tallies: bool = False
@@ -88,7 +88,9 @@ class SkeletonProgram(Program):
 class Skeleton:
     """One pass, as its operands are added."""
 
-    def __init__(self, schedule: Schedule, dtype: DType, *files: str, **constants: int) -> None:
+    def __init__(
+        self, schedule: Schedule, dtype: DType, *files: str, **constants: int | str
+    ) -> None:
         self.uniforms: Uniforms = {}
         self.style = schedule.target.plain_style
         self._schedule = schedule

@@ -16,6 +16,7 @@ from glbackend.qualification.kernel_checks import Input, KernelCase
 from glbackend.qualification.matrix_cases import MATRIX_CASES
 from glbackend.qualification.picture_cases import PICTURE_CASES
 from glbackend.qualification.signal_kernel_cases import SIGNAL_KERNEL_CASES
+from glbackend.qualification.sparse_cases import SPARSE_CASES
 from glbackend.qualification.wide_kernel_cases import WIDE_KERNEL_CASES
 
 KERNEL_CASES = [
@@ -24,6 +25,7 @@ KERNEL_CASES = [
     *SIGNAL_KERNEL_CASES,
     *ATTENTION_CASES,
     *MATRIX_CASES,
+    *SPARSE_CASES,
 ]
 
 

@@ -30,7 +30,8 @@ _LIBRARIES = {
     *("glbackend", "numpy", "moderngl", "onnx", "pandas", "torch", "PIL", "matplotlib", "tqdm"),
     *("pytest", "_pytest"),
 }
-_FOLLOWED = {"glbackend.optim"}  # but these keep Python state from call to call
+# But these keep Python state from call to call.
+_FOLLOWED = {"glbackend.optim", "glbackend.sparse.arrays", "glbackend.sparse.patterns"}
 _PYTHONS_FOLDER = sysconfig.get_path("stdlib")
 
 # The classes of Python's library whose instances are no more than their attributes and items.

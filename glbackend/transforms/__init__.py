@@ -12,5 +12,6 @@ from glbackend.transforms import (  # noqa: F401
     products,
     reductions,
     resampling,
+    sparse,
     windows,
 )

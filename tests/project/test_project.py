@@ -24,6 +24,7 @@ LAYERS = [
     ["ndimage", "linalg", "fft", "random", "optim", "pickling", "webgl"],
     ["nn"],
     ["transforms"],
+    ["sparse"],
     ["numpy"],
     ["compat"],
     ["__init__"],

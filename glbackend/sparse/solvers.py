@@ -1,0 +1,146 @@
+"""Conjugate gradients."""
+
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.linalg import LinAlgError
+
+from glbackend.api.creation import zeros, zeros_like
+from glbackend.api.data_types import result_type
+from glbackend.api.elementwise import conj, isfinite, maximum, real, sqrt
+from glbackend.api.searching import where
+from glbackend.array.arguments import backend_of
+from glbackend.array.tensor import Tensor, record
+from glbackend.core.dtypes import FLOAT32, INT32
+from glbackend.graph import checks
+from glbackend.graph.derivatives import tapes
+from glbackend.loops import while_loop
+from glbackend.sparse.arrays import csr_array
+from glbackend.transforms.custom import custom_vjp, stop_gradient
+
+_Operator = Callable[[Tensor], Tensor]
+_MAX_ITERATIONS = 2**31 - 2
+_DEFAULT_RTOL = 1e-5
+
+
+def cg(
+    A: Any,
+    b: Any,
+    x0: Any = None,
+    *,
+    rtol: float = _DEFAULT_RTOL,
+    atol: float = 0.0,
+    maxiter: int | None = None,
+    M: Any = None,
+) -> tuple[Tensor, Tensor]:
+    """Solve `A @ x = b` for a symmetric or Hermitian positive definite `A`, and give `(x, info)`.
+
+    It ends once the residual's norm is at most `max(rtol * norm(b), atol)`, and then the 0-d tensor
+    `info` is 0. Otherwise `info` is `maxiter`, which is by default 10 times the length of `b`.
+    `M` is near the inverse of `A`. Each is a sparse or dense matrix, or a function of a vector.
+    """
+    backend = backend_of([x.data if isinstance(x, csr_array) else x for x in (A, b, x0, M)])
+    kind = type(b) if isinstance(b, Tensor) else Tensor
+    b = _vector("b", backend.asarray(b))
+    if not (rtol >= 0 and atol >= 0):
+        raise ValueError(f"cg takes rtol and atol of at least 0, not {rtol} and {atol}")
+    limit = 10 * len(b) if maxiter is None else operator.index(maxiter)
+    if limit < 0:
+        raise ValueError(f"cg takes a maxiter of at least 0, not {limit}")
+    times_a = _operator("A", A, b, kind)
+    times_m = None if M is None else _operator("M", M, b, kind)
+    b = b.astype(result_type(b * 1.0, FLOAT32))
+    b = b.astype(result_type(b, times_a(b), b if times_m is None else times_m(b)))
+    if x0 is not None:
+        x0 = _vector("x0", backend.asarray(x0), len(b)).astype(b.dtype)
+    if not len(b):
+        return b._as(kind), zeros((), dtype=INT32, device=backend)
+    solve = partial(_iterated, times_a, times_m, min(limit, _MAX_ITERATIONS))
+    x, info = solve(b, x0, rtol, atol)
+    if tapes.get():
+        x = stop_gradient(x)
+        x = x + _correction(partial(solve, x0=None, rtol=rtol or _DEFAULT_RTOL), b - times_a(x))
+    return x._as(kind), info
+
+
+def _vector(name: str, x: Tensor, length: int | None = None) -> Tensor:
+    if not x.ndim or x.shape[1:] not in ((), (1,)) or length not in (None, len(x)):
+        wanted = "a vector" if length is None else f"a vector of length {length}"
+        raise ValueError(f"cg needs {wanted} from {name}, not the shape {x.shape}")
+    return x._as(Tensor).reshape(len(x))
+
+
+def _operator(name: str, given: Any, b: Tensor, kind: type[Tensor]) -> _Operator:
+    """Make a function of plain vectors from a matrix, or from the user's function."""
+    if callable(given):
+        # It gets a copy, which it may overwrite.
+        return lambda x: _vector(name, b.device.asarray(given(x.copy()._as(kind))), len(b))
+    if hasattr(given, "tocsr"):
+        given = csr_array(given, device=b.device)
+    elif not isinstance(given, csr_array):
+        given = b.device.asarray(given)._as(Tensor)
+    if given.shape != (len(b), len(b)):
+        raise ValueError(f"cg: {name} has the shape {given.shape}, but b has {len(b)} elements")
+    return lambda x: given @ x
+
+
+def _dot(x: Tensor, y: Tensor) -> Tensor:
+    return real(conj(x) * y).sum() if x.dtype.kind == "c" else (x * y).sum()
+
+
+def _iterated(
+    times_a: _Operator,
+    times_m: _Operator | None,
+    limit: int,
+    b: Tensor,
+    x0: Tensor | None,
+    rtol: float,
+    atol: float = 0.0,
+) -> tuple[Tensor, Tensor]:
+    # The system is scaled so that the squares of b can neither overflow nor vanish.
+    largest = abs(b).max()
+    scale = where(largest == 0, 1, largest)
+    r, x = b / scale, zeros_like(b)
+    tolerance = maximum(rtol * sqrt(_dot(r, r)), atol / scale)
+    if x0 is not None:
+        x = where(largest == 0, 0, x0 / scale)
+        r = r - times_a(x)
+
+    # The state ends with r·z, and then with r·r if that is another number.
+    def goes_on(state: tuple[Tensor, ...]) -> Tensor:
+        return (sqrt(state[-1]) > tolerance) & (state[0] < limit)
+
+    def step(state: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+        count, x, r, p, rho, *_ = state
+        q = times_a(p)
+        alpha = rho / _dot(p, q)
+        # Each reader computes the new residual itself, and beta alone is made from the second sum.
+        # That saves the two launches which would store them.
+        z = r - alpha * q if times_m is None else times_m(r - alpha * q)
+        beta = _dot(z, z if times_m is None else r - alpha * q) / rho
+        r = r - alpha * q
+        z, squares = (r, []) if times_m is None else (z, [_dot(r, r)])
+        return count + 1, x + alpha * p, r, z + beta * p, beta * rho, *squares
+
+    z, squares = (r, []) if times_m is None else (times_m(r).astype(b.dtype), [_dot(r, r)])
+    start = zeros((), dtype=INT32, device=b.device), x, r, z, _dot(r, z), *squares
+    _, x, *_, last_squares = while_loop(goes_on, step, start)
+    x = x * scale
+    has_converged = (sqrt(last_squares) <= tolerance) & isfinite(x).all()
+    return x, where(has_converged, np.int32(0), np.int32(max(limit, 1)))
+
+
+def _correction(solve: Callable[[Tensor], tuple[Tensor, Tensor]], residual: Tensor) -> Tensor:
+    """Give zeros that have the gradient of `A^-1 @ residual`, and so that of the exact solution."""
+
+    def backward(_: None, g: Tensor) -> tuple[Tensor]:
+        y, info = solve(conj(g))
+        rule = checks.Requirement("cg did not converge for its gradient", LinAlgError)
+        return (record(y.device, checks.checked(conj(y)._node, rule, (info != 0)._node)),)
+
+    nothing = custom_vjp(lambda x: zeros_like(x))
+    nothing.defvjp(lambda x: (zeros_like(x), None), backward)
+    return nothing(residual)
