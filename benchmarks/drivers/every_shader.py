@@ -1,6 +1,7 @@
 """Compiles every kind of shader under a stand-in driver, and fails on an error or a spill.
 
-The shaders come from public calls: those of `python -m glbackend --full`, and the two networks.
+The shaders come from public calls: those of `python -m glbackend --full`, the two networks
+and a decoder.
 """
 
 import sys
@@ -19,6 +20,7 @@ from benchmarks.namespaces import for_glbackend
 from benchmarks.networks import NETWORKS
 from benchmarks.tables import table
 from benchmarks.workloads import Workload
+from glbackend.onnx.caches import Caches, attend_cached
 from glbackend.qualification.kernel_cases import KERNEL_CASES
 from glbackend.qualification.op_cases import Case, cases, wide_cases
 from glbackend.qualification.picture_cases import PICTURE_CASES
@@ -60,6 +62,17 @@ def _run_network(network: Workload, backend: gl.Backend) -> None:
     gl.realize(function(*map(backend.asarray, network.inputs(network.only_size))))
 
 
+def _run_cached_attention(backend: gl.Backend) -> None:
+    """Run one layer's attention as a decoder does for a token."""
+    caches, angles = Caches(backend, 512), [backend.asarray(np.ones((1, 1, 32), np.float32))] * 2
+    packed, start = backend.asarray(np.ones((1, 1, 960), np.float32)), backend.asarray(np.int32(3))
+    sizes = {"num_heads": 9, "kv_num_heads": 3}
+    with backend:
+        gl.realize(
+            attend_cached(caches, "", start, packed, None, None, *angles, None, None, **sizes)
+        )
+
+
 def _calls(kind: str) -> Iterator[tuple[str, Callable[[gl.Backend], object]]]:
     if kind == "no doubles":
         yield from ((case.name, case.run) for case in PICTURE_CASES)
@@ -69,6 +82,7 @@ def _calls(kind: str) -> Iterator[tuple[str, Callable[[gl.Backend], object]]]:
     yield from ((str(case), partial(_run_op, case)) for case in ops)
     yield from ((case.name, case.run) for case in KERNEL_CASES)
     yield from ((network.name, partial(_run_network, network)) for network in NETWORKS)
+    yield "a decoder's attention", _run_cached_attention
 
 
 def _open(kind: str) -> gl.Backend:

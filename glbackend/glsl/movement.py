@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from math import prod
 
-from glbackend.core.layout import Layout, Shape
+from glbackend.core.layout import Layout, Shape, ceil_div
 from glbackend.glsl.lowering import Schedule, lower_operation
 from glbackend.glsl.skeletons import Skeleton, own_indices, stored
 from glbackend.glsl.sources import Source
@@ -29,6 +29,9 @@ from glbackend.kernels.writer import OperandWriter
 _MAX_TEXTURES = 4
 _MAX_AXES = 32
 _MAX_WORK = 400
+
+_THREADS, _LEAST_GROUPS = 64, 16  # that append
+_MOST_COPIES = 64  # of texels, by one of those threads
 
 
 @lower_operation.register
@@ -96,8 +99,12 @@ def _assign(operation: Assign, kernel: Kernel, schedule: Schedule, base: Source,
 def _put(
     operation: Put, kernel: Kernel, schedule: Schedule, stack: Source, x: Source, step: Source
 ) -> Slot:
-    stride = kernel.shape[1] // schedule.target.lanes
-    _putting(kernel, schedule, x, step, keeps=False).finish(kernel.size)
+    lanes = schedule.target.lanes
+    stride, put = kernel.shape[1] // lanes, Skeleton(schedule, kernel.dtype, "put")
+    put.integers(u_stride=stride, u_texels=-(-x.operand.size // lanes))
+    put.read("step_number", step)
+    put.read("x", x)
+    put.finish(kernel.size)
     schedule.passes[-1] = schedule.passes[-1]._replace(outputs=stack.slots, band=stride)
     return stack.slots[0]
 
@@ -106,18 +113,22 @@ def _put(
 def _append(
     operation: Append, kernel: Kernel, schedule: Schedule, old: Source, x: Source, start: Source
 ) -> Slot:
-    old, x, start = (light(schedule, source) for source in (old, x, start))
-    put = _putting(kernel, schedule, x, start, keeps=True)
-    put.read("old", old)
-    return put.finish(kernel.size)[0]
-
-
-def _putting(kernel: Kernel, schedule: Schedule, x: Source, row: Source, keeps: bool) -> Skeleton:
-    lanes, put = schedule.target.lanes, Skeleton(schedule, kernel.dtype, "put", KEEPS=keeps)
-    put.integers(u_stride=kernel.shape[1] // lanes, u_texels=-(-x.operand.size // lanes))
-    put.read("step_number", row)
-    put.read("x", x)
-    return put
+    lanes, in_groups = schedule.target.lanes, schedule.target.workgroups
+    operands = {"old": old, "x": x, "start": start}
+    append, texels = (
+        Skeleton(schedule, kernel.dtype, "append", IN_GROUPS=in_groups),
+        kernel.size // lanes,
+    )
+    append.integers(u_stride=kernel.shape[1] // lanes, u_texels=x.operand.size // lanes)
+    for name, source in operands.items():
+        fits = source.textures <= _MAX_TEXTURES and not source.operand.expression.loops
+        append.read(name, source if fits else stored(schedule, source))
+    if not in_groups:
+        return append.finish(kernel.size)[0]
+    groups = max(ceil_div(texels, _THREADS * _MOST_COPIES), _LEAST_GROUPS)
+    append.integers(u_threads=groups * _THREADS)
+    append.spend(ceil_div(texels, groups) * old.work)
+    return append.finish(kernel.size, threads=_THREADS, groups=groups)[0]
 
 
 def _around(shape: Shape, axis: int) -> tuple[int, int, int]:

@@ -47,6 +47,7 @@ from glbackend.graph.nodes import (
     owner,
 )
 from glbackend.kernels.index_maps import Path
+from glbackend.kernels.products import Matmul
 from glbackend.kernels.reduce import Reduce
 
 _FREE_REPEATS = 4  # recomputing for each colour channel is cheaper than a launch and a fetch
@@ -58,6 +59,7 @@ _LARGE = 1 << 21
 _MAX_REPEATED_COST = 100  # instructions that an operand computes although another does too
 _MAX_REPEATS = 4  # readers that each compute a cheap node
 _TOO_LARGE_TO_STORE, _EXPANSION = 1 << 25, 64  # elements, and times the bytes that it is made from
+_SWEPT_DEPTH = 3  # ops from a total to a normalized vector: its scale, a gain and a shift
 _SEARCHED_LAUNCHES = 8  # for one that can take another output
 
 
@@ -169,12 +171,27 @@ class _Planner:
                 Group(source.shape, self.budget, number, _is_on_host(call, self.profile))
             )
             self._give(launch.operands[-1], source)
+            if type(call.operation) is Matmul and self._is_swept(source):
+                self._want(owner(source), _Reader(launch.operands[-1], None))
         if epilogue:
             group = launch.epilogue = Group(epilogue[-1].shape, epilogues.BUDGET, number)
             group.results.append((epilogue[-1], ()))
             group.given[call] = 0
             uses = [use for node in reversed(epilogue) for use in group.absorb(node, ())]
             self._want_all([use for use in uses if use[0] not in (call, *epilogue)], group)
+
+    def _is_swept(self, factor: Node) -> bool:
+        """Check for a normalized vector, which the workgroup that totals it can store for free."""
+        node = owner(factor)
+        if not (self.for_shaders and self.profile.compute and self.profile.shared_memory):
+            return False
+        nodes = [node] if type(node) is Apply and node.size == factor.shape[-1] else []
+        for _ in range(_SWEPT_DEPTH):
+            pending = [x for x in nodes if type(x) is Apply and x.buffer is None]
+            nodes = [through_views(x, ())[0] for reader in pending for x in reader.inputs]
+            if any(x.size == 1 and x in self.epilogues for x in nodes):
+                return True
+        return False
 
     def _launch_loop(self, node: Node, whole: Loop) -> None:
         """Plan what is wanted of a loop. It reads its inputs at every step, so they are stored."""

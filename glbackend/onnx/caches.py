@@ -94,14 +94,14 @@ def with_caches(steps: Sequence[Step], owned: Sequence[Step], caches: Caches) ->
             if angles[0] not in turned:  # all the layers share one lookup
                 turned.add(angles[0])
                 result.append(Step(step.label, Operator(angles_at), lookup, angles))
-        operator = Operator(partial(_attend, caches, step.inputs[3]))
+        operator = Operator(partial(attend_cached, caches, step.inputs[3]))
         inputs = [START, *step.inputs[:3], *angles, added, sinks]
         outputs = step.outputs[:1]
         result.append(replace(step, operator=operator, inputs=inputs, outputs=outputs, alike=()))
     return result
 
 
-def _attend(
+def attend_cached(
     caches: Caches,
     name: str,
     start: Tensor,

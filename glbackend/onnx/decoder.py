@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import glbackend as gl
 from glbackend import Tensor
 from glbackend.api.compilation import jitted
 from glbackend.array.backend import scopes
-from glbackend.graph.tracing import is_portable
+from glbackend.graph.tracing import is_portable, untraced
 from glbackend.onnx.caches import (
     GROUPED_ATTENTION,
     POSITIONS,
@@ -25,6 +26,7 @@ from glbackend.onnx.ops.indexing import requiring
 from glbackend.onnx.program import Program
 from glbackend.onnx.reading import Port, shape_text
 from glbackend.onnx.values import NeedsWaitError, Value, as_tensor, cast, is_tracing
+from glbackend.onnx.widening import with_wide_weights
 
 PAST, PRESENT = "past_key_values.", "present."
 IDS, MASK, POSITION_IDS, BRANCH = "input_ids", "attention_mask", "position_ids", "use_cache_branch"
@@ -126,8 +128,8 @@ class Decoder:
         sequences, logits = self._sequences_for(batch), None
         try:
             for at, end in self._form.cut(count):
-                block = gl.asarray(ids if count == 1 else ids[:, at:end])
-                logits = sequences.run(block, length + end)
+                block = gl.asarray(ids if count == 1 else ids[:, at:end], copy=True)
+                logits = sequences.run(block, length + at)
         except BaseException:
             self._length[...] = length  # so that no part of the prompt stays
             raise
@@ -183,8 +185,15 @@ class _Form:
         while self.windowed and self.windows[0] >= 2 * _LEAST_WINDOW:
             self.windows.insert(0, max(self.windows[0] // _WINDOW_GROWTH, _LEAST_WINDOW))
 
+    @cached_property
+    def fastest_program(self) -> Program:
+        return untraced(with_wide_weights, self.model._program, self.model.device)
+
     def token_ids(self, given: Any) -> Value:
-        """Check the tokens, and on the host their values too, before the cache changes."""
+        """Check the tokens, and on the host their values too, before the cache changes.
+
+        They become int32, so that ids of every kind share their traces.
+        """
         ids = given if isinstance(given, Tensor) else np.asarray(given)
         if ids.ndim != 2 or not ids.size:
             raise ValueError(f"token ids must have shape (batch, count), not {ids.shape}")
@@ -193,7 +202,7 @@ class _Form:
         if isinstance(ids, Tensor):
             if ids.device is not self.model.device and not is_portable():
                 raise ValueError("the token ids are on another backend; move them with to_device")
-            return ids
+            return ids if ids.dtype == gl.int32 else gl.convert(ids, gl.int32)
         declared = (self.logits.shape or [None])[-1]
         vocabulary = declared if isinstance(declared, int) else 1 << 31
         if (strange := ids[(ids < 0) | (ids >= vocabulary)]).size:
@@ -226,40 +235,39 @@ class _Sequences:
         self._form, self._length = form, length
         self.caches = Caches(form.model.device, form.max_length)
         self.is_captured = False  # by a user's trace, which may run at any time
-        whole = form.model._program
-        self._program = Program(
-            [*whole.inputs, START, POSITIONS],
-            [form.logits.name, *(form.presents[port.name] for port in form.windowed)],
-            with_caches(whole.steps, form.owned, self.caches),
-            whole.constants,
-        )
+        self._programs: dict[Program, Program] = {}
         self._replay: Callable[..., Tensor | None] | None = None
         self._jitted = jitted(self.step, static=[1], has_state=False)
 
-    def run(self, ids: Tensor, total: int) -> Tensor | None:
-        """Replay the step that brings the length to `total`."""
-        form = self._form
+    def run(self, ids: Tensor, length: int) -> Tensor | None:
+        """Replay the step that adds `ids` to `length` tokens."""
+        form, total = self._form, length + ids.shape[1]
         window = total if form.needs_length else next(x for x in form.windows if x >= total)
         try:
-            if self._replay is None and ids.shape[1] == 1:
-                # The first token traces the later windows too, so that no other token stalls.
-                for size in () if form.needs_length else form.windows[:0:-1]:
-                    self._jitted(ids, size)
-                    self._length[...] = total - 1
+            if self._replay is None:
+                self._trace_windows(gl.asarray(ids[:, :1], copy=True), length)
                 self._replay = self._jitted
-            return (self._replay or self._jitted)(ids, window)
+            return self._replay(ids, window)
         except NeedsWaitError:
             self._replay = self.step  # whose program then runs in stages
             return self.step(ids, window)
 
+    def _trace_windows(self, token: Tensor, length: int) -> None:
+        """Add a token in each window and take it back, so that no later token waits for a trace."""
+        windows = [] if self._form.needs_length else [x for x in self._form.windows if x > length]
+        for window in windows if len(windows) > 1 else ():
+            self._jitted(token, window)
+            self._length[...] = length
+
     def step(self, ids: Tensor, window: int) -> Tensor | None:
         """Add tokens, with a mask of `window` places. Give the logits, if it is one token."""
         form, (batch, count) = self._form, ids.shape
+        program = self._program(form.model._program if is_portable() else form.fastest_program)
         start = gl.clip(self._length, 0, window - count)
         positions = (start + gl.arange(count, dtype=gl.int32))[None]
         tokens = gl.arange(window, dtype=gl.int32) + (start + (count - window))  # at each place
         given: dict[str, Any] = {
-            IDS: gl.asarray(ids, int),
+            IDS: gl.asarray(requiring(ids, ids < 0, "a token id is negative"), int),
             MASK: gl.broadcast_to(tokens >= 0, (batch, window)),
             POSITION_IDS: gl.broadcast_to(positions, (batch, count)),
         }
@@ -268,7 +276,7 @@ class _Sequences:
             if name in (MASK, POSITION_IDS):
                 values[name] = cast(given[name], port.dtype or gl.int64)
             elif name == IDS:
-                values[name] = form.model._input(port, given[name], self._program)
+                values[name] = form.model._input(port, given[name], program)
             else:
                 values[name] = np.ones(1, bool)  # the branch, or a past that nothing reads
         earlier = tokens[: window - count]
@@ -276,7 +284,7 @@ class _Sequences:
             rows = self.caches.read(port.name, _past_like(port, batch))
             past = gl.take(rows, gl.clip(earlier, 0, form.max_length - 1), axis=2)
             values[port.name] = gl.where(earlier[:, None] >= 0, past, 0)
-        logits, *presents = self._program([values[name] for name in self._program.inputs], {})
+        logits, *presents = program([values[name] for name in program.inputs], {})
         for port, present in zip(form.windowed, presents, strict=True):
             if (present.shape, present.dtype) != (
                 (batch, port.shape[1], window, port.shape[3]),
@@ -288,3 +296,15 @@ class _Sequences:
             self.caches.append(port.name, as_tensor(present)[:, :, -count:], start)
         self._length[...] = start + count
         return gl.asarray(logits, copy=True).reshape(batch, -1) if count == 1 else None
+
+    def _program(self, whole: Program) -> Program:
+        """Make the model's program use these caches."""
+        form = self._form
+        if whole not in self._programs:
+            self._programs[whole] = Program(
+                [*whole.inputs, START, POSITIONS],
+                [form.logits.name, *(form.presents[port.name] for port in form.windowed)],
+                with_caches(whole.steps, form.owned, self.caches),
+                whole.constants,
+            )
+        return self._programs[whole]

@@ -91,15 +91,24 @@ class Replay:
         """Give the results among `nodes` the graph's own checks, and those of their inputs."""
         graph, count = self._graph, len(self._graph.results)
         made = [Check(x.rule, node) for x, node in zip(graph.checks, nodes[count:], strict=True)]
-        carriers = sum([1 << at for at, node in enumerate(inputs) if node.checks])
+        waiting = {
+            at: [x for x in node.checks if not _has_passed(x)]
+            for at, node in enumerate(inputs)
+            if node.checks
+        }
+        carriers = sum([1 << at for at, checks in waiting.items() if checks])
+        # Results with the same checks share their merged ones, so reading one clears them all.
+        bounded: dict[frozenset[Check], frozenset[Check]] = {}
         for at, own in enumerate(graph.checks_of):
-            carried = [made[number] for number in own]
+            carried = [made[number] for number in own if not _has_passed(made[number])]
             for source in _set_bits(carriers and self._sources[at] & carriers):
-                carried += inputs[source].checks
-            stored = stored_form(nodes[at])
-            stored.checks = frozenset([x for x in carried if not _has_passed(x)])
-            self._engine.bound_checks(stored)
-            nodes[at].checks = stored.checks
+                carried += waiting[source]
+            stored, whole = stored_form(nodes[at]), frozenset(carried)
+            if whole not in bounded:
+                stored.checks = whole
+                self._engine.bound_checks(stored)
+                bounded[whole] = stored.checks
+            nodes[at].checks = stored.checks = bounded[whole]
         return nodes[:count]
 
 

@@ -10,8 +10,8 @@ from tests.onnx.building import model_of, normal
 LAYERS, WIDTH = 2, 32
 
 
-def _ports(heads, size, vocabulary, more):
-    names = [f"{layer}.{part}" for layer in range(LAYERS) for part in ("key", "value")]
+def _ports(heads, size, vocabulary, more, layers=LAYERS):
+    names = [f"{layer}.{part}" for layer in range(layers) for part in ("key", "value")]
     past = ", ".join(f'float[b, {heads}, p, {size}] "past_key_values.{x}"' for x in names)
     present = ", ".join(f'float[b, {heads}, t, {size}] "present.{x}"' for x in names)
     inputs = f"int64[b, n] input_ids, int64[b, t] attention_mask, {more}{past}"
@@ -23,9 +23,9 @@ def _low_bit(name, rows, seed, scale=0.06):
     return {name: levels, f"{name}_scales": scale * normal(rows, WIDTH // 16, seed=seed)}
 
 
-def grouped_model(vocabulary=50, options="", positions=600):
+def grouped_model(vocabulary=50, options="", layers=LAYERS):
     """Build a model as ONNX Runtime GenAI does. Two query heads of 16 features share one."""
-    angles = np.float32(np.arange(positions)[:, None] * 100.0 ** -(np.arange(8) / 8))
+    angles = np.float32(np.arange(600)[:, None] * 100.0 ** -(np.arange(8) / 8))
     weights = {"cos": np.cos(angles), "sin": np.sin(angles), "gain": 1 + normal(WIDTH) / 4}
     weights |= _low_bit("words", vocabulary, 0, 0.2) | _low_bit("head", vocabulary, 9, 0.2)
     weights["words"] = weights["words"].reshape(vocabulary, -1)
@@ -41,7 +41,7 @@ def grouped_model(vocabulary=50, options="", positions=600):
         total32 = Cast <to = 6> (total)
         x0 = com.microsoft.GatherBlockQuantized <block_size = 16> (words, input_ids, words_scales)
         h0 = SimplifiedLayerNormalization(x0, gain)"""
-    for at in range(LAYERS):
+    for at in range(layers):
         weights |= _low_bit(f"in{at}", 64, 1 + at) | _low_bit(f"out{at}", WIDTH, 5 + at)
         nodes += f"""
         qkv{at} = {product} 64> (h{at}, in{at}, in{at}_scales)
@@ -51,8 +51,8 @@ def grouped_model(vocabulary=50, options="", positions=600):
         o{at} = {product} {WIDTH}> (a{at}, out{at}, out{at}_scales)
         h{at + 1}, "", "", x{at + 1} = com.microsoft.SkipSimplifiedLayerNormalization
             <epsilon = 1e-5> (x{at}, o{at}, gain)"""
-    nodes += f"\nlogits = {product} {vocabulary}> (h{LAYERS}, head, head_scales)"
-    model = model_of(f"{_ports(1, 'size', vocabulary, '')} {{ {nodes} }}", **weights)
+    nodes += f"\nlogits = {product} {vocabulary}> (h{layers}, head, head_scales)"
+    model = model_of(f"{_ports(1, 'size', vocabulary, '', layers)} {{ {nodes} }}", **weights)
     model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
     return model
 

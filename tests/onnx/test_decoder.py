@@ -5,6 +5,7 @@ import weakref
 
 import numpy as np
 import pytest
+from onnx import TensorProto, ValueInfoProto, helper, numpy_helper
 
 import glbackend as gl
 from benchmarks.decoding import PeerDecoder
@@ -50,6 +51,23 @@ def test_shaders_give_onnx_runtimes_logits(packed_backend, proto):
         assert worst_error(decoder(ids).numpy(), peer(ids)) < 2e-5
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("product_backend", ["auto-gpu", "fragment-scalar"], indirect=True)
+def test_other_launches_keep_the_cache(product_backend):
+    """With so many rows, each thread that appends takes more than one turn."""
+    ids, proto = IDS[:, :70], grouped_model()
+    assert_follows(Decoder(load(proto), 600), all_logits(proto, ids), ids, range(1, 71))
+
+
+@pytest.mark.slow
+def test_a_layer_takes_few_launches_on_a_gpu(gpu_workgroups):
+    def launches(layers):
+        decoder = Decoder(load(grouped_model(layers=layers)), 64)
+        return second_run(gpu_workgroups, lambda: decoder([[1]]).numpy())[0]
+
+    assert launches(3) - launches(2) == 5  # two products, the cache, attention and a norm
+
+
 @each_form
 def test_a_long_prompt_and_then_tokens_up_to_the_end(on_numpy, build):
     decoder, expected = Decoder(load(build()), max_length=260), all_logits(build(), IDS)
@@ -62,6 +80,18 @@ def test_a_long_prompt_and_then_tokens_up_to_the_end(on_numpy, build):
     assert_follows(decoder, expected, IDS, [260], 259)
     decoder.reset()
     assert_follows(decoder, expected, IDS, [1, 2])
+
+
+def test_a_prompt_that_passes_a_window_and_ids_of_every_kind(on_numpy):
+    decoder, expected = Decoder(load(growing_model()), 600), all_logits(growing_model(), IDS)
+    assert_follows(decoder, expected, IDS, [257, 258])
+    decoder.reset()
+    assert_follows(decoder, expected, IDS, [65])
+    traces = on_numpy.stats().traces
+    kinds = [IDS, np.uint8(IDS), gl.asarray(IDS), gl.asarray(IDS.tolist()), gl.asarray(IDS, "u1")]
+    for end in range(66, 160):
+        assert_follows(decoder, expected, kinds[end % 5], [end], end - 1)
+    assert on_numpy.stats().traces == traces
 
 
 @pytest.mark.slow
@@ -77,7 +107,11 @@ def test_a_token_compiles_nothing_and_downloads_once(new_backend, build):
             token = decoder(token).numpy().argmax(-1)[None]
         after = backend.stats()
         assert (after.traces, after.compiles) == (before.traces, before.compiles)
-        assert second_run(backend, lambda: decoder(token).numpy())[1] == 1
+        launches, downloads = second_run(backend, lambda: decoder(token).numpy())
+        assert downloads == 1
+        for _ in range(20):  # whose checks gather, and are merged
+            decoder(token)
+        assert second_run(backend, lambda: decoder(token).numpy()) == (launches, 1)
 
 
 @each_form
@@ -149,6 +183,58 @@ def test_a_model_with_no_positions_gets_a_cache_that_grows(on_numpy):
         gl.jit(lambda ids: decoder(ids))(IDS[:, :1])
 
 
+def merged(proto):
+    """Put the graph in the branch of an If that a cache takes, as Optimum's merged models do."""
+    graph, names = proto.graph, [x.name for x in proto.graph.output]
+    branch = helper.make_graph(graph.node, "cached", [], graph.output)
+    copies = [helper.make_node("Identity", ["input_ids"], [name]) for name in names]
+    other = helper.make_graph(copies, "first", [], [ValueInfoProto(name=x) for x in names])
+    choice = helper.make_node(
+        "If", ["use_cache_branch"], names, then_branch=branch, else_branch=other
+    )
+    del graph.node[:]
+    graph.node.append(choice)
+    graph.input.append(helper.make_tensor_value_info("use_cache_branch", TensorProto.BOOL, [1]))
+    return proto
+
+
+def in_stages(proto):
+    """Cut the logits at a bound that only a run knows."""
+    proto.graph.node[-1].output[0] = "all"
+    text = """() => (float logits) <int64[1] start = {0}, int64[1] far = {99}> {
+        most = ReduceMax <keepdims = 0> (input_ids)
+        end = Add(most, far)
+        logits = Slice(all, start, end)
+    }"""
+    tail = model_of(text).graph
+    proto.graph.node.extend(tail.node)
+    proto.graph.initializer.extend(tail.initializer)
+    return proto
+
+
+@pytest.mark.parametrize(
+    ("change", "build"),
+    [(merged, growing_model), (in_stages, growing_model), (in_stages, grouped_model)],
+)
+def test_a_model_with_branches_or_stages(on_numpy, change, build):
+    decoder = Decoder(load(change(build())), 8)
+    assert_follows(decoder, all_logits(build(), IDS[:, :8]), IDS, [5, 6, 7])
+
+
+@pytest.mark.slow
+def test_a_float16_model(packed_backend):
+    proto = grouped_model()
+    for tensor in proto.graph.initializer:
+        if tensor.data_type == TensorProto.FLOAT:
+            halves = np.float16(numpy_helper.to_array(tensor))
+            tensor.CopyFrom(numpy_helper.from_array(halves, tensor.name))
+    for port in (*proto.graph.input[2:], *proto.graph.output):
+        port.type.tensor_type.elem_type = TensorProto.FLOAT16
+    decoder, expected = Decoder(load(proto), 8), all_logits(grouped_model(), IDS[:, :3])
+    for at in range(3):
+        assert worst_error(decoder(IDS[:, at : at + 1]).numpy(), np.float16(expected[:, at])) < 0.01
+
+
 def test_bad_tokens_raise_and_lose_nothing(on_numpy):
     decoder, expected = Decoder(load(grouped_model()), 8), all_logits(grouped_model(), IDS[:1, :4])
     assert_follows(decoder, expected, IDS[:1], [2])
@@ -164,10 +250,11 @@ def test_bad_tokens_raise_and_lose_nothing(on_numpy):
         with pytest.raises(error):
             decoder(ids)
     assert_follows(decoder, expected, IDS[:1], [3], 2)
-    decoder(gl.asarray([[50, 1]]))
-    with pytest.raises(IndexError):
-        decoder([[1]]).numpy()
-    decoder.reset()
+    for wrong in (50, -1, 2**32):
+        decoder(gl.asarray([[wrong, 1]]))
+        with pytest.raises(IndexError):
+            decoder([[1]]).numpy()
+        decoder.reset()
     assert_follows(decoder, expected, IDS[:1], [2])
 
 
@@ -182,6 +269,15 @@ def test_what_is_no_decoder_is_refused(on_numpy):
     proto.graph.input.add(name="encoder_hidden_states")
     with pytest.raises(ValueError, match=r"cannot fill in .* 'encoder_hidden_states'"):
         Decoder(load(proto))
+
+
+@pytest.mark.parametrize(("limit", "is_wide"), [(1 << 28, True), (1000, False)])
+def test_only_a_small_model_on_numpy_keeps_wide_weights(on_numpy, monkeypatch, limit, is_wide):
+    monkeypatch.setattr("glbackend.onnx.widening.MAX_WEIGHTS", limit)
+    decoder, ids = Decoder(load(grouped_model())), IDS[:, :2]
+    assert_follows(decoder, all_logits(grouped_model(), ids), ids, [1, 2])
+    weights = decoder._form.fastest_program.constants.values()
+    assert any(x.shape == (64, 32) and x.dtype == np.float32 for x in weights) == is_wide
 
 
 def test_a_dropped_decoder_frees_its_cache(on_numpy):

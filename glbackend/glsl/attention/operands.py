@@ -17,6 +17,7 @@ from glbackend.ops.record import Op
 LINES: tuple[Role, ...] = ("own", "other", "values", "own_slope", "other_slope")
 _MAX_COST = 24  # instructions that are done again at each read: a cast, or a scale
 _MAX_MASK_WORK = 250
+_FEW_LINES, _MAX_STAGED_WORK, _MAX_STAGED_TEXTURES = 8, 400, 3
 _LEAST_AXES = 3  # so that batches of most ranks share a program
 
 
@@ -78,6 +79,10 @@ def reader_for(schedule: Schedule, role: Role, source: Source, shape: Shape) -> 
     found = _in_place(source)
     if role not in LINES and source.textures <= 2 and source.work <= _MAX_MASK_WORK:
         found = found or (source, contiguous(source.operand.shape))
+    # A workgroup stages a decoder's few queries once a tile, so their rotation needs no launch.
+    is_staged = role == "own" and shape[-2] <= _FEW_LINES and schedule.target.profile.shared_memory
+    if is_staged and schedule.target.workgroups and _is_light(source):
+        found = found or (source, contiguous(source.operand.shape))
     if found is None or (role in LINES and not _fills_texels(found[1], lanes)):
         whole = source.operand.shape
         found = Source.of(schedule.store(source), whole), contiguous(whole)
@@ -89,6 +94,11 @@ def reader_for(schedule: Schedule, role: Role, source: Source, shape: Shape) -> 
         entry, layout = Entry.TEXEL, Layout(shape, strides, layout.offset // lanes)
     axes = max(len(_matrices(layout).shape), _LEAST_AXES)
     return Reader(ReaderCode(role, source.operand.expression, entry, axes, varies), source, layout)
+
+
+def _is_light(source: Source) -> bool:
+    is_short = source.work <= _MAX_STAGED_WORK and not source.operand.expression.loops
+    return is_short and source.textures <= _MAX_STAGED_TEXTURES
 
 
 def _matrices(layout: Layout) -> Layout:

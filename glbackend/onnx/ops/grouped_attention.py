@@ -110,7 +110,7 @@ def rotated_heads(
 ) -> tuple[Tensor, Tensor]:
     """Split a query, a key and a value into the query's heads, and those of the other two.
 
-    The query may have all three packed in it. One launch turns all the heads that need it.
+    The query may have all three packed in it.
     """
     parts = [x for x in given if x is not None]
     heads = by_head(
@@ -118,10 +118,12 @@ def rotated_heads(
     )
     if parts[1:] and [x.shape[-1] for x in parts[1:]] != [kv_num_heads * heads.shape[3]] * 2:
         raise ValueError(f"shapes {[x.shape for x in parts]} do not fit its numbers of heads")
-    if angles:
-        is_turned = gl.arange(heads.shape[1])[:, None, None] < num_heads + kv_num_heads
-        heads = gl.where(is_turned, _rotated(heads, angles, rotary_interleaved), heads)
-    return heads[:, :num_heads], heads[:, num_heads:]
+    query, seen = heads[:, :num_heads], heads[:, num_heads:]
+    if not angles:
+        return query, seen
+    is_key = gl.arange(2 * kv_num_heads)[:, None, None] < kv_num_heads
+    seen = gl.where(is_key, _rotated(seen, angles, rotary_interleaved), seen)
+    return _rotated(query, angles, rotary_interleaved), seen
 
 
 def attend_from(

@@ -2,7 +2,7 @@
 
 from functools import partial
 from math import prod
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import glbackend as gl
 from glbackend import Tensor
@@ -11,6 +11,7 @@ from glbackend.onnx.operators import Operator, runtime_op
 from glbackend.onnx.ops.fused import biased
 from glbackend.onnx.values import cast, widened
 
+MATMUL = "com.microsoft.MatMulNBits"
 Bits: TypeAlias = Literal[2, 4, 8]
 
 
@@ -31,14 +32,10 @@ def _shaped(x: Tensor, shape: Shape, name: str) -> Tensor:
     return x.reshape(shape)
 
 
-@runtime_op("com.microsoft.MatMulNBits", refuses={"g_idx": lambda x: "g_idx" in x["inputs"]})
-def matmul_low_bit(
-    x: Tensor,
+def dequantized(
     packed: Tensor,
     scales: Tensor,
     zeros: Tensor | None = None,
-    g_idx: Tensor | None = None,
-    bias: Tensor | None = None,
     *,
     K: int,
     N: int,
@@ -47,7 +44,7 @@ def matmul_low_bit(
     accuracy_level: int = 0,
     weight_prepacked: Literal[0] = 0,
 ) -> Tensor:
-    """`accuracy_level` only allows `x` to be rounded, which we never do."""
+    """Give the (N, K) weights. `accuracy_level` allows a rounded input, which we never use."""
     if packed.dtype != gl.uint8:
         raise TypeError(f"its weights must be uint8, not {packed.dtype}")
     blocks = -(-K // block_size)
@@ -58,7 +55,24 @@ def matmul_low_bit(
         zeros = _unpacked(zeros, bits)[:, :blocks]
     centre = 1 << bits - 1 if zeros is None else _shaped(zeros, (N, blocks, 1), "zero points")
     weight = (levels - centre) * _shaped(scales, (N, blocks, 1), "scales")
-    return cast(biased(widened(x) @ weight.reshape(N, -1)[:, :K].T, bias), x.dtype)
+    return weight.reshape(N, -1)[:, :K]
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    return cast(biased(widened(x) @ weight.T, bias), x.dtype)
+
+
+@runtime_op(MATMUL, attributes_of=dequantized, refuses={"g_idx": lambda x: "g_idx" in x["inputs"]})
+def matmul_low_bit(
+    x: Tensor,
+    packed: Tensor,
+    scales: Tensor,
+    zeros: Tensor | None = None,
+    g_idx: Tensor | None = None,
+    bias: Tensor | None = None,
+    **attributes: Any,
+) -> Tensor:
+    return linear(x, dequantized(packed, scales, zeros, **attributes), bias)
 
 
 def _gather(
