@@ -98,7 +98,10 @@ class LoopTrace(TensorTrace):
     ) -> tuple[list[Node], list[Node]]:
         """Trace a step that gives the arguments of `finish`, and finish."""
         try:
-            return self.finish(*self.run(step))
+            results = self.run(step)
+            if any(shadow.storage.version for shadow in self.shadows.values()):
+                raise ValueError("a backward rule in a loop cannot write to a tensor from outside")
+            return self.finish(*results)
         finally:
             self.close()
 

@@ -143,6 +143,57 @@ class Originals:
         return any(root is not x._storage or may_overlap(x._strided, y) for y in self._used[root])
 
 
+class NestChanges:
+    """What a function has assigned in its `copies` of the caller's `containers`."""
+
+    def __init__(
+        self,
+        containers: Sequence[Any],
+        copies: Sequence[Any],
+        before: Sequence[dict[Any, Any]],
+        stand_ins: Sequence[tuple[Any, Any]],
+    ) -> None:
+        """`before` has the containers' items at the start. `stand_ins` has (original, own)."""
+        self._originals = {
+            id(new): old for old, new in [*stand_ins, *zip(containers, copies, strict=True)]
+        }
+        self._refills: list[tuple[Any, dict[Any, Any]]] = []
+        self.replaced: list[Any] = []  # the items that are no longer there
+        for container, copy, old in zip(containers, copies, before, strict=True):
+            # It may have put its stand-ins in the originals' places, as in loading a model.
+            now = nesting.items_of(container)
+            if not _are_same(self._restored(now), old):
+                raise ValueError(_SHARED_WRITE)
+            new = self._restored(nesting.items_of(copy))
+            gone = [key for key, x in old.items() if key not in new or not _is_same(new[key], x)]
+            self.replaced += leaves_of([old[key] for key in gone])[0]
+            if not _are_same(new, now):
+                self._refills.append((container, new))
+
+    def apply(self) -> None:
+        for container, items in self._refills:
+            nesting.refill(container, items)
+
+    def _restored(self, items: dict[Any, Any]) -> dict[Any, Any]:
+        return {key: self._original(x) for key, x in items.items()}
+
+    def _original(self, x: Any) -> Any:
+        if isinstance(x, tuple) and (type(x) is tuple or hasattr(x, "_fields")):
+            return tuple.__new__(type(x), map(self._original, x))
+        return self._originals.get(id(x), x)
+
+
+def _are_same(first: dict[Any, Any], second: dict[Any, Any]) -> bool:
+    return first.keys() == second.keys() and all(_is_same(first[x], second[x]) for x in first)
+
+
+def _is_same(first: Any, second: Any) -> bool:
+    """Compare by identity, but look inside tuples, which are made anew."""
+    if first is second or type(first) is not type(second) or not isinstance(first, tuple):
+        return first is second
+    return len(first) == len(second) and all(map(_is_same, first, second))
+
+
 def _version(x: Tensor) -> int:
     """Count the writes to a tensor's storage, as the active trace sees it."""
     trace, root = tracing.active.get(), x._storage.root

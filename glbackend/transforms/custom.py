@@ -6,6 +6,8 @@ from functools import partial, update_wrapper
 from types import MethodType
 from typing import Any
 
+import numpy as np
+
 from glbackend.array import nesting
 from glbackend.array.storage import Storage
 from glbackend.array.tensor import Tensor, record
@@ -53,6 +55,7 @@ def checkpoint(fn: Function) -> Function:
         marked = with_derivative("checkpoint", nodes, sources, rule)
         for storage, node in zip(values, marked, strict=True):
             storage.base = node
+            tracing.deferring(node)
         return result
 
     return checkpointed
@@ -125,9 +128,9 @@ class custom_vjp:
         found = _earlier_values([*nodes, *saved], start, inputs.values())
         rule = _UsersRule(
             name,
-            partial(self.backward, *fixed),
+            partial(self.backward, *map(_snapshot, fixed)),
             _Template(structure, given),
-            _Template(kept_nest, kept),
+            _Template(kept_nest, list(map(_snapshot, kept))),
             _Template(nest, results),
         )
         sources = [*inputs.values(), *saved, *found]
@@ -210,6 +213,11 @@ class _UsersRule:
                 f"shape {x.shape}"
             )
         return g
+
+
+def _snapshot(value: Any) -> Any:
+    """Copy one of NumPy's arrays, which the caller may write to before the backward pass."""
+    return value.copy() if isinstance(value, np.ndarray) else value
 
 
 def _nones(structure: Any) -> list[None]:

@@ -37,6 +37,8 @@ class EagerTrace(tracing.Trace):
             if node.origin & FROM_CAPTURED:
                 node.origin &= ~FROM_CAPTURED
                 stack += [*node.inputs, *[check.value for check in node.checks]]
+                if node.marks is not None:  # its rule would keep the values of this call alive
+                    node.inputs = node.inputs[:1]
         for node, twin in self._examples.items():
             if twin.buffer is not None and node.inputs and type(node) is not Reshape:
                 node.settle(twin.buffer)

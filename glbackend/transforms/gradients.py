@@ -13,6 +13,7 @@ from glbackend.graph import build, tracing
 from glbackend.graph.nodes import Node, with_checks
 from glbackend.transforms.arguments import (
     Leaves,
+    NestChanges,
     Originals,
     is_array,
     leaves_of,
@@ -160,7 +161,7 @@ class _Differentiated:
         own = nesting.rebuild(self._arguments, iter(shown))
         copies: list[Any] = []
         nesting.flatten(own, [], copies)
-        before = list(map(nesting.items_of, copies))
+        before = list(map(nesting.items_of, containers))
         by_position = dict(zip(positions, own, strict=True))
         replaced = [by_position.get(at, x) for at, x in enumerate(arguments)]
         pairs = [
@@ -187,16 +188,13 @@ class _Differentiated:
 
         # The function had copies of the tensors and their containers, and may have changed them.
         written = [(old, new) for old, new in pairs if new._storage.version]
-        watched.check(old for old, _ in written)
+        changes = NestChanges(containers, copies, before, pairs)
+        watched.check([*[old for old, _ in written], *changes.replaced])
         write_back(leaves_of((arguments, options))[0], written)
+        changes.apply()
         for old, new in pairs:
             if isinstance(old, Tensor):
                 rejoin(new, old)
-        originals = {id(new): old for old, new in [*pairs, *zip(containers, copies, strict=True)]}
-        for container, copy, old in zip(containers, copies, before, strict=True):
-            new = nesting.items_of(copy)
-            if new.keys() != old.keys() or any(new[key] is not old[key] for key in old):
-                nesting.refill(container, {key: originals.get(id(x), x) for key, x in new.items()})
 
     def gradients(self, cotangents: Sequence[Tensor | None]) -> tuple[Any, ...]:
         """Find each argument's nest of gradients, from a cotangent for each output."""

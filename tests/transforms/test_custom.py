@@ -1,5 +1,6 @@
 """`custom_vjp`, `checkpoint`, and the memory that a backward pass takes."""
 
+import weakref
 from functools import partial
 
 import numpy as np
@@ -172,3 +173,41 @@ def test_jit_notices_a_new_rule():
     for factor in (2, 3):
         function.defvjp(lambda x: (x, None), lambda _, g, factor=factor: (g * factor,))
         same(slope(gl.asarray(1.0)), factor)
+
+
+def test_a_kept_numpy_array_has_its_value_of_then():
+    scaled = gl.custom_vjp(lambda x, factor: x * factor)
+    scaled.defvjp(lambda x, factor: (x * factor, factor), lambda factor, g: (g * factor, None))
+
+    def function(x):
+        factor = np.ones(1, np.float32)
+        first = scaled(x, factor)
+        factor[0] = 5
+        return first + scaled(x, factor)
+
+    same(summed(function)(gl.ones(1)), [6])
+
+
+def test_a_backward_rules_write_in_a_loop_is_not_lost():
+    total, watched = gl.zeros(()), gl.custom_vjp(lambda x: x)
+
+    def backward(_, g):
+        total[...] += g
+        return (g,)
+
+    watched.defvjp(lambda x: (x, None), backward)
+    with pytest.raises(ValueError, match="backward rule in a loop"):
+        gl.grad(lambda x: gl.fori_loop(0, 3, lambda i, x: watched(2 * x), x))(gl.asarray(1.0))
+
+
+def test_state_from_a_checkpoint_keeps_no_earlier_calls_alive():
+    state, seen = {"h": gl.ones(3)}, []
+
+    def loss(w):
+        state["h"] = gl.checkpoint(lambda h: gl.tanh(h * w))(state["h"])
+        seen.append(weakref.ref(state["h"]._node))
+        return state["h"].sum()
+
+    for _ in range(6):
+        gl.grad(loss)(gl.ones(3))
+    assert seen[0]() is None

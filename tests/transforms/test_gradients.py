@@ -499,3 +499,35 @@ def test_another_thread_cannot_lose_the_gradient(work):
             gl.grad(lambda x: x * pool.submit(work, x).result())(gl.asarray(1.0))
         found = gl.grad(lambda x: x * pool.submit(work, gl.stop_gradient(x)).result())
         same(found(gl.asarray(1.0)), work(gl.asarray(1.0)))
+
+
+def test_assigning_to_a_nest_that_has_two_names_is_refused(wrap):
+    state = {"w": gl.asarray(2.0), "calls": 0}
+
+    def counts(own):
+        state["calls"] += 1
+        return own["w"] * own["calls"]
+
+    def replaces(own):
+        own["w"] = own["w"] * 3
+        return state["w"] * 1
+
+    for function in (counts, replaces):
+        with pytest.raises(ValueError, match="shares elements"):
+            wrap(lambda function=function: gl.grad(function)(state))()
+
+
+def test_a_function_may_load_its_argument_into_the_callers_nest(wrap):
+    model = {"w": gl.asarray(2.0), "layers": [(gl.asarray(3.0),)]}
+    w, layers = model["w"], model["layers"]
+
+    def loss(own):
+        model.update(own)
+        return model["w"] * model["layers"][0][0]
+
+    step = wrap(lambda: gl.grad(loss)(model))
+    for _ in range(2):
+        found = step()
+        same([found["w"], found["layers"][0][0]], [3, 2])
+    assert model["w"] is w
+    assert model["layers"] is layers
