@@ -4,6 +4,7 @@ The op tests and `accuracy.py` share this.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import mpmath
@@ -79,9 +80,18 @@ def _turned(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return lambda x: function(mp.mpc(x.real, _bounded(x.imag)) if isinstance(x, mp.mpc) else x)
 
 
-_SAME_NAME = "log log1p log10 sqrt asin acos atan atan2 asinh acosh atanh hypot sign"
+def _inverse(function: Callable[[Any], Any], x: Any) -> Any:
+    """Call an inverse function. mpmath's complex ones cancel where a part is far from 1."""
+    parts = (x.real, x.imag) if isinstance(x, mp.mpc) else ()
+    with mp.extraprec(2 * max([abs(mp.mag(part)) for part in parts if part], default=0)):
+        return function(x)
+
+
+_SAME_NAME = "log log1p log10 sqrt atan2 hypot sign"
+_INVERSES = "asin acos atan asinh acosh atanh"
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(mp, name) for name in _SAME_NAME.split()},
+    **{name: partial(_inverse, getattr(mp, name)) for name in _INVERSES.split()},
     **{name: _turned(getattr(mp, name)) for name in ("sin", "cos")},
     # As quotients, since mpmath's own complex ones cancel beside a pole.
     "tan": _turned(lambda x: mp.sin(x) / mp.cos(x)),

@@ -35,7 +35,7 @@ Every function of [the standard](array-api.md), as `glbackend` has it.
   and warns once with `FallbackWarning`; under `strict` it raises `FallbackError`.
 
 On a driver [without doubles](drivers.md#the-self-check), float64 and complex128 work runs on
-NumPy in the same way. So do the complex forms of [a few ops](ops.md), and of sorts and searches,
+NumPy in the same way. So do the complex forms of sorts and searches,
 and [some factorizations](linalg.md#where-it-runs), such as `eigh` and `svd` past 16 x 16.
 """
 

@@ -7,7 +7,6 @@ import glbackend as gl
 from glbackend.core import dtypes
 from glbackend.core.dtypes import DType
 from glbackend.ops import OPS, Op
-from glbackend.ops.shader_functions import shader_function
 
 PAGE = Path(__file__).resolve().parent.parent / "docs/reference/ops.md"
 
@@ -22,8 +21,7 @@ and otherwise NumPy's: integers wrap, and `x // 0` and `x % 0` are 0.
 
 - **Dtypes** are those that the op computes in. An op with only floats takes integers as float32,
   and 64-bit ones as float64. float16 is computed in float32 and rounded after each op. float64 and
-  complex128 run on shaders where [the driver has doubles](drivers.md). A dtype marked † has no
-  shader for that op, and runs on NumPy.
+  complex128 run on shaders where [the driver has doubles](drivers.md).
 - **Bound** is the largest float32 error against float64, over all normal inputs and results, for
   shaders and NumPy kernels alike. "exact" means correctly rounded. Integer results are always
   exact. Arithmetic may treat [subnormals](accuracy.md#subnormals) as zero. A float64 shader has the
@@ -86,13 +84,7 @@ def call(op: Op) -> str:
 
 
 def row(op: Op) -> str:
-    targets = op.takes_dtype or [None]
-    served = frozenset(
-        dtype for dtype in op.dtypes if any(shader_function(op.name, dtype, to) for to in targets)
-    )
-    takes = dtype_names(served)
-    if served != op.dtypes:
-        takes += f", {dtype_names(op.dtypes - served)}†"
+    takes = dtype_names(op.dtypes)
     if op.takes_dtype:
         takes += f" → {dtype_names(op.takes_dtype)}"
     bound = f"{op.ulp:g} ULP" if op.ulp else "exact"

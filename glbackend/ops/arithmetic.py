@@ -9,6 +9,20 @@ _MANY = 4096  # elements
 _RARE = 64  # times fewer than all
 
 
+def _complex_multiply(x1: Array, x2: Array) -> Array:
+    """Multiply as the shader does. Where a product overflows, NumPy's part may have either sign."""
+    try:
+        with np.errstate(over="raise"):
+            return np.multiply(x1, x2)
+    except FloatingPointError:
+        result = np.asarray(np.multiply(x1, x2))
+    scale = 2.0 ** (np.finfo(result.dtype).maxexp // 2 + 1)
+    a, b, c, d = (part / scale for x in (x1, x2) for part in (x.real, x.imag))
+    for part, small in (result.real, a * c - b * d), (result.imag, a * d + b * c):
+        np.copyto(part, small * scale * scale, where=np.isfinite(small) & ~np.isfinite(part))
+    return result
+
+
 def real_dtype(dtype: DType) -> DType:
     """The dtype of a complex number's parts; any other dtype as it is."""
     return np.finfo(dtype).dtype if dtype in COMPLEXES else dtype
@@ -73,6 +87,7 @@ MULTIPLY = define(
         ALL,
         arity=2,
         nan=NanRule.ARITHMETIC,
+        complex_cpu=_complex_multiply,
         derivative=(
             lambda f, g, y, x1, x2: g * x2,
             lambda f, g, y, x1, x2: g * x1,
@@ -86,6 +101,7 @@ SQUARE = define(
         np.square,
         NUMBERS,
         nan=NanRule.ARITHMETIC,
+        complex_cpu=lambda x: _complex_multiply(x, x),
         derivative=(lambda f, g, y, x: g * (2 * x),),
     )
 )

@@ -88,6 +88,7 @@ EXPM1 = define(
         INEXACT,
         ulp=4,
         cost=40,
+        loop_kinds="c",
         complex_cpu=_complex_expm1,
         derivative=(lambda f, g, y, x: g * f.exp(x),),
     )

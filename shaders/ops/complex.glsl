@@ -12,6 +12,10 @@ D hypotenuse(D a, D b) { return op_hypot_float64(a, b); }
 D times_ln2(D x) { return x * D_LN2; }
 D to_base_two(D x) { return x * D_LOG2_E; }
 D to_base_ten(D x) { return x * D_LOG10_E; }
+D times_half_pi(D x) { return x * D_HALF_PI; }
+D real_log(D x) { return op_log_float64(x); }
+D real_expm1(D x) { return op_expm1_float64(x); }
+D real_asinh(D x) { return op_asinh_float64(x); }
 D argument(V z) { return opaque(select(is_nan(z), D_NAN, op_atan2_float64(z.im, z.re))); }
 
 D real_quotient(D a, D b) {
@@ -28,6 +32,9 @@ D real_root(D x) {
 
 // 1 if x is near overflow, -1 if it is near underflow, and else 0.
 I extremity(D x) { return I(invert(is_below(x, 1020))) - I(is_below(x, -900)); }
+
+// Twice the root of the range, or its inverse. `like` only picks the type.
+D past_root(D like, int sign) { return double_power_of_two(I(513 * sign)); }
 
 // Beyond this, e^x times any normal sine overflows, and e^-x is nothing.
 D limited_exponent(D x) { return clamped(x, -1500.0lf, 1500.0lf); }
@@ -50,6 +57,10 @@ T hypotenuse(T a, T b) { return opaque(op_hypot(a, b)); }
 T times_ln2(T x) { return x * LN2; }
 T to_base_two(T x) { return x * LOG2_E; }
 T to_base_ten(T x) { return x * LOG10_E; }
+T times_half_pi(T x) { return x * HALF_PI; }
+T real_log(T x) { return op_log(x); }
+T real_expm1(T x) { return op_expm1(x); }
+T real_asinh(T x) { return op_asinh(x); }
 T argument(V z) { return opaque(select(is_nan(z), NAN, op_atan2(z.im, z.re))); }
 
 T real_quotient(T a, T b) {
@@ -62,6 +73,8 @@ T real_root(T x) { return select(is_nan(x), x, accurate_sqrt(x)); }
 I extremity(T x) {
     return I(ge(magnitude_bits(x), I(0x7d800000))) - I(lt(magnitude_bits(x), I(0x17800000)));
 }
+
+T past_root(T like, int sign) { return power_of_two(I(65 * sign)); }
 
 T limited_exponent(T x) { return clamp(x, -200.0, 200.0); }
 
@@ -80,8 +93,21 @@ V op_negative_complex(V z) { return V(negated(z.re), negated(z.im)); }
 V op_conj_complex(V z) { return V(z.re, negated(z.im)); }
 V op_round_complex(V z) { return V(rounded_part(z.re), rounded_part(z.im)); }
 
+V times_real(V z, P factor) { return opaque(V(z.re * factor, z.im * factor)); }
+
+V plain_product(V a, V b) {
+    P re = opaque(a.re * b.re) - opaque(a.im * b.im);
+    return opaque(V(re, opaque(a.re * b.im) + opaque(a.im * b.re)));
+}
+
+// Products that overflow would make a part NaN, or infinite where it fits. Such a part is computed
+// again from smaller factors.
 V op_multiply_complex(V a, V b) {
-    return V(opaque(a.re * b.re) - opaque(a.im * b.im), opaque(a.re * b.im) + opaque(a.im * b.re));
+    V y = plain_product(a, b);
+    V small = plain_product(times_real(a, past_root(a.re, -1)), times_real(b, past_root(a.re, -1)));
+    V again = times_real(times_real(small, past_root(a.re, 1)), past_root(a.re, 1));
+    P re = select(both(is_finite(small.re), invert(is_finite(y.re))), again.re, y.re);
+    return V(re, select(both(is_finite(small.im), invert(is_finite(y.im))), again.im, y.im));
 }
 
 V op_square_complex(V z) { return opaque(op_multiply_complex(z, z)); }
@@ -111,7 +137,6 @@ I safe_exponent(V z) {
 }
 
 V times_power_of_two(V z, I n) { return V(times_power_of_two(z.re, n), times_power_of_two(z.im, n)); }
-V times_real(V z, P factor) { return opaque(V(z.re * factor, z.im * factor)); }
 
 // Smith's method: both are first divided by b's larger part, so no square can leave the range.
 V op_divide_complex(V numerator, V denominator) {
@@ -190,8 +215,7 @@ P growing_part(P size, P turn, P rest) {
 
 // e^x may overflow where its product with a sine does not, or be subnormal, so its power of two
 // comes last.
-V op_exp_complex(V z) {
-    V turn = on_unit_circle(z.im);
+V exp_with_turn(V z, V turn) {
     I n;
     P size = opaque(2.0 + 2.0 * expm1_reduced(reduce_by_ln2(limited_exponent(z.re), n)));  // above 1
     V y = times_power_of_two(times_real(turn, size), n - 1);
@@ -199,6 +223,8 @@ V op_exp_complex(V z) {
     V limit = select(is_inf(z.re), select(sign_bit(z.re), V(P(0.0), P(0.0)), V(z.re, P(NAN))), turn);
     return select(is_finite(z.im), y, limit);
 }
+
+V op_exp_complex(V z) { return exp_with_turn(z, on_unit_circle(z.im)); }
 
 // cosh x and sinh x, as a pair, each divided by `rest`. That keeps a large one from overflowing.
 V hyperbolic_pair(P x, out P rest) {
@@ -273,3 +299,86 @@ V op_pow_complex(V z, V w) {
     power = select(counts_as_zero(z), V(at_zero, at_zero), power);
     return select(counts_as_zero(w), V(P(1.0), P(0.0)), power);
 }
+
+// Below this, a function of slope 1 at zero gives its argument.
+B is_tiny(V z) { return both(lt(magnitude(z.re), P(1e-17)), lt(magnitude(z.im), P(1e-17))); }
+
+V without_negative_zero(V z) { return V(select(is_truthy(z.re), z.re, P(0.0)), z.im); }
+
+// Past this, 1 is nothing beside the square of z.
+B is_huge(V z) {
+    B is_far = either(gt(magnitude(z.re), P(1e9)), gt(magnitude(z.im), P(1e9)));
+    return either(op_isinf_complex(z), both(is_far, invert(is_nan(z))));
+}
+
+// Near the imaginary axis the real part is (e^x - 1) cos y - (1 - cos y), so that no 1 cancels.
+V op_expm1_complex(V z) {
+    V turn = on_unit_circle(z.im), whole = exp_with_turn(z, turn);
+    P drop = real_quotient(opaque(turn.im * turn.im), opaque(1.0 + turn.re));
+    drop = opaque(select(gt(turn.re, P(0.0)), drop, 1.0 - turn.re));
+    B is_near = both(is_finite(z.re), lt(magnitude(z.re), P(1.0)));
+    P re = select(is_near, opaque(opaque(real_expm1(z.re)) * turn.re) - drop, whole.re - 1.0);
+    return select(both(is_tiny(z), invert(is_nan(z))), without_negative_zero(z), V(re, whole.im));
+}
+
+V op_log1p_complex(V z) {
+    V w = V(opaque(1.0 + z.re), z.im);
+    P excess = opaque(opaque(z.re * opaque(2.0 + z.re)) + opaque(z.im * z.im));  // |w|^2 - 1
+    B is_near = both(lt(magnitude(z.re), P(0.25)), lt(magnitude(z.im), P(0.5)));
+    is_near = both(is_near, invert(is_nan(z)));
+    V y = V(select(is_near, 0.5 * finite_log1p(excess), log_magnitude(w)), argument(w));
+    return select(both(is_near, is_tiny(z)), without_negative_zero(z), y);
+}
+
+// Kahan's method, for z mirrored into the first quadrant: products of the roots of 1 - z and 1 + z
+// do not cancel. It gives the size of the imaginary part of asin z and acos z. The argument of
+// `of_sine` is the real part of asin z there, and that of `of_cosine` is half that of acos z itself.
+P inverse_sine_parts(V z, out V of_sine, out V of_cosine) {
+    P x = magnitude(z.re), y = magnitude(z.im);
+    V below = opaque(op_sqrt_complex(V(opaque(1.0 - x), y)));
+    V above = opaque(op_sqrt_complex(V(opaque(1.0 + x), y)));
+    of_sine = V(opaque(opaque(below.re * above.re) + opaque(below.im * above.im)), x);
+    of_sine = select(is_huge(z), V(y, x), of_sine);
+    of_cosine = select(sign_bit(z.re), V(below.re, above.re), V(above.re, below.re));
+    P size = real_asinh(opaque(opaque(below.re * above.im) + opaque(below.im * above.re)));
+    size = select(is_nan(z), P(NAN), select(is_tiny(z), y, size));
+    return select(is_huge(z), log_magnitude(z) + times_ln2(P(1.0)), size);
+}
+
+V op_asin_complex(V z) {
+    V of_sine, of_cosine;
+    P im = inverse_sine_parts(z, of_sine, of_cosine);
+    P re = select(is_nan(z), P(NAN), select(is_tiny(z), z.re, argument(of_sine)));
+    return V(with_sign_of(select(is_truthy(z.re), re, z.re), z.re), with_sign_of(im, z.im));
+}
+
+V op_acos_complex(V z) {
+    V of_sine, of_cosine;
+    P im = inverse_sine_parts(z, of_sine, of_cosine);
+    P angle = argument(select(is_huge(z), V(z.re, magnitude(z.im)), of_cosine));
+    P re = select(is_nan(z), P(NAN), select(is_huge(z), angle, 2.0 * angle));
+    return V(select(is_truthy(z.re), re, times_half_pi(P(1.0))), negated(with_sign_of(im, z.im)));
+}
+
+V op_acosh_complex(V z) {
+    V w = op_acos_complex(z);
+    return V(magnitude(w.im), with_sign_of(w.re, z.im));
+}
+
+// ln((1 + z) / (1 - z)) / 2, for z mirrored into the first quadrant. Far out it is 1/z + i pi/2.
+V op_atanh_complex(V z) {
+    P x = magnitude(z.re), y = magnitude(z.im), gap = opaque(1.0 - x), y_square = opaque(y * y);
+    P excess = real_quotient(opaque(4.0 * x), opaque(opaque(gap * gap) + y_square));
+    B is_at_pole = is_tiny(V(gap, y));  // where those squares vanish
+    P re = select(is_at_pole, 0.5 * (times_ln2(P(1.0)) - opaque(real_log(y))), 0.25 * finite_log1p(excess));
+    P across = opaque(0.5 * opaque(opaque(gap * opaque(1.0 + x)) - y_square));
+    V w = V(re, 0.5 * argument(V(across, y)));
+    V inverse = opaque(op_reciprocal_complex(V(x, y)));
+    inverse = select(op_isinf_complex(z), V(P(0.0), P(0.0)), inverse);
+    w = select(is_nan(z), V(select(is_truthy(x), P(NAN), x), P(NAN)), select(is_tiny(z), z, w));
+    w = select(is_huge(z), V(inverse.re, select(is_nan(y), y, times_half_pi(P(1.0)) + inverse.im)), w);
+    return V(with_sign_of(w.re, z.re), with_sign_of(w.im, z.im));
+}
+
+V op_asinh_complex(V z) { return over_i(op_asin_complex(times_i(z))); }
+V op_atan_complex(V z) { return over_i(op_atanh_complex(times_i(z))); }

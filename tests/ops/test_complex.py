@@ -45,6 +45,36 @@ SPECIAL_CASES = {
     ],
     "cosh": [((0, 0), (1, 0)), ((inf, 0), (inf, 0)), ((inf, 2), (-inf, inf))],
     "sinh": [((-0.0, 0), (-0.0, 0)), ((-inf, 0), (-inf, 0)), ((nan, 0), (nan, 0))],
+    "expm1": [
+        ((-0.0, 0), (0, 0)),
+        ((1, inf), (nan, nan)),
+        ((inf, 0), (inf, 0)),
+        ((inf, 2), (-inf, inf)),
+        ((-inf, 2), (-1, 0)),
+        ((nan, 0), (nan, 0)),
+    ],
+    "log1p": [((-1, 0), (-inf, 0)), ((1, inf), (inf, pi / 2)), ((nan, inf), (inf, nan))],
+    "acos": [
+        ((-0.0, 0), (pi / 2, -0.0)),
+        ((0, nan), (pi / 2, nan)),
+        ((1, inf), (pi / 2, -inf)),
+        ((-inf, 1), (pi, -inf)),
+        ((inf, 1), (0, -inf)),
+        ((-inf, inf), (3 * pi / 4, -inf)),
+        ((nan, inf), (nan, -inf)),
+    ],
+    "acosh": [((0, 0), (0, pi / 2)), ((-inf, 1), (inf, pi)), ((inf, nan), (inf, nan))],
+    "asin": [((-0.0, 0), (-0.0, 0)), ((1, 0), (pi / 2, 0)), ((0, nan), (0, nan))],
+    "asinh": [((inf, inf), (inf, pi / 4)), ((inf, nan), (inf, nan)), ((nan, 0), (nan, 0))],
+    "atan": [((0, 1), (0, inf)), ((-inf, 1), (-pi / 2, 0)), ((nan, 0), (nan, 0))],
+    "atanh": [
+        ((1, 0), (inf, 0)),
+        ((0, nan), (0, nan)),
+        ((1, inf), (0, pi / 2)),
+        ((-inf, 1), (-0.0, pi / 2)),
+        ((inf, nan), (0, nan)),
+        ((nan, 1), (nan, nan)),
+    ],
     "tanh": [((inf, 2), (1, 0)), ((-inf, inf), (-1, 0)), ((0, inf), (0, nan))],
 }
 
@@ -81,6 +111,26 @@ def test_nothing_overflows_or_underflows_on_the_way(dtype):
     assert call(dtype, "sqrt", sizes * (7 + 7j)) / sizes**0.5 == pytest.approx((7 + 7j) ** 0.5)
     past = complex(np.log(float(info.max)) + 0.25, pi / 4)
     assert np.isfinite([call(dtype, "exp", [past]), call(dtype, "cosh", [past + 0.69])]).all()
+
+
+@pytest.mark.parametrize("on_shaders", [True, False])
+def test_products_that_overflow_leave_each_part_right(dtype, on_shaders, shared_backends):
+    root = 2.0 ** (np.finfo(dtype).maxexp // 2)
+    z = np.array([4.5e13 - 6e7j, 6e7 - 4.5e13j, 4 + 4j, 1 + 0.25j]) * root
+    want = [(inf, -inf), (-inf, -inf), (0, inf), (15 / 16 * root * root, root / 2 * root)]
+    with gl.asarray(0).device if on_shaders else shared_backends("cpu"):
+        for got in call(dtype, "square", z), call(dtype, "multiply", z, z):
+            assert [(x.real, x.imag) for x in got.tolist()] == want
+
+
+def test_the_inverse_functions_keep_their_digits_at_the_branch_points(dtype):
+    tiny = float(np.finfo(dtype).tiny)
+    near = {"rel": 1e-6, "abs": 0}
+    assert call(dtype, "acos", [1 + tiny * 1j]) == pytest.approx((1 - 1j) * tiny**0.5, **near)
+    want = complex(np.log(2 / tiny) / 2, pi / 4)
+    assert call(dtype, "atanh", [1 + tiny * 1j]) == pytest.approx(want, **near)
+    assert call(dtype, "log1p", [1e-10j]).real == pytest.approx(5e-21, **near)
+    assert call(dtype, "expm1", [1e-10j]).real == pytest.approx(-5e-21, **near)
 
 
 def test_gaussian_integers_stay_exact(dtype):

@@ -150,7 +150,7 @@ def test_reading_an_inputs_values_is_refused(function):
         (lambda x: gl.astype(gl.astype(x, gl.float64), gl.float32), X, "astype.*float64"),
         (lambda x: x * X.astype(np.float64), X, "float64"),
         (lambda x: gl.zeros(3, dtype=gl.float64), X, "output 0.*float64"),
-        (gl.acosh, X.astype(np.complex64), "acosh.*no shader for complex64"),
+        (np.sort, X.astype(np.complex64), "sort.*no shader for complex64"),
         (gl.exp, X.astype(np.float64), "input 0.*float64"),
     ],
 )

@@ -46,7 +46,8 @@ _FLUSHING_DOUBLES |= {"elu", "gelu", "gelu_tanh", "hardswish", "leaky_relu"}
 _FLUSHING_FLOATS = _FLUSHING_DOUBLES | _CIRCULAR | {"asin", "atan", "atan2", "asinh", "atanh"}
 _FLUSHING_FLOATS |= {"divide", "reciprocal", "floor_divide", "fmod", "remainder"}
 _FLUSHING_FLOATS |= {"erfc", "erfcinv", "quantize", "dequantize"}
-_FLUSHING_COMPLEX = _ARITHMETIC | _CIRCULAR | {"divide", "reciprocal", "pow", "exp", "cos", "cosh"}
+_FLUSHING_COMPLEX = _ARITHMETIC | _CIRCULAR | {"divide", "reciprocal", "pow", "cos", "cosh"}
+_FLUSHING_COMPLEX |= {"exp", "expm1"}
 
 
 def may_flush(name: str, dtype: DType) -> bool:

@@ -31,11 +31,25 @@ def _sign(z: Array) -> Array:
     return np.where(np.isnan(z), complex(np.nan, np.nan), np.sign(_normalized(z)[0]))
 
 
+def _expm1(z: Array) -> Array:
+    x, y = z.real, z.imag
+    near = _joined(np.expm1(x) * np.cos(y) - 2 * np.sin(y / 2) ** 2 + 0, np.exp(x) * np.sin(y))
+    return np.where(np.abs(x) < 1, near, np.exp(z) - 1)
+
+
+def _log1p(z: Array) -> Array:
+    x, y = z.real, z.imag
+    far = np.log(_joined(1 + x, y))
+    return np.where(np.abs(z) < 0.5, _joined(np.log1p(2 * x + x * x + y * y) / 2, far.imag), far)
+
+
 REFERENCES: dict[str, Reference] = {
     "abs": lambda z: np.hypot(z.real, z.imag),
     "real": np.real,
     "imag": np.imag,
     "sign": _sign,
+    "expm1": _expm1,
+    "log1p": _log1p,
     "divide": _divide,
     "reciprocal": lambda z: _divide(np.ones_like(z), z),
     "round": lambda z: _joined(np.rint(z.real), np.rint(z.imag)),
