@@ -78,7 +78,8 @@ class ShaderBuilder:
 
     The kernel defines `void kernel(ivec2 position)`, which calls `store0(position, value)`,
     `store1`... for its `outputs`. With `threads` it runs in workgroups of that size: it defines
-    `void kernel(int group, int thread)`, may use shared memory, and stores wherever it likes.
+    `void kernel(int group, int thread)`, may use shared memory and `synchronize()`, and stores
+    wherever it likes.
 
     `lib/bits.glsl`, `lib/window.glsl` and the lane types T, I, U and B are always included.
     """
@@ -103,6 +104,7 @@ class ShaderBuilder:
             self.include(f"lib/{name}.glsl")
         if threads:
             self.constants(THREADS=threads)
+            self.include("lib/workgroup.glsl")
         for dtype in outputs:
             self.require(dtype)
 

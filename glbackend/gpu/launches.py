@@ -121,7 +121,7 @@ class BoundBatch:
                         uniform.set(value)
                 if compiled.is_compute:
                     for unit, at in enumerate(writes):
-                        textures[at].gl.bind_to_image(unit, False, True)
+                        textures[at].gl.bind_to_image(unit, compiled.reads_output, True)
                     if is_guarded and (error := context.gl.error) != NO_ERROR:
                         raise context.failure(error, "before a dispatch")
                     if work > STALLING_WORK and context.software:

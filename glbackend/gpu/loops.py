@@ -191,7 +191,7 @@ class _Turns:
         compiled, outputs = launch.compiled, tuple([textures[at] for at in window.writes])
         if compiled.is_compute:
             for unit, texture in enumerate(outputs):
-                yield partial(texture.gl.bind_to_image, unit, False, True)
+                yield partial(texture.gl.bind_to_image, unit, compiled.reads_output, True)
         else:
             yield partial(self._aim, outputs, window.box)
         if guards and window.is_guarded:

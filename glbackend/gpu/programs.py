@@ -46,6 +46,7 @@ class Compiled:
         "image_units",
         "is_compute",
         "last_used",
+        "reads_output",
         "sampler_units",
         "sampler_values",
         "uniforms",
@@ -55,6 +56,7 @@ class Compiled:
         self._raw = context.raw
         self._name = name
         self.is_compute = is_compute
+        self.reads_output = body.tallies  # an atomic on a write-only image is undefined
         self.last_used = 0  # by `ProgramCache.clock`
         self.uniforms: dict[str, Uniform] = {}
         # Its inputs are all images or all samplers.

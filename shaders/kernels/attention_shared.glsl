@@ -21,11 +21,6 @@ shared float partial[ACROSS * (HEIGHT + 1)];  // each thread's share of a row's 
 int first_row;  // of this thread's, in the strip
 int across;
 
-void wait_for_group() {
-    memoryBarrierShared();
-    barrier();
-}
-
 // Neighbouring threads read neighbouring texels of this.
 V staged_other(int line, int depth) { return staged[(DEPTH + depth) * STRIDE + line * ACROSS + across]; }
 V staged_value(int line, int depth) { return staged_values[(depth * LANES + line) * ACROSS + across]; }
@@ -44,7 +39,7 @@ Rows dot_products(bool of_slopes, int texels, int first, int thread) {
     Rows products = in_each_row(V(0));
     int own_depth = thread & (DEPTH - 1), first_line = int(uint(thread) / uint(DEPTH));
     for (int start = 0; start < texels; start += DEPTH) {
-        wait_for_group();
+        synchronize();
         for (int turn = 0; turn < max(HEIGHT * DEPTH / THREADS, 1); turn++) {
             int line = first_line + turn * (THREADS / DEPTH);
             staged[own_depth * STRIDE + line] = factor_at(of_slopes, true, first_own + line, start + own_depth);
@@ -53,7 +48,7 @@ Rows dot_products(bool of_slopes, int texels, int first, int thread) {
             int line = first_line + turn * (THREADS / DEPTH), place = (line & (LANES - 1)) * ACROSS + line / LANES;
             staged[(DEPTH + own_depth) * STRIDE + place] = factor_at(of_slopes, false, first + line, start + own_depth);
         }
-        wait_for_group();
+        synchronize();
         for (int depth = 0; depth < min(DEPTH, texels - start); depth++) {
             Square others = transposed(SQUARE(staged_other, 0, depth));
             for (int row = 0; row < ROWS; row++) products.of[row] += times(staged[depth * STRIDE + first_row + row], others);
@@ -65,7 +60,7 @@ Rows dot_products(bool of_slopes, int texels, int first, int thread) {
 // The greatest or the sum of the values that the threads across hold for each row.
 Rows across_group(Rows shares, bool is_sum) {
     for (int row = 0; row < ROWS; row++) partial[across * (HEIGHT + 1) + first_row + row] = first_lane(shares.of[row]);
-    wait_for_group();
+    synchronize();
     Rows combined = in_each_row(select(B(is_sum), V(0), LOWEST));
     for (int at = u_zero; at < ACROSS; at++) {
         for (int row = 0; row < ROWS; row++) {
@@ -80,12 +75,12 @@ Rows across_group(Rows shares, bool is_sum) {
 Rows weighted_values(int first, int column, int thread) {
     Rows sums = in_each_row(V(0));
     for (int start = u_zero; start < ACROSS; start += DEPTH) {
-        wait_for_group();
+        synchronize();
         for (int turn = 0; turn < DEPTH * TILE / THREADS; turn++) {
             int line = int(uint(thread) / uint(ACROSS)) + turn * (THREADS / ACROSS);
             staged_values[line * ACROSS + across] = seen_values_at(first + start * LANES + line, column);
         }
-        wait_for_group();
+        synchronize();
         // With u_zero this stays a loop. Unrolled, its reads are moved up and take every register.
         for (int depth = u_zero; depth < DEPTH; depth++) {
             Square lines = SQUARE(staged_value, 0, depth);
@@ -125,7 +120,7 @@ void kernel(int group, int thread) {
             shrink.of[row] = softmax_step(terms.of[row], greatest.of[row], peaks.of[row], totals.of[row]);
         }
 #else
-        wait_for_group();
+        synchronize();
 #endif
 #if VALUES
         for (int row = 0; row < ROWS; row++) staged[across * STRIDE + first_row + row] = terms.of[row];
@@ -136,7 +131,7 @@ void kernel(int group, int thread) {
 #endif
     }
 #if ONLINE
-    wait_for_group();
+    synchronize();
     totals = across_group(totals, true);
 #endif
     for (int column = 0; column < COLUMNS; column++) {

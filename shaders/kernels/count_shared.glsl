@@ -17,8 +17,7 @@ void kernel(int group, int thread) {
     for (int bin = thread; bin < u_row_texels * LANES; bin += THREADS) {
         tallies[bin] = 0;
     }
-    memoryBarrierShared();
-    barrier();
+    synchronize();
     for (int at = thread; at < u_part_texels; at += THREADS) {
         int texel = group * u_part_texels + at, element = texel * LANES;
         I bins = x(texel);
@@ -29,8 +28,7 @@ void kernel(int group, int thread) {
         tally(bins.w, element + 3);
 #endif
     }
-    memoryBarrierShared();
-    barrier();
+    synchronize();
     for (int at = thread; at < u_row_texels; at += THREADS) {
 #if LANES == 4
         I counts = I(tallies[4 * at], tallies[4 * at + 1], tallies[4 * at + 2], tallies[4 * at + 3]);

@@ -3,12 +3,12 @@
 
 void store_result(int group, int thread) {
     for (int e = 0; e < SIZE; e++) staged[thread * SIZE + e] = record[FIRST + e];
-    barrier();
+    synchronize();
     for (int t = thread; t < THREADS * SIZE / LANES; t += THREADS) {
         int texel = group * (THREADS * SIZE / LANES) + t;
         if (texel * LANES < u_count * SIZE) {
             STORE(ivec2(texel & ((1 << SHIFT) - 1), texel >> SHIFT), STORED(TEXEL_OF(staged, t * LANES)));
         }
     }
-    barrier();
+    synchronize();
 }

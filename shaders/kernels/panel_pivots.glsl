@@ -30,20 +30,20 @@ void kernel(int group, int thread) {
         x[WIDTH - 1] = panel(((matrix * WIDTH + k) * u_rows + min(first, u_rows - LANES)) / LANES);
     }
     for (int k = thread; k < WIDTH; k += THREADS) winners[k] = 0u;
-    barrier();
+    synchronize();
     B is_free = B(first < u_rows);
     U seats = U(1023 - thread * LANES - LANE_OFFSETS);
     for (int k = 0; k < u_zero + WIDTH; k++) {
         // The top 21 bits of the size decide, and then the earlier row.
         U keys = select(is_free, ((U(leading_bits(x[0])) >> 10) + 1u) << 10 | seats, U(0));
         atomicMax(winners[k], greatest_lane(keys));
-        barrier();
+        synchronize();
         uint seat = winners[k] & 1023u;
         int winner = 1023 - int(seat);
         if (winner / LANES == thread) {
             for (int j = 0; j < WIDTH; j++) pivot_rows[k * WIDTH + j] = lane_of(x[j], winner);
         }
-        barrier();
+        synchronize();
         is_free = both(is_free, ne(seats, U(seat)));
         Real pivot = pivot_rows[k * WIDTH];
         V factors = select(B(is_null(pivot)), V(0), quotients(x[0], V(pivot)));

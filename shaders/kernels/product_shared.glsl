@@ -65,13 +65,12 @@ void kernel(int group, int thread) {
             a = cut_off(a, tile.end - left_term);
             b = cut_off(b, tile.end - right_term);
         }
-        barrier();  // only now, so that the fetches overlap the other threads' last round
+        synchronize();  // only now, so that the fetches overlap the other threads' last round
         for (int term = 0; term < LANES; term++) {
             factors[shared_index(0, left.x, left.y, term)] = texel_of(a, term);
             factors[shared_index(1, right.x, right.y, term)] = texel_of(b, term);
         }
-        memoryBarrierShared();
-        barrier();
+        synchronize();
         multiply_shared(place);
         first += DEPTH * LANES;
     } while (first < tile.end);

@@ -11,7 +11,7 @@ void kernel(int group, int thread) {
     V total = sum_at(0);
     for (int upper = u_parts.x / 2; upper > 0; upper /= 2) {
         if (tile.part >= upper && tile.part < 2 * upper) parts[thread] = total;
-        barrier();
+        synchronize();
         if (tile.part < upper) total = plus(total, parts[thread + upper]);
     }
     int texel = tile.matrix * u_sizes.y + tile.column;

@@ -11,7 +11,7 @@ void hold_lines(int group, int thread) {
     V own[HELD_STEPS];
     for (int at = 0; at < HELD_STEPS; at++) own[at] = common_input(held_first + min(at * THREADS + thread, count - 1));
     for (int at = 0; at < HELD_STEPS; at++) held_texels[at * THREADS + thread] = own[at];
-    barrier();
+    synchronize();
 }
 
 V held(int texel) { return held_texels[texel - held_first]; }

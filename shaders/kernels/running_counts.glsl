@@ -1,7 +1,5 @@
 // Running totals of the integers of a workgroup's threads.
 
-#include "lib/workgroup.glsl"
-
 #if PAIRED_COUNTS
 #define COUNTS ivec4  // eight counts, of 16 bits each
 #else

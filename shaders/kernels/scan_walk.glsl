@@ -97,17 +97,17 @@ void kernel(int group, int thread) {
         for (int at = 1; at < RUN; at++) total = merge(total, read_step(walker, first + at));
         total = last_lane(through_lanes(total, LANE_OFFSETS));
         shares[thread] = total;
-        barrier();
+        synchronize();
         for (int reach = 1; reach < u_sharers; reach *= 2) {
             if (sharer >= reach) total = merge(last_lane(shares[thread - reach * u_spacing]), total);
-            barrier();
+            synchronize();
             shares[thread] = total;
-            barrier();
+            synchronize();
         }
         State before = carried;
         if (sharer > 0) before = merge(carried, last_lane(shares[thread - u_spacing]));
         carried = merge(carried, last_lane(shares[thread + (u_sharers - 1 - sharer) * u_spacing]));
-        barrier();
+        synchronize();
         store_steps(walker, first, first + RUN, before, number < u_walks.x);
     }
 }

@@ -1,7 +1,6 @@
 // A tile of elements in shared memory, ITEMS for each thread, and the merging of its runs.
 
 #include "kernels/sort_items.glsl"
-#include "lib/workgroup.glsl"
 
 uniform int u_line_texels;  // of the output
 

@@ -3,8 +3,6 @@
 // Atomics on one address wait for each other. So a workgroup keeps the first words that it meets
 // in shared memory, where a crowded bin is sure to be, and adds those to the texture at the end.
 
-#include "lib/workgroup.glsl"
-
 uniform int u_values;
 uniform int u_parts;
 uniform int u_part_texels;

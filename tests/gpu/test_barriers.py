@@ -4,12 +4,14 @@ See "Shader Memory Access Synchronization" in OpenGL 4.6.
 """
 
 from collections import defaultdict
+from pathlib import Path
 
 import moderngl
 import numpy as np
 import pytest
 
 import glbackend as gl
+import glbackend.numpy as gnp
 from glbackend.gpu import context, device
 from glbackend.qualification.transfer_checks import staging_always
 
@@ -22,6 +24,7 @@ class Referee:
 
     def __init__(self, monkeypatch):
         self.races, self.idle_bits, self.barriers, self.launches = [], 0, 0, []
+        self.accesses = []  # whether each image that was bound may be read, and written
         self._unseen = defaultdict(int)  # for each texture, the uses that may miss its last store
         self._in_flight = set()  # textures that earlier work may still be using
         self._issued = 0  # bits that take effect at the next access
@@ -47,6 +50,7 @@ class Referee:
         return method
 
     def _bind_image(self, texture, unit, read, write):
+        self.accesses.append((read, write))
         (self._stores if write else self._reads).append((texture, IMAGE))
 
     def _bind_targets(self, framebuffer):
@@ -150,3 +154,26 @@ def test_staged_transfers_have_no_race(referee, new_backend, launch):
     for turn in range(3):  # the later ones use the first one's textures again
         assert ((backend.asarray(longs) + turn).numpy() == longs + turn).all()
     assert referee.races == []
+
+
+@pytest.mark.parametrize("launch", ["auto", "compute"])
+@pytest.mark.parametrize("in_a_loop", [False, True])
+def test_atomics_may_read_their_image_and_wait_for_its_zeros(
+    referee, new_backend, launch, in_a_loop
+):
+    def add(_, totals):
+        totals = gnp.array(totals)
+        gnp.add.at(totals, places, places)
+        return gl.asarray(totals)
+
+    with new_backend(launch=launch):
+        places, totals = gnp.asarray(np.arange(70, dtype="u1")) & 3, gl.zeros(4, dtype=gl.int32)
+        totals = gl.fori_loop(0, 3, add, totals) if in_a_loop else add(0, add(0, add(0, totals)))
+        assert totals.tolist() == [0, 54, 102, 153]
+    assert referee.accesses.count((True, True)) == 3
+    assert referee.races == []
+
+
+def test_every_barrier_in_a_shader_also_orders_shared_memory():
+    files = (Path(gl.__file__).parents[1] / "shaders").rglob("*.glsl")
+    assert [x.name for x in files if "barrier()" in x.read_text()] == ["workgroup.glsl"]
