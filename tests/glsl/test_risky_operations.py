@@ -4,6 +4,7 @@ Khronos's reference compiler gives the type of each operation, so this needs no 
 """
 
 import re
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -31,10 +32,11 @@ _RISKY = re.compile(
 
 def risky_operations(directory, texts):
     found, function = set(), None
-    for line in run_validator(directory, texts, "-i").stdout.splitlines():
+    for line, operand in pairwise(run_validator(directory, texts, "-i").stdout.splitlines()):
         assert "ERROR" not in line
         function = named[1] if (named := _FUNCTION.search(line)) else function
-        if operation := _RISKY.search(line):
+        takes_no_lane = "index" in line and "array of double" in operand
+        if (operation := _RISKY.search(line)) and not takes_no_lane:
             found.add(f"{function}: {operation[0]}")
     return found
 
@@ -54,8 +56,9 @@ def results():
 
 @pytest.mark.slow
 def test_doubles_are_taken_apart_and_floats_are_chosen_only_by_their_words(
-    tmp_path, everything_waits
+    tmp_path, everything_waits, monkeypatch
 ):
+    monkeypatch.setattr(type(CPU._engine), "has_shaders", True)  # or it keeps indices in int64
     with CPU:
         nodes = [tensor._node for tensor in results()]
     steps = [step for node in nodes for step in plan([node], profile=WITH_DOUBLES)]
