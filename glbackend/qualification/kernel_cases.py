@@ -384,6 +384,20 @@ _near(
     _floats(1030, 34, 1),
     _integers(0, 256, 1030, 17, dtype="uint8"),
 )
+_near(
+    "many rows and 4-bit weights with zero points",
+    _nibbles,
+    _floats(256, 256),
+    _integers(0, 256, 512, 128, dtype="uint8"),
+    _floats(512, 8, 1),
+    _integers(0, 256, 512, 4, dtype="uint8"),
+)
+_near(
+    "many rows and weights with no strides",
+    lambda xp, x, weight: x @ xp.astype(xp.roll(weight, 1, axis=1), xp.float32),
+    _floats(256, 224),
+    _integers(-127, 128, 224, 512, dtype="int8"),
+)
 _near("convolution", _conv(padding=1), _IMAGES, _floats(24, 16, 3, 3), _floats(24))
 _near(
     "strided convolution", _conv(stride=2, padding=3), _floats(1, 3, 64, 64), _floats(32, 3, 7, 7)

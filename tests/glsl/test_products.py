@@ -158,6 +158,24 @@ def test_narrow_weights_in_large_tiles(product_backend, monkeypatch, name):
         check_weights(name, 1, 72, 44)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("launch", ["fragment", "compute"])
+@pytest.mark.parametrize("terms", [48, 72], ids=["even blocks", "odd blocks"])
+def test_packed_zero_points_in_a_gpus_large_tiles(
+    new_backend, shared_backends, monkeypatch, launch, terms
+):
+    skip_unless_driver_has(launch, shared_backends("packed"))
+    prefer_large_tiles(monkeypatch)
+    name = "4 bits, with zero points of 4 bits"
+    with new_backend(launch=launch) as backend:
+        skip_if_slow(backend)
+        use_profile(backend, "gpu")
+        check_weights(name, 9, terms, 13)
+        x = small_integers(terms, 11)
+        weight = WEIGHTS[name](gl, lambda *spec: gl.asarray(levels(*spec)), terms, 13)
+        assert_equals(weight.T @ gl.asarray(x), WEIGHTS[name](np, levels, terms, 13).T @ x)
+
+
 @pytest.mark.parametrize("name", WEIGHTS)
 @pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
 def test_narrow_weights_are_never_widened_into_a_texture(name, target):

@@ -16,7 +16,11 @@ from glbackend.glsl.storage import Target
 from glbackend.kernels.products import MAX_DECODING_COST
 
 # Index maps: GLSL functions from neighbouring indices to their places in a layout.
-MapRanks: TypeAlias = tuple[tuple[str, int], ...]
+# Each has a name, a rank, and the offset and strides that are built in. Those of quantized weights
+# are, or their uniforms would outnumber AMD's scalar registers.
+MapRanks: TypeAlias = tuple[tuple[str, int, str], ...]
+_OF_PAIRS: dict[tuple[int, ...], str] = {(1, 0): ">> 1", (0, 1): "& 1"}  # a byte, and its half
+_OF_BLOCKS = "ivec2(0)"  # it starts at 0, and its innermost stride is 0
 
 # Of one invocation, which bounds its rounding error and its time. At nine loop iterations a step,
 # it is also inside every driver's loop cap.
@@ -139,18 +143,27 @@ def bind_maps(maps: Mapping[str, Layout], uniforms: Uniforms) -> MapRanks:
     """Add the uniforms of index maps, and return their structure."""
     ranks = []
     for name, layout in maps.items():
-        rows = uniforms[f"{name}_axes"] = layout_rows(merged(layout))
-        ranks.append((name, len(rows) // 16))
+        shape, strides, offset = layout = merged(layout)
+        rows = layout_rows(layout)
+        if not offset and shape[1:] == (2,) and strides in _OF_PAIRS:
+            ranks.append((name, 0, _OF_PAIRS[strides]))
+            continue
+        uniforms[f"{name}_axes"] = rows
+        of_blocks = not offset and len(shape) > 1 and strides[-1] == 0
+        ranks.append((name, len(rows) // 16, _OF_BLOCKS * of_blocks))
     return tuple(ranks)
 
 
 def add_maps(shader: ShaderBuilder, ranks: MapRanks) -> None:
     """For each index map, add `I name(int first)`."""
     shader.include("lib/index.glsl")
-    for name, rank in ranks:
+    for name, rank, known in ranks:
+        if not rank:
+            shader.define(name, f"I {name}(int first) {{ return (first + LANE_OFFSETS) {known}; }}")
+            continue
         shader.table(f"{name}_axes", rank)
         step = "walk_neighbours" if shader.lanes > 1 else "walk_axis"
-        walk = f"walk_from(first + LANE_OFFSETS, {name}_axes(0).xy)"
+        walk = f"walk_from(first + LANE_OFFSETS, {known or f'{name}_axes(0).xy'})"
         for axis in range(1, rank):
             walk = f"{step}({walk}, {name}_axes({axis}))"
         shader.define(name, f"I {name}(int first) {{ return {walk}.index; }}")

@@ -31,6 +31,11 @@ _MAX_TEXTURES = 4  # so that two factors and an epilogue fit 16 texture units
 _MAX_READS = 6  # with those of indices, such as the one that picks half of a byte
 _HALF_DECODING = 32
 _DIVISION = 60
+# A whole operand's fetches, for four texels at once, would not fit beside a tile's sums.
+_IN_A_LOOP = """for (int at = u_zero; at < LANES; at++) {
+        block = Block(block.y, block.z, block.w, %s);
+        run.texels0 = run.texels0.yzwx;
+    }"""
 
 
 class Fetch(Enum):
@@ -81,6 +86,7 @@ class ReaderCode(NamedTuple):
     combine: Expression
     is_opaque: bool  # `combine` is the whole operand, and the one read is its index
     by_term: bool  # a texel's lanes are neighbouring terms, and not neighbouring lines
+    loops: bool  # it makes a block's texels one after the other
 
     @property
     def in_pairs(self) -> bool:
@@ -140,8 +146,8 @@ class ReaderCode(NamedTuple):
             for n, read in enumerate(self.reads)
             if not read.is_held
         ]
-        statements.append("Block block;")
-        for lane in "xyzw"[: shader.lanes]:
+        statements.append("Block block = zero_block();" if self.loops else "Block block;")
+        for lane in "x" if self.loops else "xyzw"[: shader.lanes]:
             arguments = [] if self.is_opaque else ["I(0)"]
             for n, read in enumerate(self.reads):
                 own = "x" if read.is_repeated else lane
@@ -151,7 +157,8 @@ class ReaderCode(NamedTuple):
             value = f"{name}_value({', '.join(arguments)})"
             if len(self.combine.instructions) == 1 and not self.is_opaque:  # it is its one read
                 value = arguments[1]
-            statements.append(f"block.{lane} = as_sum({value});")
+            value = f"as_sum({value})"
+            statements.append(_IN_A_LOOP % value if self.loops else f"block.{lane} = {value};")
         statements.append("return transposed(block);" if self.by_term else "return block;")
         heading = f"Block {name}_block({name.title()}Run run, int steps)"
         _define(shader, f"{name}_block", heading, statements)
@@ -188,7 +195,7 @@ def _fetched(shader: ShaderBuilder, name: str, number: int, read: ReadCode, lane
     if read.fetch != Fetch.TEXEL:
         index += f" + run.lanes{number}" + ("" if read.fetch == Fetch.ANYWHERE else ".x")
     if read.dtype is None:
-        return index
+        return f"I({index})"
     texture = f"{name}{number}"
     return read_call(read.fetch.value, texture, read.dtype, f"{texture}_grid", index)
 
@@ -275,7 +282,9 @@ class Reader(NamedTuple):
             each_run += cost * code.is_held + _DIVISION * len(merged(read.indexing.inner).shape[1:])
         return each_step + (each_run * self.lanes // self.run_length if self.run_length else 0)
 
-    def bind(self, name: str, inputs: dict[str, Slot], uniforms: Uniforms) -> ReaderCode:
+    def bind(
+        self, name: str, inputs: dict[str, Slot], uniforms: Uniforms, may_loop: bool
+    ) -> ReaderCode:
         """Add its textures and uniforms to a pass's, and return its structure."""
         self.combine.bind(f"{name}_value", inputs, uniforms)
         codes = tuple(map(self._read_code, self.reads))
@@ -291,17 +300,18 @@ class Reader(NamedTuple):
             )
         uniforms[f"{name}_strides"] = ints(*strides)
         expression = self.combine.operand.expression
+        loops = may_loop and self.is_opaque and self.lanes > 1
         return ReaderCode(
-            codes, bind_maps(maps, uniforms), expression, self.is_opaque, self.by_term
+            codes, bind_maps(maps, uniforms), expression, self.is_opaque, self.by_term, loops
         )
 
     def _read_code(self, read: Read) -> ReadCode:
         batch, lines, inner = read.indexing
         along, across = (inner, lines) if self.by_term else (lines, inner)
-        if read.slot is None:
+        fetch = _fetch(along, joined(batch, across)) if self.lanes > 1 else Fetch.TEXEL
+        # An index that four lanes share, as that of a 4-bit zero point, is worked out once.
+        if read.slot is None and (fetch != Fetch.SPLAT or self.is_opaque):
             fetch = Fetch.ANYWHERE
-        else:
-            fetch = _fetch(along, joined(batch, across)) if self.lanes > 1 else Fetch.TEXEL
         return ReadCode(
             None if read.slot is None else read.slot.dtype,
             fetch,

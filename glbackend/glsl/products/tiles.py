@@ -204,11 +204,12 @@ def multiply_tiles(schedule: Schedule, division: Division, left: Reader, right: 
             dealing.slot(dtype, lanes, tiles) if dealing else target.slot(dtype, tiles * lanes)
             for _ in range(tiling.targets)
         ]
+    may_loop = tiling.rows > 1 and target.profile.max_loops is None
     program = TileProgram(
         tiling,
         dtype,
-        left.bind("left", inputs, uniforms),
-        right.bind("right", inputs, uniforms),
+        left.bind("left", inputs, uniforms, may_loop),
+        right.bind("right", inputs, uniforms, may_loop),
         repeats == 1,
         interleaved,
         has_runs,
