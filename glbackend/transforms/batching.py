@@ -61,9 +61,7 @@ class MappingTrace(TensorTrace):
         With no axes, `batch` is a word of a draw, of which each sample gets its own part.
         """
         if not batch.shape:
-            stand_in = Constant(batch.value)  # type: ignore[attr-defined]
-            stand_in.origin, self.own_draws[stand_in] = FROM_ARGUMENT, batch
-            return stand_in
+            return self._own_draw(batch)
         shape = batch.shape[1:]
         if 0 in shape:
             return build.constant(0, batch.dtype, shape)
@@ -75,7 +73,12 @@ class MappingTrace(TensorTrace):
     def draw(self, stream: Stream, count: int) -> tuple[Constant, ...]:
         """Take one draw for the whole batch, of which each sample gets its own part."""
         word, *others = self.outside(stream.next_draw, count)
-        return self.sample(word), *others  # type: ignore[return-value]
+        return self._own_draw(word), *others
+
+    def _own_draw(self, word: Node) -> Constant:
+        stand_in = Constant(word.value)  # type: ignore[attr-defined]
+        stand_in.origin, self.own_draws[stand_in] = FROM_ARGUMENT, word
+        return stand_in
 
     def batched(self, results: Sequence[Node]) -> list[tuple[Tensor, bool]]:
         """Record the work behind `results` for all samples, and tell which differ among them.
