@@ -3,6 +3,8 @@
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,12 +46,14 @@ def phonemes() -> dict[str, np.ndarray]:
     return {"input": np.array([numbers]), "input_lengths": lengths, "scales": scales}
 
 
-def session(model: str | bytes) -> Any:
+def session(model: str | bytes, optimizes: bool = True, threads: int | None = None) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
-    options.intra_op_num_threads = usable_cores()
+    if not optimizes:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = threads or usable_cores()
     # Its idle threads would otherwise spin through the next engine's turn.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
@@ -66,16 +70,22 @@ def measure_imported(rounds: int) -> list[Imported]:
     try:
         from huggingface_hub import hf_hub_download
 
+        from benchmarks.converted import converted, float16
         from glbackend.onnx import load
 
-        paths = [hf_hub_download(*source) for source in (MINILM, QUANTIZED_MINILM, PIPER)]
+        paths: list[Any] = [
+            hf_hub_download(*source) for source in (MINILM, QUANTIZED_MINILM, PIPER)
+        ]
+        with TemporaryDirectory() as folder:
+            paths.insert(1, Path(converted(paths[0], Path(folder), float16)).read_bytes())
         sessions = [session(path) for path in paths]
     except Exception as error:  # the hub's HTTP client has errors of its own
         print(f"THE ONNX MODELS WERE NOT MEASURED: {error}", file=sys.stderr)
         return []
     backends = {mode: gl.Backend(mode, strict=True) for mode in MODES}
     runs = {(_BY_HAND, mode): _by_hand(backend) for mode, backend in backends.items()}
-    models = {"minilm": sentence(), "minilm, 8 bits": sentence(), "piper": phonemes()}
+    models = dict.fromkeys(("minilm", "minilm, float16", "minilm, 8 bits"), sentence())
+    models["piper"] = phonemes()
     for (name, feeds), path, peer in zip(models.items(), paths, sessions, strict=True):
         runs[name, _PEER] = partial(peer.run, None, feeds)
         for mode, backend in backends.items():
@@ -109,3 +119,13 @@ def imported_table(rows: Sequence[Imported]) -> str:
         for row in rows
     ]
     return table(["model", *(f"{x}, ms" for x in engines), "launches", "difference"], lines)
+
+
+if __name__ == "__main__":
+    measured = measure_imported(rounds=9)
+    print(imported_table(measured))
+    in_auto = {row.model: row.seconds["auto"] for row in measured}
+    for model in ("minilm, float16", "minilm, 8 bits"):
+        print(
+            f"{model}: {in_auto[model] / in_auto['minilm']:.2f} times float32's time in mode auto"
+        )

@@ -124,7 +124,7 @@ def _literals(annotation: Any) -> Sequence[Any] | None:
 
 
 def _input(parameter: inspect.Parameter) -> Input:
-    if parameter.annotation in (Items, Value | Items):
+    if parameter.annotation is Items or _names(parameter.annotation, Value | Items):
         is_either = parameter.annotation is not Items
         return Input(parameter.name, lambda value: value, False, is_either, takes_sequence=True)
     if _names(parameter.annotation, Value):

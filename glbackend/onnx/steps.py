@@ -104,5 +104,5 @@ class Step:
         results: list[Any] = list(found) if isinstance(found, list | tuple) else [found]
         if len(results) < len(self.outputs):
             raise ValueError(f"it has {len(results)} results, not {len(self.outputs)}")
-        del results[len(self.outputs) :]
-        return [np.asarray(x) if not isinstance(x, Tensor | Items) else x for x in results]
+        results = [x if isinstance(x, Tensor | Items) else np.asarray(x) for x in results]
+        return results[: len(self.outputs)]

@@ -49,7 +49,8 @@ def model_of_node(op, opset, inputs, outputs, attributes):
 def assert_as_onnx_runtime(cases, device, rtol=1e-4, atol=1e-5):
     for op, opset, inputs, outputs, attributes in cases:
         model, feeds = model_of_node(op, opset, inputs, outputs, attributes)
-        expected = session(model.SerializeToString()).run(None, feeds)
+        # With more threads, DynamicQuantizeLSTM gives each one's rows a scale of their own.
+        expected = session(model.SerializeToString(), threads=1).run(None, feeds)
         results = load(model, device=device).run(None, feeds)
         for got, want in zip(results, expected, strict=True):
             case = f"{op} in opset {opset} of {[x.shape for x in feeds.values()]} with {attributes}"

@@ -116,8 +116,8 @@ def recurrences():
     for direction, sides, each_column in (("forward", 1, ()), ("bidirectional", 2, (12,))):
         weights = levels(np.int8, sides, 5, 12), levels(np.int8, sides, 3, 12), f(sides, 24)
         scales, zero = abs(f(2, sides, *each_column)) / 60, np.zeros((sides, *each_column), "b")
-        states = f(sides, 1, 3), f(sides, 1, 3), f(sides, 9)
-        inputs = f(4, 1, 5), *weights, None, *states, scales[0], zero, scales[1], zero
+        states = f(sides, 2, 3), f(sides, 2, 3), f(sides, 9)
+        inputs = f(4, 2, 5), *weights, None, *states, scales[0], zero, scales[1], zero
         shared = {"outputs": 3, "hidden_size": [3]}
         yield from ours("DynamicQuantizeLSTM", *inputs, direction=[direction], **shared)
 

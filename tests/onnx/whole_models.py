@@ -1,24 +1,32 @@
 """Whole models on strict shaders. They are slow, so pytest runs this file only if it is named."""
 
 import json
+import warnings
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
 import pytest
 from huggingface_hub import hf_hub_download
-from onnx import numpy_helper
+from onnx import helper, numpy_helper
+from scipy.signal import stft
 
 import glbackend as gl
 import glbackend.onnx
-from benchmarks import imported
+from benchmarks import converted, imported
 from benchmarks.namespaces import for_glbackend
 from benchmarks.networks import NETWORKS
+from examples import resnet
+from examples.photos import load_photo
+from tests.examples.test_models import reference_resnet
 from tests.onnx.building import second_run, worst_error
 
 LIGHT = Path(onnx.__file__).parent / "backend" / "test" / "data" / "light"
 LIGHT_MODELS = "bvlc_alexnet densenet121 inception_v1 inception_v2 resnet50 shufflenet squeezenet"
 LIGHT_MODELS += " vgg19 zfnet512"
+KOKORO = "onnx-community/Kokoro-82M-v1.0-ONNX"
 QUANTIZED_BOUND = 0.05  # of the largest value
 
 
@@ -64,8 +72,14 @@ def test_minilm_takes_hardly_more_launches_than_the_one_written_by_hand(packed_b
     assert 0 < launches <= 1.1 * second_run(packed_backend, lambda: by_hand(*inputs))[0]
 
 
-def test_quantized_minilm_is_as_near_the_float_one_as_onnx_runtimes(new_backend, sentences):
+def assert_as_noisy(ours, theirs, exact):
     """docs/guides/onnx.md gives the reason for these bounds."""
+    noise = np.linalg.norm(theirs - exact)
+    assert np.linalg.norm(ours - theirs) <= noise
+    assert np.linalg.norm(ours - exact) <= 1.1 * noise
+
+
+def test_quantized_minilm_is_as_near_the_float_one_as_onnx_runtimes(new_backend, sentences):
     with new_backend() as backend:
         path = hf_hub_download(*imported.QUANTIZED_MINILM)
         model = gl.onnx.load(path)
@@ -75,10 +89,106 @@ def test_quantized_minilm_is_as_near_the_float_one_as_onnx_runtimes(new_backend,
     peer, unquantized = imported.session(path), imported.session(hf_hub_download(*imported.MINILM))
     for feeds, ours in zip(inputs, results, strict=True):
         (theirs,), (exact,) = peer.run(None, feeds), unquantized.run(None, feeds)
-        noise = np.linalg.norm(theirs - exact)
-        assert np.linalg.norm(ours - theirs) <= noise
-        assert np.linalg.norm(ours - exact) <= 1.1 * noise
+        assert_as_noisy(ours, theirs, exact)
         assert worst_error(ours, theirs) <= QUANTIZED_BOUND
+
+
+def kinds_of(path):
+    return {node.op_type for node in onnx.load(path).graph.node}
+
+
+@pytest.mark.parametrize(
+    ("tools", "kind", "bound"),
+    [
+        ("extended", "FusedMatMul", 1e-4),
+        ("bert", "Attention", 1e-4),
+        ("float16", "Cast", 2e-3),
+        ("bert float16", "Attention", 2e-3),
+        ("int4", "MatMulNBits", 1e-4),
+        ("int8", "MatMulInteger", None),
+        ("int8 extended", "DynamicQuantizeMatMul", None),
+        ("bert int8", "QAttention", None),
+    ],
+)
+def test_minilm_after_onnx_runtimes_tools(packed_backend, sentences, tmp_path, tools, kind, bound):
+    source = hf_hub_download(*imported.MINILM)
+    path = converted.converted(source, tmp_path, *(getattr(converted, x) for x in tools.split()))
+    assert kind in kinds_of(path)
+    (ours,) = gl.onnx.InferenceSession(path).run(None, sentences)
+    (theirs,) = imported.session(path).run(None, sentences)
+    if bound is None:
+        assert_as_noisy(ours, theirs, imported.session(source).run(None, sentences)[0])
+    else:
+        assert worst_error(ours, theirs) <= bound
+
+
+@pytest.fixture(scope="module")
+def exported_resnet(tmp_path_factory):
+    import torch
+
+    path = tmp_path_factory.mktemp("resnet") / "resnet.onnx"
+    network = reference_resnet(hf_hub_download(resnet.REPOSITORY, "model.safetensors"))
+    with warnings.catch_warnings(action="ignore"):  # the newer exporter needs another package
+        torch.onnx.export(
+            network, torch.zeros(1, 3, 224, 224), path, input_names=["x"], dynamo=False
+        )
+    return path
+
+
+@pytest.mark.parametrize(("form", "kind"), [("QDQ", "DequantizeLinear"), ("QOperator", "QGemm")])
+def test_resnet_after_static_quantization(packed_backend, exported_resnet, tmp_path, form, kind):
+    from onnxruntime.quantization import QuantFormat, QuantType, quantize_static
+
+    feeds, path = {"x": resnet.prepare(load_photo())}, tmp_path / "quantized.onnx"
+    samples = SimpleNamespace(get_next=partial(next, iter([feeds]), None))
+    options = {"per_channel": True, "activation_type": QuantType.QUInt8}
+    quantize_static(exported_resnet, path, samples, QuantFormat[form], **options)
+    assert kind in kinds_of(path)
+    (ours,) = gl.onnx.InferenceSession(path).run(None, feeds)
+    theirs, exact = (imported.session(x).run(None, feeds)[0] for x in (path, exported_resnet))
+    assert_as_noisy(ours, theirs, exact)
+    assert ours.argmax() == theirs.argmax() == exact.argmax()
+
+
+def spectral_distance(a, b):
+    """Find the mean difference of two log spectrograms, which is NaN unless both are finite."""
+    assert a.shape == b.shape
+    a, b = (np.log(abs(stft(x[0], nperseg=512)[2]) + 1e-5) for x in (a, b))
+    return abs(a - b).mean()
+
+
+@pytest.fixture(scope="module")
+def greeting():
+    """A voice of zeros magnifies every difference, ONNX Runtime's own too.
+
+    At this speed no sound's length lies near a half, where quantization could round it either way.
+    """
+    vocabulary = json.loads(Path(hf_hub_download(KOKORO, "tokenizer.json")).read_text("utf-8"))
+    ids = [0, *(vocabulary["model"]["vocab"][x] for x in "həlˈoʊ."), 0]
+    return {"input_ids": np.array([ids]), "style": np.zeros((1, 256), "f"), "speed": [4.0]}
+
+
+def test_kokoro_differs_only_by_the_phases_of_empty_bins(packed_backend, greeting):
+    path = hf_hub_download(KOKORO, "onnx/model.onnx")
+    theirs, plain = (imported.session(path, on).run(None, greeting)[0] for on in (True, False))
+    own_distance, proto = spectral_distance(plain, theirs), onnx.load(path)
+    (transform,) = [node for node in proto.graph.node if node.op_type == "STFT"]
+    name = transform.output[0]
+    proto.graph.output.add(name=name)
+    ours, spectrum = gl.onnx.load(proto).run(None, greeting)
+    assert spectral_distance(ours, theirs) <= 3 * own_distance
+    # Given our spectrum in place of its own rounding noise, ONNX Runtime says the same.
+    proto.graph.node.remove(transform)
+    proto.graph.input.append(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None))
+    alike, _ = imported.session(proto.SerializeToString()).run(None, {**greeting, name: spectrum})
+    assert worst_error(ours, alike) <= 1e-4
+
+
+def test_quantized_kokoro_is_within_the_quantizations_own_error(packed_backend, greeting):
+    paths = [hf_hub_download(KOKORO, f"onnx/{x}.onnx") for x in ("model_quantized", "model")]
+    (ours,) = gl.onnx.load(paths[0]).run(None, greeting)
+    theirs, unquantized = (imported.session(path).run(None, greeting)[0] for path in paths)
+    assert spectral_distance(ours, theirs) <= spectral_distance(unquantized, theirs)
 
 
 def test_piper_says_the_same(packed_backend):

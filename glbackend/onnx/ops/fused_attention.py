@@ -58,8 +58,10 @@ def _attend(
         penalty = gl.where(_is_kept(mask, batch, length, keys), 0.0, mask_filter_value)
         added = penalty if added is None else added + penalty
     is_causal = bool(unidirectional) and length > 1
+    if is_causal and heads[1].shape[2] != length:
+        raise ValueError(f"unidirectional needs as many new keys as its {length} queries")
     if is_causal and (past or added is not None):
-        is_later = gl.arange(keys) > gl.arange(length)[:, None] + (keys - heads[1].shape[2])
+        is_later = gl.arange(keys) > gl.arange(length)[:, None] + (keys - length)
         added, is_causal = gl.where(is_later, -inf, 0.0 if added is None else added), False
     key, value = map(widened, seen)
     y = gl.nn.scaled_dot_product_attention(

@@ -95,7 +95,8 @@ def quantized_embed_layer_norm(
         None if x is None or scale is None else _real(x, scale, zero)
         for x, scale, zero in zip(stored, scales, zeros, strict=True)
     ]
-    return embed_layer_norm(ids, segment_ids, *[*reals, mask], epsilon=epsilon)
+    reals.append(mask)
+    return embed_layer_norm(ids, segment_ids, *reals, epsilon=epsilon)
 
 
 def _register_binary(name: str, function: Callable[[Tensor, Tensor], Tensor]) -> None:

@@ -11,7 +11,7 @@ from glbackend import Tensor
 from glbackend.core.dtypes import Array
 from glbackend.core.layout import as_axis
 from glbackend.onnx.operators import Flag, from_body, op
-from glbackend.onnx.values import Ints, Value, as_tensor
+from glbackend.onnx.values import Ints, Items, Value, as_tensor
 
 PadMode = Literal["constant", "reflect", "edge", "wrap"]
 
@@ -33,7 +33,7 @@ def size(x: Value) -> Array:
 
 
 @op("OptionalHasElement")
-def has_element(x: Value | None = None) -> Array:
+def has_element(x: Value | Items | None = None) -> Array:
     return np.array(x is not None)
 
 
