@@ -41,7 +41,10 @@ def test_vmap_on_shaders(packed_backend, name):
 
 
 # Bases, and what only plans and a decoder's own cache have.
-NEVER_RECORDED = {"Append", "Elementwise", "Fold", "Filter", "Put", "Statistics"}
+NEVER_RECORDED = {
+    *("Append", "Elementwise", "Fold", "Filter", "Put"),
+    *("Statistics", "Variance", "_Passes"),
+}
 # They give integers, take only integers or a draw's parameters, or run code that is not ours.
 NO_GRADIENT = {
     *("BinCount", "Compact", "IsIn", "Locate", "PoolWinners", "SearchSorted"),
