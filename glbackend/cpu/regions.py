@@ -1,6 +1,7 @@
 """Labels and nearest places on NumPy."""
 
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from glbackend.kernels.regions import Label, Nearest
 
 _BLOCK = 1 << 14  # of parents, whose chains are followed in the cache
 _LINES_BLOCK = 1 << 17  # elements
-_FEW_RUNS = 32  # with this many elements for each run, a search beats a table
+_SHORT_ROW = 256  # below this, a call for each row costs more than its elements
 
 
 @compute.register
@@ -21,29 +22,55 @@ def _label(operation: Label, kernel: Kernel, mask: Array) -> Array:
     """Join runs along the last axis. A margin after each axis keeps links from wrapping round."""
     rank, sizes = operation.rank, mask.shape[-operation.rank :]
     padded = np.zeros((mask.size // prod(sizes), *[size + 1 for size in sizes]), BOOL)
-    padded[(..., *map(slice, sizes))] = mask.reshape(-1, *sizes)
-    flat = padded.reshape(-1)
+    inside: Any = (..., *map(slice, sizes))
+    padded[inside] = mask.reshape(-1, *sizes)
+    flat, width = padded.reshape(-1), padded.shape[-1]
     distances = {-int(np.dot(link, padded.strides[-rank:])) for link in operation.links}
     has_runs = 1 in distances
-    is_start = _firsts(flat) if has_runs else flat
+    has_columns = (0,) * (rank - 2) + (-1, 0) in operation.links
+    is_start = _firsts(flat) if has_runs else flat.copy()
+    if has_columns:  # a lone element joins the run above it, so a thin line is not a run each row
+        hangs = is_start[width:] & flat[:-width]
+        if has_runs:
+            hangs[:-1] &= ~flat[width + 1 :]
+        is_start[width:] ^= hangs
     starts = np.flatnonzero(is_start)
-    lengths = np.flatnonzero(flat[:-1] > flat[1:]) + 1 - starts if has_runs else 1
-    table = np.cumsum(is_start, dtype=INT32) if starts.size * _FEW_RUNS > flat.size else None
-
-    def run_at(places: Array) -> Array:
-        return starts.searchsorted(places, "right") if table is None else table.take(places)
+    runs = np.arange(starts.size + 1, dtype=INT32).repeat(
+        np.diff(starts, prepend=0, append=flat.size)
+    )
+    if has_columns:
+        _copy_down(runs.reshape(-1, width), hangs.reshape(-1, width))
 
     parents = np.arange(starts.size + 1)  # runs count from 1
     for distance in sorted(distances - {1}):
         touches = flat[distance:] & flat[:-distance]
+        if has_columns and distance == width:
+            touches ^= hangs
         places = np.flatnonzero(_firsts(touches) if has_runs else touches)
-        _join(parents, run_at(places + distance), run_at(places))
+        _join(parents, runs.take(places + distance), runs.take(places))
     counts = np.cumsum(parents == np.arange(parents.size), dtype=INT32)
     firsts = starts.searchsorted(np.arange(len(padded) + 1) * padded[0].size)
-    numbers = counts.take(parents[1:]) - counts[firsts[:-1]].repeat(np.diff(firsts))
-    result = np.zeros(mask.shape, INT32)
-    result[mask] = numbers.repeat(lengths)
+    numbers = counts.take(parents)
+    numbers[1:] -= counts[firsts[:-1]].repeat(np.diff(firsts))
+
+    def number(part: slice) -> None:
+        np.multiply(numbers.take(runs[part], mode="wrap"), flat[part], out=runs[part])
+
+    in_parts(number, runs.size, _BLOCK, runs.size)
+    result = empty(mask.shape, INT32)
+    result.reshape(-1, *sizes)[...] = runs.reshape(padded.shape)[inside]
     return result
+
+
+def _copy_down(rows: Array, hangs: Array) -> None:
+    """Give each element that `hangs` the value above it. The first row has no flags."""
+    if rows.shape[1] < _SHORT_ROW:
+        sources = np.arange(len(rows), dtype=INT32)[:, None].repeat(rows.shape[1], axis=1)
+        sources[1:][hangs] = 0
+        rows[...] = np.take_along_axis(rows, np.maximum.accumulate(sources), axis=0)
+        return
+    for at in np.flatnonzero(hangs.any(axis=1)).tolist():
+        rows[at + 1] += (rows[at] - rows[at + 1]) * hangs[at]
 
 
 def _firsts(flags: Array) -> Array:

@@ -69,8 +69,9 @@ class Request:
         return record(self.backend, self.node(value, argument))
 
     def like_input(self, x: Tensor) -> Tensor:
-        """Give `x` the class of the picture."""
-        return self._like._new(self.admit(x._node), self._like._weak)
+        """Give `x` the class of the picture. That of `glbackend.numpy` has NumPy's scalars."""
+        result = self._like._new(self.admit(x._node), self._like._weak)
+        return result if result.ndim else result[()]
 
     @property
     def float_dtype(self) -> DType:

@@ -75,6 +75,7 @@ def test_every_shader_is_valid(lanes, shell, tmp_path, register):
         "loops": looping(sum(line[start : start + 2] for start in range(12)), k=1),
         "lut": gl.lut(levels, np.ones(256, np.float32)),
         "search": gl.searchsorted(levels, levels),
+        "distances": gl.ndimage.distance_transform_edt(x + levels),
         "custom": by_four(by_lane(x + levels, k=1), k=2),
     }
     texts = {
@@ -105,12 +106,12 @@ def test_the_workgroup_forms_of_ordering_are_valid(lanes, dtype, tmp_path):
     totals = gnp.array(x[:, :9])
     gnp.add.at(totals, (slice(None), gl.arange(70_001, device=CPU) % 9), x)
     tensors = [gl.sort(x), gl.top_k(x, 9).indices, gnp.median(x[:, :5000], axis=1), totals]
-    tensors += [gnp.partition(x, 9), gnp.argpartition(x, 9)]
+    tensors += [gnp.partition(x, 9), gnp.argpartition(x, 9), gl.ndimage.binary_fill_holes(x)]
     target = Target(lanes, 4096, WITH_DOUBLES, compute=True, workgroups=True)
     steps = plan([tensor._node for tensor in tensors], profile=WITH_DOUBLES)
     programs = {work.program for step in steps for work in glsl.lower(step.kernel, target).passes}
     texts = {f"{at}.comp": shader(each.body(), Shell.COMPUTE) for at, each in enumerate(programs)}
-    for function in ("merge_runs", "probe", "learn_digits", "share_of", "deposit"):
+    for function in ("merge_runs", "probe", "learn_digits", "share_of", "deposit", "join"):
         assert any(f"{function}(" in text for text in texts.values()), function
     assert not validate(tmp_path, texts)
 

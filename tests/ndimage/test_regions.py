@@ -49,6 +49,7 @@ def test_labels_have_scipys_numbers(packed_or_cpu):
 def test_labels_of_any_rank_and_structure(any_backend):
     for structure in STRUCTURES[: 2 if any_backend.renderer else None]:
         check_label(NOISE > 0.55, structure)
+    check_label(RNG.random((9, 300)) > 0.5)
     check_label(RNG.random((7, 1, 9, 6)) > 0.75, ndimage.generate_binary_structure(4, 2))
     check_label(np.where(NOISE[0] > 0.3, np.nan, 0).astype(np.float32))
     for shape in [(), (1, 1), (0, 3)]:
@@ -180,6 +181,20 @@ def test_totals_of_integers_are_exact_and_nan_is_scipys(on_numpy):
     values = gl.asarray(np.int32([2**30 + 1, -(2**30), 5]))
     assert gl.ndimage.sum_labels(values, [1, 1, 2], [1, 2]).tolist() == [1, 5]
     check_measures(np.array([1, np.nan, 3, np.nan, -np.inf]), np.array([1, 1, 1, 2, 3]), [1, 2, 3])
+
+
+def test_numpy_arrays_get_float64_and_numpys_scalars(on_numpy):
+    found = gl.ndimage.mean(gnp.array([1, 2, 4], np.uint8))
+    assert (type(found), found) == (np.float64, 7 / 3)
+
+
+def test_random_shapes_and_structures_on_numpy(on_numpy):
+    rng = np.random.default_rng(1)
+    for _ in range(60):
+        shape = rng.integers(1, 10, rng.integers(1, 5))
+        mask, used = rng.random(shape) > rng.random(), rng.random((3,) * len(shape)) > 0.6
+        check_label(mask, used | np.flip(used))
+        check_distances(mask | (rng.random(shape) > 0.3))
 
 
 def test_boxes(on_numpy):
