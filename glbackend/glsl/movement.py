@@ -114,6 +114,8 @@ def _append(
     operation: Append, kernel: Kernel, schedule: Schedule, old: Source, x: Source, start: Source
 ) -> Slot:
     lanes, in_groups = schedule.target.lanes, schedule.target.workgroups
+    if not in_groups and schedule.target.profile.loop_cap is not None:
+        x = stored(schedule, x)  # llvmpipe runs both sides of an `if`, in every fragment
     operands = {"old": old, "x": x, "start": start}
     append, texels = (
         Skeleton(schedule, kernel.dtype, "append", IN_GROUPS=in_groups),
