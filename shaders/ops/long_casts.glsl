@@ -42,7 +42,7 @@ U64 op_astype_float_to_uint64(T x) {
 // The nearest value that `bits` bits hold, with a sign or without, to a sign and a size.
 U64 saturate_long(B negative, U64 size, bool has_sign, int bits) {
     U64 largest = long_shift_right(U64(U(0xffffffffu), U(0xffffffffu)), U(64 - bits + int(has_sign)));
-    U64 least = has_sign ? long_add(largest, U64(U(1), U(0))) : U64(U(0), U(0));
+    U64 least = select(B(has_sign), long_add(largest, U64(U(1), U(0))), U64(U(0), U(0)));
     U64 limit = select(negative, least, largest);
     return long_negate_where(negative, select(is_less(limit, size), limit, size));
 }
