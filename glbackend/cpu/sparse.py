@@ -11,6 +11,7 @@ from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.sparse import SparseProduct, numpy_nanoseconds
 
 _PIECE = 256  # terms that are summed one after another in the result's precision
+_NARROW = 16  # NumPy's loops along so few elements are slow
 
 
 @compute.register
@@ -18,7 +19,7 @@ def _sparse_product(operation: SparseProduct, kernel: Kernel, *operands: Array) 
     values, _, columns, starts, x = operands
     (height, width), x = kernel.shape, np.ascontiguousarray(x)
     result = empty(kernel.shape, kernel.dtype)
-    step = max(BLOCK_ELEMENTS * min(width, 4) // width, 1)
+    step = max(BLOCK_ELEMENTS * min(width, 2) // width, 1)
     firsts = starts.searchsorted(np.arange(0, len(values), step, starts.dtype)).tolist()
     edges = [*firsts, height]
     sum_rows = _times_vector if width == 1 else _times_matrix
@@ -46,15 +47,20 @@ def _times_vector(values: Array, columns: Array, starts: Array, x: Array, out: A
 
 
 def _times_matrix(values: Array, columns: Array, starts: Array, x: Array, out: Array) -> None:
-    """Take the rows of each length together, as a stack of dense products."""
-    lengths = np.diff(starts)
+    """Take the rows of each length together, and add their first terms, their second ones..."""
+    lengths, width = np.diff(starts), x.shape[1]
     order = np.argsort(lengths, kind="stable")
+    whole_row = np.dtype((np.void, width * out.itemsize))  # which NumPy moves four times as fast
     for rows in np.split(order, np.flatnonzero(np.diff(lengths[order])) + 1):
-        length, firsts = lengths[rows[0]], starts[rows, None]
-        total: Array | int = 0
+        length, firsts = lengths[rows[0]], starts.take(rows)
+        total = np.zeros((len(rows), width), FLOAT64 if length > _PIECE else out.dtype)
         for done in range(0, length, _PIECE):
-            places = firsts + np.arange(done, min(done + _PIECE, length))
-            factors = values.take(places), x.take(columns.take(places), axis=0, mode="wrap")
-            part = np.einsum("rt,rtc->rc", *factors)
-            total = np.add(total, part, dtype=FLOAT64) if done else part
-        out[rows] = total
+            places = firsts + np.arange(done, min(done + _PIECE, length))[:, None]
+            terms = x.take(columns.take(places, mode="wrap"), axis=0, mode="wrap")
+            factors = values.take(places, mode="wrap")
+            if width > _NARROW or len(rows) < _NARROW:
+                total += np.einsum("tr,trc->rc", factors, terms)
+            else:
+                terms *= factors.repeat(width).reshape(terms.shape)
+                total += terms.sum(axis=0)
+        out.view(whole_row).put(rows, total.astype(out.dtype, copy=False).view(whole_row))

@@ -17,13 +17,18 @@ def _products(crowded: int, xp: Any, data: Any, x: Any) -> Any:
     rows, columns = rng.integers(0, _HEIGHT, _COUNT), rng.integers(0, _WIDTH, _COUNT)
     rows[:crowded] = _HEIGHT // 2
     rows.sort()
-    matrix: Any = np.zeros((_HEIGHT, _WIDTH))
-    if xp is gl:
-        starts = rows.searchsorted(np.arange(_HEIGHT + 1))
-        matrix = gl.sparse.csr_array((data, columns, starts), matrix.shape)
-    else:
+    if xp is not gl:
+        matrix = np.zeros((_HEIGHT, _WIDTH))
         np.add.at(matrix, (rows, columns), data)
-    return matrix @ x[:, 0], matrix @ x
+        return matrix @ x[:, 0], matrix @ x
+
+    def products(*parts: Any) -> Any:
+        sparse = gl.sparse.csr_array(parts, (_HEIGHT, _WIDTH))
+        return sparse @ x[:, 0], sparse @ x
+
+    # Traced rows count as long ones, also on a stand-in driver, from which every download is zeros.
+    starts = gl.asarray(rows.searchsorted(np.arange(_HEIGHT + 1)))
+    return (gl.jit(products) if crowded else products)(data, gl.asarray(columns), starts)
 
 
 SPARSE_CASES = [

@@ -104,6 +104,7 @@ V plain_product(V a, V b) {
 // again from smaller factors.
 V op_multiply_complex(V a, V b) {
     V y = plain_product(a, b);
+    if (all_lanes(both(is_finite(y.re), is_finite(y.im)))) return y;
     V small = plain_product(times_real(a, past_root(a.re, -1)), times_real(b, past_root(a.re, -1)));
     V again = times_real(times_real(small, past_root(a.re, 1)), past_root(a.re, 1));
     P re = select(both(is_finite(small.re), invert(is_finite(y.re))), again.re, y.re);

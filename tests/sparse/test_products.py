@@ -14,11 +14,11 @@ SHORT = [0, 3, 1, 0, 0, 7, 256, 2, 0]
 LONG = [0, 1024, 31, 1, 32, 33, 0, 63, 700, 4, 65, 0, 300]
 
 
-@pytest.mark.parametrize("lengths", [SHORT, LONG], ids=["short", "long"])
+@pytest.mark.parametrize("lengths", [SHORT + [5] * 20, LONG], ids=["short", "long"])
 def test_a_product_is_scipys(any_backend, lengths):
     a = with_rows(lengths, 37)
     ours = csr_array(a)
-    for x in integers(37), integers(37, 3), integers(37, 8):
+    for x in integers(37), integers(37, 3), integers(37, 20):
         assert_equal(ours @ x, a @ x)
 
 
