@@ -143,7 +143,7 @@ class csr_array:
 
     def __eq__(self, other: object) -> bool:
         if _is_sparse(other) or is_scalar(other) or isinstance(other, Tensor | np.ndarray):
-            raise TypeError("a csr_array has no elementwise comparison; use toarray()")
+            raise TypeError("a csr_array has no comparison, and cannot change in a loop's carry")
         return NotImplemented
 
     __hash__ = object.__hash__

@@ -12,14 +12,16 @@ from glbackend.api.creation import zeros, zeros_like
 from glbackend.api.data_types import result_type
 from glbackend.api.elementwise import conj, isfinite, maximum, real, sqrt
 from glbackend.api.searching import where
-from glbackend.array.arguments import backend_of
+from glbackend.array.arguments import as_tensors, backend_of
 from glbackend.array.tensor import Tensor, record
 from glbackend.core.dtypes import FLOAT32, INT32
 from glbackend.graph import checks
-from glbackend.graph.derivatives import tapes
+from glbackend.graph.derivatives import tapes, with_derivative
+from glbackend.graph.nodes import next_serial, owner
 from glbackend.loops import while_loop
 from glbackend.sparse.arrays import csr_array
-from glbackend.transforms.custom import custom_vjp, stop_gradient
+from glbackend.transforms.custom import stop_gradient, work_since
+from glbackend.transforms.rules import Cotangents, Step
 
 _Operator = Callable[[Tensor], Tensor]
 _MAX_ITERATIONS = 2**31 - 2
@@ -44,7 +46,7 @@ def cg(
     """
     backend = backend_of([x.data if isinstance(x, csr_array) else x for x in (A, b, x0, M)])
     kind = type(b) if isinstance(b, Tensor) else Tensor
-    b = _vector("b", backend.asarray(b))
+    given, b = b, _vector("b", backend.asarray(b))
     if not (rtol >= 0 and atol >= 0):
         raise ValueError(f"cg takes rtol and atol of at least 0, not {rtol} and {atol}")
     limit = 10 * len(b) if maxiter is None else operator.index(maxiter)
@@ -53,9 +55,10 @@ def cg(
     times_a = _operator("A", A, b, kind)
     times_m = None if M is None else _operator("M", M, b, kind)
     b = b.astype(result_type(b * 1.0, FLOAT32))
-    b = b.astype(result_type(b, times_a(b), b if times_m is None else times_m(b)))
+    dtype = result_type(b, times_a(b), b if times_m is None else times_m(b))
+    b = _vector("b", backend.asarray(given, dtype)).copy()  # a list's floats are rounded only now
     if x0 is not None:
-        x0 = _vector("x0", backend.asarray(x0), len(b)).astype(b.dtype)
+        x0 = _vector("x0", backend.asarray(x0, dtype), len(b))
     if not len(b):
         return b._as(kind), zeros((), dtype=INT32, device=backend)
     solve = partial(_iterated, times_a, times_m, min(limit, _MAX_ITERATIONS))
@@ -81,7 +84,7 @@ def _operator(name: str, given: Any, b: Tensor, kind: type[Tensor]) -> _Operator
     if hasattr(given, "tocsr"):
         given = csr_array(given, device=b.device)
     elif not isinstance(given, csr_array):
-        given = b.device.asarray(given)._as(Tensor)
+        given = as_tensors([given, b])[0]
     if given.shape != (len(b), len(b)):
         raise ValueError(f"cg: {name} has the shape {given.shape}, but b has {len(b)} elements")
     return lambda x: given @ x
@@ -134,13 +137,24 @@ def _iterated(
 
 
 def _correction(solve: Callable[[Tensor], tuple[Tensor, Tensor]], residual: Tensor) -> Tensor:
-    """Give zeros that have the gradient of `A^-1 @ residual`, and so that of the exact solution."""
+    """Give zeros that have the gradient of `A^-1 @ residual`, and so that of the exact solution.
 
-    def backward(_: None, g: Tensor) -> tuple[Tensor]:
-        y, info = solve(conj(g))
+    The second solve is recorded now, since `vmap` or a loop may yet replace all that `A` reads.
+    """
+    nothing = zeros_like(residual)
+    if not residual._node.origin:
+        return nothing
+    stand_in = stop_gradient(residual)  # for the cotangent
+    own, start = owner(stand_in._node), next_serial()
+    y, info = solve(conj(stand_in))
+    work, sources = work_since(start, [conj(y)._node, (info != 0)._node])
+    is_cotangent = [owner(x) is own for x in sources]
+
+    def pullback(step: Step, g: Tensor) -> Cotangents:
+        given = zip(is_cotangent, step.operands[1:], strict=True)
+        y, has_failed = work.applied([(g if is_g else x)._node for is_g, x in given])
         rule = checks.Requirement("cg did not converge for its gradient", LinAlgError)
-        return (record(y.device, checks.checked(conj(y)._node, rule, (info != 0)._node)),)
+        return [record(g.device, checks.checked(y, rule, has_failed)), *[None] * len(is_cotangent)]
 
-    nothing = custom_vjp(lambda x: zeros_like(x))
-    nothing.defvjp(lambda x: (zeros_like(x), None), backward)
-    return nothing(residual)
+    (marked,) = with_derivative("cg", [nothing._node], [residual._node, *sources], pullback)
+    return record(residual.device, marked)

@@ -47,10 +47,7 @@ def checkpoint(fn: Function) -> Function:
         # The marks go into the storages, so that results still share what they shared.
         values = _new_values(leaves_of((result, arguments, options))[0], start)
         nodes = list(values.values())
-        sources = _earlier_values(nodes, start)
-        given = {node: placeholder(node) for node in sources}
-        twins = copy_graph(nodes, lambda x: given.get(x) or tracing.computed(x), keeps_markers=True)
-        work = Graph(list(given.values()), [], [twins[x] for x in nodes], [], [[] for _ in nodes])
+        work, sources = work_since(start, nodes)
         rule = partial(pull_back_through, partial(_applied, work))
         marked = with_derivative("checkpoint", nodes, sources, rule)
         for storage, node in zip(values, marked, strict=True):
@@ -259,6 +256,15 @@ def _marked(structure: Any, leaves: Sequence[Any], nodes: Sequence[Node]) -> Any
     each = iter(nodes)
     shown = [_new(x, next(each)) if isinstance(x, Tensor) else x for x in leaves]
     return nesting.rebuild(structure, iter(shown))
+
+
+def work_since(start: int, nodes: Sequence[Node]) -> tuple[Graph, list[Node]]:
+    """Copy the work behind `nodes` from the serial `start` on, and list the values it reads."""
+    sources = _earlier_values(nodes, start)
+    given = {node: placeholder(node) for node in sources}
+    twins = copy_graph(nodes, lambda x: given.get(x) or tracing.computed(x), keeps_markers=True)
+    work = Graph(list(given.values()), [], [twins[x] for x in nodes], [], [[] for _ in nodes])
+    return work, sources
 
 
 def _applied(work: Graph, *sources: Tensor) -> list[Tensor]:

@@ -106,6 +106,28 @@ def test_its_gradient_on_shaders(packed_backend):
     check_gradient(gl.jit)
 
 
+def test_its_gradient_passes_through_vmap_and_loops(on_numpy):
+    a, scales = csr_array(A), gl.asarray([1.0, 2.0])
+
+    def total(s):
+        return cg(lambda x: s * (a @ x), B, rtol=1e-6)[0].sum()
+
+    for each in gl.vmap(total), lambda s: gl.scan(lambda _, x: (None, total(x)), None, s)[1]:
+        slopes = gl.grad(lambda s, each=each: each(s).sum())(scales)
+        np.testing.assert_allclose(slopes.numpy(), [-X.sum(), -X.sum() / 4], rtol=1e-4)
+
+
+def test_the_gradient_of_a_hermitian_system_is_the_direct_solvers(on_numpy):
+    a, b = gl.asarray([[2, 1j], [-1j, 3]]), gl.asarray([1 + 2j, -1j])
+    ours = gl.grad(lambda b: (cg(a, b)[0] ** 2).sum().imag)(b)
+    direct = gl.grad(lambda b: (gl.linalg.solve(a, b) ** 2).sum().imag)(b)
+    np.testing.assert_allclose(ours.numpy(), direct.numpy(), rtol=1e-5)
+
+
+def test_a_list_keeps_its_digits_beside_a_float64_matrix(on_numpy):
+    assert cg(np.eye(1), [0.1])[0].tolist() == [0.1]
+
+
 def test_gradients_that_it_cannot_give_raise(on_numpy):
     a = csr_array(A)
     with pytest.raises(np.linalg.LinAlgError, match="converge"):
