@@ -86,6 +86,19 @@ def test_a_join_that_is_cut_short_raises(monkeypatch):
         backend.close()
 
 
+def test_mode_auto_labels_on_numpy_where_there_are_no_atomics(packed_backend, monkeypatch):
+    monkeypatch.setattr(regions, "MAX_LINKS", 0)
+    backend = open_gl(mode="auto", strict=False)
+    try:
+        with backend:
+            check_label(NOISE > 0.41)
+            labels, _ = gl.jit(gl.ndimage.label)(gl.asarray(NOISE > 0.55))
+            assert_array_equal(labels.numpy(), LABELS)
+        assert backend.stats().launches < 10
+    finally:
+        backend.close()
+
+
 def test_label_outputs(on_numpy):
     out, dots = gl.zeros(NOISE.shape, dtype=gl.uint16), gl.asarray(np.arange(600) % 2)
     assert gl.ndimage.label(gl.asarray(NOISE > 0.55), output=out) == LABELS.max()
