@@ -45,6 +45,11 @@ class ResampleProgram(Program):
     doubles: bool
     style: Style
 
+    @property
+    def needs_position(self) -> bool:
+        """Tell whether a coordinate, or an axis that is not interpolated, follows the result's."""
+        return self.kind != "given" or len(self.axes) < self.ranks[0]
+
     def body(self) -> ShaderBuilder:
         shader = ShaderBuilder(self.style, [self.epilogue.dtype])
         shader.constants(ORDER=self.order, PERIODIC=self.periodic)
@@ -52,7 +57,7 @@ class ResampleProgram(Program):
             limits = np.iinfo(self.dtype)
             shader.constants(LEAST=f"({limits.min + 1} - 1)", GREATEST=limits.max)
         shader.table("u_axes", 3 * len(self.axes))
-        if self.kind != "given":
+        if self.needs_position:
             shader.table("u_result", self.ranks[1])
         add_expression(shader, "x", self.x, Entry.LANES, fetch_loops=False)
         add_expression(shader, "cval", self.cval, Entry.TEXEL)
@@ -71,7 +76,7 @@ class ResampleProgram(Program):
         """Defines the `Taps` of each interpolated axis, and `index0` for the other axes."""
         yield "int texel = texel_at(position);"
         yield "I rest = texel * LANES + LANE_OFFSETS, index0 = I(0);"
-        for axis in reversed(range(self.ranks[1] if self.kind != "given" else 0)):
+        for axis in reversed(range(self.ranks[1] if self.needs_position else 0)):
             yield f"I o{axis} = rest;"
             if axis:
                 yield f"rest = divided(rest, u_result({axis}));"
@@ -128,11 +133,6 @@ def _resample(
             for axis in axes
         ),
     }
-    if operation.kind != "given":
-        uniforms["u_result"] = b"".join(
-            divisor_uniform(size)[:12] + ints(strides[axis] if axis < len(strides) else 0)
-            for axis, size in enumerate(kernel.shape)
-        )
     x.bind("x", inputs, uniforms)
     cval.bind("cval", inputs, uniforms)
     each = operation.operands_an_axis
@@ -159,6 +159,11 @@ def _resample(
         target.profile.doubles,
         target.style_for(inputs, [output]),
     )
+    if program.needs_position:
+        uniforms["u_result"] = b"".join(
+            divisor_uniform(size)[:12] + ints(strides[axis] if axis < len(strides) else 0)
+            for axis, size in enumerate(kernel.shape)
+        )
     work = len(axes) * _AXIS_WORK + operation.taps * (x.work + _TAP_WORK) + epilogue.work
     if not target.profile.doubles:
         steps = len(axes) * _COORDINATE_STEPS + operation.exact * operation.taps * (len(axes) + 2)

@@ -115,3 +115,9 @@ def test_the_shaders_are_valid_for_webgl(lanes, tmp_path):
             for text in fragment_shaders(tensor, lanes, Shell.WEBGL):
                 texts[f"{len(texts)}.frag"] = text
     assert not validate(tmp_path, texts)
+
+
+def test_vmap_reads_each_samples_own_picture(packed_or_cpu):
+    pictures, places = gl.arange(12.0).reshape(2, 3, 2), gl.asarray([[0.5]])
+    halfway = gl.vmap(gl.vmap(lambda x: gl.ndimage.map_coordinates(x, places, order=1)))
+    assert halfway(pictures)[..., 0].tolist() == [[0.5, 2.5, 4.5], [6.5, 8.5, 10.5]]
