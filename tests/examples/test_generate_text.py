@@ -1,4 +1,4 @@
-"""generate_text.py and its page, on a tiny model with a tokenizer that is trained here."""
+"""generate_text.py and its page, on a tiny model and tokenizer."""
 
 import json
 import re
@@ -6,10 +6,10 @@ import re
 import numpy as np
 import onnx
 import pytest
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 import glbackend as gl
 from chat import sample
+from pretrained import read_tokenizer
 from tests.examples.test_browser_example import IN_A_FRAME
 from tests.onnx.language_models import all_logits, grouped_model
 from tests.support.processes import run_python
@@ -20,7 +20,7 @@ TEXTS = [
     "<|user|>the the theme<|end|> \x85\ufeff x",
 ]
 TEMPLATE = "<|user|>{{ messages[0]['content'] }}{{ eos_token }}{{ 'A:' if add_generation_prompt }}"
-QUESTION, VOCABULARY, MAX_LENGTH = "Why's the sky blue? It isn't, at 22:45. 😀", 300, 44
+QUESTION, VOCABULARY, MAX_LENGTH = "Why's the sky blue? It isn't, at 22:45. 😀", 270, 52
 
 ASK = """
     await message(/^Ready/);
@@ -39,16 +39,31 @@ ASK = """
 """
 
 
+def tokenizer_json():
+    """Describe a byte-level BPE. In its alphabet, Ġ is a space and Ċ ends a line."""
+    letters = [*range(33, 127), *range(161, 173), *range(174, 324)]
+    merges = ["h e", "t h", "t he", "Ġ t", "Ġt he", "Ġ Ġ", "Ċ Ċ", "' s", "2 2", "s k", "Ã ©", "_ _"]
+    marks = ["<|end|>", "<|user|>"]
+    tokens = [*marks, *map(chr, letters), *(pair.replace(" ", "") for pair in merges)]
+    flags = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized"], False)
+    by_bytes = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True}
+    splitters = [{"type": "Digits", "individual_digits": True}, by_bytes]
+    return {
+        "version": "1.0",
+        "added_tokens": [
+            {"id": at, "content": x, "special": True, **flags} for at, x in enumerate(marks)
+        ],
+        "normalizer": None,
+        "pre_tokenizer": {"type": "Sequence", "pretokenizers": splitters},
+        "decoder": by_bytes,
+        "model": {"type": "BPE", "vocab": {x: at for at, x in enumerate(tokens)}, "merges": merges},
+    }
+
+
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    folder, tokenizer = tmp_path_factory.mktemp("chat model"), Tokenizer(models.BPE())
-    by_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False)
-    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.Digits(True), by_bytes])
-    tokenizer.decoder = decoders.ByteLevel()
-    options = {"special_tokens": ["<|end|>", "<|user|>"], "initial_alphabet": by_bytes.alphabet()}
-    trainer = trainers.BpeTrainer(vocab_size=VOCABULARY, show_progress=False, **options)
-    tokenizer.train_from_iterator(TEXTS, trainer)
-    tokenizer.save(str(folder / "tokenizer.json"))
+    folder = tmp_path_factory.mktemp("chat model")
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer_json()))
     settings = {"eos_token": "<|end|>", "chat_template": TEMPLATE}
     (folder / "tokenizer_config.json").write_text(json.dumps(settings))
     onnx.save(grouped_model(VOCABULARY), folder / "model.onnx")
@@ -57,7 +72,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def tokenizer(folder):
-    return Tokenizer.from_file(str(folder / "tokenizer.json"))
+    return read_tokenizer(folder / "tokenizer.json")
 
 
 @pytest.fixture(scope="module")
