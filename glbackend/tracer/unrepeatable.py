@@ -1,10 +1,13 @@
 """Refuses a function that draws from another library's generator, or uses up an iterator."""
 
+import gc
+import inspect
 import operator
 import pickle
 import random
 import sys
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterable, Iterator
 from io import IOBase
 from itertools import count
 from types import FrameType, GeneratorType
@@ -72,6 +75,18 @@ class Unrepeatable:
             f"a jitted or exported function cannot take items from the iterator {label}, since "
             "every call would get the same ones. Take them outside, and pass them in"
         )
+
+
+def generator_states(function: Any, arguments: Iterable[Any]) -> dict[int, bytes]:
+    """Find the states of the global generators, and of those that a call has close at hand."""
+    near = [*arguments, *getattr(getattr(function, "__self__", function), "__dict__", {}).values()]
+    if inspect.isroutine(function) and hasattr(function, "__code__"):
+        near += map(function.__globals__.get, function.__code__.co_names)
+        near += gc.get_referents(*function.__closure__ or ())
+    if threading.active_count() == 1 or any(x is random or x is np for x in near):
+        near += [random.random.__self__, np.random.random_sample.__self__]  # type: ignore[attr-defined]
+    found = (x for x in near if issubclass(type(x), _GENERATORS) or _is_torchs_generator(x))
+    return {id(x): _generator_state(x) for x in found}
 
 
 def _is_torchs_generator(value: Any) -> bool:

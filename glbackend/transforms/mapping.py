@@ -12,6 +12,7 @@ from glbackend.array.operands import is_scalar
 from glbackend.array.tensor import Tensor
 from glbackend.core.layout import as_axis
 from glbackend.graph.nodes import Node
+from glbackend.tracer.unrepeatable import generator_states
 from glbackend.transforms.arguments import (
     Leaves,
     Originals,
@@ -73,8 +74,14 @@ def vmap(fn: Function, in_axes: Any = 0, out_axes: Any = 0) -> Function:
                 {at: x._node for at, x in samples.items() if x._storage.version},
             )
 
+        before = generator_states(fn, given)
         with Originals(trace, [given[at] for at in batches]) as watched:
             nest, leaves, results, written = trace.run(traced)
+        if any(before.get(at, x) != x for at, x in generator_states(fn, given).items()):
+            raise ValueError(
+                "a function under vmap runs once, so all samples would share a draw from Python's "
+                "or NumPy's generators. Use gl.random, or draw outside and map over the numbers"
+            )
         watched.check(given[at] for at in written)
         stacked = trace.batched([*results.values(), *written.values()])
         places = list(_for_each_leaf(out_axes, nest, "out_axes", "result"))

@@ -1,5 +1,7 @@
 """What `vmap` does with axes, writes, checks, draws and bad input."""
 
+import random
+
 import numpy as np
 import pytest
 
@@ -241,3 +243,14 @@ def test_the_backward_pass_repeats_each_samples_own_draws(wrap, order):  # noqa:
 def test_a_reshaped_value_keeps_its_shape_under_a_gradient(marked):
     value, _ = gl.vjp(gl.vmap(lambda x: marked((2 * x).reshape(12))), gl.asarray(X))
     assert value.shape == (2, 12)
+
+
+def test_a_draw_that_all_samples_would_share_raises():
+    rng = np.random.default_rng(0)
+    for noisy in (
+        lambda x: x + rng.random(),
+        lambda x: x + np.random.rand(),
+        lambda x: x + random.random(),
+    ):
+        with pytest.raises(ValueError, match="share a draw"):
+            gl.vmap(noisy)(gl.zeros(2))
