@@ -3,6 +3,8 @@
 GL orders every access except a dispatch's image stores. So a barrier is needed:
 - after a store, before any other use of that texture, with the bit for that kind of use;
 - before a store, if earlier work may still be using that texture.
+
+llvmpipe may also start a dispatch before a draw has written its input, so there one comes between.
 """
 
 from collections.abc import Sequence
@@ -39,8 +41,10 @@ class History:
 class Barriers:
     """One context's barriers. Call a method just before the GL call that it describes."""
 
-    def __init__(self, gl: Any) -> None:
+    def __init__(self, gl: Any, overtakes_draws: bool = False) -> None:
         self._gl = gl
+        self._overtakes_draws = overtakes_draws
+        self._drawn = 0  # when the last draw was
         self._now = 1
         self._last = dict.fromkeys(_BITS, 0)  # when each was issued
 
@@ -60,9 +64,13 @@ class Barriers:
         for at in writes:
             if (textures[at].used if stores else textures[at].stored) > write_since:
                 bits |= write_bit
+        if stores and self._overtakes_draws and self._drawn == self._now:
+            bits |= IMAGE
         if bits:
             self._issue(bits)
         now = self._now
+        if not stores:
+            self._drawn = now
         for at in reads:
             textures[at].used = now
         for at in writes:

@@ -41,10 +41,10 @@ class Context:
             raise ContextError(_NOT_CURRENT)
         self.gl = gl
         self.theirs = theirs
-        self.barriers = Barriers(gl)
         self.gone: str | None = None  # why it can never be used again
         self.renderer: str = gl.info["GL_RENDERER"]
         self.software = any(name in self.renderer.lower() for name in _SOFTWARE_RENDERERS)
+        self.barriers = Barriers(gl, overtakes_draws=self.software)
         self.unflushed = 0.0  # the work that has not been submitted; at 1, `hand_back` submits it
         self._binding = binding
         self._previous: Binding | None = None

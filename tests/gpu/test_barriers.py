@@ -1,6 +1,7 @@
-"""Every GL call is held to the specification's rules for image stores, which llvmpipe never needs.
+"""Every GL call is held to the specification's rules for image stores.
 
-See "Shader Memory Access Synchronization" in OpenGL 4.6.
+See "Shader Memory Access Synchronization" in OpenGL 4.6. llvmpipe needs none of those barriers, but
+it does need one between a draw and a dispatch.
 """
 
 from collections import defaultdict
@@ -22,7 +23,8 @@ W = (np.arange(128 * 128).reshape(128, 128) % 5 - 2).astype("f4") / 128
 class Referee:
     """Notes each access that a GPU could reorder, and each barrier bit that prevented nothing."""
 
-    def __init__(self, monkeypatch):
+    def __init__(self, monkeypatch, overtakes_draws=False):
+        self._overtakes_draws, self._is_drawing = overtakes_draws, False
         self.races, self.idle_bits, self.barriers, self.launches = [], 0, 0, []
         self.accesses = []  # whether each image that was bound may be read, and written
         self._unseen = defaultdict(int)  # for each texture, the uses that may miss its last store
@@ -67,12 +69,15 @@ class Referee:
         self.launches.append(kind)
         self._access(self._reads + self._targets + self._stores, [x for x, _ in self._stores])
         self._reads, self._stores, self._targets = [], [], []
+        self._is_drawing |= kind == "draw"
 
     def _access(self, uses, stores=()):
         needed = 0
         for texture, bit in uses:
             needed |= self._unseen[texture] & bit
         needed |= IMAGE if self._in_flight.intersection(stores) else 0
+        needed |= IMAGE if stores and self._overtakes_draws and self._is_drawing else 0
+        self._is_drawing &= not self._issued
         if needed & ~self._issued:
             self.races.append((len(self.launches), hex(needed & ~self._issued)))
         self.idle_bits |= self._issued & ~needed
@@ -92,7 +97,7 @@ def referee(request, new_backend, monkeypatch):
         pytest.skip("needs OpenGL 4.3")
     monkeypatch.setattr(context, "_SOFTWARE_RENDERERS", () if request.param == "gpu" else ("",))
     monkeypatch.setattr(device, "compute_is_faster", lambda _: False)
-    return Referee(monkeypatch)
+    return Referee(monkeypatch, overtakes_draws=request.param == "llvmpipe")
 
 
 @pytest.mark.parametrize("launch", ["auto", "compute"])
