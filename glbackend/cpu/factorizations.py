@@ -1,7 +1,7 @@
 """Factorizations on NumPy, whose LAPACK works in double precision."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.linalg import LinAlgError
@@ -14,7 +14,7 @@ from glbackend.kernels.factorizations import SMALL, Factorization, Function
 from glbackend.kernels.kernel import Kernel
 
 _BLOCK = 64  # rows of a triangle that LAPACK solves at once
-_IS_UPPER = np.triu(np.ones((_BLOCK, _BLOCK), bool))
+_IS_UPPER: Array = np.triu(np.ones((_BLOCK, _BLOCK), bool))
 _MANY = 16  # matrices, for each of their rows
 _SUSPICIOUS, _SINGULAR = 2.0**36, 2.0**51  # estimates of the condition number
 
@@ -36,7 +36,8 @@ def _prepare(operation: Factorization, kernel: Kernel) -> Runner:
 
 def factorize(operation: Factorization, a: Array, b: Any = None) -> list[Array]:
     """Compute the operation's results, or raise LinAlgError."""
-    lower, triangle = operation.lower, "L" if operation.lower else "U"
+    lower = operation.lower
+    triangle: Literal["L", "U"] = "L" if lower else "U"
     calls: dict[Function, Callable[[], Any]] = {
         "cholesky": lambda: _cholesky(a, lower),
         "solve": lambda: _regular(a, np.linalg.solve(a, b), _largest(b)),

@@ -145,6 +145,7 @@ def factorize_small(operation: Factorization, schedule: Schedule, *sources: Sour
     side = max(constants["M"], constants["N"], constants["K"])
     is_tiny = side <= IN_REGISTERS
     constants["UNROLLED"] = "LANE_COUNT TERMS " + (_SMALL_LOOPS + " SIZE") * is_tiny
+    constants["SPARE"] = 32 * (dtype == FLOAT64 and not is_tiny)
     work = side**3 * (400 if operation.function in ITERATIVE else 40)
     files = ["matrix_stack", "matrix_" + _FILES.get(operation.function, "solve")]
     if target.workgroups:

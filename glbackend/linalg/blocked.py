@@ -31,7 +31,7 @@ from glbackend.linalg.stacks import small
 
 _TEXEL = 4
 _FRAGMENT_PANEL = 8  # each fragment of a heat repeats its whole factorization
-_WORTH_WAITING = 184  # panels in a remainder, times the square of those that share an update
+_WORTH_WAITING = 176  # panels in a remainder, times the square of those that share an update
 _TINY = 1 << 14  # a pivot, in epsilons of its column
 _MISSED = 0.12  # a typical residual of a probe, whose entries lie between -1 and 1
 _ORDINARY = 16  # the exponent up to which a row or column is left as it is
@@ -317,7 +317,7 @@ def qr(target: Target, a: Block, full: bool) -> list[Block]:
         _, down, across = q.shape
         corner = identity(a.dtype, count, down + width, width)
         beside = joined([filled(0, a.dtype, count, width, across), q], 1)
-        q = step.applied(joined([corner, beside], 2) if across else corner, transposed=False)
+        q = step.applied(stored(joined([corner, beside], 2) if across else corner), False)
     kept, is_upper = rows if full else rank, counting(rank)[:, None] <= counting(columns)
     r = is_upper.where(_staircase(strips)[:, :rank, :columns] / scale, 0)
     return [q[:, :rows, :kept], padded(r, kept, columns)]

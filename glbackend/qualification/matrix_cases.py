@@ -17,14 +17,17 @@ def _eliminations(xp: Any, x: Any) -> Any:
 
 
 def _reflections(xp: Any, x: Any) -> Any:
-    q, r = xp.linalg.qr(x)
-    return q @ r, q.mT @ q
+    return tuple(xp.linalg.qr(x + 9 * xp.eye(*x.shape[1:], dtype=x.dtype)))
+
+
+def _product(xp: Any, left: Any, values: Any, right: Any) -> Any:
+    return xp.sum((left * values[:, None])[:, :, None] * right[:, None], axis=-1)
 
 
 def _rotations(xp: Any, x: Any) -> Any:
     """The vectors have no set sign, so the factors are multiplied again."""
     (values, v), (u, s, vh) = xp.linalg.eigh(x + x.mT), xp.linalg.svd(x)
-    return values, (v * values[:, None]) @ v.mT, s, (u * s[:, None]) @ vh
+    return values, _product(xp, v, values, v), s, _product(xp, u, s, vh.mT)
 
 
 def _cases(dtype: str, tolerance: float) -> list[KernelCase]:

@@ -123,7 +123,7 @@ def _det(operation: Factorization, a: Tensor, det: Tensor, g: Tensor) -> list[Te
     if side > IN_REGISTERS:
         cofactors = det[..., None, None] * linalg.inv(a).mT
     else:  # from the minors, which serves a singular matrix too
-        others = np.nonzero(~np.eye(side, dtype=bool))[1].astype(np.int32).reshape(side, -1)
+        others: Any = np.nonzero(~np.eye(side, dtype=bool))[1].astype(np.int32).reshape(side, -1)
         places = others[:, None, :, None] * side + others[None, :, None, :]
         flat = a.reshape(*a.shape[:-2], side * side)
         minors = take(flat, a.device.asarray(places.ravel()), axis=-1)

@@ -2,7 +2,7 @@
 
 const int MAX_SWEEPS = 20;  // at 16 x 16, this stays within the iterations that llvmpipe allows
 
-Real turned[N * N];
+Real turned[N * N + SPARE];
 
 struct Rotation { Real tangent; Real sine; Real half_tangent; };
 

@@ -2,7 +2,7 @@
 
 const int ORDINARY = 24;  // a row or column whose exponent is further out is scaled back to this
 
-Real x[SIDE_TEXELS * LANES];
+Real x[SIDE_TEXELS * LANES + SPARE];
 #define X(i, j) x[(i) * K + (j)]
 int column_shifts[N];
 int total_shift;
@@ -65,21 +65,23 @@ bool eliminate() {
     return is_singular;
 }
 
-// The last pivot also gathers the errors of all the other entries. It is left * L * U * right, for
+// The last pivot also gathers the errors of all the other entries. It is LEFT * L * U * RIGHT, for
 // the two vectors that would be null if it were zero, and this compares it with those terms.
+#define LEFT(k) a[M * N + (k)]
+#define RIGHT(k) a[M * N + N + (k)]
 bool is_last_pivot_lost() {
-    Real left[N], right[N], terms = Real(0);
+    Real terms = Real(0);
     for (int turn = 0; turn < N; turn++) {
         int k = N - 1 - turn;
         Real down = Real(0), across = Real(0), down_terms = Real(0), across_terms = Real(0);
         for (int i = k + 1; i < N; i++) {
-            down -= left[i] * A(i, k);
-            down_terms += size_of(left[i] * A(i, k));
-            across -= A(k, i) * right[i];
-            across_terms += size_of(A(k, i) * right[i]);
+            down -= LEFT(i) * A(i, k);
+            down_terms += size_of(LEFT(i) * A(i, k));
+            across -= A(k, i) * RIGHT(i);
+            across_terms += size_of(A(k, i) * RIGHT(i));
         }
-        left[k] = choose(turn == 0, Real(1), down);
-        right[k] = choose(turn == 0, Real(1), ratio(across, A(k, k)));
+        LEFT(k) = choose(turn == 0, Real(1), down);
+        RIGHT(k) = choose(turn == 0, Real(1), ratio(across, A(k, k)));
         terms += (down_terms + size_of(down)) * (across_terms + size_of(across));
     }
     return exponent_of(terms) <= BIAS && size_of(A(N - 1, N - 1)) * Real(N) <= terms * (Real(3) * EPSILON);

@@ -1,8 +1,9 @@
 // One small matrix an invocation. The file that follows defines `factorize`, which takes the
 // M x N matrix in `a`, and puts all its results in `record`. The last is 1 if it failed.
 
-Real a[MATRIX_TEXELS * LANES];
-Real record[RECORD];
+// SPARE elements make an array so long that a GPU keeps it in memory, and does not spill.
+Real a[MATRIX_TEXELS * LANES + 2 * N + SPARE];  // with room for two vectors
+Real record[RECORD + SPARE];
 #define A(i, j) a[(i) * ROW_STEP + (j) * COLUMN_STEP]
 
 void load_matrix(int matrix) {

@@ -17,12 +17,27 @@ void load_strip(int matrix, int column) {
     }
 }
 
+#if DOUBLE
+// Dividing a whole texel of doubles needs more registers than are left.
+V over(V top, Real bottom) {
+    Real shrink = two_to(exponent_of(bottom) > BIAS - 3 ? -3 : 0);  // keeps the inverse normal
+    return opaque(top * ratio(Real(1), bottom * shrink)) * shrink;
+}
+#else
+V over(V top, Real bottom) { return quotients(top, V(bottom)); }
+#endif
+
 // `columns` has the triangle's columns as rows, both in the order of the turns.
 V solve_turn(int matrix, int k) {
     V solved = x[0];
     for (int t = 0; t < WIDTH_TEXELS; t++) {
-        V entries = columns((matrix * WIDTH + k) * WIDTH + k + t * LANES);
-        if (t == 0) solved = select(B(u_unit != 0), solved, quotients(solved, V(first_of(entries))));
+        int first = (matrix * WIDTH + k) * WIDTH + k + t * LANES;
+#if DOUBLE
+        // Each fetch waits for the last one's use, or together they would use up the registers.
+        first |= first_lane(high_word(x[max(t * LANES - 2, 0)])) & u_zero;
+#endif
+        V entries = columns(first);
+        if (t == 0) solved = select(B(u_unit != 0), solved, over(solved, first_of(entries)));
         for (int lane = 0; lane < LANE_COUNT; lane++) {
             int i = t * LANES + lane;
             if (i > 0) x[max(i - 1, 0)] = x[i] - lane_of(entries, lane) * solved;

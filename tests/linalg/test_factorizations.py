@@ -195,7 +195,8 @@ def test_stacks_take_at_most_three_launches(packed_backend):
     for function in (linalg.cholesky, linalg.inv, linalg.det):
         before = packed_backend.stats().launches
         gl.realize(function(a))
-        assert packed_backend.stats().launches - before <= 3
+        unpacking = not packed_backend._engine.device.target.workgroups
+        assert packed_backend.stats().launches - before <= 3 + unpacking
 
 
 def test_numpys_names_and_what_is_built_on_the_factors(packed_backend):
