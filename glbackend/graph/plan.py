@@ -185,7 +185,7 @@ class _Planner:
         node = owner(factor)
         if not (self.for_shaders and self.profile.compute and self.profile.shared_memory):
             return False
-        nodes = [node] if type(node) is Apply and node.size == factor.shape[-1] else []
+        nodes: list[Node] = [node] if node.size == factor.shape[-1] else []
         for _ in range(_SWEPT_DEPTH):
             pending = [x for x in nodes if type(x) is Apply and x.buffer is None]
             nodes = [through_views(x, ())[0] for reader in pending for x in reader.inputs]

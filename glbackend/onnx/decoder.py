@@ -286,9 +286,10 @@ class _Sequences:
             values[port.name] = gl.where(earlier[:, None] >= 0, past, 0)
         logits, *presents = program([values[name] for name in program.inputs], {})
         for port, present in zip(form.windowed, presents, strict=True):
-            if (present.shape, present.dtype) != (
-                (batch, port.shape[1], window, port.shape[3]),
-                port.dtype,
+            like = _past_like(port, batch)
+            if (
+                present.shape != (*like.shape[:2], window, like.shape[3])
+                or present.dtype != like.dtype
             ):
                 raise ValueError(
                     f"the output that continues {port.name!r} is not that and the new tokens"

@@ -16,7 +16,6 @@ from glbackend.onnx.reading import Folder
 Stored: TypeAlias = TensorProto | SparseTensorProto
 
 _FOUR_BITS = (TensorProto.INT4, TensorProto.UINT4)
-_READ_FOUR_BITS = {"DequantizeLinear", "GatherBlockQuantized"}
 
 
 def name_of(tensor: Stored) -> str:
@@ -55,9 +54,11 @@ def is_packed(tensor: Stored, graph: GraphProto) -> bool:
     if dtype_of(tensor) not in _FOUR_BITS:
         return False
     name = name_of(tensor)
-    readers = {node.op_type for node in all_nodes(graph.node) if name in node.input}
+    readers = [node.op_type for node in all_nodes(graph.node) if name in node.input]
+    # A gather in a subgraph would take the unpacked levels for bytes.
+    gathers = sum(x.op_type == "GatherBlockQuantized" and name in x.input for x in graph.node)
     is_output = any(x.name == name for x in graph.output)
-    return bool(readers) and readers <= _READ_FOUR_BITS and not is_output
+    return 0 < len(readers) == readers.count("DequantizeLinear") + gathers and not is_output
 
 
 def packed(tensor: Stored, folder: Folder | None) -> tuple[Array, dict[str, Any]]:

@@ -110,6 +110,11 @@ def test_gathering_from_4_bit_integers(packed_backend, kind, picked, blocked):
             del model.graph.input[at]
         (expected,) = session(model.SerializeToString()).run(None, feeds)
         np.testing.assert_array_equal(load(model).run(None, feeds)[0], expected, strict=True)
+    branch = helper.make_graph([model.graph.node.pop()], "inner", [], model.graph.output)
+    branches = {"then_branch": branch, "else_branch": branch}
+    model.graph.node.append(helper.make_node("If", ["x1"], ["y0"], **branches))
+    with pytest.raises(ValueError, match=r"dtype u?int4"):
+        load(model)
 
 
 @pytest.mark.parametrize("bits", [2, 4, 8])
