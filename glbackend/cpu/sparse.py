@@ -20,7 +20,7 @@ def _sparse_product(operation: SparseProduct, kernel: Kernel, *operands: Array) 
     (height, width), x = kernel.shape, np.ascontiguousarray(x)
     result = empty(kernel.shape, kernel.dtype)
     step = max(BLOCK_ELEMENTS * min(width, 2) // width, 1)
-    firsts = starts.searchsorted(np.arange(0, len(values), step, starts.dtype)).tolist()
+    firsts = list(starts.searchsorted(np.arange(0, len(values), step, dtype=starts.dtype)))
     edges = [*firsts, height]
     sum_rows = _times_vector if width == 1 else _times_matrix
 

@@ -1,6 +1,8 @@
 """The sparse matrix. A trace follows this module's code, as it does the user's."""
 
 import operator
+from collections.abc import Sized
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -130,10 +132,8 @@ class csr_array:
 
     def to_scipy(self) -> Any:
         """Copy the matrix to a `scipy.sparse.csr_array`."""
-        import scipy.sparse
-
         parts = self._data.numpy(), self.indices.numpy(), self.indptr.numpy()
-        return scipy.sparse.csr_array(parts, shape=self.shape)
+        return import_module("scipy.sparse").csr_array(parts, shape=self.shape)
 
     def __repr__(self) -> str:
         return f"<csr_array of shape {self.shape}, {self.dtype}, with {self.nnz} stored elements>"
@@ -283,7 +283,7 @@ def _parts(
             return (matrix.copy() if dtype is None else matrix.astype(dtype))._data, matrix._pattern
         count = matrix.nnz
         matrix, shape = (matrix.data[:count], matrix.indices[:count], matrix.indptr), own
-    is_listed = len(matrix) == 2 and np.iterable(matrix[1]) and len(matrix[1]) == 2
+    is_listed = len(matrix) == 2 and isinstance(matrix[1], Sized) and len(matrix[1]) == 2
     if not is_listed and len(matrix) != 3:
         raise ValueError("csr_array takes (data, indices, indptr) or (data, (rows, columns))")
     given = [matrix[0], *(matrix[1] if is_listed else matrix[1:])]

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
 from numpy.linalg import LinAlgError
 
 from glbackend.api.creation import zeros, zeros_like
@@ -133,7 +132,7 @@ def _iterated(
     _, x, *_, last_squares = while_loop(goes_on, step, start)
     x = x * scale
     has_converged = (sqrt(last_squares) <= tolerance) & isfinite(x).all()
-    return x, where(has_converged, np.int32(0), np.int32(max(limit, 1)))
+    return x, (~has_converged).astype(INT32) * max(limit, 1)
 
 
 def _correction(solve: Callable[[Tensor], tuple[Tensor, Tensor]], residual: Tensor) -> Tensor:
