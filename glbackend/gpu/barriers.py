@@ -80,6 +80,7 @@ class Barriers:
 
     def after_passes(self, textures: Sequence[History], stores: bool) -> None:
         """Note the work of a loop, which has issued its own barriers."""
+        self._drawn = self._now  # its last pass may have been a draw
         for texture in textures:
             texture.used = self._now
             if stores:

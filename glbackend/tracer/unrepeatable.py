@@ -1,7 +1,6 @@
 """Refuses a function that draws from another library's generator, or uses up an iterator."""
 
 import gc
-import inspect
 import operator
 import pickle
 import random
@@ -10,7 +9,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from io import IOBase
 from itertools import count
-from types import FrameType, GeneratorType
+from types import FrameType, FunctionType, GeneratorType
 from typing import Any
 
 import numpy as np
@@ -80,7 +79,7 @@ class Unrepeatable:
 def generator_states(function: Any, arguments: Iterable[Any]) -> dict[int, bytes]:
     """Find the states of the global generators, and of those that a call has close at hand."""
     near = [*arguments, *getattr(getattr(function, "__self__", function), "__dict__", {}).values()]
-    if inspect.isroutine(function) and hasattr(function, "__code__"):
+    if isinstance(function := getattr(function, "__func__", function), FunctionType):
         near += map(function.__globals__.get, function.__code__.co_names)
         near += gc.get_referents(*function.__closure__ or ())
     if threading.active_count() == 1 or any(x is random or x is np for x in near):
