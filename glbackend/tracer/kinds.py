@@ -99,7 +99,10 @@ def is_users(kind: type) -> bool:
 def is_record(kind: type) -> bool:
     """Tell whether an instance is no more than the items and attributes that it shows."""
     return kind is not object and all(
-        base in _RECORDS or base.__module__ in _RECORD_MODULES or is_users(base)
+        base in _RECORDS
+        or base.__module__ in _RECORD_MODULES
+        or is_users(base)
+        or (tuple in base.__bases__ and "_fields" in vars(base))  # any library's named tuple
         for base in kind.__mro__
     )
 

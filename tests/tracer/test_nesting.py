@@ -1,5 +1,6 @@
 """A trace inside another, as the body of a loop needs: traced once, and then applied."""
 
+import numpy as np
 import pytest
 
 import glbackend as gl
@@ -59,3 +60,14 @@ def test_the_bodys_checks_travel_with_the_result(host):
     assert function(gl.asarray([1, 2, 0]), gl.asarray([0])).item() == 2
     with pytest.raises(IndexError, match="index 7"):
         function(gl.asarray([7, 2, 0]), gl.asarray([0])).item()
+
+
+def test_a_librarys_named_tuples_go_in_and_out():
+    backend = gl.Backend("cpu")
+    largest = gl.jit(lambda x: (gl.top_k(x, 1), np.linalg.slogdet(x[None, :1])))
+    added = gl.jit(lambda found: found.values + found.indices)
+    for values, total in (([1.0, 5.0], 6), ([-7.0, -8.0], -7)):
+        found, determinant = largest(backend.asarray(values))
+        assert (found.values.tolist(), added(found).tolist()) == ([max(values)], [total])
+        assert float(determinant.sign) == np.sign(values[0])
+    assert backend.stats().traces == 2
