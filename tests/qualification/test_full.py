@@ -60,7 +60,7 @@ def test_an_exception_fails_its_check_and_the_rest_still_run(full, monkeypatch):
     monkeypatch.setattr("glbackend.nn.max_pool2d", lambda *_: 1 / 0)
     status, report, _ = full("fragment: max pooling", "fragment: average pooling")
     assert status == 1
-    assert "raised ZeroDivisionError" in report and "1 of 2 right" in report
+    assert "raised ZeroDivisionError" in report and "2 of 4 right" in report  # each has a gradient
 
 
 def test_the_json_is_written_as_it_goes(full, monkeypatch, tmp_path):

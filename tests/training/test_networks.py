@@ -1,13 +1,15 @@
 """Every gradient of two whole networks, beside PyTorch's in float64 and in float32."""
 
+import importlib
+
 import numpy as np
 import pytest
 
 import glbackend as gl
-from benchmarks import training
 from benchmarks.namespaces import for_torch
 
 torch = pytest.importorskip("torch")
+training = importlib.import_module("benchmarks.training")  # which needs the same extra
 pytestmark = pytest.mark.slow
 
 
