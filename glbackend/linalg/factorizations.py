@@ -189,16 +189,30 @@ def pinv(x: Tensor, /, *, rtol: float | Tensor | None = None) -> Tensor:
     u, s, vh = svd(x, full_matrices=False)
     inverses = 1 / where(_significant(s, tolerance), s, inf)
     inverse = (adjoint(vh) * inverses[..., None, :]) @ adjoint(u)
-    return rounded(with_pullback("pinv", inverse, [x], _pinv_pullback), precision)
+    noise = 8 * max(x.shape[-2:]) * np.finfo(x.dtype).eps
+    drops_only_noise = type(tolerance) is float and tolerance <= noise
+    sources = [x] if drops_only_noise else [x, u, s, vh, inverses > 0]
+    return rounded(with_pullback("pinv", inverse, sources, _pinv_pullback), precision)
 
 
 def _pinv_pullback(step: Any, g: Tensor) -> list[Tensor]:
     """Hold the rank constant. Unlike the singular vectors' own, this allows equal values."""
-    (a,), (x,), g = step.operands, step.results, g.mT
+    (a, *parts), (x,), g = step.operands, step.results, g.mT
     left, right = adjoint(x) @ x, x @ adjoint(x)
     outside = adjoint(g) - x @ (a @ adjoint(g))
     across = adjoint(g) - (adjoint(g) @ a) @ x
-    return [(right @ across + outside @ left - x @ g @ x).mT]
+    found = right @ across + outside @ left - x @ g @ x
+    return [(found + _of_dropped_values(g, *parts) if parts else found).mT]
+
+
+def _of_dropped_values(g: Tensor, u: Tensor, s: Tensor, vh: Tensor, is_kept: Tensor) -> Tensor:
+    """Find what each pair of a kept singular value and a dropped one adds, if that is not 0."""
+    row_is_kept, rows, columns = is_kept[..., None], s[..., None], s[..., None, :]
+    is_pair = row_is_kept != is_kept[..., None, :]
+    kept, dropped = where(row_is_kept, rows, columns), where(row_is_kept, columns, rows)
+    ratio, turned = dropped / kept, adjoint(u) @ g @ adjoint(vh)
+    terms = ratio * (turned + ratio * adjoint(turned)) / (kept - dropped) / (kept + dropped)
+    return adjoint(vh) @ where(is_pair, terms, 0) @ adjoint(u)
 
 
 def _significant(values: Tensor, tolerance: Any) -> Tensor:

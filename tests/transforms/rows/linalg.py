@@ -81,3 +81,11 @@ HOST_ROWS = {
         order=1,
     ),
 }
+ROWS["pinv that drops a value"] = row(
+    lambda x: gl.linalg.pinv(x * 0.1 + gnp.diag(gnp.array([3, 2, 0.6, 0], x.dtype))[:3], rtol=0.4),
+    (3, 4),
+    on_shaders=False,
+)
+ROWS["complex pinv that drops a value"] = ROWS["pinv that drops a value"]._replace(
+    inputs=(complexes(3, 4),)
+)
