@@ -61,7 +61,8 @@ void kernel(int group, int thread) {
     do {
         int left_term = first + left.y * LANES, right_term = first + right.y * LANES;
         Block a = left_block(left_run(rows, left_term), 0), b = right_block(right_run(columns, right_term), 0);
-        if (first + DEPTH * LANES > tile.end) {
+        // The small tile may gather its blocks, and with a branch that spills scalar registers on RDNA.
+        if (COLUMN_BLOCKS == 1 || first + DEPTH * LANES > tile.end) {
             a = cut_off(a, tile.end - left_term);
             b = cut_off(b, tile.end - right_term);
         }
