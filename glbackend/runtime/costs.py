@@ -24,6 +24,7 @@ from glbackend.graph.nodes import Node, owner
 from glbackend.kernels.expression import GATHER, LOAD, OWN_INDEX, SCALAR, Expression
 from glbackend.kernels.fourier import Fourier
 from glbackend.kernels.kernel import Effort, Kernel
+from glbackend.kernels.products import Matmul
 from glbackend.kernels.reduce import Scan, Span
 from glbackend.ops.record import Op
 from glbackend.runtime.fourier_costs import fourier_effort
@@ -156,7 +157,9 @@ def _numpy_time(kernel: Kernel, host: HostRates) -> float:
         gathers = sum(action == GATHER for action, _, _ in expression.instructions)
         calls += len(uses) + gathers
         time += size * (sum(map(host.op, uses)) + gathers * _NUMPY_GATHER)
-        time += sum(map(_view_time, operand.layouts))
+        view = operand.as_view() if isinstance(kernel.operation, Matmul) else None
+        if view is None or 1 not in view.strides[-2:]:  # BLAS reads a transpose as it lies
+            time += sum(map(_view_time, operand.layouts))
     time = max(time, nbytes * _NUMPY_BYTE)  # an op's own time includes its reads and writes
     time = max(time / speedup(threads_for(time)), nbytes * _MEMORY_BYTE)
     if products := kernel.operation.multiply_adds(kernel):

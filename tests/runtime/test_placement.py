@@ -244,3 +244,10 @@ def test_a_users_function_is_never_called_to_time_it(register):
         host_rates.MEASURED.op(host_rates.OpUse(OPS["counted"], FLOAT32, ((FLOAT32, False),))) > 0
     )
     assert calls == []
+
+
+def test_a_transposed_factor_costs_numpy_no_more_than_a_plain_one(auto_on):
+    backend = auto_on("llvmpipe")
+    x, weights = ones(backend, 1, 2048), ones(backend, 2048, 2048)
+    plain, turned = (gl.explain(x @ w).split(" as shaders, ")[1] for w in (weights, weights.T))
+    assert turned.split()[0] == plain.split()[0]
