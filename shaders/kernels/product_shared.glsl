@@ -26,7 +26,7 @@ int shared_index(int factor, int line, int depth, int term) {
     return (own ^ (depth * (TILE_BLOCKS * LANES + 1))) + term * 2 * SPACING;
 }
 
-// Loops have their tests at the end, or AMD's compiler copies all the sums at each turn.
+// The loop has its test at the end, or AMD's compiler copies all the sums at each turn.
 void multiply_shared(ivec2 place) {
     Block round_sums[BLOCKS];
     for (int at = 0; at < BLOCKS; at++) round_sums[at] = zero_block();
@@ -57,8 +57,7 @@ void kernel(int group, int thread) {
     LeftLines rows = left_lines(tile.matrix, (corner.x + left.x) * LANES);
     RightLines columns = right_lines(tile.matrix, (corner.y + right.x) * LANES);
     clear_sums();
-    int first = tile.begin;
-    do {
+    for (int first = tile.begin; first < tile.end; first += DEPTH * LANES) {
         int left_term = first + left.y * LANES, right_term = first + right.y * LANES;
         Block a = left_block(left_run(rows, left_term), 0), b = right_block(right_run(columns, right_term), 0);
         // The small tile may gather its blocks, and with a branch that spills scalar registers on RDNA.
@@ -73,7 +72,6 @@ void kernel(int group, int thread) {
         }
         synchronize();
         multiply_shared(place);
-        first += DEPTH * LANES;
-    } while (first < tile.end);
+    }
     store_sums(tile, corner + place, SPACING);
 }
