@@ -11,7 +11,7 @@ from glbackend.array.base import AnyTensor, TensorBase
 from glbackend.array.shadows import TensorTrace
 from glbackend.array.subscripts import axes_named, basic_layout, parse
 from glbackend.core.dtypes import INT32
-from glbackend.core.layout import Layout, contiguous, merged
+from glbackend.core.layout import Layout, contiguous, is_nested, merged
 from glbackend.graph import build, movement
 from glbackend.graph.formulas import ChangedError
 from glbackend.graph.nodes import Iota, Node
@@ -44,7 +44,7 @@ class Shifted(Derived):
         if not value.size:
             return
         old = self.source._node
-        if engine.has_shaders and _is_nested(layout):
+        if engine.has_shaders and is_nested(layout):
             new = _selected(old, layout, self._shift_node(), value)
         else:
             flat = build.reshape(old, (old.size,))
@@ -167,16 +167,6 @@ def _by_stride(layout: Layout) -> list[tuple[int, int, int]]:
     flat = merged(layout)
     axes = zip(flat.shape, flat.strides, contiguous(flat.shape).strides, strict=True)
     return sorted(axes, key=lambda axis: -abs(axis[1]))
-
-
-def _is_nested(layout: Layout) -> bool:
-    """Whether a position can be divided into the view's indices, stride by stride."""
-    reach = 0
-    for size, stride, _ in reversed(_by_stride(layout)):
-        if abs(stride) <= reach:
-            return False
-        reach += (size - 1) * abs(stride)
-    return True
 
 
 def _selected(old: Node, layout: Layout, shift: Node, value: Node) -> Node:

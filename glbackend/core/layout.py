@@ -156,6 +156,22 @@ def compose(outer: Layout, inner: Layout) -> Layout | None:
     return merged(_from_axes(axes[::-1], offset))
 
 
+def is_nested(layout: Layout) -> bool:
+    """Tell whether each stride is longer than the reach of all the shorter ones."""
+    return first_overlap(layout) is None
+
+
+def first_overlap(layout: Layout) -> tuple[int, int] | None:
+    """Find an axis that steps within the reach of those with shorter strides, and the last one."""
+    moving = [at for at, size in enumerate(layout.shape) if size > 1]
+    reach, before = 0, 0
+    for axis in sorted(moving, key=lambda at: abs(layout.strides[at])):
+        if abs(layout.strides[axis]) <= reach:
+            return axis, before
+        reach, before = reach + (layout.shape[axis] - 1) * abs(layout.strides[axis]), axis
+    return None
+
+
 def may_overlap(a: Layout, b: Layout) -> bool:
     """False only if two views of the same elements have none in common."""
     return _may_overlap(a[:2], b[:2], b.offset - a.offset)

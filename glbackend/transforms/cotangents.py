@@ -14,12 +14,12 @@ from glbackend.api.manipulation import broadcast_to
 from glbackend.api.searching import where
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import FLOAT32
-from glbackend.core.layout import Layout, Shape
+from glbackend.core.layout import Layout, Shape, is_nested
 from glbackend.graph.nodes import Node
 from glbackend.graph.reductions import kept_shape
 from glbackend.transforms.masks import any_along, either
 from glbackend.transforms.rules import filled
-from glbackend.transforms.views import is_nested, transposed
+from glbackend.transforms.views import transposed
 
 _FEW_SLICES = 12  # are padded and added in one shader, as a stencil's are
 

@@ -2,7 +2,15 @@
 
 from glbackend.api.manipulation import concat
 from glbackend.array.tensor import Tensor, record
-from glbackend.core.layout import Layout, Shape, ceil_div, compose, contiguous
+from glbackend.core.layout import (
+    Layout,
+    Shape,
+    ceil_div,
+    compose,
+    contiguous,
+    first_overlap,
+    is_nested,
+)
 from glbackend.graph import build, movement
 from glbackend.graph.nodes import Node, View, owner
 
@@ -21,27 +29,11 @@ def transposed(g: Tensor, layout: Layout, shape: Shape) -> Tensor:
     return record(backend, _without_detour(movement.assign(zeros, layout, g._node)))
 
 
-def is_nested(layout: Layout) -> bool:
-    """Tell whether each stride is longer than the reach of all the shorter ones."""
-    return _first_overlap(layout) is None
-
-
-def _first_overlap(layout: Layout) -> tuple[int, int] | None:
-    """Find an axis that steps within the reach of those with shorter strides, and the last one."""
-    moving = [at for at, size in enumerate(layout.shape) if size > 1]
-    reach, before = 0, 0
-    for axis in sorted(moving, key=lambda at: abs(layout.strides[at])):
-        if abs(layout.strides[axis]) <= reach:
-            return axis, before
-        reach, before = reach + (layout.shape[axis] - 1) * abs(layout.strides[axis]), axis
-    return None
-
-
 def _overlapping(g: Tensor, layout: Layout, size: int) -> Tensor:
     """Give windows that overlap separate layers, in which they do not, and add those up."""
     g, layout = _in_hops(g, layout)
     apart: list[int] = []
-    while pair := _first_overlap(_without(layout, apart)):
+    while pair := first_overlap(_without(layout, apart)):
         apart.append(min(pair, key=layout.shape.__getitem__))
     start = min(layout.first, 0)
     length = max(size, layout.last + 1) - start
@@ -58,7 +50,7 @@ def _overlapping(g: Tensor, layout: Layout, size: int) -> Tensor:
 
 def _in_hops(g: Tensor, layout: Layout) -> tuple[Tensor, Layout]:
     """Cut windows that start every few elements into pieces of that length, for fewer layers."""
-    pair = _first_overlap(layout)
+    pair = first_overlap(layout)
     assert pair is not None
     outer, axis = pair
     hop, misfit = divmod(abs(layout.strides[outer]), abs(layout.strides[axis]))
