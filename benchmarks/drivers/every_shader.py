@@ -21,9 +21,8 @@ from benchmarks.networks import NETWORKS
 from benchmarks.tables import table
 from benchmarks.workloads import Workload
 from glbackend.onnx.caches import Caches, attend_cached
-from glbackend.qualification.kernel_cases import KERNEL_CASES
+from glbackend.qualification.kernel_cases import KERNEL_CASES, pictures
 from glbackend.qualification.op_cases import Case, cases, wide_cases
-from glbackend.qualification.picture_cases import PICTURE_CASES
 from glbackend.qualification.progress import with_progress
 
 _KERNEL_FILES = Path(gl.__file__).resolve().parents[1] / "shaders" / "kernels"
@@ -75,7 +74,7 @@ def _run_cached_attention(backend: gl.Backend) -> None:
 
 def _calls(kind: str) -> Iterator[tuple[str, Callable[[gl.Backend], object]]]:
     if kind == "no doubles":
-        yield from ((case.name, case.run) for case in PICTURE_CASES)
+        yield from ((case.name, case.run) for case in pictures.CASES)
         return
     # Wide ops are slow to compile, and need the most registers when they are packed.
     ops = cases() + (wide_cases() if kind in ("fragment", "compute") else [])
@@ -139,7 +138,7 @@ def main() -> int:
         faults.append("a shader that must spill was not seen to")
     for path in sorted(_KERNEL_FILES.iterdir()):
         if str(path) not in opened and path.name not in _FOR_OTHER_DRIVERS:
-            faults.append(f"nothing used {path.name}: add a call to qualification/kernel_cases.py")
+            faults.append(f"nothing used {path.name}: add a call to qualification/kernel_cases/")
     print(table(["launch", "shaders", "most registers", "that spill", "that use scratch"], rows))
     for fault in faults:
         print(f"FAILED {fault}")

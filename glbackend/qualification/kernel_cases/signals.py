@@ -42,7 +42,7 @@ def _transforms(dtype: str, tolerance: float) -> list[KernelCase]:
     ]
 
 
-SIGNAL_KERNEL_CASES = [
+CASES = [
     KernelCase("random bits", _bits, (), 0),
     KernelCase("random float32 normals", partial(_normals, "f4"), (Input((1001,)),), 4e-6),
     KernelCase(

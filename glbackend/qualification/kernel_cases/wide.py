@@ -43,7 +43,7 @@ def _cases(dtype: str, tolerance: float) -> list[KernelCase]:
     return [KernelCase(f"{dtype} {name}", call, inputs, tolerance) for name, call, inputs in calls]
 
 
-WIDE_KERNEL_CASES = [
+CASES = [
     *_cases("int64", 0),
     *_cases("float64", 1e-14),
     *_cases("complex64", 4e-6),

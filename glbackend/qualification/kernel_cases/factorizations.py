@@ -46,4 +46,4 @@ def _cases(dtype: str, tolerance: float) -> list[KernelCase]:
     ]
 
 
-MATRIX_CASES = [*_cases("float32", 2e-5), *_cases("float64", 4e-14)]
+CASES = [*_cases("float32", 2e-5), *_cases("float64", 4e-14)]

@@ -40,7 +40,7 @@ def _gradients(xp: Any, query: Any, key: Any, value: Any, g: Any) -> Any:
 
 _LENGTHS = Input((2, 1), "int32", 1, 2051)
 
-ATTENTION_CASES = [
+CASES = [
     KernelCase("causal attention", _causal, _heads(197, 197, 64), 4e-6),
     KernelCase("masked attention", _padded, (*_heads(67, 131, 30), Input((2, 1, 1, 131))), 4e-6),
     KernelCase("biased attention", _biased, (*_heads(67, 131, 128), Input((131, 67))), 4e-6),

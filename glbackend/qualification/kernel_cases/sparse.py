@@ -31,7 +31,7 @@ def _products(crowded: int, xp: Any, data: Any, x: Any) -> Any:
     return (gl.jit(products) if crowded else products)(data, gl.asarray(columns), starts)
 
 
-SPARSE_CASES = [
+CASES = [
     KernelCase(
         f"{dtype} sparse products with {name}",
         partial(_products, crowded),

@@ -104,7 +104,7 @@ def _case(
 
 _blur = partial(gl.ndimage.gaussian_filter, sigma=0.5)
 
-PICTURE_CASES = [
+CASES = [
     _case("a user's kernel", _users_kernel, _row_totals, _LEVELS),
     _case("Gaussian filter", _blur, _blurred, _FLOATS, 4e-6),
     _case("Gaussian filter of bytes", _blur, _blurred, _NEARLY_FLAT),
