@@ -155,8 +155,8 @@ from glbackend.api.statistical import (
     var,
 )
 from glbackend.api.utility import all, any, diff
-from glbackend.array.backend import Backend, default_backend
-from glbackend.array.tensor import Tensor
+from glbackend.array.default_backend import default_backend
+from glbackend.array.tensor import Backend, Tensor
 from glbackend.core.dtypes import BOOL as bool
 from glbackend.core.dtypes import COMPLEX64 as complex64
 from glbackend.core.dtypes import COMPLEX128 as complex128

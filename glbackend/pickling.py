@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from glbackend.array import protocols
-from glbackend.array.backend import default_backend
+from glbackend.array.default_backend import default_backend
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import as_dtype
 

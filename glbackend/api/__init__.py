@@ -1,7 +1,7 @@
 """The public functions, one module a chapter of the Array API standard."""
 
 from glbackend.api import activations, data_types, elementwise, quantized, searching, special
-from glbackend.array.backend import OP_FUNCTIONS
+from glbackend.array.tensor import OP_FUNCTIONS
 from glbackend.ops import OPS
 
 OP_FUNCTIONS.update(

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from glbackend.array.arguments import as_backend, as_tensor, backend_of
-from glbackend.array.backend import Backend
-from glbackend.array.tensor import DLPACK_HOST, Tensor, record
+from glbackend.array.operators import DLPACK_HOST
+from glbackend.array.tensor import Backend, Tensor, record
 from glbackend.core.dtypes import FLOAT32, Scalar, as_dtype, is_default
 from glbackend.core.layout import Layout, ShapeLike, as_int, as_shape
 from glbackend.graph import build, movement

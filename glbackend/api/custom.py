@@ -8,9 +8,8 @@ from numpy.typing import DTypeLike
 
 from glbackend.array import operands
 from glbackend.array.arguments import apply, backend_of
-from glbackend.array.backend import Backend
 from glbackend.array.base import check_backend
-from glbackend.array.tensor import Tensor, record
+from glbackend.array.tensor import Backend, Tensor, record
 from glbackend.core.dtypes import FLOAT32, INT64
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import ShapeLike, as_shape

@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from glbackend.array.arguments import as_backend, as_tensor
-from glbackend.array.backend import Backend
 from glbackend.array.operands import is_scalar, kind_of
-from glbackend.array.tensor import Tensor
+from glbackend.array.tensor import Backend, Tensor
 from glbackend.core import dtypes
 from glbackend.core.dtypes import DType, Scalar, as_dtype
 from glbackend.core.errors import UnsupportedError

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from typing import TypeGuard
 
 from glbackend.array import order
-from glbackend.array.backend import Backend
-from glbackend.array.tensor import Tensor
+from glbackend.array.tensor import Backend, Tensor
 from glbackend.graph.nodes import stored_form
 from glbackend.runtime.explanation import explanation
 

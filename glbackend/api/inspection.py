@@ -5,7 +5,8 @@ from typing import Any
 
 from glbackend.api.data_types import isdtype
 from glbackend.array.arguments import as_backend
-from glbackend.array.backend import Backend, default_backend
+from glbackend.array.default_backend import default_backend
+from glbackend.array.tensor import Backend
 from glbackend.core.dtypes import ALL, COMPLEX64, FLOAT16, FLOAT32, INT64, DType
 from glbackend.core.layout import MAX_RANK
 

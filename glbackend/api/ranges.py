@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from glbackend.array.arguments import as_backend
-from glbackend.array.backend import Backend
-from glbackend.array.tensor import Tensor, record
+from glbackend.array.tensor import Backend, Tensor, record
 from glbackend.core.dtypes import (
     COMPLEXES,
     INT32,

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from glbackend.array import operands
-from glbackend.array.backend import Backend, default_backend
 from glbackend.array.base import check_backend
-from glbackend.array.tensor import Tensor, record
+from glbackend.array.default_backend import default_backend
+from glbackend.array.tensor import Backend, Tensor, record
 from glbackend.core.dtypes import WEAK_SCALARS, brings_64_bits
 from glbackend.ops.record import Op
 

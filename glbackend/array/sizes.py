@@ -4,7 +4,7 @@ from math import prod
 
 import numpy as np
 
-from glbackend.array.backend import Backend
+from glbackend.array.tensor import Backend
 from glbackend.core.dtypes import DType
 from glbackend.core.errors import OutOfMemoryError
 from glbackend.core.layout import ShapeLike, as_shape

@@ -1,134 +1,39 @@
-"""The tensor: Python's operators and the array protocols, on a lazy value."""
+"""`Tensor` and `Backend`. They share a module because each one's methods return the other."""
 
-import math
-from collections.abc import Iterator
-from importlib import import_module
-from typing import TYPE_CHECKING, Any, Self, TypeAlias, cast
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from glbackend.array import indexing, operands, order, products
-from glbackend.array.base import BackendBase, TensorBase, ruling_class
-from glbackend.array.methods import ArrayMethods, Method
+from glbackend.array import operands, order
+from glbackend.array.base import BackendBase, check_backend
+from glbackend.array.host_input import brought_dtype
+from glbackend.array.operators import Operators
+from glbackend.array.scopes import Scopes
 from glbackend.array.storage import Storage
-from glbackend.core.dtypes import LONG_INTEGERS, NUMBERS, Array, Scalar, shared_dtype
-from glbackend.core.errors import UnsupportedError
+from glbackend.core.dtypes import BOOL, INT32, LONG_INTEGERS, UINT8, as_dtype, is_default
+from glbackend.core.layout import ShapeLike, as_ints
+from glbackend.core.settings import Settings
 from glbackend.graph import build
-from glbackend.graph.derivatives import looking
 from glbackend.graph.nodes import Node
-from glbackend.graph.scalars import TracedScalar
-from glbackend.ops import arithmetic, bitwise, comparison, division, exponential
-from glbackend.ops.record import Op
+from glbackend.ops import OPS
+from glbackend.runtime.engine import Engine
+from glbackend.runtime.profiling import Profile, Stats
 
-if TYPE_CHECKING:  # a backend makes tensors, and each tensor names its backend
-    from glbackend.array.backend import Backend
+scopes: Scopes["Backend"] = Scopes()
 
-TensorLike: TypeAlias = "Tensor | Scalar | np.generic | Array"
-
-API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
-DLPACK_HOST = (1, 0)  # DLPack's device type and number for host memory
-
-_NO_PARAMS: dict[str, Any] = {}
-_PYTHON_REALS = frozenset({float, int})
-_OWN_VALUES = (division.FLOOR_DIVIDE, exponential.POW)  # NumPy's differ from the standard's
+# The public function of each built-in op that has one, for `Backend.run`. `api` fills this.
+OP_FUNCTIONS: dict[str, Callable[..., "Tensor"]] = {}
 
 
-def _unary(op: Op, function: np.ufunc) -> Method:
-    def method(self: Any) -> Any:
-        if not (self._rules.narrows or self.dtype in op.dtypes):
-            return function(self)
-        return operands.elementwise(type(self), self._backend, op, (self,), _NO_PARAMS)
-
-    return cast(Method, method)
-
-
-def _operator(op: Op, function: np.ufunc, reflected: bool = False) -> Method:
-    """Make the method for `op`. NumPy's `function` serves where its rules call for a cast."""
-
-    def method(self: Any, other: Any) -> Any:
-        kind = type(self)
-        if type(other) is not kind and type(other) not in _PYTHON_REALS:
-            if _declines(self, op, other):
-                return self._declined(op, other)
-            if isinstance(other, TensorBase):
-                kind = ruling_class((kind, type(other)))
-        inputs = (other, self) if reflected else (self, other)
-        if kind._rules.narrows or _needs_no_cast(op, self, other):
-            return operands.elementwise(kind, self._backend, op, inputs, _NO_PARAMS)
-        return function(*inputs)
-
-    return cast(Method, method)
-
-
-def _needs_no_cast(op: Op, x: "Tensor", other: object) -> bool:
-    dtype = shared_dtype(operands.kind_of(x), operands.kind_of(other))
-    return dtype in op.dtypes and op not in _OWN_VALUES
-
-
-def _declines(x: "Tensor", op: Op, other: object) -> bool:
-    """Tell whether an operator is the other operand's to answer."""
-    if isinstance(other, list | tuple):  # which an integer scalar repeats
-        return op is arithmetic.MULTIPLY and x._is_scalar and x.dtype.kind in "iu"
-    if isinstance(other, np.ndarray):
-        if isinstance(other, np.matrix) and op in (arithmetic.MULTIPLY, exponential.POW):
-            raise UnsupportedError(
-                "for an np.matrix, * and ** are matrix products; use @, or np.asarray(matrix)"
-            )
-        return type(other).__array_ufunc__ is not np.ndarray.__array_ufunc__  # as one with units
-    return not isinstance(other, _OPERAND_TYPES)
-
-
-def _operators(op: Op, function: np.ufunc) -> tuple[Method, Method, Method]:
-    """Make the methods for `x op y`, `y op x` and `x op= y`."""
-    plain: Any = _operator(op, function)
-
-    def in_place(self: Any, other: Any) -> Any:
-        if self._is_scalar:
-            return plain(self, other)
-        if not (self._rules.narrows or _needs_no_cast(op, self, other)):
-            return function(self, other, out=self)
-        if isinstance(other, np.ndarray) and _declines(self, op, other):
-            return NotImplemented
-        with self._backend._engine.lock:
-            result = operands.elementwise(Tensor, self._backend, op, (self, other), _NO_PARAMS)
-            self._take_result(op.name, result._node)
-        return self
-
-    return plain, _operator(op, function, reflected=True), cast(Method, in_place)
-
-
-def _matmul(x: Any, x1: Any, x2: Any) -> Any:
-    other = x2 if x is x1 else x1
-    if type(other) is not type(x) and _declines(x, arithmetic.ADD, other):
-        return NotImplemented
-    kind: Any = ruling_class((type(x), type(other)))
-    if kind._rules.narrows or shared_dtype(*map(operands.kind_of, (x1, x2))) in NUMBERS:
-        result = products.matmul(x._as(kind), x1, x2)
-        if kind._rules.narrows or result.ndim < 3:
-            return result
-        return order.arranged(result, order.of_product("K", (x1, x2), (2, 2), result.shape))
-    return np.matmul(x1, x2)
-
-
-class Tensor(ArrayMethods):
-    """An array on a `Backend`. Make one with `asarray`; work on it runs when a value is needed."""
+class Tensor(Operators):
+    """An array."""
 
     __slots__ = ()
     _backend: "Backend"
-
-    def _declined(self, op: Op, other: object) -> Any:
-        """Answer an operator whose other operand is no array or number."""
-        return NotImplemented
-
-    def _take_result(self, name: str, result: Node) -> None:
-        """Finish an in-place operator."""
-        shape, dtype = self.shape, self.dtype
-        if result.shape != shape:
-            raise ValueError(f"{name} in place would turn {shape} into {result.shape}")
-        if result.dtype != dtype and not np.can_cast(result.dtype, dtype, "same_kind"):
-            raise TypeError(f"{name} in place would turn {dtype} into {result.dtype}")
-        self._overwrite(build.cast(result, dtype))
 
     @property
     def device(self) -> "Backend":
@@ -163,155 +68,132 @@ class Tensor(ArrayMethods):
         """
         return self._backend._engine.to_buffer(operands.in_32_bits(self, "a buffer"), out)
 
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
-        """Give a snapshot. Where NumPy would share memory it is read-only, so no write is lost."""
-        if copy is False:
-            raise ValueError("a tensor cannot become a NumPy array without a copy")
-        array = np.asarray(self.numpy(), dtype)
-        array.flags.writeable = bool(copy) or array.dtype != self.dtype
-        return array
 
-    def to_numpy(self) -> Array:
-        """Copy the value to a new NumPy array, as `numpy` does. Matplotlib looks for this name."""
-        return self.numpy()
+class Backend(BackendBase):
+    """Where tensors live and their kernels run.
 
-    def __array_namespace__(self, /, *, api_version: str | None = None) -> Any:
-        """The `glbackend` module, which serves every revision of the standard up to its own."""
-        if api_version is not None and api_version not in API_VERSIONS:
-            raise ValueError(f"Array API version {api_version!r} is not one of {API_VERSIONS}")
-        return import_module("glbackend")
+    mode: "gl" runs every kernel that has a shader as one; "cpu" runs NumPy kernels only; "auto"
+        runs each where it is faster, and is "cpu", with a warning, if there is no GL context.
+    packed: four elements a texel and the vec4 snippets, or one and the scalar snippets.
+    fuse: False gives each op a launch of its own.
+    strict: raise FallbackError, rather than warn, for a kernel that can only run on NumPy.
+    launch: "fragment" shaders, "compute" shaders (OpenGL 4.3), or "auto".
+    context: the caller's moderngl.Context, to share textures with a renderer.
+    device_index: which EGL device to open; by default the first that is hardware.
+    max_texture_size: lowers the driver's limit on a texture's side.
+    memory_limit: bytes of textures, live and pooled together.
+    """
 
-    def __dlpack__(
+    def __init__(
         self,
-        /,
+        mode: Literal["auto", "gl", "cpu"] = "auto",
         *,
-        stream: None = None,
-        max_version: tuple[int, int] | None = None,
-        dl_device: tuple[int, int] | None = None,
-        copy: bool | None = None,
-    ) -> Any:
-        """A DLPack capsule of a copy in host memory, which is the consumer's to keep."""
-        if copy is False:
-            raise BufferError("a tensor cannot be exported without a copy")
-        return self.numpy().__dlpack__(stream=stream, max_version=max_version, dl_device=dl_device)
+        packed: bool = True,
+        fuse: bool = True,
+        strict: bool = False,
+        launch: Literal["auto", "fragment", "compute"] = "auto",
+        context: Any = None,
+        device_index: int | None = None,
+        max_texture_size: int | None = None,
+        memory_limit: int | None = None,
+    ) -> None:
+        settings = Settings(
+            mode,
+            packed,
+            fuse,
+            strict,
+            launch,
+            context,
+            device_index,
+            max_texture_size,
+            memory_limit,
+        )
+        self._engine = Engine(settings)
 
-    def __dlpack_device__(self, /) -> tuple[int, int]:
-        """The host, since that is where `__dlpack__` puts the elements."""
-        return DLPACK_HOST
+    @property
+    def renderer(self) -> str | None:
+        """The driver's renderer string; None with no context."""
+        device = self._engine.device
+        return None if device is None else device.context.renderer
 
-    def __bool__(self) -> bool:
-        return bool(looking(self.item))
+    def asarray(self, obj: Any, dtype: DTypeLike | None = None) -> Tensor:
+        """A tensor of `obj` on this backend. Later changes to `obj` never change it."""
+        source = brought_dtype(obj) if dtype is float or dtype is complex else None
+        node = operands.as_node(self, obj, None if dtype is None else as_dtype(dtype, source))
+        weak = node.dtype in LONG_INTEGERS and is_default(dtype, brought_dtype(obj))
+        return record(self, node, weak)._as_array(obj)
 
-    def __int__(self) -> int:
-        return int(looking(self.item))
+    def run(self, name: str, /, *inputs: Any, **params: Any) -> Tensor:
+        """The elementwise op called `name`, built in or registered, on `inputs`."""
+        if name not in OPS and name not in OP_FUNCTIONS:
+            nearest = get_close_matches(str(name).lower(), [*OPS, *OP_FUNCTIONS], n=1, cutoff=0)[0]
+            raise ValueError(f"no elementwise op is called {name!r}; the nearest is {nearest!r}")
+        try:
+            check_backend(self, inputs)
+        except ValueError:
+            raise ValueError(
+                "the inputs are on another backend; move them with to_device"
+            ) from None
+        if name not in OP_FUNCTIONS:
+            return operands.elementwise(Tensor, self, OPS[name], inputs, params)
+        if name == "astype" and "dtype" in params:  # which the function takes by position
+            inputs = (*inputs, params.pop("dtype"))
+        return scopes.run_inside(self, lambda: OP_FUNCTIONS[name](*inputs, **params))
 
-    def __float__(self) -> float:
-        return float(self.item())
+    def from_texture(self, texture: Any) -> Tensor:
+        """A (height, width, components) tensor of a moderngl texture, copied inside the driver.
 
-    def __complex__(self) -> complex:
-        return complex(self.item())
+        It holds the values of `texture.read()`: the first row is the bottom one, and normalised
+        8-bit gives uint8. Later drawing to the texture never changes it.
+        """
+        return record(self, self._engine.from_texture(texture))
 
-    def __index__(self) -> int:
-        if self.dtype.kind not in "iu" or self.ndim:
-            raise UnsupportedError(f"a {self.dtype} tensor of shape {self.shape} is not an index")
-        return int(self)
+    def from_buffer(self, buffer: Any, dtype: DTypeLike, shape: ShapeLike | None = None) -> Tensor:
+        """A tensor of all of a moderngl buffer's bytes, copied inside the driver.
 
-    def __bytes__(self) -> bytes:
-        return bytes(self.numpy())  # or Python would take each element for a byte
+        It is flat unless `shape` is given, and `int` reads 32 bits. Later writes to the buffer
+        never change it.
+        """
+        wanted, sizes = as_dtype(dtype), None if shape is None else as_ints(shape)
+        if not np.dtype(dtype).isnative:
+            raise ValueError("a buffer is read in the machine's own byte order")
+        stored = INT32 if dtype is int else UINT8 if wanted == BOOL else wanted
+        node = self._engine.from_buffer(buffer, stored, sizes)
+        return record(self, build.cast(node, wanted), dtype is int)  # a bool must be 0 or 1
 
-    def __hash__(self) -> int:
-        if not self._is_scalar:
-            raise TypeError(f"unhashable type: {type(self).__name__!r}")
-        return hash(self.item())
+    @contextmanager
+    def profile(self) -> Iterator[Profile]:
+        """Time each kernel that runs inside the block. Print the result for a table."""
+        profile = Profile()
+        with self._engine.lock:
+            self._engine.worker.profiles.append(profile)
+            self._engine.note_profiles()
+        try:
+            yield profile
+        finally:
+            with self._engine.lock:
+                self._engine.worker.profiles.remove(profile)
+                self._engine.note_profiles()
 
-    def __round__(self, ndigits: int | None = None) -> Any:
-        if self.ndim:
-            raise TypeError(f"round() takes a 0-d tensor, not the shape {self.shape}; use gl.round")
-        if ndigits is None:
-            return round(looking(self.item))
-        return self.copy() if self.dtype.kind in "iu" and ndigits >= 0 else self.round(ndigits)
+    def stats(self) -> Stats:
+        """Counters of the work done so far, and gauges of what the backend holds."""
+        return self._engine.stats()
 
-    def __floor__(self) -> int:
-        return math.floor(looking(self.item))
+    def close(self) -> None:
+        """Free the GL objects. Using a tensor whose data went with them raises ContextError."""
+        self._engine.close()
 
-    def __ceil__(self) -> int:
-        return math.ceil(looking(self.item))
-
-    def __trunc__(self) -> int:
-        return int(self)
-
-    def __len__(self) -> int:
-        if not self.shape:
-            raise TypeError("a 0-d tensor has no length")
-        return self.shape[0]
-
-    def __iter__(self) -> Iterator[Self]:
-        return map(self.__getitem__, range(len(self)))
-
-    def __contains__(self, value: TensorLike) -> bool:
-        return isinstance(value, _OPERAND_TYPES) and bool((self == value).any())
-
-    __getitem__ = indexing.get_item
-    __setitem__ = indexing.set_item
-
-    def __matmul__(self, other: TensorLike) -> Self:
-        return _matmul(self, self, other)
-
-    def __rmatmul__(self, other: TensorLike) -> Self:
-        return _matmul(self, other, self)
-
-    def __imatmul__(self, other: TensorLike) -> Self:
-        with self._backend._engine.lock:
-            self._take_result("matmul", (self @ other)._node)
+    def __enter__(self) -> Self:
+        scopes.enter(self)
         return self
 
-    def __divmod__(self, other: TensorLike) -> tuple[Self, Self]:
-        quotient = self.__floordiv__(other)
-        return NotImplemented if quotient is NotImplemented else (quotient, self % other)
+    __exit__ = scopes
 
-    def __rdivmod__(self, other: TensorLike) -> tuple[Self, Self]:
-        quotient = self.__rfloordiv__(other)
-        return NotImplemented if quotient is NotImplemented else (quotient, self.__rmod__(other))
-
-    __neg__ = _unary(arithmetic.NEGATIVE, np.negative)
-    __pos__ = _unary(arithmetic.POSITIVE, np.positive)
-    __abs__ = _unary(arithmetic.ABS, np.absolute)
-    __invert__ = _unary(bitwise.BITWISE_INVERT, np.invert)
-    __add__, __radd__, __iadd__ = _operators(arithmetic.ADD, np.add)
-    __sub__, __rsub__, __isub__ = _operators(arithmetic.SUBTRACT, np.subtract)
-    __mul__, __rmul__, __imul__ = _operators(arithmetic.MULTIPLY, np.multiply)
-    __truediv__, __rtruediv__, __itruediv__ = _operators(division.DIVIDE, np.divide)
-    __floordiv__, __rfloordiv__, __ifloordiv__ = _operators(division.FLOOR_DIVIDE, np.floor_divide)
-    __mod__, __rmod__, __imod__ = _operators(division.REMAINDER, np.remainder)
-    __pow__, __rpow__, __ipow__ = _operators(exponential.POW, np.power)
-    __and__, __rand__, __iand__ = _operators(bitwise.BITWISE_AND, np.bitwise_and)
-    __or__, __ror__, __ior__ = _operators(bitwise.BITWISE_OR, np.bitwise_or)
-    __xor__, __rxor__, __ixor__ = _operators(bitwise.BITWISE_XOR, np.bitwise_xor)
-    __lshift__, __rlshift__, __ilshift__ = _operators(bitwise.BITWISE_LEFT_SHIFT, np.left_shift)
-    __rshift__, __rrshift__, __irshift__ = _operators(bitwise.BITWISE_RIGHT_SHIFT, np.right_shift)
-    __lt__ = _operator(comparison.LESS, np.less)
-    __le__ = _operator(comparison.LESS_EQUAL, np.less_equal)
-    __gt__ = _operator(comparison.GREATER, np.greater)
-    __ge__ = _operator(comparison.GREATER_EQUAL, np.greater_equal)
-    __eq__ = _operator(comparison.EQUAL, np.equal)  # type: ignore[assignment]
-    __ne__ = _operator(comparison.NOT_EQUAL, np.not_equal)  # type: ignore[assignment]
+    def __repr__(self) -> str:
+        return f"Backend({self._engine.settings.mode!r}, renderer={self.renderer!r})"
 
 
-_OPERAND_TYPES = (
-    Tensor,
-    float,
-    int,
-    complex,
-    np.generic,
-    np.ndarray,
-    list,
-    tuple,
-    range,
-    TracedScalar,
-)
-
-
-def record(backend: "Backend", node: Node, weak: bool = False) -> Tensor:
+def record(backend: Backend, node: Node, weak: bool = False) -> Tensor:
     """Make a tensor of `node`. With `weak`, 64-bit integers are default ones."""
     storage = Storage(backend._engine.admit(node))
     return Tensor(backend, storage, None, True, weak and node.dtype in LONG_INTEGERS)

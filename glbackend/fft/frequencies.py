@@ -10,8 +10,7 @@ from glbackend.api.manipulation import roll
 from glbackend.api.ranges import arange
 from glbackend.api.searching import where
 from glbackend.array.arguments import as_tensor
-from glbackend.array.backend import Backend
-from glbackend.array.tensor import Tensor
+from glbackend.array.tensor import Backend, Tensor
 from glbackend.core.dtypes import FLOAT32, INEXACT, as_dtype
 from glbackend.core.layout import as_axes
 from glbackend.graph.reductions import working_dtype

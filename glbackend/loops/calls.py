@@ -9,10 +9,9 @@ import numpy as np
 
 from glbackend.array import nesting
 from glbackend.array.arguments import backend_of
-from glbackend.array.backend import Backend
 from glbackend.array.base import as_numpy_scalar, check_backend
 from glbackend.array.protocols import numpy_rules
-from glbackend.array.tensor import Tensor
+from glbackend.array.tensor import Backend, Tensor
 from glbackend.core.dtypes import BOOL, INT64
 from glbackend.graph import build, tracing
 from glbackend.graph.nodes import FROM_ARGUMENT, Node

@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from glbackend.array.backend import Backend
 from glbackend.array.operands import as_node, is_number, is_scalar
 from glbackend.array.storage import Storage
-from glbackend.array.tensor import Tensor
+from glbackend.array.tensor import Backend, Tensor
 from glbackend.core.dtypes import DType
 from glbackend.core.layout import contiguous
 from glbackend.graph import build

@@ -13,9 +13,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from glbackend.array import operands
-from glbackend.array.backend import Backend
 from glbackend.array.storage import Storage
-from glbackend.array.tensor import Tensor, record
+from glbackend.array.tensor import Backend, Tensor, record
 from glbackend.core.dtypes import (
     BOOL,
     COMPLEX64,

@@ -11,8 +11,8 @@ import numpy.typing as npt
 from glbackend.api import manipulation
 from glbackend.array import order
 from glbackend.array.arguments import as_tensor, as_tensors
-from glbackend.array.backend import default_backend
 from glbackend.array.borrowed import borrow, can_borrow
+from glbackend.array.default_backend import default_backend
 from glbackend.array.host_input import host_array
 from glbackend.array.operands import is_number
 from glbackend.array.tensor import Tensor

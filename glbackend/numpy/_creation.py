@@ -6,10 +6,10 @@ import numpy as np
 
 from glbackend.api import creation, elementwise
 from glbackend.array import protocols
-from glbackend.array.backend import Backend, default_backend
 from glbackend.array.borrowed import Borrowed
+from glbackend.array.default_backend import default_backend
 from glbackend.array.order import arranged, column_major, copied, is_column_major, letter_of, named
-from glbackend.array.tensor import Tensor
+from glbackend.array.tensor import Backend, Tensor
 from glbackend.core.layout import ShapeLike
 from glbackend.numpy._arguments import ArrayLike, DTypeLike, as_array, has_own_rules
 from glbackend.numpy._functions import implements

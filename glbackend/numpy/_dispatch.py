@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from glbackend.array.backend import scopes
 from glbackend.array.base import ruling_class
-from glbackend.array.tensor import Tensor
+from glbackend.array.tensor import Tensor, scopes
 from glbackend.graph.scalars import TracedScalar
 from glbackend.numpy._functions import AT_ONCE, BODIES, Function, run
 from glbackend.numpy._ndarray import Uploaded, ndarray

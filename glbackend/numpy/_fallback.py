@@ -9,9 +9,9 @@ import numpy as np
 from numpy.lib.npyio import NpzFile
 
 from glbackend.array import order
-from glbackend.array.backend import default_backend, scopes
+from glbackend.array.default_backend import default_backend
 from glbackend.array.host_calls import on_host
-from glbackend.array.tensor import Tensor
+from glbackend.array.tensor import Tensor, scopes
 from glbackend.core.dtypes import Array
 from glbackend.core.errors import UnsupportedError
 from glbackend.graph import tracing

@@ -9,9 +9,8 @@ import numpy as np
 
 from glbackend.array import order
 from glbackend.array.arguments import as_backend
-from glbackend.array.backend import Backend, scopes
 from glbackend.array.operands import is_scalar, kind_of
-from glbackend.array.tensor import Tensor
+from glbackend.array.tensor import Backend, Tensor, scopes
 from glbackend.core.dtypes import LONG_DTYPES, NUMPY_RULES, SINGLES, Rules, brings_64_bits
 from glbackend.core.errors import UnsupportedError
 from glbackend.numpy._arguments import first_of, with_python_ints

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from glbackend.api import creation
-from glbackend.array.backend import Backend, default_backend
-from glbackend.array.tensor import Tensor
+from glbackend.array.default_backend import default_backend
+from glbackend.array.tensor import Backend, Tensor
 from glbackend.core.dtypes import INT64
 from glbackend.core.layout import Layout, as_axes, as_int
 from glbackend.numpy._arguments import ArrayLike, DTypeLike, as_array

@@ -8,8 +8,8 @@ from typing import Any, Self, overload
 from numpy.typing import DTypeLike
 
 from glbackend.array import printing
-from glbackend.array.backend import default_backend
 from glbackend.array.base import BackendBase
+from glbackend.array.default_backend import default_backend
 from glbackend.array.indexing import warn_of_lost_imaginary_part
 from glbackend.array.order import (
     arranged,

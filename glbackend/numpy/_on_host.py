@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from glbackend.array.backend import default_backend
+from glbackend.array.default_backend import default_backend
 from glbackend.array.host_storage import host_view, owning, viewing, writable_view
 from glbackend.core.dtypes import ALL, Array
 from glbackend.graph.tracing import active

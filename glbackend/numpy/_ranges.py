@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from glbackend.api import ranges
-from glbackend.array.backend import Backend, default_backend
-from glbackend.array.tensor import Tensor
+from glbackend.array.default_backend import default_backend
+from glbackend.array.tensor import Backend, Tensor
 from glbackend.core.dtypes import FLOAT64, INEXACT, INT64, INTEGERS
 from glbackend.core.layout import as_int
 from glbackend.graph.scalars import TracedScalar

@@ -8,10 +8,10 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from glbackend.array import order as orders
-from glbackend.array.backend import default_backend, scopes
+from glbackend.array.default_backend import default_backend
 from glbackend.array.operands import as_meeting
 from glbackend.array.reductions import Axes
-from glbackend.array.tensor import Tensor
+from glbackend.array.tensor import Tensor, scopes
 from glbackend.core.dtypes import (
     BOOL,
     DOUBLES,

@@ -10,7 +10,7 @@ import numpy as np
 import glbackend as gl
 from glbackend import Tensor
 from glbackend.api.compilation import jitted
-from glbackend.array.backend import scopes
+from glbackend.array.tensor import scopes
 from glbackend.graph.tracing import is_portable, untraced
 from glbackend.onnx.caches import (
     GROUPED_ATTENTION,

@@ -11,7 +11,7 @@ from onnx import GraphProto, ModelProto
 import glbackend as gl
 from glbackend import Backend, Tensor
 from glbackend.array.arguments import as_backend
-from glbackend.array.backend import scopes
+from glbackend.array.tensor import scopes
 from glbackend.core.dtypes import Array
 from glbackend.graph import checks
 from glbackend.graph.tracing import is_portable, untraced

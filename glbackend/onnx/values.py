@@ -10,7 +10,7 @@ from onnx import TensorProto, helper
 
 import glbackend as gl
 from glbackend import Tensor
-from glbackend.array.backend import scopes
+from glbackend.array.tensor import scopes
 from glbackend.core.dtypes import REALS, Array, DType
 from glbackend.graph import tracing
 from glbackend.graph.nodes import FROM_ARGUMENT

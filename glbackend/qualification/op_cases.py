@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from glbackend.array.arguments import apply
-from glbackend.array.backend import Backend
-from glbackend.array.tensor import Tensor
+from glbackend.array.tensor import Backend, Tensor
 from glbackend.core.dtypes import ALL, BOOL, NARROW, WIDE, Array, DType
 from glbackend.ops import OPS, Op
 from glbackend.ops.shader_functions import has_shader

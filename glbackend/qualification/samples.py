@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from glbackend.array.backend import Backend
+from glbackend.array.tensor import Backend
 from glbackend.core.dtypes import COMPLEX64, DOUBLES, FLOAT32, Array, DType
 
 _SPECIAL_FLOATS = [0.0, 1.0, 0.5, 1.5, 2.0, 2.5, 3.0, 0.1, 0.49999997, 100.0, np.inf, np.nan]

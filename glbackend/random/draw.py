@@ -9,8 +9,7 @@ import numpy as np
 
 from glbackend.api.data_types import astype
 from glbackend.api.elementwise import exp, log, minimum
-from glbackend.array.backend import Backend
-from glbackend.array.tensor import Tensor, record
+from glbackend.array.tensor import Backend, Tensor, record
 from glbackend.core.dtypes import FLOAT32, FLOAT64, UINT32, DType
 from glbackend.core.layout import Shape, ShapeLike, as_shape, broadcast_shapes
 from glbackend.graph import build, tracing

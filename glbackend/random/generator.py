@@ -11,9 +11,8 @@ from glbackend.api.data_types import astype
 from glbackend.api.indexing import take
 from glbackend.api.searching import where
 from glbackend.array.arguments import as_backend, backend_of
-from glbackend.array.backend import Backend
 from glbackend.array.base import check_backend
-from glbackend.array.tensor import Tensor
+from glbackend.array.tensor import Backend, Tensor
 from glbackend.core.dtypes import (
     FLOAT32,
     FLOAT64,

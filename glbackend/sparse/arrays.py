@@ -12,10 +12,9 @@ from glbackend.api.evaluation import realize
 from glbackend.api.manipulation import concat
 from glbackend.api.searching import nonzero, where
 from glbackend.array.arguments import as_backend, backend_of
-from glbackend.array.backend import Backend
 from glbackend.array.operands import as_meeting, is_scalar
 from glbackend.array.sizes import check_fits
-from glbackend.array.tensor import Tensor
+from glbackend.array.tensor import Backend, Tensor
 from glbackend.core.dtypes import INT32, DType
 from glbackend.graph import tracing
 from glbackend.sparse import patterns

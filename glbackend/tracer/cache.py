@@ -8,9 +8,9 @@ from functools import partial
 from numbers import Number
 from typing import Any
 
-from glbackend.array.backend import scopes
 from glbackend.array.shadows import TensorTrace
 from glbackend.array.storage import Storage
+from glbackend.array.tensor import scopes
 from glbackend.core.errors import raised_kinds
 from glbackend.tracer.calls import TracedCall
 from glbackend.tracer.history import History

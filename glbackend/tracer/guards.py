@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from glbackend.array.backend import Backend, scopes
-from glbackend.array.tensor import Tensor
+from glbackend.array.tensor import Backend, Tensor, scopes
 from glbackend.tracer.changes import Write
 from glbackend.tracer.holders import Namespace, Place
 from glbackend.tracer.kinds import held_by, is_record

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from glbackend.array import order
-from glbackend.array.backend import Backend, default_backend
 from glbackend.array.borrowed import Borrowed
+from glbackend.array.default_backend import default_backend
 from glbackend.array.host_input import host_array
 from glbackend.array.order import Order
 from glbackend.array.protocols import numpy_rules
 from glbackend.array.shadows import TensorTrace
 from glbackend.array.storage import Storage
-from glbackend.array.tensor import Tensor
+from glbackend.array.tensor import Backend, Tensor
 from glbackend.core.layout import contiguous
 from glbackend.graph import build, tracing
 from glbackend.graph.nodes import Buffer, Constant, Data, Node

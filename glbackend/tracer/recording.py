@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields, is_dataclass
 from typing import Any
 
-from glbackend.array.backend import Backend
 from glbackend.array.shadows import Shadow
 from glbackend.array.storage import Storage
+from glbackend.array.tensor import Backend
 from glbackend.core.errors import raised_kinds
 from glbackend.graph import streams
 from glbackend.graph.loops import with_bodies

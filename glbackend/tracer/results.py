@@ -11,13 +11,12 @@ from typing import Any
 import numpy as np
 
 from glbackend.array.aliases import Alias, unchained
-from glbackend.array.backend import Backend
 from glbackend.array.base import as_numpy_scalar
 from glbackend.array.borrowed import Borrowed
 from glbackend.array.order import turned_back
 from glbackend.array.shifted import Shifted
 from glbackend.array.storage import Storage
-from glbackend.array.tensor import Tensor
+from glbackend.array.tensor import Backend, Tensor
 from glbackend.core.layout import Layout
 from glbackend.graph.nodes import Node
 from glbackend.graph.scalars import TracedScalar

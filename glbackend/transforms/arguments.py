@@ -7,12 +7,11 @@ import numpy as np
 
 from glbackend.array import nesting
 from glbackend.array.arguments import backend_of
-from glbackend.array.backend import Backend
 from glbackend.array.base import as_numpy_scalar, check_backend
 from glbackend.array.operands import as_node, is_number, is_scalar
 from glbackend.array.shadows import TensorTrace
 from glbackend.array.storage import Storage
-from glbackend.array.tensor import Tensor
+from glbackend.array.tensor import Backend, Tensor
 from glbackend.core.dtypes import COMPLEX64, COMPLEX128, DOUBLES, FLOAT32, FLOAT64
 from glbackend.core.layout import Layout, may_overlap
 from glbackend.graph import tracing

@@ -5,9 +5,8 @@ from copy import copy
 from functools import partial
 from typing import Any
 
-from glbackend.array.backend import Backend
 from glbackend.array.shadows import TensorTrace
-from glbackend.array.tensor import Tensor, record
+from glbackend.array.tensor import Backend, Tensor, record
 from glbackend.core.layout import Layout, Shape, as_shape, contiguous
 from glbackend.graph import build, reductions, tracing
 from glbackend.graph.derivatives import marker

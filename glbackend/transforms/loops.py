@@ -7,8 +7,7 @@ from typing import Any
 
 from glbackend.api.manipulation import concat, moveaxis
 from glbackend.api.searching import where
-from glbackend.array.backend import Backend
-from glbackend.array.tensor import Tensor, record
+from glbackend.array.tensor import Backend, Tensor, record
 from glbackend.core.dtypes import INEXACT
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import contiguous

@@ -10,8 +10,7 @@ from functools import partial, singledispatch
 from typing import Any, TypeAlias
 
 from glbackend.array.arguments import apply
-from glbackend.array.backend import Backend
-from glbackend.array.tensor import Tensor, record
+from glbackend.array.tensor import Backend, Tensor, record
 from glbackend.core.dtypes import DType
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import Shape, as_shape

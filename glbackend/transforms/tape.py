@@ -4,9 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from threading import get_ident
 from typing import Any, TypeVar
 
-from glbackend.array.backend import Backend
 from glbackend.array.storage import Storage
-from glbackend.array.tensor import Tensor
+from glbackend.array.tensor import Backend, Tensor
 from glbackend.core.dtypes import INEXACT
 from glbackend.graph import tracing
 from glbackend.graph.derivatives import marker, tapes, threads, with_tapes

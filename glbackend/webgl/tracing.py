@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from glbackend.array.backend import Backend, scopes
 from glbackend.array.host_input import brought_dtype, host_array
 from glbackend.array.operands import in_32_bits
 from glbackend.array.shadows import TensorTrace
 from glbackend.array.storage import Storage
-from glbackend.array.tensor import Tensor, record
+from glbackend.array.tensor import Backend, Tensor, record, scopes
 from glbackend.core.dtypes import DOUBLES, LONG_INTEGERS, DType, brings_64_bits
 from glbackend.core.errors import FallbackError
 from glbackend.graph import build, hoisting

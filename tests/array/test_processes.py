@@ -85,7 +85,7 @@ def test_a_forked_child_falls_back_or_raises(passes):
 @linux_only
 def test_locks_and_a_context_held_at_the_fork_do_not_hang_the_child(passes):
     passes("""
-        from glbackend.array import backend as backend_module
+        from glbackend.array import default_backend as backend_module
 
         auto = gl.Backend("auto")
         inside, done = threading.Event(), threading.Event()

@@ -9,10 +9,9 @@ from numpy.typing import DTypeLike
 
 from glbackend.api.elementwise import exp, expm1, floor, log, log1p, minimum, sqrt, tan
 from glbackend.api.searching import where
-from glbackend.array.backend import Backend, scopes
 from glbackend.array.host_calls import on_host
 from glbackend.array.sizes import check_fits
-from glbackend.array.tensor import Tensor, record
+from glbackend.array.tensor import Backend, Tensor, record, scopes
 from glbackend.core.dtypes import FLOAT64, INT64, Array
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import as_shape

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from glbackend.api.indexing import take_along_axis
-from glbackend.array.backend import Backend, scopes
+from glbackend.array.tensor import Backend, scopes
 from glbackend.core.dtypes import UINT64
 from glbackend.core.layout import as_axis
 from glbackend.graph import tracing

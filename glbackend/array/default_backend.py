@@ -1,0 +1,43 @@
+"""The default backend: that of the innermost `with` block, or else one for the whole process."""
+
+import os
+import threading
+from typing import Any
+
+from glbackend.array.tensor import Backend, scopes
+from glbackend.core import forks
+
+_default_lock = threading.Lock()
+
+
+def _renew_lock() -> None:
+    global _default_lock
+    _default_lock = threading.Lock()
+
+
+forks.in_every_child(_renew_lock)
+
+
+def default_backend() -> Backend:
+    """The backend of the innermost `with backend:`, or else the process's own.
+
+    That one is made on first use, from GLBACKEND_MODE, GLBACKEND_STRICT=1 and
+    GLBACKEND_MEMORY_LIMIT (in bytes).
+    """
+    if (backend := scopes.innermost()) is not None:
+        return backend
+    with _default_lock:
+        if scopes.outermost is None:
+            mode: Any = os.environ.get("GLBACKEND_MODE", "").strip().lower() or "auto"
+            if mode not in ("auto", "gl", "cpu"):
+                raise ValueError(f"GLBACKEND_MODE must be auto, gl or cpu, not {mode!r}")
+            strict = os.environ.get("GLBACKEND_STRICT") == "1"
+            scopes.outermost = Backend(mode, strict=strict, memory_limit=_default_memory_limit())
+        return scopes.outermost
+
+
+def _default_memory_limit() -> int | None:
+    text = os.environ.get("GLBACKEND_MEMORY_LIMIT", "").strip()
+    if text and not (text.isdecimal() and int(text)):
+        raise ValueError(f"GLBACKEND_MEMORY_LIMIT must be a positive number of bytes, not {text!r}")
+    return int(text) if text else None
