@@ -31,7 +31,6 @@ from glbackend.api.creation import (
     zeros,
     zeros_like,
 )
-from glbackend.api.custom import register_elementwise, register_kernel
 from glbackend.api.data_types import astype, can_cast, finfo, iinfo, isdtype, result_type
 from glbackend.api.elementwise import (
     abs,
@@ -154,6 +153,7 @@ from glbackend.api.statistical import (
     sum,
     var,
 )
+from glbackend.api.user_kernel import register_elementwise, register_kernel
 from glbackend.api.utility import all, any, diff
 from glbackend.array.default_backend import default_backend
 from glbackend.array.tensor import Backend, Tensor

@@ -25,7 +25,7 @@ def tensordot(
     x1: Tensor, x2: Tensor, /, *, axes: int | tuple[Sequence[int], Sequence[int]] = 2
 ) -> Tensor:
     """Sums of products over the last `axes` axes of `x1` and the first of `x2`, or over pairs."""
-    x1, x2 = factors("tensordot", x1, x2)
+    x1, x2 = as_factors("tensordot", x1, x2)
     summed1, summed2 = _paired_axes(axes, x1.ndim, x2.ndim)
     if _sizes(x1, summed1) != _sizes(x2, summed2):
         raise ValueError(
@@ -40,7 +40,7 @@ def tensordot(
 
 def vecdot(x1: Tensor, x2: Tensor, /, *, axis: int = -1) -> Tensor:
     """The dot products along `axis`, with `x1` conjugated. The other axes broadcast."""
-    x1, x2 = factors("vecdot", x1, x2)
+    x1, x2 = as_factors("vecdot", x1, x2)
     x1, x2 = _with_axis_last(x1, axis), _with_axis_last(x2, axis)
     length = x1.shape[-1]
     if length != x2.shape[-1]:
@@ -50,7 +50,7 @@ def vecdot(x1: Tensor, x2: Tensor, /, *, axis: int = -1) -> Tensor:
     return result._new(build.reshape(result._node, result.shape[:-2]))
 
 
-def factors(name: str, *values: Any) -> list[Tensor]:
+def as_factors(name: str, *values: Any) -> list[Tensor]:
     """`values` as tensors of one numeric dtype on one backend."""
     return products.common_factors(name, _first_tensor(*values), *values)
 

@@ -70,7 +70,7 @@ def searchsorted(
     `side` says on which side of equal elements; NaN sorts last. `sorter` is `argsort(x1)`, for an
     `x1` that is not in order.
     """
-    table, values = comparable(x1, x2)
+    table, values = as_comparable(x1, x2)
     if table.ndim != 1:
         raise ValueError(f"searchsorted searches a vector, not the shape {table.shape}")
     if side not in ("left", "right"):
@@ -88,7 +88,7 @@ def searchsorted(
     return table._new(build.widened(search, INT64), weak=True)
 
 
-def comparable(*values: Any) -> list[Tensor]:
+def as_comparable(*values: Any) -> list[Tensor]:
     """Tensors, arrays and scalars as tensors of one dtype, in which they compare as they are."""
     backend = backend_of(values)
     meeting = as_meeting(Tensor, backend, values)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from glbackend.api.indexing import take
 from glbackend.api.manipulation import concat, reshape
-from glbackend.api.searching import comparable
+from glbackend.api.searching import as_comparable
 from glbackend.api.sorting import sort, sort_with_indices
 from glbackend.array.arguments import as_tensor
 from glbackend.array.masks import mask_positions
@@ -36,7 +36,7 @@ class UniqueInverse(NamedTuple):
 
 def isin(x1: Tensor | Scalar, x2: Tensor | Scalar, /, *, invert: bool = False) -> Tensor:
     """Whether each element of `x1` equals some element of `x2`, or with `invert` none."""
-    values, tests = comparable(x1, x2)
+    values, tests = as_comparable(x1, x2)
     if not tests.size:
         found = record(values.device, build.constant(False, BOOL, values.shape))
     else:

@@ -2,7 +2,7 @@
 
 from glbackend.api.data_types import result_type
 from glbackend.api.manipulation import broadcast_to, concat
-from glbackend.api.searching import comparable
+from glbackend.api.searching import as_comparable
 from glbackend.array.arguments import as_tensor, backend_of
 from glbackend.array.operands import as_meeting, as_wide_scalar, kind_of
 from glbackend.array.reductions import Axes, logical
@@ -48,7 +48,7 @@ def diff(
     dtype, weak = result_type(*parts), stays_weak(*map(kind_of, parts))
     if len(parts) > 1:
         exact = (
-            comparable(*parts)
+            as_comparable(*parts)
             if dtype not in DOUBLES
             else [x.device.asarray(part, dtype) for part in parts]
         )

@@ -15,7 +15,7 @@ from glbackend.core.dtypes import DType
 Kernels: TypeAlias = dict[str, Callable[..., Any]]
 
 
-def common_dtype(*inputs: Any) -> DType:
+def promoted_dtype(*inputs: Any) -> DType:
     """The dtype in which an op's inputs meet."""
     return result_type(*[x if is_scalar(x) else backend_of(inputs).asarray(x) for x in inputs])
 

@@ -6,7 +6,7 @@ from glbackend.api import activations, elementwise, quantized, special
 from glbackend.api.data_types import astype
 from glbackend.api.searching import where
 from glbackend.array.tensor import Tensor
-from glbackend.compat.dtype_sets import Kernels, common_dtype, only_for
+from glbackend.compat.dtype_sets import Kernels, only_for, promoted_dtype
 from glbackend.core.dtypes import BOOLS, FLOAT16, FLOAT32, FLOATS, INT8, INT16, INT32, UINT8
 
 _Binary = Callable[[Tensor, Tensor], Tensor]
@@ -18,7 +18,7 @@ _FAST_TANH_LINEAR = 1e10
 
 
 def _as_number(compare: _Binary) -> _Binary:
-    return lambda x, y: astype(compare(x, y), common_dtype(x, y))
+    return lambda x, y: astype(compare(x, y), promoted_dtype(x, y))
 
 
 def _widened(x: Tensor) -> Tensor:
@@ -36,7 +36,7 @@ def _fast_tanh(x: Tensor) -> Tensor:
 def _fast_tanh_grad(x: Tensor, g: Tensor) -> Tensor:
     near = elementwise.clip(_widened(x), -_FAST_TANH_LINEAR, _FAST_TANH_LINEAR)
     root = (near - 3) * (near + 3) / (3 * (near * near + 3))
-    return astype(g * (root * root), common_dtype(x, g))
+    return astype(g * (root * root), promoted_dtype(x, g))
 
 
 def _h_swish_grad(x: Tensor, g: Tensor) -> Tensor:
@@ -44,13 +44,13 @@ def _h_swish_grad(x: Tensor, g: Tensor) -> Tensor:
 
 
 def _floor_div(x: Tensor, y: Tensor) -> Tensor:
-    if common_dtype(x, y) in FLOATS:
+    if promoted_dtype(x, y) in FLOATS:
         return elementwise.floor(x / y)
     return elementwise.floor_divide(x, y)
 
 
 def _mod(x: Tensor, y: Tensor) -> Tensor:
-    if common_dtype(x, y) in FLOATS:
+    if promoted_dtype(x, y) in FLOATS:
         return special.fmod(x, y)
     return elementwise.remainder(x, y)
 

@@ -1,7 +1,7 @@
 """The kernels of tract's linear algebra layer."""
 
 from glbackend.api import activations, elementwise, quantized, special, statistical
-from glbackend.api.linear_algebra import factors, matmul
+from glbackend.api.linear_algebra import as_factors, matmul
 from glbackend.array.products import wide_matmul
 from glbackend.array.tensor import Tensor
 from glbackend.compat.dtype_sets import Kernels, only_for
@@ -10,7 +10,7 @@ from glbackend.ops.fixed_point import shift_count
 
 
 def _mmm(a: Tensor, b: Tensor) -> Tensor:
-    tensors = factors("mmm", a, b)
+    tensors = as_factors("mmm", a, b)
     return wide_matmul(*tensors) if tensors[0].dtype == INT8 else matmul(a, b)
 
 

@@ -10,13 +10,13 @@ from glbackend.api.manipulation import broadcast_to, permute_dims, reshape
 from glbackend.api.searching import where
 from glbackend.array.arguments import backend_of
 from glbackend.array.tensor import Tensor
-from glbackend.compat.dtype_sets import Kernels, common_dtype
+from glbackend.compat.dtype_sets import Kernels, promoted_dtype
 from glbackend.core.dtypes import FLOAT32, FLOATS
 
 
 def _as_float(compare: Callable[[Tensor, Tensor], Tensor]) -> Callable[[Tensor, Tensor], Tensor]:
     def kernel(x: Tensor, y: Tensor) -> Tensor:
-        dtype = common_dtype(x, y)
+        dtype = promoted_dtype(x, y)
         return astype(compare(x, y), dtype if dtype in FLOATS else FLOAT32)
 
     return kernel

@@ -14,7 +14,7 @@ from glbackend.cpu.execute import Runner, evaluators, prepare_operation
 from glbackend.cpu.tape import call_in_turn
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.user_kernel import UserKernel
-from glbackend.ops.custom import KernelCode, missing_twin, twin_caller
+from glbackend.ops.user_kernel import KernelCode, missing_twin, twin_caller
 
 
 @prepare_operation.register

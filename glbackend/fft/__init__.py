@@ -1,7 +1,7 @@
 """The Array API's Fourier transform extension."""
 
+from glbackend.fft.fourier import fft, fftn, hfft, ifft, ifftn, ihfft, irfft, irfftn, rfft, rfftn
 from glbackend.fft.frequencies import fftfreq, fftshift, ifftshift, rfftfreq
-from glbackend.fft.transforms import fft, fftn, hfft, ifft, ifftn, ihfft, irfft, irfftn, rfft, rfftn
 
 __all__ = [
     "fft",

@@ -7,7 +7,7 @@ from hashlib import sha256
 from glbackend.core.dtypes import INT32
 from glbackend.glsl import library
 from glbackend.ops.record import Op, Param, Snippet
-from glbackend.ops.user_source import code_of
+from glbackend.ops.user_source import without_comments
 
 PREFIX = "user_"
 UNASSIGNED = "intBitsToFloat(0x7fc00000)"  # NaN
@@ -67,7 +67,7 @@ def traced_lines(text: str, title: str, own_names: Collection[str], last: str = 
     quoted = [re.sub(r"[^ -~]|[\\#]", "?", line.strip().expandtabs(1)) for line in text.split("\n")]
     lines = [
         (code.rstrip(), f"// {title}, line {number}: {quoted[number - 1]}")
-        for number, code in enumerate(_renamed(code_of(text), own_names).split("\n"), 1)
+        for number, code in enumerate(_renamed(without_comments(text), own_names).split("\n"), 1)
         if code.strip()
     ]
     if last:

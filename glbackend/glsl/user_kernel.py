@@ -24,7 +24,7 @@ from glbackend.kernels.expression import Expression
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.user_kernel import UserKernel
 from glbackend.ops import OPS, user_source
-from glbackend.ops.custom import KernelCode
+from glbackend.ops.user_kernel import KernelCode
 
 _SCALAR_TYPES = {"f": "float", "i": "int", "u": "uint", "b": "bool"}
 _AS_BITS = {"f": "floatBitsToInt"}

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from glbackend.core.dtypes import UINT8
 from glbackend.kernels.kernel import ArraySpec, Effort, Kernel, Operation
 from glbackend.ops import user_source
-from glbackend.ops.custom import KernelCode
+from glbackend.ops.user_kernel import KernelCode
 
 _LOOP_TURNS = 64  # a guess, since nothing tells how long a user's loop runs
 _NUMPY_WORD = 0.2  # nanoseconds an element, for each word of the GLSL

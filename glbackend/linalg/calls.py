@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from glbackend.api.linear_algebra import factors
+from glbackend.api.linear_algebra import as_factors
 from glbackend.api.manipulation import broadcast_to, moveaxis
 from glbackend.array.arguments import as_tensors
 from glbackend.array.host_calls import report_host_work
@@ -42,7 +42,7 @@ def in_working_dtype(
     """
     tensors = as_tensors(inputs)
     as_matrices(name, tensors[0])
-    tensors = factors(name, *tensors)
+    tensors = as_factors(name, *tensors)
     first = tensors[0]
     result = float_dtype(first._kind)
     needs_doubles |= first.dtype not in INEXACT and first.device._engine.runs_doubles

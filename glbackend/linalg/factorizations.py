@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from glbackend.api.creation import eye
-from glbackend.api.linear_algebra import factors
+from glbackend.api.linear_algebra import as_factors
 from glbackend.api.manipulation import expand_dims
 from glbackend.api.searching import count_nonzero, where
 from glbackend.array.arguments import as_tensors, backend_of
@@ -244,7 +244,7 @@ def _solved(name: str, function: Callable[[Tensor, Tensor], Tensor], a: Any, b: 
 def _on_numpy(name: str, function: Callable[[Array], Any], x: Tensor) -> list[Tensor]:
     """Call NumPy's `function` in double precision, for complex results in that of `x`."""
     x = as_matrices(name, x)
-    dtype = promote(float_dtype(factors(name, x)[0]._kind), COMPLEX64)
+    dtype = promote(float_dtype(as_factors(name, x)[0]._kind), COMPLEX64)
 
     def call(a: Array) -> tuple[Array, ...]:
         return tuple(y.astype(dtype) for y in function(a.astype(promote(a.dtype, FLOAT64))))

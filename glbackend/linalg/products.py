@@ -5,7 +5,7 @@ import operator
 from numpy.linalg import LinAlgError
 
 from glbackend.api.creation import asarray, eye
-from glbackend.api.linear_algebra import factors
+from glbackend.api.linear_algebra import as_factors
 from glbackend.api.manipulation import broadcast_to, moveaxis, stack, unstack
 from glbackend.array.products import in_dtype
 from glbackend.array.tensor import Tensor
@@ -17,7 +17,7 @@ from glbackend.linalg.matrices import as_matrices
 
 def outer(x1: Tensor, x2: Tensor, /) -> Tensor:
     """The matrix of the products of each element of one vector with each of another."""
-    x1, x2 = factors("outer", x1, x2)
+    x1, x2 = as_factors("outer", x1, x2)
     if x1.ndim != 1 or x2.ndim != 1:
         raise ValueError(f"outer takes two vectors, not the shapes {x1.shape} and {x2.shape}")
     return x1[:, None] * x2
@@ -25,7 +25,7 @@ def outer(x1: Tensor, x2: Tensor, /) -> Tensor:
 
 def cross(x1: Tensor, x2: Tensor, /, *, axis: int = -1) -> Tensor:
     """The cross products of the 3-vectors along `axis`. The other axes broadcast."""
-    x1, x2 = factors("cross", x1, x2)
+    x1, x2 = as_factors("cross", x1, x2)
     a, b = (_components(x, axis) for x in (x1, x2))
     parts = [a[i] * b[j] - a[j] * b[i] for i, j in ((1, 2), (2, 0), (0, 1))]
     return stack([in_dtype(part, x1.dtype) for part in parts], axis=axis)
@@ -33,7 +33,7 @@ def cross(x1: Tensor, x2: Tensor, /, *, axis: int = -1) -> Tensor:
 
 def matrix_power(x: Tensor, n: int, /) -> Tensor:
     """Each square matrix to the power `n`. A negative one is that of the inverse."""
-    (x,), n = factors("matrix_power", as_matrices("matrix_power", x)), operator.index(n)
+    (x,), n = as_factors("matrix_power", as_matrices("matrix_power", x)), operator.index(n)
     if x.shape[-1] != x.shape[-2]:
         raise LinAlgError(f"matrix_power takes square matrices, not the shape {x.shape}")
     if n < 0:

@@ -5,13 +5,13 @@ from glbackend.nn.channel_norms import batch_norm, group_norm, instance_norm
 from glbackend.nn.convolution import conv1d, conv2d
 from glbackend.nn.dropout import dropout
 from glbackend.nn.embedding import embedding
+from glbackend.nn.grid_sampling import grid_sample
 from glbackend.nn.layers import linear, prelu, silu
 from glbackend.nn.losses import binary_cross_entropy_with_logits, cross_entropy, mse_loss
 from glbackend.nn.normalization import layer_norm, log_softmax, logsumexp, rms_norm, softmax
 from glbackend.nn.padding import pad
 from glbackend.nn.pooling import avg_pool2d, max_pool2d
 from glbackend.nn.resizing import interpolate
-from glbackend.nn.sampling import grid_sample
 from glbackend.nn.transposed import conv_transpose1d, conv_transpose2d
 
 __all__ = [

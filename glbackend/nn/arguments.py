@@ -8,7 +8,7 @@ from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import INT32, DType, float_dtype
 from glbackend.core.layout import as_ints
 from glbackend.graph import reductions
-from glbackend.random.parameters import Requirement, unless
+from glbackend.random.parameters import Requirement, with_check
 
 
 def per_axis(
@@ -22,7 +22,7 @@ def per_axis(
     return numbers * (axes // len(numbers))
 
 
-def widened(name: str, x: Tensor) -> tuple[Tensor, DType]:
+def in_working_dtype(name: str, x: Tensor) -> tuple[Tensor, DType]:
     """`x` in the dtype to work in, and the dtype of the result."""
     x = as_tensor(x)
     if x.dtype.kind == "c":
@@ -39,4 +39,4 @@ def checked_labels(layer: str, name: str, labels: Tensor, count: int) -> Tensor:
     is_bad = (labels < 0) | (labels >= count)
     held = where(is_bad, labels.dtype.type(0), labels).astype(INT32)
     held._node.bounds = (0, count - 1)
-    return unless(held, is_bad, rule)
+    return with_check(held, is_bad, rule)

@@ -7,7 +7,7 @@ from typing import Any
 from glbackend.api import statistical
 from glbackend.api.data_types import finfo
 from glbackend.api.elementwise import clip, exp, maximum
-from glbackend.api.linear_algebra import factors
+from glbackend.api.linear_algebra import as_factors
 from glbackend.api.manipulation import broadcast_to, concat, repeat, reshape
 from glbackend.api.ranges import arange
 from glbackend.api.searching import where
@@ -26,7 +26,7 @@ from glbackend.kernels.attention import (
     Attention,
     Role,
 )
-from glbackend.nn.arguments import widened
+from glbackend.nn.arguments import in_working_dtype
 
 _NAME = "scaled_dot_product_attention"
 
@@ -55,7 +55,7 @@ def scaled_dot_product_attention(
         raise ValueError(f"{_NAME}: dropout_p must be 0, since the weights are never stored")
     if is_causal and attn_mask is not None and key_length is None:
         raise ValueError(f"{_NAME}: give attn_mask or is_causal, not both")
-    query, key, value = factors(_NAME, query, key, value)
+    query, key, value = as_factors(_NAME, query, key, value)
     if key_length is not None and key.ndim > 1:
         key_length = _checked_length(key, key_length)
     return attention(query, key, value, attn_mask, is_causal, scale, enable_gqa, key_length)
@@ -93,7 +93,7 @@ def attention(
 
     With `nan_if_hidden`, a query that may look nowhere gives NaN, as a plain softmax does.
     """
-    query, dtype = widened(_NAME, query)
+    query, dtype = in_working_dtype(_NAME, query)
     if key.dtype != FLOAT16:  # which is read as it is
         key, value = in_dtype(key, query.dtype), in_dtype(value, query.dtype)
     shapes = [x.shape for x in (query, key, value)]

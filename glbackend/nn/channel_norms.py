@@ -15,8 +15,8 @@ from glbackend.array.products import in_dtype
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import DType
 from glbackend.graph.derivatives import stopped
-from glbackend.nn.arguments import widened
-from glbackend.nn.normalization import check_eps, measured, standardized
+from glbackend.nn.arguments import in_working_dtype
+from glbackend.nn.normalization import check_eps, standardize_with_statistics, standardized
 
 
 def batch_norm(
@@ -100,7 +100,7 @@ def _by_channel(
     check_eps(name, eps)
     if not x.size:
         return in_dtype(x, dtype)
-    y, scale, mean, variance = measured(name, x, axes, eps)
+    y, scale, mean, variance = standardize_with_statistics(name, x, axes, eps)
     count = x.size // mean.size
     for kept, found in zip(running, (mean, variance * (count / (count - 1))), strict=True):
         if kept is not None:
@@ -133,7 +133,7 @@ def _prepared(
 ) -> tuple[Tensor, DType, list[Tensor | None]]:
     """`x` widened, the result's dtype, and each vector shaped to broadcast over the channels."""
     backend = backend_of([x, *vectors.values()])
-    x, dtype = widened(name, backend.asarray(x))
+    x, dtype = in_working_dtype(name, backend.asarray(x))
     if x.ndim < 2:
         raise ValueError(f"{name} takes x of shape (batch, channels, ...), not {x.shape}")
     shaped: list[Tensor | None] = []

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import reduce
 from math import prod
 
-from glbackend.api.linear_algebra import factors
+from glbackend.api.linear_algebra import as_factors
 from glbackend.api.manipulation import moveaxis, reshape
 from glbackend.array.products import in_dtype, sum_of_products
 from glbackend.array.tensor import Tensor
@@ -61,14 +61,14 @@ def _layer(
     dilation: int | Sequence[int],
     groups: int,
 ) -> Tensor:
-    x, weight, *biases = factors(name, x, weight, *([] if bias is None else [bias]))
+    x, weight, *biases = as_factors(name, x, weight, *([] if bias is None else [bias]))
     dtype = x.dtype
     check_ranks(name, axes, x.shape, weight.shape, "outputs, channels / groups")
     strides = per_axis(name, "stride", stride, 1, axes)
     dilations = per_axis(name, "dilation", dilation, 1, axes)
     margins = _margins(name, padding, spans(weight.shape[2:], dilations), strides)
     images = x if x.ndim == axes + 2 else x[None]
-    sums = convolve(name, images, weight, strides, margins, dilations, operator.index(groups))
+    sums = convolve_batch(name, images, weight, strides, margins, dilations, operator.index(groups))
     result = with_bias(name, sums, biases[0] if biases else None, dtype)
     return result if images is x else reshape(result, result.shape[1:])
 
@@ -100,7 +100,7 @@ def with_bias(name: str, sums: Tensor, bias: Tensor | None, dtype: DType) -> Ten
     return in_dtype(sums, dtype)
 
 
-def convolve(
+def convolve_batch(
     name: str,
     x: Tensor,
     weight: Tensor,
@@ -119,7 +119,9 @@ def convolve(
     shape = as_shape((x.shape[0], weight.shape[0], *sizes))
     if len(sizes) == 1:
         x, weight = (reshape(t, (*t.shape[:2], 1, t.shape[2])) for t in (x, weight))
-        row = convolve(name, x, weight, (1, *strides), [(0, 0), *margins], (1, *dilations), groups)
+        row = convolve_batch(
+            name, x, weight, (1, *strides), [(0, 0), *margins], (1, *dilations), groups
+        )
         return reshape(row, shape)
     if len(sizes) == 2:
         operation = Conv2d(
@@ -137,7 +139,7 @@ def convolve(
         batch = reshape(seen, (prod(seen.shape[:2]), *seen.shape[2:]))
         filters = weight[:, :, tap]
         layers.append(
-            convolve(name, batch, filters, strides[1:], margins[1:], dilations[1:], groups)
+            convolve_batch(name, batch, filters, strides[1:], margins[1:], dilations[1:], groups)
         )
     total = reduce(operator.add, layers)
     return moveaxis(reshape(total, (shape[0], sizes[0], *total.shape[1:])), 1, 2)

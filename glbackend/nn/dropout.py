@@ -5,7 +5,7 @@ from typing import Any
 from glbackend.array.products import in_dtype
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import FLOAT32
-from glbackend.nn.arguments import widened
+from glbackend.nn.arguments import in_working_dtype
 from glbackend.random.generator import BaseGenerator, Generator
 
 _UNSEEDED = Generator()
@@ -27,7 +27,7 @@ def dropout(
         raise ValueError(f"dropout: p must be from 0 to 1, not {p}")
     if not isinstance(generator, BaseGenerator | None):
         raise TypeError("dropout: generator must come from gl.random.default_rng")
-    x, dtype = widened("dropout", input)
+    x, dtype = in_working_dtype("dropout", input)
     if inplace and not (isinstance(input, Tensor) and input.dtype == dtype):
         raise TypeError("dropout can write only to a tensor of floats")
     if not training or p == 0:

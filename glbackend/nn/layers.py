@@ -1,18 +1,18 @@
 """Linear layers, and the activations that are made of several ops."""
 
 from glbackend.api.activations import sigmoid
-from glbackend.api.linear_algebra import factors
+from glbackend.api.linear_algebra import as_factors
 from glbackend.api.manipulation import broadcast_to, reshape
 from glbackend.api.searching import where
 from glbackend.array.arguments import as_tensors
 from glbackend.array.products import in_dtype, wide_matmul
 from glbackend.array.tensor import Tensor
-from glbackend.nn.arguments import widened
+from glbackend.nn.arguments import in_working_dtype
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """input @ weight.T + bias, with `weight` of shape (outputs, inputs) or (inputs,)."""
-    x, weight, *biases = factors("linear", input, weight, *([] if bias is None else [bias]))
+    x, weight, *biases = as_factors("linear", input, weight, *([] if bias is None else [bias]))
     if weight.ndim not in (1, 2) or x.shape[-1:] != weight.shape[-1:]:
         raise ValueError(
             f"linear: weight {weight.shape} is not (outputs, inputs) for input {x.shape}"
@@ -23,7 +23,7 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 def silu(input: Tensor, inplace: bool = False) -> Tensor:
     """x · sigmoid(x)."""
-    x, dtype = widened("silu", input)
+    x, dtype = in_working_dtype("silu", input)
     result = in_dtype(x * sigmoid(x), dtype)
     if not inplace:
         return result

@@ -14,7 +14,7 @@ from glbackend.array.products import in_dtype
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import DType, float_dtype, promote
 from glbackend.kernels.products import accumulator
-from glbackend.nn.arguments import checked_labels, widened
+from glbackend.nn.arguments import checked_labels, in_working_dtype
 from glbackend.nn.normalization import log_softmax
 
 
@@ -130,7 +130,7 @@ def _floats(name: str, *values: Tensor | None) -> tuple[list[Any], DType]:
     # Integer labels bring no more digits.
     kinds = [x._kind for x in given if x.dtype.kind in "fc"] or [x._kind for x in given]
     dtype = float_dtype(promote(*kinds))
-    each = (widened(name, in_dtype(x, accumulator(dtype)))[0] for x in given)
+    each = (in_working_dtype(name, in_dtype(x, accumulator(dtype)))[0] for x in given)
     return [None if x is None else next(each) for x in values], dtype
 
 

@@ -19,14 +19,14 @@ from glbackend.core.dtypes import DType, promote
 from glbackend.core.layout import as_ints
 from glbackend.graph import build, reductions
 from glbackend.graph.derivatives import stopped
-from glbackend.nn.arguments import widened
+from glbackend.nn.arguments import in_working_dtype
 from glbackend.ops.squares import SCALINGS
 
 
 @composite
 def softmax(x: Tensor, axis: Axes = -1) -> Tensor:
     """e^x over its sum along `axis`. -inf gives 0; a line with no finite maximum gives NaN."""
-    x, dtype = widened("softmax", x)
+    x, dtype = in_working_dtype("softmax", x)
     powers = exp(x - _peak(x, axis))
     y = powers / statistical.sum(powers, axis=axis, keepdims=True)
     axes = chosen_axes(axis, x.ndim)
@@ -41,7 +41,7 @@ def _softmax_pullback(axes: tuple[int, ...], step: Any, g: Tensor) -> list[Tenso
 @composite
 def log_softmax(x: Tensor, axis: Axes = -1) -> Tensor:
     """The logarithm of `softmax`, which stays finite where that underflows."""
-    x, dtype = widened("log_softmax", x)
+    x, dtype = in_working_dtype("log_softmax", x)
     peak = _peak(x, axis)
     y, axes = (x - peak) - log_of_summed_powers(x - peak, axis), chosen_axes(axis, x.ndim)
     return x.device.asarray(with_pullback("log_softmax", y, [x], _log_pullback, axes), dtype)
@@ -62,7 +62,7 @@ def log_of_summed_powers(x: Tensor, axis: Axes) -> Tensor:
 
 def logsumexp(x: Tensor, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """ln of the sum of e^x along `axis`, or over all elements, with no overflow on the way."""
-    x, dtype = widened("logsumexp", x)
+    x, dtype = in_working_dtype("logsumexp", x)
     peak = _peak(x, axis)
     shift = where(isfinite(peak), peak, 0)  # inf - inf would be NaN
     result = log(statistical.sum(exp(x - shift), axis=axis, keepdims=True)) + shift
@@ -91,7 +91,7 @@ def layer_norm(
     `normalized_shape` is the shape of those axes, and of `weight` and `bias`.
     """
     backend = backend_of([x, weight, bias])
-    x, dtype = widened("layer_norm", backend.asarray(x))
+    x, dtype = in_working_dtype("layer_norm", backend.asarray(x))
     axes = _last_axes("layer_norm", x, normalized_shape)
     return _affine(
         "layer_norm", standardized("layer_norm", x, axes, eps), axes, weight, bias, dtype
@@ -107,7 +107,7 @@ def rms_norm(
 ) -> Tensor:
     """x / √(mean(x²) + eps) · weight, over the last axes. By default `eps` is the dtype's."""
     backend = backend_of([input, weight])
-    x, dtype = widened("rms_norm", backend.asarray(input))
+    x, dtype = in_working_dtype("rms_norm", backend.asarray(input))
     axes = _last_axes("rms_norm", x, normalized_shape)
     eps = finfo(x).eps if eps is None else eps
     check_eps("rms_norm", eps)
@@ -125,23 +125,25 @@ def check_eps(name: str, eps: float) -> None:
 def standardized(name: str, x: Tensor, axes: tuple[int, ...], eps: float) -> Tensor:
     """(x - mean) / √(variance + eps) along `axes`, for `x` in its working dtype."""
     check_eps(name, eps)
-    return measured(name, x, axes, eps).standardized if x.size else x
+    return standardize_with_statistics(name, x, axes, eps).standardized if x.size else x
 
 
-class Measured(NamedTuple):
+class Standardized(NamedTuple):
     standardized: Tensor
     scale: Tensor  # 1 / √(variance + eps)
     mean: Tensor  # with no gradient
     variance: Tensor
 
 
-def measured(name: str, x: Tensor, axes: tuple[int, ...], eps: float) -> Measured:
+def standardize_with_statistics(
+    name: str, x: Tensor, axes: tuple[int, ...], eps: float
+) -> Standardized:
     """Standardize `x`, which has elements, and keep the statistics that this takes."""
     deviations = reductions.Deviations(name, x._node, axes, x.dtype, store=True)
     scale, variance = _scale_and_variance(name, record(x.device, deviations.node()), axes, eps)
     y = record(x.device, deviations.node()) * scale
     y = with_pullback(name, y, [x, scale], partial(_norm_pullback, True), axes)
-    return Measured(y, scale, record(x.device, stopped(deviations.mean())), variance)
+    return Standardized(y, scale, record(x.device, stopped(deviations.mean())), variance)
 
 
 def _norm_pullback(is_centred: bool, axes: tuple[int, ...], step: Any, g: Tensor) -> list[Any]:

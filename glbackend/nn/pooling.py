@@ -44,7 +44,7 @@ def max_pool2d(
     x = as_tensor(x)
     slides = _slides("max_pool2d", x, kernel_size, stride, padding, dilation, ceil_mode)
     lowest = -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min
-    return pooled("max_pool2d", MAXIMUM, x, slides, lowest, x.dtype)
+    return reduce_windows("max_pool2d", MAXIMUM, x, slides, lowest, x.dtype)
 
 
 def avg_pool2d(
@@ -65,14 +65,14 @@ def avg_pool2d(
     slides = _slides("avg_pool2d", x, kernel_size, stride, padding, 1, ceil_mode)
     if divisor_override is not None and operator.index(divisor_override) == 0:
         raise ValueError("avg_pool2d: divisor_override must not be 0")
-    return averaged("avg_pool2d", x, slides, count_include_pad, divisor_override)
+    return average_windows("avg_pool2d", x, slides, count_include_pad, divisor_override)
 
 
-def averaged(
-    name: str, x: Tensor, slides: list["Slide"], with_padding: bool, divisor: int | None = None
+def average_windows(
+    name: str, x: Tensor, slides: list["PoolAxis"], with_padding: bool, divisor: int | None = None
 ) -> Tensor:
     def total(part: Tensor) -> Tensor:
-        return pooled(name, ADD, part, slides, 0, reductions.working_dtype(x._kind))
+        return reduce_windows(name, ADD, part, slides, 0, reductions.working_dtype(x._kind))
 
     if x._weak or x.dtype in (INT32, UINT32):  # float32 has too few digits for these
         upper = x >> 16
@@ -88,7 +88,7 @@ def averaged(
     return x.device.asarray(means, float_dtype(x._kind))
 
 
-class Slide(NamedTuple):
+class PoolAxis(NamedTuple):
     """How the window moves along one axis."""
 
     size: int
@@ -137,7 +137,7 @@ def _slides(
     padding: int | Sequence[int],
     dilation: int | Sequence[int],
     ceil_mode: bool,
-) -> list[Slide]:
+) -> list[PoolAxis]:
     if x.dtype not in REALS:
         raise TypeError(f"{name} takes real numbers, not {x.dtype}")
     if x.ndim not in (3, 4) or 0 in x.shape[-2:]:
@@ -150,7 +150,7 @@ def _slides(
         per_axis(name, "dilation", dilation, 1),
     )
     axes = zip(x.shape[-2:], kernels, strides, paddings, paddings, dilations, strict=True)
-    slides = [Slide._make((*axis, ceil_mode)) for axis in axes]
+    slides = [PoolAxis._make((*axis, ceil_mode)) for axis in axes]
     if any(2 * slide.padding > slide.kernel for slide in slides):
         raise ValueError(f"{name}: padding {paddings} is more than half of kernel_size {kernels}")
     if any(slide.windows < 1 for slide in slides):
@@ -159,17 +159,19 @@ def _slides(
     return slides
 
 
-def pooled(
-    name: str, op: Op, x: Tensor, slides: list[Slide], neutral: Scalar, dtype: DType
+def reduce_windows(
+    name: str, op: Op, x: Tensor, slides: list[PoolAxis], neutral: Scalar, dtype: DType
 ) -> Tensor:
     """Each window's total by `op`. `slides` has one for each of the last axes, however many."""
     if len(slides) == 1:
-        return pooled(name, op, x[..., None, :], [_still(1), *slides], neutral, dtype)[..., 0, :]
+        return reduce_windows(name, op, x[..., None, :], [_still(1), *slides], neutral, dtype)[
+            ..., 0, :
+        ]
     if len(slides) > 2:
-        x = pooled(name, op, x, slides[1:], neutral, dtype)
+        x = reduce_windows(name, op, x, slides[1:], neutral, dtype)
         inner = x.shape[1 - len(slides) :]
         lines = x.reshape(*x.shape[: 1 - len(slides)], prod(inner))
-        totals = pooled(name, op, lines, [slides[0], _still(prod(inner))], neutral, dtype)
+        totals = reduce_windows(name, op, lines, [slides[0], _still(prod(inner))], neutral, dtype)
         return totals.reshape(*totals.shape[:-1], *inner)
     down, across = slides
     shape = (*x.shape[:-2], down.windows, across.windows)
@@ -188,13 +190,13 @@ def pooled(
     return x._new(_by_axes(name, op, x, slides, neutral, dtype))
 
 
-def _still(size: int) -> Slide:
+def _still(size: int) -> PoolAxis:
     """Make the slide that leaves an axis as it is."""
-    return Slide(size, 1, 1, 0, 0, 1, False)
+    return PoolAxis(size, 1, 1, 0, 0, 1, False)
 
 
 def _in_one_kernel(
-    name: str, op: Op, x: Tensor, down: Slide, across: Slide, dtype: DType
+    name: str, op: Op, x: Tensor, down: PoolAxis, across: PoolAxis, dtype: DType
 ) -> Tensor:
     operation = Pool2d(
         name,
@@ -209,7 +211,7 @@ def _in_one_kernel(
 
 
 def _by_axes(
-    name: str, op: Op, x: Tensor, slides: list[Slide], neutral: Scalar, dtype: DType
+    name: str, op: Op, x: Tensor, slides: list[PoolAxis], neutral: Scalar, dtype: DType
 ) -> Node:
     """A reduction down each window's rows, then one across."""
     margins = (*slides[1].margins, *slides[0].margins)

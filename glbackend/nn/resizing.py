@@ -14,24 +14,24 @@ from glbackend.array.products import in_dtype
 from glbackend.array.sizes import check_fits
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import INT32, Array
-from glbackend.nn.arguments import per_axis, widened
+from glbackend.nn.arguments import in_working_dtype, per_axis
 
 Mode = Literal["nearest", "nearest-exact", "area", "linear", "bilinear", "trilinear", "bicubic"]
 _AXES = {"linear": 1, "bilinear": 2, "bicubic": 2, "trilinear": 3}
 _UNALIGNED = ("nearest", "nearest-exact", "area")
 
 
-class Filter(NamedTuple):
+class Interpolant(NamedTuple):
     radius: int
     weigh: Callable[[Array], Array]  # of a distance from 0 to the radius
 
 
-LINEAR = Filter(1, lambda distance: 1 - distance)
+LINEAR = Interpolant(1, lambda distance: 1 - distance)
 
 
-def cubic(a: float) -> Filter:
+def cubic(a: float) -> Interpolant:
     """Keys's cubic convolution, whose slope at a distance of 1 is `a`."""
-    return Filter(2, lambda d: np.where(d <= 1, cubic_near(d, a), cubic_far(d, a)))
+    return Interpolant(2, lambda d: np.where(d <= 1, cubic_near(d, a), cubic_far(d, a)))
 
 
 def cubic_near(distance: Any, a: float) -> Any:
@@ -42,7 +42,7 @@ def cubic_far(distance: Any, a: float) -> Any:
     return a * (distance - 1) * (distance - 2) * (distance - 2)
 
 
-def picked(x: Tensor, axis: int, sources: Array) -> Tensor:
+def take_nearest(x: Tensor, axis: int, sources: Array) -> Tensor:
     """`x`'s slices at `sources`, which are held to the axis."""
     size = x.shape[axis]
     sources = np.clip(sources, 0, size - 1).astype(INT32)
@@ -52,8 +52,8 @@ def picked(x: Tensor, axis: int, sources: Array) -> Tensor:
     return take(x, x.device.asarray(sources), axis=axis)
 
 
-def filtered(
-    x: Tensor, axis: int, centres: Array, kernel: Filter, stretch: float, inside_only: bool
+def interpolate_axis(
+    x: Tensor, axis: int, centres: Array, kernel: Interpolant, stretch: float, inside_only: bool
 ) -> Tensor:
     """`x` at the fractional positions `centres`, through `kernel` made `stretch` times as wide.
 
@@ -100,7 +100,7 @@ def interpolate(
     _check_mode(x, mode, align_corners, antialias)
     sizes, steps = _sizes(x, size, scale_factor, recompute_scale_factor)
     check_fits(x.device, (*x.shape[:2], *sizes), x.dtype)
-    x, dtype = (x, x.dtype) if mode.startswith("nearest") else widened("interpolate", x)
+    x, dtype = (x, x.dtype) if mode.startswith("nearest") else in_working_dtype("interpolate", x)
     # Axes that shrink come first, so that the others have less to do.
     for axis in sorted(range(2, x.ndim), key=lambda axis: -steps[axis - 2]):
         old, new, step = x.shape[axis], sizes[axis - 2], steps[axis - 2]
@@ -108,7 +108,7 @@ def interpolate(
         if mode.startswith("nearest"):
             # In float32, as in PyTorch, so that a position on a boundary goes the same way.
             middles = places.astype(np.float32) + (0.5 if mode == "nearest-exact" else 0)
-            x = picked(x, axis, np.floor(middles * np.float32(step)))
+            x = take_nearest(x, axis, np.floor(middles * np.float32(step)))
         elif mode == "area":
             first, end = places * old // new, -(-(places + 1) * old // new)
             sources = first[:, None] + np.arange((end - first).max())
@@ -122,7 +122,9 @@ def interpolate(
                 places * step if align_corners and not antialias else (places + 0.5) * step - 0.5
             )
             kernel = cubic(-0.5 if antialias else -0.75) if mode == "bicubic" else LINEAR
-            x = filtered(x, axis, centres, kernel, max(step, 1) if antialias else 1, antialias)
+            x = interpolate_axis(
+                x, axis, centres, kernel, max(step, 1) if antialias else 1, antialias
+            )
     return x.device.asarray(in_dtype(x, dtype))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from math import prod
 
 from glbackend.api import statistical
-from glbackend.api.linear_algebra import factors
+from glbackend.api.linear_algebra import as_factors
 from glbackend.api.manipulation import moveaxis, reshape
 from glbackend.array.products import wide_matmul
 from glbackend.array.tensor import Tensor
@@ -60,7 +60,7 @@ def _layer(
     dilation: int | Sequence[int],
 ) -> Tensor:
     name = f"conv_transpose{axes}d"
-    x, weight, *biases = factors(name, x, weight, *([] if bias is None else [bias]))
+    x, weight, *biases = as_factors(name, x, weight, *([] if bias is None else [bias]))
     dtype = x.dtype
     check_ranks(name, axes, x.shape, weight.shape, "channels, outputs / groups")
     strides = per_axis(name, "stride", stride, 1, axes)
@@ -71,12 +71,14 @@ def _layer(
         raise ValueError(f"{name}: output_padding {extras} must be less than stride or dilation")
     crops = [(cut, cut - extra) for cut, extra in zip(cuts, extras, strict=True)]
     images = x if x.ndim == axes + 2 else x[None]
-    sums = spread(name, images, weight, strides, crops, dilations, operator.index(groups))
+    sums = convolve_transposed(
+        name, images, weight, strides, crops, dilations, operator.index(groups)
+    )
     result = with_bias(name, sums, biases[0] if biases else None, dtype)
     return result if images is x else reshape(result, result.shape[1:])
 
 
-def spread(
+def convolve_transposed(
     name: str,
     x: Tensor,
     weight: Tensor,

@@ -45,17 +45,17 @@ _PRECISION_IN_HEADER = (
 )
 
 
-def code_of(text: str) -> str:
+def without_comments(text: str) -> str:
     """`text` without its comments, on the same lines."""
     return _COMMENT.sub(lambda comment: " " + "\n" * comment[0].count("\n"), text)
 
 
 def words_of(text: str) -> list[str]:
-    return re.findall(r"\w+", code_of(text))
+    return re.findall(r"\w+", without_comments(text))
 
 
-def has_loop(*texts: str) -> bool:
-    return any(_LOOP.search(code_of(text)) for text in texts)
+def mentions_loop(*texts: str) -> bool:
+    return any(_LOOP.search(without_comments(text)) for text in texts)
 
 
 def check_name(name: str, role: str) -> None:
@@ -81,7 +81,7 @@ def checked_statements(text: str, title: str, own_names: Collection[str] = ()) -
     `own_names` are the user's own, whatever they mean in GLSL.
     """
     text = _with_plain_lines(text, title)
-    code = code_of(text).rstrip()
+    code = without_comments(text).rstrip()
     if not code:
         raise ValueError(f"the {title} is empty; it must assign a result")
     _refuse(text, title, _first_fault(code, own_names) or _unfinished_statement(code))
@@ -91,7 +91,7 @@ def checked_statements(text: str, title: str, own_names: Collection[str] = ()) -
 def checked_header(text: str, title: str, own_names: Collection[str]) -> str:
     """The same for the definitions that come before a kernel's body."""
     text = _with_plain_lines(text, title)
-    code = _DEFINE.sub(lambda line: line[0].replace("#", " ", 1), code_of(text))
+    code = _DEFINE.sub(lambda line: line[0].replace("#", " ", 1), without_comments(text))
     _refuse(text, title, _first_fault(code, {*own_names, *header_names(text)}))
     for start, definition in _definitions(text):
         if _LOW_PRECISION.match(definition):
@@ -106,13 +106,13 @@ def checked_header(text: str, title: str, own_names: Collection[str]) -> str:
 def header_names(header: str) -> frozenset[str]:
     """The functions and macros that a header defines."""
     functions = (_FUNCTION.match(definition) for _, definition in _definitions(header))
-    macros = (line[2] for line in _DEFINE.finditer(code_of(header)))
+    macros = (line[2] for line in _DEFINE.finditer(without_comments(header)))
     return frozenset([*macros, *(function[1] for function in functions if function)])
 
 
 def _definitions(header: str) -> Iterator[tuple[int, str]]:
     """Each top-level definition but the macros, with its place in the header's code."""
-    code = _DEFINE.sub(lambda line: " " * len(line[0]), code_of(header))
+    code = _DEFINE.sub(lambda line: " " * len(line[0]), without_comments(header))
     ends, depth = [0], 0
     for mark in re.finditer("[{};]", code):
         depth += (mark[0] == "{") - (mark[0] == "}")
@@ -132,7 +132,7 @@ def _with_plain_lines(text: str, title: str) -> str:
 def _refuse(text: str, title: str, fault: tuple[int, str] | None) -> None:
     if fault is not None:
         position, reason = fault
-        above = code_of(text).count("\n", 0, position)
+        above = without_comments(text).count("\n", 0, position)
         line = text.split("\n")[above].strip()
         raise ShaderError(f"{title}, line {above + 1}: {reason}\n    {line}")
 

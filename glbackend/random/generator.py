@@ -28,14 +28,14 @@ from glbackend.core.layout import ShapeLike, as_axis, as_shape
 from glbackend.graph.streams import Stream
 from glbackend.random import selection
 from glbackend.random.draw import Draw
-from glbackend.random.integers import as_bound, integers
+from glbackend.random.integers import as_bound, draw_integers
 from glbackend.random.parameters import (
     Parameter,
     Requirement,
     as_parameter,
     has_64_bits,
-    not_negative,
-    required,
+    require,
+    require_not_negative,
 )
 
 _NumPySource: TypeAlias = "np.random.BitGenerator | np.random.Generator | np.random.RandomState"
@@ -103,9 +103,9 @@ class BaseGenerator(Generic[_Result]):
             first, last = (draw.operand(end, wanted) for end in ends)
         limit = float(np.finfo(wanted).max)
         finite = Requirement(f"high - low must be a finite {wanted}", OverflowError)
-        width = required(last - first, lambda x: (abs(x) > limit) | (x != x), finite)
+        width = require(last - first, lambda x: (abs(x) > limit) | (x != x), finite)
         if not self._MAY_DESCEND:
-            width = not_negative("high - low", width)
+            width = require_not_negative("high - low", width)
         first, last, width = (draw.operand(x, wanted) for x in (first, last, width))
         values = draw.uniform(wanted) * width + first
         # Rounding can reach the upper end, or pass it.
@@ -129,7 +129,7 @@ class BaseGenerator(Generic[_Result]):
     ) -> _Result:
         """Normal floats with the mean `loc` and the standard deviation `scale`."""
         draw, wanted, (loc, scale) = self._floats(size, dtype, loc, scale)
-        spread = draw.operand(not_negative("scale", scale), wanted)
+        spread = draw.operand(require_not_negative("scale", scale), wanted)
         return self._result(draw.normal(wanted) * spread + draw.operand(loc, wanted))
 
     def exponential(
@@ -137,7 +137,7 @@ class BaseGenerator(Generic[_Result]):
     ) -> _Result:
         """Exponential floats with the mean `scale`."""
         draw, wanted, (scale,) = self._floats(size, dtype, scale)
-        mean = draw.operand(not_negative("scale", scale), wanted)
+        mean = draw.operand(require_not_negative("scale", scale), wanted)
         return self._result(draw.exponential(wanted) * mean)
 
     def integers(
@@ -155,7 +155,7 @@ class BaseGenerator(Generic[_Result]):
         ends = (0, low) if high is None else (low, high)
         bounds = [as_bound(end) for end in ends]
         wanted, draw = as_dtype(int if dtype is None else dtype), self._draw(size, *bounds)
-        values = integers(draw, bounds[0], bounds[1], wanted, bool(endpoint))
+        values = draw_integers(draw, bounds[0], bounds[1], wanted, bool(endpoint))
         return self._result(values._as(Tensor, is_default(dtype) and not has_64_bits(ends)))
 
     def choice(

@@ -12,7 +12,7 @@ from glbackend.graph import bounds, build
 from glbackend.graph.nodes import Constant
 from glbackend.ops.arithmetic import ADD, SUBTRACT
 from glbackend.random.draw import Draw
-from glbackend.random.parameters import Parameter, Requirement, as_parameter, unless
+from glbackend.random.parameters import Parameter, Requirement, as_parameter, with_check
 
 
 def as_bound(value: Parameter) -> Parameter:
@@ -27,7 +27,9 @@ def as_bound(value: Parameter) -> Parameter:
     return value.astype(INT32) if value.dtype == BOOL else value
 
 
-def integers(draw: Draw, low: Parameter, high: Parameter, dtype: DType, endpoint: bool) -> Tensor:
+def draw_integers(
+    draw: Draw, low: Parameter, high: Parameter, dtype: DType, endpoint: bool
+) -> Tensor:
     """Integers from `low` to `high`, both of which `as_bound` has given."""
     if dtype.kind not in "biu":
         raise UnsupportedError(f"integers gives an integer dtype or bool, not {dtype}")
@@ -37,7 +39,7 @@ def integers(draw: Draw, low: Parameter, high: Parameter, dtype: DType, endpoint
     out_of_order = Requirement(f"low must be {'at most' if endpoint else 'less than'} high")
     on_host = not (isinstance(low, Tensor) or isinstance(high, Tensor))
     if on_host:
-        unless(None, low > high if endpoint else low >= high, out_of_order)
+        with_check(None, low > high if endpoint else low >= high, out_of_order)
     low, high = _in_range("low", low, dtype, 0), _in_range("high", high, dtype, excluded)
     if isinstance(low, int) and isinstance(high, int):
         return _in_known_range(draw, low, high - excluded, dtype)
@@ -46,7 +48,7 @@ def integers(draw: Draw, low: Parameter, high: Parameter, dtype: DType, endpoint
     wide = dtype if dtype.itemsize >= 4 else INT32
     first, last = _as_tensor(draw, low, 0, wide), _as_tensor(draw, high, excluded, wide)
     if not on_host:
-        first = unless(first, first > last, out_of_order)
+        first = with_check(first, first > last, out_of_order)
     unsigned = np.dtype(f"u{wide.itemsize}")
     start, end = (build.cast(x._node, unsigned) for x in (first, last))
     offsets = draw.up_to(build.elementwise(SUBTRACT, [end, start]), wide.itemsize // 4 + 1)
@@ -75,7 +77,7 @@ def _in_range(name: str, bound: Parameter, dtype: DType, excluded: int) -> Any:
     least, greatest = (0, 1) if dtype == BOOL else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     faults = (bound < least + excluded) | (bound > greatest + excluded)
     message = f"{name} is out of bounds for {dtype}; pass a dtype= that holds the range"
-    return unless(bound, faults, Requirement(message))
+    return with_check(bound, faults, Requirement(message))
 
 
 def _as_tensor(draw: Draw, bound: Parameter, less: int, dtype: DType) -> Tensor:

@@ -50,15 +50,15 @@ def has_64_bits(values: Iterable[Parameter]) -> bool:
     )
 
 
-def required(value: Parameter, is_bad: Callable[[Any], Any], requirement: Requirement) -> Any:
+def require(value: Parameter, is_bad: Callable[[Any], Any], requirement: Requirement) -> Any:
     """`value`, of which no element may be bad. `is_bad` uses only Python's operators."""
     value = as_parameter(value)
     if isinstance(value, TracedScalar):
-        return value.derived(partial(required, is_bad=is_bad, requirement=requirement), value)
-    return unless(value, is_bad(value), requirement)
+        return value.derived(partial(require, is_bad=is_bad, requirement=requirement), value)
+    return with_check(value, is_bad(value), requirement)
 
 
-def unless(value: Parameter, faults: Any, requirement: Requirement) -> Any:
+def with_check(value: Parameter, faults: Any, requirement: Requirement) -> Any:
     """`value`, if no element of `faults` is true. If `faults` is a tensor, so is `value`."""
     if not isinstance(faults, Tensor):
         if faults is not False and np.any(faults):
@@ -69,14 +69,14 @@ def unless(value: Parameter, faults: Any, requirement: Requirement) -> Any:
     return value._new(checks.checked(value._node, requirement, faults._node))
 
 
-def not_negative(name: str, value: Parameter) -> Any:
-    return required(value, lambda x: x < 0, Requirement(f"{name} must not be negative"))
+def require_not_negative(name: str, value: Parameter) -> Any:
+    return require(value, lambda x: x < 0, Requirement(f"{name} must not be negative"))
 
 
-def positive(name: str, value: Parameter) -> Any:
-    return required(value, lambda x: x <= 0, Requirement(f"{name} must be positive"))
+def require_positive(name: str, value: Parameter) -> Any:
+    return require(value, lambda x: x <= 0, Requirement(f"{name} must be positive"))
 
 
-def probability(name: str, value: Parameter) -> Any:
+def require_probability(name: str, value: Parameter) -> Any:
     requirement = Requirement(f"{name} must be from 0 to 1")
-    return required(value, lambda x: (x < 0) | (x > 1) | (x != x), requirement)
+    return require(value, lambda x: (x < 0) | (x > 1) | (x != x), requirement)

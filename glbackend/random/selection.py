@@ -15,14 +15,14 @@ from glbackend.array.tensor import Tensor, record
 from glbackend.core.dtypes import FLOAT32, FLOAT64, INT32, INT64, UINT64, DType
 from glbackend.core.layout import Shape
 from glbackend.random.draw import Draw
-from glbackend.random.integers import integers
+from glbackend.random.integers import draw_integers
 from glbackend.random.parameters import (
     Parameter,
     Requirement,
     has_64_bits,
-    required,
+    require,
     shape_of,
-    unless,
+    with_check,
 )
 
 _WEIGHT_SCALE = 2.0**62
@@ -49,7 +49,7 @@ def chosen_indices(draw: Draw, count: int, replace: bool, p: Parameter | None) -
     if p is not None:
         p = _probabilities(p, count)
     if not wanted or (replace and p is None):
-        return integers(draw, 0, count, dtype, endpoint=False)
+        return draw_integers(draw, 0, count, dtype, endpoint=False)
     if p is not None:
         return _weighted(draw, p) if replace else _weighted_distinct(draw, p, shape)
     if count >= _SPARSE * wanted + 2 * _SPARE_PICKS:
@@ -64,8 +64,8 @@ def _probabilities(p: Parameter, count: int) -> Parameter:
     tolerance = sqrt(np.finfo(p.dtype if p.dtype.kind == "f" else FLOAT64).eps)
     narrow = isinstance(p, Tensor) and not has_64_bits([p])
     p = p.astype(FLOAT32 if narrow else FLOAT64)
-    p = required(p, lambda x: ~(x >= 0), Requirement("p must have no negative element, nor NaN"))
-    return unless(p, ~(abs(p.sum() - 1) <= tolerance), Requirement("p must sum to 1"))
+    p = require(p, lambda x: ~(x >= 0), Requirement("p must have no negative element, nor NaN"))
+    return with_check(p, ~(abs(p.sum() - 1) <= tolerance), Requirement("p must sum to 1"))
 
 
 def _weighted(draw: Draw, p: Parameter) -> Tensor:
@@ -82,7 +82,7 @@ def _weighted_distinct(draw: Draw, p: Parameter, shape: Shape) -> Tensor:
     wanted, is_tensor = prod(shape), isinstance(p, Tensor)
     possible = count_nonzero(p) if is_tensor else np.count_nonzero(p)
     too_few = Requirement(f"p has fewer than {wanted} non-zero elements, and replace is False")
-    p = unless(p, possible < wanted, too_few)
+    p = with_check(p, possible < wanted, too_few)
     with np.errstate(divide="ignore"):
         log_rates = draw.operand(log(p) if is_tensor else np.log(p), FLOAT32)
     log_times = log(draw.resized(p.shape).exponential(FLOAT32)) - log_rates
@@ -92,7 +92,7 @@ def _weighted_distinct(draw: Draw, p: Parameter, shape: Shape) -> Tensor:
 def _first_distinct(draw: Draw, count: int, wanted: int, dtype: DType) -> Tensor:
     """Picks with replacement, and drops the repeats. The work does not grow with `count`."""
     length = 2 * wanted + _SPARE_PICKS
-    picks = integers(draw.resized((length,)), 0, count, dtype, endpoint=False)
+    picks = draw_integers(draw.resized((length,)), 0, count, dtype, endpoint=False)
     order = argsort(picks)
     ascending = take(picks, order)
     later = where(ascending[1:] == ascending[:-1], length - 1, order[1:])

@@ -25,10 +25,10 @@ from glbackend.random.parameters import (
     Parameter,
     Requirement,
     as_parameter,
-    not_negative,
-    positive,
-    probability,
-    required,
+    require,
+    require_not_negative,
+    require_positive,
+    require_probability,
 )
 
 _MAX_COUNT = 9.2e18  # a little below 2^63
@@ -55,7 +55,7 @@ class Distributions(BaseGenerator[ndarray]):
 
     def lognormal(self, mean: Values = 0.0, sigma: Values = 1.0, size: Size = None) -> ndarray:
         """Floats whose logarithms are normal."""
-        draw, (mean, sigma) = self._doubles(size, mean, not_negative("sigma", sigma))
+        draw, (mean, sigma) = self._doubles(size, mean, require_not_negative("sigma", sigma))
         return self._result(exp(draw.normal(FLOAT64) * sigma + mean))
 
     def standard_cauchy(self, size: Size = None) -> ndarray:
@@ -64,49 +64,49 @@ class Distributions(BaseGenerator[ndarray]):
 
     def laplace(self, loc: Values = 0.0, scale: Values = 1.0, size: Size = None) -> ndarray:
         """Floats that fall off exponentially on both sides of `loc`."""
-        draw, (loc, scale) = self._doubles(size, loc, not_negative("scale", scale))
+        draw, (loc, scale) = self._doubles(size, loc, require_not_negative("scale", scale))
         distance = draw.exponential(FLOAT64) * scale
         return self._result(where(draw.words() < 2**31, distance, -distance) + loc)
 
     def logistic(self, loc: Values = 0.0, scale: Values = 1.0, size: Size = None) -> ndarray:
         """Floats whose distribution function is the logistic one."""
-        draw, (loc, scale) = self._doubles(size, loc, not_negative("scale", scale))
+        draw, (loc, scale) = self._doubles(size, loc, require_not_negative("scale", scale))
         share = draw.open_uniform(FLOAT64)
         return self._result(log(share / (1 - share)) * scale + loc)
 
     def gumbel(self, loc: Values = 0.0, scale: Values = 1.0, size: Size = None) -> ndarray:
         """Floats that are distributed as the greatest of many samples."""
-        draw, (loc, scale) = self._doubles(size, loc, not_negative("scale", scale))
+        draw, (loc, scale) = self._doubles(size, loc, require_not_negative("scale", scale))
         return self._result(-log(draw.exponential(FLOAT64)) * scale + loc)
 
     def rayleigh(self, scale: Values = 1.0, size: Size = None) -> ndarray:
         """The lengths of normal vectors in a plane."""
-        draw, (scale,) = self._doubles(size, not_negative("scale", scale))
+        draw, (scale,) = self._doubles(size, require_not_negative("scale", scale))
         return self._result(sqrt(2 * draw.exponential(FLOAT64)) * scale)
 
     def weibull(self, a: Values, size: Size = None) -> ndarray:
         """Floats whose power `a` is exponential."""
-        draw, (a,) = self._doubles(size, not_negative("a", a))
+        draw, (a,) = self._doubles(size, require_not_negative("a", a))
         return self._result(where(a == 0, 0.0, exp(log(draw.exponential(FLOAT64)) / a)))
 
     def pareto(self, a: Values, size: Size = None) -> ndarray:
         """Floats from Lomax's distribution, which is Pareto's less 1."""
-        draw, (a,) = self._doubles(size, positive("a", a))
+        draw, (a,) = self._doubles(size, require_positive("a", a))
         return self._result(expm1(draw.exponential(FLOAT64) / a))
 
     def power(self, a: Values, size: Size = None) -> ndarray:
         """Floats from 0 to 1 with the density `a x^(a - 1)`."""
-        draw, (a,) = self._doubles(size, positive("a", a))
+        draw, (a,) = self._doubles(size, require_positive("a", a))
         return self._result(exp(-draw.exponential(FLOAT64) / a))
 
     def triangular(self, left: Values, mode: Values, right: Values, size: Size = None) -> ndarray:
         """Floats whose density rises in a line from `left` to `mode`, and falls to `right`."""
         first, peak, last = map(_in_double_precision, (left, mode, right))
         rise, fall = (
-            not_negative("mode - left", peak - first),
-            not_negative("right - mode", last - peak),
+            require_not_negative("mode - left", peak - first),
+            require_not_negative("right - mode", last - peak),
         )
-        width = positive("right - left", last - first)
+        width = require_positive("right - left", last - first)
         draw, (left, right, rise, fall, width) = self._doubles(size, first, last, rise, fall, width)
         along = draw.uniform(FLOAT64) * width
         before, after = left + sqrt(along * rise), right - sqrt((width - along) * fall)
@@ -114,7 +114,9 @@ class Distributions(BaseGenerator[ndarray]):
 
     def wald(self, mean: Values, scale: Values, size: Size = None) -> ndarray:
         """Floats from the inverse Gaussian distribution."""
-        draw, (mean, scale) = self._doubles(size, positive("mean", mean), positive("scale", scale))
+        draw, (mean, scale) = self._doubles(
+            size, require_positive("mean", mean), require_positive("scale", scale)
+        )
         half = draw.normal(FLOAT64) ** 2 * (mean / (2 * scale))
         ratio = 1 + half + sqrt(half) * sqrt(half + 2)  # of the mean to either of two roots
         is_lesser = draw.uniform(FLOAT64) * (1 + ratio) < ratio
@@ -130,18 +132,18 @@ class Distributions(BaseGenerator[ndarray]):
 
     def gamma(self, shape: Values, scale: Values = 1.0, size: Size = None) -> ndarray:
         """Floats with a density in proportion to `x^(shape - 1) exp(-x / scale)`."""
-        checked = not_negative("shape", shape), not_negative("scale", scale)
+        checked = require_not_negative("shape", shape), require_not_negative("scale", scale)
         draw, (shape, scale) = self._doubles(size, *checked)
         return self._result(draw.gamma(shape) * scale)
 
     def beta(self, a: Values, b: Values, size: Size = None) -> ndarray:
         """Floats with a density in proportion to `x^(a - 1) (1 - x)^(b - 1)`."""
-        draw, (a, b) = self._doubles(size, positive("a", a), positive("b", b))
+        draw, (a, b) = self._doubles(size, require_positive("a", a), require_positive("b", b))
         return self._result(1 / (1 + exp(draw.log_gamma(b) - draw.log_gamma(a))))
 
     def dirichlet(self, alpha: Values, size: Size = None) -> ndarray:
         """Vectors of shares that add up to 1, with the concentrations `alpha`."""
-        checked = not_negative("alpha", alpha)
+        checked = require_not_negative("alpha", alpha)
         if np.ndim(checked) != 1:
             raise ValueError(f"alpha is a vector, not of shape {np.shape(checked)}")
         draw, (alpha,) = self._doubles(
@@ -153,18 +155,20 @@ class Distributions(BaseGenerator[ndarray]):
 
     def chisquare(self, df: Values, size: Size = None) -> ndarray:
         """Sums of the squares of `df` normal numbers."""
-        draw, (df,) = self._doubles(size, positive("df", df))
+        draw, (df,) = self._doubles(size, require_positive("df", df))
         return self._result(_chisquare(draw, df))
 
     def noncentral_chisquare(self, df: Values, nonc: Values, size: Size = None) -> ndarray:
         """`chisquare`, where the squares of the means add up to `nonc`."""
-        draw, (df, nonc) = self._doubles(size, positive("df", df), _mean_count("nonc", nonc))
+        draw, (df, nonc) = self._doubles(
+            size, require_positive("df", df), _mean_count("nonc", nonc)
+        )
         return self._result(_chisquare(draw, df + 2 * draw.sample("poisson", nonc / 2)))
 
     def f(self, dfnum: Values, dfden: Values, size: Size = None) -> ndarray:
         """Ratios of two chi-squared numbers, each divided by its degrees of freedom."""
         draw, (above, below) = self._doubles(
-            size, positive("dfnum", dfnum), positive("dfden", dfden)
+            size, require_positive("dfnum", dfnum), require_positive("dfden", dfden)
         )
         return self._result(_chisquare(draw, above) / _chisquare(draw, below) * (below / above))
 
@@ -172,14 +176,18 @@ class Distributions(BaseGenerator[ndarray]):
         self, dfnum: Values, dfden: Values, nonc: Values, size: Size = None
     ) -> ndarray:
         """`f`, with `noncentral_chisquare` as the numerator."""
-        checked = positive("dfnum", dfnum), positive("dfden", dfden), _mean_count("nonc", nonc)
+        checked = (
+            require_positive("dfnum", dfnum),
+            require_positive("dfden", dfden),
+            _mean_count("nonc", nonc),
+        )
         draw, (above, below, shift) = self._doubles(size, *checked)
         numerator = _chisquare(draw, above + 2 * draw.sample("poisson", shift / 2))
         return self._result(numerator / _chisquare(draw, below) * (below / above))
 
     def standard_t(self, df: Values, size: Size = None) -> ndarray:
         """Floats from Student's distribution."""
-        draw, (df,) = self._doubles(size, positive("df", df))
+        draw, (df,) = self._doubles(size, require_positive("df", df))
         return self._result(draw.normal(FLOAT64) * sqrt(df / _chisquare(draw, df)))
 
     def poisson(self, lam: Values = 1.0, size: Size = None) -> ndarray:
@@ -191,20 +199,22 @@ class Distributions(BaseGenerator[ndarray]):
         """The successes among `n` trials, each with the probability `p`."""
         count = as_bound(n)
         count = _mean_count("n", count.astype(INT64) if isinstance(count, np.ndarray) else count)
-        draw, (n, p) = self._doubles(size, count, probability("p", p))
+        draw, (n, p) = self._doubles(size, count, require_probability("p", p))
         trials = draw.backend.asarray(count, INT64)
         rarer = minimum(draw.sample("binomial", n, minimum(p, 1 - p)).astype(INT64), trials)
         return self._result(where(p > 0.5, trials - rarer, rarer))
 
     def geometric(self, p: Values, size: Size = None) -> ndarray:
         """The trials up to and including the first success."""
-        draw, (p,) = self._doubles(size, positive("p", probability("p", p)))
+        draw, (p,) = self._doubles(size, require_positive("p", require_probability("p", p)))
         failures = floor(draw.exponential(FLOAT64) / -log1p(-p))
         return self._result(minimum(failures, _MAX_COUNT).astype(INT64) + 1)
 
     def negative_binomial(self, n: Values, p: Values, size: Size = None) -> ndarray:
         """The failures before `n` successes."""
-        draw, (n, p) = self._doubles(size, positive("n", n), positive("p", probability("p", p)))
+        draw, (n, p) = self._doubles(
+            size, require_positive("n", n), require_positive("p", require_probability("p", p))
+        )
         mean = _mean_count("n (1 - p) / p", draw.gamma(n) * ((1 - p) / p))
         return self._result(draw.sample("poisson", mean).astype(INT64))
 
@@ -290,7 +300,7 @@ def _in_double_precision(value: Values) -> Parameter:
 
 def _mean_count(name: str, value: Values) -> Parameter:
     requirement = Requirement(f"{name} must be from 0 to {_MAX_COUNT}")
-    return required(value, lambda x: (x < 0) | (x > _MAX_COUNT) | (x != x), requirement)
+    return require(value, lambda x: (x < 0) | (x > _MAX_COUNT) | (x != x), requirement)
 
 
 def _chisquare(draw: Draw, df: Tensor) -> Tensor:

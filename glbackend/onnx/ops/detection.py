@@ -5,7 +5,7 @@ from typing import Literal
 
 import glbackend as gl
 from glbackend import Tensor
-from glbackend.nn.sampling import weighted_neighbours
+from glbackend.nn.grid_sampling import weighted_neighbours
 from glbackend.onnx.operators import Flag, op
 from glbackend.onnx.ops.indexing import positions, requiring
 from glbackend.onnx.values import as_array, cast, refuse_traced, widened

@@ -11,7 +11,7 @@ import glbackend as gl
 from glbackend import Tensor
 from glbackend.core.dtypes import FLOAT32, DType
 from glbackend.core.layout import as_axis
-from glbackend.nn.pooling import Slide, pooled
+from glbackend.nn.pooling import PoolAxis, reduce_windows
 from glbackend.onnx.operators import Flag, from_body, op, runtime_op
 from glbackend.onnx.values import Ints, cast, widened
 from glbackend.ops.arithmetic import ADD
@@ -122,7 +122,7 @@ def lp_norm(x: Tensor, *, axis: int, p: Literal[1, 2]) -> Tensor:
 @op("LRN")
 def local_response_norm(x: Tensor, *, alpha: float, beta: float, bias: float, size: int) -> Tensor:
     planes = widened(x).reshape(*x.shape[:2], prod(x.shape[2:]))
-    channels = Slide(x.shape[1], size, 1, (size - 1) // 2, size // 2, 1, False)
-    places = Slide(planes.shape[2], 1, 1, 0, 0, 1, False)
-    totals = pooled("LRN", ADD, gl.square(planes), [channels, places], 0, planes.dtype)
+    channels = PoolAxis(x.shape[1], size, 1, (size - 1) // 2, size // 2, 1, False)
+    places = PoolAxis(planes.shape[2], 1, 1, 0, 0, 1, False)
+    totals = reduce_windows("LRN", ADD, gl.square(planes), [channels, places], 0, planes.dtype)
     return cast(planes / (bias + alpha / size * totals) ** beta, x.dtype).reshape(x.shape)

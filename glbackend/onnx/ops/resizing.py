@@ -10,13 +10,13 @@ import glbackend as gl
 from glbackend import Tensor
 from glbackend.core.dtypes import Array
 from glbackend.core.layout import as_axis
-from glbackend.nn import resizing, sampling
+from glbackend.nn import grid_sampling, resizing
 from glbackend.onnx.operators import Flag, from_body, op
 from glbackend.onnx.values import Floats, Ints, as_tensor, cast, widened
 
 from_body("AffineGrid", align_corners=(0, 1))
 
-_SAMPLING: dict[str, sampling.Mode] = {"linear": "bilinear", "cubic": "bicubic"}
+_SAMPLING: dict[str, grid_sampling.Mode] = {"linear": "bilinear", "cubic": "bicubic"}
 _SAMPLING |= {"bilinear": "bilinear", "bicubic": "bicubic", "nearest": "nearest"}
 _TIE = 1e-6  # this near to a half counts as one, as in ONNX Runtime
 _ROUNDING: dict[str, Callable[[Array], Array]] = {
@@ -34,7 +34,7 @@ def grid_sample(
     *,
     align_corners: Flag,
     mode: Literal["linear", "nearest", "cubic", "bilinear", "bicubic"],
-    padding_mode: sampling.Padding,
+    padding_mode: grid_sampling.Padding,
 ) -> Tensor:
     return cast(
         gl.nn.grid_sample(x, grid, _SAMPLING[mode], padding_mode, bool(align_corners)), x.dtype
@@ -105,12 +105,12 @@ def resize(
         )
         if mode == "nearest":
             # Rounded first, so that a position on a boundary does not fall just beside it.
-            result = resizing.picked(
+            result = resizing.take_nearest(
                 result, axis, _ROUNDING[nearest_mode](centres.astype(float).round(9))
             )
         else:
             stretch = max(1 / scale, 1) if antialias and new else 1
-            result = resizing.filtered(
+            result = resizing.interpolate_axis(
                 result, axis, centres, kernel, stretch, bool(exclude_outside)
             )
         if crops and (beyond := (centres < 0) | (centres > old - 1)).any():

@@ -9,10 +9,10 @@ from glbackend import Tensor
 from glbackend.array.tensor import record
 from glbackend.core.layout import Layout, contiguous
 from glbackend.graph import build
-from glbackend.nn.convolution import Margins, check_ranks, convolve, spans, with_bias
-from glbackend.nn.pooling import Slide, averaged, pooled
-from glbackend.nn.sampling import weighted_neighbours
-from glbackend.nn.transposed import overlap_add, spread
+from glbackend.nn.convolution import Margins, check_ranks, convolve_batch, spans, with_bias
+from glbackend.nn.grid_sampling import weighted_neighbours
+from glbackend.nn.pooling import PoolAxis, average_windows, reduce_windows
+from glbackend.nn.transposed import convolve_transposed, overlap_add
 from glbackend.onnx.operators import Flag, op
 from glbackend.onnx.ops.indexing import positions, requiring
 from glbackend.onnx.values import Ints, cast, widened
@@ -51,7 +51,7 @@ def slides_of(
     pads: Ints,
     auto_pad: str,
     ceil_mode: int = 0,
-) -> list[Slide]:
+) -> list[PoolAxis]:
     axes = len(sizes)
     kernel, strides = _each("kernel_shape", kernel, axes, 1), _each("strides", strides, axes, 1)
     dilations, margins = _each("dilations", dilations, axes, 1), _explicit(pads, axes, auto_pad)
@@ -60,7 +60,7 @@ def slides_of(
         margins = _halves([max(span - 1 - (n - 1) % step, 0) for n, step, span in each], auto_pad)
     rounds_up = bool(ceil_mode) and auto_pad == "NOTSET"
     slides = [
-        Slide(sizes[at], kernel[at], strides[at], *margins[at], dilations[at], rounds_up)
+        PoolAxis(sizes[at], kernel[at], strides[at], *margins[at], dilations[at], rounds_up)
         for at in range(axes)
     ]
     if not slides or any(slide.windows < 1 for slide in slides):
@@ -92,7 +92,7 @@ def conv(
     slides = slides_of(x.shape[2:], kernel, strides, dilations, pads, auto_pad)
     strides, dilations = zip(*((slide.stride, slide.dilation) for slide in slides), strict=True)
     margins = [(slide.padding, slide.end_padding) for slide in slides]
-    sums = convolve("convolution", x, weight, strides, margins, dilations, group)
+    sums = convolve_batch("convolution", x, weight, strides, margins, dilations, group)
     return with_bias("convolution", sums, bias, x.dtype)
 
 
@@ -125,7 +125,7 @@ def conv_transpose(
             (before, total - before) for (before, _), total in zip(halves, totals, strict=True)
         ]
     crops = [(before, after - extra) for (before, after), extra in zip(crops, extras, strict=True)]
-    sums = spread("convolution", x, weight, strides, crops, dilations, group)
+    sums = convolve_transposed("convolution", x, weight, strides, crops, dilations, group)
     return with_bias("convolution", sums, bias, x.dtype)
 
 
@@ -195,7 +195,7 @@ def max_pool(
 ) -> list[Tensor]:
     slides = slides_of(x.shape[2:], kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
     real = x if x.dtype.kind == "f" else cast(x, gl.float32)  # its integers have 8 bits
-    peaks = pooled("MaxPool", MAXIMUM, real, slides, -inf, real.dtype)
+    peaks = reduce_windows("MaxPool", MAXIMUM, real, slides, -inf, real.dtype)
     if outputs == 1:
         return [gl.convert(peaks, x.dtype)]
     places = gl.arange(x.size).reshape(x.shape)
@@ -210,7 +210,7 @@ def max_pool(
     return [gl.convert(peaks, x.dtype), cast(first, gl.int64)]
 
 
-def _windows(x: Tensor, slides: list[Slide], filling: float) -> Tensor:
+def _windows(x: Tensor, slides: list[PoolAxis], filling: float) -> Tensor:
     """A view (taps..., batch, channels, windows...)."""
     x = gl.nn.pad(x, [width for slide in slides[::-1] for width in slide.margins], value=filling)
     whole = contiguous(x.shape).strides
@@ -239,7 +239,7 @@ def average_pool(
     strides: Ints = (),
 ) -> Tensor:
     slides = slides_of(x.shape[2:], kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
-    return averaged("AveragePool", x, slides, bool(count_include_pad))
+    return average_windows("AveragePool", x, slides, bool(count_include_pad))
 
 
 @op("LpPool")
@@ -256,7 +256,7 @@ def lp_pool(
 ) -> Tensor:
     slides = slides_of(x.shape[2:], kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
     powers = abs(widened(x)) ** p
-    return cast(pooled("LpPool", ADD, powers, slides, 0, powers.dtype) ** (1 / p), x.dtype)
+    return cast(reduce_windows("LpPool", ADD, powers, slides, 0, powers.dtype) ** (1 / p), x.dtype)
 
 
 @op("GlobalAveragePool")

@@ -13,7 +13,7 @@ from glbackend.array.arguments import as_tensors
 from glbackend.array.products import in_dtype
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import INT32
-from glbackend.nn.arguments import widened
+from glbackend.nn.arguments import in_working_dtype
 from glbackend.nn.resizing import cubic_far, cubic_near
 
 Mode = Literal["bilinear", "nearest", "bicubic"]
@@ -45,7 +45,10 @@ def grid_sample(
             "grid_sample takes input (batch, channels, sizes...) and grid (batch, sizes..., "
             f"coordinates), not {x.shape} and {grid.shape}"
         )
-    (x, dtype), (grid, _) = widened("grid_sample", x), widened("grid_sample", grid)
+    (x, dtype), (grid, _) = (
+        in_working_dtype("grid_sample", x),
+        in_working_dtype("grid_sample", grid),
+    )
     points = []
     for axis, size in enumerate(x.shape[2:]):
         share = (grid[..., -1 - axis] + 1) / 2

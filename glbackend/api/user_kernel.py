@@ -16,8 +16,8 @@ from glbackend.core.layout import ShapeLike, as_shape
 from glbackend.graph import build, checks
 from glbackend.graph.nodes import Call, Node, Output
 from glbackend.kernels.user_kernel import UserKernel
-from glbackend.ops.custom import KernelCode, Params, check_twin, custom_op, kernel_code
 from glbackend.ops.record import OPS, define
+from glbackend.ops.user_kernel import KernelCode, Params, check_twin, custom_op, kernel_code
 
 
 def register_elementwise(

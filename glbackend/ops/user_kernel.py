@@ -24,7 +24,7 @@ _TAKEN_IN_SNIPPETS = r"y|x\d+"
 _TAKEN_IN_KERNELS = r"i\d+|\w+_shape\d+|accurate_\w+"
 
 
-class Parameter(NamedTuple):
+class UserParam(NamedTuple):
     """A uniform of the user's: a number, or a vector of `length` numbers."""
 
     param: Param
@@ -40,7 +40,7 @@ class KernelCode:
     header: str
     inputs: tuple[str, ...]
     outputs: tuple[tuple[str, DType], ...]
-    parameters: tuple[Parameter, ...]
+    parameters: tuple[UserParam, ...]
     loops: bool = field(compare=False)
     cost: int = field(compare=False)  # about how many instructions, with each loop run once
 
@@ -66,7 +66,7 @@ def custom_op(
     scalar = user_source.checked_statements(scalar, f"{name!r} snippet")
     if packed is not None:
         packed = user_source.checked_statements(packed, f"{name!r} packed snippet")
-    loops = user_source.has_loop(scalar, packed or "")
+    loops = user_source.mentions_loop(scalar, packed or "")
     names = tuple(param.name for param, _ in parameters)
     return Op(
         name,
@@ -123,7 +123,7 @@ def kernel_code(
         tuple(inputs),
         tuple((each, _output_dtype(each, dtype)) for each, dtype in outputs.items()),
         parameters,
-        user_source.has_loop(header, body),
+        user_source.mentions_loop(header, body),
         len(words),
     )
 
@@ -163,7 +163,7 @@ def _output_dtype(name: str, dtype: DTypeLike) -> DType:
     return chosen
 
 
-def _parameters(params: Params, taken: str) -> tuple[Parameter, ...]:
+def _parameters(params: Params, taken: str) -> tuple[UserParam, ...]:
     if isinstance(params, str) or not isinstance(params, Sequence | Mapping):
         raise TypeError(
             f'params must be a tuple of names, such as ("k",), or a dict of their types, such as '
@@ -177,12 +177,12 @@ def _parameters(params: Params, taken: str) -> tuple[Parameter, ...]:
     return tuple(_parameter(name, declared) for name, declared in types.items())
 
 
-def _parameter(name: str, declared: object) -> Parameter:
+def _parameter(name: str, declared: object) -> UserParam:
     for length in (0, 2, 3, 4):
         if _declares(declared, float, length):
-            return Parameter(Param(name), length)
+            return UserParam(Param(name), length)
         if _declares(declared, int, length):
-            return Parameter(Param(name, dtype=INT32, encode=_Integer(name)), length)
+            return UserParam(Param(name, dtype=INT32, encode=_Integer(name)), length)
     raise TypeError(
         f"the parameter {name!r} must be float, int, or a tuple of two to four of one of them, "
         f"not {declared!r}"
