@@ -16,16 +16,14 @@ LARGE = 1 << 24
 
 # The README's few rows, which include losses, and its columns.
 _HEADLINE_ROWS = [
-    ("gelu", 1 << 20),
     ("gelu", LARGE),
-    ("black-scholes", LARGE),
     ("sum", LARGE),
     ("gray-scott", None),
     ("resnet-18", None),
 ]
 _HEADLINE_ENGINES = {
-    "software": ["gl", "gl-jit", "cpu", "cpu-jit", "auto-jit"],
-    "hardware": ["gl", "gl-jit", "torch-cuda", "cupy"],
+    "software": ["gl", "gl-jit", "auto-jit", "torch", "jax.jit"],
+    "hardware": ["gl", "gl-jit", "torch-cuda", "cupy", "jax.jit"],
 }
 # Each rate's workload, unit, and amount of work from the number of elements.
 _RATES: list[tuple[str, str, Callable[[int], float]]] = [

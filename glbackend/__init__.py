@@ -184,7 +184,7 @@ from glbackend.transforms.gradients import grad, jvp, value_and_grad, vjp
 from glbackend.transforms.mapping import vmap
 from glbackend.webgl import export_webgl, save_webgl
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __array_api_version__ = "2025.12"
 
 __all__ = [
