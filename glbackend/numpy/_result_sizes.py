@@ -7,6 +7,7 @@ than its result counts too. A wrong estimate costs only time.
 from collections.abc import Callable
 from functools import lru_cache
 from math import prod
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -152,48 +153,50 @@ def _quantiles(a: Any, q: Any, *rest: Any, **options: Any) -> float:
     return _size(q)
 
 
-_FFT = ("fft", "ifft", "rfft", "irfft", "hfft", "ihfft")
-_FFTN = (f"{name}{rank}" for name in _FFT[:4] for rank in "2n")
-_ESTIMATES: dict[tuple[Any, ...], Callable[..., float]] = {
-    (np.zeros, np.ones, np.empty, np.full, np.indices, np.fft.fftfreq, np.fft.rfftfreq): _shaped,
-    (np.bartlett, np.blackman, np.hamming, np.hanning, np.diag_indices): _shaped,
-    (np.zeros_like, np.ones_like, np.empty_like, np.full_like): _like,
-    (np.eye, np.tri): _square,
-    (np.identity,): lambda n, *rest, **options: int(n) ** 2,
-    (np.tril_indices, np.triu_indices): lambda n, k=0, m=None: _square(n, m),
-    (np.arange,): _arange,
-    (np.linspace, np.logspace, np.geomspace): _spaced,
-    (np.outer, np.linalg.outer, np.kron, np.meshgrid): _each_with_each,
-    (np.matmul, np.linalg.matmul): _product,
-    (np.dot,): _contracted,
-    (np.inner,): lambda a, b: _contracted(a, np.transpose(b)),
-    (np.tensordot, np.linalg.tensordot): lambda a, b, axes=2: _each_with_each(a, b),
-    (np.linalg.multi_dot,): lambda arrays: max([max(np.shape(x)) for x in arrays]) ** 2,
-    (np.einsum,): _einsum,
-    (np.convolve, np.correlate): lambda a, v, mode=0: _size(a) * _size(v) // _PRODUCTS_AN_ELEMENT,
-    (np.diag,): lambda v, k=0: (_size(v) + abs(k)) ** 2 if np.ndim(v) == 1 else 0,
-    (np.diagflat,): lambda v, k=0: (_size(v) + abs(k)) ** 2,
-    (np.tril, np.triu): lambda m, k=0: _size(m) ** 2 if np.ndim(m) == 1 else 0,
-    (np.vander,): lambda x, N=None, increasing=0: _size(x) * int(N or _size(x)),
-    (np.pad,): _pad,
-    (np.repeat,): _repeat,
-    (np.tile,): lambda A, reps: _size(A) * _count(reps),
-    (np.resize,): lambda a, new_shape: _count(new_shape),
-    (np.take,): _take,
-    (np.cov, np.corrcoef): _covariance,
-    (np.histogram, np.histogram_bin_edges): _histogram,
-    (np.histogram2d,): lambda x, y, bins=10, *rest, **options: int(np.max(bins)) ** 2,
-    (np.histogramdd,): lambda sample, bins=10, **options: int(bins) ** np.shape(sample)[1],
-    (np.bincount,): _bincount,
-    (np.quantile, np.percentile, np.nanquantile, np.nanpercentile): _quantiles,
-    (np.polyder,): lambda p, m=1: int(m) ** 3,  # NumPy recurses for each
-    (np.polyint,): lambda p, m=1, k=None: int(m) ** 3,
-    (np.unpackbits,): lambda a, axis=None, count=None, bitorder=0: _size(a) * max(count or 8, 8),
-    (np.linalg.svd,): _full_factors,
-    (np.linalg.qr,): lambda a, mode="reduced": _full_factors(a, mode),
-    tuple(getattr(np.fft, name) for name in (*_FFT, *_FFTN)): _transform,
+# By the functions' names: mypy takes over a minute to join the overloads of tuples of functions.
+_ESTIMATES: dict[str, Callable[..., float]] = {
+    "zeros ones empty full indices fft.fftfreq fft.rfftfreq": _shaped,
+    "bartlett blackman hamming hanning diag_indices": _shaped,
+    "zeros_like ones_like empty_like full_like": _like,
+    "eye tri": _square,
+    "identity": lambda n, *rest, **options: int(n) ** 2,
+    "tril_indices triu_indices": lambda n, k=0, m=None: _square(n, m),
+    "arange": _arange,
+    "linspace logspace geomspace": _spaced,
+    "outer linalg.outer kron meshgrid": _each_with_each,
+    "matmul linalg.matmul": _product,
+    "dot": _contracted,
+    "inner": lambda a, b: _contracted(a, np.transpose(b)),
+    "tensordot linalg.tensordot": lambda a, b, axes=2: _each_with_each(a, b),
+    "linalg.multi_dot": lambda arrays: max([max(np.shape(x)) for x in arrays]) ** 2,
+    "einsum": _einsum,
+    "convolve correlate": lambda a, v, mode=0: _size(a) * _size(v) // _PRODUCTS_AN_ELEMENT,
+    "diag": lambda v, k=0: (_size(v) + abs(k)) ** 2 if np.ndim(v) == 1 else 0,
+    "diagflat": lambda v, k=0: (_size(v) + abs(k)) ** 2,
+    "tril triu": lambda m, k=0: _size(m) ** 2 if np.ndim(m) == 1 else 0,
+    "vander": lambda x, N=None, increasing=0: _size(x) * int(N or _size(x)),
+    "pad": _pad,
+    "repeat": _repeat,
+    "tile": lambda A, reps: _size(A) * _count(reps),
+    "resize": lambda a, new_shape: _count(new_shape),
+    "take": _take,
+    "cov corrcoef": _covariance,
+    "histogram histogram_bin_edges": _histogram,
+    "histogram2d": lambda x, y, bins=10, *rest, **options: int(np.max(bins)) ** 2,
+    "histogramdd": lambda sample, bins=10, **options: int(bins) ** np.shape(sample)[1],
+    "bincount": _bincount,
+    "quantile percentile nanquantile nanpercentile": _quantiles,
+    "polyder": lambda p, m=1: int(m) ** 3,  # NumPy recurses for each
+    "polyint": lambda p, m=1, k=None: int(m) ** 3,
+    "unpackbits": lambda a, axis=None, count=None, bitorder=0: _size(a) * max(count or 8, 8),
+    "linalg.svd": _full_factors,
+    "linalg.qr": lambda a, mode="reduced": _full_factors(a, mode),
+    "fft.fft fft.ifft fft.rfft fft.irfft fft.hfft fft.ihfft": _transform,
+    "fft.fft2 fft.ifft2 fft.rfft2 fft.irfft2 fft.fftn fft.ifftn fft.rfftn fft.irfftn": _transform,
 }
-RESULT_SIZES = {function: size for functions, size in _ESTIMATES.items() for function in functions}
+RESULT_SIZES = {
+    attrgetter(name)(np): size for names, size in _ESTIMATES.items() for name in names.split()
+}
 
 
 def outer_size(first: Any, second: Any, **options: Any) -> int:
