@@ -7,7 +7,7 @@ from glbackend.array import operands
 from glbackend.array.base import check_backend
 from glbackend.array.default_backend import default_backend
 from glbackend.array.tensor import Backend, Tensor, record
-from glbackend.core.dtypes import WEAK_SCALARS, brings_64_bits
+from glbackend.core.dtypes import FLOAT16, FLOAT32, WEAK_SCALARS, brings_64_bits
 from glbackend.ops.record import Op
 
 
@@ -52,6 +52,11 @@ def as_tensors(values: Iterable[Any]) -> list[Tensor]:
         else record(backend, operands.as_node(backend, x, None, is_long), operands.is_number(x))
         for x in meeting
     ]
+
+
+def widen_half(x: Tensor) -> Tensor:
+    """Convert float16 to float32, so that work of several steps cannot overflow and rounds once."""
+    return as_tensor(x).astype(FLOAT32) if x.dtype == FLOAT16 else x
 
 
 def apply(op: Op, /, *inputs: Any, **params: Any) -> Tensor:

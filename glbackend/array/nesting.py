@@ -1,9 +1,34 @@
-"""Takes apart values that are nested in tuples, lists, dicts and dataclasses, and rebuilds them."""
+"""Walks values that are nested in tuples, lists, dicts and dataclasses.
 
-from collections.abc import Hashable, Iterator
+`leaves`, `mapped` and `replaced` visit the leaves. `flatten` also describes the structure, which
+can be compared, and from which `rebuild` makes the containers again.
+"""
+
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from copy import copy
 from dataclasses import fields, is_dataclass
+from operator import is_
 from typing import Any
+
+_NUMBERS = {bool, int, float, complex}
+
+
+class _NestCheck(type):
+    def __instancecheck__(cls, value: Any) -> bool:
+        kind = type(value)
+        if issubclass(kind, tuple):
+            return kind is tuple or hasattr(kind, "_fields")
+        return issubclass(kind, (list, dict)) or is_dataclass(kind)
+
+
+class Nest(metaclass=_NestCheck):
+    """To `isinstance`, any tuple, named tuple, list, dict or dataclass."""
+
+
+# Other values for `within`, which says what counts as a container.
+SEQUENCES = (list, tuple)
+COLLECTIONS = (list, tuple, deque, dict)
 
 
 class _Blank:
@@ -28,16 +53,52 @@ class _Blank:
         return container
 
 
+def leaves(value: Any, within: Any = Nest, skips_numbers: bool = False) -> Iterator[Any]:
+    """Yield the leaves of `value`, in order.
+
+    `skips_numbers` passes quickly over each container that holds nothing but Python's numbers.
+    """
+    if not isinstance(value, within):
+        yield value
+        return
+    parts = value if isinstance(value, SEQUENCES) else _parts(value)
+    if not (skips_numbers and _NUMBERS.issuperset(map(type, parts))):
+        for x in parts:
+            if isinstance(x, within):
+                yield from leaves(x, within, skips_numbers)
+            else:
+                yield x
+
+
+def mapped(function: Callable[[Any], Any], value: Any, within: Any = Nest) -> Any:
+    """Apply `function` to each leaf, and put the results in new containers."""
+    if not isinstance(value, within):
+        return function(value)
+    old = value if isinstance(value, SEQUENCES) else _parts(value)
+    new = [mapped(function, x, within) if isinstance(x, within) else function(x) for x in old]
+    return new if type(value) is list else _container_like(value, new)
+
+
+def replaced(function: Callable[[Any], Any], value: Any, within: Any = Nest) -> Any:
+    """Apply `function` to each leaf, and copy only the containers in which a leaf changes."""
+    if not isinstance(value, within):
+        return function(value)
+    old = value if isinstance(value, SEQUENCES) else _parts(value)
+    new = [replaced(function, x, within) if isinstance(x, within) else function(x) for x in old]
+    return value if all(map(is_, new, old)) else _container_like(value, new)
+
+
 def flatten(value: Any, leaves: list[Any], mutables: list[Any] | None = None) -> Hashable:
-    """Find the structure of `value`. Add its leaves to `leaves`, and to `mutables` its containers
-    other than tuples, each after those inside it.
+    """Add the leaves of `value` to `leaves`, and return its structure.
+
+    Its containers other than tuples are added to `mutables`, each after those inside it.
     """
     kind: Any = type(value)
-    if kind is tuple or (isinstance(value, tuple) and hasattr(kind, "_fields")):
-        return kind, None, tuple([flatten(item, leaves, mutables) for item in value])
-    if not (issubclass(kind, list | dict) or is_dataclass(kind)):
+    if not isinstance(value, Nest):
         leaves.append(value)
         return None
+    if isinstance(value, tuple):
+        return kind, None, tuple([flatten(item, leaves, mutables) for item in value])
     items = items_of(value)
     # The keys come with their types, since 1 equals 1.0.
     keys = None if isinstance(value, list) else tuple([(key, type(key)) for key in items])
@@ -97,6 +158,23 @@ def refill(container: Any, items: dict[Any, Any]) -> None:
     else:
         for name, item in items.items():
             object.__setattr__(container, name, item)  # it may be frozen
+
+
+def _parts(container: Any) -> Iterable[Any]:
+    if isinstance(container, dict):
+        return container.values()
+    return container if isinstance(container, COLLECTIONS) else items_of(container).values()
+
+
+def _container_like(container: Any, parts: list[Any]) -> Any:
+    """Make a container of the same class and keys that holds `parts`. A deque becomes a list."""
+    kind = type(container)
+    if kind is list or issubclass(kind, deque):
+        return parts
+    if issubclass(kind, tuple):
+        return tuple.__new__(kind if hasattr(kind, "_fields") else tuple, parts)
+    items = dict(zip(container if kind is dict else items_of(container), parts, strict=True))
+    return items if kind is dict else _Blank(container).filled(items)
 
 
 def _is_record(value: Any) -> bool:

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from glbackend.api import activations, elementwise, quantized, special
 from glbackend.api.data_types import astype
 from glbackend.api.searching import where
+from glbackend.array.arguments import widen_half
 from glbackend.array.tensor import Tensor
 from glbackend.compat.dtype_sets import Kernels, only_for, promoted_dtype
-from glbackend.core.dtypes import BOOLS, FLOAT16, FLOAT32, FLOATS, INT8, INT16, INT32, UINT8
+from glbackend.core.dtypes import BOOLS, FLOATS, INT8, INT16, INT32, UINT8
 
 _Binary = Callable[[Tensor, Tensor], Tensor]
 
@@ -21,20 +22,15 @@ def _as_number(compare: _Binary) -> _Binary:
     return lambda x, y: astype(compare(x, y), promoted_dtype(x, y))
 
 
-def _widened(x: Tensor) -> Tensor:
-    """x in a dtype where float16's small range cannot overflow a formula's middle steps."""
-    return astype(x, FLOAT32) if x.dtype == FLOAT16 else x
-
-
 def _fast_tanh(x: Tensor) -> Tensor:
     squared = elementwise.square(
-        elementwise.clip(_widened(x), -_FAST_TANH_LINEAR, _FAST_TANH_LINEAR)
+        elementwise.clip(widen_half(x), -_FAST_TANH_LINEAR, _FAST_TANH_LINEAR)
     )
     return astype(x * ((27 + squared) / (27 + 9 * squared)), x.dtype)
 
 
 def _fast_tanh_grad(x: Tensor, g: Tensor) -> Tensor:
-    near = elementwise.clip(_widened(x), -_FAST_TANH_LINEAR, _FAST_TANH_LINEAR)
+    near = elementwise.clip(widen_half(x), -_FAST_TANH_LINEAR, _FAST_TANH_LINEAR)
     root = (near - 3) * (near + 3) / (3 * (near * near + 3))
     return astype(g * (root * root), promoted_dtype(x, g))
 

@@ -7,9 +7,9 @@ from numpy.linalg import LinAlgError
 from glbackend.api.creation import asarray, eye
 from glbackend.api.linear_algebra import as_factors
 from glbackend.api.manipulation import broadcast_to, moveaxis, stack, unstack
+from glbackend.array.arguments import widen_half
 from glbackend.array.products import in_dtype
 from glbackend.array.tensor import Tensor
-from glbackend.kernels.products import accumulator
 from glbackend.linalg.calls import in_working_dtype, rounded
 from glbackend.linalg.factorizations import inv
 from glbackend.linalg.matrices import as_matrices
@@ -42,19 +42,14 @@ def matrix_power(x: Tensor, n: int, /) -> Tensor:
     if n == 0:
         identity = eye(x.shape[-1], dtype=x.dtype, device=x.device)
         return asarray(broadcast_to(identity, x.shape), copy=True)._as(Tensor, x._weak)
-    power = base = _widened(x)
+    power = base = widen_half(x)
     for bit in f"{n:b}"[1:]:
         power = power @ power @ base if bit == "1" else power @ power
     return asarray(power, x.dtype, copy=True)._as(Tensor, x._weak)
 
 
 def _components(x: Tensor, axis: int) -> tuple[Tensor, ...]:
-    vectors = moveaxis(_widened(x), axis, 0)
+    vectors = moveaxis(widen_half(x), axis, 0)
     if len(vectors) != 3:
         raise ValueError(f"cross takes vectors of 3 elements, not of {len(vectors)}")
     return unstack(vectors)
-
-
-def _widened(x: Tensor) -> Tensor:
-    """`x` in at least 32 bits, so that float16 is rounded only once."""
-    return in_dtype(x, accumulator(x.dtype))

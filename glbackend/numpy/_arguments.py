@@ -14,13 +14,13 @@ from glbackend.array.arguments import as_tensor, as_tensors
 from glbackend.array.borrowed import borrow, can_borrow
 from glbackend.array.default_backend import default_backend
 from glbackend.array.host_input import host_array
+from glbackend.array.nesting import COLLECTIONS, SEQUENCES, leaves
 from glbackend.array.operands import is_number
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import INT64, NUMPY_RULES, PYTHON_DEFAULTS, DType, Rules
 from glbackend.core.errors import UnsupportedError
 from glbackend.graph import tracing
 from glbackend.graph.scalars import TracedScalar
-from glbackend.numpy._calls import leaves
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._rules import common_dtype, numpy_dtype
 
@@ -116,7 +116,7 @@ def is_traced(values: Iterable[Any]) -> bool:
         return False
     return any(
         isinstance(x, TracedScalar) or (isinstance(x, Tensor) and x._node.origin)
-        for x in leaves(list(values))
+        for x in leaves(list(values), COLLECTIONS)
     )
 
 
@@ -125,12 +125,12 @@ def first_of(values: Iterable[Any], kinds: Any) -> Any:
     for value in values:
         if isinstance(value, kinds):
             return value
-        # Looking at the types first keeps a long list of numbers out of this loop.
-        is_nested = isinstance(value, list | tuple) and set(map(type, value)).difference(
-            PYTHON_DEFAULTS
-        )
-        if is_nested and (found := first_of(value, kinds)) is not None:
-            return found
+        if isinstance(value, SEQUENCES) and value:
+            if isinstance(value[0], kinds):  # the usual case, which needs no walk
+                return value[0]
+            for leaf in leaves(value, SEQUENCES, skips_numbers=True):
+                if isinstance(leaf, kinds):
+                    return leaf
     return None
 
 

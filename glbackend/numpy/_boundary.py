@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from glbackend.array.base import TensorBase, as_numpy_scalar
+from glbackend.array.nesting import SEQUENCES, mapped
 from glbackend.core.errors import raised_kinds
 from glbackend.graph.tracing import recording
 from glbackend.numpy._float_errors import checked, note_in_trace
@@ -46,10 +47,7 @@ def with_scalars(result: Any) -> Any:
     if isinstance(result, TensorBase):
         is_read = result._is_scalar and result._gives_scalars and not inside.get()
         return as_numpy_scalar(result) if is_read else result
-    if not isinstance(result, tuple | list):
-        return result
-    items = list(map(with_scalars, result))
-    return getattr(result, "_make", type(result))(items)
+    return mapped(with_scalars, result, SEQUENCES) if isinstance(result, SEQUENCES) else result
 
 
 def public(function: Function) -> Any:

@@ -11,13 +11,14 @@ from numpy.lib.npyio import NpzFile
 from glbackend.array import order
 from glbackend.array.default_backend import default_backend
 from glbackend.array.host_calls import on_host
+from glbackend.array.nesting import COLLECTIONS, leaves, mapped
 from glbackend.array.tensor import Tensor, scopes
 from glbackend.core.dtypes import Array
 from glbackend.core.errors import UnsupportedError
 from glbackend.graph import tracing
 from glbackend.graph.scalars import TracedScalar
 from glbackend.numpy._arguments import as_array, first_of, has_own_rules, is_traced
-from glbackend.numpy._calls import leaves, mapped, split
+from glbackend.numpy._calls import split
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._rules import numpy_dtype
 
@@ -75,14 +76,16 @@ def answered_by_numpy(
     if type(result) is NpzFile:
         result.__class__ = _NpzFile
     # What NumPy makes of a pandas column is likely to go back to pandas, which wants NumPy's own.
-    is_foreign = any(map(has_own_rules, leaves([*arguments, *options.values()])))
-    if is_foreign or not any(map(_fits_a_tensor, leaves(result))):
+    is_foreign = any(map(has_own_rules, leaves([*arguments, *options.values()], COLLECTIONS)))
+    if is_foreign or not any(map(_fits_a_tensor, leaves(result, COLLECTIONS))):
         return result
     if function not in TRANSFERS:
         backend._engine.fallbacks.report(name, reason, kind=name)
 
     adopt = partial(scopes.run_inside, backend, as_array)
-    return mapped(lambda value: adopt(value) if _fits_a_tensor(value) else value, result)
+    return mapped(
+        lambda value: adopt(value) if _fits_a_tensor(value) else value, result, COLLECTIONS
+    )
 
 
 class _NpzFile(NpzFile):
@@ -113,8 +116,10 @@ class _HostCall:
             for x in operands
         ]
         self._orders = [None if x._rules.narrows else order.order_of(x) for x in self._tensors]
-        targets = list(leaves([*arguments[: self._name in WRITE_TO_FIRST], options.get("out")]))
-        self._callers = [x for x in leaves(given) if isinstance(x, np.ndarray)]
+        targets = list(
+            leaves([*arguments[: self._name in WRITE_TO_FIRST], options.get("out")], COLLECTIONS)
+        )
+        self._callers = [x for x in leaves(given, COLLECTIONS) if isinstance(x, np.ndarray)]
         self._written = self._places(targets, operands)
         self._first: tuple[Any, Sequence[Array], list[Array]] | None = None
 
@@ -146,7 +151,7 @@ class _HostCall:
                     value.flags.writeable = False  # a write to a view of a copy would be lost
             return value if array is None else _like(value, array)
 
-        return mapped(adopted, result)
+        return mapped(adopted, result, COLLECTIONS)
 
     def _run(self, *originals: Array) -> tuple[Any, ...]:
         writable = [at for at, x in enumerate(self._tensors) if x._writable] or self._written
@@ -157,16 +162,21 @@ class _HostCall:
         for at, copy in enumerate(copies):
             copy.flags.writeable = at in writable
         result = self._call([given(x) for given, x in zip(self._as_given, copies, strict=True)])
-        if self._is_traced and not all(x is None or _fits_a_tensor(x) for x in leaves(result)):
+        if self._is_traced and not all(
+            x is None or _fits_a_tensor(x) for x in leaves(result, COLLECTIONS)
+        ):
             raise tracing.refusal(f"{self._name} gives a Python value, but {tracing.NEEDS_VALUE}")
         if self._tensors:
             self._first = (result, originals, copies)
             changed = [at for at in writable if _changed(originals[at], copies[at]).any()]
             # An `out` that came by position is returned, and a replay may change it.
-            returned = {*self._places(list(leaves(result)), copies)} & {*writable}
+            returned = {*self._places(list(leaves(result, COLLECTIONS)), copies)} & {*writable}
             named = [*self._written, *returned]
             self._written = sorted({*changed, *named * self._is_traced})
-        return (*[copies[at] for at in self._written], *filter(self._is_adopted, leaves(result)))
+        return (
+            *[copies[at] for at in self._written],
+            *filter(self._is_adopted, leaves(result, COLLECTIONS)),
+        )
 
     def _places(self, targets: Sequence[Any], operands: Sequence[Any]) -> list[int]:
         """Find which operands are among the arrays that the call writes to."""

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from glbackend.array.nesting import COLLECTIONS, leaves, mapped
 from glbackend.array.tensor import Tensor
 from glbackend.core.errors import raised_kinds
 from glbackend.graph import tracing
 from glbackend.graph.derivatives import looking
-from glbackend.numpy._calls import leaves, mapped
 from glbackend.tracer.inlining import UntraceableError
 
 Function = Callable[..., Any]
@@ -45,16 +45,24 @@ def checked(
     """Call `ours`, and raise what `numpys` would. `run` calls a function as our own code."""
     owner = getattr(numpys, "__self__", None)
     name = getattr(owner if isinstance(owner, np.ufunc) else numpys, "__name__", "")
-    calls_back = any(callable(x) and not isinstance(x, type) for x in leaves([arguments, options]))
+    calls_back = any(
+        callable(x) and not isinstance(x, type) for x in leaves([arguments, options], COLLECTIONS)
+    )
     if name in _NO_ARITHMETIC or calls_back:
         return run(ours, *arguments, **options)
-    before = run(mapped, _snapshot, [arguments, {**options, "device": None}])
+    before = run(mapped, _snapshot, [arguments, {**options, "device": None}], COLLECTIONS)
     del before[1]["device"]
     result = run(ours, *arguments, **options)
     made = arguments[:1] if result is None else result
-    if run(_is_suspicious, name, [*leaves(before)], [*leaves(made)], "under" in raised_kinds()):
+    if run(
+        _is_suspicious,
+        name,
+        [*leaves(before, COLLECTIONS)],
+        [*leaves(made, COLLECTIONS)],
+        "under" in raised_kinds(),
+    ):
         arguments, options = mapped(
-            lambda x: looking(x.numpy) if isinstance(x, Tensor) else x, before
+            lambda x: looking(x.numpy) if isinstance(x, Tensor) else x, before, COLLECTIONS
         )
         with suppress(TypeError):  # ours takes the arguments of NumPy's later releases too
             numpys(*arguments, **options)

@@ -9,13 +9,13 @@ import numpy as np
 
 from glbackend.array import order
 from glbackend.array.arguments import as_backend
+from glbackend.array.nesting import COLLECTIONS, leaves, mapped
 from glbackend.array.operands import is_scalar, kind_of
 from glbackend.array.tensor import Backend, Tensor, scopes
 from glbackend.core.dtypes import LONG_DTYPES, NUMPY_RULES, SINGLES, Rules, brings_64_bits
 from glbackend.core.errors import UnsupportedError
 from glbackend.numpy._arguments import first_of, with_python_ints
 from glbackend.numpy._boundary import inside, outermost, with_scalars
-from glbackend.numpy._calls import leaves, mapped
 from glbackend.numpy._fallback import TRANSFERS, WRITE_TO_FIRST, answered_by_numpy
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._on_host import LAZY
@@ -154,7 +154,9 @@ def run(
     def ours(*arguments: Any, **options: Any) -> Any:
         result = _run(kind, body, original, arguments, options)
         if original in _GIVE_ARRAYS and kind is ndarray:
-            return mapped(lambda x: x._as_array() if isinstance(x, Tensor) else x, result)
+            return mapped(
+                lambda x: x._as_array() if isinstance(x, Tensor) else x, result, COLLECTIONS
+            )
         return result
 
     if kind._rules.narrows or original in TRANSFERS:
@@ -183,8 +185,12 @@ def _run(
     else:
         result = _answer(body, original, arguments, options)
     if kind is ndarray:
-        return result._as(ndarray) if isinstance(result, Tensor) else mapped(_as_array, result)
-    return mapped(partial(_as_kind, kind, original, arguments, options), result)
+        return (
+            result._as(ndarray)
+            if isinstance(result, Tensor)
+            else mapped(_as_array, result, COLLECTIONS)
+        )
+    return mapped(partial(_as_kind, kind, original, arguments, options), result, COLLECTIONS)
 
 
 def _answer(
@@ -214,16 +220,24 @@ def _as_kind(
     if not isinstance(result, Tensor):
         return result
     given = [*arguments, *options.values()]
-    for x in [*given, *leaves(options.get("out"))]:
+    for x in [*given, *leaves(options.get("out"), COLLECTIONS)]:
         if isinstance(x, Tensor) and x._storage is result._storage:
             is_same = x._layout is result._layout and x._writable == result._writable
             if not _names_dtype(original, arguments, options):
                 return x if is_same else result._as(kind, x._weak)  # as `out` and views are
             if is_same and not x._weak:
                 return x
-    if kind._rules.narrows and order.filling(result) and not is_view_of_any(result, leaves(given)):
+    if (
+        kind._rules.narrows
+        and order.filling(result)
+        and not is_view_of_any(result, leaves(given, COLLECTIONS))
+    ):
         result = order.copied(result, None)  # a plain tensor has no memory order
-    is_narrowed = kind._rules.narrows and result.dtype in LONG_DTYPES and not _has_64_bits(given)
+    is_narrowed = (
+        kind._rules.narrows
+        and result.dtype in LONG_DTYPES
+        and not any(map(_has_64_bits, leaves(given, COLLECTIONS, skips_numbers=True)))
+    )
     if not is_narrowed or _names_dtype(original, arguments, options):
         return result._as(kind)
     return (
@@ -234,8 +248,6 @@ def _as_kind(
 
 
 def _has_64_bits(value: Any) -> bool:
-    if isinstance(value, list | tuple):
-        return not set(map(type, value)) <= {int, float} and any(map(_has_64_bits, value))
     is_ours = isinstance(value, Tensor) or is_scalar(value)
     return brings_64_bits(kind_of(value) if is_ours else getattr(value, "dtype", None))
 

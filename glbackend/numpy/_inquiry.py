@@ -7,6 +7,7 @@ import numpy as np
 from glbackend.api.inspection import Info
 from glbackend.array.aliases import Alias
 from glbackend.array.borrowed import numpys_own
+from glbackend.array.nesting import SEQUENCES, mapped
 from glbackend.array.shifted import as_compared
 from glbackend.array.tensor import Backend, Tensor
 from glbackend.core.dtypes import COMPLEX128, FLOAT64, DType
@@ -22,7 +23,7 @@ def _stand_in(value: Any) -> Any:
         return value.example
     if isinstance(value, Tensor):
         return np.broadcast_to(value.dtype.type(0), value.shape)
-    return [_stand_in(item) for item in value] if isinstance(value, list | tuple) else value
+    return mapped(_stand_in, value, SEQUENCES) if isinstance(value, SEQUENCES) else value
 
 
 @implements(np.shape)

@@ -12,11 +12,11 @@ import numpy as np
 
 from glbackend.array import order
 from glbackend.array.borrowed import Borrowed
+from glbackend.array.nesting import COLLECTIONS, mapped
 from glbackend.array.order import Order
 from glbackend.array.reductions import chosen_axes
 from glbackend.array.tensor import Tensor
 from glbackend.core.layout import Shape, as_axis
-from glbackend.numpy._calls import mapped
 
 # Takes the result's shape, the function's first array, and all its arguments by name.
 _Rule: TypeAlias = Callable[[Shape, Any, dict[str, Any]], Order]
@@ -138,7 +138,7 @@ def with_numpys_order(original: Any, body: Callable[..., Any]) -> Callable[..., 
             return result
         bound = signature(body).bind(*arguments, **options)
         bound.apply_defaults()
-        return mapped(partial(_laid_out, rule, bound.arguments), result)
+        return mapped(partial(_laid_out, rule, bound.arguments), result, COLLECTIONS)
 
     return ordered
 

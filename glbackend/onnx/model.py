@@ -10,6 +10,7 @@ from onnx import GraphProto, ModelProto
 
 import glbackend as gl
 from glbackend import Backend, Tensor
+from glbackend.array import nesting
 from glbackend.array.arguments import as_backend
 from glbackend.array.tensor import scopes
 from glbackend.core.dtypes import Array
@@ -183,7 +184,7 @@ def _copied(result: Value | Items) -> Any:
 
 
 def downloaded(output: Tensor | list[Tensor]) -> Any:
-    return list(map(downloaded, output)) if isinstance(output, list) else np.asarray(output.numpy())
+    return nesting.mapped(lambda x: np.asarray(x.numpy()), output)
 
 
 def _as_array(declared: Port, value: Any) -> Array:

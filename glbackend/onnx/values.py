@@ -88,11 +88,6 @@ def cast(x: Tensor, dtype: DType) -> Tensor:
     return gl.astype(x, dtype, copy=False)
 
 
-def widened(x: Tensor) -> Tensor:
-    """float16 as float32, so that an op of several steps rounds once."""
-    return cast(x, gl.float32) if x.dtype == gl.float16 else x
-
-
 def on_host(function: Callable[..., _Result], *arguments: Any) -> _Result:
     """Call `function` outside any trace, with NumPy's kernels as the default backend."""
     return tracing.untraced(scopes.run_inside, _host(), function, *arguments)

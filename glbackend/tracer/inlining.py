@@ -58,8 +58,4 @@ def _replace_in(containers: list[Any], replacements: dict[int, Any]) -> None:
 
 
 def _replaced(value: Any, replacements: dict[int, Any]) -> Any:
-    if not (type(value) is tuple or (isinstance(value, tuple) and hasattr(value, "_fields"))):
-        return replacements.get(id(value), value)
-    items = [_replaced(item, replacements) for item in value]
-    is_same = all(new is old for new, old in zip(items, value, strict=True))
-    return value if is_same else tuple.__new__(type(value), items)
+    return nesting.replaced(lambda x: replacements.get(id(x), x), value, tuple)

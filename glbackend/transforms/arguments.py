@@ -77,10 +77,7 @@ class Leaves:
         return as_numpy_scalar(x) if x._is_scalar and x._gives_scalars else x
 
     def results(self, value: Any) -> Any:
-        leaves, structure = leaves_of(value)
-        shown = list(map(self.result, leaves))
-        is_same = all(new is old for new, old in zip(shown, leaves, strict=True))
-        return value if is_same else nesting.rebuild(structure, iter(shown))
+        return nesting.replaced(self.result, value)
 
 
 def stand_in(x: Tensor, node: Node) -> Tensor:
@@ -91,10 +88,9 @@ def stand_in(x: Tensor, node: Node) -> Tensor:
 
 def with_copies(nest: Any, is_chosen: Callable[[Tensor], bool]) -> Any:
     """Replace the chosen tensors of a nest by copies. With none, give the nest itself."""
-    leaves, structure = leaves_of(nest)
-    chosen = {at for at, x in enumerate(leaves) if isinstance(x, Tensor) and is_chosen(x)}
-    shown = (stand_in(x, x._node) if at in chosen else x for at, x in enumerate(leaves))
-    return nesting.rebuild(structure, shown) if chosen else nest
+    return nesting.replaced(
+        lambda x: stand_in(x, x._node) if isinstance(x, Tensor) and is_chosen(x) else x, nest
+    )
 
 
 def rejoin(given: Tensor, original: Tensor) -> None:
@@ -165,7 +161,7 @@ class NestChanges:
                 raise ValueError(_SHARED_WRITE)
             new = self._restored(nesting.items_of(copy))
             gone = [key for key, x in old.items() if key not in new or not _is_same(new[key], x)]
-            self.replaced += leaves_of([old[key] for key in gone])[0]
+            self.replaced += nesting.leaves([old[key] for key in gone])
             if not _are_same(new, now):
                 self._refills.append((container, new))
 
@@ -174,12 +170,10 @@ class NestChanges:
             nesting.refill(container, items)
 
     def _restored(self, items: dict[Any, Any]) -> dict[Any, Any]:
-        return {key: self._original(x) for key, x in items.items()}
+        def original(x: Any) -> Any:
+            return self._originals.get(id(x), x)
 
-    def _original(self, x: Any) -> Any:
-        if isinstance(x, tuple) and (type(x) is tuple or hasattr(x, "_fields")):
-            return tuple.__new__(type(x), map(self._original, x))
-        return self._originals.get(id(x), x)
+        return {key: nesting.replaced(original, x, tuple) for key, x in items.items()}
 
 
 def _are_same(first: dict[Any, Any], second: dict[Any, Any]) -> bool:

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
-from glbackend.api.data_types import astype
 from glbackend.api.manipulation import broadcast_to
+from glbackend.array.arguments import widen_half
 from glbackend.array.tensor import Tensor, record
-from glbackend.core.dtypes import BOOL, FLOAT16, FLOAT32, INEXACT
+from glbackend.core.dtypes import BOOL, INEXACT
 from glbackend.graph import build
 from glbackend.graph.nodes import (
     Apply,
@@ -114,7 +114,7 @@ class _Backward:
         op, sources = node.op, self.tape.sources[node]
         if op.derivative is None:
             raise no_gradient(op.name)
-        g, y, *operands = map(_widened, [g, *map(self.tape.tensor, (node, *sources))])
+        g, y, *operands = map(widen_half, [g, *map(self.tape.tensor, (node, *sources))])
         for at, (source, rule) in enumerate(zip(sources, op.derivative, strict=False)):
             if rule is None or source not in self.tape.sources:
                 continue
@@ -166,7 +166,3 @@ class _Backward:
         return partial(pullback, operation), unknown if live is None else reach(
             operation, step, live
         )
-
-
-def _widened(x: Tensor) -> Tensor:
-    return astype(x, FLOAT32) if x.dtype == FLOAT16 else x

@@ -1,8 +1,9 @@
 """`stop_gradient`, `custom_vjp` and `checkpoint`, which change the way that gradients take."""
 
 import inspect
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import partial, update_wrapper
+from itertools import repeat
 from types import MethodType
 from typing import Any
 
@@ -26,9 +27,7 @@ from glbackend.transforms.rules import Cotangents, Step, filled
 
 def stop_gradient(x: Any) -> Any:
     """Give the value of a tensor, or of each in a nest, as a constant that has no gradient."""
-    leaves, structure = leaves_of(x)
-    shown = [_new(y, stopped(y._node)) if isinstance(y, Tensor) else y for y in leaves]
-    return nesting.rebuild(structure, iter(shown))
+    return nesting.mapped(lambda y: _new(y, stopped(y._node)) if isinstance(y, Tensor) else y, x)
 
 
 def checkpoint(fn: Function) -> Function:
@@ -45,7 +44,7 @@ def checkpoint(fn: Function) -> Function:
         if not tapes.get():
             return result
         # The marks go into the storages, so that results still share what they shared.
-        values = _new_values(leaves_of((result, arguments, options))[0], start)
+        values = _new_values(nesting.leaves((result, arguments, options)), start)
         nodes = list(values.values())
         work, sources = work_since(start, nodes)
         rule = partial(pull_back_through, partial(_applied, work))
@@ -218,7 +217,7 @@ def _snapshot(value: Any) -> Any:
 
 
 def _nones(structure: Any) -> list[None]:
-    return [None] if structure is None else [x for part in structure[2] for x in _nones(part)]
+    return list(nesting.leaves(nesting.rebuild(structure, repeat(None))))
 
 
 def _is_numeric(value: Any) -> bool:
@@ -234,7 +233,7 @@ def _new(like: Tensor, node: Node) -> Tensor:
     return type(like)(like._backend, storage, None, True, like._weak)._as_array(like)
 
 
-def _new_values(leaves: Sequence[Any], start: int) -> dict[Storage, Node]:
+def _new_values(leaves: Iterable[Any], start: int) -> dict[Storage, Node]:
     """Find the traced values that the storages of `leaves` have been given since `start`."""
     trace, values = tracing.active.get(), {}
     for x in (x for x in leaves if isinstance(x, Tensor)):
@@ -247,7 +246,7 @@ def _new_values(leaves: Sequence[Any], start: int) -> dict[Storage, Node]:
 
 def _apart_from(result: Any, arguments: Any) -> Any:
     """Copy the parts of a result that show an argument's elements, as a gradient's call does."""
-    roots = {x._storage.root for x in leaves_of(arguments)[0] if isinstance(x, Tensor)}
+    roots = {x._storage.root for x in nesting.leaves(arguments) if isinstance(x, Tensor)}
     return with_copies(result, lambda x: x._storage.root in roots)
 
 

@@ -58,9 +58,7 @@ def in_trace(function: Callable[..., _Result], *arguments: Any) -> _Result:
         result = trace.run(function, *arguments)
     finally:
         trace.release()
-    leaves: list[Any] = []
-    nesting.flatten(result, leaves)
-    tensors = [x for x in leaves if isinstance(x, Tensor)]
+    tensors = [x for x in nesting.leaves(result) if isinstance(x, Tensor)]
     for backend in dict.fromkeys(x.device for x in tensors):
         backend._engine.evaluate([x._node for x in tensors if x.device is backend])
     return result

@@ -74,7 +74,7 @@ def value_and_grad(
 
     @named_as(fn)
     def value_and_gradient(*arguments: Any, **options: Any) -> Any:
-        leaves = Leaves(leaves_of((arguments, options))[0])
+        leaves = Leaves(nesting.leaves((arguments, options)))
         return leaves.results(in_trace(both, leaves, arguments, options))
 
     return value_and_gradient
@@ -87,7 +87,7 @@ def vjp(fn: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
     the product of that cotangent and the Jacobian for each primal, and can be called many times.
     """
     check_function("vjp", fn)
-    leaves = Leaves(leaves_of(primals)[0])
+    leaves = Leaves(nesting.leaves(primals))
 
     def forward() -> tuple[Any, ...]:
         call = _Differentiated(leaves, fn, primals, {}, range(len(primals)), has_aux)
@@ -112,7 +112,7 @@ def jvp(
     check_function("jvp", fn)
     if not (isinstance(primals, tuple | list) and isinstance(tangents, tuple | list)):
         raise TypeError("jvp takes primals and tangents as tuples, with an item for each argument")
-    leaves = Leaves(leaves_of((primals, tangents))[0])
+    leaves = Leaves(nesting.leaves((primals, tangents)))
 
     def forward() -> tuple[Any, ...]:
         call = _Differentiated(leaves, fn, tuple(primals), {}, range(len(primals)), has_aux)

@@ -109,7 +109,7 @@ def _refuse_hidden_tensors(leaves: Iterable[Any]) -> None:
 
 def _holds_arrays(x: Any) -> bool:
     slots = [getattr(x, name, None) for name in getattr(type(x), "__slots__", ())]
-    return any(map(is_array, leaves_of((dict(getattr(x, "__dict__", {})), slots))[0]))
+    return any(map(is_array, nesting.leaves((dict(getattr(x, "__dict__", {})), slots))))
 
 
 def _batch(convert: Leaves, value: Any, axis: int) -> Tensor:
@@ -135,14 +135,7 @@ def _with_samples(
 ) -> Any:
     """Put `samples` among the leaves of the arguments. Those with none stay as they are."""
     numbers = count()
-
-    def replaced(argument: Any) -> Any:
-        leaves, nest = leaves_of(argument)
-        new = [samples.get(next(numbers), x) for x in leaves]
-        is_same = all(a is b for a, b in zip(new, leaves, strict=True))
-        return argument if is_same else nesting.rebuild(nest, iter(new))
-
-    return list(map(replaced, arguments)), {key: replaced(x) for key, x in options.items()}
+    return nesting.replaced(lambda x: samples.get(next(numbers), x), (arguments, options))
 
 
 def _placed(y: Tensor, is_mapped: bool, axis: int | None, size: int, like: Tensor) -> Tensor:

@@ -5,10 +5,11 @@ from typing import Literal
 
 import glbackend as gl
 from glbackend import Tensor
+from glbackend.array.arguments import widen_half
 from glbackend.nn.grid_sampling import weighted_neighbours
 from glbackend.onnx.operators import Flag, op
 from glbackend.onnx.ops.indexing import positions, requiring
-from glbackend.onnx.values import as_array, cast, refuse_traced, widened
+from glbackend.onnx.values import as_array, cast, refuse_traced
 
 _PICKS_PER_WAIT = 16
 
@@ -82,7 +83,7 @@ def roi_align(
     if not count:
         return gl.zeros((0, channels, *bins), dtype=x.dtype)
     is_centred = coordinate_transformation_mode == "half_pixel"
-    corners = widened(regions).reshape(count, 4, 1, 1, 1, 1) * spatial_scale - 0.5 * is_centred
+    corners = widen_half(regions).reshape(count, 4, 1, 1, 1, 1) * spatial_scale - 0.5 * is_centred
     starts = [corners[:, 1], corners[:, 0]]
     lengths = [corners[:, 3] - starts[0], corners[:, 2] - starts[1]]
     cells = [
@@ -106,7 +107,7 @@ def roi_align(
     member = gl.broadcast_to(
         cast(members, corners.dtype).reshape(1, count, 1, 1, 1, 1), (1, *shape)
     )
-    planes = gl.moveaxis(widened(x), 0, 1)[None]
+    planes = gl.moveaxis(widen_half(x), 0, 1)[None]
     terms = weighted_neighbours(planes, [member, *points], "bilinear", "border", False)[0, :, :4]
     terms = gl.where(is_inside, terms, 0)
     if mode == "avg":

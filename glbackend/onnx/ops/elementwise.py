@@ -7,11 +7,12 @@ from typing import Literal
 import glbackend as gl
 from glbackend import Tensor
 from glbackend.array.aliases import reinterpreted
+from glbackend.array.arguments import widen_half
 from glbackend.array.tensor import record
 from glbackend.core.dtypes import DType
 from glbackend.onnx.operators import Flag, from_body, op
 from glbackend.onnx.ops.indexing import requiring
-from glbackend.onnx.values import Items, Value, as_tensor, cast, widened
+from glbackend.onnx.values import Items, Value, as_tensor, cast
 
 _UNARY: dict[str, Callable[[Tensor], Tensor]] = {
     "Abs": gl.abs,
@@ -145,10 +146,10 @@ def modulo(a: Tensor, b: Value, *, fmod: Flag) -> Tensor:
 @op("Pow")
 def power(x: Tensor, y: Value) -> Tensor:
     if not isinstance(y, Tensor) and y.size == 1 and y.ndim <= x.ndim and y.item() in (1, 2, 3):
-        return cast(reduce(gl.multiply, [widened(x)] * int(y.item())), x.dtype)
+        return cast(reduce(gl.multiply, [widen_half(x)] * int(y.item())), x.dtype)
     y = as_tensor(y)
     if x.dtype.kind == "f":
-        dtype = gl.result_type(widened(x), y) if y.dtype.kind == "f" else widened(x).dtype
+        dtype = gl.result_type(widen_half(x), y) if y.dtype.kind == "f" else widen_half(x).dtype
         return cast(cast(x, dtype) ** cast(y, dtype), x.dtype)
     whole = cast(y, x.dtype)
     exact = x ** gl.maximum(whole, 0)
@@ -162,7 +163,7 @@ def power(x: Tensor, y: Value) -> Tensor:
 
 @op("Mean")
 def mean(*inputs: Tensor) -> Tensor:
-    return cast(reduce(gl.add, map(widened, inputs)) / len(inputs), inputs[0].dtype)
+    return cast(reduce(gl.add, map(widen_half, inputs)) / len(inputs), inputs[0].dtype)
 
 
 @op("BitShift")
@@ -209,7 +210,7 @@ def gelu(x: Tensor, *, approximate: Literal["none", "tanh"]) -> Tensor:
 
 @op("HardSigmoid")
 def hard_sigmoid(x: Tensor, *, alpha: float, beta: float) -> Tensor:
-    return cast(gl.clip(widened(x) * alpha + beta, 0, 1), x.dtype)
+    return cast(gl.clip(widen_half(x) * alpha + beta, 0, 1), x.dtype)
 
 
 @op("LeakyRelu")

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 import glbackend as gl
 from glbackend import Tensor
+from glbackend.array.arguments import widen_half
 from glbackend.core.dtypes import FLOAT32, DType
 from glbackend.core.layout import as_axis
 from glbackend.onnx.operators import Flag, runtime_op
@@ -12,12 +13,12 @@ from glbackend.onnx.ops.indexing import requiring
 from glbackend.onnx.ops.normalization import layer_norm, rms_norm
 from glbackend.onnx.ops.products import gemm
 from glbackend.onnx.ops.windows import conv
-from glbackend.onnx.values import Floats, cast, widened
+from glbackend.onnx.values import Floats, cast
 
 
 def biased(x: Tensor, *terms: Tensor | None) -> Tensor:
     """Add the terms that are given, in float32 at least."""
-    total = widened(x)
+    total = widen_half(x)
     for term in terms:
         total = total if term is None else total + gl.broadcast_to(term, x.shape)
     return total
@@ -40,7 +41,7 @@ def fast_gelu(x: Tensor, bias: Tensor | None = None) -> Tensor:
 
 @runtime_op("com.microsoft.QuickGelu")
 def quick_gelu(x: Tensor, *, alpha: float = 1.702) -> Tensor:
-    return cast(widened(x) * gl.sigmoid(widened(x) * alpha), x.dtype)
+    return cast(widen_half(x) * gl.sigmoid(widen_half(x) * alpha), x.dtype)
 
 
 @runtime_op("com.microsoft.SkipLayerNormalization", most_outputs=4)
@@ -70,7 +71,7 @@ def simplified_layer_norm(
 ) -> list[Tensor]:
     y = rms_norm(x, scale, axis=axis, epsilon=epsilon, stash_type=stash_type)
     axes = tuple(range(as_axis(axis, x.ndim), x.ndim))
-    power = gl.mean(gl.square(widened(x)), axis=axes, keepdims=True)
+    power = gl.mean(gl.square(widen_half(x)), axis=axes, keepdims=True)
     return [y, cast(gl.rsqrt(power + epsilon), stash_type)]
 
 
@@ -84,7 +85,7 @@ def skip_simplified_layer_norm(
 
 
 def _embedded(table: Tensor, ids: Tensor) -> Tensor:
-    return requiring(widened(gl.take(table, ids, axis=0)), ids < 0, "an id is negative")
+    return requiring(widen_half(gl.take(table, ids, axis=0)), ids < 0, "an id is negative")
 
 
 @runtime_op("com.microsoft.EmbedLayerNormalization", most_outputs=3)
@@ -119,7 +120,7 @@ def embed_layer_norm(
 
 def _turned(x: Tensor, last_two: int, batch: int) -> Tensor:
     x = gl.moveaxis(x, 0, -2) if batch else x
-    return widened(x.mT if last_two and x.ndim > 1 else x)
+    return widen_half(x.mT if last_two and x.ndim > 1 else x)
 
 
 @runtime_op("com.microsoft.FusedMatMul", "com.microsoft.TransposeMatMul")
@@ -152,7 +153,7 @@ def fused_gemm(
     activation_beta: float | None = None,
     activation_gamma: float | None = None,
 ) -> Tensor:
-    y = gemm(widened(a), b, c, alpha=alpha, beta=beta, transA=transA, transB=transB)
+    y = gemm(widen_half(a), b, c, alpha=alpha, beta=beta, transA=transA, transB=transB)
     numbers = activation_alpha, activation_gamma if activation == "Selu" else activation_beta
     supplies = [iter(() if number is None else (number,)) for number in numbers]
     return cast(named_activation(activation, supplies)(y) if activation else y, a.dtype)

@@ -5,11 +5,12 @@ from typing import Any, Literal
 
 import glbackend as gl
 from glbackend import Tensor
+from glbackend.array.arguments import widen_half
 from glbackend.onnx.operators import Flag, runtime_op
 from glbackend.onnx.ops.fused import biased
 from glbackend.onnx.ops.fused_quantized import matmul_to_float
 from glbackend.onnx.ops.shapes import split
-from glbackend.onnx.values import Ints, as_tensor, cast, widened
+from glbackend.onnx.values import Ints, as_tensor, cast
 
 
 def by_head(x: Tensor, heads: int) -> Tensor:
@@ -53,7 +54,7 @@ def _attend(
             gl.concat([old, cast(x, old.dtype)], axis=2) for old, x in zip(past, seen, strict=True)
         ]
     (batch, count, length, _), keys = query.shape, seen[0].shape[2]
-    added = None if added is None else widened(added)
+    added = None if added is None else widen_half(added)
     if mask is not None:
         penalty = gl.where(_is_kept(mask, batch, length, keys), 0.0, mask_filter_value)
         added = penalty if added is None else added + penalty
@@ -63,9 +64,9 @@ def _attend(
     if is_causal and (past or added is not None):
         is_later = gl.arange(keys) > gl.arange(length)[:, None] + (keys - length)
         added, is_causal = gl.where(is_later, -inf, 0.0 if added is None else added), False
-    key, value = map(widened, seen)
+    key, value = map(widen_half, seen)
     y = gl.nn.scaled_dot_product_attention(
-        widened(query), key, value, added, is_causal=is_causal, scale=scale or None
+        widen_half(query), key, value, added, is_causal=is_causal, scale=scale or None
     )
     return [y.swapaxes(1, 2).reshape(batch, length, count * y.shape[3]), *seen]
 
@@ -137,7 +138,7 @@ def attention(
     outputs: int,
     **attributes: Any,
 ) -> list[Tensor]:
-    projected = biased(widened(x) @ widened(weight), bias)
+    projected = biased(widen_half(x) @ widen_half(weight), bias)
     attributes |= {"num_heads": num_heads, "qkv_hidden_sizes": qkv_hidden_sizes, "outputs": outputs}
     return [cast(y, x.dtype) for y in _attend_to_self(projected, mask, past, added, **attributes)]
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import glbackend as gl
 from glbackend import Tensor
+from glbackend.array.arguments import widen_half
 from glbackend.core.dtypes import FLOAT32
 from glbackend.core.layout import as_axis
 from glbackend.onnx.operators import Flag, Refusals, runtime_op
@@ -20,7 +21,7 @@ from glbackend.onnx.ops.quantized import (
     single,
 )
 from glbackend.onnx.ops.windows import AutoPad, average_pool, global_average_pool
-from glbackend.onnx.values import Ints, cast, widened
+from glbackend.onnx.values import Ints, cast
 
 runtime_op("com.microsoft.QuantizeLinear")(quantize)
 runtime_op("com.microsoft.DequantizeLinear")(dequantize)
@@ -39,7 +40,7 @@ def matmul_to_float(
     if a_zero is not None and a_zero.size != 1:
         raise ValueError(f"A must have one zero point, not {a_zero.shape}")
     sums = cast(matmul_integer(a, b, a_zero, b_zero), FLOAT32)
-    scale = widened(single(a_scale)) * widened(single(b_scale))
+    scale = widen_half(single(a_scale)) * widen_half(single(b_scale))
     return cast(biased(sums * scale, bias), b_scale.dtype)
 
 

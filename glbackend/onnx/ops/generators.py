@@ -4,9 +4,10 @@ import numpy as np
 
 import glbackend as gl
 from glbackend import Tensor
+from glbackend.array.arguments import widen_half
 from glbackend.core.dtypes import FLOAT32, Array, DType
 from glbackend.onnx.operators import op
-from glbackend.onnx.values import Floats, Ints, Value, as_tensor, cast, widened
+from glbackend.onnx.values import Floats, Ints, Value, as_tensor, cast
 from glbackend.random.generator import Generator
 
 
@@ -76,7 +77,7 @@ def bernoulli(p: Tensor, *, dtype: DType | None = None, generator: Generator) ->
 
 @op("Multinomial")
 def multinomial(logits: Tensor, *, dtype: DType, sample_size: int, generator: Generator) -> Tensor:
-    totals = gl.cumulative_sum(gl.nn.softmax(widened(logits)), axis=1)[:, None, :]
+    totals = gl.cumulative_sum(gl.nn.softmax(widen_half(logits)), axis=1)[:, None, :]
     draws = generator.random((logits.shape[0], sample_size, 1)) * totals[..., -1:]
     return cast(gl.count_nonzero(totals[..., :-1] <= draws, axis=-1), dtype)
 

@@ -5,12 +5,13 @@ from typing import Any, Literal
 
 import glbackend as gl
 from glbackend import Tensor
+from glbackend.array.arguments import widen_half
 from glbackend.graph.bounds import bounds_of
 from glbackend.nn.attention import attention
 from glbackend.onnx.operators import Flag, runtime_op
 from glbackend.onnx.ops.fused_attention import by_head
 from glbackend.onnx.ops.indexing import requiring
-from glbackend.onnx.values import cast, widened
+from glbackend.onnx.values import cast
 
 
 def _rotated(x: Tensor, angles: list[Tensor], interleaved: int) -> Tensor:
@@ -24,8 +25,8 @@ def _rotated(x: Tensor, angles: list[Tensor], interleaved: int) -> Tensor:
         raise ValueError(f"its cosines and sines do not fit heads of {x.shape[-1]} features")
     axis = -1 if interleaved else -2
     sides = (pairs, 2) if interleaved else (2, pairs)
-    split = widened(x)[..., : 2 * pairs].reshape(*x.shape[:-1], *sides)
-    cos, sin = (gl.expand_dims(widened(table)[:, None], axis=axis) for table in (cos, sin))
+    split = widen_half(x)[..., : 2 * pairs].reshape(*x.shape[:-1], *sides)
+    cos, sin = (gl.expand_dims(widen_half(table)[:, None], axis=axis) for table in (cos, sin))
     is_first = gl.arange(2).reshape(2, *[1] * (-1 - axis)) == 0
     turned = split * cos + gl.flip(split, axis=axis) * gl.where(is_first, -sin, sin)
     turned = cast(turned.reshape(*x.shape[:-1], 2 * pairs), x.dtype)
@@ -89,12 +90,12 @@ def _with_stored_scores(
     sinks: Tensor | None,
 ) -> Tensor:
     """Attend by plain products. A head's sink is one more score, with no value."""
-    query, *seen = map(widened, heads)
+    query, *seen = map(widen_half, heads)
     key, value = (gl.repeat(x, query.shape[1] // x.shape[1], axis=1) for x in seen)
     scores = query @ key.mT * scale
     scores = (softcap * gl.tanh(scores / softcap) if softcap else scores) + added
     if sinks is not None:
-        column = gl.broadcast_to(widened(sinks).reshape(-1, 1, 1), (*scores.shape[:3], 1))
+        column = gl.broadcast_to(widen_half(sinks).reshape(-1, 1, 1), (*scores.shape[:3], 1))
         scores = gl.concat([scores, column], axis=-1)
     return gl.nn.softmax(scores)[..., : key.shape[2]] @ value
 
@@ -146,7 +147,7 @@ def attend_from(
     (batch, num_heads, count, size), capacity = query.shape, key.shape[2]
     scale, start = scale or size**-0.5, start.reshape(-1, 1)
     if added is not None:
-        added = widened(gl.nn.pad(added, (0, capacity - added.shape[-1])))
+        added = widen_half(gl.nn.pad(added, (0, capacity - added.shape[-1])))
     if sinks is None and smooth_softmax == 1:
         sinks = gl.zeros(num_heads)
     back = (start + gl.arange(count))[:, None, :, None] - gl.arange(capacity)

@@ -5,12 +5,13 @@ from typing import Literal
 import glbackend as gl
 import glbackend.numpy as gnp
 from glbackend import Tensor
+from glbackend.array.arguments import widen_half
 from glbackend.array.tensor import record
 from glbackend.core.layout import as_axis, contiguous
 from glbackend.graph import checks, ordering
 from glbackend.onnx.operators import Flag, op
 from glbackend.onnx.ops.shapes import along
-from glbackend.onnx.values import Ints, Value, as_tensor, cast, refuse_traced, widened
+from glbackend.onnx.values import Ints, Value, as_tensor, cast, refuse_traced
 
 Reduction = Literal["none", "add", "mul", "max", "min", "mean"]
 _COMBINE = {"add": gnp.add, "mul": gnp.multiply, "max": gnp.maximum, "min": gnp.minimum}
@@ -89,7 +90,7 @@ def _scattered(x: Tensor, index: list[Tensor], updates: Tensor, shape: Ints, how
     if updates.shape != shape:
         raise ValueError(f"updates must have shape {shape}, not {updates.shape}")
     if how == "mean":
-        wide = {"f": widened(x).dtype, "i": gl.int64, "u": gl.uint64}[x.dtype.kind]
+        wide = {"f": widen_half(x).dtype, "i": gl.int64, "u": gl.uint64}[x.dtype.kind]
         total = _scattered(cast(x, wide), index, cast(updates, wide), shape, "add")
         ones = gl.ones(x.shape, dtype=gl.int32), gl.ones(shape, dtype=gl.int32)
         count = cast(_scattered(ones[0], index, ones[1], shape, "add"), wide)

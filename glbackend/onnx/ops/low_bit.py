@@ -6,10 +6,11 @@ from typing import Any, Literal, TypeAlias
 
 import glbackend as gl
 from glbackend import Tensor
+from glbackend.array.arguments import widen_half
 from glbackend.core.layout import Shape, as_axis
 from glbackend.onnx.operators import Operator, runtime_op
 from glbackend.onnx.ops.fused import biased
-from glbackend.onnx.values import cast, widened
+from glbackend.onnx.values import cast
 
 MATMUL = "com.microsoft.MatMulNBits"
 Bits: TypeAlias = Literal[2, 4, 8]
@@ -59,7 +60,7 @@ def dequantized(
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    return cast(biased(widened(x) @ weight.T, bias), x.dtype)
+    return cast(biased(widen_half(x) @ weight.T, bias), x.dtype)
 
 
 @runtime_op(MATMUL, attributes_of=dequantized, refuses={"g_idx": lambda x: "g_idx" in x["inputs"]})

@@ -9,18 +9,19 @@ from typing import Any, Literal
 
 import glbackend as gl
 from glbackend import Tensor
+from glbackend.array.arguments import widen_half
 from glbackend.core.dtypes import FLOAT32, DType
 from glbackend.core.layout import as_axis
 from glbackend.nn.pooling import PoolAxis, reduce_windows
 from glbackend.onnx.operators import Flag, from_body, op, runtime_op
-from glbackend.onnx.values import Ints, cast, widened
+from glbackend.onnx.values import Ints, cast
 from glbackend.ops.arithmetic import ADD
 
 from_body("NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss", reduction=("none", "sum", "mean"))
 
 
 def _stashed(x: Tensor, stash_type: DType) -> Tensor:
-    return cast(x, gl.result_type(widened(x), stash_type))
+    return cast(x, gl.result_type(widen_half(x), stash_type))
 
 
 def _trains_unasked(given: Mapping[str, Any]) -> bool:
@@ -46,7 +47,7 @@ def batch_norm(
     results = []
     if training_mode:
         axes = (0, *range(2, x.ndim))
-        vectors[:2] = gl.mean(widened(x), axis=axes), gl.var(widened(x), axis=axes)
+        vectors[:2] = gl.mean(widen_half(x), axis=axes), gl.var(widen_half(x), axis=axes)
         for kept, found in zip((mean, variance), vectors, strict=False):
             results.append(cast(kept * momentum + found * (1 - momentum), kept.dtype))
     centre, spread, weight, shift = vectors
@@ -108,20 +109,20 @@ def rms_norm(
 
 @op("MeanVarianceNormalization")
 def mean_variance_norm(x: Tensor, *, axes: Ints, epsilon: float = 1e-9) -> Tensor:
-    wide = widened(x)
+    wide = widen_half(x)
     centred = wide - gl.mean(wide, axis=axes or None, keepdims=True)
     return cast(centred / (gl.std(wide, axis=axes or None, keepdims=True) + epsilon), x.dtype)
 
 
 @op("LpNormalization")
 def lp_norm(x: Tensor, *, axis: int, p: Literal[1, 2]) -> Tensor:
-    norm = gl.linalg.vector_norm(widened(x), axis=axis, keepdims=True, ord=p)
+    norm = gl.linalg.vector_norm(widen_half(x), axis=axis, keepdims=True, ord=p)
     return cast(gl.where(norm == 0, 0, x / norm), x.dtype)
 
 
 @op("LRN")
 def local_response_norm(x: Tensor, *, alpha: float, beta: float, bias: float, size: int) -> Tensor:
-    planes = widened(x).reshape(*x.shape[:2], prod(x.shape[2:]))
+    planes = widen_half(x).reshape(*x.shape[:2], prod(x.shape[2:]))
     channels = PoolAxis(x.shape[1], size, 1, (size - 1) // 2, size // 2, 1, False)
     places = PoolAxis(planes.shape[2], 1, 1, 0, 0, 1, False)
     totals = reduce_windows("LRN", ADD, gl.square(planes), [channels, places], 0, planes.dtype)

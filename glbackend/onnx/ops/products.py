@@ -3,8 +3,9 @@
 import glbackend as gl
 import glbackend.numpy as gnp
 from glbackend import Tensor
+from glbackend.array.arguments import widen_half
 from glbackend.onnx.operators import from_body, op
-from glbackend.onnx.values import cast, widened
+from glbackend.onnx.values import cast
 
 from_body("ai.onnx.preview.FlexAttention", dtypes=["softmax_precision"])
 from_body("CausalConvWithState", activation=("none", "silu", "swish"))
@@ -32,9 +33,9 @@ def gemm(
     if b.ndim != 2:
         raise ValueError(f"B must be a matrix, not {b.shape}")
     left, right = a.mT if transA and a.ndim > 1 else a, b.mT if transB else b
-    result = _scaled(widened(left) @ widened(right), alpha)
+    result = _scaled(widen_half(left) @ widen_half(right), alpha)
     if c is not None and beta:
-        result = result + gl.broadcast_to(_scaled(widened(c), beta), result.shape)
+        result = result + gl.broadcast_to(_scaled(widen_half(c), beta), result.shape)
     return cast(result, a.dtype)
 
 
@@ -57,7 +58,7 @@ def determinant(x: Tensor) -> Tensor:
     """Gaussian elimination with partial pivoting, column by column, which stays on shaders."""
     if x.ndim < 2 or x.shape[-1] != x.shape[-2]:
         raise ValueError(f"it takes square matrices, not {x.shape}")
-    rest, result = widened(x), gl.ones(x.shape[:-2], dtype=widened(x).dtype)
+    rest, result = widen_half(x), gl.ones(x.shape[:-2], dtype=widen_half(x).dtype)
     for size in range(x.shape[-1], 1, -1):
         chosen = gl.argmax(abs(rest[..., :1]), axis=-2, keepdims=True)
         top = gl.take_along_axis(rest, chosen, axis=-2)

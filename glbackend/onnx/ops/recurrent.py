@@ -6,11 +6,12 @@ from typing import Any, Literal, NamedTuple
 
 import glbackend as gl
 from glbackend import Tensor
+from glbackend.array.arguments import widen_half
 from glbackend.onnx.operators import Flag, op, runtime_op
 from glbackend.onnx.ops.activations import Activation, ActivationName, named_activation
 from glbackend.onnx.ops.fused_quantized import dynamic_quantize_matmul
 from glbackend.onnx.ops.indexing import requiring
-from glbackend.onnx.values import Floats, cast, widened
+from glbackend.onnx.values import Floats, cast
 
 # Multiplies rows by a direction's matrix. It is also given the direction, and 0 for W or 1 for R.
 Multiply = Callable[[Tensor, Tensor, int, int], Tensor]
@@ -52,7 +53,7 @@ def _recurrent(
 ) -> list[Tensor]:
     """The hidden state at every step, and then each state after the last."""
     x, weight, recurrence, bias, lengths = inputs
-    dtype, x = x.dtype, widened(x.swapaxes(0, 1) if layout else x)
+    dtype, x = x.dtype, widen_half(x.swapaxes(0, 1) if layout else x)
     steps, batch, _ = x.shape
     sides, width, hidden = recurrence.shape
     if sides != 1 + (direction == "bidirectional") or hidden_size not in (None, hidden):
@@ -74,13 +75,17 @@ def _recurrent(
         raise ValueError(f"it needs {len(defaults) * sides} activations, not {names}")
     functions = [named_activation(name, supplies) for name in names]
     zeros = gl.zeros((sides, batch, hidden), dtype=x.dtype)
-    starts = [zeros if s is None else widened(s.swapaxes(0, 1) if layout else s) for s in initial]
-    bias = gl.zeros((sides, 2 * width), dtype=x.dtype) if bias is None else widened(bias)
+    starts = [
+        zeros if s is None else widen_half(s.swapaxes(0, 1) if layout else s) for s in initial
+    ]
+    bias = gl.zeros((sides, 2 * width), dtype=x.dtype) if bias is None else widen_half(bias)
     histories, finals = [], []
     for side in range(sides):
         own = functions[side * len(defaults) :]
-        shared = _Pass(side, widened(recurrence[side]).T, bias[side, width:], own, clip, multiply)
-        fed = multiply(x, widened(weight[side]).T, side, 0) + bias[side, :width]
+        shared = _Pass(
+            side, widen_half(recurrence[side]).T, bias[side, width:], own, clip, multiply
+        )
+        fed = multiply(x, widen_half(weight[side]).T, side, 0) + bias[side, :width]
         are_live = None if lengths is None else (lengths > gl.arange(steps)[:, None])[..., None]
         state, history = gl.scan(
             partial(_step, cell, shared),

@@ -6,13 +6,14 @@ from math import inf, prod
 
 import glbackend as gl
 from glbackend import Tensor
+from glbackend.array.arguments import widen_half
 from glbackend.core.layout import as_axis
 from glbackend.nn.normalization import log_of_summed_powers
 from glbackend.onnx.operators import Flag, Operator, from_body, op
 from glbackend.onnx.ops.elementwise import divide
 from glbackend.onnx.ops.indexing import positions
 from glbackend.onnx.ops.shapes import along
-from glbackend.onnx.values import Ints, Value, cast, widened
+from glbackend.onnx.values import Ints, Value, cast
 
 from_body("LogCumSumExp")
 
@@ -38,7 +39,7 @@ def _extreme(x: Tensor, axes: Ints, greatest: bool) -> Tensor:
 
 
 def _real(x: Tensor) -> Tensor:
-    return widened(x) if x.dtype.kind == "f" else cast(x, gl.float64)
+    return widen_half(x) if x.dtype.kind == "f" else cast(x, gl.float64)
 
 
 _REDUCTIONS: dict[str, Callable[[Tensor, Ints], Tensor]] = {
@@ -51,7 +52,7 @@ _REDUCTIONS: dict[str, Callable[[Tensor, Ints], Tensor]] = {
     "ReduceMin": partial(_extreme, greatest=False),
     "ReduceProd": lambda x, axes: gl.prod(x, axis=axes, dtype=x.dtype, keepdims=True),
     "ReduceSum": _sum,
-    "ReduceSumSquare": lambda x, axes: _sum(gl.square(widened(x)), axes),
+    "ReduceSumSquare": lambda x, axes: _sum(gl.square(widen_half(x)), axes),
 }
 
 
@@ -71,7 +72,9 @@ def _reduction(function: Callable[[Tensor, Ints], Tensor]) -> Callable[..., Tens
 for _name, _function in _REDUCTIONS.items():
     op(_name)(_reduction(_function))
 
-LOG_OF_SUMMED_POWERS = Operator(_reduction(lambda x, axes: log_of_summed_powers(widened(x), axes)))
+LOG_OF_SUMMED_POWERS = Operator(
+    _reduction(lambda x, axes: log_of_summed_powers(widen_half(x), axes))
+)
 
 
 def _register_search(name: str, search: Callable[..., Tensor]) -> None:
@@ -120,7 +123,7 @@ def _softmax(x: Tensor, axis: int) -> Tensor:
     """float16 is rounded after each step of ONNX's definition, as its tests expect."""
     if x.dtype != gl.float16 or not x.size:
         return gl.nn.softmax(x, axis)
-    powers = widened(gl.exp(x - gl.max(x, axis=axis, keepdims=True)))
+    powers = widen_half(gl.exp(x - gl.max(x, axis=axis, keepdims=True)))
     total = gl.sum(powers, axis=axis, keepdims=True)
     rounded = cast(total, x.dtype)
     return cast(powers / gl.where(gl.isinf(rounded), total, rounded), x.dtype)

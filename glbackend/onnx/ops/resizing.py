@@ -8,11 +8,12 @@ import numpy as np
 
 import glbackend as gl
 from glbackend import Tensor
+from glbackend.array.arguments import widen_half
 from glbackend.core.dtypes import Array
 from glbackend.core.layout import as_axis
 from glbackend.nn import grid_sampling, resizing
 from glbackend.onnx.operators import Flag, from_body, op
-from glbackend.onnx.values import Floats, Ints, as_tensor, cast, widened
+from glbackend.onnx.values import Floats, Ints, as_tensor, cast
 
 from_body("AffineGrid", align_corners=(0, 1))
 
@@ -122,7 +123,7 @@ def resize(
 
 def _real(x: Tensor) -> Tensor:
     if x.dtype.kind == "f":
-        return widened(x)
+        return widen_half(x)
     return cast(x, gl.float32 if x.itemsize < 4 else gl.float64)
 
 

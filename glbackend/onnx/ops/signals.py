@@ -4,13 +4,13 @@ import numpy as np
 
 import glbackend as gl
 from glbackend import Tensor
-from glbackend.array.arguments import apply
+from glbackend.array.arguments import apply, widen_half
 from glbackend.array.tensor import record
 from glbackend.core.dtypes import Array, DType
 from glbackend.core.layout import Layout, as_axis
 from glbackend.graph import build
 from glbackend.onnx.operators import Flag, from_body, op
-from glbackend.onnx.values import cast, widened
+from glbackend.onnx.values import cast
 from glbackend.ops.internal import FROM_PARTS
 
 from_body(
@@ -23,7 +23,7 @@ def _numbers(x: Tensor) -> Tensor:
         raise ValueError(
             f"the last axis of {x.shape} must have 1 element, or 2 for complex numbers"
         )
-    x = widened(x)
+    x = widen_half(x)
     return x[..., 0] if x.shape[-1] == 1 else apply(FROM_PARTS, x[..., 0], x[..., 1])
 
 

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import glbackend as gl
 from glbackend import Tensor
+from glbackend.array.arguments import widen_half
 from glbackend.array.tensor import record
 from glbackend.core.layout import Layout, contiguous
 from glbackend.graph import build
@@ -15,7 +16,7 @@ from glbackend.nn.pooling import PoolAxis, average_windows, reduce_windows
 from glbackend.nn.transposed import convolve_transposed, overlap_add
 from glbackend.onnx.operators import Flag, op
 from glbackend.onnx.ops.indexing import positions, requiring
-from glbackend.onnx.values import Ints, cast, widened
+from glbackend.onnx.values import Ints, cast
 from glbackend.ops.arithmetic import ADD
 from glbackend.ops.comparison import MAXIMUM
 
@@ -143,7 +144,7 @@ def columns_to_image(
     patches = x.reshape(len(x), x.shape[1] // prod(block), *block, *(s.windows for s in slides))
     strides, dilations = zip(*((slide.stride, slide.dilation) for slide in slides), strict=True)
     crops = [(s.padding, (s.windows - 1) * s.stride + s.reach - s.padding - s.size) for s in slides]
-    return cast(overlap_add("Col2Im", widened(patches), strides, crops, dilations), x.dtype)
+    return cast(overlap_add("Col2Im", widen_half(patches), strides, crops, dilations), x.dtype)
 
 
 @op("DeformConv")
@@ -165,17 +166,17 @@ def deform_conv(
     slides = slides_of(x.shape[2:], kernel, strides, dilations, pads, "NOTSET")
     batch, axes, sizes = len(x), len(slides), tuple(slide.windows for slide in slides)
     shape, members = (*kernel, *sizes), batch * offset_group
-    offsets = widened(offsets).reshape(members, prod(kernel), axes, *sizes)
+    offsets = widen_half(offsets).reshape(members, prod(kernel), axes, *sizes)
     points = [
         offsets[:, :, at].reshape(members, *shape)
         + (positions(shape, at) * s.dilation + positions(shape, axes + at) * s.stride - s.padding)
         for at, s in enumerate(slides)
     ]
-    images = widened(x).reshape(members, x.shape[1] // offset_group, *x.shape[2:])
+    images = widen_half(x).reshape(members, x.shape[1] // offset_group, *x.shape[2:])
     columns = gl.sum(weighted_neighbours(images, points, "bilinear", "zeros", False), axis=2)
     if mask is not None:
         columns = columns * mask.reshape(members, 1, *shape)
-    filters = widened(weight).reshape(group, len(weight) // group, prod(weight.shape[1:]))
+    filters = widen_half(weight).reshape(group, len(weight) // group, prod(weight.shape[1:]))
     sums = filters @ columns.reshape(batch, group, filters.shape[2], prod(sizes))
     return with_bias("convolution", sums.reshape(batch, len(weight), *sizes), bias, x.dtype)
 
@@ -255,7 +256,7 @@ def lp_pool(
     strides: Ints = (),
 ) -> Tensor:
     slides = slides_of(x.shape[2:], kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
-    powers = abs(widened(x)) ** p
+    powers = abs(widen_half(x)) ** p
     return cast(reduce_windows("LpPool", ADD, powers, slides, 0, powers.dtype) ** (1 / p), x.dtype)
 
 
