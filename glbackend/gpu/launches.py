@@ -1,7 +1,7 @@
 """Launches a batch of passes. All that does not change from run to run is worked out once."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,11 +13,9 @@ from glbackend.glsl.storage import Target
 from glbackend.gpu.barriers import FETCH, FRAMEBUFFER, IMAGE, Accesses
 from glbackend.gpu.context import NO_ERROR
 from glbackend.gpu.programs import Compiled, Key, Uniform
+from glbackend.gpu.resources import Resources
 from glbackend.gpu.textures import Lease, Shelf, Texture
 from glbackend.gpu.watchdog import STALLING_WORK
-
-if TYPE_CHECKING:
-    from glbackend.gpu.device import Device
 
 _DRAW_TARGET = -1  # among the image units, as a place where an output is bound
 
@@ -49,7 +47,7 @@ class BoundLaunch(NamedTuple):
 class BoundBatch:
     """A batch on one device. Its methods are GL work, for `Device.attempt`."""
 
-    def __init__(self, batch: Batch, device: "Device") -> None:
+    def __init__(self, batch: Batch, device: Resources) -> None:
         self._batch = batch
         self._device = device
         self._generation: object = None  # of the program cache, when it was bound

@@ -8,7 +8,7 @@ from array import array
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 from glbackend.core.errors import ContextError
 from glbackend.glsl.batches import Batch
@@ -17,12 +17,10 @@ from glbackend.gpu.barriers import FETCH, FRAMEBUFFER, IMAGE
 from glbackend.gpu.context import NO_ERROR
 from glbackend.gpu.launches import BoundBatch, BoundLaunch, Window
 from glbackend.gpu.programs import Uniform
+from glbackend.gpu.resources import Resources
 from glbackend.gpu.textures import Lease, Shelf, Texture
 from glbackend.gpu.watchdog import STALLING_WORK
 from glbackend.kernels.expression import Variable
-
-if TYPE_CHECKING:
-    from glbackend.gpu.device import Device
 
 _Call: TypeAlias = Callable[[], object]
 _Planes: TypeAlias = tuple[Lease, ...]
@@ -47,7 +45,7 @@ class RepeatedBatch(BoundBatch):
     """
 
     def __init__(
-        self, batch: Batch, device: "Device", reads: Sequence[int], moves: Sequence[int]
+        self, batch: Batch, device: Resources, reads: Sequence[int], moves: Sequence[int]
     ) -> None:
         super().__init__(batch, device)
         self.reads, self.moves = reads, moves

@@ -5,7 +5,6 @@ Call these through `Device.unmetered`. Times are nanoseconds.
 
 from collections.abc import Callable
 from time import perf_counter_ns
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,9 +13,7 @@ from glbackend.core.dtypes import FLOAT32
 from glbackend.core.errors import OutOfMemoryError, ShaderError
 from glbackend.glsl.batches import Batch
 from glbackend.glsl.trial import ELEMENTS_MOVED, INSTRUCTIONS_A_ROUND, lower_trial
-
-if TYPE_CHECKING:
-    from glbackend.gpu.device import Device
+from glbackend.gpu.commands import Commands
 
 _TINY = 16  # elements, which take no time beside their launch
 _SIZES = [1 << bits for bits in (12, 16, 18, 20, 22)]  # each is tried if the one before was quick
@@ -31,7 +28,7 @@ _TYPICAL_ROUNDS = 4  # as much arithmetic as a fused activation
 _COMPUTE_MARGIN = 1.2  # fragment shaders are the baseline, so compute has to win clearly
 
 
-def _least_time(device: "Device", work: Callable[[], object]) -> float:
+def _least_time(device: Commands, work: Callable[[], object]) -> float:
     times = []
     for _ in range(_SAMPLES):
         device.wait()
@@ -45,7 +42,7 @@ def _least_time(device: "Device", work: Callable[[], object]) -> float:
 class _Trial:
     """The trial kernel's inputs. The device fills them itself, which is quicker than uploading."""
 
-    def __init__(self, device: "Device", size: int) -> None:
+    def __init__(self, device: Commands, size: int) -> None:
         self.size = size
         self._device = device
         seed = device.upload(np.full(_TINY, 0.5, FLOAT32))
@@ -66,7 +63,7 @@ class _Trial:
         return _least_time(device, lambda: launch(_LAUNCHES_A_SAMPLE)) / _LAUNCHES_A_SAMPLE
 
 
-def _transfer_times(device: "Device", size: int) -> tuple[float, float]:
+def _transfer_times(device: Commands, size: int) -> tuple[float, float]:
     """The times to upload and to download `size` floats."""
     array = np.full(size, 0.5, FLOAT32)
     upload = _least_time(device, lambda: device.upload(array))
@@ -74,7 +71,7 @@ def _transfer_times(device: "Device", size: int) -> tuple[float, float]:
     return upload, _least_time(device, lambda: device.download(lease, FLOAT32, size))
 
 
-def _large_trial(device: "Device", rounds: int) -> tuple[_Trial, float]:
+def _large_trial(device: Commands, rounds: int) -> tuple[_Trial, float]:
     """A trial that is large enough to keep this device busy, and its launch's time."""
     for size in _SIZES:
         trial = _Trial(device, size)
@@ -84,7 +81,7 @@ def _large_trial(device: "Device", rounds: int) -> tuple[_Trial, float]:
     return trial, time
 
 
-def measure_rates(device: "Device") -> Rates:
+def measure_rates(device: Commands) -> Rates:
     """This device's rates. Only a product's is inferred, from its profile, to save a compile."""
     launch = _Trial(device, _TINY).launch_time(1)
     _, wait = _transfer_times(device, _TINY)
@@ -113,7 +110,7 @@ def _less(time: float, overhead: float) -> float:
     return max(time - overhead, time * _LEAST_SHARE)
 
 
-def compute_is_faster(device: "Device") -> bool:
+def compute_is_faster(device: Commands) -> bool:
     """Whether dispatches beat draws. Data-centre GPUs have few rasterisers; others draw best."""
     target = device.target
     try:

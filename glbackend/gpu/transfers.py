@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -22,7 +22,8 @@ from glbackend.glsl.storage import FORMATS, Slot
 from glbackend.gpu.barriers import FRAMEBUFFER, UPDATE
 from glbackend.gpu.callbacks import uninterrupted
 from glbackend.gpu.context import Context
-from glbackend.gpu.self_check import transfers_pass
+from glbackend.gpu.launches import BoundBatch
+from glbackend.gpu.resources import Resources
 from glbackend.gpu.staging import (
     BUFFER_BYTES,
     UNREAD,
@@ -33,9 +34,6 @@ from glbackend.gpu.staging import (
 )
 from glbackend.gpu.textures import Lease, Texture, Wanted
 
-if TYPE_CHECKING:
-    from glbackend.gpu.device import Device
-
 _Result = TypeVar("_Result")
 Box: TypeAlias = tuple[int, int, int, int]
 
@@ -43,6 +41,10 @@ LARGE_BYTES = 1 << 20  # from here a transfer is staged. It is also the least si
 _BANDS = 4  # that a transfer aims at, so that the host's copy and the GPU's overlap
 _RING = 3  # buffers each way
 _ALIGNMENT = 256  # of each download in a buffer, which is the most that a driver may ask for
+
+# As floats: subnormals, -0, infinity, and NaNs with payloads, both quiet and signalling.
+_FRAGILE_WORDS = [1, 0x807FFFFF, 0x80000000, 0x7F800000, 0x7F800001, 0xFFC12345, 0xFFFFFFFF]
+_SCRAMBLED_WORDS = 1004  # so that the last row is not full
 
 
 class _Band(NamedTuple):
@@ -67,7 +69,7 @@ class _Band(NamedTuple):
 class Transfers:
     """One context's transfers. Its methods are GL work, for `Device.attempt`."""
 
-    def __init__(self, device: "Device", context: Context) -> None:
+    def __init__(self, device: Resources, context: Context) -> None:
         self._device = device
         self._context = context
         self._up = Ring(context, for_downloads=False)
@@ -98,10 +100,10 @@ class Transfers:
     def is_sound(self, dtype: DType) -> bool:
         """Test once whether mapped buffers keep every bit of `dtype`, and so do its shaders."""
         if dtype not in self._is_sound:
-            context, check = self._context, partial(transfers_pass, dtype=dtype)
+            context = self._context
             try:
                 self._is_sound[dtype] = has_mapped_buffers(context) and self._device.unmetered(
-                    check
+                    lambda _: transfers_pass(self, dtype)
                 )
             except OutOfMemoryError:
                 return False  # for now
@@ -189,7 +191,7 @@ class Transfers:
         return is_worth_it and self.is_sound(FORMATS[dtype].stored)
 
     def _launch(self, lowered: Lowered, inputs: Sequence[Lease]) -> list[Lease]:
-        return self._device.bind(Batch(*lowered)).launch(inputs, ())
+        return BoundBatch(Batch(*lowered), self._device).launch(inputs, ())
 
     def _recover(self) -> None:
         """Take back the textures of a launch that failed."""
@@ -295,6 +297,25 @@ class Transfers:
             else:
                 buffer.read(offset, band.slot.dtype, band.out)
             offset += band.room
+
+
+def transfers_pass(transfers: Transfers, dtype: DType) -> bool:
+    """Test whether each staged path, paired with a plain one, gives back the bytes of `dtype`."""
+    is_wide = dtype in WIDE
+    scrambled = np.arange(_SCRAMBLED_WORDS, dtype=np.uint32) * np.uint32(0x9E3779B1)
+    given = np.concatenate([np.array(_FRAGILE_WORDS, np.uint32).repeat(4), scrambled]).view(dtype)
+    # Each download differs from the last, so that stale bytes cannot pass.
+    expected = [given, given[::-1], *([] if is_wide else [given[-3:], given[::2]])]
+    leases = [
+        transfers.upload_staged(given, is_wide, 1),
+        *map(transfers.upload_plainly, expected[1:]),
+    ]
+    staged, plain, *small = (
+        Wanted(x, dtype, y.size, dtype) for x, y in zip(leases, expected, strict=True)
+    )
+    found = [transfers.download_plainly(staged), transfers.download_staged(plain, is_wide, 1)]
+    found += transfers.download_together(small)[0]
+    return [x.tobytes() for x in found] == [x.tobytes() for x in expected]
 
 
 def _row(slot: Slot) -> int:
