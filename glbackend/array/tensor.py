@@ -20,6 +20,7 @@ from glbackend.core.settings import Settings
 from glbackend.graph import build
 from glbackend.graph.nodes import Node
 from glbackend.ops import OPS
+from glbackend.runtime import shared_context
 from glbackend.runtime.engine import Engine
 from glbackend.runtime.profiling import Profile, Stats
 
@@ -57,7 +58,8 @@ class Tensor(Operators):
         The shape is (height, width) or (height, width, 1 to 4), and the backend must be on your
         context. A new texture is yours to release; for uint8 it is normalised 8-bit.
         """
-        return self._backend._engine.to_texture(operands.in_32_bits(self, "a texture"), out)
+        node = operands.in_32_bits(self, "a texture")
+        return shared_context.to_texture(self._backend._engine, node, out)
 
     def to_buffer(self, out: Any = None) -> Any:
         """The elements in a moderngl buffer, copied inside the driver: in `out`, or in a new one.
@@ -66,7 +68,8 @@ class Tensor(Operators):
         must have exactly that size. The backend must be on your context. A new buffer is yours to
         release.
         """
-        return self._backend._engine.to_buffer(operands.in_32_bits(self, "a buffer"), out)
+        node = operands.in_32_bits(self, "a buffer")
+        return shared_context.to_buffer(self._backend._engine, node, out)
 
 
 class Backend(BackendBase):
@@ -146,7 +149,7 @@ class Backend(BackendBase):
         It holds the values of `texture.read()`: the first row is the bottom one, and normalised
         8-bit gives uint8. Later drawing to the texture never changes it.
         """
-        return record(self, self._engine.from_texture(texture))
+        return record(self, shared_context.from_texture(self._engine, texture))
 
     def from_buffer(self, buffer: Any, dtype: DTypeLike, shape: ShapeLike | None = None) -> Tensor:
         """A tensor of all of a moderngl buffer's bytes, copied inside the driver.
@@ -158,7 +161,7 @@ class Backend(BackendBase):
         if not np.dtype(dtype).isnative:
             raise ValueError("a buffer is read in the machine's own byte order")
         stored = INT32 if dtype is int else UINT8 if wanted == BOOL else wanted
-        node = self._engine.from_buffer(buffer, stored, sizes)
+        node = shared_context.from_buffer(self._engine, buffer, stored, sizes)
         return record(self, build.cast(node, wanted), dtype is int)  # a bool must be 0 or 1
 
     @contextmanager

@@ -2,8 +2,16 @@
 
 import weakref
 
+from glbackend.core.dtypes import DType
+from glbackend.core.errors import OutOfMemoryError
+from glbackend.glsl.storage import MAX_ELEMENTS
 from glbackend.graph.checks import values_of
 from glbackend.graph.nodes import Call, Composite, Node, owner, recount
+
+MAX_HOST_ELEMENTS = 1 << 38  # a terabyte of float32
+
+MAX_CHECKS = 16  # that a node carries before those of one rule are merged
+MAX_RULES = 64  # among a node's checks, before they are read and the passing ones dropped
 
 MAX_PENDING_OPS = 512
 MAX_PINNED_BYTES = 256 << 20
@@ -15,6 +23,21 @@ _SMALL_SOURCE = 1024  # elements
 _FUSED_SOURCES = 8  # however large, so many may wait: a normalization has several
 _SHARE_OF_LIMIT = 8  # summaries may keep 1 / this of `memory_limit` alive
 _RECOUNT_EVERY = 1024
+
+
+def max_elements(mode: str) -> int:
+    """Return the most elements that a tensor may have. In mode "gl" it must fit in a texture."""
+    return MAX_ELEMENTS if mode == "gl" else MAX_HOST_ELEMENTS
+
+
+def check_size(node: Node, mode: str, host_dtypes: frozenset[DType]) -> None:
+    """Raise OutOfMemoryError if `node` is too large. One of `host_dtypes` needs no texture."""
+    limit = MAX_HOST_ELEMENTS if node.wide_dtype in host_dtypes else max_elements(mode)
+    if node.size > limit:
+        raise OutOfMemoryError(
+            f"shape {node.shape} has {node.size:,} elements ({node.nbytes:,} bytes); "
+            f'in mode "{mode}" a tensor has at most {limit:,}'
+        )
 
 
 def is_due(node: Node, memory_limit: int | None) -> bool:
@@ -52,30 +75,6 @@ def _is_past(node: Node, memory_limit: int | None, divisor: int) -> bool:
 
 def _wide_bytes(node: Node) -> int:
     return node.size * max(node.dtype.itemsize, 4)
-
-
-class Kept:
-    """The stored data that a storage's waiting writes keep alive, besides the storage's own."""
-
-    def __init__(self, own: Node) -> None:
-        self._counted = {own.serial}
-        self._bytes = 0
-
-    def takes(self, value: Node, budget: float) -> bool:
-        """Count what is behind `value`, unless that would pass `budget`."""
-        found: dict[int, Node] = {}
-        stack = [value]
-        while stack:
-            node = stack.pop()
-            if node.serial not in self._counted and node.serial not in found:
-                found[node.serial] = node
-                stack += node.inputs
-        more = sum([node.pinned_bytes for node in found.values() if not node.inputs])
-        if self._bytes + more > budget:
-            return False
-        self._bytes += more
-        self._counted.update(found)
-        return True
 
 
 class Summaries:

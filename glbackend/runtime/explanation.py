@@ -7,8 +7,9 @@ from glbackend.glsl.passes import Program
 from glbackend.glsl.shells import Shell, shader
 from glbackend.graph.loops import Loop
 from glbackend.graph.nodes import Buffer, Node
-from glbackend.runtime.engine import Engine, exclusive
+from glbackend.runtime.engine import Engine
 from glbackend.runtime.evaluator import pending_results
+from glbackend.runtime.locking import exclusive
 from glbackend.runtime.placement import Placement
 
 

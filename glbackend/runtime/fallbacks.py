@@ -8,6 +8,8 @@ from inspect import currentframe
 from glbackend.core.dtypes import DOUBLES, DType
 from glbackend.core.errors import FallbackError, FallbackWarning
 from glbackend.graph import tracing
+from glbackend.graph.nodes import Apply, Call, Node, host_dtype
+from glbackend.kernels.host import Host
 from glbackend.ops.casts import ASTYPE
 from glbackend.ops.record import Op
 
@@ -50,6 +52,16 @@ class Fallbacks:
             self.report_dtype(name, dtype)
         else:
             self.report(name, f"{name} has no shader for {dtype}")
+
+    def report_node(self, node: Node, doubles: bool) -> None:
+        """Report the fallback of a new node, if one of its dtypes keeps it off the shaders."""
+        dtype = host_dtype(node, doubles)
+        if dtype is None:
+            return
+        if isinstance(node, Apply) and not is_upload([node.op], node.dtype):
+            self.report_no_shader(node.op.name, dtype)
+        elif isinstance(node, Call) and type(node.operation) is not Host:
+            self.report_no_shader(node.operation.name, dtype)
 
     def report_failure(self, name: str, error: Exception) -> None:
         self.report(name, str(error).removesuffix("."), type(error))

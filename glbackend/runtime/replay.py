@@ -20,8 +20,9 @@ from glbackend.graph.nodes import (
     stored_form,
 )
 from glbackend.graph.tracing import Graph
-from glbackend.runtime.engine import Engine, exclusive
+from glbackend.runtime.engine import Engine
 from glbackend.runtime.evaluator import buffer_of
+from glbackend.runtime.locking import exclusive
 from glbackend.runtime.plans import Plan
 from glbackend.runtime.runner import Runner, ShadersFailedError, Variables
 from glbackend.runtime.worker import Worker

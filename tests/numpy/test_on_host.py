@@ -151,7 +151,7 @@ def test_a_loop_over_a_large_array_copies_and_plans_it_no_more(host_backend, mon
 
     rows(1, 10)
     monkeypatch.setattr(structures.Structures, "find", None)
-    monkeypatch.setattr("glbackend.array.storage.copied", None)
+    monkeypatch.setattr("glbackend.array.host_writes.copied", None)
     rows(10, 200)
     assert (a[199, 1], a[3, 0]) == (199, 14)
 
