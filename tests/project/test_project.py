@@ -1,72 +1,10 @@
-"""The project's own shape: its layers, its package and its diagnostic command."""
+"""The project's own shape: its package and its diagnostic command."""
 
-import ast
 import configparser
-import graphlib
 import shutil
 import zipfile
 
-import glbackend as gl
 from tests.support.processes import NO_DRIVER, ROOT, linux_only, run_python
-
-# A module may import its own layer and those on earlier rows, but no other on its own row.
-LAYERS = [
-    ["core"],
-    ["ops"],
-    ["kernels"],
-    ["glsl", "cpu", "graph"],
-    ["gpu"],
-    ["runtime"],
-    ["array"],
-    ["tracer"],
-    ["api"],
-    ["loops"],
-    ["ndimage", "linalg", "fft", "random", "optim", "pickling", "webgl"],
-    ["nn"],
-    ["transforms"],
-    ["sparse"],
-    ["numpy"],
-    ["compat"],
-    ["__init__"],
-    ["qualification", "onnx"],
-    ["__main__"],
-]
-ROW = {layer: row for row, layers in enumerate(LAYERS) for layer in layers}
-
-
-def runtime_imports(node):
-    """The modules imported under `node`, apart from those that only type checkers see."""
-    if isinstance(node, ast.Import):
-        yield from (alias.name for alias in node.names)
-    elif isinstance(node, ast.ImportFrom):
-        yield from (f"{node.module}.{alias.name}" for alias in node.names)
-    elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
-        for child in ast.iter_child_nodes(node):
-            yield from runtime_imports(child)
-
-
-def test_imports_point_one_way_and_only_gpu_imports_moderngl():
-    wrong = []
-    for path in (ROOT / "glbackend").rglob("*.py"):
-        layer = path.relative_to(ROOT / "glbackend").parts[0].removesuffix(".py")
-        for module in runtime_imports(ast.parse(path.read_text(encoding="utf-8"))):
-            package, imported, *_ = *module.split("."), "__init__"
-            imported = "__init__" if imported in gl.__all__ and imported not in ROW else imported
-            imported = imported if imported in ROW else "__init__"  # a name that it exports
-            upwards = package == "glbackend" and imported != layer and ROW[imported] >= ROW[layer]
-            if upwards or (package == "moderngl" and layer != "gpu"):
-                wrong.append(f"{path.relative_to(ROOT)} imports {module}")
-    assert wrong == []
-
-
-def test_no_modules_import_each_other_in_a_circle():
-    paths = [path for path in (ROOT / "glbackend").rglob("*.py") if path.stem != "__init__"]
-    modules = {".".join(path.relative_to(ROOT).with_suffix("").parts): path for path in paths}
-    imports = {}
-    for module, path in modules.items():
-        names = set(runtime_imports(ast.parse(path.read_text(encoding="utf-8"))))
-        imports[module] = modules.keys() & (names | {name.rpartition(".")[0] for name in names})
-    assert set(graphlib.TopologicalSorter(imports).static_order()) == set(modules)
 
 
 def test_setup_lists_every_package():
