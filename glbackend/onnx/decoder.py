@@ -125,6 +125,10 @@ class Decoder:
             )
         if not length:
             self._batch[...] = batch
+            # Only now, with no tokens in them, can the caches of other batch sizes be freed.
+            self._sequences = {
+                size: x for size, x in self._sequences.items() if x.is_captured or size == batch
+            }
         sequences, logits = self._sequences_for(batch), None
         try:
             for at, end in self._form.cut(count):
@@ -139,7 +143,6 @@ class Decoder:
 
     def _sequences_for(self, batch: int) -> "_Sequences":
         if batch not in self._sequences:
-            self._sequences = {size: x for size, x in self._sequences.items() if x.is_captured}
             self._sequences[batch] = _Sequences(self._form, self._length)
         return self._sequences[batch]
 
@@ -171,19 +174,41 @@ class _Form:
         self.windowed = [] if self.owned else [self.ports[name] for name in self.presents]
         for port in self.windowed:
             _past_like(port, 1)
-        kinds = {step.kind for step in all_steps(program)}
-        if self.owned:  # a branch on the length picks the rotary tables of some long models
-            self.needs_length = "If" in kinds or any(any(x.inputs[10:11]) for x in self.owned)
-        else:
-            self.needs_length = GROUPED_ATTENTION in kinds or bool(
-                {MASK, POSITION_IDS} - {*self.ports}
-            )
+        self.needs_length = self._padding_shows()
         # The cached branch of a merged model was exported for one token.
         is_single = BRANCH in self.ports or (self.ports[IDS].shape or ())[1:] == (1,)
         self.blocks = (1,) if is_single else _BLOCKS
         self.windows = [max_length]
         while self.windowed and self.windows[0] >= 2 * _LEAST_WINDOW:
             self.windows.insert(0, max(self.windows[0] // _WINDOW_GROWTH, _LEAST_WINDOW))
+
+    def program_on(self, caches: Caches, whole: Program) -> Program:
+        """Rewrite the model's program to use `caches`, and drop the steps that it then lacks."""
+        return Program(
+            [*whole.inputs, START, POSITIONS],
+            [self.logits.name, *(self.presents[port.name] for port in self.windowed)],
+            with_caches(whole.steps, self.owned, caches),
+            whole.constants,
+        )
+
+    def _padding_shows(self) -> bool:
+        """Tell whether padding in front of the mask and the cache could change the logits."""
+        program = self.program_on(Caches(self.model.device, self.max_length), self.model._program)
+        steps, masks = list(all_steps(program)), {MASK}
+        for step in steps:
+            if step.kind in ("Cast", "Identity") and step.inputs[0] in masks:
+                masks.add(step.outputs[0])
+        readers = {step.kind for step in steps if not masks.isdisjoint(step.inputs)}
+        if self.owned:  # positions may come from the mask's size, and a bias starts at token 0
+            has_bias = any(any(step.inputs[10:11]) for step in self.owned)
+            return has_bias or not readers.isdisjoint(("Shape", "Size"))
+        # A model that counts the mask's ones takes the padding to be at the end.
+        return (
+            not readers - {"Cast", "Identity", "Shape"}
+            or not readers.isdisjoint(("ReduceSum", "com.microsoft.EmbedLayerNormalization"))
+            or not any(POSITION_IDS in step.inputs for step in steps if step.kind != "Shape")
+            or any(step.kind == GROUPED_ATTENTION for step in steps)
+        )
 
     @cached_property
     def fastest_program(self) -> Program:
@@ -300,12 +325,6 @@ class _Sequences:
 
     def _program(self, whole: Program) -> Program:
         """Make the model's program use these caches."""
-        form = self._form
         if whole not in self._programs:
-            self._programs[whole] = Program(
-                [*whole.inputs, START, POSITIONS],
-                [form.logits.name, *(form.presents[port.name] for port in form.windowed)],
-                with_caches(whole.steps, form.owned, self.caches),
-                whole.constants,
-            )
+            self._programs[whole] = self._form.program_on(self.caches, whole)
         return self._programs[whole]

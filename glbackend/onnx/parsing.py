@@ -109,8 +109,13 @@ class Parser:
     def _steps(
         self, nodes: Iterable[NodeProto], constants: ChainMap[str, Value], defined: set[str]
     ) -> list[Step]:
-        steps = []
+        steps, made = [], set[str]()
         for node in in_order(nodes, defined):
+            if isinstance(node.op_type, bytes) or isinstance(node.domain, bytes):
+                raise ValueError("the model is damaged: the name of an op is not UTF-8")
+            if twice := (made & {*node.output}) - {""}:
+                raise ValueError(f"the model is damaged: two nodes make {min(twice)!r}")
+            made.update(node.output)
             for name in node.input:
                 if name and name not in defined:
                     raise ValueError(

@@ -11,7 +11,7 @@ import glbackend as gl
 from benchmarks.decoding import PeerDecoder
 from benchmarks.imported import session
 from glbackend.onnx import Decoder, load
-from tests.onnx.building import model_of, second_run, worst_error
+from tests.onnx.building import model_of, normal, second_run, worst_error
 from tests.onnx.language_models import all_logits, grouped_model, growing_model
 
 IDS = np.random.default_rng(0).integers(0, 50, (2, 300))
@@ -175,8 +175,61 @@ def test_the_batch_changes_only_after_a_reset(on_numpy):
     assert_follows(decoder, expected, IDS, [2], 1)
 
 
-def test_a_model_with_no_positions_gets_a_cache_that_grows(on_numpy):
-    proto = growing_model(has_positions=False)
+@each_form
+def test_tracing_another_batch_size_keeps_the_cache(on_numpy, tmp_path, build):
+    decoder, expected = Decoder(load(build()), 8), all_logits(build(), IDS[:, :4])
+    assert_follows(decoder, expected, IDS, [1])
+    gl.save_webgl(tmp_path, lambda ids: decoder(ids), IDS[:1, :1])
+    assert_follows(decoder, expected, IDS, [2], 1)
+
+
+def without_positions():
+    return growing_model(has_positions=False)
+
+
+def with_unread_positions():
+    proto = without_positions()
+    proto.graph.input.append(growing_model().graph.input[2])
+    return proto
+
+
+def with_a_mask_of_lengths():
+    """Keep the first keys, as many as the mask has ones."""
+    proto = growing_model()
+    (node,) = [x for x in proto.graph.node if x.output == ["is_real"]]
+    node.CopyFrom(helper.make_node("Less", ["keys", "count"], ["is_real"]))
+    proto.graph.node.append(helper.make_node("ReduceSum", ["attention_mask", "across"], ["count"]))
+    return proto
+
+
+def with_positions_from_the_masks_size():
+    proto = grouped_model()
+    text = """() => (float x0) {
+        ids_shape = Shape(input_ids)
+        count = Gather(ids_shape, second)
+        first = Sub(total, count)
+        places = Range(first, total, second)
+        placed = Gather(table, places)
+        x0 = Add(embedded, placed)
+    }"""
+    (node,) = [x for x in proto.graph.node if x.output == ["x0"]]
+    node.output[0] = "embedded"
+    proto.graph.node.extend(model_of(text).graph.node)
+    proto.graph.initializer.append(numpy_helper.from_array(normal(8, 32), "table"))
+    return proto
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        without_positions,
+        with_unread_positions,
+        with_a_mask_of_lengths,
+        with_positions_from_the_masks_size,
+    ],
+)
+def test_a_model_that_would_see_padding_gets_none(on_numpy, build):
+    proto = build()
     decoder = Decoder(load(proto), 8)
     assert_follows(decoder, all_logits(proto, IDS[:, :8]), IDS, [5, 6])
     with pytest.raises(ValueError, match="Export it with position_ids"):

@@ -148,3 +148,23 @@ def test_a_position_out_of_range_raises(shared_backends, cases, error):
     model, feeds = model_of_node(*next(cases))
     with pytest.raises(error, match=r"out of range|does not fit"):
         load(model, device=shared_backends("cpu")).run(None, feeds)
+
+
+def test_what_onnx_runtime_reads_in_another_way_raises(shared_backends):
+    wide = f(1, 1, 2, 8), i(0), f(9, 4), f(9, 4)
+    for cases, message in [
+        (grouped(1, 3, [4], local_window_size=[0]), "local_window_size"),
+        (ours("RotaryEmbedding", *wide, num_heads=[1], rotary_embedding_dim=[4]), "2 columns"),
+    ]:
+        model, feeds = model_of_node(*next(cases))
+        with pytest.raises(ValueError, match=message):
+            load(model, device=shared_backends("cpu")).run(None, feeds)
+
+
+@pytest.mark.slow
+def test_padding_that_is_longer_than_the_window_gives_zeros(packed_backend):
+    model, feeds = model_of_node(*next(grouped(5, 0, [5, 2], local_window_size=[1], softcap=[2.0])))
+    result = load(model).run(None, feeds)[0]
+    own_values = np.repeat(feeds["x2"].reshape(2, 5, 2, 16), 2, axis=2).reshape(2, 5, 64)
+    own_values[1, 2:] = 0
+    np.testing.assert_allclose(result, own_values, 1e-6)

@@ -195,12 +195,19 @@ def test_no_truncation_of_a_file_loads():
         ("y = Add(x)", "cannot take 1 inputs"),
         ("y = Concat(x, x)", "lacks its attribute axis"),
         ("z = Relu(x)", "nothing makes its output 'y'"),
+        ("y = Relu(x) y = Neg(x)", "two nodes make 'y'"),
         ('y = Softmax <axis = "last"> (x)', "attribute axis of the wrong type"),
     ],
 )
 def test_a_damaged_graph_is_refused(node, cause):
     with pytest.raises(ValueError, match=cause):
         load(model_of(f"(float[2] x) => (float[2] y) {{ {node} }}"))
+
+
+def test_an_op_whose_name_is_not_text_is_refused():
+    data = model_of("(float[2] x) => (float[2] y) { y = Relu(x) }").SerializeToString()
+    with pytest.raises(ValueError, match="not UTF-8"):
+        load(data.replace(b"Relu", b"Re\xffu"))
 
 
 def test_external_data_that_is_missing_or_short_is_named(external):

@@ -122,6 +122,15 @@ def recurrences():
         yield from ours("DynamicQuantizeLSTM", *inputs, direction=[direction], **shared)
 
 
+def padded_recurrences():
+    """What lies past the longest sequence must not coarsen the rounding of the rest."""
+    x, scale, zero = f(4, 1, 5), np.float32([0.02]), np.int8([0])
+    x[2:] = 1e6
+    weights = levels(np.int8, 1, 5, 12), levels(np.int8, 1, 3, 12), None
+    inputs = x, *weights, np.int32([2]), None, None, None, scale, zero, scale, zero
+    yield from ours("DynamicQuantizeLSTM", *inputs, outputs=3, hidden_size=[3])
+
+
 def quantized(dtype):
     def operand(scale, *shape):
         return levels(dtype, *shape), np.float32(scale), dtype(17)
@@ -181,6 +190,7 @@ def leniencies():
                 multi_head_attentions,
                 integer_products,
                 recurrences,
+                padded_recurrences,
                 unsigned,
                 signed,
             )
@@ -220,6 +230,25 @@ def test_the_phase_of_a_bin_that_cancels_is_finite(packed_backend, length):
     assert np.isfinite(phase).all()
     assert 0 < level[..., 1:].min() <= level[..., 1:].max() < 1e-6
     assert not model.run(["level"], {"signal": 0 * feeds["signal"]})[0].any()
+
+
+@pytest.mark.parametrize(
+    ("signal", "spectrum"),
+    [([3e38, 3e38], [[np.inf, 0], [0, 0]]), ([1, 1, 1, -1], [[2, 0], [0, -2], [2, 0], [0, 2]])],
+)
+def test_only_an_empty_bin_of_a_finite_spectrum_is_moved(packed_backend, signal, spectrum):
+    model, feeds = model_of_node("DFT", 20, [np.float32(signal)[None, :, None]], 1, {})
+    assert load(model).run(None, feeds)[0].tolist() == [spectrum]
+
+
+@pytest.mark.parametrize("channels_last", [0, 1])
+def test_a_quantized_pool_whose_divisor_is_ambiguous_raises(shared_backends, channels_last):
+    inputs = [levels(np.uint8, 1, 6, 6), *(np.float32(1), np.uint8(0)) * 2]
+    window = {"kernel_shape": [3], "strides": [2], "ceil_mode": 1, "count_include_pad": 1}
+    name, attributes = "com.microsoft.QLinearAveragePool", window | {"channels_last": channels_last}
+    model, feeds = model_of_node(name, 17, inputs, 1, attributes)
+    with pytest.raises(ValueError, match="ambiguous"):
+        load(model, device=shared_backends("cpu")).run(None, feeds)
 
 
 def test_packed_keys_and_values_are_as_separate_ones(packed_backend):

@@ -1,6 +1,6 @@
 """ONNX Runtime's quantized ops. Most dequantize their inputs, work on floats and quantize again."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from math import prod
 from typing import Any
@@ -10,7 +10,7 @@ from glbackend import Tensor
 from glbackend.array.arguments import widen_half
 from glbackend.core.dtypes import FLOAT32
 from glbackend.core.layout import as_axis
-from glbackend.onnx.operators import Flag, Refusals, runtime_op
+from glbackend.onnx.operators import Flag, runtime_op
 from glbackend.onnx.ops.fused import biased, embed_layer_norm
 from glbackend.onnx.ops.quantized import (
     dequantize,
@@ -20,7 +20,7 @@ from glbackend.onnx.ops.quantized import (
     requantized,
     single,
 )
-from glbackend.onnx.ops.windows import AutoPad, average_pool, global_average_pool
+from glbackend.onnx.ops.windows import AutoPad, average_pool, global_average_pool, slides_of
 from glbackend.onnx.values import Ints, cast
 
 runtime_op("com.microsoft.QuantizeLinear")(quantize)
@@ -120,11 +120,11 @@ _register_binary("com.microsoft.QLinearAdd", gl.add)
 _register_binary("com.microsoft.QLinearMul", gl.multiply)
 
 
-def _unary(name: str, refuses: Refusals | None = None) -> Callable[[Callable[..., Tensor]], None]:
+def _unary(name: str) -> Callable[[Callable[..., Tensor]], None]:
     """Register the quantized form of a function of one float tensor, and of its attributes."""
 
     def register(function: Callable[..., Tensor]) -> None:
-        @runtime_op(name, attributes_of=function, refuses=refuses)
+        @runtime_op(name, attributes_of=function)
         def apply(
             x: Tensor,
             x_scale: Tensor,
@@ -166,15 +166,7 @@ def _global_average_pool(x: Tensor, *, channels_last: Flag = 0) -> Tensor:
     return _pooled(x, channels_last, global_average_pool)
 
 
-def _is_disputed(given: Mapping[str, Any]) -> bool:
-    """Tell whether ONNX Runtime counts what hangs over the edge, as it does in no other layout."""
-    return all(map(given.get, ("ceil_mode", "count_include_pad", "channels_last")))
-
-
-@_unary(
-    "com.microsoft.QLinearAveragePool",
-    {"ceil_mode, count_include_pad and channels_last together": _is_disputed},
-)
+@_unary("com.microsoft.QLinearAveragePool")
 def _average_pool(
     x: Tensor,
     *,
@@ -186,6 +178,13 @@ def _average_pool(
     pads: Ints = (),
     strides: Ints = (),
 ) -> Tensor:
+    sizes = x.shape[1:-1] if channels_last else x.shape[2:]
+    slides = slides_of(sizes, kernel_shape, strides, (), pads, auto_pad, ceil_mode)
+    if count_include_pad and any(slide.margins[1] > slide.end_padding for slide in slides):
+        # ONNX Runtime counts the part that hangs over in this op, but not in the float one.
+        raise ValueError(
+            "count_include_pad is ambiguous for a window that ceil_mode leaves hanging"
+        )
     pool = partial(
         average_pool,
         auto_pad=auto_pad,

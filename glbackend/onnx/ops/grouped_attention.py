@@ -60,10 +60,9 @@ def rotary_embedding(
     elif positions.shape != (batch, length):
         raise ValueError(f"its positions must be (1,) or {(batch, length)}, not {positions.shape}")
     pairs = (rotary_embedding_dim or size) // 2
-    if cos.shape[1] not in (pairs, size // 2):
+    if cos.shape[1] != pairs:  # ONNX Runtime takes wider ones, but then reads across their rows
         raise ValueError(f"its tables must have {pairs} columns, not {cos.shape[1]}")
-    angles = [table[..., :pairs] for table in angles_at(cos, sin, positions)]
-    y = _rotated(heads, angles, interleaved)
+    y = _rotated(heads, angles_at(cos, sin, positions), interleaved)
     return y if x.ndim == 4 else y.swapaxes(1, 2).reshape(x.shape)
 
 
@@ -97,7 +96,9 @@ def _with_stored_scores(
     if sinks is not None:
         column = gl.broadcast_to(widen_half(sinks).reshape(-1, 1, 1), (*scores.shape[:3], 1))
         scores = gl.concat([scores, column], axis=-1)
-    return gl.nn.softmax(scores)[..., : key.shape[2]] @ value
+    # A query in the padding may have no key in its window. Its NaN would reach the next layer.
+    sees_none = gl.all(added == -inf, axis=-1, keepdims=True)
+    return gl.where(sees_none, 0, gl.nn.softmax(scores)[..., : key.shape[2]] @ value)
 
 
 def rotated_heads(
@@ -162,7 +163,12 @@ def attend_from(
     return cast(y, query.dtype).swapaxes(1, 2).reshape(batch, count, num_heads * size)
 
 
-@runtime_op("com.microsoft.GroupQueryAttention", most_outputs=3, attributes_of=attend_from)
+@runtime_op(
+    "com.microsoft.GroupQueryAttention",
+    most_outputs=3,
+    attributes_of=attend_from,
+    refuses={"a `local_window_size` of 0": lambda given: given.get("local_window_size") == 0},
+)
 def group_query_attention(
     query: Tensor,
     key: Tensor | None,

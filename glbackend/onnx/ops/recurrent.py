@@ -74,6 +74,9 @@ def _recurrent(
     if len(names) < len(defaults) * sides:
         raise ValueError(f"it needs {len(defaults) * sides} activations, not {names}")
     functions = [named_activation(name, supplies) for name in names]
+    are_live = None if lengths is None else (lengths > gl.arange(steps)[:, None])[..., None]
+    if are_live is not None:  # steps that no sequence reaches must not set a quantizer's range
+        x = gl.where(gl.any(are_live, axis=1, keepdims=True), x, 0)
     zeros = gl.zeros((sides, batch, hidden), dtype=x.dtype)
     starts = [
         zeros if s is None else widen_half(s.swapaxes(0, 1) if layout else s) for s in initial
@@ -86,7 +89,6 @@ def _recurrent(
             side, widen_half(recurrence[side]).T, bias[side, width:], own, clip, multiply
         )
         fed = multiply(x, widen_half(weight[side]).T, side, 0) + bias[side, :width]
-        are_live = None if lengths is None else (lengths > gl.arange(steps)[:, None])[..., None]
         state, history = gl.scan(
             partial(_step, cell, shared),
             [start[side] for start in starts],

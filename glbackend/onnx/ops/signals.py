@@ -28,20 +28,24 @@ def _numbers(x: Tensor) -> Tensor:
 
 
 def _spectrum(samples: Tensor, length: int | None, axis: int, onesided: int) -> Tensor:
-    """Transform into parts, and move exact zeros aside by far less than a rounding error.
+    """Compute the forward transform, with the real and imaginary parts on a last axis.
 
-    Published models divide by a bin, or find its phase from `im > 0`. They rely on ONNX Runtime's
-    rounding noise, which leaves no bin empty and, unless the length is a power of two, none real.
-    Here an empty bin gets the phase 0 and a negative one +π, as in PyTorch. Silence stays 0.
+    PyTorch exports a phase as `atan(im / re)`, turned by π according to `im > 0`. That works only
+    because ONNX Runtime's rounding noise leaves no bin empty and, unless the length is a power of
+    two, none real. Our FFT often cancels exactly, so such a bin is moved by ε² times the peak: ε
+    times the rounding error of any FFT. An empty bin then has the phase 0 and a negative one +π,
+    as in PyTorch. Silence stays 0.
     """
     z = (gl.fft.rfft if onesided else gl.fft.fft)(samples, n=length, axis=axis)
     real, imaginary = z.real, z.imag
     if z.size:
         peak = gl.max(gl.maximum(abs(real), abs(imaginary)), axis=axis, keepdims=True)
-        least = gl.stop_gradient(peak) * float(gl.finfo(real.dtype).eps) ** 2
+        peak = gl.where(gl.isfinite(peak), gl.stop_gradient(peak), 0)
+        least = peak * float(gl.finfo(real.dtype).eps) ** 2
         if (length or samples.shape[axis]).bit_count() > 1:
             imaginary = imaginary + gl.where((imaginary == 0) & (real < 0), least, 0)
-        real = real + gl.where(real == 0, least, 0)
+        # The sum also turns -0 into 0, so that `im / re` has the sign of `im`.
+        real = real + gl.where((real == 0) & (imaginary == 0), least, 0)
     return gl.stack([real, imaginary], axis=-1)
 
 
