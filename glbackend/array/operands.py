@@ -198,7 +198,7 @@ def elementwise(
         ]
         node = build.elementwise(op, narrow, params, found)
     else:
-        node = precision.elementwise(op, operands, params, found, engine.runs_doubles)
+        node = precision.apply_precisely(op, operands, params, found, engine.runs_doubles)
         if type(node) is Apply and node.op is ASTYPE:
             engine.admit(node.inputs[0])  # the wider work, which may be a fallback
     if op.loops_freely and node.size and node.wide_dtype is None and may_cut_loops(backend):

@@ -67,7 +67,7 @@ def sum_of_products(operation: Operation, shape: Shape, left: Node, right: Node)
     if left.size == 0 or right.size == 0:
         return build.constant(0, dtype, shape)
     if dtype in LONG_INTEGERS and type(operation) is Matmul:
-        terms = bounds.product(bounds.bounds_of(left), bounds.bounds_of(right))
+        terms = bounds.of_product(bounds.bounds_of(left), bounds.bounds_of(right))
         reach, factors = (
             bounds.of_total("add", terms, left.shape[-1]),
             build.stored_forms([left, right]),

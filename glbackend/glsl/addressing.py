@@ -12,7 +12,7 @@ from glbackend.kernels.expression import OWN_INDEX
 from glbackend.kernels.index_maps import IndexMap, Offset, Piecewise, Redirect, Stage, Within
 
 
-class Lanes(Enum):
+class LaneOrder(Enum):
     """What is known about the four lanes of an index."""
 
     TEXEL = auto()  # they are those of one texel
@@ -46,36 +46,36 @@ def repeats_elements(stages: tuple[Stage, ...], stage: int) -> bool:
     return stage != OWN_INDEX
 
 
-def stage_statements(table: str, stages: tuple[Stage, ...], lanes: Lanes) -> Iterator[str]:
+def stage_statements(table: str, stages: tuple[Stage, ...], lanes: LaneOrder) -> Iterator[str]:
     """Define `index0`, `index1`... from `index`."""
     for at, (stage, first) in enumerate(zip(stages, first_rows(stages), strict=False)):
         rows = [f"{table}({first + row})" for row in range(stage.rows)]
         known = lanes
-        if stage.parent != OWN_INDEX and lanes != Lanes.ANY:
-            known = Lanes.RUN if keeps_neighbours(stages, stage.parent) else Lanes.ANY
+        if stage.parent != OWN_INDEX and lanes != LaneOrder.ANY:
+            known = LaneOrder.RUN if keeps_neighbours(stages, stage.parent) else LaneOrder.ANY
         yield from _STATEMENTS[stage.kind](at, stage, rows, known)
 
 
-def _offset(at: int, stage: Stage, rows: list[str], lanes: Lanes) -> Iterator[str]:
+def _offset(at: int, stage: Stage, rows: list[str], lanes: LaneOrder) -> Iterator[str]:
     yield f"I index{at} = {index_name(stage.parent)} + {rows[0]}.x;"
 
 
-def _view(at: int, stage: Stage, rows: list[str], lanes: Lanes) -> Iterator[str]:
+def _view(at: int, stage: Stage, rows: list[str], lanes: LaneOrder) -> Iterator[str]:
     if not stage.rank:
         yield f"I index{at} = I({rows[0]}.x);"
         return
     parent = index_name(stage.parent)
     stride = {"broadcast": "0", "rows": "1"}.get(stage.kind, f"{rows[0]}.y")
     start = f"ivec2({rows[0]}.x, {stride})"
-    if lanes == Lanes.TEXEL:
+    if lanes == LaneOrder.TEXEL:
         walk = f"texel_walk_from({parent}.x, {start})"
         for row in rows[1:]:
             walk = f"texel_walk_axis({walk}, {row})"
         yield f"I index{at} = texel_walk_end({walk}, {start});"
         return
-    walk = f"walk_from({_from_zero(parent, stage) if lanes == Lanes.RUN else parent}, {start})"
+    walk = f"walk_from({_from_zero(parent, stage) if lanes == LaneOrder.RUN else parent}, {start})"
     for row in rows[1:]:
-        walk = f"walk_{'neighbours' if lanes == Lanes.RUN else 'axis'}({walk}, {row})"
+        walk = f"walk_{'neighbours' if lanes == LaneOrder.RUN else 'axis'}({walk}, {row})"
     yield f"I index{at} = {walk}.index;"
 
 
@@ -84,12 +84,12 @@ def _from_zero(index: str, stage: Stage) -> str:
     return index if stage.parent == OWN_INDEX else f"max({index}, 0)"
 
 
-def _region(at: int, stage: Stage, rows: list[str], lanes: Lanes) -> Iterator[str]:
+def _region(at: int, stage: Stage, rows: list[str], lanes: LaneOrder) -> Iterator[str]:
     parent, start = index_name(stage.parent), rows[0]
     place = f"place_from({parent}, {start})"
     for row in rows[1:]:
-        place = f"place_{'neighbours' if lanes != Lanes.ANY else 'axis'}({place}, {row})"
-        lanes = Lanes.ANY
+        place = f"place_{'neighbours' if lanes != LaneOrder.ANY else 'axis'}({place}, {row})"
+        lanes = LaneOrder.ANY
     yield f"Place place{at} = {place};"
     yield f"B inside{at} = is_inside(place{at}, {start});"
     if stage.kind == "within":
@@ -98,11 +98,11 @@ def _region(at: int, stage: Stage, rows: list[str], lanes: Lanes) -> Iterator[st
         yield f"I index{at} = {parent} + select(inside{at}, I({start}.z), I(0));"
 
 
-def _piecewise(at: int, stage: Stage, rows: list[str], lanes: Lanes) -> Iterator[str]:
+def _piecewise(at: int, stage: Stage, rows: list[str], lanes: LaneOrder) -> Iterator[str]:
     parent, (starts, deltas, outer, *more) = index_name(stage.parent), rows
     if not stage.rank:
         yield f"I line{at} = I(0);"
-    elif lanes != Lanes.ANY:
+    elif lanes != LaneOrder.ANY:
         yield f"I line{at} = neighbours_quotient({_from_zero(parent, stage)}, {outer});"
     else:
         yield f"I line{at} = axis_quotient({parent}, {outer});"
@@ -111,7 +111,7 @@ def _piecewise(at: int, stage: Stage, rows: list[str], lanes: Lanes) -> Iterator
         yield f"index{at} += reflection({parent}, line{at}, {starts}, {outer}, {', '.join(more)});"
 
 
-_STATEMENTS: dict[str, Callable[[int, Stage, list[str], Lanes], Iterator[str]]] = {
+_STATEMENTS: dict[str, Callable[[int, Stage, list[str], LaneOrder], Iterator[str]]] = {
     "offset": _offset,
     "view": _view,
     "rows": _view,

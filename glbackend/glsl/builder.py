@@ -13,7 +13,7 @@ from glbackend.core import dtypes
 from glbackend.core.driver_profile import IMAGE_UNITS, Reads
 from glbackend.core.dtypes import DType
 from glbackend.glsl import library
-from glbackend.glsl.interface import Interface, Uniform
+from glbackend.glsl.interface import Interface, UniformSpec
 from glbackend.glsl.library import Constants, Definition
 from glbackend.glsl.storage import FORMATS, Style, plane_names
 
@@ -54,7 +54,7 @@ def image_layout(unit: int, dtype: DType, lanes: int) -> str:
     return f"layout(binding = {unit}, {channels}{8 * stored.stored.itemsize}{suffix})"
 
 
-class _Piece(NamedTuple):
+class _Scoped(NamedTuple):
     """A definition, and the constants that hold for it alone."""
 
     definition: Definition
@@ -93,13 +93,17 @@ class ShaderBuilder:
         # Its one output has an int a texel, to which `add0(position, amount)` adds atomically.
         # `raise0(position, least)` keeps the greater. Both give the int that was there.
         self.tallies = False
+        # If set, the values of `u_words` become constants, so the shader serves only those sizes.
+        self.baked_words: Sequence[int] = ()
+        # Keeps a driver from compiling the uniforms' values into a compute shader by itself.
+        self.hides_uniforms = False
         self._inputs: dict[str, DType] = {}
-        self._uniforms: dict[str, Uniform] = {}
+        self._uniforms: dict[str, UniformSpec] = {}
         self._constants: dict[str, int | str] = {}
         self._included: set[tuple[str, tuple[tuple[str, str], ...]]] = set()
         # The library comes first in the text, so that no name of a kernel's reaches a user's op.
-        self._library: dict[_Piece, None] = {}
-        self._kernel: dict[_Piece, None] = {}
+        self._library: dict[_Scoped, None] = {}
+        self._kernel: dict[_Scoped, None] = {}
         for name in ("packed" if style.lanes == 4 else "scalar", "bits", "window"):
             self.include(f"lib/{name}.glsl")
         if threads:
@@ -156,15 +160,15 @@ class ShaderBuilder:
 
     def uniform(self, name: str, words: int = 4) -> None:
         """Declare an int or ivec, as a `uniform` line in a kernel's file does."""
-        self._declare(name, Uniform(words))
+        self._declare(name, UniformSpec(words))
 
     def table(self, name: str, rows: int) -> None:
         """Declare `rows` ivec4s, read as `name(row)`."""
-        self._declare(name, Uniform(4 * rows, is_table=True))
+        self._declare(name, UniformSpec(4 * rows, is_table=True))
 
     def scalars(self, name: str, count: int) -> None:
         """Declare `count` words that are bound to `Scalars`, which may change with each run."""
-        self._declare(name, Uniform(-(-count // 4) * 4, is_table=True, varies=True))
+        self._declare(name, UniformSpec(-(-count // 4) * 4, is_table=True, varies=True))
 
     def constants(self, **values: int | str) -> None:
         """Declare macros for the kernel's code and for its `#if` lines."""
@@ -187,11 +191,11 @@ class ShaderBuilder:
             self.include(needed)
         for item in file.definitions:
             if not path.startswith("kernels/"):
-                self._library[_Piece(item, scope)] = None
+                self._library[_Scoped(item, scope)] = None
             elif item.text.startswith("uniform "):
                 self._file_uniform(item)
             else:
-                self._kernel[_Piece(item, scope)] = None
+                self._kernel[_Scoped(item, scope)] = None
 
     def load(self, path: str, constants: Constants) -> library.File:
         """A file as it is in this style. DOUBLES is set only where `constants` say so."""
@@ -212,11 +216,11 @@ class ShaderBuilder:
         scope = _scope({generic: name, **constants})
         for item in file.definitions:
             if item.name == generic:
-                self._library[_Piece(item, scope)] = None
+                self._library[_Scoped(item, scope)] = None
 
     def define(self, name: str, text: str, in_library: bool = False) -> None:
         """Add generated GLSL that defines `name`. Adding the same again does nothing."""
-        (self._library if in_library else self._kernel)[_Piece(Definition.of(name, text))] = None
+        (self._library if in_library else self._kernel)[_Scoped(Definition.of(name, text))] = None
 
     def spelled(self, dtype: DType) -> str:
         """`value_type` in GLSL's own words, for the functions that users read in `explain`."""
@@ -240,17 +244,20 @@ class ShaderBuilder:
 
     def link(self, stores: Sequence[Definition], main: str) -> str:
         """The text that `main` needs, given the shell's `stores`."""
-        declarations = [*self.interface.declarations(), *stores]
-        pieces = [*self._library, *map(_Piece, declarations), *self._kernel]
-        pieces.append(_Piece(Definition.of("main", main)))
-        used = _reached(pieces, ["main", *(store.name for store in stores)])
-        return "\n".join(_lines([piece for piece in pieces if piece.name in used]))
+        declarations = [
+            *self.interface.declarations(self.baked_words, self.hides_uniforms),
+            *stores,
+        ]
+        items = [*self._library, *map(_Scoped, declarations), *self._kernel]
+        items.append(_Scoped(Definition.of("main", main)))
+        used = _reached(items, ["main", *(store.name for store in stores)])
+        return "\n".join(_lines([scoped for scoped in items if scoped.name in used]))
 
     def _moves_words(self, dtype: DType) -> bool:
         is_double = dtype == dtypes.FLOAT64
         return dtype in dtypes.LONG_INTEGERS or (is_double and not self.style.slow_double_words)
 
-    def _declare(self, name: str, uniform: Uniform) -> None:
+    def _declare(self, name: str, uniform: UniformSpec) -> None:
         _refuse_repeat(name, self._uniforms)
         self._uniforms[name] = uniform
 
@@ -280,23 +287,23 @@ def _scope(constants: Constants) -> tuple[tuple[str, str], ...]:
     return tuple((name, _literal(value)) for name, value in constants.items())
 
 
-def _reached(pieces: list[_Piece], roots: list[str]) -> set[str]:
+def _reached(items: list[_Scoped], roots: list[str]) -> set[str]:
     """The names that `roots` use, directly or not."""
     by_name = defaultdict(list)
-    for piece in pieces:
-        by_name[piece.name].append(piece)
+    for scoped in items:
+        by_name[scoped.name].append(scoped)
     reached: set[str] = set()
     while roots:
         name = roots.pop()
         if name in by_name and name not in reached:
             reached.add(name)
-            roots += [word for piece in by_name[name] for word in piece.words]
+            roots += [word for scoped in by_name[name] for word in scoped.words]
     return reached
 
 
-def _lines(pieces: list[_Piece]) -> Iterator[str]:
-    for scope, group in groupby(pieces, key=lambda piece: piece.scope):
-        definitions = [piece.definition for piece in group]
+def _lines(items: list[_Scoped]) -> Iterator[str]:
+    for scope, group in groupby(items, key=lambda scoped: scoped.scope):
+        definitions = [scoped.definition for scoped in group]
         needed = [pair for pair in scope if any(pair[0] in item.words for item in definitions)]
         yield from (f"#define {name} {value}" for name, value in needed)
         yield from (item.text for item in definitions)

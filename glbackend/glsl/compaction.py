@@ -3,7 +3,7 @@
 from glbackend.core.dtypes import BOOL, INT32, UINT32
 from glbackend.glsl.expression import Entry
 from glbackend.glsl.lowering import Schedule, lower_operation
-from glbackend.glsl.search import places, searching
+from glbackend.glsl.search import insertion_points, searching
 from glbackend.glsl.skeletons import Skeleton, own_indices
 from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import Slot
@@ -18,7 +18,9 @@ _WORD_BITS = 32
 @lower_operation.register
 def _compact(operation: Compact, kernel: Kernel, schedule: Schedule, counts: Source) -> Slot:
     if counts.operand.dtype != BOOL:
-        return places(schedule, running_totals(schedule, counts), own_indices(kernel.shape), True)
+        return insertion_points(
+            schedule, running_totals(schedule, counts), own_indices(kernel.shape), True
+        )
     words, running = _packed(schedule, counts)
     skeleton = searching(schedule, "mask_positions", running)
     skeleton.read("words", words, Entry.LANES)

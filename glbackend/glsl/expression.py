@@ -6,7 +6,7 @@ from itertools import accumulate
 
 from glbackend.core.dtypes import PLANES, WIDE, DType
 from glbackend.glsl.addressing import (
-    Lanes,
+    LaneOrder,
     first_rows,
     index_name,
     keeps_neighbours,
@@ -51,7 +51,7 @@ class Entry(Enum):
     LANES = "I index"  # any elements
 
 
-_LANES = {Entry.RUN: Lanes.RUN, Entry.LANES: Lanes.ANY}
+_LANES = {Entry.RUN: LaneOrder.RUN, Entry.LANES: LaneOrder.ANY}
 _OWN_INDICES = {
     Entry.POSITION: ["I index = texel_at(position) * LANES + LANE_OFFSETS;"],
     Entry.TEXEL: ["I index = texel * LANES + LANE_OFFSETS;"],
@@ -75,8 +75,8 @@ def add_expression(
     """
     _declare(shader, name, expression)
     loops = shader.style.fetch_loops // sharers - expression.loops if fetch_loops else 0
-    function = _Function(shader, name, expression, entry, loops)
-    lanes = _LANES.get(entry, Lanes.TEXEL) if shader.lanes == 4 else Lanes.ANY
+    function = _ValueWriter(shader, name, expression, entry, loops)
+    lanes = _LANES.get(entry, LaneOrder.TEXEL) if shader.lanes == 4 else LaneOrder.ANY
     statements = _OWN_INDICES[entry].copy()
     statements += stage_statements(f"{name}_axes", expression.stages, lanes)
     for at, instruction in enumerate(expression.instructions):
@@ -110,7 +110,7 @@ def _first_words(expression: Expression) -> list[int]:
     return list(accumulate((PLANES[dtype] for _, dtype in scalars), initial=0))
 
 
-class _Function:
+class _ValueWriter:
     """Writes the value of each instruction."""
 
     def __init__(

@@ -4,7 +4,6 @@ Setting a uniform costs a GL call, so a shader's named uniforms are macros over 
 `u_words`, which lowering fills, and `u_scalars`, whose values may change with each run.
 """
 
-import re
 import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -56,7 +55,7 @@ def _word(value: Any) -> Any:
 Uniforms: TypeAlias = dict[str, bytes | Scalars]
 
 
-class Uniform(NamedTuple):
+class UniformSpec(NamedTuple):
     words: int  # of 32 bits
     is_table: bool = False
     varies: bool = False  # it is bound to `Scalars`
@@ -69,7 +68,7 @@ class Interface:
         self,
         inputs: Mapping[str, DType],
         outputs: tuple[DType, ...],
-        uniforms: Mapping[str, Uniform],
+        uniforms: Mapping[str, UniformSpec],
         has_doubles: bool,
     ) -> None:
         self.has_doubles = has_doubles
@@ -90,17 +89,26 @@ class Interface:
     def input_names(self) -> list[str]:
         return [x for name, dtype in self._inputs.items() for x in plane_names(name, dtype)]
 
-    def declarations(self) -> Iterator[Definition]:
-        """The GLSL of the uniforms."""
+    def declarations(self, baked: Sequence[int], hidden: bool) -> Iterator[Definition]:
+        """Write the GLSL of the two arrays, and a macro for each named uniform.
+
+        With `baked` words, `u_words` is a constant array of those. With `hidden`, the macros index
+        the arrays by a zero that the driver cannot know, which only a compute shader has.
+        """
         for array, rows in self._rows.items():
-            yield Definition.of(array, f"uniform ivec4 {array}[{rows}];")
+            declaration = f"uniform ivec4 {array}[{rows}];"
+            if baked and array == _WORDS:
+                values = [f"ivec4{tuple(baked[at : at + 4])}" for at in range(0, len(baked), 4)]
+                declaration = f"const ivec4 {array}[{rows}] = ivec4[]({', '.join(values)});"
+            yield Definition.of(array, declaration)
+        zero = "int(gl_WorkGroupID.z) + " if hidden else ""
         for name, uniform in self._uniforms.items():
             row, first = divmod(self._starts[name], 4)
             if uniform.is_table:
-                macro = f"{name}(row) {_array(uniform)}[{row} + (row)]"
+                macro = f"{name}(row) {_array(uniform)}[{zero}{row} + (row)]"
             else:
                 lanes = f".{'xyzw'[first : first + uniform.words]}" if uniform.words < 4 else ""
-                macro = f"{name} {_WORDS}[{row}]{lanes}"
+                macro = f"{name} {_WORDS}[{zero}{row}]{lanes}"
             yield Definition.of(name, f"#define {macro}")
 
     def bind(
@@ -130,13 +138,7 @@ class Interface:
         return {array: arrays[array] for array in self._rows}
 
 
-def with_hidden_uniforms(compute_shader: str) -> str:
-    """Index the arrays by a zero that the driver cannot know, so that it builds no value in."""
-    uses = rf"(?m)^#define \S+ (?:{_WORDS}|{_SCALARS})\["
-    return re.sub(uses, r"\g<0>int(gl_WorkGroupID.z) + ", compute_shader)
-
-
-def _array(uniform: Uniform) -> str:
+def _array(uniform: UniformSpec) -> str:
     return _SCALARS if uniform.varies else _WORDS
 
 

@@ -37,7 +37,7 @@ _NEIGHBOURS = 16  # threads that read one row together, when columns are totalle
 _FETCH_LOOP_TURNS = 5  # the most that llvmpipe counts for one
 
 
-class Folding(NamedTuple):
+class PassFold(NamedTuple):
     """One fold of a pass."""
 
     operation: Fold
@@ -90,7 +90,7 @@ def _statistics(
 ) -> list[Slot]:
     span, target, count = operation.span, schedule.target, 2 * len(operation.folds)
     foldings = [
-        Folding(
+        PassFold(
             fold, Accumulator.of(fold, dtype, x.operand.dtype), first_totals(fold, x, span), after
         )
         for fold, dtype, x, after in zip(
@@ -115,7 +115,7 @@ def _tree(
         partials = span._replace(length=-(-span.length // cut.chunk))
         if partials.length > 1:
             spans.insert(0, partials)
-        folding = Folding(operation, accumulator, totals, schedule.epilogue)
+        folding = PassFold(operation, accumulator, totals, schedule.epilogue)
         if spans or folding.textures > schedule.target.profile.texture_units:
             folding = folding._replace(epilogue=None)
         else:
@@ -128,7 +128,7 @@ def _tree(
 
 def total_parts(
     schedule: Schedule,
-    foldings: list[Folding],
+    foldings: list[PassFold],
     span: Span,
     cut: Cut,
     final: bool = False,
@@ -165,7 +165,12 @@ def total_parts(
 
 
 def _program(
-    target: Target, foldings: list[Folding], span: Span, cut: Cut, shared: bool, sweep: Sweep | None
+    target: Target,
+    foldings: list[PassFold],
+    span: Span,
+    cut: Cut,
+    shared: bool,
+    sweep: Sweep | None,
 ) -> ReduceProgram:
     walk: Walk = "rows" if span.inner == 1 and target.lanes == 4 else "columns"
     entry = Entry.TEXEL if walk == "rows" or span.inner % target.lanes == 0 else Entry.LANES

@@ -14,7 +14,7 @@ from glbackend.glsl.expression import Entry
 from glbackend.glsl.folds import Accumulator, Totals, add_totals, place_function, span_uniforms
 from glbackend.glsl.lowering import Schedule, lower_operation
 from glbackend.glsl.passes import Program, ints
-from glbackend.glsl.reduce import Cut, Folding, count_sharers, sharer_uniforms, total_parts
+from glbackend.glsl.reduce import Cut, PassFold, count_sharers, sharer_uniforms, total_parts
 from glbackend.glsl.reduce_program import THREADS
 from glbackend.glsl.skeletons import stored
 from glbackend.glsl.sources import Source
@@ -140,7 +140,7 @@ def _running(
     carry = totals  # any will do for a single part, which carries nothing
     if span.length > chunk:
         parts = span._replace(length=ceil_div(span.length, chunk))
-        folding = Folding(operation, accumulator, totals)
+        folding = PassFold(operation, accumulator, totals)
         slots = total_parts(schedule, [folding], span, cut, shared=walks is not None)
         carry = _running(schedule, operation, accumulator, Totals.stored(slots, parts.size), parts)
     uniforms = span_uniforms(span, chunk, span.size) | accumulator.uniforms(operation, final)

@@ -26,7 +26,7 @@ def searching(
     return skeleton
 
 
-def places(schedule: Schedule, table: Source, sought: Source, counts_equal: bool) -> Slot:
+def insertion_points(schedule: Schedule, table: Source, sought: Source, counts_equal: bool) -> Slot:
     """For each of `sought`, how many of `table` sort before it."""
     skeleton = searching(schedule, "search_sorted", table)
     skeleton.integers(u_counts_equal=counts_equal)
@@ -46,7 +46,7 @@ def last_matches(schedule: Schedule, table: Source, sought: Source, answers: Sou
 def _search(
     operation: SearchSorted, kernel: Kernel, schedule: Schedule, table: Source, sought: Source
 ) -> Slot:
-    return places(schedule, table, sought, operation.side == "right")
+    return insertion_points(schedule, table, sought, operation.side == "right")
 
 
 @lower_operation.register

@@ -112,7 +112,7 @@ def selected(schedule: Schedule, x: Source, length: int, places: tuple[int, ...]
     return last.finish(size, threads=_SELECTING_THREADS, groups=lines)[0]
 
 
-def at_places(schedule: Schedule, in_order: Slot, span: Span, places: tuple[int, ...]) -> Slot:
+def read_places(schedule: Schedule, in_order: Slot, span: Span, places: tuple[int, ...]) -> Slot:
     """Read the same from lines that are sorted."""
     lanes, lines = schedule.target.lanes, span.outer * span.inner
     stride, texels = round_up(span.length, lanes), -(-len(places) // lanes)

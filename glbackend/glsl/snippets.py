@@ -9,7 +9,7 @@ from glbackend.ops.shader_functions import shader_function
 _COMPLEX_OPS = "ops/complex.glsl"
 
 
-def narrowed(value: str, dtype: DType) -> str:
+def rounded_to(value: str, dtype: DType) -> str:
     """GLSL for `value`, rounded or wrapped to `dtype`. It needs `lib/half.glsl`."""
     if dtype.kind in "fc":
         # Without `opaque` the compiler would rewrite arithmetic across the ops of a fused chain.
@@ -45,7 +45,7 @@ def add_op(shader: ShaderBuilder, op: Op, operands: tuple[DType, ...], result: D
         f"    {shader.spelled(result)} y = {raw}({', '.join(arguments)});",
         *_nan_guard(op.nan, floats),
         *(["    y = nan_if_loops_were_cut(y);"] if op.loops_freely else []),
-        f"    return {narrowed('y', result)};",
+        f"    return {rounded_to('y', result)};",
         "}",
     ]
     shader.define(name, "\n".join(lines), in_library=True)

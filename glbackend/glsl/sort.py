@@ -49,7 +49,7 @@ def _order_statistics(
     else:
         sort = Sort(0, span.length, descending=False, values=True, indices=False)
         (slot,) = sorted_lines(schedule, sort, lines, span.length)
-        slot = selection.at_places(schedule, slot, span, places)
+        slot = selection.read_places(schedule, slot, span, places)
     return _from_lines(schedule, slot, span._replace(length=len(places)))
 
 

@@ -29,7 +29,7 @@ LEVEL_WORK = 50  # instructions an element, to merge two runs in shared memory
 _CUT_STEP_WORK = 150
 
 
-class Passes(NamedTuple):
+class SortEstimate(NamedTuple):
     launches: int
     trips: int  # of all the elements through memory
     levels: int  # of merging them in shared memory
@@ -40,19 +40,19 @@ def _items_a_thread(dtype: DType, indices: bool) -> int:
     return 16 if PLANES[dtype] + indices == 1 else 8
 
 
-def count_passes(sort: Sort, dtype: DType, length: int) -> Passes:
+def estimate_sort(sort: Sort, dtype: DType, length: int) -> SortEstimate:
     """Estimate the work of sorting lines of `length`, for placement."""
     tile, kept = THREADS * _items_a_thread(dtype, sort.indices), power_of_two(sort.count)
     # Past `count`, each level has half the elements of the last, so they add up to one more.
     levels = min(length - 1, 2 * kept - 1).bit_length()
     if length <= tile:
-        return Passes(1, 1, levels)
+        return SortEstimate(1, 1, levels)
     if _sorts_tiles_again(sort.count, tile):
-        return Passes(
-            count_passes(sort, dtype, -(-length // tile) * sort.count).launches + 1, 1, levels
+        return SortEstimate(
+            estimate_sort(sort, dtype, -(-length // tile) * sort.count).launches + 1, 1, levels
         )
     merges, whole = (ceil(log2(max(x / tile, 1)) / log2(_WAYS)) for x in (length, sort.count))
-    return Passes(1 + 2 * merges, 1 + whole, levels)
+    return SortEstimate(1 + 2 * merges, 1 + whole, levels)
 
 
 def _sorts_tiles_again(count: int, tile: int) -> bool:

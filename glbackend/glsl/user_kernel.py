@@ -15,7 +15,7 @@ from glbackend.glsl.epilogue import no_epilogue, take_epilogue
 from glbackend.glsl.expression import Entry, add_expression
 from glbackend.glsl.lowering import Schedule, lower_operation
 from glbackend.glsl.passes import Program, Uniforms, ints
-from glbackend.glsl.snippets import add_op, narrowed
+from glbackend.glsl.snippets import add_op, rounded_to
 from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import Slot, Style, count_textures
 from glbackend.glsl.user_code import PREFIX
@@ -144,7 +144,7 @@ class UserKernelProgram(Program):
                 value = f"{value_type(dtype)}(one_{name})"
                 yield f"    {name} = select(eq(LANE_OFFSETS, I(lane)), {value}, {name});"
             yield "}"
-        values = [narrowed(name, dtype) for name, dtype in outputs.items()]
+        values = [rounded_to(name, dtype) for name, dtype in outputs.items()]
         bits = [f"{_AS_BITS.get(dtype.kind, 'I')}({name})" for name, dtype in outputs.items()]
         values.append(f"U(loops_were_cut({' ^ '.join(bits)}))")
         yield f"store0(position, u_epilogue(texel, {values[self.stored[0]]}));"

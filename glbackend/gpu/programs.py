@@ -7,7 +7,6 @@ from typing import TypeAlias
 
 from glbackend.core.errors import ShaderError
 from glbackend.glsl.builder import ShaderBuilder
-from glbackend.glsl.interface import with_hidden_uniforms
 from glbackend.glsl.passes import Program, ints
 from glbackend.glsl.shells import Shell, shader
 from glbackend.glsl.user_code import blamed_lines
@@ -135,8 +134,8 @@ class ProgramCache:
         # On a processor, Zink compiles a shader for each value of the uniforms that bound its
         # loops. After a change of program, Mesa 22 can dispatch the one for other values.
         is_zink = self._context.renderer.startswith("zink") and "llvmpipe" in self._context.renderer
-        text = shader(body, Shell.COMPUTE)
-        return with_hidden_uniforms(text) if is_zink else text
+        body.hides_uniforms = is_zink
+        return shader(body, Shell.COMPUTE)
 
     def _compile(self, keys: list[Key]) -> None:
         """Keep the programs that compile, and raise the error of the first that does not."""

@@ -63,7 +63,7 @@ def infer(node: Apply) -> Bounds | None:
     return found if found is not None and holds(node.dtype, found) else None  # or it may wrap
 
 
-def product(a: Bounds, b: Bounds) -> Bounds:
+def of_product(a: Bounds, b: Bounds) -> Bounds:
     corners = [x * y for x in a for y in b]
     return min(corners), max(corners)
 
@@ -85,7 +85,7 @@ def _size(a: Bounds) -> int:
 
 
 def _shifted_left(a: Bounds, b: Bounds) -> Bounds | None:
-    return product(a, (1 << b[0], 1 << b[1])) if b[0] >= 0 and b[1] < 64 else None
+    return of_product(a, (1 << b[0], 1 << b[1])) if b[0] >= 0 and b[1] < 64 else None
 
 
 def _shifted_right(a: Bounds, b: Bounds) -> Bounds:
@@ -130,7 +130,7 @@ _RULES: dict[str, Callable[..., Bounds | None]] = {
     "fmod": lambda a, b: union(a, (0, 0)),
     "maximum": _maximum,
     "minimum": _minimum,
-    "multiply": product,
+    "multiply": of_product,
     "negative": lambda a: (-a[1], -a[0]),
     "pow": _power,
     "relu": lambda a: _maximum(a, (0, 0)),

@@ -106,7 +106,7 @@ def values_of(nodes: Iterable[Node]) -> list[Node]:
     return [check.value for check in waiting(carried)] if carried else []
 
 
-def merged(checks: Iterable[Check]) -> frozenset[Check]:
+def merge_by_rule(checks: Iterable[Check]) -> frozenset[Check]:
     """One check for each rule, which fails if any of that rule's does."""
     by_rule: defaultdict[Rule, list[Check]] = defaultdict(list)
     for check in waiting(checks):

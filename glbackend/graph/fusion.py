@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from glbackend.core.dtypes import PLANES
 from glbackend.core.layout import Layout, Shape
-from glbackend.graph.moves import Use, is_move, parts_of, through_views
+from glbackend.graph.inlining import Use, is_move, parts_of, through_views
 from glbackend.graph.nodes import Apply, Call, Constant, Gather, Iota, Node
 from glbackend.kernels.expression import (
     GATHER,

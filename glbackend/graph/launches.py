@@ -40,7 +40,7 @@ class Step(NamedTuple):
 
 
 @dataclass
-class Launch:
+class PlannedKernel:
     """A call with its operands and epilogue, or else one elementwise group."""
 
     call: Call | None
@@ -80,8 +80,8 @@ class Launch:
 
 
 def with_statistics(
-    launches: list[Launch], profile: DriverProfile, alone: Collection[Node] = ()
-) -> list[list[Launch]]:
+    launches: list[PlannedKernel], profile: DriverProfile, alone: Collection[Node] = ()
+) -> list[list[PlannedKernel]]:
     """`launches` in the order that they run, with reductions of the same lines in one list.
 
     A reduction is put off until the next one of its lines, if nothing needs it before then.
@@ -112,8 +112,8 @@ def with_statistics(
 
 
 def with_sweeps(
-    batches: list[list[Launch]], profile: DriverProfile, roots: Collection[Node]
-) -> list[list[Launch]]:
+    batches: list[list[PlannedKernel]], profile: DriverProfile, roots: Collection[Node]
+) -> list[list[PlannedKernel]]:
     """Put reductions before the elementwise launch that alone reads them, in one list.
 
     The workgroup that has totalled a line then computes that launch's elements of the line.
@@ -139,7 +139,7 @@ def with_sweeps(
     return [batch for batch in batches if batch]
 
 
-def statistics_step(batch: list[Launch]) -> Step:
+def statistics_step(batch: list[PlannedKernel]) -> Step:
     """Make the one step for a list that `with_statistics` or `with_sweeps` has put together."""
     reductions = [launch for launch in batch if launch.call is not None]
     totals = [launch.outputs[0] for launch in reductions]
@@ -169,7 +169,7 @@ def _shares_memory(profile: DriverProfile) -> bool:
     return profile.compute and profile.shared_memory
 
 
-def _is_variance(batch: list[Launch]) -> bool:
+def _is_variance(batch: list[PlannedKernel]) -> bool:
     """Check for the two reductions of `var` or `std`, where the second subtracts the first.
 
     Those take an element of the line from all the others, so that equal elements give exactly 0.
@@ -192,7 +192,7 @@ def _is_variance(batch: list[Launch]) -> bool:
     )
 
 
-def _can_sweep(launch: Launch, span: Span) -> bool:
+def _can_sweep(launch: PlannedKernel, span: Span) -> bool:
     """Check that it is plain elementwise work, and that each thread would have few steps."""
     if launch.call is not None or launch.operands[0].on_host:
         return False
@@ -224,7 +224,7 @@ def _folds_in_one_pass(span: Span, profile: DriverProfile) -> bool:
     return span.length <= (_LONG_LINE if spreads else _SHORT_LINE)
 
 
-def _fit_together(batch: list[Launch], span: Span, profile: DriverProfile) -> bool:
+def _fit_together(batch: list[PlannedKernel], span: Span, profile: DriverProfile) -> bool:
     """Whether one shader holds them, and each element needs only the totals of its own line."""
     groups, outputs = _groups(batch), {launch.outputs[0] for launch in batch if launch.call}
     own_line: Path = (merged(Layout(tuple(span), (span.inner, 0, 1))),)
@@ -245,7 +245,7 @@ def _fit_together(batch: list[Launch], span: Span, profile: DriverProfile) -> bo
     )
 
 
-def _groups(batch: list[Launch]) -> list[Group]:
+def _groups(batch: list[PlannedKernel]) -> list[Group]:
     return [group for launch in batch for group in launch.groups]
 
 

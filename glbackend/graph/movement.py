@@ -8,7 +8,7 @@ import numpy as np
 from glbackend.core.dtypes import FLOAT16, FLOAT32, Array
 from glbackend.core.layout import Layout, Shape, as_shape, contiguous, merged
 from glbackend.graph import build
-from glbackend.graph.moves import copied_slice
+from glbackend.graph.inlining import copied_slice
 from glbackend.graph.nodes import Buffer, Call, Constant, Data, Node
 from glbackend.graph.ordering import bin_count, index_dtype
 from glbackend.kernels.movement import Assign, Concat, Scatter, Take, TakeAlong

@@ -1,7 +1,7 @@
 """Finds the work that widens a product's narrow weights, none of which is worth storing."""
 
 from glbackend.graph.fusion import has_loop
-from glbackend.graph.moves import is_move
+from glbackend.graph.inlining import is_move
 from glbackend.graph.nodes import Apply, Call, Constant, Node, Reshape, View
 from glbackend.kernels.products import MAX_DECODING_COST, Matmul
 

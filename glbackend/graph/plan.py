@@ -12,7 +12,7 @@ Two kinds of work are repeated in each reader, and not stored: widening a produc
 and a large array that is made from far less data, as a table of all distances is.
 
 A launch costs more than a NumPy call, so a plan for shaders also fuses
-- moves (rolls, pads, short concats, writes to slices), which `moves` reads as index maps;
+- moves (rolls, pads, short concats, writes to slices), which `inlining` reads as index maps;
 - a move of stored data under each of several paths, as when a stencil reads a padded array;
 - cheap work on one array in each of its readers, if one of them is a reduction;
 - elementwise results of one shape, as the outputs of one kernel;
@@ -30,10 +30,10 @@ from glbackend.core.driver_profile import WEBGL, DriverProfile
 from glbackend.core.layout import Layout
 from glbackend.graph import epilogues
 from glbackend.graph.fusion import Budget, Group, StoredGroup, count_planes, is_recomputed
-from glbackend.graph.launches import Launch, statistics_step, with_statistics, with_sweeps
+from glbackend.graph.inlining import Use, is_move, parts_of, through_views
+from glbackend.graph.launches import PlannedKernel, statistics_step, with_statistics, with_sweeps
 from glbackend.graph.launches import Step as Step
 from glbackend.graph.loops import Loop, loop_of
-from glbackend.graph.moves import Use, is_move, parts_of, through_views
 from glbackend.graph.narrow_weights import decoding_nodes
 from glbackend.graph.nodes import (
     Apply,
@@ -125,9 +125,9 @@ class _Planner:
         self.readers: dict[Node, dict[_Reader, None]] = {}  # an ordered set for each node
         self.decoding: set[Node] = set()  # of the products placed so far
         self.waiting: list[tuple[int, Node]] = []  # a heap, with the newest on top
-        self.launches: list[Launch] = []  # from the last to run
+        self.launches: list[PlannedKernel] = []  # from the last to run
 
-    def walk(self) -> list[Launch]:
+    def walk(self) -> list[PlannedKernel]:
         for root in self.roots:
             self._want(root)
         while self.waiting:
@@ -163,7 +163,7 @@ class _Planner:
     def _launch_call(self, call: Node, *epilogue: Node) -> None:
         assert type(call) is Call
         number = len(self.launches)
-        launch = Launch(call, [], [(call, *epilogue)[-1]], wanted=self.outputs.get(call, {}))
+        launch = PlannedKernel(call, [], [(call, *epilogue)[-1]], wanted=self.outputs.get(call, {}))
         self.launches.append(launch)
         self.decoding |= decoding_nodes(call)
         for source in call.inputs:
@@ -199,7 +199,7 @@ class _Planner:
         loop, used, kept = whole.pruned(outputs)
         call = Call(loop, node.shape, node.dtype, tuple([node.inputs[at] for at in used]))
         wanted = {at: outputs[old] for at, old in enumerate(kept) if old in outputs}
-        self.launches.append(launch := Launch(call, [], [call], wanted=wanted))
+        self.launches.append(launch := PlannedKernel(call, [], [call], wanted=wanted))
         last = len(used) - (loop.steps is None)
         for at, source in enumerate(map(owner, call.inputs)):
             if type(source) is Constant and not loop.scalars <= at < last:
@@ -219,7 +219,7 @@ class _Planner:
             group = Group(
                 node.shape, self.budget, len(self.launches), _is_on_host(node, self.profile)
             )
-            self.launches.append(launch := Launch(None, [group], []))
+            self.launches.append(launch := PlannedKernel(None, [group], []))
         launch.outputs.append(node)
         (group,) = launch.operands
         if type(node) in (Apply, Gather, Call):
@@ -228,7 +228,7 @@ class _Planner:
         else:
             self._give(group, node)
 
-    def _launch_to_share(self, node: Node) -> Launch | None:
+    def _launch_to_share(self, node: Node) -> PlannedKernel | None:
         """An elementwise kernel that can give `node` too, in time for all of its readers."""
         if not self.for_shaders or _is_on_host(node, self.profile) or self._runs_alone(node):
             return None

@@ -39,7 +39,7 @@ _ROUNDING = {"less": 1, "greater_equal": 1, "greater": -1, "less_equal": -1}
 _SENSITIVE = {"remainder", "fmod", "floor_divide", "sin", "cos", "tan"}
 
 
-def elementwise(
+def apply_precisely(
     op: Op,
     operands: Sequence[Operand],
     params: Mapping[str, Any],

@@ -46,7 +46,7 @@ class Redirect:
     delta: int
 
 
-class Piece(NamedTuple):
+class AxisSlice(NamedTuple):
     """From position `start` on, an axis shows the source's positions first, first + step..."""
 
     start: int
@@ -62,7 +62,7 @@ class Piecewise:
     length: int
     inner: int
     source_length: int
-    pieces: tuple[Piece, ...]  # two or three
+    pieces: tuple[AxisSlice, ...]  # two or three
 
 
 IndexMap: TypeAlias = Layout | Offset | Within | Redirect | Piecewise

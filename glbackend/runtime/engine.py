@@ -111,7 +111,7 @@ class Engine(Locked):
         if rules > budgets.MAX_RULES:  # only checks of one rule can be merged, so these are read
             self._drop_passing_checks(node)
         elif len(node.checks) > 2 * rules:
-            node.checks = checks.merged(node.checks)
+            node.checks = checks.merge_by_rule(node.checks)
             self.evaluate(budgets.due_with_checks(node))
 
     @exclusive

@@ -134,7 +134,7 @@ def _sort(sort: Sort, size: int, length: int, dtype: DType, target: Target | Non
     effort = _merges(size, length, sort.count, PLANES[dtype], sort.indices)
     if target is None or not sorts_in_tiles(target, sort, dtype, length):
         return effort
-    launches, trips, levels = tile_sort.count_passes(sort, dtype, length)
+    launches, trips, levels = tile_sort.estimate_sort(sort, dtype, length)
     words = PLANES[dtype] + sort.indices
     reads = 2 * words * (trips - 1) + levels * _cores_reads(target, _CORES_LEVEL * (1 + words) / 2)
     instructions = size * levels * tile_sort.LEVEL_WORK

@@ -62,7 +62,7 @@ def _manifest(model: Model, target: Target) -> Manifest:
     runs = [[x for x in flattened(shape["eachRun"]) if "program" in x] for shape in shapes]
     # Programs are compiled in this order, and `load` waits only for those that it draws with.
     others = [*self_check["eachRun"], *objects.at_load, *_picture_draws(shapes)]
-    shaders = baked(objects.fragment_shaders(), runs, others)
+    shaders = baked(list(objects.programs), runs, others)
     first = model.shapes[0]
     plan = {
         "inputs": _listed(model.input_names, [shape.inputs for shape in model.shapes]),

@@ -10,7 +10,6 @@ import numpy as np
 
 from glbackend.core.dtypes import Array, DType
 from glbackend.glsl.passes import Pass, Program
-from glbackend.glsl.shells import Shell, shader
 from glbackend.glsl.storage import FORMATS, Slot
 from glbackend.webgl.weights import Weight
 
@@ -78,9 +77,6 @@ class Objects:
             "grid": [grid.shift, grid.width, grid.rows],
             "work": work.work,
         }
-
-    def fragment_shaders(self) -> list[str]:
-        return [shader(program.body(), Shell.WEBGL) for program in self.programs]
 
     def formats(self) -> dict[str, Any]:
         """How each format is written and read. WebGL 2 promises to read only 32-bit channels."""

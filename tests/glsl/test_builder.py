@@ -109,3 +109,19 @@ def test_llvmpipes_limits_do_not_shape_a_gpus_plan():
         x = gl.sin(x)
     assert len(list(fragment_shaders(x, 4, Shell.FRAGMENT, LLVMPIPE))) == 2
     assert len(list(fragment_shaders(x, 4, Shell.FRAGMENT, GPU))) == 1
+
+
+def test_baked_words_are_constants_and_scalars_stay_uniforms():
+    body = Example().body()
+    body.baked_words = (0, -1, 7, 0)
+    text = body.link([], "void main() { u_step; u_scales(0); }")
+    assert "const ivec4 u_words[1] = ivec4[](ivec4(0, -1, 7, 0));" in text
+    assert "uniform ivec4 u_scalars[1];" in text and "uniform ivec4 u_words" not in text
+
+
+def test_hidden_uniforms_are_indexed_by_a_zero_that_only_a_launch_gives():
+    body = Example().body()
+    body.hides_uniforms = True
+    text = body.link([], "void main() { u_step; u_scales(0); }")
+    assert "#define u_step u_words[int(gl_WorkGroupID.z) + 0].z" in text
+    assert "#define u_scales(row) u_scalars[int(gl_WorkGroupID.z) + 0 + (row)]" in text

@@ -10,20 +10,20 @@ from math import cos, pi, sin
 
 def one_result(radix: int) -> str:
     """The function `combined`, which gives the sum of `term(r) * root(k, r)`."""
-    writer = _Writer(radix, every_result=False)
+    writer = _ButterflyWriter(radix, every_result=False)
     (result,) = writer.transform(range(radix))
     return writer.function("Z combined(I first, I k)", [f"return {result};"])
 
 
 def every_result(radix: int, doubles: bool) -> str:
     """The function `combined`, which stores that sum for each `k + q * u_done`."""
-    writer = _Writer(radix, every_result=True, doubles=doubles)
+    writer = _ButterflyWriter(radix, every_result=True, doubles=doubles)
     results = writer.transform(range(radix))
     stores = [f"store_result(place, {at}, {result});" for at, result in enumerate(results)]
     return writer.function("void combined(I first, I k, int place)", stores)
 
 
-class _Writer:
+class _ButterflyWriter:
     def __init__(self, radix: int, every_result: bool, doubles: bool = False) -> None:
         self._suffix = "lf" if doubles else ""  # of a literal
         self._radix = radix

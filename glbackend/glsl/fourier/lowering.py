@@ -6,7 +6,14 @@ import numpy as np
 
 from glbackend.core.dtypes import COMPLEX64, COMPLEX128, DOUBLES, FLOAT32, FLOAT64, PLANES, DType
 from glbackend.glsl.addressing import divisor_uniform
-from glbackend.glsl.fourier.plan import Conditions, Form, Radix, Route, complex_route, real_route
+from glbackend.glsl.fourier.plan import (
+    Conditions,
+    Radix,
+    RadixForm,
+    Route,
+    complex_route,
+    real_route,
+)
 from glbackend.glsl.fourier.programs import THREADS, LinesProgram, RadixProgram, Step
 from glbackend.glsl.lowering import Schedule, lower_operation
 from glbackend.glsl.passes import Uniforms, ints
@@ -148,13 +155,13 @@ class _Lines:
         uniforms["u_run"] = divisor_uniform(size // (self._outer * done * radix.size))
         uniforms["u_done"] = divisor_uniform(done)
         work, groups = radix.size * _TERM_WORK * PLANES[dtype] * lanes, 0
-        if radix.form == Form.BUTTERFLY:
+        if radix.form == RadixForm.BUTTERFLY:
             count = size // (radix.size * lanes)
             uniforms["u_butterflies"] = ints(count)
             work, groups = 2 * work * THREADS, -(-count // THREADS)
         else:
             uniforms["u_frequencies"] = divisor_uniform(done * radix.size)
-        if radix.form == Form.LOOP:
+        if radix.form == RadixForm.LOOP:
             uniforms["u_radix"] = ints(radix.size)
             radix = radix._replace(size=0)
         output = self._target.slot(dtype, size)

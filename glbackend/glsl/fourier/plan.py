@@ -32,7 +32,7 @@ class Lanes(Enum):
     ANY = auto()
 
 
-class Form(Enum):
+class RadixForm(Enum):
     """What one invocation does."""
 
     BUTTERFLY = auto()  # all results of its terms, which only a compute shader can store
@@ -43,7 +43,7 @@ class Form(Enum):
 class Radix(NamedTuple):
     size: int
     lanes: Lanes
-    form: Form
+    form: RadixForm
 
 
 class Conditions(NamedTuple):
@@ -141,15 +141,15 @@ def _radix(size: int, done: int, left: int, conditions: Conditions) -> Radix:
     else:
         lanes = Lanes.ROWS if run == 1 and size % 4 == 0 and can_unroll else Lanes.ANY
     if lanes == Lanes.ANY or not can_unroll:
-        return Radix(size, lanes, Form.LOOP)
+        return Radix(size, lanes, RadixForm.LOOP)
     stores_texels = lanes == Lanes.RUNS or done % 4 == 0
     is_whole = stores_texels and conditions.has_butterflies
-    return Radix(size, lanes, Form.BUTTERFLY if is_whole else Form.UNROLLED)
+    return Radix(size, lanes, RadixForm.BUTTERFLY if is_whole else RadixForm.UNROLLED)
 
 
 def _cost(radix: Radix) -> float:
-    if radix.form == Form.BUTTERFLY:
+    if radix.form == RadixForm.BUTTERFLY:
         return 1 + log2(radix.size) / 2
     if radix.lanes == Lanes.ANY:  # each lane finds its own terms, and its own roots
         return 4 * (radix.size + 2)
-    return radix.size * (1.5 if radix.form == Form.LOOP else 1)
+    return radix.size * (1.5 if radix.form == RadixForm.LOOP else 1)

@@ -7,7 +7,7 @@ from glbackend.core.dtypes import COMPLEX64, COMPLEX128, DOUBLES, FLOAT32, FLOAT
 from glbackend.glsl.builder import ShaderBuilder, part_type, value_type
 from glbackend.glsl.expression import Entry, add_expression
 from glbackend.glsl.fourier import butterflies
-from glbackend.glsl.fourier.plan import Form, Lanes, Radix
+from glbackend.glsl.fourier.plan import Lanes, Radix, RadixForm
 from glbackend.glsl.passes import Program
 from glbackend.glsl.storage import Style
 from glbackend.kernels.expression import Expression, stored_operand
@@ -39,12 +39,12 @@ class RadixProgram(Program):
 
     def body(self) -> ShaderBuilder:
         size, lanes, form = self.radix
-        threads = THREADS if form == Form.BUTTERFLY else 0
+        threads = THREADS if form == RadixForm.BUTTERFLY else 0
         shader = _builder(self.style, self.source, self.result, threads)
         shader.constants(
             RUNS=lanes == Lanes.RUNS,
             ROWS=lanes == Lanes.ROWS,
-            LOOP=form == Form.LOOP,
+            LOOP=form == RadixForm.LOOP,
             IN_PAIRS=self.in_pairs,
             RADIX=size or "u_radix",
         )
@@ -52,12 +52,12 @@ class RadixProgram(Program):
         add_expression(shader, "x", stored_operand(self.source, ()).expression, entry)
         shader.add_swizzles(FLOAT64 if self.result in DOUBLES else FLOAT32)
         shader.include("kernels/fourier_terms.glsl")
-        if form == Form.BUTTERFLY:
+        if form == RadixForm.BUTTERFLY:
             shader.include("kernels/fourier_store.glsl")
             shader.define("combined", butterflies.every_result(size, self.result in DOUBLES))
             shader.include("kernels/fourier_butterfly.glsl")
             return shader
-        if form == Form.LOOP:
+        if form == RadixForm.LOOP:
             shader.include("kernels/fourier_loop.glsl")
         else:
             shader.define("combined", butterflies.one_result(size))

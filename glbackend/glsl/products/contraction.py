@@ -29,7 +29,7 @@ _LARGE_TILE_WAVES = 4
 _CACHE_MISSES = 192  # of each step down the columns of a large matrix
 
 
-class Choice(NamedTuple):
+class TileChoice(NamedTuple):
     """A way to run in tiles. A factor with no reader is packed first."""
 
     cost: int  # in multiply-adds
@@ -100,7 +100,7 @@ def copy_reader(copy: Factor, lanes: int) -> Reader:
 
 def cheapest_tiles(
     target: Target, dtype: DType, sizes: Sizes, left: Factor | None, right: Factor | None
-) -> Choice | None:
+) -> TileChoice | None:
     """None if no tiles fit. A factor given as None is one that the caller packs."""
     return min(
         _choices(target, dtype, sizes, left, right), key=lambda choice: choice.cost, default=None
@@ -109,7 +109,7 @@ def cheapest_tiles(
 
 def _choices(
     target: Target, dtype: DType, sizes: Sizes, left: Factor | None, right: Factor | None
-) -> Iterator[Choice]:
+) -> Iterator[TileChoice]:
     busy = target.profile.busy_tiles
     divisions = [
         Division.of(target, tiling, sizes, invocations)
@@ -126,7 +126,7 @@ def _choices(
             cost = division.invocations * division.summing_cost + division.finishing_cost
             cost += idle_cost(target, division.invocations, division.steps * division.repeats)
             cost += _LARGE_PROGRAM // target.lanes * (division.tiling != one_texel(target.lanes))
-            yield Choice(cost + first[0] + second[0], division, first[1], second[1])
+            yield TileChoice(cost + first[0] + second[0], division, first[1], second[1])
 
 
 def _tilings(target: Target, dtype: DType, sizes: Sizes, right: Factor | None) -> list[Tiling]:

@@ -36,7 +36,7 @@ class Read(NamedTuple):
     indexing: Indexing
 
 
-class Decomposition(NamedTuple):
+class FactorReads(NamedTuple):
     """`combine` takes the value of each read as a RESULT, and has no inputs of its own."""
 
     reads: tuple[Read, ...]
@@ -47,7 +47,7 @@ class _NotStrided(Exception):
     """An index that strides cannot express."""
 
 
-def decompose(factor: Factor) -> Decomposition | None:
+def decompose(factor: Factor) -> FactorReads | None:
     """The factor's reads, or None if one of them is not strided along each of its three axes."""
     try:
         return _Decomposer(factor).result()
@@ -63,7 +63,7 @@ class _Decomposer:
         self._instructions: list[Instruction] = []
         self._scalars = list(self._operand.scalars)
 
-    def result(self) -> Decomposition:
+    def result(self) -> FactorReads:
         values: list[int] = []
         for action, dtype, arguments in self._operand.expression.instructions:
             if action == GATHER:
@@ -81,7 +81,7 @@ class _Decomposer:
                 values.append(self._emit(Instruction(action, dtype, sources)))
         expression = Expression((), (), tuple(self._instructions))
         operand = Operand(expression, (), (), (), tuple(self._scalars))
-        return Decomposition(tuple(self._reads), Source(operand, ()))
+        return FactorReads(tuple(self._reads), Source(operand, ()))
 
     def _emit(self, instruction: Instruction) -> int:
         self._instructions.append(instruction)

@@ -70,7 +70,7 @@ class DirectProgram(Program):
         return shader
 
 
-class _Cut(NamedTuple):
+class _SumSplit(NamedTuple):
     """How the sums are shared out among texels."""
 
     lanes_share_sum: bool
@@ -79,14 +79,14 @@ class _Cut(NamedTuple):
     length: int  # of a part, in steps
 
     @staticmethod
-    def of(target: Target, left: Indexing, right: Indexing) -> "_Cut":
+    def of(target: Target, left: Indexing, right: Indexing) -> "_SumSplit":
         lanes, sizes = target.lanes, Sizes.of(left, right)
         shared = lanes > 1 and _lanes_share_sum(left, right, sizes, target.capacity)
         texels = sizes.outputs if shared else ceil_div(sizes.outputs, lanes)
         steps = ceil_div(sizes.inner, lanes) if shared else sizes.inner
         for_idle = target.profile.busy_tiles // texels
         parts, length = split_steps(target, steps, _ACCURATE_STEPS, for_idle, texels * lanes)
-        return _Cut(shared, texels, parts, length)
+        return _SumSplit(shared, texels, parts, length)
 
     @property
     def is_one_pass(self) -> bool:
@@ -95,7 +95,7 @@ class _Cut(NamedTuple):
 
 def direct_cost(target: Target, left: Factor, right: Factor) -> int:
     """In multiply-adds."""
-    cut = _Cut.of(target, left.indexing, right.indexing)
+    cut = _SumSplit.of(target, left.indexing, right.indexing)
     each_step, others = 0, 0 if cut.is_one_pass else LAUNCH_COST
     for source in (left.source, right.source):
         if _is_stored_first(source):
@@ -114,7 +114,7 @@ def multiply_directly(
     """Add the passes of a contraction, and return the slot of its flat result."""
     target, lanes = schedule.target, schedule.target.lanes
     sizes = Sizes.of(left.indexing, right.indexing)
-    shared, texels, parts, length = cut = _Cut.of(target, left.indexing, right.indexing)
+    shared, texels, parts, length = cut = _SumSplit.of(target, left.indexing, right.indexing)
 
     uniforms: Uniforms = {
         "u_split": divisor_uniform(parts if shared else texels),

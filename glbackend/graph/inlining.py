@@ -7,10 +7,10 @@ from typing import NamedTuple, TypeAlias
 from glbackend.core.layout import Layout, compose, contiguous, may_overlap, merged
 from glbackend.graph.nodes import Call, Node, Reshape, View, owner
 from glbackend.kernels.index_maps import (
+    AxisSlice,
     IndexMap,
     Offset,
     Path,
-    Piece,
     Piecewise,
     Redirect,
     Within,
@@ -132,7 +132,7 @@ def _piecewise(concat: Node, axis: int, source: Node) -> Piecewise | None:
         ends = (first, first + (length - 1) * step)
         if merged(wanted) != found or not 0 <= min(ends) <= max(ends) < source_length:
             return None
-        pieces.append(Piece(start, first, step))
+        pieces.append(AxisSlice(start, first, step))
     return Piecewise(outer, sum(lengths), inner, source_length, tuple(pieces))
 
 
