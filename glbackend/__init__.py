@@ -1,7 +1,7 @@
 """NumPy-style tensors that run as GLSL shaders, with a NumPy kernel behind every op."""
 
 from glbackend import compat, fft, linalg, ndimage, nn, optim, random, sparse
-from glbackend import pickling as _pickling  # noqa: F401 (likewise)
+from glbackend import pickling as _pickling  # noqa: F401 (it registers how tensors are pickled)
 from glbackend.api.activations import (
     clipped_relu,
     elu,

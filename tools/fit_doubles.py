@@ -141,14 +141,14 @@ def erfc_divisor(a: Any) -> Any:
 
 @cache
 def central_ratio(w: Any) -> Any:
-    """erfinv(x) / x, given w = -ln(1 - x²)."""
+    """Compute erfinv(x) / x, given w = -ln(1 - x²)."""
     x = mp.sqrt(-mp.expm1(-w))
     return mp.erfinv(x) / x
 
 
 @cache
 def tail(s: Any) -> Any:
-    """erfcinv(y), given s = sqrt(-ln y), by Newton's method on ln erfc."""
+    """Compute erfcinv(y), given s = sqrt(-ln y), by Newton's method on ln erfc."""
     a = s
     for _ in range(8):
         a += (mp.log(mp.erfc(a)) + s * s) * ROOT_PI / 2 / erfc_divisor(a)

@@ -10,7 +10,7 @@ LARGEST_RATIO = 1.0001 * (np.sqrt(2) - 1) / (np.sqrt(2) + 1)
 
 
 def atanh_ratio(square: Floats) -> Floats:
-    """atanh(s) / s, given s²."""
+    """Compute atanh(s) / s, given s²."""
     return np.arctanh(np.sqrt(square)) / np.sqrt(square)
 
 

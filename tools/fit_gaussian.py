@@ -12,13 +12,13 @@ def minus_log_erfc(a: Floats) -> Floats:
 
 
 def central_ratio(w: Floats) -> Floats:
-    """erfinv(x) / x, given w = -ln(1 - x²)."""
+    """Compute erfinv(x) / x, given w = -ln(1 - x²)."""
     x = np.sqrt(-np.expm1(-w))
     return erfinv(x) / x
 
 
 def tail(s: Floats) -> Floats:
-    """erfcinv(y), given s = sqrt(-ln y)."""
+    """Compute erfcinv(y), given s = sqrt(-ln y)."""
     return erfcinv(np.exp(-s * s))
 
 

@@ -13,7 +13,7 @@ WORDS = 7
 
 
 def print_quarter_turn() -> None:
-    """π/2 in four parts. The first three have 12 bits, so their multiples to 2^12 are exact."""
+    """Print π/2 in four parts. Three have 12 bits, so their multiples up to 2^12 are exact."""
     rest = mpmath.pi / 2
     print(f"const float HALF_PI = {literal(float(rest))};")
     print(f"const float HALF_PI_LOW = {literal(float(rest - float(np.float32(float(rest)))))};")
@@ -64,7 +64,7 @@ def print_cotangent() -> None:
 
 
 def print_cbrt_bias() -> None:
-    """The number to add to a third of x's bits that comes nearest to the bits of its cube root."""
+    """Search for the number that, added to a third of x's bits, best guesses its cube root."""
     x = np.geomspace(1, 8, 3000, dtype=np.float32)
     biases = (127 << 24) // 3 - np.arange(0, 1 << 19, 256, dtype=np.int32)
     guesses = (x.view(np.int32) // 3 + biases[:, None]).view(np.float32)

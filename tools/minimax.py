@@ -57,12 +57,12 @@ def fit(
 
 
 def literal(value: float) -> str:
-    """The shortest GLSL literal that gives this float32."""
+    """Write the shortest GLSL literal that gives this float32."""
     return str(np.float32(value))
 
 
 def horner(coefficients: Sequence[float], variable: str, name: str = "p") -> str:
-    """GLSL that leaves in `name` the polynomial in `variable`, given lowest power first."""
+    """Write GLSL that evaluates a polynomial into `name`. Coefficients are lowest power first."""
 
     def plus(value: float) -> str:
         return f"{'-' if value < 0 else '+'} {literal(abs(value))};"
@@ -81,7 +81,7 @@ def report(title: str, result: Fit, variable: str) -> None:
 
 
 def high_part(value: float) -> float:
-    """`value` rounded to twelve bits, so that its product with another such number is exact."""
+    """Round to twelve bits, so that the product of two such numbers is exact in float32."""
     fraction, exponent = np.frexp(value)
     return float(np.ldexp(np.round(fraction * 2**12), exponent - 12))
 
@@ -95,7 +95,7 @@ def report_split(name: str, value: float) -> None:
 def _errors(
     terms: Floats, above: NDArray[np.bool_], wanted: Floats, weights: Floats, coefficients: Floats
 ) -> tuple[Floats, Floats]:
-    """The weighted error and the denominator at each node."""
+    """Compute the weighted error and the denominator at each node."""
     denominator = 1 + terms[:, ~above] @ coefficients[~above]
     value = terms[:, above] @ coefficients[above] / denominator
     return weights * np.abs(value - wanted), denominator
@@ -109,7 +109,7 @@ def _lawson(
     start: Floats,
     free: NDArray[np.bool_],
 ) -> Floats:
-    """Least squares, repeated with more emphasis wherever the error is large, tends to minimax."""
+    """Approach the minimax fit by repeating least squares, with more weight on large errors."""
     # p - wanted * q = 0 is linear in the coefficients. Dividing by the last q restores its scale.
     columns = np.where(above, terms, -wanted[:, None] * terms)
     emphasis = np.ones(wanted.size)

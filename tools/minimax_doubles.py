@@ -30,7 +30,7 @@ def fit(
     weight: Function,
     denominator_powers: Iterable[int] = (),
 ) -> Fit:
-    """As `minimax.fit`, with functions that take one mpmath number."""
+    """Fit as `minimax.fit` does, with functions that take one mpmath number."""
     steps = [(1 - mpmath.cospi(mpmath.mpf(2 * n + 1) / (2 * _NODES))) / 2 for n in range(_NODES)]
     nodes = [low + (high - low) * step for step in steps]
     wanted, weights = _decimals(map(target, nodes)), np.abs(_decimals(map(weight, nodes)))
@@ -73,7 +73,7 @@ def _decimals(values: Iterable[Any]) -> Decimals:
 
 
 def _solve(matrix: Decimals, right: Decimals) -> Decimals:
-    """Gauss-Jordan elimination. Normal equations are positive definite, and need no pivoting."""
+    """Solve by Gauss-Jordan elimination. Normal equations are definite, and need no pivoting."""
     rows = np.column_stack([matrix, right])
     for at in range(len(rows)):
         pivot = rows[at] / rows[at, at]

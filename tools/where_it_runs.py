@@ -14,15 +14,12 @@ import glbackend as gl
 from glbackend.numpy._fallback import TRANSFERS
 from tests.numpy.table import exported_functions
 from tests.support.standard_calls import CHAPTERS, Call
+from tools.pages import REFERENCE, heading, quoted, table
 
-PAGE = Path(__file__).parent.parent / "docs/reference/where-it-runs.md"
+PAGE = REFERENCE / "where-it-runs.md"
 SHADER, NO_KERNEL, NUMPY = PLACES = ("Shader", "No kernel", "NumPy")
 
 INTRODUCTION = """\
-# What runs where
-
-<!-- Written by `python -m tools.where_it_runs`. Edit that, not this page. -->
-
 ## The Array API standard
 
 Every function of [the standard](array-api.md), as `glbackend` has it.
@@ -73,7 +70,7 @@ test typename
 
 
 def place_of(call: Call, backend: gl.Backend) -> str:
-    """Where `call` runs. `backend` is strict, in mode "gl"."""
+    """Find where `call` runs, by making it on `backend`, which is strict and in mode "gl"."""
     with backend:
         arguments = [backend.asarray(x) if isinstance(x, np.ndarray) else x for x in call.arguments]
         try:
@@ -86,18 +83,18 @@ def place_of(call: Call, backend: gl.Backend) -> str:
     return SHADER if is_new else NO_KERNEL
 
 
-def listed(names: list[str]) -> str:
-    return ", ".join(f"`{name}`" for name in sorted(names))
+def chapter_of(function: object) -> str:
+    """Name the chapter of one of `glbackend.numpy`'s top-level functions."""
+    body = getattr(function, "__wrapped__", function)
+    module = Path(body.__code__.co_filename).stem.lstrip("_") if isfunction(body) else "ufuncs"
+    return MERGED.get(module, module).replace("_", " ")
 
 
 def namespace_lines() -> list[str]:
     chapters = defaultdict(list)
     ours = exported_functions()
     for name, function in ours.items():
-        body = getattr(function, "__wrapped__", function)
-        module = Path(body.__code__.co_filename).stem.lstrip("_") if isfunction(body) else "ufuncs"
-        module = "linalg" if name.startswith("linalg.") else module
-        chapters[MERGED.get(module, module).replace("_", " ")].append(name)
+        chapters["linalg" if name.startswith("linalg.") else chapter_of(function)].append(name)
     top_level = [function for name, function in ours.items() if "." not in name]
     others = {
         prefix + name: function
@@ -107,24 +104,26 @@ def namespace_lines() -> list[str]:
         and callable(function := getattr(module, name)) and not isclass(function)
     }  # fmt: skip
     transfers = [name for name, function in others.items() if function in TRANSFERS]
+    answered = [*others.keys() - transfers, "nditer", "vectorize"]
+    rows = [[chapter, quoted(sorted(names))] for chapter, names in sorted(chapters.items())]
     return [
         NAMESPACE.format(count=len(set(top_level)), names=len(top_level)),
-        "| Chapter | On the backend |",
-        "| --- | --- |",
-        *(f"| {chapter} | {listed(names)} |" for chapter, names in sorted(chapters.items())),
-        f"\n**Uploads and downloads**, which are no fallbacks: {listed(transfers)}.",
-        f"\n**NumPy answers**: {listed([*others.keys() - transfers, 'nditer', 'vectorize'])}.",
+        table(["Chapter", "On the backend"], rows),
+        f"\n**Uploads and downloads**, which are no fallbacks: {quoted(sorted(transfers))}.",
+        f"\n**NumPy answers**: {quoted(sorted(answered))}.",
     ]
 
 
 def page(backend: gl.Backend) -> str:
-    lines = [INTRODUCTION, f"| Chapter | {' | '.join(PLACES)} |", "| --- " * 4 + "|"]
+    rows = []
     for chapter, calls in CHAPTERS.items():
         cells: dict[str, list[str]] = {place: [] for place in PLACES}
         for call in sorted(calls, key=lambda call: call.name):
             name = call.name.rpartition(".")[2].replace("__getitem__", "x[key]")
             cells[place_of(call, backend)].append(f"`{name}` {call.case}".strip())
-        lines.append(f"| {chapter} | {' | '.join(map(', '.join, cells.values()))} |")
+        rows.append([chapter, *map(", ".join, cells.values())])
+    title = heading("What runs where", "where_it_runs")
+    lines = [title, INTRODUCTION, table(["Chapter", *PLACES], rows)]
     return "\n".join([*lines, "", *namespace_lines()]) + "\n"
 
 

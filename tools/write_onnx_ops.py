@@ -1,19 +1,15 @@
 """Writes docs/reference/onnx-ops.md from the ops' schemas: python -m tools.write_onnx_ops"""
 
 from collections import defaultdict
-from pathlib import Path
 
 from onnx import defs
 
 from glbackend.onnx import operators
 from glbackend.onnx.operators import FROM_BODY, NEWEST_OPSET, OLDEST_OPSET
+from tools.pages import REFERENCE, heading, quoted, table
 
-PAGE = Path(__file__).resolve().parents[1] / "docs/reference/onnx-ops.md"
+PAGE = REFERENCE / "onnx-ops.md"
 INTRODUCTION = """\
-# ONNX's ops
-
-<!-- Written by python -m tools.write_onnx_ops. -->
-
 What [`glbackend.onnx`](../guides/onnx.md) runs. "Body" marks an op that runs as its schema's
 function body.
 An op has every attribute of the opsets shown, but for those in the last column.
@@ -26,7 +22,7 @@ Its optimizers and quantizers write these. They run in any opset, with the attri
 
 
 def schemas() -> dict[str, list[defs.OpSchema]]:
-    """Each op's definitions in the supported opsets."""
+    """Collect each op's definitions in the supported opsets."""
     found = defaultdict(list)
     for schema in defs.get_all_schemas_with_history():
         found[f"{schema.domain}.{schema.name}".lstrip(".")].append(schema)
@@ -37,7 +33,7 @@ def schemas() -> dict[str, list[defs.OpSchema]]:
     return dict(sorted(found.items(), key=lambda item: ("." in item[0], item[0].lower())))
 
 
-def row(name: str, versions: list[defs.OpSchema]) -> str:
+def row(name: str, versions: list[defs.OpSchema]) -> list[str]:
     first, refused = versions[0], {}
     opsets = f"{max(first.since_version, OLDEST_OPSET)} to {NEWEST_OPSET}"
     if first.domain:
@@ -50,17 +46,16 @@ def row(name: str, versions: list[defs.OpSchema]) -> str:
     runs_as = ""
     if name in FROM_BODY:
         runs_as = "a kernel, or else body" if FROM_BODY[name].shortcut else "body"
-    return f"| {name} | {opsets} | {runs_as} | {', '.join(refused)} |"
+    return [name, opsets, runs_as, ", ".join(refused)]
 
 
-def runtime_rows() -> list[str]:
+def runtime_rows() -> list[list[str]]:
     rows = []
     for name, versions in sorted(operators.OPERATORS.items(), key=lambda item: item[0].lower()):
         for x in versions:
             if x.most_outputs is not None:
                 taken = [p.name for p in x.parameters if p.kind is p.KEYWORD_ONLY]
-                attributes = ", ".join(f"`{key}`" for key in sorted({*taken} - x.filled_in))
-                rows.append(f"| {name} | {attributes} | {', '.join(x.refuses)} |")
+                rows.append([name, quoted(sorted({*taken} - x.filled_in)), ", ".join(x.refuses)])
     return rows
 
 
@@ -69,14 +64,11 @@ def page() -> str:
     runs = [name for name in known if name in FROM_BODY or name in operators.OPERATORS]
     return "\n".join(
         [
+            heading("ONNX's ops", "write_onnx_ops"),
             INTRODUCTION,
-            "| op | opsets | runs as | refused |",
-            "| --- | --- | --- | --- |",
-            *(row(name, known[name]) for name in runs),
+            table(["op", "opsets", "runs as", "refused"], [row(x, known[x]) for x in runs]),
             RUNTIME_INTRODUCTION,
-            "| op | attributes | refused |",
-            "| --- | --- | --- |",
-            *runtime_rows(),
+            table(["op", "attributes", "refused"], runtime_rows()),
             "\n## Not supported\n",
             f"{', '.join(name for name in known if name not in runs)}.\n",
         ]

@@ -1,20 +1,18 @@
-"""Writes docs/reference/ops.md from the op records: python -m tools.write_op_reference"""
+"""Writes docs/reference/ops.md from the ops' records and their functions' docstrings.
 
-import inspect
-from pathlib import Path
+Run it from the repository's root: python -m tools.write_op_reference
+"""
 
 import glbackend as gl
+from glbackend.api.op_notes import dtype_names, error_bound
 from glbackend.core import dtypes
-from glbackend.core.dtypes import DType
 from glbackend.ops import OPS, Op
+from glbackend.ops.gaussian import GELU_TANH
+from tools.pages import REFERENCE, heading, signature, summary, table
 
-PAGE = Path(__file__).resolve().parent.parent / "docs/reference/ops.md"
+PAGE = REFERENCE / "ops.md"
 
 INTRODUCTION = """\
-# Elementwise ops
-
-<!-- Written by `python -m tools.write_op_reference`. Edit the records in glbackend/ops/. -->
-
 Each op is a function of `glbackend`, and `backend.run(name, ...)` finds it by name. Inputs
 broadcast and promote, and may be Python scalars. Special cases are those of the Array API standard,
 and otherwise NumPy's: integers wrap, and `x // 0` and `x % 0` are 0.
@@ -53,52 +51,30 @@ NOTES = """\
 | -62.5 | -62 | -63 | -63 | -62 | -62 | -63 |
 """
 
-GROUPS = {
-    "all": dtypes.ALL,
-    "bool": dtypes.BOOLS,
-    "integer": dtypes.INTEGERS,
-    "float": dtypes.FLOATS,
-    "complex": dtypes.COMPLEXES,
-}
+
+def described(op: Op) -> tuple[str, str]:
+    """Say how the op is called, and what it computes."""
+    if op is GELU_TANH:  # the one op that has no function of its own
+        return f'backend.run("{op.name}", x)', 'The same as `gelu(x, approximate="tanh")`.'
+    function = getattr(gl, op.name)
+    return op.name + signature(function), summary(function)
 
 
-def dtype_names(choices: frozenset[DType]) -> str:
-    names = []
-    for name, group in GROUPS.items():
-        if group <= choices:
-            names.append(name)
-            choices -= group
-    rest = sorted(choices, key=lambda dtype: (dtype.kind, dtype.itemsize))
-    return ", ".join([*names, *map(str, rest)])
-
-
-def call(op: Op) -> str:
-    """How the op is called: by its public function, or else by name."""
-    if op.name not in gl.__all__:
-        return f'backend.run("{op.name}", x)'
-    arguments = [
-        name if parameter.default is parameter.empty else f"{name}={parameter.default!r}"
-        for name, parameter in inspect.signature(getattr(gl, op.name)).parameters.items()
-    ]
-    return f"{op.name}({', '.join(arguments)})"
-
-
-def row(op: Op) -> str:
+def row(op: Op) -> list[str]:
+    call, result = described(op)
     takes = dtype_names(op.dtypes)
     if op.takes_dtype:
         takes += f" → {dtype_names(op.takes_dtype)}"
-    bound = f"{op.ulp:g} ULP" if op.ulp else "exact"
-    if op.absolute:
-        bound += f", or {op.absolute:.2g} absolute"
     nan = op.nan.value if op.dtypes & dtypes.FLOATS else ""
-    cells = [f"`{call(op)}`", op.doc.replace("|", r"\|"), takes, bound, nan]
-    return f"| {' | '.join(cells)} |"
+    return [f"`{call}`", result, takes, error_bound(op), nan]
 
 
 def page() -> str:
     rows = [row(op) for _, op in sorted(OPS.items()) if op.snippet is None]
-    table = ["| op | result | dtypes | bound | NaN |", "| --- | --- | --- | --- | --- |", *rows]
-    return "\n".join([INTRODUCTION, *table, "", NOTES])
+    ops = table(["op", "what it does", "dtypes", "bound", "NaN"], rows)
+    return "\n".join(
+        [heading("Elementwise ops", "write_op_reference"), INTRODUCTION, ops, "", NOTES]
+    )
 
 
 if __name__ == "__main__":

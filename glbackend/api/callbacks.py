@@ -1,4 +1,4 @@
-"""`pure_callback`: a step of NumPy code among the tensor work."""
+"""`pure_callback`, which runs NumPy code in the middle of tensor work."""
 
 from collections.abc import Callable, Hashable
 from functools import partial
@@ -21,11 +21,20 @@ from glbackend.tracer.callbacks import Callback
 
 
 def pure_callback(fn: Callable[..., Any], like: Any, /, *arguments: Any) -> Any:
-    """Call `fn` with NumPy arrays in place of the tensors among `arguments`, and give tensors.
+    """Call a NumPy function on tensors, also inside `jit`, and return its results as tensors.
 
-    In a jitted function it runs at each call, if its result is used. `like` has the shape and dtype
-    of the result, or is a tuple, list or dict of such things, as `fn`'s result then is. The arrays
-    are read-only.
+    In a jitted function, `fn` runs at each call in which its result is used.
+
+    Args:
+        fn: the function. It gets a read-only NumPy array in place of each tensor.
+        like: anything with the result's `shape` and `dtype`, such as a tensor. For several
+            results, a tuple, list or dict of those, nested as the results are.
+        arguments: the arguments of `fn`, which may be nested.
+
+    Raises:
+        TypeError: `fn` is not callable, or `like` has no shape and dtype.
+        ValueError: what `fn` returns does not match `like`.
+        FallbackError: the call is being exported to the web, where there is no NumPy.
     """
     if not callable(fn):
         raise TypeError(f"pure_callback takes a function, not {type(fn).__name__}")
@@ -51,7 +60,7 @@ def pure_callback(fn: Callable[..., Any], like: Any, /, *arguments: Any) -> Any:
             array.flags.writeable = False
         results = [backend._engine.store(x) for x in callback(*arrays)]
     else:
-        # An operand that each call brings, so that the result is not kept from one to the next.
+        # Add a dummy operand that varies, so that a replay cannot reuse the previous result.
         nodes.append(
             trace.variable(trace.formulas.add_literal(0), UINT8, np.uint8)
             if trace.is_replayed
@@ -82,7 +91,7 @@ def _call(
     given: tuple[Callable[..., Any], list[Any]],
     *arrays: Array,
 ) -> tuple[Array, ...]:
-    """Call the user's function, and hold its results to what was promised."""
+    """Call the user's function, and check its results against `like`."""
     function, leaves = given[0], list(given[1])
     for at, array in zip(places, arrays, strict=False):
         leaves[at] = array

@@ -1,4 +1,4 @@
-"""Creation functions."""
+"""Functions that create tensors."""
 
 from typing import Any, Literal
 
@@ -25,10 +25,20 @@ def asarray(
     device: Backend | None = None,
     copy: bool | None = None,
 ) -> Tensor:
-    """A tensor of `obj`: an array, a buffer, a number or nested sequences of numbers.
+    """Convert an array, a buffer, a number or nested sequences of numbers to a tensor.
 
-    Python floats become float32 and ints int64; an array keeps its dtype. Later changes to `obj`
-    never change the result, unless `obj` is a tensor that needs no conversion and is returned.
+    The data is copied, so later changes to `obj` never reach the result. Only a tensor that needs
+    no conversion is returned as it is.
+
+    Args:
+        dtype: by default an array's own, float32 for Python floats, and int64 for Python ints.
+        device: the `Backend` of the result, by default a tensor's own, or else the default one.
+        copy: True to copy a tensor too, or False to refuse to copy.
+
+    Raises:
+        TypeError: `obj` holds something other than numbers, or `dtype` is not supported.
+        ValueError: the sequences are ragged, or `copy` is False and a copy is needed.
+        OverflowError: a Python integer does not fit the dtype.
     """
     backend = as_backend(device, obj)
     fits = isinstance(obj, Tensor) and obj.device is backend
@@ -40,7 +50,14 @@ def asarray(
 
 
 def from_dlpack(x: Any, /, *, device: Backend | None = None, copy: bool | None = None) -> Tensor:
-    """A tensor of any array that exports DLPack, copied through host memory. It keeps its dtype."""
+    """Copy any array that exports DLPack into a tensor of the same dtype, through host memory.
+
+    `device` and `copy` are as in `asarray`.
+
+    Raises:
+        AttributeError: x does not export DLPack.
+        ValueError: `copy` is False, and x is not a tensor on that backend already.
+    """
     if not isinstance(x, Tensor):
         is_on_host = tuple(x.__dlpack_device__()) == DLPACK_HOST
         x = np.from_dlpack(x, device=None if is_on_host else "cpu")
@@ -54,7 +71,18 @@ def full(
     dtype: DTypeLike | None = None,
     device: Backend | None = None,
 ) -> Tensor:
-    """A tensor of `shape` that holds `fill_value`, by default in the dtype that `asarray` gives."""
+    """Create a tensor in which every element is `fill_value`.
+
+    Args:
+        shape: an integer or a tuple of them.
+        dtype: by default, the one that `asarray(fill_value)` has.
+        device: the `Backend` of the result, by default the default one.
+
+    Raises:
+        ValueError: a size is negative.
+        OverflowError: `fill_value` is an integer that the dtype cannot hold.
+        OutOfMemoryError: the backend cannot hold a tensor that large.
+    """
     backend = as_backend(device, fill_value)
     value = backend.asarray(fill_value, dtype)
     return value._new(build.broadcast(value._node, as_shape(shape)))._as_array()
@@ -68,7 +96,11 @@ def full_like(
     dtype: DTypeLike | None = None,
     device: Backend | None = None,
 ) -> Tensor:
-    """A tensor of `fill_value`, with `x`'s shape and by default its dtype and backend."""
+    """Create a tensor of `fill_value` with x's shape, and by default x's dtype and backend.
+
+    Raises:
+        OverflowError: `fill_value` is an integer that the dtype cannot hold.
+    """
     x = as_tensor(x)
     wanted = x.dtype if dtype is None else as_dtype(dtype, x._kind)
     filled = full(x.shape, fill_value, dtype=wanted, device=as_backend(device, x))
@@ -78,42 +110,51 @@ def full_like(
 def zeros(
     shape: ShapeLike, *, dtype: DTypeLike | None = None, device: Backend | None = None
 ) -> Tensor:
-    """A tensor of zeros, by default float32."""
+    """Create a tensor of zeros, by default float32.
+
+    Args:
+        shape: an integer or a tuple of them.
+        device: the `Backend` of the result, by default the default one.
+
+    Raises:
+        ValueError: a size is negative.
+        OutOfMemoryError: the backend cannot hold a tensor that large.
+    """
     return full(shape, 0, dtype=FLOAT32 if dtype is None else dtype, device=device)
 
 
 def zeros_like(
     x: Tensor, /, *, dtype: DTypeLike | None = None, device: Backend | None = None
 ) -> Tensor:
-    """Zeros, with `x`'s shape and by default its dtype and backend."""
+    """Create a tensor of zeros with x's shape, and by default x's dtype and backend."""
     return full_like(x, 0, dtype=dtype, device=device)
 
 
 def ones(
     shape: ShapeLike, *, dtype: DTypeLike | None = None, device: Backend | None = None
 ) -> Tensor:
-    """A tensor of ones, by default float32."""
+    """Create a tensor of ones, by default float32. Arguments and errors are those of `zeros`."""
     return full(shape, 1, dtype=FLOAT32 if dtype is None else dtype, device=device)
 
 
 def ones_like(
     x: Tensor, /, *, dtype: DTypeLike | None = None, device: Backend | None = None
 ) -> Tensor:
-    """Ones, with `x`'s shape and by default its dtype and backend."""
+    """Create a tensor of ones with x's shape, and by default x's dtype and backend."""
     return full_like(x, 1, dtype=dtype, device=device)
 
 
 def empty(
     shape: ShapeLike, *, dtype: DTypeLike | None = None, device: Backend | None = None
 ) -> Tensor:
-    """A tensor to be written to, by default float32. It costs what `zeros` does."""
+    """Create a tensor to be written to. Arguments, errors and cost are those of `zeros`."""
     return zeros(shape, dtype=dtype, device=device)
 
 
 def empty_like(
     x: Tensor, /, *, dtype: DTypeLike | None = None, device: Backend | None = None
 ) -> Tensor:
-    """A tensor to be written to, with `x`'s shape and by default its dtype and backend."""
+    """Create a tensor to be written to, with x's shape, and by default x's dtype and backend."""
     return full_like(x, 0, dtype=dtype, device=device)
 
 
@@ -126,7 +167,16 @@ def eye(
     dtype: DTypeLike | None = None,
     device: Backend | None = None,
 ) -> Tensor:
-    """A matrix of zeros, with ones on the diagonal that is `k` above the main one."""
+    """Create a matrix with ones on one diagonal and zeros elsewhere, by default float32.
+
+    Args:
+        n_cols: by default `n_rows`.
+        k: the diagonal: 0 is the main one, and a positive one lies above it.
+        device: the `Backend` of the result, by default the default one.
+
+    Raises:
+        ValueError: a size is negative.
+    """
     rows, columns = as_shape((n_rows, n_rows if n_cols is None else n_cols))
     backend, k = as_backend(device), as_int(k)
     wanted = FLOAT32 if dtype is None else as_dtype(dtype)
@@ -141,7 +191,14 @@ def eye(
 
 
 def meshgrid(*arrays: Tensor, indexing: Literal["xy", "ij"] = "xy") -> tuple[Tensor, ...]:
-    """A grid for each vector, which varies along an axis of its own. "xy" swaps the first two."""
+    """Make coordinate grids from vectors: one grid each, which varies along its own axis.
+
+    Args:
+        indexing: "ij" gives the grids the shape (len(a), len(b), ...). "xy" swaps the first two.
+
+    Raises:
+        ValueError: `indexing` is neither of those.
+    """
     if indexing not in ("xy", "ij"):
         raise ValueError(f'indexing must be "xy" or "ij", not {indexing!r}')
     backend = backend_of(arrays)
@@ -157,12 +214,26 @@ def meshgrid(*arrays: Tensor, indexing: Literal["xy", "ij"] = "xy") -> tuple[Ten
 
 
 def tril(x: Tensor, /, *, k: int = 0) -> Tensor:
-    """`x`'s matrices, with zeros above the diagonal that is `k` above the main one."""
+    """Copy the lower triangle of each matrix in x, and zero the rest.
+
+    Args:
+        k: the last diagonal to keep: 0 is the main one, and a positive one lies above it.
+
+    Raises:
+        ValueError: x has fewer than two axes.
+    """
     return _triangle(as_tensor(x), LESS_EQUAL, k)
 
 
 def triu(x: Tensor, /, *, k: int = 0) -> Tensor:
-    """`x`'s matrices, with zeros below the diagonal that is `k` above the main one."""
+    """Copy the upper triangle of each matrix in x, and zero the rest.
+
+    Args:
+        k: the first diagonal to keep: 0 is the main one, and a positive one lies above it.
+
+    Raises:
+        ValueError: x has fewer than two axes.
+    """
     return _triangle(as_tensor(x), GREATER_EQUAL, k)
 
 

@@ -1,4 +1,4 @@
-"""Data type functions."""
+"""Functions that convert, compare and describe dtypes."""
 
 from dataclasses import dataclass
 
@@ -25,7 +25,7 @@ _KINDS = {
 
 @dataclass(frozen=True)
 class FloatLimits:
-    """What `finfo` returns."""
+    """The limits of a float dtype, as `finfo` returns them."""
 
     bits: int
     eps: float
@@ -37,7 +37,7 @@ class FloatLimits:
 
 @dataclass(frozen=True)
 class IntegerLimits:
-    """What `iinfo` returns."""
+    """The limits of an integer dtype, as `iinfo` returns them."""
 
     bits: int
     max: int
@@ -48,22 +48,38 @@ class IntegerLimits:
 def astype(
     x: Tensor, dtype: DTypeLike, /, *, copy: bool = True, device: Backend | None = None
 ) -> Tensor:
-    """`x` in another dtype. With `copy=False`, `x` itself if nothing has to change.
+    """Convert x to `dtype`. From float to integer it truncates.
 
-    Float to integer truncates, and out of range gives what x86-64 gives; `convert` rounds and
-    saturates instead. Complex to real is a TypeError.
+    A value out of range gives what x86-64 gives. Use `convert` to round and saturate instead.
+
+    Args:
+        copy: if False, return x itself when it has that dtype and device already.
+        device: the `Backend` of the result, by default x's.
+
+    Raises:
+        TypeError: x is complex and `dtype` is an integer or a real float.
     """
     x = as_tensor(x)
     return x.to_device(as_backend(device, x)).astype(dtype, copy=copy)
 
 
 def can_cast(from_: DTypeLike | Tensor, to: DTypeLike, /) -> bool:
-    """Whether `from_` promotes to `to`. Between kinds, whether NumPy calls the cast safe."""
+    """Tell whether the dtype or tensor `from_` can be cast to `to` by NumPy's "safe" rule.
+
+    Raises:
+        TypeError: an argument is not a supported dtype.
+    """
     return np.can_cast(_dtype_of(from_), _dtype_of(to))
 
 
 def finfo(type: DTypeLike | Tensor, /) -> FloatLimits:
-    """The limits of a float dtype, or of a complex one's parts, as Python numbers."""
+    """Describe a float dtype or tensor: bits, eps, max, min, smallest_normal and dtype.
+
+    The limits are Python numbers. Those of a complex dtype are those of its parts.
+
+    Raises:
+        ValueError: the dtype is neither float nor complex.
+    """
     dtype = _dtype_of(type)
     if dtype not in dtypes.INEXACT:
         raise ValueError(f"finfo takes a float or complex dtype, not {dtype}")
@@ -79,7 +95,11 @@ def finfo(type: DTypeLike | Tensor, /) -> FloatLimits:
 
 
 def iinfo(type: DTypeLike | Tensor, /) -> IntegerLimits:
-    """The limits of an integer dtype, as Python numbers."""
+    """Describe an integer dtype or tensor: bits, max, min and dtype.
+
+    Raises:
+        ValueError: the dtype is not an integer one.
+    """
     dtype = _dtype_of(type)
     if dtype not in dtypes.INTEGERS:
         raise ValueError(f"iinfo takes an integer dtype, not {dtype}")
@@ -88,10 +108,15 @@ def iinfo(type: DTypeLike | Tensor, /) -> IntegerLimits:
 
 
 def isdtype(dtype: DTypeLike, kind: DTypeLike | str | tuple[DTypeLike | str, ...]) -> bool:
-    """Whether `dtype` is `kind`, or is of that kind, or of any in a tuple.
+    """Tell whether `dtype` is of a given kind.
 
-    The kinds are "bool", "signed integer", "unsigned integer", "integral", "real floating" (which
-    has float16), "complex floating" and "numeric".
+    Args:
+        kind: a dtype, a name, or a tuple of those, of which any may match. The names are "bool",
+            "signed integer", "unsigned integer", "integral", "real floating" (which includes
+            float16), "complex floating" and "numeric".
+
+    Raises:
+        ValueError: a name is not one of those.
     """
     accepted: set[DType] = set()
     for choice in kind if isinstance(kind, tuple) else (kind,):
@@ -105,7 +130,14 @@ def isdtype(dtype: DTypeLike, kind: DTypeLike | str | tuple[DTypeLike | str, ...
 
 
 def result_type(*arrays_and_dtypes: Tensor | Scalar | DTypeLike) -> DType:
-    """The dtype in which tensors, dtypes and Python numbers meet in an operation."""
+    """Find the dtype to which an operation promotes these tensors, dtypes and Python numbers.
+
+    It is NumPy's, except that float64 and complex128 become float32 and complex64 unless an
+    operand brought 64 bits. Python numbers and default integers, such as `arange`'s, bring none.
+
+    Raises:
+        ValueError: there are no arguments.
+    """
     if not arrays_and_dtypes:
         raise ValueError("result_type needs at least one tensor or dtype")
     return dtypes.promote(

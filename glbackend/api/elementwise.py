@@ -1,4 +1,4 @@
-"""The Array API standard's elementwise functions."""
+"""The Array API standard's elementwise functions. `op_notes.py` completes their docstrings."""
 
 import numpy as np
 
@@ -21,89 +21,92 @@ from glbackend.ops import (
 
 
 def abs(x: Tensor, /) -> Tensor:
-    """The magnitude of x. The least signed integer wraps to itself."""
+    """Compute the absolute value of x. The least signed integer wraps to itself."""
     return apply(arithmetic.ABS, x)
 
 
 def acos(x: Tensor, /) -> Tensor:
-    """The angle in [0, π] whose cosine is x."""
+    """Compute the inverse cosine of x, in [0, π]."""
     return apply(trigonometric.ACOS, x)
 
 
 def acosh(x: Tensor, /) -> Tensor:
-    """The non-negative number whose hyperbolic cosine is x."""
+    """Compute the inverse hyperbolic cosine of x."""
     return apply(hyperbolic.ACOSH, x)
 
 
 def add(x1: Tensor | Scalar, x2: Tensor | Scalar, /) -> Tensor:
-    """x1 + x2. Integers wrap."""
+    """Compute x1 + x2. Integers wrap, and bools give x1 or x2."""
     return apply(arithmetic.ADD, x1, x2)
 
 
 def asin(x: Tensor, /) -> Tensor:
-    """The angle in [-π/2, π/2] whose sine is x."""
+    """Compute the inverse sine of x, in [-π/2, π/2]."""
     return apply(trigonometric.ASIN, x)
 
 
 def asinh(x: Tensor, /) -> Tensor:
-    """The number whose hyperbolic sine is x."""
+    """Compute the inverse hyperbolic sine of x."""
     return apply(hyperbolic.ASINH, x)
 
 
 def atan(x: Tensor, /) -> Tensor:
-    """The angle in [-π/2, π/2] whose tangent is x."""
+    """Compute the inverse tangent of x, in [-π/2, π/2]."""
     return apply(trigonometric.ATAN, x)
 
 
 def atan2(x1: Tensor | Scalar, x2: Tensor | Scalar, /) -> Tensor:
-    """The angle in [-π, π] of the point whose ordinate is x1 and abscissa is x2."""
+    """Compute the angle of the point (x, y) = (x2, x1), in [-π, π]."""
     return apply(trigonometric.ATAN2, x1, x2)
 
 
 def atanh(x: Tensor, /) -> Tensor:
-    """The number whose hyperbolic tangent is x."""
+    """Compute the inverse hyperbolic tangent of x."""
     return apply(hyperbolic.ATANH, x)
 
 
 def bitwise_and(x1: Tensor | Scalar, x2: Tensor | Scalar, /) -> Tensor:
-    """The bits set in both x1 and x2."""
+    """Compute x1 & x2, the bits that are set in both."""
     return apply(bitwise.BITWISE_AND, x1, x2)
 
 
 def bitwise_invert(x: Tensor, /) -> Tensor:
-    """x with every bit flipped."""
+    """Compute ~x, which flips every bit."""
     return apply(bitwise.BITWISE_INVERT, x)
 
 
 def bitwise_left_shift(x1: Tensor | Scalar, x2: Tensor | Scalar, /) -> Tensor:
-    """x1 shifted left by x2 bits. A shift by the width or more gives 0."""
+    """Compute x1 << x2. A count that is negative, or the width or more, gives 0."""
     return apply(bitwise.BITWISE_LEFT_SHIFT, x1, x2)
 
 
 def bitwise_or(x1: Tensor | Scalar, x2: Tensor | Scalar, /) -> Tensor:
-    """The bits set in x1 or x2."""
+    """Compute the bits that are set in x1 or x2."""
     return apply(bitwise.BITWISE_OR, x1, x2)
 
 
 def bitwise_right_shift(x1: Tensor | Scalar, x2: Tensor | Scalar, /) -> Tensor:
-    """x1 shifted right by x2 bits, keeping its sign. From the width on that gives 0 or -1."""
+    """Compute x1 >> x2, keeping the sign. A count of the width or more gives 0 or -1."""
     return apply(bitwise.BITWISE_RIGHT_SHIFT, x1, x2)
 
 
 def bitwise_xor(x1: Tensor | Scalar, x2: Tensor | Scalar, /) -> Tensor:
-    """The bits set in just one of x1 and x2."""
+    """Compute x1 ^ x2, the bits that are set in just one of them."""
     return apply(bitwise.BITWISE_XOR, x1, x2)
 
 
 def ceil(x: Tensor, /) -> Tensor:
-    """The least whole number that is not below x."""
+    """Round x up to a whole number."""
     return apply(rounding.CEIL, x)
 
 
 def clip(
     x: Tensor, /, min: Tensor | float | None = None, max: Tensor | float | None = None
 ) -> Tensor:
-    """x held between `min` and `max`. `None` is no bound, and a NaN anywhere gives NaN."""
+    """Limit x to the range from `min` to `max`, as minimum(maximum(x, min), max) does.
+
+    A bound of None is no bound.
+    """
     if isinstance(x, Tensor) and x.dtype in INTEGERS:
         # As in NumPy, a bound beyond the dtype's range is one that never binds.
         limits = np.iinfo(x.dtype)
@@ -115,250 +118,257 @@ def clip(
 
 
 def conj(x: Tensor, /) -> Tensor:
-    """The complex conjugate of x."""
+    """Compute the complex conjugate of x."""
     return apply(complex_parts.CONJ, x)
 
 
 def copysign(x1: Tensor | Scalar, x2: Tensor | Scalar, /) -> Tensor:
-    """The magnitude of x1 with the sign of x2."""
+    """Combine the magnitude of x1 with the sign of x2."""
     return apply(floating.COPYSIGN, x1, x2)
 
 
 def cos(x: Tensor, /) -> Tensor:
-    """The cosine of x radians, accurate however large x is."""
+    """Compute the cosine of x radians, accurately however large x is."""
     return apply(trigonometric.COS, x)
 
 
 def cosh(x: Tensor, /) -> Tensor:
-    """The hyperbolic cosine of x."""
+    """Compute the hyperbolic cosine of x."""
     return apply(hyperbolic.COSH, x)
 
 
 def divide(x1: Tensor | Scalar, x2: Tensor | Scalar, /) -> Tensor:
-    """x1 / x2. Integers give float32."""
+    """Compute x1 / x2."""
     return apply(division.DIVIDE, x1, x2)
 
 
 def equal(x1: Tensor | Scalar, x2: Tensor | Scalar, /) -> Tensor:
-    """Whether x1 equals x2. NaN equals nothing."""
+    """Test whether x1 == x2."""
     return apply(comparison.EQUAL, x1, x2)
 
 
 def exp(x: Tensor, /) -> Tensor:
-    """e to the power x."""
+    """Compute e^x."""
     return apply(exponential.EXP, x)
 
 
 def expm1(x: Tensor, /) -> Tensor:
-    """exp(x) - 1, accurate near zero."""
+    """Compute e^x - 1, accurately near 0."""
     return apply(exponential.EXPM1, x)
 
 
 def floor(x: Tensor, /) -> Tensor:
-    """The greatest whole number that is not above x."""
+    """Round x down to a whole number."""
     return apply(rounding.FLOOR, x)
 
 
 def floor_divide(x1: Tensor | Scalar, x2: Tensor | Scalar, /) -> Tensor:
-    """The floor of x1 / x2. An integer divided by zero gives 0."""
+    """Compute x1 // x2, the floor of the exact quotient. An integer over zero gives 0.
+
+    Past 2^24, where every float32 is whole, a float32 result is the rounded quotient.
+    """
     return apply(division.FLOOR_DIVIDE, x1, x2)
 
 
 def greater(x1: Tensor | Scalar, x2: Tensor | Scalar, /) -> Tensor:
-    """Whether x1 > x2."""
+    """Test whether x1 > x2."""
     return apply(comparison.GREATER, x1, x2)
 
 
 def greater_equal(x1: Tensor | Scalar, x2: Tensor | Scalar, /) -> Tensor:
-    """Whether x1 ≥ x2."""
+    """Test whether x1 >= x2."""
     return apply(comparison.GREATER_EQUAL, x1, x2)
 
 
 def hypot(x1: Tensor | Scalar, x2: Tensor | Scalar, /) -> Tensor:
-    """√(x1² + x2²), without overflow in the squares."""
+    """Compute √(x1² + x2²), with no overflow in the squares. An infinity wins over a NaN."""
     return apply(roots.HYPOT, x1, x2)
 
 
 def imag(x: Tensor, /) -> Tensor:
-    """The imaginary part of x: zero for a real number."""
+    """Take the imaginary part of x, which is 0 for a real number. The result is a copy."""
     return apply(complex_parts.IMAG, x)
 
 
 def isfinite(x: Tensor, /) -> Tensor:
-    """Whether x is neither infinite nor NaN."""
+    """Test whether x is neither infinite nor NaN."""
     return apply(floating.ISFINITE, x)
 
 
 def isinf(x: Tensor, /) -> Tensor:
-    """Whether x is an infinity of either sign."""
+    """Test whether x is an infinity of either sign."""
     return apply(floating.ISINF, x)
 
 
 def isnan(x: Tensor, /) -> Tensor:
-    """Whether x is NaN."""
+    """Test whether x is NaN."""
     return apply(floating.ISNAN, x)
 
 
 def less(x1: Tensor | Scalar, x2: Tensor | Scalar, /) -> Tensor:
-    """Whether x1 < x2."""
+    """Test whether x1 < x2."""
     return apply(comparison.LESS, x1, x2)
 
 
 def less_equal(x1: Tensor | Scalar, x2: Tensor | Scalar, /) -> Tensor:
-    """Whether x1 ≤ x2."""
+    """Test whether x1 <= x2."""
     return apply(comparison.LESS_EQUAL, x1, x2)
 
 
 def log(x: Tensor, /) -> Tensor:
-    """The natural logarithm of x."""
+    """Compute the natural logarithm of x."""
     return apply(exponential.LOG, x)
 
 
 def log10(x: Tensor, /) -> Tensor:
-    """The logarithm of x to base 10."""
+    """Compute the base-10 logarithm of x."""
     return apply(exponential.LOG10, x)
 
 
 def log1p(x: Tensor, /) -> Tensor:
-    """log(1 + x), accurate near zero."""
+    """Compute ln(1 + x), accurately near 0."""
     return apply(exponential.LOG1P, x)
 
 
 def log2(x: Tensor, /) -> Tensor:
-    """The logarithm of x to base 2."""
+    """Compute the base-2 logarithm of x."""
     return apply(exponential.LOG2, x)
 
 
 def logaddexp(x1: Tensor | Scalar, x2: Tensor | Scalar, /) -> Tensor:
-    """log(exp(x1) + exp(x2)), without overflow."""
+    """Compute ln(e^x1 + e^x2), with no overflow."""
     return apply(exponential.LOGADDEXP, x1, x2)
 
 
 def logical_and(x1: Tensor | Scalar, x2: Tensor | Scalar, /) -> Tensor:
-    """Whether x1 and x2 are both true. A number is true unless it is zero."""
+    """Test whether x1 and x2 are both nonzero."""
     return apply(bitwise.LOGICAL_AND, x1, x2)
 
 
 def logical_not(x: Tensor, /) -> Tensor:
-    """Whether x is false. A number is true unless it is zero."""
+    """Test whether x is zero."""
     return apply(bitwise.LOGICAL_NOT, x)
 
 
 def logical_or(x1: Tensor | Scalar, x2: Tensor | Scalar, /) -> Tensor:
-    """Whether x1 or x2 is true. A number is true unless it is zero."""
+    """Test whether x1 or x2 is nonzero."""
     return apply(bitwise.LOGICAL_OR, x1, x2)
 
 
 def logical_xor(x1: Tensor | Scalar, x2: Tensor | Scalar, /) -> Tensor:
-    """Whether just one of x1 and x2 is true. A number is true unless it is zero."""
+    """Test whether just one of x1 and x2 is nonzero."""
     return apply(bitwise.LOGICAL_XOR, x1, x2)
 
 
 def maximum(x1: Tensor | Scalar, x2: Tensor | Scalar, /) -> Tensor:
-    """The greater of x1 and x2, or NaN if either is NaN."""
+    """Take the greater of x1 and x2."""
     return apply(comparison.MAXIMUM, x1, x2)
 
 
 def minimum(x1: Tensor | Scalar, x2: Tensor | Scalar, /) -> Tensor:
-    """The lesser of x1 and x2, or NaN if either is NaN."""
+    """Take the lesser of x1 and x2."""
     return apply(comparison.MINIMUM, x1, x2)
 
 
 def multiply(x1: Tensor | Scalar, x2: Tensor | Scalar, /) -> Tensor:
-    """x1 · x2. Integers wrap."""
+    """Compute x1 · x2. Integers wrap, and bools give x1 and x2."""
     return apply(arithmetic.MULTIPLY, x1, x2)
 
 
 def negative(x: Tensor, /) -> Tensor:
-    """-x. Integers wrap."""
+    """Compute -x. Integers wrap."""
     return apply(arithmetic.NEGATIVE, x)
 
 
 def nextafter(x1: Tensor | Scalar, x2: Tensor | Scalar, /) -> Tensor:
-    """The float next to x1 in the direction of x2."""
+    """Step from x1 to the next float in the direction of x2."""
     return apply(floating.NEXTAFTER, x1, x2)
 
 
 def not_equal(x1: Tensor | Scalar, x2: Tensor | Scalar, /) -> Tensor:
-    """Whether x1 differs from x2. NaN differs from everything."""
+    """Test whether x1 != x2."""
     return apply(comparison.NOT_EQUAL, x1, x2)
 
 
 def positive(x: Tensor, /) -> Tensor:
-    """x, as a new tensor."""
+    """Compute +x, which is a copy."""
     return apply(arithmetic.POSITIVE, x)
 
 
 def pow(x1: Tensor | Scalar, x2: Tensor | Scalar, /) -> Tensor:
-    """x1 to the power x2."""
+    """Raise x1 to the power x2. Integers wrap.
+
+    For integers, a negative power is a ValueError if it is a Python number. Negative powers in a
+    tensor truncate the result towards zero.
+    """
     return apply(exponential.POW, x1, x2)
 
 
 def real(x: Tensor, /) -> Tensor:
-    """The real part of x."""
+    """Take the real part of x. The result is a copy."""
     return apply(complex_parts.REAL, x)
 
 
 def reciprocal(x: Tensor, /) -> Tensor:
-    """1 / x. Integers give float32."""
+    """Compute 1 / x."""
     return apply(division.RECIPROCAL, x)
 
 
 def remainder(x1: Tensor | Scalar, x2: Tensor | Scalar, /) -> Tensor:
-    """The remainder of x1 // x2, with the sign of x2. An integer modulo zero gives 0."""
+    """Compute x1 % x2, with the sign of x2. An integer modulo zero gives 0."""
     return apply(division.REMAINDER, x1, x2)
 
 
 def round(x: Tensor, /) -> Tensor:
-    """The whole number nearest to x, ties to even."""
+    """Round x to the nearest whole number, with ties to even."""
     return apply(rounding.ROUND, x)
 
 
 def sign(x: Tensor, /) -> Tensor:
-    """-1, 0 or 1 as x is negative, zero or positive; x / abs(x) for a complex number."""
+    """Give -1, 0 or 1 for the sign of x, or x / abs(x) for a complex x."""
     return apply(floating.SIGN, x)
 
 
 def signbit(x: Tensor, /) -> Tensor:
-    """Whether the sign bit of x is set, as it is for -0."""
+    """Test whether the sign bit of x is set, as it is for -0."""
     return apply(floating.SIGNBIT, x)
 
 
 def sin(x: Tensor, /) -> Tensor:
-    """The sine of x radians, accurate however large x is."""
+    """Compute the sine of x radians, accurately however large x is."""
     return apply(trigonometric.SIN, x)
 
 
 def sinh(x: Tensor, /) -> Tensor:
-    """The hyperbolic sine of x."""
+    """Compute the hyperbolic sine of x."""
     return apply(hyperbolic.SINH, x)
 
 
 def sqrt(x: Tensor, /) -> Tensor:
-    """The square root of x."""
+    """Compute the square root of x."""
     return apply(roots.SQRT, x)
 
 
 def square(x: Tensor, /) -> Tensor:
-    """x · x. Integers wrap."""
+    """Compute x · x. Integers wrap."""
     return apply(arithmetic.SQUARE, x)
 
 
 def subtract(x1: Tensor | Scalar, x2: Tensor | Scalar, /) -> Tensor:
-    """x1 - x2. Integers wrap."""
+    """Compute x1 - x2. Integers wrap."""
     return apply(arithmetic.SUBTRACT, x1, x2)
 
 
 def tan(x: Tensor, /) -> Tensor:
-    """The tangent of x radians, accurate however large x is."""
+    """Compute the tangent of x radians, accurately however large x is."""
     return apply(trigonometric.TAN, x)
 
 
 def tanh(x: Tensor, /) -> Tensor:
-    """The hyperbolic tangent of x."""
+    """Compute the hyperbolic tangent of x."""
     return apply(hyperbolic.TANH, x)
 
 
 def trunc(x: Tensor, /) -> Tensor:
-    """x without its fraction."""
+    """Round x towards zero to a whole number."""
     return apply(rounding.TRUNC, x)

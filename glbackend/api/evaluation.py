@@ -1,4 +1,4 @@
-"""Asking for pending work to run, or for what it is."""
+"""Functions that run pending work, or describe it."""
 
 from collections.abc import Sequence
 from typing import TypeGuard
@@ -10,7 +10,11 @@ from glbackend.runtime.explanation import explanation
 
 
 def realize(*tensors: object) -> None:
-    """Compute the tensors and wait for them, with no download. Other values are ignored."""
+    """Compute the tensors now and wait for them, without downloading them.
+
+    Work is otherwise put off until a value is read. Tensors that are realized together share
+    their common work. Arguments that are not tensors are ignored.
+    """
     if not (pending := list(filter(_may_be_pending, tensors))):
         return
     for backend, group in _by_backend(pending).items():
@@ -28,7 +32,13 @@ def realize(*tensors: object) -> None:
 
 
 def explain(*tensors: Tensor) -> str:
-    """The passes and the GLSL that computing the tensors would run. It runs nothing."""
+    """Describe, as text, the passes and GLSL that computing the tensors would run.
+
+    Nothing is computed.
+
+    Raises:
+        TypeError: an argument is not a tensor.
+    """
     work = _by_backend(tensors).items()
     return "\n\n".join(
         explanation(backend._engine, [stored_form(x._node) for x in group])

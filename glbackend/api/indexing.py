@@ -1,4 +1,4 @@
-"""Indexing functions."""
+"""Functions that gather elements by index."""
 
 from typing import Any
 
@@ -14,9 +14,15 @@ from glbackend.graph import build, movement
 
 
 def take(x: Tensor, indices: Tensor, /, *, axis: int | None = None) -> Tensor:
-    """`x`'s slices at `indices` along `axis`, or with no axis its elements in flat order.
+    """Gather the slices of x at `indices` along `axis`, as `numpy.take` does.
 
-    A negative index counts from the end, and one out of range is an IndexError.
+    Args:
+        indices: integers of any shape. A negative one counts from the end.
+        axis: by default, index the flattened x.
+
+    Raises:
+        IndexError: an index is out of range, or is a float.
+        TypeError: the indices are bools. Use `x[mask]` for those.
     """
     x = as_tensor(x)
     source = x._node if axis is not None else build.reshape(x._node, (x.size,))
@@ -26,9 +32,15 @@ def take(x: Tensor, indices: Tensor, /, *, axis: int | None = None) -> Tensor:
 
 
 def take_along_axis(x: Tensor, indices: Tensor, /, *, axis: int = -1) -> Tensor:
-    """`x`'s elements at `indices` along `axis`. The other axes of the two broadcast.
+    """Gather elements from each line of x along `axis`, as `numpy.take_along_axis` does.
 
-    A negative index counts from the end, and one out of range is an IndexError.
+    Args:
+        indices: integers with as many axes as x, such as `argsort` gives. A negative one counts
+            from the end. The axes other than `axis` broadcast against x's.
+
+    Raises:
+        IndexError: an index is out of range, or is a float.
+        ValueError: the shapes do not fit each other.
     """
     x, chosen = as_tensor(x), _integers(x, indices)
     axis = as_axis(axis, x.ndim)

@@ -1,4 +1,4 @@
-"""What the namespace says of itself, and its constants."""
+"""The Array API's inspection functions and constants."""
 
 from math import e, inf, nan, pi
 from typing import Any
@@ -21,19 +21,19 @@ class Info:
     """The Array API's inspection functions. A device is a `Backend`."""
 
     def capabilities(self) -> dict[str, Any]:
-        """The optional features, which every backend has."""
+        """Report the standard's optional features. Every backend has the same."""
         return {"boolean indexing": True, "data-dependent shapes": True, "max dimensions": MAX_RANK}
 
     def default_device(self) -> Backend:
-        """The backend that new tensors go to."""
+        """Return the backend that new tensors go to."""
         return default_backend()
 
     def devices(self) -> tuple[Backend, ...]:
-        """The default backend. Others exist once you make them, and are not listed."""
+        """List the default backend alone. Backends that you create are not tracked."""
         return (default_backend(),)
 
     def default_dtypes(self, *, device: Backend | None = None) -> dict[str, DType]:
-        """The dtypes of Python numbers and of indices, which are the same on every backend."""
+        """Report the default dtypes of Python numbers and of indices, the same on every backend."""
         _check_device(device)
         return {
             "real floating": FLOAT32,
@@ -45,7 +45,7 @@ class Info:
     def dtypes(
         self, *, device: Backend | None = None, kind: str | tuple[str, ...] | None = None
     ) -> dict[str, DType]:
-        """The standard's dtypes of `kind`, by name. float16 works too, but is not one of them."""
+        """List the standard's dtypes of `kind` by name. float16 works, but is not among them."""
         _check_device(device)
         return {
             dtype.name: dtype for dtype in _STANDARD_DTYPES if kind is None or isdtype(dtype, kind)
@@ -53,7 +53,7 @@ class Info:
 
 
 def __array_namespace_info__() -> Info:
-    """An object that tells the namespace's capabilities, devices and dtypes."""
+    """Return the Array API's object that reports capabilities, devices and dtypes."""
     return Info()
 
 

@@ -1,4 +1,4 @@
-"""Linear algebra functions."""
+"""Matrix and tensor products."""
 
 from collections.abc import Iterable, Sequence
 from math import prod
@@ -14,9 +14,15 @@ from glbackend.graph import build
 
 
 def matmul(x1: Tensor, x2: Tensor, /) -> Tensor:
-    """The matrix product. Leading axes broadcast; a vector is a row in `x1`, a column in `x2`.
+    """Multiply matrices, as `x1 @ x2` and `numpy.matmul` do.
 
-    float16 is summed in float32 and rounded once. Integers are exact, and wrap.
+    The last two axes are the matrices, and the leading axes broadcast. A vector counts as a row in
+    x1, and as a column in x2. float16 is summed in float32 and rounded once. Integers are exact,
+    and wrap.
+
+    Raises:
+        ValueError: an operand has no axes, or the shapes do not fit each other.
+        TypeError: both operands are bool.
     """
     return products.matmul(_first_tensor(x1, x2), x1, x2)
 
@@ -24,7 +30,19 @@ def matmul(x1: Tensor, x2: Tensor, /) -> Tensor:
 def tensordot(
     x1: Tensor, x2: Tensor, /, *, axes: int | tuple[Sequence[int], Sequence[int]] = 2
 ) -> Tensor:
-    """Sums of products over the last `axes` axes of `x1` and the first of `x2`, or over pairs."""
+    """Sum the products of x1 and x2 over pairs of axes, as `numpy.tensordot` does.
+
+    Args:
+        axes: a count n, which pairs the last n axes of x1 with the first n of x2, or two
+            sequences, which list the paired axes of each.
+
+    Returns:
+        A tensor with the remaining axes of x1, and then those of x2.
+
+    Raises:
+        ValueError: an axis is out of range, or paired axes differ in size.
+        TypeError: both operands are bool.
+    """
     x1, x2 = as_factors("tensordot", x1, x2)
     summed1, summed2 = _paired_axes(axes, x1.ndim, x2.ndim)
     if _sizes(x1, summed1) != _sizes(x2, summed2):
@@ -39,7 +57,12 @@ def tensordot(
 
 
 def vecdot(x1: Tensor, x2: Tensor, /, *, axis: int = -1) -> Tensor:
-    """The dot products along `axis`, with `x1` conjugated. The other axes broadcast."""
+    """Compute dot products along `axis`, with x1 conjugated. The other axes broadcast.
+
+    Raises:
+        ValueError: `axis` is out of range, or the shapes do not fit each other.
+        TypeError: both operands are bool.
+    """
     x1, x2 = as_factors("vecdot", x1, x2)
     x1, x2 = _with_axis_last(x1, axis), _with_axis_last(x2, axis)
     length = x1.shape[-1]
@@ -51,12 +74,12 @@ def vecdot(x1: Tensor, x2: Tensor, /, *, axis: int = -1) -> Tensor:
 
 
 def as_factors(name: str, *values: Any) -> list[Tensor]:
-    """`values` as tensors of one numeric dtype on one backend."""
+    """Convert the operands of a product to tensors of one numeric dtype, on one backend."""
     return products.common_factors(name, _first_tensor(*values), *values)
 
 
 def _first_tensor(*values: Any) -> Tensor:
-    """A tensor on the backend of `values`."""
+    """Return the first tensor among `values`, or else a dummy on the default backend."""
     return as_tensor(next((x for x in values if isinstance(x, Tensor)), 0))
 
 

@@ -1,4 +1,4 @@
-"""Manipulation functions."""
+"""Functions that reshape, reorder, join and repeat tensors."""
 
 from collections.abc import Sequence
 
@@ -20,35 +20,63 @@ from glbackend.graph.nodes import Node
 
 
 def reshape(x: Tensor, /, shape: ShapeLike, *, copy: bool | None = None) -> Tensor:
-    """`x`'s elements in `shape`, where one size may be -1. It is a view if strides allow."""
+    """Give x's elements a new shape, in row-major order. The result is a view if strides allow.
+
+    Args:
+        shape: the new sizes, of which one may be -1 to have it worked out.
+        copy: True to always copy, or False to refuse to.
+
+    Raises:
+        ValueError: the number of elements differs, or `copy` is False and a copy is needed.
+    """
     return shapes.reshape(as_tensor(x), shape, copy)
 
 
 def permute_dims(x: Tensor, /, axes: ShapeLike) -> Tensor:
-    """A view of `x` whose axis `i` is `x`'s axis `axes[i]`."""
+    """Reorder the axes: return a view whose axis `i` is x's axis `axes[i]`.
+
+    Raises:
+        ValueError: `axes` does not name each axis once.
+    """
     return shapes.permute(as_tensor(x), axes)
 
 
 def broadcast_to(x: Tensor, /, shape: ShapeLike) -> Tensor:
-    """A read-only view of `x`, repeated to fill `shape`."""
+    """Broadcast x to `shape`, as a read-only view.
+
+    Raises:
+        ValueError: x's shape does not broadcast to `shape`.
+    """
     x = as_tensor(x)
     return x._view(x._strided.broadcast_to(as_shape(shape)), writable=False)
 
 
 def broadcast_arrays(*arrays: Tensor) -> tuple[Tensor, ...]:
-    """Read-only views of `arrays`, each repeated to fill the shape that they broadcast to."""
+    """Broadcast tensors against each other, and return a read-only view of each.
+
+    Raises:
+        ValueError: the shapes do not broadcast.
+    """
     tensors = _tensors(arrays)
     shape = layouts.broadcast_shapes(*(x.shape for x in tensors))
     return tuple(broadcast_to(x, shape) for x in tensors)
 
 
 def broadcast_shapes(*shapes: ShapeLike) -> Shape:
-    """The shape that all of `shapes` broadcast to."""
+    """Find the shape that all of `shapes` broadcast to.
+
+    Raises:
+        ValueError: the shapes do not broadcast.
+    """
     return layouts.broadcast_shapes(*map(as_shape, shapes))
 
 
 def expand_dims(x: Tensor, /, axis: ShapeLike = 0) -> Tensor:
-    """A view of `x` with new axes of size 1, which are the result's `axis`."""
+    """Insert axes of size 1, as a view. `axis` is their position, or positions, in the result.
+
+    Raises:
+        ValueError: an axis is out of range or repeated.
+    """
     x, named = as_tensor(x), as_ints(axis)
     sizes = list(x.shape)
     for position in sorted(as_axes(named, x.ndim + len(named))):
@@ -57,7 +85,11 @@ def expand_dims(x: Tensor, /, axis: ShapeLike = 0) -> Tensor:
 
 
 def squeeze(x: Tensor, /, axis: ShapeLike | None = None) -> Tensor:
-    """A view of `x` without `axis`, one or several of size 1; by default without all such."""
+    """Remove the axes of size 1 that `axis` names, or by default all of them, as a view.
+
+    Raises:
+        ValueError: an axis is out of range, or its size is not 1.
+    """
     x = as_tensor(x)
     singles = [position for position, size in enumerate(x.shape) if size == 1]
     dropped = singles if axis is None else as_axes(axis, x.ndim)
@@ -67,13 +99,21 @@ def squeeze(x: Tensor, /, axis: ShapeLike | None = None) -> Tensor:
 
 
 def flip(x: Tensor, /, *, axis: ShapeLike | None = None) -> Tensor:
-    """A view of `x` that runs backwards along `axis`, one or several; by default along all."""
+    """Reverse x along one or several axes, or by default along all, as a view.
+
+    Raises:
+        ValueError: an axis is out of range or repeated.
+    """
     x = as_tensor(x)
     return x._view(x._strided.flipped(range(x.ndim) if axis is None else as_axes(axis, x.ndim)))
 
 
 def moveaxis(x: Tensor, source: ShapeLike, destination: ShapeLike, /) -> Tensor:
-    """A view of `x` with the axes `source` at `destination`, and the others in their order."""
+    """Move the axes `source` to the positions `destination`, as a view. Others keep their order.
+
+    Raises:
+        ValueError: an axis is out of range or repeated, or the two differ in length.
+    """
     x = as_tensor(x)
     moved, places = as_axes(source, x.ndim), as_axes(destination, x.ndim)
     if len(moved) != len(places):
@@ -85,17 +125,31 @@ def moveaxis(x: Tensor, source: ShapeLike, destination: ShapeLike, /) -> Tensor:
 
 
 def matrix_transpose(x: Tensor, /) -> Tensor:
-    """A view of `x` with its last two axes swapped."""
+    """Swap the last two axes, as a view. It is the same as `x.mT`.
+
+    Raises:
+        ValueError: x has fewer than two axes.
+    """
     return shapes.matrix_transpose(as_tensor(x))
 
 
 def unstack(x: Tensor, /, *, axis: int = 0) -> tuple[Tensor, ...]:
-    """`x`'s slices along `axis`, as indexing gives them."""
+    """Split x along `axis` into a tuple of slices without that axis, as indexing gives them.
+
+    Raises:
+        ValueError: `axis` is out of range.
+    """
     return tuple(moveaxis(x, axis, 0))
 
 
 def concat(arrays: Sequence[Tensor], /, *, axis: int | None = 0) -> Tensor:
-    """`arrays` joined along `axis`, in their common dtype. With None they are flattened first."""
+    """Join tensors along an existing axis, in their promoted dtype.
+
+    With `axis=None`, each is flattened first.
+
+    Raises:
+        ValueError: there are no tensors, `axis` is out of range, or the other sizes differ.
+    """
     tensors = _tensors(arrays)
     if not tensors:
         raise ValueError("there are no tensors to join")
@@ -115,7 +169,11 @@ def concat(arrays: Sequence[Tensor], /, *, axis: int | None = 0) -> Tensor:
 
 
 def stack(arrays: Sequence[Tensor], /, *, axis: int = 0) -> Tensor:
-    """`arrays`, all of one shape, joined along a new `axis`, in their common dtype."""
+    """Join tensors of one shape along a new axis, in their promoted dtype.
+
+    Raises:
+        ValueError: there are no tensors, `axis` is out of range, or the shapes differ.
+    """
     tensors = _tensors(arrays)
     for x in tensors:
         if x.shape != tensors[0].shape:
@@ -124,7 +182,15 @@ def stack(arrays: Sequence[Tensor], /, *, axis: int = 0) -> Tensor:
 
 
 def roll(x: Tensor, /, shift: ShapeLike, *, axis: ShapeLike | None = None) -> Tensor:
-    """`x` moved on by `shift` along each `axis`, wrapping round; by default in flat order."""
+    """Shift the elements along axes. Those that leave one end come back in at the other.
+
+    Args:
+        shift: the number of places, or one number for each axis. Positive is towards the end.
+        axis: one axis or several. By default, roll the flattened x and restore its shape.
+
+    Raises:
+        ValueError: an axis is out of range, or the shifts do not pair up with the axes.
+    """
     x = as_tensor(x)
     node = x._node if axis is not None else build.reshape(x._node, (x.size,))
     shifts, axes = as_ints(shift), as_ints(0 if axis is None else axis)
@@ -140,7 +206,14 @@ def roll(x: Tensor, /, shift: ShapeLike, *, axis: ShapeLike | None = None) -> Te
 
 
 def tile(x: Tensor, repetitions: ShapeLike, /) -> Tensor:
-    """`x` laid end to end `repetitions` times along its last axes."""
+    """Repeat the whole of x along each axis, as `numpy.tile` does.
+
+    Args:
+        repetitions: a count for each of the last axes. Extra counts add leading axes.
+
+    Raises:
+        ValueError: a count is negative.
+    """
     x, counts = as_tensor(x), as_ints(repetitions)
     if any(count < 0 for count in counts):
         raise ValueError(f"repetitions {counts} has a negative count")
@@ -154,10 +227,16 @@ def tile(x: Tensor, repetitions: ShapeLike, /) -> Tensor:
 
 
 def repeat(x: Tensor, repeats: int | Tensor, /, *, axis: int | None = None) -> Tensor:
-    """Each of `x`'s slices along `axis`, or by default each element, `repeats` times over.
+    """Repeat each slice of x along `axis`, as `numpy.repeat` does.
 
-    `repeats` is one count, or one for each slice. If it is a tensor of several, the result's shape
-    depends on its values, and their total is downloaded.
+    Args:
+        repeats: one count, or one for each slice. A tensor of counts decides the result's shape,
+            so its total is downloaded, which `jit` cannot do.
+        axis: by default, repeat each element of the flattened x.
+
+    Raises:
+        ValueError: a count is negative, or there is not one for each slice.
+        TypeError: the counts are not integers.
     """
     x = as_tensor(x)
     if axis is None:
@@ -186,12 +265,13 @@ def repeat(x: Tensor, repeats: int | Tensor, /, *, axis: int | None = None) -> T
 
 
 def _tensors(arrays: Sequence[Tensor]) -> list[Tensor]:
-    """`arrays` as tensors, on the backend of those that are tensors already."""
+    """Convert `arrays` to tensors, on the backend of those that are tensors already."""
     given = list(arrays)
-    return as_tensors(given) if given else []  # none must not open the default backend
+    return as_tensors(given) if given else []  # an empty list must not open a backend
 
 
 def _rolled(node: Node, axis: int, shift: int) -> Node:
+    """Roll one axis by joining two views, which the planner reads as a single index map."""
     whole, split = contiguous(node.shape), -shift % node.shape[axis]
     head = whole._replace(shape=with_axis(node.shape, axis, split))
     tail = whole._replace(

@@ -35,7 +35,13 @@ from glbackend.ops import fixed_point, quantization
 
 
 def convert(x: Tensor, /, dtype: DTypeLike) -> Tensor:
-    """`x` in `dtype`. To an integer dtype it rounds ties to even, saturates and maps NaN to 0."""
+    """Convert x to `dtype`. To an integer dtype, round ties to even, saturate, and map NaN to 0.
+
+    It saturates between integer dtypes too. To any other dtype it does what `astype` does.
+
+    Raises:
+        TypeError: x is complex and `dtype` is an integer or a real float.
+    """
     x = as_tensor(x)
     if x.dtype == BOOL or as_dtype(dtype) not in INTEGERS:
         return astype(x, dtype)
@@ -51,7 +57,11 @@ def dequantize(
     axis: int | None = None,
     block_size: int | None = None,
 ) -> Tensor:
-    """(q - zero_point) · scale, as float32. `axis` and `block_size` are as for `quantize`."""
+    """Compute (q - zero_point) · scale as float32, which undoes `quantize`.
+
+    The subtraction is exact. `scale`, `zero_point`, `axis` and `block_size` are as in `quantize`,
+    and a bad one raises as it does there.
+    """
     q = as_tensor(q)
     q = q._new(in_32_bits(q, "dequantize"))
     if _is_plain(scale, zero_point, axis, block_size):
@@ -70,7 +80,16 @@ def dequantize(
 
 
 def lut(x: Tensor, /, table: Any) -> Tensor:
-    """`table[x]`, for uint8 `x` and a table of 256 entries, in the table's dtype."""
+    """Look up `table[x]` for each element of x. The result has the table's dtype.
+
+    Args:
+        x: uint8 indices.
+        table: a tensor, array or list of 256 entries.
+
+    Raises:
+        TypeError: x is not uint8.
+        ValueError: the table's shape is not (256,).
+    """
     backend = backend_of([x, table])
     x, entries = asarray(x, device=backend), asarray(table, device=backend)
     if x.dtype != UINT8:
@@ -81,17 +100,27 @@ def lut(x: Tensor, /, table: Any) -> Tensor:
 
 
 def q_scale(x: Tensor, /, scale: float, ties: str = "even") -> Tensor:
-    """The exact product of int32 `x` and a positive float32 `scale`, rounded once, and wrapped.
+    """Compute x · scale exactly, round it once to the nearest integer, and wrap it to int32.
 
-    It rounds to nearest; `ties` is as for `q_shr`.
+    Args:
+        scale: a positive number, which is taken as a float32.
+        ties: how exact halves round, as in `q_shr`.
+
+    Raises:
+        ValueError: `scale` is not a positive normal float32, or `ties` is unknown.
     """
     return apply(fixed_point.Q_SCALE, x, scale=scale, ties=ties)
 
 
 def q_shr(x: Tensor, /, shift: int, ties: str = "even") -> Tensor:
-    """int32 `x` / 2^shift, rounded to nearest.
+    """Compute x / 2^shift, rounded to the nearest integer.
 
-    `ties` decides exact halves only: "zero", "away", "minus_inf", "plus_inf", "even" or "odd".
+    Args:
+        shift: an integer from 0 up.
+        ties: how exact halves round: "zero", "away", "minus_inf", "plus_inf", "even" or "odd".
+
+    Raises:
+        ValueError: `shift` is negative, or `ties` is unknown.
     """
     return apply(fixed_point.Q_SHR, x, shift=shift, ties=ties)
 
@@ -106,10 +135,23 @@ def quantize(
     axis: int | None = None,
     block_size: int | None = None,
 ) -> Tensor:
-    """x / scale, rounded ties to even, plus `zero_point`, saturated to int8 or uint8.
+    """Compute round(x / scale) + zero_point, saturated to `dtype`. NaN gives `zero_point`.
 
-    NaN gives `zero_point`. With `axis`, `scale` and `zero_point` may be vectors along it. With
-    `block_size` too, they have `x`'s shape but one element for each block along `axis`.
+    Ties round to even, as in ONNX's QuantizeLinear.
+
+    Args:
+        scale: a positive number. With `axis`, it may be a vector along that axis. With
+            `block_size` too, it may have x's shape, but with one element per block along `axis`.
+            The values of a tensor are not checked, since that would wait for the device.
+        zero_point: an integer that `dtype` holds, or integers in one of those shapes.
+        dtype: int8 or uint8.
+        axis: the axis along which the scales and zero points vary.
+        block_size: how many neighbours along `axis` share them. The last block may be short.
+
+    Raises:
+        TypeError: `dtype` is another one, or a tensor of zero points does not have it.
+            With `axis` or an array of scales, also if x is not a float.
+        ValueError: a scale is not positive, a zero point is out of range, or a shape is wrong.
     """
     x, dtype = as_tensor(x), as_dtype(dtype)
     if _is_plain(scale, zero_point, axis, block_size):
@@ -130,7 +172,7 @@ def quantized_in(
     axis: int | None,
     block_size: int | None,
 ) -> Tensor:
-    """`quantize` to 8 or 16 bits, with the division done in the float dtype `precision`."""
+    """Quantize to 8 or 16 bits, and do the division in the float dtype `precision`."""
     values, scales, zeros = _aligned(x, scale, zero_point, dtype, axis, block_size)
     steps = in_dtype(values, precision) / in_dtype(scales, precision)
     steps = in_dtype(steps, working_dtype(precision))
@@ -140,7 +182,7 @@ def quantized_in(
 
 
 def _is_plain(scale: Any, zero_point: Any, axis: int | None, block_size: int | None) -> bool:
-    """Whether two numbers serve the whole tensor."""
+    """Tell whether one scale and one zero point, both Python numbers, serve the whole tensor."""
     has_array = any(isinstance(x, Tensor | np.ndarray | list | tuple) for x in (scale, zero_point))
     return not has_array and axis is None and block_size is None
 
@@ -148,7 +190,7 @@ def _is_plain(scale: Any, zero_point: Any, axis: int | None, block_size: int | N
 def _aligned(
     x: Tensor, scale: Any, zero_point: Any, dtype: DType, axis: int | None, block_size: int | None
 ) -> tuple[Tensor, Tensor, Tensor | None]:
-    """`x`, its scales and its zero points, shaped to broadcast. A zero point of 0 is None."""
+    """Check scales and zero points, and shape them and x to broadcast. A zero point 0 is None."""
     backend = backend_of([x, scale, zero_point])
     if not isinstance(scale, Tensor):
         for number in _extremes(scale):
@@ -201,8 +243,9 @@ def _extremes(numbers: Any) -> list[Any]:
 
 
 def rmulh(x1: Tensor | int, x2: Tensor | int, /) -> Tensor:
-    """⌊(x1 · x2 + 2^(d-1)) / 2^d⌋ on the exact product, saturated.
+    """Multiply two fixed-point fractions, with rounding and saturation.
 
-    d is 31, 15 and 7 for int32, int16 and int8, and 8 for uint8.
+    That is ⌊(x1 · x2 + 2^(d-1)) / 2^d⌋ on the exact product, where d is 31, 15 and 7 for int32,
+    int16 and int8, and 8 for uint8.
     """
     return apply(fixed_point.RMULH, x1, x2)

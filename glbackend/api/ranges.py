@@ -1,4 +1,4 @@
-"""The creation functions that space numbers evenly."""
+"""Functions that create evenly spaced numbers."""
 
 import cmath
 import math
@@ -41,10 +41,18 @@ def arange(
     dtype: DTypeLike | None = None,
     device: Backend | None = None,
 ) -> Tensor:
-    """The numbers from `start`, `step` apart, that come before `stop`; `arange(n)` starts at 0.
+    """Count from `start` up to but excluding `stop`, in steps of `step`. `arange(n)` starts at 0.
 
-    Integers are exact, and an OverflowError if the dtype, by default int64, cannot hold them.
-    Floats, by default float32, are NumPy's float64 ones rounded, to within one ULP.
+    Integers are exact. Floats are within one ULP of NumPy's float64 values.
+
+    Args:
+        dtype: by default int64 if all three numbers are integers, and otherwise float32.
+        device: the `Backend` of the result, by default the default one.
+
+    Raises:
+        ValueError: `step` is 0, a number is not finite, or an integer dtype meets a fractional
+            `start` or `step`.
+        OverflowError: an integer dtype cannot hold the numbers.
     """
     backend = as_backend(device, start if stop is None else stop)
     given = (0, start, step) if stop is None else (start, stop, step)
@@ -84,9 +92,19 @@ def linspace(
     device: Backend | None = None,
     endpoint: bool = True,
 ) -> Tensor:
-    """`num` evenly spaced numbers from `start` to `stop`, or without `endpoint` to one step short.
+    """Create `num` evenly spaced numbers from `start` to `stop`.
 
-    The ends are exact, and the rest are NumPy's float64 ones rounded, to within one ULP.
+    The ends are exact, and the rest are within one ULP of NumPy's float64 values.
+
+    Args:
+        dtype: by default float32, or complex64 for a complex end. An integer dtype rounds down.
+        device: the `Backend` of the result, by default the default one.
+        endpoint: if False, stop one step short of `stop`.
+
+    Raises:
+        ValueError: `num` is negative.
+        TypeError: an end is complex, and `dtype` is not.
+        OverflowError: an integer dtype cannot hold the numbers.
     """
     backend, (count,) = as_backend(device, start), as_shape(operator.index(num))
     first, end = _number(start), _number(stop)
@@ -114,14 +132,14 @@ def _number(value: Any) -> Any:
 
 
 def _with_dtype(value: Any) -> Any:
-    """`value` as NumPy's scalar if it is a float with a dtype, or else as Python's number."""
+    """Convert a float that has a dtype to a NumPy scalar, and anything else to a Python number."""
     dtype = getattr(value, "dtype", None)
     is_float = isinstance(dtype, np.dtype) and dtype.kind == "f"
     return np.dtype(dtype).type(_number(value)) if is_float else _number(value)
 
 
 def _numeric(dtype: DTypeLike | None, default: type, *ends: object) -> DType:
-    """The dtype of a range. By default it has 64 bits if a tensor among its `ends` has."""
+    """Choose a range's dtype. The default has 64 bits if a tensor among `ends` brings them."""
     wanted = as_dtype(default if dtype is None else dtype, _source(*ends))
     if wanted not in NUMBERS:
         raise UnsupportedError(f"a range is made of numbers, not of {wanted}")
@@ -162,6 +180,7 @@ def _integer_range(backend: Backend, first: int, step: int, count: int, dtype: D
 
 
 def _has_ramp(backend: Backend, dtype: DType, count: int) -> bool:
+    """Tell whether a kernel can compute this range, so that it need not be uploaded."""
     return dtype.kind == "f" and dtype not in backend._engine.host_dtypes and count <= _MAX_COUNT
 
 

@@ -1,4 +1,4 @@
-"""Searching functions."""
+"""Functions that select, locate and count elements."""
 
 from typing import Any, Literal
 
@@ -20,22 +20,42 @@ from glbackend.ops.division import FLOOR_DIVIDE, REMAINDER
 
 
 def where(condition: Tensor, x1: Tensor | Scalar, x2: Tensor | Scalar, /) -> Tensor:
-    """x1 where `condition` holds, else x2. The side not chosen has no effect, even if NaN."""
+    """Take x1 where `condition` is nonzero, and x2 elsewhere. A NaN not chosen has no effect."""
     return apply(arithmetic.WHERE, condition, x1, x2)
 
 
 def argmax(x: Tensor, /, *, axis: int | None = None, keepdims: bool = False) -> Tensor:
-    """The index of the first maximum, or first NaN, along `axis` or in the flattened `x`."""
+    """Find the index of the first maximum, or of the first NaN if there is one.
+
+    Args:
+        axis: the axis to search along. By default, the index is into the flattened x.
+        keepdims: keep the searched axes, with size 1.
+
+    Raises:
+        ValueError: `axis` is out of range, or there are no elements to search.
+        TypeError: x is complex.
+    """
     return position("argmax", MAXIMUM, as_tensor(x), axis, keepdims)
 
 
 def argmin(x: Tensor, /, *, axis: int | None = None, keepdims: bool = False) -> Tensor:
-    """The index of the first minimum, or first NaN, along `axis` or in the flattened `x`."""
+    """Find the index of the first minimum, or of the first NaN if there is one.
+
+    Arguments and errors are those of `argmax`.
+    """
     return position("argmin", MINIMUM, as_tensor(x), axis, keepdims)
 
 
 def count_nonzero(x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
-    """How many elements along `axis`, or of all, are not zero. NaN counts."""
+    """Count the elements that are not zero, as int64. NaN is not zero.
+
+    Args:
+        axis: an axis or a tuple of them, by default all.
+        keepdims: keep the reduced axes, with size 1.
+
+    Raises:
+        ValueError: an axis is out of range or repeated.
+    """
 
     def reduction(node: Node, axes: tuple[int, ...]) -> Node:
         truth = build.cast(node, BOOL)
@@ -45,7 +65,13 @@ def count_nonzero(x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) ->
 
 
 def nonzero(x: Tensor, /) -> tuple[Tensor, ...]:
-    """For each axis, the indices of the elements that are not zero."""
+    """Find the elements that are not zero, and return a vector of their indices for each axis.
+
+    The result's shape depends on the values, so one count is downloaded.
+
+    Raises:
+        ValueError: x has no axes, or depends on the arguments of a jitted function.
+    """
     x = as_tensor(x)
     if not x.ndim:
         raise ValueError("nonzero needs at least one axis; reshape a 0-d tensor to (1,)")
@@ -65,10 +91,16 @@ def searchsorted(
     side: Literal["left", "right"] = "left",
     sorter: Tensor | None = None,
 ) -> Tensor:
-    """The places at which `x2`'s values would keep the ascending vector `x1` in order.
+    """Find the indices at which inserting x2's values would keep the vector x1 sorted.
 
-    `side` says on which side of equal elements; NaN sorts last. `sorter` is `argsort(x1)`, for an
-    `x1` that is not in order.
+    Args:
+        x1: a vector in ascending order, with any NaN last.
+        x2: the values, of any shape, which the result also has.
+        side: "left" to insert before equal elements, or "right" to insert after them.
+        sorter: `argsort(x1)`, for an x1 that is not in order.
+
+    Raises:
+        ValueError: x1 is not a vector, `side` is unknown, or `sorter` has another shape.
     """
     table, values = as_comparable(x1, x2)
     if table.ndim != 1:
@@ -89,7 +121,7 @@ def searchsorted(
 
 
 def as_comparable(*values: Any) -> list[Tensor]:
-    """Tensors, arrays and scalars as tensors of one dtype, in which they compare as they are."""
+    """Convert tensors, arrays and scalars to one dtype in which their comparisons stay exact."""
     backend = backend_of(values)
     meeting = as_meeting(Tensor, backend, values)
     operands, kinds = list(map(as_operand, meeting)), list(map(kind_of, meeting))

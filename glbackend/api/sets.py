@@ -1,4 +1,4 @@
-"""Set functions. As with `equal`, every NaN is distinct and -0 is 0."""
+"""Functions that treat a tensor as a set. As with `equal`, every NaN is distinct and -0 is 0."""
 
 from typing import NamedTuple
 
@@ -18,6 +18,8 @@ from glbackend.ops.arithmetic import ADD, SUBTRACT
 
 
 class UniqueAll(NamedTuple):
+    """The result of `unique_all`."""
+
     values: Tensor
     indices: Tensor
     inverse_indices: Tensor
@@ -25,17 +27,24 @@ class UniqueAll(NamedTuple):
 
 
 class UniqueCounts(NamedTuple):
+    """The result of `unique_counts`."""
+
     values: Tensor
     counts: Tensor
 
 
 class UniqueInverse(NamedTuple):
+    """The result of `unique_inverse`."""
+
     values: Tensor
     inverse_indices: Tensor
 
 
 def isin(x1: Tensor | Scalar, x2: Tensor | Scalar, /, *, invert: bool = False) -> Tensor:
-    """Whether each element of `x1` equals some element of `x2`, or with `invert` none."""
+    """Test whether each element of x1 equals some element of x2. NaN equals nothing.
+
+    The result has x1's shape, and x2 may have any. With `invert`, the result is negated.
+    """
     values, tests = as_comparable(x1, x2)
     if not tests.size:
         found = record(values.device, build.constant(False, BOOL, values.shape))
@@ -46,8 +55,13 @@ def isin(x1: Tensor | Scalar, x2: Tensor | Scalar, /, *, invert: bool = False) -
 
 
 def unique_all(x: Tensor, /) -> UniqueAll:
-    """The sorted distinct values, their first flat indices, the indices that rebuild `x` from
-    them, and their counts.
+    """Find the distinct values of x, with their first indices, inverse indices and counts.
+
+    See `unique_values` for what counts as distinct, and for errors.
+
+    Returns:
+        A named tuple. `values` is sorted, `indices` has each value's first place in the flattened
+        x, `values[inverse_indices]` rebuilds x, and `counts` says how often each value occurs.
     """
     x = as_tensor(x)
     groups = Groups.of(x, with_order=True)
@@ -55,28 +69,41 @@ def unique_all(x: Tensor, /) -> UniqueAll:
 
 
 def unique_counts(x: Tensor, /) -> UniqueCounts:
-    """The sorted distinct values, and how often each occurs."""
+    """Find the distinct values of x, sorted, and how often each occurs.
+
+    It returns the named tuple `(values, counts)`. See `unique_values` for the rest.
+    """
     groups = Groups.of(as_tensor(x))
     return UniqueCounts(groups.values, groups.counts)
 
 
 def unique_inverse(x: Tensor, /) -> UniqueInverse:
-    """The sorted distinct values, and the indices that rebuild `x` from them."""
+    """Find the distinct values of x, sorted, and the indices that rebuild x from them.
+
+    It returns the named tuple `(values, inverse_indices)`. See `unique_values` for the rest.
+    """
     x = as_tensor(x)
     groups = Groups.of(x, with_order=True)
     return UniqueInverse(groups.values, reshape(groups.inverse, x.shape))
 
 
 def unique_values(x: Tensor, /) -> Tensor:
-    """The sorted distinct values; every NaN is distinct."""
+    """Find the distinct values of x, as a sorted vector.
+
+    Every NaN is distinct, and -0 equals 0. The result's shape depends on the values, so one count
+    is downloaded.
+
+    Raises:
+        ValueError: x depends on the arguments of a jitted function.
+    """
     return Groups.of(as_tensor(x)).values
 
 
 class Groups:
-    """The groups of equal slices in a tensor that is sorted along its first axis."""
+    """The runs of equal slices in a tensor that is sorted along its first axis."""
 
     def __init__(self, in_order: Tensor, order: Tensor | None, differs: Tensor) -> None:
-        """`order` is what sorted it, and `differs` compares each slice with the next."""
+        """Take sorted slices, the indices that sorted them, and which differ from the next."""
         reductions.check_countable("unique", in_order._node, (0,))
         self._in_order, self._order, self._backend = in_order, order, in_order.device
         first = record(self._backend, build.constant(True, BOOL, (min(len(in_order), 1),)))
@@ -85,7 +112,7 @@ class Groups:
 
     @staticmethod
     def of(x: Tensor, with_order: bool = False, equal_nan: bool = False) -> "Groups":
-        """The groups of `x`'s elements. `indices` and `inverse` need them `with_order`."""
+        """Sort and group the elements of x. `indices` and `inverse` need `with_order`."""
         flat = reshape(x, x.size)
         in_order, order = sort_with_indices(flat) if with_order else (sort(flat), None)
         earlier = in_order[:-1]
@@ -100,7 +127,7 @@ class Groups:
 
     @property
     def indices(self) -> Tensor:
-        """Where each group's first member was before the sort."""
+        """Find where each group's first member was before the sort."""
         assert self._order is not None
         return take(self._order, self._starts)
 
@@ -111,7 +138,7 @@ class Groups:
 
     @property
     def inverse(self) -> Tensor:
-        """The group of each slice, in the order before the sort."""
+        """Find the group of each slice, in the order before the sort."""
         assert self._order is not None
         shape = self._order.shape
         running = Call(Scan("unique", ADD, 0), shape, INT32, (self._is_first._node,))

@@ -1,4 +1,4 @@
-"""Sorting functions."""
+"""Functions that sort."""
 
 import operator
 from typing import NamedTuple
@@ -12,14 +12,23 @@ from glbackend.kernels.ordering import Sort
 
 
 class TopK(NamedTuple):
+    """The result of `top_k`."""
+
     values: Tensor
     indices: Tensor
 
 
 def sort(x: Tensor, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Tensor:
-    """`x` in order along `axis`, with NaN as the greatest value.
+    """Sort x along `axis`, into a new tensor. NaN counts as the greatest value.
 
-    It is always stable: zeros of either sign keep their order, in a descending sort too.
+    Complex numbers are ordered by their real parts, and then by their imaginary parts.
+
+    Args:
+        descending: put the greatest first.
+        stable: has no effect. Equal elements, such as 0 and -0, always keep their order.
+
+    Raises:
+        ValueError: `axis` is out of range.
     """
     return _sorted(as_tensor(x), axis, descending, values=True, indices=False)[0]
 
@@ -27,17 +36,32 @@ def sort(x: Tensor, /, *, axis: int = -1, descending: bool = False, stable: bool
 def argsort(
     x: Tensor, /, *, axis: int = -1, descending: bool = False, stable: bool = True
 ) -> Tensor:
-    """The indices that sort `x` along `axis`, with NaN as the greatest value.
+    """Find the int64 indices that sort x along `axis`. NaN counts as the greatest value.
 
-    It is always stable: equal elements keep their order, in a descending sort too.
+    Args:
+        descending: put the greatest first.
+        stable: has no effect. Equal elements always keep their order, when descending too.
+
+    Raises:
+        ValueError: `axis` is out of range.
     """
     return _sorted(as_tensor(x), axis, descending, values=False, indices=True)[0]
 
 
 def top_k(x: Tensor, k: int, *, axis: int = -1, largest: bool = True) -> TopK:
-    """The `k` largest or smallest elements along `axis`, in order, and their indices.
+    """Find the `k` largest elements along `axis`, in order, and their indices.
 
-    Among equal values the lower index comes first. NaN is the greatest value.
+    NaN counts as the greatest value. Among equal values, the lower index comes first.
+
+    Args:
+        largest: if False, find the smallest instead.
+
+    Returns:
+        The named tuple `(values, indices)`.
+
+    Raises:
+        ValueError: `axis` is out of range, or `k` is negative or more than that axis's size.
+        TypeError: x is complex.
     """
     x, count = as_tensor(x), operator.index(k)
     length = x.shape[as_axis(axis, x.ndim)]
@@ -49,7 +73,7 @@ def top_k(x: Tensor, k: int, *, axis: int = -1, largest: bool = True) -> TopK:
 
 
 def sort_with_indices(x: Tensor) -> list[Tensor]:
-    """`sort(x)` and `argsort(x)`, for the work of one."""
+    """Compute both `sort(x)` and `argsort(x)` with a single sort."""
     return _sorted(x, -1, False, values=True, indices=True)
 
 

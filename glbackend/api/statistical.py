@@ -1,4 +1,4 @@
-"""Statistical functions."""
+"""Sums, products, extremes and statistics, and running totals."""
 
 from numpy.typing import DTypeLike
 
@@ -25,43 +25,91 @@ from glbackend.ops.record import Op
 def sum(
     x: Tensor, /, *, axis: Axes = None, dtype: DTypeLike | None = None, keepdims: bool = False
 ) -> Tensor:
-    """The sum along `axis`, or of all elements. Bools and integers give 64 bits."""
+    """Add up the elements of x along `axis`. The sum of no elements is 0.
+
+    Args:
+        axis: an axis or a tuple of them, by default all.
+        dtype: the dtype to add in. By default bools and integers give int64, or uint64 if they
+            are unsigned, and others keep theirs. float16 is added in float32 and rounded once.
+        keepdims: keep the reduced axes, with size 1.
+
+    Raises:
+        ValueError: an axis is out of range or repeated.
+        TypeError: x is complex and `dtype` is real.
+    """
     return total("sum", ADD, as_tensor(x), axis, dtype, keepdims)
 
 
 def prod(
     x: Tensor, /, *, axis: Axes = None, dtype: DTypeLike | None = None, keepdims: bool = False
 ) -> Tensor:
-    """The product along `axis`, or of all elements. Bools and integers give 64 bits."""
+    """Multiply the elements of x along `axis`. The product of no elements is 1.
+
+    Arguments, dtypes and errors are those of `sum`.
+    """
     return total("prod", MULTIPLY, as_tensor(x), axis, dtype, keepdims)
 
 
 def min(x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
-    """The least element along `axis`, or of all; NaN if any is NaN."""
+    """Find the least element along `axis`. If any element is NaN, so is the result.
+
+    Arguments and errors are those of `max`.
+    """
     return extreme("min", MINIMUM, as_tensor(x), axis, keepdims)
 
 
 def max(x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
-    """The greatest element along `axis`, or of all; NaN if any is NaN."""
+    """Find the greatest element along `axis`. If any element is NaN, so is the result.
+
+    Args:
+        axis: an axis or a tuple of them, by default all.
+        keepdims: keep the reduced axes, with size 1.
+
+    Raises:
+        ValueError: an axis is out of range or repeated, or there are no elements to compare.
+        TypeError: x is complex.
+    """
     return extreme("max", MAXIMUM, as_tensor(x), axis, keepdims)
 
 
 def mean(x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
-    """The mean along `axis`, or of all elements. Integers are added exactly, and then divided."""
+    """Compute the mean along `axis`. The mean of no elements is NaN.
+
+    Integers are added exactly and then divided. They give float32, or float64 for 64-bit data.
+
+    Args:
+        axis: an axis or a tuple of them, by default all.
+        keepdims: keep the reduced axes, with size 1.
+
+    Raises:
+        ValueError: an axis is out of range or repeated.
+    """
     return average(as_tensor(x), axis, keepdims)
 
 
 def var(
     x: Tensor, /, *, axis: Axes = None, correction: int | float = 0.0, keepdims: bool = False
 ) -> Tensor:
-    """The sum of squared distances from the mean, over their number less `correction`."""
+    """Compute the variance along `axis`: the sum of squared deviations, over n - `correction`.
+
+    Args:
+        axis: an axis or a tuple of them, by default all.
+        correction: NumPy's `ddof`. Use 1 for a sample's variance. From n up, the result is NaN.
+        keepdims: keep the reduced axes, with size 1.
+
+    Raises:
+        ValueError: an axis is out of range or repeated.
+    """
     return spread("var", as_tensor(x), axis, correction, keepdims)
 
 
 def std(
     x: Tensor, /, *, axis: Axes = None, correction: int | float = 0.0, keepdims: bool = False
 ) -> Tensor:
-    """The square root of `var`."""
+    """Compute the standard deviation along `axis`, which is the square root of `var`.
+
+    Arguments and errors are those of `var`.
+    """
     return spread("std", as_tensor(x), axis, correction, keepdims)
 
 
@@ -73,7 +121,16 @@ def cumulative_sum(
     dtype: DTypeLike | None = None,
     include_initial: bool = False,
 ) -> Tensor:
-    """The running sum along `axis`. With `include_initial` it starts with a 0."""
+    """Compute the running sum along `axis`.
+
+    Args:
+        axis: may be left out only if x has at most one axis.
+        dtype: the dtype to add in, with the same default as in `sum`.
+        include_initial: start with a 0, which makes the axis one longer.
+
+    Raises:
+        ValueError: `axis` is out of range, or is needed and missing.
+    """
     return _running("cumulative_sum", ADD, x, axis, dtype, include_initial)
 
 
@@ -85,7 +142,10 @@ def cumulative_prod(
     dtype: DTypeLike | None = None,
     include_initial: bool = False,
 ) -> Tensor:
-    """The running product along `axis`. With `include_initial` it starts with a 1."""
+    """Compute the running product along `axis`.
+
+    With `include_initial` it starts with a 1. The rest is as in `cumulative_sum`.
+    """
     return _running("cumulative_prod", MULTIPLY, x, axis, dtype, include_initial)
 
 

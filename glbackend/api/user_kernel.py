@@ -1,4 +1,4 @@
-"""Users' own kernels."""
+"""The functions that turn a user's own GLSL into a function of tensors."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -29,15 +29,24 @@ def register_elementwise(
     packed: str | None = None,
     cpu: Callable[..., Any] | None = None,
 ) -> Callable[..., Tensor]:
-    """Make an op from GLSL, and return its function. It broadcasts, fuses and is cached.
+    """Turn a GLSL snippet into an elementwise function that broadcasts and fuses like the rest.
 
-    name: what `Backend.run` finds it by. Registering it again replaces the earlier one there.
-    snippet: statements that assign the float `y` from the floats `x0`, `x1`... and the parameters.
-    arity: the number of inputs.
-    params: the names of float uniforms, or a dict from each name to `float` or `int`. The function
-        takes them by keyword.
-    packed: the same statements over `vec4` inputs and `y`. Without it, `snippet` runs on each lane.
-    cpu: its NumPy twin, which takes the inputs, then the parameters.
+    Args:
+        name: the name by which `Backend.run` finds it. Using a name again replaces that entry.
+        snippet: statements that assign the float `y` from the floats `x0`, `x1`... and `params`.
+        arity: the number of inputs, from 1 to 8.
+        params: the names of float uniforms, or a dict from each name to `float` or `int`.
+        packed: the same statements for `vec4` inputs and `y`. By default `snippet` runs per lane.
+        cpu: the same function in NumPy, which takes the inputs and then the parameters. Without
+            it, a call that cannot run as a shader raises FallbackError.
+
+    Returns:
+        A function that takes the inputs, and then the parameters by keyword.
+
+    Raises:
+        ValueError: a name is invalid, reserved or a built-in op's, or `arity` is out of range.
+        ShaderError: the GLSL could affect other elements, as `discard` does. Errors that only
+            the driver's compiler finds are raised when the function first runs.
     """
     op = custom_op(name, snippet, packed, arity, params, cpu)
     if name == "lut" or (name in OPS and OPS[name].snippet is None):
@@ -62,18 +71,28 @@ def register_kernel(
     header: str = "",
     cpu: Callable[..., Any] | None = None,
 ) -> Callable[..., Any]:
-    """Make a kernel that reads its inputs anywhere, and return its function.
+    """Turn GLSL that reads its inputs at any coordinates into a function of tensors.
 
-    The function takes the inputs, then the parameters by keyword, and `shape=` for its results,
-    which is the first input's by default. It gives a tensor, or a tuple for several outputs.
+    Args:
+        name: the function's name, which errors show.
+        body: statements that assign the outputs at the coordinates `i0`, `i1`...
+        inputs: the names of up to 8 inputs. In GLSL each is a function of its own coordinates,
+            which are clamped to its edges. `image` has the sizes `image_shape0`, `image_shape1`...
+        outputs: the name and dtype of 1 to 8 outputs, of at most 32 bits. `int` is stored as int32.
+        params: each uniform's name and type: `float`, `int`, or a tuple of two to four of either.
+        header: functions, structs and constants for the body.
+        cpu: the same function in NumPy, which takes whole arrays, the parameters, and `shape` if
+            it names that. Without it, a call that cannot run as a shader raises FallbackError.
 
-    body: GLSL statements that assign the outputs at the coordinates `i0`, `i1`...
-    inputs: their names. Each is a function of its own coordinates, which are clamped to its edges.
-        The sizes of `image` are `image_shape0`, `image_shape1`...
-    outputs: each one's name and dtype, of at most 32 bits. `int` is written as int32.
-    params: each uniform's name and type: `float`, `int`, or a tuple of two to four of either.
-    header: functions, structs and constants for the body.
-    cpu: its NumPy twin, which takes whole arrays, the parameters, and `shape` if it names that.
+    Returns:
+        A function that takes the inputs, the parameters by keyword, and `shape=` for its results,
+        by default the first input's. It returns a tensor, or a tuple for several outputs.
+
+    Raises:
+        ValueError: a name is invalid, reserved or repeated, or an output is never assigned.
+        TypeError: an output is wider than 32 bits, or a parameter has another type.
+        ShaderError: the GLSL could affect other elements, as `discard` does. Errors that only
+            the driver's compiler finds are raised when the function first runs.
     """
     code = kernel_code(name, body, header, inputs, outputs, params)
     check_twin(cpu)
@@ -115,7 +134,7 @@ def _input_nodes(code: KernelCode, backend: Backend, given: Sequence[Any]) -> li
 
 
 def _numbers(code: KernelCode, values: Mapping[str, Any]) -> Iterator[Node]:
-    """A node for each number of each parameter."""
+    """Check the parameters' values, and yield a node for each number in them."""
     known = [param.name for param, _ in code.parameters]
     if unknown := [name for name in values if name not in known]:
         raise TypeError(f"{code.name} has no parameter {unknown[0]!r}; it has {known or 'none'}")
@@ -130,6 +149,7 @@ def _numbers(code: KernelCode, values: Mapping[str, Any]) -> Iterator[Node]:
 
 
 def _results(operation: UserKernel, call: Call) -> list[Node]:
+    """Make a node for each output, with a check that the driver cut no loop short."""
     dtypes = [dtype for _, dtype in operation.code.outputs]
     if len(dtypes) == 1 and not operation.checks_loops:
         return [call]

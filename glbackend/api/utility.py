@@ -1,4 +1,4 @@
-"""Utility functions."""
+"""`all`, `any` and `diff`, which the Array API standard calls utility functions."""
 
 from glbackend.api.data_types import result_type
 from glbackend.api.manipulation import broadcast_to, concat
@@ -15,12 +15,23 @@ from glbackend.ops.arithmetic import ADD, MULTIPLY
 
 
 def all(x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
-    """Whether every element along `axis`, or of all, is non-zero. True if there are none."""
+    """Test whether every element along `axis` is nonzero. With no elements, that is True.
+
+    Args:
+        axis: an axis or a tuple of them, by default all.
+        keepdims: keep the reduced axes, with size 1.
+
+    Raises:
+        ValueError: an axis is out of range or repeated.
+    """
     return logical("all", MULTIPLY, as_tensor(x), axis, keepdims)
 
 
 def any(x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
-    """Whether some element along `axis`, or of all, is non-zero. False if there are none."""
+    """Test whether some element along `axis` is nonzero. With no elements, that is False.
+
+    Arguments and errors are those of `all`.
+    """
     return logical("any", ADD, as_tensor(x), axis, keepdims)
 
 
@@ -33,9 +44,16 @@ def diff(
     prepend: Tensor | None = None,
     append: Tensor | None = None,
 ) -> Tensor:
-    """The differences of neighbours along `axis`, taken `n` times. Bools give "differs".
+    """Subtract each element along `axis` from the next one. Bools give whether the two differ.
 
-    `prepend` and `append` are joined to `x` first; a single number stands for a whole slice.
+    Args:
+        n: how many times to take differences. Each time, the axis gets one shorter.
+        prepend: values to join to the start of x first, even if `n` is 0. A single number stands
+            for a whole slice.
+        append: the same, for the end.
+
+    Raises:
+        ValueError: `axis` is out of range, `n` is negative, or the parts cannot be joined.
     """
     given = [part for part in (prepend, x, append) if part is not None]
     parts = as_meeting(Tensor, backend_of(given), given)
@@ -44,7 +62,7 @@ def diff(
     if as_int(n) < 0:
         raise ValueError(f"diff: n must not be negative, and is {n}")
     if x.dtype not in (FLOAT32, COMPLEX64):
-        parts = list(map(as_wide_scalar, parts))  # to NumPy, an edge is an array
+        parts = list(map(as_wide_scalar, parts))  # NumPy promotes these numbers as arrays
     dtype, weak = result_type(*parts), stays_weak(*map(kind_of, parts))
     if len(parts) > 1:
         exact = (

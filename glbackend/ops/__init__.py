@@ -1,4 +1,4 @@
-"""One record an elementwise op, in modules by family. Importing this fills `OPS`."""
+"""The record of each elementwise op, in one module per family. Importing this fills `OPS`."""
 
 from glbackend.ops import (
     activations,

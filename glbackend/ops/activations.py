@@ -10,13 +10,13 @@ from glbackend.core.dtypes import FLOAT64, FLOATS, REALS, Array
 from glbackend.ops.exact import product_error
 from glbackend.ops.record import Op, Param, define
 
-_MANY = 4096  # elements
+_MANY = 4096  # elements from which a vectorized `clip` makes up for its slower call
 _FLOAT32 = np.finfo(np.float32)
 _SMALLEST, _LARGEST = float(_FLOAT32.smallest_normal), float(_FLOAT32.max)
 
 
 def _number(name: str, default: float, needs: str, holds: Callable[[float], bool]) -> Param:
-    """A real parameter for which `holds` must be true, as `needs` says in words."""
+    """Declare a real parameter that must pass the test `holds`. `needs` words that for errors."""
 
     def encode(value: object) -> float:
         if not isinstance(value, Real):
@@ -39,7 +39,7 @@ _CAP = _number("cap", 6.0, "zero or more", lambda value: value >= 0)
 _THRESHOLD = _number("threshold", 1.0, "a number", lambda value: not math.isnan(value))
 
 
-# NumPy's float32 exp and expm1 leave too little of the bounds, so these kernels work in float64.
+# NumPy's float32 exp and expm1 use up most of the error bounds, so these kernels work in float64.
 def _sigmoid(x: Array) -> Array:
     if x.dtype == FLOAT64:  # e^-x overflows while the result is still a subnormal
         small = np.exp(-np.abs(x))
@@ -88,7 +88,6 @@ def _threshold_relu(x: Array, threshold: Array) -> Array:
 SIGMOID = define(
     Op(
         "sigmoid",
-        "1 / (1 + e^-x)",
         _sigmoid,
         FLOATS,
         ulp=4,
@@ -99,7 +98,6 @@ SIGMOID = define(
 SOFTPLUS = define(
     Op(
         "softplus",
-        "ln(1 + e^(beta · x)) / beta, with no overflow",
         _softplus,
         FLOATS,
         params=(_BETA,),
@@ -111,7 +109,6 @@ SOFTPLUS = define(
 ELU = define(
     Op(
         "elu",
-        "x if x > 0, else alpha · expm1(x)",
         _elu,
         FLOATS,
         params=(_factor("alpha", 1.0),),
@@ -123,7 +120,6 @@ ELU = define(
 HARDSWISH = define(
     Op(
         "hardswish",
-        "x · clip(x + 3, 0, 6) / 6",
         _hardswish,
         FLOATS,
         ulp=4,
@@ -134,7 +130,6 @@ HARDSWISH = define(
 RELU = define(
     Op(
         "relu",
-        "max(x, 0)",
         _relu,
         REALS,
         cost=4,
@@ -145,7 +140,6 @@ RELU = define(
 LEAKY_RELU = define(
     Op(
         "leaky_relu",
-        "x if x > 0, else slope · x",
         _leaky_relu,
         FLOATS,
         params=(_factor("slope", 0.01),),
@@ -156,7 +150,6 @@ LEAKY_RELU = define(
 CLIPPED_RELU = define(
     Op(
         "clipped_relu",
-        "0 if x < 0, cap if x > cap, else x",
         _clipped_relu,
         FLOATS,
         params=(_CAP,),
@@ -167,7 +160,6 @@ CLIPPED_RELU = define(
 THRESHOLD_RELU = define(
     Op(
         "threshold_relu",
-        "x if x > threshold, else 0",
         _threshold_relu,
         FLOATS,
         params=(_THRESHOLD,),

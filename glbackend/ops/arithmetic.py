@@ -5,8 +5,8 @@ import numpy as np
 from glbackend.core.dtypes import ALL, COMPLEXES, NUMBERS, Array, DType
 from glbackend.ops.record import NanRule, Op, define, unchanged
 
-_MANY = 4096  # elements
-_RARE = 64  # times fewer than all
+_MANY = 4096  # elements; below this, the extra calls in `_where` cost more than they save
+_RARE = 64  # a masked copy is fast if it takes under 1/64 of the elements, so branches predict well
 
 
 def _complex_multiply(x1: Array, x2: Array) -> Array:
@@ -24,11 +24,12 @@ def _complex_multiply(x1: Array, x2: Array) -> Array:
 
 
 def real_dtype(dtype: DType) -> DType:
-    """The dtype of a complex number's parts; any other dtype as it is."""
+    """Return the dtype of a complex number's parts. Any other dtype is returned unchanged."""
     return np.finfo(dtype).dtype if dtype in COMPLEXES else dtype
 
 
 def _where(condition: Array, x1: Array, x2: Array, out: Array | None = None) -> Array:
+    """Select as `np.where` does, but faster for large arrays that have an `out`."""
     if out is None:
         return np.where(condition, x1, x2)
     if condition.size < _MANY or condition.shape != out.shape or out.itemsize > 8:
@@ -52,52 +53,32 @@ def _where(condition: Array, x1: Array, x2: Array, out: Array | None = None) -> 
 
 
 ADD = define(
-    Op(
-        "add",
-        "x1 + x2",
-        np.add,
-        ALL,
-        arity=2,
-        nan=NanRule.ARITHMETIC,
-        derivative=(
-            unchanged,
-            unchanged,
-        ),
-    )
+    Op("add", np.add, ALL, arity=2, nan=NanRule.ARITHMETIC, derivative=(unchanged, unchanged))
 )
 SUBTRACT = define(
     Op(
         "subtract",
-        "x1 - x2",
         np.subtract,
         NUMBERS,
         arity=2,
         nan=NanRule.ARITHMETIC,
-        derivative=(
-            unchanged,
-            lambda f, g, *_: -g,
-        ),
+        derivative=(unchanged, lambda f, g, *_: -g),
     )
 )
 MULTIPLY = define(
     Op(
         "multiply",
-        "x1 · x2",
         np.multiply,
         ALL,
         arity=2,
         nan=NanRule.ARITHMETIC,
         complex_cpu=_complex_multiply,
-        derivative=(
-            lambda f, g, y, x1, x2: g * x2,
-            lambda f, g, y, x1, x2: g * x1,
-        ),
+        derivative=(lambda f, g, y, x1, x2: g * x2, lambda f, g, y, x1, x2: g * x1),
     )
 )
 SQUARE = define(
     Op(
         "square",
-        "x · x",
         np.square,
         NUMBERS,
         nan=NanRule.ARITHMETIC,
@@ -106,12 +87,11 @@ SQUARE = define(
     )
 )
 POSITIVE = define(
-    Op("positive", "x", np.positive, NUMBERS, nan=NanRule.ARITHMETIC, derivative=(unchanged,))
+    Op("positive", np.positive, NUMBERS, nan=NanRule.ARITHMETIC, derivative=(unchanged,))
 )
 NEGATIVE = define(
     Op(
         "negative",
-        "-x",
         np.negative,
         NUMBERS,
         nan=NanRule.ARITHMETIC,
@@ -121,7 +101,6 @@ NEGATIVE = define(
 ABS = define(
     Op(
         "abs",
-        "the magnitude of x",
         np.abs,
         ALL,
         nan=NanRule.ARITHMETIC,
@@ -132,7 +111,6 @@ ABS = define(
 WHERE = define(
     Op(
         "where",
-        "x1 where the condition holds, else x2",
         _where,
         ALL,
         3,

@@ -26,44 +26,30 @@ def _count_leading_zeros(x: Array) -> Array:
 
 def _bitwise(
     name: str,
-    doc: str,
     cpu: Callable[..., Array],
     dtypes: frozenset[DType] = INTEGERS | BOOLS,
     arity: int = 2,
     cost: int = 1,
 ) -> Op:
-    return define(Op(name, doc, cpu, dtypes, arity, nan=NanRule.OWN, cost=cost))
+    return define(Op(name, cpu, dtypes, arity, nan=NanRule.OWN, cost=cost))
 
 
-def _logical(name: str, doc: str, cpu: Callable[..., Array], arity: int = 2) -> Op:
-    return define(Op(name, doc, cpu, ALL, arity, nan=NanRule.OWN, cost=2, result=always_bool))
+def _logical(name: str, cpu: Callable[..., Array], arity: int = 2) -> Op:
+    return define(Op(name, cpu, ALL, arity, nan=NanRule.OWN, cost=2, result=always_bool))
 
 
-BITWISE_AND = _bitwise("bitwise_and", "the bits set in both", np.bitwise_and)
-BITWISE_OR = _bitwise("bitwise_or", "the bits set in either", np.bitwise_or)
-BITWISE_XOR = _bitwise("bitwise_xor", "the bits set in just one", np.bitwise_xor)
-BITWISE_INVERT = _bitwise("bitwise_invert", "every bit flipped", np.invert, arity=1)
-BITWISE_LEFT_SHIFT = _bitwise(
-    "bitwise_left_shift", "x1 · 2^x2, wrapped; 0 from the width on", np.left_shift, INTEGERS, cost=4
-)
-BITWISE_RIGHT_SHIFT = _bitwise(
-    "bitwise_right_shift",
-    "⌊x1 / 2^x2⌋; 0 or -1 from the width on",
-    np.right_shift,
-    INTEGERS,
-    cost=4,
-)
+BITWISE_AND = _bitwise("bitwise_and", np.bitwise_and)
+BITWISE_OR = _bitwise("bitwise_or", np.bitwise_or)
+BITWISE_XOR = _bitwise("bitwise_xor", np.bitwise_xor)
+BITWISE_INVERT = _bitwise("bitwise_invert", np.invert, arity=1)
+BITWISE_LEFT_SHIFT = _bitwise("bitwise_left_shift", np.left_shift, INTEGERS, cost=4)
+BITWISE_RIGHT_SHIFT = _bitwise("bitwise_right_shift", np.right_shift, INTEGERS, cost=4)
 COUNT_LEADING_ZEROS = _bitwise(
-    "count_leading_zeros",
-    "the zeros above the highest set bit",
-    _count_leading_zeros,
-    INTEGERS,
-    arity=1,
-    cost=12,
+    "count_leading_zeros", _count_leading_zeros, INTEGERS, arity=1, cost=12
 )
-POPCOUNT = _bitwise("popcount", "the number of set bits", _popcount, INTEGERS, arity=1, cost=14)
+POPCOUNT = _bitwise("popcount", _popcount, INTEGERS, arity=1, cost=14)
 
-LOGICAL_AND = _logical("logical_and", "both are nonzero", np.logical_and)
-LOGICAL_OR = _logical("logical_or", "either is nonzero", np.logical_or)
-LOGICAL_XOR = _logical("logical_xor", "just one is nonzero", np.logical_xor)
-LOGICAL_NOT = _logical("logical_not", "x is zero", np.logical_not, arity=1)
+LOGICAL_AND = _logical("logical_and", np.logical_and)
+LOGICAL_OR = _logical("logical_or", np.logical_or)
+LOGICAL_XOR = _logical("logical_xor", np.logical_xor)
+LOGICAL_NOT = _logical("logical_not", np.logical_not, arity=1)

@@ -2,27 +2,17 @@
 
 import numpy as np
 
-from glbackend.core.dtypes import (
-    ALL,
-    FLOAT16,
-    FLOAT32,
-    INT32,
-    INT64,
-    UINT32,
-    UINT64,
-    Array,
-    DType,
-)
+from glbackend.core.dtypes import ALL, FLOAT16, FLOAT32, INT32, INT64, UINT32, UINT64, Array, DType
 from glbackend.ops.record import NanRule, Op, define, unchanged
 
-_MANY = 1 << 14  # elements
+_MANY = 1 << 14  # elements from which `_widen_halves` makes up for its several calls
 _REBIAS = np.float32(2.0**112)  # from float16's exponents to float32's
 _LEAST_SUBNORMAL = np.int32(1).view(FLOAT32)
 _HALF_OVERFLOW = 65536
 
 
 def _truncate(x: Array, signed: DType) -> Array:
-    """x without its fraction; the least integer where that does not fit, and for NaN."""
+    """Truncate floats to a signed dtype. NaN and values out of range give its least integer."""
     limit = 2.0 ** (8 * signed.itemsize - 1)
     return np.where(np.abs(x) < limit, x, -limit).astype(signed)
 
@@ -69,7 +59,6 @@ def _astype(x: Array, dtype: DType, out: Array | None = None) -> Array:
 ASTYPE = define(
     Op(
         "astype",
-        "x in another dtype; float to integer truncates",
         _astype,
         ALL,
         nan=NanRule.OWN,

@@ -12,23 +12,21 @@ ORDERED = REALS | BOOLS
 
 
 def always_bool(dtype: DType) -> DType:
-    """The result dtype of a predicate."""
+    """Return bool, which is the result dtype of a comparison or a test."""
     return BOOL
 
 
 def _comparison(
     name: str,
-    sign: str,
     cpu: Callable[..., Array],
     dtypes: frozenset[DType] = ORDERED,
     nan: NanRule = NanRule.FALSE,
 ) -> Op:
-    return define(
-        Op(name, f"x1 {sign} x2", cpu, dtypes, arity=2, nan=nan, cost=6, result=always_bool)
-    )
+    return define(Op(name, cpu, dtypes, arity=2, nan=nan, cost=6, result=always_bool))
 
 
-def _choice(name: str, doc: str, cpu: Callable[..., Array], nan: NanRule) -> Op:
+def _choice(name: str, cpu: Callable[..., Array], nan: NanRule) -> Op:
+    """Define a minimum or a maximum, with its derivative."""
     loses = operator.gt if "min" in name else operator.lt
     if nan is NanRule.PROPAGATE:  # a tie shares the gradient
         derivative = (
@@ -40,10 +38,12 @@ def _choice(name: str, doc: str, cpu: Callable[..., Array], nan: NanRule) -> Op:
             lambda f, g, y, x1, x2: f.where((x1 == y) | f.isnan(x2), g, 0),
             lambda f, g, y, x1, x2: f.where((x1 == y) | f.isnan(x2), 0, g),
         )
-    return define(Op(name, doc, cpu, ORDERED, arity=2, nan=nan, cost=14, derivative=derivative))
+    return define(Op(name, cpu, ORDERED, arity=2, nan=nan, cost=14, derivative=derivative))
 
 
 def _skipping_nan(choose: Callable[..., Array]) -> Callable[..., Array]:
+    """Wrap `np.minimum` or `np.maximum` so that it returns the operand that is not NaN."""
+
     # NumPy's fmin and fmax call C's for some elements, which differ on zeros and signalling NaNs.
     def kernel(x1: Array, x2: Array) -> Array:
         chosen = choose(x1, x2)
@@ -65,21 +65,20 @@ def _clip(x: Array, low: Array, high: Array, out: Array | None = None) -> Array:
     return np.add(out, 0, out) if zeros else out  # in a tie, the bound's zero wins
 
 
-EQUAL = _comparison("equal", "=", np.equal, ALL)
-NOT_EQUAL = _comparison("not_equal", "≠", np.not_equal, ALL, NanRule.TRUE)
-LESS = _comparison("less", "<", np.less)
-LESS_EQUAL = _comparison("less_equal", "≤", np.less_equal)
-GREATER = _comparison("greater", ">", np.greater)
-GREATER_EQUAL = _comparison("greater_equal", "≥", np.greater_equal)
+EQUAL = _comparison("equal", np.equal, ALL)
+NOT_EQUAL = _comparison("not_equal", np.not_equal, ALL, NanRule.TRUE)
+LESS = _comparison("less", np.less)
+LESS_EQUAL = _comparison("less_equal", np.less_equal)
+GREATER = _comparison("greater", np.greater)
+GREATER_EQUAL = _comparison("greater_equal", np.greater_equal)
 
-MINIMUM = _choice("minimum", "the lesser of x1 and x2", np.minimum, NanRule.PROPAGATE)
-MAXIMUM = _choice("maximum", "the greater of x1 and x2", np.maximum, NanRule.PROPAGATE)
-FMIN = _choice("fmin", "the minimum, skipping a NaN", _skipping_nan(np.minimum), NanRule.OWN)
-FMAX = _choice("fmax", "the maximum, skipping a NaN", _skipping_nan(np.maximum), NanRule.OWN)
+MINIMUM = _choice("minimum", np.minimum, NanRule.PROPAGATE)
+MAXIMUM = _choice("maximum", np.maximum, NanRule.PROPAGATE)
+FMIN = _choice("fmin", _skipping_nan(np.minimum), NanRule.OWN)
+FMAX = _choice("fmax", _skipping_nan(np.maximum), NanRule.OWN)
 CLIP = define(
     Op(
         "clip",
-        "minimum(maximum(x, min), max)",
         _clip,
         ORDERED,
         arity=3,

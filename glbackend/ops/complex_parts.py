@@ -7,20 +7,11 @@ from glbackend.ops.arithmetic import real_dtype
 from glbackend.ops.record import NanRule, Op, define, unchanged
 
 REAL = define(
-    Op(
-        "real",
-        "the real part",
-        np.real,
-        NUMBERS,
-        nan=NanRule.OWN,
-        result=real_dtype,
-        derivative=(unchanged,),
-    )
+    Op("real", np.real, NUMBERS, nan=NanRule.OWN, result=real_dtype, derivative=(unchanged,))
 )
 IMAG = define(
     Op(
         "imag",
-        "the imaginary part",
         np.imag,
         NUMBERS,
         nan=NanRule.OWN,
@@ -29,12 +20,5 @@ IMAG = define(
     )
 )
 CONJ = define(
-    Op(
-        "conj",
-        "the complex conjugate",
-        np.conj,
-        NUMBERS,
-        nan=NanRule.OWN,
-        derivative=(lambda f, g, y, x: f.conj(g),),
-    )
+    Op("conj", np.conj, NUMBERS, nan=NanRule.OWN, derivative=(lambda f, g, y, x: f.conj(g),))
 )

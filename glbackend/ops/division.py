@@ -20,28 +20,24 @@ def _floor_divide(x1: Array, x2: Array) -> Array:
 
 
 def _of_divisor(f: Any, g: Any, y: Any, x1: Any, x2: Any) -> Any:
+    """Compute the divisor's cotangent for a remainder: minus the whole quotient, times `g`."""
     return g * f.round((y - x1) / x2)
 
 
 DIVIDE = define(
     Op(
         "divide",
-        "x1 / x2",
         np.divide,
         INEXACT,
         arity=2,
         ulp=1,
         cost=32,
-        derivative=(
-            lambda f, g, y, x1, x2: g / x2,
-            lambda f, g, y, x1, x2: -(g / x2) * y,
-        ),
+        derivative=(lambda f, g, y, x1, x2: g / x2, lambda f, g, y, x1, x2: -(g / x2) * y),
     )
 )
 RECIPROCAL = define(
     Op(
         "reciprocal",
-        "1 / x",
         np.reciprocal,
         INEXACT,
         ulp=1,
@@ -50,47 +46,27 @@ RECIPROCAL = define(
     )
 )
 FLOOR_DIVIDE = define(
-    Op(
-        "floor_divide",
-        "the floor of the exact x1 / x2; in float32, past 2^24, the rounded quotient",
-        _floor_divide,
-        REALS,
-        arity=2,
-        ulp=1,
-        cost=55,
-        derivative=(
-            None,
-            None,
-        ),
-    )
+    Op("floor_divide", _floor_divide, REALS, arity=2, ulp=1, cost=55, derivative=(None, None))
 )
 REMAINDER = define(
     Op(
         "remainder",
-        "x1 modulo x2, with the sign of x2",
         np.remainder,
         REALS,
         arity=2,
         cost=70,
         loop_kinds="f",
-        derivative=(
-            unchanged,
-            _of_divisor,
-        ),
+        derivative=(unchanged, _of_divisor),
     )
 )
 FMOD = define(
     Op(
         "fmod",
-        "x1 modulo x2, with the sign of x1",
         np.fmod,
         REALS,
         arity=2,
         cost=60,
         loop_kinds="f",
-        derivative=(
-            unchanged,
-            _of_divisor,
-        ),
+        derivative=(unchanged, _of_divisor),
     )
 )

@@ -56,7 +56,7 @@ def _power(base: Array, exponent: Array) -> Array:
 
 
 def _share(f: Any, x1: Any, x2: Any) -> Any:
-    """Find e^x1 / (e^x1 + e^x2). Equal infinities have equal shares."""
+    """Compute e^x1 / (e^x1 + e^x2), which is 1/2 for equal infinities."""
     return f.sigmoid(f.where(f.isinf(x1) & (x1 == x2), 0, x1 - x2))
 
 
@@ -71,7 +71,6 @@ def _of_exponent(f: Any, g: Any, y: Any, x1: Any, x2: Any) -> Any:
 EXP = define(
     Op(
         "exp",
-        "e^x",
         np.exp,
         INEXACT,
         ulp=4,
@@ -83,7 +82,6 @@ EXP = define(
 EXPM1 = define(
     Op(
         "expm1",
-        "e^x - 1, accurate near 0",
         np.expm1,
         INEXACT,
         ulp=4,
@@ -93,21 +91,10 @@ EXPM1 = define(
         derivative=(lambda f, g, y, x: g * f.exp(x),),
     )
 )
-LOG = define(
-    Op(
-        "log",
-        "the natural logarithm",
-        np.log,
-        INEXACT,
-        ulp=4,
-        cost=35,
-        derivative=(lambda f, g, y, x: g / x,),
-    )
-)
+LOG = define(Op("log", np.log, INEXACT, ulp=4, cost=35, derivative=(lambda f, g, y, x: g / x,)))
 LOG1P = define(
     Op(
         "log1p",
-        "ln(1 + x), accurate near 0",
         np.log1p,
         INEXACT,
         ulp=4,
@@ -119,7 +106,6 @@ LOG1P = define(
 LOG2 = define(
     Op(
         "log2",
-        "the base-2 logarithm",
         np.log2,
         INEXACT,
         ulp=4,
@@ -130,7 +116,6 @@ LOG2 = define(
 LOG10 = define(
     Op(
         "log10",
-        "the base-10 logarithm",
         _log10,
         INEXACT,
         ulp=4,
@@ -141,7 +126,6 @@ LOG10 = define(
 LOGADDEXP = define(
     Op(
         "logaddexp",
-        "ln(e^x1 + e^x2), with no overflow",
         np.logaddexp,
         FLOATS,
         arity=2,
@@ -157,7 +141,6 @@ LOGADDEXP = define(
 POW = define(
     Op(
         "pow",
-        "x1 to the power x2; integers wrap, and truncate under a negative power",
         _power,
         NUMBERS,
         arity=2,
@@ -165,9 +148,6 @@ POW = define(
         ulp=8,
         cost=120,
         loop_kinds="iuc",
-        derivative=(
-            _of_base,
-            _of_exponent,
-        ),
+        derivative=(_of_base, _of_exponent),
     )
 )

@@ -31,7 +31,7 @@ def _tie_rule(ties: Any) -> int:
 
 
 def shift_count(shift: Any) -> int:
-    """`shift`, checked, and cut to a length that changes no result."""
+    """Check a shift count, and cap it where longer shifts all give the same result."""
     if not isinstance(shift, Integral):
         raise TypeError(f"shift must be an integer, not {type(shift).__name__}")
     if int(shift) < 0:
@@ -40,7 +40,7 @@ def shift_count(shift: Any) -> int:
 
 
 def positive_scale(scale: Any) -> float:
-    """`scale`, checked to be positive and within the range of normal float32 values."""
+    """Check that `scale` is a positive normal float32, and return it as a float."""
     if not isinstance(scale, Real):
         raise TypeError(f"scale must be a real number, not {type(scale).__name__}")
     limits = np.finfo(FLOAT32)
@@ -50,7 +50,7 @@ def positive_scale(scale: Any) -> float:
 
 
 def _rounded_product(x: Array, multiplier: int, shift: int, ties: Array) -> Array:
-    """x · multiplier / 2^shift, rounded and wrapped."""
+    """Compute x · multiplier / 2^shift, rounded to nearest. The caller's cast wraps it."""
     if shift <= 0:
         return x.astype(INT64) * ((multiplier << -shift) % 2**32)
     product = np.abs(x.astype(INT64)) * multiplier
@@ -80,20 +80,11 @@ def _rmulh(x: Array, y: Array) -> Array:
 _TIES = Param("ties", "even", INT32, _tie_rule)
 
 RMULH = define(
-    Op(
-        "rmulh",
-        "the high half of x1 · x2, as a rounded fixed-point product",
-        _rmulh,
-        frozenset({INT8, INT16, INT32, UINT8}),
-        arity=2,
-        nan=NanRule.OWN,
-        cost=26,
-    )
+    Op("rmulh", _rmulh, frozenset({INT8, INT16, INT32, UINT8}), arity=2, nan=NanRule.OWN, cost=26)
 )
 Q_SHR = define(
     Op(
         "q_shr",
-        "x / 2^shift, rounded to nearest",
         _q_shr,
         frozenset({INT32}),
         params=(Param("shift", dtype=INT32, encode=shift_count), _TIES),
@@ -104,7 +95,6 @@ Q_SHR = define(
 Q_SCALE = define(
     Op(
         "q_scale",
-        "x · scale, rounded once to nearest, and wrapped",
         _q_scale,
         frozenset({INT32}),
         params=(Param("scale", dtype=FLOAT32, encode=positive_scale), _TIES),

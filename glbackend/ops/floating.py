@@ -1,4 +1,4 @@
-"""A number's sign, its class and its neighbours."""
+"""A number's sign, its neighbouring floats, and the tests for NaN and infinity."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,10 +10,8 @@ from glbackend.ops.comparison import ORDERED, always_bool
 from glbackend.ops.record import NanRule, Op, define, unchanged
 
 
-def _predicate(
-    name: str, doc: str, cpu: Callable[[Array], Array], dtypes: frozenset[DType] = ALL
-) -> Op:
-    return define(Op(name, doc, cpu, dtypes, nan=NanRule.OWN, cost=2, result=always_bool))
+def _predicate(name: str, cpu: Callable[[Array], Array], dtypes: frozenset[DType] = ALL) -> Op:
+    return define(Op(name, cpu, dtypes, nan=NanRule.OWN, cost=2, result=always_bool))
 
 
 def _sign(x: Array) -> Array:
@@ -29,7 +27,7 @@ def _sign(x: Array) -> Array:
 
 
 def _of_sign(f: Any, g: Any, y: Any, x: Any) -> Any:
-    """Keep the part of `g` that turns a complex sign. A real one has no slope."""
+    """Compute the cotangent of a complex sign, which can only rotate. A real sign has none."""
     if x.dtype not in COMPLEXES:
         return None
     return f.where(x == 0, 0, f.from_parts(0, f.imag(g * y) / f.abs(x)) * f.conj(y))
@@ -40,47 +38,23 @@ def _nextafter(x1: Array, x2: Array) -> Array:
     return np.where(x1 == x2, x2, np.nextafter(x1, x2))
 
 
-ISNAN = _predicate("isnan", "whether x is NaN", np.isnan)
-ISINF = _predicate("isinf", "whether x is infinite", np.isinf)
-ISFINITE = _predicate("isfinite", "whether x is neither infinite nor NaN", np.isfinite)
-SIGNBIT = _predicate("signbit", "whether x has a minus sign, as -0 does", np.signbit, ORDERED)
+ISNAN = _predicate("isnan", np.isnan)
+ISINF = _predicate("isinf", np.isinf)
+ISFINITE = _predicate("isfinite", np.isfinite)
+SIGNBIT = _predicate("signbit", np.signbit, ORDERED)
 
-SIGN = define(
-    Op(
-        "sign",
-        "-1, 0 or 1; x / |x| for a complex x",
-        _sign,
-        NUMBERS,
-        cost=7,
-        derivative=(_of_sign,),
-    )
-)
+SIGN = define(Op("sign", _sign, NUMBERS, cost=7, derivative=(_of_sign,)))
 COPYSIGN = define(
     Op(
         "copysign",
-        "x1 with the sign of x2",
         np.copysign,
         FLOATS,
         arity=2,
         nan=NanRule.OWN,
         cost=3,
-        derivative=(
-            lambda f, g, y, x1, x2: g * f.sign(x1) * f.sign(y),
-            None,
-        ),
+        derivative=(lambda f, g, y, x1, x2: g * f.sign(x1) * f.sign(y), None),
     )
 )
 NEXTAFTER = define(
-    Op(
-        "nextafter",
-        "the float next to x1, towards x2",
-        _nextafter,
-        FLOATS,
-        arity=2,
-        cost=20,
-        derivative=(
-            unchanged,
-            None,
-        ),
-    )
+    Op("nextafter", _nextafter, FLOATS, arity=2, cost=20, derivative=(unchanged, None))
 )

@@ -23,7 +23,7 @@ _FITTED_UP_TO = 26.5  # erfc is still a normal float64 here
 _PIVOT = 3.0  # the polynomial's variable is (a - pivot) / (a + pivot)
 _GELU_VANISHED = 15.0  # gelu(-a) is zero in float32 from here on
 _GELU_PIVOT = 4.0
-_GELU_DEGREE = 8
+_GELU_DEGREE = 8  # enough for the op's error bound
 # √(8/π) and 0.044715 times that, each as a float64 and the rest.
 _GELU_TANH_TERMS = np.array(
     [(1.5957691216057308, -9.96930880911092e-17), (0.07135481627260025, -6.175149918155315e-19)]
@@ -31,7 +31,7 @@ _GELU_TANH_TERMS = np.array(
 
 
 def _bell(a: Array, rate: float, precise: bool) -> Array:
-    """e^(-rate · a²). The square of a float32 is exact in float64; a float64 has to be split."""
+    """Compute e^(-rate · a²). A float32's square is exact in float64; a float64 is split first."""
     if not precise:
         return np.exp(-rate * a * a)
     high = a.astype(np.float32).astype(np.float64)
@@ -39,6 +39,7 @@ def _bell(a: Array, rate: float, precise: bool) -> Array:
 
 
 def _true_slope(a: float) -> float:
+    """Compute slope(a) from the standard library's scalar erf and erfc."""
     if a < 1:
         return math.expm1(-a * a - math.log1p(-math.erf(a))) / a
     return (float(_bell(np.array(a), 1, precise=True)) / math.erfc(a) - 1) / a
@@ -46,7 +47,7 @@ def _true_slope(a: float) -> float:
 
 @cache
 def _slope_coefficients(precise: bool) -> Array:
-    """The slope, fitted to the standard library's scalar erf and erfc. Highest power first."""
+    """Fit a polynomial to the slope, and return its coefficients, highest power first."""
     # Far more points than coefficients, so that the samples' rounding errors average out.
     angles = np.linspace(0, np.pi, 1002)[1:-1]
     top = (_FITTED_UP_TO - _PIVOT) / (_FITTED_UP_TO + _PIVOT)
@@ -60,7 +61,7 @@ def _slope_coefficients(precise: bool) -> Array:
 
 
 def _rise(a: Array, precise: bool) -> Array:
-    """a · slope(a)."""
+    """Compute a · slope(a) from the fitted polynomial."""
     t = (a - _PIVOT) / (a + _PIVOT)
     highest, *middle, constant = _slope_coefficients(precise)
     total = highest * t
@@ -88,7 +89,7 @@ def _erfc(x: Array) -> Array:
 
 
 def _solve_erfc(w: Array, precise: bool) -> Array:
-    """The a at which -ln erfc(a) is w, by Halley's method."""
+    """Solve -ln erfc(a) = w for a, by Halley's method."""
     # -ln erfc(a) is close to a² + 2a/√π, at both ends.
     half = _ERF_SLOPE_AT_ZERO / 2
     a = w / (half + np.sqrt(half * half + w))
@@ -120,7 +121,7 @@ def _gelu(x: Array) -> Array:
 
 @cache
 def _gelu_coefficients() -> list[Array]:
-    """√2 · slope(a / √2) in (a - pivot) / (a + pivot), as float32s. Highest power first."""
+    """Fit √2 · slope(a / √2) in (a - pivot) / (a + pivot), in float32, highest power first."""
     top = (_GELU_VANISHED - _GELU_PIVOT) / (_GELU_VANISHED + _GELU_PIVOT)
     t = (top - 1) / 2 + (top + 1) / 2 * np.cos(np.linspace(0, np.pi, 202)[1:-1])
     root = math.sqrt(2)
@@ -130,7 +131,7 @@ def _gelu_coefficients() -> list[Array]:
 
 
 def _narrow_gelu(x: Array) -> Array:
-    """GELU of float32s, in place where it can be, and with only the bell in float64."""
+    """Compute GELU of float32, in place where possible. Only the exponential is in float64."""
     a = np.abs(x)
     a.clip(0, _GELU_VANISHED, out=a)
     t, total = a - _GELU_PIVOT, a + _GELU_PIVOT
@@ -157,7 +158,7 @@ def _narrow_gelu(x: Array) -> Array:
 
 
 def _precise_gelu_tanh(x: Array) -> Array:
-    """Of float64s. The tail magnifies the rounding of the logit, so that is carried along."""
+    """Compute it in float64, tracking the logit's rounding error, which the tail magnifies."""
     a = _bounded_magnitude(x, _VANISHED)
     (linear, linear_low), (cubic, cubic_low) = _GELU_TANH_TERMS
     square = a * a
@@ -195,7 +196,6 @@ def _of_gelu_tanh(f: Any, g: Any, y: Any, x: Any) -> Any:
 ERF = define(
     Op(
         "erf",
-        "the error function",
         _erf,
         FLOATS,
         ulp=4,
@@ -206,7 +206,6 @@ ERF = define(
 ERFC = define(
     Op(
         "erfc",
-        "1 - erf(x), accurate in the tail",
         _erfc,
         FLOATS,
         ulp=8,
@@ -217,7 +216,6 @@ ERFC = define(
 ERFINV = define(
     Op(
         "erfinv",
-        "the inverse of erf",
         _erfinv,
         FLOATS,
         ulp=4,
@@ -228,7 +226,6 @@ ERFINV = define(
 ERFCINV = define(
     Op(
         "erfcinv",
-        "the inverse of erfc",
         _erfcinv,
         FLOATS,
         ulp=8,
@@ -236,25 +233,5 @@ ERFCINV = define(
         derivative=(lambda f, g, y, x: -g / _ERF_SLOPE_AT_ZERO * f.exp(y * y),),
     )
 )
-GELU = define(
-    Op(
-        "gelu",
-        "x · Φ(x), with Φ the normal distribution function",
-        _gelu,
-        FLOATS,
-        ulp=8,
-        cost=70,
-        derivative=(_of_gelu,),
-    )
-)
-GELU_TANH = define(
-    Op(
-        "gelu_tanh",
-        "x · (1 + tanh(√(2/π) · (x + 0.044715 x³))) / 2",
-        _gelu_tanh,
-        FLOATS,
-        ulp=8,
-        cost=70,
-        derivative=(_of_gelu_tanh,),
-    )
-)
+GELU = define(Op("gelu", _gelu, FLOATS, ulp=8, cost=70, derivative=(_of_gelu,)))
+GELU_TANH = define(Op("gelu_tanh", _gelu_tanh, FLOATS, ulp=8, cost=70, derivative=(_of_gelu_tanh,)))

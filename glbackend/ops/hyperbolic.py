@@ -24,7 +24,6 @@ def _of_tanh(f: Any, g: Any, y: Any, x: Any) -> Any:
 SINH = define(
     Op(
         "sinh",
-        "the hyperbolic sine",
         np.sinh,
         INEXACT,
         ulp=4,
@@ -36,7 +35,6 @@ SINH = define(
 COSH = define(
     Op(
         "cosh",
-        "the hyperbolic cosine",
         np.cosh,
         INEXACT,
         ulp=4,
@@ -48,7 +46,6 @@ COSH = define(
 TANH = define(
     Op(
         "tanh",
-        "the hyperbolic tangent",
         np.tanh,
         INEXACT,
         ulp=4,
@@ -61,7 +58,6 @@ TANH = define(
 ASINH = define(
     Op(
         "asinh",
-        "the inverse of sinh",
         np.arcsinh,
         INEXACT,
         ulp=4,
@@ -74,7 +70,6 @@ ASINH = define(
 ACOSH = define(
     Op(
         "acosh",
-        "the inverse of cosh",
         np.arccosh,
         INEXACT,
         ulp=4,
@@ -85,7 +80,6 @@ ACOSH = define(
 ATANH = define(
     Op(
         "atanh",
-        "the inverse of tanh",
         np.arctanh,
         INEXACT,
         ulp=4,

@@ -13,13 +13,9 @@ def _is_cut_loop_mark(x: Array) -> Array:
     return np.asarray(x).view(np.uint32) == _CUT_LOOP_MARK
 
 
+# Tells whether a driver cut short the loop that computed x.
 IS_CUT_LOOP_MARK = Op(
-    "is_cut_loop_mark",
-    "whether a driver cut short the loop that gave x",
-    _is_cut_loop_mark,
-    frozenset({FLOAT32}),
-    nan=NanRule.OWN,
-    result=always_bool,
+    "is_cut_loop_mark", _is_cut_loop_mark, frozenset({FLOAT32}), nan=NanRule.OWN, result=always_bool
 )
 
 
@@ -33,18 +29,15 @@ def _complex_dtype(part: DType) -> DType:
     return np.dtype(f"c{2 * part.itemsize}")
 
 
+# Makes the complex number x1 + i·x2.
 FROM_PARTS = Op(
     "from_parts",
-    "the complex number x1 + i·x2",
     _from_parts,
     frozenset({FLOAT32, FLOAT64}),
     arity=2,
     nan=NanRule.OWN,
     result=_complex_dtype,
-    derivative=(
-        lambda f, g, y, x1, x2: f.real(g),
-        lambda f, g, y, x1, x2: -f.imag(g),
-    ),
+    derivative=(lambda f, g, y, x1, x2: f.real(g), lambda f, g, y, x1, x2: -f.imag(g)),
 )
 
 
@@ -56,9 +49,9 @@ def _float_dtype(dtype: DType) -> DType:
     return np.dtype(f"f{dtype.itemsize}")
 
 
+# These two reinterpret a float's bits as an unsigned integer, and back.
 TO_BITS = Op(
     "to_bits",
-    "the bits of a float, as an unsigned integer",
     lambda x: np.asarray(x).view(_unsigned_dtype(x.dtype)),
     FLOATS,
     nan=NanRule.OWN,
@@ -66,18 +59,12 @@ TO_BITS = Op(
 )
 FROM_BITS = Op(
     "from_bits",
-    "the float whose bits are those of an unsigned integer",
     lambda x: np.asarray(x).view(_float_dtype(x.dtype)),
     UNSIGNED - {UINT8},
     nan=NanRule.OWN,
     result=_float_dtype,
 )
 
-# A gather at these indices fetches once for a texel. It must not be read through a view.
-WHOLE_TEXELS = Op(
-    "whole_texels",
-    "indices that count up in fours, each from a multiple of four",
-    np.positive,
-    frozenset({INT32}),
-    nan=NanRule.OWN,
-)
+# Marks indices that come in runs of four, each starting at a multiple of four. A gather at them
+# fetches once per texel. The result must not be read through a view.
+WHOLE_TEXELS = Op("whole_texels", np.positive, frozenset({INT32}), nan=NanRule.OWN)

@@ -15,8 +15,8 @@ _ROUNDS = 10
 _FIRST_MULTIPLIER, _SECOND_MULTIPLIER = 0xD2511F53, 0xCD9E8D57
 _FIRST_KEY_STEP, _SECOND_KEY_STEP = 0x9E3779B9, 0xBB67AE85
 _WORD = 0xFFFFFFFF
-_FEW = 12  # blocks, which Python's integers make sooner than NumPy's calls do
-_AT_ONCE = 1 << 14  # blocks, whose words stay in cache
+_FEW = 12  # up to this many blocks, Python's integers are faster than NumPy's calls
+_AT_ONCE = 1 << 14  # blocks per batch, so that their words stay in cache
 _CACHE_LINE = 8  # words of 64 bits
 
 _MULTIPLIERS = [np.array(x, UINT64) for x in (_FIRST_MULTIPLIER, _SECOND_MULTIPLIER)]
@@ -36,7 +36,7 @@ class _Row(NamedTuple):
 
 
 def philox_blocks(blocks: Array, part: int, stream: Sequence[int]) -> Array:
-    """A row of four uint32 words for each of the block numbers `blocks`."""
+    """Generate a row of four random uint32 words for each block number in `blocks`."""
     if len(blocks) <= _FEW:
         return np.array([_one_block(block, part, *stream) for block in blocks.tolist()], UINT32)
     words = np.empty((len(blocks), 4), UINT32)
@@ -48,7 +48,7 @@ def philox_blocks(blocks: Array, part: int, stream: Sequence[int]) -> Array:
 
 
 def _fill(words: Array, counter: tuple[Any, ...], keys: Array) -> None:
-    """Run the rounds in place. Only `a` and `c`, which are multiplied, keep a clear top."""
+    """Run the ten rounds in place. Only `a` and `c`, which are multiplied, keep a zero top."""
     a, b, c, d = rows = _rows(len(words))
     for row, value in zip(rows, counter, strict=True):
         row.whole[:] = value
@@ -73,6 +73,7 @@ def _rows(length: int) -> list[_Row]:
 
 
 def _one_block(a: int, b: int, first_key: int, second_key: int, c: int, d: int) -> tuple[int, ...]:
+    """Run the ten rounds for a single block, on Python's integers."""
     for _ in range(_ROUNDS):
         first, second = a * _FIRST_MULTIPLIER, c * _SECOND_MULTIPLIER
         a, c = (second >> 32 ^ b ^ first_key) & _WORD, (first >> 32 ^ d ^ second_key) & _WORD

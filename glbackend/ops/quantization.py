@@ -1,4 +1,4 @@
-"""Saturating conversions, and moves between floats and quantized integers."""
+"""Saturating conversions, and conversions between floats and quantized integers."""
 
 from numbers import Integral
 from typing import Any
@@ -24,7 +24,7 @@ from glbackend.ops.record import NanRule, Op, Param, define
 
 
 def check_zero_point(zero_point: Any, dtype: DType = INT32) -> int:
-    """`zero_point`, checked to be a value of the integer `dtype`."""
+    """Check that the integer `dtype` can hold `zero_point`, and return it as an int."""
     if not isinstance(zero_point, Integral):
         raise TypeError(f"zero_point must be an integer, not {type(zero_point).__name__}")
     if not np.iinfo(dtype).min <= int(zero_point) <= np.iinfo(dtype).max:
@@ -47,6 +47,7 @@ def _convert(x: Array, dtype: DType) -> Array:
 
 
 def _nearest_whole(x: Array) -> Array:
+    """Round ties to even, and turn NaN into 0."""
     is_nan = np.isnan(x)
     return np.rint(np.where(is_nan, 0, x) if is_nan.any() else x)
 
@@ -66,21 +67,10 @@ _SCALE_AND_ZERO_POINT = (
     Param("zero_point", dtype=INT32, encode=check_zero_point),
 )
 
-CONVERT = define(
-    Op(
-        "convert",
-        "x in an integer dtype: ties to even, saturated, 0 for NaN",
-        _convert,
-        REALS,
-        nan=NanRule.OWN,
-        cost=18,
-        takes_dtype=INTEGERS,
-    )
-)
+CONVERT = define(Op("convert", _convert, REALS, nan=NanRule.OWN, cost=18, takes_dtype=INTEGERS))
 QUANTIZE = define(
     Op(
         "quantize",
-        "round(x / scale) + zero_point, saturated; zero_point for NaN",
         _quantize,
         FLOATS,
         params=_SCALE_AND_ZERO_POINT,
@@ -92,7 +82,6 @@ QUANTIZE = define(
 DEQUANTIZE = define(
     Op(
         "dequantize",
-        "float32(q - zero_point) · scale",
         _dequantize,
         frozenset({INT8, UINT8, INT16, UINT16, INT32}),
         params=_SCALE_AND_ZERO_POINT,

@@ -20,7 +20,7 @@ _WORD_MASK = np.uint64(0xFFFFFFFF)
 
 
 def _at_indices(make: Callable[..., Array], index: Any, *scalars: Any) -> Array:
-    """The elements at `index`, where `make` gives a row of four for each block."""
+    """Generate the values at `index`. `make` returns a row of four values per block."""
     *stream, part = map(int, scalars)
     if isinstance(index, int):
         return make(np.array([index >> 2]), part, stream)[0, index & 3]
@@ -40,7 +40,7 @@ def _at_indices(make: Callable[..., Array], index: Any, *scalars: Any) -> Array:
 
 
 def _normal_blocks(dtype: DType, blocks: Array, part: int, stream: list[int]) -> Array:
-    """Box and Muller's method. In float64 the next part's words are the low bits."""
+    """Make normal values by Box-Muller. For float64, the next part's words give the low bits."""
     words = philox_blocks(blocks, part, stream).reshape(-1, 2)
     # The angle is signed, which keeps it within half a turn of zero.
     share, angle = words[:, 0].astype(dtype), words[:, 1].view(INT32).astype(dtype)
@@ -62,7 +62,7 @@ def _normal_blocks(dtype: DType, blocks: Array, part: int, stream: list[int]) ->
 
 
 def _up_to(most: Any, *words: Any) -> Array:
-    """The whole part of `most + 1` times the fraction whose digits in base 2^32 are `words`."""
+    """Compute floor((most + 1) · f), where `words` are the base 2^32 digits of the fraction f."""
     most = np.asarray(most, UINT64)
     count, high = (most & _WORD_MASK) + np.uint64(1), most >> np.uint64(32)
     if len(words) == 2:
@@ -75,25 +75,15 @@ def _up_to(most: Any, *words: Any) -> Array:
     return w0 * high + (upper >> 32) + carry
 
 
-def _generating(name: str, doc: str, make: Callable[..., Array], cost: int) -> Op:
-    op = Op(name, doc, partial(_at_indices, make), frozenset({INT32}), nan=NanRule.OWN, cost=cost)
+def _generating(name: str, make: Callable[..., Array], cost: int) -> Op:
+    op = Op(name, partial(_at_indices, make), frozenset({INT32}), nan=NanRule.OWN, cost=cost)
     return replace(op, loop_kinds="fu", of_texel=replace(op, name=f"{name}_of_texel"))
 
 
-RANDOM_WORD = _generating("random_word", "32 random bits", philox_blocks, 40)
+RANDOM_WORD = _generating("random_word", philox_blocks, 40)
 RANDOM_NORMAL = {
-    FLOAT32: _generating(
-        "random_normal", "a standard normal float32", partial(_normal_blocks, FLOAT32), 70
-    ),
-    FLOAT64: _generating(
-        "random_double_normal", "a standard normal float64", partial(_normal_blocks, FLOAT64), 190
-    ),
+    FLOAT32: _generating("random_normal", partial(_normal_blocks, FLOAT32), 70),
+    FLOAT64: _generating("random_double_normal", partial(_normal_blocks, FLOAT64), 190),
 }
-RANDOM_UP_TO = Op(
-    "random_up_to",
-    "an integer from 0 to x, from two random words, or from three if x is a uint64",
-    _up_to,
-    frozenset({UINT32, UINT64}),
-    nan=NanRule.OWN,
-    cost=15,
-)
+# Makes an integer from 0 to x out of two random words, or out of three if x is a uint64.
+RANDOM_UP_TO = Op("random_up_to", _up_to, frozenset({UINT32, UINT64}), nan=NanRule.OWN, cost=15)

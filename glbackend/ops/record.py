@@ -9,7 +9,7 @@ from glbackend.core.dtypes import PLANES, Array, DType
 
 
 class NanRule(Enum):
-    """What a NaN input gives. The shader's guard is generated from this."""
+    """What an op gives for a NaN input. The shader's NaN guard is generated from this."""
 
     PROPAGATE = "returns it"
     ARITHMETIC = "gives NaN"  # the driver's own + - * do that, so there is no guard
@@ -40,10 +40,13 @@ class Snippet:
 
 @dataclass(frozen=True, eq=False)
 class Op:
-    """One elementwise op. Its GLSL is the function `op_<name>` in `shaders/ops/`."""
+    """The record of one elementwise op: its NumPy kernel, dtypes, accuracy, cost and derivative.
+
+    Its GLSL is the function `op_<name>` in `shaders/ops/`. What it computes is said once, in the
+    docstring of its function in `glbackend/api/`.
+    """
 
     name: str
-    doc: str
     # Takes the inputs (arrays or NumPy scalars that broadcast together), then the parameters, then
     # `dtype=` if `takes_dtype`. It never writes to an input; its result is cast to the op's dtype.
     cpu: Callable[..., Array]
@@ -62,20 +65,22 @@ class Op:
     snippet: Snippet | None = None  # only for users' ops
     complex_cpu: Callable[..., Array] | None = None  # in place of `cpu`, where that is wrong
     takes_out: bool = False  # `cpu` can fill an array `out=`, which may be one of its inputs
-    # For an op of an element's index: the faster op for lanes whose indices are one texel's.
+    # For an op whose input is the element's index: a faster op for when the four lanes hold
+    # the four consecutive indices of one texel.
     of_texel: "Op | None" = None
-    # For each input, its cotangent from the result's: `rule(f, g, y, *inputs, *parameters)` on
-    # tensors, where `f` has each op by name. None for an input that has no slope. Complex
-    # cotangents are not conjugated, so a holomorphic op's rule is the real one.
+    # One rule per input, which returns that input's cotangent: `rule(f, g, y, *inputs, *params)`.
+    # `f` has each op by name, `g` is the result's cotangent and `y` is the result. None stands for
+    # a derivative of zero. Complex cotangents are not conjugated, so a holomorphic op's rule is
+    # the same as the real one.
     derivative: tuple[Callable[..., Any] | None, ...] | None = None
 
     def cost_in(self, dtype: DType) -> int:
-        """`cost`, for inputs of `dtype`. A wide one has several words, or longer polynomials."""
+        """Estimate the instructions for `dtype`. Wide ones have more words, or more terms."""
         return self.cost * PLANES[dtype] * (2 if dtype.kind == "c" else 1)
 
     @property
     def loops_freely(self) -> bool:
-        """Whether it has a loop of the user's own, which nothing bounds."""
+        """Tell whether the op has a loop that the user wrote, and whose length nothing bounds."""
         return self.snippet is not None and self.snippet.loops
 
     def __repr__(self) -> str:
@@ -83,7 +88,7 @@ class Op:
 
 
 def unchanged(f: Any, g: Any, *values: Any) -> Any:
-    """Pass a cotangent on, as the derivative of an op whose slope is 1."""
+    """Return the cotangent as it is. This is the derivative rule of an op whose slope is 1."""
     return g
 
 

@@ -19,34 +19,17 @@ def _hypot(x1: Array, x2: Array) -> Array:
 
 
 SQRT = define(
-    Op("sqrt", "√x", np.sqrt, INEXACT, ulp=1, cost=26, derivative=(lambda f, g, y, x: g / (2 * y),))
+    Op("sqrt", np.sqrt, INEXACT, ulp=1, cost=26, derivative=(lambda f, g, y, x: g / (2 * y),))
 )
 RSQRT = define(
-    Op(
-        "rsqrt",
-        "1 / √x",
-        _rsqrt,
-        FLOATS,
-        ulp=4,
-        cost=24,
-        derivative=(lambda f, g, y, x: -0.5 * g * y / x,),
-    )
+    Op("rsqrt", _rsqrt, FLOATS, ulp=4, cost=24, derivative=(lambda f, g, y, x: -0.5 * g * y / x,))
 )
 CBRT = define(
-    Op(
-        "cbrt",
-        "the real cube root of x",
-        np.cbrt,
-        FLOATS,
-        ulp=4,
-        cost=38,
-        derivative=(lambda f, g, y, x: g / (3 * y * y),),
-    )
+    Op("cbrt", np.cbrt, FLOATS, ulp=4, cost=38, derivative=(lambda f, g, y, x: g / (3 * y * y),))
 )
 HYPOT = define(
     Op(
         "hypot",
-        "√(x1² + x2²), with no overflow on the way",
         _hypot,
         FLOATS,
         arity=2,

@@ -8,13 +8,11 @@ from glbackend.core.dtypes import INTEGERS, NUMBERS, REALS, Array, DType
 from glbackend.ops.record import Op, define
 
 
-def _rounding(
-    name: str, doc: str, cpu: Callable[..., Array], dtypes: frozenset[DType] = REALS
-) -> Op:
+def _rounding(name: str, cpu: Callable[..., Array], dtypes: frozenset[DType] = REALS) -> Op:
     def kernel(x: Array, out: Array | None = None) -> Array:
         return np.positive(x, out=out) if x.dtype in INTEGERS else cpu(x, out=out)
 
-    return define(Op(name, doc, kernel, dtypes, cost=7, takes_out=True, derivative=(None,)))
+    return define(Op(name, kernel, dtypes, cost=7, takes_out=True, derivative=(None,)))
 
 
 def _round_half_away(x: Array, out: Array | None) -> Array:
@@ -23,10 +21,8 @@ def _round_half_away(x: Array, out: Array | None) -> Array:
     return np.trunc(x + np.copysign(almost_half, x), out=out)
 
 
-CEIL = _rounding("ceil", "the least whole number not below x", np.ceil)
-FLOOR = _rounding("floor", "the greatest whole number not above x", np.floor)
-TRUNC = _rounding("trunc", "x without its fraction", np.trunc)
-ROUND = _rounding("round", "the nearest whole number, ties to even", np.rint, NUMBERS)
-ROUND_HALF_AWAY = _rounding(
-    "round_half_away", "the nearest whole number, ties away from zero", _round_half_away
-)
+CEIL = _rounding("ceil", np.ceil)
+FLOOR = _rounding("floor", np.floor)
+TRUNC = _rounding("trunc", np.trunc)
+ROUND = _rounding("round", np.rint, NUMBERS)
+ROUND_HALF_AWAY = _rounding("round_half_away", _round_half_away)

@@ -1,4 +1,4 @@
-"""Finds the GLSL function that serves an op in given dtypes, by its name."""
+"""Finds the GLSL function that implements an op for given dtypes, from the function's name."""
 
 import re
 from functools import cache
@@ -19,6 +19,7 @@ class ShaderFunction(NamedTuple):
 
 @cache
 def _files() -> dict[str, str]:
+    """Map the name of each `op_` function to the file that defines it."""
     return {
         name: path
         for path in shader_files.paths("ops")
@@ -28,20 +29,21 @@ def _files() -> dict[str, str]:
 
 @cache
 def shader_function(name: str, dtype: DType, result: DType | None) -> ShaderFunction | None:
-    """The most specific function of the op `name`. `result` is given if the caller chooses it."""
+    """Find the op's most specific GLSL function. Pass `result` if the caller picks that dtype."""
     targets = [""] if result is None else _suffixes(result, "_to_")
     names = (f"op_{name}{source}{target}" for source in _suffixes(dtype, "_") for target in targets)
     return next((ShaderFunction(x, _files()[x]) for x in names if x in _files()), None)
 
 
 def has_shader(op: Op, dtype: DType, result: DType) -> bool:
-    """Whether `op` has GLSL for inputs of `dtype`."""
+    """Tell whether `op` has GLSL for inputs of `dtype`."""
     if op.snippet is not None:
         return dtype not in WIDE and result not in WIDE
     return shader_function(op.name, dtype, result if op.takes_dtype else None) is not None
 
 
 def _suffixes(dtype: DType, joint: str) -> list[str]:
+    """List the function-name suffixes that match `dtype`, the most specific first."""
     if dtype in WIDE:  # never the function with no suffix, which is written for 32 bits
         return [joint + name for name in [dtype.name, *_WIDE_FAMILIES[dtype.kind], "wide"]]
     family = ["integer"] if dtype.kind in "iu" else []

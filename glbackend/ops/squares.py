@@ -13,12 +13,14 @@ from glbackend.ops.record import NanRule, Op
 
 
 class Scaling(NamedTuple):
+    """The limit below which a dtype's numbers are scaled before squaring, and the factor."""
+
     small: float  # a smaller number is scaled
     scale: float  # the square of the least normal number times this is still normal
 
     @property
     def unscale(self) -> float:
-        """What the magnitude of a negative total has to be multiplied by."""
+        """Return the factor that undoes the scaling of a total that is marked negative."""
         return self.scale**-2
 
 
@@ -26,6 +28,7 @@ SCALINGS = {FLOAT32: Scaling(2.0**-32, 2.0**63), FLOAT64: Scaling(2.0**-256, 2.0
 
 
 def _add_totals(x1: Array, x2: Array, out: Array | None = None) -> Array:
+    """Add two totals of squares. If only one of them is scaled, unscale it first."""
     if not np.any(np.not_equal(x1 < 0, x2 < 0)):
         return np.add(x1, x2, out=out)
     factor = -SCALINGS[x1.dtype].unscale
@@ -34,11 +37,4 @@ def _add_totals(x1: Array, x2: Array, out: Array | None = None) -> Array:
 
 
 # Only for a `Reduce`, which squares its elements first.
-ADD_SQUARES = Op(
-    "add_squares",
-    "the sum of two totals of squares",
-    _add_totals,
-    frozenset(SCALINGS),
-    arity=2,
-    nan=NanRule.ARITHMETIC,
-)
+ADD_SQUARES = Op("add_squares", _add_totals, frozenset(SCALINGS), arity=2, nan=NanRule.ARITHMETIC)

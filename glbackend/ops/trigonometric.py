@@ -17,7 +17,6 @@ def _over_squares(f: Any, x1: Any, x2: Any) -> Any:
 SIN = define(
     Op(
         "sin",
-        "the sine of x",
         np.sin,
         INEXACT,
         ulp=4,
@@ -29,7 +28,6 @@ SIN = define(
 COS = define(
     Op(
         "cos",
-        "the cosine of x",
         np.cos,
         INEXACT,
         ulp=4,
@@ -41,7 +39,6 @@ COS = define(
 TAN = define(
     Op(
         "tan",
-        "the tangent of x",
         np.tan,
         INEXACT,
         ulp=4,
@@ -53,7 +50,6 @@ TAN = define(
 ASIN = define(
     Op(
         "asin",
-        "the angle whose sine is x",
         np.arcsin,
         INEXACT,
         ulp=4,
@@ -64,7 +60,6 @@ ASIN = define(
 ACOS = define(
     Op(
         "acos",
-        "the angle whose cosine is x",
         np.arccos,
         INEXACT,
         ulp=4,
@@ -73,20 +68,11 @@ ACOS = define(
     )
 )
 ATAN = define(
-    Op(
-        "atan",
-        "the angle whose tangent is x",
-        np.arctan,
-        INEXACT,
-        ulp=4,
-        cost=50,
-        derivative=(lambda f, g, y, x: g / (1 + x * x),),
-    )
+    Op("atan", np.arctan, INEXACT, ulp=4, cost=50, derivative=(lambda f, g, y, x: g / (1 + x * x),))
 )
 ATAN2 = define(
     Op(
         "atan2",
-        "the angle of the point (x2, x1)",
         np.arctan2,
         FLOATS,
         arity=2,

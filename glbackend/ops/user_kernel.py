@@ -1,4 +1,4 @@
-"""Makes the records of a user's own GLSL: an elementwise op, or a kernel that reads anywhere."""
+"""Builds the records for a user's own GLSL: an elementwise op, or a kernel that reads anywhere."""
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
@@ -15,7 +15,7 @@ from glbackend.ops.record import NanRule, Op, Param, Snippet
 
 # Every input may need a texture unit, of which OpenGL 3.3 promises 16.
 MAX_ARITY = 8
-MAX_OUTPUTS = 8
+MAX_OUTPUTS = 8  # OpenGL 3.3 promises 8 render targets
 MAX_NUMBERS = 64  # in all of a kernel's parameters; each takes a uniform vector
 
 Params: TypeAlias = Sequence[str] | Mapping[str, type | tuple[type, ...]]
@@ -25,7 +25,7 @@ _TAKEN_IN_KERNELS = r"i\d+|\w+_shape\d+|accurate_\w+"
 
 
 class UserParam(NamedTuple):
-    """A uniform of the user's: a number, or a vector of `length` numbers."""
+    """A uniform that the user declared: a number, or a vector of `length` numbers."""
 
     param: Param
     length: int = 0
@@ -53,7 +53,7 @@ def custom_op(
     params: Params,
     cpu: Callable[..., Any] | None,
 ) -> Op:
-    """The record for a user's op. It computes in float32, as a shader does, for float16 too."""
+    """Check a user's op and build its record. Like a shader, it computes float16 in float32."""
     user_source.check_name(name, "a kernel")
     parameters = _parameters(params, _TAKEN_IN_SNIPPETS)
     if vectors := [param.name for param, length in parameters if length]:
@@ -70,7 +70,6 @@ def custom_op(
     names = tuple(param.name for param, _ in parameters)
     return Op(
         name,
-        "a user's kernel",
         _missing_kernel(name) if cpu is None else _numpy_kernel(name, cpu, arity, names),
         FLOATS,
         arity,
@@ -90,7 +89,7 @@ def kernel_code(
     outputs: Mapping[str, DTypeLike],
     params: Params,
 ) -> KernelCode:
-    """The record for a user's kernel that reads anywhere."""
+    """Check the arguments of `register_kernel`, and build the kernel's record."""
     user_source.check_name(name, "a kernel")
     if isinstance(inputs, str) or not isinstance(inputs, Sequence):
         raise TypeError(f'inputs must be a tuple of names, such as ("image",), not {inputs!r}')
@@ -136,9 +135,9 @@ def check_twin(cpu: object) -> None:
 def twin_caller(
     function: Callable[..., Any], arity: int, params: Sequence[str], **more: Any
 ) -> Callable[[Sequence[Array], Sequence[Any]], Any]:
-    """Calls `function` on inputs and parameters, and with the keywords `more`.
+    """Make a function that calls the user's `cpu=` on inputs, parameters and the keywords `more`.
 
-    Parameters go by name if it knows their names, so that their order cannot matter.
+    Parameters are passed by name if `function` accepts those names, so their order cannot matter.
     """
     try:
         inspect.signature(function).bind(*range(arity), **dict.fromkeys(params), **more)
@@ -150,6 +149,7 @@ def twin_caller(
 
 
 def missing_twin(name: str, needs: str, registrar: str) -> FallbackError:
+    """Build the error for a user's kernel that has to run on NumPy but has no `cpu=`."""
     return FallbackError(
         f"{name} has no NumPy kernel, and cannot run as a shader here: that needs {needs}. "
         f"Pass cpu= to {registrar}"
@@ -197,7 +197,7 @@ def _declares(declared: object, kind: type, length: int) -> bool:
 
 @dataclass(frozen=True)
 class _Integer:
-    """Checks the value of an int parameter. Unlike a closure, it equals another of its name."""
+    """A checker for an int parameter. Unlike closures, two of the same name compare equal."""
 
     name: str
 
@@ -220,6 +220,7 @@ def _missing_kernel(name: str) -> Callable[..., Array]:
 def _numpy_kernel(
     name: str, function: Callable[..., Any], arity: int, params: tuple[str, ...]
 ) -> Callable[..., Array]:
+    """Wrap the user's `cpu=` function as an op's NumPy kernel, which checks its result."""
     call = twin_caller(function, arity, params)
 
     def kernel(*arguments: Array) -> Array:

@@ -46,7 +46,7 @@ _PRECISION_IN_HEADER = (
 
 
 def without_comments(text: str) -> str:
-    """`text` without its comments, on the same lines."""
+    """Strip the comments from GLSL, and keep its line numbers."""
     return _COMMENT.sub(lambda comment: " " + "\n" * comment[0].count("\n"), text)
 
 
@@ -76,9 +76,9 @@ def check_variable(name: str, role: str, taken: str) -> None:
 
 
 def checked_statements(text: str, title: str, own_names: Collection[str] = ()) -> str:
-    """`text` with plain line ends, checked not to affect the code around it.
+    """Check that the user's statements cannot affect the code around them, and fix line ends.
 
-    `own_names` are the user's own, whatever they mean in GLSL.
+    `own_names` are names that the user defined. They are allowed, whatever they mean in GLSL.
     """
     text = _with_plain_lines(text, title)
     code = without_comments(text).rstrip()
@@ -89,7 +89,7 @@ def checked_statements(text: str, title: str, own_names: Collection[str] = ()) -
 
 
 def checked_header(text: str, title: str, own_names: Collection[str]) -> str:
-    """The same for the definitions that come before a kernel's body."""
+    """Check the definitions that come before a kernel's body, and fix their line ends."""
     text = _with_plain_lines(text, title)
     code = _DEFINE.sub(lambda line: line[0].replace("#", " ", 1), without_comments(text))
     _refuse(text, title, _first_fault(code, {*own_names, *header_names(text)}))
@@ -104,14 +104,14 @@ def checked_header(text: str, title: str, own_names: Collection[str]) -> str:
 
 
 def header_names(header: str) -> frozenset[str]:
-    """The functions and macros that a header defines."""
+    """Collect the names of the functions and macros that a header defines."""
     functions = (_FUNCTION.match(definition) for _, definition in _definitions(header))
     macros = (line[2] for line in _DEFINE.finditer(without_comments(header)))
     return frozenset([*macros, *(function[1] for function in functions if function)])
 
 
 def _definitions(header: str) -> Iterator[tuple[int, str]]:
-    """Each top-level definition but the macros, with its place in the header's code."""
+    """Yield each top-level definition other than a macro, with its position in the code."""
     code = _DEFINE.sub(lambda line: " " * len(line[0]), without_comments(header))
     ends, depth = [0], 0
     for mark in re.finditer("[{};]", code):
@@ -130,6 +130,7 @@ def _with_plain_lines(text: str, title: str) -> str:
 
 
 def _refuse(text: str, title: str, fault: tuple[int, str] | None) -> None:
+    """Raise a ShaderError that quotes the line, if there is a fault: a position and a reason."""
     if fault is not None:
         position, reason = fault
         above = without_comments(text).count("\n", 0, position)
@@ -138,7 +139,7 @@ def _refuse(text: str, title: str, fault: tuple[int, str] | None) -> None:
 
 
 def _first_fault(code: str, own_names: Collection[str]) -> tuple[int, str] | None:
-    """Where `code`, which has no comments, has to be refused, and why."""
+    """Find the first forbidden construct in comment-free code. Return its position and reason."""
     for pattern, reason in _REFUSED.items():
         if found := pattern.search(code):
             return found.start(), reason
@@ -157,7 +158,7 @@ def _first_fault(code: str, own_names: Collection[str]) -> tuple[int, str] | Non
 
 
 def _unfinished_statement(code: str) -> tuple[int, str] | None:
-    """A last statement whose body would be the code that follows the user's."""
+    """Find a final `if`, `for` or the like, whose body would be the code after the user's."""
     found = re.search(r"\b(for|while|if|switch|else|do)\s*$", _without_last_parentheses(code))
     if found is None:
         return None
@@ -165,7 +166,7 @@ def _unfinished_statement(code: str) -> tuple[int, str] | None:
 
 
 def _without_last_parentheses(code: str) -> str:
-    """`code` up to the parenthesis that its last character closes, if it closes one."""
+    """Drop the parenthesized group at the end of `code`, if there is one."""
     depth = 0
     for position in reversed(range(len(code) if code.endswith(")") else 0)):
         depth += (code[position] == ")") - (code[position] == "(")

@@ -71,7 +71,7 @@ def test_the_simulation_is_two_steps_off_whatever_the_drivers_error(
     monkeypatch.setattr(library, "read", lambda path: text if path == "ops/probe" else read(path))
     monkeypatch.setitem(shader_functions._files(), "op_probe", "ops/probe")
     x = np.abs(random_normals(np.random.default_rng(0), 100_000, -120, 120))
-    got = apply(Op("probe", text, np.positive, FLOATS), sloppy_backend.asarray(x)).numpy()
+    got = apply(Op("probe", np.positive, FLOATS), sloppy_backend.asarray(x)).numpy()
     assert set((got.view(np.int32) - ROUNDED[call](x).view(np.int32)).tolist()) == {-2, -1, 0, 1, 2}
 
 
