@@ -8,7 +8,6 @@ import numpy as np
 
 from glbackend.core.dtypes import INT32
 from glbackend.core.layout import Layout
-from glbackend.glsl.addressing import divisor_uniform
 from glbackend.glsl.exact_sums import adds_exactly, exact_sums
 from glbackend.glsl.lowering import Schedule, lower_operation
 from glbackend.glsl.search import searching
@@ -77,5 +76,5 @@ def _by_sorting(schedule: Schedule, index: Source, bins: int) -> tuple[Slot, Lay
     (runs,) = sorted_vector(schedule, index, longest_run=part)
     skeleton = searching(schedule, "count_runs", runs, part)
     skeleton.integers(u_run=part)
-    skeleton.uniforms["u_bins"] = divisor_uniform(bins)
+    skeleton.divisors(u_bins=bins)
     return skeleton.finish(parts * bins)[0], Layout((parts, bins), (bins, 1))

@@ -6,7 +6,6 @@ same from run to run, and for floats it is the exact sum, rounded once.
 """
 
 from glbackend.core.dtypes import FLOAT32, FLOAT64, PLANES, DType
-from glbackend.glsl.addressing import divisor_uniform
 from glbackend.glsl.expression import Entry
 from glbackend.glsl.lowering import Schedule
 from glbackend.glsl.movement import repeatable
@@ -56,8 +55,8 @@ def exact_sums(schedule: Schedule, base: Source, x: Source, index: Source, axis:
     adding.integers(u_bins=bins, u_values=size, u_parts=parts, u_part_texels=part_texels)
     if not is_vector:
         adding.integers(u_length=base.operand.shape[axis])
-        adding.uniforms["u_inner"] = divisor_uniform(span.inner)
-        adding.uniforms["u_positions"] = divisor_uniform(span.length)
+        adding.divisors(u_inner=span.inner)
+        adding.divisors(u_positions=span.length)
     adding.read("x", x, times=part_texels)
     adding.read("positions", index, Entry.TEXEL if is_vector else Entry.LANES, part_texels)
     adding.read("base", base, Entry.LANES, part_texels)

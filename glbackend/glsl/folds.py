@@ -4,17 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from glbackend.core.dtypes import FLOAT64, INT32, INT64, PLANES, UINT32, WIDE, DType
+from glbackend.core.dtypes import FLOAT64, INT32, INT64, UINT32, WIDE, DType
 from glbackend.core.errors import OutOfMemoryError
 from glbackend.core.layout import Layout
 from glbackend.glsl.addressing import divisor_uniform
 from glbackend.glsl.builder import ShaderBuilder, part_type, value_type
-from glbackend.glsl.expression import Entry, add_expression, scalar_from_words
+from glbackend.glsl.expression import Entry, scalar_from_words
 from glbackend.glsl.passes import Scalars, Uniforms, ints
+from glbackend.glsl.skeletons import Skeleton, constant, own_indices
 from glbackend.glsl.snippets import add_op
 from glbackend.glsl.sources import Source
-from glbackend.glsl.storage import MAX_ELEMENTS, Slot, Style, Target
-from glbackend.kernels.expression import INDEX, OWN_INDEX, SCALAR, Expression, Instruction, Operand
+from glbackend.glsl.storage import MAX_ELEMENTS, Slot
+from glbackend.kernels.expression import Expression
 from glbackend.kernels.reduce import Fold, Locate, Span
 from glbackend.ops.arithmetic import ADD, MULTIPLY
 from glbackend.ops.casts import ASTYPE
@@ -24,9 +25,7 @@ from glbackend.ops.squares import ADD_SQUARES, SCALINGS
 
 MERGE_COST = 30  # shader instructions
 
-_INDEX = Expression((), (), (Instruction(INDEX, INT32, (OWN_INDEX,)),))
-_SCALAR = Expression((), (), (Instruction(SCALAR, INT32, (0,)),))
-_ZEROS = Source(Operand(_SCALAR, (), (), (), (np.int32(0),)), ())
+_ZEROS = constant(np.int32(0), ())
 # What the files of one fold define. A shader with several gives each its own names.
 _FOLD_NAMES = ("State", "pick", "neutral", "element", "merge", "finished", "sum_of", "corrected")
 _MERGING_NAMES = ("across_lanes", "across_sharers", "shares")
@@ -54,6 +53,12 @@ class Totals(NamedTuple):
         return (
             self.values.work + (self.extras.work if self.extras is not _ZEROS else 0) + MERGE_COST
         )
+
+    def read_in(self, skeleton: Skeleton, name: str, entry: Entry, times: int = 1) -> None:
+        """Add the operands `name` and `name_extra`, which are read and merged so many `times`."""
+        skeleton.read(name, self.values, entry, times=0, sharers=1)
+        skeleton.read(f"{name}_extra", self.extras, entry, times=0, sharers=1)
+        skeleton.spend(times * self.work)
 
     def bind(self, name: str, inputs: dict[str, Slot], uniforms: Uniforms) -> None:
         self.values.bind(name, inputs, uniforms)
@@ -87,10 +92,6 @@ class Accumulator(NamedTuple):
     @property
     def outputs(self) -> tuple[DType, ...]:
         return (self.dtype, INT32) if self.kind in _WITH_EXTRA else (self.dtype,)
-
-    def style(self, target: Target, *operands: Totals) -> Style:
-        inputs = sum(source.textures for totals in operands for source in totals)
-        return target.style(inputs, sum(PLANES[dtype] for dtype in self.outputs))
 
     def widening(self, shader: ShaderBuilder, dtype: DType, suffix: str = "") -> str:
         """The GLSL function from an operand's value, of `dtype`, to the argument of `element`."""
@@ -165,18 +166,6 @@ def _scaling_constants(dtype: DType) -> dict[str, str]:
     return {name: f"{value!r}{suffix}" for name, value in values.items()}
 
 
-def add_totals(
-    shader: ShaderBuilder,
-    name: str,
-    expressions: tuple[Expression, Expression],
-    entry: Entry,
-    sharers: int = 1,
-) -> None:
-    """Add the functions `name` and `name_extra`, which read what `Totals.bind` binds."""
-    add_expression(shader, name, expressions[0], entry, sharers)
-    add_expression(shader, f"{name}_extra", expressions[1], entry, sharers)
-
-
 def place_function(entry: Entry) -> str:
     """The GLSL function from the lanes' indices to an operand's argument."""
     return {Entry.TEXEL: "texel_of", Entry.RUN: "first_lane"}.get(entry, "I")
@@ -205,7 +194,7 @@ def first_totals(operation: Fold, source: Source, span: Span) -> Totals:
     check_indexable(operation.name, span)
     if not isinstance(operation, Locate):
         return Totals(source)
-    positions = Source(Operand(_INDEX, (span.length,), (), (), ()), ())
+    positions = own_indices((span.length,))
     return Totals(source, positions.viewed(Layout(tuple(span), (0, 1, 0))))
 
 

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from glbackend.core.dtypes import DType
 from glbackend.glsl.builder import ShaderBuilder, value_type
 from glbackend.glsl.expression import Entry, add_expression
-from glbackend.glsl.folds import Accumulator, add_totals, place_function, spread_lane
+from glbackend.glsl.folds import Accumulator, place_function, spread_lane
 from glbackend.glsl.passes import Program
 from glbackend.glsl.storage import Style
 from glbackend.kernels.expression import Expression
@@ -75,7 +75,8 @@ class ReduceProgram(Program):
         return len(self.folds) + (self.sweep is not None)
 
     def _add_fold(self, shader: ShaderBuilder, at: int, fold: FoldStructure) -> None:
-        add_totals(shader, f"x{at}", fold.operand, self.entry, sharers=self._readers)
+        for name, operand in zip((f"x{at}", f"x{at}_extra"), fold.operand, strict=True):
+            add_expression(shader, name, operand, self.entry, self._readers)
         if fold.epilogue is not None:
             add_expression(shader, f"after{at}", fold.epilogue, Entry.TEXEL, fetch_loops=False)
         names = fold.accumulator.add_to(shader, f"_{at}")

@@ -3,23 +3,20 @@
 A fragment reads all of its part, so its parts are short. In workgroups, threads walk long parts.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from glbackend.core.dtypes import DType
 from glbackend.core.layout import Layout, ceil_div, round_up
-from glbackend.glsl.addressing import divisor_uniform
 from glbackend.glsl.builder import ShaderBuilder
 from glbackend.glsl.expression import Entry
-from glbackend.glsl.folds import Accumulator, Totals, add_totals, place_function, span_uniforms
+from glbackend.glsl.folds import Accumulator, Totals, place_function, span_uniforms
 from glbackend.glsl.lowering import Schedule, lower_operation
-from glbackend.glsl.passes import Program, ints
+from glbackend.glsl.passes import ints
 from glbackend.glsl.reduce import Cut, PassFold, count_sharers, sharer_uniforms, total_parts
 from glbackend.glsl.reduce_program import THREADS
-from glbackend.glsl.skeletons import stored
+from glbackend.glsl.skeletons import Skeleton, stored
 from glbackend.glsl.sources import Source
-from glbackend.glsl.storage import Slot, Style, Target
-from glbackend.kernels.expression import Expression
+from glbackend.glsl.storage import Slot, Target
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.reduce import Scan, Span
 
@@ -72,36 +69,6 @@ class Walks(NamedTuple):
         return Walks(Cut(chunk, sharers), number, steps, across, along_rows)
 
 
-@dataclass(frozen=True)
-class ScanProgram(Program):
-    accumulator: Accumulator
-    outputs: tuple[DType, ...]
-    operand: tuple[Expression, Expression]
-    carry: tuple[Expression, Expression]
-    entry: Entry
-    style: Style
-    threads: int = 0  # with any, they walk
-    along_rows: bool = False
-
-    def body(self) -> ShaderBuilder:
-        accumulator = self.accumulator
-        shader = ShaderBuilder(self.style, self.outputs, self.threads)
-        add_totals(shader, "x", self.operand, self.entry)
-        add_totals(shader, "carry", self.carry, Entry.LANES if self.threads else self.entry)
-        accumulator.add_to(shader)
-        shader.include(
-            "kernels/scan_walk.glsl" if self.threads else "kernels/scan.glsl",
-            WIDENED=accumulator.widening(shader, self.operand[0].dtype),
-            CARRY_WIDENED=accumulator.widening(shader, self.carry[0].dtype),
-            PLACE=place_function(self.entry),
-            STORES_EXTRA=len(self.outputs) > 1,
-            ROWS=self.along_rows,
-            SHARED=self.threads == THREADS,
-            RUN=_RUN,
-        )
-        return shader
-
-
 def count_passes(span: Span, target: Target) -> int:
     """Count the passes that scan a stored array."""
     walks = Walks.of(span, target)
@@ -143,32 +110,48 @@ def _running(
         folding = PassFold(operation, accumulator, totals)
         slots = total_parts(schedule, [folding], span, cut, shared=walks is not None)
         carry = _running(schedule, operation, accumulator, Totals.stored(slots, parts.size), parts)
-    uniforms = span_uniforms(span, chunk, span.size) | accumulator.uniforms(operation, final)
-    inputs: dict[str, Slot] = {}
-    totals.bind("x", inputs, uniforms)
-    carry.bind("carry", inputs, uniforms)
-    style, is_aligned = accumulator.style(target, totals, carry), span.inner % target.lanes == 0
+    threads = (THREADS if target.profile.shared_memory else _LONE_THREADS) if walks else 0
+    along_rows = walks is not None and walks.along_rows
+    entry = Entry.RUN if walks else Entry.LANES
+    if along_rows or span.inner % target.lanes == 0:
+        entry = Entry.TEXEL
     dtypes = accumulator.outputs[:1] if final and walks else accumulator.outputs
-    structure = accumulator, dtypes, totals.expressions, carry.expressions
-    row, work, groups = span.inner, totals.work * target.lanes, 0
+    scan = Skeleton(
+        schedule,
+        accumulator.dtype,
+        "scan_walk" if walks else "scan",
+        PLACE=place_function(entry),
+        STORES_EXTRA=len(dtypes) > 1,
+        ROWS=along_rows,
+        SHARED=threads == THREADS,
+        RUN=_RUN,
+    )
+    scan.prepare(_add_fold, accumulator, totals.values.operand.dtype, carry.values.operand.dtype)
+    scan.uniforms |= span_uniforms(span, chunk, span.size) | accumulator.uniforms(operation, final)
+    scan.reread()
     if walks is None:
-        program = ScanProgram(*structure, Entry.TEXEL if is_aligned else Entry.LANES, style)
-        uniforms["u_by_chunk"] = divisor_uniform(chunk)
-        work *= chunk + 1
+        scan.divisors(u_by_chunk=chunk)
+        row, reads, groups = span.inner, chunk, 0
     else:
-        threads = THREADS if target.profile.shared_memory else _LONE_THREADS
-        entry = Entry.TEXEL if is_aligned or walks.along_rows else Entry.RUN
-        style = style._replace(fetch_loops=0)  # which would count towards a loop cap
-        program = ScanProgram(*structure, entry, style, threads, walks.along_rows)
-        uniforms["u_across"] = divisor_uniform(walks.across)
-        uniforms["u_walks"] = ints(walks.number, walks.steps)
+        scan.loop_long()
+        scan.divisors(u_across=walks.across)
+        scan.uniforms["u_walks"] = ints(walks.number, walks.steps)
         if target.profile.shared_memory:
-            uniforms |= sharer_uniforms(span, sharers)
-        row = 1 if walks.along_rows else walks.across * target.lanes
-        work *= 3 * threads * round_up(ceil_div(walks.steps, sharers), _RUN)
+            scan.uniforms |= sharer_uniforms(span, sharers)
+        row = 1 if along_rows else walks.across * target.lanes
+        reads = 3 * threads * round_up(ceil_div(walks.steps, sharers), _RUN)
         groups = ceil_div(walks.number * sharers, threads)
+    totals.read_in(scan, "x", entry, reads)
+    carry.read_in(scan, "carry", Entry.LANES if walks else entry)
     rows = span.outer * span.length
-    outputs = tuple(target.slot(dtype, rows * row) for dtype in dtypes)
-    schedule.add(program, inputs, outputs, uniforms, work, groups)
+    outputs = scan.finish(rows * row, dtypes, threads, groups)
     unpadded = Layout((rows, span.inner), (row, 1))
     return Totals(*[Source.of(slot, (rows * row,)).viewed(unpadded) for slot in outputs])
+
+
+def _add_fold(shader: ShaderBuilder, accumulator: Accumulator, x: DType, carry: DType) -> None:
+    """Add the accumulator's GLSL, and the casts to its dtype from those of the two operands."""
+    accumulator.add_to(shader)
+    shader.constants(
+        WIDENED=accumulator.widening(shader, x), CARRY_WIDENED=accumulator.widening(shader, carry)
+    )

@@ -7,24 +7,19 @@ their totals, so a sum is a tree that depends on the data alone, and no loop is 
 With workgroups, most sums need no sort, and are left to `exact_sums.py`.
 """
 
-from dataclasses import dataclass
-
 from glbackend.core.dtypes import BOOL
-from glbackend.glsl.addressing import divisor_uniform
-from glbackend.glsl.builder import ShaderBuilder, value_type
+from glbackend.glsl.builder import ShaderBuilder
 from glbackend.glsl.compaction import mask_ranks
 from glbackend.glsl.exact_sums import adds_exactly, exact_sums
-from glbackend.glsl.expression import Entry, add_expression
-from glbackend.glsl.folds import Accumulator, Totals, add_totals, span_uniforms
+from glbackend.glsl.expression import Entry
+from glbackend.glsl.folds import Accumulator, Totals, span_uniforms
 from glbackend.glsl.lowering import Schedule, lower_operation
 from glbackend.glsl.movement import light, lookup
-from glbackend.glsl.passes import Program, ints
 from glbackend.glsl.search import last_matches
-from glbackend.glsl.skeletons import own_indices, stored
+from glbackend.glsl.skeletons import Skeleton, own_indices, stored
 from glbackend.glsl.sort import sorted_vector
 from glbackend.glsl.sources import Source
-from glbackend.glsl.storage import Slot, Style
-from glbackend.kernels.expression import Expression
+from glbackend.glsl.storage import Slot
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.movement import Scatter
 from glbackend.kernels.reduce import Fold, Span
@@ -32,35 +27,6 @@ from glbackend.ops.arithmetic import ADD
 
 _CHUNK_SHIFT = 5
 _CHUNK = 1 << _CHUNK_SHIFT
-
-
-@dataclass(frozen=True)
-class SegmentsProgram(Program):
-    accumulator: Accumulator
-    totals: tuple[Expression, Expression]
-    carry: tuple[Expression, Expression]
-    keys: Expression
-    last: tuple[Expression, ...]  # in the last pass, where each segment ends and what it joins
-    style: Style
-
-    def body(self) -> ShaderBuilder:
-        outputs = self.accumulator.outputs[: 1 if self.last else None]
-        shader = ShaderBuilder(self.style, outputs)
-        add_totals(shader, "x", self.totals, Entry.LANES)
-        add_totals(shader, "carry", self.carry, Entry.LANES)
-        add_expression(shader, "keys", self.keys, Entry.LANES)
-        if self.last:
-            add_expression(shader, "ends", self.last[0], Entry.LANES)
-            add_expression(shader, "base", self.last[1], Entry.TEXEL)
-        self.accumulator.add_to(shader)
-        shader.include(
-            "kernels/segments.glsl",
-            V=value_type(self.accumulator.dtype),
-            CHUNK=_CHUNK,
-            HAS_BASE=bool(self.last),
-            STORES_EXTRA=len(outputs) > 1,
-        )
-        return shader
 
 
 @lower_operation.register
@@ -126,32 +92,30 @@ class _Segments:
         last: tuple[Source, ...] = (),
     ) -> tuple[Slot, ...]:
         """Add the pass that totals the segments up to every `step`th element, or the last pass."""
-        target, accumulator, keys = self._schedule.target, self._accumulator, self._keys
+        accumulator, keys = self._accumulator, self._keys
         parts = last[0].operand.size if last else -(-span.length // step)
-        size, read = span.outer * parts * span.inner, carry or totals
-        uniforms = span_uniforms(span, step, size) | accumulator.uniforms(self._fold, bool(last))
-        uniforms |= {
-            "u_parts": divisor_uniform(parts),
-            "u_key_shift": ints(level * _CHUNK_SHIFT),
-            "u_last_key": ints(keys.operand.size - 1),
-            "u_carries": ints(carry is not None),
-        }
-        inputs: dict[str, Slot] = {}
-        totals.bind("x", inputs, uniforms)
-        read.bind("carry", inputs, uniforms)
-        for name, source in zip(("keys", "ends", "base"), (keys, *last), strict=False):
-            source.bind(name, inputs, uniforms)
-        program = SegmentsProgram(
-            accumulator,
-            totals.expressions,
-            read.expressions,
-            keys.operand.expression,
-            tuple(source.operand.expression for source in last),
-            target.plain_style._replace(fetch_loops=0),  # they would be nested, and many
+        size, dtypes = span.outer * parts * span.inner, accumulator.outputs[: 1 if last else None]
+        constants = {"CHUNK": _CHUNK, "HAS_BASE": bool(last), "STORES_EXTRA": len(dtypes) > 1}
+        segments = Skeleton(self._schedule, accumulator.dtype, "segments", **constants)
+        segments.prepare(_add_fold, accumulator)
+        segments.loop_long()
+        segments.uniforms |= span_uniforms(span, step, size)
+        segments.uniforms |= accumulator.uniforms(self._fold, bool(last))
+        segments.divisors(u_parts=parts)
+        segments.integers(
+            u_key_shift=level * _CHUNK_SHIFT,
+            u_last_key=keys.operand.size - 1,
+            u_carries=carry is not None,
         )
-        dtypes = accumulator.outputs[: 1 if last else None]
-        outputs = tuple(target.slot(dtype, size) for dtype in dtypes)
         steps = min(_CHUNK, span.length // parts + 1) if last else _CHUNK
-        work = (steps + 4) * (totals.work + keys.work) + sum(source.work for source in last)
-        self._schedule.add(program, inputs, outputs, uniforms, work * target.lanes)
-        return outputs
+        totals.read_in(segments, "x", Entry.LANES, steps + 2)
+        (carry or totals).read_in(segments, "carry", Entry.LANES)
+        segments.read("keys", keys, Entry.LANES, steps + 4)
+        if last:
+            segments.read("ends", last[0], Entry.LANES)
+            segments.read("base", last[1])
+        return tuple(segments.finish(size, dtypes))
+
+
+def _add_fold(shader: ShaderBuilder, accumulator: Accumulator) -> None:
+    accumulator.add_to(shader)

@@ -6,7 +6,6 @@ once, and counts the next digit of the keys that match so far.
 
 from glbackend.core.dtypes import INT32, PLANES, DType
 from glbackend.core.layout import round_up
-from glbackend.glsl.addressing import divisor_uniform
 from glbackend.glsl.expression import Entry
 from glbackend.glsl.lowering import Schedule
 from glbackend.glsl.passes import ints
@@ -90,7 +89,7 @@ def selected(schedule: Schedule, x: Source, length: int, places: tuple[int, ...]
         constants = {"TALLIES": _TALLIES, "RESUMES": earlier is not None, "IS_LAST": is_last}
         constants |= {"PAIRED_COUNTS": False, "READS": texels > 0}
         skeleton = _by_lines(schedule, "select_digits", x, length, texels, **constants)
-        skeleton.uniforms["u_parts"] = divisor_uniform(1 if is_last else parts)
+        skeleton.divisors(u_parts=1 if is_last else parts)
         skeleton.integers(
             u_part=PART,
             u_first_round=first,
@@ -118,7 +117,7 @@ def read_places(schedule: Schedule, in_order: Slot, span: Span, places: tuple[in
     stride, texels = round_up(span.length, lanes), -(-len(places) // lanes)
     skeleton = _with_places(Skeleton(schedule, in_order.dtype, "select_sorted"), places)
     skeleton.integers(u_stride=stride)
-    skeleton.uniforms["u_line_texels"] = divisor_uniform(texels)
+    skeleton.divisors(u_line_texels=texels)
     skeleton.read("x", Source.of(in_order, (lines * stride,)), Entry.LANES)
     return skeleton.finish(lines * texels * lanes)[0]
 
@@ -147,7 +146,7 @@ def partitioned_lines(schedule: Schedule, sort: Sort, x: Source, length: int) ->
     counts = target.slot(INT32, lines * tiles * _TILE_COUNTS)
     grouping.integers(u_flip=0, u_line_texels=stride // lanes, u_pivots=pivots)
     grouping.integers(u_counts_shift=counts.shift)
-    grouping.uniforms["u_tiles"] = divisor_uniform(tiles)
+    grouping.divisors(u_tiles=tiles)
     grouping.spend(tile // lanes * _SPLIT_WORK)
     grouped = [target.slot(each, lines * stride) for each in dtypes]
     grouping.finish_into([*grouped, counts], THREADS, lines * tiles)
@@ -157,13 +156,13 @@ def partitioned_lines(schedule: Schedule, sort: Sort, x: Source, length: int) ->
     row = round_up(shares, lanes)
     placing = Skeleton(schedule, INT32, "partition_places", PAIRED_COUNTS=False)
     placing.integers(u_shares=shares)
-    placing.uniforms["u_tiles"] = divisor_uniform(tiles)
+    placing.divisors(u_tiles=tiles)
     placing.read("counts", by_tile, Entry.LANES, 2 * row // lanes)
     (ends,) = placing.finish(lines * row, threads=_SELECTING_THREADS, groups=lines)
 
     copying = Skeleton(schedule, dtype, "partition_gather", **key_constants(dtype), **constants)
     copying.integers(u_flip=0, u_length=length, u_shares=shares)
-    copying.uniforms["u_tiles"] = divisor_uniform(tiles)
+    copying.divisors(u_tiles=tiles)
     copying.read("counts", by_tile, Entry.LANES, tile // lanes)
     copying.read("ends", Source.of(ends, (lines * row,)), Entry.LANES, 4 * tile // lanes)
     for name, slot in zip(["x"] * sort.values + ["x_index"] * sort.indices, grouped, strict=True):

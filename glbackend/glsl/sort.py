@@ -9,7 +9,6 @@ This is the form for fragment shaders. `tile_sort.py` has the one for workgroups
 from glbackend.core.dtypes import INT32, PLANES, DType
 from glbackend.core.layout import Layout, round_up
 from glbackend.glsl import selection
-from glbackend.glsl.addressing import divisor_uniform
 from glbackend.glsl.expression import Entry
 from glbackend.glsl.folds import check_indexable
 from glbackend.glsl.lowering import Schedule, lower_operation
@@ -172,7 +171,7 @@ class _Sorter:
         constants |= key_constants(self._dtype)
         constants |= {"STORES_VALUES": self._stores_values, "STORES_INDICES": self._sort.indices}
         skeleton = Skeleton(self._schedule, self._dtype, "sort_runs", name, **constants)
-        skeleton.uniforms["u_line_texels"] = divisor_uniform(self._runs.texels(self._lanes))
+        skeleton.divisors(u_line_texels=self._runs.texels(self._lanes))
         skeleton.integers(
             u_run_shift=(self._runs.run // self._lanes).bit_length() - 1,
             u_last_texel=self._texels - 1,

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 from glbackend.core.dtypes import INT32, PLANES, DType
 from glbackend.core.layout import round_up
-from glbackend.glsl.addressing import divisor_uniform
 from glbackend.glsl.expression import Entry
 from glbackend.glsl.lowering import Schedule
 from glbackend.glsl.movement import repeatable
@@ -99,7 +98,7 @@ class _TileSorter:
         self._advance(Runs(length, piece))
         aligned = self._lines == 1 or stride % lanes == 0
         skeleton = self._pass("sort_tiles", ALIGNED=aligned, READS_INDICES=index is not None)
-        skeleton.uniforms["u_pieces"] = divisor_uniform(pieces)
+        skeleton.divisors(u_pieces=pieces)
         skeleton.integers(
             u_length=length,
             u_stride=stride,
@@ -125,8 +124,8 @@ class _TileSorter:
         tiles = self._lines * line_tiles
 
         def shape(skeleton: Skeleton) -> None:
-            skeleton.uniforms["u_line_tiles"] = divisor_uniform(line_tiles)
-            skeleton.uniforms["u_run_tiles"] = divisor_uniform(run_tiles)
+            skeleton.divisors(u_line_tiles=line_tiles)
+            skeleton.divisors(u_run_tiles=run_tiles)
             skeleton.integers(
                 u_levels=levels,
                 u_input=given.length,

@@ -1,28 +1,14 @@
 """The trial kernel, which is timed to learn a driver's speed. One program serves every trial."""
 
-from dataclasses import dataclass
-
 from glbackend.core.dtypes import FLOAT32
-from glbackend.glsl.builder import ShaderBuilder
-from glbackend.glsl.lowering import Lowered
-from glbackend.glsl.passes import Pass, Program, Uniforms, ints
-from glbackend.glsl.storage import Style, Target
+from glbackend.glsl.lowering import Lowered, Schedule
+from glbackend.glsl.passes import ints
+from glbackend.glsl.skeletons import Skeleton
+from glbackend.glsl.storage import Target
 from glbackend.ops.exponential import EXP
 
 ELEMENTS_MOVED = 3  # for each result: two read, and one written
 INSTRUCTIONS_A_ROUND = EXP.cost
-
-
-@dataclass(frozen=True)
-class TrialProgram(Program):
-    style: Style
-
-    def body(self) -> ShaderBuilder:
-        shader = ShaderBuilder(self.style, [FLOAT32])
-        shader.input("first", FLOAT32)
-        shader.input("second", FLOAT32)
-        shader.include("kernels/trial.glsl")
-        return shader
 
 
 def lower_trial(target: Target, size: int, rounds: int, input_size: int) -> Lowered:
@@ -30,15 +16,13 @@ def lower_trial(target: Target, size: int, rounds: int, input_size: int) -> Lowe
 
     Past the end of the inputs it reads their last texel again.
     """
-    first, second, output = (target.slot(FLOAT32, n) for n in (input_size, input_size, size))
-    grid = ints(first.shift, (input_size - 1) // target.lanes)
-    uniforms: Uniforms = {"first_grid": grid, "second_grid": grid, "u_rounds": ints(rounds)}
-    launch = Pass.bound(
-        target.profile,
-        TrialProgram(target.style(inputs=2)),
-        {"first": first, "second": second},
-        [output],
-        uniforms,
-        work=rounds * INSTRUCTIONS_A_ROUND * target.lanes,
-    )
-    return Lowered([launch], [first, second], [output])
+    schedule, inputs = Schedule(target), [target.slot(FLOAT32, input_size) for _ in range(2)]
+    trial = Skeleton(schedule, FLOAT32, "trial")
+    for name, slot in zip(("first", "second"), inputs, strict=True):
+        trial.texture(name, slot)
+        trial.uniforms[f"{name}_grid"] = ints(slot.shift, (input_size - 1) // target.lanes)
+    trial.integers(u_rounds=rounds)
+    trial.reread()
+    outputs = trial.finish(size)
+    work = rounds * INSTRUCTIONS_A_ROUND * target.lanes  # only the arithmetic that is being timed
+    return Lowered([schedule.passes[0]._replace(work=work)], inputs, outputs)

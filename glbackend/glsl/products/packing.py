@@ -1,46 +1,25 @@
 """Copies a factor into whole texels of neighbouring terms, which tiles read fastest."""
 
-from dataclasses import dataclass
 from math import prod
 
 from glbackend.core.layout import Layout, Shape, contiguous, round_up
 from glbackend.glsl.addressing import divisor_uniform
-from glbackend.glsl.builder import ShaderBuilder
-from glbackend.glsl.expression import Entry, add_expression
+from glbackend.glsl.expression import Entry
 from glbackend.glsl.lowering import Schedule
-from glbackend.glsl.passes import Program, Uniforms, ints
+from glbackend.glsl.passes import ints
 from glbackend.glsl.products.factors import (
     LAUNCH_COST,
     STORE_COST,
     Factor,
     Indexing,
-    MapRanks,
     add_maps,
-    add_numbers,
     bind_maps,
+    is_long,
     joined,
 )
+from glbackend.glsl.skeletons import Skeleton
 from glbackend.glsl.sources import Source
-from glbackend.glsl.storage import Slot, Style
-from glbackend.kernels.expression import Expression
 from glbackend.kernels.products import accumulator
-
-
-@dataclass(frozen=True)
-class PackProgram(Program):
-    expression: Expression
-    maps: MapRanks
-    style: Style
-
-    def body(self) -> ShaderBuilder:
-        dtype = accumulator(self.expression.dtype)
-        shader = ShaderBuilder(self.style, [dtype])
-        add_numbers(shader, dtype)
-        shader.table("u_room", 3)
-        add_expression(shader, "x", self.expression, Entry.LANES)
-        add_maps(shader, self.maps)
-        shader.include("kernels/product_pack.glsl")
-        return shader
 
 
 def pack_boxes(
@@ -50,24 +29,19 @@ def pack_boxes(
 
     A box lands `margin` from the start of each axis, and is cut off where the room ends.
     """
-    lanes = schedule.target.lanes
-    shape = (corners.size, *room)
-    output = schedule.target.slot(accumulator(source.operand.dtype), contiguous(shape).size)
-    uniforms: Uniforms = {
-        "u_room": b"".join(map(divisor_uniform, (*room[:2], room[2] // lanes))),
+    lanes, shape = schedule.target.lanes, (corners.size, *room)
+    dtype = accumulator(source.operand.dtype)
+    pack = Skeleton(schedule, dtype, "product_pack", LONG=is_long(dtype))
+    pack.table("u_room", [divisor_uniform(size) for size in (*room[:2], room[2] // lanes)])
+    pack.uniforms |= {
         "u_margin": ints(*margin),
         "u_box": ints(*box.shape),
         "u_strides": ints(*box.strides),
     }
-    program = PackProgram(
-        source.operand.expression,
-        bind_maps({"corner": corners}, uniforms),
-        schedule.target.style(source.textures, len(output.planes)),
-    )
-    inputs: dict[str, Slot] = {}
-    source.bind("x", inputs, uniforms)
-    schedule.add(program, inputs, [output], uniforms, (source.work + 40) * lanes)
-    return Source.of(output, shape)
+    pack.prepare(add_maps, bind_maps({"corner": corners}, pack.uniforms))
+    pack.read("x", source, Entry.LANES)
+    pack.reread()
+    return Source.of(pack.finish(prod(shape))[0], shape)
 
 
 def packed_size(factor: Factor, lanes: int) -> int:
