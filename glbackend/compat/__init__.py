@@ -20,12 +20,27 @@ _ENGINES = {
 
 
 def kernel(engine: str, name: str) -> Callable[..., Any]:
-    """The function that `engine` calls `name`. It takes tensors, then parameters by keyword."""
+    """Look up a kernel by the name that another engine gives it.
+
+    Args:
+        engine: "megengine", "tfjs", "tract", "webdnn" or "xnnpack".
+        name: one of `names(engine)`.
+
+    Returns:
+        A function that takes tensors, and then the kernel's parameters by keyword.
+
+    Raises:
+        ValueError: the engine or the name is unknown.
+    """
     return _look_up(_look_up(_ENGINES, engine, "engine"), name, f"{engine} kernel")
 
 
 def names(engine: str) -> list[str]:
-    """The names of `engine`'s kernels, sorted."""
+    """List the names of an engine's kernels, sorted.
+
+    Raises:
+        ValueError: `engine` is not one of those that `kernel` takes.
+    """
     return sorted(_look_up(_ENGINES, engine, "engine"))
 
 

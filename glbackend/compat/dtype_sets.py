@@ -1,4 +1,4 @@
-"""Holds a kernel to the dtypes that its engine has it for."""
+"""Restricts a kernel to the dtypes that its engine supports."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -16,12 +16,12 @@ Kernels: TypeAlias = dict[str, Callable[..., Any]]
 
 
 def promoted_dtype(*inputs: Any) -> DType:
-    """The dtype in which an op's inputs meet."""
+    """Find the dtype to which an op's inputs promote."""
     return result_type(*[x if is_scalar(x) else backend_of(inputs).asarray(x) for x in inputs])
 
 
 def only_for(dtypes: frozenset[DType], kernels: Kernels) -> Kernels:
-    """`kernels`, each raising `TypeError` for a tensor of any other dtype."""
+    """Wrap each kernel so that it raises TypeError for a tensor of any other dtype."""
     return {name: _checked(name, function, dtypes) for name, function in kernels.items()}
 
 
@@ -30,7 +30,7 @@ def _checked(
 ) -> Callable[..., Any]:
     @wraps(function)
     def kernel(*inputs: Any, **params: Any) -> Any:
-        # As tensors, so that arrays are checked too, and no operator is left to NumPy.
+        # Convert arrays to tensors, so that they are checked too, and NumPy runs no operator.
         inputs = tuple(
             backend_of(inputs).asarray(x) if isinstance(x, np.ndarray | list | tuple) else x
             for x in inputs

@@ -1,4 +1,4 @@
-"""The Array API's Fourier transform extension."""
+"""Fourier transforms of any length, as the Array API standard's extension has them."""
 
 from glbackend.fft.fourier import fft, fftn, hfft, ifft, ifftn, ihfft, irfft, irfftn, rfft, rfftn
 from glbackend.fft.frequencies import fftfreq, fftshift, ifftshift, rfftfreq

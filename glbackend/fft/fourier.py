@@ -1,4 +1,4 @@
-"""The transforms. They give complex64 unless the input is in double precision."""
+"""The Fourier transforms. They give single precision unless the input has 64 bits."""
 
 import operator
 from collections.abc import Sequence
@@ -16,35 +16,56 @@ from glbackend.ops.arithmetic import real_dtype
 
 
 def fft(x: Tensor, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
-    """The discrete Fourier transform along `axis`, cut or zero-padded to `n`.
+    """Compute the discrete Fourier transform along one axis, as `numpy.fft.fft` does.
 
-    `norm` says which direction is divided by the length; "ortho" divides both by its root.
+    Any length takes O(n log n). The result is complex64, or complex128 for 64-bit input.
+
+    Args:
+        n: crop x, or pad it with zeros, to this length first.
+        norm: which direction is divided by the length: "backward" or "forward". "ortho" divides
+            both by its square root.
+
+    Raises:
+        ValueError: `axis` is out of range, the length is less than 1, or `norm` is unknown.
     """
     return _along_axis("fft", x, n, axis, norm)
 
 
 def ifft(x: Tensor, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
-    """The inverse of `fft`."""
+    """Compute the inverse of `fft`, with the same arguments and errors."""
     return _along_axis("ifft", x, n, axis, norm)
 
 
 def rfft(x: Tensor, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
-    """The `n // 2 + 1` non-negative frequencies of the `fft` of real `x`."""
+    """Compute the `n // 2 + 1` non-negative frequencies of the `fft` of a real signal.
+
+    Arguments and errors are those of `fft`. A complex x is a TypeError.
+    """
     return _along_axis("rfft", x, n, axis, norm)
 
 
 def irfft(x: Tensor, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
-    """The inverse of `rfft`: `n` real values, by default an even number."""
+    """Compute the inverse of `rfft`, which is a real signal.
+
+    `n` is the length of the result, by default 2 · (m - 1) for m frequencies, so pass it to get an
+    odd length back. The other arguments and the errors are those of `fft`.
+    """
     return _along_axis("irfft", x, n, axis, norm)
 
 
 def hfft(x: Tensor, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
-    """The `n` real frequencies of a Hermitian signal, given its first half."""
+    """Compute the real spectrum of a signal with Hermitian symmetry, given its first half.
+
+    Arguments and errors are those of `irfft`.
+    """
     return _along_axis("hfft", x, n, axis, norm)
 
 
 def ihfft(x: Tensor, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Tensor:
-    """The inverse of `hfft`, for real `x`."""
+    """Compute the inverse of `hfft`: the first half of a signal, from its real spectrum.
+
+    Arguments and errors are those of `rfft`.
+    """
     return _along_axis("ihfft", x, n, axis, norm)
 
 
@@ -56,7 +77,16 @@ def fftn(
     axes: Sequence[int] | None = None,
     norm: Norm = "backward",
 ) -> Tensor:
-    """`fft` along each of `axes`, by default all, with the lengths `s`."""
+    """Compute the discrete Fourier transform along several axes, as `numpy.fft.fftn` does.
+
+    Args:
+        s: crop or pad each of `axes` to these lengths first. -1 keeps an axis as it is.
+        axes: by default all, or the last `len(s)`.
+        norm: as in `fft`.
+
+    Raises:
+        ValueError: `s` and `axes` differ in length, or for any reason that `fft` has.
+    """
     return _along_axes("fftn", x, s, axes, norm)
 
 
@@ -68,7 +98,7 @@ def ifftn(
     axes: Sequence[int] | None = None,
     norm: Norm = "backward",
 ) -> Tensor:
-    """The inverse of `fftn`."""
+    """Compute the inverse of `fftn`, with the same arguments and errors."""
     return _along_axes("ifftn", x, s, axes, norm)
 
 
@@ -80,7 +110,10 @@ def rfftn(
     axes: Sequence[int] | None = None,
     norm: Norm = "backward",
 ) -> Tensor:
-    """`rfft` along the last of `axes`, then `fft` along the others."""
+    """Transform a real x along several axes: `rfft` along the last, and `fft` along the others.
+
+    Arguments and errors are those of `fftn`. A complex x is a TypeError.
+    """
     return _along_axes("rfftn", x, s, axes, norm)
 
 
@@ -92,7 +125,11 @@ def irfftn(
     axes: Sequence[int] | None = None,
     norm: Norm = "backward",
 ) -> Tensor:
-    """The inverse of `rfftn`, where `s` gives the result's lengths."""
+    """Compute the inverse of `rfftn`, which is real.
+
+    `s` is the result's lengths. By default the last is 2 · (m - 1) for m frequencies, so pass it to
+    get an odd length back. The other arguments and the errors are those of `fftn`.
+    """
     return _along_axes("irfftn", x, s, axes, norm)
 
 
@@ -124,7 +161,7 @@ def _along_axes(
 
 
 def _transform(name: str, x: Tensor, lengths: Shape | None, axes: Shape, norm: Norm) -> Tensor:
-    """`name` along the last of `axes`, and `fft` or `ifft` along the others."""
+    """Apply the transform `name` along the last of `axes`, and `fft` or `ifft` along the others."""
     function = cast(Transform, name.removesuffix("n"))
     if function in TAKE_REALS and x.dtype.kind == "c":
         raise TypeError(f"{name} takes real numbers, not {x.dtype}; use real, or fft")
@@ -143,7 +180,7 @@ def _transform(name: str, x: Tensor, lengths: Shape | None, axes: Shape, norm: N
     ]
     dtype, admit = promote(x._kind, COMPLEX64), x.device._engine.admit
     node = admit(build.cast(x._node, dtype if x.dtype.kind == "c" else real_dtype(dtype)))
-    # NumPy works through the axes in these orders, which shows if one is named twice.
+    # This is NumPy's order of the axes. It changes the result if an axis is named twice.
     for step in steps if function in GIVE_REALS else reversed(steps):
         node = admit(_transformed(node, step, dtype))
     return record(x.device, node)
@@ -160,7 +197,7 @@ def _transformed(node: Node, step: Fourier, dtype: DType) -> Node:
 
 
 def _resized(node: Node, axis: int, length: int) -> Node:
-    """`node`, cut or padded with zeros along `axis`."""
+    """Crop `node`, or pad it with zeros, to `length` along `axis`."""
     shape, missing = as_shape(with_axis(node.shape, axis, length)), length - node.shape[axis]
     if not node.size:
         return build.constant(0, node.dtype, shape)

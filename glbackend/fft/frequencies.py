@@ -19,7 +19,18 @@ from glbackend.graph.reductions import working_dtype
 def fftfreq(
     n: int, /, *, d: float = 1.0, dtype: DTypeLike | None = None, device: Backend | None = None
 ) -> Tensor:
-    """The frequency of each element of the `fft` of `n` samples, `d` apart."""
+    """Give the frequency of each element of an `fft`: 0, the positive ones, then the negative.
+
+    Args:
+        n: the number of samples.
+        d: the spacing of the samples. The frequencies are in cycles per unit of it.
+        dtype: by default float32.
+        device: the `Backend` of the result, by default the default one.
+
+    Raises:
+        ValueError: `n` is less than 1, or `d` is 0.
+        TypeError: `dtype` is bool or an integer.
+    """
     n = operator.index(n)
     index = arange(n, device=device)
     return _frequencies(where(index < (n + 1) // 2, index, index - n), n, d, dtype)
@@ -28,17 +39,24 @@ def fftfreq(
 def rfftfreq(
     n: int, /, *, d: float = 1.0, dtype: DTypeLike | None = None, device: Backend | None = None
 ) -> Tensor:
-    """The frequency of each element of the `rfft` of `n` samples, `d` apart."""
+    """Give the frequency of each of the `n // 2 + 1` elements of an `rfft`.
+
+    Arguments and errors are those of `fftfreq`.
+    """
     return _frequencies(arange(operator.index(n) // 2 + 1, device=device), n, d, dtype)
 
 
 def fftshift(x: Tensor, /, *, axes: int | Sequence[int] | None = None) -> Tensor:
-    """`x` with the zero frequency moved to the middle of `axes`, by default of all."""
+    """Move the zero frequency to the middle of `axes`, which are by default all of them.
+
+    Raises:
+        ValueError: an axis is out of range or repeated.
+    """
     return _shifted(as_tensor(x), axes, 1)
 
 
 def ifftshift(x: Tensor, /, *, axes: int | Sequence[int] | None = None) -> Tensor:
-    """The inverse of `fftshift`, from which it differs for odd lengths."""
+    """Undo `fftshift`, with the same arguments. The two differ only for odd lengths."""
     return _shifted(as_tensor(x), axes, -1)
 
 

@@ -1,4 +1,8 @@
-"""Layers of neural networks, in NCHW and with PyTorch's argument names."""
+"""Layers and losses of neural networks, in NCHW and with PyTorch's arguments.
+
+Softmax, normalization, losses and averages compute float16 in float32, and round once. They take
+integers as float32, or as float64 for 64-bit data, and raise TypeError for complex numbers.
+"""
 
 from glbackend.nn.attention import scaled_dot_product_attention
 from glbackend.nn.channel_norms import batch_norm, group_norm, instance_norm

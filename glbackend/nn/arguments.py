@@ -1,4 +1,4 @@
-"""Arguments that several layers share."""
+"""Checks and conversions of the arguments that several layers share."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ from glbackend.random.parameters import Requirement, with_check
 def per_axis(
     layer: str, name: str, value: int | Sequence[int], minimum: int, axes: int = 2
 ) -> tuple[int, ...]:
-    """A number for each spatial axis, from one number or as many."""
+    """Expand one integer to one for each spatial axis, and check each against `minimum`."""
     numbers = as_ints(value)
     if len(numbers) not in (1, axes) or min(numbers) < minimum:
         wanted = {1: "one integer", 2: "one or two integers"}.get(axes, f"1 or {axes} integers")
@@ -23,7 +23,7 @@ def per_axis(
 
 
 def in_working_dtype(name: str, x: Tensor) -> tuple[Tensor, DType]:
-    """`x` in the dtype to work in, and the dtype of the result."""
+    """Convert `x` to the float dtype to compute in, and return the result's dtype with it."""
     x = as_tensor(x)
     if x.dtype.kind == "c":
         raise TypeError(f"{name} takes real numbers, not {x.dtype}")
@@ -32,7 +32,7 @@ def in_working_dtype(name: str, x: Tensor) -> tuple[Tensor, DType]:
 
 
 def checked_labels(layer: str, name: str, labels: Tensor, count: int) -> Tensor:
-    """Give `labels` as int32, with a check that each is from 0 to below `count`."""
+    """Convert `labels` to int32, with a check at the read that each is in `range(count)`."""
     if labels.dtype.kind not in "iu":
         raise TypeError(f"{layer}: {name} must be integers, not {labels.dtype}")
     rule = Requirement(f"{layer}: {name} must be from 0 to {count - 1}", IndexError)
@@ -40,3 +40,10 @@ def checked_labels(layer: str, name: str, labels: Tensor, count: int) -> Tensor:
     held = where(is_bad, labels.dtype.type(0), labels).astype(INT32)
     held._node.bounds = (0, count - 1)
     return with_check(held, is_bad, rule)
+
+
+def check_updatable(layer: str, name: str, target: object) -> None:
+    """Check that a layer can write floats to `target`. Integers would drop their fractions."""
+    if not isinstance(target, Tensor) or target.dtype.kind != "f":
+        raise TypeError(f"{layer} writes to {name}, and can write only to a tensor of floats")
+    target._check_writable()

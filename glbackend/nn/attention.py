@@ -1,4 +1,4 @@
-"""Attention: its arguments, and the operation that they become."""
+"""Scaled dot-product attention: checks its arguments, and records it as one operation."""
 
 from dataclasses import replace
 from math import inf, nan
@@ -43,13 +43,29 @@ def scaled_dot_product_attention(
     *,
     key_length: Tensor | int | None = None,
 ) -> Tensor:
-    """Compute softmax(query @ key.mT · scale + mask) @ value, over (..., heads, length, features).
+    """Compute softmax(query @ key.mT · scale + mask) @ value, as PyTorch's function does.
 
-    A bool `attn_mask` is True where a query may look, and a float one is added. A query that may
-    look nowhere gives zeros. With `enable_gqa`, several query heads share a key's and a value's.
+    The scores are not stored, so memory grows with the length and not with its square. A query that
+    may see no key gives zeros.
 
-    Keys from `key_length` on are skipped, whatever they hold. It broadcasts to (..., heads). With
-    `is_causal` too, the queries are those of the last positions before it.
+    Args:
+        query: (..., heads, queries, features).
+        key: (..., heads, keys, features).
+        value: (..., heads, keys, value features).
+        attn_mask: broadcasts to (..., heads, queries, keys). A bool mask is True where a query
+            may see a key. A float mask is added to the scores.
+        dropout_p: must be 0.
+        is_causal: let query i see only keys 0 to i.
+        scale: by default 1 / √features.
+        enable_gqa: let several query heads share one head of `key` and `value`.
+        key_length: an integer, or a tensor of them that broadcasts to (..., heads). Keys from
+            there on are skipped, whatever they hold. With `is_causal`, the queries then stand at
+            the last positions before it. PyTorch does not have this argument.
+
+    Raises:
+        ValueError: the shapes do not fit, `dropout_p` is not 0, `key_length` is out of range, or
+            both `attn_mask` and `is_causal` are given without `key_length`.
+        TypeError: the mask is neither bool nor float, or `key_length` is not an integer.
     """
     if dropout_p:
         raise ValueError(f"{_NAME}: dropout_p must be 0, since the weights are never stored")
@@ -89,9 +105,9 @@ def attention(
     key_length: Tensor | int | None = None,
     nan_if_hidden: bool = False,
 ) -> Tensor:
-    """Do the same for tensors of one dtype, with no launch to check `key_length`.
+    """Compute attention for tensors of one dtype, with no launch to check `key_length`.
 
-    With `nan_if_hidden`, a query that may look nowhere gives NaN, as a plain softmax does.
+    With `nan_if_hidden`, a query that may see no key gives NaN, as a plain softmax does.
     """
     query, dtype = in_working_dtype(_NAME, query)
     if key.dtype != FLOAT16:  # which is read as it is
@@ -173,6 +189,7 @@ def _reach(query: Tensor, scores: Shape, key_length: Any, is_causal: bool) -> Te
 
 
 def _padded_attention(operands: dict[Role, Tensor], like: Attention) -> Tensor:
+    """Pad the features to the multiple that the kernel needs, attend, and crop the result."""
     query, width = operands["own"], operands["values"].shape[-1]
     for role in ("own", "other", "values"):
         x = operands[role]
@@ -189,7 +206,7 @@ def _padded_attention(operands: dict[Role, Tensor], like: Attention) -> Tensor:
 
 
 def attend(operands: dict[Role, Tensor], like: Attention) -> Tensor:
-    """Record an operation with the options of `like`, on these operands."""
+    """Record an attention operation on these operands, with the options of `like`."""
     own, values = operands["own"], operands.get("values")
     operation = replace(like, roles=tuple(operands))
     width = STATISTICS_WIDTH if values is None else values.shape[-1]

@@ -15,7 +15,7 @@ from glbackend.array.products import in_dtype
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import DType
 from glbackend.graph.derivatives import stopped
-from glbackend.nn.arguments import in_working_dtype
+from glbackend.nn.arguments import check_updatable, in_working_dtype
 from glbackend.nn.normalization import check_eps, standardize_with_statistics, standardized
 
 
@@ -29,9 +29,21 @@ def batch_norm(
     momentum: float = 0.1,
     eps: float = 1e-5,
 ) -> Tensor:
-    """(x - mean) / √(variance + eps) · weight + bias, for each channel.
+    """Normalize each channel over the batch: (x - mean) / √(variance + eps) · weight + bias.
 
-    With `training` it uses the batch's own statistics, and moves the running ones towards them.
+    It is PyTorch's `batch_norm`.
+
+    Args:
+        input: (batch, channels, ...). The next four arguments have the shape (channels,).
+        running_mean, running_var: the statistics to use. In training they are updated in place,
+            and may be None.
+        training: use the batch's own statistics, and move the running ones towards them.
+        momentum: how far they move, from 0 to 1.
+
+    Raises:
+        ValueError: a shape is wrong, `eps` is negative, the running statistics are needed and
+            missing, or there is only one value per channel to measure.
+        TypeError: running statistics that are to be updated are not tensors of floats.
     """
     running = (running_mean, running_var)
     return _by_channel("batch_norm", input, running, weight, bias, training, momentum, eps)
@@ -47,7 +59,10 @@ def instance_norm(
     momentum: float = 0.1,
     eps: float = 1e-5,
 ) -> Tensor:
-    """`batch_norm` with the statistics of each channel of each member of the batch."""
+    """Normalize each channel of each sample by its own mean and variance, as PyTorch does.
+
+    Arguments and errors are those of `batch_norm`, with `use_input_stats` in place of `training`.
+    """
     running = (running_mean, running_var)
     return _by_channel(
         "instance_norm", input, running, weight, bias, use_input_stats, momentum, eps
@@ -61,14 +76,24 @@ def group_norm(
     bias: Tensor | None = None,
     eps: float = 1e-5,
 ) -> Tensor:
-    """Normalizes each of `num_groups` runs of channels, in each member of the batch."""
+    """Normalize each group of neighbouring channels in each sample, as PyTorch does.
+
+    Args:
+        input: (batch, channels, ...).
+        num_groups: must divide the number of channels.
+        weight, bias: (channels,), applied after normalizing.
+        eps: added to the variance.
+
+    Raises:
+        ValueError: a shape is wrong, the channels do not split evenly, or `eps` is negative.
+    """
     x, dtype, (weight, bias) = _prepared("group_norm", input, weight=weight, bias=bias)
     num_groups = operator.index(num_groups)
     if num_groups < 1 or x.shape[1] % num_groups:
         raise ValueError(f"group_norm cannot split {x.shape[1]} channels into {num_groups} groups")
     groups = reshape(x, (len(x), num_groups, prod(x.shape[1:]) // num_groups))
     result = reshape(standardized("group_norm", groups, (2,), eps), x.shape)
-    return _affine(result, weight, bias, dtype)
+    return _scaled_and_shifted(result, weight, bias, dtype)
 
 
 def _by_channel(
@@ -81,6 +106,7 @@ def _by_channel(
     momentum: float,
     eps: float,
 ) -> Tensor:
+    """Compute `batch_norm` or `instance_norm`, with the input's own statistics if it `measures`."""
     x, dtype, (mean, variance, weight, bias) = _prepared(
         name, x, running_mean=running[0], running_var=running[1], weight=weight, bias=bias
     )
@@ -91,12 +117,15 @@ def _by_channel(
             )
         check_eps(name, eps)
         scale = rsqrt(variance + eps)
-        return _affine(x - mean, scale if weight is None else scale * weight, bias, dtype)
+        return _scaled_and_shifted(
+            x - mean, scale if weight is None else scale * weight, bias, dtype
+        )
     axes = (*([0] if name == "batch_norm" else []), *range(2, x.ndim))
     if x.size and prod(x.shape[axis] for axis in axes) == 1:
         raise ValueError(f"{name} needs more than one value to measure, and x is {x.shape}")
-    if not all(kept is None or isinstance(kept, Tensor) for kept in running):
-        raise TypeError(f"{name} writes to running_mean and running_var, so they must be tensors")
+    for kept in running:
+        if kept is not None:
+            check_updatable(name, "running_mean and running_var", kept)
     check_eps(name, eps)
     if not x.size:
         return in_dtype(x, dtype)
@@ -107,13 +136,13 @@ def _by_channel(
             found = statistical.mean(found, axis=0) if len(found) > 1 else found
             kept[...] = kept * (1 - momentum) + found._new(stopped(found._node)).ravel() * momentum
     if weight is None or bias is None:
-        return _affine(y, weight, bias, dtype)
+        return _scaled_and_shifted(y, weight, bias, dtype)
     sources = [x, weight, bias, y, scale]
     return in_dtype(with_pullback(name, y * weight + bias, sources, _pullback, axes), dtype)
 
 
 def _pullback(axes: tuple[int, ...], step: Any, g: Tensor) -> list[Tensor | None]:
-    """Find all three gradients from two sums, since the weight is the same along `axes`."""
+    """Compute all three gradients from two sums, since the weight is constant along `axes`."""
     (_, weight, _, y, scale), (live,) = step.operands, step.live
     if live is not None:  # a NaN in a channel that was not selected stays out of the sums
         y = where(live.any(axes, keepdims=True), y, 0)
@@ -131,7 +160,10 @@ def _pullback(axes: tuple[int, ...], step: Any, g: Tensor) -> list[Tensor | None
 def _prepared(
     name: str, x: Tensor, **vectors: Tensor | None
 ) -> tuple[Tensor, DType, list[Tensor | None]]:
-    """`x` widened, the result's dtype, and each vector shaped to broadcast over the channels."""
+    """Convert `x` to its working dtype, and shape each vector to broadcast over the channels.
+
+    Returns the converted `x`, the result's dtype, and the vectors.
+    """
     backend = backend_of([x, *vectors.values()])
     x, dtype = in_working_dtype(name, backend.asarray(x))
     if x.ndim < 2:
@@ -149,6 +181,8 @@ def _prepared(
     return x, dtype, shaped
 
 
-def _affine(x: Tensor, weight: Tensor | None, bias: Tensor | None, dtype: DType) -> Tensor:
+def _scaled_and_shifted(
+    x: Tensor, weight: Tensor | None, bias: Tensor | None, dtype: DType
+) -> Tensor:
     x = x if weight is None else x * weight
     return in_dtype(x if bias is None else x + bias, dtype)

@@ -29,7 +29,11 @@ def conv1d(
     dilation: int | Sequence[int] = 1,
     groups: int = 1,
 ) -> Tensor:
-    """`conv2d` along one axis: `input` is ([batch,] channels, length)."""
+    """Convolve along one axis, as PyTorch's `conv1d` does.
+
+    `input` is ([batch,] channels, length), and `weight` is (outputs, channels / groups, taps). The
+    other arguments and the errors are those of `conv2d`.
+    """
     return _layer("conv1d", 1, input, weight, bias, stride, padding, dilation, groups)
 
 
@@ -42,10 +46,27 @@ def conv2d(
     dilation: int | Sequence[int] = 1,
     groups: int = 1,
 ) -> Tensor:
-    """Slides `weight` (outputs, channels / groups, rows, columns), unflipped, over NCHW or CHW `x`.
+    """Slide filters over images without flipping them, as PyTorch's `conv2d` does.
 
-    `stride`, `padding` and `dilation` are one number, or one each for the height and the width.
-    `padding` adds zeros; "valid" adds none, and "same" as many as keep the size.
+    float16 is summed in float32 and rounded once. Integers are exact, and wrap.
+
+    Args:
+        x: ([batch,] channels, height, width).
+        weight: (outputs, channels / groups, rows, columns).
+        bias: (outputs,).
+        stride: the step between windows: one integer, or one each for the height and the width.
+        padding: the zeros on each side, in the same form. "valid" adds none, and "same", which
+            needs a stride of 1, adds as many as keep the size.
+        dilation: the step between a filter's taps, in the same form.
+        groups: split the channels and the outputs into this many independent groups.
+
+    Returns:
+        A tensor of shape ([batch,] outputs, new height, new width).
+
+    Raises:
+        ValueError: the shapes do not fit each other or `groups`, an option is out of range, or the
+            filter is larger than the padded image.
+        TypeError: the operands are all bool.
     """
     return _layer("conv2d", 2, x, weight, bias, stride, padding, dilation, groups)
 
@@ -87,12 +108,12 @@ def check_ranks(name: str, axes: int, images: Shape, filters: Shape, leading: st
 
 
 def spans(kernel: Sequence[int], dilations: Sequence[int]) -> Shape:
-    """How far a filter reaches along each axis."""
+    """Count the input elements that a dilated filter spans along each axis."""
     return tuple((size - 1) * step + 1 for size, step in zip(kernel, dilations, strict=True))
 
 
 def with_bias(name: str, sums: Tensor, bias: Tensor | None, dtype: DType) -> Tensor:
-    """The bias is added before the sums are narrowed, so that float16 is rounded once."""
+    """Add the bias, and only then convert to `dtype`, so that float16 is rounded once."""
     if bias is not None:
         if bias.shape != sums.shape[1:2]:
             raise ValueError(f"{name}: bias must have shape {sums.shape[1:2]}, not {bias.shape}")
@@ -109,7 +130,7 @@ def convolve_batch(
     dilations: Shape,
     groups: int,
 ) -> Tensor:
-    """A batch's sums over any number of spatial axes, in the dtype in which they are added."""
+    """Convolve a batch over any number of spatial axes. The result has the accumulator's dtype."""
     _check_channels(name, x.shape, weight.shape, groups)
     reach = spans(weight.shape[2:], dilations)
     padded = tuple(size + sum(ends) for size, ends in zip(x.shape[2:], margins, strict=True))
@@ -159,7 +180,7 @@ def _check_channels(name: str, images: Shape, filters: Shape, groups: int) -> No
 def _margins(
     name: str, padding: int | Sequence[int] | str, reach: Shape, strides: Shape
 ) -> Margins:
-    """The zeros along each axis. For "same", an odd one goes at the end."""
+    """Count the zeros before and after each axis. For "same", an odd one goes at the end."""
     if not isinstance(padding, str):
         return [(width, width) for width in per_axis(name, "padding", padding, 0, len(reach))]
     if padding == "valid":

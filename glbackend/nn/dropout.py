@@ -5,7 +5,7 @@ from typing import Any
 from glbackend.array.products import in_dtype
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import FLOAT32
-from glbackend.nn.arguments import in_working_dtype
+from glbackend.nn.arguments import check_updatable, in_working_dtype
 from glbackend.random.generator import BaseGenerator, Generator
 
 _UNSEEDED = Generator()
@@ -21,15 +21,24 @@ def dropout(
 ) -> Tensor:
     """Zero each element with the probability `p`, and divide the others by 1 - p.
 
-    `generator`, from `gl.random.default_rng(seed)`, makes the choice repeatable.
+    It is PyTorch's `dropout`, with another random stream.
+
+    Args:
+        training: if False, return `input` as it is.
+        inplace: write the result to `input`.
+        generator: one from `gl.random.default_rng(seed)`, for a repeatable run.
+
+    Raises:
+        ValueError: `p` is not from 0 to 1.
+        TypeError: `generator` is another kind, or `inplace` is set and `input` is no float tensor.
     """
     if not 0 <= p <= 1:
         raise ValueError(f"dropout: p must be from 0 to 1, not {p}")
     if not isinstance(generator, BaseGenerator | None):
         raise TypeError("dropout: generator must come from gl.random.default_rng")
     x, dtype = in_working_dtype("dropout", input)
-    if inplace and not (isinstance(input, Tensor) and input.dtype == dtype):
-        raise TypeError("dropout can write only to a tensor of floats")
+    if inplace:
+        check_updatable("dropout", "input", input)
     if not training or p == 0:
         return input if isinstance(input, Tensor) else in_dtype(x, dtype)
     draws = (generator or _UNSEEDED)._draw_beside(x.shape, x).uniform(FLOAT32)

@@ -1,4 +1,4 @@
-"""Looks up rows of a table, with PyTorch's arguments."""
+"""The embedding layer, which looks up rows of a table."""
 
 import operator
 from typing import Any
@@ -11,7 +11,7 @@ from glbackend.array.tensor import Tensor
 from glbackend.graph.derivatives import stopped
 from glbackend.graph.ordering import bin_count
 from glbackend.linalg.norms import vector_norm
-from glbackend.nn.arguments import checked_labels
+from glbackend.nn.arguments import check_updatable, checked_labels
 
 
 def embedding(
@@ -23,10 +23,21 @@ def embedding(
     scale_grad_by_freq: bool = False,
     sparse: bool = False,
 ) -> Tensor:
-    """Give the row of `weight` for each index in `input`.
+    """Look up the row of `weight` for each index in `input`, as PyTorch's `embedding` does.
 
-    The row `padding_idx` gets no gradient. A chosen row that is longer than `max_norm` is first
-    shortened, in `weight` itself. The gradient is dense, whatever `sparse` says.
+    Args:
+        input: integers of any shape. The result has that shape, and then the features.
+        weight: (rows, features).
+        padding_idx: a row that gets no gradient.
+        max_norm: first scale each chosen row down to at most this norm, in `weight` itself.
+        norm_type: the order of that norm.
+        scale_grad_by_freq: divide each row's gradient by the number of times it was chosen.
+        sparse: has no effect. The gradient is always dense.
+
+    Raises:
+        IndexError: an index is negative or too large. It is raised when the result is read.
+        ValueError: `weight` is not a matrix, or `padding_idx` is out of range.
+        TypeError: `input` is not integers, or `max_norm` is set and `weight` is no float tensor.
     """
     indices, table = as_tensors([input, weight])
     if table.ndim != 2:
@@ -37,8 +48,7 @@ def embedding(
     flat = checked_labels("embedding", "input", indices, count).ravel()
     rows = take(table, flat, axis=0)
     if max_norm is not None:
-        if not isinstance(weight, Tensor):
-            raise TypeError("embedding writes to weight if it has max_norm, so it must be a tensor")
+        check_updatable("embedding with max_norm", "weight", weight)
         fixed = rows._new(stopped(rows._node))
         norms = vector_norm(fixed, axis=1, keepdims=True, ord=norm_type)
         short = where(norms > max_norm, fixed * (max_norm / (norms + 1e-7)), fixed)

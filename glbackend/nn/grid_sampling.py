@@ -30,10 +30,21 @@ def grid_sample(
     padding_mode: Padding = "zeros",
     align_corners: bool | None = None,
 ) -> Tensor:
-    """`input` (batch, channels, sizes...) at the points of `grid` (batch, sizes..., coordinates).
+    """Sample images or volumes at the points of a grid, as PyTorch's `grid_sample` does.
 
-    A point is (x, y) or (x, y, z), each from -1 to 1 across the image: from the outer edges of the
-    corner elements, or with `align_corners` from their centres. A NaN in a point gives NaN.
+    Args:
+        input: (batch, channels, sizes...).
+        grid: (batch, new sizes..., coordinates). A point is (x, y) or (x, y, z), with x along the
+            last axis. Each runs from -1 to 1 across the image. A NaN in a point gives NaN.
+        mode: "bilinear", "nearest" or "bicubic".
+        padding_mode: what lies outside the image: "zeros", "border" or "reflection".
+        align_corners: put -1 and 1 at the centres of the corner elements, not at their outer edges.
+
+    Returns:
+        A tensor of shape (batch, channels, new sizes...).
+
+    Raises:
+        ValueError: the shapes do not fit each other, or a mode is unknown.
     """
     x, grid = as_tensors([input, grid])
     for name, value, kind in (("mode", mode, Mode), ("padding_mode", padding_mode, Padding)):
@@ -60,9 +71,9 @@ def grid_sample(
 def weighted_neighbours(
     x: Tensor, points: Sequence[Tensor], mode: Mode, padding: Padding, align_corners: bool
 ) -> Tensor:
-    """The terms of each sample: (batch, channels, neighbours, shape...).
+    """Gather each sample's neighbours times their weights: (batch, channels, neighbours, shape...).
 
-    `points` has a tensor (batch, shape...) for each spatial axis, counted in elements.
+    `points` has a tensor of shape (batch, shape...) for each spatial axis, in units of elements.
     """
     batch, channels, *sizes = x.shape
     shape, axes = points[0].shape[1:], len(sizes)
@@ -85,6 +96,7 @@ class _Taps(NamedTuple):
     is_inside: Tensor
 
     def then(self, inner: "_Taps", size: int) -> "_Taps":
+        """Combine these taps with those along the next axis, which has `size` elements."""
         index = self.index * size + inner.index
         return _Taps(index, self.weight * inner.weight, self.is_inside & inner.is_inside)
 
@@ -92,7 +104,7 @@ class _Taps(NamedTuple):
 def _taps(
     point: Tensor, size: int, trailing: int, mode: Mode, padding: Padding, align_corners: bool
 ) -> _Taps:
-    """The neighbours along one axis. They lie along an axis that has `trailing` more after it."""
+    """Find the neighbours along one axis, and lay them on an axis with `trailing` more after it."""
     if padding == "reflection":
         point = _reflected(point, size, align_corners)
     is_held = padding != "zeros" and mode != "bicubic"

@@ -7,11 +7,20 @@ from glbackend.api.searching import where
 from glbackend.array.arguments import as_tensors
 from glbackend.array.products import in_dtype, wide_matmul
 from glbackend.array.tensor import Tensor
-from glbackend.nn.arguments import in_working_dtype
+from glbackend.nn.arguments import check_updatable, in_working_dtype
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """input @ weight.T + bias, with `weight` of shape (outputs, inputs) or (inputs,)."""
+    """Compute input @ weight.T + bias, as PyTorch's `linear` does.
+
+    Args:
+        input: (..., inputs).
+        weight: (outputs, inputs), or (inputs,) for a result with no last axis.
+        bias: broadcasts to the result, usually as (outputs,).
+
+    Raises:
+        ValueError: the shapes do not fit each other.
+    """
     x, weight, *biases = as_factors("linear", input, weight, *([] if bias is None else [bias]))
     if weight.ndim not in (1, 2) or x.shape[-1:] != weight.shape[-1:]:
         raise ValueError(
@@ -22,19 +31,29 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 
 def silu(input: Tensor, inplace: bool = False) -> Tensor:
-    """x · sigmoid(x)."""
+    """Compute x · sigmoid(x), which is also called swish. With `inplace`, write it to `input`.
+
+    Raises:
+        TypeError: `inplace` is set, and `input` is not a tensor of floats.
+    """
     x, dtype = in_working_dtype("silu", input)
     result = in_dtype(x * sigmoid(x), dtype)
     if not inplace:
         return result
-    if not isinstance(input, Tensor) or input.dtype != dtype:
-        raise TypeError("silu: inplace=True needs a tensor of floats")
+    check_updatable("silu", "input", input)
     input[...] = result
     return input
 
 
 def prelu(input: Tensor, weight: Tensor) -> Tensor:
-    """x if x > 0, else weight · x. `weight` is one number, or one for each channel (axis 1)."""
+    """Give x where x > 0, and weight · x elsewhere, as PyTorch's `prelu` does.
+
+    Args:
+        weight: one number, or one for each channel (axis 1).
+
+    Raises:
+        ValueError: `weight` has another shape.
+    """
     x, weight = as_tensors([input, weight])
     if weight.ndim > 1 or (weight.size != 1 and weight.shape != x.shape[1:2]):
         raise ValueError(f"prelu: weight {weight.shape} is not one for each channel of {x.shape}")

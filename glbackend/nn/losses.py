@@ -28,10 +28,21 @@ def cross_entropy(
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
-    """Measure how unlikely the logits `input`, ([batch,] classes, ...), make `target`.
+    """Compute the cross-entropy between logits and target classes, as PyTorch does.
 
-    `target` is each sample's class, or floats of `input`'s shape, which are probabilities.
-    `weight` has a factor for each class.
+    Args:
+        input: logits of shape ([batch,] classes, ...).
+        target: each sample's class, in `input`'s shape without the classes. Floats of `input`'s
+            own shape are probabilities instead.
+        weight: a factor for each class. With classes as the target, the mean is a weighted one.
+        ignore_index: a target class whose samples add no loss, and do not count in the mean.
+        reduction: "mean", "sum", or "none" for each sample's loss.
+        label_smoothing: the share of each target, from 0 to 1, to spread evenly over the classes.
+        size_average, reduce: PyTorch's older spelling of `reduction`, which they override.
+
+    Raises:
+        IndexError: a class is negative or too large. It is raised when the result is read.
+        ValueError: a shape is wrong, or `reduction` or `label_smoothing` is not one of those.
     """
     name, reduction = "cross_entropy", _reduction(size_average, reduce, reduction)
     x, target = as_tensors([input, target])
@@ -82,7 +93,16 @@ def mse_loss(
     reduction: str = "mean",
     weight: Tensor | None = None,
 ) -> Tensor:
-    """Measure the squared differences. With `weight`, their mean is a weighted one."""
+    """Compute the mean squared error between `input` and `target`, as PyTorch does.
+
+    Args:
+        reduction: "mean", "sum", or "none" for each element's loss.
+        weight: a factor for each element. The mean is then a weighted one.
+        size_average, reduce: PyTorch's older spelling of `reduction`, which they override.
+
+    Raises:
+        ValueError: `reduction` is unknown, or the shapes differ, of which PyTorch only warns.
+    """
     name, reduction = "mse_loss", _reduction(size_average, reduce, reduction)
     (x, y, weight), dtype = _floats(name, input, target, weight)
     _check_shapes(name, x, target=y, weight=weight)
@@ -101,9 +121,17 @@ def binary_cross_entropy_with_logits(
     reduction: str = "mean",
     pos_weight: Tensor | None = None,
 ) -> Tensor:
-    """Measure how unlikely the probabilities `sigmoid(input)` make `target`.
+    """Compute the binary cross-entropy between `sigmoid(input)` and `target`, as PyTorch does.
 
-    `weight` scales each loss, and `pos_weight` its part for a target of 1. Both broadcast.
+    Args:
+        target: probabilities, in `input`'s shape.
+        weight: a factor for each loss, which broadcasts to that shape.
+        reduction: "mean", "sum", or "none" for each element's loss.
+        pos_weight: a factor for the term of the positive class, which broadcasts too.
+        size_average, reduce: PyTorch's older spelling of `reduction`, which they override.
+
+    Raises:
+        ValueError: a shape does not fit `input`'s, or `reduction` is unknown.
     """
     name = "binary_cross_entropy_with_logits"
     reduction = _reduction(size_average, reduce, reduction)
@@ -125,9 +153,9 @@ def _kept_pullback(step: Any, g: Tensor) -> list[Tensor | None]:
 
 
 def _floats(name: str, *values: Tensor | None) -> tuple[list[Any], DType]:
-    """Convert `values` to the one dtype to work in, and find that of the result."""
+    """Convert `values` to one working dtype, and return the result's dtype with them."""
     given = as_tensors([x for x in values if x is not None])
-    # Integer labels bring no more digits.
+    # Integer labels must not widen the dtype of float inputs.
     kinds = [x._kind for x in given if x.dtype.kind in "fc"] or [x._kind for x in given]
     dtype = float_dtype(promote(*kinds))
     each = (in_working_dtype(name, in_dtype(x, accumulator(dtype)))[0] for x in given)

@@ -25,7 +25,17 @@ from glbackend.ops.squares import SCALINGS
 
 @composite
 def softmax(x: Tensor, axis: Axes = -1) -> Tensor:
-    """e^x over its sum along `axis`. -inf gives 0; a line with no finite maximum gives NaN."""
+    """Compute e^x over its sum along `axis`, with no overflow on the way.
+
+    Mask an element with -inf, which gives 0. As in PyTorch, a line whose maximum is infinite or NaN
+    gives NaN.
+
+    Args:
+        axis: PyTorch's `dim`. It may also be a tuple of axes, or None for all.
+
+    Raises:
+        ValueError: an axis is out of range or repeated.
+    """
     x, dtype = in_working_dtype("softmax", x)
     powers = exp(x - _peak(x, axis))
     y = powers / statistical.sum(powers, axis=axis, keepdims=True)
@@ -40,7 +50,10 @@ def _softmax_pullback(axes: tuple[int, ...], step: Any, g: Tensor) -> list[Tenso
 
 @composite
 def log_softmax(x: Tensor, axis: Axes = -1) -> Tensor:
-    """The logarithm of `softmax`, which stays finite where that underflows."""
+    """Compute the logarithm of `softmax`, which stays finite where that underflows.
+
+    Arguments and errors are those of `softmax`.
+    """
     x, dtype = in_working_dtype("log_softmax", x)
     peak = _peak(x, axis)
     y, axes = (x - peak) - log_of_summed_powers(x - peak, axis), chosen_axes(axis, x.ndim)
@@ -48,20 +61,30 @@ def log_softmax(x: Tensor, axis: Axes = -1) -> Tensor:
 
 
 def _log_pullback(axes: tuple[int, ...], step: Any, g: Tensor) -> list[Tensor]:
-    """Find g - e^y Σg. An element's own term is taken apart, so a sure class keeps its digits."""
+    """Compute g - e^y Σg. Each element's own term is split off, so e^y near 1 cannot cancel."""
     (y,) = step.results
     return [exp(y) * (g - g.sum(axes, keepdims=True)) - g * expm1(y)]
 
 
 def log_of_summed_powers(x: Tensor, axis: Axes) -> Tensor:
-    """ln Σ e^x. Terms of exactly 1 are counted apart, so that tiny ones keep their digits."""
+    """Compute ln Σ e^x. Terms of exactly 1 are counted apart, so tiny ones keep their digits."""
     ones = statistical.sum(x.device.asarray(x == 0, x.dtype), axis=axis, keepdims=True)
     others = statistical.sum(where(x == 0, 0, exp(x)), axis=axis, keepdims=True)
     return where(ones > 0, log1p(others + (ones - 1)), log(others))
 
 
 def logsumexp(x: Tensor, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
-    """ln of the sum of e^x along `axis`, or over all elements, with no overflow on the way."""
+    """Compute ln Σ e^x along `axis`, with no overflow on the way.
+
+    A line that is empty, or all -inf, gives -inf.
+
+    Args:
+        axis: an axis or a tuple of them, by default all.
+        keepdims: keep the reduced axes, with size 1.
+
+    Raises:
+        ValueError: an axis is out of range or repeated.
+    """
     x, dtype = in_working_dtype("logsumexp", x)
     peak = _peak(x, axis)
     shift = where(isfinite(peak), peak, 0)  # inf - inf would be NaN
@@ -73,7 +96,7 @@ def logsumexp(x: Tensor, axis: Axes = None, *, keepdims: bool = False) -> Tensor
 
 
 def _shares(step: Any, axis: Axes) -> Tensor:
-    """Find each term's share of a sum of powers. One of -inf has none, also if all are."""
+    """Compute each term's share of Σ e^x. An x of -inf gets 0, even if its whole line is -inf."""
     (x,) = step.operands
     return where(x == -inf, 0, softmax(x, axis))
 
@@ -86,9 +109,15 @@ def layer_norm(
     bias: Tensor | None = None,
     eps: float = 1e-5,
 ) -> Tensor:
-    """(x - mean) / √(variance + eps) · weight + bias, over the last axes.
+    """Normalize over the last axes: (x - mean) / √(variance + eps) · weight + bias.
 
-    `normalized_shape` is the shape of those axes, and of `weight` and `bias`.
+    It is PyTorch's `layer_norm`. A line whose squared deviations overflow gives NaN.
+
+    Args:
+        normalized_shape: the shape of those last axes, and of `weight` and `bias`.
+
+    Raises:
+        ValueError: a shape does not match `normalized_shape`, or `eps` is negative.
     """
     backend = backend_of([x, weight, bias])
     x, dtype = in_working_dtype("layer_norm", backend.asarray(x))
@@ -105,7 +134,17 @@ def rms_norm(
     weight: Tensor | None = None,
     eps: float | None = None,
 ) -> Tensor:
-    """x / √(mean(x²) + eps) · weight, over the last axes. By default `eps` is the dtype's."""
+    """Scale the last axes by their root mean square: x / √(mean(x²) + eps) · weight.
+
+    It is PyTorch's `rms_norm`.
+
+    Args:
+        normalized_shape: the shape of those last axes, and of `weight`.
+        eps: by default the machine epsilon of float32, or of float64 for such input.
+
+    Raises:
+        ValueError: a shape does not match `normalized_shape`, or `eps` is negative.
+    """
     backend = backend_of([input, weight])
     x, dtype = in_working_dtype("rms_norm", backend.asarray(input))
     axes = _last_axes("rms_norm", x, normalized_shape)
@@ -123,12 +162,14 @@ def check_eps(name: str, eps: float) -> None:
 
 
 def standardized(name: str, x: Tensor, axes: tuple[int, ...], eps: float) -> Tensor:
-    """(x - mean) / √(variance + eps) along `axes`, for `x` in its working dtype."""
+    """Compute (x - mean) / √(variance + eps) along `axes`, for `x` in its working dtype."""
     check_eps(name, eps)
     return standardize_with_statistics(name, x, axes, eps).standardized if x.size else x
 
 
 class Standardized(NamedTuple):
+    """A standardized tensor, with the statistics that were used."""
+
     standardized: Tensor
     scale: Tensor  # 1 / √(variance + eps)
     mean: Tensor  # with no gradient
@@ -138,7 +179,7 @@ class Standardized(NamedTuple):
 def standardize_with_statistics(
     name: str, x: Tensor, axes: tuple[int, ...], eps: float
 ) -> Standardized:
-    """Standardize `x`, which has elements, and keep the statistics that this takes."""
+    """Standardize `x`, which must not be empty, and return its statistics too."""
     deviations = reductions.Deviations(name, x._node, axes, x.dtype, store=True)
     scale, variance = _scale_and_variance(name, record(x.device, deviations.node()), axes, eps)
     y = record(x.device, deviations.node()) * scale
@@ -181,10 +222,10 @@ def _affine(
 def _scale_and_variance(
     name: str, distances: Tensor, axes: tuple[int, ...], eps: float
 ) -> tuple[Tensor, Tensor]:
-    """Find 1 / √(mean(distances²) + eps), and that mean."""
+    """Compute 1 / √(mean(distances²) + eps), and return that mean with it."""
     backend = distances.device
     scaling = SCALINGS[distances.dtype]
-    if eps >= scaling.small**2:  # beside which no subnormal square counts
+    if eps >= scaling.small**2:  # then squares that underflow are too small to matter
         variance = statistical.mean(square(distances), axis=axes, keepdims=True)
         scale = rsqrt(variance + eps)
     else:
@@ -199,7 +240,7 @@ def _scale_and_variance(
 
 
 def _peak(x: Tensor, axis: Axes) -> Tensor:
-    """The maximum along `axis`, which stays at length 1. That of no elements is -inf."""
+    """Find the maximum along `axis`, and keep that axis with size 1. No elements give -inf."""
     if x.size:
         return statistical.max(x, axis=axis, keepdims=True)
     shape = reductions.kept_shape(x.shape, chosen_axes(axis, x.ndim))

@@ -1,4 +1,4 @@
-"""Padding."""
+"""Padding, with PyTorch's arguments."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -21,10 +21,18 @@ def pad(
     mode: Literal["constant", "reflect", "replicate", "circular"] = "constant",
     value: Scalar | None = None,
 ) -> Tensor:
-    """`input` with margins: `pad` is (before, after) for the last axis, then the one before...
+    """Add margins to the last axes of a tensor, as PyTorch's `pad` does.
 
-    The margins hold `value`, by default 0 ("constant"), the mirror image without the edge
-    ("reflect"), the edge ("replicate") or the far end ("circular"). A negative width crops.
+    Args:
+        pad: the widths before and after the last axis, then those of the axis before it, and so
+            on. That is the reverse of NumPy's order. A negative width crops.
+        mode: what the margins hold. "constant" is `value`, "reflect" the mirror image without the
+            edge, "replicate" the edge, and "circular" the opposite end.
+        value: by default 0. Only "constant" takes another.
+
+    Raises:
+        ValueError: `pad` is not pairs that fit the axes, `mode` is unknown or takes no `value`, or
+            an axis is too short to reflect, wrap or crop that much.
     """
     x, widths = as_tensor(input), as_ints(pad)
     if mode not in _MODES:

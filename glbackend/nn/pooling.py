@@ -25,7 +25,9 @@ from glbackend.ops.arithmetic import ADD
 from glbackend.ops.comparison import MAXIMUM
 from glbackend.ops.record import Op
 
-_SMALL_WINDOW = 64  # elements; a larger one that overlaps its neighbours is folded axis by axis
+# One kernel reads every tap of every window. A window of more than 64 taps, which also reads each
+# element more than 4 times, is cheaper to reduce one axis at a time.
+_SMALL_WINDOW = 64
 _FEW_OVERLAPS = 4
 
 
@@ -37,9 +39,21 @@ def max_pool2d(
     dilation: int | Sequence[int] = 1,
     ceil_mode: bool = False,
 ) -> Tensor:
-    """The maximum of each window of NCHW or CHW `x`; NaN if it holds one. Padding never wins.
+    """Take the maximum of each window of an image, as PyTorch's `max_pool2d` does.
 
-    `stride` is `kernel_size` by default. `ceil_mode` keeps a last window that hangs over the edge.
+    A NaN in a window wins, and padding never does. Integers work too. There is no `return_indices`.
+
+    Args:
+        x: ([batch,] channels, height, width).
+        kernel_size: the window's size: one integer, or one each for the height and the width.
+        stride: the step between windows, in the same form. By default it is `kernel_size`.
+        padding: the margin on each side, of at most half the window.
+        dilation: the step between a window's elements.
+        ceil_mode: keep a last window that hangs over the edge.
+
+    Raises:
+        ValueError: x has another shape, an option is out of range, or no window fits.
+        TypeError: x is bool or complex.
     """
     x = as_tensor(x)
     slides = _slides("max_pool2d", x, kernel_size, stride, padding, dilation, ceil_mode)
@@ -56,10 +70,15 @@ def avg_pool2d(
     count_include_pad: bool = True,
     divisor_override: int | None = None,
 ) -> Tensor:
-    """The mean of each window of NCHW or CHW `x`. Integers give floats, as in a division.
+    """Take the mean of each window of an image, as PyTorch's `avg_pool2d` does.
 
-    The zeros of `padding` count, unless `count_include_pad` is False; what `ceil_mode` lets hang
-    beyond them never does. `divisor_override` replaces the count.
+    Integers give floats, as in a division. The arguments not listed here, and the errors, are those
+    of `max_pool2d`.
+
+    Args:
+        count_include_pad: count the zeros of `padding` in each mean. What `ceil_mode` lets hang
+            beyond the padding never counts.
+        divisor_override: divide each sum by this nonzero integer, and not by the count.
     """
     x = as_tensor(x)
     slides = _slides("avg_pool2d", x, kernel_size, stride, padding, 1, ceil_mode)
@@ -71,6 +90,8 @@ def avg_pool2d(
 def average_windows(
     name: str, x: Tensor, slides: list["PoolAxis"], with_padding: bool, divisor: int | None = None
 ) -> Tensor:
+    """Average each window over the last axes, of which `slides` describes any number."""
+
     def total(part: Tensor) -> Tensor:
         return reduce_windows(name, ADD, part, slides, 0, reductions.working_dtype(x._kind))
 
@@ -89,7 +110,7 @@ def average_windows(
 
 
 class PoolAxis(NamedTuple):
-    """How the window moves along one axis."""
+    """How a pooling window moves along one axis."""
 
     size: int
     kernel: int
@@ -121,7 +142,7 @@ class PoolAxis(NamedTuple):
         return self.padding, max(0, end - self.padding - self.size)
 
     def counts(self, with_padding: bool) -> np.ndarray:
-        """How many elements each window covers."""
+        """Count the elements that each window covers."""
         low, high = (-self.padding, self.end_padding) if with_padding else (0, 0)
         starts = np.arange(self.windows) * self.stride - self.padding
         ends = np.array([low, self.size + high])[:, None]
@@ -162,7 +183,7 @@ def _slides(
 def reduce_windows(
     name: str, op: Op, x: Tensor, slides: list[PoolAxis], neutral: Scalar, dtype: DType
 ) -> Tensor:
-    """Each window's total by `op`. `slides` has one for each of the last axes, however many."""
+    """Reduce each window with `op`, over the last axes, of which `slides` describes any number."""
     if len(slides) == 1:
         return reduce_windows(name, op, x[..., None, :], [_still(1), *slides], neutral, dtype)[
             ..., 0, :
@@ -191,7 +212,7 @@ def reduce_windows(
 
 
 def _still(size: int) -> PoolAxis:
-    """Make the slide that leaves an axis as it is."""
+    """Describe an axis that is not pooled."""
     return PoolAxis(size, 1, 1, 0, 0, 1, False)
 
 
@@ -213,7 +234,7 @@ def _in_one_kernel(
 def _by_axes(
     name: str, op: Op, x: Tensor, slides: list[PoolAxis], neutral: Scalar, dtype: DType
 ) -> Node:
-    """A reduction down each window's rows, then one across."""
+    """Pool with two reductions: one down each window's rows, and one across."""
     margins = (*slides[1].margins, *slides[0].margins)
     node = (pad(x, margins, value=neutral) if any(margins) else x)._node
     # Going across first is slower, but gives a tie to the element that comes first in its rows.
@@ -233,6 +254,7 @@ def _by_axes(
 
 
 def _to_the_first(step: Any, g: Tensor) -> list[Tensor]:
+    """Send each window's cotangent to its first maximum, as PyTorch does."""
     (taps,) = step.operands
     numbers = arange(len(taps), device=g.device).reshape(-1, *[1] * (g.ndim - 1))
     return [where(numbers == taps.argmax(axis=0), g, 0)]

@@ -1,4 +1,4 @@
-"""Resizing, an axis at a time. Which elements each result reads is worked out on the host."""
+"""Resizing, one axis at a time. The host works out which elements each result reads."""
 
 from collections.abc import Callable, Sequence
 from math import ceil, floor, isfinite
@@ -22,6 +22,8 @@ _UNALIGNED = ("nearest", "nearest-exact", "area")
 
 
 class Interpolant(NamedTuple):
+    """An interpolation kernel: how far it reaches, and its weight at each distance."""
+
     radius: int
     weigh: Callable[[Array], Array]  # of a distance from 0 to the radius
 
@@ -30,7 +32,7 @@ LINEAR = Interpolant(1, lambda distance: 1 - distance)
 
 
 def cubic(a: float) -> Interpolant:
-    """Keys's cubic convolution, whose slope at a distance of 1 is `a`."""
+    """Make Keys's cubic convolution kernel, whose slope at a distance of 1 is `a`."""
     return Interpolant(2, lambda d: np.where(d <= 1, cubic_near(d, a), cubic_far(d, a)))
 
 
@@ -43,7 +45,7 @@ def cubic_far(distance: Any, a: float) -> Any:
 
 
 def take_nearest(x: Tensor, axis: int, sources: Array) -> Tensor:
-    """`x`'s slices at `sources`, which are held to the axis."""
+    """Take the slices of `x` at the indices `sources`, which are clamped to the axis."""
     size = x.shape[axis]
     sources = np.clip(sources, 0, size - 1).astype(INT32)
     times = len(sources) // size
@@ -55,9 +57,9 @@ def take_nearest(x: Tensor, axis: int, sources: Array) -> Tensor:
 def interpolate_axis(
     x: Tensor, axis: int, centres: Array, kernel: Interpolant, stretch: float, inside_only: bool
 ) -> Tensor:
-    """`x` at the fractional positions `centres`, through `kernel` made `stretch` times as wide.
+    """Interpolate `x` at the fractional positions `centres`, with `kernel` widened by `stretch`.
 
-    Beyond the ends the edge is repeated, or with `inside_only` the weights inside are scaled up.
+    Past the ends the edge is repeated. With `inside_only`, the inner weights are scaled up instead.
     """
     if stretch == 1 and np.array_equal(centres, np.arange(x.shape[axis])):
         return x
@@ -71,10 +73,10 @@ def interpolate_axis(
 
 
 def _weighted(x: Tensor, axis: int, sources: Array, weights: Array) -> Tensor:
-    """The weighted mean of each row of `sources`."""
+    """Average the slices of `x` that each row of `sources` names, with that row's `weights`."""
     totals = weights.sum(axis=1, keepdims=True)
     weights = weights / np.where(totals == 0, 1, totals)
-    # A tap of no weight reads the heaviest one's element, so that it brings in no far NaN.
+    # A tap of weight 0 reads the heaviest tap's element, so a NaN out of reach cannot leak in.
     heaviest = np.take_along_axis(sources, weights.argmax(axis=1, keepdims=True), axis=1)
     sources = np.clip(np.where(weights == 0, heaviest, sources), 0, x.shape[axis] - 1)
     taps = take(x, x.device.asarray(sources.T, INT32), axis=axis)
@@ -91,10 +93,23 @@ def interpolate(
     recompute_scale_factor: bool | None = None,
     antialias: bool = False,
 ) -> Tensor:
-    """`input` (batch, channels, sizes...) resized to `size`, or by `scale_factor`.
+    """Resize the spatial axes of a batch of signals, images or volumes, as PyTorch does.
 
-    `align_corners` puts the corner samples on each other, not the corners of their cells.
-    `antialias` widens the filter when it shrinks, as Pillow does. The nearest modes keep the dtype.
+    Args:
+        input: (batch, channels, sizes...).
+        size: the new sizes, or one for all. Give either this or `scale_factor`.
+        scale_factor: a factor for each size, or one for all. The new sizes are rounded down.
+        mode: "nearest" and "nearest-exact", which keep the dtype, and "area" take any number of
+            axes. "linear" takes one, "bilinear" and "bicubic" two, and "trilinear" three.
+        align_corners: line up the centres of the corner elements, and not their outer edges.
+            Only the linear and cubic modes take it.
+        recompute_scale_factor: place the samples by the rounded sizes, not by `scale_factor`.
+        antialias: widen the filter when shrinking, as Pillow does. It needs "bilinear" or
+            "bicubic".
+
+    Raises:
+        ValueError: the mode does not fit the shape or the options, not just one of `size` and
+            `scale_factor` is given, or a new size is less than 1.
     """
     x = as_tensor(input)
     _check_mode(x, mode, align_corners, antialias)
@@ -148,7 +163,7 @@ def _sizes(
     scale_factor: float | Sequence[float] | None,
     recompute: bool | None,
 ) -> tuple[Sequence[int], list[float]]:
-    """The new sizes, and the distance in the input from each new element to the next."""
+    """Work out the new sizes, and each axis's step between new elements, in input elements."""
     old = x.shape[2:]
     if (size is None) == (scale_factor is None) or (size is not None and recompute):
         raise ValueError("interpolate takes either size, or scale_factor and its options")

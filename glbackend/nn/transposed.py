@@ -26,7 +26,11 @@ def conv_transpose1d(
     groups: int = 1,
     dilation: int | Sequence[int] = 1,
 ) -> Tensor:
-    """`conv_transpose2d` along one axis: `input` is ([batch,] channels, length)."""
+    """Apply a transposed convolution along one axis, as PyTorch's `conv_transpose1d` does.
+
+    `input` is ([batch,] channels, length), and `weight` is (channels, outputs / groups, taps). The
+    other arguments and the errors are those of `conv_transpose2d`.
+    """
     return _layer(1, input, weight, bias, stride, padding, output_padding, groups, dilation)
 
 
@@ -40,10 +44,23 @@ def conv_transpose2d(
     groups: int = 1,
     dilation: int | Sequence[int] = 1,
 ) -> Tensor:
-    """Adds up a copy of `weight` (channels, outputs / groups, rows, columns) for each element.
+    """Apply a transposed convolution to images, as PyTorch's `conv_transpose2d` does.
 
-    The copies lie `stride` apart. `padding` is cut from both ends of the result, and
-    `output_padding` is added to its far end.
+    Each input element adds a scaled copy of its filter to the result.
+
+    Args:
+        input: ([batch,] channels, height, width).
+        weight: (channels, outputs / groups, rows, columns).
+        bias: (outputs,).
+        stride: the step between the copies: one integer, or one each for height and width.
+        padding: how much to cut from both ends of the result, in the same form.
+        output_padding: how much to add at the far end. It is less than `stride` or `dilation`.
+        groups: split the channels and the outputs into this many independent groups.
+        dilation: the step between a filter's taps.
+
+    Raises:
+        ValueError: the shapes do not fit each other or `groups`, an option is out of range, or
+            `padding` leaves nothing.
     """
     return _layer(2, input, weight, bias, stride, padding, output_padding, groups, dilation)
 
@@ -87,7 +104,7 @@ def convolve_transposed(
     dilations: Shape,
     groups: int,
 ) -> Tensor:
-    """A batch's sums over any number of spatial axes, in the dtype in which they are added."""
+    """Transpose-convolve a batch over any number of axes, and keep the accumulator's dtype."""
     batch, channels, *sizes = x.shape
     if groups < 1 or channels % groups or channels != weight.shape[0] or 0 in sizes:
         raise ValueError(
@@ -103,7 +120,10 @@ def convolve_transposed(
 def overlap_add(
     name: str, patches: Tensor, strides: Shape, crops: Margins, dilations: Shape
 ) -> Tensor:
-    """Adds up `patches` (batch, channels, taps..., places...). A negative crop adds zeros."""
+    """Add up overlapping `patches` (batch, channels, taps..., places...), and crop the result.
+
+    A negative crop adds zeros.
+    """
     axes = len(strides)
     for done, (stride, dilation) in enumerate(zip(strides, dilations, strict=True)):
         lines = moveaxis(patches, (2, 2 + axes - done), (-2, -1))
@@ -122,7 +142,7 @@ def overlap_add(
 
 
 def _added(lines: Tensor, stride: int, dilation: int) -> Tensor:
-    """(..., taps, places) as (..., elements), with zeros up to a multiple of `stride`."""
+    """Overlap-add (..., taps, places) into (..., elements), padded to a multiple of `stride`."""
     *leading, taps, places = lines.shape
     if dilation > 1:
         taps *= dilation

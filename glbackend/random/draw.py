@@ -1,4 +1,4 @@
-"""One draw from a stream: random words for each element, and the numbers that they make."""
+"""One draw from a stream: random words for each element, and the numbers made from them."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -24,9 +24,10 @@ _MAX_ELEMENTS = 1 << 31  # they are numbered in int32
 
 
 class Draw:
-    """The random numbers of one call. Each method uses parts that no earlier one has used.
+    """The random numbers of one call to a generator.
 
-    It takes its number from the stream on first use, so a refused call leaves the stream alone.
+    A part is one independent random word for every element, and each method takes fresh parts. The
+    stream advances only on first use, so a call that is refused leaves it where it was.
     """
 
     def __init__(
@@ -42,34 +43,34 @@ class Draw:
         self._parts = 0
 
     def resized(self, shape: Shape) -> "Draw":
-        """This draw, which now gives arrays of `shape`."""
+        """Change the shape of the arrays that this draw gives, and return the draw."""
         self.shape = _shape(shape, ())
         return self
 
     def operand(self, value: Parameter, dtype: DType) -> Any:
-        """A parameter, for arithmetic in `dtype`."""
+        """Convert an array parameter to a tensor of `dtype`. A number is returned as it is."""
         is_array = isinstance(value, Tensor | np.ndarray)
         return self.backend.asarray(value, dtype) if is_array else value
 
     def words(self) -> Tensor:
-        """Uniform uint32s."""
+        """Draw uniform uint32s."""
         return record(self.backend, self._generated(RANDOM_WORD, UINT32))
 
     def uniform(self, dtype: DType) -> Tensor:
-        """Multiples of 2^-24 in float32, or of 2^-53 in float64, from 0 to below 1. It is exact."""
+        """Draw exact multiples of 2^-24 in float32, or of 2^-53 in float64, in [0, 1)."""
         if dtype == FLOAT32:
             return astype(self.words() >> 8, dtype) * 2.0**-24
         high, low = astype(self.words(), dtype), astype(self.words() >> 11, dtype)
         return high * 2.0**-32 + low * 2.0**-53
 
     def open_uniform(self, dtype: DType) -> Tensor:
-        """Uniform floats that are neither 0 nor 1, and are finer near 0, for logarithms."""
+        """Draw uniform floats in (0, 1), spaced more finely near 0, to take logarithms of."""
         high = astype(self.words(), dtype)
         rest = (astype(self.words(), dtype) + 0.5) * 2.0**-32 if dtype == FLOAT64 else 0.5
         return minimum((high + rest) * 2.0**-32, 1 - float(np.finfo(dtype).epsneg))
 
     def exponential(self, dtype: DType) -> Tensor:
-        """Positive numbers with a mean of 1."""
+        """Draw positive exponential numbers with a mean of 1."""
         return -log(self.open_uniform(dtype))
 
     def normal(self, dtype: DType) -> Tensor:
@@ -77,22 +78,22 @@ class Draw:
         return record(self.backend, node)
 
     def sample(self, law: Law, *parameters: Tensor) -> Tensor:
-        """float64s that are drawn by rejection, for float64 `parameters`."""
+        """Draw float64s from `law` by rejection sampling, given float64 `parameters`."""
         part = self._reserved(MAX_TRIES * PARTS_A_TRY)
         given = [build.broadcast(x._node, self.shape) for x in parameters]
         node = Call(Sample(law), self.shape, FLOAT64, (*self.position, part, *given))
         return record(self.backend, node)
 
     def gamma(self, shape: Tensor) -> Tensor:
-        """A draw for `shape + 1`, times a power of a uniform number, serves even a tiny `shape`."""
+        """Draw for `shape + 1` and scale by a power of a uniform, which suits a tiny `shape`."""
         return self.sample("gamma", shape + 1) * exp(-self.exponential(FLOAT64) / abs(shape))
 
     def log_gamma(self, shape: Tensor) -> Tensor:
-        """The logarithm of `gamma`, which a tiny `shape` does not take out of range."""
+        """Draw the logarithm of `gamma`, which does not underflow for a tiny `shape`."""
         return log(self.sample("gamma", shape + 1)) - self.exponential(FLOAT64) / abs(shape)
 
     def up_to(self, most: Node, words: int) -> Node:
-        """Integers from 0 to `most`, a uint32 or uint64, from so many random words each."""
+        """Draw integers from 0 to `most`, a uint32 or uint64, from `words` random words each."""
         digits = [self._generated(RANDOM_WORD, UINT32) for _ in range(words)]
         digits += [Constant(np.uint32(0))] * (most.dtype.itemsize // 4 + 1 - words)
         return Apply(
@@ -101,20 +102,20 @@ class Draw:
 
     @cached_property
     def position(self) -> tuple[Constant, ...]:
-        """The words of the stream's key and of this draw's number."""
+        """Advance the stream, once, and return the words of its key and of this draw's number."""
         return self._stream.next_draw()
 
     def _generated(self, op: Op, dtype: DType, parts: int = 1) -> Node:
         scalars = (*self.position, self._reserved(parts))
         if self.shape or not self.backend._engine.prefers_host or tracing.active.get():
             return Apply(op, self.shape, dtype, (Iota(self.shape), *scalars))
-        # One number is made at its call, as an array's element is read: a loop may want many.
+        # A single number is computed at once on the host, since a Python loop may draw many.
         node = Constant(dtype.type(op.cpu(0, *[scalar.value for scalar in scalars])))
         node.is_piece = True
         return node
 
     def _reserved(self, parts: int) -> Constant:
-        """The first of so many unused parts."""
+        """Reserve `parts` unused parts, and return the number of the first."""
         self._parts += parts
         return Constant(np.uint32(self._parts - parts))
 

@@ -1,4 +1,4 @@
-"""The generator that users hold."""
+"""The random generator that users hold, and its methods."""
 
 import operator
 from collections.abc import MutableSequence, Sequence
@@ -47,7 +47,7 @@ _Result = TypeVar("_Result", bound=Tensor)
 
 
 def key_of(seed: Seed) -> int | None:
-    """The 64-bit key for a seed."""
+    """Turn a seed into a 64-bit key. None stays None, which asks for a fresh key."""
     if seed is None:
         return None
     if isinstance(seed, np.random.Generator | np.random.BitGenerator | np.random.RandomState):
@@ -66,14 +66,10 @@ def key_of(seed: Seed) -> int | None:
 
 
 class BaseGenerator(Generic[_Result]):
-    """A stream of random draws, with NumPy's methods.
-
-    Each call takes one draw, whatever its size. With no `size`, the result has the shape of the
-    parameters, which broadcast. Floats are float32, unless an array parameter has 64 bits.
-    """
+    """A stream of random draws, with NumPy's methods. `glbackend.numpy`'s generators share it."""
 
     _KIND: type[_Result]
-    _MAY_DESCEND = False  # from `low` to `high`, in `uniform`
+    _MAY_DESCEND = False  # whether `uniform` allows a `high` below `low`
     _FLOAT: ClassVar[DType] = FLOAT32
 
     def __init__(self, seed: Seed = None, *, device: Backend | None = None) -> None:
@@ -83,7 +79,17 @@ class BaseGenerator(Generic[_Result]):
     def random(
         self, size: Size = None, dtype: DTypeLike | None = None, out: Tensor | None = None
     ) -> _Result:
-        """Uniform floats from 0 to below 1, with 24 random bits in float32 and 53 in float64."""
+        """Draw uniform floats in [0, 1), with 24 random bits in float32 and 53 in float64.
+
+        Args:
+            size: the result's shape. By default it has no axes.
+            dtype: float32 or float64.
+            out: a tensor to fill and return, which also sets the shape and the dtype.
+
+        Raises:
+            TypeError: the dtype is another one, or is not `out`'s.
+            ValueError: `size` is not `out`'s shape.
+        """
         draw, wanted = self._filling(size, dtype, out)
         return self._result(draw.uniform(wanted), out)
 
@@ -95,7 +101,12 @@ class BaseGenerator(Generic[_Result]):
         *,
         dtype: DTypeLike | None = None,
     ) -> _Result:
-        """Uniform floats from `low` to below `high`."""
+        """Draw uniform floats from `low` up to `high`. Not even rounding gives `high`.
+
+        Raises:
+            ValueError: `high` is less than `low`, or the two do not broadcast to `size`.
+            OverflowError: `high - low` is not finite in the dtype.
+        """
         draw, wanted, ends = self._floats(size, dtype, low, high)
         if not any(isinstance(end, Tensor) for end in ends):
             first, last = (x.astype(FLOAT64) if isinstance(x, np.ndarray) else x for x in ends)
@@ -115,7 +126,10 @@ class BaseGenerator(Generic[_Result]):
     def standard_normal(
         self, size: Size = None, dtype: DTypeLike | None = None, out: Tensor | None = None
     ) -> _Result:
-        """Normal floats with a mean of 0 and a standard deviation of 1."""
+        """Draw normal floats with a mean of 0 and a standard deviation of 1.
+
+        Arguments and errors are those of `random`.
+        """
         draw, wanted = self._filling(size, dtype, out)
         return self._result(draw.normal(wanted), out)
 
@@ -127,7 +141,11 @@ class BaseGenerator(Generic[_Result]):
         *,
         dtype: DTypeLike | None = None,
     ) -> _Result:
-        """Normal floats with the mean `loc` and the standard deviation `scale`."""
+        """Draw normal floats with the mean `loc` and the standard deviation `scale`.
+
+        Raises:
+            ValueError: `scale` is negative, or the parameters do not broadcast to `size`.
+        """
         draw, wanted, (loc, scale) = self._floats(size, dtype, loc, scale)
         spread = draw.operand(require_not_negative("scale", scale), wanted)
         return self._result(draw.normal(wanted) * spread + draw.operand(loc, wanted))
@@ -135,7 +153,11 @@ class BaseGenerator(Generic[_Result]):
     def exponential(
         self, scale: Values = 1.0, size: Size = None, *, dtype: DTypeLike | None = None
     ) -> _Result:
-        """Exponential floats with the mean `scale`."""
+        """Draw exponential floats with the mean `scale`.
+
+        Raises:
+            ValueError: `scale` is negative, or does not broadcast to `size`.
+        """
         draw, wanted, (scale,) = self._floats(size, dtype, scale)
         mean = draw.operand(require_not_negative("scale", scale), wanted)
         return self._result(draw.exponential(wanted) * mean)
@@ -148,9 +170,15 @@ class BaseGenerator(Generic[_Result]):
         dtype: DTypeLike | None = None,
         endpoint: bool = False,
     ) -> _Result:
-        """Uniform integers from `low` to below `high`, or with no `high` from 0 to below `low`.
+        """Draw uniform integers from `low` up to `high`, or with no `high` from 0 up to `low`.
 
-        With `endpoint`, the upper end is included. The values do not depend on `dtype`.
+        Args:
+            dtype: any integer dtype or bool, by default int64. The values do not depend on it.
+            endpoint: include the upper end, which is otherwise left out.
+
+        Raises:
+            ValueError: the range is empty, or the dtype cannot hold it.
+            TypeError: `dtype`, or an array of ends, is a float.
         """
         ends = (0, low) if high is None else (low, high)
         bounds = [as_bound(end) for end in ends]
@@ -167,9 +195,19 @@ class BaseGenerator(Generic[_Result]):
         axis: int = 0,
         shuffle: bool = True,
     ) -> _Result:
-        """Slices of `a` along `axis`, with the probabilities `p`. An integer means `arange(a)`.
+        """Pick slices of `a` at random.
 
-        The samples are in random order even if `shuffle`, which only permits another, is False.
+        Args:
+            a: a tensor or an array. An integer stands for `arange(a)`.
+            size: the shape of the sample. By default it is a single slice.
+            replace: if False, pick no slice twice.
+            p: each slice's probability. By default all are equally likely.
+            axis: the axis of `a` to pick along.
+            shuffle: has no effect. The sample is always in random order.
+
+        Raises:
+            ValueError: there are too few slices to pick from, or `p` has the wrong length, has a
+                negative element or does not sum to 1.
         """
         weights = None if p is None else as_parameter(p)
         draw = self._draw_beside(() if size is None else size, a, weights)
@@ -178,13 +216,22 @@ class BaseGenerator(Generic[_Result]):
         return self._taken(population, indices, axis)
 
     def permutation(self, x: Values, axis: int = 0) -> _Result:
-        """`x` with its slices along `axis` in a random order. An integer means `arange(x)`."""
+        """Copy `x` with its slices along `axis` in a random order. An integer means `arange(x)`.
+
+        Raises:
+            ValueError: `axis` is out of range, or `x` is a negative integer or a single float.
+        """
         draw = self._draw_beside((), x)
         population, count = self._population(draw, x, axis)
         return self._taken(population, selection.permutations(draw.resized((count,))), axis)
 
     def shuffle(self, x: Any, axis: int = 0) -> None:
-        """Put the slices of a tensor, a NumPy array or a list in a random order, in place."""
+        """Put the slices of a tensor, a NumPy array or a list in a random order, in place.
+
+        Raises:
+            ValueError: `axis` is out of range, or `x` is read-only.
+            TypeError: `x` is none of those, or has no axes.
+        """
         if isinstance(x, Tensor) and x.ndim:
             x._check_writable()
             with x.device._engine.lock:
@@ -201,7 +248,7 @@ class BaseGenerator(Generic[_Result]):
             raise TypeError("shuffle takes a tensor or an array with at least one axis, or a list")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """As a tensor does, it loads with no backend of its own."""
+        """Pickle the stream's position but not the backend, just as a tensor leaves it out."""
         return type(self), (0,), tuple(self._stream.position)
 
     def __setstate__(self, position: tuple[int, int]) -> None:
@@ -243,7 +290,7 @@ class BaseGenerator(Generic[_Result]):
         return Draw(self._stream, self._backend(parameters), size, parameters)
 
     def _draw_beside(self, size: Size, *arrays: Any) -> Draw:
-        """A draw on the backend of `arrays`, whose shapes have no bearing on its own."""
+        """Start a draw on the backend of `arrays`, whose shapes do not affect its own."""
         return Draw(self._stream, self._backend(arrays), size)
 
     def _backend(self, values: Sequence[Any]) -> Backend:
@@ -255,7 +302,7 @@ class BaseGenerator(Generic[_Result]):
     def _floats(
         self, size: Size, dtype: DTypeLike | None, *given: Values
     ) -> tuple[Draw, DType, list[Parameter]]:
-        """A draw, its float dtype, and its parameters."""
+        """Start a draw of floats, and return it with its dtype and its converted parameters."""
         wanted = FLOAT64 if has_64_bits(given) else self._FLOAT
         if dtype is not None and dtype is not float:
             wanted = as_dtype(dtype)
@@ -277,7 +324,7 @@ class BaseGenerator(Generic[_Result]):
         return draw, wanted
 
     def _population(self, draw: Draw, a: Any, axis: int) -> tuple[Tensor | Array | None, int]:
-        """The tensor to take from, or None for a range, and its length."""
+        """Return the array to pick from, or None for a range of integers, and its length."""
         if not isinstance(a, int | np.integer):
             a = self._asarray(draw.backend, a)
             if a.ndim:
@@ -298,7 +345,14 @@ class BaseGenerator(Generic[_Result]):
 
 
 class Generator(BaseGenerator[Tensor]):
-    """A stream of random tensors. Make one with `default_rng`."""
+    """A stream of random tensors, with the methods of NumPy's generator. See `default_rng`.
+
+    Each call advances the stream by one draw, whatever its size. A distribution's parameters may be
+    numbers, arrays or tensors. They broadcast, and give the result its shape if there is no `size`.
+    Floats are float32, unless `dtype` or an array parameter has 64 bits.
+
+    A bad parameter raises at the call. One in a tensor raises when the result is read.
+    """
 
     _KIND = Tensor
 
@@ -306,9 +360,19 @@ class Generator(BaseGenerator[Tensor]):
 def default_rng(
     seed: "Seed | BaseGenerator[Any]" = None, *, device: Backend | None = None
 ) -> Generator:
-    """A generator. One seed gives the same `random` and `integers` on every backend and driver.
+    """Make a random generator from a seed.
 
-    `seed` is a non-negative integer, a sequence of them, or None for a fresh one. A generator's
-    stream is shared. With no `device`, each draw is on its parameters' backend or the default one.
+    One seed gives the same `random` and `integers` on every backend and driver, and in every
+    release. The stream is not NumPy's, and is not for cryptography.
+
+    Args:
+        seed: a non-negative integer, a sequence of them, a `SeedSequence`, or None for a fresh
+            one. One of NumPy's generators is drawn from, and one of ours shares its stream.
+        device: the `Backend` to draw on. By default each draw goes to its parameters' backend,
+            or else to the default one.
+
+    Raises:
+        ValueError: the seed is negative.
+        TypeError: the seed is not an integer.
     """
     return Generator._from(seed, device)

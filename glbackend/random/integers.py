@@ -16,7 +16,7 @@ from glbackend.random.parameters import Parameter, Requirement, as_parameter, wi
 
 
 def as_bound(value: Parameter) -> Parameter:
-    """An end of a range: a Python integer, an array of integers, or a tensor of them."""
+    """Convert an end of a range to a Python integer, or to an array or tensor of integers."""
     if isinstance(value, list | tuple):  # NumPy would round 2**63 and -1 together to floats
         return np.vectorize(int, otypes=[object])(np.asarray(value, object))
     value = as_parameter(value)
@@ -30,7 +30,7 @@ def as_bound(value: Parameter) -> Parameter:
 def draw_integers(
     draw: Draw, low: Parameter, high: Parameter, dtype: DType, endpoint: bool
 ) -> Tensor:
-    """Integers from `low` to `high`, both of which `as_bound` has given."""
+    """Draw integers from `low` to `high`, both of which have been through `as_bound`."""
     if dtype.kind not in "biu":
         raise UnsupportedError(f"integers gives an integer dtype or bool, not {dtype}")
     if not all(draw.shape):  # as in NumPy, no element means no bounds to check
@@ -56,6 +56,7 @@ def draw_integers(
 
 
 def _in_known_range(draw: Draw, first: int, last: int, dtype: DType) -> Tensor:
+    """Draw from `first` to `last` inclusive, with as few words and bits as that range needs."""
     most = last - first
     if most >> 32:
         offsets = draw.up_to(Constant(UINT64.type(most)), 3)
@@ -74,6 +75,7 @@ def _in_known_range(draw: Draw, first: int, last: int, dtype: DType) -> Tensor:
 
 
 def _in_range(name: str, bound: Parameter, dtype: DType, excluded: int) -> Any:
+    """Check that `dtype` can hold `bound - excluded`, and return `bound`."""
     least, greatest = (0, 1) if dtype == BOOL else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     faults = (bound < least + excluded) | (bound > greatest + excluded)
     message = f"{name} is out of bounds for {dtype}; pass a dtype= that holds the range"

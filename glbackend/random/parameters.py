@@ -1,4 +1,4 @@
-"""A distribution's parameters, and the values that each may have.
+"""Converts a distribution's parameters, and checks their values.
 
 A parameter stays on the host for as long as it can, so that a bad one raises at its call. A tensor
 is checked on its device, and raises when the result is read.
@@ -25,7 +25,7 @@ Parameter: TypeAlias = Any
 
 
 def as_parameter(value: Parameter) -> Parameter:
-    """`value` as a number, a NumPy array, or a plain tensor."""
+    """Convert `value` to a real number, a NumPy array or a plain tensor."""
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, Tensor):
@@ -44,14 +44,14 @@ def shape_of(value: Parameter) -> Shape:
 
 
 def has_64_bits(values: Iterable[Parameter]) -> bool:
-    """Whether an array among `values` does, so that a result must not be narrower."""
+    """Tell whether an array among `values` has 64 bits, so that the result needs them too."""
     return any(
         isinstance(x, Tensor | np.ndarray) and brings_64_bits(brought_dtype(x)) for x in values
     )
 
 
 def require(value: Parameter, is_bad: Callable[[Any], Any], requirement: Requirement) -> Any:
-    """`value`, of which no element may be bad. `is_bad` uses only Python's operators."""
+    """Return `value`, checked to have no bad element. `is_bad` may use only Python's operators."""
     value = as_parameter(value)
     if isinstance(value, TracedScalar):
         return value.derived(partial(require, is_bad=is_bad, requirement=requirement), value)
@@ -59,7 +59,10 @@ def require(value: Parameter, is_bad: Callable[[Any], Any], requirement: Require
 
 
 def with_check(value: Parameter, faults: Any, requirement: Requirement) -> Any:
-    """`value`, if no element of `faults` is true. If `faults` is a tensor, so is `value`."""
+    """Return `value`, or raise the requirement's error if any element of `faults` is true.
+
+    If `faults` is a tensor, `value` must be one too, and the error is raised when it is read.
+    """
     if not isinstance(faults, Tensor):
         if faults is not False and np.any(faults):
             raise requirement.error(1)

@@ -1,4 +1,4 @@
-"""The indices that `choice` and `permutation` take."""
+"""Draws the indices for `choice` and `permutation`."""
 
 from math import prod, sqrt
 
@@ -25,21 +25,21 @@ from glbackend.random.parameters import (
     with_check,
 )
 
-_WEIGHT_SCALE = 2.0**62
-# In a population this many times the sample, 2k + 64 picks hold k distinct ones, but for a chance
-# of 2^-192.
+_WEIGHT_SCALE = 2.0**62  # probabilities that sum to about 1 then fit in uint64
+# If the population is 16 times a sample of k, then 2k + 64 picks hold k distinct ones, except with
+# a probability of 2^-192.
 _SPARSE, _SPARE_PICKS = 16, 64
 
 
 def permutations(draw: Draw, axis: int = -1) -> Tensor:
-    """Each line along `axis` holds its own indices, in a random order."""
+    """Draw a random permutation of the indices along `axis`, for each line of the draw's shape."""
     # With 32 bits, a long line would have enough ties to show.
     keys = astype(draw.words(), UINT64) << 32 | astype(draw.words(), UINT64)
     return argsort(keys, axis=axis)
 
 
 def chosen_indices(draw: Draw, count: int, replace: bool, p: Parameter | None) -> Tensor:
-    """Indices below `count` in the draw's shape, with the probabilities `p`."""
+    """Draw indices below `count` in the draw's shape, with the probabilities `p`."""
     shape, wanted = draw.shape, prod(draw.shape)
     dtype = INT32 if count <= 2**31 else INT64
     if wanted and count < 1:
@@ -69,7 +69,7 @@ def _probabilities(p: Parameter, count: int) -> Parameter:
 
 
 def _weighted(draw: Draw, p: Parameter) -> Tensor:
-    """Integer weights add up exactly, so a probability of zero is never drawn."""
+    """Draw with replacement. Integer weights add up exactly, so a `p` of 0 is never drawn."""
     weights = (p * _WEIGHT_SCALE).astype(UINT64)
     ends = cumulative_sum(weights) if isinstance(p, Tensor) else np.cumsum(weights)
     last = draw.backend.asarray(ends[-1] - 1)._node
@@ -78,7 +78,7 @@ def _weighted(draw: Draw, p: Parameter) -> Tensor:
 
 
 def _weighted_distinct(draw: Draw, p: Parameter, shape: Shape) -> Tensor:
-    """Each element arrives after an exponential time of rate `p`, and the first ones are taken."""
+    """Draw without replacement: give each element an exponential time of rate `p`, and sort."""
     wanted, is_tensor = prod(shape), isinstance(p, Tensor)
     possible = count_nonzero(p) if is_tensor else np.count_nonzero(p)
     too_few = Requirement(f"p has fewer than {wanted} non-zero elements, and replace is False")
@@ -90,7 +90,7 @@ def _weighted_distinct(draw: Draw, p: Parameter, shape: Shape) -> Tensor:
 
 
 def _first_distinct(draw: Draw, count: int, wanted: int, dtype: DType) -> Tensor:
-    """Picks with replacement, and drops the repeats. The work does not grow with `count`."""
+    """Pick with replacement and drop the repeats, so that the work does not grow with `count`."""
     length = 2 * wanted + _SPARE_PICKS
     picks = draw_integers(draw.resized((length,)), 0, count, dtype, endpoint=False)
     order = argsort(picks)

@@ -50,3 +50,29 @@ def test_a_point_that_is_not_finite_reads_nothing_real(any_backend):
 def test_a_log_probability_near_zero_keeps_its_digits(any_backend):
     found = nn.log_softmax(gl.asarray([[0, -30, -30], [2, 2, -np.inf]])).numpy()
     np.testing.assert_allclose(found[:, 0], [-2 * np.exp(-30), -np.log(2)], rtol=1e-6)
+
+
+UPDATES = {
+    "running_mean": lambda t: nn.batch_norm(gl.eye(2), t[0], None, training=True),
+    "running_var": lambda t: nn.instance_norm(gl.eye(2)[None], None, t[0]),
+    "max_norm": lambda t: nn.embedding(gl.asarray([0]), t, max_norm=1.0),
+    "silu": lambda t: nn.silu(t, inplace=True),
+    "dropout": lambda t: nn.dropout(t, inplace=True),
+}
+
+
+@pytest.mark.parametrize("update", UPDATES)
+def test_a_layer_never_truncates_its_update_to_integers(shared_backends, update):
+    with shared_backends("cpu"):
+        integers = gl.asarray([[3, 4]])
+        with pytest.raises(TypeError, match="a tensor of floats"):
+            UPDATES[update](integers)
+        assert integers.tolist() == [[3, 4]]
+
+
+def test_batch_norm_updates_both_running_statistics_or_neither(shared_backends):
+    with shared_backends("cpu"):
+        mean, read_only = gl.zeros(2), gl.broadcast_to(gl.ones(1), (2,))
+        with pytest.raises(ValueError, match="read-only"):
+            nn.batch_norm(gl.eye(2), mean, read_only, training=True)
+        assert mean.tolist() == [0, 0]

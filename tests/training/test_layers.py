@@ -144,7 +144,7 @@ X, LABELS = np.ones((2, 3), np.float32), np.zeros(2, int)
         (lambda: nn.embedding(X, X), TypeError, "integers"),
         (lambda: nn.embedding(LABELS, X[0]), ValueError, "rows, features"),
         (lambda: nn.embedding(LABELS, X, padding_idx=2), ValueError, "padding_idx"),
-        (lambda: nn.embedding(LABELS, X, max_norm=1), TypeError, "must be a tensor"),
+        (lambda: nn.embedding(LABELS, X, max_norm=1), TypeError, "a tensor of floats"),
         (lambda: nn.dropout(X, 1.5), ValueError, "from 0 to 1"),
         (lambda: nn.dropout(X, inplace=True), TypeError, "write only"),
         (lambda: nn.dropout(X, generator=np.random.default_rng()), TypeError, "gl.random"),
