@@ -15,7 +15,8 @@ Key = TypeVar("Key", bound=Hashable)
 Runner = Callable[[], object]
 
 SHORTEST_SAMPLE = 0.02  # seconds; quicker work is repeated
-SETTLE = 0.03  # seconds for the last runner's threads to stop spinning
+SETTLE = 0.03  # seconds for which the last runner's threads must have stopped spinning
+_MOST_SETTLES = 20  # since some threads never stop
 ENOUGH = 1.0  # seconds of samples, after which a runner sits out the remaining rounds
 # Processor time compares well on a busy machine, but hides how well work spreads over the cores.
 clock = time.process_time if os.environ.get("BENCHMARK_CLOCK") == "cpu" else time.perf_counter
@@ -41,9 +42,18 @@ def touch_spare_memory(nbytes: int) -> None:
     np.ones(nbytes, np.uint8)
 
 
+def settle() -> None:
+    """Wait until the process is idle. OpenBLAS's threads spin for about 0.1 s after a product."""
+    for _ in range(_MOST_SETTLES):
+        used = time.process_time()
+        time.sleep(SETTLE)
+        if time.process_time() - used < SETTLE / 10:
+            return
+
+
 def sample(runner: Runner) -> float:
     """The seconds of one call."""
-    time.sleep(SETTLE)
+    settle()
     start, calls = clock(), 0
     while (elapsed := clock() - start) < SHORTEST_SAMPLE or not calls:
         runner()

@@ -2,7 +2,6 @@
 
 import operator
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ import glbackend as gl
 from glbackend import Tensor
 from glbackend.api.compilation import jitted
 from glbackend.array.tensor import scopes
-from glbackend.graph.tracing import is_portable, untraced
+from glbackend.graph.tracing import is_portable
 from glbackend.onnx.caches import (
     GROUPED_ATTENTION,
     POSITIONS,
@@ -26,7 +25,6 @@ from glbackend.onnx.ops.indexing import requiring
 from glbackend.onnx.program import Program
 from glbackend.onnx.reading import Port, shape_text
 from glbackend.onnx.values import NeedsWaitError, Value, as_tensor, cast, is_tracing
-from glbackend.onnx.widening import with_wide_weights
 
 PAST, PRESENT = "past_key_values.", "present."
 IDS, MASK, POSITION_IDS, BRANCH = "input_ids", "attention_mask", "position_ids", "use_cache_branch"
@@ -210,10 +208,6 @@ class _Form:
             or any(step.kind == GROUPED_ATTENTION for step in steps)
         )
 
-    @cached_property
-    def fastest_program(self) -> Program:
-        return untraced(with_wide_weights, self.model._program, self.model.device)
-
     def token_ids(self, given: Any) -> Value:
         """Check the tokens, and on the host their values too, before the cache changes.
 
@@ -287,7 +281,7 @@ class _Sequences:
     def step(self, ids: Tensor, window: int) -> Tensor | None:
         """Add tokens, with a mask of `window` places. Give the logits, if it is one token."""
         form, (batch, count) = self._form, ids.shape
-        program = self._program(form.model._program if is_portable() else form.fastest_program)
+        program = self._program(form.model._program_to_run())
         start = gl.clip(self._length, 0, window - count)
         positions = (start + gl.arange(count, dtype=gl.int32))[None]
         tokens = gl.arange(window, dtype=gl.int32) + (start + (count - window))  # at each place

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,7 @@ from glbackend.onnx.reading import (
     shape_text,
 )
 from glbackend.onnx.values import Items, Value, as_tensor
+from glbackend.onnx.widening import with_wide_weights
 
 
 class UnsupportedModelError(ValueError):
@@ -93,6 +94,14 @@ class Model:
         inputs, outputs = (", ".join(x.name for x in xs) for xs in (self.inputs, self.outputs))
         return f"<ONNX model ({inputs}) -> ({outputs})>"
 
+    def _program_to_run(self) -> Program:
+        """Choose the program for this call. An export stores the weights as the file does."""
+        return self._program if is_portable() else self._fastest_program
+
+    @cached_property
+    def _fastest_program(self) -> Program:
+        return untraced(with_wide_weights, self._program, self.device)
+
     def _named(self, in_order: Sequence[Any], by_name: dict[str, Any]) -> dict[str, Any]:
         names = [x.name for x in self.inputs]
         given = dict(zip(names, in_order, strict=False))
@@ -110,7 +119,7 @@ class Model:
 
     def _call(self, given: dict[str, Any]) -> dict[str, Any]:
         fed = frozenset(given.keys() & self._optional.keys())
-        program = self._program_fed(fed) if fed else self._program
+        program = self._program_fed(fed) if fed else self._program_to_run()
         inputs = {
             declared.name: self._fed(declared, given[declared.name], program)
             for declared in (*self.inputs, *(self._optional[name] for name in fed))

@@ -1,48 +1,106 @@
-"""Stores a small model's low-bit weights as float32, where NumPy does the work.
+"""Keeps a float32 copy of a small model's narrow weights, when NumPy does the products.
 
-NumPy takes several times as long to widen a weight as to multiply by it, and a decoder would do
-that for every weight at every token.
+NumPy can take longer to widen a weight than to multiply by it, and would do so at every call.
 """
 
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
 
 import glbackend as gl
 from glbackend import Backend, Tensor
 from glbackend.core.dtypes import Array
 from glbackend.onnx.operators import Operator
 from glbackend.onnx.ops.low_bit import MATMUL, dequantized, linear
+from glbackend.onnx.ops.quantized import centred
 from glbackend.onnx.program import Program
 from glbackend.onnx.steps import Step
-from glbackend.onnx.values import on_host
+from glbackend.onnx.values import Value, as_array, on_host
 
 MAX_WEIGHTS = 1 << 28  # which take 1 GiB
 
 _LINEAR = Operator(linear)
+_FLOAT_PRODUCTS = ("MatMul", "Gemm", "com.microsoft.FusedMatMul", "com.microsoft.Attention")
+# The positions of the weights and of their zero points among each op's inputs.
+_INTEGER_PRODUCTS = {
+    "MatMulInteger": (1, 3),
+    "QLinearMatMul": (3, 5),
+    "com.microsoft.DynamicQuantizeMatMul": (1, 3),
+    "com.microsoft.MatMulIntegerToFloat": (1, 5),
+    "com.microsoft.QAttention": (1, 7),
+}
+
+
+class _Widening(NamedTuple):
+    """How to give one step float32 weights."""
+
+    step: Step
+    places: list[int]  # of the stored tensors among its inputs; the new weights take the first
+    widen: Callable[..., Tensor | None]  # takes those tensors, and may decline
+    count: int  # of the weights
 
 
 def with_wide_weights(program: Program, device: Backend) -> Program:
-    """Give `program` itself if it runs on shaders or is too large, and else its faster twin."""
+    """Rewrite `program` to read float32 weights, unless it runs on shaders or is too large."""
     engine, constants = device._engine, dict(program.constants)
-    products = {
-        step
-        for step in program.steps
-        if step.kind == MATMUL and {*step.inputs[1:4]} - {""} <= constants.keys()
-    }
-    count = sum(step.attributes["K"] * step.attributes["N"] for step in products)
-    if engine.has_gpu or engine.worker.settings.mode == "gl" or not 0 < count <= MAX_WEIGHTS:
+    if engine.has_gpu or engine.worker.settings.mode == "gl":
         return program
-    steps = []
-    for step in program.steps:
-        if step in products:
-            stored = [constants[name] for name in step.inputs[1:4] if name]
-            arrays = [x.numpy() if isinstance(x, Tensor) else x for x in stored]
-            name = f"{step.outputs[0]}:weights"
-            constants[name] = device.asarray(on_host(_widened, step, arrays))
-            inputs = [step.inputs[0], name, *step.inputs[5:]]
-            step = replace(step, operator=_LINEAR, inputs=inputs, attributes={}, alike=())
-        steps.append(step)
+    plans = {step: plan for step in program.steps if (plan := _plan(step, constants))}
+    if not 0 < sum(plan.count for plan in plans.values()) <= MAX_WEIGHTS:
+        return program
+    steps = [
+        _rewritten(step, plans[step], constants, device) if step in plans else step
+        for step in program.steps
+    ]
     return Program(program.inputs, program.outputs, steps, constants)
 
 
-def _widened(step: Step, arrays: list[Array]) -> Array:
-    return dequantized(*map(gl.asarray, arrays), **step.attributes).numpy()
+def _plan(step: Step, constants: Mapping[str, Value]) -> _Widening | None:
+    """Plan the widening of a product whose weights are narrow constants."""
+    wanted = (1, 2, 3) if step.kind == MATMUL else _INTEGER_PRODUCTS.get(step.kind, (1,))
+    places = [at for at in wanted if any(step.inputs[at : at + 1])]
+    if not places or any(step.inputs[at] not in constants for at in places):
+        return None
+    weights, sizes = constants[step.inputs[places[0]]], step.attributes
+    if step.kind == MATMUL:
+        plain = replace(step, operator=_LINEAR, attributes={})
+        return _Widening(plain, places, partial(dequantized, **sizes), sizes["K"] * sizes["N"])
+    if not isinstance(weights, Tensor):  # too few to matter
+        return None
+    if step.kind in _INTEGER_PRODUCTS and weights.itemsize == 1 and weights.ndim > 1:
+        return _Widening(step, places, _exact_floats, weights.size)
+    if step.kind in _FLOAT_PRODUCTS and step.takes_unrounded and weights.dtype == gl.float16:
+        return _Widening(step, places, lambda x: gl.astype(x, gl.float32), weights.size)
+    return None
+
+
+def _exact_floats(weights: Tensor, zero: Tensor | None = None) -> Tensor | None:
+    """Subtract the zero points, unless a sum of products with bytes could be inexact in float32."""
+    levels = centred(weights, zero, 0)
+    largest = 255 * gl.max(gl.sum(abs(levels), axis=-2)).item()
+    return gl.astype(levels, gl.float32) if largest <= 1 << 24 else None
+
+
+def _rewritten(step: Step, plan: _Widening, constants: dict[str, Value], device: Backend) -> Step:
+    """Add the float32 weights to `constants`, and return the step that reads them."""
+    stored = [as_array(constants[step.inputs[at]]) for at in plan.places]
+    try:
+        wide = on_host(_computed, plan.widen, stored)
+    except (ValueError, TypeError):  # the step itself will raise, and name its node
+        return step
+    if wide is None:
+        return step
+    inputs = ["" if at in plan.places else name for at, name in enumerate(step.inputs)]
+    name = inputs[plan.places[0]] = f"{step.outputs[0]}:weights"
+    constants[name] = device.asarray(wide, np.float32)
+    if step.kind == MATMUL:
+        del inputs[2:5]
+    return replace(plan.step, inputs=inputs, alike=())
+
+
+def _computed(widen: Callable[..., Tensor | None], stored: list[Array]) -> Array | None:
+    wide = widen(*map(gl.asarray, stored))
+    return None if wide is None else wide.numpy()

@@ -329,7 +329,7 @@ def test_only_a_small_model_on_numpy_keeps_wide_weights(on_numpy, monkeypatch, l
     monkeypatch.setattr("glbackend.onnx.widening.MAX_WEIGHTS", limit)
     decoder, ids = Decoder(load(grouped_model())), IDS[:, :2]
     assert_follows(decoder, all_logits(grouped_model(), ids), ids, [1, 2])
-    weights = decoder._form.fastest_program.constants.values()
+    weights = decoder.model._fastest_program.constants.values()
     assert any(x.shape == (64, 32) and x.dtype == np.float32 for x in weights) == is_wide
 
 

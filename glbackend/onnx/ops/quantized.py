@@ -86,7 +86,7 @@ def dynamic_quantize(x: Tensor) -> list[Tensor]:
     return [gl.quantize(x, scale, zero, UINT8), scale, zero]
 
 
-def _centred(x: Tensor, zero: Tensor | None, trailing: int) -> Tensor:
+def centred(x: Tensor, zero: Tensor | None, trailing: int) -> Tensor:
     """`x` less its zero point. A vector of those lies along the axis before the `trailing` last."""
     if zero is None:
         return cast(x, gl.int32)
@@ -108,7 +108,13 @@ def requantized(sums: Tensor, a: Tensor, b: Tensor, scale: Tensor, zero: Tensor)
 def matmul_integer(
     a: Tensor, b: Tensor, a_zero: Tensor | None = None, b_zero: Tensor | None = None
 ) -> Tensor:
-    return _centred(a, a_zero, 1) @ _centred(b, b_zero, 0)
+    """Multiply exactly. A float32 `b` comes from `widening.py`, which has checked its sums."""
+    if a.dtype not in (gl.int8, gl.uint8):
+        raise TypeError(f"it multiplies int8 or uint8, not {a.dtype}")
+    if b.dtype == FLOAT32 and b_zero is None:
+        zeros = 0 if a_zero is None else gl.broadcast_to(cast(_along(a_zero, 1), FLOAT32), a.shape)
+        return cast((cast(a, FLOAT32) - zeros) @ b, gl.int32)
+    return centred(a, a_zero, 1) @ centred(b, b_zero, 0)
 
 
 @op("QLinearMatMul")
@@ -134,8 +140,8 @@ def conv_integer(
     weight_zero: Tensor | None = None,
     **attributes: Any,
 ) -> Tensor:
-    filters = _centred(weight, weight_zero, weight.ndim - 1)
-    return conv(_centred(x, x_zero, x.ndim - 2), filters, **attributes)
+    filters = centred(weight, weight_zero, weight.ndim - 1)
+    return conv(centred(x, x_zero, x.ndim - 2), filters, **attributes)
 
 
 @op("QLinearConv", attributes_of=conv)
