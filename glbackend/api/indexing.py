@@ -4,7 +4,7 @@ from typing import Any
 
 from glbackend.array.arguments import as_tensor
 from glbackend.array.base import TensorBase, check_backend
-from glbackend.array.indices import index_node
+from glbackend.array.index_arrays import index_node
 from glbackend.array.subscripts import index_array
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import BOOL, Array

@@ -61,4 +61,4 @@ def widen_half(x: Tensor) -> Tensor:
 
 def apply(op: Op, /, *inputs: Any, **params: Any) -> Tensor:
     """Record an elementwise op on tensors, arrays and scalars."""
-    return operands.elementwise(Tensor, backend_of(inputs), op, inputs, params)
+    return operands.record_op(Tensor, backend_of(inputs), op, inputs, params)

@@ -22,7 +22,7 @@ from glbackend.runtime.engine import Engine
 _BLOCK = 1 << 16  # elements that are compared at a time
 
 
-class _Loan:
+class _BorrowedArray:
     """The array, and what is known of its elements."""
 
     __slots__ = ("copy", "flat", "is_watched", "node", "owner", "version")
@@ -62,9 +62,9 @@ class Borrowed(Storage):
     """Its `base` has only a shape and a dtype. It has no slots, so that it can change its class."""
 
     __slots__ = ()
-    loan: _Loan
+    loan: _BorrowedArray
 
-    def __init__(self, loan: _Loan, base: Node) -> None:
+    def __init__(self, loan: _BorrowedArray, base: Node) -> None:
         self.loan, self.viewers = loan, None
         super().__init__(base)
 
@@ -161,7 +161,7 @@ def can_borrow(array: Array) -> bool:
 
 def borrow(kind: type[AnyTensor], backend: BackendBase, array: Array) -> AnyTensor:
     """Make a tensor with the elements and the strides of `array`."""
-    loan, layout = _Loan(array), None if array.ndim else contiguous(())
+    loan, layout = _BorrowedArray(array), None if array.ndim else contiguous(())
     if not array.flags.c_contiguous:
         layout = Layout(array.shape, tuple([stride // array.itemsize for stride in array.strides]))
         layout = layout._replace(offset=-layout.first)
@@ -197,4 +197,4 @@ def _stored(engine: Engine, array: Array) -> Node:
 
 
 # Measured, since the count includes the interpreter's own references, which vary by version.
-_OWN_REFERENCES = _Loan(np.empty(1)).references()
+_OWN_REFERENCES = _BorrowedArray(np.empty(1)).references()

@@ -8,11 +8,11 @@ import numpy as np
 
 from glbackend.array import order, pieces
 from glbackend.array.base import AnyTensor, TensorBase, check_backend
+from glbackend.array.dynamic_views import shifted_item
 from glbackend.array.foreign_shuffle import refuse_foreign_shuffle
-from glbackend.array.indices import index_node, positions_of, stored_index
+from glbackend.array.index_arrays import index_node, positions_of, stored_index
 from glbackend.array.masks import flat_mask, host_value, mask_positions
 from glbackend.array.operands import as_node
-from glbackend.array.shifted import shifted_item
 from glbackend.array.storage import Storage
 from glbackend.array.subscripts import ArrayIndex, Subscript, basic_layout, parse
 from glbackend.core.dtypes import BOOL, INT32, Array, DType
@@ -46,7 +46,7 @@ def get_item(x: AnyTensor, key: Any) -> AnyTensor:
         view = x._view(subscript.layout)
         if subscript.is_element:
             return x._new(view._node)
-        return order.copied(view, order.order_of(view)) if copies else view
+        return order.copy_in_order(view, order.order_of(view)) if copies else view
     index = _flat_index(x, subscript)
     result = _taken(x, subscript, index)
     if result.shape and not copies and all(array.is_integer for array in subscript.arrays):

@@ -157,7 +157,7 @@ def in_32_bits(x: TensorBase, taker: str) -> Node:
     return x._backend._engine.admit(checks.narrowed(x._node, dtype, message))
 
 
-def elementwise(
+def record_op(
     like: type[AnyTensor],
     backend: BackendBase,
     op: Op,
@@ -166,10 +166,10 @@ def elementwise(
 ) -> AnyTensor:
     """Apply an op to tensors, arrays and numbers, by a plain tensor's rules."""
     if not like._rules.narrows and (axes := order.meeting(inputs)) is not None:
-        return order.elementwise(
-            lambda *xs: elementwise(like, backend, op, xs, params), inputs, axes
+        return order.call_in_order(
+            lambda *xs: record_op(like, backend, op, xs, params), inputs, axes
         )
-    if not params and (small := pieces.elementwise(like, backend, op, inputs)) is not None:
+    if not params and (small := pieces.apply_at_once(like, backend, op, inputs)) is not None:
         return small
     engine = backend._engine
     kinds: list[Kind] = []
@@ -187,7 +187,7 @@ def elementwise(
             operands.append(as_operand(value))
             kinds.append(kind_of(value))
         else:
-            return elementwise(like, backend, op, as_meeting(like, backend, inputs), params)
+            return record_op(like, backend, op, as_meeting(like, backend, inputs), params)
     found = build.signature(op, *kinds)
     if found.dtype == found.exact:
         node = build.elementwise(op, operands, params, found)

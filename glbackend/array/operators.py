@@ -34,7 +34,7 @@ def _unary(op: Op, function: np.ufunc) -> Method:
     def method(self: Any) -> Any:
         if not (self._rules.narrows or self.dtype in op.dtypes):
             return function(self)
-        return operands.elementwise(type(self), self._backend, op, (self,), _NO_PARAMS)
+        return operands.record_op(type(self), self._backend, op, (self,), _NO_PARAMS)
 
     return cast(Method, method)
 
@@ -51,7 +51,7 @@ def _operator(op: Op, function: np.ufunc, reflected: bool = False) -> Method:
                 kind = ruling_class((kind, type(other)))
         inputs = (other, self) if reflected else (self, other)
         if kind._rules.narrows or _needs_no_cast(op, self, other):
-            return operands.elementwise(kind, self._backend, op, inputs, _NO_PARAMS)
+            return operands.record_op(kind, self._backend, op, inputs, _NO_PARAMS)
         return function(*inputs)
 
     return cast(Method, method)
@@ -87,7 +87,7 @@ def _operators(op: Op, function: np.ufunc) -> tuple[Method, Method, Method]:
         if isinstance(other, np.ndarray) and _declines(self, op, other):
             return NotImplemented
         with self._backend._engine.lock:
-            result = operands.elementwise(TensorBase, self._backend, op, (self, other), _NO_PARAMS)
+            result = operands.record_op(TensorBase, self._backend, op, (self, other), _NO_PARAMS)
             self._take_result(op.name, result._node)
         return self
 

@@ -118,7 +118,7 @@ def turned_back(x: AnyTensor, order: Order) -> AnyTensor:
     return x if order is None else as_stored(x, tuple(map(order.index, range(len(order)))))
 
 
-def copied(x: AnyTensor, order: Order) -> AnyTensor:
+def copy_in_order(x: AnyTensor, order: Order) -> AnyTensor:
     """Copy `x` into `order`. As with any copy, no element moves until one is needed."""
     return turned_back(x._new(as_stored(x, order)._node), order)._as_array(x)
 
@@ -128,7 +128,7 @@ def arranged(x: AnyTensor, order: Order) -> AnyTensor:
     if x._layout is None and order is None:
         return x
     is_so = as_stored(x, order)._strided.is_whole(x._storage.base.size)
-    return x if is_so else copied(x, order)
+    return x if is_so else copy_in_order(x, order)
 
 
 def filling(x: TensorBase) -> Order:
@@ -137,7 +137,7 @@ def filling(x: TensorBase) -> Order:
     return order if order and x._strided.permuted(order).is_whole(x._storage.base.size) else None
 
 
-def elementwise(function: Callable[..., Any], operands: Sequence[Any], order: Order) -> Any:
+def call_in_order(function: Callable[..., Any], operands: Sequence[Any], order: Order) -> Any:
     """Call `function` with the operands' axes in `order`, so that it reads them as they lie."""
     if order is None:
         return function(*operands)

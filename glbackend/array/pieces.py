@@ -42,7 +42,7 @@ _NUMBERS = frozenset({float, int, bool})
 _HALF_MAX = 65504
 
 
-class _Rule(NamedTuple):
+class _HostOp(NamedTuple):
     """How an op runs on operands of some dtypes and Python types."""
 
     function: Callable[..., Any]
@@ -50,7 +50,7 @@ class _Rule(NamedTuple):
     weak: bool  # the result holds default integers
 
 
-def elementwise(
+def apply_at_once(
     like: type[AnyTensor], backend: BackendBase, op: Op, inputs: Sequence[Any]
 ) -> AnyTensor | None:
     """Apply a built-in op, if an operand is a piece."""
@@ -82,16 +82,16 @@ def elementwise(
             return None
         if type(operands[1]) in _NUMBERS and operands[1] == 2:
             op, operands, kinds = SQUARE, operands[:1], kinds[:1]
-    if (rule := _rule(op, *kinds)) is None:
+    if (host_op := _host_op(op, *kinds)) is None:
         return None
-    if rule.widest in engine.host_dtypes:
-        engine.fallbacks.report_dtype(op.name, rule.widest)
+    if host_op.widest in engine.host_dtypes:
+        engine.fallbacks.report_dtype(op.name, host_op.widest)
     try:
-        result = quietly().run(rule.function, *operands)
+        result = quietly().run(host_op.function, *operands)
     except OverflowError:
         return None
     engine.worker.cpu_kernels += 1
-    return _piece(like, backend, result, rule.weak)
+    return _piece(like, backend, result, host_op.weak)
 
 
 def element(x: AnyTensor, key: Any) -> AnyTensor | None:
@@ -149,7 +149,7 @@ def _small_view(x: TensorBase) -> Any:
 
 # Typed, because a dtype equals the Python type that NumPy would make it from.
 @lru_cache(maxsize=1024, typed=True)
-def _rule(op: Op, *kinds: Kind) -> _Rule | None:
+def _host_op(op: Op, *kinds: Kind) -> _HostOp | None:
     if op.snippet or op.params or op.takes_dtype or op.conditions:
         return None
     dtype, result, exact, weak = build.signature(op, *kinds)
@@ -162,8 +162,8 @@ def _rule(op: Op, *kinds: Kind) -> _Rule | None:
     if shared_dtype(*kinds) is exact and dtype.kind != "c" and isinstance(op.cpu, np.ufunc):
         types = [kind if isinstance(kind, type) and kind is not bool else dtype for kind in kinds]
         if op.cpu.resolve_dtypes((*types, None)) == (*[dtype] * len(kinds), result):
-            return _Rule(op.cpu, widest, weak)
-    return _Rule(partial(_cast_and_apply, op, exact, result), widest, weak)
+            return _HostOp(op.cpu, widest, weak)
+    return _HostOp(partial(_cast_and_apply, op, exact, result), widest, weak)
 
 
 def _cast_and_apply(op: Op, dtype: DType, result: DType, *operands: Any) -> Any:

@@ -10,7 +10,7 @@ _Owner = TypeVar("_Owner")
 _Result = TypeVar("_Result")
 
 
-class _Block(Generic[_Owner]):
+class _WithBlock(Generic[_Owner]):
     """One block. A generator's may end out of order, or on another thread, so it is only marked."""
 
     __slots__ = ("exit", "owner")
@@ -30,8 +30,8 @@ class Scopes(Generic[_Owner]):
 
     def __init__(self) -> None:
         self.outermost: _Owner | None = None  # the owner outside all blocks
-        self._blocks: ContextVar[tuple[_Block[_Owner], ...]] = ContextVar("blocks", default=())
-        self._next: ContextVar[_Block[_Owner] | None] = ContextVar("next_block", default=None)
+        self._blocks: ContextVar[tuple[_WithBlock[_Owner], ...]] = ContextVar("blocks", default=())
+        self._next: ContextVar[_WithBlock[_Owner] | None] = ContextVar("next_block", default=None)
 
     def innermost(self) -> _Owner | None:
         for block in reversed(self._blocks.get()):
@@ -47,7 +47,7 @@ class Scopes(Generic[_Owner]):
             or block.exit is None
             or getattr(block.exit(), "args", [0])[0] is not owner
         ):
-            block = _Block()
+            block = _WithBlock()
         block.owner = owner
         self._blocks.set((*[x for x in self._blocks.get() if x.is_open], block))
 
@@ -63,14 +63,14 @@ class Scopes(Generic[_Owner]):
 
     def __get__(self, owner: _Owner | None, kind: type) -> Callable[..., None]:
         if owner is None:  # as ExitStack calls it
-            return lambda owner, *exception: self._leave(owner, _Block())
-        block: _Block[_Owner] = _Block()
+            return lambda owner, *exception: self._leave(owner, _WithBlock())
+        block: _WithBlock[_Owner] = _WithBlock()
         leave = partial(self._leave, owner, block)
         block.exit = weakref.ref(leave)
         self._next.set(block)
         return leave
 
-    def _leave(self, owner: _Owner, block: _Block[_Owner], *exception: object) -> None:
+    def _leave(self, owner: _Owner, block: _WithBlock[_Owner], *exception: object) -> None:
         if block.owner is None:  # `__enter__` was called by hand
             block = next((x for x in reversed(self._blocks.get()) if x.owner is owner), block)
         block.owner = None

@@ -1,7 +1,13 @@
 """The elements that a tensor and its views share, and writes to them."""
 
 from glbackend.array.host_writes import HostWrites
-from glbackend.array.write_queue import MAX_WRITES, SMALL_FRACTION, PinnedData, Write, apply_writes
+from glbackend.array.write_queue import (
+    MAX_WRITES,
+    SMALL_FRACTION,
+    PinnedData,
+    QueuedWrite,
+    apply_writes,
+)
 from glbackend.core.layout import Layout, may_overlap, merged
 from glbackend.graph import build, movement
 from glbackend.graph.nodes import Node, View, owner, stored_form
@@ -68,7 +74,7 @@ class Storage(HostWrites):
             if value.size == self.base.size:
                 self._replace(engine.admit(movement.assign(self.base, layout, value)))
             elif value.size * SMALL_FRACTION <= self.base.size:
-                self._enqueue(engine, Write(merged(layout), layout.first, layout.last, value))
+                self._enqueue(engine, QueuedWrite(merged(layout), layout.first, layout.last, value))
             else:
                 self._replace(engine.admit(movement.assign(self.whole(engine), layout, value)))
             self.version += 1
@@ -77,7 +83,7 @@ class Storage(HostWrites):
         self.base = node
         self.waiting = ()
 
-    def _enqueue(self, engine: Engine, write: Write) -> None:
+    def _enqueue(self, engine: Engine, write: QueuedWrite) -> None:
         engine.fallbacks.report_dtype("assign", write.value.dtype)
         if len(self.waiting) == MAX_WRITES:
             self.whole(engine)

@@ -138,7 +138,7 @@ class Backend(BackendBase):
                 "the inputs are on another backend; move them with to_device"
             ) from None
         if name not in OP_FUNCTIONS:
-            return operands.elementwise(Tensor, self, OPS[name], inputs, params)
+            return operands.record_op(Tensor, self, OPS[name], inputs, params)
         if name == "astype" and "dtype" in params:  # which the function takes by position
             inputs = (*inputs, params.pop("dtype"))
         return scopes.run_inside(self, lambda: OP_FUNCTIONS[name](*inputs, **params))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from glbackend.array.write_queue import Write
+from glbackend.array.write_queue import QueuedWrite
 from glbackend.core.layout import Shape
 from glbackend.graph.nodes import Node
 from glbackend.graph.tracing import active
@@ -33,7 +33,7 @@ class Versioned:
     def __init__(self, node: Node) -> None:
         self.base = node  # the value, without the queued writes
         self.version = 0
-        self.waiting: tuple[Write, ...] = ()
+        self.waiting: tuple[QueuedWrite, ...] = ()
         trace = active.get()
         self.born_in = None if trace is None else trace.identity  # the trace that made it
 

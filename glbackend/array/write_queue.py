@@ -21,7 +21,7 @@ _FEW = 4  # this many writes are cheaper one by one than as a scatter
 _FEW_TRACED = 12  # in a trace, where many replays repay a longer shader
 
 
-class Write(NamedTuple):
+class QueuedWrite(NamedTuple):
     """A queued write of `value` to a view, whose lowest and highest positions are given too."""
 
     layout: Layout  # merged
@@ -54,7 +54,7 @@ class PinnedData:
         return True
 
 
-def apply_writes(engine: Engine, node: Node, writes: tuple[Write, ...]) -> Node:
+def apply_writes(engine: Engine, node: Node, writes: tuple[QueuedWrite, ...]) -> Node:
     """Make the node for `node` after `writes`: an assignment for each, or one scatter for all."""
     if len(writes) <= (_FEW if active.get() is None else _FEW_TRACED):
         for layout, _, _, value in writes:

@@ -29,7 +29,7 @@ class Accesses(NamedTuple):
     write_bit: int
 
 
-class History:
+class AccessTimes:
     """When a texture was last used and last stored to, counted in barriers."""
 
     __slots__ = ("stored", "used")
@@ -48,12 +48,12 @@ class Barriers:
         self._now = 1
         self._last = dict.fromkeys(_BITS, 0)  # when each was issued
 
-    def before_transfer(self, texture: History, bit: int) -> None:
+    def before_transfer(self, texture: AccessTimes, bit: int) -> None:
         if texture.stored > self._last[bit]:
             self._issue(bit)
         texture.used = self._now
 
-    def before_pass(self, textures: Sequence[History], accesses: Accesses) -> None:
+    def before_pass(self, textures: Sequence[AccessTimes], accesses: Accesses) -> None:
         """A pass's windows write separate texels, so they need no barrier between them."""
         reads, read_bit, writes, write_bit = accesses
         bits, read_since, write_since = 0, self._last[read_bit], self._last[write_bit]
@@ -78,7 +78,7 @@ class Barriers:
             if stores:
                 textures[at].stored = now
 
-    def after_passes(self, textures: Sequence[History], stores: bool) -> None:
+    def after_passes(self, textures: Sequence[AccessTimes], stores: bool) -> None:
         """Note the work of a loop, which has issued its own barriers."""
         self._drawn = self._now  # its last pass may have been a draw
         for texture in textures:

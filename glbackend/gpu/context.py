@@ -11,7 +11,7 @@ from glbackend.gpu import window_systems
 from glbackend.gpu.barriers import Barriers
 from glbackend.gpu.caller_state import CallerState
 from glbackend.gpu.functions import Functions
-from glbackend.gpu.window_systems import Binding
+from glbackend.gpu.window_systems import ContextBinding
 
 NO_ERROR = "GL_NO_ERROR"
 CLOSED = "the backend is closed, and its textures went with it"
@@ -47,7 +47,7 @@ class Context:
         self.barriers = Barriers(gl, overtakes_draws=self.software)
         self.unflushed = 0.0  # the work that has not been submitted; at 1, `hand_back` submits it
         self._binding = binding
-        self._previous: Binding | None = None
+        self._previous: ContextBinding | None = None
         self._borrowed = False  # `hand_back` has yet to restore `_previous`
         self._ready = False
         self._caller_state = None if theirs is None else CallerState(gl)

@@ -7,9 +7,9 @@ from glbackend.core.driver_profile import GPU, IMAGE_UNITS, LLVMPIPE, Rates
 from glbackend.core.errors import ContextError
 from glbackend.core.settings import Settings
 from glbackend.glsl.storage import Target
-from glbackend.gpu.callbacks import uninterrupted
 from glbackend.gpu.commands import Commands
 from glbackend.gpu.context import CLOSED, LOST, Context
+from glbackend.gpu.interrupts import uninterrupted
 from glbackend.gpu.measuring import compute_is_faster, measure_rates
 from glbackend.gpu.opening import adopt, open_headless
 from glbackend.gpu.programs import ProgramCache

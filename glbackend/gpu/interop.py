@@ -44,7 +44,7 @@ class Image(NamedTuple):
     format: str
 
 
-def describe(device: Device, texture: Any) -> tuple[Shape, DType]:
+def texture_spec(device: Device, texture: Any) -> tuple[Shape, DType]:
     """The shape and dtype of a texture's tensor."""
     _check_object(device, texture, moderngl.Texture)
     if texture.samples:
@@ -61,7 +61,7 @@ def image_for(device: Device, shape: Shape, dtype: DType, out: Any) -> Image:
         raise ValueError(f"a texture takes (height, width) or (height, width, 1 to 4), not {shape}")
     height, width, components = image_shape
     if out is not None:
-        out_shape, out_dtype = describe(device, out)
+        out_shape, out_dtype = texture_spec(device, out)
         if out_shape != image_shape:
             raise ValueError(f"out takes shape {out_shape}, not {shape}")
         if out_dtype != dtype:

@@ -12,7 +12,7 @@ from glbackend.glsl.shells import COMPUTE_GROUP
 from glbackend.glsl.storage import Target
 from glbackend.gpu.barriers import FETCH, FRAMEBUFFER, IMAGE, Accesses
 from glbackend.gpu.context import NO_ERROR
-from glbackend.gpu.programs import Compiled, Key, Uniform
+from glbackend.gpu.programs import CachedUniform, Compiled, Key
 from glbackend.gpu.resources import Resources
 from glbackend.gpu.textures import Lease, Shelf, Texture
 from glbackend.gpu.watchdog import STALLING_WORK
@@ -23,7 +23,7 @@ _DRAW_TARGET = -1  # among the image units, as a place where an output is bound
 class Window(NamedTuple):
     """One draw or dispatch of a pass."""
 
-    uniforms: tuple[tuple[Uniform, bytes], ...]
+    uniforms: tuple[tuple[CachedUniform, bytes], ...]
     box: tuple[int, ...]  # the viewport, or the workgroups across and down
     work: int  # in shader instructions
     writes: tuple[int, ...]
@@ -37,7 +37,7 @@ class BoundLaunch(NamedTuple):
     first_used: tuple[tuple[int, Shelf], ...]
     samplers: tuple[tuple[int, int], ...]  # each input's texture and unit
     images: tuple[tuple[int, int], ...]
-    scalars: tuple[tuple[Uniform, Scalars], ...]  # those that hold variables
+    scalars: tuple[tuple[CachedUniform, Scalars], ...]  # those that hold variables
     accesses: Accesses
     windows: tuple[Window, ...]
     last_used: tuple[int, ...]

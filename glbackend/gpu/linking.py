@@ -16,10 +16,10 @@ from glbackend.core.driver_profile import usable_cores
 from glbackend.cpu.threads import share
 from glbackend.glsl.shells import Shell, vertex_shader
 from glbackend.gpu import window_systems
-from glbackend.gpu.callbacks import uninterrupted
 from glbackend.gpu.context import Context
 from glbackend.gpu.egl import EglContext
 from glbackend.gpu.functions import Functions
+from glbackend.gpu.interrupts import uninterrupted
 
 _SECONDS_ALONE = 0.02  # programs from the driver's cache take less, and then no helper is needed
 _SECONDS_A_ROUND = 1.0  # after each, Ctrl-C is noticed

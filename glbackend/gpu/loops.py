@@ -1,4 +1,4 @@
-"""Launches one batch at each step of a loop, with its textures taking turns.
+"""Launches one batch at each step of a loop, with its textures taking run.
 
 Which textures hold the carries decides all of a step's GL calls. Such arrangements soon repeat, so
 each one's calls are listed once.
@@ -16,7 +16,7 @@ from glbackend.glsl.passes import Scalars
 from glbackend.gpu.barriers import FETCH, FRAMEBUFFER, IMAGE
 from glbackend.gpu.context import NO_ERROR
 from glbackend.gpu.launches import BoundBatch, BoundLaunch, Window
-from glbackend.gpu.programs import Uniform
+from glbackend.gpu.programs import CachedUniform
 from glbackend.gpu.resources import Resources
 from glbackend.gpu.textures import Lease, Shelf, Texture
 from glbackend.gpu.watchdog import STALLING_WORK
@@ -25,17 +25,17 @@ from glbackend.kernels.expression import Variable
 _Call: TypeAlias = Callable[[], object]
 _Planes: TypeAlias = tuple[Lease, ...]
 
-_MAX_TURNS = 64  # that are remembered
+_MAX_ARRANGEMENTS = 64  # that are remembered
 
 
-class _Turn:
+class _StepCalls:
     """One step's calls, and the textures in which it leaves the carries."""
 
     __slots__ = ("calls", "carries", "next")
 
     def __init__(self, calls: list[_Call], carries: tuple[_Planes, ...]) -> None:
         self.calls, self.carries = calls, carries
-        self.next: _Turn | None = None
+        self.next: _StepCalls | None = None
 
 
 class RepeatedBatch(BoundBatch):
@@ -71,8 +71,8 @@ class RepeatedBatch(BoundBatch):
         device.pool.prepare(self._nbytes, len(self._batch.textures))
         if self._draws:
             context.prepare_draws()
-        turns = _Turns(self, [lease.planes for lease in held], variables, words(0))
-        turn, now, is_counted = turns.before_first, turns.now, len(turns.now) > 1
+        run = _LoopSteps(self, [lease.planes for lease in held], variables, words(0))
+        current, now, is_counted = run.before_first, run.now, len(run.now) > 1
         try:
             while steps:
                 length = watchdog.repeats_a_flush(count, work)
@@ -83,19 +83,19 @@ class RepeatedBatch(BoundBatch):
                         now[:] = words(step)
                     else:
                         now[0] = step
-                    turn = turn.next or turns.after(turn)
-                    for call in turn.calls:
+                    current = current.next or run.after(current)
+                    for call in current.calls:
                         call()
                 context.check("in a loop")
                 device.launches += count * len(stretch)
                 context.flush_if_due()
         finally:
-            turns.close()
-        return list(map(Lease.joined, turn.carries))
+            run.close()
+        return list(map(Lease.joined, current.carries))
 
 
-class _Turns:
-    """The turns of one run, and the textures that it has taken. It writes to no others."""
+class _LoopSteps:
+    """The run of one run, and the textures that it has taken. It writes to no others."""
 
     def __init__(
         self, bound: RepeatedBatch, held: list[_Planes], variables: Sequence[Any], now: list[int]
@@ -104,20 +104,20 @@ class _Turns:
         self._others = held[len(bound.moves) :]
         self._given = [lease.texture for planes in held for lease in planes]
         self._own: list[Lease] = []
-        self._known: dict[tuple[_Planes, ...], _Turn] = {}
+        self._known: dict[tuple[_Planes, ...], _StepCalls] = {}
         self._stores = any(x.compiled.is_compute for x in bound._passes)
         self._uses = Counter(x.compiled for x in bound._passes for _ in x.windows)
         self.now = now  # the variables of the step that is running
-        self.before_first = _Turn([], tuple(held[: len(bound.moves)]))
+        self.before_first = _StepCalls([], tuple(held[: len(bound.moves)]))
 
-    def after(self, turn: _Turn) -> _Turn:
-        """Find or make the turn that follows."""
-        if len(self._known) > _MAX_TURNS:
+    def after(self, current: _StepCalls) -> _StepCalls:
+        """Find or make the current that follows."""
+        if len(self._known) > _MAX_ARRANGEMENTS:
             self._forget()
-        if turn.carries not in self._known:
-            self._known[turn.carries] = self._new(turn.carries, turn is self.before_first)
-        turn.next = self._known[turn.carries]
-        return turn.next
+        if current.carries not in self._known:
+            self._known[current.carries] = self._new(current.carries, current is self.before_first)
+        current.next = self._known[current.carries]
+        return current.next
 
     def close(self) -> None:
         """Tell the barriers of this work, and let the textures go."""
@@ -126,11 +126,11 @@ class _Turns:
         self._forget()
 
     def _forget(self) -> None:
-        for turn in (self.before_first, *self._known.values()):
-            turn.next = None  # they form a cycle, which would hold the leases
+        for current in (self.before_first, *self._known.values()):
+            current.next = None  # they form a cycle, which would hold the leases
         self._known.clear()
 
-    def _new(self, carries: tuple[_Planes, ...], is_first: bool) -> _Turn:
+    def _new(self, carries: tuple[_Planes, ...], is_first: bool) -> _StepCalls:
         bound, values = self._bound, [*carries, *self._others]
         batch, pool = bound._batch, self._device.pool
         leases = [lease for at in bound.reads for lease in values[at]]
@@ -144,7 +144,7 @@ class _Turns:
             calls += self._calls(launch, textures, is_first or has_images)
             if not self._stores:
                 self._device.context.barriers.before_pass(textures, launch.accesses)
-        return _Turn(calls, tuple([values[at] for at in bound.moves]))
+        return _StepCalls(calls, tuple([values[at] for at in bound.moves]))
 
     def _spare(self, shelf: Shelf, busy: set[Lease]) -> Lease:
         pool = self._device.pool
@@ -218,7 +218,7 @@ class _Turns:
         if (error := context.gl.error) != NO_ERROR:
             raise context.failure(error, "before a launch")
 
-    def _setter(self, uniform: Uniform, scalars: Scalars) -> _Call | None:
+    def _setter(self, uniform: CachedUniform, scalars: Scalars) -> _Call | None:
         """Make the call that sets a uniform, if that changes with the step."""
         now, words = self.now, array("I", scalars.encode(self._variables))
         places = [

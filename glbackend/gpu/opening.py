@@ -14,9 +14,9 @@ import moderngl
 
 from glbackend.core.errors import ContextError
 from glbackend.gpu import egl, window_systems
-from glbackend.gpu.callbacks import uninterrupted
 from glbackend.gpu.context import Context
 from glbackend.gpu.home_thread import HomedContext
+from glbackend.gpu.interrupts import uninterrupted
 
 _PLATFORM = sys.platform
 _NEEDED = 330

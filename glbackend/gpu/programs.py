@@ -18,7 +18,7 @@ MAX_PROGRAMS = 256
 Key: TypeAlias = tuple[Program, bool]  # a program, and whether it is a compute shader
 
 
-class Uniform:
+class CachedUniform:
     """A program's uniform, and the value that it is known to hold."""
 
     __slots__ = ("_element_size", "_write", "value")
@@ -57,7 +57,7 @@ class Compiled:
         self.is_compute = is_compute
         self.reads_output = body.tallies  # an atomic on a write-only image is undefined
         self.last_used = 0  # by `ProgramCache.clock`
-        self.uniforms: dict[str, Uniform] = {}
+        self.uniforms: dict[str, CachedUniform] = {}
         # Its inputs are all images or all samplers.
         self.image_units = body.image_units
         samplers = [] if self.image_units else body.interface.input_names
@@ -71,7 +71,7 @@ class Compiled:
     def use(self) -> None:
         self._raw.UseProgram(self._name)
 
-    def uniform(self, name: str) -> Uniform | None:
+    def uniform(self, name: str) -> CachedUniform | None:
         """Find a sampler, or a uniform of ivec4s, unless the compiler has dropped it."""
         if name not in self.uniforms:
             raw = self._raw
@@ -81,7 +81,7 @@ class Compiled:
             write, size = (
                 (raw.Uniform1iv, 4) if name in self.sampler_units else (raw.Uniform4iv, 16)
             )
-            self.uniforms[name] = Uniform(partial(write, location), size)
+            self.uniforms[name] = CachedUniform(partial(write, location), size)
         return self.uniforms[name]
 
     def release(self) -> None:

@@ -7,8 +7,8 @@ from typing import Any, Self, TypeVar
 
 from glbackend.core.errors import ContextError
 from glbackend.glsl.storage import Target
-from glbackend.gpu.callbacks import uninterrupted
 from glbackend.gpu.context import CLOSED, LOST, Context
+from glbackend.gpu.interrupts import uninterrupted
 from glbackend.gpu.programs import ProgramCache
 from glbackend.gpu.textures import TexturePool
 from glbackend.gpu.watchdog import Watchdog

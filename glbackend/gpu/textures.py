@@ -13,7 +13,7 @@ import moderngl
 from glbackend.core.dtypes import DType
 from glbackend.core.errors import OutOfMemoryError
 from glbackend.glsl.storage import FORMATS, Slot
-from glbackend.gpu.barriers import History
+from glbackend.gpu.barriers import AccessTimes
 from glbackend.gpu.context import Context
 
 MAX_POOLED_BYTES = 512 << 20
@@ -62,7 +62,7 @@ class RenderTarget:
         self.viewport = box
 
 
-class Texture(History):
+class Texture(AccessTimes):
     """A GL texture, and the framebuffer that draws to it and reads from it."""
 
     __slots__ = ("gl", "gone", "nbytes", "shared_targets", "shelf", "target")

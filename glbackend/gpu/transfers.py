@@ -20,8 +20,8 @@ from glbackend.glsl.batches import Batch
 from glbackend.glsl.planes import lower_planes
 from glbackend.glsl.storage import FORMATS, Slot
 from glbackend.gpu.barriers import FRAMEBUFFER, UPDATE
-from glbackend.gpu.callbacks import uninterrupted
 from glbackend.gpu.context import Context
+from glbackend.gpu.interrupts import uninterrupted
 from glbackend.gpu.launches import BoundBatch
 from glbackend.gpu.resources import Resources
 from glbackend.gpu.staging import (

@@ -37,7 +37,7 @@ class WindowSystem:
 
 
 @dataclass
-class Binding:
+class ContextBinding:
     """A context, with the surfaces that it was current on."""
 
     system: WindowSystem
@@ -52,7 +52,7 @@ class Binding:
     def is_current(self) -> bool:
         return self.system.current_context() == self.handles[-1]
 
-    def is_same(self, other: "Binding | None") -> bool:
+    def is_same(self, other: "ContextBinding | None") -> bool:
         """Whether `other` is this context, on whatever surfaces."""
         return other is not None and other.handles[-1] == self.handles[-1]
 
@@ -60,10 +60,10 @@ class Binding:
         return self._bind() == self.system.success
 
 
-_binding = lru_cache(maxsize=16)(Binding)
+_binding = lru_cache(maxsize=16)(ContextBinding)
 
 
-def current() -> Binding | None:
+def current() -> ContextBinding | None:
     """The context that is current on this thread."""
     for system in _systems():
         if system.current_context():
@@ -71,7 +71,7 @@ def current() -> Binding | None:
     return None
 
 
-def switch(old: Binding | None, new: Binding | None) -> bool:
+def switch(old: ContextBinding | None, new: ContextBinding | None) -> bool:
     """Go from the context `old` to `new`, and say whether that worked."""
     if old is not None and (new is None or new.system is not old.system):
         old.unbind()
@@ -79,7 +79,7 @@ def switch(old: Binding | None, new: Binding | None) -> bool:
 
 
 @contextmanager
-def keeping_current() -> Iterator[Binding | None]:
+def keeping_current() -> Iterator[ContextBinding | None]:
     """Gives the current context, and makes it current again at the end."""
     previous = current()
     try:

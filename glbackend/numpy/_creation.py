@@ -8,7 +8,14 @@ from glbackend.api import creation, elementwise
 from glbackend.array import protocols
 from glbackend.array.borrowed import Borrowed
 from glbackend.array.default_backend import default_backend
-from glbackend.array.order import arranged, column_major, copied, is_column_major, letter_of, named
+from glbackend.array.order import (
+    arranged,
+    column_major,
+    copy_in_order,
+    is_column_major,
+    letter_of,
+    named,
+)
 from glbackend.array.tensor import Backend, Tensor
 from glbackend.core.layout import ShapeLike
 from glbackend.numpy._arguments import ArrayLike, DTypeLike, as_array, has_own_rules
@@ -68,7 +75,7 @@ def _converted(value: Any, dtype: DTypeLike, order: Any, copy: bool | None) -> T
     if is_shared and is_in_order and not copy:
         return x
     like = given if isinstance(given, Tensor | np.ndarray) else x
-    return (copied if is_shared else arranged)(x, named(letter, like))
+    return (copy_in_order if is_shared else arranged)(x, named(letter, like))
 
 
 @implements(np.asanyarray)

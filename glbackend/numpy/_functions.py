@@ -232,7 +232,7 @@ def _as_kind(
         and order.filling(result)
         and not is_view_of_any(result, leaves(given, COLLECTIONS))
     ):
-        result = order.copied(result, None)  # a plain tensor has no memory order
+        result = order.copy_in_order(result, None)  # a plain tensor has no memory order
     is_narrowed = (
         kind._rules.narrows
         and result.dtype in LONG_DTYPES

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from glbackend.api import manipulation, searching
-from glbackend.array.indices import measured_bounds
+from glbackend.array.index_arrays import measured_bounds
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import BOOL, FLOAT64, INT64, UINT8, Array
 from glbackend.core.layout import Shape

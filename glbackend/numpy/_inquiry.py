@@ -7,8 +7,8 @@ import numpy as np
 from glbackend.api.inspection import Info
 from glbackend.array.aliases import Alias
 from glbackend.array.borrowed import numpys_own
+from glbackend.array.dynamic_views import as_compared
 from glbackend.array.nesting import SEQUENCES, mapped
-from glbackend.array.shifted import as_compared
 from glbackend.array.tensor import Backend, Tensor
 from glbackend.core.dtypes import COMPLEX128, FLOAT64, DType
 from glbackend.core.layout import Shape

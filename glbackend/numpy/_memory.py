@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 from glbackend.array import aliases, shapes
 from glbackend.array.order import (
     as_stored,
-    copied,
+    copy_in_order,
     is_column_major,
     is_contiguous,
     letter_of,
@@ -72,7 +72,7 @@ class MemoryMethods(Tensor):
 
     def copy(self, order: Any = "C") -> Self:
         """An array that no write to this one reaches. Nothing is copied until one is written."""
-        return copied(self, named(letter_of(order, "C"), self))
+        return copy_in_order(self, named(letter_of(order, "C"), self))
 
     def _is_in_order(self, letter: str) -> bool:
         """Tell whether the array serves as it is, where `order=letter` is asked for."""
@@ -93,7 +93,7 @@ class MemoryMethods(Tensor):
         """The array with the bytes of each number, or of each of its parts, reversed."""
         width = self.itemsize // (2 if self.dtype.kind == "c" else 1)
         octets = self.flatten().view(np.uint8).reshape(-1, width)[:, ::-1].flatten()
-        swapped = copied(octets.view(self.dtype).reshape(self.shape), named("A", self))
+        swapped = copy_in_order(octets.view(self.dtype).reshape(self.shape), named("A", self))
         if not inplace:
             return swapped
         self[...] = swapped

@@ -253,7 +253,7 @@ class ufunc(Generic[_Results]):
             return orders.arranged(result, orders.of_product(letter, stacked, cores, result.shape))
         inputs = [as_array(x) if isinstance(x, list | tuple) else x for x in inputs]
         axes = orders.of_elementwise(letter, inputs)
-        return orders.elementwise(lambda *xs: self.computed(rules, xs, **options), inputs, axes)
+        return orders.call_in_order(lambda *xs: self.computed(rules, xs, **options), inputs, axes)
 
     def computed(
         self,

@@ -42,7 +42,7 @@ class Task(NamedTuple):
     signature: Hashable = None  # in the setup: tasks that compute the same function have the same
 
 
-class _Piece(NamedTuple):
+class _Unit(NamedTuple):
     """A NumPy kernel, a loop, or one pass of a shader kernel."""
 
     step: Step
@@ -100,40 +100,40 @@ class Executable:
         for node in inputs:
             self.numbers[node] = self._new_value(node.shape, node.dtype)
         stand_ins = {} if hoisting is None else hoisting.stand_ins
-        pieces: list[_Piece] = []
+        units: list[_Unit] = []
         for step, on_shader in steps:
             if on_shader and type(step.kernel.operation) is not Loop:
-                pieces += self._passes(step, target)
+                units += self._passes(step, target)
             else:
-                pieces.append(self._whole_kernel(step, on_shader))
+                units.append(self._whole_kernel(step, on_shader))
             for node in stand_ins.keys() & step.outputs:
                 self.numbers[stand_ins[node]] = self.numbers[node]
         self.results = tuple(self.numbers[owner(node)] for node in results)
-        once: list[_Piece] = []
+        once: list[_Unit] = []
         if hoisting is not None:
-            once, pieces = _split(pieces, {self.numbers[node] for node in hoisting.fixed})
-        read = {*self.results, *(value for piece in pieces for value in piece.inputs)}
+            once, units = _split(units, {self.numbers[node] for node in hoisting.fixed})
+        read = {*self.results, *(value for unit in units for value in unit.inputs)}
         # The values that the setup leaves for the runs.
-        self.hoisted = read.intersection(value for piece in once for value in piece.outputs)
+        self.hoisted = read.intersection(value for unit in once for value in unit.outputs)
         self.setup = [self._task([x], set())._replace(signature=x.signature) for x in once]
         kept = set(self.results)
         if hoisting is None:  # what is stored for later evaluations may have no reader in this one
             again = (x for step, _ in steps for x in step.outputs if x.was_fused)
             kept.update({self.numbers[node] for node in again} - read)
-        self.tasks = self._tasks(pieces, kept, merge)
+        self.tasks = self._tasks(units, kept, merge)
         del self._lowered, self._prepared
 
     def _new_value(self, shape: tuple[int, ...], dtype: DType) -> int:
         self.specs.append(ArraySpec(shape, dtype))
         return len(self.specs) - 1
 
-    def _whole_kernel(self, step: Step, on_shader: bool) -> _Piece:
+    def _whole_kernel(self, step: Step, on_shader: bool) -> _Unit:
         for node in step.outputs:
             self.numbers[node] = self._new_value(node.shape, node.dtype)
         inputs, outputs = (tuple(self.numbers[x] for x in xs) for xs in (step.inputs, step.outputs))
-        return _Piece(step, None, inputs, outputs, on_shader)
+        return _Unit(step, None, inputs, outputs, on_shader)
 
-    def _passes(self, step: Step, target: Target | None) -> list[_Piece]:
+    def _passes(self, step: Step, target: Target | None) -> list[_Unit]:
         assert target is not None
         key = _key(step.kernel)
         lowered = self._lowered.get(key)
@@ -154,7 +154,7 @@ class Executable:
         for slot, value in values.items():
             if value not in slots:  # its own, since a slot's identity is its name
                 slots[value] = Slot(slot.dtype, slot.lanes, slot.width, slot.rows)
-        pieces = []
+        units = []
         for work in lowered.passes:
             reads = tuple([values[slot] for slot in work.inputs.values()])
             writes = tuple([values[slot] for slot in work.outputs])
@@ -164,13 +164,13 @@ class Executable:
             )
             if work.band:  # it writes into one of its inputs
                 reads, writes = (*reads, *writes), ()
-            pieces.append(_Piece(step, joined, reads, writes))
-        return pieces
+            units.append(_Unit(step, joined, reads, writes))
+        return units
 
-    def _tasks(self, pieces: list[_Piece], kept: set[int], merge: bool) -> list[Task]:
+    def _tasks(self, units: list[_Unit], kept: set[int], merge: bool) -> list[Task]:
         groups = [
             list(group)
-            for _, group in groupby(pieces, lambda x: None if merge and x.work else id(x.step))
+            for _, group in groupby(units, lambda x: None if merge and x.work else id(x.step))
         ]
         uses = [[value for x in group for value in (*x.inputs, *x.outputs)] for group in groups]
         return [
@@ -178,7 +178,7 @@ class Executable:
             for group, ending in zip(groups, last_uses(uses, kept), strict=True)
         ]
 
-    def _task(self, group: list[_Piece], ending: set[int]) -> Task:
+    def _task(self, group: list[_Unit], ending: set[int]) -> Task:
         step, _, inputs, outputs, on_shader = group[0]
         nbytes = sum(node.nbytes for node in {*step.inputs, *step.outputs})
         if type(loop := step.kernel.operation) is Loop:
@@ -191,12 +191,12 @@ class Executable:
                 key, cpu.prepare(step.kernel)
             )
             return Task(runner, inputs, outputs, tuple(ending), step.kernel.label, nbytes, fallback)
-        written = dict.fromkeys(value for piece in group for value in piece.outputs)
-        read = dict.fromkeys(value for piece in group for value in piece.inputs)
+        written = dict.fromkeys(value for unit in group for value in unit.outputs)
+        read = dict.fromkeys(value for unit in group for value in unit.inputs)
         inputs = tuple(value for value in read if value not in written)
         outputs = tuple(value for value in written if value not in ending)
         batch = Batch(
-            [piece.work for piece in group if piece.work is not None],
+            [unit.work for unit in group if unit.work is not None],
             [self.slots[value] for value in inputs],
             [self.slots[value] for value in outputs],
         )
@@ -225,13 +225,13 @@ def _fallback(step: Step, doubles: bool) -> tuple[str, DType] | None:
     return next(((name, dtype) for dtype in dtypes if dtype is not None), None)
 
 
-def _split(pieces: list[_Piece], fixed: set[int]) -> tuple[list[_Piece], list[_Piece]]:
-    """The pieces that give the same at every run, and the others."""
+def _split(units: list[_Unit], fixed: set[int]) -> tuple[list[_Unit], list[_Unit]]:
+    """The units that give the same at every run, and the others."""
     once, each_run = [], []
-    for piece in pieces:
-        if fixed.issuperset(piece.inputs) and not piece.has_variables:
-            once.append(piece)
-            fixed.update(piece.outputs)
+    for unit in units:
+        if fixed.issuperset(unit.inputs) and not unit.has_variables:
+            once.append(unit)
+            fixed.update(unit.outputs)
         else:
-            each_run.append(piece)
+            each_run.append(unit)
     return once, each_run

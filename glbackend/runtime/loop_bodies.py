@@ -14,7 +14,7 @@ from glbackend.kernels.movement import Put
 from glbackend.ops.arithmetic import MULTIPLY, WHERE
 
 
-class Body(NamedTuple):
+class LoopBody(NamedTuple):
     """A step's graph. Its arguments are the carries, the rows, and the stacks that it writes.
 
     Shaders are given whole stacks in place of rows. The loop itself stores the `stacked` results
@@ -28,10 +28,10 @@ class Body(NamedTuple):
     is_predicated: bool  # a step that starts with a false condition changes nothing
 
 
-def body_of(loop: Loop, with_shaders: bool, doubles: bool) -> Body:
+def body_of(loop: Loop, with_shaders: bool, doubles: bool) -> LoopBody:
     captured = {node: at for at, node in enumerate(loop.captured)}
     if not with_shaders:
-        return Body([*loop.carries, *loop.rows], _copied(loop.results), captured, [], False)
+        return LoopBody([*loop.carries, *loop.rows], _copied(loop.results), captured, [], False)
     step = Constant(Variable(0, INT32))
     stacks = [placeholder(Node((loop.steps or 0, *x.shape), x.dtype)) for x in loop.rows]
     rows = {}
@@ -49,7 +49,7 @@ def body_of(loop: Loop, with_shaders: bool, doubles: bool) -> Body:
         stacks.append(stack := placeholder(Node(*loop.specs[count + at])))
         operands = (stack, results[count + at], step)
         results[count + at] = Call(Put(), stack.shape, stack.dtype, operands)
-    return Body([*loop.carries, *stacks], _copied(results), captured, written, is_predicated)
+    return LoopBody([*loop.carries, *stacks], _copied(results), captured, written, is_predicated)
 
 
 def _copied(results: list[Node]) -> list[Node]:

@@ -52,7 +52,7 @@ class Placement(NamedTuple):
 ON_NUMPY, WITH_SHADERS = Placement(False), Placement(True)
 
 
-class _Choice(NamedTuple):
+class _LastEstimate(NamedTuple):
     """A plan's last estimate, which holds until an input moves or its credit changes."""
 
     basis: list[object]
@@ -89,13 +89,13 @@ class Placer:
         basis: list[object] = [self._speeds, will_read]
         for buffer in inputs:
             basis += (buffer.host is None, buffer.texture is None, buffer.credit)
-        choice: _Choice | None = plan.last_choice
+        choice: _LastEstimate | None = plan.last_choice
         if choice is None or choice.basis != basis or self._is_time_to_measure(choice.estimate):
             found = self.estimate(plan, inputs, will_read)
             credits = [inputs[at].credit for at, _ in found.moving]
             is_settled = found.repaid <= 0 and not any(credits)
             settled = Placement(found.prefers_shader) if is_settled else None
-            choice = plan.last_choice = _Choice(basis, found, settled)
+            choice = plan.last_choice = _LastEstimate(basis, found, settled)
         found = choice.estimate
         if found.moving:
             self._work_done += found.work

@@ -12,7 +12,7 @@ from glbackend.graph.loops import Loop, with_bodies
 from glbackend.graph.nodes import Node, reachable
 from glbackend.graph.plan import plan
 from glbackend.runtime.executable import Executable, Placed
-from glbackend.runtime.loop_bodies import Body, body_of
+from glbackend.runtime.loop_bodies import LoopBody, body_of
 
 
 class Plan:
@@ -45,7 +45,7 @@ class Plan:
         self._may_flush = may_flush
         self._steps: dict[bool, list[Placed]] = {}
         self._executables: dict[tuple[bool, bool], Executable] = {}
-        self._bodies: dict[tuple[Loop, bool], tuple[Body, Plan]] = {}
+        self._bodies: dict[tuple[Loop, bool], tuple[LoopBody, Plan]] = {}
 
     @property
     def label(self) -> str:
@@ -79,7 +79,7 @@ class Plan:
             )
         return self._executables[key]
 
-    def body(self, loop: Loop, with_shaders: bool) -> tuple[Body, "Plan"]:
+    def body(self, loop: Loop, with_shaders: bool) -> tuple[LoopBody, "Plan"]:
         """Plan a step of one of its loops."""
         key, target = (loop, with_shaders), self.target
         if key not in self._bodies:

@@ -22,7 +22,7 @@ class Stats:
 
 
 @dataclass
-class _Totals:
+class _Timing:
     calls: int = 0
     seconds: float = 0
     nbytes: int = 0
@@ -37,11 +37,11 @@ class Profile:
     """The work that ran inside `with backend.profile()`. Print it for a table, slowest first."""
 
     def __init__(self) -> None:
-        self._rows: dict[tuple[str, str], _Totals] = {}
-        self._total = _Totals()
+        self._rows: dict[tuple[str, str], _Timing] = {}
+        self._total = _Timing()
 
     def _add(self, label: str, where: str, seconds: float, nbytes: int) -> None:
-        self._rows.setdefault((label, where), _Totals()).add(seconds, nbytes)
+        self._rows.setdefault((label, where), _Timing()).add(seconds, nbytes)
         self._total.add(seconds, nbytes)
 
     def __repr__(self) -> str:

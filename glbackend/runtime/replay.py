@@ -28,7 +28,7 @@ from glbackend.runtime.runner import Runner, ShadersFailedError, Variables
 from glbackend.runtime.worker import Worker
 
 _LARGE_WEIGHTS = 1 << 16  # elements
-_MAX_FORMS = 8  # of one graph
+_MAX_VARIANTS = 8  # of one graph
 
 _Narrow: TypeAlias = tuple[int, ...]  # the 64-bit inputs that are stored as int32
 
@@ -42,19 +42,19 @@ class Replay:
         behind = reachable(graph.wanted)
         self._used = [at for at, node in enumerate(graph.arguments) if node in behind]
         self._used_captured = [at for at, node in enumerate(graph.captured) if node in behind]
-        self._forms: dict[_Narrow, _Form] = {}
+        self._variants: dict[_Narrow, _Variant] = {}
 
     def run(
         self, arguments: Sequence[Node], captured: list[Node], variables: Variables
     ) -> list[Node]:
         """Compute the graph's results, from its arguments and captured tensors as they are now."""
-        return _exclusively(self._engine, self, arguments, captured, variables)
+        return _run_locked(self._engine, self, arguments, captured, variables)
 
     def forget(self) -> None:
         """Let go of the captured values and of all that was made from them, but keep the plans."""
-        self._forms = {key: form for key, form in self._forms.items() if not form._inlined}
-        for form in self._forms.values():
-            form.forget()
+        self._variants = {key: x for key, x in self._variants.items() if not x._inlined}
+        for variant in self._variants.values():
+            variant.forget()
 
     def _stored(self, arguments: Sequence[Node]) -> tuple[list[Buffer], _Narrow]:
         """Compute the arguments that are pending."""
@@ -63,19 +63,19 @@ class Replay:
         narrow = [at for at, x in zip(self._used, nodes, strict=True) if x is not arguments[at]]
         return list(map(buffer_of, nodes)), tuple(narrow)
 
-    def _form_for(self, narrow: _Narrow, captured: list[Node]) -> "_Form":
-        """Find or plan the form that reads these inputs as they are stored, and give it them."""
-        form = self._forms.pop(narrow, None)
-        if form is None or not form.serves(captured):
-            form = _Form(self, narrow, captured)
-        for other in self._forms.values():
+    def _variant_for(self, narrow: _Narrow, captured: list[Node]) -> "_Variant":
+        """Find or plan the variant that reads these inputs as they are stored, and give it them."""
+        variant = self._variants.pop(narrow, None)
+        if variant is None or not variant.serves(captured):
+            variant = _Variant(self, narrow, captured)
+        for other in self._variants.values():
             if other.captured != captured:
                 other.forget()
-        self._forms[narrow] = form
-        if len(self._forms) > _MAX_FORMS:
-            del self._forms[next(iter(self._forms))]
-        form.capture(self._engine, captured)
-        return form
+        self._variants[narrow] = variant
+        if len(self._variants) > _MAX_VARIANTS:
+            del self._variants[next(iter(self._variants))]
+        variant.capture(self._engine, captured)
+        return variant
 
     @cached_property
     def _sources(self) -> list[int]:
@@ -114,7 +114,7 @@ class Replay:
 
 
 @exclusive
-def _exclusively(
+def _run_locked(
     engine: Engine,
     replay: Replay,
     arguments: Sequence[Node],
@@ -131,10 +131,10 @@ def _exclusively(
             has_checks = True
     if None in buffers:
         buffers, narrow = replay._stored(arguments)
-    form = replay._forms.get(narrow)
-    if form is None or form.captured != captured:
-        form = replay._form_for(narrow, captured)
-    runner = form.runner
+    variant = replay._variants.get(narrow)
+    if variant is None or variant.captured != captured:
+        variant = replay._variant_for(narrow, captured)
+    runner = variant.runner
     place = runner.only_place or engine.worker.placer.place(runner.plan, buffers, False)
     try:
         outputs = runner.run(place, buffers.copy(), variables)
@@ -142,7 +142,7 @@ def _exclusively(
         place = runner.retreat(failure.with_traceback(None), buffers)
         outputs = runner.run(place, buffers, variables)
     nodes: list[Node] = []
-    for like, shown, output in form.results:
+    for like, shown, output in variant.results:
         if output is None:
             node = Constant(shown.type(0), like.shape)
         else:
@@ -150,12 +150,12 @@ def _exclusively(
             if like.bounds:
                 node.bounds = like.bounds
         nodes.append(node if node.dtype is shown else build.widened(node, shown))
-    if has_checks or form.has_checks:
+    if has_checks or variant.has_checks:
         return replay._with_checks(nodes, [*arguments, *captured])
     return nodes
 
 
-class _Form:
+class _Variant:
     """A graph's runner, for inputs that are stored in one way."""
 
     def __init__(self, replay: Replay, narrow: _Narrow, captured: list[Node]) -> None:

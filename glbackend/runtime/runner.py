@@ -12,7 +12,7 @@ from glbackend.core.errors import ContextError, OutOfMemoryError, ShaderError
 from glbackend.glsl.batches import Batch
 from glbackend.graph.nodes import Buffer, Node
 from glbackend.kernels.kernel import ArraySpec
-from glbackend.runtime import hoisted
+from glbackend.runtime import setup_cache
 from glbackend.runtime.executable import Executable, Repeat, Task
 from glbackend.runtime.loops import BoundLoop, Prepared
 from glbackend.runtime.placement import ON_NUMPY, Placement
@@ -56,7 +56,7 @@ class Runner:
         self.only_place = worker.placer.only_place(plan)  # if there is no choice
         self._bound: dict[int, _Bound] = {}  # by side, and by whether a profile is recording
         self._fixed: list[Buffer] = []
-        self._hoisted: dict[_Bound, list[hoisted.Hoisted]] = {}
+        self._hoisted: dict[_Bound, list[setup_cache.Hoisted]] = {}
 
     def fix(self, buffers: list[Buffer]) -> None:
         """Give the buffers of the plan's fixed inputs, for all runs until they are given again."""
@@ -157,7 +157,7 @@ class Runner:
             def run(task: Task, values: list[Any]) -> None:
                 _bind(task, executable.specs, self.plan, worker)(values, ())
 
-            hoisted.fill(executable, entries, values, run)
+            setup_cache.fill(executable, entries, values, run)
             if any(values[at].host is None for at in executable.hoisted):
                 bound.context = worker.device.context
         bound.later_values = values[arguments:]

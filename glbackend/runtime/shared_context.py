@@ -24,7 +24,7 @@ def from_texture(engine: Engine, texture: Any) -> Node:
     from glbackend.gpu import interop
 
     device = _shared_device(engine, "from_texture")
-    shape, dtype = interop.describe(device, texture)
+    shape, dtype = interop.texture_spec(device, texture)
     node = Node(shape, dtype)
     lease = engine.worker.on_device(
         "from_texture", node.nbytes, interop.copy_in, device, texture, dtype, node.size

@@ -11,9 +11,9 @@ from glbackend.glsl.storage import Target
 from glbackend.graph.nodes import Buffer, Node, owner
 from glbackend.kernels.kernel import ArraySpec
 from glbackend.runtime.fallbacks import Fallbacks
-from glbackend.runtime.hoisted import HoistedValues
 from glbackend.runtime.placement import Placer
 from glbackend.runtime.profiling import Profile
+from glbackend.runtime.setup_cache import HoistedValues
 
 if TYPE_CHECKING:  # mode "cpu" never imports moderngl
     from glbackend.gpu.device import Device

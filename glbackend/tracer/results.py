@@ -13,8 +13,8 @@ import numpy as np
 from glbackend.array.aliases import Alias, unchained
 from glbackend.array.base import as_numpy_scalar
 from glbackend.array.borrowed import Borrowed
+from glbackend.array.dynamic_views import Shifted
 from glbackend.array.order import turned_back
-from glbackend.array.shifted import Shifted
 from glbackend.array.storage import Storage
 from glbackend.array.tensor import Backend, Tensor
 from glbackend.core.layout import Layout

@@ -34,9 +34,9 @@ class Driver:
         self.countdown, self.error, self.pending, self.dead = -1, None, [], False
         for owner, name in STEPS:
             monkeypatch.setattr(owner, name, self._faulty(getattr(owner, name)))
-        make_uniform = programs.Uniform
+        make_uniform = programs.CachedUniform
         monkeypatch.setattr(
-            programs, "Uniform", lambda write, size: make_uniform(self._faulty(write), size)
+            programs, "CachedUniform", lambda write, size: make_uniform(self._faulty(write), size)
         )
         read_error = property(lambda ctx: self.pending.pop() if self.pending else ctx.mglo.error)
         monkeypatch.setattr(moderngl.Context, "error", read_error)

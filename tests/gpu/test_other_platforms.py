@@ -115,7 +115,7 @@ def windows(shared_backends, monkeypatch):
             self.native.release()
             self.released_on = threading.current_thread()
 
-    bind = window_systems.Binding.bind
+    bind = window_systems.ContextBinding.bind
 
     def bind_if_its_window_exists(binding):
         ours = [wgl for wgl in made if wgl.native._handle == binding.handles[-1]]
@@ -123,7 +123,7 @@ def windows(shared_backends, monkeypatch):
 
     monkeypatch.setattr(opening, "_PLATFORM", "win32")
     monkeypatch.setattr(glcontext, "default_backend", lambda: Wgl)
-    monkeypatch.setattr(window_systems.Binding, "bind", bind_if_its_window_exists)
+    monkeypatch.setattr(window_systems.ContextBinding, "bind", bind_if_its_window_exists)
     return made
 
 

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from glbackend.gpu.callbacks import uninterrupted
+from glbackend.gpu.interrupts import uninterrupted
 from tests.support.processes import run_python
 
 SIGNAL_IN_A_HELPER = """
@@ -27,7 +27,7 @@ print(y.tolist(), signal.getsignal(number) is signal.default_int_handler)
 
 AT_THE_RECURSION_LIMIT = """
 import sys, glbackend as gl
-from glbackend.gpu.callbacks import uninterrupted
+from glbackend.gpu.interrupts import uninterrupted
 from tests.support.renderer import FRAGMENT, VERTEX, open_context
 
 ctx, outcomes = open_context(), set()
