@@ -115,6 +115,35 @@ def unchained(x: AnyTensor) -> AnyTensor:
     return _rebased(x, source, x.dtype) if is_chain and x.size else x
 
 
+def bytes_shown(x: TensorBase) -> tuple[TensorBase, int, tuple[int, ...]]:
+    """Find the tensor under all the aliases of `x`, and the offset and strides of `x` in bytes.
+
+    Those count from the start of that tensor's storage, and are the ones that NumPy's view has.
+    """
+    layout, base = x._strided, x
+    while isinstance(base._storage, Alias):
+        base = base._storage.source
+    if base is x or not x.size:
+        return base, layout.offset * x.itemsize, tuple([n * x.itemsize for n in layout.strides])
+    start = _first_byte(x, layout.offset)
+    return base, start, tuple([_first_byte(x, layout.offset + n) - start for n in layout.strides])
+
+
+def _first_byte(x: TensorBase, index: int) -> int:
+    """Find where the element `index` of the storage of `x` starts, under all its aliases."""
+    alias = x._storage
+    if not isinstance(alias, Alias):
+        return index * x.itemsize
+    source, within = alias.source, x.itemsize * (alias.conversion is _IMAGINARY_PART)
+    if alias.conversion.write is _written_bytes:
+        index, within = divmod(index * x.itemsize, source.itemsize)
+    position = source._strided.offset
+    for size, stride in reversed(source._strided.axes()):
+        index, along = divmod(index, size)
+        position += along * stride
+    return _first_byte(source, position) + within
+
+
 def _reinterpreting(x: AnyTensor, dtype: DType) -> AnyTensor:
     conversion = Conversion(partial(reinterpreted, dtype=dtype), _written_bytes)
     # A bool keeps only whether its byte is zero, so a write could change its neighbours' bytes.

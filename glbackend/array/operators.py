@@ -9,11 +9,13 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from glbackend.array import indexing, operands, order, products
-from glbackend.array.base import TensorBase, ruling_class
+from glbackend.array.base import AnyTensor, TensorBase, ruling_class
+from glbackend.array.indices import measured_bounds
 from glbackend.array.methods import ArrayMethods, Method
 from glbackend.core.dtypes import NUMBERS, Array, Scalar, shared_dtype
 from glbackend.core.errors import UnsupportedError
-from glbackend.graph import build
+from glbackend.graph import build, checks, tracing
+from glbackend.graph.bounds import bounds_of
 from glbackend.graph.derivatives import looking
 from glbackend.graph.nodes import Node
 from glbackend.graph.scalars import TracedScalar
@@ -51,10 +53,29 @@ def _operator(op: Op, function: np.ufunc, reflected: bool = False) -> Method:
                 kind = ruling_class((kind, type(other)))
         inputs = (other, self) if reflected else (self, other)
         if kind._rules.narrows or _needs_no_cast(op, self, other):
-            return operands.record_op(kind, self._backend, op, inputs, _NO_PARAMS)
+            result = operands.record_op(kind, self._backend, op, inputs, _NO_PARAMS)
+            return checked_power(result, inputs[1]) if op is exponential.POW else result
         return function(*inputs)
 
     return cast(Method, method)
+
+
+def checked_power(result: AnyTensor, exponent: Any) -> AnyTensor:
+    """Refuse an integer `result` if an exponent is negative: now, or in a trace at the read."""
+    if result.dtype.kind != "i" or not result.size or operands.is_number(exponent):
+        return result  # a number was checked when the power was recorded
+    node = operands.as_node(result._backend, exponent)
+    if node.dtype.kind != "i" or bounds_of(node)[0] >= 0:
+        return result
+    rule = checks.Requirement("an integer to a negative power is no integer; use a float dtype")
+    if tracing.is_traced(node):
+        faults = build.elementwise(comparison.LESS, [node, 0])
+        return result._new(checks.checked(result._node, rule, faults))._as(
+            type(result), result._weak
+        )
+    if measured_bounds(result._backend._engine, node)[0] < 0:
+        raise rule.error(1)
+    return result
 
 
 def _needs_no_cast(op: Op, x: TensorBase, other: object) -> bool:
@@ -88,6 +109,8 @@ def _operators(op: Op, function: np.ufunc) -> tuple[Method, Method, Method]:
             return NotImplemented
         with self._backend._engine.lock:
             result = operands.record_op(TensorBase, self._backend, op, (self, other), _NO_PARAMS)
+            if op is exponential.POW:
+                result = checked_power(result, other)
             self._take_result(op.name, result._node)
         return self
 

@@ -38,8 +38,8 @@ from glbackend.numpy._comparisons import (
 )
 from glbackend.numpy._creation import (
     array, asanyarray, asarray, asarray_chkfinite, ascontiguousarray, asfortranarray, astype, copy,
-    copyto, empty, empty_like, full, full_like, isfortran, ones, ones_like, require, zeros,
-    zeros_like,
+    copyto, empty, empty_like, from_dlpack, frombuffer, full, full_like, isfortran, ones,
+    ones_like, require, zeros, zeros_like,
 )
 from glbackend.numpy._einsum import (
     einsum, einsum_path,
@@ -151,7 +151,7 @@ __all__ = [
     "isreal", "real_if_close",
     # creation
     "array", "asanyarray", "asarray", "asarray_chkfinite", "ascontiguousarray", "asfortranarray",
-    "isfortran", "require",
+    "from_dlpack", "frombuffer", "isfortran", "require",
     "astype", "copy", "copyto", "empty", "empty_like", "full", "full_like", "ones", "ones_like",
     "zeros", "zeros_like",
     # einsum

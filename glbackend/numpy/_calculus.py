@@ -11,15 +11,17 @@ from glbackend.array.arguments import apply
 from glbackend.array.reductions import Axes, chosen_axes
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import BOOL, FLOAT64, INEXACT, INT32, Rules
+from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import as_axis
-from glbackend.graph import build, ordering
+from glbackend.graph import build, ordering, tracing
 from glbackend.numpy._arguments import ArrayLike, as_array, as_operand, promoted
 from glbackend.numpy._arithmetic import clip, where
 from glbackend.numpy._functions import implements, implements_by_rules
 from glbackend.numpy._joining import concatenate
+from glbackend.numpy._lines import unless
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._rules import common_dtype, float_dtype, leave_to_numpy, ndim_of
-from glbackend.numpy._ufuncs import isnan
+from glbackend.numpy._ufuncs import isfinite, isnan
 from glbackend.ops.internal import FROM_PARTS
 
 
@@ -90,8 +92,13 @@ def _derivative(x: ndarray, axis: int, spacing: Any, edge_order: int) -> ndarray
         steps = diff(as_array(places, float_dtype(places.dtype)))
         steps = steps.reshape(-1, *[1] * (x.ndim - axis - 1))
         left, right = steps[:-1], steps[1:]
-        slopes = (middle - before) / left, (after - middle) / right
-        inside = (slopes[0] * right + slopes[1] * left) / (left + right)
+        inside = (
+            -right / (left * (left + right)) * before
+            + (right - left) / (left * right) * middle
+            + left / (right * (left + right)) * after
+        )
+        # Even steps give the middle element no weight, so its NaN or infinity must not count.
+        inside = where((steps == steps[:1]).all(), (after - before) / (2.0 * left), inside)
         head_steps, tail_steps = [steps[:1], steps[1:2]], [steps[-1:], steps[-2:-1]]
     head = _end_slope(x, axis, head_steps, edge_order)
     tail = -_end_slope(part(x, axis, None, None, -1), axis, tail_steps, edge_order)
@@ -205,8 +212,17 @@ def _slid(signal: ndarray, weights: ndarray, mode: str) -> ndarray:
         return _slid(signal.astype(INT32), weights.astype(INT32), mode) != 0
     width = weights.size
     margin = {"valid": 0, "same": width // 2, "full": width - 1}[mode]
+    if margin and weights.dtype in INEXACT:
+        weights = _finite_weights(weights)
     sums = nn.conv2d(signal.reshape(1, 1, -1), weights.reshape(1, 1, 1, -1), padding=(0, margin))
     return as_array(sums).reshape(-1)[: signal.size if mode == "same" else None]
+
+
+def _finite_weights(weights: ndarray) -> ndarray:
+    """Refuse an infinite or NaN weight, which would turn the zeros of the padding into NaN."""
+    reason = 'an infinite or NaN weight has a shader only in mode "valid"'
+    kind = ValueError if tracing.is_traced(weights._node) else UnsupportedError  # so NumPy answers
+    return unless(~isfinite(weights), weights, reason, kind)
 
 
 @implements(np.unwrap)

@@ -6,6 +6,7 @@ import numpy as np
 
 from glbackend.api import creation, elementwise
 from glbackend.array import protocols
+from glbackend.array.aliases import Derived
 from glbackend.array.borrowed import Borrowed
 from glbackend.array.default_backend import default_backend
 from glbackend.array.order import (
@@ -115,7 +116,10 @@ def require(
     leave_to_numpy(subclass="E" not in wanted and isinstance(a, np.ndarray) and has_own_rules(a))
     letter = next((x for x in "FC" if x in wanted), "A")
     x = _converted(a, dtype, letter, None)
-    is_lacking = ("W" in wanted and not x._writable) or ("O" in wanted and x._layout is not None)
+    is_view = x._layout is not None or isinstance(x._storage, Derived)
+    if isinstance(x._storage, Borrowed):
+        is_view = not (isinstance(a, np.ndarray) and a.flags.owndata)
+    is_lacking = ("W" in wanted and not x._writable) or ("O" in wanted and is_view)
     return x.copy(letter) if is_lacking else x
 
 
@@ -132,6 +136,30 @@ def asarray_chkfinite(a: Any, dtype: DTypeLike = None, order: Any = None) -> Ten
     if not elementwise.isfinite(x).all():
         raise ValueError("the array must not contain infs or NaNs")
     return x
+
+
+@implements(np.frombuffer)
+def frombuffer(
+    buffer: Any, dtype: DTypeLike = float, count: int = -1, offset: int = 0, *, like: Any = None
+) -> Tensor:
+    """View the bytes of a buffer or a contiguous array as a vector, from `offset` bytes on."""
+    wanted = numpy_dtype(dtype)
+    if not isinstance(buffer, Tensor):
+        return as_array(np.frombuffer(buffer, wanted, count, offset))
+    x = as_array(buffer)
+    if not x.flags.c_contiguous:
+        raise ValueError("frombuffer needs an array that is contiguous in row-major order")
+    stop = x.nbytes if count < 0 else offset + count * wanted.itemsize
+    if not 0 <= offset <= stop <= x.nbytes:
+        raise ValueError(f"offset={offset} and count={count} do not fit {x.nbytes} bytes")
+    flat = x.reshape(-1)
+    return (flat if stop - offset == x.nbytes else flat.view(np.uint8)[offset:stop]).view(wanted)
+
+
+@implements(np.from_dlpack)
+def from_dlpack(x: Any, /, *, device: Backend | None = None, copy: bool | None = None) -> Tensor:
+    """Share the elements of another library's array, or of a tensor, unless `copy` is true."""
+    return _converted(x if isinstance(x, Tensor) else np.from_dlpack(x), None, "K", copy)
 
 
 @protocols.pickled.register

@@ -27,8 +27,8 @@ TRANSFERS = {
     *(np.save, np.savetxt, np.savez, np.savez_compressed),
     *(np.array2string, np.array_repr, np.array_str),
     *(np.format_float_positional, np.format_float_scientific, np.min_scalar_type),
-    *(np.load, np.loadtxt, np.genfromtxt, np.from_dlpack),
-    *(np.frombuffer, np.fromfile, np.fromiter, np.fromregex, np.fromstring),
+    *(np.load, np.loadtxt, np.genfromtxt),
+    *(np.fromfile, np.fromiter, np.fromregex, np.fromstring),
 }
 # One traced call cannot show what other values would do, so these are known by name.
 WRITE_TO_FIRST = {"at", "copyto", "fill_diagonal", "place", "put", "put_along_axis", "putmask"}

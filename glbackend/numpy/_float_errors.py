@@ -25,6 +25,7 @@ _NO_ARITHMETIC = {
     *("zeros", "ones", "empty", "zeros_like", "ones_like", "empty_like", "copy", "flatten", "eye"),
     *("reshape", "ravel", "transpose", "swapaxes", "moveaxis", "squeeze", "expand_dims", "flip"),
     *("broadcast_to", "roll", "tile", "repeat", "take", "sort", "split", "meshgrid", "diagonal"),
+    *("frombuffer", "from_dlpack"),
 }
 _HALF = np.finfo(np.float16)
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from glbackend.array import order
 from glbackend.array.arguments import as_backend
+from glbackend.array.borrowed import can_borrow
 from glbackend.array.nesting import COLLECTIONS, leaves, mapped
 from glbackend.array.operands import is_scalar, kind_of
 from glbackend.array.tensor import Backend, Tensor, scopes
@@ -16,7 +17,7 @@ from glbackend.core.dtypes import LONG_DTYPES, NUMPY_RULES, SINGLES, Rules, brin
 from glbackend.core.errors import UnsupportedError
 from glbackend.numpy._arguments import first_of, with_python_ints
 from glbackend.numpy._boundary import inside, outermost, with_scalars
-from glbackend.numpy._fallback import TRANSFERS, WRITE_TO_FIRST, answered_by_numpy
+from glbackend.numpy._fallback import TRANSFERS, WRITE_TO_FIRST, answered_by_numpy, read_by_numpy
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._on_host import LAZY
 from glbackend.numpy._on_host import call as call_on_host
@@ -35,6 +36,7 @@ _QUESTIONS = {"shape", "ndim", "size", "isscalar", "iscomplexobj", "isrealobj"} 
 _NEVER_AT_ONCE = {
     *("can_cast", "result_type", "common_type", "may_share_memory", "shares_memory", "einsum_path"),
     *("as_strided", "sliding_window_view", "broadcast_to", "broadcast_arrays"),
+    *("frombuffer", "from_dlpack"),
     *("apply_along_axis", "apply_over_axes", "fromfunction", "piecewise", "mask_indices"),
 }
 # An array's elements must not depend on where it was made, and a bool's byte must be 0 or 1.
@@ -153,6 +155,8 @@ def run(
 
     def ours(*arguments: Any, **options: Any) -> Any:
         result = _run(kind, body, original, arguments, options)
+        if kind is ndarray and _views_a_copy(result, arguments):
+            return read_by_numpy(original, arguments, options)
         if original in _GIVE_ARRAYS and kind is ndarray:
             return mapped(
                 lambda x: x._as_array() if isinstance(x, Tensor) else x, result, COLLECTIONS
@@ -164,6 +168,17 @@ def run(
     if body is None and first_of((*arguments, *options.values()), Tensor) is None:
         return with_scalars(ours(*arguments, **options))  # which is NumPy's own call
     return outermost(ours, arguments, options, original)
+
+
+def _views_a_copy(result: Any, arguments: tuple[Any, ...]) -> bool:
+    """Tell whether a result should be a view of a NumPy array that no tensor can share.
+
+    That is a packed record's field, or swapped bytes. Our read-only copy would miss later writes.
+    """
+    is_unshared = (isinstance(x, np.ndarray) and x.size and not can_borrow(x) for x in arguments)
+    return any(is_unshared) and any(
+        isinstance(x, Tensor) and not x._writable for x in leaves(result, COLLECTIONS)
+    )
 
 
 def _run(

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from glbackend.api.inspection import Info
-from glbackend.array.aliases import Alias
-from glbackend.array.borrowed import numpys_own
+from glbackend.array.aliases import Alias, bytes_shown
+from glbackend.array.borrowed import Borrowed, numpys_own
 from glbackend.array.dynamic_views import as_compared
 from glbackend.array.nesting import SEQUENCES, mapped
+from glbackend.array.storage import Storage
 from glbackend.array.tensor import Backend, Tensor
-from glbackend.core.dtypes import COMPLEX128, FLOAT64, DType
+from glbackend.core.dtypes import COMPLEX128, FLOAT64, Array, DType
 from glbackend.core.layout import Shape
 from glbackend.graph.scalars import TracedScalar
 from glbackend.numpy._arguments import ArrayLike
@@ -93,23 +94,31 @@ def shares_memory(a: Any, b: Any, /, max_work: Any = -1) -> bool:
 
 
 def _overlaps(function: Function, a: Any, b: Any, max_work: Any) -> bool:
-    """NumPy's answer for arrays that lie in one block as the tensors lie in their storage."""
-    a, b = (numpys_own(as_compared(x)) if isinstance(x, Tensor) else x for x in (a, b))
-    if not (isinstance(a, Tensor) or isinstance(b, Tensor)):
-        return function(a, b, max_work)
-    if not (isinstance(a, Tensor) and isinstance(b, Tensor)):
+    """Ask NumPy's `function` about arrays that lie in memory as the tensors lie in storage."""
+    blocks: dict[Storage, Array] = {}
+    first, second = (_in_memory(x, blocks) if isinstance(x, Tensor) else x for x in (a, b))
+    if function is np.may_share_memory and blocks:
         # A read-only array may be a tensor's snapshot. scikit-learn asks, and then copies it.
-        is_snapshot = any(isinstance(x, np.ndarray) and not x.flags.writeable for x in (a, b))
-        return is_snapshot and function is np.may_share_memory
-    if a._storage is not b._storage:  # a view in another dtype counts as all that it was made from
-        sources = [x._storage.source if isinstance(x._storage, Alias) else x for x in (a, b)]
-        return a._storage.root is b._storage.root and _overlaps(
-            function, sources[0], sources[1], max_work
-        )
-    block = np.empty(a._storage.base.size, np.uint8)  # never touched, so never really allocated
-    layouts = a._strided, b._strided
-    arrays = [np.ndarray(x.shape, np.uint8, block, x.offset, x.strides) for x in layouts if x.size]
-    return len(arrays) == 2 and function(*arrays, max_work)
+        is_snapshot = (isinstance(x, np.ndarray) and not x.flags.writeable for x in (a, b))
+        if any(is_snapshot):
+            return True
+    return function(first, second, max_work)
+
+
+def _in_memory(x: Tensor, blocks: dict[Storage, Array]) -> Array:
+    """Make an array at the addresses of `x`, within a block that stands for its storage."""
+    base, offset, strides = bytes_shown(x)
+    compared = as_compared(base)
+    offset += (compared._strided.offset - base._strided.offset) * base.itemsize
+    storage = compared._storage
+    if isinstance(storage, Alias):  # under an index that changes, it counts as all its source
+        return _in_memory(storage.source, blocks)
+    if isinstance(storage, Borrowed):
+        block = numpys_own(storage)
+    elif (block := blocks.get(storage)) is None:
+        # It is never touched, so the system gives it no real memory.
+        block = blocks[storage] = np.empty(storage.base.size, base.dtype)
+    return np.ndarray(x.shape, x.dtype, block, offset, strides) if x.size else np.empty(0)
 
 
 class _NumpyInfo(Info):

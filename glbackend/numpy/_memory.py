@@ -47,8 +47,10 @@ class MemoryMethods(Tensor):
     @property
     def strides(self) -> tuple[int, ...]:
         """The bytes from one element to the next along each axis, as NumPy would store them."""
-        self._storage.shows_strides = True
-        return tuple(stride * self.itemsize for stride in shapes.visible_layout(self).strides)
+        base, _, strides = aliases.bytes_shown(self)
+        base._storage.shows_strides = True
+        shapes.visible_layout(base)
+        return strides
 
     @property
     def flags(self) -> Flags:

@@ -7,7 +7,7 @@ from typing import Any, Self, overload
 
 from numpy.typing import DTypeLike
 
-from glbackend.array import printing
+from glbackend.array import aliases, printing
 from glbackend.array.base import BackendBase
 from glbackend.array.default_backend import default_backend
 from glbackend.array.indexing import warn_of_lost_imaginary_part
@@ -101,13 +101,15 @@ class ndarray(MemoryMethods):
     @property
     def __array_interface__(self) -> dict[str, Any]:
         """A read-only snapshot, for Pillow and others that never call `__array__`."""
-        if self._layout is None or not getattr(self._storage, "shows_strides", False):
+        base, offset, strides = aliases.bytes_shown(self)
+        is_whole = base is self and self._layout is None
+        if is_whole or not getattr(base._storage, "shows_strides", False):
             array = self.__array__()
             return array.__array_interface__ | {"data": array.ravel("K"), "strides": array.strides}
         # NumPy's `as_strided` may follow, and step by those strides anywhere in the storage.
-        whole = Tensor(self._backend, self._storage).__array__()
-        place = {"offset": self._layout.offset * self.itemsize, "strides": self.strides}
-        return whole.__array_interface__ | {"data": whole, "shape": self.shape, **place}
+        whole = Tensor(self._backend, base._storage).__array__()
+        view = {"shape": self.shape, "typestr": self.dtype.str, "descr": self.dtype.descr}
+        return {"version": 3, "data": whole, "offset": offset, "strides": strides, **view}
 
     @property
     def data(self) -> memoryview:

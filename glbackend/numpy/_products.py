@@ -14,10 +14,7 @@ from glbackend.linalg import matrices, products
 from glbackend.numpy import _reductions
 from glbackend.numpy._arguments import ArrayLike, DTypeLike, as_array, as_arrays, promoted
 from glbackend.numpy._functions import Function, implements, implements_by_rules
-from glbackend.numpy._lines import (
-    as_scalar,
-    filled,
-)
+from glbackend.numpy._lines import as_scalar
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._ufunc import ufunc
 from glbackend.numpy._ufuncs import multiply
@@ -135,18 +132,18 @@ def cross(
     lengths = {x1.shape[-1], x2.shape[-1]}
     if not lengths <= {2, 3}:
         raise ValueError(f"cross takes vectors of 2 or 3 elements, not of {sorted(lengths)}")
-    if 2 in lengths:
-        warnings.warn("NumPy deprecates vectors of 2 elements in cross", DeprecationWarning, 4)
+    if lengths == {3}:
+        return manipulation.moveaxis(products.cross(x1, x2), -1, axisc)
+    warnings.warn("NumPy deprecates vectors of 2 elements in cross", DeprecationWarning, 4)
+    along_z = x1[..., 0] * x2[..., 1] - x1[..., 1] * x2[..., 0]
     if lengths == {2}:
-        return x1[..., 0] * x2[..., 1] - x1[..., 1] * x2[..., 0]
-    return manipulation.moveaxis(products.cross(_in_space(x1), _in_space(x2)), -1, axisc)
-
-
-def _in_space(vectors: ndarray) -> Tensor:
-    if vectors.shape[-1] == 3:
-        return vectors
-    zeros = filled(as_array(0, vectors.dtype), (*vectors.shape[:-1], 1))
-    return manipulation.concat([vectors, zeros], axis=-1)
+        return along_z
+    # The missing element is left out of the terms, since zero times an infinity is NaN.
+    if x1.shape[-1] == 2:
+        along_x, along_y = x1[..., 1] * x2[..., 2], -x1[..., 0] * x2[..., 2]
+    else:
+        along_x, along_y = -x1[..., 2] * x2[..., 1], x1[..., 2] * x2[..., 0]
+    return manipulation.stack([along_x, along_y, along_z], axis=axisc)
 
 
 @implements(np.trace)

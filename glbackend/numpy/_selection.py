@@ -10,7 +10,7 @@ from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import BOOL, INT64, INTEGERS, Rules
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import as_axis, broadcast_shapes
-from glbackend.numpy._arguments import ArrayLike, as_array, promoted, under
+from glbackend.numpy._arguments import ON_BACKEND, ArrayLike, as_array, first_of, promoted, under
 from glbackend.numpy._arithmetic import clip, where
 from glbackend.numpy._creation import zeros_like
 from glbackend.numpy._functions import implements, implements_by_rules
@@ -27,7 +27,13 @@ def in_range(indices: Any, size: int, mode: str) -> Any:
     """`indices` into `size` elements, wrapped or clipped as `mode` says."""
     if mode not in ("raise", "wrap", "clip"):
         raise ValueError(f'mode must be "raise", "wrap" or "clip", not {mode!r}')
-    if getattr(indices, "dtype", None) == BOOL:
+    if type(indices) is bool or (type(indices) in (list, tuple) and indices):
+        indices = (
+            as_array(indices)
+            if first_of([indices], ON_BACKEND) is not None
+            else np.asarray(indices)
+        )
+    if getattr(indices, "dtype", None) == BOOL:  # they count as 0 and 1, and are no mask
         indices = indices.astype(INT64)
     if mode == "raise" or not size:
         return indices

@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 
 from glbackend.api import elementwise, searching, special
+from glbackend.array.operators import checked_power
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import BOOL, float_dtype
 from glbackend.core.errors import UnsupportedError
-from glbackend.graph.bounds import bounds_of
 from glbackend.graph.scalars import TracedScalar
 from glbackend.numpy._arguments import as_array, promoted
 from glbackend.numpy._functions import Function
-from glbackend.numpy._lines import unless
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._ufunc import ufunc
 
@@ -83,11 +82,7 @@ def _power(x1: Any, x2: Any) -> Tensor:
             return elementwise.sqrt(x1)
         if x2 == -1:
             return elementwise.reciprocal(x1)
-    result = elementwise.pow(x1, x2)
-    if result.dtype.kind == "i" and isinstance(x2, Tensor) and bounds_of(x2._node)[0] < 0:
-        checked = unless(x2 < 0, result, "an integer to a negative power is no integer")
-        return checked._as(Tensor, result._weak)
-    return result
+    return checked_power(elementwise.pow(x1, x2), x2)
 
 
 def _heaviside(x1: Any, x2: Any) -> Tensor:

@@ -121,9 +121,9 @@ LAYOUTS = {
 }
 
 
-# In NumPy these are views with gaps, or have an order that comes of how it happens to compute them.
+# In NumPy these have gaps, or an order that comes of how it happens to compute them.
 _OWN_STRIDES = re.compile(
-    r"\.(real|imag|view)\b(?! \*)|real_if_close|nonzero\(|where\(b\)|mask_indices|unravel_index"
+    r"nonzero\(|where\(b\)|mask_indices|unravel_index"
     r"|histogram(2d|dd)|nanquantile|einsum_path|\.permuted"
 )
 

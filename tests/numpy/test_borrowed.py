@@ -118,11 +118,14 @@ def test_an_unchanged_array_is_uploaded_once(packed_backend):
     assert packed_backend.stats().uploads == before
 
 
-def test_elements_that_no_tensor_can_step_over_refuse_writes(any_backend):
-    records = np.zeros(3, "u1, f4")
-    for x in (records["f1"], np.zeros(3, ">f4")):
-        with pytest.raises(ValueError, match="read-only"):
-            gnp.asarray(x)[0] = 1
+@pytest.mark.parametrize("view", [gnp.asarray, gnp.flipud, lambda x: gnp.split(x, 1)[0]])
+def test_elements_that_no_tensor_can_step_over_are_still_shared(view, any_backend):
+    for x in (np.zeros(3, "u1, f4")["f1"], np.zeros(3, ">f4")):
+        shown = view(x)
+        shown[1] = 1
+        x[::2] = 5
+        assert shown.tolist() == x.tolist() == [5, 1, 5]
+        assert isinstance(gnp.array(x), gnp.ndarray) and gnp.sum(shown) == 11
 
 
 def test_jit_reads_and_writes_the_array(any_backend):

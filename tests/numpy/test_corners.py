@@ -1,5 +1,6 @@
 """Corners in which a function must give NumPy's very result, or raise as it does."""
 
+import operator
 import warnings
 
 import numpy as np
@@ -24,6 +25,21 @@ np.bartlett(np.float32(0))
 np.broadcast_arrays(0, np.ones(2))[1].flags.writeable
 np.ones(3).flags == np.zeros(4).flags
 np.ones(3).flags == np.ones(6)[::2].flags
+np.convolve([1.0, 2, 3, 4], [np.inf, 1, 1])
+np.correlate([1.0, np.nan], [1.0, 2, 3, 4], "same")
+np.gradient([1, np.nan, 3, 4], [0, 1, 2, 3])
+np.gradient([1, np.inf, 3, 4], [0, 1, 3, 4])
+np.cross([1.0, 2], [np.nan, 2, 3])
+np.cross([[np.inf, 2, 3]], [[1.0, 2]], axisc=0)
+(a := np.array([1, 2]), np.put(a, [True, False], [7, 8]))[0]
+(a := np.array([1, 2]), np.put(a, False, 7))[0]
+(a := np.array([1, 2, 3]), np.put(a, (2, 0), [7, 8]))[0]
+(a := np.arange(4.0), np.frombuffer(a).fill(9))[0]
+(a := np.arange(4, dtype="u2"), np.frombuffer(a, "u1", 3, 1).fill(9))[0]
+(a := np.arange(4.0), np.from_dlpack(a).fill(9))[0]
+(a := np.arange(4.0), np.from_dlpack(a, copy=True).fill(9))[0]
+(a := np.arange(4.0), np.require(a.view("i8"), None, "O").fill(9))[0]
+(a := np.arange(4.0).__array__().copy(), np.require(a.reshape(2, 2), None, "O").fill(9))[0]
 """.strip().splitlines()
 REFUSED = """
 np.pad([1, 2], 1, constant_values=np.nan)
@@ -75,3 +91,57 @@ def test_a_view_as_a_subclass_is_refused(backend):
     assert gnp.shares_memory(x.view(x.__class__), x)
     with pytest.raises(TypeError, match="cannot be viewed as Own"):
         x.view(Own)
+
+
+def test_a_jitted_convolution_refuses_an_infinite_weight(any_backend):
+    convolve, signal = gl.jit(gnp.convolve), gnp.array([1, 2, 3], "f4")
+    assert convolve(signal, gnp.array([1, 1], "f4")).tolist() == [1, 3, 5, 3]
+    with pytest.raises(ValueError, match="infinite or NaN weight"):
+        convolve(signal, gnp.array([np.inf, 1], "f4")).tolist()
+
+
+@pytest.mark.parametrize(
+    "exponents", [gl.asarray, np.int32, list, lambda x: np.int8(x[1]), lambda x: gl.asarray(x)[1]]
+)
+def test_a_tensor_refuses_an_integer_to_a_negative_power(exponents, any_backend):
+    x = gl.asarray([2, 3])
+    assert (x ** exponents([2, 2])).tolist() == [4, 9]
+    assert ((x * 2.0) ** exponents([-1, -1])).tolist() == pytest.approx([1 / 4, 1 / 6])
+    for power in (operator.pow, operator.ipow):
+        with pytest.raises(ValueError, match="negative power"):
+            power(x, exponents([1, -1]))
+    assert x.tolist() == [2, 3]
+
+
+def test_a_jitted_function_refuses_an_integer_to_a_negative_power(any_backend):
+    power = gl.jit(lambda n: 10**n / 2)
+    found = power(gl.asarray([1, 2]))
+    assert (found.tolist(), found.dtype) == ([5, 50], gl.float32)
+    with pytest.raises(ValueError, match="negative power"):
+        power(gl.asarray([1, -2])).tolist()
+
+
+OTHER_DTYPES = [
+    "z.real",
+    "z.imag[1:, ::-1]",
+    "z.T.imag[::2]",
+    "z[:, 1:3].view('f4')[1:]",
+    "z[1:].view('i8')[:, 2]",
+    "z.view('f4')[:, 2:6].view('c8').imag",
+    "z.real.view('i4')",
+]
+
+
+@pytest.mark.parametrize("view", OTHER_DTYPES)
+@pytest.mark.parametrize("maker", [np, gnp])
+def test_a_view_in_another_dtype_lies_where_numpys_does(view, maker, backend):
+    def facts(z, module):
+        x, others = eval(view), [eval(other, {"z": z}) for other in [*OTHER_DTYPES, "z[0]"]]
+        steps = [
+            each.lib.stride_tricks.as_strided(x, (2,), z.strides[1:]).tolist()
+            for each in (np, module)
+        ]
+        return x.strides, steps, [module.shares_memory(x, other) for other in others]
+
+    z = np.arange(24, dtype="f4").view("c8").reshape(3, 4)
+    assert facts(gnp.asarray(maker.array(z)), gnp) == facts(z, np)

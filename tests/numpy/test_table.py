@@ -64,8 +64,9 @@ def test_at_once_on_the_host(family, shared_backends):
 @pytest.mark.parametrize("family", ROWS)
 def test_numpys_own_functions_on_plain_tensors(family, shared_backends):
     """The results are NumPy's, in float32 where no operand has 64 bits."""
-    # NumPy keeps the first two to itself, and its `spacing` of a uint8 is that of a float16.
-    others = {"isfortran", "isscalar", "spacing", *dir(gnp.ndarray)} - {*dir(gl.Tensor)}
+    # NumPy keeps the first three to itself, and its `spacing` of a uint8 is that of a float16.
+    others = {"frombuffer", "isfortran", "isscalar", "spacing"}
+    others |= {*dir(gnp.ndarray)} - {*dir(gl.Tensor)}
     rows = [x for x in ROWS[family] if "np." in x and others.isdisjoint(re.findall(r"\w+", x))]
     faults = []
     with shared_backends("cpu"):

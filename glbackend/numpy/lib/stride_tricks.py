@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from glbackend.array.aliases import bytes_shown
 from glbackend.array.shapes import visible_layout
 from glbackend.array.tensor import Tensor
 from glbackend.core.layout import Layout, ShapeLike, as_axis, as_ints, as_shape, contiguous
 from glbackend.numpy._arguments import ArrayLike, as_array
 from glbackend.numpy._functions import implements
+from glbackend.numpy._ndarray import ndarray
 
 __all__ = ["as_strided", "sliding_window_view"]
 
@@ -51,7 +53,7 @@ def as_strided(
 
     Its bounds are always checked.
     """
-    array = as_array(x)
+    array = as_array(x) if strides is None else _in_whole_storage(as_array(x))
     own = visible_layout(array)
     sizes = own.shape if shape is None else as_shape(shape)
     if strides is None:
@@ -66,6 +68,20 @@ def as_strided(
     if layout.size and (layout.first < 0 or layout.last >= array._storage.base.size):
         raise ValueError("the view reaches outside the array's storage")
     return array._view(layout, writeable and _shows_each_once(layout))
+
+
+def _in_whole_storage(x: ndarray) -> ndarray:
+    """View the same elements among all those in memory, which a view in another dtype skips."""
+    base, offset, strides = bytes_shown(x)
+    if base is x or not x.size:
+        return x
+    width, count = x.itemsize, base._storage.base.size
+    if any(n % width for n in (offset, *strides, count * base.itemsize)):
+        raise ValueError(f"this view does not lie on whole {x.dtype} elements of its storage")
+    visible_layout(base)
+    whole = as_array(base._view(contiguous((count,)))).view(x.dtype)
+    layout = Layout(x.shape, tuple(n // width for n in strides), offset // width)
+    return whole._view(layout, x._writable)
 
 
 def _shows_each_once(layout: Layout) -> bool:
