@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 
 from glbackend.array import indexing, operands, order, products
 from glbackend.array.base import AnyTensor, TensorBase, ruling_class
-from glbackend.array.indices import measured_bounds
+from glbackend.array.index_arrays import measured_bounds
 from glbackend.array.methods import ArrayMethods, Method
 from glbackend.core.dtypes import NUMBERS, Array, Scalar, shared_dtype
 from glbackend.core.errors import UnsupportedError
