@@ -24,14 +24,14 @@ from glbackend.runtime.engine import Engine
 
 
 class Conversion(NamedTuple):
-    """How an alias is made from its source's value, and the source's next value from both."""
+    """How an alias reads its source's node, and writes back: `write(source, new alias value)`."""
 
     read: Callable[[Node], Node]
     write: Callable[[Node, Node], Node]
 
 
 class Derived(Storage):
-    """It holds nothing, and shows the elements of the tensor `source`."""
+    """A storage that holds no elements of its own, and shows those of the tensor `source`."""
 
     __slots__ = ("source",)
     source: TensorBase
@@ -46,12 +46,12 @@ class Derived(Storage):
 
     @property
     def born_in(self) -> object:  # type: ignore[override]
-        """Any trace may use it as it is, since the source is read through its shadow."""
+        """Claim to belong to the running trace, since the source already has a shadow there."""
         return getattr(active.get(), "identity", None)
 
 
 class Alias(Derived):
-    """Each read converts the source's value as of then."""
+    """A storage that converts its source's current value at each read, and back at each write."""
 
     __slots__ = ("conversion",)
 
@@ -92,7 +92,7 @@ class Alias(Derived):
 
 
 def as_bytes_of(x: AnyTensor, dtype: DType) -> AnyTensor:
-    """A view of the bytes of `x` as `dtype`. Another width changes the last axis."""
+    """View the bytes of `x` as `dtype`. A different item size changes the last axis's length."""
     if dtype == x.dtype:
         return x._view(x._strided)
     old, new = x.dtype.itemsize, dtype.itemsize
@@ -109,7 +109,7 @@ def as_bytes_of(x: AnyTensor, dtype: DType) -> AnyTensor:
 
 
 def unchained(x: AnyTensor) -> AnyTensor:
-    """Give the same view as `x`, which is an alias, through fewer aliases if it has many."""
+    """Shorten a chain of aliases: return the same view as `x`, taken from an earlier source."""
     source = _bytes_source(x)
     is_chain = source is not None and _bytes_source(source) is not None
     return _rebased(x, source, x.dtype) if is_chain and x.size else x
@@ -159,7 +159,7 @@ def _bytes_source(x: TensorBase) -> Any:
 
 
 def _rebased(x: AnyTensor, source: Any, dtype: DType) -> AnyTensor:
-    """View `x` as `dtype` straight from the first source, so that views of views form no chain."""
+    """View `x` as `dtype` straight from its first source, so that aliases form no chain."""
     old, new, layout = x.dtype.itemsize, dtype.itemsize, x._strided
     start, strides = layout.offset * old, [stride * old for stride in layout.strides]
     while (deeper := _bytes_source(source)) is not None and _is_one_stretch(source._strided):
@@ -191,12 +191,12 @@ def _flat_bytes(x: AnyTensor, dtype: DType) -> AnyTensor:
 
 
 def real_part(z: AnyTensor) -> AnyTensor:
-    """A view of the real parts of complex numbers."""
+    """View the real parts of complex numbers."""
     return turned_back(_alias(as_stored(z, order_of(z)), _REAL_PART), order_of(z))
 
 
 def imaginary_part(z: AnyTensor) -> AnyTensor:
-    """A view of the imaginary parts of complex numbers."""
+    """View the imaginary parts of complex numbers."""
     return turned_back(_alias(as_stored(z, order_of(z)), _IMAGINARY_PART), order_of(z))
 
 
@@ -225,7 +225,7 @@ def _written_bytes(old: Node, new: Node) -> Node:
 
 
 def reinterpreted(node: Node, dtype: DType) -> Node:
-    """The little-endian bytes of `node`'s last axis, as `dtype`."""
+    """Make a node that reads the little-endian bytes of `node`'s last axis as `dtype`."""
     if node.dtype == dtype:
         return node
     if node.dtype.kind == "c":
@@ -253,13 +253,14 @@ def _last_two_merged(node: Node) -> Node:
 
 
 def _interleaved(node: Node, count: int) -> list[Node]:
-    """Every `count`th element of the last axis, from each start."""
+    """Split the last axis into `count` views, each of every `count`th element."""
     shape = (*node.shape[:-1], node.shape[-1] // count)
     strides = tuple(stride * count for stride in contiguous(shape).strides)
     return [build.view(node, Layout(shape, strides, start)) for start in range(count)]
 
 
 def _split(bits: Node, narrow: DType) -> Node:
+    """Split each unsigned integer into several `narrow` ones, the lowest bits first."""
     count = bits.dtype.itemsize // narrow.itemsize
     shifts = build.cast(
         build.elementwise(MULTIPLY, [Iota((count,)), 8 * narrow.itemsize]), bits.dtype
@@ -270,6 +271,7 @@ def _split(bits: Node, narrow: DType) -> Node:
 
 
 def _joined(bits: Node, wide: DType) -> Node:
+    """Join neighbouring unsigned integers into `wide` ones. It is the inverse of `_split`."""
     width = bits.dtype.itemsize
     pieces = [
         build.elementwise(BITWISE_LEFT_SHIFT, [build.cast(piece, wide), 8 * width * at])

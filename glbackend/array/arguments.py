@@ -1,4 +1,4 @@
-"""What the public functions share: finding the backend of their arguments, and recording an op."""
+"""Helpers for the public functions: finding their arguments' backend, and recording an op."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -12,7 +12,7 @@ from glbackend.ops.record import Op
 
 
 def backend_of(values: Iterable[object]) -> Backend:
-    """The one backend that the tensors among `values` are on; the default if there are none."""
+    """Find the backend that the tensors among `values` share, or with no tensors the default."""
     backend = None
     for value in values:
         if isinstance(value, Tensor) and value._backend is not backend:
@@ -24,7 +24,7 @@ def backend_of(values: Iterable[object]) -> Backend:
 
 
 def as_backend(device: Backend | None, like: object = None) -> Backend:
-    """The backend that a `device=` argument means: by default `like`'s, or the default one."""
+    """Resolve a `device=` argument. None means the backend of `like`, or else the default."""
     if device is None:
         return backend_of([like])
     if not isinstance(device, Backend):
@@ -33,12 +33,12 @@ def as_backend(device: Backend | None, like: object = None) -> Backend:
 
 
 def as_tensor(value: Any) -> Tensor:
-    """`value` as a plain tensor. If it is no tensor yet, it goes to the default backend."""
+    """Convert `value` to a plain tensor. Anything but a tensor goes to the default backend."""
     return value._as(Tensor) if isinstance(value, Tensor) else default_backend().asarray(value)
 
 
 def as_tensors(values: Iterable[Any]) -> list[Tensor]:
-    """`values` as tensors of one backend. Lists keep the precision of the arrays beside them."""
+    """Convert `values` to plain tensors on one backend. Lists keep 64 bits beside 64-bit data."""
     given = list(values)
     backend = backend_of(given)
     if all(isinstance(x, Tensor) for x in given):

@@ -1,4 +1,4 @@
-"""A tensor without its methods: a view of a storage. The methods are built on this."""
+"""The fields of a tensor, which is a view of a storage. Its public methods are built on these."""
 
 from collections.abc import Iterable
 from operator import attrgetter
@@ -14,12 +14,14 @@ from glbackend.runtime.engine import Engine
 
 
 class BackendBase:
-    """What the code below `Backend` needs of one."""
+    """The part of a `Backend` that the modules below it need: its engine."""
 
     _engine: Engine
 
 
 class TensorBase:
+    """A view of a storage on a backend: the part of a `Tensor` that the modules below it need."""
+
     __slots__ = (
         "__weakref__",
         "_backend",
@@ -49,33 +51,41 @@ class TensorBase:
         self._backend = backend
         self._host: Any = None  # a NumPy view of its elements: see host_storage.py
         self._storage = storage
-        self._layout = layout  # None: all of the storage, in its own shape; see `_is_scalar` too
+        self._layout = layout  # None for the whole storage, in its own shape; see `_is_scalar`
         self._writable = writable
-        self._weak = weak  # it holds default integers, which bring no float64
-        self._viewed: tuple[int, Node] | None = None  # the computed view, and of which version
+        self._weak = weak  # it holds default integers, which never promote to float64
+        self._viewed: tuple[int, Node] | None = None  # a version, and the view's computed node
 
     @property
     def shape(self) -> Shape:
+        """Return the size of each axis, as a tuple."""
         host = self._host
         return (self._layout or self._storage.base).shape if host is None else host.shape
 
     @property
     def ndim(self) -> int:
+        """Return the number of axes."""
         host = self._host
         return len((self._layout or self._storage.base).shape) if host is None else host.ndim
 
     @property
     def size(self) -> int:
+        """Return the number of elements."""
         host = self._host
         return (self._layout or self._storage.base).size if host is None else host.size
 
     @property
     def dtype(self) -> DType:
+        """Return the type of the elements, as a NumPy dtype."""
         host = self._host
         return self._storage.base.dtype if host is None else host.dtype
 
     def numpy(self) -> Array:
-        """The value, in a new NumPy array."""
+        """Compute the tensor, and copy it to a new, writable NumPy array.
+
+        This waits for the device. It also raises any error that the pending work finds in its
+        values.
+        """
         version, node = self._storage.version, self._node
         array = self._backend._engine.read(node)
         self._keep(version, node)
@@ -83,28 +93,28 @@ class TensorBase:
 
     @property
     def _kind(self) -> Kind:
-        """What promotion sees of it."""
+        """Return the dtype as promotion sees it: `Weak` for default integers."""
         dtype = self._storage.base.dtype
         return WEAK[dtype] if self._weak else dtype
 
     @property
     def _is_scalar(self) -> bool:
-        """Whether it acts as one of NumPy's scalars. A 0-d tensor with a layout is an array."""
+        """Tell whether it acts as a NumPy scalar. A 0-d tensor with a layout acts as an array."""
         return self._layout is None and not self._storage.shape
 
     def _as_array(self, like: object = None) -> Self:
-        """The tensor as an array, even with no axes; but as it is if `like` is a scalar tensor."""
+        """Make a scalar tensor act as a 0-d array, unless `like` is a scalar tensor too."""
         if not self._is_scalar or (isinstance(like, TensorBase) and like._is_scalar):
             return self
         return self._view(contiguous(()))
 
     def _viewable(self) -> Self:
-        """The tensor, or a scalar's copy: as in NumPy, no write to a view may reach a scalar."""
+        """Copy a scalar before it is viewed: as in NumPy, no write to a view may reach one."""
         return self._new(self._node) if self._is_scalar else self
 
     @property
     def _elements(self) -> Storage:
-        """The storage to read and write: the tensor's own, or its shadow in a trace."""
+        """Find the storage to read and write: the tensor's own, or in a trace its shadow."""
         trace = active.get()
         if trace is not None and self._storage in trace.uses:
             trace.uses[self._storage].append(self._strided)
@@ -114,7 +124,7 @@ class TensorBase:
 
     @property
     def _node(self) -> Node:
-        """The tensor's value as of now."""
+        """Return the node for the tensor's current value."""
         storage = self._storage if active.get() is None else self._elements
         if self._layout is None:
             return storage.whole(self._backend._engine)
@@ -124,20 +134,23 @@ class TensorBase:
         return storage.view(self._backend._engine, self._layout)
 
     def _keep(self, version: int, node: Node) -> None:
-        """Remember a view's computed value. A pending one would keep the old elements alive."""
+        """Cache a view's node if it is computed.
+
+        A pending one would keep the old elements alive.
+        """
         stored = stored_form(node)
         if type(stored) is View and stored.buffer is not None and self._layout is not None:
             self._viewed = (version, node)
 
     @property
     def _strided(self) -> Layout:
-        """Where the tensor's elements lie in its storage."""
+        """Return the layout of the tensor's elements in its storage, which is never None."""
         return self._layout or contiguous(self._storage.shape)
 
     def _new(self, node: Node, weak: bool | None = None) -> Self:
-        """Make a tensor of `node` on this one's backend.
+        """Make a tensor of `node`, with this one's class and backend.
 
-        By default its 64-bit integers are `weak`, unless this tensor brings 64 bits.
+        By default its 64-bit integers are `weak`, unless this tensor has 64 bits of its own.
         """
         storage = Storage(self._backend._engine.admit(node))
         if node.dtype not in LONG_INTEGERS or not self._rules.narrows:
@@ -146,7 +159,7 @@ class TensorBase:
         return type(self)(self._backend, storage, None, True, weak)
 
     def _view(self, layout: Layout, writable: bool = True) -> Self:
-        """A tensor that shares this one's storage; `layout` derives from `_strided`.
+        """Make a tensor that shares this one's storage, with a `layout` made from `_strided`.
 
         It must not be `writable` if it can show an element twice.
         """
@@ -155,7 +168,7 @@ class TensorBase:
         )
 
     def _as(self, kind: type["AnyTensor"], weak: bool | None = None) -> "AnyTensor":
-        """Show this tensor as exactly `kind`, whose dtype rules it then follows."""
+        """View the tensor as the class `kind`, whose dtype rules it then follows."""
         if type(self) is kind and (weak is None or weak == self._weak):
             return self
         weak = self._weak if weak is None else weak and self.dtype in LONG_INTEGERS
@@ -169,7 +182,7 @@ class TensorBase:
             raise ValueError("this view is read-only, as a broadcast is; write to x.copy()")
 
     def _overwrite(self, value: Node) -> None:
-        """Give this tensor, and all that share its elements, `value` of its shape and dtype."""
+        """Write `value`, of the tensor's shape and dtype, to the elements that it shows."""
         self._check_writable()
         self._elements.write(self._backend._engine, self._strided, value)
 
@@ -179,7 +192,7 @@ AnyTensor = TypeVar("AnyTensor", bound=TensorBase)
 
 
 def as_numpy_scalar(x: TensorBase) -> Any:
-    """Read a 0-d tensor. In a trace it stays as it is."""
+    """Read a 0-d tensor as a NumPy scalar. In a trace, return the tensor itself."""
     if active.get() is not None:
         return x
     if (host := x._host) is not None:
@@ -190,13 +203,13 @@ def as_numpy_scalar(x: TensorBase) -> Any:
 
 
 def ruling_class(kinds: Iterable[type]) -> type:
-    """Choose, among the classes of a call's arguments, that of its result."""
+    """Choose the class of a call's result from those of its arguments, by their priority."""
     ours = [kind for kind in kinds if issubclass(kind, TensorBase)]
     return max(ours, key=attrgetter("__array_priority__"))
 
 
 def check_backend(backend: BackendBase, values: Iterable[object]) -> None:
-    """Refuse tensors among `values` that are on another backend."""
+    """Raise ValueError if a tensor among `values` is on another backend."""
     for value in values:
         is_foreign = isinstance(value, TensorBase) and value._backend is not backend
         if is_foreign and not is_portable():

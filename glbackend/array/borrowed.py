@@ -1,4 +1,4 @@
-"""One of NumPy's own arrays as a storage, so that writes on either side reach the other.
+"""A storage that shares a user's NumPy array, so that a write on either side reaches the other.
 
 Each read takes the elements as they are at that call, and each write goes into the array at once.
 When nothing else holds the array, the storage becomes an ordinary one.
@@ -19,11 +19,11 @@ from glbackend.graph import build, tracing
 from glbackend.graph.nodes import Constant, Node
 from glbackend.runtime.engine import Engine
 
-_BLOCK = 1 << 16  # elements that are compared at a time
+_BLOCK = 1 << 16  # elements compared at a time, so that an early difference ends the search
 
 
 class _BorrowedArray:
-    """The array, and what is known of its elements."""
+    """The user's array, and the snapshot of it that was last taken."""
 
     __slots__ = ("copy", "flat", "is_watched", "node", "owner", "version")
 
@@ -32,8 +32,8 @@ class _BorrowedArray:
         view = array[...]
         self.owner: Any = view.base if type(view.base) is np.ndarray else None
         self.flat = _stretch(view)
-        self.node: Node | None = None  # of all the elements, as they last were
-        self.copy: Array | None = None  # the same on the host, unless the node is there
+        self.node: Node | None = None  # the snapshot
+        self.copy: Array | None = None  # the snapshot's elements, on the host
         self.version = 0
         self.is_watched = False  # the version changes only when the elements differ from `node`
 
@@ -41,12 +41,13 @@ class _BorrowedArray:
         return getrefcount(self.owner)
 
     def is_last_holder(self) -> bool:
-        """Tell whether no other array, and no file or buffer, has these elements."""
+        """Tell whether these elements are ours alone: no other array, file or buffer has them."""
         if self.owner is None or self.references() != _OWN_REFERENCES:
             return False
         return self.owner.flags.owndata or type(self.owner.base) is bytes
 
     def is_unchanged(self) -> bool:
+        """Compare the array with its snapshot, bit for bit."""
         if self.copy is None:
             return False
         as_bits = f"u{min(self.flat.itemsize, 8)}"
@@ -59,7 +60,10 @@ class _BorrowedArray:
 
 
 class Borrowed(Storage):
-    """Its `base` has only a shape and a dtype. It has no slots, so that it can change its class."""
+    """A storage of a user's array, whose `base` gives only the shape and the dtype.
+
+    It adds no slots, so that it can change its class to `Storage`.
+    """
 
     __slots__ = ()
     loan: _BorrowedArray
@@ -70,7 +74,7 @@ class Borrowed(Storage):
 
     @property
     def version(self) -> int:
-        """A number that differs from its last value if the elements may have changed."""
+        """Return a number that has changed since the last call if the elements may have."""
         loan = self.loan
         if not (loan.is_watched and loan.is_unchanged()):
             loan.may_have_changed()
@@ -160,7 +164,7 @@ def can_borrow(array: Array) -> bool:
 
 
 def borrow(kind: type[AnyTensor], backend: BackendBase, array: Array) -> AnyTensor:
-    """Make a tensor with the elements and the strides of `array`."""
+    """Make a tensor that shares the elements of `array`, and has its strides."""
     loan, layout = _BorrowedArray(array), None if array.ndim else contiguous(())
     if not array.flags.c_contiguous:
         layout = Layout(array.shape, tuple([stride // array.itemsize for stride in array.strides]))
@@ -170,7 +174,7 @@ def borrow(kind: type[AnyTensor], backend: BackendBase, array: Array) -> AnyTens
 
 
 def numpys_own(x: Any) -> Any:
-    """Replace a tensor or a storage that shows one of NumPy's arrays by that view of it."""
+    """Find the NumPy view behind a borrowed tensor or storage. Return anything else as it is."""
     if isinstance(x, Borrowed):
         return x.loan.flat
     if not isinstance(x, TensorBase) or not isinstance(x._storage.root, Borrowed) or not x.size:

@@ -15,7 +15,7 @@ from glbackend.graph import tracing
 from glbackend.graph.derivatives import tapes, with_derivative
 from glbackend.graph.nodes import Apply, Composite, Constant, Decomposition, Node, reachable
 
-MAX_DECOMPOSITIONS = 256  # of one backend
+MAX_DECOMPOSITIONS = 256  # that one backend keeps
 
 _Function = TypeVar("_Function", bound=Callable[..., Tensor])
 _Tensor = TypeVar("_Tensor", bound=Tensor)
@@ -23,7 +23,10 @@ _PLAIN = (int, float, type(None))
 
 
 def composite(function: _Function) -> _Function:
-    """Mark a function of float tensors that reads no values, writes to none, and gives one."""
+    """Make eager calls of `function` record one node.
+
+    It must take float tensors and return one, and may neither read their values nor write to them.
+    """
 
     @wraps(function)
     def record(*arguments: Any, **options: Any) -> Tensor:
@@ -56,9 +59,9 @@ def with_pullback(
     pullback: Callable[..., Sequence[Any]],
     lines: tuple[int, ...] | None = None,
 ) -> _Tensor:
-    """Give a function of many ops a derivative of its own, as `with_derivative` describes.
+    """Attach a gradient rule to `result`, in place of those of its ops: see `with_derivative`.
 
-    If there are `lines`, `pullback` takes them first.
+    If `lines` is given, it is the first argument of `pullback`.
     """
     if not tapes.get():
         return result
@@ -68,7 +71,7 @@ def with_pullback(
 
 
 def _taken_apart(values: tuple[Any, ...]) -> tuple[list[Any], list[Tensor], list[Node]]:
-    """Find a call's signature, tensors and nodes. There are none if recording it could differ."""
+    """Find a call's signature, tensors and nodes. All are empty if it must run op by op."""
     signature: list[Any] = []
     tensors: list[Tensor] = []
     nodes: list[Node] = []
@@ -95,7 +98,7 @@ def _decomposition(
     arguments: tuple[Any, ...],
     options: dict[str, Any],
 ) -> Decomposition | None:
-    """Trace a call. Give None if its work has checks or data, which must be made at each call."""
+    """Trace a call. Return None if it has checks or data, which each call must make anew."""
     inputs: list[Node] = []
 
     def stand_in(value: Any) -> Any:

@@ -19,10 +19,15 @@ forks.in_every_child(_renew_lock)
 
 
 def default_backend() -> Backend:
-    """The backend of the innermost `with backend:`, or else the process's own.
+    """Return the backend on which new tensors are made.
 
-    That one is made on first use, from GLBACKEND_MODE, GLBACKEND_STRICT=1 and
-    GLBACKEND_MEMORY_LIMIT (in bytes).
+    It is that of the innermost `with backend:` block, or else one for the whole process. That one
+    is made on first use, from the environment variables GLBACKEND_MODE (auto, gl or cpu),
+    GLBACKEND_STRICT=1 and GLBACKEND_MEMORY_LIMIT (in bytes).
+
+    Raises:
+        ValueError: The mode or the memory limit in the environment is not valid.
+        ContextError: GLBACKEND_MODE is gl, and no usable context can be opened.
     """
     if (backend := scopes.innermost()) is not None:
         return backend

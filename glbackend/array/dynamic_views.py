@@ -1,4 +1,4 @@
-"""Views at an integer that changes from call to call, so that one trace serves every position."""
+"""Views at an index that changes between jitted calls, so that one trace serves every position."""
 
 import operator
 from functools import partial
@@ -27,7 +27,7 @@ _MAX_ELEMENTS = 1 << 30  # so that a position less a shift fits in 32 bits
 
 
 class Shifted(Derived):
-    """Another storage's elements, moved on by `shift`, which is 0 in the traced call."""
+    """A storage that shows another's elements at the offset `shift`, a number known at run time."""
 
     __slots__ = ("shift",)
 
@@ -61,7 +61,7 @@ class Shifted(Derived):
 
 
 def shifted_item(x: AnyTensor, key: Any) -> tuple[AnyTensor, Any]:
-    """Turn `x[key]` into a shifted view of `x`, and a key for that with no changing integer."""
+    """Rewrite `x[key]` as a shifted view of `x` and a key with no changing integer."""
     items, trace = key if type(key) is tuple else (key,), active.get()
     if any(type(item) is slice and recipe_of(item.start) for item in items):
         x, items = _at_loops_slices(x, items)
@@ -69,7 +69,7 @@ def shifted_item(x: AnyTensor, key: Any) -> tuple[AnyTensor, Any]:
     moving = [_moves(item) for item in items]
     if not any(moving) or not isinstance(trace, TensorTrace):
         return x, key
-    first: list[Any] = []  # it keeps every axis
+    first: list[Any] = []  # the moving part of the key, which keeps every axis
     rest: list[Any] = []
     for item, moves in zip(items, moving, strict=True):
         if moves:
@@ -83,13 +83,13 @@ def shifted_item(x: AnyTensor, key: Any) -> tuple[AnyTensor, Any]:
     examples = [y.example if type(y) is TracedScalar else y for y in parts]
     try:
         layout = _layout_at(x._strided, are_slices, examples)
-    except (IndexError, ValueError):  # which the ordinary path raises, with the integers pinned
+    except (IndexError, ValueError):  # the ordinary path raises it, for these very integers
         return x, key
     if x._storage.base.size > _MAX_ELEMENTS:
         return x, key
     formulas = [("traced", y.formula) if type(y) is TracedScalar else y for y in parts]
     storage, known = x._storage, (x._storage, x._strided, are_slices, *formulas)
-    if known not in trace.shifted:  # so that `x[i] += y` knows its own result
+    if known not in trace.shifted:  # so that both halves of `x[i] += y` share a storage
         integer = next(y for y in parts if type(y) is TracedScalar)
         shift = integer.derived(partial(_shift, x._strided, are_slices, layout), *parts)
         trace.formulas.decisive.add(shift.formula)
@@ -103,7 +103,7 @@ def shifted_item(x: AnyTensor, key: Any) -> tuple[AnyTensor, Any]:
 
 
 def _at_loops_slices(x: AnyTensor, items: tuple[Any, ...]) -> tuple[AnyTensor, tuple[Any, ...]]:
-    """Shift `x` to where the slices start that move with a loop. Give the key for that view."""
+    """Shift `x` to the start of each slice that moves with a loop, and return the new key."""
     counts = [1 if type(item) is slice else axes_named(item) for item in items]
     if sum(counts) > x.ndim or x._storage.base.size > _MAX_ELEMENTS:
         return x, items  # the ordinary path raises
@@ -122,7 +122,7 @@ def _at_loops_slices(x: AnyTensor, items: tuple[Any, ...]) -> tuple[AnyTensor, t
 
 
 def as_compared(x: AnyTensor) -> AnyTensor:
-    """Prepare `x` for the question whether it shares memory, to which a trace is then held."""
+    """Prepare `x` for a test of shared memory, and tell a trace that it depends on the answer."""
     if type(storage := x._storage) is Shifted:
         layout = x._strided
         x = x._view(layout._replace(offset=layout.offset + real_value(storage.shift)))
@@ -137,7 +137,7 @@ def _parts(item: Any) -> tuple[Any, ...]:
 
 
 def _moves(item: Any) -> bool:
-    """Tell whether it is an integer that changes, or a slice of integers of which one does."""
+    """Tell whether a key's item is a changing integer, or a slice that has one."""
     parts = _parts(item)
     varies = any(type(y) is TracedScalar and y.varies for y in parts)
     return varies and all(y is None or _is_integer(y) for y in parts)
@@ -156,6 +156,10 @@ def _layout_at(whole: Layout, are_slices: tuple[bool, ...], parts: Any) -> Layou
 
 
 def _shift(whole: Layout, are_slices: tuple[bool, ...], traced: Layout, *parts: Any) -> int:
+    """Find a later call's offset from the `traced` view.
+
+    Raise ChangedError if its shape differs.
+    """
     layout = _layout_at(whole, are_slices, parts)
     if layout[:2] != traced[:2]:
         raise ChangedError
@@ -163,14 +167,14 @@ def _shift(whole: Layout, are_slices: tuple[bool, ...], traced: Layout, *parts: 
 
 
 def _by_stride(layout: Layout) -> list[tuple[int, int, int]]:
-    """List each axis's size, its stride, and its stride in a dense copy; the longest first."""
+    """List each axis's size, stride and stride in a dense copy, the longest stride first."""
     flat = merged(layout)
     axes = zip(flat.shape, flat.strides, contiguous(flat.shape).strides, strict=True)
     return sorted(axes, key=lambda axis: -abs(axis[1]))
 
 
 def _selected(old: Node, layout: Layout, shift: Node, value: Node) -> Node:
-    """Put `value` in a shifted view of `old`, as one elementwise pass over `old`."""
+    """Write `value` to a shifted view of `old`, as one elementwise pass over `old`."""
     apply = build.elementwise
     rest = apply(SUBTRACT, [apply(SUBTRACT, [Iota(old.shape), layout.first]), shift])
     at = build.constant(0, INT32, old.shape)

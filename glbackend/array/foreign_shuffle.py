@@ -1,6 +1,6 @@
 """Stops NumPy's own generators from shuffling a tensor's rows, which would repeat some of them.
 
-They take it for a list, and run `x[i], x[j] = x[j], x[i]` on what are views.
+They treat a tensor as a list, and run `x[i], x[j] = x[j], x[i]`, which is wrong for views.
 """
 
 import inspect
@@ -17,7 +17,7 @@ _OWN_FRAMES = (
 
 
 def refuse_foreign_shuffle() -> None:
-    """Raise if compiled code, and no line of Python, is copying one row to another."""
+    """Raise TypeError if this copy of one row to another comes from compiled code."""
     frame = inspect.currentframe()
     while frame and frame.f_code.co_name in _OWN_FRAMES:
         frame = frame.f_back

@@ -1,4 +1,7 @@
-"""Work that only NumPy has. Each call becomes a `Host` node, or runs now if it must."""
+"""Records work that only NumPy can do.
+
+It runs at the call, and in a trace becomes a `Host` node.
+"""
 
 from collections.abc import Callable, Sequence
 from time import perf_counter
@@ -21,10 +24,10 @@ def on_host(
     shape_varies: bool = False,
     is_fallback: bool = True,
 ) -> list[AnyTensor]:
-    """The tensors that `function` gives for read-only arrays of `tensors`. It runs at this call.
+    """Call `function` now, on read-only arrays of `tensors`, and return its results as tensors.
 
-    So its errors are raised here, and its results' shapes need no rule. In a trace they are those
-    of the traced call, unless the caller knows that they depend on values.
+    So its errors are raised here, and no rule is needed for its results' shapes. A trace assumes
+    the shapes of the traced call, unless `shape_varies` says that they depend on values.
     """
     nodes, engine = _operands(name, tensors, is_fallback), tensors[0]._backend._engine
     trace = tracing.active.get()
@@ -38,7 +41,7 @@ def on_host(
 
 
 def host_nodes(operation: Host, operands: Sequence[Node]) -> list[Node]:
-    """A node for each of the operation's results."""
+    """Make a node for each result of a `Host` operation."""
     if len(operation.results) == 1:
         return [Call(operation, *operation.results[0], tuple(operands))]
     call = Call(operation, (), operands[0].dtype, tuple(operands))
@@ -52,6 +55,7 @@ def report_host_work(name: str, reason: str, tensors: Sequence[AnyTensor]) -> No
 
 
 def _operands(name: str, tensors: Sequence[AnyTensor], is_fallback: bool = True) -> list[Node]:
+    """Return the tensors' nodes, after checking that the work may run on NumPy."""
     backend = tensors[0]._backend
     check_backend(backend, tensors)
     nodes = [tensor._node for tensor in tensors]

@@ -23,7 +23,8 @@ from glbackend.graph.scalars import LateNumber
 def host_array(obj: Any, dtype: DType | None, keeps_doubles: bool = False) -> Array:
     """Convert `obj` to an array, which may share its memory.
 
-    Only Python's own floats are narrowed, and with `keeps_doubles` not even those.
+    With no `dtype`, Python's floats become float32, unless `keeps_doubles`. Arrays keep their
+    dtype.
     """
     plain = _holds_python_numbers(obj)
     if not plain:
@@ -48,7 +49,7 @@ def host_array(obj: Any, dtype: DType | None, keeps_doubles: bool = False) -> Ar
 
 
 def brought_dtype(obj: Any) -> Kind | None:
-    """Find the dtype that data has of its own. Python's numbers have none."""
+    """Find the dtype that `obj` has of its own, or None for Python's numbers."""
     if isinstance(obj, TensorBase):
         return obj._kind
     if isinstance(obj, LateNumber):
@@ -64,7 +65,7 @@ def brought_dtype(obj: Any) -> Kind | None:
 
 
 def _in_known_dtype(obj: Any, wanted: DType | None) -> Any:
-    """`obj`; but one of bfloat16 or a smaller float is widened, if the caller names a dtype."""
+    """Convert bfloat16 or float8 to float32, or refuse it if no dtype is `wanted`."""
     own: Any = getattr(obj, "dtype", None)
     if isinstance(obj, _loaded_class("torch", "Tensor")):
         if not (own.is_floating_point and own.itemsize < 4 and str(own) != "torch.float16"):
@@ -80,7 +81,7 @@ def _in_known_dtype(obj: Any, wanted: DType | None) -> Any:
 
 
 def _default_dtype(numbers: Any, array: Array) -> DType:
-    """The dtype for Python's `numbers`, of which NumPy has made `array`."""
+    """Choose the dtype for Python's `numbers`, given the `array` that NumPy made of them."""
     kind = array.dtype.kind
     # Integers that no dtype of NumPy's holds become objects, or floats.
     if kind == "O" or (kind == "f" and (array >= 2.0**63).any()):
@@ -105,7 +106,7 @@ def _as_array(obj: Any) -> Array:
 
 
 def _refuse_masks(obj: Any) -> None:
-    """NumPy would drop a mask, and show the numbers under it."""
+    """Refuse masked data, since NumPy would drop the mask and show the numbers under it."""
     if isinstance(obj, list | tuple):
         for item in obj:
             _refuse_masks(item)
@@ -120,7 +121,7 @@ def _refuse_masks(obj: Any) -> None:
 
 
 def _has_pandas_gaps(obj: Any) -> bool:
-    """Whether `obj` is a column in one of pandas's own dtypes, with a value missing."""
+    """Tell whether `obj` is a column in one of pandas's own dtypes, with a missing value."""
     own_dtype = _loaded_class("pandas.api.extensions", "ExtensionDtype")
     return isinstance(getattr(obj, "dtype", None), own_dtype) and bool(obj.isna().any())
 
@@ -139,7 +140,7 @@ def _refuse_non_numbers(array: Array, obj: Any) -> None:
 
 
 def _loaded_class(module: str, name: str) -> Any:
-    """A class for `isinstance`, without importing its module: if that is not loaded, none."""
+    """Look up a class for `isinstance`, or `()` if its module has not been imported."""
     return getattr(sys.modules.get(module), name, ())
 
 
@@ -160,7 +161,7 @@ def _cast(array: Array, dtype: DType) -> Array:
 
 
 def _holds_python_numbers(obj: Any) -> bool:
-    """Whether `obj` is Python numbers, nested or not, with nothing that has a dtype of its own."""
+    """Tell whether `obj` is a Python number, or nested lists with nothing else in them."""
     if not isinstance(obj, list | tuple):
         return isinstance(obj, (range, *PYTHON_DEFAULTS)) and not isinstance(obj, np.generic)
     return set(map(type, obj)) <= PYTHON_DEFAULTS.keys() or all(map(_holds_python_numbers, obj))

@@ -1,7 +1,8 @@
-"""A storage whose elements NumPy works on at once, and the views of them that tensors keep.
+"""A storage that holds a NumPy array, so that small work can call NumPy directly.
 
-A tensor's `_host` is such a view, or None. A node that shows the same memory makes it read-only:
-the next write first goes back to a plain storage, which copies it if anything still reads it.
+Each tensor on it keeps a NumPy view of its elements in `_host`. Once a node shows the same memory,
+the array must not change: the next write first turns the storage into a plain one, which copies the
+array if anything still reads it.
 """
 
 from typing import Any
@@ -20,15 +21,18 @@ from glbackend.runtime import at_once
 from glbackend.runtime.engine import Engine
 
 UNPLACED: Any = object()  # a layout that `place` finds from `_host`, if it is ever needed
-_FEW_VIEWERS = 32
+_FEW_VIEWERS = 32  # references that may gather before the dead ones are dropped
 _ASKS_TO_COMPUTE = 3  # small reads of a large pending value, after which all of it is computed
-_MAX_COMPUTED = 1 << 27
+_MAX_COMPUTED = 1 << 27  # elements; a larger value is never computed just for its small parts
 
 _new = object.__new__
 
 
 class HostStorage(Storage):
-    """It has no slots of its own, so that a plain storage can change to this class and back."""
+    """A storage that makes its node only when the graph needs one.
+
+    It adds no slots, so that a plain storage can change to this class and back.
+    """
 
     __slots__ = ()
 
@@ -47,7 +51,7 @@ class HostStorage(Storage):
         return self.base.shape if array is None else _stored_shape(array)
 
     def before_write(self) -> None:
-        """Become a plain storage. An interrupt may stop this at any line."""
+        """Take back the tensors' views, and become a plain storage. This is safe to interrupt."""
         with self.engine.lock:
             if type(self) is not HostStorage:
                 return
@@ -71,7 +75,7 @@ class HostStorage(Storage):
 
 
 def owning(kind: type[AnyTensor], backend: BackendBase, array: Array) -> AnyTensor:
-    """Make a tensor of a new array, which has no gaps and which nothing else holds."""
+    """Wrap a new array in a tensor. The array must have no gaps, and nothing else may hold it."""
     x, storage = _new(kind), _new(HostStorage)
     storage.array = x._host = array
     storage.node = storage.born_in = x._viewed = None
@@ -89,7 +93,7 @@ def owning(kind: type[AnyTensor], backend: BackendBase, array: Array) -> AnyTens
 
 
 def viewing(parent: AnyTensor, host: Array, view: Array) -> AnyTensor | None:
-    """Make a tensor of a `view` of `host`. None means that `parent` has moved meanwhile."""
+    """Wrap a `view` of `parent`'s array `host` in a tensor, or return None if `host` is stale."""
     x = _new(type(parent))
     x._backend = parent._backend
     x._storage = storage = parent._storage
@@ -107,7 +111,7 @@ def viewing(parent: AnyTensor, host: Array, view: Array) -> AnyTensor | None:
 
 
 def place(x: TensorBase) -> Layout | None:
-    """Find the layout of a tensor that NumPy made, from the address of its elements."""
+    """Find the layout of a view that NumPy made, from its address and strides."""
     with x._backend._engine.lock:
         if x._placed is UNPLACED:
             view, array = x._host, x._storage.array
@@ -123,9 +127,10 @@ def place(x: TensorBase) -> Layout | None:
 
 
 def host_view(x: TensorBase) -> Any:
-    """View `x` as a NumPy array, not to be written to, if its elements are or can be on the host.
+    """Return a NumPy view of `x` for reading, or None unless its elements can be on the host.
 
-    It waits for no device. A large pending value is computed only by a loop over its small parts.
+    This never waits for the device. A large pending value is computed only once a loop seems to be
+    reading its small parts.
     """
     engine = x._backend._engine
     if not engine.runs_at_once:
@@ -151,7 +156,7 @@ def host_view(x: TensorBase) -> Any:
 
 
 def computed_view(x: TensorBase) -> Any:
-    """View `x` on the host, if that needs no pending work."""
+    """Return `host_view(x)`, or None if that would need pending work to run."""
     if x._host is not None:
         return x._host
     storage = x._storage
@@ -164,7 +169,10 @@ def computed_view(x: TensorBase) -> Any:
 
 
 def writable_view(x: TensorBase) -> Any:
-    """Do as `host_view`, for a write. Hold the engine's lock, and no older view, until it ends."""
+    """Return a NumPy view of `x` for writing, or None.
+
+    Hold the engine's lock until the write ends, and use no view that was taken before this call.
+    """
     storage, engine = x._storage, x._backend._engine
     if not x._writable or (x._host is None and host_view(x) is None):
         return None
@@ -199,13 +207,14 @@ def is_on_host(node: Node) -> bool:
 
 
 def ask(x: TensorBase) -> None:
-    """Count a read of a small part of `x`, whose storage may be large and pending."""
+    """Count a read of a small part of `x`, so that `host_view` can recognise a loop."""
     storage = x._storage
     if type(storage) is Storage:
         storage.base.asks += 1
 
 
 def _adopted(x: TensorBase, engine: Engine) -> bool:
+    """Try to turn the plain storage of `x` into a `HostStorage`, and tell whether that worked."""
     storage = x._storage
     base = storage.base
     if base.origin:
@@ -250,7 +259,7 @@ def _is_large(node: Node) -> bool:
 
 
 def _stored_shape(array: Array) -> Shape:
-    """Sort the sizes of an array with no gaps, so that its memory is in row-major order."""
+    """Order the shape of an array with no gaps so that its memory is row-major."""
     if array.ndim < 2 or array.flags.c_contiguous:
         return array.shape
     return tuple([size for _, size in sorted(zip(array.strides, array.shape, strict=True))][::-1])

@@ -24,7 +24,7 @@ class HostWrites(Versioned):
     __slots__ = ()
 
     def is_written_on_host(self, engine: Engine, size: int) -> bool:
-        """Whether a write of `size` elements goes straight into a host array."""
+        """Tell whether a write of `size` elements should go straight into the host array."""
         base = self.base
         if size == base.size or self.waiting or base.checks or base.origin or active.get():
             return False
@@ -39,7 +39,7 @@ class HostWrites(Versioned):
         return buffer.texture is None
 
     def write_on_host(self, engine: Engine, layout: Layout, value: Any, key: Any = ...) -> None:
-        """Put an array or a scalar in `key` of the view `layout`, under the engine's lock."""
+        """Write an array or a scalar to `key` of the view `layout`. Hold the engine's lock."""
         self.before_write()
         self.version += 1
         self.own_array(engine)
@@ -51,7 +51,7 @@ class HostWrites(Versioned):
         self.version += 1
 
     def own_array(self, engine: Engine) -> Array:
-        """Give the elements on the host, to write to. They are copied if others can see them."""
+        """Return the host array for writing. It is copied first if anything else can see it."""
         if not self._is_unshared():
             (array,) = engine.host_arrays([self.base])
             self.base = Data(
@@ -62,7 +62,7 @@ class HostWrites(Versioned):
         return base.buffer.host.reshape(base.shape)
 
     def wrote_on_host(self, engine: Engine, layout: Layout, value: Node, key: Any = ...) -> bool:
-        """`write_on_host` of a node's value, if both it and the storage are there."""
+        """Write a node in place, if it and the storage are on the host. Tell whether it did."""
         if value.checks or value.origin or not self.is_written_on_host(engine, value.size):
             return False
         engine.fallbacks.report_dtype("assign", value.dtype)
@@ -71,7 +71,7 @@ class HostWrites(Versioned):
             self.write_on_host(engine, layout, value.value, key)
             return True
         if owner(value).buffer is None or self.base.buffer is None:
-            # Computed first, the value lets go of the old elements, which can then be overwritten.
+            # Once computed, the value no longer holds the old elements, so they need no copy.
             engine.admit(value)
             engine.evaluate([value] if type(self.base) is Constant else [value, self.base])
         buffer = owner(value).buffer
@@ -83,7 +83,7 @@ class HostWrites(Versioned):
         return True
 
     def _is_unshared(self) -> bool:
-        """Whether no pending work and no other tensor can see the host array."""
+        """Tell, from reference counts, whether only this storage can see the host array."""
         if self.base.buffer is None or type(self.base) is Constant:
             return False
         if self._references() != _OWN_REFERENCES or self.base.buffer.host is None:

@@ -1,4 +1,4 @@
-"""Turns an array or tensor of indices into a node that is known to lie in its axis."""
+"""Checks an array or tensor of indices, and turns it into a node whose values are in range."""
 
 import numpy as np
 
@@ -21,7 +21,7 @@ _FEW = 16  # indices, which cost less to download than to reduce
 
 
 def index_node(engine: Engine, indices: TensorBase | Array, size: int, axis: int) -> Node:
-    """`indices` into an axis of `size`, checked, and counted from its start."""
+    """Make a node of `indices` for an axis of `size`: check them, and wrap the negative ones."""
     if not isinstance(indices, TensorBase):
         return stored_index(engine, positions_of(indices, size, axis), size)
     node, dtype = stored_form(indices._node), index_dtype(size)
@@ -45,7 +45,7 @@ def index_node(engine: Engine, indices: TensorBase | Array, size: int, axis: int
 
 
 def positions_of(indices: Array, size: int, axis: int) -> Array:
-    """`indices`, checked, and counted from the start of the axis."""
+    """Check an array of indices for an axis of `size`, and wrap the negative ones."""
     wide = indices.astype(np.intp, copy=False)
     if not indices.size:
         return wide
@@ -65,7 +65,10 @@ def _positions_in(indices: Array, size: int, axis: int, dtype: DType) -> Array:
 
 
 def _checked_now(engine: Engine, node: Node, size: int, axis: int) -> Node:
-    """Measure the indices. Pending ones of 64 bits are stored in 32, which hold any valid one."""
+    """Check the indices' range now.
+
+    Pending 64-bit ones are stored in 32, which fit any valid one.
+    """
     held = node
     if node.dtype.itemsize == 8 and engine.device is not None and owner(node).buffer is None:
         ends = max(-size - 1, limits(node.dtype)[0]), size
@@ -78,6 +81,7 @@ def _checked_now(engine: Engine, node: Node, size: int, axis: int) -> Node:
 
 
 def _checked_later(node: Node, size: int, axis: int) -> Node:
+    """Clip traced indices into range, and attach a check that raises if any was outside."""
     if size == 0:
         raise IndexError(f"every index is out of range for axis {axis}, of size 0")
     least, greatest = limits(node.dtype)
@@ -92,7 +96,10 @@ def _is_measured_on_host(engine: Engine, node: Node) -> bool:
 
 
 def _bounds_from_zero(engine: Engine, node: Node, size: int) -> Bounds | None:
-    """Check the usual case with one reduction: as unsigned, a negative index is too large too."""
+    """Check the usual case with one reduction. Return None if an index is negative or too large.
+
+    Read as unsigned, a negative index is too large too.
+    """
     if _is_measured_on_host(engine, node):
         return None
     bits = build.cast(build.reshape(node, (node.size,)), np.dtype(f"u{node.dtype.itemsize}"))
@@ -103,7 +110,7 @@ def _bounds_from_zero(engine: Engine, node: Node, size: int) -> Bounds | None:
 
 
 def measured_bounds(engine: Engine, node: Node) -> Bounds:
-    """The least and the greatest index, found where the indices are."""
+    """Find the least and the greatest index, on whichever side holds the indices."""
     node = stored_form(node)
     if _is_measured_on_host(engine, node):
         (values,) = engine.host_arrays([node])

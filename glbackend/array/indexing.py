@@ -1,4 +1,4 @@
-"""What a tensor's brackets do."""
+"""Reads and writes through an index: `x[key]` and `x[key] = value`."""
 
 import warnings
 from math import prod
@@ -29,7 +29,7 @@ from glbackend.runtime.engine import Engine
 
 
 def get_item(x: AnyTensor, key: Any) -> AnyTensor:
-    """`x[key]`."""
+    """Return `self[key]`, by NumPy's rules. Slices give a view, and index arrays a copy."""
     if x._layout is None and not x._storage.shape:  # `_is_scalar`, without a call
         x = x._viewable()
     if tracing.active.get() is not None:
@@ -59,7 +59,10 @@ def get_item(x: AnyTensor, key: Any) -> AnyTensor:
 
 
 def _order_of_taken(subscript: Subscript, shape: Shape) -> order.Order:
-    """Find NumPy's order: the index arrays' axes are outermost, and each group keeps its own."""
+    """Find the memory order that NumPy gives the result of indexing with arrays.
+
+    The index arrays' axes are outermost. They keep their own order, and so do the other axes.
+    """
     chosen = {axis for index in subscript.arrays for axis in index.axes}
     sizes, strides, _ = subscript.layout
     kept = [axis for axis in range(len(sizes)) if axis not in chosen]
@@ -82,7 +85,7 @@ def _has_array_tensor(key: Any) -> bool:
 
 
 def set_item(x: TensorBase, key: Any, value: Any) -> None:
-    """`x[key] = value`."""
+    """Set `self[key]` to `value`, by NumPy's rules. Every view of those elements sees the write."""
     if not x._writable:
         x._check_writable()
     if tracing.active.get() is not None:
@@ -94,7 +97,7 @@ def set_item(x: TensorBase, key: Any, value: Any) -> None:
         layout = None if subscript.arrays else subscript.layout
     if isinstance(value, TensorBase) and value._storage is x._storage:
         if value._strided == layout:
-            return  # the end of `x[key] += ...`, which has written already
+            return  # the last step of `x[key] += ...`, whose write is already done
         if type(key) is int and value.ndim:
             refuse_foreign_shuffle()
     if subscript is None and layout is not None and pieces.wrote(x, key, layout, value):
@@ -121,7 +124,7 @@ def set_item(x: TensorBase, key: Any, value: Any) -> None:
 
 
 class TracedRow(Storage):
-    """`x[i]` for a traced integer. As with a Python integer, it shares its elements with `x`."""
+    """The storage of `x[i]` for a traced integer. As with a Python one, it is a view of `x`."""
 
     __slots__ = ("_index", "_subscript", "_x")
 
@@ -145,7 +148,7 @@ def _is_real_scalar(value: Any) -> bool:
 
 
 def _held(scalar: TensorBase, dtype: DType) -> Node:
-    """`scalar` in the signed `dtype`. As in NumPy, one that does not fit is refused."""
+    """Cast `scalar` to the signed `dtype`. As in NumPy, a value that does not fit is an error."""
     node, limits = scalar._node, bounds.limits(dtype)
     if node.dtype.kind != "f" and bounds.lie_within(node, limits):
         return build.cast(node, dtype)
@@ -156,7 +159,7 @@ def _held(scalar: TensorBase, dtype: DType) -> Node:
         return checks.narrowed(node, dtype, message)
     whole = build.elementwise(TRUNC, [build.cast(node, working_dtype(node.dtype))])
     is_low = build.elementwise(LESS, [whole, float(limits[0])])
-    is_below_top = build.elementwise(LESS, [whole, -float(limits[0])])  # which NaN is not
+    is_below_top = build.elementwise(LESS, [whole, -float(limits[0])])  # false for NaN
     faults = build.elementwise(EQUAL, [is_low, is_below_top])
     return checks.checked(build.cast(node, dtype), checks.fitting(message), faults)
 
@@ -167,7 +170,7 @@ def _taken(x: TensorBase, subscript: Subscript, index: Node) -> Node:
 
 
 def _is_selection(subscript: Subscript, value: Node) -> bool:
-    """Whether one mask chooses, and the value is the same wherever it holds."""
+    """Tell whether a write can be a `where`: one mask, and a value that is the same along it."""
     mask, *others = subscript.arrays
     from_end = len(subscript.layout.shape) - len(mask.axes) + 1 - subscript.axis
     varies = len(value.shape) >= from_end and value.shape[-from_end] != 1
@@ -186,13 +189,14 @@ def _write_where(x: TensorBase, subscript: Subscript, value: Node) -> None:
 
 
 def combine_at(x: TensorBase, subscript: Subscript, op: Op, value: Node) -> None:
-    """`x[key] = op(x[key], value)`, once for each time that the key's arrays name an element."""
+    """Do `x[key] = op(x[key], value)`, once for each time that the key names an element."""
     x._check_writable()
     with x._backend._engine.lock:
         _scatter_at(x, subscript, _flat_index(x, subscript), value, op)
 
 
 def _scatter(x: TensorBase, subscript: Subscript, value: Node) -> None:
+    """Write through index arrays: in place on the host if possible, and else as a new node."""
     (layout, shape), axis, engine = subscript.grouped(), subscript.axis, x._backend._engine
     tensors = [index.array for index in subscript.arrays if isinstance(index.array, TensorBase)]
     check_backend(x._backend, tensors)
@@ -230,7 +234,7 @@ def _scatter_at(
     op: Op | None = None,
     chosen: Shape | None = None,
 ) -> None:
-    """Write at a node of positions, or at a mask, for which `chosen` holds its count."""
+    """Write at a node of positions, or at a mask. For a mask, `chosen` is `(its count,)`."""
     (layout, shape), axis, chosen = subscript.grouped(), subscript.axis, chosen or index.shape
     value = _fitted(value, movement.with_axis(shape, axis, *chosen))
     if not value.size:
@@ -248,7 +252,7 @@ def _scatter_at(
 
 
 def _fitted(value: Node, shape: Shape) -> Node:
-    """`value` broadcast to `shape`. As in NumPy, it may have more axes, of size 1, in front."""
+    """Broadcast `value` to `shape`. As in NumPy, it may have extra axes of size 1 in front."""
     extra = len(value.shape) - len(shape)
     if extra > 0 and prod(value.shape[:extra]) == 1:
         value = build.reshape(value, value.shape[extra:])
@@ -256,7 +260,7 @@ def _fitted(value: Node, shape: Shape) -> Node:
 
 
 def _flat_index(x: TensorBase, subscript: Subscript) -> Node:
-    """What the arrays choose, as a node of indices into their axes taken as one."""
+    """Combine the key's arrays into one node of indices into their axes, flattened."""
     engine, shape = x._backend._engine, subscript.layout.shape
     total = subscript.grouped()[1][subscript.axis]
     check_backend(x._backend, [index.array for index in subscript.arrays])
@@ -284,7 +288,7 @@ def _index_node(engine: Engine, index: ArrayIndex, size: int) -> Node:
 
 
 def _flat_positions(subscript: Subscript) -> Array:
-    """`_flat_index`, on the host."""
+    """Compute the indices of `_flat_index` on the host, as an array."""
     each = [_positions(index, subscript.layout.shape) for index in subscript.arrays]
     _check_broadcast([positions.shape for positions in each])
     flat = each[0]

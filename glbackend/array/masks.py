@@ -1,4 +1,4 @@
-"""Work whose shape depends on a mask or on counts. Only their total comes to the host."""
+"""Work whose result's shape depends on a mask or on counts. Only their total is downloaded."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from glbackend.runtime.engine import Engine
 
 
 def flat_mask(mask: TensorBase) -> tuple[Node, int]:
-    """Where `mask` is not zero, as a vector of bools, and how many such elements there are."""
+    """Flatten `mask` to a node of bools, and count the true ones."""
     engine, storage, version = mask._backend._engine, mask._storage, mask._storage.version
     node = engine.admit(build.reshape(build.cast(mask._node, BOOL), (mask.size,)))
     if tracing.active.get() is not None:
@@ -25,12 +25,12 @@ def flat_mask(mask: TensorBase) -> tuple[Node, int]:
 
 
 def mask_positions(mask: TensorBase) -> Node:
-    """The flat indices at which `mask` is not zero."""
+    """Find the flat indices at which `mask` is not zero."""
     return mask._backend._engine.admit(ordering.compact(*flat_mask(mask)))
 
 
 def repeated_indices(counts: TensorBase) -> Node:
-    """Each index of the integer vector `counts`, as many times as it says."""
+    """Make a node that repeats each index `i` of an integer vector `counts[i]` times."""
     engine, node = counts._backend._engine, counts._node
     if (known := host_value(engine, node)) is not None:
         lowest, total = int(known.min(initial=0)), int(known.sum(dtype=np.float64))
@@ -43,7 +43,7 @@ def repeated_indices(counts: TensorBase) -> Node:
 
 
 def host_value(engine: Engine, node: Node) -> Array | None:
-    """Compute `node`, and give its value if that needs no download."""
+    """Compute `node`, and return its value, or None if that is traced or needs a download."""
     if node.size and not node.origin:
         engine.evaluate([node])
         buffer = owner(stored_form(node)).buffer
@@ -60,6 +60,7 @@ def _count(engine: Engine, mask: Node) -> int:
 
 
 def _least_and_total(engine: Engine, counts: Node) -> tuple[int, int]:
+    """Find the least count and the total. If that may have wrapped, the greatest stands in."""
     wide = build.cast(counts, INT64)
     found = [reductions.reduce("repeat", op, wide, (0,), INT64) for op in (MINIMUM, MAXIMUM, ADD)]
     lowest, highest, total = map(int, engine.read(movement.concat(found, 0)))

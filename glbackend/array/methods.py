@@ -1,7 +1,8 @@
-"""What a tensor has in common with a NumPy array: methods, dispatch, printing and copying."""
+"""The methods that a tensor shares with a NumPy array, and its printing and copying."""
 
 import hashlib
 from collections.abc import Callable, Collection
+from functools import wraps
 from inspect import Parameter, signature
 from typing import Any, Protocol, Self, cast, overload
 
@@ -24,7 +25,7 @@ _numpy: Any = np  # its stubs know only its own arrays
 
 
 class Method(Protocol):
-    """For type checkers: a method whose result has the class of its tensor."""
+    """The type of a generated method, whose result has the class of its tensor."""
 
     @overload
     def __get__(self, x: None, owner: type[AnyTensor], /) -> Callable[..., AnyTensor]: ...
@@ -32,8 +33,8 @@ class Method(Protocol):
     def __get__(self, x: AnyTensor, owner: Any, /) -> Callable[..., AnyTensor]: ...
 
 
-def _numpys(function: Callable[..., Any]) -> Method:
-    """Make the method that is NumPy's `function`, which hands the call to our version of it."""
+def _numpys(function: Callable[..., Any], summary: str | None) -> Method:
+    """Make a method that calls NumPy's `function`, which dispatches to our version of it."""
 
     def method(self: Any, /, *arguments: Any, **options: Any) -> Any:
         dtype = options.get("dtype")
@@ -43,19 +44,20 @@ def _numpys(function: Callable[..., Any]) -> Method:
         return function(self, *arguments, **options)._as(type(self), is_default(dtype, self._kind))
 
     method.__name__ = function.__name__
-    method.__doc__ = f"Call `np.{function.__name__}` on the tensor, with these further arguments."
+    method.__doc__ = f"{summary}\n\nIt takes the arguments of `numpy.{function.__name__}`."
     return cast(Method, method)
 
 
 def _or_numpys(function: Callable[..., Any]) -> Callable[[Callable[..., Any]], Method]:
-    """Let the decorated method serve its own parameters, and NumPy's `function` any others."""
+    """Send a call to NumPy's `function` if it has arguments that the decorated method lacks."""
 
     def decorate(ours: Callable[..., Any]) -> Method:
         parameters = list(signature(ours).parameters.values())[1:]
         names = {parameter.name for parameter in parameters}
         positional = sum(parameter.kind != Parameter.KEYWORD_ONLY for parameter in parameters)
-        general: Any = _numpys(function)
+        general: Any = _numpys(function, ours.__doc__)
 
+        @wraps(ours)
         def method(self: Any, /, *arguments: Any, **options: Any) -> Any:
             if len(arguments) <= positional and options.keys() <= names and self.ndim:
                 try:
@@ -64,97 +66,113 @@ def _or_numpys(function: Callable[..., Any]) -> Callable[[Callable[..., Any]], M
                     pass
             return general(self, *arguments, **options)
 
-        method.__name__, method.__doc__ = general.__name__, general.__doc__
+        method.__doc__ = general.__doc__
         return cast(Method, method)
 
     return decorate
 
 
 class ArrayMethods(TensorBase):
-    """The methods of both kinds of array."""
+    """The methods of both `Tensor` and `glbackend.numpy.ndarray`."""
 
     __slots__ = ()
 
-    argpartition = _numpys(np.argpartition)
-    argsort = _numpys(np.argsort)
-    choose = _numpys(np.choose)
-    cumprod = _numpys(np.cumprod)
-    cumsum = _numpys(np.cumsum)
-    diagonal = _numpys(np.diagonal)
-    dot = _numpys(np.dot)
-    ravel = _numpys(np.ravel)
-    repeat = _numpys(np.repeat)
-    round = _numpys(np.round)
-    searchsorted = _numpys(np.searchsorted)
-    squeeze = _numpys(np.squeeze)
-    take = _numpys(np.take)
-    trace = _numpys(np.trace)
+    argpartition = _numpys(np.argpartition, "Find the indices that partition `axis` around `kth`.")
+    argsort = _numpys(np.argsort, "Find the indices that sort the tensor along `axis`.")
+    choose = _numpys(np.choose, "Use each element as an index into the list `choices`.")
+    cumprod = _numpys(np.cumprod, "Compute the running product along `axis`, or of all elements.")
+    cumsum = _numpys(np.cumsum, "Compute the running sum along `axis`, or of all elements.")
+    diagonal = _numpys(
+        np.diagonal, "View the diagonal at `offset`, of the axes `axis1` and `axis2`."
+    )
+    dot = _numpys(np.dot, "Compute the dot product with `b`.")
+    ravel = _numpys(np.ravel, "Flatten the tensor to one axis, as a view if it is contiguous.")
+    repeat = _numpys(np.repeat, "Repeat each element `repeats` times along `axis`.")
+    round = _numpys(np.round, "Round to `decimals` places, with ties to even.")
+    searchsorted = _numpys(np.searchsorted, "Find where `v` belongs in this sorted vector.")
+    squeeze = _numpys(
+        np.squeeze, "View the tensor without `axis`, or without all axes of length 1."
+    )
+    take = _numpys(np.take, "Take the elements at `indices`, along `axis` or counted flat.")
+    trace = _numpys(np.trace, "Sum the diagonal at `offset`, of the axes `axis1` and `axis2`.")
 
     @_or_numpys(np.all)
     def all(self, axis: Axes = None, *, keepdims: bool = False) -> Self:
+        """Test whether every element along `axis` is true, by default over all axes."""
         return reductions.logical("all", MULTIPLY, self, axis, keepdims)
 
     @_or_numpys(np.any)
     def any(self, axis: Axes = None, *, keepdims: bool = False) -> Self:
+        """Test whether any element along `axis` is true, by default over all axes."""
         return reductions.logical("any", ADD, self, axis, keepdims)
 
     @_or_numpys(np.argmax)
     def argmax(self, axis: int | None = None, *, keepdims: bool = False) -> Self:
+        """Find the index of the first maximum along `axis`, or in the flattened tensor."""
         return reductions.position("argmax", MAXIMUM, self, axis, keepdims)
 
     @_or_numpys(np.argmin)
     def argmin(self, axis: int | None = None, *, keepdims: bool = False) -> Self:
+        """Find the index of the first minimum along `axis`, or in the flattened tensor."""
         return reductions.position("argmin", MINIMUM, self, axis, keepdims)
 
     @_or_numpys(np.max)
     def max(self, axis: Axes = None, *, keepdims: bool = False) -> Self:
+        """Find the maximum along `axis`, by default over all axes. NaN propagates."""
         return reductions.extreme("max", MAXIMUM, self, axis, keepdims)
 
     @_or_numpys(np.min)
     def min(self, axis: Axes = None, *, keepdims: bool = False) -> Self:
+        """Find the minimum along `axis`, by default over all axes. NaN propagates."""
         return reductions.extreme("min", MINIMUM, self, axis, keepdims)
 
     @_or_numpys(np.mean)
     def mean(self, axis: Axes = None, *, keepdims: bool = False) -> Self:
+        """Compute the mean along `axis`, by default over all axes."""
         return reductions.average(self, axis, keepdims)
 
     @_or_numpys(np.prod)
     def prod(
         self, axis: Axes = None, *, dtype: DTypeLike | None = None, keepdims: bool = False
     ) -> Self:
+        """Multiply the elements along `axis`, by default over all axes."""
         return reductions.total("prod", MULTIPLY, self, axis, dtype, keepdims)
 
     @_or_numpys(np.sum)
     def sum(
         self, axis: Axes = None, *, dtype: DTypeLike | None = None, keepdims: bool = False
     ) -> Self:
+        """Add up the elements along `axis`, by default over all axes."""
         return reductions.total("sum", ADD, self, axis, dtype, keepdims)
 
     @_or_numpys(np.std)
     def std(self, axis: Axes = None, *, keepdims: bool = False) -> Self:
+        """Compute the standard deviation along `axis`, by default over all axes."""
         return reductions.spread("std", self, axis, 0, keepdims)
 
     @_or_numpys(np.var)
     def var(self, axis: Axes = None, *, keepdims: bool = False) -> Self:
+        """Compute the variance along `axis`, by default over all axes."""
         return reductions.spread("var", self, axis, 0, keepdims)
 
     @_or_numpys(np.swapaxes)
     def swapaxes(self, axis1: int, axis2: int) -> Self:
+        """View the tensor with two axes swapped."""
         return shapes.swap_axes(self, axis1, axis2)
 
     @property
     def itemsize(self) -> int:
-        """The bytes of one element."""
+        """Return the size of one element, in bytes."""
         return self.dtype.itemsize
 
     @property
     def nbytes(self) -> int:
-        """The bytes of all elements, as a NumPy array would hold them."""
+        """Return the bytes that a NumPy array of this shape and dtype would take."""
         return self.size * self.itemsize
 
     @property
     def real(self) -> Self:
-        """A view of the real parts."""
+        """View the real parts. Assigning to them writes to the tensor."""
         return aliases.real_part(self) if self.dtype.kind == "c" else self
 
     @real.setter
@@ -163,7 +181,7 @@ class ArrayMethods(TensorBase):
 
     @property
     def imag(self) -> Self:
-        """A view of the imaginary parts, or read-only zeros."""
+        """View the imaginary parts. For a real tensor they are read-only zeros."""
         return _numpy.imag(self)
 
     @imag.setter
@@ -172,20 +190,24 @@ class ArrayMethods(TensorBase):
 
     @property
     def T(self) -> Self:
-        """A view with the axes reversed."""
+        """View the tensor with its axes reversed."""
         return self._view(self._strided.permuted(range(self.ndim)[::-1]))
 
     @property
     def mT(self) -> Self:
-        """A view with the last two axes swapped."""
+        """View the tensor with its last two axes swapped, as for a stack of matrices."""
         return shapes.matrix_transpose(self)
 
     def tolist(self) -> Any:
-        """The value, as nested lists of Python numbers."""
+        """Compute the tensor, and return it as nested lists of Python numbers."""
         return self.numpy().tolist()
 
     def item(self) -> Any:
-        """The only element, as a Python number."""
+        """Compute the tensor, and return its one element as a Python number.
+
+        Raises:
+            ValueError: The tensor does not have exactly one element.
+        """
         if (host := self._host) is not None and host.size == 1 and active.get() is None:
             return host.item()
         if self.size != 1:
@@ -193,7 +215,17 @@ class ArrayMethods(TensorBase):
         return self.numpy().item()
 
     def astype(self, dtype: DTypeLike, *, casting: Any = "unsafe", copy: bool = True) -> Self:
-        """The tensor in another dtype, if NumPy's rule `casting` allows it."""
+        """Convert the elements to another dtype.
+
+        Args:
+            dtype: The new dtype. On a plain tensor, `float` and `complex` mean float32 and
+                complex64, unless the data has 64 bits of its own.
+            casting: NumPy's rule for which conversions are allowed, such as "safe".
+            copy: If False, a tensor that has the dtype already is not copied.
+
+        Raises:
+            TypeError: The dtype is not supported, or `casting` forbids the conversion.
+        """
         if dtype is None:
             raise UnsupportedError("astype needs a dtype, not None")
         wanted, weak = self._rules.named(dtype, self._kind), is_default(dtype, self._kind)
@@ -204,53 +236,67 @@ class ArrayMethods(TensorBase):
         return self._new(build.cast(self._node, wanted), weak)._as_array(self)
 
     def compress(self, condition: Any, axis: int | None = None, out: Any = None) -> Self:
-        """Take the slices along `axis` for which `condition` holds."""
+        """Take the slices along `axis` for which `condition` is true, as NumPy does."""
         return _numpy.compress(condition, self, axis, out)
 
     def conj(self) -> Self:
-        """Conjugate the elements. Real ones give the tensor itself."""
+        """Return the complex conjugate. A real tensor is returned as it is."""
         return _numpy.conjugate(self) if self.dtype.kind == "c" else self
 
     conjugate = conj
 
     def nonzero(self) -> tuple[Self, ...]:
-        """Find, for each axis, the indices of the elements that are not zero."""
+        """Find the indices of the nonzero elements, as a tuple with a vector for each axis."""
         return _numpy.nonzero(self)
 
     def partition(self: Any, kth: Any, axis: int = -1, *rest: Any, **options: Any) -> None:
-        """Partition the tensor in place."""
+        """Partition in place, so that the element at `kth` along `axis` is in sorted position."""
         self[...] = np.partition(self, kth, axis, *rest, **options)
 
     def put(self, indices: Any, values: Any, mode: str = "raise") -> None:
-        """Write `values`, repeated as needed, at flat `indices`."""
+        """Write `values`, repeated as needed, at flat `indices`, as `numpy.put` does."""
         _numpy.put(self, indices, values, mode)
 
     def sort(self: Any, axis: int = -1, *rest: Any, **options: Any) -> None:
-        """Sort the tensor in place."""
+        """Sort the tensor in place along `axis`, with NaNs last."""
         self[...] = np.sort(self, axis, *rest, **options)
 
     def clip(self: Any, min: Any = None, max: Any = None, out: Any = None, **options: Any) -> Any:
-        """The tensor held between `min` and `max`. `None` is no bound."""
+        """Limit the elements to the range from `min` to `max`. None means no bound."""
         return np.clip(self, min, max, out, **options)
 
     def copy(self, order: Any = "C") -> Self:
-        """A tensor that no write to this one reaches. Nothing is copied until one is written."""
+        """Make a copy that is independent of later writes to this tensor.
+
+        No memory is copied until one of the two is written. A plain tensor ignores `order`.
+        """
         letter_of(order, "C")  # a plain tensor has no memory order to see
         return self._new(self._node)._as_array(self)
 
     def flatten(self, order: Any = "C") -> Self:
-        """A copy with one axis."""
+        """Copy the elements to a tensor with one axis, reading them in `order`."""
         return self.ravel(order).copy()
 
     def reshape(self: Any, shape: Any, /, *sizes: int, **options: Any) -> Any:
-        """The elements in a shape, given as one tuple or size by size. A view if strides allow."""
+        """Give the elements a new shape, as a view if the strides allow.
+
+        Args:
+            shape: A tuple of sizes, or the first of several. One size may be -1.
+            **options: NumPy's `order` and `copy`.
+
+        Raises:
+            ValueError: The shape has a different number of elements.
+        """
         shape = (shape, *sizes) if sizes else shape
         if options or shape is None:
             return np.reshape(self, shape, **options)
         return shapes.reshape(self, shape)
 
     def transpose(self, axes: Any = None, /, *others: int) -> Self:
-        """A view with the axes in an order, given as one tuple or one by one; or else reversed."""
+        """View the tensor with its axes permuted, by default reversed.
+
+        The new order of the `axes` is one tuple, or separate arguments.
+        """
         return self.T if axes is None else shapes.permute(self, (axes, *others) if others else axes)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *inputs: Any, **options: Any) -> Any:
@@ -290,7 +336,7 @@ class ArrayMethods(TensorBase):
         return protocols.pickled(self)
 
     def __sizeof__(self) -> int:
-        """With the elements, wherever they are: Dask weighs its chunks by this."""
+        """Count the elements too, wherever they are stored. Dask weighs its chunks by this."""
         return object.__sizeof__(self) + self.nbytes
 
     def __dask_tokenize__(self) -> tuple[Any, ...]:

@@ -30,11 +30,17 @@ from glbackend.graph.scalars import TracedScalar
 from glbackend.ops.casts import ASTYPE
 from glbackend.ops.record import Op
 
+_MAX_JOINED = 64  # numbers in a list, each of which becomes a node of its own
+_SCALARS = frozenset({*PYTHON_DEFAULTS, TracedScalar})
+
 
 def as_node(
     backend: BackendBase, value: Any, dtype: DType | None = None, keeps_doubles: bool = False
 ) -> Node:
-    """Make the node that `backend.asarray` gives. With `keeps_doubles`, Python's floats stay so."""
+    """Convert `value` to a node, as `asarray` does.
+
+    With `keeps_doubles`, Python floats are float64.
+    """
     if isinstance(value, TensorBase) and (value._backend is backend or tracing.is_portable()):
         return value._node if dtype is None else build.cast(value._node, dtype)
     if isinstance(value, TracedScalar):
@@ -54,7 +60,10 @@ def as_node(
 def _joined(
     backend: BackendBase, nested: Any, dtype: DType | None, keeps_doubles: bool
 ) -> Node | None:
-    """Join a list that has a traced tensor, or a short one with a number that changes."""
+    """Join a list's items into one node, if any is a traced tensor or a changing number.
+
+    Return None if none is, or if a list of numbers is too long.
+    """
     items: list[Any] = []
     structure, kinds = nesting.flatten(nested, items), set(map(type, items))
     is_short = len(items) <= _MAX_JOINED and TracedScalar in kinds and kinds <= _SCALARS
@@ -69,7 +78,7 @@ def _joined(
 
 
 def _example(x: Any) -> Any:
-    """Make an item of a list readable, with the same shape and kind."""
+    """Replace a traced item with a readable one of the same shape and dtype."""
     if isinstance(x, TensorBase):
         zeros = Storage(build.constant(0, x.dtype, x.shape))
         return type(x)(x._backend, zeros, None, True, x._weak)
@@ -77,6 +86,7 @@ def _example(x: Any) -> Any:
 
 
 def _stored_narrowly(backend: BackendBase, integers: Array) -> Node:
+    """Store 64-bit integers as int32 if they fit, and note their range."""
     found = int(integers.min()), int(integers.max())
     node = backend._engine.store(integers.astype(INT32) if bounds.holds(INT32, found) else integers)
     node.bounds = found
@@ -84,9 +94,9 @@ def _stored_narrowly(backend: BackendBase, integers: Array) -> Node:
 
 
 def as_meeting(like: type[AnyTensor], backend: BackendBase, values: Sequence[Any]) -> list[Any]:
-    """Make tensors of the arrays and lists among operands. Numbers stay as they are.
+    """Convert the arrays and lists among a call's operands to tensors. Numbers stay as they are.
 
-    Python's floats keep 64 bits beside data that brings them.
+    Python's floats become float64 if another operand has 64 bits of its own.
     """
     brought = [None if is_scalar(x) else brought_dtype(x) for x in values]
     keeps_doubles, admit = brings_64_bits(*brought), backend._engine.admit
@@ -101,7 +111,7 @@ def as_meeting(like: type[AnyTensor], backend: BackendBase, values: Sequence[Any
 
 
 def kind_of(value: Any) -> Kind:
-    """Find what promotion sees of a tensor or a number. Of anything else it is the type."""
+    """Find a tensor's or NumPy scalar's dtype as promotion sees it, or else the value's type."""
     if isinstance(value, TensorBase):
         return value._kind
     if type(value) is TracedScalar:
@@ -112,7 +122,7 @@ def kind_of(value: Any) -> Kind:
 
 
 def as_operand(value: Any) -> precision.Operand:
-    """Find the node of a tensor, or else the number whose dtype the other operands decide."""
+    """Convert a tensor or NumPy scalar to a node. Numbers that adapt their dtype stay numbers."""
     if isinstance(value, TensorBase):
         return value._node
     if type(value) is TracedScalar:
@@ -123,7 +133,7 @@ def as_operand(value: Any) -> precision.Operand:
 
 
 def is_number(value: Any) -> bool:
-    """Whether `value` is a Python number, or stands for one in a trace."""
+    """Tell whether `value` is a Python number, or stands for one in a trace."""
     if isinstance(value, TracedScalar):
         value = value.example
         return type(value) in PYTHON_DEFAULTS or isinstance(value, WEAK_SCALARS)
@@ -131,12 +141,12 @@ def is_number(value: Any) -> bool:
 
 
 def is_scalar(value: Any) -> bool:
-    """Tell whether `value` is a number of Python's or of NumPy's, or stands for one."""
+    """Tell whether `value` is a Python number or a NumPy scalar, or stands for one in a trace."""
     return type(value) in _SCALARS or isinstance(value, np.number | np.bool_)
 
 
 def as_wide_scalar(value: Any) -> Any:
-    """A Python number as NumPy's scalar of 64 bits, for the functions that take it so."""
+    """Convert a Python number to a 64-bit NumPy scalar, as some of NumPy's functions do."""
     if not is_number(value):
         return value
     return (
@@ -147,7 +157,10 @@ def as_wide_scalar(value: Any) -> Any:
 
 
 def in_32_bits(x: TensorBase, taker: str) -> Node:
-    """Find the node that GL is given for `x`. Default integers travel as 32 bits, if they fit."""
+    """Return the node of `x` for GL, which has no 64-bit integers.
+
+    Default integers become 32 bits, with a check that they fit. Its message names the `taker`.
+    """
     if not x._weak:
         return x._node
     dtype = np.dtype(f"{x.dtype.kind}4")
@@ -164,7 +177,7 @@ def record_op(
     inputs: Sequence[Any],
     params: Mapping[str, Any],
 ) -> AnyTensor:
-    """Apply an op to tensors, arrays and numbers, by a plain tensor's rules."""
+    """Record an elementwise op on tensors, arrays and numbers, by a plain tensor's dtype rules."""
     if not like._rules.narrows and (axes := order.meeting(inputs)) is not None:
         return order.call_in_order(
             lambda *xs: record_op(like, backend, op, xs, params), inputs, axes
@@ -208,13 +221,13 @@ def record_op(
 
 
 def may_cut_loops(backend: BackendBase) -> bool:
-    """Whether work that is recorded now may run on a driver that ends long loops silently."""
+    """Tell whether work recorded now may run on a driver that silently ends long loops."""
     target = backend._engine.worker.target
     return tracing.is_portable() or (target is not None and target.profile.loop_cap is not None)
 
 
 def _with_loop_check(op: Op, node: Node) -> Node:
-    """`node`, computed in float32, which has room for the mark of a loop that was cut short."""
+    """Compute `node` in float32, which can mark a loop that was cut short, and check it."""
     inputs = [build.cast(x, FLOAT32) for x in node.inputs[: op.arity]]
     wide = Apply(op, node.shape, FLOAT32, (*inputs, *node.inputs[op.arity :]))
     return build.cast(checks.checked_loops(wide, op.name), node.dtype)
@@ -226,7 +239,3 @@ def _numpy_scalar(number: Any) -> Any:
 
 def host_scalar(dtype: DType, value: Any) -> np.generic:
     return host_array(value, dtype).flat[0]
-
-
-_MAX_JOINED = 64
-_SCALARS = frozenset({*PYTHON_DEFAULTS, TracedScalar})

@@ -29,7 +29,7 @@ DLPACK_HOST = (1, 0)  # DLPack's device type and number for host memory
 
 _NO_PARAMS: dict[str, Any] = {}
 _PYTHON_REALS = frozenset({float, int})
-_OWN_VALUES = (division.FLOOR_DIVIDE, exponential.POW)  # NumPy's differ from the standard's
+_OWN_VALUES = (division.FLOOR_DIVIDE, exponential.POW)  # NumPy's values are not the standard's
 
 
 def _unary(op: Op, function: np.ufunc) -> Method:
@@ -42,7 +42,10 @@ def _unary(op: Op, function: np.ufunc) -> Method:
 
 
 def _operator(op: Op, function: np.ufunc, reflected: bool = False) -> Method:
-    """Make the method for `op`. NumPy's `function` serves where its rules call for a cast."""
+    """Make the operator method for `op`.
+
+    It calls NumPy's `function` if NumPy's rules need a cast.
+    """
 
     def method(self: Any, other: Any) -> Any:
         kind = type(self)
@@ -84,15 +87,15 @@ def _needs_no_cast(op: Op, x: TensorBase, other: object) -> bool:
 
 
 def _declines(x: TensorBase, op: Op, other: object) -> bool:
-    """Tell whether an operator is the other operand's to answer."""
-    if isinstance(other, list | tuple):  # which an integer scalar repeats
+    """Tell whether to return NotImplemented, and so leave the operator to the other operand."""
+    if isinstance(other, list | tuple):  # an integer scalar times a list repeats the list
         return op is arithmetic.MULTIPLY and x._is_scalar and x.dtype.kind in "iu"
     if isinstance(other, np.ndarray):
         if isinstance(other, np.matrix) and op in (arithmetic.MULTIPLY, exponential.POW):
             raise UnsupportedError(
                 "for an np.matrix, * and ** are matrix products; use @, or np.asarray(matrix)"
             )
-        return type(other).__array_ufunc__ is not np.ndarray.__array_ufunc__  # as one with units
+        return type(other).__array_ufunc__ is not np.ndarray.__array_ufunc__  # units, say
     return not isinstance(other, _OPERAND_TYPES)
 
 
@@ -136,11 +139,11 @@ class Operators(ArrayMethods):
     __slots__ = ()
 
     def _declined(self, op: Op, other: object) -> Any:
-        """Answer an operator whose other operand is no array or number."""
+        """Give the result of an operator whose other operand is not an array or a number."""
         return NotImplemented
 
     def _take_result(self, name: str, result: Node) -> None:
-        """Finish an in-place operator."""
+        """Write an in-place operator's result to the tensor, if its shape and dtype fit."""
         shape, dtype = self.shape, self.dtype
         if result.shape != shape:
             raise ValueError(f"{name} in place would turn {shape} into {result.shape}")
@@ -149,7 +152,10 @@ class Operators(ArrayMethods):
         self._overwrite(build.cast(result, dtype))
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
-        """Give a snapshot. Where NumPy would share memory it is read-only, so no write is lost."""
+        """Copy to a NumPy array.
+
+        Where NumPy would share memory it is read-only, so no write is lost.
+        """
         if copy is False:
             raise ValueError("a tensor cannot become a NumPy array without a copy")
         array = np.asarray(self.numpy(), dtype)
@@ -157,11 +163,14 @@ class Operators(ArrayMethods):
         return array
 
     def to_numpy(self) -> Array:
-        """Copy the value to a new NumPy array, as `numpy` does. Matplotlib looks for this name."""
+        """Copy the value to a new NumPy array.
+
+        It is `numpy()`, by the name that Matplotlib uses.
+        """
         return self.numpy()
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> Any:
-        """The `glbackend` module, which serves every revision of the standard up to its own."""
+        """Return the `glbackend` module, which also serves older Array API versions."""
         if api_version is not None and api_version not in API_VERSIONS:
             raise ValueError(f"Array API version {api_version!r} is not one of {API_VERSIONS}")
         return import_module("glbackend")
@@ -175,13 +184,13 @@ class Operators(ArrayMethods):
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
-        """A DLPack capsule of a copy in host memory, which is the consumer's to keep."""
+        """Export a copy in host memory as a DLPack capsule, which the consumer may keep."""
         if copy is False:
             raise BufferError("a tensor cannot be exported without a copy")
         return self.numpy().__dlpack__(stream=stream, max_version=max_version, dl_device=dl_device)
 
     def __dlpack_device__(self, /) -> tuple[int, int]:
-        """The host, since that is where `__dlpack__` puts the elements."""
+        """Report the host as the device, since `__dlpack__` copies the elements there."""
         return DLPACK_HOST
 
     def __bool__(self) -> bool:

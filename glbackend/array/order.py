@@ -1,6 +1,6 @@
 """Memory order, which only the arrays of glbackend.numpy have.
 
-A storage is always row-major. An array in another order is a transposed view of all of one.
+A storage is always row-major. An array in another order is a transposed view of a whole storage.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -20,7 +20,7 @@ _LETTERS = frozenset("CFAK")
 
 
 def order_of(x: Any) -> Order:
-    """Find the order of an array, ours or NumPy's, which a copy with `order="K"` keeps."""
+    """Find the memory order of a tensor or a NumPy array, as `order="K"` would keep it."""
     if isinstance(x, TensorBase):
         layout = x._layout
         return None if layout is None else by_strides(layout[0], layout[1])
@@ -37,7 +37,7 @@ def by_strides(shape: Shape, strides: tuple[int, ...]) -> Order:
 
 
 def normal(shape: Shape, axes: Iterable[int]) -> Order:
-    """Make an order of `axes`. Those of length 1 keep their places, since they move nothing."""
+    """Put an order of `axes` in canonical form, where those of length 1 keep their own places."""
     moving = [axis for axis in axes if shape[axis] > 1]
     if moving == sorted(moving) or 0 in shape:
         return None
@@ -60,6 +60,7 @@ def meeting(operands: Sequence[Any]) -> Order:
 
 
 def steps_of(x: TensorBase | Array) -> tuple[Shape, tuple[int, ...]]:
+    """Return the shape and the strides of a tensor or a NumPy array."""
     return x._strided[:2] if isinstance(x, TensorBase) else (x.shape, x.strides)
 
 
@@ -89,7 +90,7 @@ def of_joined(parts: Sequence[TensorBase], shape: Shape) -> Order:
 
 
 def _by_consent(axes: Iterable[int], votes: Callable[[int, int], list[bool]]) -> list[int]:
-    """Move each axis ahead of earlier ones, as far as every array that has a say agrees."""
+    """Insertion-sort the axes. One moves ahead of another only if all arrays that vote agree."""
     placed: list[int] = []
     for axis in axes:
         place = len(placed)
@@ -103,7 +104,7 @@ def _by_consent(axes: Iterable[int], votes: Callable[[int, int], list[bool]]) ->
 
 @lru_cache(maxsize=1024)
 def dense(shape: Shape, order: tuple[int, ...]) -> Layout:
-    """Make the layout that has `shape`, and fills its storage in `order`."""
+    """Make the layout of `shape` that fills its storage, with its axes in `order`."""
     stored = contiguous(tuple([shape[axis] for axis in order]))
     return stored.permuted([order.index(axis) for axis in range(len(shape))])
 
@@ -114,17 +115,17 @@ def as_stored(x: AnyTensor, order: Order) -> AnyTensor:
 
 
 def turned_back(x: AnyTensor, order: Order) -> AnyTensor:
-    """Undo `as_stored`."""
+    """Put the axes back in their places, undoing `as_stored`."""
     return x if order is None else as_stored(x, tuple(map(order.index, range(len(order)))))
 
 
 def copy_in_order(x: AnyTensor, order: Order) -> AnyTensor:
-    """Copy `x` into `order`. As with any copy, no element moves until one is needed."""
+    """Copy `x` into the memory order `order`. No element moves until one is needed."""
     return turned_back(x._new(as_stored(x, order)._node), order)._as_array(x)
 
 
 def arranged(x: AnyTensor, order: Order) -> AnyTensor:
-    """Give a new result `order`, if it does not fill its storage in that order already."""
+    """Put a new result in `order`, copying it unless it fills its storage that way already."""
     if x._layout is None and order is None:
         return x
     is_so = as_stored(x, order)._strided.is_whole(x._storage.base.size)
@@ -132,13 +133,13 @@ def arranged(x: AnyTensor, order: Order) -> AnyTensor:
 
 
 def filling(x: TensorBase) -> Order:
-    """Find the order of an array that is a transposition of all its storage."""
+    """Find the order of `x` if it is a transposition of its whole storage, or else return None."""
     order = order_of(x)
     return order if order and x._strided.permuted(order).is_whole(x._storage.base.size) else None
 
 
 def call_in_order(function: Callable[..., Any], operands: Sequence[Any], order: Order) -> Any:
-    """Call `function` with the operands' axes in `order`, so that it reads them as they lie."""
+    """Call an elementwise `function` with the axes in `order`, to read memory sequentially."""
     if order is None:
         return function(*operands)
     result = function(*[_aligned(x, order) for x in operands])
@@ -158,13 +159,13 @@ def _aligned(x: Any, order: tuple[int, ...]) -> Any:
 
 
 def is_contiguous(x: TensorBase) -> bool:
-    """Tell whether the elements are neighbours, in row-major order."""
+    """Tell whether the elements are contiguous, in row-major order."""
     note_possible_view(x)
     return not x.size or merged(memory_layout(x)).strides in ((), (1,))
 
 
 def is_column_major(x: Any) -> bool:
-    """Tell whether an array, ours or NumPy's, is contiguous in that order, and in no other."""
+    """Tell whether a tensor or an array is contiguous in column-major order, and in no other."""
     if (order := order_of(x)) is None or order != column_major(x.shape):
         return False
     if isinstance(x, np.ndarray):
@@ -173,7 +174,7 @@ def is_column_major(x: Any) -> bool:
 
 
 def letter_of(order: Any, default: str) -> str:
-    """Check an `order` argument, and give it as "C", "F", "A" or "K"."""
+    """Check an `order` argument, and return it as "C", "F", "A" or "K"."""
     if order is None or (type(order) is str and order in _LETTERS):
         return order or default
     np.empty(0).copy(order)  # for NumPy's own error
@@ -181,7 +182,7 @@ def letter_of(order: Any, default: str) -> str:
 
 
 def named(letter: str, x: Any, shape: Shape | None = None) -> Order:
-    """Find the order that `letter` asks of a new array like `x`, by default of its shape."""
+    """Find the order that `letter` means for a new array like `x`, or for one of `shape`."""
     if letter == "K":
         if shape is None or shape == x.shape:
             return order_of(x)
@@ -192,7 +193,7 @@ def named(letter: str, x: Any, shape: Shape | None = None) -> Order:
 
 
 def of_elementwise(letter: str, operands: Sequence[Any]) -> Order:
-    """Find the order that `letter` asks of a ufunc's result."""
+    """Find the order that `letter` means for a ufunc's result."""
     if letter in "CK":
         return meeting(operands) if letter == "K" else None
     arrays = [x for x in operands if isinstance(x, TensorBase | np.ndarray)]
@@ -201,7 +202,10 @@ def of_elementwise(letter: str, operands: Sequence[Any]) -> Order:
 
 
 def of_product(letter: str, operands: Sequence[Any], ranks: Sequence[int], shape: Shape) -> Order:
-    """Find the order of a product of stacks, whose items have `ranks`. By default it is theirs."""
+    """Find the order that `letter` means for a product of stacks, whose items have `ranks`.
+
+    For "K", the stacks' axes keep the operands' order.
+    """
     if letter != "K":
         is_reversed = letter == "F" or (letter == "A" and all(map(_suits_fortran, operands)))
         return column_major(shape) if is_reversed else None

@@ -1,8 +1,9 @@
-"""Loops over a plain tensor's elements or rows, which run on the host at each call.
+"""Runs work on a plain tensor's elements and small slices (its *pieces*) at once, with NumPy.
 
-Such a loop gains nothing from waiting: its shapes keep changing, and each pending read would make
-the next write copy the whole array. Work on whole tensors waits, however small, so that it fuses.
-Each function gives None or False for anything unusual, errors included, and the graph then serves.
+A loop over them gains nothing from waiting: its shapes keep changing, and each pending read would
+make the next write copy the whole array. Work on whole tensors waits, however small, so that it
+fuses. For anything unusual, errors included, each function returns None or False, and its caller
+records a node as usual.
 """
 
 from collections.abc import Callable, Sequence
@@ -39,21 +40,21 @@ from glbackend.ops.record import Op
 from glbackend.runtime import at_once
 
 _NUMBERS = frozenset({float, int, bool})
-_HALF_MAX = 65504
+_HALF_MAX = 65504  # the largest float16: up to here, no float dtype warns of an overflow
 
 
 class _HostOp(NamedTuple):
-    """How an op runs on operands of some dtypes and Python types."""
+    """The NumPy function that runs an op, for one combination of dtypes and Python types."""
 
     function: Callable[..., Any]
-    widest: DType
+    widest: DType  # the dtype that decides whether this is a fallback
     weak: bool  # the result holds default integers
 
 
 def apply_at_once(
     like: type[AnyTensor], backend: BackendBase, op: Op, inputs: Sequence[Any]
 ) -> AnyTensor | None:
-    """Apply a built-in op, if an operand is a piece."""
+    """Run a built-in op now, if an operand is a piece and all are small and on the host."""
     engine = backend._engine
     if not engine.runs_at_once or active.get() is not None or not any(map(_is_piece, inputs)):
         return None
@@ -95,13 +96,13 @@ def apply_at_once(
 
 
 def element(x: AnyTensor, key: Any) -> AnyTensor | None:
-    """Read the element that a valid `key` names."""
+    """Read the one element that a valid `key` names, if it is on the host."""
     host = computed_view(x) if active.get() is None and x._backend._engine.runs_at_once else None
     return None if host is None else _piece(type(x), x._backend, host[key], x._weak)
 
 
 def wrote(x: TensorBase, key: Any, layout: Layout, value: Any) -> bool:
-    """Write a number or a small tensor to `x[key]`, which is the part `layout` of its storage."""
+    """Write a number or a small tensor to `x[key]`, whose view is `layout`. Tell whether it did."""
     engine = x._backend._engine
     if not engine.runs_at_once or active.get() is not None or layout.size >= at_once.MAX_ELEMENTS:
         return False

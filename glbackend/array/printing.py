@@ -1,4 +1,4 @@
-"""A tensor's values as text. Only those that are shown are downloaded."""
+"""Formats a tensor's values as text. Only those that are shown are downloaded."""
 
 import numpy as np
 
@@ -23,7 +23,7 @@ def as_repr(x: TensorBase) -> str:
 
 
 def as_numpy_repr(x: TensorBase) -> str:
-    """Show an array as NumPy does, but under our name: with a dtype unless the values imply it."""
+    """Format an array as NumPy does, under our name. The dtype shows unless values imply it."""
     values = _values(x, separator=", ", prefix=_NUMPY_PREFIX)
     extras = [f"shape={x.shape}"] * (
         values is None or _is_summarised(x) or (x.ndim > 1 and not x.size)
@@ -42,7 +42,7 @@ def _is_summarised(x: TensorBase) -> bool:
 
 
 def _values(x: TensorBase, separator: str, prefix: str) -> str | None:
-    """None if there are too many, or they cannot be had."""
+    """Format the values. Return None if there are too many, or if they cannot be read."""
     summarised, trace = _is_summarised(x), active.get()
     if trace is not None and x._node.origin & FROM_ARGUMENT:
         trace.hid_values = True
@@ -64,7 +64,7 @@ def _values(x: TensorBase, separator: str, prefix: str) -> str | None:
 
 
 def _edges(x: TensorBase) -> Array | None:
-    """A small array whose summary is that of `x`: both ends of each long axis, and a filler."""
+    """Make a small array that prints like `x`: both ends of each long axis, around a filler."""
     edge = max(np.get_printoptions()["edgeitems"], 1)
     axes: list[tuple[int, int]] = []
     for size, stride in x._strided.axes():

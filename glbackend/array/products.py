@@ -14,7 +14,7 @@ from glbackend.kernels.products import Matmul, accumulator
 
 
 def matmul(like: AnyTensor, x1: Any, x2: Any) -> AnyTensor:
-    """The product of two tensors or arrays, on the backend of `like`, which is one of them."""
+    """Multiply two tensors or arrays as matrices. `like` is one of them, and gives the backend."""
     x1, x2 = common_factors("matmul", like, x1, x2)
     return in_dtype(wide_matmul(x1, x2), x1.dtype)
 
@@ -43,7 +43,7 @@ def in_dtype(x: AnyTensor, dtype: DType) -> AnyTensor:
 
 
 def wide_matmul(x1: AnyTensor, x2: AnyTensor) -> AnyTensor:
-    """The matrix product of two tensors of one dtype, in the dtype in which it is summed."""
+    """Multiply two tensors of one dtype as matrices. The result has the accumulator's dtype."""
     if not (x1.ndim and x2.ndim):
         raise ValueError("matmul takes vectors and matrices, not scalars; use * for those")
     left = x1._node if x1.ndim > 1 else build.reshape(x1._node, (1, x1.size))
@@ -62,7 +62,10 @@ def wide_matmul(x1: AnyTensor, x2: AnyTensor) -> AnyTensor:
 
 
 def sum_of_products(operation: Operation, shape: Shape, left: Node, right: Node) -> Node:
-    """The node for `operation`. A sum of no products is zero."""
+    """Make the node for a product such as `Matmul`, in int32 if its range allows.
+
+    An empty sum is zero.
+    """
     dtype = accumulator(left.dtype)
     if left.size == 0 or right.size == 0:
         return build.constant(0, dtype, shape)

@@ -1,6 +1,6 @@
-"""The protocols through which NumPy and pickle call a tensor.
+"""The hooks through which NumPy and pickle call a tensor.
 
-Their answers are built on the public functions, which lie above this package.
+Their implementations need the public functions, so they live in layers above this package.
 """
 
 from functools import cache, singledispatch
@@ -10,10 +10,11 @@ from typing import Any
 
 @cache
 def numpy_rules() -> Any:
-    """Load the module that answers NumPy's calls. A program that makes none never pays for it."""
+    """Import the module that answers NumPy's calls. A program that makes none never loads it."""
     return import_module("glbackend.numpy._dispatch")
 
 
 @singledispatch
 def pickled(tensor: object) -> tuple[Any, ...]:
+    """Return what `__reduce__` gives. Each array class registers its own format."""
     raise TypeError(f"a {type(tensor).__name__} has no pickle format")

@@ -33,7 +33,7 @@ Reduction: TypeAlias = Callable[[Node, tuple[int, ...]], Node]
 
 
 def chosen_axes(axis: Axes, rank: int) -> tuple[int, ...]:
-    """The axes that `axis` names, counted from the front; None names all."""
+    """Convert `axis` to a tuple of non-negative axes. None means all of them."""
     return tuple(range(rank)) if axis is None else as_axes(axis, rank)
 
 
@@ -42,7 +42,10 @@ def without_axes(shape: Shape, axes: tuple[int, ...]) -> Shape:
 
 
 def reduced(name: str, x: AnyTensor, axis: Axes, keepdims: bool, reduction: Reduction) -> AnyTensor:
-    """`reduction` of `x`. It keeps the axes at length 1, and may take elements in any order."""
+    """Apply `reduction` to `x` along `axis`.
+
+    `reduction` must keep the axes at length 1, and must not depend on the order of the elements.
+    """
     axes = chosen_axes(axis, x.ndim)
     engine = x._backend._engine
     engine.fallbacks.report_dtype(name, x.dtype)
@@ -63,7 +66,7 @@ def reduced(name: str, x: AnyTensor, axis: Axes, keepdims: bool, reduction: Redu
 def total(
     name: str, op: Op, x: AnyTensor, axis: Axes, dtype: DTypeLike | None, keepdims: bool
 ) -> AnyTensor:
-    """A sum or a product."""
+    """Record a sum or a product."""
 
     def reduction(node: Node, axes: tuple[int, ...]) -> Node:
         elements, working, result = accumulated(x, node, dtype)
@@ -73,7 +76,7 @@ def total(
 
 
 def extreme(name: str, op: Op, x: AnyTensor, axis: Axes, keepdims: bool) -> AnyTensor:
-    """A minimum or a maximum."""
+    """Record a minimum or a maximum."""
 
     def reduction(node: Node, axes: tuple[int, ...]) -> Node:
         return reductions.reduce(name, op, node, axes, node.dtype)
@@ -82,7 +85,7 @@ def extreme(name: str, op: Op, x: AnyTensor, axis: Axes, keepdims: bool) -> AnyT
 
 
 def logical(name: str, op: Op, x: AnyTensor, axis: Axes, keepdims: bool) -> AnyTensor:
-    """`all` or `any`."""
+    """Record `all` or `any`."""
 
     def reduction(node: Node, axes: tuple[int, ...]) -> Node:
         return reductions.reduce(name, op, build.cast(node, BOOL), axes, BOOL)
@@ -103,7 +106,7 @@ def average(x: AnyTensor, axis: Axes, keepdims: bool) -> AnyTensor:
 
 
 def spread(name: str, x: AnyTensor, axis: Axes, correction: float, keepdims: bool) -> AnyTensor:
-    """`var` or `std`."""
+    """Record `var` or `std`, whose divisor is the count less `correction`."""
     if not isinstance(correction, Real):
         raise UnsupportedError(
             f"{name}: correction must be a number, not {type(correction).__name__}"
@@ -123,7 +126,7 @@ def spread(name: str, x: AnyTensor, axis: Axes, correction: float, keepdims: boo
 
 
 def euclidean(x: AnyTensor, axis: Axes, keepdims: bool) -> AnyTensor:
-    """The root of the sum of squared magnitudes. As in NumPy, that sum may overflow."""
+    """Record the root of the sum of squared magnitudes. As in NumPy, that sum may overflow."""
 
     def reduction(node: Node, axes: tuple[int, ...]) -> Node:
         dtype = x._rules.float_dtype(x._kind)
@@ -134,7 +137,7 @@ def euclidean(x: AnyTensor, axis: Axes, keepdims: bool) -> AnyTensor:
 
 
 def position(name: str, op: Op, x: AnyTensor, axis: int | None, keepdims: bool) -> AnyTensor:
-    """`argmin` or `argmax`."""
+    """Record `argmin` or `argmax`."""
     source = stored_form(x._node)
     if axis is None:
         axes, along, lines = tuple(range(x.ndim)), 0, build.reshape(source, (x.size,))
@@ -150,7 +153,7 @@ def position(name: str, op: Op, x: AnyTensor, axis: int | None, keepdims: bool) 
 
 
 def accumulated(x: AnyTensor, node: Node, dtype: DTypeLike | None) -> tuple[Node, DType, DType]:
-    """The elements to total, the dtype to total them in, and the dtype of the result."""
+    """Choose a total's input node, the dtype to accumulate in, and the dtype of the result."""
     result = reductions.total_dtype(node.dtype) if dtype is None else x._rules.named(dtype, x._kind)
     working = FLOAT32 if result == FLOAT16 else result
     if result == node.dtype:

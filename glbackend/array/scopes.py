@@ -11,7 +11,10 @@ _Result = TypeVar("_Result")
 
 
 class _WithBlock(Generic[_Owner]):
-    """One block. A generator's may end out of order, or on another thread, so it is only marked."""
+    """One `with` block.
+
+    In a generator it may end out of order or on another thread, so ending only marks it as closed.
+    """
 
     __slots__ = ("exit", "owner")
 
@@ -26,7 +29,7 @@ class _WithBlock(Generic[_Owner]):
 
 
 class Scopes(Generic[_Owner]):
-    """Set as the owners' `__exit__`, it gives each `with` statement an exit of its own."""
+    """The open blocks. Set as a class's `__exit__`, it gives each `with` its own exit function."""
 
     def __init__(self) -> None:
         self.outermost: _Owner | None = None  # the owner outside all blocks
@@ -54,7 +57,7 @@ class Scopes(Generic[_Owner]):
     def run_inside(
         self, owner: _Owner, function: Callable[..., _Result], /, *arguments: Any
     ) -> _Result:
-        """`function(*arguments)`, as if inside a block of `owner`."""
+        """Call `function(*arguments)` as if inside `with owner:`."""
         if self.innermost() is owner:
             return function(*arguments)
         context = copy_context()

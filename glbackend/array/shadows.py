@@ -1,4 +1,4 @@
-"""While a function is traced, a tensor from outside is read and written through a shadow."""
+"""Shadow storages: the private copies through which a traced function uses outside tensors."""
 
 from typing import Any, NamedTuple
 
@@ -9,6 +9,8 @@ from glbackend.runtime.engine import Engine
 
 
 class Shadow(NamedTuple):
+    """A trace's copy of a storage from outside."""
+
     storage: Storage  # what the traced function reads and writes
     node: Node  # the value that it starts with
     backend: Any
@@ -16,16 +18,16 @@ class Shadow(NamedTuple):
 
 
 class TensorTrace(Trace):
-    """A trace that leaves the tensors outside it as they are, also for other threads."""
+    """A trace that leaves outside tensors unchanged, so that other threads never see its writes."""
 
     def __init__(self) -> None:
         super().__init__()
         self.shadows: dict[Storage, Shadow] = {}  # by the real storage
         self.arguments: set[Storage] = set()  # the real ones whose values Python may not read
-        self.reshaped: set[Storage] = set()  # those of which a reshape made a view
+        self.reshaped: set[Storage] = set()  # those whose strides chose between view and copy
         self.inspected: set[Storage] = set()  # those whose strides the function has seen
-        self.compared: set[Storage] = set()  # those of which it asked whether they share memory
-        self.shifted: dict[Any, Storage] = {}  # by what they were made from
+        self.compared: set[Storage] = set()  # those that it has tested for shared memory
+        self.shifted: dict[Any, Storage] = {}  # dynamic views, by their source and key
 
     def shadow(self, storage: Storage, backend: object, engine: Engine) -> Storage:
         """Find the storage that the traced function uses in place of `storage`."""

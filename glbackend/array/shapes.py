@@ -10,6 +10,7 @@ from glbackend.graph import build, tracing
 
 
 def reshape(x: AnyTensor, shape: ShapeLike, copy: bool | None = None) -> AnyTensor:
+    """Reshape `x`, as a view if its strides allow. `copy` forces or forbids a copy."""
     sizes = _resolved(as_ints(shape), x.size)
     note_possible_view(x)
     layout = None if copy else x._strided.reshaped(sizes)
@@ -34,7 +35,7 @@ def note_possible_view(x: TensorBase) -> None:
 
 
 def visible_layout(x: TensorBase) -> Layout:
-    """The layout of `x`, for a result that depends on it. A trace then holds for it alone."""
+    """Return the layout of `x`, and tell a trace that it is valid only for these strides."""
     if isinstance(trace := tracing.active.get(), TensorTrace):
         trace.inspected.add(x._storage)
     return x._strided
@@ -62,6 +63,7 @@ def matrix_transpose(x: AnyTensor) -> AnyTensor:
 
 @lru_cache(maxsize=1024)
 def _resolved(sizes: tuple[int, ...], count: int) -> Shape:
+    """Replace a size of -1, and check that the shape has `count` elements."""
     known = prod([size for size in sizes if size != -1])
     if sizes.count(-1) == 1 and known > 0 and count % known == 0:
         return as_shape([count // known if size == -1 else size for size in sizes])

@@ -1,4 +1,4 @@
-"""Refuses an oversize result ahead of work that would fill the memory on the way to it."""
+"""Refuses an oversize result before any work towards it can fill the memory."""
 
 from math import prod
 

@@ -27,7 +27,7 @@ class Storage(HostWrites):
 
     @property
     def root(self) -> "Storage":
-        """The storage that holds the elements: another one, for an alias."""
+        """Find the storage that really holds the elements. For an alias, that is its source's."""
         return self
 
     def in_memory(self, layout: Layout) -> Layout:
@@ -35,14 +35,17 @@ class Storage(HostWrites):
         return layout
 
     def whole(self, engine: Engine) -> Node:
-        """The value as of now."""
+        """Return the node for the current value, applying any queued writes first."""
         if self.waiting:
             with engine.lock:
                 self._replace(apply_writes(engine, self.base, self.waiting))
         return self.base
 
     def view(self, engine: Engine, layout: Layout) -> Node:
-        """The view `layout` of the value as of now."""
+        """Return the node for the view `layout`.
+
+        Queued writes are applied only if one overlaps it.
+        """
         if self.waiting and layout.size:
             with engine.lock:
                 first, last, wanted = layout.first, layout.last, merged(layout)
@@ -63,14 +66,14 @@ class Storage(HostWrites):
         return node if base is self.base else build.widened(node, self.base.dtype)
 
     def write(self, engine: Engine, layout: Layout, value: Node) -> None:
-        """Put `value`, of its shape and dtype, in the view `layout`."""
+        """Write `value`, of the view's shape and the storage's dtype, to the view `layout`."""
         if not value.size:
             return
         with engine.lock:
             self.before_write()
             if self.wrote_on_host(engine, layout, value):
                 return
-            self.version += 1  # now as well, or an interrupt could leave views with old values
+            self.version += 1  # before too, or an interrupt could leave views with old values
             if value.size == self.base.size:
                 self._replace(engine.admit(movement.assign(self.base, layout, value)))
             elif value.size * SMALL_FRACTION <= self.base.size:
@@ -90,7 +93,7 @@ class Storage(HostWrites):
         if not self.waiting:
             self._pinned = PinnedData(owner(self.base), engine.settings.memory_limit)
         if not self._pinned.add(write.value):
-            engine.evaluate([write.value])  # so that it lets go of what it was made from
+            engine.evaluate([write.value])  # which frees the data that it was made from
         self.waiting += (write,)
         if len(self.waiting) == MAX_WRITES and engine.prefers_host:
             engine.evaluate([self.whole(engine)])  # if that is on the host, later writes can be too

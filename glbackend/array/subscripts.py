@@ -1,4 +1,4 @@
-"""Reads what stands between a tensor's brackets, by NumPy's rules."""
+"""Parses the key of `x[key]`, by NumPy's rules."""
 
 import operator
 from math import prod
@@ -19,11 +19,11 @@ class ArrayIndex(NamedTuple):
 
     array: TensorBase | Array
     axes: range  # of the view
-    source_axis: int  # the first one, as the caller counts
+    source_axis: int  # the first of them in the indexed tensor, for error messages
 
     @property
     def is_integer(self) -> bool:
-        """Whether it is a traced 0-d tensor, which outside a trace would be read as an integer."""
+        """Tell whether it is a traced 0-d tensor, which outside a trace is read as an int."""
         return isinstance(self.array, TensorBase) and not self.array.ndim and not self.is_mask
 
     @property
@@ -32,7 +32,7 @@ class ArrayIndex(NamedTuple):
 
 
 class Subscript(NamedTuple):
-    """A view, from the integers and slices, and the arrays that choose from it."""
+    """A parsed key: the view that its integers and slices make, and the arrays that index that."""
 
     layout: Layout
     arrays: list[ArrayIndex]
@@ -40,7 +40,7 @@ class Subscript(NamedTuple):
     is_element: bool  # integers alone name one element, which NumPy gives as a copy
 
     def grouped(self) -> tuple[Layout, Shape]:
-        """The view with the arrays' axes together at `axis`, and its shape with those as one."""
+        """Move the arrays' axes together at `axis`. Also return the shape with those merged."""
         chosen = [axis for index in self.arrays for axis in index.axes]
         others = [axis for axis in range(len(self.layout.shape)) if axis not in chosen]
         sizes = [self.layout.shape[axis] for axis in others]
@@ -50,7 +50,7 @@ class Subscript(NamedTuple):
 
 
 def basic_layout(key: Any, layout: Layout) -> Layout | None:
-    """The view of a valid key of integers, slices and None; `parse` reads any other key."""
+    """Apply a valid key of integers, slices and None, quickly. For any other, return None."""
     shape, strides, offset = layout
     items = key if type(key) is tuple else (key,)
     sizes: tuple[int, ...] = ()
@@ -79,7 +79,7 @@ def basic_layout(key: Any, layout: Layout) -> Layout | None:
 
 
 def parse(key: Any, layout: Layout) -> Subscript:
-    """The subscript `key`, on a tensor that has `layout`."""
+    """Parse any `key` for a tensor that has `layout`, or raise IndexError."""
     items = [_item(item) for item in (key if isinstance(key, tuple) else (key,))]
     rank, named = len(layout.shape), sum(map(_axes_named, items))
     ellipses = sum([item is ... for item in items])
@@ -90,7 +90,7 @@ def parse(key: Any, layout: Layout) -> Subscript:
     shape: list[int] = []
     strides: list[int] = []
     arrays: list[ArrayIndex] = []
-    choosers: list[tuple[int, int]] = []  # each integer's and array's place in the key and view
+    choosers: list[tuple[int, int]] = []  # where each integer and array is, in key and view
     offset, axis = layout.offset, 0
     for place, item in enumerate(items if ellipses else [*items, ...]):
         count = rank - named if item is ... else _axes_named(item)
@@ -124,13 +124,13 @@ def parse(key: Any, layout: Layout) -> Subscript:
 
 
 def check_range(lowest: int, highest: int, size: int, axis: int) -> None:
-    """Refuse indices, from `lowest` to `highest`, that an axis of `size` does not have."""
+    """Raise IndexError unless indices from `lowest` to `highest` fit an axis of `size`."""
     if lowest < -size or highest >= size:
         raise index_error(highest if highest >= size else lowest, size, axis)
 
 
 def index_array(value: Any) -> TensorBase | Array:
-    """`value` as a tensor or array of integers or bools."""
+    """Convert `value` to a tensor or array of integers or bools, or raise IndexError."""
     value = _loops_tensor(value)
     if isinstance(value, list) and tracing.active.get() is not None:
         value = _joined_integers(list(map(_loops_tensor, value)))
@@ -147,13 +147,13 @@ def index_array(value: Any) -> TensorBase | Array:
 
 
 def _loops_tensor(value: Any) -> Any:
-    """Make a tensor of a loop's number, which then indexes as any traced integer does."""
+    """Convert a loop's counter to a tensor, which then indexes as any traced integer does."""
     recipe = recipe_of(value)
     return value if recipe is None else recipe.tensor()
 
 
 def _joined_integers(items: list[Any]) -> TensorBase | list[Any]:
-    """A list of integers as one tensor, if any is a tensor: a trace cannot read its value."""
+    """Join a list of integers into one tensor if any is a tensor, which a trace cannot read."""
     tensors = [x for x in items if isinstance(x, TensorBase)]
     others = [x for x in items if not isinstance(x, TensorBase)]
     if not tensors or any(x.ndim or x.dtype.kind not in "iu" for x in tensors):
@@ -184,7 +184,7 @@ def _item(item: Any) -> Any:
 
 
 def _empty_mask(shape: Shape, sizes: Shape, axis: int) -> Array:
-    """A mask may differ from the `sizes` that it covers only by being empty along some axes."""
+    """Accept a mask that differs from `sizes` only by empty axes, as one that chooses nothing."""
     if any(given not in (0, size) for given, size in zip(shape, sizes, strict=True)):
         raise IndexError(f"a mask of shape {shape} does not match the sizes {sizes} at axis {axis}")
     return np.zeros(sizes, BOOL)

@@ -26,23 +26,43 @@ from glbackend.runtime.profiling import Profile, Stats
 
 scopes: Scopes["Backend"] = Scopes()
 
-# The public function of each built-in op that has one, for `Backend.run`. `api` fills this.
+# The public function of each built-in op that has one, for `Backend.run`. `api` fills it in.
 OP_FUNCTIONS: dict[str, Callable[..., "Tensor"]] = {}
 
 
 class Tensor(Operators):
-    """An array."""
+    """An array whose operations run as shaders or on NumPy, when a value is needed.
+
+    Make one with `asarray`, `zeros` and the like. Operators, indexing, broadcasting and methods
+    follow NumPy. A slice is a view, so a write to it reaches the tensor. Results have NumPy's
+    dtypes, except that they are float32 or complex64 where no operand has 64 bits of its own.
+
+    A call only records its work, so that neighbouring operations can fuse into one kernel. The work
+    runs at a read, such as `x.numpy()`, `float(x)` or `print(x)`, or at `realize`. An error that
+    depends on values may be raised only then.
+
+    NumPy's functions accept tensors, and return tensors. `numpy.asarray(x)` is a read-only
+    snapshot, and `x.numpy()` is a writable copy.
+    """
 
     __slots__ = ()
     _backend: "Backend"
 
     @property
     def device(self) -> "Backend":
-        """The backend that holds the tensor."""
+        """Return the `Backend` that holds the tensor."""
         return self._backend
 
     def to_device(self, device: "Backend", /, *, stream: None = None) -> Self:
-        """The tensor on another backend, copied through host memory."""
+        """Copy the tensor to another backend, through host memory.
+
+        Args:
+            device: A `Backend`. If it is the tensor's own, the tensor itself is returned.
+            stream: Must be None. The Array API standard requires this parameter.
+
+        Raises:
+            ValueError: `device` is not a backend, or a stream is given.
+        """
         if stream is not None:
             raise ValueError("backends have no streams")
         if device is None or device is self._backend:
@@ -53,38 +73,68 @@ class Tensor(Operators):
         return order.turned_back(device.asarray(order.as_stored(self, axes)), axes)._as(type(self))
 
     def to_texture(self, out: Any = None) -> Any:
-        """The value in a moderngl texture, copied inside the driver: in `out`, or in a new one.
+        """Copy the tensor to a moderngl texture, without leaving the driver.
 
-        The shape is (height, width) or (height, width, 1 to 4), and the backend must be on your
-        context. A new texture is yours to release; for uint8 it is normalised 8-bit.
+        The shape must be (height, width) or (height, width, 1 to 4), and the first row is the
+        bottom one. The backend must have been made with `context=`.
+
+        Args:
+            out: A texture of the same size and dtype. By default a new one is made, which you must
+                release; for uint8 it is normalised 8-bit.
+
+        Raises:
+            ValueError: The shape does not fit, the context is not shared, or `jit` is tracing.
+            TypeError: The dtype differs from that of `out`, or no texture format holds it.
+            OverflowError: A default integer does not fit in 32 bits.
         """
         node = operands.in_32_bits(self, "a texture")
         return shared_context.to_texture(self._backend._engine, node, out)
 
     def to_buffer(self, out: Any = None) -> Any:
-        """The elements in a moderngl buffer, copied inside the driver: in `out`, or in a new one.
+        """Copy the elements to a moderngl buffer, without leaving the driver.
 
-        It holds the bytes of `x.numpy().tobytes()`, but default integers have 32 bits, and `out`
-        must have exactly that size. The backend must be on your context. A new buffer is yours to
-        release.
+        The buffer gets the bytes of `x.numpy().tobytes()`, except that default integers have 32
+        bits. The backend must have been made with `context=`.
+
+        Args:
+            out: A buffer of exactly that size. By default a new one is made, which you must
+                release.
+
+        Raises:
+            ValueError: The size is 0 or not that of `out`, the context is not shared, or `jit` is
+                tracing.
+            TypeError: The dtype has more than 32 bits.
+            OverflowError: A default integer does not fit in 32 bits.
         """
         node = operands.in_32_bits(self, "a buffer")
         return shared_context.to_buffer(self._backend._engine, node, out)
 
 
 class Backend(BackendBase):
-    """Where tensors live and their kernels run.
+    """Hold tensors and run their kernels, with an OpenGL context or with NumPy alone.
 
-    mode: "gl" runs every kernel that has a shader as one; "cpu" runs NumPy kernels only; "auto"
-        runs each where it is faster, and is "cpu", with a warning, if there is no GL context.
-    packed: four elements a texel and the vec4 snippets, or one and the scalar snippets.
-    fuse: False gives each op a launch of its own.
-    strict: raise FallbackError, rather than warn, for a kernel that can only run on NumPy.
-    launch: "fragment" shaders, "compute" shaders (OpenGL 4.3), or "auto".
-    context: the caller's moderngl.Context, to share textures with a renderer.
-    device_index: which EGL device to open; by default the first that is hardware.
-    max_texture_size: lowers the driver's limit on a texture's side.
-    memory_limit: bytes of textures, live and pooled together.
+    Most programs never make one, and use `default_backend()`. Inside `with backend:`, new tensors
+    go to that backend. Leaving the block does not close it. Any thread may use a backend, and the
+    operands of one call must share theirs.
+
+    Args:
+        mode: "gl" runs every kernel that has a shader as one. "cpu" runs NumPy kernels only. "auto"
+            runs work wherever it should finish first; if there is no OpenGL context, it warns and
+            acts as "cpu".
+        packed: Whether a texel holds four elements, or only one.
+        fuse: Whether neighbouring ops share a kernel. False gives each op a launch of its own.
+        strict: Raise FallbackError, in place of a warning, for work that can only run on NumPy.
+        launch: "fragment" shaders, "compute" shaders (OpenGL 4.3), or "auto" to choose by device.
+        context: Your own `moderngl.Context`, to share textures and buffers with a renderer.
+        device_index: Which EGL device to open. By default it is the first that is hardware.
+        max_texture_size: A limit on a texture's side, in texels, to lower the driver's own.
+        memory_limit: A limit on the bytes of textures, in use and pooled together.
+
+    Raises:
+        ContextError: The mode is "gl", and no usable context can be opened.
+        FallbackError: Likewise, in mode "auto" with `strict`.
+        ValueError: An argument is out of range, or `context` comes with `device_index` or mode
+            "cpu".
     """
 
     def __init__(
@@ -115,19 +165,40 @@ class Backend(BackendBase):
 
     @property
     def renderer(self) -> str | None:
-        """The driver's renderer string; None with no context."""
+        """Return the name that the OpenGL driver gives its renderer, or None with no context."""
         device = self._engine.device
         return None if device is None else device.context.renderer
 
     def asarray(self, obj: Any, dtype: DTypeLike | None = None) -> Tensor:
-        """A tensor of `obj` on this backend. Later changes to `obj` never change it."""
+        """Copy data to a new tensor on this backend.
+
+        Args:
+            obj: A tensor, an array, a number or nested lists. Later changes to it never reach the
+                result.
+            dtype: The result's dtype. By default an array keeps its own, and Python's numbers
+                become bool, int64, float32 or complex64.
+
+        Raises:
+            TypeError: The data is not numeric, is masked, or would lose its imaginary part.
+            ValueError: The lists are ragged.
+            OverflowError: A Python integer does not fit the dtype.
+        """
         source = brought_dtype(obj) if dtype is float or dtype is complex else None
         node = operands.as_node(self, obj, None if dtype is None else as_dtype(dtype, source))
         weak = node.dtype in LONG_INTEGERS and is_default(dtype, brought_dtype(obj))
         return record(self, node, weak)._as_array(obj)
 
     def run(self, name: str, /, *inputs: Any, **params: Any) -> Tensor:
-        """The elementwise op called `name`, built in or registered, on `inputs`."""
+        """Apply an elementwise op, built in or registered, by its name.
+
+        Args:
+            name: The op's name, such as "add".
+            *inputs: Tensors on this backend, arrays or numbers, which broadcast together.
+            **params: The op's parameters, such as `alpha` for "elu".
+
+        Raises:
+            ValueError: No op has that name, or an input is on another backend.
+        """
         if name not in OPS and name not in OP_FUNCTIONS:
             nearest = get_close_matches(str(name).lower(), [*OPS, *OP_FUNCTIONS], n=1, cutoff=0)[0]
             raise ValueError(f"no elementwise op is called {name!r}; the nearest is {nearest!r}")
@@ -144,18 +215,34 @@ class Backend(BackendBase):
         return scopes.run_inside(self, lambda: OP_FUNCTIONS[name](*inputs, **params))
 
     def from_texture(self, texture: Any) -> Tensor:
-        """A (height, width, components) tensor of a moderngl texture, copied inside the driver.
+        """Copy a moderngl texture to a (height, width, components) tensor, inside the driver.
 
-        It holds the values of `texture.read()`: the first row is the bottom one, and normalised
-        8-bit gives uint8. Later drawing to the texture never changes it.
+        The tensor holds the values of `texture.read()`: the first row is the bottom one, and
+        normalised 8-bit gives uint8. Later drawing to the texture never changes it. The backend
+        must have been made with the texture's `context=`.
+
+        Raises:
+            ValueError: The texture is multisampled, released or of another context, or `jit` is
+                tracing.
+            TypeError: No dtype matches the texture's format.
         """
         return record(self, shared_context.from_texture(self._engine, texture))
 
     def from_buffer(self, buffer: Any, dtype: DTypeLike, shape: ShapeLike | None = None) -> Tensor:
-        """A tensor of all of a moderngl buffer's bytes, copied inside the driver.
+        """Copy all of a moderngl buffer's bytes to a tensor, inside the driver.
 
-        It is flat unless `shape` is given, and `int` reads 32 bits. Later writes to the buffer
-        never change it.
+        Later writes to the buffer never change the tensor. The backend must have been made with the
+        buffer's `context=`.
+
+        Args:
+            buffer: A `moderngl.Buffer`.
+            dtype: The elements' dtype, of at most 32 bits. `int` reads int32 as default integers.
+            shape: The result's shape, in which one size may be -1. By default it is flat.
+
+        Raises:
+            ValueError: The bytes do not fill the shape exactly, the buffer is released or of
+                another context, or `jit` is tracing.
+            TypeError: The dtype has more than 32 bits.
         """
         wanted, sizes = as_dtype(dtype), None if shape is None else as_ints(shape)
         if not np.dtype(dtype).isnative:
@@ -166,7 +253,12 @@ class Backend(BackendBase):
 
     @contextmanager
     def profile(self) -> Iterator[Profile]:
-        """Time each kernel that runs inside the block. Print the result for a table."""
+        """Time each kernel, transfer and compile that runs inside a `with` block.
+
+        After `with backend.profile() as profile:`, `print(profile)` shows a table, slowest first.
+        Work runs only when its value is needed, so read or `realize` it inside the block. Profiling
+        waits for the driver around each kernel, which slows small ones.
+        """
         profile = Profile()
         with self._engine.lock:
             self._engine.worker.profiles.append(profile)
@@ -179,11 +271,20 @@ class Backend(BackendBase):
                 self._engine.note_profiles()
 
     def stats(self) -> Stats:
-        """Counters of the work done so far, and gauges of what the backend holds."""
+        """Count the work done so far, and the programs and memory held now.
+
+        Returns:
+            A record with the totals `launches`, `cpu_kernels`, `compiles`, `uploads`, `downloads`
+                and `traces`, and with the current `programs`, `bytes_live` and `bytes_pooled`.
+        """
         return self._engine.stats()
 
     def close(self) -> None:
-        """Free the GL objects. Using a tensor whose data went with them raises ContextError."""
+        """Free the backend's textures and programs, and its context unless that is yours.
+
+        Afterwards, reading a tensor whose data was only in a texture raises ContextError. A backend
+        that is never closed frees them when it is garbage collected.
+        """
         self._engine.close()
 
     def __enter__(self) -> Self:
@@ -197,6 +298,6 @@ class Backend(BackendBase):
 
 
 def record(backend: Backend, node: Node, weak: bool = False) -> Tensor:
-    """Make a tensor of `node`. With `weak`, 64-bit integers are default ones."""
+    """Make a tensor of a new node. With `weak`, its 64-bit integers are default integers."""
     storage = Storage(backend._engine.admit(node))
     return Tensor(backend, storage, None, True, weak and node.dtype in LONG_INTEGERS)

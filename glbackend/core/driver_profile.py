@@ -1,4 +1,4 @@
-"""What a GL driver can do, and what work costs on it.
+"""Records of what a GL driver can do, and of what work costs on it.
 
 Planning, lowering and placement read these fields, and never ask which driver it is.
 """
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 
 def usable_cores() -> int:
-    """The processor cores that this process may run on."""
+    """Count the processor cores that this process may run on."""
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
@@ -20,7 +20,7 @@ SHARED_BYTES = 1 << 15  # for a workgroup, likewise
 
 
 class Reads(Enum):
-    """How a shader reads its inputs' texels. All ways give the same bits."""
+    """The ways in which a shader can read its inputs' texels. All give the same bits."""
 
     FETCH = "fetch"  # texelFetch
     SAMPLED = "sampled"  # textureLod at the texel's centre
@@ -40,7 +40,7 @@ class Rates(NamedTuple):
 
 
 class DriverProfile(NamedTuple):
-    """One driver. The defaults are a GPU's costs, with the least that OpenGL 3.3 promises."""
+    """One driver's abilities and costs. The defaults are a GPU with only OpenGL 3.3's minimums."""
 
     name: str
 

@@ -54,7 +54,10 @@ PYTHON_DEFAULTS: dict[type, DType] = {bool: BOOL, int: INT64, float: FLOAT32, co
 
 @dataclass(frozen=True, eq=False)
 class Weak:
-    """A dtype of 64 bits that nobody chose, such as an index's. It brings no float64."""
+    """A 64-bit dtype that the user did not choose, such as an index's.
+
+    It never promotes to float64.
+    """
 
     dtype: DType
 
@@ -63,7 +66,7 @@ class Weak:
 Kind: TypeAlias = DType | Weak | type
 
 WEAK = {dtype: Weak(dtype) for dtype in LONG_DTYPES}
-# NumPy's functions return these for Python numbers.
+# These count as weak too, since NumPy's functions return them for Python numbers.
 WEAK_SCALARS = (np.float64, np.int64, np.complex128)
 
 
@@ -73,7 +76,7 @@ class Rules(NamedTuple):
     narrows: bool  # a float64 or complex128 that no operand brought is float32 or complex64
 
     def named(self, dtype: DTypeLike | None, source: Kind | None = None) -> DType:
-        """Find the dtype that `dtype` names, for data of the kind `source`."""
+        """Resolve a `dtype` argument, for converting data of the kind `source`."""
         if self.narrows:
             return as_dtype(dtype, source)  # type: ignore[arg-type]
         named = np.dtype(dtype)
@@ -92,9 +95,10 @@ TENSOR_RULES, NUMPY_RULES = Rules(narrows=True), Rules(narrows=False)
 
 
 def as_dtype(dtype: DTypeLike, source: Kind | None = None) -> DType:
-    """Find the supported, native-order dtype that `dtype` names.
+    """Resolve `dtype` to a supported dtype in native byte order, or raise UnsupportedError.
 
-    `float` and `complex` mean 32 bits, unless the data to convert, of the kind `source`, brings 64.
+    `float` and `complex` mean float32 and complex64, unless the data to convert, of the kind
+    `source`, has 64 bits of its own.
     """
     if isinstance(dtype, type) and dtype in PYTHON_DEFAULTS:
         return as_dtype(np.dtype(dtype)) if brings_64_bits(source) else PYTHON_DEFAULTS[dtype]
@@ -110,16 +114,17 @@ def as_dtype(dtype: DTypeLike, source: Kind | None = None) -> DType:
 
 
 def brings_64_bits(*kinds: Kind | None) -> bool:
+    """Tell whether any operand has a 64-bit dtype of its own, which is not a weak one."""
     return any(isinstance(x, np.dtype) and x.newbyteorder("=") in LONG_DTYPES for x in kinds)
 
 
 def is_default(dtype: DTypeLike | None, *sources: Kind | None) -> bool:
-    """Tell whether 64-bit integers that are made from `sources`, for `dtype`, are weak."""
+    """Tell whether converting `sources` to `dtype` gives weak integers, if it gives 64-bit ones."""
     return (dtype is None or dtype is int) and not brings_64_bits(*sources)
 
 
 def numpy_result(*kinds: Kind) -> DType:
-    """Find the dtype in which NumPy has operands meet."""
+    """Find the common dtype of operands, by NumPy's rules."""
     examples = [x(0) if isinstance(x, type) else x.dtype if type(x) is Weak else x for x in kinds]
     return as_dtype(np.result_type(*examples))
 
@@ -127,14 +132,14 @@ def numpy_result(*kinds: Kind) -> DType:
 # These caches are typed, because a dtype equals the Python type that NumPy would make it from.
 @lru_cache(maxsize=4096, typed=True)
 def promote(*kinds: Kind) -> DType:
-    """Find the dtype in which a plain tensor's operands meet."""
+    """Find the common dtype of a plain tensor's operands: NumPy's, without an unasked float64."""
     dtype = numpy_result(*kinds)
     return dtype if brings_64_bits(*kinds) else SINGLES.get(dtype, dtype)
 
 
 @lru_cache(maxsize=4096, typed=True)
 def shared_dtype(*kinds: Kind) -> DType | None:
-    """Find the dtype that the operands meet in by either rules, if none needs a cast to it."""
+    """Find the dtype that all array operands have, if promotion keeps it. Else return None."""
     held = {x.dtype if type(x) is Weak else x for x in kinds if not isinstance(x, type)}
     if len(held) != 1 or any(isinstance(x, type) and x not in PYTHON_DEFAULTS for x in kinds):
         return None
@@ -148,7 +153,7 @@ def float_dtype(kind: Kind) -> DType:
 
 @lru_cache(maxsize=4096, typed=True)
 def stays_weak(*kinds: Kind) -> bool:
-    """Tell whether 64-bit integers that come of these operands are weak."""
+    """Tell whether a 64-bit integer result of these operands is weak."""
     return not brings_64_bits(promote(BOOL, *[x for x in kinds if isinstance(x, np.dtype)]))
 
 

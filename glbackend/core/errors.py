@@ -1,4 +1,4 @@
-"""The exceptions and the warning that the library raises."""
+"""The library's exceptions and warning, and access to NumPy's floating-point error state."""
 
 from contextvars import Context
 from functools import lru_cache
@@ -7,27 +7,42 @@ import numpy as np
 
 
 class ContextError(RuntimeError):
-    """There is no usable OpenGL context, or the data went with it."""
+    """Raised when there is no usable OpenGL context, or a tensor's data went with its context.
+
+    Opening fails if there is no OpenGL 3.3 driver, or if it fails the self-check. Data is lost when
+    the backend is closed or the GPU is reset, and a forked child cannot reach it. The message says
+    which.
+    """
 
 
 class FallbackError(RuntimeError):
-    """A strict backend met a kernel that can only run on NumPy."""
+    """Raised when work can only run on NumPy, and that is not allowed.
+
+    It replaces FallbackWarning on a backend with `strict=True`. An export to WebGL raises it too.
+    """
 
 
 class ShaderError(RuntimeError):
-    """The driver rejected a shader. The message holds its log and the numbered source."""
+    """Raised when the driver rejects a shader. The message has its log and the numbered source."""
 
 
 class OutOfMemoryError(MemoryError):
-    """A tensor does not fit in `memory_limit`, in the driver's memory or in one texture."""
+    """Raised when a tensor does not fit in `memory_limit`, in memory or in one texture."""
 
 
 class FallbackWarning(UserWarning):
-    """Work ran on NumPy because it could not run as a shader."""
+    """Issued when work runs on NumPy because it cannot run as a shader.
+
+    The result is still right. A backend warns once for each reason, and with `strict=True` raises
+    FallbackError instead.
+    """
 
 
 class UnsupportedError(TypeError):
-    """We refuse this argument on purpose. Inside one of NumPy's own functions, NumPy answers."""
+    """Raised for an argument that is refused on purpose.
+
+    Our versions of NumPy's functions catch it, and let NumPy itself answer the call.
+    """
 
 
 _quiet = Context()

@@ -1,4 +1,4 @@
-"""What a forked child inherits: locks with no owner, and a driver without its threads."""
+"""Handles `fork`, whose child inherits locks with no owner and a driver without its threads."""
 
 import os
 import sys
@@ -16,12 +16,13 @@ _driver_inherited = False
 
 
 def in_every_child(action: Callable[[], None]) -> None:
+    """Call `action` in each forked child, on platforms that can fork."""
     if sys.platform != "win32":
         os.register_at_fork(after_in_child=action)
 
 
 def start_driver() -> None:
-    """Call before opening a context. In a child, even a new context would hang."""
+    """Note that a context is being opened. Raise in a forked child, where that would hang."""
     global _driver_started
     if _driver_inherited:
         raise ContextError(FORKED)

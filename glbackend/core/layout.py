@@ -20,7 +20,7 @@ _MAX_ELEMENTS = sys.maxsize // 16  # so that the bytes of any dtype can be count
 
 
 class Layout(NamedTuple):
-    """Element `c` of the view is element `offset + dot(c, strides)` of what it views."""
+    """A strided view. Its element `c` is element `offset + dot(c, strides)` of the flat source."""
 
     shape: Shape
     strides: tuple[int, ...]
@@ -32,26 +32,26 @@ class Layout(NamedTuple):
 
     @property
     def repeats(self) -> int:
-        """How many times broadcasting shows each element."""
+        """Count how many times broadcasting shows each element."""
         return prod(size for size, stride in self.axes() if stride == 0)
 
     @property
     def first(self) -> int:
-        """The lowest index that the view reads."""
+        """Return the lowest index that the view reads."""
         return self.offset + sum((size - 1) * stride for size, stride in self.axes() if stride < 0)
 
     @property
     def last(self) -> int:
-        """The highest index that the view reads."""
+        """Return the highest index that the view reads."""
         return self.offset + sum((size - 1) * stride for size, stride in self.axes() if stride > 0)
 
     def axes(self) -> list[tuple[int, int]]:
-        """Each axis's size and stride, outermost first."""
+        """List each axis's size and stride, outermost first."""
         return list(zip(self.shape, self.strides, strict=True))
 
     @lru_cache(maxsize=1024)  # noqa: B019
     def is_whole(self, source_size: int) -> bool:
-        """Whether this shows all `source_size` elements, in their own order."""
+        """Tell whether the view shows all `source_size` elements, in their own order."""
         return self.size == source_size and merged(self)[1:] in (((1,), 0), ((), 0))
 
     def permuted(self, order: Sequence[int]) -> "Layout":
@@ -77,7 +77,7 @@ class Layout(NamedTuple):
 
     @lru_cache(maxsize=1024)  # noqa: B019
     def reshaped(self, shape: Shape) -> "Layout | None":
-        """The same elements in another shape, or None if strides cannot express that."""
+        """View the same elements in another shape. Return None if strides cannot express that."""
         if self.size == 0:
             return contiguous(shape)
         if shape == self.shape and 1 not in shape:
@@ -105,13 +105,13 @@ def _from_axes(axes: Sequence[tuple[int, int]], offset: int) -> Layout:
 
 @lru_cache(maxsize=1024)
 def contiguous(shape: Shape) -> Layout:
-    """The row-major layout of `shape`."""
+    """Make the row-major layout of `shape`."""
     return Layout(shape, tuple(prod(shape[axis + 1 :]) for axis in range(len(shape))))
 
 
 @lru_cache(maxsize=1024)
 def merged(layout: Layout) -> Layout:
-    """The layout of lowest rank that lists the same elements in the same order."""
+    """Merge axes, to give the layout of lowest rank with the same elements in the same order."""
     axes: list[tuple[int, int]] = []
     for size, stride in layout.axes():
         if axes and axes[-1][1] == size * stride:
@@ -123,9 +123,10 @@ def merged(layout: Layout) -> Layout:
 
 @lru_cache(maxsize=1024)
 def compose(outer: Layout, inner: Layout) -> Layout | None:
-    """One merged layout for the view `outer` of the view `inner`, if there is one.
+    """Combine the view `outer` of the view `inner` into one merged layout, or return None.
 
-    There is when each step along an outer axis moves along one inner axis and never off its end.
+    That is possible when each step along an outer axis moves along one inner axis, and never off
+    its end.
     """
     inner = merged(inner)
     blocks = contiguous(inner.shape).strides
@@ -157,12 +158,12 @@ def compose(outer: Layout, inner: Layout) -> Layout | None:
 
 
 def is_nested(layout: Layout) -> bool:
-    """Tell whether each stride is longer than the reach of all the shorter ones."""
+    """Tell whether each stride is longer than the span of all the axes with shorter strides."""
     return first_overlap(layout) is None
 
 
 def first_overlap(layout: Layout) -> tuple[int, int] | None:
-    """Find an axis that steps within the reach of those with shorter strides, and the last one."""
+    """Find the first axis that breaks `is_nested`, and the axis with the next shorter stride."""
     moving = [at for at, size in enumerate(layout.shape) if size > 1]
     reach, before = 0, 0
     for axis in sorted(moving, key=lambda at: abs(layout.strides[at])):
@@ -173,7 +174,7 @@ def first_overlap(layout: Layout) -> tuple[int, int] | None:
 
 
 def may_overlap(a: Layout, b: Layout) -> bool:
-    """False only if two views of the same elements have none in common."""
+    """Tell whether two views of one source may share an element. False is always right."""
     return _may_overlap(a[:2], b[:2], b.offset - a.offset)
 
 
@@ -191,12 +192,15 @@ def _may_overlap(first: tuple[Shape, Shape], second: tuple[Shape, Shape], distan
 
 
 def _reach(layout: Layout, period: int) -> int:
-    """How far past its first element a view goes, along the axes that `period` does not divide."""
+    """Measure a view's span, along only the axes whose strides `period` does not divide."""
     return sum((size - 1) * abs(stride) for size, stride in layout.axes() if stride % period)
 
 
 def as_int(value: Any) -> int:
-    """`operator.index`. Some of NumPy's functions also take a float or None, so they may answer."""
+    """Convert as `operator.index` does.
+
+    A float or None raises UnsupportedError, since some of NumPy's functions accept those.
+    """
     if value is None or isinstance(value, float | np.floating | np.bool_):
         raise UnsupportedError(
             f"{type(value).__name__!r} object cannot be interpreted as an integer"
@@ -205,7 +209,7 @@ def as_int(value: Any) -> int:
 
 
 def as_ints(values: ShapeLike) -> tuple[int, ...]:
-    """One integer, or several, as a tuple."""
+    """Convert one integer, or several, to a tuple."""
     if type(values) is tuple or (
         isinstance(values, Iterable) and getattr(values, "ndim", None) != 0
     ):
@@ -214,7 +218,7 @@ def as_ints(values: ShapeLike) -> tuple[int, ...]:
 
 
 def as_shape(shape: ShapeLike) -> Shape:
-    """`shape` as a tuple of sizes, refused if no array could have it."""
+    """Convert `shape` to a tuple of sizes. Raise ValueError if no array could have it."""
     sizes = as_ints(shape)
     if any(size < 0 for size in sizes):
         raise ValueError(f"shape {sizes} has a negative size")
@@ -234,12 +238,12 @@ def round_up(count: int, multiple: int) -> int:
 
 
 def along(axis: int, index: Any) -> tuple[Any, ...]:
-    """The subscript that has `index` on `axis`, and takes the earlier axes whole."""
+    """Make the key that has `index` on `axis`, and takes the earlier axes whole."""
     return (*[slice(None)] * axis, index)
 
 
 def as_axis(axis: SupportsIndex, rank: int) -> int:
-    """`axis` counted from the front."""
+    """Convert `axis` to a non-negative one, or raise AxisError."""
     position = axis if type(axis) is int else as_int(axis)
     if not -rank <= position < rank:
         raise AxisError(f"axis {position} is out of range for a tensor of {rank} axes")
@@ -247,7 +251,7 @@ def as_axis(axis: SupportsIndex, rank: int) -> int:
 
 
 def as_axes(axes: ShapeLike, rank: int) -> tuple[int, ...]:
-    """One axis, or several distinct ones, counted from the front."""
+    """Convert one axis, or several distinct ones, to a tuple of non-negative axes."""
     positions = tuple(as_axis(axis, rank) for axis in as_ints(axes))
     if len(set(positions)) < len(positions):
         raise ValueError(f"axes {as_ints(axes)} name an axis twice")
@@ -256,7 +260,7 @@ def as_axes(axes: ShapeLike, rank: int) -> tuple[int, ...]:
 
 @lru_cache(maxsize=1024)
 def broadcast_shapes(*shapes: Shape) -> Shape:
-    """The shape that all of `shapes` broadcast to."""
+    """Find the shape that all of `shapes` broadcast to, or raise ValueError."""
     rank = max(map(len, shapes), default=0)
     result = []
     for sizes in zip(*((1,) * (rank - len(shape)) + shape for shape in shapes), strict=True):

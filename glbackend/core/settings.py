@@ -1,4 +1,4 @@
-"""A backend's arguments, checked."""
+"""The arguments of a backend, and their validation."""
 
 import operator
 from dataclasses import dataclass
@@ -10,6 +10,8 @@ _MINIMA = {"device_index": 0, "max_texture_size": 1, "memory_limit": 1}
 
 @dataclass(frozen=True)
 class Settings:
+    """The validated arguments of a `Backend`, whose docstring describes each."""
+
     mode: str
     packed: bool
     fuse: bool

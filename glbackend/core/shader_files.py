@@ -1,4 +1,4 @@
-"""Where the GLSL files are."""
+"""Finds and reads the GLSL files."""
 
 from functools import cache
 from pathlib import Path
@@ -10,9 +10,10 @@ _ROOT = _PACKAGE / "shaders" if (_PACKAGE / "shaders").is_dir() else _PACKAGE.pa
 
 @cache
 def read(path: str) -> str:
-    """The text of a file under `shaders/`."""
+    """Read a file under `shaders/`."""
     return (_ROOT / path).read_text(encoding="utf-8")
 
 
 def paths(folder: str) -> list[str]:
+    """List the GLSL files in a folder of `shaders/`."""
     return sorted(f"{folder}/{path.name}" for path in (_ROOT / folder).glob("*.glsl"))

@@ -1,1 +1,1 @@
-"""Everything that touches OpenGL. moderngl is imported when a context is first opened."""
+"""Everything that touches OpenGL. It is imported only when a context is first opened."""

@@ -21,7 +21,7 @@ _EACH_BIT = {a | b: {a, b} for a in _BITS for b in _BITS}  # a barrier has one o
 
 
 class Accesses(NamedTuple):
-    """Which of some textures a pass reads and writes, and in what way."""
+    """The textures that a pass reads and writes, by position, with the barrier bit for each use."""
 
     reads: tuple[int, ...]
     read_bit: int
@@ -30,7 +30,7 @@ class Accesses(NamedTuple):
 
 
 class AccessTimes:
-    """When a texture was last used and last stored to, counted in barriers."""
+    """The times of a texture's last use and last image store, counted in barriers."""
 
     __slots__ = ("stored", "used")
 
@@ -39,7 +39,7 @@ class AccessTimes:
 
 
 class Barriers:
-    """One context's barriers. Call a method just before the GL call that it describes."""
+    """One context's barriers. Call each method just before the GL call that it names."""
 
     def __init__(self, gl: Any, overtakes_draws: bool = False) -> None:
         self._gl = gl
@@ -54,7 +54,10 @@ class Barriers:
         texture.used = self._now
 
     def before_pass(self, textures: Sequence[AccessTimes], accesses: Accesses) -> None:
-        """A pass's windows write separate texels, so they need no barrier between them."""
+        """Issue the barrier that a pass needs, if any, and record its accesses.
+
+        A pass's windows write separate texels, so they need no barrier between them.
+        """
         reads, read_bit, writes, write_bit = accesses
         bits, read_since, write_since = 0, self._last[read_bit], self._last[write_bit]
         stores = write_bit == IMAGE
@@ -79,7 +82,7 @@ class Barriers:
                 textures[at].stored = now
 
     def after_passes(self, textures: Sequence[AccessTimes], stores: bool) -> None:
-        """Note the work of a loop, which has issued its own barriers."""
+        """Record the accesses of a loop, which has issued its own barriers."""
         self._drawn = self._now  # its last pass may have been a draw
         for texture in textures:
             texture.used = self._now

@@ -64,7 +64,10 @@ _SAMPLES_PASSED, _QUERY_NO_WAIT, _TRANSFORM_FEEDBACK_ACTIVE = 0x8914, 0x8E14, 0x
 
 
 class Setting(NamedTuple):
-    """One piece of state. `needed` is the value that we draw with, or None if our calls set it."""
+    """One piece of GL state.
+
+    `needed` is the value that we draw with, or None if our calls set it.
+    """
 
     read: Callable[[], Value]
     write: Callable[..., object]
@@ -72,7 +75,7 @@ class Setting(NamedTuple):
 
 
 class CallerState:
-    """The state of a context that the caller draws with too. It must be current."""
+    """The saved state of a context that the caller draws with too. The context must be current."""
 
     def __init__(self, gl: Any) -> None:
         self._gl = gl
@@ -87,6 +90,7 @@ class CallerState:
         self._query = ctypes.c_uint()
 
     def save(self) -> None:
+        """Read the caller's state, and set what our launches need."""
         self.restore()  # in case the last one never ran
         # One by one, since reading changes the active unit, and may be interrupted.
         for setting in self._settings:
@@ -110,7 +114,10 @@ class CallerState:
         self._raw.DeleteQueries(1, ctypes.byref(self._query))
 
     def _refuse_open_blocks(self) -> None:
-        """Inside these the driver would skip our draws, and neither can be suspended."""
+        """Raise during transform feedback or conditional rendering.
+
+        The driver would skip our draws inside either, and neither can be suspended.
+        """
         raw = self._raw
         if self._gl.version_code >= 400 and raw.ints(_TRANSFORM_FEEDBACK_ACTIVE)[0]:
             raise ContextError("tensors cannot be computed during transform feedback")
@@ -126,7 +133,7 @@ class CallerState:
             raise ContextError("tensors cannot be computed during conditional rendering")
 
     def _is_under_way(self, begin: Callable[[], None], end: Callable[[], None]) -> bool:
-        """GL has no getter for conditional rendering, but beginning it twice is an error."""
+        """Detect an open block, which GL has no getter for: beginning it twice is an error."""
         try:
             begin()
         finally:
@@ -187,7 +194,7 @@ class CallerState:
         yield self._clamp(_CLAMP_READ_COLOR)
 
     def _fixed_function(self) -> Iterator[Setting]:
-        """What only a compatibility profile has."""
+        """List the settings that only a compatibility profile has."""
         yield from map(self._switched_off, (_ALPHA_TEST, _POLYGON_STIPPLE))
         yield self._clamp(_CLAMP_FRAGMENT_COLOR)
         neutral = {_MAP_COLOR: 0.0}

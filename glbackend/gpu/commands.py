@@ -19,17 +19,20 @@ class Commands(Resources):
     transfers: Transfers
 
     def upload(self, array: Array) -> Lease:
-        """The texture, or the planes, that hold `array`'s elements."""
+        """Copy `array` to a texture, or for a wide dtype to one for each plane."""
         lease = self.attempt(lambda: self.transfers.upload(array))
         self.uploads += 1
         return lease
 
     def download(self, lease: Lease, dtype: DType, size: int) -> Array:
-        """The first `size` elements of a texture, in a new array."""
+        """Copy the first `size` elements of a texture to a new array."""
         return self.download_all([(lease, dtype, size, dtype)])[0]
 
     def download_all(self, values: Sequence[tuple[Lease, DType, int, DType]]) -> list[Array]:
-        """Read each `Wanted` value into a new array, the small ones all in one download."""
+        """Copy several values, given as the fields of `Wanted`, to new arrays.
+
+        The small ones share one download.
+        """
         wanted = list(map(Wanted._make, values))
         arrays, count = self.attempt(lambda: self.transfers.download(wanted))
         self.downloads += count

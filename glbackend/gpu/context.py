@@ -35,7 +35,10 @@ class Context:
     """
 
     def __init__(self, gl: Any, theirs: Any = None) -> None:
-        """`gl` must be current. `theirs` is the caller's handle on it, if it is the caller's."""
+        """Wrap `gl`, which must be current.
+
+        For a shared context, `theirs` is the caller's handle.
+        """
         binding = window_systems.current()
         if binding is None:
             raise ContextError(_NOT_CURRENT)
@@ -61,6 +64,7 @@ class Context:
         return self._binding.is_current()
 
     def is_usable(self) -> bool:
+        """Tell whether the context still exists, noticing if the caller has released it."""
         if self.gone is None and isinstance(
             getattr(self.theirs, "mglo", 0), moderngl.InvalidObject
         ):
@@ -91,6 +95,7 @@ class Context:
         self._ready = True
 
     def hand_back(self) -> None:
+        """Flush if that is due, and restore the caller's GL state and current context."""
         if not self._borrowed:
             return
         self._ready = False
@@ -105,25 +110,25 @@ class Context:
         self._borrowed = False
 
     def check(self, doing: str) -> None:
-        """Raise if any GL call has failed since the last check: moderngl does not."""
+        """Raise if any GL call has failed since the last check, since moderngl does not."""
         if not self._binding.is_current():  # then those calls did nothing, and set no error
             raise ContextError(f"other code unbound the GL context {doing}")
         if (error := self.gl.error) != NO_ERROR:
             raise self.failure(error, doing)
 
     def failure(self, error: str, doing: str) -> Exception:
-        """Make the exception for the GL error that was just read, and for any behind it."""
+        """Make the exception for the GL error that was just read, and for any queued behind it."""
         if "GL_OUT_OF_MEMORY" in self._take_errors(error):
             return OutOfMemoryError(f"the driver ran out of memory {doing}")
         return ContextError(f"the driver reported {error} {doing}")
 
     def flush(self) -> None:
-        """Have the driver start on the work that it holds."""
+        """Submit the queued commands, so that the driver starts on them."""
         self.unlocked.Flush()
         self.unflushed = 0.0
 
     def flush_if_due(self) -> None:
-        """Do as `hand_back` would, in the middle of long work."""
+        """Flush if enough work has gathered. A long loop calls this between its steps."""
         if self.unflushed >= 1 and self.is_current():
             self.flush()
 
@@ -133,20 +138,20 @@ class Context:
         self.unflushed = 0.0
 
     def prepare_draws(self) -> None:
-        """Bind what all draws need, which is a vertex array with nothing in it."""
+        """Bind the empty vertex array that every draw needs."""
         if not self._no_vertices:
             self.raw.GenVertexArrays(1, ctypes.byref(self._no_vertices))
         self.raw.BindVertexArray(self._no_vertices)
 
     def draw(self) -> None:
-        """Run the program in use at each texel of the viewport."""
+        """Run the current program at each texel of the viewport."""
         self.raw.DrawArrays(_TRIANGLES, 0, 3)
 
     def dispatch(self, across: int, down: int) -> None:
         self.raw.DispatchCompute(across, down, 1)
 
     def dispatch_slowly(self, across: int, down: int) -> None:
-        """Dispatch on a driver that computes inside the call, while other Python threads run."""
+        """Dispatch with the GIL released, for a driver that computes inside the call."""
         self.unlocked.DispatchCompute(across, down, 1)
 
     def check_for_reset(self) -> None:
@@ -162,16 +167,16 @@ class Context:
         self.check("in a transfer")
 
     def lose(self) -> ContextError:
-        """Note that the driver has dropped the context, and give the error to raise."""
+        """Note that the driver has dropped the context, and return the error to raise."""
         self.gone, self._ready = LOST, False
         return ContextError(LOST)
 
     def disown(self, reason: str) -> None:
-        """Never call the driver again, even to free something."""
+        """Stop calling the driver for good, even to free something, as a forked child must."""
         self.gone, self._ready, self._borrowed = reason, False, False
 
     def forget_framebuffer(self) -> None:
-        """Some moderngl calls end by binding the last framebuffer used, which may be deleted."""
+        """Clear moderngl's last framebuffer. Some calls rebind it, and it may be deleted."""
         self.gl.mglo.fbo = self._screen
 
     def framebuffer(self, textures: list[Any]) -> Any:
@@ -199,7 +204,7 @@ class Context:
                 self.gl.release()
 
     def _take_errors(self, error: str) -> list[str]:
-        """List `error`, which was just read, and clear the flags behind it."""
+        """List `error`, which was just read, and the errors queued behind it, clearing them."""
         errors: list[str] = []
         while error != NO_ERROR and len(errors) < _ERROR_FLAGS:
             if error == "GL_CONTEXT_LOST":
@@ -210,7 +215,7 @@ class Context:
 
 
 def _reset_status_query(gl: Any) -> Callable[[], int] | None:
-    """glGetGraphicsResetStatus, if the context was made to report resets."""
+    """Load glGetGraphicsResetStatus, or return None if the context reports no resets."""
     if gl.version_code >= 450 or "GL_KHR_robustness" in gl.extensions:
         name = "glGetGraphicsResetStatus"
     elif "GL_ARB_robustness" in gl.extensions:

@@ -39,6 +39,7 @@ class Device(Commands):
         return self.unmetered(measure_rates)
 
     def close(self) -> None:
+        """Free all GL objects, and the context if it is ours."""
         if self.context.gone in (CLOSED, forks.FORKED):
             return
         try:
@@ -53,7 +54,7 @@ class Device(Commands):
         self._forget_objects(CLOSED)
 
     def abandon(self) -> None:
-        """Close, for the garbage collector, which runs at any moment and on any thread."""
+        """Close from a finalizer, which may run at any moment and on any thread."""
         if self.context.theirs is None:
             # A finalizer swallows an interrupt, which could leave the wrong context current.
             with suppress(ContextError):
@@ -94,7 +95,7 @@ class Device(Commands):
             self.context.hand_back()
 
     def _reopen(self) -> None:
-        """Carry on in a new context, without the data that only the lost one held."""
+        """Replace a lost context with a new one. Data that was only in its textures is gone."""
         lost, compiles = self.context, self.programs.compiles
         self._forget_objects(LOST)
         lost.hand_back()
@@ -115,6 +116,7 @@ class Device(Commands):
 
 
 def _target(context: Context, settings: Settings) -> Target:
+    """Describe the driver's limits and the backend's settings, for lowering."""
     info, version = context.gl.info, context.gl.version_code
     if settings.launch == "compute" and version < 430:
         raise ContextError(

@@ -1,4 +1,4 @@
-"""Headless contexts on Linux.
+"""Opens headless contexts on Linux, through EGL.
 
 glcontext cannot ask for reset notification. Without it a GPU reset is never reported, and Mesa's
 AMD driver aborts the process. Nor can it keep unbinding from flushing, which submits each launch on
@@ -84,7 +84,7 @@ class Display:
         _require("ChooseConfig", self._display, wanted, byref(self._config), 1, byref(count))
 
     def create(self, version: int) -> EglContext:
-        """Make a context of at least `version`, such as 330, with the options that it can have."""
+        """Make a context of at least `version`, such as 330, with as many options as it allows."""
         _require("BindAPI", _OPENGL_API)
         plain = [_MAJOR_VERSION, version // 100, _MINOR_VERSION, version // 10 % 10]
         if version >= 320:
@@ -103,7 +103,7 @@ def _create(display: int, config: Any, attributes: Any, shared: int | None) -> E
 
 
 def devices() -> list[int]:
-    """The handle of each EGL device."""
+    """List the handles of the EGL devices."""
     count = c_int()
     _require("QueryDevicesEXT", 0, None, byref(count))
     handles = (c_void_p * count.value)()

@@ -1,4 +1,4 @@
-"""GL functions through ctypes, for what moderngl lacks or does while it holds the GIL."""
+"""Calls GL through ctypes, where moderngl lacks a function or would hold the GIL."""
 
 import ctypes
 from typing import Any
@@ -16,7 +16,7 @@ VIEWPORT = 0x0BA2
 
 
 class Functions:
-    """A context's GL functions, by name without the `gl`, and the getters made from them."""
+    """A context's GL functions, as attributes named without the `gl`, and a few typed getters."""
 
     def __init__(self, gl: Any, releases_gil: bool = False) -> None:
         self._load = gl.mglo._context.load_opengl_function

@@ -1,4 +1,4 @@
-"""A thread for a context to live on.
+"""Gives a context a thread that lives as long as it does.
 
 On Windows a headless context has a hidden window. It is freed when the thread that made it ends,
 and only that thread can destroy it.
@@ -34,7 +34,7 @@ class HomedContext:
         self._native.__exit__(*exception)
 
     def release(self) -> None:
-        """Have it released. This does not wait, since a finalizer may call it on any thread."""
+        """Ask the thread to release it. This does not wait, since a finalizer may call it."""
         self._released.put(None)
 
 

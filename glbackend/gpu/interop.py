@@ -36,7 +36,7 @@ _DTYPES = {
 
 
 class Image(NamedTuple):
-    """Where `copy_out` writes: `texture`, or a new one if that is None."""
+    """The destination of `copy_out`: `texture`, or if that is None a new one of this form."""
 
     texture: Any
     size: tuple[int, int]
@@ -45,7 +45,7 @@ class Image(NamedTuple):
 
 
 def texture_spec(device: Device, texture: Any) -> tuple[Shape, DType]:
-    """The shape and dtype of a texture's tensor."""
+    """Check a texture of the caller's, and return the shape and dtype of its tensor."""
     _check_object(device, texture, moderngl.Texture)
     if texture.samples:
         raise ValueError("the texture is multisampled; resolve it with ctx.copy_framebuffer")
@@ -55,7 +55,7 @@ def texture_spec(device: Device, texture: Any) -> tuple[Shape, DType]:
 
 
 def image_for(device: Device, shape: Shape, dtype: DType, out: Any) -> Image:
-    """Check that a tensor fits `out`, or some new texture."""
+    """Check that a tensor fits `out`, or some new texture, and describe that destination."""
     image_shape = (*shape, 1) if len(shape) == 2 else shape
     if len(image_shape) != 3 or 0 in shape or image_shape[2] > 4:
         raise ValueError(f"a texture takes (height, width) or (height, width, 1 to 4), not {shape}")
@@ -78,23 +78,23 @@ def image_for(device: Device, shape: Shape, dtype: DType, out: Any) -> Image:
 
 
 def copy_in(device: Device, texture: Any, dtype: DType, size: int) -> Lease:
-    """One of our textures, with the `size` elements of the caller's."""
+    """Copy the `size` elements of the caller's texture to one of ours."""
     return device.attempt(_copy_in, device, texture, device.target.slot(dtype, size))
 
 
 def copy_out(device: Device, lease: Lease, image: Image) -> Any:
-    """The caller's texture, with the elements of ours."""
+    """Copy one of our textures to the caller's, and return that."""
     return device.attempt(_copy_out, device, lease, image)
 
 
 def buffer_size(device: Device, buffer: Any) -> int:
-    """The bytes in a buffer of the caller's."""
+    """Check a buffer of the caller's, and return its size in bytes."""
     _check_object(device, buffer, moderngl.Buffer)
     return int(buffer.size)
 
 
 def shape_in_buffer(nbytes: int, dtype: DType, shape: Shape | None) -> Shape:
-    """The shape of the tensor that fills so many bytes. One of the sizes in `shape` may be -1."""
+    """Find the shape of the tensor that fills `nbytes`. One size in `shape` may be -1."""
     _check_narrow(dtype)
     sizes = (-1,) if shape is None else shape
     known = prod(size for size in sizes if size != -1) * dtype.itemsize
@@ -107,7 +107,7 @@ def shape_in_buffer(nbytes: int, dtype: DType, shape: Shape | None) -> Shape:
 
 
 def check_fits_buffer(device: Device, shape: Shape, dtype: DType, out: Any) -> None:
-    """Check that a tensor fills `out`, or some new buffer."""
+    """Check that a tensor fills `out` exactly, or can fill a new buffer."""
     _check_narrow(dtype)
     nbytes = prod(shape) * dtype.itemsize
     if not nbytes:
@@ -117,12 +117,12 @@ def check_fits_buffer(device: Device, shape: Shape, dtype: DType, out: Any) -> N
 
 
 def copy_from_buffer(device: Device, buffer: Any, dtype: DType, size: int) -> Lease:
-    """One of our textures, with the `size` elements that fill the caller's buffer."""
+    """Copy the `size` elements that fill the caller's buffer to one of our textures."""
     return device.attempt(_copy_from_buffer, device, buffer, device.target.slot(dtype, size))
 
 
 def copy_to_buffer(device: Device, lease: Lease, dtype: DType, size: int, out: Any) -> Any:
-    """The caller's buffer `out`, or a new one if that is None, with the elements of our texture."""
+    """Copy one of our textures to the caller's buffer `out`, or to a new one, and return that."""
     slot = device.target.slot(dtype, size)
     return device.attempt(_copy_to_buffer, device, lease, slot, size * dtype.itemsize, out)
 
@@ -155,7 +155,7 @@ def _copy_from_buffer(device: Device, source: Any, slot: Slot) -> Lease:
 
 
 def _filled(device: Device, slot: Slot, fill: Callable[[Any], None], doing: str) -> Lease:
-    """One of our textures, with what `fill` puts in a pixel buffer."""
+    """Lease a texture, and upload to it what `fill` puts in a pixel buffer."""
     lease = device.pool.new_lease(slot)
     with _pixel_buffer(device, slot) as buffer:
         fill(buffer)
@@ -206,7 +206,7 @@ def _copy_to_buffer(device: Device, lease: Lease, slot: Slot, nbytes: int, out: 
 
 
 def _wait_for_shader_writes(device: Device) -> None:
-    """The caller's shaders may have stored to a buffer, and GL does not order a copy after that."""
+    """Order a copy after any stores that the caller's shaders have made to a buffer."""
     gl = device.context.gl
     if gl.version_code >= 420 or "GL_ARB_shader_image_load_store" in gl.extensions:
         gl.memory_barrier(BUFFER_UPDATE)

@@ -1,8 +1,8 @@
-"""Protects the moderngl calls that call back into Python.
+"""Delays signal handlers, such as Ctrl-C's, during work that must not be interrupted.
 
-Building a context runs Python helpers from C. moderngl does not check whether they
+Building a context is one case. moderngl runs Python helpers from C, does not check whether they
 raised, and then crashes on the missing result. So nothing may raise while they run: neither a
-signal handler, as Ctrl-C's does, nor the recursion limit.
+signal handler nor the recursion limit.
 """
 
 import signal

@@ -41,16 +41,16 @@ class BoundLaunch(NamedTuple):
     accesses: Accesses
     windows: tuple[Window, ...]
     last_used: tuple[int, ...]
-    windows_at: Callable[[int], tuple[Window, ...]] | None  # a step of a loop, if they move
+    windows_at: Callable[[int], tuple[Window, ...]] | None  # by a loop's step, if they move with it
 
 
 class BoundBatch:
-    """A batch on one device. Its methods are GL work, for `Device.attempt`."""
+    """A batch bound to one device. Call its methods through `Device.attempt`."""
 
     def __init__(self, batch: Batch, device: Resources) -> None:
         self._batch = batch
         self._device = device
-        self._generation: object = None  # of the program cache, when it was bound
+        self._generation: object = None  # the program cache's, at the last `bind`
 
     def bind(self) -> None:
         """Compile the programs, and work out each GL call's arguments."""
@@ -76,7 +76,10 @@ class BoundBatch:
         self._generation = device.programs.generation  # last, in case of an interrupt
 
     def launch(self, inputs: Sequence[Lease], variables: Sequence[np.generic]) -> list[Lease]:
-        """Return the outputs' textures. Errors are checked at the end: GL keeps them until then."""
+        """Launch every pass, and return the outputs' textures.
+
+        Errors are checked at the end, since GL keeps them until they are read.
+        """
         batch, device = self._batch, self._device
         context, pool, watchdog = device.context, device.pool, device.watchdog
         if self._generation is not device.programs.generation:
@@ -148,6 +151,7 @@ class BoundBatch:
 
 
 def program_keys(batch: Batch, target: Target) -> list[Key]:
+    """List the cache key of each pass's program."""
     return [(x.work.program, target.compute or x.work.groups > 0) for x in batch.launches]
 
 
@@ -158,6 +162,7 @@ def _accesses(launch: Launch, compiled: Compiled) -> Accesses:
 
 
 def _bind(launch: Launch, compiled: Compiled, shelves: list[Shelf], safe: set[int]) -> BoundLaunch:
+    """Work out the arguments of one pass's GL calls, and update `safe` for the next pass."""
     work, is_compute = launch.work, compiled.is_compute
     units = compiled.image_units or compiled.sampler_units
     reads = tuple((at, units[name]) for name, at in zip(work.inputs, launch.reads, strict=True))

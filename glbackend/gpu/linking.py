@@ -33,7 +33,7 @@ _LOG_BYTES = 1 << 16
 
 
 class Link:
-    """A shader on its way to a program. After `link_all`, `log` is None, or says what is wrong."""
+    """A shader being compiled and linked. After `link_all`, `log` is None or says what is wrong."""
 
     def __init__(self, source: str, is_compute: bool) -> None:
         self.source = source
@@ -53,7 +53,7 @@ class Link:
         gl.LinkProgram(self.program)
 
     def finish(self, gl: Functions) -> None:
-        """Wait for the driver, and note its verdict."""
+        """Wait for the driver, and keep its log if the program failed."""
         is_linked = ctypes.c_int()
         gl.GetProgramiv(self.program, _LINK_STATUS, ctypes.byref(is_linked))
         self.log = None
@@ -71,7 +71,7 @@ class Link:
 
 
 def link_all(context: Context, links: Sequence[Link]) -> None:
-    """Compile and link each. Other Python threads run meanwhile."""
+    """Compile and link all of `links`, while other Python threads run."""
     gl, start, waiting = context.unlocked, perf_counter(), list(reversed(links))
     if context.theirs is None and "GL_KHR_parallel_shader_compile" in context.gl.extensions:
         gl.MaxShaderCompilerThreadsKHR(-1)  # as many as the driver likes
@@ -93,7 +93,7 @@ def link_all(context: Context, links: Sequence[Link]) -> None:
 
 
 def _threads(context: Context, links: list[Link]) -> int:
-    """Choose how many threads should compile, the caller's among them."""
+    """Choose how many threads should compile, counting the caller's."""
     if not links or not isinstance(context.gl.mglo._context, EglContext):
         return 1
     mesa = re.search(rb"Mesa (\d+)\.(\d+)", context.raw.GetString(_VERSION) or b"")

@@ -1,7 +1,7 @@
-"""Launches one batch at each step of a loop, with its textures taking run.
+"""Launches one batch at each step of a loop, swapping its textures between steps.
 
-Which textures hold the carries decides all of a step's GL calls. Such arrangements soon repeat, so
-each one's calls are listed once.
+A step's GL calls depend only on which textures hold the carries. These arrangements soon repeat, so
+the calls for each are listed just once.
 """
 
 from array import array
@@ -25,7 +25,7 @@ from glbackend.kernels.expression import Variable
 _Call: TypeAlias = Callable[[], object]
 _Planes: TypeAlias = tuple[Lease, ...]
 
-_MAX_ARRANGEMENTS = 64  # that are remembered
+_MAX_ARRANGEMENTS = 64  # whose calls are kept; a loop with more starts its list again
 
 
 class _StepCalls:
@@ -39,9 +39,10 @@ class _StepCalls:
 
 
 class RepeatedBatch(BoundBatch):
-    """Its values are those that `repeat` is given, the carries first, and then the batch's outputs.
+    """A batch that is a loop's whole body.
 
-    `reads` names the batch's inputs among them, and `moves` each carry's next value.
+    Its values are numbered: first those given to `repeat`, starting with the carries, and then the
+    batch's outputs. `reads` lists the batch's inputs, and `moves` each carry's next value.
     """
 
     def __init__(
@@ -57,9 +58,10 @@ class RepeatedBatch(BoundBatch):
         variables: Sequence[Any],
         words: Callable[[int], list[int]],
     ) -> list[Lease] | None:
-        """Give the carries' last textures, or None if a step is so long that it must be watched.
+        """Run `steps`, and return the carries' final textures.
 
-        `words` gives the first of the `variables`, which change with the step.
+        Return None, having run nothing, if one step is so long that the watchdog must split it.
+        `words(step)` gives the first of the `variables`, which change with the step.
         """
         self.bind()
         device, count, work = self._device, self._count, self._work
@@ -95,7 +97,10 @@ class RepeatedBatch(BoundBatch):
 
 
 class _LoopSteps:
-    """The run of one run, and the textures that it has taken. It writes to no others."""
+    """The calls for each arrangement in one run of a loop.
+
+    It writes only to textures that it took.
+    """
 
     def __init__(
         self, bound: RepeatedBatch, held: list[_Planes], variables: Sequence[Any], now: list[int]
@@ -111,7 +116,7 @@ class _LoopSteps:
         self.before_first = _StepCalls([], tuple(held[: len(bound.moves)]))
 
     def after(self, current: _StepCalls) -> _StepCalls:
-        """Find or make the current that follows."""
+        """Find or list the calls of the step that follows `current`."""
         if len(self._known) > _MAX_ARRANGEMENTS:
             self._forget()
         if current.carries not in self._known:
@@ -120,7 +125,7 @@ class _LoopSteps:
         return current.next
 
     def close(self) -> None:
-        """Tell the barriers of this work, and let the textures go."""
+        """Record the loop's accesses for later barriers, and release its textures."""
         textures = [*self._given, *[lease.texture for lease in self._own]]
         self._device.context.barriers.after_passes(textures, self._stores)
         self._forget()
@@ -219,7 +224,7 @@ class _LoopSteps:
             raise context.failure(error, "before a launch")
 
     def _setter(self, uniform: CachedUniform, scalars: Scalars) -> _Call | None:
-        """Make the call that sets a uniform, if that changes with the step."""
+        """Make the call that sets a uniform, or return None if no step changes it."""
         now, words = self.now, array("I", scalars.encode(self._variables))
         places = [
             (at, x.number)

@@ -17,9 +17,9 @@ from glbackend.gpu.commands import Commands
 
 _TINY = 16  # elements, which take no time beside their launch
 _SIZES = [1 << bits for bits in (12, 16, 18, 20, 22)]  # each is tried if the one before was quick
-_TRANSFERRED = 1 << 20
-_QUICK = 1_200_000
-_SAMPLES = 3
+_TRANSFERRED = 1 << 20  # elements at most, in a timed transfer
+_QUICK = 1_200_000  # a launch that takes longer is long enough to time
+_SAMPLES = 3  # of each time, of which the least counts
 _LAUNCHES_A_SAMPLE = 8  # if one is quick, so that the wait is a small part of the sample
 _ROUNDS = (9, 65, 513)  # each is tried if arithmetic took too little of the time with the last
 _LEAST_SHARE = 0.02  # of a time, that is left when its overheads are subtracted
@@ -64,7 +64,7 @@ class _Trial:
 
 
 def _transfer_times(device: Commands, size: int) -> tuple[float, float]:
-    """The times to upload and to download `size` floats."""
+    """Time an upload and a download of `size` floats."""
     array = np.full(size, 0.5, FLOAT32)
     upload = _least_time(device, lambda: device.upload(array))
     lease = device.upload(array)
@@ -72,7 +72,7 @@ def _transfer_times(device: Commands, size: int) -> tuple[float, float]:
 
 
 def _large_trial(device: Commands, rounds: int) -> tuple[_Trial, float]:
-    """A trial that is large enough to keep this device busy, and its launch's time."""
+    """Find a trial large enough to keep the device busy, and return it with its launch's time."""
     for size in _SIZES:
         trial = _Trial(device, size)
         time = trial.launch_time(rounds)
@@ -82,7 +82,7 @@ def _large_trial(device: Commands, rounds: int) -> tuple[_Trial, float]:
 
 
 def measure_rates(device: Commands) -> Rates:
-    """This device's rates. Only a product's is inferred, from its profile, to save a compile."""
+    """Measure the device's rates. The multiply-add's is inferred, which saves a compile."""
     launch = _Trial(device, _TINY).launch_time(1)
     _, wait = _transfer_times(device, _TINY)
     trial, light = _large_trial(device, 1)
@@ -111,7 +111,7 @@ def _less(time: float, overhead: float) -> float:
 
 
 def compute_is_faster(device: Commands) -> bool:
-    """Whether dispatches beat draws. Data-centre GPUs have few rasterisers; others draw best."""
+    """Test whether dispatches beat draws, as on data-centre GPUs, which have few rasterisers."""
     target = device.target
     try:
         device.target = target._replace(compute=False)

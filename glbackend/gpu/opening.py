@@ -31,7 +31,7 @@ class _OldDriverError(ContextError):
 
 
 def adopt(theirs: Any) -> Context:
-    """The caller's own moderngl context."""
+    """Wrap the caller's own moderngl context."""
     if not isinstance(theirs, moderngl.Context):
         raise TypeError(f"context must be a moderngl.Context, not {type(theirs).__name__}")
     if isinstance(theirs.mglo, moderngl.InvalidObject):
@@ -49,7 +49,7 @@ def adopt(theirs: Any) -> Context:
 
 
 def open_headless(device_index: int | None) -> Context:
-    """A context of our own: on the device asked for, or else on the first that is hardware."""
+    """Open a context of our own: on the device asked for, or else on the first that is hardware."""
     best: Context | None = None
     failures: list[Exception] = []
     for index in _device_indices(device_index):
@@ -124,7 +124,7 @@ def _open_device(index: int) -> Context:
 
 
 def _creator(device_index: int) -> Callable[[int], Any]:
-    """The platform's function from a version to a context that moderngl can wrap."""
+    """Return this platform's function that makes a context of a given OpenGL version."""
     if _PLATFORM == "linux":
         return egl.Display(device_index).create
     create = partial(glcontext.default_backend(), mode="standalone")

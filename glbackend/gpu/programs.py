@@ -1,4 +1,4 @@
-"""The program cache: compiled shaders by structure, the least recently used going first."""
+"""Caches compiled shaders by their structure."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -19,7 +19,7 @@ Key: TypeAlias = tuple[Program, bool]  # a program, and whether it is a compute 
 
 
 class CachedUniform:
-    """A program's uniform, and the value that it is known to hold."""
+    """A program's uniform, which remembers its value so that a repeated write can be skipped."""
 
     __slots__ = ("_element_size", "_write", "value")
 
@@ -29,7 +29,10 @@ class CachedUniform:
         self.value: bytes | None = None
 
     def set(self, value: bytes) -> None:
-        """Set it, while its program is in use. GL ignores an array's end that it has dropped."""
+        """Write `value` if it differs. The uniform's program must be in use.
+
+        GL ignores the end of an array if the compiler has dropped it.
+        """
         if value != self.value:
             self.value = None  # an interrupt must not leave the old value on record
             self._write(len(value) // self._element_size, value)
@@ -72,7 +75,7 @@ class Compiled:
         self._raw.UseProgram(self._name)
 
     def uniform(self, name: str) -> CachedUniform | None:
-        """Find a sampler, or a uniform of ivec4s, unless the compiler has dropped it."""
+        """Look up a sampler or an array of ivec4s. Return None if the compiler dropped it."""
         if name not in self.uniforms:
             raw = self._raw
             location = raw.GetUniformLocation(self._name, name.encode())
@@ -89,6 +92,8 @@ class Compiled:
 
 
 class ProgramCache:
+    """One context's programs. Past `MAX_PROGRAMS`, the least recently used are released."""
+
     def __init__(self, context: Context, compiles: int = 0) -> None:
         self._context = context
         self._compiled: dict[Key, Compiled] = {}
@@ -118,7 +123,7 @@ class ProgramCache:
         return programs
 
     def forget_uniforms(self) -> None:
-        """After a GL error, any write to a uniform may be the call that failed."""
+        """Forget the uniforms' values, since after a GL error any write may have failed."""
         for compiled in self._compiled.values():
             for uniform in compiled.uniforms.values():
                 uniform.value = None
@@ -138,7 +143,7 @@ class ProgramCache:
         return shader(body, Shell.COMPUTE)
 
     def _compile(self, keys: list[Key]) -> None:
-        """Keep the programs that compile, and raise the error of the first that does not."""
+        """Compile programs, keep those that succeed, and raise the first failure's error."""
         context, bodies = self._context, [program.body() for program, _ in keys]
         links = [
             linking.Link(self._text(body, compute), compute)

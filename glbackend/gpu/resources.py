@@ -30,12 +30,13 @@ class Resources(ABC):
         self.launches = self.uploads = self.downloads = 0
 
     def wait(self) -> None:
+        """Wait until the driver has finished all its work, and raise if any failed."""
         if self._busy and self.context.gone is None:
             self.attempt(self._finish)
         self._busy = False
 
     def attempt(self, work: Callable[..., _Result], *arguments: Any) -> _Result:
-        """Do GL `work`, and if memory runs out, free what can be freed and do it again."""
+        """Call `work` with the context current. If memory runs out, free some and try again."""
         try:
             if self.context.gone == LOST and self.context.theirs is None:
                 self._reopen()
@@ -55,7 +56,7 @@ class Resources(ABC):
             raise
 
     def tidy(self) -> None:
-        """Bring the pool up to date."""
+        """Return unused textures to the pool, and free those past its limits."""
         if not self.context.is_usable():
             self._forget_objects(str(self.context.gone))
         self.pool.collect()
@@ -72,8 +73,12 @@ class Resources(ABC):
             self.pool.recount()
 
     def unmetered(self, work: Callable[[Self], _Result]) -> _Result:
-        """Do `work` of our own, outside the user's counts and limits, and free what it made."""
-        self.attempt(self._finish)  # and reopen a lost context, before its pool is set aside
+        """Call `work` outside the user's counters and limits, and then free what it made.
+
+        It gets a pool and a program cache of its own. The self-checks and the timings run in this
+        way.
+        """
+        self.attempt(self._finish)  # which reopens a lost context before its pool is set aside
         return uninterrupted(self._unmetered, work)
 
     def _unmetered(self, work: Callable[[Self], _Result]) -> _Result:

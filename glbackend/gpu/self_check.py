@@ -20,7 +20,7 @@ def self_check(device: Commands) -> None:
 
 
 def doubles_pass(device: Commands) -> bool:
-    """Whether the driver's doubles can be trusted. If not, NumPy does their work."""
+    """Test whether the driver's doubles can be trusted. If not, NumPy does their work."""
     try:
         return not _faults(device, DOUBLES)
     except ShaderError:
@@ -28,7 +28,7 @@ def doubles_pass(device: Commands) -> bool:
 
 
 def flushes_doubles(device: Commands) -> bool:
-    """Test whether any kind of launch that the device uses takes subnormal doubles for zero."""
+    """Test whether any kind of launch that the device uses treats subnormal doubles as zero."""
     target = device.target
     try:
         for compute in sorted({target.compute, target.compute or target.workgroups}):

@@ -33,9 +33,10 @@ def copies_in_threads(nbytes: int) -> bool:
 
 
 class MappedBuffer:
-    """The host may touch it only after `wait`, and before the next GL command that uses it.
+    """A pixel buffer that stays mapped.
 
-    No variable ever holds an array over its memory: a traceback could keep that past the unmapping.
+    The host may touch it only after `wait`, and before the next GL command that uses it. No
+    variable may hold an array over its memory: a traceback could keep that past the unmapping.
     """
 
     def __init__(self, context: Context, for_downloads: bool) -> None:
@@ -56,7 +57,7 @@ class MappedBuffer:
             raise
 
     def submit(self) -> None:
-        """Have the GPU start on the commands so far, and note their end for `wait`."""
+        """Flush the commands so far, and put a fence after them for `wait`."""
         self._drop_fence()
         self._fence = ctypes.c_void_p(self._context.raw.FenceSync(_COMMANDS_COMPLETE, 0))
         self._context.flush()
@@ -73,7 +74,7 @@ class MappedBuffer:
                 self._drop_fence()
 
     def write(self, array: Array, start: int, end: int) -> None:
-        """Copy a range of `array`'s elements, counted in row-major order, to the start."""
+        """Copy a row-major range of `array`'s elements to the start of the buffer."""
 
         def copy(part: slice) -> None:
             at = part.start
@@ -84,7 +85,7 @@ class MappedBuffer:
         _in_tasks(copy, end - start, array.itemsize)
 
     def read(self, offset: int, dtype: DType, out: Array) -> None:
-        """Copy elements of `dtype` to the flat `out`, which may have a wider one."""
+        """Copy elements of `dtype` to the flat array `out`, whose dtype may be wider."""
 
         def copy(part: slice) -> None:
             at, piece = offset + part.start * dtype.itemsize, out[part]
@@ -123,7 +124,7 @@ class Ring:
         self._buffers: list[MappedBuffer] = []
 
     def reserve(self, count: int) -> None:
-        """Make that many buffers, or as many as there is room for, which must be one at least."""
+        """Make up to `count` buffers, as memory allows. Raise if there is no room for even one."""
         try:
             while len(self._buffers) < count:
                 self._buffers.append(MappedBuffer(self._context, self._for_downloads))
@@ -135,7 +136,7 @@ class Ring:
         return len(self._buffers)
 
     def take(self) -> MappedBuffer:
-        """Wait for the buffer that was used longest ago."""
+        """Wait for the buffer that was used longest ago, and return it."""
         self._buffers = [*self._buffers[1:], self._buffers[0]]
         self._buffers[-1].wait()
         return self._buffers[-1]

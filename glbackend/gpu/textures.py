@@ -16,14 +16,15 @@ from glbackend.glsl.storage import FORMATS, Slot
 from glbackend.gpu.barriers import AccessTimes
 from glbackend.gpu.context import Context
 
+# Idle textures spare an allocation for each result, but other programs need the GPU's memory too.
 MAX_POOLED_BYTES = 512 << 20
 MAX_POOLED_TEXTURES = 128
-_MAX_SHARED_TARGETS = 512
+_MAX_SHARED_TARGETS = 512  # cached framebuffers that have several textures
 _SIZE_CLASS_BITS = 4  # heights are rounded up to this many significant bits: at most 1/8 is spare
 
 
 class SizeClass(NamedTuple):
-    """Textures of one size class can stand in for each other."""
+    """A texture's format and size. Textures of one class are interchangeable."""
 
     stored: DType
     lanes: int
@@ -36,7 +37,7 @@ class SizeClass(NamedTuple):
 
     @property
     def format(self) -> str:
-        """moderngl's name for the texel type."""
+        """Return moderngl's name for the texel type."""
         return f"{self.stored.kind}{self.stored.itemsize}"
 
 
@@ -78,7 +79,7 @@ class Texture(AccessTimes):
 
 
 class Lease:
-    """The use of a texture, for as long as this object lives."""
+    """A claim on a texture, which stays out of the pool for as long as this object lives."""
 
     __slots__ = ("__weakref__", "further", "texture")
 
@@ -96,7 +97,7 @@ class Lease:
 
 
 class Wanted(NamedTuple):
-    """A download: the first `size` elements of a texture, or of a wide value's planes."""
+    """A request to download the first `size` elements of a texture, or of a wide value's planes."""
 
     lease: Lease
     dtype: DType
@@ -111,7 +112,7 @@ class Wanted(NamedTuple):
 class TexturePool:
     """All of a backend's textures, in use or idle.
 
-    `_all` and `_leased` are the truth, from which `recount` makes the rest after an interrupt.
+    After an interrupt only `_all` and `_leased` are trusted, and `recount` rebuilds the rest.
     """
 
     def __init__(self, context: Context, max_side: int, memory_limit: int | None) -> None:
@@ -146,7 +147,7 @@ class TexturePool:
         return self._shelves[size_class]
 
     def take(self, shelf: Shelf, preferred: Texture | None = None) -> Texture:
-        """Take a texture, with whatever was last written to it. `lease` it, or `give_back`."""
+        """Take an idle texture or make one, without clearing it. Then `lease` it or `give_back`."""
         if preferred is not None and preferred in shelf:
             texture = preferred
             del shelf[texture]
@@ -166,8 +167,8 @@ class TexturePool:
         """Keep a taken texture in use for as long as the lease lives."""
         lease = Lease()
         lease.texture, lease.further = texture, ()
-        # A lease can end on any thread, under any context, so that only queues. The callback is
-        # not Python code, in which a KeyboardInterrupt would be swallowed.
+        # A lease can end on any thread, under any context, so its callback only queues it. That
+        # is not Python code, in which a KeyboardInterrupt would be swallowed.
         self._leased[weakref.ref(lease, self._ended.append)] = texture
         return lease
 
@@ -177,14 +178,14 @@ class TexturePool:
         return self.lease(self.take(self.shelf(slot)))
 
     def prepare(self, nbytes: int = 0, count: int = 0) -> None:
-        """Bring the pool within its caps, before work that will take so many bytes and textures."""
+        """Trim the pool to its caps, sparing what coming work will take."""
         if self._ended:
             self.collect()
             while self.is_overfull(nbytes, count):
                 self._free(next(iter(self._idle)))
 
     def target_for(self, textures: tuple[Texture, ...]) -> RenderTarget:
-        """The framebuffer that draws to all of `textures`."""
+        """Find or make the framebuffer that draws to all of `textures`."""
         target = self._shared_targets.get(textures)
         if target is None:
             if len(self._shared_targets) >= _MAX_SHARED_TARGETS:
@@ -205,7 +206,7 @@ class TexturePool:
                 self.give_back(texture)
 
     def is_overfull(self, nbytes: int = 0, count: int = 0) -> bool:
-        """Whether the idle textures are past the caps, with so much more allowed."""
+        """Tell whether the idle textures exceed the caps by more than `nbytes` or `count`."""
         too_large = self.bytes_pooled > MAX_POOLED_BYTES + nbytes
         return too_large or len(self._idle) > MAX_POOLED_TEXTURES + count
 
@@ -221,6 +222,7 @@ class TexturePool:
         self.trim(0)
 
     def recount(self) -> None:
+        """Rebuild the idle lists and byte counts, taking back every texture that has no lease."""
         self._leased = {lease: texture for lease, texture in self._leased.items() if lease()}
         self._idle, self.bytes_pooled = OrderedDict(), 0
         for shelf in self._shelves.values():
@@ -241,7 +243,7 @@ class TexturePool:
             texture.gl.release()
 
     def forget(self, reason: str) -> None:
-        """Note that the textures are gone, for those who still hold one."""
+        """Mark all textures as gone, so that a tensor that still holds one raises `reason`."""
         for texture in self._all:
             texture.gone = reason
         self._all, self._leased, self._shared_targets = {}, {}, OrderedDict()

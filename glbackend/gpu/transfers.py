@@ -62,12 +62,12 @@ class _Band(NamedTuple):
 
     @property
     def room(self) -> int:
-        """The bytes that it takes in a buffer."""
+        """Return the bytes that the band takes in a buffer, with padding."""
         return -(-self.nbytes // _ALIGNMENT) * _ALIGNMENT
 
 
 class Transfers:
-    """One context's transfers. Its methods are GL work, for `Device.attempt`."""
+    """One context's uploads and downloads. Call its methods through `Device.attempt`."""
 
     def __init__(self, device: Resources, context: Context) -> None:
         self._device = device
@@ -84,7 +84,7 @@ class Transfers:
         return _guarded(array.nbytes, self.upload_staged, array, splits, LARGE_BYTES)
 
     def download(self, wanted: Sequence[Wanted]) -> tuple[list[Array], int]:
-        """Read each into a new array. Also count the downloads that this took."""
+        """Read each value into a new array, and count the downloads that this took."""
         small = [x for x in wanted if x.nbytes < LARGE_BYTES]
         if len(small) == 1 and small[0].dtype not in WIDE:
             small = []
@@ -98,7 +98,7 @@ class Transfers:
         return arrays, count + len(wanted) - len(small)
 
     def is_sound(self, dtype: DType) -> bool:
-        """Test once whether mapped buffers keep every bit of `dtype`, and so do its shaders."""
+        """Test, once, whether staged transfers and their shaders keep every bit of `dtype`."""
         if dtype not in self._is_sound:
             context = self._context
             try:
@@ -121,7 +121,10 @@ class Transfers:
         return self._upload_planes(array, self._write)
 
     def upload_staged(self, array: Array, splits: bool, least_band: int) -> Lease:
-        """With `splits`, a shader makes a wide dtype's planes, if there is room for its input."""
+        """Upload through mapped buffers, in bands of at least `least_band` bytes.
+
+        With `splits`, a shader splits a wide dtype into planes, if there is room for its input.
+        """
         self._up.reserve(1)
         device, write = self._device, partial(self._write_bands, least_band=least_band)
         if splits:
@@ -143,7 +146,10 @@ class Transfers:
         return flat if shown == dtype else copied(flat, shown)
 
     def download_staged(self, wanted: Wanted, joins: bool, least_band: int) -> Array:
-        """With `joins`, a shader joins a wide dtype's planes, if there is room for its output."""
+        """Download through mapped buffers, in bands of at least `least_band` bytes.
+
+        With `joins`, a shader joins a wide dtype's planes, if there is room for its output.
+        """
         flat = empty((wanted.size,), wanted.shown)
         parts = self._planes(wanted, flat)
         if joins:
@@ -161,7 +167,7 @@ class Transfers:
         return flat
 
     def download_together(self, wanted: Sequence[Wanted]) -> tuple[list[Array], int]:
-        """Read small values into as few buffers as hold them, and count those."""
+        """Download small values through as few buffers as possible, and count those."""
         arrays = [empty((x.size,), x.shown) for x in wanted]
         loads: list[list[_Band]] = []
         room = 0
@@ -330,7 +336,7 @@ def _bands(slot: Slot, least_bytes: int) -> list[tuple[int, int]]:
 
 
 def _guarded(nbytes: int, transfer: Callable[..., _Result], *arguments: Any) -> _Result:
-    """Do a transfer. An interrupt must not leave another thread copying into a mapped buffer."""
+    """Run a transfer, delaying interrupts if other threads help it to copy into a mapped buffer."""
     return (
         uninterrupted(transfer, *arguments) if copies_in_threads(nbytes) else transfer(*arguments)
     )

@@ -18,12 +18,15 @@ _LAUNCHES_A_FLUSH = 96  # or this many launches, however small,
 _BYTES_A_FLUSH = 1 << 20  # or this much to upload
 
 # A software renderer also waits inside draws and uploads, where moderngl holds the GIL, and it
-# computes inside a dispatch. So much work would stop other threads for about ten milliseconds.
+# computes inside a dispatch. This much work would stop other threads for about ten milliseconds.
 STALLING_WORK = 1 << 30
 
 
 class Watchdog:
-    """The budget starts at the profile's, which suits a slow GPU, then follows the real speed."""
+    """A count of queued work.
+
+    Its budget starts out fit for a slow GPU, then follows the real speed.
+    """
 
     def __init__(self, budget: int, context: Context) -> None:
         self._context = context
@@ -34,7 +37,7 @@ class Watchdog:
         self._started = 0.0
 
     def before_launches(self, count: int, work: int) -> None:
-        """Wait for the driver, if it would otherwise hold more than a budget."""
+        """Count new work, first waiting for the driver if it would pass the budget."""
         if self._queued and self._queued + work > self.budget:
             self._wait()
         elif self._queued > self._stalling:
@@ -47,7 +50,7 @@ class Watchdog:
         )
 
     def repeats_a_flush(self, count: int, work: int) -> int:
-        """Say how often to repeat `count` launches before they are worth submitting."""
+        """Find how many repeats of `count` launches are worth one flush."""
         return 1 + min(_LAUNCHES_A_FLUSH // count, self.budget // _FLUSHES_A_BUDGET // work)
 
     def before_upload(self, nbytes: int) -> None:

@@ -1,7 +1,7 @@
-"""Which GL context is current on this thread.
+"""Finds and switches the GL context that is current on this thread.
 
-moderngl cannot say, does not notice when switching fails, and on EGL leaves no context current
-afterwards, so we ask the window system's own library.
+moderngl cannot say which it is, does not notice when switching fails, and on EGL leaves no context
+current afterwards. So we ask the window system's own library.
 """
 
 import ctypes
@@ -16,7 +16,7 @@ Handles: TypeAlias = tuple[int | None, ...]  # the arguments that make a context
 
 
 class WindowSystem:
-    """EGL, GLX, WGL or CGL."""
+    """The functions of EGL, GLX, WGL or CGL that get and set the current context."""
 
     def __init__(
         self, library: ctypes.CDLL, getters: list[tuple[Any, ...]], setter: str, success: int = 1
@@ -53,7 +53,7 @@ class ContextBinding:
         return self.system.current_context() == self.handles[-1]
 
     def is_same(self, other: "ContextBinding | None") -> bool:
-        """Whether `other` is this context, on whatever surfaces."""
+        """Tell whether `other` is this context, on whatever surfaces."""
         return other is not None and other.handles[-1] == self.handles[-1]
 
     def bind(self) -> bool:
@@ -64,7 +64,7 @@ _binding = lru_cache(maxsize=16)(ContextBinding)
 
 
 def current() -> ContextBinding | None:
-    """The context that is current on this thread."""
+    """Return the context that is current on this thread, if any."""
     for system in _systems():
         if system.current_context():
             return _binding(system, system.handles())
@@ -72,7 +72,7 @@ def current() -> ContextBinding | None:
 
 
 def switch(old: ContextBinding | None, new: ContextBinding | None) -> bool:
-    """Go from the context `old` to `new`, and say whether that worked."""
+    """Make `new` current in place of `old`, and tell whether that worked."""
     if old is not None and (new is None or new.system is not old.system):
         old.unbind()
     return new is None or new.bind()
@@ -80,7 +80,7 @@ def switch(old: ContextBinding | None, new: ContextBinding | None) -> bool:
 
 @contextmanager
 def keeping_current() -> Iterator[ContextBinding | None]:
-    """Gives the current context, and makes it current again at the end."""
+    """Yield the current context, and make it current again when the block ends."""
     previous = current()
     try:
         yield previous

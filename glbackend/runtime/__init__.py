@@ -1,1 +1,1 @@
-"""Runs plans: placement, executables, transfers, profiling and fallbacks."""
+"""Computes pending nodes: plans them, chooses shaders or NumPy, runs them and moves their data."""

@@ -1,8 +1,6 @@
-"""Small work on the host that runs at its call, with no plan.
+"""Computes small nodes with NumPy at their call, with no plan.
 
-A loop over an array's rows or elements gains nothing from waiting: its shapes keep changing, and
-each pending read would make the next write copy the whole array. So such pieces, and small work
-made from them, run at once. Work on whole tensors waits, however small, so that it fuses.
+It serves work on a tensor's elements and small slices. array/pieces.py says why that does not wait.
 """
 
 from typing import Any
@@ -18,12 +16,15 @@ from glbackend.kernels.host import Host
 from glbackend.kernels.kernel import Kernel
 from glbackend.ops.record import Op
 
-MAX_ELEMENTS = 1 << 17  # in any operand or result; so many stay in the processor's cache
-_MAX_OPS = 12
+MAX_ELEMENTS = 1 << 17  # in any operand or result; this many stay in the processor's cache
+_MAX_OPS = 12  # behind a node; shared inputs are computed again for each reader
 
 
 def apply_op(op: Op, dtype: DType, operands: list[Any]) -> Any:
-    """A built-in op's result of `dtype`: an array, or a scalar. It may warn of an overflow."""
+    """Run a built-in op on arrays or scalars, for a result of `dtype`.
+
+    NumPy may warn of overflow.
+    """
     if op.takes_dtype:
         result = op.cpu(*operands, dtype=dtype)
     else:
@@ -32,7 +33,7 @@ def apply_op(op: Op, dtype: DType, operands: list[Any]) -> Any:
 
 
 def compute_small(node: Node) -> Array | None:
-    """`node`'s flat elements, if all the work behind it is small and its data is on the host."""
+    """Compute `node`'s flat elements, or return None unless its work is small and on the host."""
     if node.pending_ops > _MAX_OPS or not _is_small(node):
         return None
     value = quietly().run(_value, node)

@@ -1,4 +1,7 @@
-"""Limits on pending work and on the memory that it keeps alive. Past them, it is computed."""
+"""Limits on a tensor's size, on pending work, and on the memory that pending work keeps alive.
+
+Pending work that passes a limit is computed early.
+"""
 
 import weakref
 
@@ -13,16 +16,16 @@ MAX_HOST_ELEMENTS = 1 << 38  # a terabyte of float32
 MAX_CHECKS = 16  # that a node carries before those of one rule are merged
 MAX_RULES = 64  # among a node's checks, before they are read and the passing ones dropped
 
-MAX_PENDING_OPS = 512
-MAX_PINNED_BYTES = 256 << 20
+MAX_PENDING_OPS = 512  # behind one node, which bounds the time to plan an unread loop
+MAX_PINNED_BYTES = 256 << 20  # of stored inputs that one pending node may keep alive,
 _PINNED_PER_RESULT = 16  # or this many times the result, so that large arrays still fuse
-_SMALL_BYTES = 1 << 20
+_SMALL_BYTES = 1 << 20  # a result of this size always fits
 
-_SHRINKING = 8  # times smaller than its source
-_SMALL_SOURCE = 1024  # elements
-_FUSED_SOURCES = 8  # however large, so many may wait: a normalization has several
+_SHRINKING = 8  # a summary is at least this many times smaller than its source,
+_SMALL_SOURCE = 1024  # which has at least this many elements
+_FUSED_SOURCES = 8  # sources that may wait whatever their size: a normalization has several
 _SHARE_OF_LIMIT = 8  # summaries may keep 1 / this of `memory_limit` alive
-_RECOUNT_EVERY = 1024
+_RECOUNT_EVERY = 1024  # summaries, between sweeps for those that are dead or computed
 
 
 def max_elements(mode: str) -> int:
@@ -41,7 +44,7 @@ def check_size(node: Node, mode: str, host_dtypes: frozenset[DType]) -> None:
 
 
 def is_due(node: Node, memory_limit: int | None) -> bool:
-    """Whether `node` should be computed now."""
+    """Tell whether too much work or memory is pending behind `node`, so that it must run now."""
     if not _is_past(node, memory_limit, 1):
         return False
     # The running totals count shared inputs twice, so recount before forcing evaluation.
@@ -50,19 +53,20 @@ def is_due(node: Node, memory_limit: int | None) -> bool:
 
 
 def due_with_checks(node: Node) -> list[Node]:
-    """List what to compute when `node` carries too many checks.
+    """List the nodes to compute when `node` carries too many checks.
 
-    With the node itself computed, a loop starts afresh there, so that its plans repeat. One that
-    is larger than its inputs, such as a broadcast on its way to a sum, may not fit, and waits.
+    Computing the node itself gives a loop a fresh start, so that its plans repeat. But a node that
+    is larger than its inputs, such as a broadcast on its way to a sum, may not fit in memory. Then
+    only the checks are computed.
     """
     return [node] if node.nbytes <= max(node.pinned_bytes, _SMALL_BYTES) else values_of([node])
 
 
 def _is_past(node: Node, memory_limit: int | None, divisor: int) -> bool:
-    """Whether `node`'s totals are past 1 / `divisor` of a budget."""
+    """Tell whether the ops or bytes behind `node` exceed their budget divided by `divisor`."""
     if type(node) is Call:  # it is stored anyway, so forcing it early costs little fusion
         divisor *= 2
-    elif type(node) is Composite:  # and this costs none, where a product would lose its epilogue
+    elif type(node) is Composite:  # forcing this costs none, but a product loses its epilogue
         divisor *= 4
     if node.pending_ops * divisor > MAX_PENDING_OPS:
         return True
@@ -78,18 +82,17 @@ def _wide_bytes(node: Node) -> int:
 
 
 class Summaries:
-    """Pending results that are much smaller than their sources, such as `x.max()` and `x[0]`.
+    """A list of pending results that are much smaller than their sources, such as `x.max()`.
 
-    A program may collect one from each step of a simulation. Each is within its own budget, and
+    A program may collect one from each step of a simulation. Each is within its own budget, but
     together they would keep every step's state alive.
     """
 
     def __init__(self, memory_limit: int | None) -> None:
         self._budget = min(MAX_PINNED_BYTES, (memory_limit or 1 << 62) // _SHARE_OF_LIMIT)
         self._free_sources = 0 if memory_limit else _FUSED_SOURCES
-        self._waiting: list[
-            tuple[weakref.ref[Node], int, int]
-        ] = []  # its source's serial and bytes
+        # Each summary, with its source's serial number and bytes.
+        self._waiting: list[tuple[weakref.ref[Node], int, int]] = []
         self._sources: dict[int, int] = {}
         self._bytes = 0
         self._recount_at = _RECOUNT_EVERY
@@ -99,7 +102,7 @@ class Summaries:
         return source.size >= _SMALL_SOURCE and source.size >= _SHRINKING * node.size
 
     def add(self, node: Node, source: Node) -> list[Node]:
-        """Note that `node` waits on `source`, and return the nodes that are now due."""
+        """Note that `node` keeps `source` alive, and return the nodes that must now be computed."""
         source = owner(source)
         self._note(weakref.ref(owner(node)), source.serial, _wide_bytes(source))
         if not self._is_past(1) and len(self._waiting) < self._recount_at:

@@ -32,13 +32,13 @@ from glbackend.runtime.host_rates import HostRates, OpUse
 from glbackend.runtime.ordering_costs import ordering_effort
 from glbackend.runtime.plans import Plan
 
-_NUMPY_KERNEL = 5_000.0
-_NUMPY_CALL = 700.0
+_NUMPY_KERNEL = 5_000.0  # the fixed cost of a kernel,
+_NUMPY_CALL = 700.0  # and of each NumPy call in it
 _NUMPY_BYTE = 0.06  # through main memory, on one core
-_MEMORY_BYTE = 0.05  # on however many
+_MEMORY_BYTE = 0.05  # the same on any number of cores, which share the bandwidth
 _PLANE_BYTE = 0.15  # to take wide elements apart into planes, or to join them
 _NUMPY_GATHER = 1.0  # an element
-_NUMPY_SCAN = 2.0
+_NUMPY_SCAN = 2.0  # an element
 _NUMPY_CACHE_MISS = 3.0  # an element, of a view whose neighbours lie far apart
 _NUMPY_INNER_LOOP = 12.0  # to start one, which a view does for each of its rows
 _CACHE_LINE = 16  # elements
@@ -49,16 +49,21 @@ _ADDRESSING = 30  # shader instructions an element, to read through a view
 _PRODUCT_PARTS = {INT64: 8, UINT64: 8, COMPLEX64: 4, COMPLEX128: 4}
 _NUMPY_PRODUCTS = {INT64: 32, UINT64: 32, FLOAT64: 2, COMPLEX64: 4, COMPLEX128: 8}
 _SHADER_MARGIN = 1.25  # the estimates are rough, and a close call is not worth a compile
-_LIKELY_STEPS = 100  # of a loop whose length only a run finds
+_LIKELY_STEPS = 100  # assumed for a loop whose length is not known until it runs
 
 
 class Speeds(NamedTuple):
+    """The rates of work on each side."""
+
     device: Rates
     host: HostRates
 
 
 class Cost(NamedTuple):
-    """One way to run a plan. An input is given by its position, with the time to move it."""
+    """The times of a plan on one side.
+
+    Each transfer is an input's position and the time to move it.
+    """
 
     work: float
     uploads: list[tuple[int, float]]  # the inputs that it reads as textures
@@ -67,7 +72,10 @@ class Cost(NamedTuple):
 
 
 def plan_cost(plan: Plan, with_shaders: bool, speeds: Speeds) -> Cost:
-    """Steps that have no shader are left out, since they take as long either way."""
+    """Estimate a plan on one side.
+
+    Steps with no shader are left out: they cost the same on both.
+    """
     rates, work = speeds.device, 0.0
     slowdown = 1 if plan.target is None else plan.target.profile.double_slowdown
     made_by_shader: dict[Node, bool] = {}
@@ -89,7 +97,7 @@ def plan_cost(plan: Plan, with_shaders: bool, speeds: Speeds) -> Cost:
             work += _download_time([node], rates)
         elif not on_shader and node in read_by_shader:
             work += _upload_time(node, rates)
-    # What is fixed from replay to replay moves only once.
+    # Only arguments count: a replay's fixed inputs are moved just once.
     moving = list(enumerate(plan.arguments))
     return Cost(
         work,
@@ -112,7 +120,10 @@ def _regrouping(node: Node) -> float:
 
 
 def _effort(kernel: Kernel, target: Target | None) -> Effort:
-    """An operation states its own, unless that depends on how it is lowered."""
+    """Estimate a kernel's work beyond its reads and writes.
+
+    An operation states its own, unless that depends on how it is lowered.
+    """
     if isinstance(kernel.operation, Fourier):
         return fourier_effort(kernel.operation, kernel, target)
     if isinstance(kernel.operation, Scan) and target is not None:
@@ -173,6 +184,7 @@ def _numpy_time(kernel: Kernel, host: HostRates) -> float:
 
 
 def _view_time(layout: Layout) -> float:
+    """Estimate what a strided view costs NumPy, beyond a contiguous read."""
     if not any(layout.strides):
         return 0.0
     is_scattered = abs(layout.strides[-1]) >= _CACHE_LINE

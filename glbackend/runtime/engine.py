@@ -1,4 +1,4 @@
-"""The entry points of the runtime: it takes in nodes, and gives their values to any thread."""
+"""The entry point of the runtime. It takes in new nodes, and computes and reads their values."""
 
 import weakref
 from collections.abc import Hashable, Iterable, Sequence
@@ -22,7 +22,7 @@ from glbackend.runtime.worker import Worker
 
 
 class Engine(Locked):
-    """The working part of a `Backend`. Any thread may call it."""
+    """The runtime of one `Backend`: its device, caches and budgets. Any thread may call it."""
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
@@ -44,22 +44,22 @@ class Engine(Locked):
         self.note_profiles()
 
     def note_profiles(self) -> None:
-        """Decide whether small work skips the graph, where no profile or `strict` could see it."""
+        """Let small work skip the graph, unless a profile or `strict` needs to see it."""
         is_watched = self.worker.profiles or (self.settings.strict and self.device is not None)
         self.runs_at_once = self.prefers_host and not is_watched
 
     @property
     def has_shaders(self) -> bool:
-        """Whether the nodes that it takes in may come to run as shaders."""
+        """Tell whether work recorded now may run as shaders, here or in an exported module."""
         return self.device is not None or tracing.is_portable()
 
     @property
     def runs_doubles(self) -> bool:
-        """Whether float64 work runs where other work does, and so is no fallback."""
+        """Tell whether float64 work runs where other work does, and so is not a fallback."""
         return not tracing.is_portable() and (self.doubles or self.device is None)
 
     def store(self, array: Array) -> Node:
-        """A node with a snapshot of `array`, whose dtype is a supported one."""
+        """Copy `array`, which has a supported dtype, into a new node."""
         if array.size > self._max_elements:
             budgets.check_size(Node(array.shape, array.dtype), self.settings.mode, self.host_dtypes)
         if self.settings.mode == "gl" and array.size and array.dtype not in self.host_dtypes:
@@ -67,7 +67,11 @@ class Engine(Locked):
         return Data(array.shape, array.dtype, Buffer(copied(array, array.dtype).reshape(-1)))
 
     def admit(self, node: Node) -> Node:
-        """Take in a new node: report a fallback at the call that causes it, and keep budgets."""
+        """Take in a new node, and return the node to use for it.
+
+        This refuses an oversize node, reports a fallback at the call that causes it, runs small
+        work on the host at once, and computes the node if too much is pending behind it.
+        """
         if node.size == 0:
             return Constant(node.dtype.type(0), node.shape)
         if node.size > self._max_elements:
@@ -93,7 +97,7 @@ class Engine(Locked):
         return node
 
     def watch(self, node: Node, source: Node) -> None:
-        """Count `source` against the memory that small pending results may keep alive."""
+        """Note that a small pending `node` keeps `source` alive, and compute if too many do."""
         if (
             budgets.Summaries.shrinks(node, source)
             and owner(node).buffer is None
@@ -104,7 +108,7 @@ class Engine(Locked):
                     self.evaluate(due)
 
     def bound_checks(self, node: Node) -> None:
-        """Keep the checks that `node` carries few, however long it goes unread."""
+        """Limit the number of checks that `node` carries, however long it goes unread."""
         if len(node.checks) <= budgets.MAX_CHECKS:
             return
         rules = len({check.rule for check in node.checks})
@@ -116,7 +120,7 @@ class Engine(Locked):
 
     @exclusive
     def evaluate(self, nodes: Iterable[Node], wait: bool = False) -> None:
-        """Compute `nodes`; with `wait`, until the driver has finished and their checks pass."""
+        """Compute `nodes`. With `wait`, also wait for the driver, and verify their checks."""
         wanted = []
         for node in map(stored_form, nodes):
             if not node.origin:
@@ -131,7 +135,7 @@ class Engine(Locked):
 
     @exclusive
     def read(self, node: Node) -> Array:
-        """`node`'s value, in a new array."""
+        """Compute `node`, verify its checks, and copy its value to a new array."""
         if node.size == 0:
             return np.empty(node.shape, node.dtype)
         dtype, node = node.dtype, self._computed(stored_form(node))
@@ -148,7 +152,7 @@ class Engine(Locked):
 
     @exclusive
     def host_arrays(self, nodes: Sequence[Node]) -> list[Array]:
-        """The nodes' values on the host, where they stay. Do not write to them."""
+        """Compute `nodes`, and return the host arrays that they keep. Do not write to those."""
         stored = [stored_form(node) for node in nodes]
         self.evaluator.compute([node for node in stored if not node.origin], will_read=True)
         stored = list(map(self._computed, stored))
@@ -195,7 +199,7 @@ class Engine(Locked):
         return node
 
     def _checked_at_once(self, node: Node) -> bool:
-        """Verify the checks of small work on the host now, so that it too can run at its call."""
+        """Try to verify small work's checks now, so that it too can run at its call."""
         values = [check.value for check in node.checks]
         if not all(x.buffer is None and x.is_piece and self._ran_at_once(x) for x in values):
             return False
@@ -204,6 +208,7 @@ class Engine(Locked):
         return True
 
     def _ran_at_once(self, node: Node) -> bool:
+        """Try to compute small work on the host now, with no plan. Tell whether it is done."""
         if node.buffer is not None:
             return True
         is_for_host = self.prefers_host or node.wide_dtype in self.host_dtypes
@@ -237,7 +242,10 @@ class Engine(Locked):
 
 
 def host_elements(node: Node) -> Array:
-    """A computed node's flat elements, whichever engine holds them. Do not write to them."""
+    """Return a computed node's flat elements, from whichever engine has them.
+
+    Do not write to them.
+    """
     buffer = buffer_of(node)
     if buffer.host is not None:
         return buffer.host

@@ -15,7 +15,7 @@ _checks_of = attrgetter("checks")
 
 
 class Evaluator:
-    """Used under its engine's lock, inside a call that is `exclusive`."""
+    """The part of an engine that runs eager work. Call it only inside an `exclusive` function."""
 
     def __init__(self, worker: Worker) -> None:
         self.worker = worker
@@ -24,7 +24,10 @@ class Evaluator:
     def compute(
         self, nodes: Sequence[Node], will_read: bool = False, insist_on_shaders: bool = False
     ) -> None:
-        """Compute `nodes` and their checks' values."""
+        """Compute `nodes` and the values of their checks.
+
+        In mode "auto", retry a failure on NumPy.
+        """
         results = pending_results(nodes)
         if not results:
             return
@@ -42,7 +45,7 @@ class Evaluator:
                 node.checks = Node.checks
 
     def failing(self, computed: Iterable[Check]) -> frozenset[Check]:
-        """Read checks in order, and return the first that fails, or none."""
+        """Read computed checks in order. Return a set of the first that fails, or an empty one."""
         waiting = checks.waiting(computed)
         self.worker.bring_to_host([check.value for check in waiting])
         for check in waiting:
@@ -70,12 +73,12 @@ class Evaluator:
         else:
             place = runner.only_place or self.worker.placer.place(runner.plan, values, will_read)
         receivers = partial(structure.receivers, pending.nodes)
-        del pending  # which holds nodes
+        del pending  # it holds the nodes, whose values should be freed as the run goes
         runner.run(place, values, variables, receivers)
 
 
 def pending_results(nodes: Sequence[Node]) -> list[Node]:
-    """The distinct nodes to compute, for `nodes` and the checks that they carry."""
+    """List the distinct uncomputed nodes among `nodes` and the values of their checks."""
     for node in nodes:
         if node.checks:
             nodes = [*nodes, *checks.values_of(nodes)]
@@ -88,7 +91,7 @@ def pending_results(nodes: Sequence[Node]) -> list[Node]:
 
 
 def buffer_of(node: Node) -> Buffer:
-    """The buffer of a computed node."""
+    """Return the buffer of a computed node."""
     buffer = owner(node).buffer
     assert buffer is not None
     return buffer

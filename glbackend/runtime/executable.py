@@ -1,4 +1,7 @@
-"""A plan made ready to run: NumPy runners and batches of passes, over numbered values."""
+"""Lowers a plan to tasks that are ready to run: NumPy kernels, batches of passes and loops.
+
+Tasks refer to their inputs and outputs by number, in one list of values.
+"""
 
 from collections.abc import Hashable, Sequence
 from itertools import groupby
@@ -22,15 +25,15 @@ from glbackend.runtime.fallbacks import is_upload
 
 
 class Repeat(NamedTuple):
-    """A loop, and the side on which its body runs."""
+    """The work of a loop's task: the loop, and the side on which its body runs."""
 
     loop: Loop
-    scalars: tuple[np.generic | Variable, ...]  # and then its count, if that is one
+    scalars: tuple[np.generic | Variable, ...]  # the last is its step count, if that is a scalar
     with_shaders: bool
 
 
 class Task(NamedTuple):
-    """A NumPy kernel, a batch of passes or a loop, with the values that it reads and gives."""
+    """A NumPy kernel, a batch of passes or a loop, with the numbers of its inputs and outputs."""
 
     work: cpu.Runner | Batch | Repeat
     inputs: tuple[int, ...]
@@ -39,11 +42,11 @@ class Task(NamedTuple):
     label: str
     nbytes: int  # that its kernel reads and writes
     fallback: tuple[str, DType] | None  # the op and the dtype that keep it off the GPU
-    signature: Hashable = None  # in the setup: tasks that compute the same function have the same
+    signature: Hashable = None  # equal for setup tasks that compute the same function
 
 
 class _Unit(NamedTuple):
-    """A NumPy kernel, a loop, or one pass of a shader kernel."""
+    """The smallest work that can be hoisted: a NumPy kernel, a loop, or one shader pass."""
 
     step: Step
     work: Pass | None
@@ -61,21 +64,27 @@ class _Unit(NamedTuple):
 
     @property
     def signature(self) -> Hashable:
-        """Describe all that decides its outputs, but for its inputs' data. It has no variables."""
+        """Make a key of all that decides the outputs, apart from the inputs' data.
+
+        The unit must have no variables.
+        """
         if (work := self.work) is None:
             described: Hashable = _key(self.step.kernel), self.on_shader
         else:
             values = [x if isinstance(x, bytes) else x.encode(()) for x in work.uniforms.values()]
             grids = [(x.dtype, x.lanes, x.width, x.rows) for x in work.outputs]
             described = (work.program, work.groups, *work.inputs, *values, *grids)
-        return frozenset([described])  # which is hashed only once
+        return frozenset([described])  # a frozenset caches its hash
 
 
 Placed: TypeAlias = tuple[Step, bool]  # a step, and whether it runs as shaders
 
 
 class Executable:
-    """Values start with `inputs`, in order. `setup` runs once, and `tasks` at every run."""
+    """A plan's tasks: `setup` runs once, and `tasks` at every run.
+
+    The first values are `inputs`.
+    """
 
     def __init__(
         self,
@@ -86,9 +95,10 @@ class Executable:
         hoisting: Hoisting | None = None,
         merge: bool = False,
     ) -> None:
-        """With `hoisting`, all work that reads only its fixed inputs goes to `setup`.
+        """Lower `steps`, and group them into tasks.
 
-        With `merge`, neighbouring kernels share a batch, and keep their results to themselves.
+        With `hoisting`, all work that reads only its fixed inputs goes to `setup`. With `merge`,
+        neighbouring shader kernels share a batch, which does not output its intermediate results.
         """
         self._doubles = target is not None and target.profile.doubles
         self.specs: list[ArraySpec] = []
@@ -134,6 +144,7 @@ class Executable:
         return _Unit(step, None, inputs, outputs, on_shader)
 
     def _passes(self, step: Step, target: Target | None) -> list[_Unit]:
+        """Lower a shader kernel, and give each of its textures a value's number."""
         assert target is not None
         key = _key(step.kernel)
         lowered = self._lowered.get(key)
@@ -152,7 +163,7 @@ class Executable:
             values[slot] = self._new_value((slot.rows * slot.width * slot.lanes,), slot.dtype)
         slots = self.slots
         for slot, value in values.items():
-            if value not in slots:  # its own, since a slot's identity is its name
+            if value not in slots:  # a new object, since slots are told apart by identity
                 slots[value] = Slot(slot.dtype, slot.lanes, slot.width, slot.rows)
         units = []
         for work in lowered.passes:
@@ -205,13 +216,16 @@ class Executable:
 
 
 def _key(kernel: Kernel) -> Hashable:
-    """Make a key that tells kernels apart, even by the sign of a zero, as `==` does not."""
+    """Make a cache key for a kernel. Unlike `==`, it tells the scalars 0.0 and -0.0 apart."""
     scalars = [x for operand in kernel.all_operands for x in operand.scalars]
     return kernel, *[x.tobytes() for x in scalars if not isinstance(x, Variable)]
 
 
 def _fallback(step: Step, doubles: bool) -> tuple[str, DType] | None:
-    """What to report. A view computes nothing, and `Host` reports itself."""
+    """Find the op and the dtype to report for a NumPy kernel, if it is a fallback.
+
+    A view computes nothing, and `Host` work reports itself.
+    """
     operation, result = step.kernel.operation, step.outputs[0]
     if type(operation) is Host or not step.on_host:
         return None
@@ -226,7 +240,7 @@ def _fallback(step: Step, doubles: bool) -> tuple[str, DType] | None:
 
 
 def _split(units: list[_Unit], fixed: set[int]) -> tuple[list[_Unit], list[_Unit]]:
-    """The units that give the same at every run, and the others."""
+    """Separate the units that read only `fixed` values from those that every run must repeat."""
     once, each_run = [], []
     for unit in units:
         if fixed.issuperset(unit.inputs) and not unit.has_variables:

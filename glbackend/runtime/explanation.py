@@ -15,6 +15,7 @@ from glbackend.runtime.placement import Placement
 
 @exclusive
 def explanation(engine: Engine, nodes: Sequence[Node]) -> str:
+    """Write the text of `gl.explain`: each kernel, where it would run, and the shaders' GLSL."""
     results = pending_results(nodes)
     return "\n".join(_lines(engine, results)) if results else "Nothing to run."
 

@@ -17,12 +17,15 @@ _NARROWER = {"f": "gl.float32", "c": "gl.complex64"}
 
 
 def is_upload(ops: Sequence[Op], result: DType) -> bool:
-    """Whether work on NumPy only converts doubles to a dtype that shaders have: no fallback."""
+    """Tell whether `ops` only cast doubles to a dtype that shaders have, which is no fallback."""
     return result not in DOUBLES and all(op is ASTYPE for op in ops)
 
 
 class Fallbacks:
-    """Raises if strict, and otherwise warns once a reason."""
+    """One engine's reporter of fallbacks.
+
+    It raises if strict, and else warns once for each reason.
+    """
 
     def __init__(self, strict: bool) -> None:
         self.is_silent = False  # where everything runs on NumPy
@@ -31,7 +34,7 @@ class Fallbacks:
         self._warned: set[object] = set()
 
     def report(self, name: str, reason: str, kind: object = None) -> None:
-        """Reasons of one `kind` count as one, whatever sizes they quote."""
+        """Report that `name` runs on NumPy. Reasons of the same `kind` share one warning."""
         if self.is_silent or tracing.is_portable():  # an export has rules of its own
             return
         if self._strict:
@@ -68,7 +71,7 @@ class Fallbacks:
 
 
 def _caller_depth() -> int:
-    """The `stacklevel` of the nearest frame outside this package."""
+    """Find the `stacklevel` of the nearest frame outside this package."""
     package = os.path.dirname(os.path.dirname(__file__)) + os.sep
     frame, depth = currentframe(), 0
     while frame is not None and frame.f_code.co_filename.startswith(package):

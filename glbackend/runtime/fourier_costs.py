@@ -1,4 +1,4 @@
-"""What a Fourier transform costs, beyond reading its operand and writing its result."""
+"""Estimates what a Fourier transform costs, beyond reading its operand and writing its result."""
 
 from math import log2
 
@@ -11,14 +11,14 @@ from glbackend.glsl.storage import Target
 from glbackend.kernels.fourier import Fourier
 from glbackend.kernels.kernel import Effort, Kernel
 
-_HIDDEN_SLOWDOWN = 16  # doubles so many times slower take as long as their memory traffic
+_HIDDEN_SLOWDOWN = 16  # doubles this many times slower take as long as their memory traffic
 
 # Nanoseconds on NumPy, for an element and each doubling of its line.
 _DOUBLE_STEP = 0.7
 _LONE_LINE = 2.0  # times that: NumPy's vector instructions work across lines
-_STRIDED = 1.5
-_CONVOLUTION = 4.0
-_CALL = 4_000.0
+_STRIDED = 1.5  # times that, along any axis but the last
+_CONVOLUTION = 4.0  # times that, for a length that needs Bluestein's method
+_CALL = 4_000.0  # once for each transform
 
 
 def fourier_effort(operation: Fourier, kernel: Kernel, target: Target | None) -> Effort:

@@ -1,4 +1,4 @@
-"""What work costs on one core, in NumPy kernels. Times are nanoseconds.
+"""Estimates or measures what NumPy kernels cost on one core. Times are nanoseconds.
 
 An op's speed differs several times over between processors and builds of NumPy, so each is timed.
 """
@@ -19,16 +19,16 @@ from glbackend.ops.record import Op
 _PASS = 0.12  # an element, for a ufunc as simple as `add`
 _INSTRUCTION = 0.012  # of an op's `cost`
 _COMPOSED_SLOWDOWN = 7  # of an op that is several ufuncs
-_MULTIPLY_ADD = 0.025
+_MULTIPLY_ADD = 0.025  # in a float32 matrix product
 
-_SAMPLE_ELEMENTS = 1 << 15
+_SAMPLE_ELEMENTS = 1 << 15  # few enough to stay in the cache
 _MATRICES = 8
 _MATRIX_SIDE = 64  # too small for BLAS's threads, whose time depends on what else is running
 _SAMPLES = 9  # the first few are slow, while caches fill
 
 
 class OpUse(NamedTuple):
-    """All that decides an op's time for an element."""
+    """An op with the dtypes and kinds of its arguments, which decide its time for an element."""
 
     op: Op
     dtype: DType
@@ -36,6 +36,8 @@ class OpUse(NamedTuple):
 
 
 class HostRates(NamedTuple):
+    """The functions that give NumPy's time for an op and for a multiply-add."""
+
     op: Callable[[OpUse], float]  # an element, in the cache
     multiply_add: Callable[[], float]
 
@@ -89,7 +91,7 @@ def _time_on_samples(use: OpUse, size: int) -> float:
 
 @cache
 def _sample(dtype: DType, seed: int) -> Array:
-    """Ordinary values, in an order that no branch predictor follows."""
+    """Make ordinary values to time an op on, in an order that no branch predictor can follow."""
     fractions = np.random.default_rng(seed).uniform(0.1, 0.9, _SAMPLE_ELEMENTS)
     if dtype.kind == "b":
         return fractions < 0.5

@@ -1,4 +1,4 @@
-"""Prepares a loop's body for planning, on one side."""
+"""Rewrites a loop's body for planning, either with shaders or with NumPy."""
 
 from typing import NamedTuple
 
@@ -15,10 +15,10 @@ from glbackend.ops.arithmetic import MULTIPLY, WHERE
 
 
 class LoopBody(NamedTuple):
-    """A step's graph. Its arguments are the carries, the rows, and the stacks that it writes.
+    """The graph of one step. Its arguments are the carries, the rows and the stacks it writes.
 
-    Shaders are given whole stacks in place of rows. The loop itself stores the `stacked` results
-    that are not in `written`.
+    Shaders get whole stacks in place of rows, and write the `stacked` results listed in `written`.
+    The loop's runner stores the others.
     """
 
     arguments: list[Node]
@@ -29,6 +29,7 @@ class LoopBody(NamedTuple):
 
 
 def body_of(loop: Loop, with_shaders: bool, doubles: bool) -> LoopBody:
+    """Prepare one step of `loop` for one side. `doubles` says whether shaders have float64."""
     captured = {node: at for at, node in enumerate(loop.captured)}
     if not with_shaders:
         return LoopBody([*loop.carries, *loop.rows], _copied(loop.results), captured, [], False)
@@ -58,7 +59,7 @@ def _copied(results: list[Node]) -> list[Node]:
 
 
 def _may_run_in_vain(node: Node) -> bool:
-    """Tell whether work is harmless after the last step. A user's code might never end there."""
+    """Tell whether `node` may safely run after the last step. A user's code might hang there."""
     if type(node) is Call:
         inner = loop_of(node)
         if inner is not None:

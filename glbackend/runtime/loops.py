@@ -18,8 +18,8 @@ from glbackend.runtime.plans import Plan
 from glbackend.runtime.worker import Worker
 
 _WORD = 0xFFFFFFFF
-# A loop with a condition runs on for a share of its steps so far before it asks again. At first it
-# runs a few, or as many as do a small share of the watchdog's budget of work.
+# Reading a loop's condition waits for the device, so between reads it runs a quarter of its steps
+# so far. It runs at least 16, unless those would pass 1/64 of the watchdog's budget of work.
 _GROWTH, _FIRST_STEPS, _SHARES_OF_BUDGET = 4, 16, 64
 
 # A plan's executable, its bound tasks, and the values that follow its arguments.
@@ -27,12 +27,12 @@ Prepared: TypeAlias = tuple[Executable, Sequence[Callable[..., None]], list[Any]
 
 
 class BoundLoop:
-    """A loop's task on one engine. It keeps no buffer from one run to the next."""
+    """A loop's task, bound to one engine. It keeps no buffer from one run to the next."""
 
     def __init__(
         self, task: Task, specs: Sequence[ArraySpec], plan: Plan, worker: Worker, runner: Any
     ) -> None:
-        """`runner` is the class that runs a plan."""
+        """Plan the body. `runner` is the class `Runner`, which in turn runs loops as tasks."""
         assert isinstance(task.work, Repeat)
         self._task, self._specs, self.worker = task, specs, worker
         self.loop, self._scalars, self.with_shaders = task.work
@@ -64,7 +64,7 @@ class BoundLoop:
 
 
 class _Run:
-    """The buffers of one run of a loop."""
+    """One run of a loop, with its carries, stacks and variables."""
 
     def __init__(self, bound: BoundLoop, inputs: LoopInputs[Buffer], scalars: list[Any]) -> None:
         self._bound, self._worker, self._body = bound, bound.worker, bound.body
@@ -97,7 +97,7 @@ class _Run:
         return Buffer(None, planes[0].joined(planes))
 
     def _stretches(self, steps: int) -> Iterator[range]:
-        """Yield the steps to run, and test the condition between them."""
+        """Yield ranges of steps to run, and test the loop's condition between them."""
         if not self._loop.has_condition:
             yield range(steps)[:: -1 if self._loop.reverse else 1]
             return
@@ -147,7 +147,7 @@ class _Run:
                 worker.device.context.flush_if_due()
 
     def _repeat_batch(self, steps: range) -> bool:
-        """Run the steps as prepared GL calls, unless the body or the memory does not allow that."""
+        """Try to run the steps as prepared GL calls, and tell whether that was possible."""
         bound, worker, carries = self._bound, self._worker, self._carries
         (task,), specs = self._executable.tasks, self._executable.specs
         values = [*carries, *self._scanned, *self._stacks, *self._later]

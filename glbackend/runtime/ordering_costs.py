@@ -1,4 +1,4 @@
-"""What sorting, searching and scattering cost, beyond reading operands and writing results."""
+"""Estimates what sorts, searches and scatters cost, beyond reading operands and writing results."""
 
 from math import ceil, log2
 
@@ -27,20 +27,20 @@ _CORES_LEVEL, _CORES_ROUND, _CORES_GROUPING, _CORES_DIGIT = 9.0, 7.0, 15.0, 25.0
 
 _GROUPING_WORK, _DIGIT_WORK = 150, 60  # instructions
 
-_FIRST_RUN = 16
+_FIRST_RUN = 16  # elements that a merge sort's first pass puts in order
 _MAX_STEPS = 6  # where a pass of splits narrows the search
 
 # Nanoseconds on NumPy.
 _SORT_STEP = 0.6  # an element, for each doubling of the line; from 0.2 to 2, by processor
 _ORDER = 6.0  # an element, to make keys that hold its index
-_LINE = 40.0
+_LINE = 40.0  # to start sorting one line
 _SELECTION = 4.0  # an element, to find the few that `top_k` sorts
 _INDEXED = 2.0  # an element that is read, written or counted by its index
-_HOST_MASK = 1.0
+_HOST_MASK = 1.0  # an element of a mask whose positions are listed
 
 
 def ordering_effort(kernel: Kernel, target: Target | None) -> Effort | None:
-    """None for an operation of another kind."""
+    """Estimate a sort, search, count or scatter. Return None for any other operation."""
     operation, sizes = kernel.operation, [operand.size for operand in kernel.operands]
     match operation:
         case Sort():
@@ -108,6 +108,7 @@ def _ordering(sort: Sort, kernel: Kernel, target: Target | None, selects_only: b
 
 
 def _cores_reads(target: Target, reads: float) -> float:
+    """Return `reads` on a software renderer, which only imitates shared memory, and else 0."""
     return 0 if target.profile.shared_memory else reads
 
 
@@ -159,7 +160,7 @@ def _search(length: int, sought: int) -> Effort:
 
 
 def _scan(size: int, target: Target | None) -> Effort:
-    """Cost the pass that packs a mask into words, and the scan of their counts."""
+    """Estimate the pass that packs a mask into words, and the scan of their counts."""
     passes = 1 if target is None else count_passes(Span(1, size // 32 + 1, 1), target)
     return Effort(size, launches=1 + passes)
 

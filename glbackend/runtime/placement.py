@@ -1,8 +1,9 @@
-"""Where mode "auto" runs a plan: wherever it is expected to finish first, transfers included.
+"""Chooses where mode "auto" runs a plan: where it should finish first, transfers included.
 
-A transfer that one run does not repay may be repaid by several. So each run on the slower side
-credits its inputs with the time that it lost, its results inherit that credit, and data moves once
-the credit covers the move. docs/reference/performance.md states the rule. Times are nanoseconds.
+A transfer that one run does not repay may be repaid by several. So we add up the time lost by
+leaving data where it is, and move it once that covers the transfer. A buffer's *credit* is that
+lost time as a share of the transfer, from 0 to 1, and a run's results inherit it.
+docs/reference/performance.md states the rule. Times are nanoseconds.
 """
 
 from collections.abc import Hashable, Sequence
@@ -20,13 +21,13 @@ if TYPE_CHECKING:
     from glbackend.gpu.device import Device
 
 _WORTH_MEASURING = 20e6  # of work on NumPy, so that a small program never pays for the trials
-_LARGE_SHARE = 1 / 8  # of the largest input
+_LARGE_SHARE = 1 / 8  # of the largest input's transfer, from which an input counts as large
 
 _measured: dict[Hashable, Rates] = {}  # by renderer and settings
 
 
 class Estimate(NamedTuple):
-    """A plan's time either way, with the share of each transfer that is not yet repaid."""
+    """A plan's time on each side, with the share of each transfer that credit does not cover."""
 
     shader: float
     numpy: float
@@ -61,7 +62,7 @@ class _LastEstimate(NamedTuple):
 
 
 class Placer:
-    """One engine's estimates. They rest on assumed speeds until a choice first matters."""
+    """One engine's chooser of sides. It assumes typical speeds until a choice first matters."""
 
     def __init__(self, device: "Device | None", mode: str) -> None:
         self._device = device
@@ -72,7 +73,7 @@ class Placer:
         self._work_done = 0.0
 
     def only_place(self, plan: Plan) -> Placement | None:
-        """Say where every run of `plan` goes, if there is no choice."""
+        """Return the side on which `plan` must always run, or None if there is a choice."""
         if self._device is None or (plan.flushes_doubles and not self._needs_shaders):
             return ON_NUMPY
         return WITH_SHADERS if self._needs_shaders else None
@@ -84,7 +85,7 @@ class Placer:
     def place(self, plan: Plan, inputs: Sequence[Buffer], will_read: bool) -> Placement:
         """Choose a side for a plan that is about to run, and credit its inputs."""
         assert self._device is not None
-        if self._device.context.gone is not None:  # it is tried, so that the user hears of it
+        if self._device.context.gone is not None:  # try it, so that the loss is reported
             return WITH_SHADERS
         basis: list[object] = [self._speeds, will_read]
         for buffer in inputs:
@@ -102,7 +103,10 @@ class Placer:
         return choice.settled or Placement(found.prefers_shader, _credit(found, inputs))
 
     def estimate(self, plan: Plan, inputs: Sequence[Buffer], will_read: bool) -> Estimate:
-        """`will_read` says that the results are wanted on the host straight away."""
+        """Estimate both sides, measuring the speeds first if that is due.
+
+        `will_read` says that the results are wanted on the host straight away.
+        """
         found = estimate(plan, inputs, will_read, self._speeds)
         if self._device is None or not self._is_time_to_measure(found):
             return found
@@ -112,7 +116,7 @@ class Placer:
         return estimate(plan, inputs, will_read, self._speeds)
 
     def note_read(self, buffer: Buffer) -> None:
-        """Take back from a buffer on the host the download that this read would have needed."""
+        """Reduce a host buffer's credit, since on the device this read would be a download."""
         rates = self._speeds.device
         share = rates.downloaded_byte / (rates.uploaded_byte + rates.downloaded_byte)
         buffer.credit = max(buffer.credit - share, 0.0)
@@ -124,6 +128,7 @@ class Placer:
 
 
 def measured_speeds(device: "Device") -> Speeds:
+    """Measure a device's speeds, once in a process for each renderer and its settings."""
     key = (device.context.renderer, device.target)
     if key not in _measured:
         _measured[key] = device.measure_rates()
@@ -131,6 +136,7 @@ def measured_speeds(device: "Device") -> Speeds:
 
 
 def estimate(plan: Plan, inputs: Sequence[Buffer], will_read: bool, speeds: Speeds) -> Estimate:
+    """Estimate a plan's time on each side at the given `speeds`, from where its inputs are now."""
     numpy = _cost(plan, False, speeds)
     for_numpy = _transfers(numpy, inputs)
     if numpy.work < speeds.device.launch and not for_numpy:  # so it is never planned for shaders
@@ -157,7 +163,7 @@ def estimate(plan: Plan, inputs: Sequence[Buffer], will_read: bool, speeds: Spee
 
 
 def _credit(found: Estimate, inputs: Sequence[Buffer]) -> float:
-    """Credit the inputs of a plan that runs as `found` prefers. Return its results' credit."""
+    """Credit the inputs of a plan that runs where `found` prefers. Return its results' credit."""
     for at, _ in found.moving:
         buffer = inputs[at]
         buffer.credit = min(max(buffer.credit + found.repaid, 0.0), 1.0)
@@ -172,13 +178,13 @@ def _cost(plan: Plan, with_shaders: bool, speeds: Speeds) -> Cost:
 
 
 def _transfers(cost: Cost, inputs: Sequence[Buffer]) -> list[tuple[int, float]]:
-    """The inputs that are not yet where this way of running reads them."""
+    """List the transfers of those inputs that are not yet on the side that reads them."""
     uploads = [move for move in cost.uploads if inputs[move[0]].texture is None]
     return uploads + [move for move in cost.downloads if inputs[move[0]].host is None]
 
 
 def _results_credit(transfers: Sequence[tuple[int, float]], inputs: Sequence[Buffer]) -> float:
-    """The least among the large inputs. A small one may be new at every run, and matters little."""
+    """Find the least credit among the large inputs. A small one may be new at every run."""
     large = _LARGE_SHARE * max([time for _, time in transfers])
     return min([inputs[at].credit for at, time in transfers if time >= large])
 

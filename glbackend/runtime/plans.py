@@ -1,4 +1,4 @@
-"""A graph with its data taken out, and the ways to run it."""
+"""Plans: graphs without their data, each with its kernels and executables for either side."""
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -16,10 +16,10 @@ from glbackend.runtime.loop_bodies import LoopBody, body_of
 
 
 class Plan:
-    """Computes `results` from the placeholders `arguments`: with shaders, or else with NumPy.
+    """A recipe that computes `results` from the placeholders `arguments`, with shaders or NumPy.
 
     A plan that `is_replayed` also reads the other stored nodes behind its results. These `fixed`
-    inputs seldom change, so the work on them alone is hoisted into its executables' setup.
+    inputs seldom change, so work that depends only on them is hoisted into its executables' setup.
     """
 
     def __init__(
@@ -49,20 +49,22 @@ class Plan:
 
     @property
     def label(self) -> str:
-        """What a message about its failure calls it."""
+        """Name the plan, for a message about its failure."""
         return "a jitted function" if self.is_replayed else self.steps(True)[-1][0].kernel.label
 
     @cached_property
     def needs_shaders(self) -> bool:
+        """Tell whether any kernel has no NumPy twin."""
         return any(step.kernel.shader_only for step, _ in self.steps(True))
 
     def steps(self, with_shaders: bool) -> list[Placed]:
-        """List the kernels of each run."""
+        """List the kernels of a run on one side, each with whether it runs as a shader."""
         if with_shaders not in self._steps:
             self._steps[with_shaders] = self._planned(self.results, with_shaders)
         return self._steps[with_shaders]
 
     def executable(self, with_shaders: bool, merge: bool = False) -> Executable:
+        """Lower the plan for one side, or return the cached result."""
         key = (with_shaders, merge)
         if key not in self._executables:
             steps = []
@@ -80,7 +82,7 @@ class Plan:
         return self._executables[key]
 
     def body(self, loop: Loop, with_shaders: bool) -> tuple[LoopBody, "Plan"]:
-        """Plan a step of one of its loops."""
+        """Plan the body of one of this plan's loops."""
         key, target = (loop, with_shaders), self.target
         if key not in self._bodies:
             body = body_of(loop, with_shaders, target is not None and target.profile.doubles)

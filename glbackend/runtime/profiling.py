@@ -1,4 +1,4 @@
-"""What a backend tells of its own work: `stats()` and `profile()`."""
+"""The records that `Backend.stats` and `Backend.profile` return."""
 
 from dataclasses import dataclass
 from textwrap import shorten
@@ -8,7 +8,19 @@ _LABEL_WIDTH = 60
 
 @dataclass(frozen=True)
 class Stats:
-    """What a backend has done and, in `programs` and the two of bytes, what it holds now."""
+    """A snapshot of a backend's counters, from `Backend.stats`.
+
+    Attributes:
+        launches: Draws and dispatches so far.
+        cpu_kernels: Kernels that have run on NumPy.
+        compiles: Shader programs that have been compiled.
+        uploads: Transfers from host memory to textures.
+        downloads: Transfers from textures to host memory. Several small values may share one.
+        programs: Programs in the cache now.
+        bytes_live: Bytes of the textures in use now.
+        bytes_pooled: Bytes of the idle textures that are kept for reuse.
+        traces: Traces that jitted functions have made.
+    """
 
     launches: int = 0
     cpu_kernels: int = 0
@@ -34,7 +46,7 @@ class _Timing:
 
 
 class Profile:
-    """The work that ran inside `with backend.profile()`. Print it for a table, slowest first."""
+    """The timings from `with backend.profile()`. Print it for a table, slowest first."""
 
     def __init__(self) -> None:
         self._rows: dict[tuple[str, str], _Timing] = {}

@@ -27,14 +27,14 @@ from glbackend.runtime.plans import Plan
 from glbackend.runtime.runner import Runner, ShadersFailedError, Variables
 from glbackend.runtime.worker import Worker
 
-_LARGE_WEIGHTS = 1 << 16  # elements
-_MAX_VARIANTS = 8  # of one graph
+_LARGE_WEIGHTS = 1 << 16  # elements, from which storing a widened copy wastes much memory
+_MAX_VARIANTS = 8  # that one graph keeps, the latest ones
 
 _Narrow: TypeAlias = tuple[int, ...]  # the 64-bit inputs that are stored as int32
 
 
 class Replay:
-    """A graph on one engine. Its work on captured tensors is kept until one of them changes."""
+    """A traced graph on one engine. Its work on captured tensors is cached until one changes."""
 
     def __init__(self, engine: Engine, graph: Graph) -> None:
         self._engine = engine
@@ -51,20 +51,20 @@ class Replay:
         return _run_locked(self._engine, self, arguments, captured, variables)
 
     def forget(self) -> None:
-        """Let go of the captured values and of all that was made from them, but keep the plans."""
+        """Free the captured values and all that was computed from them, but keep the plans."""
         self._variants = {key: x for key, x in self._variants.items() if not x._inlined}
         for variant in self._variants.values():
             variant.forget()
 
     def _stored(self, arguments: Sequence[Node]) -> tuple[list[Buffer], _Narrow]:
-        """Compute the arguments that are pending."""
+        """Compute pending arguments. Return their buffers, and which ones are stored as int32."""
         nodes = [stored_form(arguments[at]) for at in self._used]
         self._engine.evaluator.compute(nodes)
         narrow = [at for at, x in zip(self._used, nodes, strict=True) if x is not arguments[at]]
         return list(map(buffer_of, nodes)), tuple(narrow)
 
     def _variant_for(self, narrow: _Narrow, captured: list[Node]) -> "_Variant":
-        """Find or plan the variant that reads these inputs as they are stored, and give it them."""
+        """Find or plan the variant for inputs stored in this way, and give it `captured`."""
         variant = self._variants.pop(narrow, None)
         if variant is None or not variant.serves(captured):
             variant = _Variant(self, narrow, captured)
@@ -79,7 +79,7 @@ class Replay:
 
     @cached_property
     def _sources(self) -> list[int]:
-        """For each result, a bit for each input whose checks it inherits."""
+        """Find for each result a bit mask of the inputs whose checks it inherits."""
         graph = self._graph
         bits = {node: 1 << at for at, node in enumerate([*graph.arguments, *graph.captured])}
         for node in in_order(reachable(graph.results)):
@@ -121,6 +121,7 @@ def _run_locked(
     captured: list[Node],
     variables: Variables,
 ) -> list[Node]:
+    """Do `Replay.run`. Every jitted call comes through here, so it makes few Python calls."""
     buffers: list[Any] = []
     narrow: _Narrow = ()
     has_checks = False
@@ -156,7 +157,7 @@ def _run_locked(
 
 
 class _Variant:
-    """A graph's runner, for inputs that are stored in one way."""
+    """A graph's runner, for one choice of which 64-bit inputs are stored as int32."""
 
     def __init__(self, replay: Replay, narrow: _Narrow, captured: list[Node]) -> None:
         graph, worker = replay._graph, replay._engine.worker
@@ -190,12 +191,13 @@ class _Variant:
         self.captured: list[Node] | None = None
 
     def serves(self, captured: list[Node]) -> bool:
+        """Tell whether the plan is still valid for the values `captured`."""
         narrow = [at for at in self._used_captured if _is_narrow(captured[at])]
         is_inlined = all(captured[at] is node for at, node in self._inlined.items())
         return narrow == self._narrow_captured and is_inlined
 
     def capture(self, engine: Engine, captured: list[Node]) -> None:
-        """Have later runs read `captured`, which it `serves`."""
+        """Make later runs read `captured`, for which `serves` must be true."""
         self.captured = None
         places = self._captured_at
         fixed = [
@@ -207,7 +209,7 @@ class _Variant:
         self.captured = captured
 
     def forget(self) -> None:
-        """Let go of captured values that are out of date."""
+        """Free the captured values, and the setup's results."""
         self.captured = None
         self.runner.fix([])
         self.runner.drop_hoisted()
@@ -225,7 +227,7 @@ def _set_bits(bits: int) -> Iterator[int]:
 
 
 def _has_passed(check: Check) -> bool:
-    """Tell whether that is known with no wait."""
+    """Tell whether a check is known to have passed, without waiting for the device."""
     buffer = owner(check.value).buffer
     return check.passed or (buffer is not None and buffer.host is not None and not buffer.host[0])
 

@@ -20,14 +20,14 @@ from glbackend.runtime.plans import Plan
 from glbackend.runtime.worker import Worker
 
 Variables: TypeAlias = Sequence[np.generic]
-# A task on one engine. It puts its outputs among the values, and drops those that it used last.
+# A task on one engine. It stores its outputs in the values, and drops those no later task needs.
 BoundTask: TypeAlias = Callable[[list[Any], Variables], None]
-# The nodes that are to keep values, from the last to be computed, and those values for each task.
+# The nodes that are to keep their values, in reverse order, and those values' numbers by task.
 Receivers: TypeAlias = tuple[list[Node], list[list[int]]]
 
 
 class ShadersFailedError(Exception):
-    """A run failed on the device, and may be done on NumPy after `Runner.retreat`."""
+    """A run failed on the device. It can be repeated on NumPy after `Runner.retreat`."""
 
     def __init__(self, label: str, error: Exception) -> None:
         self.label = label
@@ -45,7 +45,7 @@ class _Bound:
 
 
 class Runner:
-    """A plan on one engine, which is used under that engine's lock.
+    """A plan bound to one engine. Use it under that engine's lock.
 
     All that depends only on the plan and its side is decided once, when its tasks are bound.
     """
@@ -59,7 +59,7 @@ class Runner:
         self._hoisted: dict[_Bound, list[setup_cache.Hoisted]] = {}
 
     def fix(self, buffers: list[Buffer]) -> None:
-        """Give the buffers of the plan's fixed inputs, for all runs until they are given again."""
+        """Set the buffers of the plan's fixed inputs, for all runs until they are set again."""
         for bound in self._bound.values():
             bound.later_values = None
         self._fixed = buffers
@@ -75,10 +75,10 @@ class Runner:
         variables: Variables,
         receivers: Callable[[bool], Receivers] | None = None,
     ) -> list[Buffer]:
-        """Run the plan on the arguments' buffers, `values`, and return those of its results.
+        """Run the plan on the arguments' buffers, `values`, and return the results' buffers.
 
-        The list is used up, so that each value is freed after its last reader. Eager work gives
-        `receivers`, which takes `with_shaders`.
+        The list is consumed, so that each value is freed after its last reader. Eager work passes
+        `receivers`, which lists for a side the nodes that are to keep their values.
         """
         with_shaders, credit = place
         try:
@@ -111,13 +111,13 @@ class Runner:
         return results
 
     def prepared(self, with_shaders: bool) -> Prepared:
-        """Run the setup, and give a loop what it needs to run the tasks itself."""
+        """Run the setup, and return what a loop needs to run the tasks itself."""
         key = with_shaders + 2 if self._worker.profiles else with_shaders
         bound = self._bound.get(key) or self._bind(key, with_shaders)
         return bound.executable, bound.tasks, self._set_up(bound, len(self.plan.arguments))
 
     def retreat(self, failure: ShadersFailedError, arguments: list[Buffer]) -> Placement:
-        """Move the inputs to the host, if they can be read, and tell the user why."""
+        """Prepare to repeat a failed run on NumPy: download its inputs, and report the fallback."""
         worker = self._worker
         self.drop_hoisted()
         worker.device.pool.recount()
@@ -143,14 +143,14 @@ class Runner:
         return context is not bound.context or context.gone is not None
 
     def _set_up(self, bound: _Bound, arguments: int) -> list[Any]:
-        """Find or compute the values that every run reads."""
+        """Find or compute the values that follow the arguments: fixed inputs and setup results."""
         worker, executable = self._worker, bound.executable
         bound.later_values = None
         values: list[Any] = [None] * len(executable.specs)
         values[arguments : arguments + len(self._fixed)] = self._fixed
         if executable.setup:
             entries = worker.hoisted.find(executable, values)
-            # Only now are those of earlier inputs let go, since some may still serve.
+            # Drop the entries for earlier inputs only now, since `find` may have reused some.
             self._hoisted = {x: y for x, y in self._hoisted.items() if x.later_values is not None}
             self._hoisted[bound] = entries
 
@@ -173,6 +173,7 @@ def _bind(task: Task, specs: Sequence[ArraySpec], plan: Plan, worker: Worker) ->
 
 
 def _on_device(task: Task, batch: Batch, specs: Sequence[ArraySpec], worker: Worker) -> BoundTask:
+    """Make the function that launches a batch, first uploading any input that needs it."""
     inputs, outputs, last_used, device = task.inputs, task.outputs, task.last_used, worker.device
     bound = device.bind(batch)
 
@@ -204,6 +205,7 @@ def _on_device(task: Task, batch: Batch, specs: Sequence[ArraySpec], worker: Wor
 def _on_host(
     task: Task, kernel: cpu.Runner, specs: Sequence[ArraySpec], worker: Worker
 ) -> BoundTask:
+    """Make the function that runs a NumPy kernel, first downloading any input that needs it."""
     inputs, outputs, last_used = task.inputs, task.outputs, task.last_used
     kept = [(position, at) for position, at in enumerate(outputs) if at not in last_used]
 

@@ -1,7 +1,8 @@
-"""Runs an executable's setup: the work that gives the same at every run, such as packing filters.
+"""Runs and caches an executable's setup: work that is the same at every run, such as packing.
 
-A task's results are remembered by what it computes and from which buffers, for as long as a runner
-uses them. So a backend's traces share them, and a changed tensor repeats only the work behind it.
+A task's results are keyed by what it computes and from which buffers, and live as long as a runner
+uses them. So a backend's traces share them, and a changed tensor repeats only the work that depends
+on it.
 """
 
 import weakref
@@ -14,7 +15,7 @@ from glbackend.runtime.executable import Executable, Task
 
 
 class Hoisted:
-    """One task's results. Those that only fed other setup tasks are not kept."""
+    """One setup task's results. Those that only feed other setup tasks are not kept."""
 
     __slots__ = ("__weakref__", "outputs", "sources")
 
@@ -24,13 +25,13 @@ class Hoisted:
 
 
 class HoistedValues:
-    """One engine's table of them."""
+    """One engine's cache of setup results, which holds them weakly."""
 
     def __init__(self) -> None:
         self._known: dict[Hashable, weakref.ref[Hoisted]] = {}
 
     def find(self, executable: Executable, values: list[Any]) -> list[Hoisted]:
-        """Give each setup task its entry, old or new. `values` has the fixed inputs."""
+        """Find or make the entry of each setup task. `values` holds the fixed inputs."""
         entries = []
         made: dict[int, tuple[Hoisted, int]] = {}
         for task in executable.setup:
@@ -53,7 +54,7 @@ def fill(
     values: list[Any],
     run: Callable[[Task, list[Any]], object],
 ) -> None:
-    """Put the setup's results among `values`. Only the tasks behind the missing ones are `run`."""
+    """Put the setup's results into `values`, and `run` only the tasks that missing ones need."""
     kept = executable.hoisted
     wanted, due = set(kept), []
     made = {at for task in executable.setup for at in task.outputs}  # the runs may read the others

@@ -20,7 +20,7 @@ if TYPE_CHECKING:  # mode "cpu" never imports moderngl
 
 @exclusive
 def from_texture(engine: Engine, texture: Any) -> Node:
-    """A node with a snapshot of the caller's moderngl texture."""
+    """Copy the caller's moderngl texture into a new node."""
     from glbackend.gpu import interop
 
     device = _shared_device(engine, "from_texture")
@@ -34,7 +34,7 @@ def from_texture(engine: Engine, texture: Any) -> Node:
 
 @exclusive
 def to_texture(engine: Engine, node: Node, out: Any) -> Any:
-    """`node`'s value in the caller's moderngl texture `out`, or in a new one."""
+    """Copy `node` to the caller's moderngl texture `out`, or to a new one."""
     from glbackend.gpu import interop
 
     device = _shared_device(engine, "to_texture")
@@ -47,7 +47,7 @@ def to_texture(engine: Engine, node: Node, out: Any) -> Any:
 
 @exclusive
 def from_buffer(engine: Engine, buffer: Any, dtype: DType, shape: Shape | None) -> Node:
-    """A node with a snapshot of the caller's moderngl buffer, which it must fill exactly."""
+    """Copy the caller's moderngl buffer into a new node, whose shape must fit it exactly."""
     from glbackend.gpu import interop
 
     device = _shared_device(engine, "from_buffer")
@@ -61,7 +61,7 @@ def from_buffer(engine: Engine, buffer: Any, dtype: DType, shape: Shape | None) 
 
 @exclusive
 def to_buffer(engine: Engine, node: Node, out: Any) -> Any:
-    """`node`'s value in the caller's moderngl buffer `out`, or in a new one."""
+    """Copy `node` to the caller's moderngl buffer `out`, or to a new one."""
     from glbackend.gpu import interop
 
     device = _shared_device(engine, "to_buffer")

@@ -1,4 +1,4 @@
-"""The plans of eager work, cached by the structure of the pending graph."""
+"""Caches the plans of eager work, by the structure of the pending graph."""
 
 from collections.abc import Hashable
 from itertools import count
@@ -18,7 +18,7 @@ from glbackend.runtime.plans import Plan
 from glbackend.runtime.runner import Receivers, Runner
 from glbackend.runtime.worker import Worker
 
-MAX_PLANS = 256
+MAX_PLANS = 256  # that one engine keeps
 # A slice is read in place at its first offsets. Then one plan gathers it from any, as a loop over
 # rows needs, unless gathering so many elements would cost more than planning again.
 _EXACT_OFFSETS = 2
@@ -26,7 +26,7 @@ _MAX_SHIFTED, _MAX_SHIFTED_ON_GPU = 1 << 16, 1 << 22
 
 
 class Pending:
-    """The graph behind some results, as its structure and its data."""
+    """The graph behind some results, split into its structure and its data."""
 
     __slots__ = ("buffers", "nodes", "offsets", "outputs", "slices", "structure", "variables")
 
@@ -42,13 +42,13 @@ class Pending:
         for node in nodes:
             positions[node] = len(positions)
         structure: list[Any] = [len(nodes)]
-        for node in nodes:  # which grows
+        for node in nodes:  # the list grows as inputs are found
             kind = type(node)
             if kind is Constant:
                 self.variables.append(node.value)
                 structure += (Constant, node.shape, node.dtype)
                 continue
-            if node.buffer is not None or kind is Node:  # the second stands for an argument
+            if node.buffer is not None or kind is Node:  # a bare Node stands for an argument
                 self.buffers.append(node.buffer)
                 structure += (None, node.shape, node.dtype)
                 continue
@@ -75,7 +75,7 @@ class Pending:
 
 
 class Positions(NamedTuple):
-    """Where an executable's work lies in `Pending.nodes`."""
+    """The indices in `Pending.nodes` of the nodes that an executable fuses, and that it stores."""
 
     fused: list[int]
     receivers: list[int]  # in the order of `Receivers`
@@ -83,10 +83,13 @@ class Positions(NamedTuple):
 
 
 class Structure:
-    """The runner for every pending graph of one structure."""
+    """The plan and the runner that serve every pending graph of one structure."""
 
     def __init__(self, pending: Pending, count: int, worker: Worker, shifts: bool) -> None:
-        """With `shifts` it serves slices at any offsets, and otherwise only at these."""
+        """Plan a copy of the graph, whose first `count` nodes are the results.
+
+        With `shifts` the plan serves slices at any offsets, and otherwise only at the present ones.
+        """
         inputs = (
             x for x in pending.nodes if type(x) is not Constant and (x.buffer or type(x) is Node)
         )
@@ -137,7 +140,7 @@ class Structure:
         return self._positions[with_shaders]
 
     def _overwritten(self, with_shaders: bool) -> list[Node]:
-        """The states between two writes on NumPy. Were one kept, the second write would copy it."""
+        """List the values between two writes on NumPy. Keeping one would force a copy."""
         writes = [
             step
             for step, on_shader in self.plan.steps(with_shaders)
@@ -148,7 +151,7 @@ class Structure:
 
 
 class Structures:
-    """An engine's cache of them, the least recently used going first."""
+    """An engine's cache of plans by structure. The least recently used are dropped first."""
 
     def __init__(self, worker: Worker) -> None:
         self._worker = worker

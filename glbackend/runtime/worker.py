@@ -1,4 +1,4 @@
-"""What all of an engine's runs share: the device, transfers, placement and the profile."""
+"""The state that all of an engine's runs share: the device, transfers, placement and profiles."""
 
 from collections.abc import Callable, Iterable
 from time import perf_counter
@@ -23,7 +23,7 @@ _Result = TypeVar("_Result")
 
 
 class Worker:
-    """The part of an engine that does the work. It is used under the engine's lock."""
+    """The part of an engine that moves data and times work. Use it under the engine's lock."""
 
     def __init__(self, settings: Settings, device: "Device | None", fallbacks: Fallbacks) -> None:
         self._device = device
@@ -44,11 +44,13 @@ class Worker:
         return None if self._device is None else self._device.target
 
     def texture(self, buffer: Buffer, spec: ArraySpec | Node) -> "Lease":
+        """Return the buffer's texture, uploading its host array if needed."""
         if buffer.texture is None or buffer.texture.texture.gone:
             buffer.texture = self.upload(self.host(buffer, spec))
         return buffer.texture
 
     def host(self, buffer: Buffer, spec: ArraySpec | Node) -> Array:
+        """Return the buffer's flat host array, downloading its texture if needed."""
         if buffer.host is None:
             buffer.host = self.download(buffer, spec)
         return buffer.host
@@ -63,7 +65,7 @@ class Worker:
         shown: DType | None = None,
         along: Iterable[Node] = (),
     ) -> Array:
-        """Read a value into a new array, of the dtype `shown`, and bring `along` to the host."""
+        """Download a value to a new array of dtype `shown`, and the nodes `along` with it."""
         others = _only_on_device(along)
         wanted = [(x.texture, y.dtype, y.size, y.dtype) for x, y in others.items()]
         wanted.append(
@@ -91,7 +93,7 @@ class Worker:
     def on_device(
         self, label: str, nbytes: int, work: Callable[..., _Result], *arguments: Any
     ) -> _Result:
-        """Do `work`. A profile times it, from an idle driver to an idle driver."""
+        """Call `work`. Under a profile, time it, waiting for the driver before and after."""
         if not self.profiles:
             return work(*arguments)
         self.device.wait()
