@@ -33,7 +33,7 @@ class Conversion(NamedTuple):
 class Derived(Storage):
     """A storage that holds no elements of its own, and shows those of the tensor `source`."""
 
-    __slots__ = ("source",)
+    __slots__ = ()
     source: TensorBase
 
     @property
@@ -53,7 +53,8 @@ class Derived(Storage):
 class Alias(Derived):
     """A storage that converts its source's current value at each read, and back at each write."""
 
-    __slots__ = ("conversion",)
+    __slots__ = ()
+    conversion: Conversion
 
     def __init__(self, source: TensorBase, conversion: Conversion) -> None:
         self.source, self.conversion = source._view(source._strided), conversion
@@ -76,19 +77,27 @@ class Alias(Derived):
 
     def in_memory(self, layout: Layout) -> Layout:
         source, width = self.source, self.base.dtype.itemsize
-        note_possible_view(source)
-        axes, old = memory_layout(source).axes(), source.dtype.itemsize
-        spacing = width if self.conversion.write is _written_bytes else old
+        spacing = width if self.conversion.write is _written_bytes else source.dtype.itemsize
+        return layout_in_source(source, layout, width, spacing)
 
-        def place(index: int) -> int:
-            index, start = divmod(index * spacing, old)
-            for size, stride in reversed(axes):
-                index, along = divmod(index, size or 1)
-                start += along * stride * old
-            return start
 
-        steps = [place(layout.offset + x) - place(layout.offset) for x in layout.strides]
-        return Layout(layout.shape, tuple([step // width for step in steps]))
+def layout_in_source(source: TensorBase, layout: Layout, width: int, spacing: int) -> Layout:
+    """Find the strides that a view of a dense copy of `source` would have in the source's memory.
+
+    The view's elements have `width` bytes, and in the copy they start every `spacing` bytes.
+    """
+    note_possible_view(source)
+    axes, old = memory_layout(source).axes(), source.dtype.itemsize
+
+    def place(index: int) -> int:
+        index, start = divmod(index * spacing, old)
+        for size, stride in reversed(axes):
+            index, along = divmod(index, size or 1)
+            start += along * stride * old
+        return start
+
+    steps = [place(layout.offset + x) - place(layout.offset) for x in layout.strides]
+    return Layout(layout.shape, tuple([step // width for step in steps]))
 
 
 def as_bytes_of(x: AnyTensor, dtype: DType) -> AnyTensor:

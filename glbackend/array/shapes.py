@@ -13,8 +13,9 @@ def reshape(x: AnyTensor, shape: ShapeLike, copy: bool | None = None) -> AnyTens
     """Reshape `x`, as a view if its strides allow. `copy` forces or forbids a copy."""
     sizes = _resolved(as_ints(shape), x.size)
     note_possible_view(x)
-    layout = None if copy else x._strided.reshaped(sizes)
-    if x._storage.root is not x._storage and memory_layout(x).reshaped(sizes) is None:
+    own = x._strided
+    layout = None if copy else own.reshaped(sizes)
+    if (real := x._storage.in_memory(own)) is not own and real.reshaped(sizes) is None:
         layout = None
     if layout is not None:
         return x._viewable()._view(layout)

@@ -20,6 +20,7 @@ class Versioned:
     __slots__ = (
         *("_pinned", "base", "born_in", "loan", "shows_strides", "version", "waiting"),
         *("array", "credit", "engine", "is_piece", "max_viewers", "viewers"),  # for host_storage.py
+        *("conversion", "source"),  # for aliases.py
     )
     array: Any
     credit: float
@@ -27,6 +28,7 @@ class Versioned:
     is_piece: bool
     max_viewers: int
     node: Any  # another name for the slot `base`, which a `HostStorage` hides behind a property
+    source: Any
     viewers: Any
     shows_strides: bool  # set once a caller has asked for the strides of a view
 

@@ -31,8 +31,8 @@ from glbackend.loops.writes import Travels
 from glbackend.tracer.cache import MAX_WAIT
 from glbackend.tracer.calls import TracedCall
 from glbackend.tracer.commits import commit, put_tensor
-from glbackend.tracer.inlining import UntraceableError
 from glbackend.tracer.inputs import is_foreign_array, returned_kind, upload, uploaded_kind
+from glbackend.tracer.lending import UntraceableError, share_host_memory
 from glbackend.tracer.turns import turn
 
 
@@ -112,7 +112,7 @@ class _Step:
         steps = self._request.steps
         count = steps if type(steps) is int else _count(steps)
         self.trace = LoopTrace(count, self._request.reverse, self._request.condition is not None)
-        self._traced = TracedCall(self.trace)
+        self._traced = TracedCall(self.trace, repeats="a loop's body is traced once, so all steps")
         self._traced.state.traces_numbers = False
         self._slots: dict[int, TensorSlot | NumberSlot] = {}
         self._carries: dict[int, list[Carry]] = {}
@@ -249,6 +249,9 @@ class _Step:
         arrays = [x for x in given if isinstance(x, np.ndarray)]
         if travels.are_shared(self._rows, [x for x in self._stacks if x is not None], arrays):
             raise PlainLoopError("it writes to elements that two of its tensors share")
+        written = [real for real, shadow in trace.shadows.items() if shadow.storage.version]
+        if share_host_memory([*written, *(x.first for x in travels.written)], arrays):
+            raise PlainLoopError("it writes to the elements of a NumPy array that it reads")
 
     def _write(self, writes: list[tuple[Tensor, Node]]) -> None:
         pairs = zip(self._firsts, self._call._leaves, strict=True)

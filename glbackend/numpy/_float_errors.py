@@ -15,7 +15,7 @@ from glbackend.array.tensor import Tensor
 from glbackend.core.errors import raised_kinds
 from glbackend.graph import tracing
 from glbackend.graph.derivatives import looking
-from glbackend.tracer.inlining import UntraceableError
+from glbackend.tracer.lending import UntraceableError
 
 Function = Callable[..., Any]
 

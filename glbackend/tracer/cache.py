@@ -14,7 +14,7 @@ from glbackend.array.tensor import scopes
 from glbackend.core.errors import raised_kinds
 from glbackend.tracer.calls import TracedCall
 from glbackend.tracer.history import History
-from glbackend.tracer.inlining import UntraceableError
+from glbackend.tracer.lending import UntraceableError
 from glbackend.tracer.recording import Recorder
 from glbackend.tracer.source import Miss
 from glbackend.tracer.turns import turn

@@ -8,13 +8,13 @@ from typing import Any
 from glbackend.array.shadows import TensorTrace
 from glbackend.array.storage import Storage
 from glbackend.tracer.changes import Changes
+from glbackend.tracer.following import Follower
 from glbackend.tracer.history import History
 from glbackend.tracer.holders import Place, Role
 from glbackend.tracer.inputs import Inputs
 from glbackend.tracer.kinds import is_library
 from glbackend.tracer.names import names_in
 from glbackend.tracer.source import Source
-from glbackend.tracer.state import State
 from glbackend.tracer.turns import turn
 from glbackend.tracer.watching import watch
 
@@ -30,10 +30,11 @@ class TracedCall:
         history: History | None = None,
         shared_with: Collection[Storage] | None = None,
         on_death: Callable[[Any], None] = lambda reference: None,
+        repeats: str = "a jitted or exported function is traced once, so all its calls",
     ) -> None:
         self.trace, self.source, history = trace, Source(on_death), history or History()
         self.inputs = Inputs(trace, self.source, history, shared_with)
-        self.state = State(trace, self.source, history, self.inputs)
+        self.state = Follower(trace, self.source, history, self.inputs, repeats)
         self._own_names: set[str] = set()  # the parameters that only the function's own code sees
 
     def run(
@@ -113,6 +114,23 @@ class TracedCall:
         if type(value) is dict and label in self._own_names and not self.state.names.uses("locals"):
             place = place._replace(step=("local", label))  # so items that it never names may change
         return self.state.follow(value, place)
+
+
+def call_watched(
+    trace: TensorTrace, call: Callable[[], Any], roots: Mapping[str, Any], repeats: str
+) -> tuple[Any, list[Any]]:
+    """Make a call inside `trace`, and refuse only its draws and its use of iterators.
+
+    The watching starts from `roots`, which has the user's function and arguments by their labels.
+    Assignments stay made. Return the result, and the objects that the user's code could reach.
+    """
+    source, history = Source(lambda reference: None), History()
+    inputs = Inputs(trace, source, history, None)
+    state = Follower(trace, source, history, inputs, repeats, only_looks=True)
+    for label, root in roots.items():
+        state.follow(root, Place(source.constant(root), label))
+    state.settle()
+    return watch(state, call), [known.value for known in state.known.values()]
 
 
 def _code_of(function: Any) -> Any:

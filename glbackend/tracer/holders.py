@@ -186,6 +186,19 @@ class ClassNamespace(Namespace):
         source.require(f"{present}.isdisjoint({source.constant(frozenset(keys))})", self.label)
 
 
+class SystemModule(Namespace):
+    """A module such as `os` or `time`. Only the attributes that code loads from it are followed."""
+
+    def wanted(self, names: Names) -> Iterator[tuple[Any, Step]]:
+        steps = names.following(self.routes)
+        keys = names.attributes if ANY in steps else {key for _, key in steps}
+        found = (keys & self.before.keys()) - {"stdout", "stderr"}  # those are only printed to
+        return ((key, ("attribute", key)) for key in sorted(found) if not _is_special(key))
+
+    def may_be_stored(self, key: Any, names: Names) -> bool:
+        return ("attribute", key) in names.stored
+
+
 class Slots(Holder):
     """The attributes of an object whose class has `__slots__`."""
 

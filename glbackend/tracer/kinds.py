@@ -62,13 +62,18 @@ READERS = {
 }
 # and those whose attributes are all followed.
 READ_BY_THEIR_METHODS = {"RawConfigParser", "SectionProxy", "ABCPolyBase", "poly1d"}
+# Python's modules that talk to the operating system. `system.py` judges their functions.
+SYSTEM_MODULES = {
+    *("os", "posix", "nt", "posixpath", "ntpath", "genericpath", "io", "sys"),
+    *("time", "datetime", "thread", "threading"),
+}
 # The libraries that keep no state, or whose state the tracer follows.
-_OPEN_PACKAGES = {
+_OPEN_PACKAGES = SYSTEM_MODULES | {
     *("glbackend", "numpy", "ml_dtypes", "pytest", "builtins", "math", "cmath", "operator", "abc"),
     *("argparse", "bisect", "collections", "configparser", "contextlib", "contextvars", "copy"),
-    *("dataclasses", "datetime", "enum", "fractions", "functools", "inspect", "io", "itertools"),
-    *("json", "keyword", "logging", "numbers", "os", "random", "re", "statistics", "string", "sys"),
-    *("thread", "threading", "time", "types", "typing", "warnings", "weakref"),
+    *("dataclasses", "enum", "fractions", "functools", "inspect", "itertools", "json", "keyword"),
+    *("logging", "numbers", "random", "re", "statistics", "string", "types", "typing"),
+    *("warnings", "weakref"),
 }
 
 

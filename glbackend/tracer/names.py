@@ -43,6 +43,7 @@ class Names:
         self.after: defaultdict[Step, set[Step]] = defaultdict(set)  # for each value that is loaded
         self.stored: set[Step] = set()
         self.typed: set[Step] = set()  # the values that are given to `type`
+        self.passed: set[Step] = set()  # the values that are loaded, but not to be called there
         self.imports: set[str] = set()
         self.attributes: set[str] = set()  # that are loaded or stored
         self.reads_any = self.writes_any = self.surveys = False
@@ -53,6 +54,7 @@ class Names:
         self.stored |= other.stored
         self.attributes |= {x for kind, x in (*other.after, *other.stored) if kind == "attribute"}
         self.typed |= other.typed
+        self.passed |= other.passed
         self.imports |= other.imports
         self.reads_any |= other.reads_any
         self.writes_any |= other.writes_any
@@ -74,12 +76,16 @@ def names_in(code: CodeType) -> Names:
     ops = [x for x in dis.get_instructions(code) if x.opname not in _PADDING]
     cells = {*code.co_cellvars, *code.co_freevars}
     names.surveys = not _SURVEYS.isdisjoint([*code.co_names, *(op.opname for op in ops)])
+    # In the source, a call starts where the expression that it calls does.
+    calls = {_start_of(op) for op in ops if op.opname.startswith("CALL")} - {None}
     for at, op in enumerate(ops):
         if op.opname in _STORES:
             names.stored.add((_STORES[op.opname], op.argval))
         elif op.opname in _LOADS:
             names.after[_LOADS[op.opname], op.argval].add(_next_step(ops, at + 1))
             _note_special(names, ops, at)
+            if _start_of(op) not in calls:
+                names.passed.add((_LOADS[op.opname], op.argval))
         elif _loads_local(op):  # one instruction may name two
             *others, last = op.argval if isinstance(op.argval, tuple) else (op.argval,)
             for name in set(others) - cells if op.opname.startswith("LOAD") else ():
@@ -107,6 +113,11 @@ def imported(names: Names, scope: dict[str, Any]) -> set[str]:
     package = scope.get("__package__")
     found = {resolve_name(x, package) for x in names.imports if package or x[0] != "."}
     return found | {name.partition(".")[0] for name in found}
+
+
+def _start_of(op: dis.Instruction) -> tuple[int | None, int] | None:
+    at = op.positions
+    return None if at is None or at.col_offset is None else (at.lineno, at.col_offset)
 
 
 def _loads_local(op: dis.Instruction) -> bool:

@@ -1,15 +1,14 @@
 """Refuses a function that draws from another library's generator, or uses up an iterator."""
 
-import gc
 import operator
 import pickle
 import random
 import sys
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from io import IOBase
 from itertools import count
-from types import FrameType, FunctionType, GeneratorType
+from types import FrameType, GeneratorType
 from typing import Any
 
 import numpy as np
@@ -18,19 +17,15 @@ from glbackend.graph.tracing import Trace
 from glbackend.tracer.kinds import MISSING, is_record
 from glbackend.tracer.names import Names
 
-DRAWS = (
-    "a jitted or exported function cannot draw from the random generators of Python, NumPy or "
-    "PyTorch, since every call would get the same numbers. Use gl.random, or draw outside and pass "
-    "the numbers in"
-)
 _GENERATORS = (random.Random, np.random.Generator, np.random.RandomState, np.random.BitGenerator)
 
 
 class Unrepeatable:
     """The generators and iterators that a function can reach, and how far each had gone."""
 
-    def __init__(self, trace: Trace) -> None:
-        self._trace = trace
+    def __init__(self, trace: Trace, repeats: str) -> None:
+        """Start to watch. In an error, `repeats` comes before "would share a draw"."""
+        self._trace, self._repeats = trace, repeats
         self._generators: list[tuple[Any, bytes]] = []
         self._iterators: list[tuple[Any, str, Any, bool]] = []
         functions: list[Any] = [random.random, np.random.random_sample]
@@ -58,34 +53,32 @@ class Unrepeatable:
 
     def check(self, names: Names) -> None:
         """Compare them all, once the function has returned."""
-        # Otherwise it was another thread that drew from the generators which everything shares.
-        reaches_shared = self._reaches_shared or ("attribute", "random") in names.after
+        # Otherwise it may be another thread that drew from the generators which everything shares.
+        reaches_shared = (
+            self._reaches_shared
+            or threading.active_count() == 1
+            or not names.attributes.isdisjoint(("random", "sample"))  # the second is pandas's
+        )
         for generator, state in self._generators + self._shared * reaches_shared:
             if _generator_state(generator) != state:
-                self._trace.refuse(DRAWS)
+                self.refuse_draw()
         for iterator, label, before, is_named in self._iterators:
             is_hidden = before is None and type(iterator) is not GeneratorType
             may_be_used = is_named or names.uses("next")
             if _iterator_state(iterator) != before or (is_hidden and may_be_used):
                 self._refuse_iterator(label)
 
-    def _refuse_iterator(self, label: str) -> None:
+    def refuse_draw(self) -> None:
         self._trace.refuse(
-            f"a jitted or exported function cannot take items from the iterator {label}, since "
-            "every call would get the same ones. Take them outside, and pass them in"
+            f"{self._repeats} would share a draw from the random generators of Python, NumPy or "
+            "PyTorch. Use gl.random, or draw outside and pass the numbers in"
         )
 
-
-def generator_states(function: Any, arguments: Iterable[Any]) -> dict[int, bytes]:
-    """Find the states of the global generators, and of those that a call has close at hand."""
-    near = [*arguments, *getattr(getattr(function, "__self__", function), "__dict__", {}).values()]
-    if isinstance(function := getattr(function, "__func__", function), FunctionType):
-        near += map(function.__globals__.get, function.__code__.co_names)
-        near += gc.get_referents(*function.__closure__ or ())
-    if threading.active_count() == 1 or any(x is random or x is np for x in near):
-        near += [random.random.__self__, np.random.random_sample.__self__]  # type: ignore[attr-defined]
-    found = (x for x in near if issubclass(type(x), _GENERATORS) or _is_torchs_generator(x))
-    return {id(x): _generator_state(x) for x in found}
+    def _refuse_iterator(self, label: str) -> None:
+        self._trace.refuse(
+            f"{self._repeats} would share the items that it takes from the iterator {label}. "
+            "Take them outside, and pass them in"
+        )
 
 
 def _is_torchs_generator(value: Any) -> bool:

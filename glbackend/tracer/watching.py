@@ -8,39 +8,23 @@ from inspect import CO_GENERATOR, unwrap
 from types import CodeType, FrameType, FunctionType
 from typing import Any, TypeVar
 
+from glbackend.tracer.following import Follower
 from glbackend.tracer.holders import Place
-from glbackend.tracer.inlining import UntraceableError
 from glbackend.tracer.kinds import attributes_of, is_library
+from glbackend.tracer.lending import UntraceableError
 from glbackend.tracer.names import imported, names_in
-from glbackend.tracer.state import State
-from glbackend.tracer.unrepeatable import DRAWS
+from glbackend.tracer.namespaces import follow_globals
+from glbackend.tracer.system import builtin_reads_system, reads_system
 
 _Result = TypeVar("_Result")
 
 # The parts of Python's library that read and write the user's objects, when the user calls them.
 _HELPERS = {"collections", "collections.abc", "copy", "dataclasses", "functools", "weakref"}
 _SEEDERS = ("random", "secrets", "numpy")
-# The names of libraries' functions that read a clock, a file or the like.
-_OUTSIDE = {
-    *("time", "perf_counter", "monotonic", "process_time", "thread_time", "clock_gettime"),
-    *("time_ns", "perf_counter_ns", "monotonic_ns", "process_time_ns", "thread_time_ns"),
-    *("now", "utcnow", "today", "localtime", "gmtime", "ctime", "asctime", "strftime"),
-    *("urandom", "input", "exists", "isdir", "isfile", "listdir"),
-    *("open", "read", "readline", "readlines", "readinto", "walk"),
-    *("load", "loadtxt", "genfromtxt", "fromfile", "__subclasses__"),
-    *("dump", "dumps", "getcwd", "getpid", "stat", "getsize", "getmtime", "scandir"),
-}
 # The packages, and their functions, that give work to other threads or take it from them.
 _THREADS = {"threading", "concurrent", "multiprocessing", "queue"}
 _HANDOVERS = {
-    "start",
-    "submit",
-    "_map_async",
-    "apply_async",
-    "imap",
-    "imap_unordered",
-    "get",
-    "put",
+    *("start", "submit", "_map_async", "apply_async", "imap", "imap_unordered", "get", "put"),
 }
 _READ_ENVIRONMENT = type(os.environ).__getitem__.__code__
 _FILLS_CACHE = "it adds to an lru_cache"  # and then reads the result unseen
@@ -49,7 +33,7 @@ _FILLS_CACHE = "it adds to an lru_cache"  # and then reads the result unseen
 class _Observer:
     """Tells a `State` what each event in the user's code means for it."""
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: Follower) -> None:
         self._state = state
         self._unloaded: set[str] = set()  # modules that the code may import
 
@@ -65,10 +49,12 @@ class _Observer:
         if any(getattr(unwrap(x), "__code__", None) is code for x in state.caches):
             state.once = _FILLS_CACHE
             state.trace.formulas.is_open = False  # so that the cache gets real values
+        if "datetime64" in code.co_names and any(x in ("now", "today") for x in code.co_consts):
+            self.read_outside("datetime64")  # a class, whose calls the hook does not report
         state.prepare_for(code)
         module = sys.modules.get(scope.get("__name__"))  # type: ignore[arg-type]
         if id(scope) in state.holders or getattr(module, "__dict__", None) is scope:
-            state.use_globals(scope, code)
+            follow_globals(state, scope, code)
         if id(code) not in state.accounted and set(code.co_freevars) - {"__class__"}:
             # No name led to it, and a frame does not show its function.
             for function in gc.get_referrers(code):
@@ -118,11 +104,11 @@ class _Observer:
 
     def met_other_threads(self) -> None:
         state = self._state
-        if state.trace.outer is None and not state.trace.portable:
+        if state.trace.outer is None and not (state.trace.portable or state.only_looks):
             raise UntraceableError
 
     def seeded_afresh(self) -> None:
-        self._state.trace.refuse(DRAWS)
+        self._state.unrepeatable.refuse_draw()
 
 
 def unwatched(function: Callable[..., _Result], *arguments: Any) -> _Result:
@@ -130,7 +116,7 @@ def unwatched(function: Callable[..., _Result], *arguments: Any) -> _Result:
     return function(*arguments)
 
 
-def watch(state: State, function: Callable[[], _Result]) -> _Result:
+def watch(state: Follower, function: Callable[[], _Result]) -> _Result:
     """Call `function`, and tell `state` about the code that it runs in this thread."""
     observer, previous = _Observer(state), sys.getprofile()
     chained = previous if callable(previous) else None
@@ -157,7 +143,7 @@ def watch(state: State, function: Callable[[], _Result]) -> _Result:
                 paused_by = frame
             else:
                 meet(frame, code)
-        elif event == "c_call" and id(frame.f_code) in watched and value.__name__ in _OUTSIDE:
+        elif event == "c_call" and id(frame.f_code) in watched and builtin_reads_system(value):
             observer.read_outside(value.__name__)
 
     def meet(frame: FrameType, code: CodeType) -> None:
@@ -175,9 +161,9 @@ def watch(state: State, function: Callable[[], _Result]) -> _Result:
             if code.co_name in _HANDOVERS and str(module).partition(".")[0] in _THREADS:
                 if id(_asker(frame, _THREADS).f_code) in watched:
                     observer.met_other_threads()
-            elif code.co_name not in _OUTSIDE:
+            elif not reads_system(module, code.co_name):
                 ignored[id(code)] = code
-            elif frame.f_back and id(frame.f_back.f_code) in watched:
+            elif frame.f_back and id(_asker(frame.f_back, ("collections",)).f_code) in watched:
                 observer.read_outside(code.co_name)
         elif observer.wants(frame):
             watched[id(code)] = code

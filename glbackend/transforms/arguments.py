@@ -15,16 +15,12 @@ from glbackend.array.tensor import Backend, Tensor
 from glbackend.core.dtypes import COMPLEX64, COMPLEX128, DOUBLES, FLOAT32, FLOAT64
 from glbackend.core.layout import Layout, may_overlap
 from glbackend.graph import tracing
-from glbackend.graph.nodes import FROM_ARGUMENT, Node
+from glbackend.graph.nodes import Node
 from glbackend.graph.scalars import TracedScalar
-from glbackend.tracer.inlining import UntraceableError
 from glbackend.tracer.inputs import is_foreign_array, returned_kind, upload, uploaded_kind
+from glbackend.tracer.lending import SHARED_WRITE, refuse_traced_write
 
 _UPLOADED = np.empty(0)
-_SHARED_WRITE = (
-    "the function writes to an argument that shares elements with another, or with an array that "
-    "it finds by itself; pass a copy"
-)
 
 
 def leaves_of(value: Any) -> tuple[list[Any], Any]:
@@ -93,10 +89,16 @@ def with_copies(nest: Any, is_chosen: Callable[[Tensor], bool]) -> Any:
     )
 
 
-def rejoin(given: Tensor, original: Tensor) -> None:
-    """Make a stand-in a view of its original, in case the function has stored it somewhere."""
-    given._storage, given._layout = original._storage, original._layout
-    given._host = given._viewed = None
+def rejoin(given: Tensor, original: Any) -> None:
+    """Make a stand-in and its views show the original, in case the function has stored them."""
+    storage: Any = given._storage
+    if is_scalar(original) and not isinstance(original, Tensor):  # a number cannot change
+        storage.detach()
+        return
+    storage.rejoin()
+    if isinstance(original, Tensor):
+        given._storage, given._layout = original._storage, original._layout
+        given._host = given._viewed = None
 
 
 class Originals:
@@ -131,7 +133,7 @@ class Originals:
             self._was_used(x) and (id(x) in changed or _version(x) != before)
             for x, before in self._tensors
         ):
-            raise ValueError(_SHARED_WRITE)
+            raise ValueError(SHARED_WRITE)
 
     def _was_used(self, x: Tensor) -> bool:
         root = x._storage.root
@@ -158,7 +160,7 @@ class NestChanges:
             # It may have put its stand-ins in the originals' places, as in loading a model.
             now = nesting.items_of(container)
             if not _are_same(self._restored(now), old):
-                raise ValueError(_SHARED_WRITE)
+                raise ValueError(SHARED_WRITE)
             new = self._restored(nesting.items_of(copy))
             gone = [key for key, x in old.items() if key not in new or not _is_same(new[key], x)]
             self.replaced += nesting.leaves([old[key] for key in gone])
@@ -198,15 +200,11 @@ def write_back(originals: Sequence[Any], written: Sequence[tuple[Any, Tensor]]) 
     """Give each of the caller's arrays in `written` the value that its stand-in ended with."""
     for original, value in written:
         if sum(_shares_elements(original, x) for x in originals) > 1:
-            raise ValueError(_SHARED_WRITE)
+            raise ValueError(SHARED_WRITE)
         if isinstance(original, Tensor):
             original._overwrite(value._node)
             continue
-        if value._node.origin & FROM_ARGUMENT:
-            trace = tracing.active.get()
-            if trace is not None and trace.is_replayed and not trace.portable:
-                raise UntraceableError
-            raise tracing.refusal("cannot write to a NumPy array here; use a tensor")
+        refuse_traced_write(value._node)
         original[...] = value.numpy()
 
 

@@ -13,7 +13,6 @@ from glbackend.graph.nodes import (
     Apply,
     Call,
     Derivative,
-    Gather,
     Node,
     Output,
     View,
@@ -21,14 +20,20 @@ from glbackend.graph.nodes import (
     with_checks,
 )
 from glbackend.kernels.movement import Assign, Scatter, Take
-from glbackend.kernels.products import Matmul
 from glbackend.ops.arithmetic import ADD, NEGATIVE, SUBTRACT, WHERE
 from glbackend.ops.casts import ASTYPE
 from glbackend.transforms.cotangents import Total, along_lines, fitted, masked
 from glbackend.transforms.masks import both, opposite
-from glbackend.transforms.movement import MOVES, FlatTake
-from glbackend.transforms.products import needed_masks
-from glbackend.transforms.rules import Cotangents, Step, no_gradient, pullback, reach
+from glbackend.transforms.movement import FlatTake
+from glbackend.transforms.rules import (
+    Cotangents,
+    Harmless,
+    Masks,
+    Step,
+    no_gradient,
+    pullback,
+    reach,
+)
 from glbackend.transforms.tape import Tape
 
 _KEEP_ZEROS = (ADD, SUBTRACT, NEGATIVE, ASTYPE, WHERE)  # their slopes are always finite
@@ -139,12 +144,10 @@ class _Backward:
             [x in tape.sources for x in sources],
             list(live),
         )
-        rule, masks = self._rule_and_masks(node, step, cotangents)
-        is_move = type(node) is Gather or (type(node) is Call and isinstance(node.operation, MOVES))
-        # What no live element depends on is set aside, since zero times its NaN would be NaN.
-        applied = [None if is_move else mask for mask in masks]
-        if type(node) is Call and type(node.operation) is Matmul and live[0] is not None:
-            applied = needed_masks(step.operands, live[0], masks)
+        rule, reached = self._rule_and_masks(node, step, cotangents)
+        masks = [x.mask if isinstance(x, Harmless) else x for x in reached]
+        # What no live element depends on is set to 0, since zero times its NaN would be NaN.
+        applied = [None if isinstance(x, Harmless) else x for x in reached]
         pairs = zip(step.operands, applied, strict=True)
         step.operands = [masked(x, mask) if x.dtype in INEXACT else x for x, mask in pairs]
         found = rule(step, *cotangents)
@@ -154,7 +157,7 @@ class _Backward:
 
     def _rule_and_masks(
         self, node: Node, step: Step, cotangents: Sequence[Any]
-    ) -> tuple[Callable[..., Cotangents], Cotangents]:
+    ) -> tuple[Callable[..., Cotangents], Masks]:
         live, unknown = step.live[0], [None] * len(step.operands)
         if type(node) is Derivative:
             if live is None or node.lines is None:
@@ -163,6 +166,5 @@ class _Backward:
         operation = node.operation if type(node) is Call else FlatTake(0)
         if live is None and isinstance(operation, Assign | Scatter | Take):
             live = self._all_if_singular(self.tape.sources[node][0], cotangents[0])
-        return partial(pullback, operation), unknown if live is None else reach(
-            operation, step, live
-        )
+        masks = unknown if live is None else reach(operation, step, live)
+        return partial(pullback, operation), masks

@@ -11,6 +11,7 @@ from glbackend.core.dtypes import COMPLEX64, DOUBLES, FLOAT32, INEXACT
 from glbackend.core.layout import as_ints
 from glbackend.graph import build, tracing
 from glbackend.graph.nodes import Node, with_checks
+from glbackend.tracer.lending import lend
 from glbackend.transforms.arguments import (
     Leaves,
     NestChanges,
@@ -18,7 +19,6 @@ from glbackend.transforms.arguments import (
     is_array,
     leaves_of,
     rejoin,
-    stand_in,
     with_copies,
     write_back,
 )
@@ -167,16 +167,19 @@ class _Differentiated:
         pairs = [
             (old, new) for old, new in zip(given, self._inputs, strict=True) if new is not None
         ]
-        with Originals(tracing.active.get(), [old for old, _ in pairs]) as watched:
+        storages: set[Any] = {new._storage for _, new in pairs}
+        tensors = [old for old, _ in pairs if isinstance(old, Tensor)]
+        with Originals(tracing.active.get(), tensors) as watched:
             result = self._tape.run(lambda: fn(*replaced, **options))
-        stand_ins = {id(new) for _, new in pairs}
+        for storage in storages:
+            storage.refuse_other_writes()
         if has_aux and not (isinstance(result, tuple | list) and len(result) == 2):
             raise TypeError(
                 "with has_aux=True the function must give a pair: its value, and the rest"
             )
         self.aux: Any
         value, self.aux = (
-            with_copies(x, lambda x: id(x) in stand_ins)
+            with_copies(x, lambda x: x._storage.root in storages)
             for x in (result if has_aux else (result, None))
         )
         outputs, self.structure = leaves_of(value)
@@ -193,8 +196,7 @@ class _Differentiated:
         write_back(leaves_of((arguments, options))[0], written)
         changes.apply()
         for old, new in pairs:
-            if isinstance(old, Tensor):
-                rejoin(new, old)
+            rejoin(new, old)
 
     def gradients(self, cotangents: Sequence[Tensor | None]) -> tuple[Any, ...]:
         """Find each argument's nest of gradients, from a cotangent for each output."""
@@ -239,7 +241,7 @@ class _Differentiated:
                 f"only floats and complex numbers have gradients, not {kind}; convert the "
                 "argument, or leave it out of argnums"
             )
-        return stand_in(x, self._tape.watch(x._node))
+        return lend(x, self._tape.watch(x._node), value)
 
     def _gradient(self, x: Tensor, is_number: bool, g: Tensor | None) -> Tensor:
         outputs = [y for y in self.outputs if y is not None]

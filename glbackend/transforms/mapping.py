@@ -10,20 +10,23 @@ from glbackend.api.manipulation import moveaxis
 from glbackend.array import nesting
 from glbackend.array.operands import is_scalar
 from glbackend.array.tensor import Tensor
-from glbackend.core.layout import as_axis
+from glbackend.core.layout import Layout, as_axis
+from glbackend.graph import tracing
 from glbackend.graph.nodes import Node
-from glbackend.tracer.unrepeatable import generator_states
+from glbackend.tracer.calls import call_watched
+from glbackend.tracer.lending import SHARED_WRITE, UntraceableError, lend, share_host_memory
 from glbackend.transforms.arguments import (
     Leaves,
     Originals,
     is_array,
     leaves_of,
-    stand_in,
     write_back,
 )
 from glbackend.transforms.batching import MappingTrace
 from glbackend.transforms.gradients import Function, check_function, named_as
 from glbackend.transforms.rules import repeated
+
+_REPEATS = "a function under vmap runs once, so all samples"
 
 
 def vmap(fn: Function, in_axes: Any = 0, out_axes: Any = 0) -> Function:
@@ -43,58 +46,63 @@ def vmap(fn: Function, in_axes: Any = 0, out_axes: Any = 0) -> Function:
 
     @named_as(fn)
     def mapped(*arguments: Any, **options: Any) -> Any:
-        given, structure = leaves_of((arguments, options))
-        axes = list(_for_each_leaf((in_axes, 0), structure, "in_axes", "arguments"))
-        convert = Leaves(given)
-        batches = {
-            at: _batch(convert, x, axis)
-            for at, (x, axis) in enumerate(zip(given, axes, strict=True))
-            if axis is not None and (is_array(x) or is_scalar(x))
-        }
-        _refuse_hidden_tensors(x for x, axis in zip(given, axes, strict=True) if axis is not None)
-        sizes = {len(x) for x in batches.values()}
-        if len(sizes) != 1:
-            found = f"sizes {sorted(sizes)}" if sizes else "none"
-            raise ValueError(f"vmap needs mapped axes that all have one size, and got {found}")
-        trace, nodes = (
-            MappingTrace(convert.backend, *sizes),
-            {at: x._node for at, x in batches.items()},
-        )
-
-        def traced() -> tuple[Any, list[Any], dict[int, Node], dict[int, Node]]:
-            samples = {at: _sample(trace, x, nodes[at]) for at, x in batches.items()}
-            own = _with_samples(arguments, options, samples)
-            leaves, nest = leaves_of(fn(*own[0], **own[1]))
-            leaves = [convert.tensor(x) if is_array(x) or is_scalar(x) else x for x in leaves]
-            results = {at: x._node for at, x in enumerate(leaves) if isinstance(x, Tensor)}
-            return (
-                nest,
-                leaves,
-                results,
-                {at: x._node for at, x in samples.items() if x._storage.version},
-            )
-
-        before = generator_states(fn, given)
-        with Originals(trace, [given[at] for at in batches]) as watched:
-            nest, leaves, results, written = trace.run(traced)
-        if any(before.get(at, x) != x for at, x in generator_states(fn, given).items()):
-            raise ValueError(
-                "a function under vmap runs once, so all samples would share a draw from Python's "
-                "or NumPy's generators. Use gl.random, or draw outside and map over the numbers"
-            )
-        watched.check(given[at] for at in written)
-        stacked = trace.batched([*results.values(), *written.values()])
-        places = list(_for_each_leaf(out_axes, nest, "out_axes", "result"))
-        for at, (y, is_mapped) in zip(results, stacked, strict=False):
-            leaves[at] = _placed(y, is_mapped, places[at], trace.size, leaves[at])
-        changed = [
-            (given[at], _placed(y, is_mapped, axes[at], trace.size, batches[at]))
-            for at, (y, is_mapped) in zip(written, stacked[len(results) :], strict=True)
-        ]
-        write_back(given, changed)
-        return convert.results(nesting.rebuild(nest, iter(leaves)))
+        try:
+            return _call_mapped(fn, arguments, options, in_axes, out_axes)
+        except UntraceableError:
+            if tracing.recording() is not None:
+                raise
+        raise ValueError("a function under vmap cannot write to a NumPy array here; use a tensor")
 
     return mapped
+
+
+def _call_mapped(
+    fn: Function, arguments: tuple[Any, ...], options: dict[str, Any], in_axes: Any, out_axes: Any
+) -> Any:
+    given, structure = leaves_of((arguments, options))
+    axes = list(_for_each_leaf((in_axes, 0), structure, "in_axes", "arguments"))
+    convert = Leaves(given)
+    batches = {
+        at: _batch(convert, x, axis)
+        for at, (x, axis) in enumerate(zip(given, axes, strict=True))
+        if axis is not None and (is_array(x) or is_scalar(x))
+    }
+    _refuse_hidden_tensors(x for x, axis in zip(given, axes, strict=True) if axis is not None)
+    sizes = {len(x) for x in batches.values()}
+    if len(sizes) != 1:
+        found = f"sizes {sorted(sizes)}" if sizes else "none"
+        raise ValueError(f"vmap needs mapped axes that all have one size, and got {found}")
+    trace = MappingTrace(convert.backend, *sizes)
+    nodes = {at: x._node for at, x in batches.items()}
+
+    def traced() -> tuple[Any, list[Any], dict[int, Node], dict[int, Node]]:
+        samples = {at: _sample(trace, x, nodes[at]) for at, x in batches.items()}
+        own = _with_samples(arguments, options, samples)
+        leaves, nest = leaves_of(fn(*own[0], **own[1]))
+        leaves = [convert.tensor(x) if is_array(x) or is_scalar(x) else x for x in leaves]
+        results = {at: x._node for at, x in enumerate(leaves) if isinstance(x, Tensor)}
+        written = {at: x._node for at, x in samples.items() if x._storage.version}
+        return nest, leaves, results, written
+
+    shared = _with_samples(arguments, options, dict.fromkeys(batches))
+    roots = {"the function": fn, "the arguments": shared}
+    with Originals(trace, [given[at] for at in batches]) as watched:
+        outcome, reached = trace.run(call_watched, trace, traced, roots, _REPEATS)
+    nest, leaves, results, written = outcome
+    targets = [given[at] for at in written]
+    watched.check(targets)
+    if share_host_memory(targets, reached):
+        raise ValueError(SHARED_WRITE)
+    stacked = trace.batched([*results.values(), *written.values()])
+    places = list(_for_each_leaf(out_axes, nest, "out_axes", "result"))
+    for at, (y, is_mapped) in zip(results, stacked, strict=False):
+        leaves[at] = _placed(y, is_mapped, places[at], trace.size, leaves[at])
+    changed = [
+        (given[at], _placed(y, is_mapped, axes[at], trace.size, batches[at]))
+        for at, (y, is_mapped) in zip(written, stacked[len(results) :], strict=True)
+    ]
+    write_back(given, changed)
+    return convert.results(nesting.rebuild(nest, iter(leaves)))
 
 
 def _refuse_hidden_tensors(leaves: Iterable[Any]) -> None:
@@ -126,12 +134,15 @@ def _batch(convert: Leaves, value: Any, axis: int) -> Tensor:
 
 def _sample(trace: MappingTrace, batch: Tensor, node: Node) -> Tensor:
     """Make what the function gets for `batch[i]`. As that is, one with no axes is a scalar."""
-    x = stand_in(batch, trace.sample(node))
-    return x if x.ndim else x._new(x._node, x._weak)
+    shape, strides, offset = batch._strided
+    if len(shape) == 1:
+        return batch._new(trace.sample(node), batch._weak)
+    first = batch._view(Layout(shape[1:], strides[1:], offset))
+    return lend(first, trace.sample(node), first)
 
 
 def _with_samples(
-    arguments: tuple[Any, ...], options: dict[str, Any], samples: dict[int, Tensor]
+    arguments: tuple[Any, ...], options: dict[str, Any], samples: dict[int, Any]
 ) -> Any:
     """Put `samples` among the leaves of the arguments. Those with none stay as they are."""
     numbers = count()

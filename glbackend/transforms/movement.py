@@ -19,9 +19,17 @@ from glbackend.kernels.movement import Assign, Concat, Scatter, Take, TakeAlong
 from glbackend.ops.arithmetic import ADD, MULTIPLY
 from glbackend.ops.record import Op
 from glbackend.transforms.cotangents import moved
-from glbackend.transforms.rules import Batch, Cotangents, Step, batched, filled, pullback, reach
-
-MOVES = (Assign, Concat, Scatter, Take)
+from glbackend.transforms.rules import (
+    Batch,
+    Cotangents,
+    Harmless,
+    Masks,
+    Step,
+    batched,
+    filled,
+    pullback,
+    reach,
+)
 
 # Up to so many, each place is compared with each index, in one launch where a scatter has several.
 _MAX_COMPARISONS = 1 << 20
@@ -84,8 +92,8 @@ def _by_comparing(shape: Shape, index: Tensor, g: Tensor, axis: int) -> Tensor:
 
 
 @reach.register
-def _move_reach(operation: Assign | Concat | Take, step: Step, live: Tensor) -> Cotangents:
-    return moved(partial(pullback, operation, step), live)
+def _move_reach(operation: Assign | Concat | Take, step: Step, live: Tensor) -> Masks:
+    return list(map(Harmless, moved(partial(pullback, operation, step), live)))
 
 
 @pullback.register
@@ -112,9 +120,9 @@ def _take_pullback(operation: Take, step: Step, g: Tensor) -> Cotangents:
 
 
 @reach.register
-def _scatter_reach(operation: Scatter, step: Step, live: Tensor) -> Cotangents:
+def _scatter_reach(operation: Scatter, step: Step, live: Tensor) -> Masks:
     linear = operation if operation.op is None else replace(operation, op=ADD)
-    return moved(partial(pullback, linear, step), live)
+    return list(map(Harmless, moved(partial(pullback, linear, step), live)))
 
 
 @pullback.register

@@ -7,7 +7,16 @@ from glbackend.graph.nodes import View
 from glbackend.graph.reductions import kept_shape
 from glbackend.kernels.products import Matmul
 from glbackend.transforms.masks import any_along, compact
-from glbackend.transforms.rules import Batch, Cotangents, Step, batched, pullback, reach
+from glbackend.transforms.rules import (
+    Batch,
+    Cotangents,
+    Harmless,
+    Masks,
+    Step,
+    batched,
+    pullback,
+    reach,
+)
 
 
 @pullback.register
@@ -42,24 +51,21 @@ def _axes_in_columns(x: Tensor, axes: list[int]) -> Tensor:
 
 
 @reach.register
-def _matmul_reach(operation: Matmul, step: Step, live: Tensor) -> Cotangents:
+def _matmul_reach(operation: Matmul, step: Step, live: Tensor) -> Masks:
     masks = []
     for x, summed in zip(step.operands, (-1, -2), strict=True):
         sizes = (1,) * (live.ndim - x.ndim) + x.shape[:-2]
         axes = (*[at for at, size in enumerate(sizes) if size == 1], summed)
         lines = any_along(live, axes)
         masks.append(broadcast_to(lines.reshape(lines.shape[-x.ndim :]), x.shape))
-    return masks
-
-
-def needed_masks(factors: list[Tensor], live: Tensor, masks: Cotangents) -> list[Tensor | None]:
-    """Drop one factor's mask where the other's does all the work, as it does for whole rows."""
+    # If whole rows are left out, masking the left factor does all the work. So too for columns.
     *_, rows, columns = compact(live).shape
-    if columns == 1 and factors[0].shape[:-2] == live.shape[:-2]:
-        return [masks[0], None]
-    if rows == 1 and factors[1].shape[:-2] == live.shape[:-2]:
-        return [None, masks[1]]
-    return list(masks)
+    left, right = step.operands
+    if columns == 1 and left.shape[:-2] == live.shape[:-2]:
+        return [masks[0], Harmless(masks[1])]
+    if rows == 1 and right.shape[:-2] == live.shape[:-2]:
+        return [Harmless(masks[0]), masks[1]]
+    return masks
 
 
 @batched.register

@@ -7,7 +7,7 @@ output changes by the real part of `c · dz`.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial, singledispatch
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from glbackend.array.arguments import apply
 from glbackend.array.tensor import Backend, Tensor, record
@@ -21,6 +21,15 @@ from glbackend.ops import OPS
 from glbackend.ops.internal import FROM_PARTS
 
 Cotangents: TypeAlias = Sequence[Tensor | None]
+
+
+class Harmless(NamedTuple):
+    """A mask from `reach` that is only passed on, since the operand can spread no NaN here."""
+
+    mask: Tensor | None
+
+
+Masks: TypeAlias = Sequence[Tensor | Harmless | None]
 
 
 class _OpsByName:
@@ -85,10 +94,12 @@ def pullback(operation: Operation, step: Step, *cotangents: Any) -> Cotangents:
 
 
 @singledispatch
-def reach(operation: Operation, step: Step, live: Tensor) -> Cotangents:
-    """Find, for each operand, a mask that holds wherever it counts for a `live` element.
+def reach(operation: Operation, step: Step, live: Tensor) -> Masks:
+    """Make a mask for each operand, which is True where it affects a `live` element of the result.
 
-    None stands for everywhere. This keeps a NaN in a branch that was not selected out of gradients.
+    None stands for everywhere. Outside its mask an operand is set to 0 before the pullback, and so
+    is its cotangent afterwards, unless the mask is `Harmless`. This keeps a NaN in a branch that
+    was not selected out of the gradients.
     """
     return [None] * len(step.operands)
 

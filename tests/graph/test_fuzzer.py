@@ -48,7 +48,7 @@ def test_steps_that_change_pythons_state_agree_with_the_plain_ones(new_backend, 
 
 
 def test_a_guard_that_misses_a_change_is_found(monkeypatch):
-    monkeypatch.setattr("glbackend.tracer.state.is_same_value", lambda a, b: True)
+    monkeypatch.setattr("glbackend.tracer.values.is_same_value", lambda a, b: True)
     campaign = Campaign("state", "cpu")
     assert "and not" in next(filter(None, (campaign.run(seed, 1) for seed in range(60))))
 

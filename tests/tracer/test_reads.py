@@ -337,6 +337,29 @@ HIDDEN_PLACES = [
      "if (folder / str(n)).exists() != (n < k)]"),
     ("os", "", "len([*folder.iterdir()])",
      "[x.unlink() for x in folder.iterdir()]; [(folder / str(n)).touch() for n in range(k)]"),
+    ("os", "", "int(os.readlink(str_folder + '/link'))",
+     "(folder / 'link').unlink(True); (folder / 'link').symlink_to(str(k))"),
+    ("os", "", "os.lstat(str_folder + '/a').st_size", "(folder / 'a').write_text('.' * k)"),
+    ("os", "", "[*map(os.stat, [str_folder + '/a'])][0].st_size",
+     "(folder / 'a').write_text('.' * k)"),
+    ("os", "s = functools.partial(os.stat, folder / 'a')", "s().st_size",
+     "(folder / 'a').write_text('.' * k)"),
+    ("os", "", "sum(os.access(f'{str_folder}/{n}', os.F_OK) for n in range(9))",
+     "[x.unlink() for x in folder.iterdir()]; [(folder / str(n)).touch() for n in range(k)]"),
+    ("os", "size = len(os.environ)", "len(os.environ) - size",
+     "[patch.delenv(f'A_{n}', False) for n in range(9)]; "
+     "[patch.setenv(f'A_{n}', '.') for n in range(k)]"),
+    ("os", "", "sum(map(len, dict(os.environ).get('GAIN', '')))", "patch.setenv('GAIN', '.' * k)"),
+    ("io", "s = io.StringIO(); read = s.getvalue", "len(read())",
+     "s.seek(0); s.truncate(); s.write('.' * k)"),
+    ("time", "", "time.timezone", "patch.setattr(time, 'timezone', k)"),
+    ("sys", "", "len(sys.prefix)", "patch.setattr(sys, 'prefix', '.' * k)"),
+    ("sys", "patch.setattr(sys, 'path', [*sys.path, ''])", "len(sys.path[-1])",
+     "sys.path[-1] = '.' * k"),
+    ("threading", "", "len(threading.current_thread().name)",
+     "patch.setattr(threading.current_thread(), 'name', '.' * k)"),
+    ("numpy", "", "np.fromregex(str_folder + '/a', '(.)', [('a', int)])['a'][0]",
+     "(folder / 'a').write_text(str(k))"),
     ("PIL.Image", "s = PIL.Image.new('L', (1, 1))", "s.getpixel((0, 0))", "s.putpixel((0, 0), k)"),
     ("PIL.Image", "s = PIL.Image.new('L', (1, 1))", "np.array(s)[0]", "s.putpixel((0, 0), k)"),
     ("PIL.Image", "s = Box(ab=PIL.Image.new('L', (1, 1))); name = 'a'",
@@ -350,9 +373,9 @@ HIDDEN_PLACES = [
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning")
 @pytest.mark.parametrize(("module", "start", "read", "change"), HIDDEN_PLACES)
-def test_a_change_inside_a_library_shows(module, start, read, change, tmp_path):
+def test_a_change_inside_a_library_shows(module, start, read, change, tmp_path, monkeypatch):
     pytest.importorskip(module)
-    scope = globals() | {"folder": tmp_path, "str_folder": str(tmp_path)}
+    scope = globals() | {"folder": tmp_path, "str_folder": str(tmp_path), "patch": monkeypatch}
     exec(f"import {module}\n{start}\njitted = gl.jit(lambda x: x * ({read}))", scope)
     with decimal.localcontext():
         for k in (2, 2, 3, 5, 5, 3, 4):
@@ -372,6 +395,20 @@ def test_libraries_that_hide_nothing_or_go_unused_cost_no_trace(host):
             return x[np.s_[:2]] * math.prod(itertools.repeat(float(model.gain), 2))
 
     assert [step(gl.ones(3)).tolist() for _ in range(4)] == [[4, 4]] * 4
+    assert host.stats().traces == 1
+
+
+def test_system_calls_that_read_nothing_or_are_not_made_cost_no_trace(host):
+    verbose = False
+
+    @gl.jit
+    def step(x):
+        if verbose:
+            print(time.time(), os.getcwd(), file=sys.stderr)
+        name = os.path.basename(os.path.join("a", os.environ.get("UNSET_NAME", "bc")))
+        return x * len(name) * datetime.timedelta(seconds=2).total_seconds() + sys.float_info.min
+
+    assert [step(gl.ones(1)).item() for _ in range(4)] == [4] * 4
     assert host.stats().traces == 1
 
 

@@ -531,3 +531,77 @@ def test_a_function_may_load_its_argument_into_the_callers_nest(wrap):
         same([found["w"], found["layers"][0][0]], [3, 2])
     assert model["w"] is w
     assert model["layers"] is layers
+
+
+@pytest.mark.parametrize("make", [gl.asarray, gnp.array, np.array])
+@pytest.mark.parametrize("turn", [lambda x: x, lambda x: x.T, lambda x: x[::-1]])
+def test_a_stored_view_of_an_argument_stays_a_view(wrap, make, turn):
+    kept, w = {}, turn(make([[1.0, 2.0], [3.0, 4.0]]))
+
+    def loss(own):
+        kept["row"], kept["whole"] = own[1], own
+        return cube(own)
+
+    step, before = wrap(lambda: gl.grad(loss)(w)), np.array(w)
+    same(step(), 3 * before**2)
+    w[1, 0] = 7
+    assert kept["row"].tolist() == [7, before[1, 1]]
+    kept["row"][1] = 9
+    assert w.tolist() == kept["whole"].tolist() == [before[0].tolist(), [7, 9]]
+    same(step()[1], [147, 243])
+
+
+def test_a_stored_copy_of_an_array_that_cannot_be_followed_raises():
+    kept, swapped = [], np.array([1.0, 2.0], np.dtype("f4").newbyteorder())
+    same(gl.grad(lambda x: kept.append(x[1:]) or cube(x))(swapped), [3, 12])
+    with pytest.raises(ValueError, match="only a copy"):
+        kept[0].tolist()
+
+
+def _in_loop(function):
+    return lambda x: gl.fori_loop(0, 1, lambda i, c: (c[0], function(c[0])), (x, x[0]))[1]
+
+
+@pytest.mark.parametrize("inner", [lambda function: function, _in_loop])
+def test_a_closure_sees_writes_to_numpys_array_at_once(wrap, inner):
+    kept = np.array([1.0, 2.0, 3.0])
+
+    def function(x):
+        first = float(kept[0])
+        x[0] = x[1] + 3
+        return (x * kept).sum() + first
+
+    value, slope = wrap(lambda: gl.value_and_grad(inner(function))(kept))()
+    assert (float(value), slope.tolist(), kept.tolist()) == (39, [0, 7, 3], [5, 2, 3])
+
+
+def test_a_closure_sees_an_inner_jitted_functions_writes_to_numpys_array(wrap):
+    kept = np.array([1.0, 2.0])
+
+    @gl.jit
+    def inner(own):
+        own[0] = 5
+        return float(kept[0])
+
+    assert float(wrap(gl.grad(lambda x: x * inner(kept)))(1.0)) == 5
+
+
+@pytest.mark.parametrize("make", [gl.asarray, gnp.array, np.array])
+@pytest.mark.parametrize("flatten", [lambda x: x.reshape(-1), lambda x: x.T.reshape(-1)])
+@pytest.mark.parametrize("part", [lambda x: x, lambda x: x.T, lambda x: x[:, :2]])
+def test_a_reshape_of_an_argument_is_a_view_exactly_where_numpys_is(make, flatten, part):
+    def function(x):
+        flatten(x)[1] = 0
+        return x.sum()
+
+    rows = [[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]]
+    expected, found = np.array(rows), make(rows)
+    total = function(part(expected))
+    value, slope = gl.value_and_grad(function)(part(found))
+    assert (float(value), found.tolist()) == (total, expected.tolist())
+    assert slope.tolist() == (part(expected) != 0).tolist()
+
+
+def test_an_argument_keeps_its_memory_order():
+    x = gnp.array([[1.0, 2.0], [3.0, 4.0]], order="F")
+    assert gl.grad(lambda x: gnp.ravel(x, "K")[1])(x).tolist() == [[0, 0], [1, 0]]

@@ -254,3 +254,71 @@ def test_a_draw_that_all_samples_would_share_raises():
     ):
         with pytest.raises(ValueError, match="share a draw"):
             gl.vmap(noisy)(gl.zeros(2))
+
+
+class _Noise:
+    def __init__(self, generator):
+        self.parts = {"generator": generator}
+
+    def draw(self):
+        return self.parts["generator"].random()
+
+
+@pytest.mark.parametrize("make", [np.random.default_rng, np.random.RandomState, random.Random])
+def test_a_draw_in_a_deeper_call_raises(wrap, make):  # noqa: F811
+    noise = _Noise(make(0))
+
+    def deeper():
+        return noise.draw()
+
+    with pytest.raises(ValueError, match="share a draw"):
+        wrap(gl.vmap(lambda x: x + deeper()))(gl.zeros(2))
+    with pytest.raises(ValueError, match="share a draw"):
+        gl.vmap(lambda x, source: x + source.draw(), (0, None))(gl.zeros(2), noise)
+    with pytest.raises(ValueError, match="share a draw"):
+        gl.vmap(lambda x: x + make().random())(gl.zeros(2))
+
+
+def test_a_generator_that_the_function_seeds_gives_each_sample_the_same():
+    found = gl.vmap(lambda x: x + random.Random(1).random())(np.zeros(2))
+    assert found.tolist() == [random.Random(1).random()] * 2
+
+
+def test_items_that_all_samples_would_share_raise():
+    items = iter([1, 2, 3])
+    with pytest.raises(ValueError, match="iterator items"):
+        gl.vmap(lambda x: x + next(items))(gl.zeros(2))
+
+
+def test_pythons_assignments_stay_made():
+    seen = {"calls": 0}
+
+    def function(x):
+        seen["calls"] += 1
+        return x + id(seen) % 1
+
+    assert (gl.vmap(function)(gl.ones(2)).tolist(), seen) == ([1, 1], {"calls": 1})
+
+
+def test_a_write_to_numpys_array_that_a_closure_reads_raises():
+    kept = np.ones((2, 2))
+
+    def function(x):
+        x[0] = 5
+        return x.sum() + kept.sum()
+
+    with pytest.raises(ValueError, match="shares elements"):
+        gl.vmap(function)(kept)
+    assert (kept == 1).all()
+
+
+@pytest.mark.parametrize("axis", range(3))
+def test_a_reshape_of_a_sample_is_a_view_exactly_where_numpys_is(axis):
+    def function(x):
+        x.reshape(-1)[1] = -1
+        return x.sum()
+
+    expected, found = X.copy(), gl.asarray(X)
+    totals = [function(x) for x in np.moveaxis(expected, axis, 0)]
+    assert gl.vmap(function, axis)(found).tolist() == totals
+    assert found.tolist() == expected.tolist()

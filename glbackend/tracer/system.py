@@ -1,0 +1,47 @@
+"""Decides which calls into Python's library may give another answer, or act again, next time.
+
+In the modules that talk to the operating system, every call counts unless it is listed as harmless.
+"""
+
+from types import BuiltinFunctionType
+from typing import Any
+
+from glbackend.tracer.kinds import SYSTEM_MODULES
+
+_HARMLESS = {
+    *("sleep", "struct_time"),
+    # Dates, as long as neither the clock nor the local time zone is asked.
+    *("date", "datetime", "timedelta", "timezone", "combine", "replace", "total_seconds"),
+    *("isoformat", "fromisoformat", "toordinal", "fromordinal", "weekday", "isoweekday"),
+    *("isocalendar", "timetuple", "strptime"),
+    # Paths as text. An environment variable gets a test of its own in the guard.
+    *("join", "split", "splitext", "basename", "dirname", "normpath", "isabs", "fspath", "getenv"),
+    # Output, which like `print` happens only during a trace.
+    *("write", "writelines", "flush", "StringIO", "BytesIO"),
+    *("exc_info", "exception", "intern", "getsizeof"),
+    # Locks and events. The guard tests whether an event is set.
+    *("allocate_lock", "lock", "Lock", "RLock", "acquire", "release", "__enter__", "__exit__"),
+    *("Event", "is_set", "set", "clear", "wait"),
+}
+# Functions of other modules that read a file, the command line or the interpreter's state.
+_READERS = {
+    *("open", "input", "read", "readline", "readlines", "readinto", "read_file", "__subclasses__"),
+    *("load", "loadtxt", "genfromtxt", "fromfile", "fromregex", "dump", "dumps"),
+    *("parse_args", "parse_known_args", "get_printoptions"),
+}
+
+
+def reads_system(module: str | None, name: str) -> bool:
+    """Tell whether a library's function or class may depend on more than its arguments."""
+    is_system = str(module).lstrip("_") in SYSTEM_MODULES
+    return name not in _HARMLESS if is_system else name in _READERS
+
+
+def builtin_reads_system(function: Any) -> bool:
+    """Apply `reads_system` to a function or a bound method that is written in C."""
+    module, name = function.__module__, function.__name__
+    if module is None and isinstance(function, BuiltinFunctionType):
+        owner = function.__self__
+        bases = (owner if isinstance(owner, type) else type(owner)).__mro__
+        module = next((x.__module__ for x in bases if name in vars(x)), None)
+    return reads_system(module, name)
