@@ -81,7 +81,7 @@ def _on_shaders(decoder: Any, path: Path) -> list[list[object]]:
     draw_all, draws = bare_draws(bare.open_context())
     drawing, taken = least_seconds(draw_all, partial(_token, decoder))
     files = sum(x.stat().st_size for x in path.parent.glob(f"{path.name}*"))
-    cache = sum(x.nbytes for x in decoder._sequences[1].caches._rows.values())
+    cache = sum(x.nbytes for x in decoder._states[1].caches._rows.values())
     return [
         *rows,
         ["launches a token", rounded(launches, 3)],

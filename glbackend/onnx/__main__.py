@@ -10,13 +10,13 @@ from pathlib import Path
 import glbackend as gl
 from glbackend.onnx.decoder import MAX_LENGTH, Decoder
 from glbackend.onnx.model import Model, UnsupportedModelError
-from glbackend.onnx.reading import declared_inputs, read, type_text
+from glbackend.onnx.reading import declared_inputs, read_model, type_text
 from glbackend.onnx.web import is_decoder, save_decoder, save_for_web
 
 
 def describe(path: str) -> Model | None:
-    """Print what the model takes, gives and needs. None if it cannot run."""
-    proto, folder = read(path)
+    """Print a model's inputs, outputs and unsupported parts, and return it if it can run."""
+    proto, folder = read_model(path)
     for title, values in (("inputs", declared_inputs(proto)), ("outputs", proto.graph.output)):
         print(f"{title}:")
         for value in values:

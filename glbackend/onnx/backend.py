@@ -14,13 +14,13 @@ from glbackend.onnx.operators import NEWEST_OPSET
 __all__ = ["is_compatible", "prepare", "run_model", "run_node", "supports_device"]
 
 
-class _Prepared(BackendRep):
+class _PreparedModel(BackendRep):
     def __init__(self, model: Model) -> None:
         self._model = model
         self._outputs = namedtupledict("Outputs", [x.name for x in model.outputs])
 
     def run(self, inputs: Any, **options: Any) -> tuple[Any, ...]:
-        """NumPy arrays, by position and by name, for one input or a list or dict of them."""
+        """Run on one input, or a list or dict of them, and return a named tuple of arrays."""
         if options:
             raise TypeError(f"run takes no option {min(options)!r}")
         if isinstance(inputs, Mapping):
@@ -33,23 +33,26 @@ class _Prepared(BackendRep):
 
 
 def supports_device(device: str | Backend) -> bool:
-    """ONNX knows "CPU" and "CUDA". "CPU" stands for the default backend, wherever that runs."""
+    """Tell whether `device` is a `Backend` or "CPU", which stands for the default backend."""
     return isinstance(device, Backend) or device in ("CPU", "CPU:0")
 
 
 def prepare(
     model: ModelProto, device: str | Backend = "CPU", *, rtol: Any = None, atol: Any = None
 ) -> BackendRep:
-    """`model`, ready to run. ONNX's test runner passes its own tolerances too, which it applies."""
+    """Load `model` on `device`, and return an object whose `run(inputs)` gives its outputs.
+
+    `rtol` and `atol` are not used; ONNX's test runner passes them. It raises as `load` does.
+    """
     if not supports_device(device):
         raise ValueError(
             f'device must be "CPU", for the default backend, or a Backend, not {device!r}'
         )
-    return _Prepared(load(model, device=device if isinstance(device, Backend) else None))
+    return _PreparedModel(load(model, device=device if isinstance(device, Backend) else None))
 
 
 def is_compatible(model: ModelProto, device: str | Backend = "CPU") -> bool:
-    """Whether `prepare` supports all that `model` holds."""
+    """Tell whether `prepare` supports `device`, and all that `model` holds."""
     try:
         return supports_device(device) and bool(prepare(model, device))
     except UnsupportedModelError:
@@ -57,6 +60,7 @@ def is_compatible(model: ModelProto, device: str | Backend = "CPU") -> bool:
 
 
 def run_model(model: ModelProto, inputs: Any, device: str | Backend = "CPU") -> tuple[Any, ...]:
+    """Load `model` and run it once, on one input or a list or dict of them."""
     return prepare(model, device).run(inputs)
 
 
@@ -68,7 +72,10 @@ def run_node(
     *,
     opset_version: int = NEWEST_OPSET,
 ) -> tuple[Any, ...]:
-    """One node's results. `outputs_info` declares a dtype and a shape for each."""
+    """Run one node on a list or dict of inputs, and return its outputs as NumPy arrays.
+
+    `outputs_info` may declare a dtype and a shape for each output.
+    """
     names = [name for name in node.input if name]
     if not isinstance(inputs, Mapping):
         inputs = dict(zip(names, inputs, strict=True))

@@ -15,8 +15,8 @@ from glbackend.graph.tracing import untraced
 from glbackend.kernels.movement import Append, padded_size
 from glbackend.onnx.operators import Operator
 from glbackend.onnx.ops.grouped_attention import angles_at, attend_from, rotated_heads
-from glbackend.onnx.program import Program
-from glbackend.onnx.steps import Step
+from glbackend.onnx.program import OnnxProgram
+from glbackend.onnx.steps import OnnxStep
 
 GROUPED_ATTENTION = "com.microsoft.GroupQueryAttention"
 # The names of two values that a decoder gives these steps. No exporter writes such names.
@@ -24,19 +24,20 @@ START, POSITIONS = "decoder:start", "decoder:positions"
 
 
 class Caches:
-    """For each name, a row for each token. Rows past the last token's may hold anything."""
+    """A matrix for each cache, with a row for each token. Unfilled rows may hold anything."""
 
     def __init__(self, device: Backend, max_length: int) -> None:
         self._device, self._max_length = device, max_length
         self._rows: dict[str, Tensor] = {}
 
     def read(self, name: str, like: Tensor) -> Tensor:
-        """View all the rows as (batch, heads, max_length, size), which `like` is but for length."""
+        """View a cache as (batch, heads, max_length, size), with the other sizes from `like`."""
         batch, heads, _, size = like.shape
         rows = self._rows_for(name, like)[:, : batch * heads * size]
         return gl.moveaxis(rows.reshape(self._max_length, batch, heads, size), 0, 2)
 
     def append(self, name: str, new: Tensor, start: Tensor) -> None:
+        """Write (batch, heads, count, size) keys or values, from the row `start` on."""
         rows, flat = self._rows_for(name, new), gl.moveaxis(new, 2, 0).reshape(new.shape[2], -1)
         if spare := rows.shape[1] - flat.shape[1]:
             flat = gl.nn.pad(flat, (0, spare))
@@ -57,17 +58,17 @@ class Caches:
         return self._rows[name]
 
 
-def all_steps(program: Program) -> Iterator[Step]:
+def all_steps(program: OnnxProgram) -> Iterator[OnnxStep]:
     """List a program's steps, with those of its subgraphs."""
     for step in program.steps:
         yield step
         for value in step.attributes.values():
-            if isinstance(value, Program):
+            if isinstance(value, OnnxProgram):
                 yield from all_steps(value)
 
 
-def owned_steps(program: Program, presents: Mapping[str, str]) -> list[Step]:
-    """Find the grouped attentions, if they alone read the whole cache and write it back."""
+def owned_steps(program: OnnxProgram, presents: Mapping[str, str]) -> list[OnnxStep]:
+    """List the grouped attention steps, if no other step reads or writes any part of the cache."""
     readers = Counter(name for step in program.steps for name in step.reads)
     steps = [step for step in program.steps if step.kind == GROUPED_ATTENTION]
     pairs = {
@@ -77,7 +78,9 @@ def owned_steps(program: Program, presents: Mapping[str, str]) -> list[Step]:
     return steps if pairs == presents and is_private else []
 
 
-def with_caches(steps: Sequence[Step], owned: Sequence[Step], caches: Caches) -> list[Step]:
+def with_caches(
+    steps: Sequence[OnnxStep], owned: Sequence[OnnxStep], caches: Caches
+) -> list[OnnxStep]:
     """Have the `owned` steps add to the caches, and read them in place, up to their length."""
     result, turned = [], set()
     for step in steps:
@@ -93,7 +96,7 @@ def with_caches(steps: Sequence[Step], owned: Sequence[Step], caches: Caches) ->
             angles = [f"{lookup}:cos", f"{lookup}:sin"]
             if angles[0] not in turned:  # all the layers share one lookup
                 turned.add(angles[0])
-                result.append(Step(step.label, Operator(angles_at), lookup, angles))
+                result.append(OnnxStep(step.label, Operator(angles_at), lookup, angles))
         operator = Operator(partial(attend_cached, caches, step.inputs[3]))
         inputs = [START, *step.inputs[:3], *angles, added, sinks]
         outputs = step.outputs[:1]
@@ -114,6 +117,7 @@ def attend_cached(
     sinks: Tensor | None,
     **attributes: Any,
 ) -> Tensor:
+    """Run grouped attention on the cache `name`, after adding the new keys and values to it."""
     angles = [x for x in (cos, sin) if x is not None]
     query, new = rotated_heads([query, key, value], angles, **attributes)
     caches.append(name, new, start)

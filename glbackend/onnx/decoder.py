@@ -22,7 +22,7 @@ from glbackend.onnx.caches import (
 )
 from glbackend.onnx.model import Model
 from glbackend.onnx.ops.indexing import requiring
-from glbackend.onnx.program import Program
+from glbackend.onnx.program import OnnxProgram
 from glbackend.onnx.reading import Port, shape_text
 from glbackend.onnx.values import NeedsWaitError, Value, as_tensor, cast, is_tracing
 
@@ -31,6 +31,7 @@ IDS, MASK, POSITION_IDS, BRANCH = "input_ids", "attention_mask", "position_ids",
 
 MAX_LENGTH = 512
 _BLOCKS = (64, 16, 4, 1)  # the counts of tokens that a prompt is cut into, each with its trace
+# Each window costs a trace at the first token, and its padding costs work at every token.
 _LEAST_WINDOW, _WINDOW_GROWTH = 128, 4
 
 
@@ -41,10 +42,17 @@ def cache_names(model: Model) -> dict[str, str]:
 
 
 class Decoder:
-    """A language model with its cache: `decoder(token_ids)` gives the next token's logits.
+    """Run a language model a few tokens at a time, with its key-value cache on the device.
 
     The model's `past_key_values.*` inputs and `present.*` outputs are named as Optimum and ONNX
     Runtime GenAI name them. The decoder fills in those, the mask and the positions.
+
+    Args:
+        model: what `load` returns.
+        max_length: how many tokens the cache holds, counting the prompt's.
+
+    Raises:
+        ValueError: the model has no such cache, or has an input that cannot be filled in.
     """
 
     def __init__(self, model: Model, max_length: int = MAX_LENGTH) -> None:
@@ -52,47 +60,53 @@ class Decoder:
             raise TypeError(f"Decoder takes what onnx.load returns, not {type(model).__name__}")
         if not 0 < operator.index(max_length) <= 1 << 24:
             raise ValueError(f"max_length must be from 1 to 2^24, not {max_length}")
-        self._form = _Form(model, int(max_length))
+        self._interface = _Interface(model, int(max_length))
         # The state is tensors, so that a replay or a web page can move it on without Python.
         self._length, self._batch = (
             gl.zeros((), dtype=gl.int32, device=model.device) for _ in "12"
         )
-        self._known = self._length._node, 0, 0  # what they hold, while the length is that node
-        self._sequences: dict[int, _Sequences] = {}
+        # The host's copy of both saves a download. It is valid until the length's node changes.
+        self._known = self._length._node, 0, 0
+        self._states: dict[int, _BatchState] = {}
 
     @property
     def model(self) -> Model:
-        return self._form.model
+        """The model that the decoder runs."""
+        return self._interface.model
 
     @property
     def max_length(self) -> int:
-        return self._form.max_length
+        """The number of tokens that the cache can hold."""
+        return self._interface.max_length
 
     def __call__(self, token_ids: Any) -> Tensor:
         """Add (batch, count) tokens, and return the (batch, vocabulary) logits after the last.
 
-        Going past `max_length` is a ValueError, and so is another batch size before a `reset`.
-        In a jitted or saved function, they raise when the result is read.
+        In a jitted or saved function, the errors are raised when the result is read.
+
+        Raises:
+            ValueError: the tokens go past `max_length`, or the batch size changes before a `reset`.
+            IndexError: an id is not in the vocabulary.
         """
         device = gl.default_backend() if is_portable() else self.model.device
         return scopes.run_inside(device, self._call, token_ids)
 
     def reset(self) -> None:
-        """Forget all the tokens."""
+        """Empty the cache, to start a new text or to recover from a failed call."""
         self._length[...] = self._batch[...] = 0
-        for sequences in self._sequences.values():
-            sequences.caches.clear()
+        for state in self._states.values():
+            state.caches.clear()
 
     def _call(self, token_ids: Any) -> Tensor:
-        ids = self._form.token_ids(token_ids)
+        ids = self._interface.token_ids(token_ids)
         batch, count = ids.shape
         if count > self.max_length:
             raise ValueError(f"{count} tokens are more than max_length, {self.max_length}")
         return self._in_trace(as_tensor(ids)) if is_tracing() else self._eagerly(ids, batch, count)
 
     def _in_trace(self, ids: Tensor) -> Tensor:
-        form, (batch, count) = self._form, ids.shape
-        if form.needs_length:
+        interface, (batch, count) = self._interface, ids.shape
+        if interface.needs_length:
             raise NeedsWaitError(
                 f"this model takes its positions from the shape of its cache or of its mask, so it "
                 f"cannot be part of a jitted or exported function. Export it with {POSITION_IDS}"
@@ -102,12 +116,12 @@ class Decoder:
         message = f"the tokens go past max_length, {self.max_length}, or the batch size has changed"
         self._length[...] = requiring(self._length, is_full | is_other, message, ValueError)
         self._batch[...] = gl.where(self._length > 0, self._batch, batch)
-        sequences = self._sequences_for(batch)
-        sequences.is_captured = True
+        state = self._state_for(batch)
+        state.is_captured = True
         # Only the last token needs logits, so it is a block of its own.
-        for at in range(0, count - 1, form.blocks[0]):
-            sequences.step(ids[:, at : min(at + form.blocks[0], count - 1)], self.max_length)
-        logits = sequences.step(ids[:, -1:], self.max_length)
+        for at in range(0, count - 1, interface.blocks[0]):
+            state.step(ids[:, at : min(at + interface.blocks[0], count - 1)], self.max_length)
+        logits = state.step(ids[:, -1:], self.max_length)
         assert logits is not None
         return logits
 
@@ -124,14 +138,14 @@ class Decoder:
         if not length:
             self._batch[...] = batch
             # Only now, with no tokens in them, can the caches of other batch sizes be freed.
-            self._sequences = {
-                size: x for size, x in self._sequences.items() if x.is_captured or size == batch
+            self._states = {
+                size: x for size, x in self._states.items() if x.is_captured or size == batch
             }
-        sequences, logits = self._sequences_for(batch), None
+        state, logits = self._state_for(batch), None
         try:
-            for at, end in self._form.cut(count):
+            for at, end in self._interface.cut(count):
                 block = gl.asarray(ids if count == 1 else ids[:, at:end], copy=True)
-                logits = sequences.run(block, length + at)
+                logits = state.run(block, length + at)
         except BaseException:
             self._length[...] = length  # so that no part of the prompt stays
             raise
@@ -139,17 +153,18 @@ class Decoder:
         assert logits is not None
         return logits
 
-    def _sequences_for(self, batch: int) -> "_Sequences":
-        if batch not in self._sequences:
-            self._sequences[batch] = _Sequences(self._form, self._length)
-        return self._sequences[batch]
+    def _state_for(self, batch: int) -> "_BatchState":
+        if batch not in self._states:
+            self._states[batch] = _BatchState(self._interface, self._length)
+        return self._states[batch]
 
 
-class _Form:
+class _Interface:
     """How a model takes its tokens and its cache.
 
-    Grouped attention reads the cache where it lies. Any other graph is given a window of a fixed
-    size, padded in front as a batch of prompts is, or else the very tokens.
+    `GroupQueryAttention` steps (`owned`) read the cache in place. Any other model gets a copy of
+    each past (`windowed`), padded in front to one of a few sizes so that tokens share their traces.
+    If padding could change the result (`needs_length`), each length gets its own trace instead.
     """
 
     def __init__(self, model: Model, max_length: int) -> None:
@@ -180,9 +195,9 @@ class _Form:
         while self.windowed and self.windows[0] >= 2 * _LEAST_WINDOW:
             self.windows.insert(0, max(self.windows[0] // _WINDOW_GROWTH, _LEAST_WINDOW))
 
-    def program_on(self, caches: Caches, whole: Program) -> Program:
-        """Rewrite the model's program to use `caches`, and drop the steps that it then lacks."""
-        return Program(
+    def program_on(self, caches: Caches, whole: OnnxProgram) -> OnnxProgram:
+        """Rewrite the model's program to use `caches`, without the steps that become unused."""
+        return OnnxProgram(
             [*whole.inputs, START, POSITIONS],
             [self.logits.name, *(self.presents[port.name] for port in self.windowed)],
             with_caches(whole.steps, self.owned, caches),
@@ -238,6 +253,7 @@ class _Form:
 
 
 def _past_like(port: Port, batch: int) -> Tensor:
+    """Make a past of length 0, with the declared heads, head size and dtype."""
     _, heads, _, size = port.shape if len(port.shape or ()) == 4 and port.shape else [None] * 4
     if not (isinstance(heads, int) and isinstance(size, int)) or port.dtype is None:
         raise ValueError(
@@ -247,21 +263,23 @@ def _past_like(port: Port, batch: int) -> Tensor:
     return gl.empty((batch, heads, 0, size), dtype=port.dtype)
 
 
-class _Sequences:
+class _BatchState:
     """The caches for one batch size, and the step that adds to them."""
 
-    def __init__(self, form: _Form, length: Tensor) -> None:
-        self._form, self._length = form, length
-        self.caches = Caches(form.model.device, form.max_length)
+    def __init__(self, interface: _Interface, length: Tensor) -> None:
+        self._interface, self._length = interface, length
+        self.caches = Caches(interface.model.device, interface.max_length)
         self.is_captured = False  # by a user's trace, which may run at any time
-        self._programs: dict[Program, Program] = {}
+        self._programs: dict[OnnxProgram, OnnxProgram] = {}
         self._replay: Callable[..., Tensor | None] | None = None
         self._jitted = jitted(self.step, static=[1], has_state=False)
 
     def run(self, ids: Tensor, length: int) -> Tensor | None:
         """Replay the step that adds `ids` to `length` tokens."""
-        form, total = self._form, length + ids.shape[1]
-        window = total if form.needs_length else next(x for x in form.windows if x >= total)
+        interface, total = self._interface, length + ids.shape[1]
+        window = (
+            total if interface.needs_length else next(x for x in interface.windows if x >= total)
+        )
         try:
             if self._replay is None:
                 self._trace_windows(gl.asarray(ids[:, :1], copy=True), length)
@@ -273,15 +291,19 @@ class _Sequences:
 
     def _trace_windows(self, token: Tensor, length: int) -> None:
         """Add a token in each window and take it back, so that no later token waits for a trace."""
-        windows = [] if self._form.needs_length else [x for x in self._form.windows if x > length]
+        windows = (
+            []
+            if self._interface.needs_length
+            else [x for x in self._interface.windows if x > length]
+        )
         for window in windows if len(windows) > 1 else ():
             self._jitted(token, window)
             self._length[...] = length
 
     def step(self, ids: Tensor, window: int) -> Tensor | None:
         """Add tokens, with a mask of `window` places. Give the logits, if it is one token."""
-        form, (batch, count) = self._form, ids.shape
-        program = self._program(form.model._program_to_run())
+        interface, (batch, count) = self._interface, ids.shape
+        program = self._program(interface.model._program_to_run())
         start = gl.clip(self._length, 0, window - count)
         positions = (start + gl.arange(count, dtype=gl.int32))[None]
         tokens = gl.arange(window, dtype=gl.int32) + (start + (count - window))  # at each place
@@ -291,20 +313,20 @@ class _Sequences:
             POSITION_IDS: gl.broadcast_to(positions, (batch, count)),
         }
         values: dict[str, Value] = {START: start, POSITIONS: positions}
-        for name, port in form.ports.items():
+        for name, port in interface.ports.items():
             if name in (MASK, POSITION_IDS):
                 values[name] = cast(given[name], port.dtype or gl.int64)
             elif name == IDS:
-                values[name] = form.model._input(port, given[name], program)
+                values[name] = interface.model._input(port, given[name], program)
             else:
                 values[name] = np.ones(1, bool)  # the branch, or a past that nothing reads
         earlier = tokens[: window - count]
-        for port in form.windowed:
+        for port in interface.windowed:
             rows = self.caches.read(port.name, _past_like(port, batch))
-            past = gl.take(rows, gl.clip(earlier, 0, form.max_length - 1), axis=2)
+            past = gl.take(rows, gl.clip(earlier, 0, interface.max_length - 1), axis=2)
             values[port.name] = gl.where(earlier[:, None] >= 0, past, 0)
         logits, *presents = program([values[name] for name in program.inputs], {})
-        for port, present in zip(form.windowed, presents, strict=True):
+        for port, present in zip(interface.windowed, presents, strict=True):
             like = _past_like(port, batch)
             if (
                 present.shape != (*like.shape[:2], window, like.shape[3])
@@ -317,8 +339,8 @@ class _Sequences:
         self._length[...] = start + count
         return gl.asarray(logits, copy=True).reshape(batch, -1) if count == 1 else None
 
-    def _program(self, whole: Program) -> Program:
-        """Make the model's program use these caches."""
+    def _program(self, whole: OnnxProgram) -> OnnxProgram:
+        """Return the version of the model's program that uses these caches."""
         if whole not in self._programs:
-            self._programs[whole] = self._form.program_on(self.caches, whole)
+            self._programs[whole] = self._interface.program_on(self.caches, whole)
         return self._programs[whole]

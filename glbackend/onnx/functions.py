@@ -14,7 +14,7 @@ def domain_of(name: str) -> str:
 
 
 def inlined(source: ModelProto) -> ModelProto:
-    """The inliner drops attributes' defaults. So they are filled in, a level of calls at a time."""
+    """Inline one level of calls at a time, filling in the defaults that ONNX's inliner drops."""
     functions = {(x.domain, x.name, x.overload): x for x in source.functions}
     model = ModelProto()
     model.CopyFrom(source)
@@ -43,7 +43,7 @@ def _callee(node: NodeProto) -> tuple[str, str, str]:
 
 
 def all_nodes(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
-    """Those of their subgraphs too."""
+    """Yield the nodes, and those of their subgraphs."""
     for node in nodes:
         yield node
         for attribute in node.attribute:
@@ -52,7 +52,7 @@ def all_nodes(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
 
 
 def _share_opsets(function: FunctionProto, model: ModelProto) -> None:
-    """A function may name another opset than the model, if its ops are the same in both."""
+    """Give a function the model's opsets. Raise if that would change the version of an op."""
     own = opsets_of(function.opset_import)
     opsets = own | opsets_of(model.opset_import)
     for node in all_nodes(function.node):

@@ -22,7 +22,10 @@ _MOVING = {"Reshape", "Transpose", "Squeeze", "Unsqueeze", "Flatten", "Slice", "
 
 
 def takes_unrounded(kind: str, outputs: Sequence[str], has_only_computed_inputs: bool) -> bool:
-    """ONNX's tests pin how a Softmax rounds, and a product of two computed factors."""
+    """Tell whether a step may do float16 work in float32.
+
+    A Softmax may not, nor a product of two computed factors: ONNX's tests fix how those round.
+    """
     if len(outputs) != 1 or (kind == "MatMul" and has_only_computed_inputs):
         return False
     return kind in _COMPUTING or kind in _MOVING

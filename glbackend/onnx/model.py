@@ -18,18 +18,18 @@ from glbackend.graph import checks
 from glbackend.graph.tracing import is_portable, untraced
 from glbackend.onnx.functions import opsets_of
 from glbackend.onnx.parsing import Initializers, Parser
-from glbackend.onnx.program import Program
+from glbackend.onnx.program import OnnxProgram
 from glbackend.onnx.reading import (
     Folder,
+    ModelSource,
     Port,
-    Source,
     declared_inputs,
     inputs_with_defaults,
     port,
-    read,
+    read_model,
     shape_text,
 )
-from glbackend.onnx.values import Items, Value, as_tensor
+from glbackend.onnx.values import TensorSequence, Value, as_tensor
 from glbackend.onnx.widening import with_wide_weights
 
 
@@ -46,7 +46,8 @@ class UnsupportedModelError(ValueError):
 
 def _parsed(
     parser: Parser, graph: GraphProto, stored: Initializers, fed: frozenset[str] = frozenset()
-) -> Program:
+) -> OnnxProgram:
+    """Parse `graph`, with the initializers in `fed` as inputs. Raise if it is unsupported."""
     parser = replace(parser, unsupported=parser.unsupported.copy())
     kept = {name: x for name, x in stored.items() if name not in fed}
     program = untraced(parser.model, graph, kept)
@@ -56,7 +57,12 @@ def _parsed(
 
 
 class Model:
-    """A function from input tensors to a dict of output tensors, jitted for each input shape."""
+    """A loaded ONNX model, which is called like a function and jitted for each input shape.
+
+    Attributes:
+        inputs, outputs: the `name`, `dtype` and `shape` of each.
+        device: the backend that holds the weights.
+    """
 
     def __init__(self, proto: ModelProto, folder: Folder | None, device: Backend) -> None:
         self.device = device
@@ -74,14 +80,23 @@ class Model:
             self._program_fed = lru_cache(maxsize=8)(partial(_parsed, parser, bare, stored))
 
     def __call__(self, /, *in_order: Any, **by_name: Any) -> dict[str, Any]:
-        """The outputs by name. An input is a tensor, an array or nested lists.
+        """Run the model, and return a dict of its output tensors by name.
 
-        A sequence goes in and comes out as a list.
+        An input is a tensor, an array or nested lists. A sequence goes in and comes out as a list.
+
+        Raises:
+            ValueError: an input is missing, unknown or of the wrong shape.
+            TypeError: an input has the wrong dtype.
         """
         return scopes.run_inside(self.device, self._call, self._named(in_order, by_name))
 
     def run(self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any]) -> list[Any]:
-        """As ONNX Runtime's: the outputs that are named, or else all, as NumPy arrays."""
+        """Run the model, and return a list of NumPy arrays, as ONNX Runtime's `run` does.
+
+        Args:
+            output_names: the outputs to return, or None for all of them.
+            input_feed: the inputs by name.
+        """
         known = [x.name for x in self.outputs]
         if isinstance(output_names, str) or not isinstance(input_feed, Mapping):
             raise TypeError("run takes a list of output names or None, and a dict of inputs")
@@ -94,15 +109,16 @@ class Model:
         inputs, outputs = (", ".join(x.name for x in xs) for xs in (self.inputs, self.outputs))
         return f"<ONNX model ({inputs}) -> ({outputs})>"
 
-    def _program_to_run(self) -> Program:
+    def _program_to_run(self) -> OnnxProgram:
         """Choose the program for this call. An export stores the weights as the file does."""
         return self._program if is_portable() else self._fastest_program
 
     @cached_property
-    def _fastest_program(self) -> Program:
+    def _fastest_program(self) -> OnnxProgram:
         return untraced(with_wide_weights, self._program, self.device)
 
     def _named(self, in_order: Sequence[Any], by_name: dict[str, Any]) -> dict[str, Any]:
+        """Match a call's arguments to the model's inputs."""
         names = [x.name for x in self.inputs]
         given = dict(zip(names, in_order, strict=False))
         if len(in_order) > len(names):
@@ -139,16 +155,17 @@ class Model:
                 )
         return {port.name: _copied(x) for port, x in zip(self.outputs, results, strict=True)}
 
-    def _fed(self, declared: Port, value: Any, program: Program) -> Any:
+    def _fed(self, declared: Port, value: Any, program: OnnxProgram) -> Any:
         if declared.name not in self._sequences:
             return self._input(declared, value, program)
         if not isinstance(value, list | tuple):
             raise TypeError(f"input {declared.name!r} is a sequence, so it must be a list")
         # ONNX Runtime holds the items to no shape, and exporters declare that of the first.
         items = tuple(self._input(declared._replace(shape=None), x, program) for x in value)
-        return Items(items[0].dtype if items else declared.dtype or gl.float32, items)
+        return TensorSequence(items[0].dtype if items else declared.dtype or gl.float32, items)
 
-    def _input(self, declared: Port, value: Any, program: Program) -> Value:
+    def _input(self, declared: Port, value: Any, program: OnnxProgram) -> Value:
+        """Check one input against its declaration, and put it where the program needs it."""
         name, dtype, shape = declared
         if not isinstance(value, Tensor):
             value = _as_array(declared, value)
@@ -171,6 +188,7 @@ class Model:
         return gl.asarray(value, value.dtype)
 
     def _clash(self, inputs: Mapping[str, Value]) -> str | None:
+        """Describe a named axis to which two inputs give different sizes, if there is one."""
         seen: dict[str, tuple[int, str]] = {}
         for declared in self.inputs:
             if declared.name in self._sequences:
@@ -185,9 +203,9 @@ class Model:
         return None
 
 
-def _copied(result: Value | Items) -> Any:
+def _copied(result: Value | TensorSequence) -> Any:
     """Copy, which costs nothing, so that a write to an output cannot reach a weight or an input."""
-    if isinstance(result, Items):
+    if isinstance(result, TensorSequence):
         return list(map(_copied, result.values))
     return gl.asarray(as_tensor(result), result.dtype, copy=True)
 
@@ -197,7 +215,7 @@ def downloaded(output: Tensor | list[Tensor]) -> Any:
 
 
 def _as_array(declared: Port, value: Any) -> Array:
-    """Python's numbers have no width, so they take the input's dtype if they are of its kind."""
+    """Convert an input to an array. Python's numbers take the declared dtype if they fit it."""
     array = np.asarray(value)
     if declared.dtype is None or hasattr(value, "dtype"):
         return array
@@ -212,9 +230,20 @@ def _as_array(declared: Port, value: Any) -> Array:
     return narrowed
 
 
-def load(source: Source, /, *, device: Backend | None = None) -> Model:
-    """Load a model from a path, an open file, bytes or a `ModelProto`, with weights on `device`.
+def load(source: ModelSource, /, *, device: Backend | None = None) -> Model:
+    """Load an ONNX model.
 
-    A model that cannot run is a ValueError that lists every unsupported op, attribute and dtype.
+    Args:
+        source: a path, a file open in binary mode, bytes or a `ModelProto`. External data is found
+            only through a path or a file.
+        device: the backend for the weights; by default, the current one.
+
+    Returns:
+        A model. `model(**inputs)` gives a dict of tensors, and `model.run` a list of arrays.
+
+    Raises:
+        ValueError: the file is damaged, its external data lies outside its folder, or it holds
+            something unsupported. The message lists every such op, attribute and dtype.
+        FileNotFoundError: the file or its external data is missing.
     """
-    return Model(*read(source), as_backend(device))
+    return Model(*read_model(source), as_backend(device))

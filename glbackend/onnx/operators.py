@@ -2,7 +2,7 @@
 
 A positional parameter is an input. One annotated `Tensor` gets a tensor, and `Value` whatever the
 model has. Any other annotation (`int`, `Ints`, `Array`...) asks for the input's value on the host.
-`Items` is a sequence, and `Value | Items` may be either.
+`TensorSequence` asks for a sequence, and `Value | TensorSequence` takes either.
 
 An attribute goes to the parameter of its name, and a model with an attribute that has none is
 refused. So is a value that a `Literal` does not list. `DType` asks for an element type.
@@ -22,7 +22,7 @@ from typing import Any, Literal, TypeAlias, TypeVar, get_args, get_origin
 
 from glbackend import Tensor
 from glbackend.core.dtypes import Array, DType
-from glbackend.onnx.values import Floats, Ints, Items, Value, as_array, as_tensor
+from glbackend.onnx.values import Floats, Ints, TensorSequence, Value, as_array, as_tensor
 
 OLDEST_OPSET = 7
 NEWEST_OPSET = 29
@@ -57,11 +57,12 @@ _READERS: list[tuple[Any, Callable[[Value], Any]]] = [
 
 
 def _names(annotation: Any, kind: Any) -> bool:
+    """Tell whether `annotation` is `kind`, or its optional form."""
     return annotation in (kind, kind | None)
 
 
 @dataclass(frozen=True)
-class Input:
+class InputRule:
     """How one parameter takes its input."""
 
     name: str
@@ -71,14 +72,14 @@ class Input:
     takes_sequence: bool = False
 
     def take(self, value: Value) -> Any:
-        is_sequence = isinstance(value, Items)
+        is_sequence = isinstance(value, TensorSequence)
         if not (self.takes_sequence if is_sequence else self.takes_tensor):
             raise TypeError(f"its {self.name} must {'not ' * is_sequence}be a sequence")
         return self.convert(value)
 
 
 class Operator:
-    """One op, from the opset `since` until the next operator of its name."""
+    """An op's function and its parsed signature. It serves from the opset `since` to the next's."""
 
     def __init__(
         self,
@@ -106,14 +107,14 @@ class Operator:
             name: x.annotation for name, x in parameters.items() if name not in _FILLED_IN
         }
 
-    def input(self, position: int) -> Input:
+    def input(self, position: int) -> InputRule:
         return self.inputs[min(position, len(self.inputs) - 1)]
 
     def takes_dtype(self, attribute: str) -> bool:
         return _names(self.annotations[attribute], DType)
 
     def choices(self, attribute: str) -> Sequence[Any] | None:
-        """The values that an attribute, or each item of it, may have. None allows any."""
+        """List the values that an attribute, or each item of it, may have. None allows any."""
         return _literals(self.annotations[attribute])
 
 
@@ -123,16 +124,18 @@ def _literals(annotation: Any) -> Sequence[Any] | None:
     return next(filter(None, map(_literals, get_args(annotation))), None)
 
 
-def _input(parameter: inspect.Parameter) -> Input:
-    if parameter.annotation is Items or _names(parameter.annotation, Value | Items):
-        is_either = parameter.annotation is not Items
-        return Input(parameter.name, lambda value: value, False, is_either, takes_sequence=True)
+def _input(parameter: inspect.Parameter) -> InputRule:
+    if parameter.annotation is TensorSequence or _names(
+        parameter.annotation, Value | TensorSequence
+    ):
+        is_either = parameter.annotation is not TensorSequence
+        return InputRule(parameter.name, lambda value: value, False, is_either, takes_sequence=True)
     if _names(parameter.annotation, Value):
-        return Input(parameter.name, lambda value: value, False)
+        return InputRule(parameter.name, lambda value: value, False)
     for kind, read in _READERS:
         if _names(parameter.annotation, kind):
-            return Input(parameter.name, read, True)
-    return Input(parameter.name, as_tensor, False)
+            return InputRule(parameter.name, read, True)
+    return InputRule(parameter.name, as_tensor, False)
 
 
 @dataclass(frozen=True)
@@ -196,9 +199,11 @@ def from_body(
     shortcut: Callable[..., Sequence[Tensor] | None] | None = None,
     **choices: Sequence[Any],
 ) -> None:
+    """Register ops that run as their function bodies. `choices` lists an attribute's values."""
     FROM_BODY.update(dict.fromkeys(names, FromBody(choices, dtypes, shortcut)))
 
 
 def find(name: str, opset: int) -> Operator | None:
+    """Find the version of an op that applies in `opset`."""
     found = [x for x in OPERATORS.get(name, ()) if x.since <= opset]
     return max(found, key=lambda x: x.since, default=None)

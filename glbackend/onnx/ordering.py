@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 from onnx import GraphProto, NodeProto
 
-from glbackend.onnx.weights import name_of
+from glbackend.onnx.weights import stored_name
 
 
-def in_order(nodes: Iterable[NodeProto], defined: set[str]) -> list[NodeProto]:
-    """Each node after those that it reads. Any that read what nothing makes come last."""
+def sorted_nodes(nodes: Iterable[NodeProto], defined: set[str]) -> list[NodeProto]:
+    """Sort the nodes topologically. Any that read a name which nothing makes come last."""
     known, ordered = {"", *defined}, []
     waiting: defaultdict[str, list[NodeProto]] = defaultdict(list)
     for first in nodes:
@@ -30,5 +30,5 @@ def _reads(node: NodeProto) -> set[str]:
 
 def _captured(graph: GraphProto) -> set[str]:
     own = {x.name for x in graph.input}.union(*(node.output for node in graph.node))
-    own.update(map(name_of, graph.initializer), map(name_of, graph.sparse_initializer))
+    own.update(map(stored_name, graph.initializer), map(stored_name, graph.sparse_initializer))
     return {x.name for x in graph.output}.union(*map(_reads, graph.node)) - own

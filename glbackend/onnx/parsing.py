@@ -15,17 +15,17 @@ from glbackend.core.dtypes import Array, DType
 from glbackend.onnx import operators, ops, weights
 from glbackend.onnx.functions import domain_of, opsets_of
 from glbackend.onnx.operators import FROM_BODY, NEWEST_OPSET, OLDEST_OPSET, FromBody, Operator
-from glbackend.onnx.ordering import in_order
-from glbackend.onnx.program import Program
+from glbackend.onnx.ordering import sorted_nodes
+from glbackend.onnx.program import OnnxProgram
 from glbackend.onnx.reading import Folder, element_type, port
 from glbackend.onnx.rewriting import gathering_packed, rewritten
 from glbackend.onnx.schemas import alike, check_node, label_of, schema_of
-from glbackend.onnx.steps import Step
+from glbackend.onnx.steps import OnnxStep
 from glbackend.onnx.values import (
     DTYPES,
     MAX_HOST_ELEMENTS,
     Ints,
-    Items,
+    TensorSequence,
     Value,
     as_tensor,
     dtype_name,
@@ -33,19 +33,19 @@ from glbackend.onnx.values import (
 
 _Types = tuple[tuple[DType, Ints] | None, ...]
 # Each weight, or None if its dtype is unsupported, and the step that unpacks a 4-bit one.
-Initializers = dict[str, tuple[Value | None, Step | None]]
+Initializers = dict[str, tuple[Value | None, OnnxStep | None]]
 
 
 @dataclass
 class Parser:
-    """Weights go to the default backend."""
+    """Parses one model, counts what is unsupported, and puts weights on the default backend."""
 
     opsets: Mapping[str, int]
     folder: Folder | None = None  # where external data lies
     bindings: Mapping[str, AttributeProto] = field(default_factory=dict)  # a function's attributes
     unsupported: Counter[str] = field(default_factory=Counter)
 
-    def model(self, graph: GraphProto, stored: Initializers) -> Program:
+    def model(self, graph: GraphProto, stored: Initializers) -> OnnxProgram:
         if not OLDEST_OPSET <= (opset := self.opsets.get("", NEWEST_OPSET)) <= NEWEST_OPSET:
             self.unsupported[f"opset {opset} (not from {OLDEST_OPSET} to {NEWEST_OPSET})"] += 1
         return self.graph(graph, stored, ChainMap(), set())
@@ -53,10 +53,10 @@ class Parser:
     def initializers(self, graph: GraphProto) -> Initializers:
         stored: Initializers = {}
         for tensor in (*graph.initializer, *graph.sparse_initializer):
-            name = weights.name_of(tensor)
+            name = weights.stored_name(tensor)
             if weights.is_packed(tensor, graph):
-                packed, sizes = weights.packed(tensor, self.folder)
-                unpack = Step(name, ops.UNPACK, [f"{name}:packed"], [name], sizes)
+                packed, sizes = weights.read_packed(tensor, self.folder)
+                unpack = OnnxStep(name, ops.UNPACK, [f"{name}:packed"], [name], sizes)
                 stored[name] = _kept(packed), unpack
             else:
                 array = self._array(tensor)
@@ -69,7 +69,8 @@ class Parser:
         stored: Initializers,
         outer: ChainMap[str, Value],
         defined: set[str],
-    ) -> Program:
+    ) -> OnnxProgram:
+        """Parse a graph. `outer` and `defined` are the constants and the names around it."""
         names = stored.keys()
         inputs = [x.name for x in graph.input if x.name not in names]
         constants = ChainMap({}, {name: x for name, x in outer.items() if name not in inputs})
@@ -86,7 +87,7 @@ class Parser:
         outputs = [x.name for x in graph.output]
         if missing := [name for name in outputs if name not in defined]:
             raise ValueError(f"the model is damaged: nothing makes its output {missing[0]!r}")
-        return Program(inputs, outputs, steps, constants, [port(x) for x in graph.output])
+        return OnnxProgram(inputs, outputs, steps, constants, [port(x) for x in graph.output])
 
     def _check_type(self, value: onnx.ValueInfoProto) -> None:
         declared = element_type(value)
@@ -103,14 +104,14 @@ class Parser:
         return DTYPES.get(code)
 
     def _array(self, tensor: weights.Stored) -> Array | None:
-        is_supported = self._dtype(weights.dtype_of(tensor)) is not None
-        return weights.array(tensor, self.folder) if is_supported else None
+        is_supported = self._dtype(weights.stored_dtype(tensor)) is not None
+        return weights.read_array(tensor, self.folder) if is_supported else None
 
     def _steps(
         self, nodes: Iterable[NodeProto], constants: ChainMap[str, Value], defined: set[str]
-    ) -> list[Step]:
+    ) -> list[OnnxStep]:
         steps, made = [], set[str]()
-        for node in in_order(nodes, defined):
+        for node in sorted_nodes(nodes, defined):
             if isinstance(node.op_type, bytes) or isinstance(node.domain, bytes):
                 raise ValueError("the model is damaged: the name of an op is not UTF-8")
             if twice := (made & {*node.output}) - {""}:
@@ -128,8 +129,8 @@ class Parser:
             defined.update(node.output)
         return rewritten(steps)
 
-    def _fold(self, step: Step, constants: MutableMapping[str, Value]) -> bool:
-        """Whether the step's results could be added to `constants`."""
+    def _fold(self, step: OnnxStep, constants: MutableMapping[str, Value]) -> bool:
+        """Try to compute a step now, and add its results to `constants`. Tell whether it worked."""
         if (
             self.unsupported
             or not step.operator.folds
@@ -145,7 +146,8 @@ class Parser:
 
     def _node(
         self, node: NodeProto, constants: ChainMap[str, Value], defined: set[str]
-    ) -> list[Step]:
+    ) -> list[OnnxStep]:
+        """Make a node's steps: none if it is unsupported, and two if its size must be measured."""
         domain = domain_of(node.domain)
         name, opset = f"{domain}.{node.op_type}".lstrip("."), self.opsets.get(domain, 0)
         given = self._bound(node)
@@ -164,7 +166,7 @@ class Parser:
         for key in given.keys() - schema.attributes.keys():
             self.unsupported[f"attribute {key} of {name}"] += 1
             del values[key]
-        programs = [x for x in values.values() if isinstance(x, Program)]
+        programs = [x for x in values.values() if isinstance(x, OnnxProgram)]
         captured = sorted({name for program in programs for name in program.captured})
         if operator is None:
             self._check_body(name, FROM_BODY[name], values)
@@ -177,14 +179,14 @@ class Parser:
                     values[key] = self._attribute(declared.default_value, constants, defined)
             values = self._options(name, operator, values, inputs, len(outputs))
         label = label_of(node)
-        step = Step(
+        step = OnnxStep(
             label, operator, inputs, outputs, values, captured, alike(schema, len(inputs)), name
         )
         if operator.measure is None:
             return [step]
         size = f"{outputs[0]}:size"
         return [
-            Step(label, operator.measure, inputs, [size]),
+            OnnxStep(label, operator.measure, inputs, [size]),
             replace(step, inputs=[*inputs, size]),
         ]
 
@@ -196,7 +198,7 @@ class Parser:
         return names[:count]
 
     def _bound(self, node: NodeProto) -> dict[str, AttributeProto]:
-        """The node's attributes. In a function's body they may refer to the function's."""
+        """Collect a node's attributes, and resolve those that refer to its function's."""
         return {
             x.name: self.bindings[x.ref_attr_name] if x.ref_attr_name else x
             for x in node.attribute
@@ -216,6 +218,7 @@ class Parser:
     def _options(
         self, name: str, operator: Operator, values: dict[str, Any], inputs: list[str], outputs: int
     ) -> dict[str, Any]:
+        """Turn a node's attributes into its op's keywords, and count the unsupported ones."""
         options: dict[str, Any] = {"outputs": outputs} if "outputs" in operator.filled_in else {}
         if "generator" in operator.filled_in:
             seed = values.pop("seed", None)
@@ -247,8 +250,8 @@ class Parser:
         if choices is not None and any(item not in choices for item in items):
             self.unsupported[f"attribute {key}={value!r} of {name}"] += 1
 
-    def function(self, body: onnx.FunctionProto, inputs: list[str]) -> Program:
-        """`body`, which is called with only `inputs`."""
+    def function(self, body: onnx.FunctionProto, inputs: list[str]) -> OnnxProgram:
+        """Parse a function's body, for a call that gives `inputs` and leaves the others out."""
         absent, nodes = set(body.input) - set(inputs), list(body.node)
         for node in nodes:
             node.input[:] = ["" if name in absent else name for name in node.input]
@@ -256,7 +259,7 @@ class Parser:
         steps = self._steps(nodes, constants, set(inputs))
         if self.unsupported:
             raise ValueError(f"its definition needs {', '.join(self.unsupported)}")
-        return Program(inputs, list(body.output), steps, constants)
+        return OnnxProgram(inputs, list(body.output), steps, constants)
 
 
 class _Body:
@@ -287,7 +290,7 @@ class _Body:
         results = iter(program([x for x in inputs if x is not None], scope))
         return [next(results) if name else np.zeros(0) for name in self._node.output]
 
-    def _parse(self, types: _Types) -> Program:
+    def _parse(self, types: _Types) -> OnnxProgram:
         schema, body = self._schema, self._body(types)
         bindings = {key: x.default_value for key, x in schema.attributes.items()}
         bindings = {key: x for key, x in bindings.items() if x.type}
@@ -327,7 +330,8 @@ def _type_proto(kind: tuple[DType, Ints] | None) -> onnx.TypeProto:
 
 
 def _kept(value: Value) -> Value:
-    if isinstance(value, Items) or value.size <= MAX_HOST_ELEMENTS:
+    """Leave a small constant on the host, and put a large one on the default backend."""
+    if isinstance(value, TensorSequence) or value.size <= MAX_HOST_ELEMENTS:
         return value
     if isinstance(value, np.ndarray) and value.dtype.kind in "iu" and not value.any():
         return gl.zeros(value.shape, dtype=value.dtype)  # zero points, which then cost nothing
@@ -347,6 +351,7 @@ def _decoded(value: Any) -> Any:
 
 
 def _trimmed(names: Iterable[str]) -> list[str]:
+    """Drop the empty names at the end, which stand for optional values that are left out."""
     kept = list(names)
     while kept and not kept[-1]:
         kept.pop()

@@ -16,19 +16,21 @@ from glbackend import Tensor
 from glbackend.api.compilation import jitted
 from glbackend.core.dtypes import DType
 from glbackend.onnx.reading import Port
-from glbackend.onnx.steps import Step
-from glbackend.onnx.values import Ints, Items, NeedsWaitError, Value, is_traced, is_tracing
+from glbackend.onnx.steps import OnnxStep
+from glbackend.onnx.values import Ints, NeedsWaitError, TensorSequence, Value, is_tracing, needs_run
 
 # Whether a step that raises NeedsWaitError will be run again outside the trace.
 can_wait: ContextVar[bool] = ContextVar("glbackend_onnx_can_wait", default=False)
 
 
-class Program:
+class OnnxProgram:
+    """The steps of a model's graph or of a subgraph, with the constants that they read."""
+
     def __init__(
         self,
         inputs: Sequence[str],
         outputs: Sequence[str],
-        steps: Sequence[Step],
+        steps: Sequence[OnnxStep],
         constants: MutableMapping[str, Value],
         declared: Sequence[Port] = (),
     ) -> None:
@@ -41,18 +43,18 @@ class Program:
         self.captured = sorted(read - made - {*inputs, *self.constants})
         # Work on weights alone is traced again by each stage that needs it. Handed from one stage
         # to the next, it would be done at every call, and narrow weights would be stored wide.
-        self.on_weights: set[Step] = set()
+        self.on_weights: set[OnnxStep] = set()
         fixed = set(self.constants)
         for step in self.steps:
             if step.operator.folds and step.reads <= fixed:
                 self.on_weights.add(step)
                 fixed.update(step.outputs)
-        self._stages: dict[tuple[Step, ...], _Stage] = {}
+        self._stages: dict[tuple[OnnxStep, ...], _Stage] = {}
         self._first = self.stage(self.steps)
         self.needs_values = self._first.needs_values
 
     def __call__(self, inputs: Sequence[Value], scope: Mapping[str, Value]) -> list[Value]:
-        """The outputs. `scope` has the values that a subgraph reads from outside."""
+        """Compute the outputs. `scope` has the values that a subgraph reads from outside."""
         values = {name: scope[name] for name in self.captured}
         values.update(zip(self.inputs, inputs, strict=True))
         if is_tracing():
@@ -68,7 +70,8 @@ class Program:
                 values.update(step.run(ChainMap(values, self.constants)))
         return [values[name] if name in values else self.constants[name] for name in self.outputs]
 
-    def stage(self, remaining: Iterable[Step]) -> "_Stage":
+    def stage(self, remaining: Iterable[OnnxStep]) -> "_Stage":
+        """Return the stage for the `remaining` steps, which is made once."""
         wanted = {*remaining, *self.on_weights}
         steps = tuple(_leading_to(self.outputs, [x for x in self.steps if x in wanted]))
         if steps not in self._stages:
@@ -79,22 +82,26 @@ class Program:
 class _Stage:
     """The steps that are still to run, as a jitted function that runs as many as it can."""
 
-    def __init__(self, program: Program, steps: Sequence[Step]) -> None:
+    def __init__(self, program: OnnxProgram, steps: Sequence[OnnxStep]) -> None:
         self._program, self._steps = program, steps
         made = {name for step in steps for name in step.outputs}
         self.reads = set(program.outputs).union(*(step.reads for step in steps)) - made
         self.needs_values = set[str]().union(*(step.needs_values for step in steps))
         self._jitted = jitted(self._trace, has_state=False)
-        self._endings: list[tuple[list[Step], _Stage | None]] = []  # jit returns only plain values
+        self._endings: list[
+            tuple[list[OnnxStep], _Stage | None]
+        ] = []  # jit returns only plain values
 
-    def run(self, values: dict[str, Value]) -> tuple[dict[str, Value], list[Step], "_Stage | None"]:
-        """The values that are still wanted, the steps to run untraced, and the next stage."""
+    def run(
+        self, values: dict[str, Value]
+    ) -> tuple[dict[str, Value], list[OnnxStep], "_Stage | None"]:
+        """Run, and return the values still needed, the steps to run untraced and the next stage."""
         kept, ending = self._jitted(_frozen(values, self.reads))
         untraced, following = self._endings[ending]
         return _thawed(kept), untraced, following
 
     def _trace(self, given: dict[str, Any]) -> tuple[dict[str, Any], int]:
-        program, remaining, untraced = self._program, list[Step](), list[Step]()
+        program, remaining, untraced = self._program, list[OnnxStep](), list[OnnxStep]()
         values = {**program.constants, **_thawed(given)}
         can_wait.set(True)  # a trace has a context of its own
         for step in self._steps:
@@ -104,7 +111,7 @@ class _Stage:
             try:
                 values.update(step.run(values))
             except NeedsWaitError:
-                lacks_input = any(is_traced(values[name]) for name in step.needs_values)
+                lacks_input = any(needs_run(values[name]) for name in step.needs_values)
                 (remaining if lacks_input else untraced).append(step)
         following = program.stage(remaining) if remaining else None
         wanted = following.reads if following else set(program.outputs)
@@ -115,7 +122,7 @@ class _Stage:
 
 
 def _read(values: Mapping[str, Value], names: set[str]) -> dict[str, Value]:
-    """The tensors among `names` as arrays, with one download for each dtype."""
+    """Download the tensors among `names`, with one transfer for each dtype."""
     groups: defaultdict[DType, dict[str, Tensor]] = defaultdict(dict)
     for name, x in values.items():
         if name in names and isinstance(x, Tensor):
@@ -129,7 +136,7 @@ def _read(values: Mapping[str, Value], names: set[str]) -> dict[str, Value]:
 
 
 class _Frozen(NamedTuple):
-    """An array, as part of a jitted function's signature."""
+    """A host array in hashable form, so that its values are part of a jitted signature."""
 
     data: bytes
     dtype: DType
@@ -140,8 +147,8 @@ def _frozen(values: Mapping[str, Value], names: set[str]) -> dict[str, Any]:
     return {name: _freeze(x) for name, x in values.items() if name in names}
 
 
-def _freeze(x: Value | Items) -> Any:
-    if isinstance(x, Items):
+def _freeze(x: Value | TensorSequence) -> Any:
+    if isinstance(x, TensorSequence):
         return [x.dtype.str, *map(_freeze, x.values)]
     return x if isinstance(x, Tensor) else _Frozen(x.tobytes(), x.dtype, x.shape)
 
@@ -152,11 +159,12 @@ def _thawed(values: Mapping[str, Any]) -> dict[str, Value]:
 
 def _thaw(x: Any) -> Any:
     if isinstance(x, list):
-        return Items(np.dtype(x[0]), tuple(map(_thaw, x[1:])))
+        return TensorSequence(np.dtype(x[0]), tuple(map(_thaw, x[1:])))
     return x if isinstance(x, Tensor) else np.frombuffer(x.data, x.dtype).reshape(x.shape)
 
 
-def _leading_to(outputs: Iterable[str], steps: Sequence[Step]) -> list[Step]:
+def _leading_to(outputs: Iterable[str], steps: Sequence[OnnxStep]) -> list[OnnxStep]:
+    """Keep only the steps on which `outputs` depend."""
     wanted, kept = set(outputs), []
     for step in reversed(steps):
         if not wanted.isdisjoint(step.outputs):

@@ -12,7 +12,9 @@ from glbackend.core.dtypes import DType
 from glbackend.onnx.functions import inlined
 from glbackend.onnx.values import DTYPES, dtype_name
 
-Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | ModelProto
+ModelSource: TypeAlias = (
+    str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | ModelProto
+)
 
 
 class Folder(NamedTuple):
@@ -30,8 +32,8 @@ class Port(NamedTuple):
     shape: tuple[int | str | None, ...] | None
 
 
-def read(source: Source) -> tuple[ModelProto, Folder | None]:
-    """The model, with its own functions inlined, and the folder of its external data."""
+def read_model(source: ModelSource) -> tuple[ModelProto, Folder | None]:
+    """Parse a model, inline its own functions, and find the folder of its external data."""
     folder, subject = None, "the model"
     try:
         if isinstance(source, ModelProto):
@@ -91,6 +93,7 @@ def element_type(value: ValueInfoProto) -> TypeProto:
 
 
 def port(value: ValueInfoProto) -> Port:
+    """Read the name, dtype and shape that an input or an output declares."""
     declared = element_type(value).tensor_type
     sizes = tuple(
         size.dim_value
@@ -109,6 +112,7 @@ def shape_text(shape: tuple[int | str | None, ...] | None) -> str:
 
 
 def type_text(value: ValueInfoProto) -> str:
+    """Describe a declared type, as in "sequence of float32 (batch, 3)"."""
     declared, outer = element_type(value), "sequence of " * value.type.HasField("sequence_type")
     if (kind := declared.WhichOneof("value")) != "tensor_type":
         return outer + (kind.removesuffix("_type") if kind else "any type")

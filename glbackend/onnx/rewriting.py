@@ -5,26 +5,26 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from glbackend.onnx.halves import takes_unrounded
-from glbackend.onnx.ops.attention import fused_attention
+from glbackend.onnx.ops.attention import fuse_attention_steps
 from glbackend.onnx.ops.low_bit import GATHER_LEVELS
 from glbackend.onnx.ops.quantized import UNPACK
 from glbackend.onnx.ops.reductions import LOG_OF_SUMMED_POWERS
-from glbackend.onnx.steps import Step
+from glbackend.onnx.steps import OnnxStep
 
 _KEEP_SHAPE = ("Cast", "Identity", "Scatter", "ScatterElements", "ScatterND")
 
 
-def rewritten(steps: Sequence[Step]) -> list[Step]:
-    """The steps that are replaced stay, since others may read them. A program drops the rest."""
+def rewritten(steps: Sequence[OnnxStep]) -> list[OnnxStep]:
+    """Rewrite known patterns. A pattern's earlier steps stay, and are dropped later if unread."""
     makers = {name: step for step in steps for name in step.outputs}
 
-    def source(step: Step | None, *kinds: str) -> Step | None:
+    def source(step: OnnxStep | None, *kinds: str) -> OnnxStep | None:
         maker = makers.get(step.inputs[0]) if step else None
         return maker if maker and maker.kind in kinds else None
 
     readers = Counter(name for step in steps for name in (*step.inputs, *step.captured))
     read_once = {name: step for name, step in makers.items() if readers[name] == 1}
-    result, inside_fused = [], set[Step]()
+    result, inside_fused = [], set[OnnxStep]()
     for step in steps:
         # A log-softmax: the sum is 1 and a little, which rounding it would lose.
         total = source(step, "ReduceSum") if step.kind == "Log" else None
@@ -40,13 +40,14 @@ def rewritten(steps: Sequence[Step]) -> list[Step]:
             scoring = _scoring(softmax.inputs[0], read_once, may_add=True)
             if scoring and softmax.outputs[0] in read_once:
                 inside_fused |= {*scoring, softmax}
-                step = fused_attention([*scoring, softmax, step])
+                step = fuse_attention_steps([*scoring, softmax, step])
         result.append(step)
     _mark_unrounded([step for step in result if step not in inside_fused])
     return result
 
 
-def _mark_unrounded(steps: Sequence[Step]) -> None:
+def _mark_unrounded(steps: Sequence[OnnxStep]) -> None:
+    """Mark the steps that do float16 work in float32, and those whose results may stay so."""
     made, rounded = {name for step in steps for name in step.outputs}, set[str]()
     for step in steps:
         step.takes_unrounded = takes_unrounded(step.kind, step.outputs, step.reads <= made)
@@ -56,8 +57,8 @@ def _mark_unrounded(steps: Sequence[Step]) -> None:
         step.stays_unrounded = rounded.isdisjoint(step.outputs)
 
 
-def gathering_packed(steps: Sequence[Step]) -> list[Step]:
-    """Tell each gather whether its table was stored as 4-bit integers, which uint8 now hides."""
+def gathering_packed(steps: Sequence[OnnxStep]) -> list[OnnxStep]:
+    """Switch the op of each gather whose table was 4-bit, which looks like bytes once unpacked."""
     unpacked = {step.outputs[0] for step in steps if step.operator is UNPACK}
     return [
         replace(step, operator=GATHER_LEVELS)
@@ -67,7 +68,9 @@ def gathering_packed(steps: Sequence[Step]) -> list[Step]:
     ]
 
 
-def _scoring(name: str, read_once: Mapping[str, Step], may_add: bool, depth: int = 4) -> list[Step]:
+def _scoring(
+    name: str, read_once: Mapping[str, OnnxStep], may_add: bool, depth: int = 4
+) -> list[OnnxStep]:
     """List the steps that make `name` from a MatMul, by scaling it and then adding a mask."""
     step = read_once.get(name)
     if step is None or not depth:

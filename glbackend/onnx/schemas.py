@@ -62,6 +62,7 @@ def _kind(annotation: Any, is_list: bool = False) -> OpSchema.AttrType:
 
 
 def label_of(node: NodeProto) -> str:
+    """Name a node for an error message."""
     return f"{node.op_type} node {node.name or next(iter(node.output), '')!r}"
 
 
@@ -72,6 +73,7 @@ def check_node(
     inputs: Sequence[str],
     outputs: Sequence[str],
 ) -> None:
+    """Raise ValueError if a node's attributes, inputs or outputs do not fit its schema."""
     lacking = [key for key, x in schema.attributes.items() if x.required and key not in given]
     declared: dict[str, Any] = {key: x.type for key, x in schema.attributes.items()}
     mistyped = [key for key, x in given.items() if x.type != int(declared.get(key, x.type))]

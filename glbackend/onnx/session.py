@@ -8,7 +8,13 @@ from onnx import TensorProto, TypeProto, ValueInfoProto
 from glbackend import Backend
 from glbackend.array.arguments import as_backend
 from glbackend.onnx.model import Model
-from glbackend.onnx.reading import Source, declared_inputs, inputs_with_defaults, port, read
+from glbackend.onnx.reading import (
+    ModelSource,
+    declared_inputs,
+    inputs_with_defaults,
+    port,
+    read_model,
+)
 
 
 class NodeArg(NamedTuple):
@@ -20,6 +26,8 @@ class NodeArg(NamedTuple):
 
 
 class ModelMetadata(NamedTuple):
+    """What a file says about itself, under ONNX Runtime's names."""
+
     producer_name: str
     graph_name: str
     domain: str
@@ -30,21 +38,25 @@ class ModelMetadata(NamedTuple):
 
 
 class InferenceSession:
-    """A model on `device`, from NumPy arrays to NumPy arrays.
+    """Run an ONNX model on NumPy arrays, with the interface of ONNX Runtime's session.
 
-    ONNX Runtime's options and providers tune its own engines, so they are taken and not used.
+    Args:
+        path_or_bytes: anything that `load` takes. It raises as `load` does.
+        sess_options, providers, provider_options: taken and not used, since they tune ONNX
+            Runtime's own engines.
+        device: the backend for the weights; by default, the current one.
     """
 
     def __init__(
         self,
-        path_or_bytes: Source,
+        path_or_bytes: ModelSource,
         sess_options: Any = None,
         providers: Any = None,
         provider_options: Any = None,
         *,
         device: Backend | None = None,
     ) -> None:
-        proto, folder = read(path_or_bytes)
+        proto, folder = read_model(path_or_bytes)
         self.model = Model(proto, folder, as_backend(device))
         self._inputs = _arguments(declared_inputs(proto))
         self._outputs = _arguments(proto.graph.output)
@@ -65,13 +77,15 @@ class InferenceSession:
         input_feed: Mapping[str, Any],
         run_options: Any = None,
     ) -> list[Any]:
-        """Compute the outputs that are named, or else all of them."""
+        """Compute the named outputs, or all for None, from a dict of inputs, as NumPy arrays."""
         return self.model.run(output_names, input_feed)
 
     def get_inputs(self) -> list[NodeArg]:
+        """List the `name`, `type` and `shape` of each input that must be fed."""
         return list(self._inputs)
 
     def get_outputs(self) -> list[NodeArg]:
+        """List the `name`, `type` and declared `shape` of each output."""
         return list(self._outputs)
 
     def get_overridable_initializers(self) -> list[NodeArg]:
@@ -79,9 +93,11 @@ class InferenceSession:
         return list(self._overridable)
 
     def get_modelmeta(self) -> ModelMetadata:
+        """Return the file's producer, description, version and custom metadata."""
         return self._metadata
 
     def get_providers(self) -> list[str]:
+        """List the one execution provider, which stands for this library."""
         return ["GLBackendExecutionProvider"]
 
 

@@ -13,15 +13,16 @@ from glbackend.onnx import halves
 from glbackend.onnx.operators import Operator
 from glbackend.onnx.values import (
     MAX_HOST_ELEMENTS,
-    Items,
     NeedsWaitError,
+    TensorSequence,
     Value,
     as_array,
     as_tensor,
     cast,
-    on_host,
+    run_on_numpy,
 )
 
+# The errors that are raised again with the node's name in front.
 _EXPLAINED = (
     ValueError,
     TypeError,
@@ -35,7 +36,9 @@ _EXPLAINED = (
 
 
 @dataclass(eq=False)
-class Step:
+class OnnxStep:
+    """A node's op and attributes, with the names of the values that it reads and makes."""
+
     label: str
     operator: Operator
     inputs: Sequence[str]  # "" for an optional one that is left out, and so for the outputs
@@ -54,13 +57,15 @@ class Step:
         } - {""}
 
     def run(self, values: Mapping[str, Value], host_only: bool = False) -> dict[str, Value]:
-        """Its results by name. With `host_only`, none unless the host can keep them."""
+        """Compute the results by name. With `host_only`, give none unless they are small arrays."""
         given = [values[name] if name else None for name in self.inputs]
         try:
             self._check_dtypes(given)
             results = None
-            if self.operator.folds and not any(isinstance(x, Tensor | Items) for x in given):
-                results = on_host(self._folded, given)
+            if self.operator.folds and not any(
+                isinstance(x, Tensor | TensorSequence) for x in given
+            ):
+                results = run_on_numpy(self._folded, given)
             if results is None and not host_only:
                 if unrounded := self._run_unrounded(values):
                     return unrounded
@@ -90,8 +95,9 @@ class Step:
                 raise TypeError(f"its inputs must have one dtype, not {sorted(map(str, dtypes))}")
 
     def _folded(self, given: list[Value | None]) -> list[Value] | None:
+        """Compute the results as arrays, or return None if they are too large for the host."""
         results = self._results(given, {})  # pending, so a large one has cost nothing yet
-        if any(isinstance(x, Items) or x.size > MAX_HOST_ELEMENTS for x in results):
+        if any(isinstance(x, TensorSequence) or x.size > MAX_HOST_ELEMENTS for x in results):
             return None
         return [as_array(x) for x in results]
 
@@ -104,5 +110,5 @@ class Step:
         results: list[Any] = list(found) if isinstance(found, list | tuple) else [found]
         if len(results) < len(self.outputs):
             raise ValueError(f"it has {len(results)} results, not {len(self.outputs)}")
-        results = [x if isinstance(x, Tensor | Items) else np.asarray(x) for x in results]
+        results = [x if isinstance(x, Tensor | TensorSequence) else np.asarray(x) for x in results]
         return results[: len(self.outputs)]

@@ -29,7 +29,7 @@ _Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True, eq=False)
-class Items:
+class TensorSequence:
     """A sequence. It passes between steps as a value does, but only some ops take one."""
 
     dtype: DType
@@ -45,7 +45,7 @@ class NeedsWaitError(ValueError):
 
 
 def dtype_name(code: int) -> str:
-    """The name of one of ONNX's element types."""
+    """Name one of ONNX's element types, supported or not."""
     if code in DTYPES:
         return DTYPES[code].name
     is_named = code in TensorProto.DataType.values()
@@ -56,14 +56,14 @@ def is_tracing() -> bool:
     return tracing.active.get() is not None
 
 
-def is_traced(value: Value | None) -> bool:
-    """Whether only a run has its elements."""
+def needs_run(value: Value | None) -> bool:
+    """Tell whether a value depends on a trace's arguments, so that it cannot be read yet."""
     return isinstance(value, Tensor) and bool(value._node.origin & FROM_ARGUMENT)
 
 
 def refuse_traced(*values: Value | None) -> None:
     """Stop the trace here if it does not have the elements of all the `values`."""
-    if any(map(is_traced, values)):
+    if any(map(needs_run, values)):
         raise NeedsWaitError(
             "it needs a value that depends on the model's inputs, so it cannot be part of a "
             "jitted or exported function. Call the model outside one"
@@ -76,7 +76,7 @@ def as_array(value: Value) -> Array:
 
 
 def as_tensor(value: Value) -> Tensor:
-    """`value` on the default backend. An array of one repeated number needs no upload."""
+    """Put an array on the default backend. One repeated number becomes a fill, with no upload."""
     if isinstance(value, Tensor):
         return value
     if value.size and value.tobytes() == value.flat[0].tobytes() * value.size:
@@ -88,7 +88,7 @@ def cast(x: Tensor, dtype: DType) -> Tensor:
     return gl.astype(x, dtype, copy=False)
 
 
-def on_host(function: Callable[..., _Result], *arguments: Any) -> _Result:
+def run_on_numpy(function: Callable[..., _Result], *arguments: Any) -> _Result:
     """Call `function` outside any trace, with NumPy's kernels as the default backend."""
     return tracing.untraced(scopes.run_inside, _host(), function, *arguments)
 

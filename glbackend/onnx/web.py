@@ -13,11 +13,11 @@ from glbackend.onnx.model import Model
 from glbackend.onnx.reading import Port, shape_text
 from glbackend.webgl.export import save_model
 
-_PROMPT_BLOCK = 16  # tokens
+_PROMPT_BLOCK = 16  # the tokens that a saved decoder takes at once, unless --shape says otherwise
 
 
 def save_for_web(model: Model, folder: Path, options: Sequence[str]) -> list[list[Shape]]:
-    """Each option is NAME=SIZES. Returns the inputs' shapes, for each shape of the saved model."""
+    """Save a model for the NAME=SIZES `options`, and list the inputs' shapes of each variant."""
     examples = [_examples(model.inputs, given) for given in _alternatives(model.inputs, options)]
     save_model(folder, model, examples, [port.name for port in model.inputs])
     return [[x.shape for x in inputs] for inputs in examples]
@@ -47,7 +47,7 @@ def save_decoder(decoder: Decoder, folder: Path, options: Sequence[str]) -> list
 
 
 def _alternatives(inputs: Sequence[Port], options: Sequence[str]) -> list[dict[str, Shape]]:
-    """For each of the model's shapes, the sizes that were given for inputs and for named axes."""
+    """Parse the options into one dict for each variant, of the sizes of inputs and named axes."""
     names = [port.name for port in inputs]
     axes = sorted({size for port in inputs for size in port.shape or () if isinstance(size, str)})
     given: dict[str, list[Shape]] = {}
@@ -67,7 +67,7 @@ def _alternatives(inputs: Sequence[Port], options: Sequence[str]) -> list[dict[s
 
 
 def _examples(inputs: Sequence[Port], given: dict[str, Shape]) -> list[Array]:
-    """An input with no shape of its own takes each named axis from where that has a size."""
+    """Make an example of each input. One with no given shape takes its named axes from others."""
     names = {port.name for port in inputs}
     known = {
         axis: size

@@ -18,11 +18,11 @@ Stored: TypeAlias = TensorProto | SparseTensorProto
 _FOUR_BITS = (TensorProto.INT4, TensorProto.UINT4)
 
 
-def name_of(tensor: Stored) -> str:
+def stored_name(tensor: Stored) -> str:
     return _dense(tensor).name
 
 
-def dtype_of(tensor: Stored) -> int:
+def stored_dtype(tensor: Stored) -> int:
     return _dense(tensor).data_type
 
 
@@ -30,9 +30,10 @@ def _dense(tensor: Stored) -> TensorProto:
     return tensor if isinstance(tensor, TensorProto) else tensor.values
 
 
-def array(tensor: Stored, folder: Folder | None) -> Array:
+def read_array(tensor: Stored, folder: Folder | None) -> Array:
+    """Read a stored tensor, which may be sparse or external, as a dense array."""
     if isinstance(tensor, SparseTensorProto):
-        values, indices = array(tensor.values, folder), array(tensor.indices, folder)
+        values, indices = read_array(tensor.values, folder), read_array(tensor.indices, folder)
         dense = np.zeros(tuple(tensor.dims), values.dtype)
         (dense.reshape(-1) if indices.ndim == 1 else dense)[tuple(np.atleast_2d(indices.T))] = (
             values
@@ -50,10 +51,10 @@ def array(tensor: Stored, folder: Folder | None) -> Array:
 
 
 def is_packed(tensor: Stored, graph: GraphProto) -> bool:
-    """Whether it has 4-bit integers that are only ever dequantized."""
-    if dtype_of(tensor) not in _FOUR_BITS:
+    """Tell whether a tensor has 4-bit integers that are only dequantized, and can stay packed."""
+    if stored_dtype(tensor) not in _FOUR_BITS:
         return False
-    name = name_of(tensor)
+    name = stored_name(tensor)
     readers = [node.op_type for node in all_nodes(graph.node) if name in node.input]
     # A gather in a subgraph would take the unpacked levels for bytes.
     gathers = sum(x.op_type == "GatherBlockQuantized" and name in x.input for x in graph.node)
@@ -61,12 +62,12 @@ def is_packed(tensor: Stored, graph: GraphProto) -> bool:
     return 0 < len(readers) == readers.count("DequantizeLinear") + gathers and not is_output
 
 
-def packed(tensor: Stored, folder: Folder | None) -> tuple[Array, dict[str, Any]]:
-    """4-bit integers, two to a byte, and the arguments that unpack them."""
-    levels = array(tensor, folder).astype(np.int8)
+def read_packed(tensor: Stored, folder: Folder | None) -> tuple[Array, dict[str, Any]]:
+    """Read 4-bit integers, two to a byte, and give the arguments that unpack them."""
+    levels = read_array(tensor, folder).astype(np.int8)
     nibbles = np.zeros(prod(levels.shape) + levels.size % 2, np.uint8)
     nibbles[: levels.size] = levels.reshape(-1) & 15
-    options = {"shape": levels.shape, "signed": dtype_of(tensor) == TensorProto.INT4}
+    options = {"shape": levels.shape, "signed": stored_dtype(tensor) == TensorProto.INT4}
     return nibbles[::2] | nibbles[1::2] << 4, options
 
 

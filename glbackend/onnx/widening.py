@@ -16,9 +16,9 @@ from glbackend.core.dtypes import Array
 from glbackend.onnx.operators import Operator
 from glbackend.onnx.ops.low_bit import MATMUL, dequantized, linear
 from glbackend.onnx.ops.quantized import centred
-from glbackend.onnx.program import Program
-from glbackend.onnx.steps import Step
-from glbackend.onnx.values import Value, as_array, on_host
+from glbackend.onnx.program import OnnxProgram
+from glbackend.onnx.steps import OnnxStep
+from glbackend.onnx.values import Value, as_array, run_on_numpy
 
 MAX_WEIGHTS = 1 << 28  # which take 1 GiB
 
@@ -37,13 +37,13 @@ _INTEGER_PRODUCTS = {
 class _Widening(NamedTuple):
     """How to give one step float32 weights."""
 
-    step: Step
+    step: OnnxStep
     places: list[int]  # of the stored tensors among its inputs; the new weights take the first
     widen: Callable[..., Tensor | None]  # takes those tensors, and may decline
     count: int  # of the weights
 
 
-def with_wide_weights(program: Program, device: Backend) -> Program:
+def with_wide_weights(program: OnnxProgram, device: Backend) -> OnnxProgram:
     """Rewrite `program` to read float32 weights, unless it runs on shaders or is too large."""
     engine, constants = device._engine, dict(program.constants)
     if engine.has_gpu or engine.worker.settings.mode == "gl":
@@ -55,10 +55,10 @@ def with_wide_weights(program: Program, device: Backend) -> Program:
         _rewritten(step, plans[step], constants, device) if step in plans else step
         for step in program.steps
     ]
-    return Program(program.inputs, program.outputs, steps, constants)
+    return OnnxProgram(program.inputs, program.outputs, steps, constants)
 
 
-def _plan(step: Step, constants: Mapping[str, Value]) -> _Widening | None:
+def _plan(step: OnnxStep, constants: Mapping[str, Value]) -> _Widening | None:
     """Plan the widening of a product whose weights are narrow constants."""
     wanted = (1, 2, 3) if step.kind == MATMUL else _INTEGER_PRODUCTS.get(step.kind, (1,))
     places = [at for at in wanted if any(step.inputs[at : at + 1])]
@@ -84,11 +84,13 @@ def _exact_floats(weights: Tensor, zero: Tensor | None = None) -> Tensor | None:
     return gl.astype(levels, gl.float32) if largest <= 1 << 24 else None
 
 
-def _rewritten(step: Step, plan: _Widening, constants: dict[str, Value], device: Backend) -> Step:
+def _rewritten(
+    step: OnnxStep, plan: _Widening, constants: dict[str, Value], device: Backend
+) -> OnnxStep:
     """Add the float32 weights to `constants`, and return the step that reads them."""
     stored = [as_array(constants[step.inputs[at]]) for at in plan.places]
     try:
-        wide = on_host(_computed, plan.widen, stored)
+        wide = run_on_numpy(_computed, plan.widen, stored)
     except (ValueError, TypeError):  # the step itself will raise, and name its node
         return step
     if wide is None:

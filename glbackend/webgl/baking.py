@@ -14,7 +14,7 @@ MIN_WORK = 1 << 30  # instructions in one run, of all the draws that would share
 def baked(
     programs: Sequence[Program], runs: Sequence[Sequence[Draw]], others: Sequence[Draw]
 ) -> list[str]:
-    """The shaders that the draws need, once the heavy ones of `runs` have been changed in place."""
+    """Point the heavy draws of `runs` at shaders of their own, and list all the draws' shaders."""
     heavy = set()
     for draws in runs:
         work: Counter[tuple[int, tuple[int, ...]]] = Counter()

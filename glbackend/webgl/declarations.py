@@ -1,4 +1,4 @@
-"""A model's TypeScript declarations."""
+"""Writes a saved model's TypeScript declarations, `model.d.ts`."""
 
 import json
 import re
@@ -10,7 +10,7 @@ from glbackend.core.dtypes import FLOAT16, UINT8
 from glbackend.graph.nodes import Node
 from glbackend.webgl.objects import typed_array
 from glbackend.webgl.pictures import is_picture
-from glbackend.webgl.tracing import Exported, Model
+from glbackend.webgl.tracing import TracedModel, TracedShape
 
 _FLOAT16 = '/// <reference lib="esnext.float16" />\n'
 _RESERVED = re.compile(
@@ -26,7 +26,7 @@ _DRAW = """
   ): Promise<{}>;"""
 
 
-def declarations(model: Model) -> str:
+def declarations(model: TracedModel) -> str:
     first = model.shapes[0]
     inputs, named = [], []
     for at, name in enumerate(model.input_names):
@@ -60,7 +60,7 @@ def _input_type(nodes: Sequence[Node]) -> str:
     return f"Input<{typed_array(nodes[0].dtype)}{clamped}>{picture}"
 
 
-def _outputs_type(shape: Exported, drawn: set[int]) -> str:
+def _outputs_type(shape: TracedShape, drawn: set[int]) -> str:
     types = [
         f"Tensor<{typed_array(node.dtype)}{' | null' if at in drawn else ''}>"
         for at, node in enumerate(shape.outputs)

@@ -48,7 +48,7 @@ export class Device {
 
   constructor(gl, shared) {
     Object.assign(this, { gl, shared });
-    this.witness = this.create("Shader", gl.VERTEX_SHADER); // which a restored context lacks
+    this.witness = this.create("Shader", gl.VERTEX_SHADER); // is gone after a context loss
     this.vertices = this.create("VertexArray");
     if (!shared) isolate(gl, []);
   }
@@ -74,7 +74,7 @@ export class Device {
     if (!intact) throw new Error("the WebGL context was lost; load again");
   }
 
-  // Kept on the context, since another model may read it first.
+  // Returns the latest GL error. It is kept on the context, as another model may read it first.
   lastError() {
     const { gl } = this, error = gl.getError();
     while (error && gl.getError());
@@ -106,7 +106,7 @@ export class Device {
     }
   }
 
-  // Runs the first job to its next yield: true if it ended.
+  // Runs the first job to its next yield, and returns whether it ended.
   advance() {
     const [{ steps, resolve, reject }] = this.jobs;
     try {
@@ -140,7 +140,7 @@ export class Device {
     });
   }
 
-  // Ends the queued jobs first. None yields while `blocking` is set.
+  // Finishes the queued jobs, and then runs this one. No job yields while `blocking` is set.
   runNow(steps) {
     this.blocking = true;
     try {

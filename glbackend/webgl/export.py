@@ -23,17 +23,22 @@ _RUNTIME_FILES = ("device", "watchdog", "passes", "inputs", "weights", "runtime"
 
 
 def export_webgl(fn: Callable[..., Any], /, *example_inputs: Any) -> str:
-    """The text of an ES module that runs `fn`'s shaders in WebGL 2. It needs no GL context.
+    """Export `fn` as the text of an ES module that runs its shaders in WebGL 2.
 
-    `fn` is called once, on tensors with the shapes and dtypes of `example_inputs`, and returns a
-    tensor, or a tuple, list or dict of them. Other tensors that it uses are embedded; for large
-    ones, for several shapes or for state, use `save_webgl`.
+    It needs no GL context. Other tensors that `fn` uses are embedded in the text; for large ones,
+    for several shapes or for state, use `save_webgl`.
 
-    The module exports `async load(webgl2Context?)`, which gives a model. Its `run(...typedArrays)`
-    returns `[{data, shape}, ...]`, and `dispose()` frees it.
+    Args:
+        fn: is called once, and returns a tensor, or a tuple, list or dict of them.
+        example_inputs: tensors, arrays or numbers, which fix the inputs' shapes and dtypes.
 
-    Work on the inputs that only NumPy can do is a FallbackError, and reading their values, as a
-    branch does, a ValueError.
+    Returns:
+        A module that exports `async load(webgl2Context?)`, which gives a model. Its
+        `run(...typedArrays)` returns `[{data, shape}, ...]`, and `dispose()` frees it.
+
+    Raises:
+        FallbackError: some work on the inputs can be done only by NumPy.
+        ValueError: `fn` reads an input's values, as in a branch, or has state or too many weights.
     """
     names = _input_names(fn, len(example_inputs))
     plan, weights = manifest(trace_model(fn, [example_inputs], names, keeps_state=False))
@@ -58,13 +63,21 @@ def save_webgl(
 ) -> None:
     """Write `fn` as a model for a web page: `model.js`, `model.d.ts` and binary weight files.
 
-    `fn` and `example_inputs` are as for `export_webgl`. `more_shapes` holds further tuples of
-    example inputs, which share the weights. A captured tensor that `fn` writes is the model's
-    state, which stays on the GPU between runs; the tensor itself does not change.
+    It needs no GL context. A captured tensor that `fn` writes is the model's state, which stays on
+    the GPU between runs; the tensor itself does not change.
 
-    `fn` is called once for each shape, and again if it has state. A model that was saved in
-    `folder` before is replaced, once the new one is whole. Any other `model.js` or `model.d.ts`
-    there is a FileExistsError.
+    Args:
+        folder: where to write. A model saved there before is replaced, once the new one is whole.
+        fn: returns a tensor, or a tuple, list or dict of them. It is called once for each shape,
+            and again if it has state.
+        example_inputs: tensors, arrays or numbers, which fix the inputs' shapes and dtypes.
+        more_shapes: further tuples of example inputs, which share the weights and the state.
+
+    Raises:
+        FallbackError: some work on the inputs can be done only by NumPy.
+        ValueError: `fn` reads an input's values, as a branch does, or changes Python's state.
+        TypeError: the shapes differ in their inputs' or outputs' number, names or dtypes.
+        FileExistsError: `folder` has a `model.js` or `model.d.ts` that you wrote or edited.
     """
     shapes = [example_inputs, *more_shapes]
     for examples in shapes:
@@ -79,7 +92,7 @@ def save_webgl(
 def save_model(
     folder: Path, fn: Callable[..., Any], shapes: Sequence[Sequence[Any]], names: Sequence[str]
 ) -> None:
-    """`save_webgl`, with every shape's example inputs, and a name for each input."""
+    """Save a model, given each shape's example inputs and a name for each input."""
     folders.saved_weights(folder)  # a refusal comes before the long work
     model = trace_model(fn, shapes, names, keeps_state=True)
     folders.replace_model(folder, _files(*manifest(model), declarations(model)))
@@ -100,7 +113,7 @@ def _files(
 
 
 def runtime() -> str:
-    """The runtime's files as one, which reads the model from PLAN and exposes only `load`."""
+    """Join the runtime's files into one text, which reads PLAN and exports only `load`."""
     paths = (Path(__file__).with_name(f"{name}.js") for name in _RUNTIME_FILES)
     text = "\n".join(path.read_text(encoding="utf-8") for path in paths)
     joined = re.sub(r"^import .*\n|^export |^ *//.*\n", "", text, flags=re.MULTILINE)
@@ -114,7 +127,7 @@ def _module(plan: dict[str, Any]) -> str:
 
 
 def _input_names(fn: Callable[..., Any], count: int) -> list[str]:
-    """The names of `fn`'s parameters, as far as it has any."""
+    """Name the inputs after `fn`'s parameters, and number any that are left over."""
     try:
         parameters = list(inspect.signature(fn).parameters.values())
     except ValueError:

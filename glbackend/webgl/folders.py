@@ -57,6 +57,7 @@ def replace_model(folder: Path, files: Iterable[tuple[str, bytes | bytearray]]) 
 
 
 def _saved(path: Path) -> re.Match[str] | None:
+    """Match a file that `save_webgl` wrote. Return None if it is missing, and raise for others."""
     if not path.exists():
         return None
     text = path.read_text(encoding="utf-8", errors="replace")

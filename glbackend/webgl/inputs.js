@@ -1,6 +1,6 @@
 const typeName = (value) => ({}).toString.call(value).slice(8, -1);
 
-// {data, shape} or {picture, shape}. A bare array has no shape.
+// Turns an input into {data, shape} or {picture, shape}. A bare array has no shape.
 function parse(value, at) {
   if (/Image|Canvas|Video/.test(typeName(value))) {
     if (value.complete === false || value.readyState < 2) {
@@ -22,7 +22,7 @@ function fits({ data, shape }, input) {
   return data.length === input.length && `${shape ?? input.shape}` === `${input.shape}`;
 }
 
-// One plain object holds the inputs by name, unless it is the only input's {data, shape}.
+// Lists the inputs. One plain object holds them by name, unless it is the only one's {data, shape}.
 function inOrder(values) {
   const [named] = values, names = PLAN.inputs.map(({ name }) => name);
   if (values.length !== 1 || typeName(named) !== "Object") return values;
@@ -33,7 +33,7 @@ function inOrder(values) {
   return names.map((name) => named[name]);
 }
 
-// The number of the shape that fits, and the parsed inputs.
+// Finds the model's shape that fits, and returns its number and the parsed inputs.
 export function match(passed) {
   const values = inOrder(passed);
   if (values.length !== PLAN.inputs.length) {

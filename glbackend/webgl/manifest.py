@@ -23,7 +23,7 @@ from glbackend.webgl import pictures
 from glbackend.webgl.baking import baked
 from glbackend.webgl.objects import Draw, Objects, texture_format, typed_array
 from glbackend.webgl.runs import RunWriter, Word, flattened
-from glbackend.webgl.tracing import Exported, Model
+from glbackend.webgl.tracing import TracedModel, TracedShape
 from glbackend.webgl.weights import Weight
 
 # WebGL 2 promises the first; a module asks for more only if a tensor needs it.
@@ -35,7 +35,8 @@ class Manifest(NamedTuple):
     weights: list[Weight]
 
 
-def manifest(model: Model) -> Manifest:
+def manifest(model: TracedModel) -> Manifest:
+    """Describe a model for the runtime, with the smallest texture limit that its tensors fit."""
     for side in _TEXTURE_SIDES[:-1]:
         try:
             return _manifest(model, Target(4, side, WEBGL))
@@ -44,7 +45,7 @@ def manifest(model: Model) -> Manifest:
     return _manifest(model, Target(4, _TEXTURE_SIDES[-1], WEBGL))
 
 
-def _manifest(model: Model, target: Target) -> Manifest:
+def _manifest(model: TracedModel, target: Target) -> Manifest:
     objects = Objects()
     state: list[list[int]] = []
     resets: list[tuple[int, int]] = []
@@ -116,7 +117,7 @@ def _textures_used(shape: dict[str, Any], objects: Objects) -> Iterator[int]:
 
 
 def _self_check(objects: Objects, target: Target) -> dict[str, Any]:
-    """The self-check as one more shape. Floats are given as their bits, and NaN as None."""
+    """Describe the self-check as one more shape. Floats are given as their bits, NaN as None."""
     (work,) = FLOATS.lowered(target).passes
     a, b, found = map(objects.new_texture, (*work.inputs.values(), *work.outputs))
     expected, framebuffer = FLOATS.column("expected"), objects.framebuffer(found)
@@ -138,8 +139,8 @@ class _ShapeWriter(RunWriter):
 
     def __init__(
         self,
-        model: Model,
-        shape: Exported,
+        model: TracedModel,
+        shape: TracedShape,
         target: Target,
         objects: Objects,
         state: list[list[int]],
@@ -172,7 +173,7 @@ class _ShapeWriter(RunWriter):
         }
 
     def _add_to_load(self, task: Task) -> None:
-        """Each draw gets textures of its own, so that any other shape can share them."""
+        """Have a task drawn at load, into textures of its own, which other shapes can share."""
         batch = task.work
         assert isinstance(batch, Batch)
         textures = dict(enumerate(at for value in task.inputs for at in self._planes(value)))
@@ -215,7 +216,7 @@ class _ShapeWriter(RunWriter):
         return value | {"message": message, "index": typed_array(rule.dtype)}
 
     def _updates(self) -> list[tuple[int, int]]:
-        """The copies, each from a framebuffer to a texture, that keep the new state."""
+        """List the copies, each from a framebuffer to a texture, that store the new state."""
         held = {texture for textures in self._state for texture in textures}
         saves, writes = [], []
         for at, node in self._shape.state_written.items():

@@ -19,6 +19,8 @@ _FORMAT_SUFFIXES = {"float": "F", "int": "I", "uint": "UI"}
 
 
 class Objects:
+    """A model's textures, framebuffers, programs and weights. The runtime knows each by number."""
+
     def __init__(self) -> None:
         self.textures: list[Slot] = []
         self.framebuffers: dict[tuple[int, ...], int] = {}
@@ -33,7 +35,7 @@ class Objects:
         return len(self.textures) - 1
 
     def scratch(self, slot: Slot, taken: Counter[Hashable]) -> int:
-        """A texture for one shape's run, which has `taken` so many of each kind already."""
+        """Take a texture that the shapes share. `taken` counts those in use, by kind."""
         kind = (texture_format(slot), slot.width, slot.rows)
         if taken[kind] == len(self._scratch[kind]):
             self._scratch[kind].append(self.new_texture(slot))
@@ -41,7 +43,7 @@ class Objects:
         return self._scratch[kind][taken[kind] - 1]
 
     def constant(self, slot: Slot, elements: Array) -> list[int]:
-        """The textures that hold `elements`, one for each plane."""
+        """Find or add the textures that hold `elements`, one for each plane."""
         words = np.ascontiguousarray(elements).view(FORMATS[slot.dtype].stored)
         key = (words.dtype, len(slot.planes), sha256(words.data).digest())
         if key not in self._fixed:
@@ -54,7 +56,7 @@ class Objects:
         return self._fixed[key]
 
     def drawn_at_load(self, draw: Draw, outputs: Sequence[Slot]) -> list[int]:
-        """The textures that hold the outputs of a draw which reads only constants."""
+        """Have a draw of constants run once at load, and return the textures of its outputs."""
         key = json.dumps([draw, list(map(texture_format, outputs))])
         if key not in self._fixed:
             self._fixed[key] = list(map(self.new_texture, outputs))
@@ -65,7 +67,7 @@ class Objects:
         return self.framebuffers.setdefault(targets, len(self.framebuffers))
 
     def draw(self, work: Pass, reads: Sequence[int | None], variables: Sequence[Any] = ()) -> Draw:
-        """A pass as passes.js takes it, but for its framebuffer."""
+        """Describe a pass as passes.js takes it. The caller adds its framebuffer."""
         grid, uniforms = work.outputs[0], {name: [unit] for unit, name in enumerate(work.inputs)}
         for name, value in work.uniforms.items():
             words = value if isinstance(value, bytes) else value.encode(variables)
@@ -79,7 +81,7 @@ class Objects:
         }
 
     def formats(self) -> dict[str, Any]:
-        """How each format is written and read. WebGL 2 promises to read only 32-bit channels."""
+        """Say how each format is written and read. WebGL 2 promises only 32-bit reads."""
         stored = {texture_format(slot): FORMATS[slot.dtype].stored for slot in self.textures}
         return {
             name: {"write": _channels(dtype), "read": _channels(np.dtype(f"{dtype.kind}4"))}
@@ -93,13 +95,13 @@ def texture_format(slot: Slot) -> str:
 
 
 def typed_array(dtype: DType) -> str:
-    """The JavaScript array that holds `dtype`. A complex number is two of its elements."""
+    """Name JavaScript's array for `dtype`. A complex number is two of its elements."""
     name = {"bool": "uint8", "complex64": "float32"}.get(dtype.name, dtype.name).capitalize()
     return f"{'Big' if name.endswith('64') else ''}{name}Array"
 
 
 def _channels(dtype: DType) -> tuple[str, str, str]:
-    """GL's format and type, and the typed array."""
+    """Name GL's format and type, and the typed array, for a transfer of `dtype`."""
     integer = {1: "BYTE", 2: "SHORT", 4: "INT"}[dtype.itemsize]
     gl_type = {"f": "FLOAT", "i": integer, "u": f"UNSIGNED_{integer}"}[dtype.kind]
     return "RGBA" if dtype.kind == "f" else "RGBA_INTEGER", gl_type, typed_array(dtype)

@@ -1,6 +1,6 @@
 import { Watchdog } from "./watchdog.js";
 
-// `items.map(work)`, as a job that often lets the page run.
+// Maps `work` over `items`, and yields to the page every 8 ms.
 function* sliced(items, work) {
   const results = [];
   while (results.length < items.length) {
@@ -59,7 +59,7 @@ export class Passes {
     return texture;
   }
 
-  // Several, if the GPU holds fewer targets: older iPhones take two RGBA32F.
+  // Makes a framebuffer, or several if the GPU holds fewer targets: older iPhones take two RGBA32F.
   makeFramebuffers(targets, first = 0) {
     const { gl } = this, framebuffer = this.device.create("Framebuffer");
     gl.bindFramebuffer(gl.FRAMEBUFFER, framebuffer);
@@ -79,14 +79,14 @@ export class Passes {
       this.makeFramebuffers(targets.slice(from, end), first + from));
   }
 
-  // A loop's step, or a random draw's number, which goes on from the earlier runs of every shape.
+  // Computes a loop's step, or a random draw's number, which counts on from all earlier runs.
   word([start, byRun, byStep, bits]) {
     const dot = (a, b) => BigInt(a.reduce((sum, factor, at) => sum + factor * b[at], 0));
     const number = BigInt(start) + dot(byRun, this.runs) + dot(byStep, this.steps);
     return Number(BigInt.asIntN(32, number >> BigInt(bits)));
   }
 
-  // A `picture` replaces the pass's textures.
+  // Draws some rows of a pass. If a `picture` is given, it is read in place of the pass's textures.
   drawRows(pass, framebuffer, first, end, picture) {
     const { gl } = this, { program, locations } = this.programs[pass.program];
     const [shift, width] = pass.grid;
@@ -108,7 +108,7 @@ export class Passes {
 
   *draw(pass, picture) {
     const { watchdog, device } = this, [, width, all] = pass.grid, rowWork = pass.work * width;
-    // In a stack, a step has a `band` of texels.
+    // A pass that adds a row to a loop's stacked output draws only this step's `band` of texels.
     const start = pass.band ? pass.band * this.steps.at(-1) : 0;
     const rows = pass.band ? Math.ceil((start + pass.band) / width) : all;
     for (const part of this.framebuffers[pass.framebuffer]) {
@@ -146,7 +146,7 @@ export class Passes {
     if (steps % 2 > 0) yield* this.perform(afterOdd);
   }
 
-  // Starts to read `size` words. The result gives them.
+  // Starts to read `size` words, and returns a function that finishes the read.
   read({ framebuffer, target }, size) {
     const { gl, device } = this, [format, side] = PLAN.textures[target];
     const [layout, type, array] = PLAN.formats[format].read, Words = globalThis[array];
@@ -172,7 +172,7 @@ export class Passes {
     };
   }
 
-  // A 64-bit or complex element is a word in each of two textures.
+  // Starts to read a tensor. A 64-bit or complex element is a word in each of two textures.
   download({ array, size, framebuffers }) {
     const reads = framebuffers.map((number) => this.read(this.framebuffers[number][0], size));
     return () => {
@@ -211,7 +211,7 @@ export class Passes {
     }
   }
 
-  // The data of a shape's outputs, but for `skipped`.
+  // Runs one shape, and returns the data of its outputs, with null for the `skipped` one.
   *run({ inputs, eachRun, checks, outputs }, given, skipped) {
     this.watchdog.resume();
     inputs.forEach(({ size, textures }, at) => {

@@ -11,7 +11,7 @@ from glbackend.glsl.sources import bind_texture
 from glbackend.glsl.storage import Slot, Style
 from glbackend.graph.nodes import Node
 
-_WORK = 200
+_WORK = 200  # instructions for one texel, roughly, which the watchdog counts
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class PictureProgram(Program):
 
 
 def is_picture(node: Node) -> bool:
+    """Tell whether a tensor is uint8 of shape (height, width, 3 or 4), and not empty."""
     return node.dtype == UINT8 and node.shape[2:] in ((3,), (4,)) and node.size > 0
 
 

@@ -30,12 +30,16 @@ class Word(NamedTuple):
     shift: int = 0
 
     def described(self) -> list[Any]:
-        """JavaScript reads a 64-bit integer from a string."""
+        """List the fields for JSON. `first` is a string, since it may need 64 bits."""
         return [str(self.first), self.by_run, self.by_step, self.shift]
 
 
 class RunWriter:
-    """Gives the values of one plan their textures."""
+    """Writes one plan's commands, and gives its values their textures.
+
+    `words` are the `variables` that change from run to run or from step to step. `taken` counts the
+    scratch textures in use, and `depth` the loops around the plan.
+    """
 
     def __init__(
         self,
@@ -46,7 +50,6 @@ class RunWriter:
         taken: Counter[Hashable],
         depth: int = 0,
     ) -> None:
-        """`words` are the `variables` that change, and `depth` counts the loops around the plan."""
         assert plan.target is not None
         self._plan, self._target, self._objects = plan, plan.target, objects
         self._variables, self._words, self._taken, self._depth = variables, words, taken, depth
@@ -87,7 +90,7 @@ class RunWriter:
                     yield [at, *self._words[scalar].described()]
 
     def _loop(self, task: Task) -> Iterator[Command]:
-        """The carries have two sets of textures. Steps go from one to the other, and back."""
+        """Write a loop, whose steps pass the carries to and fro between two sets of textures."""
         assert isinstance(task.work, Repeat)
         loop, scalars, _ = task.work
         body, plan = self._plan.body(loop, True)
@@ -115,6 +118,7 @@ class RunWriter:
         yield {"turns": turns, "steps": steps, "reverse": loop.reverse, "afterOdd": odd}
 
     def _body_writer(self, plan: Plan, repeat: Repeat) -> "RunWriter":
+        """Make the writer of a loop's body, whose step and random counters change at each step."""
         loop, scalars, depth = repeat.loop, repeat.scalars, self._depth
         words = {Variable(0, INT32): Word(0, (), (*[0] * depth, 1))}
         for at, (start, offset, stride) in enumerate(loop.counters):
@@ -133,6 +137,7 @@ class RunWriter:
         return RunWriter(plan, self._objects, variables, words, self._taken, depth + 1)
 
     def _step(self, textures: dict[int, list[int]], to: list[list[int]]) -> list[Command]:
+        """Write one step of a loop, which reads `textures` and leaves the next carries in `to`."""
         following = self._executable.results[: len(to)]
         self._textures = dict(zip(following, to, strict=True)) | textures
         commands = self.commands(self._executable.tasks)

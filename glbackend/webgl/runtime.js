@@ -16,7 +16,7 @@ function checkSupport(gl) {
   }
 }
 
-// The self-check draws a texel for each assumption of the math.
+// Compiles, and runs the self-check, which draws a texel for each assumption of the math.
 function* start(passes) {
   yield* passes.prepare();
   const given = PLAN.selfCheck.operands.map((bits) => ({ data: Int32Array.from(bits) }));
@@ -32,7 +32,7 @@ function* store(passes, pieces, bytes) {
   yield;
 }
 
-// Works on the weights alone, and frees what no run reads.
+// Draws the passes that read only weights, and frees the textures that no run reads.
 function* finish(passes) {
   const { device, textures, framebuffers, watchdog } = passes;
   watchdog.resume();

@@ -78,6 +78,6 @@ def _replacements(call: TracedCall) -> Iterator[tuple[Tensor, Tensor, str]]:
 
 
 def _is_constant(made: Any) -> bool:
-    """Whether something that the first call makes, such as a layer's weights, stays as it is."""
+    """Tell whether something that the first call makes, such as a layer's weights, is constant."""
     tensors = [x for x in held_by([made, getattr(made, "__dict__", None)]) if isinstance(x, Tensor)]
     return not any(x._node.origin & FROM_ARGUMENT or x._elements.version for x in tensors)

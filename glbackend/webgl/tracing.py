@@ -44,7 +44,7 @@ class DrawNumber(NamedTuple):
     shift: int
 
 
-class Exported(NamedTuple):
+class TracedShape(NamedTuple):
     """One shape's graph, whose data is all on the host, with its captured tensors as constants."""
 
     graph: Graph
@@ -52,16 +52,18 @@ class Exported(NamedTuple):
     outputs: list[Node]
     output_names: list[str]
     is_named: bool  # the function returned a dict
-    state_read: dict[int, Node]  # by place in `Model.state`
+    state_read: dict[int, Node]  # by place in `TracedModel.state`
     state_written: dict[int, Node]
     variables: list[Any]  # in the first run
     counters: dict[np.generic | Variable, DrawNumber]  # the variables that change from run to run
     random_draws: dict[object, int]  # that a run takes from each stream
 
 
-class Model(NamedTuple):
+class TracedModel(NamedTuple):
+    """A function, traced for each shape of its inputs."""
+
     input_names: list[str]
-    shapes: list[Exported]
+    shapes: list[TracedShape]
     state: list[Node]  # the first value of each captured tensor that is written
 
 
@@ -83,13 +85,13 @@ def trace_model(
     shapes: Sequence[Sequence[Any]],
     input_names: Sequence[str],
     keeps_state: bool,
-) -> Model:
+) -> TracedModel:
     """Call `function` on inputs like each tuple of `shapes`, and again if that finds state."""
     likes = [[_input_like(x, at) for at, x in enumerate(examples)] for examples in shapes]
     _require_alike("inputs", [[node.dtype.name for node, _ in nodes] for nodes in likes])
     distinct = {tuple(node.shape for node, _ in nodes): nodes for nodes in likes}
     state: dict[Storage, Node] = {}
-    traced: list[Exported] = []
+    traced: list[TracedShape] = []
     while len(traced) < len(distinct):
         shape = _trace(function, list(distinct.values())[len(traced)], state)
         if state and not keeps_state:
@@ -101,10 +103,10 @@ def trace_model(
         traced = [] if shape is None else [*traced, shape]
     _require_alike("outputs", [_output_kinds(shape) for shape in traced])
     Backend("cpu")._engine.evaluate(list(state.values()))
-    return Model(list(input_names), traced, list(map(owner, state.values())))
+    return TracedModel(list(input_names), traced, list(map(owner, state.values())))
 
 
-def _output_kinds(shape: Exported) -> list[str]:
+def _output_kinds(shape: TracedShape) -> list[str]:
     return [f"{x}: {y.dtype}" for x, y in zip(shape.output_names, shape.outputs, strict=True)]
 
 
@@ -119,8 +121,8 @@ def _require_alike(what: str, kinds: list[list[str]]) -> None:
 
 def _trace(
     function: Callable[..., Any], likes: list[tuple[Node, bool]], state: dict[Storage, Node]
-) -> Exported | None:
-    """Trace one shape. None means that it added to `state` tensors that it took for constants."""
+) -> TracedShape | None:
+    """Trace one shape. If that finds new state, add it to `state` and return None to start over."""
     backend, tracer = Backend("cpu"), _ExportTrace()
     tracer.arguments.update(state)
     call, nodes = TracedCall(tracer), [tracer.argument(like) for like, _ in likes]
@@ -155,7 +157,7 @@ def _trace(
             raise _numpy_only(f"output {position}", node.dtype)
     compact, _ = hoisting.hoisted_nodes(graph.wanted, varying)
     backend._engine.evaluate(compact)  # they replace what they are made from, in the weights
-    return Exported(
+    return TracedShape(
         graph,
         graph.arguments[: len(likes)],
         outputs,
@@ -171,7 +173,7 @@ def _trace(
 def _random_draws(
     tracer: _ExportTrace,
 ) -> tuple[dict[np.generic | Variable, DrawNumber], dict[object, int]]:
-    """The variables that hold draws' numbers, and how many draws a run takes from each stream."""
+    """Find the variables that number the random draws, and count a run's draws from each stream."""
     counters: dict[np.generic | Variable, DrawNumber] = {}
     taken: dict[object, int] = {}
     for stream, seedings in tracer.draws.items():
@@ -219,7 +221,7 @@ def _output_nodes(result: Any) -> list[Node]:
 
 
 def _on_host(node: Node) -> Node:
-    """`node` in a graph of its own, which NumPy can compute without touching any tensor."""
+    """Copy `node` into a graph of its own, which NumPy can compute without touching any tensor."""
     return copy_graph([node], _leaf)[node]
 
 

@@ -5,12 +5,12 @@ export class Watchdog {
   unsent = 0;
   unfinished = 0;
 
-  // When work begins, so that a pause is not timed.
+  // Restarts the clock as work begins, so that a pause is not timed.
   resume() {
     this.started = performance.now();
   }
 
-  // When the GPU has finished everything.
+  // Fits the batch to the measured speed, once the GPU has finished everything.
   finished() {
     const speed = this.unfinished / (performance.now() - this.started + 1);
     const fitting = Math.min(speed * 50, 8 * this.batch, 2 ** 36);
@@ -19,7 +19,7 @@ export class Watchdog {
     this.resume();
   }
 
-  // Before a draw: whether to wait after it.
+  // Counts a draw that is about to be made, and returns whether to wait after it.
   count(gl, work) {
     if (this.unsent && this.unsent + work > this.batch) {
       gl.flush();

@@ -21,7 +21,7 @@ async function fetchFile({ name, size, base64 }, bytes, base, signal, report) {
   }
 }
 
-// A few files at a time, so that little is ever in memory.
+// Fetches and uploads four files at a time, so that little is ever in memory.
 export function fetchWeights(base, signal, onProgress, upload) {
   const files = PLAN.files.values(), total = PLAN.files.reduce((sum, { size }) => sum + size, 0);
   let loaded = 0;

@@ -10,12 +10,14 @@ _ALIGNMENT = 4  # of a typed array in its buffer
 
 
 class Weight(NamedTuple):
+    """The contents of one texture."""
+
     texture: int
     width: int  # in texels
     words: Array  # flat, and four to a texel
 
 
-class Piece(NamedTuple):
+class RowRange(NamedTuple):
     """Neighbouring rows of a texture."""
 
     texture: int
@@ -26,10 +28,11 @@ class Piece(NamedTuple):
 
 class WeightFile(NamedTuple):
     content: bytearray
-    pieces: list[Piece]
+    pieces: list[RowRange]
 
 
 def weight_files(weights: Iterable[Weight]) -> Iterator[WeightFile]:
+    """Pack the weights into files of up to `FILE_BYTES`, cutting them only between rows."""
     file = WeightFile(bytearray(), [])
     for texture, width, words in weights:
         row, row_bytes = 0, 4 * width * words.itemsize
@@ -40,7 +43,7 @@ def weight_files(weights: Iterable[Weight]) -> Iterator[WeightFile]:
                 file = WeightFile(bytearray(), [])
                 continue
             part, words = words[: 4 * width * rows], words[4 * width * rows :]
-            file.pieces.append(Piece(texture, row, part.size, len(file.content)))
+            file.pieces.append(RowRange(texture, row, part.size, len(file.content)))
             file.content.extend(part.tobytes() + bytes(-part.nbytes % _ALIGNMENT))
             row += rows
     if file.pieces:

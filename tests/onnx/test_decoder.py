@@ -336,7 +336,7 @@ def test_only_a_small_model_on_numpy_keeps_wide_weights(on_numpy, monkeypatch, l
 def test_a_dropped_decoder_frees_its_cache(on_numpy):
     decoder = Decoder(load(grouped_model()), 8)
     decoder([[1]])
-    caches = weakref.ref(decoder._sequences[1].caches)
+    caches = weakref.ref(decoder._states[1].caches)
     del decoder
     gc.collect()
     assert caches() is None

@@ -16,6 +16,8 @@ from glbackend.glsl.storage import Slot
 from glbackend.kernels.attention import Attention
 from glbackend.kernels.kernel import Kernel
 
+# "Own" lines are the queries and "other" lines the keys, or the reverse in a gradient by key.
+# A strip is the few own lines that are worked on together, and a term is one score's weight.
 _ROWS = 8  # own lines that an invocation holds
 _HEIGHT, _ACROSS = 64, 16  # of a shared tile: its own lines, and its texels of other lines
 _LOW_HEIGHT = 8  # for few own lines
@@ -36,7 +38,7 @@ _FETCH_WORK, _TERM_WORK = 40, 60  # instructions
 
 
 class _Job:
-    """One kernel's sizes and readers."""
+    """Holds one attention kernel's sizes and operand readers, and adds its passes."""
 
     def __init__(
         self, operation: Attention, kernel: Kernel, schedule: Schedule, sources: tuple[Source, ...]
@@ -179,11 +181,13 @@ def _attention(operation: Attention, kernel: Kernel, schedule: Schedule, *source
 
 
 def _is_cut_short(job: _Job, iterations: int) -> bool:
+    """Tell whether the driver would end a shader's loops before so many iterations."""
     cap = job.target.profile.loop_cap
     return cap is not None and iterations >= cap
 
 
 def _in_shared_memory(job: _Job) -> Slot | None:
+    """Add a launch whose workgroups share tiles of keys and values, or return None if too long."""
     target, lanes = job.target, job.target.lanes
     rows, height = (4 if lanes == 4 else _ROWS), _HEIGHT  # eight rows of texels spill registers
     if job.owns <= 2 * _LOW_HEIGHT:
@@ -207,6 +211,7 @@ def _in_shared_memory(job: _Job) -> Slot | None:
 
 
 def _in_lone_threads(job: _Job) -> Slot | None:
+    """Add a launch whose threads each work alone on a strip, or return None if it is too long."""
     rows = min(_LONE_ROWS, job.owns)
     across = ceil_div(job.result_texels, _LONE_COLUMNS)
     columns, depth = ceil_div(job.result_texels, across), sum(job.depths)
@@ -256,6 +261,7 @@ def _in_groups(
 
 
 def _in_blocks(job: _Job) -> Slot:
+    """Add passes that need no workgroups: store a block's terms, sum them, and merge the sums."""
     target, dtype, lanes = job.target, job.kernel.dtype, job.target.lanes
     most = min(1 << (target.profile.draw_buffers.bit_length() - 1), _ROWS) // PLANES[dtype] ** 2
     blocks = _Blocks(job, min(max(most, 1), 1 << (job.owns - 1).bit_length()), 0)

@@ -21,7 +21,7 @@ _FEW_LINES, _MAX_STAGED_WORK, _MAX_STAGED_TEXTURES = 8, 400, 3
 _LEAST_AXES = 3  # so that batches of most ranks share a program
 
 
-class ReaderCode(NamedTuple):
+class AttentionReaderCode(NamedTuple):
     """The structure of `<role>_at(line, place)`. A place is a texel of a line, or an other line."""
 
     role: Role
@@ -53,15 +53,17 @@ class ReaderCode(NamedTuple):
 
     @property
     def locating(self) -> str:
-        """The statement that finds where `matrix` starts."""
+        """Write the GLSL statement that finds where `matrix` starts."""
         walk = f"walk_from(I(matrix), {self.role}_batch(0).xy)"
         for row in range(1, self.axes):
             walk = f"walk_axis({walk}, {self.role}_batch({row}))"
         return f"{self.role}_start = first_lane({walk}.index);"
 
 
-class Reader(NamedTuple):
-    code: ReaderCode
+class AttentionReader(NamedTuple):
+    """An operand's reading function, with the textures and strides that it needs."""
+
+    code: AttentionReaderCode
     source: Source
     layout: Layout  # in texels where it is read by texels
 
@@ -73,7 +75,7 @@ class Reader(NamedTuple):
         uniforms[f"{role}_batch"] = rows.ljust(16 * self.code.axes, b"\0")
 
 
-def reader_for(schedule: Schedule, role: Role, source: Source, shape: Shape) -> Reader:
+def reader_for(schedule: Schedule, role: Role, source: Source, shape: Shape) -> AttentionReader:
     """Make the reader of `source`, broadcast to `shape`. It is copied first if that is faster."""
     lanes = schedule.target.lanes
     found = _in_place(source)
@@ -93,7 +95,9 @@ def reader_for(schedule: Schedule, role: Role, source: Source, shape: Shape) -> 
         strides = (*[stride // lanes for stride in layout.strides[:-1]], 1)
         entry, layout = Entry.TEXEL, Layout(shape, strides, layout.offset // lanes)
     axes = max(len(_matrices(layout).shape), _LEAST_AXES)
-    return Reader(ReaderCode(role, source.operand.expression, entry, axes, varies), source, layout)
+    return AttentionReader(
+        AttentionReaderCode(role, source.operand.expression, entry, axes, varies), source, layout
+    )
 
 
 def _is_light(source: Source) -> bool:

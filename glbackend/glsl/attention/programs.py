@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from glbackend.core.dtypes import FLOAT64, DType
-from glbackend.glsl.attention.operands import ReaderCode
+from glbackend.glsl.attention.operands import AttentionReaderCode
 from glbackend.glsl.builder import ShaderBuilder, value_type
 from glbackend.glsl.passes import Program
 from glbackend.glsl.snippets import add_op
@@ -16,7 +16,7 @@ from glbackend.ops.exponential import EXP
 class AttentionProgram(Program):
     form: str  # names its file, `shaders/kernels/attention_*.glsl`
     dtype: DType
-    readers: tuple[ReaderCode, ...]
+    readers: tuple[AttentionReaderCode, ...]
     constants: tuple[tuple[str, int], ...]
     inputs: tuple[str, ...]  # what earlier passes stored: `row0`, `row1`..., and `earlier`
     outputs: int

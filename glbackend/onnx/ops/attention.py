@@ -11,7 +11,7 @@ from glbackend import Tensor
 from glbackend.core.layout import Shape
 from glbackend.nn.attention import attention
 from glbackend.onnx.operators import Operator, from_body
-from glbackend.onnx.steps import Step
+from glbackend.onnx.steps import OnnxStep
 from glbackend.onnx.values import Value, as_tensor
 
 _MAX_FUSED_FEATURES = 128  # with more, the products' own kernels are faster
@@ -89,7 +89,7 @@ def _fits(mask: Value, query: Value, key: Value) -> bool:
     return mask.ndim <= len(scores) and all(size in (1, whole) for size, whole in sizes)
 
 
-def fused_attention(steps: Sequence[Step]) -> Step:
+def fuse_attention_steps(steps: Sequence[OnnxStep]) -> OnnxStep:
     """Make one step of a MatMul, any Muls and Divs, at most one Add, a Softmax and a MatMul.
 
     Each reads the one before it. They run as they are if their values turn out not to suit.
@@ -105,12 +105,13 @@ def fused_attention(steps: Sequence[Step]) -> Step:
             values |= step.run(values)
         return values[steps[-1].outputs[0]]
 
-    return Step(
+    return OnnxStep(
         steps[-1].label, Operator(run), names, steps[-1].outputs, kind="MatMulSoftmaxMatMul"
     )
 
 
-def _attend(steps: Sequence[Step], *inputs: Value) -> Tensor | None:
+def _attend(steps: Sequence[OnnxStep], *inputs: Value) -> Tensor | None:
+    """Run the fused steps as one attention kernel, or return None if their values do not suit."""
     query, turned_key, *operands, value = inputs
     rank = query.ndim
     if any(x.dtype != gl.float32 for x in inputs) or not 2 <= turned_key.ndim == value.ndim == rank:

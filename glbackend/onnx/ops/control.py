@@ -18,23 +18,23 @@ from glbackend.core.layout import as_axis
 from glbackend.graph import tracing
 from glbackend.graph.loops import MAX_STEPS
 from glbackend.onnx.operators import op
-from glbackend.onnx.program import Program, can_wait
+from glbackend.onnx.program import OnnxProgram, can_wait
 from glbackend.onnx.values import (
     Ints,
-    Items,
     NeedsWaitError,
+    TensorSequence,
     Value,
     as_array,
     as_tensor,
     is_tracing,
 )
 
-_MAX_UNROLLED = 32  # iterations
+_MAX_UNROLLED = 32  # iterations, each of which makes the trace longer
 
 
 @op("If")
 def branch(
-    condition: bool, *, then_branch: Program, else_branch: Program, scope: dict[str, Value]
+    condition: bool, *, then_branch: OnnxProgram, else_branch: OnnxProgram, scope: dict[str, Value]
 ) -> list[Value]:
     return (then_branch if condition else else_branch)([], scope)
 
@@ -43,15 +43,15 @@ def branch(
 def loop(
     limit: int | None = None,
     condition: bool | None = None,
-    *initial: Value | Items,
-    body: Program,
+    *initial: Value | TensorSequence,
+    body: OnnxProgram,
     scope: dict[str, Value],
 ) -> list[Value]:
     if limit is None and condition is None:
         raise ValueError("it has neither a trip count nor a condition, so it would never end")
     carried, rows = list[Any](initial), list[list[Value]]()
     goes_on = condition is not False
-    has_sequence = any(isinstance(x, Items) for x in carried)
+    has_sequence = any(isinstance(x, TensorSequence) for x in carried)
     can_trace = not has_sequence and not _stays_on_host(carried, limit)
     if goes_on and (limit is None or limit > 0) and can_trace:
         with suppress(NeedsWaitError):
@@ -71,8 +71,10 @@ def loop(
 
 
 def _traced_loop(
-    limit: int | None, initial: list[Tensor], body: Program, scope: dict[str, Value]
+    limit: int | None, initial: list[Tensor], body: OnnxProgram, scope: dict[str, Value]
 ) -> list[Value]:
+    """Run a Loop as `fori_loop`, `scan` or `while_loop`, or raise NeedsWaitError if none fits."""
+
     def step(carried: list[Tensor], number: Any) -> tuple[Value, list[Tensor], list[Tensor]]:
         decision, *results = _step(
             body, [gl.asarray(number, gl.int64), np.array(True), *carried], scope
@@ -108,7 +110,7 @@ def _traced_loop(
 @op("Scan", since=9)
 def scan(
     *inputs: Value,
-    body: Program,
+    body: OnnxProgram,
     num_scan_inputs: int,
     scan_input_axes: Ints = (),
     scan_input_directions: Ints = (),
@@ -133,7 +135,7 @@ def scan(
 
 
 def _scanned(
-    carried: list[Value], sequences: list[Tensor], body: Program, scope: dict[str, Value]
+    carried: list[Value], sequences: list[Tensor], body: OnnxProgram, scope: dict[str, Value]
 ) -> tuple[list[Value], list[Tensor]]:
     def step(states: list[Tensor], elements: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
         return _next_and_rows(states, _step(body, [*states, *elements], scope))
@@ -154,12 +156,12 @@ def _scanned(
 def scan_batches(
     lengths: Ints | None,
     *inputs: Tensor,
-    body: Program,
+    body: OnnxProgram,
     num_scan_inputs: int,
     directions: Ints = (),
     scope: dict[str, Value],
 ) -> list[Value]:
-    """In opset 8 the first axis is a batch, of sequences that may end early."""
+    """Run opset 8's Scan, whose first axis is a batch of sequences that may end early."""
     states, longest, members = len(inputs) - num_scan_inputs, inputs[-1].shape[1], []
     for at in range(len(inputs[0])):
         length = longest if lengths is None else lengths[at]
@@ -179,7 +181,7 @@ def scan_batches(
     return [gl.stack(column) for column in zip(*members, strict=True)]
 
 
-def _step(body: Program, inputs: list[Value], scope: dict[str, Value]) -> list[Value]:
+def _step(body: OnnxProgram, inputs: list[Value], scope: dict[str, Value]) -> list[Value]:
     """Trace a loop's body, which may give up by raising NeedsWaitError."""
     if is_tracing():
         can_wait.set(True)  # a trace has a context of its own
@@ -208,11 +210,11 @@ def _refuse_unrolling(iterations: int) -> None:
 
 
 def _varying(values: Sequence[Value]) -> list[Value]:
-    """Outside a trace, an array would be part of the body's signature at every iteration."""
+    """Turn arrays into tensors outside a trace, or each new value would trace the body again."""
     return (
         list(values)
         if is_tracing()
-        else [x if isinstance(x, Items) else as_tensor(x) for x in values]
+        else [x if isinstance(x, TensorSequence) else as_tensor(x) for x in values]
     )
 
 
@@ -224,8 +226,8 @@ def _directed(x: Tensor, directions: Ints, at: int) -> Tensor:
     return gl.flip(x, axis=0) if _item(directions, at) else x
 
 
-def _stacked(body: Program, rows: list[list[Value]], first: int) -> list[Tensor]:
-    """Each output's values from all iterations. With none, only the body's declaration is known."""
+def _stacked(body: OnnxProgram, rows: list[list[Value]], first: int) -> list[Tensor]:
+    """Stack each output's values from all iterations. With none, use the declared type."""
     if rows:
         return [gl.stack([as_tensor(x) for x in column]) for column in zip(*rows, strict=True)]
     empty = []

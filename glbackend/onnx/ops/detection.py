@@ -8,10 +8,10 @@ from glbackend import Tensor
 from glbackend.array.arguments import widen_half
 from glbackend.nn.grid_sampling import weighted_neighbours
 from glbackend.onnx.operators import Flag, op
-from glbackend.onnx.ops.indexing import positions, requiring
+from glbackend.onnx.ops.indexing import coordinates, requiring
 from glbackend.onnx.values import as_array, cast, refuse_traced
 
-_PICKS_PER_WAIT = 16
+_PICKS_PER_WAIT = 16  # asking whether any box is left costs a download, so it is done seldom
 
 
 @op("NonMaxSuppression")
@@ -24,7 +24,7 @@ def non_max_suppression(
     *,
     center_point_box: Flag,
 ) -> Tensor:
-    """Each round picks the best box left in every class, and drops those that overlap it."""
+    """Pick the best box left in every class, drop those that overlap it, and repeat."""
     refuse_traced(boxes, scores, iou_threshold, score_threshold)
     first, second = boxes[:, None, :, :2], boxes[:, None, :, 2:]
     if center_point_box:
@@ -54,13 +54,13 @@ def _area(low: Tensor, high: Tensor) -> Tensor:
 def _pick(
     scores: Tensor, is_left: Tensor, low: Tensor, high: Tensor, threshold: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """Each class's best box, or -1 if it has none left, and which boxes are left after it."""
+    """Pick each class's best box, or -1 if it has none left, and mark the boxes that remain."""
     best = gl.argmax(gl.where(is_left, scores, -inf), axis=-1, keepdims=True)
     near, far = (gl.take_along_axis(corner, best[..., None], axis=2) for corner in (low, high))
     shared = _area(gl.maximum(low, near), gl.minimum(high, far))
     overlaps = shared / (_area(low, high) + _area(near, far) - shared) > threshold
     pick = gl.where(gl.take_along_axis(is_left, best, axis=-1), best, -1)
-    return pick, is_left & ~overlaps & (positions(scores.shape, 2) != best)
+    return pick, is_left & ~overlaps & (coordinates(scores.shape, 2) != best)
 
 
 @op("RoiAlign")
@@ -97,8 +97,8 @@ def roi_align(
     shape = (count, *most, *bins)
     points, is_sample, is_inside = [], gl.ones(shape, dtype=gl.bool), gl.ones(shape, dtype=gl.bool)
     for axis, size in enumerate((height, width)):
-        sample, cell = positions(shape, 1 + axis), cells[axis]
-        point = starts[axis] + positions(shape, 3 + axis) * cell
+        sample, cell = coordinates(shape, 1 + axis), cells[axis]
+        point = starts[axis] + coordinates(shape, 3 + axis) * cell
         point = point + (sample + 0.5) * cell / gl.maximum(samples[axis], 1)
         is_sample = is_sample & (sample < samples[axis])
         is_inside = is_inside & (point >= -1) & (point <= size)

@@ -12,7 +12,7 @@ from glbackend.array.tensor import record
 from glbackend.core.dtypes import DType
 from glbackend.onnx.operators import Flag, from_body, op
 from glbackend.onnx.ops.indexing import requiring
-from glbackend.onnx.values import Items, Value, as_tensor, cast
+from glbackend.onnx.values import TensorSequence, Value, as_tensor, cast
 
 _UNARY: dict[str, Callable[[Tensor], Tensor]] = {
     "Abs": gl.abs,
@@ -90,13 +90,13 @@ from_body("GeGLU", approximate=("none", "tanh"))
 
 
 @op("Identity", "OptionalGetElement")
-def identity(x: Value | Items) -> Value | Items:
+def identity(x: Value | TensorSequence) -> Value | TensorSequence:
     return x
 
 
 @op("Cast")
 def cast_to(x: Tensor, *, to: DType, saturate: Flag = 1, round_mode: str = "up") -> Tensor:
-    """`saturate` and `round_mode` are defined only for 8-bit floats, which are refused."""
+    """Cast. `saturate` and `round_mode` apply only to 8-bit floats, which are refused."""
     return cast(x, to)
 
 
@@ -118,7 +118,7 @@ def binarize(x: Tensor, *, threshold: float) -> Tensor:
 
 
 def _divided(function: Callable[[Tensor, Tensor], Tensor], a: Tensor, b: Value) -> Tensor:
-    """An integer over zero is an error, as in ONNX Runtime."""
+    """Apply a division, and raise for an integer divided by zero, as ONNX Runtime does."""
     divisor = as_tensor(b)
     result = function(a, divisor)
     if a.dtype.kind == "f" or not result.size or (not isinstance(b, Tensor) and b.all()):
@@ -132,7 +132,7 @@ def checked_divide(a: Tensor, b: Value) -> Tensor:
 
 
 def divide(a: Tensor, b: Tensor) -> Tensor:
-    """Integers round towards zero."""
+    """Divide, rounding integers towards zero."""
     if a.dtype.kind == "f":
         return a / b
     return a // b if a.dtype.kind == "u" else (a - gl.fmod(a, b)) // b
@@ -193,7 +193,7 @@ def clip_to_attributes(x: Tensor, *, min: float, max: float) -> Tensor:
 
 @op("Clip", since=11)
 def clip(x: Tensor, low: Tensor | None = None, high: Tensor | None = None) -> Tensor:
-    """If the bounds cross, the upper one wins."""
+    """Clip to the bounds that are given. If they cross, the upper one wins."""
     x = x if low is None else gl.maximum(x, gl.reshape(low, ()))
     return x if high is None else gl.minimum(x, gl.reshape(high, ()))
 

@@ -103,7 +103,7 @@ def embed_layer_norm(
     epsilon: float = 1e-12,
     mask_index_type: Flag = 1,
 ) -> list[Tensor]:
-    """The second result is the number of ones in each row of the mask."""
+    """Add up the embeddings and normalize. Also give the mask's count of ones, and the sum."""
     if ids.ndim != 2 or (place_ids is None and ids.shape[1] > len(places)):
         raise ValueError(f"the ids must be (batch, at most {len(places)}), not {ids.shape}")
     if (segment_ids is None) != (segments is None):

@@ -68,7 +68,7 @@ def quantized_gemm(
     transA: Flag = 0,
     transB: Flag = 0,
 ) -> Tensor:
-    """With no scale for it, the result is float32."""
+    """Multiply quantized matrices. The result is quantized by `scale`, or float32 without one."""
     if a.ndim != 2 or b.ndim != 2:
         raise ValueError(f"it takes matrices, not {a.shape} and {b.shape}")
     sums = biased(matmul_integer(a.T if transA else a, b.T if transB else b, a_zero, b_zero), c)
@@ -90,7 +90,7 @@ def _levels(y: Tensor, scale: Tensor, zero: Tensor | None, like: Tensor) -> Tens
 def quantized_embed_layer_norm(
     ids: Tensor, segment_ids: Tensor | None, *others: Tensor | None, epsilon: float = 1e-12
 ) -> list[Tensor]:
-    """The others are three tables and the norm's two vectors, the mask, 5 scales and 5 zeros."""
+    """Dequantize, and embed. `others` is 3 tables, 2 vectors, the mask, 5 scales and 5 zeros."""
     stored, mask, scales, zeros = others[:5], others[5], others[6:11], others[11:]
     reals: list[Any] = [
         None if x is None or scale is None else _real(x, scale, zero)
@@ -150,7 +150,7 @@ def _leaky_relu(x: Tensor, *, alpha: float = 0.01) -> Tensor:
 
 @_unary("com.microsoft.QLinearSoftmax")
 def _softmax(x: Tensor, *, opset: int, axis: int = -1) -> Tensor:
-    """Before opset 13, a row is all the axes from `axis` on."""
+    """Take the softmax along `axis`, or before opset 13 over all the axes from `axis` on."""
     if opset >= 13:
         return gl.nn.softmax(x, axis)
     first = as_axis(axis, x.ndim)
@@ -199,7 +199,7 @@ def _average_pool(
 
 @runtime_op("com.microsoft.QLinearConcat")
 def quantized_concat(scale: Tensor, zero: Tensor, *triples: Tensor, axis: int) -> Tensor:
-    """Each part comes with its scale and its zero point."""
+    """Requantize and join the parts, each of which is followed by its scale and zero point."""
     parts = zip(triples[::3], triples[1::3], triples[2::3], strict=True)
     return gl.concat([_levels(_real(*part), scale, zero, zero) for part in parts], axis=axis)
 

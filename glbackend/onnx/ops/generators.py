@@ -42,7 +42,7 @@ def eye_like(x: Value, *, k: int, dtype: DType | None = None) -> Tensor:
 
 @op("Range")
 def arange(start: Array, limit: float, delta: float, *, stash_type: DType = FLOAT32) -> Tensor:
-    """Each element is rounded once, which is at least as accurate as any `stash_type`."""
+    """Make a range. Each element is rounded once, which is as accurate as any `stash_type`."""
     return gl.arange(start.item(), limit, delta, dtype=start.dtype)
 
 
@@ -84,7 +84,7 @@ def multinomial(logits: Tensor, *, dtype: DType, sample_size: int, generator: Ge
 
 @op("Dropout")
 def dropout_in_inference(x: Tensor, *, ratio: float) -> list[Tensor]:
-    """Before opset 12 a model cannot ask for training, the only mode that drops anything."""
+    """Drop nothing: before opset 12 a model cannot ask for training mode."""
     return [x, gl.ones_like(x)]
 
 

@@ -9,13 +9,13 @@ from glbackend.array.arguments import widen_half
 from glbackend.graph.bounds import bounds_of
 from glbackend.nn.attention import attention
 from glbackend.onnx.operators import Flag, runtime_op
-from glbackend.onnx.ops.fused_attention import by_head
 from glbackend.onnx.ops.indexing import requiring
+from glbackend.onnx.ops.multi_head_attention import by_head
 from glbackend.onnx.values import cast
 
 
 def _rotated(x: Tensor, angles: list[Tensor], interleaved: int) -> Tensor:
-    """Turn pairs of the first features of (batch, heads, length, features).
+    """Rotate pairs of the first features of (batch, heads, length, features).
 
     The cosines and the sines are (batch or 1, length, pairs).
     """
@@ -34,6 +34,7 @@ def _rotated(x: Tensor, angles: list[Tensor], interleaved: int) -> Tensor:
 
 
 def angles_at(cos: Tensor, sin: Tensor, positions: Tensor) -> list[Tensor]:
+    """Look up each position's row of both tables. A negative position is out of range."""
     if bounds_of(positions._node)[0] < 0:  # which `take` would count from the end
         positions = gl.where(positions < 0, len(cos), positions)
     return [gl.take(table, positions, axis=0) for table in (cos, sin)]
@@ -52,7 +53,7 @@ def rotary_embedding(
     rotary_embedding_dim: int = 0,
     scale: float = 1.0,
 ) -> Tensor:
-    """One number for `positions` is the first of them. ONNX Runtime ignores `scale` too."""
+    """Rotate by position. A single position is the first. `scale` is unused, as in ONNX Runtime."""
     heads = x if x.ndim == 4 else by_head(x, num_heads or x.shape[-1] // (2 * cos.shape[1]))
     batch, _, length, size = heads.shape
     if positions.size == 1 and positions.ndim < 2:
@@ -189,7 +190,7 @@ def group_query_attention(
     rotary_interleaved: Flag = 0,
     **attributes: Any,
 ) -> list[Tensor]:
-    """The past may be longer than its content, which ends where `last_positions` says."""
+    """Attend over the past and the new tokens. `last_positions` says where each row's keys end."""
     batch, count, _ = query.shape
     room = 0 if past_key is None else past_key.shape[2]
     capacity, ends = max(total_length, room), last_positions.reshape(batch) + 1

@@ -10,22 +10,22 @@ from glbackend.array.tensor import record
 from glbackend.core.layout import as_axis, contiguous
 from glbackend.graph import checks, ordering
 from glbackend.onnx.operators import Flag, op
-from glbackend.onnx.ops.shapes import along
+from glbackend.onnx.ops.shapes import index_axis
 from glbackend.onnx.values import Ints, Value, as_tensor, cast, refuse_traced
 
 Reduction = Literal["none", "add", "mul", "max", "min", "mean"]
 _COMBINE = {"add": gnp.add, "mul": gnp.multiply, "max": gnp.maximum, "min": gnp.minimum}
 
 
-def positions(shape: Ints, axis: int) -> Tensor:
-    """The coordinates along one axis, shaped to broadcast against `shape`."""
+def coordinates(shape: Ints, axis: int) -> Tensor:
+    """Number the places along one axis, in a tensor that broadcasts against `shape`."""
     return gl.reshape(gl.arange(shape[axis]), (shape[axis], *[1] * (len(shape) - 1 - axis)))
 
 
 def requiring(
     result: Tensor, faults: Tensor, message: str, kind: type[Exception] = IndexError
 ) -> Tensor:
-    """`result`, which raises when it is read if any of `faults` is true."""
+    """Attach a check to `result`, so that reading it raises if any of `faults` is true."""
     if not faults.size:
         return result
     rule = checks.Requirement(message, kind)
@@ -36,7 +36,7 @@ def requiring(
 def gather(x: Value, indices: Value, *, axis: int) -> Value:
     axis = as_axis(axis, x.ndim)
     if not isinstance(indices, Tensor) and indices.ndim == 0:
-        return along(x, axis, int(indices))
+        return index_axis(x, axis, int(indices))
     return gl.take(as_tensor(x), as_tensor(indices), axis=axis)
 
 
@@ -64,7 +64,7 @@ def gather_nd(x: Tensor, indices: Tensor, *, batch_dims: int = 0) -> Tensor:
         between, rest = indices.shape[batch_dims:-1], x.shape[batch_dims:]
         x = x.reshape(*x.shape[:batch_dims], *[1] * len(between), *rest)
         return gl.broadcast_to(x, (*indices.shape[:-1], *rest))
-    batch = [positions(indices.shape[:-1], axis) for axis in range(batch_dims)]
+    batch = [coordinates(indices.shape[:-1], axis) for axis in range(batch_dims)]
     return x[(*batch, *gl.unstack(indices, axis=-1))]
 
 
@@ -74,7 +74,7 @@ def scatter_elements(
 ) -> Tensor:
     axis = as_axis(axis, x.ndim)
     _check_elements(x, indices, axis)
-    index = [indices if at == axis else positions(indices.shape, at) for at in range(x.ndim)]
+    index = [indices if at == axis else coordinates(indices.shape, at) for at in range(x.ndim)]
     return _scattered(x, index, updates, indices.shape, reduction)
 
 
@@ -114,14 +114,14 @@ def tensor_scatter(
 ) -> Tensor:
     axis = as_axis(axis, cache.ndim)
     room, length = cache.shape[axis], update.shape[axis]
-    if not axis or length > room or along(cache, axis, slice(length)).shape != update.shape:
+    if not axis or length > room or index_axis(cache, axis, slice(length)).shape != update.shape:
         raise ValueError(f"cannot write {update.shape} into {cache.shape} along axis {axis}")
     if not update.size:
         return cache
     starts = gl.zeros(1, dtype=gl.int32) if starts is None else starts
     starts = gl.reshape(starts, (-1, *[1] * (cache.ndim - 1)))
     first = cast(starts % room if mode == "circular" else starts, gl.int32)
-    source = gl.broadcast_to(positions(cache.shape, axis) - first, cache.shape) % room
+    source = gl.broadcast_to(coordinates(cache.shape, axis) - first, cache.shape) % room
     written = gl.take_along_axis(update, gl.minimum(source, length - 1), axis=axis)
     result = gl.where(source < length, written, cache)
     if mode == "circular":
@@ -135,7 +135,7 @@ def reverse_sequence(x: Tensor, lengths: Tensor, *, batch_axis: Flag, time_axis:
     steps = x.shape[time_axis]
     faults = (lengths < 0) | (lengths > steps)
     ends = cast(lengths, gl.int32).reshape(x.shape[batch_axis], *[1] * (x.ndim - 1 - batch_axis))
-    time = positions(x.shape, time_axis)
+    time = coordinates(x.shape, time_axis)
     source = gl.clip(gl.where(time < ends, ends - 1 - time, time), 0, max(steps - 1, 0))
     result = gl.take_along_axis(x, gl.broadcast_to(source, x.shape), axis=time_axis)
     return requiring(result, faults, f"a sequence's length is not from 0 to {steps}")
@@ -145,7 +145,7 @@ def reverse_sequence(x: Tensor, lengths: Tensor, *, batch_axis: Flag, time_axis:
 def one_hot(indices: Tensor, depth: float, values: Tensor, *, axis: int) -> Tensor:
     axis, classes = as_axis(axis, indices.ndim + 1), int(depth)
     chosen = gl.expand_dims(cast(indices, gl.int64), axis)
-    each = positions((*indices.shape[:axis], classes, *indices.shape[axis:]), axis)
+    each = coordinates((*indices.shape[:axis], classes, *indices.shape[axis:]), axis)
     return gl.where((chosen == each) | (chosen == each - classes), values[1], values[0])
 
 
@@ -159,7 +159,7 @@ def _count(*inputs: Tensor) -> Tensor:
 
 
 def _flat_nonzero(mask: Tensor, count: int) -> Tensor:
-    """`nonzero` with its count given, so that it can be traced."""
+    """Find the flat indices of the nonzero elements. Given their count, this can be traced."""
     return record(mask.device, ordering.compact(cast(mask, gl.bool)._node, count))
 
 

@@ -45,7 +45,7 @@ def dequantized(
     accuracy_level: int = 0,
     weight_prepacked: Literal[0] = 0,
 ) -> Tensor:
-    """Give the (N, K) weights. `accuracy_level` allows a rounded input, which we never use."""
+    """Dequantize the (N, K) weights. `accuracy_level` permits rounding the input; we never do."""
     if packed.dtype != gl.uint8:
         raise TypeError(f"its weights must be uint8, not {packed.dtype}")
     blocks = -(-K // block_size)
@@ -88,7 +88,11 @@ def _gather(
     gather_axis: int = 0,
     quantize_axis: int = 1,
 ) -> Tensor:
-    """A table of uint8 is packed along its last axis. With `are_levels`, it was int4 or uint4."""
+    """Gather from a quantized table, and dequantize.
+
+    With `are_levels` the table has one int4 or uint4 in each element. Otherwise it has bytes that
+    are packed along its last axis.
+    """
     picked, blocked = as_axis(gather_axis, table.ndim), as_axis(quantize_axis, table.ndim)
     if not are_levels and (table.dtype, picked, blocked) != (gl.uint8, 0, table.ndim - 1):
         raise ValueError("its table must be int4, uint4, or uint8 with blocks along its last axis")

@@ -55,7 +55,7 @@ def einsum(*operands: Tensor, equation: str) -> Tensor:
 
 @op("Det")
 def determinant(x: Tensor) -> Tensor:
-    """Gaussian elimination with partial pivoting, column by column, which stays on shaders."""
+    """Find determinants by Gaussian elimination with partial pivoting, which stays on shaders."""
     if x.ndim < 2 or x.shape[-1] != x.shape[-2]:
         raise ValueError(f"it takes square matrices, not {x.shape}")
     rest, result = widen_half(x), gl.ones(x.shape[:-2], dtype=widen_half(x).dtype)

@@ -17,7 +17,7 @@ from_body("Unpack")
 
 
 def _unpack(packed: Tensor, *, shape: Ints, signed: bool) -> Tensor:
-    """4-bit integers as 8-bit ones. It fuses into its reader, so they stay packed in memory."""
+    """Unpack 4-bit integers. This fuses into its reader, so they stay packed in memory."""
     if shape and shape[-1] % 2 == 0:
         packed = packed.reshape(*shape[:-1], shape[-1] // 2)
     levels = gl.stack([packed & 15, packed >> 4], axis=-1).ravel()[: prod(shape)].reshape(shape)
@@ -30,7 +30,7 @@ UNPACK = Operator(_unpack)
 def _granularity(
     scale: Tensor, zero: Tensor | None, axis: int, block_size: int
 ) -> tuple[Tensor, Any, int | None, int | None]:
-    """The scale, zero point, axis and block size, as `gl.quantize` takes them."""
+    """Convert the scale, zero point, axis and block size to the form that `gl.quantize` takes."""
     zero_point = 0 if zero is None else single(zero)
     if scale.size == 1 and not block_size:
         return single(scale), zero_point, None, None
@@ -38,6 +38,7 @@ def _granularity(
 
 
 def single(x: Tensor) -> Tensor:
+    """View a tensor of one element as a scalar, and leave any other as it is."""
     return x.reshape(()) if x.size == 1 else x
 
 
@@ -53,7 +54,7 @@ def quantize(
     precision: DType | None = None,
     saturate: Flag = 1,
 ) -> Tensor:
-    """`saturate` is defined only for 8-bit floats, which are refused."""
+    """Quantize. `saturate` applies only to 8-bit floats, which are refused."""
     dtype = output_dtype or (UINT8 if zero is None else zero.dtype)
     if dtype.kind not in "iu" or dtype.itemsize > 2:
         raise TypeError(f"it cannot quantize to {dtype}")
@@ -87,7 +88,7 @@ def dynamic_quantize(x: Tensor) -> list[Tensor]:
 
 
 def centred(x: Tensor, zero: Tensor | None, trailing: int) -> Tensor:
-    """`x` less its zero point. A vector of those lies along the axis before the `trailing` last."""
+    """Subtract the zero point, in int32. A vector of them has `trailing` axes after its own."""
     if zero is None:
         return cast(x, gl.int32)
     zeros = gl.broadcast_to(cast(_along(zero, trailing), gl.int32), x.shape)
@@ -100,6 +101,7 @@ def _along(values: Tensor, trailing: int) -> Tensor:
 
 
 def requantized(sums: Tensor, a: Tensor, b: Tensor, scale: Tensor, zero: Tensor) -> Tensor:
+    """Quantize the sums of a product whose factors have the scales `a` and `b`."""
     multiplier = cast(a * b / single(scale), FLOAT32)
     return gl.convert(gl.round(cast(sums, FLOAT32) * multiplier) + single(zero), zero.dtype)
 

@@ -17,7 +17,7 @@ from glbackend.onnx.values import Floats, cast
 Multiply = Callable[[Tensor, Tensor, int, int], Tensor]
 
 
-class _Pass(NamedTuple):
+class _Direction(NamedTuple):
     """What one direction's steps share."""
 
     side: int
@@ -33,7 +33,7 @@ class _Pass(NamedTuple):
         )
 
 
-Cell = Callable[[_Pass, Tensor, list[Tensor]], list[Tensor]]
+Cell = Callable[[_Direction, Tensor, list[Tensor]], list[Tensor]]
 
 
 def _recurrent(
@@ -51,7 +51,7 @@ def _recurrent(
     hidden_size: int | None = None,
     layout: Flag = 0,
 ) -> list[Tensor]:
-    """The hidden state at every step, and then each state after the last."""
+    """Run `cell` in each direction. Return the hidden state at every step, and the final states."""
     x, weight, recurrence, bias, lengths = inputs
     dtype, x = x.dtype, widen_half(x.swapaxes(0, 1) if layout else x)
     steps, batch, _ = x.shape
@@ -85,7 +85,7 @@ def _recurrent(
     histories, finals = [], []
     for side in range(sides):
         own = functions[side * len(defaults) :]
-        shared = _Pass(
+        shared = _Direction(
             side, widen_half(recurrence[side]).T, bias[side, width:], own, clip, multiply
         )
         fed = multiply(x, widen_half(weight[side]).T, side, 0) + bias[side, :width]
@@ -107,7 +107,7 @@ def _recurrent(
 
 
 def _step(
-    cell: Cell, shared: _Pass, state: list[Tensor], row: tuple[Tensor, Tensor | None]
+    cell: Cell, shared: _Direction, state: list[Tensor], row: tuple[Tensor, Tensor | None]
 ) -> tuple[list[Tensor], Tensor]:
     """Advance the sequences that have not ended, and give their hidden state."""
     fed, is_live = row
@@ -133,7 +133,7 @@ def rnn(
     initial: Tensor | None = None,
     **attributes: Any,
 ) -> list[Tensor]:
-    def cell(shared: _Pass, fed: Tensor, state: list[Tensor]) -> list[Tensor]:
+    def cell(shared: _Direction, fed: Tensor, state: list[Tensor]) -> list[Tensor]:
         return [shared.activate(0, state[0] @ shared.recurrence + shared.bias + fed)]
 
     return _recurrent(
@@ -153,7 +153,7 @@ def gru(
     linear_before_reset: int,
     **attributes: Any,
 ) -> list[Tensor]:
-    def cell(shared: _Pass, fed: Tensor, state: list[Tensor]) -> list[Tensor]:
+    def cell(shared: _Direction, fed: Tensor, state: list[Tensor]) -> list[Tensor]:
         (old,) = state
         split = 2 * old.shape[1]
         end = None if linear_before_reset else split
@@ -170,7 +170,7 @@ def gru(
 
 
 def _lstm_cell(peepholes: Tensor | None, input_forget: int) -> Cell:
-    def cell(shared: _Pass, fed: Tensor, state: list[Tensor]) -> list[Tensor]:
+    def cell(shared: _Direction, fed: Tensor, state: list[Tensor]) -> list[Tensor]:
         hidden, memory = state
         recurred = shared.multiply(hidden, shared.recurrence, shared.side, 1)
         totals = _gates(recurred + shared.bias + fed, 4)
@@ -225,7 +225,7 @@ def quantized_lstm(
     input_forget: Flag = 0,
     **attributes: Any,
 ) -> list[Tensor]:
-    """Its matrices are stored transposed. It quantizes the input once, and each step's state."""
+    """Run an LSTM on transposed 8-bit weights, quantizing the input once and each step's state."""
 
     def multiply(rows: Tensor, matrix: Tensor, side: int, which: int) -> Tensor:
         scale, zero = ((weight_scale, weight_zero), (recurrence_scale, recurrence_zero))[which]

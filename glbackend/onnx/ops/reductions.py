@@ -11,8 +11,8 @@ from glbackend.core.layout import as_axis
 from glbackend.nn.normalization import log_of_summed_powers
 from glbackend.onnx.operators import Flag, Operator, from_body, op
 from glbackend.onnx.ops.elementwise import divide
-from glbackend.onnx.ops.indexing import positions
-from glbackend.onnx.ops.shapes import along
+from glbackend.onnx.ops.indexing import coordinates
+from glbackend.onnx.ops.shapes import index_axis
 from glbackend.onnx.values import Ints, Value, cast
 
 from_body("LogCumSumExp")
@@ -96,8 +96,8 @@ def _register_scan(name: str, scan: Callable[..., Tensor]) -> None:
         axis = as_axis(axis, x.ndim)
         x = gl.flip(x, axis=axis) if reverse else x
         totals = scan(x, axis=axis, dtype=x.dtype, include_initial=bool(exclusive))
-        return along(
-            along(totals, axis, slice(x.shape[axis])), axis, slice(None, None, 1 - 2 * reverse)
+        return index_axis(
+            index_axis(totals, axis, slice(x.shape[axis])), axis, slice(None, None, 1 - 2 * reverse)
         )
 
 
@@ -107,7 +107,7 @@ _register_scan("CumProd", gl.cumulative_prod)
 
 @op("TopK")
 def top_k(x: Tensor, k: int, *, axis: int, largest: Flag = 1, sorted: Flag = 1) -> list[Tensor]:
-    """`sorted=0` allows any order, and so the sorted one."""
+    """Select the top `k`, always in sorted order, which `sorted=0` allows too."""
     values, indices = gl.top_k(x, k, axis=axis, largest=bool(largest))
     return [values, cast(indices, gl.int64)]
 
@@ -116,11 +116,11 @@ def _hardmax(x: Tensor, axis: int) -> Tensor:
     axis = as_axis(axis, x.ndim)
     if not x.size:
         return x
-    return cast(gl.argmax(x, axis=axis, keepdims=True) == positions(x.shape, axis), x.dtype)
+    return cast(gl.argmax(x, axis=axis, keepdims=True) == coordinates(x.shape, axis), x.dtype)
 
 
 def _softmax(x: Tensor, axis: int) -> Tensor:
-    """float16 is rounded after each step of ONNX's definition, as its tests expect."""
+    """Take the softmax. float16 is rounded after each step, as ONNX's tests expect."""
     if x.dtype != gl.float16 or not x.size:
         return gl.nn.softmax(x, axis)
     powers = widen_half(gl.exp(x - gl.max(x, axis=axis, keepdims=True)))

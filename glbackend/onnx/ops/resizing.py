@@ -44,7 +44,7 @@ def grid_sample(
 
 @op("Resize", "Upsample")
 def upsample(x: Tensor, scales: Floats, *, mode: Literal["nearest", "linear"]) -> Tensor:
-    """Before opset 11 a position is divided by the scale, and rounded away from the finer grid."""
+    """Resize as before opset 11: divide each position by the scale, and round up when shrinking."""
     for axis, scale in zip(range(x.ndim), scales, strict=True):
         x = resize(
             x,
@@ -143,7 +143,7 @@ def _targets(
 
 
 def _centres(mode: str, old: int, places: Array, scale: float, start: float, end: float) -> Array:
-    """Where each new element lies among the old ones."""
+    """Find where each new element lies among the old ones."""
     new = len(places)
     if mode == "tf_crop_and_resize":
         shares = (

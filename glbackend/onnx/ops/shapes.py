@@ -11,14 +11,15 @@ from glbackend import Tensor
 from glbackend.core.dtypes import Array
 from glbackend.core.layout import as_axis
 from glbackend.onnx.operators import Flag, from_body, op
-from glbackend.onnx.values import Ints, Items, Value, as_tensor
+from glbackend.onnx.values import Ints, TensorSequence, Value, as_tensor
 
 PadMode = Literal["constant", "reflect", "edge", "wrap"]
 
 from_body("CenterCropPad")
 
 
-def along(x: Value, axis: int, part: slice | int) -> Value:
+def index_axis(x: Value, axis: int, part: slice | int) -> Value:
+    """Index or slice one axis of an array or a tensor."""
     return x[(*[slice(None)] * axis, part, ...)]
 
 
@@ -33,7 +34,7 @@ def size(x: Value) -> Array:
 
 
 @op("OptionalHasElement")
-def has_element(x: Value | Items | None = None) -> Array:
+def has_element(x: Value | TensorSequence | None = None) -> Array:
     return np.array(x is not None)
 
 
@@ -100,7 +101,7 @@ def split(
     if sum(split) != total or min(split) < 0 or len(split) < outputs:
         raise ValueError(f"cannot split an axis of {total} into {outputs} parts of sizes {split}")
     ends = accumulate(split)
-    return [along(x, axis, slice(end - n, end)) for n, end in zip(split, ends, strict=True)]
+    return [index_axis(x, axis, slice(end - n, end)) for n, end in zip(split, ends, strict=True)]
 
 
 @op("Slice")
@@ -112,7 +113,7 @@ def slice_of(
         axis = as_axis(axis, x.ndim)
         length = max(x.shape[axis], 1)
         # Unlike in Python, a start before the first element is the first one, at any step.
-        x = along(x, axis, slice(max(start, -length), end, max(-length, min(step, length))))
+        x = index_axis(x, axis, slice(max(start, -length), end, max(-length, min(step, length))))
     return x
 
 
@@ -125,7 +126,7 @@ def pad_by_attributes(x: Tensor, *, pads: Ints, value: float, mode: PadMode) -> 
 def pad(
     x: Tensor, pads: Ints, value: Value | None = None, axes: Ints | None = None, *, mode: PadMode
 ) -> Tensor:
-    """Negative widths crop."""
+    """Pad each axis, or crop it where a width is negative."""
     axes = tuple(range(x.ndim)) if axes is None else tuple(as_axis(a, x.ndim) for a in axes)
     if len(pads) != 2 * len(axes):
         raise ValueError(f"pads {pads} needs two numbers for each of {len(axes)} axes")

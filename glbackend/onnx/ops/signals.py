@@ -87,7 +87,7 @@ def stft(
 def mel_weights(
     bands: int, length: int, rate: int, low: float, high: float, *, output_datatype: DType
 ) -> Tensor:
-    """Triangles between whole bins, whose corners are evenly spaced in pitch."""
+    """Make triangular filters, with their corners on whole bins and evenly spaced in pitch."""
     ends = np.log1p(np.array([low, high]) / 700)
     hertz = 700 * np.expm1(np.linspace(ends[0], ends[1], bands + 2, endpoint=False))
     corners: Array = (length + 1) * hertz // rate

@@ -15,7 +15,7 @@ from glbackend.nn.grid_sampling import weighted_neighbours
 from glbackend.nn.pooling import PoolAxis, average_windows, reduce_windows
 from glbackend.nn.transposed import convolve_transposed, overlap_add
 from glbackend.onnx.operators import Flag, op
-from glbackend.onnx.ops.indexing import positions, requiring
+from glbackend.onnx.ops.indexing import coordinates, requiring
 from glbackend.onnx.values import Ints, cast
 from glbackend.ops.arithmetic import ADD
 from glbackend.ops.comparison import MAXIMUM
@@ -24,7 +24,7 @@ AutoPad = Literal["NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"]
 
 
 def _each(name: str, given: Ints, axes: int, default: int) -> Ints:
-    """An attribute with a number for each axis. Its default is also its least value."""
+    """Check an attribute that has a number for each axis. Its default is also its least value."""
     if given and (len(given) != axes or min(given) < default):
         raise ValueError(f"{name} must be {axes} numbers from {default}, not {given}")
     return given or (default,) * axes
@@ -38,7 +38,7 @@ def _explicit(pads: Ints, axes: int, auto_pad: str = "NOTSET") -> Margins:
 
 
 def _halves(totals: Sequence[int], auto_pad: str) -> Margins:
-    """SAME_UPPER has an odd element at the end, and any other mode at the start."""
+    """Split each axis's padding in two. SAME_UPPER puts an odd element last, other modes first."""
     return [
         (n // 2, n - n // 2) if auto_pad == "SAME_UPPER" else (n - n // 2, n // 2) for n in totals
     ]
@@ -53,6 +53,7 @@ def slides_of(
     auto_pad: str,
     ceil_mode: int = 0,
 ) -> list[PoolAxis]:
+    """Work out from a node's attributes how its window moves along each spatial axis."""
     axes = len(sizes)
     kernel, strides = _each("kernel_shape", kernel, axes, 1), _each("strides", strides, axes, 1)
     dilations, margins = _each("dilations", dilations, axes, 1), _explicit(pads, axes, auto_pad)
@@ -169,7 +170,11 @@ def deform_conv(
     offsets = widen_half(offsets).reshape(members, prod(kernel), axes, *sizes)
     points = [
         offsets[:, :, at].reshape(members, *shape)
-        + (positions(shape, at) * s.dilation + positions(shape, axes + at) * s.stride - s.padding)
+        + (
+            coordinates(shape, at) * s.dilation
+            + coordinates(shape, axes + at) * s.stride
+            - s.padding
+        )
         for at, s in enumerate(slides)
     ]
     images = widen_half(x).reshape(members, x.shape[1] // offset_group, *x.shape[2:])
@@ -212,7 +217,7 @@ def max_pool(
 
 
 def _windows(x: Tensor, slides: list[PoolAxis], filling: float) -> Tensor:
-    """A view (taps..., batch, channels, windows...)."""
+    """Pad `x`, and view its windows as (taps..., batch, channels, windows...)."""
     x = gl.nn.pad(x, [width for slide in slides[::-1] for width in slide.margins], value=filling)
     whole = contiguous(x.shape).strides
     each = list(zip(slides, whole[2:], strict=True))
@@ -222,7 +227,7 @@ def _windows(x: Tensor, slides: list[PoolAxis], filling: float) -> Tensor:
 
 
 def _is_disputed(given: Mapping[str, Any]) -> bool:
-    """Whether ONNX's tests count what hangs over the edge, which ONNX Runtime never does."""
+    """Tell whether ONNX's tests count what hangs over the edge, which ONNX Runtime never does."""
     is_dilated = max(given.get("dilations", ()), default=1) > 1
     return bool(is_dilated and given.get("ceil_mode") and given.get("count_include_pad"))
 

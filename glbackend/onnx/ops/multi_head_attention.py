@@ -14,7 +14,7 @@ from glbackend.onnx.values import Ints, as_tensor, cast
 
 
 def by_head(x: Tensor, heads: int) -> Tensor:
-    """(batch, length, heads · features) to (batch, heads, length, features)."""
+    """View (batch, length, heads · features) as (batch, heads, length, features)."""
     if x.ndim != 3 or heads < 1 or x.shape[2] % heads:
         raise ValueError(f"{x.shape} is not (batch, length, features of {heads} heads)")
     return x.reshape(*x.shape[:2], heads, x.shape[2] // heads).swapaxes(1, 2)
@@ -85,7 +85,7 @@ def multi_head_attention(
     num_heads: int,
     **attributes: Any,
 ) -> list[Tensor]:
-    """A missing key or value is packed in the input before it, on the axis before the last."""
+    """Attend. A missing key or value is packed in the input before it, on its axis 3."""
     given = [x for x in (query, key, value) if x is not None]
     if len(given) < 3:
         packed = given.pop()
