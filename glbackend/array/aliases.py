@@ -11,7 +11,7 @@ from glbackend.array.order import as_stored, order_of, turned_back
 from glbackend.array.shapes import memory_layout, note_possible_view
 from glbackend.array.storage import Storage
 from glbackend.core.dtypes import BOOL, UINT8, DType
-from glbackend.core.layout import Layout, Shape, contiguous, merged
+from glbackend.core.layout import Layout, Shape, contiguous, merged, position_in
 from glbackend.graph import build, movement
 from glbackend.graph.nodes import Iota, Node
 from glbackend.graph.tracing import active
@@ -49,6 +49,9 @@ class Derived(Storage):
         """Claim to belong to the running trace, since the source already has a shadow there."""
         return getattr(active.get(), "identity", None)
 
+    def is_written_on_host(self, engine: Engine, size: int) -> bool:
+        return False
+
 
 class Alias(Derived):
     """A storage that converts its source's current value at each read, and back at each write."""
@@ -72,9 +75,6 @@ class Alias(Derived):
             written = engine.admit(movement.assign(self.whole(engine), layout, value))
             self.source._overwrite(engine.admit(self.conversion.write(self.source._node, written)))
 
-    def is_written_on_host(self, engine: Engine, size: int) -> bool:
-        return False
-
     def in_memory(self, layout: Layout) -> Layout:
         source, width = self.source, self.base.dtype.itemsize
         spacing = width if self.conversion.write is _written_bytes else source.dtype.itemsize
@@ -91,10 +91,7 @@ def layout_in_source(source: TensorBase, layout: Layout, width: int, spacing: in
 
     def place(index: int) -> int:
         index, start = divmod(index * spacing, old)
-        for size, stride in reversed(axes):
-            index, along = divmod(index, size or 1)
-            start += along * stride * old
-        return start
+        return start + position_in(axes, index) * old
 
     steps = [place(layout.offset + x) - place(layout.offset) for x in layout.strides]
     return Layout(layout.shape, tuple([step // width for step in steps]))
@@ -146,10 +143,7 @@ def _first_byte(x: TensorBase, index: int) -> int:
     source, within = alias.source, x.itemsize * (alias.conversion is _IMAGINARY_PART)
     if alias.conversion.write is _written_bytes:
         index, within = divmod(index * x.itemsize, source.itemsize)
-    position = source._strided.offset
-    for size, stride in reversed(source._strided.axes()):
-        index, along = divmod(index, size)
-        position += along * stride
+    position = source._strided.offset + position_in(source._strided.axes(), index)
     return _first_byte(source, position) + within
 
 

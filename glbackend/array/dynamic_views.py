@@ -53,9 +53,6 @@ class Shifted(Derived):
             new = build.reshape(movement.scatter(flat, at, value, 0), old.shape)
         self.source._overwrite(engine.admit(new))
 
-    def is_written_on_host(self, engine: Engine, size: int) -> bool:
-        return False
-
     def _shift_node(self) -> Node:
         return build.constant(self.shift, INT32)
 

@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 
 from glbackend.array import order, pieces
+from glbackend.array.aliases import Derived
 from glbackend.array.base import AnyTensor, TensorBase, check_backend
 from glbackend.array.dynamic_views import shifted_item
 from glbackend.array.foreign_shuffle import refuse_foreign_shuffle
 from glbackend.array.index_arrays import index_node, positions_of, stored_index
 from glbackend.array.masks import flat_mask, host_value, mask_positions
 from glbackend.array.operands import as_node
-from glbackend.array.storage import Storage
+from glbackend.array.shapes import memory_layout, note_possible_view
 from glbackend.array.subscripts import ArrayIndex, Subscript, basic_layout, parse
 from glbackend.core.dtypes import BOOL, INT32, Array, DType
-from glbackend.core.layout import Layout, Shape, broadcast_shapes
+from glbackend.core.layout import Layout, Shape, broadcast_shapes, position_in
 from glbackend.graph import bounds, build, checks, movement, tracing
 from glbackend.graph.nodes import Iota, Node
 from glbackend.graph.ordering import index_dtype
@@ -50,7 +51,7 @@ def get_item(x: AnyTensor, key: Any) -> AnyTensor:
     index = _flat_index(x, subscript)
     result = _taken(x, subscript, index)
     if result.shape and not copies and all(array.is_integer for array in subscript.arrays):
-        row = TracedRow(x, subscript, index, result)
+        row = TracedRow(x, subscript, index, result.shape)
         return type(x)(x._backend, row, None, x._writable, x._weak)
     taken = x._new(result)
     if x._rules.narrows or len(result.shape) < 2:
@@ -123,24 +124,48 @@ def set_item(x: TensorBase, key: Any, value: Any) -> None:
             _scatter(x, subscript, node)
 
 
-class TracedRow(Storage):
-    """The storage of `x[i]` for a traced integer. As with a Python one, it is a view of `x`."""
+class TracedRow(Derived):
+    """The storage of `x[i]` for traced integers. As with Python's, it is a view of `x`.
 
-    __slots__ = ("_index", "_subscript", "_x")
+    The integers choose along the `axes` of `source`, and `index` counts through those as one.
+    """
 
-    def __init__(self, x: TensorBase, subscript: Subscript, index: Node, value: Node) -> None:
-        super().__init__(value)
-        self._x, self._subscript, self._index = x, subscript, index
+    __slots__ = ("_subscript", "axes", "index")
+
+    def __init__(self, x: TensorBase, subscript: Subscript, index: Node, shape: Shape) -> None:
+        self.source, self._subscript, self.index = x._view(subscript.grouped()[0]), subscript, index
+        self.axes = range(subscript.axis, subscript.axis + len(subscript.arrays))
+        self.base, self.waiting = Node(shape, x.dtype), ()
+
+    def in_memory(self, layout: Layout) -> Layout:
+        note_possible_view(self.source)
+        return within_row(memory_layout(self.source), self.axes, 0, layout)
+
+    def bytes_in(self, source: TensorBase, layout: Layout) -> Layout:
+        """Move a `layout` in bytes from the row to `source`'s storage. This reads the index."""
+        (shape, strides, offset), width = source._strided, source.dtype.itemsize
+        in_bytes = Layout((*shape, width), (*[x * width for x in strides], 1), offset * width)
+        return within_row(in_bytes, self.axes, source._backend._engine.read(self.index), layout)
 
     def whole(self, engine: Engine) -> Node:
-        return engine.admit(_taken(self._x, self._subscript, self._index))
+        return engine.admit(_taken(self.source, self._subscript, self.index))
 
     def view(self, engine: Engine, layout: Layout) -> Node:
         return engine.admit(build.view(self.whole(engine), layout))
 
     def write(self, engine: Engine, layout: Layout, value: Node) -> None:
         row = movement.assign(self.whole(engine), layout, value)
-        _scatter_at(self._x, self._subscript, self._index, row)
+        _scatter_at(self.source, self._subscript, self.index, row)
+
+
+def within_row(source: Layout, axes: range, index: Any, layout: Layout) -> Layout:
+    """Place the view `layout` of a `TracedRow` in its source's storage, for a known `index`."""
+    chosen = source.axes()[axes.start : axes.stop]
+    others = source.axes()[: axes.start] + source.axes()[axes.stop :]
+    start = position_in(others, layout.offset)
+    steps = [position_in(others, layout.offset + step) - start for step in layout.strides]
+    offset = source.offset + position_in(chosen, int(index)) + start
+    return Layout(layout.shape, tuple(steps), offset)
 
 
 def _is_real_scalar(value: Any) -> bool:

@@ -157,6 +157,15 @@ def compose(outer: Layout, inner: Layout) -> Layout | None:
     return merged(_from_axes(axes[::-1], offset))
 
 
+def position_in(axes: Sequence[tuple[int, int]], index: int) -> int:
+    """Find the offset of element `index`, in row-major order, of axes given by size and stride."""
+    position = 0
+    for size, stride in reversed(axes):
+        index, along = divmod(index, size or 1)
+        position += along * stride
+    return position
+
+
 def is_nested(layout: Layout) -> bool:
     """Tell whether each stride is longer than the span of all the axes with shorter strides."""
     return first_overlap(layout) is None

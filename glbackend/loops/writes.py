@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from glbackend.array.indexing import TracedRow
 from glbackend.array.storage import Storage
 from glbackend.array.tensor import Tensor
 from glbackend.core.layout import may_overlap
@@ -38,10 +37,8 @@ class Travels:
         `others` are the tensors that it scans, and `arrays` all of NumPy's that it reads.
         """
         trace, slots = self._trace, self._slots
-        captured = {_holder(real) for real in trace.shadows}
-        changed = {
-            _holder(real) for real, shadow in trace.shadows.items() if shadow.storage.version
-        }
+        captured = {real.root for real in trace.shadows}
+        changed = {real.root for real, shadow in trace.shadows.items() if shadow.storage.version}
         firsts, results = [x.first for x in slots], [x.result for x in slots]
         if any(_root(x) in changed for x in (*firsts, *results, *others)):
             return True
@@ -101,13 +98,7 @@ class Travels:
 
 
 def _root(x: Tensor) -> Storage:
-    return _holder(x._storage)
-
-
-def _holder(storage: Storage) -> Storage:
-    """Find the storage that holds the elements, also of a row at a traced index."""
-    root = storage.root
-    return _holder(root._x._storage) if type(root) is TracedRow else root
+    return x._storage.root
 
 
 def _overlaps(x: Tensor, others: Sequence[Tensor]) -> bool:

@@ -8,11 +8,12 @@ from glbackend.api.inspection import Info
 from glbackend.array.aliases import Alias, bytes_shown
 from glbackend.array.borrowed import Borrowed, numpys_own
 from glbackend.array.dynamic_views import as_compared
+from glbackend.array.indexing import TracedRow
 from glbackend.array.nesting import SEQUENCES, mapped
 from glbackend.array.storage import Storage
 from glbackend.array.tensor import Backend, Tensor
 from glbackend.core.dtypes import COMPLEX128, FLOAT64, Array, DType
-from glbackend.core.layout import Shape
+from glbackend.core.layout import Layout, Shape
 from glbackend.graph.scalars import TracedScalar
 from glbackend.numpy._arguments import ArrayLike
 from glbackend.numpy._functions import Function, implements
@@ -111,6 +112,10 @@ def _in_memory(x: Tensor, blocks: dict[Storage, Array]) -> Array:
     compared = as_compared(base)
     offset += (compared._strided.offset - base._strided.offset) * base.itemsize
     storage = compared._storage
+    while type(storage) is TracedRow:
+        source = as_compared(storage.source)
+        _, strides, offset = storage.bytes_in(source, Layout(x.shape, strides, offset))
+        storage = source._storage
     if isinstance(storage, Alias):  # under an index that changes, it counts as all its source
         return _in_memory(storage.source, blocks)
     if isinstance(storage, Borrowed):

@@ -2,7 +2,7 @@
 
 import gc
 import sys
-from collections import OrderedDict, defaultdict, deque
+from collections import Counter, OrderedDict, defaultdict, deque
 from enum import Enum
 from functools import partial
 from types import CellType, FunctionType, MethodType, ModuleType
@@ -14,6 +14,7 @@ from glbackend.array.aliases import Alias, unchained
 from glbackend.array.base import as_numpy_scalar
 from glbackend.array.borrowed import Borrowed
 from glbackend.array.dynamic_views import Shifted
+from glbackend.array.indexing import TracedRow, within_row
 from glbackend.array.order import turned_back
 from glbackend.array.storage import Storage
 from glbackend.array.tensor import Backend, Tensor
@@ -56,6 +57,7 @@ class Results:
         captured = (x.value for x in state.known.values() if isinstance(x.value, np.ndarray))
         self._owners = {id(_owner(array)) for array in captured}
         self._new: defaultdict[Storage, list[tuple[str, Tensor]]] = defaultdict(list)
+        self._copies_rows = True  # until it is known which other results show their sources
 
     def expression(self, value: Any) -> str:
         """Give an expression for `value`, which is valid after the lines."""
@@ -78,6 +80,7 @@ class Results:
     def new_values(self, first: int) -> list[Node]:
         """List what a call must compute, which are its `nodes` from `first` on. Call it last."""
         values: list[Node] = []
+        self._view_shared_rows()
         lines, constant = [], self._source.constant
         for storage, tensors in self._new.items():
             one = tensors[0][1]
@@ -92,6 +95,29 @@ class Results:
                 lines.append(f"{variable} = {self._tensor_on(name, layout, x)}")
         self.lines[:0] = lines
         return values
+
+    def _view_shared_rows(self) -> None:
+        """Make each row at a traced index a view, unless nothing else can show its elements.
+
+        A view has to read the index, as the plain function does. A copy does not wait.
+        """
+        state, shown = self._state, Counter(storage.root for storage in self._new)
+        later, self.lines, self._copies_rows = self.lines, [], False
+        for row in [x for x in self._new if type(x) is TracedRow]:
+            root = row.root
+            is_own = root.born_in is state.trace.identity and root not in state.inputs.by_storage
+            if shown[root] > 1 or not is_own or isinstance(root, Borrowed):
+                for name, x in self._new.pop(row):
+                    self._tensor(name, x)
+        self.lines += later
+
+    def _in_row(self, row: TracedRow, layout: str, like: Tensor) -> str:
+        source, whole = self._source, self.expression(row.source)
+        index = self.expression(row.source._new(row.index))
+        layout = source.call(
+            within_row, f"{whole}._strided", source.constant(row.axes), index, layout
+        )
+        return self._tensor_on(f"{whole}._storage", layout, like)
 
     def _make(self, name: str, value: Any) -> None:
         if isinstance(value, Tensor):
@@ -200,6 +226,12 @@ class Results:
             parts = self.expression(storage.source), source.constant(storage.conversion)
             expression = source.call(
                 unchained, self._tensor_on(source.call(Alias, *parts), layout, x)
+            )
+        elif isinstance(storage, TracedRow) and not self._copies_rows:
+            expression = self._in_row(storage, source.constant(x._strided), x)
+        elif isinstance(storage, Shifted) and isinstance(row := storage.source._storage, TracedRow):
+            expression = self._in_row(
+                row, source.call(_moved, layout, self.expression(storage.shift)), x
             )
         elif isinstance(storage, Shifted):
             whole, shift = self.expression(storage.source), self.expression(storage.shift)
