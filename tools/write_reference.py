@@ -59,6 +59,7 @@ TOPICS = {
 }
 NEVER_CALLED = (gl.Tensor, gnp.ndarray, gnp.ufunc)  # only the library makes their instances
 EVERYWHERE = (gl.Backend, gl.Tensor)  # every namespace returns these
+NEWER_UFUNCS = (gnp.matvec, gnp.vecmat)  # which are plain functions before NumPy 2.2
 FEW_FUNCTIONS = 16  # up to this many, one table reads better than topics
 
 INTRODUCTION = """\
@@ -219,7 +220,7 @@ def numpy_section(module: ModuleType) -> Iterator[str]:
             by_name["NumPy's own objects"].append(entry.name)
         elif inspect.isclass(entry.value):
             classes.append(entry)
-        elif isinstance(entry.value, gnp.ufunc):
+        elif isinstance(entry.value, gnp.ufunc) or entry.value in NEWER_UFUNCS:
             by_name["Instances of [`ufunc`](#ufunc)"].append(entry.name)
         elif not callable(entry.value):
             by_name["Objects to index"].append(entry.name)

@@ -64,8 +64,8 @@ def interpolate_axis(
     if stretch == 1 and np.array_equal(centres, np.arange(x.shape[axis])):
         return x
     reach = ceil(kernel.radius * stretch)
-    sources = np.floor(centres)[:, None] + np.arange(1 - reach, reach + 1)
-    distances = abs(sources - centres[:, None]) / stretch
+    sources = np.floor(centres) + np.arange(1 - reach, reach + 1)[:, None]
+    distances = abs(sources - centres) / stretch
     counts = distances < kernel.radius
     if inside_only:
         counts &= (sources >= 0) & (sources < x.shape[axis])
@@ -73,14 +73,17 @@ def interpolate_axis(
 
 
 def _weighted(x: Tensor, axis: int, sources: Array, weights: Array) -> Tensor:
-    """Average the slices of `x` that each row of `sources` names, with that row's `weights`."""
-    totals = weights.sum(axis=1, keepdims=True)
+    """Average slices of `x`. `sources` and `weights` have a row per tap and a column per result."""
+    totals = weights.sum(axis=0)
     weights = weights / np.where(totals == 0, 1, totals)
+    sources = np.clip(sources, 0, x.shape[axis] - 1).astype(INT32)
     # A tap of weight 0 reads the heaviest tap's element, so a NaN out of reach cannot leak in.
-    heaviest = np.take_along_axis(sources, weights.argmax(axis=1, keepdims=True), axis=1)
-    sources = np.clip(np.where(weights == 0, heaviest, sources), 0, x.shape[axis] - 1)
-    taps = take(x, x.device.asarray(sources.T, INT32), axis=axis)
-    shares = weights.T.reshape(weights.T.shape + (1,) * (x.ndim - 1 - axis))
+    is_idle = weights == 0
+    (gaps,) = is_idle.any(axis=0).nonzero()
+    heaviest = sources[weights[:, gaps].argmax(axis=0), gaps]
+    sources[:, gaps] = np.where(is_idle[:, gaps], heaviest, sources[:, gaps])
+    taps = take(x, x.device.asarray(sources), axis=axis)
+    shares = weights.reshape(weights.shape + (1,) * (x.ndim - 1 - axis))
     return statistical.sum(taps * x.device.asarray(shares, x.dtype), axis=axis)
 
 
@@ -126,8 +129,8 @@ def interpolate(
             x = take_nearest(x, axis, np.floor(middles * np.float32(step)))
         elif mode == "area":
             first, end = places * old // new, -(-(places + 1) * old // new)
-            sources = first[:, None] + np.arange((end - first).max())
-            x = _weighted(x, axis, sources, sources < end[:, None])
+            sources = first + np.arange((end - first).max())[:, None]
+            x = _weighted(x, axis, sources, sources < end)
         else:
             if align_corners:
                 step = (old - 1) / (new - 1) if new > 1 else 0

@@ -6,10 +6,10 @@ from math import prod
 
 from glbackend.api import statistical
 from glbackend.api.linear_algebra import as_factors
-from glbackend.api.manipulation import moveaxis, reshape
+from glbackend.api.manipulation import reshape
 from glbackend.array.products import wide_matmul
 from glbackend.array.tensor import Tensor
-from glbackend.core.layout import Layout, Shape
+from glbackend.core.layout import Layout, Shape, along
 from glbackend.graph import build
 from glbackend.nn.arguments import per_axis
 from glbackend.nn.convolution import Margins, check_ranks, with_bias
@@ -124,40 +124,46 @@ def overlap_add(
 
     A negative crop adds zeros.
     """
-    axes = len(strides)
-    for done, (stride, dilation) in enumerate(zip(strides, dilations, strict=True)):
-        lines = moveaxis(patches, (2, 2 + axes - done), (-2, -1))
-        length = (lines.shape[-1] - 1) * stride + (lines.shape[-2] - 1) * dilation + 1
-        before, after = crops[done]
+    axis = 1 + len(strides)  # where an axis's elements lie, once its taps are gone
+    for stride, dilation, (before, after) in zip(strides, dilations, crops, strict=True):
+        length = (patches.shape[axis + 1] - 1) * stride + (patches.shape[2] - 1) * dilation + 1
         if length - before - after < 1:
             raise ValueError(
                 f"{name}: padding {(before, after)} leaves nothing of {length} elements"
             )
-        patches = _added(lines, stride, dilation)
-        missing = max(length - after - patches.shape[-1], 0)
+        patches = _added(patches, axis + 1, stride, dilation)
+        missing = max(length - after - patches.shape[axis], 0)
         if before < 0 or missing:
-            patches = pad(patches, (max(-before, 0), missing))
-        patches = patches[..., max(before, 0) : max(before, 0) + length - before - after]
+            patches = pad(patches, (0, 0) * (patches.ndim - 1 - axis) + (max(-before, 0), missing))
+        first = max(before, 0)
+        patches = patches[along(axis, slice(first, first + length - before - after))]
     return patches
 
 
-def _added(lines: Tensor, stride: int, dilation: int) -> Tensor:
-    """Overlap-add (..., taps, places) into (..., elements), padded to a multiple of `stride`."""
-    *leading, taps, places = lines.shape
+def _added(patches: Tensor, axis: int, stride: int, dilation: int) -> Tensor:
+    """Overlap-add the taps of axis 2 at the places of `axis`, up to a multiple of `stride`.
+
+    The other axes keep their order, so that nothing is transposed in memory.
+    """
+    shape = patches.shape
+    outer, middle, inner = prod(shape[:2]), prod(shape[3:axis]), prod(shape[axis + 1 :])
+    taps, places = shape[2] * dilation, shape[axis]
     if dilation > 1:
-        taps *= dilation
-        spaced = pad(lines[..., None, :], (0, 0, 0, dilation - 1))
-        lines = reshape(spaced, (*leading, taps, places))
+        patches = pad(
+            reshape(patches, (outer, shape[2], 1, prod(shape[3:]))), (0, 0, 0, dilation - 1)
+        )
+    lines = reshape(patches, (outer, taps, middle, places, inner))
     overlaps = -(-taps // stride)
     width = places + overlaps - 1
     if taps != stride:
-        lines = pad(lines, (0, overlaps - 1, 0, overlaps * stride - taps))
+        lines = pad(lines, (0, 0, 0, overlaps - 1, 0, 0, 0, overlaps * stride - taps))
     # Tap j * stride + r of place q lands on element (q + j) * stride + r. So the rows of each j are
     # read one place further back, where the zeros at the end of the row before lie.
+    tap = middle * width * inner
     skewed = Layout(
-        (overlaps, prod(leading), width, stride),
-        (stride * width - 1, overlaps * stride * width, 1, width),
+        (overlaps, outer, middle, width, stride, inner),
+        (stride * tap - inner, overlaps * stride * tap, width * inner, inner, tap, 1),
     )
     terms = lines._new(build.view(lines._node, skewed))
-    total = statistical.sum(terms, axis=0, dtype=terms.dtype)
-    return reshape(total._as(Tensor, lines._weak), (*leading, width * stride))
+    total = statistical.sum(terms, axis=0, dtype=terms.dtype)._as(Tensor, lines._weak)
+    return reshape(total, (*shape[:2], *shape[3:axis], width * stride, *shape[axis + 1 :]))
