@@ -9,7 +9,7 @@ from typing import Any
 
 from glbackend.array.base import AnyTensor, check_backend
 from glbackend.core.errors import FallbackError
-from glbackend.cpu.host import call_function
+from glbackend.cpu.host import call_on_read_only
 from glbackend.graph import tracing
 from glbackend.graph.nodes import FROM_ARGUMENT, Buffer, Call, Data, Node, Output
 from glbackend.kernels.host import Host
@@ -70,7 +70,7 @@ def _run_now(
     engine: Engine, name: str, function: Callable[..., Any], nodes: Sequence[Node]
 ) -> list[Node]:
     arrays, start = engine.host_arrays(nodes), perf_counter()
-    results = call_function(function, arrays, ())
+    results = call_on_read_only(function, arrays, ())
     with engine.lock:
         engine.worker.count_cpu_kernel(name, start, sum(x.nbytes for x in (*arrays, *results)))
     return [Data(array.shape, array.dtype, Buffer(array.reshape(-1))) for array in results]

@@ -8,8 +8,8 @@ import numpy as np
 from glbackend.array.versions import Versioned
 from glbackend.core.dtypes import Array
 from glbackend.core.layout import Layout
-from glbackend.cpu.expression import strided
 from glbackend.cpu.memory import copied, is_unshared
+from glbackend.cpu.reads import strided
 from glbackend.graph.nodes import Buffer, Constant, Data, Node, owner, stored_form
 from glbackend.graph.tracing import active
 from glbackend.runtime import at_once

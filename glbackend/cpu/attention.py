@@ -10,7 +10,7 @@ from glbackend.core.dtypes import BOOL, Array
 from glbackend.core.layout import Shape
 from glbackend.cpu.execute import compute
 from glbackend.cpu.memory import empty
-from glbackend.cpu.products import multiply
+from glbackend.cpu.products import multiply_matrices
 from glbackend.cpu.threads import share, threads_for
 from glbackend.kernels.attention import SCORE_NANOSECONDS, Attention, Role
 from glbackend.kernels.kernel import Kernel
@@ -81,7 +81,7 @@ def _attend(operation: Attention, given: dict[Role, Array], own: slice, out: Arr
 
     def dot_products(own_role: Role, other_role: Role) -> Array:
         products = empty((*out.shape[:-1], seen.stop - seen.start), out.dtype)
-        return multiply(lines(own_role, own), lines(other_role, seen).mT, products)
+        return multiply_matrices(lines(own_role, own), lines(other_role, seen).mT, products)
 
     def per_score(role: Role) -> Array:
         rows, columns = given[role].shape[-2:]
@@ -113,7 +113,7 @@ def _attend(operation: Attention, given: dict[Role, Array], own: slice, out: Arr
     values = lines("values", seen)
     if least < most and not operation.by_key:  # lines that nothing sees may hold NaN
         values = np.where(np.arange(seen.stop)[:, None] < reach + (own.stop - 1) * step, values, 0)
-    sums = multiply(weights, values, empty(out.shape, out.dtype))
+    sums = multiply_matrices(weights, values, empty(out.shape, out.dtype))
     out[...] = sums if "peak" in given else np.where(total == 0, nothing, sums / total)
 
 

@@ -11,9 +11,9 @@ import numpy as np
 from glbackend.core.dtypes import Array, DType
 from glbackend.core.layout import Shape
 from glbackend.cpu.blocks import Block, block_shape
+from glbackend.cpu.call_list import OUT, call_list_for, play
 from glbackend.cpu.memory import empty
-from glbackend.cpu.reads import Copy, Lookup, View, plan_read
-from glbackend.cpu.tape import OUT, play, tape_for
+from glbackend.cpu.reads import CopiedRead, IndexedRead, StridedRead, plan_read
 from glbackend.cpu.threads import threads_for
 from glbackend.kernels.expression import INDEX, LOAD, SCALAR, Operand, Variable
 
@@ -37,9 +37,9 @@ class Chain:
         self, operand: Operand, first_input: int, shape: Shape, copy_limit: int, early: bool = True
     ) -> None:
         self.shape, self.dtype = shape, operand.dtype
-        self.views: list[tuple[int, View]] = []  # each with its register
-        self.copies: list[tuple[int, Copy]] = []
-        self.lookups: list[tuple[int, Lookup]] = []
+        self.views: list[tuple[int, StridedRead]] = []  # each with its register
+        self.copies: list[tuple[int, CopiedRead]] = []
+        self.lookups: list[tuple[int, IndexedRead]] = []
         instructions = operand.expression.instructions
         self.varying = [0] * len(instructions)
         scalars = []
@@ -49,33 +49,35 @@ class Chain:
             elif instruction.action in (LOAD, INDEX):
                 read, varying = plan_read(operand, instruction, first_input, shape, copy_limit)
                 self.varying[at] = varying
-                if isinstance(read, View):
+                if isinstance(read, StridedRead):
                     self.views.append((at, read))
-                elif isinstance(read, Copy):
+                elif isinstance(read, CopiedRead):
                     self.copies.append((at, read))
                 else:
                     self.lookups.append((at, read))
         self.every_axis = (1 << len(shape)) - 1
-        self.tape = tape = tape_for(operand.expression, tuple(self.varying), self.every_axis, early)
-        self._tables = [(at, first_input + source) for at, source in tape.tables]
-        self._scratch = [(at, _along(shape, axes), dtype) for at, dtype, axes in tape.scratch]
-        self._registers: Registers = [None] * (len(instructions) + len(tape.tables) + 1)
+        self.call_list = call_list = call_list_for(
+            operand.expression, tuple(self.varying), self.every_axis, early
+        )
+        self._tables = [(at, first_input + source) for at, source in call_list.tables]
+        self._scratch = [(at, _along(shape, axes), dtype) for at, dtype, axes in call_list.scratch]
+        self._registers: Registers = [None] * (len(instructions) + len(call_list.tables) + 1)
         self._variables = []
         for at, scalar in scalars:
             # A ufunc would make a new array of a NumPy scalar at every call.
             if isinstance(scalar, Variable):
-                self._variables.append((at, scalar.number, at in tape.for_ufuncs))
+                self._variables.append((at, scalar.number, at in call_list.for_ufuncs))
             else:
-                self._registers[at] = np.asarray(scalar) if at in tape.for_ufuncs else scalar
+                self._registers[at] = np.asarray(scalar) if at in call_list.for_ufuncs else scalar
         self.is_view = len(instructions) == 1 and bool(self.views)
         self._has_long_rows = _has_long_rows(shape, range(len(shape)))
 
     def threads(self, more_nanoseconds: float = 0.0) -> int:
         """How many threads should compute it, if each element takes so much longer to use."""
-        if self.tape.has_user_code:
+        if self.call_list.has_user_code:
             return 1
         layouts = sum(len(lookup.others) + 1 for _, lookup in self.lookups)
-        each = self.tape.nanoseconds + more_nanoseconds + layouts * _LOOKUP_NANOSECONDS
+        each = self.call_list.nanoseconds + more_nanoseconds + layouts * _LOOKUP_NANOSECONDS
         return threads_for(prod(self.shape) * each)
 
     @property
@@ -115,10 +117,10 @@ class Chain:
         for at, shape, dtype in self._scratch:
             registers[at] = empty(shape, dtype)
         registers[OUT] = out
-        if self._has_long_rows and self.tape.for_ufuncs and out.size > _NUMPY_BUFFER:
-            _sparing_long_rows().run(play, self.tape, registers)
+        if self._has_long_rows and self.call_list.for_ufuncs and out.size > _NUMPY_BUFFER:
+            _sparing_long_rows().run(play, self.call_list, registers)
         else:
-            play(self.tape, registers)
+            play(self.call_list, registers)
 
 
 class Cursor:
@@ -152,7 +154,8 @@ class Cursor:
         chain, registers, shape = self._chain, self._registers, out.shape
         if shape not in self._scratch:
             self._scratch[shape] = [
-                (at, self._carve(at, dtype, shape, axes)) for at, dtype, axes in chain.tape.scratch
+                (at, self._carve(at, dtype, shape, axes))
+                for at, dtype, axes in chain.call_list.scratch
             ]
         for at, array in self._scratch[shape]:
             registers[at] = array
@@ -162,7 +165,7 @@ class Cursor:
         for at, lookup in chain.lookups:
             registers[at] = lookup.part(self._inputs, block)
         registers[OUT] = out
-        self._context.run(play, chain.tape, registers)
+        self._context.run(play, chain.call_list, registers)
 
     def value(self, block: Block) -> Array:
         """`block`, to be read before the next one is asked for."""

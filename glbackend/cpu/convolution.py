@@ -14,7 +14,7 @@ from glbackend.cpu.chain import Variables
 from glbackend.cpu.execute import Runner, compute, first_inputs, prepare_operation
 from glbackend.cpu.expression import evaluator
 from glbackend.cpu.memory import copied, empty
-from glbackend.cpu.products import BlockedFactor, multiply, needs_blocks, widened
+from glbackend.cpu.products import BlockedFactor, as_factor, multiply_matrices, needs_blocks
 from glbackend.cpu.threads import share, threads_for
 from glbackend.cpu.windows import Slide, padded_region, unfolded, windows_of
 from glbackend.kernels.kernel import Kernel
@@ -50,7 +50,7 @@ def _prepare_conv2d(operation: Conv2d, kernel: Kernel) -> Runner:
 
         return in_blocks
 
-    filters = evaluator(widened(weights, dtype), first)
+    filters = evaluator(as_factor(weights, dtype), first)
 
     def run(inputs: list[Array], variables: Variables) -> list[Array]:
         return [convolution.of(images(inputs, variables), filters(inputs, variables)).ravel()]
@@ -102,7 +102,9 @@ class _Convolution:
             return result
         if self._is_by_rows:
             return self._in_blocks(images, partial(self._by_rows, matrices))
-        return self.unfolding(images, lambda groups, *rest: multiply(matrices[groups], *rest))
+        return self.unfolding(
+            images, lambda groups, *rest: multiply_matrices(matrices[groups], *rest)
+        )
 
     def unfolding(self, images: Array, product: Callable[[slice, Array, Array], object]) -> Array:
         """The result. `product` fills an array with some groups' filters times their windows."""
@@ -153,7 +155,9 @@ class _Convolution:
         filtered = empty((down.taps, *planes, height * width), self._dtype)
         filtered[..., length:] = 0  # uninitialized memory could hold subnormals, which are slow
         taps = matrices[groups].reshape(-1, down.taps, across.taps)
-        multiply(taps, copied(shifted, self._dtype), filtered.transpose(1, 2, 0, 3)[..., :length])
+        multiply_matrices(
+            taps, copied(shifted, self._dtype), filtered.transpose(1, 2, 0, 3)[..., :length]
+        )
         lines, shift = filtered.reshape(down.taps, -1), down.dilation * width
         count = lines.shape[1] - (down.taps - 1) * shift
         total = lines[0, :count]

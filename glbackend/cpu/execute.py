@@ -88,7 +88,7 @@ def _prepare_store(operation: Elementwise, kernel: Kernel) -> Runner:
     if view is not None and merged(view).strides in ((1,), ()):
         return on_whole_operands(kernel)  # a run of the input, which may be shared as it is
     writer, shape, dtype = Writer(operand, 0), (kernel.size,), kernel.dtype
-    overwritable = writer.chain.tape.overwritable if kernel.size >= _IN_PLACE_ELEMENTS else ()
+    overwritable = writer.chain.call_list.overwritable if kernel.size >= _IN_PLACE_ELEMENTS else ()
 
     def run(inputs: list[Array], variables: Variables) -> list[Array]:
         for at in overwritable:

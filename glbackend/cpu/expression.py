@@ -11,11 +11,9 @@ from glbackend.core.layout import Layout, Shape, contiguous, merged
 from glbackend.cpu.blocks import BLOCK_ELEMENTS, Grid, split_shape
 from glbackend.cpu.chain import Chain, Cursor, Variables
 from glbackend.cpu.memory import empty
-from glbackend.cpu.reads import in_bytes, strided
+from glbackend.cpu.reads import in_bytes
 from glbackend.cpu.threads import share
 from glbackend.kernels.expression import SCALAR, Operand, Variable
-
-__all__ = ["Evaluator", "Writer", "evaluator", "strided"]
 
 Evaluator: TypeAlias = Callable[[Sequence[Array], Variables], Array]
 
@@ -86,7 +84,7 @@ def _grid(chain: Chain, size: int) -> Grid | None:
         if any(stride and stride % _CACHE_WAY_BYTES == 0 for stride in strides):
             side = _CACHE_WAYS
         return Grid.of(chain.shape, limit, order, {axes[-1]: side})
-    is_streamed = chain.tape.is_streamed and not chain.lookups
+    is_streamed = chain.call_list.is_streamed and not chain.lookups
     limit = _STREAMED_ELEMENTS if is_streamed else _block_limit(size)
     return Grid.of(chain.shape, limit, axes) if size > _ONE_BLOCK_SLACK * limit else None
 

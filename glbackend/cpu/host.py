@@ -9,7 +9,7 @@ from glbackend.core.dtypes import Array, as_dtype
 from glbackend.kernels.host import Host
 
 
-def call_function(
+def call_on_read_only(
     function: Callable[..., Any], operands: Sequence[Array], options: Sequence[Any]
 ) -> list[Array]:
     """What `function` gives for read-only views of `operands`, as contiguous arrays."""
@@ -24,7 +24,7 @@ def call_function(
 
 def run_host(operation: Host, operands: Sequence[Array]) -> list[Array]:
     """The operation's flat results, which must have the shapes and dtypes that it declares."""
-    results = call_function(operation.function, operands, operation.options)
+    results = call_on_read_only(operation.function, operands, operation.options)
     found = tuple((array.shape, array.dtype) for array in results)
     if found != operation.results:
         raise ValueError(

@@ -9,9 +9,9 @@ from glbackend.core.dtypes import Array
 from glbackend.core.layout import Layout, along, contiguous, merged
 from glbackend.cpu.chain import Variables
 from glbackend.cpu.execute import Runner, compute, first_inputs, prepare_operation
-from glbackend.cpu.expression import Writer, strided
+from glbackend.cpu.expression import Writer
 from glbackend.cpu.memory import copied, empty, is_unshared
-from glbackend.cpu.reads import in_bytes
+from glbackend.cpu.reads import in_bytes, strided
 from glbackend.cpu.threads import in_parts
 from glbackend.kernels.expression import Operand
 from glbackend.kernels.kernel import Kernel

@@ -33,7 +33,7 @@ _PRODUCT_NANOSECONDS = 0.1  # an element of a matrix, times a vector
 
 @compute.register
 def _matmul(operation: Matmul, kernel: Kernel, left: Array, right: Array) -> Array:
-    return multiply(left, right, empty(kernel.shape, kernel.dtype))
+    return multiply_matrices(left, right, empty(kernel.shape, kernel.dtype))
 
 
 @prepare_operation.register
@@ -44,7 +44,7 @@ def _prepare_matmul(operation: Matmul, kernel: Kernel) -> Runner:
     unstored = [at for at in (0, 1) if needs_blocks(operands[at], dtype, work)]
     if unstored:
         at = max(unstored, key=lambda at: operands[at].size)
-        other = evaluator(widened(operands[1 - at], dtype), firsts[1 - at])
+        other = evaluator(as_factor(operands[1 - at], dtype), firsts[1 - at])
         vectors = work // operands[at].size
         factor = BlockedFactor(operands[at], firsts[at], dtype, at == 0, vectors)
 
@@ -55,9 +55,9 @@ def _prepare_matmul(operation: Matmul, kernel: Kernel) -> Runner:
 
         return in_blocks
 
-    left, right = (evaluator(widened(operands[at], dtype), firsts[at]) for at in (0, 1))
+    left, right = (evaluator(as_factor(operands[at], dtype), firsts[at]) for at in (0, 1))
     is_plain = dtype.kind in "fc" and operands[0].shape[-1] <= _LONGEST_SUM
-    product: Any = np.matmul if is_plain and all(map(_suits_blas, operands)) else multiply
+    product: Any = np.matmul if is_plain and all(map(_suits_blas, operands)) else multiply_matrices
     if product is np.matmul and _is_quicker_transposed(operands[1], shape):
         product = _multiply_transposed
 
@@ -102,8 +102,8 @@ def needs_blocks(operand: Operand, dtype: DType, multiply_adds: int) -> bool:
     return is_narrow or multiply_adds <= _FEW_VECTORS * operand.size
 
 
-def widened(operand: Operand, dtype: DType) -> Operand:
-    """A float16 factor in `dtype`. Integers stay narrow until `multiply` has chosen its dtype."""
+def as_factor(operand: Operand, dtype: DType) -> Operand:
+    """A float16 factor in `dtype`. Integers stay narrow for now."""
     instructions = operand.expression.instructions
     last, (action, _, arguments) = len(instructions) - 1, instructions[-1]
     if dtype.kind == "f" and operand.dtype != dtype:
@@ -124,7 +124,7 @@ class BlockedFactor:
         self, operand: Operand, first_input: int, dtype: DType, is_left: bool, vectors: int
     ) -> None:
         shape = split_shape(operand, operand.shape)
-        self._chain = chain = Chain(widened(operand, dtype), first_input, shape, _CACHED_ELEMENTS)
+        self._chain = chain = Chain(as_factor(operand, dtype), first_input, shape, _CACHED_ELEMENTS)
         self._dtype, self._is_left, self._batch_shape = dtype, is_left, operand.shape[:-2]
         *leading, rows, columns = split_axes(operand.shape, shape)
         batch = [axis for group in leading for axis in group]
@@ -162,9 +162,9 @@ class BlockedFactor:
             part = _cut(factors, block, batch + inner)
             part = part.reshape(*spread, sizes[0], sizes[2], count)
             if is_left or count <= _FEW_ROWS:
-                return multiply(matrices, part, empty((*spread, *sizes[:2], count), dtype))
+                return multiply_matrices(matrices, part, empty((*spread, *sizes[:2], count), dtype))
             total = empty((*spread, sizes[0], count, sizes[1]), dtype)
-            return multiply(part.mT, matrices.mT, total).mT
+            return multiply_matrices(part.mT, matrices.mT, total).mT
 
         def finish(total: Array, block: Block) -> None:
             target = _cut(results, block, batch + kept)
@@ -189,7 +189,7 @@ def _cut(split: Array, block: Block, axes: list[int]) -> Array:
     return split[index]
 
 
-def multiply(left: Array, right: Array, out: Array) -> Array:
+def multiply_matrices(left: Array, right: Array, out: Array) -> Array:
     """`out`, filled with the matrix product, which is summed in its dtype."""
     dtype, terms = out.dtype, left.shape[-1]
     if dtype.kind in "iu" and _multiply_in_floats(left, right, out):
@@ -198,7 +198,7 @@ def multiply(left: Array, right: Array, out: Array) -> Array:
         total: Any = np.float64(0)
         for first in range(0, terms, _LONGEST_SUM):
             part = slice(first, first + _LONGEST_SUM)
-            total = total + multiply(left[..., part], right[..., part, :], out)
+            total = total + multiply_matrices(left[..., part], right[..., part, :], out)
         out[...] = total
     else:
         np.matmul(_for_blas(left, dtype), _for_blas(right, dtype), out)

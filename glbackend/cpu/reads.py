@@ -28,7 +28,7 @@ def in_bytes(layout: Layout, dtype: DType) -> tuple[int, tuple[int, ...]]:
     return layout.offset * step, tuple([stride * step for stride in layout.strides])
 
 
-class View(NamedTuple):
+class StridedRead(NamedTuple):
     """An input, strided. Its broadcast axes have length 1, and a single element has no axes."""
 
     source: int
@@ -38,7 +38,7 @@ class View(NamedTuple):
     byte_strides: tuple[int, ...]
 
 
-class Copy(NamedTuple):
+class CopiedRead(NamedTuple):
     """An input through views that strides cannot merge, copied from each view to the next."""
 
     source: int
@@ -54,7 +54,7 @@ class Copy(NamedTuple):
         return array.reshape(self.shape)
 
 
-class Lookup(NamedTuple):
+class IndexedRead(NamedTuple):
     """An index, or an input at that index, worked out for one block at a time."""
 
     source: int | None
@@ -74,7 +74,7 @@ class Lookup(NamedTuple):
 
 def plan_read(
     operand: Operand, instruction: Instruction, first_input: int, shape: Shape, copy_limit: int
-) -> tuple[View | Copy | Lookup, int]:
+) -> tuple[StridedRead | CopiedRead | IndexedRead, int]:
     """How to do a load or an index in `shape`, and a bit for each axis along which it varies.
 
     Nothing of more than `copy_limit` elements is copied on the way.
@@ -91,11 +91,11 @@ def plan_read(
         return _view(source, dtype, first), _varying(first)
     largest = max((layout.size for layout in layouts), default=0)
     if source is not None and largest <= min(copy_limit, _COPY_RATE * operand.size):
-        return Copy(source, tuple(reversed(layouts)), shape), _varying(contiguous(shape))
+        return CopiedRead(source, tuple(reversed(layouts)), shape), _varying(contiguous(shape))
     if first is None:
         first = contiguous(shape)
         layouts.insert(0, first)
-    return Lookup(source, dtype, first, tuple(layouts[1:])), _varying(first)
+    return IndexedRead(source, dtype, first, tuple(layouts[1:])), _varying(first)
 
 
 _reshaped = lru_cache(maxsize=1024)(Layout.reshaped)
@@ -107,11 +107,11 @@ def _varying(layout: Layout) -> int:
 
 
 @lru_cache(maxsize=1024)
-def _view(source: int, dtype: DType, layout: Layout) -> View:
+def _view(source: int, dtype: DType, layout: Layout) -> StridedRead:
     axes = layout.axes() if _varying(layout) else []
     shape = tuple([size if stride else 1 for size, stride in axes])
     strides = tuple([stride * dtype.itemsize for _, stride in axes])
-    return View(source, shape, dtype, layout.offset * dtype.itemsize, strides)
+    return StridedRead(source, shape, dtype, layout.offset * dtype.itemsize, strides)
 
 
 def _positions(layout: Layout, block: Block, dtype: DType) -> Array:

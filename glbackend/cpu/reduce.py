@@ -57,7 +57,7 @@ def _prepare_reduce(operation: Reduce, kernel: Kernel) -> Runner:
     (operand,) = kernel.operands
     if _is_small(operand):
         return on_whole_operands(kernel)
-    lines = _Lines(operand, operation.axes)
+    lines = _ReductionBlocks(operand, operation.axes)
     folding: Folding[Array] = Folding(lines.chain, lines.grid, lines.folded, lines.order)
     ufunc: Any = operation.op.cpu
     dtype = _accumulator(operation, kernel.dtype)
@@ -93,7 +93,7 @@ def _prepare_locate(operation: Locate, kernel: Kernel) -> Runner:
     (operand,) = kernel.operands
     if _is_small(operand):
         return on_whole_operands(kernel)
-    lines = _Lines(operand, (operation.axis,), in_order=True)
+    lines = _ReductionBlocks(operand, (operation.axis,), in_order=True)
     folding: Folding[_Best] = Folding(lines.chain, lines.grid, lines.folded, lines.order)
     shape = lines.chain.shape
     first, end = (lines.folded[0], lines.folded[-1] + 1) if lines.folded else (0, 0)
@@ -129,7 +129,7 @@ def _is_small(operand: Operand) -> bool:
     return operand.size <= (2 if operand.expression.ops else 4) * BLOCK_ELEMENTS
 
 
-class _Lines:
+class _ReductionBlocks:
     """An operand's chain and its blocks, for a reduction along `axes`.
 
     With `in_order`, each block holds consecutive elements of its lines.
@@ -152,7 +152,7 @@ class _Lines:
         # `argmax` copies a block unless its lines are contiguous.
         is_copied = in_order and order[-1] not in self.folded
         is_read_in_place = chain.is_view and chain.varying[0] == chain.every_axis
-        is_one_test = chain.dtype == BOOL and chain.tape.is_streamed and not chain.lookups
+        is_one_test = chain.dtype == BOOL and chain.call_list.is_streamed and not chain.lookups
         if (is_read_in_place or is_one_test) and not is_copied:
             limit = _VIEW_BLOCK_ELEMENTS
         # Long rows of results are cut, so that a block folds many rows and leaves little to merge.

@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from glbackend.core.dtypes import BOOL, COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, Array
+from glbackend.core.dtypes import BOOL, Array
 from glbackend.core.layout import along
 from glbackend.cpu.chain import Variables
 from glbackend.cpu.execute import Runner, compute, first_inputs, prepare_operation
 from glbackend.cpu.expression import evaluator
 from glbackend.cpu.memory import copied
 from glbackend.cpu.movement import Writable
+from glbackend.cpu.reduce import DOUBLED
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.movement import Scatter
 from glbackend.ops.arithmetic import ADD, MULTIPLY
 
-_WIDER = {FLOAT32: FLOAT64, COMPLEX64: COMPLEX128}
 _SPARSE = 16  # positions along the axis, for each write
 
 
@@ -50,7 +50,7 @@ def _write(operation: Scatter, result: Array, positions: Array, values: Array) -
         result[along(axis, index)] = values
         return
     ufunc = getattr(np, op.name)
-    if op not in (ADD, MULTIPLY) or result.dtype not in _WIDER:
+    if op not in (ADD, MULTIPLY) or result.dtype not in DOUBLED:
         _combine(ufunc, result, axis, positions, values)
         return
     # NumPy combines one element at a time, so a float32 total would drift, and stop at 2^24.
@@ -58,7 +58,7 @@ def _write(operation: Scatter, result: Array, positions: Array, values: Array) -
     if positions.size * _SPARSE < result.shape[axis]:
         distinct, positions = np.unique(positions, return_inverse=True)
         touched = along(axis, distinct)
-    totals = result[touched].astype(_WIDER[result.dtype], order="C")
+    totals = result[touched].astype(DOUBLED[result.dtype], order="C")
     _combine(ufunc, totals, axis, positions, values.astype(totals.dtype))
     result[touched] = totals
 

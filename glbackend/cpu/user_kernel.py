@@ -9,9 +9,9 @@ import numpy as np
 
 from glbackend.core.dtypes import FLOAT16, FLOAT32, Array
 from glbackend.core.layout import Shape
+from glbackend.cpu.call_list import call_in_turn
 from glbackend.cpu.chain import Variables
 from glbackend.cpu.execute import Runner, evaluators, prepare_operation
-from glbackend.cpu.tape import call_in_turn
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.user_kernel import UserKernel
 from glbackend.ops.user_kernel import KernelCode, missing_twin, twin_caller

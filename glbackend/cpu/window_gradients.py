@@ -9,7 +9,7 @@ from glbackend.core.dtypes import Array
 from glbackend.cpu.blocks import BLOCK_ELEMENTS, Grid
 from glbackend.cpu.execute import compute
 from glbackend.cpu.memory import empty
-from glbackend.cpu.products import multiply
+from glbackend.cpu.products import multiply_matrices
 from glbackend.cpu.threads import in_parts
 from glbackend.cpu.windows import Slide, padded_region, unfolded, windows_of
 from glbackend.kernels.kernel import Kernel
@@ -43,7 +43,7 @@ def _filter_gradient(
         total = result[some]
         left = unfolded(part.transpose(1, 2, 0, 3, 4), dtype).reshape(*total.shape[:2], -1)
         right = unfolded(windows, dtype).reshape(len(total), window, -1)
-        total += multiply(left, right.mT, empty(total.shape, dtype))
+        total += multiply_matrices(left, right.mT, empty(total.shape, dtype))
     return result
 
 

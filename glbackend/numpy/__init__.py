@@ -115,7 +115,7 @@ from glbackend.numpy._statistics import (
     average, corrcoef, cov, mean, std, var,
 )
 from glbackend.numpy._ufunc import ufunc
-from glbackend.numpy._ufuncs import (
+from glbackend.numpy._elementwise import (
     abs, absolute, acos, acosh, add, arccos, arccosh, arcsin, arcsinh, arctan, arctan2, arctanh,
     asin, asinh, atan, atan2, atanh, bitwise_and, bitwise_invert, bitwise_left_shift, bitwise_not,
     bitwise_or, bitwise_right_shift, bitwise_xor, cbrt, ceil, conj, conjugate, copysign, cos, cosh,

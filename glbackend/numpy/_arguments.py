@@ -95,7 +95,7 @@ def as_indices(x: Tensor) -> Tensor:
     return x.astype(INT64)._as(Tensor, weak=True)
 
 
-def as_operand(value: Any) -> Any:
+def as_array_or_number(value: Any) -> Any:
     """`as_array`, but a Python number stays one, so that it adapts to the arrays that it meets."""
     if type(value) in PYTHON_DEFAULTS:
         return value
@@ -105,12 +105,12 @@ def as_operand(value: Any) -> Any:
 
 def promoted(*values: Any) -> list[ndarray]:
     """`values` as arrays of the dtype in which they meet."""
-    operands = [as_operand(value) for value in values]
+    operands = [as_array_or_number(value) for value in values]
     dtype = common_dtype(*operands)
     return [as_array(operand, dtype) for operand in operands]
 
 
-def is_traced(values: Iterable[Any]) -> bool:
+def any_is_traced(values: Iterable[Any]) -> bool:
     """Tell whether work on these has to be a step of a jitted function."""
     if tracing.active.get() is None or tracing.is_portable():
         return False

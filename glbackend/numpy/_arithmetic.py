@@ -12,9 +12,9 @@ from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import BOOL, FLOAT64, INEXACT, INTEGERS, Rules
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import as_int
-from glbackend.numpy._arguments import ArrayLike, as_array, as_operand, promoted, under
+from glbackend.numpy._arguments import ArrayLike, as_array, as_array_or_number, promoted, under
+from glbackend.numpy._elementwise import arctan2, maximum, minimum, positive, rint, sin, trunc
 from glbackend.numpy._functions import implements, implements_by_rules
-from glbackend.numpy._ufuncs import arctan2, maximum, minimum, positive, rint, sin, trunc
 from glbackend.numpy._writes import deliver
 from glbackend.ops.internal import FROM_PARTS
 
@@ -55,7 +55,7 @@ def clip(
     if rules.narrows and not kwargs:
         return deliver(elementwise.clip(as_wide_scalar(a), *bounds), out)
     x = as_array(a)
-    low, high = (None if bound is None else as_operand(bound) for bound in bounds)
+    low, high = (None if bound is None else as_array_or_number(bound) for bound in bounds)
     if x.dtype in INTEGERS:  # a bound beyond the dtype's range never binds
         low = None if type(low) is int and low <= np.iinfo(x.dtype).min else low
         high = None if type(high) is int and high >= np.iinfo(x.dtype).max else high

@@ -12,9 +12,9 @@ from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import FLOAT32, FLOAT64, INT32, Array, DType
 from glbackend.core.errors import quietly
 from glbackend.graph import build, tracing
-from glbackend.numpy._arguments import as_array, is_traced, promoted
-from glbackend.numpy._lines import unless
+from glbackend.numpy._arguments import any_is_traced, as_array, promoted
 from glbackend.numpy._ndarray import ndarray
+from glbackend.numpy._results import raise_if_any
 
 _EXACT_IN_FLOAT32 = 1 << 24
 _MAX_DRIFT = 0.25  # of a bin, between an edge and where even spacing would put it
@@ -33,7 +33,7 @@ def edges_for(x: ndarray, bins: Any, span: Any, spaced: Callable[[Array, Any, An
     """
     if isinstance(bins, Tensor):
         if bins.ndim == 1 and tracing.is_traced(bins._node):
-            return unless(bins[:-1] > bins[1:], bins, "bins must increase")
+            return raise_if_any(bins[:-1] > bins[1:], bins, "bins must increase")
         bins = bins.numpy()
     if isinstance(bins, int | np.integer) and bins > 0:
         check_fits(x.device, int(bins), x.dtype)
@@ -41,7 +41,7 @@ def edges_for(x: ndarray, bins: Any, span: Any, spaced: Callable[[Array, Any, An
         return spaced(np.empty(0, x.dtype), bins, None)
     if span is None:
         ends = manipulation.stack([x.min(), x.max()])
-    elif is_traced(list(span)):
+    elif any_is_traced(list(span)):
         ends = as_array(tuple(span))
     else:
         return spaced(np.empty(0, x.dtype), bins, host_span(span))
@@ -52,7 +52,7 @@ def edges_for(x: ndarray, bins: Any, span: Any, spaced: Callable[[Array, Any, An
             return spaced(values, bins, None)
         return spaced(np.empty(0, dtype), bins, values.tolist() if is_weak else values)
 
-    if is_traced([ends]):
+    if any_is_traced([ends]):
         return as_array(on_host("a histogram's range", between, ends, is_fallback=False)[0])
     return between(ends.numpy())
 

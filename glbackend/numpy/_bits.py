@@ -11,13 +11,13 @@ from glbackend.core.dtypes import BOOL, FLOAT16, FLOAT32, INT32, INTEGERS, UINT8
 from glbackend.core.errors import UnsupportedError
 from glbackend.numpy._arguments import ArrayLike, as_array
 from glbackend.numpy._arithmetic import clip, where
+from glbackend.numpy._elementwise import copysign, isinf, nextafter, trunc
 from glbackend.numpy._functions import implements
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._padding import pad
 from glbackend.numpy._ranges import arange
 from glbackend.numpy._shapes import moveaxis
 from glbackend.numpy._ufunc import ufunc
-from glbackend.numpy._ufuncs import copysign, isinf, nextafter, trunc
 
 
 def _frexp(x: ndarray) -> tuple[ndarray, ndarray]:

@@ -15,7 +15,7 @@ from glbackend.array.base import TensorBase, as_numpy_scalar
 from glbackend.array.nesting import SEQUENCES, mapped
 from glbackend.core.errors import raised_kinds
 from glbackend.graph.tracing import recording
-from glbackend.numpy._float_errors import checked, note_in_trace
+from glbackend.numpy._float_errors import call_with_error_checks, note_in_trace
 
 Function = Callable[..., Any]
 
@@ -38,7 +38,9 @@ def outermost(
     if raised_kinds():
         context.run(np.seterr, all="ignore")  # our own steps are not NumPy's
         if numpys is not None and trace is None:
-            return with_scalars(checked(context.run, function, numpys, arguments, options))
+            return with_scalars(
+                call_with_error_checks(context.run, function, numpys, arguments, options)
+            )
     return with_scalars(context.run(function, *arguments, **options))
 
 

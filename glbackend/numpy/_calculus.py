@@ -14,18 +14,20 @@ from glbackend.core.dtypes import BOOL, FLOAT64, INEXACT, INT32, Rules
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import as_axis
 from glbackend.graph import build, ordering, tracing
-from glbackend.numpy._arguments import ArrayLike, as_array, as_operand, promoted
+from glbackend.numpy._arguments import ArrayLike, as_array, as_array_or_number, promoted
 from glbackend.numpy._arithmetic import clip, where
+from glbackend.numpy._elementwise import isfinite, isnan
 from glbackend.numpy._functions import implements, implements_by_rules
 from glbackend.numpy._joining import concatenate
-from glbackend.numpy._lines import unless
 from glbackend.numpy._ndarray import ndarray
+from glbackend.numpy._results import raise_if_any
 from glbackend.numpy._rules import common_dtype, float_dtype, leave_to_numpy, ndim_of
-from glbackend.numpy._ufuncs import isfinite, isnan
 from glbackend.ops.internal import FROM_PARTS
 
 
-def part(x: ndarray, axis: int, start: int | None, stop: int | None, step: int = 1) -> ndarray:
+def slice_along(
+    x: ndarray, axis: int, start: int | None, stop: int | None, step: int = 1
+) -> ndarray:
     """A slice of `x` along `axis`."""
     return x[(slice(None),) * as_axis(axis, x.ndim) + (slice(start, stop, step),)]
 
@@ -81,9 +83,9 @@ def _derivative(x: ndarray, axis: int, spacing: Any, edge_order: int) -> ndarray
     size = x.shape[axis]
     if size <= edge_order:
         raise ValueError(f"edge_order={edge_order} needs more than {size} elements along each axis")
-    before, middle, after = (part(x, axis, at, size - 2 + at) for at in range(3))
+    before, middle, after = (slice_along(x, axis, at, size - 2 + at) for at in range(3))
     if not ndim_of(spacing):
-        step = as_operand(spacing)
+        step = as_array_or_number(spacing)
         inside, head_steps, tail_steps = (after - before) / (2.0 * step), [step] * 2, [step] * 2
     else:
         places = as_array(spacing)
@@ -101,13 +103,13 @@ def _derivative(x: ndarray, axis: int, spacing: Any, edge_order: int) -> ndarray
         inside = where((steps == steps[:1]).all(), (after - before) / (2.0 * left), inside)
         head_steps, tail_steps = [steps[:1], steps[1:2]], [steps[-1:], steps[-2:-1]]
     head = _end_slope(x, axis, head_steps, edge_order)
-    tail = -_end_slope(part(x, axis, None, None, -1), axis, tail_steps, edge_order)
+    tail = -_end_slope(slice_along(x, axis, None, None, -1), axis, tail_steps, edge_order)
     return concatenate([head, inside, tail], axis)
 
 
 def _end_slope(x: ndarray, axis: int, steps: list[Any], order: int) -> ndarray:
     """The slope at the start of the line, or of the parabola, through the first elements."""
-    first, second, third = (part(x, axis, at, at + 1) for at in range(3))
+    first, second, third = (slice_along(x, axis, at, at + 1) for at in range(3))
     slope = (second - first) / steps[0]
     if order == 1:
         return slope
@@ -119,12 +121,14 @@ def trapezoid(
     y: ArrayLike, x: ArrayLike | None = None, dx: ArrayLike = 1.0, axis: int = -1
 ) -> Tensor:
     """The integral along `axis` by the trapezoidal rule, at the points `x` or `dx` apart."""
-    values, steps = as_array(y), as_operand(dx)
+    values, steps = as_array(y), as_array_or_number(dx)
     if x is not None:
         places, later_axes = as_array(x), values.ndim - as_axis(axis, values.ndim) - 1
         is_vector = places.ndim == 1
         steps = diff(places).reshape(-1, *[1] * later_axes) if is_vector else diff(places, 1, axis)
-    return (steps * (part(values, axis, 1, None) + part(values, axis, None, -1)) / 2.0).sum(axis)
+    return (
+        steps * (slice_along(values, axis, 1, None) + slice_along(values, axis, None, -1)) / 2.0
+    ).sum(axis)
 
 
 @implements(np.interp)
@@ -222,7 +226,7 @@ def _finite_weights(weights: ndarray) -> ndarray:
     """Refuse an infinite or NaN weight, which would turn the zeros of the padding into NaN."""
     reason = 'an infinite or NaN weight has a shader only in mode "valid"'
     kind = ValueError if tracing.is_traced(weights._node) else UnsupportedError  # so NumPy answers
-    return unless(~isfinite(weights), weights, reason, kind)
+    return raise_if_any(~isfinite(weights), weights, reason, kind)
 
 
 @implements(np.unwrap)
@@ -237,5 +241,5 @@ def unwrap(
     wrapped = (steps + half) % period - half
     wrapped = where((wrapped == -half) & (steps > 0), half, wrapped)
     corrections = where(abs(steps) < (half if discont is None else discont), 0, wrapped - steps)
-    later = part(x, axis, 1, None) + corrections.cumsum(axis)
-    return concatenate([part(x, axis, None, 1), later], axis, dtype=dtype)
+    later = slice_along(x, axis, 1, None) + corrections.cumsum(axis)
+    return concatenate([slice_along(x, axis, None, 1), later], axis, dtype=dtype)

@@ -6,7 +6,7 @@ from typing import Any
 from glbackend.array.nesting import COLLECTIONS, leaves, mapped
 
 
-class _Place:
+class _OperandMarker:
     """Where an operand goes among the arguments."""
 
     def __init__(self, number: int) -> None:
@@ -14,7 +14,7 @@ class _Place:
 
 
 class NumpyCall:
-    """Call it with a value for each operand that `split` took out. It holds none of them."""
+    """A call that holds none of its operands, and is given a value for each when it is made."""
 
     def __init__(
         self, function: Callable[..., Any], arguments: Sequence[Any], options: dict[str, Any]
@@ -26,7 +26,7 @@ class NumpyCall:
 
     def __call__(self, operands: Sequence[Any]) -> Any:
         def filled(value: Any) -> Any:
-            return operands[value.number] if isinstance(value, _Place) else value
+            return operands[value.number] if isinstance(value, _OperandMarker) else value
 
         options = {
             name: mapped(filled, value, COLLECTIONS) for name, value in self._options.items()
@@ -34,7 +34,7 @@ class NumpyCall:
         return self._function(*mapped(filled, self._arguments, COLLECTIONS), **options)
 
 
-def split(
+def take_out_operands(
     function: Callable[..., Any], arguments: Sequence[Any], options: dict[str, Any], kinds: Any
 ) -> tuple[NumpyCall, list[Any]]:
     """The call, and its distinct operands: the nested arguments that are instances of `kinds`."""
@@ -42,7 +42,7 @@ def split(
         x for x in leaves([*arguments, *options.values()], COLLECTIONS) if isinstance(x, kinds)
     )
     operands = {id(x): x for x in found}
-    places = {key: _Place(number) for number, key in enumerate(operands)}
+    places = {key: _OperandMarker(number) for number, key in enumerate(operands)}
 
     def place(value: Any) -> Any:
         return places.get(id(value), value)

@@ -7,12 +7,12 @@ import numpy as np
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import BOOL, INEXACT
 from glbackend.core.layout import broadcast_shapes
-from glbackend.numpy._arguments import ArrayLike, as_array, as_operand
+from glbackend.numpy._arguments import ArrayLike, as_array, as_array_or_number
 from glbackend.numpy._creation import zeros
+from glbackend.numpy._elementwise import absolute, equal, isfinite, isnan, less_equal, subtract
 from glbackend.numpy._fallback import read_by_numpy
 from glbackend.numpy._functions import implements
 from glbackend.numpy._rules import common_dtype, leave_to_numpy
-from glbackend.numpy._ufuncs import absolute, equal, isfinite, isnan, less_equal, subtract
 
 
 @implements(np.isclose)
@@ -24,7 +24,7 @@ def isclose(
     equal_nan: bool = False,
 ) -> Tensor:
     """Whether `abs(a - b) <= atol + rtol * abs(b)`, for each element."""
-    x, y, relative, least = map(as_operand, (a, b, rtol, atol))
+    x, y, relative, least = map(as_array_or_number, (a, b, rtol, atol))
     if isinstance(y, Tensor):
         y = y if y.dtype in INEXACT else as_array(y, common_dtype(y, 1.0))
         size, is_finite = absolute(y), isfinite(y)

@@ -22,11 +22,9 @@ from glbackend.core.dtypes import FLOAT16, FLOAT32, DType
 from glbackend.core.layout import Layout, Shape, as_int
 from glbackend.numpy._arguments import DTypeLike, as_array
 from glbackend.numpy._functions import implements
-from glbackend.numpy._lines import (
-    as_scalar,
-)
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._products import matmul
+from glbackend.numpy._results import as_scalar
 from glbackend.numpy._rules import common_dtype, leave_to_numpy, numpy_dtype
 from glbackend.numpy._writes import deliver
 

@@ -17,8 +17,8 @@ from glbackend.core.dtypes import Array
 from glbackend.core.errors import UnsupportedError
 from glbackend.graph import tracing
 from glbackend.graph.scalars import TracedScalar
-from glbackend.numpy._arguments import as_array, first_of, has_own_rules, is_traced
-from glbackend.numpy._calls import split
+from glbackend.numpy._arguments import any_is_traced, as_array, first_of, has_own_rules
+from glbackend.numpy._calls import take_out_operands
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._rules import numpy_dtype
 
@@ -39,10 +39,10 @@ _SHAPE_VARIES = {
 }
 
 
-def name_of(function: Any) -> str:
+def numpy_name(function: Any) -> str:
     """Such as "np.linalg.inv" or "np.add.at"."""
     if isinstance(owner := getattr(function, "__self__", None), np.ufunc):
-        return f"{name_of(owner)}.{function.__name__}".removesuffix(".__call__")
+        return f"{numpy_name(owner)}.{function.__name__}".removesuffix(".__call__")
     name = getattr(function, "__name__", "a function")
     if isinstance(function, np.ufunc):
         return f"np.{name}" if getattr(np, name, None) is function else name
@@ -53,7 +53,7 @@ def read_by_numpy(
     function: Callable[..., Any], arguments: Sequence[Any], options: dict[str, Any]
 ) -> Any:
     """Call a function that only reads, as a download would: that is no fallback."""
-    call, tensors = split(function, arguments, options, Tensor)
+    call, tensors = take_out_operands(function, arguments, options, Tensor)
     return call([x.numpy() for x in tensors])
 
 
@@ -64,7 +64,7 @@ def answered_by_numpy(
     refusal: str | None = None,
 ) -> Any:
     """Give the result of NumPy's `function`, in our arrays. `refusal` says why ours did not."""
-    name = name_of(function)
+    name = numpy_name(function)
     reason = refusal or f"{name} has no shader"
     name += "" if refusal is None else " with these arguments"
     tensor = first_of([*arguments, *options.values()], Tensor)
@@ -106,9 +106,11 @@ class _HostCall:
         self, function: Callable[..., Any], arguments: Sequence[Any], options: dict[str, Any]
     ) -> None:
         given = [*arguments, *options.values()]
-        self._name, self._is_traced = getattr(function, "__name__", ""), is_traced(given)
+        self._name, self._is_traced = getattr(function, "__name__", ""), any_is_traced(given)
         self._varies = self._name in _SHAPE_VARIES or (function is np.where and len(given) == 1)
-        self._call, operands = split(function, arguments, options, Tensor | TracedScalar)
+        self._call, operands = take_out_operands(
+            function, arguments, options, Tensor | TracedScalar
+        )
         self._as_given = list(map(_conversion, operands))
         device = first_of(operands, Tensor).device
         self._tensors = [

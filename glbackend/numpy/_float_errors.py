@@ -40,7 +40,7 @@ def note_in_trace(trace: tracing.Trace | None) -> None:
         trace.reads_error_state, trace = True, trace.outer
 
 
-def checked(
+def call_with_error_checks(
     run: Function, ours: Function, numpys: Function, arguments: Any, options: dict[str, Any]
 ) -> Any:
     """Call `ours`, and raise what `numpys` would. `run` calls a function as our own code."""

@@ -14,11 +14,11 @@ from glbackend.numpy._arguments import ArrayLike, DTypeLike, as_array
 from glbackend.numpy._creation import ones, zeros
 from glbackend.numpy._functions import implements
 from glbackend.numpy._joining import stack
-from glbackend.numpy._lines import unless
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._ranges import arange
+from glbackend.numpy._results import raise_if_any
 from glbackend.numpy._rules import leave_to_numpy
-from glbackend.numpy._selection import in_range
+from glbackend.numpy._selection import indices_by_mode
 from glbackend.numpy._shapes import broadcast_arrays
 
 
@@ -157,8 +157,8 @@ def ravel_multi_index(
     ):
         x = _integers(given)
         if own == "raise" or not size:
-            x = unless((x < 0) | (x >= size), x, "a coordinate is outside the shape")
-        flat = flat + in_range(x, size, own) * stride
+            x = raise_if_any((x < 0) | (x >= size), x, "a coordinate is outside the shape")
+        flat = flat + indices_by_mode(x, size, own) * stride
     return flat
 
 
@@ -167,7 +167,9 @@ def unravel_index(indices: ArrayLike, shape: ShapeLike, order: str = "C") -> tup
     """The coordinates of flat indices in an array of `shape`."""
     flat, sizes = _integers(indices), as_shape(shape)
     leave_to_numpy(shape=not sizes and flat.ndim)
-    flat = unless((flat < 0) | (flat >= math.prod(sizes)), flat, "an index is outside the shape")
+    flat = raise_if_any(
+        (flat < 0) | (flat >= math.prod(sizes)), flat, "an index is outside the shape"
+    )
     strides = _strides(sizes, order)
     return tuple(flat // stride % size for size, stride in zip(sizes, strides, strict=True))
 

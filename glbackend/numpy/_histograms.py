@@ -17,9 +17,9 @@ from glbackend.graph import bounds, build, movement, ordering, tracing
 from glbackend.numpy._arguments import ArrayLike, as_array, as_indices
 from glbackend.numpy._bins import binned, edges_for, host_span
 from glbackend.numpy._functions import implements
-from glbackend.numpy._lines import unless
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._quantiles import percentile
+from glbackend.numpy._results import raise_if_any
 from glbackend.numpy._rules import leave_to_numpy
 from glbackend.ops.arithmetic import ADD
 from glbackend.ops.comparison import MAXIMUM
@@ -52,7 +52,7 @@ def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int =
         message = (
             f"bincount in a jitted function counts integers from 0 to minlength - 1, {length - 1}"
         )
-        return _totals(unless(held != index, held, message), length, shares)
+        return _totals(raise_if_any(held != index, held, message), length, shares)
     low, high = measured_bounds(index.device._engine, index._node)
     if low < 0:
         raise ValueError(f"bincount counts no negative integer, such as {low}")

@@ -31,7 +31,7 @@ def _range(key: slice) -> ndarray:
     return arange(start, stop, step) if stop is not None else arange(start, step=step)
 
 
-class _Grid:
+class _CoordinateGrid:
     """Coordinates for a slice an axis: `mgrid` gives whole grids, and `ogrid` what broadcasts."""
 
     def __init__(self, sparse: bool) -> None:
@@ -89,7 +89,7 @@ def _raised(x: ndarray, rank: int, place: int) -> ndarray:
     return x.reshape((1,) * before + x.shape + (1,) * (added - before))
 
 
-mgrid = _Grid(sparse=False)
-ogrid = _Grid(sparse=True)
+mgrid = _CoordinateGrid(sparse=False)
+ogrid = _CoordinateGrid(sparse=True)
 r_ = _Joiner(np.r_, 0, 1, -1)
 c_ = _Joiner(np.c_, -1, 2, 0)

@@ -12,8 +12,9 @@ from glbackend.core.dtypes import INEXACT, Rules
 from glbackend.numpy import _reductions
 from glbackend.numpy._arguments import ArrayLike, DTypeLike, as_array
 from glbackend.numpy._functions import Function, implements, implements_by_rules
-from glbackend.numpy._lines import as_initial, mask_of, unless
 from glbackend.numpy._ndarray import ndarray
+from glbackend.numpy._reduction_options import as_initial, mask_of
+from glbackend.numpy._results import raise_if_any
 from glbackend.numpy._rules import leave_to_numpy
 from glbackend.numpy._statistics import averaged, mean_where, spread_arguments, spread_where
 from glbackend.numpy._writes import deliver
@@ -205,4 +206,6 @@ def _position(
     found = function(_nans_replaced(x, loser), axis, keepdims=keepdims)
     if x.dtype not in INEXACT:
         return found
-    return unless(_reductions.all(elementwise.isnan(x), axis), found, "All-NaN slice encountered")
+    return raise_if_any(
+        _reductions.all(elementwise.isnan(x), axis), found, "All-NaN slice encountered"
+    )

@@ -78,14 +78,17 @@ def _call(
         plain = []
         for x in arguments:
             kind = type(x)
-            if kind is ours and (host := x._host) is not None:  # as `shown` does, with no call
+            if (
+                kind is ours and (host := x._host) is not None
+            ):  # as `as_numpy_argument` does, with no call
                 given.append((x, host))
                 plain.append(host)
             else:
-                plain.append(x if kind in PLAIN else shown(x, given))
+                plain.append(x if kind in PLAIN else as_numpy_argument(x, given))
         if options:
             options = {
-                name: x if type(x) in PLAIN else shown(x, given) for name, x in options.items()
+                name: x if type(x) in PLAIN else as_numpy_argument(x, given)
+                for name, x in options.items()
             }
     except _Declined:
         return LAZY
@@ -131,7 +134,7 @@ def _call(
         return LAZY
 
 
-def shown(value: Any, given: list[tuple[Any, Array]]) -> Any:
+def as_numpy_argument(value: Any, given: list[tuple[Any, Array]]) -> Any:
     """Convert an argument for NumPy, and note each array in it."""
     kind = type(value)
     if kind is ours:
@@ -145,7 +148,7 @@ def shown(value: Any, given: list[tuple[Any, Array]]) -> Any:
     if kind is tuple or kind is list:
         if PLAIN.issuperset(map(type, value)):
             return value
-        return kind([x if type(x) in PLAIN else shown(x, given) for x in value])
+        return kind([x if type(x) in PLAIN else as_numpy_argument(x, given) for x in value])
     if kind is _ndarray and value.dtype in ALL:
         given.append((None, value))
         return value
@@ -154,11 +157,11 @@ def shown(value: Any, given: list[tuple[Any, Array]]) -> Any:
     raise _Declined
 
 
-def shown_key(key: Any, backend: Any) -> tuple[Any, int]:
+def as_numpy_key(key: Any, backend: Any) -> tuple[Any, int]:
     """Convert a subscript, and multiply its arrays' sizes. It is `LAZY` if one is elsewhere."""
     given: list[tuple[Any, Array]] = []
     try:
-        key = shown(key, given)
+        key = as_numpy_argument(key, given)
     except _Declined:
         return LAZY, 0
     product = 1
@@ -169,7 +172,7 @@ def shown_key(key: Any, backend: Any) -> tuple[Any, int]:
     return key, product
 
 
-def fresh(backend: Any, result: Array) -> Any:
+def wrap_new(backend: Any, result: Array) -> Any:
     """Wrap an array whose memory is new, though it may show only a part of that."""
     base = result.base
     if base is None:
@@ -206,7 +209,7 @@ def _wrapped(result: Any, backend: Any, given: list[tuple[Any, Array]]) -> Any:
         # NumPy does not follow the bases of a memory map's view, and of some others.
         if any(x is None and np.may_share_memory(result, host) for x, host in given):
             raise _Declined
-        return fresh(backend, result)
+        return wrap_new(backend, result)
     x, host = parent
     if result is host:
         return x

@@ -26,7 +26,7 @@ from glbackend.graph.tracing import active
 from glbackend.numpy import _on_host
 from glbackend.numpy._boundary import Function, inside, outermost, public
 from glbackend.numpy._float_errors import check_assigned
-from glbackend.numpy._on_host import LAZY, NUMBERS, PLAIN, fresh, shown_key
+from glbackend.numpy._on_host import LAZY, NUMBERS, PLAIN, as_numpy_key, wrap_new
 from glbackend.numpy._result_sizes import RESULT_SIZES, broadcast_size, picked_size, product_size
 from glbackend.runtime import at_once
 
@@ -255,7 +255,7 @@ def _small_key(x: Any, key: Any) -> Any:
     """Convert a subscript with arrays, or give `LAZY` if it picks much."""
     if type(key) in PLAIN:
         return key
-    key, count = shown_key(key, x._backend)
+    key, count = as_numpy_key(key, x._backend)
     limit = at_once.MAX_ELEMENTS
     if key is LAZY or not x._backend._engine.runs_at_once:
         return LAZY
@@ -273,7 +273,7 @@ def _picked(x: Any, host: Any, key: Any) -> Any:
     if base is not None and (base is host or base is host.base):
         return viewing(x, host, result)
     x._backend._engine.worker.cpu_kernels += 1
-    return fresh(x._backend, result)
+    return wrap_new(x._backend, result)
 
 
 def _set_item(function: Function, lazy: Function) -> Function:
@@ -321,7 +321,7 @@ def _wrote(x: Any, key: Any, value: Any) -> bool:
     backend = x._backend
 
     def converted() -> tuple[Any, Any]:
-        elements, count = (value, 0) if type(value) in NUMBERS else shown_key(value, backend)
+        elements, count = (value, 0) if type(value) in NUMBERS else as_numpy_key(value, backend)
         is_small = elements is not LAZY and count < at_once.MAX_ELEMENTS
         return _small_key(x, key) if is_small else LAZY, elements
 

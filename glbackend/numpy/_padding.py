@@ -12,16 +12,16 @@ from glbackend.core.layout import as_axis
 from glbackend.graph.movement import with_axis
 from glbackend.graph.scalars import TracedScalar
 from glbackend.numpy._arguments import ArrayLike, as_array
-from glbackend.numpy._calculus import part
+from glbackend.numpy._calculus import slice_along
 from glbackend.numpy._creation import full
+from glbackend.numpy._elementwise import rint
 from glbackend.numpy._functions import implements
 from glbackend.numpy._joining import concatenate
-from glbackend.numpy._lines import as_scalar
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._ranges import linspace
+from glbackend.numpy._results import as_scalar
 from glbackend.numpy._rules import leave_to_numpy, ndim_of
 from glbackend.numpy._shapes import broadcast_to, flip
-from glbackend.numpy._ufuncs import rint
 
 _STATISTICS: dict[str, Callable[..., Any]] = {
     "maximum": np.max,
@@ -108,9 +108,9 @@ def _as_element(value: Any, x: ndarray) -> ndarray:
 
 def _margin(x: ndarray, axis: int, width: int, mode: str, option: Any) -> ndarray:
     """The `width` slices that follow `x` along `axis`."""
-    shape, last = with_axis(x.shape, axis, width), part(x, axis, -1, None)
+    shape, last = with_axis(x.shape, axis, width), slice_along(x, axis, -1, None)
     if not width:
-        return part(x, axis, 0, 0)
+        return slice_along(x, axis, 0, 0)
     if mode == "constant":
         return full(shape, _as_element(option, x))
     if mode == "linear_ramp":
@@ -126,12 +126,12 @@ def _margin(x: ndarray, axis: int, width: int, mode: str, option: Any) -> ndarra
 def _continued(x: ndarray, axis: int, width: int, mode: str, is_odd: bool) -> ndarray:
     following = x
     if mode != "wrap":
-        following = part(flip(x, axis), axis, int(mode == "reflect"), None)
+        following = slice_along(flip(x, axis), axis, int(mode == "reflect"), None)
     if is_odd:
-        following = (2 * part(x, axis, -1, None) - following).astype(x.dtype, copy=False)
+        following = (2 * slice_along(x, axis, -1, None) - following).astype(x.dtype, copy=False)
     remaining = width - following.shape[axis]
     if remaining <= 0:
-        return part(following, axis, 0, width)
+        return slice_along(following, axis, 0, width)
     doubled = concatenate([x, following], axis)
     return concatenate([following, _continued(doubled, axis, remaining, mode, is_odd)], axis)
 
@@ -141,7 +141,7 @@ def _statistic(x: ndarray, axis: int, mode: str, length: Any) -> ndarray:
     count = x.shape[axis] if length is None else round(float(length))
     if count <= 0:
         raise ValueError(f"stat_length must be positive, not {length}")
-    value = _STATISTICS[mode](part(x, axis, -count, None), axis, keepdims=True)
+    value = _STATISTICS[mode](slice_along(x, axis, -count, None), axis, keepdims=True)
     return as_array(
         rint(value) if x.dtype in INTEGERS and value.dtype != x.dtype else value, x.dtype
     )

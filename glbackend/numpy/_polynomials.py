@@ -10,13 +10,13 @@ from glbackend.array.tensor import Tensor
 from glbackend.core.layout import as_int
 from glbackend.numpy._arguments import ON_BACKEND, ArrayLike, as_array, first_of, promoted
 from glbackend.numpy._creation import ones, zeros, zeros_like
+from glbackend.numpy._elementwise import cos
 from glbackend.numpy._functions import implements
 from glbackend.numpy._joining import concatenate
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._padding import pad
 from glbackend.numpy._ranges import arange
 from glbackend.numpy._rules import leave_to_numpy
-from glbackend.numpy._ufuncs import cos
 
 
 def _coefficients(p: Any) -> ndarray:

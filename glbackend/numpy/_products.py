@@ -13,11 +13,11 @@ from glbackend.core.dtypes import BOOL, FLOAT32, Rules
 from glbackend.linalg import matrices, products
 from glbackend.numpy import _reductions
 from glbackend.numpy._arguments import ArrayLike, DTypeLike, as_array, as_arrays, promoted
+from glbackend.numpy._elementwise import multiply
 from glbackend.numpy._functions import Function, implements, implements_by_rules
-from glbackend.numpy._lines import as_scalar
 from glbackend.numpy._ndarray import ndarray
+from glbackend.numpy._results import as_scalar
 from glbackend.numpy._ufunc import ufunc
-from glbackend.numpy._ufuncs import multiply
 from glbackend.numpy._writes import deliver
 
 

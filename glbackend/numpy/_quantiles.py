@@ -20,10 +20,10 @@ from glbackend.graph import ordering
 from glbackend.graph.reductions import count_along, kept_shape
 from glbackend.graph.scalars import TracedScalar
 from glbackend.kernels.ordering import OrderStatistics, Sort
-from glbackend.numpy._arguments import ArrayLike, as_array, is_traced
+from glbackend.numpy._arguments import ArrayLike, any_is_traced, as_array
 from glbackend.numpy._functions import implements
-from glbackend.numpy._lines import as_scalar, unless
 from glbackend.numpy._ndarray import ndarray
+from glbackend.numpy._results import as_scalar, raise_if_any
 from glbackend.numpy._rules import float_dtype, promotion_kind
 from glbackend.numpy._writes import deliver
 
@@ -69,7 +69,7 @@ def median(
     keepdims: bool = False,
 ) -> Tensor:
     """The middle element along `axis`, or the mean of the two. `a` is never overwritten."""
-    return deliver(_median(_Lines(as_array(a), axis, keepdims, skips_nan=False)), out)
+    return deliver(_median(_Rows(as_array(a), axis, keepdims, skips_nan=False)), out)
 
 
 @implements(np.nanmedian)
@@ -81,7 +81,7 @@ def nanmedian(
     keepdims: bool = False,
 ) -> Tensor:
     """`median` of the elements that are not NaN."""
-    return deliver(_median(_Lines(as_array(a), axis, keepdims, skips_nan=True)), out)
+    return deliver(_median(_Rows(as_array(a), axis, keepdims, skips_nan=True)), out)
 
 
 @implements(np.quantile)
@@ -97,7 +97,7 @@ def quantile(
     weights: ArrayLike | None = None,
 ) -> Tensor:
     """The values below which the fractions `q` of the elements along `axis` lie."""
-    lines = _Lines(as_array(a), axis, keepdims, skips_nan=False)
+    lines = _Rows(as_array(a), axis, keepdims, skips_nan=False)
     return deliver(_quantiles(lines, q, 1, method, weights), out)
 
 
@@ -114,7 +114,7 @@ def percentile(
     weights: ArrayLike | None = None,
 ) -> Tensor:
     """`quantile`, with `q` from 0 to 100."""
-    lines = _Lines(as_array(a), axis, keepdims, skips_nan=False)
+    lines = _Rows(as_array(a), axis, keepdims, skips_nan=False)
     return deliver(_quantiles(lines, q, 100, method, weights), out)
 
 
@@ -131,7 +131,7 @@ def nanquantile(
     weights: ArrayLike | None = None,
 ) -> Tensor:
     """`quantile` of the elements that are not NaN."""
-    lines = _Lines(as_array(a), axis, keepdims, skips_nan=True)
+    lines = _Rows(as_array(a), axis, keepdims, skips_nan=True)
     return deliver(_quantiles(lines, q, 1, method, weights), out)
 
 
@@ -148,11 +148,11 @@ def nanpercentile(
     weights: ArrayLike | None = None,
 ) -> Tensor:
     """`percentile` of the elements that are not NaN."""
-    lines = _Lines(as_array(a), axis, keepdims, skips_nan=True)
+    lines = _Rows(as_array(a), axis, keepdims, skips_nan=True)
     return deliver(_quantiles(lines, q, 100, method, weights), out)
 
 
-class _Lines:
+class _Rows:
     """An array as a matrix, with a row for each result. What is read from it has those rows too."""
 
     def __init__(self, x: ndarray, axis: Axes, keepdims: bool, skips_nan: bool) -> None:
@@ -206,7 +206,7 @@ class _Lines:
         return as_scalar(found.T.reshape(leading + self.shape))
 
 
-def _median(lines: _Lines) -> Tensor:
+def _median(lines: _Rows) -> Tensor:
     dtype = float_dtype(lines.source.dtype)
     if not lines.source.size:
         return as_scalar(creation.full(lines.shape, np.nan, dtype=dtype))
@@ -215,7 +215,7 @@ def _median(lines: _Lines) -> Tensor:
     return lines.finished(searching.where(low == high, low, (low + high) * 0.5).astype(dtype))
 
 
-def _quantiles(lines: _Lines, q: Any, whole: int, method: str, weights: Any) -> Tensor:
+def _quantiles(lines: _Rows, q: Any, whole: int, method: str, weights: Any) -> Tensor:
     x = lines.source
     if x.dtype.kind == "c":
         raise TypeError(f"a quantile needs real numbers, not {x.dtype}")
@@ -249,11 +249,11 @@ def _quantiles(lines: _Lines, q: Any, whole: int, method: str, weights: Any) -> 
 def _fractions(q: Any, whole: int) -> Any:
     """`q / whole`, checked, and on the host unless it is traced."""
     message = f"q must be from 0 to {whole}"
-    given: Any = as_array(q) if is_traced([q]) else np.asarray(q)
+    given: Any = as_array(q) if any_is_traced([q]) else np.asarray(q)
     fractions = given if whole == 1 else given / whole
     faults = ~((fractions >= 0) & (fractions <= 1))
     if isinstance(fractions, ndarray):
-        return unless(faults, fractions, message)
+        return raise_if_any(faults, fractions, message)
     if faults.any():
         raise ValueError(f"{message}, not {given[faults][0]}")
     return np.asarray(fractions)
@@ -275,7 +275,7 @@ def _interpolated(low: ndarray, high: ndarray, share: Any, dtype: DType) -> Tens
     )
 
 
-def _weighted(lines: _Lines, fractions: Any, weights: ndarray, leading: Shape) -> Tensor:
+def _weighted(lines: _Rows, fractions: Any, weights: ndarray, leading: Shape) -> Tensor:
     x, axes = lines.source, lines.axes
     if weights.shape not in (x.shape, tuple(x.shape[axis] for axis in axes)):
         raise ValueError(f"weights of shape {weights.shape} fit neither {x.shape} nor its axes")
@@ -293,5 +293,5 @@ def _weighted(lines: _Lines, fractions: Any, weights: ndarray, leading: Shape) -
     found = lines.with_nan(indexing.take_along_axis(in_order, places), in_order)
     message = "weights must be finite, not negative, and not all zero"
     is_usable = ((total > 0) & (total < np.inf)) | (in_order[:, :1] != in_order[:, :1])
-    found = unless((weights < 0).any() | ~is_usable, found, message)
+    found = raise_if_any((weights < 0).any() | ~is_usable, found, message)
     return lines.finished(found, leading)

@@ -10,13 +10,13 @@ from glbackend.array.tensor import Backend, Tensor
 from glbackend.core.dtypes import FLOAT64, INEXACT, INT64, INTEGERS
 from glbackend.core.layout import as_int
 from glbackend.graph.scalars import TracedScalar
-from glbackend.numpy._arguments import ArrayLike, DTypeLike, as_array, as_operand, promoted
+from glbackend.numpy._arguments import ArrayLike, DTypeLike, as_array, as_array_or_number, promoted
 from glbackend.numpy._arithmetic import where
+from glbackend.numpy._elementwise import floor, log10, power, sign
 from glbackend.numpy._functions import implements
-from glbackend.numpy._lines import unless
+from glbackend.numpy._results import raise_if_any
 from glbackend.numpy._rules import common_dtype, float_dtype, leave_to_numpy, ndim_of, numpy_dtype
 from glbackend.numpy._shapes import moveaxis
-from glbackend.numpy._ufuncs import floor, log10, power, sign
 
 
 @implements(np.arange)
@@ -73,7 +73,7 @@ def linspace(
             ranges.linspace(start, stop, count, dtype=working, device=backend, endpoint=endpoint)
         )
     else:
-        common = common_dtype(as_operand(start), as_operand(stop))
+        common = common_dtype(as_array_or_number(start), as_array_or_number(stop))
         first, last = (as_array(end, float_dtype(common)) for end in (start, stop))
         step = (last - first) / max(steps, 1)
         index = arange(count, dtype=np.int32).reshape((count,) + (1,) * step.ndim)
@@ -116,7 +116,9 @@ def geomspace(
     """`num` numbers from `start` to `stop`, each a constant multiple of the one before."""
     first, last, _ = promoted(as_array(start), as_array(stop), np.zeros((), dtype))
     first, last = (x if x.dtype in INEXACT else x.astype(FLOAT64) for x in (first, last))
-    first = unless((first == 0) | (last == 0), first, "a geometric sequence cannot include zero")
+    first = raise_if_any(
+        (first == 0) | (last == 0), first, "a geometric sequence cannot include zero"
+    )
     direction = sign(first)
     values = logspace(log10(first / direction), log10(last / direction), num, endpoint) * direction
     if num > 1 and endpoint:

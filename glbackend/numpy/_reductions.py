@@ -10,7 +10,8 @@ from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import DType
 from glbackend.numpy._arguments import ArrayLike, DTypeLike, as_array
 from glbackend.numpy._functions import Function, implements
-from glbackend.numpy._lines import as_initial, filled, masked, numpy_axis, reduced_shape
+from glbackend.numpy._reduction_options import as_initial, fill_excluded, numpy_axis, reduced_shape
+from glbackend.numpy._results import broadcast_copy
 from glbackend.numpy._rules import numpy_dtype
 from glbackend.numpy._writes import deliver
 
@@ -24,7 +25,7 @@ def all(
     a: ArrayLike, axis: Axes = None, out: Any = None, keepdims: bool = False, *, where: Any = True
 ) -> Tensor:
     """Whether every element along `axis` is true."""
-    x = masked(as_array(a), where, True)
+    x = fill_excluded(as_array(a), where, True)
     return deliver(utility.all(x, axis=numpy_axis(x, axis), keepdims=keepdims), out)
 
 
@@ -33,7 +34,7 @@ def any(
     a: ArrayLike, axis: Axes = None, out: Any = None, keepdims: bool = False, *, where: Any = True
 ) -> Tensor:
     """Whether some element along `axis` is true."""
-    x = masked(as_array(a), where, False)
+    x = fill_excluded(as_array(a), where, False)
     return deliver(utility.any(x, axis=numpy_axis(x, axis), keepdims=keepdims), out)
 
 
@@ -111,8 +112,8 @@ def _extreme(
         return reduction(x, axis=axis, keepdims=keepdims)
     start = as_initial(initial, x.dtype)
     if not x.size:
-        return filled(start, reduced_shape(x, axis, keepdims))
-    return choose(reduction(masked(x, where, start), axis=axis, keepdims=keepdims), start)
+        return broadcast_copy(start, reduced_shape(x, axis, keepdims))
+    return choose(reduction(fill_excluded(x, where, start), axis=axis, keepdims=keepdims), start)
 
 
 @implements(np.ptp)
@@ -133,7 +134,7 @@ def sum(
     where: Any = True,
 ) -> Tensor:
     """The sum along `axis`."""
-    x = masked(as_array(a), where, 0)
+    x = fill_excluded(as_array(a), where, 0)
     total = statistical.sum(x, axis=numpy_axis(x, axis), dtype=_named(dtype), keepdims=keepdims)
     if initial is not None:
         total = elementwise.add(total, as_initial(initial, total.dtype))
@@ -151,7 +152,7 @@ def prod(
     where: Any = True,
 ) -> Tensor:
     """The product along `axis`."""
-    x = masked(as_array(a), where, 1)
+    x = fill_excluded(as_array(a), where, 1)
     total = statistical.prod(x, axis=numpy_axis(x, axis), dtype=_named(dtype), keepdims=keepdims)
     if initial is not None:
         total = elementwise.multiply(total, as_initial(initial, total.dtype))

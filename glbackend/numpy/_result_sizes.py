@@ -85,7 +85,7 @@ def _spaced(start: Any, stop: Any, num: Any = 50, *rest: Any, **options: Any) ->
     return _size(start) * _size(stop) * int(num)
 
 
-def _each_with_each(*arrays: Any, **options: Any) -> int:
+def outer_size(*arrays: Any, **options: Any) -> int:
     return prod(map(_size, arrays))
 
 
@@ -103,7 +103,7 @@ def _contracted(a: Any, b: Any, *rest: Any, **options: Any) -> int:
 def _einsum(subscripts: Any, *operands: Any, **options: Any) -> int:
     inputs = subscripts.replace(" ", "").partition("->")[0]
     if "." in inputs:
-        return _each_with_each(*operands)
+        return outer_size(*operands)
     lengths = dict(zip(inputs.replace(",", ""), sum(map(np.shape, operands), ()), strict=True))
     return prod(lengths.values())  # NumPy's loop visits them all
 
@@ -163,11 +163,11 @@ _ESTIMATES: dict[str, Callable[..., float]] = {
     "tril_indices triu_indices": lambda n, k=0, m=None: _square(n, m),
     "arange": _arange,
     "linspace logspace geomspace": _spaced,
-    "outer linalg.outer kron meshgrid": _each_with_each,
+    "outer linalg.outer kron meshgrid": outer_size,
     "matmul linalg.matmul": _product,
     "dot": _contracted,
     "inner": lambda a, b: _contracted(a, np.transpose(b)),
-    "tensordot linalg.tensordot": lambda a, b, axes=2: _each_with_each(a, b),
+    "tensordot linalg.tensordot": lambda a, b, axes=2: outer_size(a, b),
     "linalg.multi_dot": lambda arrays: max([max(np.shape(x)) for x in arrays]) ** 2,
     "einsum": _einsum,
     "convolve correlate": lambda a, v, mode=0: _size(a) * _size(v) // _PRODUCTS_AN_ELEMENT,
@@ -197,7 +197,3 @@ _ESTIMATES: dict[str, Callable[..., float]] = {
 RESULT_SIZES = {
     attrgetter(name)(np): size for names, size in _ESTIMATES.items() for name in names.split()
 }
-
-
-def outer_size(first: Any, second: Any, **options: Any) -> int:
-    return _each_with_each(first, second)

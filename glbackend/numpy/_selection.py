@@ -15,15 +15,16 @@ from glbackend.numpy._arithmetic import clip, where
 from glbackend.numpy._creation import zeros_like
 from glbackend.numpy._functions import implements, implements_by_rules
 from glbackend.numpy._joining import concatenate, resize, stack
-from glbackend.numpy._lines import unless
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._ranges import arange
+from glbackend.numpy._reduction_options import flat_or_along
+from glbackend.numpy._results import raise_if_any
 from glbackend.numpy._rules import leave_to_numpy
 from glbackend.numpy._shapes import broadcast_arrays, broadcast_to, moveaxis
 from glbackend.numpy._writes import deliver
 
 
-def in_range(indices: Any, size: int, mode: str) -> Any:
+def indices_by_mode(indices: Any, size: int, mode: str) -> Any:
     """`indices` into `size` elements, wrapped or clipped as `mode` says."""
     if mode not in ("raise", "wrap", "clip"):
         raise ValueError(f'mode must be "raise", "wrap" or "clip", not {mode!r}')
@@ -53,7 +54,7 @@ def take(
     """The slices at `indices` along `axis`, or with no axis the elements in flat order."""
     x = under(rules, a)
     size = x.size if axis is None else x.shape[as_axis(axis, x.ndim)]
-    return deliver(indexing.take(x, in_range(indices, size, mode), axis=axis), out)
+    return deliver(indexing.take(x, indices_by_mode(indices, size, mode), axis=axis), out)
 
 
 @implements_by_rules(np.take_along_axis)
@@ -74,7 +75,7 @@ def _target(a: Any) -> ndarray:
 def put(a: Tensor, ind: ArrayLike, v: ArrayLike, mode: str = "raise") -> None:
     """Write `v`, repeated as needed, at the flat indices `ind`."""
     x = _target(a)
-    x.flat[in_range(ind, x.size, mode)] = v
+    x.flat[indices_by_mode(ind, x.size, mode)] = v
 
 
 @implements(np.putmask)
@@ -113,8 +114,10 @@ def choose(a: ArrayLike, choices: Any, out: Any = None, mode: str = "raise") -> 
         stack(broadcast_arrays(*promoted(*choices))),
     )
     if mode == "raise":
-        index = unless((index < 0) | (index >= len(options)), index, "choose has no such choice")
-    index = in_range(index, len(options), "clip" if mode == "raise" else mode)
+        index = raise_if_any(
+            (index < 0) | (index >= len(options)), index, "choose has no such choice"
+        )
+    index = indices_by_mode(index, len(options), "clip" if mode == "raise" else mode)
     shape = broadcast_shapes(index.shape, options.shape[1:])
     options = broadcast_to(moveaxis(options, 0, -1), (*shape, len(options)))
     chosen = take_along_axis(options, broadcast_to(index, shape)[..., None])
@@ -168,15 +171,10 @@ def _on_host(obj: Any) -> Any:
     )
 
 
-def _flat_or_along(arr: ArrayLike, axis: int | None) -> tuple[ndarray, int]:
-    x = as_array(arr)
-    return (x.reshape(-1), 0) if axis is None else (x, as_axis(axis, x.ndim))
-
-
 @implements(np.delete)
 def delete(arr: ArrayLike, obj: Any, axis: int | None = None) -> Tensor:
     """The array without the slices `obj` along `axis`, or by default without those elements."""
-    x, along = _flat_or_along(arr, axis)
+    x, along = flat_or_along(as_array(arr), axis)
     if type(obj) is int and -x.shape[along] <= obj < x.shape[along]:
         before, place = (slice(None),) * along, obj % x.shape[along]
         return concatenate(
@@ -188,7 +186,7 @@ def delete(arr: ArrayLike, obj: Any, axis: int | None = None) -> Tensor:
 @implements(np.insert)
 def insert(arr: ArrayLike, obj: Any, values: ArrayLike, axis: int | None = None) -> Tensor:
     """The array with `values` before the slices `obj` along `axis`, or by default flattened."""
-    x, along = _flat_or_along(arr, axis)
+    x, along = flat_or_along(as_array(arr), axis)
     size, places, new = x.shape[along], _on_host(obj), as_array(values, x.dtype)
     count = len(np.insert(np.empty(size, bool), places, False)) - size
     if count == 1:  # one place takes any number of slices
@@ -221,6 +219,6 @@ def digitize(x: ArrayLike, bins: ArrayLike, right: bool = False) -> Tensor:
     falls = edges[0] > edges[-1]
     rising = where(falls, edges[::-1], edges)
     places = searchsorted(
-        unless(rising[1:] < rising[:-1], rising, "bins must rise or fall"), values, side
+        raise_if_any(rising[1:] < rising[:-1], rising, "bins must rise or fall"), values, side
     )
     return where(falls, edges.size - places, places)

@@ -8,12 +8,11 @@ import numpy as np
 from glbackend.api import indexing, sorting
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import COMPLEX64, COMPLEX128
-from glbackend.core.layout import as_axis
 from glbackend.graph import ordering
 from glbackend.kernels.ordering import Sort
 from glbackend.numpy._arguments import ArrayLike, as_array, as_indices
 from glbackend.numpy._functions import implements
-from glbackend.numpy._ndarray import ndarray
+from glbackend.numpy._reduction_options import flat_or_along
 
 
 @implements(np.sort)
@@ -28,7 +27,7 @@ def sort(
 ) -> Tensor:
     """`a` in order along `axis`, or with None flattened, with NaN last."""
     _check_options(kind, order, stable)
-    x, axis = _lines(as_array(a), axis)
+    x, axis = flat_or_along(as_array(a), axis)
     return _sorted(x, axis, descending)
 
 
@@ -45,7 +44,7 @@ def argsort(
     """The indices that sort `a` along `axis`. Equal elements keep their order."""
     _check_options(kind, order, stable)
     x = as_array(a)
-    x, axis = _lines(x if x.ndim else x.reshape(1), axis)
+    x, axis = flat_or_along(x if x.ndim else x.reshape(1), axis)
     return as_indices(_order(x, axis, descending))
 
 
@@ -80,7 +79,7 @@ def partition(
     descending: bool | None = None,
 ) -> Tensor:
     """Put each `kth` element of `a` in its sorted place, with the others on their sides of it."""
-    x, axis = _lines(as_array(a), axis)
+    x, axis = flat_or_along(as_array(a), axis)
     places = _places(x.shape[axis], kth, kind, order, descending)
     if places and not descending:
         return _selected(x, axis, places, indices=False)
@@ -98,7 +97,7 @@ def argpartition(
 ) -> Tensor:
     """The indices that `partition` `a`."""
     x = as_array(a)
-    x, axis = _lines(x if x.ndim else x.reshape(1), axis)
+    x, axis = flat_or_along(x if x.ndim else x.reshape(1), axis)
     places = _places(x.shape[axis], kth, kind, order, descending)
     if places and not descending:
         return _selected(x, axis, places, indices=True)
@@ -112,10 +111,6 @@ def lexical_order(keys: Sequence[Tensor], axis: int) -> Tensor:
         within = sorting.argsort(indexing.take_along_axis(key, order, axis=axis), axis=axis)
         order = indexing.take_along_axis(order, within, axis=axis)
     return order
-
-
-def _lines(x: ndarray, axis: int | None) -> tuple[ndarray, int]:
-    return (x.reshape(-1), 0) if axis is None else (x, as_axis(axis, x.ndim))
 
 
 def _sorted(x: Tensor, axis: int, descending: bool | None) -> Tensor:

@@ -15,9 +15,10 @@ from glbackend.graph.reductions import SumOfSquares, count_along, working_dtype
 from glbackend.linalg.matrices import diagonal
 from glbackend.numpy._arguments import ArrayLike, DTypeLike, as_array, under
 from glbackend.numpy._functions import implements, implements_by_rules
-from glbackend.numpy._lines import as_scalar, filled, mask_of, masked, reduced_shape, unless
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._products import matmul
+from glbackend.numpy._reduction_options import fill_excluded, mask_of, reduced_shape
+from glbackend.numpy._results import as_scalar, broadcast_copy, raise_if_any
 from glbackend.numpy._rules import (
     common_dtype,
     float_dtype,
@@ -109,7 +110,7 @@ def mean_where(x: Tensor, mask: Tensor | None, axis: Axes, keepdims: bool) -> Te
         return reductions.average(x, axis, keepdims)
     x = as_array(x, float_dtype(x.dtype))
     working = working_dtype(x.dtype)
-    total = statistical.sum(masked(x, mask, 0), axis=axis, dtype=working, keepdims=keepdims)
+    total = statistical.sum(fill_excluded(x, mask, 0), axis=axis, dtype=working, keepdims=keepdims)
     count = searching.count_nonzero(mask, axis=axis, keepdims=keepdims)
     return (total / count.astype(working)).astype(x.dtype, copy=False)
 
@@ -126,7 +127,7 @@ def spread_where(
     wide = as_array(x, working_dtype(x.dtype))
     distances = wide - (mean_where(wide, mask, axes, True) if centre is None else as_array(centre))
     distances = as_array(manipulation.broadcast_to(distances, x.shape))
-    kept = distances if mask is None else masked(distances, mask, 0)
+    kept = distances if mask is None else fill_excluded(distances, mask, 0)
     squares = SumOfSquares(name, kept._node, axes)
     counts = as_array(count if mask is None else mask.sum(axes, keepdims=True))
     freedom = as_array(elementwise.maximum(counts - lost, 0), squares.scaled.dtype)._node
@@ -156,8 +157,8 @@ def average(
         scale = given.sum(axes, dtype, keepdims=keepdims)
         total = (as_array(x, dtype) * as_array(given, dtype)).sum(axes, keepdims=keepdims)
         message = "the weights sum to zero, so they cannot be normalized"
-        result = unless(scale == 0, total / scale, message, ZeroDivisionError)
-    return (result, filled(scale, result.shape)) if returned else result
+        result = raise_if_any(scale == 0, total / scale, message, ZeroDivisionError)
+    return (result, broadcast_copy(scale, result.shape)) if returned else result
 
 
 def _aligned(weights: ndarray, x: Tensor, axes: tuple[int, ...] | None) -> ndarray:
@@ -228,8 +229,8 @@ def _observation_weights(name: str, given: ArrayLike, count: int) -> ndarray:
         raise RuntimeError(f"{name} of shape {weights.shape} do not fit {count} observations")
     if name == "fweights":
         is_fraction = weights != elementwise.round(weights)
-        weights = unless(is_fraction, weights, "fweights must be whole numbers", TypeError)
-    return unless(weights < 0, weights, f"{name} must not be negative")
+        weights = raise_if_any(is_fraction, weights, "fweights must be whole numbers", TypeError)
+    return raise_if_any(weights < 0, weights, f"{name} must not be negative")
 
 
 @implements(np.corrcoef)

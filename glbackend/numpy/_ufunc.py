@@ -30,8 +30,8 @@ from glbackend.numpy._arguments import (
     ArrayLike,
     DTypeLike,
     as_array,
+    as_array_or_number,
     as_arrays,
-    as_operand,
     first_of,
 )
 from glbackend.numpy._boundary import inside, outermost
@@ -278,7 +278,9 @@ class ufunc(Generic[_Results]):
         if all(x in _NUMBERS or issubclass(x, np.number | np.bool_) for x in map(type, inputs)):
             values = quietly().run(self._original, *inputs, dtype=wanted, casting=casting)
             return tuple(map(as_array, values)) if self.nout > 1 else as_array(values)
-        operands = [x if isinstance(x, np.number | np.bool_) else as_operand(x) for x in inputs]
+        operands = [
+            x if isinstance(x, np.number | np.bool_) else as_array_or_number(x) for x in inputs
+        ]
         loop = _loop(self._original, wanted, casting, *map(promotion_kind, operands))
         if (
             rules.narrows

@@ -18,8 +18,9 @@ from glbackend.kernels.reduce import Scan
 from glbackend.numpy import _nan_functions, _reductions
 from glbackend.numpy._arguments import ArrayLike, DTypeLike, as_array
 from glbackend.numpy._functions import Function
-from glbackend.numpy._lines import as_initial, as_scalar, filled, masked, reduced_shape, unless
 from glbackend.numpy._ndarray import ndarray
+from glbackend.numpy._reduction_options import as_initial, fill_excluded, reduced_shape
+from glbackend.numpy._results import as_scalar, broadcast_copy, raise_if_any
 from glbackend.numpy._rules import leave_to_numpy, numpy_dtype
 from glbackend.numpy._ufunc import UFUNCS, implements_method
 from glbackend.numpy._writes import deliver
@@ -99,9 +100,9 @@ def _by_halves(function: np.ufunc, x: ndarray, axis: Axes, where: Any) -> ndarra
     axes, combine = chosen_axes(axis, x.ndim), UFUNCS[function]
     identity = as_array(np.asarray(function.identity).astype(x.dtype))
     kept = without_axes(x.shape, axes)
-    first = manipulation.moveaxis(masked(x, where, identity), axes, tuple(range(len(axes))))
+    first = manipulation.moveaxis(fill_excluded(x, where, identity), axes, tuple(range(len(axes))))
     lines = as_array(first).reshape(count_along(x.shape, axes), *kept)
-    total = filled(identity, kept)
+    total = broadcast_copy(identity, kept)
     while len(lines):
         half, is_odd = divmod(len(lines), 2)
         total = combine(total, lines[-1]) if is_odd else total
@@ -140,7 +141,9 @@ def _reduceat(
     runs = as_array(manipulation.moveaxis(x, along, 0))
     size, column = len(runs), (-1, *[1] * (x.ndim - 1))
     message = f"an index of {function.__name__}.reduceat is out of range for the size {size}"
-    starts = as_array(unless((starts < 0) | (starts >= size), starts, message, IndexError), INT32)
+    starts = as_array(
+        raise_if_any((starts < 0) | (starts >= size), starts, message, IndexError), INT32
+    )
     ends = manipulation.concat([starts[1:], as_array([size], INT32)])[: len(starts)]
     total, at = take(runs, starts, axis=0), starts + 1
     left = elementwise.maximum(ends - at, 0)

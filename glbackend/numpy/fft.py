@@ -9,7 +9,7 @@ from glbackend import fft as transforms
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import FLOAT16, FLOAT64
 from glbackend.kernels.fourier import Norm
-from glbackend.numpy._arguments import ArrayLike, as_array, as_operand
+from glbackend.numpy._arguments import ArrayLike, as_array, as_array_or_number
 from glbackend.numpy._functions import implements
 from glbackend.numpy._other_names import other_names
 from glbackend.numpy._rules import float_dtype
@@ -140,13 +140,13 @@ def irfft2(
 @implements(np.fft.fftfreq)
 def fftfreq(n: int, d: float = 1.0, device: Any = None) -> Tensor:
     """The frequency of each element of the `fft` of `n` samples, `d` apart."""
-    return as_array(transforms.fftfreq(n, dtype=FLOAT64)) * (1 / as_operand(d))
+    return as_array(transforms.fftfreq(n, dtype=FLOAT64)) * (1 / as_array_or_number(d))
 
 
 @implements(np.fft.rfftfreq)
 def rfftfreq(n: int, d: float = 1.0, device: Any = None) -> Tensor:
     """The frequency of each element of the `rfft` of `n` samples, `d` apart."""
-    return as_array(transforms.rfftfreq(n, dtype=FLOAT64)) * (1 / as_operand(d))
+    return as_array(transforms.rfftfreq(n, dtype=FLOAT64)) * (1 / as_array_or_number(d))
 
 
 @implements(np.fft.fftshift)

@@ -38,12 +38,10 @@ from glbackend.numpy._factorizations import (
     tensorsolve,
 )
 from glbackend.numpy._functions import implements, implements_by_rules
-from glbackend.numpy._lines import (
-    as_scalar,
-    reduced_shape,
-)
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._other_names import other_names
+from glbackend.numpy._reduction_options import reduced_shape
+from glbackend.numpy._results import as_scalar
 from glbackend.numpy._rules import leave_to_numpy
 from glbackend.numpy._writes import deliver
 

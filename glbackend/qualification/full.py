@@ -45,7 +45,7 @@ class Findings:
         return vars(self) | {"speed": {name: each._asdict() for name, each in self.speed.items()}}
 
 
-class Check(NamedTuple):
+class DriverCheck(NamedTuple):
     group: str
     subject: str
     run: Callable[[], list[str]]  # gives what was wrong
@@ -76,7 +76,7 @@ def qualify(only: list[str], save: Callable[[Findings], None]) -> Findings:
 
 
 @contextmanager
-def open_checks(findings: Findings) -> Iterator[list[Check]]:
+def open_checks(findings: Findings) -> Iterator[list[DriverCheck]]:
     """Open a backend for each launch, and list its checks. They add figures to `findings`."""
     with ExitStack() as stack:
         backends = {}
@@ -100,7 +100,7 @@ def _has_doubles(backend: gl.Backend) -> bool:
     return not backend._engine.host_dtypes
 
 
-def _checks(backends: dict[str, gl.Backend], findings: Findings) -> Iterator[Check]:
+def _checks(backends: dict[str, gl.Backend], findings: Findings) -> Iterator[DriverCheck]:
     for launch, backend in backends.items():
         for case in [*cases(), *wide_cases()]:
             if case.dtypes & DOUBLES and not _has_doubles(backend):
@@ -108,20 +108,22 @@ def _checks(backends: dict[str, gl.Backend], findings: Findings) -> Iterator[Che
             # An op's code is the same under each launch. The casts try every load and store.
             is_repeated = case.dtype == FLOAT32 or case.op.name == "astype"
             if launch == "fragment" or (launch == "compute" and is_repeated):
-                yield Check(
+                yield DriverCheck(
                     f"ops, {launch}", str(case), partial(_check_op, case, backend, findings)
                 )
         for kernel in KERNEL_CASES:
             if kernel.needs_doubles and not _has_doubles(backend):
                 continue
-            yield Check(f"kernels, {launch}", kernel.name, partial(wrong_results, kernel, backend))
+            yield DriverCheck(
+                f"kernels, {launch}", kernel.name, partial(wrong_results, kernel, backend)
+            )
     for launch in list(backends)[1:]:
         for dtype in TRANSFERRED:
             if dtype not in DOUBLES or _has_doubles(backends[launch]):
                 check = partial(_check_transfers, launch, dtype, findings)
-                yield Check(f"transfers, {launch}", dtype.name, check)
+                yield DriverCheck(f"transfers, {launch}", dtype.name, check)
     for launch in backends:
-        yield Check("speed", launch, partial(_measure, launch, findings))
+        yield DriverCheck("speed", launch, partial(_measure, launch, findings))
 
 
 def _check_op(case: Case, backend: gl.Backend, findings: Findings) -> list[str]:

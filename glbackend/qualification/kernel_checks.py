@@ -19,7 +19,7 @@ _NUMPY = SimpleNamespace(
 )
 
 
-class Input(NamedTuple):
+class RandomInput(NamedTuple):
     """A random array: normal floats, or integers from `low` up to `high`."""
 
     shape: tuple[int, ...]
@@ -39,7 +39,7 @@ class Input(NamedTuple):
 class KernelCase(NamedTuple):
     name: str
     function: Callable[..., Any]  # of a namespace and the inputs; it gives an array or a tuple
-    inputs: tuple[Input, ...]
+    inputs: tuple[RandomInput, ...]
     tolerance: float  # as a share of the largest result; 0 asks for the very same values
 
     @property

@@ -93,7 +93,7 @@ def wrong_answers(
         for flushed in with_subnormals_flushed([x[wrong] for x in inputs]):
             excused |= _is_right(case, flushed, got[wrong], expected(case, flushed, keywords))
         wrong = wrong[~excused]
-        wrong = wrong[worst_first(got[wrong], want[wrong])]
+    wrong = wrong[worst_first(got[wrong], want[wrong])]
     named = [f"{name}={value}" for name, value in keywords.items()]
     calls = {at: ", ".join([*(str(x[at]) for x in inputs), *named]) for at in wrong[:_EXAMPLES]}
     return [

@@ -10,7 +10,7 @@ import numpy as np
 from glbackend.core.dtypes import Array, DType
 from glbackend.core.errors import quietly
 from glbackend.cpu.execute import compute
-from glbackend.cpu.expression import strided
+from glbackend.cpu.reads import strided
 from glbackend.graph.nodes import Apply, Call, Constant, Node, Reshape, View, owner
 from glbackend.kernels.host import Host
 from glbackend.kernels.kernel import Kernel

@@ -12,7 +12,7 @@ from glbackend.core.layout import (
     may_overlap,
     merged,
 )
-from glbackend.cpu.expression import strided
+from glbackend.cpu.reads import strided
 from glbackend.glsl.addressing import divisor
 
 

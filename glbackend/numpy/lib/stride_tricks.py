@@ -5,7 +5,15 @@ import numpy as np
 from glbackend.array.aliases import bytes_shown
 from glbackend.array.shapes import visible_layout
 from glbackend.array.tensor import Tensor
-from glbackend.core.layout import Layout, ShapeLike, as_axis, as_ints, as_shape, contiguous
+from glbackend.core.layout import (
+    Layout,
+    ShapeLike,
+    as_axis,
+    as_ints,
+    as_shape,
+    contiguous,
+    is_nested,
+)
 from glbackend.numpy._arguments import ArrayLike, as_array
 from glbackend.numpy._functions import implements
 from glbackend.numpy._ndarray import ndarray
@@ -36,7 +44,7 @@ def sliding_window_view(
             raise ValueError(f"a window of shape {widths} is larger than the shape {array.shape}")
         shape[along] -= width - 1
     layout = Layout((*shape, *widths), strides + tuple(strides[along] for along in axes), offset)
-    return array._view(layout, writeable and _shows_each_once(layout))
+    return array._view(layout, writeable and is_nested(layout))
 
 
 @implements(np.lib.stride_tricks.as_strided)
@@ -67,7 +75,7 @@ def as_strided(
     layout = Layout(sizes, steps, own.offset)
     if layout.size and (layout.first < 0 or layout.last >= array._storage.base.size):
         raise ValueError("the view reaches outside the array's storage")
-    return array._view(layout, writeable and _shows_each_once(layout))
+    return array._view(layout, writeable and is_nested(layout))
 
 
 def _in_whole_storage(x: ndarray) -> ndarray:
@@ -82,13 +90,3 @@ def _in_whole_storage(x: ndarray) -> ndarray:
     whole = as_array(base._view(contiguous((count,)))).view(x.dtype)
     layout = Layout(x.shape, tuple(n // width for n in strides), offset // width)
     return whole._view(layout, x._writable)
-
-
-def _shows_each_once(layout: Layout) -> bool:
-    """Whether each stride steps over all that the shorter ones reach."""
-    reach = 0
-    for stride, size in sorted((abs(stride), size) for size, stride in layout.axes() if size > 1):
-        if stride <= reach:
-            return False
-        reach += stride * (size - 1)
-    return True

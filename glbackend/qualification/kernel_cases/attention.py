@@ -4,11 +4,11 @@ from functools import partial
 from typing import Any
 
 import glbackend as gl
-from glbackend.qualification.kernel_checks import Input, KernelCase
+from glbackend.qualification.kernel_checks import KernelCase, RandomInput
 
 
-def _heads(queries: int, keys: int, size: int, dtype: str = "float32") -> tuple[Input, ...]:
-    return tuple(Input((2, 3, count, size), dtype) for count in (queries, keys, keys))
+def _heads(queries: int, keys: int, size: int, dtype: str = "float32") -> tuple[RandomInput, ...]:
+    return tuple(RandomInput((2, 3, count, size), dtype) for count in (queries, keys, keys))
 
 
 def _causal(xp: Any, *heads: Any) -> Any:
@@ -38,15 +38,20 @@ def _gradients(xp: Any, query: Any, key: Any, value: Any, g: Any) -> Any:
     return slopes @ key, slopes.mT @ query, weights.mT @ g
 
 
-_LENGTHS = Input((2, 1), "int32", 1, 2051)
+_LENGTHS = RandomInput((2, 1), "int32", 1, 2051)
 
 CASES = [
     KernelCase("causal attention", _causal, _heads(197, 197, 64), 4e-6),
-    KernelCase("masked attention", _padded, (*_heads(67, 131, 30), Input((2, 1, 1, 131))), 4e-6),
-    KernelCase("biased attention", _biased, (*_heads(67, 131, 128), Input((131, 67))), 4e-6),
+    KernelCase(
+        "masked attention", _padded, (*_heads(67, 131, 30), RandomInput((2, 1, 1, 131))), 4e-6
+    ),
+    KernelCase("biased attention", _biased, (*_heads(67, 131, 128), RandomInput((131, 67))), 4e-6),
     KernelCase("attention over a cache", _decoding, (*_heads(1, 2051, 64), _LENGTHS), 4e-6),
     KernelCase(
-        "attention's gradient", _gradients, (*_heads(131, 131, 32), Input((2, 3, 131, 32))), 4e-6
+        "attention's gradient",
+        _gradients,
+        (*_heads(131, 131, 32), RandomInput((2, 3, 131, 32))),
+        4e-6,
     ),
     KernelCase("float64 attention", _causal, _heads(35, 35, 16, "float64"), 1e-14),
 ]

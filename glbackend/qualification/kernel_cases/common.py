@@ -3,27 +3,27 @@
 from collections.abc import Callable
 from typing import Any
 
-from glbackend.qualification.kernel_checks import Input, KernelCase
+from glbackend.qualification.kernel_checks import KernelCase, RandomInput
 
 
 def near(
-    name: str, function: Callable[..., Any], *inputs: Input, tolerance: float = 4e-6
+    name: str, function: Callable[..., Any], *inputs: RandomInput, tolerance: float = 4e-6
 ) -> KernelCase:
     """Make a case whose results may be off by `tolerance` times the largest of them."""
     return KernelCase(name, function, inputs, tolerance)
 
 
-def exact(name: str, function: Callable[..., Any], *inputs: Input) -> KernelCase:
+def exact(name: str, function: Callable[..., Any], *inputs: RandomInput) -> KernelCase:
     """Make a case whose results must equal NumPy's."""
     return KernelCase(name, function, inputs, 0)
 
 
-def floats(*shape: int) -> Input:
-    return Input(shape)
+def floats(*shape: int) -> RandomInput:
+    return RandomInput(shape)
 
 
-def integers(low: int, high: int, *shape: int, dtype: str = "int32") -> Input:
-    return Input(shape, dtype, low, high)
+def integers(low: int, high: int, *shape: int, dtype: str = "int32") -> RandomInput:
+    return RandomInput(shape, dtype, low, high)
 
 
 MATRIX, ROW, ALIGNED = floats(131, 259), floats(259), floats(128, 256)

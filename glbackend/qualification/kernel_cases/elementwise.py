@@ -15,7 +15,7 @@ from glbackend.qualification.kernel_cases.common import (
     near,
     stencil,
 )
-from glbackend.qualification.kernel_checks import Input
+from glbackend.qualification.kernel_checks import RandomInput
 
 
 def _gelu(xp: Any, x: Any) -> Any:
@@ -59,7 +59,7 @@ CASES = [
         "mixed dtypes",
         _mixed,
         integers(0, 256, 99, 3, dtype="uint8"),
-        Input((99, 3), "float16"),
+        RandomInput((99, 3), "float16"),
         integers(0, 2, 99, 1, dtype="bool"),
     ),
     exact("a user's loop", _count_up, integers(0, 900, 1001, dtype="float32")),

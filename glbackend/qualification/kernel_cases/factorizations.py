@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from glbackend.qualification.kernel_checks import Input, KernelCase
+from glbackend.qualification.kernel_checks import KernelCase, RandomInput
 
 
 def _regular(xp: Any, x: Any) -> Any:
@@ -41,7 +41,7 @@ def _cases(dtype: str, tolerance: float) -> list[KernelCase]:
         ("large QR", _reflections, (2, 75, 37)),
     ]
     return [
-        KernelCase(f"{dtype} {name}", call, (Input(shape, dtype),), tolerance)
+        KernelCase(f"{dtype} {name}", call, (RandomInput(shape, dtype),), tolerance)
         for name, call, shape in calls
     ]
 

@@ -15,7 +15,7 @@ from glbackend.qualification.kernel_cases.common import (
     integers,
     near,
 )
-from glbackend.qualification.kernel_checks import Input
+from glbackend.qualification.kernel_checks import RandomInput
 
 _WORDS = integers(-(2**31), 2**31, 131, 258)
 
@@ -82,7 +82,11 @@ def _counts(xp: Any, x: Any) -> Any:
 
 CASES = [
     exact("views in other dtypes", partial(_viewed, "complex64", "float16"), _WORDS),
-    exact("views of doubles", partial(_viewed, "uint32", "float64"), Input((131, 259), "float64")),
+    exact(
+        "views of doubles",
+        partial(_viewed, "uint32", "float64"),
+        RandomInput((131, 259), "float64"),
+    ),
     near("combined writes", _combined, floats(99, 3), integers(0, 40, 5001), floats(5001, 3)),
     exact("counts", _counts, integers(0, 20_000, 100_003)),
     exact("sort with splits", lambda xp, x: xp.sort(x), LONG),
@@ -105,7 +109,7 @@ CASES = [
         "wide sums in bins",
         _sums_in_bins,
         integers(0, 999, 100_003),
-        Input((100_003,), "float64"),
+        RandomInput((100_003,), "float64"),
         tolerance=1e-14,
     ),
     exact("masked update", _masked_update, MATRIX),

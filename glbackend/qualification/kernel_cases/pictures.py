@@ -9,13 +9,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 import glbackend as gl
 from glbackend.core.dtypes import Array
-from glbackend.qualification.kernel_checks import Input, KernelCase
+from glbackend.qualification.kernel_checks import KernelCase, RandomInput
 
 _WEIGHTS = np.arange(15).reshape(3, 5) / 10 - 0.4
 _MATRIX, _OFFSET = np.array([[0.9, 0.3], [-0.2, 1.1]]), np.array([-3.21, 4.7])
-_FLOATS, _LEVELS = Input((37, 53)), Input((37, 53), "uint8", 0, 256)
+_FLOATS, _LEVELS = RandomInput((37, 53)), RandomInput((37, 53), "uint8", 0, 256)
 _DARK, _BRIGHT = 3, 150
-_NEARLY_FLAT = Input((37, 52), "uint8", 114, 116)
+_NEARLY_FLAT = RandomInput((37, 52), "uint8", 114, 116)
 
 
 def _windows(x: Array, *sizes: int) -> Array:
@@ -96,7 +96,7 @@ def _case(
     name: str,
     ours: Callable[..., Any],
     reference: Callable[..., Any],
-    x: Input,
+    x: RandomInput,
     tolerance: float = 0,
 ) -> KernelCase:
     return KernelCase(name, lambda xp, x: ours(x) if xp is gl else reference(x), (x,), tolerance)

@@ -11,7 +11,7 @@ from glbackend.qualification.kernel_cases.common import (
     integers,
     near,
 )
-from glbackend.qualification.kernel_checks import Input
+from glbackend.qualification.kernel_checks import RandomInput
 
 
 def _matmul(xp: Any, x: Any, y: Any) -> Any:
@@ -55,7 +55,7 @@ CASES = [
     near("dense layer", _dense, floats(64, 384), floats(256, 384), floats(256), floats(64, 256)),
     near("chained products", _recurrence, ALIGNED, floats(256, 256), tolerance=2e-5),
     exact("integer matmul", _matmul, integers(-99, 99, 67, 131), integers(-99, 99, 131, 71)),
-    near("float16 matmul", _matmul, *[Input((96, 96), "float16")] * 2, tolerance=1e-3),
+    near("float16 matmul", _matmul, *[RandomInput((96, 96), "float16")] * 2, tolerance=1e-3),
     near("int8 weights", _narrow, floats(512), integers(-127, 128, 512, 259, dtype="int8"), ROW),
     near(
         "4-bit weights",

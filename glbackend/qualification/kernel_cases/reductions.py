@@ -16,7 +16,7 @@ from glbackend.qualification.kernel_cases.common import (
     integers,
     near,
 )
-from glbackend.qualification.kernel_checks import Input
+from glbackend.qualification.kernel_checks import RandomInput
 
 
 def _along_each(name: str, **options: Any) -> Callable[..., Any]:
@@ -45,7 +45,10 @@ CASES = [
     exact("integer sums", _along_each("sum"), integers(-100, 100, 131, 259, dtype="int8")),
     exact("sums past 32 bits", _along_each("sum"), integers(-(2**31), 2**31, 131, 259)),
     near(
-        "float16 sum", lambda xp, x: xp.sum(x, axis=1), Input((31, 999), "float16"), tolerance=1e-3
+        "float16 sum",
+        lambda xp, x: xp.sum(x, axis=1),
+        RandomInput((31, 999), "float16"),
+        tolerance=1e-3,
     ),
     near("running product", lambda xp, x: xp.prod(1 + x / 64, axis=1), MATRIX, tolerance=2e-5),
     near("variances", _along_each("var"), MATRIX),

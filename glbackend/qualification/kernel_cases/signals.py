@@ -5,7 +5,7 @@ from typing import Any
 
 import glbackend as gl
 from glbackend.numpy.random import Generator
-from glbackend.qualification.kernel_checks import Input, KernelCase
+from glbackend.qualification.kernel_checks import KernelCase, RandomInput
 
 
 def _generator(xp: Any) -> Generator:
@@ -37,18 +37,20 @@ def _transforms(dtype: str, tolerance: float) -> list[KernelCase]:
         ("real fft", lambda xp, x: xp.fft.irfftn(xp.fft.rfftn(x)), (128, 256)),
     ]
     return [
-        KernelCase(f"{dtype} {name}", call, (Input(shape, dtype),), tolerance)
+        KernelCase(f"{dtype} {name}", call, (RandomInput(shape, dtype),), tolerance)
         for name, call, shape in calls
     ]
 
 
 CASES = [
     KernelCase("random bits", _bits, (), 0),
-    KernelCase("random float32 normals", partial(_normals, "f4"), (Input((1001,)),), 4e-6),
+    KernelCase("random float32 normals", partial(_normals, "f4"), (RandomInput((1001,)),), 4e-6),
     KernelCase(
-        "random float64 normals", partial(_normals, "f8"), (Input((1001,), "float64"),), 1e-14
+        "random float64 normals", partial(_normals, "f8"), (RandomInput((1001,), "float64"),), 1e-14
     ),
-    KernelCase("random by rejection", _rejections, (Input((1001,), "float64", 0, 50),), 1e-13),
+    KernelCase(
+        "random by rejection", _rejections, (RandomInput((1001,), "float64", 0, 50),), 1e-13
+    ),
     *_transforms("float32", 4e-6),
     *_transforms("float64", 1e-14),
 ]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import glbackend as gl
-from glbackend.qualification.kernel_checks import Input, KernelCase
+from glbackend.qualification.kernel_checks import KernelCase, RandomInput
 
 _HEIGHT, _WIDTH, _COUNT = 1001, 301, 6007
 
@@ -35,7 +35,7 @@ CASES = [
     KernelCase(
         f"{dtype} sparse products with {name}",
         partial(_products, crowded),
-        (Input((_COUNT,), dtype), Input((_WIDTH, 8), dtype)),
+        (RandomInput((_COUNT,), dtype), RandomInput((_WIDTH, 8), dtype)),
         tolerance,
     )
     for dtype, tolerance in (("float32", 4e-6), ("float64", 1e-14))

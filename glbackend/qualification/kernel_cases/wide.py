@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from glbackend.qualification.kernel_checks import Input, KernelCase
+from glbackend.qualification.kernel_checks import KernelCase, RandomInput
 
 
 def _moves(xp: Any, x: Any, at: Any) -> Any:
@@ -28,11 +28,13 @@ def _convolutions(xp: Any, x: Any, filters: Any) -> Any:
 
 
 def _cases(dtype: str, tolerance: float) -> list[KernelCase]:
-    def values(*shape: int) -> Input:
-        return Input(shape, dtype) if tolerance else Input(shape, dtype, -(2**45), 2**45)
+    def values(*shape: int) -> RandomInput:
+        return (
+            RandomInput(shape, dtype) if tolerance else RandomInput(shape, dtype, -(2**45), 2**45)
+        )
 
-    matrix, indices = values(131, 259), Input((77,), "int64", -259, 259)
-    calls: list[tuple[str, Any, tuple[Input, ...]]] = [
+    matrix, indices = values(131, 259), RandomInput((77,), "int64", -259, 259)
+    calls: list[tuple[str, Any, tuple[RandomInput, ...]]] = [
         ("moves", _moves, (matrix, indices)),
         ("totals", _totals, (matrix,)),
         ("products", _products, (matrix, values(384, 384))),
@@ -51,6 +53,9 @@ CASES = [
     # Large enough that a GPU splits and joins their planes.
     *[
         KernelCase(f"{each.dtype} planes", lambda xp, x: -x[::-1], (each,), 0)
-        for each in (Input((150_001,), "int64", -(2**45), 2**45), Input((70_001,), "complex128"))
+        for each in (
+            RandomInput((150_001,), "int64", -(2**45), 2**45),
+            RandomInput((70_001,), "complex128"),
+        )
     ],
 ]

@@ -5,7 +5,7 @@ import cmath
 import numpy as np
 
 from glbackend.core.dtypes import Array
-from glbackend.qualification.references.exact import Reference, elementwise
+from glbackend.qualification.references.exact import Reference, per_element
 
 
 def _joined(real: Array, imag: Array) -> Array:
@@ -53,7 +53,7 @@ REFERENCES: dict[str, Reference] = {
     "divide": _divide,
     "reciprocal": lambda z: _divide(np.ones_like(z), z),
     "round": lambda z: _joined(np.rint(z.real), np.rint(z.imag)),
-    "isnan": elementwise(cmath.isnan, bool),
-    "isinf": elementwise(cmath.isinf, bool),
-    "isfinite": elementwise(cmath.isfinite, bool),
+    "isnan": per_element(cmath.isnan, bool),
+    "isinf": per_element(cmath.isinf, bool),
+    "isfinite": per_element(cmath.isfinite, bool),
 }

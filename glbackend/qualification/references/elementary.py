@@ -3,15 +3,15 @@
 import math
 import operator
 
-from glbackend.qualification.references.exact import OfNumbers, Reference, by_kind, elementwise
+from glbackend.qualification.references.exact import OfNumbers, Reference, by_kind, per_element
 
 
 def _arithmetic(function: OfNumbers) -> Reference:
-    return by_kind(elementwise(function), function)
+    return by_kind(per_element(function), function)
 
 
 def _predicate(function: OfNumbers) -> Reference:
-    return elementwise(function, bool)
+    return per_element(function, bool)
 
 
 REFERENCES: dict[str, Reference] = {
@@ -23,15 +23,15 @@ REFERENCES: dict[str, Reference] = {
     "negative": _arithmetic(operator.neg),
     "abs": _arithmetic(abs),
     "sign": _arithmetic(lambda x: x if x != x else (x > 0) - (x < 0)),
-    "copysign": elementwise(math.copysign),
+    "copysign": per_element(math.copysign),
     "real": _arithmetic(lambda x: x.real),
     "imag": _arithmetic(lambda x: x.imag),
     "conj": _arithmetic(lambda x: x.conjugate()),
-    "where": elementwise(lambda condition, chosen, other: chosen if condition else other),
+    "where": per_element(lambda condition, chosen, other: chosen if condition else other),
     "bitwise_and": _arithmetic(operator.and_),
     "bitwise_or": _arithmetic(operator.or_),
     "bitwise_xor": _arithmetic(operator.xor),
-    "bitwise_invert": by_kind(elementwise(operator.not_), operator.invert),
+    "bitwise_invert": by_kind(per_element(operator.not_), operator.invert),
     "logical_and": _predicate(lambda a, b: a != 0 and b != 0),
     "logical_or": _predicate(lambda a, b: a != 0 or b != 0),
     "logical_xor": _predicate(lambda a, b: (a != 0) != (b != 0)),

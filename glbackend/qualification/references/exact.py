@@ -12,7 +12,7 @@ Reference = Callable[..., Array]
 OfNumbers = Callable[..., Any]
 
 
-def elementwise(function: OfNumbers, dtype: DTypeLike | None = None) -> Reference:
+def per_element(function: OfNumbers, dtype: DTypeLike | None = None) -> Reference:
     """`function` applied to 1-d arrays, giving `dtype` or else that of the last one."""
 
     def reference(*inputs: Array) -> Array:
@@ -24,7 +24,7 @@ def elementwise(function: OfNumbers, dtype: DTypeLike | None = None) -> Referenc
 
 def wrapped(function: OfNumbers, dtype: DTypeLike) -> Reference:
     """`function` applied to arrays, keeping the low bits that the integer `dtype` holds."""
-    low_bits = elementwise(lambda *values: function(*values) % 2**64, np.uint64)
+    low_bits = per_element(lambda *values: function(*values) % 2**64, np.uint64)
     return lambda *inputs: low_bits(*inputs).astype(dtype)
 
 

@@ -9,7 +9,7 @@ from glbackend.core.dtypes import Array, DType
 from glbackend.qualification.references.exact import (
     OfNumbers,
     Reference,
-    elementwise,
+    per_element,
     wrapped,
 )
 
@@ -41,7 +41,7 @@ def _q_scale(x: Array, scale: float, ties: str = "even") -> Array:
 def _rmulh(x: Array, y: Array) -> Array:
     point = {"int32": 31, "int16": 15, "int8": 7, "uint8": 8}[x.dtype.name]
     largest = np.iinfo(x.dtype).max
-    return elementwise(lambda a, b: min((a * b + 2 ** (point - 1)) // 2**point, largest))(x, y)
+    return per_element(lambda a, b: min((a * b + 2 ** (point - 1)) // 2**point, largest))(x, y)
 
 
 def _convert(x: Array, dtype: DType, offset: int = 0) -> Array:
@@ -51,7 +51,7 @@ def _convert(x: Array, dtype: DType, offset: int = 0) -> Array:
         whole = 0 if math.isnan(value) else value if math.isinf(value) else round(value)
         return min(max(whole + offset, least), largest)
 
-    return elementwise(saturated, dtype)(x)
+    return per_element(saturated, dtype)(x)
 
 
 def _quantize(x: Array, scale: float, zero_point: int, dtype: DType) -> Array:

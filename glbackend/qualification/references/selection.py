@@ -8,7 +8,7 @@ from glbackend.core.dtypes import Array, DType
 from glbackend.qualification.references.exact import (
     OfNumbers,
     Reference,
-    elementwise,
+    per_element,
     wrapped,
 )
 
@@ -18,11 +18,11 @@ def _is_nan(value: float) -> bool:
 
 
 def _propagating(choose: OfNumbers) -> Reference:
-    return elementwise(lambda *values: math.nan if any(map(_is_nan, values)) else choose(*values))
+    return per_element(lambda *values: math.nan if any(map(_is_nan, values)) else choose(*values))
 
 
 def _skipping(choose: OfNumbers) -> Reference:
-    return elementwise(lambda a, b: b if _is_nan(a) else a if _is_nan(b) else choose(a, b))
+    return per_element(lambda a, b: b if _is_nan(a) else a if _is_nan(b) else choose(a, b))
 
 
 def _on_bits(function: OfNumbers) -> Reference:

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from glbackend.core.dtypes import Array
-from glbackend.qualification.references.exact import OfNumbers, Reference, elementwise
+from glbackend.qualification.references.exact import OfNumbers, Reference, per_element
 
 _quantile = NormalDist().inv_cdf
 _SLOPE = 2 / math.sqrt(math.pi)  # of erf at 0
 
 
 def _of_any_shape(function: OfNumbers) -> Reference:
-    flat = elementwise(function, np.float64)
+    flat = per_element(function, np.float64)
     return lambda x: flat(np.ravel(x)).reshape(np.shape(x))
 
 

@@ -29,7 +29,7 @@ _COMPOSED_SLOWDOWN = 5
 _GATHER_NANOSECONDS = 1.0
 
 
-class Tape(NamedTuple):
+class CallList(NamedTuple):
     calls: tuple[Call, ...]
     scratch: tuple[tuple[int, DType, int], ...]  # each one's register, dtype and varying axes
     tables: tuple[tuple[int, int], ...]  # each gather's register for its input, and that input
@@ -41,7 +41,9 @@ class Tape(NamedTuple):
 
 
 @lru_cache(maxsize=1024)
-def tape_for(expression: Expression, reads: tuple[int, ...], every_axis: int, early: bool) -> Tape:
+def call_list_for(
+    expression: Expression, reads: tuple[int, ...], every_axis: int, early: bool
+) -> CallList:
     """The calls that compute `expression`.
 
     `reads` has, for each instruction, a bit for each axis along which what it reads varies. A value
@@ -83,7 +85,7 @@ def tape_for(expression: Expression, reads: tuple[int, ...], every_axis: int, ea
     ops = expression.ops
     composed = [at for at in sources if not _is_ufunc(instructions[at])]
     first_write = places.index(OUT) if OUT in places else len(places)
-    return Tape(
+    return CallList(
         tuple(calls),
         tuple((place, *kind) for place, kind in scratch.items() if place in places),
         tuple(tables),
@@ -97,8 +99,8 @@ def tape_for(expression: Expression, reads: tuple[int, ...], every_axis: int, ea
     )
 
 
-def play(tape: Tape, registers: list[Any]) -> None:
-    for function, pick in tape.calls:
+def play(call_list: CallList, registers: list[Any]) -> None:
+    for function, pick in call_list.calls:
         function(*pick(registers))
 
 

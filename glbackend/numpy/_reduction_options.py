@@ -1,15 +1,14 @@
-"""What reductions share: their `axis`, `where` and `initial`, and refusals that need values."""
+"""Reads the `axis`, `where` and `initial` arguments that the reductions share."""
 
 from typing import Any
 
 import numpy as np
 
-from glbackend.api import manipulation, searching, utility
+from glbackend.api import manipulation, searching
 from glbackend.array.reductions import Axes, chosen_axes, without_axes
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import BOOL, DType
-from glbackend.core.layout import Shape
-from glbackend.graph import checks, tracing
+from glbackend.core.layout import Shape, as_axis
 from glbackend.graph.reductions import kept_shape
 from glbackend.numpy._arguments import as_array
 from glbackend.numpy._ndarray import ndarray
@@ -18,6 +17,11 @@ from glbackend.numpy._ndarray import ndarray
 def numpy_axis(x: Tensor, axis: Any) -> Any:
     """`axis`. NumPy lets 0 and -1 name the one element of an array with no axes."""
     return None if not x.ndim and type(axis) is int and axis in (0, -1) else axis
+
+
+def flat_or_along(x: ndarray, axis: int | None) -> tuple[ndarray, int]:
+    """Check `axis`, or flatten `x` if it is None. Return the array and the axis to work along."""
+    return (x.reshape(-1), 0) if axis is None else (x, as_axis(axis, x.ndim))
 
 
 def mask_of(where: Any, x: Tensor) -> Tensor | None:
@@ -30,7 +34,7 @@ def mask_of(where: Any, x: Tensor) -> Tensor | None:
     return manipulation.broadcast_to(mask, x.shape)
 
 
-def masked(x: ndarray, where: Any, filler: Any) -> ndarray:
+def fill_excluded(x: ndarray, where: Any, filler: Any) -> ndarray:
     """`x`, with `filler` in the places that `where` leaves out."""
     mask = mask_of(where, x)
     return x if mask is None else as_array(searching.where(mask, x, as_array(filler, x.dtype)))
@@ -46,23 +50,3 @@ def as_initial(initial: Any, dtype: DType) -> ndarray:
 
 def reduced_shape(x: Tensor, axis: Axes, keepdims: bool) -> Shape:
     return (kept_shape if keepdims else without_axes)(x.shape, chosen_axes(axis, x.ndim))
-
-
-def filled(value: Tensor, shape: Shape) -> ndarray:
-    """A new array, or with no axes a scalar, of `value` broadcast."""
-    return as_scalar(manipulation.broadcast_to(value, shape))
-
-
-def as_scalar(x: Tensor) -> ndarray:
-    """A new array with `x`'s value, which is a scalar if it has no axes."""
-    return as_array(x._new(x._node))
-
-
-def unless(faults: Tensor, x: Tensor, message: str, kind: type[Exception] = ValueError) -> ndarray:
-    """`x`, if none of the bools `faults` is true. As in NumPy that raises now, but not in `jit`."""
-    rule = checks.Requirement(message, kind)
-    if faults.size and tracing.is_traced(faults._node):
-        return as_array(x._new(checks.checked(x._node, rule, faults._node)))
-    if utility.any(faults):
-        raise rule.error(1)
-    return as_array(x)
