@@ -1,13 +1,19 @@
 """The operations that label connected regions, and find each element's nearest background."""
 
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 from glbackend.kernels.kernel import Effort, Kernel, Operation
+
+Links: TypeAlias = tuple[tuple[int, ...], ...]
+Joining: TypeAlias = Literal["nothing", "atomics", "contours"]
 
 MAX_LINKS = 128  # that a shader's uniforms hold
 MAX_LINE = 1 << 15  # that one invocation searches, within llvmpipe's cap
 HOPS = 8  # towards its root, that an element takes in one pass
+CONTOUR_HOPS = 4  # the same along a contour; few contours end early, so more would cost more reads
 RADIX = 8  # each pass of a search fills in this many times as many places as the last
+SIDES = 4  # of an element in a plane, each of which may be part of a contour
 UNFINISHED = 2**31 - 1  # every label, if a shader ran out of steps
 
 
@@ -20,18 +26,19 @@ class Label(Operation):
     """
 
     rank: int
-    links: tuple[tuple[int, ...], ...]
-    has_atomics: bool  # which its shaders need
+    links: Links
+    joining: Joining | None  # how shaders join the parts of a region; None if they cannot
 
     @property
     def on_host(self) -> bool:
-        return not self.has_atomics
+        return self.joining is None
 
     def effort(self, kernel: Kernel) -> Effort:
         size, links = kernel.size, len(self.links)
-        passes = 2 * count_levels(size, HOPS) + 8
-        reads = size * (8 * passes + 16 * links)
-        return Effort(reads, 10 * reads, size * (4.0 + links), launches=passes)
+        passes = count_levels(size, HOPS) * (2 if self.joining == "atomics" else 1) + 8
+        follows = count_levels(SIDES * size, CONTOUR_HOPS) if self.joining == "contours" else 0
+        reads = size * (8 * passes + 16 * links + 4 * SIDES * follows)
+        return Effort(reads, 10 * reads, size * (4.0 + links), launches=passes + follows)
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,13 @@ class Nearest(Operation):
         return Effort(reads, 10 * reads, 40.0 * kernel.size, launches=passes - 1)
 
 
+def plane_of(links: Links) -> tuple[int, ...] | None:
+    """Find the two axes in which `links` reach the 4 or the 8 nearest elements, and no others."""
+    axes = tuple(axis for axis, steps in enumerate(zip(*links, strict=True)) if any(steps))
+    diagonals = sum(link.count(0) < len(link) - 1 for link in links)
+    return axes if len(axes) == 2 and (len(links), diagonals) in ((2, 0), (4, 2)) else None
+
+
 def count_levels(size: int, radix: int) -> int:
-    """Find the least power of `radix`, from 1, that reaches `size`."""
+    """Count the factors of `radix` that it takes to reach `size`: at least one."""
     return 1 if size <= radix else 1 + count_levels(-(-size // radix), radix)

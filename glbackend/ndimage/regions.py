@@ -1,7 +1,7 @@
 """Connected regions: their labels, and the holes in them."""
 
 from math import prod
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -17,13 +17,12 @@ from glbackend.glsl.skeletons import holds_tallies
 from glbackend.graph import build, checks, movement, ordering, tracing
 from glbackend.graph.nodes import Call, Iota
 from glbackend.kernels.pictures import Reach
-from glbackend.kernels.regions import MAX_LINKS, UNFINISHED, Label
+from glbackend.kernels.regions import MAX_LINKS, SIDES, UNFINISHED, Joining, Label, Links, plane_of
 from glbackend.ndimage import windows
 from glbackend.ndimage.morphology import binary_dilation, generate_binary_structure, settled
 from glbackend.ndimage.request import Axes, Ints, Output, Request
+from glbackend.ops.arithmetic import ADD
 from glbackend.ops.comparison import MINIMUM
-
-_Links: TypeAlias = tuple[tuple[int, ...], ...]
 
 _CUT_SHORT = checks.Requirement(
     "label: a shader ran out of steps on these regions; label them on a backend in mode 'cpu'",
@@ -68,39 +67,69 @@ def binary_fill_holes(
         axes, origin = request.ascending(axes, origin)
     used = request.host_array(structure, "structure", BOOL)
     window = request.window("structure", used.shape, axes, origin)
-    is_centred = all((x.size, x.before) in ((1, 0), (3, 1)) for x in window)
-    if not (is_centred and (used == np.flip(used)).all() and used.flat[used.size // 2]):
-        nothing = record(request.backend, build.constant(False, BOOL, gaps.shape))
-        outside = binary_dilation(nothing, used, 0, gaps, None, 1, origin, axes=axes)
-        return request.result((~outside)._node)
-    moving = [reach for reach in window if reach.size > 1]
-    if not (moving and gaps.size):
-        return request.result(build.constant(True, BOOL, gaps.shape))
-    framed, inside = gaps._node, [slice(None)] * request.rank
-    for reach in moving:
-        framed = windows.padded(framed, reach, "grid-constant", build.constant(True, BOOL))
-        inside[reach.axis] = slice(1, -1)
+    steps = np.zeros((int(used.sum()), request.rank), int)
+    steps[:, [reach.axis for reach in window]] = np.argwhere(used) - [x.before for x in window]
     cube = np.zeros((3,) * request.rank, BOOL)
-    part = [slice(1, 2) if each == slice(None) else slice(None) for each in inside]
-    cube[tuple(part)] = used.reshape(cube[tuple(part)].shape)
-    labels, _ = _regions(record(request.backend, framed), cube)
-    frame = [labels[along(x.axis, end)].reshape(-1) for x in moving for end in (0, -1)]
-    return request.result(isin(labels[tuple(inside)], concat(frame), invert=True)._node)
+    cube[tuple(steps[(abs(steps) <= 1).all(axis=1)].T + 1)] = True
+    cube &= np.flip(cube)  # the steps to a neighbour that can also be taken back
+    if not cube.flat[cube.size // 2]:
+        raise ValueError("binary_fill_holes: structure must be true at its origin")
+    if not (steps.any() and gaps.size):
+        return request.result(build.constant(True, BOOL, gaps.shape))
+    if cube.sum() == len(steps):
+        return request.result(_enclosed(gaps, cube)._node)
+
+    labels = _regions(gaps, cube)[0].reshape(-1) if cube.sum() > 1 else None
+
+    def grown(outside: Tensor) -> Tensor:
+        """Take one step of `structure`, and flood each region that it enters."""
+        outside = binary_dilation(outside, used, 1, gaps, None, 1, origin, axes=axes)
+        if labels is None:
+            return outside
+        zeros, hits = build.constant(0, INT32, (gaps.size + 1,)), outside.reshape(-1).astype(INT32)
+        counts = movement.scatter(zeros, labels._node, hits._node, 0, ADD)
+        return record(gaps.device, build.gather(counts, labels._node)).reshape(gaps.shape) > 0
+
+    nothing = record(request.backend, build.constant(False, BOOL, gaps.shape))
+    return request.result((~settled(grown, nothing))._node)
 
 
-def labelled(mask: Tensor, rank: int, links: _Links) -> Tensor:
+def labelled(mask: Tensor, rank: int, links: Links) -> Tensor:
     """Record what `Label` computes, by the method that the driver allows."""
-    engine = mask.device._engine
     ordering.check_int32_indices(mask.size + 2)
-    target = engine.device.target if engine.device is not None and engine.has_shaders else None
-    has_atomics = target is None or (
-        target.workgroups and holds_tallies(target, mask.size + 1) and 0 < len(links) <= MAX_LINKS
-    )
-    needs_shaders = not engine.prefers_host or engine.settings.strict
-    if tracing.is_portable() or (needs_shaders and not has_atomics):
+    engine, joining = mask.device._engine, _choose_joining(mask, links)
+    needs_shaders = tracing.is_portable() or not engine.prefers_host or engine.settings.strict
+    if joining is None and needs_shaders:
         return _labelled_in_rounds(mask, rank, links)
-    call = Call(Label(rank, links, has_atomics), mask.shape, INT32, (mask._node,))
-    return record(mask.device, call)
+    return record(mask.device, Call(Label(rank, links, joining), mask.shape, INT32, (mask._node,)))
+
+
+def _choose_joining(mask: Tensor, links: Links) -> Joining | None:
+    """Choose how shaders join the parts of a region in a fixed number of passes, if they can."""
+    engine = mask.device._engine
+    if len(links) < 2:
+        return "nothing"
+    if tracing.is_portable():  # which refuses a picture that is too large
+        return "contours" if plane_of(links) else None
+    if engine.device is None or not engine.has_shaders:
+        return "atomics"  # never lowered
+    target = engine.device.target
+    if target.workgroups and holds_tallies(target, mask.size + 1) and len(links) <= MAX_LINKS:
+        return "atomics"
+    return "contours" if plane_of(links) and SIDES * mask.size <= target.capacity else None
+
+
+def _enclosed(gaps: Tensor, structure: Array) -> Tensor:
+    """Find the elements that are in no region of `gaps` which touches the outside."""
+    moving = np.flatnonzero((np.argwhere(structure) != 1).any(axis=0)).tolist()
+    framed, inside = gaps._node, [slice(None)] * gaps.ndim
+    for axis in moving:
+        frame = build.constant(True, BOOL)
+        framed = windows.padded(framed, Reach(axis, 3, 1), "grid-constant", frame)
+        inside[axis] = slice(1, -1)
+    labels, _ = _regions(record(gaps.device, framed), structure)
+    outer = [labels[along(axis, end)].reshape(-1) for axis in moving for end in (0, -1)]
+    return isin(labels[tuple(inside)], concat(outer), invert=True)
 
 
 def _regions(mask: Tensor, structure: Array) -> tuple[Tensor, Tensor]:
@@ -117,7 +146,7 @@ def _regions(mask: Tensor, structure: Array) -> tuple[Tensor, Tensor]:
     return labels, count
 
 
-def _labelled_in_rounds(mask: Tensor, rank: int, links: _Links) -> Tensor:
+def _labelled_in_rounds(mask: Tensor, rank: int, links: Links) -> Tensor:
     """Label with no atomics. Any two rounds at least halve the trees of a region."""
     request, size, backend = Request("label", mask, None), mask.size, mask.device
     window = [Reach(axis, 3, 1) for axis in range(mask.ndim - rank, mask.ndim)]

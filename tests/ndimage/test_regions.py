@@ -17,6 +17,7 @@ RNG = np.random.default_rng(5)
 NOISE = RNG.random((37, 53))
 LABELS = ndimage.label(NOISE > 0.55)[0]
 MEASURES = ("sum_labels", "mean", "maximum", "minimum", "center_of_mass")
+HEXAGON = [[1, 1, 0], [1, 1, 1], [0, 1, 1]]
 STRUCTURES = [None, np.ones((3, 3)), np.eye(3), [[0, 1, 0]] * 3, np.zeros((3, 3))]
 
 
@@ -56,22 +57,40 @@ def test_labels_of_any_rank_and_structure(any_backend):
         check_label(np.ones(shape, np.int8))
 
 
-@pytest.mark.slow
-def test_labels_with_no_atomics(packed_backend, monkeypatch):
+@pytest.fixture
+def no_atomics(monkeypatch):
     monkeypatch.setattr(regions, "MAX_LINKS", 0)
-    for mask in (NOISE > 0.41, comb(53)[-37:]):
-        check_label(mask)
+
+
+@pytest.mark.slow
+def test_labels_in_a_plane_follow_contours(gl_backend, no_atomics):
+    rings = np.abs(np.indices((21, 21)) - 10).sum(axis=0) % 4 < 2  # holes in holes
+    for structure in STRUCTURES[:2]:
+        for mask in (NOISE > 0.2, NOISE > 0.41, NOISE > 0.6, NOISE >= 0, comb(53), rings):
+            check_label(mask, structure)
+    across = np.zeros((3, 3, 3), bool)
+    across[:, 1] = True
+    check_label(RNG.random((9, 3, 11)) > 0.55, across)
+    masks = RNG.random((3, 9, 10)) > 0.4
+    labels, _ = gl.vmap(gl.ndimage.label)(gl.asarray(masks))
+    assert_array_equal(labels.numpy(), [ndimage.label(mask)[0] for mask in masks])
+
+
+@pytest.mark.slow
+def test_other_labels_with_no_atomics(packed_backend, no_atomics):
+    check_label(NOISE > 0.5, HEXAGON)
     check_label(NOISE > 0.3, np.eye(3))
 
 
 @pytest.mark.slow
-def test_a_long_path_takes_few_launches(packed_backend):
-    has_atomics = packed_backend._engine.device.target.workgroups
-    side = 1024 if has_atomics else 96
+@pytest.mark.parametrize(("side", "max_links"), [(1024, regions.MAX_LINKS), (256, 0)])
+def test_a_long_path_takes_few_launches(packed_backend, monkeypatch, side, max_links):
+    monkeypatch.setattr(regions, "MAX_LINKS", max_links)
+    side = side if packed_backend._engine.device.target.workgroups else 256
     for mask in (spiral(side), comb(side), blobs(side), np.ones(side * side, bool)):
         before = packed_backend.stats().launches
         check_label(mask)
-        assert packed_backend.stats().launches - before <= (60 if has_atomics else 2000)
+        assert packed_backend.stats().launches - before <= 60
 
 
 def test_a_join_that_is_cut_short_raises(monkeypatch):
@@ -86,14 +105,13 @@ def test_a_join_that_is_cut_short_raises(monkeypatch):
         backend.close()
 
 
-def test_mode_auto_labels_on_numpy_where_there_are_no_atomics(packed_backend, monkeypatch):
-    monkeypatch.setattr(regions, "MAX_LINKS", 0)
+def test_mode_auto_labels_on_numpy_where_there_are_no_atomics(packed_backend, no_atomics):
     backend = open_gl(mode="auto", strict=False)
     try:
         with backend:
-            check_label(NOISE > 0.41)
-            labels, _ = gl.jit(gl.ndimage.label)(gl.asarray(NOISE > 0.55))
-            assert_array_equal(labels.numpy(), LABELS)
+            check_label(NOISE > 0.41, HEXAGON)
+            labels, _ = gl.jit(lambda x: gl.ndimage.label(x, HEXAGON))(gl.asarray(NOISE > 0.55))
+            assert_array_equal(labels.numpy(), ndimage.label(NOISE > 0.55, HEXAGON)[0])
         assert backend.stats().launches < 10
     finally:
         backend.close()
@@ -120,11 +138,31 @@ def test_holes(packed_or_cpu):
         {"structure": [[1, 1], [0, 1]]},
         {"origin": (0, 1), "structure": np.ones((3, 3))},
         {"axes": (1,)},
+        {"structure": np.ones((1, 1))},
+        {"structure": np.ones((3, 5))},
+        {"structure": [[1, 0, 1, 0, 1]]},
+        {"structure": np.ones((4, 3)), "origin": (-1, 0)},
     ],
 )
 def test_holes_for_other_structures(on_numpy, options):
     filled = gl.ndimage.binary_fill_holes(gl.asarray(NOISE > 0.3), **options)
     assert_array_equal(filled.numpy(), ndimage.binary_fill_holes(NOISE > 0.3, **options))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("extra", [(1, 1), (2, 4)], ids=["one-way", "wide"])
+def test_any_structure_fills_a_spiral_in_few_launches(packed_backend, extra):
+    structure = np.pad(ndimage.generate_binary_structure(2, 1), 1)
+    structure[extra] = True
+    walls = ~np.kron(spiral(48), np.ones((2, 2), bool))[:-2, :-2]  # its path is 2,300 long
+    walls = np.pad(walls, 2, constant_values=True)
+    walls[2, :2], walls[-1, 50] = False, False
+    walls[40:47, 40:47], walls[43, 43] = True, False
+    before = packed_backend.stats().launches
+    filled = gl.ndimage.binary_fill_holes(gl.asarray(walls), structure).numpy()
+    assert_array_equal(filled, ndimage.binary_fill_holes(walls, structure))
+    assert filled[43, 43]
+    assert packed_backend.stats().launches - before < 500
 
 
 def check_distances(mask, sampling=None):
@@ -256,3 +294,13 @@ def test_a_pipeline_under_jit_and_vmap(packed_or_cpu):
 def test_bad_arguments(on_numpy, name, arguments, message):
     with pytest.raises(ValueError, match=message):
         gl.realize(getattr(gl.ndimage, name)(gl.asarray([[1, 2]]), **arguments)).numpy()
+
+
+def test_labels_and_holes_in_a_browser(page):
+    def find(nd, x):
+        return [*nd.label(x), nd.binary_fill_holes(x)]
+
+    mask = NOISE > 0.45
+    results = page.run(gl.export_webgl(lambda x: find(gl.ndimage, x), mask), mask)
+    for got, want in zip(results, find(ndimage, mask), strict=True):
+        assert_array_equal(got, want)
