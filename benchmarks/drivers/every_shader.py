@@ -72,6 +72,12 @@ def _run_cached_attention(backend: gl.Backend) -> None:
         )
 
 
+def _label_by_contours(backend: gl.Backend) -> None:
+    """Label a picture as a driver with no atomics does."""
+    with patch("glbackend.ndimage.regions.MAX_LINKS", 0):
+        gl.ndimage.label(backend.asarray(np.ones((9, 9), bool)))
+
+
 def _calls(kind: str) -> Iterator[tuple[str, Callable[[gl.Backend], object]]]:
     if kind == "no doubles":
         yield from ((case.name, case.run) for case in pictures.CASES)
@@ -82,6 +88,7 @@ def _calls(kind: str) -> Iterator[tuple[str, Callable[[gl.Backend], object]]]:
     yield from ((case.name, case.run) for case in KERNEL_CASES)
     yield from ((network.name, partial(_run_network, network)) for network in NETWORKS)
     yield "a decoder's attention", _run_cached_attention
+    yield "labels by contours", _label_by_contours
 
 
 def _open(kind: str) -> gl.Backend:

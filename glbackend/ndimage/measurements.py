@@ -1,14 +1,16 @@
 """Sums, extremes, centres and bounding boxes of labelled regions."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from glbackend.api.elementwise import isinf
 from glbackend.api.manipulation import broadcast_arrays, concat, permute_dims, stack
 from glbackend.api.searching import nonzero, searchsorted, where
 from glbackend.api.sorting import sort
 from glbackend.array.tensor import Tensor, record
-from glbackend.core.dtypes import BOOL, FLOAT64, INT32, INT64, UINT8, DType
+from glbackend.core.dtypes import BOOL, FLOAT64, INT32, INT64, UINT8, UINT64, DType
 from glbackend.graph import bounds, build, checks, movement, ordering
 from glbackend.ndimage.request import Request, is_tensor, places
 from glbackend.ops.arithmetic import ADD
@@ -55,6 +57,7 @@ def center_of_mass(input: Any, labels: Any = None, index: Any = None) -> Any:
     moments = (
         summable * places(picture, axis).astype(summable.dtype) for axis in range(picture.ndim)
     )
+    mass = where(isinf(mass), np.nan, mass)  # or one that overflowed would give a centre of 0
     centres = [regions.totals(moment) / mass for moment in moments]
     if regions.chosen is None:
         return tuple(map(regions.result, centres))
@@ -104,12 +107,14 @@ class _Regions:
         if labels is None:
             self._members = _filled(self.x, True, BOOL, self.x.shape)
             return
-        self.x, labels = broadcast_arrays(self.x, self._whole(labels, "labels"))
+        self.x, labels = broadcast_arrays(self.x, self._numbers(_exact(labels), "labels"))
         if index is None:
             self._members = labels > 0
             return
-        index = index if is_tensor(index) else np.asarray(index)
-        wanted = self._whole(index, "index")
+        is_literal, index = not hasattr(index, "dtype"), _exact(index)
+        wanted = self._numbers(index, "index")
+        if is_literal and wanted.dtype.kind == labels.dtype.kind == "f":
+            wanted = self._numbers(index.astype(labels.dtype), "index")  # so 0.1 finds a float32
         if not wanted.ndim:
             self._members = labels == wanted
             return
@@ -123,8 +128,12 @@ class _Regions:
             self._count = high - low + 2
             self._members, self.chosen = _bins(labels, low, high), wanted.astype(INT32) - low
             return
-        table, self._count = sort(wanted.reshape(-1)), wanted.size + 1
-        self.chosen = searchsorted(table, wanted).astype(INT32)
+        can_occur: Any = True
+        if {wanted.dtype.kind, labels.dtype.kind} == {"i", "u"}:  # a search might round both
+            converted = wanted.astype(labels.dtype)
+            wanted, can_occur = converted, converted == wanted
+        table, self._count = sort(wanted.reshape(-1)), wanted.size + 2
+        self.chosen = where(can_occur, searchsorted(table, wanted), wanted.size + 1).astype(INT32)
         self._members = _filled(labels, 0, INT32, labels.shape)
         if wanted.size:
             at = searchsorted(table, labels).clip(0, wanted.size - 1)
@@ -170,13 +179,24 @@ class _Regions:
         found = self._picked(_combined(op, x.reshape(-1), self._members, self._count, loser))
         return self.result(where(is_empty, 0, found).astype(self.x.dtype))
 
-    def _whole(self, value: Any, argument: str) -> Tensor:
+    def _numbers(self, value: Any, argument: str) -> Tensor:
         x = self.request.tensor(value, argument)
         return x.astype(UINT8) if x.dtype == BOOL else x
 
     def _picked(self, by_bin: Tensor) -> Tensor:
         assert self.chosen is not None
         return by_bin._new(movement.take(by_bin._node, self.chosen._node, 0))
+
+
+def _exact(numbers: Any) -> Any:
+    """Convert Python's numbers to a NumPy array that rounds none of them."""
+    if is_tensor(numbers):
+        return numbers
+    array = np.asarray(numbers)
+    is_large = array.dtype == FLOAT64 and not hasattr(numbers, "dtype") and (array >= 2**63).any()
+    if is_large and all(isinstance(x, Integral) for x in np.array(numbers, object).flat):
+        return np.array(numbers, UINT64)
+    return array
 
 
 def _bins(labels: Tensor, low: int, high: int) -> Tensor:

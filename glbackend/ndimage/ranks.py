@@ -238,8 +238,10 @@ def _percentile(
         request.x = _held_by_float64(request, request.x)
     count = int(used.sum())
     rank = int(count * percentile / 100)
-    is_last = rank >= count - 1
-    return _over_footprint(request, used, 0 if is_last else rank, is_last, mode, cval, origin, axes)
+    if 0 < rank < count - 1:
+        return _over_footprint(request, used, rank, False, mode, cval, origin, axes)
+    request.window("footprint", used.shape, axes, origin)  # to refuse what other ranks refuse
+    return _extreme(request, None, used, request.mode(mode), cval, origin, axes, greatest=rank > 0)
 
 
 def _held_by_float64(request: Request, x: Node) -> Node:

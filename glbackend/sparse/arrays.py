@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Sized
 from importlib import import_module
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -136,6 +136,9 @@ class csr_array:
 
     def __repr__(self) -> str:
         return f"<csr_array of shape {self.shape}, {self.dtype}, with {self.nnz} stored elements>"
+
+    def __array_function__(self, *arguments: Any) -> NoReturn:
+        raise TypeError("a csr_array is not a dense array; use toarray(), or @ for a product")
 
     def __bool__(self) -> bool:
         raise ValueError("a csr_array has no truth value; use nnz")

@@ -8,7 +8,7 @@ from typing import Any
 from numpy.linalg import LinAlgError
 
 from glbackend.api.creation import zeros, zeros_like
-from glbackend.api.data_types import result_type
+from glbackend.api.data_types import finfo, result_type
 from glbackend.api.elementwise import conj, isfinite, maximum, real, sqrt
 from glbackend.api.searching import where
 from glbackend.array.arguments import as_tensors, backend_of
@@ -25,6 +25,7 @@ from glbackend.transforms.rules import Cotangents, Step
 _Operator = Callable[[Tensor], Tensor]
 _MAX_ITERATIONS = 2**31 - 2
 _DEFAULT_RTOL = 1e-5
+_FAR_START = 16  # times the residual of zero; a start that is nearer loses at most four bits
 
 
 def cg(
@@ -51,6 +52,7 @@ def cg(
     limit = 10 * len(b) if maxiter is None else operator.index(maxiter)
     if limit < 0:
         raise ValueError(f"cg takes a maxiter of at least 0, not {limit}")
+    limit = min(limit, _MAX_ITERATIONS)
     times_a = _operator("A", A, b, kind)
     times_m = None if M is None else _operator("M", M, b, kind)
     b = b.astype(result_type(b * 1.0, FLOAT32))
@@ -60,11 +62,12 @@ def cg(
         x0 = _vector("x0", backend.asarray(x0, dtype), len(b))
     if not len(b):
         return b._as(kind), zeros((), dtype=INT32, device=backend)
-    solve = partial(_iterated, times_a, times_m, min(limit, _MAX_ITERATIONS))
-    x, info = solve(b, x0, rtol, atol)
+    solve = partial(_iterated, times_a, times_m, limit)
+    x, has_converged = solve(b, x0, rtol, atol)
+    info = (~has_converged(rtol)).astype(INT32) * max(limit, 1)
     if tapes.get():
-        x = stop_gradient(x)
-        x = x + _correction(partial(solve, x0=None, rtol=rtol or _DEFAULT_RTOL), b - times_a(x))
+        x, rtol = stop_gradient(x), rtol or _DEFAULT_RTOL
+        x = x + _correction(solve, b - times_a(x), rtol, has_converged(rtol))
     return x._as(kind), info
 
 
@@ -101,15 +104,22 @@ def _iterated(
     x0: Tensor | None,
     rtol: float,
     atol: float = 0.0,
-) -> tuple[Tensor, Tensor]:
+) -> tuple[Tensor, Callable[[float], Tensor]]:
+    """Run the iterations. Give the solution, and a function that tells if it meets an `rtol`."""
     # The system is scaled so that the squares of b can neither overflow nor vanish.
     largest = abs(b).max()
     scale = where(largest == 0, 1, largest)
     r, x = b / scale, zeros_like(b)
-    tolerance = maximum(rtol * sqrt(_dot(r, r)), atol / scale)
+    norm = sqrt(_dot(r, r))
+    tolerance = maximum(rtol * norm, atol / scale)
     if x0 is not None:
-        x = where(largest == 0, 0, x0 / scale)
-        r = r - times_a(x)
+        x = x0 / scale
+        left, eps = r - times_a(x), float(finfo(b.dtype).eps)
+        # The iteration's residual never sees the rounding of the first one. Where that alone would
+        # pass the tolerance, and zero is a much better start, success would be false.
+        is_far = sqrt(_dot(left, left)) > maximum(tolerance / eps, _FAR_START * norm)
+        is_far |= largest == 0
+        x, r = where(is_far, 0, x), where(is_far, r, left)
 
     # The state ends with r·z, and then with r·r if that is another number.
     def goes_on(state: tuple[Tensor, ...]) -> Tensor:
@@ -131,11 +141,13 @@ def _iterated(
     start = zeros((), dtype=INT32, device=b.device), x, r, z, _dot(r, z), *squares
     _, x, *_, last_squares = while_loop(goes_on, step, start)
     x = x * scale
-    has_converged = (sqrt(last_squares) <= tolerance) & isfinite(x).all()
-    return x, (~has_converged).astype(INT32) * max(limit, 1)
+    left, is_finite = sqrt(last_squares), isfinite(x).all()
+    return x, lambda rtol: (left <= maximum(rtol * norm, atol / scale)) & is_finite
 
 
-def _correction(solve: Callable[[Tensor], tuple[Tensor, Tensor]], residual: Tensor) -> Tensor:
+def _correction(
+    solve: Callable[..., Any], residual: Tensor, rtol: float, is_solved: Tensor
+) -> Tensor:
     """Give zeros that have the gradient of `A^-1 @ residual`, and so that of the exact solution.
 
     The second solve is recorded now, since `vmap` or a loop may yet replace all that `A` reads.
@@ -145,8 +157,8 @@ def _correction(solve: Callable[[Tensor], tuple[Tensor, Tensor]], residual: Tens
         return nothing
     stand_in = stop_gradient(residual)  # for the cotangent
     own, start = owner(stand_in._node), next_serial()
-    y, info = solve(conj(stand_in))
-    work, sources = work_since(start, [conj(y)._node, (info != 0)._node])
+    y, has_converged = solve(conj(stand_in), None, rtol)
+    work, sources = work_since(start, [conj(y)._node, (~(is_solved & has_converged(rtol)))._node])
     is_cotangent = [owner(x) is own for x in sources]
 
     def pullback(step: Step, g: Tensor) -> Cotangents:

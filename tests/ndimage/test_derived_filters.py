@@ -37,6 +37,7 @@ def test_on_numpy(shared_backends, dtype):
         check("gaussian_gradient_magnitude", array, (1, 2), axes=(0,), modes=FEW_MODES)
         for percentile in (0, 100, -20, 99.9):
             check("percentile_filter", array, percentile, footprint=USED, modes=FEW_MODES)
+        check("percentile_filter", array, 0, (3, 2), output=np.float32, modes=FEW_MODES)
         for name in ("grey_erosion", "grey_dilation"):
             check(name, array, (2, 5), origin=(0, -1), modes=FEW_MODES)
             check(name, array, structure=HEIGHTS, origin=(-1, 1), modes=FEW_MODES)

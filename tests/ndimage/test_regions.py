@@ -234,6 +234,22 @@ def test_totals_of_integers_are_exact_and_nan_is_scipys(on_numpy):
     check_measures(np.array([1, np.nan, 3, np.nan, -np.inf]), np.array([1, 1, 1, 2, 3]), [1, 2, 3])
 
 
+def test_labels_are_matched_exactly(packed_or_cpu):
+    def totals(labels, index):
+        return gl.ndimage.sum_labels(gl.asarray([1.0, 2, 4]), labels, index).tolist()
+
+    assert totals(gl.asarray([0.1, 0.1, 0.2]), 0.1) == 3
+    assert totals(gl.asarray([0.1, 0.1, 0.2]), [0.2, 0.1]) == [4, 3]
+    large = np.uint64([2**62 + 1, 2**62 + 2, 2**64 - 1])
+    assert totals(large, [2**62 + 2, 2**62 + 1, -1]) == [2, 1, 0]
+    assert totals(large, [2**64 - 1, 2**64 - 2, 2**62 + 2]) == [4, 0, 2]
+
+
+def test_lists_of_float_labels_and_masses_that_overflow(on_numpy):
+    assert gl.ndimage.sum_labels([1, 2], [0.1, 0.2], np.array([0.2])).tolist() == [2]
+    assert np.isnan(gl.ndimage.center_of_mass(gl.asarray([3e38, 3e38]))[0].numpy())
+
+
 def test_numpy_arrays_get_float64_and_numpys_scalars(on_numpy):
     found = gl.ndimage.mean(gnp.array([1, 2, 4], np.uint8))
     assert (type(found), found) == (np.float64, 7 / 3)

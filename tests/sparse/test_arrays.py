@@ -104,6 +104,7 @@ def test_positions_past_32_bits_stay_apart(on_numpy):
         (ValueError, "do not add", lambda: csr_array(A) + csr_array(A).T),
         (TypeError, "another sparse", lambda: csr_array(A) @ A.T),
         (TypeError, "scale", lambda: csr_array(A) * np.ones(5)),
+        (TypeError, "not a dense", lambda: np.dot(csr_array(A), np.ones(5))),
         (TypeError, "would fill", lambda: csr_array(A) + 1),
         (TypeError, "comparison", lambda: csr_array(A) != 0),
         (ValueError, "out of bounds", lambda: csr_array(A).sum(2)),

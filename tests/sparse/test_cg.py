@@ -74,6 +74,11 @@ def test_a_failure_never_reads_as_success(on_numpy):
     assert int(cg(A * np.float32(1e-20), B * np.float32(1e30))[1]) == 490
 
 
+@pytest.mark.parametrize("start", [1e4, 1e9, 1e30])
+def test_a_start_that_is_far_too_large_does_not_spoil_the_solution(on_numpy, start):
+    assert_solved(cg(A, B, np.full(49, start, np.float32)))
+
+
 def test_a_hermitian_system(on_numpy):
     a = A + 0.1j * (scipy.sparse.eye_array(49, k=1) - scipy.sparse.eye_array(49, k=-1))
     assert_solved(cg(a, B), np.linalg.solve(a.toarray(), B))
@@ -132,6 +137,10 @@ def test_gradients_that_it_cannot_give_raise(on_numpy):
     a = csr_array(A)
     with pytest.raises(np.linalg.LinAlgError, match="converge"):
         gl.grad(lambda b: cg(a, b, maxiter=2)[0].sum())(gl.asarray(B)).numpy()
+    with pytest.raises(np.linalg.LinAlgError, match="converge"):  # though the second solve does
+        gl.grad(lambda s: cg(s * gl.asarray([[1.0, 0], [0, 3]]), [1, 1], maxiter=1)[0][0])(
+            gl.asarray(1.0)
+        ).numpy()
     with pytest.raises(UnsupportedError, match="while_loop"):
         gl.grad(gl.grad(lambda s: cg(a * s, B)[0].sum()))(gl.asarray(1.0))
 
