@@ -1,10 +1,10 @@
-"""The kinds of total that reductions and scans keep, and the GLSL that they share."""
+"""The accumulators that reductions, scans and scatters keep, and the GLSL that they share."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from glbackend.core.dtypes import FLOAT64, INT32, INT64, UINT32, WIDE, DType
+from glbackend.core.dtypes import COMPLEX128, DOUBLES, FLOAT16, INT32, INT64, UINT32, WIDE, DType
 from glbackend.core.errors import OutOfMemoryError
 from glbackend.core.layout import Layout
 from glbackend.glsl.addressing import divisor_uniform
@@ -16,7 +16,7 @@ from glbackend.glsl.snippets import add_op
 from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import MAX_ELEMENTS, Slot
 from glbackend.kernels.expression import Expression
-from glbackend.kernels.reduce import Fold, Locate, Span
+from glbackend.kernels.reduce import Fold, Locate, Reduce, Span
 from glbackend.ops.arithmetic import ADD, MULTIPLY
 from glbackend.ops.casts import ASTYPE
 from glbackend.ops.comparison import MINIMUM
@@ -27,14 +27,17 @@ MERGE_COST = 30  # shader instructions
 
 _ZEROS = constant(np.int32(0), ())
 # What the files of one fold define. A shader with several gives each its own names.
-_FOLD_NAMES = ("State", "pick", "neutral", "element", "merge", "finished", "sum_of", "corrected")
+_FOLD_NAMES = ("State", "pick", "neutral", "element", "merge", "finished")
+_SUM_NAMES = ("in_register", "sum_of", "in_units", "corrected", "empty_sum")
 _MERGING_NAMES = ("across_lanes", "across_sharers", "shares")
 _SQUARES_NAMES = ("merge_alike", "matched", "coded_square")
-_WITH_EXTRA = ("position", "long_position", "product", "double_product")
+_WITH_EXTRA = ("position", "long_position", "product")
+# More than the 2^18 elements of the longest part, so that no total of some of them overflows.
+_HEADROOM = 1 << 20
 
 
 class Totals(NamedTuple):
-    """What a pass folds: elements, or the partial totals of the pass before."""
+    """The input of a fold's pass: elements, or the partial totals of the pass before."""
 
     values: Source
     extras: Source = _ZEROS  # an exponent or a position beside each
@@ -49,7 +52,7 @@ class Totals(NamedTuple):
 
     @property
     def work(self) -> int:
-        """About how many instructions it takes to read one and merge it, in each lane."""
+        """Estimate the instructions to read one and merge it, in each lane."""
         return (
             self.values.work + (self.extras.work if self.extras is not _ZEROS else 0) + MERGE_COST
         )
@@ -66,16 +69,18 @@ class Totals(NamedTuple):
 
 
 class Accumulator(NamedTuple):
-    """One of `shaders/kernels/fold_*.glsl`, for one dtype."""
+    """One kind of running total, for one dtype. Its GLSL is `shaders/kernels/fold_*.glsl`."""
 
     kind: str
     dtype: DType
     op: Op | None = None  # what the plain kind merges with
     reads_totals: bool = False  # of squares, from the pass before, which are not squared again
+    headroom: int = 1  # a sum counts in these units, as `fold_sum.glsl` explains
+    keeps_zero_sign: bool = False  # a sum of only -0 is -0; NumPy's reductions start from +0
 
     @staticmethod
     def of(operation: Fold, dtype: DType, elements: DType) -> "Accumulator":
-        """For totals of `dtype`."""
+        """Choose the accumulator that folds `elements` into totals of `dtype`."""
         if isinstance(operation, Locate):
             is_wide = elements in WIDE
             return (
@@ -84,9 +89,11 @@ class Accumulator(NamedTuple):
         if operation.op is ADD_SQUARES:
             return Accumulator("squares", dtype)
         if dtype.kind in "fc" and operation.op is ADD:
-            return Accumulator("sum", dtype)
-        if dtype.kind == "f" and operation.op is MULTIPLY:
-            return Accumulator("double_product" if dtype == FLOAT64 else "product", dtype)
+            headroom = 1 if elements == FLOAT16 else _HEADROOM
+            keeps_sign = not isinstance(operation, Reduce)
+            return Accumulator("sum", dtype, headroom=headroom, keeps_zero_sign=keeps_sign)
+        if dtype.kind in "fc" and operation.op is MULTIPLY:
+            return Accumulator("product", dtype)
         return Accumulator("plain", dtype, operation.op)
 
     @property
@@ -94,7 +101,7 @@ class Accumulator(NamedTuple):
         return (self.dtype, INT32) if self.kind in _WITH_EXTRA else (self.dtype,)
 
     def widening(self, shader: ShaderBuilder, dtype: DType, suffix: str = "") -> str:
-        """The GLSL function from an operand's value, of `dtype`, to the argument of `element`."""
+        """Name the GLSL function that converts an operand of `dtype` for `element`."""
         if self.kind.endswith("position"):
             return "ranked"
         if self.kind == "squares" and not self.reads_totals:
@@ -105,7 +112,9 @@ class Accumulator(NamedTuple):
 
     def add_to(self, shader: ShaderBuilder, suffix: str = "") -> dict[str, str]:
         """Add its files, with `suffix` on the names that they define, and return those names."""
-        names = {name: name + suffix for name in _FOLD_NAMES + _MERGING_NAMES if suffix}
+        names = {
+            name: name + suffix for name in _FOLD_NAMES + _SUM_NAMES + _MERGING_NAMES if suffix
+        }
         extra = self.dtype if self.kind in ("sum", "squares") else INT32
         constants: dict[str, int | str] = {
             "V": value_type(self.dtype),
@@ -113,7 +122,15 @@ class Accumulator(NamedTuple):
             "EXTRA": value_type(extra),
             "COMPLEX": self.dtype.kind == "c",
             "DOUBLES": shader.has_doubles,
+            "DOUBLE_PARTS": self.dtype in DOUBLES,
         }
+        if self.kind in ("sum", "squares"):
+            # Adding and subtracting this rounds to a multiple of the least normal number.
+            info = np.finfo(self.dtype)
+            rounder = _literal(1.5 * 2.0 ** (info.minexp + info.nmant + 1), self.dtype)
+            constants |= {"HEADROOM": self.headroom, "ROUNDER": rounder}
+            constants["KEEPS_ZERO_SIGN"] = self.keeps_zero_sign
+            constants["CROWDED"] = self.dtype == COMPLEX128 and shader.threads > 0
         for dtype in (self.dtype, extra):
             _add_swaps(shader, dtype)
         if self.op is not None:
@@ -133,14 +150,14 @@ class Accumulator(NamedTuple):
         return names
 
     def uniforms(self, operation: Fold, final: bool) -> Uniforms:
-        """What this kind's file declares."""
+        """Give values to the uniforms that this kind's file declares."""
         if self.kind.endswith("position"):
             return {"u_flip": ints(-(operation.op is MINIMUM))}
-        return {"u_final": ints(final)} if self.kind.endswith("product") else {}
+        return {"u_final": ints(final)} if self.kind == "product" else {}
 
 
 def spread_lane(shader: ShaderBuilder, dtype: DType, value: str, lane: str) -> str:
-    """GLSL for one lane of a packed `value`, in every lane."""
+    """Write the GLSL that copies one lane of a packed `value` to every lane."""
     _add_swaps(shader, dtype)
     return f"spread_lane({value}, {lane})"
 
@@ -161,18 +178,22 @@ def _add_swaps(shader: ShaderBuilder, dtype: DType) -> None:
 
 
 def _scaling_constants(dtype: DType) -> dict[str, str]:
-    scaling, suffix = SCALINGS[dtype], "LF" if dtype == FLOAT64 else ""
+    scaling = SCALINGS[dtype]
     values = {"SMALL": scaling.small, "SCALE": scaling.scale, "UNSCALE": scaling.unscale}
-    return {name: f"{value!r}{suffix}" for name, value in values.items()}
+    return {name: _literal(value, dtype) for name, value in values.items()}
+
+
+def _literal(value: float, dtype: DType) -> str:
+    return f"{value!r}{'LF' if dtype in DOUBLES else ''}"
 
 
 def place_function(entry: Entry) -> str:
-    """The GLSL function from the lanes' indices to an operand's argument."""
+    """Name the GLSL function that turns the lanes' indices into an operand's argument."""
     return {Entry.TEXEL: "texel_of", Entry.RUN: "first_lane"}.get(entry, "I")
 
 
 def span_uniforms(span: Span, chunk: int, size: int) -> Uniforms:
-    """What `fold.glsl` declares, for a pass with `size` results."""
+    """Give values to the uniforms of `fold.glsl`, for a pass with `size` results."""
     return {
         "u_length": divisor_uniform(span.length),
         "u_inner": divisor_uniform(span.inner),
@@ -190,7 +211,7 @@ def check_indexable(name: str, span: Span) -> None:
 
 
 def first_totals(operation: Fold, source: Source, span: Span) -> Totals:
-    """What the first pass reads."""
+    """Make the input of the first pass, with each element's position if that is wanted."""
     check_indexable(operation.name, span)
     if not isinstance(operation, Locate):
         return Totals(source)
