@@ -1,4 +1,4 @@
-"""Kernel descriptions to passes and shader text. Importing a module registers its operations."""
+"""Lowers kernels to passes and shader text. Importing a module registers its operations."""
 
 from glbackend.glsl import (
     attention,

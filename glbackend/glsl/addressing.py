@@ -1,4 +1,4 @@
-"""An operand's index maps: the GLSL that applies them, and the uniforms that hold their sizes."""
+"""Writes the GLSL that applies an operand's index maps, and the uniforms with their sizes."""
 
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
@@ -13,7 +13,7 @@ from glbackend.kernels.index_maps import IndexMap, Offset, Piecewise, Redirect, 
 
 
 class LaneOrder(Enum):
-    """What is known about the four lanes of an index."""
+    """What is known about how the four lanes of an index lie."""
 
     TEXEL = auto()  # they are those of one texel
     RUN = auto()  # they are neighbours
@@ -25,7 +25,7 @@ def index_name(stage: int) -> str:
 
 
 def first_rows(stages: tuple[Stage, ...]) -> list[int]:
-    """Where each stage's rows start in the table, and then the table's length."""
+    """List where each stage's rows start in the uniform table, and then the table's length."""
     rows = [0]
     for stage in stages:
         rows.append(rows[-1] + stage.rows)
@@ -33,21 +33,21 @@ def first_rows(stages: tuple[Stage, ...]) -> list[int]:
 
 
 def keeps_neighbours(stages: tuple[Stage, ...], stage: int) -> bool:
-    """Whether `stage` takes any neighbouring indices to neighbouring indices."""
+    """Tell whether `stage` maps any neighbouring indices to neighbouring indices."""
     while stage != OWN_INDEX and stages[stage].kind == "offset":
         stage = stages[stage].parent
     return stage == OWN_INDEX
 
 
 def repeats_elements(stages: tuple[Stage, ...], stage: int) -> bool:
-    """Whether `stage` takes neighbouring indices mostly to one and the same."""
+    """Tell whether `stage` is under a broadcast, so neighbours mostly read one element."""
     while stage != OWN_INDEX and stages[stage].kind != "broadcast":
         stage = stages[stage].parent
     return stage != OWN_INDEX
 
 
 def stage_statements(table: str, stages: tuple[Stage, ...], lanes: LaneOrder) -> Iterator[str]:
-    """Define `index0`, `index1`... from `index`."""
+    """Write the statements that define `index0`, `index1`... from `index`."""
     for at, (stage, first) in enumerate(zip(stages, first_rows(stages), strict=False)):
         rows = [f"{table}({first + row})" for row in range(stage.rows)]
         known = lanes
@@ -80,7 +80,10 @@ def _view(at: int, stage: Stage, rows: list[str], lanes: LaneOrder) -> Iterator[
 
 
 def _from_zero(index: str, stage: Stage) -> str:
-    """An offset may take the first lanes below 0, and the others are divided through the first."""
+    """Clamp an index at 0.
+
+    An offset may make the first lanes negative, and the others are divided through the first.
+    """
     return index if stage.parent == OWN_INDEX else f"max({index}, 0)"
 
 
@@ -124,7 +127,7 @@ _STATEMENTS: dict[str, Callable[[int, Stage, list[str], LaneOrder], Iterator[str
 
 
 def stage_table(stages: tuple[Stage, ...], maps: tuple[IndexMap, ...]) -> bytes:
-    """The rows of all stages.
+    """Encode the sizes of all the stages as the bytes of one uniform table.
 
     The last word of a stage's first row says whether one fetch serves each texel's four lanes:
     for a stage that `repeats_elements` they are one element, and for any other one texel.
@@ -145,6 +148,7 @@ def stage_table(stages: tuple[Stage, ...], maps: tuple[IndexMap, ...]) -> bytes:
 
 
 def _phase_after(index_map: IndexMap, phase: int) -> int | None:
+    """Find the lane at which a texel's first element lands, or None if they are scattered."""
     match index_map:
         case Offset(delta) | Layout(strides=(1,), offset=delta):
             return (phase + delta) % 4
@@ -166,7 +170,7 @@ def _edges(within: Within) -> list[int]:
 
 
 def _fills_texels(index_map: IndexMap) -> bool:
-    """Whether it shows one element in all four lanes of each texel."""
+    """Tell whether the map reads one element in all four lanes of each texel."""
     return (
         isinstance(index_map, Layout)
         and index_map.strides[-1:] == (0,)
@@ -190,7 +194,7 @@ def _rows(index_map: IndexMap) -> bytes:
 
 @lru_cache(maxsize=1024)
 def layout_rows(layout: Layout) -> bytes:
-    """A merged layout, as `shaders/lib/index.glsl` reads it."""
+    """Encode a merged layout as `shaders/lib/index.glsl` reads it."""
     _check_size(max(layout.size, layout.last + 1))
     if not any(layout.strides):
         return ints(layout.offset, 0, 0, 0)
@@ -226,11 +230,11 @@ def _check_size(size: int) -> None:
 
 
 def divisor(size: int) -> tuple[int, int, int]:
-    """The size, multiplier and shift with which `axis_quotient` divides by `size`, from 2 up."""
+    """Find the (size, multiplier, shift) with which `axis_quotient` divides by 2 or more."""
     bits = (size - 1).bit_length()
     return size, -(-(1 << (31 + bits)) // size), bits - 1
 
 
 def divisor_uniform(size: int) -> bytes:
-    """The uniform with which `divided` divides by `size`, from 1 up."""
+    """Encode the uniform with which `divided` divides by `size`, which may be 1."""
     return ints(*divisor(size), 0) if size > 1 else ints(1, 0, 0, 0)

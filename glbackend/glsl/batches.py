@@ -1,4 +1,4 @@
-"""Passes that run one after another, with their slots shared out among few textures."""
+"""Assigns the slots of a series of passes to as few textures as it can."""
 
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Sequence
@@ -15,7 +15,7 @@ _Texture = TypeVar("_Texture")
 def last_uses(
     uses: Sequence[Iterable[_Value]], kept: Collection[_Value]
 ) -> list[tuple[_Value, ...]]:
-    """For each of a series of users, the values that no later one needs."""
+    """List, for each of a series of users, the values that no later one needs."""
     last = {value: at for at, values in enumerate(uses) for value in values if value not in kept}
     ending: list[list[_Value]] = [[] for _ in uses]
     for value, at in last.items():
@@ -24,7 +24,7 @@ def last_uses(
 
 
 class Launch(NamedTuple):
-    """A pass, with its textures as positions in `Batch.textures`."""
+    """A pass in a batch, with its textures as positions in `Batch.textures`."""
 
     work: Pass
     reads: tuple[int, ...]  # in the order of the pass's inputs
@@ -34,10 +34,10 @@ class Launch(NamedTuple):
 
 
 class Batch:
-    """The first textures hold `inputs`, and only a pass with a `band` writes to one.
+    """Passes that run one after another, and the textures that they share.
 
-    The others are the batch's own.
-    A wide slot has a texture for each of its planes, one after the other.
+    The first textures hold `inputs`, and only a pass with a `band` writes to one of those. The
+    others are the batch's own. A wide slot has a texture for each plane, one after the other.
     """
 
     def __init__(
@@ -71,11 +71,14 @@ class Batch:
         ]
 
     def by_output(self, textures: Iterable[_Texture]) -> list[list[_Texture]]:
-        """What stands for each of the textures `outputs`, in a list for each output."""
+        """Group items, one for each texture of `outputs`, into a list for each output."""
         remaining = iter(textures)
         return [list(islice(remaining, planes)) for planes in self.output_planes]
 
 
 def _kind(slot: Slot) -> Hashable:
-    """Slots of one kind can share a texture. WebGL wants a pass's targets all of one size."""
+    """Make the key of slots that can share a texture.
+
+    It includes the grid, because WebGL wants all of a pass's targets to have one size.
+    """
     return FORMATS[slot.dtype].stored, slot.lanes, slot.width, slot.rows

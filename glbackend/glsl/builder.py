@@ -1,4 +1,4 @@
-"""The shader builder. All GLSL is put together here, from declarations and files.
+"""The shader builder, which puts all GLSL together from declarations and files.
 
 A file under `shaders/` names what it needs with `#include`, and varies by constants, which become
 `#define` lines. Definitions that `main` does not reach are left out of the text.
@@ -35,19 +35,19 @@ _UNIFORM_WORDS = {"int": 1, "ivec2": 2, "ivec3": 3, "ivec4": 4}
 
 
 def value_type(dtype: DType) -> str:
-    """The GLSL type that holds a texel's elements. Narrow dtypes are held in 32 bits."""
+    """Name the GLSL type that holds a texel's elements. Narrow dtypes are held in 32 bits."""
     return _WIDE_TYPES[dtype][0] if dtype in _WIDE_TYPES else _VECTOR_TYPES[dtype.kind]
 
 
 def part_type(dtype: DType) -> str:
-    """The GLSL type of a complex number's parts, or of a long's words; of others, their own."""
+    """Name the GLSL type of a complex number's parts or a long's words, or else its own."""
     if dtype.kind == "c":
         return "D" if dtype in dtypes.DOUBLES else "T"
     return "U" if dtype.kind in "iu" and dtype in dtypes.WIDE else value_type(dtype)
 
 
 def image_layout(unit: int, dtype: DType, lanes: int) -> str:
-    """The qualifier that binds an image of `dtype` to `unit`."""
+    """Write the layout qualifier that binds an image of `dtype` to `unit`."""
     stored = FORMATS[dtype]
     channels = "rgba" if lanes == 4 else "r"
     suffix = {"float": "f", "int": "i", "uint": "ui"}[stored.kind]
@@ -55,7 +55,7 @@ def image_layout(unit: int, dtype: DType, lanes: int) -> str:
 
 
 class _Scoped(NamedTuple):
-    """A definition, and the constants that hold for it alone."""
+    """A definition, with the constants that hold in it alone."""
 
     definition: Definition
     scope: tuple[tuple[str, str], ...] = ()
@@ -74,7 +74,7 @@ class _Scoped(NamedTuple):
 
 
 class ShaderBuilder:
-    """A kernel's GLSL, which `shells.shader` makes a fragment or a compute shader.
+    """Collects a kernel's GLSL, which `shells.shader` wraps as a fragment or compute shader.
 
     The kernel defines `void kernel(ivec2 position)`, which calls `store0(position, value)`,
     `store1`... for its `outputs`. With `threads` it runs in workgroups of that size: it defines
@@ -128,7 +128,7 @@ class ShaderBuilder:
         self.include("lib/lanes.glsl", BY_WORDS=by_words, **constants)
 
     def add_swizzles(self, dtype: DType) -> None:
-        """Add those, and the macros that pick fixed lanes. A shader has them for one dtype."""
+        """Add `add_lanes`' functions, and macros that pick fixed lanes of just one dtype."""
         self.add_lanes(dtype)
         apart, joined = _word_functions(dtype)
         self.constants(SWIZZLED=value_type(dtype), SWIZZLED_WORDS=apart, SWIZZLED_FROM=joined)
@@ -198,7 +198,7 @@ class ShaderBuilder:
                 self._kernel[_Scoped(item, scope)] = None
 
     def load(self, path: str, constants: Constants) -> library.File:
-        """A file as it is in this style. DOUBLES is set only where `constants` say so."""
+        """Load a file for this style. DOUBLES is set only where `constants` say so."""
         style = {
             "LANES": self.lanes,
             "WIDE_MULTIPLY": self.style.wide_multiply,
@@ -223,14 +223,14 @@ class ShaderBuilder:
         (self._library if in_library else self._kernel)[_Scoped(Definition.of(name, text))] = None
 
     def spelled(self, dtype: DType) -> str:
-        """`value_type` in GLSL's own words, for the functions that users read in `explain`."""
+        """Name `value_type` without macros, for the functions that users read in `explain`."""
         if dtype in _WIDE_TYPES:
             return value_type(dtype)
         return _SPELLED_TYPES[dtype.kind][self.lanes == 4]
 
     @property
     def image_units(self) -> dict[str, int]:
-        """Where each input is bound, if they are images: from the last unit down.
+        """Assign a unit to each input, from the last one down, if inputs are images.
 
         A dispatch binds its outputs from the first unit up.
         """
@@ -243,7 +243,7 @@ class ShaderBuilder:
         return Interface(self._inputs, self.outputs, self._uniforms, self.has_doubles)
 
     def link(self, stores: Sequence[Definition], main: str) -> str:
-        """The text that `main` needs, given the shell's `stores`."""
+        """Join the definitions that `main` and the shell's `stores` need into one text."""
         declarations = [
             *self.interface.declarations(self.baked_words, self.hides_uniforms),
             *stores,
@@ -288,7 +288,7 @@ def _scope(constants: Constants) -> tuple[tuple[str, str], ...]:
 
 
 def _reached(items: list[_Scoped], roots: list[str]) -> set[str]:
-    """The names that `roots` use, directly or not."""
+    """Collect the names that `roots` use, directly or not."""
     by_name = defaultdict(list)
     for scoped in items:
         by_name[scoped.name].append(scoped)
@@ -302,6 +302,7 @@ def _reached(items: list[_Scoped], roots: list[str]) -> set[str]:
 
 
 def _lines(items: list[_Scoped]) -> Iterator[str]:
+    """Write out the definitions, each between `#define` and `#undef` of its own constants."""
     for scope, group in groupby(items, key=lambda scoped: scoped.scope):
         definitions = [scoped.definition for scoped in group]
         needed = [pair for pair in scope if any(pair[0] in item.words for item in definitions)]

@@ -1,4 +1,4 @@
-"""The passes that find where a mask holds. It is packed into words, whose counts are scanned."""
+"""Finds where a mask is true, by packing it into words and scanning their bit counts."""
 
 from glbackend.core.dtypes import BOOL, INT32, UINT32
 from glbackend.glsl.expression import Entry
@@ -28,7 +28,7 @@ def _compact(operation: Compact, kernel: Kernel, schedule: Schedule, counts: Sou
 
 
 def mask_ranks(schedule: Schedule, mask: Source) -> Source:
-    """Where `mask` holds, how many times it has held before; elsewhere -1."""
+    """Number the true elements of `mask` from 0, and give the others -1."""
     words, running = _packed(schedule, mask)
     skeleton = Skeleton(schedule, INT32, "mask_ranks")
     skeleton.read("words", words, Entry.LANES)
@@ -37,7 +37,7 @@ def mask_ranks(schedule: Schedule, mask: Source) -> Source:
 
 
 def _packed(schedule: Schedule, mask: Source) -> tuple[Source, Source]:
-    """The mask's bits in words, and how many are set up to the end of each word."""
+    """Pack a mask into words, and count the set bits up to the end of each word."""
     size = -(-mask.operand.size // _WORD_BITS)
     skeleton = Skeleton(schedule, BOOL, "mask_words")
     skeleton.integers(u_length=mask.operand.size)

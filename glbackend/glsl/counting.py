@@ -1,4 +1,4 @@
-"""Counts indices into bins. Parts of them are counted apart, and those counts are summed.
+"""Counts indices into bins. Parts of the input are counted separately, and then summed.
 
 A workgroup counts its part in shared memory. With too many bins for that memory, all count in one
 texture. Without workgroups each part is sorted, and each bin searches it for its own two ends.
@@ -22,7 +22,7 @@ from glbackend.ops.arithmetic import ADD
 
 _SHARED_BINS = (1024, 8192)  # the second fills the 32 KiB that OpenGL 4.3 promises
 _THREADS = 256
-_SHARED_PART = 1 << 14  # elements, at least
+_SHARED_PART = 1 << 14  # the fewest elements for one workgroup
 _ELEMENTS_A_BIN = 16  # in a part, so that its counts cost little beside its elements
 
 
@@ -35,7 +35,7 @@ def counts_in_a_texture(bins: int, size: int, target: Target) -> bool:
 
 
 def sorted_part(bins: int) -> int:
-    """How many elements are sorted together."""
+    """Choose how many elements to sort together, when counting by sorting."""
     return _ELEMENTS_A_BIN << (bins - 1).bit_length()
 
 

@@ -1,4 +1,4 @@
-"""What the math library assumes of a driver's doubles. If one fails, NumPy does their work."""
+"""Lists what the math library assumes of a driver's doubles. If any fails, NumPy does float64."""
 
 from math import inf, log, nan
 

@@ -7,13 +7,13 @@ from glbackend.kernels.expression import RESULT, Expression, Instruction, Operan
 
 
 def no_epilogue(dtype: DType) -> Source:
-    """The epilogue that returns its argument."""
+    """Make the epilogue that returns its argument."""
     expression = Expression((), (), (Instruction(RESULT, dtype, (0,)),))
     return Source(Operand(expression, (), (), (), ()), ())
 
 
 def take_epilogue(schedule: Schedule, dtype: DType, other_inputs: int) -> Source:
-    """The epilogue for a last pass whose own result is `dtype`.
+    """Take the kernel's epilogue from the schedule, for a last pass with results of `dtype`.
 
     If the pass has too few texture units left, it stays in the schedule and gets its own pass.
     """

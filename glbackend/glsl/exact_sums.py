@@ -20,7 +20,7 @@ _FLOAT_DIGITS = {FLOAT32: 10, FLOAT64: 67}
 _FLOAT_FLAGS = 3  # as in `kernels/sums.glsl`
 _THREADS = 256
 _PART = 1 << 13  # values for a workgroup
-_TERM_WORK, _DIGIT_WORK = 150, 60
+_TERM_WORK, _DIGIT_WORK = 150, 60  # instructions to add one value, and to round one digit
 # Past this many words for each position, sorting the positions moves less than the bins do.
 _WORDS_A_POSITION = 8
 _FEW_WORDS = 1 << 20  # these cost a GPU less than a sort's launches
@@ -28,11 +28,12 @@ _WIDEST_SLICE = 4  # on a processor, where a value's atomics cost a fifth of sor
 
 
 def words_a_bin(dtype: DType) -> int:
+    """Count the 32-bit words that hold one bin's exact total."""
     return _FLOAT_DIGITS[dtype] + _FLOAT_FLAGS if dtype in _FLOAT_DIGITS else PLANES[dtype]
 
 
 def adds_exactly(target: Target, dtype: DType, bins: int, values: int, positions: int) -> bool:
-    """Tell whether this method can serve, and is cheaper than sorting."""
+    """Tell whether exact sums can serve these sizes, and are cheaper than sorting."""
     words, most = bins * words_a_bin(dtype), _WORDS_A_POSITION * positions
     if target.profile.shared_memory:
         is_cheaper = words <= max(_FEW_WORDS, most + values)
@@ -43,7 +44,7 @@ def adds_exactly(target: Target, dtype: DType, bins: int, values: int, positions
 
 
 def exact_sums(schedule: Schedule, base: Source, x: Source, index: Source, axis: int) -> Slot:
-    """Add the passes that give `base` plus the slices of `x`, at `index` along `axis`."""
+    """Add the passes that add the slices of `x` to `base`, at `index` along `axis`."""
     base, x, index = (repeatable(schedule, source) for source in (base, x, index))
     dtype, bins, size = base.operand.dtype, base.operand.size, x.operand.size
     lanes, span = schedule.target.lanes, Span.along(x.operand.shape, axis, axis)

@@ -35,7 +35,7 @@ _FROM_BITS = {"f": "T(intBitsToFloat({}))", "i": "I({})", "u": "U({})", "b": "B(
 
 
 def scalar_from_words(dtype: DType, words: Iterable[str]) -> str:
-    """GLSL for one scalar in every lane, from the ints that hold its bits."""
+    """Write the GLSL for one scalar in every lane, from the ints that hold its bits."""
     if dtype not in WIDE:
         return _FROM_BITS[dtype.kind].format(*words)
     stored = FORMATS[dtype]
@@ -43,7 +43,7 @@ def scalar_from_words(dtype: DType, words: Iterable[str]) -> str:
 
 
 class Entry(Enum):
-    """How a kernel names the elements that it wants from an operand; the first is the cheapest."""
+    """The argument by which a kernel asks an operand for elements. The first is the cheapest."""
 
     POSITION = "ivec2 position"  # the output's texel; inputs read in order have the output's width
     TEXEL = "int texel"  # LANES neighbours, from element texel * LANES
@@ -105,13 +105,13 @@ def _declare(shader: ShaderBuilder, name: str, expression: Expression) -> None:
 
 
 def _first_words(expression: Expression) -> list[int]:
-    """Where each scalar starts among the words of them all, and then how many those are."""
+    """List where each scalar starts in the uniform's words, and then their total count."""
     scalars = sorted((x.arguments, x.dtype) for x in expression.instructions if x.action == SCALAR)
     return list(accumulate((PLANES[dtype] for _, dtype in scalars), initial=0))
 
 
 class _ValueWriter:
-    """Writes the value of each instruction."""
+    """Writes the GLSL for the value of each instruction of an expression."""
 
     def __init__(
         self, shader: ShaderBuilder, name: str, expression: Expression, entry: Entry, loops: int
@@ -161,7 +161,7 @@ class _ValueWriter:
         return by_texel and (action, arguments) == (INDEX, (OWN_INDEX,))
 
     def _load(self, stage: int, planes: int) -> tuple[str, str]:
-        """The function of `lib/reads.glsl` that reads at `stage`, and its last arguments."""
+        """Choose the function of `lib/reads.glsl` that reads at `stage`, and its arguments."""
         stages, index = self._expression.stages, index_name(stage)
         if self._shader.lanes == 1:
             return "fetch", index
@@ -183,6 +183,7 @@ class _ValueWriter:
         return reader, f"{index}, {test}({index})"
 
     def _gather(self, index: str, planes: int) -> tuple[str, str]:
+        """Choose a read of arbitrary indices: a loop while the budget lasts, or four fetches."""
         if self._shader.lanes == 1:
             return "fetch", index
         self._loops_left -= planes
@@ -190,5 +191,5 @@ class _ValueWriter:
 
 
 def _scatters(stages: tuple[Stage, ...], stage: int) -> bool:
-    """Whether it takes neighbours far apart, as a transpose does."""
+    """Tell whether `stage` sends neighbours far apart, as a transpose does."""
     return stages[stage].kind == "view" and not repeats_elements(stages, stage)

@@ -1,4 +1,4 @@
-"""What a shader declares, and the check that a pass binds exactly that.
+"""Records what a shader declares, and checks that a pass binds exactly that.
 
 Setting a uniform costs a GL call, so a shader's named uniforms are macros over two arrays:
 `u_words`, which lowering fills, and `u_scalars`, whose values may change with each run.
@@ -19,12 +19,12 @@ _WORDS, _SCALARS = "u_words", "u_scalars"
 
 
 def ints(*values: int) -> bytes:
-    """The value of an int, ivec or table uniform. Floats travel as their bits."""
+    """Encode the value of an int, ivec or table uniform. Floats travel as their bits."""
     return struct.pack(f"{len(values)}I", *[value & 0xFFFFFFFF for value in values])
 
 
 class Scalars(NamedTuple):
-    """The value of a uniform that holds scalars, some of which are known only at each run."""
+    """The value of a uniform that holds scalars, some of which may be known only at each run."""
 
     values: tuple[np.generic | Variable | None, ...]  # None for a wide one's further words
 
@@ -37,7 +37,7 @@ class Scalars(NamedTuple):
         return any(isinstance(value, Variable) for value in self.values)
 
     def encode(self, variables: Sequence[np.generic]) -> bytes:
-        """The scalars' 32-bit words, padded to whole ivec4s."""
+        """Encode the scalars as 32-bit words, padded to whole ivec4s."""
         words = b"".join(
             [_word(variables[x.number] if isinstance(x, Variable) else x) for x in self.values]
         )
@@ -56,6 +56,8 @@ Uniforms: TypeAlias = dict[str, bytes | Scalars]
 
 
 class UniformSpec(NamedTuple):
+    """The size and kind of one named uniform."""
+
     words: int  # of 32 bits
     is_table: bool = False
     varies: bool = False  # it is bound to `Scalars`
@@ -114,7 +116,7 @@ class Interface:
     def bind(
         self, inputs: Mapping[str, Slot], outputs: Sequence[Slot], uniforms: Uniforms
     ) -> Uniforms:
-        """The values of the arrays. A binding that differs from the declarations is refused."""
+        """Pack the uniforms into the two arrays. Refuse what differs from the declarations."""
         _match("input", inputs, self._inputs)
         _match("uniform", uniforms, self._uniforms)
         for name, slot in inputs.items():

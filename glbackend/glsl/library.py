@@ -39,7 +39,7 @@ class File(NamedTuple):
 
 
 def load(path: str, constants: Constants, unrolled: bool = False) -> File:
-    """A file without its comments, and with its `#if` lines decided by `constants`."""
+    """Load a file, drop its comments, and decide its `#if` lines by `constants`."""
     text, unrolled = read(path), unrolled or "UNROLLED" in constants
     if "#if" in text or unrolled:
         text = "\n".join(_chosen_lines(text, constants))
@@ -48,13 +48,16 @@ def load(path: str, constants: Constants, unrolled: bool = False) -> File:
 
 @cache
 def names() -> frozenset[str]:
-    """Every name that `shaders/lib/` and `shaders/ops/` define."""
+    """Collect every name that `shaders/lib/` and `shaders/ops/` define."""
     files = [_parse(read(path)) for path in (*paths("lib"), *paths("ops"))]
     return frozenset(item.name for file in files for item in file.definitions)
 
 
 def _chosen_lines(text: str, constants: Constants) -> Iterator[str]:
-    """Decided here and not by the driver, so that what only a dead branch uses is left out."""
+    """Yield the lines of the `#if` branches that hold.
+
+    This is not left to the driver, so that what only a dead branch uses can be left out.
+    """
     branches: list[list[bool]] = []  # for each open #if, whether each branch so far was chosen
     for line in _COMMENT.sub("", text).split("\n"):
         directive, _, condition = line.partition(" ")
@@ -70,7 +73,7 @@ def _chosen_lines(text: str, constants: Constants) -> Iterator[str]:
 
 
 def _unrolled(text: str, constants: Constants) -> str:
-    """`text`, with a block for each turn of a short loop whose counter indexes an array.
+    """Unroll each short loop whose counter indexes an array.
 
     A constant UNROLLED lists the loops to write out instead, by the names of their ends. All
     others then stay loops.
@@ -95,7 +98,7 @@ def _unrolled(text: str, constants: Constants) -> str:
 
 
 def _holds(condition: str, constants: Constants) -> bool:
-    """The value of `NAME`, `!NAME`, or `NAME` compared with an integer."""
+    """Evaluate a condition: `NAME`, `!NAME`, or `NAME` compared with an integer."""
     name, *comparison = condition.split()
     if name.lstrip("!") not in constants:
         raise KeyError(f"`#if {condition}` tests a constant that the shader does not declare")
@@ -120,7 +123,7 @@ def _parse(text: str) -> File:
 
 
 def _top_level_items(text: str) -> Iterator[str]:
-    """A directive ends with its line, and anything else at a `;` or `}` outside all braces."""
+    """Split `text` into directives, and items that end at a `;` or `}` outside all braces."""
     lines: list[str] = []
     depth = 0
     for line in filter(str.strip, text.split("\n")):

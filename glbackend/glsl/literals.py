@@ -19,7 +19,7 @@ _MAX_CHARACTERS = 1100  # a double's exact decimal is shorter, and Python refuse
 
 
 def with_exact_literals(text: str) -> str:
-    """Write each literal of a shader as a whole number, times or over powers of two."""
+    """Write each float literal as a whole number, multiplied or divided by powers of two."""
 
     def rewrite(match: re.Match[str]) -> str:
         number = match["number"]
@@ -30,7 +30,7 @@ def with_exact_literals(text: str) -> str:
 
 @lru_cache(maxsize=2048)
 def _exact_form(number: str, is_double: bool) -> str | None:
-    """Spell the value nearest to `number`, or give None to leave the literal as it is."""
+    """Spell the value nearest to `number`, or return None to leave the literal as it is."""
     if len(number) > _MAX_CHARACTERS or not 0 < float(number) < math.inf:
         return None
     info = np.finfo(np.float64 if is_double else np.float32)

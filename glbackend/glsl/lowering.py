@@ -26,6 +26,8 @@ class Lowered(NamedTuple):
 
 @dataclass(frozen=True)
 class ElementwiseProgram(Program):
+    """Stores each result of one expression."""
+
     expression: Expression
     style: Style
     entry: Entry
@@ -44,7 +46,7 @@ class ElementwiseProgram(Program):
 
 
 class Schedule:
-    """The passes of one kernel, as they are added."""
+    """Collects the passes of one kernel, in the order in which they run."""
 
     __slots__ = ("epilogue", "passes", "target")
 
@@ -72,7 +74,7 @@ class Schedule:
         return self.store_all(source)[0]
 
     def store_all(self, source: Source) -> list[Slot]:
-        """The same for a source with any number of results."""
+        """Add the pass that writes each of `source`'s results to a texture of its own."""
         operand, target = source.operand, self.target
         outputs = [target.slot(dtype, operand.size) for dtype in operand.expression.dtypes]
         # Here only images beat plain fetches, and only with several or strided reads.
@@ -88,7 +90,7 @@ class Schedule:
 
 
 def _entry(source: Source, output: Slot) -> Entry:
-    """An input that is read in order nearly always has the output's grid, and needs no address."""
+    """Choose how to address the inputs. Those with the output's grid need no arithmetic."""
     instructions = source.operand.expression.instructions
     loads = [x.arguments for x in instructions if x.action == LOAD]
     in_order = [source.slots[number] for number, stage in loads if stage == OWN_INDEX]
@@ -97,7 +99,7 @@ def _entry(source: Source, output: Slot) -> Entry:
 
 
 def lower(kernel: Kernel, target: Target) -> Lowered:
-    """The passes that compute `kernel` on `target`."""
+    """Make the passes that compute `kernel` on `target`."""
     inputs = [
         slot
         for operand in kernel.all_operands
@@ -109,7 +111,7 @@ def lower(kernel: Kernel, target: Target) -> Lowered:
 
 
 def add_kernel(schedule: Schedule, kernel: Kernel, inputs: Iterable[Slot]) -> list[Slot]:
-    """Add the passes that compute `kernel` from `inputs`, and give its outputs."""
+    """Add the passes that compute `kernel` from `inputs`, and return its outputs."""
     given = iter(inputs)
     sources = [Source(x, tuple(islice(given, len(x.input_sizes)))) for x in kernel.all_operands]
     schedule.epilogue = None

@@ -30,8 +30,9 @@ _MAX_TEXTURES = 4
 _MAX_AXES = 32
 _MAX_WORK = 400
 
-_THREADS, _LEAST_GROUPS = 64, 16  # that append
-_MOST_COPIES = 64  # of texels, by one of those threads
+# The workgroups of an `Append`, and the most texels that one of their threads copies.
+_THREADS, _LEAST_GROUPS = 64, 16
+_MOST_COPIES = 64
 
 
 @lower_operation.register
@@ -48,6 +49,7 @@ def _concat(operation: Concat, kernel: Kernel, schedule: Schedule, *parts: Sourc
 
 
 def _joined(schedule: Schedule, parts: Sequence[Source], rows: int) -> Source:
+    """Store a concat of up to four parts, each of which has `rows` rows."""
     if len(parts) == 1:
         return parts[0]
     regions = concat_regions([part.operand.size for part in parts], rows)
@@ -77,7 +79,7 @@ def _take(operation: Take, kernel: Kernel, schedule: Schedule, x: Source, index:
 def lookup(
     schedule: Schedule, name: str, size: int, x: Source, axis: int, index: Source, shared: bool
 ) -> Skeleton:
-    """A pass that reads `x` at `index` along `axis`; a `shared` index serves whole slices."""
+    """Start a pass that reads `x` at `index` on `axis`. A `shared` index serves whole slices."""
     before, length, after = _around(x.operand.shape, axis)
     shape = (before, size // (before * after), after)
     index = light(schedule, index)
@@ -138,7 +140,7 @@ def _around(shape: Shape, axis: int) -> tuple[int, int, int]:
 
 
 def light(schedule: Schedule, source: Source) -> Source:
-    """`source`, stored first if it is too large to share a shader with three others."""
+    """Store `source` first if it is too large to share a shader with three others."""
     expression = source.operand.expression
     axes = sum(stage.rows + 1 for stage in expression.stages)
     fits = source.textures <= _MAX_TEXTURES and axes <= _MAX_AXES and source.work <= _MAX_WORK
@@ -148,5 +150,5 @@ def light(schedule: Schedule, source: Source) -> Source:
 
 
 def repeatable(schedule: Schedule, source: Source) -> Source:
-    """The same for a source that a thread reads many times, so it must have no loop either."""
+    """Store `source` first if it is not `light` or has a loop, since it is read many times."""
     return stored(schedule, source) if source.operand.expression.loops else light(schedule, source)

@@ -18,11 +18,11 @@ _MAX_GROUPS = 65535  # in one dispatch
 
 @dataclass(frozen=True)
 class Program(ABC):
-    """The structure that decides a shader's text, and so the program cache's key."""
+    """The structure that decides a shader's text. It is the program cache's key."""
 
     @abstractmethod
     def body(self) -> ShaderBuilder:
-        """Called only when a cache misses."""
+        """Build the shader's GLSL. This is called only when a cache misses."""
 
 
 @lru_cache(maxsize=1024)
@@ -31,7 +31,7 @@ def _interface(program: Program) -> Interface:
 
 
 class Pass(NamedTuple):
-    """Runs `program` at each texel of its outputs, which all have one grid, or in `groups`."""
+    """Runs `program` at each texel of its outputs, which have one grid, or in `groups`."""
 
     program: Program
     inputs: dict[str, Slot]  # by sampler name
@@ -53,7 +53,7 @@ class Pass(NamedTuple):
         work: int,
         groups: int = 0,
     ) -> "Pass":
-        """The pass, if it binds exactly what `program` declares."""
+        """Make a pass, and check that it binds exactly what `program` declares."""
         interface = _interface(program)
         arrays = interface.bind(inputs, outputs, uniforms)
         work *= profile.double_slowdown if interface.has_doubles else 1
@@ -61,13 +61,16 @@ class Pass(NamedTuple):
         return Pass(program, inputs, tuple(outputs), arrays, work, groups, limit)
 
     def with_clearing(self) -> list["Pass"]:
-        """List what is launched. Until then the two are one pass, so that nothing parts them."""
+        """List the passes to launch: any that clears its outputs, and then itself.
+
+        Until now the two were one pass, so that hoisting could not separate them.
+        """
         if self.clearing is None:
             return [self]
         return [self.clearing._replace(outputs=self.outputs), self]
 
     def in_planes(self) -> "Pass":
-        """With a slot for each texture."""
+        """Replace each wide slot with the slots of its planes."""
         inputs = {
             name: plane
             for whole, slot in self.inputs.items()
@@ -82,7 +85,7 @@ class Pass(NamedTuple):
         return self.work * (self.groups or self.band or grid.width * grid.rows)
 
     def windows(self, step: int = 0) -> Iterator[tuple[int, int, int, int]]:
-        """Each launch's `u_window`: bands of rows or groups, short enough for a watchdog."""
+        """Cut the pass into launches short enough for a watchdog, and yield each `u_window`."""
         grid = self.outputs[0]
         if self.groups:
             band = min(max(1, self.window_work // self.work), _MAX_GROUPS)

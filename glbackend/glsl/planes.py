@@ -1,4 +1,4 @@
-"""The passes between a wide dtype's planes and the host's order, where its words are neighbours."""
+"""Converts between a wide dtype's planes and the host's order, in which its words are adjacent."""
 
 from glbackend.core.dtypes import PLANES, DType
 from glbackend.glsl.lowering import Lowered, Schedule

@@ -42,5 +42,6 @@ def _ramp(operation: Ramp, kernel: Kernel, schedule: Schedule, index: Source) ->
 
 
 def _parts(value: float) -> tuple[float, float]:
+    """Split a double into its nearest float32 and the remainder."""
     high = float(np.float32(value))
     return high, value - high

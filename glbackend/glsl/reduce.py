@@ -1,4 +1,4 @@
-"""Reductions as trees: each pass totals parts of each line, until one part is left."""
+"""Lowers reductions as trees: each pass totals parts of each line, until one part is left."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -30,15 +30,15 @@ from glbackend.kernels.reduce import (
     neighbouring_runs,
 )
 
-_MAX_STEPS = 512  # of the operand, by one invocation
-_MIN_STEPS = 4 * HELD_STEPS
+_MAX_STEPS = 512  # reads by one invocation, which keeps it clear of drivers' loop limits
+_MIN_STEPS = 4 * HELD_STEPS  # elements: as many as a thread can hold for a sweep
 _SHORT_LINE = 64  # cutting it in two saves less than the second pass costs
 _NEIGHBOURS = 16  # threads that read one row together, when columns are totalled
 _FETCH_LOOP_TURNS = 5  # the most that llvmpipe counts for one
 
 
 class PassFold(NamedTuple):
-    """One fold of a pass."""
+    """One of the folds that a pass runs, with its input and its epilogue."""
 
     operation: Fold
     accumulator: Accumulator
@@ -56,7 +56,7 @@ class PassFold(NamedTuple):
 
 
 class Sweep(NamedTuple):
-    """The last two operands of a `Statistics` that sweeps."""
+    """The elementwise work that a `Statistics` goes on to, and the input that it shares."""
 
     results: Source
     common_input: Source
@@ -107,6 +107,7 @@ def _statistics(
 def _tree(
     operation: Fold, kernel: Kernel, schedule: Schedule, source: Source, spans: list[Span]
 ) -> tuple[Slot, ...]:
+    """Add the passes that reduce each of `spans` in turn, and return the last one's outputs."""
     accumulator = Accumulator.of(operation, kernel.dtype, source.operand.dtype)
     totals = first_totals(operation, source, spans[0])
     while spans:
@@ -189,7 +190,7 @@ def _program(
 
 
 def _with_sweep(program: ReduceProgram, sweep: Sweep, span: Span) -> ReduceProgram:
-    """Add a sweep. No texel of totals is stored then, so lines need not be taken four at a time."""
+    """Add a sweep to a program. It then stores no totals, so it can take lines one by one."""
     walk = "line" if program.walk == "rows" and span.length % 4 == 0 else program.walk
     # In texels for each thread: its share of the input, and a total and its extra for each fold.
     shared = HELD_STEPS * PLANES[sweep.common_input.operand.dtype]
@@ -201,18 +202,19 @@ def _with_sweep(program: ReduceProgram, sweep: Sweep, span: Span) -> ReduceProgr
 
 
 def count_sharers(span: Span, steps: int) -> int:
-    """How many threads of a workgroup share a line, so that each takes about `steps`."""
+    """Count the threads that should share a line, so that each takes about `steps`."""
     most = THREADS if span.inner < _NEIGHBOURS else THREADS // _NEIGHBOURS
     return min(1 << ((span.length - 1) // steps).bit_length(), most)
 
 
 def sharer_uniforms(span: Span, sharers: int) -> Uniforms:
-    """Give what `kernels/sharers.glsl` declares."""
+    """Give values to the uniforms of `kernels/sharers.glsl`."""
     spacing = 1 if span.inner == 1 else THREADS // sharers
     return {"u_sharers": ints(sharers), "u_spacing": ints(spacing)}
 
 
 def _cut(span: Span, totals: Totals, target: Target) -> Cut:
+    """Choose the length of the parts: enough of them to keep the device busy, and no more."""
     steps = _MAX_STEPS  # about how many texels an invocation reads
     profile = target.profile
     if span.size > profile.serial_elements and span.length > _SHORT_LINE:

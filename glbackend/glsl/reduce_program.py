@@ -1,4 +1,4 @@
-"""The shader of a reduction's pass. It runs one fold, or several over the same lines."""
+"""Writes the shader of a reduction's pass, which runs one fold or several over the same lines."""
 
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
@@ -18,6 +18,8 @@ Walk: TypeAlias = Literal["rows", "columns", "line"]  # the file `kernels/reduce
 
 
 class FoldStructure(NamedTuple):
+    """The part of one fold that decides the shader's text."""
+
     accumulator: Accumulator
     operand: tuple[Expression, Expression]
     epilogue: Expression | None
@@ -37,7 +39,7 @@ class SweepStructure(NamedTuple):
 
 @dataclass(frozen=True)
 class ReduceProgram(Program):
-    """Fold `k` reads the operand `x{k}`, and its epilogue `after{k}` gives `output_of{k}`."""
+    """Runs the folds. Fold `k` reads `x{k}`, and its epilogue `after{k}` gives `output_of{k}`."""
 
     folds: tuple[FoldStructure, ...]
     walk: Walk
@@ -90,7 +92,10 @@ class ReduceProgram(Program):
             shader.include("kernels/fold_sharers.glsl", IS_LAST=at == self._readers - 1, **names)
 
     def _load_function(self, shader: ShaderBuilder, at: int, fold: FoldStructure) -> str:
-        """The total of one element. Along rows, `lane` names the line of all four lanes."""
+        """Write the function that loads one element as a total.
+
+        Along rows, its `lane` says which of a task's four lines the texel belongs to.
+        """
         place = self.entry.value.split()[1]
         parameters, arguments = [self.entry.value], [place]
         if self.walk == "rows":

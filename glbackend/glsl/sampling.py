@@ -1,4 +1,4 @@
-"""The pass that draws by rejection."""
+"""The pass that draws random numbers by rejection."""
 
 from glbackend.core.dtypes import FLOAT64
 from glbackend.glsl.lowering import Schedule, lower_operation

@@ -1,4 +1,4 @@
-"""Running totals: the totals of a line's parts are scanned first, and carried into each part.
+"""Lowers running totals: a line's parts are totalled, scanned, and carried into each part.
 
 A fragment reads all of its part, so its parts are short. In workgroups, threads walk long parts.
 """
@@ -33,7 +33,7 @@ _CHEAP_WORK, _FEW_TEXTURES = 200, 4  # of an operand that is computed again at e
 
 
 class Walks(NamedTuple):
-    """How workgroups cover a span. A walk goes along one part, a texel at each step."""
+    """The way in which workgroups cover a span. A walk goes along one part, a texel a step."""
 
     cut: Cut
     number: int
@@ -43,7 +43,7 @@ class Walks(NamedTuple):
 
     @staticmethod
     def of(span: Span, target: Target) -> "Walks | None":
-        """Cut the span for workgroups. Give None if it is left to fragments."""
+        """Cut the span for workgroups, or return None to leave it to fragments."""
         across, lanes, profile = ceil_div(span.inner, target.lanes), target.lanes, target.profile
         along_rows = span.inner == 1 and lanes > 1
         stored_size = span.size if along_rows else span.outer * span.length * across * lanes
@@ -101,6 +101,7 @@ def _running(
     span: Span,
     final: bool = False,
 ) -> Totals:
+    """Add the passes that scan `totals`, after those that scan the totals of their parts."""
     target = schedule.target
     walks = Walks.of(span, target)
     chunk, sharers = cut = _cut(span, walks)

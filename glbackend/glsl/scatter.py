@@ -1,8 +1,9 @@
-"""Writes at given positions. A shader cannot choose where it writes, so the positions are sorted,
-and each position of the result searches for the writes that come to it.
+"""Lowers writes at given positions.
 
-Those lie side by side, as a segment. Chunks of a segment are totalled first, and then chunks of
-their totals, so a sum is a tree that depends on the data alone, and no loop is longer than a chunk.
+A fragment cannot choose where it writes, so the positions are sorted, and each element of the
+result searches for the writes that come to it. Those lie side by side, as a segment. Chunks of a
+segment are totalled first, and then chunks of their totals. So a sum is a tree that depends on the
+data alone, and no loop is longer than a chunk.
 
 With workgroups, most sums need no sort, and are left to `exact_sums.py`.
 """
@@ -58,14 +59,14 @@ def _scatter(
 
 
 def _replaced(schedule: Schedule, base: Source, x: Source, axis: int, writers: Source) -> Slot:
-    """`base`, with the slice of `x` that `writers` names at each position, unless that is -1."""
+    """Copy `base`, with the slice of `x` that `writers` names wherever that is not -1."""
     move = lookup(schedule, "scatter", base.operand.size, x, axis, writers, shared=True)
     move.read("base", light(schedule, base))
     return move.finish(base.operand.size)[0]
 
 
 class _Segments:
-    """The passes of `kernels/segments.glsl`. An element of a `level` is a chunk of the last."""
+    """Adds the passes of `segments.glsl`. An element at one level is a chunk of the one below."""
 
     def __init__(self, schedule: Schedule, fold: Fold, kernel: Kernel, keys: Source) -> None:
         self._schedule = schedule
@@ -74,7 +75,7 @@ class _Segments:
         self._keys = keys
 
     def carry(self, totals: Totals, span: Span, level: int) -> Totals | None:
-        """For each chunk, the total of the segment that reaches its end. None if there is one."""
+        """Total the segment that reaches each chunk's end. Return None for a single chunk."""
         if span.length <= _CHUNK:
             return None
         chunks = span._replace(length=-(-span.length // _CHUNK))

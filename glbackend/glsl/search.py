@@ -15,7 +15,7 @@ from glbackend.kernels.search import IsIn, SearchSorted
 def searching(
     schedule: Schedule, name: str, table: Source, longest: int = 0, **constants: int
 ) -> Skeleton:
-    """A pass of the file `name`, which searches `table`, or stretches of it up to `longest`."""
+    """Start a pass of the file `name`, which searches `table` or runs of it up to `longest`."""
     table = stored(schedule, table)  # since every step reads it
     dtype, steps = table.operand.dtype, (longest or table.operand.size).bit_length()
     skeleton = Skeleton(
@@ -27,7 +27,7 @@ def searching(
 
 
 def insertion_points(schedule: Schedule, table: Source, sought: Source, counts_equal: bool) -> Slot:
-    """For each of `sought`, how many of `table` sort before it."""
+    """Count, for each of `sought`, the elements of `table` that sort before it."""
     skeleton = searching(schedule, "search_sorted", table)
     skeleton.integers(u_counts_equal=counts_equal)
     skeleton.read("sought", sought)
@@ -35,7 +35,7 @@ def insertion_points(schedule: Schedule, table: Source, sought: Source, counts_e
 
 
 def last_matches(schedule: Schedule, table: Source, sought: Source, answers: Source) -> Source:
-    """For each of `sought`, the one of `answers` beside its last equal in `table`, or else -1."""
+    """Find each of `sought`'s last equal in `table`, and give its entry of `answers`, or -1."""
     skeleton = searching(schedule, "search_last", table, HAS_ANSWERS=True)
     skeleton.read("sought", sought)
     skeleton.read("answer", answers, Entry.LANES)

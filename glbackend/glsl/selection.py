@@ -1,4 +1,4 @@
-"""Finds the elements at some places of the sorted order with no sort, and partitions around them.
+"""Finds the elements at given places of the sorted order without sorting, and partitions.
 
 A radix selection learns each wanted key a digit at a time, from the top. Each round reads the line
 once, and counts the next digit of the keys that match so far.
@@ -37,12 +37,14 @@ def word_rounds(places: int) -> int:
 
 
 def selects(target: Target, places: tuple[int, ...], span: Span) -> bool:
+    """Tell whether to find `places` by radix selection, and not by sorting."""
     words = span.outer * span.inner * _line_words(len(places)) if span.length > PART else 0
     is_long = span.length > _LEAST_SELECTED * -(-len(places) // 4)
     return target.workgroups and is_long and holds_tallies(target, words)
 
 
 def partitions(target: Target, sort: Sort, span: Span) -> bool:
+    """Tell whether to serve a sort by partitioning around its places."""
     is_suited = 0 < len(sort.places) <= _MAX_PIVOTS and span.length > _LEAST_PARTITIONED
     is_whole = sort.count == span.length and not sort.descending
     return is_suited and is_whole and selects(target, sort.places, span)
@@ -112,7 +114,7 @@ def selected(schedule: Schedule, x: Source, length: int, places: tuple[int, ...]
 
 
 def read_places(schedule: Schedule, in_order: Slot, span: Span, places: tuple[int, ...]) -> Slot:
-    """Read the same from lines that are sorted."""
+    """Read `places` from lines that are already sorted, into the layout of `selected`."""
     lanes, lines = schedule.target.lanes, span.outer * span.inner
     stride, texels = round_up(span.length, lanes), -(-len(places) // lanes)
     skeleton = _with_places(Skeleton(schedule, in_order.dtype, "select_sorted"), places)
@@ -123,7 +125,7 @@ def read_places(schedule: Schedule, in_order: Slot, span: Span, places: tuple[in
 
 
 def partitioned_lines(schedule: Schedule, sort: Sort, x: Source, length: int) -> list[Slot]:
-    """Group each line's elements: below the first pivot, equal to it, between it and the next...
+    """Group each line's elements: below the first pivot, equal to it, below the next, and so on.
 
     Each tile groups its own, and counts them. A scan of the counts places every tile's share of
     every group, and a last pass copies the shares there.

@@ -1,4 +1,4 @@
-"""What the math library assumes of a driver, as one shader and the values that it must give.
+"""Lists what the math library assumes of a driver, and tests it all in one shader.
 
 Every backend and every exported module runs it first. It checks only what we rely on. GPUs flush
 subnormals, rewrite NaN payloads, divide approximately and fuse a * b + c, and all that passes.
@@ -19,7 +19,7 @@ from glbackend.glsl.storage import Style, Target, read_call
 
 
 class Assumption(NamedTuple):
-    """`expression`, of four elements each of a and b, is within `steps` floats of `expected`."""
+    """Says that `expression` of `a` and `b` is within `steps` floats of `expected`."""
 
     fault: str  # what to say of a driver that fails it
     expression: str
@@ -110,7 +110,7 @@ ASSUMPTIONS = (
 
 @dataclass(frozen=True, eq=False)
 class Checks(Program):
-    """Assumptions about one dtype, as the program that tests one in each four elements."""
+    """The program that tests assumptions about one dtype, one in each four elements."""
 
     dtype: DType
     rows: Sequence[Assumption]
@@ -124,7 +124,7 @@ class Checks(Program):
         return id(self)
 
     def column(self, name: str) -> Array:
-        """The field "a", "b" or "expected" of every assumption, flat."""
+        """Gather the field "a", "b" or "expected" of every assumption into a flat array."""
         return np.array([getattr(row, name) for row in self.rows], self.dtype).reshape(-1)
 
     def body(self) -> ShaderBuilder:
@@ -153,7 +153,7 @@ class Checks(Program):
         return Lowered([launch], [a, b], [found])
 
     def faults(self, found: Array) -> list[str]:
-        """What is wrong with a driver whose pass gave `found`. runtime.js judges alike."""
+        """List what is wrong with a driver that gave `found`. An export's runtime does the same."""
         expected, bits = self.column("expected"), f"u{self.dtype.itemsize}"
         nearer, farther = np.sort([found.view(bits), expected.view(bits)], axis=0)
         is_close = farther - nearer <= np.repeat([row.steps for row in self.rows], 4)

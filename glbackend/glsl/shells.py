@@ -38,12 +38,12 @@ class Shell(Enum):
 
 
 def vertex_shader(shell: Shell) -> str:
-    """The vertex shader that goes with every fragment shader."""
+    """Write the vertex shader that goes with every fragment shader."""
     return f"{shell.value}\n{shader_files.read('kernels/cover.vert')}"
 
 
 def shader(body: ShaderBuilder, shell: Shell) -> str:
-    """The whole text of a shader. A body for workgroups is always a compute shader."""
+    """Write the whole text of a shader. A body for workgroups is always a compute shader."""
     shell = Shell.COMPUTE if body.threads else shell
     main = "workgroup" if body.threads else shell.name.lower()
     body.include("lib/half.glsl")
@@ -69,7 +69,7 @@ def shader(body: ShaderBuilder, shell: Shell) -> str:
 
 
 def _store(number: int, first: int, dtype: DType, lanes: int, shell: Shell) -> Definition:
-    """An output, whose planes are bound from `first` on, and the function that writes it."""
+    """Declare an output, whose planes are bound from `first` on, and its store function."""
     stored, declarations, statements = FORMATS[dtype], [], []
     for at, encode in enumerate(stored.encode, first):
         texel = f"{stored.prefix}vec4({encode.format('value')})"

@@ -1,4 +1,4 @@
-"""A pass that is some files of `shaders/kernels/`, and the operands that they call by name."""
+"""Builds a pass from files of `shaders/kernels/`, and the operands that they call by name."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -18,12 +18,12 @@ from glbackend.glsl.sources import Source, bind_texture
 from glbackend.glsl.storage import Slot, Style, Target, count_textures
 from glbackend.kernels.expression import INDEX, OWN_INDEX, SCALAR, Expression, Instruction, Operand
 
-_OWN_WORK = 100
+_OWN_WORK = 100  # instructions in each lane that every skeleton is assumed to take
 _OWN_INDICES = Expression((), (), (Instruction(INDEX, INT32, (OWN_INDEX,)),))
 
 
 def own_indices(shape: Shape) -> Source:
-    """The source whose elements are their own flat indices."""
+    """Make the source whose elements are their own flat indices."""
     return Source(Operand(_OWN_INDICES, shape, (), (), ()), ())
 
 
@@ -34,11 +34,12 @@ def constant(value: np.generic, shape: Shape) -> Source:
 
 
 def holds_tallies(target: Target, size: int) -> bool:
+    """Tell whether one texture holds `size` ints that workgroups add to atomically."""
     return size <= target._replace(lanes=1).capacity
 
 
 def stored(schedule: Schedule, source: Source) -> Source:
-    """`source`, stored first unless it reads one texture as it is."""
+    """Store `source` in a texture, unless it already reads one as it is."""
     operand = source.operand
     if operand.as_view() is not None and not operand.maps:
         return source

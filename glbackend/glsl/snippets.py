@@ -10,7 +10,7 @@ _COMPLEX_OPS = "ops/complex.glsl"
 
 
 def rounded_to(value: str, dtype: DType) -> str:
-    """GLSL for `value`, rounded or wrapped to `dtype`. It needs `lib/half.glsl`."""
+    """Write the GLSL that rounds or wraps `value` to `dtype`. It needs `lib/half.glsl`."""
     if dtype.kind in "fc":
         # Without `opaque` the compiler would rewrite arithmetic across the ops of a fused chain.
         return f"opaque(round_to_half({value}))" if dtype == FLOAT16 else f"opaque({value})"
@@ -80,11 +80,11 @@ def _add_built_in(shader: ShaderBuilder, name: str, op: Op, dtype: DType, result
 
 
 def _nan_guard(rule: NanRule, inputs: list[str]) -> list[str]:
-    """Statements that select the rule's answer in the lanes where an input is NaN."""
+    """Write the statements that give the rule's answer in the lanes where an input is NaN."""
     guards = {
         NanRule.PROPAGATE: "    y = select(is_nan({0}), {0}, y);",
         NanRule.FALSE: "    y = both(y, invert(is_nan({0})));",
         NanRule.TRUE: "    y = either(y, is_nan({0}));",
     }
-    # In reverse, so that the first NaN input has the last word.
+    # In reverse, so that the first NaN input is the one that is kept.
     return [guards[rule].format(name) for name in reversed(inputs)] if rule in guards else []

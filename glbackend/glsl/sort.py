@@ -72,7 +72,7 @@ def _from_lines(schedule: Schedule, slot: Slot, span: Span) -> Slot:
 def sorted_vector(
     schedule: Schedule, source: Source, indices: bool = False, longest_run: int = MAX_ELEMENTS
 ) -> list[Source]:
-    """All of `source`'s elements in ascending order, and if asked their indices."""
+    """Sort all of `source`'s elements in ascending order, with their `indices` if asked."""
     size = source.operand.size
     operation = Sort(0, size, descending=False, values=True, indices=indices)
     slots = sorted_lines(schedule, operation, source, size, longest_run)
@@ -90,7 +90,10 @@ def sorts_in_tiles(target: Target, sort: Sort, dtype: DType, length: int) -> boo
 def sorted_lines(
     schedule: Schedule, sort: Sort, source: Source, length: int, longest_run: int = MAX_ELEMENTS
 ) -> list[Slot]:
-    """`source`'s lines of `length`, each starting at a texel. Merging stops at `longest_run`."""
+    """Sort `source`'s lines of `length`, or only their runs of up to `longest_run`.
+
+    In the results, each line starts at a texel.
+    """
     if length <= longest_run and sorts_in_tiles(
         schedule.target, sort, source.operand.dtype, length
     ):
@@ -105,7 +108,7 @@ def sorted_lines(
 
 
 class _Sorter:
-    """Adds the passes of one sort, and knows the runs that the latest one writes."""
+    """Adds the passes of one sort, and tracks the runs that the latest one wrote."""
 
     def __init__(
         self, schedule: Schedule, sort: Sort, dtype: DType, lines: int, longest_run: int

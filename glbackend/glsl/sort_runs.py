@@ -1,4 +1,4 @@
-"""What the forms of the sort share: the layout of sorted runs, and the constants of their keys."""
+"""The layout of sorted runs and the constants of their keys, which all forms of the sort share."""
 
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ class Runs(NamedTuple):
 
 
 def key_constants(dtype: DType) -> dict[str, int]:
-    """Give what `kernels/sort_keys.glsl` needs to know of a dtype."""
+    """Describe a dtype in the constants that `kernels/sort_keys.glsl` tests."""
     return {"FLOAT": dtype.kind == "f", "UNSIGNED": dtype.kind == "u", "WIDE": dtype.itemsize == 8}
 
 

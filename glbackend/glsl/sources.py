@@ -1,4 +1,4 @@
-"""An operand tied to its textures, and the uniforms that carry its sizes and scalars."""
+"""Ties an operand to its textures, and binds those and its sizes and scalars to a pass."""
 
 from typing import NamedTuple
 
@@ -11,23 +11,23 @@ from glbackend.kernels.expression import Operand, stored_operand
 from glbackend.kernels.writer import viewed
 
 _READ_COST = 40  # a fetch, in shader instructions
-_MOVE_COST = 20
+_MOVE_COST = 20  # the index arithmetic of an inlined roll, pad or write
 
 
 class Source(NamedTuple):
-    """What a pass reads through the function of `add_expression`."""
+    """An operand with the slots of its inputs. A pass reads it by `add_expression`'s function."""
 
     operand: Operand
     slots: tuple[Slot, ...]
 
     @staticmethod
     def of(slot: Slot, shape: Shape) -> "Source":
-        """The source that reads `slot` as it is."""
+        """Make the source that reads `slot` as it is."""
         return Source(stored_operand(slot.dtype, shape), (slot,))
 
     @property
     def work(self) -> int:
-        """About how many instructions one call of its function takes, in each lane."""
+        """Estimate the instructions of one call of its function, in each lane."""
         _, stages, instructions, _ = expression = self.operand.expression
         moves = sum([stage.kind in ("within", "redirect", "rotate", "reflect") for stage in stages])
         reads = sum([PLANES[dtype] for action, dtype, _ in instructions if type(action) is str])

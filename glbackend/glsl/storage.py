@@ -1,4 +1,4 @@
-"""How elements lie in textures: the format of each dtype, and the grid for each size."""
+"""Defines how elements lie in textures: the format of each dtype, and the grid for each size."""
 
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
@@ -15,7 +15,7 @@ _ANY_LOOPS = 1 << 16
 
 
 class Format(NamedTuple):
-    """A dtype's texture format, and the GLSL between its texels and its values."""
+    """A dtype's texture format, and the GLSL that converts between its texels and values."""
 
     stored: DType
     kind: str  # float, int or uint
@@ -48,18 +48,20 @@ FORMATS: dict[DType, Format] = {
 
 
 def plane_names(name: str, dtype: DType) -> list[str]:
-    """What a shader calls each texture of its input `name`."""
+    """List the names in a shader of the textures of its input `name`."""
     return [f"{name}_plane{at}" for at in range(PLANES[dtype])] if dtype in dtypes.WIDE else [name]
 
 
 def read_call(reader: str, name: str, dtype: DType, *arguments: str) -> str:
-    """GLSL for a value of the input `name`, read by a function of `lib/reads.glsl`."""
+    """Write the GLSL that reads the input `name` with a function of `lib/reads.glsl`."""
     calls = [f"{reader}({', '.join([plane, *arguments])})" for plane in plane_names(name, dtype)]
     return FORMATS[dtype].decode.format(*calls)
 
 
 class Slot:
-    """A texture that a pass reads or writes, before there is one. Its identity is its name.
+    """Stands for a texture that a pass reads or writes, before there is one.
+
+    It compares by identity.
 
     A slot of a wide dtype stands for the textures of its `planes`.
     """
@@ -90,7 +92,7 @@ def count_textures(slots: Iterable[Slot]) -> int:
 
 
 class Style(NamedTuple):
-    """What a target decides about a shader's text. It is part of every program's key."""
+    """The choices that a target makes about a shader's text. It is in every program's key."""
 
     lanes: int
     reads: Reads = Reads.FETCH
@@ -102,7 +104,7 @@ class Style(NamedTuple):
 
 
 class Target(NamedTuple):
-    """What the passes must fit: a driver, and the user's settings."""
+    """The limits that passes must fit: those of a driver, and the user's settings."""
 
     lanes: int  # elements a texel: 4, or 1 when not packed
     max_side: int
@@ -112,7 +114,7 @@ class Target(NamedTuple):
 
     @property
     def plain_style(self) -> Style:
-        """The style of a shader that reads each texel about once."""
+        """Choose the style for a shader that reads each texel about once."""
         profile = self.profile
         loops = (profile.max_loops or _ANY_LOOPS) if profile.fetch_loops else 0
         return Style(
@@ -126,7 +128,7 @@ class Target(NamedTuple):
         )
 
     def style(self, inputs: int, outputs: int = 1) -> Style:
-        """The style that reads fastest, in a shader with so many textures, counting planes."""
+        """Choose the style that reads fastest with so many textures, counting each plane."""
         reads = self.profile.fastest_read
         has_units = inputs + outputs <= self.profile.image_units
         if reads == Reads.IMAGES and not has_units:
@@ -134,16 +136,16 @@ class Target(NamedTuple):
         return self.plain_style._replace(reads=reads)
 
     def style_for(self, inputs: Mapping[str, Slot], outputs: Iterable[Slot]) -> Style:
-        """`style`, for a pass with these slots."""
+        """Choose the style that reads fastest in a pass with these slots."""
         return self.style(count_textures(inputs.values()), count_textures(outputs))
 
     @property
     def capacity(self) -> int:
-        """The most elements that one texture holds."""
+        """Count the most elements that one texture holds."""
         return _capacity(self.lanes, self.max_side)
 
     def slot(self, dtype: DType, size: int) -> Slot:
-        """The texture for `size` elements in flat order."""
+        """Make the slot of a texture for `size` elements in flat order."""
         return Slot(dtype, self.lanes, *_grid(size, self.lanes, self.max_side))
 
 

@@ -29,13 +29,15 @@ _CUT_STEP_WORK = 150
 
 
 class SortEstimate(NamedTuple):
+    """The work of one sort, for placement."""
+
     launches: int
     trips: int  # of all the elements through memory
     levels: int  # of merging them in shared memory
 
 
 def _items_a_thread(dtype: DType, indices: bool) -> int:
-    """Size a tile, which must fit the 32 KiB of shared memory that OpenGL 4.3 promises."""
+    """Count a thread's elements, so that a tile fits the 32 KiB that OpenGL 4.3 promises."""
     return 16 if PLANES[dtype] + indices == 1 else 8
 
 
@@ -70,7 +72,7 @@ def sorted_in_tiles(schedule: Schedule, sort: Sort, source: Source, length: int)
 
 
 class _TileSorter:
-    """Adds the passes of one sort, and knows the runs that the latest one writes."""
+    """Adds the passes of one sort, and tracks the runs that the latest one wrote."""
 
     def __init__(self, schedule: Schedule, sort: Sort, dtype: DType, lines: int) -> None:
         self._schedule, self._sort, self._dtype, self._lines = schedule, sort, dtype, lines
@@ -82,6 +84,7 @@ class _TileSorter:
         self.is_done = False
 
     def go_on(self) -> None:
+        """Add the next passes: sort what the tiles kept, or merge their runs."""
         given = self._runs
         stride = round_up(given.length, self._lanes)
         values, *indices = (Source.of(slot, (self._lines * stride,)) for slot in self.slots)

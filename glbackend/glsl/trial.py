@@ -12,9 +12,9 @@ INSTRUCTIONS_A_ROUND = EXP.cost
 
 
 def lower_trial(target: Target, size: int, rounds: int, input_size: int) -> Lowered:
-    """The pass that adds two float32 arrays, then takes `rounds` exponentials, `size` times.
+    """Make the pass that adds two float32 arrays and takes `rounds` exponentials of the sum.
 
-    Past the end of the inputs it reads their last texel again.
+    It has `size` results. Past the end of the inputs it reads their last texel again.
     """
     schedule, inputs = Schedule(target), [target.slot(FLOAT32, input_size) for _ in range(2)]
     trial = Skeleton(schedule, FLOAT32, "trial")

@@ -22,7 +22,7 @@ _LOGGED_LINE = re.compile(r"\b0[:(](\d+)")
 
 
 def unique_name(op: Op) -> str:
-    """A name that two registrations share only if their GLSL is the same."""
+    """Make a name that two registered ops share only if their GLSL is the same."""
     source = repr((op.snippet, op.arity, [(param.name, param.dtype) for param in op.params]))
     return f"{PREFIX}{op.name}_{sha256(source.encode()).hexdigest()[:12]}"
 
@@ -33,7 +33,7 @@ def parameter_type(param: Param, length: int = 0) -> str:
 
 
 def function(name: str, op: Op, snippet: Snippet, lanes: int) -> str:
-    """The function `name`, whose inputs, parameters and result all have `lanes` lanes."""
+    """Write the function `name`, whose inputs, parameters and result have `lanes` lanes."""
     if lanes == 1:
         return _wrapped(name, op, snippet.scalar, 1)
     arguments = [f"x{position}" for position in range(op.arity + len(op.params))]
@@ -57,7 +57,7 @@ def function(name: str, op: Op, snippet: Snippet, lanes: int) -> str:
 
 
 def traced_lines(text: str, title: str, own_names: Collection[str], last: str = "") -> list[str]:
-    """The user's lines, renamed, each with a comment that says where it came from.
+    """Rename a user's code, and end each line with a comment that says where it came from.
 
     The line `last` follows, and is blamed on the one before: a driver notices a missing semicolon
     only at the next token.
@@ -76,7 +76,7 @@ def traced_lines(text: str, title: str, own_names: Collection[str], last: str = 
 
 
 def blamed_lines(source: str, log: str) -> list[str]:
-    """The users' own lines, as they wrote them, that a driver's log points at."""
+    """Find the users' own lines, as they wrote them, that a driver's log points at."""
     lines = source.split("\n")
     numbers = (int(number) for number in _LOGGED_LINE.findall(log))
     origins = (_ORIGIN.search(lines[number - 1]) for number in numbers if number <= len(lines))
@@ -84,6 +84,7 @@ def blamed_lines(source: str, log: str) -> list[str]:
 
 
 def _wrapped(name: str, op: Op, text: str, lanes: int) -> str:
+    """Wrap a snippet as the function `name`. Its result starts as NaN."""
     value = "vec4" if lanes == 4 else "float"
     signature = [f"{value} x{position}" for position in range(op.arity)]
     signature += [f"{parameter_type(param)} {PREFIX}{param.name}" for param in op.params]
@@ -94,7 +95,7 @@ def _wrapped(name: str, op: Op, text: str, lanes: int) -> str:
 
 
 def _renamed(code: str, own_names: Collection[str]) -> str:
-    """`code` with a prefix on each of `own_names`, and on each word that the library also uses."""
+    """Put a prefix on each of `own_names` in `code`, and on each word that the library uses."""
     structs = [range(*struct.span()) for struct in _STRUCT.finditer(code)]
 
     def rename(match: re.Match[str]) -> str:

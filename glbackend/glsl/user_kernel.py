@@ -1,4 +1,4 @@
-"""The passes of a user's kernel that reads anywhere. Its body runs once for each lane.
+"""Lowers a user's kernel, which may read its inputs anywhere. Its body runs once for each lane.
 
 Generated names start with `u_`, which the user's code cannot reach.
 """
@@ -69,10 +69,11 @@ class UserKernelProgram(Program):
         return shader
 
     def _first_axis(self, number: int) -> int:
-        """The first row of `u_axes` for the result (0) or for an input (from 1)."""
+        """Find the first row of `u_axes` for the result (0) or for an input (from 1)."""
         return sum(self.ranks[:number])
 
     def _sizes(self) -> Iterator[tuple[str, str]]:
+        """Define a macro `name_shape0`, `name_shape1`... for each axis of each array."""
         outputs = [(name, 0) for name, _ in self.code.outputs]
         for name, number in [*outputs, *zip(self.code.inputs, count(1))]:
             for axis in range(self.ranks[number]):
@@ -80,6 +81,7 @@ class UserKernelProgram(Program):
                 yield size, f"#define {PREFIX}{size} int(u_axes({row}).x)"
 
     def _inputs(self) -> Iterator[tuple[str, str]]:
+        """Define the function by which the body reads each input. It clamps its indices."""
         for at, name in enumerate(self.code.inputs):
             axes = range(self.ranks[at + 1])
             kind = _SCALAR_TYPES[self.operands[at].dtype.kind]
@@ -91,7 +93,7 @@ class UserKernelProgram(Program):
             yield name, _block([*lines, f"return first_lane(u_operand{at}(I(index)));"])
 
     def _parameters(self) -> Iterator[tuple[str, str]]:
-        """Variables, so that the header sees them too. `_element` sets them."""
+        """Declare the parameters as globals, so the header sees them. `_element` sets them."""
         for param, length in self.code.parameters:
             yield param.name, f"{user_code.parameter_type(param, length)} {PREFIX}{param.name};"
 
@@ -107,7 +109,7 @@ class UserKernelProgram(Program):
         ]
 
     def _element(self) -> Iterator[str]:
-        """The function that runs the body for one element."""
+        """Write the function that runs the body for one element."""
         outputs = [(f"y{at}", dtype) for at, (_, dtype) in enumerate(self.code.outputs)]
         signature = ", ".join(f"out {_SCALAR_TYPES[x.kind]} {name}" for name, x in outputs)
         yield f"void u_element(int element, {signature}) {{"
@@ -157,7 +159,7 @@ def _block(lines: Iterable[str]) -> str:
 
 
 def _accurate_functions(shader: ShaderBuilder, code: KernelCode) -> Iterator[tuple[str, str]]:
-    """`accurate_exp` and the like: each float op that the code names, for floats and vectors."""
+    """Define each `accurate_*` function that the code names, for floats and for vectors."""
     words = dict.fromkeys(user_source.words_of(f"{code.header}\n{code.body}"))
     defined = user_source.header_names(code.header)
     for name in (word for word in words if word.startswith(_ACCURATE) and word not in defined):
@@ -226,7 +228,7 @@ def _user_kernel(
 
 
 def _fitting(schedule: Schedule, sources: list[Source], reads: list[int]) -> list[Source]:
-    """The inputs, with those stored first that are costly to read often, or need too many units."""
+    """Store those inputs first that are costly to read often, or that need too many units."""
     spare_units = schedule.target.profile.texture_units - len(sources)
     spare_rows = _MAX_ROWS
     for at, (source, times) in enumerate(zip(sources, reads, strict=True)):

@@ -1,4 +1,4 @@
-"""The two passes of a long line's variance, which read its elements only once."""
+"""Computes the variance of long lines in two passes, which read each element only once."""
 
 from glbackend.core.dtypes import FLOAT32
 from glbackend.core.layout import ceil_div
@@ -14,7 +14,7 @@ from glbackend.glsl.storage import Slot
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.reduce import Variance
 
-_KEPT = 4  # numbers for each part
+_KEPT = 4  # numbers that the first pass stores for each part, as `variance.glsl` lists them
 
 
 def _add_folds(shader: ShaderBuilder) -> None:

@@ -109,7 +109,7 @@ def _slide(
 
 
 def cheap_to_reread(schedule: Schedule, source: Source) -> Source:
-    """`source`, stored first unless its work is worth repeating at each of several reads."""
+    """Store `source` first, unless it is cheap enough to compute again at each read."""
     is_light = source.work <= _MAX_WORK and source.textures <= _MAX_TEXTURES
     if is_light and not source.operand.expression.loops:
         return source

@@ -1,4 +1,7 @@
-"""What is known of an integer node's range: it spares indices a check, and int64 half its bits."""
+"""Tracks the range of each integer node.
+
+An index that is known to be in range needs no check, and a small int64 is stored in 32 bits.
+"""
 
 from collections.abc import Callable
 from functools import cache
@@ -14,11 +17,12 @@ Bounds: TypeAlias = tuple[int, int]  # the least and the greatest value
 
 @cache
 def limits(dtype: DType) -> Bounds:
+    """Return the least and the greatest value of an integer or bool dtype."""
     return (0, 1) if dtype.kind == "b" else (int(np.iinfo(dtype).min), int(np.iinfo(dtype).max))
 
 
 def bounds_of(node: Node) -> Bounds:
-    """Bounds on the elements of an integer or bool node: at worst, those of its dtype."""
+    """Bound the elements of an integer or bool node. At worst, these are its dtype's limits."""
     node = stored_form(node)
     if type(node) is Constant and isinstance(node.value, np.integer | np.bool_):
         return int(node.value), int(node.value)
@@ -26,12 +30,13 @@ def bounds_of(node: Node) -> Bounds:
 
 
 def lie_within(node: Node, outer: Bounds) -> bool:
-    """Whether every element of an integer node is known to lie within `outer`."""
+    """Tell whether every element of an integer node is known to lie within `outer`."""
     low, high = bounds_of(node)
     return outer[0] <= low and high <= outer[1]
 
 
 def holds(dtype: DType, found: Bounds) -> bool:
+    """Tell whether `dtype` can represent every value in the range `found`."""
     least, greatest = limits(dtype)
     return least <= found[0] and found[1] <= greatest
 
@@ -54,7 +59,7 @@ def union(*each: Bounds) -> Bounds:
 
 
 def infer(node: Apply) -> Bounds | None:
-    """Bounds on an integer op's result, from those of its inputs."""
+    """Bound an integer op's result from its inputs' bounds, or return None if nothing is known."""
     rule = _RULES.get(node.op.name)
     # A float says nothing, even a clipped one: it may be NaN.
     if rule is None or any(source.dtype.kind in "fc" for source in node.inputs):
@@ -64,6 +69,7 @@ def infer(node: Apply) -> Bounds | None:
 
 
 def of_product(a: Bounds, b: Bounds) -> Bounds:
+    """Bound the product of a value in `a` and a value in `b`."""
     corners = [x * y for x in a for y in b]
     return min(corners), max(corners)
 
@@ -94,6 +100,7 @@ def _shifted_right(a: Bounds, b: Bounds) -> Bounds:
 
 
 def _mixed_bits(a: Bounds, b: Bounds) -> Bounds:
+    """Bound a bitwise op, whose result needs no more bits than its wider operand."""
     low, high = union(a, b)
     top = 1 << max(~low, high, 0).bit_length()
     return -top if low < 0 else 0, top - 1
@@ -108,6 +115,7 @@ def _maximum(a: Bounds, b: Bounds) -> Bounds:
 
 
 def _masked(a: Bounds, b: Bounds) -> Bounds:
+    """Bound a bitwise and, which is at most any operand that is not negative."""
     masks = [high for low, high in (a, b) if low >= 0]
     return (0, min(masks)) if masks else _mixed_bits(a, b)
 

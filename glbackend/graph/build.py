@@ -43,26 +43,27 @@ from glbackend.ops.casts import ASTYPE
 from glbackend.ops.record import NanRule, Op, Param
 
 _NO_PARAMS: Mapping[str, Any] = {}
-_LONG_RAMP = 1 << 16  # elements
+# A slice of a ramp with more elements than this is computed alone, and the whole is never made.
+_LONG_RAMP = 1 << 16
 
 
 Number: TypeAlias = Scalar | LateNumber  # its dtype is decided by the tensors that it meets
 
 
 def converted(value: Any, dtype: DType) -> np.generic:
-    """`value` in `dtype`. An integer that it cannot hold is an OverflowError; a float is inf."""
+    """Convert a number to `dtype`. An integer that does not fit raises; a float becomes inf."""
     return quietly().run(dtype.type, value)
 
 
 def constant(value: Number | np.generic, dtype: DType, shape: Shape = ()) -> Node:
-    """`value`, `converted`, in every element."""
+    """Make a constant node. The value is converted to `dtype` as `converted` does it."""
     if isinstance(value, LateNumber):
         return broadcast(value.node(dtype, partial(converted, dtype=dtype)), shape)
     return Constant(converted(value, dtype), shape)
 
 
 def number_type(value: Number) -> type:
-    """Which of Python's types of number `value` promotes as."""
+    """Return the Python type (bool, int, float or complex) as which a number promotes."""
     if not isinstance(value, LateNumber):
         return type(value)
     example = value.example
@@ -73,7 +74,7 @@ _shared_constant = lru_cache(maxsize=256, typed=True)(constant)
 
 
 def reshape(node: Node, shape: Shape) -> Node:
-    """`node`'s elements in `shape`, which has as many."""
+    """Give `node` another shape with the same number of elements."""
     if node.widens and node.inputs:
         return widened(reshape(node.inputs[0], shape), node.dtype)
     source = owner(node)
@@ -85,7 +86,7 @@ def reshape(node: Node, shape: Shape) -> Node:
 
 
 def view(node: Node, layout: Layout) -> Node:
-    """The view `layout` of `node`'s flat elements."""
+    """Make a strided view of `node`'s flat elements."""
     if isinstance(node, Constant):
         return Constant(node.value, layout.shape)
     if layout.is_whole(node.size):
@@ -100,7 +101,7 @@ def view(node: Node, layout: Layout) -> Node:
 
 
 def _is_long_ramp(ramp: Call, layout: Layout) -> bool:
-    """Whether it is a whole ramp, still pending, of which only the part `layout` should be made."""
+    """Tell whether to compute only the part `layout` of a whole ramp that is still pending."""
     is_whole = [type(index) for index in ramp.inputs] == [Iota]
     return is_whole and ramp.size > _LONG_RAMP and 0 < layout.size < ramp.size
 
@@ -110,7 +111,11 @@ def broadcast(node: Node, shape: Shape) -> Node:
 
 
 def cast(node: Node, dtype: DType) -> Node:
-    """Convert `node`. Each reader of a widened node gets its own, so that none is stored."""
+    """Convert `node` to `dtype`.
+
+    If the result is a widened node, each call makes a new one. It then has one reader, fuses into
+    it, and is never stored.
+    """
     source = stored_form(node)
     if source.dtype == dtype:
         return source
@@ -121,7 +126,7 @@ def cast(node: Node, dtype: DType) -> Node:
 
 
 def widened(node: Node, dtype: DType) -> Node:
-    """Show the int32 `node` as 64-bit integers, which hold its values. It is stored as it is."""
+    """Present an int32 node as one of the 64-bit `dtype`. Only the int32 node is ever stored."""
     if node.dtype == dtype:
         return node
     wide = Apply(ASTYPE, node.shape, dtype, (node,))
@@ -130,7 +135,7 @@ def widened(node: Node, dtype: DType) -> Node:
 
 
 def stored_forms(nodes: Sequence[Node]) -> Sequence[Node]:
-    """Find int32 nodes for 64-bit integers, if all are widened or small constants."""
+    """Replace 64-bit integer nodes by int32 ones, if all are widened or are small constants."""
     if nodes[0].dtype not in LONG_INTEGERS:
         return nodes
     narrow = [stored_form(node) for node in nodes]
@@ -144,7 +149,10 @@ def stored_forms(nodes: Sequence[Node]) -> Sequence[Node]:
 
 
 def picked(operation: Operation, shape: Shape, sources: Sequence[Node], *indices: Node) -> Node:
-    """Make the call of an operation whose elements all come from `sources`, as they are."""
+    """Make the call of an operation that only copies elements of `sources`, such as a concat.
+
+    The result inherits their bounds, and is computed in int32 if they are all stored so.
+    """
     dtype, stored = sources[0].dtype, stored_forms(sources)
     call = Call(operation, shape, stored[0].dtype, (*stored, *indices))
     if dtype.kind in "iu":
@@ -153,7 +161,7 @@ def picked(operation: Operation, shape: Shape, sources: Sequence[Node], *indices
 
 
 def gather(source: Node, index: Node) -> Node:
-    """`source`'s flat elements at `index`, which the caller knows to be in range."""
+    """Read `source`'s flat elements at `index`, which the caller knows to be in range."""
     return widened(Gather(owner(stored_form(source)), index), source.dtype)
 
 
@@ -165,7 +173,7 @@ def elementwise(
 ) -> Node:
     """Apply `op` to nodes and Python scalars, which are broadcast and cast to one dtype.
 
-    That is the one in `found`, or else the one to which they promote.
+    That dtype comes from `found`, or by default from promoting the inputs.
     """
     shape: Shape = ()
     for value in inputs:
@@ -212,7 +220,10 @@ def elementwise(
 
 
 def _natural(exponent: TracedScalar) -> Node | Scalar:
-    """Pin an exponent, which must not be negative, unless it is a loop's and cannot be."""
+    """Make sure that a traced integer exponent can be tested for being negative.
+
+    A loop's number that is known not to be negative becomes a node. Any other is pinned.
+    """
     node = constant(exponent, INT64) if recipe_of(exponent) else None
     return node if node is not None and bounds.bounds_of(node)[0] >= 0 else exponent.pinned()
 
@@ -232,7 +243,7 @@ def _narrowest(node: Apply) -> Node:
 
 
 class Signature(NamedTuple):
-    """The dtypes of an op, for some kinds of operand."""
+    """The dtypes in which an op computes and answers, for given kinds of operand."""
 
     dtype: DType  # that it computes in
     result: DType
@@ -243,6 +254,7 @@ class Signature(NamedTuple):
 # Typed, because a dtype equals the Python type that NumPy would make it from.
 @lru_cache(maxsize=4096, typed=True)
 def signature(op: Op, *kinds: Kind) -> Signature:
+    """Promote `kinds` for `op`, and raise UnsupportedError if it does not take the result."""
     if len(kinds) != op.arity:
         raise UnsupportedError(f"{op.name} takes {op.arity} input(s), not {len(kinds)}")
     kinds = kinds[op.conditions :]
@@ -261,6 +273,7 @@ def signature(op: Op, *kinds: Kind) -> Signature:
 
 
 def compares(op: Op) -> bool:
+    """Tell whether `op` is a comparison of two operands."""
     return op.nan in (NanRule.FALSE, NanRule.TRUE) and op.arity == 2
 
 
@@ -276,7 +289,7 @@ def _check_param_names(op: Op, params: Mapping[str, Any]) -> None:
 
 
 def parameter(function: str, param: Param, value: Any, dtype: DType) -> Node:
-    """The node for a parameter of `function`, which computes in `dtype`."""
+    """Make the constant node for a parameter of `function`, which computes in `dtype`."""
     if value is None:
         raise UnsupportedError(f"{function} needs the parameter {param.name!r}")
     stored = (FLOAT64 if dtype == FLOAT64 else FLOAT32) if param.dtype is None else param.dtype
@@ -295,6 +308,7 @@ def _encoded(function: str, param: Param, dtype: DType, value: Any) -> np.generi
 
 
 def _chosen_result(op: Op, dtype: DType, params: Mapping[str, Any]) -> DType:
+    """Check the `dtype` parameter of an op that takes one, and return it."""
     if params.get("dtype") is None:
         raise UnsupportedError(f"{op.name} needs the parameter 'dtype'")
     result = dtypes.as_dtype(params["dtype"], dtype)

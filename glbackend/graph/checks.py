@@ -1,4 +1,8 @@
-"""Checks that need values. Each is computed with a result, and passes on to all made from it."""
+"""Checks that need a tensor's values, such as that its indices are in range.
+
+A check is computed along with a result. Every node made from that result inherits it, and reading
+any of them raises if it failed.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -17,7 +21,7 @@ from glbackend.ops.internal import IS_CUT_LOOP_MARK
 
 
 class IndexInRange(NamedTuple):
-    """The check's value is the bits of an index that the axis does not have."""
+    """The rule that indices fit an axis. A failed check's value is the bits of a bad index."""
 
     size: int
     axis: int
@@ -29,6 +33,8 @@ class IndexInRange(NamedTuple):
 
 
 class LoopsFinished(NamedTuple):
+    """The rule that the driver ran every loop of a user's op or kernel to its end."""
+
     op: str
 
     def error(self, found: int) -> Exception:
@@ -49,7 +55,7 @@ class Requirement(NamedTuple):
 
 
 def fitting(message: str) -> Requirement:
-    """The rule that a number has to fit a dtype."""
+    """Make the rule that numbers must fit a dtype. Breaking it is an OverflowError."""
     return Requirement(message, OverflowError)
 
 
@@ -58,7 +64,7 @@ def index_error(index: int, size: int, axis: int) -> IndexError:
 
 
 def checked_index(index: Node, safe: Node, size: int, axis: int) -> Node:
-    """`safe`, which is `index` held in range, with a check that the two are equal."""
+    """Attach a check to `safe`, the clamped form of `index`, that clamping changed nothing."""
     fits = build.elementwise(EQUAL, [index, safe])
     bits = build.cast(index, np.dtype(f"u{index.dtype.itemsize}"))
     rule = IndexInRange(size, axis, index.dtype)
@@ -66,12 +72,12 @@ def checked_index(index: Node, safe: Node, size: int, axis: int) -> Node:
 
 
 def checked_loops(result: Node, op: str) -> Node:
-    """The float32 `result` of a user's op, with a check that no element bears the cut mark."""
+    """Attach a check to the float32 result of a user's op that no loop was cut short."""
     return checked(result, LoopsFinished(op), build.elementwise(IS_CUT_LOOP_MARK, [result]))
 
 
 def narrowed(integers: Node, dtype: DType, message: str) -> Node:
-    """`integers` in a narrower `dtype`. One that does not fit is an OverflowError, `message`."""
+    """Cast integers to a narrower dtype. One that does not fit raises OverflowError(message)."""
     result, (least, greatest) = build.cast(integers, dtype), bounds.limits(dtype)
     low, high = bounds.bounds_of(integers)
     if not integers.size or (least <= low and high <= greatest):
@@ -83,12 +89,12 @@ def narrowed(integers: Node, dtype: DType, message: str) -> Node:
 
 
 def checked(result: Node, rule: Rule, faults: Node) -> Node:
-    """`result`, with a check that none of the bools `faults` is true."""
+    """Attach a check to `result` that none of the bools `faults` is true."""
     return _with_check(result, rule, build.cast(faults, UINT8))
 
 
 def checked_outputs(outputs: list[Node], were_cut: Node, kernel: str) -> list[Node]:
-    """The outputs of a user's kernel, with a check that `were_cut` is zero everywhere."""
+    """Attach a check to the outputs of a user's kernel that `were_cut` is zero everywhere."""
     check = _new_check(LoopsFinished(kernel), were_cut)
     for output in outputs:  # they are new, so they need no carrier, which would be a copy
         output.checks = output.checks | {check}
@@ -96,7 +102,7 @@ def checked_outputs(outputs: list[Node], were_cut: Node, kernel: str) -> list[No
 
 
 def waiting(checks: Iterable[Check]) -> list[Check]:
-    """List those that have not passed, oldest first. A set's own order would vary the plans."""
+    """List the checks that have not passed, oldest first. A set's order would vary the plans."""
     return sorted([x for x in checks if not x.passed], key=lambda check: check.value.serial)
 
 
@@ -107,7 +113,7 @@ def values_of(nodes: Iterable[Node]) -> list[Node]:
 
 
 def merge_by_rule(checks: Iterable[Check]) -> frozenset[Check]:
-    """One check for each rule, which fails if any of that rule's does."""
+    """Merge the waiting checks into one for each rule, which fails if any of them does."""
     by_rule: defaultdict[Rule, list[Check]] = defaultdict(list)
     for check in waiting(checks):
         by_rule[check.rule].append(check)

@@ -1,4 +1,4 @@
-"""What the layers below `transforms/` know of gradients: which are being taken, and markers.
+"""The part of differentiation that the layers below `transforms/` need: tapes and markers.
 
 A marker is a view of a whole value that tells the backward pass where to go from there. Markers are
 made only while a gradient is being taken, and plans leave them out.
@@ -24,6 +24,8 @@ LOSES_GRADIENT = (
 
 
 class Tape(Protocol):
+    """A gradient that is being taken. `transforms/tape.py` implements it."""
+
     def carries_gradient(self, node: Node) -> bool: ...
     def leads_to(self, node: Node) -> bool: ...
 
@@ -35,24 +37,25 @@ threads: dict[Tape, int] = {}  # in which each tape's function is running
 def with_tapes(
     opened: tuple[Tape, ...], function: Callable[..., _Result], *arguments: Any
 ) -> _Result:
-    """Call `function` while just these gradients are being taken."""
+    """Call `function` with `opened` as the only active tapes."""
     context = copy_context()  # so that no interrupt can leave the variable set
     context.run(tapes.set, opened)
     return context.run(function, *arguments)
 
 
 def looking(function: Callable[..., _Result], *arguments: Any) -> _Result:
-    """Call a function that reads values to show or test them, and so loses no gradient."""
+    """Call a function that reads values only to show or test them, which no tape objects to."""
     return with_tapes((), function, *arguments) if tapes.get() else function(*arguments)
 
 
 def refuse_losing_gradient(node: Node) -> None:
+    """Raise if reading `node` into Python would cut a gradient that is being taken."""
     if node.dtype in INEXACT and any(tape.carries_gradient(node) for tape in tapes.get()):
         raise ValueError(LOSES_GRADIENT)
 
 
 def refuse_other_threads(node: Node) -> None:
-    """Raise if `node` is part of a gradient that another thread takes, which could not follow."""
+    """Raise if another thread is differentiating `node`, since it cannot follow work done here."""
     if any(at != get_ident() and tape.leads_to(node) for tape, at in threads.copy().items()):
         raise ValueError(
             "this value is being differentiated in another thread, and would lose its gradient "
@@ -61,7 +64,10 @@ def refuse_other_threads(node: Node) -> None:
 
 
 def marker(value: Node, derivative: Derivative | None = None, position: int = 0) -> Node:
-    """Show `value` as a result of `derivative`. With none, gradients pass on to the value."""
+    """Mark `value` as result number `position` of `derivative`.
+
+    With no derivative, gradients pass through the marker to the value.
+    """
     node = View(owner(value), contiguous(value.shape))
     node.marks, node.checks = position, value.checks
     if derivative is not None:
@@ -77,7 +83,7 @@ def with_derivative(
     pullback: Callable[..., Sequence[Any]],
     lines: tuple[int, ...] | None = None,
 ) -> list[Node]:
-    """Make the gradients of `results` go to `sources` by `pullback`, whatever made them.
+    """Give `results` a custom gradient: `pullback` sends their cotangents to `sources`.
 
     `pullback(step, *cotangents)` is like an operation's rule: see transforms/rules.py. With
     `lines`, the one result has the first source's shape, and elements meet only along those axes.
@@ -93,7 +99,7 @@ def with_derivative(
 
 
 def stopped(node: Node) -> Node:
-    """Show `node` as a value through which no gradient passes."""
+    """Mark `node` so that no gradient passes through it."""
     if not (tapes.get() and node.origin and node.size and node.dtype in INEXACT):
         return node
     return marker(node, Derivative("stop_gradient", lambda step, g: (), (), ()))

@@ -6,12 +6,13 @@ from heapq import heappop, heappush
 from glbackend.graph.fusion import Budget, count_planes, has_loop, is_recomputed
 from glbackend.graph.nodes import Apply, Call, Constant, Node, Reshape, host_dtype, reachable
 
-# A tiled product compiles its epilogue once for each texel of a tile, so it has to be short.
+# A tiled product compiles its epilogue once for each texel of a tile, so it must be short and have
+# no loop. Its inputs, which count the product's own result, leave texture units for two factors.
 BUDGET = Budget(inputs=7, ops=24, cost=400, loops=0, rows=24, reads=8, shares_positions=True)
 
 
 def find_epilogues(roots: list[Node], doubles: bool) -> dict[Node, list[Node]]:
-    """Each call that gets an epilogue, followed by the epilogue's ops, keyed by the last op."""
+    """Find each call's epilogue. Map its last op to a list of the call and all its ops."""
     nodes = reachable(roots)
     # A node on NumPy is in no chain, just as one that another chain has taken.
     taken = {node for node in nodes if host_dtype(node, doubles) is not None}
@@ -40,7 +41,7 @@ def _takes_epilogue(node: Node) -> bool:
 def _chain_after(
     call: Node, readers: dict[Node, set[Node]], results: set[Node], taken: set[Node]
 ) -> list[Node]:
-    """`call` and the longest run of ops after it of which only the last is read from outside."""
+    """List `call` and the longest run of ops after it of which only the last has other readers."""
     chain, length, cost = [call], 1, 0
     seen, inputs = {call}, set[Node]()
     waiting: list[tuple[int, Node]] = []  # the chain's readers, as a heap with the oldest on top

@@ -1,4 +1,4 @@
-"""The arithmetic that a traced function does on its Python numbers, to be done at each call."""
+"""Records the arithmetic that a traced function does on Python numbers, to repeat at each call."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
@@ -9,11 +9,11 @@ _Step: TypeAlias = tuple[int, Callable[..., Any], Sequence[int]]
 
 
 class ChangedError(Exception):
-    """This call's numbers would take the function another way than the traced call's did."""
+    """This call's numbers would send the function down another path than the traced one."""
 
 
 class Formulas:
-    """Numbered values. Each is an argument, a literal, or a function of earlier ones."""
+    """A list of numbered values. Each is an argument, a literal, or a function of earlier ones."""
 
     def __init__(self) -> None:
         self.examples: list[Any] = []  # every value, as it was when traced
@@ -39,6 +39,7 @@ class Formulas:
         return len(self.examples) - 1
 
     def add_step(self, function: Callable[..., Any], operands: Sequence[int]) -> int:
+        """Apply `function` to earlier values, now and at each later call. Return the new number."""
         try:
             number = self.add_literal(function(*[self.examples[at] for at in operands]))
         except Exception:  # which the traced function may catch
@@ -53,14 +54,20 @@ class Formulas:
         return number
 
     def add_effect(self, function: Callable[[], Any], example: Any) -> int:
-        """Add a step that changes something outside. It is done at each call, and not now."""
+        """Add a step with a side effect, such as a random draw.
+
+        It runs at each call, and not now.
+        """
         number = self.add_literal(example)
         self._late.add(number)
         self._effects.append((number, function, ()))
         return number
 
     def pin(self, number: int) -> Any:
-        """Give Python a value. The trace then serves only the calls that have the same one."""
+        """Hand a value to Python.
+
+        The trace then serves only calls in which that value is the same.
+        """
         example = self.examples[number]
         if self.is_open and number not in self.pinned:
             self.pinned.add(number)
@@ -76,7 +83,10 @@ class Formulas:
         return [name for number, name in self._arguments.items() if number in needed]
 
     def evaluate(self, arguments: Sequence[Any]) -> list[Any]:
-        """Work out one call's values, by number. Any exception means that it needs a new trace."""
+        """Compute all the values for one call's arguments.
+
+        Any exception means it needs a new trace.
+        """
         values = self.examples.copy()
         for number, argument in zip(self._arguments, arguments, strict=True):
             values[number] = argument
@@ -89,14 +99,14 @@ class Formulas:
         return values
 
     def take_effects(self, values: list[Any]) -> None:
-        """Do the effects of a call that goes ahead, and put what they give in its `values`."""
+        """Run the side effects of a call that goes ahead, and put their results in `values`."""
         read = values.__getitem__
         for number, function, operands in self._effects:
             values[number] = function(*map(read, operands))
 
 
 def is_same_value(a: Any, b: Any) -> bool:
-    """Compare immutable values. Equal ones that act differently, as 0.0 and -0.0 do, differ."""
+    """Compare immutable values strictly: 0.0 differs from -0.0, and 1 from 1.0."""
     if type(a) is not type(b):
         return False
     if isinstance(a, np.generic):

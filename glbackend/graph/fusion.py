@@ -1,4 +1,4 @@
-"""One fused operand: the nodes gathered into it, and the expression that they become."""
+"""Gathers nodes into one fused operand, within its budgets, and writes them as an expression."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -19,43 +19,46 @@ from glbackend.kernels.expression import (
 from glbackend.kernels.index_maps import Path, extended, stage_for
 from glbackend.kernels.writer import OperandWriter
 
+# A chain of this many ops that is wanted a second time is stored, or a loop that reads its running
+# value would compute the whole history again at each step.
 _LONG_CHAIN = 8
 
 
 class Budget(NamedTuple):
-    """What one operand may hold.
+    """The most that one fused operand may hold.
 
     The defaults fit the least that GL 3.3 and WebGL 2 promise (16 texture units, 224 uniform
     vectors), with room for a kernel's own.
     """
 
-    inputs: int = 14
-    ops: int = 96
+    inputs: int = 14  # textures, which leaves two units for the kernel
+    ops: int = 96  # each may bring scalars, which need uniforms too
     cost: int = 3000  # shader instructions; compile time grows faster than they do
-    loops: int = 0
+    loops: int = 0  # ops whose GLSL has a loop
     rows: int = 64  # uniform vectors, for its index maps
     reads: int = 64  # counting an input once for each path to it
     shares_positions: bool = False  # views that differ only in offset take one more row each
 
 
 def is_recomputed(node: Node) -> bool:
-    """Whether an earlier kernel computed `node` without storing it, and it is worth storing now."""
+    """Tell whether an earlier kernel fused `node` away, and it is now worth storing."""
     return node.was_fused and (
         type(node) is Call or node.is_composite or node.pending_ops >= _LONG_CHAIN
     )
 
 
 def count_planes(nodes: Iterable[Node]) -> int:
-    """The textures that would hold them."""
+    """Count the textures that would hold `nodes`."""
     return sum([PLANES[node.dtype] for node in nodes])
 
 
 def has_loop(node: Node) -> bool:
+    """Tell whether `node` is an op whose GLSL has a loop."""
     return type(node) is Apply and node.dtype.kind in node.op.loop_kinds
 
 
 class Member(NamedTuple):
-    """A node that an operand computes, for one path to it."""
+    """A node that an operand computes. A node that is read through two paths is two members."""
 
     node: Node
     path: Path
@@ -64,7 +67,7 @@ class Member(NamedTuple):
 
 
 class Group:
-    """The nodes of one operand, taken in from its results backwards."""
+    """The nodes of one operand. It starts from its results, and absorbs their inputs one by one."""
 
     def __init__(self, shape: Shape, budget: Budget, launch: int, on_host: bool = False) -> None:
         self.shape = shape
@@ -86,14 +89,16 @@ class Group:
 
     @property
     def reads(self) -> int:
+        """Count its reads: one for each input and each path to it."""
         return sum(map(len, self.frontier.values()))
 
     @property
     def tables(self) -> set[Node]:
-        """What it reads at computed indices."""
+        """Find the nodes that it reads at computed indices."""
         return {node.inputs[0] for node, *_ in self.members if type(node) is Gather}
 
     def has_room_for(self, node: Node, paths: int = 1) -> bool:
+        """Tell whether it stays within its budget if it computes `node` for so many `paths`."""
         budget, more = self.budget, len(node.inputs) - 1
         more_textures = count_planes(node.inputs) - PLANES[node.dtype]
         return (
@@ -106,6 +111,7 @@ class Group:
         )
 
     def is_half_empty(self) -> bool:
+        """Tell whether enough of its budget is left for it to take on another result."""
         budget = self.budget
         return (
             2 * len(self.members) <= budget.ops
@@ -117,6 +123,7 @@ class Group:
         )
 
     def read(self, use: Use) -> None:
+        """Note that it reads a node through a path."""
         node, path = use
         if type(node) is not Constant:
             self.frontier.setdefault(node, set()).add(path)
@@ -147,7 +154,7 @@ class Group:
         return uses
 
     def operand(self) -> tuple[Operand, list[Node]]:
-        """The finished operand, and the nodes that are its inputs."""
+        """Write the finished operand, and list the nodes that are its inputs."""
         writer = OperandWriter(self.budget.shares_positions and not self.on_host)
         values = _Values(writer, self.given, self.held)
         for member in sorted(self.members, key=lambda member: member.node.serial):
@@ -159,6 +166,7 @@ class Group:
         return sum(type(source) is not Constant for source in node.inputs) - 1
 
     def _count_rows(self, path: Path) -> None:
+        """Add the uniform vectors for those index maps of `path` that it does not have yet."""
         while path and path not in self._paths:
             self._paths.add(path)
             path, last = path[:-1], path[-1]
@@ -171,7 +179,7 @@ class Group:
 
 
 class StoredGroup(Group):
-    """An operand that takes in nothing: it is one node, which has been stored."""
+    """An operand that fuses nothing: it reads one stored node as it is."""
 
     def operand(self) -> tuple[Operand, list[Node]]:
         ((node, _),) = self.results
@@ -185,12 +193,12 @@ def _joined(path: Path, more: Path) -> Path:
 
 
 def _most_rows(node: Node) -> int:
-    """About how many uniform vectors a move takes, for each path to it."""
+    """Estimate the uniform vectors that an inlined move takes, for each path to it."""
     return 3 * len(node.inputs) if type(node) is Call else 0
 
 
 class _Values:
-    """Writes the instruction for each use, once."""
+    """Writes the instruction for each use of a node, once."""
 
     def __init__(self, writer: OperandWriter, given: dict[Node, int], held: Node | None) -> None:
         self.writer = writer
@@ -200,6 +208,7 @@ class _Values:
         self._written: dict[Use, int] = {}
 
     def compute(self, member: Member) -> None:
+        """Write the instructions of a member, whose inputs have been computed or are read."""
         node, path, uses, regions = member
         emit = self.writer.emit
         if type(node) is Apply:
@@ -213,6 +222,7 @@ class _Values:
         self._written[node, path] = value
 
     def of(self, use: Use) -> int:
+        """Return the instruction that gives a use's value. Write a read if there is none."""
         node, path = use
         if type(node) is Constant:
             return self.writer.scalar(node.value)

@@ -1,4 +1,4 @@
-"""Finds the work in a traced function that no argument reaches, and that is worth keeping.
+"""Finds the work in a traced function that depends on no argument, and so can be done once.
 
 Such work is cut off here, so that it fuses with nothing that varies. An executable then puts it in
 its setup, along with every other pass that reads only fixed data.
@@ -27,7 +27,7 @@ from glbackend.kernels.movement import Concat
 
 
 class Hoisting(NamedTuple):
-    """A graph in two parts."""
+    """A graph, split into the work to do once and the work of each run."""
 
     results: Sequence[Node]
     fixed: list[Node]  # the stored nodes that either part reads, but for the arguments
@@ -47,7 +47,7 @@ def hoist(results: Sequence[Node], arguments: Collection[Node]) -> Hoisting:
 
 
 def varying_nodes(results: Sequence[Node], arguments: Collection[Node]) -> set[Node]:
-    """The nodes behind `results` that depend on `arguments` or on a variable."""
+    """Find the nodes behind `results` that depend on `arguments` or on a variable."""
     varying = set(arguments)
     for node in in_order(reachable(results)):
         is_variable = type(node) is Constant and isinstance(node.value, Variable)
@@ -57,7 +57,7 @@ def varying_nodes(results: Sequence[Node], arguments: Collection[Node]) -> set[N
 
 
 def hoisted_nodes(results: Sequence[Node], varying: set[Node]) -> tuple[list[Node], list[Node]]:
-    """The fixed nodes to compute once: the compact ones, and those too costly to fuse into a run.
+    """List the fixed nodes to compute once: the compact ones, and those too costly to repeat.
 
     A compact node may replace what it is made from. Cheap work that widens its data, such as
     dequantizing weights, is in neither list: it fuses into its reader, and the data stays narrow.
@@ -81,12 +81,14 @@ def hoisted_nodes(results: Sequence[Node], varying: set[Node]) -> tuple[list[Nod
 
 
 def is_shader_only(node: Node) -> bool:
+    """Tell whether `node` is a user's op or kernel that has no NumPy twin."""
     if type(node) is Call:
         return node.operation.shader_only
     return type(node) is Apply and node.op.snippet is not None and node.op.snippet.shader_only
 
 
 def _is_compact(node: Node) -> bool:
+    """Tell whether `node` would be stored anyway, or is no larger than the data behind it."""
     if isinstance(node, View | Reshape) and node.size >= node.inputs[0].size:
         return False
     behind = reachable([node])

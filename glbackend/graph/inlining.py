@@ -1,4 +1,7 @@
-"""Reads views, concats and writes to slices as index maps, so that they fuse into their readers."""
+"""Turns views, short concats and writes to slices into index maps, which fuse into their readers.
+
+Such a concat or write is called a *move* here. Rolls and pads are concats of slices.
+"""
 
 from itertools import accumulate
 from math import prod
@@ -18,15 +21,15 @@ from glbackend.kernels.index_maps import (
 )
 from glbackend.kernels.movement import MAX_PARTS, Assign, Concat, concat_regions, into_part
 
-MAX_VIEWS = 3  # in one path, when strides cannot merge them
-_MAX_PIECES = 3
+MAX_VIEWS = 3  # in one path, when strides cannot merge them; each divides the index again
+_MAX_PIECES = 3  # slices of a roll or a pad, as `lib/regions.glsl` has room for
 _MAX_EARLIER_WRITES = 8  # that are searched for the array which a slice was copied from
 
 Use: TypeAlias = tuple[Node, Path]  # a node, and the path from an operand's own index to it
 
 
 class Part(NamedTuple):
-    """Where a move takes some of its elements from."""
+    """One of the sources from which a move takes elements."""
 
     source: Node
     path: Path  # from the move's own index
@@ -34,7 +37,7 @@ class Part(NamedTuple):
 
 
 def through_views(node: Node, path: Path) -> Use:
-    """The node under `node`'s pending views, and the path that reaches it."""
+    """Look through `node`'s pending views. Return the node beneath, and the path to it."""
     while node.buffer is None:
         if type(node) is View:
             longer = extended(path, node.layout)
@@ -48,14 +51,14 @@ def through_views(node: Node, path: Path) -> Use:
 
 
 def _cancels(last: IndexMap, before: Path, source: Node) -> bool:
-    """Whether `last` shows all of `source` in order, and so can be dropped."""
+    """Tell whether `last` reads all of `source` in order, and so can be dropped."""
     if isinstance(last, Layout):
         return last.is_whole(source.size)
     return last == Offset(0) and isinstance(before[-1], Within) and before[-1].size == source.size
 
 
 def is_move(node: Node) -> bool:
-    """Whether `node` is a pending write to a slice, or a concat of a few parts."""
+    """Tell whether `node` is a pending write to a slice, or a pending concat of a few parts."""
     return (
         type(node) is Call
         and node.buffer is None
@@ -65,7 +68,7 @@ def is_move(node: Node) -> bool:
 
 
 def parts_of(move: Node) -> list[Part]:
-    """The parts of a move. The first has no region, and each of the others has one."""
+    """Split a move into its parts. The first has no region, and each of the others has one."""
     assert type(move) is Call
     if type(move.operation) is Assign:
         base, value = move.inputs
@@ -81,7 +84,7 @@ def _assign_parts(base: Node, value: Node, within: Within) -> list[Part]:
 
 
 def copied_slice(base: Node, region: Layout, value: Node) -> Layout | None:
-    """The view of `base` that `value` equals, if it is `region` at another offset."""
+    """Find the view of `base` that `value` equals, if it is `region` at another offset."""
     for source, layout in _as_views(value):
         if layout[:2] == region[:2] and _agree_on(layout, source, base):
             return layout
@@ -89,7 +92,7 @@ def copied_slice(base: Node, region: Layout, value: Node) -> Layout | None:
 
 
 def _agree_on(layout: Layout, source: Node, base: Node) -> bool:
-    """Whether `base` is `source`, but for writes outside the view `layout`."""
+    """Tell whether `base` is `source`, apart from writes outside the view `layout`."""
     for _ in range(_MAX_EARLIER_WRITES):
         base = owner(base)
         if base is source:
@@ -115,7 +118,7 @@ def _concat_parts(concat: Node, axis: int) -> list[Part]:
 
 
 def _piecewise(concat: Node, axis: int, source: Node) -> Piecewise | None:
-    """The map that gives `concat`, if each of its parts is a slice of `source` along `axis`."""
+    """Express `concat` as one index map, if each of its parts is a slice of `source` on `axis`."""
     outer, inner = prod(concat.shape[:axis]), prod(concat.shape[axis + 1 :])
     source_length, misfit = divmod(source.size, outer * inner)
     if misfit:
@@ -137,7 +140,7 @@ def _piecewise(concat: Node, axis: int, source: Node) -> Piecewise | None:
 
 
 def _as_views(node: Node) -> list[tuple[Node, Layout]]:
-    """Each node that `node` is a strided view of, itself first, with the merged layout."""
+    """List `node` and each node that it is a strided view of, with the merged layout into it."""
     node = owner(node)
     views = [(node, merged(contiguous(node.shape)))]
     while type(node) is View and node.buffer is None:

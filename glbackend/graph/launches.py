@@ -1,4 +1,4 @@
-"""A kernel while it is planned, and the step that it becomes."""
+"""Holds kernels while they are planned, merges reductions of the same lines, and makes steps."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection
@@ -23,14 +23,15 @@ from glbackend.ops.squares import ADD_SQUARES
 # line pays only when there are lines enough for every core.
 _SHORT_LINE = 512
 _LONG_LINE = 8192
+# The folds of a merged kernel share one shader's texture units, uniforms and registers.
 _MAX_STATISTICS_TEXTURES = 8
 _MAX_STATISTICS_ROWS = 48
 _MAX_STATISTICS_COST = 600
-_SEARCHED_LAUNCHES = 16  # for a later reduction of the same lines
+_SEARCHED_LAUNCHES = 16  # for a later reduction of the same lines; it keeps planning linear
 
 
 class Step(NamedTuple):
-    """A kernel, the nodes that it reads, the nodes that it gives, and those that it passes over."""
+    """One kernel of a plan, with the nodes that it reads, stores, and computes without storing."""
 
     kernel: Kernel
     inputs: list[Node]
@@ -41,7 +42,7 @@ class Step(NamedTuple):
 
 @dataclass
 class PlannedKernel:
-    """A call with its operands and epilogue, or else one elementwise group."""
+    """A call with its operands and epilogue, or with no call, one elementwise group."""
 
     call: Call | None
     operands: list[Group]
@@ -55,7 +56,7 @@ class PlannedKernel:
 
     @property
     def span(self) -> Span | None:
-        """The lines that it folds, if it is a reduction that can be part of a Statistics."""
+        """Return the lines that it reduces, or None if no `Statistics` can include it."""
         if self.call is None or type(self.call.operation) is not Reduce or self.operands[0].on_host:
             return None
         if self.call.operation.op is MULTIPLY:  # its exponents need a second output
@@ -82,7 +83,7 @@ class PlannedKernel:
 def with_statistics(
     launches: list[PlannedKernel], profile: DriverProfile, alone: Collection[Node] = ()
 ) -> list[list[PlannedKernel]]:
-    """`launches` in the order that they run, with reductions of the same lines in one list.
+    """Group `launches`, in running order, so that reductions of the same lines share a list.
 
     A reduction is put off until the next one of its lines, if nothing needs it before then.
     """
@@ -114,7 +115,7 @@ def with_statistics(
 def with_sweeps(
     batches: list[list[PlannedKernel]], profile: DriverProfile, roots: Collection[Node]
 ) -> list[list[PlannedKernel]]:
-    """Put reductions before the elementwise launch that alone reads them, in one list.
+    """Join each list of reductions to the elementwise launch that is their only reader.
 
     The workgroup that has totalled a line then computes that launch's elements of the line.
     """
@@ -170,9 +171,9 @@ def _shares_memory(profile: DriverProfile) -> bool:
 
 
 def _is_variance(batch: list[PlannedKernel]) -> bool:
-    """Check for the two reductions of `var` or `std`, where the second subtracts the first.
+    """Recognize the two reductions of `var` or `std`, of which the second subtracts the first.
 
-    Those take an element of the line from all the others, so that equal elements give exactly 0.
+    Both first subtract one element of the line, so that equal elements give exactly 0.
     """
     folds = [x.call.operation for x in batch if x.call is not None and x.call.dtype == FLOAT32]
     ops = [x.op for x in folds if isinstance(x, Reduce) and x.function in ("var", "std")]
@@ -193,7 +194,7 @@ def _is_variance(batch: list[PlannedKernel]) -> bool:
 
 
 def _can_sweep(launch: PlannedKernel, span: Span) -> bool:
-    """Check that it is plain elementwise work, and that each thread would have few steps."""
+    """Tell whether `launch` is plain elementwise work on lines that one workgroup can cover."""
     if launch.call is not None or launch.operands[0].on_host:
         return False
     if any(type(x.node) is Apply and x.node.op.loops_freely for x in launch.operands[0].members):
@@ -204,7 +205,7 @@ def _can_sweep(launch: PlannedKernel, span: Span) -> bool:
 
 
 def _hold_common_input(groups: list[Group]) -> Group:
-    """Make an operand of the input that most `groups` read in order, and have them use that."""
+    """Make an operand of the input that most `groups` read in order, so it is fetched once."""
     counts = Counter(
         node
         for group in groups
@@ -220,12 +221,13 @@ def _hold_common_input(groups: list[Group]) -> Group:
 
 
 def _folds_in_one_pass(span: Span, profile: DriverProfile) -> bool:
+    """Tell whether one invocation or workgroup should total a whole line."""
     spreads = profile.compute or 2 * span.outer * span.inner >= profile.busy_invocations
     return span.length <= (_LONG_LINE if spreads else _SHORT_LINE)
 
 
 def _fit_together(batch: list[PlannedKernel], span: Span, profile: DriverProfile) -> bool:
-    """Whether one shader holds them, and each element needs only the totals of its own line."""
+    """Tell whether one shader can hold `batch`, with each element reading its own line's totals."""
     groups, outputs = _groups(batch), {launch.outputs[0] for launch in batch if launch.call}
     own_line: Path = (merged(Layout(tuple(span), (span.inner, 0, 1))),)
     return (
@@ -250,7 +252,7 @@ def _groups(batch: list[PlannedKernel]) -> list[Group]:
 
 
 def _as_it_is(call: Node) -> Group:
-    """The epilogue that does nothing."""
+    """Make the epilogue that returns `call`'s result unchanged."""
     group = Group(call.shape, Budget(), 0)
     group.results.append((call, ()))
     group.given[call] = 0
@@ -258,7 +260,7 @@ def _as_it_is(call: Node) -> Group:
 
 
 def _written(groups: list[Group]) -> tuple[tuple[Operand, ...], list[Node], list[Node]]:
-    """The groups' operands, inputs and members."""
+    """Write the groups' operands, and list all their inputs and all their members."""
     written = [group.operand() for group in groups]
     inputs = [node for _, nodes in written for node in nodes]
     members = [member.node for group in groups for member in group.members]

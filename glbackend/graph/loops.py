@@ -1,4 +1,4 @@
-"""A loop is one call, whose operation holds the graph of its body.
+"""Represents a loop as one call, whose operation holds the graph of its body.
 
 The body reads nothing but the call's inputs. Its variables are numbered by the loop: the step, two
 words for each counter, and then the call's scalars.
@@ -33,7 +33,7 @@ _Item = TypeVar("_Item")
 
 
 class Counter(NamedTuple):
-    """Numbers a random draw: `start + offset + stride * step`, in 64 bits."""
+    """Gives a random draw its number at each step: `start + offset + stride * step`, in 64 bits."""
 
     start: int  # which scalar is the low word of the start; the next is the high word
     offset: int
@@ -41,7 +41,7 @@ class Counter(NamedTuple):
 
 
 class LoopInputs(NamedTuple, Generic[_Item]):
-    """A loop's inputs, in the call's order."""
+    """A loop's inputs, grouped by role, in the order in which its call takes them."""
 
     scalars: Sequence[_Item]  # constants
     carries: Sequence[_Item]  # their first values
@@ -56,7 +56,7 @@ class LoopInputs(NamedTuple, Generic[_Item]):
 
 @dataclass(frozen=True, eq=False)
 class Loop(Operation):
-    """Gives each carry's last value, and then a stack for each of `stacked`.
+    """Runs a body many times. Its results are the carries' last values, then a stack per `stacked`.
 
     A stack's rows are flat, and padded to whole texels. With `has_condition`, the first carry is a
     bool, and the loop ends when that is false.
@@ -93,12 +93,12 @@ class Loop(Operation):
 
     @property
     def first_scalar(self) -> int:
-        """The number of the first scalar among the body's variables."""
+        """Return the number of the first scalar among the body's variables."""
         return 1 + 2 * len(self.counters)
 
     @cached_property
     def nodes(self) -> list[Node]:
-        """Those of the body, each after its inputs."""
+        """List the nodes of the body, each after its inputs."""
         return in_order(reachable(self.results))
 
     @cached_property
@@ -114,13 +114,13 @@ class Loop(Operation):
         return tuple(self.specs)
 
     def split(self, inputs: Sequence[_Item], has_scalars: bool = True) -> LoopInputs[_Item]:
-        """Group what stands for each of the call's inputs."""
+        """Group a flat list, with an item for each of the call's inputs, by the inputs' roles."""
         sizes = (self.scalars * has_scalars, len(self.carries), len(self.rows), len(self.captured))
         edges = [*accumulate(sizes, initial=0), len(inputs)]
         return LoopInputs(*[inputs[start:end] for start, end in pairwise(edges)])
 
     def called(self, inputs: Sequence[Node]) -> list[Node]:
-        """Make the call, and give its results."""
+        """Make the loop's call on `inputs`, and return a node for each result."""
         call = Call(self, (), self.specs[0].dtype, tuple(inputs))
         return [Output(call, at, *spec) for at, spec in enumerate(self.specs)]
 
@@ -131,7 +131,7 @@ class Loop(Operation):
         )
 
     def needed_for(self, wanted: Collection[int]) -> tuple[set[int], set[Node]]:
-        """Find the results that the `wanted` ones depend on over all steps, and their nodes."""
+        """Find the results that the `wanted` ones need over all steps, and their nodes."""
         results, needed = self.results, {*wanted, *range(self.has_condition)}
         while True:
             read = reachable([results[at] for at in needed])
@@ -141,7 +141,10 @@ class Loop(Operation):
             needed |= more
 
     def pruned(self, wanted: Collection[int]) -> tuple["Loop", list[int], list[int]]:
-        """Drop the work that `wanted` results do not need. List the inputs and results left."""
+        """Drop the work that the `wanted` results do not need.
+
+        Return the smaller loop, and the positions of the inputs and of the results that it keeps.
+        """
         results, (needed, read) = self.results, self.needed_for(wanted)
         kept, count = sorted(needed), len(self.carries)
         loop = replace(
@@ -178,7 +181,7 @@ def checked_length(steps: int) -> int:
 
 
 def loop_of(node: Node) -> Loop | None:
-    """Find the operation of a loop's call."""
+    """Return the `Loop` that `node` calls, or None if it is anything else."""
     return node.operation if type(node) is Call and type(node.operation) is Loop else None
 
 
@@ -191,7 +194,7 @@ def with_bodies(nodes: Iterable[Node]) -> Iterator[Node]:
 
 
 def substituted(results: Sequence[Node], given: Mapping[Node, Node]) -> list[Node]:
-    """Record the work behind `results` again, with other nodes in place of some."""
+    """Record the work behind `results` again, with each key of `given` replaced by its value."""
     graph = tracing.Graph(list(given), [], list(results), [], [[] for _ in results])
     return graph.applied(list(given.values()))
 
@@ -209,7 +212,7 @@ def unpadded(stack: Node, row: Shape) -> Node:
 def with_rows(
     loop: Loop, inputs: LoopInputs[Node], step: Variable
 ) -> tuple[Loop, LoopInputs[Node]]:
-    """Make rows of what the body reads as `x[step]`. They fuse, and their gradient is a stack."""
+    """Turn each `x[step]` in the body into a row, which fuses and whose gradient is a stack."""
     outer, steps = dict(zip(loop.captured, inputs.captured, strict=True)), loop.steps or MAX_STEPS
     rows, stacks = dict[Node, Node](), []
     for node in (x for x in loop.nodes if type(x) is Call and x.operation == Take(0)):
@@ -228,7 +231,10 @@ def with_rows(
 def closed(
     loop: Loop, inputs: LoopInputs[Node], counted: Sequence[Variable], bound: Mapping[int, Node]
 ) -> list[Node]:
-    """Call a loop whose body still holds data, work for all steps, and a trace's variables.
+    """Make a loop's body self-contained, and call the loop.
+
+    The traced body may still hold data, work that is the same at every step, and the variables of a
+    trace. All of those become inputs of the call.
 
     `counted` are the variables of its step and its counters. `bound` has a constant for any other
     variable that means nothing outside. A carry that no step changes gives its first value.

@@ -15,34 +15,35 @@ from glbackend.kernels.movement import Assign, Concat, Scatter, Take, TakeAlong
 from glbackend.ops.arithmetic import ADD, MULTIPLY, WHERE
 from glbackend.ops.record import Op
 
-_FEW_BINS = 16  # for each position
+# With more bins than this for each position, counting into all of them costs more than a scatter.
+_FEW_BINS = 16
 
 
 def with_axis(shape: Shape, axis: int, *sizes: int) -> Shape:
-    """`shape` with `sizes` in place of one axis."""
+    """Replace one axis of `shape` with `sizes`."""
     return (*shape[:axis], *sizes, *shape[axis + 1 :])
 
 
 def concat(parts: Sequence[Node], axis: int) -> Node:
-    """`parts`, of one dtype, joined along `axis`."""
+    """Join `parts`, which have one dtype, along `axis`."""
     shape = as_shape(with_axis(parts[0].shape, axis, sum(part.shape[axis] for part in parts)))
     filled = tuple(part for part in parts if part.size)
     return filled[0] if len(filled) == 1 else build.picked(Concat(axis), shape, filled or parts)
 
 
 def take(source: Node, index: Node, axis: int) -> Node:
-    """`source`'s slices along `axis`, at `index`, whose axes take that one's place."""
+    """Take `source`'s slices at `index` along `axis`. The index's axes replace that one."""
     shape = as_shape(with_axis(source.shape, axis, *index.shape))
     return build.picked(Take(axis), shape, [source], index)
 
 
 def take_along(source: Node, index: Node, axis: int) -> Node:
-    """`source`'s elements at `index` along `axis`. The two agree in their other axes."""
+    """Take `source`'s elements at `index` along `axis`. The two agree in their other axes."""
     return build.picked(TakeAlong(axis), index.shape, [source], index)
 
 
 def assign(base: Node, layout: Layout, value: Node) -> Node:
-    """`base` with `value` in place of its view `layout`, which shows no element twice."""
+    """Make a copy of `base` with `value` written to its view `layout`, which repeats no element."""
     if not value.size:
         return base
     destination, order = _ascending(layout)
@@ -51,13 +52,13 @@ def assign(base: Node, layout: Layout, value: Node) -> Node:
         return build.reshape(value, base.shape)
     dtype, (base, value) = base.dtype, build.stored_forms([base, value])
     if copied := copied_slice(base, destination, value):
-        # Read from an earlier state, it would keep NumPy from overwriting that state.
+        # Read it from `base`. A reader of an earlier state would keep NumPy from writing in place.
         value = build.reshape(build.view(base, copied), value.shape)
     return build.widened(build.picked(Assign(destination), base.shape, [base, value]), dtype)
 
 
 def scatter(base: Node, positions: Node, values: Node, axis: int, op: Op | None = None) -> Node:
-    """`base` with `values` written at `positions` along `axis`, as `Scatter` says."""
+    """Copy `base`, with `values` written or combined by `op` at `positions` on `axis`."""
     if not values.size:
         return base
     if op is not None and base.dtype == FLOAT16:  # rounded once, as a sum is
@@ -76,7 +77,7 @@ def scatter(base: Node, positions: Node, values: Node, axis: int, op: Op | None 
 
 
 def scatter_known(base: Node, positions: Array, values: Node, axis: int) -> Node:
-    """The same for a vector of positions on the host, where the last write wins."""
+    """Scatter to positions that are known on the host. The last write to a position wins."""
     stored = positions.astype(index_dtype(base.shape[axis]))
     operation = Scatter(axis, ascending=bool(np.all(stored[:-1] <= stored[1:])))
     index = Data(stored.shape, stored.dtype, Buffer(host=stored))
@@ -84,7 +85,7 @@ def scatter_known(base: Node, positions: Array, values: Node, axis: int) -> Node
 
 
 def _ascending(layout: Layout) -> tuple[Layout, Layout]:
-    """`layout` sorted by address, and the view that puts a written value in the same order."""
+    """Sort `layout`'s axes by address, and find the view that reorders a written value to match."""
     backwards, order, reordered = _reordering(layout.shape, layout.strides)
     return merged(layout.flipped(backwards).permuted(order)), reordered
 

@@ -1,16 +1,16 @@
-"""Finds the work that widens a product's narrow weights, none of which is worth storing."""
+"""Finds the work that widens a product's narrow weights, which must fuse and never be stored."""
 
 from glbackend.graph.fusion import has_loop
 from glbackend.graph.inlining import is_move
 from glbackend.graph.nodes import Apply, Call, Constant, Node, Reshape, View
 from glbackend.kernels.products import MAX_DECODING_COST, Matmul
 
-_MAX_NODES = 48
-_SMALL = 8  # times smaller than the weights, as their scales are
+_MAX_NODES = 48  # bounds the search; decoding takes far fewer
+_SMALL = 8  # a node this many times smaller than the weights, as their scales are, may be stored
 
 
 def decoding_nodes(call: Node) -> set[Node]:
-    """If `call` is a matmul, the large pending nodes between it and its narrow factors' data."""
+    """Find the large pending nodes that decode a matmul's narrow factors. Others have none."""
     if type(call) is not Call or type(call.operation) is not Matmul:
         return set()
     return {node for factor in call.inputs for node in _decoding(factor)}

@@ -1,4 +1,7 @@
-"""Lazy values. A write to a tensor makes a new node, unless nothing else can see the old one."""
+"""The nodes of the lazy graph.
+
+A node is a value. A write to a tensor makes a new node, unless nothing else can see the old one.
+"""
 
 import weakref
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
@@ -20,13 +23,14 @@ from glbackend.ops.shader_functions import has_shader
 FROM_CAPTURED = 1
 FROM_ARGUMENT = 2
 
+# An op of this many instructions costs more to repeat under a broadcast than to fetch.
 _COSTLY_INSTRUCTIONS = 16
 _next_serial = count().__next__
 _recorded = (0, 0)  # all the ops recorded so far, and the bytes of the stored inputs that they read
 
 
 class Buffer:
-    """A computed value's elements, flat: on the host, in a texture, or both."""
+    """The flat elements of a computed value: on the host, in a texture, or both."""
 
     __slots__ = ("credit", "host", "texture")
 
@@ -37,7 +41,7 @@ class Buffer:
 
 
 class Rule(Protocol):
-    """What a check tests. It is hashable, and checks of equal rules can be merged."""
+    """The condition that a check tests. It is hashable, and checks of equal rules can be merged."""
 
     def error(self, found: int) -> Exception: ...
 
@@ -54,7 +58,7 @@ class Check:
 
 
 class Node:
-    """A value. It is pending until it has a buffer, and then lets go of its inputs."""
+    """A value in the graph. It is pending until it has a buffer, and then lets go of its inputs."""
 
     # Class-level defaults, so that making a node sets only the fields that differ from them.
     inputs: tuple["Node", ...] = ()
@@ -69,7 +73,7 @@ class Node:
     asks = 0  # how often a small part of it was wanted on the host
     needs_device = False  # it waits on data that is not on the host
     was_fused = False  # computed inside another node's kernel, and not kept
-    is_composite = False  # or is the result of one, whose parts no node keeps
+    is_composite = False  # it is a composite, or the result of one's decomposition
     marks: int | None = None  # in a marker, which result it is: see graph/derivatives.py
     costly = False  # fusing it would bring in a costly op
     # Running totals of the work and the data behind it, in which shared inputs may count twice.
@@ -119,7 +123,7 @@ class Node:
         return self.size * self.dtype.itemsize
 
     def settle(self, buffer: Buffer) -> None:
-        """Keep the computed value."""
+        """Store the computed value, and let go of the inputs."""
         self.buffer = buffer  # first, so that an interrupt cannot leave it with neither
         self.inputs = ()
         self.pending_ops = self.origin = 0
@@ -128,7 +132,7 @@ class Node:
 
 
 class Data(Node):
-    """Elements that are already computed."""
+    """A node whose elements were given, and need no computing."""
 
     def __init__(self, shape: Shape, dtype: DType, buffer: Buffer) -> None:
         Node.__init__(self, shape, dtype)
@@ -137,7 +141,7 @@ class Data(Node):
 
 
 class Constant(Node):
-    """One value in every element. It reaches a shader as a uniform."""
+    """A node with one value in every element. It reaches a shader as a uniform."""
 
     def __init__(self, value: np.generic | Variable, shape: Shape = ()) -> None:
         Node.__init__(self, shape, value.dtype)
@@ -147,7 +151,7 @@ class Constant(Node):
 
 
 class Iota(Node):
-    """Each element's own flat index."""
+    """A node whose elements are their own flat indices."""
 
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape, INT32)
@@ -155,7 +159,7 @@ class Iota(Node):
 
 
 class Reshape(Node):
-    """Its input's elements in another shape. It never has a buffer of its own."""
+    """Shows its input's elements in another shape. It never has a buffer of its own."""
 
 
 class View(Node):
@@ -179,12 +183,12 @@ class Apply(Node):
 
     @property
     def cost(self) -> int:
-        """About how many shader instructions an element takes."""
+        """Estimate the shader instructions for one element."""
         return self.op.cost_in(self.inputs[self.op.conditions].dtype)
 
 
 class Gather(Node):
-    """Its first input's flat elements, at the indices in its second, which are all in range."""
+    """Reads its first input's flat elements at the indices in its second, all in range."""
 
     def __init__(self, source: Node, index: Node) -> None:
         super().__init__(index.shape, source.dtype, (source, index))
@@ -193,7 +197,10 @@ class Gather(Node):
 
 
 class Call(Node):
-    """An operation in which elements meet. Its operands fuse into it."""
+    """Applies an operation that is not elementwise, such as a reduction.
+
+    Its operands fuse into it.
+    """
 
     outputs: tuple["weakref.ref[Output]", ...] = ()  # if it gives several results
 
@@ -214,7 +221,7 @@ class Output(Node):
         call.outputs += (weakref.ref(self),)
 
     def siblings(self) -> list[Node]:
-        """Those of its call's results that are still held, and still pending."""
+        """List all the results of its call that are still in use and still pending."""
         if not self.inputs:  # it has been computed
             return []
         (call,) = self.inputs
@@ -224,7 +231,10 @@ class Output(Node):
 
 
 class Derivative(Node):
-    """The rule for the gradients of some markers, whose second input it is. It has no value."""
+    """Holds a custom gradient rule, as the second input of the markers that use it.
+
+    It has no value.
+    """
 
     def __init__(
         self,
@@ -239,7 +249,7 @@ class Derivative(Node):
 
 
 class Decomposition:
-    """The work that a composite stands for: a graph from placeholders to one result."""
+    """The graph that a composite stands for, from placeholders to one result."""
 
     def __init__(self, arguments: list[Node], result: Node) -> None:
         self.arguments = arguments
@@ -247,7 +257,10 @@ class Decomposition:
 
 
 class Composite(Node):
-    """A function such as softmax, as one node. In a copy of the graph, it is its decomposition."""
+    """A function such as softmax, as one node.
+
+    Copying the graph expands it to its decomposition.
+    """
 
     is_composite = True
 
@@ -259,12 +272,12 @@ class Composite(Node):
 
 
 def next_serial() -> int:
-    """Give a number that is above those of all nodes so far, and below those of later ones."""
+    """Take a serial number, which is above those of all nodes so far and below all later ones."""
     return _next_serial()
 
 
 def owner(node: Node) -> Node:
-    """The node whose buffer holds, or will hold, `node`'s elements."""
+    """Find the node whose buffer holds, or will hold, `node`'s elements."""
     return node.inputs[0] if type(node) is Reshape else node
 
 
@@ -274,7 +287,7 @@ def stored_form(node: Node) -> Node:
 
 
 def host_dtype(node: Node, doubles: bool) -> DType | None:
-    """The dtype that keeps a pending node off shaders, on a driver with or without `doubles`."""
+    """Find the dtype that keeps a pending node off shaders, or None if they can compute it."""
     dtype = node.wide_dtype
     if dtype is None or (dtype in DOUBLES and not doubles):
         return dtype
@@ -286,7 +299,7 @@ def host_dtype(node: Node, doubles: bool) -> DType | None:
 
 
 def with_checks(node: Node, checks: Collection[Check]) -> Node:
-    """A node with `node`'s value, which carries `checks` too. Others may hold `node` itself."""
+    """Make a node with `node`'s value that also carries `checks`, and leave `node` unchanged."""
     if not checks:
         return node
     carrier = View(owner(node), contiguous(node.shape))
@@ -295,12 +308,12 @@ def with_checks(node: Node, checks: Collection[Check]) -> Node:
 
 
 def placeholder(like: Node) -> Node:
-    """A node that plans as a computed one, and stands for data that each run is given."""
+    """Make a node that is planned as computed data, and whose elements each run supplies."""
     return Data(like.shape, like.dtype, Buffer())
 
 
 def reachable(roots: Iterable[Node]) -> set[Node]:
-    """`roots` and all that they wait on, down to the computed nodes."""
+    """Collect `roots` and all that they depend on, down to the computed nodes."""
     stack = list(roots)
     found = set(stack)
     while stack:
@@ -312,7 +325,7 @@ def reachable(roots: Iterable[Node]) -> set[Node]:
 
 
 def recount(node: Node) -> None:
-    """Replace a node's running totals with exact ones."""
+    """Replace a node's estimates of its pending ops and pinned bytes with exact counts."""
     behind = reachable([node])
     pending = [source for source in behind if source.inputs]
     node.pending_ops = len(pending)
@@ -324,14 +337,19 @@ def recount(node: Node) -> None:
 
 
 def in_order(nodes: Iterable[Node]) -> list[Node]:
-    """`nodes`, each after its inputs."""
+    """Sort `nodes` so that each comes after its inputs."""
     return sorted(nodes, key=attrgetter("serial"))
 
 
 def copy_graph(
     roots: Collection[Node], replacement: Callable[[Node], Node | None], keeps_markers: bool = False
 ) -> dict[Node, Node]:
-    """Make a twin for each node behind `roots`: its `replacement`, or a copy with no origin."""
+    """Copy the graph behind `roots`, and map each node to its twin.
+
+    A node for which `replacement` gives a twin is not copied, nor is what lies behind it. Copies
+    have no origin and no checks. Composites are expanded, and markers are dropped unless
+    `keeps_markers`.
+    """
     twins: dict[Node, Node] = {}
     copied: set[Node] = set()
     stack = list(roots)
@@ -371,6 +389,7 @@ def copy_graph(
 
 
 def _decomposed(composite: Composite, inputs: list[Node]) -> Node:
+    """Copy a composite's decomposition onto `inputs`, and return its result."""
     arguments, result = composite.decomposition.arguments, composite.decomposition.result
     twins = copy_graph([result], dict(zip(arguments, inputs, strict=True)).get)
     for twin in in_order(set(twins.values()).difference(inputs)):

@@ -17,7 +17,7 @@ def check_int32_indices(length: int) -> None:
 
 
 def sort(node: Node, operation: Sort) -> list[Node]:
-    """A node for each of the operation's results. Indices are int64, stored as int32."""
+    """Make a node for each of a sort's results. Indices are int64, stored as int32."""
     shown = [node.dtype] * operation.values + [INT64] * operation.indices
     node = stored_form(node)
     axis, length = operation.axis, node.shape[operation.axis]
@@ -40,7 +40,7 @@ def sort(node: Node, operation: Sort) -> list[Node]:
 
 
 def order_statistics(node: Node, operation: OrderStatistics) -> Node:
-    """Make the node of the elements at the operation's places."""
+    """Select the elements that a sort would put at the operation's places."""
     stored, axis = stored_form(node), operation.axis
     shape = (*node.shape[:axis], len(operation.places), *node.shape[axis + 1 :])
     if 0 in shape:
@@ -51,7 +51,7 @@ def order_statistics(node: Node, operation: OrderStatistics) -> Node:
 
 
 def bin_count(index: Node, bins: int) -> Node:
-    """How many of `index`, which are all in range, name each of the `bins`."""
+    """Count how often each of the `bins` occurs in `index`, which is all in range."""
     dtype = index_dtype(index.size)
     if not index.size:
         return build.constant(0, dtype, (bins,))
@@ -61,7 +61,10 @@ def bin_count(index: Node, bins: int) -> Node:
 
 
 def compact(counts: Node, total: int) -> Node:
-    """The flat indices of a mask, or each index as often as `counts` says. They come to `total`."""
+    """List the flat indices where a mask holds, or repeat each index as often as `counts` says.
+
+    `total` is the length of the result, which the caller has found.
+    """
     dtype = index_dtype(counts.size)
     if not total:
         return build.constant(0, dtype, (0,))

@@ -50,20 +50,29 @@ from glbackend.kernels.index_maps import Path
 from glbackend.kernels.products import Matmul
 from glbackend.kernels.reduce import Reduce
 
-_FREE_REPEATS = 4  # recomputing for each colour channel is cheaper than a launch and a fetch
-_MAX_READS = 32  # of one operand in a shader
-_MAX_PATH = 10  # index maps
-# Moves times paths. More index arithmetic costs as much as a launch, sooner on a large array.
+# A costly op may be repeated this often by a broadcast, or by a move of which it fills only a part.
+# Recomputing it for each colour channel is cheaper than a launch and a fetch.
+_FREE_REPEATS = 4
+_MAX_READS = 32  # of one operand in a shader; each has its own address code to compile
+_MAX_PATH = 10  # index maps between an operand and a move, each of which costs instructions
+# Pads, rolls and writes are inlined while their count times their readers is at most this. More
+# index arithmetic costs as much as a launch, and sooner on an array of `_LARGE` elements.
 _MAX_REPEATED_MOVES, _MAX_REPEATED_LARGE_MOVES = 27, 18
 _LARGE = 1 << 21
-_MAX_REPEATED_COST = 100  # instructions that an operand computes although another does too
-_MAX_REPEATS = 4  # readers that each compute a cheap node
-_TOO_LARGE_TO_STORE, _EXPANSION = 1 << 25, 64  # elements, and times the bytes that it is made from
+# An operand may spend this many instructions on ops that another kernel computes too, which is
+# about what storing the value and fetching it again would cost.
+_MAX_REPEATED_COST = 100
+_MAX_REPEATS = 4  # readers that each compute a node, beyond which storing it once is cheaper
+# An array of this many elements, with this many times the bytes that it is made from, is computed
+# by each reader. Storing it would multiply the memory that the program needs.
+_TOO_LARGE_TO_STORE, _EXPANSION = 1 << 25, 64
 _SWEPT_DEPTH = 3  # ops from a total to a normalized vector: its scale, a gain and a shift
-_SEARCHED_LAUNCHES = 8  # for one that can take another output
+_SEARCHED_LAUNCHES = 8  # for one that can take another output; it keeps planning linear
 
 
 class _Reader(NamedTuple):
+    """An operand that reads a node, and the path through which it does."""
+
     group: Group
     path: Path | None  # None: it needs a texture
 
@@ -75,7 +84,7 @@ def plan(
     profile: DriverProfile = WEBGL,
     alone: Iterable[Node] = (),
 ) -> list[Step]:
-    """The steps that compute `results`, in order. The graph is left as it is.
+    """Plan the steps that compute `results`, in running order. The graph is left unchanged.
 
     NumPy runs the steps that are `on_host`, and all steps of a plan that is not `for_shaders`,
     whose kernels a shader can run too. No value of a constant may change the plan.
@@ -101,6 +110,8 @@ def plan(
 
 
 class _Planner:
+    """Walks the graph from its newest node to its oldest, and fuses or stores each."""
+
     def __init__(
         self,
         roots: list[Node],
@@ -135,6 +146,7 @@ class _Planner:
         return self.launches[::-1]
 
     def _want(self, node: Node, reader: _Reader | None = None) -> None:
+        """Queue `node` to be placed, and note its `reader`."""
         if node not in self.readers:
             self.readers[node] = {}
             heappush(self.waiting, (-node.serial, node))
@@ -161,6 +173,7 @@ class _Planner:
             self._store(node)
 
     def _launch_call(self, call: Node, *epilogue: Node) -> None:
+        """Plan a call's kernel, with an operand for each input and the ops of its `epilogue`."""
         assert type(call) is Call
         number = len(self.launches)
         launch = PlannedKernel(call, [], [(call, *epilogue)[-1]], wanted=self.outputs.get(call, {}))
@@ -181,7 +194,7 @@ class _Planner:
             self._want_all([use for use in uses if use[0] not in (call, *epilogue)], group)
 
     def _is_swept(self, factor: Node) -> bool:
-        """Check for a normalized vector, which the workgroup that totals it can store for free."""
+        """Tell whether `factor` is a normalized vector, which its reduction stores free."""
         node = owner(factor)
         if not (self.for_shaders and self.profile.compute and self.profile.shared_memory):
             return False
@@ -194,7 +207,10 @@ class _Planner:
         return False
 
     def _launch_loop(self, node: Node, whole: Loop) -> None:
-        """Plan what is wanted of a loop. It reads its inputs at every step, so they are stored."""
+        """Plan the wanted results of a loop.
+
+        It reads its inputs at every step, so they are stored.
+        """
         outputs, number = self.outputs[node], len(self.launches)
         loop, used, kept = whole.pruned(outputs)
         call = Call(loop, node.shape, node.dtype, tuple([node.inputs[at] for at in used]))
@@ -229,7 +245,7 @@ class _Planner:
             self._give(group, node)
 
     def _launch_to_share(self, node: Node) -> PlannedKernel | None:
-        """An elementwise kernel that can give `node` too, in time for all of its readers."""
+        """Find an elementwise kernel that can also store `node`, in time for all its readers."""
         if not self.for_shaders or _is_on_host(node, self.profile) or self._runs_alone(node):
             return None
         readers = self.readers[node]
@@ -259,6 +275,7 @@ class _Planner:
         self._want_all([use], group)
 
     def _absorb(self, node: Node, group: Group, path: Path) -> None:
+        """Fuse `node` into `group`, and queue its inputs."""
         uses = group.absorb(node, path)
         stored = []
         if type(node) is Gather:
@@ -286,7 +303,7 @@ class _Planner:
         return node in self.alone or (_loops_freely(node) and self.profile.loop_cap is not None)
 
     def _fusing_readers(self, node: Node) -> list[tuple[Group, Path]]:
-        """All of `node`'s readers, if each is to compute it; none if it is to be stored."""
+        """List all of `node`'s readers if each is to compute it, or none if it is to be stored."""
         if not self.fuse or node in self.roots or not self._is_fusible(node):
             return []
         readers = [(group, path) for group, path in self.readers[node] if path is not None]
@@ -307,6 +324,7 @@ class _Planner:
         return readers if fits else []
 
     def _is_worth_repeating(self, node: Node, readers: list[tuple[Group, Path]]) -> bool:
+        """Tell whether computing `node` in each of its readers is cheaper than storing it."""
         if type(node) is Call:
             most = _MAX_REPEATED_MOVES if node.size < _LARGE else _MAX_REPEATED_LARGE_MOVES
             return self._moves_of_stored(node, most // len(readers)) > 0
@@ -323,7 +341,10 @@ class _Planner:
         )
 
     def _moves_of_stored(self, node: Node, most: int) -> int:
-        """How many moves make `node` out of stored values: 0 if more than `most`, or other work."""
+        """Count the moves that make `node` from stored values.
+
+        Return 0 if there are more than `most`, or if it takes any other work.
+        """
         moves, sources = 0, [node]
         while sources:
             source = sources.pop()
@@ -353,11 +374,13 @@ def _fits(node: Node, group: Group, path: Path, paths: int) -> bool:
 
 
 def _expands(node: Node) -> bool:
+    """Tell whether `node` is huge and made from little data, as a table of all distances is."""
     is_large = type(node) is Apply and node.size >= _TOO_LARGE_TO_STORE
     return is_large and node.pinned_bytes * _EXPANSION < node.nbytes
 
 
 def _repeats(path: Path) -> int:
+    """Count how many times the broadcasts of `path` read each element."""
     return prod(index_map.repeats for index_map in path if isinstance(index_map, Layout))
 
 

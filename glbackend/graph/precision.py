@@ -1,4 +1,4 @@
-"""Float32 work for which NumPy would use float64.
+"""Builds float32 work that NumPy would do in float64.
 
 No operand is rounded first where that would cost the result its digits. Wherever it can be, the
 result is still made without doubles, which some drivers lack and many run slowly.
@@ -46,7 +46,10 @@ def apply_precisely(
     found: build.Signature,
     has_doubles: bool,
 ) -> Node:
-    """Apply an op whose dtype is narrower than NumPy's. With `has_doubles`, float64 is at hand."""
+    """Apply an op in a narrower dtype than NumPy's, without losing an operand's digits.
+
+    `has_doubles` says whether the backend can compute in float64 where nothing else will do.
+    """
     operands = [_loop_number(x, found.dtype) if recipe_of(x) else x for x in operands]
     if params or not any(isinstance(x, Node) for x in operands):
         return build.elementwise(op, operands, params, found)
@@ -90,7 +93,7 @@ def comparable(operands: Sequence[Operand], kinds: Sequence[Kind], has_doubles: 
 
 
 def _loop_number(number: Any, dtype: DType) -> Node:
-    """Make the node of a number that kernels compute, and so the host cannot take apart."""
+    """Make the node of a loop's number. Kernels compute it, so the host cannot split it."""
     return build.constant(number, INT64 if build.number_type(number) in (int, bool) else dtype)
 
 
@@ -102,13 +105,13 @@ def _is_exact(number: build.Number, dtype: DType) -> bool:
 
 
 def _has_more_digits(x: Operand) -> bool:
-    """Tell whether it may hold integers that float32 rounds."""
+    """Tell whether `x` may hold integers that float32 would round."""
     is_integer = isinstance(x, Node) and x.dtype.kind in "iu"
     return is_integer and not bounds.lie_within(x, (-_WHOLE, _WHOLE))  # type: ignore[arg-type]
 
 
 def _needs_doubles(op: Op, operands: Sequence[Operand], dtype: DType, has_doubles: bool) -> bool:
-    """Tell whether rounding an operand to `dtype` would lose what nothing below makes up for."""
+    """Tell whether rounding an operand to `dtype` loses digits that only doubles can keep."""
     is_sensitive = op.name in _SENSITIVE or (dtype == COMPLEX64 and op not in (MULTIPLY, DIVIDE))
     needs_range = dtype == COMPLEX64 or op.name in ("pow", "atan2")
     if op.conditions or not (is_sensitive or needs_range):
@@ -140,7 +143,7 @@ def _exact_singles(name: str, x: Operand) -> Operand:
 
 
 def _split(integers: Node) -> tuple[Node, Node]:
-    """Find the nearest float32, and what that lacks."""
+    """Split integers into the nearest float32, and the remainder as another float32."""
     integers = stored_form(integers)
     rounded = build.cast(integers, FLOAT32)
     lost = build.elementwise(SUBTRACT, [integers, build.cast(rounded, integers.dtype)])
@@ -169,7 +172,7 @@ def _may_round(x: Operand, other: Operand) -> bool:
 
 
 def _sum(op: Op, first: Operand, second: Operand) -> Node:
-    """Add each side as a sum of float32 terms. If the leading ones cancel, they do so exactly."""
+    """Add or subtract, with each side split into float32 terms, so that cancellation is exact."""
     has_floats = any(isinstance(x, Node) and x.dtype in INEXACT for x in (first, second))
     if not has_floats and (_may_round(first, second) or _may_round(second, first)):
         return _integer_sum(op, first, second)
@@ -182,6 +185,7 @@ def _sum(op: Op, first: Operand, second: Operand) -> Node:
 
 
 def _terms(x: Operand, other: Operand) -> Sequence[Node]:
+    """Split `x` into float32 terms, the largest first, as far as they matter beside `other`."""
     if isinstance(x, Node):
         return _split(x) if _may_round(x, other) else [build.cast(x, FLOAT32)]
     is_in_range = not isinstance(x, LateNumber) and abs(x) < _HUGE
@@ -189,7 +193,10 @@ def _terms(x: Operand, other: Operand) -> Sequence[Node]:
 
 
 def _number_terms(number: Any) -> list[np.generic]:
-    """Find three float32s whose sum is `number`, or else is beyond the reach of any other."""
+    """Split a number into three float32s that add up to it.
+
+    If it is too large for that, their sum is at least too large for any float32 to cancel.
+    """
     number = float(number)
     if not math.isfinite(number):
         return [np.float32(number), np.float32(0), np.float32(0)]
@@ -218,7 +225,7 @@ def _integer_sum(op: Op, *sides: Operand, for_sign: bool = False) -> Node:
 
 
 def _whole_and_fraction(dtype: DType, for_sign: bool, number: Any) -> list[np.generic]:
-    """Give `number` in float32, the nearest integer wrapped to `dtype`, and what that lacks."""
+    """Split `number` into its float32, the nearest integer wrapped to `dtype`, and the rest."""
     whole = round(number) if math.isfinite(number) else 0
     fraction = np.sign(number - whole) / 2 if for_sign else number - whole
     wrapped = np.uint64(whole % 2**64).astype(dtype)
@@ -226,6 +233,7 @@ def _whole_and_fraction(dtype: DType, for_sign: bool, number: Any) -> list[np.ge
 
 
 def _comparison(op: Op, first: Operand, second: Operand) -> Node:
+    """Compare in float32, with the answer that exact arithmetic would give."""
     sides = [first, second]
     if _may_round(first, second) or _may_round(second, first):
         if not any(isinstance(x, Node) and x.dtype in INEXACT for x in sides):
@@ -258,7 +266,7 @@ def _rounded(direction: int, number: Any) -> list[np.generic]:
 
 
 def _product(op: Op, first: Operand, second: Operand) -> Node:
-    """Apply a number as a float32, and then, if it is beyond that range, as powers of two."""
+    """Multiply or divide by a number, in up to three steps if float32 cannot hold it."""
     at = int(isinstance(first, Node))
     sides: list[Any] = [
         build.cast(x, FLOAT32) if isinstance(x, Node) else x for x in (first, second)
@@ -271,7 +279,7 @@ def _product(op: Op, first: Operand, second: Operand) -> Node:
 
 
 def _factors(is_divisor: bool, number: Any) -> list[np.generic]:
-    """Find a float32 and two powers of two whose product is `number`; a divisor's are inverted."""
+    """Split `number` into a float32 and two powers of two, which are inverted for a divisor."""
     fraction, exponent = math.frexp(number)
     if -_MAX_SHIFT < exponent <= _MAX_SHIFT:
         return [np.float32(number), np.float32(1), np.float32(1)]
@@ -283,6 +291,7 @@ def _factors(is_divisor: bool, number: Any) -> list[np.generic]:
 
 
 def _power(found: build.Signature, base: Any, exponent: Operand) -> Node:
+    """Raise to a power in float32, and correct for a rounded base or a rounded odd exponent."""
     result = build.elementwise(POW, [base, exponent], found=found)
     if not isinstance(exponent, Node):
         return result

@@ -39,7 +39,7 @@ _WHOLE_FLOATS = {FLOAT32: 2**24, FLOAT64: 2**53}  # each has every integer up to
 
 
 def kept_shape(shape: Shape, axes: tuple[int, ...]) -> Shape:
-    """`shape` with `axes` at length 1."""
+    """Set the `axes` of `shape` to length 1."""
     return tuple(1 if axis in axes else size for axis, size in enumerate(shape))
 
 
@@ -53,7 +53,7 @@ def total_dtype(dtype: DType) -> DType:
 
 
 def working_dtype(kind: Kind) -> DType:
-    """Find the dtype in which floats that are made from `kind` are accumulated."""
+    """Choose the float dtype in which to accumulate values of `kind`: at least float32."""
     dtype = float_dtype(kind)
     return FLOAT32 if dtype == FLOAT16 else dtype
 
@@ -71,7 +71,7 @@ def check_countable(name: str, node: Node, axes: tuple[int, ...]) -> None:
 
 
 def reduce(name: str, op: Op, node: Node, axes: tuple[int, ...], dtype: DType) -> Node:
-    """`node` combined by `op` in `dtype`, its own or a wider one. `axes` stay, at length 1."""
+    """Reduce `node` with `op`, in its own dtype or a wider one. `axes` stay, at length 1."""
     check_reducible(name, op, node, axes)
     shape, count = kept_shape(node.shape, axes), count_along(node.shape, axes)
     if node.size == 0:
@@ -103,7 +103,7 @@ def _totalled(operation: Reduce | Scan, shape: Shape, dtype: DType, node: Node, 
 
 
 def mean(name: str, node: Node, axes: tuple[int, ...]) -> Node:
-    """The mean of floats, in the working dtype. No elements give NaN."""
+    """Average floats, in the working dtype. The mean of no elements is NaN."""
     total = reduce(name, ADD, node, axes, working_dtype(node.dtype))
     return build.elementwise(DIVIDE, [total, count_along(node.shape, axes)])
 
@@ -120,7 +120,7 @@ def integer_mean(name: str, node: Node, axes: tuple[int, ...], dtype: DType) -> 
     rough = build.elementwise(DIVIDE, [estimate, count])
     if max(map(abs, reach)) <= _WHOLE_FLOATS[dtype]:
         return rough
-    # The total was rounded. What the mean's whole part leaves of it is small, and so is not.
+    # The total was rounded. Taking out the mean's whole part leaves a small, exact remainder.
     total, whole = stored_form(total), build.elementwise(TRUNC, [rough])
     covered = build.elementwise(MULTIPLY, [build.cast(whole, total.dtype), count])
     rest = build.cast(build.elementwise(SUBTRACT, [total, covered]), signed(total.dtype))
@@ -133,7 +133,7 @@ def signed(dtype: DType) -> DType:
 
 
 def _long_total(name: str, node: Node, axes: tuple[int, ...], dtype: DType) -> tuple[Node, Node]:
-    """Add 64-bit integers word by word. Give the sum's low 64 bits, and all of it in `dtype`."""
+    """Sum 64-bit integers word by word. Return the low 64 bits, and the whole sum as a float."""
     check_countable(name, node, axes)
     upper, lower = (
         reduce(name, ADD, build.elementwise(op, [node, operand]), axes, node.dtype)
@@ -173,12 +173,12 @@ class SumOfSquares:
         self.scaled = build.elementwise(ABS, [total])
 
     def over(self, divisor: Node | float) -> Node:
-        """The sum, divided."""
+        """Divide the sum by `divisor`."""
         quotient = build.elementwise(DIVIDE, [self.scaled, divisor])
         return self._with_derivative(self._times_unit(self._times_unit(quotient)), divisor, False)
 
     def root(self, divisor: Node | float | None = None) -> Node:
-        """The square root of the sum, or of `over(divisor)`."""
+        """Take the square root of the sum, or of `over(divisor)`."""
         square = (
             self.scaled if divisor is None else build.elementwise(DIVIDE, [self.scaled, divisor])
         )
@@ -186,7 +186,7 @@ class SumOfSquares:
         return self._with_derivative(root, 1 if divisor is None else divisor, True)
 
     def _with_derivative(self, result: Node, divisor: Node | float, is_root: bool) -> Node:
-        """Keep the scaling out of the gradient, which is also 0 at a root of 0."""
+        """Give `result` a gradient that leaves out the scaling, and that is 0 at a root of 0."""
         if not isinstance(divisor, Node):
             divisor = build.constant(divisor, result.dtype)
         rule = partial(_squares_pullback, is_root)
@@ -203,7 +203,7 @@ def _squares_pullback(is_root: bool, step: Any, g: Any) -> list[Any]:
 
 
 class Deviations:
-    """Each element's distance from the mean along `axes`, in the dtype `working`.
+    """The distances of elements from their mean along `axes`, in the dtype `working`.
 
     An element of the same line is subtracted first. Close numbers subtract exactly, so a large
     offset never reaches the mean, whose rounding would swamp a small spread.
@@ -212,7 +212,7 @@ class Deviations:
     def __init__(
         self, name: str, node: Node, axes: tuple[int, ...], working: DType, store: bool = False
     ) -> None:
-        """With `store`, all readers share one node for the shifted elements, which NumPy stores."""
+        """With `store`, share one node for the shifted elements, so that NumPy makes it once."""
         node = stored_form(node)
         self._name, self._node, self._axes, self._working = name, node, axes, working
         if node.dtype in INEXACT:
@@ -226,7 +226,7 @@ class Deviations:
         self._mean = mean(name, self._shifted(), axes)
 
     def node(self) -> Node:
-        """A new node at each call, so that it fuses into its reader and is never stored."""
+        """Make a new node of the deviations, which fuses into its reader and is not stored."""
         return build.elementwise(SUBTRACT, [self._shifted(), self._mean])
 
     def mean(self) -> Node:

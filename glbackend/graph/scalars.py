@@ -1,4 +1,4 @@
-"""The stand-in for a number that differs from call to call, while a jitted function is traced."""
+"""Stands in for a Python number that differs from call to call, while a function is traced."""
 
 import math
 import operator
@@ -21,6 +21,8 @@ _GIVE_A_NUMBER = {np.clip: 3, np.round: 2, np.around: 2, np.interp: 1, np.sinc: 
 
 
 def _binary(function: Callable[..., Any], reflected: bool = False) -> Callable[..., Any]:
+    """Make the method for a binary operator, which records it as a formula."""
+
     def method(self: "TracedScalar", other: Any) -> Any:
         if isinstance(other, (TracedScalar, *_NUMBERS)):
             return self.derived(function, *((other, self) if reflected else (self, other)))
@@ -40,7 +42,7 @@ def _both_ways(function: Callable[..., Any]) -> tuple[Callable[..., Any], Callab
 
 
 def _comparison(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Make a method whose `bool` is a real one, since code may test that with `is` or `match`."""
+    """Make a comparison method. It gives a real bool, since code may test that with `is`."""
     compare = _binary(function)
 
     def method(self: "TracedScalar", other: Any) -> Any:
@@ -55,27 +57,30 @@ def _unary(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _for_python(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Make a method that must give a real value. Only that value is pinned, not the number."""
+    """Make a method such as `__bool__`, which must give a real value.
+
+    Only the method's result is pinned, so the number itself may still change.
+    """
     return lambda self, *options: real_value(self.derived(function, self, *options))
 
 
 class LateNumber(ABC):
-    """Promotes as a Python number does, but has its value only when a replay runs."""
+    """A number that promotes as Python's do, but whose value is known only when a replay runs."""
 
     __slots__ = ()
 
     @property
     @abstractmethod
     def example(self) -> Any:
-        """A value of the type that every one will have."""
+        """Return a value of the type that the number will always have."""
 
     @abstractmethod
     def node(self, dtype: DType, convert: Callable[[Any], np.generic]) -> Node:
-        """A 0-d node of `dtype`, whose value `convert` makes from this number's."""
+        """Make a 0-d node of `dtype`, whose value `convert` makes from this number's."""
 
 
 class Recipe(Formulas, ABC):
-    """Stands in for the formulas of a number that changes from step to step of a loop.
+    """Takes the place of `Formulas` for a number that changes from step to step of a loop.
 
     Kernels compute such a number, so Python can never have its value.
     """
@@ -91,7 +96,7 @@ class Recipe(Formulas, ABC):
 
     @abstractmethod
     def uploaded(self, value: Any) -> Any:
-        """Make a tensor of one of NumPy's arrays, which the number meets."""
+        """Convert a NumPy array that is combined with the number into a tensor."""
 
     @abstractmethod
     def as_start(self, item: slice, size: int) -> tuple["TracedScalar", slice]:
@@ -99,7 +104,7 @@ class Recipe(Formulas, ABC):
 
 
 class TracedScalar(LateNumber):
-    """A number that changes, or one made from such. Arithmetic on it is done again at each call.
+    """A number that changes between calls. Arithmetic on it is recorded, and done at each call.
 
     Where Python needs the value it gets it, and the trace is pinned to that value. From then on,
     and anywhere outside its trace, it acts as the value. It is no subclass of `float` or `int`,
@@ -114,23 +119,23 @@ class TracedScalar(LateNumber):
 
     @property
     def example(self) -> Any:
-        """Its value in the call that is being traced, which has the type of every later one."""
+        """Return its value in the call that is being traced."""
         return self._formulas.examples[self.formula]
 
     @property
     def varies(self) -> bool:
-        """Whether the active trace can take it as a value that each call brings."""
+        """Tell whether it can still change between the calls that the active trace serves."""
         trace = tracing.active.get()
         is_own = trace is not None and trace.formulas is self._formulas
         return is_own and self._formulas.is_open and self.formula not in self._formulas.pinned
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
-        """So that `isinstance(dt, float)` is what it is in the plain function."""
+        """Report the value's type, so that `isinstance(dt, float)` answers as it does untraced."""
         return type(self.example)
 
     def pinned(self) -> Any:
-        """Give the value, and trace again for a call that has another."""
+        """Read the value, and retrace for any call in which it is different."""
         return self._formulas.pin(self.formula)
 
     def derived(self, function: Callable[..., Any], *operands: Any) -> Any:
@@ -241,7 +246,7 @@ class TracedScalar(LateNumber):
 
 
 def recipe_of(value: Any) -> Recipe | None:
-    """Find the recipe of a number that a loop's steps change."""
+    """Return the recipe of a number that a loop's steps change, or None for any other value."""
     formulas = value._formulas if type(value) is TracedScalar else None
     return formulas if isinstance(formulas, Recipe) else None
 

@@ -1,10 +1,12 @@
-"""Views whose offset is known only when they run, so that one plan serves every row of a matrix."""
+"""Makes views whose offset is known only at run time, so that one plan serves every row."""
 
 from glbackend.core.layout import Layout, contiguous
 from glbackend.graph.nodes import Apply, Constant, Gather, Iota, Node, View, owner
 from glbackend.ops.arithmetic import ADD
 
-MAX_GATHERED = 1 << 16  # elements; a larger broadcast gathers each of its values once
+# A broadcast of more elements than this gathers each distinct value once, and then views those,
+# because a gather costs more for each element than a view does.
+MAX_GATHERED = 1 << 16
 
 
 def shifted_view(source: Node, layout: Layout, shift: Node) -> Node:

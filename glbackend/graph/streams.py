@@ -1,4 +1,4 @@
-"""A random generator's state: a key, and the number of its next draw.
+"""Holds a random generator's state: a key, and the number of its next draw.
 
 The state stays on the host, and reaches shaders as uniforms. A replay takes the next numbers, as it
 takes its float arguments.
@@ -28,10 +28,10 @@ class Position(NamedTuple):
 
 
 class Stream:
-    """Hands out each draw's number once, to any thread."""
+    """Hands out the numbers of a generator's draws, each once, to any thread."""
 
     def __init__(self, key: int | None, draw: int = 0) -> None:
-        """With no key, it takes one from the operating system."""
+        """Start at a position. With no key, take one from the operating system."""
         self._position = Position(_or_fresh(key), draw)
         trace = tracing.active.get()
         # A traced function that seeds its own stream draws the same at every call.
@@ -47,7 +47,7 @@ class Stream:
         return self._position
 
     def restart(self, key: int | None, draw: int = 0) -> None:
-        """Go to another position, as the constructor does."""
+        """Seed the stream again. Under a trace, this happens at each call."""
         if (trace := self._capturing_trace()) is None:
             self._move(key, draw)
             return
@@ -58,7 +58,7 @@ class Stream:
         trace.draws.setdefault(self, []).append(draws)
 
     def next_draw(self, count: int = 1) -> tuple[Constant, ...]:
-        """The key's two words and the draw's two, the low ones first, as uint32 constants.
+        """Take a draw. Return the two words of the key and of its number, low first, as constants.
 
         A loop takes all of its `count` draws at once, and is given the first.
         """
@@ -75,6 +75,7 @@ class Stream:
         return words
 
     def _capturing_trace(self) -> Trace | None:
+        """Return the active trace, unless the stream was seeded inside it."""
         trace = tracing.recording()
         return None if trace is None or trace.identity is self._born_in else trace
 
@@ -90,7 +91,7 @@ class Stream:
 
 
 def marked(counts: dict[Stream, int]) -> list[tuple[Stream, Position, int]]:
-    """Note where some streams stand, before a call takes so many draws from each."""
+    """Note the streams' positions before a call takes so many draws, for `give_back`."""
     return [(stream, stream._position, count) for stream, count in counts.items()]
 
 

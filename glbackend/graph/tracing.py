@@ -1,4 +1,4 @@
-"""Tracing: records what a Python function does, on inputs whose values come later.
+"""Records what a Python function computes, on inputs whose values come later.
 
 Nodes are made as they always are. Those that depend on the function's arguments, or on tensors
 that it captures, have an `origin`, and stay pending for as long as the trace lasts.
@@ -56,7 +56,7 @@ class TracedDraws:
 
 
 class Graph(NamedTuple):
-    """What a traced function computes. It shares no pending node with any tensor."""
+    """The work of a traced function. It shares no pending node with any tensor."""
 
     arguments: list[Node]  # placeholders
     captured: list[Node]  # placeholders for the tensors that it only reads
@@ -66,16 +66,16 @@ class Graph(NamedTuple):
 
     @property
     def wanted(self) -> list[Node]:
-        """All that a run computes: the results, then the checks' values."""
+        """List all that a run computes: the results, and then the checks' values."""
         return [*self.results, *[check.value for check in self.checks]]
 
     def mapped(self, twins: Mapping[Node, Node]) -> "Graph":
-        """The graph with each result and each check's value replaced by its twin."""
+        """Replace each result and each check's value with its twin."""
         checks = [Check(check.rule, twins[check.value]) for check in self.checks]
         return self._replace(results=[twins[node] for node in self.results], checks=checks)
 
     def applied(self, inputs: Sequence[Node]) -> list[Node]:
-        """Record the graph's work on `inputs`, which are its arguments and then its captured."""
+        """Record the graph's work again on `inputs`: its arguments, then what it captured."""
         given = dict(zip((*self.arguments, *self.captured), inputs, strict=True))
         twins = copy_graph(
             self.wanted, lambda node: given.get(node) or computed(node), bool(tapes.get())
@@ -96,7 +96,7 @@ class Graph(NamedTuple):
 
 
 class Trace:
-    """One run of a function that is being traced.
+    """The state of one run of a function that is being traced.
 
     One that is made while another is active nests in it. It captures the outer trace's values as
     it does any tensor from outside, and the two share their formulas.
@@ -142,19 +142,25 @@ class Trace:
         return result
 
     def outside(self, function: Callable[..., _Result], *arguments: Any) -> _Result:
-        """Call `function` as the code around this trace would."""
+        """Call `function` in the trace that encloses this one, or in none."""
         return _run_in(self.outer, function, *arguments)
 
     def defer(self, node: Node) -> None:
-        """Take note of a new node that stays pending because of this trace."""
+        """Note a new node that stays pending because of this trace. Subclasses use it."""
 
     def refuse(self, message: str) -> ValueError:
-        """Make the error for something that cannot be traced. Catching it does not help."""
+        """Make the error for something that cannot be traced.
+
+        It is raised again if it is caught.
+        """
         self.refusal = self.refusal or ValueError(message)
         return self.refusal
 
     def argument(self, like: Node) -> Node:
-        """A node for an argument. `like` has its shape and dtype, and this call's value if any."""
+        """Make the node for an argument.
+
+        `like` has its shape, its dtype, and any value it has now.
+        """
         node = Node(like.shape, like.dtype)
         self._refuse_escaped(like)
         node.origin = FROM_ARGUMENT
@@ -162,7 +168,7 @@ class Trace:
         return node
 
     def capture(self, value: Node) -> Node:
-        """A node for a tensor from outside, which now holds `value`."""
+        """Make the node that stands for a tensor from outside, which now holds `value`."""
         self._refuse_escaped(value)
         node = View(owner(value), contiguous(value.shape))
         # A later call may find another value there.
@@ -174,11 +180,11 @@ class Trace:
     def variable(
         self, formula: int, dtype: DType, convert: Callable[[Any], np.generic]
     ) -> Constant:
-        """A constant that holds a formula's value, converted to `dtype`."""
+        """Make a constant that takes a formula's value at each call, converted to `dtype`."""
         return Constant(Variable(self.formulas.add_step(convert, [formula]), dtype))
 
     def example(self, node: Node) -> Node:
-        """A node with `node`'s value in the call that is being traced."""
+        """Make a node that computes `node`'s value in the call that is being traced."""
         self._examples.update(copy_graph([node], self._example_leaf))
         return self._examples[node]
 
@@ -187,11 +193,11 @@ class Trace:
         return node in self._examples or (self.outer is not None and self.outer.has_example(node))
 
     def know_examples(self, nodes: Sequence[Node], examples: Sequence[Node]) -> None:
-        """Note `example`'s answers for nodes whose work has just been done."""
+        """Remember the `examples` of nodes that were just computed, so they are not made again."""
         self._examples.update(zip(nodes, examples, strict=True))
 
     def peek(self, node: Node) -> Node:
-        """`example`, for Python to read. The trace then holds only while that value does."""
+        """Read a value that depends on captured tensors, and retrace if any of them changes."""
         if node.origin & FROM_ARGUMENT:
             raise self.refuse(self.needs_value)
         seen = self.captured.keys() & _traced_behind(node)
@@ -205,7 +211,7 @@ class Trace:
         )
 
     def graph(self, arguments: list[Node], captured: list[Node], results: list[Node]) -> Graph:
-        """The graph from this trace's `arguments` and `captured` nodes to `results`."""
+        """Copy out the graph from this trace's `arguments` and `captured` to `results`."""
         leaves = {node: placeholder(node) for node in (*arguments, *captured)}
         carried = {check for node in results for check in node.checks if not check.passed}
         # A module has no later read at which to raise, so it runs every check.
@@ -267,7 +273,7 @@ def refusal(message: str) -> ValueError:
 
 
 def is_deferred(node: Node) -> bool:
-    """Whether `node` must stay pending, because it is part of the function being traced."""
+    """Tell whether `node` must stay pending, because it is part of the function being traced."""
     return bool(node.origin) and active.get() is not None
 
 
@@ -282,23 +288,24 @@ def deferring(node: Node) -> bool:
 
 
 def recording() -> Trace | None:
-    """Find the active trace, unless it leaves the function to run as it does in none."""
+    """Return the active trace, unless it is an eager one, which records nothing to replay."""
     trace = active.get()
     return None if trace is None or trace.is_eager else trace
 
 
 def is_portable() -> bool:
+    """Tell whether the active trace is for an export, which no backend here will run."""
     trace = active.get()
     return trace is not None and trace.portable
 
 
 def is_traced(node: Node) -> bool:
-    """Whether `node` may have other values when the traced function runs."""
+    """Tell whether `node` may have other values when the traced function runs."""
     return bool(node.origin & FROM_ARGUMENT) if is_portable() else is_deferred(node)
 
 
 def readable(node: Node) -> Node:
-    """The node to compute for the value of `node`, which has an origin."""
+    """Find the node to compute when Python reads `node`, which has an origin, or raise."""
     trace = active.get()
     if trace is not None:
         refuse_losing_gradient(node)
@@ -308,7 +315,7 @@ def readable(node: Node) -> Node:
 
 
 def refuse_escaped(node: Node) -> None:
-    """`node` is from outside any active trace, so it must not depend on one's arguments."""
+    """Raise if `node`, which is used outside any trace, depends on a trace's arguments."""
     if node.origin & FROM_ARGUMENT:
         raise ValueError(ESCAPED)
     if threads:
@@ -321,10 +328,12 @@ def note_check(check: Check) -> None:
 
 
 def computed(node: Node) -> Node | None:
+    """Return `node` if it is stored data, which a copy of a graph shares, and otherwise None."""
     return node if node.buffer and type(node) is not Constant else None
 
 
 def _traced_behind(node: Node) -> set[Node]:
+    """Collect `node` and all the nodes with an origin that it depends on."""
     found, stack = {node}, [node]
     while stack:
         sources = {source for source in stack.pop().inputs if source.origin} - found

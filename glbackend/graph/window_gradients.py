@@ -14,7 +14,7 @@ from glbackend.kernels.products import Conv2d, FilterGradient, accumulator
 
 
 def filter_gradient(convolution: Conv2d, images: Node, gradient: Node, shape: Shape) -> Node:
-    """Give the gradient of filters of `shape`, in the dtype in which it is summed."""
+    """Make the gradient of filters of `shape`, in the dtype in which it is summed."""
     dtype = accumulator(images.dtype)
     if not (images.size and gradient.size):
         return build.constant(0, dtype, shape)
@@ -33,7 +33,7 @@ def unpooled(pool: Pool2d, shape: Shape, values: Node, *winning_taps: Node) -> N
 
 
 class _Phases(NamedTuple):
-    """Along one axis, the image's elements that the same number of a filter's taps reach.
+    """The elements along one axis of an image that the same number of a filter's taps reach.
 
     At a stride of 2, the even taps reach every other element, and the odd taps those between. Each
     such phase is a convolution at stride 1, and neighbouring phases are channels of one.
@@ -67,7 +67,7 @@ def _phases(
 
 
 def image_gradient(convolution: Conv2d, gradient: Node, filters: Node, shape: Shape) -> Node:
-    """Give the gradient of images of `shape`, in the dtype in which it is summed."""
+    """Make the gradient of images of `shape`, in the dtype in which it is summed."""
     dtype = accumulator(filters.dtype)
     axes = zip(
         shape[2:],
@@ -102,7 +102,7 @@ def image_gradient(convolution: Conv2d, gradient: Node, filters: Node, shape: Sh
 
 
 def _convolved(groups: int, gradient: Node, filters: Node, down: _Phases, across: _Phases) -> Node:
-    """Compute some phases, as (batch, channels · phases, rows, columns)."""
+    """Compute some phases by one convolution, as (batch, channels · phases, rows, columns)."""
     outputs, channels, *_ = filters.shape
     output, channel, row, _ = contiguous(filters.shape).strides
     each = outputs // groups

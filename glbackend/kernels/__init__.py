@@ -1,1 +1,1 @@
-"""Kernel descriptions: the seam between the lazy graph and whatever executes it."""
+"""Descriptions of kernels, which the graph makes and which shaders or NumPy execute."""

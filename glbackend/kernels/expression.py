@@ -1,4 +1,4 @@
-"""A fused chain of elementwise ops: its structure, and the sizes and values beside it."""
+"""Describes a fused chain of elementwise ops, with its structure apart from its sizes."""
 
 from math import prod
 from typing import Final, Literal, NamedTuple, TypeAlias
@@ -23,7 +23,7 @@ Action: TypeAlias = Op | Literal["load", "gather", "index", "scalar", "select", 
 
 
 class Instruction(NamedTuple):
-    """One value. An op's arguments are the positions of earlier instructions."""
+    """Computes one value. An op's arguments are the positions of earlier instructions."""
 
     action: Action
     dtype: DType
@@ -31,7 +31,7 @@ class Instruction(NamedTuple):
 
 
 class Expression(NamedTuple):
-    """The structure alone, with no size or value, so that it can key the program cache."""
+    """The structure of a fused chain. It has no size or value, so it can key the program cache."""
 
     inputs: tuple[DType, ...]
     stages: tuple[Stage, ...]
@@ -48,7 +48,7 @@ class Expression(NamedTuple):
 
     @property
     def earlier_results(self) -> dict[int, DType]:
-        """The results of its own kernel that it reads, in order of their numbers."""
+        """Map each result of its own kernel that it reads to its dtype, in order of number."""
         return dict(
             sorted((x.arguments[0], x.dtype) for x in self.instructions if x.action == RESULT)
         )
@@ -59,7 +59,7 @@ class Expression(NamedTuple):
 
     @property
     def op_costs(self) -> list[tuple[DType, int]]:
-        """For each op, the dtype that it computes in, and its shader instructions."""
+        """List, for each op, the dtype that it computes in and its shader instructions."""
         instructions = self.instructions
         return [
             (dtype := instructions[arguments[op.conditions]].dtype, op.cost_in(dtype))
@@ -73,7 +73,7 @@ class Expression(NamedTuple):
 
     @property
     def loops(self) -> int:
-        """How many of its ops have a loop in their GLSL."""
+        """Count the ops that have a loop in their GLSL."""
         return sum(
             isinstance(action, Op) and dtype.kind in action.loop_kinds
             for action, dtype, _ in self.instructions
@@ -88,7 +88,7 @@ class Variable(NamedTuple):
 
 
 class Operand(NamedTuple):
-    """An expression with all it needs to give an array of `shape`, but the inputs' data."""
+    """An expression with its sizes, index maps and scalars: everything but the inputs' data."""
 
     expression: Expression
     shape: Shape
@@ -106,13 +106,13 @@ class Operand(NamedTuple):
 
     @property
     def layouts(self) -> tuple[Layout, ...]:
-        """The maps of an operand that was planned for NumPy, which are all views."""
+        """Return the index maps of an operand that was planned for NumPy, which are all views."""
         layouts = tuple(x for x in self.maps if isinstance(x, Layout))
         assert len(layouts) == len(self.maps)
         return layouts
 
     def as_view(self) -> Layout | None:
-        """The strides, in this shape, if this only views its one input."""
+        """Return the strides into its input, in its own shape, if it only views that input."""
         (action, _, arguments), *others = self.expression.instructions
         if others or action != LOAD:
             return None
@@ -125,7 +125,7 @@ class Operand(NamedTuple):
         return layout.reshaped(self.shape)
 
     def after(self, dtype: DType) -> "Operand":
-        """This epilogue, reading its operation's stored result as one more input, the last."""
+        """Turn an epilogue into a plain operand, whose last input is the stored result."""
         inputs = (*self.expression.inputs, dtype)
         load = Instruction(LOAD, dtype, (len(inputs) - 1, OWN_INDEX))
         instructions = tuple(
@@ -136,6 +136,6 @@ class Operand(NamedTuple):
 
 
 def stored_operand(dtype: DType, shape: Shape) -> Operand:
-    """The operand that reads one input as it is."""
+    """Make the operand that reads one input as it is."""
     expression = Expression((dtype,), (), (Instruction(LOAD, dtype, (0, OWN_INDEX)),))
     return Operand(expression, shape, (prod(shape),), (), ())

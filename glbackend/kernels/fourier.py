@@ -15,7 +15,7 @@ GIVE_REALS = ("irfft", "hfft")
 
 @dataclass(frozen=True)
 class Fourier(Operation):
-    """NumPy's `function` along `axis`, for a signal of `length` points.
+    """Applies NumPy's `function` along `axis`, for a signal of `length` points.
 
     The operand has the result's precision, and the length that the function reads.
     """
@@ -31,12 +31,12 @@ class Fourier(Operation):
 
     @property
     def is_real(self) -> bool:
-        """Whether its operand or its result is a real signal."""
+        """Tell whether its operand or its result is a real signal."""
         return self.function in (*TAKE_REALS, *GIVE_REALS)
 
     @property
     def sign(self) -> int:
-        """Of the exponent."""
+        """Return the sign of the exponent: 1 for an inverse transform, and otherwise -1."""
         return 1 if self.function.startswith("i") else -1
 
     @property

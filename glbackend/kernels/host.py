@@ -1,4 +1,4 @@
-"""The operation that has no shader."""
+"""The operation for work that has no shader."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from glbackend.kernels.kernel import ArraySpec, Kernel, Operation
 
 @dataclass(frozen=True)
 class Host(Operation):
-    """`function(*operands, *options)` on read-only arrays. It gives an array or a tuple."""
+    """Calls `function(*operands, *options)` on read-only arrays, for an array or a tuple."""
 
     label: str
     function: Callable[..., Any]

@@ -1,4 +1,4 @@
-"""Maps from an element's flat index to the index at which it is read.
+"""Index maps, which take an element's flat index to the index at which it is read.
 
 A strided view is a `Layout`. The other maps appear only in plans for shaders, where they let a
 roll, a pad, a concat or a write to a slice run inside the kernel that reads it.
@@ -19,7 +19,7 @@ class Offset:
 
 @dataclass(frozen=True)
 class Within:
-    """From an index into `size` elements to its place in their view `region`, if it has one.
+    """Maps an index into `size` elements to its place in their view `region`, if it lies there.
 
     The region is merged, and each of its strides is longer than the reach of all those after it.
     """
@@ -29,12 +29,12 @@ class Within:
 
     @property
     def run(self) -> int:
-        """How many neighbours the region holds at a stretch."""
+        """Count the consecutive elements in each stretch of the region."""
         return self.region.shape[-1] if self.region.strides[-1:] == (1,) else 1
 
     @property
     def outer_axes(self) -> list[tuple[int, int]]:
-        """The size and stride of each axis along which the runs repeat."""
+        """List the size and stride of each axis along which the runs repeat."""
         return [(size, stride) for size, stride in self.region.axes() if stride != 1]
 
 
@@ -47,7 +47,7 @@ class Redirect:
 
 
 class AxisSlice(NamedTuple):
-    """From position `start` on, an axis shows the source's positions first, first + step..."""
+    """One piece of an axis: from `start` on, it reads positions first, first + step, and so on."""
 
     start: int
     first: int
@@ -84,14 +84,14 @@ class Stage(NamedTuple):
 
     @property
     def rows(self) -> int:
-        """How many vectors of four integers hold its sizes."""
+        """Count the uniform vectors that hold its sizes."""
         if self.kind in ("within", "redirect"):
             return 1 + self.rank
         return {"rotate": 3, "reflect": 5}.get(self.kind, max(self.rank, 1))
 
 
 def stage_for(parent: int, index_map: IndexMap) -> Stage:
-    """The stage that applies `index_map`. A layout must be merged."""
+    """Describe the structure of `index_map` as a stage. A layout must be merged."""
     match index_map:
         case Offset() | Layout(strides=(1,)):
             return Stage(parent, 1, "offset")
@@ -109,7 +109,7 @@ def stage_for(parent: int, index_map: IndexMap) -> Stage:
 
 
 def extended(path: Path, index_map: IndexMap) -> Path:
-    """`path` and then `index_map`, which is folded into the last map if it can be."""
+    """Append `index_map` to `path`, or fold it into the last map where that is possible."""
     if not isinstance(index_map, Layout):
         return (*path, index_map)
     layout, last = merged(index_map), path[-1] if path else None

@@ -1,4 +1,4 @@
-"""What every executor takes: an operation on fused operands."""
+"""The kernel, which is what every executor takes: an operation on fused operands."""
 
 from dataclasses import dataclass
 from math import prod
@@ -19,7 +19,7 @@ class ArraySpec(NamedTuple):
 
 
 class Effort(NamedTuple):
-    """A kernel's work beyond reading each operand once, for placement."""
+    """The work of a kernel beyond reading each operand once, which placement weighs."""
 
     reads: float = 0  # of elements, in its shaders
     instructions: float = 0
@@ -30,7 +30,7 @@ class Effort(NamedTuple):
 
 @dataclass(frozen=True)
 class Operation:
-    """What a kernel does with its operands. Plans are cached by it, so it holds no data.
+    """Says what a kernel does with its operands. Plans are cached by it, so it holds no data.
 
     Each subclass registers its NumPy twin with `cpu.execute.compute`, and its passes with
     `glsl.lowering.lower_operation`.
@@ -41,29 +41,29 @@ class Operation:
 
     @property
     def name(self) -> str:
-        """What messages, `explain` and `profile` call it."""
+        """Return the name by which messages, `explain` and `profile` know it."""
         return type(self).__name__.lower()
 
     @property
     def shader_only(self) -> bool:
-        """Whether it is a user's, and has no NumPy twin."""
+        """Tell whether it is a user's kernel that has no NumPy twin."""
         return False
 
     @property
     def on_host(self) -> bool:
-        """Whether it has only its NumPy twin."""
+        """Tell whether it has no shader, and always runs on NumPy."""
         return False
 
     def outputs(self, kernel: "Kernel") -> tuple[ArraySpec, ...]:
-        """The arrays that it gives."""
+        """Describe the shape and dtype of each of its results."""
         return (ArraySpec(kernel.shape, kernel.dtype),)
 
     def has_shader(self, dtype: DType) -> bool:
-        """Whether it has a shader for operands of the wide `dtype`."""
+        """Tell whether it has a shader for operands of the wide `dtype`."""
         return True
 
     def multiply_adds(self, kernel: "Kernel") -> int:
-        """Its arithmetic, where that outgrows reading its operands. Placement weighs it."""
+        """Count its multiply-adds for placement, if they outgrow the reading of its operands."""
         return 0
 
     def effort(self, kernel: "Kernel") -> Effort:
@@ -73,11 +73,6 @@ class Operation:
 @dataclass(frozen=True)
 class Elementwise(Operation):
     """Stores each result of its one operand."""
-
-    @property
-    def shader_only(self) -> bool:
-        """Whether it is a user's, and has no NumPy twin."""
-        return False
 
     def outputs(self, kernel: "Kernel") -> tuple[ArraySpec, ...]:
         return tuple(ArraySpec(kernel.shape, x) for x in kernel.operands[0].expression.dtypes)
@@ -102,7 +97,7 @@ class Kernel(NamedTuple):
 
     @property
     def all_operands(self) -> tuple[Operand, ...]:
-        """Its operands, then its epilogue."""
+        """List its operands, and then its epilogue."""
         return self.operands if self.epilogue is None else (*self.operands, self.epilogue)
 
     @property
@@ -113,12 +108,12 @@ class Kernel(NamedTuple):
 
     @property
     def shader_only(self) -> bool:
-        """Whether it holds a user's code that has no NumPy kernel."""
+        """Tell whether it holds any of a user's code that has no NumPy twin."""
         ops = (op for operand in self.all_operands for op in operand.expression.ops)
         return self.operation.shader_only or any(x.snippet and x.snippet.shader_only for x in ops)
 
     @property
     def label(self) -> str:
-        """The operation and the ops fused into it."""
+        """Name the operation and the ops that are fused into it."""
         ops = [op.name for operand in self.all_operands for op in operand.expression.ops]
         return f"{self.operation.name}({', '.join(ops)})"

@@ -1,4 +1,4 @@
-"""The operations that move elements."""
+"""The operations that join, index and assign, and so only move elements."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,14 +23,14 @@ class Concat(Operation):
 
 @dataclass(frozen=True)
 class Take(Operation):
-    """The first operand's slices along `axis`, at the second's indices, all from 0 and in range."""
+    """Takes the first operand's slices along `axis`, at the second's indices, all in range."""
 
     axis: int
 
 
 @dataclass(frozen=True)
 class TakeAlong(Take):
-    """The same with an index for each element: the second operand has the result's shape."""
+    """Takes single elements along `axis`: the second operand has the result's shape."""
 
     @property
     def name(self) -> str:
@@ -39,7 +39,7 @@ class TakeAlong(Take):
 
 @dataclass(frozen=True)
 class Assign(Operation):
-    """The first operand, with the second in place of its view `layout`.
+    """Copies the first operand, with the second written to its view `layout`.
 
     The layout is merged, and each of its strides is longer than the reach of all those after it.
     """
@@ -49,7 +49,7 @@ class Assign(Operation):
 
 @dataclass(frozen=True)
 class Scatter(Operation):
-    """The first operand, with the second's slices written at the third's positions along `axis`.
+    """Copies the first operand, and writes the second's slices at the third's positions on `axis`.
 
     The third is a vector of positions in range, or a mask with as many set as there are slices.
     `op` combines all that go to one position with what was there. With none, the last one wins.
@@ -65,7 +65,7 @@ class Scatter(Operation):
 
 @dataclass(frozen=True)
 class Put(Operation):
-    """Writes the second operand into the first, in place, as the row that the third numbers.
+    """Writes the second operand in place as a row of the first. The third is the row's number.
 
     Only a loop's body has it, for the loop's own stacks. It has no NumPy twin.
     """
@@ -73,7 +73,7 @@ class Put(Operation):
 
 @dataclass(frozen=True)
 class Append(Operation):
-    """The first operand's rows up to the one that the third numbers, and then the second's.
+    """Keeps the first operand's leading rows, as many as the third says, and adds the second's.
 
     The rows after those may hold anything, and cost no memory traffic. A row is whole texels.
     """
@@ -85,7 +85,7 @@ def padded_size(size: int) -> int:
 
 
 def concat_regions(sizes: Sequence[int], rows: int) -> list[Within]:
-    """Where parts of `sizes` lie, when each of `rows` is a row of every part, side by side."""
+    """Find where parts of `sizes` lie in a concat, each of whose `rows` has a row of every part."""
     lengths = [size // rows for size in sizes]
     *starts, total = accumulate(lengths, initial=0)
     return [
@@ -95,7 +95,7 @@ def concat_regions(sizes: Sequence[int], rows: int) -> list[Within]:
 
 
 def into_part(part: Within, parts: Sequence[Within]) -> IndexMap:
-    """The map from a concat's index to that of one of its `parts`."""
+    """Make the map from a concat's index to the index into one of its `parts`."""
     if not part.outer_axes:
         return Offset(-part.region.offset)
     if any(other.run != part.run for other in parts):

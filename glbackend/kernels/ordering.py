@@ -9,7 +9,7 @@ from glbackend.kernels.kernel import ArraySpec, Kernel, Operation
 
 @dataclass(frozen=True)
 class Sort(Operation):
-    """The first `count` of each line along `axis`, once sorted: the values, their indices, or both.
+    """Sorts each line along `axis`, and keeps the first `count` values, their indices, or both.
 
     Equal elements keep their order, the two zeros are equal, and NaN is the greatest value.
     """
@@ -19,7 +19,7 @@ class Sort(Operation):
     descending: bool
     values: bool
     indices: bool
-    places: tuple[int, ...] = ()  # if any, in order: the others need only be on their sides
+    places: tuple[int, ...] = ()  # if any, a partition around these ascending places will do
 
     @staticmethod
     def gains_from_selecting(places: int, length: int) -> bool:
@@ -42,7 +42,7 @@ class Sort(Operation):
 
 @dataclass(frozen=True)
 class OrderStatistics(Operation):
-    """The elements that a sort of each line along `axis` would put at `places`.
+    """Selects the elements that a sort of each line along `axis` would put at `places`.
 
     Where zeros tie it may give either of them, and where NaNs do, any NaN.
     """
@@ -62,12 +62,12 @@ class OrderStatistics(Operation):
 
 @dataclass(frozen=True)
 class BinCount(Operation):
-    """How often each of the result's indices is among its operand's, which are all in range."""
+    """Counts how often each of the result's indices occurs in its operand, all in range."""
 
 
 @dataclass(frozen=True)
 class Compact(Operation):
-    """Each index of a vector, as many times as that element says: it is a mask, or counts.
+    """Repeats each index of a vector as often as its element says. The vector is a mask, or counts.
 
     The result's length is their total, which the caller has found.
     """

@@ -1,4 +1,4 @@
-"""Pooling."""
+"""The operations of pooling and of its gradient."""
 
 from dataclasses import dataclass
 from math import prod
@@ -15,7 +15,7 @@ MAX_WINDOW = 1024  # elements, all of which one invocation reads
 
 @dataclass(frozen=True)
 class Pool2d(Operation):
-    """The maximum, or the float sum, of each window over the last two axes.
+    """Takes the maximum, or the float sum, of each window over the last two axes.
 
     What a window covers outside the image takes no part.
     """
@@ -42,7 +42,7 @@ class Pool2d(Operation):
 
 @dataclass(frozen=True)
 class PoolWinners(Operation):
-    """Which tap of each window gives its maximum, counted row by row.
+    """Finds which tap of each window gives its maximum, counted row by row.
 
     As in PyTorch, it is the first of equal taps, or the last NaN.
     """

@@ -1,4 +1,4 @@
-"""Sums of products. Both operands have one dtype, and the result has its `accumulator`."""
+"""Matmul and convolution. Both operands have one dtype, and the result has its `accumulator`."""
 
 from dataclasses import dataclass
 from math import prod
@@ -14,13 +14,13 @@ MAX_DECODING_COST = 200
 
 
 def accumulator(dtype: DType) -> DType:
-    """The dtype in which products of `dtype` are summed: never fewer than 32 bits."""
+    """Choose the dtype in which products of `dtype` are summed: never fewer than 32 bits."""
     return dtype if dtype in WIDE else {"f": FLOAT32, "i": INT32, "u": UINT32}[dtype.kind]
 
 
 @dataclass(frozen=True)
 class Matmul(Operation):
-    """(..., rows, inner) by (..., inner, columns). The leading axes broadcast."""
+    """Multiplies (..., rows, inner) by (..., inner, columns). The leading axes broadcast."""
 
     takes_epilogue = True
 
@@ -30,7 +30,7 @@ class Matmul(Operation):
 
 @dataclass(frozen=True)
 class Conv2d(Operation):
-    """Images (batch, channels, height, width) by filters (outputs, channels / groups, ...)."""
+    """Convolves images (batch, channels, ...) with filters (outputs, channels / groups, ...)."""
 
     takes_epilogue = True
 
@@ -45,7 +45,7 @@ class Conv2d(Operation):
 
 @dataclass(frozen=True)
 class FilterGradient(Operation):
-    """The gradient of a convolution's filters, from its images and the gradient of its result."""
+    """Computes the gradient of a convolution's filters, from its images and its cotangent."""
 
     takes_epilogue = True
 

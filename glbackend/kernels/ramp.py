@@ -1,4 +1,4 @@
-"""Evenly spaced floats."""
+"""The operation that makes evenly spaced floats."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,10 @@ from glbackend.kernels.kernel import Operation
 
 @dataclass(frozen=True)
 class Ramp(Operation):
-    """`start + step * i` in float64, then rounded. Its operand is `i`, which is below `count`."""
+    """Computes `start + step * i` as float64 would, and rounds it.
+
+    Its operand is `i`, below `count`.
+    """
 
     start: float
     step: float

@@ -27,7 +27,7 @@ class Fold(Operation):
 
 @dataclass(frozen=True)
 class Reduce(Fold):
-    """One total for all the elements along `axes`, which are in order."""
+    """Combines all the elements along `axes`, which are in ascending order."""
 
     takes_epilogue = True
 
@@ -36,20 +36,20 @@ class Reduce(Fold):
 
 @dataclass(frozen=True)
 class Locate(Fold):
-    """The first position along `axis` of the minimum or maximum; of a NaN, if there is one."""
+    """Finds the first position of the minimum or maximum along `axis`, or that of the first NaN."""
 
     axis: int
 
 
 @dataclass(frozen=True)
 class Scan(Fold):
-    """The total so far, at each position along `axis`."""
+    """Computes the running total at each position along `axis`."""
 
     axis: int
 
 
 class Span(NamedTuple):
-    """An array seen as three axes, of which the middle one is folded."""
+    """The shape of an array seen as three axes, of which the middle one is reduced or scanned."""
 
     outer: int
     length: int
@@ -57,7 +57,7 @@ class Span(NamedTuple):
 
     @staticmethod
     def along(shape: Shape, first: int, last: int) -> "Span":
-        """The span that folds the neighbouring axes from `first` to `last`."""
+        """Make the span that folds the neighbouring axes from `first` to `last`."""
         return Span(prod(shape[:first]), prod(shape[first : last + 1]), prod(shape[last + 1 :]))
 
     @property
@@ -67,7 +67,7 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class Statistics(Operation):
-    """Several reductions of the same lines, one after the other. Only plans for shaders have it.
+    """Runs several reductions of the same lines in one pass. Only plans for shaders have it.
 
     Each has two operands: its elements, then its epilogue, which gives one output. In both,
     `RESULT` number `k + 1` is the line's output `k`. In an epilogue, number 0 is its own total.
@@ -95,7 +95,7 @@ class Statistics(Operation):
 
 @dataclass(frozen=True)
 class Variance(Statistics):
-    """Two folds of long rows of float32: their mean, and the squares of the distances from it.
+    """Computes the mean of long float32 rows, and the sum of the squared distances from it.
 
     Its shaders read only the first fold's elements, and the two epilogues.
     """
@@ -105,7 +105,7 @@ class Variance(Statistics):
 
 
 def neighbouring_runs(shape: Shape, axes: tuple[int, ...]) -> list[tuple[int, int]]:
-    """The first and last axis of each run of neighbours in `axes`, longest run first."""
+    """Group `axes` into runs of neighbours, as (first, last), with the longest run first."""
     runs: list[tuple[int, int]] = []
     for axis in axes:
         if runs and prod(shape[runs[-1][1] + 1 : axis]) == 1:
@@ -116,5 +116,5 @@ def neighbouring_runs(shape: Shape, axes: tuple[int, ...]) -> list[tuple[int, in
 
 
 def folded(shape: Shape, first: int, last: int) -> Shape:
-    """`shape` with its axes from `first` to `last` at length 1."""
+    """Set the axes of `shape` from `first` to `last` to length 1."""
     return (*shape[:first], *(1,) * (last + 1 - first), *shape[last + 1 :])

@@ -1,4 +1,4 @@
-"""Random draws that take a varying number of tries. They loop, so they are never fused."""
+"""Random draws by rejection. They loop for a varying number of tries, so they are never fused."""
 
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -8,9 +8,9 @@ from glbackend.kernels.kernel import Effort, Kernel, Operation
 Law: TypeAlias = Literal["gamma", "poisson", "binomial"]
 
 MAX_TRIES = 64  # each succeeds more often than not
-PARTS_A_TRY = 3
+PARTS_A_TRY = 3  # blocks of random bits that each try may use
 SMALL_MEAN = 10.0  # below it, a count is found by adding up its probabilities
-MAX_SMALL_COUNT = 80
+MAX_SMALL_COUNT = 80  # ends that sum; a larger count is too unlikely for 53 random bits to draw
 
 # For an element, roughly. In a shader it also waits for its neighbours' tries.
 INSTRUCTIONS, DOUBLE_INSTRUCTIONS, NUMPY_NANOSECONDS = 600, 600, 120
@@ -18,7 +18,7 @@ INSTRUCTIONS, DOUBLE_INSTRUCTIONS, NUMPY_NANOSECONDS = 600, 600, 120
 
 @dataclass(frozen=True)
 class Sample(Operation):
-    """A float64 from `law` for each element.
+    """Draws a float64 from the distribution `law` for each element.
 
     Its operands are the five scalars of a random op, and then the float64 parameters: a gamma's
     shape, of at least 1; a Poisson's mean; or a binomial's `n`, and its `p` of at most a half.

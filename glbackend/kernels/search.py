@@ -1,4 +1,4 @@
-"""The operation that finds where values belong in a sorted table."""
+"""The operations that look values up in a table."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -9,7 +9,7 @@ from glbackend.kernels.kernel import Operation
 
 @dataclass(frozen=True)
 class SearchSorted(Operation):
-    """For each of the second operand's values, how many of the first's sort before it.
+    """Counts, for each value of the second operand, how many of the sorted first come before it.
 
     Both have one dtype, and NaN sorts last. Equal elements count if `side` is "right".
     """
@@ -22,7 +22,7 @@ class SearchSorted(Operation):
 
 @dataclass(frozen=True)
 class IsIn(Operation):
-    """Whether each of the second operand's values equals one of the first's, in any order."""
+    """Tests whether each value of the second operand is in the first, which need not be sorted."""
 
     def has_shader(self, dtype: DType) -> bool:
         return dtype.kind != "c"

@@ -1,4 +1,4 @@
-"""The operation of a user's kernel that reads anywhere."""
+"""The operation of a user's kernel, which may read its inputs at any index."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ _NUMPY_WORD = 0.2  # nanoseconds an element, for each word of the GLSL
 
 @dataclass(frozen=True)
 class UserKernel(Operation):
-    """Its operands are its inputs, and then each number of its parameters.
+    """Runs a user's GLSL. Its operands are the inputs, and then each number of the parameters.
 
     With `checks_loops` it has one more output, which is 1 where the driver cut a loop short.
     """
@@ -39,11 +39,11 @@ class UserKernel(Operation):
 
     @property
     def turns(self) -> int:
-        """About how many times its statements run, for each element."""
+        """Estimate how many times its statements run, for each element."""
         return _LOOP_TURNS if self.code.loops else 1
 
     def reads(self) -> list[int]:
-        """About how many times each input is read, for each element."""
+        """Estimate how many times each input is read, for each element."""
         body, header = map(user_source.words_of, (self.code.body, self.code.header))
         # A function of the header may be called several times.
         return [self.turns * (body.count(x) + 2 * header.count(x)) for x in self.code.inputs]

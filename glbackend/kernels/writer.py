@@ -24,10 +24,13 @@ from glbackend.kernels.index_maps import IndexMap, Offset, Path, Stage, extended
 
 
 class OperandWriter:
-    """Numbers inputs, stages, scalars and instructions in order of first use."""
+    """Builds an operand.
+
+    It numbers inputs, stages, scalars and instructions in order of first use.
+    """
 
     def __init__(self, share_positions: bool = False) -> None:
-        """With `share_positions`, views that differ only in offset divide their index once."""
+        """With `share_positions`, let views that differ only in offset divide their index once."""
         self._share_positions = share_positions
         self._inputs: list[tuple[DType, int]] = []
         self._stages: list[Stage] = []
@@ -51,7 +54,7 @@ class OperandWriter:
         return self.emit(SCALAR, value.dtype, len(self._scalars) - 1)
 
     def stage(self, path: Path) -> int:
-        """The stage that gives the index at the end of `path`."""
+        """Add any missing stages of `path`, and return the number of the last."""
         number = OWN_INDEX
         for index_map in path:
             key = (number, index_map)
@@ -84,7 +87,10 @@ class OperandWriter:
         return values[-1]
 
     def operand(self, shape: Shape, results: Sequence[int] = ()) -> Operand:
-        """The finished operand. Unless it has several `results`, it gives its last instruction."""
+        """Finish the operand.
+
+        Unless it has several `results`, its value is the last instruction.
+        """
         expression = Expression(
             tuple([dtype for dtype, _ in self._inputs]),
             tuple(self._stages),
@@ -107,7 +113,7 @@ class OperandWriter:
 
 
 def viewed(operand: Operand, layout: Layout) -> Operand:
-    """The view `layout` of `operand`'s result."""
+    """Make the operand that computes the view `layout` of `operand`'s result."""
     if layout.is_whole(operand.size):
         return operand._replace(shape=layout.shape)
     writer = OperandWriter()

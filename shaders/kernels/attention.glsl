@@ -105,7 +105,7 @@ void go_to_strip(int strip, int height) {
     seen.y = matrix < u_counts.z ? seen.y : 0;
 }
 
-// Leaves the strip only one part of those lines, in whole steps of a power of two.
+// Narrows the lines that the strip sees to one part of them, in whole steps of a power of two.
 void keep_part(int part, int lines_a_step) {
     int share = first_lane(divided(I(max(seen.y - seen.x, 0) + u_parts.x - 1), u_parts));
     share = (share + lines_a_step - 1) & -lines_a_step;
@@ -137,7 +137,7 @@ V scores_from(V products, int own_line, int first) {
     return select(is_open, scores, HIDDEN);
 }
 
-// What the sum takes of those: for an online softmax the scores, and otherwise the weights.
+// The terms of the sum: for an online softmax the scores, and otherwise the weights.
 V terms_from(V products, V slopes, int own_line, int first) {
     V scores = scores_from(products, own_line, first);
 #if ONLINE

@@ -1,4 +1,4 @@
-// A strip a workgroup, for GPUs. No score leaves the workgroup.
+// Each workgroup computes one strip, for GPUs. No score leaves the workgroup.
 //
 // It walks the other lines in tiles. Threads stand in a grid: each finds ROWS texels of a tile's
 // terms, shares them, and then adds up ROWS by COLUMNS texels of the result.

@@ -1,4 +1,4 @@
-// A strip a thread, for a driver whose shared memory is no faster than its textures.
+// Each thread computes one strip, for a driver whose shared memory is no faster than its textures.
 
 #include "kernels/attention_registers.glsl"
 

@@ -1,4 +1,4 @@
-// How often each bin's number is in each sorted run of `table`. The result is (runs, bins).
+// Counts each bin's number in each sorted run of `table`. The result is (runs, bins).
 
 uniform int u_length;
 uniform int u_run;

@@ -1,4 +1,4 @@
-// The total of all a texel's lanes, in each of them.
+// Merges the totals of a texel's lanes, and leaves the result in every lane.
 
 State across_lanes(State total) {
 #if LANES == 4

@@ -1,4 +1,4 @@
-// Where the extreme is. `value` is an integer that ranks the element, and `extra` its position.
+// Finds the minimum's or maximum's position. `value` is an integer that ranks the element, and `extra` its position.
 
 uniform int u_flip;  // all ones turns the order round, for the minimum
 

@@ -1,4 +1,4 @@
-// A total in the making.
+// A running total, with what its kind keeps beside it: an error, an exponent or a position.
 
 struct State { V value; EXTRA extra; };
 

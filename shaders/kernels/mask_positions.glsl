@@ -1,4 +1,4 @@
-// The position of each set bit. `table` is the running count of set bits, to the end of each word.
+// Finds each set bit's position. `table` is the running count of set bits, to the end of each word.
 
 #include "lib/bit_counts.glsl"
 

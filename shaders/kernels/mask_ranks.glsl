@@ -1,4 +1,4 @@
-// For each set bit, how many come before it; -1 for the others. `table` is as in mask_positions.glsl.
+// Numbers the set bits from 0, and gives the others -1. `table` is as in mask_positions.glsl.
 
 #include "lib/bit_counts.glsl"
 

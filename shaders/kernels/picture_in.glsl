@@ -1,4 +1,4 @@
-// A picture that the browser has uploaded, to the flat bytes of a (height, width, channels) tensor.
+// Converts a picture that the browser has uploaded to the flat bytes of a (height, width, channels) tensor.
 
 uniform ivec3 u_picture;  // height, width, channels
 

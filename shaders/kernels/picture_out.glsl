@@ -1,4 +1,4 @@
-// The flat bytes of a (height, width, channels) tensor, to a canvas, whose first row is its lowest.
+// Draws the bytes of a (height, width, channels) tensor on a canvas, whose first row is its lowest.
 
 uniform ivec4 u_picture;  // height, width, channels, and 1 if the canvas has premultiplied alpha
 

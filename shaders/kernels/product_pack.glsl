@@ -1,9 +1,9 @@
-// Copies boxes of `x`, each into a room of zeros whose last axis is whole texels.
+// Copies 3-d boxes of `x`, each into a larger block of zeros (its room), whose last axis is whole texels.
 
 #include "kernels/product_numbers.glsl"
 #include "lib/index.glsl"
 
-// The table u_room holds divisors: the first two sizes, and the last one in texels
+// The table u_room holds divisors: the first two sizes, and the last one in texels.
 uniform ivec3 u_margin;
 uniform ivec3 u_box;
 uniform ivec3 u_strides;

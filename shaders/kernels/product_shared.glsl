@@ -1,4 +1,4 @@
-// A tile a workgroup, for GPUs.
+// Each workgroup sums one tile, for GPUs.
 //
 // In each round every thread fetches one block of each factor into shared memory, from which all
 // of them multiply. A round's products have sums of their own, which keeps rounding errors small

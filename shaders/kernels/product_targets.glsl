@@ -1,4 +1,4 @@
-// A tile a fragment, with a render target for each of its texels.
+// Each fragment sums one tile, with a render target for each of its texels.
 
 #include "kernels/product_grid.glsl"
 #include "kernels/product_registers.glsl"

@@ -1,4 +1,4 @@
-// A tile a thread, for a driver whose shared memory is no faster than its textures.
+// Each thread sums one tile, for a driver whose shared memory is no faster than its textures.
 
 #include "kernels/product_registers.glsl"
 #include "kernels/product_store.glsl"

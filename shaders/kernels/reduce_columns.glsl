@@ -1,6 +1,6 @@
 // Each lane totals a part of its own, whose elements lie `inner` apart.
 
-// One in every `threads` elements of each of the parts whose totals go to `texel`.
+// Totals one in every `threads` elements of each of the parts whose totals go to `texel`.
 State share_of(int texel, int thread, int threads) {
     I result = results_in(texel);
     I part = divided(result, u_inner);

@@ -1,4 +1,4 @@
-// Packed, with lines of whole texels, which are taken one at a time. The total is in every lane.
+// Totals packed lines of whole texels, one line at a time. The total is in every lane.
 
 State share_of(int line, int thread, int threads) {
     int texels = u_length.x >> 2, first = min(line, u_last) * texels;

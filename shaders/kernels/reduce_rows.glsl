@@ -1,7 +1,7 @@
-// Packed, with inner = 1: the elements of a part are neighbours. It is read as whole texels, with
-// the lanes outside it masked, so a row may start and end anywhere.
+// Totals packed rows, where inner = 1 and a part's elements are neighbours. A part is read as whole
+// texels, with the lanes outside it masked, so a row may start and end anywhere.
 
-// One in every `threads` texels of each of the four parts whose totals go to `texel`.
+// Totals one in every `threads` texels of each of the four parts whose totals go to `texel`.
 State share_of(int texel, int thread, int threads) {
     ivec4 part = min(results_in(texel), ivec4(u_last));
     ivec4 row = divided(part, u_parts);

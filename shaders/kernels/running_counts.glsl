@@ -8,7 +8,7 @@
 
 shared COUNTS running[THREADS];
 
-// Leaves in `running` the total up to and with each thread's own. Every thread must call it.
+// Leaves in `running` the total of each thread and all before it. Every thread must call it.
 void run_totals(int thread, COUNTS total) {
     running[thread] = total;
     synchronize();

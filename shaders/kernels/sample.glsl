@@ -4,7 +4,8 @@
 
 struct Try { D normal; D share; D threshold; };
 
-// Depending on `texel` moves the rounds' keys out of a GPU's scalar registers, which the constants fill.
+// The stream is made to depend on `texel`. That keeps the rounds' keys out of a GPU's scalar
+// registers, which the constants fill.
 Stream own_stream(int texel) {
     Stream stream = stream_of(key_low(0), key_high(0), draw_low(0), draw_high(0));
     return Stream(stream.key | uint(texel & u_zero), stream.draw | uint(texel & u_zero));

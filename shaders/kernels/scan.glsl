@@ -1,5 +1,5 @@
-// A running total: that of the parts before an element's own, which `carry` holds, and then the
-// elements of its own part, up to itself.
+// Computes running totals. Each element starts from the total of the earlier parts, which `carry`
+// holds, and adds the elements of its own part up to itself.
 
 uniform ivec4 u_by_chunk;  // u_chunk, as `divided` takes it
 

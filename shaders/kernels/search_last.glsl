@@ -1,5 +1,5 @@
-// `answer` at the last place in `table` that equals each element of `sought`, or -1 if none does.
-// Without answers, it is whether one does.
+// Gives `answer` at the last place in `table` that equals each element of `sought`, or else -1.
+// Without HAS_ANSWERS, it gives whether there is such a place.
 
 uniform int u_length;
 

@@ -1,4 +1,4 @@
-// Where each element of `sought` belongs in `table`.
+// Finds where each element of `sought` belongs in `table`.
 
 uniform int u_length;
 uniform int u_counts_equal;

@@ -26,7 +26,7 @@ void kernel(ivec2 position) {
     I place = (line * u_length.x + end) * u_inner.x + column;
     State total = element(x(place), x_extra(place));
     B goes_on = is_written;
-    // It ends within a chunk. Told so, AMD's compiler would unroll it, and spill registers.
+    // The loop ends within a chunk. With that bound, AMD's compiler would unroll it and spill.
     for (int steps = 0; steps < u_length.x; steps++) {
         at--;
         goes_on = both(goes_on, both(ge(at, I(0)), eq(key_at(max(at, 0)), key)));

@@ -6,7 +6,7 @@
 
 uniform int u_tiles;
 
-// A key, and whether there is an element to have it.
+// Reads the key at `at`, with a flag that says whether that is before the run's end.
 ivec3 probe(int at, int end) {
     return ivec3(first_key(shuffled(items_of(x(at / LANES), I(0)), I(at))), at < end);
 }

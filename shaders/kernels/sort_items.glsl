@@ -1,4 +1,4 @@
-// Ranking, moving and storing the elements of a sort, for every form of it.
+// Ranks, moves and stores the elements of a sort. Every form of the sort uses it.
 
 #include "kernels/sort_keys.glsl"
 

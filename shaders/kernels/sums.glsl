@@ -1,8 +1,8 @@
 // Exact totals of bins. Each has WORDS ints, and word w of bin b is at w * u_bins + b.
 //
-// A total is written in digits from -2^31 to 2^31 - 1, the least first. A float's counts in units
-// of the least subnormal, and three counts come before it: of the terms that are +inf or NaN, that
-// are -inf or NaN, and that turn a -0 into +0.
+// A total is written in digits from -2^31 to 2^31 - 1, the least first. A float total is in units
+// of the least subnormal. Three counts come before it: of the terms that are +inf or NaN, of those
+// that are -inf or NaN, and of those that turn a -0 into +0.
 
 #include "kernels/sort_keys.glsl"
 

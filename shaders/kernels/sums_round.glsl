@@ -7,7 +7,7 @@ int tally_at(int at) { return first_lane(tallies(at)); }
 I word_of(int texel, int word) { return lanes_from(tally_at, word * u_bins + texel * LANES); }
 
 #if FLOAT
-// Told the count, AMD's compiler would unroll the loops, and spill registers.
+// Hides the count, or AMD's compiler would unroll the loops, and spill registers.
 #define END (WORDS | u_zero)
 #define PRECISION (WIDE == 1 ? 53 : 24)
 

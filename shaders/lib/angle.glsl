@@ -1,4 +1,4 @@
-// An angle's distance from the nearest multiple of π/2. The numbers: tools/fit_trigonometric.py.
+// Reduces an angle by the nearest multiple of π/2. tools/fit_trigonometric.py prints the numbers.
 
 #include "lib/quotient.glsl"
 
@@ -44,7 +44,7 @@ float reduce_huge_angle(int bits, out int quarters) {
     int significand = (bits & FRACTION_MASK) | MIN_NORMAL_BITS;
     uvec3 window = two_over_pi_window(bits >> 23);
     uvec2 later = (window.xy << 28) | (window.yz >> 4);
-    // Steps of 2^-30 and of 2^-58 quarter turns. The four bits that they share mend the first.
+    // Steps of 2^-30 and of 2^-58 quarter turns. The four bits that they share correct the first.
     int coarse = wrapped_product(significand, window.x, window.y);
     int fine = wrapped_product(significand, later.x, later.y);
     int mended = coarse - (fine >> 28) + 8;

@@ -1,12 +1,12 @@
-// Floats by their bits, which no driver's arithmetic or optimiser can get wrong.
+// Tests and changes floats through their bits, which no driver's arithmetic can get wrong.
 
 // Never set, so always zero, but the compiler cannot know that.
 uniform int u_zero;
 
-// x, hidden from the optimiser, which would fold (x + c) - c, x * 0. and exp(log(x)).
+// Hides x from the optimiser, which would fold (x + c) - c, x * 0. and exp(log(x)).
 T opaque(T x) { return intBitsToFloat(floatBitsToInt(x) | u_zero); }
 
-// x, hidden so that it differs from opaque(x) too: x - x must stay NaN for an infinite x.
+// Hides x so that it differs from opaque(x) too: x - x must stay NaN for an infinite x.
 T distinct(T x) { return intBitsToFloat(floatBitsToInt(x) ^ u_zero); }
 
 const int SIGN_BIT = -0x7fffffff - 1;

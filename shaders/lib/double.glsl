@@ -39,8 +39,8 @@ D select(B c, D a, D b) { return c ? a : b; }
 
 double first_double(D x) { return first_lane(x); }
 
-// A choice hides x from llvmpipe in a quarter of the instructions. A GPU's compiler could merge
-// two such choices, and then fuse the product and the sum on either side of them.
+// On llvmpipe, a ?: hides x in a quarter of the instructions that its bits would take. A GPU's
+// compiler could merge two of them, and then fuse the product and the sum on either side.
 D opaque(D x) { return u_zero == 0 ? x : D(u_zero); }
 D distinct(D x) { return u_zero <= 0 ? x : D(u_zero); }
 #else
@@ -84,7 +84,7 @@ B is_finite(D x) { return lt(magnitude_words(x).hi, U(DOUBLE_INF_BITS)); }
 B is_nan(D x) { return is_less(U64(U(0), U(DOUBLE_INF_BITS)), magnitude_words(x)); }
 B sign_bit(D x) { return lt(I(words_of(x).hi), I(0)); }
 
-// An integer that sorts as x does, with -0 below +0. NaN is the caller's.
+// An integer that sorts as x does, with -0 below +0. The caller handles NaN.
 I64 float_rank(D x) {
     U64 size = magnitude_words(x);
     U flip = U(I(words_of(x).hi) >> 31);

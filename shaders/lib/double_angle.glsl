@@ -1,4 +1,4 @@
-// A float64 angle's distance from the nearest multiple of π/2.
+// Reduces a float64 angle by the nearest multiple of π/2.
 
 #include "lib/double_exact.glsl"
 #include "lib/double_tables.glsl"

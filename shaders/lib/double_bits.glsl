@@ -1,11 +1,11 @@
-// float64 by its bits. These see subnormals, which a driver's arithmetic may take for zero, and
-// many cards run them faster than one double instruction.
+// Tests and changes float64 through its bits. These functions see subnormals, which a driver's
+// arithmetic may take for zero, and many cards run them faster than one double instruction.
 
 #include "lib/double.glsl"
 
 const int DOUBLE_ONE_BITS = 0x3ff00000;  // in the high word
 const int DOUBLE_FRACTION_MASK = 0x000fffff;
-// The exponent given to infinity, and negated to zero. No product of two numbers comes near it.
+// The exponent given to infinity. Zero gets its negative. No product of two numbers comes near it.
 const int ENDLESS_EXPONENT = 8192;
 
 #define D_INF double_from_words(U(u_zero), U(DOUBLE_INF_BITS))
@@ -19,7 +19,7 @@ D times_sign_of(D x, D y) { return with_high_word(x, high_word(x) ^ (high_word(y
 D with_sign_of(D x, D y) { return times_sign_of(magnitude(x), y); }
 B signs_differ(D a, D b) { return lt(high_word(a) ^ high_word(b), I(0)); }
 
-// Against u_zero, or a compiler could make it a comparison of doubles.
+// Whether x is not zero. With a literal 0, a compiler could make this a comparison of doubles.
 B is_truthy(D x) { return ne(words_of(x).lo | magnitude_words(x).hi, U(u_zero)); }
 B is_inf(D x) { return is_equal(magnitude_words(x), U64(U(0), U(DOUBLE_INF_BITS))); }
 B is_positive(D x) { return both(invert(sign_bit(x)), is_truthy(x)); }

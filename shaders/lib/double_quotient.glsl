@@ -12,7 +12,7 @@ D near_inverse(D b) {
     return opaque(guess + guess * opaque(1.0 - b * guess));
 }
 
-// a / b with two roundings, for such a b.
+// a / b with two roundings, for |b| from 2^-126 to 2^126.
 D quick_divide(D a, D b) {
     D inverse = near_inverse(b);
     D guess = opaque(a * inverse);
@@ -50,7 +50,7 @@ B is_indeterminate(D a, D b) {
     return either(are_zeros(a, b), invert(either(is_finite(a), is_finite(b))));
 }
 
-// |a / b| for anything but NaN, from `close_divide`. It needs fewer registers than the next one.
+// |a / b| for anything but NaN, from `close_divide`. It needs fewer registers than `accurate_divide`.
 D close_ratio(D a, D b) {
     I up, down;
     D quotient = close_divide(significand_of(a, up), significand_of(b, down));
@@ -72,7 +72,7 @@ D near_rsqrt(D x) {
     return opaque(guess + guess * opaque(0.5 - 0.5 * opaque(x * guess) * guess));
 }
 
-// The square root of such an x or of zero, within one ULP.
+// The square root of zero, or of x from 2^-120 to 2^126, within one ULP.
 D quick_sqrt(D x) {
     D inverse = near_rsqrt(x);
     D guess = opaque(x * inverse);

@@ -17,7 +17,7 @@ const double D_LN2_HIGH = 0.6931471805601177lf;
 const double D_LN2_LOW = -1.7239444525614835e-13lf;
 const double D_LOG10_2_HIGH = 0.3010299956640665lf;
 const double D_LOG10_2_LOW = -8.532344317057107e-14lf;
-// And these with a number of quarter turns up to 2^20.
+// These parts of π/2 are short too: their products with up to 2^20 quarter turns are exact.
 const double D_HALF_PI_1 = 1.5707963267341256lf;
 const double D_HALF_PI_2 = 6.077100506303966e-11lf;
 const double D_HALF_PI_3 = 2.0222662487111665e-21lf;

@@ -1,4 +1,4 @@
-// turns.glsl in float64.
+// The cosine and sine of an exact share of a turn, as in turns.glsl, for float64.
 
 #include "lib/double.glsl"
 

@@ -29,7 +29,7 @@ T from_half_bits(U stored) {
     return intBitsToFloat((min(as_normal, as_subnormal) + is_special * HALF_REBIAS) | I((stored >> 15) << 31));
 }
 
-// x must already be a float16 value, or NaN.
+// The 16 bits of x, which must already be a float16 value, or NaN.
 U to_half_bits(T x) {
     I bits = magnitude_bits(x);
     I payload = (bits >> 13) & 0x3ff;

@@ -1,4 +1,4 @@
-// From an element's flat index to its index in a strided view.
+// Maps an element's flat index to its index in a strided view.
 //
 // With q[k] the flat index divided by the sizes of the k innermost axes, the view's index is
 // offset + flat * innermost stride + the sum of q[k] * jump[k].

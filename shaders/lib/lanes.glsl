@@ -1,5 +1,5 @@
-// Moving the lanes of packed values. This is included once for each type V.
-// One of 64 bits may move BY_WORDS, which WORDS_OF takes it apart into and FROM_WORDS joins.
+// Moves the lanes of packed values. This is included once for each type V.
+// With BY_WORDS, a 64-bit value is split by WORDS_OF, moved as words, and joined by FROM_WORDS.
 
 #if BY_WORDS
 V shuffle(V texel, ivec4 index) {

@@ -10,7 +10,7 @@
 const int SQRT_HALF_BITS = 0x3f3504f3;
 const float TWO_LOG2_E_HIGH = 2.8857421875;
 
-// The e of the number that has these unbounded bits.
+// The e of the number that has these unbounded bits, as subnormal.glsl defines them.
 I nearest_exponent(I bits) { return (bits - SQRT_HALF_BITS) >> 23; }
 
 // That number over 2^e, where the result is normal.

@@ -1,6 +1,6 @@
 // llvmpipe ends a shader's loops after 65,535 iterations in all, and then runs each one only once.
 
-// Whether that has happened. The count depends on `after`, so this loop comes after those behind it.
+// Tests whether that has happened. Its count depends on `after`, so it runs after the loops that made it.
 bool loops_were_cut(I after) {
     int wanted = 4 + (first_lane(after) & u_zero), turns = 0;
     while (turns < wanted) {
@@ -9,7 +9,7 @@ bool loops_were_cut(I after) {
     return turns != wanted;
 }
 
-// y, or if that has happened a NaN with the mark that ops/internal.py looks for.
+// Returns y, or if loops were cut, a NaN with the mark that ops/internal.py looks for.
 T nan_if_loops_were_cut(T y) {
     return select(B(loops_were_cut(floatBitsToInt(y))), T(intBitsToFloat(0x7fe9c3a5 | u_zero)), y);
 }

@@ -1,5 +1,5 @@
 // Comparing, and picking the lesser or greater value. The driver's comparisons, min() and max() may
-// flush a subnormal, so floats are ranked by their bits, with -0 below +0. NaN is the caller's.
+// flush a subnormal, so floats are ranked by their bits, with -0 below +0. The caller handles NaN.
 
 // An integer that sorts as x does.
 I float_rank(T x) { return magnitude_bits(x) ^ (floatBitsToInt(x) >> 31); }
@@ -14,7 +14,7 @@ I greater_of(I a, I b) { return max(a, b); }
 U greater_of(U a, U b) { return max(a, b); }
 B greater_of(B a, B b) { return either(a, b); }
 
-// `chosen`, unless one of a and b is NaN: then the other.
+// Returns `chosen`, or if one of a and b is NaN, the other.
 T skipping_nan(T a, T b, T chosen) { return select(is_nan(a), b, select(is_nan(b), a, chosen)); }
 
 // NumPy's truth value, which holds for NaN and for subnormals.

@@ -35,5 +35,5 @@ ivec4 select(bvec4 c, ivec4 a, ivec4 b) { return ivec4(CHOSEN(c, a, b)); }
 uvec4 select(bvec4 c, uvec4 a, uvec4 b) { return uvec4(CHOSEN(c, a, b)); }
 bvec4 select(bvec4 c, bvec4 a, bvec4 b) { return bvec4(CHOSEN(c, a, b)); }
 
-// By bits, since GLSL lets a choice between floats flush a subnormal. Never use ?: on data.
+// Selects by bits, since GLSL lets a choice between floats flush a subnormal. Never use ?: on data.
 vec4 select(bvec4 c, vec4 a, vec4 b) { return intBitsToFloat(select(c, floatBitsToInt(a), floatBitsToInt(b))); }

@@ -1,4 +1,4 @@
-// Reading a tensor's texture. This is included once for each kind of texture: SOURCE is its
+// Reads a tensor's texture. This is included once for each kind of texture: SOURCE is its
 // sampler or image type, and V the type of its texels. It needs lanes.glsl for the same V.
 
 #include "lib/texture.glsl"
@@ -21,8 +21,8 @@ V splat(SOURCE source, ivec2 grid, int index) {
     return shuffle(fetch_at(source, element_position(grid, index)), ivec4(index));
 }
 
-// Four elements in a row, for a product's loop. That makes dozens of fetches together, and if the
-// slides' conditions did not wait for the texels, they would fill a GPU's scalar registers.
+// Four elements in a row, for a product's loop, which makes dozens of fetches together. The slides'
+// conditions are made to depend on the texels, or they would all fill a GPU's scalar registers at once.
 V in_a_row(SOURCE source, ivec2 grid, int first) {
     V low = fetch(source, grid, first >> 2), high = fetch(source, grid, (first >> 2) + 1);
     return slide(low, high, first | (int(high.x) & u_zero));

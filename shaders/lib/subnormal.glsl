@@ -5,14 +5,14 @@ const int FRACTION_MASK = 0x007fffff;
 const int MIN_NORMAL_BITS = 0x00800000;
 const int ONE_BITS = 0x3f800000;
 
-// From a positive float's own bits. A subnormal's count its steps of 2^-149, and convert exactly.
-// Zero gives the exponent field -149.
+// Converts a positive float's bits to unbounded bits. Those of a subnormal count steps of 2^-149,
+// and that count converts to a float exactly. Zero gives the exponent field -149.
 I unbounded_bits(I bits) {
     return select(lt(bits, I(MIN_NORMAL_BITS)), floatBitsToInt(T(bits)) - (149 << 23), bits);
 }
 
-// The nearest float, for an exponent field from -125 to 255. A subnormal x has the fraction of
-// 1 + x * 2^126, which the sum rounds.
+// Rounds unbounded bits to a float, for an exponent field from -125 to 255. A subnormal x has the
+// fraction of 1 + x * 2^126, which the sum rounds.
 T from_unbounded_bits(I bits) {
     I subnormal = floatBitsToInt(intBitsToFloat(bits + (126 << 23)) + 1.0) - ONE_BITS;
     return intBitsToFloat(select(lt(bits, I(MIN_NORMAL_BITS)), subnormal, min(bits, I(INF_BITS))));

@@ -1,4 +1,4 @@
-// Moving the lanes of a packed value of type V, for a reduction along rows. A wide value moves as
+// Moves the lanes of a packed value of type V, for a reduction along rows. A wide value moves as
 // its FIRST and SECOND parts do, and JOIN puts them together again.
 
 #if PAIR

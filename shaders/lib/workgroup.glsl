@@ -1,5 +1,5 @@
 // Waits for all the threads of a workgroup, and for their writes to shared memory.
-// GLSL 4.30 promises only the first of `barrier` alone.
+// In GLSL 4.30, `barrier` alone promises to wait only for the threads.
 void synchronize() {
     memoryBarrierShared();
     barrier();

@@ -40,7 +40,7 @@ V op_relu_integer(V x) { return max(x, V(0)); }
 
 T op_leaky_relu(T x, T slope) { return select(gt(floatBitsToInt(x), I(0)), x, slope * x); }
 
-// By bits, since a compiler turns a choice between floats into min(), which may lose a zero's sign.
+// Chooses by bits, since a compiler turns a choice between floats into min(), which may lose a zero's sign.
 T op_clipped_relu(T x, T cap) {
     T capped = intBitsToFloat(min(floatBitsToInt(x), magnitude_bits(cap)));
     return select(lt(float_rank(x), float_rank(negated(T(0.0)))), T(0.0), capped);

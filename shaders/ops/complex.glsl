@@ -33,10 +33,10 @@ D real_root(D x) {
 // 1 if x is near overflow, -1 if it is near underflow, and else 0.
 I extremity(D x) { return I(invert(is_below(x, 1020))) - I(is_below(x, -900)); }
 
-// Twice the root of the range, or its inverse. `like` only picks the type.
+// Twice the square root of the largest number, or with `sign` -1 its inverse. `like` only picks the type.
 D past_root(D like, int sign) { return double_power_of_two(I(513 * sign)); }
 
-// Beyond this, e^x times any normal sine overflows, and e^-x is nothing.
+// Beyond this, e^x times any normal sine overflows, and e^-x underflows.
 D limited_exponent(D x) { return clamped(x, -1500.0lf, 1500.0lf); }
 
 D times_power_of_two(D x, I n) {
@@ -301,12 +301,12 @@ V op_pow_complex(V z, V w) {
     return select(counts_as_zero(w), V(P(1.0), P(0.0)), power);
 }
 
-// Below this, a function of slope 1 at zero gives its argument.
+// Whether z is so small that a function of slope 1 at zero gives z itself.
 B is_tiny(V z) { return both(lt(magnitude(z.re), P(1e-17)), lt(magnitude(z.im), P(1e-17))); }
 
 V without_negative_zero(V z) { return V(select(is_truthy(z.re), z.re, P(0.0)), z.im); }
 
-// Past this, 1 is nothing beside the square of z.
+// Whether z is so large that 1 is lost beside its square.
 B is_huge(V z) {
     B is_far = either(gt(magnitude(z.re), P(1e9)), gt(magnitude(z.im), P(1e9)));
     return either(op_isinf_complex(z), both(is_far, invert(is_nan(z))));

@@ -28,7 +28,7 @@ T op_floor_divide_float(T a, T b) {
     return with_sign_of(select(both(lifted, eq(whole, quotient)), whole - 1.0, whole), quotient);
 }
 
-// So many bits of a quotient, from a division that is 3 ULP off, are wrong by less than one.
+// The bits that one step of long division finds. A division 3 ULP off gets them to within one.
 const int BITS_A_STEP = 18;
 
 // |a| modulo |b|, in steps of b's last bit, by long division. Needs |a| >= |b|.

@@ -34,7 +34,7 @@ T narrowed_as(D x, I bits) {
     return intBitsToFloat(select(is_nan(x), I(0x7fc00000), bits) | (high_word(x) & SIGN_BIT));
 }
 
-// By bits, since the driver's conversion may round in any direction and flush a subnormal result.
+// Rounds by bits, since the driver's conversion may round either way and flush a subnormal result.
 T op_astype_float64_to_float32(D x) {
     I field = exponent_field(x) - 896;
     I significand = sticky_fraction(x, 26) | (1 << 26);
@@ -86,7 +86,7 @@ R op_convert_float64_to_long(D x) {
     return R(y.lo, y.hi);
 }
 
-// Not yet saturated, but kept small enough that adding the zero point cannot wrap.
+// The level before saturation. It is kept small enough that adding the zero point cannot wrap.
 I quantized_level(D x, D scale, I zero_point) {
     I steps;
     nearest_step(clamped(opaque(accurate_divide(x, scale)), -32768.0lf, 32767.0lf), steps);

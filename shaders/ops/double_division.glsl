@@ -21,7 +21,7 @@ D op_floor_divide_float64(D a, D b) {
     return select(is_indeterminate(a, b), D_NAN, times_sign_of(with_sign_of(whole, a), b));
 }
 
-// So many bits of a quotient, from an inverse that is 2 ULP off, are wrong by less than one.
+// The bits that one step of long division finds. An inverse 2 ULP off gets them to within one.
 const int DOUBLE_BITS_A_STEP = 48;
 
 // |a| modulo |b| by long division, or where `from_far_end` holds, |b| less that unless it is zero.

@@ -39,7 +39,7 @@ T op_log10(T x) {
 
 // factor * ln(1 + e^-(|gap| + gap_low)). A NaN gap counts as infinite.
 T softplus_excess(T gap, T gap_low, T factor) {
-    // Here even the largest factor leaves nothing.
+    // Past this gap the result underflows, even with the largest factor.
     const float far = 195.0;
     B near = lt(magnitude_bits(gap), floatBitsToInt(T(far)));
     T low = select(near, gap_low, T(0.0));

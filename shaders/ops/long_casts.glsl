@@ -39,7 +39,7 @@ U64 op_astype_float_to_uint64(T x) {
     return select(fits, long_from_float(x), select(is_positive, U64(U(0), U(0)), LEAST_LONG));
 }
 
-// The nearest value that `bits` bits hold, with a sign or without, to a sign and a size.
+// Clamps the number with this sign and size to a signed or unsigned integer of `bits` bits.
 U64 saturate_long(B negative, U64 size, bool has_sign, int bits) {
     U64 largest = long_shift_right(U64(U(0xffffffffu), U(0xffffffffu)), U(64 - bits + int(has_sign)));
     U64 least = select(B(has_sign), long_add(largest, U64(U(1), U(0))), U64(U(0), U(0)));

@@ -32,7 +32,7 @@ T small_power(T x, I n) {
 
 // What depends on y alone is worked out once a texel when y is a scalar.
 T op_pow_float(T x, T y) {
-    // Beyond 2^32 every power is 0, 1 or infinite, and y is even. A subnormal y does as 2^-126 does.
+    // Beyond 2^32 every power is 0, 1 or infinite, and y is even. A subnormal y acts as 2^-126.
     T size = intBitsToFloat(clamp(magnitude_bits(y), I(MIN_NORMAL_BITS), floatBitsToInt(T(4294967296.0))));
     size = select(is_truthy(y), size, T(0.0));
     B whole = eq(floor(size), size);

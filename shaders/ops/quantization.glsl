@@ -28,7 +28,7 @@ U op_convert_int_to_uint(I x) { return min(U(max(x, 0)), largest_unsigned(RESULT
 I op_convert_uint_to_int(U x) { return I(min(x, uint(largest_signed(RESULT_BITS)))); }
 U op_convert_uint_to_uint(U x) { return min(x, largest_unsigned(RESULT_BITS)); }
 
-// Not yet saturated, but kept small enough that adding the zero point cannot wrap.
+// The level before saturation. It is kept small enough that adding the zero point cannot wrap.
 I quantized_level(T x, T scale, I zero_point) {
     I steps = saturate_signed(nearest_int32(opaque(accurate_divide(x, scale))), 16);
     return select(is_nan(x), I(0), steps) + zero_point;

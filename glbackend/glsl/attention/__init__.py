@@ -1,4 +1,4 @@
-"""Attention's passes: one launch of workgroups, or three for each block of stored terms."""
+"""Lowers attention: to one launch of workgroups, or to three for each block of stored terms."""
 
 from glbackend.glsl.attention import lowering
 

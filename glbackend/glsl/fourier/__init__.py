@@ -1,4 +1,4 @@
-"""Fourier transforms as passes. `lowering.py` registers them."""
+"""Lowers Fourier transforms to passes. `lowering.py` registers them."""
 
 from glbackend.glsl.fourier import lowering
 

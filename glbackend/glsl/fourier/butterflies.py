@@ -9,14 +9,14 @@ from math import cos, pi, sin
 
 
 def one_result(radix: int) -> str:
-    """The function `combined`, which gives the sum of `term(r) * root(k, r)`."""
+    """Write the function `combined`, which returns the sum of `term(r) * root(k, r)`."""
     writer = _ButterflyWriter(radix, every_result=False)
     (result,) = writer.transform(range(radix))
     return writer.function("Z combined(I first, I k)", [f"return {result};"])
 
 
 def every_result(radix: int, doubles: bool) -> str:
-    """The function `combined`, which stores that sum for each `k + q * u_done`."""
+    """Write the function `combined`, which stores a butterfly's results `k + q * u_done`."""
     writer = _ButterflyWriter(radix, every_result=True, doubles=doubles)
     results = writer.transform(range(radix))
     stores = [f"store_result(place, {at}, {result});" for at, result in enumerate(results)]
@@ -35,7 +35,7 @@ class _ButterflyWriter:
         return "\n    ".join([f"{heading} {{", *lines, *ending]) + "\n}"
 
     def transform(self, terms: Sequence[int]) -> list[str]:
-        """The results for these terms, which are evenly spaced."""
+        """Write the transform of these evenly spaced terms, and name its results."""
         size = len(terms)
         if size == 1:
             return [self._named(f"term(first, {terms[0]})")]

@@ -76,7 +76,7 @@ class _Lines:
         dtype: DType | None = None,
         in_pairs: bool = False,
     ) -> Source:
-        """The transform of `x`, or of its real elements `in_pairs`. A real `dtype` is its part."""
+        """Transform `x`, or its real elements `in_pairs`. A real `dtype` keeps the real part."""
         if in_pairs and (route.padded or self._inner > 1):
             x, in_pairs = self.step("paired", x, self._length(x) // 2), False
         if route.padded:
@@ -101,7 +101,7 @@ class _Lines:
         dtype: DType | None = None,
         spectrum: Source | None = None,
     ) -> Source:
-        """Lines of `length`, made from those of `x`, for a signal of so many `points`."""
+        """Add a pass that makes lines of `length` from `x`'s, for a signal of `points`."""
         inputs: dict[str, Slot] = {}
         uniforms = self._numbers(2 * points if "chirp" in step else points, sign, scale)
         if x is not None:
@@ -126,7 +126,7 @@ class _Lines:
     def _convolved(
         self, x: Source, route: Route, sign: int, scale: float, dtype: DType | None
     ) -> Source:
-        """Bluestein's method: between two chirps, any transform is a convolution with a third."""
+        """Transform by Bluestein's method: multiply by a chirp, convolve, and multiply again."""
         length, padded, direct = self._length(x), route.padded, route._replace(padded=0)
         one = _Lines(self._schedule, 1, 1, self._complex)
         conditions = Conditions.of(
@@ -174,7 +174,7 @@ class _Lines:
         return x.operand.size // (self._outer * self._inner)
 
     def _numbers(self, turn: int, sign: int, scale: float) -> Uniforms:
-        """The uniforms of fourier_numbers.glsl, for roots of unity that divide a turn so often."""
+        """Make the uniforms of `fourier_numbers.glsl`, for the `turn`th roots of unity."""
         part = FLOAT64 if self._complex in DOUBLES else FLOAT32
         return {
             "u_turn": ints(turn, sign) + np.float32(4 / turn).tobytes(),

@@ -25,7 +25,7 @@ _LINE_PASS = 6  # the reads of a pass that rearranges lines
 
 
 class Lanes(Enum):
-    """Where the terms of a texel's four results lie."""
+    """The places of the terms of a texel's four results."""
 
     RUNS = auto()  # in whole texels, a run apart
     ROWS = auto()  # each lane's are neighbours, which fill whole texels
@@ -33,7 +33,7 @@ class Lanes(Enum):
 
 
 class RadixForm(Enum):
-    """What one invocation does."""
+    """The share of a radix's pass that one invocation computes."""
 
     BUTTERFLY = auto()  # all results of its terms, which only a compute shader can store
     UNROLLED = auto()  # one texel, with a program for each radix
@@ -47,7 +47,7 @@ class Radix(NamedTuple):
 
 
 class Conditions(NamedTuple):
-    """All but the length that decides a plan."""
+    """Everything but the length that decides a transform's plan."""
 
     lanes: int
     inner: int  # 1, or a stand-in for the axis's stride with the same remainder by 4 or by 2
@@ -67,7 +67,7 @@ class Conditions(NamedTuple):
 
 
 class Route(NamedTuple):
-    """How to transform complex lines."""
+    """A plan for transforming complex lines."""
 
     cost: float
     radices: tuple[Radix, ...]
@@ -79,7 +79,7 @@ class Route(NamedTuple):
 
 
 class RealRoute(NamedTuple):
-    """How to transform real lines."""
+    """A plan for transforming real lines."""
 
     cost: float
     route: Route
@@ -88,6 +88,7 @@ class RealRoute(NamedTuple):
 
 @lru_cache(maxsize=256)
 def complex_route(length: int, conditions: Conditions) -> Route:
+    """Choose the cheapest plan for `length`: its own radices, or Bluestein's convolution."""
     direct = _direct(length, conditions)
     if direct.radices and max(radix.size for radix in direct.radices) <= max(_UNROLLED):
         return direct
@@ -99,6 +100,7 @@ def complex_route(length: int, conditions: Conditions) -> Route:
 
 
 def real_route(length: int, conditions: Conditions) -> RealRoute:
+    """Choose between transforming a real signal whole, and as half as many complex numbers."""
     rearranging = conditions.pass_cost + _LINE_PASS
     whole = complex_route(length, conditions)
     if length % 2 == 0 and length > 2:
@@ -115,7 +117,7 @@ def _convolution(length: int, padded: int, conditions: Conditions) -> Route:
 
 
 def _direct(length: int, conditions: Conditions) -> Route:
-    """The cheapest radices, in order. The cost is infinite if a prime factor is too large."""
+    """Find the cheapest radices, in order. The cost is infinite if a prime is too large."""
     known = {1: Route(0, ())}
 
     def finishing(left: int) -> Route:

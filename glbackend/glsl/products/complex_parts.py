@@ -1,4 +1,4 @@
-"""A product of complex operands, as the four products of their real and imaginary parts."""
+"""Computes a product of complex operands from the four products of their parts."""
 
 from glbackend.glsl.lowering import Schedule, lower_operation
 from glbackend.glsl.sources import Source

@@ -30,7 +30,7 @@ _CACHE_MISSES = 192  # of each step down the columns of a large matrix
 
 
 class TileChoice(NamedTuple):
-    """A way to run in tiles. A factor with no reader is packed first."""
+    """One way to run in tiles, with its cost. A factor with no reader is packed first."""
 
     cost: int  # in multiply-adds
     division: Division
@@ -39,7 +39,7 @@ class TileChoice(NamedTuple):
 
 
 class _Reading(NamedTuple):
-    """What the ways to read a factor cost, whatever the tiles."""
+    """The costs of reading a factor in place and of copying it, whatever the tiles."""
 
     in_place: dict[bool, tuple[Reader, int]]  # by `one_line`, with the cost of a block
     packed_size: int
@@ -93,6 +93,7 @@ def packed_reader(schedule: Schedule, factor: Factor) -> Reader:
 
 
 def copy_reader(copy: Factor, lanes: int) -> Reader:
+    """Make the reader of a packed copy."""
     reader = Reader.of(copy, lanes, one_line=True)
     assert reader is not None  # a copy has one input and no ops
     return reader
@@ -101,7 +102,7 @@ def copy_reader(copy: Factor, lanes: int) -> Reader:
 def cheapest_tiles(
     target: Target, dtype: DType, sizes: Sizes, left: Factor | None, right: Factor | None
 ) -> TileChoice | None:
-    """None if no tiles fit. A factor given as None is one that the caller packs."""
+    """Choose the cheapest tiles, or None if none fit. The caller packs a factor given as None."""
     return min(
         _choices(target, dtype, sizes, left, right), key=lambda choice: choice.cost, default=None
     )
@@ -158,7 +159,7 @@ def _cost(way: tuple[int, Reader | None]) -> int:
 def _ways(
     target: Target, division: Division, factor: _Reading | None, is_left: bool
 ) -> Iterator[tuple[int, Reader | None]]:
-    """The cost of reading a factor in place, with its reader, and of reading a packed copy."""
+    """Yield (cost, reader) for reading a factor in place, and (cost, None) for a packed copy."""
     lanes, cached = target.lanes, target.profile.cache_elements
     from_copy = division.invocations * division.reading_cost(lanes * FETCH_COST, is_left)
     if factor is None:

@@ -1,4 +1,4 @@
-"""Convolution as a contraction: the filters are its rows, and the images' windows its columns.
+"""Lowers convolution as a contraction, with the filters as rows and the windows as columns.
 
 The windows are strides that overlap, so they are never stored.
 """
@@ -75,7 +75,7 @@ def reach_of(operation: Conv2d, windows: Sequence[int], window: Shape) -> list[i
 
 
 def grouped(layout: Layout, axis: int, groups: int) -> Layout:
-    """`layout` with `axis` split into the groups and what each of them has."""
+    """Split `axis` of `layout` into two: the groups, and the channels of each."""
     size, stride = layout.shape[axis] // groups, layout.strides[axis]
     return Layout(
         (*layout.shape[:axis], groups, size, *layout.shape[axis + 1 :]),
@@ -85,7 +85,7 @@ def grouped(layout: Layout, axis: int, groups: int) -> Layout:
 
 
 def _filters(operation: Conv2d, kernel: Kernel, weight: Source) -> Factor:
-    """By (image, group), then filter, then (row, column, channel)."""
+    """Index the filters by (image, group), then filter, then (row, column, channel)."""
     source, layout = unviewed(weight)
     layout = grouped(layout, 0, operation.groups).permuted((0, 1, 3, 4, 2))
     layout = layout.broadcast_to(kernel.shape[:1] + layout.shape)
@@ -93,7 +93,7 @@ def _filters(operation: Conv2d, kernel: Kernel, weight: Source) -> Factor:
 
 
 def _windows(operation: Conv2d, kernel: Kernel, images: Layout, window: Shape) -> Indexing:
-    """The windows of `images`, whose axes are (image, group, row, column, channel)."""
+    """Index the windows of `images`, whose axes are (image, group, row, column, channel)."""
     down, across, deeper = images.strides[2:]
     offset = images.offset - operation.padding[0] * down - operation.padding[1] * across
     return Indexing(

@@ -37,7 +37,7 @@ class Read(NamedTuple):
 
 
 class FactorReads(NamedTuple):
-    """`combine` takes the value of each read as a RESULT, and has no inputs of its own."""
+    """A factor's strided reads, and the ops that `combine` them, each read as a RESULT."""
 
     reads: tuple[Read, ...]
     combine: Source
@@ -48,7 +48,7 @@ class _NotStrided(Exception):
 
 
 def decompose(factor: Factor) -> FactorReads | None:
-    """The factor's reads, or None if one of them is not strided along each of its three axes."""
+    """Split a factor into reads, or return None if one is not strided along all three axes."""
     try:
         return _Decomposer(factor).result()
     except _NotStrided:
@@ -95,7 +95,7 @@ class _Decomposer:
         return self._reads[read]
 
     def _layout(self, stage: int) -> Layout:
-        """From (batch, line, term) to the index that `stage` gives."""
+        """Find the strides from (batch, line, term) to the index that `stage` gives."""
         if stage == OWN_INDEX:
             return joined(*self._factor.indexing)
         outer = self._layout(self._operand.expression.stages[stage].parent)
@@ -106,7 +106,7 @@ class _Decomposer:
         return _composed(outer, Layout(parts, (parts[2], 0, 1)))
 
     def _is_inside(self, stage: int) -> int:
-        """The instruction that says whether an element belongs to a part of a concat."""
+        """Write the instruction that tests whether an element lies in one part of a concat."""
         parts, part = _equal_parts(self._operand.maps[stage])
         outer = self._layout(self._operand.expression.stages[stage].parent)
         number = self._read(None, _composed(outer, Layout(parts, (0, 1, 0))))
@@ -116,7 +116,10 @@ class _Decomposer:
 
 
 def _equal_parts(index_map: IndexMap) -> tuple[tuple[int, int, int], int]:
-    """A region as one of a concat's equal parts: (rows, parts, a part's length), and which part."""
+    """Describe a region as one of a concat's equal parts.
+
+    Return (rows, parts, a part's length), and the number of this part.
+    """
     if not isinstance(index_map, Within) or len(index_map.outer_axes) > 1:
         raise _NotStrided
     rows, row_length = next(iter(index_map.outer_axes), (1, index_map.size))
@@ -136,7 +139,7 @@ def _composed(outer: Layout, inner: Layout) -> Layout:
 
 
 def _split(layout: Layout, sizes: Sequence[int]) -> Indexing:
-    """`layout` as three layouts of the given sizes."""
+    """Split `layout` into a batch, lines and terms of the given sizes."""
     remaining = merged(layout).axes()
     groups = []
     for wanted in reversed(sizes):

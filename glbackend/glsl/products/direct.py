@@ -1,4 +1,4 @@
-"""A contraction in which each element reads its own factors: for thin and small products."""
+"""Lowers a thin or small contraction, in which each element reads its own factors."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -33,13 +33,13 @@ from glbackend.glsl.storage import Slot, Style, Target, count_textures
 from glbackend.kernels.expression import SCALAR, Expression, Instruction, Operand
 from glbackend.kernels.products import accumulator
 
-_ACCURATE_STEPS = 256
+_ACCURATE_STEPS = 256  # a longer sum is cut into parts, which keeps its rounding error small
 _MAX_TEXTURES = 4
 _LONG_SUM = 32  # from here on, lanes that share one sum repay the pass that adds them up
 
 
 class Bounds(NamedTuple):
-    """Where in an image each element of the right factor lies. Outside it, it is zero."""
+    """The place in an image of each element of the right factor, which is zero outside it."""
 
     y: Indexing
     x: Indexing
@@ -71,7 +71,7 @@ class DirectProgram(Program):
 
 
 class _SumSplit(NamedTuple):
-    """How the sums are shared out among texels."""
+    """The way in which the sums are shared out among texels."""
 
     lanes_share_sum: bool
     texels: int  # of one part
@@ -94,7 +94,7 @@ class _SumSplit(NamedTuple):
 
 
 def direct_cost(target: Target, left: Factor, right: Factor) -> int:
-    """In multiply-adds."""
+    """Estimate the cost of `multiply_directly`, in multiply-adds."""
     cut = _SumSplit.of(target, left.indexing, right.indexing)
     each_step, others = 0, 0 if cut.is_one_pass else LAUNCH_COST
     for source in (left.source, right.source):
@@ -172,7 +172,7 @@ def add_parts(schedule: Schedule, slot: Slot, layout: Layout) -> Slot:
 
 
 def _lanes_share_sum(left: Indexing, right: Indexing, sizes: Sizes, capacity: int) -> bool:
-    """Whether a texel's lanes should be neighbouring terms of one sum, not neighbouring sums."""
+    """Tell whether a texel's lanes should be terms of one sum, and not neighbouring sums."""
     fewest_stored = 4 * sizes.outputs * ceil_div(sizes.inner, 4 * MAX_STEPS)
     if sizes.inner < _LONG_SUM or fewest_stored > capacity:
         return False
@@ -181,7 +181,7 @@ def _lanes_share_sum(left: Indexing, right: Indexing, sizes: Sizes, capacity: in
 
 
 def _is_stored_first(source: Source) -> bool:
-    """Whether its ops get a pass of their own, so that the loop does not repeat them."""
+    """Tell whether a factor's ops get a pass of their own, so the loop does not repeat them."""
     if is_narrow(source) and source.textures <= _MAX_TEXTURES:
         return False
     return len(source.operand.expression.instructions) > 1

@@ -16,14 +16,14 @@ from glbackend.glsl.storage import Target
 from glbackend.kernels.products import MAX_DECODING_COST
 
 # Index maps: GLSL functions from neighbouring indices to their places in a layout.
-# Each has a name, a rank, and the offset and strides that are built in. Those of quantized weights
-# are, or their uniforms would outnumber AMD's scalar registers.
+# Each has a name, a rank, and any offset and strides that are written into its text. That is done
+# for quantized weights, whose uniforms would otherwise outnumber AMD's scalar registers.
 MapRanks: TypeAlias = tuple[tuple[str, int, str], ...]
 _OF_PAIRS: dict[tuple[int, ...], str] = {(1, 0): ">> 1", (0, 1): "& 1"}  # a byte, and its half
 _OF_BLOCKS = "ivec2(0)"  # it starts at 0, and its innermost stride is 0
 
-# Of one invocation, which bounds its rounding error and its time. At nine loop iterations a step,
-# it is also inside every driver's loop cap.
+# The most steps of one invocation, which bounds its rounding error and its time. At nine loop
+# iterations a step, it is also inside every driver's loop cap.
 MAX_STEPS = 4096
 _MIN_STEPS = 32  # of a part whose only purpose is to give idle processors work
 
@@ -35,7 +35,7 @@ LAUNCH_COST = 3 << 23  # with a share of the time to compile one more program
 
 
 class Indexing(NamedTuple):
-    """Where the elements of a factor lie. The offset is the batch's."""
+    """The strides of a factor along its batch, lines and terms. The batch has the offset."""
 
     batch: Layout
     lines: Layout
@@ -43,7 +43,7 @@ class Indexing(NamedTuple):
 
     @staticmethod
     def cut(layout: Layout, line_axes: int = 1, inner_axes: int = 1) -> "Indexing":
-        """From a layout whose axes are the batch's, then the lines', then the inner ones."""
+        """Split a layout whose axes are the batch's, then the lines', then the inner ones."""
         inner = len(layout.shape) - inner_axes
         lines = inner - line_axes
         return Indexing(
@@ -75,7 +75,7 @@ class Sizes(NamedTuple):
 
 
 def unviewed(source: Source) -> tuple[Source, Layout]:
-    """What `source` is a view of, and the view. Anything else is the whole of itself."""
+    """Split `source` into what it views and the view. Other work is a view of all of itself."""
     view = source.operand.as_view()
     if view is None:
         return source, contiguous(source.operand.shape)
@@ -83,7 +83,7 @@ def unviewed(source: Source) -> tuple[Source, Layout]:
 
 
 def is_long(dtype: DType) -> bool:
-    """Whether it is a 64-bit integer. Those have no operators in GLSL."""
+    """Tell whether `dtype` is a 64-bit integer, for which GLSL has no operators."""
     return dtype.kind in "iu" and dtype.itemsize == 8
 
 
@@ -94,7 +94,7 @@ def add_numbers(shader: ShaderBuilder, dtype: DType) -> None:
 
 
 def is_narrow(source: Source) -> bool:
-    """Whether `source` is a light chain of ops that widens its largest input, as weights are.
+    """Tell whether `source` is a short chain that widens its largest input, as weights do.
 
     Such a factor is never stored, since the copy would be several times as large.
     """
@@ -107,7 +107,7 @@ def is_narrow(source: Source) -> bool:
 
 
 def joined(*layouts: Layout) -> Layout:
-    """One layout with the axes of all of `layouts`."""
+    """Concatenate the axes of `layouts`, and add their offsets."""
     return Layout(
         tuple(size for layout in layouts for size in layout.shape),
         tuple(stride for layout in layouts for stride in layout.strides),
@@ -116,19 +116,19 @@ def joined(*layouts: Layout) -> Layout:
 
 
 def repeated(count: int) -> Layout:
-    """An axis along which a factor stays as it is."""
+    """Make an axis of stride 0, along which a factor does not change."""
     return Layout((count,), (0,))
 
 
 def idle_cost(target: Target, invocations: int, steps: int) -> int:
-    """What processors with no work waste, while `invocations` wait for `steps` fetches in turn."""
+    """Estimate what idle processors waste while `invocations` wait for `steps` fetches."""
     return max(target.profile.busy_tiles - invocations, 0) * steps * _STEP_LATENCY
 
 
 def split_steps(
     target: Target, steps: int, accurate: int, for_idle: int, outputs: int
 ) -> tuple[int, int]:
-    """Into how many parts to cut a sum, and the steps in each.
+    """Cut a sum into parts. Return their number, and the steps in each.
 
     Parts of `accurate` steps keep the rounding error small, and `for_idle` parts would give every
     processor work. Each stores `outputs` elements, so there are fewer if a texture has no room.

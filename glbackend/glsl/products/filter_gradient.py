@@ -1,4 +1,4 @@
-"""The gradient of a convolution's filters as a contraction, which sums over images and windows.
+"""Lowers the gradient of a convolution's filters as a contraction over images and windows.
 
 Its rows are the filters, and its columns their taps. The windows are strides that overlap, so they
 are never stored.

@@ -1,4 +1,4 @@
-"""Matmul as a contraction."""
+"""Lowers matmul as a contraction."""
 
 from glbackend.core.layout import Layout, Shape, merged
 from glbackend.glsl.lowering import Schedule, lower_operation

@@ -45,18 +45,18 @@ def pack_boxes(
 
 
 def packed_size(factor: Factor, lanes: int) -> int:
-    """How many elements `packed` would store."""
+    """Count the elements that `packed` would store."""
     batch, lines, inner = factor.indexing
     return prod(_distinct_shape(joined(batch, lines))) * prod(_room(inner, lanes))
 
 
 def copy_cost(source: Source, size: int, lanes: int) -> int:
-    """Of the pass that packs `size` elements, in multiply-adds."""
+    """Estimate the cost of packing `size` elements, in multiply-adds."""
     return LAUNCH_COST + size * source.work + size // lanes * STORE_COST
 
 
 def packed(schedule: Schedule, factor: Factor) -> Factor:
-    """`factor`, with each line contiguous and its last inner axis filled up to whole texels."""
+    """Copy `factor` so that each line is contiguous, and its last axis fills whole texels."""
     batch, lines, inner = factor.indexing
     outer = joined(batch, lines)
     distinct = outer._replace(shape=_distinct_shape(outer))
@@ -68,7 +68,7 @@ def packed(schedule: Schedule, factor: Factor) -> Factor:
 
 
 def _distinct_shape(layout: Layout) -> Shape:
-    """`layout`'s shape, less the repeats of broadcasting."""
+    """Set each broadcast axis of `layout`'s shape to length 1."""
     return tuple(size if stride else 1 for size, stride in layout.axes())
 
 

@@ -1,4 +1,4 @@
-"""How a tiled product reads a factor in place: the fetches that a block takes, and their GLSL.
+"""Chooses the fetches with which a tiled product reads a factor in place, and writes their GLSL.
 
 A block is LANES lines by LANES terms. The loop over the terms is cut into *runs*, inside which
 every index grows by a fixed stride at each step, so that only the start of a run divides.
@@ -29,8 +29,8 @@ from glbackend.kernels.expression import Expression
 
 _MAX_TEXTURES = 4  # so that two factors and an epilogue fit 16 texture units
 _MAX_READS = 6  # with those of indices, such as the one that picks half of a byte
-_HALF_DECODING = 32
-_DIVISION = 60
+_HALF_DECODING = 32  # the cost of converting a texel of float16, in multiply-adds
+_DIVISION = 60  # the cost of dividing an index by one axis
 # A whole operand's fetches, for four texels at once, would not fit beside a tile's sums.
 _IN_A_LOOP = """for (int at = u_zero; at < LANES; at++) {
         block = Block(block.y, block.z, block.w, %s);
@@ -39,7 +39,7 @@ _IN_A_LOOP = """for (int at = u_zero; at < LANES; at++) {
 
 
 class Fetch(Enum):
-    """Where the four elements of a read lie, with the function of `lib/reads.glsl` for it."""
+    """A pattern of the four elements of a read. Its value is a function of `lib/reads.glsl`."""
 
     TEXEL = "fetch"  # they are a texel
     SPLAT = "splat"  # they are one element
@@ -107,7 +107,7 @@ class ReaderCode(NamedTuple):
             self._add_pairs(shader, name)
 
     def _add_lines(self, shader: ShaderBuilder, name: str) -> None:
-        """Where each read's LANES lines start."""
+        """Add `_lines`, which finds where each read's LANES lines start."""
         kind, numbers = f"{name.title()}Lines", range(len(self.reads))
         shader.define(kind, f"struct {kind} {{ {' '.join(f'I at{n};' for n in numbers)} }};")
         starts = ", ".join(
@@ -117,7 +117,7 @@ class ReaderCode(NamedTuple):
         _define(shader, f"{name}_lines", heading, [f"return {kind}({starts});"])
 
     def _add_run(self, shader: ShaderBuilder, name: str) -> None:
-        """A run's first indices, and the values that it holds."""
+        """Add `_run`, which finds a run's first indices and reads the values that it holds."""
         kind = f"{name.title()}Run"
         fields, statements = [], [f"{kind} run;"]
         for n, read in enumerate(self.reads):
@@ -140,7 +140,7 @@ class ReaderCode(NamedTuple):
         _define(shader, f"{name}_run", heading, [*statements, "return run;"])
 
     def _add_block(self, shader: ShaderBuilder, name: str) -> None:
-        """The block that lies `steps` into a run."""
+        """Add `_block`, which reads the block that lies `steps` into a run."""
         statements = [
             f"run.texels{n} += steps * {_stride(name, n)};"
             for n, read in enumerate(self.reads)
@@ -190,7 +190,7 @@ def _define(shader: ShaderBuilder, name: str, heading: str, statements: list[str
 
 
 def _fetched(shader: ShaderBuilder, name: str, number: int, read: ReadCode, lane: str) -> str:
-    """GLSL for one of a block's texels."""
+    """Write the GLSL that reads one of a block's texels."""
     index = f"run.texels{number}" + (f".{lane}" if shader.lanes > 1 else "")
     if read.fetch != Fetch.TEXEL:
         index += f" + run.lanes{number}" + ("" if read.fetch == Fetch.ANYWHERE else ".x")
@@ -201,7 +201,7 @@ def _fetched(shader: ShaderBuilder, name: str, number: int, read: ReadCode, lane
 
 
 class Reader(NamedTuple):
-    """A factor that tiles read where it lies."""
+    """The reads by which tiles take a factor from where it lies, with no copy."""
 
     reads: tuple[Read, ...]
     combine: Source
@@ -212,7 +212,7 @@ class Reader(NamedTuple):
 
     @staticmethod
     def of(factor: Factor, lanes: int, one_line: bool = False) -> "Reader | None":
-        """The cheapest way to read `factor`, in blocks or only `one_line` at a time."""
+        """Choose the cheapest way to read `factor`, in blocks or only `one_line` at a time."""
         source = factor.source
         if source.operand.expression.loops or source.textures > _MAX_TEXTURES:
             return None
@@ -233,25 +233,25 @@ class Reader(NamedTuple):
 
     @property
     def is_plain(self) -> bool:
-        """Whether it is one strided read, whose lanes follow a pattern."""
+        """Tell whether it is one strided read, whose lanes follow a pattern."""
         return len(self.reads) == 1 and self._read_code(self.reads[0]).fetch != Fetch.ANYWHERE
 
     @property
     def is_light(self) -> bool:
-        """Whether it has few reads, and one fetch gives each of their texels."""
+        """Tell whether it has few reads, and one fetch gives each of their texels."""
         fetches = [self._read_code(read).fetch for read in self.reads if read.slot]
         is_few = not self.is_opaque and len(self.reads) <= _MAX_TEXTURES
         return is_few and all(_FETCHES_AND_SELECTS[fetch][0] == 1 for fetch in fetches)
 
     @property
     def shuffles_planes(self) -> bool:
-        """Whether it gathers the lanes of a wide dtype from several texels."""
+        """Tell whether it gathers the lanes of a wide dtype from several texels."""
         codes = map(self._read_code, self.reads)
         return any(x.dtype in WIDE and x.fetch not in (Fetch.TEXEL, Fetch.SPLAT) for x in codes)
 
     @property
     def run_length(self) -> int:
-        """The terms in a run; 0 if it never ends."""
+        """Count the terms in a run, or return 0 if the whole sum is one run."""
         return gcd(*[_run(read.indexing.inner, self.lanes)[0] for read in self.reads])
 
     @property
@@ -263,13 +263,13 @@ class Reader(NamedTuple):
         return gcd(texels * self.lanes, self.run_length)
 
     def paired(self) -> "Reader":
-        """Give the reader that fetches each texel of 4-bit weights once, if it has any."""
+        """Return the reader that fetches each texel of 4-bit weights once, if it has any."""
         in_pairs = self.run_length % (2 * self.lanes) == 0 and any(map(self._pairs, self.reads))
         return self._replace(in_pairs=in_pairs)
 
     @property
     def block_cost(self) -> int:
-        """Of one block, in multiply-adds, with its share of what the start of a run takes."""
+        """Estimate a block's cost in multiply-adds, with its share of starting a run."""
         arithmetic = self.combine.operand.expression.cost
         each_step = self.lanes**2 * (self.combine.work if self.is_opaque else arithmetic)
         each_run = 0
@@ -321,7 +321,7 @@ class Reader(NamedTuple):
         )
 
     def _pairs(self, read: Read) -> bool:
-        """Whether each eight terms of `read` are a texel's bytes, twice each."""
+        """Tell whether each eight terms of `read` are a texel's four bytes, twice each."""
         batch, lines, inner = read.indexing
         if read.slot is None or read.slot.dtype not in (INT8, UINT8) or self.lanes == 1:
             return False
@@ -333,7 +333,7 @@ class Reader(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def _fetch(along: Layout, others: Layout) -> Fetch:
-    """How to get each four neighbours of `along`, which may start at any place in `others`."""
+    """Choose how to read four neighbours of `along`, which may start anywhere in `others`."""
     *outer, (size, stride) = merged(along).axes() or [(1, 0)]
     is_doubled = (size, stride) == (2, 0) and bool(outer)
     if is_doubled:
@@ -354,7 +354,7 @@ def _fetch(along: Layout, others: Layout) -> Fetch:
 
 @lru_cache(maxsize=1024)
 def _run(terms: Layout, lanes: int) -> tuple[int, int]:
-    """For how many terms an index keeps its stride (0: for all), and that stride for one step."""
+    """Find for how many terms an index keeps its stride (0 for all), and that of one step."""
     axes, rest = merged(terms).axes(), lanes  # `rest` is the part of a step still to be placed
     while axes:
         size, stride = axes.pop()

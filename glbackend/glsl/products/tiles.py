@@ -1,4 +1,4 @@
-"""A contraction in tiles, in which each texel that is fetched serves many sums."""
+"""Lowers a contraction in tiles, so that each texel that is fetched serves many sums."""
 
 from collections.abc import Sequence
 from math import gcd, prod
@@ -26,7 +26,7 @@ from glbackend.glsl.sources import bind_texture
 from glbackend.glsl.storage import Slot, Target, count_textures
 from glbackend.kernels.products import accumulator
 
-_ACCURATE_STEPS = 1024
+_ACCURATE_STEPS = 1024  # a longer sum is cut into parts, which keeps its rounding error small
 _ACCURATE_VECTOR_STEPS = 128  # a vector's parts cost little to store, so they are shorter
 _MOST_PARTS = 256  # that one invocation adds up
 _NEIGHBOURS = 16  # texels that a GPU reads together
@@ -48,7 +48,10 @@ class Division(NamedTuple):
 
     @staticmethod
     def of(target: Target, tiling: Tiling, sizes: Sizes, busy: int) -> "Division | None":
-        """With parts enough for `busy` invocations. None if no texture has room for the sums."""
+        """Split the sum until `busy` threads have work.
+
+        Return None if no texture holds the sums.
+        """
         steps = ceil_div(sizes.inner, tiling.lanes)
         whole = Division(tiling, sizes, 1, steps)
         accurate = _ACCURATE_VECTOR_STEPS if sizes.rows == 1 else _ACCURATE_STEPS
@@ -60,7 +63,7 @@ class Division(NamedTuple):
 
     @property
     def tiles(self) -> int:
-        """Of one part."""
+        """Count the tiles of one part."""
         return self.sizes.batch * prod(self.tiling.cover(self.sizes.rows, self.sizes.columns))
 
     @property
@@ -69,13 +72,13 @@ class Division(NamedTuple):
 
     @property
     def part_size(self) -> int:
-        """The elements of one part of the result, with its rows filled up to whole texels."""
+        """Count the elements of one part of the result, with rows padded to whole texels."""
         batch, rows, columns, _ = self.sizes
         return batch * rows * round_up(columns, self.tiling.lanes)
 
     @property
     def is_aligned(self) -> bool:
-        """Whether each row of the result starts a texel."""
+        """Tell whether each row of the result starts a texel."""
         batch, rows, columns, _ = self.sizes
         return columns % self.tiling.lanes == 0 or batch * rows == 1
 
@@ -86,13 +89,16 @@ class Division(NamedTuple):
         return is_whole and in_place and self.tiling.targets == 1
 
     def variants(self) -> list["Division"]:
-        """Itself, and the way to save the second pass of an unaligned result, if there is one."""
+        """List itself, and any way to save the second pass of an unaligned result."""
         if self.is_aligned or self.parts > 1 or self.tiling != one_texel(self.tiling.lanes):
             return [self]
         return [self, self._replace(repeats=4 if self.sizes.columns == 1 else 3)]
 
     def in_turns(self, target: Target, stretch: int, is_large: bool) -> "Division":
-        """Interleave a vector's parts: in workgroups, or else if it is large and there is room."""
+        """Interleave the parts of a vector's sums, so that neighbours read adjacent texels.
+
+        Workgroups do so if they can. Without them it is done only for a large matrix.
+        """
         lanes = self.tiling.lanes
         steps = ceil_div(self.sizes.inner, lanes)
         stretches, tiling = ceil_div(steps, stretch), one_texel(lanes)
@@ -118,20 +124,20 @@ class Division(NamedTuple):
         )
 
     def reading_cost(self, block_cost: int, is_left: bool) -> int:
-        """What one invocation spends on a factor, in multiply-adds."""
+        """Estimate what one invocation spends on reading a factor, in multiply-adds."""
         tiling = self.tiling
         lines = tiling.rows if is_left else tiling.columns
         return self.repeats * self.steps * lines * block_cost // (tiling.lanes * tiling.invocations)
 
     @property
     def summing_cost(self) -> int:
-        """What one invocation spends on all else."""
+        """Estimate what one invocation spends on multiplying and storing."""
         texels = self.tiling.own_rows * self.tiling.own_texels
         return self.repeats * texels * (self.steps * self.tiling.lanes**2 + STORE_COST)
 
     @property
     def finishing_cost(self) -> int:
-        """Of the pass after the tiles', if there is one."""
+        """Estimate the cost of the pass after the tiles', or 0 if there is none."""
         if self.is_one_pass:
             return 0
         each = self.parts * self.tiling.targets * FETCH_COST + STORE_COST
@@ -139,14 +145,14 @@ class Division(NamedTuple):
 
 
 class _Dealing(NamedTuple):
-    """Render targets that give each core an equal share, as `kernels/product_grid.glsl` says."""
+    """A shape of render targets that gives each core an equal share: see `product_grid.glsl`."""
 
     square_bits: int
     block_bits: int
 
     @staticmethod
     def of(target: Target, tiles: int) -> "_Dealing | None":
-        """None if the driver gains nothing by it, or if no texture has that shape."""
+        """Choose the shape, or None if the driver gains nothing or no texture can have it."""
         side = target.profile.core_tile
         if side is None:
             return None

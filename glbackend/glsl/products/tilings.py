@@ -1,4 +1,4 @@
-"""The shapes of tiles, and who sums them."""
+"""The shapes of a product's tiles, and the kinds of invocation that sum them."""
 
 from enum import Enum
 from typing import NamedTuple
@@ -7,13 +7,13 @@ from glbackend.core.dtypes import PLANES, WIDE, DType
 from glbackend.core.layout import ceil_div
 from glbackend.glsl.storage import Target
 
-_THREADS_ACROSS = 16  # a shared tile, which is square
+_THREADS_ACROSS = 16  # threads along each side of a shared tile, which is square
 TURN_THREADS = 128  # of a workgroup whose threads take turns
 _LONE_THREADS = 8  # of a workgroup whose threads share nothing
 
 
 class Scheme(Enum):
-    """Who sums a tile. The value names its file, `shaders/kernels/product_*.glsl`."""
+    """The kind of invocation that sums a tile. It names the file `kernels/product_*.glsl`."""
 
     TARGETS = "targets"  # a fragment, into a render target for each texel
     THREADS = "threads"  # one thread of a workgroup
@@ -22,7 +22,7 @@ class Scheme(Enum):
 
 
 class Tiling(NamedTuple):
-    """An invocation holds `own_rows` rows of `own_texels` texels of sums."""
+    """The shape of a tile. Each invocation holds `own_rows` rows of `own_texels` texels."""
 
     scheme: Scheme
     own_rows: int
@@ -31,19 +31,19 @@ class Tiling(NamedTuple):
 
     @property
     def group_shape(self) -> tuple[int, int]:
-        """Invocations down and across a tile."""
+        """Count the invocations down and across a tile."""
         if self.scheme != Scheme.SHARED:
             return 1, 1
         return _THREADS_ACROSS * self.own_texels * self.lanes // self.own_rows, _THREADS_ACROSS
 
     @property
     def invocations(self) -> int:
-        """Of one tile."""
+        """Count the invocations of one tile."""
         return self.group_shape[0] * self.group_shape[1]
 
     @property
     def threads(self) -> int:
-        """Of a workgroup; 0 if it runs once for each texel of its outputs."""
+        """Count a workgroup's threads, or return 0 if it runs once for each output texel."""
         if self.scheme == Scheme.SHARED:
             return self.invocations
         return {Scheme.THREADS: _LONE_THREADS, Scheme.TURNS: TURN_THREADS}.get(self.scheme, 0)
@@ -61,17 +61,17 @@ class Tiling(NamedTuple):
         return self.group_shape[1] * self.own_texels * self.lanes
 
     def cover(self, rows: int, columns: int) -> tuple[int, int]:
-        """How many tiles a matrix takes, down and across."""
+        """Count the tiles that cover a matrix, down and across."""
         return ceil_div(rows, self.rows), ceil_div(columns, self.columns)
 
 
 def one_texel(lanes: int) -> Tiling:
-    """The smallest tile. Its render target is already in the result's order."""
+    """Make the smallest tiling, whose render target is already in the result's order."""
     return Tiling(Scheme.TARGETS, 1, 1, lanes)
 
 
 def one_row(target: Target, dtype: DType, narrow_rows: bool) -> Tiling:
-    """For a vector times a matrix: neighbouring texels, which use whole lines of a CPU's cache."""
+    """Make the tiling for a vector times a matrix, which uses whole lines of a CPU's cache."""
     texels = min(_most_targets(target, dtype), 8 if narrow_rows else 4)
     return Tiling(Scheme.TARGETS, 1, texels, target.lanes)
 
@@ -81,7 +81,7 @@ def _most_targets(target: Target, dtype: DType) -> int:
 
 
 def largest_tiling(target: Target, dtype: DType) -> Tiling:
-    """As many sums an invocation as its registers, or its render targets, hold well."""
+    """Give each invocation as many sums as its registers, or its render targets, hold well."""
     lanes, profile = target.lanes, target.profile
     if target.workgroups and (profile.shared_memory or target.compute):
         if dtype not in WIDE:  # whose two levels of sums would not fit a thread's registers
