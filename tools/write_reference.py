@@ -59,6 +59,9 @@ TOPICS = {
 }
 NEVER_CALLED = (gl.Tensor, gnp.ndarray, gnp.ufunc)  # only the library makes their instances
 EVERYWHERE = (gl.Backend, gl.Tensor)  # every namespace returns these
+PASSED_ON = (
+    "(*arguments, **options)"  # such a method calls `glbackend.numpy`'s function of its name
+)
 NEWER_UFUNCS = (gnp.matvec, gnp.vecmat)  # which are plain functions before NumPy 2.2
 FEW_FUNCTIONS = 16  # up to this many, one table reads better than topics
 
@@ -84,15 +87,18 @@ class Entry(NamedTuple):
 
     name: str
     value: Any
-    is_member: bool = False
+    method_of: type | None = None
 
     @property
     def call(self) -> str:
         """Write the name as it is used, with parameters if our own code declares them."""
         code = self.value.__init__ if inspect.isclass(self.value) else self.value
-        if is_ours(code) and self.value not in NEVER_CALLED:
-            return self.name + signature(self.value, self.is_member)
-        return self.name
+        if not is_ours(code) or self.value in NEVER_CALLED:
+            return self.name
+        parameters = signature(self.value, self.method_of is not None)
+        if parameters == PASSED_ON and self.method_of in (gl.Tensor, gnp.ndarray):
+            parameters = signature(getattr(gnp, self.value.__name__), is_method=True)
+        return self.name + parameters
 
 
 def is_ours(value: Any) -> bool:
@@ -113,7 +119,7 @@ def members(kind: type) -> list[Entry]:
         if base.__module__.startswith("glbackend"):
             found |= vars(base)
     return [
-        Entry(name, getattr(kind, name), is_member=inspect.isfunction(value))
+        Entry(name, getattr(kind, name), kind if inspect.isfunction(value) else None)
         for name, value in sorted(found.items(), key=lambda item: item[0].lower())
         if not name.startswith("_") or (name == "__call__" and value.__doc__)
         if isinstance(value, property | cached_property) or inspect.isroutine(getattr(kind, name))

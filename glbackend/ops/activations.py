@@ -7,6 +7,7 @@ from numbers import Real
 import numpy as np
 
 from glbackend.core.dtypes import FLOAT64, FLOATS, REALS, Array
+from glbackend.ops.arithmetic import branchless_where
 from glbackend.ops.exact import product_error
 from glbackend.ops.record import Op, Param, define
 
@@ -43,7 +44,7 @@ _THRESHOLD = _number("threshold", 1.0, "a number", lambda value: not math.isnan(
 def _sigmoid(x: Array) -> Array:
     if x.dtype == FLOAT64:  # e^-x overflows while the result is still a subnormal
         small = np.exp(-np.abs(x))
-        return np.where(x < 0, small, 1) / (1 + small)
+        return branchless_where(x < 0, small, 1) / (1 + small)
     return 1 / (1 + np.exp(-x, dtype=np.float64))
 
 
@@ -53,11 +54,11 @@ def _softplus(x: Array, beta: Array) -> Array:
     if x.dtype == FLOAT64 and beta != 1:  # the tail magnifies the rounding of the product
         small -= np.where(small > 0, small * np.sign(product) * product_error(x, beta), 0)
     excess = np.log1p(small) / beta
-    return np.where(product > 0, x + excess, excess)
+    return branchless_where(product > 0, x + excess, excess)
 
 
 def _elu(x: Array, alpha: Array) -> Array:
-    return np.where(x > 0, x, alpha * np.expm1(x, dtype=np.float64))
+    return branchless_where(x > 0, x, alpha * np.expm1(x, dtype=np.float64))
 
 
 def _hardswish(x: Array) -> Array:
@@ -74,15 +75,15 @@ def _relu(x: Array, out: Array | None = None) -> Array:
 
 
 def _leaky_relu(x: Array, slope: Array) -> Array:
-    return np.where(x > 0, x, slope * x)
+    return branchless_where(x > 0, x, slope * x)
 
 
 def _clipped_relu(x: Array, cap: Array) -> Array:
-    return np.where(x < 0, 0, np.where(x > cap, cap, x))
+    return branchless_where(x < 0, 0, branchless_where(x > cap, cap, x))
 
 
 def _threshold_relu(x: Array, threshold: Array) -> Array:
-    return np.where(x <= threshold, 0, x)
+    return branchless_where(x <= threshold, 0, x)
 
 
 SIGMOID = define(

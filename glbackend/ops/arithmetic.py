@@ -52,6 +52,14 @@ def _where(condition: Array, x1: Array, x2: Array, out: Array | None = None) -> 
     return out
 
 
+def branchless_where(condition: Array, x1: Array | int, x2: Array | int) -> Array:
+    """Compute `np.where` several times faster, for a condition that no branch predictor follows."""
+    if condition.size < _MANY:
+        return np.where(condition, x1, x2)
+    out = np.empty(np.broadcast(condition, x1, x2).shape, np.result_type(x1, x2))
+    return _where(condition, np.asarray(x1, out.dtype), np.asarray(x2, out.dtype), out)
+
+
 ADD = define(
     Op("add", np.add, ALL, arity=2, nan=NanRule.ARITHMETIC, derivative=(unchanged, unchanged))
 )

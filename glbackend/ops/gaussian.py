@@ -14,6 +14,7 @@ import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
 from glbackend.core.dtypes import FLOAT32, FLOAT64, FLOATS, Array
+from glbackend.ops.arithmetic import branchless_where
 from glbackend.ops.exact import product_error
 from glbackend.ops.record import Op, define
 
@@ -85,7 +86,7 @@ def _erfc(x: Array) -> Array:
     precise = x.dtype == FLOAT64
     a = _bounded_magnitude(x, _VANISHED)
     tail = _bell(a, 1, precise) / (1 + _rise(a, precise))
-    return np.where(x < 0, 2 - tail, tail)
+    return branchless_where(x < 0, 2 - tail, tail)
 
 
 def _solve_erfc(w: Array, precise: bool) -> Array:

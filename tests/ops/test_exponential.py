@@ -183,3 +183,18 @@ def test_the_ulp_measure():
     ]
     got, want, error = zip(*cases, strict=True)
     assert ulp_error(np.array(got, np.float32), want).tolist() == list(error)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize("centre", [0, 20], ids=["mixed", "lopsided"])
+@pytest.mark.parametrize(
+    "name", ["sigmoid", "softplus", "elu", "leaky_relu", "clipped_relu", "threshold_relu", "erfc"]
+)
+def test_numpys_kernel_gives_long_arrays_the_bits_of_short_ones(
+    shared_backends, name, centre, dtype
+):
+    backend = shared_backends("cpu")
+    x = np.random.default_rng(0).normal(centre, 5, (3, 3001)).astype(dtype)
+    x[0, :7] = 0.0, -0.0, INF, -INF, NAN, 1, 6
+    rows = [backend.run(name, backend.asarray(row)).numpy() for row in x]
+    assert_identical(backend.run(name, backend.asarray(x)).numpy(), np.stack(rows))
