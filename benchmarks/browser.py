@@ -142,17 +142,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["loading", "networks", "kernels", "accuracy"])
     parser.add_argument("--rounds", type=int, default=7, choices=range(1, 100), metavar="N")
-    parser.add_argument("--released", type=Path, metavar="CHECKOUT", help="to load beside")
     parser.add_argument("--publish", action="store_true", help="rewrite the table in the page")
     arguments = parser.parse_args()
-    if arguments.released and arguments.part != "loading":
-        parser.error("--released goes with loading")
     if chromium.CHROMIUM is None:
         sys.exit(chromium.NOT_FOUND)
     if not (TFJS.is_file() and browser_models.ORT.is_dir()):
         sys.exit(f"no TF.js or onnxruntime-web: run `npm ci` in {ROOT}")
     if arguments.part == "loading":
-        figures = browser_models.loading(arguments.released)
+        figures = browser_models.loading()
     elif arguments.part == "networks":
         figures = browser_models.networks(arguments.rounds)
     else:

@@ -1,7 +1,6 @@
 """Saved networks in Chromium: how they load and block, and their speed beside onnxruntime-web."""
 
 import json
-import os
 import shutil
 import statistics
 import subprocess
@@ -29,16 +28,6 @@ TOLERANCE = 1e-4  # of the largest result
 _ENGINES = ("glbackend", "onnxruntime-web, WebGL", "onnxruntime-web, WebAssembly")
 _CALL = """async (address, name, ...given) =>
     (await import(`${address}/browser_models.js`))[name](...given)"""
-# For a checkout with no ONNX: the same network, with random weights of the same sizes.
-_EXPORT = f"""
-from benchmarks import minilm, networks
-import sys, glbackend as gl, numpy as np
-weights = networks.NETWORKS[1].weights()
-weights = {{name: gl.asarray(x, device=gl.Backend("cpu")) for name, x in weights.items()}}
-inputs = np.ones((1, {TOKENS}), np.int32), np.ones((1, {TOKENS}), bool)
-module = gl.export_webgl(lambda *x: minilm.embeddings(weights, *x), *inputs)
-open(sys.argv[1], "w", encoding="utf-8").write(module)
-"""
 
 Feeds = dict[str, np.ndarray]
 
@@ -113,22 +102,13 @@ def _steps(label: str, folder: Path, inputs: list[np.ndarray]) -> Iterator[list[
         yield [label, step, *times, f"{x['heap'] / 1e6:,.0f}"]
 
 
-def loading(released: Path | None) -> str:
+def loading() -> str:
     with TemporaryDirectory() as name:
         folder = Path(name)
         feeds = _minilm(folder / "model.onnx")
         _save(folder, feeds)
         size = sum(path.stat().st_size for path in folder.glob("*.bin"))
         rows = list(_steps(f"saved, {size / 1e6:.0f} MB", folder, list(feeds.values())))
-        if released is not None:
-            variables = os.environ | {"BENCHMARK_CHECKOUT": str(released.resolve())}
-            command = [sys.executable, "-c", _EXPORT, folder / "model.js"]
-            subprocess.run(command, cwd=ROOT, env=variables, check=True)
-            label = (
-                f"the last release's export, {(folder / 'model.js').stat().st_size / 1e6:.0f} MB"
-            )
-            inputs = [feeds["input_ids"].astype(np.int32), np.ones(TOKENS, bool)]
-            rows += _steps(label, folder, inputs)
     header = ["MiniLM", "step", "ms", "blocked", "longest block, ms", "peak heap, MB"]
     return table(header, rows)
 

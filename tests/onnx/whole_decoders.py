@@ -1,5 +1,7 @@
 """Published language models on strict shaders. pytest runs this file only if it is named."""
 
+import re
+
 import onnx
 import pytest
 import torch
@@ -12,6 +14,7 @@ from benchmarks.decoding import PeerDecoder
 from benchmarks.imported import session
 from chat import REPOSITORY, built
 from tests.onnx.building import worst_error
+from tests.support.processes import ROOT, run_python
 
 QUESTION = "<|im_start|>user\nWhy is the sky blue?<|im_end|>\n<|im_start|>assistant\n"
 TOKENS = 12
@@ -49,6 +52,14 @@ def test_smollm2_in_four_bits(new_backend):
     assert (work[-1].traces, work[-1].compiles) == (work[1].traces, work[1].compiles)
     assert work[-1].downloads - work[-2].downloads == 1
     assert work[-1].bytes_live < 1.3 * path.with_suffix(".onnx.data").stat().st_size
+
+
+def test_the_guides_program_prints_what_its_comment_says(tmp_path):
+    page = (ROOT / "docs/guides/text.md").read_text(encoding="utf-8")
+    (program,) = re.findall(r"^```py\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
+    (tmp_path / "smollm").symlink_to(built(REPOSITORY))
+    result = run_python("-c", program, cwd=tmp_path)
+    assert result.stdout == program.rpartition("  # ")[2], result.stderr
 
 
 class WithCache(torch.nn.Module):
