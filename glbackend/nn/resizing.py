@@ -44,6 +44,15 @@ def cubic_far(distance: Any, a: float) -> Any:
     return a * (distance - 1) * (distance - 2) * (distance - 2)
 
 
+def position_type(*sizes: int) -> type[np.floating[Any]]:
+    """Choose the float type in which the nearest modes place samples along axes of `sizes`.
+
+    In float32 a position on a boundary goes the same way as in PyTorch and ONNX Runtime. But past
+    2^22, float32 can be off by half an element or more.
+    """
+    return np.float32 if max(sizes) <= 1 << 22 else np.float64
+
+
 def take_nearest(x: Tensor, axis: int, sources: Array) -> Tensor:
     """Take the slices of `x` at the indices `sources`, which are clamped to the axis."""
     size = x.shape[axis]
@@ -124,9 +133,9 @@ def interpolate(
         old, new, step = x.shape[axis], sizes[axis - 2], steps[axis - 2]
         places = np.arange(new)
         if mode.startswith("nearest"):
-            # In float32, as in PyTorch, so that a position on a boundary goes the same way.
-            middles = places.astype(np.float32) + (0.5 if mode == "nearest-exact" else 0)
-            x = take_nearest(x, axis, np.floor(middles * np.float32(step)))
+            real = position_type(old, new)
+            middles = places.astype(real) + (0.5 if mode == "nearest-exact" else 0)
+            x = take_nearest(x, axis, np.floor(middles * real(step)))
         elif mode == "area":
             first, end = places * old // new, -(-(places + 1) * old // new)
             sources = first + np.arange((end - first).max())[:, None]

@@ -76,3 +76,10 @@ def test_batch_norm_updates_both_running_statistics_or_neither(shared_backends):
         with pytest.raises(ValueError, match="read-only"):
             nn.batch_norm(gl.eye(2), mean, read_only, training=True)
         assert mean.tolist() == [0, 0]
+
+
+@pytest.mark.slow
+def test_nearest_resizing_of_a_long_signal_takes_the_right_samples(shared_backends):
+    x = np.arange((1 << 23) + 100, dtype=np.int32).astype(np.uint8).reshape(1, 1, -1)
+    y = nn.interpolate(shared_backends("cpu").asarray(x), x.size, mode="nearest-exact")
+    np.testing.assert_array_equal(y.numpy(), x)

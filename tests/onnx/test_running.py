@@ -323,3 +323,11 @@ def test_float16_is_rounded_only_where_a_reader_needs_it(packed_backend):
     back, fraction = model.run(None, {"x": np.float16([2048, 0.5]), "one": np.float16([1, 1])})
     np.testing.assert_array_equal(back, np.float16([1, 1]), strict=True)
     np.testing.assert_array_equal(fraction, np.float16([0, 0.5]), strict=True)
+
+
+@pytest.mark.slow
+def test_nearest_resizing_of_a_long_signal_takes_the_right_samples(shared_backends):
+    x = np.arange((1 << 22) + 100, dtype=np.int32).astype(np.uint8)
+    text = '(uint8[n] x) => (uint8[m] y) { y = Resize(x, "", scales) }'
+    model = load(model_of(text, scales=np.float32([2])), device=shared_backends("cpu"))
+    np.testing.assert_array_equal(model(x)["y"].numpy(), x.repeat(2))

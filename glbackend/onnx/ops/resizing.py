@@ -84,7 +84,7 @@ def resize(
 ) -> Tensor:
     axes = tuple(as_axis(axis, x.ndim) for axis in axes or range(x.ndim))
     # A scale such as 0.1 is not exact. In float32, as in ONNX Runtime, 1 / 0.1 is still 10.
-    real = np.float32 if scales and mode == "nearest" else np.float64
+    is_scaled = bool(scales) and mode == "nearest"
     sizes, scales = _targets(
         [x.shape[axis] for axis in axes], scales, sizes, keep_aspect_ratio_policy
     )
@@ -101,6 +101,7 @@ def resize(
             continue
         if not old:
             raise ValueError(f"cannot resize axis {axis} of {x.shape}, which is empty")
+        real = resizing.position_type(old, new) if is_scaled else np.float64
         centres = _centres(
             coordinate_transformation_mode, old, np.arange(new, dtype=real), scale, *ends
         )
