@@ -40,7 +40,13 @@ _KEEP_ZEROS = (ADD, SUBTRACT, NEGATIVE, ASTYPE, WHERE)  # their slopes are alway
 
 
 def pull_back(tape: Tape, outputs: Sequence[Node], cotangents: Cotangents) -> list[Tensor | None]:
-    """Find the cotangent of each of the tape's inputs; None if it has no effect on `outputs`."""
+    """Compute the cotangent of each of the tape's inputs, or None if it affects no output."""
+    return [g for g, _ in _pull_back_with_masks(tape, outputs, cotangents)]
+
+
+def _pull_back_with_masks(
+    tape: Tape, outputs: Sequence[Node], cotangents: Cotangents
+) -> list[tuple[Tensor | None, Tensor | None]]:
     backward = _Backward(tape)
     for node, g in zip(outputs, cotangents, strict=True):
         if g is not None and node in tape.sources:
@@ -50,7 +56,9 @@ def pull_back(tape: Tape, outputs: Sequence[Node], cotangents: Cotangents) -> li
                 seed.origin |= check.value.origin
             backward.total(node).add(record(tape.backend, seed), None)
     backward.run()
-    return [backward.total(x).finish()[0] if x in backward.totals else None for x in tape.inputs]
+    return [
+        backward.totals[x].finish() if x in backward.totals else (None, None) for x in tape.inputs
+    ]
 
 
 def pull_back_through(
@@ -69,8 +77,10 @@ def pull_back_through(
 
     outputs = list(tape.run(selected))
     tape.follow(outputs)
-    found = iter(pull_back(tape, outputs, cotangents))
-    return [next(found) if is_wanted else None for is_wanted in step.wanted]
+    each = iter(_pull_back_with_masks(tape, outputs, cotangents))
+    found = [next(each) if is_wanted else (None, None) for is_wanted in step.wanted]
+    step.reached.update({at: mask for at, (_, mask) in enumerate(found) if mask is not None})
+    return [g for g, _ in found]
 
 
 class _Backward:
@@ -151,6 +161,7 @@ class _Backward:
         pairs = zip(step.operands, applied, strict=True)
         step.operands = [masked(x, mask) if x.dtype in INEXACT else x for x, mask in pairs]
         found = rule(step, *cotangents)
+        masks = [step.reached.get(at, mask) for at, mask in enumerate(masks)]
         for source, g, mask, own in zip(sources, found, masks, applied, strict=False):
             if g is not None and source in tape.sources:
                 self.total(source).add(masked(fitted(g, source), own), mask)

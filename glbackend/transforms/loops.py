@@ -7,16 +7,18 @@ from typing import Any
 
 from glbackend.api.manipulation import concat, moveaxis
 from glbackend.api.searching import where
+from glbackend.array.arguments import widen_half
 from glbackend.array.tensor import Backend, Tensor, record
-from glbackend.core.dtypes import INEXACT
+from glbackend.core.dtypes import BOOL, INEXACT
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import contiguous
 from glbackend.graph import build, loops, tracing
-from glbackend.graph.loops import Loop
-from glbackend.graph.nodes import FROM_ARGUMENT, Call, Derivative, Node, Output
+from glbackend.graph.loops import Loop, LoopInputs
+from glbackend.graph.nodes import FROM_ARGUMENT, Apply, Call, Derivative, Node, Output
 from glbackend.kernels.expression import Variable
 from glbackend.kernels.movement import padded_size
 from glbackend.loops.trace import Carry, LoopTrace, is_step_variable
+from glbackend.ops.arithmetic import WHERE
 from glbackend.transforms.backward import pull_back_through
 from glbackend.transforms.batching import MappingTrace
 from glbackend.transforms.cotangents import fitted
@@ -47,57 +49,95 @@ def _pull_back(loop: Loop, step: Step, *cotangents: Tensor | None) -> Cotangents
     useful = loop.needed_for(given)[1]
     active = _affected(loop, [x for x, y in zip(leaves, chosen, strict=True) if y], True) & useful
     saved = _saved_carries(replace(loop, steps=steps), step, inputs._replace(length=()).flat)
-    trace, show = LoopTrace(steps, not loop.reverse), partial(record, backend)
-    firsts = {at: g._node for at, g in given.items()}
-    masks = {at: live._node for at, live in enumerate(step.live) if live is not None}
+    backward = _BackwardLoop(loop, step, steps, active, given)
+    found, masks = backward.record(saved, inputs)
+    step.reached.update({loop.scalars + at: mask for at, mask in masks.items()})
+    return [*[None] * loop.scalars, *map(found.get, range(len(leaves)))]
 
-    def row(stack: Node, like: Node) -> Tensor:
-        return show(build.view(trace.row(stack), contiguous(like.shape)))
 
-    def backward() -> tuple[list[Carry], list[Node]]:
-        operands = [*map(row, saved, loop.carries), *[show(trace.row(x)) for x in inputs.stacks]]
+class _BackwardLoop:
+    """Records the loop that takes cotangents, and their masks, from the last step to the first."""
+
+    def __init__(
+        self, loop: Loop, step: Step, steps: int, active: set[Node], given: dict[int, Tensor]
+    ) -> None:
+        """`active` are the body's nodes that have cotangents, and `given` has its results'."""
+        self._loop, self._backend, self._active = loop, step.backend, active
+        self._trace, self._show = LoopTrace(steps, not loop.reverse), partial(record, step.backend)
+        self._firsts = {at: g._node for at, g in given.items()}
+        self._masks = {at: live._node for at, live in enumerate(step.live) if live is not None}
+        # Masks cost carries, so they are kept only where a NaN may have been left out.
+        selects = any(type(x) is Apply and x.op is WHERE for x in loop.nodes)
+        is_singular = any(x.costly for x in (*loop.nodes, *[x._node for x in step.operands]))
+        self._keeps_masks = bool(self._masks) or (selects and is_singular)
+        # Both are keyed by the number of a leaf, and by whether it is that leaf's mask.
+        self._carries: dict[tuple[int, bool], Carry] = {}
+        self._rows: dict[tuple[int, bool], Node] = {}
+
+    def record(
+        self, saved: list[Node], inputs: LoopInputs[Node]
+    ) -> tuple[dict[int, Tensor], dict[int, Tensor]]:
+        """Return the cotangents and the masks of the loop's leaves, by their numbers."""
+        last, stacks = self._trace.record(partial(self._step, saved, inputs))
+        found = dict(zip([*self._carries, *self._rows], [*last, *stacks], strict=True))
+        return (
+            {at: self._show(x) for (at, is_mask), x in found.items() if not is_mask},
+            {at: self._show(x) for (at, is_mask), x in found.items() if is_mask},
+        )
+
+    def _step(self, saved: list[Node], inputs: LoopInputs[Node]) -> tuple[list[Carry], list[Node]]:
+        loop, trace, show = self._loop, self._trace, self._show
+        operands = [*map(self._row, saved, loop.carries), *map(show, map(trace.row, inputs.stacks))]
         operands += [show(trace.capture(x)) for x in inputs.captured]
-        totals, seeds, live = {}, list[Any](), list[Any]()
-        for at, node in enumerate(loop.results):
-            seed = mask = None
-            if at >= count and at in firsts:
-                seed, mask = row(firsts[at], node), row(masks[at], node) if at in masks else None
-            elif at < count and leaves[at] in active:
-                first = firsts.get(at) or filled(node, backend)._node
-                totals[at] = Carry(trace.argument(first), first, first)
-                seed = show(totals[at].node)
-                if at in masks or (at not in firsts and node.costly):
-                    # The last step's value may have no slope where nothing uses it.
-                    mask = show(trace.steps_done) > 0
-                    mask = mask | show(trace.capture(masks[at])) if at in masks else mask
-            seeds.append(seed)
-            live.append(mask)
+        seeds = [self._seed(at, node) for at, node in enumerate(loop.results)]
         variables = trace.variables_of(loop, inputs.scalars)
 
         def body(*tensors: Tensor) -> list[Tensor]:
             return list(map(show, loop.applied([x._node for x in tensors], variables)))
 
-        own = Step(operands, [], [x in active for x in leaves], live)
-        rows = []
-        for at, g in enumerate(pull_back_through(body, own, *seeds)):
+        own = Step(operands, [], [x in self._active for x in loop.leaves], [x for _, x in seeds])
+        found = pull_back_through(body, own, *[g for g, _ in seeds])
+        for at, (leaf, g) in enumerate(zip(loop.leaves, found, strict=True)):
             if not own.wanted[at]:
                 continue
-            g = filled(leaves[at], backend) if g is None else fitted(g, leaves[at])
-            if at < count:
-                totals[at] = totals[at]._replace(following=g._node)
-            elif leaves[at] in loop.rows:
-                rows.append(g._node)
-            else:
-                g = g.astype("float32") if g.dtype == "float16" else g  # a sum rounds once
-                node = trace.argument(first := filled(g, backend)._node)
-                totals[at] = Carry(node, first, (show(node) + g)._node)
-        return list(totals.values()), rows
+            self._pass_on(at, False, filled(leaf, self._backend) if g is None else fitted(g, leaf))
+            if self._keeps_masks:
+                everywhere = show(build.constant(g is not None, BOOL, leaf.shape))
+                self._pass_on(at, True, own.reached.get(at, everywhere))
+        return list(self._carries.values()), list(self._rows.values())
 
-    last, stacks = map(iter, trace.record(backward))
-    found = [
-        show(next(stacks if x in loop.rows else last)) if x in active else None for x in leaves
-    ]
-    return [*[None] * loop.scalars, *found]
+    def _seed(self, at: int, result: Node) -> tuple[Tensor | None, Tensor | None]:
+        """Make the cotangent and the mask that one of the body's results has in this step."""
+        first, mask, carries = self._firsts.get(at), self._masks.get(at), self._loop.carries
+        if at >= len(carries):
+            return self._row(first, result), self._row(mask, result)
+        if carries[at] not in self._active:
+            return None, None
+        g = self._carry((at, False), first or filled(result, self._backend)._node)
+        if self._keeps_masks:
+            mask = mask or build.constant(first is not None, BOOL, result.shape)
+            return g, self._carry((at, True), mask)
+        # The last step's value may have no slope where nothing uses it.
+        return g, self._show(self._trace.steps_done) > 0 if not first and result.costly else None
+
+    def _pass_on(self, at: int, is_mask: bool, value: Tensor) -> None:
+        """Carry, stack or add up a leaf's cotangent or mask, as suits that kind of leaf."""
+        key = at, is_mask
+        if self._loop.leaves[at] in self._loop.rows:
+            self._rows[key] = value._node
+            return
+        if at >= len(self._loop.carries):
+            value = widen_half(value)  # so that the sum is rounded once
+            total = self._carry(key, filled(value, self._backend)._node)
+            value = total | value if is_mask else total + value
+        self._carries[key] = self._carries[key]._replace(following=value._node)
+
+    def _carry(self, key: tuple[int, bool], first: Node) -> Tensor:
+        self._carries[key] = Carry(self._trace.argument(first), first, first)
+        return self._show(self._carries[key].node)
+
+    def _row(self, stack: Node | None, like: Node) -> Any:
+        return stack and self._show(build.view(self._trace.row(stack), contiguous(like.shape)))
 
 
 def _known_steps(count: Node, backend: Backend) -> int:

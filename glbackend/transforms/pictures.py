@@ -7,9 +7,11 @@ from glbackend.api.elementwise import isnan
 from glbackend.api.manipulation import concat, flip
 from glbackend.api.searching import argmax
 from glbackend.array.tensor import Tensor, record
+from glbackend.core.dtypes import FLOAT32
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import Layout, along, contiguous
 from glbackend.graph import build
+from glbackend.graph.derivatives import tapes
 from glbackend.graph.nodes import Call
 from glbackend.kernels.pictures import Correlate, Filter, Mode, Rank, Reach
 from glbackend.kernels.regions import Label, Nearest
@@ -18,29 +20,48 @@ from glbackend.ndimage.request import scalar
 from glbackend.ndimage.windows import margin_sources, padded
 from glbackend.transforms.backward import pull_back_through
 from glbackend.transforms.batching import mapped_call
+from glbackend.transforms.cotangents import masked, moved
 from glbackend.transforms.movement import added_at, taken_along
 from glbackend.transforms.resampling import as_floats
-from glbackend.transforms.rules import Batch, Cotangents, Step, batched, pullback
+from glbackend.transforms.rules import (
+    Batch,
+    Cotangents,
+    Harmless,
+    Masks,
+    Step,
+    batched,
+    pullback,
+    reach,
+)
 
 
 @pullback.register
 def _correlate_pullback(operation: Correlate, step: Step, g: Tensor) -> Cotangents:
     x, cval, weights = step.operands
-    return [
-        _transposed(operation, g, weights) if step.wanted[0] else None,
-        None,
-        (_windows(operation, x.astype(g.dtype), cval) * g).sum(tuple(range(-x.ndim, 0))).reshape(-1)
-        if step.wanted[2]
-        else None,
-    ]
+    of_x = _transposed(operation, g, weights) if step.wanted[0] else None
+    if not step.wanted[2]:
+        return [of_x, None, None]
+    terms = _windows(operation, x.astype(g.dtype), cval) * g
+    return [of_x, None, masked(terms, step.live[0]).sum(tuple(range(-x.ndim, 0))).reshape(-1)]
+
+
+@reach.register
+def _correlate_reach(operation: Correlate, step: Step, live: Tensor) -> Masks:
+    kind, used = "line", record(step.backend, build.constant(1, FLOAT32, (operation.taps,)))
+    if operation.kind == "window":
+        kind = "window"
+        # It skips the taps of weight 0. But a second derivative by such a weight needs its tap.
+        used = used if tapes.get() else (step.operands[2] != 0).astype(FLOAT32)
+    counting = replace(operation, exact=False, kind=kind)  # type: ignore[arg-type]
+    return [Harmless(moved(lambda g: _transposed(counting, g, used), live)), None, None]
 
 
 def _transposed(operation: Correlate, g: Tensor, weights: Tensor) -> Tensor:
     """Correlate with the weights reversed, and add what falls past an edge to its source."""
     backend, mode = g.device, operation.mode
     folded = () if mode in ("grid-constant", "grid-wrap") else operation.window
-    for reach in folded:
-        g = _padded(g, reach, "grid-constant", backend.asarray(0, g.dtype))
+    for extent in folded:
+        g = _padded(g, extent, "grid-constant", backend.asarray(0, g.dtype))
     window = tuple(x._replace(before=x.size - 1 - x.before) for x in operation.window)
     turned = replace(operation, window=window, mode="grid-constant" if folded else mode)
     backwards = flip(weights) if weights.ndim else weights
@@ -75,7 +96,7 @@ def _rank_pullback(operation: Rank, step: Step, g: Tensor) -> Cotangents:
 @batched.register
 def _filter_batched(operation: Filter, batch: Batch) -> list[Tensor]:
     if not any(batch.mapped[1:]):
-        window = tuple(reach._replace(axis=reach.axis + 1) for reach in operation.window)
+        window = tuple(x._replace(axis=x.axis + 1) for x in operation.window)
         return batch.call(replace(operation, window=window), *batch.operands)
     if batch.dtype.kind != "f":
         raise UnsupportedError(f"{operation.name} of integers cannot have weights that are mapped")
@@ -103,12 +124,12 @@ def _weighted(operation: Filter, x: Tensor, cval: Tensor, weights: Tensor) -> li
 def _windows(operation: Filter, x: Tensor, cval: Tensor) -> Tensor:
     """View the taps of each element of `x`. The window's axes come first."""
     shape, cval = x.shape, as_floats(cval, x.dtype)
-    for reach in operation.window:
-        x = _padded(x, reach, operation.mode, cval)
+    for extent in operation.window:
+        x = _padded(x, extent, operation.mode, cval)
     strides = contiguous(x.shape).strides
     sizes, steps = zip(*[(x.size, strides[x.axis]) for x in operation.window], strict=True)
     return record(x.device, build.view(x._node, Layout(sizes + shape, steps + strides)))
 
 
-def _padded(x: Tensor, reach: Reach, mode: Mode, cval: Tensor) -> Tensor:
-    return record(x.device, padded(x._node, reach, mode, cval._node))
+def _padded(x: Tensor, extent: Reach, mode: Mode, cval: Tensor) -> Tensor:
+    return record(x.device, padded(x._node, extent, mode, cval._node))

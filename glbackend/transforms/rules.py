@@ -5,7 +5,7 @@ output changes by the real part of `c · dz`.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial, singledispatch
 from typing import Any, NamedTuple, TypeAlias
 
@@ -45,6 +45,8 @@ class Step:
     results: list[Any]  # tensors; None for one of several that was never used
     wanted: list[bool]  # which operands need a cotangent
     live: list[Tensor | None]  # for each result, False where it was not selected, if anywhere
+    # A pullback that learns the masks of its cotangents puts them here, by operand.
+    reached: dict[int, Tensor] = field(default_factory=dict)
     f = _OpsByName()
 
     @property

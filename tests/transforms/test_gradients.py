@@ -605,3 +605,53 @@ def test_a_reshape_of_an_argument_is_a_view_exactly_where_numpys_is(make, flatte
 def test_an_argument_keeps_its_memory_order():
     x = gnp.array([[1.0, 2.0], [3.0, 4.0]], order="F")
     assert gl.grad(lambda x: gnp.ravel(x, "K")[1])(x).tolist() == [[0, 0], [1, 0]]
+
+
+def _selecting_loop(s, w):
+    def step(total, row):
+        return total + gl.where(gl.isnan(row), 0, row * w[0, 1]), None
+
+    return gl.scan(step, s[1], s)[0]
+
+
+SPREADING = {
+    "conv2d": lambda s, w: gl.nn.conv2d(s[None, None], w[None, None], padding=1),
+    "correlate": lambda s, w: gl.ndimage.correlate(s, w),
+    "sobel": lambda s, w: gl.ndimage.sobel(s) ** 2,
+    "uniform": lambda s, w: gl.ndimage.uniform_filter(s, 3, mode="wrap"),
+    "maximum": lambda s, w: gl.ndimage.maximum_filter(s, 3),
+    "shift": lambda s, w: gl.ndimage.shift(s, 0.5, order=1),
+    "checkpoint": lambda s, w: gl.checkpoint(lambda s: s * s * w[0, 1])(s),
+    "carry": lambda s, w: gl.fori_loop(0, 2, lambda i, c: c * gl.roll(c, 1, axis=0) * w[0, 1], s),
+    "captured": lambda s, w: gl.fori_loop(0, 2, lambda i, c: c * s * w[0, 1], gl.ones_like(s)),
+    "rows": lambda s, w: gl.scan(lambda c, row: (c, row * row * w[0, 1]), 0.0, s)[1],
+    "selected in a loop": _selecting_loop,
+}
+
+
+@pytest.mark.parametrize("name", SPREADING)
+def test_a_nan_that_is_left_out_reaches_no_gradient(name):
+    def loss(x, w):
+        y = SPREADING[name](gl.sqrt(x), w)
+        return gl.where(gl.isnan(y), 0, y).sum()
+
+    x, w = np.arange(1.0, 26).reshape(5, 5) / 8, np.array([[0, 1.0, 0], [1, -2, 1], [0, 3, 0]])
+    x[0, 0] = -1
+    found = gl.grad(loss, (0, 1))(gl.asarray(x, gl.float32), gl.asarray(w, gl.float32))
+    assert float(found[0][0, 0]) == 0
+    steps = np.random.default_rng(0).random(x.shape) * 1e-6, np.sign(w) * 1e-6
+    with gl.Backend("cpu"):
+        ahead, behind = (
+            float(loss(gl.asarray(x + sign * steps[0]), gl.asarray(w + sign * steps[1])))
+            for sign in (1, -1)
+        )
+    change = sum((g.numpy() * step)[step != 0].sum() for g, step in zip(found, steps, strict=True))
+    same(change, (ahead - behind) / 2, rtol=1e-3)
+
+
+def test_a_tap_of_weight_zero_has_its_mixed_derivative():
+    def loss(x, w):
+        return gl.where(gl.arange(3) == 1, gl.ndimage.correlate((x * x)[None], w)[0], 0).sum()
+
+    x, w = gl.asarray([1.0, 2.0, 3.0]), gl.asarray([[0.0, 1.0, 0.0]])
+    same(gl.grad(lambda w: gl.grad(loss)(x, w).sum())(w), [[2, 4, 6]])
