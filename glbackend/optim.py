@@ -27,7 +27,10 @@ _SETTINGS = (int, str, type(None), FunctionType)
 
 
 class Optimizer(ABC):
-    """Holds the parameters, and for each of them some running totals."""
+    """The base class of the optimizers, which holds the parameters and their running totals.
+
+    Its `lr` may be set between steps, to a number or a 0-d tensor.
+    """
 
     def __init__(
         self, params: Any, lr: _Number, weight_decay: float, maximize: bool, totals: int
@@ -43,11 +46,20 @@ class Optimizer(ABC):
             for x in parameters
         ]
         self._steps = 0
-        # Those of a page or of a traced loop, which have no Python to count them.
+        # The steps that a web page or a traced loop has taken, where no Python can count them.
         self._device_steps = zeros((), dtype=INT32, device=backend)
 
     def step(self, gradients: Any) -> None:
-        """Move the tensors that `params` holds now, in place. `gradients` is nested as that is."""
+        """Update the parameters in place by one step. This works inside `jit` and the loops too.
+
+        Args:
+            gradients: a gradient for each parameter, nested as `params` is, such as `grad` returns.
+
+        Raises:
+            TypeError: a gradient is None, or is not real.
+            ValueError: the gradients' nesting or shapes are not the parameters', the parameters'
+                own have changed, or `lr` is out of range.
+        """
         parameters, outline = _parameters_in(self._params)
         if outline != self._outline:
             raise ValueError(
@@ -82,20 +94,35 @@ class Optimizer(ABC):
 
     @abstractmethod
     def _factors(self, steps: _Number) -> tuple[_Number, ...]:
-        """Work out what all parameters share in a step. The first step is number 1."""
+        """Compute the numbers that all parameters share in a step. The first step is number 1."""
 
     @abstractmethod
     def _moved(
         self, x: Tensor, gradient: Tensor, totals: list[Tensor], *factors: _Number
     ) -> list[Tensor]:
-        """Give a parameter's next value, and then those of its totals."""
+        """Compute a parameter's next value, followed by the next values of its totals."""
 
     def _penalized(self, x: Tensor, gradient: Tensor) -> Tensor:
         return gradient + self.weight_decay * x if self.weight_decay else gradient
 
 
 class SGD(Optimizer):
-    """Gradient descent, with momentum if that is not 0."""
+    """Update parameters by gradient descent, with optional momentum, as PyTorch's `SGD` does.
+
+    Args:
+        params: a float tensor, or a nest of them, which `step` writes to.
+        lr: the learning rate, a number or a 0-d tensor.
+        momentum: the share of the last velocity that is kept.
+        dampening: the share of the gradient that is left out of the velocity, after the first step.
+        weight_decay: this times a parameter is added to its gradient.
+        nesterov: use Nesterov's momentum, which needs a `momentum` and no `dampening`.
+        maximize: climb the gradient.
+
+    Raises:
+        TypeError: a parameter is not a tensor of floats.
+        ValueError: a hyperparameter is out of range, or the parameters are none, are read-only or
+            share elements.
+    """
 
     def __init__(
         self,
@@ -131,7 +158,22 @@ class SGD(Optimizer):
 
 
 class Adam(Optimizer):
-    """Kingma and Ba's method. `weight_decay` adds to the gradient."""
+    """Update parameters by Kingma and Ba's method, as PyTorch's `Adam` does.
+
+    Args:
+        params: a float tensor, or a nest of them, which `step` writes to.
+        lr: the learning rate, a number or a 0-d tensor.
+        betas: the decay rates of the running means of the gradient and of its square.
+        eps: added to the root of the mean square, before dividing by that.
+        weight_decay: this times a parameter is added to its gradient.
+        amsgrad: divide by the greatest mean square so far.
+        maximize: climb the gradient.
+
+    Raises:
+        TypeError: a parameter is not a tensor of floats.
+        ValueError: a hyperparameter is out of range, or the parameters are none, are read-only or
+            share elements.
+    """
 
     def __init__(
         self,
@@ -171,7 +213,11 @@ class Adam(Optimizer):
 
 
 class AdamW(Adam):
-    """Adam whose `weight_decay` shrinks the parameters, and leaves the gradient alone."""
+    """Update parameters by Adam with decoupled weight decay, as PyTorch's `AdamW` does.
+
+    It has the arguments and the errors of `Adam`. But `weight_decay` leaves the gradient alone, and
+    each step shrinks a parameter by `lr * weight_decay` of itself.
+    """
 
     def __init__(
         self,
@@ -191,13 +237,14 @@ class AdamW(Adam):
 
 
 def _repeats_without_python(trace: tracing.Trace | None) -> bool:
+    """Tell whether the traced work will repeat with no Python, as in a loop or a web page."""
     while trace is not None and not (trace.portable or isinstance(trace, LoopTrace)):
         trace = trace.outer
     return trace is not None
 
 
 def _parameters_in(nest: Any) -> tuple[list[Tensor], str]:
-    """List a nest's tensors. Describe it as text, which a jitted step's guard compares at once."""
+    """List a nest's tensors, and describe the nest as text, which a guard compares quickly."""
     leaves: list[Any] = []
     structure = flatten(nest, leaves)
     # As for `grad`, a nest may also hold settings, such as sizes and names.
@@ -242,7 +289,7 @@ def _check_parameters(parameters: list[Any]) -> None:
 
 
 def _checked_gradient(at: int, parameter: Tensor, gradient: Any) -> Tensor:
-    """Give a gradient as a plain tensor, in the dtype in which its parameter is moved."""
+    """Check a gradient, and convert it to a plain tensor in the dtype of its parameter's update."""
     if gradient is None:
         raise TypeError(f"gradient {at} is None; leave a frozen parameter out of the optimizer")
     gradient = backend_of([parameter, gradient]).asarray(gradient)._as(Tensor)

@@ -25,16 +25,26 @@ def jit(
 
 
 def jit(fn: Callable[..., Any] | None = None, *, static: str | Iterable[str] = ()) -> Any:
-    """Make a function that does what `fn` does, but replays its work in place of running it.
+    """Make a function that does what `fn` does, but replays its recorded work at later calls.
 
     `fn` is traced at the first call. Each later call checks the arguments and the Python state that
     `fn` read, and traces again only if the outcome could differ. Another tensor of the same shape
     and dtype needs no new trace, and a number that changes needs one at most, unless Python needs
-    its value. The arguments named in `static` are always given as they are.
+    its value.
 
     Writes to tensors and assignments to attributes, items and variables take effect at each call.
-    Other side effects, such as `print`, happen only when it is traced. Needing a tensor's value in
-    Python, as a branch does, is a ValueError.
+    Other side effects, such as `print`, happen only when it is traced.
+
+    Args:
+        fn: the function or method. Without it, `jit` returns a decorator.
+        static: the names of the parameters that `fn` always gets as they are, with a trace for each
+            value.
+
+    Raises:
+        TypeError: `fn` is not callable.
+        ValueError: `static` names no parameter. At a call, Python needs a tensor's value, as a
+            branch does, or `fn` draws from another library's generator or takes items from an
+            iterator.
     """
     if fn is None:
         return partial(jit, static=static)
@@ -46,7 +56,7 @@ def jit(fn: Callable[..., Any] | None = None, *, static: str | Iterable[str] = (
 def jitted(
     fn: Callable[..., Any], static: Iterable[str | int] = (), has_state: bool = True
 ) -> Callable[..., Any]:
-    """Do the work of `jit`. Without `has_state`, nothing that `fn` reads may ever change."""
+    """Wrap `fn` as `jit` does. Without `has_state`, nothing that `fn` reads may ever change."""
     cache, active = Cache(fn, set(static), has_state), tracing.active.get
 
     @wraps(fn, updated=("__dict__",) if inspect.isfunction(fn) else ())

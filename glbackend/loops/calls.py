@@ -1,4 +1,4 @@
-"""One call of a loop: traces its step with Python's state followed, and gives the results."""
+"""Runs one call of a loop: traces its step with Python's state followed, and builds the results."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -37,12 +37,12 @@ from glbackend.tracer.turns import turn
 
 
 class PlainLoopError(Exception):
-    """Only the plain loop does what this body asks. Nothing has been changed."""
+    """The body does something that only the plain loop can do. Nothing has been changed yet."""
 
 
 @dataclass
 class Request:
-    """A loop of any of the three kinds."""
+    """What the user asked for, in one form for all three kinds of loop."""
 
     step: Callable[[Any, Any, Any], tuple[Any, Any]]  # of its number, the carry and the rows
     functions: tuple[Callable[..., Any], ...]  # the user's, which `step` calls
@@ -55,6 +55,8 @@ class Request:
 
 
 class LoopCall:
+    """One call of a loop, with its carry and its `xs` flattened."""
+
     def __init__(self, request: Request) -> None:
         self._request = request
         self._leaves: list[Any] = []
@@ -66,7 +68,7 @@ class LoopCall:
         self.backend = backend_of(self._tensors)
 
     def traced(self) -> tuple[Any, Any]:
-        """Record the loop, and give its last carry and its stacks."""
+        """Record the loop, and return its last carry and its stacks."""
         leaves, has_moved = list(self._leaves), bool(self._tensors)
         while True:
             step = _Step(self, leaves)
@@ -89,7 +91,7 @@ class LoopCall:
             self.backend, has_moved = other, True  # only its body has tensors
 
     def shown(self, value: Any, others: Sequence[Any] = ()) -> Any:
-        """Give the caller a result: a tensor of the caller's kind, or one of NumPy's scalars."""
+        """Convert a result to a tensor of the caller's class, or to one of NumPy's scalars."""
         kind = self.kind(others)
         x = as_leaf(value, self.backend, kind)
         if not isinstance(x, Tensor):
@@ -98,6 +100,7 @@ class LoopCall:
         return as_numpy_scalar(x) if x._is_scalar and x._gives_scalars else x
 
     def kind(self, others: Sequence[Any] = ()) -> type[Tensor]:
+        """Choose the class of the results, from the caller's tensors or else from `others`."""
         made = [x for x in others if isinstance(x, Tensor) and not _is_uploaded(x)]
         return returned_kind(self._tensors or made)
 
@@ -122,6 +125,7 @@ class _Step:
 
     @property
     def other_backend(self) -> Any:
+        """The backend of the tensors that the body found, if it is not the loop's."""
         found = [*(x.backend for x in self.trace.shadows.values()), *self._traced.inputs.backends]
         is_unused = bool(found) and self._backend not in found and not self.trace.portable
         return found[0] if is_unused else None
@@ -139,6 +143,7 @@ class _Step:
             slot.given = None
 
     def results(self) -> tuple[Any, Any]:
+        """Record the loop from the traced step, make its writes, and return carry and stacks."""
         trace, call, engine = self.trace, self._call, self._backend._engine
         tensors = [x for x in self._slots.values() if isinstance(x, TensorSlot)]
         travels = Travels(trace, tensors)
@@ -254,6 +259,7 @@ class _Step:
             raise PlainLoopError("it writes to the elements of a NumPy array that it reads")
 
     def _write(self, writes: list[tuple[Tensor, Node]]) -> None:
+        """Give the caller's tensors and arrays their last values, all together."""
         pairs = zip(self._firsts, self._call._leaves, strict=True)
         arrays = {id(x): array for x, array in pairs if isinstance(array, np.ndarray)}
         if any(id(x) in arrays and node.origin & FROM_ARGUMENT for x, node in writes):
@@ -268,7 +274,7 @@ class _Step:
 
 
 def _run(step: Callable[[], None], *followed: Any) -> None:
-    """Take the user's functions and the carry's objects, so that the tracer follows their state."""
+    """Call `step`. The other arguments are there so that the tracer follows their state."""
     step()
 
 
@@ -293,6 +299,7 @@ def _count(steps: Any) -> Node:
 
 
 def _truth(answer: Any, backend: Backend) -> Node:
+    """Convert a condition's answer to a 0-d bool node."""
     x = as_leaf(answer, backend, Tensor)
     if not isinstance(x, Tensor) or x.size != 1:
         found = f"the shape {x.shape}" if isinstance(x, Tensor) else f"a {type(x).__name__}"

@@ -1,4 +1,4 @@
-"""What a traced step is given for each leaf of the carry, and what the caller gets back."""
+"""Makes the stand-in that a traced step gets for each leaf of the carry, and that leaf's result."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ from glbackend.loops.trace import Carry, LoopTrace
 
 
 class RetraceError(Exception):
-    """A number of the carry has become another kind of value, which it must then start as."""
+    """A step turns a number of the carry into another type, so the carry must start as `first`."""
 
     def __init__(self, first: Any) -> None:
         self.first = first
@@ -34,7 +34,7 @@ def is_python_number(value: Any) -> bool:
 
 
 def as_leaf(value: Any, backend: Backend, kind: type[Tensor]) -> Any:
-    """Make a tensor of a number or an array. Anything else stays as it is."""
+    """Convert a number or an array to a tensor. Return anything else as it is."""
     if isinstance(value, Tensor) or not (is_scalar(value) or isinstance(value, np.ndarray)):
         return value
     is_weak = is_python_number(value)
@@ -56,6 +56,7 @@ class TensorSlot:
         self.storage = self.given._storage
 
     def carries(self, result: Any, label: str) -> list[Carry]:
+        """Check what a step returned for this leaf, and list the carry that holds it."""
         first, backend = self.first, self._backend
         if (
             is_python_number(result)
@@ -63,17 +64,17 @@ class TensorSlot:
         ):
             result = first._new(build.constant(result, first.dtype), first._weak)
         self.result = result = as_leaf(result, backend, type(first))
-        if not isinstance(result, Tensor) or (result.shape, result.dtype) != (
-            first.shape,
-            first.dtype,
-        ):
-            if first._weak and first.dtype.kind in "fc" and _is_rounded(first, result):
+        is_alike = isinstance(result, Tensor) and result.shape == first.shape
+        if not (is_alike and result.dtype == first.dtype):
+            if first._weak and is_alike and result.dtype.kind == first.dtype.kind in "fc":
+                # A Python float that is being differentiated has met narrower floats.
                 node = self._trace.outside(build.cast, self._first_node, result.dtype)
                 raise RetraceError(self._trace.outside(tensor_like, result, backend, node, True))
             raise changed_carry(label, first, result)
         return [Carry(self.node, self._first_node, result._node)]
 
     def final(self, nodes: list[Node], kind: type[Tensor]) -> Tensor:
+        """Make the caller's result from the last values of this leaf's carries."""
         return tensor_like(self.result, self._backend, nodes[0], self.result._is_scalar)
 
 
@@ -87,6 +88,7 @@ class NumberSlot:
         self.result: Any = None
 
     def carries(self, result: Any, label: str) -> list[Carry]:
+        """Check what a step returned for this leaf, and list a carry for each of its dtypes."""
         backend, first = self._backend, self.first
         if not is_python_number(result):
             self.result = result = as_leaf(result, backend, Tensor)
@@ -120,6 +122,7 @@ class NumberSlot:
         return self._form(dtype)[2]._node
 
     def _form(self, dtype: DType) -> tuple[Node, Node, Tensor]:
+        """Find or make the carry for one dtype: its node, its first value and its tensor."""
         if dtype not in self._forms:
             first = self._trace.outside(build.constant, self.first, dtype)
             node = self._trace.argument(first)
@@ -134,12 +137,6 @@ def changed_carry(label: str, first: Any, result: Any) -> TypeError:
         f"a loop's carry keeps its shapes and dtypes, but a step turns {label} from "
         f"{_described(first)} into {_described(result)}"
     )
-
-
-def _is_rounded(first: Tensor, result: Any) -> bool:
-    """Tell whether a Python float that is being differentiated has met narrower floats."""
-    is_alike = isinstance(result, Tensor) and result.shape == first.shape
-    return is_alike and result.dtype.kind == first.dtype.kind
 
 
 def _narrows(number: Any, dtype: DType) -> bool:

@@ -1,4 +1,4 @@
-"""The three public loops, and the plain loop that stands in where one trace cannot."""
+"""The three public loops, and the plain loop that runs where one trace is not enough."""
 
 import operator
 from collections.abc import Callable
@@ -19,11 +19,21 @@ from glbackend.tracer.inputs import is_foreign_array
 
 
 def fori_loop(lower: Any, upper: Any, body: Callable[[Any, Any], Any], init: Any) -> Any:
-    """Run `carry = body(i, carry)` for `i` in `range(lower, upper)`, and give the last carry.
+    """Run `carry = body(i, carry)` for `i` in `range(lower, upper)`, and return the last carry.
 
-    `body` is traced once. The carry is any nest of arrays and numbers, and keeps its shapes and
-    dtypes. `i` acts as a Python integer whose value only the device has. The bounds may be 0-d
-    tensors, and may change between the calls of a jitted function.
+    This is JAX's `lax.fori_loop`. `body` is traced once, and `i` acts as a Python integer whose
+    value only the device has. Writes to the carry and to captured tensors take effect as in the
+    plain loop.
+
+    Args:
+        lower: the first `i`: an integer or a 0-d tensor, which may change between jitted calls.
+        upper: the end of the range, in the same form.
+        body: takes `i` and the carry, and returns the next carry.
+        init: the first carry, which is any nest of arrays and numbers.
+
+    Raises:
+        TypeError: a bound is no integer, or a step changes the carry's nesting, shapes or dtypes.
+        ValueError: Python needs a value that changes from step to step, as a branch does.
     """
     _require_callable("fori_loop", body)
     lower, upper = _bound(lower), _bound(upper)
@@ -46,17 +56,28 @@ def scan(
     length: int | None = None,
     reverse: bool = False,
 ) -> tuple[Any, Any]:
-    """Run `carry, y = fn(carry, x)` for each `x` in `xs`, and give the carry and the stacked `y`.
+    """Run `carry, y = fn(carry, x)` for each row `x` of `xs`, and stack the `y`.
 
-    `fn` is traced once. `xs` and `y` may be nests of arrays, and `x` has a row of each of `xs`.
-    With no `xs`, `length` is the number of steps. With `reverse` it starts at the last row, and
-    each `y` still lies where its `x` does.
+    This is JAX's `lax.scan`. `fn` is traced once.
+
+    Args:
+        fn: takes the carry and a row of each of `xs`, and returns the next carry and `y`.
+        init: the first carry, which is any nest of arrays and numbers.
+        xs: an array, a nest of arrays of one length, or None.
+        length: the number of steps. It is needed only if there is no `xs`.
+        reverse: start at the last row. Each `y` is still stacked in the place of its `x`.
+
+    Returns:
+        The last carry, and a nest like `y` whose arrays have a row for each step.
+
+    Raises:
+        TypeError: `fn` returns no pair, or changes the carry's nesting, shapes or dtypes.
+        ValueError: the lengths differ or are missing, or Python needs a value that changes from
+            step to step, as a branch does.
     """
     _require_callable("scan", fn)
-    leaves: list[Any] = []
-    nesting.flatten(xs, leaves)
     lengths = [] if length is None else [operator.index(length)]
-    for x in (x for x in leaves if x is not None):
+    for x in (x for x in nesting.leaves(xs) if x is not None):
         if not (isinstance(x, Tensor) or is_foreign_array(x)):
             raise TypeError(f"scan takes arrays in xs, not a {type(x).__name__}")
         if not np.ndim(x):
@@ -75,10 +96,20 @@ def scan(
 
 
 def while_loop(cond: Callable[[Any], Any], body: Callable[[Any], Any], init: Any) -> Any:
-    """Run `carry = body(carry)` while `cond(carry)` is true, and give the last carry.
+    """Run `carry = body(carry)` while `cond(carry)` is true, and return the last carry.
 
-    `body` is traced once. The result is exactly the plain loop's, but the host reads the condition
-    only now and then. It has no gradient, and cannot be exported.
+    This is JAX's `lax.while_loop`. `body` is traced once. The result is exactly the plain loop's,
+    but the host reads the condition only now and then. It has no gradient, and cannot be exported.
+
+    Args:
+        cond: takes the carry, and returns one truth value.
+        body: takes the carry, and returns the next one.
+        init: the first carry, which is any nest of arrays and numbers.
+
+    Raises:
+        TypeError: `cond` returns more than one value, or a step changes the carry's nesting, shapes
+            or dtypes.
+        ValueError: Python needs a value that changes from step to step, as a branch does.
     """
     _require_callable("while_loop", cond, body)
 
@@ -89,6 +120,7 @@ def while_loop(cond: Callable[[Any], Any], body: Callable[[Any], Any], init: Any
 
 
 def _run(request: Request) -> tuple[Any, Any]:
+    """Run a loop from one trace of its step, or else as the plain loop."""
     call, steps = LoopCall(request), request.steps
     try:
         return call.traced()
@@ -102,6 +134,7 @@ def _run(request: Request) -> tuple[Any, Any]:
 
 
 def _plain(request: Request, call: LoopCall) -> tuple[Any, Any]:
+    """Run the steps one by one in Python. Inside a trace, that unrolls the loop."""
     carry, goes_on, rows = request.init, request.goes_on, list[Any]()
     stacks: list[Any] = []
     structure, y_structure = nesting.flatten(request.xs, stacks), nesting.flatten(None, [])
@@ -128,7 +161,7 @@ def _plain(request: Request, call: LoopCall) -> tuple[Any, Any]:
 
 
 def _bound(value: Any) -> Any:
-    """Take a bound as an integer, unless only a run has its value."""
+    """Convert a bound to an integer. Keep it traced if only a run will have its value."""
     if isinstance(value, Tensor):
         if value.ndim or value.dtype.kind not in "iu":
             raise TypeError(f"a loop's bound must be an integer, not {value.dtype} {value.shape}")
@@ -141,6 +174,7 @@ def _bound(value: Any) -> Any:
 
 
 def _index(lower: Any, number: Any) -> Any:
+    """Make the `i` of a `fori_loop` from its lower bound and the step's number."""
     if type(lower) is int and not lower:
         return number
     if not isinstance(lower, Tensor):

@@ -51,7 +51,7 @@ _PLAIN_CONVERSIONS = (build.converted, operands.host_scalar)
 def loop_number(
     trace: LoopTrace, backend: Backend, example: Any, make: Callable[[DType], Node]
 ) -> TracedScalar:
-    """Make a number of `example`'s type. `make` gives its node in any dtype."""
+    """Make the stand-in for a number of `example`'s type. `make` builds its node in any dtype."""
     return TracedScalar(_Recipe(trace, backend, example, make), 0)
 
 
@@ -60,7 +60,7 @@ def example_of(number: Any) -> Any:
 
 
 def number_dtype(number: Any, has_doubles: bool) -> DType:
-    """Choose the dtype that holds a number."""
+    """Choose the dtype for a number: 64 bits, but single precision without `has_doubles`."""
     example = example_of(number)
     dtype = INT64 if type(example) is int else np.asarray(example).dtype
     if dtype in DOUBLES and not has_doubles:
@@ -69,13 +69,15 @@ def number_dtype(number: Any, has_doubles: bool) -> DType:
 
 
 def converted(node: Node, dtype: DType) -> Node:
-    """Convert a number. As in NumPy, an integer that does not fit is an error."""
+    """Cast a number's node. As in NumPy, an integer that does not fit is an error."""
     if node.dtype.kind in "iu" and dtype.kind in "iu":
         return checks.narrowed(node, dtype, f"a loop's Python integer is out of bounds for {dtype}")
     return build.cast(node, dtype)
 
 
 class _Recipe(Recipe):
+    """Says how to compute a loop's number on the device, in whichever dtype is asked for."""
+
     def __init__(
         self, trace: LoopTrace, backend: Backend, example: Any, make: Callable[[DType], Node]
     ) -> None:
@@ -87,6 +89,7 @@ class _Recipe(Recipe):
         self._make = cache(lambda dtype, active: make(dtype))  # each trace has nodes of its own
 
     def pin(self, number: int) -> Any:
+        """Raise, since Python can never have the value."""
         raise tracing.refusal(self._trace.needs_value if self._trace.is_open else tracing.ESCAPED)
 
     def node(self, dtype: DType, convert: Callable[[Any], np.generic]) -> Node:
@@ -98,6 +101,7 @@ class _Recipe(Recipe):
         return self._in(number_dtype(self.examples[0], False))
 
     def derived(self, function: Callable[..., Any], operands: Sequence[Any]) -> TracedScalar:
+        """Make the stand-in for `function(*operands)`, of which at least one is a loop's number."""
         examples = [example_of(x) for x in operands]
         if function is operator.invert and type(examples[0]) is bool:
             example: Any = True
@@ -129,6 +133,7 @@ class _Recipe(Recipe):
         return upload(self._backend, uploaded_kind(value), value) if is_array else value
 
     def as_start(self, item: slice, size: int) -> tuple[TracedScalar, slice]:
+        """Split a slice that starts at this number into a checked start and a fixed slice."""
         stop, step = recipe_of(item.stop), 1 if item.step is None else operator.index(item.step)
         is_parallel = isinstance(stop, _Recipe) and stop._line[:2] == self._line[:2]
         length = stop._line[2] - self._line[2] if is_parallel else -1  # type: ignore[union-attr]
@@ -152,6 +157,7 @@ class _Recipe(Recipe):
         return loop_number(self._trace, self._backend, 0, make), fixed
 
     def _in(self, dtype: DType) -> Tensor:
+        """Compute the number as a tensor of `dtype`."""
         if not self._trace.is_open:
             self.pin(0)
         is_weak = type(self.examples[0]) in (int, *WEAK_SCALARS)
@@ -159,7 +165,7 @@ class _Recipe(Recipe):
 
 
 def _operand(value: Any, result: DType, is_wide: bool) -> Any:
-    """Make a tensor of a loop's number, in the dtype in which Python would compute with it."""
+    """Convert a loop's number to a tensor, in the dtype in which Python would compute with it."""
     recipe = recipe_of(value)
     if not isinstance(recipe, _Recipe):
         return value
@@ -177,7 +183,7 @@ def _checked(node: Node, function: Callable[..., Any], given: list[Any]) -> Node
     if function not in _GROWING or node.dtype != INT64 or bounds.bounds_of(node) != limits(INT64):
         return node
     if function in _GROWING[:2] and any(bounds.holds(INT32, _range_of(x)) for x in given):
-        return node  # a counter, which the most steps that a loop has take no further than 2^62
+        return node  # a counter: under 2^31 steps of under 2^31 each stay below 2^62
     a, b = (x.astype(FLOAT32) if isinstance(x, Tensor) else x * 1.0 for x in given)
     rough = a * 2.0**b if function is operator.lshift else function(a, b)
     # Wrapping changes a result by far more than rounding does.
@@ -186,6 +192,7 @@ def _checked(node: Node, function: Callable[..., Any], given: list[Any]) -> Node
 
 
 def _range_of(value: Any) -> tuple[Any, Any]:
+    """Find bounds on the value of a number or a tensor."""
     if not isinstance(value, Tensor):
         return limits(INT64) if type(value) is TracedScalar else (value, value)
     node = value._node
@@ -213,5 +220,5 @@ def _may_be_negative(exponent: Any) -> bool:
 
 
 def _depth(recipe: Any) -> int:
-    """Order loops so that an inner one comes after those around it."""
+    """Return a key that sorts an inner loop after the loops around it."""
     return int(recipe._trace.step.serial)

@@ -1,4 +1,4 @@
-"""Traces one step of a loop, on nodes, and makes the loop's call from it."""
+"""Traces one step of a loop on nodes, and builds the loop's call from it."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -25,19 +25,23 @@ from glbackend.ops.arithmetic import SUBTRACT, WHERE
 
 
 class Carry(NamedTuple):
+    """One value that a loop passes from step to step."""
+
     node: Node  # what a step starts with
     first: Node  # outside the loop
-    following: Node
+    following: Node  # what a step ends with
 
 
 class _Escaped:
-    """The value of a loop's variable, for work that was kept from its body."""
+    """Replaces the value of a loop's variable, so that work kept from its body raises."""
 
     def __getattr__(self, name: str) -> Any:
         raise ValueError(ESCAPED)
 
 
 class LoopTrace(TensorTrace):
+    """The trace of one step, which `finish` turns into the whole loop."""
+
     needs_value = (
         "a loop's body is traced once, so Python cannot use the values that change from step to "
         "step: in a branch, float(), a shape, an op's parameter, or as an index into a list or a "
@@ -45,7 +49,10 @@ class LoopTrace(TensorTrace):
     )
 
     def __init__(self, steps: int | Node, reverse: bool = False, may_stop: bool = False) -> None:
-        """`steps` is a count or its 0-d node. If it `may_stop`, its first carry says when."""
+        """Start a step's trace. `steps` is a count, or the 0-d node of one.
+
+        If the loop `may_stop` early, its first carry is the condition to go on.
+        """
         super().__init__()
         self.steps, self.reverse, self.may_stop = steps, reverse, may_stop
         self.is_open = True
@@ -63,6 +70,7 @@ class LoopTrace(TensorTrace):
 
     @property
     def steps_done(self) -> Node:
+        """The number of steps before this one."""
         if not self.reverse:
             return self.step
         assert isinstance(self.steps, int)
@@ -96,7 +104,7 @@ class LoopTrace(TensorTrace):
     def record(
         self, step: Callable[[], tuple[Sequence[Carry], Sequence[Node]]]
     ) -> tuple[list[Node], list[Node]]:
-        """Trace a step that gives the arguments of `finish`, and finish."""
+        """Trace `step`, which returns the arguments of `finish`, and then finish and close."""
         try:
             results = self.run(step)
             if any(shadow.storage.version for shadow in self.shadows.values()):
@@ -108,7 +116,7 @@ class LoopTrace(TensorTrace):
     def finish(
         self, carries: Sequence[Carry], stacked: Sequence[Node]
     ) -> tuple[list[Node], list[Node]]:
-        """Record the loop, outside this trace. Give the carries' last values, and the stacks."""
+        """Record the loop outside this trace. Return the carries' last values, and the stacks."""
         if self.steps == 0:
             last, stacks = [x.first for x in carries], {}
         else:
@@ -121,7 +129,7 @@ class LoopTrace(TensorTrace):
         ]
 
     def close(self) -> None:
-        """Make sure that nothing made in the body is used after it."""
+        """End the trace, so that using anything that was made in the body raises."""
         self.is_open = False
         for variable in self._own:
             self.formulas.examples[variable.number] = _Escaped()
@@ -129,6 +137,7 @@ class LoopTrace(TensorTrace):
     def _called(
         self, carries: Sequence[Carry], stacked: Sequence[Node]
     ) -> tuple[list[Node], list[Node]]:
+        """Build the loop's operation from the traced step, and record the call of it."""
         count, arguments = len(carries), [x.node for x in carries]
         captured = [x for x in self.captured if x not in set(arguments)]
         following = [x.following if x.node.size else x.node for x in carries]
@@ -169,7 +178,7 @@ class LoopTrace(TensorTrace):
         return checked[:count], checked[count:]
 
     def _take_draws(self) -> dict[int, Node]:
-        """Take all the steps' draws from their streams, and give the constants for the keys."""
+        """Take all the steps' draws from their streams, and return the constants for their keys."""
         steps, keys = self.steps, self._keys
         for stream, draws in self.taken.items():
             assert isinstance(steps, int)
@@ -185,12 +194,16 @@ class LoopTrace(TensorTrace):
     def _count(
         self, words: list[Variable], start: Sequence[Node], offset: int, stride: int
     ) -> None:
+        """Make `words` a draw's counter, which begins at `start + offset` and moves by `stride`."""
         self._counters.append(Counter(len(self._starts), offset, stride))
         self._counted += words
         self._starts += start
 
     def _variable_for(self, scalar: Constant) -> Any:
-        """Give a draw's word a variable, so that the loop takes the very node that `vmap` knows."""
+        """Get the value that the body uses for a scalar input of the loop that it repeats.
+
+        A draw's word gets a variable, so that the loop takes the very node that `vmap` knows.
+        """
         if not (scalar.origin and scalar.dtype == np.uint32):
             return scalar.value
         variable = self._new_variable(np.uint32(0)).value
@@ -211,7 +224,7 @@ def is_step_variable(variable: Variable) -> bool:
 
 
 def _carrying(node: Node, made: list[Check]) -> Node:
-    """Give a result the loop's checks."""
+    """Attach the loop's checks to one of its results."""
     if not (made and node.size):
         return node
     carrier = with_checks(node, made)

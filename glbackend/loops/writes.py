@@ -1,4 +1,4 @@
-"""In-place writes to a loop's carry, which reach the caller's tensors as a plain loop's do."""
+"""Passes in-place writes to a loop's carry on to the caller's tensors, as a plain loop would."""
 
 from collections.abc import Sequence
 from itertools import combinations
@@ -32,9 +32,10 @@ class Travels:
             self.written |= more  # type: ignore[arg-type]
 
     def are_shared(self, rows: Sequence[Tensor], others: Sequence[Any], arrays: list[Any]) -> bool:
-        """Tell whether written elements show in a second place, where the loop would miss them.
+        """Tell whether written elements also show in a second place, which the loop would miss.
 
-        `others` are the tensors that it scans, and `arrays` all of NumPy's that it reads.
+        `rows` are a step's rows of `others`, the tensors that it scans. `arrays` are all of NumPy's
+        arrays that it reads.
         """
         trace, slots = self._trace, self._slots
         captured = {real.root for real in trace.shadows}
@@ -58,7 +59,10 @@ class Travels:
         return bool(self.written) and any(np.may_share_memory(*x) for x in combinations(arrays, 2))
 
     def place_at_end(self, slot: TensorSlot) -> TensorSlot | None:
-        """Find the slot in which the caller's tensor ends, if it stays and that is known."""
+        """Find the slot that holds the caller's tensor at the end. Return None if that is unknown.
+
+        So too if the tensor leaves the carry.
+        """
         path, is_cycle = self._path(slot)
         steps = self._trace.steps
         if not (is_cycle and all(self._stays_whole(x.result) for x in path)):
@@ -73,23 +77,22 @@ class Travels:
         """Make one more carry, which holds the latest elements of the caller's tensor."""
         path, is_cycle = self._path(slot)
         done, node = self._trace.steps_done, self._trace.argument(first)
-        turn, following = (
-            build.elementwise(REMAINDER, [done, len(path)]) if is_cycle else done,
-            node,
-        )
+        turn = build.elementwise(REMAINDER, [done, len(path)]) if is_cycle else done
+        following = node
         for at, place in enumerate(path):
             is_there = build.elementwise(EQUAL, [turn, at])
             following = build.elementwise(WHERE, [is_there, place.given._node, following])
         return Carry(node, first, following)
 
     def _path(self, slot: TensorSlot) -> tuple[list[TensorSlot], bool]:
+        """List the slots that a tensor passes through, and tell whether it returns to the first."""
         path = [slot]
         while (following := self._next.get(path[-1])) not in (None, *path):
             path.append(following)  # type: ignore[arg-type]
         return path, following is slot
 
     def _stays_whole(self, result: Tensor) -> bool:
-        """Tell whether a result is new, or else is one of the step's tensors and no other view."""
+        """Tell whether a result is a new tensor or all of a slot's, and not a partial view."""
         root = _root(result)
         if all(root is not slot.storage for slot in self._slots):
             return True

@@ -1,4 +1,4 @@
-"""A jitted function's recordings, and the choice to make another."""
+"""Keeps the recordings of a jitted function, and decides when to trace it again."""
 
 import warnings
 import weakref
@@ -22,7 +22,7 @@ from glbackend.tracer.turns import turn
 MAX_RECORDINGS = 64  # of one function
 WARN_AFTER = 16  # traces with one cause
 MAX_WAIT = 5.0  # seconds, for another thread's trace, which may itself be waiting for this thread
-_MAX_ATTEMPTS = 4
+_MAX_ATTEMPTS = 4  # traces for one call, which other threads may disturb; then it runs plainly
 _GONE = Miss("an object that it reads is replaced", is_stale=True)
 
 
@@ -31,7 +31,7 @@ def _gone(arguments: tuple[Any, ...], options: dict[str, Any]) -> Miss:
 
 
 class Recording:
-    """`replay(arguments, options)` gives a call's result, or a `Miss`."""
+    """One trace, compiled. `replay(arguments, options)` returns a call's result, or a `Miss`."""
 
     __slots__ = ("__weakref__", "once", "replay")
 
@@ -41,6 +41,8 @@ class Recording:
 
 
 class Cache:
+    """The recordings of one jitted function, with what its traces have taught about it."""
+
     def __init__(
         self, function: Callable[..., Any], static: Collection[str | int], has_state: bool
     ) -> None:
@@ -55,7 +57,7 @@ class Cache:
     def call(
         self, arguments: tuple[Any, ...], options: dict[str, Any], tried: Recording, miss: Miss
     ) -> Any:
-        """Serve a call that the recording `tried` has missed."""
+        """Answer a call that `tried` has missed: replay another recording, trace, or run plainly."""
         misses = {tried: miss}
         result = self._replayed(arguments, options, misses)
         if type(result) is not Miss:
@@ -67,6 +69,7 @@ class Cache:
     def _replayed(
         self, arguments: tuple[Any, ...], options: dict[str, Any], misses: dict[Recording, Miss]
     ) -> Any:
+        """Try the recordings that are not in `misses` yet, and add each one that misses."""
         for recording in self._recordings:
             if recording not in misses:
                 result = recording.replay(arguments, options)
@@ -77,12 +80,13 @@ class Cache:
         return _GONE
 
     def _keep(self, recording: Recording) -> None:
+        """Put a recording first, and drop the dead ones and the least recently used."""
         others = [x for x in self._recordings if x is not recording and x.replay is not _gone]
         self._recordings = (recording, *others[: MAX_RECORDINGS - 1])
         self.latest = recording
 
     def _traced(self, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
-        """Trace the call and replay it. A `Miss` means that only the plain function will do."""
+        """Trace the call and replay it. Return a `Miss` if only the plain function can answer."""
         misses: dict[Recording, Miss] = {}
         result = self._replayed(arguments, options, misses)  # another thread may have traced it
         if type(result) is not Miss:
@@ -118,7 +122,7 @@ class Cache:
         options: dict[str, Any],
         shared_with: Collection[Storage] | None,
     ) -> tuple[Recording, Callable[..., Any]]:
-        """Trace the call. If it fails where the plain function might not, try in another way."""
+        """Trace the call. If it fails where the plain function might not, relax it and retry."""
         history = self._history
         fixed, backend, tried = set(history.fixed), history.backend, set[Any]()
         while True:
@@ -136,7 +140,7 @@ class Cache:
                 call.trace.formulas.is_open = False
 
     def _count(self, miss: Miss | None) -> None:
-        """Warn, once, of a cause that keeps bringing new traces."""
+        """Count the cause of a new trace, and warn once if the same cause keeps coming back."""
         cause = self._last_once or (miss and miss.cause)
         if self._causes is None or not cause or not self._has_state:
             return
@@ -149,6 +153,7 @@ class Cache:
 
 
 def _finish(recording: Recording, call: TracedCall, result: Any) -> Callable[..., Any]:
+    """Compile a traced call into `recording`, and count the trace in its backend's stats."""
     recorder = Recorder(call, result)
     replay = _gone if call.changes.is_disturbed else recorder.compiled()
     recording.replay, recording.once = replay, call.state.once
@@ -159,7 +164,7 @@ def _finish(recording: Recording, call: TracedCall, result: Any) -> Callable[...
 
 
 def _relax(history: History, call: TracedCall, error: Exception, tried: set[Any]) -> bool:
-    """Choose another way to trace a call that raised, and say whether there is one."""
+    """Choose another way to trace a call that raised. Return False if none is left."""
     uploads = call.inputs.uploads
     if uploads and isinstance(error, ValueError) and "backend" in str(error):
         tried.add(uploads[0].tensor._backend)
@@ -177,5 +182,6 @@ def _relax(history: History, call: TracedCall, error: Exception, tried: set[Any]
 
 
 def _forget(reference: "weakref.ref[Recording]", _: object) -> None:
+    """Disable a recording, because an object that it needs has been freed."""
     if (recording := reference()) is not None:
         recording.replay = _gone

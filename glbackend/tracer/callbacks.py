@@ -1,4 +1,4 @@
-"""The user's function behind a `pure_callback`, as the graph holds it."""
+"""Holds the user's function of a `pure_callback` inside a graph."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,15 +9,22 @@ from glbackend.tracer.watching import unwatched
 
 
 class Callback:
-    """A replay lends it a function for each run, so that it keeps none of the user's objects."""
+    """The step that calls the user's function.
+
+    A replay lends it the function for each run, so that the graph keeps none of the user's objects
+    alive.
+    """
 
     def __init__(self, function: Any, adapter: Callable[..., Any]) -> None:
-        """`function` is the user's and its other arguments, for `adapter(function, *arrays)`."""
+        """Prepare to call `adapter(function, *arrays)`.
+
+        `function` is a pair: the user's function, and its arguments that are not tensors.
+        """
         self.function: Any = function
         self._adapter = adapter
 
     def refuse_reading(self, writes: list[Write]) -> None:
-        """Refuse a function that names a place which is assigned to, since it would run before."""
+        """Raise if the function reads a place in `writes`, since it runs before they are made."""
         function = self.function[0]
         code = getattr(getattr(function, "__func__", function), "__code__", None)
         used = {name for kind, name in names_in(code).after if kind != "local"} if code else set()
@@ -29,6 +36,7 @@ class Callback:
                 )
 
     def take(self) -> Any:
+        """Return the function, and stop holding it."""
         function, self.function = self.function, None
         return function
 

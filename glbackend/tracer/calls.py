@@ -1,4 +1,4 @@
-"""One traced call: runs a function with its state followed, and leaves that state as it was."""
+"""Runs a function in a trace, follows the Python state that it uses, and restores that state."""
 
 import inspect
 from collections.abc import Callable, Collection, Mapping
@@ -20,7 +20,7 @@ from glbackend.tracer.watching import watch
 
 
 class TracedCall:
-    """After `run`, the trace has the work on tensors, and `changes` has the rest of the writes."""
+    """One traced call. After `run`, `trace` has its tensor work and `changes` its other writes."""
 
     changes: Changes
 
@@ -45,9 +45,10 @@ class TracedCall:
         static: Collection[str | int] = (),
         has_state: bool = True,
     ) -> Any:
-        """Call `function`. `static` has the names and positions of the arguments to leave alone.
+        """Call `function` in the trace, undo its assignments, and return its result.
 
-        Without `has_state`, the caller knows that nothing changes but the arguments.
+        `static` has the names and positions of the arguments that get no stand-ins. Without
+        `has_state`, the caller promises that nothing changes but the arguments.
         """
         written = set() if turn.written is None else turn.written
         if self.trace.outer is None:
@@ -106,6 +107,7 @@ class TracedCall:
         return watch(state, call) if has_state else call()
 
     def _argument(self, value: Any, expression: str, label: str, is_static: bool) -> Any:
+        """Follow one argument, and return it or its stand-in."""
         role = Role.STATIC if is_static else Role.ARGUMENT
         typed = {("local", label), ("cell", label)} & self.state.names.typed
         place = Place(expression, label, role=role, can_change=True, is_direct=True)
@@ -134,7 +136,7 @@ def call_watched(
 
 
 def _code_of(function: Any) -> Any:
-    """Find the code of the user's that a call will run, if that shows beforehand."""
+    """Find the user's code that calling `function` will run, if that is known beforehand."""
     function = inspect.unwrap(getattr(function, "__func__", function))
     is_users = inspect.isfunction(function) and not is_library(function.__globals__.get("__name__"))
     return function.__code__ if is_users else None

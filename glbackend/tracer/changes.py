@@ -11,7 +11,7 @@ from glbackend.tracer.state import Known, State
 
 
 class Write(NamedTuple):
-    """A place's new value, or with `MISSING` for the key, all of a container's new entries."""
+    """An assignment to a place. With `MISSING` as its key, it replaces a container's entries."""
 
     holder: Holder
     key: Any
@@ -19,6 +19,7 @@ class Write(NamedTuple):
 
     @property
     def replaced(self) -> Any:
+        """What was there before the call."""
         if self.key is not MISSING:
             return self.holder.before.get(self.key, MISSING)
         assert isinstance(self.holder, Items)
@@ -26,6 +27,8 @@ class Write(NamedTuple):
 
 
 class Changes:
+    """The assignments, and the writes to captured arrays, that a traced call has made."""
+
     def __init__(self, state: State) -> None:
         self._state = state
         self.writes: list[Write] = []
@@ -46,7 +49,7 @@ class Changes:
         ]
 
     def undo(self) -> None:
-        """Undo the writes, and take the stand-ins away. It may be called again."""
+        """Undo the writes, and remove the stand-ins. It is safe to call this twice."""
         for write in self.writes:
             holder: Any = write.holder
             if write.key is MISSING:

@@ -1,4 +1,4 @@
-"""Makes a replay's writes: all of them or, if it is interrupted before the first, none."""
+"""Makes all of a replay's writes, or none if it is interrupted before the first."""
 
 from typing import Any
 
@@ -12,7 +12,10 @@ from glbackend.tracer.turns import turn
 
 
 def commit(writes: list[tuple[Any, ...]]) -> None:
-    """Call each write's function on the rest of it. Doing one twice must do no harm."""
+    """Make each write, which is a function and its arguments, and must be safe to repeat.
+
+    After an interrupt they are all made again, so that none is left out.
+    """
     if (written := turn.written) is not None:
         written.update([id(part) for write in writes for part in write[1:3]])
     try:
@@ -25,6 +28,7 @@ def commit(writes: list[tuple[Any, ...]]) -> None:
 
 
 def put_tensor(x: Tensor, node: Node) -> None:
+    """Give a tensor the value `node`, by the quickest way that its storage allows."""
     storage = x._storage
     if x._layout is None and type(storage) is Storage and node.shape == storage.base.shape:
         storage.version += 1

@@ -1,4 +1,4 @@
-"""The tests of a guard that can be written only once the function has returned."""
+"""Writes the tests of a guard that are known only once the traced function has returned."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -19,7 +19,7 @@ _ALIASING = "which of its values are the same object"
 
 
 def guard_remaining_places(state: State, writes: list[Write]) -> None:
-    """Guard the places that were not there, and those that it may have assigned to unseen."""
+    """Guard the places that were absent, and those that may have been assigned their old value."""
     names, source = state.names, state.source
     written = {(holder, key) for holder, key, _ in writes}
     for holder in list(state.holders.values()):
@@ -38,9 +38,10 @@ def guard_remaining_places(state: State, writes: list[Write]) -> None:
 
 
 def guard_identities(state: State, kept_functions: Iterable[Callable[..., Any]]) -> None:
-    """Require that what were two objects are two, and that those known by identity stay.
+    """Require that distinct objects stay distinct, and that those used by identity stay.
 
-    `kept_functions` are steps of the graph, which run at later calls with what they hold now.
+    `kept_functions` are steps of the graph. At later calls they run with the objects that they hold
+    now.
     """
     source, everything = state.source, {x.name: x for x in state.known.values()}.values()
     held = set(map(id, held_by([*state.caches, *kept_functions])))
@@ -62,7 +63,7 @@ def guard_identities(state: State, kept_functions: Iterable[Callable[..., Any]])
 
 
 def guard_peeked(state: State) -> None:
-    """Hold the trace to the values of the captured tensors that Python has read."""
+    """Require that the captured tensors whose values Python has read do not change."""
     source, trace = state.source, state.trace
     for real, shadow in trace.shadows.items():
         if shadow.node not in trace.peeked:
@@ -81,7 +82,7 @@ def guard_peeked(state: State) -> None:
 
 
 def guard_default_backend(state: State, backend: Backend | None) -> None:
-    """Hold the trace to the default backend, unless a tensor decided where its work goes."""
+    """Require the same default backend, unless a tensor decided where the work goes."""
     inputs, source = state.inputs, state.source
     uploaded = {x.storage for x in inputs.uploads}
     is_decided = not state.trace.shadows.keys() <= uploaded or any(

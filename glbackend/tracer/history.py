@@ -1,15 +1,15 @@
-"""What a function's earlier traces have shown about the values that change between its calls."""
+"""Remembers which of a function's values have changed from one trace to the next."""
 
 import weakref
 from typing import Any
 
 from glbackend.graph.formulas import is_same_value
 
-_MAX_PLACES = 1 << 16
+_MAX_PLACES = 1 << 16  # bounds the memory of a function whose labels keep changing
 
 
 class History:
-    """Places are named by their labels."""
+    """What earlier traces have learnt. A place is known by its label."""
 
     def __init__(self) -> None:
         self.fixed: set[str] = set()  # where the function failed on a stand-in
@@ -18,7 +18,7 @@ class History:
         self._varying: set[str] = set()
 
     def varies(self, label: str, value: Any) -> bool:
-        """Note a place's number or layout, and say whether it has ever been another."""
+        """Record a place's number or layout, and tell whether it has ever had another."""
         if len(self._last) > _MAX_PLACES:
             self._last.clear()
         if not is_same_value(self._last.setdefault(label, value), value):

@@ -1,4 +1,4 @@
-"""The kinds of object that hold Python's state: how to read, compare, restore and write each."""
+"""Adapters that read, compare, restore and write each kind of object that holds Python's state."""
 
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Iterator
@@ -35,11 +35,11 @@ class Place(NamedTuple):
 
 
 class Holder:
-    """An object with places in it, and what they held when the trace first came upon it."""
+    """An object with places in it, and what they held when the trace first saw it."""
 
     setter: Any  # of the target, a key and a value
     deleter: Any
-    is_surveyable = False  # its object's `==` and `repr` read every place, in compiled code
+    is_surveyable = False  # compiled code reads every place, for the object's `==` and `repr`
     is_whole = False  # every place is followed, and so is how many there are
 
     def __init__(self, target: Any, name: str, label: str, role: Role) -> None:
@@ -50,16 +50,17 @@ class Holder:
         self.routes: set[Step] = set()  # by which code gets at the target
         self.followed: set[Any] = set()
         self.is_exposed = False  # a helper such as `copy.copy` has been given its object
-        self.stamp: Any = None  # what was known when its places were last gone through
+        self.stamp: Any = None  # the counts of code objects and routes when it was last visited
 
     def contents(self) -> dict[Any, Any]:
+        """Copy what the places hold now, by their keys."""
         raise NotImplementedError
 
     def current(self, key: Any) -> Any:
         return self.contents().get(key, MISSING)
 
     def read(self, source: Source, key: Any) -> str:
-        """Give the guard's expression for one place."""
+        """Write the expression with which the guard reads one place."""
         raise NotImplementedError
 
     def label_of(self, key: Any) -> str:
@@ -83,7 +84,7 @@ class Holder:
         )
 
     def absent(self, names: Names) -> set[Any]:
-        """Collect the keys that the code may look for, and that are not there."""
+        """Collect the keys that the code may look up, but that the object lacks."""
         return set()
 
     def require_absent(self, source: Source, keys: set[Any]) -> None:
@@ -91,12 +92,13 @@ class Holder:
         source.require(lacks if self.before else f"not {self.name} or {lacks}", self.label)
 
     def changes(self) -> dict[Any, Any]:
-        """Find the places that no longer hold what the function was given."""
+        """Find the places that hold something other than what the function was given."""
         now, given = self.contents(), self.given
         changed = {key: x for key, x in now.items() if x is not given.get(key, MISSING)}
         return changed | {key: MISSING for key in given if key not in now}
 
     def put(self, key: Any, value: Any) -> None:
+        """Assign to a place, or delete it if `value` is `MISSING`."""
         if value is MISSING:
             discard(self.deleter, self.target, key)
         else:
@@ -251,7 +253,7 @@ class Cell(Holder):
 
 
 class Items(Holder):
-    """A dict. If the code only subscripts it with literal keys, the rest is left alone."""
+    """A dict. If the code only subscripts it with literal keys, only those items are followed."""
 
     def __init__(self, target: Any, name: str, label: str, role: Role) -> None:
         self.base: Any = OrderedDict if isinstance(target, OrderedDict) else dict
@@ -267,7 +269,7 @@ class Items(Holder):
         return dict.get(self.target, key, MISSING)
 
     def is_needed_whole(self, names: Names) -> bool:
-        """Whether it is not followed as a whole yet, and has to be."""
+        """Tell whether the code needs all of it, though only parts are followed so far."""
         if self.is_whole:
             return False
         uses = names.following(self.routes)
@@ -297,7 +299,7 @@ class Items(Holder):
         return {key for _, key in steps} - self.before.keys()
 
     def is_rearranged(self) -> bool:
-        """Whether its keys, or their order, have changed."""
+        """Tell whether its keys, or their order, have changed."""
         return self.is_whole and [*map(id, self.contents())] != [*map(id, self.before)]
 
     def entries(self, contents: dict[Any, Any]) -> list[Any]:
@@ -305,7 +307,7 @@ class Items(Holder):
 
 
 class Elements(Items):
-    """A list, a deque or a set. If the code only adds to it, it is a log, and is left alone."""
+    """A list, a deque or a set. One that the code only adds to is a log, and is not followed."""
 
     def __init__(self, target: Any, name: str, label: str, role: Role) -> None:
         self.base = next(x for x in (list, deque, set) if isinstance(target, x))
@@ -363,7 +365,7 @@ def discard(deleter: Callable[[Any, Any], None], target: Any, key: Any) -> None:
 
 
 def refill(base: Any, container: Any, entries: Iterable[Any]) -> None:
-    """Replace all that a container holds, by the methods of its built-in `base` class."""
+    """Replace a container's contents, using only the methods of its built-in class `base`."""
     base.clear(container)
     if issubclass(base, dict):
         for key, value in entries:

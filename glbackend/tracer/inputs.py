@@ -1,4 +1,4 @@
-"""The tensors and arrays that a trace takes in, and when a later call's can take their places."""
+"""Takes tensors and arrays into a trace, and guards that a later call's can replace them."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -31,7 +31,7 @@ _BROADCAST = "broadcast"
 
 @dataclass(eq=False)
 class Input:
-    """One storage, as the function sees it, and the tensors on it that were followed."""
+    """One storage that the function reads, and the tensors on it that the trace has found."""
 
     storage: Storage
     members: list[tuple[str, Tensor, str]] = field(default_factory=list)  # variable, tensor, label
@@ -55,10 +55,11 @@ class Input:
 
 
 class Inputs:
-    """An input is loose or exact.
+    """The inputs of one trace. Each is loose or exact.
 
-    A loose one is an array of its own to the function, so any tensor of its shape and dtype can
-    take its place. An exact one is a storage with views on it, which must lie as they did.
+    The function sees a loose input as an array of its own, so any tensor of the same shape and
+    dtype can replace it. An exact input is a storage with views on it, whose layouts must stay the
+    same.
     """
 
     def __init__(
@@ -68,7 +69,10 @@ class Inputs:
         history: History,
         shared_with: Collection[Storage] | None,
     ) -> None:
-        """With `shared_with`, the storages that the function finds itself, all are exact."""
+        """Start with no inputs. If `shared_with` is given, every input will be exact.
+
+        It has the storages that the function reaches by ways that the tracer does not follow.
+        """
         self.trace, self.source, self.history = trace, source, history
         self.by_storage: dict[Storage, Input] = {}
         self.backends: dict[Backend, None] = {}  # of all that was followed, in order
@@ -104,13 +108,13 @@ class Inputs:
             self.backends[backend] = None
 
     def backend_name(self, backend: Backend) -> str:
-        """Name a backend in the guard, which does not keep it alive."""
+        """Return a backend's variable in the guard, which holds it only weakly."""
         if backend not in self._backend_names:
             self._backend_names[backend] = self.source.read(self.source.weakly(backend))
         return self._backend_names[backend]
 
     def tensor(self, x: Tensor, name: str, place: Place) -> Tensor:
-        """Guard a tensor's kind, and give what the function should find in its place."""
+        """Guard a tensor's class, shape and dtype, and return it or its stand-in."""
         label, role = place.label, place.role
         self._guard_kind(x, name, label)
         if role is Role.STATIC:
@@ -122,13 +126,11 @@ class Inputs:
         # A whole tensor stays where it is, since other threads may read the object that holds it.
         moves = self.history.varies(label, x._strided[1:]) or is_argument
         wants_stand_in = place.is_direct or (moves and not _is_whole(x))
-        # A broadcast has no say in a result's memory order, and a stand-in would have one.
+        # A broadcast does not affect a result's memory order, but its stand-in would.
         is_broadcast = _memory_order(x) == _BROADCAST and not is_alias
         if wants_stand_in and place.can_change and self._shared_with is None and not is_broadcast:
             given, axes = name, None if x._rules.narrows else order.order_of(x)
-            if (
-                axes is not None
-            ):  # the graph takes and gives its elements in the order that they lie
+            if axes is not None:  # the graph takes and returns the elements in memory order
                 x = order.as_stored(x, axes)
                 name = self.source.read(self.source.call(order.as_stored, name, str(axes)))
             found = self._stood_in(x, self.trace.outside(getattr, x, "_node"), given, axes)
@@ -149,11 +151,14 @@ class Inputs:
         return x if found.stand_in is None else found.stand_in
 
     def leave_hidden(self, x: Tensor, name: str, label: str) -> None:
-        """Treat a tensor as one that the function finds by itself, and that must stay."""
+        """Require this very tensor, which the function reads with no stand-in."""
         self.source.require_same(name, x, f"which tensor {label} is")
 
     def array(self, value: Any, name: str, label: str) -> Tensor:
-        """Guard an array that is an argument. Its stand-in gets a backend in `place_uploads`."""
+        """Guard a host array that is an argument, and return a tensor to stand in for it.
+
+        That tensor gets its backend later, in `place_uploads`.
+        """
         source, array = self.source, host_array(value, None)
         source.require(f"type({name}) is {source.constant(type(value))}", f"the type of {label}")
         host = (
@@ -216,6 +221,7 @@ class Inputs:
         return found
 
     def _static(self, x: Tensor, name: str, label: str) -> Tensor:
+        """Guard the value of a static 0-d tensor, and return a constant in its place."""
         if not x._is_scalar:
             raise TypeError(f"{label} is static, so it must be hashable, and a tensor is not")
         value = self.trace.outside(x.numpy)
@@ -244,10 +250,10 @@ class Inputs:
             source.require(is_plain + same, f"the memory order of {label}")
 
     def finish_guard(self, viewed: set[Input], arrays: list[str]) -> None:
-        """Require that a call's tensors lie in a way that gives the traced outcome.
+        """Require that a call's tensors share elements only in ways that cannot change the outcome.
 
-        `viewed` are the inputs of which a result is a view, and `arrays` the variables of the NumPy
-        arrays that the function captured.
+        `viewed` are the inputs of which a result is a view, and `arrays` are the variables of the
+        NumPy arrays that the function captured.
         """
         source, trace = self.source, self.trace
         written = {real for real, shadow in trace.shadows.items() if shadow.storage.version}
@@ -280,7 +286,7 @@ class Inputs:
     def _refuse_shared_memory(
         self, used: list[Input], hidden: set[Storage], touchy: set[Storage], arrays: list[str]
     ) -> None:
-        """Test NumPy's arrays and the storages that may show one, which can overlap unseen."""
+        """Add a test for overlap among NumPy's arrays and the storages that borrow one."""
         source = self.source
         kept = [x for x in hidden if isinstance(x.root, Borrowed)]
         lent = [
@@ -311,23 +317,24 @@ class Inputs:
 
 
 def uploaded_kind(array: Any) -> type[Tensor]:
-    """Choose the class that an array is to the function. One of NumPy's keeps NumPy's rules."""
+    """Choose the class of an uploaded array. One of NumPy's keeps NumPy's dtype rules."""
     return numpy_rules().uploaded if isinstance(array, np.ndarray) else Tensor
 
 
 def returned_kind(tensors: Sequence[Tensor]) -> type[Tensor]:
-    """Choose the class that it is to the caller: beside glbackend.numpy's arrays, one of them."""
+    """Choose the class in which uploads are returned: `glbackend.numpy`'s if `tensors` has one."""
     return next((type(x) for x in tensors if type(x) is not Tensor), Tensor)
 
 
 def is_foreign_array(value: Any) -> bool:
-    """Whether it is an array of NumPy's or of another library, which can be uploaded."""
+    """Tell whether `value` is an array of NumPy's or of another library, and so can be uploaded."""
     kind = type(value)
     is_other = issubclass(kind, np.generic | TracedScalar | Tensor)
     return hasattr(kind, "__array__") and not is_other
 
 
 def upload(backend: Backend, kind: type[Tensor], array: Any) -> Tensor:
+    """Copy an array to a tensor of the class `kind`, in the same memory order."""
     axes = order.order_of(array)
     stored = backend.asarray(array if axes is None else array.transpose(axes))
     tensor = order.turned_back(stored, axes)._as(kind)
@@ -336,7 +343,7 @@ def upload(backend: Backend, kind: type[Tensor], array: Any) -> Tensor:
 
 
 def _memory_order(x: Tensor) -> Order | str:
-    """Find what an array's strides decide of the order of its results."""
+    """Find the memory order that NumPy's rules would pass on from `x` to its results."""
     if x._rules.narrows or x.ndim < 2:
         return None
     return _BROADCAST if x._strided.repeats > 1 else order.order_of(x)

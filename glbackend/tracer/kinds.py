@@ -1,4 +1,4 @@
-"""Sorts Python's objects by what a trace can know of them."""
+"""Classifies Python's objects by how much a trace can know about them."""
 
 import gc
 import sys
@@ -79,7 +79,7 @@ _OPEN_PACKAGES = SYSTEM_MODULES | {
 
 @cache
 def is_library(module: str | None) -> bool:
-    """Whether a module is Python's own, or one whose insides a trace leaves alone."""
+    """Tell whether a module is Python's own, or another whose code a trace does not follow."""
     package = str(module).partition(".")[0]
     if package not in sys.stdlib_module_names:
         return package in _LIBRARIES and module not in _FOLLOWED
@@ -90,7 +90,7 @@ def is_library(module: str | None) -> bool:
 
 
 def is_users(kind: type) -> bool:
-    """Tell whether a class is written in Python, and is no library's."""
+    """Tell whether a class is written in Python and belongs to no such library."""
     own = vars(kind)
     is_in_c = isinstance(own.get("__new__"), BuiltinFunctionType) or isinstance(
         own.get("__init__"), WrapperDescriptorType
@@ -102,7 +102,7 @@ def is_users(kind: type) -> bool:
 
 
 def is_record(kind: type) -> bool:
-    """Tell whether an instance is no more than the items and attributes that it shows."""
+    """Tell whether an instance of `kind` consists only of its items and attributes."""
     return kind is not object and all(
         base in _RECORDS
         or base.__module__ in _RECORD_MODULES
@@ -120,7 +120,7 @@ def standard_classes(kind: type) -> set[str]:
 
 
 def hides_state(value: Any) -> bool:
-    """Tell whether it belongs to a library that may keep state where a trace cannot see it."""
+    """Tell whether `value` belongs to a library that may keep state where a trace cannot see it."""
     kind = type(value)
     bases = (value if issubclass(kind, type) else kind).__mro__
     modules = [x.__module__ for x in bases if not is_users(x)]
@@ -132,13 +132,13 @@ def hides_state(value: Any) -> bool:
 
 
 def is_value(value: Any) -> bool:
-    """Tell whether it is immutable and equals its likes, as a dtype, a Fraction or a Path does."""
+    """Tell whether `value` is immutable and compares by content, as a dtype or a Fraction does."""
     kind: Any = type(value)
     return kind.__hash__ is not None and kind.__eq__ is not object.__eq__
 
 
 def is_number(value: Any) -> bool:
-    """Tell whether it can have a stand-in. A bool cannot, since code may test it with `is`."""
+    """Tell whether `value` can have a stand-in. A bool cannot, since code may test it with `is`."""
     kind = type(value)
     is_numpys = issubclass(kind, np.number) and not issubclass(kind, np.timedelta64)
     return is_numpys or kind in (int, float, complex)
@@ -167,7 +167,7 @@ def slot_value(target: Any, key: str) -> Any:
 
 
 def cached(cache: Any, count: int | None = None) -> tuple[int, tuple[Any, ...]]:
-    """Give the hash of the keys of an `lru_cache`'s `count` oldest entries, and their results."""
+    """Read the `count` oldest entries of an `lru_cache`: a hash of the keys, and the results."""
     # Only the collector can see them: a key, a result and a type for each link, and then the table.
     parts = gc.get_referents(cache)
     table = [x for x in parts if type(x) is dict and x is not vars(cache)][-1]

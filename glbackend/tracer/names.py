@@ -37,7 +37,7 @@ _SURVEYS = {"COMPARE_OP", "CONTAINS_OP", "FORMAT_VALUE", "FORMAT_SIMPLE", "repr"
 
 
 class Names:
-    """The names that some pieces of code use. It errs on the side of more."""
+    """The names that some pieces of code use. It may hold too many, but never too few."""
 
     def __init__(self) -> None:
         self.after: defaultdict[Step, set[Step]] = defaultdict(set)  # for each value that is loaded
@@ -61,7 +61,7 @@ class Names:
         self.surveys |= other.surveys
 
     def uses(self, name: str) -> bool:
-        """Whether the code loads a global or a builtin of this name."""
+        """Tell whether the code loads a global or a builtin of this name."""
         return ("global", name) in self.after
 
     def following(self, steps: set[Step]) -> set[Step]:
@@ -71,7 +71,7 @@ class Names:
 
 @lru_cache(maxsize=4096)
 def names_in(code: CodeType) -> Names:
-    """Scan one code object. Those of the functions inside it are scanned if they run."""
+    """Scan one code object. The functions inside it are scanned separately, if they run."""
     names = Names()
     ops = [x for x in dis.get_instructions(code) if x.opname not in _PADDING]
     cells = {*code.co_cellvars, *code.co_freevars}
@@ -133,7 +133,7 @@ def _is_subscript(op: dis.Instruction) -> bool:
 
 
 def _key_at(ops: list[dis.Instruction], at: int) -> Step | None:
-    """Find `[key]` with a literal key, which is read, assigned to, or updated as by `+=`."""
+    """Recognize `[key]` with a literal key, which is read, assigned to, or updated as by `+=`."""
     if ops[at].opname not in _CONSTANTS or type(ops[at].argval) is not str:
         return None
     is_update = [(x.opname, x.arg) for x in ops[at + 1 : at + 3]] == [("COPY", 2)] * 2
@@ -142,21 +142,19 @@ def _key_at(ops: list[dis.Instruction], at: int) -> Step | None:
 
 
 def _next_step(ops: list[dis.Instruction], at: int) -> Step:
-    """Say what the instruction at `at` does with the value that was loaded just before."""
+    """Describe what the instruction at `at` does with the value that was loaded just before."""
     if ops[at].opname in ("LOAD_ATTR", "LOAD_METHOD"):
         return "attribute", ops[at].argval
     return _key_at(ops, at) or ANY
 
 
 def _note_special(names: Names, ops: list[dis.Instruction], at: int) -> None:
-    """Note a call that reaches names by other means, or that a stand-in cannot deceive."""
+    """Note a use of `getattr`, `vars` and their like, or of `type`, which sees a stand-in."""
     name = ops[at].argval
     names.reads_any |= name in _READ_ANY or name in _USE_ANY
     names.writes_any |= name in _WRITE_ANY or name in _USE_ANY
-    if name not in ("getattr", "hasattr", "type") or ops[at].opname not in (
-        "LOAD_GLOBAL",
-        "LOAD_NAME",
-    ):
+    is_global = ops[at].opname in ("LOAD_GLOBAL", "LOAD_NAME")
+    if not (is_global and name in ("getattr", "hasattr", "type")):
         return
     end = at + 1  # of the first argument, if that is a name with some attributes
     while _is_load(ops[end]) and (end == at + 1 or _LOADS.get(ops[end].opname) == "attribute"):

@@ -28,7 +28,7 @@ from glbackend.tracer.source import Miss, indented, listed
 
 
 class Recorder:
-    """Writes the function's body. Use it inside the call's trace, once the state is restored."""
+    """Writes that function. Use it inside the call's trace, after the state has been restored."""
 
     def __init__(self, call: TracedCall, result: Any) -> None:
         self._trace, self._state, self._changes = call.trace, call.state, call.changes
@@ -42,7 +42,7 @@ class Recorder:
         self.backend = self._one_backend()
 
     def compiled(self) -> Callable[..., Any]:
-        """Make `replay(arguments, options)`, which gives the result or a `Miss`."""
+        """Compile `replay(arguments, options)`, which returns the call's result or a `Miss`."""
         source, backend, has_python_writes = self._source, self.backend, bool(self._writes)
         guards.guard_peeked(self._state)
         work = self._with_effects([*(self._run(backend) if backend else ()), *self._results.lines])
@@ -54,7 +54,7 @@ class Recorder:
         return source.compiled(self._finish_guard(), lock if has_python_writes else None)
 
     def _finish_guard(self) -> Miss:
-        """Write the guard's last tests, and give the miss for a call whose formulas raise."""
+        """Write the guard's last tests, and return the miss for a call whose formulas raise."""
         source, state, formulas = self._source, self._state, self._trace.formulas
         guards.guard_default_backend(state, self.backend)
         if self._trace.reads_error_state:
@@ -159,6 +159,7 @@ class Recorder:
         return [*self._with_callbacks(f"nodes = {run}"), *after]
 
     def _value_of(self, found: Input, shadow: Shadow) -> str:
+        """Write the expression for an input's node, with a short cut for a whole, plain tensor."""
         source, name, shape = self._source, found.name, shadow.node.shape
         is_exact = not self._inputs.is_loose(found)
         general = source.call(input_node, name, str(is_exact), source.constant(shape))
@@ -169,6 +170,7 @@ class Recorder:
         return f"(s.base if {is_plain} else {general})"
 
     def _write(self, real: Storage, found: Input | None, node: str, backend: Backend) -> list[str]:
+        """Note a write of `node` to a storage, and return the lines that must run before it."""
         source = self._source
         if found is not None and self._inputs.is_loose(found):
             self._writes.append([source.constant(put_tensor), found.name, node])
@@ -184,7 +186,7 @@ class Recorder:
         return [f"{elements} = {source.constant(backend._engine)}.read({node})"]
 
     def _with_callbacks(self, run: str) -> list[str]:
-        """Give each callback this call's function, with the numbers and objects that it holds."""
+        """Wrap the line `run` in lines that lend each callback this call's function and values."""
         callbacks = [x for x in self._kept_functions if isinstance(x, Callback)]
         if not callbacks:
             return [run]
@@ -210,7 +212,7 @@ def _host_functions(nodes: Iterable[Node]) -> list[Callable[..., Any]]:
 
 
 def _pin_kept_numbers(nodes: Iterable[Node]) -> None:
-    """Pin any stand-in that passed for a real number, and so became part of a node."""
+    """Fix the value of each stand-in that was taken for a real number and stored in a node."""
     stack: list[Any] = [x.value if type(x) is Constant else x.detail for x in nodes]
     seen: set[int] = set()
     while stack:

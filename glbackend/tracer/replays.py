@@ -1,4 +1,4 @@
-"""Runs one graph on the captured tensors that each call finds, and keeps the work done on them."""
+"""Binds one graph to the captured tensors that each call finds, and keeps the work done on them."""
 
 import weakref
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from glbackend.runtime.engine import Engine
 from glbackend.runtime.replay import Replay
 
 MAX_BINDINGS = 8  # such as models of one class, which each keep their packed filters
-_SHORT_LIFE = 4  # calls
+_SHORT_LIFE = 4  # calls; a binding that goes sooner has not repaid its setup
 _version = attrgetter("_storage.version")
 
 
@@ -30,13 +30,17 @@ class _Binding:
 
 
 class Replays:
-    """Work on captured tensors alone is done once for each set of them, and goes when they do.
+    """The replays of one graph, one for each set of captured tensors.
 
-    A place that keeps getting another tensor would never repay that, and becomes an argument.
+    Work on captured tensors alone is done once for a set, and is freed with it. A place that keeps
+    getting another tensor would never repay that, so it becomes an argument of the graph.
     """
 
     def __init__(self, engine: Engine, graph: Graph, are_exact: Sequence[bool]) -> None:
-        """The first of the graph's captured nodes stand for tensors, or if exact their storages."""
+        """Start with no bindings. `are_exact` has an item for each of the first captured nodes.
+
+        It tells whether that node stands for a tensor's whole storage, and not just for the tensor.
+        """
         self._engine, self._graph, self._are_exact = engine, graph, are_exact
         self._fixed = list(range(len(are_exact)))
         self._varying: list[int] = []
@@ -49,6 +53,7 @@ class Replays:
     def run(
         self, arguments: list[Node], tensors: list[Tensor], hidden: list[Node], numbers: Any
     ) -> list[Node]:
+        """Run the graph. `hidden` has the values of the captured nodes that follow `tensors`."""
         fixed = [tensors[at] for at in self._fixed] if self._varying else tensors
         binding = self._bindings.get(tuple(map(id, fixed)))
         if binding is None:
@@ -72,6 +77,7 @@ class Replays:
         return input_node(tensors[at], self._are_exact[at], self._graph.captured[at].shape)
 
     def _bind(self, tensors: list[Tensor]) -> _Binding:
+        """Add a binding for `tensors`, after making arguments of the places that keep changing."""
         is_crowded = len(self._bindings) == MAX_BINDINGS
         if self._was_short_lived or is_crowded:
             for at, reference in zip(self._fixed, self._latest, strict=True):
@@ -97,6 +103,7 @@ class Replays:
 
 
 def _release(reference: "weakref.ref[Replays]", key: tuple[int, ...], _: object) -> None:
+    """Drop the binding of a tensor that has been freed, and keep its replay for the next one."""
     if (replays := reference()) is not None and (binding := replays._bindings.pop(key, None)):
         replays._was_short_lived |= binding.calls <= _SHORT_LIFE
         binding.replay.forget()
@@ -105,7 +112,7 @@ def _release(reference: "weakref.ref[Replays]", key: tuple[int, ...], _: object)
 
 
 def input_node(x: Tensor, is_exact: bool, shape: Shape) -> Node:
-    """Give the value of a tensor, or if `is_exact` of all its storage, in the traced `shape`."""
+    """Get the value of a tensor, or if `is_exact` of its whole storage, in the traced `shape`."""
     node = x._storage.whole(x._backend._engine) if is_exact else x._node
     if node.origin:
         refuse_escaped(node)

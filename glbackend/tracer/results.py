@@ -1,4 +1,4 @@
-"""Writes the code that makes again, at each call, the values that a trace returned or stored."""
+"""Writes the code that rebuilds, at each call, the values that a trace returned or stored."""
 
 import gc
 import sys
@@ -42,9 +42,9 @@ _CONTAINERS = (OrderedDict, dict, list, deque, set)
 
 
 class Results:
-    """Values come out as the traced ones did: the same objects, and views of the same storages.
+    """Rebuilds values as the trace had them: the same objects, and views of the same storages.
 
-    The lines that it writes expect the graph's results in `nodes` and the formulas' in `numbers`.
+    The lines that it writes expect the graph's results in `nodes`, and the formulas' in `numbers`.
     """
 
     def __init__(self, state: State, has_tensors: bool = True) -> None:
@@ -60,7 +60,7 @@ class Results:
         self._copies_rows = True  # until it is known which other results show their sources
 
     def expression(self, value: Any) -> str:
-        """Give an expression for `value`, which is valid after the lines."""
+        """Write an expression for `value`, which is valid once `lines` have run."""
         kind, source, state = type(value), self._source, self._state
         if kind is TracedScalar:
             is_own = value._formulas is state.trace.formulas
@@ -78,7 +78,7 @@ class Results:
         return self._made[id(value)][0]
 
     def new_values(self, first: int) -> list[Node]:
-        """List what a call must compute, which are its `nodes` from `first` on. Call it last."""
+        """List the nodes that a call must compute, to be its `nodes[first:]`. Call this last."""
         values: list[Node] = []
         self._view_shared_rows()
         lines, constant = [], self._source.constant
@@ -134,6 +134,7 @@ class Results:
             self.lines.append(f"{name} = {expression}")
 
     def _immutable(self, value: Any) -> str:
+        """Write an expression for a value that is made in one go, or is kept as a constant."""
         kind, source, each = type(value), self._source, self.expression
         if issubclass(kind, tuple) and is_record(kind):
             items = f"({''.join(f'{each(x)}, ' for x in value)})"
@@ -164,14 +165,14 @@ class Results:
         return source.constant(value)
 
     def _is_shared(self, array: Any) -> bool:
-        """Whether a new array shares memory with one of the caller's, or with another result."""
+        """Tell whether a new array shares memory with one of the caller's, or another result."""
         owner = _owner(array)
         is_shared = id(owner) in self._owners
         self._owners.add(id(owner))
         return is_shared
 
     def _instance(self, name: str, value: Any) -> None:
-        """Make the object first, and fill it after, since it may be among its own parts."""
+        """Make an empty object and then fill it, since it may contain itself."""
         kind, source, each, add = type(value), self._source, self.expression, self.lines.append
         base: Any = next((x for x in _CONTAINERS if isinstance(value, x)), None)
         if kind in (list, dict):
@@ -202,12 +203,13 @@ class Results:
                 add(source.call(object.__setattr__, name, source.constant(key), each(part)))
 
     def entries(self, entries: list[Any]) -> str:
-        """Give an expression for a list that is only read."""
+        """Write an expression for a list that will only be read, and so may be a constant."""
         if set(map(type, entries)) <= PLAIN - {str}:
             return self._source.constant(entries)
         return listed([self.expression(x) for x in entries])
 
     def _tensor(self, name: str, x: Tensor) -> None:
+        """Write the line for a tensor. One on a new storage waits for `new_values`."""
         source, state, storage = self._source, self._state, x._storage
         found, layout = state.inputs.by_storage.get(storage), source.constant(x._layout)
         if found is not None and x is found.stand_in:

@@ -1,4 +1,4 @@
-"""Tests, at each call, whether arguments that share elements can be taken as separate arrays."""
+"""Tests, at each call, whether arguments that share elements can be treated as separate arrays."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -26,7 +26,11 @@ def is_contiguous(x: Tensor) -> bool:
 
 
 def are_apart(tensors: list[Tensor], uses: list[Use], hidden: dict[Storage, bool]) -> bool:
-    """Test the inputs that share a storage. `hidden` says which of the others are touchy."""
+    """Tell whether the inputs that share a storage can be treated as separate arrays.
+
+    `hidden` has the storages that the function finds by itself, and whether each is written or
+    compared.
+    """
     groups: defaultdict[Storage, list[int]] = defaultdict(list)
     for at, x in enumerate(tensors):
         root = x._storage.root
@@ -48,7 +52,10 @@ def are_apart(tensors: list[Tensor], uses: list[Use], hidden: dict[Storage, bool
 
 
 def refuse_shared_arrays(values: list[Any], chosen: list[bool]) -> None:
-    """Test NumPy's arrays, and the tensors and storages that show one."""
+    """Raise if one of the `chosen` values shares NumPy's memory with another value.
+
+    The values are arrays, and tensors and storages that may borrow one.
+    """
     arrays = list(map(numpys_own, values))
     # A trace follows the tensors that are on one storage.
     homes = [x._storage.root if isinstance(x, Tensor) else x for x in values]

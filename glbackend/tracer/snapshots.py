@@ -1,4 +1,4 @@
-"""Captured arrays on the host, which each call compares with what the trace saw."""
+"""Copies of captured host arrays, with which each call checks that they have not changed."""
 
 import array
 import sys
@@ -45,7 +45,7 @@ _latest: weakref.WeakValueDictionary[int, Snapshot] = weakref.WeakValueDictionar
 
 
 def has_elements(kind: type) -> bool:
-    """Whether it is a class of arrays on the host, whose elements `elements_of` shows."""
+    """Tell whether `kind` is a class of host arrays that `elements_of` can read."""
     pandas, torch = sys.modules.get("pandas"), sys.modules.get("torch")
     others = [getattr(pandas, "Series", ()), getattr(pandas, "DataFrame", ())]
     others.append(getattr(torch, "Tensor", ()))
@@ -53,6 +53,7 @@ def has_elements(kind: type) -> bool:
 
 
 def elements_of(value: Any) -> Array:
+    """View a host array's elements as a NumPy array. For a pandas table, hash them."""
     if hasattr(type(value), "iloc"):  # pandas's, whose columns may be of any type
         hashed = sys.modules["pandas"].util.hash_pandas_object
         return np.concatenate([hashed(x).to_numpy() for x in (value, value.axes[-1])])
@@ -64,6 +65,7 @@ def elements_of(value: Any) -> Array:
 
 
 def put_elements(value: Any, elements: Array) -> None:
+    """Write `elements` into a host array, if NumPy can write to it."""
     if isinstance(value, np.ndarray):
         value[...] = elements
     elif (shared := elements_of(value)).flags.writeable:

@@ -1,4 +1,4 @@
-"""The Python function that replays one trace, written line by line and compiled once.
+"""Builds the Python function that replays one trace, line by line, and compiles it.
 
 Its text holds only names that are made here. Every value of the user's goes in as a constant.
 """
@@ -19,10 +19,10 @@ class Miss(NamedTuple):
 
 
 class Source:
-    """A guard, which changes nothing and may return a `Miss`, and then a body."""
+    """The text of that function: a guard, which changes nothing and may miss, and then a body."""
 
     def __init__(self, on_death: Callable[[Any], None]) -> None:
-        """`on_death` is called when an object goes that the function can no longer do without."""
+        """Start an empty function. `on_death` is called when a weakly held object is freed."""
         self.guard: list[str] = []
         self.body: list[str] = []
         self._on_death = on_death
@@ -31,14 +31,14 @@ class Source:
         self._count = 0
 
     def constant(self, value: Any) -> str:
-        """Name a value, which the function keeps alive."""
+        """Give a value a name in the function, which then keeps it alive."""
         if id(value) not in self._names:
             self._names[id(value)] = name = f"c{len(self._names)}"
             self._constants[name] = value
         return self._names[id(value)]
 
     def weakly(self, value: Any) -> str:
-        """Give an expression for an object, which is kept alive only if it allows no other way."""
+        """Write an expression for an object, held by a weak reference if it allows one."""
         try:
             return f"{self.constant(weakref.ref(value, self._on_death))}()"
         except TypeError:
@@ -52,7 +52,7 @@ class Source:
         return f"v{self._count}"
 
     def read(self, expression: str) -> str:
-        """Put a value in a variable, in the guard."""
+        """Assign an expression to a variable in the guard, and return that variable's name."""
         if expression.isidentifier():
             return expression
         name = self.new_name()
@@ -71,7 +71,7 @@ class Source:
         self.require(f"{name} is {expression}" + " is not None" * is_weak, label)
 
     def compiled(self, failed: Miss, lock: str | None) -> Callable[..., Any]:
-        """Make the function. It holds `lock` all along, and gives `failed` if the guard raises."""
+        """Compile the function. It runs under `lock`, and returns `failed` if the guard raises."""
         lines = [
             "try:",
             *indented(self.guard),

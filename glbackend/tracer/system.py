@@ -1,4 +1,4 @@
-"""Decides which calls into Python's library may give another answer, or act again, next time.
+"""Decides which calls into Python's library may give another answer at the next call.
 
 In the modules that talk to the operating system, every call counts unless it is listed as harmless.
 """

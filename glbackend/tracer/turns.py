@@ -1,4 +1,4 @@
-"""A trace changes the user's objects for a while, so one thread traces at a time."""
+"""Lets one thread trace at a time, since a trace changes the user's objects for a while."""
 
 import threading
 from collections.abc import Callable
@@ -18,7 +18,7 @@ class _Turn:
         self.written: set[int] | None = None
 
     def take(self, function: Callable[[], Any], timeout: float = -1, otherwise: Any = None) -> Any:
-        """Call `function` in this thread's turn, or give `otherwise` if that does not come."""
+        """Wait for this thread's turn and call `function`. After `timeout`, return `otherwise`."""
         if self._lock._is_owned():
             return function()
         # The lock is asked whose it is, twice, since an interrupt can land anywhere here.

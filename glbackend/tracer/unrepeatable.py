@@ -33,7 +33,10 @@ class Unrepeatable:
         self._reaches_shared = False
 
     def note(self, value: Any, label: str, is_named: bool = False) -> None:
-        """`is_named` says that the code loads it by a name, and not as one item among others."""
+        """Record the position of `value`, if it is a generator or an iterator.
+
+        `is_named` says that the code loads it by a name, and not as one item among others.
+        """
         kind = type(value)
         if value is random or value is np.random:
             self._reaches_shared = True
@@ -47,12 +50,13 @@ class Unrepeatable:
             self._iterators.append((value, label, _iterator_state(value), is_named))
 
     def resumed(self, frame: FrameType) -> None:
+        """Refuse the call if `frame` is that of a generator function from outside it."""
         for iterator, label, _, _ in self._iterators:
             if type(iterator) is GeneratorType and iterator.gi_frame is frame:
                 self._refuse_iterator(label)
 
     def check(self, names: Names) -> None:
-        """Compare them all, once the function has returned."""
+        """Refuse the call if any of them has moved. Call this once the function has returned."""
         # Otherwise it may be another thread that drew from the generators which everything shares.
         reaches_shared = (
             self._reaches_shared
@@ -98,7 +102,7 @@ def _generator_state(generator: Any) -> bytes:
 
 
 def _iterator_state(iterator: Any) -> Any:
-    """Describe how far an iterator has gone. None means that it does not show."""
+    """Describe how far an iterator has gone, or return None if that cannot be seen."""
     if type(iterator) is count:
         return repr(iterator)
     remaining = operator.length_hint(iterator, -1)

@@ -31,19 +31,22 @@ _FILLS_CACHE = "it adds to an lru_cache"  # and then reads the result unseen
 
 
 class _Observer:
-    """Tells a `State` what each event in the user's code means for it."""
+    """Turns each event in the user's code into work for a `Follower`."""
 
     def __init__(self, state: Follower) -> None:
         self._state = state
         self._unloaded: set[str] = set()  # modules that the code may import
 
     def wants(self, frame: FrameType) -> bool:
-        """Leave out installed code that nothing of the user's leads to, such as a notebook's."""
+        """Tell whether to watch a frame. Skip installed code that no name of the user's leads to.
+
+        A notebook's own code is an example.
+        """
         package = str(frame.f_globals.get("__name__")).partition(".")[0]
         return package in self._state.packages or "-packages" not in frame.f_code.co_filename
 
     def entered(self, frame: FrameType) -> None:
-        """Take note of code that is about to run for the first time."""
+        """Follow the names, the globals and the imports of code that is about to run."""
         state = self._state
         code, scope = frame.f_code, frame.f_globals
         if any(getattr(unwrap(x), "__code__", None) is code for x in state.caches):
@@ -68,7 +71,7 @@ class _Observer:
         state.settle()
 
     def helped(self, frame: FrameType) -> None:
-        """Take note of a call from the user's code to a helper in Python's library."""
+        """Follow what a helper such as `copy.copy` may read and write for the user's code."""
         state = self._state
         names = names_in(frame.f_code)
         if frame.f_globals["__name__"].startswith(("collections", "weakref")):
@@ -83,7 +86,7 @@ class _Observer:
                 state.settle()
 
     def returned(self) -> None:
-        """Take note that the function has returned."""
+        """Make the checks that have to wait until the function has returned."""
         state = self._state
         state.unrepeatable.check(state.names)
         if not self._unloaded.isdisjoint(sys.modules):
@@ -112,7 +115,7 @@ class _Observer:
 
 
 def unwatched(function: Callable[..., _Result], *arguments: Any) -> _Result:
-    """Call `function`, and take no note of what it does."""
+    """Call `function` with the watching paused. The hook knows this function by its code."""
     return function(*arguments)
 
 
@@ -188,6 +191,7 @@ def watch(state: Follower, function: Callable[[], _Result]) -> _Result:
 
 
 def _takes_entropy(frame: FrameType) -> bool:
+    """Tell whether a frame of the `random` module seeds or draws from the system's entropy."""
     name = frame.f_code.co_qualname
     return name.startswith("SystemRandom.") or (
         name == "Random.seed" and frame.f_locals.get("a") is None
@@ -195,7 +199,7 @@ def _takes_entropy(frame: FrameType) -> bool:
 
 
 def _asker(frame: FrameType, packages: Collection[str]) -> FrameType:
-    """Find the frame that called into some packages."""
+    """Walk up from `frame` to the first frame that is in none of `packages`."""
     while frame.f_back and str(frame.f_globals.get("__name__")).partition(".")[0] in packages:
         frame = frame.f_back
     return frame

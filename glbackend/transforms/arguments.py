@@ -1,4 +1,4 @@
-"""The nested arguments and results of a transformed function, as tensors."""
+"""Converts the nested arguments of a transformed function, and passes its writes back."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -24,7 +24,7 @@ _UPLOADED = np.empty(0)
 
 
 def leaves_of(value: Any) -> tuple[list[Any], Any]:
-    """List the leaves of a nest, and give its structure."""
+    """List the leaves of a nest, and return them with its structure."""
     leaves: list[Any] = []
     return leaves, nesting.flatten(value, leaves)
 
@@ -45,7 +45,7 @@ class Leaves:
         self._uploaded: type[Tensor] | None = None
 
     def tensor(self, value: Any) -> Tensor:
-        """Convert an array or a number. NumPy's own keep NumPy's rules, as they do in `jit`."""
+        """Convert an array or a number to a tensor. NumPy's keep NumPy's rules, as in `jit`."""
         backend = self.backend
         if isinstance(value, Tensor):
             check_backend(backend, [value])
@@ -65,7 +65,7 @@ class Leaves:
         return Tensor(backend, Storage(node), None, True, is_long and not self._has_doubles)
 
     def result(self, x: Any) -> Any:
-        """Give a leaf of a result the class that the caller expects, or make it NumPy's scalar."""
+        """Convert a leaf of a result to the class that the caller expects, or to NumPy's scalar."""
         if not isinstance(x, Tensor):
             return x
         if type(x) is self._uploaded:
@@ -83,7 +83,7 @@ def stand_in(x: Tensor, node: Node) -> Tensor:
 
 
 def with_copies(nest: Any, is_chosen: Callable[[Tensor], bool]) -> Any:
-    """Replace the chosen tensors of a nest by copies. With none, give the nest itself."""
+    """Replace the chosen tensors of a nest by copies. A container with none stays as it is."""
     return nesting.replaced(
         lambda x: stand_in(x, x._node) if isinstance(x, Tensor) and is_chosen(x) else x, nest
     )
@@ -102,9 +102,10 @@ def rejoin(given: Tensor, original: Any) -> None:
 
 
 class Originals:
-    """Notices if a function that has stand-ins also reaches their originals, as by a closure.
+    """Notices when a function reaches the original of one of its stand-ins, as by a closure.
 
-    A write to one would not show in the other. Use it around the function's call in `trace`.
+    A write to one would not show in the other. Use it as a context manager around the function's
+    call.
     """
 
     def __init__(self, trace: tracing.Trace | None, arrays: Sequence[Any]) -> None:
@@ -127,7 +128,7 @@ class Originals:
                 self._uses[root] = [*outer, *self._used[root]]
 
     def check(self, written: Iterable[Any]) -> None:
-        """Raise if an original was used, and it has changed or is among `written`."""
+        """Raise if the function used an original that has changed, or that is among `written`."""
         changed = {id(x) for x in written}
         if any(x.tobytes() != before for x, before in self._arrays) or any(
             self._was_used(x) and (id(x) in changed or _version(x) != before)
@@ -141,7 +142,7 @@ class Originals:
 
 
 class NestChanges:
-    """What a function has assigned in its `copies` of the caller's `containers`."""
+    """The assignments that a function has made in its copies of the caller's containers."""
 
     def __init__(
         self,
@@ -150,7 +151,10 @@ class NestChanges:
         before: Sequence[dict[Any, Any]],
         stand_ins: Sequence[tuple[Any, Any]],
     ) -> None:
-        """`before` has the containers' items at the start. `stand_ins` has (original, own)."""
+        """Compare each of `copies` with `before`, the items that its container started with.
+
+        `stand_ins` has pairs of an original and the tensor that the function got for it.
+        """
         self._originals = {
             id(new): old for old, new in [*stand_ins, *zip(containers, copies, strict=True)]
         }
@@ -168,10 +172,13 @@ class NestChanges:
                 self._refills.append((container, new))
 
     def apply(self) -> None:
+        """Repeat the assignments in the caller's containers."""
         for container, items in self._refills:
             nesting.refill(container, items)
 
     def _restored(self, items: dict[Any, Any]) -> dict[Any, Any]:
+        """Put the originals back in place of the stand-ins and the copied containers."""
+
         def original(x: Any) -> Any:
             return self._originals.get(id(x), x)
 
@@ -183,7 +190,7 @@ def _are_same(first: dict[Any, Any], second: dict[Any, Any]) -> bool:
 
 
 def _is_same(first: Any, second: Any) -> bool:
-    """Compare by identity, but look inside tuples, which are made anew."""
+    """Compare by identity, but look inside tuples, since those are rebuilt."""
     if first is second or type(first) is not type(second) or not isinstance(first, tuple):
         return first is second
     return len(first) == len(second) and all(map(_is_same, first, second))
@@ -197,7 +204,7 @@ def _version(x: Tensor) -> int:
 
 
 def write_back(originals: Sequence[Any], written: Sequence[tuple[Any, Tensor]]) -> None:
-    """Give each of the caller's arrays in `written` the value that its stand-in ended with."""
+    """Copy each stand-in's last value to the caller's array. `written` has pairs of the two."""
     for original, value in written:
         if sum(_shares_elements(original, x) for x in originals) > 1:
             raise ValueError(SHARED_WRITE)

@@ -1,4 +1,4 @@
-"""The rules of attention. Its gradient finds the scores again, and stores none."""
+"""The gradient and vmap rules of attention. The gradient recomputes the scores, and stores none."""
 
 from dataclasses import replace
 from functools import partial
@@ -32,7 +32,10 @@ def _attention_pullback(operation: Attention, step: Step, g: Tensor) -> Cotangen
 def _softmax_cotangents(
     operation: Attention, given: dict[Role, Tensor], step: Step, g: Tensor
 ) -> dict[Role, Tensor]:
-    """With weights w, a score's cotangent is w · (g · value - g · result)."""
+    """Compute the cotangents of the query, the key and the value, each as one more attention.
+
+    With weights w, a score's cotangent is w · (g · value - g · result).
+    """
     query, key, value = (given[role] for role in _FACTORS)
     by_query = Attention((), operation.is_causal)
     by_key = replace(by_query, by_key=True)

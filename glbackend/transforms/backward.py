@@ -64,7 +64,7 @@ def _pull_back_with_masks(
 def pull_back_through(
     function: Callable[..., Sequence[Tensor]], step: Step, *cotangents: Tensor | None
 ) -> Cotangents:
-    """Serve as the pullback of a step whose results are `function(*operands)`."""
+    """Differentiate `function(*operands)`, to serve as the pullback of a step that equals it."""
     tape = Tape(step.backend)
     operands = [
         record(step.backend, tape.watch(x._node)) if is_wanted else x
@@ -84,6 +84,8 @@ def pull_back_through(
 
 
 class _Backward:
+    """One walk over a tape, with the cotangents that its nodes have gathered so far."""
+
     def __init__(self, tape: Tape) -> None:
         self.tape = tape
         self.totals: dict[Node, Total] = {}
@@ -104,6 +106,7 @@ class _Backward:
                 self._step(node, sources[-1], *self.totals.pop(node).finish())
 
     def _step(self, node: Node, source: Node, g: Tensor, live: Tensor | None) -> None:
+        """Pass a node's cotangent and its mask on to its inputs. `source` is the last of those."""
         if type(node) is Apply:
             self._elementwise(node, g, live)
         elif type(node) is Output or type(source) is Derivative:
@@ -120,7 +123,7 @@ class _Backward:
             self.total(source).add(g.reshape(shape), None if live is None else live.reshape(shape))
 
     def _all_if_singular(self, source: Node, g: Tensor) -> Tensor | None:
-        """Start a mask where only a part of `source` is read, if the rest may have no slope."""
+        """Start a mask for the part of `source` that is read, if the rest may have NaN slopes."""
         if source not in self.tape.may_be_singular:
             return None
         return record(g.device, build.constant(True, BOOL, g.shape))
@@ -144,6 +147,7 @@ class _Backward:
             self.total(source).add(fitted(found, source), own)
 
     def _call(self, node: Node, given: dict[int, tuple[Tensor, Tensor | None]]) -> None:
+        """Apply an operation's or a marker's rule. `given` has each result's cotangent and mask."""
         tape, sources = self.tape, self.tape.sources[node]
         results = tape.results.get(node, {0: node})
         count = len(node.results) if type(node) is Derivative else max(results) + 1

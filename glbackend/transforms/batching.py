@@ -55,9 +55,10 @@ class MappingTrace(TensorTrace):
         self.own_draws: dict[Node, Node] = {}  # a word of each draw, by its stand-in
 
     def sample(self, batch: Node) -> Node:
-        """Make the node for any one of the slices along `batch`'s first axis.
+        """Make a node that stands for any one slice along `batch`'s first axis.
 
-        With no axes, `batch` is a word of a draw, of which each sample gets its own part.
+        If `batch` has no axes, it is a word of a random draw, of which each sample gets its own
+        part.
         """
         if not batch.shape:
             return self._own_draw(batch)
@@ -80,9 +81,9 @@ class MappingTrace(TensorTrace):
         return stand_in
 
     def batched(self, results: Sequence[Node]) -> list[tuple[Tensor, bool]]:
-        """Record the work behind `results` for all samples, and tell which differ among them.
+        """Record the work behind `results` for all samples. Call this outside the trace.
 
-        Call this outside the trace.
+        Return each result as a tensor, with a flag that is True if it differs among the samples.
         """
         if any(shadow.storage.version for shadow in self.shadows.values()):
             raise ValueError(
@@ -118,6 +119,8 @@ def mapped_call(
 
 
 class _Rewriter:
+    """Makes a twin of each traced node. The twins of the `mapped` ones have the batch's axis."""
+
     def __init__(self, trace: MappingTrace) -> None:
         self.trace, self.size, self.backend = trace, trace.size, trace.backend
         self.twins: dict[Node, Node] = {**trace.captured, **trace.batches, **trace.own_draws}
@@ -147,6 +150,7 @@ class _Rewriter:
         return self.trace.checks if self.trace.portable else []
 
     def _traced_behind(self, roots: Sequence[Node]) -> set[Node]:
+        """Collect the trace's own nodes on which `roots` depend."""
         found, stack = set(), list(roots)
         while stack:
             node = stack.pop()
@@ -163,7 +167,7 @@ class _Rewriter:
         return [self.twins.get(source, source) for source in node.inputs]
 
     def _copied(self, node: Node) -> Node:
-        """Make the same node on what the trace captured, as if there had been no trace."""
+        """Copy a node that all samples share, as if it had been made outside the trace."""
         inputs = self._inputs(node)
         if type(node) is Output:
             return Output(inputs[0], node.position, node.shape, node.dtype)  # type: ignore[arg-type]
@@ -177,6 +181,7 @@ class _Rewriter:
         return twin
 
     def _map(self, node: Node) -> None:
+        """Make the twin of a node that differs among the samples."""
         shape, inputs = self._shape(node), self._inputs(node)
         twin: Node
         if type(node) is Derivative:
@@ -204,6 +209,7 @@ class _Rewriter:
         return as_shape((self.size, *node.shape))
 
     def _full(self, node: Node) -> Node:
+        """Get a node's twin with the batch's axis, by a broadcast if the samples share it."""
         twin = self.twins.get(node, node)
         return twin if node in self.mapped else build.broadcast(twin, self._shape(node))
 
@@ -251,6 +257,7 @@ class _Rewriter:
         )
 
     def _check(self, check: Check) -> Check:
+        """Make a check that fails if the check of any sample does."""
         value = self.twins.get(check.value, check.value)
         if check.value in self.mapped and not self.size:
             value = build.constant(0, value.dtype, (1,))
@@ -265,7 +272,7 @@ class _Rewriter:
 def _mapped_pullback(
     pullback: Callable[..., Cotangents], mapped: list[bool], step: Step, *cotangents: Tensor | None
 ) -> Cotangents:
-    """Apply a marker's rule to each sample. An operand that they share gets the sum."""
+    """Apply a marker's rule to each sample. An operand that they share gets the sum of theirs."""
     first, count = len(mapped), len(cotangents)
 
     def of_sample(*values: Any) -> Cotangents:

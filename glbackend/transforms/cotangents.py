@@ -25,7 +25,7 @@ _FEW_SLICES = 12  # are padded and added in one shader, as a stencil's are
 
 
 class Total:
-    """The sum so far, for one node."""
+    """The sum of the cotangents that one node has received so far, and the union of their masks."""
 
     def __init__(self, node: Node) -> None:
         self._node = node
@@ -40,7 +40,7 @@ class Total:
         self._add_live(live)
 
     def add_view(self, g: Tensor, layout: Layout, live: Tensor | None) -> None:
-        """Add the cotangent of the node's view `layout`."""
+        """Add the cotangent of the view `layout` of the node."""
         shape, self._slices = self._node.shape, self._slices + 1
         if live is not None and not self._is_all_live:
             live = _mask_of_source(live, layout, shape)
@@ -54,7 +54,7 @@ class Total:
         self._add_live(live)
 
     def finish(self) -> tuple[Tensor, Tensor | None]:
-        """Give the cotangent and its mask."""
+        """Return the summed cotangent and its mask."""
         assert self._sum is not None
         return self._sum if self._written is None else self._sum + self._written, self._live
 
@@ -67,7 +67,7 @@ class Total:
 
 
 def _mask_of_source(live: Tensor, layout: Layout, shape: Shape) -> Tensor:
-    """Take a mask through the transpose of the view `layout` of an array of `shape`."""
+    """Turn the mask of the view `layout` into a mask for its source, which has `shape`."""
     repeating = tuple(at for at, stride in enumerate(layout.strides) if not stride)
     layout = layout._replace(shape=kept_shape(layout.shape, repeating))
     live = broadcast_to(any_along(live, repeating), layout.shape)
@@ -78,22 +78,23 @@ def _mask_of_source(live: Tensor, layout: Layout, shape: Shape) -> Tensor:
 
 
 def moved(transpose: Callable[[Tensor], Any], live: Tensor) -> Any:
-    """Take a mask through the transpose of a sum or a move, which gives one tensor or a list."""
+    """Apply the pullback of a sum or a move to a mask. It may return one tensor, or a list."""
     found = transpose(astype(live, FLOAT32))
     return found > 0 if isinstance(found, Tensor) else [x if x is None else x > 0 for x in found]
 
 
 def masked(x: Tensor, live: Tensor | None) -> Tensor:
+    """Set `x` to 0 outside the mask `live`."""
     return x if live is None else where(live, x, 0)
 
 
 def along_lines(live: Tensor, axes: tuple[int, ...], like: Tensor) -> Tensor:
-    """Find the mask for `like` that holds in each line along `axes` with a live element."""
+    """Make a mask shaped as `like`, which is True in each line along `axes` with a live element."""
     return broadcast_to(any_along(live, axes), like.shape)
 
 
 def fitted(g: Tensor, like: Node | Tensor) -> Tensor:
-    """Make `g` a cotangent for `like`: real if that is, summed where that was broadcast."""
+    """Give `g` the shape and dtype of `like`: take its real part, and sum over broadcast axes."""
     g = g._as(Tensor)
     if g.dtype.kind == "c" != like.dtype.kind:
         g = real(g)

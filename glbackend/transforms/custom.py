@@ -1,4 +1,4 @@
-"""`stop_gradient`, `custom_vjp` and `checkpoint`, which change the way that gradients take."""
+"""`stop_gradient`, `custom_vjp` and `checkpoint`, which change how a gradient is computed."""
 
 import inspect
 from collections.abc import Collection, Iterable, Sequence
@@ -26,14 +26,27 @@ from glbackend.transforms.rules import Cotangents, Step, filled
 
 
 def stop_gradient(x: Any) -> Any:
-    """Give the value of a tensor, or of each in a nest, as a constant that has no gradient."""
+    """Return the same values as constants, through which no gradient flows.
+
+    This is JAX's `lax.stop_gradient`. Under `grad`, Python may read the result, as for a log.
+
+    Args:
+        x: a tensor, or a nest of them. Leaves that are not tensors are returned as they are.
+    """
     return nesting.mapped(lambda y: _new(y, stopped(y._node)) if isinstance(y, Tensor) else y, x)
 
 
 def checkpoint(fn: Function) -> Function:
-    """Make a function like `fn`, whose inner values the backward pass computes again.
+    """Wrap a function so that the backward pass recomputes its inner values, to save memory.
 
-    That saves the memory which they would take until then. The Python code runs only once.
+    This is JAX's `checkpoint`. Only the inputs of `fn` are kept, at the price of a second forward
+    pass. Its Python code still runs only once.
+
+    Args:
+        fn: the function. Outside a gradient it is simply called.
+
+    Raises:
+        TypeError: `fn` is not callable.
     """
     check_function("checkpoint", fn)
 
@@ -58,9 +71,18 @@ def checkpoint(fn: Function) -> Function:
 
 
 class custom_vjp:
-    """A function with a gradient of its own, which `defvjp` gives it.
+    """Wrap a function so that it has the gradient which you give to `defvjp`.
 
-    nondiff_argnums: the positions of arguments that have no gradient, such as other functions.
+    This is JAX's `custom_vjp`, and it also gives your own kernels a gradient. The result of a call
+    is always a new array. Under a gradient, a call raises `TypeError` until the rule is set, and
+    `ValueError` if it writes to an argument or finds a differentiated value in a closure.
+
+    Args:
+        fn: the function.
+        nondiff_argnums: the positions of arguments that have no gradient, such as other functions.
+
+    Raises:
+        TypeError: `fn` is not callable.
     """
 
     _followed = ("forward", "backward")  # by the tracer, so that `jit` notices a new rule
@@ -73,11 +95,15 @@ class custom_vjp:
         self.backward: Function | None = None
 
     def defvjp(self, forward: Function, backward: Function) -> None:
-        """Set the rule.
+        """Set the rule for the gradient.
 
-        forward: takes the function's arguments, and gives its result and the values to keep.
-        backward: takes the `nondiff_argnums`, the kept values and the result's cotangent. It gives
-            a tuple with a cotangent, or None, for each other argument.
+        Args:
+            forward: takes the function's arguments, and returns its result and the values to keep.
+            backward: takes the arguments in `nondiff_argnums`, the kept values and the result's
+                cotangent. It returns a tuple with a cotangent, or None, for each other argument.
+
+        Raises:
+            TypeError: one of them is not callable.
         """
         for function in (forward, backward):
             check_function("defvjp", function)
@@ -134,7 +160,7 @@ class custom_vjp:
 
 
 class _Template:
-    """A nest without its tensors, so that a rule can be applied to others and keeps none alive."""
+    """A nest with its tensors left out, so that a rule keeps none alive and can take others."""
 
     def __init__(self, structure: Any, leaves: Sequence[Any]) -> None:
         self.structure = structure
@@ -154,7 +180,7 @@ class _Template:
 
 
 class _UsersRule:
-    """Serves as the pullback of a step on the arguments, kept values and captured ones."""
+    """The pullback of a `custom_vjp`. Its operands are the arguments, kept and captured values."""
 
     def __init__(
         self,
@@ -217,6 +243,7 @@ def _snapshot(value: Any) -> Any:
 
 
 def _nones(structure: Any) -> list[None]:
+    """List a None for each leaf of `structure`."""
     return list(nesting.leaves(nesting.rebuild(structure, repeat(None))))
 
 
@@ -225,6 +252,7 @@ def _is_numeric(value: Any) -> bool:
 
 
 def _entering(node: Node) -> Node:
+    """Mark an argument's node, so that it differs from the same value found in a closure."""
     return marker(node) if node.origin and node.size and node.dtype in INEXACT else node
 
 
@@ -234,7 +262,7 @@ def _new(like: Tensor, node: Node) -> Tensor:
 
 
 def _new_values(leaves: Iterable[Any], start: int) -> dict[Storage, Node]:
-    """Find the traced values that the storages of `leaves` have been given since `start`."""
+    """Find the storages of `leaves` that were given a traced value since the serial `start`."""
     trace, values = tracing.active.get(), {}
     for x in (x for x in leaves if isinstance(x, Tensor)):
         if type(storage := x._elements) is Storage:
@@ -245,7 +273,7 @@ def _new_values(leaves: Iterable[Any], start: int) -> dict[Storage, Node]:
 
 
 def _apart_from(result: Any, arguments: Any) -> Any:
-    """Copy the parts of a result that show an argument's elements, as a gradient's call does."""
+    """Copy the parts of a result that share an argument's elements, as happens under a gradient."""
     roots = {x._storage.root for x in nesting.leaves(arguments) if isinstance(x, Tensor)}
     return with_copies(result, lambda x: x._storage.root in roots)
 

@@ -1,4 +1,4 @@
-"""Outside `jit`, a trace that keeps the work pending until its gradients have been recorded."""
+"""The trace that `grad` uses outside `jit`, to keep work pending until its gradient is recorded."""
 
 import weakref
 from collections.abc import Callable
@@ -13,7 +13,7 @@ _Result = TypeVar("_Result")
 
 
 class EagerTrace(tracing.Trace):
-    """Its nodes all have values, which Python may read."""
+    """A trace whose nodes all have values, so that Python may read them and branch on them."""
 
     is_eager, is_replayed = True, False
 
@@ -30,7 +30,7 @@ class EagerTrace(tracing.Trace):
         return with_checks(self.example(node), checks)
 
     def release(self) -> None:
-        """Make the nodes that outlive the trace ordinary ones, and keep what was computed."""
+        """Turn the nodes that outlive the trace into ordinary ones, and keep what was computed."""
         stack = [node for reference in self._deferred if (node := reference()) is not None]
         while stack:
             node = stack.pop()
@@ -46,9 +46,9 @@ class EagerTrace(tracing.Trace):
 
 
 def in_trace(function: Callable[..., _Result], *arguments: Any) -> _Result:
-    """Call `function` in a trace: the active one, or else an eager one.
+    """Call `function` in the active trace, or in a new eager one if there is none.
 
-    The tensors that an eager one gives are computed together, so that they share their work and
+    The tensors that an eager trace returns are computed together, so that they share their work and
     each activation is freed after its last use.
     """
     if tracing.active.get() is not None:

@@ -1,4 +1,4 @@
-"""The rules of Fourier transforms. The matrix of a complex one is its own transpose."""
+"""The gradient and vmap rules of Fourier transforms. A complex one is its own transpose."""
 
 from dataclasses import replace
 

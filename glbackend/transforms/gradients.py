@@ -31,15 +31,23 @@ Function = Callable[..., Any]
 
 
 def grad(fn: Function, argnums: int | Sequence[int] = 0, has_aux: bool = False) -> Function:
-    """Make a function that gives the gradient of `fn`, whose result must be one real number.
+    """Make a function that computes the gradient of `fn`.
 
-    argnums: the position of the argument to differentiate by, or a tuple of positions, which gives
-        a tuple of gradients. A gradient is nested as its argument is.
-    has_aux: `fn` gives a pair, of which only the first is differentiated. The result is then the
-        gradient and the second.
+    This is JAX's `grad`. It also differentiates through writes, views and masks, and outside `jit`,
+    `fn` may branch on values. A gradient is nested as its argument is, and has the same dtypes.
 
-    An integer argument is a TypeError, and so is an operation with no gradient. A value that would
-    lose its gradient by leaving for Python or NumPy is a ValueError.
+    Args:
+        fn: a function that returns one real float.
+        argnums: the position of the argument to differentiate by. A tuple of positions gives a
+            tuple of gradients.
+        has_aux: `fn` returns a pair, of which only the first item is differentiated. The new
+            function then returns the gradient and the second item.
+
+    Raises:
+        TypeError: at a call, the argument is an integer, the result is not one real float, or an
+            operation has no gradient.
+        ValueError: at a call, Python or NumPy reads a value that would so lose its gradient, or
+            `fn` writes to an argument that it also reaches by another name.
     """
     both = value_and_grad(fn, argnums, has_aux)
 
@@ -54,7 +62,11 @@ def grad(fn: Function, argnums: int | Sequence[int] = 0, has_aux: bool = False) 
 def value_and_grad(
     fn: Function, argnums: int | Sequence[int] = 0, has_aux: bool = False
 ) -> Function:
-    """Make a function that gives the result of `fn` and its gradient, as `grad` describes."""
+    """Make a function that computes both the result of `fn` and its gradient.
+
+    It takes the arguments of `grad`, and raises the same errors. The new function returns `(value,
+    gradient)`, or with `has_aux`, `((value, aux), gradient)`.
+    """
     check_function("grad", fn)
     positions, is_one = as_ints(argnums), not isinstance(argnums, Sequence)
 
@@ -68,9 +80,8 @@ def value_and_grad(
                 f"grad needs a function that gives one real float, not {found}; use {hint}"
             )
         gradients = call.gradients([filled(output, leaves.backend, 1)])
-        return (call.value, call.aux) if has_aux else call.value, gradients[
-            0
-        ] if is_one else gradients
+        value = (call.value, call.aux) if has_aux else call.value
+        return value, gradients[0] if is_one else gradients
 
     @named_as(fn)
     def value_and_gradient(*arguments: Any, **options: Any) -> Any:
@@ -81,10 +92,23 @@ def value_and_grad(
 
 
 def vjp(fn: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
-    """Call `fn(*primals)`, and give its result and its pullback; with `has_aux`, also the rest.
+    """Call a function, and return its result with a function for vector-Jacobian products.
 
-    The pullback takes a cotangent that is shaped and nested as the result is. It gives a tuple with
-    the product of that cotangent and the Jacobian for each primal, and can be called many times.
+    This is JAX's `vjp`. The activations are kept for as long as you hold the pullback.
+
+    Args:
+        fn: the function, which may return any nest of arrays.
+        primals: its arguments, all of which are differentiated.
+        has_aux: `fn` returns a pair, of which only the first item is differentiated.
+
+    Returns:
+        `(result, pullback)`, or `(result, pullback, aux)`. `pullback` takes a cotangent that is
+            shaped and nested as the result is, and returns a tuple with a cotangent for each
+            primal. It can be called many times.
+
+    Raises:
+        TypeError: a primal is an integer, or an operation has no gradient.
+        ValueError: as for `grad`, or a cotangent does not match the result.
     """
     check_function("vjp", fn)
     leaves = Leaves(nesting.leaves(primals))
@@ -105,9 +129,23 @@ def vjp(fn: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
 def jvp(
     fn: Function, primals: Sequence[Any], tangents: Sequence[Any], has_aux: bool = False
 ) -> tuple[Any, ...]:
-    """Give `fn(*primals)` and its derivative in the direction `tangents`, which are like `primals`.
+    """Call a function, and return its result with its derivative along `tangents`.
 
-    With `has_aux`, `fn` gives a pair, whose second item is the third of the result.
+    This is JAX's `jvp`.
+
+    Args:
+        fn: the function, which may return any nest of arrays.
+        primals: a tuple of its arguments.
+        tangents: a tuple of directions, shaped and nested as `primals` are.
+        has_aux: `fn` returns a pair, of which only the first item is differentiated.
+
+    Returns:
+        `(result, derivative)`, or `(result, derivative, aux)`.
+
+    Raises:
+        TypeError: `primals` or `tangents` is no tuple or list, a primal is an integer, or an
+            operation has no gradient.
+        ValueError: as for `grad`, or a tangent does not match its primal.
     """
     check_function("jvp", fn)
     if not (isinstance(primals, tuple | list) and isinstance(tangents, tuple | list)):
@@ -128,12 +166,12 @@ def check_function(name: str, fn: Any) -> None:
 
 
 def named_as(fn: Function) -> Callable[[Function], Function]:
-    """Give a wrapper the name and the parameters of `fn`."""
+    """Make a decorator that gives a wrapper the name, the docstring and the parameters of `fn`."""
     return wraps(fn, updated=())
 
 
 class _Differentiated:
-    """One call of a function on a tape. Make it inside a trace."""
+    """One call of a function, recorded on a tape. Create it inside a trace."""
 
     def __init__(
         self,
@@ -199,7 +237,7 @@ class _Differentiated:
             rejoin(new, old)
 
     def gradients(self, cotangents: Sequence[Tensor | None]) -> tuple[Any, ...]:
-        """Find each argument's nest of gradients, from a cotangent for each output."""
+        """Compute a nest of gradients for each argument, from a cotangent for each output."""
         given = [g for g, y in zip(cotangents, self.outputs, strict=True) if y is not None]
         found = iter(pull_back(self._tape, self._nodes, given))
         gradients = [
@@ -209,7 +247,7 @@ class _Differentiated:
         return nesting.rebuild(self._arguments, iter(gradients))
 
     def tangents(self, tangents: tuple[Any, ...]) -> Any:
-        """Push `tangents` forward by the transpose of the pullback, which is linear."""
+        """Push `tangents` forward. The pullback is linear, so its own pullback does that."""
         backend, second = self._leaves.backend, Tape(self._leaves.backend)
         given = _like(self._leaves, self._arguments, tangents, self._inputs, "tangent", "primal")
         seeds = [
@@ -230,7 +268,7 @@ class _Differentiated:
         return nesting.rebuild(self.structure, iter(results))
 
     def _watched(self, value: Any, is_argument: bool) -> Tensor | None:
-        """Make the function's tensor for a leaf. Settings in a nest, such as sizes, have none."""
+        """Make the stand-in for a leaf. Return None for a setting in a nest, such as a size."""
         is_setting = not is_array(value) and (not is_scalar(value) or isinstance(value, int))
         if is_setting and (value is None or not is_argument):
             return None
@@ -244,6 +282,7 @@ class _Differentiated:
         return lend(x, self._tape.watch(x._node), value)
 
     def _gradient(self, x: Tensor, is_number: bool, g: Tensor | None) -> Tensor:
+        """Give the cotangent `g` of the input `x` the class and dtype that the caller expects."""
         outputs = [y for y in self.outputs if y is not None]
         like = outputs[0] if is_number and outputs else x
         found = _as_result(g, x, *self._nodes)._as(type(like))
@@ -253,7 +292,7 @@ class _Differentiated:
 
 
 def _as_result(g: Tensor | None, like: Tensor, *checked: Node) -> Tensor:
-    """Make a new tensor of the class of `like` for `g`, or for zeros if there is none."""
+    """Wrap `g` in a new tensor of `like`'s class. For None, make zeros with the nodes' checks."""
     if g is not None:
         return like._new(g._node)._as_array(like)
     checks = {check for node in checked for check in node.checks}
@@ -263,7 +302,7 @@ def _as_result(g: Tensor | None, like: Tensor, *checked: Node) -> Tensor:
 def _like(
     leaves: Leaves, structure: Any, value: Any, models: Sequence[Tensor | None], name: str, of: str
 ) -> list[Tensor | None]:
-    """Convert a nest of tangents or cotangents, which must match `models`."""
+    """Convert a nest of tangents or cotangents to tensors, and check them against `models`."""
     given = nesting.leaves_like(structure, value, f"the {name} is not nested as the {of} is")
     found: list[Tensor | None] = []
     for leaf, model in zip(given, models, strict=True):

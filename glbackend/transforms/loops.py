@@ -1,4 +1,4 @@
-"""The gradient of a loop, which is a loop the other way, and a loop for a whole batch."""
+"""The gradient and vmap rules of loops. The gradient is a loop that runs the other way."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -36,7 +36,7 @@ from glbackend.transforms.rules import (
 
 @pullback.register
 def _pull_back(loop: Loop, step: Step, *cotangents: Tensor | None) -> Cotangents:
-    """Keep what each step starts with. Then redo and differentiate the steps, last first."""
+    """Save the carry of each step, and then redo and differentiate the steps, last first."""
     if loop.has_condition:
         raise no_gradient(loop.name)
     backend, count = step.backend, len(loop.carries)
@@ -141,7 +141,7 @@ class _BackwardLoop:
 
 
 def _known_steps(count: Node, backend: Backend) -> int:
-    """Read a count that the call brings. A jitted function is then traced for each value."""
+    """Read a step count that is an input. A jitted function is then traced for each value."""
     trace, value = tracing.active.get(), getattr(count, "value", None)
     if isinstance(value, Variable) and trace is not None and not is_step_variable(value):
         return int(trace.formulas.pin(value.number))
@@ -154,7 +154,7 @@ def _known_steps(count: Node, backend: Backend) -> int:
 
 
 def _saved_carries(loop: Loop, step: Step, inputs: list[Node]) -> list[Node]:
-    """Stack what each step starts with. The forward loop does that too, unless it has run."""
+    """Stack the carry that each step starts with. The forward loop does so, unless it has run."""
     longer, first = replace(loop, stacked=[*loop.stacked, *loop.carries]), len(loop.results)
     output = next(x for x in step.results if x is not None)._node
     call = output.inputs[0] if type(output) is Output and output.inputs else None
@@ -182,7 +182,7 @@ def _affected(loop: Loop, sources: Collection[Node], by_gradients: bool = False)
 
 @batched.register
 def _batched(loop: Loop, batch: Batch) -> Sequence[Tensor]:
-    """If the samples end at different steps, those that have ended keep their carries."""
+    """Record one loop for the whole batch. A sample that has ended early keeps its carry."""
     backend, size, count = batch.backend, batch.size, len(loop.carries)
     tensors, flags = loop.split(batch.operands), loop.split(batch.mapped)
     scalars, leaves = [x._node for x in tensors.scalars], loop.leaves
@@ -254,7 +254,7 @@ def _batched(loop: Loop, batch: Batch) -> Sequence[Tensor]:
 
 
 def _padded(stacks: Tensor) -> Tensor:
-    """Give each sample's stack flat rows of whole texels, as the loop for one sample has."""
+    """Flatten and pad the rows of each sample's stack to whole texels, as a loop's stacks are."""
     flat = stacks.reshape((*stacks.shape[:2], -1))
     spare = padded_size(flat.shape[2]) - flat.shape[2]
     zeros = filled(Node((*flat.shape[:2], spare), flat.dtype), flat.device)

@@ -32,14 +32,20 @@ _REPEATS = "a function under vmap runs once, so all samples"
 def vmap(fn: Function, in_axes: Any = 0, out_axes: Any = 0) -> Function:
     """Make a function that applies `fn` to each slice of its arguments, and stacks the results.
 
-    `fn` is called once, and its work runs on the whole batch.
+    This is JAX's `vmap`. `fn` is called once, and its work runs on the whole batch. Its writes to a
+    mapped argument reach the caller's array, and each sample gets its own draws from `gl.random`.
 
-    in_axes: the axis to map over, or None for an argument that all samples share. A tuple has an
-        item for each argument, which may be nested as that is. Keyword arguments map over axis 0.
-    out_axes: where the batch's axis goes in each result, in the same form.
+    Args:
+        fn: the function of one sample.
+        in_axes: the axis to map over, or None for an argument that all samples share. A tuple has
+            an item for each argument, which may be nested as that is. Keyword arguments map over
+            axis 0.
+        out_axes: where the batch's axis goes in each result, in the same form.
 
-    Sizes that differ are a ValueError. So is needing a mapped value in Python, as a branch does,
-    and writing to a tensor that the samples share.
+    Raises:
+        TypeError: at a call, a mapped argument is an object that holds arrays but is no nest.
+        ValueError: at a call, the mapped sizes differ, or `fn` needs a mapped value in Python,
+            writes to a tensor that the samples share, or draws from another library's generator.
     """
     check_function("vmap", fn)
     in_axes, out_axes = deepcopy((in_axes, out_axes))  # `jit` would not see a later change
@@ -106,7 +112,7 @@ def _call_mapped(
 
 
 def _refuse_hidden_tensors(leaves: Iterable[Any]) -> None:
-    """Raise for an object that holds arrays, which would pass for a setting and not be mapped."""
+    """Raise for an object that holds arrays, which would be taken for a setting and not mapped."""
     for x in leaves:
         if not is_array(x) and not isinstance(x, ModuleType) and _holds_arrays(x):
             raise TypeError(
@@ -121,7 +127,7 @@ def _holds_arrays(x: Any) -> bool:
 
 
 def _batch(convert: Leaves, value: Any, axis: int) -> Tensor:
-    """Convert a mapped argument, with the mapped axis first."""
+    """Convert a mapped argument to a tensor, with the mapped axis first."""
     x = convert.tensor(value)
     if not -x.ndim <= axis < x.ndim:
         raise ValueError(
@@ -133,7 +139,7 @@ def _batch(convert: Leaves, value: Any, axis: int) -> Tensor:
 
 
 def _sample(trace: MappingTrace, batch: Tensor, node: Node) -> Tensor:
-    """Make what the function gets for `batch[i]`. As that is, one with no axes is a scalar."""
+    """Make the stand-in for `batch[i]`. Like that, it acts as a scalar if it has no axes."""
     shape, strides, offset = batch._strided
     if len(shape) == 1:
         return batch._new(trace.sample(node), batch._weak)
@@ -144,13 +150,13 @@ def _sample(trace: MappingTrace, batch: Tensor, node: Node) -> Tensor:
 def _with_samples(
     arguments: tuple[Any, ...], options: dict[str, Any], samples: dict[int, Any]
 ) -> Any:
-    """Put `samples` among the leaves of the arguments. Those with none stay as they are."""
+    """Replace leaves of the arguments by `samples`, which is keyed by the leaves' numbers."""
     numbers = count()
     return nesting.replaced(lambda x: samples.get(next(numbers), x), (arguments, options))
 
 
 def _placed(y: Tensor, is_mapped: bool, axis: int | None, size: int, like: Tensor) -> Tensor:
-    """Put the batch's axis of a result at `axis`."""
+    """Move the batch's axis of a result to `axis`, and give it the class of `like`."""
     if axis is None and is_mapped:
         raise ValueError("out_axes is None for a result that differs from sample to sample")
     if axis is not None:
@@ -159,7 +165,7 @@ def _placed(y: Tensor, is_mapped: bool, axis: int | None, size: int, like: Tenso
 
 
 def _for_each_leaf(axes: Any, structure: Any, name: str, of: str) -> Iterator[int | None]:
-    """Give the axis of each leaf, where one axis may stand for all those of a nest."""
+    """Yield the axis of each leaf. One axis may stand for all the leaves of a nest."""
     is_axis = axes is None or hasattr(axes, "__index__")
     if structure is None and is_axis:
         yield None if axes is None else int(axes)

@@ -12,7 +12,7 @@ from glbackend.graph.nodes import Constant, Node, View, owner
 
 
 def compact(mask: Tensor) -> Tensor:
-    """Give the least that broadcasts to `mask`, with as many axes."""
+    """Undo a mask's broadcasts, so that each axis along which it repeats has length 1."""
     source, layout = _as_view(mask)
     shape = tuple(size if stride else min(size, 1) for size, stride in layout.axes())
     return (
@@ -21,7 +21,7 @@ def compact(mask: Tensor) -> Tensor:
 
 
 def any_along(mask: Tensor, axes: tuple[int, ...]) -> Tensor:
-    """Reduce `axes` to length 1. Others along which `mask` repeats get that length too."""
+    """Reduce `axes` to length 1 by "any". The axes along which `mask` repeats shrink too."""
     mask = compact(mask)
     axes = tuple(axis for axis in axes if mask.shape[axis] != 1)
     return mask.any(axes, keepdims=True) if axes else mask

@@ -1,4 +1,4 @@
-"""The rules of the operations that join, gather, scatter and assign."""
+"""The gradient and vmap rules of the operations that join, gather, scatter and assign."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -31,14 +31,14 @@ from glbackend.transforms.rules import (
     reach,
 )
 
-# Up to so many, each place is compared with each index, in one launch where a scatter has several.
+# Up to this many pairs, each place is compared with each index: one launch, to a scatter's several.
 _MAX_COMPARISONS = 1 << 20
-_FEW_INDICES = 4  # and these always are
+_FEW_INDICES = 4  # are compared whatever the number of places
 
 
 @dataclass(frozen=True)
 class FlatTake(Take):
-    """What a `Gather` node does: it takes from its source's flat elements."""
+    """The operation of a `Gather` node, which takes from its source's flat elements."""
 
 
 def positions(like: Tensor, axis: int, shape: Shape | None = None) -> Tensor:
@@ -70,7 +70,10 @@ def added_at(shape: Shape, index: Tensor, g: Tensor, axis: int) -> Tensor:
 
 
 def added_along(shape: Shape, index: Tensor, g: Tensor, axis: int, op: Op | None = ADD) -> Tensor:
-    """Do the same with an index for each element. With no `op`, no place is named twice."""
+    """Add each element of `g` to zeros of `shape`, at its own index along `axis`.
+
+    With no `op` the elements are assigned, so no index may occur twice in a line.
+    """
     if _compares(shape, index.shape[axis]):
         return _by_comparing(shape, index, g, axis)
     outer, length, inner = prod(shape[:axis]), shape[axis], prod(shape[axis + 1 :])
@@ -86,6 +89,7 @@ def _compares(shape: Shape, indices: int) -> bool:
 
 
 def _by_comparing(shape: Shape, index: Tensor, g: Tensor, axis: int) -> Tensor:
+    """Scatter and add in one reduction, by comparing each place with each index."""
     after = (slice(None),) * (len(shape) - axis - 1)
     spread = (..., None, *after)
     return where(index[spread] == positions(g, axis, shape), g[spread], 0).sum(axis)
@@ -127,12 +131,8 @@ def _scatter_reach(operation: Scatter, step: Step, live: Tensor) -> Masks:
 
 @pullback.register
 def _scatter_pullback(operation: Scatter, step: Step, g: Tensor) -> Cotangents:
-    (base, values, index), (y,), axis, op = (
-        step.operands,
-        step.results,
-        operation.axis,
-        operation.op,
-    )
+    (base, values, index), (y,) = step.operands, step.results
+    axis, op = operation.axis, operation.op
     count, is_mask = values.shape[axis], index.dtype == BOOL
     if is_mask:
         index = record(step.backend, ordering.compact(index._node, count))
@@ -153,7 +153,7 @@ def _scatter_pullback(operation: Scatter, step: Step, g: Tensor) -> Cotangents:
         vanishes, is_written = (counts > 0) & (y == 0), counts > 0
         scaled = record(step.backend, checks.checked((g * y)._node, rule, vanishes._node))
         return [where(is_written, scaled / base, g), taken(scaled, index, axis) / values, None]
-    # An extreme: those that equal it share its cotangent.
+    # For a maximum or a minimum, the elements that equal the result share its cotangent.
     extremes = taken(y, index, axis)
     base_wins, wins = (base == y) | isnan(y), (values == extremes) | isnan(extremes)
     share = g / (base_wins + added_at(g.shape, index, wins.astype(FLOAT32), axis))
@@ -198,7 +198,7 @@ def _scatter_batched(operation: Scatter, batch: Batch) -> list[Tensor]:
 
 
 def into_samples(index: Tensor, length: int) -> Tensor:
-    """Turn each sample's indices into those of all the samples' axes of `length`, joined."""
+    """Offset each sample's indices, for an axis that joins all the samples' axes of `length`."""
     if length * len(index) > 2**31:
         raise UnsupportedError(f"vmap indexes in int32, which cannot hold {length * len(index):,}")
     return positions(index, 0) * length + index

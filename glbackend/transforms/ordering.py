@@ -1,4 +1,4 @@
-"""The rules of sorts, searches and counts. Only a sort's values have a gradient."""
+"""The gradient and vmap rules of sorts, searches and counts. Only sorted values have gradients."""
 
 from dataclasses import replace
 

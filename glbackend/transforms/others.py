@@ -1,4 +1,4 @@
-"""How ramps, draws, users' kernels and work on the host are batched. None has a gradient."""
+"""The vmap rules of ramps, draws, users' kernels and work on the host. None has a gradient."""
 
 from dataclasses import replace
 
@@ -48,7 +48,7 @@ def _user_kernel_batched(operation: UserKernel, batch: Batch) -> list[Tensor]:
 
 @batched.register
 def _host_batched(operation: Host, batch: Batch) -> list[Tensor]:
-    """Call it for each sample, since nothing says how it treats another axis."""
+    """Call the host function once for each sample, since it may not accept another axis."""
     pairs = list(zip(batch.operands, batch.mapped, strict=True))
     calls = [
         host_nodes(operation, [(x[at] if is_mapped else x)._node for x, is_mapped in pairs])

@@ -1,4 +1,4 @@
-"""The rules of `ndimage`'s filters, labels and distances."""
+"""The gradient and vmap rules of `ndimage`'s filters, labels and distances."""
 
 from dataclasses import replace
 from functools import partial
@@ -114,6 +114,7 @@ def _nearest_batched(operation: Nearest, batch: Batch) -> list[Tensor]:
 
 
 def _weighted(operation: Filter, x: Tensor, cval: Tensor, weights: Tensor) -> list[Tensor]:
+    """Correlate by multiplying the windows, which also works where the weights are mapped."""
     x = x if x.dtype.kind == "f" else x.astype(weights.dtype)
     taps, count = _windows(operation, x, cval), len(operation.window)
     weights = weights.reshape(*taps.shape[:count], *(1,) * x.ndim)
@@ -122,7 +123,7 @@ def _weighted(operation: Filter, x: Tensor, cval: Tensor, weights: Tensor) -> li
 
 
 def _windows(operation: Filter, x: Tensor, cval: Tensor) -> Tensor:
-    """View the taps of each element of `x`. The window's axes come first."""
+    """Make a view with the window around each element of `x`. The window's axes come first."""
     shape, cval = x.shape, as_floats(cval, x.dtype)
     for extent in operation.window:
         x = _padded(x, extent, operation.mode, cval)

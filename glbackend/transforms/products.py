@@ -1,4 +1,4 @@
-"""The rules of the matrix product."""
+"""The gradient and vmap rules of the matrix product."""
 
 from glbackend.api.manipulation import broadcast_to, moveaxis
 from glbackend.array.products import wide_matmul
@@ -46,6 +46,7 @@ def _summed_product(first: Tensor, second: Tensor, like: Tensor) -> Tensor:
 
 
 def _axes_in_columns(x: Tensor, axes: list[int]) -> Tensor:
+    """Merge `axes` of a stack of matrices into their columns, and leave them with length 1."""
     stack = kept_shape(x.shape[:-2], tuple(axes))
     return moveaxis(x, axes, range(-len(axes) - 1, -1)).reshape(*stack, x.shape[-2], -1)
 

@@ -1,4 +1,4 @@
-"""The rules of reductions and running totals."""
+"""The gradient and vmap rules of reductions and running totals."""
 
 from dataclasses import replace
 from functools import partial
@@ -39,7 +39,7 @@ def _reduce_reach(operation: Reduce, step: Step, live: Tensor) -> Cotangents:
 
 
 def _product_of_others(x: Tensor, axes: tuple[int, ...]) -> Tensor:
-    """Multiply what comes before each element by what comes after it, so that zeros do no harm."""
+    """Multiply what comes before each element by what comes after it, so no zero is divided by."""
     ends = tuple(range(-len(axes), 0))
     turned = moveaxis(x, axes, ends)
     lines = turned.reshape(*turned.shape[: -len(axes)], -1)
@@ -71,7 +71,7 @@ def _scan_reach(operation: Scan, step: Step, live: Tensor) -> Cotangents:
 
 
 def _discounted_sums(g: Tensor, x: Tensor) -> Tensor:
-    """Solve s[i] = g[i] + x[i + 1] · s[i + 1] along the last axis, by doubling the reach."""
+    """Solve s[i] = g[i] + x[i + 1] · s[i + 1] along the last axis, in doubling strides."""
 
     def later(values: Tensor, count: int) -> Tensor:
         return concat([values[..., count:], filled(values[..., :count], x.device)], axis=-1)

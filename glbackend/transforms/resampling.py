@@ -1,4 +1,4 @@
-"""The rules of `ndimage`'s interpolation, which for gradients is a gather of weighted taps."""
+"""The gradient and vmap rules of `ndimage`'s interpolation."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -52,6 +52,7 @@ def as_floats(x: Tensor, dtype: DType) -> Tensor:
 def _as_gather(
     operation: Resample, shape: Shape, dtype: DType, x: Tensor, cval: Tensor, *geometry: Tensor
 ) -> list[Tensor]:
+    """Interpolate again as a gather of weighted taps, whose operations have gradients."""
     axes, mode, cval = operation.axes, operation.mode, as_floats(cval, dtype)
     flat, strides = x.astype(dtype).reshape(-1), [prod(x.shape[at + 1 :]) for at in range(x.ndim)]
     # Where the result jumps, the kernel's own rounding decides. It gives -1 for `cval`.
@@ -86,6 +87,7 @@ def _as_gather(
 
 
 def _coordinates(operation: Resample, shape: Shape, geometry: Sequence[Tensor]) -> Iterator[Tensor]:
+    """Yield, for each interpolated axis, the coordinate that each result element reads."""
     each, backend = operation.operands_an_axis, geometry[0].device
     dtype = FLOAT64 if backend._engine.runs_doubles else FLOAT32
     for number, axis in enumerate(operation.axes):
@@ -100,6 +102,7 @@ def _coordinates(operation: Resample, shape: Shape, geometry: Sequence[Tensor]) 
 
 
 def _inside(place: Tensor, size: int, mode: Mode) -> Tensor:
+    """Map places beyond the ends of an axis to the elements that `mode` repeats there."""
     period = Period.of(mode, size)
     if period is None:
         return place.clip(0, size - 1)
@@ -108,7 +111,7 @@ def _inside(place: Tensor, size: int, mode: Mode) -> Tensor:
 
 
 def _weight(order: int, tap: Tensor, fraction: Tensor) -> Tensor:
-    """Find the B-spline's weight for each tap, at a point so far past a whole coordinate."""
+    """Compute the B-spline's weight for each tap, at a point `fraction` past a whole coordinate."""
     if order == 1:
         return where(tap == 0, 1 - fraction, fraction)
     if order == 2:

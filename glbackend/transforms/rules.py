@@ -33,6 +33,8 @@ Masks: TypeAlias = Sequence[Tensor | Harmless | None]
 
 
 class _OpsByName:
+    """The namespace `f` through which an op's derivative calls other ops."""
+
     def __getattr__(self, name: str) -> Callable[..., Tensor]:
         return partial(apply, FROM_PARTS if name == FROM_PARTS.name else OPS[name])
 
@@ -70,7 +72,7 @@ class Batch:
         return self.operands[0].device
 
     def full(self, at: int) -> Tensor:
-        """Give an operand with the batch's axis, along which it repeats if it is not mapped."""
+        """Get an operand with the batch's axis, by a broadcast if the samples share it."""
         x = self.operands[at]
         return x if self.mapped[at] else repeated(x, self.size)
 
@@ -88,7 +90,7 @@ class Batch:
 
 @singledispatch
 def pullback(operation: Operation, step: Step, *cotangents: Any) -> Cotangents:
-    """Find the operands' cotangents from the results', which are None where there is none.
+    """Compute the operands' cotangents from those of the results. None stands for no cotangent.
 
     The caller sums each over broadcast axes, and converts it to its operand's dtype.
     """

@@ -1,4 +1,4 @@
-"""Finds the nodes through which gradients flow. In a trace they are pending, so still linked."""
+"""Finds the nodes through which gradients flow. In a trace they are pending, and keep inputs."""
 
 from collections.abc import Callable, Iterable, Sequence
 from threading import get_ident
@@ -28,7 +28,7 @@ _Result = TypeVar("_Result")
 
 
 class Tape:
-    """The work of one differentiated call. Make it inside a trace."""
+    """The work of one differentiated call. Create it inside a trace."""
 
     def __init__(self, backend: Backend) -> None:
         trace = tracing.active.get()
@@ -44,7 +44,7 @@ class Tape:
         self._bits: set[Node] = set()  # integers made from the bits of a node in `sources`
 
     def watch(self, value: Node) -> Node:
-        """Make the node that the function gets for an input."""
+        """Make the node that stands for an input, and at which its gradient is collected."""
         node = marker(value) if value.size else value
         if value.size:
             node.origin |= FROM_CAPTURED
@@ -54,6 +54,7 @@ class Tape:
         return node
 
     def run(self, function: Callable[..., _Result], *arguments: Any) -> _Result:
+        """Call `function` with this tape open, so that a read which loses a gradient raises."""
         try:
             threads[self] = get_ident()
             return with_tapes((*tapes.get(), self), function, *arguments)
@@ -77,7 +78,7 @@ class Tape:
         return node in self.sources
 
     def follow(self, roots: Iterable[Node]) -> None:
-        """Take in the work behind `roots`."""
+        """Add the nodes behind `roots` that carry a gradient to `sources`."""
         stack, new = list(roots), []
         while stack:
             node = stack.pop()
@@ -90,7 +91,7 @@ class Tape:
                 self._keep(node)
 
     def tensor(self, node: Node) -> Tensor:
-        """Show a node to a rule. A trace that has started since then captures it."""
+        """Wrap a node as a tensor for a rule. A trace that started later will capture it."""
         storage = Storage(node)
         if type(node) is not Constant:
             storage.born_in = self._identity

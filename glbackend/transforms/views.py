@@ -1,4 +1,4 @@
-"""The transpose of a strided view: a sum where it repeats elements, and a pad where it skips."""
+"""The gradient of a strided view: a sum where it repeats elements, and a pad where it skips."""
 
 from glbackend.api.manipulation import concat
 from glbackend.array.tensor import Tensor, record
@@ -30,7 +30,7 @@ def transposed(g: Tensor, layout: Layout, shape: Shape) -> Tensor:
 
 
 def _overlapping(g: Tensor, layout: Layout, size: int) -> Tensor:
-    """Give windows that overlap separate layers, in which they do not, and add those up."""
+    """Put overlapping windows on separate layers, where they do not overlap, and add those up."""
     g, layout = _in_hops(g, layout)
     apart: list[int] = []
     while pair := first_overlap(_without(layout, apart)):
@@ -49,7 +49,7 @@ def _overlapping(g: Tensor, layout: Layout, size: int) -> Tensor:
 
 
 def _in_hops(g: Tensor, layout: Layout) -> tuple[Tensor, Layout]:
-    """Cut windows that start every few elements into pieces of that length, for fewer layers."""
+    """Cut each window into pieces as long as the hop between windows, to need fewer layers."""
     pair = first_overlap(layout)
     assert pair is not None
     outer, axis = pair

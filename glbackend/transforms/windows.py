@@ -1,4 +1,4 @@
-"""The rules of convolution and pooling, and of the kernels of their backward passes."""
+"""The gradient and vmap rules of convolution and pooling, and of their backward kernels."""
 
 from dataclasses import replace
 from math import prod
@@ -31,10 +31,8 @@ def _conv2d_pullback(operation: Conv2d, step: Step, g: Tensor) -> Cotangents:
 
 @pullback.register
 def _filter_gradient_pullback(operation: FilterGradient, step: Step, g: Tensor) -> Cotangents:
-    (x, y), convolution = (
-        (in_dtype(each, g.dtype)._node for each in step.operands),
-        operation.convolution,
-    )
+    x, y = (in_dtype(each, g.dtype)._node for each in step.operands)
+    convolution = operation.convolution
     return [
         g._new(image_gradient(convolution, y, g._node, x.shape)) if step.wanted[0] else None,
         g._new(sum_of_products(convolution, y.shape, x, g._node)) if step.wanted[1] else None,
