@@ -27,7 +27,13 @@ class TensorTrace(Trace):
         self.reshaped: set[Storage] = set()  # those whose strides chose between view and copy
         self.inspected: set[Storage] = set()  # those whose strides the function has seen
         self.compared: set[Storage] = set()  # those that it has tested for shared memory
+        self.callbacks: list[Any] = []  # of the calls of `pure_callback`, also in inner traces
         self.shifted: dict[Any, Storage] = {}  # dynamic views, by their source and key
+
+    @property
+    def written(self) -> list[Storage]:
+        """The real storages that the function has written to so far."""
+        return [real for real, shadow in self.shadows.items() if shadow.storage.version]
 
     def shadow(self, storage: Storage, backend: object, engine: Engine) -> Storage:
         """Find the storage that the traced function uses in place of `storage`."""

@@ -27,7 +27,7 @@ from glbackend.loops.carries import (
 )
 from glbackend.loops.numbers import converted, loop_number
 from glbackend.loops.trace import Carry, LoopTrace
-from glbackend.loops.writes import Travels
+from glbackend.loops.writes import CarryAssignments, Travels
 from glbackend.tracer.cache import MAX_WAIT
 from glbackend.tracer.calls import TracedCall
 from glbackend.tracer.commits import commit, put_tensor
@@ -61,7 +61,8 @@ class LoopCall:
         self._request = request
         self._leaves: list[Any] = []
         self._scanned: list[Any] = []
-        self._structure = nesting.flatten(request.init, self._leaves)
+        self._containers: list[Any] = []
+        self._structure = nesting.flatten(request.init, self._leaves, self._containers)
         self._xs_structure = nesting.flatten(request.xs, self._scanned)
         given = (*self._leaves, *self._scanned, request.steps, request.goes_on)
         self._tensors = [x for x in given if isinstance(x, Tensor)]
@@ -179,6 +180,8 @@ class _Step:
         filled = (tensor_like(y, self._backend, x, False) for y, x in zip(ys, stacks, strict=True))
         outputs = (None if y is None else call.shown(next(filled), made) for y in self._ys)
         carry = nesting.rebuild(call._structure, (call.shown(x, made) for x in leaves))
+        if trace.steps != 0:
+            self._assigned.repeat(carry, call._containers)
         return carry, nesting.rebuild(self._y_structure, outputs)
 
     def _uploaded(self, value: Any) -> Any:
@@ -204,13 +207,16 @@ class _Step:
             call._xs_structure, (x if x is None else next(rows) for x in self._stacks)
         )
         number = loop_number(trace, backend, 0, partial(converted, trace.step))
-        carry, y = request.step(number, nesting.rebuild(call._structure, iter(given)), xs)
+        own = nesting.rebuild(call._structure, iter(given))
+        self._assigned = CarryAssignments(own)
+        carry, y = request.step(number, own, xs)
         self._y_structure = nesting.flatten(y, self._ys)
         self._ys = [stacked_leaf(x, backend, call.kind()) for x in self._ys]
         self._y_nodes = [x._node for x in self._ys if x is not None]
         if request.condition is not None:
             self._goes_on = _truth(request.condition(carry), backend)
         results = leaves_like(call._structure, carry)
+        self._assigned.compare(carry)
         for at, (first, result) in enumerate(zip(self._firsts, results, strict=True)):
             self.checking, label = at, f"its leaf {at}" if len(results) > 1 else "it"
             if (slot := self._slots.get(at)) is not None:
@@ -239,6 +245,8 @@ class _Step:
             )
         if labels or state.once:
             raise PlainLoopError(state.once or f"it changes {labels[0]}")
+        if self._assigned.moves_containers:
+            raise PlainLoopError("it assigns in a container of its carry, and returns another")
         if trace.taken:
             steps = self._request.steps
             if trace.may_stop or isinstance(steps, Tensor) or recipe_of(steps):
@@ -254,8 +262,10 @@ class _Step:
         arrays = [x for x in given if isinstance(x, np.ndarray)]
         if travels.are_shared(self._rows, [x for x in self._stacks if x is not None], arrays):
             raise PlainLoopError("it writes to elements that two of its tensors share")
-        written = [real for real, shadow in trace.shadows.items() if shadow.storage.version]
-        if share_host_memory([*written, *(x.first for x in travels.written)], arrays):
+        written = [*trace.written, *(x.first for x in travels.written)]
+        for callback in trace.callbacks:
+            callback.forbid_arrays(written)
+        if share_host_memory(written, arrays):
             raise PlainLoopError("it writes to the elements of a NumPy array that it reads")
 
     def _write(self, writes: list[tuple[Tensor, Node]]) -> None:

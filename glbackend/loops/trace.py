@@ -107,7 +107,7 @@ class LoopTrace(TensorTrace):
         """Trace `step`, which returns the arguments of `finish`, and then finish and close."""
         try:
             results = self.run(step)
-            if any(shadow.storage.version for shadow in self.shadows.values()):
+            if self.written:
                 raise ValueError("a backward rule in a loop cannot write to a tensor from outside")
             return self.finish(*results)
         finally:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from glbackend.array import nesting
 from glbackend.array.storage import Storage
 from glbackend.array.tensor import Tensor
 from glbackend.core.layout import may_overlap
@@ -39,7 +40,7 @@ class Travels:
         """
         trace, slots = self._trace, self._slots
         captured = {real.root for real in trace.shadows}
-        changed = {real.root for real, shadow in trace.shadows.items() if shadow.storage.version}
+        changed = {real.root for real in trace.written}
         firsts, results = [x.first for x in slots], [x.result for x in slots]
         if any(_root(x) in changed for x in (*firsts, *results, *others)):
             return True
@@ -98,6 +99,41 @@ class Travels:
             return True
         is_whole = result._strided.is_whole(root.base.size) and result.shape == root.shape
         return result._storage is root and is_whole
+
+
+class CarryAssignments:
+    """What a step assigns in the lists, dicts and dataclasses of its carry, which are copies."""
+
+    def __init__(self, given: Any) -> None:
+        self._copies = _containers(given)
+        self._before = list(map(nesting.items_of, self._copies))
+        self._keys: dict[int, list[Any]] = {}  # that were assigned to, by the container's number
+        self.moves_containers = False  # one that it changed is not in the same place afterwards
+
+    def compare(self, returned: Any) -> None:
+        """Find the assignments, once the step has returned its carry."""
+        places = dict(enumerate(_containers(returned)))
+        for at, (copy, before) in enumerate(zip(self._copies, self._before, strict=True)):
+            now = nesting.items_of(copy)
+            keys = [x for x in {*before, *now} if now.get(x, copy) is not before.get(x, copy)]
+            if keys:
+                self._keys[at] = keys
+                self.moves_containers |= places.get(at) is not copy
+        self._copies, self._before = [], []
+
+    def repeat(self, last: Any, originals: Sequence[Any]) -> None:
+        """Make the assignments in the caller's containers, with the values of the `last` carry."""
+        containers = _containers(last) if self._keys else []
+        for at, keys in self._keys.items():
+            items = nesting.items_of(containers[at])
+            new = nesting.items_of(originals[at]) | {key: items[key] for key in keys}
+            nesting.refill(originals[at], new)
+
+
+def _containers(nest: Any) -> list[Any]:
+    found: list[Any] = []
+    nesting.flatten(nest, [], found)
+    return found
 
 
 def _root(x: Tensor) -> Storage:

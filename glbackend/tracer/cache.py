@@ -57,7 +57,7 @@ class Cache:
     def call(
         self, arguments: tuple[Any, ...], options: dict[str, Any], tried: Recording, miss: Miss
     ) -> Any:
-        """Answer a call that `tried` has missed: replay another recording, trace, or run plainly."""
+        """Answer a call that `tried` missed: replay another recording, trace, or run plainly."""
         misses = {tried: miss}
         result = self._replayed(arguments, options, misses)
         if type(result) is not Miss:

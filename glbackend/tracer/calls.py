@@ -120,11 +120,11 @@ class TracedCall:
 
 def call_watched(
     trace: TensorTrace, call: Callable[[], Any], roots: Mapping[str, Any], repeats: str
-) -> tuple[Any, list[Any]]:
+) -> tuple[Any, Follower]:
     """Make a call inside `trace`, and refuse only its draws and its use of iterators.
 
     The watching starts from `roots`, which has the user's function and arguments by their labels.
-    Assignments stay made. Return the result, and the objects that the user's code could reach.
+    Assignments stay made. Return the result, and the state that the user's code could reach.
     """
     source, history = Source(lambda reference: None), History()
     inputs = Inputs(trace, source, history, None)
@@ -132,7 +132,7 @@ def call_watched(
     for label, root in roots.items():
         state.follow(root, Place(source.constant(root), label))
     state.settle()
-    return watch(state, call), [known.value for known in state.known.values()]
+    return watch(state, call), state
 
 
 def _code_of(function: Any) -> Any:

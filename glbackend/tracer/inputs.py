@@ -256,7 +256,7 @@ class Inputs:
         NumPy arrays that the function captured.
         """
         source, trace = self.source, self.trace
-        written = {real for real, shadow in trace.shadows.items() if shadow.storage.version}
+        written = set(trace.written)
         touchy = written | trace.compared  # sharing these could change the outcome
         stride_bound = {x.storage for x in viewed} | trace.inspected | (written & trace.reshaped)
         hidden = {*trace.shadows, *(self._shared_with or ())} - self.by_storage.keys()

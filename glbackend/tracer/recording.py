@@ -193,7 +193,7 @@ class Recorder:
         functions, lent = Results(self._state, has_tensors=False), {}
         functions.uploads = False
         for callback in callbacks:
-            callback.refuse_reading(self._changes.writes)
+            callback.forbid_changes(self._state, self._changes)
             lent[self._source.constant(callback)] = functions.expression(callback.take())
         self._results.viewed |= functions.viewed
         self._needs_lock = True

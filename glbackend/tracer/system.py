@@ -23,10 +23,11 @@ _HARMLESS = {
     *("allocate_lock", "lock", "Lock", "RLock", "acquire", "release", "__enter__", "__exit__"),
     *("Event", "is_set", "set", "clear", "wait"),
 }
-# Functions of other modules that read a file, the command line or the interpreter's state.
+# Functions of other modules that use a file, the command line or the interpreter's state.
 _READERS = {
     *("open", "input", "read", "readline", "readlines", "readinto", "read_file", "__subclasses__"),
     *("load", "loadtxt", "genfromtxt", "fromfile", "fromregex", "dump", "dumps"),
+    *("save", "savez", "savez_compressed", "savetxt", "tofile"),
     *("parse_args", "parse_known_args", "get_printoptions"),
 }
 

@@ -85,7 +85,7 @@ class MappingTrace(TensorTrace):
 
         Return each result as a tensor, with a flag that is True if it differs among the samples.
         """
-        if any(shadow.storage.version for shadow in self.shadows.values()):
+        if self.written:
             raise ValueError(
                 "a function under vmap cannot write to a tensor that all samples share; "
                 "return the values, or map over that tensor too"

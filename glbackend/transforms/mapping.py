@@ -93,11 +93,13 @@ def _call_mapped(
     shared = _with_samples(arguments, options, dict.fromkeys(batches))
     roots = {"the function": fn, "the arguments": shared}
     with Originals(trace, [given[at] for at in batches]) as watched:
-        outcome, reached = trace.run(call_watched, trace, traced, roots, _REPEATS)
+        outcome, state = trace.run(call_watched, trace, traced, roots, _REPEATS)
     nest, leaves, results, written = outcome
     targets = [given[at] for at in written]
     watched.check(targets)
-    if share_host_memory(targets, reached):
+    for callback in trace.callbacks:
+        callback.forbid_arrays(targets)
+    if share_host_memory(targets, [x.value for x in state.known.values()]):
         raise ValueError(SHARED_WRITE)
     stacked = trace.batched([*results.values(), *written.values()])
     places = list(_for_each_leaf(out_axes, nest, "out_axes", "result"))

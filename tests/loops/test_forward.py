@@ -487,3 +487,27 @@ def test_an_object_in_the_carry_changes_at_every_step(backend):
         gl.fori_loop(
             0, 3, lambda i, c: (c[0], c[1] + c[0].random()), (np.random.default_rng(), 0.0)
         )
+
+
+@pytest.mark.parametrize("wrap", [lambda function: function, gl.jit])
+@pytest.mark.parametrize("returned", [lambda carry: carry, dict])
+def test_assignments_in_the_carry_reach_the_callers_containers(backend, wrap, returned):
+    def body(i, carry):
+        carry["u"] = carry["u"] * 2
+        carry["parts"][1] += 1
+        return returned(carry)
+
+    def new_state(make):
+        return {"u": make([1.0, 2.0]), "parts": [make([3.0]), 0], "size": 2}
+
+    state, expected = new_state(gl.asarray), new_state(np.float32)
+    parts, step = state["parts"], wrap(lambda: gl.fori_loop(0, 3, body, state)["u"])
+    for _ in range(3):
+        carry = expected
+        for i in range(3):
+            carry = body(i, carry)
+        same(step(), carry["u"])
+        same(state["u"], expected["u"])
+        assert int(parts[1]) == expected["parts"][1]
+    assert state["parts"] is parts
+    assert type(state["size"]) is int

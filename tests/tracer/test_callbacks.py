@@ -75,3 +75,62 @@ def test_state_that_the_call_changes_must_be_an_argument(host):
     assert [jitted(gl.zeros(1), True).item() for _ in range(3)] == [1, 2, 3]
     with pytest.raises(ValueError, match="cannot read count"):
         jitted(gl.zeros(1), False)
+
+
+class _Model:
+    def __init__(self):
+        self.gain, self.state, self.table, self.other = 1.0, gl.ones(2), np.ones(2), 2.0
+
+    def deeper(self, name):
+        return np.asarray(self.read(name), np.float32).sum()
+
+    def read(self, name):
+        return getattr(self, name)
+
+
+CHANGES = {
+    "gain": lambda model: setattr(model, "gain", model.gain + 1),
+    "state": lambda model: model.state.__setitem__(0, 5),
+    "table": lambda model: model.table.fill(5),
+}
+
+
+@pytest.mark.parametrize("name", CHANGES)
+def test_a_deeper_read_of_what_the_call_has_changed_is_refused(host, name):
+    model = _Model()
+
+    @gl.jit
+    def step(x):
+        CHANGES[name](model)
+        return gl.pure_callback(lambda a: a + model.deeper(name), x, x)
+
+    for _ in range(2):
+        with pytest.raises(ValueError, match=f"cannot read .*{name}"):
+            step(gl.ones(2))
+    assert (model.gain, model.state.tolist(), model.table.tolist()) == (1, [1, 1], [1, 1])
+
+
+def test_a_written_argument_cannot_be_read_through_a_closure(host):
+    kept = gl.ones(2)
+
+    def step(x):
+        x[0] = 5
+        return gl.pure_callback(lambda: np.asarray(kept), x)
+
+    for call in (gl.jit(step), lambda x: gl.fori_loop(0, 2, lambda i, c: step(c), x)):
+        with pytest.raises(ValueError, match="cannot read kept"):
+            call(kept)
+
+
+def test_it_may_read_what_is_unchanged_or_is_written_later(host):
+    model = _Model()
+
+    @gl.jit
+    def step():
+        model.gain += 1
+        found = gl.pure_callback(lambda: model.state.numpy() * model.other, model.state)
+        model.state[...] = found
+
+    for _ in range(3):
+        step()
+    assert (model.gain, model.state.tolist()) == (4, [8, 8])

@@ -294,6 +294,14 @@ def test_a_file_is_read_at_each_call(read, tmp_path):
         assert jitted(gl.ones(1)).item() == gain
 
 
+def test_a_file_is_written_at_each_call(tmp_path):
+    path = str(tmp_path / "saved.npy")
+    jitted = gl.jit(lambda: np.save(path, [1]))
+    for _ in range(3):
+        jitted()
+        os.remove(path)
+
+
 def test_the_command_line_is_read_at_each_call(monkeypatch):
     jitted = gl.jit(lambda x: x * float(sys.argv[1]))
     for gain in (2, 3, 4):
