@@ -25,7 +25,7 @@ from glbackend.loops.carries import (
     is_python_number,
     tensor_like,
 )
-from glbackend.loops.numbers import converted, loop_number
+from glbackend.loops.numbers import cast_number, loop_number
 from glbackend.loops.trace import Carry, LoopTrace
 from glbackend.loops.writes import CarryAssignments, Travels
 from glbackend.tracer.cache import MAX_WAIT
@@ -41,7 +41,7 @@ class PlainLoopError(Exception):
 
 
 @dataclass
-class Request:
+class LoopRequest:
     """What the user asked for, in one form for all three kinds of loop."""
 
     step: Callable[[Any, Any, Any], tuple[Any, Any]]  # of its number, the carry and the rows
@@ -57,7 +57,7 @@ class Request:
 class LoopCall:
     """One call of a loop, with its carry and its `xs` flattened."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: LoopRequest) -> None:
         self._request = request
         self._leaves: list[Any] = []
         self._scanned: list[Any] = []
@@ -206,7 +206,7 @@ class _Step:
         xs = nesting.rebuild(
             call._xs_structure, (x if x is None else next(rows) for x in self._stacks)
         )
-        number = loop_number(trace, backend, 0, partial(converted, trace.step))
+        number = loop_number(trace, backend, 0, partial(cast_number, trace.step))
         own = nesting.rebuild(call._structure, iter(given))
         self._assigned = CarryAssignments(own)
         carry, y = request.step(number, own, xs)
@@ -215,7 +215,7 @@ class _Step:
         self._y_nodes = [x._node for x in self._ys if x is not None]
         if request.condition is not None:
             self._goes_on = _truth(request.condition(carry), backend)
-        results = leaves_like(call._structure, carry)
+        results = carry_leaves(call._structure, carry)
         self._assigned.compare(carry)
         for at, (first, result) in enumerate(zip(self._firsts, results, strict=True)):
             self.checking, label = at, f"its leaf {at}" if len(results) > 1 else "it"
@@ -295,7 +295,7 @@ def stacked_leaf(y: Any, backend: Backend, kind: type[Tensor]) -> Tensor | None:
     return leaf
 
 
-def leaves_like(structure: Any, carry: Any) -> list[Any]:
+def carry_leaves(structure: Any, carry: Any) -> list[Any]:
     """Flatten a step's carry, which must be nested as the first one is."""
     mismatch = "a loop's carry keeps its structure, but a step gives other lengths, keys or nests"
     try:

@@ -11,7 +11,7 @@ from glbackend.core.dtypes import DType
 from glbackend.core.layout import contiguous
 from glbackend.graph import build
 from glbackend.graph.nodes import Node
-from glbackend.loops.numbers import converted, example_of, loop_number, number_dtype
+from glbackend.loops.numbers import cast_number, example_of, loop_number, number_dtype
 from glbackend.loops.trace import Carry, LoopTrace
 
 
@@ -108,7 +108,7 @@ class NumberSlot:
         ]
         if result is self.given:
             return [Carry(own, start, own) for own, start, _ in forms]
-        return [Carry(own, start, converted(node, own.dtype)) for own, start, _ in forms]
+        return [Carry(own, start, cast_number(node, own.dtype)) for own, start, _ in forms]
 
     def final(self, nodes: list[Node], kind: type[Tensor]) -> Tensor:
         if self.result is not None:

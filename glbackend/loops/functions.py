@@ -13,8 +13,8 @@ from glbackend.core.dtypes import INT64
 from glbackend.graph import build, tracing
 from glbackend.graph.loops import MAX_STEPS, checked_length
 from glbackend.graph.scalars import TracedScalar, recipe_of
-from glbackend.loops.calls import LoopCall, PlainLoopError, Request, leaves_like, stacked_leaf
-from glbackend.loops.numbers import converted, loop_number
+from glbackend.loops.calls import LoopCall, LoopRequest, PlainLoopError, carry_leaves, stacked_leaf
+from glbackend.loops.numbers import cast_number, loop_number
 from glbackend.tracer.inputs import is_foreign_array
 
 
@@ -44,7 +44,7 @@ def fori_loop(lower: Any, upper: Any, body: Callable[[Any, Any], Any], init: Any
     def step(number: Any, carry: Any, _: Any) -> tuple[Any, None]:
         return body(_index(lower, number), carry), None
 
-    request = Request(step, (body,), init, steps)
+    request = LoopRequest(step, (body,), init, steps)
     is_empty = type(steps) is int and not steps  # then its body may not even be traceable
     return (_plain(request, LoopCall(request)) if is_empty else _run(request))[0]
 
@@ -92,7 +92,7 @@ def scan(
             raise TypeError("scan's function must return a pair: the carry, and what to stack")
         return result[0], result[1]
 
-    return _run(Request(step, (fn,), init, checked_length(lengths[0]), xs, bool(reverse)))
+    return _run(LoopRequest(step, (fn,), init, checked_length(lengths[0]), xs, bool(reverse)))
 
 
 def while_loop(cond: Callable[[Any], Any], body: Callable[[Any], Any], init: Any) -> Any:
@@ -116,10 +116,10 @@ def while_loop(cond: Callable[[Any], Any], body: Callable[[Any], Any], init: Any
     def step(_: Any, carry: Any, __: Any) -> tuple[Any, None]:
         return body(carry), None
 
-    return _run(Request(step, (cond, body), init, MAX_STEPS, None, False, cond, cond(init)))[0]
+    return _run(LoopRequest(step, (cond, body), init, MAX_STEPS, None, False, cond, cond(init)))[0]
 
 
-def _run(request: Request) -> tuple[Any, Any]:
+def _run(request: LoopRequest) -> tuple[Any, Any]:
     """Run a loop from one trace of its step, or else as the plain loop."""
     call, steps = LoopCall(request), request.steps
     try:
@@ -133,7 +133,7 @@ def _run(request: Request) -> tuple[Any, Any]:
     return _plain(request, call)
 
 
-def _plain(request: Request, call: LoopCall) -> tuple[Any, Any]:
+def _plain(request: LoopRequest, call: LoopCall) -> tuple[Any, Any]:
     """Run the steps one by one in Python. Inside a trace, that unrolls the loop."""
     carry, goes_on, rows = request.init, request.goes_on, list[Any]()
     stacks: list[Any] = []
@@ -156,7 +156,7 @@ def _plain(request: Request, call: LoopCall) -> tuple[Any, Any]:
         for column in zip(*rows or [[None]], strict=True)
     )
     structure = nesting.flatten(request.init, [])
-    carry = nesting.rebuild(structure, map(call.shown, leaves_like(structure, carry)))
+    carry = nesting.rebuild(structure, map(call.shown, carry_leaves(structure, carry)))
     return carry, nesting.rebuild(y_structure, columns)
 
 
@@ -180,7 +180,7 @@ def _index(lower: Any, number: Any) -> Any:
     if not isinstance(lower, Tensor):
         return lower + number
     trace = tracing.active.get()
-    return loop_number(trace, lower._backend, 0, lambda x: converted((lower + number)._node, x))  # type: ignore[arg-type]
+    return loop_number(trace, lower._backend, 0, lambda x: cast_number((lower + number)._node, x))  # type: ignore[arg-type]
 
 
 def _require_callable(name: str, *functions: Any) -> None:

@@ -68,7 +68,7 @@ def number_dtype(number: Any, has_doubles: bool) -> DType:
     return dtype
 
 
-def converted(node: Node, dtype: DType) -> Node:
+def cast_number(node: Node, dtype: DType) -> Node:
     """Cast a number's node. As in NumPy, an integer that does not fit is an error."""
     if node.dtype.kind in "iu" and dtype.kind in "iu":
         return checks.narrowed(node, dtype, f"a loop's Python integer is out of bounds for {dtype}")
@@ -122,7 +122,7 @@ class _Recipe(Recipe):
             node = build.cast(function(*given)._node, own)
             if type(example) in (int, float):
                 node = _checked(node, function, given)
-            return converted(node, wanted)
+            return cast_number(node, wanted)
 
         recipe = _Recipe(inner._trace, self._backend, example, make)
         recipe._line = _line_of(function, operands) or recipe._line

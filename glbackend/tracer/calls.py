@@ -10,11 +10,11 @@ from glbackend.array.storage import Storage
 from glbackend.tracer.changes import Changes
 from glbackend.tracer.following import Follower
 from glbackend.tracer.history import History
-from glbackend.tracer.holders import Place, Role
+from glbackend.tracer.holders import Place, ValueRole
 from glbackend.tracer.inputs import Inputs
 from glbackend.tracer.kinds import is_library
 from glbackend.tracer.names import names_in
-from glbackend.tracer.source import Source
+from glbackend.tracer.source import ReplaySource
 from glbackend.tracer.turns import turn
 from glbackend.tracer.watching import watch
 
@@ -32,7 +32,7 @@ class TracedCall:
         on_death: Callable[[Any], None] = lambda reference: None,
         repeats: str = "a jitted or exported function is traced once, so all its calls",
     ) -> None:
-        self.trace, self.source, history = trace, Source(on_death), history or History()
+        self.trace, self.source, history = trace, ReplaySource(on_death), history or History()
         self.inputs = Inputs(trace, self.source, history, shared_with)
         self.state = Follower(trace, self.source, history, self.inputs, repeats)
         self._own_names: set[str] = set()  # the parameters that only the function's own code sees
@@ -108,7 +108,7 @@ class TracedCall:
 
     def _argument(self, value: Any, expression: str, label: str, is_static: bool) -> Any:
         """Follow one argument, and return it or its stand-in."""
-        role = Role.STATIC if is_static else Role.ARGUMENT
+        role = ValueRole.STATIC if is_static else ValueRole.ARGUMENT
         typed = {("local", label), ("cell", label)} & self.state.names.typed
         place = Place(expression, label, role=role, can_change=True, is_direct=True)
         if typed and isinstance(value, int | float | complex):
@@ -126,7 +126,7 @@ def call_watched(
     The watching starts from `roots`, which has the user's function and arguments by their labels.
     Assignments stay made. Return the result, and the state that the user's code could reach.
     """
-    source, history = Source(lambda reference: None), History()
+    source, history = ReplaySource(lambda reference: None), History()
     inputs = Inputs(trace, source, history, None)
     state = Follower(trace, source, history, inputs, repeats, only_looks=True)
     for label, root in roots.items():

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from glbackend.tracer import snapshots
-from glbackend.tracer.holders import Holder, Items, refill
+from glbackend.tracer.holders import Holder, ItemHolder, refill_builtin
 from glbackend.tracer.kinds import MISSING
 from glbackend.tracer.state import Known, State
 
@@ -22,7 +22,7 @@ class Write(NamedTuple):
         """What was there before the call."""
         if self.key is not MISSING:
             return self.holder.before.get(self.key, MISSING)
-        assert isinstance(self.holder, Items)
+        assert isinstance(self.holder, ItemHolder)
         return self.holder.entries(self.holder.before)
 
 
@@ -34,7 +34,7 @@ class Changes:
         self.writes: list[Write] = []
         self.is_disturbed = False  # something else has changed a place that it read
         for holder in state.holders.values():
-            if isinstance(holder, Items) and holder.is_rearranged():
+            if isinstance(holder, ItemHolder) and holder.is_rearranged():
                 self.writes.append(Write(holder, MISSING, holder.entries(holder.contents())))
                 continue
             for key, value in holder.changes().items():
@@ -53,7 +53,7 @@ class Changes:
         for write in self.writes:
             holder: Any = write.holder
             if write.key is MISSING:
-                refill(holder.base, holder.target, write.replaced)
+                refill_builtin(holder.base, holder.target, write.replaced)
             else:
                 holder.put(write.key, write.replaced)
         for holder in self._state.holders.values():

@@ -17,16 +17,16 @@ from glbackend.graph.scalars import TracedScalar
 from glbackend.tracer import snapshots
 from glbackend.tracer.holders import (
     Holder,
-    Items,
+    ItemHolder,
     Place,
-    Role,
+    ValueRole,
 )
 from glbackend.tracer.inputs import is_foreign_array
 from glbackend.tracer.kinds import (
     PLAIN,
-    is_number,
+    is_traceable_number,
 )
-from glbackend.tracer.names import ANY, Step, names_in
+from glbackend.tracer.names import ANY, Access, names_in
 from glbackend.tracer.namespaces import follow_scopes
 from glbackend.tracer.objects import follow_object
 from glbackend.tracer.snapshots import Snapshot
@@ -67,7 +67,7 @@ class Follower(State):
                 self._guard_elements(known)
 
     def _follow_places(self, holder: Holder) -> None:
-        if isinstance(holder, Items) and holder.is_needed_whole(self.names):
+        if isinstance(holder, ItemHolder) and holder.is_needed_whole(self.names):
             self.follow_whole(holder)
         if holder.is_surveyable and self.names.surveys:
             holder.is_exposed |= ANY in self.names.following(holder.routes)
@@ -105,18 +105,18 @@ class Follower(State):
         """Make a tensor or an array an input of the trace. Return anything else as it is."""
         if isinstance(value, Tensor):
             return self.inputs.tensor(value, name, place)
-        is_given = place.role in (Role.ARGUMENT, Role.FIELD) and place.can_change
+        is_given = place.role in (ValueRole.ARGUMENT, ValueRole.FIELD) and place.can_change
         if (
             is_given
             and is_foreign_array(value)
             and place.label not in ("self", *self.history.fixed)
         ):
-            if place.role is Role.FIELD:
+            if place.role is ValueRole.FIELD:
                 self.optional[place.label] = type(value)
             return self.inputs.array(value, name, place.label)
         return value
 
-    def follow_whole(self, holder: Items) -> None:
+    def follow_whole(self, holder: ItemHolder) -> None:
         source, label, before = self.source, holder.label, holder.before
         holder.is_whole = True
         holder.values = source.read(holder.listed(source, "values"))
@@ -135,13 +135,13 @@ class Follower(State):
             for key in before:
                 self._visit(holder, key, ANY)
 
-    def _visit(self, holder: Holder, key: Any, step: Step) -> None:
+    def _visit(self, holder: Holder, key: Any, step: Access) -> None:
         """Follow the value in one place of a holder, and put its stand-in there if it has one."""
         value, names = holder.before[key], self.names
         if key in holder.followed:
             self._add_route(value, step)
             return
-        if step != ANY and step not in names.after and not is_number(value):
+        if step != ANY and step not in names.after and not is_traceable_number(value):
             return  # it is only assigned to
         holder.followed.add(key)
         is_stored = step in names.stored or (holder.is_whole and ("key", key) in names.stored)
@@ -154,7 +154,7 @@ class Follower(State):
             holder.given[key] = shown
             holder.put(key, shown)
 
-    def _add_route(self, value: Any, step: Step) -> None:
+    def _add_route(self, value: Any, step: Access) -> None:
         """Note one more way in which the code gets at a known value."""
         known = self.known.get(id(value))
         if known is not None and step not in known.routes:

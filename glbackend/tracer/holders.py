@@ -7,13 +7,13 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from glbackend.tracer.kinds import MISSING, slot_names, slot_value
-from glbackend.tracer.names import ANY, Names, Step
-from glbackend.tracer.source import Source
+from glbackend.tracer.names import ANY, Access, Names
+from glbackend.tracer.source import ReplaySource
 
 LOG_METHODS = {("attribute", name) for name in ("append", "extend", "add")}
 
 
-class Role(Enum):
+class ValueRole(Enum):
     """What a value is to the function. It decides which values get stand-ins."""
 
     ARGUMENT = auto()
@@ -27,8 +27,8 @@ class Place(NamedTuple):
 
     expression: str
     label: str
-    step: Step = ANY
-    role: Role = Role.STATE
+    step: Access = ANY
+    role: ValueRole = ValueRole.STATE
     can_change: bool = False  # a stand-in can be put there
     is_stored: bool = False  # the function may assign to it
     is_direct: bool = False  # it is an argument, or in a tuple that is, so no one else sees it
@@ -42,12 +42,12 @@ class Holder:
     is_surveyable = False  # compiled code reads every place, for the object's `==` and `repr`
     is_whole = False  # every place is followed, and so is how many there are
 
-    def __init__(self, target: Any, name: str, label: str, role: Role) -> None:
+    def __init__(self, target: Any, name: str, label: str, role: ValueRole) -> None:
         """`name` is the target's variable in the guard, and `label` is what messages call it."""
         self.target, self.name, self.label, self.role = target, name, label, role
         self.before = self.contents()
         self.given = self.before.copy()  # with the stand-ins
-        self.routes: set[Step] = set()  # by which code gets at the target
+        self.routes: set[Access] = set()  # by which code gets at the target
         self.followed: set[Any] = set()
         self.is_exposed = False  # a helper such as `copy.copy` has been given its object
         self.stamp: Any = None  # the counts of code objects and routes when it was last visited
@@ -59,18 +59,18 @@ class Holder:
     def current(self, key: Any) -> Any:
         return self.contents().get(key, MISSING)
 
-    def read(self, source: Source, key: Any) -> str:
+    def read(self, source: ReplaySource, key: Any) -> str:
         """Write the expression with which the guard reads one place."""
         raise NotImplementedError
 
     def label_of(self, key: Any) -> str:
         return f"{self.label}.{key}"
 
-    def steps_to(self, key: Any, names: Names) -> list[Step]:
+    def steps_to(self, key: Any, names: Names) -> list[Access]:
         """List the steps by which the code may load or store a place."""
         raise NotImplementedError
 
-    def wanted(self, names: Names) -> Iterator[tuple[Any, Step]]:
+    def wanted(self, names: Names) -> Iterator[tuple[Any, Access]]:
         """Yield each place that the code may use, with a step that leads to it."""
         for key in self.before:
             for step in self.steps_to(key, names):
@@ -87,7 +87,7 @@ class Holder:
         """Collect the keys that the code may look up, but that the object lacks."""
         return set()
 
-    def require_absent(self, source: Source, keys: set[Any]) -> None:
+    def require_absent(self, source: ReplaySource, keys: set[Any]) -> None:
         lacks = f"{self.name}.keys().isdisjoint({source.constant(frozenset(keys))})"
         source.require(lacks if self.before else f"not {self.name} or {lacks}", self.label)
 
@@ -104,7 +104,7 @@ class Holder:
         else:
             self.setter(self.target, key, value)
 
-    def _attribute_steps(self, key: Any, names: Names, is_open: bool) -> list[Step]:
+    def _attribute_steps(self, key: Any, names: Names, is_open: bool) -> list[Access]:
         step = ("attribute", key)
         if not _is_special(key):
             if self.is_exposed or (is_open and names.reads_any):
@@ -119,11 +119,11 @@ class Namespace(Holder):
 
     setter, deleter = staticmethod(dict.__setitem__), staticmethod(dict.__delitem__)
 
-    def __init__(self, target: Any, name: str, label: str, role: Role) -> None:
+    def __init__(self, target: Any, name: str, label: str, role: ValueRole) -> None:
         super().__init__(target, name, label, role)
         self.has_attributes = False  # code reaches it through its object
         self.is_open = True  # also by `getattr` and the like
-        self.globals: set[Step] = set()  # that its own functions use
+        self.globals: set[Access] = set()  # that its own functions use
 
     def contents(self) -> dict[Any, Any]:
         return dict(self.target)
@@ -131,20 +131,20 @@ class Namespace(Holder):
     def current(self, key: Any) -> Any:
         return self.target.get(key, MISSING)
 
-    def read(self, source: Source, key: Any) -> str:
+    def read(self, source: ReplaySource, key: Any) -> str:
         return f"{self.name}[{source.constant(key)}]"
 
     def label_of(self, key: Any) -> str:
         return f"{self.label}.{key}".removeprefix("__main__.")
 
-    def wanted(self, names: Names) -> Iterator[tuple[Any, Step]]:
+    def wanted(self, names: Names) -> Iterator[tuple[Any, Access]]:
         keys: Iterable[Any] = self.before
         if not self.steps_to("", names):  # so only the keys that are named can be wanted
             named = {"__call__", *(key for _, key in self.globals)}
             keys = [x for x in keys if x in names.attributes or x in named]
         return ((key, step) for key in keys for step in self.steps_to(key, names))
 
-    def steps_to(self, key: Any, names: Names) -> list[Step]:
+    def steps_to(self, key: Any, names: Names) -> list[Access]:
         steps = [("global", key)] if ("global", key) in self.globals else []
         if self.has_attributes:
             steps += self._attribute_steps(key, names, self.is_open)
@@ -174,16 +174,16 @@ class ClassNamespace(Namespace):
     def current(self, key: Any) -> Any:
         return vars(self.target).get(key, MISSING)
 
-    def read(self, source: Source, key: Any) -> str:
+    def read(self, source: ReplaySource, key: Any) -> str:
         return f"{source.constant(vars(self.target))}[{source.constant(key)}]"
 
-    def steps_to(self, key: Any, names: Names) -> list[Step]:
+    def steps_to(self, key: Any, names: Names) -> list[Access]:
         return [ANY] if key == "__call__" else super().steps_to(key, names)
 
     def may_be_stored(self, key: Any, names: Names) -> bool:
         return not _is_special(key) and super().may_be_stored(key, names)
 
-    def require_absent(self, source: Source, keys: set[Any]) -> None:
+    def require_absent(self, source: ReplaySource, keys: set[Any]) -> None:
         present = source.constant(vars(self.target).keys())
         source.require(f"{present}.isdisjoint({source.constant(frozenset(keys))})", self.label)
 
@@ -191,7 +191,7 @@ class ClassNamespace(Namespace):
 class SystemModule(Namespace):
     """A module such as `os` or `time`. Only the attributes that code loads from it are followed."""
 
-    def wanted(self, names: Names) -> Iterator[tuple[Any, Step]]:
+    def wanted(self, names: Names) -> Iterator[tuple[Any, Access]]:
         steps = names.following(self.routes)
         keys = names.attributes if ANY in steps else {key for _, key in steps}
         found = (keys & self.before.keys()) - {"stdout", "stderr"}  # those are only printed to
@@ -210,17 +210,17 @@ class Slots(Holder):
         found = {key: slot_value(self.target, key) for key in slot_names(type(self.target))}
         return {key: value for key, value in found.items() if value is not MISSING}
 
-    def read(self, source: Source, key: Any) -> str:
+    def read(self, source: ReplaySource, key: Any) -> str:
         return source.call(object.__getattribute__, self.name, source.constant(key))
 
-    def steps_to(self, key: Any, names: Names) -> list[Step]:
+    def steps_to(self, key: Any, names: Names) -> list[Access]:
         return self._attribute_steps(key, names, True)
 
     def absent(self, names: Names) -> set[Any]:
         unset = set(slot_names(type(self.target))) - self.before.keys()
         return {key for key in unset if names.reads_any or ("attribute", key) in names.after}
 
-    def require_absent(self, source: Source, keys: set[Any]) -> None:
+    def require_absent(self, source: ReplaySource, keys: set[Any]) -> None:
         for key in keys:
             value = source.call(slot_value, self.name, source.constant(key))
             source.require(f"{value} is {source.constant(MISSING)}", self.label_of(key))
@@ -238,13 +238,13 @@ class Cell(Holder):
         except ValueError:  # it has not been assigned yet
             return {}
 
-    def read(self, source: Source, key: Any) -> str:
+    def read(self, source: ReplaySource, key: Any) -> str:
         return f"{self.name}.cell_contents"
 
     def label_of(self, key: Any) -> str:
         return self.label
 
-    def steps_to(self, key: Any, names: Names) -> list[Step]:
+    def steps_to(self, key: Any, names: Names) -> list[Access]:
         step = ("cell", self.variable)
         return [step] if step in names.after or step in names.stored else []
 
@@ -252,10 +252,10 @@ class Cell(Holder):
         return ("cell", self.variable) in names.stored
 
 
-class Items(Holder):
+class ItemHolder(Holder):
     """A dict. If the code only subscripts it with literal keys, only those items are followed."""
 
-    def __init__(self, target: Any, name: str, label: str, role: Role) -> None:
+    def __init__(self, target: Any, name: str, label: str, role: ValueRole) -> None:
         self.base: Any = OrderedDict if isinstance(target, OrderedDict) else dict
         self.setter, self.deleter = self.base.__setitem__, self.base.__delitem__
         super().__init__(target, name, label, role)
@@ -275,10 +275,10 @@ class Items(Holder):
         uses = names.following(self.routes)
         return any(kind != "key" for kind, _ in uses) or type(self.target) is not dict
 
-    def listed(self, source: Source, part: str) -> str:
+    def listed(self, source: ReplaySource, part: str) -> str:
         return f"[*{source.call(getattr(self.base, part), self.name)}]"
 
-    def read(self, source: Source, key: Any) -> str:
+    def read(self, source: ReplaySource, key: Any) -> str:
         if not self.is_whole:
             return f"{self.name}[{source.constant(key)}]"
         self._places = self._places or {key: at for at, key in enumerate(self.before)}
@@ -287,7 +287,7 @@ class Items(Holder):
     def label_of(self, key: Any) -> str:
         return f"{self.label}[{key!r}]" if type(key) in (str, int) else f"{self.label}[...]"
 
-    def wanted(self, names: Names) -> Iterator[tuple[Any, Step]]:
+    def wanted(self, names: Names) -> Iterator[tuple[Any, Access]]:
         if not self.is_whole:
             yield from ((x[1], x) for x in names.following(self.routes) if x[1] in self.before)
 
@@ -306,10 +306,10 @@ class Items(Holder):
         return list(contents.items())
 
 
-class Elements(Items):
+class ElementHolder(ItemHolder):
     """A list, a deque or a set. One that the code only adds to is a log, and is not followed."""
 
-    def __init__(self, target: Any, name: str, label: str, role: Role) -> None:
+    def __init__(self, target: Any, name: str, label: str, role: ValueRole) -> None:
         self.base = next(x for x in (list, deque, set) if isinstance(target, x))
         self.setter = getattr(self.base, "__setitem__", None)
         Holder.__init__(self, target, name, label, role)
@@ -326,14 +326,14 @@ class Elements(Items):
         unread = set() if is_window else LOG_METHODS
         return not self.is_whole and not names.following(self.routes) <= unread
 
-    def listed(self, source: Source, part: str) -> str:
+    def listed(self, source: ReplaySource, part: str) -> str:
         is_list = type(self.target) is list
         return self.name if is_list else f"[*{source.call(self.base.__iter__, self.name)}]"
 
-    def read(self, source: Source, key: Any) -> str:
+    def read(self, source: ReplaySource, key: Any) -> str:
         return f"{self.values}[{key}]"
 
-    def wanted(self, names: Names) -> Iterator[tuple[Any, Step]]:
+    def wanted(self, names: Names) -> Iterator[tuple[Any, Access]]:
         return iter(())
 
     def may_be_stored(self, key: Any, names: Names) -> bool:
@@ -364,7 +364,7 @@ def discard(deleter: Callable[[Any, Any], None], target: Any, key: Any) -> None:
         deleter(target, key)
 
 
-def refill(base: Any, container: Any, entries: Iterable[Any]) -> None:
+def refill_builtin(base: Any, container: Any, entries: Iterable[Any]) -> None:
     """Replace a container's contents, using only the methods of its built-in class `base`."""
     base.clear(container)
     if issubclass(base, dict):

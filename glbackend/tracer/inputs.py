@@ -21,16 +21,16 @@ from glbackend.graph.nodes import Buffer, Constant, Data, Node
 from glbackend.graph.scalars import TracedScalar
 from glbackend.tracer import sharing
 from glbackend.tracer.history import History
-from glbackend.tracer.holders import Place, Role
-from glbackend.tracer.sharing import Use
-from glbackend.tracer.source import Miss, Source, listed
+from glbackend.tracer.holders import Place, ValueRole
+from glbackend.tracer.sharing import InputUse
+from glbackend.tracer.source import Miss, ReplaySource, listed
 
 SHARING = "the way in which its tensors share elements changes"
 _BROADCAST = "broadcast"
 
 
 @dataclass(eq=False)
-class Input:
+class TraceInput:
     """One storage that the function reads, and the tensors on it that the trace has found."""
 
     storage: Storage
@@ -65,7 +65,7 @@ class Inputs:
     def __init__(
         self,
         trace: TensorTrace,
-        source: Source,
+        source: ReplaySource,
         history: History,
         shared_with: Collection[Storage] | None,
     ) -> None:
@@ -74,7 +74,7 @@ class Inputs:
         It has the storages that the function reaches by ways that the tracer does not follow.
         """
         self.trace, self.source, self.history = trace, source, history
-        self.by_storage: dict[Storage, Input] = {}
+        self.by_storage: dict[Storage, TraceInput] = {}
         self.backends: dict[Backend, None] = {}  # of all that was followed, in order
         self.returned_kinds: dict[type, type[Tensor]] = {}  # for classes that stay inside
         self._shared_with = shared_with
@@ -82,7 +82,7 @@ class Inputs:
         self._backend_names: dict[Backend, str] = {}
 
     @property
-    def uploads(self) -> list[Input]:
+    def uploads(self) -> list[TraceInput]:
         return [x for x in self.by_storage.values() if x.array is not None]
 
     def is_made_inside(self, value: Any) -> bool:
@@ -95,7 +95,7 @@ class Inputs:
     def is_argument(self, value: Any) -> bool:
         return id(value) in self._arguments
 
-    def is_loose(self, found: Input) -> bool:
+    def is_loose(self, found: TraceInput) -> bool:
         if found.stand_in is not None:
             return True
         return self._shared_with is None and len(found.members) == 1 and _is_whole(found.tensor)
@@ -117,10 +117,10 @@ class Inputs:
         """Guard a tensor's class, shape and dtype, and return it or its stand-in."""
         label, role = place.label, place.role
         self._guard_kind(x, name, label)
-        if role is Role.STATIC:
+        if role is ValueRole.STATIC:
             return self._static(x, name, label)
         self.note_backend(x._backend)
-        is_argument, is_alias = role is not Role.STATE, x._storage.root is not x._storage
+        is_argument, is_alias = role is not ValueRole.STATE, x._storage.root is not x._storage
         if is_argument:
             self._arguments.add(id(x))
         # A whole tensor stays where it is, since other threads may read the object that holds it.
@@ -143,7 +143,7 @@ class Inputs:
             self.leave_hidden(x, name, label)
             return x
         else:
-            found = self.by_storage.setdefault(x._storage, Input(x._storage))
+            found = self.by_storage.setdefault(x._storage, TraceInput(x._storage))
         found.members.append((name, x, label))
         if is_argument and found.storage not in self.trace.shadows:
             found.is_argument = True
@@ -191,7 +191,7 @@ class Inputs:
         shown = order.turned_back(x, axes)
         for tensor in {id(x): x, id(shown): shown}.values():
             tensor.__class__ = uploaded_kind(value)
-        found = self.by_storage[x._storage] = Input(
+        found = self.by_storage[x._storage] = TraceInput(
             x._storage, [(source.new_name(), x, label)], shown, name, True, order=axes
         )
         self.trace.arguments.add(found.storage)
@@ -212,11 +212,13 @@ class Inputs:
             if type(found.tensor) is not Tensor:
                 self.returned_kinds[type(found.tensor)] = returned_kind(others)
 
-    def _stood_in(self, x: Tensor, node: Node, given: str, axes: Order) -> Input:
+    def _stood_in(self, x: Tensor, node: Node, given: str, axes: Order) -> TraceInput:
         storage = self.trace.outside(Storage, node)
         layout = contiguous(()) if not x.shape and not x._is_scalar else None
         stand_in = type(x)(x._backend, storage, layout, x._writable, x._weak)
-        found = self.by_storage[storage] = Input(storage, [], order.turned_back(stand_in, axes))
+        found = self.by_storage[storage] = TraceInput(
+            storage, [], order.turned_back(stand_in, axes)
+        )
         found.given = given
         return found
 
@@ -249,7 +251,7 @@ class Inputs:
             is_plain = f"{name}._layout is None or " * (_memory_order(x) is None)
             source.require(is_plain + same, f"the memory order of {label}")
 
-    def finish_guard(self, viewed: set[Input], arrays: list[str]) -> None:
+    def finish_guard(self, viewed: set[TraceInput], arrays: list[str]) -> None:
         """Require that a call's tensors share elements only in ways that cannot change the outcome.
 
         `viewed` are the inputs of which a result is a view, and `arrays` are the variables of the
@@ -270,10 +272,10 @@ class Inputs:
             if not self.is_loose(found):
                 self._guard_exact(found)
             elif found.storage in stride_bound:
-                source.require(source.call(sharing.is_contiguous, found.name), apart)
+                source.require(source.call(sharing.is_row_major, found.name), apart)
         if touchy and len(used) + len(hidden) > 1:
             uses = [
-                Use(self.is_loose(x), x.storage in touchy, x.storage in trace.compared)
+                InputUse(self.is_loose(x), x.storage in touchy, x.storage in trace.compared)
                 for x in used
             ]
             roots = [*(f"{x.name}._storage.root" for x in used), *map(source.constant, hidden)]
@@ -284,7 +286,7 @@ class Inputs:
             self._refuse_shared_memory(used, hidden, touchy, arrays)
 
     def _refuse_shared_memory(
-        self, used: list[Input], hidden: set[Storage], touchy: set[Storage], arrays: list[str]
+        self, used: list[TraceInput], hidden: set[Storage], touchy: set[Storage], arrays: list[str]
     ) -> None:
         """Add a test for overlap among NumPy's arrays and the storages that borrow one."""
         source = self.source
@@ -306,7 +308,7 @@ class Inputs:
             test = f"{source.constant(Borrowed)} in {kinds} and {test}"
         source.body.insert(0, test)
 
-    def _guard_exact(self, found: Input) -> None:
+    def _guard_exact(self, found: TraceInput) -> None:
         constant, first = self.source.constant, found.name
         tests = [f"{first}._storage.shape == {constant(found.storage.shape)}"]
         tests.append(f"{first}._storage.root is {first}._storage")

@@ -137,7 +137,7 @@ def is_value(value: Any) -> bool:
     return kind.__hash__ is not None and kind.__eq__ is not object.__eq__
 
 
-def is_number(value: Any) -> bool:
+def is_traceable_number(value: Any) -> bool:
     """Tell whether `value` can have a stand-in. A bool cannot, since code may test it with `is`."""
     kind = type(value)
     is_numpys = issubclass(kind, np.number) and not issubclass(kind, np.timedelta64)

@@ -8,9 +8,9 @@ from importlib.util import resolve_name
 from types import CodeType
 from typing import Any, TypeAlias
 
-# A way to get at a value: "global", "cell", "local", "attribute" or "key", and the name or key.
-Step: TypeAlias = tuple[str, Any]
-ANY: Step = ("any", None)  # the value is passed on, so anything may be done with it
+# One step to a value: "global", "cell", "local", "attribute" or "key", and the name or key.
+Access: TypeAlias = tuple[str, Any]
+ANY: Access = ("any", None)  # the value is passed on, so anything may be done with it
 
 _LOADS = {
     **dict.fromkeys(("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS"), "global"),
@@ -40,10 +40,12 @@ class Names:
     """The names that some pieces of code use. It may hold too many, but never too few."""
 
     def __init__(self) -> None:
-        self.after: defaultdict[Step, set[Step]] = defaultdict(set)  # for each value that is loaded
-        self.stored: set[Step] = set()
-        self.typed: set[Step] = set()  # the values that are given to `type`
-        self.passed: set[Step] = set()  # the values that are loaded, but not to be called there
+        self.after: defaultdict[Access, set[Access]] = defaultdict(
+            set
+        )  # for each value that is loaded
+        self.stored: set[Access] = set()
+        self.typed: set[Access] = set()  # the values that are given to `type`
+        self.passed: set[Access] = set()  # the values that are loaded, but not to be called there
         self.imports: set[str] = set()
         self.attributes: set[str] = set()  # that are loaded or stored
         self.reads_any = self.writes_any = self.surveys = False
@@ -64,7 +66,7 @@ class Names:
         """Tell whether the code loads a global or a builtin of this name."""
         return ("global", name) in self.after
 
-    def following(self, steps: set[Step]) -> set[Step]:
+    def following(self, steps: set[Access]) -> set[Access]:
         """Collect what is done next with a value that the code gets by any of `steps`."""
         return {ANY} if ANY in steps else set().union(*(self.after.get(x, ()) for x in steps))
 
@@ -132,7 +134,7 @@ def _is_subscript(op: dis.Instruction) -> bool:
     return op.opname == "BINARY_SUBSCR" or (op.opname == "BINARY_OP" and op.argrepr == "[]")
 
 
-def _key_at(ops: list[dis.Instruction], at: int) -> Step | None:
+def _key_at(ops: list[dis.Instruction], at: int) -> Access | None:
     """Recognize `[key]` with a literal key, which is read, assigned to, or updated as by `+=`."""
     if ops[at].opname not in _CONSTANTS or type(ops[at].argval) is not str:
         return None
@@ -141,7 +143,7 @@ def _key_at(ops: list[dis.Instruction], at: int) -> Step | None:
     return ("key", ops[at].argval) if is_key else None
 
 
-def _next_step(ops: list[dis.Instruction], at: int) -> Step:
+def _next_step(ops: list[dis.Instruction], at: int) -> Access:
     """Describe what the instruction at `at` does with the value that was loaded just before."""
     if ops[at].opname in ("LOAD_ATTR", "LOAD_METHOD"):
         return "attribute", ops[at].argval

@@ -14,9 +14,9 @@ from glbackend.tracer.holders import (
     ClassNamespace,
     Namespace,
     Place,
-    Role,
     Slots,
     SystemModule,
+    ValueRole,
 )
 from glbackend.tracer.kinds import (
     attributes_of,
@@ -27,7 +27,7 @@ from glbackend.tracer.names import names_in
 from glbackend.tracer.state import Known, State
 
 
-def follow_attributes(state: State, known: Known, role: Role, is_open: bool = True) -> None:
+def follow_attributes(state: State, known: Known, role: ValueRole, is_open: bool = True) -> None:
     """Add holders for an object's `__dict__` and slots.
 
     If `is_open`, the code may also reach them without naming them, as `getattr` does.
@@ -53,7 +53,7 @@ def follow_class(state: State, kind: type) -> None:
         if id(base) not in state.holders and is_users(base):
             state.packages.add(base.__module__.partition(".")[0])
             name = state.source.constant(base)
-            holder = ClassNamespace(base, name, base.__name__, Role.STATE)
+            holder = ClassNamespace(base, name, base.__name__, ValueRole.STATE)
             holder.has_attributes, holder.is_open = True, not issubclass(base, Enum)
             state.holders[id(base)] = holder
             follow_class(state, type(base))
@@ -67,7 +67,9 @@ def follow_function(state: State, known: Known) -> None:
     state.source.require(f"{name}.__code__ is {code} and {name}.__globals__ is {scope}", label)
     state.packages.add(str(function.__globals__.get("__name__")).partition(".")[0])
     state.accounted.add(id(function.__code__))
-    follow_attributes(state, known._replace(label=function.__name__), Role.STATE, is_open=False)
+    follow_attributes(
+        state, known._replace(label=function.__name__), ValueRole.STATE, is_open=False
+    )
     if id(function.__code__) in state.ran:
         follow_scopes(state, known)
     else:
@@ -87,7 +89,7 @@ def follow_scopes(state: State, known: Known) -> None:
         if (other := state.holders.get(id(cell))) is not None:
             state.source.require(f"{cell_name} is {other.name}", variable)
         else:
-            holder = state.holders[id(cell)] = Cell(cell, cell_name, variable, Role.STATE)
+            holder = state.holders[id(cell)] = Cell(cell, cell_name, variable, ValueRole.STATE)
             holder.variable = variable
             state.known[id(cell)] = Known(cell_name, cell, cell, variable, set())
     positional, defaults = code.co_varnames[: code.co_argcount], function.__defaults__ or ()
@@ -108,7 +110,7 @@ def module_namespace(state: State, scope: dict[str, Any]) -> Namespace:
     holder = state.holders.get(-id(scope)) or state.holders.get(id(scope))
     if not isinstance(holder, Namespace):
         label = str(scope.get("__name__", "__main__"))
-        holder = Namespace(scope, state.source.constant(scope), label, Role.STATE)
+        holder = Namespace(scope, state.source.constant(scope), label, ValueRole.STATE)
         state.holders[id(scope) if id(scope) not in state.holders else -id(scope)] = holder
     holder.stamp, state.is_settled = None, False
     return holder
@@ -116,7 +118,7 @@ def module_namespace(state: State, scope: dict[str, Any]) -> Namespace:
 
 def follow_system_module(state: State, known: Known) -> None:
     """Add a holder for a module such as `os` or `sys`, whose attributes may change."""
-    holder = SystemModule(vars(known.value), f"{known.name}.__dict__", known.label, Role.STATE)
+    holder = SystemModule(vars(known.value), f"{known.name}.__dict__", known.label, ValueRole.STATE)
     holder.routes = known.routes
     state.holders[id(holder.target)], state.is_settled = holder, False
 

@@ -21,10 +21,10 @@ from glbackend.graph.formulas import is_same_value
 from glbackend.tracer import snapshots
 from glbackend.tracer.holders import (
     LOG_METHODS,
-    Elements,
-    Items,
+    ElementHolder,
+    ItemHolder,
     Place,
-    Role,
+    ValueRole,
 )
 from glbackend.tracer.kinds import (
     CACHE,
@@ -127,7 +127,7 @@ def _follow_array(state: State, known: Known) -> None:
         state.follow(value.mask, Place(f"{name}.mask", f"{label}.mask"))
     if is_users(kind):
         follow_class(state, kind)
-        follow_attributes(state, known, Role.STATE)
+        follow_attributes(state, known, ValueRole.STATE)
         routes.add(ANY)
     state.unread_arrays.append(known)
 
@@ -138,7 +138,9 @@ def _follow_instance(state: State, known: Known, place: Place) -> None:
     kind = type(value)
     follow_class(state, kind)
     if isinstance(value, dict | list | deque | set):
-        holder = (Items if isinstance(value, dict) else Elements)(value, name, label, place.role)
+        holder = (ItemHolder if isinstance(value, dict) else ElementHolder)(
+            value, name, label, place.role
+        )
         holder.routes = routes
         if state.holders.setdefault(id(value), holder) is not holder:  # it is a namespace too
             state.holders[id(value)].is_exposed, state.holders[id(value)].stamp = True, None
@@ -147,8 +149,10 @@ def _follow_instance(state: State, known: Known, place: Place) -> None:
         for part in ("maxlen", "default_factory"):
             if hasattr(holder.base if part == "maxlen" else kind, part):
                 state.follow(getattr(value, part), Place(f"{name}.{part}", f"{label}.{part}"))
-    is_given = place.role in (Role.ARGUMENT, Role.FIELD) and label != "self"
-    follow_attributes(state, known, Role.FIELD if is_given and is_dataclass(kind) else Role.STATE)
+    is_given = place.role in (ValueRole.ARGUMENT, ValueRole.FIELD) and label != "self"
+    follow_attributes(
+        state, known, ValueRole.FIELD if is_given and is_dataclass(kind) else ValueRole.STATE
+    )
     state.is_settled = False
 
 
@@ -186,14 +190,14 @@ def _follow_library_object(state: State, known: Known, place: Place) -> None:
     wrapped = (attributes_of(value) or {}).get("__wrapped__")
     if wrapped is not None:
         state.follow(wrapped, Place(f"{name}.__wrapped__", label))
-        follow_attributes(state, known, Role.STATE, is_open=False)
+        follow_attributes(state, known, ValueRole.STATE, is_open=False)
         for part in vars(kind).get("_followed", ()):
             state.follow(getattr(value, part), Place(f"{name}.{part}", f"{label}.{part}"))
     elif str(kind.__module__).startswith("glbackend."):
         state.inputs.note_backend(getattr(value, "device", value))
     elif kind is not FunctionType:
         follow_attributes(
-            state, known, Role.STATE, is_open=is_users(kind) and not isinstance(value, Enum)
+            state, known, ValueRole.STATE, is_open=is_users(kind) and not isinstance(value, Enum)
         )
         if classes & READ_BY_THEIR_METHODS:
             state.holders[id(attributes_of(value))].is_exposed = True

@@ -15,13 +15,13 @@ from glbackend.graph.scalars import TracedScalar
 from glbackend.kernels.host import Host
 from glbackend.runtime.replay import Replay
 from glbackend.tracer import guards
+from glbackend.tracer.bindings import Bindings, input_node
 from glbackend.tracer.callbacks import Callback
 from glbackend.tracer.calls import TracedCall
 from glbackend.tracer.commits import commit, put_storage, put_tensor
-from glbackend.tracer.holders import Items, discard, refill
-from glbackend.tracer.inputs import Input, upload
+from glbackend.tracer.holders import ItemHolder, discard, refill_builtin
+from glbackend.tracer.inputs import TraceInput, upload
 from glbackend.tracer.kinds import MISSING, held_by
-from glbackend.tracer.replays import Replays, input_node
 from glbackend.tracer.results import Results
 from glbackend.tracer.snapshots import put_elements
 from glbackend.tracer.source import Miss, indented, listed
@@ -93,9 +93,14 @@ class Recorder:
         source, each = self._source, self._results.expression
         for holder, key, value in self._changes.writes:
             if key is MISSING:
-                assert isinstance(holder, Items)
+                assert isinstance(holder, ItemHolder)
                 entries = self._results.entries(value)
-                yield [source.constant(refill), source.constant(holder.base), holder.name, entries]
+                yield [
+                    source.constant(refill_builtin),
+                    source.constant(holder.base),
+                    holder.name,
+                    entries,
+                ]
             elif value is MISSING:
                 yield [*map(source.constant, (discard, holder.deleter)), holder.name, each(key)]
             else:
@@ -126,7 +131,7 @@ class Recorder:
         source, trace, inputs, engine = self._source, self._trace, self._inputs, backend._engine
         replaced = set(map(id, held_by(write.replaced for write in self._changes.writes)))
         arguments: dict[Node, str] = {}
-        captured: dict[Node, Input] = {}
+        captured: dict[Node, TraceInput] = {}
         hidden: dict[Node, str] = {}
         written: list[Node] = []
         after: list[str] = []
@@ -146,7 +151,7 @@ class Recorder:
         graph = trace.graph(list(arguments), [*captured, *hidden], results)
         given, others = listed(arguments.values()), listed(hidden.values())
         if captured:
-            replays = Replays(engine, graph, [not inputs.is_loose(x) for x in captured.values()])
+            replays = Bindings(engine, graph, [not inputs.is_loose(x) for x in captured.values()])
             tensors = listed(x.name for x in captured.values())
             run = source.call(replays.run, given, tensors, others, "numbers")
             self._needs_lock = True
@@ -158,7 +163,7 @@ class Recorder:
         self._kept_functions = _host_functions(nodes)
         return [*self._with_callbacks(f"nodes = {run}"), *after]
 
-    def _value_of(self, found: Input, shadow: Shadow) -> str:
+    def _value_of(self, found: TraceInput, shadow: Shadow) -> str:
         """Write the expression for an input's node, with a short cut for a whole, plain tensor."""
         source, name, shape = self._source, found.name, shadow.node.shape
         is_exact = not self._inputs.is_loose(found)
@@ -169,7 +174,9 @@ class Recorder:
         is_plain += f" and {name}._layout is None and not s.base.origin"
         return f"(s.base if {is_plain} else {general})"
 
-    def _write(self, real: Storage, found: Input | None, node: str, backend: Backend) -> list[str]:
+    def _write(
+        self, real: Storage, found: TraceInput | None, node: str, backend: Backend
+    ) -> list[str]:
         """Note a write of `node` to a storage, and return the lines that must run before it."""
         source = self._source
         if found is not None and self._inputs.is_loose(found):

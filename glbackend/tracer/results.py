@@ -21,8 +21,8 @@ from glbackend.array.tensor import Backend, Tensor
 from glbackend.core.layout import Layout
 from glbackend.graph.nodes import Node
 from glbackend.graph.scalars import TracedScalar
-from glbackend.tracer.holders import refill
-from glbackend.tracer.inputs import Input
+from glbackend.tracer.holders import refill_builtin
+from glbackend.tracer.inputs import TraceInput
 from glbackend.tracer.kinds import (
     MISSING,
     PLAIN,
@@ -34,7 +34,7 @@ from glbackend.tracer.kinds import (
     slot_names,
     slot_value,
 )
-from glbackend.tracer.sharing import is_contiguous
+from glbackend.tracer.sharing import is_row_major
 from glbackend.tracer.source import listed
 from glbackend.tracer.state import State
 
@@ -49,7 +49,7 @@ class Results:
 
     def __init__(self, state: State, has_tensors: bool = True) -> None:
         self.lines: list[str] = []
-        self.viewed: set[Input] = set()  # the inputs of which a value is a view
+        self.viewed: set[TraceInput] = set()  # the inputs of which a value is a view
         self.uploads = True  # an array that is an argument comes out as its tensor
         self.backends: set[Backend] = set()
         self._state, self._source, self._has_tensors = state, state.source, has_tensors
@@ -86,7 +86,7 @@ class Results:
             one = tensors[0][1]
             # Of a storage that only one tensor shows, and only in part, the rest is not computed.
             is_part = len(tensors) == 1 and one.size < storage.base.size and bool(one.shape)
-            is_part = is_part and (one._rules.narrows or is_contiguous(one))  # or its strides show
+            is_part = is_part and (one._rules.narrows or is_row_major(one))  # or its strides show
             name = self._source.new_name()
             lines.append(f"{name} = {constant(Storage)}(nodes[{first + len(values)}])")
             values.append(one._node if is_part else storage.whole(one._backend._engine))
@@ -191,7 +191,7 @@ class Results:
             if kind in (list, dict):
                 add(f"{name}.{'extend' if kind is list else 'update'}({entries})")
             else:
-                add(source.call(refill, source.constant(base), name, entries))
+                add(source.call(refill_builtin, source.constant(base), name, entries))
         attributes = attributes_of(value)
         if attributes is value:
             add(source.call(object.__setattr__, name, "'__dict__'", name))

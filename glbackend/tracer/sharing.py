@@ -13,7 +13,7 @@ from glbackend.array.tensor import Tensor
 from glbackend.core.layout import may_overlap
 
 
-class Use(NamedTuple):
+class InputUse(NamedTuple):
     """What a trace did with an input."""
 
     is_loose: bool
@@ -21,11 +21,11 @@ class Use(NamedTuple):
     is_compared: bool  # the function asked whether it shares memory
 
 
-def is_contiguous(x: Tensor) -> bool:
+def is_row_major(x: Tensor) -> bool:
     return x._layout is None or x._layout._replace(offset=0).is_whole(x.size)
 
 
-def are_apart(tensors: list[Tensor], uses: list[Use], hidden: dict[Storage, bool]) -> bool:
+def are_apart(tensors: list[Tensor], uses: list[InputUse], hidden: dict[Storage, bool]) -> bool:
     """Tell whether the inputs that share a storage can be treated as separate arrays.
 
     `hidden` has the storages that the function finds by itself, and whether each is written or

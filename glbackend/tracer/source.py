@@ -18,7 +18,7 @@ class Miss(NamedTuple):
     shared_with: Collection[Any] | None = None
 
 
-class Source:
+class ReplaySource:
     """The text of that function: a guard, which changes nothing and may miss, and then a body."""
 
     def __init__(self, on_death: Callable[[Any], None]) -> None:

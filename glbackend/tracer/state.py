@@ -11,13 +11,13 @@ from glbackend.array.shadows import TensorTrace
 from glbackend.tracer.history import History
 from glbackend.tracer.holders import (
     Holder,
-    Items,
+    ItemHolder,
     Place,
 )
 from glbackend.tracer.inputs import Inputs
-from glbackend.tracer.names import Names, Step
+from glbackend.tracer.names import Access, Names
 from glbackend.tracer.snapshots import Snapshot
-from glbackend.tracer.source import Source
+from glbackend.tracer.source import ReplaySource
 from glbackend.tracer.unrepeatable import Unrepeatable
 
 
@@ -28,7 +28,7 @@ class Known(NamedTuple):
     value: Any
     shown: Any  # what the function gets: the value, or its stand-in
     label: str
-    routes: set[Step]  # the steps by which code gets at it
+    routes: set[Access]  # the steps by which code gets at it
 
 
 class State(ABC):
@@ -37,7 +37,7 @@ class State(ABC):
     def __init__(
         self,
         trace: TensorTrace,
-        source: Source,
+        source: ReplaySource,
         history: History,
         inputs: Inputs,
         repeats: str,
@@ -71,7 +71,7 @@ class State(ABC):
         self.is_settled = True  # every place that the names lead to has been followed
 
     @abstractmethod
-    def follow_whole(self, holder: Items) -> None:
+    def follow_whole(self, holder: ItemHolder) -> None:
         """Follow all the items of a container, and guard its length or its keys."""
 
     @abstractmethod

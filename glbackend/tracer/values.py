@@ -7,11 +7,11 @@ from glbackend.graph.formulas import is_same_value
 from glbackend.graph.scalars import TracedScalar
 from glbackend.tracer.holders import (
     Place,
-    Role,
+    ValueRole,
 )
 from glbackend.tracer.kinds import (
     PLAIN,
-    is_number,
+    is_traceable_number,
 )
 from glbackend.tracer.names import ANY
 from glbackend.tracer.namespaces import follow_class
@@ -25,7 +25,7 @@ def follow_plain(state: State, value: Any, place: Place) -> Any:
     """Give a number that changes a stand-in. Require that any other plain value stays equal."""
     source, label = state.source, place.label
     name = source.read(place.expression)
-    if is_number(value) and _gets_stand_in(state, value, place):
+    if is_traceable_number(value) and _gets_stand_in(state, value, place):
         source.require(f"type({name}) is {source.constant(type(value))}", f"the type of {label}")
         state.numbers.append(name)
         state.optional[label] = type(value)
@@ -38,11 +38,11 @@ def follow_plain(state: State, value: Any, place: Place) -> Any:
 
 def _gets_stand_in(state: State, number: Any, place: Place) -> bool:
     varies = state.history.varies(place.label, number)
-    if not place.can_change or place.role is Role.STATIC or place.label in state.history.fixed:
+    if not place.can_change or place.role is ValueRole.STATIC or place.label in state.history.fixed:
         return False
     if not state.traces_numbers or place.step in state.names.typed:
         return False
-    is_given = place.role is not Role.STATE and isinstance(number, float)
+    is_given = place.role is not ValueRole.STATE and isinstance(number, float)
     return varies or is_given or place.is_stored
 
 
@@ -69,10 +69,10 @@ def follow_tuple(state: State, value: Any, name: str, place: Place) -> Any:
     return slice(*shown) if kind is slice else tuple.__new__(kind, shown)
 
 
-def guard_many_plain(state: State, items: Any, name: str, label: str, role: Role) -> bool:
+def guard_many_plain(state: State, items: Any, name: str, label: str, role: ValueRole) -> bool:
     """Guard a long run of plain values with one test. Return False if `items` are no such run."""
     kinds = set(map(type, items)) if len(items) > _MANY else {object}
-    if not kinds <= PLAIN or (role is Role.ARGUMENT and float in kinds):
+    if not kinds <= PLAIN or (role is ValueRole.ARGUMENT and float in kinds):
         return False
     state.source.require(state.source.call(_are_same, name, state.source.constant(items)), label)
     return True

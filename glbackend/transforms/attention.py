@@ -9,7 +9,7 @@ from glbackend.array.tensor import Tensor
 from glbackend.kernels.attention import Attention, Role
 from glbackend.nn.attention import attend, with_stored_scores
 from glbackend.transforms.backward import pull_back_through
-from glbackend.transforms.cotangents import masked
+from glbackend.transforms.cotangents import zero_outside
 from glbackend.transforms.rules import Batch, Cotangents, Step, batched, pullback, reach
 
 _FACTORS: tuple[Role, ...] = ("own", "other", "values")
@@ -43,7 +43,7 @@ def _softmax_cotangents(
     statistics = attend(scoring, by_query)
     total = statistics[..., 1:2]
     g = where(total == 0, 0, g / where(total == 0, 1, total))  # for the weights, which lack it
-    baseline = (g * masked(step.results[0], step.live[0])).sum(-1, keepdims=True)
+    baseline = (g * zero_outside(step.results[0], step.live[0])).sum(-1, keepdims=True)
     scoring["peak"] = statistics[..., :1]
     turned: dict[Role, Tensor] = {role: x.mT for role, x in scoring.items()}
     turned |= {"own": key, "other": query}

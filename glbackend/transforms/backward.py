@@ -22,7 +22,7 @@ from glbackend.graph.nodes import (
 from glbackend.kernels.movement import Assign, Scatter, Take
 from glbackend.ops.arithmetic import ADD, NEGATIVE, SUBTRACT, WHERE
 from glbackend.ops.casts import ASTYPE
-from glbackend.transforms.cotangents import Total, along_lines, fitted, masked
+from glbackend.transforms.cotangents import Total, along_lines, fitted, zero_outside
 from glbackend.transforms.masks import both, opposite
 from glbackend.transforms.movement import FlatTake
 from glbackend.transforms.rules import (
@@ -73,7 +73,7 @@ def pull_back_through(
 
     def selected() -> Iterable[Node]:
         pairs = zip(function(*operands), step.live, strict=False)
-        return [masked(y, live)._node for y, live in pairs]
+        return [zero_outside(y, live)._node for y, live in pairs]
 
     outputs = list(tape.run(selected))
     tape.follow(outputs)
@@ -143,7 +143,7 @@ class _Backward:
                 chosen = broadcast_to(operands[0], node.shape)
                 chosen = chosen if at == 1 else opposite(chosen)
                 own = chosen if live is None else both(chosen, live)
-            found = found if op in _KEEP_ZEROS else masked(found, live)
+            found = found if op in _KEEP_ZEROS else zero_outside(found, live)
             self.total(source).add(fitted(found, source), own)
 
     def _call(self, node: Node, given: dict[int, tuple[Tensor, Tensor | None]]) -> None:
@@ -163,12 +163,12 @@ class _Backward:
         # What no live element depends on is set to 0, since zero times its NaN would be NaN.
         applied = [None if isinstance(x, Harmless) else x for x in reached]
         pairs = zip(step.operands, applied, strict=True)
-        step.operands = [masked(x, mask) if x.dtype in INEXACT else x for x, mask in pairs]
+        step.operands = [zero_outside(x, mask) if x.dtype in INEXACT else x for x, mask in pairs]
         found = rule(step, *cotangents)
         masks = [step.reached.get(at, mask) for at, mask in enumerate(masks)]
         for source, g, mask, own in zip(sources, found, masks, applied, strict=False):
             if g is not None and source in tape.sources:
-                self.total(source).add(masked(fitted(g, source), own), mask)
+                self.total(source).add(zero_outside(fitted(g, source), own), mask)
 
     def _rule_and_masks(
         self, node: Node, step: Step, cotangents: Sequence[Any]

@@ -33,7 +33,7 @@ from glbackend.kernels.kernel import ArraySpec
 from glbackend.ops.comparison import MAXIMUM
 from glbackend.transforms.cotangents import fitted
 from glbackend.transforms.movement import FlatTake
-from glbackend.transforms.rules import Batch, Cotangents, Step, batched, repeated
+from glbackend.transforms.rules import Batch, Cotangents, Step, batched, with_batch_axis
 
 NEEDS_VALUE = (
     "a function under vmap cannot use a mapped tensor's values in Python, as in a branch (if, "
@@ -114,7 +114,7 @@ def mapped_call(
 
     results = trace.run(traced)
     found = iter(trace.batched([x for x in results if x is not None]))
-    stacked = (y if is_mapped else repeated(y, size) for y, is_mapped in found)
+    stacked = (y if is_mapped else with_batch_axis(y, size) for y, is_mapped in found)
     return [None if x is None else next(stacked) for x in results]
 
 

@@ -19,7 +19,7 @@ from glbackend.graph.nodes import Node
 from glbackend.graph.reductions import kept_shape
 from glbackend.transforms.masks import any_along, either
 from glbackend.transforms.rules import filled
-from glbackend.transforms.views import transposed
+from glbackend.transforms.views import view_pullback
 
 _FEW_SLICES = 12  # are padded and added in one shader, as a stencil's are
 
@@ -45,7 +45,7 @@ class Total:
         if live is not None and not self._is_all_live:
             live = _mask_of_source(live, layout, shape)
         if self._slices <= _FEW_SLICES or not is_nested(layout):
-            self.add(transposed(g, layout, shape), live)
+            self.add(view_pullback(g, layout, shape), live)
             return
         if self._written is None:
             self._written = filled(self._node, g.device)
@@ -72,8 +72,8 @@ def _mask_of_source(live: Tensor, layout: Layout, shape: Shape) -> Tensor:
     layout = layout._replace(shape=kept_shape(layout.shape, repeating))
     live = broadcast_to(any_along(live, repeating), layout.shape)
     if is_nested(layout):
-        return transposed(live, layout, shape)
-    covered: Tensor = moved(lambda x: transposed(x, layout, shape), live)
+        return view_pullback(live, layout, shape)
+    covered: Tensor = moved(lambda x: view_pullback(x, layout, shape), live)
     return covered
 
 
@@ -83,7 +83,7 @@ def moved(transpose: Callable[[Tensor], Any], live: Tensor) -> Any:
     return found > 0 if isinstance(found, Tensor) else [x if x is None else x > 0 for x in found]
 
 
-def masked(x: Tensor, live: Tensor | None) -> Tensor:
+def zero_outside(x: Tensor, live: Tensor | None) -> Tensor:
     """Set `x` to 0 outside the mask `live`."""
     return x if live is None else where(live, x, 0)
 

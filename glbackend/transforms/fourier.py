@@ -8,7 +8,7 @@ from glbackend.core.dtypes import COMPLEX64, promote
 from glbackend.graph.nodes import Call
 from glbackend.kernels.fourier import GIVE_REALS, TAKE_REALS, Fourier, Transform
 from glbackend.transforms.cotangents import along_lines
-from glbackend.transforms.movement import positions
+from glbackend.transforms.movement import axis_positions
 from glbackend.transforms.rules import Batch, Cotangents, Step, batched, pullback, reach
 
 # Each has the other's sign and scale.
@@ -27,7 +27,7 @@ def _fourier_pullback(operation: Fourier, step: Step, g: Tensor) -> Cotangents:
 
     def is_paired(half: Tensor) -> Tensor:
         """Mark the frequencies of a half spectrum that stand for their negatives too."""
-        frequency = positions(half, operation.axis)
+        frequency = axis_positions(half, operation.axis)
         return (frequency > 0) & (frequency < (operation.length + 1) // 2)
 
     if function in TAKE_REALS:

@@ -30,7 +30,7 @@ from glbackend.transforms.rules import (
     filled,
     no_gradient,
     pullback,
-    repeated,
+    with_batch_axis,
 )
 
 
@@ -194,7 +194,7 @@ def _batched(loop: Loop, batch: Batch) -> Sequence[Tensor]:
     mapped.update(loop.carries if ends_apart else ())
 
     firsts = [
-        (repeated(x, size) if leaf in mapped and not is_mapped else x)._node
+        (with_batch_axis(x, size) if leaf in mapped and not is_mapped else x)._node
         for x, is_mapped, leaf in zip(tensors.carries, flags.carries, leaves, strict=False)
     ]
     stacks = [
@@ -233,7 +233,9 @@ def _batched(loop: Loop, batch: Batch) -> Sequence[Tensor]:
         found = inner.batched(inner.run(one_sample, inner, nodes))
         results = [
             (
-                y if is_mapped or (at < count and leaves[at] not in mapped) else repeated(y, size)
+                y
+                if is_mapped or (at < count and leaves[at] not in mapped)
+                else with_batch_axis(y, size)
             )._node
             for at, (y, is_mapped) in enumerate(found)
         ]
@@ -246,7 +248,7 @@ def _batched(loop: Loop, batch: Batch) -> Sequence[Tensor]:
 
     last, made = trace.record(all_samples)
     finals = [
-        show(node) if leaf in mapped else repeated(show(node), size)
+        show(node) if leaf in mapped else with_batch_axis(show(node), size)
         for node, leaf in zip(last[any_goes_on:], leaves, strict=False)
     ]
     outputs = [*finals, *[_padded(moveaxis(show(x), 0, 1)) for x in made]]

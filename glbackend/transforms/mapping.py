@@ -24,7 +24,7 @@ from glbackend.transforms.arguments import (
 )
 from glbackend.transforms.batching import MappingTrace
 from glbackend.transforms.gradients import Function, check_function, named_as
-from glbackend.transforms.rules import repeated
+from glbackend.transforms.rules import with_batch_axis
 
 _REPEATS = "a function under vmap runs once, so all samples"
 
@@ -162,7 +162,7 @@ def _placed(y: Tensor, is_mapped: bool, axis: int | None, size: int, like: Tenso
     if axis is None and is_mapped:
         raise ValueError("out_axes is None for a result that differs from sample to sample")
     if axis is not None:
-        y = moveaxis(y if is_mapped else repeated(y, size), 0, axis)
+        y = moveaxis(y if is_mapped else with_batch_axis(y, size), 0, axis)
     return like._new(y._node, like._weak)._as_array(like)
 
 

@@ -11,7 +11,7 @@ from glbackend.graph import build
 from glbackend.graph.nodes import Constant, Node, View, owner
 
 
-def compact(mask: Tensor) -> Tensor:
+def unbroadcast(mask: Tensor) -> Tensor:
     """Undo a mask's broadcasts, so that each axis along which it repeats has length 1."""
     source, layout = _as_view(mask)
     shape = tuple(size if stride else min(size, 1) for size, stride in layout.axes())
@@ -22,23 +22,23 @@ def compact(mask: Tensor) -> Tensor:
 
 def any_along(mask: Tensor, axes: tuple[int, ...]) -> Tensor:
     """Reduce `axes` to length 1 by "any". The axes along which `mask` repeats shrink too."""
-    mask = compact(mask)
+    mask = unbroadcast(mask)
     axes = tuple(axis for axis in axes if mask.shape[axis] != 1)
     return mask.any(axes, keepdims=True) if axes else mask
 
 
 def both(first: Tensor, second: Tensor) -> Tensor:
-    return broadcast_to(compact(first) & compact(second), first.shape)
+    return broadcast_to(unbroadcast(first) & unbroadcast(second), first.shape)
 
 
 def either(first: Tensor, second: Tensor) -> Tensor:
     if _as_view(first) == _as_view(second):
         return first
-    return broadcast_to(compact(first) | compact(second), first.shape)
+    return broadcast_to(unbroadcast(first) | unbroadcast(second), first.shape)
 
 
 def opposite(mask: Tensor) -> Tensor:
-    return broadcast_to(~compact(mask), mask.shape)
+    return broadcast_to(~unbroadcast(mask), mask.shape)
 
 
 def _as_view(mask: Tensor) -> tuple[Node, Layout]:

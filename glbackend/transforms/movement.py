@@ -41,18 +41,18 @@ class FlatTake(Take):
     """The operation of a `Gather` node, which takes from its source's flat elements."""
 
 
-def positions(like: Tensor, axis: int, shape: Shape | None = None) -> Tensor:
+def axis_positions(like: Tensor, axis: int, shape: Shape | None = None) -> Tensor:
     """Number the places along an axis of `like`, or of `shape`, in a tensor that broadcasts."""
     shape = like.shape if shape is None else shape
     return record(like.device, Iota((shape[axis], *(1,) * (len(shape) - axis - 1))))
 
 
-def taken(x: Tensor, index: Tensor, axis: int) -> Tensor:
+def take_slices(x: Tensor, index: Tensor, axis: int) -> Tensor:
     """Take slices at indices that are known to be in range."""
     return record(x.device, movement.take(x._node, index._node, axis))
 
 
-def taken_along(x: Tensor, index: Tensor, axis: int) -> Tensor:
+def take_elements(x: Tensor, index: Tensor, axis: int) -> Tensor:
     """Take elements at indices that are known to be in range."""
     return record(x.device, movement.take_along(x._node, index._node, axis))
 
@@ -61,7 +61,7 @@ def scattered(base: Tensor, index: Tensor, values: Tensor, axis: int, op: Op | N
     return record(base.device, movement.scatter(base._node, index._node, values._node, axis, op))
 
 
-def added_at(shape: Shape, index: Tensor, g: Tensor, axis: int) -> Tensor:
+def add_slices(shape: Shape, index: Tensor, g: Tensor, axis: int) -> Tensor:
     """Add the slices of `g` to zeros of `shape`, at the places `index` along `axis`."""
     index, g = index.reshape(-1), g.reshape(with_axis(shape, axis, index.size))
     if _compares(shape, index.size):
@@ -69,7 +69,7 @@ def added_at(shape: Shape, index: Tensor, g: Tensor, axis: int) -> Tensor:
     return scattered(record(g.device, build.constant(0, g.dtype, shape)), index, g, axis, ADD)
 
 
-def added_along(shape: Shape, index: Tensor, g: Tensor, axis: int, op: Op | None = ADD) -> Tensor:
+def add_elements(shape: Shape, index: Tensor, g: Tensor, axis: int, op: Op | None = ADD) -> Tensor:
     """Add each element of `g` to zeros of `shape`, at its own index along `axis`.
 
     With no `op` the elements are assigned, so no index may occur twice in a line.
@@ -78,8 +78,8 @@ def added_along(shape: Shape, index: Tensor, g: Tensor, axis: int, op: Op | None
         return _by_comparing(shape, index, g, axis)
     outer, length, inner = prod(shape[:axis]), shape[axis], prod(shape[axis + 1 :])
     dtype, index = ordering.index_dtype(prod(shape)), index.reshape(outer, -1, inner)
-    rows = positions(index, 0).astype(dtype) * length + index
-    flat = (rows * inner + positions(index, 2)).astype(dtype).reshape(-1)
+    rows = axis_positions(index, 0).astype(dtype) * length + index
+    flat = (rows * inner + axis_positions(index, 2)).astype(dtype).reshape(-1)
     zeros = record(g.device, build.constant(0, g.dtype, (prod(shape),)))
     return scattered(zeros, flat, g.reshape(-1), 0, op).reshape(shape)
 
@@ -92,7 +92,7 @@ def _by_comparing(shape: Shape, index: Tensor, g: Tensor, axis: int) -> Tensor:
     """Scatter and add in one reduction, by comparing each place with each index."""
     after = (slice(None),) * (len(shape) - axis - 1)
     spread = (..., None, *after)
-    return where(index[spread] == positions(g, axis, shape), g[spread], 0).sum(axis)
+    return where(index[spread] == axis_positions(g, axis, shape), g[spread], 0).sum(axis)
 
 
 @reach.register
@@ -118,8 +118,8 @@ def _assign_pullback(operation: Assign, step: Step, g: Tensor) -> Cotangents:
 def _take_pullback(operation: Take, step: Step, g: Tensor) -> Cotangents:
     x, index = step.operands
     if type(operation) is FlatTake:
-        return [added_at((x.size,), index, g, 0).reshape(x.shape), None]
-    add = added_along if type(operation) is TakeAlong else added_at
+        return [add_slices((x.size,), index, g, 0).reshape(x.shape), None]
+    add = add_elements if type(operation) is TakeAlong else add_slices
     return [add(x.shape, index, g, operation.axis), None]
 
 
@@ -137,27 +137,31 @@ def _scatter_pullback(operation: Scatter, step: Step, g: Tensor) -> Cotangents:
     if is_mask:
         index = record(step.backend, ordering.compact(index._node, count))
     if op is ADD:
-        return [g, taken(g, index, axis), None]
+        return [g, take_slices(g, index, axis), None]
     if op is None:
         zeros = record(step.backend, build.constant(0, g.dtype, values.shape))
         rest = scattered(g, step.operands[2], zeros, axis, None)
         if is_mask or not step.wanted[1]:
-            return [rest, taken(g, index, axis), None]
-        writers = positions(index, 0)
-        last = scattered(positions(g, axis).reshape(-1), index, writers, 0, None)
-        wins = (taken(last, index, 0) == writers).reshape(-1, *(1,) * (g.ndim - axis - 1))
-        return [rest, where(wins, taken(g, index, axis), 0), None]
+            return [rest, take_slices(g, index, axis), None]
+        writers = axis_positions(index, 0)
+        last = scattered(axis_positions(g, axis).reshape(-1), index, writers, 0, None)
+        wins = (take_slices(last, index, 0) == writers).reshape(-1, *(1,) * (g.ndim - axis - 1))
+        return [rest, where(wins, take_slices(g, index, axis), 0), None]
     if op is MULTIPLY:
-        counts = added_at(g.shape, index, filled(values, step.backend, 1).astype(FLOAT32), axis)
+        counts = add_slices(g.shape, index, filled(values, step.backend, 1).astype(FLOAT32), axis)
         rule = checks.Requirement("multiply.at has no gradient where a product is 0")
         vanishes, is_written = (counts > 0) & (y == 0), counts > 0
         scaled = record(step.backend, checks.checked((g * y)._node, rule, vanishes._node))
-        return [where(is_written, scaled / base, g), taken(scaled, index, axis) / values, None]
+        return [
+            where(is_written, scaled / base, g),
+            take_slices(scaled, index, axis) / values,
+            None,
+        ]
     # For a maximum or a minimum, the elements that equal the result share its cotangent.
-    extremes = taken(y, index, axis)
+    extremes = take_slices(y, index, axis)
     base_wins, wins = (base == y) | isnan(y), (values == extremes) | isnan(extremes)
-    share = g / (base_wins + added_at(g.shape, index, wins.astype(FLOAT32), axis))
-    return [where(base_wins, share, 0), where(wins, taken(share, index, axis), 0), None]
+    share = g / (base_wins + add_slices(g.shape, index, wins.astype(FLOAT32), axis))
+    return [where(base_wins, share, 0), where(wins, take_slices(share, index, axis), 0), None]
 
 
 @batched.register
@@ -179,10 +183,10 @@ def _take_batched(operation: Take, batch: Batch) -> list[Tensor]:
     if type(operation) is FlatTake:
         x = x.reshape(batch.size, -1) if batch.mapped[0] else x.reshape(-1)
     if not batch.mapped[1]:
-        return [taken(x, index, axis + 1)]
+        return [take_slices(x, index, axis + 1)]
     if batch.mapped[0]:
         index, x = into_samples(index, x.shape[axis + 1]), _joined(x, axis)
-    return [moveaxis(taken(x, index, axis), axis, 0)]
+    return [moveaxis(take_slices(x, index, axis), axis, 0)]
 
 
 @batched.register
@@ -201,7 +205,7 @@ def into_samples(index: Tensor, length: int) -> Tensor:
     """Offset each sample's indices, for an axis that joins all the samples' axes of `length`."""
     if length * len(index) > 2**31:
         raise UnsupportedError(f"vmap indexes in int32, which cannot hold {length * len(index):,}")
-    return positions(index, 0) * length + index
+    return axis_positions(index, 0) * length + index
 
 
 def _joined(x: Tensor, axis: int) -> Tensor:

@@ -13,7 +13,7 @@ from glbackend.graph.nodes import stored_form
 from glbackend.kernels.ordering import BinCount, Compact, OrderStatistics, Sort
 from glbackend.kernels.search import IsIn, SearchSorted
 from glbackend.transforms.cotangents import along_lines
-from glbackend.transforms.movement import added_along, into_samples, positions, taken_along
+from glbackend.transforms.movement import add_elements, axis_positions, into_samples, take_elements
 from glbackend.transforms.rules import Batch, Cotangents, Step, batched, pullback, reach
 
 
@@ -26,8 +26,8 @@ def _sort_pullback(operation: Sort, step: Step, g: Tensor, *unused: None) -> Cot
         return record(step.backend, stored_form(ordering.sort(values._node, in_full)[0]))
 
     if operation.places:  # a partition's order is its own, so its elements are matched by rank
-        g = taken_along(g, order_of(y), axis)
-    return [added_along(x.shape, given[0] if given else order_of(x), g, axis, op=None)]
+        g = take_elements(g, order_of(y), axis)
+    return [add_elements(x.shape, given[0] if given else order_of(x), g, axis, op=None)]
 
 
 @pullback.register
@@ -36,7 +36,7 @@ def _statistics_pullback(operation: OrderStatistics, step: Step, g: Tensor) -> C
     in_full = Sort(axis, x.shape[axis], descending=False, values=False, indices=True)
     order = record(step.backend, stored_form(ordering.sort(x._node, in_full)[0]))
     chosen = concat([order[along(axis, slice(at, at + 1))] for at in operation.places], axis=axis)
-    return [added_along(x.shape, chosen, g, axis, op=None)]
+    return [add_elements(x.shape, chosen, g, axis, op=None)]
 
 
 @reach.register
@@ -60,7 +60,7 @@ def _count_batched(operation: BinCount, batch: Batch) -> list[Tensor]:
 def _compact_batched(operation: Compact, batch: Batch) -> list[Tensor]:
     (counts,), total = batch.operands, batch.shape[1]
     (found,) = batch.call(operation, counts.reshape(-1), shape=(batch.size * total,))
-    return [found.reshape(batch.shape) - positions(counts, 0) * counts.shape[1]]
+    return [found.reshape(batch.shape) - axis_positions(counts, 0) * counts.shape[1]]
 
 
 @batched.register
@@ -80,7 +80,7 @@ def _is_in_batched(operation: IsIn, batch: Batch) -> list[Tensor]:
     table = record(
         batch.backend, ordering.sort(table._node, Sort(1, length, False, True, False))[0]
     )
-    nearest = taken_along(table, minimum(_bisected(table, values, False), length - 1), 1)
+    nearest = take_elements(table, minimum(_bisected(table, values, False), length - 1), 1)
     return [(nearest == values).reshape(batch.shape)]
 
 
@@ -90,7 +90,7 @@ def _bisected(tables: Tensor, values: Tensor, counts_equal: bool) -> Tensor:
     count = record(values.device, build.constant(0, INT32, values.shape))
     for bit in reversed(range(length.bit_length())):
         further = count + (1 << bit)
-        last = taken_along(tables, minimum(further, length) - 1, 1)
+        last = take_elements(tables, minimum(further, length) - 1, 1)
         if counts_equal:
             is_before = (last <= values) | isnan(values)
         else:

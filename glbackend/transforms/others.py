@@ -10,7 +10,7 @@ from glbackend.kernels.kernel import ArraySpec
 from glbackend.kernels.ramp import Ramp
 from glbackend.kernels.sampling import Sample
 from glbackend.kernels.user_kernel import UserKernel
-from glbackend.transforms.rules import Batch, batched, repeated
+from glbackend.transforms.rules import Batch, batched, with_batch_axis
 
 _DRAW_SCALARS = 5
 
@@ -37,7 +37,11 @@ def _user_kernel_batched(operation: UserKernel, batch: Batch) -> list[Tensor]:
     for at, was_mapped in enumerate(operation.mapped):
         mapped.append(was_mapped or batch.mapped[at])
         if mapped[-1]:
-            x = batch.full(at) if was_mapped else moveaxis(repeated(batch.full(at), inner), 0, 1)
+            x = (
+                batch.full(at)
+                if was_mapped
+                else moveaxis(with_batch_axis(batch.full(at), inner), 0, 1)
+            )
             inputs[at] = x.reshape(batch.size * inner, *x.shape[2:])
     shape = (batch.size * inner, *batch.shape[2:])
     results = {at: ArraySpec(shape, x.dtype) for at, x in batch.results.items()}

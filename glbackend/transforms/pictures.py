@@ -20,8 +20,8 @@ from glbackend.ndimage.request import scalar
 from glbackend.ndimage.windows import margin_sources, padded
 from glbackend.transforms.backward import pull_back_through
 from glbackend.transforms.batching import mapped_call
-from glbackend.transforms.cotangents import masked, moved
-from glbackend.transforms.movement import added_at, taken_along
+from glbackend.transforms.cotangents import moved, zero_outside
+from glbackend.transforms.movement import add_slices, take_elements
 from glbackend.transforms.resampling import as_floats
 from glbackend.transforms.rules import (
     Batch,
@@ -42,7 +42,7 @@ def _correlate_pullback(operation: Correlate, step: Step, g: Tensor) -> Cotangen
     if not step.wanted[2]:
         return [of_x, None, None]
     terms = _windows(operation, x.astype(g.dtype), cval) * g
-    return [of_x, None, masked(terms, step.live[0]).sum(tuple(range(-x.ndim, 0))).reshape(-1)]
+    return [of_x, None, zero_outside(terms, step.live[0]).sum(tuple(range(-x.ndim, 0))).reshape(-1)]
 
 
 @reach.register
@@ -74,7 +74,7 @@ def _transposed(operation: Correlate, g: Tensor, weights: Tensor) -> Tensor:
             [g[along(axis, slice(before))], g[along(axis, slice(end, None))]], axis=axis
         )
         sources = margin_sources(Reach(axis, size, before), inside.shape[axis], mode)
-        g = inside + added_at(inside.shape, backend.asarray(sources), margins, axis)
+        g = inside + add_slices(inside.shape, backend.asarray(sources), margins, axis)
     return g
 
 
@@ -88,7 +88,7 @@ def _rank_pullback(operation: Rank, step: Step, g: Tensor) -> Cotangents:
         wins = (taps == y) | (isnan(taps) & isnan(y))
         for used in footprint:
             wins &= used.reshape(-1, *(1,) * x.ndim) != 0
-        return [taken_along(taps, argmax(wins, axis=0, keepdims=True), 0)[0]]
+        return [take_elements(taps, argmax(wins, axis=0, keepdims=True), 0)[0]]
 
     return pull_back_through(chosen, step, g)
 

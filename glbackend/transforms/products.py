@@ -6,7 +6,7 @@ from glbackend.array.tensor import Tensor
 from glbackend.graph.nodes import View
 from glbackend.graph.reductions import kept_shape
 from glbackend.kernels.products import Matmul
-from glbackend.transforms.masks import any_along, compact
+from glbackend.transforms.masks import any_along, unbroadcast
 from glbackend.transforms.rules import (
     Batch,
     Cotangents,
@@ -60,7 +60,7 @@ def _matmul_reach(operation: Matmul, step: Step, live: Tensor) -> Masks:
         lines = any_along(live, axes)
         masks.append(broadcast_to(lines.reshape(lines.shape[-x.ndim :]), x.shape))
     # If whole rows are left out, masking the left factor does all the work. So too for columns.
-    *_, rows, columns = compact(live).shape
+    *_, rows, columns = unbroadcast(live).shape
     left, right = step.operands
     if columns == 1 and left.shape[:-2] == live.shape[:-2]:
         return [masks[0], Harmless(masks[1])]

@@ -15,7 +15,7 @@ from glbackend.ops.arithmetic import ADD, MULTIPLY
 from glbackend.ops.comparison import MAXIMUM
 from glbackend.ops.squares import ADD_SQUARES, SCALINGS
 from glbackend.transforms.cotangents import along_lines, moved
-from glbackend.transforms.movement import added_along, positions
+from glbackend.transforms.movement import add_elements, axis_positions
 from glbackend.transforms.rules import Batch, Cotangents, Step, batched, filled, pullback, reach
 
 
@@ -60,9 +60,9 @@ def _scan_pullback(operation: Scan, step: Step, g: Tensor) -> Cotangents:
         x, g = (moveaxis(each, axis, -1) for each in (x.astype(y.dtype), g))
         return [moveaxis(_products_before(x) * _discounted_sums(g, x), -1, axis)]
     # The latest of the elements that equal a running extreme gets its cotangent.
-    records = where((x == y) | isnan(x), positions(x, axis), 0)._node
+    records = where((x == y) | isnan(x), axis_positions(x, axis), 0)._node
     latest = Call(Scan(operation.function, MAXIMUM, axis), x.shape, INT32, (records,))
-    return [added_along(x.shape, record(step.backend, latest), g, axis)]
+    return [add_elements(x.shape, record(step.backend, latest), g, axis)]
 
 
 @reach.register

@@ -16,7 +16,7 @@ from glbackend.graph.nodes import Call, Iota
 from glbackend.kernels.pictures import FAR, Mode, Period, Resample
 from glbackend.ndimage.request import scalar
 from glbackend.transforms.backward import pull_back_through
-from glbackend.transforms.movement import positions, taken
+from glbackend.transforms.movement import axis_positions, take_slices
 from glbackend.transforms.rules import Batch, Cotangents, Step, batched, pullback
 
 
@@ -59,9 +59,9 @@ def _as_gather(
     probe = (Iota(x.shape), scalar(-1.0, True), *[each._node for each in geometry])
     nearest = record(x.device, Call(replace(operation, order=0, exact=True), shape, INT32, probe))
     if not operation.order:
-        return [where(nearest < 0, cval, taken(flat, nearest.clip(0, None), 0))]
+        return [where(nearest < 0, cval, take_slices(flat, nearest.clip(0, None), 0))]
     index: Any = sum(
-        positions(x, at, shape) * strides[at] for at in range(x.ndim) if at not in axes
+        axis_positions(x, at, shape) * strides[at] for at in range(x.ndim) if at not in axes
     )
     lost: Any = nearest < 0 if mode == "constant" else False
     outside: Any = False
@@ -82,7 +82,7 @@ def _as_gather(
             outside = outside | (place < 0) | (place >= size)
         index = index + _inside(place, size, operation.tap_mode) * strides[axis]
         weight = weight * _weight(operation.order, tap, (at - whole).astype(dtype))
-    terms = where(outside, cval, taken(flat, index, 0)) * weight
+    terms = where(outside, cval, take_slices(flat, index, 0)) * weight
     return [where(lost, cval, terms.sum(tuple(range(len(axes)))))]
 
 
@@ -95,9 +95,9 @@ def _coordinates(operation: Resample, shape: Shape, geometry: Sequence[Tensor]) 
         at = first if first.dtype == FLOAT32 else as_floats(first, dtype)
         factors = [as_floats(factor, dtype) for factor in more]
         if operation.kind == "scaled":
-            at = (positions(at, axis, shape).astype(dtype) + at) * factors[0] + factors[1]
+            at = (axis_positions(at, axis, shape).astype(dtype) + at) * factors[0] + factors[1]
         for column, factor in zip(operation.columns, factors, strict=False):
-            at = at + positions(at, column, shape).astype(dtype) * factor
+            at = at + axis_positions(at, column, shape).astype(dtype) * factor
         yield at
 
 

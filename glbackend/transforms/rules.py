@@ -74,7 +74,7 @@ class Batch:
     def full(self, at: int) -> Tensor:
         """Get an operand with the batch's axis, by a broadcast if the samples share it."""
         x = self.operands[at]
-        return x if self.mapped[at] else repeated(x, self.size)
+        return x if self.mapped[at] else with_batch_axis(x, self.size)
 
     def call(
         self, operation: Operation, *operands: Tensor, shape: Shape | None = None
@@ -120,7 +120,7 @@ def no_gradient(name: str) -> UnsupportedError:
     )
 
 
-def repeated(x: Tensor, size: int) -> Tensor:
+def with_batch_axis(x: Tensor, size: int) -> Tensor:
     """Repeat `x` along a new first axis."""
     return record(x.device, build.broadcast(x._node, as_shape((size, *x.shape))))
 

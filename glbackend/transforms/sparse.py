@@ -4,7 +4,7 @@ from glbackend.api.manipulation import concat, moveaxis
 from glbackend.api.searching import where
 from glbackend.array.tensor import Tensor
 from glbackend.kernels.sparse import SparseProduct
-from glbackend.transforms.movement import added_at, into_samples, taken
+from glbackend.transforms.movement import add_slices, into_samples, take_slices
 from glbackend.transforms.rules import Batch, Cotangents, Step, batched, pullback, reach
 
 
@@ -13,19 +13,19 @@ def _sparse_pullback(operation: SparseProduct, step: Step, g: Tensor) -> Cotange
     (values, rows, columns, _, x), (live,) = step.operands, step.live
 
     def terms(factor: Tensor) -> Tensor:
-        products = taken(g, rows, 0) * factor
-        return products if live is None else where(taken(live, rows, 0), products, 0)
+        products = take_slices(g, rows, 0) * factor
+        return products if live is None else where(take_slices(live, rows, 0), products, 0)
 
-    of_values = terms(taken(x, columns, 0)).sum(1) if step.wanted[0] else None
-    of_x = added_at(x.shape, columns, terms(values[:, None]), 0) if step.wanted[4] else None
+    of_values = terms(take_slices(x, columns, 0)).sum(1) if step.wanted[0] else None
+    of_x = add_slices(x.shape, columns, terms(values[:, None]), 0) if step.wanted[4] else None
     return [of_values, None, None, None, of_x]
 
 
 @reach.register
 def _sparse_reach(operation: SparseProduct, step: Step, live: Tensor) -> Cotangents:
     _, rows, columns, _, x = step.operands
-    terms = taken(live, rows, 0)
-    return [terms.any(1), None, None, None, added_at(x.shape, columns, terms.astype("f4"), 0) > 0]
+    terms = take_slices(live, rows, 0)
+    return [terms.any(1), None, None, None, add_slices(x.shape, columns, terms.astype("f4"), 0) > 0]
 
 
 @batched.register

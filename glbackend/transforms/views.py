@@ -15,7 +15,7 @@ from glbackend.graph import build, movement
 from glbackend.graph.nodes import Node, View, owner
 
 
-def transposed(g: Tensor, layout: Layout, shape: Shape) -> Tensor:
+def view_pullback(g: Tensor, layout: Layout, shape: Shape) -> Tensor:
     """Add each element of `g` to the place that the view `layout` shows in an array of `shape`."""
     backend, size = g.device, contiguous(shape).size
     if repeating := tuple(

@@ -29,7 +29,7 @@ class _Binding:
         self.calls = 0
 
 
-class Replays:
+class Bindings:
     """The replays of one graph, one for each set of captured tensors.
 
     Work on captured tensors alone is done once for a set, and is freed with it. A place that keeps
@@ -102,7 +102,7 @@ class Replays:
         return binding
 
 
-def _release(reference: "weakref.ref[Replays]", key: tuple[int, ...], _: object) -> None:
+def _release(reference: "weakref.ref[Bindings]", key: tuple[int, ...], _: object) -> None:
     """Drop the binding of a tensor that has been freed, and keep its replay for the next one."""
     if (replays := reference()) is not None and (binding := replays._bindings.pop(key, None)):
         replays._was_short_lived |= binding.calls <= _SHORT_LIFE
