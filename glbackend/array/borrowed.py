@@ -181,7 +181,7 @@ def numpys_own(x: Any) -> Any:
         return x
     if isinstance(x._storage, Borrowed):
         return strided(x._storage.loan.flat, x._strided)
-    return numpys_own(x._storage.source)  # type: ignore[attr-defined]
+    return numpys_own(x._storage.source)
 
 
 def _stretch(array: Array) -> Array:

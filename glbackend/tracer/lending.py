@@ -95,7 +95,7 @@ class _Expired(Storage):
             "was passed; keep x.copy(), or pass a tensor"
         )
 
-    whole = view = write = _refuse
+    whole = view = write = _refuse  # type: ignore[assignment]
 
     def is_written_on_host(self, engine: Engine, size: int) -> bool:
         return False
