@@ -91,7 +91,7 @@ def plot(mesh: Mesh, u: np.ndarray, error: np.ndarray, draws_edges: bool) -> Fig
         figure.colorbar(axes.tripcolor(*grid, values, rasterized=True, **colours))
         if draws_edges:
             axes.triplot(*grid, color="black", linewidth=0.1)
-        axes.set(title=title, aspect="equal")
+        axes.set(title=title, aspect="equal", xticks=[-1, 0, 1], yticks=[-1, 0, 1])
     return figure
 
 

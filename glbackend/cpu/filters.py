@@ -26,7 +26,7 @@ def _correlate(operation: Correlate, kernel: Kernel, x: Array, cval: Array, thir
     def compute_block(block: Block) -> Array:
         region = _padded(operation, x, block, cval, dtype)
         if operation.kind == "mean":
-            totals = _folded(np.add, region, operation.window[0]) * factors[0]
+            totals = fold_windows(np.add, region, operation.window[0]) * factors[0]
         else:
             totals = _weighted_sum(operation, region, factors)
         return totals if kernel.dtype.kind == "f" else truncated(totals)
@@ -48,7 +48,7 @@ def _rank(operation: Rank, kernel: Kernel, x: Array, cval: Array, *footprint: Ar
             return _inserted(list(_taps(operation, region, used)), operation.rank)
         if not footprint:
             for reach in operation.window:
-                region = _folded(extreme, region, reach)
+                region = fold_windows(extreme, region, reach)
             return region
         first, *others = _taps(operation, region, used)
         result = first.copy()
@@ -116,7 +116,7 @@ def _weighted_sum(operation: Correlate, region: Array, weights: Array) -> Array:
     return totals
 
 
-def _folded(ufunc: np.ufunc, region: Array, reach: Reach) -> Array:
+def fold_windows(ufunc: np.ufunc, region: Array, reach: Reach) -> Array:
     """`ufunc` over each window along one axis, from runs of 1, 2, 4... taps."""
     axis, size, _ = reach
     count = region.shape[axis] - size + 1

@@ -1,28 +1,58 @@
 """The sparse product on NumPy, in blocks of rows that have about equally many stored elements."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from glbackend.core.dtypes import FLOAT64, Array
 from glbackend.cpu.blocks import BLOCK_ELEMENTS
 from glbackend.cpu.execute import compute
+from glbackend.cpu.filters import fold_windows
 from glbackend.cpu.memory import empty
 from glbackend.cpu.threads import in_parts
 from glbackend.kernels.kernel import Kernel
+from glbackend.kernels.pictures import Reach
 from glbackend.kernels.sparse import SparseProduct, numpy_nanoseconds
 
 _PIECE = 256  # terms that are summed one after another in the result's precision
 _NARROW = 16  # NumPy's loops along so few elements are slow
+_FEW_ROWS = 1 << 13  # for fewer, a second round of calls costs more than it saves
+# Likewise past this length of most rows, or this share of rows that have another length.
+_GRID_FOR_VECTOR, _GRID_FOR_MATRIX = (9, 1 / 32), (32, 1 / 8)
 
 
 @compute.register
 def _sparse_product(operation: SparseProduct, kernel: Kernel, *operands: Array) -> Array:
     values, _, columns, starts, x = operands
     (height, width), x = kernel.shape, np.ascontiguousarray(x)
-    result = empty(kernel.shape, kernel.dtype)
-    step = max(BLOCK_ELEMENTS * min(width, 2) // width, 1)
-    firsts = list(starts.searchsorted(np.arange(0, len(values), step, dtype=starts.dtype)))
+    any_rows = _times_vector if width == 1 else _times_matrix
+    usual = round(len(values) / height)
+    longest, odd_share = _GRID_FOR_VECTOR if width == 1 else _GRID_FOR_MATRIX
+    if height < _FEW_ROWS or width > _NARROW or not 0 < usual <= longest:
+        return _in_blocks(any_rows, values, columns, starts, x)
+    is_odd = starts[1:] - starts[:-1] != usual
+    if np.count_nonzero(is_odd) > odd_share * height:
+        return _in_blocks(any_rows, values, columns, starts, x)
+    # As on a grid, most rows have one short length. The others are done again, as a smaller matrix.
+    result = _in_blocks(partial(_rows_of_length, usual), values, columns, starts, x)
+    odd = np.flatnonzero(is_odd)
+    firsts, ends = starts.take(odd), starts.take(odd + 1)
+    limits = np.concatenate([[0], np.cumsum(ends - firsts)])
+    places = np.arange(limits[-1]) + (firsts - limits[:-1]).repeat(ends - firsts)
+    values, columns = values.take(places), columns.take(places)
+    result[odd] = _in_blocks(any_rows, values, columns, limits, x) if places.size else 0
+    return result
+
+
+def _in_blocks(
+    sum_rows: Callable[..., None], values: Array, columns: Array, starts: Array, x: Array
+) -> Array:
+    """Multiply by calling `sum_rows` for each block of rows, on several threads."""
+    height, width = len(starts) - 1, x.shape[1]
+    result, step = empty((height, width), x.dtype), max(2 * BLOCK_ELEMENTS // width, 1)
+    firsts = starts.searchsorted(np.arange(0, len(values), step, dtype=starts.dtype)).tolist()
     edges = [*firsts, height]
-    sum_rows = _times_vector if width == 1 else _times_matrix
 
     def block(part: slice) -> None:
         first, end = edges[part.start], edges[part.stop]
@@ -35,10 +65,32 @@ def _sparse_product(operation: SparseProduct, kernel: Kernel, *operands: Array) 
     return result
 
 
+def _terms(values: Array, columns: Array, x: Array) -> Array:
+    """Multiply each value by the row of `x` at its column."""
+    terms = x.take(columns, axis=0, mode="wrap")  # the quickest mode; no index needs it
+    terms *= (
+        values[..., None] if x.shape[1] == 1 else values.repeat(x.shape[1]).reshape(terms.shape)
+    )
+    return terms
+
+
+def _rows_of_length(
+    length: int, values: Array, columns: Array, starts: Array, x: Array, out: Array
+) -> None:
+    """Fill in the rows that have `length` terms, and leave garbage in the others."""
+    if len(values) < length:
+        return
+    if x.shape[1] > 1:
+        places = starts[:-1] + np.arange(length)[:, None]
+        terms = _terms(values.take(places, mode="wrap"), columns.take(places, mode="wrap"), x)
+        np.add.reduce(terms, axis=0, out=out)
+    else:  # summing every run of that length takes a few long loops, which beat one loop a row
+        sums = fold_windows(np.add, _terms(values, columns, x), Reach(0, length, 0))
+        sums.take(starts[:-1], axis=0, out=out, mode="clip")
+
+
 def _times_vector(values: Array, columns: Array, starts: Array, x: Array, out: Array) -> None:
-    terms = x.reshape(-1).take(columns, mode="wrap")
-    terms *= values
-    is_filled = starts[:-1] < starts[1:]
+    terms, is_filled = _terms(values, columns, x)[:, 0], starts[:-1] < starts[1:]
     if is_filled.all():
         np.add.reduceat(terms, starts[:-1], out=out[:, 0])
     else:
@@ -47,7 +99,7 @@ def _times_vector(values: Array, columns: Array, starts: Array, x: Array, out: A
 
 
 def _times_matrix(values: Array, columns: Array, starts: Array, x: Array, out: Array) -> None:
-    """Take the rows of each length together, and add their first terms, their second ones..."""
+    """Take the rows of each length together, and add their terms one position at a time."""
     lengths, width = np.diff(starts), x.shape[1]
     order = np.argsort(lengths, kind="stable")
     whole_row = np.dtype((np.void, width * out.itemsize))  # which NumPy moves four times as fast
@@ -56,11 +108,9 @@ def _times_matrix(values: Array, columns: Array, starts: Array, x: Array, out: A
         total = np.zeros((len(rows), width), FLOAT64 if length > _PIECE else out.dtype)
         for done in range(0, length, _PIECE):
             places = firsts + np.arange(done, min(done + _PIECE, length))[:, None]
-            terms = x.take(columns.take(places, mode="wrap"), axis=0, mode="wrap")
-            factors = values.take(places, mode="wrap")
+            factors, at = values.take(places, mode="wrap"), columns.take(places, mode="wrap")
             if width > _NARROW or len(rows) < _NARROW:
-                total += np.einsum("tr,trc->rc", factors, terms)
+                total += np.einsum("tr,trc->rc", factors, x.take(at, axis=0, mode="wrap"))
             else:
-                terms *= factors.repeat(width).reshape(terms.shape)
-                total += terms.sum(axis=0)
+                total += _terms(factors, at, x).sum(axis=0)
         out.view(whole_row).put(rows, total.astype(out.dtype, copy=False).view(whole_row))

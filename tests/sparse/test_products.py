@@ -29,6 +29,15 @@ def test_doubles_keep_their_digits(any_backend, needs_doubles):
     np.testing.assert_allclose((csr_array(a) @ x[:, 0]).numpy(), a @ x[:, 0], rtol=0, atol=1e-12)
 
 
+@pytest.mark.parametrize("others", [[], [0], [0, 1, 4, 6, 0, 9, 300]], ids=len)
+def test_rows_that_mostly_have_one_length(shared_backends, others):
+    a = with_rows([*others, *[5] * 20_000, *others, *[5] * 10_000, *others[::-1]], 3700)
+    with shared_backends("cpu"):
+        for x in integers(3700), integers(3700, 3):
+            x[7], x[8] = np.nan, np.inf  # which must not reach the next row
+            assert_equal(csr_array(a) @ x, a @ x)
+
+
 def test_a_dense_operand_may_stand_on_the_left(shared_backends):
     a, x = with_rows(LONG, 37), integers(5, len(LONG))
     with shared_backends("cpu"):
