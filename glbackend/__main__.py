@@ -25,7 +25,7 @@ _LIMITS = {
 
 
 def _checks() -> Iterator[tuple[str, bool]]:
-    """Each check's name, and whether the default backend passes it."""
+    """Yield each quick check's name, and whether the default backend passes it."""
     for dtype in sorted(NARROW, key=str):
         patterns = np.random.default_rng(0).integers(2 if dtype.kind == "b" else 256, size=420)
         table = patterns.astype(np.uint8).view(dtype).reshape(-1, 5)
@@ -82,7 +82,7 @@ def _save(path: Path, record: dict[str, Any]) -> None:
 
 
 def _open() -> tuple[gl.Backend, dict[str, str]]:
-    """A backend, on shaders if there is a driver, and what to say about the driver."""
+    """Open a backend, on shaders if there is a driver, and collect the facts about the driver."""
     try:
         backend = gl.Backend("gl", strict=True)
     except gl.ContextError as error:

@@ -1,4 +1,4 @@
-"""Kernel descriptions to NumPy results. Importing a module registers its operations."""
+"""Runs kernels on NumPy. Importing a module registers its operations."""
 
 from glbackend.cpu import (
     attention,

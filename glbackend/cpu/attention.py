@@ -1,4 +1,7 @@
-"""Attention on NumPy, for a block of own lines at a time."""
+"""Attention and its gradients on NumPy, for a block of the result's rows at a time.
+
+A row is an "own" line: a query, or in some gradients a key. It meets each "other" line.
+"""
 
 from collections.abc import Iterator
 from math import prod
@@ -15,7 +18,7 @@ from glbackend.cpu.threads import share, threads_for
 from glbackend.kernels.attention import SCORE_NANOSECONDS, Attention, Role
 from glbackend.kernels.kernel import Kernel
 
-_BLOCK_SCORES = 1 << 18
+_BLOCK_SCORES = 1 << 18  # few enough to stay in the cache
 _LEAST_LINES, _CAUSAL_LINES = 64, 128  # in a block; BLAS is slow with fewer
 _SMALL_PRODUCT = 1 << 18  # multiply-adds, which BLAS leaves to one thread
 
@@ -49,7 +52,7 @@ def _attention(operation: Attention, kernel: Kernel, *operands: Array) -> Array:
 
 
 def _runs(batch: Shape, most: int) -> list[tuple[Any, ...]]:
-    """Cut a batch into boxes of at most so many matrices, and at least one."""
+    """Cut a batch into boxes of at most `most` matrices, and at least one."""
     if prod(batch) <= max(most, 1):
         return [()]
     if step := most // prod(batch[1:]):
@@ -58,6 +61,7 @@ def _runs(batch: Shape, most: int) -> list[tuple[Any, ...]]:
 
 
 def _attend(operation: Attention, given: dict[Role, Array], own: slice, out: Array) -> None:
+    """Fill `out` for the block `own` of lines, skipping the other lines that none of them sees."""
     reach, step = given["reach"], int(operation.is_causal)
     least, most, others = int(reach.min()), int(reach.max()), given["other"].shape[-2]
     # The other lines that any own line sees, and the part of them that some own line does not.
@@ -124,7 +128,7 @@ def _fill(hidden: list[tuple[Array, Array]], value: float) -> None:
 
 
 def _softmax_terms(scores: Array, hidden: list[tuple[Array, Array]]) -> tuple[Array, Array]:
-    """Replace each score by e^(score - peak), and give each line's peak and total."""
+    """Replace each score by e^(score - peak), and return each line's peak and total."""
     _fill(hidden, -np.inf)
     peak = scores.max(axis=-1, keepdims=True)
     is_empty = peak == -np.inf

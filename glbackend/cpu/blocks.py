@@ -1,4 +1,4 @@
-"""The shape in which an operand is computed, and the blocks that it is cut into.
+"""Chooses the shape in which an operand is computed, and cuts that into blocks.
 
 Blocks depend on shapes alone, so no result depends on the number of threads.
 """
@@ -13,13 +13,13 @@ from glbackend.core.layout import Shape, ceil_div, contiguous, round_up
 from glbackend.kernels.expression import INDEX, LOAD, OWN_INDEX, Operand
 
 BLOCK_ELEMENTS = 1 << 16  # a few arrays of this size fit a core's cache
-_REMEMBERED_BLOCKS = 128
+_REMEMBERED_BLOCKS = 128  # a kernel with more takes far longer than finding them does
 
 Block: TypeAlias = tuple[slice, ...]  # one slice an axis
 
 
 def split_shape(operand: Operand, shape: Shape) -> Shape:
-    """`shape`, with its axes split so that as many as can be of the operand's views are strided.
+    """Split the axes of `shape`, so that strides can express as many of the views as possible.
 
     Axes of length 1 are dropped, unless that is all there is.
     """
@@ -44,7 +44,7 @@ def _split(shape: Shape, *views: Shape) -> Shape:
 
 
 def split_axes(shape: Shape, split: Shape) -> list[list[int]]:
-    """For each axis of `shape`, the axes of `split` that it became."""
+    """List, for each axis of `shape`, the axes of `split` that it became."""
     groups, axis = [], 0
     for size in shape:
         first = axis
@@ -64,7 +64,7 @@ class Grid(NamedTuple):
     def of(
         shape: Shape, limit: int, order: Sequence[int], longest: Mapping[int, int] | None = None
     ) -> "Grid":
-        """Boxes of at most `limit` elements, which are longest along the last axes of `order`.
+        """Cut `shape` into boxes of at most `limit` elements, longest along the end of `order`.
 
         `longest` bounds their sides along some axes, which leaves room for the others.
         """
@@ -82,12 +82,12 @@ class Grid(NamedTuple):
         return prod(ceil_div(self.shape[axis], self.sides[axis]) for axis in axes)
 
     def numbered(self, order: Sequence[int]) -> Callable[[int], Block]:
-        """Make `block` for one order. It remembers the boxes of a small grid for later runs."""
+        """Make the function from a box's number to the box. A small grid's boxes are cached."""
         block = partial(self.block, order=order)
         return cache(block) if self.boxes_along(order) <= _REMEMBERED_BLOCKS else block
 
     def block(self, number: int, order: Sequence[int]) -> Block:
-        """The box with this number, when the last axis of `order` is counted fastest."""
+        """Find the box with this number, when the last axis of `order` is counted fastest."""
         cuts = [slice(0)] * len(order)
         for axis in reversed(order):
             size, side = self.shape[axis], self.sides[axis]

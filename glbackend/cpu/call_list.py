@@ -1,4 +1,4 @@
-"""An expression as a list of NumPy calls on registers, worked out once for each structure.
+"""Turns an expression into a list of NumPy calls on registers, once for each structure.
 
 A register is a place in a list of arrays: one for each instruction, and a last one for the result.
 """
@@ -25,8 +25,8 @@ Call: TypeAlias = tuple[Callable[..., Any], Callable[[list[Any]], tuple[Any, ...
 
 _PASS_NANOSECONDS = 0.12  # an element, for a ufunc as simple as `add`
 _INSTRUCTION_NANOSECONDS = 0.012  # of an op's cost
-_COMPOSED_SLOWDOWN = 5
-_GATHER_NANOSECONDS = 1.0
+_COMPOSED_SLOWDOWN = 5  # of an op that is several NumPy calls, against one ufunc
+_GATHER_NANOSECONDS = 1.0  # an element
 
 
 class CallList(NamedTuple):
@@ -44,7 +44,7 @@ class CallList(NamedTuple):
 def call_list_for(
     expression: Expression, reads: tuple[int, ...], every_axis: int, early: bool
 ) -> CallList:
-    """The calls that compute `expression`.
+    """List the calls that compute `expression`, reusing scratch arrays that are no longer read.
 
     `reads` has, for each instruction, a bit for each axis along which what it reads varies. A value
     is computed at length 1 along the others. With `early`, the result's array serves as scratch.
@@ -133,7 +133,7 @@ def _nanoseconds(op: Op) -> float:
 def _overwritable(
     expression: Expression, last_reader: dict[int, int], first_write: int
 ) -> tuple[int, ...]:
-    """The inputs that are read element for element, and not after the result is first written."""
+    """Find the inputs that are read element for element, and not after the result's first write."""
     candidates = {at for at, dtype in enumerate(expression.inputs) if dtype == expression.dtype}
     for at, (action, _, arguments) in enumerate(expression.instructions):
         is_read_late = last_reader.get(at, 0) > first_write
@@ -149,7 +149,7 @@ def _function(op: Op, dtype: DType) -> Callable[..., Any]:
 
 
 def _filler(op: Op, dtype: DType) -> Callable[..., Any]:
-    """The op as a function that fills its last argument, which may be one of the others too."""
+    """Make a function that computes the op into its last argument, which may be an input too."""
     function = _function(op, dtype)
     if op.snippet:
         return partial(_fill_in_turn, function)
@@ -171,7 +171,7 @@ def _fill_in_turn(function: Callable[..., Any], *arguments: Any) -> None:
 
 
 def call_in_turn(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Call a user's function, which need not be thread-safe."""
+    """Call a user's function under a lock, since it need not be thread-safe."""
     with _user_code_lock:
         return function(*arguments)
 

@@ -1,4 +1,4 @@
-"""A fused operand, ready to be computed whole or a block at a time."""
+"""Prepares a fused operand, so that it can be computed whole or a block at a time."""
 
 from collections.abc import Callable, Sequence
 from contextvars import Context, copy_context
@@ -20,17 +20,18 @@ from glbackend.kernels.expression import INDEX, LOAD, SCALAR, Operand, Variable
 Variables: TypeAlias = Sequence[np.generic]
 Registers: TypeAlias = list[Any]
 
-_LONG_ROW = 256
+_LONG_ROW = 256  # elements, from which a row is quicker in place than through NumPy's buffer
 _NUMPY_BUFFER = 8192  # elements
 _LOOKUP_NANOSECONDS = 1.0  # an element, for each layout on the way
 _ALL = (slice(None),)
 
 
 class Chain:
-    """An operand in `shape`, which `split_shape` gave. It holds no data, so threads can share it.
+    """The reads and NumPy calls of one operand. It holds no data, so threads can share it.
 
-    Its inputs start at `first_input` among the kernel's. `copy_limit` is the most elements that it
-    may copy to read a view of a view. With `early`, the array that it fills serves as scratch too.
+    `shape` comes from `split_shape`. The operand's inputs start at `first_input` among the
+    kernel's. `copy_limit` is the most elements that it may copy to read a view of a view. With
+    `early`, the array that it fills serves as scratch too.
     """
 
     def __init__(
@@ -73,7 +74,7 @@ class Chain:
         self._has_long_rows = _has_long_rows(shape, range(len(shape)))
 
     def threads(self, more_nanoseconds: float = 0.0) -> int:
-        """How many threads should compute it, if each element takes so much longer to use."""
+        """Choose a number of threads, if using each element takes `more_nanoseconds` too."""
         if self.call_list.has_user_code:
             return 1
         layouts = sum(len(lookup.others) + 1 for _, lookup in self.lookups)
@@ -86,7 +87,7 @@ class Chain:
         return any(axes and axes != self.every_axis for axes in self.varying)
 
     def memory_order(self) -> list[int]:
-        """The axes, from the longest stride to the shortest, of the largest view that it reads."""
+        """Order the axes from the longest stride to the shortest, in the largest view it reads."""
         axes = list(range(len(self.shape)))
         views = [view for _, view in self.views if view.shape]
         if not views or len(axes) == 1:
@@ -97,7 +98,7 @@ class Chain:
         return [next(moving) if strides[axis] else axis for axis in axes]
 
     def bind(self, inputs: Sequence[Array], variables: Variables) -> Registers:
-        """The registers, with the whole of each view and each scalar in its place."""
+        """Make the registers for one run, with each whole view and each scalar in its place."""
         registers = self._registers.copy()
         for at, (source, shape, dtype, offset, strides) in self.views:
             registers[at] = np.ndarray(shape, dtype, inputs[source], offset, strides)
@@ -168,7 +169,7 @@ class Cursor:
         self._context.run(play, chain.call_list, registers)
 
     def value(self, block: Block) -> Array:
-        """`block`, to be read before the next one is asked for."""
+        """Compute `block`. The result is valid only until the next one is asked for."""
         chain = self._chain
         if chain.is_view and chain.varying[0] == chain.every_axis:
             return self._wholes[0][1][block]
@@ -179,7 +180,7 @@ class Cursor:
         return self._values[shape]
 
     def _carve(self, register: int, dtype: DType, shape: Shape, axes: int) -> Array:
-        """A register's memory, as a block of `shape` that varies along `axes`."""
+        """View a register's scratch memory as a block of `shape` that varies along `axes`."""
         if register not in self._memory:
             self._memory[register] = empty(_along(self._sides, axes), dtype)
         shape = _along(shape, axes)
@@ -191,12 +192,12 @@ class Cursor:
 
 
 def _along(shape: Shape, axes: int) -> Shape:
-    """`shape` at length 1 but along the axes whose bits are set, or () if none is."""
+    """Set each axis to length 1 unless its bit is set in `axes`. With no bit set, return ()."""
     return tuple([size if axes >> at & 1 else 1 for at, size in enumerate(shape)]) if axes else ()
 
 
 def _picker(axes: int, rank: int) -> Callable[[Block], Any]:
-    """Picks, from a block's slices and `_ALL`, those for an array that varies along `axes`."""
+    """Make a function that picks a block's slices along `axes`, and `_ALL` along the others."""
     return itemgetter(*[axis if axes >> axis & 1 else rank for axis in range(rank)])
 
 
@@ -206,7 +207,7 @@ def _has_long_rows(shape: Shape, order: Sequence[int]) -> bool:
 
 
 def _sparing_long_rows() -> Context:
-    """A context in which NumPy works on long rows where they are, and not through its buffer."""
+    """Make a context in which NumPy works on long rows in place, and not through its buffer."""
     context = copy_context()
     context.run(np.setbufsize, 2 * _LONG_ROW)
     return context

@@ -20,9 +20,9 @@ from glbackend.cpu.windows import Slide, padded_region, unfolded, windows_of
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.products import Conv2d
 
-_UNFOLDED_ELEMENTS = 1 << 19  # at one time
+_UNFOLDED_ELEMENTS = 1 << 19  # at one time, which bounds the scratch memory
 _DEPTHWISE_ELEMENTS = 8 * BLOCK_ELEMENTS  # so few products an element pay only in cache
-_TAP_NANOSECONDS = 0.15
+_TAP_NANOSECONDS = 0.15  # for each tap of each result
 _AXES = range(4)  # of a block: images, groups, rows and columns
 
 
@@ -59,7 +59,7 @@ def _prepare_conv2d(operation: Conv2d, kernel: Kernel) -> Runner:
 
 
 class _Convolution:
-    """The blocks of one convolution's result, whose channels are split into groups."""
+    """Computes one convolution in blocks of its result, with the channels split into groups."""
 
     def __init__(self, operation: Conv2d, kernel: Kernel, images: Shape, filters: Shape) -> None:
         batch, outputs, height, width = kernel.shape
@@ -93,6 +93,7 @@ class _Convolution:
         self._is_pointwise = filters[2:] == operation.stride == (1, 1) and images[2:] == shape[2:]
 
     def of(self, images: Array, filters: Array) -> Array:
+        """Convolve with whole filters, by the method that suits the shapes."""
         matrices = filters.astype(self._dtype, copy=False).reshape(self.matrices)
         if self._is_long_line:
             result = empty(self._result, self._dtype)
@@ -107,7 +108,7 @@ class _Convolution:
         )
 
     def unfolding(self, images: Array, product: Callable[[slice, Array, Array], object]) -> Array:
-        """The result. `product` fills an array with some groups' filters times their windows."""
+        """Convolve by unfolding windows. `product` multiplies some groups' filters by them."""
         return self._in_blocks(images, partial(self._unfold, product))
 
     def _in_blocks(self, images: Array, fill: Callable[[Array, Block, Array], None]) -> Array:
@@ -139,7 +140,7 @@ class _Convolution:
         product(groups, windows.reshape(*out.shape[:2], -1, flat.shape[-1]), flat)
 
     def _by_rows(self, matrices: Array, images: Array, block: Block, out: Array) -> None:
-        """Depthwise, at stride 1: each row of taps filters the whole plane, and the rows are added.
+        """Convolve depthwise at stride 1: filter the plane by each row of taps, and add those.
 
         A plane is read as one long line, so the few windows that wrap round an edge are computed
         and dropped. It is copied once for each column of taps, and not once for each tap.

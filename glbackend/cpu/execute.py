@@ -24,7 +24,7 @@ _IN_PLACE_ELEMENTS = 1 << 12  # for fewer, a new array is quicker than asking
 
 
 def prepare(kernel: Kernel) -> Runner:
-    """The function from a kernel's flat inputs and its variables to its flat outputs.
+    """Make the function from a kernel's flat inputs and its variables to its flat outputs.
 
     It is kept for every later run, on any thread. It may overwrite an input that `is_unshared`.
     """
@@ -35,7 +35,7 @@ def prepare(kernel: Kernel) -> Runner:
 
 
 def _callers_context() -> Context:
-    """`quietly()`, but with the caller's other context variables, which a user's code may read."""
+    """Silence NumPy's errors, but keep the caller's context variables for a user's code."""
     context = copy_context()
     context.run(np.seterr, all="ignore")
     return context
@@ -43,13 +43,13 @@ def _callers_context() -> Context:
 
 @singledispatch
 def compute(operation: Operation, kernel: Kernel, *operands: Array) -> Array:
-    """An operation's NumPy twin. The operands have their shapes and must not be written to."""
+    """Run an operation's NumPy twin. The operands have their shapes, and must not be written to."""
     raise TypeError(f"{operation.name} has no NumPy kernel")
 
 
 @singledispatch
 def prepare_operation(operation: Operation, kernel: Kernel) -> Runner:
-    """A kernel's runner. By default it computes each operand whole, and calls `compute`.
+    """Make a kernel's runner. By default it computes each operand whole, and calls `compute`.
 
     An operation registers its own to work in blocks or in place.
     """
@@ -57,6 +57,7 @@ def prepare_operation(operation: Operation, kernel: Kernel) -> Runner:
 
 
 def on_whole_operands(kernel: Kernel) -> Runner:
+    """Make the runner that computes each operand whole, and calls `compute`."""
     operation, dtype, operands = kernel.operation, kernel.dtype, evaluators(kernel)
     twin = compute.dispatch(type(operation))
 
@@ -68,7 +69,7 @@ def on_whole_operands(kernel: Kernel) -> Runner:
 
 
 def first_inputs(kernel: Kernel) -> list[int]:
-    """Where each operand's inputs start among the kernel's."""
+    """Find where each operand's inputs start among the kernel's."""
     return [0, *accumulate(len(operand.input_sizes) for operand in kernel.operands[:-1])]
 
 

@@ -19,11 +19,11 @@ Evaluator: TypeAlias = Callable[[Sequence[Array], Variables], Array]
 
 _ONE_BLOCK_SLACK = 2  # cutting so little more than a block costs more than the cache saves
 _STREAMED_ELEMENTS = 1 << 19  # a block of a lone ufunc, which has no temporaries to keep in cache
-_MANY_BLOCKS = 64
-_TILE_SIDE = 128
+_MANY_BLOCKS = 64  # from which blocks are twice as large
+_TILE_SIDE = 128  # elements of a row, at least, in a tile of a transposition
 # Rows so far apart compete for one set of a cache, which holds only so many of them.
 _CACHE_WAY_BYTES, _CACHE_WAYS = 4096, 16
-_MOST_CHANNELS = 4
+_MOST_CHANNELS = 4  # a last axis up to this long counts as an image's channels
 _COPY_LIMIT = 4  # times the result's size
 
 
@@ -74,7 +74,7 @@ class Writer:
 
 
 def _grid(chain: Chain, size: int) -> Grid | None:
-    """The blocks in which to store a chain, or None if it is best done at once."""
+    """Choose the blocks in which to store a chain, or None if it is best done at once."""
     axes, inner, limit = range(len(chain.shape)), chain.memory_order()[-1], BLOCK_ELEMENTS
     if inner != axes[-1] and size > _ONE_BLOCK_SLACK * limit:
         # A transposition uses whole cache lines on both sides only in tiles.
@@ -90,12 +90,12 @@ def _grid(chain: Chain, size: int) -> Grid | None:
 
 
 def _block_limit(size: int) -> int:
-    """Threads share a large array, and longer calls meet less often at the GIL."""
+    """Choose a block's size. It doubles for a large array, so threads take the GIL less often."""
     return BLOCK_ELEMENTS * (2 if size >= _MANY_BLOCKS * BLOCK_ELEMENTS else 1)
 
 
 def evaluator(operand: Operand, first_input: int) -> Evaluator:
-    """The function that gives an operand's whole value, which may be a view of an input."""
+    """Make the function that computes an operand whole. Its result may be a view of an input."""
     shape, dtype = operand.shape, operand.dtype
     if not operand.size:
         return lambda inputs, variables: np.empty(shape, dtype)

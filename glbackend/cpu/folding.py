@@ -14,10 +14,10 @@ _TASKS = 16  # at least so many where there are enough blocks, however many thre
 
 
 class Folding(Generic[Partial]):
-    """The order in which a chain's blocks are merged along the `folded` axes.
+    """Reduces a chain's blocks along the `folded` axes, in a fixed order.
 
-    The blocks that go into the same results make a line. Each line is merged as a balanced tree,
-    so rounding errors grow with the logarithm of its length.
+    The blocks that go into the same results make a line. Each line is merged as a balanced tree, so
+    rounding errors grow with the logarithm of its length.
     """
 
     def __init__(
@@ -67,6 +67,7 @@ class Folding(Generic[Partial]):
 
 
 def _as_tree(merge: Callable[[Partial, Partial], Partial], totals: Iterable[Partial]) -> Partial:
+    """Merge `totals` in order as a balanced tree, holding only one subtree for each level."""
     stack: list[Partial] = []  # one subtree for each set bit of the count so far
     for count, total in enumerate(totals, 1):
         for _ in range((count & -count).bit_length() - 1):

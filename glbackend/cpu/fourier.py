@@ -18,7 +18,7 @@ _FEWEST_LINES = 16  # in a block: NumPy's vector instructions work across lines
 
 
 def blocks_and_threads(operation: Fourier, kernel: Kernel) -> tuple[int, int, int]:
-    """The axis that is cut into blocks of whole lines, their length along it, and the threads."""
+    """Choose the axis to cut into blocks of whole lines, the blocks' length, and the threads."""
     others = [1 if at == operation.axis else size for at, size in enumerate(kernel.shape)]
     axis = others.index(max(others))
     slab = kernel.size // others[axis]

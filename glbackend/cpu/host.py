@@ -12,7 +12,7 @@ from glbackend.kernels.host import Host
 def call_on_read_only(
     function: Callable[..., Any], operands: Sequence[Array], options: Sequence[Any]
 ) -> list[Array]:
-    """What `function` gives for read-only views of `operands`, as contiguous arrays."""
+    """Call `function` on read-only views of `operands`, and make its results contiguous."""
     views = [operand.view() for operand in operands]
     for view in views:
         view.flags.writeable = False
@@ -23,7 +23,7 @@ def call_on_read_only(
 
 
 def run_host(operation: Host, operands: Sequence[Array]) -> list[Array]:
-    """The operation's flat results, which must have the shapes and dtypes that it declares."""
+    """Run the operation, and check that its results have the shapes and dtypes it declares."""
     results = call_on_read_only(operation.function, operands, operation.options)
     found = tuple((array.shape, array.dtype) for array in results)
     if found != operation.results:

@@ -13,11 +13,11 @@ from glbackend.cpu.blocks import BLOCK_ELEMENTS
 from glbackend.cpu.memory import empty
 from glbackend.cpu.threads import in_parts
 
-LONG_LINE = 1 << 14
+LONG_LINE = 1 << 14  # results, from which this method is used
 _FEW_TAPS = 11  # NumPy's own loop is unrolled for so many
-_TAP_NANOSECONDS = 0.2
+_TAP_NANOSECONDS = 0.2  # for each tap of each result
 _NARROWEST, _WIDEST = 32, 256  # rows
-_AT_ONCE = 2 * BLOCK_ELEMENTS
+_AT_ONCE = 2 * BLOCK_ELEMENTS  # results, few enough to stay in the cache
 
 
 def slide(line: Array, taps: Array, padding: int, out: Array) -> None:

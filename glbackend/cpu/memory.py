@@ -1,4 +1,4 @@
-"""Host memory: a pool that reuses large arrays, and whether an array may be overwritten.
+"""A pool that reuses large host arrays, and a test of whether an array may be overwritten.
 
 Memory that is new to the process takes a page fault every 4 kB, which costs more than most kernels.
 """
@@ -90,7 +90,7 @@ np.empty(4 << 20, np.uint8)
 
 
 def empty(shape: Shape, dtype: DType) -> Array:
-    """An uninitialized array. Its memory is reused once nothing refers to it or to a view of it."""
+    """Make an uninitialized array. Its memory is reused once nothing refers to it or to a view."""
     nbytes = prod(shape) * dtype.itemsize
     if nbytes < _SMALLEST:
         return np.empty(shape, dtype)
@@ -107,14 +107,14 @@ def clear_pool() -> None:
 
 
 def copied(array: Array, dtype: DType) -> Array:
-    """A contiguous copy of `array`, in `dtype`."""
+    """Copy `array` into contiguous pooled memory, in `dtype`."""
     result = empty(array.shape, dtype)
     result[...] = array
     return result
 
 
 def flat_result(array: Array, dtype: DType) -> Array:
-    """`array`, flat and in `dtype`. It is copied if it would keep a much larger one alive."""
+    """Flatten `array` and cast it to `dtype`. Copy it if it would keep a much larger one alive."""
     base = array.base
     is_small_part = isinstance(base, np.ndarray) and base.nbytes > 2 * array.nbytes
     if is_small_part or array.dtype != dtype or not array.flags.c_contiguous:
@@ -131,7 +131,7 @@ _ARRAY_REFERENCES, _BASE_REFERENCES = _references([np.empty(2)[:]], 0)
 
 
 def is_unshared(arrays: list[Array], at: int, other_owners: int = 0) -> bool:
-    """Whether only the list, and `other_owners` known references, reach `arrays[at]`."""
+    """Tell whether only the list, and `other_owners` known references, reach `arrays[at]`."""
     references, base_references = _references(arrays, at)
     if references != _ARRAY_REFERENCES + other_owners or not arrays[at].flags.writeable:
         return False

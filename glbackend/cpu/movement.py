@@ -18,7 +18,7 @@ from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.movement import Append, Assign, Concat, Take, TakeAlong
 
 _LARGE = 1 << 16  # elements, from which a copy gains from tiles and threads
-_TAKEN_AT_ONCE = 1 << 17
+_TAKEN_AT_ONCE = 1 << 17  # elements in one thread's task
 _PICK_NANOSECONDS, _COPY_NANOSECONDS = 1.5, 0.3  # for a position, and for an element
 
 
@@ -36,7 +36,7 @@ def _append(operation: Append, kernel: Kernel, old: Array, new: Array, start: Ar
 
 @prepare_operation.register
 def _prepare_concat(operation: Concat, kernel: Kernel) -> Runner:
-    """Each part is computed straight into its place."""
+    """Prepare to compute each part straight into its place in the result."""
     shape, dtype = (kernel.size,), kernel.dtype
     strides, offset = contiguous(kernel.shape).strides, 0
     writers: list[Callable[[list[Array], Variables, Array], None]] = []
@@ -61,7 +61,7 @@ def _prepare_concat(operation: Concat, kernel: Kernel) -> Runner:
 
 
 def _lie_alike(a: Layout, b: Layout) -> bool:
-    """Whether both are the same rows, with the same gaps between them."""
+    """Tell whether both have the same rows, with the same gaps between them."""
     return len(merged(a).shape) > 1 and merged(a)[:2] == merged(b)[:2]
 
 
@@ -85,7 +85,7 @@ def _slice_copier(
 def _writer(
     operand: Operand, first_input: int, layout: Layout
 ) -> Callable[[list[Array], Variables, Array], None]:
-    """The function that puts an operand in the view `layout` of a flat array."""
+    """Make the function that writes an operand to the view `layout` of a flat array."""
     view = operand._replace(shape=layout.shape).as_view()
     if view is None or operand.size > _LARGE:
         return Writer(operand, first_input, layout).write
@@ -161,7 +161,7 @@ def _prepare_assign(operation: Assign, kernel: Kernel) -> Runner:
 
 
 class Writable:
-    """A kernel's first operand, as a flat array that the kernel may change and return."""
+    """Provides a kernel's first operand as a flat array that the kernel may change and return."""
 
     def __init__(self, operand: Operand) -> None:
         view = operand.as_view()
@@ -170,7 +170,7 @@ class Writable:
         self._shape, self._dtype = (operand.size,), operand.dtype
 
     def array(self, inputs: list[Array], variables: Variables) -> tuple[Array, bool]:
-        """The array, and whether another operand reads it."""
+        """Return the array, copied if it is shared, and whether another operand reads it too."""
         if self._writer is not None:
             result = empty(self._shape, self._dtype)
             self._writer.write(inputs, variables, result)

@@ -20,11 +20,11 @@ from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.ordering import BinCount, Compact, OrderStatistics, Sort
 
 _SHORT_LINE = 32  # NumPy's stable sort is as quick up to here
-_SMALL = 1 << 11
-_FEW_OF_A_LINE = 8  # times fewer than it holds
+_SMALL = 1 << 11  # elements, too few for packed keys to pay
+_FEW_OF_A_LINE = 8  # to find under 1/8 of a line, select before sorting
 _SORT_NANOSECONDS = 0.4  # an element, for each doubling of its line
 _SELECTION_SLOWDOWN = 4  # so that only a sort of some milliseconds is split
-_COUNT_NANOSECONDS = 1.0
+_COUNT_NANOSECONDS = 1.0  # an element
 
 
 @compute.register
@@ -68,7 +68,7 @@ def _sorted(operation: Sort, x: Array) -> list[Array]:
 
 
 def _select(lines: Array, places: Sequence[int]) -> None:
-    """Put the right values at `places`. One at a time, NumPy selects with vector instructions."""
+    """Partition at each of `places`, one at a time, since only then does NumPy vectorize it."""
     if places:
         middle = len(places) // 2
         lines.partition(at := places[middle])
@@ -77,6 +77,7 @@ def _select(lines: Array, places: Sequence[int]) -> None:
 
 
 def _ascending(lines: Array) -> Array:
+    """Sort each line into a new array, with the result of a stable sort."""
     if lines.dtype.kind == "c":
         return np.sort(lines, stable=True)
     # Stability shows only in zeros and NaNs, whose bits may differ, so those are put back.
@@ -105,6 +106,7 @@ def _sort_in_place(lines: Array) -> None:
 
 
 def _first_in_order(lines: Array, count: int, descending: bool) -> Array:
+    """Find the indices of the first `count` elements of each line, in a stable sort."""
     length = lines.shape[-1]
     if length <= _SHORT_LINE or lines.size <= _SMALL or lines.dtype.kind == "c":
         if descending:
@@ -126,7 +128,7 @@ def _first_in_order(lines: Array, count: int, descending: bool) -> Array:
 
 
 def _keys(lines: Array, descending: bool) -> Array:
-    """Integers of the same width that sort as `lines` should."""
+    """Convert `lines` to integers of the same width that sort in the wanted order."""
     if lines.dtype.kind == "f":
         bits = lines.view(f"i{lines.itemsize}")
         greatest = np.iinfo(bits.dtype).max
@@ -138,7 +140,7 @@ def _keys(lines: Array, descending: bool) -> Array:
 
 
 def _order(keys: Array) -> Array:
-    """A stable `argsort` of integers."""
+    """Find the stable order of integers, by sorting each with its index in the low bits."""
     length = keys.shape[-1]
     if keys.itemsize <= 2 or length <= _SHORT_LINE or keys.size <= _SMALL:
         return keys.argsort(stable=True)

@@ -17,7 +17,7 @@ from glbackend.kernels.pooling import Pool2d
 from glbackend.ops.arithmetic import ADD
 
 _AXES = range(3)  # of a block: planes, rows and columns
-_SHORT_STRIDE = 2
+_SHORT_STRIDE = 2  # up to which folding a window at every element beats striding
 _ELEMENT_NANOSECONDS = 1.0
 
 
@@ -50,7 +50,7 @@ def _pool2d(operation: Pool2d, kernel: Kernel, images: Array) -> Array:
 
 
 def _folded(ufunc: Any, region: Array, axis: int, slide: Slide, as_one_line: bool) -> Array:
-    """`ufunc` over each window along an axis of a contiguous region.
+    """Reduce each window along an axis of a contiguous region with `ufunc`.
 
     `as_one_line` folds a window at every element, even where it runs off the axis, and keeps the
     region's shape. That wastes some work, but NumPy vectorizes only long contiguous runs.

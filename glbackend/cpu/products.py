@@ -24,10 +24,10 @@ _BLAS_SIDE = 16  # a thinner product gains less from BLAS than converting its op
 _SHORTEST_PART = 128  # terms of an integer sum, below which float64 is quicker than float32 parts
 _CACHED_ELEMENTS = 2 * BLOCK_ELEMENTS  # a block that is read once, straight after it is made
 _PANEL_ELEMENTS = 1 << 20  # a block that meets many vectors, for which BLAS wants long sides
-_PANEL_SIDE = 256
-_FEW_VECTORS = 8
-_FEW_ROWS = 64
-_MOST_PACKED = 8
+_PANEL_SIDE = 256  # the least room that such a block has for its results' side
+_FEW_VECTORS = 8  # for up to this many, a product is bound by reading the matrix
+_FEW_ROWS = 64  # for up to this many, BLAS is quicker with the large matrix on the left
+_MOST_PACKED = 8  # numbers in one integer
 _PRODUCT_NANOSECONDS = 0.1  # an element of a matrix, times a vector
 
 
@@ -70,7 +70,7 @@ def _prepare_matmul(operation: Matmul, kernel: Kernel) -> Runner:
 
 
 def _as_one_product(kernel: Kernel) -> tuple[Sequence[Operand], Shape]:
-    """The operands and the result's shape, with a batch that shares `right` as more rows."""
+    """Merge a batch that shares its right factor into more rows. Return operands and shape."""
     left, right = kernel.operands
     inner, columns = right.shape[-2:]
     rows = left._replace(shape=(left.size // inner, inner))
@@ -80,7 +80,7 @@ def _as_one_product(kernel: Kernel) -> tuple[Sequence[Operand], Shape]:
 
 
 def _is_quicker_transposed(right: Operand, shape: Shape) -> bool:
-    """Whether this is a few rows times a large transposed matrix, as in a linear layer.
+    """Tell whether this is a few rows times a large transposed matrix, as in a linear layer.
 
     BLAS spends much of such a product on rearranging the matrix, and does that quicker on the left.
     """
@@ -94,7 +94,7 @@ def _multiply_transposed(left: Array, right: Array, out: Array) -> None:
 
 
 def needs_blocks(operand: Operand, dtype: DType, multiply_adds: int) -> bool:
-    """Whether a factor is large, BLAS cannot read it where it is, and storing it is wasteful."""
+    """Tell whether a factor is large, BLAS cannot read it in place, and storing it is wasteful."""
     if operand.size <= _CACHED_ELEMENTS or (operand.dtype == dtype and operand.as_view()):
         return False
     inputs = zip(operand.input_sizes, operand.expression.inputs, strict=True)
@@ -103,7 +103,7 @@ def needs_blocks(operand: Operand, dtype: DType, multiply_adds: int) -> bool:
 
 
 def as_factor(operand: Operand, dtype: DType) -> Operand:
-    """A float16 factor in `dtype`. Integers stay narrow for now."""
+    """Widen float16 to `dtype`, and keep 8-bit integers narrow until the product casts them."""
     instructions = operand.expression.instructions
     last, (action, _, arguments) = len(instructions) - 1, instructions[-1]
     if dtype.kind == "f" and operand.dtype != dtype:
@@ -117,7 +117,8 @@ def as_factor(operand: Operand, dtype: DType) -> Operand:
 class BlockedFactor:
     """A factor that is computed a block at a time, and multiplied while the block is in cache.
 
-    Narrow weights are so never widened whole. Each element meets `vectors` of the other factor's.
+    So narrow weights are never widened whole. `vectors` is the number of the other factor's vectors
+    that each element is multiplied with.
     """
 
     def __init__(
@@ -174,8 +175,11 @@ class BlockedFactor:
         self._folding.run(inputs, variables, threads, fold, np.ndarray.__iadd__, finish)
 
     def _split(self, matrices: Array, shared: list[int]) -> Array:
-        """A view with these axes: those that this factor is broadcast along, its batch axes, the
-        `shared` ones, and the side of `matrices` that it does not have."""
+        """View `matrices` with its axes regrouped, to match this factor's blocks.
+
+        First come the axes that this factor is broadcast along, then its batch axes, the `shared`
+        ones, and the side of `matrices` that it does not have.
+        """
         rank = matrices.ndim - 2
         own = (1,) * (rank - len(self._batch_shape)) + self._batch_shape
         sides = (rank, rank + 1) if self._is_left else (rank + 1, rank)
@@ -190,7 +194,7 @@ def _cut(split: Array, block: Block, axes: list[int]) -> Array:
 
 
 def multiply_matrices(left: Array, right: Array, out: Array) -> Array:
-    """`out`, filled with the matrix product, which is summed in its dtype."""
+    """Fill `out` with the matrix product, summed in the dtype of `out`, and return it."""
     dtype, terms = out.dtype, left.shape[-1]
     if dtype.kind in "iu" and _multiply_in_floats(left, right, out):
         return out
@@ -219,7 +223,7 @@ def _suits_blas(operand: Operand) -> bool:
 
 
 def _runs_forwards(shape: Sequence[int], strides: Sequence[int]) -> bool:
-    """On repeated or reversed elements NumPy uses a plain loop, which is slow and less accurate."""
+    """Tell whether BLAS can take these strides. Otherwise NumPy's loop is slow and less exact."""
     return (strides[-1] > 0 or shape[-1] == 1) and (strides[-2] > 0 or shape[-2] == 1)
 
 
@@ -256,7 +260,7 @@ def _largest(integers: Array) -> int:
 
 
 def _in_floats(matrices: Array, dtype: DType) -> Array:
-    """Convert into pooled memory, keeping a transposed matrix as it lies."""
+    """Convert into pooled memory, and keep a transposed matrix transposed."""
     if 0 < matrices.strides[-2] < matrices.strides[-1]:
         return copied(matrices.mT, dtype).mT
     return copied(matrices, dtype)

@@ -1,4 +1,4 @@
-"""How an expression reads an input, or an index, through its views."""
+"""The three ways in which an expression reads an input, or an index, through its views."""
 
 from collections.abc import Sequence
 from functools import cache, lru_cache
@@ -13,23 +13,23 @@ from glbackend.cpu.memory import copied
 from glbackend.kernels.expression import LOAD, OWN_INDEX, Instruction, Operand
 
 _POSITION = np.dtype(np.intp)
-_FEW = 1 << 12
+_FEW = 1 << 12  # positions, for which `arange` is as quick as adding to a table
 _COPY_RATE = 8  # about how many elements are copied in the time that locating one takes
 
 
 def strided(flat: Array, layout: Layout) -> Array:
-    """The view `layout` of a flat array. NumPy checks that it stays in bounds."""
+    """View a flat array through `layout`. NumPy checks that it stays in bounds."""
     return np.ndarray(layout.shape, flat.dtype, flat, *in_bytes(layout, flat.dtype))
 
 
 def in_bytes(layout: Layout, dtype: DType) -> tuple[int, tuple[int, ...]]:
-    """A layout's offset and strides, as `np.ndarray` takes them."""
+    """Convert a layout's offset and strides to bytes, as `np.ndarray` takes them."""
     step = dtype.itemsize
     return layout.offset * step, tuple([stride * step for stride in layout.strides])
 
 
 class StridedRead(NamedTuple):
-    """An input, strided. Its broadcast axes have length 1, and a single element has no axes."""
+    """Reads an input in place. Broadcast axes have length 1, and a single element has no axes."""
 
     source: int
     shape: Shape
@@ -39,7 +39,7 @@ class StridedRead(NamedTuple):
 
 
 class CopiedRead(NamedTuple):
-    """An input through views that strides cannot merge, copied from each view to the next."""
+    """Reads an input through views that strides cannot merge, by copying each view in turn."""
 
     source: int
     layouts: tuple[Layout, ...]  # the innermost first
@@ -55,7 +55,7 @@ class CopiedRead(NamedTuple):
 
 
 class IndexedRead(NamedTuple):
-    """An index, or an input at that index, worked out for one block at a time."""
+    """Computes an index for one block at a time, and reads an input there if it has one."""
 
     source: int | None
     dtype: DType
@@ -75,9 +75,9 @@ class IndexedRead(NamedTuple):
 def plan_read(
     operand: Operand, instruction: Instruction, first_input: int, shape: Shape, copy_limit: int
 ) -> tuple[StridedRead | CopiedRead | IndexedRead, int]:
-    """How to do a load or an index in `shape`, and a bit for each axis along which it varies.
+    """Choose how to do a load or an index in `shape`, and mark the axes along which it varies.
 
-    Nothing of more than `copy_limit` elements is copied on the way.
+    The marks are one bit for each axis. Nothing of more than `copy_limit` elements is copied.
     """
     action, dtype, arguments = instruction
     source = first_input + arguments[0] if action == LOAD else None
@@ -115,7 +115,7 @@ def _view(source: int, dtype: DType, layout: Layout) -> StridedRead:
 
 
 def _positions(layout: Layout, block: Block, dtype: DType) -> Array:
-    """The positions that `layout` reads in `block`, with broadcast axes at length 1."""
+    """Compute the positions that `layout` reads in `block`, with broadcast axes at length 1."""
     offset, terms = layout.offset, []
     for axis, (cut, stride) in enumerate(zip(block, layout.strides, strict=True)):
         if stride:
@@ -138,7 +138,7 @@ def _counted(dtype: DType) -> Array:
 
 
 def _through(layout: Layout, positions: Array) -> Array:
-    """The positions that `layout` reads for its own elements at `positions`."""
+    """Map positions among the elements of `layout` to the positions that it reads for them."""
     result = np.full_like(positions, layout.offset)
     for size, stride in reversed(layout.axes()[1:]):
         outer = positions // size  # NumPy vectorizes this, and not the remainder

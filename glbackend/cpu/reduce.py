@@ -36,10 +36,10 @@ DOUBLED = {FLOAT32: FLOAT64, COMPLEX64: COMPLEX128}
 
 _SHORT_AXIS = 8  # NumPy's loop along so few elements is slower than one call a slice
 _MANY = 4096  # elements, from which that shows
-_SHORT_ROW = 256
+_SHORT_ROW = 256  # elements, below which NumPy's start of each row's loop shows
 _BRANCHES = 32  # of the tree that sums an outer axis
 _VIEW_BLOCK_ELEMENTS = 1 << 19  # of a view, which is read where it is, or of bools
-_COPY_LIMIT = 1 << 18
+_COPY_LIMIT = 1 << 18  # elements; a larger view of a view is read by index, a block at a time
 _FOLD_NANOSECONDS = 0.05  # an element
 _STRETCH = 128  # as in NumPy's pairwise sum; longer ones round more than that does
 _ONES = {dtype: np.ones(_STRETCH, dtype) for dtype in (FLOAT32, FLOAT64)}
@@ -168,12 +168,12 @@ class _ReductionBlocks:
 
 
 def _accumulator(operation: Reduce, dtype: DType) -> DType:
-    """Float products are made in float64, or a partial product could overflow."""
+    """Choose the dtype of a total. Products use float64, or a partial one could overflow."""
     return DOUBLED.get(dtype, dtype) if operation.op is MULTIPLY else dtype
 
 
 def _total(op: Op, array: Array, axes: tuple[int, ...], dtype: DType) -> Array:
-    """`array` reduced into new memory, with `axes` at length 1."""
+    """Reduce `array` into new memory, and keep `axes` at length 1."""
     if op is ADD_SQUARES:
         return _total_of_squares(array, axes, dtype)
     steps = _steps(array.shape, axes)
@@ -185,6 +185,7 @@ def _total(op: Op, array: Array, axes: tuple[int, ...], dtype: DType) -> Array:
 
 
 def _total_of_squares(array: Array, axes: tuple[int, ...], dtype: DType) -> Array:
+    """Sum the squares. A total that may underflow is scaled up, and negated to say so."""
     small, scale = SCALINGS[dtype]
     if axes == (array.ndim - 1,) and _suits_blas(array, axes[0], dtype):
         total = _by_dot_products(array, squares=True)[..., None]
@@ -198,7 +199,7 @@ def _total_of_squares(array: Array, axes: tuple[int, ...], dtype: DType) -> Arra
 
 @lru_cache(maxsize=1024)
 def _steps(shape: Shape, axes: tuple[int, ...]) -> list[tuple[Shape, int, Shape]]:
-    """For each run of `axes`: a shape in which it is one axis, that axis, and the shape left."""
+    """Plan each run of `axes`: a shape in which it is one axis, that axis, and the shape left."""
     steps = []
     for first, last in neighbouring_runs(shape, axes):
         lines = (*shape[:first], prod(shape[first : last + 1]), *shape[last + 1 :])
@@ -208,6 +209,7 @@ def _steps(shape: Shape, axes: tuple[int, ...]) -> list[tuple[Shape, int, Shape]
 
 
 def _along(ufunc: Any, array: Array, axis: int, dtype: DType) -> Array:
+    """Reduce along one axis, by whichever method is quick and accurate for its strides."""
     length = array.shape[axis]
     if 1 < length <= _SHORT_AXIS and array.size > _MANY:
         first, second, *others = np.moveaxis(array, axis, 0)

@@ -14,11 +14,11 @@ from glbackend.kernels.sampling import MAX_SMALL_COUNT, MAX_TRIES, PARTS_A_TRY, 
 from glbackend.ops.random import RANDOM_NORMAL, RANDOM_WORD
 
 _WORD_SCALE = 2.0**-32
-_FIRST_TAILS = (0.08106146679532726, 0.04134069595540929)
+_FIRST_TAILS = (0.08106146679532726, 0.04134069595540929)  # at 1 and 2, where the series is poor
 
 
 class _Try(NamedTuple):
-    """The random numbers of one try, for some elements."""
+    """Supplies the random numbers of one attempt, for the elements that are still undecided."""
 
     elements: Array
     stream: tuple[Any, ...]
@@ -83,6 +83,7 @@ def _gamma(attempt: _Try, shape: Array) -> tuple[Array, Array]:
 
 
 def _small_count(attempt: _Try, n: Array, p: Array | None = None) -> tuple[Array, Array]:
+    """Draw a Poisson count, or with `p` a binomial one, by searching up from zero."""
     if p is None:
         chance, rate, decay = np.exp(-n), n, np.zeros_like(n)
     else:
@@ -120,6 +121,7 @@ def _binomial(attempt: _Try, n: Array, p: Array) -> tuple[Array, Array]:
 
 
 def _under_hat(attempt: _Try, a: Array, b: Array, height: Array) -> tuple[Array, Array]:
+    """Draw a point under the hat function, and return its place and the log of its height."""
     uniform = attempt.uniform()
     edge = np.minimum(uniform, 1 - uniform)
     below = attempt.threshold() * height * edge * edge / (a + b * edge * edge)
@@ -131,6 +133,7 @@ def _rise(z: Array, step: Array) -> Array:
 
 
 def _tail(z: Array) -> Array:
+    """Compute the error of Stirling's formula for log(gamma(z))."""
     w = 1 / (z * z)
     series = (1 / 12 - w * (1 / 360 - w * (1 / 1260 - w / 1680))) / z
     return np.where(z < 2.5, np.where(z < 1.5, *_FIRST_TAILS), series)

@@ -14,7 +14,7 @@ from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.movement import Scatter
 from glbackend.ops.arithmetic import ADD, MULTIPLY
 
-_SPARSE = 16  # positions along the axis, for each write
+_SPARSE = 16  # with more places than this for each write, only the touched ones are widened
 
 
 @compute.register
@@ -64,7 +64,7 @@ def _write(operation: Scatter, result: Array, positions: Array, values: Array) -
 
 
 def _combine(ufunc: np.ufunc, result: Array, axis: int, positions: Array, values: Array) -> None:
-    """`ufunc.at`, on flat arrays, for which it is ten times as quick."""
+    """Apply `ufunc.at` along `axis` through flat indices, which is ten times as quick."""
     length = result.shape[axis]
     if result.size > length:
         inner = int(np.prod(result.shape[axis + 1 :]))

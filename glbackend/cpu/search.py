@@ -11,8 +11,8 @@ from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.search import IsIn, SearchSorted
 
 STEP_NANOSECONDS = 1.2  # for each value, and each halving of the table
-_MANY = 1 << 12  # values
-_AT_ONCE = BLOCK_ELEMENTS // 2
+_MANY = 1 << 12  # values, from which bisecting them together beats NumPy's search
+_AT_ONCE = BLOCK_ELEMENTS // 2  # values, whose temporaries stay in the cache
 
 
 @compute.register
@@ -31,7 +31,7 @@ def _search(operation: SearchSorted, kernel: Kernel, table: Array, values: Array
 
 
 def _bisected(operation: SearchSorted, table: Array, values: Array) -> Array:
-    """Halve the ranges of all the values together. NumPy branches, and often guesses wrong."""
+    """Bisect for all the values together. NumPy's own search mispredicts many branches."""
     precedes = np.less if operation.side == "left" else np.less_equal
     starts, length = np.zeros(values.size, np.intp), table.size
     while length > 1:

@@ -21,13 +21,13 @@ _IDLE_SECONDS = 1.0  # then a helper ends, so that an idle process forks with on
 
 
 def threads_for(nanoseconds: float) -> int:
-    """How many threads should share work that would take one of them so long."""
+    """Choose how many threads should share work that would take one of them `nanoseconds`."""
     wanted = int(nanoseconds // _NANOSECONDS_A_THREAD)
     return 1 if wanted < 2 else min(wanted, usable_cores(), _MAX_THREADS)
 
 
 def speedup(threads: int) -> float:
-    """About how many times as fast as one so many threads are."""
+    """Estimate how many times as fast as one thread this many are."""
     return 1 + _THREAD_GAIN * (threads - 1)
 
 
@@ -56,7 +56,10 @@ def share(work: Work, tasks: int, threads: int) -> None:
 
 
 def in_parts(work: Callable[[slice], object], length: int, step: int, nanoseconds: float) -> None:
-    """Call `work` on each slice of `step` in `range(length)`. All would take one thread so long."""
+    """Call `work` on each slice of `step` in `range(length)`, on threads if that pays.
+
+    `nanoseconds` is how long one thread would take for all of it.
+    """
 
     def each(numbers: Iterator[int]) -> None:
         for number in numbers:

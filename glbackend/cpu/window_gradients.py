@@ -16,10 +16,10 @@ from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.pooling import Pool2d, PoolWinners, Unpool
 from glbackend.kernels.products import FilterGradient
 
-_UNFOLDED_ELEMENTS = 1 << 19  # at one time
+_UNFOLDED_ELEMENTS = 1 << 19  # at one time, which bounds the scratch memory
 _AXES = range(4)  # of a block: groups, images, rows and columns
 _ELEMENT_NANOSECONDS = 2.0
-_FEW_TAPS = 64
+_LEAST_WINDOWS = 64  # in a block, however large each is
 
 
 @compute.register
@@ -34,7 +34,7 @@ def _filter_gradient(
     images, gradient = (x.reshape(len(x), groups, -1, *x.shape[2:]) for x in (images, gradient))
     result = np.zeros((groups, gradient.shape[2], window), dtype)
     shape = (groups, len(images), *gradient.shape[3:])
-    grid = Grid.of(shape, max(_FEW_TAPS, _UNFOLDED_ELEMENTS // window), _AXES)
+    grid = Grid.of(shape, max(_LEAST_WINDOWS, _UNFOLDED_ELEMENTS // window), _AXES)
     for number in range(grid.boxes_along(_AXES)):
         some, batch, rows, columns = grid.block(number, _AXES)
         part = gradient[batch, some, :, rows, columns]
@@ -53,6 +53,7 @@ def _slides(pool: Pool2d, image: tuple[int, ...]) -> list[Slide]:
 
 @compute.register
 def _winners(operation: PoolWinners, kernel: Kernel, images: Array) -> Array:
+    """Find which tap of each window holds its first maximum, or its last NaN."""
     planes, (height, width) = images.reshape(-1, *images.shape[-2:]), kernel.shape[-2:]
     slides, taps = _slides(operation.pool, planes.shape[1:]), prod(operation.pool.window)
     result = empty((len(planes), height, width), kernel.dtype)
@@ -86,6 +87,7 @@ def _winners(operation: PoolWinners, kernel: Kernel, images: Array) -> Array:
 
 @compute.register
 def _unpool(operation: Unpool, kernel: Kernel, values: Array, *winners: Array) -> Array:
+    """Add each window's value to its winning element, or with no `winners` to all of them."""
     (height, width), slides = values.shape[-2:], _slides(operation.pool, kernel.shape[-2:])
     planes = values.reshape(-1, height, width)
     result = empty((len(planes), *kernel.shape[-2:]), kernel.dtype)

@@ -1,4 +1,4 @@
-"""The part of a padded image that a block of sliding windows reads."""
+"""Cuts out the part of a padded image that a block of sliding windows reads."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,7 +8,7 @@ import numpy as np
 from glbackend.core.dtypes import Array, DType
 from glbackend.cpu.memory import empty
 
-_MANY_ELEMENTS, _SHORT_ROW = 1 << 12, 128
+_MANY_ELEMENTS, _SHORT_ROW = 1 << 12, 128  # from and up to which rows are copied whole
 
 
 class Slide(NamedTuple):
@@ -21,7 +21,7 @@ class Slide(NamedTuple):
     dilation: int
 
     def reach(self, windows: slice) -> tuple[int, slice, slice]:
-        """The length that `windows` read, the image's part of it, and where in it that part is."""
+        """Find the length that `windows` read, the image's slice in it, and where that goes."""
         start = windows.start * self.stride - self.padding
         last_start = (windows.stop - windows.start - 1) * self.stride
         length = last_start + (self.taps - 1) * self.dilation + 1
@@ -33,7 +33,10 @@ class Slide(NamedTuple):
 def padded_region(
     images: Array, slides: Sequence[Slide], rows: slice, columns: slice, dtype: DType, fill: float
 ) -> Array:
-    """What the windows at `rows` and `columns` read, contiguous, with `fill` outside the image."""
+    """Copy what the windows at `rows` and `columns` read, with `fill` outside the image.
+
+    The result is contiguous, and is a view of `images` where that is possible.
+    """
     height, from_rows, to_rows = slides[0].reach(rows)
     width, from_columns, to_columns = slides[1].reach(columns)
     inside = images[..., from_rows, from_columns]
@@ -54,7 +57,7 @@ def unfolded(windows: Array, dtype: DType) -> Array:
 
 
 def _copy_rows(source: Array, target: Array) -> None:
-    """NumPy starts a loop for each row, so one that is short is copied as a single element."""
+    """Copy an array. A short row goes as one element, since NumPy starts a loop for each row."""
     is_plain = source.dtype == target.dtype and source.strides[-1] == source.itemsize
     if is_plain and source.size >= _MANY_ELEMENTS and source.shape[-1] <= _SHORT_ROW:
         row = np.dtype((np.void, source.shape[-1] * source.itemsize))
@@ -63,7 +66,7 @@ def _copy_rows(source: Array, target: Array) -> None:
 
 
 def windows_of(region: Array, slides: Sequence[Slide], rows: int, columns: int) -> Array:
-    """A view of a padded region: its leading axes, the taps' rows and columns, and the windows'."""
+    """View a padded region by its leading axes, the taps' rows and columns, and the windows'."""
     (down, across), (*leading, row, column) = slides, region.strides
     shape = (*region.shape[:-2], down.taps, across.taps, rows, columns)
     strides = row * down.dilation, column * across.dilation, row * down.stride

@@ -11,6 +11,7 @@ from glbackend.numpy._arguments import ArrayLike, as_array
 from glbackend.numpy._boundary import with_scalars
 from glbackend.numpy._fallback import answered_by_numpy
 from glbackend.numpy._functions import implements
+from glbackend.numpy._help import document
 from glbackend.numpy._joining import stack
 from glbackend.numpy._shapes import expand_dims, moveaxis
 
@@ -19,7 +20,7 @@ from glbackend.numpy._shapes import expand_dims, moveaxis
 def apply_along_axis(
     func1d: Callable[..., Any], axis: int, arr: ArrayLike, *args: Any, **kwargs: Any
 ) -> Tensor:
-    """`func1d` of each line along `axis`. The axes of its results take that one's place."""
+    """Call `func1d` on each line along `axis`. The axes of its results replace that axis."""
     x = as_array(arr)
     along = as_axis(axis, x.ndim)
     lines = moveaxis(x, along, -1)
@@ -34,7 +35,7 @@ def apply_along_axis(
 
 @implements(np.apply_over_axes)
 def apply_over_axes(func: Callable[..., Any], a: ArrayLike, axes: ShapeLike) -> Tensor:
-    """`func(a, axis)` for each of `axes` in turn, each of which is kept."""
+    """Call `func(a, axis)` for each of `axes` in turn, keeping each axis."""
     x = as_array(a)
     for axis in (as_axis(axis, x.ndim) for axis in as_ints(axes)):
         result = as_array(func(x, axis))
@@ -45,7 +46,7 @@ def apply_over_axes(func: Callable[..., Any], a: ArrayLike, axes: ShapeLike) -> 
 
 
 class vectorize(np.vectorize):
-    """NumPy's loop over a Python function. It is a fallback, which returns these arrays."""
+    """Loops over a Python function, as NumPy's class does. It runs on host copies."""
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         loop = super().__call__
@@ -63,7 +64,7 @@ class vectorize(np.vectorize):
 
 
 def nditer(op: Any, *arguments: Any, **options: Any) -> Any:
-    """NumPy's iterator, over host copies. They are read-only, since a write to one is lost."""
+    """Make NumPy's iterator over host copies, which are read-only so that no write is lost."""
 
     def on_host(operand: Any) -> Any:
         if not isinstance(operand, Tensor):
@@ -81,3 +82,7 @@ def nditer(op: Any, *arguments: Any, **options: Any) -> Any:
         if "read-only" in str(error):
             error.add_note("nditer cannot write to these arrays; index them, as with np.ndindex")
         raise
+
+
+document(vectorize, np.vectorize)
+document(nditer, np.nditer)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from functools import wraps
-from inspect import signature
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -32,7 +31,7 @@ _PYTHON_DATA = (list, tuple, range, str, bytes, *PYTHON_DEFAULTS)
 
 
 def as_array(value: Any, dtype: DTypeLike = None) -> ndarray:
-    """`value` as an array, which shares the elements of any array unless the dtype changes."""
+    """Convert `value` to an array. It shares any array's elements, unless the dtype changes."""
     if isinstance(value, Tensor):
         array = value._as(ndarray)
         if dtype is None or dtype is array.dtype:
@@ -55,7 +54,7 @@ def as_array(value: Any, dtype: DTypeLike = None) -> ndarray:
 
 
 def _of_foreign(value: Any, dtype: DType | None) -> ndarray:
-    """Share the elements of NumPy's array, or of what NumPy would share, if the dtype stays."""
+    """Convert NumPy's array or a buffer. Share its elements where NumPy would."""
     backend = default_backend()
     array = np.asarray(value) if isinstance(value, np.ndarray) else host_array(value, dtype, True)
     if can_borrow(array) and (dtype is None or dtype == array.dtype):
@@ -69,18 +68,18 @@ def _of_foreign(value: Any, dtype: DType | None) -> ndarray:
 
 
 def has_own_rules(value: Any) -> bool:
-    """Whether NumPy's functions let it answer in its own way, as a pandas column skips NaN."""
+    """Tell whether `value` overrides NumPy's functions, as a pandas column does to skip NaN."""
     is_plain = type(value) in (np.ndarray, np.memmap) or isinstance(value, ON_BACKEND)
     return not is_plain and hasattr(value, "__array_ufunc__")
 
 
 def under(rules: Rules, value: Any) -> Tensor:
-    """Convert `value` to the kind of array that follows `rules`."""
+    """Convert `value` to a plain tensor or to an `ndarray`, whichever follows `rules`."""
     return as_tensor(value) if rules.narrows else as_array(value)
 
 
 def as_arrays(values: Iterable[Any], rules: Rules = NUMPY_RULES) -> list[Any]:
-    """Convert values that will meet. For a plain tensor, that decides the dtype of a list."""
+    """Convert the operands of one call. Beside a plain tensor, they decide a list's dtype."""
     return [under(rules, x) for x in (as_tensors(values) if rules.narrows else values)]
 
 
@@ -91,12 +90,12 @@ def in_floats(value: Any, rules: Rules = NUMPY_RULES) -> Tensor:
 
 
 def as_indices(x: Tensor) -> Tensor:
-    """Make a result of indices or counts, which for a plain tensor are default integers."""
+    """Mark a result as indices or counts: int64, and for a plain tensor default integers."""
     return x.astype(INT64)._as(Tensor, weak=True)
 
 
 def as_array_or_number(value: Any) -> Any:
-    """`as_array`, but a Python number stays one, so that it adapts to the arrays that it meets."""
+    """Convert to an array, but keep a Python number, which adapts to the other operands' dtype."""
     if type(value) in PYTHON_DEFAULTS:
         return value
     is_weak = type(value) is TracedScalar and type(value.example) in PYTHON_DEFAULTS
@@ -104,14 +103,14 @@ def as_array_or_number(value: Any) -> Any:
 
 
 def promoted(*values: Any) -> list[ndarray]:
-    """`values` as arrays of the dtype in which they meet."""
+    """Convert `values` to arrays of their common dtype."""
     operands = [as_array_or_number(value) for value in values]
     dtype = common_dtype(*operands)
     return [as_array(operand, dtype) for operand in operands]
 
 
 def any_is_traced(values: Iterable[Any]) -> bool:
-    """Tell whether work on these has to be a step of a jitted function."""
+    """Tell whether any of these is traced, so that work on it must be a step of the trace."""
     if tracing.active.get() is None or tracing.is_portable():
         return False
     return any(
@@ -121,7 +120,7 @@ def any_is_traced(values: Iterable[Any]) -> bool:
 
 
 def first_of(values: Iterable[Any], kinds: Any) -> Any:
-    """The first instance of `kinds` among `values` and in their nested lists and tuples."""
+    """Find the first instance of `kinds` among `values` and in their nested lists and tuples."""
     for value in values:
         if isinstance(value, kinds):
             return value
@@ -139,11 +138,16 @@ def _stacked(items: Iterable[Any], dtype: DType | None) -> ndarray:
     return manipulation.stack(promoted(*parts))._as(ndarray)
 
 
+def positional_names(function: Callable[..., Any]) -> tuple[str, ...]:
+    """List the parameters that can be given by position. `signature` would slow the import."""
+    return function.__code__.co_varnames[: function.__code__.co_argcount]
+
+
 def with_python_ints(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Make a function get Python's ints where it is annotated so, since NumPy's may wrap."""
-    parameters = enumerate(signature(function).parameters.values())
-    ints = [(at, x) for at, x in parameters if x.annotation in (int, int | None)]
-    places, names = {at for at, x in ints if x.kind < x.VAR_POSITIONAL}, {x.name for _, x in ints}
+    """Convert NumPy's narrow integers, which may wrap, for each parameter annotated `int`."""
+    annotations = function.__annotations__.items()
+    names = {name for name, kind in annotations if kind in (int, int | None)} - {"return"}
+    places = {at for at, name in enumerate(positional_names(function)) if name in names}
 
     @wraps(function)
     def call(*arguments: Any, **options: Any) -> Any:
@@ -151,7 +155,7 @@ def with_python_ints(function: Callable[..., Any]) -> Callable[..., Any]:
         named = {name: _widened(x) if name in names else x for name, x in options.items()}
         return function(*given, **named)
 
-    return call if ints else function
+    return call if names else function
 
 
 def _widened(value: Any) -> Any:

@@ -18,12 +18,20 @@ from glbackend.numpy._functions import implements, implements_by_rules
 from glbackend.numpy._writes import deliver
 from glbackend.ops.internal import FROM_PARTS
 
-_UNSET: Any = object()
+
+class _Unset:
+    """The default of an argument for which None has a meaning of its own."""
+
+    def __repr__(self) -> str:
+        return "<not given>"
+
+
+_UNSET: Any = _Unset()
 
 
 @implements_by_rules(np.where)
 def where(rules: Rules, condition: ArrayLike, x: Any = _UNSET, y: Any = _UNSET, /) -> Any:
-    """`x` where `condition` holds, else `y`. With `condition` alone, its `nonzero`."""
+    """Choose `x` where `condition` holds, and else `y`. Given neither, find where it holds."""
     if x is _UNSET and y is _UNSET:
         return as_array(condition).nonzero()
     if x is _UNSET or y is _UNSET:
@@ -46,7 +54,7 @@ def clip(
     max: ArrayLike | None = None,
     **kwargs: Any,
 ) -> Tensor:
-    """`a` held between two bounds. None is no bound."""
+    """Limit the elements to the range between two bounds. None means no bound."""
     if (a_min is _UNSET) != (a_max is _UNSET):
         raise TypeError("clip takes both a_min and a_max, or neither; None is no bound")
     if a_min is not _UNSET and (min is not None or max is not None):
@@ -71,7 +79,7 @@ def clip(
 
 @implements(np.round, np.around)
 def round(a: ArrayLike, decimals: int = 0, out: Any = None) -> Tensor:
-    """`a` rounded to `decimals` places, ties to even."""
+    """Round to `decimals` places, with ties to even."""
     x, places = as_array(a), as_int(decimals)
     if x.dtype in INTEGERS and places >= 0:
         return deliver(x.copy(), out)
@@ -93,7 +101,7 @@ around = round
 def nan_to_num(
     x: ArrayLike, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
 ) -> Tensor:
-    """`x` with numbers in place of NaN and the infinities: by default 0 and the largest ones."""
+    """Replace NaN and the infinities, by default with 0 and the largest finite numbers."""
     array = as_array(x)
     target = None if copy else x if isinstance(x, np.ndarray) else array
     if array.dtype.kind == "c":
@@ -113,20 +121,20 @@ def nan_to_num(
 
 @implements(np.fix)
 def fix(x: ArrayLike, out: Any = None) -> Tensor:
-    """`x` without its fraction."""
+    """Round towards zero."""
     return trunc(x, out=out)
 
 
 @implements(np.sinc)
 def sinc(x: ArrayLike) -> Tensor:
-    """sin(πx) / (πx), which is 1 at 0."""
+    """Compute sin(πx) / (πx), which is 1 at 0."""
     angle = np.pi * as_array(x)
     return where(angle == 0, 1, sin(angle) / angle)
 
 
 @implements_by_rules(np.angle)
 def angle(rules: Rules, z: ArrayLike, deg: bool = False) -> Tensor:
-    """The argument of complex numbers, in radians or degrees."""
+    """Compute the argument of complex numbers, in radians or degrees."""
     x = under(rules, z)
     radians = arctan2.computed(rules, [x.imag, x.real] if x.dtype.kind == "c" else [0, x])
     return radians * (180 / np.pi) if deg else radians
@@ -134,13 +142,13 @@ def angle(rules: Rules, z: ArrayLike, deg: bool = False) -> Tensor:
 
 @implements(np.real)
 def real(val: ArrayLike) -> Tensor:
-    """The real part."""
+    """View the real parts."""
     return as_array(val).real
 
 
 @implements(np.imag)
 def imag(val: ArrayLike) -> Tensor:
-    """The imaginary part."""
+    """View the imaginary parts. For a real array they are read-only zeros."""
     x = as_array(val)
     if x.dtype.kind == "c":
         return aliases.imaginary_part(x)

@@ -1,4 +1,4 @@
-"""What an array's `flat` and `flags` give."""
+"""The objects behind an array's `flat` and `flags` attributes."""
 
 import operator
 from collections.abc import Callable, Iterator
@@ -40,7 +40,7 @@ class Flat:
         return self.base.reshape(-1)[key].copy()
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        """As in NumPy, the values are repeated or cut short to fit."""
+        """Write the values, repeated or cut short to fit, as NumPy does."""
         array = self.base
         with array.device._engine.lock:
             flat = array.reshape(-1)
@@ -60,7 +60,7 @@ class Flat:
     __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
 
     def copy(self) -> Any:
-        """The elements, as a vector."""
+        """Copy the elements into a vector."""
         return self.base.flatten()
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
@@ -68,7 +68,7 @@ class Flat:
 
 
 class Flags:
-    """How an array lies in its storage, and whether it may be written to."""
+    """Says whether an array is contiguous, and whether it may be written to."""
 
     def __init__(self, array: Tensor) -> None:
         self._array = array

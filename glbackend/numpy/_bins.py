@@ -27,9 +27,9 @@ class Binned(NamedTuple):
 
 
 def edges_for(x: ndarray, bins: Any, span: Any, spaced: Callable[[Array, Any, Any], Array]) -> Any:
-    """The edges: a NumPy array, unless they depend on values that stay on the backend.
+    """Work out the bins' edges: as a NumPy array, or as ours if they depend on traced values.
 
-    `spaced` is NumPy's own rule for them. It is given only `x`'s least and greatest element.
+    `spaced` is NumPy's own rule for them. It is given only the least and greatest element of `x`.
     """
     if isinstance(bins, Tensor):
         if bins.ndim == 1 and tracing.is_traced(bins._node):
@@ -58,11 +58,12 @@ def edges_for(x: ndarray, bins: Any, span: Any, spaced: Callable[[Array, Any, An
 
 
 def host_span(span: Any) -> tuple[Any, ...]:
+    """Download the two ends of a histogram's range."""
     return tuple(end.numpy()[()] if isinstance(end, Tensor) else end for end in span)
 
 
 def binned(x: ndarray, edges: Any) -> Binned:
-    """Each bin holds its lower edge, and the last its upper one too."""
+    """Find each element's bin. A bin holds its lower edge, and the last its upper one too."""
     last = len(edges) - 2
     if isinstance(edges, Tensor):
         x, table = promoted(x, edges)
@@ -85,7 +86,7 @@ def _searched(x: Tensor, table: Tensor) -> Tensor:
 
 
 def _compared_in(dtype: DType, edges: Array) -> DType:
-    """float32 where that puts each element in the same bin, since not every driver has doubles."""
+    """Choose float32 if that gives the same bins, since not every driver has doubles."""
     if dtype.kind == "f":
         return FLOAT32 if dtype.itemsize <= 4 else FLOAT64
     if dtype.itemsize <= 2 or np.all(np.abs(edges.astype(FLOAT64)) < _EXACT_IN_FLOAT32):
@@ -94,7 +95,7 @@ def _compared_in(dtype: DType, edges: Array) -> DType:
 
 
 def _rounded(edges: Array, dtype: DType, direction: int) -> Array:
-    """`edges` in `dtype`, rounded up or down, so that its values compare with them as before."""
+    """Round `edges` up or down to `dtype`, so that comparisons with its values do not change."""
     near = quietly().run(edges.astype, dtype)
     if dtype != FLOAT32:
         return near
@@ -103,7 +104,7 @@ def _rounded(edges: Array, dtype: DType, direction: int) -> Array:
 
 
 def _even_scale(edges: Array) -> float | None:
-    """Bins a unit, if the edges are so evenly spaced that it gives any bin to within one."""
+    """Find the bins per unit, or None if the edges are too uneven to guess a bin within one."""
     count = len(edges) - 1
     if edges.dtype.kind != "f" or count > _MAX_EVEN_BINS:
         return None

@@ -21,7 +21,7 @@ from glbackend.numpy._ufunc import ufunc
 
 
 def _frexp(x: ndarray) -> tuple[ndarray, ndarray]:
-    """By integer arithmetic, which is exact for subnormals too."""
+    """Split floats into fraction and exponent by integer arithmetic, exact for subnormals too."""
     limits, bits = np.finfo(x.dtype), x.view(f"u{x.itemsize}")
     sign, fraction = 1 << (limits.bits - 1), (1 << limits.nmant) - 1
     size = bits & (sign - 1)
@@ -35,7 +35,7 @@ def _frexp(x: ndarray) -> tuple[ndarray, ndarray]:
 
 
 def _as_scaled(result: ndarray, x: ndarray, count: ndarray) -> ndarray:
-    """Give `result`, which was made from bits, the derivative of `x` times 2 to the `count`."""
+    """Give `result`, which was made from bits, the derivative of `x * 2**count`."""
 
     def pullback(step: Any, g: Tensor) -> list[Any]:
         return [_ldexp(as_array(g), as_array(step.operands[1])), None]
@@ -88,7 +88,7 @@ def _lines(x: ndarray, axis: int | None) -> ndarray:
 
 @implements(np.packbits)
 def packbits(a: ArrayLike, /, axis: int | None = None, bitorder: str = "big") -> Tensor:
-    """The truth of each eight elements along `axis` as the bits of a byte."""
+    """Pack each eight elements along `axis` into a byte, with a 1 for each that is not zero."""
     x = as_array(a)
     if x.dtype not in INTEGERS and x.dtype != BOOL:
         raise UnsupportedError(f"packbits takes integers or bools, not {x.dtype}")
@@ -102,7 +102,7 @@ def packbits(a: ArrayLike, /, axis: int | None = None, bitorder: str = "big") ->
 def unpackbits(
     a: ArrayLike, /, axis: int | None = None, count: int | None = None, bitorder: str = "big"
 ) -> Tensor:
-    """The bits of each byte as eight elements along `axis`: all, or `count` of them."""
+    """Unpack each byte into eight elements along `axis`, and keep all or `count` of them."""
     x = as_array(a)
     if x.dtype != UINT8:
         raise UnsupportedError(f"unpackbits takes uint8, not {x.dtype}")

@@ -28,7 +28,10 @@ def outermost(
     options: dict[str, Any],
     numpys: Function | None = None,
 ) -> Any:
-    """Call `function`, and give a user's code real scalars, and the errors of NumPy's `numpys`."""
+    """Call `function`. If a user's code is the caller, turn 0-d results into NumPy's scalars.
+
+    Under `errstate` with "raise", also raise the errors that NumPy's function `numpys` would.
+    """
     if inside.get():
         return function(*arguments, **options)
     context = copy_context()  # so that no interrupt can leave the variable set
@@ -45,7 +48,7 @@ def outermost(
 
 
 def with_scalars(result: Any) -> Any:
-    """Read the 0-d results that stand for scalars, unless our own code is the caller."""
+    """Download the 0-d results that stand for scalars, unless our own code is the caller."""
     if isinstance(result, TensorBase):
         is_read = result._is_scalar and result._gives_scalars and not inside.get()
         return as_numpy_scalar(result) if is_read else result
@@ -53,7 +56,7 @@ def with_scalars(result: Any) -> Any:
 
 
 def public(function: Function) -> Any:
-    """Make a function whose calls are `outermost`."""
+    """Wrap a function so that each call goes through `outermost`."""
 
     @wraps(function)
     def call(*arguments: Any, **options: Any) -> Any:

@@ -28,7 +28,7 @@ from glbackend.ops.internal import FROM_PARTS
 def slice_along(
     x: ndarray, axis: int, start: int | None, stop: int | None, step: int = 1
 ) -> ndarray:
-    """A slice of `x` along `axis`."""
+    """Slice `x` along `axis`."""
     return x[(slice(None),) * as_axis(axis, x.ndim) + (slice(start, stop, step),)]
 
 
@@ -36,7 +36,7 @@ def slice_along(
 def diff(
     rules: Rules, a: ArrayLike, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None
 ) -> Tensor:
-    """The differences of neighbours along `axis`, taken `n` times."""
+    """Subtract neighbours along `axis`, `n` times over."""
     x: Any = a
     if n == 0:
         return as_array(x)
@@ -51,7 +51,7 @@ def diff(
 def ediff1d(
     ary: ArrayLike, to_end: ArrayLike | None = None, to_begin: ArrayLike | None = None
 ) -> Tensor:
-    """The differences of neighbours in the flattened array, between `to_begin` and `to_end`."""
+    """Subtract neighbours in the flattened array, and add `to_begin` and `to_end` at the ends."""
     x = as_array(ary).reshape(-1)
     parts = [edge for edge in (to_begin, x[1:] - x[:-1], to_end) if edge is not None]
     return concatenate(parts, None, dtype=x.dtype)
@@ -59,7 +59,7 @@ def ediff1d(
 
 @implements(np.gradient)
 def gradient(f: ArrayLike, *varargs: ArrayLike, axis: Axes = None, edge_order: int = 1) -> Any:
-    """The derivative along each axis: central differences inside, and one-sided ones at the ends.
+    """Estimate the derivative along each axis, by central differences and one-sided at the ends.
 
     `varargs` is one spacing, or for each axis a spacing or the coordinates.
     """
@@ -108,7 +108,7 @@ def _derivative(x: ndarray, axis: int, spacing: Any, edge_order: int) -> ndarray
 
 
 def _end_slope(x: ndarray, axis: int, steps: list[Any], order: int) -> ndarray:
-    """The slope at the start of the line, or of the parabola, through the first elements."""
+    """Compute the slope at the first element, from a line or a parabola through the first few."""
     first, second, third = (slice_along(x, axis, at, at + 1) for at in range(3))
     slope = (second - first) / steps[0]
     if order == 1:
@@ -120,7 +120,7 @@ def _end_slope(x: ndarray, axis: int, steps: list[Any], order: int) -> ndarray:
 def trapezoid(
     y: ArrayLike, x: ArrayLike | None = None, dx: ArrayLike = 1.0, axis: int = -1
 ) -> Tensor:
-    """The integral along `axis` by the trapezoidal rule, at the points `x` or `dx` apart."""
+    """Integrate along `axis` by the trapezoidal rule, at the points `x` or `dx` apart."""
     values, steps = as_array(y), as_array_or_number(dx)
     if x is not None:
         places, later_axes = as_array(x), values.ndim - as_axis(axis, values.ndim) - 1
@@ -140,7 +140,7 @@ def interp(
     right: Any = None,
     period: float | None = None,
 ) -> Tensor:
-    """The values at `x` of the straight lines between the points (`xp`, `fp`). `xp` rises."""
+    """Interpolate linearly at `x` between the points (`xp`, `fp`), where `xp` increases."""
     at, places = (as_array(a).astype(FLOAT64, casting="safe", copy=False) for a in (x, xp))
     values = as_array(fp, common_dtype(as_array(fp), FLOAT64))
     if places.ndim != 1 or places.shape != values.shape or not places.size:
@@ -168,6 +168,7 @@ def interp(
 
 
 def _on_segment(at: ndarray, places: ndarray, values: ndarray, end: ndarray) -> ndarray:
+    """Interpolate each element on the segment that ends at the point `end`."""
     if values.dtype.kind == "c":  # apart, or an infinity in one part would spoil the other
         parts = [_on_segment(at, places, x, end) for x in (values.real, values.imag)]
         return as_array(apply(FROM_PARTS, *parts))
@@ -182,7 +183,7 @@ def _on_segment(at: ndarray, places: ndarray, values: ndarray, end: ndarray) -> 
 
 @implements(np.correlate)
 def correlate(a: ArrayLike, v: ArrayLike, mode: str = "valid") -> Tensor:
-    """The sums of products of `a` with the conjugate of `v`, at each shift."""
+    """Cross-correlate two vectors, with `v` conjugated."""
     signal, weights = _vectors(a, v)
     if weights.size > signal.size:
         return _slid(weights.conj(), signal, mode)[::-1].copy()
@@ -191,7 +192,7 @@ def correlate(a: ArrayLike, v: ArrayLike, mode: str = "valid") -> Tensor:
 
 @implements(np.convolve)
 def convolve(a: ArrayLike, v: ArrayLike, mode: str = "full") -> Tensor:
-    """The discrete convolution of two vectors."""
+    """Convolve two vectors."""
     longer, shorter = sorted(
         _vectors(np.atleast_1d(as_array(a)), np.atleast_1d(as_array(v))), key=len, reverse=True
     )
@@ -208,7 +209,7 @@ def _vectors(*given: ArrayLike) -> list[ndarray]:
 
 
 def _slid(signal: ndarray, weights: ndarray, mode: str) -> ndarray:
-    """The sums of products as `weights` slides along the longer `signal`."""
+    """Slide `weights` along the longer `signal`, and sum the products at each shift."""
     leave_to_numpy(mode=not isinstance(mode, str))
     if mode not in ("valid", "same", "full"):
         raise ValueError(f'mode must be "valid", "same" or "full", not {mode!r}')

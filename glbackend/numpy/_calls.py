@@ -37,7 +37,7 @@ class NumpyCall:
 def take_out_operands(
     function: Callable[..., Any], arguments: Sequence[Any], options: dict[str, Any], kinds: Any
 ) -> tuple[NumpyCall, list[Any]]:
-    """The call, and its distinct operands: the nested arguments that are instances of `kinds`."""
+    """Split a call into a `NumpyCall` and its distinct nested arguments of the types `kinds`."""
     found = (
         x for x in leaves([*arguments, *options.values()], COLLECTIONS) if isinstance(x, kinds)
     )

@@ -1,4 +1,4 @@
-"""Whether arrays are close or equal, and what kind of number each element is."""
+"""Tests of whether arrays are close or equal, and of what kind of number each element is."""
 
 from typing import Any
 
@@ -23,7 +23,7 @@ def isclose(
     atol: ArrayLike = 1e-08,
     equal_nan: bool = False,
 ) -> Tensor:
-    """Whether `abs(a - b) <= atol + rtol * abs(b)`, for each element."""
+    """Test each element for `abs(a - b) <= atol + rtol * abs(b)`."""
     x, y, relative, least = map(as_array_or_number, (a, b, rtol, atol))
     if isinstance(y, Tensor):
         y = y if y.dtype in INEXACT else as_array(y, common_dtype(y, 1.0))
@@ -45,7 +45,7 @@ def allclose(
     atol: ArrayLike = 1e-08,
     equal_nan: bool = False,
 ) -> bool:
-    """Whether `isclose` holds for every element."""
+    """Tell whether `isclose` holds for every element."""
     if _are_downloaded(a, b):
         return read_by_numpy(np.allclose, (a, b, rtol, atol, equal_nan), {})
     return bool(isclose(a, b, rtol, atol, equal_nan).all())
@@ -53,7 +53,7 @@ def allclose(
 
 @implements(np.array_equal)
 def array_equal(a1: ArrayLike, a2: ArrayLike, equal_nan: bool = False) -> bool:
-    """Whether two arrays have the same shape and elements."""
+    """Tell whether two arrays have the same shape and elements."""
     if _are_downloaded(a1, a2):
         return read_by_numpy(np.array_equal, (a1, a2, equal_nan), {})
     x, y = as_array(a1), as_array(a2)
@@ -64,7 +64,7 @@ def array_equal(a1: ArrayLike, a2: ArrayLike, equal_nan: bool = False) -> bool:
 
 @implements(np.array_equiv)
 def array_equiv(a1: ArrayLike, a2: ArrayLike) -> bool:
-    """Whether two arrays broadcast together, and then have the same elements."""
+    """Tell whether two arrays broadcast together, and then have the same elements."""
     if _are_downloaded(a1, a2):
         return read_by_numpy(np.array_equiv, (a1, a2), {})
     x, y = as_array(a1), as_array(a2)
@@ -76,7 +76,7 @@ def array_equiv(a1: ArrayLike, a2: ArrayLike) -> bool:
 
 
 def _are_downloaded(*values: Any) -> bool:
-    """Tell whether a check is left to the host, since no one backend can make it in doubles."""
+    """Tell whether to compare on the host: the backends differ, or one has no doubles."""
     engines = {x.device._engine for x in values if isinstance(x, Tensor)}
     return len(engines) > 1 or not all(engine.runs_doubles for engine in engines)
 
@@ -89,32 +89,32 @@ def _is_infinity(value: ArrayLike, infinity: float, out: Any) -> Tensor:
 
 @implements(np.isposinf)
 def isposinf(x: ArrayLike, out: Any = None) -> Tensor:
-    """Whether each element is positive infinity."""
+    """Test each element for positive infinity."""
     return _is_infinity(x, np.inf, out)
 
 
 @implements(np.isneginf)
 def isneginf(x: ArrayLike, out: Any = None) -> Tensor:
-    """Whether each element is negative infinity."""
+    """Test each element for negative infinity."""
     return _is_infinity(x, -np.inf, out)
 
 
 @implements(np.iscomplex)
 def iscomplex(x: ArrayLike) -> Tensor:
-    """Whether each element has an imaginary part that is not zero."""
+    """Test each element for an imaginary part that is not zero."""
     z = as_array(x)
     return z.imag != 0 if z.dtype.kind == "c" else zeros(z.shape, BOOL)
 
 
 @implements(np.isreal)
 def isreal(x: ArrayLike) -> Tensor:
-    """Whether each element's imaginary part is zero."""
+    """Test each element for an imaginary part of zero."""
     return ~iscomplex(x)
 
 
 @implements(np.real_if_close)
 def real_if_close(a: ArrayLike, tol: float = 100) -> Tensor:
-    """The real part, if every imaginary part is below `tol`: in epsilons, if it is above 1."""
+    """Drop the imaginary parts if all are below `tol`, which counts in epsilons if above 1."""
     z = as_array(a)
     if z.dtype.kind != "c":
         return z

@@ -1,4 +1,7 @@
-"""Makes arrays. `implements` has made `device=`, or that of `like=`, the default backend."""
+"""Makes arrays.
+
+The functions ignore `device=` and `like=`, since `implements` has made that backend the default.
+"""
 
 from typing import Any
 
@@ -38,7 +41,7 @@ def array(
     ndmax: int = 0,
     like: Any = None,
 ) -> Tensor:
-    """An array of `object`, by default a copy. Python's floats and ints get 64 bits."""
+    """Make an array of `object`, by default a copy. Python's floats and ints get 64 bits."""
     leave_to_numpy(subclass=subok and isinstance(object, np.ndarray) and has_own_rules(object))
     x = _converted(object, dtype, order, copy)
     leave_to_numpy(ndmax=0 < ndmax < x.ndim)
@@ -55,7 +58,7 @@ def asarray(
     copy: bool | None = None,
     like: Any = None,
 ) -> Tensor:
-    """An array of `a`. It shares the elements of a tensor, or of one of NumPy's arrays."""
+    """Convert `a` to an array, which shares the elements of a tensor or of NumPy's array."""
     return _converted(a, dtype, order, copy)
 
 
@@ -89,20 +92,20 @@ def asanyarray(
     copy: bool | None = None,
     like: Any = None,
 ) -> Tensor:
-    """`asarray`, but a subclass of NumPy's array, such as a masked one, stays what it is."""
+    """Convert as `asarray` does, but keep a subclass of NumPy's array, such as a masked one."""
     leave_to_numpy(subclass=isinstance(a, np.ndarray) and has_own_rules(a))
     return _converted(a, dtype, order, copy)
 
 
 @implements(np.ascontiguousarray)
 def ascontiguousarray(a: Any, dtype: DTypeLike = None, *, like: Any = None) -> Tensor:
-    """`a` in row-major order, with at least one axis."""
+    """Convert `a` to an array in row-major order, with at least one axis."""
     return array(a, dtype, copy=None, order="C", ndmin=1)
 
 
 @implements(np.asfortranarray)
 def asfortranarray(a: Any, dtype: DTypeLike = None, *, like: Any = None) -> Tensor:
-    """`a` in column-major order, with at least one axis."""
+    """Convert `a` to an array in column-major order, with at least one axis."""
     return array(a, dtype, copy=None, order="F", ndmin=1)
 
 
@@ -110,7 +113,7 @@ def asfortranarray(a: Any, dtype: DTypeLike = None, *, like: Any = None) -> Tens
 def require(
     a: Any, dtype: DTypeLike = None, requirements: Any = None, *, like: Any = None
 ) -> Tensor:
-    """`a`, or a copy if that is needed for `requirements` such as "C", "F" and "W"."""
+    """Convert `a`, and copy it if `requirements` such as "C", "F" and "W" need that."""
     np.require(np.empty(0), None, requirements)  # for NumPy's own errors
     wanted = {x.upper()[0] for x in requirements or ()}
     leave_to_numpy(subclass="E" not in wanted and isinstance(a, np.ndarray) and has_own_rules(a))
@@ -125,13 +128,13 @@ def require(
 
 @implements(np.isfortran)
 def isfortran(a: Any) -> bool:
-    """Whether the array is contiguous in column-major order, and not in row-major order."""
+    """Tell whether the array is contiguous in column-major order, and not in row-major order."""
     return is_column_major(a)
 
 
 @implements(np.asarray_chkfinite)
 def asarray_chkfinite(a: Any, dtype: DTypeLike = None, order: Any = None) -> Tensor:
-    """`asarray`, which refuses NaN and the infinities."""
+    """Convert as `asarray` does, but raise ValueError for a NaN or an infinity."""
     x = asarray(a, dtype, order)
     if not elementwise.isfinite(x).all():
         raise ValueError("the array must not contain infs or NaNs")
@@ -171,7 +174,7 @@ def _pickled(x: ndarray) -> tuple[Any, ...]:
 
 @implements(np.copy)
 def copy(a: ArrayLike, order: Any = "K", subok: bool = False) -> Tensor:
-    """An array that no write to `a` reaches."""
+    """Copy the array."""
     return as_array(a).copy(order)
 
 
@@ -185,7 +188,7 @@ def copyto(dst: Any, src: ArrayLike, casting: Any = "same_kind", where: Any = Tr
 def astype(
     x: ArrayLike, dtype: DTypeLike, /, *, copy: bool = True, device: Backend | None = None
 ) -> Tensor:
-    """`x` in another dtype."""
+    """Convert `x` to another dtype."""
     return as_array(x).astype(numpy_dtype(dtype), copy=copy).to_device(default_backend())
 
 
@@ -199,13 +202,13 @@ def full(
     device: Backend | None = None,
     like: Any = None,
 ) -> Tensor:
-    """An array of `shape` that holds `fill_value`."""
+    """Make an array of `shape` that is filled with `fill_value`."""
     value: Any = as_array(fill_value, dtype)
     return in_new_order(creation.full(shape, value, device=default_backend())._as_array(), order)
 
 
 def in_new_order(x: Tensor, order: Any) -> Tensor:
-    """Lay out an array that is made from no other."""
+    """Put a newly made array in the memory order "C" or "F"."""
     if (letter := letter_of(order, "C")) not in "CF":
         raise ValueError("only 'C' or 'F' order is permitted")
     return arranged(x, column_major(x.shape) if letter == "F" else None)
@@ -220,7 +223,7 @@ def zeros(
     device: Backend | None = None,
     like: Any = None,
 ) -> Tensor:
-    """An array of zeros, by default float64."""
+    """Make an array of zeros, by default float64."""
     return full(shape, 0, numpy_dtype(dtype), order)
 
 
@@ -233,7 +236,7 @@ def ones(
     device: Backend | None = None,
     like: Any = None,
 ) -> Tensor:
-    """An array of ones, by default float64."""
+    """Make an array of ones, by default float64."""
     return full(shape, 1, numpy_dtype(dtype), order)
 
 
@@ -246,7 +249,7 @@ def empty(
     device: Backend | None = None,
     like: Any = None,
 ) -> Tensor:
-    """An array to be written to, by default float64. It costs what `zeros` does."""
+    """Make an array to write to, by default float64. It costs what `zeros` does."""
     return zeros(shape, numpy_dtype(dtype), order)  # so that NumPy fills objects with None
 
 
@@ -261,7 +264,7 @@ def full_like(
     *,
     device: Backend | None = None,
 ) -> Tensor:
-    """An array of `fill_value`, by default with the shape and dtype of `a`."""
+    """Make an array of `fill_value`, by default with the shape and dtype of `a`."""
     return _filled_like(a, fill_value, dtype, order, subok, shape)
 
 
@@ -291,7 +294,7 @@ def zeros_like(
     *,
     device: Backend | None = None,
 ) -> Tensor:
-    """Zeros, by default with the shape and dtype of `a`."""
+    """Make an array of zeros, by default with the shape and dtype of `a`."""
     return _filled_like(a, 0, dtype, order, subok, shape)
 
 
@@ -305,7 +308,7 @@ def ones_like(
     *,
     device: Backend | None = None,
 ) -> Tensor:
-    """Ones, by default with the shape and dtype of `a`."""
+    """Make an array of ones, by default with the shape and dtype of `a`."""
     return _filled_like(a, 1, dtype, order, subok, shape)
 
 
@@ -320,5 +323,5 @@ def empty_like(
     *,
     device: Backend | None = None,
 ) -> Tensor:
-    """An array to be written to, by default with the shape and dtype of `prototype`."""
+    """Make an array to write to, by default with the shape and dtype of `prototype`."""
     return _filled_like(prototype, 0, dtype, order, subok, shape)

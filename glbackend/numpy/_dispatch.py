@@ -27,6 +27,7 @@ def call_function(
     arguments: tuple[Any, ...],
     options: dict[str, Any],
 ) -> Any:
+    """Serve `__array_function__`: run our version of NumPy's `function`, or fall back."""
     types = [kind for kind in types if kind is not TracedScalar]
     if not all(issubclass(kind, Tensor | np.ndarray) for kind in types):
         return NotImplemented  # an array that wraps others, as Dask's does, must be asked first
@@ -47,6 +48,7 @@ def call_function(
 def call_ufunc(
     function: np.ufunc, method: str, inputs: tuple[Any, ...], options: dict[str, Any]
 ) -> Any:
+    """Serve `__array_ufunc__`: run a method of our version of NumPy's ufunc, or fall back."""
     if function in _COMPARISONS and type(inputs[0]) is np.ndarray and not inputs[0].ndim:
         inputs = (inputs[0][()], *inputs[1:])  # `np.float64(1) < x` arrives as a 0-d array
     ours = UFUNCS.get(function)

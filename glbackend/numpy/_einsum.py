@@ -41,7 +41,7 @@ class _Term(NamedTuple):
 
 @implements(np.einsum)
 def einsum(*operands: Any, out: Any = None, optimize: Any = False, **kwargs: Any) -> Tensor:
-    """The sums of products that subscripts describe.
+    """Sum the products that the subscripts describe.
 
     Operands are always multiplied in pairs, in a cheap order unless `optimize` gives a path.
     """
@@ -75,18 +75,19 @@ def einsum(*operands: Any, out: Any = None, optimize: Any = False, **kwargs: Any
 
 @implements(np.einsum_path)
 def einsum_path(*operands: Any, optimize: Any = "greedy", einsum_call: bool = False) -> Any:
-    """NumPy's order of contraction for `einsum`, and its description. It needs only the shapes."""
+    """Find NumPy's order of contraction for `einsum`, and describe it. It reads only shapes."""
     subscripts, given = _subscripts_and_operands(operands)
     leave_to_numpy(einsum_call=einsum_call)
     return np.einsum_path(subscripts, *_blanks(map(np.shape, given)), optimize=optimize)
 
 
 def _blanks(shapes: Any) -> list[Any]:
+    """Make arrays that have these shapes and take no memory."""
     return [np.broadcast_to(0, shape) for shape in shapes]
 
 
 def _subscripts_and_operands(arguments: Sequence[Any]) -> tuple[str, Sequence[Any]]:
-    """From either form of the call: a string first, or a list of numbers after each operand."""
+    """Parse either form of the call: a string first, or a list of numbers after each operand."""
     if len(arguments) < 2:
         raise ValueError("einsum needs subscripts and at least one operand")
     if isinstance(arguments[0], str):
@@ -104,7 +105,7 @@ def _spelled(numbers: Sequence[Any]) -> str:
 
 @lru_cache(maxsize=256)
 def _labels(subscripts: str, shapes: tuple[Shape, ...]) -> tuple[list[str], str]:
-    """A character for each axis of each operand, and of the result."""
+    """Name each axis of each operand, and of the result, with one character."""
     left, arrow, right = subscripts.partition("->")
     parts = left.split(",")
     if len(parts) != len(shapes):
@@ -146,7 +147,7 @@ def _result_dtype(
 
 
 def _diagonal(x: ndarray, labels: str) -> _Term:
-    """A view with one axis for each distinct label."""
+    """View the diagonal of the axes that share a label, so that each label has one axis."""
     sizes: dict[str, int] = {}
     strides = dict.fromkeys(labels, 0)
     for label, (size, stride) in zip(labels, x._strided.axes(), strict=True):
@@ -158,7 +159,7 @@ def _diagonal(x: ndarray, labels: str) -> _Term:
 
 
 def _sizes(terms: list[_Term]) -> dict[str, int]:
-    """The size of each label's axes, some of which may be broadcast from 1."""
+    """Find the size of each label's axes, some of which may be broadcast from 1."""
     sizes: dict[str, int] = {}
     for x, labels in terms:
         for label, size in zip(labels, x.shape, strict=True):
@@ -184,13 +185,13 @@ def _result_order(terms: list[_Term], output: str, sizes: dict[str, int], letter
 
 
 def _unbroadcast(x: ndarray, labels: str, sizes: dict[str, int]) -> _Term:
-    """A term without the axes along which it is broadcast."""
+    """Drop the axes along which a term is broadcast."""
     kept = [label for label, size in zip(labels, x.shape, strict=True) if size == sizes[label]]
     return _Term(x.reshape([sizes[label] for label in kept]), "".join(kept))
 
 
 def _steps(subscripts: str, shapes: tuple[Shape, ...], optimize: Any) -> Sequence[Sequence[int]]:
-    """Which terms to multiply in each step. Their product goes to the end of the list."""
+    """Choose which terms to multiply in each step. Their product goes to the end of the list."""
     if isinstance(optimize, list | tuple) and optimize and optimize[0] == "einsum_path":
         return optimize[1:]
     method, limit = optimize if isinstance(optimize, list | tuple) else (optimize, _ANY_SIZE)
@@ -208,7 +209,7 @@ def _cheap_steps(subscripts: str, shapes: tuple[Shape, ...], method: str, limit:
 
 
 def _summed(term: _Term, needed: str) -> _Term:
-    """`term`, summed along the axes whose labels are not `needed`."""
+    """Sum a term along the axes whose labels are not `needed`."""
     x, labels = term
     axes = tuple(at for at, label in enumerate(labels) if label not in needed)
     return _Term(x.sum(axes, x.dtype), _among(labels, needed)) if axes else term
@@ -219,12 +220,12 @@ def _among(labels: str, others: str) -> str:
 
 
 def _arranged(term: _Term, *groups: str) -> ndarray:
-    """A view of `term` with its axes in the order of `groups`."""
+    """Transpose a term so that its axes are in the order of `groups`."""
     return term.array.transpose([term.labels.index(label) for label in "".join(groups)])
 
 
 def _product(first: _Term, second: _Term, needed: str) -> _Term:
-    """The product of two terms, summed along the axes whose labels are not `needed`."""
+    """Multiply two terms, and sum along the axes whose labels are not `needed`."""
     first, second = _summed(first, needed + second.labels), _summed(second, needed + first.labels)
     shared = _among(first.labels, second.labels)
     batch = _among(shared, needed)

@@ -20,6 +20,7 @@ from glbackend.numpy._ufunc import ufunc
 
 
 def _of(original: np.ufunc, compute: Function) -> ufunc[ndarray]:
+    """Make a ufunc whose `compute` promotes its own operands."""
     return ufunc(original, compute, promotes=True)
 
 
@@ -30,7 +31,7 @@ def _as_float(x: Tensor) -> Tensor:
 
 
 def _of_truths(function: Function) -> Function:
-    """NumPy's logical functions take any numbers."""
+    """Let a logical function take any numbers, as NumPy's do."""
     return lambda *inputs: function(*(as_array(x, BOOL) for x in inputs))
 
 
@@ -39,7 +40,7 @@ def _rounding(function: Function) -> Function:
 
 
 def _comparison(compare: Callable[..., Tensor], by_real: Function | None = None) -> Function:
-    """`by_real` is the strict order by which real parts decide between complex numbers."""
+    """Make a comparison. Complex numbers go by real part, under the strict `by_real`, first."""
 
     def compute(x1: Any, x2: Any) -> Tensor:
         if by_real is None or not any(getattr(x, "dtype", BOOL).kind == "c" for x in (x1, x2)):

@@ -40,7 +40,7 @@ _SHAPE_VARIES = {
 
 
 def numpy_name(function: Any) -> str:
-    """Such as "np.linalg.inv" or "np.add.at"."""
+    """Name a function for a message, such as "np.linalg.inv" or "np.add.at"."""
     if isinstance(owner := getattr(function, "__self__", None), np.ufunc):
         return f"{numpy_name(owner)}.{function.__name__}".removesuffix(".__call__")
     name = getattr(function, "__name__", "a function")
@@ -52,7 +52,7 @@ def numpy_name(function: Any) -> str:
 def read_by_numpy(
     function: Callable[..., Any], arguments: Sequence[Any], options: dict[str, Any]
 ) -> Any:
-    """Call a function that only reads, as a download would: that is no fallback."""
+    """Download the tensors, and call a function that only reads them. That is no fallback."""
     call, tensors = take_out_operands(function, arguments, options, Tensor)
     return call([x.numpy() for x in tensors])
 
@@ -63,7 +63,7 @@ def answered_by_numpy(
     options: dict[str, Any],
     refusal: str | None = None,
 ) -> Any:
-    """Give the result of NumPy's `function`, in our arrays. `refusal` says why ours did not."""
+    """Fall back to NumPy's `function`, and convert its results. `refusal` is the reason."""
     name = numpy_name(function)
     reason = refusal or f"{name} has no shader"
     name += "" if refusal is None else " with these arguments"
@@ -97,7 +97,7 @@ class _NpzFile(NpzFile):
 
 
 class _HostCall:
-    """A call of NumPy's on copies of the tensors. What it writes to one reaches the tensor.
+    """A call of a NumPy function on copies of the tensors, with its writes copied back.
 
     In a jitted function it is a step, which each replay runs again.
     """
@@ -126,6 +126,7 @@ class _HostCall:
         self._first: tuple[Any, Sequence[Array], list[Array]] | None = None
 
     def answer(self, label: str) -> Any:
+        """Make the call, write changed copies back to their tensors, and convert the results."""
         tensors = self._tensors
         versions = [x._storage.version for x in tensors]
         values = iter(
@@ -156,6 +157,7 @@ class _HostCall:
         return mapped(adopted, result, COLLECTIONS)
 
     def _run(self, *originals: Array) -> tuple[Any, ...]:
+        """Call NumPy, and return the arrays that it wrote to, followed by its results."""
         writable = [at for at, x in enumerate(self._tensors) if x._writable] or self._written
         copies = [
             _in_order(x, axes) if axes else x.copy() if at in writable else x
@@ -195,7 +197,7 @@ class _HostCall:
 
 
 def _conversion(operand: Any) -> Callable[[Array], Any]:
-    """Find how to make what NumPy is given from the array of an operand."""
+    """Choose how to turn an operand's host array into what NumPy is given: array or number."""
     if isinstance(operand, Tensor):
         return np.asarray
     return itemgetter(()) if isinstance(operand.example, np.generic) else np.ndarray.item
@@ -206,12 +208,13 @@ def _in_order(array: Array, axes: tuple[int, ...]) -> Array:
 
 
 def _changed(original: Array, copy: Array) -> Array:
+    """Mark the elements whose bits differ."""
     as_bytes = f"V{copy.itemsize}" if copy.itemsize > 8 else f"u{copy.itemsize}"
     return copy.view(as_bytes) != original.view(as_bytes)
 
 
 def _like(value: Any, x: Tensor) -> ndarray:
-    """Show `x`, which has the elements of NumPy's `value`, as a scalar or an array as that is."""
+    """Give `x` the form of NumPy's equal `value`: a scalar, or its order and writability."""
     if isinstance(value, np.generic):
         return as_array(x)
     array = as_array(order.arranged(x._as_array(), order.order_of(value)))
@@ -220,7 +223,7 @@ def _like(value: Any, x: Tensor) -> ndarray:
 
 
 def _fits_a_tensor(value: Any) -> bool:
-    """Strings, dates, records, objects, masks and swapped bytes do not, and stay NumPy's."""
+    """Tell whether a result can be ours. Strings, dates, records, objects and the like cannot."""
     if type(value) is not np.ndarray and not isinstance(value, np.generic):
         return False
     try:

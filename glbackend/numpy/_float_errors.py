@@ -31,7 +31,7 @@ _HALF = np.finfo(np.float16)
 
 
 def note_in_trace(trace: tracing.Trace | None) -> None:
-    """Hold a jitted function's trace to the error state. Under "raise" it runs as it is."""
+    """Make a trace depend on the error state. Under "raise" the function is not traced."""
     while trace is not None and not (trace.portable or trace.is_eager):
         if raised_kinds() and not trace.is_replayed:
             raise trace.refuse("errstate cannot raise inside vmap or a loop; test with isfinite")
@@ -87,6 +87,7 @@ def _snapshot(value: Any) -> Any:
 
 
 def _is_suspicious(name: str, given: list[Any], made: list[Any], underflows: bool) -> bool:
+    """Tell whether the operands or the results hold a value that an error could leave."""
     dtypes = [x.dtype for x in given if isinstance(x, Tensor | np.ndarray | np.generic)]
     numbers = [abs(x) for x in given if type(x) in (float, int) and x]
     is_narrow = any(x.char in "efF" for x in dtypes)

@@ -1,6 +1,6 @@
-"""Makes a function of this namespace, and gives its results the class of array that called it."""
+"""Turns a function's body into a public function, whose results have the caller's array class."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, partial, wraps
 from inspect import signature
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeAlias, TypeVar, overload
@@ -15,9 +15,10 @@ from glbackend.array.operands import is_scalar, kind_of
 from glbackend.array.tensor import Backend, Tensor, scopes
 from glbackend.core.dtypes import LONG_DTYPES, NUMPY_RULES, SINGLES, Rules, brings_64_bits
 from glbackend.core.errors import UnsupportedError
-from glbackend.numpy._arguments import first_of, with_python_ints
+from glbackend.numpy._arguments import first_of, positional_names, with_python_ints
 from glbackend.numpy._boundary import inside, outermost, with_scalars
 from glbackend.numpy._fallback import TRANSFERS, WRITE_TO_FIRST, answered_by_numpy, read_by_numpy
+from glbackend.numpy._help import document
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._on_host import LAZY
 from glbackend.numpy._on_host import call as call_on_host
@@ -52,7 +53,7 @@ _GIVE_ARRAYS = {np.where, np.copy, np.select, np.isin, np.tile, np.repeat, np.re
 
 
 class _Decorator(Protocol):
-    """The function's parameters stay as they are, and the tensors that it returns become arrays."""
+    """For type checkers: keeps a function's parameters, and types its results as arrays."""
 
     @overload
     def __call__(self, body: Callable[_P, Tensor], /) -> Callable[_P, ndarray]: ...
@@ -75,7 +76,7 @@ def implements(original: Function, *aliases: Function) -> _Decorator:
 
     def decorate(written: Function) -> Any:
         body = with_python_ints(written)
-        return _entered(written, lambda rules: body, original, *aliases)
+        return _registered(written, lambda rules: body, original, *aliases)
 
     return decorate
 
@@ -83,23 +84,24 @@ def implements(original: Function, *aliases: Function) -> _Decorator:
 def implements_by_rules(
     original: Function,
 ) -> Callable[[Callable[Concatenate[Rules, _P], Any]], Callable[_P, Any]]:
-    """Do as `implements`, for a body whose first parameter takes the caller's dtype rules.
+    """Work as `implements` does, for a body whose first parameter is the caller's dtype rules.
 
-    Any other body works by NumPy's, and its result is then narrowed for a plain tensor. These
-    spare that tensor the doubles.
+    Any other body works by NumPy's rules, and its result is then narrowed for a plain tensor. This
+    kind of body spares that tensor the doubles.
     """
 
     def decorate(written: Function) -> Function:
         body = with_python_ints(written)
-        function: Any = _entered(written, lambda rules: partial(body, rules), original)
-        function.__signature__ = signature(partial(body, NUMPY_RULES))
-        return function
+        return _registered(written, lambda rules: partial(body, rules), original)
 
     return decorate
 
 
-def _entered(written: Function, body: Callable[[Rules], Function], *originals: Function) -> Any:
+def _registered(written: Function, body: Callable[[Rules], Function], *originals: Function) -> Any:
+    """Make the public function from `written`, and register it as our version of `originals`."""
     original = originals[0]
+    if "rules" not in written.__annotations__:
+        written.__annotations__.clear()  # which spares `document` the cost of a new signature
     by_numpys_rules = with_numpys_order(original, body(NUMPY_RULES))
 
     def lazy(*arguments: Any, **options: Any) -> Any:
@@ -109,21 +111,23 @@ def _entered(written: Function, body: Callable[[Rules], Function], *originals: F
     if original.__name__ in _QUESTIONS:
         function = written
     elif original.__name__ not in _NEVER_AT_ONCE:
-        function = wraps(written)(_at_once(original, function))
+        function = wraps(written)(_at_once(original, function, positional_names(written)))
         AT_ONCE.update(dict.fromkeys(originals, function))
 
     function.__module__ = original.__module__.replace("numpy", "glbackend.numpy", 1)
     FUNCTIONS.update(dict.fromkeys(originals, function))
     BODIES.update(dict.fromkeys(originals, lambda x: body(x) if x.narrows else by_numpys_rules))
-    return function
+    return document(function, original)
 
 
-def _at_once(original: Function, lazy: Function) -> Function:
-    """Make a function that leaves small work on the host to NumPy's `original`."""
+def _at_once(original: Function, lazy: Function, names: Sequence[str]) -> Function:
+    """Make a function that leaves small work on the host to NumPy's `original`.
+
+    `names` are the parameters that can be given by position. Other work goes to `lazy`.
+    """
     numpys, result_size = _ON_HOST_AS.get(original, original), RESULT_SIZES.get(original)
     numpys = getattr(numpys, "_implementation", numpys)
-    names = [x.name for x in signature(lazy).parameters.values() if x.kind < x.VAR_POSITIONAL]
-    names = names[1:] if names[:1] == ["rules"] else names
+    names = [name for name in names if name != "rules"]
     writes = original.__name__ in WRITE_TO_FIRST
     # These may be written to, or are not NumPy's to see.
     unusual = {"overwrite_input", "like", *(["copy"] * (original is np.nan_to_num))}
@@ -147,7 +151,7 @@ def run(
     arguments: tuple[Any, ...],
     options: dict[str, Any],
 ) -> Any:
-    """Call `body` as `implements` describes, or with none `original`. Give arrays of `kind`."""
+    """Call `body`, or NumPy's `original` if there is none, and return arrays of class `kind`."""
     if original in _CALL_BACK:
         return with_scalars(_run(kind, body, original, arguments, options))
     if inside.get():
@@ -188,6 +192,7 @@ def _run(
     arguments: tuple[Any, ...],
     options: dict[str, Any],
 ) -> Any:
+    """Make the arguments' backend the default, answer the call, and convert the results."""
     backend: Backend | None
     if body is not None and options.get("device") not in (None, "cpu"):
         backend = as_backend(options["device"])
@@ -231,7 +236,7 @@ def _as_kind(
     options: dict[str, Any],
     result: Any,
 ) -> Any:
-    """Give one result the class `kind`, and the dtype that its rules call for."""
+    """Convert one result to the class `kind`, and to the dtype that its rules call for."""
     if not isinstance(result, Tensor):
         return result
     given = [*arguments, *options.values()]

@@ -23,7 +23,7 @@ from glbackend.numpy._shapes import broadcast_arrays
 
 
 def along_own_axes(vectors: Sequence[ndarray]) -> tuple[ndarray, ...]:
-    """Each vector along an axis of its own, so that they broadcast to a grid."""
+    """Put each vector on an axis of its own, so that together they broadcast to a grid."""
     count = len(vectors)
     return tuple(
         x.reshape((1,) * axis + (x.size,) + (1,) * (count - axis - 1))
@@ -35,7 +35,7 @@ def along_own_axes(vectors: Sequence[ndarray]) -> tuple[ndarray, ...]:
 def meshgrid(
     *xi: ArrayLike, copy: bool = True, sparse: bool = False, indexing: Literal["xy", "ij"] = "xy"
 ) -> tuple[Tensor, ...]:
-    """A grid for each vector, which varies along an axis of its own. "xy" swaps the first two."""
+    """Make a coordinate grid from each vector. With "xy", the first two axes are swapped."""
     if indexing not in ("xy", "ij"):
         raise ValueError(f'indexing must be "xy" or "ij", not {indexing!r}')
     grids = along_own_axes([as_array(x) for x in xi])
@@ -47,7 +47,7 @@ def meshgrid(
 
 @implements(np.indices)
 def indices(dimensions: ShapeLike, dtype: DTypeLike = int, sparse: bool = False) -> Any:
-    """Each element's coordinates in an array of the shape `dimensions`."""
+    """Make the coordinates of each element of an array of the shape `dimensions`."""
     grids = along_own_axes([arange(size, dtype=dtype) for size in as_shape(dimensions)])
     if sparse:
         return grids
@@ -63,14 +63,14 @@ def fromfunction(
     like: Any = None,
     **kwargs: Any,
 ) -> Any:
-    """`function` of the arrays of each element's coordinates."""
+    """Call `function` on the arrays of each element's coordinates."""
     grids = broadcast_arrays(*indices(shape, dtype, sparse=True))
     return function(*(x.copy() for x in grids), **kwargs)
 
 
 @implements(np.ix_)
 def ix_(*args: ArrayLike) -> tuple[Tensor, ...]:
-    """Indices that select every combination of the given ones, an axis each."""
+    """Make indices that select every combination of the given ones, with an axis for each."""
     vectors = []
     for given in args:
         x = as_array(given)
@@ -83,13 +83,13 @@ def ix_(*args: ArrayLike) -> tuple[Tensor, ...]:
 
 @implements(np.diag_indices)
 def diag_indices(n: int, ndim: int = 2) -> tuple[Tensor, ...]:
-    """The indices of the main diagonal."""
+    """Make the indices of the main diagonal."""
     return (arange(n),) * ndim
 
 
 @implements(np.diag_indices_from)
 def diag_indices_from(arr: Tensor) -> tuple[Tensor, ...]:
-    """The indices of the main diagonal of `arr`."""
+    """Make the indices of the main diagonal of `arr`."""
     if arr.ndim < 2 or len(set(arr.shape)) > 1:
         raise ValueError(f"the shape {arr.shape} has no diagonal")
     return diag_indices(arr.shape[0], arr.ndim)
@@ -97,26 +97,26 @@ def diag_indices_from(arr: Tensor) -> tuple[Tensor, ...]:
 
 @implements(np.mask_indices)
 def mask_indices(n: int, mask_func: Callable[[Any, Any], Any], k: Any = 0) -> tuple[Tensor, ...]:
-    """The indices of what `mask_func`, such as `triu`, keeps of a square matrix."""
+    """Find the indices that `mask_func`, such as `triu`, keeps of a square matrix."""
     return as_array(mask_func(ones((n, n), int), k)).nonzero()
 
 
 @implements(np.tril_indices)
 def tril_indices(n: int, k: int = 0, m: int | None = None) -> tuple[Tensor, ...]:
-    """The indices of the elements that `tril` keeps."""
+    """Make the indices of the elements that `tril` keeps."""
     columns = as_int(n if m is None else m)
     return _runs(np.zeros(n, int), np.clip(np.arange(n) + as_int(k) + 1, 0, columns))
 
 
 @implements(np.triu_indices)
 def triu_indices(n: int, k: int = 0, m: int | None = None) -> tuple[Tensor, ...]:
-    """The indices of the elements that `triu` keeps."""
+    """Make the indices of the elements that `triu` keeps."""
     columns = as_int(n if m is None else m)
     return _runs(np.clip(np.arange(n) + as_int(k), 0, columns), np.full(n, columns))
 
 
 def _runs(starts: Any, stops: Any) -> tuple[ndarray, ndarray]:
-    """The rows and the columns of one run of columns in each row."""
+    """List the rows and columns of the elements from `starts` up to `stops` in each row."""
     ends = np.cumsum(stops - starts)
     place = arange(ends[-1] if ends.size else 0)
     rows = as_array(ends).searchsorted(place, "right")
@@ -125,14 +125,14 @@ def _runs(starts: Any, stops: Any) -> tuple[ndarray, ndarray]:
 
 @implements(np.tril_indices_from)
 def tril_indices_from(arr: Tensor, k: int = 0) -> tuple[Tensor, ...]:
-    """`tril_indices` for the matrix `arr`."""
+    """Make the indices of the elements that `tril` keeps of the matrix `arr`."""
     rows, columns = _sides(arr)
     return tril_indices(rows, k, columns)
 
 
 @implements(np.triu_indices_from)
 def triu_indices_from(arr: Tensor, k: int = 0) -> tuple[Tensor, ...]:
-    """`triu_indices` for the matrix `arr`."""
+    """Make the indices of the elements that `triu` keeps of the matrix `arr`."""
     rows, columns = _sides(arr)
     return triu_indices(rows, k, columns)
 
@@ -147,7 +147,7 @@ def _sides(matrix: Tensor) -> tuple[int, ...]:
 def ravel_multi_index(
     multi_index: Any, dims: ShapeLike, mode: Any = "raise", order: str = "C"
 ) -> Tensor:
-    """The flat indices of coordinates in an array of the shape `dims`."""
+    """Convert coordinates in an array of the shape `dims` to flat indices."""
     shape, flat = as_shape(dims), as_array(0)
     modes = [mode] * len(shape) if isinstance(mode, str) else mode
     if not len(multi_index) == len(modes) == len(shape):
@@ -164,7 +164,7 @@ def ravel_multi_index(
 
 @implements(np.unravel_index)
 def unravel_index(indices: ArrayLike, shape: ShapeLike, order: str = "C") -> tuple[Tensor, ...]:
-    """The coordinates of flat indices in an array of `shape`."""
+    """Convert flat indices to coordinates in an array of `shape`."""
     flat, sizes = _integers(indices), as_shape(shape)
     leave_to_numpy(shape=not sizes and flat.ndim)
     flat = raise_if_any(

@@ -27,7 +27,7 @@ from glbackend.ops.comparison import MAXIMUM
 
 @implements(np.bincount)
 def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int = 0) -> Tensor:
-    """How often each integer from 0 up is in `x`, or the sum of its `weights`.
+    """Count how often each integer from 0 up is in `x`, or sum its `weights`.
 
     In a jitted function the result has `minlength` elements, and an integer past it is an error.
     """
@@ -63,7 +63,7 @@ def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int =
 def histogram_bin_edges(
     a: ArrayLike, bins: Any = 10, range: Any = None, weights: ArrayLike | None = None
 ) -> Tensor:
-    """The edges that `histogram` uses."""
+    """Compute the edges that `histogram` uses."""
     return as_array(_edges(_sample(a, weights)[0], bins, range, weights is not None))
 
 
@@ -75,7 +75,7 @@ def histogram(
     density: bool | None = None,
     weights: ArrayLike | None = None,
 ) -> tuple[Tensor, ...]:
-    """How many elements, or how much of their `weights`, each bin holds, and the bins' edges.
+    """Count the elements in each bin, or sum their `weights`. Return that and the edges.
 
     `bins` is their number, their edges, or the name of a rule for their width.
     """
@@ -95,7 +95,7 @@ def histogramdd(
     density: bool | None = None,
     weights: ArrayLike | None = None,
 ) -> tuple[ndarray, list[ndarray]]:
-    """The histogram of points, given as a matrix's rows or a list of coordinates, and its edges."""
+    """Compute the histogram of points, given as a matrix's rows or as a list of coordinates."""
     points = as_array(sample)
     if not (hasattr(sample, "shape") and points.ndim == 2):
         points = points.reshape(1, -1).T if points.ndim < 2 else points.T
@@ -129,7 +129,7 @@ def histogram2d(
     density: bool | None = None,
     weights: ArrayLike | None = None,
 ) -> tuple[Tensor, ...]:
-    """The histogram of the points (x, y), and its edges along each axis."""
+    """Compute the histogram of the points (x, y), and its edges along each axis."""
     first, second = as_array(x), as_array(y)
     if first.shape != second.shape:
         raise ValueError(f"x and y must have one length, not {first.shape} and {second.shape}")
@@ -174,7 +174,7 @@ def _histogram(columns: list[ndarray], edges: Sequence[Any], weights: ndarray | 
 
 
 def _totals(index: Tensor, length: int, weights: Tensor | None) -> Tensor:
-    """For each of `length` bins, how many of `index` name it, or the sum of their weights."""
+    """Count how often `index` names each of `length` bins, or sum the weights that go there."""
     positions = build.cast(index._node, ordering.index_dtype(length))
     if weights is None:
         return as_indices(index._new(ordering.bin_count(positions, length)))
@@ -236,7 +236,7 @@ def _by_either(*given: Any) -> Any:
 
 
 def _by_skew(x: ndarray, spread: Any, span: Any) -> Any:
-    """Doane's rule."""
+    """Choose a width by Doane's rule."""
     count = x.size
     if count <= 2:
         return 0
@@ -247,7 +247,7 @@ def _by_skew(x: ndarray, spread: Any, span: Any) -> Any:
 
 
 def _by_cross_validation(x: ndarray, spread: Any, span: Any) -> Any:
-    """Stone's rule, which tries every number of bins up to a limit."""
+    """Choose a width by Stone's rule, which tries every number of bins up to a limit."""
     count, most = x.size, max(100, int(sqrt(x.size)))
     span, risks = span or host_span((x.min(), x.max())), []
     for bins in range(1, most + 1):

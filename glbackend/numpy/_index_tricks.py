@@ -10,6 +10,7 @@ from glbackend.core.dtypes import DType
 from glbackend.numpy._arguments import promoted
 from glbackend.numpy._functions import run
 from glbackend.numpy._grids import along_own_axes
+from glbackend.numpy._help import document
 from glbackend.numpy._joining import concatenate, stack
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._ranges import arange, linspace
@@ -18,13 +19,13 @@ from glbackend.numpy._shapes import broadcast_arrays
 
 
 def _numbers(key: slice) -> list[Any]:
-    """A slice's start, stop and step, as numbers on the host."""
+    """Read a slice's start, stop and step as numbers on the host."""
     given = (0 if key.start is None else key.start, key.stop, 1 if key.step is None else key.step)
     return [x.numpy()[()] if isinstance(x, Tensor) else x for x in given]
 
 
 def _range(key: slice) -> ndarray:
-    """The numbers of a slice. An imaginary step is how many there are, the end included."""
+    """Make the numbers of a slice. An imaginary step is their count, with the end included."""
     start, stop, step = _numbers(key)
     if np.iscomplexobj(step):
         return linspace(start, stop, int(abs(step)))
@@ -32,7 +33,7 @@ def _range(key: slice) -> ndarray:
 
 
 class _CoordinateGrid:
-    """Coordinates for a slice an axis: `mgrid` gives whole grids, and `ogrid` what broadcasts."""
+    """Makes coordinates from a slice for each axis: whole grids, or ones that broadcast."""
 
     def __init__(self, sparse: bool) -> None:
         self.sparse = sparse
@@ -81,7 +82,7 @@ class _Joiner:
 
 
 def _raised(x: ndarray, rank: int, place: int) -> ndarray:
-    """`x` with at least `rank` axes. Its own start at `place`, or end there if that is negative."""
+    """Add axes up to `rank`. The old ones start at `place`, or end there if it is negative."""
     added = rank - x.ndim
     if added <= 0:
         return x
@@ -89,7 +90,7 @@ def _raised(x: ndarray, rank: int, place: int) -> ndarray:
     return x.reshape((1,) * before + x.shape + (1,) * (added - before))
 
 
-mgrid = _CoordinateGrid(sparse=False)
-ogrid = _CoordinateGrid(sparse=True)
-r_ = _Joiner(np.r_, 0, 1, -1)
-c_ = _Joiner(np.c_, -1, 2, 0)
+mgrid = document(_CoordinateGrid(sparse=False), np.mgrid, "Make whole grids from slices.")
+ogrid = document(_CoordinateGrid(sparse=True), np.ogrid, "Make grids that broadcast, from slices.")
+r_ = document(_Joiner(np.r_, 0, 1, -1), np.r_, "Join slices, numbers and arrays end to end.")
+c_ = document(_Joiner(np.c_, -1, 2, 0), np.c_, "Join slices, numbers and arrays as columns.")

@@ -20,7 +20,7 @@ from glbackend.numpy._functions import Function, implements
 
 
 def _stand_in(value: Any) -> Any:
-    """`value`, with an array that takes no memory in place of each tensor."""
+    """Replace each tensor in `value` by a NumPy array that takes no memory."""
     if isinstance(value, TracedScalar):
         return value.example
     if isinstance(value, Tensor):
@@ -30,67 +30,67 @@ def _stand_in(value: Any) -> Any:
 
 @implements(np.shape)
 def shape(a: ArrayLike) -> Shape:
-    """The size of each axis."""
+    """Return the size of each axis."""
     return a.shape if isinstance(a, Tensor) else np.shape(_stand_in(a))
 
 
 @implements(np.ndim)
 def ndim(a: ArrayLike) -> int:
-    """The number of axes."""
+    """Count the axes."""
     return a.ndim if isinstance(a, Tensor) else np.ndim(_stand_in(a))
 
 
 @implements(np.size)
 def size(a: ArrayLike, axis: int | None = None) -> int:
-    """The number of elements, in all or along `axis`."""
+    """Count the elements, in all or along `axis`."""
     return np.size(_stand_in(a), axis)
 
 
 @implements(np.isscalar)
 def isscalar(element: Any) -> bool:
-    """Whether it is a number, or an element or a full reduction of an array."""
+    """Tell whether it is a number, or an element or a full reduction of an array."""
     return element._is_scalar if isinstance(element, Tensor) else np.isscalar(element)
 
 
 @implements(np.iscomplexobj)
 def iscomplexobj(x: ArrayLike) -> bool:
-    """Whether the dtype is complex."""
+    """Tell whether the dtype is complex."""
     return np.iscomplexobj(_stand_in(x))
 
 
 @implements(np.isrealobj)
 def isrealobj(x: ArrayLike) -> bool:
-    """Whether the dtype is not complex."""
+    """Tell whether the dtype is not complex."""
     return np.isrealobj(_stand_in(x))
 
 
 @implements(np.can_cast)
 def can_cast(from_: Any, to: Any, casting: Any = "safe") -> bool:
-    """Whether the rule `casting` allows the cast."""
+    """Tell whether the rule `casting` allows the cast."""
     return np.can_cast(from_.dtype if isinstance(from_, Tensor) else from_, to, casting)
 
 
 @implements(np.result_type)
 def result_type(*arrays_and_dtypes: Any) -> DType:
-    """The dtype in which arrays, dtypes and Python numbers meet."""
+    """Find the dtype to which arrays, dtypes and Python numbers are promoted together."""
     return np.result_type(*map(_stand_in, arrays_and_dtypes))
 
 
 @implements(np.common_type)
 def common_type(*arrays: ArrayLike) -> type:
-    """The float or complex scalar type that holds all of `arrays`."""
+    """Find the float or complex scalar type that holds all of `arrays`."""
     return np.common_type(*map(_stand_in, arrays))
 
 
 @implements(np.may_share_memory)
 def may_share_memory(a: Any, b: Any, /, max_work: Any = 0) -> bool:
-    """Whether the stretches of storage that two arrays span overlap."""
+    """Tell whether the stretches of storage that two arrays span overlap."""
     return _overlaps(np.may_share_memory, a, b, max_work)
 
 
 @implements(np.shares_memory)
 def shares_memory(a: Any, b: Any, /, max_work: Any = -1) -> bool:
-    """Whether two arrays have an element in common."""
+    """Tell whether two arrays have an element in common."""
     return _overlaps(np.shares_memory, a, b, max_work)
 
 

@@ -24,6 +24,7 @@ _Arrays: TypeAlias = Sequence[ArrayLike] | Tensor
 def _parts(
     rules: Rules, arrays: _Arrays, dtype: DTypeLike = None, casting: Any = "same_kind"
 ) -> list[Tensor]:
+    """Convert the arrays to join, and cast them to `dtype` or to their common one."""
     if rules.narrows and dtype is None and casting == "same_kind":
         return as_arrays(arrays, rules)
     if not (parts := as_arrays(arrays)):
@@ -33,7 +34,7 @@ def _parts(
 
 
 def _joined(parts: list[Tensor], axis: int | None = 0) -> Tensor:
-    """Join arrays in the order in which they lie, which the result then has."""
+    """Join arrays in their own memory order, which the result then has too."""
     joined = manipulation.concat(parts, axis=axis)  # which checks them
     if axis is None or parts[0]._rules.narrows:
         return joined
@@ -55,7 +56,7 @@ def concatenate(
     dtype: DTypeLike = None,
     casting: Any = "same_kind",
 ) -> Tensor:
-    """`arrays` joined along `axis`. With None they are flattened first."""
+    """Join `arrays` along `axis`. With None they are flattened first."""
     leave_to_numpy(out=out is not None and dtype is not None)  # which refuses both together
     return deliver(_joined(_parts(rules, arrays, dtype, casting), axis=axis), out)
 
@@ -73,7 +74,7 @@ def stack(
     dtype: DTypeLike = None,
     casting: Any = "same_kind",
 ) -> Tensor:
-    """`arrays`, all of one shape, joined along a new `axis`."""
+    """Join arrays of one shape along a new `axis`."""
     leave_to_numpy(out=out is not None and dtype is not None)
     parts = _parts(rules, arrays, dtype, casting)
     if len({x.shape for x in parts}) == 1 and any(map(order.order_of, parts)):
@@ -87,7 +88,7 @@ def stack(
 def vstack(
     rules: Rules, tup: _Arrays, *, dtype: DTypeLike = None, casting: Any = "same_kind"
 ) -> Tensor:
-    """The arrays, one below the other."""
+    """Stack the arrays one below the other."""
     return _joined([with_rank(2, x) for x in _parts(rules, tup, dtype, casting)])
 
 
@@ -98,33 +99,33 @@ row_stack = vstack
 def hstack(
     rules: Rules, tup: _Arrays, *, dtype: DTypeLike = None, casting: Any = "same_kind"
 ) -> Tensor:
-    """The arrays, side by side."""
+    """Stack the arrays side by side."""
     parts = [with_rank(1, x) for x in _parts(rules, tup, dtype, casting)]
     return _joined(parts, axis=0 if parts and parts[0].ndim == 1 else 1)
 
 
 @implements_by_rules(np.dstack)
 def dstack(rules: Rules, tup: _Arrays) -> Tensor:
-    """The arrays, joined along the third axis."""
+    """Stack the arrays along the third axis."""
     return _joined([with_rank(3, x) for x in _parts(rules, tup)], axis=2)
 
 
 @implements_by_rules(np.column_stack)
 def column_stack(rules: Rules, tup: _Arrays) -> Tensor:
-    """The arrays side by side, with each vector as a column."""
+    """Stack the arrays side by side, with each vector as a column."""
     columns = [x if x.ndim > 1 else x.reshape(x.size, 1) for x in _parts(rules, tup)]
     return _joined(columns, axis=1)
 
 
 @implements(np.block)
 def block(arrays: Any) -> Tensor:
-    """An array from nested lists of blocks. The innermost lists join along the last axis."""
+    """Assemble an array from nested lists of blocks. The innermost join along the last axis."""
     depth, rank = _block_extent(arrays)
     return _joined_blocks(arrays, depth, max(depth, rank)).copy("K")
 
 
 def _block_extent(blocks: Any) -> tuple[int, int]:
-    """How deep the lists are nested, and the most axes that a block has."""
+    """Find how deep the lists are nested, and the most axes that any block has."""
     if isinstance(blocks, tuple):
         raise TypeError("blocks are arranged in lists, not in tuples")
     if not isinstance(blocks, list):
@@ -144,19 +145,19 @@ def _joined_blocks(blocks: Any, depth: int, rank: int) -> ndarray:
 
 @implements_by_rules(np.append)
 def append(rules: Rules, arr: ArrayLike, values: ArrayLike, axis: int | None = None) -> Tensor:
-    """`arr` with `values` after it along `axis`; by default both are flattened."""
+    """Add `values` to the end of `arr` along `axis`. By default both are flattened first."""
     return _joined(_parts(rules, [arr, values]), axis=axis)
 
 
 @implements(np.unstack)
 def unstack(x: ArrayLike, /, *, axis: int = 0) -> tuple[Tensor, ...]:
-    """The slices along `axis`."""
+    """Split the array into views of its slices along `axis`."""
     return manipulation.unstack(as_array(x), axis=axis)
 
 
 @implements(np.array_split)
 def array_split(ary: ArrayLike, indices_or_sections: Any, axis: int = 0) -> list[Tensor]:
-    """Views of the parts between indices, or of so many parts of nearly one size."""
+    """Split into views, at the given indices or into that many parts of nearly equal size."""
     leave_to_numpy(array=isinstance(ary, np.ndarray) and isinstance(indices_or_sections, Tensor))
     x = as_array(ary)
     along = as_axis(axis, x.ndim)
@@ -173,7 +174,7 @@ def array_split(ary: ArrayLike, indices_or_sections: Any, axis: int = 0) -> list
 
 @implements(np.split)
 def split(ary: ArrayLike, indices_or_sections: Any, axis: int = 0) -> list[Tensor]:
-    """Views of the parts between indices, or of so many equal parts."""
+    """Split into views, at the given indices or into that many equal parts."""
     parts: list[Tensor] = [*array_split(ary, indices_or_sections, axis)]
     if not np.ndim(indices_or_sections) and parts[0].shape != parts[-1].shape:
         raise ValueError(f"{np.shape(ary)[axis]} slices do not split into {len(parts)} equal parts")
@@ -182,14 +183,14 @@ def split(ary: ArrayLike, indices_or_sections: Any, axis: int = 0) -> list[Tenso
 
 @implements(np.hsplit)
 def hsplit(ary: ArrayLike, indices_or_sections: Any) -> list[ndarray]:
-    """`split` into groups of columns."""
+    """Split into views of groups of columns."""
     x = as_array(ary)
     return split(x, indices_or_sections, int(x.ndim > 1))
 
 
 @implements(np.vsplit)
 def vsplit(ary: ArrayLike, indices_or_sections: Any) -> list[ndarray]:
-    """`split` into groups of rows."""
+    """Split into views of groups of rows."""
     x = as_array(ary)
     if x.ndim < 2:
         raise ValueError(f"vsplit needs at least two axes, not the shape {x.shape}")
@@ -198,31 +199,31 @@ def vsplit(ary: ArrayLike, indices_or_sections: Any) -> list[ndarray]:
 
 @implements(np.dsplit)
 def dsplit(ary: ArrayLike, indices_or_sections: Any) -> list[ndarray]:
-    """`split` along the third axis."""
+    """Split into views along the third axis."""
     return split(ary, indices_or_sections, 2)
 
 
 @implements_by_rules(np.repeat)
 def repeat(rules: Rules, a: ArrayLike, repeats: Any, axis: int | None = None) -> Tensor:
-    """Each slice along `axis`, or by default each element, `repeats` times over."""
+    """Repeat each slice along `axis`, or by default each element, `repeats` times."""
     return manipulation.repeat(under(rules, a), repeats, axis=axis)
 
 
 @implements(np.tile)
 def tile(A: ArrayLike, reps: ShapeLike) -> Tensor:
-    """`A` laid end to end `reps` times along its last axes."""
+    """Repeat the whole array `reps` times along its last axes."""
     return manipulation.tile(as_array(A), reps)
 
 
 @implements(np.roll)
 def roll(a: ArrayLike, shift: ShapeLike, axis: ShapeLike | None = None) -> Tensor:
-    """`a` moved on by `shift` along each `axis`, wrapping round; by default in flat order."""
+    """Shift the elements along each `axis`, or in flat order, and wrap round at the ends."""
     return manipulation.roll(as_array(a), shift, axis=axis)
 
 
 @implements(np.resize)
 def resize(a: ArrayLike, new_shape: ShapeLike) -> Tensor:
-    """The elements in `new_shape`, repeated or cut short to fill it."""
+    """Make an array of `new_shape` from the elements, repeated or cut short to fill it."""
     x, result = as_array(a), as_shape(new_shape)
     if not x.size:
         return ndarray(result, x.dtype)

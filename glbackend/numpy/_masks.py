@@ -16,19 +16,19 @@ from glbackend.numpy._writes import deliver
 
 @implements(np.nonzero)
 def nonzero(a: ArrayLike) -> tuple[Tensor, ...]:
-    """For each axis, the indices of the elements that are not zero."""
+    """Find the indices of the elements that are not zero, as one array for each axis."""
     return searching.nonzero(as_array(a))
 
 
 @implements(np.flatnonzero)
 def flatnonzero(a: ArrayLike) -> Tensor:
-    """The flat indices of the elements that are not zero."""
+    """Find the flat indices of the elements that are not zero."""
     return as_indices(_flat_indices(a))
 
 
 @implements(np.argwhere)
 def argwhere(a: ArrayLike) -> Tensor:
-    """A row of indices for each element that is not zero."""
+    """Find the indices of the elements that are not zero, as one row for each element."""
     x = as_array(a)
     found = manipulation.stack(searching.nonzero(x if x.ndim else x.reshape(1)), axis=1)
     return found[:, : x.ndim].copy()
@@ -38,7 +38,7 @@ def argwhere(a: ArrayLike) -> Tensor:
 def compress(
     condition: ArrayLike, a: ArrayLike, axis: int | None = None, out: Any = None
 ) -> Tensor:
-    """The slices along `axis`, or with no axis the elements, for which `condition` holds."""
+    """Take the slices along `axis`, or with no axis the elements, where `condition` holds."""
     chosen = as_array(condition)
     if chosen.ndim != 1:
         raise ValueError(f"condition must be a vector, not of shape {chosen.shape}")
@@ -47,13 +47,13 @@ def compress(
 
 @implements(np.extract)
 def extract(condition: ArrayLike, arr: ArrayLike) -> Tensor:
-    """The elements for which `condition` holds, with both in flat order."""
+    """Take the elements where `condition` holds, with both in flat order."""
     return indexing.take(as_array(arr), _flat_indices(condition))
 
 
 @implements(np.place)
 def place(arr: Tensor, mask: ArrayLike, vals: ArrayLike) -> None:
-    """Write `vals`, over and over, to the elements of `arr` for which `mask` holds."""
+    """Write `vals`, repeated as needed, to the elements of `arr` where `mask` holds."""
     if not isinstance(arr, Tensor):
         raise UnsupportedError("arr is not on the backend")
     chosen = as_array(mask, BOOL).reshape(-1)
@@ -75,7 +75,7 @@ def place(arr: Tensor, mask: ArrayLike, vals: ArrayLike) -> None:
 
 @implements(np.trim_zeros)
 def trim_zeros(filt: Any, trim: Any = "fb", axis: Axes = None) -> Any:
-    """A view without the slices of zeros at the front ("f") and back ("b") of each `axis`."""
+    """View the array without the zeros at the front ("f") and back ("b") of each `axis`."""
     if isinstance(filt, list | tuple):  # it gives the type that it takes
         return np.trim_zeros(filt, trim, **({} if axis is None else {"axis": axis}))
     x, sides = as_array(filt), trim.lower()
@@ -96,7 +96,7 @@ def _flat_indices(a: ArrayLike) -> Tensor:
 
 
 def _margins(x: Tensor, axis: int) -> Tensor:
-    """Whether any element is not zero, and how many slices of zeros each end of `axis` has."""
+    """Find whether any element is not zero, and how many slices of zeros each end has."""
     is_filled = x.any(axis=tuple(other for other in range(x.ndim) if other != axis))
     ends = [searching.argmax(is_filled), searching.argmax(is_filled[::-1])]
     return manipulation.stack([is_filled.any().astype(INT32), *ends])

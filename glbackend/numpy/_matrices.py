@@ -29,14 +29,14 @@ def eye(
     device: Backend | None = None,
     like: Any = None,
 ) -> Tensor:
-    """A matrix of zeros, with ones on the diagonal that is `k` above the main one."""
+    """Make a matrix of zeros, with ones on the diagonal that is `k` above the main one."""
     made = creation.eye(N, M, k=k, dtype=numpy_dtype(dtype), device=default_backend())
     return in_new_order(made, order)
 
 
 @implements(np.identity)
 def identity(n: int, dtype: DTypeLike = None, *, like: Any = None) -> Tensor:
-    """The identity matrix."""
+    """Make the identity matrix."""
     return eye(n, dtype=dtype)
 
 
@@ -44,19 +44,19 @@ def identity(n: int, dtype: DTypeLike = None, *, like: Any = None) -> Tensor:
 def tri(
     N: int, M: int | None = None, k: int = 0, dtype: DTypeLike = float, *, like: Any = None
 ) -> Tensor:
-    """A matrix with ones at and below the diagonal that is `k` above the main one."""
+    """Make a matrix with ones at and below the diagonal that is `k` above the main one."""
     return tril(ones((N, N if M is None else M), dtype), k)
 
 
 @implements(np.tril)
 def tril(m: ArrayLike, k: int = 0) -> Tensor:
-    """The matrices, with zeros above the diagonal that is `k` above the main one."""
+    """Copy the matrices, with zeros above the diagonal that is `k` above the main one."""
     return creation.tril(_as_matrices(as_array(m)), k=k)
 
 
 @implements(np.triu)
 def triu(m: ArrayLike, k: int = 0) -> Tensor:
-    """The matrices, with zeros below the diagonal that is `k` above the main one."""
+    """Copy the matrices, with zeros below the diagonal that is `k` above the main one."""
     return creation.triu(_as_matrices(as_array(m)), k=k)
 
 
@@ -66,7 +66,7 @@ def _as_matrices(m: ndarray) -> ndarray:
 
 @implements(np.diagonal)
 def diagonal(a: ArrayLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
-    """A read-only view of the diagonals in two axes, which become the last one."""
+    """View the diagonals in two axes, which become the last one. The view is read-only."""
     x = as_array(a)
     return x._view(_diagonal_layout(x._strided, as_int(offset), (axis1, axis2)), writable=False)
 
@@ -82,7 +82,7 @@ def _diagonal_layout(layout: Layout, offset: int, axes: tuple[int, int]) -> Layo
 
 @implements(np.diag)
 def diag(v: ArrayLike, k: int = 0) -> Tensor:
-    """A matrix's diagonal that is `k` above the main one, or a matrix with a vector there."""
+    """View a matrix's diagonal `k`, or make a matrix that has a vector as that diagonal."""
     x = as_array(v)
     if x.ndim not in (1, 2):
         raise ValueError(f"diag takes a vector or a matrix, not the shape {x.shape}")
@@ -91,7 +91,7 @@ def diag(v: ArrayLike, k: int = 0) -> Tensor:
 
 @implements(np.diagflat)
 def diagflat(v: ArrayLike, k: int = 0) -> Tensor:
-    """A matrix with the flattened `v` on the diagonal that is `k` above the main one."""
+    """Make a matrix with the flattened `v` on the diagonal that is `k` above the main one."""
     x, offset = as_array(v), as_int(k)
     result = zeros((x.size + abs(offset),) * 2, x.dtype)
     result._view(_diagonal_layout(result._strided, offset, (0, 1)))[...] = x.reshape(-1)
@@ -112,7 +112,7 @@ def fill_diagonal(a: Tensor, val: ArrayLike, wrap: bool = False) -> None:
 
 @implements(np.vander)
 def vander(x: ArrayLike, N: int | None = None, increasing: bool = False) -> Tensor:
-    """A matrix with `N` powers of each element of `x` in a row, by default falling to the 0th."""
+    """Make a matrix with `N` powers of each element of `x` in a row, by default decreasing."""
     bases = as_array(x)
     if bases.ndim != 1:
         raise ValueError(f"vander takes a vector, not the shape {bases.shape}")

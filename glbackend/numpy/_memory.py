@@ -67,17 +67,17 @@ class MemoryMethods(Tensor):
         Flat(self)[:] = values
 
     def numpy(self) -> Array:
-        """The value, in a new NumPy array whose axes are in the same order in memory."""
+        """Copy the elements into a NumPy array that has the same memory order."""
         if (order := order_of(self)) is None or 0 in self._strided.strides:
             return Tensor.numpy(self)
         return Tensor.numpy(as_stored(self, order)).transpose(np.argsort(order))
 
     def copy(self, order: Any = "C") -> Self:
-        """An array that no write to this one reaches. Nothing is copied until one is written."""
+        """Copy the array. No elements move until one of the two is written to."""
         return copy_in_order(self, named(letter_of(order, "C"), self))
 
     def _is_in_order(self, letter: str) -> bool:
-        """Tell whether the array serves as it is, where `order=letter` is asked for."""
+        """Tell whether the array already has the memory order that `order=letter` asks for."""
         return (
             letter == "K"
             or (letter != "F" and is_contiguous(self))
@@ -85,14 +85,14 @@ class MemoryMethods(Tensor):
         )
 
     def view(self, dtype: DTypeLike | None = None) -> Self:
-        """A view of the same bytes as `dtype`. Another width changes the last axis."""
+        """View the same bytes as `dtype`. Another width changes the last axis."""
         is_same = dtype is None or dtype is type(self) or dtype is self.__class__
         if not is_same and isinstance(dtype, type) and issubclass(dtype, Tensor | np.ndarray):
             raise TypeError(f"an array cannot be viewed as {dtype.__name__}; use numpy.array(a)")
         return aliases.as_bytes_of(self, self.dtype if is_same else numpy_dtype(dtype))
 
     def byteswap(self, inplace: bool = False) -> Self:
-        """The array with the bytes of each number, or of each of its parts, reversed."""
+        """Reverse the bytes of each number, or of each part of a complex one."""
         width = self.itemsize // (2 if self.dtype.kind == "c" else 1)
         octets = self.flatten().view(np.uint8).reshape(-1, width)[:, ::-1].flatten()
         swapped = copy_in_order(octets.view(self.dtype).reshape(self.shape), named("A", self))
@@ -108,19 +108,19 @@ class MemoryMethods(Tensor):
         self[...] = value
 
     def item(self, *index: Any) -> Any:
-        """The element at a flat index or at coordinates, or the only one, as a Python number."""
+        """Read the only element, or one at a flat index or coordinates, as a Python number."""
         if not index:
             return Tensor.item(self)
         key = index[0] if len(index) == 1 else index
         return (self[key] if isinstance(key, tuple) else self.flat[key]).item()
 
     def setflags(self, write: bool | None = None) -> None:
-        """With `write=False`, make the array read-only."""
+        """Make the array read-only, if `write` is False."""
         if write is not None:
             self.flags.writeable = write
 
     def tobytes(self, order: Any = "C") -> bytes:
-        """The elements' bytes."""
+        """Copy the elements into a `bytes` object."""
         is_reversed = (letter := letter_of(order, "C")) == "A" and is_column_major(self)
         return self.numpy().tobytes("F" if is_reversed or letter == "F" else "C")
 
@@ -129,5 +129,5 @@ class MemoryMethods(Tensor):
         self.numpy().tofile(fid, sep, format)
 
     def dumps(self) -> bytes:
-        """The array's pickle."""
+        """Pickle the array."""
         return pickle.dumps(self)

@@ -26,7 +26,7 @@ def _nans_replaced(a: ArrayLike, value: float) -> Tensor:
 
 
 def _counted(x: Tensor, where: Any) -> Tensor | None:
-    """Which elements count; None if all do."""
+    """Mark the elements that `where` keeps and that are not NaN. Return None if all count."""
     mask = mask_of(where, x)
     if x.dtype not in INEXACT:
         return mask
@@ -43,7 +43,7 @@ def nansum(
     initial: Any = None,
     where: Any = True,
 ) -> Tensor:
-    """The sum along `axis` of the elements that are not NaN."""
+    """Sum the elements that are not NaN along `axis`."""
     return _reductions.sum(_nans_replaced(a, 0), axis, dtype, out, keepdims, initial, where)
 
 
@@ -57,7 +57,7 @@ def nanprod(
     initial: Any = None,
     where: Any = True,
 ) -> Tensor:
-    """The product along `axis` of the elements that are not NaN."""
+    """Multiply the elements that are not NaN along `axis`."""
     return _reductions.prod(_nans_replaced(a, 1), axis, dtype, out, keepdims, initial, where)
 
 
@@ -65,7 +65,7 @@ def nanprod(
 def nancumsum(
     a: ArrayLike, axis: int | None = None, dtype: DTypeLike = None, out: Any = None
 ) -> Tensor:
-    """The running sum, in which NaN counts as 0."""
+    """Compute the running sum, in which NaN counts as 0."""
     return _reductions.cumsum(_nans_replaced(a, 0), axis, dtype, out)
 
 
@@ -73,7 +73,7 @@ def nancumsum(
 def nancumprod(
     a: ArrayLike, axis: int | None = None, dtype: DTypeLike = None, out: Any = None
 ) -> Tensor:
-    """The running product, in which NaN counts as 1."""
+    """Compute the running product, in which NaN counts as 1."""
     return _reductions.cumprod(_nans_replaced(a, 1), axis, dtype, out)
 
 
@@ -88,7 +88,7 @@ def nanmean(
     *,
     where: Any = True,
 ) -> Tensor:
-    """The mean along `axis` of the elements that are not NaN."""
+    """Average the elements that are not NaN along `axis`."""
     x = averaged(rules, a, dtype)
     return deliver(mean_where(x, _counted(x, where), axis, keepdims), out)
 
@@ -107,7 +107,7 @@ def nanvar(
     mean: Any = None,
     correction: float | None = None,
 ) -> Tensor:
-    """The variance along `axis` of the elements that are not NaN."""
+    """Compute the variance along `axis` of the elements that are not NaN."""
     x, lost = spread_arguments(rules, a, dtype, ddof, correction)
     return deliver(_spread("var", x, _counted(x, where), axis, lost, keepdims, mean), out)
 
@@ -126,7 +126,7 @@ def nanstd(
     mean: Any = None,
     correction: float | None = None,
 ) -> Tensor:
-    """The standard deviation along `axis` of the elements that are not NaN."""
+    """Compute the standard deviation along `axis` of the elements that are not NaN."""
     x, lost = spread_arguments(rules, a, dtype, ddof, correction)
     return deliver(_spread("std", x, _counted(x, where), axis, lost, keepdims, mean), out)
 
@@ -134,7 +134,7 @@ def nanstd(
 def _spread(
     name: str, x: Tensor, mask: Any, axis: Axes, lost: float, keepdims: bool, centre: Any
 ) -> Tensor:
-    """With no degree of freedom left these give NaN, where `var` may give an infinity."""
+    """Compute `var` or `std`, but give NaN, not infinity, where no degree of freedom is left."""
     spread = spread_where(name, x, mask, axis, lost, keepdims, centre)
     if not lost or x.dtype not in INEXACT:
         return spread
@@ -151,7 +151,7 @@ def nanmax(
     initial: Any = None,
     where: Any = True,
 ) -> Tensor:
-    """The greatest element along `axis` that is not NaN."""
+    """Find the greatest element along `axis` that is not NaN."""
     return deliver(_extreme(_reductions.max, -inf, a, axis, keepdims, initial, where), out)
 
 
@@ -164,13 +164,14 @@ def nanmin(
     initial: Any = None,
     where: Any = True,
 ) -> Tensor:
-    """The least element along `axis` that is not NaN."""
+    """Find the least element along `axis` that is not NaN."""
     return deliver(_extreme(_reductions.min, inf, a, axis, keepdims, initial, where), out)
 
 
 def _extreme(
     function: Function, loser: float, a: Any, axis: Axes, keepdims: bool, initial: Any, where: Any
 ) -> Tensor:
+    """Reduce with `loser` in place of each NaN, and give NaN where there is nothing else."""
     x = as_array(a)
     leave_to_numpy(dtype=x.dtype.kind == "c")
     if x.dtype not in INEXACT:
@@ -188,7 +189,7 @@ def _extreme(
 def nanargmax(
     a: ArrayLike, axis: int | None = None, out: Any = None, *, keepdims: bool = False
 ) -> Tensor:
-    """The index of the first maximum along `axis` that is not NaN. Only NaN is a ValueError."""
+    """Find the index of the first maximum along `axis`, skipping NaN. All NaN is a ValueError."""
     return deliver(_position(_reductions.argmax, -inf, as_array(a), axis, keepdims), out)
 
 
@@ -196,7 +197,7 @@ def nanargmax(
 def nanargmin(
     a: ArrayLike, axis: int | None = None, out: Any = None, *, keepdims: bool = False
 ) -> Tensor:
-    """The index of the first minimum along `axis` that is not NaN. Only NaN is a ValueError."""
+    """Find the index of the first minimum along `axis`, skipping NaN. All NaN is a ValueError."""
     return deliver(_position(_reductions.argmin, inf, as_array(a), axis, keepdims), out)
 
 

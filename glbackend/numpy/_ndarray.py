@@ -76,7 +76,7 @@ class ndarray(MemoryMethods):
         subok: bool = True,
         copy: bool = True,
     ) -> Self:
-        """The array in another dtype, if NumPy's rule `casting` allows it.
+        """Convert the array to another dtype, if NumPy's rule `casting` allows it.
 
         For a dtype that no tensor has, such as `str`, the result is one of NumPy's arrays.
         """
@@ -94,7 +94,7 @@ class ndarray(MemoryMethods):
         return turned_back(Tensor.astype(as_stored(source, axes), wanted, casting=casting), axes)
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> Any:
-        """Give `glbackend.numpy`, in the form that has 0-d arrays in place of scalars."""
+        """Return `glbackend.numpy`, in the form that has 0-d arrays in place of scalars."""
         Tensor.__array_namespace__(self, api_version=api_version)
         return import_module("glbackend.numpy.array_api")
 
@@ -135,7 +135,7 @@ class ndarray(MemoryMethods):
 
 
 class Uploaded(ndarray):
-    """One of NumPy's own arrays in a jitted function. Beside a tensor, that one's rules hold."""
+    """Stands for NumPy's own array in a jitted function. It defers to a plain tensor's rules."""
 
     __slots__ = ()
     __array_priority__ = 99
@@ -143,6 +143,8 @@ class Uploaded(ndarray):
 
 @Sequence.register
 class _Vector(ndarray):
+    """The class that a vector claims to have, so that it counts as a `Sequence`."""
+
     __slots__ = ()
 
 
@@ -155,6 +157,7 @@ make_public(ndarray)
 def _blank(
     shape: ShapeLike, dtype: DTypeLike = float, *, order: Any = None
 ) -> tuple[BackendBase, Storage, Layout | None]:
+    """Make the backend, storage and layout of `ndarray(shape, dtype)`, which holds zeros."""
     backend, sizes = default_backend(), as_shape(shape)
     axes = column_major(sizes) if letter_of(order, "C") == "F" else None
     zeros = build.constant(0, numpy_dtype(dtype), sizes[::-1] if axes else sizes)

@@ -1,6 +1,7 @@
-"""Small work on the host: NumPy's own call, on views of our arrays, and a wrapper for its result.
+"""Runs small work on the host at once, by calling NumPy on views of our arrays.
 
-`call` gives `LAZY` for anything else, before it has written anything, and the graph then serves.
+For any other work `call` returns `LAZY`, before it has written anything. The caller then records
+the work in the graph.
 """
 
 from collections.abc import Callable
@@ -26,6 +27,8 @@ ours: Any = None  # our array's class, whose methods are made from this module
 
 
 class _Declined(Exception):
+    """Raised inside this module when a call has to be recorded in the graph instead."""
+
     pass
 
 
@@ -36,9 +39,10 @@ def call(
     result_size: Callable[..., float] | None = None,
     target: Any = None,
 ) -> Any:
-    """Call NumPy's `function`, which writes to no argument but `target`.
+    """Call NumPy's `function` and wrap its result, or return `LAZY` if the work is not small.
 
-    `result_size` takes the same arguments. Without it, the result is no larger than they broadcast.
+    The function writes to no argument but `target`. `result_size` estimates the result from the
+    same arguments. Without it, the result is taken to be no larger than they broadcast to.
     """
     if _tracing() is not None or _is_inside():
         return LAZY
@@ -56,7 +60,7 @@ def call(
 
 
 def wrote_large(x: Any, key: Any, value: Any) -> bool:
-    """Write a computed value to a large part of `x` in place, under the engine's lock."""
+    """Try to write a computed value to a large part of `x` in place. Hold the engine's lock."""
     operands = (x, value, *key) if type(key) is tuple else (x, value, key)
     if not is_unfused_write(key, operands) or writable_view(x) is None:
         return False
@@ -135,7 +139,7 @@ def _call(
 
 
 def as_numpy_argument(value: Any, given: list[tuple[Any, Array]]) -> Any:
-    """Convert an argument for NumPy, and note each array in it."""
+    """Convert an argument for NumPy, and add each array in it to `given`."""
     kind = type(value)
     if kind is ours:
         host = value._host
@@ -158,7 +162,10 @@ def as_numpy_argument(value: Any, given: list[tuple[Any, Array]]) -> Any:
 
 
 def as_numpy_key(key: Any, backend: Any) -> tuple[Any, int]:
-    """Convert a subscript, and multiply its arrays' sizes. It is `LAZY` if one is elsewhere."""
+    """Convert a subscript for NumPy, and return it with the product of its arrays' sizes.
+
+    It becomes `LAZY` if one of the arrays is large, or is not on this backend's host.
+    """
     given: list[tuple[Any, Array]] = []
     try:
         key = as_numpy_argument(key, given)
@@ -173,7 +180,7 @@ def as_numpy_key(key: Any, backend: Any) -> tuple[Any, int]:
 
 
 def wrap_new(backend: Any, result: Array) -> Any:
-    """Wrap an array whose memory is new, though it may show only a part of that."""
+    """Wrap a result whose memory is new. If it shows only a part of that memory, copy it."""
     base = result.base
     if base is None:
         return owning(ours, backend, result)
@@ -187,6 +194,7 @@ def wrap_new(backend: Any, result: Array) -> Any:
 
 
 def _wrapped(result: Any, backend: Any, given: list[tuple[Any, Array]]) -> Any:
+    """Wrap each of NumPy's results as a new array, or as a view of the argument that it shows."""
     kind = type(result)
     if kind is not _ndarray:
         if kind in PLAIN:

@@ -1,6 +1,7 @@
-"""The array's operators and methods as a user calls them: on the host at once, or else lazily.
+"""The fast path of the array's operators and methods, which runs small work on NumPy at once.
 
-The commonest are written out here, since `_on_host.call` would cost more than NumPy's work.
+Any other work goes to the `lazy` method, which records it in the graph. The commonest cases are
+written out here, since `_on_host.call` would cost more than NumPy's work.
 """
 
 from collections.abc import Iterator
@@ -26,6 +27,7 @@ from glbackend.graph.tracing import active
 from glbackend.numpy import _on_host
 from glbackend.numpy._boundary import Function, inside, outermost, public
 from glbackend.numpy._float_errors import check_assigned
+from glbackend.numpy._help import document
 from glbackend.numpy._on_host import LAZY, NUMBERS, PLAIN, as_numpy_key, wrap_new
 from glbackend.numpy._result_sizes import RESULT_SIZES, broadcast_size, picked_size, product_size
 from glbackend.runtime import at_once
@@ -56,7 +58,7 @@ _NO_OPTIONS: dict[str, Any] = {}
 
 
 def make_public(kind: Any) -> None:
-    """Put the host's path in front of each of the class's operators and methods."""
+    """Put the fast path in front of each of the class's operators and methods."""
     _on_host.ours = kind
     makers: dict[str, Any] = {
         **{f"__{x}{name}__": binary for name in _ARITHMETIC for x in ("", "r")},
@@ -75,6 +77,9 @@ def make_public(kind: Any) -> None:
     kind.T = property(_transposed(kind.T.fget), doc=kind.T.__doc__)
     kind.numpy = _copy_out(kind.numpy)
     kind._layout = property(_get_layout, _set_layout)
+    for name in (*_METHODS, *_WRITING_METHODS):
+        if not name.startswith("_"):
+            document(getattr(kind, name), getattr(np.ndarray, name))
 
 
 def _get_layout(x: Any) -> Layout | None:
@@ -110,7 +115,7 @@ def _small_view(x: Any) -> Any:
 
 
 def _operand(value: Any, backend: Any) -> Any:
-    """Convert a small array or a number for NumPy, or give None."""
+    """Convert a small array or a number for NumPy. Return None for anything else."""
     kind = type(value)
     if kind is _on_host.ours:
         if value._backend is not backend:
@@ -124,7 +129,7 @@ def _operand(value: Any, backend: Any) -> Any:
 
 
 def unary(function: Function, lazy: Function) -> Function:
-    """Make a function of one of our arrays, from NumPy's elementwise one."""
+    """Make a function of one array that calls NumPy's `function` if it is small, or `lazy`."""
 
     def method(x: Any) -> Any:
         if _tracing() is None and not _is_inside():
@@ -143,9 +148,9 @@ def unary(function: Function, lazy: Function) -> Function:
 
 
 def binary(function: Function, lazy: Function, swaps: bool = False) -> Function:
-    """Make a function of one of our arrays and an operand, from NumPy's elementwise one.
+    """Make a function of an array and an operand that calls NumPy's `function`, or `lazy`.
 
-    If it `swaps`, the two functions get the operand first.
+    With `swaps`, those two get the operand first.
     """
     size_of: Function = broadcast_size
     result_size = None
@@ -252,7 +257,7 @@ def _is_basic(key: tuple[Any, ...]) -> bool:
 
 
 def _small_key(x: Any, key: Any) -> Any:
-    """Convert a subscript with arrays, or give `LAZY` if it picks much."""
+    """Convert a subscript with arrays, or return `LAZY` if it selects many elements."""
     if type(key) in PLAIN:
         return key
     key, count = as_numpy_key(key, x._backend)
@@ -318,6 +323,7 @@ def _refuse_shuffle(x: Any, key: Any, value: Any) -> None:
 
 
 def _wrote(x: Any, key: Any, value: Any) -> bool:
+    """Try to write at once where the subscript has arrays, or `x` has no host view yet."""
     backend = x._backend
 
     def converted() -> tuple[Any, Any]:
@@ -341,7 +347,7 @@ def _wrote(x: Any, key: Any, value: Any) -> bool:
 
 
 def _picks_much(x: Any, key: Any) -> bool:
-    """Tell whether a subscript with no arrays picks a large part."""
+    """Tell whether a subscript with no arrays selects a large part."""
     is_basic = _is_basic(key if type(key) is tuple else (key,))
     limit = at_once.MAX_ELEMENTS
     return is_basic and x.size >= limit and picked_size(x.shape, key) >= limit
@@ -356,7 +362,7 @@ def _iterate(function: Function, lazy: Function) -> Function:
 
 
 def _elements(x: Any) -> Iterator[Any]:
-    """Give a vector's elements, each as it is by then. They are downloaded once at most."""
+    """Yield a vector's elements, each as it is at its turn. Download it once at most."""
     storage, copy, version = x._storage, None, -1
     if x._host is None and host_view(x) is None and type(storage) is Storage:
         version, copy = storage.version, x.numpy()

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from glbackend.numpy._functions import run
+from glbackend.numpy._help import document
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._ufunc import ufunc
 
 
 def other_names(module: ModuleType) -> Callable[[str], Any]:
-    """A module's `__getattr__`. The functions of NumPy's `module` become fallbacks."""
+    """Make a module's `__getattr__`, which turns NumPy's other functions into fallbacks."""
 
     @cache
     def lookup(name: str) -> Any:
@@ -31,6 +32,6 @@ def other_names(module: ModuleType) -> Callable[[str], Any]:
             return run(ndarray, None, original, arguments, options)
 
         fallback.__module__ = f"glbackend.{module.__name__}"
-        return fallback
+        return document(fallback, original, f"Run NumPy's `{name}` on host copies of the arrays.")
 
     return lookup

@@ -1,4 +1,4 @@
-"""`pad`."""
+"""Pads arrays, in each of NumPy's modes."""
 
 from collections.abc import Callable
 from typing import Any
@@ -41,11 +41,7 @@ _OPTIONS: dict[str, tuple[str | None, Any]] = {
 
 @implements(np.pad)
 def pad(array: ArrayLike, pad_width: Any, mode: Any = "constant", **kwargs: Any) -> Tensor:
-    """`array` with margins, of a width or a (before, after) pair, for all axes or for each.
-
-    The modes are NumPy's: "constant", "edge", "empty", "linear_ramp", "maximum", "mean", "median",
-    "minimum", "reflect", "symmetric" and "wrap".
-    """
+    """Add margins, of a width or a (before, after) pair, to all the axes or to each."""
     leave_to_numpy(mode=callable(mode))
     if mode not in _OPTIONS:
         raise ValueError(f"mode must be one of {sorted(_OPTIONS)}, not {mode!r}")
@@ -70,7 +66,7 @@ def pad(array: ArrayLike, pad_width: Any, mode: Any = "constant", **kwargs: Any)
 
 
 def _pairs(value: Any, rank: int) -> Any:
-    """`value` for each end of each axis."""
+    """Broadcast `value` to one entry for each end of each axis."""
     if isinstance(value, Tensor):
         return broadcast_to(value, (rank, 2))
     return np.broadcast_to(np.array(value, object), (rank, 2))
@@ -96,7 +92,7 @@ def _surrounded(x: ndarray, widths: list[list[int]], value: Any) -> ndarray:
 
 
 def _as_element(value: Any, x: ndarray) -> ndarray:
-    """Convert as NumPy's scalar is assigned: -1 pads uint8 with 255, and NaN is no int64."""
+    """Convert a fill value as NumPy does: -1 pads uint8 with 255, and NaN is no int64."""
     if isinstance(value, Tensor | TracedScalar):
         element = ndarray((), x.dtype)
         element[...] = as_scalar(value) if isinstance(value, Tensor) else value
@@ -107,7 +103,7 @@ def _as_element(value: Any, x: ndarray) -> ndarray:
 
 
 def _margin(x: ndarray, axis: int, width: int, mode: str, option: Any) -> ndarray:
-    """The `width` slices that follow `x` along `axis`."""
+    """Make the `width` slices that follow `x` along `axis`."""
     shape, last = with_axis(x.shape, axis, width), slice_along(x, axis, -1, None)
     if not width:
         return slice_along(x, axis, 0, 0)
@@ -124,6 +120,7 @@ def _margin(x: ndarray, axis: int, width: int, mode: str, option: Any) -> ndarra
 
 
 def _continued(x: ndarray, axis: int, width: int, mode: str, is_odd: bool) -> ndarray:
+    """Continue `x` by wrapping or reflecting it, again and again until `width` is filled."""
     following = x
     if mode != "wrap":
         following = slice_along(flip(x, axis), axis, int(mode == "reflect"), None)
@@ -137,7 +134,7 @@ def _continued(x: ndarray, axis: int, width: int, mode: str, is_odd: bool) -> nd
 
 
 def _statistic(x: ndarray, axis: int, mode: str, length: Any) -> ndarray:
-    """That of the last `length` slices, or of all."""
+    """Compute the statistic `mode` of the last `length` slices, or of all."""
     count = x.shape[axis] if length is None else round(float(length))
     if count <= 0:
         raise ValueError(f"stat_length must be positive, not {length}")

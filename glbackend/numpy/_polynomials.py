@@ -27,7 +27,7 @@ def _coefficients(p: Any) -> ndarray:
 
 @implements(np.polyval)
 def polyval(p: Any, x: Any) -> Tensor:
-    """The polynomial's values at `x`."""
+    """Evaluate a polynomial at `x`."""
     leave_to_numpy(poly1d=isinstance(x, np.poly1d))
     at = as_array(x)
     result = zeros_like(at)
@@ -44,14 +44,14 @@ def _aligned(a1: Any, a2: Any) -> list[ndarray]:
 
 @implements(np.polyadd)
 def polyadd(a1: Any, a2: Any) -> Tensor:
-    """The sum of two polynomials."""
+    """Add two polynomials."""
     first, second = _aligned(a1, a2)
     return first + second
 
 
 @implements(np.polysub)
 def polysub(a1: Any, a2: Any) -> Tensor:
-    """The difference of two polynomials."""
+    """Subtract one polynomial from another."""
     first, second = _aligned(a1, a2)
     return first - second
 
@@ -64,7 +64,7 @@ def _order(m: int) -> int:
 
 @implements(np.polyder)
 def polyder(p: Any, m: int = 1) -> Tensor:
-    """The derivative of order `m`."""
+    """Differentiate a polynomial `m` times."""
     x = _coefficients(p)
     for _ in range(min(_order(m), len(x) + 1)):
         x = x[:-1] * arange(len(x) - 1, 0, -1)
@@ -73,7 +73,7 @@ def polyder(p: Any, m: int = 1) -> Tensor:
 
 @implements(np.polyint)
 def polyint(p: Any, m: int = 1, k: ArrayLike | None = None) -> Tensor:
-    """The antiderivative of order `m`, with the constants `k`, by default zeros."""
+    """Integrate a polynomial `m` times, with the constants `k`, by default zeros."""
     x, constants = _coefficients(p), zeros(1) if k is None else _coefficients(k)
     if 1 < len(constants) < _order(m) or not len(constants):
         raise ValueError(f"k must be one constant, or one for each of {m} integrations")
@@ -84,31 +84,31 @@ def polyint(p: Any, m: int = 1, k: ArrayLike | None = None) -> Tensor:
 
 
 def _centred(size: int) -> ndarray:
-    """`size` places from -1 to 1, or the middle alone."""
+    """Space `size` points evenly from -1 to 1. A single one is 0."""
     leave_to_numpy(dtype=isinstance(size, np.longdouble))
     return arange(1 - size, size, 2) / (size - 1) if size > 1 else zeros(int(size == 1))
 
 
 @implements(np.bartlett)
 def bartlett(M: int) -> Tensor:
-    """The triangular window of `M` points."""
+    """Make the triangular window of `M` points."""
     return 1 - abs(_centred(M))
 
 
 @implements(np.blackman)
 def blackman(M: int) -> Tensor:
-    """The Blackman window of `M` points."""
+    """Make the Blackman window of `M` points."""
     angles = pi * _centred(M)
     return ones(1) if M == 1 else 0.42 + 0.5 * cos(angles) + 0.08 * cos(2 * angles)
 
 
 @implements(np.hamming)
 def hamming(M: int) -> Tensor:
-    """The Hamming window of `M` points."""
+    """Make the Hamming window of `M` points."""
     return 0.54 + 0.46 * cos(pi * _centred(M))
 
 
 @implements(np.hanning)
 def hanning(M: int) -> Tensor:
-    """The Hann window of `M` points."""
+    """Make the Hann window of `M` points."""
     return 0.5 + 0.5 * cos(pi * _centred(M))

@@ -1,4 +1,4 @@
-"""Sums of products."""
+"""Dot, matrix, outer and cross products, and the trace."""
 
 import warnings
 from collections.abc import Callable
@@ -22,7 +22,7 @@ from glbackend.numpy._writes import deliver
 
 
 def _also_for_bools(product: Function) -> Function:
-    """The sum of products of bools is whether any is true, which a float sum never loses."""
+    """Extend a product to bools. It counts the true terms in floats, which never wrap to 0."""
 
     def compute(x1: Any, x2: Any, **options: Any) -> Tensor:
         if not all(isinstance(x, Tensor) and x.dtype == BOOL for x in (x1, x2)):
@@ -61,7 +61,7 @@ vecmat: Callable[..., ndarray] = ufunc(np.vecmat, _vecmat) if hasattr(np, "vecma
 
 @implements_by_rules(np.dot)
 def dot(rules: Rules, a: ArrayLike, b: ArrayLike, out: Any = None) -> Tensor:
-    """The sums of products over the last axis of `a` and the last but one of `b`."""
+    """Sum the products over the last axis of `a` and the last but one of `b`."""
     if is_scalar(a) or is_scalar(b):
         return deliver(multiply.computed(rules, [as_wide_scalar(a), as_wide_scalar(b)]), out)
     x1, x2 = as_arrays([a, b], rules)
@@ -74,7 +74,7 @@ def dot(rules: Rules, a: ArrayLike, b: ArrayLike, out: Any = None) -> Tensor:
 
 @implements_by_rules(np.tensordot)
 def tensordot(rules: Rules, a: ArrayLike, b: ArrayLike, axes: Any = 2) -> Tensor:
-    """Sums of products over the last `axes` axes of `a` and the first of `b`, or over pairs."""
+    """Sum products over the last `axes` axes of `a` and the first of `b`, or over given pairs."""
     x1, x2 = as_arrays([a, b], rules)
     return _contracted(rules, x1, x2, axes)
 
@@ -86,27 +86,27 @@ def _contracted(rules: Rules, x1: Tensor, x2: Tensor, axes: Any) -> Tensor:
 
 @implements_by_rules(np.outer)
 def outer(rules: Rules, a: ArrayLike, b: ArrayLike, out: Any = None) -> Tensor:
-    """The product of each element of `a` with each of `b`, as a matrix."""
+    """Multiply each element of `a` by each of `b`, as a matrix."""
     x1, x2 = as_arrays([a, b], rules)
     return deliver(multiply.computed(rules, [x1.reshape(x1.size, 1), x2.reshape(x2.size)]), out)
 
 
 @implements(np.inner)
 def inner(a: ArrayLike, b: ArrayLike, /) -> Tensor:
-    """The sums of products over the last axes of `a` and `b`."""
+    """Sum the products over the last axes of `a` and `b`."""
     x1, x2 = as_array(a), as_array(b)
     return as_scalar(tensordot(x1, x2, ([-1], [-1]))) if x1.ndim and x2.ndim else multiply(x1, x2)
 
 
 @implements(np.vdot)
 def vdot(a: ArrayLike, b: ArrayLike, /) -> Tensor:
-    """The dot product of the flattened arrays, with `a` conjugated."""
+    """Compute the dot product of the flattened arrays, with `a` conjugated."""
     return vecdot(as_array(a).reshape(-1), as_array(b).reshape(-1))
 
 
 @implements(np.kron)
 def kron(a: ArrayLike, b: ArrayLike) -> Tensor:
-    """The Kronecker product: a block for each element of `a`, which is `b` times it."""
+    """Compute the Kronecker product, which has `b` times each element of `a` as a block."""
     x1, x2 = as_array(a), as_array(b)
     rank = max(x1.ndim, x2.ndim)
     outer_sizes, inner_sizes = ((1,) * (rank - x.ndim) + x.shape for x in (x1, x2))
@@ -124,7 +124,7 @@ def cross(
     axisc: int = -1,
     axis: int | None = None,
 ) -> Tensor:
-    """The cross products of vectors of 3 elements. A vector of 2 has a zero for its third."""
+    """Compute cross products of vectors of 3 elements. One of 2 has a zero as its third."""
     if axis is not None:
         axisa = axisb = axisc = axis
     pairs = zip(promoted(*as_arrays([a, b])), (axisa, axisb), strict=True)
@@ -155,6 +155,6 @@ def trace(
     dtype: DTypeLike = None,
     out: Any = None,
 ) -> Tensor:
-    """The sum along the diagonal of two axes that is `offset` above the main one."""
+    """Sum the diagonal of two axes that is `offset` above the main one."""
     last = manipulation.moveaxis(as_array(a), (axis1, axis2), (-2, -1))
     return _reductions.sum(matrices.diagonal(last, offset=offset), -1, dtype, out)

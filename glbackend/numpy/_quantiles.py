@@ -31,7 +31,7 @@ _Place = Callable[[Any, Any], Any]  # of the count and the fraction, counted fro
 
 
 def _between(alpha: float, beta: float) -> _Place:
-    """One of Hyndman and Fan's continuous definitions."""
+    """Make one of Hyndman and Fan's continuous definitions of a quantile's place."""
     return lambda n, q: n * q + (alpha + q * (1 - alpha - beta)) - 1
 
 
@@ -68,7 +68,7 @@ def median(
     overwrite_input: bool = False,
     keepdims: bool = False,
 ) -> Tensor:
-    """The middle element along `axis`, or the mean of the two. `a` is never overwritten."""
+    """Find the middle element along `axis`, or the mean of the two. `a` is never overwritten."""
     return deliver(_median(_Rows(as_array(a), axis, keepdims, skips_nan=False)), out)
 
 
@@ -80,7 +80,7 @@ def nanmedian(
     overwrite_input: bool = False,
     keepdims: bool = False,
 ) -> Tensor:
-    """`median` of the elements that are not NaN."""
+    """Find the median along `axis` of the elements that are not NaN."""
     return deliver(_median(_Rows(as_array(a), axis, keepdims, skips_nan=True)), out)
 
 
@@ -96,7 +96,7 @@ def quantile(
     *,
     weights: ArrayLike | None = None,
 ) -> Tensor:
-    """The values below which the fractions `q` of the elements along `axis` lie."""
+    """Find the values below which the fractions `q` of the elements along `axis` lie."""
     lines = _Rows(as_array(a), axis, keepdims, skips_nan=False)
     return deliver(_quantiles(lines, q, 1, method, weights), out)
 
@@ -113,7 +113,7 @@ def percentile(
     *,
     weights: ArrayLike | None = None,
 ) -> Tensor:
-    """`quantile`, with `q` from 0 to 100."""
+    """Find the values below which `q` percent of the elements along `axis` lie."""
     lines = _Rows(as_array(a), axis, keepdims, skips_nan=False)
     return deliver(_quantiles(lines, q, 100, method, weights), out)
 
@@ -130,7 +130,7 @@ def nanquantile(
     *,
     weights: ArrayLike | None = None,
 ) -> Tensor:
-    """`quantile` of the elements that are not NaN."""
+    """Find the quantiles along `axis` of the elements that are not NaN."""
     lines = _Rows(as_array(a), axis, keepdims, skips_nan=True)
     return deliver(_quantiles(lines, q, 1, method, weights), out)
 
@@ -147,13 +147,13 @@ def nanpercentile(
     *,
     weights: ArrayLike | None = None,
 ) -> Tensor:
-    """`percentile` of the elements that are not NaN."""
+    """Find the percentiles along `axis` of the elements that are not NaN."""
     lines = _Rows(as_array(a), axis, keepdims, skips_nan=True)
     return deliver(_quantiles(lines, q, 100, method, weights), out)
 
 
 class _Rows:
-    """An array as a matrix, with a row for each result. What is read from it has those rows too."""
+    """An array arranged as a matrix, in which each row holds the elements of one result."""
 
     def __init__(self, x: ndarray, axis: Axes, keepdims: bool, skips_nan: bool) -> None:
         self.source, self.axes = x, chosen_axes(axis, x.ndim)
@@ -163,20 +163,20 @@ class _Rows:
         self.matrix = self.as_matrix(x)
 
     def as_matrix(self, x: Tensor) -> ndarray:
-        """`x`, of the source's shape, laid out in the same way."""
+        """Arrange `x`, which has the source's shape, in the same rows."""
         moved = manipulation.moveaxis(x, self.axes, tuple(range(x.ndim - len(self.axes), x.ndim)))
         return as_array(moved).reshape(prod(self.shape), self.length)
 
     @cached_property
     def count(self) -> Any:
-        """How many elements of each row count."""
+        """The number of elements in each row, less any NaNs that are skipped."""
         x = self.matrix
         if not (self.skips_nan and x.dtype.kind in "fc"):
             return self.length
         return as_array(searching.count_nonzero(x == x, axis=1, keepdims=True))
 
     def sorted_at(self, *places: Any) -> list[ndarray]:
-        """For each array of `places`, the elements that sorting would put there."""
+        """Find the elements that sorting each row would put at each array of `places`."""
         x, last = self.matrix, self.length - 1
         if isinstance(places[0], Tensor):
             in_order = as_array(sorting.sort(x))
@@ -196,13 +196,14 @@ class _Rows:
         return [self.with_nan(elements, in_order) for elements in found]
 
     def with_nan(self, found: Tensor, in_order: ndarray) -> ndarray:
-        """`found`, but NaN in the rows that have one, unless those are skipped."""
+        """Replace `found` by NaN in the rows that have one, unless NaNs are skipped."""
         if self.skips_nan or found.dtype.kind not in "fc":
             return as_array(found)
         last = in_order[:, -1:]
         return as_array(searching.where(last != last, last, found))
 
     def finished(self, found: Tensor, leading: Shape = ()) -> Tensor:
+        """Give the results their final shape, with the quantiles' `leading` axes first."""
         return as_scalar(found.T.reshape(leading + self.shape))
 
 
@@ -247,7 +248,7 @@ def _quantiles(lines: _Rows, q: Any, whole: int, method: str, weights: Any) -> T
 
 
 def _fractions(q: Any, whole: int) -> Any:
-    """`q / whole`, checked, and on the host unless it is traced."""
+    """Check `q`, and divide it by `whole`. The result is on the host unless `q` is traced."""
     message = f"q must be from 0 to {whole}"
     given: Any = as_array(q) if any_is_traced([q]) else np.asarray(q)
     fractions = given if whole == 1 else given / whole
@@ -260,7 +261,7 @@ def _fractions(q: Any, whole: int) -> Any:
 
 
 def _interpolated(low: ndarray, high: ndarray, share: Any, dtype: DType) -> Tensor:
-    """From the nearer of the two, so that it is exact at both."""
+    """Interpolate from the nearer of the two ends, so that the result is exact at both."""
     if low.dtype.kind == "f":
         gap = high - low
     else:  # it always fits the unsigned type

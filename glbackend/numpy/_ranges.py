@@ -31,7 +31,7 @@ def arange(
     like: Any = None,
     start: Any = None,
 ) -> Tensor:
-    """The numbers from `start`, by default 0, that are `step` apart and come before `stop`."""
+    """Make the numbers from `start`, by default 0, that are `step` apart and before `stop`."""
     if start is not None and start_or_stop is not None:
         raise TypeError("arange is given start both by position and by name")
     first = start_or_stop if start is None else start
@@ -59,7 +59,7 @@ def linspace(
     *,
     device: Backend | None = None,
 ) -> Any:
-    """`num` evenly spaced numbers from `start` to `stop`, and with `retstep` their spacing."""
+    """Make `num` evenly spaced numbers from `start` to `stop`; with `retstep`, also the step."""
     count = as_int(num)
     if count < 0:
         raise ValueError(f"the number of samples must not be negative, and is {count}")
@@ -98,7 +98,7 @@ def logspace(
     dtype: DTypeLike = None,
     axis: int = 0,
 ) -> Tensor:
-    """`base` to the powers of `linspace`."""
+    """Raise `base` to `num` evenly spaced powers from `start` to `stop`."""
     leave_to_numpy(base=ndim_of(base))
     values = power(base, linspace(start, stop, num, endpoint, axis=axis))
     return as_array(values, dtype)
@@ -113,7 +113,7 @@ def geomspace(
     dtype: DTypeLike = None,
     axis: int = 0,
 ) -> Tensor:
-    """`num` numbers from `start` to `stop`, each a constant multiple of the one before."""
+    """Make `num` numbers from `start` to `stop`, each a constant multiple of the one before."""
     first, last, _ = promoted(as_array(start), as_array(stop), np.zeros((), dtype))
     first, last = (x if x.dtype in INEXACT else x.astype(FLOAT64) for x in (first, last))
     first = raise_if_any(

@@ -15,7 +15,7 @@ from glbackend.numpy._ndarray import ndarray
 
 
 def numpy_axis(x: Tensor, axis: Any) -> Any:
-    """`axis`. NumPy lets 0 and -1 name the one element of an array with no axes."""
+    """Accept 0 and -1 for an array with no axes, as NumPy does, by turning them into None."""
     return None if not x.ndim and type(axis) is int and axis in (0, -1) else axis
 
 
@@ -25,7 +25,7 @@ def flat_or_along(x: ndarray, axis: int | None) -> tuple[ndarray, int]:
 
 
 def mask_of(where: Any, x: Tensor) -> Tensor | None:
-    """`where` as bools in `x`'s shape; None if it is plain True."""
+    """Broadcast `where` to bools in the shape of `x`. Return None if it is plain True."""
     if where is True:
         return None
     mask = as_array(where, None if hasattr(where, "dtype") and np.ndim(where) else BOOL)
@@ -35,13 +35,13 @@ def mask_of(where: Any, x: Tensor) -> Tensor | None:
 
 
 def fill_excluded(x: ndarray, where: Any, filler: Any) -> ndarray:
-    """`x`, with `filler` in the places that `where` leaves out."""
+    """Replace the elements that `where` leaves out by `filler`."""
     mask = mask_of(where, x)
     return x if mask is None else as_array(searching.where(mask, x, as_array(filler, x.dtype)))
 
 
 def as_initial(initial: Any, dtype: DType) -> ndarray:
-    """The value with which a reduction in `dtype` starts."""
+    """Convert the value with which a reduction in `dtype` starts, which must be one number."""
     start = as_array(initial, dtype)
     if start.ndim:
         raise ValueError(f"initial must be one number, not an array of shape {start.shape}")

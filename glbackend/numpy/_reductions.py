@@ -24,7 +24,7 @@ def _named(dtype: DTypeLike) -> DType | None:
 def all(
     a: ArrayLike, axis: Axes = None, out: Any = None, keepdims: bool = False, *, where: Any = True
 ) -> Tensor:
-    """Whether every element along `axis` is true."""
+    """Test whether every element along `axis` is true."""
     x = fill_excluded(as_array(a), where, True)
     return deliver(utility.all(x, axis=numpy_axis(x, axis), keepdims=keepdims), out)
 
@@ -33,7 +33,7 @@ def all(
 def any(
     a: ArrayLike, axis: Axes = None, out: Any = None, keepdims: bool = False, *, where: Any = True
 ) -> Tensor:
-    """Whether some element along `axis` is true."""
+    """Test whether some element along `axis` is true."""
     x = fill_excluded(as_array(a), where, False)
     return deliver(utility.any(x, axis=numpy_axis(x, axis), keepdims=keepdims), out)
 
@@ -42,7 +42,7 @@ def any(
 def argmax(
     a: ArrayLike, axis: int | None = None, out: Any = None, *, keepdims: bool = False
 ) -> Tensor:
-    """The index of the first maximum along `axis`."""
+    """Find the index of the first maximum along `axis`."""
     x = as_array(a)
     return deliver(searching.argmax(x, axis=numpy_axis(x, axis), keepdims=keepdims), out)
 
@@ -51,14 +51,14 @@ def argmax(
 def argmin(
     a: ArrayLike, axis: int | None = None, out: Any = None, *, keepdims: bool = False
 ) -> Tensor:
-    """The index of the first minimum along `axis`."""
+    """Find the index of the first minimum along `axis`."""
     x = as_array(a)
     return deliver(searching.argmin(x, axis=numpy_axis(x, axis), keepdims=keepdims), out)
 
 
 @implements(np.count_nonzero)
 def count_nonzero(a: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
-    """How many elements along `axis` are not zero."""
+    """Count the elements along `axis` that are not zero."""
     return searching.count_nonzero(as_array(a), axis=axis, keepdims=keepdims)
 
 
@@ -71,7 +71,7 @@ def max(
     initial: Any = None,
     where: Any = True,
 ) -> Tensor:
-    """The greatest element along `axis`."""
+    """Find the greatest element along `axis`."""
     return deliver(
         _extreme(statistical.max, elementwise.maximum, a, axis, keepdims, initial, where), out
     )
@@ -86,7 +86,7 @@ def min(
     initial: Any = None,
     where: Any = True,
 ) -> Tensor:
-    """The least element along `axis`."""
+    """Find the least element along `axis`."""
     return deliver(
         _extreme(statistical.min, elementwise.minimum, a, axis, keepdims, initial, where), out
     )
@@ -118,7 +118,7 @@ def _extreme(
 
 @implements(np.ptp)
 def ptp(a: ArrayLike, axis: Axes = None, out: Any = None, keepdims: bool = False) -> Tensor:
-    """The greatest element along `axis`, less the least."""
+    """Subtract the least element along `axis` from the greatest."""
     x = as_array(a)
     return deliver(max(x, axis, keepdims=keepdims) - min(x, axis, keepdims=keepdims), out)
 
@@ -133,7 +133,7 @@ def sum(
     initial: Any = None,
     where: Any = True,
 ) -> Tensor:
-    """The sum along `axis`."""
+    """Sum the elements along `axis`."""
     x = fill_excluded(as_array(a), where, 0)
     total = statistical.sum(x, axis=numpy_axis(x, axis), dtype=_named(dtype), keepdims=keepdims)
     if initial is not None:
@@ -151,7 +151,7 @@ def prod(
     initial: Any = None,
     where: Any = True,
 ) -> Tensor:
-    """The product along `axis`."""
+    """Multiply the elements along `axis`."""
     x = fill_excluded(as_array(a), where, 1)
     total = statistical.prod(x, axis=numpy_axis(x, axis), dtype=_named(dtype), keepdims=keepdims)
     if initial is not None:
@@ -169,7 +169,7 @@ def cumulative_sum(
     out: Any = None,
     include_initial: bool = False,
 ) -> Tensor:
-    """The running sum along `axis`."""
+    """Compute the running sum along `axis`."""
     return _running(statistical.cumulative_sum, as_array(x), axis, dtype, out, include_initial)
 
 
@@ -183,7 +183,7 @@ def cumulative_prod(
     out: Any = None,
     include_initial: bool = False,
 ) -> Tensor:
-    """The running product along `axis`."""
+    """Compute the running product along `axis`."""
     return _running(statistical.cumulative_prod, as_array(x), axis, dtype, out, include_initial)
 
 
@@ -198,7 +198,7 @@ def _running(
 def cumsum(
     a: ArrayLike, axis: int | None = None, dtype: DTypeLike = None, out: Any = None
 ) -> Tensor:
-    """The running sum along `axis`, or of the flattened array."""
+    """Compute the running sum along `axis`, or of the flattened array."""
     x = as_array(a)
     return cumulative_sum(x.reshape(-1) if axis is None else x, axis=axis, dtype=dtype, out=out)
 
@@ -207,6 +207,6 @@ def cumsum(
 def cumprod(
     a: ArrayLike, axis: int | None = None, dtype: DTypeLike = None, out: Any = None
 ) -> Tensor:
-    """The running product along `axis`, or of the flattened array."""
+    """Compute the running product along `axis`, or of the flattened array."""
     x = as_array(a)
     return cumulative_prod(x.reshape(-1) if axis is None else x, axis=axis, dtype=dtype, out=out)

@@ -1,6 +1,6 @@
-"""The memory order that NumPy gives the new array of each function, where it is not row-major.
+"""Rules for the memory order of each function's result, where NumPy's is not row-major.
 
-Views, ufuncs, joins and the functions that take `order` see to their own.
+Views, ufuncs, joins and the functions that take `order` arrange their own results.
 """
 
 from collections.abc import Callable, Iterable
@@ -126,7 +126,7 @@ _WITH_ANY_OPERANDS = (_deleted, _transposed, _unwrapped)
 
 
 def with_numpys_order(original: Any, body: Callable[..., Any]) -> Callable[..., Any]:
-    """Lay out the results of `body` as those of NumPy's function, or its ufuncs' method, are."""
+    """Wrap `body` so that its results have the memory order of NumPy's function or method."""
     rule = _RULES.get(original)
     if rule is None:
         return body

@@ -1,4 +1,4 @@
-"""Estimates how large a result will be, for the functions that can make much from little.
+"""Estimates a result's size beforehand, for the functions whose result can outgrow their input.
 
 Each estimate takes the arguments of NumPy's function, with NumPy's arrays. Work that grows faster
 than its result counts too. A wrong estimate costs only time.
@@ -28,14 +28,14 @@ def broadcast_size(*shapes: Shape) -> int:
 
 @lru_cache(maxsize=1024)
 def product_size(left: Shape, right: Shape) -> int:
-    """Estimate a matrix product."""
+    """Estimate the work of a matrix product, in elements of a ufunc."""
     rows, columns = prod(left[-2:-1]), prod(right[-1:]) if len(right) > 1 else 1
     size = broadcast_size(left[:-2], right[:-2]) * rows * columns
     return size * max(1, prod(left[-1:]) // _PRODUCTS_AN_ELEMENT)
 
 
 def picked_size(shape: Shape, key: Any) -> int:
-    """Estimate what a subscript with arrays picks."""
+    """Estimate how many elements a subscript with arrays selects."""
     items = [x for x in (key if type(key) is tuple else (key,)) if x is not None]
     picks, kept, sizes = [], 1, list(shape)
     for at, item in enumerate(items):
@@ -86,6 +86,7 @@ def _spaced(start: Any, stop: Any, num: Any = 50, *rest: Any, **options: Any) ->
 
 
 def outer_size(*arrays: Any, **options: Any) -> int:
+    """Count the combinations of one element from each array."""
     return prod(map(_size, arrays))
 
 

@@ -9,19 +9,19 @@ from glbackend.numpy._ndarray import ndarray
 
 
 def broadcast_copy(value: Tensor, shape: Shape) -> ndarray:
-    """A new array, or with no axes a scalar, of `value` broadcast."""
+    """Broadcast `value` into a new array, which is a scalar if `shape` has no axes."""
     return as_scalar(manipulation.broadcast_to(value, shape))
 
 
 def as_scalar(x: Tensor) -> ndarray:
-    """A new array with `x`'s value, which is a scalar if it has no axes."""
+    """Make a new array with the value of `x`, which counts as a scalar if it has no axes."""
     return as_array(x._new(x._node))
 
 
 def raise_if_any(
     faults: Tensor, x: Tensor, message: str, kind: type[Exception] = ValueError
 ) -> ndarray:
-    """`x`, if none of the bools `faults` is true. As in NumPy that raises now, but not in `jit`."""
+    """Return `x`, but raise if any of the bools `faults` is true: now, or in `jit` at the read."""
     rule = checks.Requirement(message, kind)
     if faults.size and tracing.is_traced(faults._node):
         return as_array(x._new(checks.checked(x._node, rule, faults._node)))

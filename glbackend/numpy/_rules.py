@@ -13,7 +13,7 @@ numpy_dtype, float_dtype = NUMPY_RULES.named, NUMPY_RULES.float_dtype
 
 
 def common_dtype(*values: Any) -> DType:
-    """The dtype in which arrays, dtypes and Python numbers meet."""
+    """Find the dtype to which NumPy promotes these arrays, dtypes and Python numbers."""
     return as_dtype(np.result_type(*map(_dtype_or_number, values)))
 
 
@@ -24,19 +24,19 @@ def _dtype_or_number(value: Any) -> Any:
 
 
 def ndim_of(value: Any) -> int:
-    """`np.ndim`, also of a jitted function's float argument."""
+    """Count the axes as `np.ndim` does, also of a jitted function's changing number."""
     return 0 if isinstance(value, TracedScalar) else np.ndim(value)
 
 
 def promotion_kind(value: Any) -> DType | type:
-    """A Python number's type, which adapts to the dtypes that it meets, or else a dtype."""
+    """Find what promotion sees: the type of a Python number, which adapts, or else a dtype."""
     value = value.example if type(value) is TracedScalar else value
     kind = type(value)
     return value.dtype if kind not in PYTHON_DEFAULTS else np.dtype(bool) if kind is bool else kind
 
 
 def leave_to_numpy(**given: object) -> None:
-    """Let NumPy answer the call if any of these arguments, which no shader serves, is true."""
+    """Fall back to NumPy if any keyword is true. Its name says what no shader serves."""
     for name, is_given in given.items():
         if is_given:
             raise UnsupportedError(f"no shader serves this {name}")

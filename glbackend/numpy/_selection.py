@@ -25,7 +25,7 @@ from glbackend.numpy._writes import deliver
 
 
 def indices_by_mode(indices: Any, size: int, mode: str) -> Any:
-    """`indices` into `size` elements, wrapped or clipped as `mode` says."""
+    """Wrap or clip `indices` into `size` elements, as `mode` says. "raise" leaves them alone."""
     if mode not in ("raise", "wrap", "clip"):
         raise ValueError(f'mode must be "raise", "wrap" or "clip", not {mode!r}')
     if type(indices) is bool or (type(indices) in (list, tuple) and indices):
@@ -51,7 +51,7 @@ def take(
     out: Any = None,
     mode: str = "raise",
 ) -> Tensor:
-    """The slices at `indices` along `axis`, or with no axis the elements in flat order."""
+    """Take the slices at `indices` along `axis`, or with no axis the elements in flat order."""
     x = under(rules, a)
     size = x.size if axis is None else x.shape[as_axis(axis, x.ndim)]
     return deliver(indexing.take(x, indices_by_mode(indices, size, mode), axis=axis), out)
@@ -59,7 +59,7 @@ def take(
 
 @implements_by_rules(np.take_along_axis)
 def take_along_axis(rules: Rules, arr: ArrayLike, indices: Any, axis: int | None = -1) -> Tensor:
-    """The elements at `indices` along `axis`. The other axes of the two broadcast."""
+    """Take the elements at `indices` along `axis`. The other axes of the two broadcast."""
     x = under(rules, arr)
     if axis is None:
         x, axis = x.reshape(-1), 0
@@ -80,7 +80,7 @@ def put(a: Tensor, ind: ArrayLike, v: ArrayLike, mode: str = "raise") -> None:
 
 @implements(np.putmask)
 def putmask(a: Tensor, /, mask: ArrayLike, values: ArrayLike) -> None:
-    """Where `mask` holds, write the element of `values`, repeated to the size of `a`."""
+    """Write to `a` where `mask` holds, from `values` repeated to the size of `a`."""
     x, chosen = _target(a), as_array(mask, BOOL)
     if chosen.size != x.size:
         raise ValueError(f"a mask of {chosen.size} elements does not fit {x.size}")
@@ -108,7 +108,7 @@ def put_along_axis(arr: Tensor, indices: ArrayLike, values: ArrayLike, axis: int
 
 @implements(np.choose)
 def choose(a: ArrayLike, choices: Any, out: Any = None, mode: str = "raise") -> Tensor:
-    """For each element of `a`, the element of the choice that it numbers."""
+    """Take each element from the one of `choices` that the element of `a` numbers."""
     index, options = (
         as_array(a).astype(INT64, casting="safe"),
         stack(broadcast_arrays(*promoted(*choices))),
@@ -128,7 +128,7 @@ def choose(a: ArrayLike, choices: Any, out: Any = None, mode: str = "raise") -> 
 def select(
     condlist: Sequence[ArrayLike], choicelist: Sequence[ArrayLike], default: ArrayLike = 0
 ) -> Tensor:
-    """For each element, the choice of the first condition that holds, or else `default`."""
+    """Take each element from the choice of the first condition that holds, or from `default`."""
     if len(condlist) != len(choicelist) or not len(condlist):
         raise ValueError("select needs one choice for each condition, and at least one")
     result, *choices = promoted(default, *choicelist)
@@ -143,9 +143,9 @@ def select(
 def piecewise(
     x: ArrayLike, condlist: Any, funclist: Sequence[Any], *args: Any, **kw: Any
 ) -> Tensor:
-    """For each element, the value or function of the last condition that holds.
+    """Give each element the value or the function of the last condition that holds.
 
-    One function more is for the elements that meet no condition, which are otherwise 0.
+    One more function is for the elements that meet no condition, which are otherwise 0.
     """
     values, conditions = as_array(x), as_array(condlist, BOOL)
     masks = list(conditions) if conditions.ndim > values.ndim else [conditions]
@@ -163,7 +163,7 @@ def piecewise(
 
 
 def _on_host(obj: Any) -> Any:
-    """Indices that decide a result's shape."""
+    """Download indices that decide a result's shape."""
     return (
         obj
         if isinstance(obj, slice) or type(obj) is int
@@ -173,7 +173,7 @@ def _on_host(obj: Any) -> Any:
 
 @implements(np.delete)
 def delete(arr: ArrayLike, obj: Any, axis: int | None = None) -> Tensor:
-    """The array without the slices `obj` along `axis`, or by default without those elements."""
+    """Copy the array without the slices `obj` along `axis`, or by default those elements."""
     x, along = flat_or_along(as_array(arr), axis)
     if type(obj) is int and -x.shape[along] <= obj < x.shape[along]:
         before, place = (slice(None),) * along, obj % x.shape[along]
@@ -185,7 +185,7 @@ def delete(arr: ArrayLike, obj: Any, axis: int | None = None) -> Tensor:
 
 @implements(np.insert)
 def insert(arr: ArrayLike, obj: Any, values: ArrayLike, axis: int | None = None) -> Tensor:
-    """The array with `values` before the slices `obj` along `axis`, or by default flattened."""
+    """Copy the array with `values` before the slices `obj` along `axis`, or flattened."""
     x, along = flat_or_along(as_array(arr), axis)
     size, places, new = x.shape[along], _on_host(obj), as_array(values, x.dtype)
     count = len(np.insert(np.empty(size, bool), places, False)) - size
@@ -202,14 +202,14 @@ def insert(arr: ArrayLike, obj: Any, values: ArrayLike, axis: int | None = None)
 def searchsorted(
     a: ArrayLike, v: ArrayLike, side: Literal["left", "right"] = "left", sorter: Any = None
 ) -> Tensor:
-    """The places at which the values `v` would keep the ascending vector `a` in order."""
+    """Find the places at which the values `v` would keep the ascending vector `a` in order."""
     table, values = promoted(as_array(a), as_array(v))
     return searching.searchsorted(table, values, side=side, sorter=sorter)
 
 
 @implements(np.digitize)
 def digitize(x: ArrayLike, bins: ArrayLike, right: bool = False) -> Tensor:
-    """The number of the bin that each element falls in. The edges rise or fall."""
+    """Find the number of the bin that each element falls in. The edges rise or fall."""
     values, edges = as_array(x), as_array(bins)
     if "c" in (values.dtype.kind, edges.dtype.kind):
         raise UnsupportedError("complex numbers have no bins")

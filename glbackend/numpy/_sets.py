@@ -15,7 +15,7 @@ from glbackend.numpy._functions import implements
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._sorting import lexical_order
 
-_FEW_COLUMNS = 8  # are sorted one after another
+_FEW_COLUMNS = 8  # are sorted one after another; more are first packed in pairs
 
 
 class UniqueAllResult(NamedTuple):
@@ -46,9 +46,9 @@ def unique(
     equal_nan: bool = True,
     sorted: bool = True,
 ) -> Any:
-    """The distinct elements, or slices along `axis`, always sorted.
+    """Find the distinct elements, or slices along `axis`. They are always sorted.
 
-    If asked, also their first indices, the indices that rebuild `ar` from them, and their counts.
+    If asked, also return their first indices, the indices that rebuild `ar`, and their counts.
     """
     x, along = as_array(ar), 0
     if axis is not None:
@@ -68,25 +68,25 @@ def unique(
 
 @implements(np.unique_all)
 def unique_all(x: ArrayLike) -> UniqueAllResult:
-    """`unique` with all its results. Every NaN is distinct."""
+    """Find the distinct elements, their indices, the inverse and the counts. NaNs are distinct."""
     return UniqueAllResult(*unique(x, True, True, True, equal_nan=False))
 
 
 @implements(np.unique_counts)
 def unique_counts(x: ArrayLike) -> UniqueCountsResult:
-    """The distinct elements and their counts. Every NaN is distinct."""
+    """Find the distinct elements and their counts. Every NaN is distinct."""
     return UniqueCountsResult(*unique(x, return_counts=True, equal_nan=False))
 
 
 @implements(np.unique_inverse)
 def unique_inverse(x: ArrayLike) -> UniqueInverseResult:
-    """The distinct elements, and the indices that rebuild `x`. Every NaN is distinct."""
+    """Find the distinct elements, and the indices that rebuild `x`. Every NaN is distinct."""
     return UniqueInverseResult(*unique(x, return_inverse=True, equal_nan=False))
 
 
 @implements(np.unique_values)
 def unique_values(x: ArrayLike) -> Tensor:
-    """The distinct elements, sorted. Every NaN is distinct."""
+    """Find the distinct elements, sorted. Every NaN is distinct."""
     return sets.unique_values(as_array(x))
 
 
@@ -99,7 +99,7 @@ def isin(
     *,
     kind: str | None = None,
 ) -> Tensor:
-    """Whether each element is among `test_elements`. Each `kind` gives the same answer."""
+    """Test whether each element is among `test_elements`. Each `kind` gives the same answer."""
     values, tests = as_array(element), as_array(test_elements)
     are_integers = values.dtype.kind in "biu" and tests.dtype.kind in "biu"
     if kind not in (None, "sort", "table") or (kind == "table" and not are_integers):
@@ -116,7 +116,7 @@ def isin(
 def intersect1d(
     ar1: ArrayLike, ar2: ArrayLike, assume_unique: bool = False, return_indices: bool = False
 ) -> Any:
-    """The sorted distinct values that are in both, and if asked where each first is in each."""
+    """Find the sorted distinct values that are in both, and if asked their first indices."""
     first, second = (x.reshape(-1) for x in promoted(as_array(ar1), as_array(ar2)))
     groups = Groups.of(first, with_order=return_indices)
     distinct = groups.values
@@ -131,20 +131,20 @@ def intersect1d(
 
 @implements(np.union1d)
 def union1d(ar1: ArrayLike, ar2: ArrayLike) -> Tensor:
-    """The sorted distinct values that are in either."""
+    """Find the sorted distinct values that are in either."""
     return unique(_joined(as_array(ar1), as_array(ar2)))
 
 
 @implements(np.setdiff1d)
 def setdiff1d(ar1: ArrayLike, ar2: ArrayLike, assume_unique: bool = False) -> Tensor:
-    """The distinct values of `ar1` that are not in `ar2`: sorted, unless `assume_unique`."""
+    """Find the distinct values of `ar1` that are not in `ar2`: sorted, unless `assume_unique`."""
     values = as_array(ar1).reshape(-1) if assume_unique else unique(ar1)
     return values[isin(values, ar2, invert=True)]
 
 
 @implements(np.setxor1d)
 def setxor1d(ar1: ArrayLike, ar2: ArrayLike, assume_unique: bool = False) -> Tensor:
-    """The sorted distinct values that are in just one of the two."""
+    """Find the sorted distinct values that are in just one of the two."""
     groups = Groups.of(_joined(*(as_array(x) if assume_unique else unique(x) for x in (ar1, ar2))))
     return groups.values[groups.counts == 1]
 
@@ -154,6 +154,7 @@ def _joined(*arrays: Tensor) -> Tensor:
 
 
 def _groups_of_slices(x: Tensor) -> Groups:
+    """Sort the slices along the first axis, and group the equal ones."""
     keys = x.reshape(len(x), prod(x.shape[1:]))
     while len(x) and keys.shape[1] > _FEW_COLUMNS:
         keys = _paired(_ranks(keys))
@@ -165,7 +166,7 @@ def _groups_of_slices(x: Tensor) -> Groups:
 
 
 def _ranks(keys: Tensor) -> Tensor:
-    """For each element, how many distinct values of its column sort before it."""
+    """Count, for each element, the distinct values of its column that sort before it."""
     order = sorting.argsort(keys, axis=0)
     in_order = indexing.take_along_axis(keys, order, axis=0)
     earlier = in_order[:-1]
@@ -175,7 +176,7 @@ def _ranks(keys: Tensor) -> Tensor:
 
 
 def _paired(ranks: Tensor) -> Tensor:
-    """Half as many columns, by which the rows sort as they do by `ranks`."""
+    """Pack each two columns of `ranks` into one, which keeps the order of the rows."""
     if ranks.shape[1] % 2:
         ranks = manipulation.concat([ranks, ranks[:, :1]], axis=1)
     return ranks[:, ::2].astype(INT64) << 32 | ranks[:, 1::2]

@@ -18,7 +18,7 @@ from glbackend.numpy._functions import implements, implements_by_rules
 def reshape(
     rules: Rules, a: ArrayLike, /, shape: ShapeLike, order: Any = "C", *, copy: bool | None = None
 ) -> Tensor:
-    """The elements in `shape`, where one size may be -1. It is a view if strides allow."""
+    """Give the elements a new `shape`, where one size may be -1. It is a view if strides allow."""
     x = as_array(a)
     if (letter := _reading_order(rules, x, order)) == "K":
         raise ValueError("order 'K' is not permitted for reshaping")
@@ -31,7 +31,7 @@ def reshape(
 
 @implements_by_rules(np.ravel)
 def ravel(rules: Rules, a: ArrayLike, order: Any = "C") -> Tensor:
-    """The elements along one axis: a view if they are contiguous."""
+    """Flatten the array to one axis. The result is a view if the elements are contiguous."""
     x = as_array(a)
     letter = _reading_order(rules, x, order)
     x = x.T if letter == "F" else as_stored(x, meeting([x])) if letter == "K" else x
@@ -48,7 +48,7 @@ def _reading_order(rules: Rules, x: Tensor, order: Any) -> str:
 
 @implements(np.transpose)
 def transpose(a: ArrayLike, axes: ShapeLike | None = None) -> Tensor:
-    """A view with the axes in the order `axes`, by default reversed."""
+    """View the array with its axes in the order `axes`, by default reversed."""
     x = as_array(a)
     return x.T if axes is None else manipulation.permute_dims(x, axes)
 
@@ -58,25 +58,25 @@ permute_dims = transpose
 
 @implements(np.matrix_transpose)
 def matrix_transpose(x: ArrayLike, /) -> Tensor:
-    """A view with the last two axes swapped."""
+    """View the array with its last two axes swapped."""
     return as_array(x).mT
 
 
 @implements(np.swapaxes)
 def swapaxes(a: ArrayLike, axis1: int, axis2: int) -> Tensor:
-    """A view with two axes swapped."""
+    """View the array with two axes swapped."""
     return swap_axes(as_array(a), axis1, axis2)
 
 
 @implements(np.moveaxis)
 def moveaxis(a: ArrayLike, source: ShapeLike, destination: ShapeLike) -> Tensor:
-    """A view with the axes `source` at `destination`, and the others in their order."""
+    """View the array with the axes `source` moved to `destination`."""
     return manipulation.moveaxis(as_array(a), source, destination)
 
 
 @implements(np.rollaxis)
 def rollaxis(a: ArrayLike, axis: int, start: int = 0) -> Tensor:
-    """A view with `axis` before the one that is now at `start`."""
+    """View the array with `axis` moved before the one that is now at `start`."""
     x = as_array(a)
     axis = as_axis(axis, x.ndim)
     start = start if start == x.ndim else as_axis(start, x.ndim)
@@ -85,25 +85,25 @@ def rollaxis(a: ArrayLike, axis: int, start: int = 0) -> Tensor:
 
 @implements(np.expand_dims)
 def expand_dims(a: ArrayLike, axis: ShapeLike) -> Tensor:
-    """A view with new axes of size 1, which are the result's `axis`."""
+    """View the array with new axes of size 1, which are the result's `axis`."""
     return manipulation.expand_dims(as_array(a), axis)
 
 
 @implements(np.squeeze)
 def squeeze(a: ArrayLike, axis: ShapeLike | None = None) -> Tensor:
-    """A view without `axis`, one or several of size 1; by default without all such."""
+    """View the array without the given axes of size 1, or by default without all such axes."""
     return manipulation.squeeze(as_array(a), axis)
 
 
 @implements(np.broadcast_to)
 def broadcast_to(array: ArrayLike, shape: ShapeLike, subok: bool = False) -> Tensor:
-    """A read-only view, repeated to fill `shape`."""
+    """View the array repeated to fill `shape`. The view is read-only."""
     return manipulation.broadcast_to(as_array(array), shape)
 
 
 @implements(np.broadcast_arrays)
 def broadcast_arrays(*args: ArrayLike, subok: bool = False) -> tuple[Tensor, ...]:
-    """Views in the shape that all broadcast to. Those that had another shape are read-only."""
+    """View the arrays in their common shape. Those that had another shape are read-only."""
     arrays = [as_array(x)._viewable()._as_array() for x in args]
     views = manipulation.broadcast_arrays(*arrays)
     return tuple(
@@ -113,25 +113,25 @@ def broadcast_arrays(*args: ArrayLike, subok: bool = False) -> tuple[Tensor, ...
 
 @implements(np.flip)
 def flip(m: ArrayLike, axis: ShapeLike | None = None) -> Tensor:
-    """A view that runs backwards along `axis`, by default along all."""
+    """View the array reversed along `axis`, by default along all."""
     return manipulation.flip(as_array(m), axis=axis)
 
 
 @implements(np.fliplr)
 def fliplr(m: ArrayLike) -> Tensor:
-    """A view with the columns reversed."""
+    """View the array with its columns reversed."""
     return flip(m, 1)
 
 
 @implements(np.flipud)
 def flipud(m: ArrayLike) -> Tensor:
-    """A view with the rows reversed."""
+    """View the array with its rows reversed."""
     return flip(m, 0)
 
 
 @implements(np.rot90)
 def rot90(m: ArrayLike, k: int = 1, axes: ShapeLike = (0, 1)) -> Tensor:
-    """A view that is turned `k` times, from the first of `axes` towards the second."""
+    """View the array turned `k` quarter turns, from the first of `axes` towards the second."""
     x, turns = as_array(m), as_int(k) % 4
     plane = as_axes(axes, x.ndim)
     if len(plane) != 2:
@@ -141,7 +141,7 @@ def rot90(m: ArrayLike, k: int = 1, axes: ShapeLike = (0, 1)) -> Tensor:
 
 
 def with_rank(rank: int, x: Tensor) -> Tensor:
-    """`x` with at least `rank` axes, added where NumPy's `atleast_` functions add them."""
+    """Add axes of size 1 up to `rank`, where NumPy's `atleast_` functions add them."""
     if x.ndim >= rank:
         return x
     shape = (1,) * (min(rank, 2) - x.ndim) + x.shape
@@ -155,17 +155,17 @@ def _at_least(rank: int, arrays: tuple[ArrayLike, ...]) -> Any:
 
 @implements(np.atleast_1d)
 def atleast_1d(*arys: ArrayLike) -> Any:
-    """Each array with at least one axis."""
+    """View each array with at least one axis."""
     return _at_least(1, arys)
 
 
 @implements(np.atleast_2d)
 def atleast_2d(*arys: ArrayLike) -> Any:
-    """Each array with at least two axes."""
+    """View each array with at least two axes."""
     return _at_least(2, arys)
 
 
 @implements(np.atleast_3d)
 def atleast_3d(*arys: ArrayLike) -> Any:
-    """Each array with at least three axes."""
+    """View each array with at least three axes."""
     return _at_least(3, arys)

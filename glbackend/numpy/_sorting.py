@@ -25,7 +25,7 @@ def sort(
     stable: bool | None = None,
     descending: bool | None = None,
 ) -> Tensor:
-    """`a` in order along `axis`, or with None flattened, with NaN last."""
+    """Sort along `axis`, or with None the flattened array. NaN comes last."""
     _check_options(kind, order, stable)
     x, axis = flat_or_along(as_array(a), axis)
     return _sorted(x, axis, descending)
@@ -41,7 +41,7 @@ def argsort(
     stable: bool | None = None,
     descending: bool | None = None,
 ) -> Tensor:
-    """The indices that sort `a` along `axis`. Equal elements keep their order."""
+    """Find the indices that sort `a` along `axis`. Equal elements keep their order."""
     _check_options(kind, order, stable)
     x = as_array(a)
     x, axis = flat_or_along(x if x.ndim else x.reshape(1), axis)
@@ -50,7 +50,7 @@ def argsort(
 
 @implements(np.sort_complex)
 def sort_complex(a: ArrayLike) -> Tensor:
-    """`a` in order along its last axis, as complex numbers."""
+    """Sort along the last axis, and return complex numbers."""
     x = sorting.sort(as_array(a))
     is_short = x.dtype.kind in "iu" and x.dtype.itemsize <= 2
     return x if x.dtype.kind == "c" else x.astype(COMPLEX64 if is_short else COMPLEX128)
@@ -58,7 +58,7 @@ def sort_complex(a: ArrayLike) -> Tensor:
 
 @implements(np.lexsort)
 def lexsort(keys: Any, axis: int = -1) -> Tensor:
-    """The indices that sort by the last of `keys`, with ties settled by the one before it..."""
+    """Find the indices that sort by the last of `keys`, with ties settled by the earlier ones."""
     arrays = [as_array(key) for key in keys]
     if not arrays:
         raise TypeError("lexsort needs at least one key")
@@ -95,7 +95,7 @@ def argpartition(
     order: Any = None,
     descending: bool | None = None,
 ) -> Tensor:
-    """The indices that `partition` `a`."""
+    """Find the indices that partition `a` around each `kth` element."""
     x = as_array(a)
     x, axis = flat_or_along(x if x.ndim else x.reshape(1), axis)
     places = _places(x.shape[axis], kth, kind, order, descending)
@@ -105,7 +105,7 @@ def argpartition(
 
 
 def lexical_order(keys: Sequence[Tensor], axis: int) -> Tensor:
-    """Order as `lexsort` does: a stable sort by each key, from the least significant."""
+    """Find the order of `lexsort`, by a stable sort on each key from the least significant."""
     order = sorting.argsort(keys[0], axis=axis)
     for key in keys[1:]:
         within = sorting.argsort(indexing.take_along_axis(key, order, axis=axis), axis=axis)
@@ -124,7 +124,7 @@ def _order(x: Tensor, axis: int, descending: bool | None) -> Tensor:
 
 
 def _opposite(x: Tensor) -> Tensor:
-    """Keys in the reverse of `x`'s order, but for NaN, which NumPy puts last either way."""
+    """Make keys that sort in the reverse order, but for NaN, which NumPy puts last either way."""
     return -x if x.dtype.kind in "fc" else ~x
 
 
@@ -138,7 +138,7 @@ def _selected(x: Tensor, axis: int, places: tuple[int, ...], indices: bool) -> T
 
 
 def _places(length: int, kth: Any, kind: Any, order: Any, descending: Any) -> tuple[int, ...]:
-    """Check a partition's arguments, and give the places to select, or none if sorting is best."""
+    """Check a partition's arguments, and list the places to select, or none if sorting is best."""
     if kind is not None and descending is not None:
         raise ValueError("give either kind or descending, not both")
     places = np.asarray(kth)

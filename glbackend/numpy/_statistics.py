@@ -40,7 +40,7 @@ def mean(
     *,
     where: Any = True,
 ) -> Tensor:
-    """The mean along `axis`."""
+    """Average the elements along `axis`."""
     x = averaged(rules, a, dtype)
     return deliver(mean_where(x, mask_of(where, x), axis, keepdims), out)
 
@@ -59,7 +59,7 @@ def var(
     mean: Any = None,
     correction: float | None = None,
 ) -> Tensor:
-    """The variance along `axis`."""
+    """Compute the variance along `axis`."""
     x, lost = spread_arguments(rules, a, dtype, ddof, correction)
     return deliver(spread_where("var", x, mask_of(where, x), axis, lost, keepdims, mean), out)
 
@@ -78,13 +78,13 @@ def std(
     mean: Any = None,
     correction: float | None = None,
 ) -> Tensor:
-    """The standard deviation along `axis`."""
+    """Compute the standard deviation along `axis`."""
     x, lost = spread_arguments(rules, a, dtype, ddof, correction)
     return deliver(spread_where("std", x, mask_of(where, x), axis, lost, keepdims, mean), out)
 
 
 def averaged(rules: Rules, a: ArrayLike, dtype: DTypeLike) -> Tensor:
-    """Find the elements of a mean or a spread, in `dtype` if one is named."""
+    """Convert the input of a mean or a variance, to `dtype` if one is named."""
     if dtype is None:
         return under(rules, a)
     x = as_array(a)
@@ -96,7 +96,7 @@ def averaged(rules: Rules, a: ArrayLike, dtype: DTypeLike) -> Tensor:
 def spread_arguments(
     rules: Rules, a: ArrayLike, dtype: DTypeLike, ddof: float, correction: float | None
 ) -> tuple[Tensor, float]:
-    """The elements, and the degrees of freedom that are lost."""
+    """Convert the input of a variance, and find how many degrees of freedom are lost."""
     if correction is not None and ddof:
         raise ValueError("ddof and correction mean the same; give only one")
     x = averaged(rules, a, dtype)
@@ -105,7 +105,7 @@ def spread_arguments(
 
 
 def mean_where(x: Tensor, mask: Tensor | None, axis: Axes, keepdims: bool) -> Tensor:
-    """The mean of the elements for which `mask` holds, or of all."""
+    """Average the elements where `mask` holds, or all of them."""
     if mask is None:
         return reductions.average(x, axis, keepdims)
     x = as_array(x, float_dtype(x.dtype))
@@ -118,7 +118,7 @@ def mean_where(x: Tensor, mask: Tensor | None, axis: Axes, keepdims: bool) -> Te
 def spread_where(
     name: str, x: Tensor, mask: Tensor | None, axis: Axes, lost: float, keepdims: bool, centre: Any
 ) -> Tensor:
-    """`var` or `std` about `centre`, by default the mean, of the elements that `mask` keeps."""
+    """Compute `var` or `std` of the elements that `mask` keeps, about `centre` or their mean."""
     axes = chosen_axes(axis, x.ndim)
     count = count_along(x.shape, axes)
     if mask is None and centre is None and count > lost:
@@ -145,7 +145,7 @@ def average(
     *,
     keepdims: bool = False,
 ) -> Any:
-    """The weighted mean along `axis`; with `returned`, also the sum of the weights."""
+    """Compute the weighted mean along `axis`, and with `returned` the sum of the weights too."""
     x = as_array(a)
     axes = chosen_axes(axis, x.ndim)
     if weights is None:
@@ -162,7 +162,7 @@ def average(
 
 
 def _aligned(weights: ndarray, x: Tensor, axes: tuple[int, ...] | None) -> ndarray:
-    """`weights`, in `x`'s shape or with one axis for each of `axes`, ready to broadcast."""
+    """Reshape `weights`, which have the shape of `x` or of its `axes`, to broadcast with `x`."""
     if weights.shape == x.shape:
         return weights
     if axes is None:
@@ -185,7 +185,7 @@ def cov(
     *,
     dtype: DTypeLike = None,
 ) -> Tensor:
-    """The covariance matrix of variables, which are rows, or without `rowvar` columns."""
+    """Estimate the covariance matrix of variables, which are rows, or without `rowvar` columns."""
     if ddof is not None and ddof != int(ddof):
         raise ValueError(f"ddof must be a whole number, not {ddof}")
     lost = int(not bias) if ddof is None else ddof
@@ -237,7 +237,7 @@ def _observation_weights(name: str, given: ArrayLike, count: int) -> ndarray:
 def corrcoef(
     x: ArrayLike, y: ArrayLike | None = None, rowvar: bool = True, *, dtype: DTypeLike = None
 ) -> Tensor:
-    """Pearson's correlation of each pair of variables, which are as for `cov`."""
+    """Compute Pearson's correlation of each pair of variables, which are given as for `cov`."""
     covariance = cov(x, y, rowvar, dtype=dtype)
     if not covariance.ndim:
         return covariance / covariance

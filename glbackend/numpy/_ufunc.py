@@ -1,4 +1,4 @@
-"""The ufunc object."""
+"""The class of our ufuncs, which handles `out`, `where`, casting and memory order for them all."""
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
@@ -36,6 +36,7 @@ from glbackend.numpy._arguments import (
 )
 from glbackend.numpy._boundary import inside, outermost
 from glbackend.numpy._functions import Function, run
+from glbackend.numpy._help import document
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy._on_host import LAZY, NUMBERS
 from glbackend.numpy._on_host import call as call_on_host
@@ -53,7 +54,7 @@ METHODS: dict[str, Function] = {}  # `reduce`, `accumulate`, `reduceat` and `at`
 
 
 def implements_method(name: str) -> Callable[[_Body], _Body]:
-    """Enter the method `name` of all ufuncs. Its first argument is NumPy's ufunc.
+    """Register the method `name` for all ufuncs. Its first argument is NumPy's ufunc.
 
     The rest are those of NumPy's method, and it runs as a body of `implements` does.
     """
@@ -79,7 +80,9 @@ class ufunc(Generic[_Results]):
         self._original, self.compute, self._promotes = original, compute, promotes
         loops = [set(types.split("->")[0]) for types in original.types]
         self._own_dtypes = {np.dtype(min(codes)) for codes in loops if len(codes) == 1} - {BOOL}
-        self.__name__, self.__doc__ = original.__name__, original.__doc__
+        self.__name__ = name = original.__name__
+        where = "host copies of the arrays" if compute is None else "the arrays' backend"
+        document(self, original, f"Compute NumPy's ufunc `{name}` on {where}.")
         self.nin, self.nout, self.nargs = original.nin, original.nout, original.nargs
         self.identity, self.signature = original.identity, original.signature
         self.types, self.ntypes = original.types, original.ntypes
@@ -95,7 +98,7 @@ class ufunc(Generic[_Results]):
             self._swapped = binary(original, lazy, swaps=True)
 
     def __call__(self, *inputs: ArrayLike | None, **options: Any) -> _Results:
-        """The function of `inputs`. It takes `out`, `where`, `dtype` and `casting`."""
+        """Apply the function to `inputs`. It takes `out`, `where`, `dtype` and `casting`."""
         if not options and len(inputs) == self.nin and self._quick:
             first, last = type(inputs[0]), type(inputs[-1])
             if first is ndarray:
@@ -107,17 +110,17 @@ class ufunc(Generic[_Results]):
         return self.answer(ndarray, "__call__", inputs, options)
 
     def outer(self, A: ArrayLike, B: ArrayLike, /, **options: Any) -> _Results:
-        """The function of each element of `A` with each of `B`."""
+        """Apply the function to each element of `A` with each of `B`."""
         return self.answer(ndarray, "outer", (A, B), options)
 
     def reduce(self, array: ArrayLike, axis: Axes = 0, *rest: Any, **options: Any) -> ndarray:
-        """The elements along `axis`, combined by the function."""
+        """Combine the elements along `axis` with the function."""
         return self.answer(ndarray, "reduce", (array, axis, *rest), options)
 
     def accumulate(
         self, array: ArrayLike, axis: int = 0, dtype: DTypeLike = None, out: Any = None
     ) -> ndarray:
-        """The running results of the function along `axis`."""
+        """Compute the running results of the function along `axis`."""
         return self.answer(ndarray, "accumulate", (array, axis, dtype), {"out": out})
 
     def reduceat(
@@ -128,7 +131,7 @@ class ufunc(Generic[_Results]):
         dtype: DTypeLike = None,
         out: Any = None,
     ) -> ndarray:
-        """`reduce` of each stretch between two of `indices`."""
+        """Reduce each stretch between two neighbouring `indices`."""
         return self.answer(ndarray, "reduceat", (array, indices, axis, dtype), {"out": out})
 
     def at(self, a: Tensor, indices: Any, b: ArrayLike | None = None, /) -> None:
@@ -144,7 +147,7 @@ class ufunc(Generic[_Results]):
     def answer(
         self, kind: type[Tensor], method: str, inputs: tuple[Any, ...], options: dict[str, Any]
     ) -> Any:
-        """Call a method, by the rules of the class `kind`, which its results then have."""
+        """Call a method of the ufunc by the rules of the class `kind`, which results have."""
         if kind is ndarray and (result := self._at_once(method, inputs, options)) is not LAZY:
             return result
         numpys = None if kind._rules.narrows else getattr(self._original, method)
@@ -222,7 +225,7 @@ class ufunc(Generic[_Results]):
         return tuple(filled) if self.nout > 1 else filled[0]
 
     def _target(self, result: Tensor, out: Any, where: Any, casting: Any) -> Any:
-        """`out`, if it can take `result`, or a new array."""
+        """Check that `out` can take `result`, or make a new array if it is None."""
         if out is None:
             made = ndarray(broadcast_shapes(result.shape, np.shape(where)), result.dtype)
             return orders.arranged(made, orders.meeting([result, where]))
@@ -294,6 +297,8 @@ class ufunc(Generic[_Results]):
 
 
 ufunc.__module__ = "glbackend.numpy"
+for _name in ("outer", "reduce", "accumulate", "reduceat", "at"):
+    document(getattr(ufunc, _name), getattr(np.ufunc, _name))
 _NUMBERS = frozenset(PYTHON_DEFAULTS)
 _MOST_INPUTS = {"reduce": 3, "accumulate": 3, "reduceat": 4, "at": 3}  # that come before `out`
 
@@ -303,7 +308,7 @@ _MOST_INPUTS = {"reduce": 3, "accumulate": 3, "reduceat": 4, "at": 3}  # that co
 def _loop(
     function: np.ufunc, dtype: DType | None, casting: Any, *kinds: DType | type
 ) -> tuple[DType, ...]:
-    """The dtypes in which NumPy takes the inputs."""
+    """Find the dtypes to which NumPy casts the inputs."""
     signature = (None,) * function.nin + (dtype,) * function.nout
     given = (*kinds, *[None] * function.nout)
     options: dict[str, Any] = {} if dtype is None else {"signature": signature}
@@ -312,6 +317,7 @@ def _loop(
 
 
 def _cast(value: Any, dtype: DType, keeps_numbers: bool) -> Any:
+    """Cast an operand to `dtype`. With `keeps_numbers`, a number that fits stays a number."""
     if isinstance(value, Tensor) or not keeps_numbers or dtype == BOOL:
         return as_array(value, dtype)
     if isinstance(value, np.generic):

@@ -49,7 +49,7 @@ def _at(function: np.ufunc, a: Any, indices: Any, b: Any = None) -> None:
 
 
 def _operand(b: Any, dtype: DType, compares: bool, negated: bool) -> Node:
-    """`b` in `dtype`. NumPy casts after each step, which must come to the same."""
+    """Cast `b` to `dtype` once. Refuse if NumPy's cast after each step could give other values."""
     is_number = type(b) in PYTHON_DEFAULTS or issubclass(type(b), np.number | np.bool_)
     node = Constant(np.asarray(b).flat[0]) if is_number else as_array(b)._node
     if node.dtype.kind in "iu" and dtype.kind in "iu":

@@ -57,7 +57,7 @@ _REORDERABLE = {
 
 
 def _elements(function: np.ufunc, array: ArrayLike, dtype: DTypeLike) -> ndarray:
-    """`array` in the dtype in which NumPy combines its elements."""
+    """Convert `array` to the dtype in which NumPy combines its elements."""
     x = as_array(array)
     leave_to_numpy(ufunc=function not in _REORDERABLE or function not in UFUNCS, scalar=not x.ndim)
     wanted = None if dtype is None else numpy_dtype(dtype)
@@ -96,7 +96,7 @@ def _reduce(
 
 
 def _by_halves(function: np.ufunc, x: ndarray, axis: Axes, where: Any) -> ndarray:
-    """A reduction that has no kernel, as elementwise work on the halves of what is left."""
+    """Reduce with an op that has no reduction kernel, by combining halves again and again."""
     axes, combine = chosen_axes(axis, x.ndim), UFUNCS[function]
     identity = as_array(np.asarray(function.identity).astype(x.dtype))
     kept = without_axes(x.shape, axes)
@@ -132,7 +132,7 @@ def _reduceat(
     dtype: DTypeLike = None,
     out: Any = None,
 ) -> Tensor:
-    """Each stretch is put together from runs whose lengths are the binary digits of its own."""
+    """Reduce each stretch as runs of 1, 2, 4... elements, one for each set bit of its length."""
     x, combine = _elements(function, array, dtype), UFUNCS.get(function, function)
     leave_to_numpy(backend=not x.device._engine.has_shaders)  # its loop is quicker than this
     starts, along = as_array(indices), as_axis(axis, x.ndim)

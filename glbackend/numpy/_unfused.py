@@ -1,6 +1,7 @@
-"""Says which large calls take the host's path too: those to which a plan could add only its cost.
+"""Lists the large calls that go straight to NumPy too, because a plan would only add its cost.
 
-They neither fuse nor gain from our kernels. Beside a GPU none does: only a plan can move data.
+They neither fuse nor gain from our kernels. With a GPU there are none, since only a plan can move
+data to it.
 """
 
 from collections.abc import Callable
@@ -38,19 +39,24 @@ _UNFUSED: dict[str, Callable[[_Arguments, dict[str, Any]], bool]] = {
 def is_unfused(
     function: Callable[..., Any], arguments: _Arguments, options: dict[str, Any]
 ) -> bool:
+    """Tell whether this large call should go straight to NumPy."""
     suits = _UNFUSED.get(function.__name__)
     return suits is not None and suits(arguments, options) and are_at_hand(arguments)
 
 
 def is_unfused_write(key: Any, operands: _Arguments) -> bool:
-    """Leave out a mask, for which our kernel is quicker, and all of an array, which is shared."""
+    """Tell whether a large write should go straight to NumPy.
+
+    A mask should not, since our kernel is quicker. Nor should a write of the whole array, which can
+    share the value's storage.
+    """
     is_mask = hasattr(key, "dtype") and key.dtype == bool
     is_whole = key is ... or (type(key) is slice and key == slice(None))
     return not (is_mask or is_whole) and are_at_hand(operands)
 
 
 def are_at_hand(arguments: _Arguments) -> bool:
-    """Tell whether there is no GPU, an array is large, and all are computed on the host."""
+    """Tell whether there is no GPU, some array is large, and all are computed on the host."""
     arrays = [x for x in arguments if isinstance(x, TensorBase)]
     return any(x.size >= at_once.MAX_ELEMENTS > 0 for x in arrays) and all(
         not x._backend._engine.has_gpu and computed_view(x) is not None for x in arrays

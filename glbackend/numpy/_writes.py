@@ -12,7 +12,7 @@ from glbackend.graph.scalars import TracedScalar
 
 
 def deliver(result: Tensor, out: Any) -> Tensor:
-    """`result`, in `out` if there is one."""
+    """Write `result` to `out` and return that, or return `result` if there is no `out`."""
     if out is None:
         return result
     if not isinstance(out, Tensor | np.ndarray) or out.dtype != result.dtype:
@@ -25,7 +25,7 @@ def deliver(result: Tensor, out: Any) -> Tensor:
 
 
 def copy_to(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
-    """`np.copyto`."""
+    """Write `src` to a tensor or to NumPy's array, as `np.copyto` does."""
     if not isinstance(dst, Tensor):
         src, where = (x.numpy() if isinstance(x, Tensor) else x for x in (src, where))
         np.copyto(dst, src, casting, where)

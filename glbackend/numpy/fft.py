@@ -29,7 +29,7 @@ _Norm = Norm | None
 def fft(
     a: ArrayLike, n: int | None = None, axis: int = -1, norm: _Norm = None, out: Any = None
 ) -> Tensor:
-    """The discrete Fourier transform along `axis`, cut or zero-padded to `n`."""
+    """Compute the discrete Fourier transform along `axis`, cut or zero-padded to `n`."""
     return _transform(transforms.fft, a, norm, out, n=n, axis=axis)
 
 
@@ -37,7 +37,7 @@ def fft(
 def ifft(
     a: ArrayLike, n: int | None = None, axis: int = -1, norm: _Norm = None, out: Any = None
 ) -> Tensor:
-    """The inverse of `fft`."""
+    """Invert `fft`."""
     return _transform(transforms.ifft, a, norm, out, n=n, axis=axis)
 
 
@@ -45,7 +45,10 @@ def ifft(
 def rfft(
     a: ArrayLike, n: int | None = None, axis: int = -1, norm: _Norm = None, out: Any = None
 ) -> Tensor:
-    """The `n // 2 + 1` non-negative frequencies of the `fft` of real `a`."""
+    """Compute the `n
+
+    2 + 1` non-negative frequencies of the `fft` of real `a`.
+    """
     return _transform(transforms.rfft, a, norm, out, n=n, axis=axis)
 
 
@@ -53,7 +56,7 @@ def rfft(
 def irfft(
     a: ArrayLike, n: int | None = None, axis: int = -1, norm: _Norm = None, out: Any = None
 ) -> Tensor:
-    """The inverse of `rfft`: `n` real values, by default an even number."""
+    """Invert `rfft`, giving `n` real values, by default an even number."""
     return _transform(transforms.irfft, a, norm, out, n=n, axis=axis)
 
 
@@ -61,7 +64,7 @@ def irfft(
 def hfft(
     a: ArrayLike, n: int | None = None, axis: int = -1, norm: _Norm = None, out: Any = None
 ) -> Tensor:
-    """The `n` real frequencies of a Hermitian signal, given its first half."""
+    """Compute the `n` real frequencies of a Hermitian signal, given its first half."""
     return _transform(transforms.hfft, a, norm, out, n=n, axis=axis)
 
 
@@ -69,7 +72,7 @@ def hfft(
 def ihfft(
     a: ArrayLike, n: int | None = None, axis: int = -1, norm: _Norm = None, out: Any = None
 ) -> Tensor:
-    """The inverse of `hfft`."""
+    """Invert `hfft`."""
     return _transform(transforms.ihfft, a, norm, out, n=n, axis=axis)
 
 
@@ -77,7 +80,7 @@ def ihfft(
 def fftn(
     a: ArrayLike, s: _Sizes = None, axes: _Sizes = None, norm: _Norm = None, out: Any = None
 ) -> Tensor:
-    """`fft` along each of `axes`, by default all, with the lengths `s`."""
+    """Compute `fft` along each of `axes`, by default all, with the lengths `s`."""
     return _transform(transforms.fftn, a, norm, out, s=s, axes=axes)
 
 
@@ -85,7 +88,7 @@ def fftn(
 def fft2(
     a: ArrayLike, s: _Sizes = None, axes: _Sizes = (-2, -1), norm: _Norm = None, out: Any = None
 ) -> Tensor:
-    """`fftn`, by default along the last two axes."""
+    """Compute `fftn`, by default along the last two axes."""
     return _transform(transforms.fftn, a, norm, out, s=s, axes=axes)
 
 
@@ -93,7 +96,7 @@ def fft2(
 def ifftn(
     a: ArrayLike, s: _Sizes = None, axes: _Sizes = None, norm: _Norm = None, out: Any = None
 ) -> Tensor:
-    """The inverse of `fftn`."""
+    """Invert `fftn`."""
     return _transform(transforms.ifftn, a, norm, out, s=s, axes=axes)
 
 
@@ -101,7 +104,7 @@ def ifftn(
 def ifft2(
     a: ArrayLike, s: _Sizes = None, axes: _Sizes = (-2, -1), norm: _Norm = None, out: Any = None
 ) -> Tensor:
-    """`ifftn`, by default along the last two axes."""
+    """Invert `fft2`."""
     return _transform(transforms.ifftn, a, norm, out, s=s, axes=axes)
 
 
@@ -109,7 +112,7 @@ def ifft2(
 def rfftn(
     a: ArrayLike, s: _Sizes = None, axes: _Sizes = None, norm: _Norm = None, out: Any = None
 ) -> Tensor:
-    """`rfft` along the last of `axes`, then `fft` along the others."""
+    """Compute `rfft` along the last of `axes`, and then `fft` along the others."""
     return _transform(transforms.rfftn, a, norm, out, s=s, axes=axes)
 
 
@@ -117,7 +120,7 @@ def rfftn(
 def rfft2(
     a: ArrayLike, s: _Sizes = None, axes: _Sizes = (-2, -1), norm: _Norm = None, out: Any = None
 ) -> Tensor:
-    """`rfftn`, by default along the last two axes."""
+    """Compute `rfftn`, by default along the last two axes."""
     return _transform(transforms.rfftn, a, norm, out, s=s, axes=axes)
 
 
@@ -125,7 +128,7 @@ def rfft2(
 def irfftn(
     a: ArrayLike, s: _Sizes = None, axes: _Sizes = None, norm: _Norm = None, out: Any = None
 ) -> Tensor:
-    """The inverse of `rfftn`, where `s` gives the result's lengths."""
+    """Invert `rfftn`. `s` gives the result's lengths."""
     return _transform(transforms.irfftn, a, norm, out, s=s, axes=axes)
 
 
@@ -133,31 +136,31 @@ def irfftn(
 def irfft2(
     a: ArrayLike, s: _Sizes = None, axes: _Sizes = (-2, -1), norm: _Norm = None, out: Any = None
 ) -> Tensor:
-    """`irfftn`, by default along the last two axes."""
+    """Invert `rfft2`."""
     return _transform(transforms.irfftn, a, norm, out, s=s, axes=axes)
 
 
 @implements(np.fft.fftfreq)
 def fftfreq(n: int, d: float = 1.0, device: Any = None) -> Tensor:
-    """The frequency of each element of the `fft` of `n` samples, `d` apart."""
+    """List the frequency of each element of the `fft` of `n` samples that are `d` apart."""
     return as_array(transforms.fftfreq(n, dtype=FLOAT64)) * (1 / as_array_or_number(d))
 
 
 @implements(np.fft.rfftfreq)
 def rfftfreq(n: int, d: float = 1.0, device: Any = None) -> Tensor:
-    """The frequency of each element of the `rfft` of `n` samples, `d` apart."""
+    """List the frequency of each element of the `rfft` of `n` samples that are `d` apart."""
     return as_array(transforms.rfftfreq(n, dtype=FLOAT64)) * (1 / as_array_or_number(d))
 
 
 @implements(np.fft.fftshift)
 def fftshift(x: ArrayLike, axes: int | _Sizes = None) -> Tensor:
-    """`x` with the zero frequency moved to the middle of `axes`, by default of all."""
+    """Move the zero frequency to the middle of `axes`, by default of all."""
     return transforms.fftshift(as_array(x), axes=axes)
 
 
 @implements(np.fft.ifftshift)
 def ifftshift(x: ArrayLike, axes: int | _Sizes = None) -> Tensor:
-    """The inverse of `fftshift`, from which it differs for odd lengths."""
+    """Invert `fftshift`, from which it differs for odd lengths."""
     return transforms.ifftshift(as_array(x), axes=axes)
 
 

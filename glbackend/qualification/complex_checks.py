@@ -1,4 +1,4 @@
-"""Whether a complex op's result is near enough to its reference."""
+"""Decides whether a complex op's result is near enough to its reference."""
 
 from collections.abc import Sequence
 
@@ -15,12 +15,12 @@ _FORMULAS = {"multiply", "square", "divide", "reciprocal", "pow"}
 
 
 def is_rounded(case: Case) -> bool:
-    """Whether an op on complex numbers may be some ULP off."""
+    """Tell whether an op on complex numbers may be some ULP off."""
     return bool(case.op.ulp) or case.op.name in {*_FORMULAS, "abs", "sign"}
 
 
 def complex_agrees(case: Case, inputs: Sequence[Array], got: Array, want: Array) -> Array:
-    """Where each part of `got` is as near to that of `want` as the op promises."""
+    """Mark where each part of `got` is as near to that of `want` as the op promises."""
     info, name = np.finfo(got.dtype), case.op.name
     is_ordinary = np.all([np.isfinite(x) for x in inputs], axis=0)
     rounded = want.astype(got.dtype)

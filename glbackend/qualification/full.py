@@ -28,7 +28,7 @@ from glbackend.qualification.transfer_checks import (
 from glbackend.qualification.ulp import ulp_error
 
 _EXTRA_FLOATS = 1 << 16  # random inputs for an op that has an error bound, beyond the usual ones
-_LISTED_FAILURES = 25
+_LISTED_FAILURES = 25  # in the text; the JSON has them all
 
 
 @dataclass
@@ -159,7 +159,7 @@ def _measure(launch: str, findings: Findings) -> list[str]:
 
 
 def report(findings: Findings) -> Iterator[str]:
-    """The findings as lines of plain text."""
+    """Describe the findings, in lines of plain text."""
     yield from (f"left out: {reason}" for reason in findings.left_out)
     for group, passed in findings.passed.items():
         failed = sum(name.startswith(f"{group}: ") for name in findings.failed)

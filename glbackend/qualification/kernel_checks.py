@@ -20,7 +20,7 @@ _NUMPY = SimpleNamespace(
 
 
 class RandomInput(NamedTuple):
-    """A random array: normal floats, or integers from `low` up to `high`."""
+    """Describes a random array: normal floats, or integers from `low` up to `high`."""
 
     shape: tuple[int, ...]
     dtype: str = "float32"
@@ -37,6 +37,8 @@ class RandomInput(NamedTuple):
 
 
 class KernelCase(NamedTuple):
+    """A call that runs on a backend and on NumPy, with its inputs and its tolerance."""
+
     name: str
     function: Callable[..., Any]  # of a namespace and the inputs; it gives an array or a tuple
     inputs: tuple[RandomInput, ...]
@@ -66,7 +68,7 @@ def _as_tuple(results: Any) -> tuple[Any, ...]:
 
 
 def wrong_results(case: KernelCase, backend: gl.Backend) -> list[str]:
-    """Each result that differs from NumPy's, in words."""
+    """Run a case, and describe each result that differs from NumPy's."""
     faults = []
     for got, want in zip(case.run(backend), case.expected(), strict=True):
         if got.shape != want.shape:

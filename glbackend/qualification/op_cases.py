@@ -53,7 +53,7 @@ class Case(NamedTuple):
 
 
 def cases(dtypes: frozenset[DType] = NARROW) -> list[Case]:
-    """Each op with each of `dtypes` that it takes, and each that it can give."""
+    """List each op with each of `dtypes` that it takes, and each that it can give."""
     return [
         Case(op, dtype, chosen)
         for op in BUILT_IN
@@ -63,7 +63,7 @@ def cases(dtypes: frozenset[DType] = NARROW) -> list[Case]:
 
 
 def wide_cases() -> list[Case]:
-    """The cases that take or give a wide dtype, and have a shader."""
+    """List the cases that take or give a wide dtype, and have a shader."""
     return [
         case
         for case in cases(ALL)

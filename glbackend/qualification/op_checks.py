@@ -27,7 +27,7 @@ _ROUGH_TAIL_ULP = 4096
 
 
 def expected(case: Case, inputs: Sequence[Array], keywords: dict[str, Any]) -> Array:
-    """The reference's answer."""
+    """Compute the reference's answer."""
     if case.dtype != FLOAT64:
         keywords = {
             name: float(np.float32(value)) if isinstance(value, float) else value
@@ -50,7 +50,7 @@ def expected(case: Case, inputs: Sequence[Array], keywords: dict[str, Any]) -> A
 
 
 def agrees(op: Op, got: Array, want: Array) -> Array:
-    """Where `got` is as near to `want` as the op promises."""
+    """Mark where `got` is as near to `want` as the op promises."""
     with np.errstate(all="ignore"):
         rounded = want.astype(got.dtype)
         if got.dtype.kind != "f":

@@ -11,7 +11,7 @@ _CELLS = 20
 
 
 def with_progress(items: Sequence[_Item], label: Callable[[_Item], str]) -> Iterator[_Item]:
-    """Yields `items`. A terminal's bar is redrawn in place; a log gets a line for each cell."""
+    """Yield `items` under a progress bar. A terminal's is redrawn; a log gets a line a cell."""
     is_terminal, shown = sys.stderr.isatty(), -1
     width = shutil.get_terminal_size().columns - 1
     try:

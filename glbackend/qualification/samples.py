@@ -17,12 +17,12 @@ _EDGE_PARTS = [0.5, 89.0, 710.0, 1e-15, 1e10]
 
 
 def is_slow(backend: Backend) -> bool:
-    """Whether the renderer interprets its shaders, and so should get small inputs."""
+    """Tell whether the renderer interprets its shaders, and so should get small inputs."""
     return "softpipe" in (backend.renderer or "")
 
 
 def special_values(dtype: DType, edges: bool = False) -> Array:
-    """The values that ops get wrong. `edges` adds those too many to cross with each other."""
+    """List the values that ops get wrong. `edges` adds more, too many to try in every pair."""
     if dtype.kind == "b":
         return np.array([False, True])
     if dtype.kind in "iu":
@@ -51,7 +51,7 @@ def _special_integers(dtype: DType) -> Array:
 
 
 def random_values(dtype: DType, count: int, rng: np.random.Generator) -> Array:
-    """A shuffled mix of random bit patterns and everyday sizes."""
+    """Draw a mix of random bit patterns and numbers of everyday size."""
     if dtype.kind == "b":
         return rng.random(count) < 0.5
     if dtype.kind == "c":
@@ -65,7 +65,7 @@ def random_values(dtype: DType, count: int, rng: np.random.Generator) -> Array:
 
 
 def inputs_for(dtypes: list[DType], small: bool) -> list[Array]:
-    """One array for each of `dtypes`, all of one length. `small` suits a slow renderer."""
+    """Make one array for each of `dtypes`, all of one length. `small` suits a slow renderer."""
     rng = np.random.default_rng(0)
     specials = _crossed([special_values(dtype, edges=len(dtypes) == 1) for dtype in dtypes])
     kept = rng.permutation(len(specials[0]))[: 200 if small else 3000]
@@ -80,14 +80,14 @@ def inputs_for(dtypes: list[DType], small: bool) -> list[Array]:
 
 
 def with_subnormals_flushed(inputs: list[Array]) -> Iterator[tuple[Array, ...]]:
-    """`inputs` as a driver may see them: once for each choice of which lose their subnormals."""
+    """Yield `inputs` as a driver may see them, for each choice of which lose their subnormals."""
     flushing = {FLOAT32, COMPLEX64, *DOUBLES}
     choices = [(x, _flushed(x)) if x.dtype in flushing else (x,) for x in inputs]
     return itertools.islice(itertools.product(*choices), 1, None)
 
 
 def same_bits(first: Array, second: Array) -> Array:
-    """Where two arrays hold the same bits, any NaN being equal to any other."""
+    """Mark where two arrays hold the same bits. Any NaN counts as equal to any other."""
     if (first.dtype, first.shape) != (second.dtype, second.shape):
         raise ValueError(f"{first.dtype}{first.shape} is not {second.dtype}{second.shape}")
     if first.dtype.kind == "c":
@@ -97,6 +97,7 @@ def same_bits(first: Array, second: Array) -> Array:
 
 
 def _is_exhaustible(dtypes: list[DType]) -> bool:
+    """Tell whether there are few enough combinations of values to try them all."""
     return dtypes == [np.float16] or (len(dtypes) <= 2 and dtypes[0].itemsize == 1)
 
 
@@ -111,7 +112,7 @@ def _crossed(columns: list[Array]) -> list[Array]:
 
 
 def _in_every_lane(values: Array) -> Array:
-    """Four copies, each starting one lane further along a texel."""
+    """Repeat the values four times, each time starting one lane further along a texel."""
     return np.tile(np.resize(values, len(values) // 4 * 4 + 5), 4)
 
 

@@ -1,4 +1,4 @@
-"""How fast a backend's device copies, computes and launches."""
+"""Measures how fast a backend's device copies, computes and launches."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -39,7 +39,7 @@ def _negations(x: gl.Tensor) -> gl.Tensor:
 
 
 def _seconds(work: Work, x: gl.Tensor) -> float:
-    """The least time that `work` and the wait for it take, once compiled."""
+    """Time `work` and the wait for it, once compiled, and return the best run."""
     gl.realize(work(x))
     best, runs, deadline = inf, 0, perf_counter() + _TIMING
     while runs < 2 or perf_counter() < deadline:
@@ -57,13 +57,13 @@ def _square(backend: gl.Backend, side: int) -> gl.Tensor:
 
 
 def _device_seconds(work: Work, x: gl.Tensor) -> float:
-    """The time of `work` less its fixed cost, which on a fast GPU is much of it."""
+    """Time `work` less its fixed cost, which on a fast GPU is much of it."""
     whole = _seconds(work, x)
     return max(whole - _seconds(work, _square(x.device, 8)), whole / 2)
 
 
 def _large_input(backend: gl.Backend, work: Work, side: int, largest: int) -> gl.Tensor:
-    """A square matrix for which `work` takes long enough to time, or the largest that fits."""
+    """Make a square matrix for which `work` takes long enough to time, or the largest that fits."""
     x = _square(backend, side)
     with suppress(MemoryError):
         while len(x) < largest and _seconds(work, x) < _LONG_ENOUGH:
@@ -74,7 +74,7 @@ def _large_input(backend: gl.Backend, work: Work, side: int, largest: int) -> gl
 
 
 def measure_speed(backend: gl.Backend, unfused: gl.Backend) -> Speed:
-    """`unfused` is like `backend`, but gives each op its own launch."""
+    """Measure `backend`. `unfused` is the same device, with a launch for each op."""
     x = _large_input(backend, gl.negative, 1024, 8192)  # a plain copy needs no launch
     copy, chain = (2e-9 * x.nbytes / _device_seconds(work, x) for work in (gl.negative, _gelu))
     elements = x.size

@@ -15,7 +15,7 @@ _STRIDE = 97  # of the elements that a shader picks, which are few enough for th
 
 
 def staging_always(backend: gl.Backend) -> gl.Backend:
-    """Have `backend` stage large transfers, even on a software renderer."""
+    """Make `backend` send large transfers through mapped buffers, even on a software renderer."""
     device = backend._engine.worker.device
     profile = device.target.profile._replace(stages_transfers=True)
     device.target = device.target._replace(profile=profile)
@@ -23,6 +23,7 @@ def staging_always(backend: gl.Backend) -> gl.Backend:
 
 
 def is_staged(backend: gl.Backend, dtype: DType) -> bool:
+    """Tell whether the mapped buffers passed their own check for `dtype`, and so are used."""
     device = backend._engine.worker.device
     try:
         return device.attempt(lambda: device.transfers.is_sound(dtype))

@@ -7,7 +7,7 @@ from glbackend.core.dtypes import Array
 
 
 def ulp_error(got: ArrayLike, want: ArrayLike, may_flush: bool = True) -> Array:
-    """How far each of `got` lies from the float64 `want`, in steps of got's dtype at `want`.
+    """Measure how far `got` lies from the float64 `want`, in steps of got's dtype at `want`.
 
     - NaN is right only against NaN, and against a true infinity only that infinity is right.
     - Overflow counts as the step after the largest number.

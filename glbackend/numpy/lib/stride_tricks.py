@@ -30,7 +30,7 @@ def sliding_window_view(
     subok: bool = False,
     writeable: bool = False,
 ) -> Tensor:
-    """A view of every window along `axis`, by default along all. The windows' axes come last.
+    """View every window along `axis`, by default along all. The windows' axes come last.
 
     Windows that overlap are read-only, whatever `writeable` says.
     """
@@ -57,9 +57,9 @@ def as_strided(
     *,
     check_bounds: bool | None = None,
 ) -> Tensor:
-    """A view with `strides`, in bytes. It is read-only if it may show an element twice.
+    """View the array with other `strides`, in bytes.
 
-    Its bounds are always checked.
+    The view is read-only if it may show an element twice. Its bounds are always checked.
     """
     array = as_array(x) if strides is None else _in_whole_storage(as_array(x))
     own = visible_layout(array)

@@ -74,7 +74,7 @@ _SEEDS = ("BitGenerator", "MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64", "S
 
 
 def __getattr__(name: str) -> Any:
-    """NumPy's own classes that can be given as seeds. NumPy imports them only on first use."""
+    """Pass on NumPy's own classes that can be given as seeds."""
     if name not in _SEEDS:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(np.random, name)

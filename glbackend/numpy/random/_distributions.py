@@ -35,7 +35,7 @@ _MAX_COUNT = 9.2e18  # a little below 2^63
 
 
 class Distributions(BaseGenerator[ndarray]):
-    """Each method takes one draw. Those that say so are NumPy's, seeded by that draw."""
+    """The distributions. Each takes one draw from the stream, which seeds any that run on NumPy."""
 
     _KIND = ndarray
     _FLOAT = FLOAT64
@@ -47,60 +47,60 @@ class Distributions(BaseGenerator[ndarray]):
         method: Literal["zig", "inv"] = "zig",
         out: Any = None,
     ) -> ndarray:
-        """Exponential floats with a mean of 1. Either `method` gives them by inversion."""
+        """Draw exponential floats with a mean of 1. Either `method` works by inversion."""
         if method not in ("zig", "inv"):
             raise ValueError(f'method is "zig" or "inv", not {method!r}')
         draw, wanted = self._filling(size, dtype, out)
         return self._result(draw.exponential(wanted), out)
 
     def lognormal(self, mean: Values = 0.0, sigma: Values = 1.0, size: Size = None) -> ndarray:
-        """Floats whose logarithms are normal."""
+        """Draw floats whose logarithms are normal."""
         draw, (mean, sigma) = self._doubles(size, mean, require_not_negative("sigma", sigma))
         return self._result(exp(draw.normal(FLOAT64) * sigma + mean))
 
     def standard_cauchy(self, size: Size = None) -> ndarray:
-        """Floats with the density `1 / (π (1 + x²))`."""
+        """Draw floats with the density `1 / (π (1 + x²))`."""
         return self._result(tan((self._draw(size).open_uniform(FLOAT64) - 0.5) * pi))
 
     def laplace(self, loc: Values = 0.0, scale: Values = 1.0, size: Size = None) -> ndarray:
-        """Floats that fall off exponentially on both sides of `loc`."""
+        """Draw floats whose density falls off exponentially on both sides of `loc`."""
         draw, (loc, scale) = self._doubles(size, loc, require_not_negative("scale", scale))
         distance = draw.exponential(FLOAT64) * scale
         return self._result(where(draw.words() < 2**31, distance, -distance) + loc)
 
     def logistic(self, loc: Values = 0.0, scale: Values = 1.0, size: Size = None) -> ndarray:
-        """Floats whose distribution function is the logistic one."""
+        """Draw floats from the logistic distribution."""
         draw, (loc, scale) = self._doubles(size, loc, require_not_negative("scale", scale))
         share = draw.open_uniform(FLOAT64)
         return self._result(log(share / (1 - share)) * scale + loc)
 
     def gumbel(self, loc: Values = 0.0, scale: Values = 1.0, size: Size = None) -> ndarray:
-        """Floats that are distributed as the greatest of many samples."""
+        """Draw floats that are distributed as the greatest of many samples."""
         draw, (loc, scale) = self._doubles(size, loc, require_not_negative("scale", scale))
         return self._result(-log(draw.exponential(FLOAT64)) * scale + loc)
 
     def rayleigh(self, scale: Values = 1.0, size: Size = None) -> ndarray:
-        """The lengths of normal vectors in a plane."""
+        """Draw the lengths of normal vectors in a plane."""
         draw, (scale,) = self._doubles(size, require_not_negative("scale", scale))
         return self._result(sqrt(2 * draw.exponential(FLOAT64)) * scale)
 
     def weibull(self, a: Values, size: Size = None) -> ndarray:
-        """Floats whose power `a` is exponential."""
+        """Draw floats that are exponential when raised to the power `a`."""
         draw, (a,) = self._doubles(size, require_not_negative("a", a))
         return self._result(where(a == 0, 0.0, exp(log(draw.exponential(FLOAT64)) / a)))
 
     def pareto(self, a: Values, size: Size = None) -> ndarray:
-        """Floats from Lomax's distribution, which is Pareto's less 1."""
+        """Draw floats from Lomax's distribution, which is Pareto's less 1."""
         draw, (a,) = self._doubles(size, require_positive("a", a))
         return self._result(expm1(draw.exponential(FLOAT64) / a))
 
     def power(self, a: Values, size: Size = None) -> ndarray:
-        """Floats from 0 to 1 with the density `a x^(a - 1)`."""
+        """Draw floats from 0 to 1 with the density `a x^(a - 1)`."""
         draw, (a,) = self._doubles(size, require_positive("a", a))
         return self._result(exp(-draw.exponential(FLOAT64) / a))
 
     def triangular(self, left: Values, mode: Values, right: Values, size: Size = None) -> ndarray:
-        """Floats whose density rises in a line from `left` to `mode`, and falls to `right`."""
+        """Draw floats whose density rises linearly from `left` to `mode`, and falls to `right`."""
         first, peak, last = map(_in_double_precision, (left, mode, right))
         rise, fall = (
             require_not_negative("mode - left", peak - first),
@@ -113,7 +113,7 @@ class Distributions(BaseGenerator[ndarray]):
         return self._result(where(along < rise, before, after))
 
     def wald(self, mean: Values, scale: Values, size: Size = None) -> ndarray:
-        """Floats from the inverse Gaussian distribution."""
+        """Draw floats from the inverse Gaussian distribution."""
         draw, (mean, scale) = self._doubles(
             size, require_positive("mean", mean), require_positive("scale", scale)
         )
@@ -125,24 +125,24 @@ class Distributions(BaseGenerator[ndarray]):
     def standard_gamma(
         self, shape: Values, size: Size = None, dtype: DTypeLike | None = None, out: Any = None
     ) -> ndarray:
-        """`gamma` with a scale of 1."""
+        """Draw from the gamma distribution with a scale of 1."""
         filled, wanted = self._filling(size, dtype, out)
         size = size if out is None else filled.shape
         return self._result(self.gamma(shape, 1.0, size).astype(wanted), out)
 
     def gamma(self, shape: Values, scale: Values = 1.0, size: Size = None) -> ndarray:
-        """Floats with a density in proportion to `x^(shape - 1) exp(-x / scale)`."""
+        """Draw floats with a density in proportion to `x^(shape - 1) exp(-x / scale)`."""
         checked = require_not_negative("shape", shape), require_not_negative("scale", scale)
         draw, (shape, scale) = self._doubles(size, *checked)
         return self._result(draw.gamma(shape) * scale)
 
     def beta(self, a: Values, b: Values, size: Size = None) -> ndarray:
-        """Floats with a density in proportion to `x^(a - 1) (1 - x)^(b - 1)`."""
+        """Draw floats with a density in proportion to `x^(a - 1) (1 - x)^(b - 1)`."""
         draw, (a, b) = self._doubles(size, require_positive("a", a), require_positive("b", b))
         return self._result(1 / (1 + exp(draw.log_gamma(b) - draw.log_gamma(a))))
 
     def dirichlet(self, alpha: Values, size: Size = None) -> ndarray:
-        """Vectors of shares that add up to 1, with the concentrations `alpha`."""
+        """Draw vectors of shares that add up to 1, with the concentrations `alpha`."""
         checked = require_not_negative("alpha", alpha)
         if np.ndim(checked) != 1:
             raise ValueError(f"alpha is a vector, not of shape {np.shape(checked)}")
@@ -154,19 +154,19 @@ class Distributions(BaseGenerator[ndarray]):
         return self._result(weights / weights.sum(axis=-1, keepdims=True))
 
     def chisquare(self, df: Values, size: Size = None) -> ndarray:
-        """Sums of the squares of `df` normal numbers."""
+        """Draw sums of the squares of `df` normal numbers."""
         draw, (df,) = self._doubles(size, require_positive("df", df))
         return self._result(_chisquare(draw, df))
 
     def noncentral_chisquare(self, df: Values, nonc: Values, size: Size = None) -> ndarray:
-        """`chisquare`, where the squares of the means add up to `nonc`."""
+        """Draw sums of `df` squared normal numbers, whose squared means add up to `nonc`."""
         draw, (df, nonc) = self._doubles(
             size, require_positive("df", df), _mean_count("nonc", nonc)
         )
         return self._result(_chisquare(draw, df + 2 * draw.sample("poisson", nonc / 2)))
 
     def f(self, dfnum: Values, dfden: Values, size: Size = None) -> ndarray:
-        """Ratios of two chi-squared numbers, each divided by its degrees of freedom."""
+        """Draw ratios of two chi-squared numbers, each divided by its degrees of freedom."""
         draw, (above, below) = self._doubles(
             size, require_positive("dfnum", dfnum), require_positive("dfden", dfden)
         )
@@ -175,7 +175,7 @@ class Distributions(BaseGenerator[ndarray]):
     def noncentral_f(
         self, dfnum: Values, dfden: Values, nonc: Values, size: Size = None
     ) -> ndarray:
-        """`f`, with `noncentral_chisquare` as the numerator."""
+        """Draw as `f` does, with `noncentral_chisquare` as the numerator."""
         checked = (
             require_positive("dfnum", dfnum),
             require_positive("dfden", dfden),
@@ -186,17 +186,17 @@ class Distributions(BaseGenerator[ndarray]):
         return self._result(numerator / _chisquare(draw, below) * (below / above))
 
     def standard_t(self, df: Values, size: Size = None) -> ndarray:
-        """Floats from Student's distribution."""
+        """Draw floats from Student's distribution."""
         draw, (df,) = self._doubles(size, require_positive("df", df))
         return self._result(draw.normal(FLOAT64) * sqrt(df / _chisquare(draw, df)))
 
     def poisson(self, lam: Values = 1.0, size: Size = None) -> ndarray:
-        """Counts of independent events, with the mean `lam`."""
+        """Draw counts of independent events, with the mean `lam`."""
         draw, (lam,) = self._doubles(size, _mean_count("lam", lam))
         return self._result(draw.sample("poisson", lam).astype(INT64))
 
     def binomial(self, n: Values, p: Values, size: Size = None) -> ndarray:
-        """The successes among `n` trials, each with the probability `p`."""
+        """Draw the number of successes in `n` trials, each with the probability `p`."""
         count = as_bound(n)
         count = _mean_count("n", count.astype(INT64) if isinstance(count, np.ndarray) else count)
         draw, (n, p) = self._doubles(size, count, require_probability("p", p))
@@ -205,13 +205,13 @@ class Distributions(BaseGenerator[ndarray]):
         return self._result(where(p > 0.5, trials - rarer, rarer))
 
     def geometric(self, p: Values, size: Size = None) -> ndarray:
-        """The trials up to and including the first success."""
+        """Draw the number of trials up to and including the first success."""
         draw, (p,) = self._doubles(size, require_positive("p", require_probability("p", p)))
         failures = floor(draw.exponential(FLOAT64) / -log1p(-p))
         return self._result(minimum(failures, _MAX_COUNT).astype(INT64) + 1)
 
     def negative_binomial(self, n: Values, p: Values, size: Size = None) -> ndarray:
-        """The failures before `n` successes."""
+        """Draw the number of failures before `n` successes."""
         draw, (n, p) = self._doubles(
             size, require_positive("n", n), require_positive("p", require_probability("p", p))
         )
@@ -228,7 +228,7 @@ class Distributions(BaseGenerator[ndarray]):
         *,
         method: Literal["svd", "eigh", "cholesky"] = "svd",
     ) -> ndarray:
-        """Normal vectors with the covariance `cov`, which is factorized on the host."""
+        """Draw normal vectors with the covariance `cov`, which is factorized on the host."""
         centre = as_parameter(mean)
         matrix = np.asarray(as_parameter(cov), FLOAT64)
         if np.ndim(centre) != 1 or matrix.shape != (len(centre),) * 2:
@@ -239,29 +239,29 @@ class Distributions(BaseGenerator[ndarray]):
         return self._result(draw.normal(FLOAT64) @ draw.backend.asarray(factor.T) + centre)
 
     def bytes(self, length: int) -> bytes:
-        """So many random bytes."""
+        """Draw `length` random bytes."""
         return self.integers(256, size=length, dtype=np.uint8).numpy().tobytes()
 
     def multinomial(self, n: Values, pvals: Values, size: Size = None) -> ndarray:
-        """How often each outcome comes up in `n` trials. It runs on NumPy."""
+        """Draw how often each outcome comes up in `n` trials. It runs on NumPy."""
         return self._by_numpy("multinomial", size, n, pvals)
 
     def hypergeometric(
         self, ngood: Values, nbad: Values, nsample: Values, size: Size = None
     ) -> ndarray:
-        """The good items among those taken without replacement. It runs on NumPy."""
+        """Draw the number of good items in a sample without replacement. It runs on NumPy."""
         return self._by_numpy("hypergeometric", size, ngood, nbad, nsample)
 
     def logseries(self, p: Values, size: Size = None) -> ndarray:
-        """Counts with probabilities in proportion to `p^k / k`. It runs on NumPy."""
+        """Draw counts with probabilities in proportion to `p^k / k`. It runs on NumPy."""
         return self._by_numpy("logseries", size, p)
 
     def vonmises(self, mu: Values, kappa: Values, size: Size = None) -> ndarray:
-        """Angles around `mu`, with the concentration `kappa`. It runs on NumPy."""
+        """Draw angles around `mu`, with the concentration `kappa`. It runs on NumPy."""
         return self._by_numpy("vonmises", size, mu, kappa)
 
     def zipf(self, a: Values, size: Size = None) -> ndarray:
-        """Counts with probabilities in proportion to `k^-a`. It runs on NumPy."""
+        """Draw counts with probabilities in proportion to `k^-a`. It runs on NumPy."""
         return self._by_numpy("zipf", size, a)
 
     def _asarray(self, backend: Backend, values: Values) -> Tensor | Array:
@@ -271,12 +271,13 @@ class Distributions(BaseGenerator[ndarray]):
             return np.asarray(values)
 
     def _doubles(self, size: Size, *given: Parameter) -> tuple[Draw, list[Any]]:
-        """A draw, and its parameters as float64 tensors."""
+        """Start a draw, and convert its parameters to float64 tensors."""
         parameters = list(map(as_parameter, given))
         draw = self._draw(size, *parameters)
         return draw, [draw.backend.asarray(x, FLOAT64) for x in parameters]
 
     def _by_numpy(self, name: str, size: Size, *arguments: Any, **options: Any) -> ndarray:
+        """Draw with NumPy's method `name`, from a generator that our stream's position seeds."""
         draw = self._draw_beside((), *arguments)
         shape = None if size is None else as_shape(size)
         check_fits(draw.backend, shape or (), FLOAT64)
@@ -308,7 +309,7 @@ def _chisquare(draw: Draw, df: Tensor) -> Tensor:
 
 
 def _factor(cov: Array, check_valid: str, tol: float, method: str) -> Array:
-    """A matrix whose product with its transpose is `cov`."""
+    """Find a matrix whose product with its own transpose is `cov`."""
     if method not in ("svd", "eigh", "cholesky"):
         raise ValueError(f'method is "svd", "eigh" or "cholesky", not {method!r}')
     if check_valid not in ("warn", "raise", "ignore"):

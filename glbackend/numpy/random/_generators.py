@@ -13,6 +13,7 @@ from glbackend.core.layout import as_axis
 from glbackend.graph import tracing
 from glbackend.graph.streams import Stream
 from glbackend.numpy._arguments import as_array
+from glbackend.numpy._help import document
 from glbackend.numpy._ndarray import ndarray
 from glbackend.numpy.random._distributions import Distributions
 from glbackend.numpy.random._single_draws import with_single_draws
@@ -48,7 +49,7 @@ class Generator(Distributions):
         return BitGenerator(self._stream)
 
     def permuted(self, x: Values, *, axis: int | None = None, out: Any = None) -> ndarray:
-        """`x` with each line along `axis` in its own random order; with no axis, all of it."""
+        """Shuffle each line of `x` along `axis` on its own, or with no axis all of `x`."""
         draw = self._draw_beside((), x)
         array = scopes.run_inside(draw.backend, as_array, x)
         lines = array.ravel() if axis is None else array
@@ -58,22 +59,30 @@ class Generator(Distributions):
         return self._result(result, out)
 
     def spawn(self, n_children: int) -> list[Self]:
-        """Independent generators, whose keys are one draw of this one."""
+        """Make independent generators, whose keys are one draw of this one."""
         keys = self.integers(2**64, size=n_children, dtype=UINT64).tolist()
         return [type(self)(key, device=self._device) for key in keys]
 
     def multivariate_hypergeometric(
         self, colors: Values, nsample: int, size: Size = None, method: str = "marginals"
     ) -> ndarray:
-        """The items of each colour among those taken without replacement. It runs on NumPy."""
+        """Draw the count of each colour in a sample without replacement. It runs on NumPy."""
         return self._by_numpy("multivariate_hypergeometric", size, colors, nsample, method=method)
 
 
 def default_rng(
     seed: "Seed | BaseGenerator[Any]" = None, *, device: Backend | None = None
 ) -> Generator:
-    """`gl.random.default_rng`, for arrays with NumPy's dtypes."""
+    """Make a generator with the stream of `gl.random.default_rng`, and NumPy's dtypes.
+
+    The stream is not NumPy's, so a seed gives other numbers than it does there. `seed` may be None,
+    for a fresh stream, an integer or a sequence of them, or a generator. `device` is the backend to
+    draw on.
+    """
     return Generator._from(seed, device)
+
+
+document(default_rng, None)
 
 
 @with_single_draws
@@ -87,37 +96,37 @@ class RandomState(Distributions):
         self._stream.restart(key_of(seed))
 
     def get_state(self, legacy: bool = True) -> Any:
-        """What `set_state` needs to go back to this place: a tuple, or if not `legacy` a dict."""
+        """Save the stream's position for `set_state`: as a tuple, or if not `legacy` a dict."""
         state = BitGenerator(self._stream).state
         return tuple(state.values()) if legacy else state
 
     def set_state(self, state: Any) -> None:
-        """Go to a place that `get_state` gave."""
+        """Go back to a position that `get_state` saved."""
         named = state if isinstance(state, dict) else {"bit_generator": state[0], "state": state[1]}
         BitGenerator(self._stream).state = named
 
     def rand(self, *args: int) -> ndarray:
-        """`random`, with the sizes as arguments."""
+        """Draw uniform floats from 0 to below 1, with the sizes as arguments."""
         return self.random(args)
 
     def randn(self, *args: int) -> ndarray:
-        """`standard_normal`, with the sizes as arguments."""
+        """Draw standard normal floats, with the sizes as arguments."""
         return self.standard_normal(args)
 
     def random_sample(self, size: Size = None) -> ndarray:
-        """`random`."""
+        """Draw uniform floats from 0 to below 1."""
         return self.random(size)
 
     def randint(
         self, low: Values, high: Values | None = None, size: Size = None, dtype: DTypeLike = int
     ) -> ndarray:
-        """Uniform integers from `low` to below `high`, or with no `high` from 0 to below `low`."""
+        """Draw integers from `low` to below `high`, or with no `high` from 0 to below `low`."""
         return self.integers(low, high, size, dtype)
 
     def random_integers(
         self, low: Values, high: Values | None = None, size: Size = None
     ) -> ndarray:
-        """Uniform integers from `low` to `high`, or with no `high` from 1 to `low`."""
+        """Draw integers from `low` to `high`, or with no `high` from 1 to `low`."""
         first, last = (1, low) if high is None else (low, high)
         return self.integers(first, last, size, endpoint=True)
 
@@ -129,7 +138,7 @@ class SharedState(RandomState):
     """
 
     def seed(self, seed: Seed = None) -> None:
-        """Start again, from the stream of `seed`."""
+        """Start again from the stream of `seed`, and seed NumPy's global generator too."""
         key = key_of(seed)
         self._stream.restart(key)
         words = key if key is None or key < 2**32 else divmod(key, 2**32)
@@ -139,12 +148,12 @@ class SharedState(RandomState):
             trace.formulas.add_effect(partial(np.random.seed, words), None)
 
     def get_state(self, legacy: bool = True) -> Any:
-        """Give what `set_state` needs to come back here: a tuple, or if not `legacy` a dict."""
+        """Save the positions of this stream and of NumPy's global one, for `set_state`."""
         state = super().get_state(legacy=False) | {"numpy": np.random.get_state()}
         return tuple(state.values()) if legacy else state
 
     def set_state(self, state: Any) -> None:
-        """Go to a place that `get_state` gave."""
+        """Go back to the positions that `get_state` saved."""
         super().set_state(state)
         for numpys in list(state.values() if isinstance(state, dict) else state)[2:]:
             np.random.set_state(numpys)

@@ -7,15 +7,17 @@ from typing import Any, TypeVar
 import numpy as np
 
 from glbackend.numpy._boundary import Function, outermost
+from glbackend.numpy._help import document
 
 _Class = TypeVar("_Class", bound=type)
 
 
 def with_single_draws(kind: _Class) -> _Class:
-    """Make each of the class's public methods give a user's code a number, if it draws one."""
+    """Make each public method return a number, as NumPy's does, when it draws only one."""
+    numpys = getattr(np.random, kind.__name__)
     for name in dir(kind):
         if not name.startswith("_") and isfunction(method := getattr(kind, name)):
-            setattr(kind, name, _drawing(method))
+            setattr(kind, name, document(_drawing(method), getattr(numpys, name, None)))
     return kind
 
 
@@ -36,6 +38,7 @@ def _drawing(method: Function) -> Function:
 
 
 def _keeps_dtype(name: str, given: dict[str, Any]) -> bool:
+    """Tell whether NumPy returns this single draw as its own scalar, not as Python's number."""
     if name == "choice":
         return np.ndim(given["a"]) > 0
     default = np.int64 if name == "integers" else int

@@ -25,7 +25,7 @@ def _product(xp: Any, left: Any, values: Any, right: Any) -> Any:
 
 
 def _rotations(xp: Any, x: Any) -> Any:
-    """The vectors have no set sign, so the factors are multiplied again."""
+    """Decompose, and multiply the factors again, since the vectors have no set sign."""
     (values, v), (u, s, vh) = xp.linalg.eigh(x + x.mT), xp.linalg.svd(x)
     return values, _product(xp, v, values, v), s, _product(xp, u, s, vh.mT)
 

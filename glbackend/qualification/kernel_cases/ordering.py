@@ -32,7 +32,7 @@ def _quantiles(xp: Any, x: Any) -> Any:
 
 
 def _partitioned(xp: Any, x: Any) -> Any:
-    """Sort each side, whose order is open."""
+    """Partition, and sort each side, since the order within a side is not defined."""
     numpy = gnp if xp is gl else np
     both = numpy.partition(x, 40_000), x[numpy.argpartition(x, [7, 40_000])]
     return tuple(

@@ -24,7 +24,7 @@ def _windows(x: Array, *sizes: int) -> Array:
 
 
 def _blurred(x: Array) -> Array:
-    """A Gaussian of sigma 0.5, summed in SciPy's order and converted after each axis."""
+    """Blur by a Gaussian of sigma 0.5, summed in SciPy's order and converted after each axis."""
     bell = np.exp(-2.0 * np.arange(-2, 3) ** 2)
     far, near, centre = (bell / bell.sum())[:3]
     for _ in range(2):
@@ -38,7 +38,7 @@ def _median(size: int, x: Array) -> Array:
 
 
 def _warped(order: int, x: Array) -> Array:
-    """The B-spline with coefficients `x`, which repeat, as a sum over all of them."""
+    """Evaluate the B-spline with the periodic coefficients `x`, as a sum over all of them."""
     weights = []
     for at, size in zip(
         _MATRIX @ np.indices(x.shape).reshape(2, -1) + _OFFSET[:, None], x.shape, strict=True

@@ -23,7 +23,7 @@ def _dense(xp: Any, x: Any, weight: Any, bias: Any, residual: Any) -> Any:
 
 
 def _recurrence(xp: Any, h: Any, weight: Any) -> Any:
-    """Each product reuses the texture that an earlier launch read, so a missing barrier shows."""
+    """Chain products that reuse textures just read, so that a missing barrier shows."""
     weight = weight / 64
     for _ in range(12):
         h = h + xp.tanh(h @ weight)

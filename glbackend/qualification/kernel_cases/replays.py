@@ -36,7 +36,7 @@ def _network(xp: Any, images: Any, filters: Any, weight: Any) -> Any:
 
 
 def _bad_index(xp: Any, x: Any, indices: Any) -> Any:
-    """Whether each replay raises IndexError, as only the second should."""
+    """Tell whether each of three replays raises IndexError, as only the second should."""
     replayed, raised = xp.jit(partial(xp.take, axis=0)), []
     for shift in (0, len(x), 0):
         try:

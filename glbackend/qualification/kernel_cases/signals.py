@@ -9,7 +9,7 @@ from glbackend.qualification.kernel_checks import KernelCase, RandomInput
 
 
 def _generator(xp: Any) -> Generator:
-    """NumPy has other streams, so the reference is the NumPy kernels' draw."""
+    """Make a generator. NumPy has other streams, so the reference draws on our NumPy kernels."""
     return Generator(1, device=None if xp is gl else gl.Backend("cpu"))
 
 

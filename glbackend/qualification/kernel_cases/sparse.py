@@ -12,7 +12,7 @@ _HEIGHT, _WIDTH, _COUNT = 1001, 301, 6007
 
 
 def _products(crowded: int, xp: Any, data: Any, x: Any) -> Any:
-    """Multiply by a vector and by whole texels. So many elements are `crowded` into one row."""
+    """Multiply by a vector and by whole texels, with `crowded` elements all in one row."""
     rng = np.random.default_rng(0)
     rows, columns = rng.integers(0, _HEIGHT, _COUNT), rng.integers(0, _WIDTH, _COUNT)
     rows[:crowded] = _HEIGHT // 2

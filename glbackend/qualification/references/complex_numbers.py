@@ -17,7 +17,7 @@ def _scaled(z: Array, exponent: Array) -> Array:
 
 
 def _normalized(z: Array) -> tuple[Array, Array]:
-    """z over a power of two that brings it near 1, and that power."""
+    """Scale `z` by a power of two to near 1, and return it with the exponent taken out."""
     _, exponent = np.frexp(np.maximum(np.abs(z.real), np.abs(z.imag)))
     return _scaled(z, -exponent), exponent
 

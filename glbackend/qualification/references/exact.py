@@ -13,7 +13,7 @@ OfNumbers = Callable[..., Any]
 
 
 def per_element(function: OfNumbers, dtype: DTypeLike | None = None) -> Reference:
-    """`function` applied to 1-d arrays, giving `dtype` or else that of the last one."""
+    """Make a reference that maps `function` over vectors, into `dtype` or the last one's dtype."""
 
     def reference(*inputs: Array) -> Array:
         values = map(function, *(array.tolist() for array in inputs))
@@ -23,13 +23,13 @@ def per_element(function: OfNumbers, dtype: DTypeLike | None = None) -> Referenc
 
 
 def wrapped(function: OfNumbers, dtype: DTypeLike) -> Reference:
-    """`function` applied to arrays, keeping the low bits that the integer `dtype` holds."""
+    """Make a reference that maps `function`, and wraps its results to the integer `dtype`."""
     low_bits = per_element(lambda *values: function(*values) % 2**64, np.uint64)
     return lambda *inputs: low_bits(*inputs).astype(dtype)
 
 
 def by_kind(otherwise: Reference, on_integers: OfNumbers) -> Reference:
-    """`on_integers` for integer arrays, wrapped to their dtype, and `otherwise` for the rest."""
+    """Make a reference that uses `on_integers`, wrapped, for integers, and else `otherwise`."""
 
     def reference(*inputs: Array) -> Array:
         if inputs[0].dtype.kind in "iu":

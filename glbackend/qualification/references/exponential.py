@@ -12,7 +12,7 @@ from glbackend.qualification.references.exact import (
 
 
 def integer_power(base: Array, exponent: Array) -> Array:
-    """The exact power, truncated and wrapped to the dtype."""
+    """Compute the exact power, truncated and wrapped to the dtype."""
     modulus = 2 ** (8 * base.dtype.itemsize)
 
     def one(x: int, n: int) -> int:
@@ -34,7 +34,7 @@ def softplus(x: Array, beta: float = 1.0) -> Array:
 
 
 def gated(x: Array, gate: Array) -> Array:
-    """x times a gate that closes faster than x grows, so that -inf gives -0."""
+    """Multiply `x` by a gate that closes faster than `x` grows, so that -inf gives -0."""
     return np.where(x == -np.inf, -0.0, x * gate)
 
 

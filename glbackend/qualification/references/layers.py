@@ -9,7 +9,7 @@ from glbackend.core.dtypes import Array
 def _windows(
     x: Array, side: int, stride: int, padding: int, fill: float, dilation: int = 1
 ) -> Array:
-    """Axes: batch, channel, row, column, and the row and column within a window."""
+    """View the windows by batch, channel, row, column, and the row and column within one."""
     padded = np.pad(x, [(0, 0), (0, 0), *[(padding, padding)] * 2], constant_values=fill)
     reach = dilation * (side - 1) + 1
     windows = sliding_window_view(padded, (reach, reach), axis=(2, 3))
@@ -85,7 +85,7 @@ def scaled_dot_product_attention(
 
 
 def pad(x: Array, widths: tuple[int, ...], mode: str = "constant") -> Array:
-    """`widths` starts at the last axis, as PyTorch's does."""
+    """Pad `x` by `widths`, which start at the last axis, as PyTorch's do."""
     pairs = [*zip(widths[::2], widths[1::2], strict=True), *[(0, 0)] * (x.ndim - len(widths) // 2)]
     return np.pad(x, pairs[::-1], {"replicate": "edge", "circular": "wrap"}.get(mode, mode))  # type: ignore[call-overload]
 
@@ -93,7 +93,7 @@ def pad(x: Array, widths: tuple[int, ...], mode: str = "constant") -> Array:
 def conv2d_gradients(
     x: Array, weight: Array, g: Array, stride: int = 1, padding: int = 0, groups: int = 1
 ) -> tuple[Array, Array]:
-    """Give the gradients of `x` and `weight`, from the gradient `g` of the result."""
+    """Compute the gradients of `x` and `weight`, from the gradient `g` of the result."""
     side, by_group = weight.shape[-1], g.reshape(len(g), groups, -1, *g.shape[2:])
     windows = _windows(x, side, stride, padding, 0)
     windows = windows.reshape(len(x), groups, -1, *windows.shape[2:])

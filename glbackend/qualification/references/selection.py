@@ -26,7 +26,7 @@ def _skipping(choose: OfNumbers) -> Reference:
 
 
 def _on_bits(function: OfNumbers) -> Reference:
-    """A reference from `function(width, *values)`, wrapped to the inputs' dtype."""
+    """Make a reference from `function(width, *values)`, wrapped to the inputs' dtype."""
 
     def reference(*inputs: Array) -> Array:
         width = 8 * inputs[0].itemsize
