@@ -10,7 +10,7 @@ import numpy as np
 from glbackend.api import creation, elementwise
 from glbackend.array import protocols
 from glbackend.array.aliases import Derived
-from glbackend.array.borrowed import Borrowed
+from glbackend.array.borrowed import Borrowed, can_borrow
 from glbackend.array.default_backend import default_backend
 from glbackend.array.order import (
     arranged,
@@ -115,6 +115,8 @@ def require(
 ) -> Tensor:
     """Convert `a`, and copy it if `requirements` such as "C", "F" and "W" need that."""
     np.require(np.empty(0), None, requirements)  # for NumPy's own errors
+    if isinstance(a, np.ndarray) and a.size and not can_borrow(a):
+        return np.require(a, dtype, requirements)  # type: ignore[return-value]
     wanted = {x.upper()[0] for x in requirements or ()}
     leave_to_numpy(subclass="E" not in wanted and isinstance(a, np.ndarray) and has_own_rules(a))
     letter = next((x for x in "FC" if x in wanted), "A")

@@ -45,10 +45,7 @@ def ifft(
 def rfft(
     a: ArrayLike, n: int | None = None, axis: int = -1, norm: _Norm = None, out: Any = None
 ) -> Tensor:
-    """Compute the `n
-
-    2 + 1` non-negative frequencies of the `fft` of real `a`.
-    """
+    """Compute the `n // 2 + 1` non-negative frequencies of the `fft` of real `a`."""
     return _transform(transforms.rfft, a, norm, out, n=n, axis=axis)
 
 

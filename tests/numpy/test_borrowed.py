@@ -118,7 +118,10 @@ def test_an_unchanged_array_is_uploaded_once(packed_backend):
     assert packed_backend.stats().uploads == before
 
 
-@pytest.mark.parametrize("view", [gnp.asarray, gnp.flipud, lambda x: gnp.split(x, 1)[0]])
+@pytest.mark.parametrize(
+    "view",
+    [gnp.asarray, gnp.flipud, lambda x: gnp.split(x, 1)[0], lambda x: gnp.require(x, None, "W")],
+)
 def test_elements_that_no_tensor_can_step_over_are_still_shared(view, any_backend):
     for x in (np.zeros(3, "u1, f4")["f1"], np.zeros(3, ">f4")):
         shown = view(x)
