@@ -130,7 +130,11 @@ def bytes_shown(x: TensorBase) -> tuple[TensorBase, int, tuple[int, ...]]:
     while isinstance(base._storage, Alias):
         base = base._storage.source
     if base is x or not x.size:
-        return base, layout.offset * x.itemsize, tuple([n * x.itemsize for n in layout.strides])
+        return (
+            base,
+            layout.offset * x.dtype.itemsize,
+            tuple([n * x.dtype.itemsize for n in layout.strides]),
+        )
     start = _first_byte(x, layout.offset)
     return base, start, tuple([_first_byte(x, layout.offset + n) - start for n in layout.strides])
 
@@ -139,10 +143,10 @@ def _first_byte(x: TensorBase, index: int) -> int:
     """Find where the element `index` of the storage of `x` starts, under all its aliases."""
     alias = x._storage
     if not isinstance(alias, Alias):
-        return index * x.itemsize
-    source, within = alias.source, x.itemsize * (alias.conversion is _IMAGINARY_PART)
+        return index * x.dtype.itemsize
+    source, within = alias.source, x.dtype.itemsize * (alias.conversion is _IMAGINARY_PART)
     if alias.conversion.write is _written_bytes:
-        index, within = divmod(index * x.itemsize, source.itemsize)
+        index, within = divmod(index * x.dtype.itemsize, source.dtype.itemsize)
     position = source._strided.offset + position_in(source._strided.axes(), index)
     return _first_byte(source, position) + within
 

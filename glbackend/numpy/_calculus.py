@@ -234,7 +234,7 @@ def _finite_weights(weights: ndarray) -> ndarray:
 def unwrap(
     p: ArrayLike, discont: float | None = None, axis: int = -1, *, period: float = 2 * pi
 ) -> Tensor:
-    """`p` with multiples of `period` added, so that neighbours differ by at most `discont`."""
+    """Add multiples of `period`, so that neighbours differ by at most `discont`."""
     x = as_array(p)
     dtype = common_dtype(x, period)
     leave_to_numpy(dtype=dtype not in INEXACT)

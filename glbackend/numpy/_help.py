@@ -21,7 +21,7 @@ def document(ours: _Documented, numpys: Any, summary: str | None = None) -> _Doc
     if numpys is not None and numpys.__doc__:
         parts += [_HEADING, numpys.__doc__.strip("\n")]
     target.__doc__ = "\n\n".join(filter(None, parts))
-    if isfunction(target) and target.__annotations__:
+    if isfunction(ours) and target.__annotations__:
         given = signature(target).parameters.values()
         plain = [Parameter(x.name, x.kind, default=x.default) for x in given if x.name != "rules"]
         target.__signature__ = Signature(plain, __validate_parameters__=False)

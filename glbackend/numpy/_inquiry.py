@@ -6,6 +6,7 @@ import numpy as np
 
 from glbackend.api.inspection import Info
 from glbackend.array.aliases import Alias, bytes_shown
+from glbackend.array.base import TensorBase
 from glbackend.array.borrowed import Borrowed, numpys_own
 from glbackend.array.dynamic_views import as_compared
 from glbackend.array.indexing import TracedRow
@@ -106,11 +107,11 @@ def _overlaps(function: Function, a: Any, b: Any, max_work: Any) -> bool:
     return function(first, second, max_work)
 
 
-def _in_memory(x: Tensor, blocks: dict[Storage, Array]) -> Array:
+def _in_memory(x: TensorBase, blocks: dict[Storage, Array]) -> Array:
     """Make an array at the addresses of `x`, within a block that stands for its storage."""
     base, offset, strides = bytes_shown(x)
     compared = as_compared(base)
-    offset += (compared._strided.offset - base._strided.offset) * base.itemsize
+    offset += (compared._strided.offset - base._strided.offset) * base.dtype.itemsize
     storage = compared._storage
     while type(storage) is TracedRow:
         source = as_compared(storage.source)

@@ -49,7 +49,8 @@ class MemoryMethods(Tensor):
         """The bytes from one element to the next along each axis, as NumPy would store them."""
         base, _, strides = aliases.bytes_shown(self)
         base._storage.shows_strides = True
-        shapes.visible_layout(base)
+        for shown in (self, base):
+            shapes.visible_layout(shown)
         return strides
 
     @property

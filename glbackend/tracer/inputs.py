@@ -136,8 +136,9 @@ class Inputs:
             found = self._stood_in(x, self.trace.outside(getattr, x, "_node"), given, axes)
         elif is_alias and is_argument and self._shared_with is not None:
             raise ValueError(
-                "a jitted function that writes to shared elements cannot follow an argument which "
-                "is a view in another dtype; pass the array itself, and take the view inside"
+                "a jitted function that writes to shared elements, or reads strides, cannot follow "
+                "an argument which is a view in another dtype; pass the array itself, and take the "
+                "view inside"
             )
         elif is_alias:
             self.leave_hidden(x, name, label)
@@ -273,6 +274,8 @@ class Inputs:
                 self._guard_exact(found)
             elif found.storage in stride_bound:
                 source.require(source.call(sharing.is_row_major, found.name), apart)
+                if found.storage in trace.inspected:
+                    source.require(source.call(sharing.has_no_gaps, found.name), apart)
         if touchy and len(used) + len(hidden) > 1:
             uses = [
                 InputUse(self.is_loose(x), x.storage in touchy, x.storage in trace.compared)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from glbackend.array.borrowed import numpys_own
+from glbackend.array.shapes import memory_layout
 from glbackend.array.storage import Storage
 from glbackend.array.tensor import Tensor
 from glbackend.core.layout import may_overlap
@@ -23,6 +24,11 @@ class InputUse(NamedTuple):
 
 def is_row_major(x: Tensor) -> bool:
     return x._layout is None or x._layout._replace(offset=0).is_whole(x.size)
+
+
+def has_no_gaps(x: Tensor) -> bool:
+    """Tell whether its strides are also those in memory, which is not so for `z.real`."""
+    return memory_layout(x).strides == x._strided.strides
 
 
 def are_apart(tensors: list[Tensor], uses: list[InputUse], hidden: dict[Storage, bool]) -> bool:

@@ -2,6 +2,7 @@
 
 import operator
 import warnings
+from functools import partial
 
 import numpy as np
 import pytest
@@ -145,3 +146,23 @@ def test_a_view_in_another_dtype_lies_where_numpys_does(view, maker, backend):
 
     z = np.arange(24, dtype="f4").view("c8").reshape(3, 4)
     assert facts(gnp.asarray(maker.array(z)), gnp) == facts(z, np)
+
+
+def test_a_jitted_function_sees_where_the_views_of_each_call_lie(backend):
+    def facts(module, z):
+        stepped = module.lib.stride_tricks.as_strided(z.imag, (2,), (16,))
+        return stepped + 0, z.real.strides, module.shares_memory(z.real, z[:1].imag)
+
+    jitted = gl.jit(partial(facts, gnp))
+    theirs = np.arange(16, dtype="f4").view("c8")
+    ours = gnp.array(theirs)
+    for part in [np.s_[:4], np.s_[4:], np.s_[::2], np.s_[1::2]] * 2:
+        found, expected = jitted(ours[part]), facts(np, theirs[part])
+        assert (found[0].tolist(), *found[1:]) == (expected[0].tolist(), *expected[1:])
+
+
+def test_a_jitted_function_refuses_to_read_strides_that_it_cannot_see(backend):
+    strides, z = gl.jit(lambda x: x.strides), gnp.zeros(4, "c8")
+    assert strides(z[:2].view("f4")) == (4,)
+    with pytest.raises(ValueError, match="take the view inside"):
+        strides(z.real)

@@ -84,7 +84,7 @@ def _in_whole_storage(x: ndarray) -> ndarray:
     if base is x or not x.size:
         return x
     width, count = x.itemsize, base._storage.base.size
-    if any(n % width for n in (offset, *strides, count * base.itemsize)):
+    if any(n % width for n in (offset, *strides, count * base.dtype.itemsize)):
         raise ValueError(f"this view does not lie on whole {x.dtype} elements of its storage")
     visible_layout(base)
     whole = as_array(base._view(contiguous((count,)))).view(x.dtype)
