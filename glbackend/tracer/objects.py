@@ -50,7 +50,7 @@ from glbackend.tracer.namespaces import (
     module_namespace,
 )
 from glbackend.tracer.state import Known, State
-from glbackend.tracer.system import builtin_reads_system, reads_system
+from glbackend.tracer.system import builtin_reads_system, is_system_class, reads_system
 
 _BOUND = (BuiltinMethodType, MethodWrapperType)
 
@@ -105,9 +105,8 @@ def _reads_system_unseen(state: State, value: Any, place: Place) -> bool:
 
     The hook misses the calls of a compiled class, and those made by compiled code such as `map`.
     """
-    if issubclass(type(value), type):
-        is_system = str(value.__module__).lstrip("_") in SYSTEM_MODULES and not is_users(value)
-        return is_system and reads_system(value.__module__, value.__name__)
+    if is_system_class(value):
+        return reads_system(value.__module__, value.__name__)
     is_passed = place.step == ANY or place.step in state.names.passed
     return type(value) is BuiltinMethodType and is_passed and builtin_reads_system(value)
 

@@ -6,7 +6,7 @@ In the modules that talk to the operating system, every call counts unless it is
 from types import BuiltinFunctionType
 from typing import Any
 
-from glbackend.tracer.kinds import SYSTEM_MODULES
+from glbackend.tracer.kinds import SYSTEM_MODULES, is_users
 
 _HARMLESS = {
     *("sleep", "struct_time"),
@@ -30,6 +30,11 @@ _READERS = {
     *("save", "savez", "savez_compressed", "savetxt", "tofile"),
     *("parse_args", "parse_known_args", "get_printoptions"),
 }
+
+
+def is_system_class(value: Any) -> bool:
+    is_class = issubclass(type(value), type)
+    return is_class and str(value.__module__).lstrip("_") in SYSTEM_MODULES and not is_users(value)
 
 
 def reads_system(module: str | None, name: str) -> bool:

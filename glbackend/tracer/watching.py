@@ -14,7 +14,7 @@ from glbackend.tracer.kinds import attributes_of, is_library
 from glbackend.tracer.lending import UntraceableError
 from glbackend.tracer.names import imported, names_in
 from glbackend.tracer.namespaces import follow_globals
-from glbackend.tracer.system import builtin_reads_system, reads_system
+from glbackend.tracer.system import builtin_reads_system, is_system_class, reads_system
 
 _Result = TypeVar("_Result")
 
@@ -89,6 +89,12 @@ class _Observer:
         """Make the checks that have to wait until the function has returned."""
         state = self._state
         state.unrepeatable.check(state.names)
+        for _, value, _, _, routes in state.known.values():
+            if is_system_class(value):  # compiled code may have called a method such as `now`
+                for _, name in state.names.following(routes) & state.names.passed:
+                    is_method = callable(getattr(value, str(name), None))
+                    if is_method and reads_system(value.__module__, name):
+                        self.read_outside(name)
         if not self._unloaded.isdisjoint(sys.modules):
             state.once = "it imports a module"  # whose attributes it then read unseen
         if any(x.cache_info().misses != misses for x, misses in state.caches.items()):

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial, update_wrapper
 from itertools import repeat
+from operator import is_
 from types import MethodType
 from typing import Any
 
@@ -129,7 +130,8 @@ class custom_vjp:
         start = next_serial()
         inputs = {at: _entering(x._node) for at, x in enumerate(given) if isinstance(x, Tensor)}
         shown = [stand_in(x, inputs[at]) if at in inputs else x for at, x in enumerate(given)]
-        own, fixed_ones = iter(nesting.rebuild(structure, iter(shown))), iter(fixed)
+        copies = nesting.rebuild(structure, iter(shown))
+        own, fixed_ones = iter(copies), iter(fixed)
         ordered = [
             next(fixed_ones if at in self.nondiff_argnums else own) for at in range(len(arguments))
         ]
@@ -138,7 +140,9 @@ class custom_vjp:
             raise TypeError(
                 f"the forward rule of {name} must give its result and the values to keep"
             )
-        if any(shown[at]._storage.version for at in inputs):
+        now, structure_now = leaves_of(copies)
+        is_assigned = structure_now != structure or not all(map(is_, now, shown))
+        if is_assigned or any(shown[at]._storage.version for at in inputs):
             raise ValueError(
                 f"{name} has a gradient of its own, so it cannot write to its arguments"
             )

@@ -205,10 +205,25 @@ class _Differentiated:
         pairs = [
             (old, new) for old, new in zip(given, self._inputs, strict=True) if new is not None
         ]
-        storages: set[Any] = {new._storage for _, new in pairs}
-        tensors = [old for old, _ in pairs if isinstance(old, Tensor)]
-        with Originals(tracing.active.get(), tensors) as watched:
-            result = self._tape.run(lambda: fn(*replaced, **options))
+        try:
+            tensors = [old for old, _ in pairs if isinstance(old, Tensor)]
+            with Originals(tracing.active.get(), tensors) as watched:
+                result = self._tape.run(lambda: fn(*replaced, **options))
+            self._take_result(result, has_aux, {new._storage for _, new in pairs})
+
+            # The function may have changed its copies of the tensors and of their containers.
+            written = [(old, new) for old, new in pairs if new._storage.version]
+            changes = NestChanges(containers, copies, before, pairs)
+            watched.check([*[old for old, _ in written], *changes.replaced])
+            write_back(list(nesting.leaves((arguments, options))), written)
+            changes.apply()
+        finally:
+            for old, new in pairs:
+                rejoin(new, old)
+
+    def _take_result(self, result: Any, has_aux: bool, storages: set[Any]) -> None:
+        """Keep what the function returned. Parts on the arguments' `storages` become copies."""
+        leaves = self._leaves
         for storage in storages:
             storage.refuse_other_writes()
         if has_aux and not (isinstance(result, tuple | list) and len(result) == 2):
@@ -226,15 +241,6 @@ class _Differentiated:
         self._tape.follow(self._nodes)
         shown_outputs = [x if y is None else y for x, y in zip(outputs, self.outputs, strict=True)]
         self.value = nesting.rebuild(self.structure, iter(shown_outputs))
-
-        # The function had copies of the tensors and their containers, and may have changed them.
-        written = [(old, new) for old, new in pairs if new._storage.version]
-        changes = NestChanges(containers, copies, before, pairs)
-        watched.check([*[old for old, _ in written], *changes.replaced])
-        write_back(leaves_of((arguments, options))[0], written)
-        changes.apply()
-        for old, new in pairs:
-            rejoin(new, old)
 
     def gradients(self, cotangents: Sequence[Tensor | None]) -> tuple[Any, ...]:
         """Compute a nest of gradients for each argument, from a cotangent for each output."""

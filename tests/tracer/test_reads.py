@@ -275,7 +275,14 @@ def test_the_clock_is_read_at_each_call():
 
 
 @pytest.mark.parametrize(
-    "read", [lambda: datetime.datetime.now(), lambda: uuid.uuid4(), lambda: os.urandom(16)]
+    "read",
+    [
+        lambda: datetime.datetime.now(),
+        lambda: next(iter(datetime.datetime.now, None)),
+        lambda: next(iter(time.time, None)),
+        lambda: uuid.uuid4(),
+        lambda: os.urandom(16),
+    ],
 )
 def test_other_values_from_outside_are_read_at_each_call(read):
     jitted = gl.jit(read)

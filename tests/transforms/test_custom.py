@@ -211,3 +211,14 @@ def test_state_from_a_checkpoint_keeps_no_earlier_calls_alive():
     for _ in range(6):
         gl.grad(loss)(gl.ones(3))
     assert seen[0]() is None
+
+
+def test_an_assignment_in_an_argument_is_refused_and_not_lost():
+    @gl.custom_vjp
+    def counted(x, state):
+        state["calls"] += 1
+        return 2 * x
+
+    counted.defvjp(lambda x, state: (counted.fn(x, state), None), lambda _, g: (2 * g, None))
+    with pytest.raises(ValueError, match="cannot write to its arguments"):
+        gl.grad(counted)(1.0, {"calls": 0})

@@ -655,3 +655,13 @@ def test_a_tap_of_weight_zero_has_its_mixed_derivative():
 
     x, w = gl.asarray([1.0, 2.0, 3.0]), gl.asarray([[0.0, 1.0, 0.0]])
     same(gl.grad(lambda w: gl.grad(loss)(x, w).sum())(w), [[2, 4, 6]])
+
+
+def test_a_view_that_a_failed_call_stored_stays_a_view():
+    x, kept = gl.ones(2), []
+    with pytest.raises(TypeError, match="one real float"):
+        gl.grad(lambda own: kept.append(own[:1]) or own)(x)
+    with pytest.raises(ZeroDivisionError):
+        gl.grad(lambda own: kept.append(own[:1]) or 1 / 0)(x)
+    x[0] = 7
+    assert [view.tolist() for view in kept] == [[7], [7]]
