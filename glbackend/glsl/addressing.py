@@ -235,6 +235,7 @@ def divisor(size: int) -> tuple[int, int, int]:
     return size, -(-(1 << (31 + bits)) // size), bits - 1
 
 
+@lru_cache(maxsize=1024)
 def divisor_uniform(size: int) -> bytes:
     """Encode the uniform with which `divided` divides by `size`, which may be 1."""
     return ints(*divisor(size), 0) if size > 1 else ints(1, 0, 0, 0)

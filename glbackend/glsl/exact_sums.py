@@ -8,11 +8,11 @@ same from run to run, and for floats it is the exact sum, rounded once.
 from glbackend.core.dtypes import FLOAT32, FLOAT64, PLANES, DType
 from glbackend.glsl.expression import Entry
 from glbackend.glsl.lowering import Schedule
-from glbackend.glsl.movement import repeatable
 from glbackend.glsl.skeletons import Skeleton, holds_tallies
 from glbackend.glsl.sort_runs import key_constants
 from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import Slot, Target
+from glbackend.glsl.store_first import repeatable
 from glbackend.kernels.reduce import Span
 
 # Bits for every exponent, the significand, 2^30 terms and a sign.

@@ -15,7 +15,7 @@ from glbackend.glsl.passes import Program, Uniforms, ints
 from glbackend.glsl.pictures import EMULATED_WORK, add_arithmetic, add_exact, period_row
 from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import Slot, Style, count_textures
-from glbackend.glsl.windows import cheap_to_reread
+from glbackend.glsl.store_first import cheap_to_reread
 from glbackend.kernels.expression import Expression
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.pictures import MAX_TAPS, Correlate, Filter, Period, Rank

@@ -6,6 +6,7 @@ Setting a uniform costs a GL call, so a shader's named uniforms are macros over 
 
 import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -18,6 +19,7 @@ from glbackend.kernels.expression import Variable
 _WORDS, _SCALARS = "u_words", "u_scalars"
 
 
+@lru_cache(maxsize=1024)
 def ints(*values: int) -> bytes:
     """Encode the value of an int, ivec or table uniform. Floats travel as their bits."""
     return struct.pack(f"{len(values)}I", *[value & 0xFFFFFFFF for value in values])
@@ -145,6 +147,8 @@ def _array(uniform: UniformSpec) -> str:
 
 
 def _match(kind: str, bound: Mapping[str, object], declared: Mapping[str, object]) -> None:
+    if bound.keys() == declared.keys():
+        return
     if unknown := sorted(bound.keys() - declared.keys()):
         raise TypeError(f"the shader declares no {kind} {', '.join(unknown)}")
     if missing := sorted(declared.keys() - bound.keys()):

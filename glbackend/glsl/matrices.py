@@ -10,11 +10,11 @@ from glbackend.core.layout import ceil_div
 from glbackend.glsl.builder import ShaderBuilder, value_type
 from glbackend.glsl.expression import Entry, add_expression
 from glbackend.glsl.lowering import Schedule
-from glbackend.glsl.movement import light
 from glbackend.glsl.passes import Program, Uniforms, ints
 from glbackend.glsl.snippets import add_op
 from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import Slot, Style, Target
+from glbackend.glsl.store_first import light
 from glbackend.kernels.expression import Expression
 from glbackend.kernels.factorizations import IN_REGISTERS, ITERATIVE, Factorization
 from glbackend.kernels.movement import MAX_PARTS

@@ -8,6 +8,7 @@ from glbackend.glsl.lowering import Schedule, lower_operation
 from glbackend.glsl.skeletons import Skeleton, own_indices, stored
 from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import Slot
+from glbackend.glsl.store_first import MAX_TEXTURES, light
 from glbackend.kernels.expression import (
     SELECT,
 )
@@ -24,11 +25,6 @@ from glbackend.kernels.movement import (
     concat_regions,
 )
 from glbackend.kernels.writer import OperandWriter
-
-# An operand past one of these is stored first, so that any four fit in one shader.
-_MAX_TEXTURES = 4
-_MAX_AXES = 32
-_MAX_WORK = 400
 
 # The workgroups of an `Append`, and the most texels that one of their threads copies.
 _THREADS, _LEAST_GROUPS = 64, 16
@@ -125,7 +121,7 @@ def _append(
     )
     append.integers(u_stride=kernel.shape[1] // lanes, u_texels=x.operand.size // lanes)
     for name, source in operands.items():
-        fits = source.textures <= _MAX_TEXTURES and not source.operand.expression.loops
+        fits = source.textures <= MAX_TEXTURES and not source.operand.expression.loops
         append.read(name, source if fits else stored(schedule, source))
     if not in_groups:
         return append.finish(kernel.size)[0]
@@ -137,18 +133,3 @@ def _append(
 
 def _around(shape: Shape, axis: int) -> tuple[int, int, int]:
     return prod(shape[:axis]), shape[axis], prod(shape[axis + 1 :])
-
-
-def light(schedule: Schedule, source: Source) -> Source:
-    """Store `source` first if it is too large to share a shader with three others."""
-    expression = source.operand.expression
-    axes = sum(stage.rows + 1 for stage in expression.stages)
-    fits = source.textures <= _MAX_TEXTURES and axes <= _MAX_AXES and source.work <= _MAX_WORK
-    if (max_loops := schedule.target.profile.max_loops) is not None:
-        fits = fits and expression.loops <= max_loops // MAX_PARTS
-    return source if fits else stored(schedule, source)
-
-
-def repeatable(schedule: Schedule, source: Source) -> Source:
-    """Store `source` first if it is not `light` or has a loop, since it is read many times."""
-    return stored(schedule, source) if source.operand.expression.loops else light(schedule, source)

@@ -15,12 +15,13 @@ from glbackend.glsl.exact_sums import adds_exactly, exact_sums
 from glbackend.glsl.expression import Entry
 from glbackend.glsl.folds import Accumulator, Totals, span_uniforms
 from glbackend.glsl.lowering import Schedule, lower_operation
-from glbackend.glsl.movement import light, lookup
+from glbackend.glsl.movement import lookup
 from glbackend.glsl.search import last_matches
 from glbackend.glsl.skeletons import Skeleton, own_indices, stored
 from glbackend.glsl.sort import sorted_vector
 from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import Slot
+from glbackend.glsl.store_first import light
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.movement import Scatter
 from glbackend.kernels.reduce import Fold, Span

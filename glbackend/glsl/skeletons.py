@@ -222,5 +222,5 @@ class Skeleton:
 
     def _add(self, function: _Function, source: Source, times: int) -> None:
         self._functions.append(function)
-        self._work += source.work * times
+        self._work += source.work * times if times else 0
         source.bind(function.name, self._inputs, self.uniforms)

@@ -28,10 +28,16 @@ class Source(NamedTuple):
     @property
     def work(self) -> int:
         """Estimate the instructions of one call of its function, in each lane."""
-        _, stages, instructions, _ = expression = self.operand.expression
-        moves = sum([stage.kind in ("within", "redirect", "rotate", "reflect") for stage in stages])
-        reads = sum([PLANES[dtype] for action, dtype, _ in instructions if type(action) is str])
-        return expression.cost + reads * _READ_COST + moves * _MOVE_COST
+        _, stages, instructions, _ = self.operand.expression
+        work = 0
+        for stage in stages:
+            work += _MOVE_COST * (stage.kind in ("within", "redirect", "rotate", "reflect"))
+        for action, dtype, arguments in instructions:
+            if isinstance(action, str):
+                work += PLANES[dtype] * _READ_COST
+            else:
+                work += action.cost_in(instructions[arguments[action.conditions]].dtype)
+        return work
 
     @property
     def textures(self) -> int:

@@ -13,11 +13,11 @@ from glbackend.core.dtypes import INT32, PLANES, DType
 from glbackend.core.layout import round_up
 from glbackend.glsl.expression import Entry
 from glbackend.glsl.lowering import Schedule
-from glbackend.glsl.movement import repeatable
 from glbackend.glsl.skeletons import Skeleton, own_indices, stored
 from glbackend.glsl.sort_runs import Runs, key_constants, power_of_two
 from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import Slot
+from glbackend.glsl.store_first import repeatable
 from glbackend.kernels.ordering import Sort
 
 THREADS = 256

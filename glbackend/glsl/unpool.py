@@ -8,7 +8,7 @@ from glbackend.glsl.passes import ints
 from glbackend.glsl.skeletons import Skeleton
 from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import Slot
-from glbackend.glsl.windows import cheap_to_reread
+from glbackend.glsl.store_first import cheap_to_reread
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.pooling import Unpool
 

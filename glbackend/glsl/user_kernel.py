@@ -18,8 +18,8 @@ from glbackend.glsl.passes import Program, Uniforms, ints
 from glbackend.glsl.snippets import add_op, rounded_to
 from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import Slot, Style, count_textures
+from glbackend.glsl.store_first import cheap_to_reread
 from glbackend.glsl.user_code import PREFIX
-from glbackend.glsl.windows import cheap_to_reread
 from glbackend.kernels.expression import Expression
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.user_kernel import UserKernel

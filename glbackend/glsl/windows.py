@@ -8,19 +8,17 @@ from glbackend.glsl.builder import ShaderBuilder
 from glbackend.glsl.expression import Entry
 from glbackend.glsl.lowering import Schedule, lower_operation
 from glbackend.glsl.passes import ints
-from glbackend.glsl.skeletons import Skeleton, stored
+from glbackend.glsl.skeletons import Skeleton
 from glbackend.glsl.snippets import add_op
 from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import MAX_ELEMENTS, Slot
+from glbackend.glsl.store_first import cheap_to_reread
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.pooling import Pool2d, PoolWinners
 from glbackend.kernels.products import Conv2d, Pair
 from glbackend.ops.arithmetic import ADD
 from glbackend.ops.comparison import GREATER, MAXIMUM
 
-# An operand past one of these is stored first, since each of its elements is read several times.
-_MAX_WORK = 100
-_MAX_TEXTURES = 4
 _TAP_WORK = 20  # instructions
 _STRIP_STRIDES = (1, 2)  # at which a strip of nine elements holds three taps of four outputs
 # The fetch loops are shared by the image, the weights and the epilogue. A strip calls each of the
@@ -106,11 +104,3 @@ def _slide(
     slide.spend(taps * _TAP_WORK)
     slide.reread()
     return slide.finish(kernel.size)[0]
-
-
-def cheap_to_reread(schedule: Schedule, source: Source) -> Source:
-    """Store `source` first, unless it is cheap enough to compute again at each read."""
-    is_light = source.work <= _MAX_WORK and source.textures <= _MAX_TEXTURES
-    if is_light and not source.operand.expression.loops:
-        return source
-    return stored(schedule, source)

@@ -1,15 +1,12 @@
 """Lowers a thin or small contraction, in which each element reads its own factors."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from glbackend.core.layout import Layout, ceil_div, merged
-from glbackend.glsl.addressing import divisor_uniform
-from glbackend.glsl.builder import ShaderBuilder
-from glbackend.glsl.epilogue import no_epilogue, take_epilogue
-from glbackend.glsl.expression import Entry, add_expression
+from glbackend.glsl.epilogue import no_epilogue
+from glbackend.glsl.expression import Entry
 from glbackend.glsl.lowering import Schedule
-from glbackend.glsl.passes import Program, Uniforms, ints
+from glbackend.glsl.passes import ints
 from glbackend.glsl.products.factors import (
     FETCH_COST,
     LAUNCH_COST,
@@ -17,20 +14,19 @@ from glbackend.glsl.products.factors import (
     STORE_COST,
     Factor,
     Indexing,
-    MapRanks,
     Sizes,
     add_maps,
-    add_numbers,
     bind_maps,
     idle_cost,
+    is_long,
     is_narrow,
     joined,
     repeated,
     split_steps,
 )
+from glbackend.glsl.skeletons import Skeleton, constant, stored
 from glbackend.glsl.sources import Source
-from glbackend.glsl.storage import Slot, Style, Target, count_textures
-from glbackend.kernels.expression import SCALAR, Expression, Instruction, Operand
+from glbackend.glsl.storage import Slot, Target
 from glbackend.kernels.products import accumulator
 
 _ACCURATE_STEPS = 256  # a longer sum is cut into parts, which keeps its rounding error small
@@ -45,29 +41,6 @@ class Bounds(NamedTuple):
     x: Indexing
     height: int
     width: int
-
-
-@dataclass(frozen=True)
-class DirectProgram(Program):
-    left: Expression
-    right: Expression
-    maps: MapRanks
-    lanes_share_sum: bool
-    bounded: bool
-    epilogue: Expression
-    style: Style
-
-    def body(self) -> ShaderBuilder:
-        dtype = accumulator(self.left.dtype)
-        shader = ShaderBuilder(self.style, [self.epilogue.dtype])
-        add_numbers(shader, dtype)
-        shader.constants(LANES_SHARE_SUM=self.lanes_share_sum, BOUNDED=self.bounded)
-        add_expression(shader, "left", self.left, Entry.LANES, sharers=3)
-        add_expression(shader, "right", self.right, Entry.LANES, sharers=3)
-        add_expression(shader, "epilogue", self.epilogue, Entry.TEXEL, sharers=3)
-        add_maps(shader, self.maps)
-        shader.include("kernels/product_direct.glsl")
-        return shader
 
 
 class _SumSplit(NamedTuple):
@@ -115,43 +88,29 @@ def multiply_directly(
     target, lanes = schedule.target, schedule.target.lanes
     sizes = Sizes.of(left.indexing, right.indexing)
     shared, texels, parts, length = cut = _SumSplit.of(target, left.indexing, right.indexing)
-
-    uniforms: Uniforms = {
-        "u_split": divisor_uniform(parts if shared else texels),
-        "u_inner": ints(length * lanes if shared else length, sizes.inner),
-    }
+    dtype = accumulator(left.source.operand.dtype)
+    constants = {"LONG": is_long(dtype), "LANES_SHARE_SUM": shared, "BOUNDED": bounds is not None}
+    product = Skeleton(schedule, dtype, "product_direct", **constants)
+    product.divisors(u_split=parts if shared else texels)
+    product.uniforms["u_inner"] = ints(length * lanes if shared else length, sizes.inner)
     batch, lines, inner = left.indexing
     maps = {"left_start": joined(batch, lines, repeated(sizes.columns)), "left_step": inner}
     by_column = {"right": right.indexing}
     if bounds:
         by_column |= {"y": bounds.y, "x": bounds.x}
-        uniforms["u_image"] = ints(bounds.height, bounds.width)
+        product.uniforms["u_image"] = ints(bounds.height, bounds.width)
     for name, (batch, lines, inner) in by_column.items():
         maps |= {f"{name}_start": joined(batch, repeated(sizes.rows), lines), f"{name}_step": inner}
-
-    sources = [
-        Source.of(schedule.store(x), x.operand.shape) if _is_stored_first(x) else x
-        for x in (left.source, right.source)
-    ]
-    inputs: dict[str, Slot] = {}
-    for name, source in zip(("left", "right"), sources, strict=True):
-        source.bind(name, inputs, uniforms)
-    dtype = accumulator(left.source.operand.dtype)
-    textures = count_textures(inputs.values())
-    epilogue = take_epilogue(schedule, dtype, textures) if cut.is_one_pass else no_epilogue(dtype)
-    epilogue.bind("epilogue", inputs, uniforms)
-    output = target.slot(epilogue.operand.dtype, parts * texels * lanes)
-    program = DirectProgram(
-        sources[0].operand.expression,
-        sources[1].operand.expression,
-        bind_maps(maps, uniforms),
-        shared,
-        bounds is not None,
-        epilogue.operand.expression,
-        target.style_for(inputs, [output]),
-    )
-    work = length * (sources[0].work + sources[1].work + FETCH_COST) + epilogue.work
-    schedule.add(program, inputs, [output], uniforms, work * lanes)
+    product.prepare(add_maps, bind_maps(maps, product.uniforms))
+    for name, x in (("left", left.source), ("right", right.source)):
+        product.read(name, stored(schedule, x) if _is_stored_first(x) else x, Entry.LANES, length)
+    if cut.is_one_pass:
+        product.add_epilogue(dtype)
+    else:
+        product.read("epilogue", no_epilogue(dtype))
+    product.spend(length * FETCH_COST)
+    product.reread()
+    (output,) = product.finish(parts * texels * lanes)
     if shared:
         return add_parts(schedule, output, Layout((texels, parts * lanes), (parts * lanes, 1)))
     if parts > 1:
@@ -161,8 +120,7 @@ def multiply_directly(
 
 def add_parts(schedule: Schedule, slot: Slot, layout: Layout) -> Slot:
     """Sum the view `layout` of `slot` along its last axis, as a product with ones."""
-    one = Expression((), (), (Instruction(SCALAR, slot.dtype, (0,)),))
-    ones = Source(Operand(one, (), (), (), (slot.dtype.type(1),)), ())
+    ones = constant(slot.dtype.type(1), ())
     nowhere = Layout(layout.shape, (0,) * len(layout.shape))
     return multiply_directly(
         schedule,

@@ -155,7 +155,7 @@ def bind_maps(maps: Mapping[str, Layout], uniforms: Uniforms) -> MapRanks:
 
 
 def add_maps(shader: ShaderBuilder, ranks: MapRanks) -> None:
-    """For each index map, add `I name(int first)`."""
+    """Define `I name(int first)` for each index map."""
     shader.include("lib/index.glsl")
     for name, rank, known in ranks:
         if not rank:
