@@ -38,6 +38,7 @@ def _unary(op: Op, function: np.ufunc) -> Method:
             return function(self)
         return operands.record_op(type(self), self._backend, op, (self,), _NO_PARAMS)
 
+    method.__doc__ = f"Compute `{function.__name__}(self)`."
     return cast(Method, method)
 
 
@@ -60,6 +61,8 @@ def _operator(op: Op, function: np.ufunc, reflected: bool = False) -> Method:
             return checked_power(result, inputs[1]) if op is exponential.POW else result
         return function(*inputs)
 
+    arguments = "other, self" if reflected else "self, other"
+    method.__doc__ = f"Compute `{function.__name__}({arguments})`."
     return cast(Method, method)
 
 
@@ -117,6 +120,7 @@ def _operators(op: Op, function: np.ufunc) -> tuple[Method, Method, Method]:
             self._take_result(op.name, result._node)
         return self
 
+    in_place.__doc__ = f"Compute `{function.__name__}(self, other)`, and write it to the tensor."
     return plain, _operator(op, function, reflected=True), cast(Method, in_place)
 
 

@@ -35,7 +35,7 @@ class Tensor(Operators):
 
     Make one with `asarray`, `zeros` and the like. Operators, indexing, broadcasting and methods
     follow NumPy. A slice is a view, so a write to it reaches the tensor. Results have NumPy's
-    dtypes, except that they are float32 or complex64 where no operand has 64 bits of its own.
+    dtypes, but float32 replaces float64, and complex64 complex128, unless an operand has 64 bits.
 
     A call only records its work, so that neighbouring operations can fuse into one kernel. The work
     runs at a read, such as `x.numpy()`, `float(x)` or `print(x)`, or at `realize`. An error that
