@@ -40,7 +40,7 @@ class _Widening(NamedTuple):
     step: OnnxStep
     places: list[int]  # of the stored tensors among its inputs; the new weights take the first
     widen: Callable[..., Tensor | None]  # takes those tensors, and may decline
-    count: int  # of the weights
+    elements: int  # of the weights
 
 
 def with_wide_weights(program: OnnxProgram, device: Backend) -> OnnxProgram:
@@ -49,7 +49,7 @@ def with_wide_weights(program: OnnxProgram, device: Backend) -> OnnxProgram:
     if engine.has_gpu or engine.worker.settings.mode == "gl":
         return program
     plans = {step: plan for step in program.steps if (plan := _plan(step, constants))}
-    if not 0 < sum(plan.count for plan in plans.values()) <= MAX_WEIGHTS:
+    if not 0 < sum(plan.elements for plan in plans.values()) <= MAX_WEIGHTS:
         return program
     steps = [
         _rewritten(step, plans[step], constants, device) if step in plans else step
