@@ -19,6 +19,7 @@ _HARMLESS = {
     # Output, which like `print` happens only during a trace.
     *("write", "writelines", "flush", "StringIO", "BytesIO"),
     *("exc_info", "exception", "intern", "getsizeof"),
+    *("PathLike", "IOBase", "TextIOBase"),  # for `isinstance`
     # Locks and events. The guard tests whether an event is set.
     *("allocate_lock", "lock", "Lock", "RLock", "acquire", "release", "__enter__", "__exit__"),
     *("Event", "is_set", "set", "clear", "wait"),
