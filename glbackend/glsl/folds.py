@@ -24,6 +24,9 @@ from glbackend.ops.record import Op
 from glbackend.ops.squares import ADD_SQUARES, SCALINGS
 
 MERGE_COST = 30  # shader instructions
+# The constants for a skeleton that calls only `sum_of` and `corrected` of `fold_sum.glsl`.
+PLAIN_SUM: dict[str, int | str] = {"P": "V", "HEADROOM": 1}
+PLAIN_SUM |= dict.fromkeys(("COMPLEX", "DOUBLE_PARTS", "CROWDED", "KEEPS_ZERO_SIGN"), False)
 
 _ZEROS = constant(np.int32(0), ())
 # What the files of one fold define. A shader with several gives each its own names.

@@ -2,6 +2,7 @@
 
 from glbackend.glsl.addressing import divisor_uniform
 from glbackend.glsl.expression import Entry
+from glbackend.glsl.folds import PLAIN_SUM
 from glbackend.glsl.lowering import Schedule, lower_operation
 from glbackend.glsl.skeletons import Skeleton, stored
 from glbackend.glsl.sources import Source
@@ -28,8 +29,7 @@ def _sparse_product(
             kernel.dtype,
             "fold_sum",
             "sparse_product",
-            P="V",
-            COMPLEX=False,
+            **PLAIN_SUM,
             OF_CHUNKS=name == "rows",
             HAS_CHUNKS=chunks is not None,
             SHARED_ROW=width % target.lanes == 0,
