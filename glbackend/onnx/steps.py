@@ -33,6 +33,14 @@ _EXPLAINED = (
     NeedsWaitError,
     np.exceptions.AxisError,
 )
+# The positions of the weights and of their zero points among each op's inputs.
+INTEGER_PRODUCTS = {
+    "MatMulInteger": (1, 3),
+    "QLinearMatMul": (3, 5),
+    "com.microsoft.DynamicQuantizeMatMul": (1, 3),
+    "com.microsoft.MatMulIntegerToFloat": (1, 5),
+    "com.microsoft.QAttention": (1, 7),
+}
 
 
 @dataclass(eq=False)
@@ -49,6 +57,7 @@ class OnnxStep:
     kind: str = ""  # the name of its op
     takes_unrounded: bool = False  # whether it does float16 work in float32
     stays_unrounded: bool = False  # whether all its readers do
+    is_widened: bool = False  # whether `widening.py` has made its weights float32
 
     def __post_init__(self) -> None:
         self.reads = {*self.inputs, *self.captured} - {""}
@@ -93,6 +102,10 @@ class OnnxStep:
             dtypes = {x.dtype for at in group if (x := given[at]) is not None}
             if len(dtypes) > 1:
                 raise TypeError(f"its inputs must have one dtype, not {sorted(map(str, dtypes))}")
+        if self.kind in INTEGER_PRODUCTS and not self.is_widened:
+            weights = given[INTEGER_PRODUCTS[self.kind][0]]
+            if weights is not None and weights.dtype not in (np.int8, np.uint8):
+                raise TypeError(f"it multiplies int8 or uint8, not {weights.dtype}")
 
     def _folded(self, given: list[Value | None]) -> list[Value] | None:
         """Compute the results as arrays, or return None if they are too large for the host."""

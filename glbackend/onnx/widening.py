@@ -17,21 +17,13 @@ from glbackend.onnx.operators import Operator
 from glbackend.onnx.ops.low_bit import MATMUL, dequantized, linear
 from glbackend.onnx.ops.quantized import centred
 from glbackend.onnx.program import OnnxProgram
-from glbackend.onnx.steps import OnnxStep
+from glbackend.onnx.steps import INTEGER_PRODUCTS, OnnxStep
 from glbackend.onnx.values import Value, as_array, run_on_numpy
 
 MAX_WEIGHTS = 1 << 28  # which take 1 GiB
 
 _LINEAR = Operator(linear)
 _FLOAT_PRODUCTS = ("MatMul", "Gemm", "com.microsoft.FusedMatMul", "com.microsoft.Attention")
-# The positions of the weights and of their zero points among each op's inputs.
-_INTEGER_PRODUCTS = {
-    "MatMulInteger": (1, 3),
-    "QLinearMatMul": (3, 5),
-    "com.microsoft.DynamicQuantizeMatMul": (1, 3),
-    "com.microsoft.MatMulIntegerToFloat": (1, 5),
-    "com.microsoft.QAttention": (1, 7),
-}
 
 
 class _Widening(NamedTuple):
@@ -60,7 +52,7 @@ def with_wide_weights(program: OnnxProgram, device: Backend) -> OnnxProgram:
 
 def _plan(step: OnnxStep, constants: Mapping[str, Value]) -> _Widening | None:
     """Plan the widening of a product whose weights are narrow constants."""
-    wanted = (1, 2, 3) if step.kind == MATMUL else _INTEGER_PRODUCTS.get(step.kind, (1,))
+    wanted = (1, 2, 3) if step.kind == MATMUL else INTEGER_PRODUCTS.get(step.kind, (1,))
     places = [at for at in wanted if any(step.inputs[at : at + 1])]
     if not places or any(step.inputs[at] not in constants for at in places):
         return None
@@ -70,7 +62,7 @@ def _plan(step: OnnxStep, constants: Mapping[str, Value]) -> _Widening | None:
         return _Widening(plain, places, partial(dequantized, **sizes), sizes["K"] * sizes["N"])
     if not isinstance(weights, Tensor):  # too few to matter
         return None
-    if step.kind in _INTEGER_PRODUCTS and weights.itemsize == 1 and weights.ndim > 1:
+    if step.kind in INTEGER_PRODUCTS and weights.itemsize == 1 and weights.ndim > 1:
         return _Widening(step, places, _exact_floats, weights.size)
     if step.kind in _FLOAT_PRODUCTS and step.takes_unrounded and weights.dtype == gl.float16:
         return _Widening(step, places, lambda x: gl.astype(x, gl.float32), weights.size)
@@ -100,7 +92,7 @@ def _rewritten(
     constants[name] = device.asarray(wide, np.float32)
     if step.kind == MATMUL:
         del inputs[2:5]
-    return replace(plan.step, inputs=inputs, alike=())
+    return replace(plan.step, inputs=inputs, alike=(), is_widened=True)
 
 
 def _computed(widen: Callable[..., Tensor | None], stored: list[Array]) -> Array | None:

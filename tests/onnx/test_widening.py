@@ -32,6 +32,12 @@ def test_an_integer_product_stays_exact_up_to_the_largest_sums(terms, fits):
     assert is_wide(model) == fits
 
 
+def test_an_integer_product_refuses_a_files_float_weights():
+    a = np.ones((2, 20), np.uint8)
+    with pytest.raises(TypeError, match="int8 or uint8, not float32"):
+        loaded("MatMulInteger", a, f(20, 24))(a)
+
+
 def products():
     a, b, scale = levels(np.uint8, 2, 3, 20), levels(np.int8, 20, 24), np.float32(0.01)
     a_zero, b_zero, scales = np.uint8(60), levels(np.int8, 24), abs(f(24)) / 50
