@@ -26,7 +26,7 @@ def default_backend() -> Backend:
     GLBACKEND_STRICT=1 and GLBACKEND_MEMORY_LIMIT (in bytes).
 
     Raises:
-        ValueError: The mode or the memory limit in the environment is not valid.
+        ValueError: One of those variables has a value that is not valid.
         ContextError: GLBACKEND_MODE is gl, and no usable context can be opened.
     """
     if (backend := scopes.innermost()) is not None:
@@ -36,9 +36,17 @@ def default_backend() -> Backend:
             mode: Any = os.environ.get("GLBACKEND_MODE", "").strip().lower() or "auto"
             if mode not in ("auto", "gl", "cpu"):
                 raise ValueError(f"GLBACKEND_MODE must be auto, gl or cpu, not {mode!r}")
-            strict = os.environ.get("GLBACKEND_STRICT") == "1"
-            scopes.outermost = Backend(mode, strict=strict, memory_limit=_default_memory_limit())
+            scopes.outermost = Backend(
+                mode, strict=_default_strict(), memory_limit=_default_memory_limit()
+            )
         return scopes.outermost
+
+
+def _default_strict() -> bool:
+    text = os.environ.get("GLBACKEND_STRICT", "").strip().lower()
+    if text not in ("", "0", "false", "1", "true"):
+        raise ValueError(f"GLBACKEND_STRICT must be 1, true, 0 or false, not {text!r}")
+    return text in ("1", "true")
 
 
 def _default_memory_limit() -> int | None:

@@ -141,6 +141,16 @@ def test_bad_arguments_are_named(options):
         gl.Backend(**options)
 
 
+@linux_only
+@pytest.mark.parametrize(
+    ("text", "said"), [(" True", "FallbackError"), ("on", "GLBACKEND_STRICT must be 1")]
+)
+def test_a_request_for_strictness_is_never_ignored(text, said):
+    script = "import glbackend as gl; gl.exp(0.).item()"
+    result = run_python("-c", script, GLBACKEND_MODE="auto", GLBACKEND_STRICT=text, **NO_DRIVER)
+    assert said in result.stderr
+
+
 def test_mode_cpu_never_imports_moderngl():
     script = "import sys, glbackend as gl; print(gl.exp(0.).item(), 'moderngl' in sys.modules)"
     assert run_python("-c", script, GLBACKEND_MODE="cpu").stdout == "1.0 False\n"
