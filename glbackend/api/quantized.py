@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 from glbackend.api.creation import asarray
 from glbackend.api.data_types import astype
-from glbackend.api.elementwise import isnan
+from glbackend.api.elementwise import isfinite, isnan
 from glbackend.api.manipulation import expand_dims, repeat, reshape
 from glbackend.api.searching import where
 from glbackend.array.arguments import apply, as_tensor, backend_of
@@ -28,7 +28,7 @@ from glbackend.core.dtypes import (
 )
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import Shape, along, as_axis
-from glbackend.graph import build
+from glbackend.graph import build, checks
 from glbackend.graph.movement import with_axis
 from glbackend.graph.reductions import working_dtype
 from glbackend.ops import fixed_point, quantization
@@ -142,7 +142,7 @@ def quantize(
     Args:
         scale: a positive number. With `axis`, it may be a vector along that axis. With
             `block_size` too, it may have x's shape, but with one element per block along `axis`.
-            The values of a tensor are not checked, since that would wait for the device.
+            A tensor is checked on its device, and raises when the result is read.
         zero_point: an integer that `dtype` holds, or integers in one of those shapes.
         dtype: int8 or uint8.
         axis: the axis along which the scales and zero points vary.
@@ -160,7 +160,13 @@ def quantize(
         return apply(quantization.QUANTIZE, x, scale=scale, zero_point=zero_point, dtype=dtype)
     if x.dtype not in FLOATS or dtype not in quantization.QUANTIZE.takes_dtype:
         raise UnsupportedError(f"quantize takes floats to int8 or uint8, not {x.dtype} to {dtype}")
-    return quantized_in(working_dtype(x.dtype), x, scale, zero_point, dtype, axis, block_size)
+    levels = quantized_in(working_dtype(x.dtype), x, scale, zero_point, dtype, axis, block_size)
+    if not isinstance(scale, Tensor) or not scale.size:
+        return levels
+    # Saturation would turn the infinities and NaNs of a bad scale into ordinary levels.
+    is_bad = ~((scale > 0) & isfinite(scale))
+    rule = checks.Requirement("scale must be positive and finite")
+    return levels._new(checks.checked(levels._node, rule, is_bad._node))
 
 
 def quantized_in(

@@ -188,10 +188,16 @@ class Operators(ArrayMethods):
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
-        """Export a copy in host memory as a DLPack capsule, which the consumer may keep."""
+        """Export a copy in host memory as a DLPack capsule, which the consumer may keep.
+
+        Unless a copy was asked for, it is marked read-only, so no write is lost. DLPack has that
+        mark from version 1.
+        """
         if copy is False:
             raise BufferError("a tensor cannot be exported without a copy")
-        return self.numpy().__dlpack__(stream=stream, max_version=max_version, dl_device=dl_device)
+        array = self.numpy()
+        array.flags.writeable = bool(copy) or max_version is None or max_version < (1, 0)
+        return array.__dlpack__(stream=stream, max_version=max_version, dl_device=dl_device)
 
     def __dlpack_device__(self, /) -> tuple[int, int]:
         """Report the host as the device, since `__dlpack__` copies the elements there."""

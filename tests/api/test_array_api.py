@@ -239,7 +239,11 @@ def test_dlpack_shares_no_memory_with_other_libraries(any_backend):
     array = np.zeros(3, np.float32)
     x = gl.from_dlpack(array)
     array[0] = 1
-    strict.from_dlpack(x)[1] = 2
+    with pytest.raises(ValueError, match="read-only"):
+        np.from_dlpack(x)[1] = 2
+    copied = np.from_dlpack(x, copy=True)
+    if copied.flags.writeable:  # NumPy 2.1 makes every import read-only
+        copied[1] = 2
     assert x.tolist() == [0, 0, 0]
     with pytest.raises(BufferError, match="without a copy"):
         np.from_dlpack(x, copy=False)

@@ -22,6 +22,13 @@ def test_each_element_takes_its_own_scale(any_backend, shape, block):
     np.testing.assert_array_equal(back, (expected.astype(np.float32) - zeros) * scales, strict=True)
 
 
+@pytest.mark.parametrize("bad", [0.0, -1.0, np.nan, np.inf])
+def test_a_bad_tensor_of_scales_raises_at_the_read(any_backend, bad):
+    levels = gl.quantize(gl.ones((2, 4)), gl.asarray([1.0, bad]), 0, gl.int8, axis=0)
+    with pytest.raises(ValueError, match="positive and finite"):
+        levels.numpy()
+
+
 def test_an_int32_difference_does_not_wrap(any_backend):
     found = gl.dequantize(gl.asarray([2**31 - 1, -5]), [1.0, 2.0], [-(2**31), 5], axis=0)
     assert found.tolist() == [2.0**32, -20]

@@ -8,6 +8,7 @@ from glbackend import Tensor
 from glbackend.api.quantized import quantized_in
 from glbackend.core.dtypes import FLOAT32, UINT8, DType
 from glbackend.graph.bounds import bounds_of
+from glbackend.graph.reductions import working_dtype
 from glbackend.onnx.operators import Flag, Operator, from_body, op
 from glbackend.onnx.ops.windows import conv
 from glbackend.onnx.values import Ints, cast
@@ -84,7 +85,7 @@ def dynamic_quantize(x: Tensor) -> list[Tensor]:
     low, high = gl.minimum(low, 0), gl.maximum(high, 0)
     scale = gl.where(high == low, 1, (high - low) / 255)
     zero = gl.convert(-low / scale, UINT8)
-    return [gl.quantize(x, scale, zero, UINT8), scale, zero]
+    return [quantized_in(working_dtype(x.dtype), x, scale, zero, UINT8, None, None), scale, zero]
 
 
 def centred(x: Tensor, zero: Tensor | None, trailing: int) -> Tensor:
