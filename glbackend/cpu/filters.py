@@ -10,7 +10,7 @@ from glbackend.core.dtypes import Array, DType
 from glbackend.core.layout import along
 from glbackend.cpu.blocks import BLOCK_ELEMENTS, Block
 from glbackend.cpu.execute import compute
-from glbackend.cpu.pictures import as_numbers, by_blocks, inside_positions, truncated, working_dtype
+from glbackend.cpu.pictures import as_numbers, by_blocks, inside_positions, summing_dtype, truncated
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.pictures import Correlate, Filter, Rank, Reach
 
@@ -20,7 +20,7 @@ _SORTED_ELEMENTS = 1 << 20  # in all the windows of one block
 
 @compute.register
 def _correlate(operation: Correlate, kernel: Kernel, x: Array, cval: Array, third: Array) -> Array:
-    dtype = working_dtype(operation.exact)
+    dtype = summing_dtype(operation.exact)
     cval, factors = as_numbers(cval, dtype), as_numbers(third, dtype).reshape(-1)
 
     def compute_block(block: Block) -> Array:

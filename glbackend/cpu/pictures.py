@@ -12,7 +12,7 @@ from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.pictures import Mode, Period
 
 
-def working_dtype(exact: bool) -> DType:
+def summing_dtype(exact: bool) -> DType:
     return FLOAT64 if exact else FLOAT32
 
 

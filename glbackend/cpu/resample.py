@@ -10,7 +10,7 @@ import numpy as np
 from glbackend.core.dtypes import FLOAT64, Array, DType
 from glbackend.cpu.blocks import BLOCK_ELEMENTS, Block, block_shape
 from glbackend.cpu.execute import compute
-from glbackend.cpu.pictures import as_numbers, by_blocks, inside_positions, truncated, working_dtype
+from glbackend.cpu.pictures import as_numbers, by_blocks, inside_positions, summing_dtype, truncated
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.pictures import FAR, Mode, Period, Resample
 
@@ -27,7 +27,7 @@ class _Tap(NamedTuple):
 
 @compute.register
 def _resample(operation: Resample, kernel: Kernel, x: Array, cval: Array, *rest: Array) -> Array:
-    dtype, flat = working_dtype(operation.exact), np.ascontiguousarray(x).reshape(-1)
+    dtype, flat = summing_dtype(operation.exact), np.ascontiguousarray(x).reshape(-1)
     cval = as_numbers(cval, dtype)
     strides = [prod(x.shape[axis + 1 :]) for axis in range(x.ndim)]
 

@@ -1,6 +1,5 @@
 """The passes of a sparse product: the totals of chunks if a row is long, and then the rows."""
 
-from glbackend.glsl.addressing import divisor_uniform
 from glbackend.glsl.expression import Entry
 from glbackend.glsl.folds import PLAIN_SUM
 from glbackend.glsl.lowering import Schedule, lower_operation
@@ -18,24 +17,21 @@ def _sparse_product(
     values, rows, columns, starts, x = sources
     values, columns, x = (stored(schedule, source) for source in (values, columns, x))
     count, width, shift = values.operand.size, kernel.shape[1], operation.chunk_shift
-    # Reads that loop would be nested in the sum's loop, and use up the iterations llvmpipe allows.
-    target = schedule.target
-    plain = Schedule(target._replace(profile=target.profile._replace(fetch_loops=False)))
-    plain.passes = schedule.passes
 
     def totals(height: int, name: str, limits: Source, chunks: Source | None = None) -> Slot:
         skeleton = Skeleton(
-            plain,
+            schedule,
             kernel.dtype,
             "fold_sum",
             "sparse_product",
             **PLAIN_SUM,
             OF_CHUNKS=name == "rows",
             HAS_CHUNKS=chunks is not None,
-            SHARED_ROW=width % target.lanes == 0,
+            SHARED_ROW=width % schedule.target.lanes == 0,
         )
+        skeleton.loop_long()
         skeleton.integers(u_size=height * width, u_chunk_shift=shift)
-        skeleton.uniforms["u_width"] = divisor_uniform(width)
+        skeleton.divisors(u_width=width)
         terms = -(-count // height)
         skeleton.read(name, stored(schedule, limits), Entry.LANES, 2)
         skeleton.read("values", values, Entry.LANES, terms)

@@ -8,7 +8,8 @@ from glbackend.core.dtypes import FLOAT32, FLOAT64
 from glbackend.core.layout import Layout, Shape
 from glbackend.graph import build, checks
 from glbackend.graph.nodes import Iota, Node
-from glbackend.ndimage.request import Request, equals, is_tensor, table
+from glbackend.ndimage.conversions import is_always, is_tensor, table_operand
+from glbackend.ndimage.request import Request
 from glbackend.ndimage.splines import Geometry
 from glbackend.ops.arithmetic import ADD, MULTIPLY
 from glbackend.ops.comparison import NOT_EQUAL
@@ -22,7 +23,7 @@ def form_of(
     """What a matrix of that shape means. A "square" one need not be, if the ranks differ."""
     rank = request.rank
     if len(result) == rank and matrix in ((rank, rank + 1), (rank + 1, rank + 1)):
-        if is_tensor(offset) or not all(equals(x, 0) for x in offsets_of(request, offset)):
+        if is_tensor(offset) or not all(is_always(x, 0) for x in offsets_of(request, offset)):
             raise ValueError("affine_transform: matrix holds an offset, so offset must be 0")
         return "with offset"
     if len(result) == rank and matrix == (rank,):
@@ -80,5 +81,5 @@ def _positions(shape: Shape, axis: int) -> Node:
 def _with_last_row_checked(result: Node, matrix: Node) -> Node:
     size = matrix.shape[0]
     row = build.view(matrix, Layout((size,), (1,), size * (size - 1)))
-    wrong = build.elementwise(NOT_EQUAL, [row, table(np.eye(size)[-1], exact=False)])
+    wrong = build.elementwise(NOT_EQUAL, [row, table_operand(np.eye(size)[-1], exact=False)])
     return checks.checked(result, checks.Requirement(BAD_LAST_ROW), wrong)

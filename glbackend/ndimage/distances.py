@@ -11,7 +11,8 @@ from glbackend.graph import build, movement, reductions
 from glbackend.graph.nodes import Call
 from glbackend.kernels.reduce import Scan
 from glbackend.kernels.regions import MAX_LINE, Nearest
-from glbackend.ndimage.request import Floats, Request, places
+from glbackend.ndimage.conversions import axis_positions
+from glbackend.ndimage.request import Floats, Request
 from glbackend.ops.comparison import MAXIMUM
 
 _MAX_RATIO = 1e9  # between the spacings of two axes, whose squares float32 must hold
@@ -86,25 +87,27 @@ def _transform(mask: Tensor, weights: list[float], locates: bool) -> tuple[Tenso
         return gaps * gaps if weights[axis] == 1 else gaps * gaps * weights[axis]
 
     nearest = {first: _nearest_zero(mask, first)}
-    costs = where(nearest[first] < 0, -1, cost(nearest[first] - places(mask, first), first))
+    costs = where(nearest[first] < 0, -1, cost(nearest[first] - axis_positions(mask, first), first))
     for axis in sorted(set(range(mask.ndim)) - {first}):
         operands = (costs._node, build.constant(weights[axis], dtype))
         chosen = Call(Nearest(axis), shape, INT32, operands)
         chosen.bounds = 0, shape[axis] - 1
         at, costs = record(backend, chosen), _taken(costs, chosen, axis)
-        costs = where(costs < 0, -1, costs + cost(at - places(mask, axis), axis))
+        costs = where(costs < 0, -1, costs + cost(at - axis_positions(mask, axis), axis))
         if locates:
             nearest = {other: _taken(x, chosen, axis) for other, x in nearest.items()} | {axis: at}
     # With no zero at all, SciPy measures from one just before the first element.
     corner = [-1, *[0] * (mask.ndim - 1)]
-    unfound: Any = sum(cost(places(mask, axis) - at, axis) for axis, at in enumerate(corner))
+    unfound: Any = sum(
+        cost(axis_positions(mask, axis) - at, axis) for axis, at in enumerate(corner)
+    )
     located = [where(costs < 0, corner[axis], x) for axis, x in sorted(nearest.items())]
     return where(costs < 0, unfound, costs), located
 
 
 def _nearest_zero(mask: Tensor, axis: int) -> Tensor:
     """Find the first of the nearest zeros along `axis`, or else -1."""
-    own, last = places(mask, axis), mask.shape[axis] - 1
+    own, last = axis_positions(mask, axis), mask.shape[axis] - 1
 
     def latest(mask: Tensor) -> Tensor:
         zeros, operation = where(mask, -1, own), Scan("distance_transform_edt", MAXIMUM, axis)

@@ -13,17 +13,15 @@ from glbackend.core.layout import Layout, Shape, as_shape, contiguous
 from glbackend.graph import build
 from glbackend.graph.nodes import Node
 from glbackend.ndimage import affine
-from glbackend.ndimage.request import (
-    Floats,
-    Output,
-    Request,
-    derived,
-    equals,
+from glbackend.ndimage.conversions import (
+    as_kernel_input,
+    is_always,
     is_tensor,
-    readable,
-    scalar,
-    table,
+    map_number,
+    number_operand,
+    table_operand,
 )
+from glbackend.ndimage.request import Floats, Output, Request
 from glbackend.ndimage.splines import Geometry, Spline
 
 
@@ -168,21 +166,21 @@ def rotate(
         new = tuple(int(extent + 0.5) for extent in np.ptp(corners, axis=1))
     sizes = dict(zip(plane, new, strict=True))
     shape = tuple(sizes.get(axis, size) for axis, size in enumerate(request.x.shape))
-    numbers = [derived(partial(_rotation_number, old, new, at), angle) for at in range(6)]
+    numbers = [map_number(partial(_rotation_number, old, new, at), angle) for at in range(6)]
     return request.result(spline.at(Geometry(shape, "affine", plane, _operands(numbers), plane)))
 
 
 def _coordinates(request: Request, value: Any) -> Node:
     """Numbers from the host keep all of their precision, on any driver."""
     if is_tensor(value):
-        return readable(request.node(value, "coordinates"))
+        return as_kernel_input(request.node(value, "coordinates"))
     is_narrow = getattr(value, "dtype", None) == FLOAT32
     array = request.host_array(value, "coordinates", FLOAT32 if is_narrow else FLOAT64)
-    return request.admit(build.reshape(table(array, exact=not is_narrow), array.shape))
+    return request.admit(build.reshape(table_operand(array, exact=not is_narrow), array.shape))
 
 
 def _operands(numbers: Sequence[Any]) -> list[Node]:
-    return [scalar(number, exact=True) for number in numbers]
+    return [number_operand(number, exact=True) for number in numbers]
 
 
 def _moving_axes(spline: Spline, shape: Shape, stays: Sequence[bool]) -> tuple[int, ...]:
@@ -195,13 +193,13 @@ def _moving_axes(spline: Spline, shape: Shape, stays: Sequence[bool]) -> tuple[i
 
 
 def _scaled(spline: Spline, shape: Shape, lines: Sequence[tuple[Any, float, Any]]) -> Geometry:
-    stays = [step == 1 and equals(first + last, 0) for first, step, last in lines]
+    stays = [step == 1 and is_always(first + last, 0) for first, step, last in lines]
     axes = _moving_axes(spline, shape, stays)
     return Geometry(shape, "scaled", axes, _operands([x for axis in axes for x in lines[axis]]))
 
 
 def _affine(spline: Spline, shape: Shape, matrix: Array, offsets: Sequence[Any]) -> Geometry:
-    stays = (matrix == np.eye(*matrix.shape)).all(axis=1) & [equals(x, 0) for x in offsets]
+    stays = (matrix == np.eye(*matrix.shape)).all(axis=1) & [is_always(x, 0) for x in offsets]
     axes = _moving_axes(spline, shape, stays.tolist())
     columns = tuple(x for x in range(len(shape)) if x in axes or matrix[axes, x].any()) or (0,)
     numbers = [x for axis in axes for x in (offsets[axis], *matrix[axis, columns].tolist())]

@@ -12,7 +12,8 @@ from glbackend.graph import build
 from glbackend.graph.nodes import Node
 from glbackend.kernels.pictures import Reach
 from glbackend.ndimage import windows
-from glbackend.ndimage.request import Axes, Floats, Ints, Modes, Output, Request, is_tensor
+from glbackend.ndimage.conversions import is_tensor
+from glbackend.ndimage.request import Axes, Floats, Ints, Modes, Output, Request
 from glbackend.ops.arithmetic import ADD, MULTIPLY, WHERE
 from glbackend.ops.bitwise import BITWISE_OR
 from glbackend.ops.roots import SQRT
@@ -134,7 +135,7 @@ def uniform_filter(
     request = Request("uniform_filter", input, output)
     x = request.x
     for reach, edges in request.lines(size, origin, mode, axes):
-        x = windows.mean(request, x, reach, edges, cval)
+        x = windows.box_mean(request, x, reach, edges, cval)
     return request.result(x)
 
 
@@ -150,7 +151,7 @@ def uniform_filter1d(
     """The mean of `size` neighbours along `axis`."""
     request = Request("uniform_filter1d", input, output)
     reach = request.reach(as_axis(axis, request.rank), size, origin)
-    return request.result(windows.mean(request, request.x, reach, mode, cval))
+    return request.result(windows.box_mean(request, request.x, reach, mode, cval))
 
 
 def sobel(

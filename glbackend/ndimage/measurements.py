@@ -12,7 +12,8 @@ from glbackend.api.sorting import sort
 from glbackend.array.tensor import Tensor, record
 from glbackend.core.dtypes import BOOL, FLOAT64, INT32, INT64, UINT8, UINT64, DType
 from glbackend.graph import bounds, build, checks, movement, ordering
-from glbackend.ndimage.request import Request, is_tensor, places
+from glbackend.ndimage.conversions import axis_positions, is_tensor
+from glbackend.ndimage.request import Request
 from glbackend.ops.arithmetic import ADD
 from glbackend.ops.comparison import FMIN, MAXIMUM, MINIMUM
 from glbackend.ops.record import Op
@@ -55,7 +56,8 @@ def center_of_mass(input: Any, labels: Any = None, index: Any = None) -> Any:
     x, picture = regions.x, record(regions.request.backend, regions.request.x)
     mass, summable = regions.totals(x), regions.summable(x, max(x.shape, default=1))
     moments = (
-        summable * places(picture, axis).astype(summable.dtype) for axis in range(picture.ndim)
+        summable * axis_positions(picture, axis).astype(summable.dtype)
+        for axis in range(picture.ndim)
     )
     mass = where(isinf(mass), np.nan, mass)  # or one that overflowed would give a centre of 0
     centres = [regions.totals(moment) / mass for moment in moments]

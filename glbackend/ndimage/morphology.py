@@ -138,11 +138,11 @@ def _repeated(
         for _ in range(iterations):
             x = step(dilates, x)
         if iterations < 1 and x.size:
-            x = settled(partial(step, dilates), x)
+            x = repeat_until_stable(partial(step, dilates), x)
     return request.result(x._node)
 
 
-def settled(step: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+def repeat_until_stable(step: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
     """Repeat `step` until it changes nothing."""
 
     def body(carry: tuple[Tensor, Any]) -> tuple[Tensor, Tensor]:

@@ -13,17 +13,8 @@ from glbackend.graph.bounds import is_small
 from glbackend.graph.nodes import Node
 from glbackend.kernels.pictures import Mode, Reach
 from glbackend.ndimage import windows
-from glbackend.ndimage.request import (
-    Axes,
-    Ints,
-    Modes,
-    Output,
-    Request,
-    cast,
-    derived,
-    fits_float32,
-    readable,
-)
+from glbackend.ndimage.conversions import as_kernel_input, as_output, fits_float32, map_number
+from glbackend.ndimage.request import Axes, Ints, Modes, Output, Request
 from glbackend.ops.arithmetic import ADD
 from glbackend.ops.comparison import MAXIMUM, MINIMUM, NOT_EQUAL
 
@@ -195,7 +186,7 @@ def _with_heights(
     if used.shape != heights.shape:
         raise ValueError(f"{request.name}: footprint must have the shape {heights.shape}")
     heights, used = (np.flip(heights), np.flip(used)) if greatest else (-heights, used)
-    x = cast(request.x, {BOOL: UINT8, FLOAT16: FLOAT32}.get(request.x.dtype, request.x.dtype))
+    x = as_output(request.x, {BOOL: UINT8, FLOAT16: FLOAT32}.get(request.x.dtype, request.x.dtype))
     if x.dtype.kind != "f" and not (np.abs(heights[used]) < 2**31).all():
         raise ValueError(f"{request.name}: beside integers, structure must be within 32 bits")
     if not x.size:
@@ -203,7 +194,7 @@ def _with_heights(
     mode, floats = request.filter_mode(mode), FLOAT32 if fits_float32(x.dtype) else FLOAT64
     outside = _outside(request, x.dtype, mode, cval)
     for reach in window:
-        x = request.admit(windows.padded(x, reach, mode, outside))
+        x = request.admit(windows.with_margins(x, reach, mode, outside))
     strides, found = contiguous(x.shape).strides, list[Node]()
     for place, height in zip(np.argwhere(used).tolist(), heights[used].tolist(), strict=True):
         start = sum(at * strides[reach.axis] for at, reach in zip(place, window, strict=True))
@@ -247,7 +238,7 @@ def _percentile(
 def _held_by_float64(request: Request, x: Node) -> Node:
     if x.dtype not in (INT64, UINT64) or not x.size:
         return x
-    rounds = build.elementwise(NOT_EQUAL, [build.cast(readable(x), x.dtype), x])
+    rounds = build.elementwise(NOT_EQUAL, [build.cast(as_kernel_input(x), x.dtype), x])
     message = f"{request.name}: float64 cannot hold these integers; subtract their minimum first"
     return request.admit(checks.checked(x, checks.Requirement(message), rounds))
 
@@ -292,7 +283,7 @@ def _along_line(
     x = _readable_beside(request, x, mode, cval, spare)
     outside = _outside(request, x.dtype, mode, cval, spare)
     found = windows.ranked(request, x, [reach], None, 0, greatest, mode, outside)
-    return request.admit(cast(found, request.stage_dtype))
+    return request.admit(as_output(found, request.stage_dtype))
 
 
 def _over_footprint(
@@ -318,9 +309,9 @@ def _readable_beside(request: Request, x: Node, mode: Mode, cval: Any, spare: in
     """Make `x` readable. 64-bit integers are read as int32 only if `cval` needs no more."""
     cval = request.number(cval, "cval")
     if mode != "grid-constant" or x.dtype not in (INT64, UINT64):
-        return readable(x)
+        return as_kernel_input(x)
     fits = type(cval) is float and (cval * spare > 0 or is_small((cval, cval), x.dtype))  # type: ignore[arg-type]
-    return readable(x) if fits else build.cast(x, FLOAT64)
+    return as_kernel_input(x) if fits else build.cast(x, FLOAT64)
 
 
 def _outside(request: Request, dtype: DType, mode: Mode, cval: Any, spare: int = 0) -> Node:
@@ -329,7 +320,7 @@ def _outside(request: Request, dtype: DType, mode: Mode, cval: Any, spare: int =
     if mode != "grid-constant":
         return build.constant(0, dtype)
     if dtype.kind != "f":
-        cval = derived(partial(_whole_cval, request.name, dtype, spare), cval)
+        cval = map_number(partial(_whole_cval, request.name, dtype, spare), cval)
     return build.constant(cval, dtype)
 
 

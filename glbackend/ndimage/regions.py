@@ -19,7 +19,11 @@ from glbackend.graph.nodes import Call, Iota
 from glbackend.kernels.pictures import Reach
 from glbackend.kernels.regions import MAX_LINKS, SIDES, UNFINISHED, Joining, Label, Links, plane_of
 from glbackend.ndimage import windows
-from glbackend.ndimage.morphology import binary_dilation, generate_binary_structure, settled
+from glbackend.ndimage.morphology import (
+    binary_dilation,
+    generate_binary_structure,
+    repeat_until_stable,
+)
 from glbackend.ndimage.request import Axes, Ints, Output, Request
 from glbackend.ops.arithmetic import ADD
 from glbackend.ops.comparison import MINIMUM
@@ -91,10 +95,10 @@ def binary_fill_holes(
         return record(gaps.device, build.gather(counts, labels._node)).reshape(gaps.shape) > 0
 
     nothing = record(request.backend, build.constant(False, BOOL, gaps.shape))
-    return request.result((~settled(grown, nothing))._node)
+    return request.result((~repeat_until_stable(grown, nothing))._node)
 
 
-def labelled(mask: Tensor, rank: int, links: Links) -> Tensor:
+def label_mask(mask: Tensor, rank: int, links: Links) -> Tensor:
     """Record what `Label` computes, by the method that the driver allows."""
     ordering.check_int32_indices(mask.size + 2)
     engine, joining = mask.device._engine, _choose_joining(mask, links)
@@ -125,7 +129,7 @@ def _enclosed(gaps: Tensor, structure: Array) -> Tensor:
     framed, inside = gaps._node, [slice(None)] * gaps.ndim
     for axis in moving:
         frame = build.constant(True, BOOL)
-        framed = windows.padded(framed, Reach(axis, 3, 1), "grid-constant", frame)
+        framed = windows.with_margins(framed, Reach(axis, 3, 1), "grid-constant", frame)
         inside[axis] = slice(1, -1)
     labels, _ = _regions(record(gaps.device, framed), structure)
     outer = [labels[along(axis, end)].reshape(-1) for axis in moving for end in (0, -1)]
@@ -140,7 +144,7 @@ def _regions(mask: Tensor, structure: Array) -> tuple[Tensor, Tensor]:
     structure = structure[tuple(slice(None) if size > 1 else 1 for size in mask.shape)]
     steps = map(tuple, (np.argwhere(structure) - 1).tolist())
     links = tuple(link for link in steps if link < (0,) * long.ndim)
-    labels = labelled(long, long.ndim, links).reshape(mask.shape)
+    labels = label_mask(long, long.ndim, links).reshape(mask.shape)
     count = labels.max()
     labels, count = (_checked(x, _CUT_SHORT, count == UNFINISHED) for x in (labels, count))
     return labels, count
@@ -165,10 +169,10 @@ def _labelled_in_rounds(mask: Tensor, rank: int, links: Links) -> Tensor:
 
     def joined(roots: Tensor) -> Tensor:
         hooked = movement.scatter(roots._node, roots._node, earliest(roots)._node, 0, MINIMUM)
-        return settled(jumped, record(backend, hooked))
+        return repeat_until_stable(jumped, record(backend, hooked))
 
     own = record(backend, Iota((size,)))
-    roots = settled(joined, settled(jumped, earliest(own)))
+    roots = repeat_until_stable(joined, repeat_until_stable(jumped, earliest(own)))
     firsts = (mask.reshape(-1) & (roots == own)).reshape(-1, prod(mask.shape[-rank:]))
     counts = cumulative_sum(firsts, axis=1, dtype=INT32)
     numbers = record(backend, build.gather(counts._node, roots._node))

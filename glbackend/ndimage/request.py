@@ -20,16 +20,16 @@ from glbackend.core.dtypes import (
     INT32,
     INT64,
     UINT8,
-    UINT64,
     Array,
     DType,
 )
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import Shape, as_axes
 from glbackend.graph import build, checks
-from glbackend.graph.nodes import Buffer, Constant, Data, Iota, Node, stored_form
+from glbackend.graph.nodes import Node
 from glbackend.graph.scalars import TracedScalar
 from glbackend.kernels.pictures import Mode, Reach
+from glbackend.ndimage.conversions import as_output, map_number
 from glbackend.ops.comparison import CLIP, NOT_EQUAL
 
 Output: TypeAlias = Tensor | DTypeLike | None
@@ -90,7 +90,7 @@ class Request:
 
     def result(self, node: Node) -> Tensor:
         """What the function returns."""
-        node = self.admit(cast(node, self.dtype))
+        node = self.admit(as_output(node, self.dtype))
         if self._out is None:
             return self._like._new(node, self._weak)
         if self._out.shape != node.shape:
@@ -174,7 +174,7 @@ class Request:
                 raise ValueError(f"{self.name}: {argument} must be finite, not {number}")
             return number
 
-        return derived(checked, self.number(value, argument))
+        return map_number(checked, self.number(value, argument))
 
     def mode(self, mode: Any) -> Mode:
         if not isinstance(mode, str):
@@ -235,68 +235,3 @@ class Request:
                 f"{self.name}: a complex {argument} is not supported; pass its real and imaginary "
                 "parts separately"
             )
-
-
-def is_tensor(value: Any) -> bool:
-    return isinstance(value, Tensor)
-
-
-def places(like: Tensor, axis: int) -> Tensor:
-    """Number the places along an axis of `like`, in a tensor that broadcasts."""
-    return record(like.device, Iota((like.shape[axis], *(1,) * (like.ndim - axis - 1))))
-
-
-def equals(number: Any, value: float) -> bool:
-    """Whether it is `value` at every call, as a jitted function's argument is not."""
-    return type(number) is float and number == value
-
-
-def derived(function: Any, number: Any) -> Any:
-    """`function(number)`: now, or at each call if `number` is a jitted function's argument."""
-    return (
-        number.derived(function, number) if isinstance(number, TracedScalar) else function(number)
-    )
-
-
-def scalar(number: Any, exact: bool) -> Node:
-    """The operand for a float: in float32, or with `exact` as a float64's bits."""
-    if not exact:
-        return build.constant(number, FLOAT32)
-    return (
-        number.node(UINT64, _bits) if isinstance(number, TracedScalar) else Constant(_bits(number))
-    )
-
-
-def table(numbers: Array, exact: bool) -> Node:
-    """The same for an array of float64, which is uploaded when a shader needs it."""
-    stored = numbers.flatten().view(UINT64) if exact else numbers.astype(FLOAT32).reshape(-1)
-    return Data(stored.shape, stored.dtype, Buffer(stored))
-
-
-def _bits(number: float) -> np.generic:
-    return np.float64(number).view(UINT64)
-
-
-def is_small_integer(dtype: DType) -> bool:
-    return dtype.kind != "f" and dtype.itemsize <= 2
-
-
-def fits_float32(dtype: DType) -> bool:
-    """Whether float32 holds each value of `dtype`."""
-    return dtype.itemsize <= 2 or dtype == FLOAT32
-
-
-def readable(node: Node) -> Node:
-    """`node` in a dtype that the kernels read. SciPy too rounds 64-bit integers to float64."""
-    stand_ins = {dtypes.BOOL: UINT8, FLOAT16: FLOAT32, INT64: FLOAT64, UINT64: FLOAT64}
-    node = stored_form(node)
-    return build.cast(node, stand_ins.get(node.dtype, node.dtype))
-
-
-def cast(node: Node, dtype: DType) -> Node:
-    """`node` in `dtype`, as SciPy converts a filter's result: truncated, and then wrapped."""
-    if node.dtype.kind == "f" and dtype.kind != "f" and dtype.itemsize < 8:
-        node = build.cast(node, INT64 if dtype == dtypes.UINT32 else INT32)
-    return build.cast(
-        build.cast(node, UINT8) if dtype == dtypes.BOOL != node.dtype else node, dtype
-    )

@@ -14,14 +14,14 @@ from glbackend.graph import build, movement
 from glbackend.graph.nodes import Call, Node
 from glbackend.kernels.pictures import Mode, Reach, Resample
 from glbackend.ndimage import windows
-from glbackend.ndimage.request import (
-    Request,
-    cast,
+from glbackend.ndimage.conversions import (
+    as_kernel_input,
+    as_output,
     fits_float32,
     is_small_integer,
-    readable,
-    scalar,
+    number_operand,
 )
+from glbackend.ndimage.request import Request
 from glbackend.ops.arithmetic import ADD, WHERE
 from glbackend.ops.comparison import GREATER, MAXIMUM, MINIMUM
 
@@ -91,7 +91,7 @@ class Spline:
         stored = request.kernel_dtype(dtype)
         if dtype == dtypes.BOOL:  # SciPy truncates to bool, where it rounds to an integer
             stored = FLOAT64 if exact and request.backend._engine.runs_doubles else FLOAT32
-        inputs = (readable(x), scalar(self.cval, exact), *geometry.operands)
+        inputs = (as_kernel_input(x), number_operand(self.cval, exact), *geometry.operands)
         values = request.unclamped(request.admit(Call(operation, geometry.shape, stored, inputs)))
         return _rounded(values, dtype) if stored == FLOAT64 and dtype.kind in "iu" else values
 
@@ -102,7 +102,7 @@ class Spline:
 
     def _coefficients(self, axes: Sequence[int], margin: int, dtype: DType) -> Node:
         """The inverse of the B-spline's filter decays so fast that it is a short filter too."""
-        request, x = self.request, readable(self.request.x)
+        request, x = self.request, as_kernel_input(self.request.x)
         pole = _POLES[self.order]
         radius = ceil(log(np.finfo(dtype).eps / 8) / log(-pole))
         weights = sqrt(self.order) * pole ** np.abs(np.arange(-radius, radius + 1))
@@ -129,7 +129,7 @@ class Spline:
     def _cval_as_picture(self, dtype: DType) -> Node:
         picture = self.request.x.dtype
         cval = build.constant(self.cval, dtype)
-        return build.cast(cast(cval, picture), dtype) if picture.kind != "f" else cval
+        return build.cast(as_output(cval, picture), dtype) if picture.kind != "f" else cval
 
 
 def _rounded(values: Node, dtype: DType) -> Node:

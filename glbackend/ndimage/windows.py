@@ -14,15 +14,15 @@ from glbackend.graph.nodes import Buffer, Call, Data, Node
 from glbackend.kernels.host import Host
 from glbackend.kernels.kernel import ArraySpec, Kernel
 from glbackend.kernels.pictures import MAX_TAPS, Correlate, Filter, Mode, Rank, Reach
-from glbackend.ndimage.request import (
-    Request,
-    cast,
+from glbackend.ndimage.conversions import (
+    as_kernel_input,
+    as_output,
     fits_float32,
     is_small_integer,
-    readable,
-    scalar,
-    table,
+    number_operand,
+    table_operand,
 )
+from glbackend.ndimage.request import Request
 
 _EPSILON = float(np.finfo(FLOAT64).eps)
 _WHOLE_FLOATS = 2**24  # float32 holds every integer up to here
@@ -64,7 +64,7 @@ def over_window(
     )
 
 
-def mean(request: Request, x: Node, reach: Reach, mode: Any, cval: Any) -> Node:
+def box_mean(request: Request, x: Node, reach: Reach, mode: Any, cval: Any) -> Node:
     mode, cval = _boundary(request, mode, cval)
     dtype, scale = request.stage_dtype, 1 / reach.size
     exact = _needs_float64(x.dtype, dtype) and _largest(x.dtype, cval) * reach.size > _SMALL_SUM
@@ -72,7 +72,9 @@ def mean(request: Request, x: Node, reach: Reach, mode: Any, cval: Any) -> Node:
         scale *= 1 + (2.0**-51 if exact else 2.0**-22)
     exact |= dtype == FLOAT64
     operation = Correlate(request.name, (reach,), mode, exact, "mean")
-    return _sum(request, operation, x, dtype, scalar(cval, exact), scalar(scale, exact))
+    return _sum(
+        request, operation, x, dtype, number_operand(cval, exact), number_operand(scale, exact)
+    )
 
 
 def ranked(
@@ -87,11 +89,11 @@ def ranked(
 ) -> Node:
     """The element of `rank` in each window of `x`, which is `readable`, as `cval` is."""
     operation = Rank(request.name, _moving(window), mode, rank, from_greatest)
-    used = [] if footprint is None or footprint.all() else [table(footprint, exact=False)]
+    used = [] if footprint is None or footprint.all() else [table_operand(footprint, exact=False)]
     return _call(request, operation, x.dtype, x, cval, *used)
 
 
-def padded(x: Node, reach: Reach, mode: Mode, cval: Node) -> Node:
+def with_margins(x: Node, reach: Reach, mode: Mode, cval: Node) -> Node:
     """Extend `x` by what a window sees past both ends of its axis."""
     axis, size, before = reach
     if mode == "grid-constant":
@@ -123,14 +125,14 @@ def _correlated(
     mode, cval = _boundary(request, mode, cval)
     exact = _needs_float64(x.dtype, dtype)
     if isinstance(weights, Node):
-        weights = readable(weights)
+        weights = as_kernel_input(weights)
         weights = build.reshape(weights if exact else build.cast(weights, FLOAT32), (weights.size,))
     else:
         if exact and dtype != FLOAT64 and not any_weights and (weights == np.round(weights)).all():
             exact = not _largest(x.dtype, cval) * np.abs(weights).sum() <= _WHOLE_FLOATS
-        weights = table(weights, exact)
+        weights = table_operand(weights, exact)
     operation = Correlate(request.name, _moving(window), mode, exact, kind)
-    return _sum(request, operation, x, dtype, scalar(cval, exact), weights)
+    return _sum(request, operation, x, dtype, number_operand(cval, exact), weights)
 
 
 def _boundary(request: Request, mode: Any, cval: Any) -> tuple[Mode, Any]:
@@ -155,13 +157,13 @@ def _moving(window: Sequence[Reach]) -> tuple[Reach, ...]:
 
 
 def _sum(request: Request, operation: Correlate, x: Node, dtype: DType, *others: Node) -> Node:
-    x, stored = readable(x), request.kernel_dtype(dtype)
+    x, stored = as_kernel_input(x), request.kernel_dtype(dtype)
     if stored == FLOAT64 and not operation.exact:
         stored = FLOAT32  # whole numbers that it holds
     elif stored == FLOAT32 and operation.exact and x.dtype.itemsize == 8:
         stored = FLOAT64
     sums = request.unclamped(_call(request, operation, stored, x, *others))
-    return request.admit(cast(sums, dtype))
+    return request.admit(as_output(sums, dtype))
 
 
 def _call(request: Request, operation: Filter, dtype: DType, x: Node, *others: Node) -> Node:

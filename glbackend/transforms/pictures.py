@@ -15,9 +15,9 @@ from glbackend.graph.derivatives import tapes
 from glbackend.graph.nodes import Call
 from glbackend.kernels.pictures import Correlate, Filter, Mode, Rank, Reach
 from glbackend.kernels.regions import Label, Nearest
-from glbackend.ndimage.regions import labelled
-from glbackend.ndimage.request import scalar
-from glbackend.ndimage.windows import margin_sources, padded
+from glbackend.ndimage.conversions import number_operand
+from glbackend.ndimage.regions import label_mask
+from glbackend.ndimage.windows import margin_sources, with_margins
 from glbackend.transforms.backward import pull_back_through
 from glbackend.transforms.batching import mapped_call
 from glbackend.transforms.cotangents import moved, zero_outside
@@ -65,7 +65,7 @@ def _transposed(operation: Correlate, g: Tensor, weights: Tensor) -> Tensor:
     window = tuple(x._replace(before=x.size - 1 - x.before) for x in operation.window)
     turned = replace(operation, window=window, mode="grid-constant" if folded else mode)
     backwards = flip(weights) if weights.ndim else weights
-    zero = scalar(0.0, operation.exact)
+    zero = number_operand(0.0, operation.exact)
     g = record(backend, Call(turned, g.shape, g.dtype, (g._node, zero, backwards._node)))
     for axis, size, before in folded:
         end = g.shape[axis] - (size - 1 - before)
@@ -105,7 +105,7 @@ def _filter_batched(operation: Filter, batch: Batch) -> list[Tensor]:
 
 @batched.register
 def _label_batched(operation: Label, batch: Batch) -> list[Tensor]:
-    return [labelled(batch.operands[0], operation.rank, operation.links)]
+    return [label_mask(batch.operands[0], operation.rank, operation.links)]
 
 
 @batched.register
@@ -133,4 +133,4 @@ def _windows(operation: Filter, x: Tensor, cval: Tensor) -> Tensor:
 
 
 def _padded(x: Tensor, extent: Reach, mode: Mode, cval: Tensor) -> Tensor:
-    return record(x.device, padded(x._node, extent, mode, cval._node))
+    return record(x.device, with_margins(x._node, extent, mode, cval._node))

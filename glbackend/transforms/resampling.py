@@ -14,7 +14,7 @@ from glbackend.core.dtypes import FLOAT32, FLOAT64, INT32, UINT64, DType
 from glbackend.core.layout import Shape
 from glbackend.graph.nodes import Call, Iota
 from glbackend.kernels.pictures import FAR, Mode, Period, Resample
-from glbackend.ndimage.request import scalar
+from glbackend.ndimage.conversions import number_operand
 from glbackend.transforms.backward import pull_back_through
 from glbackend.transforms.movement import axis_positions, take_slices
 from glbackend.transforms.rules import Batch, Cotangents, Step, batched, pullback
@@ -56,7 +56,7 @@ def _as_gather(
     axes, mode, cval = operation.axes, operation.mode, as_floats(cval, dtype)
     flat, strides = x.astype(dtype).reshape(-1), [prod(x.shape[at + 1 :]) for at in range(x.ndim)]
     # Where the result jumps, the kernel's own rounding decides. It gives -1 for `cval`.
-    probe = (Iota(x.shape), scalar(-1.0, True), *[each._node for each in geometry])
+    probe = (Iota(x.shape), number_operand(-1.0, True), *[each._node for each in geometry])
     nearest = record(x.device, Call(replace(operation, order=0, exact=True), shape, INT32, probe))
     if not operation.order:
         return [where(nearest < 0, cval, take_slices(flat, nearest.clip(0, None), 0))]
