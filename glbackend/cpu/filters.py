@@ -62,7 +62,7 @@ def _rank(operation: Rank, kernel: Kernel, x: Array, cval: Array, *footprint: Ar
 
 
 def _padded(operation: Filter, x: Array, block: Block, cval: Array, dtype: DType) -> Array:
-    """The block in `dtype`, with all that its windows cover around it."""
+    """Copy a block in `dtype`, with all the surroundings that its windows cover."""
     cuts, edges = list(block), []
     for axis, size, before in operation.window:
         start, stop = block[axis].start - before, block[axis].stop - before + size - 1
@@ -87,7 +87,7 @@ def _between(axis: int, start: int, stop: int) -> tuple[slice, ...]:
 
 
 def _taps(operation: Filter, region: Array, numbers: Iterable[Any]) -> Iterator[Array]:
-    """For each of the numbered taps, what it shows of every window."""
+    """Yield, for each of the numbered taps, a view of that tap of every window."""
     cuts = [slice(None)] * region.ndim
     for number in numbers:
         for axis, size, _ in reversed(operation.window):
@@ -97,7 +97,7 @@ def _taps(operation: Filter, region: Array, numbers: Iterable[Any]) -> Iterator[
 
 
 def _weighted_sum(operation: Correlate, region: Array, weights: Array) -> Array:
-    """The sum in the same order as the shader's."""
+    """Sum the taps times their weights, in the same order as the shader."""
     count, kind = operation.taps, operation.kind
     order: Any = [count - 1, *range(count - 1)] if kind == "line" else [count // 2]
     if kind == "window":
@@ -117,7 +117,7 @@ def _weighted_sum(operation: Correlate, region: Array, weights: Array) -> Array:
 
 
 def fold_windows(ufunc: np.ufunc, region: Array, reach: Reach) -> Array:
-    """`ufunc` over each window along one axis, from runs of 1, 2, 4... taps."""
+    """Fold each window along one axis with `ufunc`, from runs of 1, 2, 4... taps."""
     axis, size, _ = reach
     count = region.shape[axis] - size + 1
     parts, start = [], 0
@@ -137,7 +137,7 @@ def fold_windows(ufunc: np.ufunc, region: Array, reach: Reach) -> Array:
 
 
 def _inserted(taps: list[Array], rank: int) -> Array:
-    """The tap of `rank`, by insertion sort of only the places that can still decide it."""
+    """Find the tap of `rank`, by an insertion sort of only the places that can still decide it."""
     kept: list[Array] = []
     for seen, tap in enumerate(taps):
         lowest = max(rank - (len(taps) - 1 - seen), 0)

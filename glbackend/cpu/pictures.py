@@ -17,12 +17,12 @@ def summing_dtype(exact: bool) -> DType:
 
 
 def as_numbers(operand: Array, dtype: DType) -> Array:
-    """An operand in `dtype`. A uint64 one holds the bits of float64 numbers."""
+    """Convert an operand to `dtype`. A uint64 one holds the bits of float64 numbers."""
     return np.asarray(operand.view(FLOAT64) if operand.dtype == UINT64 else operand, dtype)
 
 
 def inside_positions(positions: Array, size: int, mode: Mode) -> Array:
-    """The position along an axis of `size` that each of `positions` shows."""
+    """Map `positions`, which may lie past the edges, into an axis of `size`."""
     period = Period.of(mode, size)
     if period is None:
         return np.clip(positions, 0, size - 1)
@@ -33,7 +33,7 @@ def inside_positions(positions: Array, size: int, mode: Mode) -> Array:
 
 
 def truncated(totals: Array, dtype: DType = INT32) -> Array:
-    """Towards zero, and then to the nearest value of `dtype`. NaN gives 0."""
+    """Round towards zero, and clamp to `dtype`. NaN gives 0."""
     limits = np.iinfo(dtype)
     if not (totals.min() >= limits.min and float(totals.max()) <= limits.max):
         totals = np.clip(np.nan_to_num(totals.astype(FLOAT64)), limits.min, limits.max)
@@ -43,7 +43,7 @@ def truncated(totals: Array, dtype: DType = INT32) -> Array:
 def by_blocks(
     kernel: Kernel, compute_block: Callable[[Block], Array], elements: int, nanoseconds: float
 ) -> Array:
-    """A kernel's result, from blocks of up to `elements` that take so long for each element."""
+    """Compute a kernel's result in blocks of up to `elements`, at `nanoseconds` an element."""
     result, axes = empty(kernel.shape, kernel.dtype), range(len(kernel.shape))
     grid = Grid.of(kernel.shape, max(elements, 1), axes)
 

@@ -63,7 +63,7 @@ def _label(operation: Label, kernel: Kernel, mask: Array) -> Array:
 
 
 def _copy_down(rows: Array, hangs: Array) -> None:
-    """Give each element that `hangs` the value above it. The first row has no flags."""
+    """Copy the value from above to each element that `hangs` flags, which starts at row 1."""
     if rows.shape[1] < _SHORT_ROW:
         sources = np.arange(len(rows), dtype=INT32)[:, None].repeat(rows.shape[1], axis=1)
         sources[1:][hangs] = 0
@@ -74,6 +74,7 @@ def _copy_down(rows: Array, hangs: Array) -> None:
 
 
 def _firsts(flags: Array) -> Array:
+    """Flag the first element of each run of true ones."""
     firsts = flags.copy()
     np.greater(flags[1:], flags[:-1], out=firsts[1:])
     return firsts

@@ -77,7 +77,7 @@ def _coordinates(
 
 
 def _brought_inside(at: Array, size: int, mode: Mode) -> tuple[Array, Array]:
-    """The coordinates to interpolate at, and where the result is `cval` instead."""
+    """Map coordinates into the picture, and flag those whose result is `cval` instead."""
     period = Period.of(mode, size)
     if period is None:
         lost = ~((at >= 0) & (at <= size - 1)) if mode == "constant" else np.isnan(at)

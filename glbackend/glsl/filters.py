@@ -19,6 +19,7 @@ from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.pictures import MAX_TAPS, Correlate, Filter, Period, Rank
 
 _TAP_WORK = 12  # instructions, besides the read
+_NO_FETCH_LOOPS = 2**31  # as `sharers`; such loops would use up the iterations that the taps need
 _LEAST_WORD = -(2**31)
 
 
@@ -48,7 +49,7 @@ def _correlate(
         skeleton.prepare(add_exact, doubles)
         skeleton.spend(0 if doubles else operation.taps * 3 * EMULATED_WORK)
     skeleton.prepare(add_arithmetic, kernel.dtype, exact)
-    skeleton.add_epilogue(kernel.dtype)
+    skeleton.add_epilogue(kernel.dtype, _NO_FETCH_LOOPS)
     return skeleton.finish(kernel.size)[0]
 
 
@@ -90,7 +91,7 @@ def _rank(
             skeleton.uniforms["u_bits"] = ints(bits_left - 1, bits_left - 1 - visits)
         bits_left -= visits
         if not bits_left:
-            skeleton.add_epilogue(dtype)
+            skeleton.add_epilogue(dtype, _NO_FETCH_LOOPS)
             return skeleton.finish(kernel.size)[0]
         keys = INT64 if dtype == FLOAT64 else INT32
         skeleton.read("epilogue", no_epilogue(keys))
@@ -98,13 +99,14 @@ def _rank(
 
 
 def _sources(schedule: Schedule, x: Source, cval: Source, *weights: Source) -> dict[str, Source]:
+    """Name the operands as `kernels/filter.glsl` calls them, and store the costly ones first."""
     x = cheap_to_reread(schedule, x)
     sources = {"x": x, "x_anywhere": x, "cval": cval}
     return sources | ({"weights": cheap_to_reread(schedule, *weights)} if weights else {})
 
 
 def _interior(length: int, stride: int, size: int, before: int) -> tuple[int, int]:
-    """From where to where, in elements along an axis, a window needs nothing past its ends."""
+    """Find the range of flat offsets along an axis in which windows stay inside the picture."""
     return (before * stride, (before + length - size + 1) * stride) if size <= length else (0, 0)
 
 
@@ -144,7 +146,6 @@ def _window_pass(
         rows.append(ints(size, before, *_interior(length, stride, size, before)))
     skeleton.table("u_axes", rows)
     entries = {"x_anywhere": Entry.LANES, "weights": Entry.RUN if len(strides) > 1 else Entry.TEXEL}
-    no_loops = skeleton.style.fetch_loops + 1  # they would use up the iterations that taps need
     for name, source in sources.items():
-        skeleton.read(name, source, entries.get(name, Entry.TEXEL), sharers=no_loops)
+        skeleton.read(name, source, entries.get(name, Entry.TEXEL), sharers=_NO_FETCH_LOOPS)
     return skeleton

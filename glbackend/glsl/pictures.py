@@ -27,6 +27,6 @@ def add_exact(shader: ShaderBuilder, doubles: bool) -> None:
 
 
 def period_row(mode: Mode, size: int) -> bytes:
-    """The `period` of `kernels/boundary.glsl`."""
+    """Encode how an axis repeats, as the `period` of `kernels/boundary.glsl`."""
     length, turn = Period.of(mode, size) or Period(1, 0)
     return divisor_uniform(length)[:12] + ints(turn)

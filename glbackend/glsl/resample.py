@@ -22,14 +22,17 @@ from glbackend.kernels.expression import Expression
 from glbackend.kernels.kernel import Kernel
 from glbackend.kernels.pictures import Mode, Period, Resample
 
-_AXIS_WORK, _TAP_WORK = 60, 10
+_AXIS_WORK, _TAP_WORK = 60, 10  # instructions
 _COORDINATE_STEPS = 10  # in float64, for each axis
+# These leave texture units and uniforms for the picture and the epilogue.
 _MAX_COORDINATE_TEXTURES = 10
 _MAX_COORDINATE_ROWS = 64
 
 
 @dataclass(frozen=True)
 class ResampleProgram(Program):
+    """The shader of a `Resample`, whose loops over axes and taps are written here."""
+
     x: Expression
     cval: Expression
     geometry: tuple[tuple[Expression, ...], ...]  # for each interpolated axis
@@ -73,7 +76,7 @@ class ResampleProgram(Program):
         return shader
 
     def _coordinates(self) -> Iterator[str]:
-        """Defines the `Taps` of each interpolated axis, and `index0` for the other axes."""
+        """Write lines that define each interpolated axis's `Taps`, and `index0` for the rest."""
         yield "int texel = texel_at(position);"
         yield "I rest = texel * LANES + LANE_OFFSETS, index0 = I(0);"
         for axis in reversed(range(self.ranks[1] if self.needs_position else 0)):
@@ -96,7 +99,7 @@ class ResampleProgram(Program):
             yield f"Taps taps{at} = taps_at({coordinate}, {at});"
 
     def _sum(self) -> Iterator[str]:
-        """The sum over all taps, with its products in SciPy's order."""
+        """Write the lines that sum all taps, with the products in SciPy's order."""
         count = len(self.axes)
         yield "Real total = constant(0.0);"
         yield "B outside0 = B(false), lost = B(false);"
@@ -173,7 +176,7 @@ def _resample(
 
 
 def _fitting(schedule: Schedule, coordinates: tuple[Source, ...]) -> list[Source]:
-    """Each is read once, so it stays fused unless together they are too much for one shader."""
+    """Store the coordinates first if, fused, they would be too much for one shader."""
     expressions = [source.operand.expression for source in coordinates]
     if (
         sum(source.textures for source in coordinates) <= _MAX_COORDINATE_TEXTURES

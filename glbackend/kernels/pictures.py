@@ -17,13 +17,14 @@ Mode: TypeAlias = Literal[
 MAX_TAPS = 1 << 14  # that one invocation visits: at 3 iterations each, within llvmpipe's cap
 FAR = 1 << 30  # a coordinate from here on is not brought back into a picture that repeats
 
-# By an element's bytes. Each one kept takes registers, and a search is short for narrow ones.
+# The most elements that a rank filter keeps in order, by their size in bytes. Each takes registers,
+# and the other method, a search bit by bit, is short for narrow ones.
 _MOST_KEPT = {1: 14, 2: 14, 4: 25, 8: 13}
-_MOST_KEPT_BY_NUMPY = 41
+_MOST_KEPT_BY_NUMPY = 41  # past this, partitioning each window is quicker
 
 
 class Period(NamedTuple):
-    """How an axis repeats: position p past its end, and within `length`, shows `turn - p`."""
+    """Says how an axis repeats: position p past its end, and below `length`, shows `turn - p`."""
 
     length: int
     turn: int
@@ -63,7 +64,7 @@ class Filter(Operation):
         return prod(reach.size for reach in self.window)
 
     def fetches(self, kernel: Kernel) -> float:
-        """About how many reads an element takes: taps along the last axis share theirs."""
+        """Estimate the reads for one element. Taps along the last axis share theirs."""
         last = self.window[-1]
         is_dense = prod(kernel.shape[last.axis + 1 :]) == 1
         return 4 + self.taps * (0.1 + 1 / last.size if is_dense else 0.5)
@@ -71,7 +72,7 @@ class Filter(Operation):
 
 @dataclass(frozen=True)
 class Correlate(Filter):
-    """The weighted sum of each window. Its third operand is the weights, or a mean's scale.
+    """Sums each window times weights. The third operand is the weights, or a mean's scale.
 
     An integer result is truncated to int32, and then wrapped.
     """
@@ -92,7 +93,7 @@ class Correlate(Filter):
 
 @dataclass(frozen=True)
 class Rank(Filter):
-    """The element of each window that has `rank` others before it, from the least or the greatest.
+    """Picks the element of each window that has `rank` others before it, from either end.
 
     A third operand, if there is one, is zero for the taps to leave out. At rank 0 a NaN wins, and
     otherwise it sorts last.
@@ -102,12 +103,12 @@ class Rank(Filter):
     from_greatest: bool
 
     def kept(self, kernel: Kernel) -> int:
-        """How many elements a shader keeps in order; 0 if it searches for the answer's bits."""
+        """Count the elements that a shader keeps in order; 0 if it searches bit by bit instead."""
         return self.rank + 1 if self.rank < _MOST_KEPT[kernel.dtype.itemsize] else 0
 
     @property
     def partitions(self) -> bool:
-        """Whether NumPy partitions each window, and does not keep its least elements in order."""
+        """Tell whether NumPy partitions each window, in place of an insertion sort."""
         return self.rank >= _MOST_KEPT_BY_NUMPY
 
     def effort(self, kernel: Kernel) -> Effort:
@@ -122,7 +123,7 @@ class Rank(Filter):
 
 @dataclass(frozen=True)
 class Resample(Operation):
-    """Its first operand's spline of `order` along `axes`. The second operand is `cval`.
+    """Interpolates its first operand by a spline of `order` along `axes`. The second is `cval`.
 
     The others give the coordinate along each of `axes` in turn, for the result's element at `o`:
     - "given": one array of the result's shape;
@@ -157,7 +158,7 @@ class Resample(Operation):
 
     @property
     def tap_mode(self) -> Mode:
-        """What the spline's taps see past the edges, once the coordinate is inside them."""
+        """Choose what the spline's taps see past the edges, once the coordinate is inside."""
         return "mirror" if self.mode in ("constant", "wrap") else self.mode
 
     def effort(self, kernel: Kernel) -> Effort:

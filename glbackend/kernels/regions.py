@@ -8,9 +8,9 @@ from glbackend.kernels.kernel import Effort, Kernel, Operation
 Links: TypeAlias = tuple[tuple[int, ...], ...]
 Joining: TypeAlias = Literal["nothing", "atomics", "contours"]
 
-MAX_LINKS = 128  # that a shader's uniforms hold
-MAX_LINE = 1 << 15  # that one invocation searches, within llvmpipe's cap
-HOPS = 8  # towards its root, that an element takes in one pass
+MAX_LINKS = 128  # the most that a shader's uniforms hold
+MAX_LINE = 1 << 15  # the longest that one invocation can search within llvmpipe's cap on loops
+HOPS = 8  # steps towards its root that an element takes in one pass
 CONTOUR_HOPS = 4  # the same along a contour; few contours end early, so more would cost more reads
 RADIX = 8  # each pass of a search fills in this many times as many places as the last
 SIDES = 4  # of an element in a plane, each of which may be part of a contour
@@ -43,7 +43,7 @@ class Label(Operation):
 
 @dataclass(frozen=True)
 class Nearest(Operation):
-    """For each place i along `axis`, the first j with the least `costs[j] + weight * (i - j)^2`.
+    """Finds, for each i along `axis`, the first j with the least `costs[j] + weight * (i - j)^2`.
 
     Its operands are those two, of one dtype. A negative cost leaves its place out, and a line with
     no place left gives 0.

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from glbackend.core.dtypes import DType
 from glbackend.kernels.kernel import Effort, Kernel, Operation
 
-_SHORT_ROW = 256  # stored elements, which one invocation sums
+_SHORT_ROW = 256  # the most stored elements that one invocation sums without chunks
 _NUMPY_TERM, _NUMPY_ROW = 2.0, 8.0  # nanoseconds
 
 
 @dataclass(frozen=True)
 class SparseProduct(Operation):
-    """A matrix in compressed rows, times a dense matrix.
+    """Multiplies a matrix in compressed rows by a dense matrix.
 
     The operands are the stored values, the row and the column of each, where each row starts among
     them and the last one ends, and the dense matrix. The rows ascend, and all indices are in range.
@@ -33,6 +33,7 @@ class SparseProduct(Operation):
 
 
 def numpy_nanoseconds(terms: int, rows: int) -> float:
+    """Estimate the time that one thread of NumPy takes for a product."""
     return terms * _NUMPY_TERM + rows * _NUMPY_ROW
 
 

@@ -1,4 +1,15 @@
-"""Filters, interpolation and measurements for pictures of any rank, as SciPy has them."""
+"""Filters, interpolation and measurements for pictures of any rank, as `scipy.ndimage` has them.
+
+A picture is a tensor or an array of real numbers. These arguments mean the same everywhere:
+
+    output: the result's dtype, or a tensor to write to. By default the picture's dtype.
+    mode: what lies past the edges: "reflect", "mirror", "nearest", "wrap", "grid-wrap", or `cval`
+        for "constant" and "grid-constant". Filters that go axis by axis take one for each.
+    origin: how far the window is moved back from its centre, along each axis.
+    axes: the axes to work along. By default all.
+
+A bad argument is a ValueError or a TypeError, and complex numbers are an UnsupportedError.
+"""
 
 from glbackend.ndimage.distances import distance_transform_edt
 from glbackend.ndimage.interpolation import affine_transform, map_coordinates, rotate, shift, zoom

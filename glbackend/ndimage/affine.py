@@ -20,7 +20,7 @@ BAD_LAST_ROW = "affine_transform: the last row of matrix must be (0, ..., 0, 1)"
 def form_of(
     request: Request, matrix: Shape, offset: Any, result: Shape
 ) -> Literal["diagonal", "square", "with offset"]:
-    """What a matrix of that shape means. A "square" one need not be, if the ranks differ."""
+    """Tell from a matrix's shape which form it has. "square" includes maps between two ranks."""
     rank = request.rank
     if len(result) == rank and matrix in ((rank, rank + 1), (rank + 1, rank + 1)):
         if is_tensor(offset) or not all(is_always(x, 0) for x in offsets_of(request, offset)):
@@ -39,7 +39,7 @@ def offsets_of(request: Request, offset: Any) -> list[Any]:
 
 
 def from_tensors(request: Request, matrix: Any, offset: Any, shape: Shape) -> Geometry:
-    """Coordinates as elementwise work, which fuses into the interpolation."""
+    """Compute the coordinates as elementwise work, which fuses into the interpolation."""
     rank, dtype = request.rank, FLOAT64 if request.backend._engine.runs_doubles else FLOAT32
     if is_tensor(matrix):
         factors = request.node(matrix, "matrix")

@@ -27,24 +27,24 @@ def is_tensor(value: Any) -> bool:
 
 
 def axis_positions(like: Tensor, axis: int) -> Tensor:
-    """Number the places along an axis of `like`, in a tensor that broadcasts."""
+    """Number the positions along an axis of `like`, in a tensor that broadcasts with it."""
     return record(like.device, Iota((like.shape[axis], *(1,) * (like.ndim - axis - 1))))
 
 
 def is_always(number: Any, value: float) -> bool:
-    """Whether it is `value` at every call, as a jitted function's argument is not."""
+    """Tell whether `number` is `value` at every call, which a jitted argument never is."""
     return type(number) is float and number == value
 
 
 def map_number(function: Any, number: Any) -> Any:
-    """`function(number)`: now, or at each call if `number` is a jitted function's argument."""
+    """Call `function(number)`: now, or at each call if it is a jitted function's argument."""
     return (
         number.derived(function, number) if isinstance(number, TracedScalar) else function(number)
     )
 
 
 def number_operand(number: Any, exact: bool) -> Node:
-    """The operand for a float: in float32, or with `exact` as a float64's bits."""
+    """Make a float's operand: a float32, or with `exact` the bits of a float64."""
     if not exact:
         return build.constant(number, FLOAT32)
     return (
@@ -53,7 +53,7 @@ def number_operand(number: Any, exact: bool) -> Node:
 
 
 def table_operand(numbers: Array, exact: bool) -> Node:
-    """The same for an array of float64, which is uploaded when a shader needs it."""
+    """Make a flat operand from float64 numbers, stored as `number_operand` stores one."""
     stored = numbers.flatten().view(UINT64) if exact else numbers.astype(FLOAT32).reshape(-1)
     return Data(stored.shape, stored.dtype, Buffer(stored))
 
@@ -67,19 +67,19 @@ def is_small_integer(dtype: DType) -> bool:
 
 
 def fits_float32(dtype: DType) -> bool:
-    """Whether float32 holds each value of `dtype`."""
+    """Tell whether float32 holds each value of `dtype`."""
     return dtype.itemsize <= 2 or dtype == FLOAT32
 
 
 def as_kernel_input(node: Node) -> Node:
-    """`node` in a dtype that the kernels read. SciPy too rounds 64-bit integers to float64."""
+    """Convert `node` to a dtype that kernels read. 64-bit integers round, as in SciPy."""
     stand_ins = {dtypes.BOOL: UINT8, FLOAT16: FLOAT32, INT64: FLOAT64, UINT64: FLOAT64}
     node = stored_form(node)
     return build.cast(node, stand_ins.get(node.dtype, node.dtype))
 
 
 def as_output(node: Node, dtype: DType) -> Node:
-    """`node` in `dtype`, as SciPy converts a filter's result: truncated, and then wrapped."""
+    """Convert a filter's result to `dtype` as SciPy does: truncate it, and then wrap it."""
     if node.dtype.kind == "f" and dtype.kind != "f" and dtype.itemsize < 8:
         node = build.cast(node, INT64 if dtype == dtypes.UINT32 else INT32)
     return build.cast(

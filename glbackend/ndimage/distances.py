@@ -26,10 +26,18 @@ def distance_transform_edt(
     distances: Tensor | None = None,
     indices: Tensor | None = None,
 ) -> Any:
-    """Find each element's distance from the nearest zero, that zero's indices, or both.
+    """Find each element's exact distance from the nearest zero, as SciPy's function does.
 
-    `sampling` is the spacing along each axis. What is written to `distances` or `indices` is not
-    returned.
+    Args:
+        sampling: the spacing of the elements, or one for each axis.
+        distances: a float tensor to write the distances to, in place of returning them.
+        indices: likewise an int32 tensor for the indices.
+
+    Returns:
+        The distances, the nearest zero's indices with one more first axis, both, or None.
+
+    Raises:
+        ValueError: a spacing is 0, or an output does not fit.
     """
     request = Request("distance_transform_edt", input, None, distances, indices)
     mask = record(request.backend, build.cast(request.x, BOOL)).reshape(request.x.shape or (1,))
@@ -73,7 +81,7 @@ def _check_output(
 
 
 def _transform(mask: Tensor, weights: list[float], locates: bool) -> tuple[Tensor, list[Tensor]]:
-    """Give the squared distances, and if it `locates`, the nearest zero's index along each axis."""
+    """Compute the squared distances, and if `locates`, the nearest zero's index on each axis."""
     backend, shape = mask.device, mask.shape
     if not mask.size:
         return mask.astype(INT32), [mask.astype(INT32)] * mask.ndim
@@ -106,7 +114,7 @@ def _transform(mask: Tensor, weights: list[float], locates: bool) -> tuple[Tenso
 
 
 def _nearest_zero(mask: Tensor, axis: int) -> Tensor:
-    """Find the first of the nearest zeros along `axis`, or else -1."""
+    """Find the nearest zero along `axis`: the earlier one of a tie, or -1 if there is none."""
     own, last = axis_positions(mask, axis), mask.shape[axis] - 1
 
     def latest(mask: Tensor) -> Tensor:

@@ -34,7 +34,19 @@ def map_coordinates(
     cval: float = 0.0,
     prefilter: bool = True,
 ) -> Tensor:
-    """The picture's values at `coordinates`, whose first axis has one entry for each of its own."""
+    """Interpolate the picture at `coordinates`, as SciPy's `map_coordinates` does.
+
+    `help(gl.ndimage)` has the other arguments.
+
+    Args:
+        coordinates: an array for each axis of the picture, all of the result's shape. They may be
+            tensors.
+        order: the spline's, from 0 (the nearest element) to 3.
+        prefilter: make a spline of order 2 or 3 pass through the elements. Without it, it blurs.
+
+    Raises:
+        UnsupportedError: `order` is above 3.
+    """
     is_group = isinstance(coordinates, tuple | list) and any(map(is_tensor, coordinates))
     parts = coordinates if is_group else [coordinates]
     request = Request("map_coordinates", input, output, *parts)
@@ -66,9 +78,14 @@ def affine_transform(
     cval: float = 0.0,
     prefilter: bool = True,
 ) -> Tensor:
-    """The picture's value at `matrix @ o + offset`, for each position `o` of the result.
+    """Interpolate at `matrix @ o + offset` for each position `o`, as SciPy's function does.
 
-    `matrix` may also be a diagonal alone, or hold the offset as its last column.
+    The other arguments are `map_coordinates`'s.
+
+    Args:
+        matrix: a matrix, its diagonal alone, or one that has the offset as its last column. It and
+            `offset` may be tensors.
+        output_shape: by default that of `output`, or else the picture's.
     """
     request = Request("affine_transform", input, output, matrix, offset)
     spline, rank = Spline(request, order, mode, cval, prefilter), request.rank
@@ -101,7 +118,10 @@ def shift(
     cval: float = 0.0,
     prefilter: bool = True,
 ) -> Tensor:
-    """The picture moved by `shift` along each axis."""
+    """Move the picture by `shift` elements along each axis, as SciPy's `shift` does.
+
+    The other arguments are `map_coordinates`'s.
+    """
     request = Request("shift", input, output)
     spline = Spline(request, order, mode, cval, prefilter)
     distances = request.each(shift, request.rank, "shift")
@@ -120,9 +140,12 @@ def zoom(
     *,
     grid_mode: bool = False,
 ) -> Tensor:
-    """The picture with each axis `zoom` times as long.
+    """Make each axis `zoom` times as long, as SciPy's `zoom` does.
 
-    The first and last elements stay in place, or with `grid_mode` their outer edges do.
+    The other arguments are `map_coordinates`'s.
+
+    Args:
+        grid_mode: keep the outer edges of the first and last elements in place, not their centres.
     """
     request = Request("zoom", input, output)
     spline, sizes = Spline(request, order, mode, cval, prefilter), request.x.shape
@@ -151,9 +174,13 @@ def rotate(
     cval: float = 0.0,
     prefilter: bool = True,
 ) -> Tensor:
-    """The picture turned by `angle` degrees about its centre, in the plane of two axes.
+    """Turn the picture by `angle` degrees about its centre, as SciPy's `rotate` does.
 
-    With `reshape` the result grows to hold all of it.
+    The other arguments are `map_coordinates`'s.
+
+    Args:
+        axes: the two axes of the plane to turn in.
+        reshape: grow the result to hold the whole picture.
     """
     request = Request("rotate", input, output)
     spline, angle = Spline(request, order, mode, cval, prefilter), request.finite(angle, "angle")
@@ -171,7 +198,7 @@ def rotate(
 
 
 def _coordinates(request: Request, value: Any) -> Node:
-    """Numbers from the host keep all of their precision, on any driver."""
+    """Make the node of some coordinates. Those from the host stay float64, on any driver."""
     if is_tensor(value):
         return as_kernel_input(request.node(value, "coordinates"))
     is_narrow = getattr(value, "dtype", None) == FLOAT32
@@ -184,7 +211,7 @@ def _operands(numbers: Sequence[Any]) -> list[Node]:
 
 
 def _moving_axes(spline: Spline, shape: Shape, stays: Sequence[bool]) -> tuple[int, ...]:
-    """The axes to interpolate along. Colour channels, for one, need not be."""
+    """Choose the axes to interpolate along, leaving out those that stay, such as colours."""
     sizes = spline.request.x.shape
     if len(shape) != len(sizes) or not spline.passes_through_samples:
         return tuple(range(len(sizes)))
@@ -193,6 +220,7 @@ def _moving_axes(spline: Spline, shape: Shape, stays: Sequence[bool]) -> tuple[i
 
 
 def _scaled(spline: Spline, shape: Shape, lines: Sequence[tuple[Any, float, Any]]) -> Geometry:
+    """Describe coordinates that are `(position + a) * b + c`, for each axis's `(a, b, c)`."""
     stays = [step == 1 and is_always(first + last, 0) for first, step, last in lines]
     axes = _moving_axes(spline, shape, stays)
     return Geometry(shape, "scaled", axes, _operands([x for axis in axes for x in lines[axis]]))
@@ -207,7 +235,7 @@ def _affine(spline: Spline, shape: Shape, matrix: Array, offsets: Sequence[Any])
 
 
 def _turn(degrees: float) -> Array:
-    """The matrix of a rotation. Whole quarter turns are taken out first, so that they are exact."""
+    """Make a rotation matrix. Whole quarter turns are taken out first, so that they are exact."""
     size = abs(degrees) % 360
     quarters = int(size + 45) // 90
     rest = math.radians(size - 90 * quarters)
@@ -220,7 +248,7 @@ def _turn(degrees: float) -> Array:
 
 @lru_cache(maxsize=16)
 def _rotation(old: Shape, new: Shape, degrees: float) -> list[float]:
-    """For each axis of the plane, its offset and its two factors."""
+    """List the offset and the two factors of each axis of the plane."""
     matrix = _turn(degrees)
     offsets = (np.array(old) - 1) / 2 - matrix @ ((np.array(new) - 1) / 2)
     return np.column_stack([offsets, matrix]).reshape(-1).tolist()

@@ -19,7 +19,7 @@ from glbackend.ops.bitwise import BITWISE_OR
 from glbackend.ops.roots import SQRT
 
 _NO_BLUR = 1e-15  # a sigma up to this leaves its axis alone
-_MAX_RADIUS = 1 << 24
+_MAX_RADIUS = 1 << 24  # a longer table of weights is surely a mistake, and would fill the memory
 
 
 def correlate(
@@ -32,7 +32,14 @@ def correlate(
     *,
     axes: Axes = None,
 ) -> Tensor:
-    """The sum of each element's neighbours times `weights`, whose axes lie along `axes`."""
+    """Sum each element's neighbours times `weights`, as SciPy's `correlate` does.
+
+    `help(gl.ndimage)` has the other arguments.
+
+    Args:
+        weights: an array with an axis for each of `axes`, which must ascend. A tensor stays on the
+            device, and gets a gradient.
+    """
     request = Request("correlate", input, output, weights)
     return _over_window(request, weights, mode, cval, origin, axes, reverse=False)
 
@@ -47,7 +54,10 @@ def convolve(
     *,
     axes: Axes = None,
 ) -> Tensor:
-    """`correlate`, with the weights reversed along every axis."""
+    """Convolve with `weights`, as SciPy's `convolve` does.
+
+    This is `correlate`, with the weights reversed along every axis.
+    """
     request = Request("convolve", input, output, weights)
     return _over_window(request, weights, mode, cval, origin, axes, reverse=True)
 
@@ -61,7 +71,10 @@ def correlate1d(
     cval: float = 0.0,
     origin: int = 0,
 ) -> Tensor:
-    """The sum of each element's neighbours along `axis` times `weights`."""
+    """Sum each element's neighbours along `axis` times `weights`, as SciPy's function does.
+
+    `weights` is a vector, which may be a tensor. `help(gl.ndimage)` has the other arguments.
+    """
     request = Request("correlate1d", input, output, weights)
     return _along_line(request, weights, axis, mode, cval, origin, reverse=False)
 
@@ -75,7 +88,10 @@ def convolve1d(
     cval: float = 0.0,
     origin: int = 0,
 ) -> Tensor:
-    """`correlate1d`, with the weights reversed."""
+    """Convolve with `weights` along `axis`, as SciPy's `convolve1d` does.
+
+    This is `correlate1d`, with the weights reversed.
+    """
     request = Request("convolve1d", input, output, weights)
     return _along_line(request, weights, axis, mode, cval, origin, reverse=True)
 
@@ -92,9 +108,18 @@ def gaussian_filter(
     radius: Ints | None = None,
     axes: Axes = None,
 ) -> Tensor:
-    """A Gaussian blur, or its derivative of `order`, in one launch for each axis.
+    """Blur with a Gaussian or its derivative, as SciPy's `gaussian_filter` does.
 
-    It reaches `truncate` times `sigma` to each side, unless `radius` is given.
+    `help(gl.ndimage)` has the other arguments.
+
+    Args:
+        sigma: the standard deviation, or one for each axis. 0 leaves an axis alone.
+        order: which derivative to take, or one for each axis.
+        truncate: how many times `sigma` the window reaches to each side.
+        radius: how many elements it reaches, in place of `truncate`.
+
+    Raises:
+        ValueError: `sigma` is negative or not finite.
     """
     request = Request("gaussian_filter", input, output)
     return request.result(_smoothed(request, sigma, order, mode, cval, truncate, radius, axes))
@@ -112,7 +137,10 @@ def gaussian_filter1d(
     *,
     radius: int | None = None,
 ) -> Tensor:
-    """`gaussian_filter` along one axis."""
+    """Blur with a Gaussian along one axis, as SciPy's `gaussian_filter1d` does.
+
+    The arguments are `gaussian_filter`'s, but `sigma` must be above 0.
+    """
     request = Request("gaussian_filter1d", input, output)
     if not _not_negative(request, sigma, "sigma"):
         raise ValueError("gaussian_filter1d: sigma must be above 0")
@@ -131,7 +159,10 @@ def uniform_filter(
     *,
     axes: Axes = None,
 ) -> Tensor:
-    """The mean of a box around each element, in one launch for each axis."""
+    """Average a box around each element, as SciPy's `uniform_filter` does.
+
+    `size` is the box's side, or one for each axis. `help(gl.ndimage)` has the other arguments.
+    """
     request = Request("uniform_filter", input, output)
     x = request.x
     for reach, edges in request.lines(size, origin, mode, axes):
@@ -148,7 +179,10 @@ def uniform_filter1d(
     cval: float = 0.0,
     origin: int = 0,
 ) -> Tensor:
-    """The mean of `size` neighbours along `axis`."""
+    """Average `size` neighbours along `axis`, as SciPy's `uniform_filter1d` does.
+
+    `help(gl.ndimage)` has the other arguments.
+    """
     request = Request("uniform_filter1d", input, output)
     reach = request.reach(as_axis(axis, request.rank), size, origin)
     return request.result(windows.box_mean(request, request.x, reach, mode, cval))
@@ -157,14 +191,21 @@ def uniform_filter1d(
 def sobel(
     input: Any, axis: int = -1, output: Output = None, mode: Modes = "reflect", cval: float = 0.0
 ) -> Tensor:
-    """The difference [-1, 0, 1] along `axis`, smoothed by [1, 2, 1] along every other axis."""
+    """Find edges across `axis` with Sobel's filter, as SciPy's `sobel` does.
+
+    It takes the difference [-1, 0, 1] along `axis`, and smooths by [1, 2, 1] along every other
+    axis. Integers wrap, so give an unsigned picture a float `output`.
+    """
     return _edges(Request("sobel", input, output), (1, 2, 1), axis, mode, cval)
 
 
 def prewitt(
     input: Any, axis: int = -1, output: Output = None, mode: Modes = "reflect", cval: float = 0.0
 ) -> Tensor:
-    """Take the difference [-1, 0, 1] along `axis`, and smooth it by [1, 1, 1] along the others."""
+    """Find edges across `axis` with Prewitt's filter, as SciPy's `prewitt` does.
+
+    This is `sobel`, but it smooths by [1, 1, 1].
+    """
     return _edges(Request("prewitt", input, output), (1, 1, 1), axis, mode, cval)
 
 
@@ -176,7 +217,10 @@ def laplace(
     *,
     axes: Axes = None,
 ) -> Tensor:
-    """The sum of the second differences [1, -2, 1] along each of `axes`."""
+    """Add up the second differences [1, -2, 1] along `axes`, as SciPy's `laplace` does.
+
+    `help(gl.ndimage)` has the other arguments.
+    """
     request = Request("laplace", input, output)
     chosen = request.axes(axes)
     lines = zip(chosen, request.each(mode, len(chosen), "mode"), strict=True)
@@ -195,7 +239,10 @@ def gaussian_laplace(
     truncate: float = 4.0,
     radius: Ints | None = None,
 ) -> Tensor:
-    """Add up the second derivatives of a Gaussian blur along each of `axes`."""
+    """Add up a Gaussian blur's second derivatives, as SciPy's `gaussian_laplace` does.
+
+    The arguments are `gaussian_filter`'s.
+    """
     request = Request("gaussian_laplace", input, output)
     chosen = request.axes(axes)
     sigmas = request.each(sigma, len(chosen), "sigma")
@@ -216,7 +263,11 @@ def gaussian_gradient_magnitude(
     truncate: float = 4.0,
     radius: Ints | None = None,
 ) -> Tensor:
-    """Find the length of a Gaussian blur's gradient along `axes`. The blur is along every axis."""
+    """Find the length of a Gaussian blur's gradient, as SciPy's function does.
+
+    The arguments are `gaussian_filter`'s. The gradient is along `axes`, but the blur is along every
+    axis.
+    """
     request = Request("gaussian_gradient_magnitude", input, output)
     terms = _derivatives(request, 1, sigma, mode, cval, truncate, radius, request.axes(axes))
     if not terms:
@@ -266,6 +317,7 @@ def _smoothed(
     radius: Ints | None,
     axes: Axes,
 ) -> Node:
+    """Blur the request's picture along each of `axes` in turn."""
     x, chosen = request.x, request.axes(axes)
     named = {"sigma": sigma, "order": order, "radius": radius, "mode": mode}
     each = [request.each(value, len(chosen), name) for name, value in named.items()]
@@ -288,7 +340,7 @@ def _edges(
 
 
 def _weights(request: Request, weights: Any, reverse: bool) -> Array | Node:
-    """A tensor stays where it is."""
+    """Convert weights, and reverse them if asked to. A tensor stays on its device."""
     if not is_tensor(weights):
         array = request.host_array(weights, "weights")
         return np.flip(array) if reverse and array.ndim else array
@@ -337,6 +389,7 @@ def _blurred(
     mode: Any,
     cval: Any,
 ) -> Node:
+    """Blur `x` along one axis."""
     if radius is None:
         radius = int(_not_negative(request, truncate, "truncate") * float(sigma) + 0.5)
     if request.integer(radius, "radius", least=0) > _MAX_RADIUS:
@@ -347,7 +400,7 @@ def _blurred(
 
 
 def _gaussian(sigma: Any, order: int, radius: int) -> Array:
-    """Samples of a Gaussian whose own samples add up to 1, or of its derivative."""
+    """Sample a Gaussian, scaled so that its samples add up to 1, or that curve's derivative."""
     offsets, variance = np.arange(-radius, radius + 1), float(sigma) * float(sigma)
     bell = np.exp(-0.5 / variance * offsets**2)
     # The derivative of p(x) * bell is (p'(x) - p(x) * x / variance) * bell.

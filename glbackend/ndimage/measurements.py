@@ -22,35 +22,57 @@ _SPARE_BINS = 1024  # for labels between those asked for, which save searching f
 
 
 def sum_labels(input: Any, labels: Any = None, index: Any = None) -> Tensor:
-    """Add up the elements that have each label in `index`.
+    """Add up the elements of each labelled region, as SciPy's `sum_labels` does.
 
-    With no `index` there is one region, of all labels above 0, and with no `labels`, of everything.
+    Args:
+        labels: each element's region, which broadcasts with `input`. By default all are in one.
+        index: the label to measure, or an array of them. By default all labels above 0 are one
+            region.
+
+    Returns:
+        A float tensor of the shape of `index`. A label that no element has gives 0.
     """
     regions = _Regions("sum_labels", input, labels, index)
     return regions.result(regions.totals(regions.x))
 
 
 def mean(input: Any, labels: Any = None, index: Any = None) -> Tensor:
-    """Average each region, as `sum_labels` chooses them. An empty one gives NaN."""
+    """Average each labelled region, as SciPy's `mean` does.
+
+    The arguments are `sum_labels`'s. A label that no element has gives NaN.
+    """
     regions = _Regions("mean", input, labels, index)
     totals = regions.totals(regions.x)
     return regions.result(totals / regions.counts().astype(totals.dtype))
 
 
 def maximum(input: Any, labels: Any = None, index: Any = None) -> Tensor:
-    """Find each region's greatest element. An empty one gives 0, or if it is alone, an error."""
+    """Find each labelled region's greatest element, as SciPy's `maximum` does.
+
+    The arguments are `sum_labels`'s. In an array as `index`, a label that no element has gives 0.
+
+    Raises:
+        ValueError: the only region is empty. It comes when the result is read.
+    """
     return _Regions("maximum", input, labels, index).extremes(greatest=True)
 
 
 def minimum(input: Any, labels: Any = None, index: Any = None) -> Tensor:
-    """Find each region's least element. With an array as `index`, it skips NaN, as SciPy does."""
+    """Find each labelled region's least element, as SciPy's `minimum` does.
+
+    See `maximum`. With an array as `index`, it skips NaN, as SciPy does.
+    """
     return _Regions("minimum", input, labels, index).extremes(greatest=False)
 
 
 def center_of_mass(input: Any, labels: Any = None, index: Any = None) -> Any:
-    """Find each region's mean position, weighted by `input`.
+    """Find each region's mean position, weighted by `input`, as SciPy's function does.
 
-    One region gives a tuple of coordinates, and several give a tensor with a row for each.
+    The arguments are `sum_labels`'s.
+
+    Returns:
+        A tuple of coordinates for one region. For an array as `index`, a tensor with a row for
+        each label, where SciPy gives a list of tuples.
     """
     regions = _Regions("center_of_mass", input, labels, index)
     x, picture = regions.x, record(regions.request.backend, regions.request.x)
@@ -67,9 +89,17 @@ def center_of_mass(input: Any, labels: Any = None, index: Any = None) -> Any:
 
 
 def find_objects(input: Any, max_label: int = 0) -> list[tuple[slice, ...] | None]:
-    """List the slices that just hold each label from 1 to `max_label`, or None for a missing one.
+    """Find the bounding box of each label from 1, as SciPy's `find_objects` does.
 
-    By default that is the greatest label. It reads values, so a trace cannot have it.
+    Args:
+        max_label: the last label to look for. By default the greatest.
+
+    Returns:
+        A tuple of slices for each label, or None if no element has it.
+
+    Raises:
+        TypeError: the labels are floats.
+        ValueError: it is called inside a trace, where the labels have no values.
     """
     request = Request("find_objects", input, None)
     if request.x.dtype.kind == "f":
@@ -100,7 +130,10 @@ def find_objects(input: Any, max_label: int = 0) -> list[tuple[slice, ...] | Non
 
 
 class _Regions:
-    """The regions that a call asks for. One is a mask. Several are bins, with one for the rest."""
+    """Selects the regions that a call asks for, and totals them.
+
+    One region is a mask. Several are numbered bins, with a spare bin for all other elements.
+    """
 
     def __init__(self, name: str, picture: Any, labels: Any, index: Any) -> None:
         self.request = request = Request(name, picture, None, labels, index)
@@ -145,7 +178,7 @@ class _Regions:
         return self.request.like_input(x)
 
     def summable(self, x: Tensor, factor: int = 1) -> Tensor:
-        """Give `x` as int64 if that holds the total of `factor` times it, or else as floats."""
+        """Convert `x` to int64 if that holds `factor` times its total, or else to floats."""
         if x.dtype.kind != "f":
             low, high = bounds.bounds_of(x._node)
             if max(-low, high) * factor * x.size < 2**63:
@@ -208,6 +241,7 @@ def _bins(labels: Tensor, low: int, high: int) -> Tensor:
 
 
 def _combined(op: Op, x: Tensor, bins: Tensor, count: int, start: Any) -> Tensor:
+    """Scatter the rows of `x` into `count` bins that begin at `start`, combining them by `op`."""
     base = _filled(x, start, x.dtype, (count, *x.shape[1:]))
     return x._new(movement.scatter(base._node, bins._node, x._node, 0, op))
 

@@ -16,7 +16,12 @@ from glbackend.ops.arithmetic import WHERE
 
 
 def generate_binary_structure(rank: int, connectivity: int) -> Array:
-    """A NumPy array of side 3, true up to `connectivity` steps along the axes from its centre."""
+    """Make the structure of an element and its neighbours, as SciPy's function does.
+
+    Returns:
+        A NumPy array with `rank` axes of 3, which is true at most `connectivity` steps along the
+        axes from its centre.
+    """
     steps = np.abs(np.indices((3,) * rank) - 1).sum(axis=0)
     return np.asarray(steps <= max(connectivity, 1))
 
@@ -33,10 +38,19 @@ def binary_erosion(
     *,
     axes: Axes = None,
 ) -> Tensor:
-    """True where `structure` lies wholly on true elements. Only those under `mask` change.
+    """Keep the elements where `structure` lies wholly on true ones, as SciPy's function does.
 
-    With `iterations` below 1 it repeats until nothing changes, in a `while_loop`.
-    `brute_force` chooses between SciPy's algorithms, and changes no result.
+    `help(gl.ndimage)` has the other arguments.
+
+    Args:
+        structure: by default, an element and its nearest neighbours.
+        iterations: how many times to erode. Below 1, until nothing changes, in a `while_loop`.
+        mask: only the elements where this is true may change.
+        border_value: what lies past the edges.
+        brute_force: has no effect.
+
+    Raises:
+        ValueError: `iterations` is below 1, and `structure` is false at its origin.
     """
     request = Request("binary_erosion", input, BOOL if output is None else output, mask)
     return _repeated(request, structure, iterations, mask, border_value, origin, axes, False)
@@ -54,7 +68,10 @@ def binary_dilation(
     *,
     axes: Axes = None,
 ) -> Tensor:
-    """True under a copy of `structure` on each true element. See `binary_erosion`."""
+    """Put a copy of `structure` on each true element, as SciPy's `binary_dilation` does.
+
+    The arguments are `binary_erosion`'s.
+    """
     request = Request("binary_dilation", input, BOOL if output is None else output, mask)
     return _repeated(request, structure, iterations, mask, border_value, origin, axes, True)
 
@@ -71,7 +88,10 @@ def binary_opening(
     *,
     axes: Axes = None,
 ) -> Tensor:
-    """Erode and then dilate, which removes whatever `structure` does not fit into."""
+    """Erode and then dilate, as SciPy's `binary_opening` does.
+
+    That removes whatever `structure` does not fit into. The arguments are `binary_erosion`'s.
+    """
     request = Request("binary_opening", input, BOOL if output is None else output, mask)
     return _repeated(request, structure, iterations, mask, border_value, origin, axes, False, True)
 
@@ -88,7 +108,10 @@ def binary_closing(
     *,
     axes: Axes = None,
 ) -> Tensor:
-    """Dilate and then erode, which fills the gaps that `structure` does not fit into."""
+    """Dilate and then erode, as SciPy's `binary_closing` does.
+
+    That fills the gaps that `structure` does not fit into. The arguments are `binary_erosion`'s.
+    """
     request = Request("binary_closing", input, BOOL if output is None else output, mask)
     return _repeated(request, structure, iterations, mask, border_value, origin, axes, True, False)
 

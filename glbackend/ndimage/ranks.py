@@ -30,7 +30,17 @@ def minimum_filter(
     *,
     axes: Axes = None,
 ) -> Tensor:
-    """The least element of a box of `size`, or of `footprint`; NaN if there is one."""
+    """Take the least element of each window, as SciPy's `minimum_filter` does.
+
+    A NaN in the window wins. `help(gl.ndimage)` has the other arguments.
+
+    Args:
+        size: the side of a box, or one for each axis.
+        footprint: an array that is true where the window is, in place of `size`.
+
+    Raises:
+        ValueError: both or neither of those are given, or the picture's dtype cannot hold `cval`.
+    """
     request = Request("minimum_filter", input, output)
     return _extreme(request, size, footprint, mode, cval, origin, axes, greatest=False)
 
@@ -46,7 +56,10 @@ def maximum_filter(
     *,
     axes: Axes = None,
 ) -> Tensor:
-    """The greatest element of a box of `size`, or of `footprint`; NaN if there is one."""
+    """Take the greatest element of each window, as SciPy's `maximum_filter` does.
+
+    A NaN in the window wins. The arguments are `minimum_filter`'s.
+    """
     request = Request("maximum_filter", input, output)
     return _extreme(request, size, footprint, mode, cval, origin, axes, greatest=True)
 
@@ -60,7 +73,10 @@ def minimum_filter1d(
     cval: float = 0.0,
     origin: int = 0,
 ) -> Tensor:
-    """The least of `size` neighbours along `axis`."""
+    """Take the least of `size` neighbours along `axis`, as SciPy's function does.
+
+    A NaN among them wins. `help(gl.ndimage)` has the other arguments.
+    """
     request = Request("minimum_filter1d", input, output)
     reach = request.reach(as_axis(axis, request.rank), size, origin)
     return request.result(_along_line(request, request.x, reach, mode, cval, greatest=False))
@@ -75,7 +91,10 @@ def maximum_filter1d(
     cval: float = 0.0,
     origin: int = 0,
 ) -> Tensor:
-    """The greatest of `size` neighbours along `axis`."""
+    """Take the greatest of `size` neighbours along `axis`, as SciPy's function does.
+
+    A NaN among them wins. `help(gl.ndimage)` has the other arguments.
+    """
     request = Request("maximum_filter1d", input, output)
     reach = request.reach(as_axis(axis, request.rank), size, origin)
     return request.result(_along_line(request, request.x, reach, mode, cval, greatest=True))
@@ -92,9 +111,10 @@ def median_filter(
     *,
     axes: Axes = None,
 ) -> Tensor:
-    """The median of a box of `size`, or of `footprint`: of an even count, the greater middle one.
+    """Take the median of each window, as SciPy's `median_filter` does.
 
-    NaN sorts last.
+    Of an even count it takes the greater middle element. NaN sorts last. The arguments are
+    `minimum_filter`'s.
     """
     request = Request("median_filter", input, output)
     return _percentile(request, 50, size, footprint, mode, cval, origin, axes)
@@ -112,9 +132,13 @@ def percentile_filter(
     *,
     axes: Axes = None,
 ) -> Tensor:
-    """Pick the element that lies `percentile` percent of the way through each sorted window.
+    """Take a percentile of each window, as SciPy's `percentile_filter` does.
 
-    A negative one counts from 100. NaN sorts last, but wins where the least element is asked for.
+    NaN sorts last, but wins where the least element is asked for. The other arguments are
+    `minimum_filter`'s.
+
+    Args:
+        percentile: from 0 to 100, or negative to count back from 100.
     """
     request = Request("percentile_filter", input, output)
     share = float(request.finite(percentile, "percentile"))
@@ -136,7 +160,13 @@ def grey_erosion(
     *,
     axes: Axes = None,
 ) -> Tensor:
-    """Take the least element of each window, after subtracting the heights in `structure`."""
+    """Take each window's least element, less `structure`, as SciPy's `grey_erosion` does.
+
+    The other arguments are `minimum_filter`'s.
+
+    Args:
+        structure: the height to subtract at each place of the window. It takes the place of `size`.
+    """
     request = Request("grey_erosion", input, output)
     if structure is None:
         return _extreme(request, size, footprint, mode, cval, origin, axes, greatest=False)
@@ -155,7 +185,10 @@ def grey_dilation(
     *,
     axes: Axes = None,
 ) -> Tensor:
-    """Take the greatest element of each reversed window, after adding `structure`."""
+    """Take each window's greatest element, plus `structure`, as SciPy's function does.
+
+    The arguments are `grey_erosion`'s. The window is reversed along every axis.
+    """
     request = Request("grey_dilation", input, output)
     if structure is not None:
         return _with_heights(request, structure, footprint, mode, cval, origin, axes, greatest=True)
@@ -236,6 +269,7 @@ def _percentile(
 
 
 def _held_by_float64(request: Request, x: Node) -> Node:
+    """Add a check that converting 64-bit integers to float64 rounds none of them."""
     if x.dtype not in (INT64, UINT64) or not x.size:
         return x
     rounds = build.elementwise(NOT_EQUAL, [build.cast(as_kernel_input(x), x.dtype), x])
@@ -244,6 +278,7 @@ def _held_by_float64(request: Request, x: Node) -> Node:
 
 
 def _footprint(request: Request, size: Ints | None, footprint: Any) -> Any:
+    """Check that one of `size` and `footprint` is given, and convert a footprint to bool."""
     if (size is None) == (footprint is None):
         raise ValueError(f"{request.name} needs either size or footprint")
     if footprint is None:
@@ -264,6 +299,7 @@ def _extreme(
     axes: Axes,
     greatest: bool,
 ) -> Tensor:
+    """Filter by the minimum or the maximum: a box axis by axis, and other windows at once."""
     used = _footprint(request, size, footprint)
     if used is not None and not (used.all() and used.ndim == len(request.axes(axes))):
         return _over_footprint(request, used, 0, greatest, mode, cval, origin, axes)
@@ -306,7 +342,7 @@ def _over_footprint(
 
 
 def _readable_beside(request: Request, x: Node, mode: Mode, cval: Any, spare: int = 0) -> Node:
-    """Make `x` readable. 64-bit integers are read as int32 only if `cval` needs no more."""
+    """Convert `x` for the kernel. 64-bit integers stay int32 only if `cval` fits that too."""
     cval = request.number(cval, "cval")
     if mode != "grid-constant" or x.dtype not in (INT64, UINT64):
         return as_kernel_input(x)
@@ -315,7 +351,10 @@ def _readable_beside(request: Request, x: Node, mode: Mode, cval: Any, spare: in
 
 
 def _outside(request: Request, dtype: DType, mode: Mode, cval: Any, spare: int = 0) -> Node:
-    """`cval` in `dtype`. It may lie past the end of its range that has the sign of `spare`."""
+    """Convert `cval` to `dtype`, or raise if it does not fit.
+
+    With a `spare` of 1 it may be too great, and with -1 too small, since it could never win.
+    """
     cval = request.number(cval, "cval")
     if mode != "grid-constant":
         return build.constant(0, dtype)

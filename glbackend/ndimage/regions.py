@@ -35,10 +35,19 @@ _CUT_SHORT = checks.Requirement(
 
 
 def label(input: Any, structure: Any = None, output: Output = None) -> Any:
-    """Number the connected regions of non-zero elements from 1, and give `(labels, count)`.
+    """Number the connected regions of non-zero elements from 1, as SciPy's `label` does.
 
-    `structure` has side 3, and says which neighbours touch. The count is an int, or inside a trace
-    a 0-d tensor. With a tensor as `output`, only the count is returned.
+    Args:
+        structure: a symmetric array of side 3 that says which neighbours touch. By default, those
+            that share a face.
+        output: the labels' dtype, by default int32, or a tensor to write them to.
+
+    Returns:
+        `(labels, count)`, or only the count if `output` is a tensor. The count is an int, or
+        inside a trace a 0-d tensor.
+
+    Raises:
+        OverflowError: the dtype cannot number so many regions.
     """
     request = Request("label", input, INT32 if output is None else output)
     used = generate_binary_structure(request.rank, 1) if structure is None else structure
@@ -63,7 +72,14 @@ def label(input: Any, structure: Any = None, output: Output = None) -> Any:
 def binary_fill_holes(
     input: Any, structure: Any = None, output: Output = None, origin: Ints = 0, *, axes: Axes = None
 ) -> Tensor:
-    """Set the false elements that steps of `structure` cannot reach from outside the picture."""
+    """Fill the holes in a mask, as SciPy's `binary_fill_holes` does.
+
+    A hole is a false element that steps of `structure` cannot reach from outside the picture.
+    By default those are the steps along an axis. `help(gl.ndimage)` has the other arguments.
+
+    Raises:
+        ValueError: `structure` is false at its origin.
+    """
     request = Request("binary_fill_holes", input, BOOL if output is None else output)
     gaps = ~record(request.backend, build.cast(request.x, BOOL))
     if structure is None:
@@ -99,7 +115,7 @@ def binary_fill_holes(
 
 
 def label_mask(mask: Tensor, rank: int, links: Links) -> Tensor:
-    """Record what `Label` computes, by the method that the driver allows."""
+    """Label the pictures in the last `rank` axes of `mask`, as the driver allows."""
     ordering.check_int32_indices(mask.size + 2)
     engine, joining = mask.device._engine, _choose_joining(mask, links)
     needs_shaders = tracing.is_portable() or not engine.prefers_host or engine.settings.strict
@@ -137,7 +153,7 @@ def _enclosed(gaps: Tensor, structure: Array) -> Tensor:
 
 
 def _regions(mask: Tensor, structure: Array) -> tuple[Tensor, Tensor]:
-    """Give the labels, and how many there are."""
+    """Label a mask, and count its regions."""
     if mask.size <= 1:
         return mask.astype(INT32), mask.sum(dtype=INT32)
     long = mask.reshape([size for size in mask.shape if size > 1])
@@ -151,7 +167,7 @@ def _regions(mask: Tensor, structure: Array) -> tuple[Tensor, Tensor]:
 
 
 def _labelled_in_rounds(mask: Tensor, rank: int, links: Links) -> Tensor:
-    """Label with no atomics. Any two rounds at least halve the trees of a region."""
+    """Label in a `while_loop` that hooks trees together. Two rounds at least halve their number."""
     request, size, backend = Request("label", mask, None), mask.size, mask.device
     window = [Reach(axis, 3, 1) for axis in range(mask.ndim - rank, mask.ndim)]
     used, none = np.zeros((3,) * rank, BOOL), build.constant(size, INT32)

@@ -42,7 +42,10 @@ _FILTER_MODES: dict[str, Mode] = {"wrap": "grid-wrap", "constant": "grid-constan
 
 
 class Request:
-    """`x` is the picture's node, and `dtype` the result's."""
+    """Checks one call's arguments, and makes its result.
+
+    `x` is the picture's node, and `dtype` is the result's. `others` only help to choose a backend.
+    """
 
     def __init__(self, name: str, picture: Any, output: Output, *others: Any) -> None:
         self.name = name
@@ -56,7 +59,7 @@ class Request:
         self.dtype = self.x.dtype if output is None else self._output_dtype(output)
 
     def node(self, value: Any, argument: str) -> Node:
-        """The node of an argument that is an array of real numbers."""
+        """Convert an array of real numbers to a node."""
         check_backend(self.backend, [value])
         x = value if isinstance(value, Tensor) else self.backend.asarray(value)
         self._refuse_complex(x.dtype, argument)
@@ -65,22 +68,22 @@ class Request:
         return x._node
 
     def tensor(self, value: Any, argument: str) -> Tensor:
-        """Give an array of real numbers as a plain tensor."""
+        """Convert an array of real numbers to a plain tensor."""
         return record(self.backend, self.node(value, argument))
 
     def like_input(self, x: Tensor) -> Tensor:
-        """Give `x` the class of the picture. That of `glbackend.numpy` has NumPy's scalars."""
+        """Convert `x` to the picture's class. For `glbackend.numpy`, 0-d becomes a scalar."""
         result = self._like._new(self.admit(x._node), self._like._weak)
         return result if result.ndim else result[()]
 
     @property
     def float_dtype(self) -> DType:
-        """Find the dtype that stands for SciPy's float64."""
+        """Choose the result's dtype where SciPy's is float64."""
         narrows = self._like._rules.narrows
         return dtypes.promote(operands.kind_of(self._like), FLOAT32) if narrows else FLOAT64
 
     def host_array(self, value: Any, argument: str, dtype: DType = FLOAT64) -> Array:
-        """The values of a small argument that decides what work is done."""
+        """Read, on the host, a small argument that decides what work is done."""
         array = np.asarray(value)
         self._refuse_complex(array.dtype, argument)
         return array.astype(dtype)
@@ -89,7 +92,7 @@ class Request:
         return self.backend._engine.admit(node)
 
     def result(self, node: Node) -> Tensor:
-        """What the function returns."""
+        """Convert `node` to the result's dtype, and write it to `output` if that is a tensor."""
         node = self.admit(as_output(node, self.dtype))
         if self._out is None:
             return self._like._new(node, self._weak)
@@ -116,7 +119,7 @@ class Request:
 
     @property
     def stage_dtype(self) -> DType:
-        """The dtype between a filter's axes. SciPy's bool arrays hold whole bytes there."""
+        """Choose the dtype between a filter's axes. SciPy's bools hold whole bytes there."""
         return UINT8 if self.dtype == dtypes.BOOL else self.dtype
 
     @property
@@ -127,7 +130,7 @@ class Request:
         return tuple(range(self.rank)) if axes is None else tuple(as_axes(axes, self.rank))
 
     def ascending(self, axes: Axes, origin: Ints) -> tuple[Axes, Ints]:
-        """The axes in order, with their origins, for a window that is alike along each."""
+        """Sort the axes with their origins, for a window that is the same along each."""
         chosen = self.axes(axes)
         shifts = self.each(origin, len(chosen), "origin")
         pairs = sorted(zip(chosen, shifts, strict=True))
@@ -137,7 +140,7 @@ class Request:
         return [axis for axis, _ in pairs], [shift for _, shift in pairs]
 
     def each(self, value: Any, count: int, argument: str) -> list[Any]:
-        """One value for each of `count` axes, from a sequence or from one for all."""
+        """List one value for each of `count` axes, from a sequence or from one for all."""
         if isinstance(value, Tensor | np.ndarray):
             value = value.tolist()
         if isinstance(value, str) or not isinstance(value, Iterable):
@@ -157,7 +160,7 @@ class Request:
         return number
 
     def number(self, value: Any, argument: str) -> Any:
-        """A Python float, or the stand-in for one in a jitted function."""
+        """Convert an argument to a float. A jitted function's changing number stays as it is."""
         if isinstance(value, TracedScalar):
             return value
         if isinstance(value, Tensor | np.ndarray | np.generic) and not value.ndim:
@@ -167,7 +170,7 @@ class Request:
         return float(value)
 
     def finite(self, value: Any, argument: str) -> Any:
-        """`number`, which must be finite: in a jitted function, at every call."""
+        """Convert as `number` does, and check that it is finite: under `jit`, at every call."""
 
         def checked(number: float) -> float:
             if not np.isfinite(number):
@@ -189,7 +192,7 @@ class Request:
         return _FILTER_MODES.get(known, known)
 
     def reach(self, axis: int, size: Any, origin: Any, reverse: bool = False) -> Reach:
-        """The window along one axis. `reverse` turns it round, as a convolution does."""
+        """Place a window along one axis. `reverse` turns it round, as a convolution does."""
         size, origin = self.integer(size, "size", least=1), self.integer(origin, "origin")
         before = size // 2 + origin
         if not 0 <= before < size:
@@ -197,7 +200,7 @@ class Request:
         return Reach(axis, size, size - 1 - before if reverse else before)
 
     def lines(self, size: Any, origin: Ints, mode: Modes, axes: Axes) -> list[tuple[Reach, Mode]]:
-        """A box as one window for each axis along which it has several taps, with its mode."""
+        """Split a box into a window and a mode for each axis along which it has several taps."""
         chosen = self.axes(axes)
         named = {"size": size, "origin": origin, "mode": mode}
         each = [self.each(value, len(chosen), name) for name, value in named.items()]
@@ -210,7 +213,7 @@ class Request:
     def window(
         self, argument: str, shape: Shape, axes: Axes, origin: Ints, reverse: bool = False
     ) -> list[Reach]:
-        """The window of an array of taps, in the order of that array's axes."""
+        """Place a window of `shape` along `axes`, which must ascend."""
         chosen = self.axes(axes)
         if len(shape) != len(chosen) or 0 in shape or not shape:
             raise ValueError(

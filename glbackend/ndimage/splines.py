@@ -26,14 +26,14 @@ from glbackend.ops.arithmetic import ADD, WHERE
 from glbackend.ops.comparison import GREATER, MAXIMUM, MINIMUM
 
 _ORDERS = (0, 1, 2, 3)
-_MAX_AXES = 5  # interpolated ones
+_MAX_AXES = 5  # that are interpolated; each one multiplies the taps by up to 4
 _POLES = {2: sqrt(8) - 3, 3: sqrt(3) - 2}  # by order
 _MARGIN = 12  # SciPy's padding, for the modes in which a spline's coefficients have no closed form
 _PREFILTER_MODES = {"reflect": "reflect", "nearest": "reflect", "grid-wrap": "grid-wrap"}
 
 
 class Geometry(NamedTuple):
-    """Where each element of a result of `shape` lies in the picture. `Resample` describes it."""
+    """Says where each element of a result of `shape` lies in the picture; see `Resample`."""
 
     shape: Shape
     kind: Literal["given", "scaled", "affine"]
@@ -43,7 +43,7 @@ class Geometry(NamedTuple):
 
 
 class Spline:
-    """The arguments that all of the interpolating functions share."""
+    """Holds the checked arguments that all interpolating functions share, and interpolates."""
 
     def __init__(self, request: Request, order: Any, mode: Any, cval: Any, prefilter: Any) -> None:
         self.request = request
@@ -58,11 +58,11 @@ class Spline:
 
     @property
     def passes_through_samples(self) -> bool:
-        """Whether an axis whose coordinates do not move needs no interpolation."""
+        """Tell whether the spline equals the picture at whole coordinates."""
         return self.order not in _POLES or self.prefilters
 
     def at(self, geometry: Geometry) -> Node:
-        """The spline's values, in the request's dtype."""
+        """Interpolate the request's picture at the coordinates of `geometry`."""
         request, axes = self.request, geometry.axes
         x, dtype = request.x, request.dtype
         if 0 in geometry.shape:
@@ -101,7 +101,10 @@ class Spline:
         return result.kind != "f" and not (self.order == 0 and is_small_integer(source))
 
     def _coefficients(self, axes: Sequence[int], margin: int, dtype: DType) -> Node:
-        """The inverse of the B-spline's filter decays so fast that it is a short filter too."""
+        """Compute the spline's coefficients.
+
+        The inverse of the B-spline's filter decays so fast that it can be cut to a short filter.
+        """
         request, x = self.request, as_kernel_input(self.request.x)
         pole = _POLES[self.order]
         radius = ceil(log(np.finfo(dtype).eps / 8) / log(-pole))
@@ -133,7 +136,7 @@ class Spline:
 
 
 def _rounded(values: Node, dtype: DType) -> Node:
-    """Float64 values in an integer dtype that int32 cannot hold, with ties away from zero."""
+    """Round and clamp float64 values for a `dtype` beyond int32, with ties away from zero."""
     half = build.elementwise(
         WHERE, [build.elementwise(GREATER, [values, 0]), build.constant(0.5, FLOAT64), -0.5]
     )

@@ -39,7 +39,7 @@ def along_line(
     dtype: DType | None = None,
     any_weights: bool = False,
 ) -> Node:
-    """The correlation with a line of weights, in the request's dtype unless one is given.
+    """Correlate `x` with a line of weights. The result has `dtype`, or else the request's.
 
     With `any_weights` the arithmetic does not depend on their values, and nor does the shader.
     """
@@ -56,7 +56,7 @@ def along_line(
 def over_window(
     request: Request, weights: Array | Node, window: Sequence[Reach], mode: Any, cval: Any
 ) -> Node:
-    """The correlation of the request's picture with an array of weights."""
+    """Correlate the request's picture with an array of weights."""
     if isinstance(weights, np.ndarray):
         weights = np.where(np.abs(weights) <= _EPSILON, 0, weights)
     return _correlated(
@@ -65,6 +65,7 @@ def over_window(
 
 
 def box_mean(request: Request, x: Node, reach: Reach, mode: Any, cval: Any) -> Node:
+    """Average the window of `reach` around each element of `x`."""
     mode, cval = _boundary(request, mode, cval)
     dtype, scale = request.stage_dtype, 1 / reach.size
     exact = _needs_float64(x.dtype, dtype) and _largest(x.dtype, cval) * reach.size > _SMALL_SUM
@@ -87,7 +88,7 @@ def ranked(
     mode: Mode,
     cval: Node,
 ) -> Node:
-    """The element of `rank` in each window of `x`, which is `readable`, as `cval` is."""
+    """Pick the element of `rank` in each window. `x` and `cval` have a dtype that kernels read."""
     operation = Rank(request.name, _moving(window), mode, rank, from_greatest)
     used = [] if footprint is None or footprint.all() else [table_operand(footprint, exact=False)]
     return _call(request, operation, x.dtype, x, cval, *used)
@@ -106,7 +107,7 @@ def with_margins(x: Node, reach: Reach, mode: Mode, cval: Node) -> Node:
 
 
 def margin_sources(reach: Reach, length: int, mode: Mode) -> Array:
-    """List the element that each place shows: those before the axis, then those after it."""
+    """Find the element that each place of the margins repeats: first those before the axis."""
     outside = np.r_[-reach.before : 0, length : length + reach.size - 1 - reach.before]
     return inside_positions(outside, length, mode).astype(np.int32)
 
@@ -141,18 +142,19 @@ def _boundary(request: Request, mode: Any, cval: Any) -> tuple[Mode, Any]:
 
 
 def _needs_float64(source: DType, result: DType) -> bool:
-    """An integer result needs it because truncation turns the least error into a whole level."""
+    """Tell whether to sum in float64. Truncating to an integer turns any error into a level."""
     return not (result.kind == "f" and fits_float32(result) and fits_float32(source))
 
 
 def _largest(dtype: DType, cval: Any) -> float:
-    """A bound on every tap, if all are small whole numbers; otherwise infinity."""
+    """Bound the size of the taps if all are small whole numbers, and otherwise give infinity."""
     if not (is_small_integer(dtype) and type(cval) is float and cval.is_integer()):
         return np.inf
     return max(2.0 ** (8 * dtype.itemsize), abs(cval))
 
 
 def _moving(window: Sequence[Reach]) -> tuple[Reach, ...]:
+    """Leave out the axes along which a window has one tap, but keep at least one axis."""
     return tuple(reach for reach in window if reach.size > 1) or (window[-1],)
 
 
@@ -167,6 +169,7 @@ def _sum(request: Request, operation: Correlate, x: Node, dtype: DType, *others:
 
 
 def _call(request: Request, operation: Filter, dtype: DType, x: Node, *others: Node) -> Node:
+    """Record a filter, as a reported fallback if its window is too large for a shader."""
     if operation.taps <= MAX_TAPS:
         return request.admit(Call(operation, x.shape, dtype, (x, *others)))
     reason = f"a shader's window has at most {MAX_TAPS:,} taps, not {operation.taps:,}"

@@ -24,11 +24,21 @@ _MAX_LENGTH = 2**31 - 2  # of an axis, and of the stored elements
 
 
 class csr_array:
-    """A sparse matrix in compressed rows. It copies what it is given.
+    """A sparse matrix in compressed rows, like SciPy's. It copies what it is given.
 
-    matrix: another one, any of SciPy's, a dense one, `(data, indices, indptr)`, or
-        `(data, (rows, columns))`, whose elements at one position are added up.
-    shape: by default the least that holds the indices.
+    It has `@` on either side of a dense vector or matrix, `+`, `-`, and `*` and `/` by a number.
+
+    Args:
+        matrix: another `csr_array`, any of SciPy's sparse matrices, a dense matrix,
+            `(data, indices, indptr)`, or `(data, (rows, columns))`. In the last form, values at
+            one position are added up.
+        shape: by default the least that holds the indices.
+        dtype: by default that of the values.
+        device: by default that of the tensors given, or else the default backend.
+
+    Raises:
+        ValueError: an index is out of range, or the parts do not fit together.
+        TypeError: the indices are not integers.
     """
 
     __array_ufunc__ = None  # so NumPy's operators leave the answer to this class
@@ -71,14 +81,17 @@ class csr_array:
 
     @property
     def shape(self) -> tuple[int, int]:
+        """The numbers of rows and of columns."""
         return len(self._pattern.starts) - 1, operator.index(self._pattern.width)
 
     @property
     def dtype(self) -> DType:
+        """The dtype of the values."""
         return self._data.dtype
 
     @property
     def device(self) -> Backend:
+        """The backend that holds the matrix."""
         return self._data.device
 
     @property
@@ -88,7 +101,7 @@ class csr_array:
 
     @property
     def T(self) -> "csr_array":
-        """The transpose, with a copy of the values."""
+        """The transpose. Unlike SciPy's, it has a copy of the values."""
         is_plain = tracing.recording() is None and not self._pattern.columns._node.origin
         order, pattern = (is_plain and self._transposition) or patterns.transposed(self._pattern)
         if is_plain:
@@ -104,7 +117,7 @@ class csr_array:
         return self._with(self._data.copy())
 
     def diagonal(self, k: int = 0) -> Tensor:
-        """Give the elements at `[i, i + k]`."""
+        """Take the elements at `[i, i + k]`, as a dense vector."""
         (height, width), k = self.shape, operator.index(k)
         k, pattern = min(max(k, -height), width), self._pattern
         zero = self.dtype.type(0) if self.dtype.kind == "b" else 0
@@ -122,7 +135,7 @@ class csr_array:
         return patterns.row_totals(matrix._pattern, widened)
 
     def toarray(self) -> Tensor:
-        """Make the dense matrix."""
+        """Convert the matrix to a dense tensor."""
         (height, width), pattern = self.shape, self._pattern
         check_fits(self.device, self.shape, self.dtype)
         rows = pattern.rows if height * width <= _MAX_LENGTH else pattern.rows.astype("i8")
@@ -210,11 +223,13 @@ class csr_array:
         return self
 
     def _with(self, data: Tensor) -> "csr_array":
+        """Make a matrix that has the same indices, and `data` as its values."""
         matrix = _assembled(data, self._pattern)
         matrix._transposition = self._transposition
         return matrix
 
     def _dense(self, value: Any) -> Tensor:
+        """Convert an operand to a tensor, with the dtype that it has beside the values."""
         if is_scalar(value):
             return self.device.asarray(value)
         return as_meeting(Tensor, backend_of([self._data, value]), [self._data, value])[1]
@@ -315,6 +330,7 @@ def _of_dense(matrix: Tensor) -> tuple[Tensor, Pattern]:
 
 
 def _extent(index: Tensor) -> int:
+    """Find the length of the shortest axis that holds `index`."""
     if not index.size or not patterns.is_known(index):
         raise ValueError("csr_array needs a shape, since its indices are empty or traced")
     return max(int(index.max()) + 1, 1)

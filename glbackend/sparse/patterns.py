@@ -33,12 +33,12 @@ class Pattern(NamedTuple):
 
 
 def is_known(*tensors: Tensor) -> bool:
-    """Tell whether Python may read these."""
+    """Tell whether Python may read these tensors: not if a trace's input decides them."""
     return not any(x._node.origin & FROM_ARGUMENT for x in tensors)
 
 
 def required(result: Tensor, faults: Tensor, message: str) -> Tensor:
-    """Raise a ValueError if any of `faults` is true: now, or else when `result` is read."""
+    """Return `result`, and raise if any of `faults` is true: now, or else when it is read."""
     if not faults.size:
         return result
     if not is_known(faults):
@@ -62,7 +62,7 @@ def in_range(index: Tensor, length: int, name: str) -> Tensor:
 
 
 def of_starts(columns: Tensor, starts: Tensor, width: int) -> Pattern:
-    """Check the user's `indices` and `indptr`."""
+    """Make a pattern from the user's `indices` and `indptr`, and check them."""
     count, height = len(columns), len(starts) - 1
     starts = in_range(starts, count + 1, "indptr")
     faults = concat([starts[:1] != 0, starts[1:] < starts[:-1], starts[-1:] != count])
@@ -129,7 +129,7 @@ def row_totals(pattern: Pattern, values: Tensor) -> Tensor:
 
 
 def taken(x: Tensor, index: Tensor) -> Tensor:
-    """Take the rows of `x` at checked indices. Default integers stay so."""
+    """Take the rows of `x` at checked indices. Default integers stay default integers."""
     return x._new(movement.take(x._node, build.cast(index._node, INT32), 0))
 
 

@@ -38,11 +38,24 @@ def cg(
     maxiter: int | None = None,
     M: Any = None,
 ) -> tuple[Tensor, Tensor]:
-    """Solve `A @ x = b` for a symmetric or Hermitian positive definite `A`, and give `(x, info)`.
+    """Solve `A @ x = b` by conjugate gradients, as SciPy's `cg` does.
 
-    It ends once the residual's norm is at most `max(rtol * norm(b), atol)`, and then the 0-d tensor
-    `info` is 0. Otherwise `info` is `maxiter`, which is by default 10 times the length of `b`.
-    `M` is near the inverse of `A`. Each is a sparse or dense matrix, or a function of a vector.
+    It runs in a `while_loop`, until the residual's norm is at most `max(rtol * norm(b), atol)`.
+    Its gradient is the exact solution's, and costs one more solve.
+
+    Args:
+        A: a symmetric or Hermitian positive definite matrix, sparse or dense, or a function that
+            multiplies a vector by one.
+        x0: the start, by default zeros.
+        maxiter: the most iterations, by default `10 * len(b)`.
+        M: a preconditioner, which is near the inverse of `A`, in any of the same forms.
+
+    Returns:
+        `(x, info)`. The 0-d tensor `info` is 0 if it converged, and otherwise `max(maxiter, 1)`.
+
+    Raises:
+        ValueError: the shapes do not fit, or a tolerance or `maxiter` is negative.
+        LinAlgError: a gradient is read, and either solve did not converge.
     """
     backend = backend_of([x.data if isinstance(x, csr_array) else x for x in (A, b, x0, M)])
     kind = type(b) if isinstance(b, Tensor) else Tensor
@@ -105,7 +118,7 @@ def _iterated(
     rtol: float,
     atol: float = 0.0,
 ) -> tuple[Tensor, Callable[[float], Tensor]]:
-    """Run the iterations. Give the solution, and a function that tells if it meets an `rtol`."""
+    """Run the iterations. Return the solution, and a function that tells if it meets an `rtol`."""
     # The system is scaled so that the squares of b can neither overflow nor vanish.
     largest = abs(b).max()
     scale = where(largest == 0, 1, largest)
@@ -148,7 +161,7 @@ def _iterated(
 def _correction(
     solve: Callable[..., Any], residual: Tensor, rtol: float, is_solved: Tensor
 ) -> Tensor:
-    """Give zeros that have the gradient of `A^-1 @ residual`, and so that of the exact solution.
+    """Make zeros that have the gradient of `A^-1 @ residual`, and so of the exact solution.
 
     The second solve is recorded now, since `vmap` or a loop may yet replace all that `A` reads.
     """
