@@ -5,6 +5,7 @@ A region's trees are joined by atomics, or in a plane by following its contours.
 passes depends on the picture's size alone.
 """
 
+from collections.abc import Sequence
 from math import prod
 
 import numpy as np
@@ -28,7 +29,6 @@ from glbackend.kernels.regions import (
     SIDES,
     UNFINISHED,
     Label,
-    Links,
     Nearest,
     count_levels,
     plane_of,
@@ -74,7 +74,7 @@ class _Labelling:
         self._sizes = kernel.shape[::-1][: operation.rank]  # of a picture, from its last axis
         self._picture = prod(self._sizes)
 
-    def with_links(self, name: str, links: Links, **constants: int) -> Skeleton:
+    def with_links(self, name: str, links: Sequence[Sequence[int]], **constants: int) -> Skeleton:
         """Start a pass that visits each element's neighbours along `links`."""
         sizes, rows = self._sizes, []
         for link in links or [(0,)]:

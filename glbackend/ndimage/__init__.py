@@ -40,8 +40,8 @@ from glbackend.ndimage.morphology import (
     binary_closing,
     binary_dilation,
     binary_erosion,
+    binary_fill_holes,
     binary_opening,
-    generate_binary_structure,
 )
 from glbackend.ndimage.ranks import (
     grey_dilation,
@@ -53,7 +53,7 @@ from glbackend.ndimage.ranks import (
     minimum_filter1d,
     percentile_filter,
 )
-from glbackend.ndimage.regions import binary_fill_holes, label
+from glbackend.ndimage.regions import generate_binary_structure, label
 
 __all__ = [
     "affine_transform",

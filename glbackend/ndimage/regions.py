@@ -1,37 +1,41 @@
-"""Connected regions: their labels, and the holes in them."""
+"""Labels the connected regions of a mask."""
 
+from collections.abc import Callable
 from math import prod
 from typing import Any
 
 import numpy as np
 
-from glbackend.api.manipulation import concat
 from glbackend.api.searching import where
-from glbackend.api.sets import isin
 from glbackend.api.statistical import cumulative_sum
 from glbackend.array.tensor import Tensor, record
 from glbackend.core.dtypes import BOOL, INT32, INT64, Array, DType
 from glbackend.core.errors import ShaderError
-from glbackend.core.layout import along
 from glbackend.glsl.skeletons import holds_tallies
 from glbackend.graph import build, checks, movement, ordering, tracing
 from glbackend.graph.nodes import Call, Iota
 from glbackend.kernels.pictures import Reach
 from glbackend.kernels.regions import MAX_LINKS, SIDES, UNFINISHED, Joining, Label, Links, plane_of
+from glbackend.loops import while_loop
 from glbackend.ndimage import windows
-from glbackend.ndimage.morphology import (
-    binary_dilation,
-    generate_binary_structure,
-    repeat_until_stable,
-)
-from glbackend.ndimage.request import Axes, Ints, Output, Request
-from glbackend.ops.arithmetic import ADD
+from glbackend.ndimage.request import Output, Request
 from glbackend.ops.comparison import MINIMUM
 
 _CUT_SHORT = checks.Requirement(
     "label: a shader ran out of steps on these regions; label them on a backend in mode 'cpu'",
     ShaderError,
 )
+
+
+def generate_binary_structure(rank: int, connectivity: int) -> Array:
+    """Make the structure of an element and its neighbours, as SciPy's function does.
+
+    Returns:
+        A NumPy array with `rank` axes of 3, which is true at most `connectivity` steps along the
+        axes from its centre.
+    """
+    steps = np.abs(np.indices((3,) * rank) - 1).sum(axis=0)
+    return np.asarray(steps <= max(connectivity, 1))
 
 
 def label(input: Any, structure: Any = None, output: Output = None) -> Any:
@@ -58,7 +62,7 @@ def label(input: Any, structure: Any = None, output: Output = None) -> Any:
         )
     if (used != np.flip(used)).any():
         raise ValueError("label: structure must be symmetric about its centre")
-    labels, count = _regions(record(request.backend, build.cast(request.x, BOOL)), used)
+    labels, count = label_regions(record(request.backend, build.cast(request.x, BOOL)), used)
     most = _most_labels(request.dtype)
     if most < labels.size:
         rule = checks.fitting(f"label: {request.dtype} cannot number so many regions")
@@ -67,51 +71,6 @@ def label(input: Any, structure: Any = None, output: Output = None) -> Any:
     number = found if tracing.active.get() else int(found)
     result = request.result(labels._node)
     return number if isinstance(output, Tensor) else (result, number)
-
-
-def binary_fill_holes(
-    input: Any, structure: Any = None, output: Output = None, origin: Ints = 0, *, axes: Axes = None
-) -> Tensor:
-    """Fill the holes in a mask, as SciPy's `binary_fill_holes` does.
-
-    A hole is a false element that steps of `structure` cannot reach from outside the picture.
-    By default those are the steps along an axis. `help(gl.ndimage)` has the other arguments.
-
-    Raises:
-        ValueError: `structure` is false at its origin.
-    """
-    request = Request("binary_fill_holes", input, BOOL if output is None else output)
-    gaps = ~record(request.backend, build.cast(request.x, BOOL))
-    if structure is None:
-        structure = generate_binary_structure(len(request.axes(axes)), 1)
-        axes, origin = request.ascending(axes, origin)
-    used = request.host_array(structure, "structure", BOOL)
-    window = request.window("structure", used.shape, axes, origin)
-    steps = np.zeros((int(used.sum()), request.rank), int)
-    steps[:, [reach.axis for reach in window]] = np.argwhere(used) - [x.before for x in window]
-    cube = np.zeros((3,) * request.rank, BOOL)
-    cube[tuple(steps[(abs(steps) <= 1).all(axis=1)].T + 1)] = True
-    cube &= np.flip(cube)  # the steps to a neighbour that can also be taken back
-    if not cube.flat[cube.size // 2]:
-        raise ValueError("binary_fill_holes: structure must be true at its origin")
-    if not (steps.any() and gaps.size):
-        return request.result(build.constant(True, BOOL, gaps.shape))
-    if cube.sum() == len(steps):
-        return request.result(_enclosed(gaps, cube)._node)
-
-    labels = _regions(gaps, cube)[0].reshape(-1) if cube.sum() > 1 else None
-
-    def grown(outside: Tensor) -> Tensor:
-        """Take one step of `structure`, and flood each region that it enters."""
-        outside = binary_dilation(outside, used, 1, gaps, None, 1, origin, axes=axes)
-        if labels is None:
-            return outside
-        zeros, hits = build.constant(0, INT32, (gaps.size + 1,)), outside.reshape(-1).astype(INT32)
-        counts = movement.scatter(zeros, labels._node, hits._node, 0, ADD)
-        return record(gaps.device, build.gather(counts, labels._node)).reshape(gaps.shape) > 0
-
-    nothing = record(request.backend, build.constant(False, BOOL, gaps.shape))
-    return request.result((~repeat_until_stable(grown, nothing))._node)
 
 
 def label_mask(mask: Tensor, rank: int, links: Links) -> Tensor:
@@ -139,20 +98,7 @@ def _choose_joining(mask: Tensor, links: Links) -> Joining | None:
     return "contours" if plane_of(links) and SIDES * mask.size <= target.capacity else None
 
 
-def _enclosed(gaps: Tensor, structure: Array) -> Tensor:
-    """Find the elements that are in no region of `gaps` which touches the outside."""
-    moving = np.flatnonzero((np.argwhere(structure) != 1).any(axis=0)).tolist()
-    framed, inside = gaps._node, [slice(None)] * gaps.ndim
-    for axis in moving:
-        frame = build.constant(True, BOOL)
-        framed = windows.with_margins(framed, Reach(axis, 3, 1), "grid-constant", frame)
-        inside[axis] = slice(1, -1)
-    labels, _ = _regions(record(gaps.device, framed), structure)
-    outer = [labels[along(axis, end)].reshape(-1) for axis in moving for end in (0, -1)]
-    return isin(labels[tuple(inside)], concat(outer), invert=True)
-
-
-def _regions(mask: Tensor, structure: Array) -> tuple[Tensor, Tensor]:
+def label_regions(mask: Tensor, structure: Array) -> tuple[Tensor, Tensor]:
     """Label a mask, and count its regions."""
     if mask.size <= 1:
         return mask.astype(INT32), mask.sum(dtype=INT32)
@@ -203,3 +149,14 @@ def _most_labels(dtype: DType) -> int:
 
 def _checked(x: Tensor, rule: checks.Requirement, fault: Tensor) -> Tensor:
     return record(x.device, checks.checked(x._node, rule, fault._node))
+
+
+def repeat_until_stable(step: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    """Repeat `step` until it changes nothing."""
+
+    def body(carry: tuple[Tensor, Any]) -> tuple[Tensor, Tensor]:
+        following = step(carry[0])
+        return following, (following != carry[0]).any()
+
+    result: Tensor = while_loop(lambda carry: carry[1], body, (x, x.device.asarray(True)))[0]
+    return result

@@ -165,6 +165,19 @@ def test_any_structure_fills_a_spiral_in_few_launches(packed_backend, extra):
     assert packed_backend.stats().launches - before < 500
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("dilates", [True, False])
+def test_a_seed_spreads_through_a_spiral_in_few_launches(packed_backend, dilates):
+    name = "binary_dilation" if dilates else "binary_erosion"
+    mask, seed = spiral(96), np.full((96, 96), not dilates)
+    mask[40, 50], seed[0, 0] = False, dilates
+    options = {"iterations": 0, "mask": mask, "border_value": int(not dilates)}
+    before = packed_backend.stats().launches
+    got = getattr(gl.ndimage, name)(gl.asarray(seed), **options).numpy()
+    assert_array_equal(got, getattr(ndimage, name)(seed, **options))
+    assert packed_backend.stats().launches - before < 500
+
+
 def check_distances(mask, sampling=None):
     got, indices = gl.ndimage.distance_transform_edt(gl.asarray(mask), sampling, True, True)
     want, places = ndimage.distance_transform_edt(mask, sampling, True, True)
