@@ -1,6 +1,7 @@
 """Factorizations on NumPy, whose LAPACK works in double precision."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -15,8 +16,12 @@ from glbackend.kernels.kernel import Kernel
 
 _BLOCK = 64  # rows of a triangle that LAPACK solves at once
 _IS_UPPER: Array = np.triu(np.ones((_BLOCK, _BLOCK), bool))
-_MANY = 16  # matrices, for each of their rows
-_SUSPICIOUS, _SINGULAR = 2.0**36, 2.0**51  # estimates of the condition number
+_MANY = 16  # matrices for each row, from which substitution across the stack beats LAPACK's calls
+_SUSPICIOUS = 2.0**80  # a squared estimate of the condition number, past which it is worked out
+_SUSPICIOUS_PIVOT = 2.0**-20  # the same for Cholesky's pivots, against their diagonal entries
+_ROUNDING = 2.0**-51  # what LAPACK's rounding may change an entry by
+_TWICE = 1024  # elements of a matrix that is cheap to solve twice, which keeps NumPy's last bits
+_PROBES = 16  # random right-hand sides, which estimate the rows of an inverse
 
 
 @prepare_operation.register
@@ -39,9 +44,9 @@ def factorize(operation: Factorization, a: Array, b: Any = None) -> list[Array]:
     lower = operation.lower
     triangle: Literal["L", "U"] = "L" if lower else "U"
     calls: dict[Function, Callable[[], Any]] = {
-        "cholesky": lambda: _cholesky(a, lower),
-        "solve": lambda: _regular(a, np.linalg.solve(a, b), _largest(b)),
-        "inv": lambda: _regular(a, np.linalg.inv(a), 1),
+        "cholesky": lambda: cholesky(a, upper=not lower),
+        "solve": lambda: solve(a, b),
+        "inv": lambda: inv(a),
         "solve_triangular": lambda: _triangular(a, b, lower),
         "det": lambda: _keeping_nan(np.linalg.det(a), a),
         "slogdet": lambda: tuple(_keeping_nan(x, a) for x in np.linalg.slogdet(a)),
@@ -55,28 +60,69 @@ def factorize(operation: Factorization, a: Array, b: Any = None) -> list[Array]:
     return list(found) if isinstance(found, tuple) else [found]
 
 
-def _cholesky(a: Array, lower: bool) -> Array:
-    factor = np.linalg.cholesky(a, upper=not lower)
-    if not np.isfinite(factor.diagonal(0, -2, -1)).all():
-        raise LinAlgError
-    return factor
+def cholesky(a: Any, /, *, upper: bool = False) -> Array:
+    """Call NumPy's `cholesky`, but also refuse a pivot that is only what rounding left."""
+    factor: Array = np.linalg.cholesky(a, upper=upper)
+    with np.errstate(all="ignore"):
+        roots = np.sqrt(np.asarray(a).diagonal(0, -2, -1).real, dtype=factor.real.dtype)
+        if (factor.diagonal(0, -2, -1).real / roots).min(initial=1) ** 2 > _SUSPICIOUS_PIVOT:
+            return factor
+        # A row's squares in the inverse factor are the shares of its pivot that errors make up.
+        lower = _in_doubles(factor.swapaxes(-1, -2) if upper else factor)
+        solved = np.multiply(_probes(roots.shape[-1], _PROBES), roots[..., None], dtype=lower.dtype)
+        _substitute(lower, solved, lower=True)
+        if np.isfinite(roots).all() and ((abs(solved) ** 2).mean(-1) * _ROUNDING < 1).all():
+            return factor
+    raise LinAlgError("Matrix is not positive definite")
 
 
-def _largest(x: Array) -> float:
-    """Find about the greatest magnitude, with no copy of a real array."""
-    x = abs(x) if x.dtype.kind == "c" else x
-    return max(float(x.max(initial=0)), -float(x.min(initial=0)))
+def inv(a: Any) -> Array:
+    """Call NumPy's `inv`, but also refuse a matrix that only rounding kept from a zero pivot."""
+    inverse: Array = np.linalg.inv(a)
+    _check_regular(a, inverse)
+    return inverse
 
 
-def _regular(a: Array, solution: Array, largest_side: float) -> Array:
-    """Pass `solution` on, unless rounding alone kept `a` from having a zero pivot."""
-    if not _largest(a) * _largest(solution) <= _SUSPICIOUS * largest_side:
-        wide = a.astype(np.promote_types(a.dtype, np.float64))
-        # These terms sum to 1 in each row, however the rows and columns are scaled.
-        terms = abs(wide * np.linalg.inv(wide).swapaxes(-1, -2)).sum(-1)
-        if ((terms > _SINGULAR) & (terms < np.inf)).any():
-            raise LinAlgError
-    return solution
+def solve(a: Any, b: Any) -> Array:
+    """Call NumPy's `solve`, and refuse what `inv` does.
+
+    `b` may lie in a singular matrix's range, so a random column beside it shows the condition.
+    """
+    a, b = np.asarray(a), np.asarray(b)
+    columns = b[:, None] if b.ndim == 1 else b
+    if a.size <= _TWICE or a.ndim < 2 or a.shape[-1:] != columns.shape[-2:-1] or not b.size:
+        x: Array = np.linalg.solve(a, b)  # which also refuses wrong shapes
+        _check_regular(a, np.linalg.solve(a, _probes(a.shape[-1], 1)))
+        return x
+    dtype = b.dtype if b.dtype.kind not in "biu" else np.float64
+    both = np.empty((*columns.shape[:-1], columns.shape[-1] + 1), dtype)
+    both[..., :-1], both[..., -1:] = columns, _probes(a.shape[-1], 1)
+    x = np.linalg.solve(a, both)
+    _check_regular(a, x[..., -1])
+    return (x[..., 0] if b.ndim == 1 else x[..., :-1]).copy()
+
+
+@lru_cache(16)
+def _probes(rows: int, columns: int) -> Array:
+    return np.random.default_rng(0).standard_normal((rows, columns))
+
+
+def _in_doubles(a: Array) -> Array:
+    return a.astype(np.promote_types(a.dtype, np.float64), copy=False)
+
+
+def _check_regular(a: Any, solution: Array) -> None:
+    """Raise if `a` is singular within rounding, given its `solution` for sides of about 1."""
+    a = np.asarray(a, solution.dtype)
+    if float(np.vdot(a, a).real) * float(np.vdot(solution, solution).real) <= _SUSPICIOUS:
+        return
+    with np.errstate(all="ignore"):
+        # Each term is the determinant's relative change with one entry's, whatever their scales.
+        scaled = _in_doubles(a) / abs(a).max(-1, keepdims=True)  # for good pivots
+        terms = abs(scaled * np.linalg.inv(scaled).swapaxes(-1, -2))
+        errors = np.linalg.norm(terms, axis=(-2, -1)) * a.shape[-1] ** 0.5 * _ROUNDING
+    if ((errors > 1) & (terms < np.inf).all((-2, -1))).any():
+        raise LinAlgError("Singular matrix")
 
 
 def _triangular(a: Array, b: Array, lower: bool) -> Array:

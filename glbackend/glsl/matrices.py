@@ -22,6 +22,9 @@ from glbackend.ops.exponential import LOG
 
 _THREADS = 64
 _STRIP_THREADS = 16
+# AMD's compiler indexes an array up to this size by a chain of branches, which spills registers and
+# takes it many seconds. A longer one is kept in memory.
+_REGISTER_ARRAY_BYTES = 256
 _HEAT = 256  # rows; or as many threads, if that saves a round
 _FILES = {"cholesky": "cholesky", "qr": "qr", "eigh": "eigh", "eigvalsh": "eigh"}
 _FILES |= {"svd": "svd", "svdvals": "svd"}
@@ -145,7 +148,7 @@ def factorize_small(operation: Factorization, schedule: Schedule, *sources: Sour
     side = max(constants["M"], constants["N"], constants["K"])
     is_tiny = side <= IN_REGISTERS
     constants["UNROLLED"] = "LANE_COUNT TERMS " + (_SMALL_LOOPS + " SIZE") * is_tiny
-    constants["SPARE"] = 32 * (dtype == FLOAT64 and not is_tiny)
+    constants["SPARE"] = 0 if is_tiny else _REGISTER_ARRAY_BYTES // dtype.itemsize
     work = side**3 * (400 if operation.function in ITERATIVE else 40)
     files = ["matrix_stack", "matrix_" + _FILES.get(operation.function, "solve")]
     if target.workgroups:

@@ -87,8 +87,10 @@ class Factorization(Operation):
 
     def effort(self, kernel: Kernel) -> Effort:
         *stack, rows, columns = kernel.operands[0].shape
-        cubes, a_matrix, an_element = _COSTS[self.function]
         count, side = prod(stack), max(rows, columns)
+        is_thin_svd = self.function in ITERATIVE and min(rows, columns) <= SMALL < side
+        function: Function = "qr" if is_thin_svd else self.function
+        cubes, a_matrix, an_element = _COSTS[function]
         sides = sum(x.shape[-1] for x in kernel.operands[1:])
         products = count * rows * columns * (cubes * min(rows, columns) + sides)
         elements = sum(x.size for x in kernel.operands)
@@ -98,7 +100,7 @@ class Factorization(Operation):
             reads, launches = 6 * products * (side > IN_REGISTERS), 1.0
         else:
             reads = 0.3 * products + 100 * elements
-            launches = 10 + min(rows, columns) * _LAUNCHES_A_ROW.get(self.function, 0.3)
+            launches = 10 + min(rows, columns) * _LAUNCHES_A_ROW.get(function, 0.3)
         is_double = kernel.dtype in DOUBLES
         numpy += products * _NUMPY_MULTIPLY_ADD
         return Effort(reads, instructions, numpy, instructions * is_double, launches)

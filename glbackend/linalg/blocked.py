@@ -4,6 +4,7 @@ Matrices are padded to whole panels, so that every block starts and ends with a 
 """
 
 from functools import partial
+from math import log
 from typing import NamedTuple
 
 import numpy as np
@@ -27,14 +28,16 @@ from glbackend.linalg.blocks import (
     padded,
     stored,
 )
+from glbackend.linalg.scaling import equilibrating_shifts, exponents, powers_of_two, shifted
 from glbackend.linalg.stacks import small
 
 _TEXEL = 4
 _FRAGMENT_PANEL = 8  # each fragment of a heat repeats its whole factorization
 _WORTH_WAITING = 176  # panels in a remainder, times the square of those that share an update
+_PROBES = 8  # random right-hand sides, which show whether a matrix is singular
+_MISSED = 0.2  # a row's typical residual for those, whose entries lie between -1 and 1
 _TINY = 1 << 14  # a pivot, in epsilons of its column
-_MISSED = 0.12  # a typical residual of a probe, whose entries lie between -1 and 1
-_ORDINARY = 16  # the exponent up to which a row or column is left as it is
+_OVERGROWN = 2.0**-9  # the rounding error of an entry of U, where those of the matrix are about 1
 
 
 def _strip(triangle: Block, sides: Block, lower: bool = True, unit: bool = False) -> Block:
@@ -77,14 +80,11 @@ def _widened(sides: Block, rows: int) -> Block:
     return padded(sides, rows, round_up(sides.shape[-1], _TEXEL))
 
 
-def _scale(largest: Block) -> Block:
-    """Find the power of two that brings each of `largest` to an ordinary size. It is usually 1."""
-    scale, step = filled(1, largest.dtype, *largest.shape), np.finfo(largest.dtype).maxexp // 2
-    while step >= _ORDINARY:
-        limit, size = 2.0**step, largest * scale
-        scale = (size > limit).where(scale / limit, (size < 1 / limit).where(scale * limit, scale))
-        step //= 2
-    return scale
+def _probes(like: Block, rows: int, columns: int) -> Block:
+    """Make fixed pseudo-random numbers between -1 and 1, for each matrix of `like`."""
+    bits = counting(rows * columns).reshape(rows, columns) * 1103515245 + 12345
+    bits = apply("bitwise_xor", bits, apply("bitwise_right_shift", bits, 15)) * 747796405
+    return (bits.astype(like.dtype) * 2.0**-31).broadcast(like.shape[0], rows, columns)
 
 
 def _epsilon(x: Block) -> float:
@@ -148,32 +148,40 @@ def solve_triangular(target: Target, a: Block, b: Block, lower: bool) -> list[Bl
 
 
 def cholesky(target: Target, a: Block) -> list[Block]:
-    """Find the upper factor from the upper triangle, a strip at a time."""
+    """Compute the upper factor from the upper triangle, a strip at a time, and mark the failures.
+
+    A panel of probes rides along as further columns. Solved, a row's squares estimate the share of
+    its pivot that is rounding error, which `matrix_cholesky.glsl` computes exactly.
+    """
     (_, side, _), width = a.shape, matrices.panel_width(target, a.dtype)
-    scale = _scale(apply("sqrt", abs(a.diagonal())))
-    is_upper = counting(side)[:, None] <= counting(side)
-    scaled = stored(_enlarged(a * scale[:, :, None] * scale[:, None], width))
-    remainder, strips = _Remainder(scaled), []
-    for left in range(round_up(side, width), 0, -width):
+    size, halves = round_up(side, width), apply("bitwise_right_shift", exponents(a.diagonal()), 1)
+    scaled = _enlarged(shifted(a, -halves[:, :, None] - halves[:, None]), width)
+    roots = shifted(apply("sqrt", a.diagonal()), -halves)[:, :, None]
+    probes = stored(padded(_probes(a, side, width) * roots, size, width))
+    whole = padded(joined([scaled, probes], 2), size + width, size + width)
+    remainder, strips = _Remainder(stored(whole)), []
+    for left in range(size, 0, -width):
         rows = remainder.part(slice(width), slice(None))
         factor = small(target, Factorization("cholesky", lower=False), rows[:, :, :width])[0]
         strips.append(_strip((factor if target.workgroups else stored(factor)).mT, rows))
         if left > width:
             solved = strips[-1][:, :, width:]
             remainder = remainder.less(solved, solved, 4)
-    upper = _staircase(strips)[:, :side, :side]
-    pivots, given = upper.diagonal(), a.diagonal() * scale * scale
-    factor = is_upper.where(upper * apply("reciprocal", scale)[:, None], 0)
-    return [factor, ~(pivots * pivots > given * (2 * _epsilon(a)))]
+    upper, is_upper = _staircase(strips)[:, :side], counting(side)[:, None] <= counting(side)
+    variances = apply("square", upper[:, :, size:]).reduce("add", 2) * (3 / width)
+    factor = is_upper.where(shifted(upper[:, :, :side], halves[:, None]), 0)
+    return [factor, ~(variances * (2 * _epsilon(a)) < 1)]
 
 
 class _Elimination(NamedTuple):
+    """The outcome of Gaussian elimination. Shifts are the exponents that scaling took away."""
+
     scaled: Block  # the matrix, the right-hand sides and the probes
     upper: Block  # with the right-hand sides after it, and garbage below the diagonal
     origins: Block  # the row of the matrix that each of its rows came from
-    largest: Block  # in each scaled row of the matrix
-    row_scale: Block
-    column_scale: Block
+    row_shifts: Block
+    column_shifts: Block
+    side_shifts: Block | None
     is_finite: Block
     width: int
 
@@ -198,12 +206,14 @@ def _eliminated(target: Target, a: Block, b: Block | None) -> _Elimination:
     width = matrices.panel_width(target, a.dtype) if target.workgroups else _FRAGMENT_PANEL
     a = stored(_enlarged(a, width)) if a.shape[-1] % width else a
     count, size, _ = a.shape
-    largest = abs(a).reduce("maximum", 2)
-    rows = _scale(largest)
-    columns = _scale(abs(a * rows).reduce("maximum", 1))
-    rest = (rows < 1).where(a * columns * rows, a * rows * columns)
-    if b is not None:
-        rest = joined([rest, _widened(b, size) * rows, stored(_probes(largest * rows))], 2)
+    tops = exponents(a).reduce("maximum", 1)
+    rows, columns = equilibrating_shifts(a, tops)
+    rest, sides = shifted(a, -rows - columns), None
+    if b is not None:  # a small right-hand side is raised, or it could underflow
+        b = _widened(b, size)
+        sides = apply("minimum", (exponents(b) - rows).reduce("maximum", 1), 0)
+        rest = joined([rest, shifted(b, -rows - sides), _probes(a, size, _PROBES)], 2)
+    rest = stored(rest)
     origins, strips, remainder = counting(size).broadcast(count, size), [], _Remainder(rest)
     for done in range(0, size, width):
         panel = remainder.part(slice(None), slice(width))
@@ -218,57 +228,45 @@ def _eliminated(target: Target, a: Block, b: Block | None) -> _Elimination:
             others = gathered(panel.mT, order[:, done + width :], 2)
             lower = _strip(is_zero.where(1, factors).mT, others)
             remainder = remainder.less(lower, strips[-1][:, :, width:], 2)
-    is_finite = apply("isfinite", largest.reduce("maximum", 1))
-    return _Elimination(
-        rest, _staircase(strips), origins, largest * rows, rows, columns, is_finite, width
-    )
-
-
-def _probes(largest: Block) -> Block:
-    """Make two texels of random right-hand sides: one as large as each row, one of size 1."""
-    size = largest.shape[1]
-    bits = counting(size * 2 * _TEXEL).reshape(size, 2 * _TEXEL) * 1103515245 + 12345
-    bits = apply("bitwise_xor", bits, apply("bitwise_right_shift", bits, 15)) * 747796405
-    return bits.astype(largest.dtype) * 2.0**-31 * _probe_sizes(largest)
-
-
-def _probe_sizes(largest: Block) -> Block:
-    return (counting(2 * _TEXEL) < _TEXEL).where(largest, 1)
+    is_finite = tops.reduce("maximum", 2) < np.finfo(a.dtype).maxexp
+    return _Elimination(rest, _staircase(strips), origins, rows, columns, sides, is_finite, width)
 
 
 def solve(target: Target, a: Block, b: Block) -> list[Block]:
-    """Also solve for probes. A matrix is singular if they get no digit, and a pivot is tiny.
+    """Solve by LU with pivoting, and mark the failures.
 
-    Badly scaled rows spoil the probes of size 1, and badly scaled columns may spoil the others.
+    A matrix is singular if a pivot is tiny and some row of the probes gets no digit. One whose
+    entries grow so much in the elimination that hardly a digit is left fails too.
     """
-    (count, side, columns), found = b.shape, _eliminated(target, a, b)
+    (_, side, columns), found = b.shape, _eliminated(target, a, b)
     size = found.upper.shape[1]
     upper = found.upper[:, :, :size]
     x = _substituted(upper, found.upper[:, :, size:], found.width, lower=False)
-    missed = found.scaled[:, :, :size] @ x[:, :, -2 * _TEXEL :] - found.scaled[:, :, -2 * _TEXEL :]
-    missed = (missed / _probe_sizes(found.largest)).reshape(count, size, 2, _TEXEL)
-    squares = (missed * missed).reduce("add", 1).reduce("add", 3)
-    is_solved = (squares < side * _TEXEL * _MISSED**2).astype(INT32).reduce("maximum", 2)[:, 0] > 0
+    missed = found.scaled[:, :, :size] @ x[:, :, -_PROBES:] - found.scaled[:, :, -_PROBES:]
+    is_solved = (missed * missed).reduce("add", 2).reduce("maximum", 1) < _PROBES * _MISSED**2
     is_upper = counting(size)[:, None] <= counting(size)
-    column = is_upper.where(abs(upper), 0).reduce("maximum", 1)
-    is_tiny = ~(abs(upper.diagonal()[:, None]) > column * (_TINY * _epsilon(a)))
-    x = found.is_finite.where(x * found.column_scale.mT, np.nan)
-    return [x[:, :side, :columns], found.is_finite & is_tiny & ~is_solved]
+    errors = is_upper.where(abs(upper), 0).reduce("maximum", 1) * _epsilon(a)
+    is_tiny = ~(abs(upper.diagonal()[:, None]) > errors * _TINY)
+    assert found.side_shifts is not None
+    x = shifted(x[:, :, :-_PROBES], found.side_shifts - found.column_shifts.mT)
+    has_failed = (is_tiny & ~is_solved) | (errors > _OVERGROWN)
+    return [found.is_finite.where(x, np.nan)[:, :side, :columns], found.is_finite & has_failed]
 
 
 def determinant(target: Target, a: Block, logarithm: bool) -> list[Block]:
+    """Compute each determinant, or with `logarithm` its sign and the logarithm of its size."""
     found = _eliminated(target, a, None)
-    count, size = found.origins.shape
+    size = found.origins.shape[1]
     pivots = found.is_finite[:, 0].where(found.upper.diagonal(), np.nan)
-    scales = [x.reshape(count, size) for x in (found.row_scale, found.column_scale)]
+    shifts = (found.row_shifts.mT + found.column_shifts)[:, 0]
     is_before = counting(size)[:, None] < counting(size)
     is_swapped = is_before & (found.origins[:, :, None] > found.origins[:, None])
     swaps = is_swapped.astype(INT32).reduce("add", 1, 2)[:, 0]
     sign = (apply("bitwise_and", swaps, 1) * -2 + 1).astype(a.dtype)
-    if not logarithm:
-        factors = joined([pivots, *[apply("reciprocal", x) for x in scales], sign], 1)
+    if not logarithm:  # a product keeps its exponent apart, so it cannot overflow on the way
+        factors = joined([pivots, *powers_of_two(shifts, a.dtype), sign], 1)
         return [factors.reduce("multiply", 1) + 0]
-    logarithms = apply("log", abs(pivots)) - apply("log", scales[0]) - apply("log", scales[1])
+    logarithms = apply("log", abs(pivots)) + shifts.astype(a.dtype) * log(2)
     return [apply("sign", pivots).reduce("multiply", 1) * sign + 0, logarithms.reduce("add", 1)]
 
 
@@ -303,8 +301,8 @@ def qr(target: Target, a: Block, full: bool) -> list[Block]:
     width = min(matrices.panel_width(target, a.dtype), round_up(rank, _TEXEL))
     size = round_up(rank, width)
     height, length = (max(size, round_up(x, _TEXEL)) for x in (rows, columns))
-    scale = _scale(abs(a).reduce("maximum", 1))
-    rest, strips, steps = stored(padded(a * scale, height, length)), [], []
+    shifts = exponents(a).reduce("maximum", 1)
+    rest, strips, steps = stored(padded(shifted(a, -shifts), height, length)), [], []
     for done in range(0, size, width):
         panel, step = _reflected(rest[:, :, :width], min(width, rank - done))
         steps.append(step)
@@ -319,5 +317,5 @@ def qr(target: Target, a: Block, full: bool) -> list[Block]:
         beside = joined([filled(0, a.dtype, count, width, across), q], 1)
         q = step.applied(stored(joined([corner, beside], 2) if across else corner), False)
     kept, is_upper = rows if full else rank, counting(rank)[:, None] <= counting(columns)
-    r = is_upper.where(_staircase(strips)[:, :rank, :columns] / scale, 0)
+    r = is_upper.where(shifted(_staircase(strips)[:, :rank, :columns], shifts), 0)
     return [q[:, :rows, :kept], padded(r, kept, columns)]

@@ -19,16 +19,18 @@ from glbackend.core.layout import broadcast_shapes
 from glbackend.cpu.factorizations import factorize
 from glbackend.graph import checks, tracing
 from glbackend.graph.nodes import Call, Check, Node, Output
-from glbackend.kernels.factorizations import ITERATIVE, SMALL, SOLVERS, Factorization
+from glbackend.kernels.factorizations import ITERATIVE, SMALL, SOLVERS, Factorization, Function
 from glbackend.kernels.kernel import ArraySpec
 from glbackend.linalg import lowering  # noqa: F401
 from glbackend.linalg.matrices import as_matrices
 from glbackend.ops.arithmetic import real_dtype
 
 _RECTANGULAR = ("qr", "svd", "svdvals")
+_AS_REAL_MATRICES = (*SOLVERS, "cholesky", "eigvalsh", "svdvals")  # so they have complex shaders
 _FAULTS = {
     "cholesky": "Matrix is not positive definite",
-    **dict.fromkeys(SOLVERS, "Singular matrix"),
+    "solve_triangular": "Singular matrix",
+    **dict.fromkeys(("solve", "inv"), "Singular matrix, or rounding leaves no digit of the result"),
     **dict.fromkeys(ITERATIVE, "the matrix holds NaN or an infinity, or its iteration did not end"),
 }
 
@@ -94,18 +96,25 @@ def recorded(operation: Factorization, *operands: Tensor, is_checked: bool = Tru
 def outputs_of(operation: Factorization, operands: Sequence[Tensor]) -> list[Node]:
     """Make the nodes of a call on whole stacks, with its fault last if it may fail."""
     a, function = operands[0], operation.function
-    is_served = function in SOLVERS if a.dtype.kind == "c" else True
-    is_large = function in ITERATIVE and max(a.shape[-2:]) > SMALL
-    if is_large or not is_served:
-        limit = f"past {SMALL} x {SMALL}" if is_served else f"for {a.dtype}"
+    limit = _missed_limit(function, a.dtype, *a.shape[-2:])
+    if limit:
         report_host_work(function, f"{function} has no shader {limit}", operands)
-    operation = replace(operation, is_served=is_served and not is_large)
+    operation = replace(operation, is_served=not limit)
     call = Call(operation, (), a.dtype, tuple(x._node for x in operands))
     if operation.is_served and a.device._engine.device is not None:
         a.device._engine.fallbacks.report_dtype(function, a.dtype)
     specs = operation.results(a.dtype, *[x.shape for x in operands])
     specs += [ArraySpec((1,), UINT8)] * operation.may_fail
     return [Output(call, at, *spec) for at, spec in enumerate(specs)]
+
+
+def _missed_limit(function: Function, dtype: DType, rows: int, columns: int) -> str | None:
+    """Say why there is no shader for such matrices, or return None if there is one."""
+    is_complex = dtype.kind == "c"
+    if is_complex and function not in _AS_REAL_MATRICES:
+        return f"for {dtype}"
+    side = SMALL // 2 if is_complex else SMALL
+    return f"past {side} x {side}" if function in ITERATIVE and min(rows, columns) > side else None
 
 
 def _check(operation: Factorization, fault: Node, results: list[Node], like: Tensor) -> None:

@@ -4,12 +4,13 @@ Results have the inputs' precision, which for integers is float32.
 """
 
 from collections.abc import Callable
-from math import inf
+from math import inf, sqrt
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from glbackend.api.creation import eye
+from glbackend.api.elementwise import minimum
 from glbackend.api.linear_algebra import as_factors
 from glbackend.api.manipulation import expand_dims
 from glbackend.api.searching import count_nonzero, where
@@ -20,6 +21,7 @@ from glbackend.array.products import in_dtype
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import (
     COMPLEX64,
+    FLOAT16,
     FLOAT32,
     FLOAT64,
     INEXACT,
@@ -28,6 +30,7 @@ from glbackend.core.dtypes import (
     float_dtype,
     promote,
 )
+from glbackend.graph import tracing
 from glbackend.kernels.factorizations import Factorization
 from glbackend.linalg.calls import factorized, in_working_dtype, recorded, rounded
 from glbackend.linalg.matrices import adjoint, as_matrices
@@ -216,20 +219,36 @@ def _of_dropped_values(g: Tensor, u: Tensor, s: Tensor, vh: Tensor, is_kept: Ten
 
 
 def _significant(values: Tensor, tolerance: Any) -> Tensor:
-    return values > values[..., :1] * tolerance
+    """Mark the singular values that exceed `tolerance` times the first, which may overflow."""
+    return values > minimum(values[..., :1], float(np.finfo(values.dtype).max)) * tolerance
 
 
 def _with_tolerance(name: str, x: Tensor, rtol: Any) -> tuple[Tensor, Any, DType]:
-    """Convert `x` to a dtype that resolves the tolerance. Also give that, and the precision."""
+    """Convert `x` to a dtype that resolves the tolerance `rtol`.
+
+    Returns that tensor, the tolerance for a row of singular values, and the results' precision.
+    """
     x = as_matrices(name, x)
     backend_of([x, rtol])
-    if rtol is None:  # integers are exact, so only the arithmetic's own error counts
-        rtol = max(x.shape[-2:]) * float(np.finfo(x.dtype if x.dtype in INEXACT else FLOAT64).eps)
-    is_fine = isinstance(rtol, float) and 0 < rtol < np.finfo(FLOAT32).eps
-    (x,), precision = in_working_dtype(name, x, needs_doubles=bool(is_fine))
+    rtol = _default_tolerance(x) if rtol is None else rtol
+    if isinstance(rtol, Tensor):  # whose values are not known yet
+        is_fine = x.device._engine.runs_doubles and not tracing.is_portable()
+    else:
+        given = rtol if isinstance(rtol, float) else np.asarray(rtol)
+        is_fine = bool(np.any((given > 0) & (given < float(np.finfo(FLOAT32).eps))))
+    (x,), precision = in_working_dtype(name, x, needs_doubles=is_fine)
     if isinstance(rtol, Tensor | np.ndarray | list | tuple):
         rtol = expand_dims(in_dtype(as_tensors([x, rtol])[1], x.real.dtype), axis=-1)
     return x, rtol, precision
+
+
+def _default_tolerance(x: Tensor) -> float:
+    """Estimate the rounding error of the singular values, relative to the largest."""
+    shorter, longer = sorted(x.shape[-2:])
+    if x.dtype == FLOAT16:  # only the entries are that coarse, and a long side must not reach 1
+        return sqrt(shorter) * float(np.finfo(FLOAT16).eps) + longer * float(np.finfo(FLOAT32).eps)
+    # Integers are exact, so only the arithmetic's own error counts.
+    return longer * float(np.finfo(x.dtype if x.dtype in INEXACT else FLOAT64).eps)
 
 
 def _solved(name: str, function: Callable[[Tensor, Tensor], Tensor], a: Any, b: Any) -> Tensor:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from math import prod
 
-from glbackend.core.dtypes import UINT8
+from glbackend.core.dtypes import BOOL, UINT8
 from glbackend.core.layout import Shape
 from glbackend.glsl.lowering import Schedule, lower_operation
 from glbackend.glsl.matrices import factorize_small
@@ -12,7 +12,7 @@ from glbackend.glsl.storage import Slot, Target
 from glbackend.kernels.factorizations import SMALL, Factorization
 from glbackend.kernels.kernel import Kernel
 from glbackend.linalg import blocked, stacks
-from glbackend.linalg.blocks import Block, Workspace, apply, counting, identity, joined
+from glbackend.linalg.blocks import Block, Workspace, apply, identity, joined, stored
 from glbackend.ops.internal import FROM_PARTS
 
 
@@ -27,8 +27,8 @@ def _factorization(
     elif _are_small(*shapes):  # the operands stay fused
         slots = factorize_small(operation, schedule, *sources)
         outputs = stacks.pass_outputs(target, operation, kernel.dtype, shapes)
-        stored = [work.block(slot, *x.shape) for slot, x in zip(slots, outputs, strict=True)]
-        results = stacks.unpacked(target, operation, shapes, stored)
+        blocks = [work.block(slot, *x.shape) for slot, x in zip(slots, outputs, strict=True)]
+        results = stacks.unpacked(target, operation, shapes, blocks)
     else:
         results = _real(target, operation, *map(work.read, sources))
     if operation.may_fail:
@@ -56,6 +56,8 @@ def _real(target: Target, operation: Factorization, a: Block, *sides: Block) -> 
     if function == "cholesky":
         upper, faults = blocked.cholesky(target, a.mT if operation.lower else a)
         return [upper.mT if operation.lower else upper, faults]
+    if function in ("svd", "svdvals"):
+        return _thin_svd(target, operation, a)
     if function == "qr":
         return blocked.qr(target, a, operation.full)
     if function in ("det", "slogdet"):
@@ -65,21 +67,45 @@ def _real(target: Target, operation: Factorization, a: Block, *sides: Block) -> 
     return blocked.solve(target, a, sides[0] if sides else identity(a.dtype, *a.shape))
 
 
+def _thin_svd(target: Target, operation: Factorization, a: Block) -> list[Block]:
+    """Factorize matrices with one short side, from the small triangle of their QR."""
+    _, rows, columns = a.shape
+    if rows < columns:
+        *results, faults = _thin_svd(target, operation, a.mT)
+        return [*[x.mT if len(x.shape) == 3 else x for x in reversed(results)], faults]
+    q, r = blocked.qr(target, a, operation.full)
+    results = stacks.small(target, operation, r[:, :columns])
+    if operation.function == "svd":
+        u = q[:, :, :columns] @ results[0]
+        results[0] = joined([u, q[:, :, columns:]], 2) if operation.full else u
+    return results
+
+
 def _complex(target: Target, operation: Factorization, a: Block, *sides: Block) -> list[Block]:
-    """Solve the real system of twice the size, in which each entry is a 2 x 2 block."""
-    count, side, _ = a.shape
-    if operation.function == "solve_triangular":
-        is_read = counting(side)[:, None] <= counting(side)
-        a = (is_read.mT if operation.lower else is_read).where(a, 0)
+    """Work on the real matrix of twice the size, in which each entry is a 2 x 2 block."""
+    function, (count, side, _) = operation.function, a.shape
+    if function in ("cholesky", "eigvalsh", "svdvals"):
+        x, faults = _real(target, operation, _as_real(a, is_hermitian=function != "svdvals"))
+        if function == "cholesky":
+            return [apply(FROM_PARTS, x[:, ::2, ::2], x[:, 1::2, ::2]), faults]
+        return [x[:, ::2], faults]  # each value comes twice
     b = sides[0] if sides else identity(a.dtype, *a.shape)
-    columns = b.shape[-1]
-    real, imag = (apply(name, a)[:, :, None, :, None] for name in ("real", "imag"))
-    matrix = joined([joined([real, imag * -1], 4), joined([imag, real], 4)], 2)
+    if function == "solve_triangular":
+        # Rows are turned until their diagonal is real, so that the real system is a triangle too.
+        turns = stored(apply("conj", apply("sign", a.diagonal())))[:, :, None]
+        a, b = stored(a * turns), stored(b * turns)
+    else:
+        operation = replace(operation, function="solve")
     parts = joined([apply(name, b)[:, :, None] for name in ("real", "imag")], 2)
-    x, faults = _real(
-        target,
-        replace(operation, function="solve"),
-        matrix.reshape(count, 2 * side, 2 * side),
-        parts.reshape(count, 2 * side, columns),
-    )
+    x, faults = _real(target, operation, _as_real(a), parts.reshape(count, 2 * side, b.shape[-1]))
     return [apply(FROM_PARTS, x[:, ::2], x[:, 1::2]), faults]
+
+
+def _as_real(a: Block, is_hermitian: bool = False) -> Block:
+    """Replace each entry x + iy by the block [[x, -y], [y, x]]."""
+    (count, rows, columns), imag = a.shape, apply("imag", a)
+    if is_hermitian:  # as in LAPACK, the imaginary part of its diagonal is ignored
+        imag = identity(BOOL, *a.shape).where(0, imag)
+    real, imag = (x[:, :, None, :, None] for x in (apply("real", a), imag))
+    matrix = joined([joined([real, -imag], 4), joined([imag, real], 4)], 2)
+    return matrix.reshape(count, 2 * rows, 2 * columns)

@@ -15,6 +15,7 @@ from glbackend.array.operands import is_scalar, kind_of
 from glbackend.array.tensor import Backend, Tensor, scopes
 from glbackend.core.dtypes import LONG_DTYPES, NUMPY_RULES, SINGLES, Rules, brings_64_bits
 from glbackend.core.errors import UnsupportedError
+from glbackend.cpu import factorizations
 from glbackend.numpy._arguments import first_of, positional_names, with_python_ints
 from glbackend.numpy._boundary import inside, outermost, with_scalars
 from glbackend.numpy._fallback import TRANSFERS, WRITE_TO_FIRST, answered_by_numpy, read_by_numpy
@@ -45,6 +46,10 @@ _ON_HOST_AS: dict[Function, Function] = {
     np.empty: np.zeros,
     np.empty_like: np.zeros_like,
     np.unique_values: lambda x, /: np.unique(x, equal_nan=False),  # sorted
+    # These refuse a singular matrix, even where rounding hides it from LAPACK.
+    np.linalg.cholesky: factorizations.cholesky,
+    np.linalg.inv: factorizations.inv,
+    np.linalg.solve: factorizations.solve,
 }
 # These run a user's code, which must find real scalars.
 _CALL_BACK = {np.apply_along_axis, np.apply_over_axes, np.fromfunction, np.piecewise}

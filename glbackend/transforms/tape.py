@@ -21,7 +21,8 @@ from glbackend.graph.nodes import (
     in_order,
     next_serial,
 )
-from glbackend.kernels.movement import Assign, Scatter
+from glbackend.kernels.factorizations import Factorization
+from glbackend.kernels.movement import Assign, Scatter, Take
 from glbackend.ops.internal import FROM_BITS, TO_BITS
 
 _Result = TypeVar("_Result")
@@ -117,10 +118,10 @@ class Tape:
             self.results.setdefault(node.inputs[0], {})[node.position] = node
         elif node.marks is not None and len(node.inputs) > 1:
             self.results.setdefault(node.inputs[1], {})[node.marks] = node
-        is_write = type(node) is Call and type(node.operation) in (Assign, Scatter)
-        if (type(node) is Apply and node.costly) or (
-            (is_write or type(node) not in (Apply, Call)) and node.inputs[0] in self.may_be_singular
-        ):
+        operation = type(node.operation) if type(node) is Call else None
+        is_move = type(node) not in (Apply, Call) or operation in (Assign, Scatter, Take)
+        is_singular = operation is Factorization or (type(node) is Apply and node.costly)
+        if is_singular or (is_move and node.inputs[0] in self.may_be_singular):
             self.may_be_singular.add(node)
 
 

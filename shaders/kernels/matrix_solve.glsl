@@ -1,14 +1,16 @@
 // Gaussian elimination with partial pivoting, for K right-hand sides or for the determinant.
 
-const int ORDINARY = 24;  // a row or column whose exponent is further out is scaled back to this
+const int ROWS_FIRST = 0, COLUMNS_FIRST = 1, ROOT_OF_DIAGONAL = 2, SCALINGS = 4;
+const int NO_EXPONENT = -8 * BIAS;  // that of zero, which stays the least after any shift
+const int WORTH_CHANGING = 4;  // bits of the determinant, for which a later scaling is taken
 
 Real x[SIDE_TEXELS * LANES + SPARE];
 #define X(i, j) x[(i) * K + (j)]
-int column_shifts[N];
+int row_shifts[N], column_shifts[N], side_shifts[K + 1];
 int total_shift;
 bool is_odd;
 
-int excess(int exponent) { return exponent - clamp(exponent, -ORDINARY, ORDINARY); }
+int order_of(Real x) { return is_null(x) ? NO_EXPONENT : exponent_of(x); }
 
 void load_sides(int matrix) {
 #if HAS_SIDES
@@ -23,27 +25,50 @@ void load_sides(int matrix) {
 #endif
 }
 
-void equilibrate() {
-    int row_shifts[N];
-    total_shift = 0;
-    for (int i = 0; i < N; i++) {
-        int top = -BIAS;
-        for (int j = 0; j < N; j++) top = max(top, exponent_of(A(i, j)));
-        row_shifts[i] = excess(top);
-        for (int j = 0; j < K; j++) X(i, j) = shifted(X(i, j), -row_shifts[i]);
-    }
-    for (int j = 0; j < N; j++) {
-        int top = -2 * BIAS;
-        for (int i = 0; i < N; i++) top = is_null(A(i, j)) ? top : max(top, exponent_of(A(i, j)) - row_shifts[i]);
-        column_shifts[j] = excess(top);
-        total_shift += row_shifts[j] + column_shifts[j];
-        for (int i = 0; i < N; i++) A(i, j) = shifted(A(i, j), -row_shifts[i] - column_shifts[j]);
+// Finds powers of two that bring the largest entry of each row and column to about 1. The columns are
+// first scaled by nothing, by their largest entries, by the root of the diagonal or by the diagonal.
+// Of the four outcomes, it keeps the one that leaves the largest determinant.
+void choose_shifts() {
+    for (int scaling = 0; scaling < u_zero + SCALINGS; scaling++) {
+        int rows[N], columns[N], total = 0;
+        for (int j = 0; j < N; j++) {
+            int top = NO_EXPONENT;
+            for (int i = 0; i < N; i++) top = max(top, order_of(A(i, j)));
+            int own = scaling == COLUMNS_FIRST || is_null(A(j, j)) ? top : exponent_of(A(j, j));
+            columns[j] = scaling == ROWS_FIRST ? 0 : own >> int(scaling == ROOT_OF_DIAGONAL);
+        }
+        for (int i = 0; i < N; i++) {
+            rows[i] = NO_EXPONENT;
+            for (int j = 0; j < N; j++) rows[i] = max(rows[i], order_of(A(i, j)) - columns[j]);
+        }
+        for (int j = 0; j < N; j++) {
+            columns[j] = NO_EXPONENT;
+            for (int i = 0; i < N; i++) columns[j] = max(columns[j], order_of(A(i, j)) - rows[i]);
+            total += rows[j] + columns[j];
+        }
+        bool is_better = scaling == ROWS_FIRST || total < total_shift - WORTH_CHANGING;
+        total_shift = is_better ? total : total_shift;
+        for (int i = 0; i < N; i++) {
+            row_shifts[i] = is_better ? rows[i] : row_shifts[i];
+            column_shifts[i] = is_better ? columns[i] : column_shifts[i];
+        }
     }
 }
 
-// Tells whether a pivot was no more than the rounding error of the terms that it is the sum of.
-bool eliminate() {
-    bool is_singular = false;
+void equilibrate() {
+    choose_shifts();
+    for (int i = 0; i < N; i++) {
+        for (int j = 0; j < N; j++) A(i, j) = shifted(A(i, j), -row_shifts[i] - column_shifts[j]);
+    }
+    for (int j = 0; j < K; j++) {  // a small right-hand side is raised, or it could underflow
+        int top = NO_EXPONENT;
+        for (int i = 0; i < N; i++) top = max(top, order_of(X(i, j)) - row_shifts[i]);
+        side_shifts[j] = min(top, 0);
+        for (int i = 0; i < N; i++) X(i, j) = shifted(X(i, j), -row_shifts[i] - side_shifts[j]);
+    }
+}
+
+void eliminate() {
     is_odd = false;
     for (int k = 0; k < N; k++) {
         for (int i = k + 1; i < N; i++) {
@@ -52,9 +77,7 @@ bool eliminate() {
             for (int j = 0; j < N; j++) swap_if(is_larger, A(k, j), A(i, j));
             for (int j = 0; j < K; j++) swap_if(is_larger, X(k, j), X(i, j));
         }
-        Real pivot = A(k, k), terms = Real(0);
-        for (int j = 0; j < N; j++) terms += choose(j < k, size_of(A(k, j) * A(j, k)), Real(0));
-        is_singular = is_singular || size_of(pivot) <= terms * (EPSILON + EPSILON);
+        Real pivot = A(k, k);
         for (int i = k + 1; i < N; i++) {
             Real factor = choose(is_null(pivot), Real(0), ratio(A(i, k), pivot));
             A(i, k) = factor;
@@ -62,15 +85,15 @@ bool eliminate() {
             for (int j = 0; j < K; j++) X(i, j) -= factor * X(k, j);
         }
     }
-    return is_singular;
 }
 
-// The last pivot also gathers the errors of all the other entries. It is LEFT * L * U * RIGHT, for
-// the two vectors that would be null if it were zero, and this compares it with those terms.
+// Tells whether the pivot `last` is no more than the rounding error of its terms. It also gathers the
+// errors of all the entries before it: it is LEFT * L * U * RIGHT, for the two vectors that would be
+// null if it were zero.
 #define LEFT(k) a[M * N + (k)]
 #define RIGHT(k) a[M * N + N + (k)]
-bool is_last_pivot_lost() {
-    Real terms = Real(0);
+bool is_pivot_lost(int last) {
+    Real own = Real(0), terms = Real(0);
     for (int turn = 0; turn < N; turn++) {
         int k = N - 1 - turn;
         Real down = Real(0), across = Real(0), down_terms = Real(0), across_terms = Real(0);
@@ -80,11 +103,13 @@ bool is_last_pivot_lost() {
             across -= A(k, i) * RIGHT(i);
             across_terms += size_of(A(k, i) * RIGHT(i));
         }
-        LEFT(k) = choose(turn == 0, Real(1), down);
-        RIGHT(k) = choose(turn == 0, Real(1), ratio(across, A(k, k)));
-        terms += (down_terms + size_of(down)) * (across_terms + size_of(across));
+        LEFT(k) = choose(k < last, down, Real(int(k == last)));
+        RIGHT(k) = choose(k < last, ratio(across, A(k, k)), Real(int(k == last)));
+        terms += choose(k < last, (down_terms + size_of(down)) * (across_terms + size_of(across)), Real(0));
+        own += choose(k < last, size_of(A(last, k) * A(k, last)), Real(0));
     }
-    return exponent_of(terms) <= BIAS && size_of(A(N - 1, N - 1)) * Real(N) <= terms * (Real(3) * EPSILON);
+    Real pivot = size_of(A(last, last));
+    return pivot <= own * (EPSILON + EPSILON) || (exponent_of(terms) <= BIAS && pivot * Real(last + 1) <= terms * (Real(3) * EPSILON));
 }
 
 // Rows are counted in the order in which they are solved.
@@ -116,11 +141,12 @@ void factorize(int matrix) {
     load_sides(matrix);
     bool is_invalid = top_exponent() > BIAS;
     equilibrate();
-    bool is_singular = eliminate();
-    is_singular = is_singular || is_last_pivot_lost();
+    eliminate();
+    bool is_singular = false;
+    for (int k = 0; k < N; k++) is_singular = is_pivot_lost(k) || is_singular;
     substitute();
     for (int i = 0; i < N; i++) {
-        for (int j = 0; j < K; j++) record[i * K + j] = choose(is_invalid, not_a_number(), shifted(X(i, j), -column_shifts[i]));
+        for (int j = 0; j < K; j++) record[i * K + j] = choose(is_invalid, not_a_number(), shifted(X(i, j), side_shifts[j] - column_shifts[i]));
     }
     set_fault(is_singular && !is_invalid);
 }

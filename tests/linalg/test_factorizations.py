@@ -65,6 +65,8 @@ def assert_near_lapack(name, rows, columns, dtype):
         *[case(name, 70, 70, "f4") for name in ("cholesky", "inv", "qr")],
         case("qr", 130, 5, "f4"),
         case("qr", 5, 19, "f4"),
+        case("svd", 130, 5, "f4"),
+        case("svd", 5, 19, "f4"),
         *[case(name, 37, 37, "f8") for name in ("cholesky", "solve")],
     ],
 )
@@ -122,6 +124,86 @@ def test_one_singular_or_indefinite_matrix_of_a_stack_is_an_error(either_side, s
     for a in (-good, good - 2 * np.diag(np.diag(good)), np.ones_like(good) / 10, good * nan):
         with pytest.raises(linalg.LinAlgError, match="positive definite"):
             linalg.cholesky(np.float32([good] * 6 + [a]))
+
+
+@pytest.mark.parametrize("side", [4, case(16), case(70)])
+def test_singular_matrices_whose_pivots_rounding_keeps_from_zero(either_side, side):
+    rng = np.random.default_rng(0)
+    for _ in range(30):
+        thin, block = rng.integers(-9, 10, (side, side - 1)), np.eye(side, dtype="f4")
+        block[:3, :3] = thin[:3, :2] @ thin[1:4, :2].T
+        gram = np.float32(thin @ thin.T)
+        with pytest.raises(linalg.LinAlgError, match="positive definite"):
+            linalg.cholesky(gram)
+        for a in (block, gram):  # these right-hand sides have solutions, but not just one
+            with pytest.raises(linalg.LinAlgError, match="Singular"):
+                linalg.solve(a, a.sum(1))
+
+
+def test_numpys_names_refuse_them_in_small_work_on_the_host(shared_backends):
+    rng = np.random.default_rng(0)
+    with shared_backends("cpu"):
+        for thin in rng.integers(-9, 10, (20, 5, 4)):
+            a = gnp.array(thin @ thin.T)
+            for call in (gnp.linalg.inv, gnp.linalg.cholesky, lambda a: gnp.linalg.solve(a, a[0])):
+                with pytest.raises(linalg.LinAlgError):
+                    call(a)
+
+
+def test_a_kernel_matrix_with_a_small_jitter_is_definite(either_side):
+    x = np.linspace(0, 1, 70)
+    a = np.float32(np.exp(-((x[:, None] - x) ** 2)) + 1e-5 * np.eye(70))
+    factor = linalg.cholesky(a).numpy().astype(float)
+    assert_allclose(factor @ factor.T, a, atol=1e-6)
+
+
+@pytest.mark.parametrize("side", [4, case(16), case(70)])
+def test_the_units_of_rows_and_columns_cost_no_digits(packed_backend, side):
+    rng = np.random.default_rng(0)
+    plain = rng.uniform(-1, 1, (side, side)) * (rng.random((side, side)) < 2 / side)
+    plain = np.float32(plain + 4 * np.eye(side)).astype(float)
+    units, ones, at = 2.0 ** rng.integers(-50, 50, side), np.ones(side), np.arange(side)
+    pairs = [
+        (units, ones),
+        (ones, units),
+        (units, units),
+        (2.0**27 * (at == 2) + 1, 2.0**27 * (at == 1) + 1),
+    ]
+    rows, columns = np.array(pairs).transpose(1, 0, 2)[..., None]
+    a, x = np.float32(plain * rows * columns.mT), rng.uniform(1, 2, (side, 1)) / columns
+    assert_allclose(linalg.solve(a, np.float32(a @ x)).numpy(), x, 2e-5)
+
+
+def test_a_large_entry_is_no_pivot_if_its_row_is_larger_still(packed_backend):
+    found = linalg.solve(np.float32([[2, 2e7], [1, 1]]), np.float32([2e7, 2]))
+    assert_allclose(found.numpy(), [1, 1], 1e-6)
+
+
+@pytest.mark.parametrize("side", [2, case(70)])
+def test_a_part_of_the_solution_that_underflows_spares_the_rest(packed_backend, side):
+    a, b = np.eye(side, dtype="f4"), np.zeros(side, "f4")
+    a[:2, :2], b[:2] = [[1e30, 1e-8], [1e30, -1e-8]], [1e-20, -1e-20]
+    assert_allclose(linalg.solve(a, b).numpy()[:2], [0, 1e-12], 1e-6)
+
+
+@slow
+def test_entries_that_double_at_each_pivot_are_an_error(packed_backend):
+    a = np.eye(70, dtype="f4") - np.tri(70, k=-1, dtype="f4")
+    a[:, -1] = 1
+    with pytest.raises(linalg.LinAlgError, match="no digit"):
+        linalg.solve(a, np.linspace(0, 1, 70, dtype="f4"))
+
+
+def test_ranks_at_the_edges_of_the_tolerance(either_side, needs_doubles):
+    flat = np.arange(1, 10, dtype="f4").reshape(3, 3)
+    assert linalg.matrix_rank(np.full((3, 3), 3e38, "f4")).item() == 1
+    for rtol in (np.float32(1e-10), [1e-10], gl.asarray(1e-10)):
+        assert linalg.matrix_rank(flat, rtol=rtol).tolist() in (2, [2])
+
+
+def test_a_long_side_leaves_float16_its_rank(shared_backends):
+    with shared_backends("cpu"):
+        assert linalg.matrix_rank(np.tile(np.eye(3, dtype="f2"), (700, 1))).item() == 3
 
 
 def test_a_jitted_function_raises_when_its_result_is_read(either_side):
@@ -188,6 +270,33 @@ def test_complex_solves(packed_backend, side):
     a, b = (rng.standard_normal((side, 2 * n), np.float32).view("c8") for n in (side, 2))
     a += np.float32(2 * side**0.5) * np.eye(side, dtype="f4")[::-1]
     assert_allclose(linalg.solve(a, b).numpy(), np.linalg.solve(a.astype("c16"), b), atol=2e-6)
+
+
+@slow
+@pytest.mark.parametrize("lower", [False, True])
+def test_an_ill_conditioned_complex_triangle_is_solved(packed_backend, lower):
+    a = np.random.default_rng(0).standard_normal((35, 70), np.float32).view("c8")
+    b = np.ones(35, "c8")
+    expected = scipy.linalg.solve_triangular(a.astype("c16"), b, lower=lower)
+    a[np.triu_indices(35, 1) if lower else np.tril_indices(35, -1)] = nan
+    assert_allclose(linalg.solve_triangular(a, b, lower=lower).numpy(), expected, 2e-5)
+
+
+@slow
+@pytest.mark.parametrize(
+    ("name", "options", "side"),
+    [
+        ("cholesky", {}, 2),
+        ("cholesky", {"upper": True}, 35),
+        ("eigvalsh", {}, 2),
+        ("svdvals", {}, 2),
+    ],
+)
+def test_complex_matrices_as_real_ones(packed_backend, name, options, side):
+    a = np.random.default_rng(0).standard_normal((3, side, 2 * side), np.float32).view("c8")
+    a += np.float32(2 * side) * np.eye(side, dtype="f4")  # each triangle makes another matrix
+    expected = getattr(np.linalg, name)(a.astype("c16"), **options)
+    assert_allclose(getattr(linalg, name)(a, **options).numpy(), expected, atol=3e-6)
 
 
 def test_stacks_take_at_most_three_launches(packed_backend):

@@ -1,0 +1,55 @@
+"""Scales large matrices by powers of two, which rounds nothing. Exponents are int32 blocks."""
+
+import numpy as np
+
+from glbackend.core.dtypes import INT32, DType
+from glbackend.linalg.blocks import Block, apply, counting, stored
+from glbackend.ops.internal import FROM_BITS, TO_BITS
+
+_NO_EXPONENT = -8192  # that of zero, which stays the least after any shift
+_WAYS = 4
+_WORTH_CHANGING = 4  # bits of the determinant, for which a later scaling is taken
+
+
+def exponents(x: Block) -> Block:
+    """Take the binary exponent of each element."""
+    info = np.finfo(x.dtype)
+    field = apply("bitwise_right_shift", apply(TO_BITS, abs(x)), info.nmant).astype(INT32)
+    return field.equals(0).where(_NO_EXPONENT, field - (info.maxexp - 1))
+
+
+def powers_of_two(shift: Block, dtype: DType) -> list[Block]:
+    """Make two factors whose product is 2 to the power `shift`, which may be out of range."""
+    info, bits = np.finfo(dtype), np.dtype(f"u{dtype.itemsize}")
+    shift = apply("clip", shift, 2 * info.minexp, 2 * (info.maxexp - 1))
+    half = apply("bitwise_right_shift", shift, 1)
+    fields = [(x + (info.maxexp - 1)).astype(bits) for x in (half, shift - half)]
+    return [apply(FROM_BITS, apply("bitwise_left_shift", x, info.nmant)) for x in fields]
+
+
+def shifted(x: Block, shift: Block) -> Block:
+    """Multiply `x` by 2 to the power `shift`."""
+    first, second = powers_of_two(shift, x.dtype)
+    return x * first * second
+
+
+def equilibrating_shifts(a: Block, tops: Block) -> tuple[Block, Block]:
+    """Find exponents to take from the rows and from the columns, so that each peaks at about 1.
+
+    `tops` has each column's greatest exponent. Scaling the rows first spoils a sparse matrix whose
+    columns have different units, and the reverse. So the columns are first scaled in the four ways
+    of `matrix_solve.glsl`, and the outcome that leaves the largest determinant is kept.
+    """
+    diagonal, way = exponents(a.diagonal()[:, None]), counting(_WAYS)[:, None]
+    own = (way.equals(1) | diagonal.equals(_NO_EXPONENT)).where(tops, diagonal)
+    halved = apply("bitwise_right_shift", own, way.equals(2).astype(INT32))
+    starts = stored(way.equals(0).where(0, halved))
+    rows = (exponents(a[:, None]) - starts[:, :, None]).reduce("maximum", 3)
+    columns = (exponents(a[:, None]) - rows).reduce("maximum", 2)
+    totals = (rows.mT + columns).reduce("add", 3)
+    best = [x[:, 0] for x in (totals, rows, columns)]
+    for at in range(1, _WAYS):
+        is_better = totals[:, at] < best[0] - _WORTH_CHANGING
+        pairs = zip((totals, rows, columns), best, strict=True)
+        best = [is_better.where(x[:, at], kept) for x, kept in pairs]
+    return best[1], best[2]
