@@ -20,7 +20,7 @@ from glbackend.graph.nodes import next_serial, owner
 from glbackend.loops import while_loop
 from glbackend.sparse.arrays import csr_array
 from glbackend.transforms.custom import stop_gradient, work_since
-from glbackend.transforms.rules import Cotangents, Step
+from glbackend.transforms.rules import Cotangents, RecordedCall
 
 _Operator = Callable[[Tensor], Tensor]
 _MAX_ITERATIONS = 2**31 - 2
@@ -174,7 +174,7 @@ def _correction(
     work, sources = work_since(start, [conj(y)._node, (~(is_solved & has_converged(rtol)))._node])
     is_cotangent = [owner(x) is own for x in sources]
 
-    def pullback(step: Step, g: Tensor) -> Cotangents:
+    def pullback(step: RecordedCall, g: Tensor) -> Cotangents:
         given = zip(is_cotangent, step.operands[1:], strict=True)
         y, has_failed = work.applied([(g if is_g else x)._node for is_g, x in given])
         rule = checks.Requirement("cg did not converge for its gradient", LinAlgError)

@@ -10,13 +10,20 @@ from glbackend.kernels.attention import Attention, Role
 from glbackend.nn.attention import attend, with_stored_scores
 from glbackend.transforms.backward import pull_back_through
 from glbackend.transforms.cotangents import zero_outside
-from glbackend.transforms.rules import Batch, Cotangents, Step, batched, pullback, reach
+from glbackend.transforms.rules import (
+    BatchedCall,
+    Cotangents,
+    RecordedCall,
+    batched,
+    pullback,
+    reach,
+)
 
 _FACTORS: tuple[Role, ...] = ("own", "other", "values")
 
 
 @pullback.register
-def _attention_pullback(operation: Attention, step: Step, g: Tensor) -> Cotangents:
+def _attention_pullback(operation: Attention, step: RecordedCall, g: Tensor) -> Cotangents:
     given = dict(zip(operation.roles, step.operands, strict=True))
     is_softmax = "values" in given and "peak" not in given
     found = _softmax_cotangents(operation, given, step, g) if is_softmax else {}
@@ -30,7 +37,7 @@ def _attention_pullback(operation: Attention, step: Step, g: Tensor) -> Cotangen
 
 
 def _softmax_cotangents(
-    operation: Attention, given: dict[Role, Tensor], step: Step, g: Tensor
+    operation: Attention, given: dict[Role, Tensor], step: RecordedCall, g: Tensor
 ) -> dict[Role, Tensor]:
     """Compute the cotangents of the query, the key and the value, each as one more attention.
 
@@ -59,7 +66,7 @@ def _softmax_cotangents(
 
 
 @reach.register
-def _attention_reach(operation: Attention, step: Step, live: Tensor) -> Cotangents:
+def _attention_reach(operation: Attention, step: RecordedCall, live: Tensor) -> Cotangents:
     masks: list[Tensor | None] = []
     for role, x in zip(operation.roles, step.operands, strict=True):
         axes = [at for at, size in enumerate(x.shape[:-2]) if size == 1]
@@ -74,6 +81,6 @@ def _attention_reach(operation: Attention, step: Step, live: Tensor) -> Cotangen
 
 
 @batched.register
-def _attention_batched(operation: Attention, batch: Batch) -> list[Tensor]:
+def _attention_batched(operation: Attention, batch: BatchedCall) -> list[Tensor]:
     pairs = zip(batch.operands, batch.mapped, strict=True)
     return batch.call(operation, *[x if is_mapped else x[None] for x, is_mapped in pairs])

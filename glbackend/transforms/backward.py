@@ -29,7 +29,7 @@ from glbackend.transforms.rules import (
     Cotangents,
     Harmless,
     Masks,
-    Step,
+    RecordedCall,
     no_gradient,
     pullback,
     reach,
@@ -62,7 +62,7 @@ def _pull_back_with_masks(
 
 
 def pull_back_through(
-    function: Callable[..., Sequence[Tensor]], step: Step, *cotangents: Tensor | None
+    function: Callable[..., Sequence[Tensor]], step: RecordedCall, *cotangents: Tensor | None
 ) -> Cotangents:
     """Differentiate `function(*operands)`, to serve as the pullback of a step that equals it."""
     tape = Tape(step.backend)
@@ -136,7 +136,7 @@ class _Backward:
         for at, (source, rule) in enumerate(zip(sources, op.derivative, strict=False)):
             if rule is None or source not in self.tape.sources:
                 continue
-            if (found := rule(Step.f, g, y, *operands)) is None:
+            if (found := rule(RecordedCall.f, g, y, *operands)) is None:
                 continue
             own = live
             if op is WHERE:
@@ -152,7 +152,7 @@ class _Backward:
         results = tape.results.get(node, {0: node})
         count = len(node.results) if type(node) is Derivative else max(results) + 1
         cotangents, live = zip(*[given.get(at, (None, None)) for at in range(count)], strict=True)
-        step = Step(
+        step = RecordedCall(
             list(map(tape.tensor, sources)),
             [tape.tensor(results[at]) if at in results else None for at in range(count)],
             [x in tape.sources for x in sources],
@@ -171,7 +171,7 @@ class _Backward:
                 self.total(source).add(zero_outside(fitted(g, source), own), mask)
 
     def _rule_and_masks(
-        self, node: Node, step: Step, cotangents: Sequence[Any]
+        self, node: Node, step: RecordedCall, cotangents: Sequence[Any]
     ) -> tuple[Callable[..., Cotangents], Masks]:
         live, unknown = step.live[0], [None] * len(step.operands)
         if type(node) is Derivative:

@@ -33,7 +33,13 @@ from glbackend.kernels.kernel import ArraySpec
 from glbackend.ops.comparison import MAXIMUM
 from glbackend.transforms.cotangents import fitted
 from glbackend.transforms.movement import FlatTake
-from glbackend.transforms.rules import Batch, Cotangents, Step, batched, with_batch_axis
+from glbackend.transforms.rules import (
+    BatchedCall,
+    Cotangents,
+    RecordedCall,
+    batched,
+    with_batch_axis,
+)
 
 NEEDS_VALUE = (
     "a function under vmap cannot use a mapped tensor's values in Python, as in a branch (if, "
@@ -224,7 +230,7 @@ class _Rewriter:
 
     def _call(self, node: Node) -> None:
         outputs = dict(sorted(self.outputs.get(node, {}).items()))
-        batch = Batch(
+        batch = BatchedCall(
             self.size,
             [record(self.backend, x) for x in self._inputs(node)],
             [x in self.mapped for x in node.inputs],
@@ -270,14 +276,17 @@ class _Rewriter:
 
 
 def _mapped_pullback(
-    pullback: Callable[..., Cotangents], mapped: list[bool], step: Step, *cotangents: Tensor | None
+    pullback: Callable[..., Cotangents],
+    mapped: list[bool],
+    step: RecordedCall,
+    *cotangents: Tensor | None,
 ) -> Cotangents:
     """Apply a marker's rule to each sample. An operand that they share gets the sum of theirs."""
     first, count = len(mapped), len(cotangents)
 
     def of_sample(*values: Any) -> Cotangents:
         results, live, given = (values[first + n * count :][:count] for n in range(3))
-        own = Step(list(values[:first]), list(results), step.wanted, list(live))
+        own = RecordedCall(list(values[:first]), list(results), step.wanted, list(live))
         pairs = zip(pullback(own, *given), values[:first], step.wanted, strict=False)
         return [fitted(g, x) if g is not None and is_wanted else None for g, x, is_wanted in pairs]
 

@@ -18,7 +18,7 @@ from glbackend.core.layout import Layout, Shape, is_nested
 from glbackend.graph.nodes import Node
 from glbackend.graph.reductions import kept_shape
 from glbackend.transforms.masks import any_along, either
-from glbackend.transforms.rules import filled
+from glbackend.transforms.rules import constant_like
 from glbackend.transforms.views import view_pullback
 
 _FEW_SLICES = 12  # are padded and added in one shader, as a stencil's are
@@ -48,7 +48,7 @@ class Total:
             self.add(view_pullback(g, layout, shape), live)
             return
         if self._written is None:
-            self._written = filled(self._node, g.device)
+            self._written = constant_like(self._node, g.device)
         part = self._written._view(layout)
         part._overwrite((part + g)._node)
         self._add_live(live)

@@ -23,7 +23,7 @@ from glbackend.graph.tracing import Graph
 from glbackend.transforms.arguments import Leaves, is_array, leaves_of, stand_in, with_copies
 from glbackend.transforms.backward import pull_back_through
 from glbackend.transforms.gradients import Function, check_function, named_as
-from glbackend.transforms.rules import Cotangents, Step, filled
+from glbackend.transforms.rules import Cotangents, RecordedCall, constant_like
 
 
 def stop_gradient(x: Any) -> Any:
@@ -197,7 +197,7 @@ class _UsersRule:
         self._name, self._backward = name, backward
         self._arguments, self._kept, self._result = arguments, kept, result
 
-    def __call__(self, step: Step, *cotangents: Tensor | None) -> Cotangents:
+    def __call__(self, step: RecordedCall, *cotangents: Tensor | None) -> Cotangents:
         name, first = self._name, len(self._arguments.tensors)
         end = first + len(self._kept.tensors)
         if any(step.wanted[end:]):
@@ -207,7 +207,7 @@ class _UsersRule:
             )
         likes = [like for *_, like in self._result.tensors.values()]
         given = [
-            filled(y, step.backend) if g is None else g
+            constant_like(y, step.backend) if g is None else g
             for g, y in zip(cotangents, likes, strict=True)
         ]
         found = self._backward(

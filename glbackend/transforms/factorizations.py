@@ -21,7 +21,14 @@ from glbackend.graph import checks
 from glbackend.kernels.factorizations import IN_REGISTERS, Factorization, Function
 from glbackend.linalg.calls import outputs_of, recorded
 from glbackend.linalg.matrices import adjoint
-from glbackend.transforms.rules import Batch, Cotangents, Step, batched, filled, pullback
+from glbackend.transforms.rules import (
+    BatchedCall,
+    Cotangents,
+    RecordedCall,
+    batched,
+    constant_like,
+    pullback,
+)
 
 # Two values that differ by no more epsilons than this count as equal. Dividing by a smaller gap
 # would magnify rounding errors to more than a few percent of the gradient.
@@ -33,7 +40,7 @@ _NOT_UNIQUE = checks.Requirement(
 
 
 @batched.register
-def _factorization_batched(operation: Factorization, batch: Batch) -> list[Tensor]:
+def _factorization_batched(operation: Factorization, batch: BatchedCall) -> list[Tensor]:
     a, *sides = map(batch.full, range(len(batch.operands)))
     if sides and not batch.mapped[0] and a.ndim == 3:
         # The samples are more columns for the one matrix.
@@ -51,14 +58,16 @@ def _with_fault(operation: Factorization, *operands: Tensor) -> list[Tensor]:
 
 
 @pullback.register
-def _factorization_pullback(operation: Factorization, step: Step, *given: Any) -> Cotangents:
+def _factorization_pullback(
+    operation: Factorization, step: RecordedCall, *given: Any
+) -> Cotangents:
     operands, kept = step.operands, _selected(step, given)
     a, results = operands[0], step.results
     count = len(operation.results(a.dtype, *[x.shape for x in operands]))
     if len(results) < count or any(x is None for x in results[:count]):
         results = recorded(operation, *operands, is_checked=False)
     cotangents = [
-        filled(x, step.backend) if g is None else _conjugated(g)
+        constant_like(x, step.backend) if g is None else _conjugated(g)
         for x, g in zip(results[:count], [*given, None, None], strict=False)
     ]
     if kept is not None and operation.function in ("det", "slogdet"):
@@ -68,7 +77,9 @@ def _factorization_pullback(operation: Factorization, step: Step, *given: Any) -
     return [_conjugated(g if kept is None else where(kept, g, 0)) for g in found]
 
 
-def _used_elements(step: Step, given: tuple[Any, ...], cotangents: list[Tensor]) -> list[Tensor]:
+def _used_elements(
+    step: RecordedCall, given: tuple[Any, ...], cotangents: list[Tensor]
+) -> list[Tensor]:
     """Mark the elements of each result that the function reads, even if their cotangent is 0."""
     masks = [step.backend.asarray(False)] * len(cotangents)
     for at, (live, g) in enumerate(zip(step.live, given, strict=True)):
@@ -77,7 +88,7 @@ def _used_elements(step: Step, given: tuple[Any, ...], cotangents: list[Tensor])
     return [broadcast_to(mask, g.shape) for mask, g in zip(masks, cotangents, strict=True)]
 
 
-def _selected(step: Step, given: tuple[Any, ...]) -> Tensor | None:
+def _selected(step: RecordedCall, given: tuple[Any, ...]) -> Tensor | None:
     """Mark the matrices of which the function reads some result. None stands for all."""
     masks = [live for live, g in zip(step.live, given, strict=True) if g is not None]
     stack, kept = step.operands[0].shape[:-2], None

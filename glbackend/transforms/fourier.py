@@ -8,8 +8,15 @@ from glbackend.core.dtypes import COMPLEX64, promote
 from glbackend.graph.nodes import Call
 from glbackend.kernels.fourier import GIVE_REALS, TAKE_REALS, Fourier, Transform
 from glbackend.transforms.cotangents import along_lines
-from glbackend.transforms.movement import axis_positions
-from glbackend.transforms.rules import Batch, Cotangents, Step, batched, pullback, reach
+from glbackend.transforms.movement import iota_along
+from glbackend.transforms.rules import (
+    BatchedCall,
+    Cotangents,
+    RecordedCall,
+    batched,
+    pullback,
+    reach,
+)
 
 # Each has the other's sign and scale.
 _OPPOSITES: dict[str, Transform] = {
@@ -21,13 +28,13 @@ _OPPOSITES: dict[str, Transform] = {
 
 
 @pullback.register
-def _fourier_pullback(operation: Fourier, step: Step, g: Tensor) -> Cotangents:
+def _fourier_pullback(operation: Fourier, step: RecordedCall, g: Tensor) -> Cotangents:
     (x,), function = step.operands, operation.function
     opposite = replace(operation, function=_OPPOSITES.get(function, function))
 
     def is_paired(half: Tensor) -> Tensor:
         """Mark the frequencies of a half spectrum that stand for their negatives too."""
-        frequency = axis_positions(half, operation.axis)
+        frequency = iota_along(half, operation.axis)
         return (frequency > 0) & (frequency < (operation.length + 1) // 2)
 
     if function in TAKE_REALS:
@@ -38,10 +45,10 @@ def _fourier_pullback(operation: Fourier, step: Step, g: Tensor) -> Cotangents:
 
 
 @reach.register
-def _fourier_reach(operation: Fourier, step: Step, live: Tensor) -> Cotangents:
+def _fourier_reach(operation: Fourier, step: RecordedCall, live: Tensor) -> Cotangents:
     return [along_lines(live, (operation.axis,), step.operands[0])]
 
 
 @batched.register
-def _fourier_batched(operation: Fourier, batch: Batch) -> list[Tensor]:
+def _fourier_batched(operation: Fourier, batch: BatchedCall) -> list[Tensor]:
     return batch.call(replace(operation, axis=operation.axis + 1))

@@ -24,7 +24,7 @@ from glbackend.transforms.arguments import (
 )
 from glbackend.transforms.backward import pull_back
 from glbackend.transforms.eager import in_trace
-from glbackend.transforms.rules import filled
+from glbackend.transforms.rules import constant_like
 from glbackend.transforms.tape import Tape
 
 Function = Callable[..., Any]
@@ -79,7 +79,7 @@ def value_and_grad(
             raise TypeError(
                 f"grad needs a function that gives one real float, not {found}; use {hint}"
             )
-        gradients = call.gradients([filled(output, leaves.backend, 1)])
+        gradients = call.gradients([constant_like(output, leaves.backend, 1)])
         value = (call.value, call.aux) if has_aux else call.value
         return value, gradients[0] if is_one else gradients
 

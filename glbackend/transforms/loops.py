@@ -23,11 +23,11 @@ from glbackend.transforms.backward import pull_back_through
 from glbackend.transforms.batching import MappingTrace
 from glbackend.transforms.cotangents import fitted
 from glbackend.transforms.rules import (
-    Batch,
+    BatchedCall,
     Cotangents,
-    Step,
+    RecordedCall,
     batched,
-    filled,
+    constant_like,
     no_gradient,
     pullback,
     with_batch_axis,
@@ -35,7 +35,7 @@ from glbackend.transforms.rules import (
 
 
 @pullback.register
-def _pull_back(loop: Loop, step: Step, *cotangents: Tensor | None) -> Cotangents:
+def _pull_back(loop: Loop, step: RecordedCall, *cotangents: Tensor | None) -> Cotangents:
     """Save the carry of each step, and then redo and differentiate the steps, last first."""
     if loop.has_condition:
         raise no_gradient(loop.name)
@@ -59,7 +59,12 @@ class _BackwardLoop:
     """Records the loop that takes cotangents, and their masks, from the last step to the first."""
 
     def __init__(
-        self, loop: Loop, step: Step, steps: int, active: set[Node], given: dict[int, Tensor]
+        self,
+        loop: Loop,
+        step: RecordedCall,
+        steps: int,
+        active: set[Node],
+        given: dict[int, Tensor],
     ) -> None:
         """`active` are the body's nodes that have cotangents, and `given` has its results'."""
         self._loop, self._backend, self._active = loop, step.backend, active
@@ -95,12 +100,16 @@ class _BackwardLoop:
         def body(*tensors: Tensor) -> list[Tensor]:
             return list(map(show, loop.applied([x._node for x in tensors], variables)))
 
-        own = Step(operands, [], [x in self._active for x in loop.leaves], [x for _, x in seeds])
+        own = RecordedCall(
+            operands, [], [x in self._active for x in loop.leaves], [x for _, x in seeds]
+        )
         found = pull_back_through(body, own, *[g for g, _ in seeds])
         for at, (leaf, g) in enumerate(zip(loop.leaves, found, strict=True)):
             if not own.wanted[at]:
                 continue
-            self._pass_on(at, False, filled(leaf, self._backend) if g is None else fitted(g, leaf))
+            self._pass_on(
+                at, False, constant_like(leaf, self._backend) if g is None else fitted(g, leaf)
+            )
             if self._keeps_masks:
                 everywhere = show(build.constant(g is not None, BOOL, leaf.shape))
                 self._pass_on(at, True, own.reached.get(at, everywhere))
@@ -113,7 +122,7 @@ class _BackwardLoop:
             return self._row(first, result), self._row(mask, result)
         if carries[at] not in self._active:
             return None, None
-        g = self._carry((at, False), first or filled(result, self._backend)._node)
+        g = self._carry((at, False), first or constant_like(result, self._backend)._node)
         if self._keeps_masks:
             mask = mask or build.constant(first is not None, BOOL, result.shape)
             return g, self._carry((at, True), mask)
@@ -128,7 +137,7 @@ class _BackwardLoop:
             return
         if at >= len(self._loop.carries):
             value = widen_half(value)  # so that the sum is rounded once
-            total = self._carry(key, filled(value, self._backend)._node)
+            total = self._carry(key, constant_like(value, self._backend)._node)
             value = total | value if is_mask else total + value
         self._carries[key] = self._carries[key]._replace(following=value._node)
 
@@ -153,7 +162,7 @@ def _known_steps(count: Node, backend: Backend) -> int:
     return int(backend._engine.read(count))
 
 
-def _saved_carries(loop: Loop, step: Step, inputs: list[Node]) -> list[Node]:
+def _saved_carries(loop: Loop, step: RecordedCall, inputs: list[Node]) -> list[Node]:
     """Stack the carry that each step starts with. The forward loop does so, unless it has run."""
     longer, first = replace(loop, stacked=[*loop.stacked, *loop.carries]), len(loop.results)
     output = next(x for x in step.results if x is not None)._node
@@ -181,7 +190,7 @@ def _affected(loop: Loop, sources: Collection[Node], by_gradients: bool = False)
 
 
 @batched.register
-def _batched(loop: Loop, batch: Batch) -> Sequence[Tensor]:
+def _batched(loop: Loop, batch: BatchedCall) -> Sequence[Tensor]:
     """Record one loop for the whole batch. A sample that has ended early keeps its carry."""
     backend, size, count = batch.backend, batch.size, len(loop.carries)
     tensors, flags = loop.split(batch.operands), loop.split(batch.mapped)
@@ -259,5 +268,5 @@ def _padded(stacks: Tensor) -> Tensor:
     """Flatten and pad the rows of each sample's stack to whole texels, as a loop's stacks are."""
     flat = stacks.reshape((*stacks.shape[:2], -1))
     spare = padded_size(flat.shape[2]) - flat.shape[2]
-    zeros = filled(Node((*flat.shape[:2], spare), flat.dtype), flat.device)
+    zeros = constant_like(Node((*flat.shape[:2], spare), flat.dtype), flat.device)
     return concat([flat, zeros], axis=2) if spare else flat

@@ -20,13 +20,13 @@ from glbackend.ops.arithmetic import ADD, MULTIPLY
 from glbackend.ops.record import Op
 from glbackend.transforms.cotangents import moved
 from glbackend.transforms.rules import (
-    Batch,
+    BatchedCall,
     Cotangents,
     Harmless,
     Masks,
-    Step,
+    RecordedCall,
     batched,
-    filled,
+    constant_like,
     pullback,
     reach,
 )
@@ -41,7 +41,7 @@ class FlatTake(Take):
     """The operation of a `Gather` node, which takes from its source's flat elements."""
 
 
-def axis_positions(like: Tensor, axis: int, shape: Shape | None = None) -> Tensor:
+def iota_along(like: Tensor, axis: int, shape: Shape | None = None) -> Tensor:
     """Number the places along an axis of `like`, or of `shape`, in a tensor that broadcasts."""
     shape = like.shape if shape is None else shape
     return record(like.device, Iota((shape[axis], *(1,) * (len(shape) - axis - 1))))
@@ -78,8 +78,8 @@ def add_elements(shape: Shape, index: Tensor, g: Tensor, axis: int, op: Op | Non
         return _by_comparing(shape, index, g, axis)
     outer, length, inner = prod(shape[:axis]), shape[axis], prod(shape[axis + 1 :])
     dtype, index = ordering.index_dtype(prod(shape)), index.reshape(outer, -1, inner)
-    rows = axis_positions(index, 0).astype(dtype) * length + index
-    flat = (rows * inner + axis_positions(index, 2)).astype(dtype).reshape(-1)
+    rows = iota_along(index, 0).astype(dtype) * length + index
+    flat = (rows * inner + iota_along(index, 2)).astype(dtype).reshape(-1)
     zeros = record(g.device, build.constant(0, g.dtype, (prod(shape),)))
     return scattered(zeros, flat, g.reshape(-1), 0, op).reshape(shape)
 
@@ -92,22 +92,22 @@ def _by_comparing(shape: Shape, index: Tensor, g: Tensor, axis: int) -> Tensor:
     """Scatter and add in one reduction, by comparing each place with each index."""
     after = (slice(None),) * (len(shape) - axis - 1)
     spread = (..., None, *after)
-    return where(index[spread] == axis_positions(g, axis, shape), g[spread], 0).sum(axis)
+    return where(index[spread] == iota_along(g, axis, shape), g[spread], 0).sum(axis)
 
 
 @reach.register
-def _move_reach(operation: Assign | Concat | Take, step: Step, live: Tensor) -> Masks:
+def _move_reach(operation: Assign | Concat | Take, step: RecordedCall, live: Tensor) -> Masks:
     return list(map(Harmless, moved(partial(pullback, operation, step), live)))
 
 
 @pullback.register
-def _concat_pullback(operation: Concat, step: Step, g: Tensor) -> Cotangents:
+def _concat_pullback(operation: Concat, step: RecordedCall, g: Tensor) -> Cotangents:
     ends = list(accumulate([x.shape[operation.axis] for x in step.operands], initial=0))
     return [g[along(operation.axis, slice(*pair))] for pair in pairwise(ends)]
 
 
 @pullback.register
-def _assign_pullback(operation: Assign, step: Step, g: Tensor) -> Cotangents:
+def _assign_pullback(operation: Assign, step: RecordedCall, g: Tensor) -> Cotangents:
     layout, node, backend = operation.layout, g._node, step.backend
     rest = movement.assign(node, layout, build.constant(0, g.dtype, layout.shape))
     written = build.reshape(build.view(node, layout), step.operands[1].shape)
@@ -115,7 +115,7 @@ def _assign_pullback(operation: Assign, step: Step, g: Tensor) -> Cotangents:
 
 
 @pullback.register
-def _take_pullback(operation: Take, step: Step, g: Tensor) -> Cotangents:
+def _take_pullback(operation: Take, step: RecordedCall, g: Tensor) -> Cotangents:
     x, index = step.operands
     if type(operation) is FlatTake:
         return [add_slices((x.size,), index, g, 0).reshape(x.shape), None]
@@ -124,13 +124,13 @@ def _take_pullback(operation: Take, step: Step, g: Tensor) -> Cotangents:
 
 
 @reach.register
-def _scatter_reach(operation: Scatter, step: Step, live: Tensor) -> Masks:
+def _scatter_reach(operation: Scatter, step: RecordedCall, live: Tensor) -> Masks:
     linear = operation if operation.op is None else replace(operation, op=ADD)
     return list(map(Harmless, moved(partial(pullback, linear, step), live)))
 
 
 @pullback.register
-def _scatter_pullback(operation: Scatter, step: Step, g: Tensor) -> Cotangents:
+def _scatter_pullback(operation: Scatter, step: RecordedCall, g: Tensor) -> Cotangents:
     (base, values, index), (y,) = step.operands, step.results
     axis, op = operation.axis, operation.op
     count, is_mask = values.shape[axis], index.dtype == BOOL
@@ -143,12 +143,14 @@ def _scatter_pullback(operation: Scatter, step: Step, g: Tensor) -> Cotangents:
         rest = scattered(g, step.operands[2], zeros, axis, None)
         if is_mask or not step.wanted[1]:
             return [rest, take_slices(g, index, axis), None]
-        writers = axis_positions(index, 0)
-        last = scattered(axis_positions(g, axis).reshape(-1), index, writers, 0, None)
+        writers = iota_along(index, 0)
+        last = scattered(iota_along(g, axis).reshape(-1), index, writers, 0, None)
         wins = (take_slices(last, index, 0) == writers).reshape(-1, *(1,) * (g.ndim - axis - 1))
         return [rest, where(wins, take_slices(g, index, axis), 0), None]
     if op is MULTIPLY:
-        counts = add_slices(g.shape, index, filled(values, step.backend, 1).astype(FLOAT32), axis)
+        counts = add_slices(
+            g.shape, index, constant_like(values, step.backend, 1).astype(FLOAT32), axis
+        )
         rule = checks.Requirement("multiply.at has no gradient where a product is 0")
         vanishes, is_written = (counts > 0) & (y == 0), counts > 0
         scaled = record(step.backend, checks.checked((g * y)._node, rule, vanishes._node))
@@ -165,12 +167,12 @@ def _scatter_pullback(operation: Scatter, step: Step, g: Tensor) -> Cotangents:
 
 
 @batched.register
-def _concat_batched(operation: Concat | TakeAlong, batch: Batch) -> list[Tensor]:
+def _concat_batched(operation: Concat | TakeAlong, batch: BatchedCall) -> list[Tensor]:
     return batch.call(replace(operation, axis=operation.axis + 1))
 
 
 @batched.register
-def _assign_batched(operation: Assign, batch: Batch) -> list[Tensor]:
+def _assign_batched(operation: Assign, batch: BatchedCall) -> list[Tensor]:
     base, (shape, strides, offset) = batch.full(0), operation.layout
     layout = Layout((batch.size, *shape), (base.size // batch.size, *strides), offset)
     value = build.reshape(batch.full(1)._node, layout.shape)
@@ -178,7 +180,7 @@ def _assign_batched(operation: Assign, batch: Batch) -> list[Tensor]:
 
 
 @batched.register
-def _take_batched(operation: Take, batch: Batch) -> list[Tensor]:
+def _take_batched(operation: Take, batch: BatchedCall) -> list[Tensor]:
     (x, index), axis = batch.operands, operation.axis
     if type(operation) is FlatTake:
         x = x.reshape(batch.size, -1) if batch.mapped[0] else x.reshape(-1)
@@ -190,7 +192,7 @@ def _take_batched(operation: Take, batch: Batch) -> list[Tensor]:
 
 
 @batched.register
-def _scatter_batched(operation: Scatter, batch: Batch) -> list[Tensor]:
+def _scatter_batched(operation: Scatter, batch: BatchedCall) -> list[Tensor]:
     base, values, index, axis = batch.full(0), batch.full(1), batch.operands[2], operation.axis
     if not batch.mapped[2]:
         return batch.call(replace(operation, axis=axis + 1), base, values, index)
@@ -205,7 +207,7 @@ def into_samples(index: Tensor, length: int) -> Tensor:
     """Offset each sample's indices, for an axis that joins all the samples' axes of `length`."""
     if length * len(index) > 2**31:
         raise UnsupportedError(f"vmap indexes in int32, which cannot hold {length * len(index):,}")
-    return axis_positions(index, 0) * length + index
+    return iota_along(index, 0) * length + index
 
 
 def _joined(x: Tensor, axis: int) -> Tensor:

@@ -13,12 +13,19 @@ from glbackend.graph.nodes import stored_form
 from glbackend.kernels.ordering import BinCount, Compact, OrderStatistics, Sort
 from glbackend.kernels.search import IsIn, SearchSorted
 from glbackend.transforms.cotangents import along_lines
-from glbackend.transforms.movement import add_elements, axis_positions, into_samples, take_elements
-from glbackend.transforms.rules import Batch, Cotangents, Step, batched, pullback, reach
+from glbackend.transforms.movement import add_elements, into_samples, iota_along, take_elements
+from glbackend.transforms.rules import (
+    BatchedCall,
+    Cotangents,
+    RecordedCall,
+    batched,
+    pullback,
+    reach,
+)
 
 
 @pullback.register
-def _sort_pullback(operation: Sort, step: Step, g: Tensor, *unused: None) -> Cotangents:
+def _sort_pullback(operation: Sort, step: RecordedCall, g: Tensor, *unused: None) -> Cotangents:
     (x,), (y, *given), axis = step.operands, step.results, operation.axis
 
     def order_of(values: Tensor) -> Tensor:
@@ -31,7 +38,7 @@ def _sort_pullback(operation: Sort, step: Step, g: Tensor, *unused: None) -> Cot
 
 
 @pullback.register
-def _statistics_pullback(operation: OrderStatistics, step: Step, g: Tensor) -> Cotangents:
+def _statistics_pullback(operation: OrderStatistics, step: RecordedCall, g: Tensor) -> Cotangents:
     (x,), axis = step.operands, operation.axis
     in_full = Sort(axis, x.shape[axis], descending=False, values=False, indices=True)
     order = record(step.backend, stored_form(ordering.sort(x._node, in_full)[0]))
@@ -40,31 +47,31 @@ def _statistics_pullback(operation: OrderStatistics, step: Step, g: Tensor) -> C
 
 
 @reach.register
-def _sort_reach(operation: Sort | OrderStatistics, step: Step, live: Tensor) -> Cotangents:
+def _sort_reach(operation: Sort | OrderStatistics, step: RecordedCall, live: Tensor) -> Cotangents:
     return [along_lines(live, (operation.axis,), step.operands[0])]
 
 
 @batched.register
-def _sort_batched(operation: Sort | OrderStatistics, batch: Batch) -> list[Tensor]:
+def _sort_batched(operation: Sort | OrderStatistics, batch: BatchedCall) -> list[Tensor]:
     return batch.call(replace(operation, axis=operation.axis + 1))
 
 
 @batched.register
-def _count_batched(operation: BinCount, batch: Batch) -> list[Tensor]:
+def _count_batched(operation: BinCount, batch: BatchedCall) -> list[Tensor]:
     bins = batch.shape[1]
     index = into_samples(batch.operands[0], bins).reshape(-1)
     return [batch.call(operation, index, shape=(batch.size * bins,))[0].reshape(batch.shape)]
 
 
 @batched.register
-def _compact_batched(operation: Compact, batch: Batch) -> list[Tensor]:
+def _compact_batched(operation: Compact, batch: BatchedCall) -> list[Tensor]:
     (counts,), total = batch.operands, batch.shape[1]
     (found,) = batch.call(operation, counts.reshape(-1), shape=(batch.size * total,))
-    return [found.reshape(batch.shape) - axis_positions(counts, 0) * counts.shape[1]]
+    return [found.reshape(batch.shape) - iota_along(counts, 0) * counts.shape[1]]
 
 
 @batched.register
-def _search_batched(operation: SearchSorted, batch: Batch) -> list[Tensor]:
+def _search_batched(operation: SearchSorted, batch: BatchedCall) -> list[Tensor]:
     if not batch.mapped[0]:
         return batch.call(operation, *batch.operands)
     table, values = batch.operands[0], batch.full(1).reshape(batch.size, -1)
@@ -72,7 +79,7 @@ def _search_batched(operation: SearchSorted, batch: Batch) -> list[Tensor]:
 
 
 @batched.register
-def _is_in_batched(operation: IsIn, batch: Batch) -> list[Tensor]:
+def _is_in_batched(operation: IsIn, batch: BatchedCall) -> list[Tensor]:
     if not batch.mapped[0]:
         return batch.call(operation, *batch.operands)
     table, values = (batch.full(at).reshape(batch.size, -1) for at in range(2))

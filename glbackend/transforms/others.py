@@ -10,24 +10,24 @@ from glbackend.kernels.kernel import ArraySpec
 from glbackend.kernels.ramp import Ramp
 from glbackend.kernels.sampling import Sample
 from glbackend.kernels.user_kernel import UserKernel
-from glbackend.transforms.rules import Batch, batched, with_batch_axis
+from glbackend.transforms.rules import BatchedCall, batched, with_batch_axis
 
 _DRAW_SCALARS = 5
 
 
 @batched.register
-def _ramp_batched(operation: Ramp, batch: Batch) -> list[Tensor]:
+def _ramp_batched(operation: Ramp, batch: BatchedCall) -> list[Tensor]:
     return batch.call(operation)
 
 
 @batched.register
-def _sample_batched(operation: Sample, batch: Batch) -> list[Tensor]:
+def _sample_batched(operation: Sample, batch: BatchedCall) -> list[Tensor]:
     parameters = map(batch.full, range(_DRAW_SCALARS, len(batch.operands)))
     return batch.call(operation, *batch.operands[:_DRAW_SCALARS], *parameters)
 
 
 @batched.register
-def _user_kernel_batched(operation: UserKernel, batch: Batch) -> list[Tensor]:
+def _user_kernel_batched(operation: UserKernel, batch: BatchedCall) -> list[Tensor]:
     count = len(operation.code.inputs)
     inputs, numbers = batch.operands[:count], batch.operands[count:]
     if operation.mapped is None:
@@ -51,7 +51,7 @@ def _user_kernel_batched(operation: UserKernel, batch: Batch) -> list[Tensor]:
 
 
 @batched.register
-def _host_batched(operation: Host, batch: Batch) -> list[Tensor]:
+def _host_batched(operation: Host, batch: BatchedCall) -> list[Tensor]:
     """Call the host function once for each sample, since it may not accept another axis."""
     pairs = list(zip(batch.operands, batch.mapped, strict=True))
     calls = [

@@ -24,11 +24,11 @@ from glbackend.transforms.cotangents import moved, zero_outside
 from glbackend.transforms.movement import add_slices, take_elements
 from glbackend.transforms.resampling import as_floats
 from glbackend.transforms.rules import (
-    Batch,
+    BatchedCall,
     Cotangents,
     Harmless,
     Masks,
-    Step,
+    RecordedCall,
     batched,
     pullback,
     reach,
@@ -36,7 +36,7 @@ from glbackend.transforms.rules import (
 
 
 @pullback.register
-def _correlate_pullback(operation: Correlate, step: Step, g: Tensor) -> Cotangents:
+def _correlate_pullback(operation: Correlate, step: RecordedCall, g: Tensor) -> Cotangents:
     x, cval, weights = step.operands
     of_x = _transposed(operation, g, weights) if step.wanted[0] else None
     if not step.wanted[2]:
@@ -46,7 +46,7 @@ def _correlate_pullback(operation: Correlate, step: Step, g: Tensor) -> Cotangen
 
 
 @reach.register
-def _correlate_reach(operation: Correlate, step: Step, live: Tensor) -> Masks:
+def _correlate_reach(operation: Correlate, step: RecordedCall, live: Tensor) -> Masks:
     kind, used = "line", record(step.backend, build.constant(1, FLOAT32, (operation.taps,)))
     if operation.kind == "window":
         kind = "window"
@@ -79,7 +79,7 @@ def _transposed(operation: Correlate, g: Tensor, weights: Tensor) -> Tensor:
 
 
 @pullback.register
-def _rank_pullback(operation: Rank, step: Step, g: Tensor) -> Cotangents:
+def _rank_pullback(operation: Rank, step: RecordedCall, g: Tensor) -> Cotangents:
     (y,) = step.results
 
     def chosen(x: Tensor, cval: Tensor, *footprint: Tensor) -> list[Tensor]:
@@ -94,7 +94,7 @@ def _rank_pullback(operation: Rank, step: Step, g: Tensor) -> Cotangents:
 
 
 @batched.register
-def _filter_batched(operation: Filter, batch: Batch) -> list[Tensor]:
+def _filter_batched(operation: Filter, batch: BatchedCall) -> list[Tensor]:
     if not any(batch.mapped[1:]):
         window = tuple(x._replace(axis=x.axis + 1) for x in operation.window)
         return batch.call(replace(operation, window=window), *batch.operands)
@@ -104,12 +104,12 @@ def _filter_batched(operation: Filter, batch: Batch) -> list[Tensor]:
 
 
 @batched.register
-def _label_batched(operation: Label, batch: Batch) -> list[Tensor]:
+def _label_batched(operation: Label, batch: BatchedCall) -> list[Tensor]:
     return [label_mask(batch.operands[0], operation.rank, operation.links)]
 
 
 @batched.register
-def _nearest_batched(operation: Nearest, batch: Batch) -> list[Tensor]:
+def _nearest_batched(operation: Nearest, batch: BatchedCall) -> list[Tensor]:
     return batch.call(Nearest(operation.axis + 1), *batch.operands)
 
 
@@ -119,7 +119,11 @@ def _weighted(operation: Filter, x: Tensor, cval: Tensor, weights: Tensor) -> li
     taps, count = _windows(operation, x, cval), len(operation.window)
     weights = weights.reshape(*taps.shape[:count], *(1,) * x.ndim)
     used = weights != 0 if getattr(operation, "kind", None) == "window" else True
-    return [Step.f.where(used | Step.f.isfinite(taps), taps * weights, 0).sum(tuple(range(count)))]
+    return [
+        RecordedCall.f.where(used | RecordedCall.f.isfinite(taps), taps * weights, 0).sum(
+            tuple(range(count))
+        )
+    ]
 
 
 def _windows(operation: Filter, x: Tensor, cval: Tensor) -> Tensor:

@@ -8,11 +8,11 @@ from glbackend.graph.reductions import kept_shape
 from glbackend.kernels.products import Matmul
 from glbackend.transforms.masks import any_along, unbroadcast
 from glbackend.transforms.rules import (
-    Batch,
+    BatchedCall,
     Cotangents,
     Harmless,
     Masks,
-    Step,
+    RecordedCall,
     batched,
     pullback,
     reach,
@@ -20,7 +20,7 @@ from glbackend.transforms.rules import (
 
 
 @pullback.register
-def _matmul_pullback(operation: Matmul, step: Step, g: Tensor) -> Cotangents:
+def _matmul_pullback(operation: Matmul, step: RecordedCall, g: Tensor) -> Cotangents:
     left, right = step.operands
     return [
         _summed_product(g, right.mT, left) if step.wanted[0] else None,
@@ -52,7 +52,7 @@ def _axes_in_columns(x: Tensor, axes: list[int]) -> Tensor:
 
 
 @reach.register
-def _matmul_reach(operation: Matmul, step: Step, live: Tensor) -> Masks:
+def _matmul_reach(operation: Matmul, step: RecordedCall, live: Tensor) -> Masks:
     masks = []
     for x, summed in zip(step.operands, (-1, -2), strict=True):
         sizes = (1,) * (live.ndim - x.ndim) + x.shape[:-2]
@@ -70,7 +70,7 @@ def _matmul_reach(operation: Matmul, step: Step, live: Tensor) -> Masks:
 
 
 @batched.register
-def _matmul_batched(operation: Matmul, batch: Batch) -> list[Tensor]:
+def _matmul_batched(operation: Matmul, batch: BatchedCall) -> list[Tensor]:
     (left, right), rank = batch.operands, len(batch.shape)
     # Beside one matrix, the samples are the rows of another, which is one large product.
     if not batch.mapped[1] and right.ndim == 2:

@@ -15,12 +15,20 @@ from glbackend.ops.arithmetic import ADD, MULTIPLY
 from glbackend.ops.comparison import MAXIMUM
 from glbackend.ops.squares import ADD_SQUARES, SCALINGS
 from glbackend.transforms.cotangents import along_lines, moved
-from glbackend.transforms.movement import add_elements, axis_positions
-from glbackend.transforms.rules import Batch, Cotangents, Step, batched, filled, pullback, reach
+from glbackend.transforms.movement import add_elements, iota_along
+from glbackend.transforms.rules import (
+    BatchedCall,
+    Cotangents,
+    RecordedCall,
+    batched,
+    constant_like,
+    pullback,
+    reach,
+)
 
 
 @pullback.register
-def _reduce_pullback(operation: Reduce, step: Step, g: Tensor) -> Cotangents:
+def _reduce_pullback(operation: Reduce, step: RecordedCall, g: Tensor) -> Cotangents:
     (x,), (y,), axes = step.operands, step.results, operation.axes
     if operation.op is ADD:
         return [broadcast_to(g, x.shape)]
@@ -34,7 +42,7 @@ def _reduce_pullback(operation: Reduce, step: Step, g: Tensor) -> Cotangents:
 
 
 @reach.register
-def _reduce_reach(operation: Reduce, step: Step, live: Tensor) -> Cotangents:
+def _reduce_reach(operation: Reduce, step: RecordedCall, live: Tensor) -> Cotangents:
     return [along_lines(live, operation.axes, step.operands[0])]
 
 
@@ -52,7 +60,7 @@ def _products_before(x: Tensor) -> Tensor:
 
 
 @pullback.register
-def _scan_pullback(operation: Scan, step: Step, g: Tensor) -> Cotangents:
+def _scan_pullback(operation: Scan, step: RecordedCall, g: Tensor) -> Cotangents:
     (x,), (y,), axis = step.operands, step.results, operation.axis
     if operation.op is ADD:
         return [flip(cumulative_sum(flip(g, axis=axis), axis=axis), axis=axis)]
@@ -60,13 +68,13 @@ def _scan_pullback(operation: Scan, step: Step, g: Tensor) -> Cotangents:
         x, g = (moveaxis(each, axis, -1) for each in (x.astype(y.dtype), g))
         return [moveaxis(_products_before(x) * _discounted_sums(g, x), -1, axis)]
     # The latest of the elements that equal a running extreme gets its cotangent.
-    records = where((x == y) | isnan(x), axis_positions(x, axis), 0)._node
+    records = where((x == y) | isnan(x), iota_along(x, axis), 0)._node
     latest = Call(Scan(operation.function, MAXIMUM, axis), x.shape, INT32, (records,))
     return [add_elements(x.shape, record(step.backend, latest), g, axis)]
 
 
 @reach.register
-def _scan_reach(operation: Scan, step: Step, live: Tensor) -> Cotangents:
+def _scan_reach(operation: Scan, step: RecordedCall, live: Tensor) -> Cotangents:
     return moved(partial(pullback, replace(operation, op=ADD), step), live)
 
 
@@ -74,7 +82,7 @@ def _discounted_sums(g: Tensor, x: Tensor) -> Tensor:
     """Solve s[i] = g[i] + x[i + 1] · s[i + 1] along the last axis, in doubling strides."""
 
     def later(values: Tensor, count: int) -> Tensor:
-        return concat([values[..., count:], filled(values[..., :count], x.device)], axis=-1)
+        return concat([values[..., count:], constant_like(values[..., :count], x.device)], axis=-1)
 
     factors, count = later(x, 1), 1
     while count < x.shape[-1]:
@@ -84,10 +92,10 @@ def _discounted_sums(g: Tensor, x: Tensor) -> Tensor:
 
 
 @batched.register
-def _reduce_batched(operation: Reduce, batch: Batch) -> list[Tensor]:
+def _reduce_batched(operation: Reduce, batch: BatchedCall) -> list[Tensor]:
     return batch.call(replace(operation, axes=tuple(axis + 1 for axis in operation.axes)))
 
 
 @batched.register
-def _scan_batched(operation: Scan | Locate, batch: Batch) -> list[Tensor]:
+def _scan_batched(operation: Scan | Locate, batch: BatchedCall) -> list[Tensor]:
     return batch.call(replace(operation, axis=operation.axis + 1))

@@ -16,17 +16,17 @@ from glbackend.graph.nodes import Call, Iota
 from glbackend.kernels.pictures import FAR, Mode, Period, Resample
 from glbackend.ndimage.conversions import number_operand
 from glbackend.transforms.backward import pull_back_through
-from glbackend.transforms.movement import axis_positions, take_slices
-from glbackend.transforms.rules import Batch, Cotangents, Step, batched, pullback
+from glbackend.transforms.movement import iota_along, take_slices
+from glbackend.transforms.rules import BatchedCall, Cotangents, RecordedCall, batched, pullback
 
 
 @pullback.register
-def _resample_pullback(operation: Resample, step: Step, g: Tensor) -> Cotangents:
+def _resample_pullback(operation: Resample, step: RecordedCall, g: Tensor) -> Cotangents:
     return pull_back_through(partial(_as_gather, operation, g.shape, g.dtype), step, g)
 
 
 @batched.register
-def _resample_batched(operation: Resample, batch: Batch) -> list[Tensor]:
+def _resample_batched(operation: Resample, batch: BatchedCall) -> list[Tensor]:
     x, cval, *others = batch.operands
     if operation.kind == "given":
         others = list(map(batch.full, range(2, len(batch.operands))))
@@ -61,7 +61,7 @@ def _as_gather(
     if not operation.order:
         return [where(nearest < 0, cval, take_slices(flat, nearest.clip(0, None), 0))]
     index: Any = sum(
-        axis_positions(x, at, shape) * strides[at] for at in range(x.ndim) if at not in axes
+        iota_along(x, at, shape) * strides[at] for at in range(x.ndim) if at not in axes
     )
     lost: Any = nearest < 0 if mode == "constant" else False
     outside: Any = False
@@ -95,9 +95,9 @@ def _coordinates(operation: Resample, shape: Shape, geometry: Sequence[Tensor]) 
         at = first if first.dtype == FLOAT32 else as_floats(first, dtype)
         factors = [as_floats(factor, dtype) for factor in more]
         if operation.kind == "scaled":
-            at = (axis_positions(at, axis, shape).astype(dtype) + at) * factors[0] + factors[1]
+            at = (iota_along(at, axis, shape).astype(dtype) + at) * factors[0] + factors[1]
         for column, factor in zip(operation.columns, factors, strict=False):
-            at = at + axis_positions(at, column, shape).astype(dtype) * factor
+            at = at + iota_along(at, column, shape).astype(dtype) * factor
         yield at
 
 

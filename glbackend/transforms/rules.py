@@ -40,7 +40,7 @@ class _OpsByName:
 
 
 @dataclass
-class Step:
+class RecordedCall:
     """One recorded call, as its pullback sees it."""
 
     operands: list[Tensor]
@@ -57,7 +57,7 @@ class Step:
 
 
 @dataclass
-class Batch:
+class BatchedCall:
     """One call under vmap. Its results, and its mapped operands, have the batch's axis in front."""
 
     size: int
@@ -89,7 +89,7 @@ class Batch:
 
 
 @singledispatch
-def pullback(operation: Operation, step: Step, *cotangents: Any) -> Cotangents:
+def pullback(operation: Operation, step: RecordedCall, *cotangents: Any) -> Cotangents:
     """Compute the operands' cotangents from those of the results. None stands for no cotangent.
 
     The caller sums each over broadcast axes, and converts it to its operand's dtype.
@@ -98,7 +98,7 @@ def pullback(operation: Operation, step: Step, *cotangents: Any) -> Cotangents:
 
 
 @singledispatch
-def reach(operation: Operation, step: Step, live: Tensor) -> Masks:
+def reach(operation: Operation, step: RecordedCall, live: Tensor) -> Masks:
     """Make a mask for each operand, which is True where it affects a `live` element of the result.
 
     None stands for everywhere. Outside its mask an operand is set to 0 before the pullback, and so
@@ -109,8 +109,8 @@ def reach(operation: Operation, step: Step, live: Tensor) -> Masks:
 
 
 @singledispatch
-def batched(operation: Operation, batch: Batch) -> Sequence[Tensor]:
-    """Record the call for a whole batch, and list its results as `Batch.call` does."""
+def batched(operation: Operation, batch: BatchedCall) -> Sequence[Tensor]:
+    """Record the call for a whole batch, and list its results as `BatchedCall.call` does."""
     raise UnsupportedError(f"{operation.name} has no rule for vmap")
 
 
@@ -125,6 +125,6 @@ def with_batch_axis(x: Tensor, size: int) -> Tensor:
     return record(x.device, build.broadcast(x._node, as_shape((size, *x.shape))))
 
 
-def filled(like: Tensor | Node, backend: Backend, value: Any = 0) -> Tensor:
+def constant_like(like: Tensor | Node, backend: Backend, value: Any = 0) -> Tensor:
     """Make a constant with the shape and dtype of `like`."""
     return record(backend, build.constant(value, like.dtype, like.shape))

@@ -5,11 +5,18 @@ from glbackend.api.searching import where
 from glbackend.array.tensor import Tensor
 from glbackend.kernels.sparse import SparseProduct
 from glbackend.transforms.movement import add_slices, into_samples, take_slices
-from glbackend.transforms.rules import Batch, Cotangents, Step, batched, pullback, reach
+from glbackend.transforms.rules import (
+    BatchedCall,
+    Cotangents,
+    RecordedCall,
+    batched,
+    pullback,
+    reach,
+)
 
 
 @pullback.register
-def _sparse_pullback(operation: SparseProduct, step: Step, g: Tensor) -> Cotangents:
+def _sparse_pullback(operation: SparseProduct, step: RecordedCall, g: Tensor) -> Cotangents:
     (values, rows, columns, _, x), (live,) = step.operands, step.live
 
     def terms(factor: Tensor) -> Tensor:
@@ -22,14 +29,14 @@ def _sparse_pullback(operation: SparseProduct, step: Step, g: Tensor) -> Cotange
 
 
 @reach.register
-def _sparse_reach(operation: SparseProduct, step: Step, live: Tensor) -> Cotangents:
+def _sparse_reach(operation: SparseProduct, step: RecordedCall, live: Tensor) -> Cotangents:
     _, rows, columns, _, x = step.operands
     terms = take_slices(live, rows, 0)
     return [terms.any(1), None, None, None, add_slices(x.shape, columns, terms.astype("f4"), 0) > 0]
 
 
 @batched.register
-def _sparse_batched(operation: SparseProduct, batch: Batch) -> list[Tensor]:
+def _sparse_batched(operation: SparseProduct, batch: BatchedCall) -> list[Tensor]:
     size, height, width = batch.shape
     if not any(batch.mapped[:4]):  # the samples are more columns for one matrix
         x = moveaxis(batch.operands[4], 0, 1).reshape(-1, size * width)

@@ -17,11 +17,18 @@ from glbackend.graph.window_gradients import filter_gradient, image_gradient, un
 from glbackend.kernels.pooling import Pool2d, PoolWinners, Unpool
 from glbackend.kernels.products import Conv2d, FilterGradient
 from glbackend.ops.arithmetic import ADD
-from glbackend.transforms.rules import Batch, Cotangents, Step, batched, pullback, reach
+from glbackend.transforms.rules import (
+    BatchedCall,
+    Cotangents,
+    RecordedCall,
+    batched,
+    pullback,
+    reach,
+)
 
 
 @pullback.register
-def _conv2d_pullback(operation: Conv2d, step: Step, g: Tensor) -> Cotangents:
+def _conv2d_pullback(operation: Conv2d, step: RecordedCall, g: Tensor) -> Cotangents:
     x, filters = (in_dtype(each, g.dtype)._node for each in step.operands)
     return [
         g._new(image_gradient(operation, g._node, filters, x.shape)) if step.wanted[0] else None,
@@ -30,7 +37,9 @@ def _conv2d_pullback(operation: Conv2d, step: Step, g: Tensor) -> Cotangents:
 
 
 @pullback.register
-def _filter_gradient_pullback(operation: FilterGradient, step: Step, g: Tensor) -> Cotangents:
+def _filter_gradient_pullback(
+    operation: FilterGradient, step: RecordedCall, g: Tensor
+) -> Cotangents:
     x, y = (in_dtype(each, g.dtype)._node for each in step.operands)
     convolution = operation.convolution
     return [
@@ -40,7 +49,7 @@ def _filter_gradient_pullback(operation: FilterGradient, step: Step, g: Tensor) 
 
 
 @reach.register
-def _conv2d_reach(operation: Conv2d, step: Step, live: Tensor) -> Cotangents:
+def _conv2d_reach(operation: Conv2d, step: RecordedCall, live: Tensor) -> Cotangents:
     (x, filters), groups = step.operands, operation.groups
     by_group = live.reshape(len(live), groups, -1, *live.shape[2:]).any(2).astype(FLOAT32)
     ones = build.constant(1, FLOAT32, (groups, 1, *filters.shape[2:]))
@@ -53,7 +62,7 @@ def _conv2d_reach(operation: Conv2d, step: Step, live: Tensor) -> Cotangents:
 
 
 @batched.register
-def _conv2d_batched(operation: Conv2d, batch: Batch) -> list[Tensor]:
+def _conv2d_batched(operation: Conv2d, batch: BatchedCall) -> list[Tensor]:
     (x, filters), (size, images, outputs, *places) = batch.operands, batch.shape
     if not batch.mapped[1]:  # more images
         shape = (size * images, outputs, *places)
@@ -69,7 +78,7 @@ def _conv2d_batched(operation: Conv2d, batch: Batch) -> list[Tensor]:
 
 
 @batched.register
-def _filter_gradient_batched(operation: FilterGradient, batch: Batch) -> list[Tensor]:
+def _filter_gradient_batched(operation: FilterGradient, batch: BatchedCall) -> list[Tensor]:
     x, convolution, (size, outputs, *window) = batch.operands[0], operation.convolution, batch.shape
     outer = 1 if batch.mapped[0] else convolution.groups
     if batch.mapped[0]:
@@ -93,21 +102,21 @@ def _parted(y: Tensor, axis: int, groups: int, shape: Shape) -> Tensor:
 
 
 @pullback.register
-def _pool2d_pullback(operation: Pool2d, step: Step, g: Tensor) -> Cotangents:
+def _pool2d_pullback(operation: Pool2d, step: RecordedCall, g: Tensor) -> Cotangents:
     x = step.operands[0]._node
     taps = [] if operation.op is ADD else [winners(operation, x, g.shape)]
     return [g._new(unpooled(operation, x.shape, g._node, *taps))]
 
 
 @reach.register
-def _pool2d_reach(operation: Pool2d, step: Step, live: Tensor) -> Cotangents:
+def _pool2d_reach(operation: Pool2d, step: RecordedCall, live: Tensor) -> Cotangents:
     (counts,) = _pool2d_pullback(replace(operation, op=ADD), step, live.astype(FLOAT32))
     assert counts is not None
     return [counts > 0]
 
 
 @pullback.register
-def _unpool_pullback(operation: Unpool, step: Step, g: Tensor) -> Cotangents:
+def _unpool_pullback(operation: Unpool, step: RecordedCall, g: Tensor) -> Cotangents:
     pool, (values, *chosen) = operation.pool, step.operands
     if not chosen:
         return [g._new(Call(pool, values.shape, g.dtype, (g._node,)))]
@@ -126,5 +135,5 @@ def _unpool_pullback(operation: Unpool, step: Step, g: Tensor) -> Cotangents:
 
 
 @batched.register
-def _planes_batched(operation: Pool2d | PoolWinners | Unpool, batch: Batch) -> list[Tensor]:
+def _planes_batched(operation: Pool2d | PoolWinners | Unpool, batch: BatchedCall) -> list[Tensor]:
     return batch.call(operation)
