@@ -58,6 +58,15 @@ def test_the_readmes_first_example_prints_what_its_comments_say(shared_backends)
     assert promised[-1].startswith("1 launch")
 
 
+@each([page for page in PAGES if page.stem in ("architecture", "internals", "testing")])
+def test_the_source_files_that_a_page_names_exist(page):
+    folders = ("glbackend", "shaders", "tests", "tools", "benchmarks")
+    paths = [path.as_posix() for folder in folders for path in (ROOT / folder).rglob("*.*")]
+    named = re.findall(r"`([\w/]+\.(?:py|glsl|js))`", prose(page))
+    assert named
+    assert [name for name in named if not any(x.endswith(f"/{name}") for x in paths)] == []
+
+
 @each(PAGES)
 def test_relative_links_resolve(page):
     broken = []
