@@ -3,11 +3,10 @@
 import numpy as np
 
 from glbackend.core.dtypes import INT32, DType
-from glbackend.linalg.blocks import Block, apply, counting, stored
+from glbackend.linalg.blocks import Block, apply, stored
 from glbackend.ops.internal import FROM_BITS, TO_BITS
 
 _NO_EXPONENT = -8192  # that of zero, which stays the least after any shift
-_WAYS = 4
 _WORTH_CHANGING = 4  # bits of the determinant, for which a later scaling is taken
 
 
@@ -40,16 +39,14 @@ def equilibrating_shifts(a: Block, tops: Block) -> tuple[Block, Block]:
     columns have different units, and the reverse. So the columns are first scaled in the four ways
     of `matrix_solve.glsl`, and the outcome that leaves the largest determinant is kept.
     """
-    diagonal, way = exponents(a.diagonal()[:, None]), counting(_WAYS)[:, None]
-    own = (way.equals(1) | diagonal.equals(_NO_EXPONENT)).where(tops, diagonal)
-    halved = apply("bitwise_right_shift", own, way.equals(2).astype(INT32))
-    starts = stored(way.equals(0).where(0, halved))
-    rows = (exponents(a[:, None]) - starts[:, :, None]).reduce("maximum", 3)
-    columns = (exponents(a[:, None]) - rows).reduce("maximum", 2)
-    totals = (rows.mT + columns).reduce("add", 3)
-    best = [x[:, 0] for x in (totals, rows, columns)]
-    for at in range(1, _WAYS):
-        is_better = totals[:, at] < best[0] - _WORTH_CHANGING
-        pairs = zip((totals, rows, columns), best, strict=True)
-        best = [is_better.where(x[:, at], kept) for x, kept in pairs]
+    diagonal = exponents(a.diagonal()[:, None])
+    own = stored(diagonal.equals(_NO_EXPONENT).where(tops, diagonal))
+    starts = [0, tops, apply("bitwise_right_shift", own, 1), own]
+    rows = [(exponents(a) - start).reduce("maximum", 2) for start in starts]
+    columns = [(exponents(a) - x).reduce("maximum", 1) for x in rows]
+    totals = [(x.mT + y).reduce("add", 2) for x, y in zip(rows, columns, strict=True)]
+    best, *others = zip(totals, rows, columns, strict=True)
+    for other in others:
+        is_better = other[0] < best[0] - _WORTH_CHANGING
+        best = tuple(map(is_better.where, other, best))
     return best[1], best[2]
