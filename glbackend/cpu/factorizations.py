@@ -126,6 +126,7 @@ def _check_regular(a: Any, solution: Array) -> None:
 
 
 def _triangular(a: Array, b: Array, lower: bool) -> Array:
+    """Solve for one triangle of `a`, which NumPy has no function for."""
     if not a.diagonal(0, -2, -1).all():
         raise LinAlgError
     solution = np.array(b, order="C")
@@ -152,13 +153,13 @@ def _substitute(a: Array, x: Array, lower: bool) -> None:
 
 
 def _keeping_nan(determinants: Array, a: Array) -> Array:
-    """LAPACK stops at a zero pivot, and gives 0 without having met the NaN."""
+    """Give NaN for each matrix that holds one. LAPACK may stop at a zero pivot before it."""
     is_nan = np.isnan(a)
     return np.where(is_nan.any((-2, -1)), np.nan, determinants) if is_nan.any() else determinants
 
 
 def _finite(a: Array) -> Array:
-    """LAPACK's iterations can turn NaN into plausible numbers, and never end on an infinity."""
+    """Refuse NaN and infinities: LAPACK's iterations can hide the first, and hang on the second."""
     if not np.isfinite(a).all():
         raise LinAlgError("the matrix holds NaN or an infinity, so it cannot be factorized")
     return a

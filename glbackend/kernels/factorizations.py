@@ -1,4 +1,4 @@
-"""Factorizations of a stack of matrices, and the solutions that come of them."""
+"""Describes a factorization of a stack of matrices, or a solve, and estimates its cost."""
 
 from dataclasses import dataclass
 from math import prod
@@ -41,9 +41,9 @@ _LAUNCHES_A_ROW = {"qr": 3.5, "cholesky": 0.15, "solve_triangular": 0.1}
 
 @dataclass(frozen=True)
 class Factorization(Operation):
-    """NumPy's `function`, of operands with one dtype and the same leading axes.
+    """A call of NumPy's `function`, on operands with one dtype and the same leading axes.
 
-    If it `may_fail`, a last result of one element tells whether it did, for any of the matrices.
+    If it `may_fail`, a last result of one element, the fault, is nonzero when any matrix did.
     """
 
     function: Function

@@ -35,12 +35,13 @@ _FAULTS = {
 }
 
 
-def in_working_dtype(
+def as_factorizable(
     name: str, *inputs: Tensor, needs_doubles: bool = False
 ) -> tuple[list[Tensor], DType]:
-    """Convert the operands for a factorization, and find the precision of its results.
+    """Convert the operands to the dtype that they are factorized in.
 
-    Integers are exact, so they are factorized in float64 where that is no fallback.
+    Also returns the real dtype that the results are rounded to. Integers are exact, so they are
+    factorized in float64 if the driver has it.
     """
     tensors = as_tensors(inputs)
     as_matrices(name, tensors[0])
@@ -52,20 +53,23 @@ def in_working_dtype(
     return [in_dtype(x._as(Tensor), working) for x in tensors], real_dtype(result)
 
 
-def rounded(x: Tensor, precision: DType) -> Tensor:
+def in_precision(x: Tensor, precision: DType) -> Tensor:
+    """Round `x` to the real dtype `precision`, or to the complex dtype with such parts."""
     return in_dtype(x, promote(precision, np.dtype("c8")) if x.dtype.kind == "c" else precision)
 
 
-def factorized(operation: Factorization, *inputs: Tensor) -> list[Tensor]:
-    """Apply `operation` to the user's operands."""
-    operands, precision = in_working_dtype(operation.name, *inputs)
+def run_factorization(operation: Factorization, *inputs: Tensor) -> list[Tensor]:
+    """Check and convert the user's operands, apply `operation`, and round its results."""
+    operands, precision = as_factorizable(operation.name, *inputs)
     shape = operands[0].shape
     if operation.function not in _RECTANGULAR and shape[-1] != shape[-2]:
         raise LinAlgError(f"{operation.name} takes square matrices, not the shape {shape}")
-    return [rounded(x, precision) for x in recorded(operation, *operands)]
+    return [in_precision(x, precision) for x in record_factorization(operation, *operands)]
 
 
-def recorded(operation: Factorization, *operands: Tensor, is_checked: bool = True) -> list[Tensor]:
+def record_factorization(
+    operation: Factorization, *operands: Tensor, is_checked: bool = True
+) -> list[Tensor]:
     """Apply `operation` to matrices of its working dtype, whose leading axes broadcast.
 
     A failure is raised now, or in a trace when the results are read.
@@ -75,7 +79,9 @@ def recorded(operation: Factorization, *operands: Tensor, is_checked: bool = Tru
     if operands[1:] and prod(a.shape[:-2]) == 1 < prod(stack) and a.shape[-1] > SMALL:
         # One large matrix is factorized once, for the columns of all.
         b = moveaxis(broadcast_to(operands[1], (*stack, *operands[1].shape[-2:])), -2, 0)
-        (x,) = recorded(operation, a.reshape(a.shape[-2:]), b.reshape(len(b), prod(b.shape[1:])))
+        (x,) = record_factorization(
+            operation, a.reshape(a.shape[-2:]), b.reshape(len(b), prod(b.shape[1:]))
+        )
         return [moveaxis(x.reshape(b.shape), 0, -2).copy()]
     operands = tuple(broadcast_to(x, (*stack, *x.shape[-2:])) for x in operands)
     specs = operation.results(a.dtype, *[x.shape for x in operands])
@@ -86,15 +92,15 @@ def recorded(operation: Factorization, *operands: Tensor, is_checked: bool = Tru
         if operands[1:]:
             return [operands[1].copy()]
         return list(map(backend.asarray, factorize(operation, np.empty(a.shape, a.dtype))))
-    results = outputs_of(operation, operands)
+    results = output_nodes(operation, operands)
     fault = results.pop() if operation.may_fail else None
     if fault is not None and is_checked:
         _check(operation, fault, results, a)
     return [record(backend, node) for node in results]
 
 
-def outputs_of(operation: Factorization, operands: Sequence[Tensor]) -> list[Node]:
-    """Make the nodes of a call on whole stacks, with its fault last if it may fail."""
+def output_nodes(operation: Factorization, operands: Sequence[Tensor]) -> list[Node]:
+    """Make the nodes of a call on stacks of one shape. If it may fail, its fault comes last."""
     a, function = operands[0], operation.function
     limit = _missed_limit(function, a.dtype, *a.shape[-2:])
     if limit:
@@ -118,6 +124,7 @@ def _missed_limit(function: Function, dtype: DType, rows: int, columns: int) -> 
 
 
 def _check(operation: Factorization, fault: Node, results: list[Node], like: Tensor) -> None:
+    """Raise now if the call failed, or in a trace, make a read of its results do so."""
     rule = checks.Requirement(_FAULTS[operation.function], LinAlgError)
     if not fault.origin and not tracing.is_portable():
         if like.device._engine.read(fault).any():

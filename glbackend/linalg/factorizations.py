@@ -1,4 +1,4 @@
-"""Factorizations, and what follows from them.
+"""The public factorizations and solvers, and the functions that are built on them.
 
 Results have the inputs' precision, which for integers is float32.
 """
@@ -32,82 +32,134 @@ from glbackend.core.dtypes import (
 )
 from glbackend.graph import tracing
 from glbackend.kernels.factorizations import Factorization
-from glbackend.linalg.calls import factorized, in_working_dtype, recorded, rounded
+from glbackend.linalg.calls import (
+    as_factorizable,
+    in_precision,
+    record_factorization,
+    run_factorization,
+)
 from glbackend.linalg.matrices import adjoint, as_matrices
 
 _TRANSPOSES = {0: "N", 1: "T", 2: "C", "N": "N", "T": "T", "C": "C"}
 
 
 class Eigen(NamedTuple):
+    """The result of `eig` and `eigh`. Each column of `eigenvectors` goes with one eigenvalue."""
+
     eigenvalues: Tensor
     eigenvectors: Tensor
 
 
 class QR(NamedTuple):
+    """The result of `qr`."""
+
     Q: Tensor
     R: Tensor
 
 
 class SignedLog(NamedTuple):
+    """The result of `slogdet`: the determinant is `sign * exp(logabsdet)`."""
+
     sign: Tensor
     logabsdet: Tensor
 
 
 class SVD(NamedTuple):
+    """The result of `svd`."""
+
     U: Tensor
     S: Tensor
     Vh: Tensor
 
 
 def cholesky(x: Tensor, /, *, upper: bool = False) -> Tensor:
-    """Find the lower triangle L with L Lᴴ = `x`, or Lᴴ. Only that triangle of `x` is read.
+    """Compute the Cholesky factor of each positive definite matrix.
 
-    A matrix that is not positive definite is a LinAlgError.
+    Args:
+        x: Hermitian matrices. Only the triangle that the factor fills is read.
+        upper: Return the upper triangle Lᴴ in place of the lower L, where L Lᴴ = `x`.
+
+    Raises:
+        LinAlgError: If a matrix is not positive definite, is within rounding of a singular one,
+            or is not finite.
     """
-    return factorized(Factorization("cholesky", lower=not upper), x)[0]
+    return run_factorization(Factorization("cholesky", lower=not upper), x)[0]
 
 
 def det(x: Tensor, /) -> Tensor:
-    """Compute the determinant of each matrix."""
-    return factorized(Factorization("det"), x)[0]
+    """Compute the determinant of each square matrix.
+
+    It overflows or underflows only if the result does. `slogdet` has a wider range.
+    """
+    return run_factorization(Factorization("det"), x)[0]
 
 
 def slogdet(x: Tensor, /) -> SignedLog:
-    """Compute the sign of each determinant, and the logarithm of its magnitude."""
-    return SignedLog(*factorized(Factorization("slogdet"), x))
+    """Compute the sign of each square matrix's determinant, and the logarithm of its size.
+
+    Returns:
+        `(sign, logabsdet)`, which is `(0, -inf)` where the determinant is 0.
+    """
+    return SignedLog(*run_factorization(Factorization("slogdet"), x))
 
 
 def eig(x: Tensor, /) -> Eigen:
-    """Find the eigenvalues, and the unit eigenvectors as columns; both complex. Runs on NumPy."""
+    """Compute the eigenvalues and eigenvectors of each square matrix, on NumPy.
+
+    Returns:
+        The eigenvalues, in no set order, and the unit eigenvectors as columns. Both are complex.
+
+    Raises:
+        LinAlgError: If a matrix holds NaN or an infinity.
+    """
     return Eigen(*_on_numpy("eig", np.linalg.eig, x))
 
 
 def eigvals(x: Tensor, /) -> Tensor:
-    """Find the eigenvalues, always complex, in no set order. Runs on NumPy."""
+    """Compute the complex eigenvalues that `eig` gives, on NumPy."""
     return _on_numpy("eigvals", lambda a: [np.linalg.eigvals(a)], x)[0]
 
 
 def eigh(x: Tensor, /) -> Eigen:
-    """Find the ascending eigenvalues of Hermitian matrices, and their eigenvectors.
+    """Compute the eigenvalues and eigenvectors of each symmetric or Hermitian matrix.
 
-    Only the lower triangle counts. Past 16 x 16 it runs on NumPy.
+    Only the lower triangle is read. Past 16 x 16, and for complex matrices, it runs on NumPy.
+
+    Returns:
+        The eigenvalues in ascending order, and the unit eigenvectors as columns. A vector's sign
+        may differ from NumPy's.
+
+    Raises:
+        LinAlgError: If a matrix holds NaN or an infinity.
     """
-    return Eigen(*factorized(Factorization("eigh"), x))
+    return Eigen(*run_factorization(Factorization("eigh"), x))
 
 
 def eigvalsh(x: Tensor, /) -> Tensor:
-    """Find the eigenvalues that `eigh` gives."""
-    return factorized(Factorization("eigvalsh"), x)[0]
+    """Compute the ascending eigenvalues that `eigh` gives, without the vectors."""
+    return run_factorization(Factorization("eigvalsh"), x)[0]
 
 
 def inv(x: Tensor, /) -> Tensor:
-    """Invert each matrix. A singular one is a LinAlgError."""
-    return factorized(Factorization("inv"), x)[0]
+    """Invert each square matrix.
+
+    Raises:
+        LinAlgError: If a matrix is singular, or so nearly that no digit would be right.
+    """
+    return run_factorization(Factorization("inv"), x)[0]
 
 
 def solve(x1: Tensor, x2: Tensor, /) -> Tensor:
-    """Find the `x` with `x1 @ x == x2`, where `x2` is one vector or else matrices."""
-    return _solved("solve", lambda a, b: factorized(Factorization("solve"), a, b)[0], x1, x2)
+    """Solve the linear system `x1 @ x == x2`.
+
+    Args:
+        x1: Square matrices, in the last two axes.
+        x2: One vector, or else matrices whose leading axes broadcast with those of `x1`.
+
+    Raises:
+        LinAlgError: If a matrix is singular, or so nearly that no digit would be right.
+    """
+    return _solved("solve", lambda a, b: run_factorization(Factorization("solve"), a, b)[0], x1, x2)
 
 
 def solve_triangular(
@@ -119,9 +171,18 @@ def solve_triangular(
     overwrite_b: bool = False,
     check_finite: bool = True,
 ) -> Tensor:
-    """Solve `a @ x == b` for one triangle of `a`. With `trans` 1 or 2, that is `aᵀ` or `aᴴ`.
+    """Solve `a @ x == b` for triangular matrices, as SciPy's function does.
 
-    A zero on the diagonal is a LinAlgError. `b` is never overwritten, and NaN spreads to `x`.
+    Args:
+        a: Square matrices, of which one triangle is read.
+        b: One vector, or else matrices whose leading axes broadcast with those of `a`.
+        trans: 0 or "N" for `a` itself, 1 or "T" for `aᵀ`, and 2 or "C" for `aᴴ`.
+        lower: Read the lower triangle, in place of the upper.
+        unit_diagonal: Take the diagonal for ones.
+        overwrite_b, check_finite: Ignored. `b` is never overwritten, and NaN spreads.
+
+    Raises:
+        LinAlgError: If the diagonal has a zero.
     """
     if trans not in _TRANSPOSES:
         raise ValueError(f'trans is 0, 1, 2, "N", "T" or "C", not {trans!r}')
@@ -132,7 +193,7 @@ def solve_triangular(
         if unit_diagonal:
             a = where(eye(*a.shape[-2:], dtype=bool, device=a.device), 1, a)
         is_lower = bool(lower) == (form == "N")
-        return factorized(Factorization("solve_triangular", lower=is_lower), a, b)[0]
+        return run_factorization(Factorization("solve_triangular", lower=is_lower), a, b)[0]
 
     return _solved("solve_triangular", substituted, a, b)
 
@@ -143,51 +204,95 @@ def cho_solve(
     overwrite_b: bool = False,
     check_finite: bool = True,
 ) -> Tensor:
-    """Solve `a @ x == b`, given Cholesky's factor of `a` and whether that is the lower one."""
+    """Solve `a @ x == b` from the Cholesky factor of `a`, as SciPy's function does.
+
+    Args:
+        c_and_lower: The factor, and whether it is the lower one, as in `(cholesky(a), True)`.
+        b: One vector, or else matrices whose leading axes broadcast with the factor's.
+        overwrite_b, check_finite: Ignored. `b` is never overwritten, and NaN spreads.
+
+    Raises:
+        LinAlgError: If the factor's diagonal has a zero.
+    """
     if not isinstance(c_and_lower, tuple | list) or len(c_and_lower) != 2:
         raise TypeError("cho_solve takes a pair first, as in cho_solve((factor, True), b)")
 
     def substituted(c: Tensor, b: Tensor) -> Tensor:
-        (c, b), precision = in_working_dtype("cho_solve", c, b)
+        (c, b), precision = as_factorizable("cho_solve", c, b)
         c = c if c_and_lower[1] else adjoint(c)
-        (half,) = factorized(Factorization("solve_triangular"), c, b)
+        (half,) = run_factorization(Factorization("solve_triangular"), c, b)
         second = Factorization("solve_triangular", lower=False)
-        return rounded(recorded(second, adjoint(c), half, is_checked=False)[0], precision)
+        return in_precision(
+            record_factorization(second, adjoint(c), half, is_checked=False)[0], precision
+        )
 
     return _solved("cho_solve", substituted, c_and_lower[0], b)
 
 
 def qr(x: Tensor, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QR:
-    """Find orthonormal Q and upper triangular R with `Q @ R == x`. "complete" makes Q square."""
+    """Factorize each matrix into orthonormal columns Q and an upper triangle R.
+
+    Args:
+        x: Matrices, in the last two axes.
+        mode: "complete" makes Q square. With "reduced", it has at most as many columns as `x`.
+
+    Returns:
+        `(Q, R)`, with `Q @ R == x`. R's diagonal may be negative, as NumPy's may.
+    """
     if mode not in ("reduced", "complete"):
         raise ValueError(f'mode must be "reduced" or "complete", not {mode!r}')
-    return QR(*factorized(Factorization("qr", full=mode == "complete"), x))
+    return QR(*run_factorization(Factorization("qr", full=mode == "complete"), x))
 
 
 def svd(x: Tensor, /, *, full_matrices: bool = True) -> SVD:
-    """Find U, the descending singular values S, and Vh, with U diag(S) Vh = `x`.
+    """Compute the singular value decomposition of each matrix.
 
-    With `full_matrices`, U and Vh are square. Past 16 x 16 it runs on NumPy.
+    If both sides exceed 16, and for complex matrices, it runs on NumPy.
+
+    Args:
+        x: Matrices, in the last two axes.
+        full_matrices: Make U and Vh square. For a long, thin matrix, False is far cheaper.
+
+    Returns:
+        `(U, S, Vh)`, with S descending and U diag(S) Vh = `x`. Signs may differ from NumPy's.
+
+    Raises:
+        LinAlgError: If a matrix holds NaN or an infinity.
     """
-    return SVD(*factorized(Factorization("svd", full=bool(full_matrices)), x))
+    return SVD(*run_factorization(Factorization("svd", full=bool(full_matrices)), x))
 
 
 def svdvals(x: Tensor, /) -> Tensor:
-    """Find the singular values, in descending order."""
-    return factorized(Factorization("svdvals"), x)[0]
+    """Compute the descending singular values that `svd` gives, without the vectors."""
+    return run_factorization(Factorization("svdvals"), x)[0]
 
 
 def matrix_rank(x: Tensor, /, *, rtol: float | Tensor | None = None) -> Tensor:
-    """Count the singular values that exceed `rtol` times the largest.
+    """Count each matrix's singular values that exceed `rtol` times the largest.
 
-    By default `rtol` is the longer side times the dtype's epsilon.
+    Args:
+        x: Matrices, in the last two axes.
+        rtol: A number, or one for each matrix. By default, the longer side times the epsilon.
+
+    Raises:
+        LinAlgError: If a matrix holds NaN or an infinity.
     """
     x, tolerance, _ = _with_tolerance("matrix_rank", x, rtol)
     return count_nonzero(_significant(svdvals(x), tolerance), axis=-1)
 
 
 def pinv(x: Tensor, /, *, rtol: float | Tensor | None = None) -> Tensor:
-    """Find the Moore-Penrose inverse, from the singular values that `matrix_rank` counts."""
+    """Compute the Moore-Penrose pseudoinverse of each matrix.
+
+    Singular values of up to `rtol` times the largest count as zero.
+
+    Args:
+        x: Matrices, in the last two axes.
+        rtol: A number, or one for each matrix. By default, the longer side times the epsilon.
+
+    Raises:
+        LinAlgError: If a matrix holds NaN or an infinity.
+    """
     x, tolerance, precision = _with_tolerance("pinv", x, rtol)
     u, s, vh = svd(x, full_matrices=False)
     inverses = 1 / where(_significant(s, tolerance), s, inf)
@@ -195,11 +300,11 @@ def pinv(x: Tensor, /, *, rtol: float | Tensor | None = None) -> Tensor:
     noise = 8 * max(x.shape[-2:]) * np.finfo(x.dtype).eps
     drops_only_noise = type(tolerance) is float and tolerance <= noise
     sources = [x] if drops_only_noise else [x, u, s, vh, inverses > 0]
-    return rounded(with_pullback("pinv", inverse, sources, _pinv_pullback), precision)
+    return in_precision(with_pullback("pinv", inverse, sources, _pinv_pullback), precision)
 
 
 def _pinv_pullback(step: Any, g: Tensor) -> list[Tensor]:
-    """Hold the rank constant. Unlike the singular vectors' own, this allows equal values."""
+    """Differentiate at constant rank. Unlike the gradient of `svd`, this allows equal values."""
     (a, *parts), (x,), g = step.operands, step.results, g.mT
     left, right = adjoint(x) @ x, x @ adjoint(x)
     outside = adjoint(g) - x @ (a @ adjoint(g))
@@ -209,7 +314,7 @@ def _pinv_pullback(step: Any, g: Tensor) -> list[Tensor]:
 
 
 def _of_dropped_values(g: Tensor, u: Tensor, s: Tensor, vh: Tensor, is_kept: Tensor) -> Tensor:
-    """Find what each pair of a kept singular value and a dropped one adds, if that is not 0."""
+    """Compute the gradient's terms for dropped singular values, which matter if those are not 0."""
     row_is_kept, rows, columns = is_kept[..., None], s[..., None], s[..., None, :]
     is_pair = row_is_kept != is_kept[..., None, :]
     kept, dropped = where(row_is_kept, rows, columns), where(row_is_kept, columns, rows)
@@ -236,7 +341,7 @@ def _with_tolerance(name: str, x: Tensor, rtol: Any) -> tuple[Tensor, Any, DType
     else:
         given = rtol if isinstance(rtol, float) else np.asarray(rtol)
         is_fine = bool(np.any((given > 0) & (given < float(np.finfo(FLOAT32).eps))))
-    (x,), precision = in_working_dtype(name, x, needs_doubles=is_fine)
+    (x,), precision = as_factorizable(name, x, needs_doubles=is_fine)
     if isinstance(rtol, Tensor | np.ndarray | list | tuple):
         rtol = expand_dims(in_dtype(as_tensors([x, rtol])[1], x.real.dtype), axis=-1)
     return x, rtol, precision
@@ -261,7 +366,7 @@ def _solved(name: str, function: Callable[[Tensor, Tensor], Tensor], a: Any, b: 
 
 
 def _on_numpy(name: str, function: Callable[[Array], Any], x: Tensor) -> list[Tensor]:
-    """Call NumPy's `function` in double precision, for complex results in that of `x`."""
+    """Call NumPy's `function` in double precision, and round to the complex dtype for `x`."""
     x = as_matrices(name, x)
     dtype = promote(float_dtype(as_factors(name, x)[0]._kind), COMPLEX64)
 

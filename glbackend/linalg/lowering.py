@@ -5,14 +5,21 @@ from math import prod
 
 from glbackend.core.dtypes import BOOL, UINT8
 from glbackend.core.layout import Shape
+from glbackend.glsl.factorizations import factorize_small
 from glbackend.glsl.lowering import Schedule, lower_operation
-from glbackend.glsl.matrices import factorize_small
 from glbackend.glsl.sources import Source
 from glbackend.glsl.storage import Slot, Target
 from glbackend.kernels.factorizations import SMALL, Factorization
 from glbackend.kernels.kernel import Kernel
-from glbackend.linalg import blocked, stacks
-from glbackend.linalg.blocks import Block, Workspace, apply, identity, joined, stored
+from glbackend.linalg import large, small
+from glbackend.linalg.workspace import (
+    Block,
+    Workspace,
+    apply_op,
+    concat_blocks,
+    identity,
+    materialize,
+)
 from glbackend.ops.internal import FROM_PARTS
 
 
@@ -26,9 +33,9 @@ def _factorization(
         results = _complex(target, operation, *map(work.read, sources))
     elif _are_small(*shapes):  # the operands stay fused
         slots = factorize_small(operation, schedule, *sources)
-        outputs = stacks.pass_outputs(target, operation, kernel.dtype, shapes)
+        outputs = small.pass_outputs(target, operation, kernel.dtype, shapes)
         blocks = [work.block(slot, *x.shape) for slot, x in zip(slots, outputs, strict=True)]
-        results = stacks.unpacked(target, operation, shapes, blocks)
+        results = small.unpacked(target, operation, shapes, blocks)
     else:
         results = _real(target, operation, *map(work.read, sources))
     if operation.may_fail:
@@ -42,29 +49,30 @@ def _are_small(*shapes: Shape) -> bool:
 
 
 def _real(target: Target, operation: Factorization, a: Block, *sides: Block) -> list[Block]:
+    """Choose the method for real matrices. Its results end with the faults, if it may fail."""
     function, (count, rows, _) = operation.function, a.shape
     if _are_small(a.shape, *[x.shape for x in sides]):
-        return stacks.small(target, operation, a, *sides)
+        return small.factorize_each(target, operation, a, *sides)
     if sides and _are_small(a.shape):  # an invocation for each column
         columns = sides[0].shape[-1]
         copies = (
             a[:, None].broadcast(count, columns, rows, rows).reshape(count * columns, rows, rows)
         )
         vectors = sides[0].mT.reshape(count * columns, rows, 1)
-        x, faults = stacks.small(target, operation, copies, vectors)
+        x, faults = small.factorize_each(target, operation, copies, vectors)
         return [x.reshape(count, columns, rows).mT, faults]
     if function == "cholesky":
-        upper, faults = blocked.cholesky(target, a.mT if operation.lower else a)
+        upper, faults = large.cholesky(target, a.mT if operation.lower else a)
         return [upper.mT if operation.lower else upper, faults]
     if function in ("svd", "svdvals"):
         return _thin_svd(target, operation, a)
     if function == "qr":
-        return blocked.qr(target, a, operation.full)
+        return large.qr(target, a, operation.full)
     if function in ("det", "slogdet"):
-        return blocked.determinant(target, a, logarithm=function == "slogdet")
+        return large.lu_determinant(target, a, logarithm=function == "slogdet")
     if function == "solve_triangular":
-        return blocked.solve_triangular(target, a, sides[0], operation.lower)
-    return blocked.solve(target, a, sides[0] if sides else identity(a.dtype, *a.shape))
+        return large.solve_triangular(target, a, sides[0], operation.lower)
+    return large.solve(target, a, sides[0] if sides else identity(a.dtype, *a.shape))
 
 
 def _thin_svd(target: Target, operation: Factorization, a: Block) -> list[Block]:
@@ -73,11 +81,11 @@ def _thin_svd(target: Target, operation: Factorization, a: Block) -> list[Block]
     if rows < columns:
         *results, faults = _thin_svd(target, operation, a.mT)
         return [*[x.mT if len(x.shape) == 3 else x for x in reversed(results)], faults]
-    q, r = blocked.qr(target, a, operation.full)
-    results = stacks.small(target, operation, r[:, :columns])
+    q, r = large.qr(target, a, operation.full)
+    results = small.factorize_each(target, operation, r[:, :columns])
     if operation.function == "svd":
         u = q[:, :, :columns] @ results[0]
-        results[0] = joined([u, q[:, :, columns:]], 2) if operation.full else u
+        results[0] = concat_blocks([u, q[:, :, columns:]], 2) if operation.full else u
     return results
 
 
@@ -87,25 +95,25 @@ def _complex(target: Target, operation: Factorization, a: Block, *sides: Block) 
     if function in ("cholesky", "eigvalsh", "svdvals"):
         x, faults = _real(target, operation, _as_real(a, is_hermitian=function != "svdvals"))
         if function == "cholesky":
-            return [apply(FROM_PARTS, x[:, ::2, ::2], x[:, 1::2, ::2]), faults]
+            return [apply_op(FROM_PARTS, x[:, ::2, ::2], x[:, 1::2, ::2]), faults]
         return [x[:, ::2], faults]  # each value comes twice
     b = sides[0] if sides else identity(a.dtype, *a.shape)
     if function == "solve_triangular":
         # Rows are turned until their diagonal is real, so that the real system is a triangle too.
-        turns = stored(apply("conj", apply("sign", a.diagonal())))[:, :, None]
-        a, b = stored(a * turns), stored(b * turns)
+        turns = materialize(apply_op("conj", apply_op("sign", a.diagonal())))[:, :, None]
+        a, b = materialize(a * turns), materialize(b * turns)
     else:
         operation = replace(operation, function="solve")
-    parts = joined([apply(name, b)[:, :, None] for name in ("real", "imag")], 2)
+    parts = concat_blocks([apply_op(name, b)[:, :, None] for name in ("real", "imag")], 2)
     x, faults = _real(target, operation, _as_real(a), parts.reshape(count, 2 * side, b.shape[-1]))
-    return [apply(FROM_PARTS, x[:, ::2], x[:, 1::2]), faults]
+    return [apply_op(FROM_PARTS, x[:, ::2], x[:, 1::2]), faults]
 
 
 def _as_real(a: Block, is_hermitian: bool = False) -> Block:
     """Replace each entry x + iy by the block [[x, -y], [y, x]]."""
-    (count, rows, columns), imag = a.shape, apply("imag", a)
+    (count, rows, columns), imag = a.shape, apply_op("imag", a)
     if is_hermitian:  # as in LAPACK, the imaginary part of its diagonal is ignored
         imag = identity(BOOL, *a.shape).where(0, imag)
-    real, imag = (x[:, :, None, :, None] for x in (apply("real", a), imag))
-    matrix = joined([joined([real, -imag], 4), joined([imag, real], 4)], 2)
+    real, imag = (x[:, :, None, :, None] for x in (apply_op("real", a), imag))
+    matrix = concat_blocks([concat_blocks([real, -imag], 4), concat_blocks([imag, real], 4)], 2)
     return matrix.reshape(count, 2 * rows, 2 * columns)

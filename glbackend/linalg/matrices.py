@@ -1,4 +1,4 @@
-"""The parts of matrices."""
+"""Diagonals, traces and adjoints of stacks of matrices."""
 
 import operator
 
@@ -12,7 +12,12 @@ from glbackend.core.layout import Layout
 
 
 def diagonal(x: Tensor, /, *, offset: int = 0) -> Tensor:
-    """A read-only view of each matrix's diagonal that is `offset` above the main one."""
+    """Return a read-only view of each matrix's diagonal.
+
+    Args:
+        x: Matrices, in the last two axes.
+        offset: How far above the main diagonal it lies. A negative one lies below.
+    """
     x, offset = as_matrices("diagonal", x), operator.index(offset)
     (*batch, rows, columns), (*batch_strides, down, across), start = x._strided
     row, column = max(-offset, 0), max(offset, 0)
@@ -24,16 +29,23 @@ def diagonal(x: Tensor, /, *, offset: int = 0) -> Tensor:
 
 
 def trace(x: Tensor, /, *, offset: int = 0, dtype: DTypeLike | None = None) -> Tensor:
-    """The sum of each matrix's `diagonal`, in the dtype that `sum` gives."""
+    """Sum each matrix's diagonal.
+
+    Args:
+        x: Matrices, in the last two axes.
+        offset: How far above the main diagonal it lies.
+        dtype: The dtype of the sum. By default, the one that `sum` gives.
+    """
     return sum(diagonal(as_matrices("trace", x), offset=offset), axis=-1, dtype=dtype)
 
 
 def adjoint(x: Tensor) -> Tensor:
-    """Give each matrix's conjugate transpose."""
+    """Transpose each matrix, and conjugate it."""
     return x.mT.conj() if x.dtype.kind == "c" else x.mT
 
 
 def as_matrices(name: str, x: Tensor) -> Tensor:
+    """Convert `x` to a tensor, and refuse one with fewer than two axes on behalf of `name`."""
     x = as_tensor(x)
     if x.ndim < 2:
         raise LinAlgError(f"{name} takes matrices, of at least two axes, not the shape {x.shape}")

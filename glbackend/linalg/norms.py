@@ -1,4 +1,4 @@
-"""Norms. No step overflows or underflows unless the result does."""
+"""Norms of vectors and matrices. No step overflows or underflows unless the result does."""
 
 from functools import partial
 from math import inf, isnan
@@ -17,7 +17,7 @@ from glbackend.array.reductions import Axes, chosen_axes
 from glbackend.array.tensor import Tensor
 from glbackend.core.dtypes import float_dtype
 from glbackend.graph.reductions import working_dtype
-from glbackend.linalg.calls import in_working_dtype, rounded
+from glbackend.linalg.calls import as_factorizable, in_precision
 from glbackend.linalg.factorizations import svdvals
 from glbackend.linalg.matrices import as_matrices
 from glbackend.ops.arithmetic import real_dtype
@@ -29,9 +29,17 @@ _MATRIX_ORDERS = ("fro", "nuc", 1, -1, 2, -2, inf, -inf)
 def vector_norm(
     x: Tensor, /, *, axis: Axes = None, keepdims: bool = False, ord: int | float = 2
 ) -> Tensor:
-    """The `ord`-th root of the sum of |x| to the power `ord`, along `axis` or over all elements.
+    """Compute the norm of the vectors along `axis`, or of all the elements as one vector.
 
-    inf gives the greatest magnitude, -inf the least, and 0 the number that are not zero.
+    Args:
+        x: A tensor of any shape.
+        axis: One axis, several, or None for all.
+        keepdims: Keep those axes, at length 1.
+        ord: The p of (sum |x|^p)^(1/p). inf gives the greatest magnitude, -inf the least, and 0
+            the number of elements that are not zero.
+
+    Raises:
+        ValueError: If `ord` is not a number.
     """
     if not isinstance(ord, Real) or isnan(ord):
         raise ValueError(f"the order of a vector norm is a number, not {ord!r}")
@@ -44,17 +52,24 @@ def vector_norm(
 def matrix_norm(
     x: Tensor, /, *, keepdims: bool = False, ord: int | float | Literal["fro", "nuc"] | None = "fro"
 ) -> Tensor:
-    """A norm of each matrix; by default Frobenius's, the 2-norm of its elements.
+    """Compute a norm of each matrix, by default the root of the sum of its squares.
 
-    1 is the greatest sum of magnitudes in a column, inf in a row, and -1 and -inf are the least.
-    2, -2 and "nuc" are the greatest, the least and the sum of the singular values.
+    Args:
+        x: Matrices, in the last two axes.
+        keepdims: Keep those axes, at length 1.
+        ord: "fro" is the default. 1 is the greatest sum of magnitudes in a column and inf in a row,
+            and -1 and -inf are the least. 2, -2 and "nuc" are the greatest, the least and the sum
+            of the singular values.
+
+    Raises:
+        ValueError: For any other `ord`.
     """
     x, order = as_matrices("matrix_norm", x), "fro" if ord is None else ord
     if order not in _MATRIX_ORDERS:
         raise ValueError(f"the order of a matrix norm is one of {_MATRIX_ORDERS}, not {ord!r}")
     if order in ("nuc", 2, -2):
-        (x,), precision = in_working_dtype("matrix_norm", x)
-        norm = rounded(_spectral(svdvals(x), order), precision)
+        (x,), precision = as_factorizable("matrix_norm", x)
+        norm = in_precision(_spectral(svdvals(x), order), precision)
         return expand_dims(norm, _MATRIX_AXES) if keepdims else norm
     x.device._engine.fallbacks.report_dtype("matrix_norm", x.dtype)
     if isinstance(order, str):
@@ -66,6 +81,7 @@ def matrix_norm(
 
 
 def _spectral(values: Tensor, order: float | str) -> Tensor:
+    """Reduce descending singular values to the norm of that order."""
     if order == -2:
         return statistical.min(values, axis=-1)
     return statistical.sum(values if order == "nuc" else values[..., :1], axis=-1)
@@ -77,7 +93,7 @@ def _finished(norm: Tensor, x: Tensor, axes: tuple[int, ...], keepdims: bool) ->
 
 
 def _norm(x: Tensor, axes: tuple[int, ...], order: float) -> Tensor:
-    """Find the norm in at least 32 bits, with `axes` kept at length 1."""
+    """Compute the norm in at least 32 bits, with a gradient of its own. `axes` stay at length 1."""
     norm = _value(x, axes, order)
     if abs(order) in (0, inf) or order == 1:
         return norm
@@ -94,6 +110,7 @@ def _norm_pullback(order: float, step: Any, g: Tensor) -> list[Tensor]:
 
 
 def _value(x: Tensor, axes: tuple[int, ...], order: float) -> Tensor:
+    """Compute the norm, from magnitudes that are scaled by the dominant one."""
 
     def total(terms: Tensor) -> Tensor:
         return statistical.sum(terms, axis=axes, keepdims=True)
@@ -116,12 +133,12 @@ def _value(x: Tensor, axes: tuple[int, ...], order: float) -> Tensor:
 
 
 def _magnitudes(x: Tensor) -> Tensor:
-    """Made anew for each reader, so that they fuse into it and are never stored."""
+    """Take absolute values. Each reader calls this anew, so they fuse and are never stored."""
     return elementwise.abs(in_dtype(x, working_dtype(x._kind)))
 
 
 def _exact_scale(largest: Tensor) -> Tensor:
-    """A power of two that brings `largest` to where 2^31 squares can be summed; usually 1."""
+    """Find a power of two that scales `largest` so that 2^31 squares can be summed; usually 1."""
     limit = 2.0 ** (np.finfo(largest.dtype).maxexp * 5 // 16)
     one = largest.device.asarray(1, largest.dtype)
     return where(largest > limit, limit**-2, where(largest < 1 / limit, limit**2, one))

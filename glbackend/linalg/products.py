@@ -10,13 +10,17 @@ from glbackend.api.manipulation import broadcast_to, moveaxis, stack, unstack
 from glbackend.array.arguments import widen_half
 from glbackend.array.products import in_dtype
 from glbackend.array.tensor import Tensor
-from glbackend.linalg.calls import in_working_dtype, rounded
+from glbackend.linalg.calls import as_factorizable, in_precision
 from glbackend.linalg.factorizations import inv
 from glbackend.linalg.matrices import as_matrices
 
 
 def outer(x1: Tensor, x2: Tensor, /) -> Tensor:
-    """The matrix of the products of each element of one vector with each of another."""
+    """Multiply each element of one vector by each of another, to make a matrix.
+
+    Raises:
+        ValueError: If either does not have exactly one axis.
+    """
     x1, x2 = as_factors("outer", x1, x2)
     if x1.ndim != 1 or x2.ndim != 1:
         raise ValueError(f"outer takes two vectors, not the shapes {x1.shape} and {x2.shape}")
@@ -24,7 +28,11 @@ def outer(x1: Tensor, x2: Tensor, /) -> Tensor:
 
 
 def cross(x1: Tensor, x2: Tensor, /, *, axis: int = -1) -> Tensor:
-    """The cross products of the 3-vectors along `axis`. The other axes broadcast."""
+    """Compute the cross products of the 3-vectors along `axis`. The other axes broadcast.
+
+    Raises:
+        ValueError: If that axis does not have length 3.
+    """
     x1, x2 = as_factors("cross", x1, x2)
     a, b = (_components(x, axis) for x in (x1, x2))
     parts = [a[i] * b[j] - a[j] * b[i] for i, j in ((1, 2), (2, 0), (0, 1))]
@@ -32,13 +40,17 @@ def cross(x1: Tensor, x2: Tensor, /, *, axis: int = -1) -> Tensor:
 
 
 def matrix_power(x: Tensor, n: int, /) -> Tensor:
-    """Each square matrix to the power `n`. A negative one is that of the inverse."""
+    """Raise each square matrix to the integer power `n`. A negative one inverts it first.
+
+    Raises:
+        LinAlgError: If the matrices are not square, or `n` is negative and one is singular.
+    """
     (x,), n = as_factors("matrix_power", as_matrices("matrix_power", x)), operator.index(n)
     if x.shape[-1] != x.shape[-2]:
         raise LinAlgError(f"matrix_power takes square matrices, not the shape {x.shape}")
     if n < 0:
-        (x,), precision = in_working_dtype("matrix_power", x)
-        return rounded(matrix_power(inv(x), -n), precision)
+        (x,), precision = as_factorizable("matrix_power", x)
+        return in_precision(matrix_power(inv(x), -n), precision)
     if n == 0:
         identity = eye(x.shape[-1], dtype=x.dtype, device=x.device)
         return asarray(broadcast_to(identity, x.shape), copy=True)._as(Tensor, x._weak)

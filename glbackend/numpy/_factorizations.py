@@ -8,7 +8,7 @@ import numpy as np
 from glbackend.array.tensor import Tensor
 from glbackend.kernels.factorizations import Factorization, Function
 from glbackend.linalg import factorizations
-from glbackend.linalg.calls import factorized
+from glbackend.linalg.calls import run_factorization
 from glbackend.numpy._arguments import ArrayLike, in_floats
 from glbackend.numpy._functions import implements
 from glbackend.numpy._rules import leave_to_numpy
@@ -19,7 +19,10 @@ _RCOND = 1e-15  # NumPy's default
 
 @implements(np.linalg.cholesky)
 def cholesky(a: ArrayLike, /, *, upper: bool = False) -> Tensor:
-    """Find the lower triangle L with L Lᴴ = `a`, or Lᴴ."""
+    """Find the lower triangle L with L Lᴴ = `a`, or Lᴴ.
+
+    Unlike NumPy's, it also raises LinAlgError for a matrix that is singular within rounding.
+    """
     return factorizations.cholesky(in_floats(a), upper=upper)
 
 
@@ -31,7 +34,10 @@ def det(a: ArrayLike) -> Tensor:
 
 @implements(np.linalg.eigh)
 def eigh(a: ArrayLike, UPLO: str = "L") -> Any:
-    """Compute the eigenvalues and eigenvectors of Hermitian matrices."""
+    """Compute the eigenvalues and eigenvectors of Hermitian matrices.
+
+    On shaders, a vector's sign may differ from NumPy's.
+    """
     return factorizations.Eigen(*_of_triangle("eigh", a, UPLO))
 
 
@@ -44,12 +50,15 @@ def eigvalsh(a: ArrayLike, UPLO: str = "L") -> Tensor:
 def _of_triangle(function: Function, a: ArrayLike, triangle: str) -> list[Tensor]:
     if triangle.upper() not in ("L", "U"):
         raise ValueError("UPLO argument must be 'L' or 'U'")
-    return factorized(Factorization(function, lower=triangle.upper() == "L"), in_floats(a))
+    return run_factorization(Factorization(function, lower=triangle.upper() == "L"), in_floats(a))
 
 
 @implements(np.linalg.inv)
 def inv(a: ArrayLike) -> Tensor:
-    """Invert each matrix."""
+    """Invert each matrix.
+
+    Unlike NumPy's, it also raises LinAlgError for a matrix that is singular within rounding.
+    """
     return factorizations.inv(in_floats(a))
 
 
@@ -88,7 +97,10 @@ def slogdet(a: ArrayLike) -> Any:
 
 @implements(np.linalg.solve)
 def solve(a: ArrayLike, b: ArrayLike) -> Tensor:
-    """Find the `x` with `a @ x == b`."""
+    """Find the `x` with `a @ x == b`.
+
+    Unlike NumPy's, it also raises LinAlgError for a matrix that is singular within rounding.
+    """
     return factorizations.solve(in_floats(a), in_floats(b))
 
 

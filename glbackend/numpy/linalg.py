@@ -1,4 +1,4 @@
-"""`numpy.linalg`. NumPy answers for `cond`, `eig`, `eigvals` and `lstsq`."""
+"""The functions of `numpy.linalg`. `cond`, `eig`, `eigvals` and `lstsq` run on NumPy."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -89,7 +89,7 @@ __getattr__ = other_names(np.linalg)
 def norm(
     rules: Rules, x: ArrayLike, ord: Any = None, axis: Any = None, keepdims: bool = False
 ) -> Tensor:
-    """The norm of vectors or matrices: by default Euclid's or Frobenius's."""
+    """Compute a norm of vectors or matrices, by default the root of the sum of the squares."""
     given = in_floats(x, rules)
     if ord is None and axis is None:
         return euclidean(given, None, keepdims)
@@ -109,7 +109,7 @@ def norm(
 def vector_norm(
     x: ArrayLike, /, *, axis: Axes = None, keepdims: bool = False, ord: float = 2
 ) -> Tensor:
-    """The norm of the elements along `axis`, or of all, taken as one vector."""
+    """Compute the norm of the elements along `axis`, or of all, taken as one vector."""
     if ord == 2:
         return euclidean(in_floats(x), axis, keepdims)
     return as_scalar(standard.vector_norm(in_floats(x), axis=axis, keepdims=keepdims, ord=ord))
@@ -117,13 +117,13 @@ def vector_norm(
 
 @implements(np.linalg.matrix_norm)
 def matrix_norm(x: ArrayLike, /, *, keepdims: bool = False, ord: Any = "fro") -> Tensor:
-    """The norm of each matrix in the last two axes."""
+    """Compute the norm of each matrix in the last two axes."""
     return norm(x, ord, (-2, -1), keepdims)
 
 
 @implements(np.linalg.matrix_power)
 def matrix_power(a: ArrayLike, n: int) -> Tensor:
-    """Each square matrix to the power `n`. A negative one is that of the inverse."""
+    """Raise each square matrix to the power `n`. A negative one inverts it first."""
     x = as_array(a)
     leave_to_numpy(dtype=x.dtype == BOOL)
     return standard.matrix_power(in_floats(x) if as_int(n) < 0 else x, n)
@@ -131,7 +131,7 @@ def matrix_power(a: ArrayLike, n: int) -> Tensor:
 
 @implements(np.linalg.multi_dot)
 def multi_dot(arrays: Sequence[ArrayLike], *, out: Any = None) -> Tensor:
-    """The product of matrices, in the order that takes the least work. An end may be a vector."""
+    """Multiply matrices in the order that takes the least work. An end may be a vector."""
     factors = as_arrays(arrays)
     if len(factors) < 2:
         raise ValueError(f"multi_dot needs at least two arrays, not {len(factors)}")
@@ -156,7 +156,7 @@ def _product(
 
 
 def _cheapest_splits(sizes: list[int]) -> dict[tuple[int, int], int]:
-    """Where to cut each run of matrices, given the rows of each and the columns of the last."""
+    """Find where best to cut each run of matrices, from their rows and the last one's columns."""
     count = len(sizes) - 1
     costs, splits = {(at, at + 1): 0 for at in range(count)}, {}
     for length in range(2, count + 1):
@@ -170,13 +170,13 @@ def _cheapest_splits(sizes: list[int]) -> dict[tuple[int, int], int]:
 
 @implements(np.linalg.matmul)
 def matmul(x1: ArrayLike, x2: ArrayLike, /) -> Tensor:
-    """The matrix product."""
+    """Multiply matrices, or stacks of them."""
     return _products.matmul(x1, x2)
 
 
 @implements(np.linalg.vecdot)
 def vecdot(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Tensor:
-    """The dot products along `axis`, with `x1` conjugated."""
+    """Compute the dot products along `axis`, with `x1` conjugated."""
     return _products.vecdot(x1, x2, axis=axis)
 
 
@@ -188,7 +188,7 @@ def tensordot(a: ArrayLike, b: ArrayLike, /, *, axes: Any = 2) -> Tensor:
 
 @implements(np.linalg.outer)
 def outer(x1: ArrayLike, x2: ArrayLike, /) -> Tensor:
-    """The product of each element of one vector with each of another."""
+    """Multiply each element of one vector by each of another."""
     first, second = as_arrays([x1, x2])
     if first.ndim != 1 or second.ndim != 1:
         raise ValueError(
@@ -199,24 +199,24 @@ def outer(x1: ArrayLike, x2: ArrayLike, /) -> Tensor:
 
 @implements(np.linalg.cross)
 def cross(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Tensor:
-    """The cross products of the vectors of 3 elements along `axis`."""
+    """Compute the cross products of the vectors of 3 elements along `axis`."""
     first, second = promoted(*as_arrays([x1, x2]))
     return standard.cross(first, second, axis=axis)
 
 
 @implements(np.linalg.diagonal)
 def diagonal(x: ArrayLike, /, *, offset: int = 0) -> Tensor:
-    """A read-only view of each matrix's diagonal that is `offset` above the main one."""
+    """Return a read-only view of each matrix's diagonal that is `offset` above the main one."""
     return standard.diagonal(as_array(x), offset=offset)
 
 
 @implements(np.linalg.trace)
 def trace(x: ArrayLike, /, *, offset: int = 0, dtype: DTypeLike = None) -> Tensor:
-    """The sum of each matrix's `diagonal`."""
+    """Sum each matrix's diagonal that is `offset` above the main one."""
     return _products.trace(x, offset, -2, -1, dtype)
 
 
 @implements(np.linalg.matrix_transpose)
 def matrix_transpose(x: ArrayLike, /) -> Tensor:
-    """A view with the last two axes swapped."""
+    """Return a view with the last two axes swapped."""
     return as_array(x).mT

@@ -19,7 +19,7 @@ from glbackend.api.searching import where
 from glbackend.array.tensor import Tensor, record
 from glbackend.graph import checks
 from glbackend.kernels.factorizations import IN_REGISTERS, Factorization, Function
-from glbackend.linalg.calls import outputs_of, recorded
+from glbackend.linalg.calls import output_nodes, record_factorization
 from glbackend.linalg.matrices import adjoint
 from glbackend.transforms.rules import (
     BatchedCall,
@@ -54,7 +54,7 @@ def _factorization_batched(operation: Factorization, batch: BatchedCall) -> list
 
 def _with_fault(operation: Factorization, *operands: Tensor) -> list[Tensor]:
     """Record the call, with its fault among the results."""
-    return [record(operands[0].device, node) for node in outputs_of(operation, operands)]
+    return [record(operands[0].device, node) for node in output_nodes(operation, operands)]
 
 
 @pullback.register
@@ -65,7 +65,7 @@ def _factorization_pullback(
     a, results = operands[0], step.results
     count = len(operation.results(a.dtype, *[x.shape for x in operands]))
     if len(results) < count or any(x is None for x in results[:count]):
-        results = recorded(operation, *operands, is_checked=False)
+        results = record_factorization(operation, *operands, is_checked=False)
     cotangents = [
         constant_like(x, step.backend) if g is None else _conjugated(g)
         for x, g in zip(results[:count], [*given, None, None], strict=False)
@@ -111,7 +111,7 @@ def _identity(like: Tensor) -> Tensor:
 def _substitute(triangle: Tensor, sides: Tensor, lower: bool) -> Tensor:
     """Solve a triangular system, with no check of its diagonal."""
     operation = Factorization("solve_triangular", lower=lower)
-    return recorded(operation, triangle, sides, is_checked=False)[0]
+    return record_factorization(operation, triangle, sides, is_checked=False)[0]
 
 
 def _in_triangle(operation: Factorization, g: Tensor) -> Tensor:
@@ -224,7 +224,7 @@ def _eigh(
 
 
 def _eigvalsh(operation: Factorization, a: Tensor, values: Tensor, g: Tensor) -> list[Tensor]:
-    _, v = recorded(replace(operation, function="eigh"), a, is_checked=False)
+    _, v = record_factorization(replace(operation, function="eigh"), a, is_checked=False)
     return [_in_triangle(operation, (v * g[..., None, :]) @ adjoint(v))]
 
 
@@ -254,7 +254,7 @@ def _svd(
 
 
 def _svdvals(operation: Factorization, a: Tensor, values: Tensor, g: Tensor) -> list[Tensor]:
-    u, _, vh = recorded(replace(operation, function="svd"), a, is_checked=False)
+    u, _, vh = record_factorization(replace(operation, function="svd"), a, is_checked=False)
     return [(u * g[..., None, :]) @ vh]
 
 

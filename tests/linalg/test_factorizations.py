@@ -95,7 +95,7 @@ def test_other_kinds_of_launch(new_backend, options, name, side):
 @slow
 @pytest.mark.parametrize("name", ["cholesky", "solve"])
 def test_updates_that_are_put_off(packed_backend, monkeypatch, name):
-    monkeypatch.setattr("glbackend.linalg.blocked._WORTH_WAITING", 0)
+    monkeypatch.setattr("glbackend.linalg.large._WORTH_WAITING", 0)
     assert_near_lapack(name, 150, 150, "f4")
 
 
@@ -243,6 +243,13 @@ def test_determinants(packed_backend, side):
     found = linalg.slogdet(a)
     assert_array_equal(found.sign.numpy(), [*sign, nan])
     assert_allclose(found.logabsdet.numpy(), [*logarithm, nan], 1e-6, 2e-4)
+
+
+@pytest.mark.parametrize("side", [4, case(70)])
+def test_determinants_of_entries_from_both_ends_of_the_range(packed_backend, side):
+    a = np.diag(np.float32([0, 1e36, 1e36, 1e36] + [1] * (side - 4)))
+    a[0, 1] = a[1, 0] = 1e-36
+    assert_allclose(linalg.det(a).item(), -1, 1e-6)
 
 
 @pytest.mark.parametrize(("side", "columns"), [(3, 2), case(3, 21), case(170, 3)])

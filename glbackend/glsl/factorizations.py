@@ -20,12 +20,12 @@ from glbackend.kernels.factorizations import IN_REGISTERS, ITERATIVE, Factorizat
 from glbackend.kernels.movement import MAX_PARTS
 from glbackend.ops.exponential import LOG
 
-_THREADS = 64
-_STRIP_THREADS = 16
+_THREADS = 64  # one wave of an AMD GPU
+_STRIP_THREADS = 16  # few, since a strip has only a few hundred texels to share among the cores
 # AMD's compiler indexes an array up to this size by a chain of branches, which spills registers and
 # takes it many seconds. A longer one is kept in memory.
 _REGISTER_ARRAY_BYTES = 256
-_HEAT = 256  # rows; or as many threads, if that saves a round
+_HEAT = 256  # rows that compete for pivots at once; or as many threads, if that saves a round
 _FILES = {"cholesky": "cholesky", "qr": "qr", "eigh": "eigh", "eigvalsh": "eigh"}
 _FILES |= {"svd": "svd", "svdvals": "svd"}
 _SMALL_LOOPS = "M N K RANK KEPT MATRIX_TEXELS SIDE_TEXELS RECORD"
@@ -78,7 +78,7 @@ class _MatrixProgram(Program):
 
 
 class _Pass:
-    """One such pass, as its operands and sizes are added."""
+    """Collects the operands and constants of one pass, and then adds it to the schedule."""
 
     def __init__(self, schedule: Schedule, dtype: DType, *files: str, **constants: Any) -> None:
         self.uniforms: Uniforms = {}
@@ -176,6 +176,11 @@ def factorize_small(operation: Factorization, schedule: Schedule, *sources: Sour
 def _constants(
     operation: Factorization, sizes: list[int], *shapes: tuple[int, ...]
 ) -> dict[str, Any]:
+    """Work out the `#define`s of the `matrix_*.glsl` files.
+
+    They see an M x N matrix, with K right-hand sides. An upper triangle, and a wide matrix in `svd`,
+    are read transposed. The `_FIRST` constants say where each result starts in the record.
+    """
     function, (rows, columns) = operation.function, shapes[0][-2:]
     is_triangular = function == "solve_triangular"
     is_wide = function in ("svd", "svdvals") and rows < columns
@@ -206,7 +211,7 @@ def _constants(
 
 
 def panel_width(target: Target, dtype: DType) -> int:
-    """Find how many rows a thread's registers hold, of one texel each."""
+    """Choose a panel's width: the number of texels that one thread's registers can hold."""
     return 32 // PLANES[dtype] if target.workgroups else 16
 
 
@@ -219,7 +224,7 @@ def _panel_pass(schedule: Schedule, dtype: DType, name: str, width: int, **const
 def solve_strip(
     lower: bool, unit: bool, schedule: Schedule, columns: Source, sides: Source
 ) -> list[Slot]:
-    """Add the pass of `panel_solve.glsl`."""
+    """Add the pass that solves a triangular system of one panel's width."""
     target, dtype = schedule.target, sides.operand.dtype
     count, width, length = sides.operand.shape
     own = _panel_pass(schedule, dtype, "solve", width, LOWER=lower)
@@ -245,7 +250,7 @@ def heat_rows(target: Target, rows: int, width: int) -> int:
 
 
 def choose_pivots(schedule: Schedule, panel: Source, names: Source) -> list[Slot]:
-    """Add the pass of `panel_pivots.glsl`."""
+    """Add the pass that plays one round of the tournament for a panel's pivots."""
     target, dtype = schedule.target, panel.operand.dtype
     count, width, rows = panel.operand.shape
     heat = heat_rows(target, rows, width)
@@ -261,7 +266,7 @@ def choose_pivots(schedule: Schedule, panel: Source, names: Source) -> list[Slot
 def reorder_rows(
     dtype: DType, done: int, schedule: Schedule, chosen: Source, origins: Source
 ) -> list[Slot]:
-    """Add the pass of `panel_order.glsl`."""
+    """Add the pass that moves the `chosen` pivot rows in front of the other remaining rows."""
     width, operand = chosen.operand.shape[-1], origins.operand
     own = _panel_pass(schedule, dtype, "order", width)
     own.read("chosen", chosen, Entry.LANES)
@@ -273,7 +278,7 @@ def reorder_rows(
 def reflect_panel(
     turn: int, schedule: Schedule, panel: Source, vectors: Source, sums: Source
 ) -> list[Slot]:
-    """Add the pass of `panel_reflect.glsl`."""
+    """Add the pass that clears column `turn` of a panel below the diagonal."""
     dtype, (_, rows, width) = panel.operand.dtype, panel.operand.shape
     own = _panel_pass(schedule, dtype, "reflect", width)
     for name, source in {"panel": panel, "vectors": vectors, "sums": sums}.items():

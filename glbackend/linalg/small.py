@@ -1,22 +1,22 @@
-"""Factorizations of stacks of small matrices: one pass, and for fragments, the unpacking."""
+"""Factorizes stacks of small matrices in one pass, and unpacks what fragment shaders store."""
 
 from functools import partial
 
 from glbackend.core.dtypes import BOOL, DType
 from glbackend.core.layout import Shape
-from glbackend.glsl import matrices
+from glbackend.glsl import factorizations as passes
 from glbackend.glsl.storage import Target
 from glbackend.kernels.factorizations import Factorization
 from glbackend.kernels.kernel import ArraySpec
-from glbackend.linalg.blocks import Block, joined, launched
+from glbackend.linalg.workspace import Block, concat_blocks, record_passes
 
 
-def small(target: Target, operation: Factorization, *operands: Block) -> list[Block]:
-    """Give the results, and then which matrices failed, if any may."""
+def factorize_each(target: Target, operation: Factorization, *operands: Block) -> list[Block]:
+    """Factorize each matrix in one invocation. If that may fail, a last result marks failures."""
     shapes = [x.shape for x in operands]
     outputs = pass_outputs(target, operation, operands[0].dtype, shapes)
-    stored = launched(partial(matrices.factorize_small, operation), operands, *outputs)
-    return unpacked(target, operation, shapes, stored)
+    blocks = record_passes(partial(passes.factorize_small, operation), operands, *outputs)
+    return unpacked(target, operation, shapes, blocks)
 
 
 def pass_outputs(
@@ -27,17 +27,18 @@ def pass_outputs(
     if target.workgroups:
         faults = [ArraySpec((count,), BOOL)] * operation.may_fail
         return [*operation.results(dtype, *shapes), *faults]
-    length = sum(matrices.record_sizes(operation, dtype, *shapes)) + 1
-    targets, chunks = matrices.record_layout(target, dtype, length)
+    length = sum(passes.record_sizes(operation, dtype, *shapes)) + 1
+    targets, chunks = passes.record_layout(target, dtype, length)
     return [ArraySpec((count, chunks, target.lanes), dtype)] * targets
 
 
 def unpacked(
-    target: Target, operation: Factorization, shapes: list[Shape], stored: list[Block]
+    target: Target, operation: Factorization, shapes: list[Shape], blocks: list[Block]
 ) -> list[Block]:
+    """Cut the records that fragments stored into the results. Workgroups store each on its own."""
     if target.workgroups:
-        return stored
-    count, whole = shapes[0][0], joined(stored, 2)
+        return blocks
+    count, whole = shapes[0][0], concat_blocks(blocks, 2)
     records, first, results = whole.reshape(count, whole.base.size // count), 0, []
     for result in operation.results(whole.dtype, *shapes):
         results.append(records[:, first : first + result.size // count].reshape(*result.shape))

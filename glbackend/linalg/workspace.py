@@ -1,7 +1,7 @@
-"""Arrays for work that is written while a kernel is lowered, and planned as any other work is.
+"""Lazy arrays in which a large factorization is written while its kernel is lowered.
 
-So a factorization is one node, which NumPy runs as one call, and yet its shaders are made of the
-library's own products, reductions and fused elementwise work.
+A factorization is one node, which NumPy runs as one call. For shaders it builds a small graph of
+these arrays, which the planner cuts into the library's own products, reductions and fused work.
 """
 
 from collections.abc import Callable, Sequence
@@ -81,7 +81,7 @@ class Block:
         return Block(reductions.reduce(name, OPS[name], self.node, axes, self.dtype))
 
     def _apply(self, name: str, *others: Any) -> "Block":
-        return apply(name, self, *others)
+        return apply_op(name, self, *others)
 
     __add__ = partialmethod(_apply, "add")
     __sub__ = partialmethod(_apply, "subtract")
@@ -99,37 +99,39 @@ class Block:
     where = partialmethod(_apply, "where")
 
 
-def apply(op: str | Op, *values: Any) -> Block:
+def apply_op(op: str | Op, *values: Any) -> Block:
+    """Apply an elementwise op to blocks and numbers."""
     operands = [x.node if isinstance(x, Block) else x for x in values]
     return Block(build.elementwise(OPS[op] if isinstance(op, str) else op, operands))
 
 
-def filled(value: float, dtype: DType, *shape: int) -> Block:
+def constant_block(value: float, dtype: DType, *shape: int) -> Block:
     return Block(build.constant(value, dtype, shape))
 
 
-def counting(count: int) -> Block:
+def count_up(count: int) -> Block:
+    """Count from 0 to `count` - 1, in int32."""
     return Block(Iota((count,)))
 
 
 def identity(dtype: DType, count: int, rows: int, columns: int) -> Block:
-    is_diagonal = counting(rows)[:, None].equals(counting(columns))
+    is_diagonal = count_up(rows)[:, None].equals(count_up(columns))
     return is_diagonal.astype(dtype).broadcast(count, rows, columns)
 
 
-def joined(parts: Sequence[Block], axis: int) -> Block:
+def concat_blocks(parts: Sequence[Block], axis: int) -> Block:
     return Block(movement.concat([x.node for x in parts], axis))
 
 
-def padded(x: Block, rows: int, columns: int) -> Block:
+def pad_blocks(x: Block, rows: int, columns: int) -> Block:
     """Add zeros below and to the right of each matrix."""
     count, height, width = x.shape
-    x = joined([x, filled(0, x.dtype, count, height, columns - width)], 2)
-    return joined([x, filled(0, x.dtype, count, rows - height, columns)], 1)
+    x = concat_blocks([x, constant_block(0, x.dtype, count, height, columns - width)], 2)
+    return concat_blocks([x, constant_block(0, x.dtype, count, rows - height, columns)], 1)
 
 
-def gathered(x: Block, lines: Block, axis: int = 1, in_texels: bool = False) -> Block:
-    """Take from each of a stack the lines along `axis` that its row of `lines` lists."""
+def take_lines(x: Block, lines: Block, axis: int = 1, in_texels: bool = False) -> Block:
+    """Take rows (`axis` 1) or columns (2) of each matrix, as its row of `lines` lists them."""
     (count, length), rest = lines.shape, [1] * (len(x.shape) - 2)
     shape, strides = list(x.shape), list(x.layout.strides)
     step, shape[axis], strides[axis] = strides[axis], length, 0
@@ -139,15 +141,20 @@ def gathered(x: Block, lines: Block, axis: int = 1, in_texels: bool = False) -> 
 
 
 def at_places(x: Block, places: Block, in_texels: bool) -> Block:
-    """Take flat elements of what `x` views.
+    """Take the elements at flat `places` of the node that `x` views.
 
-    Whole texels are read faster `in_texels`. The result must then be stored before it is viewed.
+    Set `in_texels` if they come in whole texels, which is faster. The result must then be stored
+    before it is viewed.
     """
-    return Block(build.gather(x.base, (apply(WHOLE_TEXELS, places) if in_texels else places).node))
+    return Block(
+        build.gather(x.base, (apply_op(WHOLE_TEXELS, places) if in_texels else places).node)
+    )
 
 
 @dataclass(frozen=True, eq=False)
 class _Passes(Operation):
+    """An operation that is lowered by calling `add`."""
+
     add: Callable[..., list[Slot]]
     results: tuple[ArraySpec, ...]
 
@@ -162,22 +169,24 @@ def _lower_passes(
     return operation.add(schedule, *sources)
 
 
-def launched(
+def record_passes(
     add: Callable[..., list[Slot]], operands: Sequence[Block], *results: tuple[Shape, DType]
 ) -> list[Block]:
-    """Record the passes that `add(schedule, *sources)` adds, and give their `results`."""
+    """Record the passes that `add(schedule, *sources)` adds, and return their `results`."""
     specs = tuple(ArraySpec(*x) for x in results)
     call = Call(_Passes(add, specs), (), operands[0].dtype, tuple(x.node for x in operands))
     return [Block(Output(call, at, *spec)) for at, spec in enumerate(specs)]
 
 
-def stored(x: Block) -> Block:
-    """Keep `x` from fusing into its readers."""
-    return launched(lambda schedule, source: [schedule.store(source)], [x], (x.shape, x.dtype))[0]
+def materialize(x: Block) -> Block:
+    """Store `x` in a texture, which keeps it from fusing into its readers."""
+    return record_passes(
+        lambda schedule, source: [schedule.store(source)], [x], (x.shape, x.dtype)
+    )[0]
 
 
 class Workspace:
-    """Ties blocks to the slots of a schedule."""
+    """Turns a schedule's slots into blocks, and blocks back into passes and slots."""
 
     def __init__(self, schedule: Schedule) -> None:
         self._schedule = schedule
@@ -189,7 +198,7 @@ class Workspace:
         return Block(node)
 
     def read(self, source: Source) -> Block:
-        """Give an operand as one stack of matrices. It is stored first, unless it is a view."""
+        """View an operand as a stack with one leading axis. It is stored first, unless a view."""
         operand = source.operand
         layout = operand.as_view()
         if layout is None:
