@@ -178,8 +178,8 @@ def _constants(
 ) -> dict[str, Any]:
     """Work out the `#define`s of the `matrix_*.glsl` files.
 
-    They see an M x N matrix, with K right-hand sides. An upper triangle, and a wide matrix in `svd`,
-    are read transposed. The `_FIRST` constants say where each result starts in the record.
+    They see an M x N matrix, with K right-hand sides. An upper triangle is read transposed, and so
+    is a wide matrix in `svd`. The `_FIRST` constants say where each result starts in the record.
     """
     function, (rows, columns) = operation.function, shapes[0][-2:]
     is_triangular = function == "solve_triangular"
