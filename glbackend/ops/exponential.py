@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from glbackend.core.dtypes import FLOATS, INEXACT, INTEGERS, NUMBERS, Array
+from glbackend.core.dtypes import FLOAT64, FLOATS, INEXACT, INTEGERS, NUMBERS, Array
 from glbackend.ops.record import NanRule, Op, define
+
+_MAX_MULTIPLIED = 8  # up to this power, products of doubles are quicker than NumPy's pow
 
 
 def _complex_expm1(x: Array) -> Array:
@@ -36,10 +38,27 @@ def _integer_power(base: Array, exponent: Array) -> Array:
     return np.where(negative & (np.abs(base) != 1), 0, power)
 
 
+def _whole_power(base: Array, exponent: Array) -> Array:
+    """Raise to one whole power. NumPy takes 20 to 50 times as long for a negative base."""
+    count = exponent.item()
+    if base.dtype == FLOAT64 or not 2 < count <= _MAX_MULTIPLIED:
+        power = np.power(np.abs(base), exponent, dtype=np.float64)
+        return np.copysign(power, base) if count % 2 else power
+    wide = base.astype(np.float64)
+    power = wide * wide
+    for _ in range(int(count) - 2):
+        power *= wide
+    return power
+
+
 def _float_power(base: Array, exponent: Array) -> Array:
     doubled = 2 * exponent
-    if (doubled > np.floor(doubled)).all() or (exponent == 2).all():
+    if (doubled > np.floor(doubled)).all():
         return np.power(base, exponent)
+    if (exponent == 2).all():
+        return np.square(np.broadcast_arrays(base, exponent)[0])
+    if exponent.size == 1 and exponent.ndim <= base.ndim and exponent.item().is_integer():
+        return _whole_power(base, exponent)
     roots = exponent == 0.5
     # Whole powers and roots must be exact where they can be, which float32 pow does not promise.
     power = np.sqrt(base) if roots.all() else np.power(base, exponent, dtype=np.float64)

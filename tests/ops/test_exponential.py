@@ -111,6 +111,17 @@ def test_pow_special_cases_with_a_scalar_root(any_backend):
     assert_identical((base**0.5).numpy(), [INF, 0, NAN, 3])
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("power", [-3, -2, 0, 1, 2, 3, 4, 7, 8, 9, 10])
+def test_a_whole_scalar_power_keeps_signs_and_limits(shared_backends, dtype, power):
+    base = np.array([-INF, -4, -0.5, -0.0, 0, 2, INF, NAN], dtype)
+    with np.errstate(all="ignore"):
+        want = np.float_power(base, power).astype(dtype)
+    got = (shared_backends("cpu").asarray(base) ** power).numpy()
+    np.testing.assert_array_equal(got, want, strict=True)
+    np.testing.assert_array_equal(np.signbit(got[:-1]), np.signbit(want[:-1]))
+
+
 def test_pow_is_exact_where_the_result_is_a_float(any_backend):
     cases = [(x, n, x**n) for x in range(-4096, 4097) for n in range(16) if abs(x) ** n <= 2**24]
     cases += [(x / 8, n, (x / 8) ** n) for x, n, _ in cases[::7]]
