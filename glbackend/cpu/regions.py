@@ -27,7 +27,7 @@ def _label(operation: Label, kernel: Kernel, mask: Array) -> Array:
     flat, width = padded.reshape(-1), padded.shape[-1]
     distances = {-int(np.dot(link, padded.strides[-rank:])) for link in operation.links}
     has_runs = 1 in distances
-    has_columns = (0,) * (rank - 2) + (-1, 0) in operation.links
+    has_columns = width >= _SHORT_ROW and (0,) * (rank - 2) + (-1, 0) in operation.links
     is_start = _firsts(flat) if has_runs else flat.copy()
     if has_columns:  # a lone element joins the run above it, so a thin line is not a run each row
         hangs = is_start[width:] & flat[:-width]
@@ -64,11 +64,6 @@ def _label(operation: Label, kernel: Kernel, mask: Array) -> Array:
 
 def _copy_down(rows: Array, hangs: Array) -> None:
     """Copy the value from above to each element that `hangs` flags, which starts at row 1."""
-    if rows.shape[1] < _SHORT_ROW:
-        sources = np.arange(len(rows), dtype=INT32)[:, None].repeat(rows.shape[1], axis=1)
-        sources[1:][hangs] = 0
-        rows[...] = np.take_along_axis(rows, np.maximum.accumulate(sources), axis=0)
-        return
     for at in np.flatnonzero(hangs.any(axis=1)).tolist():
         rows[at + 1] += (rows[at] - rows[at + 1]) * hangs[at]
 

@@ -41,6 +41,15 @@ def comb(side):
     return ((columns % 2 == 0) & (rows + columns >= side)) | (rows == side - 1)
 
 
+@pytest.mark.parametrize(
+    ("shape", "connectivity"), [((20, 300), 1), ((20, 300), 2), ((3, 9, 260), 3)]
+)
+def test_wide_pictures_are_labelled_on_numpy(shared_backends, shape, connectivity):
+    mask = np.random.default_rng(0).random(shape) > 0.6
+    with shared_backends("cpu"):
+        check_label(mask, ndimage.generate_binary_structure(len(shape), connectivity))
+
+
 def test_labels_have_scipys_numbers(packed_or_cpu):
     for mask in (NOISE > 0.41, NOISE > 0.7, NOISE > 2, NOISE >= 0, spiral(53), comb(53)):
         check_label(mask)
