@@ -92,21 +92,21 @@ class csr_array:
     @property
     def device(self) -> Backend:
         """The backend that holds the matrix."""
-        return self._data.device
+        return self._pattern.columns.device
 
     @property
     def nnz(self) -> int:
         """The number of stored values, zeros among them."""
-        return len(self._data)
+        return len(self._pattern.columns)
 
     @property
     def T(self) -> "csr_array":
-        """The transpose. Unlike SciPy's, it has a copy of the values."""
+        """The transpose. It shows this matrix's values, and its own `data` is read-only."""
         is_plain = tracing.recording() is None and not self._pattern.columns._node.origin
         order, pattern = (is_plain and self._transposition) or patterns.transposed(self._pattern)
         if is_plain:
             self._transposition = order, pattern
-        return _assembled(taken(self._data, order), pattern)
+        return _Transpose(self, order, pattern)
 
     def astype(self, dtype: DTypeLike) -> "csr_array":
         """Copy the matrix, with its values in `dtype`."""
@@ -249,6 +249,34 @@ class csr_array:
         if not x.ndim:
             raise TypeError("adding a number would fill a csr_array; use toarray() or data")
         return x
+
+
+class _Transpose(csr_array):
+    """A matrix's transpose. As SciPy's does, it sees later writes to that matrix."""
+
+    def __init__(self, source: csr_array, order: Tensor, pattern: Pattern) -> None:
+        self._source, self._order, self._pattern = source, order, pattern
+        self._transposition = None
+
+    @property
+    def _data(self) -> Tensor:
+        return _read_only(taken(self._source._data, self._order))
+
+    @_data.setter
+    def _data(self, values: Tensor) -> None:
+        raise ValueError("a transpose's data is read-only; write to the matrix, or to a copy()")
+
+    @property
+    def T(self) -> csr_array:
+        return self._source
+
+    def __imul__(self, factor: Any) -> csr_array:
+        self._source *= factor
+        return self
+
+    def __itruediv__(self, divisor: Any) -> csr_array:
+        self._source /= divisor
+        return self
 
 
 def _assembled(data: Tensor, pattern: Pattern) -> csr_array:

@@ -113,3 +113,24 @@ def test_positions_past_32_bits_stay_apart(on_numpy):
 def test_bad_input(on_numpy, error, words, call):
     with pytest.raises(error, match=words):
         call()
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, gl.jit], ids=["eager", "jit"])
+def test_a_transpose_shares_its_values(any_backend, wrap):
+    matrix, x = csr_array(A), gl.ones(4)
+    turned = matrix.T
+    multiply = wrap(lambda: turned @ x)
+    expected = A.toarray().sum(axis=0)
+    assert multiply().tolist() == expected.tolist()
+    matrix.data *= 2
+    assert multiply().tolist() == (2 * expected).tolist()
+    turned *= 3
+    assert matrix.toarray().tolist() == (6 * A.toarray()).tolist()
+    with pytest.raises(ValueError, match="read-only"):
+        turned.data[0] = 1
+    with pytest.raises(ValueError, match="read-only"):
+        turned.data = gl.ones(matrix.nnz)
+    own = pickle.loads(pickle.dumps(turned)).copy()
+    own.data[:] = 0
+    assert not own.toarray().any()
+    assert multiply().tolist() == (6 * expected).tolist()
