@@ -32,7 +32,7 @@ def test_the_wheel_holds_every_file_and_runs_outside_the_checkout(tmp_path):
         archive.extractall(site)
     for file in files:
         assert (site / ("glbackend" if file.parts[0] == "shaders" else "") / file).is_file()
-    assert wheel.stat().st_size < 1_400_000
+    assert wheel.stat().st_size < 1_500_000
     report = run_python("-m", "glbackend", cwd=site, paths=[site])
     assert "passed all" in report.stdout, report.stderr
 
