@@ -121,6 +121,8 @@ class Model:
         """Match a call's arguments to the model's inputs."""
         names = [x.name for x in self.inputs]
         given = dict(zip(names, in_order, strict=False))
+        if any(isinstance(value, Mapping) for value in in_order):
+            raise TypeError("give a dict of inputs as model(**inputs), or model.run(None, inputs)")
         if len(in_order) > len(names):
             fault = f"{len(in_order)} inputs are too many"
         elif twice := given.keys() & by_name.keys():

@@ -82,5 +82,8 @@ def _shared_device(engine: Engine, name: str) -> "Device":
             f"{name} cannot be traced, since it would run only once; call it outside"
         )
     if engine.device is None or engine.settings.context is None:
-        raise ValueError(f"{name} needs a backend on your context: gl.Backend(context=ctx)")
+        raise ValueError(
+            f"{name} needs a backend on your context: gl.Backend(context=ctx). "
+            "A tensor moves there with to_device"
+        )
     return engine.device

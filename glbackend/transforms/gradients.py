@@ -279,10 +279,14 @@ class _Differentiated:
         if is_setting and (value is None or not is_argument):
             return None
         x = self._leaves.tensor(value) if is_array(value) or is_scalar(value) else None
-        if x is None or x.dtype not in INEXACT:
-            kind = type(value).__name__ if x is None else x.dtype
+        if x is None:
             raise TypeError(
-                f"only floats and complex numbers have gradients, not {kind}; convert the "
+                f"an argument of type {type(value).__name__} has no gradient; keep its tensors in "
+                "a dict, list, tuple or dataclass, or leave it out of argnums"
+            )
+        if x.dtype not in INEXACT:
+            raise TypeError(
+                f"only floats and complex numbers have gradients, not {x.dtype}; convert the "
                 "argument, or leave it out of argnums"
             )
         return lend(x, self._tape.watch(x._node), value)

@@ -85,7 +85,7 @@ def test_what_does_not_fit_is_refused_by_name(ctx, new_backend):
         (ValueError, "height", lambda: x.T.to_texture()),
         (ValueError, "height", lambda: x[:0].to_texture()),
         (ValueError, "a side", lambda: gl.zeros((1, 1 << 20), device=backend).to_texture()),
-        (ValueError, "context=ctx", lambda: new_backend().asarray(IMAGE).to_texture()),
+        (ValueError, "ctx.*to_device", lambda: new_backend().asarray(IMAGE).to_texture()),
         (ValueError, "context=ctx", lambda: gl.Backend("cpu").from_texture(foreign)),
     ]:
         with pytest.raises(error, match=words):

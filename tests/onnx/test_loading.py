@@ -252,6 +252,11 @@ def test_a_wrong_input_is_named(feeds, error, cause):
         load(LINEAR)(**feeds)
 
 
+def test_a_dict_of_inputs_is_refused_with_the_remedy():
+    with pytest.raises(TypeError, match=r"model\(\*\*inputs\)"):
+        load(LINEAR)({"x": normal(1, 3)})
+
+
 def test_a_fault_in_a_run_names_its_node_and_sizes_that_clash():
     model = load(model_of("(float[n] a, float[n] b) => (float[n] y) { y = Add(a, b) }"))
     with pytest.raises(
