@@ -77,7 +77,9 @@ def reduce(name: str, op: Op, node: Node, axes: tuple[int, ...], dtype: DType) -
     if node.size == 0:
         return build.constant(int(op is MULTIPLY), dtype, shape)
     if count == 1:
-        return build.cast(node, dtype)
+        alone = build.cast(node, dtype)
+        # A sum starts from 0.0, which turns -0.0 into 0.0.
+        return build.elementwise(ADD, [alone, 0]) if op is ADD and dtype.kind in "fc" else alone
     operation = Reduce(name, op, tuple(axis for axis in sorted(axes) if node.shape[axis] > 1))
     if op in (MINIMUM, MAXIMUM) and dtype == node.dtype:
         return build.picked(operation, shape, [node])

@@ -313,3 +313,12 @@ def test_the_shaders_are_valid_for_webgl(lanes, tmp_path):
         )
     }
     assert not validate(tmp_path, {f"{at}.frag": text for at, text in enumerate(texts)})
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "complex64"])
+@pytest.mark.parametrize("shape", [(1,), (3, 1), (3, 2), (2, 300)])
+def test_a_sum_of_negative_zeros_is_positive_as_numpys_is(any_backend, dtype, shape):
+    zeros = -np.zeros(shape, dtype)
+    for total in (gl.sum, gl.mean):
+        found = total(gl.asarray(zeros), axis=-1).numpy()
+        assert found.tobytes() == bytes(found.nbytes)
