@@ -18,7 +18,7 @@ assert (gl.Backend("gl").asarray(np.ones(1024, np.float32)) + 1).numpy()[0] == 2
 def measure_overheads(rounds: int) -> dict[str, float]:
     """Each overhead, as a ratio."""
     ratios = {}
-    for measure in (_views, _small_chain, _scaling, _start_up):
+    for measure in (_views, _small_chain, _small_vmap, _scaling, _start_up):
         ratios.update(measure(rounds))
     return ratios
 
@@ -58,6 +58,17 @@ def _small_chain(rounds: int) -> dict[str, float]:
         gl.realize(y)
 
     return _against(draw.run, {"ten small ops, in bare draws and waits": ten_ops}, 5 * rounds)
+
+
+def _small_vmap(rounds: int) -> dict[str, float]:
+    x = gl.Backend("cpu").asarray(normal(8, 4))
+
+    def work(y):
+        return (gl.tanh(y * y) + 1).sum(axis=-1)
+
+    mapped = gl.vmap(work)
+    runners = {"a small eager vmap, against the same ops on the batch": lambda: mapped(x).numpy()}
+    return _against(lambda: work(x).numpy(), runners, 5 * rounds)
 
 
 def _scaling(rounds: int) -> Iterator[tuple[str, float]]:

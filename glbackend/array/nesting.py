@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from copy import copy
 from dataclasses import fields, is_dataclass
+from functools import cached_property
 from operator import is_
 from typing import Any
 
@@ -32,10 +33,15 @@ COLLECTIONS = (list, tuple, deque, dict)
 
 
 class _Blank:
-    """An emptied copy of a container, which keeps its class and its other attributes."""
+    """An emptied copy of a container, which keeps its class and its other attributes.
+
+    What a `cached_property` has kept is dropped, since that came from the old items.
+    """
 
     def __init__(self, container: Any) -> None:
         self._empty = _copied(container)
+        for name in _cached_names(container):
+            del vars(self._empty)[name]
         refill(self._empty, dict.fromkeys(items_of(container)) if _is_record(container) else {})
 
     def __eq__(self, other: object) -> bool:
@@ -51,6 +57,34 @@ class _Blank:
         container = _copied(self._empty)
         refill(container, items)
         return container
+
+
+class Assignments:
+    """Finds what a function assigns in a nest's lists, dicts and dataclasses, by their numbers."""
+
+    def __init__(self, nest: Any) -> None:
+        self.containers = containers_in(nest)
+        self._items = list(map(items_of, self.containers))
+        self._attributes = list(map(_other_attributes, self.containers))
+
+    def keys(self, at: int) -> list[Any]:
+        """List the keys of a container's items that were replaced, added or deleted."""
+        container, old = self.containers[at], self._items[at]
+        new = items_of(container)
+        return [x for x in old | new if new.get(x, self) is not old.get(x, self)]
+
+    def attributes(self, at: int) -> dict[str, Any]:
+        """Collect the new values of a container's attributes that are not among its items."""
+        old, new = self._attributes[at], _other_attributes(self.containers[at])
+        return {name: x for name, x in new.items() if x is not old.get(name, self)}
+
+
+def containers_in(nest: Any) -> list[Any]:
+    """List the containers of a nest other than tuples, each after those inside it."""
+    if not isinstance(nest, Nest):
+        return []
+    inner = [x for part in _parts(nest) for x in containers_in(part)]
+    return inner if isinstance(nest, tuple) else [*inner, nest]
 
 
 def leaves(value: Any, within: Any = Nest, skips_numbers: bool = False) -> Iterator[Any]:
@@ -164,6 +198,20 @@ def _parts(container: Any) -> Iterable[Any]:
     if isinstance(container, dict):
         return container.values()
     return container if isinstance(container, COLLECTIONS) else items_of(container).values()
+
+
+def _other_attributes(container: Any) -> dict[str, Any]:
+    """Copy a container's attributes, less its fields and the values that it caches."""
+    own = getattr(container, "__dict__", container)
+    if own is container:
+        return {}
+    names = own.keys() - (items_of(container) if _is_record(container) else ())
+    return {x: own[x] for x in names.difference(_cached_names(container))}
+
+
+def _cached_names(container: Any) -> list[str]:
+    kind, own = type(container), getattr(container, "__dict__", ())
+    return [x for x in own if isinstance(getattr(kind, str(x), None), cached_property)]
 
 
 def _container_like(container: Any, parts: list[Any]) -> Any:

@@ -245,8 +245,8 @@ class _Step:
             )
         if labels or state.once:
             raise PlainLoopError(state.once or f"it changes {labels[0]}")
-        if self._assigned.moves_containers:
-            raise PlainLoopError("it assigns in a container of its carry, and returns another")
+        if self._assigned.obstacle:
+            raise PlainLoopError(self._assigned.obstacle)
         if trace.taken:
             steps = self._request.steps
             if trace.may_stop or isinstance(steps, Tensor) or recipe_of(steps):
@@ -264,7 +264,7 @@ class _Step:
             raise PlainLoopError("it writes to elements that two of its tensors share")
         written = [*trace.written, *(x.first for x in travels.written)]
         for callback in trace.callbacks:
-            callback.forbid_arrays(written)
+            callback.stale_arrays += written
         if share_host_memory(written, arrays):
             raise PlainLoopError("it writes to the elements of a NumPy array that it reads")
 

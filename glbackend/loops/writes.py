@@ -105,35 +105,29 @@ class CarryAssignments:
     """What a step assigns in the lists, dicts and dataclasses of its carry, which are copies."""
 
     def __init__(self, given: Any) -> None:
-        self._copies = _containers(given)
-        self._before = list(map(nesting.items_of, self._copies))
+        self._made = nesting.Assignments(given)
         self._keys: dict[int, list[Any]] = {}  # that were assigned to, by the container's number
-        self.moves_containers = False  # one that it changed is not in the same place afterwards
+        self.obstacle: str | None = None  # why only the plain loop can make them
 
     def compare(self, returned: Any) -> None:
         """Find the assignments, once the step has returned its carry."""
-        places = dict(enumerate(_containers(returned)))
-        for at, (copy, before) in enumerate(zip(self._copies, self._before, strict=True)):
-            now = nesting.items_of(copy)
-            keys = [x for x in {*before, *now} if now.get(x, copy) is not before.get(x, copy)]
-            if keys:
+        places = dict(enumerate(nesting.containers_in(returned)))
+        for at, copy in enumerate(self._made.containers):
+            if keys := self._made.keys(at):
                 self._keys[at] = keys
-                self.moves_containers |= places.get(at) is not copy
-        self._copies, self._before = [], []
+                if places.get(at) is not copy:
+                    self.obstacle = "it assigns in a container of its carry, and returns another"
+            for name in self._made.attributes(at):
+                self.obstacle = f"it assigns to {name} in its carry, which is not a field"
+        del self._made
 
     def repeat(self, last: Any, originals: Sequence[Any]) -> None:
         """Make the assignments in the caller's containers, with the values of the `last` carry."""
-        containers = _containers(last) if self._keys else []
+        containers = nesting.containers_in(last) if self._keys else []
         for at, keys in self._keys.items():
             items = nesting.items_of(containers[at])
             new = nesting.items_of(originals[at]) | {key: items[key] for key in keys}
             nesting.refill(originals[at], new)
-
-
-def _containers(nest: Any) -> list[Any]:
-    found: list[Any] = []
-    nesting.flatten(nest, [], found)
-    return found
 
 
 def _root(x: Tensor) -> Storage:

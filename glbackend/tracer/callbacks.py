@@ -1,8 +1,11 @@
 """Holds the user's function of a `pure_callback` inside a graph."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
+from itertools import product
 from typing import Any
+
+import numpy as np
 
 from glbackend.array.shadows import TensorTrace
 from glbackend.array.storage import Storage
@@ -11,6 +14,8 @@ from glbackend.graph import tracing
 from glbackend.tracer.calls import call_watched
 from glbackend.tracer.changes import Changes
 from glbackend.tracer.kinds import MISSING
+from glbackend.tracer.lending import share_host_memory
+from glbackend.tracer.source import listed
 from glbackend.tracer.state import State
 from glbackend.tracer.watching import unwatched
 
@@ -18,8 +23,8 @@ from glbackend.tracer.watching import unwatched
 class Callback:
     """The step that calls the user's function.
 
-    A replay lends it the function for each run, so that the graph keeps none of the user's objects
-    alive.
+    A replay lends it the function and the stale things for each run, so that the graph keeps none
+    of the user's objects alive.
     """
 
     def __init__(self, function: Any, adapter: Callable[..., Any]) -> None:
@@ -30,55 +35,60 @@ class Callback:
         self.function: Any = function
         self._adapter = adapter
         # What the function would find out of date, since it runs before a trace's writes are made:
-        self._stale_arrays: set[int] = set()
-        self._stale_places: dict[tuple[int, Any], str] = {}  # labels, by object id and key
+        self.stale_arrays: list[Any] = []  # tensors, storages and host arrays
+        self.stale_places: list[tuple[Any, Any]] = []  # each is an object and a key
         trace = tracing.active.get()
         while trace is not None:
             if isinstance(trace, TensorTrace):
                 trace.callbacks.append(self)
-                self.forbid_arrays(trace.written)
+                self.stale_arrays += trace.written
             trace = trace.outer
 
-    def forbid_arrays(self, arrays: Iterable[Any]) -> None:
-        """Make it an error for the function to reach these tensors, storages or host arrays."""
-        self._stale_arrays.update(map(_identity, arrays))
+    def lend(self, function: Any = None, arrays: Any = (), places: Any = ()) -> None:
+        """Set what the next run uses. With no arguments, let go of it all."""
+        self.function, self.stale_arrays, self.stale_places = function, arrays, places
 
-    def forbid_changes(self, state: State, changes: Changes) -> None:
-        """Make it an error for the function to reach what a traced call has changed."""
-        known = state.known.values()
-        self.forbid_arrays([x.value for x in known if _identity(x.shown) in self._stale_arrays])
-        self.forbid_arrays(x.value for x, _ in changes.arrays)
-        for holder, key, _ in changes.writes:
-            label = holder.label if key is MISSING else holder.label_of(key)
-            self._stale_places[id(holder.target), key] = label
-
-    def take(self) -> Any:
-        """Return the function, and stop holding it."""
-        function, self.function = self.function, None
-        return function
+    def stale_in(self, state: State, changes: Changes) -> tuple[str, str]:
+        """Write the expressions for the stale arrays and places of a jitted function's replay."""
+        source, stale = state.source, set(map(_identity, self.stale_arrays))
+        known = [x for x in state.known.values() if _identity(x.shown) in stale]
+        hidden = state.trace.shadows.keys() - state.inputs.by_storage.keys()
+        arrays = {x.name for x in known} | {x.name for x, _ in changes.arrays}
+        arrays |= {source.constant(x) for x in hidden if _identity(x) in stale}
+        places = [f"({x.name}, {source.constant(key)})" for x, key, _ in changes.writes]
+        return listed(arrays), listed(places)
 
     def __call__(self, *arrays: Any) -> Any:
-        is_checked = not (self._stale_arrays or self._stale_places)
-        return unwatched(self._adapter if is_checked else self._checked, self.function, *arrays)
+        may_be_stale = self.stale_arrays or self.stale_places
+        return unwatched(self._checked if may_be_stale else self._adapter, self.function, *arrays)
 
     def _checked(self, function: Any, *arrays: Any) -> Any:
         """Call the function under watch, and raise if it read something out of date.
 
-        Only the first run is watched, since the ids are those of the traced call's objects.
+        Each run is watched, since other values may lead it to other code.
         """
         roots = {"the callback": function[0], "its arguments": tuple(function[1])}
         call = partial(self._adapter, function, *arrays)
-        result, state = call_watched(tracing.untraced(TensorTrace), call, roots, "")
-        labels = [x.label for x in state.known.values() if _identity(x.value) in self._stale_arrays]
-        for holder in state.holders.values():
-            keys = {*holder.followed, *holder.absent(state.names), *[MISSING] * holder.is_whole}
-            labels += filter(None, (self._stale_places.get((id(holder.target), x)) for x in keys))
+        result, state = call_watched(tracing.untraced(TensorTrace), call, roots, None)
+        stale = set(map(_identity, self.stale_arrays))
+        labels = [
+            x.label
+            for x in state.known.values()
+            if _identity(x.value) in stale
+            or (isinstance(x.value, np.ndarray) and share_host_memory(self.stale_arrays, [x.value]))
+        ]
+        for (target, key), holder in product(self.stale_places, state.holders.values()):
+            if holder.target is not target:
+                continue
+            if key is MISSING and (holder.is_whole or holder.followed):
+                labels.append(holder.label)
+            elif key in holder.followed or key in holder.absent(state.names):
+                labels.append(holder.label_of(key))
         if labels:
             raise ValueError(
                 f"a callback cannot read {labels[0]}, which the traced function assigns or writes "
                 "to; pass it as an argument"
             )
-        self._stale_arrays, self._stale_places = set(), {}
         return result
 
 

@@ -119,10 +119,11 @@ class TracedCall:
 
 
 def call_watched(
-    trace: TensorTrace, call: Callable[[], Any], roots: Mapping[str, Any], repeats: str
+    trace: TensorTrace, call: Callable[[], Any], roots: Mapping[str, Any], repeats: str | None
 ) -> tuple[Any, Follower]:
     """Make a call inside `trace`, and refuse only its draws and its use of iterators.
 
+    If `repeats` is None, it refuses nothing. Otherwise that is as for `Unrepeatable`.
     The watching starts from `roots`, which has the user's function and arguments by their labels.
     Assignments stay made. Return the result, and the state that the user's code could reach.
     """

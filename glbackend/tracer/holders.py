@@ -195,6 +195,8 @@ class SystemModule(Namespace):
         steps = names.following(self.routes)
         keys = names.attributes if ANY in steps else {key for _, key in steps}
         found = (keys & self.before.keys()) - {"stdout", "stderr"}  # those are only printed to
+        if not names.reads_any_module:
+            found.discard("modules")  # the watcher follows the entries that the code names
         return ((key, ("attribute", key)) for key in sorted(found) if not _is_special(key))
 
     def may_be_stored(self, key: Any, names: Names) -> bool:

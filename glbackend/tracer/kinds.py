@@ -73,7 +73,7 @@ _OPEN_PACKAGES = SYSTEM_MODULES | {
     *("argparse", "bisect", "collections", "configparser", "contextlib", "contextvars", "copy"),
     *("dataclasses", "enum", "fractions", "functools", "inspect", "itertools", "json", "keyword"),
     *("logging", "numbers", "random", "re", "statistics", "string", "types", "typing"),
-    *("warnings", "weakref"),
+    *("pathlib", "warnings", "weakref"),
 }
 
 

@@ -23,6 +23,7 @@ _STORES = {
     for noun, kind in (("GLOBAL", "global"), ("DEREF", "cell"), ("ATTR", "attribute"))
 }
 _CONSTANTS = ("LOAD_CONST", "LOAD_SMALL_INT")
+_OF_SYS = ("LOAD_ATTR", "LOAD_GLOBAL", "sys")
 _FORMAT_FIELD = re.compile(r"\{\w*\.([\w.]+)")  # as in "{0.name}".format(x)
 _PADDING = ("EXTENDED_ARG", "NOP", "PUSH_NULL", "PRECALL", "NOT_TAKEN")
 # With these, code gets at attributes whose names are not in its text.
@@ -46,9 +47,14 @@ class Names:
         self.stored: set[Access] = set()
         self.typed: set[Access] = set()  # the values that are given to `type`
         self.passed: set[Access] = set()  # the values that are loaded, but not to be called there
+        self.called: set[Access] = set()  # those that are
         self.imports: set[str] = set()
+        # The names that are looked up in `sys.modules`, or only tested with `in`. None stands for
+        # the module's own `__name__`.
+        self.modules_found: set[str | None] = set()
+        self.modules_tested: set[str] = set()
         self.attributes: set[str] = set()  # that are loaded or stored
-        self.reads_any = self.writes_any = self.surveys = False
+        self.reads_any = self.writes_any = self.surveys = self.reads_any_module = False
 
     def add(self, other: "Names") -> None:
         for step, following in other.after.items():
@@ -57,10 +63,12 @@ class Names:
         self.attributes |= {x for kind, x in (*other.after, *other.stored) if kind == "attribute"}
         self.typed |= other.typed
         self.passed |= other.passed
+        self.called |= other.called
         self.imports |= other.imports
         self.reads_any |= other.reads_any
         self.writes_any |= other.writes_any
         self.surveys |= other.surveys
+        self.reads_any_module |= other.reads_any_module
 
     def uses(self, name: str) -> bool:
         """Tell whether the code loads a global or a builtin of this name."""
@@ -81,13 +89,15 @@ def names_in(code: CodeType) -> Names:
     # In the source, a call starts where the expression that it calls does.
     calls = {_start_of(op) for op in ops if op.opname.startswith("CALL")} - {None}
     for at, op in enumerate(ops):
+        if type(op.argval) is str and op.argval == "modules":
+            names.reads_any_module |= not _note_module_lookup(names, ops, at)
         if op.opname in _STORES:
             names.stored.add((_STORES[op.opname], op.argval))
         elif op.opname in _LOADS:
             names.after[_LOADS[op.opname], op.argval].add(_next_step(ops, at + 1))
             _note_special(names, ops, at)
-            if _start_of(op) not in calls:
-                names.passed.add((_LOADS[op.opname], op.argval))
+            uses = names.called if _start_of(op) in calls else names.passed
+            uses.add((_LOADS[op.opname], op.argval))
         elif _loads_local(op):  # one instruction may name two
             *others, last = op.argval if isinstance(op.argval, tuple) else (op.argval,)
             for name in set(others) - cells if op.opname.startswith("LOAD") else ():
@@ -136,7 +146,7 @@ def _is_subscript(op: dis.Instruction) -> bool:
 
 def _key_at(ops: list[dis.Instruction], at: int) -> Access | None:
     """Recognize `[key]` with a literal key, which is read, assigned to, or updated as by `+=`."""
-    if ops[at].opname not in _CONSTANTS or type(ops[at].argval) is not str:
+    if not _is_text(ops[at]):
         return None
     is_update = [(x.opname, x.arg) for x in ops[at + 1 : at + 3]] == [("COPY", 2)] * 2
     is_key = is_update or _is_subscript(ops[at + 1]) or ops[at + 1].opname == "STORE_SUBSCR"
@@ -148,6 +158,29 @@ def _next_step(ops: list[dis.Instruction], at: int) -> Access:
     if ops[at].opname in ("LOAD_ATTR", "LOAD_METHOD"):
         return "attribute", ops[at].argval
     return _key_at(ops, at) or ANY
+
+
+def _note_module_lookup(names: Names, ops: list[dis.Instruction], at: int) -> bool:
+    """Recognize `in`, `[]` or `get` on `sys.modules` with a fixed name, and note that name."""
+    if (ops[at].opname, ops[at - 1].opname, ops[at - 1].argval) != _OF_SYS:
+        return False
+    before, after = ops[at - 2], ops[at + 1 : at + 4]
+    if after[0].opname == "CONTAINS_OP":
+        # At the end of `a if c else "b"`, the constant is only one of the names.
+        is_fixed = _is_text(before) and not ops[at - 1].is_jump_target
+        names.modules_tested |= {before.argval} if is_fixed else set()
+        return is_fixed
+    is_get = _next_step(ops, at + 1) == ("attribute", "get") and after[2].opname == "CALL"
+    key = after[is_get]
+    is_own = (key.opname, key.argval) == ("LOAD_GLOBAL", "__name__")
+    if not (is_own or _is_text(key)) or not (is_get or _is_subscript(after[1])):
+        return False
+    names.modules_found.add(None if is_own else key.argval)
+    return True
+
+
+def _is_text(op: dis.Instruction) -> bool:
+    return op.opname in _CONSTANTS and type(op.argval) is str
 
 
 def _note_special(names: Names, ops: list[dis.Instruction], at: int) -> None:
@@ -167,8 +200,7 @@ def _note_special(names: Names, ops: list[dis.Instruction], at: int) -> None:
         return
     rest = [x.opname for x in ops[end + 1 : end + 3]]
     has_default = rest[1:] == ["CALL"] and (rest[0] in _CONSTANTS or _is_load(ops[end + 1]))
-    is_literal = ops[end].opname in _CONSTANTS and type(ops[end].argval) is str
-    if is_literal and (rest[:1] == ["CALL"] or has_default):
+    if _is_text(ops[end]) and (rest[:1] == ["CALL"] or has_default):
         names.after["attribute", ops[end].argval].add(ANY)
     else:
         names.reads_any = True

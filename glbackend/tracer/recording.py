@@ -200,16 +200,18 @@ class Recorder:
         functions, lent = Results(self._state, has_tensors=False), {}
         functions.uploads = False
         for callback in callbacks:
-            callback.forbid_changes(self._state, self._changes)
-            lent[self._source.constant(callback)] = functions.expression(callback.take())
+            stale = callback.stale_in(self._state, self._changes)
+            given = ", ".join([functions.expression(callback.function), *stale])
+            lent[self._source.constant(callback.lend)] = given
+            callback.lend()
         self._results.viewed |= functions.viewed
         self._needs_lock = True
         return [
             *functions.lines,
             "try:",
-            *indented([*(f"{name}.function = {x}" for name, x in lent.items()), run]),
+            *indented([*(f"{name}({x})" for name, x in lent.items()), run]),
             "finally:",
-            *indented([f"{name}.function = None" for name in lent]),
+            *indented([f"{name}()" for name in lent]),
         ]
 
 

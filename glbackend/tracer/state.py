@@ -40,7 +40,7 @@ class State(ABC):
         source: ReplaySource,
         history: History,
         inputs: Inputs,
-        repeats: str,
+        repeats: str | None,
         only_looks: bool = False,
     ) -> None:
         """Start an empty record.

@@ -13,7 +13,7 @@ _HARMLESS = {
     # Dates, as long as neither the clock nor the local time zone is asked.
     *("date", "datetime", "timedelta", "timezone", "combine", "replace", "total_seconds"),
     *("isoformat", "fromisoformat", "toordinal", "fromordinal", "weekday", "isoweekday"),
-    *("isocalendar", "timetuple", "strptime"),
+    *("isocalendar", "timetuple", "strptime", "utcoffset", "dst", "tzname"),
     # Paths as text. An environment variable gets a test of its own in the guard.
     *("join", "split", "splitext", "basename", "dirname", "normpath", "isabs", "fspath", "getenv"),
     # Output, which like `print` happens only during a trace.
@@ -24,13 +24,20 @@ _HARMLESS = {
     *("allocate_lock", "lock", "Lock", "RLock", "acquire", "release", "__enter__", "__exit__"),
     *("Event", "is_set", "set", "clear", "wait"),
 }
-# Functions of other modules that use a file, the command line or the interpreter's state.
-_READERS = {
-    *("open", "input", "read", "readline", "readlines", "readinto", "read_file", "__subclasses__"),
-    *("load", "loadtxt", "genfromtxt", "fromfile", "fromregex", "dump", "dumps"),
-    *("save", "savez", "savez_compressed", "savetxt", "tofile"),
-    *("parse_args", "parse_known_args", "get_printoptions"),
+# These take no arguments and rarely change their answers, so the guard calls them again.
+STEADY = {"cpu_count", "getpid", "get_ident", "getrecursionlimit"}
+# The compiled methods by which a library reads a file that is open, and NumPy's that open one.
+_FILE_METHODS = {"read", "read1", "readline", "readlines", "readinto", "fromfile", "tofile"}
+# Functions of other modules that may use an open file, the command line or the interpreter's state
+# with no call that `touches_files` would see.
+_READERS = _FILE_METHODS | {
+    *("open", "input", "read_file", "load", "loadtxt", "genfromtxt", "dump", "dumps"),
+    *("save", "savez", "savez_compressed", "savetxt", "home", "expanduser"),
+    *("parse_args", "parse_known_args", "get_printoptions", "__subclasses__"),
 }
+# These use files only for their output, for source code or for entropy.
+_OWN_FILES = {"logging", "warnings", "traceback", "linecache", "inspect", "random", "glbackend"}
+_LOADERS = ("glbackend.numpy", "glbackend.onnx")  # the exceptions
 
 
 def is_system_class(value: Any) -> bool:
@@ -40,6 +47,8 @@ def is_system_class(value: Any) -> bool:
 
 def reads_system(module: str | None, name: str) -> bool:
     """Tell whether a library's function or class may depend on more than its arguments."""
+    if module == "datetime" and name == "time":  # a time of day, and not the clock
+        return False
     is_system = str(module).lstrip("_") in SYSTEM_MODULES
     return name not in _HARMLESS if is_system else name in _READERS
 
@@ -52,3 +61,15 @@ def builtin_reads_system(function: Any) -> bool:
         bases = (owner if isinstance(owner, type) else type(owner)).__mro__
         module = next((x.__module__ for x in bases if name in vars(x)), None)
     return reads_system(module, name)
+
+
+def may_use_users_files(module: Any) -> bool:
+    """Tell whether a file that this library's module touches may be one of the user's."""
+    return str(module).partition(".")[0] not in _OWN_FILES or module.startswith(_LOADERS)
+
+
+def touches_files(function: Any) -> bool:
+    """Tell whether a compiled function is one through which libraries reach the file system."""
+    if function.__module__ in ("io", "_io", "posix", "nt"):
+        return function.__name__ not in _HARMLESS
+    return function.__name__ in _FILE_METHODS

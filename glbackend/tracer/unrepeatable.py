@@ -1,7 +1,7 @@
 """Refuses a function that draws from another library's generator, or uses up an iterator."""
 
+import gc
 import operator
-import pickle
 import random
 import sys
 import threading
@@ -13,24 +13,30 @@ from typing import Any
 
 import numpy as np
 
+from glbackend.array import nesting
 from glbackend.graph.tracing import Trace
 from glbackend.tracer.kinds import MISSING, is_record
 from glbackend.tracer.names import Names
 
-_GENERATORS = (random.Random, np.random.Generator, np.random.RandomState, np.random.BitGenerator)
+_LEGACY: Any = np.random.RandomState
+_GENERATORS = (random.Random, np.random.Generator, _LEGACY, np.random.BitGenerator)
 
 
 class Unrepeatable:
     """The generators and iterators that a function can reach, and how far each had gone."""
 
-    def __init__(self, trace: Trace, repeats: str) -> None:
-        """Start to watch. In an error, `repeats` comes before "would share a draw"."""
+    def __init__(self, trace: Trace, repeats: str | None) -> None:
+        """Start to watch. In an error, `repeats` comes before "would share a draw".
+
+        It is None for a call that is not repeated, and so may draw.
+        """
         self._trace, self._repeats = trace, repeats
-        self._generators: list[tuple[Any, bytes]] = []
+        self._generators: list[tuple[Any, Any]] = []
         self._iterators: list[tuple[Any, str, Any, bool]] = []
         functions: list[Any] = [random.random, np.random.random_sample]
-        self._shared = [(x.__self__, _generator_state(x.__self__)) for x in functions]
+        self._shared = [(x.__self__, _generator_state(x.__self__)) for x in functions if repeats]
         self._reaches_shared = False
+        self._legacy: list[Any] = []  # the `RandomState`s that the function has made
 
     def note(self, value: Any, label: str, is_named: bool = False) -> None:
         """Record the position of `value`, if it is a generator or an iterator.
@@ -38,6 +44,8 @@ class Unrepeatable:
         `is_named` says that the code loads it by a name, and not as one item among others.
         """
         kind = type(value)
+        if self._repeats is None:
+            return
         if value is random or value is np.random:
             self._reaches_shared = True
         elif value is sys.modules.get("torch", MISSING):
@@ -55,6 +63,20 @@ class Unrepeatable:
             if type(iterator) is GeneratorType and iterator.gi_frame is frame:
                 self._refuse_iterator(label)
 
+    def took_entropy(self) -> None:
+        """Refuse the call, unless the entropy is for a new `RandomState`.
+
+        That class takes some even if it is given a seed, so `check` decides.
+        """
+        if self._repeats is None:
+            return
+        for generation in range(3):
+            kinds = (x for x in gc.get_objects(generation) if issubclass(type(x), _LEGACY))
+            if unfinished := [x for x in kinds if x._bit_generator is None]:
+                self._legacy += unfinished
+                return
+        self.refuse_draw()
+
     def check(self, names: Names) -> None:
         """Refuse the call if any of them has moved. Call this once the function has returned."""
         # Otherwise it may be another thread that drew from the generators which everything shares.
@@ -65,6 +87,11 @@ class Unrepeatable:
         )
         for generator, state in self._generators + self._shared * reaches_shared:
             if _generator_state(generator) != state:
+                self.refuse_draw()
+        for generator in self._legacy:
+            # A seed discards the entropy. One that `seed()` gave may have come after a draw.
+            is_seeded = getattr(generator._bit_generator, "seed_seq", MISSING) is None
+            if not is_seeded or ("attribute", "seed") in names.called:
                 self.refuse_draw()
         for iterator, label, before, is_named in self._iterators:
             is_hidden = before is None and type(iterator) is not GeneratorType
@@ -89,16 +116,20 @@ def _is_torchs_generator(value: Any) -> bool:
     return type(value) is getattr(sys.modules.get("torch"), "Generator", None)
 
 
-def _generator_state(generator: Any) -> bytes:
+def _generator_state(generator: Any) -> Any:
     if _is_torchs_generator(generator):
         return bytes(generator.get_state().numpy())
     if isinstance(generator, random.SystemRandom):
         return b""  # it has none, and the watcher sees its draws
     if isinstance(generator, random.Random):
-        return pickle.dumps(generator.getstate())
+        return generator.getstate()
     if isinstance(generator, np.random.RandomState):
-        return pickle.dumps(generator.get_state(legacy=False))
-    return pickle.dumps(getattr(generator, "bit_generator", generator).state)
+        return nesting.mapped(_comparable, generator.get_state(legacy=False))
+    return nesting.mapped(_comparable, getattr(generator, "bit_generator", generator).state)
+
+
+def _comparable(value: Any) -> Any:
+    return value.tobytes() if isinstance(value, np.ndarray) else value
 
 
 def _iterator_state(iterator: Any) -> Any:

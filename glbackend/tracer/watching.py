@@ -14,7 +14,14 @@ from glbackend.tracer.kinds import attributes_of, is_library
 from glbackend.tracer.lending import UntraceableError
 from glbackend.tracer.names import imported, names_in
 from glbackend.tracer.namespaces import follow_globals
-from glbackend.tracer.system import builtin_reads_system, is_system_class, reads_system
+from glbackend.tracer.system import (
+    STEADY,
+    builtin_reads_system,
+    is_system_class,
+    may_use_users_files,
+    reads_system,
+    touches_files,
+)
 
 _Result = TypeVar("_Result")
 
@@ -28,6 +35,10 @@ _HANDOVERS = {
 }
 _READ_ENVIRONMENT = type(os.environ).__getitem__.__code__
 _FILLS_CACHE = "it adds to an lru_cache"  # and then reads the result unseen
+# What all watchers have learnt of the libraries' code. It is kept by id, since a code object's hash
+# is slow, and the values keep the ids in use.
+_ignored: dict[int, CodeType] = {}
+_loaders: dict[int, CodeType] = {}  # it may use the user's files
 
 
 class _Observer:
@@ -68,7 +79,18 @@ class _Observer:
                 self._unloaded.add(name)
             else:
                 state.follow(module, Place(state.source.constant(module), name))
+        self._follow_module_lookups(code, scope)
         state.settle()
+
+    def _follow_module_lookups(self, code: CodeType, scope: dict[str, Any]) -> None:
+        """Guard the entries of `sys.modules` that the code names, and none of the others."""
+        state, source, names = self._state, self._state.source, names_in(code)
+        for name in names.modules_tested:
+            test = source.call(sys.modules.__contains__, source.constant(name))
+            state.follow(name in sys.modules, Place(test, f"whether {name} is imported"))
+        for name in (str(scope.get("__name__")) if x is None else x for x in names.modules_found):
+            lookup = source.call(sys.modules.get, source.constant(name))
+            state.follow(sys.modules.get(name), Place(lookup, name))
 
     def helped(self, frame: FrameType) -> None:
         """Follow what a helper such as `copy.copy` may read and write for the user's code."""
@@ -108,6 +130,13 @@ class _Observer:
         lookup = state.source.call(os.environ.get, state.source.constant(key))
         state.follow(os.environ.get(key), Place(lookup, f"os.environ[{key!r}]"))
 
+    def called_system(self, function: Any) -> None:
+        state, name = self._state, function.__name__
+        if name in STEADY:
+            state.follow(function(), Place(state.source.call(function), f"{name}()"))
+        else:
+            self.read_outside(name)
+
     def read_outside(self, name: str) -> None:
         self._state.once = f"it calls {name}(), which may give something else each time"
 
@@ -117,7 +146,7 @@ class _Observer:
             raise UntraceableError
 
     def seeded_afresh(self) -> None:
-        self._state.unrepeatable.refuse_draw()
+        self._state.unrepeatable.took_entropy()
 
 
 def unwatched(function: Callable[..., _Result], *arguments: Any) -> _Result:
@@ -129,10 +158,9 @@ def watch(state: Follower, function: Callable[[], _Result]) -> _Result:
     """Call `function`, and tell `state` about the code that it runs in this thread."""
     observer, previous = _Observer(state), sys.getprofile()
     chained = previous if callable(previous) else None
-    # By id, since a code object's hash is slow. The values keep the ids in use.
     watched: dict[int, CodeType] = {}
-    ignored: dict[int, CodeType] = {}
     paused_by: FrameType | None = None
+    sees_builtins = not state.only_looks
 
     def hook(frame: FrameType, event: Any, value: Any) -> None:
         nonlocal paused_by
@@ -143,7 +171,7 @@ def watch(state: Follower, function: Callable[[], _Result]) -> _Result:
                 paused_by = None
         elif event == "call":
             code = frame.f_code
-            if id(code) in ignored:
+            if id(code) in _ignored:
                 return
             if id(code) in watched:
                 if code.co_flags & CO_GENERATOR:
@@ -152,8 +180,14 @@ def watch(state: Follower, function: Callable[[], _Result]) -> _Result:
                 paused_by = frame
             else:
                 meet(frame, code)
-        elif event == "c_call" and id(frame.f_code) in watched and builtin_reads_system(value):
-            observer.read_outside(value.__name__)
+        elif sees_builtins and event == "c_call":
+            if (key := id(frame.f_code)) in watched:
+                if builtin_reads_system(value):
+                    observer.called_system(value)
+            elif key in _loaders and touches_files(value):
+                caller = _past_loaders(frame).f_code
+                if id(caller) in watched or caller is watch.__code__:
+                    observer.read_outside(value.__name__)
 
     def meet(frame: FrameType, code: CodeType) -> None:
         module = frame.f_globals.get("__name__")
@@ -167,11 +201,15 @@ def watch(state: Follower, function: Callable[[], _Result]) -> _Result:
             if id(_asker(frame, ("os", "collections")).f_code) in watched:
                 observer.read_environment(frame.f_locals["key"])
         elif is_library(module):
+            lasts = code.co_filename.startswith("<frozen") or not code.co_filename.startswith("<")
+            if lasts and may_use_users_files(module):
+                _loaders[id(code)] = code
             if code.co_name in _HANDOVERS and str(module).partition(".")[0] in _THREADS:
                 if id(_asker(frame, _THREADS).f_code) in watched:
                     observer.met_other_threads()
             elif not reads_system(module, code.co_name):
-                ignored[id(code)] = code
+                if lasts:  # generated code would be kept for ever
+                    _ignored[id(code)] = code
             elif frame.f_back and id(_asker(frame.f_back, ("collections",)).f_code) in watched:
                 observer.read_outside(code.co_name)
         elif observer.wants(frame):
@@ -202,6 +240,15 @@ def _takes_entropy(frame: FrameType) -> bool:
     return name.startswith("SystemRandom.") or (
         name == "Random.seed" and frame.f_locals.get("a") is None
     )
+
+
+def _past_loaders(frame: FrameType) -> FrameType:
+    """Walk up from `frame` through the libraries that may use the user's files."""
+    while frame.f_back and is_library(module := frame.f_globals.get("__name__")):
+        if not may_use_users_files(module):
+            break
+        frame = frame.f_back
+    return frame
 
 
 def _asker(frame: FrameType, packages: Collection[str]) -> FrameType:

@@ -147,17 +147,21 @@ class NestChanges:
     def __init__(
         self,
         containers: Sequence[Any],
-        copies: Sequence[Any],
+        assigned: nesting.Assignments,
         before: Sequence[dict[Any, Any]],
         stand_ins: Sequence[tuple[Any, Any]],
     ) -> None:
-        """Compare each of `copies` with `before`, the items that its container started with.
+        """Compare each copy in `assigned` with `before`, the items that its container started with.
 
         `stand_ins` has pairs of an original and the tensor that the function got for it.
         """
+        copies = assigned.containers
         self._originals = {
             id(new): old for old, new in [*stand_ins, *zip(containers, copies, strict=True)]
         }
+        self._attributes = [
+            (x, self._restored(assigned.attributes(at))) for at, x in enumerate(containers)
+        ]
         self._refills: list[tuple[Any, dict[Any, Any]]] = []
         self.replaced: list[Any] = []  # the items that are no longer there
         for container, copy, old in zip(containers, copies, before, strict=True):
@@ -175,6 +179,9 @@ class NestChanges:
         """Repeat the assignments in the caller's containers."""
         for container, items in self._refills:
             nesting.refill(container, items)
+        for container, attributes in self._attributes:
+            for name, value in attributes.items():
+                object.__setattr__(container, name, value)
 
     def _restored(self, items: dict[Any, Any]) -> dict[Any, Any]:
         """Put the originals back in place of the stand-ins and the copied containers."""

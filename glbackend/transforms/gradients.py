@@ -197,8 +197,7 @@ class _Differentiated:
         self._are_numbers = list(map(is_scalar, given))
         shown = [old if new is None else new for old, new in zip(given, self._inputs, strict=True)]
         own = nesting.rebuild(self._arguments, iter(shown))
-        copies: list[Any] = []
-        nesting.flatten(own, [], copies)
+        assigned = nesting.Assignments(own)
         before = list(map(nesting.items_of, containers))
         by_position = dict(zip(positions, own, strict=True))
         replaced = [by_position.get(at, x) for at, x in enumerate(arguments)]
@@ -213,7 +212,7 @@ class _Differentiated:
 
             # The function may have changed its copies of the tensors and of their containers.
             written = [(old, new) for old, new in pairs if new._storage.version]
-            changes = NestChanges(containers, copies, before, pairs)
+            changes = NestChanges(containers, assigned, before, pairs)
             watched.check([*[old for old, _ in written], *changes.replaced])
             write_back(list(nesting.leaves((arguments, options))), written)
             changes.apply()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from copy import deepcopy
+from functools import partial
 from itertools import count
 from types import ModuleType
 from typing import Any
@@ -24,6 +25,7 @@ from glbackend.transforms.arguments import (
 )
 from glbackend.transforms.batching import MappingTrace
 from glbackend.transforms.gradients import Function, check_function, named_as
+from glbackend.transforms.mapped_containers import MappedContainers
 from glbackend.transforms.rules import with_batch_axis
 
 _REPEATS = "a function under vmap runs once, so all samples"
@@ -33,7 +35,8 @@ def vmap(fn: Function, in_axes: Any = 0, out_axes: Any = 0) -> Function:
     """Make a function that applies `fn` to each slice of its arguments, and stacks the results.
 
     This is JAX's `vmap`. `fn` is called once, and its work runs on the whole batch. Its writes to a
-    mapped argument reach the caller's array, and each sample gets its own draws from `gl.random`.
+    mapped argument reach the caller's array or container, and each sample gets its own draws from
+    `gl.random`.
 
     Args:
         fn: the function of one sample.
@@ -81,36 +84,50 @@ def _call_mapped(
     trace = MappingTrace(convert.backend, *sizes)
     nodes = {at: x._node for at, x in batches.items()}
 
-    def traced() -> tuple[Any, list[Any], dict[int, Node], dict[int, Node]]:
+    def traced() -> tuple[Any, ...]:
         samples = {at: _sample(trace, x, nodes[at]) for at, x in batches.items()}
         own = _with_samples(arguments, options, samples)
-        leaves, nest = leaves_of(fn(*own[0], **own[1]))
+        containers = MappedContainers((arguments, options), own)
+        shared = _with_samples(arguments, options, dict.fromkeys(batches))
+        roots = {"the function": fn, "the arguments": shared}
+        result, state = call_watched(trace, partial(fn, *own[0], **own[1]), roots, _REPEATS)
+        containers.compare(
+            lambda: nesting.rebuild(structure, iter(axes)),
+            [(x, given[at], axes[at]) for at, x in samples.items()],
+        )
+        leaves, nest = leaves_of(result)
+        leaves += [x for x, _ in containers.values]
         leaves = [convert.tensor(x) if is_array(x) or is_scalar(x) else x for x in leaves]
         results = {at: x._node for at, x in enumerate(leaves) if isinstance(x, Tensor)}
         written = {at: x._node for at, x in samples.items() if x._storage.version}
-        return nest, leaves, results, written
+        return nest, leaves, results, written, containers, state
 
-    shared = _with_samples(arguments, options, dict.fromkeys(batches))
-    roots = {"the function": fn, "the arguments": shared}
     with Originals(trace, [given[at] for at in batches]) as watched:
-        outcome, state = trace.run(call_watched, trace, traced, roots, _REPEATS)
-    nest, leaves, results, written = outcome
+        nest, leaves, results, written, containers, state = trace.run(traced)
     targets = [given[at] for at in written]
-    watched.check(targets)
+    watched.check([*targets, *containers.replaced])
     for callback in trace.callbacks:
-        callback.forbid_arrays(targets)
-    if share_host_memory(targets, [x.value for x in state.known.values()]):
+        callback.stale_arrays += targets
+    if targets and share_host_memory(targets, [x.value for x in state.known.values()]):
         raise ValueError(SHARED_WRITE)
     stacked = trace.batched([*results.values(), *written.values()])
     places = list(_for_each_leaf(out_axes, nest, "out_axes", "result"))
+    returned = len(places)
+    places += [axis for _, axis in containers.values]
     for at, (y, is_mapped) in zip(results, stacked, strict=False):
+        if at >= returned and is_mapped and places[at] is None:
+            raise ValueError(
+                "a function under vmap cannot assign a mapped value where in_axes is None"
+            )
         leaves[at] = _placed(y, is_mapped, places[at], trace.size, leaves[at])
     changed = [
         (given[at], _placed(y, is_mapped, axes[at], trace.size, batches[at]))
         for at, (y, is_mapped) in zip(written, stacked[len(results) :], strict=True)
     ]
     write_back(given, changed)
-    return convert.results(nesting.rebuild(nest, iter(leaves)))
+    leaves = list(map(convert.result, leaves))
+    containers.apply(leaves[returned:])
+    return nesting.rebuild(nest, iter(leaves))
 
 
 def _refuse_hidden_tensors(leaves: Iterable[Any]) -> None:

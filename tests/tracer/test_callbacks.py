@@ -134,3 +134,40 @@ def test_it_may_read_what_is_unchanged_or_is_written_later(host):
     for _ in range(3):
         step()
     assert (model.gain, model.state.tolist()) == (4, [8, 8])
+
+
+@pytest.mark.parametrize("name", ["gain", "state"])
+def test_a_stale_read_that_only_a_later_run_makes_is_refused(host, name):
+    @gl.jit
+    def step(model, x):
+        CHANGES[name](model)
+        return gl.pure_callback(lambda a: a + model.deeper(name) if a[0] else a, x, x)
+
+    first, second = _Model(), _Model()
+    for model in (first, first, second):
+        assert step(model, gl.zeros(2)).tolist() == [0, 0]
+    for model in (first, _Model()):
+        with pytest.raises(ValueError, match=f"cannot read .*{name}"):
+            step(model, gl.ones(2))
+
+
+def test_a_stale_read_at_a_later_step_of_a_loop_is_refused(host):
+    model = _Model()
+
+    def step(i, x):
+        model.state[0] += 1
+        return gl.pure_callback(lambda a: a + (model.deeper("state") if a[0] else 1), x, x)
+
+    with pytest.raises(ValueError, match=r"cannot read .*state"):
+        gl.fori_loop(0, 3, step, gl.zeros(2)).numpy()
+
+
+def test_a_watched_callback_may_draw_and_take_items(host):
+    model, items = _Model(), iter(range(9))
+
+    @gl.jit
+    def step(x):
+        model.gain += 1
+        return gl.pure_callback(lambda a: a + next(items) + np.random.rand() // 1, x, x)
+
+    assert [step(gl.zeros(1)).item() for _ in range(3)] == [0, 1, 2]

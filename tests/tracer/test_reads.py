@@ -17,6 +17,7 @@ import math
 import mmap
 import multiprocessing
 import os
+import pathlib
 import pickle
 import queue
 import random
@@ -243,6 +244,10 @@ BOUND = GENERATOR.random
         lambda: random.randrange(5),
         lambda: np.random.rand(2),
         lambda: np.random.default_rng().random(),
+        lambda: np.random.RandomState().rand(),
+        lambda: np.random.RandomState(None).rand() + np.random.RandomState(1).rand(),
+        lambda: np.random.RandomState(np.random.PCG64()).rand(),
+        lambda: [(x.rand(), x.seed(1))[0] for x in [np.random.RandomState()]][0],  # noqa: RUF015
         lambda: random.Random().random(),
         lambda: random.SystemRandom().random(),
     ],
@@ -254,8 +259,11 @@ def test_a_draw_from_pythons_or_numpys_generators_is_refused(draw):
 
 def test_a_generator_that_the_function_seeds_itself_is_a_constant():
     def function(x):
+        x = x + np.random.RandomState(settings.seed).rand(2)
         return x + np.random.default_rng(1).random(2) + random.Random(1).random()
 
+    settings = Box(seed=3)
+    assert gl.vmap(function)(gl.ones((1, 2))).tolist() == [function(gl.ones(2)).tolist()]
     assert gl.jit(function)(gl.ones(2)).tolist() == function(gl.ones(2)).tolist()
 
 
@@ -299,6 +307,57 @@ def test_a_file_is_read_at_each_call(read, tmp_path):
     for gain in (2, 3, 4):
         path.write_text(str(gain))
         assert jitted(gl.ones(1)).item() == gain
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda name: np.lib.format.open_memmap(name, "r")[0],
+        lambda name: np.memmap(name, np.uint8, "r")[-1],
+        lambda name: np.lib.npyio.DataSource().exists(name + "3") + np.uint8(2),
+        lambda name: gnp.load(name)[0],
+        lambda name: gnp.fromfile(name, np.uint8)[-1],
+        lambda name: pathlib.Path(name).read_bytes()[-1],
+        lambda name: len([*pathlib.Path(name).parent.glob("*npy?")]) + 1,
+    ],
+)
+def test_a_file_that_any_library_function_reads_is_read_at_each_call(read, tmp_path):
+    name, jitted = str(tmp_path / "gain.npy"), gl.jit(lambda x: x * read(name))
+    for gain in (2, 3):
+        np.save(name, np.uint8([gain]))
+        (tmp_path / f"gain.npy{gain}").touch()
+        assert [jitted(gnp.ones(1)).item() for _ in range(2)] == [gain] * 2
+
+
+def test_paths_and_steady_answers_cost_no_trace_and_may_change(host, monkeypatch):
+    settings = Box(folder=pathlib.Path("ab"))
+
+    @gl.jit
+    def step(x):
+        assert os.getpid() and threading.get_ident() and datetime.time(1).hour
+        return x * len((settings.folder / "c").parent.name) * os.cpu_count(), settings.folder / "c"
+
+    for folder in ("ab", "ab", "abc", "abc"):
+        settings.folder = pathlib.Path(folder)
+        y, path = step(gl.ones(1))
+        assert (y.item(), path) == (len(folder) * os.cpu_count(), settings.folder / "c")
+    assert host.stats().traces == 2
+
+
+def test_a_named_entry_of_sys_modules_is_followed_with_no_trace_for_each_call(host, monkeypatch):
+    @gl.jit
+    def step(x):
+        if "plugin" not in sys.modules:
+            return x * (sys.modules.get("plugin") is None)
+        return x * sys.modules["plugin"].gain * (sys.modules[__name__].RATE // RATE)
+
+    assert [step(gl.ones(1)).item() for _ in range(3)] == [1] * 3
+    assert host.stats().traces == 1
+    plugin = types.ModuleType("plugin")
+    monkeypatch.setitem(sys.modules, "plugin", plugin)
+    for plugin.gain in (2, 3, 4, 5, 6):
+        assert step(gl.ones(1)).item() == plugin.gain
+    assert host.stats().traces == 3
 
 
 def test_a_file_is_written_at_each_call(tmp_path):

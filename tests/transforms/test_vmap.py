@@ -1,6 +1,8 @@
 """What `vmap` does with axes, writes, checks, draws and bad input."""
 
 import random
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pytest
@@ -322,3 +324,83 @@ def test_a_reshape_of_a_sample_is_a_view_exactly_where_numpys_is(axis):
     totals = [function(x) for x in np.moveaxis(expected, axis, 0)]
     assert gl.vmap(function, axis)(found).tolist() == totals
     assert found.tolist() == expected.tolist()
+
+
+@dataclass
+class _Particle:
+    place: object
+    speed: object
+
+    @cached_property
+    def doubled(self):
+        return 2 * self.speed
+
+
+def test_a_cached_property_is_computed_again_from_the_stand_ins():
+    particle = _Particle(gl.zeros(2), gl.asarray([1.0, 2.0]))
+    assert particle.doubled.tolist() == [2, 4]
+    assert gl.vmap(lambda x: x.doubled.sum())(particle).tolist() == [2, 4]
+    assert gl.grad(lambda x: x.doubled.sum())(particle).speed.tolist() == [2, 2]
+
+
+def test_a_mapped_container_may_move(wrap):  # noqa: F811
+    def step(state):
+        state["last"], state["now"] = state["now"], {"x": state["now"]["x"] + state["last"]["x"]}
+
+    state, mapped = {"last": {"x": gl.ones(2)}, "now": {"x": gl.arange(2.0)}}, wrap(gl.vmap(step))
+    for expected in ([1, 2], [1, 3], [2, 5]):
+        before = state["now"]
+        mapped(state)
+        assert (state["last"] is before, state["now"]["x"].tolist()) == (True, expected)
+
+
+def test_assignments_in_mapped_containers_reach_the_callers(wrap):  # noqa: F811
+    def step(table, pair, particle, shared):
+        table["a"], table["new"], table["name"] = table["a"] * 2, [shared], "x"
+        table["reset"] = 0.0
+        del table["old"]
+        pair.reverse()
+        particle.place = particle.place + particle.speed
+        return table
+
+    mapped = wrap(gl.vmap(step, (0, 0, 1, None)))
+    for k in (1, 2, 3):
+        x, y = gl.asarray(k * X[0, :, :3]), gl.asarray(X[1, :, :3])
+        table, pair, particle = {"a": y, "old": y + 1, "reset": y + 2}, [x, y], _Particle(x + 0, y)
+        assert mapped(table, pair, particle, gl.arange(2))["a"].tolist() == (2 * y).tolist()
+        assert [*table] == ["a", "reset", "new", "name"]
+        assert (table["a"].tolist(), table["reset"].tolist()) == ((2 * y).tolist(), [0] * 3)
+        assert (table["new"][0].tolist(), table["name"]) == ([[0, 1]] * 3, "x")
+        assert (pair[0] is y, pair[1] is x) == (True, True)
+        assert particle.place.tolist() == (x + y).tolist()
+
+
+def test_an_attribute_that_is_no_field_reaches_the_callers_dataclass():
+    def note(particle):
+        particle.energy = (particle.speed**2).sum()
+        return particle.energy
+
+    for call, energy in [
+        (gl.vmap(note), [1, 4]),
+        (gl.grad(note), 5),
+        (lambda x: gl.fori_loop(0, 2, lambda i, x: (note(x), x)[1], x), 5),
+    ]:
+        particle = _Particle(gl.zeros(2), gl.asarray([1.0, 2.0]))
+        call(particle)
+        assert particle.energy.tolist() == energy
+
+
+@pytest.mark.parametrize(
+    ("change", "axes", "message"),
+    [
+        (lambda d, e: d.update(b=d["a"]), ({"a": 0, "b": None}, None), "where in_axes is None"),
+        (lambda d, e: d.update(c=d["a"]), ({"a": 0, "b": 1}, None), "which axis"),
+        (lambda d, e: d.update(a=d["a"] + 1), 0, "shar"),
+    ],
+)
+def test_an_assignment_that_cannot_be_stacked_raises_and_changes_nothing(change, axes, message):
+    table = {"a": gl.ones((2, 2)), "b": gl.ones((2, 2))}
+    before = [*map(id, table.values())]
+    with pytest.raises(ValueError, match=message):
+        gl.vmap(change, axes)(table, table if axes == 0 else None)
+    assert [*map(id, table.values())] == before
