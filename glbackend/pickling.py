@@ -15,13 +15,13 @@ FORMAT_VERSION = 1
 
 @protocols.pickled.register
 def _pickled(x: Tensor) -> tuple[Any, ...]:
-    """`load_tensor` and its arguments. The elements are row-major and little-endian."""
+    """Reduce a tensor to a call of `load_tensor`, with its elements row-major and little-endian."""
     data = x.numpy().astype(x.dtype.newbyteorder("<"), copy=False).tobytes()
     return load_tensor, (FORMAT_VERSION, x.dtype.name, x.shape, data)
 
 
 def load_tensor(version: int, *fields: Any) -> Tensor:
-    """The pickled tensor, on the default backend."""
+    """Rebuild a pickled tensor on the default backend."""
     if version != FORMAT_VERSION:
         raise UnpicklingError(
             f"this tensor was pickled in format {version!r}, and this glbackend reads formats up "
