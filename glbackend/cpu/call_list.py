@@ -159,7 +159,8 @@ def _filler(op: Op, dtype: DType) -> Callable[..., Any]:
 
 
 def _fill(function: Callable[..., Any], *arguments: Any) -> None:
-    arguments[-1][...] = function(*arguments[:-1])
+    # An array wraps into a narrower dtype, where the scalar that 0-d operands give would raise.
+    arguments[-1][...] = np.asarray(function(*arguments[:-1]))
 
 
 def _fill_by_name(function: Callable[..., Any], *arguments: Any) -> None:

@@ -117,3 +117,11 @@ def test_lut_fuses(gl_backend):
 def test_bad_arguments_are_refused(shared_backends, function, dtype, arguments, error, message):
     with pytest.raises(error, match=message):
         function(shared_backends("cpu").asarray([1], dtype), *arguments)
+
+
+def test_a_lone_number_wraps_as_a_vector_does(any_backend):
+    x = gl.asarray([5, 611_446], dtype=gl.int32)
+    expected = [(value * 2**20 + 2**31) % 2**32 - 2**31 for value in (5, 611_446)]
+    assert gl.q_scale(x, 2.0**20).tolist() == expected
+    assert gl.q_scale(x[1], 2.0**20).item() == expected[1]
+    assert gl.q_scale(gl.asarray(611_446, dtype=gl.int32), 2.0**20).item() == expected[1]
