@@ -51,7 +51,7 @@ def map_coordinates(
     parts = coordinates if is_group else [coordinates]
     request = Request("map_coordinates", input, output, *parts)
     spline = Spline(request, order, mode, cval, prefilter)
-    nodes = [_coordinates(request, part) for part in parts]
+    nodes = [_coordinates(spline, part) for part in parts]
     if not is_group and nodes[0].shape:
         count, *sizes = nodes[0].shape
         first = contiguous(tuple(sizes))
@@ -93,7 +93,9 @@ def affine_transform(
         request.output_shape or request.x.shape if output_shape is None else output_shape
     )
     if is_tensor(matrix) or is_tensor(offset):
-        return request.result(spline.at(affine.from_tensors(request, matrix, offset, shape)))
+        geometry = affine.from_tensors(request, matrix, offset, shape)
+        coordinates = [spline.checked(x) for x in geometry.operands]
+        return request.result(spline.at(geometry._replace(operands=coordinates)))
     factors, offsets = request.host_array(matrix, "matrix"), affine.offsets_of(request, offset)
     if not np.isfinite(factors).all():
         raise ValueError("affine_transform: matrix must be finite")
@@ -197,12 +199,15 @@ def rotate(
     return request.result(spline.at(Geometry(shape, "affine", plane, _operands(numbers), plane)))
 
 
-def _coordinates(request: Request, value: Any) -> Node:
+def _coordinates(spline: Spline, value: Any) -> Node:
     """Make the node of some coordinates. Those from the host stay float64, on any driver."""
+    request = spline.request
     if is_tensor(value):
-        return as_kernel_input(request.node(value, "coordinates"))
+        return spline.checked(as_kernel_input(request.node(value, "coordinates")))
     is_narrow = getattr(value, "dtype", None) == FLOAT32
     array = request.host_array(value, "coordinates", FLOAT32 if is_narrow else FLOAT64)
+    if spline.repeats:
+        spline.in_reach(float(np.fmax.reduce(abs(array), axis=None, initial=0)), 1.0, 0.0)
     return request.admit(build.reshape(table_operand(array, exact=not is_narrow), array.shape))
 
 
@@ -223,14 +228,21 @@ def _scaled(spline: Spline, shape: Shape, lines: Sequence[tuple[Any, float, Any]
     """Describe coordinates that are `(position + a) * b + c`, for each axis's `(a, b, c)`."""
     stays = [step == 1 and is_always(first + last, 0) for first, step, last in lines]
     axes = _moving_axes(spline, shape, stays)
-    return Geometry(shape, "scaled", axes, _operands([x for axis in axes for x in lines[axis]]))
+    numbers: list[Any] = []
+    for axis in axes:
+        first, step, last = lines[axis]
+        numbers += spline.in_reach(first, step, abs(step) * shape[axis] + abs(last)), step, last
+    return Geometry(shape, "scaled", axes, _operands(numbers))
 
 
 def _affine(spline: Spline, shape: Shape, matrix: Array, offsets: Sequence[Any]) -> Geometry:
     stays = (matrix == np.eye(*matrix.shape)).all(axis=1) & [is_always(x, 0) for x in offsets]
     axes = _moving_axes(spline, shape, stays.tolist())
     columns = tuple(x for x in range(len(shape)) if x in axes or matrix[axes, x].any()) or (0,)
-    numbers = [x for axis in axes for x in (offsets[axis], *matrix[axis, columns].tolist())]
+    numbers = []
+    for axis in axes:
+        offset = spline.in_reach(offsets[axis], 1.0, float(abs(matrix[axis]) @ shape))
+        numbers += [offset, *matrix[axis, columns].tolist()]
     return Geometry(shape, "affine", axes, _operands(numbers), columns)
 
 

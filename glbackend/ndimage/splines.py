@@ -10,21 +10,23 @@ from glbackend.core import dtypes
 from glbackend.core.dtypes import FLOAT32, FLOAT64, DType
 from glbackend.core.errors import UnsupportedError
 from glbackend.core.layout import Layout, Shape, contiguous
-from glbackend.graph import build, movement
+from glbackend.graph import build, checks, movement
 from glbackend.graph.nodes import Call, Node
-from glbackend.kernels.pictures import Mode, Reach, Resample
+from glbackend.kernels.pictures import FAR, Mode, Period, Reach, Resample
 from glbackend.ndimage import windows
 from glbackend.ndimage.conversions import (
     as_kernel_input,
     as_output,
     fits_float32,
     is_small_integer,
+    map_number,
     number_operand,
 )
 from glbackend.ndimage.request import Request
-from glbackend.ops.arithmetic import ADD, WHERE
+from glbackend.ops.arithmetic import ABS, ADD, WHERE
 from glbackend.ops.comparison import GREATER, MAXIMUM, MINIMUM
 
+_REACH = FAR - 1024  # of a coordinate where the picture repeats; the rest allows for rounding
 _ORDERS = (0, 1, 2, 3)
 _MAX_AXES = 5  # that are interpolated; each one multiplies the taps by up to 4
 _POLES = {2: sqrt(8) - 3, 3: sqrt(3) - 2}  # by order
@@ -53,6 +55,7 @@ class Spline:
         if not request.rank:
             raise ValueError(f"{request.name}: input needs at least one axis")
         self.mode: Mode = request.mode(mode)
+        self.repeats = Period.of(self.mode, 1) is not None
         self.cval = request.number(cval, "cval")
         self.prefilters = bool(prefilter) and self.order in _POLES
 
@@ -94,6 +97,30 @@ class Spline:
         inputs = (as_kernel_input(x), number_operand(self.cval, exact), *geometry.operands)
         values = request.unclamped(request.admit(Call(operation, geometry.shape, stored, inputs)))
         return _rounded(values, dtype) if stored == FLOAT64 and dtype.kind in "iu" else values
+
+    def in_reach(self, start: Any, factor: float, extent: float) -> Any:
+        """Return `start`, or raise if coordinates `extent` from `start * factor` are too far."""
+
+        def checked(value: float) -> float:
+            if abs(value * factor) + extent >= _REACH:
+                raise self._too_far.error(1)
+            return value
+
+        return map_number(checked, start) if self.repeats else start
+
+    def checked(self, coordinates: Node) -> Node:
+        """Attach a check that none of `coordinates` is too far."""
+        if not self.repeats or not coordinates.size:
+            return coordinates
+        sizes = build.elementwise(ABS, [build.cast(coordinates, FLOAT32)])
+        is_far = build.elementwise(GREATER, [sizes, float(_REACH)])
+        return checks.checked(coordinates, self._too_far, is_far)
+
+    @property
+    def _too_far(self) -> checks.Requirement:
+        return checks.Requirement(
+            f"{self.request.name}: in mode {self.mode!r}, coordinates must be within ±{_REACH:,}"
+        )
 
     def _needs_float64(self, source: DType, result: DType) -> bool:
         if not (fits_float32(source) and fits_float32(result)):

@@ -64,6 +64,24 @@ def test_coordinates_that_are_not_numbers_or_are_far_away(packed_or_cpu):
         assert gl.ndimage.map_coordinates(x, places, order=1, mode=mode, cval=7).tolist() == want
 
 
+@pytest.mark.parametrize("mode", ["grid-wrap", "mirror"])
+def test_a_repeating_picture_refuses_coordinates_out_of_reach(packed_or_cpu, mode):
+    x, options = gl.arange(8.0).reshape(2, 4), {"order": 0, "mode": mode}
+    shifted = gl.jit(lambda by: gl.ndimage.shift(x, (0, by), **options))
+    for by in (12.0, 12.0 * 2**26):  # whole periods in both modes
+        assert shifted(by).tolist() == x.tolist()
+    for call in (
+        lambda: shifted(2.0**31),
+        lambda: gl.ndimage.map_coordinates(x, [[0, 1], [1, -3e9]], **options),
+        lambda: gl.ndimage.map_coordinates(x, gl.asarray([[0, 1], [1, -3e9]]), **options),
+        lambda: gl.ndimage.affine_transform(x, [[1, 0], [2e9, 1]], **options),
+        lambda: gl.ndimage.affine_transform(x, [1, 1e9], **options),
+        lambda: gl.ndimage.affine_transform(x, gl.eye(2), (0, 2e9), **options),
+    ):
+        with pytest.raises(ValueError, match="coordinates must be within"):
+            call().numpy()
+
+
 def test_inside_jit_an_angle_is_a_value(packed_or_cpu):
     array, traces = picture((9, 14)), []
 
