@@ -30,8 +30,6 @@ np.convolve([1.0, 2, 3, 4], [np.inf, 1, 1])
 np.correlate([1.0, np.nan], [1.0, 2, 3, 4], "same")
 np.gradient([1, np.nan, 3, 4], [0, 1, 2, 3])
 np.gradient([1, np.inf, 3, 4], [0, 1, 3, 4])
-np.cross([1.0, 2], [np.nan, 2, 3])
-np.cross([[np.inf, 2, 3]], [[1.0, 2]], axisc=0)
 (a := np.array([1, 2]), np.put(a, [True, False], [7, 8]))[0]
 (a := np.array([1, 2]), np.put(a, False, 7))[0]
 (a := np.array([1, 2, 3]), np.put(a, (2, 0), [7, 8]))[0]
@@ -166,3 +164,11 @@ def test_a_jitted_function_refuses_to_read_strides_that_it_cannot_see(backend):
     assert strides(z[:2].view("f4")) == (4,)
     with pytest.raises(ValueError, match="take the view inside"):
         strides(z.real)
+
+
+def test_the_element_that_a_short_vector_lacks_is_in_no_term_of_cross(everything_waits):
+    with gl.Backend("cpu"), pytest.deprecated_call():  # the newest NumPy refuses such vectors
+        first = gnp.cross([1.0, 2], [np.nan, 2, 3])
+        second = gnp.cross([[np.inf, 2, 3]], [[1.0, 2]], axisc=0)
+    np.testing.assert_array_equal(first.numpy(), [6, -3, np.nan])
+    assert second.tolist() == [[-6], [3], [np.inf]]
