@@ -16,6 +16,7 @@ _HARMLESS = {
     *("isocalendar", "timetuple", "strptime", "utcoffset", "dst", "tzname"),
     # Paths as text. An environment variable gets a test of its own in the guard.
     *("join", "split", "splitext", "basename", "dirname", "normpath", "isabs", "fspath", "getenv"),
+    *("splitdrive", "splitroot", "normcase", "_get_sep", "_path_splitroot_ex", "_path_normpath"),
     # Output, which like `print` happens only during a trace.
     *("write", "writelines", "flush", "StringIO", "BytesIO"),
     *("exc_info", "exception", "intern", "getsizeof"),
