@@ -54,7 +54,7 @@ TOPICS = {
     "Convolution and pooling": ["nn.convolution", "nn.transposed", "nn.pooling"],
     "Softmax and normalization": ["nn.normalization", "nn.channel_norms"],
     "Padding and resampling": ["nn.padding", "nn.resizing", "nn.grid_sampling"],
-    "Linear filters": ["ndimage.linear"],
+    "Linear filters": ["ndimage.linear", "ndimage.gaussian_filters"],
     "Rank filters": ["ndimage.ranks"],
 }
 NEVER_CALLED = (gl.Tensor, gnp.ndarray, gnp.ufunc)  # only the library makes their instances

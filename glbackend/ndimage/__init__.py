@@ -12,16 +12,18 @@ A bad argument is a ValueError or a TypeError, and complex numbers are an Unsupp
 """
 
 from glbackend.ndimage.distances import distance_transform_edt
+from glbackend.ndimage.gaussian_filters import (
+    gaussian_filter,
+    gaussian_filter1d,
+    gaussian_gradient_magnitude,
+    gaussian_laplace,
+)
 from glbackend.ndimage.interpolation import affine_transform, map_coordinates, rotate, shift, zoom
 from glbackend.ndimage.linear import (
     convolve,
     convolve1d,
     correlate,
     correlate1d,
-    gaussian_filter,
-    gaussian_filter1d,
-    gaussian_gradient_magnitude,
-    gaussian_laplace,
     laplace,
     prewitt,
     sobel,
