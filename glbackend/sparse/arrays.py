@@ -267,6 +267,10 @@ class _Transpose(csr_array):
         raise ValueError("a transpose's data is read-only; write to the matrix, or to a copy()")
 
     @property
+    def dtype(self) -> DType:
+        return self._source.dtype
+
+    @property
     def T(self) -> csr_array:
         return self._source
 
