@@ -166,9 +166,11 @@ def test_a_jitted_function_refuses_to_read_strides_that_it_cannot_see(backend):
         strides(z.real)
 
 
-def test_the_element_that_a_short_vector_lacks_is_in_no_term_of_cross(everything_waits):
-    with gl.Backend("cpu"), pytest.deprecated_call():  # the newest NumPy refuses such vectors
-        first = gnp.cross([1.0, 2], [np.nan, 2, 3])
-        second = gnp.cross([[np.inf, 2, 3]], [[1.0, 2]], axisc=0)
+def test_the_element_that_a_short_vector_lacks_is_in_no_term_of_cross(
+    any_backend, everything_waits
+):
+    with pytest.deprecated_call():  # the newest NumPy refuses such vectors
+        first = gnp.cross(gnp.array([1, 2], "f4"), gnp.array([np.nan, 2, 3], "f4"))
+        second = gnp.cross(gnp.array([[np.inf, 2, 3]], "f4"), gnp.array([[1, 2]], "f4"), axisc=0)
     np.testing.assert_array_equal(first.numpy(), [6, -3, np.nan])
     assert second.tolist() == [[-6], [3], [np.inf]]

@@ -122,6 +122,13 @@ def test_a_whole_scalar_power_keeps_signs_and_limits(shared_backends, dtype, pow
     np.testing.assert_array_equal(np.signbit(got[:-1]), np.signbit(want[:-1]))
 
 
+@pytest.mark.parametrize("power", [-3, 3, 4, 9])
+def test_shaders_give_the_same_whole_scalar_powers(gl_backend, power):
+    base = gl_backend.asarray(np.array([-INF, -4, -0.0, 2], np.float32))
+    limits = [-0.0, -INF] if power < 0 else [-INF, -0.0] if power % 2 else [INF, 0]
+    assert_identical((base**power).numpy(), [limits[0], (-4.0) ** power, limits[1], 2.0**power])
+
+
 def test_pow_is_exact_where_the_result_is_a_float(any_backend):
     cases = [(x, n, x**n) for x in range(-4096, 4097) for n in range(16) if abs(x) ** n <= 2**24]
     cases += [(x / 8, n, (x / 8) ** n) for x, n, _ in cases[::7]]
